@@ -1,0 +1,13 @@
+# The package for find_package(Tandem). The public headers expose no third-party type, so it has no dependencies.
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tandem)
+
+install(TARGETS tandem EXPORT TandemConfig)
+install(TARGETS tandem_cli)
+install(DIRECTORY include/tandem TYPE INCLUDE)
+install(EXPORT TandemConfig NAMESPACE Tandem:: DESTINATION ${package_folder})
+
+# A program written against one release works with every later one.
+write_basic_package_version_file(TandemConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/TandemConfigVersion.cmake DESTINATION ${package_folder})

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "tandem/core/error.h"
+
+namespace tandem {
+
+template <class Kind, class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
+  throw Kind(fmt::format(message, std::forward<Args>(args)...));
+}
+
+// "1.5 MiB (1572864 bytes)"
+inline std::string describe_bytes(std::size_t bytes) {
+  if (bytes < 1024) return fmt::format("{} bytes", bytes);
+  auto amount = static_cast<double>(bytes) / 1024;
+  const char* prefix = "KMGTPE";
+  for (; amount >= 1024; amount /= 1024) ++prefix;
+  return fmt::format("{:.1f} {}iB ({} bytes)", amount, *prefix, bytes);
+}
+
+}  // namespace tandem

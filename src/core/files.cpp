@@ -1,0 +1,78 @@
+#include "core/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace tandem {
+
+namespace fs = std::filesystem;
+
+std::string system_error_text() { return std::generic_category().message(errno); }
+
+MappedFile::MappedFile(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail<FileError>("cannot open {}: {}", path.string(), system_error_text());
+  struct stat status{};
+  void* mapping = fstat(descriptor, &status) == 0 ? nullptr : MAP_FAILED;
+  if (status.st_size > 0) {
+    mapping =
+        mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+  }
+  const std::string reason = mapping == MAP_FAILED ? system_error_text() : "";
+  close(descriptor);
+  if (mapping == MAP_FAILED) fail<FileError>("cannot read {}: {}", path.string(), reason);
+  data_ = static_cast<char*>(mapping);
+  size_ = status.st_size;
+}
+
+MappedFile::~MappedFile() {
+  if (data_ != nullptr) munmap(data_, size_);
+}
+
+OutputFile::OutputFile(const fs::path& path) : name_(path.string()) {
+  struct stat existing{};
+  const bool exists = stat(path.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    destination_ = exists ? fs::canonical(path) : path;  // Replace a link's target, not the link.
+    temporary_ =
+        destination_.parent_path() / fmt::format(".tandem-{}-{:08x}.tmp", getpid(), std::random_device{}());
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (exists && descriptor_ >= 0) fchmod(descriptor_, existing.st_mode & 0777);
+  }
+  if (descriptor_ < 0) fail_to_write();
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_to_write();
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void OutputFile::commit() {
+  if (!temporary_.empty() && fsync(descriptor_) != 0) fail_to_write();
+  if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
+  if (!temporary_.empty() && rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write();
+  temporary_.clear();
+}
+
+void OutputFile::fail_to_write() const { fail<FileError>("cannot write {}: {}", name_, system_error_text()); }
+
+}  // namespace tandem

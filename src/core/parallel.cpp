@@ -1,0 +1,114 @@
+#include "core/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <atomic>
+#include <cstring>
+#include <exception>
+#include <memory>
+#include <mutex>
+
+#include "core/fail.h"
+#include "tandem/core/threads.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace tandem {
+namespace {
+
+// Any library built with -ffast-math turns on flush-to-zero for the process, which changes distances.
+class HonourSubnormals {
+#ifdef __x86_64__
+ public:
+  HonourSubnormals() {
+    if ((saved_ & flush_bits) != 0) _mm_setcsr(saved_ & ~flush_bits);
+  }
+  HonourSubnormals(const HonourSubnormals&) = delete;
+  HonourSubnormals& operator=(const HonourSubnormals&) = delete;
+  ~HonourSubnormals() {
+    if ((saved_ & flush_bits) != 0) _mm_setcsr(saved_);
+  }
+
+ private:
+  static constexpr unsigned flush_bits = 0x8040;
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
+std::atomic<int> requested_threads = 0;
+
+// oneTBB can hang in a child that was forked after its threads started, so such a child works serially.
+std::atomic<bool> is_forked_child = false;
+
+int usable_cores() {
+  static const int count = [] {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  }();
+  return count;
+}
+
+std::shared_ptr<tbb::task_arena> arena_with(int threads) {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  static std::mutex mutex;
+  static auto& arena = *new std::shared_ptr<tbb::task_arena>;  // Outlives static objects that still compute.
+  const std::scoped_lock lock(mutex);
+  if (!arena || arena->max_concurrency() != threads) arena = std::make_shared<tbb::task_arena>(threads);
+  return arena;
+}
+
+}  // namespace
+
+void set_thread_limit(int threads) {
+  if (threads < 0) fail<OptionError>("the number of threads must be 0 (all cores) or more, got {}", threads);
+  requested_threads = threads;
+}
+
+int thread_limit() {
+  if (is_forked_child) return 1;
+  const int requested = requested_threads;
+  return requested == 0 ? usable_cores() : std::min(requested, usable_cores());
+}
+
+void parallel_for(Index count, const std::function<void(Index)>& task) {
+  const int threads = thread_limit();
+  if (count <= 1 || threads == 1) {
+    [[maybe_unused]] const HonourSubnormals honour;
+    for (Index i = 0; i < count; ++i) task(i);
+    return;
+  }
+
+  std::mutex failure_mutex;
+  std::exception_ptr failure;
+  std::atomic<Index> first_failed = count;
+  const auto run = [&](const tbb::blocked_range<Index>& range) {
+    [[maybe_unused]] const HonourSubnormals honour;
+    for (Index i = range.begin(); i < range.end() && i < first_failed; ++i) {
+      try {
+        task(i);
+      } catch (...) {
+        const std::scoped_lock lock(failure_mutex);
+        if (i < first_failed) {
+          first_failed = i;
+          failure = std::current_exception();
+        }
+      }
+    }
+  };
+  arena_with(threads)->execute([&] { tbb::parallel_for(tbb::blocked_range<Index>(0, count), run); });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void parallel_copy(void* to, const void* from, std::size_t bytes) {
+  parallel_blocks(static_cast<Index>(bytes), 1 << 19, [&](Index begin, Index end) {
+    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin, end - begin);
+  });
+}
+
+}  // namespace tandem

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "tandem/core/types.h"
+
+namespace tandem {
+
+// SplitMix64 (Steele, Lea and Flood 2014). The standard library's distributions differ between
+// implementations, and a seed must mean the same everywhere.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : state_(seed) {}
+
+  std::uint64_t bits() {
+    std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+    return z ^ (z >> 31);
+  }
+
+  // In [0, 1).
+  double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
+
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
+    return radius * std::cos(2 * std::numbers::pi * uniform());
+  }
+
+  // In [0, count). The bias is below count / 2^64.
+  Index below(Index count) { return static_cast<Index>(bits() % static_cast<std::uint64_t>(count)); }
+
+  // A Fisher-Yates shuffle of 0 ... count - 1.
+  std::vector<Index> permutation(Index count) {
+    std::vector<Index> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    for (Index i = count - 1; i > 0; --i) std::swap(order[i], order[below(i + 1)]);
+    return order;
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <optional>
+#include <string>
+
+#include "core/fail.h"
+
+namespace tandem {
+
+// A library opened at run time. It is never closed: drivers do not survive that.
+class SharedLibrary {
+ public:
+  static std::optional<SharedLibrary> open(const std::string& path) {
+    void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle == nullptr) return std::nullopt;
+    return SharedLibrary(handle, path);
+  }
+
+  template <class Signature>
+  Signature* function(const char* name) const {
+    void* symbol = dlsym(handle_, name);
+    if (symbol == nullptr) fail<DeviceError>("{} lacks the function {}; it may be too old", path_, name);
+    return reinterpret_cast<Signature*>(symbol);
+  }
+
+ private:
+  SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
+
+  void* handle_;
+  std::string path_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,49 @@
+#include "device/blas.h"
+
+namespace tandem {
+namespace {
+
+template <class T, class Function>
+void call_gemm(Function* gemm, const HostGemm<T>& p) {
+  constexpr int row_major = 101;
+  const auto form = [](bool transposed) { return transposed ? 112 : 111; };
+  const auto narrow = [](Index size) { return static_cast<int>(size); };
+  gemm(row_major, form(p.transpose_a), form(p.transpose_b), narrow(p.rows), narrow(p.cols), narrow(p.depth),
+       static_cast<T>(p.alpha), p.a, narrow(p.a_stride), p.b, narrow(p.b_stride), static_cast<T>(p.beta), p.c,
+       narrow(p.c_stride));
+}
+
+}  // namespace
+
+Blas::Blas(const SharedLibrary& library)
+    : sgemm_(library.function<GemmFunction<float>>("cblas_sgemm")),
+      dgemm_(library.function<GemmFunction<double>>("cblas_dgemm")),
+      get_threads_(library.function<int()>("openblas_get_num_threads")),
+      set_threads_(library.function<void(int)>("openblas_set_num_threads")) {}
+
+Blas* Blas::find() {
+  static Blas* const blas = []() -> Blas* {
+    const auto library = SharedLibrary::open("libopenblas.so.0");
+    return library ? new Blas(*library) : nullptr;
+  }();
+  return blas;
+}
+
+Blas::SingleThreaded::SingleThreaded(Blas* blas) : blas_(blas) {
+  if (blas_ == nullptr) return;
+  const std::scoped_lock lock(blas_->mutex_);
+  if (blas_->users_++ > 0) return;
+  blas_->saved_threads_ = blas_->get_threads_();
+  blas_->set_threads_(1);
+}
+
+Blas::SingleThreaded::~SingleThreaded() {
+  if (blas_ == nullptr) return;
+  const std::scoped_lock lock(blas_->mutex_);
+  if (--blas_->users_ == 0) blas_->set_threads_(blas_->saved_threads_);
+}
+
+void Blas::multiply(const HostGemm<float>& product) const { call_gemm(sgemm_, product); }
+void Blas::multiply(const HostGemm<double>& product) const { call_gemm(dgemm_, product); }
+
+}  // namespace tandem

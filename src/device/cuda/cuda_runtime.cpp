@@ -1,0 +1,294 @@
+#include "device/cuda/cuda_runtime.h"
+
+#include <array>
+#include <optional>
+
+#include "device/cuda/cublas.h"
+#include "device/cuda/driver.h"
+#include "device/cuda/nvrtc.h"
+
+namespace tandem {
+namespace {
+
+// Null if there is no driver.
+const CudaDriver* find_driver() {
+  static const CudaDriver* const driver = []() -> const CudaDriver* {
+    const auto library = SharedLibrary::open("libcuda.so.1");
+    return library ? new CudaDriver{*library} : nullptr;
+  }();
+  return driver;
+}
+
+struct CudaDevice {
+  explicit CudaDevice(int index) {
+    cuda.get_device(&handle, index);
+    architecture = 10 * cuda.attribute(handle, CudaDriver::capability_major) +
+                   cuda.attribute(handle, CudaDriver::capability_minor);
+    int version = 0;
+    cuda.version(&version);
+    newest_major = version >= 13000 && architecture >= 75 ? 13 : 12;  // CUDA 13 dropped older GPUs.
+  }
+
+  // The compiler's major version decides that of every other library: they must not be mixed.
+  const Nvrtc* compiler() const {
+    const Nvrtc* newest = Nvrtc::find(newest_major);
+    return newest != nullptr ? newest : Nvrtc::find(12);
+  }
+
+  std::string missing_compiler_note() const {
+    return fmt::format(
+        "NVRTC was not found, so CUDA kernels cannot be compiled. Install the CUDA {} toolkit, or run "
+        "`pip install --target DIR '{}'` and set TANDEM_CUDA_PATH=DIR.",
+        newest_major, newest_major == 13 ? "nvidia-cuda-nvrtc==13.*" : "nvidia-cuda-nvrtc-cu12");
+  }
+
+  const CudaDriver& cuda = *find_driver();
+  int handle = 0;
+  int architecture = 0;
+  int newest_major = 0;
+};
+
+// Makes our context current without disturbing that of other libraries on this thread.
+class InContext {
+ public:
+  InContext(const CudaDriver& cuda, void* context) : cuda_(cuda) { cuda_.push_context.unchecked(context); }
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+  ~InContext() {
+    void* ours = nullptr;
+    cuda_.pop_context.unchecked(&ours);
+  }
+
+ private:
+  const CudaDriver& cuda_;
+};
+
+CudaDriver::Address address_of(DevicePointer pointer) {
+  return reinterpret_cast<CudaDriver::Address>(pointer.allocation) + pointer.offset;
+}
+
+class CudaRuntime final : public Runtime {
+ public:
+  explicit CudaRuntime(int index) : device_(index), cuda_(device_.cuda) {
+    cuda_.retain_primary_context(&context_, device_.handle);  // The context that PyTorch and CuPy use too.
+    const auto current = enter();
+    constexpr unsigned non_blocking = 1;
+    for (void*& stream : streams_) cuda_.create_stream(&stream, non_blocking);
+  }
+
+  Capabilities capabilities() override {
+    const auto current = enter();
+    Capabilities found{.teams_per_group = 4, .tf32 = device_.architecture >= 80};
+    std::size_t total = 0;
+    cuda_.memory_info(&found.free_memory_bytes, &total);
+    return found;
+  }
+
+  void* allocate(std::size_t bytes) override {
+    const auto current = enter();
+    CudaDriver::Address address = 0;
+    const int status = cuda_.allocate.unchecked(&address, bytes);
+    if (status == CudaDriver::out_of_memory) return nullptr;
+    cuda_.allocate.check(status);
+    return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  void release(void* allocation) noexcept override {
+    const auto current = enter();
+    cuda_.free.unchecked(address_of({allocation}));
+  }
+
+  std::byte* allocate_pinned(std::size_t bytes) override {
+    const auto current = enter();
+    void* memory = nullptr;
+    cuda_.allocate_pinned(&memory, bytes, 0);
+    return static_cast<std::byte*>(memory);
+  }
+
+  void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes) override {
+    const auto current = enter();
+    cuda_.upload(address_of(to), from, bytes, stream(queue));
+  }
+
+  void download(Queue queue, void* to, DevicePointer from, std::size_t bytes) override {
+    const auto current = enter();
+    cuda_.download(to, address_of(from), bytes, stream(queue));
+  }
+
+  void copy(DevicePointer to, DevicePointer from, std::size_t bytes) override {
+    const auto current = enter();
+    cuda_.copy(address_of(to), address_of(from), bytes, stream(Queue::compute));
+  }
+
+  Event mark(Queue queue) override {
+    const auto current = enter();
+    constexpr unsigned without_timing = 2;
+    void* handle = nullptr;
+    cuda_.create_event(&handle, without_timing);
+    Event event(handle, cuda_.destroy_event.unchecked);
+    cuda_.record_event(handle, stream(queue));
+    return event;
+  }
+
+  void make_wait(Queue queue, const Event& event) override {
+    const auto current = enter();
+    cuda_.stream_wait(stream(queue), event.get(), 0);
+  }
+
+  void wait(const Event& event) override {
+    const auto current = enter();
+    cuda_.wait_for_event(event.get());
+  }
+
+  std::string compiler_identity() override {
+    return fmt::format("{} sm_{}", compiler().identity(), device_.architecture);
+  }
+
+  std::string compile(const std::string& source) override {
+    return compiler().compile(source, device_.architecture);
+  }
+
+  void* load(const std::string& binary) override {
+    const auto current = enter();
+    void* module = nullptr;
+    cuda_.load_module(&module, binary.data());
+    return module;
+  }
+
+  void* find_kernel(void* program, const std::string& name) override {
+    const auto current = enter();
+    void* function = nullptr;
+    cuda_.get_function(&function, program, name.c_str());
+    // An arena above 48 KiB has to be asked for.
+    constexpr int static_shared_bytes = 1;
+    constexpr int dynamic_shared_limit = 8;
+    int used = 0;
+    cuda_.function_attribute(&used, static_shared_bytes, function);
+    cuda_.set_function_attribute(function, dynamic_shared_limit,
+                                 cuda_.attribute(device_.handle, CudaDriver::largest_shared_memory) - used);
+    return function;
+  }
+
+  void launch(void* kernel, const Grid& grid, std::span<const KernelArgument> arguments) override {
+    const auto current = enter();
+    constexpr std::size_t most_arguments = 32;
+    std::array<std::uint64_t, most_arguments> values{};
+    std::array<void*, most_arguments> addresses{};
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      values.at(i) = arguments[i].scalar_bytes > 0 ? arguments[i].scalar : address_of(arguments[i].pointer);
+      addresses[i] = &values[i];
+    }
+    cuda_.launch(kernel, static_cast<unsigned>(grid.groups), 1, 1, grid.group_size, 1, 1,
+                 static_cast<unsigned>(grid.arena_bytes), stream(Queue::compute), addresses.data(), nullptr);
+  }
+
+  std::function<void()> record(const std::function<void()>& launches) override {
+    const auto current = enter();
+    constexpr int leave_other_threads_alone = 2;
+    void* graph = nullptr;
+    cuda_.begin_capture(stream(Queue::compute), leave_other_threads_alone);
+    try {
+      launches();
+    } catch (...) {
+      if (cuda_.end_capture.unchecked(stream(Queue::compute), &graph) == 0)
+        cuda_.destroy_graph.unchecked(graph);
+      throw;
+    }
+    cuda_.end_capture(stream(Queue::compute), &graph);
+    const std::shared_ptr<void> graph_owner(graph, cuda_.destroy_graph.unchecked);
+    void* handle = nullptr;
+    cuda_.instantiate_graph(&handle, graph, 0);
+    return [this, instance = std::shared_ptr<void>(handle, cuda_.destroy_graph_instance.unchecked)] {
+      const auto current = enter();
+      cuda_.launch_graph(instance.get(), stream(Queue::compute));
+    };
+  }
+
+  bool multiply_by_library(const Gemm<DevicePointer>& product, Dtype dtype, bool tf32) override {
+    const auto current = enter();
+    if (!cublas_) cublas_ = Cublas::open(compiler().major(), stream(Queue::compute), *this);
+    if (*cublas_) (*cublas_)->multiply(product, dtype, tf32);
+    return *cublas_ != nullptr;
+  }
+
+ private:
+  InContext enter() const { return {cuda_, context_}; }
+  void* stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)]; }
+
+  const Nvrtc& compiler() const {
+    if (device_.compiler() == nullptr) throw DeviceError(device_.missing_compiler_note());
+    return *device_.compiler();
+  }
+
+  CudaDevice device_;
+  const CudaDriver& cuda_;
+  void* context_ = nullptr;
+  std::array<void*, 3> streams_{};
+  std::optional<std::unique_ptr<Cublas>> cublas_;  // Empty until first needed; then null if not installed.
+};
+
+DeviceInfo describe(int index) {
+  const CudaDevice device(index);
+  DeviceInfo info;
+  info.kind = DeviceKind::cuda;
+  info.index = index;
+  std::array<char, 256> name{};
+  device.cuda.device_name(name.data(), name.size(), device.handle);
+  info.name = name.data();
+  info.is_gpu = true;
+  info.compute_units = device.cuda.attribute(device.handle, CudaDriver::multiprocessors);
+  info.clock_mhz = device.cuda.attribute(device.handle, CudaDriver::clock_khz) / 1000;
+  device.cuda.total_memory(&info.memory_bytes, device.handle);
+  info.largest_allocation_bytes = info.memory_bytes;
+  info.local_memory_bytes = device.cuda.attribute(device.handle, CudaDriver::largest_shared_memory);
+  return info;
+}
+
+}  // namespace
+
+Discovery discover_cuda() {
+  constexpr std::string_view remedy = "CUDA needs an NVIDIA GPU and its driver, version 525 or later.";
+  try {
+    const CudaDriver* cuda = find_driver();
+    if (cuda == nullptr)
+      return {{}, fmt::format("The NVIDIA driver (libcuda.so.1) was not found. {}", remedy)};
+    cuda->init(0);
+    int version = 0;
+    cuda->version(&version);
+    if (version < 12000) return {{}, fmt::format("The NVIDIA driver is too old. {}", remedy)};
+    int count = 0;
+    cuda->device_count(&count);
+    if (count == 0) return {{}, fmt::format("The NVIDIA driver sees no GPU. {}", remedy)};
+    Discovery discovery;
+    for (int index = 0; index < count; ++index) {
+      discovery.devices.push_back(
+          {describe(index), [index] { return std::make_unique<CudaRuntime>(index); }});
+    }
+    return discovery;
+  } catch (const DeviceError& error) {
+    return {{}, fmt::format("{}. {}", error.what(), remedy)};
+  }
+}
+
+bool can_compile_for_cuda(int device_index) { return CudaDevice(device_index).compiler() != nullptr; }
+
+std::vector<std::string> missing_cuda_libraries() {
+  std::vector<std::string> notes;
+  for (const FoundDevice& found : discover_cuda().devices) {
+    const CudaDevice device(found.info.index);
+    std::string note;
+    if (device.compiler() == nullptr) {
+      note = device.missing_compiler_note();
+    } else if (const int major = device.compiler()->major(); !Cublas::is_installed(major)) {
+      note = fmt::format(
+          "cuBLAS was not found, so large products use the built-in kernel. Install the CUDA {} toolkit, or "
+          "run "
+          "`pip install --target DIR '{}'` and add DIR to TANDEM_CUDA_PATH.",
+          major, major == 13 ? "nvidia-cublas==13.*" : "nvidia-cublas-cu12");
+    }
+    if (!note.empty() && (notes.empty() || notes.back() != note)) notes.push_back(note);
+  }
+  return notes;
+}
+
+}  // namespace tandem

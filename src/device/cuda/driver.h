@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/shared_library.h"
+
+namespace tandem {
+
+// The part of the CUDA driver's interface that Tandem uses, declared here so that building needs no toolkit.
+struct CudaDriver {
+  using Address = std::uint64_t;
+
+  static constexpr int out_of_memory = 2;
+
+  enum Attribute {
+    clock_khz = 13,
+    multiprocessors = 16,
+    capability_major = 75,
+    capability_minor = 76,
+    largest_shared_memory = 97,
+  };
+
+  // Calling it throws DeviceError on failure; `unchecked` returns the status.
+  template <class... Parameters>
+  struct Function {
+    Function(const SharedLibrary& library, const char* name)
+        : unchecked(library.function<int(Parameters...)>(name)), library(library), name(name) {}
+
+    void operator()(Parameters... arguments) const { check(unchecked(arguments...)); }
+
+    void check(int status) const {
+      if (status == 0) return;
+      const char* text = nullptr;
+      library.template function<int(int, const char**)>("cuGetErrorString")(status, &text);
+      fail<DeviceError>("CUDA failed in {}: {} (error {})", name, text != nullptr ? text : "unknown", status);
+    }
+
+    int (*unchecked)(Parameters...);
+    const SharedLibrary& library;
+    const char* name;
+  };
+
+  SharedLibrary library;
+
+  Function<unsigned> init{library, "cuInit"};
+  Function<int*> version{library, "cuDriverGetVersion"};
+  Function<int*> device_count{library, "cuDeviceGetCount"};
+  Function<int*, int> get_device{library, "cuDeviceGet"};
+  Function<char*, int, int> device_name{library, "cuDeviceGetName"};
+  Function<int*, int, int> device_attribute{library, "cuDeviceGetAttribute"};
+  Function<std::size_t*, int> total_memory{library, "cuDeviceTotalMem_v2"};
+
+  Function<void**, int> retain_primary_context{library, "cuDevicePrimaryCtxRetain"};
+  Function<void*> push_context{library, "cuCtxPushCurrent_v2"};
+  Function<void**> pop_context{library, "cuCtxPopCurrent_v2"};
+
+  Function<std::size_t*, std::size_t*> memory_info{library, "cuMemGetInfo_v2"};
+  Function<Address*, std::size_t> allocate{library, "cuMemAlloc_v2"};
+  Function<Address> free{library, "cuMemFree_v2"};
+  Function<void**, std::size_t, unsigned> allocate_pinned{library, "cuMemHostAlloc"};
+  Function<Address, const void*, std::size_t, void*> upload{library, "cuMemcpyHtoDAsync_v2"};
+  Function<void*, Address, std::size_t, void*> download{library, "cuMemcpyDtoHAsync_v2"};
+  Function<Address, Address, std::size_t, void*> copy{library, "cuMemcpyDtoDAsync_v2"};
+
+  Function<void**, unsigned> create_stream{library, "cuStreamCreate"};
+  Function<void*, void*, unsigned> stream_wait{library, "cuStreamWaitEvent"};
+  Function<void**, unsigned> create_event{library, "cuEventCreate"};
+  Function<void*, void*> record_event{library, "cuEventRecord"};
+  Function<void*> wait_for_event{library, "cuEventSynchronize"};
+  Function<void*> destroy_event{library, "cuEventDestroy_v2"};
+
+  Function<void**, const void*> load_module{library, "cuModuleLoadData"};
+  Function<void**, void*, const char*> get_function{library, "cuModuleGetFunction"};
+  Function<int*, int, void*> function_attribute{library, "cuFuncGetAttribute"};
+  Function<void*, int, int> set_function_attribute{library, "cuFuncSetAttribute"};
+  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**>
+      launch{library, "cuLaunchKernel"};
+
+  Function<void*, int> begin_capture{library, "cuStreamBeginCapture_v2"};
+  Function<void*, void**> end_capture{library, "cuStreamEndCapture"};
+  Function<void**, void*, std::uint64_t> instantiate_graph{library, "cuGraphInstantiateWithFlags"};
+  Function<void*, void*> launch_graph{library, "cuGraphLaunch"};
+  Function<void*> destroy_graph{library, "cuGraphDestroy"};
+  Function<void*> destroy_graph_instance{library, "cuGraphExecDestroy"};
+
+  int attribute(int device, Attribute which) const {
+    int value = 0;
+    device_attribute(&value, which, device);
+    return value;
+  }
+};
+
+}  // namespace tandem

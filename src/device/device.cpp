@@ -1,0 +1,91 @@
+#include "tandem/device/device.h"
+
+#include <limits>
+
+#include "core/names.h"
+#include "device/gpu.h"
+#include "device/state.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+Device with_budget(const Device& device, std::size_t limit, std::size_t allocation_limit) {
+  Device::State state = device.state();
+  state.own_budget = std::make_shared<Budget>(limit, allocation_limit, state.budget());
+  return Device(std::make_shared<const Device::State>(state));
+}
+
+}  // namespace
+
+std::string_view to_string(DeviceKind kind) {
+  return Names<DeviceKind, 3>{"kind of device", {"cpu", "cuda", "opencl"}}[kind];
+}
+
+Hardware::Hardware(FoundDevice found)
+    : found_(std::move(found)),
+      name_(info().kind == DeviceKind::cpu ? "cpu"
+                                           : fmt::format("{}:{}", to_string(info().kind), info().index)) {}
+
+Hardware::~Hardware() = default;
+
+void Hardware::start() {
+  if (started_) return;
+  const std::scoped_lock lock(start_mutex_);
+  if (started_) return;
+  std::size_t limit = info().memory_bytes;
+  if (found_.open) {
+    gpu_ = std::make_unique<Gpu>(found_.open(), info());
+    limit = gpu_->capabilities().free_memory_bytes / 10 * 9;  // Kernels and libraries need some too.
+  }
+  budget_ = std::make_shared<Budget>(limit, info().largest_allocation_bytes);
+  started_ = true;
+}
+
+Gpu& Hardware::gpu() {
+  start();
+  return *gpu_;
+}
+
+const std::shared_ptr<Budget>& Hardware::budget() {
+  start();
+  return budget_;
+}
+
+Device::Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+const DeviceInfo& Device::info() const { return state_->hardware->info(); }
+
+Device Device::with_memory_limit(std::size_t bytes) const { return with_budget(*this, bytes, unlimited); }
+Device Device::with_allocation_limit(std::size_t bytes) const { return with_budget(*this, unlimited, bytes); }
+
+Device Device::with_tf32() const {
+  if (is_cpu() || !gpu_of(*this).capabilities().tf32) {
+    fail<DeviceError>("{} has no TF32 arithmetic; it needs a CUDA device of compute capability 8.0 or later",
+                      to_string(*this));
+  }
+  State state = *state_;
+  state.tf32 = true;
+  return Device(std::make_shared<const State>(state));
+}
+
+bool Device::tf32() const { return state_->tf32; }
+std::size_t Device::memory_limit() const { return state_->budget()->limit(); }
+std::size_t Device::memory_in_use() const { return state_->budget()->in_use(); }
+std::size_t Device::largest_allocation() const { return state_->budget()->largest_allocation(); }
+
+void Device::synchronize() const {
+  if (!is_cpu()) gpu_of(*this).synchronize();
+}
+
+std::string to_string(const Device& device) { return device.state().hardware->name(); }
+
+void require_precision(const Device& device, Dtype dtype) {
+  if (dtype == Dtype::float64 && !device.info().float64) {
+    fail<DeviceError>("{} ({}) has no float64 arithmetic; use float32 or another device", to_string(device),
+                      device.info().name);
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,249 @@
+#include "device/opencl/opencl_runtime.h"
+
+#include <array>
+
+#include "device/opencl/loader.h"
+#include "device/opencl/pointer_offsets.h"
+
+namespace tandem {
+namespace {
+
+bool is_out_of_memory(cl_int status) {
+  return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
+}
+
+void check(cl_int status, std::string_view action) {
+  // Drivers may put off an allocation until its first use.
+  if (is_out_of_memory(status))
+    fail<MemoryError>("not enough memory for OpenCL to {} (error {})", action, status);
+  if (status != CL_SUCCESS) fail<DeviceError>("OpenCL failed to {} (error {})", action, status);
+}
+
+cl_mem buffer_of(DevicePointer pointer) { return static_cast<cl_mem>(pointer.allocation); }
+
+class OpenClRuntime final : public Runtime {
+ public:
+  OpenClRuntime(const OpenClLoader& cl, cl_device_id device, const DeviceInfo& info)
+      : cl_(cl), device_(device), memory_bytes_(info.memory_bytes) {
+    cl_int status = CL_SUCCESS;
+    context_ = cl_.clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status);
+    check(status, "create a context");
+    for (cl_command_queue& queue : queues_) {
+      queue = cl_.clCreateCommandQueue(context_, device_, 0, &status);
+      check(status, "create a queue");
+    }
+    exact_square_root_ = (cl_.device_value<cl_device_fp_config>(device_, CL_DEVICE_SINGLE_FP_CONFIG) &
+                          CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    options_ = fmt::format("-cl-std=CL1.2 -w -DTD_ON_GPU={:d}{}", info.is_gpu,
+                           exact_square_root_ ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+  }
+
+  Capabilities capabilities() override {
+    return {.exact_square_root = exact_square_root_, .free_memory_bytes = memory_bytes_};
+  }
+
+  void* allocate(std::size_t bytes) override {
+    cl_int status = CL_SUCCESS;
+    cl_mem buffer = cl_.clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    if (is_out_of_memory(status)) return nullptr;
+    check(status, "allocate");
+    return buffer;
+  }
+
+  void release(void* allocation) noexcept override {
+    cl_.clReleaseMemObject(static_cast<cl_mem>(allocation));
+  }
+
+  std::byte* allocate_pinned(std::size_t bytes) override {
+    cl_int status = CL_SUCCESS;
+    cl_mem buffer =
+        cl_.clCreateBuffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
+    check(status, "allocate pinned memory");
+    pinned_.push_back(buffer);
+    void* memory = cl_.clEnqueueMapBuffer(queue_of(Queue::upload), buffer, CL_TRUE,
+                                          CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr, &status);
+    check(status, "map pinned memory");
+    return static_cast<std::byte*>(memory);
+  }
+
+  void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes) override {
+    check(cl_.clEnqueueWriteBuffer(queue_of(queue), buffer_of(to), CL_FALSE, to.offset, bytes, from, 0,
+                                   nullptr, nullptr),
+          "copy to the device");
+  }
+
+  void download(Queue queue, void* to, DevicePointer from, std::size_t bytes) override {
+    check(cl_.clEnqueueReadBuffer(queue_of(queue), buffer_of(from), CL_FALSE, from.offset, bytes, to, 0,
+                                  nullptr, nullptr),
+          "copy from the device");
+  }
+
+  void copy(DevicePointer to, DevicePointer from, std::size_t bytes) override {
+    check(cl_.clEnqueueCopyBuffer(queue_of(Queue::compute), buffer_of(from), buffer_of(to), from.offset,
+                                  to.offset, bytes, 0, nullptr, nullptr),
+          "copy on the device");
+  }
+
+  Event mark(Queue queue) override {
+    cl_event handle = nullptr;
+    check(cl_.clEnqueueMarkerWithWaitList(queue_of(queue), 0, nullptr, &handle), "mark a queue");
+    Event event(handle, cl_.clReleaseEvent);
+    check(cl_.clFlush(queue_of(queue)), "flush a queue");  // Or another queue could wait for it for ever.
+    return event;
+  }
+
+  void make_wait(Queue queue, const Event& event) override {
+    auto* handle = static_cast<cl_event>(event.get());
+    check(cl_.clEnqueueBarrierWithWaitList(queue_of(queue), 1, &handle, nullptr), "order two queues");
+  }
+
+  void wait(const Event& event) override {
+    auto* handle = static_cast<cl_event>(event.get());
+    check(cl_.clWaitForEvents(1, &handle), "finish its work");
+  }
+
+  std::string compiler_identity() override {
+    return fmt::format("{}; {}; {}; {}", cl_.device_text(device_, CL_DEVICE_NAME),
+                       cl_.device_text(device_, CL_DEVICE_VERSION),
+                       cl_.device_text(device_, CL_DRIVER_VERSION), options_);
+  }
+
+  std::string compile(const std::string& source) override {
+    const std::string adapted = add_pointer_offsets(source);
+    const char* text = adapted.c_str();
+    cl_int status = CL_SUCCESS;
+    const OwnedProgram program(cl_.clCreateProgramWithSource(context_, 1, &text, nullptr, &status),
+                               cl_.clReleaseProgram);
+    check(status, "create a program");
+    build(program.get());
+
+    std::size_t size = 0;
+    check(cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr),
+          "measure a binary");
+    std::string binary(size, '\0');
+    char* start = binary.data();
+    check(cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(start), static_cast<void*>(&start),
+                               nullptr),
+          "return a binary");
+    return binary;
+  }
+
+  void* load(const std::string& binary) override {
+    const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
+    const std::size_t size = binary.size();
+    cl_int status = CL_SUCCESS;
+    OwnedProgram program(
+        cl_.clCreateProgramWithBinary(context_, 1, &device_, &size, &start, nullptr, &status),
+        cl_.clReleaseProgram);
+    check(status, "load a program");
+    build(program.get());
+    return program.release();
+  }
+
+  void* find_kernel(void* program, const std::string& name) override {
+    cl_int status = CL_SUCCESS;
+    cl_kernel kernel = cl_.clCreateKernel(static_cast<cl_program>(program), name.c_str(), &status);
+    check(status, "find the kernel " + name);
+    return kernel;
+  }
+
+  void launch(void* kernel, const Grid& grid, std::span<const KernelArgument> arguments) override {
+    auto* handle = static_cast<cl_kernel>(kernel);
+    cl_uint position = 0;
+    const auto pass = [&](std::size_t bytes, const void* value) {
+      check(cl_.clSetKernelArg(handle, position++, bytes, value), "pass an argument to a kernel");
+    };
+    for (const KernelArgument& argument : arguments) {
+      if (argument.scalar_bytes > 0) {
+        pass(argument.scalar_bytes, &argument.scalar);
+      } else {
+        pass(sizeof(void*), static_cast<const void*>(&argument.pointer.allocation));
+        pass(sizeof(cl_ulong), &argument.pointer.offset);
+      }
+    }
+    const std::size_t group_size = grid.group_size;
+    const std::size_t items = grid.groups * group_size;
+    check(cl_.clEnqueueNDRangeKernel(queue_of(Queue::compute), handle, 1, nullptr, &items, &group_size, 0,
+                                     nullptr, nullptr),
+          "launch a kernel");
+  }
+
+ private:
+  using OwnedProgram = std::unique_ptr<_cl_program, cl_int (*)(cl_program)>;
+
+  cl_command_queue queue_of(Queue queue) const { return queues_[static_cast<std::size_t>(queue)]; }
+
+  void build(cl_program program) const {
+    const cl_int status = cl_.clBuildProgram(program, 1, &device_, options_.c_str(), nullptr, nullptr);
+    if (status == CL_SUCCESS) return;
+    std::size_t size = 0;
+    cl_.clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+    std::string log(size, '\0');
+    cl_.clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
+    fail<DeviceError>("OpenCL could not compile a kernel (error {}): {}", status, log.c_str());
+  }
+
+  const OpenClLoader& cl_;
+  cl_device_id device_;
+  std::size_t memory_bytes_;
+  cl_context context_ = nullptr;
+  std::array<cl_command_queue, 3> queues_{};
+  std::vector<cl_mem> pinned_;
+  bool exact_square_root_ = false;
+  std::string options_;
+};
+
+DeviceInfo describe(const OpenClLoader& cl, cl_device_id device, int index) {
+  return {
+      .kind = DeviceKind::opencl,
+      .index = index,
+      .name = cl.device_text(device, CL_DEVICE_NAME),
+      .is_gpu = (cl.device_value<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0,
+      .compute_units = cl.device_value<int>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
+      .clock_mhz = cl.device_value<int>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY),
+      .memory_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+      .largest_allocation_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      .local_memory_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
+      .float64 = cl.device_value<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+  };
+}
+
+// OpenCL's idiom for a list: ask for the count, then for the items. An error means none.
+template <class Item, class Query>
+std::vector<Item> list_of(const Query& query) {
+  cl_uint count = 0;
+  if (query(0, nullptr, &count) != CL_SUCCESS) return {};
+  std::vector<Item> items(count);
+  if (query(count, items.data(), nullptr) != CL_SUCCESS) return {};
+  return items;
+}
+
+}  // namespace
+
+Discovery discover_opencl() {
+  constexpr std::string_view remedy =
+      "OpenCL needs the package ocl-icd-libopencl1 and a driver: your GPU maker's, or pocl-opencl-icd for "
+      "the CPU.";
+  static const OpenClLoader* const cl = []() -> const OpenClLoader* {
+    const auto library = SharedLibrary::open("libOpenCL.so.1");
+    return library ? new OpenClLoader{*library} : nullptr;
+  }();
+  if (cl == nullptr) return {{}, fmt::format("The OpenCL loader (libOpenCL.so.1) was not found. {}", remedy)};
+
+  Discovery discovery;
+  for (cl_platform_id platform : list_of<cl_platform_id>(cl->clGetPlatformIDs)) {
+    const auto list_devices = [&](cl_uint capacity, cl_device_id* devices, cl_uint* count) {
+      return cl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, capacity, devices, count);
+    };
+    for (cl_device_id device : list_of<cl_device_id>(list_devices)) {
+      const DeviceInfo info = describe(*cl, device, static_cast<int>(discovery.devices.size()));
+      discovery.devices.push_back(
+          {info, [device, info] { return std::make_unique<OpenClRuntime>(*cl, device, info); }});
+    }
+  }
+  if (discovery.devices.empty())
+    discovery.why_none = fmt::format("No OpenCL driver offers a device. {}", remedy);
+  return discovery;
+}
+
+}  // namespace tandem

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "device/runtime.h"
+
+namespace tandem {
+
+Discovery discover_opencl();
+
+}  // namespace tandem

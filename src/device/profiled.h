@@ -1,0 +1,41 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+
+#include "core/arithmetic.h"
+#include "core/profile_table.h"
+#include "tandem/device/device.h"
+
+namespace tandem {
+
+// Adds the time until the end of its scope to the profile. With profiling off it only tests a flag.
+class Profiled {
+ public:
+  Profiled(const char* operation, Dtype dtype, const Device& device, std::size_t bytes) {
+    if (!is_profiling()) return;
+    device.synchronize();
+    running_.emplace(
+        Running{{operation, dtype, to_string(device), 1, 0, bytes}, device, std::uncaught_exceptions(), {}});
+  }
+  Profiled(const Profiled&) = delete;
+  Profiled& operator=(const Profiled&) = delete;
+
+  ~Profiled() noexcept(false) {
+    if (!running_ || std::uncaught_exceptions() > running_->exceptions) return;
+    running_->device.synchronize();
+    running_->entry.seconds = running_->watch.seconds();
+    add_to_profile(running_->entry);
+  }
+
+ private:
+  struct Running {
+    ProfileEntry entry;
+    Device device;
+    int exceptions;
+    Stopwatch watch;
+  };
+  std::optional<Running> running_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "device/budget.h"
+#include "device/runtime.h"
+
+namespace tandem {
+
+class Gpu;
+
+// One physical device, shared by all its handles. It lasts for the life of the process.
+class Hardware {
+ public:
+  explicit Hardware(FoundDevice found);
+  Hardware(const Hardware&) = delete;
+  Hardware& operator=(const Hardware&) = delete;
+  ~Hardware();
+
+  const DeviceInfo& info() const { return found_.info; }
+  const std::string& name() const { return name_; }
+
+  // These two start the device.
+  Gpu& gpu();
+  const std::shared_ptr<Budget>& budget();
+
+ private:
+  void start();
+
+  FoundDevice found_;
+  std::string name_;
+  std::mutex start_mutex_;
+  std::atomic<bool> started_ = false;
+  std::unique_ptr<Gpu> gpu_;
+  std::shared_ptr<Budget> budget_;
+};
+
+struct Device::State {
+  Hardware* hardware = nullptr;
+  std::shared_ptr<Budget> own_budget = nullptr;
+  bool tf32 = false;
+
+  const std::shared_ptr<Budget>& budget() const { return own_budget ? own_budget : hardware->budget(); }
+};
+
+inline Gpu& gpu_of(const Device& device) { return device.state().hardware->gpu(); }
+
+// The bytes that the device's budget has left.
+inline std::size_t available_memory(const Device& device) { return device.state().budget()->available(); }
+
+// Throws DeviceError if the device cannot compute in `dtype`.
+void require_precision(const Device& device, Dtype dtype);
+
+}  // namespace tandem
