@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tandem/core/progress.h"
+#include "tandem/optim/objective.h"
+
+namespace tandem {
+
+// When to stop, for every solver. An iteration of SGD or Adam is an epoch.
+struct Stopping {
+  Index max_iterations = 100;
+  // Stop once the loss is below this.
+  std::optional<double> target_loss = {};
+  // Checked between runs of iterations, about twenty times a second.
+  std::optional<double> max_seconds = {};
+  // Its loss is taken at every iteration, and decides which weights are the best.
+  Objective* validation = nullptr;
+  // With validation: stop after this many iterations without a new best.
+  Index patience = 50;
+  // Return the weights with the lowest loss seen instead of the last ones. That also happens with validation,
+  // and whenever time, an interruption or a non-finite loss ends the run.
+  bool keep_best = false;
+  // Cancelling ends the run with StopReason::interrupted.
+  ProgressCallback progress = {};
+};
+
+enum class StopReason { iteration_limit, target_loss, time_limit, no_improvement, interrupted, diverged };
+
+// The enumerator's name.
+std::string_view to_string(StopReason reason);
+
+// The state before an iteration's update.
+struct Iteration {
+  double loss = 0;
+  std::optional<double> validation_loss = {};
+  double seconds = 0;  // Since the start; interpolated between the host's looks at the device.
+};
+
+struct Summary {
+  StopReason stop_reason = StopReason::iteration_limit;
+  std::string message;  // The reason as a sentence, with its figures.
+  Index iterations = 0;
+  Index kept_iteration = 0;  // The returned weights are those after this many iterations.
+  double initial_loss = 0;
+  double final_loss = 0;  // Of the returned weights, as is validation_loss.
+  std::optional<double> validation_loss = {};
+  double seconds = 0;
+  std::vector<Iteration> history;
+};
+
+// Named by Igel and Huesken (2000). "Plus" undoes a step that overshot; "improved plus" only if the loss
+// rose.
+enum class RpropVariant { plus, minus, improved_plus, improved_minus };
+
+// "rprop+", "rprop-", "irprop+" (also parsed from "rprop"), "irprop-"
+std::string_view to_string(RpropVariant variant);
+RpropVariant parse_rprop_variant(std::string_view name);
+
+// Riedmiller and Braun (1993). The defaults suit nearly every problem.
+struct RpropOptions {
+  RpropVariant variant = RpropVariant::improved_plus;
+  double initial_step = 0.1;
+  double min_step = 1e-6;
+  double max_step = 50;
+  double growth = 1.2;     // While a weight's gradient keeps its sign.
+  double shrinkage = 0.5;  // When the sign changes.
+};
+
+// An epoch is ceil(rows / batch_size) steps, and each step draws distinct rows afresh.
+struct SgdOptions {
+  double learning_rate = 0.01;
+  double decay = 0;  // The rate at step t is learning_rate / (1 + decay * t).
+  double momentum = 0;
+  Index batch_size = 128;  // Capped at the number of rows.
+  std::uint64_t seed = 0;
+};
+
+// Kingma and Ba (2015). Batches are drawn as for SGD.
+struct AdamOptions {
+  double learning_rate = 0.001;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  Index batch_size = 128;
+  std::uint64_t seed = 0;
+};
+
+// Each improves `weights` in place, on the device that holds them, and never leaves them non-finite.
+// A loss that is not finite at the start is a DataError.
+Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions& options = {},
+                 const Stopping& stopping = {});
+Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options,
+                 const Stopping& stopping = {});
+Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options,
+                 const Stopping& stopping = {});
+
+}  // namespace tandem
