@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tandem/io/table.h"
+
+// A column is given by its name (in any letter case; an exact match wins), by its number from 0 (negative
+// counts from the end), or as one of a range "A:B", which leaves out B and may omit either end.
+
+namespace tandem {
+
+std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& columns);
+bool has_column(const Table& table, std::string_view column);
+
+struct ColumnChoice {
+  std::vector<std::string> columns = {};  // Empty means all but an unnamed first column of row labels.
+  std::vector<std::string> ignore = {};
+  std::vector<std::string> keep = {};
+  std::vector<std::string> target = {};
+};
+
+// The chosen columns that are neither ignored, kept nor targets.
+Table choose_features(const Table& table, const ColumnChoice& choice);
+
+// The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
+Table choose_rows(const Table& table, std::string_view range,
+                  const std::vector<std::string>& conditions = {});
+
+// What it takes to find a table's columns in another file.
+struct ColumnKeys {
+  std::vector<std::string> names;  // Empty if they had none.
+  std::vector<Index> positions;    // In their file,
+  Index file_cols = 0;             // which had this many.
+};
+
+ColumnKeys column_keys(const Table& table);
+
+// Finds the columns by name. If either side has no names, they are at their old positions in a file of the
+// old width, or else they are all the columns of `table`, in order.
+Table match_columns(const Table& table, const ColumnKeys& keys);
+
+}  // namespace tandem

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tandem/matrix/rows.h"
+
+namespace tandem {
+
+// How a text table is written. What is left out, but for the encoding, is worked out from the first lines.
+struct TextOptions {
+  std::string encoding = {};           // A name that iconv knows. Empty means UTF-8.
+  std::optional<char> delimiter = {};  // A space stands for any run of spaces and tabs.
+  std::optional<char> decimal = {};    // '.' or ','
+  std::optional<bool> header = {};
+  std::vector<std::string> names = {};  // A name for each column, in place of the file's own.
+};
+
+struct ColumnSummary {
+  Index numbers = 0;
+  Index texts = 0;
+  Index missing = 0;  // Empty, NaN, infinite, or a mark such as NA.
+  double min = 0;     // Of the numbers, if there are any.
+  double max = 0;
+};
+
+// Chosen rows and columns of a file or a matrix. A Table is a cheap handle that never changes: choosing gives
+// a new one, and cells are parsed only when they are read. Any number of threads may read at once.
+class Table final : public RowSource {
+ public:
+  // Shares the values if they are on the CPU. `names` is empty or has a name for each column.
+  explicit Table(const Matrix& values, std::vector<std::string> names = {});
+  // One column of text.
+  explicit Table(std::vector<std::string> cells);
+
+  Index rows() const override { return rows_; }
+  Index cols() const override { return std::ssize(columns_); }
+  // float32 if that holds every value that the file's types can, else float64.
+  Dtype dtype() const override;
+  // On the CPU. A cell that is not a finite number is a DataError that says where it is.
+  Matrix read(Index begin, Index end) const override;
+
+  // A cell as UTF-8 text, without its quotes and surrounding spaces.
+  std::string text(Index row, Index col) const;
+  std::vector<ColumnSummary> summarize() const;
+
+  // The file's name, for messages.
+  const std::string& source() const;
+  // "CSV, separated by semicolons, with a header"
+  const std::string& format() const;
+  // What was passed over in reading, a sentence each.
+  const std::vector<std::string>& notes() const;
+  // Empty if the columns have no names.
+  std::vector<std::string> names() const;
+  // Whether each row is a whole picture: bytes in two or more dimensions.
+  bool holds_images() const;
+  // "data.csv, line 7, column 2 ('mass')"
+  std::string locate(Index row, Index col) const;
+
+  // Positions among all of the file's rows and columns.
+  Index file_row(Index row) const { return row_list_ ? (*row_list_)[first_row_ + row] : first_row_ + row; }
+  const std::vector<Index>& file_columns() const { return columns_; }
+  Index file_rows() const;
+  Index file_cols() const;
+
+  Table select_columns(const std::vector<Index>& columns) const;
+  Table select_rows(std::vector<Index> rows) const;
+  Table slice(Index begin, Index end) const;
+  // The rows whose cell in `col` is the same text as `value`, or the same number.
+  Table where(Index col, std::string_view value) const;
+
+  class Storage;
+  explicit Table(std::shared_ptr<const Storage> storage);
+
+ private:
+  void require_cell(Index row, Index col) const;
+  [[noreturn]] void fail_to_read(Index row, Index col) const;
+
+  std::shared_ptr<const Storage> storage_;
+  std::shared_ptr<const std::vector<Index>> row_list_;  // Null when the rows are consecutive.
+  Index first_row_ = 0;
+  Index rows_ = 0;
+  std::vector<Index> columns_;
+};
+
+// Reads delimited text, .npy or IDX, each plain or gzip, told apart by content. "-" is standard input.
+Table read_table(const std::filesystem::path& path, const TextOptions& options = {});
+
+// Reads a file that has a row for each row of `data`'s file, and chooses the rows that `data` has.
+// Of the options it takes the encoding alone: the count of rows shows whether there is a header.
+Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options = {});
+
+}  // namespace tandem

@@ -1,0 +1,173 @@
+#include "tandem/io/choose.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <unordered_map>
+
+#include "core/fail.h"
+#include "io/text.h"
+
+namespace tandem {
+namespace {
+
+struct Range {
+  Index begin = 0;
+  Index end = 0;
+
+  bool is_within(Index count) const { return begin >= 0 && begin < end && end <= count; }
+};
+
+std::optional<Range> parse_range(std::string_view text, Index count) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::optional<Index> begin = colon == 0 ? 0 : parse_integer(text.substr(0, colon));
+  const std::optional<Index> end = colon + 1 == text.size() ? count : parse_integer(text.substr(colon + 1));
+  if (!begin || !end) return std::nullopt;
+  return Range{*begin < 0 ? *begin + count : *begin, *end < 0 ? *end + count : *end};
+}
+
+class ColumnFinder {
+ public:
+  explicit ColumnFinder(const Table& table) : table_(table), names_(table.names()) {
+    for (Index col = 0; col < std::ssize(names_); ++col) exact_[names_[col]].push_back(col);
+  }
+
+  std::optional<Index> by_name(std::string_view name) const {
+    std::vector<Index> found;
+    if (const auto exact = exact_.find(name); exact != exact_.end()) {
+      found = exact->second;
+    } else {
+      for (Index col = 0; col < std::ssize(names_); ++col) {
+        if (equal_ignoring_case(names_[col], name)) found.push_back(col);
+      }
+    }
+    if (found.size() > 1) {
+      fail<DataError>("{}: columns {} and {} are both named {}; tell them apart by number or with --names",
+                      table_.source(), table_.file_columns()[found[0]], table_.file_columns()[found[1]],
+                      in_quotes(name));
+    }
+    return found.empty() ? std::nullopt : std::optional(found[0]);
+  }
+
+  std::optional<Range> find(std::string_view column) const {
+    if (const std::optional<Index> named = by_name(column)) return Range{*named, *named + 1};
+    const Index count = table_.cols();
+    if (const std::optional<Index> number = parse_integer(column)) {
+      if (*number < -count || *number >= count) return std::nullopt;
+      const Index col = *number < 0 ? *number + count : *number;
+      return Range{col, col + 1};
+    }
+    const std::optional<Range> range = parse_range(column, count);
+    return range && range->is_within(count) ? range : std::nullopt;
+  }
+
+  [[noreturn]] void fail_to_find(std::string_view column) const {
+    fail<DataError>("{} has no column {}: it has {}, numbered from 0{}", table_.source(), in_quotes(column),
+                    table_.cols(),
+                    names_.empty() ? ", without names" : " and named " + list_in_quotes(names_));
+  }
+
+ private:
+  const Table& table_;
+  std::vector<std::string> names_;
+  std::unordered_map<std::string_view, std::vector<Index>> exact_;
+};
+
+// Where the file's columns `positions` are in `table`, if it has them all.
+std::optional<std::vector<Index>> at_positions(const Table& table, const std::vector<Index>& positions) {
+  std::vector<Index> place(table.file_cols(), -1);
+  for (Index col = 0; col < table.cols(); ++col) place[table.file_columns()[col]] = col;
+  std::vector<Index> columns;
+  for (const Index position : positions) {
+    if (position < 0 || position >= table.file_cols() || place[position] < 0) return std::nullopt;
+    columns.push_back(place[position]);
+  }
+  return columns;
+}
+
+}  // namespace
+
+std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& columns) {
+  const ColumnFinder finder(table);
+  std::vector<Index> found;
+  for (const std::string& column : columns) {
+    const std::optional<Range> range = finder.find(column);
+    if (!range) finder.fail_to_find(column);
+    for (Index col = range->begin; col < range->end; ++col) found.push_back(col);
+  }
+  return found;
+}
+
+bool has_column(const Table& table, std::string_view column) {
+  return ColumnFinder(table).find(column).has_value();
+}
+
+Table choose_features(const Table& table, const ColumnChoice& choice) {
+  std::vector<Index> features = find_columns(table, choice.columns);
+  if (choice.columns.empty()) {
+    // pandas and R write their row labels as a first column without a name.
+    const std::vector<std::string> names = table.names();
+    const Index first = names.size() > 1 && names[0].empty() && !names[1].empty() ? 1 : 0;
+    features.resize(table.cols() - first);
+    std::iota(features.begin(), features.end(), first);
+  }
+  std::vector<bool> is_taken(table.cols());
+  for (const std::vector<std::string>* others : {&choice.ignore, &choice.keep, &choice.target}) {
+    for (const Index col : find_columns(table, *others)) is_taken[col] = true;
+  }
+  std::erase_if(features, [&](Index col) { return is_taken[col]; });
+  if (features.empty()) fail<DataError>("{} has no column left to use as a feature", table.source());
+  return table.select_columns(features);
+}
+
+Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions) {
+  Table chosen = table;
+  if (!range.empty()) {
+    const std::optional<Range> rows = parse_range(range, table.rows());
+    if (!rows) fail<OptionError>("rows are chosen as A:B, such as 0:1000, not {}", in_quotes(range));
+    chosen = table.slice(rows->begin, rows->end);
+  }
+  for (const std::string& condition : conditions) {
+    const std::size_t equals = condition.find('=');
+    const std::vector<Index> columns = equals == std::string::npos
+                                           ? std::vector<Index>()
+                                           : find_columns(table, {condition.substr(0, equals)});
+    if (columns.size() != 1) fail<OptionError>("a condition is COLUMN=VALUE, not {}", in_quotes(condition));
+    chosen = chosen.where(columns[0], std::string_view(condition).substr(equals + 1));
+    if (chosen.rows() == 0) fail<DataError>("{} has no row where {}", table.source(), in_quotes(condition));
+  }
+  return chosen;
+}
+
+ColumnKeys column_keys(const Table& table) {
+  return {table.names(), table.file_columns(), table.file_cols()};
+}
+
+Table match_columns(const Table& table, const ColumnKeys& keys) {
+  const std::optional<std::vector<Index>> unmoved =
+      table.file_cols() == keys.file_cols ? at_positions(table, keys.positions) : std::nullopt;
+
+  if (!keys.names.empty() && !table.names().empty()) {
+    // This comes first so that a file may repeat a name.
+    if (unmoved && table.select_columns(*unmoved).names() == keys.names)
+      return table.select_columns(*unmoved);
+    const ColumnFinder finder(table);
+    std::vector<Index> columns;
+    for (const std::string& name : keys.names) {
+      const std::optional<Index> col = finder.by_name(name);
+      if (!col) finder.fail_to_find(name);
+      columns.push_back(*col);
+    }
+    return table.select_columns(columns);
+  }
+  if (unmoved) return table.select_columns(*unmoved);
+  if (table.cols() != std::ssize(keys.positions)) {
+    fail<ShapeError>("{} has {} where {} needed, and there are no names to find them by", table.source(),
+                     counted(table.cols(), "column"),
+                     keys.positions.size() == 1 ? "1 is" : fmt::format("{} are", keys.positions.size()));
+  }
+  return table;
+}
+
+}  // namespace tandem

@@ -1,0 +1,180 @@
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/parallel.h"
+#include "io/csv_layout.h"
+#include "io/storage.h"
+#include "io/text.h"
+
+namespace tandem {
+namespace {
+
+// The records that start in a stretch of the text.
+struct Chunk {
+  std::size_t begin = 0;
+  std::size_t end = 0;  // Of the last record.
+  std::vector<std::size_t> row_starts;
+  Index comments = 0;
+};
+
+Chunk index_chunk(std::string_view text, std::size_t begin, std::size_t limit, char delimiter) {
+  Chunk chunk{.begin = begin, .end = begin};
+  while (chunk.end < limit) {
+    const Record record = record_at(text, chunk.end, delimiter);
+    if (record.kind == Record::Kind::data) chunk.row_starts.push_back(chunk.end);
+    if (record.kind == Record::Kind::comment) ++chunk.comments;
+    chunk.end = record.next;
+  }
+  return chunk;
+}
+
+// Each task supposes that its first line starts a record. One that proves to have started inside a quoted
+// field is done again.
+Chunk index_rows(std::string_view text, std::size_t start, char delimiter) {
+  constexpr Index chunk_bytes = 1 << 20;
+  std::vector<Chunk> chunks(ceil_div(static_cast<Index>(text.size() - start), chunk_bytes));
+  const auto limit = [&](Index i) { return std::min(text.size(), start + (i + 1) * chunk_bytes); };
+  parallel_for(std::ssize(chunks), [&](Index i) {
+    const std::size_t begin = i == 0 ? start : next_line(text.substr(0, limit(i)), limit(i - 1) - 1);
+    chunks[i] = index_chunk(text, begin, limit(i), delimiter);
+  });
+
+  Chunk all{.begin = start, .end = start};
+  std::size_t rows = 0;
+  for (const Chunk& chunk : chunks) rows += chunk.row_starts.size();
+  all.row_starts.reserve(rows);
+  for (Index i = 0; i < std::ssize(chunks); ++i) {
+    const Chunk chunk =
+        chunks[i].begin == all.end ? std::move(chunks[i]) : index_chunk(text, all.end, limit(i), delimiter);
+    all.row_starts.insert(all.row_starts.end(), chunk.row_starts.begin(), chunk.row_starts.end());
+    all.comments += chunk.comments;
+    all.end = chunk.end;
+  }
+  return all;
+}
+
+std::string describe(const CsvLayout& layout) {
+  std::string text = "text";
+  if (layout.cols > 1) {
+    text += ", separated by ";
+    switch (layout.dialect.delimiter) {
+      case ',': text += "commas"; break;
+      case ';': text += "semicolons"; break;
+      case '\t': text += "tabs"; break;
+      case ' ': text += "spaces"; break;
+      default: text += in_quotes({&layout.dialect.delimiter, 1});
+    }
+  }
+  if (layout.dialect.decimal == ',') text += ", with decimal commas";
+  return text + (layout.names.empty() ? ", without a header" : ", with a header");
+}
+
+class CsvStorage final : public Table::Storage {
+ public:
+  CsvStorage(Bytes bytes, CsvLayout layout) : bytes_(std::move(bytes)), dialect_(layout.dialect) {
+    Chunk index = index_rows(bytes_.view, layout.first_row, dialect_.delimiter);
+    row_starts_ = std::move(index.row_starts);
+    source = bytes_.source;
+    format = describe(layout);
+    notes = std::move(layout.notes);
+    if (index.comments > 0) {
+      notes.push_back(fmt::format("skipped {} among the data", counted(index.comments, "comment line")));
+    }
+    names = std::move(layout.names);
+    rows = std::ssize(row_starts_);
+    cols = layout.cols;
+    is_text = true;
+  }
+
+  void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const override {
+    const char* const end = std::to_address(bytes_.view.end());
+    // An unquoted comma that separates fields is never a decimal mark.
+    const bool is_mark_unique = dialect_.decimal != dialect_.delimiter;
+    const fast_float::parse_options syntax(fast_float::chars_format::general, dialect_.decimal);
+    for_each_field(row, [&](Index col, FieldCursor& cursor) {
+      // Nearly every field is a bare number, and parsing it finds its end.
+      if (wanted[col] != 0 && is_mark_unique) {
+        const auto parsed = fast_float::from_chars_advanced(cursor.position(), end, values[col], syntax);
+        if (parsed.ec == std::errc() && cursor.skip_to(parsed.ptr)) return;
+      }
+      const Field field = take_field(cursor, row);
+      if (wanted[col] != 0) values[col] = parse_number(field.raw, dialect_.decimal).value_or(not_a_number);
+    });
+  }
+
+  void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const override {
+    for_each_field(row, [&](Index col, FieldCursor& cursor) {
+      const Field field = take_field(cursor, row);
+      if (wanted[col] != 0) texts[col] = field.text();
+    });
+  }
+
+  std::string read_text(Index row, Index col) const override {
+    Field found;
+    for_each_field(row, [&](Index at, FieldCursor& cursor) {
+      const Field field = take_field(cursor, row);
+      if (at == col) found = field;
+    });
+    return found.text();
+  }
+
+  std::string locate(Index row) const override {
+    return fmt::format("line {}", line_number(bytes_.view, row_starts_[row]));
+  }
+
+ private:
+  // `take(col, cursor)` moves the cursor past one field.
+  template <class Take>
+  void for_each_field(Index row, const Take& take) const {
+    FieldCursor cursor(bytes_.view.substr(row_starts_[row]), dialect_.delimiter);
+    Index count = 0;
+    for (; count < cols && cursor.has_next(); ++count) take(count, cursor);
+    for (Index extra = count + 1; cursor.has_next(); ++extra) {
+      if (!take_field(cursor, row).raw.empty()) count = extra;
+    }
+    if (count != cols) {
+      fail<ShapeError>("{}, {}: {} where {} {} (read as {})", source, locate(row), counted(count, "field"),
+                       names.empty() ? "other lines have" : "the header has", cols, format);
+    }
+  }
+
+  Field take_field(FieldCursor& cursor, Index row) const {
+    const Field field = cursor.next();
+    if (field.is_malformed) {
+      fail<DataError>("{}, {}: the quote before {} is not closed at the end of its field", source,
+                      locate(row), in_quotes(field.raw));
+    }
+    return field;
+  }
+
+  Bytes bytes_;
+  Dialect dialect_;
+  std::vector<std::size_t> row_starts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (bytes.view.starts_with(byte_order_mark)) bytes.view.remove_prefix(byte_order_mark.size());
+  const std::string_view first_line = bytes.view.substr(0, next_line(bytes.view.substr(0, 4096), 0));
+  if (first_line.find('\0') != std::string_view::npos) {
+    fail<DataError>("{} is not UTF-8 text, .npy or IDX; if it is UTF-16 text, pass --encoding utf-16",
+                    bytes.source);
+  }
+
+  CsvLayout layout = detect_layout(bytes.view, options);
+  if (layout.cols == 0) fail<DataError>("{} is empty", bytes.source);
+  if (layout.cols > max_columns) fail<DataError>("{} has more than {} columns", bytes.source, max_columns);
+  for (const std::string& name : layout.names) {
+    if (options.names.empty() && !is_utf8(name)) {
+      fail<DataError>("{}: the name {} is not UTF-8; name the file's encoding, as in --encoding windows-1252",
+                      bytes.source, in_quotes(name));
+    }
+  }
+  return std::make_unique<CsvStorage>(std::move(bytes), std::move(layout));
+}
+
+}  // namespace tandem

@@ -1,0 +1,217 @@
+// .npy, and .npz, which is a zip archive of .npy files.
+
+#include <zip.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/parallel.h"
+#include "io/text.h"
+#include "io/writers.h"
+#include "matrix/access.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+// How one part's rows become bytes. Text is int64 if all of it is plain integers, and UTF-32 otherwise.
+class PartEncoder {
+ public:
+  PartEncoder(const ResultPart& part, const Matrix& first_block)
+      : texts_(part.texts), cols_(first_block.cols()), is_vector_(cols_ == 1 && part.headings.empty()) {
+    const Dtype dtype = first_block.dtype();
+    type_ = fmt::format("<{}{}", is_real(dtype) ? 'f' : 'i', size_of(dtype));
+    row_bytes_ = cols_ * static_cast<Index>(size_of(dtype));
+    if (texts_) measure(*texts_);
+  }
+
+  const std::string& type() const { return type_; }
+  Index row_bytes() const { return row_bytes_; }
+  // The dimensions after the first.
+  std::string row_shape() const { return is_vector_ ? "" : fmt::format("{},", cols_); }
+
+  void encode(const Matrix& block, Index row, char* out) const {
+    if (!texts_) {
+      std::memcpy(out, host_bytes(block) + row * row_bytes_, row_bytes_);
+      return;
+    }
+    const std::string text = texts_->text(host_data<Index>(block)[row], 0);
+    if (is_unicode_) {
+      std::u32string codes = decode_utf8(text);
+      codes.resize(row_bytes_ / 4);
+      std::memcpy(out, codes.data(), row_bytes_);
+    } else {
+      const Index value = parse_integer(text).value_or(0);
+      std::memcpy(out, &value, sizeof(value));
+    }
+  }
+
+ private:
+  void measure(const Table& texts) {
+    std::size_t longest = 1;
+    for (Index row = 0; row < texts.rows(); ++row) {
+      const std::string text = texts.text(row, 0);
+      const std::optional<Index> integer = parse_integer(text);
+      is_unicode_ |= !integer || std::to_string(*integer) != text;
+      longest = std::max(longest, decode_utf8(text).size());
+    }
+    if (!is_unicode_) return;
+    type_ = fmt::format("<U{}", longest);
+    row_bytes_ = 4 * static_cast<Index>(longest);
+  }
+
+  std::optional<Table> texts_;
+  Index cols_;
+  bool is_vector_;
+  bool is_unicode_ = false;
+  std::string type_;
+  Index row_bytes_ = 0;
+};
+
+std::string python_string(std::string_view text) {
+  std::string literal = "'";
+  for (const char c : text) {
+    if (c == '\'' || c == '\\') literal += '\\';
+    literal += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  }
+  return literal + "'";
+}
+
+std::string npy_header(std::string_view description, std::string_view shape) {
+  std::string dictionary =
+      fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}), }}", description, shape);
+  // Version 3 allows UTF-8 and a long header; version 1 is read by more programs.
+  const bool is_plain =
+      dictionary.size() < 65000 && std::ranges::all_of(dictionary, [](char c) { return (c & 0x80) == 0; });
+  const Index start = is_plain ? 10 : 12;
+  dictionary.resize(round_up(start + std::ssize(dictionary) + 1, 64) - start - 1, ' ');
+  dictionary += '\n';
+
+  std::string header = "\x93NUMPY";
+  header += {is_plain ? '\1' : '\3', '\0'};
+  for (Index byte = 0; byte < start - 8; ++byte) header += static_cast<char>(dictionary.size() >> (8 * byte));
+  return header + dictionary;
+}
+
+class NpyWriter final : public BlockWriter {
+ public:
+  NpyWriter(const fs::path& path, Index rows, std::vector<ResultPart> parts)
+      : file_(path), rows_(rows), parts_(std::move(parts)) {}
+
+  void begin(std::span<const Matrix> block) override {
+    std::string fields;
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      const PartEncoder& encoder = encoders_.emplace_back(parts_[i], block[i]);
+      row_bytes_ += encoder.row_bytes();
+      fields += fmt::format("({}, '{}', ({})), ", python_string(parts_[i].name), encoder.type(),
+                            encoder.row_shape());
+    }
+    file_.write(block.size() == 1 ? npy_header(python_string(encoders_[0].type()),
+                                               fmt::format("{},{}", rows_, encoders_[0].row_shape()))
+                                  : npy_header("[" + fields + "]", fmt::format("{},", rows_)));
+  }
+
+  void append(std::span<const Matrix> block) override {
+    if (block.size() == 1 && !parts_[0].texts) {
+      file_.write({host_data<char>(block[0]), block[0].bytes()});
+      return;
+    }
+    std::string bytes(block[0].rows() * row_bytes_, '\0');
+    parallel_blocks(block[0].rows(), rows_per_task(row_bytes_ / 4), [&](Index begin, Index end) {
+      char* out = &bytes[begin * row_bytes_];
+      for (Index row = begin; row < end; ++row) {
+        for (std::size_t i = 0; i < block.size(); ++i) {
+          encoders_[i].encode(block[i], row, out);
+          out += encoders_[i].row_bytes();
+        }
+      }
+    });
+    file_.write(bytes);
+  }
+
+  void commit() override { file_.commit(); }
+
+  const fs::path& temporary_path() const { return file_.temporary_path(); }
+
+ private:
+  OutputFile file_;
+  Index rows_;
+  std::vector<ResultPart> parts_;
+  std::vector<PartEncoder> encoders_;
+  Index row_bytes_ = 0;
+};
+
+// The parts arrive side by side but lie one after another, so each waits in a file that is never committed.
+class NpzWriter final : public BlockWriter {
+ public:
+  NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts)
+      : path_(path), file_(path) {
+    if (file_.temporary_path().empty()) fail_to_write("a .npz must be a regular file");
+    for (const ResultPart& part : parts) {
+      names_.push_back(part.name + ".npy");
+      members_.push_back(std::make_unique<NpyWriter>(path, rows, std::vector{part}));
+    }
+  }
+
+  void begin(std::span<const Matrix> block) override {
+    for (std::size_t i = 0; i < block.size(); ++i) members_[i]->begin(block.subspan(i, 1));
+  }
+
+  void append(std::span<const Matrix> block) override {
+    for (std::size_t i = 0; i < block.size(); ++i) members_[i]->append(block.subspan(i, 1));
+  }
+
+  void commit() override {
+    // libzip puts a new file in place of the one that it is given, so it gets one of its own.
+    const OutputFile packed(path_);
+    pack(packed.temporary_path());
+    members_.clear();
+    file_.write(MappedFile(packed.temporary_path()).bytes());
+    file_.commit();
+  }
+
+ private:
+  void pack(const fs::path& path) const {
+    std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
+        zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+    if (!archive) fail_to_write(system_error_text());
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      zip_source_t* source = zip_source_file(archive.get(), members_[i]->temporary_path().c_str(), 0, -1);
+      const zip_int64_t index = zip_file_add(archive.get(), names_[i].c_str(), source, ZIP_FL_ENC_UTF_8);
+      if (index < 0) {
+        zip_source_free(source);
+        fail_to_write(zip_strerror(archive.get()));
+      }
+      constexpr zip_uint16_t first_of_january_1980 = 1 << 5 | 1;  // So that equal results are equal files.
+      zip_file_set_dostime(archive.get(), index, 0, first_of_january_1980, 0);
+      zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
+    }
+    if (zip_close(archive.get()) != 0) fail_to_write(zip_strerror(archive.get()));
+    [[maybe_unused]] const zip_t* const freed_by_closing = archive.release();
+  }
+
+  [[noreturn]] void fail_to_write(std::string_view reason) const {
+    fail<FileError>("cannot write {}: {}", path_.string(), reason);
+  }
+
+  fs::path path_;
+  OutputFile file_;
+  std::vector<std::string> names_;
+  std::vector<std::unique_ptr<NpyWriter>> members_;
+};
+
+}  // namespace
+
+std::unique_ptr<BlockWriter> create_npy(const fs::path& path, Index rows, std::vector<ResultPart> parts) {
+  return std::make_unique<NpyWriter>(path, rows, std::move(parts));
+}
+
+std::unique_ptr<BlockWriter> create_npz(const fs::path& path, Index rows,
+                                        const std::vector<ResultPart>& parts) {
+  return std::make_unique<NpzWriter>(path, rows, parts);
+}
+
+}  // namespace tandem

@@ -1,0 +1,106 @@
+#include "tandem/io/result.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "io/text.h"
+#include "io/writers.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+class CheckedWriter final : public ResultWriter {
+ public:
+  CheckedWriter(std::unique_ptr<BlockWriter> format, Index rows, std::vector<ResultPart> parts)
+      : format_(std::move(format)), rows_(rows), parts_(std::move(parts)) {}
+
+  void write(Index first_row, std::span<const Matrix> block) override {
+    if (block.size() != parts_.size() || first_row != written_ || block[0].rows() > rows_ - written_) {
+      fail<ShapeError>("ResultWriter::write: expected {} from row {} of {}",
+                       counted(std::ssize(parts_), "part"), written_, rows_);
+    }
+    const bool is_first = shapes_.empty();
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      if (is_first) shapes_.emplace_back(block[i].cols(), block[i].dtype());
+      if (!fits(block[i], i) || block[i].rows() != block[0].rows()) {
+        fail<ShapeError>("ResultWriter::write: the matrix for '{}' does not fit that part", parts_[i].name);
+      }
+    }
+    if (is_first) format_->begin(block);
+    format_->append(block);
+    written_ += block[0].rows();
+  }
+
+  void commit() override {
+    if (shapes_.empty() || written_ != rows_) {
+      fail<ShapeError>("ResultWriter::commit: {} of {} rows were written", written_, rows_);
+    }
+    format_->commit();
+  }
+
+ private:
+  bool fits(const Matrix& matrix, std::size_t i) const {
+    const ResultPart& part = parts_[i];
+    const std::pair shape(matrix.cols(), matrix.dtype());
+    return matrix.device().is_cpu() && shape == shapes_[i] &&
+           (part.headings.empty() || std::ssize(part.headings) == matrix.cols()) &&
+           (!part.texts || shape == std::pair<Index, Dtype>(1, Dtype::int64));
+  }
+
+  std::unique_ptr<BlockWriter> format_;
+  Index rows_;
+  std::vector<ResultPart> parts_;
+  std::vector<std::pair<Index, Dtype>> shapes_;
+  Index written_ = 0;
+};
+
+// A kept column may be called "prediction" too.
+void make_names_unique(std::vector<ResultPart>& parts) {
+  std::set<std::string> taken;
+  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+    while (!taken.insert(part->name).second) part->name += '_';
+  }
+}
+
+}  // namespace
+
+ResultFormat result_format(const fs::path& path) {
+  const std::string extension = path.extension().string();
+  if (equal_ignoring_case(extension, ".npy")) return ResultFormat::npy;
+  if (equal_ignoring_case(extension, ".npz")) return ResultFormat::npz;
+  if (extension.empty() || equal_ignoring_case(extension, ".csv") || equal_ignoring_case(extension, ".txt")) {
+    return ResultFormat::csv;
+  }
+  fail<OptionError>("cannot write {}: a result's name ends in .csv, .npy or .npz", path.string());
+}
+
+std::unique_ptr<ResultWriter> create_result(const fs::path& path, Index rows, std::vector<ResultPart> parts) {
+  if (parts.empty()) fail<OptionError>("create_result: a result has at least one part");
+  make_names_unique(parts);
+  std::unique_ptr<BlockWriter> format;
+  switch (result_format(path)) {
+    case ResultFormat::csv: format = create_csv(path, parts); break;
+    case ResultFormat::npy: format = create_npy(path, rows, parts); break;
+    case ResultFormat::npz: format = create_npz(path, rows, parts); break;
+  }
+  return std::make_unique<CheckedWriter>(std::move(format), rows, std::move(parts));
+}
+
+void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
+  if (path == "-") return;
+  if (path.empty()) fail<OptionError>("the output's name is empty");
+  std::error_code absent;
+  // Opening a pipe to try it would end its reader's input.
+  if (fs::is_other(path, absent)) return;
+  if (std::ranges::any_of(inputs,
+                          [&](const fs::path& input) { return fs::equivalent(input, path, absent); })) {
+    fail<OptionError>("{} is also an input; choose another name for the output", path.string());
+  }
+  const OutputFile trial(path);
+}
+
+}  // namespace tandem

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/bytes.h"
+#include "tandem/matrix/matrix.h"
+
+// Tandem's own files: safetensors, marked with a format version and ending in checksums. See docs/files.md.
+
+namespace tandem {
+
+struct TensorFile {
+  std::map<std::string, std::string> metadata;
+  std::map<std::string, Matrix> tensors;
+};
+
+void write_safetensors(const std::filesystem::path& path, const TensorFile& content);
+
+bool is_safetensors(std::string_view first_bytes);
+// Checks the format, its version and the checksums. The tensors are views of `bytes`.
+TensorFile read_safetensors(const Bytes& bytes);
+
+// Metadata are strings, so a list is kept as the text of a JSON array.
+std::string encode_list(const std::vector<std::string>& items);
+std::vector<std::string> decode_list(const std::string& text);
+
+}  // namespace tandem

@@ -1,0 +1,240 @@
+#include "tandem/io/table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "io/storage.h"
+#include "io/text.h"
+#include "matrix/access.h"
+
+namespace tandem {
+namespace {
+
+// One task's view of the chosen columns, a row at a time.
+class RowReader {
+ public:
+  RowReader(const Table::Storage& storage, const std::vector<Index>& columns)
+      : storage_(storage), wanted_(storage.cols), values_(storage.cols) {
+    for (const Index col : columns) wanted_[col] = 1;
+  }
+
+  // Both are indexed by the file's columns.
+  const double* numbers(Index file_row) {
+    storage_.read_numbers(file_row, wanted_, values_.data());
+    return values_.data();
+  }
+  const std::string* texts(Index file_row) {
+    texts_.resize(storage_.cols);
+    storage_.read_texts(file_row, wanted_, texts_.data());
+    return texts_.data();
+  }
+
+ private:
+  const Table::Storage& storage_;
+  std::vector<std::uint8_t> wanted_;
+  std::vector<double> values_;
+  std::vector<std::string> texts_;
+};
+
+bool is_whole(const std::vector<Index>& columns, Index file_cols) {
+  return std::ssize(columns) == file_cols &&
+         std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
+}
+
+void merge(ColumnSummary& total, const ColumnSummary& part) {
+  if (part.numbers > 0) {
+    total.min = total.numbers > 0 ? std::min(total.min, part.min) : part.min;
+    total.max = total.numbers > 0 ? std::max(total.max, part.max) : part.max;
+  }
+  total.numbers += part.numbers;
+  total.texts += part.texts;
+  total.missing += part.missing;
+}
+
+}  // namespace
+
+Table::Table(std::shared_ptr<const Storage> storage)
+    : storage_(std::move(storage)), rows_(storage_->rows), columns_(storage_->cols) {
+  std::iota(columns_.begin(), columns_.end(), 0);
+}
+
+Dtype Table::dtype() const { return storage_->dtype; }
+const std::string& Table::source() const { return storage_->source; }
+const std::string& Table::format() const { return storage_->format; }
+const std::vector<std::string>& Table::notes() const { return storage_->notes; }
+bool Table::holds_images() const { return storage_->holds_images && is_whole(columns_, file_cols()); }
+Index Table::file_rows() const { return storage_->rows; }
+Index Table::file_cols() const { return storage_->cols; }
+
+std::vector<std::string> Table::names() const {
+  std::vector<std::string> names;
+  if (storage_->names.empty()) return names;
+  names.reserve(columns_.size());
+  for (const Index col : columns_) names.push_back(storage_->names[col]);
+  return names;
+}
+
+Matrix Table::read(Index begin, Index end) const {
+  const Table part = slice(begin, end);
+  const Index width = cols();
+  const std::optional<Matrix>& whole = storage_->matrix;
+  const bool is_in_place = whole && !row_list_ && is_whole(columns_, file_cols());
+  const Matrix result = is_in_place ? whole->slice(first_row_ + begin, first_row_ + end)
+                                    : Matrix(part.rows(), width, dtype(), Device(), source());
+
+  with_real_type(dtype(), [&]<class T>() {
+    parallel_blocks(part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
+      T* const block = host_data<T>(result) + first * width;
+      T* const block_end = block + (last - first) * width;
+      if (!is_in_place) {
+        RowReader reader(*storage_, columns_);
+        T* out = block;
+        for (Index row = first; row < last; ++row) {
+          const double* values = reader.numbers(part.file_row(row));
+          for (const Index col : columns_) *out++ = static_cast<T>(values[col]);
+        }
+      }
+      const T* bad = std::find_if(block, block_end, [](T value) { return !std::isfinite(value); });
+      if (bad != block_end) part.fail_to_read(first + (bad - block) / width, (bad - block) % width);
+    });
+  });
+  return result;
+}
+
+void Table::fail_to_read(Index row, Index col) const {
+  const std::string cell = storage_->read_text(file_row(row), columns_[col]);
+  const std::string place = locate(row, col);
+  const std::optional<double> with_point = parse_number(cell, '.');
+  if (cell.empty()) fail<DataError>("{}: the value is missing", place);
+  if (means_missing(cell)) fail<DataError>("{}: the value is missing ({})", place, in_quotes(cell));
+  if (with_point && !std::isfinite(*with_point)) {
+    fail<DataError>("{}: {} is not a finite number", place, in_quotes(cell));
+  }
+
+  const ColumnSummary column = select_columns({col}).summarize().front();
+  std::string advice;
+  if (storage_->is_text && with_point) {
+    advice = " where the decimal mark is a comma; if it is a point, pass --decimal .";
+  } else if (storage_->is_text && parse_number(cell, ',')) {
+    advice = "; if the comma is a decimal mark, pass --decimal ,";
+  } else if (column.numbers == 0) {
+    advice = fmt::format("; to leave the column out, pass --ignore {}", columns_[col]);
+  } else if (storage_->is_text && file_row(row) == 0 && storage_->names.empty()) {
+    advice = "; if this line is a header, pass --header yes";
+  }
+  fail<DataError>("{}: {} is not a number{}", place, in_quotes(cell), advice);
+}
+
+std::string Table::text(Index row, Index col) const {
+  require_cell(row, col);
+  std::string cell = storage_->read_text(file_row(row), columns_[col]);
+  if (!is_utf8(cell)) {
+    fail<DataError>("{}: {} is not UTF-8{}", locate(row, col), in_quotes(cell),
+                    storage_->is_text ? "; name the file's encoding, as in --encoding windows-1252" : "");
+  }
+  return cell;
+}
+
+std::vector<ColumnSummary> Table::summarize() const {
+  const Index block = std::max(rows_per_task(file_cols()), ceil_div(rows_, 64));
+  std::vector<std::vector<ColumnSummary>> parts(ceil_div(rows_, block));
+  parallel_blocks(rows_, block, [&](Index first, Index last) {
+    RowReader reader(*storage_, columns_);
+    std::vector<ColumnSummary>& part = parts[first / block];
+    part.resize(cols());
+    for (Index row = first; row < last; ++row) {
+      const double* values = reader.numbers(file_row(row));
+      const std::string* texts = nullptr;
+      for (Index col = 0; col < cols(); ++col) {
+        const double value = values[columns_[col]];
+        if (std::isfinite(value)) {
+          merge(part[col], {.numbers = 1, .min = value, .max = value});
+          continue;
+        }
+        if (texts == nullptr) texts = reader.texts(file_row(row));
+        const std::string& cell = texts[columns_[col]];
+        const bool is_missing = means_missing(cell) || !std::isfinite(parse_number(cell).value_or(0));
+        ++(is_missing ? part[col].missing : part[col].texts);
+      }
+    }
+  });
+  std::vector<ColumnSummary> total(cols());
+  for (const std::vector<ColumnSummary>& part : parts) {
+    for (Index col = 0; col < cols(); ++col) merge(total[col], part[col]);
+  }
+  return total;
+}
+
+std::string Table::locate(Index row, Index col) const {
+  require_cell(row, col);
+  const Index position = columns_[col];
+  const bool has_name = !storage_->names.empty() && !storage_->names[position].empty();
+  return fmt::format("{}, {}, column {}{}", source(), storage_->locate(file_row(row)), position,
+                     has_name ? " (" + in_quotes(storage_->names[position]) + ")" : "");
+}
+
+void Table::require_cell(Index row, Index col) const {
+  if (row < 0 || row >= rows_ || col < 0 || col >= cols()) {
+    fail<ShapeError>("there is no cell ({}, {}) in the {} x {} of {}", row, col, rows_, cols(), source());
+  }
+}
+
+Table Table::select_columns(const std::vector<Index>& columns) const {
+  Table result = *this;
+  result.columns_.clear();
+  for (const Index col : columns) {
+    if (col < 0 || col >= cols()) fail<ShapeError>("{} has no column {}: it has {}", source(), col, cols());
+    result.columns_.push_back(columns_[col]);
+  }
+  return result;
+}
+
+Table Table::select_rows(std::vector<Index> rows) const {
+  for (Index& row : rows) {
+    if (row < 0 || row >= rows_) fail<ShapeError>("{} has no row {}: it has {}", source(), row, rows_);
+    row = file_row(row);
+  }
+  Table result = *this;
+  result.first_row_ = 0;
+  result.rows_ = std::ssize(rows);
+  result.row_list_ = std::make_shared<const std::vector<Index>>(std::move(rows));
+  return result;
+}
+
+Table Table::slice(Index begin, Index end) const {
+  if (begin < 0 || begin > end || end > rows_) {
+    fail<ShapeError>("{} has no rows {}:{}: it has {}", source(), begin, end, rows_);
+  }
+  Table result = *this;
+  result.first_row_ += begin;
+  result.rows_ = end - begin;
+  return result;
+}
+
+Table Table::where(Index col, std::string_view value) const {
+  const std::vector<Index> column = select_columns({col}).columns_;
+  const double number = parse_number(value).value_or(not_a_number);
+  const double stored = dtype() == Dtype::float32 ? static_cast<float>(number) : number;
+  // Beyond 2^53 neighbouring integers, such as identifiers, are the same double.
+  const bool compares_numbers = std::abs(stored) < 0x1p53;
+
+  std::vector<std::uint8_t> matches(rows_);
+  parallel_blocks(rows_, rows_per_task(file_cols()), [&](Index first, Index last) {
+    RowReader reader(*storage_, column);
+    for (Index row = first; row < last; ++row) {
+      const bool is_match = compares_numbers ? reader.numbers(file_row(row))[column[0]] == stored
+                                             : storage_->read_text(file_row(row), column[0]) == value;
+      matches[row] = is_match ? 1 : 0;
+    }
+  });
+  std::vector<Index> rows;
+  for (Index row = 0; row < rows_; ++row) {
+    if (matches[row] != 0) rows.push_back(row);
+  }
+  return select_rows(std::move(rows));
+}
+
+}  // namespace tandem

@@ -1,0 +1,110 @@
+#include "io/text.h"
+
+#include <fast_float/fast_float.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace tandem {
+namespace {
+
+// Removes the first character of `text` and returns it, unless it is malformed.
+std::optional<char32_t> take_character(std::string_view& text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const int ones = std::countl_one(lead);
+  const std::size_t length = std::max(ones, 1);
+  if (ones == 1 || ones > 4 || length > text.size()) return std::nullopt;
+  char32_t code = lead & (0x7f >> ones);
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xc0) != 0x80) return std::nullopt;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  constexpr std::array<char32_t, 5> least = {0, 0, 0x80, 0x800, 0x10000};
+  if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return std::nullopt;
+  text.remove_prefix(length);
+  return code;
+}
+
+}  // namespace
+
+std::optional<double> parse_number(std::string_view text, char decimal) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  if (text.empty()) return std::nullopt;
+  double value = 0;
+  const char* const end = std::to_address(text.end());
+  const auto result =
+      fast_float::from_chars_advanced(std::to_address(text.begin()), end, value,
+                                      fast_float::parse_options(fast_float::chars_format::general, decimal));
+  return result.ec != std::errc::invalid_argument && result.ptr == end ? std::optional(value) : std::nullopt;
+}
+
+bool means_missing(std::string_view text) {
+  static constexpr std::array<std::string_view, 14> marks = {"",      "?",     "NA",     "N/A",     "NaN",
+                                                             "null",  "\\N",   "#N/A",   "#DIV/0!", "#VALUE!",
+                                                             "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+  return std::ranges::any_of(marks, [&](std::string_view mark) { return equal_ignoring_case(text, mark); });
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (!take_character(text)) return false;
+  }
+  return true;
+}
+
+std::u32string decode_utf8(std::string_view text) {
+  std::u32string codes;
+  while (!text.empty()) {
+    const std::optional<char32_t> code = take_character(text);
+    if (!code) break;
+    codes += *code;
+  }
+  return codes;
+}
+
+void append_utf8(std::string& text, char32_t code) {
+  if (code < 0x80) {
+    text += static_cast<char>(code);
+    return;
+  }
+  const int tail = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
+  text += static_cast<char>(0xff80 >> tail | code >> (6 * tail));
+  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr int longest = 48;
+  std::string shown = "'";
+  for (int count = 0; !text.empty() && count < longest; ++count) {
+    const std::optional<char32_t> code = take_character(text);
+    if (!code) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+      text.remove_prefix(1);
+    } else if (*code < 0x20 || (*code >= 0x7f && *code <= 0xa0)) {
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned>(*code));
+    } else {
+      append_utf8(shown, *code);
+    }
+  }
+  return shown + (text.empty() ? "'" : "...'");
+}
+
+std::string list_in_quotes(const std::vector<std::string>& texts) {
+  const std::size_t shown = std::min<std::size_t>(texts.size(), 12);
+  std::string list;
+  for (std::size_t i = 0; i < shown; ++i) list += (i == 0 ? "" : ", ") + in_quotes(texts[i]);
+  return shown == texts.size() ? list : fmt::format("{} and {} more", list, texts.size() - shown);
+}
+
+std::string counted(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace tandem

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tandem/core/types.h"
+
+namespace tandem {
+
+// The whole of `text` as a number, in any locale. "nan" and "inf" are numbers.
+std::optional<double> parse_number(std::string_view text, char decimal = '.');
+
+inline std::optional<Index> parse_integer(std::string_view text) {
+  Index value = 0;
+  const char* const end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
+  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
+
+// Whether `text` is empty or one of the usual marks for an unknown value.
+bool means_missing(std::string_view text);
+
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+bool is_utf8(std::string_view text);
+// Both take valid text only.
+std::u32string decode_utf8(std::string_view text);
+void append_utf8(std::string& text, char32_t code);
+
+// A file's text made fit for a one-line message: quoted, shortened, and with odd bytes escaped.
+std::string in_quotes(std::string_view text);
+// "'a', 'b', 'c' and 7 more"
+std::string list_in_quotes(const std::vector<std::string>& texts);
+// "1 row", "2 rows"
+std::string counted(Index count, std::string_view noun);
+
+}  // namespace tandem

@@ -1,0 +1,129 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "io/fixtures.h"
+
+namespace tandem {
+namespace {
+
+using testing::ElementsAre;
+
+class ArrayFile : public FileTest {
+ protected:
+  template <class T>
+  void expect_type_is_read(const std::string& code, Dtype dtype) const {
+    const T least = std::is_signed_v<T> ? -100 : 0;
+    for (const bool is_big_endian : {false, true}) {
+      const std::string description = (is_big_endian ? "'>" : "'<") + code + "'";
+      const Table read =
+          table(npy_file(description, "(2, 2)", raw_bytes<T>({least, 1, 2, 127}, is_big_endian)));
+      EXPECT_THAT(numbers_of(read), ElementsAre(least, 1, 2, 127)) << description;
+      EXPECT_EQ(read.dtype(), dtype) << description;
+      EXPECT_EQ(read.text(1, 1), "127") << description;
+    }
+  }
+
+  testing::AssertionResult is_refused(const std::string& content, std::string_view part) const {
+    return throws<DataError>([&] { numbers_of(table(content)); }, part);
+  }
+};
+
+TEST_F(ArrayFile, EveryNumericTypeIsReadInEitherByteOrder) {
+  expect_type_is_read<std::int8_t>("i1", Dtype::float32);
+  expect_type_is_read<std::uint8_t>("u1", Dtype::float32);
+  expect_type_is_read<std::int16_t>("i2", Dtype::float32);
+  expect_type_is_read<std::uint16_t>("u2", Dtype::float32);
+  expect_type_is_read<std::int32_t>("i4", Dtype::float64);
+  expect_type_is_read<std::uint32_t>("u4", Dtype::float64);
+  expect_type_is_read<std::int64_t>("i8", Dtype::float64);
+  expect_type_is_read<std::uint64_t>("u8", Dtype::float64);
+  expect_type_is_read<float>("f4", Dtype::float32);
+  expect_type_is_read<double>("f8", Dtype::float64);
+  EXPECT_THAT(numbers_of(table(npy_file("'|b1'", "(2,)", {1, 0}))), ElementsAre(1, 0));
+  EXPECT_THAT(numbers_of(table(npy_file("'<f2'", "(3,)", raw_bytes<std::uint16_t>({0xc100, 0x7bff, 1})))),
+              ElementsAre(-2.5, 65504, 0x1p-24));
+}
+
+TEST_F(ArrayFile, FortranOrderIsFlattenedAsCOrderIs) {
+  const std::string data = raw_bytes<float>({0, 6, 3, 9, 1, 7, 4, 10, 2, 8, 5, 11});
+  const Table read = table(npy_file("'<f4'", "(2, 2, 3)", data, /*is_fortran_order=*/true));
+  EXPECT_EQ(read.cols(), 6);
+  EXPECT_THAT(numbers_of(read), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11));
+}
+
+TEST_F(ArrayFile, NativeRealsAreReadInPlaceAndOutliveTheTable) {
+  Matrix last;
+  {
+    const Table read = table(npy_file("'<f8'", "(2, 2)", raw_bytes<double>({1, 2, 3, 4})));
+    last = read.read(1, 2);
+    EXPECT_EQ(last.values<double>().data(), &read.read(0, 2).values<double>()[2]);
+  }
+  EXPECT_THAT(last.to_vector<double>(), ElementsAre(3, 4));
+}
+
+TEST_F(ArrayFile, RecordsAreRowsWithNamedColumns) {
+  const std::string record = std::string("QSO\0\0", 5) + raw_bytes<double>({0.5}) + "pad" +
+                             raw_bytes<std::int16_t>({7, 8}) + raw_bytes<char32_t>({U'é', U'€'});
+  const Table read =
+      table(npy_file("[('kind', '|S5'), ('z', '<f8'), ('', '|V3'), ('at', '<i2', (2,)), ('sign', '<U2')]",
+                     "(2,)", record + record));
+  EXPECT_THAT(read.names(), ElementsAre("kind", "z", "at_0", "at_1", "sign"));
+  EXPECT_THAT(numbers_of(read.select_columns({1, 3})), ElementsAre(0.5, 8, 0.5, 8));
+  EXPECT_EQ(read.text(1, 0), "QSO");
+  EXPECT_EQ(read.text(1, 4), "é€");
+}
+
+TEST_F(ArrayFile, IdxIsReadPlainOrPacked) {
+  const std::string images = idx_file(0x08, {2, 1, 2}, "\1\2\3\xff");
+  for (const std::string& content : {images, gzipped(images)}) {
+    EXPECT_THAT(numbers_of(table(content)), ElementsAre(1, 2, 3, 255));
+    EXPECT_TRUE(table(content).holds_images());
+  }
+  EXPECT_FALSE(table(images).select_columns({1}).holds_images());
+  EXPECT_THAT(numbers_of(table(idx_file(0x0d, {2}, raw_bytes<float>({1.5, -2}, true)))),
+              ElementsAre(1.5, -2));
+}
+
+TEST_F(ArrayFile, DamageIsNamed) {
+  const std::string whole = npy_file("'<f4'", "(2, 2)", raw_bytes<float>({1, 2, 3, NAN}));
+  EXPECT_TRUE(is_refused(whole, "data, row 1, column 1: the value is missing"));
+  EXPECT_TRUE(is_refused(whole.substr(0, whole.size() - 1), "calls for 16 bytes of data, but 15 follow"));
+  EXPECT_TRUE(is_refused(whole + "x", "is too long"));
+  EXPECT_TRUE(is_refused(whole.substr(0, 30), "ends within its header"));
+  EXPECT_TRUE(is_refused(npy_file("'<f8'", "(4611686018427387904, 4)", ""), "claims more data"));
+  EXPECT_TRUE(is_refused(npy_file("'<f8'", "(0, 1000000000000)", ""), "1000000000000 columns"));
+  EXPECT_TRUE(is_refused(npy_file("'<f8'", "(-1,)", ""), "makes no sense"));
+  EXPECT_TRUE(is_refused(npy_file("'|O'", "(1,)", ""), "type '|O'"));
+  EXPECT_TRUE(is_refused(npy_file("'<c8'", "(1,)", ""), "type '<c8'"));
+  EXPECT_TRUE(is_refused(idx_file(0x08, {60000, 28, 28}, "abc"), "calls for 47040000 bytes"));
+}
+
+TEST(PublicSamples, ReadAsTheirReferenceReadersDo) {
+  if (public_data().empty()) GTEST_SKIP() << "TANDEM_TEST_DATA is not set";
+  int files = 0;
+  for (const char* format : {"csv", "npy"}) {
+    const std::filesystem::path folder = public_data() / "formats" / format;
+    const auto samples = nlohmann::json::parse(read_file(folder / "expected.json"));
+    for (const auto& sample : samples.items()) {
+      if (sample.key().ends_with(".npz")) continue;
+      SCOPED_TRACE(sample.key());
+      ++files;
+      const Table read = read_table(folder / sample.key());
+      EXPECT_EQ(read.names(), sample.value().value("columns", std::vector<std::string>()));
+      const nlohmann::json& values = sample.value()["variables"][0]["values"];
+      ASSERT_EQ(read.rows() * read.cols(), values.size());
+      for (Index i = 0; i < std::ssize(values); ++i) {
+        const Table cell = read.slice(i / read.cols(), read.rows()).select_columns({i % read.cols()});
+        if (values[i].is_null()) {
+          EXPECT_EQ(cell.text(0, 0), "");
+        } else {
+          EXPECT_EQ(cell.read(0, 1).at(0, 0), values[i].get<double>());
+        }
+      }
+    }
+  }
+  EXPECT_GE(files, 10);
+}
+
+}  // namespace
+}  // namespace tandem
