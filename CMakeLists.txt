@@ -7,7 +7,7 @@ option(TANDEM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitiz
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_RELEASE "-O3")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -17,7 +17,7 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Exact search needs the same roundings everywhere, so the compiler may not fuse on its own.
-add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 if(TANDEM_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
@@ -46,7 +46,8 @@ target_include_directories(tandem
   PRIVATE src)
 target_link_libraries(tandem PRIVATE
   fmt::fmt nlohmann_json::nlohmann_json TBB::tbb ZLIB::ZLIB PkgConfig::highway PkgConfig::zip ${CMAKE_DL_LIBS})
-target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")
+# SSE has no fused multiply-add and so gains nothing, and the kernels keep arrays of vectors, which SVE forbids.
+target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(src/core/types.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
@@ -58,5 +59,7 @@ include(cmake/Install.cmake)
 
 if(TANDEM_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/fail.h"
 #include "device/buffer.h"
 #include "device/runtime.h"
 #include "tandem/matrix/matrix.h"
@@ -31,6 +32,9 @@ inline Matrix window(const Matrix& matrix, Index first, Index rows, Index cols) 
 }
 
 bool overlap(const Matrix& a, const Matrix& b);
+
+// `input`, or a copy of it if writing `out` would change it.
+inline Matrix apart_from(const Matrix& input, const Matrix& out) { return overlap(input, out) ? input.clone() : input; }
 
 // "float32 2 x 3 on cuda:0"
 std::string describe(const Matrix& matrix);

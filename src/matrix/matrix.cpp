@@ -171,7 +171,7 @@ void Matrix::copy_from(const Matrix& source, const RowRange& range) const {
                      range.at, rows_, cols_);
   }
   const Matrix to = slice(range.at, range.at + from.rows_);
-  if (!to.empty()) copy_values(overlap(from, to) ? from.clone() : from, to);
+  if (!to.empty()) copy_values(apart_from(from, to), to);
 }
 
 void* Matrix::host_address(Dtype expected) const {

@@ -29,6 +29,7 @@ class SampledObjective : public Objective {
  public:
   virtual Index rows() const = 0;
   // The same over the given rows alone: 1 x count, int64, on the weights' device.
+  // Each must be below rows(); checking would make the host wait for the device.
   virtual Evaluation evaluate_rows(const Matrix& weights, const Matrix& rows) = 0;
 };
 

@@ -35,3 +35,17 @@ TD_FUNCTION u32 group_prefix_sum(TD_LOCAL u32* scratch, u32 value, u32* total) {
   }
   return before;
 }
+
+// Replaces each of `count` values by the sum of those before it.
+TD_FUNCTION void group_prefix_sums(TD_LOCAL u32* scratch, TD_GLOBAL u32* values, int count) {
+  const int share = CEIL_DIV(count, TD_GROUP_SIZE);
+  const int begin = local_id() * share, end = min(begin + share, count);
+  u32 sum = 0, total;
+  for (int i = begin; i < end; ++i) sum += values[i];
+  sum = group_prefix_sum(scratch, sum, &total);
+  for (int i = begin; i < end; ++i) {
+    const u32 value = values[i];
+    values[i] = sum;
+    sum += value;
+  }
+}

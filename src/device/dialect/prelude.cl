@@ -35,7 +35,7 @@ TD_FUNCTION void group_sync() { __syncthreads(); }
 
 TD_FUNCTION u32 float_bits(float x) { return __float_as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return __uint_as_float(bits); }
-TD_FUNCTION u32 popcount(u32 bits) { return __popc(bits); }
+#define DOUBLE_HIGH_BITS(x) ((u32)__double2hiint(x))
 #define atomic_add atomicAdd
 #define atomic_min atomicMin
 
@@ -74,6 +74,7 @@ TD_FUNCTION void group_sync(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM
 
 TD_FUNCTION u32 float_bits(float x) { return as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return as_float(bits); }
+#define DOUBLE_HIGH_BITS(x) ((u32)(as_ulong(x) >> 32))
 
 #endif
 
@@ -83,10 +84,12 @@ typedef TD_ELEMENT element;
 typedef double real;
 #define REAL_MAX 1.7976931348623157e308
 #define REAL_MIN 2.2250738585072014e-308
+TD_FUNCTION u32 high_bits(real x) { return DOUBLE_HIGH_BITS(x); }
 #else
 typedef float real;
 #define REAL_MAX 3.40282347e38f
 #define REAL_MIN 1.17549435e-38f
+TD_FUNCTION u32 high_bits(real x) { return float_bits(x); }
 #endif
 #define REAL_INFINITY ((real)float_from_bits(0x7f800000u))
 #define REAL_NAN ((real)float_from_bits(0x7fc00000u))

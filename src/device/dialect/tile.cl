@@ -1,7 +1,7 @@
 // The tile product: a team multiplies matrices in local memory into accumulators in registers.
 //
-// Layout:   a tile is 16 rows by 8 columns, and a lane holds four of its entries. Entry e lies at
-//           (tile_row(lane, e), tile_column(lane, e)). Tiles side by side are stored one after another.
+// Layout:   a tile is 16 rows by 8 columns, and a lane holds four of its entries. Tiles side by side
+//           make a strip, in which a lane's entry e lies at (strip_row(lane, e), strip_column(lane, e)).
 // Numerics: float32 runs on tensor cores from sm_80, as three TF32 products of each operand's high and low
 //           halves (Ootomo and Yokota 2022), or as one if TD_TF32 is 1. Those cores round sums towards zero,
 //           so add long sums up outside, a few hundred terms at a time. Elsewhere it is multiply-adds.
@@ -12,8 +12,8 @@
 #define TILE_DEPTH 8
 #define TILE_ENTRIES 4
 
-TD_FUNCTION int tile_row(int lane, int entry) { return lane / 4 + 8 * (entry / 2); }
-TD_FUNCTION int tile_column(int lane, int entry) { return 2 * (lane % 4) + entry % 2; }
+TD_FUNCTION int strip_row(int lane, int entry) { return lane / 4 + 8 * (entry / 2 % 2); }
+TD_FUNCTION int strip_column(int lane, int entry) { return entry / TILE_ENTRIES * TILE_COLUMNS + 2 * (lane % 4) + entry % 2; }
 
 // Element (i, k) of an operand is values[i * stride + k * depth_stride], where k runs along the sum.
 typedef struct {
@@ -73,9 +73,7 @@ TD_FUNCTION void tile_product(int lane, real* tiles, int tile_count, Operand a, 
   for (int k = 0; k < depth; ++k) {
     TD_UNROLL
     for (int i = 0; i < TILE_ENTRIES * tile_count; ++i) {
-      const int entry = i % TILE_ENTRIES;
-      const int column = TILE_COLUMNS * (i / TILE_ENTRIES) + tile_column(lane, entry);
-      tiles[i] = fma(operand_at(a, tile_row(lane, entry), k), operand_at(b, column, k), tiles[i]);
+      tiles[i] = fma(operand_at(a, strip_row(lane, i), k), operand_at(b, strip_column(lane, i), k), tiles[i]);
     }
   }
 }

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+
+// The order of these two is that of the enumerations in map.cl and move.cl.
+
+enum class Map : std::uint8_t { add, multiply, log, sigmoid, sigmoid_gradient, clip, add_row, scale_columns, scale_rows };
+
+enum class Move : std::uint8_t { transpose, stack_frames, interleave_frames, gather_rows, one_hot };
+
+// Long sums are sums of the sums of chunks, which is accurate, parallel and the same on every run.
+constexpr Index values_per_chunk = 2048;
+constexpr Index rows_per_chunk = 128;
+
+// Operands are checked and on this back end's device, and `out` is not empty.
+// It overlaps no input, except that it may be the very same values in map() and softmax().
+class MatrixBackend {
+ public:
+  virtual ~MatrixBackend() = default;
+
+  // `value` is 1 x 1, on the CPU.
+  virtual void fill(const Matrix& out, const Matrix& value) const = 0;
+  // For clip, alpha and beta are the limits.
+  virtual void map(Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha, double beta) const = 0;
+  // `count` is the context, the number of frames, or the rows of `a` for gather_rows, which clamps its indices to
+  // them so that it is safe unchecked. `indices` (int64) are for gather_rows and one_hot.
+  virtual void move(Move kind, const Matrix& a, const Matrix& indices, Index count, const Matrix& out) const = 0;
+  virtual void multiply(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options) const = 0;
+
+  virtual void row_argmax(const Matrix& a, const RowMaxima& out) const = 0;
+  virtual void softmax(const Matrix& a, const Matrix& maxima, const Matrix& out) const = 0;
+  // `out` is rows x chunks.
+  virtual void sum_row_chunks(const Matrix& a, const Matrix& out) const = 0;
+  // `out` is chunks x cols for both.
+  virtual void sum_column_chunks(const Matrix& a, const Matrix& out) const = 0;
+  virtual void count_equal_in_chunks(const Matrix& a, const Matrix& b, const Matrix& out) const = 0;
+};
+
+const MatrixBackend& cpu_matrix_backend();
+const MatrixBackend& gpu_matrix_backend();
+
+inline const MatrixBackend& matrix_backend(const Matrix& matrix) {
+  return matrix.device().is_cpu() ? cpu_matrix_backend() : gpu_matrix_backend();
+}
+
+}  // namespace tandem

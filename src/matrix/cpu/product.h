@@ -1,0 +1,19 @@
+#pragma once
+
+#include "device/blas.h"
+#include "device/gemm.h"
+
+namespace tandem {
+
+// Below this many multiply-adds, a product does not repay opening BLAS and packing for it.
+constexpr double smallest_blas_product = 1 << 20;
+
+// One task's product: by `blas`, which the caller holds to one thread, or by the built-in kernel if it is null.
+template <class T>
+void multiply_serially(const HostGemm<T>& product, const Blas* blas);
+
+// The same in tiles that the shape fixes, on all threads.
+template <class T>
+void multiply_in_tiles(const HostGemm<T>& product, Blas* blas);
+
+}  // namespace tandem

@@ -1,0 +1,100 @@
+// The register tiles of matrix products on vectors. Include it after <hwy/foreach_target.h>.
+
+#if defined(TANDEM_MATRIX_CPU_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TANDEM_MATRIX_CPU_TILES_INL_H
+#undef TANDEM_MATRIX_CPU_TILES_INL_H
+#else
+#define TANDEM_MATRIX_CPU_TILES_INL_H
+#endif
+
+#include <span>
+
+#include "core/simd-inl.h"
+#include "tandem/core/types.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::HWY_NAMESPACE {
+
+template <class T>
+struct Strided {
+  const T* values;
+  Index row_stride, col_stride;
+
+  T at(Index row, Index col) const { return values[row * row_stride + col * col_stride]; }
+  Strided from(Index row, Index col) const { return {values + row * row_stride + col * col_stride, row_stride, col_stride}; }
+};
+
+// Six rows of these fill three quarters of the registers with sums.
+constexpr int tile_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+
+template <class T, int rows, class Finish>
+HWY_INLINE void multiply_tile(Strided<T> a, Index first_row, Index depth, const T* b, Index b_stride, const Finish& finish) {
+  Vector<T> sums[rows][tile_vectors];
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * tile_vectors; ++i) sums[i / tile_vectors][i % tile_vectors] = splat<T>(0);
+  const T* factors = a.values + first_row * a.row_stride;
+  for (Index k = 0; k < depth; ++k, b += b_stride) {
+    Vector<T> terms[tile_vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < tile_vectors; ++v) terms[v] = load(b + v * lanes<T>);
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; ++i) {
+      const Vector<T> factor = splat(factors[i * a.row_stride + k * a.col_stride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < tile_vectors; ++v) sums[i][v] = hn::MulAdd(factor, terms[v], sums[i][v]);
+    }
+  }
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * tile_vectors; ++i) {
+    finish(first_row + i / tile_vectors, i % tile_vectors, sums[i / tile_vectors][i % tile_vectors]);
+  }
+}
+
+// Multiplies a (rows x depth) by b (depth x tile_vectors vectors), and calls finish(row, vector, sums) on the result.
+template <class T, class Finish>
+HWY_INLINE void multiply_panel(Strided<T> a, Index rows, Index depth, const T* b, Index b_stride, const Finish& finish) {
+  Index row = 0;
+  for (; row + 6 <= rows; row += 6) multiply_tile<T, 6>(a, row, depth, b, b_stride, finish);
+  for (; row + 4 <= rows; row += 4) multiply_tile<T, 4>(a, row, depth, b, b_stride, finish);
+  for (; row + 2 <= rows; row += 2) multiply_tile<T, 2>(a, row, depth, b, b_stride, finish);
+  if (row < rows) multiply_tile<T, 1>(a, row, depth, b, b_stride, finish);
+}
+
+template <class T, int rows, int cols>
+HWY_INLINE void add_dots_tile(const T* a, const T* b, Index stride, Index depth, T* c, Index c_stride) {
+  Vector<T> sums[rows][cols];
+#pragma GCC unroll 16
+  for (int i = 0; i < rows * cols; ++i) sums[i / cols][i % cols] = splat<T>(0);
+  for (Index k = 0; k < depth; k += lanes<T>) {
+#pragma GCC unroll 4
+    for (int j = 0; j < cols; ++j) {
+      const Vector<T> terms = load(b + j * stride + k);
+#pragma GCC unroll 4
+      for (int i = 0; i < rows; ++i) sums[i][j] = hn::MulAdd(load(a + i * stride + k), terms, sums[i][j]);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < rows * cols; ++i) c[i / cols * c_stride + i % cols] += sum_of<T>(sums[i / cols][i % cols]);
+}
+
+template <class T, int rows>
+HWY_INLINE void add_dots_strip(const T* a, const T* b, Index cols, Index stride, Index depth, T* c) {
+  Index col = 0;
+  for (; col + 4 <= cols; col += 4) add_dots_tile<T, rows, 4>(a, b + col * stride, stride, depth, c + col, cols);
+  for (; col + 2 <= cols; col += 2) add_dots_tile<T, rows, 2>(a, b + col * stride, stride, depth, c + col, cols);
+  if (col < cols) add_dots_tile<T, rows, 1>(a, b + col * stride, stride, depth, c + col, cols);
+}
+
+// c (rows x cols) += a * b', where the rows of both are `stride` apart and `depth` is a multiple of the lanes.
+template <class T>
+void add_dots(const T* a, Index rows, const T* b, Index cols, Index stride, Index depth, T* c) {
+  Index row = 0;
+  for (; row + 3 <= rows; row += 3) add_dots_strip<T, 3>(a + row * stride, b, cols, stride, depth, c + row * cols);
+  if (row + 2 == rows) add_dots_strip<T, 2>(a + row * stride, b, cols, stride, depth, c + row * cols);
+  if (row + 1 == rows) add_dots_strip<T, 1>(a + row * stride, b, cols, stride, depth, c + row * cols);
+}
+
+}  // namespace tandem::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

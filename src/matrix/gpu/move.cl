@@ -1,0 +1,42 @@
+// Operations that take any element type. `out` is rows x cols.
+
+enum { TRANSPOSE, STACK_FRAMES, INTERLEAVE_FRAMES, GATHER_ROWS, ONE_HOT };
+
+TD_FUNCTION i64 clamped(i64 row, i64 rows) { return row < 0 ? 0 : smaller(row, rows - 1); }
+
+// A work-item per value of `out`, for every kind but TRANSPOSE.
+TD_KERNEL(TD_GROUP_SIZE) void move(int kind, TD_GLOBAL const element* a, i64 a_cols, TD_GLOBAL const i64* indices,
+                                   i64 count, TD_GLOBAL element* out, i64 rows, i64 cols) {
+  const i64 i = global_id(), row = i / cols, col = i % cols;
+  if (row >= rows) return;
+  if (kind == STACK_FRAMES) {
+    out[i] = a[clamped(row + col / a_cols - count, rows) * a_cols + col % a_cols];
+  } else if (kind == INTERLEAVE_FRAMES) {
+    out[i] = a[row * cols + col / count + col % count * (cols / count)];
+  } else if (kind == GATHER_ROWS) {
+    out[i] = a[clamped(indices[row], count) * cols + col];
+  } else {
+    out[i] = indices[row] == col;
+  }
+}
+
+#define SIDE 32
+
+// A group per square, which turns in local memory so that both reads and writes are contiguous.
+TD_KERNEL(TD_GROUP_SIZE) void transpose(TD_GLOBAL const element* a, TD_GLOBAL element* out, i64 rows, i64 cols) {
+  TD_SHARED element square[SIDE][SIDE + 1];
+  const i64 top = group_id() / CEIL_DIV(cols, SIDE) * SIDE, left = group_id() % CEIL_DIV(cols, SIDE) * SIDE;
+  const int x = local_id() % SIDE;
+  for (int y = local_id() / SIDE; y < SIDE; y += TD_GROUP_SIZE / SIDE) {
+    if (top + x < rows && left + y < cols) square[x][y] = a[(left + y) * rows + top + x];
+  }
+  group_sync();
+  for (int y = local_id() / SIDE; y < SIDE; y += TD_GROUP_SIZE / SIDE) {
+    if (top + y < rows && left + x < cols) out[(top + y) * cols + left + x] = square[y][x];
+  }
+}
+
+// Fills by 32-bit words, so that one compiled kernel serves every type.
+TD_KERNEL(TD_GROUP_SIZE) void fill(TD_GLOBAL u32* words, i64 count, u32 even_word, u32 odd_word) {
+  if (global_id() < count) words[global_id()] = global_id() % 2 == 0 ? even_word : odd_word;
+}

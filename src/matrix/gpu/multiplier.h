@@ -1,0 +1,16 @@
+#pragma once
+
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+
+// Matrix products on a GPU, unchecked. It keeps its work space, so repeating a product allocates nothing.
+class Multiplier {
+ public:
+  void operator()(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options);
+
+ private:
+  Matrix slices_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,78 @@
+#include <atomic>
+#include <cmath>
+#include <numeric>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "neighbors/cpu/kernels.h"
+
+namespace tandem {
+namespace {
+
+// The numbers of the queries, sorted by the leaves they fall in.
+template <class T>
+Matrix order_by_home(const Tree& tree, const Matrix& queries) {
+  const int shift = home_shift(tree, queries.rows());
+  const Matrix homes(queries.rows(), 1, Dtype::int32, tree.leaves.device(), "sorting the queries");
+  const std::span<std::int32_t> home_of = homes.values<std::int32_t>();
+  const std::int32_t* axes = host_data<std::int32_t>(tree.split_axes);
+  const T* values = host_data<T>(tree.split_values);
+  parallel_blocks(queries.rows(), 4096, [&](Index begin, Index end) {
+    std::fill(&home_of[begin], &home_of[begin] + (end - begin), 0);
+    const T* points = host_data<T>(queries);
+    // Level by level, so that the loads of different queries overlap.
+    for (Index half = tree.leaf_span() / 2; (half >> shift) > 0; half /= 2) {
+      for (Index query = begin; query < end; ++query) {
+        const Index split = (Index{home_of[query]} << shift) + half;
+        const bool goes_right = split < tree.leaf_count && points[query * tree.cols + axes[split]] >= values[split];
+        home_of[query] += static_cast<std::int32_t>(goes_right * (half >> shift));
+      }
+    }
+  });
+
+  std::vector<std::int32_t> next(tree.leaf_span() >> shift);
+  for (const std::int32_t home : home_of) ++next[home];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
+  Matrix order = homes.create();
+  auto* place = host_data<std::int32_t>(order);
+  for (std::int32_t query = 0; query < queries.rows(); ++query) place[next[home_of[query]]++] = query;
+  return order;
+}
+
+class CpuSearchBackend final : public SearchBackend {
+  std::optional<Index> first_row_beyond(const Matrix& points, double limit) const override {
+    return with_real_type(points.dtype(), [&]<class T>() -> std::optional<Index> {
+      const std::span<T> values = points.values<T>();
+      const auto is_beyond = [bound = static_cast<T>(limit)](T value) { return !(std::abs(value) <= bound); };
+      std::atomic<bool> any = false;
+      parallel_blocks(points.size(), rows_per_task(1), [&](Index begin, Index end) {
+        if (std::ranges::any_of(values.subspan(begin, end - begin), is_beyond)) any = true;
+      });
+      if (!any) return std::nullopt;
+      return (std::ranges::find_if(values, is_beyond) - values.begin()) / points.cols();
+    });
+  }
+
+  void build(const Matrix& points, const Tree& tree) const override { build_on_cpu(points, tree); }
+
+  void walk(const Tree& tree, const SearchBlock& block) const override {
+    const Matrix order = with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries); });
+    parallel_blocks(order.rows(), 64, [&](Index begin, Index end) {
+      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin));
+    });
+  }
+
+  void scan(const Tree& tree, const SearchBlock& block) const override {
+    parallel_blocks(block.queries.rows(), 32, [&](Index begin, Index end) { scan_on_cpu(tree, block, begin, end); });
+  }
+};
+
+}  // namespace
+
+const SearchBackend& cpu_search_backend() {
+  static const CpuSearchBackend backend;
+  return backend;
+}
+
+}  // namespace tandem

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "matrix/access.h"
+#include "neighbors/backend.h"
+
+namespace tandem {
+
+// The k best candidates for one query, by (squared distance, row).
+template <class T>
+class Best {
+ public:
+  explicit Best(const SearchBlock& block) : block_(block), keys_(block.found.indices.cols()) {}
+
+  void start(Index query) {
+    query_ = query;
+    own_row_ = block_.first_own_row < 0 ? no_row : static_cast<std::uint32_t>(block_.first_own_row + query);
+    std::ranges::fill(keys_, key_of(std::numeric_limits<T>::max(), no_row));
+  }
+
+  T worst() const { return distance_of(keys_.front()); }
+  bool admits(T distance, std::uint32_t row) const { return key_of(distance, row) < keys_.front(); }
+
+  void offer(T distance, std::uint32_t row) {
+    const Key key = key_of(distance, row);
+    if (key >= keys_.front() || row == own_row_) return;
+    const std::size_t count = keys_.size();
+    std::size_t hole = 0;
+    if (count <= longest_sorted) {
+      for (; hole + 1 < count && keys_[hole + 1] > key; ++hole) keys_[hole] = keys_[hole + 1];
+    } else {
+      for (std::size_t child = 1; child < count; hole = child, child = 2 * child + 1) {
+        child += child + 1 < count && keys_[child + 1] > keys_[child];
+        if (keys_[child] < key) break;
+        keys_[hole] = keys_[child];
+      }
+    }
+    keys_[hole] = key;
+  }
+
+  void finish() {
+    if (keys_.size() > longest_sorted) std::ranges::sort(keys_, std::greater());
+    Index* indices = host_data<Index>(block_.found.indices) + query_ * keys_.size();
+    T* distances = host_data<T>(block_.found.distances) + query_ * keys_.size();
+    for (auto key = keys_.rbegin(); key != keys_.rend(); ++key) {
+      *indices++ = static_cast<std::uint32_t>(*key);
+      *distances++ = std::sqrt(distance_of(*key));
+    }
+  }
+
+ private:
+  // The bits of a number that is not negative sort as it does, so one integer holds the whole order.
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using Key = std::conditional_t<sizeof(T) == 4, std::uint64_t, __uint128_t>;
+  static Key key_of(T distance, std::uint32_t row) { return Key{std::bit_cast<Bits>(distance)} << 8 * sizeof(T) | row; }
+  static T distance_of(Key key) { return std::bit_cast<T>(static_cast<Bits>(key >> 8 * sizeof(T))); }
+
+  static constexpr std::uint32_t no_row = ~0U;
+  static constexpr std::size_t longest_sorted = 64;
+
+  const SearchBlock& block_;
+  std::vector<Key> keys_;  // The worst is first. Sorted if they are few, and a heap otherwise.
+  Index query_ = 0;
+  std::uint32_t own_row_ = no_row;
+};
+
+}  // namespace tandem

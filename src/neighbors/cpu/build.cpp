@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "neighbors/cpu/kernels.h"
+
+namespace tandem {
+namespace {
+
+// A sort key in the high half and a row in the low half, so no two are equal.
+using Entry = std::uint64_t;
+
+constexpr std::uint32_t row_of(Entry entry) { return static_cast<std::uint32_t>(entry); }
+
+template <class T>
+T median_of(T a, T b, T c) {
+  return std::max(std::min(a, b), std::min(std::max(a, b), c));
+}
+
+// The high 32 bits of a number, made to sort as it does.
+template <class T>
+std::uint32_t sort_key(T value) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  const auto bits = static_cast<std::uint32_t>(std::bit_cast<Bits>(value) >> (8 * sizeof(T) - 32));
+  return bits ^ ((bits >> 31) != 0 ? ~0U : 1U << 31);
+}
+
+// std::nth_element, with partitions free of branches, which random keys would mispredict half the time.
+void select(Entry* first, Entry* nth, Entry* last) {
+  for (int rounds = 0; last - first > 4 && rounds < 64; ++rounds) {
+    const Index quarter = (last - first) / 4;
+    const Entry pivot = median_of(first[quarter], first[2 * quarter], first[3 * quarter]);
+    Entry* boundary = first;
+    for (Entry* at = first; at != last; ++at) {
+      const Entry entry = std::exchange(*at, *boundary);
+      *boundary = entry;
+      boundary += entry < pivot;
+    }
+    (nth < boundary ? last : first) = boundary;
+  }
+  std::nth_element(first, nth, last);
+}
+
+template <class T>
+class TreeBuilder {
+ public:
+  TreeBuilder(const Matrix& points, const Tree& tree)
+      : tree_(tree),
+        points_(host_data<T>(points)),
+        storage_(tree.rows, 1, Dtype::int64, points.device(), "building the search index"),
+        entries_(host_data<Entry>(storage_)) {}
+
+  void build() {
+    parallel_blocks(tree_.rows, rows_per_task(1), [&](Index begin, Index end) {
+      for (Index row = begin; row < end; ++row) entries_[row] = row;
+    });
+    if (tree_.is_split()) split(0, tree_.leaf_span());
+    parallel_blocks(tree_.leaf_count, rows_per_task(tree_.leaves.cols()), [&](Index begin, Index end) {
+      for (Index leaf = begin; leaf < end; ++leaf) fill_leaf(leaf);
+    });
+    if (!tree_.is_split()) return;
+    tree_.for_each_level([&](Index first_node, Index nodes, Index children) {
+      parallel_for(nodes, [&](Index i) { fill_node(first_node + i, children - i * tree_width); });
+    });
+  }
+
+ private:
+  T coordinate(Entry entry, Index axis) const { return points_[row_of(entry) * tree_.cols + axis]; }
+
+  // The axis of greatest variance in a sample.
+  Index widest_axis(std::span<const Entry> entries) const {
+    const Index samples = std::min<Index>(std::ssize(entries), entries.size() > 1024 ? 256 : 64);
+    const Index step = std::ssize(entries) / samples;
+    Index widest = 0;
+    T greatest = 0;
+    for (Index axis = 0; axis < tree_.cols; ++axis) {
+      const T origin = coordinate(entries[0], axis);
+      T sum = 0;
+      T squares = 0;
+      for (Index i = 0; i < samples; ++i) {
+        const T offset = coordinate(entries[i * step], axis) - origin;
+        sum += offset;
+        squares += offset * offset;
+      }
+      const T spread = squares - sum / static_cast<T>(samples) * sum;
+      widest = spread > greatest ? axis : widest;
+      greatest = std::max(greatest, spread);
+    }
+    return widest;
+  }
+
+  void split(Index first_leaf, Index span) {
+    if (span == 1) return;
+    const Index middle_leaf = first_leaf + span / 2;
+    if (middle_leaf >= tree_.leaf_count) {
+      split(first_leaf, span / 2);
+      return;
+    }
+    const std::span<Entry> entries(entries_ + first_leaf * tree_width,
+                                   entries_ + std::min(tree_.rows, (first_leaf + span) * tree_width));
+    const Index axis = widest_axis(entries);
+    // Measured from a typical point, 32 bits tell even float64 values far from the origin apart.
+    const T origin = median_of(coordinate(entries.front(), axis), coordinate(entries[entries.size() / 2], axis),
+                               coordinate(entries.back(), axis));
+    const auto set_keys = [&](Index begin, Index end) {
+      for (Entry& entry : entries.subspan(begin, end - begin)) {
+        entry = Entry{sort_key(coordinate(entry, axis) - origin)} << 32 | row_of(entry);
+      }
+    };
+    const bool is_worth_tasks = entries.size() > 16384;
+    is_worth_tasks ? parallel_blocks(std::ssize(entries), 16384, set_keys) : set_keys(0, std::ssize(entries));
+
+    Entry* middle = entries_ + middle_leaf * tree_width;
+    select(entries.data(), middle, entries.data() + entries.size());
+    host_data<std::int32_t>(tree_.split_axes)[middle_leaf] = static_cast<std::int32_t>(axis);
+    host_data<T>(tree_.split_values)[middle_leaf] = coordinate(*middle, axis);
+
+    const auto split_half = [&](Index half) { split(half == 0 ? first_leaf : middle_leaf, span / 2); };
+    if (is_worth_tasks) {
+      parallel_for(2, split_half);
+    } else {
+      split_half(0);
+      split_half(1);
+    }
+  }
+
+  void fill_leaf(Index leaf) const {
+    T* columns = host_data<T>(tree_.leaves) + leaf * tree_.leaves.cols();
+    auto* rows = host_data<std::uint32_t>(tree_.point_rows);
+    for (Index lane = 0, place = leaf * tree_width; lane < tree_width; ++lane, ++place) {
+      const bool exists = place < tree_.rows;
+      rows[place] = exists ? row_of(entries_[place]) : ~0U;
+      for (Index axis = 0; axis < tree_.cols; ++axis) {
+        columns[axis * tree_width + lane] = exists ? coordinate(entries_[place], axis) : infinity;
+      }
+    }
+  }
+
+  void fill_node(Index node, Index children) const {
+    const Index side = tree_.leaves.cols();
+    T* boxes = host_data<T>(tree_.boxes);
+    auto* lowest_rows = host_data<std::uint32_t>(tree_.lowest_rows);
+    std::fill_n(boxes + node * 2 * side, 2 * side, infinity);
+    std::fill_n(lowest_rows + node * tree_width, tree_width, ~0U);
+
+    for (Index lane = 0; lane < std::min<Index>(children, tree_width); ++lane) {
+      const Index child = node * tree_width + 1 + lane;
+      const Index leaf = child - tree_.first_leaf;
+      const T* lows = leaf >= 0 ? host_data<T>(tree_.leaves) + leaf * side : boxes + child * 2 * side;
+      const T* highs = leaf >= 0 ? lows : lows + side;
+      const std::uint32_t* rows = leaf >= 0 ? host_data<std::uint32_t>(tree_.point_rows) + leaf * tree_width
+                                            : lowest_rows + child * tree_width;
+      const Index count = std::find(rows, rows + tree_width, ~0U) - rows;
+      lowest_rows[node * tree_width + lane] = std::ranges::min(std::span(rows, count));
+      for (Index at = 0; at < side; at += tree_width) {
+        boxes[node * 2 * side + at + lane] = std::ranges::min(std::span(lows + at, count));
+        boxes[node * 2 * side + side + at + lane] = std::ranges::max(std::span(highs + at, count));
+      }
+    }
+  }
+
+  static constexpr T infinity = std::numeric_limits<T>::infinity();
+
+  const Tree& tree_;
+  const T* points_;
+  Matrix storage_;
+  Entry* entries_;
+};
+
+}  // namespace
+
+void build_on_cpu(const Matrix& points, const Tree& tree) {
+  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree).build(); });
+}
+
+}  // namespace tandem

@@ -1,0 +1,62 @@
+// Chooses the axis along which to split a run of points, and makes sort keys along it.
+// The tree's boxes are measured afterwards, so a rough choice or key can cost speed but never a neighbour.
+
+#include "device/dialect/group.cl"
+
+// The points that one group handles: four for each work-item.
+#define TILE 1024
+#define PER_ITEM (TILE / TD_GROUP_SIZE)
+
+typedef struct {
+  real spread;
+  int axis;
+} Choice;
+
+// Of the axes first_axis, first_axis + axis_step ..., the one of greatest variance in a sample of `rows`.
+TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows, i64 count, int samples,
+                             int first_axis, int axis_step) {
+  samples = (int)smaller(samples, count);
+  Choice widest = {-1, 0};
+  for (int axis = first_axis; axis < cols && samples > 0; axis += axis_step) {
+    const i64 step = count / samples;
+    const real origin = points[(i64)rows[0] * cols + axis];
+    real sum = 0, squares = 0;
+#pragma unroll 16
+    for (int i = 0; i < samples; ++i) {
+      const real offset = points[(i64)rows[i * step] * cols + axis] - origin;
+      sum += offset;
+      squares = fma(offset, offset, squares);
+    }
+    const Choice choice = {squares - sum / samples * sum, axis};
+    if (choice.spread > widest.spread) widest = choice;
+  }
+  return widest;
+}
+
+// The same over all axes, shared among `helpers` consecutive work-items. The whole group must call it.
+TD_FUNCTION int widest_axis(TD_LOCAL Choice* choices, TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows,
+                            i64 count, int samples, int helpers) {
+  const int helper = local_id() % helpers;
+  group_sync();
+  choices[local_id()] = widest_of(points, cols, rows, count, samples, helper, helpers);
+  group_sync();
+  Choice widest = {-1, 0};
+  for (int i = 0; i < helpers && i < cols; ++i) {
+    if (choices[local_id() - helper + i].spread > widest.spread) widest = choices[local_id() - helper + i];
+  }
+  return widest.axis;
+}
+
+// The median of three of the points. Measured from it, a few bits tell even values far from the origin apart.
+TD_FUNCTION real typical_value(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows, i64 count, int axis) {
+  const real a = points[(i64)rows[0] * cols + axis];
+  const real b = points[(i64)rows[count / 2] * cols + axis];
+  const real c = points[(i64)rows[count - 1] * cols + axis];
+  return fmax(fmin(a, b), fmin(fmax(a, b), c));
+}
+
+// The high 32 bits of a number, made to sort as it does.
+TD_FUNCTION u32 sort_key(real value) {
+  const u32 bits = high_bits(value);
+  return bits ^ (bits >> 31 ? 0xffffffffu : 0x80000000u);
+}

@@ -1,0 +1,96 @@
+// The best candidates for one query, held by a team in registers and ordered by (squared distance, row).
+//
+// Defines: SLOTS, the entries per lane.
+// Layout:  lane i holds entries i * SLOTS and on. The list ends at the last entry of the last lane, so the worst
+//          is always in the same place; entries before its start have distance -1 and never move.
+// Passes:  a pass finds the `count` neighbours from `first_rank` on, which are those that come after the
+//          last one of the pass before.
+
+#include "device/dialect/team.cl"
+
+#define NO_ROW 0xffffffffu
+#define LAST_LANE (TD_TEAM_SIZE - 1)
+
+typedef struct {
+  real distance;
+  u32 row;
+} Candidate;
+
+TD_FUNCTION Candidate candidate(real distance, u32 row) {
+  const Candidate result = {distance, row};
+  return result;
+}
+
+TD_FUNCTION bool is_before(Candidate a, Candidate b) {
+  return (a.distance < b.distance) | ((a.distance == b.distance) & (a.row < b.row));
+}
+
+typedef struct {
+  TD_GLOBAL i64* indices;  // [queries][k]
+  TD_GLOBAL real* squares;
+  i64 k;
+  i64 first_rank;
+  int count;
+  i64 first_own_row;  // Negative if queries may find their own rows.
+} Pass;
+
+typedef struct {
+  Candidate entries[SLOTS];
+  real worst;       // The same in every lane, as are the rest.
+  Candidate floor;  // Only what comes after it counts.
+  u32 own_row;
+} Best;
+
+// The place of an entry in the list; negative before its start.
+TD_FUNCTION int rank_in(Pass pass, Team team, int slot) { return team.lane * SLOTS + slot - (TD_TEAM_SIZE * SLOTS - pass.count); }
+
+TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
+  TD_UNROLL
+  for (int slot = 0; slot < SLOTS; ++slot) best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : REAL_MAX, NO_ROW);
+  best->worst = REAL_MAX;
+  best->own_row = pass.first_own_row < 0 ? NO_ROW : (u32)(pass.first_own_row + query);
+  const i64 last_found = query * pass.k + pass.first_rank - 1;
+  best->floor = candidate(-1, 0);
+  if (pass.first_rank > 0) best->floor = candidate(pass.squares[last_found], (u32)pass.indices[last_found]);
+}
+
+// Moves the entries after `entry` one place on. Does nothing if it is worse than all.
+TD_FUNCTION void insert(Team team, Best* best, Candidate entry) {
+  const int previous_lane = (team.lane + LAST_LANE) % TD_TEAM_SIZE;
+  Candidate carried = candidate(team_broadcast(team, best->entries[SLOTS - 1].distance, previous_lane),
+                                team_broadcast_u32(team, best->entries[SLOTS - 1].row, previous_lane));
+  if (team.lane == 0 || is_before(carried, entry)) carried = entry;
+  TD_UNROLL
+  for (int slot = 0; slot < SLOTS; ++slot) {
+    const Candidate held = best->entries[slot];
+    if (is_before(entry, held)) {
+      best->entries[slot] = carried;
+      carried = held;
+    }
+  }
+  best->worst = team_broadcast(team, best->entries[SLOTS - 1].distance, LAST_LANE);
+}
+
+// Each lane offers one point. The nearest goes in first, which spares inserting most of the others.
+TD_FUNCTION void offer(Team team, Best* best, real distance, u32 row) {
+  if (row == best->own_row || !is_before(best->floor, candidate(distance, row))) distance = REAL_INFINITY;
+  int lane;
+  real nearest = team_min(team, distance, &lane);
+  while (nearest <= best->worst) {
+    const u32 nearest_row = team_broadcast_u32(team, row, lane);
+    if (team.lane == lane) distance = REAL_INFINITY;
+    insert(team, best, candidate(nearest, nearest_row));
+    nearest = team_min(team, distance, &lane);
+  }
+}
+
+TD_FUNCTION void store_best(Team team, const Best* best, Pass pass, i64 query) {
+  TD_UNROLL
+  for (int slot = 0; slot < SLOTS; ++slot) {
+    const int rank = rank_in(pass, team, slot);
+    if (rank >= 0) {
+      pass.indices[query * pass.k + pass.first_rank + rank] = best->entries[slot].row;
+      pass.squares[query * pass.k + pass.first_rank + rank] = best->entries[slot].distance;
+    }
+  }
+}

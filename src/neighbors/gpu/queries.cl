@@ -1,0 +1,42 @@
+// What comes before and after a search: checking values, sorting queries by their home leaf, and taking roots.
+
+#include "device/dialect/group.cl"
+
+// A work-item per value. `first_row` starts above every row.
+TD_KERNEL(TD_GROUP_SIZE) void find_beyond(TD_GLOBAL const real* values, i64 count, i64 cols, real limit,
+                                          TD_GLOBAL u32* first_row) {
+  if (global_id() < count && !(fabs(values[global_id()]) <= limit)) atomic_min(first_row, (u32)(global_id() / cols));
+}
+
+// A work-item per query. It follows the splits down to a run of 2^shift leaves, and takes a ticket there.
+TD_KERNEL(TD_GROUP_SIZE) void find_homes(TD_GLOBAL const real* queries, i64 query_count, int cols,
+                                         TD_GLOBAL const int* split_axes, TD_GLOBAL const real* split_values,
+                                         u32 leaf_count, u32 leaf_span, int shift, TD_GLOBAL u32* homes,
+                                         TD_GLOBAL u32* tickets, TD_GLOBAL u32* home_sizes) {
+  const i64 query = global_id();
+  if (query >= query_count) return;
+  u32 leaf = 0;
+  for (u32 step = leaf_span / 2; step >> shift > 0; step /= 2) {
+    const u32 split = leaf + step;
+    if (split < leaf_count && queries[query * cols + split_axes[split]] >= split_values[split]) leaf = split;
+  }
+  homes[query] = leaf >> shift;
+  tickets[query] = atomic_add(home_sizes + (leaf >> shift), 1u);
+}
+
+// One group turns the homes' sizes into their starts.
+TD_KERNEL(TD_GROUP_SIZE) void start_homes(TD_GLOBAL u32* homes, int home_count) {
+  TD_SHARED u32 scratch[TD_GROUP_SIZE];
+  group_prefix_sums(scratch, homes, home_count);
+}
+
+// The order within a home differs from run to run, which changes no result.
+TD_KERNEL(TD_GROUP_SIZE) void order_queries(TD_GLOBAL const u32* homes, TD_GLOBAL const u32* tickets,
+                                            TD_GLOBAL const u32* home_starts, i64 query_count, TD_GLOBAL u32* order) {
+  const i64 query = global_id();
+  if (query < query_count) order[home_starts[homes[query]] + tickets[query]] = (u32)query;
+}
+
+TD_KERNEL(TD_GROUP_SIZE) void take_roots(TD_GLOBAL real* values, i64 count) {
+  if (global_id() < count) values[global_id()] = sqrt(values[global_id()]);
+}

@@ -1,0 +1,283 @@
+// A block holds each layer's values as [unit][row], so vectors run along rows and no layer is too narrow for them.
+// On the way back, each layer's values are replaced by the loss's derivatives with respect to its sums.
+
+#include "nn/cpu/blocks.h"
+
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/dispatch.h"
+#include "matrix/access.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/cpu/blocks.cpp"
+#include <hwy/aligned_allocator.h>
+#include <hwy/foreach_target.h>
+
+#include "core/exponential-inl.h"
+#include "matrix/cpu/tiles-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::HWY_NAMESPACE {
+namespace {
+
+// Kept from call to call, so that it stays in this core's cache.
+template <class T>
+T* thread_work_space(std::size_t count) {
+  thread_local hwy::AlignedFreeUniquePtr<T[]> space;
+  thread_local std::size_t capacity = 0;
+  if (capacity < count) {
+    space = hwy::AllocateAligned<T>(count);
+    capacity = space ? count : 0;
+    if (!space) fail<MemoryError>("not enough memory for a block of activations: it needs {}", describe_bytes(count * sizeof(T)));
+  }
+  return space.get();
+}
+
+// The derivative with respect to a unit's sum, from that with respect to its value y.
+template <class T>
+HWY_INLINE Vector<T> through(Activation activation, Vector<T> slope, Vector<T> y) {
+  switch (activation) {
+    case Activation::sigmoid: return slope * hn::NegMulAdd(y, y, y);
+    case Activation::tanh: return slope * hn::NegMulAdd(y, y, splat<T>(1));
+    case Activation::relu: return hn::IfThenElseZero(hn::Gt(y, splat<T>(0)), slope);
+    default: return slope;
+  }
+}
+
+template <class T>
+class Blocks {
+ public:
+  Blocks(const PassShape& shape, const PassData& data, const PassPart& part)
+      : shape_(shape),
+        data_(data),
+        part_(part),
+        weights_(host_data<T>(data.weights)),
+        outputs_(shape.layers.back().units),
+        stride_(part.block_rows + 16) {  // A power of two would put all units in the same cache sets.
+    Index units = shape.layers.front().inputs;
+    Index widest = 0;
+    for (const DenseLayer& layer : shape.layers) {
+      units += layer.units;
+      widest = std::max(widest, layer.units);
+    }
+    values_ = thread_work_space<T>((units + widest) * stride_);
+    spare_ = values_ + units * stride_;
+    last_ = spare_ - outputs_ * stride_;
+  }
+
+  void run() {
+    T* gradient = nullptr;
+    if (shape_.product == Product::gradient) {
+      gradient = host_data<T>(data_.parts.gradient) + part_.number * shape_.parameters();
+      std::fill_n(gradient, shape_.parameters(), 0);
+    }
+    double loss = 0;
+    for (first_row_ = part_.begin; first_row_ < part_.end; first_row_ += part_.block_rows) {
+      rows_ = std::min(part_.block_rows, part_.end - first_row_);
+      padded_rows_ = round_up(rows_, panel);
+      forward();
+      if (shape_.product == Product::outputs) {
+        store_outputs();
+        continue;
+      }
+      load_transposed(data_.targets, spare_);
+      loss += shape_.loss == Loss::squared ? squared_loss() : cross_entropy_loss();
+      if (gradient != nullptr) backward(gradient);
+    }
+    if (shape_.product != Product::outputs) {
+      host_data<T>(data_.parts.loss)[part_.number] = static_cast<T>(loss / static_cast<double>(shape_.rows));
+    }
+  }
+
+ private:
+  static constexpr Index panel = Index{tile_vectors} * lanes<T>;
+
+  void load_transposed(const Matrix& matrix, T* to) const {
+    constexpr Index strip = 8;
+    const Index cols = matrix.cols();
+    const Index stride = stride_;
+    const T* from = host_data<T>(matrix) + first_row_ * cols;
+    Index row = 0;
+    for (; row + strip <= rows_; row += strip, from += strip * cols) {
+      for (Index col = 0; col < cols; ++col) {
+#pragma GCC unroll 8
+        for (Index i = 0; i < strip; ++i) to[col * stride + row + i] = from[i * cols + col];
+      }
+    }
+    for (Index i = 0; row + i < padded_rows_; ++i) {
+      for (Index col = 0; col < cols; ++col) to[col * stride + row + i] = row + i < rows_ ? from[i * cols + col] : 0;
+    }
+  }
+
+  void store_outputs() const {
+    T* to = host_data<T>(data_.outputs) + first_row_ * outputs_;
+    for (Index row = 0; row < rows_; ++row) {
+      for (Index unit = 0; unit < outputs_; ++unit) *to++ = last_[unit * stride_ + row];
+    }
+  }
+
+  // out = weights * in, with `weights` either as stored or transposed.
+  void multiply(const DenseLayer& layer, bool transposed, const T* in, T* out) const {
+    const T* weights = weights_ + layer.first_parameter;
+    const auto [units, depth] = transposed ? std::pair{layer.inputs, layer.units} : std::pair{layer.units, layer.inputs};
+    const Index stride = stride_;
+    if (part_.blas != nullptr && is_wide(layer)) {
+      part_.blas->multiply(HostGemm<T>{units, padded_rows_, depth, weights, layer.inputs, transposed, in, stride, false, out, stride});
+      return;
+    }
+    const Strided<T> a = transposed ? Strided<T>{weights, 1, layer.inputs} : Strided<T>{weights, layer.inputs, 1};
+    for (Index row = 0; row < padded_rows_; row += panel) {
+      multiply_panel<T>(a, units, depth, in + row, stride, [to = out + row, stride](Index unit, int v, Vector<T> sums) HWY_ATTR {
+        store(sums, to + unit * stride + v * lanes<T>);
+      });
+    }
+  }
+
+  template <class Function>
+  void activate(const DenseLayer& layer, T* values, Function f) const {
+    for (Index unit = 0; unit < layer.units; ++unit, values += stride_) {
+      const Vector<T> bias = splat(weights_[layer.first_bias() + unit]);
+      for (T *at = values, *end = values + padded_rows_; at != end; at += lanes<T>) store(f(load(at) + bias), at);
+    }
+  }
+
+  void forward() const {
+    load_transposed(data_.inputs, values_);
+    T* in = values_;
+    for (const DenseLayer& layer : shape_.layers) {
+      T* out = in + layer.inputs * stride_;
+      multiply(layer, false, in, out);
+      switch (layer.activation) {
+        case Activation::linear: activate(layer, out, [](Vector<T> z) HWY_ATTR { return z; }); break;
+        case Activation::sigmoid: activate(layer, out, [](Vector<T> z) HWY_ATTR { return sigmoid_of<T>(z); }); break;
+        case Activation::tanh: activate(layer, out, [](Vector<T> z) HWY_ATTR { return tanh_of<T>(z); }); break;
+        case Activation::relu:  // Max() would hide NaN.
+          activate(layer, out, [](Vector<T> z) HWY_ATTR { return hn::IfThenZeroElse(hn::Lt(z, splat<T>(0)), z); });
+      }
+      in = out;
+    }
+  }
+
+  // `value` in the lanes that hold rows, and zero in the padding.
+  HWY_INLINE Vector<T> only_rows(Index row, Vector<T> value) const {
+    return hn::IfThenElseZero(hn::Lt(hn::Iota(Tag<T>(), 0), splat(static_cast<T>(rows_ - row))), value);
+  }
+
+  // The two losses return the block's sum, and start the way back.
+
+  double squared_loss() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(2 / static_cast<T>(shape_.rows));
+    double loss = 0;
+    for (Index unit = 0; unit < outputs_; ++unit) {
+      Vector<T> squares = splat<T>(0);
+      for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
+        const Vector<T> y = load(last_ + at);
+        const Vector<T> error = only_rows(row, y - load(spare_ + at));
+        squares = hn::MulAdd(error, error, squares);
+        store(through<T>(activation, scale * error, y), last_ + at);
+      }
+      loss += sum_of<T>(squares);
+    }
+    return loss;
+  }
+
+  double cross_entropy_loss() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(1 / static_cast<T>(shape_.rows));
+    const Index end = outputs_ * stride_;
+    double loss = 0;
+    for (Index row = 0; row < padded_rows_; row += lanes<T>) {
+      Vector<T> top = load(last_ + row);
+      for (Index at = row; at < end; at += stride_) top = hn::Max(top, load(last_ + at));
+      Vector<T> exponentials = splat<T>(0);
+      Vector<T> mass = exponentials;  // Of the targets: 1, or 0 in the padding.
+      Vector<T> shortfall = exponentials;
+      for (Index at = row; at < end; at += stride_) {
+        const Vector<T> below_top = load(last_ + at) - top;
+        exponentials = exponentials + exp_of<T>(below_top);
+        mass = mass + load(spare_ + at);
+        shortfall = hn::NegMulAdd(load(spare_ + at), below_top, shortfall);
+      }
+      T logs[lanes<T>];
+      store(exponentials, logs);
+      for (T& value : logs) value = std::log(value);
+      loss += sum_of<T>(hn::MulAdd(mass, load(logs), shortfall));
+
+      const Vector<T> share = mass / exponentials;
+      for (Index at = row; at < end; at += stride_) {
+        const Vector<T> y = load(last_ + at);
+        store(through<T>(activation, scale * hn::MulSub(exp_of<T>(y - top), share, load(spare_ + at)), y), last_ + at);
+      }
+    }
+    return loss;
+  }
+
+  void add_gradient(const DenseLayer& layer, const T* in, const T* deltas, T* gradient) const {
+    T* of_weights = gradient + layer.first_parameter;
+    if (part_.blas != nullptr && is_wide(layer)) {
+      part_.blas->multiply(HostGemm<T>{layer.units, layer.inputs, padded_rows_, deltas, stride_, false, in, stride_, true,
+                                       of_weights, layer.inputs, 1, 1});
+    } else {
+      add_dots(deltas, layer.units, in, layer.inputs, stride_, padded_rows_, of_weights);
+    }
+    for (Index unit = 0; unit < layer.units; ++unit, deltas += stride_) {
+      Vector<T> sum = splat<T>(0);
+      for (Index row = 0; row < padded_rows_; row += 2 * lanes<T>) sum = sum + (load(deltas + row) + load(deltas + row + lanes<T>));
+      gradient[layer.first_bias() + unit] += sum_of<T>(sum);
+    }
+  }
+
+  void backward(T* gradient) const {
+    T* deltas = last_;
+    for (auto layer = shape_.layers.rbegin(); layer != shape_.layers.rend(); ++layer) {
+      T* in = deltas - layer->inputs * stride_;
+      add_gradient(*layer, in, deltas, gradient);
+      if (in == values_) return;
+      multiply(*layer, true, deltas, spare_);
+      const Activation activation = std::next(layer)->activation;
+      for (Index unit = 0; unit < layer->inputs; ++unit) {
+        const T* slopes = spare_ + unit * stride_;
+        for (T *at = in + unit * stride_, *end = at + padded_rows_; at != end; at += lanes<T>, slopes += lanes<T>) {
+          store(through<T>(activation, load(slopes), load(at)), at);
+        }
+      }
+      deltas = in;
+    }
+  }
+
+  const PassShape& shape_;
+  const PassData& data_;
+  const PassPart& part_;
+  const T* weights_;
+  Index outputs_;
+  Index stride_;
+  T* values_;  // The inputs, then each layer.
+  T* last_;    // The last layer.
+  T* spare_;   // The targets, then each product on the way back.
+  Index first_row_ = 0;
+  Index rows_ = 0;
+  Index padded_rows_ = 0;
+};
+
+}  // namespace
+
+void run_part(const PassShape& shape, const PassData& data, const PassPart& part) {
+  with_real_type(shape.dtype, [&]<class T>() HWY_ATTR { Blocks<T>(shape, data, part).run(); });
+}
+
+}  // namespace tandem::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tandem {
+
+HWY_EXPORT(run_part);
+
+void run_blocks(const PassShape& shape, const PassData& data, const PassPart& part) {
+  HWY_DYNAMIC_DISPATCH(run_part)(shape, data, part);
+}
+
+}  // namespace tandem
+#endif

@@ -1,0 +1,112 @@
+// Passes that are one kernel, compiled for the network's layers.
+
+#include "matrix/access.h"
+#include "nn/gpu/passes.h"
+
+namespace tandem {
+namespace {
+
+// Every layer is unrolled, so the time to compile grows with their number.
+constexpr std::size_t most_fused_layers = 8;
+
+class FusedPass final : public Pass {
+ public:
+  FusedPass(const PassShape& shape, const Program& program, const Grid& grid)
+      : kernel_(gpu_of(shape.device).kernel(program, "pass")), grid_(grid) {}
+
+  Index loss_parts() const override { return grid_.groups; }
+  Index gradient_parts() const override { return grid_.groups; }
+
+  void run(const PassData& data) override {
+    const Index rows = data.inputs.rows();
+    kernel_(grid_, data.weights, data.inputs, data.targets, rows, 1 / static_cast<double>(rows), data.outputs,
+            data.parts.loss, data.parts.gradient);
+  }
+
+ private:
+  Kernel kernel_;
+  Grid grid_;
+};
+
+// Where a kernel keeps each layer's inputs and weights.
+struct Placement {
+  std::vector<Index> values = {0};  // Then the outputs, and then the end.
+  std::vector<Index> weights;
+};
+
+// LAYERS(X) expands to X(inputs, units, activation, activation below or -1, first parameter, place of the inputs,
+// place of the weights) for each layer, and LAYERS_BACKWARD(X) to the same from the last layer.
+Program program_for(std::string_view file, const PassShape& shape, const Placement& placement) {
+  std::string forward;
+  std::string backward;
+  int activation_below = -1;
+  for (std::size_t i = 0; i < shape.layers.size(); ++i) {
+    const DenseLayer& layer = shape.layers[i];
+    const auto activation = static_cast<int>(layer.activation);
+    const std::string call = fmt::format(" X({}, {}, {}, {}, {}, {}, {})", layer.inputs, layer.units, activation, activation_below,
+                                         layer.first_parameter, placement.values[i], placement.weights[i]);
+    forward += call;
+    backward.insert(0, call);
+    activation_below = activation;
+  }
+  Program program(file, shape.dtype);
+  program.define("PRODUCT", static_cast<int>(shape.product)).define("LOSS_KIND", static_cast<int>(shape.loss));
+  program.define("INPUT_COUNT", shape.layers.front().inputs).define("OUTPUT_COUNT", shape.layers.back().units);
+  program.define("LAST_ACTIVATION", activation_below).define("PARAMETERS", shape.parameters());
+  program.define("VALUES", placement.values.back()).define("LAYERS(X)", forward).define("LAYERS_BACKWARD(X)", backward);
+  return program;
+}
+
+// As in tile_pass.cl. The last of the weights' places is the end of the arena.
+Placement place_tiles(const PassShape& shape, Index rows) {
+  const auto padded = [](Index width) { return round_up(width, 8); };
+  const auto pitch = [&](Index width) { return padded(width) + 4; };
+  Placement placement;
+  placement.values.push_back(rows * pitch(shape.layers.front().inputs));
+  for (const DenseLayer& layer : shape.layers) placement.values.push_back(placement.values.back() + rows * pitch(layer.units));
+  placement.weights.push_back(placement.values.back());
+  for (const DenseLayer& layer : shape.layers) {
+    placement.weights.push_back(placement.weights.back() + padded(layer.units) * (pitch(layer.inputs) + 1));
+  }
+  return placement;
+}
+
+}  // namespace
+
+std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
+  Placement placement;
+  placement.values.push_back(shape.layers.front().inputs);
+  for (const DenseLayer& layer : shape.layers) {
+    placement.values.push_back(placement.values.back() + layer.units);
+    placement.weights.push_back(layer.first_parameter);
+  }
+  // A work-item has about a kibibyte of registers. The kernel's local memory is 16 values for each work-item and sum.
+  const std::size_t real = size_of(shape.dtype);
+  const bool fits_registers = (shape.parameters() + placement.values.back()) * real <= 640;
+  const bool fits_local_memory = 17 * (group_size + shape.parameters()) * real <= shape.device.info().local_memory_bytes;
+  if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
+
+  const Index groups = std::min<Index>(ceil_div(shape.rows, group_size), shape.device.info().compute_units);
+  return std::make_unique<FusedPass>(shape, program_for("nn/gpu/register_pass.cl", shape, placement), Grid{groups, group_size});
+}
+
+std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
+  if (shape.layers.size() > most_fused_layers) return nullptr;
+  const DeviceInfo& info = shape.device.info();
+  // OpenCL on a CPU offers megabytes, and some drivers keep a little for themselves.
+  const std::size_t room = std::min<std::size_t>(info.local_memory_bytes, 256 << 10) - 256;
+  for (const int teams : {8, 4}) {
+    const Index rows = Index{16} * teams;
+    const Placement placement = place_tiles(shape, rows);
+    const std::size_t bytes = placement.weights.back() * size_of(shape.dtype);
+    if (bytes > room) continue;
+    Program program = program_for("nn/gpu/tile_pass.cl", shape, placement);
+    program.define("TEAMS", teams).define("ARENA", placement.weights.back()).define("TD_TF32", int{shape.device.tf32()});
+    const auto groups_per_unit = static_cast<Index>(std::min<std::size_t>(room / bytes, 2));
+    const Index groups = std::min(ceil_div(shape.rows, rows), groups_per_unit * info.compute_units);
+    return std::make_unique<FusedPass>(shape, program, Grid{groups, teams * team_size, bytes});
+  }
+  return nullptr;
+}
+
+}  // namespace tandem

@@ -1,0 +1,101 @@
+// A whole pass for a network so small that its gradient fits in a work-item's registers.
+//
+// Work:    a work-item takes rows forward and back one at a time, and the group then sums its gradients into one part.
+// Defines: PRODUCT, LOSS_KIND, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
+// Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
+
+#define OUTPUT_SPACE
+#include "nn/gpu/units.cl"
+
+TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int units, int activation) {
+  TD_UNROLL
+  for (int unit = 0; unit < units; ++unit) {
+    real sum = weights[units * inputs + unit];
+    TD_UNROLL
+    for (int i = 0; i < inputs; ++i) sum = fma(weights[unit * inputs + i], in[i], sum);
+    in[inputs + unit] = activate(activation, sum);
+  }
+}
+
+// `activation_below` is negative for the first layer.
+TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in, int inputs, int units, int activation_below) {
+  const real* deltas = in + inputs;
+  TD_UNROLL
+  for (int unit = 0; unit < units; ++unit) gradient[units * inputs + unit] += deltas[unit];
+  TD_UNROLL
+  for (int i = 0; i < inputs; ++i) {
+    real slope = 0;
+    TD_UNROLL
+    for (int unit = 0; unit < units; ++unit) {
+      gradient[unit * inputs + i] = fma(deltas[unit], in[i], gradient[unit * inputs + i]);
+      slope = fma(weights[unit * inputs + i], deltas[unit], slope);
+    }
+    if (activation_below >= 0) in[i] = through(activation_below, slope, in[i]);
+  }
+}
+
+// The sums are the gradient, if it is wanted, and then the loss.
+#define SUMS ((PRODUCT == GRADIENT ? PARAMETERS : 0) + 1)
+#define SIDE 16
+
+// Sums over the group, SIDE sums at a time: they turn in local memory, so each work-item adds SIDE terms of one sum.
+// Leaves SIDE terms of each sum in `terms`.
+TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* turning, TD_LOCAL real* terms) {
+  const int column = local_id() % SIDE, run = local_id() / SIDE;
+  TD_UNROLL
+  for (int first = 0; first < SUMS; first += SIDE) {
+    TD_UNROLL
+    for (int i = 0; i < SIDE && first + i < SUMS; ++i) turning[i * (TD_GROUP_SIZE + 1) + local_id()] = sums[first + i];
+    group_sync();
+    if (first + column < SUMS) {
+      real sum = 0;
+      TD_UNROLL
+      for (int i = 0; i < SIDE; ++i) sum += turning[column * (TD_GROUP_SIZE + 1) + run * SIDE + i];
+      terms[run * SUMS + first + column] = sum;
+    }
+    group_sync();
+  }
+}
+
+TD_KERNEL(TD_GROUP_SIZE) void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT inputs,
+                                   TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
+                                   TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+  TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
+  TD_SHARED real turning[SIDE * (TD_GROUP_SIZE + 1)];
+  TD_SHARED real terms[SIDE * SUMS];
+  if (local_id() < PARAMETERS) weights[local_id()] = all_weights[local_id()];
+  group_sync();
+
+  real sums[SUMS] = {0};
+  for (i64 row = global_id(); row < rows; row += group_count() * TD_GROUP_SIZE) {
+    real values[VALUES];
+    real* last = values + VALUES - OUTPUT_COUNT;
+    TD_UNROLL
+    for (int i = 0; i < INPUT_COUNT; ++i) values[i] = inputs[row * INPUT_COUNT + i];
+#define FORWARD(inputs, units, activation, below, parameter, value, weight) \
+  forward(weights + parameter, values + value, inputs, units, activation);
+    LAYERS(FORWARD)
+
+    if (PRODUCT == OUTPUTS) {
+      TD_UNROLL
+      for (int i = 0; i < OUTPUT_COUNT; ++i) outputs[row * OUTPUT_COUNT + i] = last[i];
+      continue;
+    }
+    sums[SUMS - 1] += row_loss(LOSS_KIND, LAST_ACTIVATION, last, targets + row * OUTPUT_COUNT, OUTPUT_COUNT, scale);
+#define BACKWARD(inputs, units, activation, below, parameter, value, weight) \
+  if (PRODUCT == GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
+    LAYERS_BACKWARD(BACKWARD)
+  }
+  if (PRODUCT == OUTPUTS) return;
+
+  gather_sums(sums, turning, terms);
+  if (local_id() >= SUMS) return;
+  real sum = 0;
+  TD_UNROLL
+  for (int run = 0; run < SIDE; ++run) sum += terms[run * SUMS + local_id()];
+  if (local_id() == SUMS - 1) {
+    loss_parts[group_id()] = scale * sum;
+  } else {
+    gradient_parts[group_id() * PARAMETERS + local_id()] = sum;
+  }
+}

@@ -1,0 +1,71 @@
+#include "tandem/nn/network.h"
+
+#include <cmath>
+
+#include "core/dispatch.h"
+#include "core/random.h"
+#include "device/profiled.h"
+#include "device/state.h"
+#include "nn/description.h"
+#include "nn/pass.h"
+
+namespace tandem {
+namespace {
+
+void forward(const Network& network, const Matrix& inputs, const Matrix& outputs) {
+  if (inputs.empty()) return;
+  const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
+  const PassShape shape{network.layers(), Product::outputs, Loss::squared, inputs.rows(), network.dtype(), network.device()};
+  network_backend(network.device()).make_pass(shape)->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
+}
+
+}  // namespace
+
+Network::Network(std::string_view text, Index inputs, Dtype dtype, const Device& device) : layers_(parse_layers(text, inputs)) {
+  require_real(dtype, "Network");
+  parameters_ = Matrix(1, layers_.back().end_parameter(), dtype, device, "the network's parameters");
+  initialize(0);
+}
+
+void Network::initialize(std::uint64_t seed) const {
+  Random random(seed);
+  auto layer = layers_.begin();
+  parameters_.generate([&](Index, Index parameter) {
+    if (parameter == layer->end_parameter()) ++layer;
+    if (parameter >= layer->first_bias()) return 0.0;
+    return random.normal() * std::sqrt((layer->activation == Activation::relu ? 2 : 1) / static_cast<double>(layer->inputs));
+  });
+}
+
+Network Network::to(const Device& device, Dtype dtype) const {
+  require_real(dtype, "Network");
+  Network copy = *this;
+  copy.parameters_ = Matrix(1, parameters_.cols(), dtype, device, "the network's parameters");
+  copy.parameters_.copy_from(parameters_.to(Device()).to(dtype));
+  return copy;
+}
+
+Matrix Network::operator()(const Matrix& inputs) const {
+  if (inputs.cols() != this->inputs()) {
+    fail<ShapeError>("the inputs have {} columns but the network takes {}", inputs.cols(), this->inputs());
+  }
+  if (inputs.dtype() != dtype()) {
+    fail<DtypeError>("the inputs are {} but the network is {}", to_string(inputs.dtype()), to_string(dtype()));
+  }
+  Matrix result = inputs.create(inputs.rows(), outputs());
+  if (inputs.device() == device()) {
+    forward(*this, inputs, result);
+    return result;
+  }
+  const std::size_t block_bytes = std::min<std::size_t>(256 << 20, device().largest_allocation() / 4);
+  const Index block = std::max<Index>(1, static_cast<Index>(block_bytes / size_of(dtype())) / (inputs.cols() + outputs()));
+  for (Index begin = 0; begin < inputs.rows(); begin += block) {
+    const Matrix rows = inputs.slice(begin, std::min(begin + block, inputs.rows())).to(device());
+    const Matrix found = rows.create(rows.rows(), outputs());
+    forward(*this, rows, found);
+    result.copy_from(found, {.at = begin});
+  }
+  return result;
+}
+
+}  // namespace tandem

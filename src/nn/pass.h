@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "tandem/nn/objective.h"
+
+namespace tandem {
+
+// In the order of the kernels' PRODUCT.
+enum class Product : std::uint8_t { outputs, loss, gradient };
+
+// Everything that a pass is built for.
+struct PassShape {
+  std::vector<DenseLayer> layers;
+  Product product = Product::outputs;
+  Loss loss = Loss::squared;
+  Index rows = 0;
+  Dtype dtype = Dtype::float32;
+  Device device;
+
+  Index parameters() const { return layers.back().end_parameter(); }
+};
+
+// All on the pass's device. What its product does not need is empty.
+struct PassData {
+  Matrix weights, inputs, targets;
+  Matrix outputs;
+  Evaluation parts;  // Of the mean loss.
+};
+
+// A network run over a fixed number of rows, with its work space.
+class Pass {
+ public:
+  virtual ~Pass() = default;
+
+  // These depend on the shape and the device alone, which makes sums repeatable.
+  virtual Index loss_parts() const = 0;
+  virtual Index gradient_parts() const = 0;
+  // Allocates only the first time.
+  virtual void run(const PassData& data) = 0;
+};
+
+// The penalty l2 / 2 * |weights|^2 has a loss part for each run of this many weights, and one gradient part.
+constexpr Index weights_per_penalty_part = 8192;
+
+class NetworkBackend {
+ public:
+  virtual ~NetworkBackend() = default;
+
+  virtual std::unique_ptr<Pass> make_pass(const PassShape& shape) const = 0;
+  // An empty gradient is left out.
+  virtual void penalize(const Matrix& weights, double l2, const Evaluation& parts) const = 0;
+};
+
+const NetworkBackend& cpu_network_backend();
+const NetworkBackend& gpu_network_backend();
+
+inline const NetworkBackend& network_backend(const Device& device) {
+  return device.is_cpu() ? cpu_network_backend() : gpu_network_backend();
+}
+
+}  // namespace tandem

@@ -1,0 +1,120 @@
+#include "optim/backend.h"
+
+#include <array>
+#include <numeric>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "optim/rules.h"
+
+namespace tandem {
+namespace {
+
+template <class T>
+typename Rules<T>::Status& status_of(const RunState& run) {
+  return *host_data<typename Rules<T>::Status>(run.statuses);
+}
+
+template <class T>
+T sum_of(const Matrix& parts) {
+  return static_cast<T>(std::accumulate(host_data<T>(parts), host_data<T>(parts) + parts.size(), 0.0));
+}
+
+// Returns whether the run goes on.
+template <class T>
+bool judge_as(const RunState& run, const Losses& losses) {
+  using R = Rules<T>;
+  auto& status = status_of<T>(run);
+  if (status.stop != R::RUNNING) return false;
+  T* entry = host_data<T>(run.history) + status.judged % run.history.rows() * 2;
+  entry[0] = sum_of<T>(losses.training);
+  entry[1] = sum_of<T>(losses.validation);
+  status = R::judge(status, {run.max_iterations, run.patience, static_cast<T>(run.target_loss)}, entry[0], entry[1]);
+  if (R::is_best(status)) run.best_weights.copy_from(run.weights);
+  return status.stop == R::RUNNING;
+}
+
+// Calls update(first weight, their summed gradients) on blocks that stay in cache.
+template <class T, class Update>
+void for_each_gradient_block(const Matrix& parts, const Update& update) {
+  constexpr Index block = 4096;
+  parallel_blocks(parts.cols(), block, [&](Index begin, Index end) {
+    std::array<T, block> sums;
+    const T* part = host_data<T>(parts) + begin;
+    std::copy_n(part, end - begin, sums.begin());
+    for (Index i = 1; i < parts.rows(); ++i) {
+      part += parts.cols();
+      std::transform(part, part + (end - begin), sums.begin(), sums.begin(), std::plus());
+    }
+    update(begin, std::span<const T>(sums.data(), end - begin));
+  });
+}
+
+class CpuSolverBackend final : public SolverBackend {
+  void judge(const RunState& run, const Losses& losses) const override {
+    with_real_type(run.weights.dtype(), [&]<class T>() { judge_as<T>(run, losses); });
+  }
+
+  void judge_and_rprop(const RunState& run, const Losses& losses, const Matrix& gradient, const RpropOptions& options,
+                       const Matrix& memory) const override {
+    with_real_type(run.weights.dtype(), [&]<class T>() {
+      using R = Rules<T>;
+      const T last_loss = status_of<T>(run).loss;
+      if (!judge_as<T>(run, losses)) return;
+      const bool loss_rose = status_of<T>(run).loss > last_loss;
+      const typename R::RpropRule rule{static_cast<int>(options.variant), static_cast<T>(options.min_step),
+                                       static_cast<T>(options.max_step), static_cast<T>(options.growth),
+                                       static_cast<T>(options.shrinkage)};
+      for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
+        T* weights = host_data<T>(run.weights) + first;
+        T* steps = host_data<T>(memory) + first;
+        T* gradients = steps + memory.cols();
+        T* changes = gradients + memory.cols();
+        for (std::size_t i = 0; i < sums.size(); ++i) {
+          const auto next = R::rprop(rule, {steps[i], gradients[i], changes[i]}, sums[i], loss_rose);
+          steps[i] = next.step;
+          gradients[i] = next.gradient;
+          changes[i] = next.change;
+          weights[i] = R::moved(weights[i], next.change);
+        }
+      });
+    });
+  }
+
+  void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {
+    const Index step = ++*host_data<Index>(state.step);
+    parallel_blocks(state.batch.cols(), 1024, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) host_data<Index>(state.batch)[i] = Rules<float>::drawn_row(descent.seed, step, i, rows);
+    });
+  }
+
+  void descend(const RunState& run, const Matrix& gradient, const Descent& descent, const DescentState& state) const override {
+    with_real_type(run.weights.dtype(), [&]<class T>() {
+      using R = Rules<T>;
+      if (status_of<T>(run).stop != R::RUNNING) return;
+      for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
+        const typename R::DescentRule rule{descent.is_adam, static_cast<T>(descent.rate), static_cast<T>(descent.rate_decay),
+                                           static_cast<T>(descent.first_decay), static_cast<T>(descent.second_decay),
+                                           static_cast<T>(descent.epsilon)};
+        const auto size = R::step_size(rule, *host_data<Index>(state.step));
+        T* weights = host_data<T>(run.weights) + first;
+        T* means = host_data<T>(state.moments) + first;
+        T* squares = means + state.moments.cols();
+        for (std::size_t i = 0; i < sums.size(); ++i) {
+          weights[i] = R::moved(weights[i], rule.is_adam ? R::adam_change(rule, size, sums[i], means + i, squares + i)
+                                                         : R::sgd_change(rule, size, sums[i], means + i));
+        }
+      });
+    });
+  }
+};
+
+}  // namespace
+
+const SolverBackend& cpu_solver_backend() {
+  static const CpuSolverBackend backend;
+  return backend;
+}
+
+}  // namespace tandem

@@ -1,0 +1,89 @@
+// SGD and Adam.
+
+#include <cmath>
+#include <limits>
+
+#include "core/fail.h"
+#include "device/profiled.h"
+#include "device/repeater.h"
+#include "optim/run.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr double smallest = std::numeric_limits<double>::min();
+constexpr double largest = std::numeric_limits<double>::max();
+
+void require_fraction(double value, std::string_view name) {
+  if (!(value >= 0 && value < 1)) fail<OptionError>("{} must be at least 0 and below 1, not {:g}", name, value);
+}
+
+Summary descend(SampledObjective& objective, const Matrix& weights, const Descent& descent, const Stopping& stopping) {
+  require_within(descent.rate, smallest, largest, "the learning rate");
+  require_within(static_cast<double>(descent.batch_size), 1, largest, "the batch size");
+  const Index rows = objective.rows();
+  if (rows < 1) fail<ShapeError>("there are no rows to draw batches from");
+
+  Run run(weights, stopping);
+  const SolverBackend& backend = solver_backend(weights);
+  const Device& device = weights.device();
+  const DescentState state{Matrix(1, 1, Dtype::int64, device),
+                           Matrix(1, std::min(descent.batch_size, rows), Dtype::int64, device, "a batch's rows"),
+                           Matrix(2, weights.cols(), weights.dtype(), device, "the solver's state")};
+  fill(state.step, 0);
+  fill(state.moments, 0);
+
+  Repeater step(device, [&] {
+    backend.draw_batch(descent, state, rows);
+    const Matrix gradient = checked(objective.evaluate_rows(weights, state.batch), weights).gradient;
+    const Profiled profiled(descent.is_adam ? "adam_update" : "sgd_update", weights.dtype(), device,
+                            gradient.bytes() + 2 * state.moments.bytes());
+    backend.descend(run.state(), gradient, descent, state);
+  });
+
+  // A tick is a step, and the last of an epoch also judges. The first tick only judges.
+  const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
+  std::optional<Index> steps_since_judged;
+  const auto judge = [&] {
+    backend.judge(run.state(), run.losses_with(objective.loss(weights)));
+    steps_since_judged = 0;
+  };
+  const auto advance = [&](Index ticks) {
+    if (!steps_since_judged) {
+      judge();
+      --ticks;
+    }
+    while (ticks > 0) {
+      const Index steps = std::min(ticks, steps_per_epoch - *steps_since_judged);
+      step.repeat(steps);
+      ticks -= steps;
+      if ((*steps_since_judged += steps) == steps_per_epoch) judge();
+    }
+  };
+  const auto conclude = [&] {
+    if (steps_since_judged != 0) judge();
+  };
+  return run.supervise({steps_per_epoch, advance, conclude});
+}
+
+}  // namespace
+
+Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options, const Stopping& stopping) {
+  require_within(options.decay, 0, largest, "the rate's decay");
+  require_fraction(options.momentum, "the momentum");
+  return descend(objective, weights,
+                 {.rate = options.learning_rate, .rate_decay = options.decay, .first_decay = options.momentum,
+                  .batch_size = options.batch_size, .seed = options.seed}, stopping);
+}
+
+Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options, const Stopping& stopping) {
+  require_fraction(options.beta1, "beta1");
+  require_fraction(options.beta2, "beta2");
+  require_within(options.epsilon, smallest, largest, "epsilon");
+  return descend(objective, weights,
+                 {.is_adam = true, .rate = options.learning_rate, .first_decay = options.beta1, .second_decay = options.beta2,
+                  .epsilon = options.epsilon, .batch_size = options.batch_size, .seed = options.seed}, stopping);
+}
+
+}  // namespace tandem

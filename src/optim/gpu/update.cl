@@ -1,0 +1,101 @@
+// The solvers' kernels: they sum an objective's parts, judge the weights and update them.
+//
+// Work:   a group takes TD_GROUP_SIZE / helpers consecutive weights, and `helpers` work-items share the parts of
+//         each weight's gradient. The first helper then owns the weight.
+// Status: every group sums the loss and keeps a Status of its own. They all agree, and none waits for another.
+
+#include "device/dialect/group.cl"
+#include "optim/rules.cl"
+
+// Negative for a work-item that owns no weight.
+TD_FUNCTION i64 owned_weight(i64 count, int helpers) {
+  const i64 weight = group_id() * (TD_GROUP_SIZE / helpers) + local_id();
+  return local_id() < TD_GROUP_SIZE / helpers && weight < count ? weight : -1;
+}
+
+// This work-item's share of a gradient, which gradient_sum() completes.
+TD_FUNCTION real gradient_share(TD_GLOBAL const real* parts, int part_count, i64 count, int helpers) {
+  const int width = TD_GROUP_SIZE / helpers;
+  const i64 weight = group_id() * width + local_id() % width;
+  real sum = 0;
+#pragma unroll 8
+  for (int part = local_id() / width; part < (weight < count ? part_count : 0); part += helpers) sum += parts[part * count + weight];
+  return sum;
+}
+
+TD_FUNCTION real gradient_sum(TD_LOCAL real* scratch, real share, int helpers) {
+  const int width = TD_GROUP_SIZE / helpers;
+  group_sync();
+  scratch[local_id()] = share;
+  group_sync();
+  real sum = 0;
+  for (int helper = 0; helper < (local_id() < width ? helpers : 0); ++helper) sum += scratch[helper * width + local_id()];
+  return sum;
+}
+
+TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
+  real sum = 0;
+  for (int part = local_id(); part < part_count; part += TD_GROUP_SIZE) sum += parts[part];
+  return sum;
+}
+
+// With no `gradient_parts` it only judges.
+TD_KERNEL(TD_GROUP_SIZE) void judge_and_rprop(
+    TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL Status* statuses, TD_GLOBAL real* history,
+    int history_length, i64 max_iterations, i64 patience, real target_loss, TD_GLOBAL const real* losses, int loss_parts,
+    TD_GLOBAL const real* validation_losses, int validation_parts, TD_GLOBAL const real* gradients, int gradient_parts,
+    int helpers, TD_GLOBAL real* memory, int variant, real min_step, real max_step, real growth, real shrinkage) {
+  TD_SHARED real scratch[TD_GROUP_SIZE];
+  // Everything is read before the first barrier, so that the waits for memory overlap.
+  const Status before = statuses[group_id()];
+  const i64 i = owned_weight(count, helpers);
+  const real weight = i >= 0 ? weights[i] : 0;
+  RpropMemory last = {0, 0, 0};
+  if (i >= 0 && gradient_parts > 0) {
+    last.step = memory[i];
+    last.gradient = memory[count + i];
+    last.change = memory[2 * count + i];
+  }
+  real loss = loss_share(losses, loss_parts);
+  real validation_loss = loss_share(validation_losses, validation_parts);
+  const real gradient = gradient_sum(scratch, gradient_share(gradients, gradient_parts, count, helpers), helpers);
+  loss = group_sum(scratch, loss);
+  validation_loss = group_sum(scratch, validation_loss);
+  if (before.stop != RUNNING) return;
+
+  const Limits limits = {max_iterations, patience, target_loss};
+  const Status status = judge(before, limits, loss, validation_loss);
+  if (local_id() == 0) statuses[group_id()] = status;
+  if (global_id() < 2) history[before.judged % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
+  if (i >= 0 && is_best(status)) best_weights[i] = weight;
+  if (i < 0 || gradient_parts == 0 || status.stop != RUNNING) return;
+
+  const RpropRule rule = {variant, min_step, max_step, growth, shrinkage};
+  const RpropMemory next = rprop(rule, last, gradient, loss > before.loss);
+  memory[i] = next.step;
+  memory[count + i] = next.gradient;
+  memory[2 * count + i] = next.change;
+  weights[i] = moved(weight, next.change);
+}
+
+// One group, which also counts the step.
+TD_KERNEL(TD_GROUP_SIZE) void draw_batch(TD_GLOBAL i64* steps, u64 seed, i64 rows, TD_GLOBAL i64* batch, i64 batch_size) {
+  const i64 step = *steps + 1;
+  group_sync();
+  if (local_id() == 0) *steps = step;
+  for (i64 place = local_id(); place < batch_size; place += TD_GROUP_SIZE) batch[place] = drawn_row(seed, step, place, rows);
+}
+
+TD_KERNEL(TD_GROUP_SIZE) void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuses,
+                                      TD_GLOBAL const real* gradients, int gradient_parts, int helpers,
+                                      TD_GLOBAL const i64* steps, TD_GLOBAL real* moments, int is_adam, real rate,
+                                      real rate_decay, real first_decay, real second_decay, real epsilon) {
+  TD_SHARED real scratch[TD_GROUP_SIZE];
+  const real gradient = gradient_sum(scratch, gradient_share(gradients, gradient_parts, count, helpers), helpers);
+  const i64 i = owned_weight(count, helpers);
+  if (i < 0 || statuses->stop != RUNNING) return;
+  const DescentRule rule = {is_adam, rate, rate_decay, first_decay, second_decay, epsilon};
+  const StepSize size = step_size(rule, *steps);
+  weights[i] = moved(weights[i], is_adam ? adam_change(rule, size, gradient, moments + i, moments + count + i)
+                                         : sgd_change(rule, size, gradient, moments + i));
+}

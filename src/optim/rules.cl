@@ -1,0 +1,130 @@
+// What the solvers decide and do to one weight. The kernels include this file, and so does the C++ of rules.h,
+// so each rule is written once for every device.
+
+// In the order of StopReason, after RUNNING.
+enum { RUNNING, ITERATION_LIMIT, TARGET_LOSS, TIME_LIMIT, NO_IMPROVEMENT, INTERRUPTED, DIVERGED };
+
+// All zeros at the start.
+typedef struct {
+  i64 judged;  // The number of weight vectors whose loss is known: one more than the iterations.
+  i64 best_iteration;
+  i64 stop;
+  real best_score;
+  real loss;
+} Status;
+
+typedef struct {
+  i64 max_iterations;
+  i64 patience;  // 0 without validation.
+  real target_loss;
+} Limits;
+
+// The status once the current weights are known to have these losses.
+TD_FUNCTION Status judge(Status status, Limits limits, real loss, real validation_loss) {
+  const i64 iteration = status.judged++;
+  const real score = limits.patience > 0 ? validation_loss : loss;
+  const bool is_sound = is_finite(loss) && is_finite(score);
+  if (iteration == 0 || (is_sound && score < status.best_score)) {
+    status.best_score = score;
+    status.best_iteration = iteration;
+  }
+  status.loss = loss;
+  if (iteration >= limits.max_iterations) status.stop = ITERATION_LIMIT;
+  if (limits.patience > 0 && iteration - status.best_iteration >= limits.patience) status.stop = NO_IMPROVEMENT;
+  if (loss < limits.target_loss) status.stop = TARGET_LOSS;
+  if (!is_sound) status.stop = DIVERGED;
+  return status;
+}
+
+TD_FUNCTION bool is_best(Status status) { return status.best_iteration + 1 == status.judged; }
+
+// A saturating activation could hide an infinite weight, but NaN reaches the loss and ends the run.
+TD_FUNCTION real moved(real weight, real change) { return is_finite(weight + change) ? weight + change : REAL_NAN; }
+
+// In the order of RpropVariant.
+enum { RPROP_PLUS, RPROP_MINUS, IRPROP_PLUS, IRPROP_MINUS };
+
+typedef struct {
+  int variant;
+  real min_step, max_step, growth, shrinkage;
+} RpropRule;
+
+typedef struct {
+  real step, gradient, change;
+} RpropMemory;
+
+TD_FUNCTION real sign_of(real x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+
+// Signs are compared, not multiplied gradients, whose product can underflow.
+TD_FUNCTION RpropMemory rprop(RpropRule rule, RpropMemory last, real gradient, bool loss_rose) {
+  const real agreement = sign_of(gradient) * sign_of(last.gradient);
+  RpropMemory next = {last.step, gradient, 0};
+  if (agreement > 0) next.step = fmin(last.step * rule.growth, rule.max_step);
+  if (agreement < 0) next.step = fmax(last.step * rule.shrinkage, rule.min_step);
+  next.change = -sign_of(gradient) * next.step;
+  if (agreement < 0 && rule.variant != RPROP_MINUS) {
+    const bool undo = rule.variant == RPROP_PLUS || (rule.variant == IRPROP_PLUS && loss_rose);
+    next.change = undo ? -last.change : 0;
+    next.gradient = 0;
+  }
+  return next;
+}
+
+// SGD uses `first_decay` as its momentum, and Adam has no `rate_decay`.
+typedef struct {
+  int is_adam;
+  real rate, rate_decay, first_decay, second_decay, epsilon;
+} DescentRule;
+
+typedef struct {
+  real rate, second_correction;
+} StepSize;
+
+// For step 1, 2, ...
+TD_FUNCTION StepSize step_size(DescentRule rule, i64 step) {
+  StepSize size = {rule.rate / (1 + rule.rate_decay * (real)(step - 1)), 1};
+  if (rule.is_adam) {
+    size.rate /= 1 - pow(rule.first_decay, (real)step);
+    size.second_correction = 1 / (1 - pow(rule.second_decay, (real)step));
+  }
+  return size;
+}
+
+// Averages of a zero gradient decay into subnormal numbers, which are very slow on some processors.
+TD_FUNCTION real flushed(real x) { return fabs(x) < REAL_MIN ? 0 : x; }
+
+TD_FUNCTION real sgd_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* velocity) {
+  return *velocity = flushed(rule.first_decay * *velocity - size.rate * gradient);
+}
+
+TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* mean, TD_GLOBAL real* square) {
+  const real first = flushed(rule.first_decay * *mean + (1 - rule.first_decay) * gradient);
+  const real second = flushed(rule.second_decay * *square + (1 - rule.second_decay) * gradient * gradient);
+  *mean = first;
+  *square = second;
+  return -size.rate * first / (sqrt(second * size.second_correction) + rule.epsilon);
+}
+
+// SplitMix64's mixing function.
+TD_FUNCTION u64 scrambled(u64 z) {
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9UL;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111ebUL;
+  return z ^ (z >> 31);
+}
+
+// Place `place` of a shuffle of 0 ... rows - 1 that is new at each step, found without making the shuffle:
+// a Feistel network permutes a power of four, and is applied again until it lands in range (Black and Rogaway 2002).
+TD_FUNCTION i64 drawn_row(u64 seed, i64 step, i64 place, i64 rows) {
+  int half_bits = 2;
+  while (((i64)1 << 2 * half_bits) < rows) ++half_bits;
+  const u64 mask = ((u64)1 << half_bits) - 1;
+  const u64 key = scrambled(scrambled(seed) + (u64)step);
+  u64 row = (u64)place;
+  do {
+    for (u64 round = 1; round <= 6; ++round) {
+      const u64 right = row & mask;
+      row = right << half_bits | (((row >> half_bits) ^ scrambled(key + (round << 32) + right)) & mask);
+    }
+  } while (row >= (u64)rows);
+  return (i64)row;
+}

@@ -1,0 +1,170 @@
+#include "optim/run.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/dispatch.h"
+#include "core/names.h"
+#include "matrix/access.h"
+#include "optim/rules.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr Index history_length = 1024;
+constexpr double seconds_between_looks = 0.05;
+
+void require_loss_parts(const Matrix& parts, const Matrix& weights) {
+  require_like(parts, std::max<Index>(1, parts.rows()), 1, weights, "the objective's loss");
+}
+
+std::string message_for(const Summary& summary, const Stopping& stopping) {
+  switch (summary.stop_reason) {
+    case StopReason::iteration_limit: return fmt::format("reached the limit of {} iterations", stopping.max_iterations);
+    case StopReason::target_loss: return fmt::format("the loss fell below the target of {:g}", stopping.target_loss.value_or(0));
+    case StopReason::time_limit: return fmt::format("reached the limit of {:g} seconds", stopping.max_seconds.value_or(0));
+    case StopReason::no_improvement: return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
+    case StopReason::interrupted: return fmt::format("interrupted after {} iterations", summary.iterations);
+    case StopReason::diverged: return fmt::format("the loss stopped being finite at iteration {}", summary.iterations);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string_view to_string(StopReason reason) {
+  return Names<StopReason, 6>{
+      "reason", {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged"}}[reason];
+}
+
+void require_within(double value, double low, double high, std::string_view name) {
+  if (value >= low && value <= high) return;
+  if (std::isinf(high) || high == std::numeric_limits<double>::max()) {
+    if (low == std::numeric_limits<double>::min()) fail<OptionError>("{} must be a positive number, not {:g}", name, value);
+    fail<OptionError>("{} must be a number of at least {:g}, not {:g}", name, low, value);
+  }
+  fail<OptionError>("{} must be between {:g} and {:g}, not {:g}", name, low, high, value);
+}
+
+Evaluation checked(Evaluation evaluation, const Matrix& weights) {
+  require_loss_parts(evaluation.loss, weights);
+  require_like(evaluation.gradient, std::max<Index>(1, evaluation.gradient.rows()), weights.cols(), weights,
+               "the objective's gradient");
+  return evaluation;
+}
+
+double value_of(Objective& objective, const Matrix& weights) { return column_sums(objective.loss(weights)).at(0, 0); }
+
+Matrix gradient_of(Objective& objective, const Matrix& weights) { return column_sums(objective.evaluate(weights).gradient); }
+
+Run::Run(const Matrix& weights, const Stopping& stopping) : stopping_(stopping) {
+  require_real(weights.dtype(), "minimize");
+  require_like(weights, 1, std::max<Index>(1, weights.cols()), weights, "minimize: the weights");
+  require_within(static_cast<double>(stopping.max_iterations), 0, HUGE_VAL, "the number of iterations");
+  require_within(static_cast<double>(stopping.patience), 1, HUGE_VAL, "the patience");
+  require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
+  if (std::isnan(stopping.target_loss.value_or(0))) fail<OptionError>("the target loss must be a number, not NaN");
+
+  const Index copies = weights.device().is_cpu() ? 1 : ceil_div(weights.cols(), fewest_weights_per_group);
+  state_ = {.weights = weights,
+            .best_weights = weights.create(),
+            .statuses = Matrix(copies, words_per_status, Dtype::int64, weights.device(), "the solver's state"),
+            .history = weights.create(std::min(history_length - 1, stopping.max_iterations) + 1, 2),
+            .max_iterations = stopping.max_iterations,
+            .patience = stopping.validation != nullptr ? stopping.patience : 0,
+            .target_loss = stopping.target_loss.value_or(-HUGE_VAL)};
+  fill(state_.statuses, 0);
+  fill(state_.history, 0);
+}
+
+Losses Run::losses_with(const Matrix& training) const {
+  require_loss_parts(training, state_.weights);
+  if (stopping_.validation == nullptr) return {training, {}};
+  Losses losses{training, stopping_.validation->loss(state_.weights)};
+  require_loss_parts(losses.validation, state_.weights);
+  return losses;
+}
+
+Summary Run::supervise(const Solver& solver) {
+  const auto per_iteration = static_cast<double>(solver.ticks_per_iteration);
+  const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
+  double done = 0;
+  double ticks = 1;
+  while (true) {
+    const Stopwatch batch;
+    solver.advance(static_cast<Index>(ticks));
+    done += ticks;
+    look();
+    if (device_stop_) return summarize(*device_stop_);
+    if (const std::optional<StopReason> reason = reason_to_cut_short((done - 1) / per_iteration)) {
+      if (solver.conclude) solver.conclude();
+      look();
+      return summarize(*reason);
+    }
+    // Looking at the CPU costs nothing, and spares it working on after the run has stopped.
+    if (state_.weights.device().is_cpu()) continue;
+    ticks = std::clamp(std::floor(ticks * seconds_between_looks / batch.seconds()), 1.0,
+                       std::min(all_ticks - done, static_cast<double>(state_.history.rows() - 1) * per_iteration));
+  }
+}
+
+void Run::look() {
+  const Matrix words = state_.statuses.row(0).to(Device());
+  const Index judged = with_real_type(state_.weights.dtype(), [&]<class T>() {
+    typename Rules<T>::Status status;
+    static_assert(sizeof(status) <= words_per_status * sizeof(Index));
+    std::memcpy(&status, host_bytes(words), sizeof(status));
+    best_iteration_ = status.best_iteration;
+    if (status.stop != Rules<T>::RUNNING) device_stop_ = static_cast<StopReason>(status.stop - 1);
+    return status.judged;
+  });
+
+  const Index known = std::ssize(judged_);
+  if (judged == known) return;
+  const Matrix ring = state_.history.device().is_cpu() ? state_.history : state_.history.to(Device());
+  const double now = watch_.seconds();
+  with_real_type(ring.dtype(), [&]<class T>() {
+    for (Index i = known; i < judged; ++i) {
+      const T* entry = host_data<T>(ring) + i % ring.rows() * 2;
+      const double share = static_cast<double>(i + 1 - known) / static_cast<double>(judged - known);
+      judged_.push_back({entry[0], state_.patience > 0 ? std::optional<double>(entry[1]) : std::nullopt,
+                         std::lerp(last_look_, now, share)});
+    }
+  });
+  last_look_ = now;
+}
+
+std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
+  const double now = watch_.seconds();
+  if (stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
+    last_report_ = now;
+    if (!stopping_.progress({"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss})) {
+      return StopReason::interrupted;
+    }
+  }
+  if (now >= stopping_.max_seconds.value_or(HUGE_VAL)) return StopReason::time_limit;
+  return std::nullopt;
+}
+
+Summary Run::summarize(StopReason reason) {
+  const Index iterations = std::ssize(judged_) - 1;
+  if (reason == StopReason::diverged && iterations == 0) {
+    fail<DataError>("the {} is not finite at the start; the data or the weights hold NaN, infinity or huge values",
+                    std::isfinite(judged_[0].loss) ? "validation loss" : "loss");
+  }
+  const bool keeps_last = !stopping_.keep_best && stopping_.validation == nullptr &&
+                          (reason == StopReason::iteration_limit || reason == StopReason::target_loss);
+  const Index kept = keeps_last ? iterations : best_iteration_;
+  if (!keeps_last) state_.weights.copy_from(state_.best_weights);
+
+  Summary summary{.stop_reason = reason, .iterations = iterations, .kept_iteration = kept, .initial_loss = judged_[0].loss,
+                  .final_loss = judged_[kept].loss, .validation_loss = judged_[kept].validation_loss, .seconds = watch_.seconds()};
+  summary.message = message_for(summary, stopping_);
+  judged_.pop_back();  // The last weights got no update.
+  summary.history = std::move(judged_);
+  return summary;
+}
+
+}  // namespace tandem

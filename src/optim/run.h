@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+
+#include "core/arithmetic.h"
+#include "optim/backend.h"
+
+namespace tandem {
+
+// Throws OptionError unless low <= value <= high.
+void require_within(double value, double low, double high, std::string_view name);
+
+// Checks the shapes of an objective's results, which may come from a user's class.
+Evaluation checked(Evaluation evaluation, const Matrix& weights);
+
+// The host's side of a minimisation: it queues work, looks at the device now and then, and writes the summary.
+class Run {
+ public:
+  Run(const Matrix& weights, const Stopping& stopping);
+
+  const RunState& state() const { return state_; }
+  // Adds the validation loss, if there is one.
+  Losses losses_with(const Matrix& training) const;
+
+  struct Solver {
+    // Work is counted in ticks, each of which judges at most once. The first judges the initial weights.
+    Index ticks_per_iteration = 1;
+    std::function<void(Index ticks)> advance;
+    // Judges weights that have changed since they were last judged, if that is worth it. Optional.
+    std::function<void()> conclude = {};
+  };
+  Summary supervise(const Solver& solver);
+
+ private:
+  void look();
+  std::optional<StopReason> reason_to_cut_short(double iterations_done);
+  Summary summarize(StopReason reason);
+
+  const Stopping& stopping_;
+  Stopwatch watch_;
+  RunState state_;
+  std::vector<Iteration> judged_;
+  Index best_iteration_ = 0;
+  std::optional<StopReason> device_stop_;
+  double last_look_ = 0;
+  std::optional<double> last_report_;
+};
+
+}  // namespace tandem
