@@ -10,3 +10,25 @@ target_precompile_headers(tandem_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <
 # The time goes on compiling the tests, not on running their own code.
 target_compile_options(tandem_tests PRIVATE -O1)
 add_dependencies(tandem_tests tandem_cli)
+
+# Beside the program, so that the two can move to another machine together.
+file(GLOB_RECURSE data_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/data CONFIGURE_DEPENDS data/*)
+foreach(data_file ${data_files})
+  configure_file(data/${data_file} ${PROJECT_BINARY_DIR}/test_data/${data_file} COPYONLY)
+endforeach()
+
+# A process for each subject rather than each test, which would load every kernel anew.
+function(add_test_run name filter)
+  add_test(NAME ${name} COMMAND tandem_tests --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION
+    "TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache;LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt")
+endfunction()
+add_test_run(search "*Search*")
+add_test_run(networks "*Objective*")
+if(TANDEM_SANITIZE)
+  add_test_run(the_rest "-*Search*:*Objective*:Nvrtc*")
+else()
+  add_test_run(the_rest "-*Search*:*Objective*")
+  add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  add_test(NAME layer_check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh ${PROJECT_SOURCE_DIR})
+endif()

@@ -13,7 +13,7 @@ void write_rows(std::ostream& out, const Matrix& matrix) {
   with_element_type(host.dtype(), [&]<class T>() {
     for (Index row = 0; row < host.rows(); ++row) {
       std::string line;
-      for (const T value : host.row(row).values<T>()) fmt::format_to(std::back_inserter(line), "{} ", value);
+      for (const T value : host.row(row).values<T>()) line += fmt::format("{} ", value);
       if (!line.empty()) line.pop_back();
       out << line << '\n';
     }

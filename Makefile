@@ -1,0 +1,70 @@
+# make         builds build/tandem
+# make demo    searches and learns Fashion-MNIST
+# make test    runs the tests and the linters
+# make stress  runs the slow checks: Oclgrind and fuzzing
+# make pack    packs the programs, tests and their libraries into build/tandem.tar.xz
+#
+# Each installs the Debian or Ubuntu packages that it needs.
+
+BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-dev libcli11-dev \
+  nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread
+TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd
+
+TOOLS := build/tools
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
+# More compilers than cores only compete for memory.
+BUILD := cmake --build build --parallel $(shell nproc)
+
+.PHONY: all demo test tests lint sanitize stress pack nvrtc
+.NOTPARALLEL:
+
+all:
+	@scripts/install_packages.sh $(BUILD_PACKAGES)
+	@$(CONFIGURE) -B build
+	$(BUILD) --target tandem_cli
+
+demo: all
+	@scripts/install_packages.sh dataset-fashion-mnist
+	scripts/demo.sh build/tandem
+
+tests:
+	@scripts/install_packages.sh $(TEST_PACKAGES)
+	@$(CONFIGURE) -B build -DTANDEM_BUILD_TESTS=ON
+	$(BUILD)
+
+# Kernels are compiled for CUDA without a GPU, by the toolkit's NVRTC or else by that of NVIDIA's wheel.
+ifeq ($(wildcard /usr/local/cuda/lib64/libnvrtc.so.1[23]),)
+export TANDEM_CUDA_PATH ?= $(CURDIR)/build/nvrtc
+nvrtc: $(TOOLS)/installed
+	test -d build/nvrtc || $(TOOLS)/bin/pip install --quiet --target build/nvrtc 'nvidia-cuda-nvrtc==13.*'
+endif
+
+test: tests nvrtc lint sanitize
+	ctest --test-dir build --output-on-failure --parallel $(shell nproc)
+
+sanitize:
+	@scripts/install_packages.sh $(TEST_PACKAGES)
+	@$(CONFIGURE) -B build/sanitized -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE=ON
+	cmake --build build/sanitized --parallel $(shell nproc) --target tandem_tests
+	ctest --test-dir build/sanitized --output-on-failure --parallel $(shell nproc)
+
+$(TOOLS)/installed: scripts/tools.txt
+	@scripts/install_packages.sh python3-venv
+	python3 -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet -r $<
+	@touch $@
+
+lint: tests $(TOOLS)/installed
+	@scripts/install_packages.sh clang-format-19 clang-tidy-19
+	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh
+
+stress: tests
+	@scripts/install_packages.sh oclgrind
+	@$(CONFIGURE) -B build/sanitized -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE=ON
+	cmake --build build/sanitized --parallel $(shell nproc) --target tandem_tests
+	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
+	scripts/oclgrind.sh build/tandem_tests
+
+pack: tests
+	@scripts/install_packages.sh patchelf xz-utils
+	scripts/pack.sh build build/tandem.tar.xz

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Runs every linter. Needs build/compile_commands.json, with the tests in it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sources() { find bench cli examples include src tests -name "$1"; }
+
+python3 scripts/check_layers.py
+{ sources '*.h'; sources '*.cpp'; sources '*.cl'; } | xargs clang-format-19 --dry-run --Werror
+ruff check --quiet
+ruff format --quiet --diff
+mypy
+sources '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)

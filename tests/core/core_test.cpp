@@ -1,0 +1,83 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <fstream>
+#include <limits>
+#include <thread>
+
+#include "core/files.h"
+#include "core/parallel.h"
+#include "core/random.h"
+#include "support/testing.h"
+
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+namespace tandem {
+namespace {
+
+Index parallel_sum(Index count) {
+  std::atomic<Index> sum = 0;
+  parallel_for(count, [&](Index i) { sum += i; });
+  return sum;
+}
+
+TEST(Parallel, ThrowsTheErrorOfTheLowestTask) {
+  const auto work = [] {
+    parallel_for(1000, [](Index i) {
+      if (i % 100 == 37) throw DataError("task " + std::to_string(i) + " failed");
+    });
+  };
+  EXPECT_TRUE(throws<DataError>(work, "task 37 "));
+}
+
+TEST(Parallel, WorksInChildrenForkedWhileAnotherThreadComputes) {
+  const std::jthread busy([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) parallel_sum(100);
+  });
+  parallel_sum(100);
+  for (int round = 0; round < 100; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(20);
+      _exit(parallel_sum(100) == 4950 ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
+}
+
+#ifdef __SSE__
+TEST(Parallel, HonoursSubnormalsWhenTheCallerFlushesThem) {
+  const unsigned saved = _mm_getcsr();
+  _mm_setcsr(saved | 0x8040);
+  std::array<float, 64> halves{};
+  const volatile float smallest_normal = std::numeric_limits<float>::min();
+  parallel_for(64, [&](Index i) { halves[i] = smallest_normal / 2; });
+  const unsigned after = _mm_getcsr();
+  _mm_setcsr(saved);
+  EXPECT_EQ(after & 0x8040, 0x8040);
+  EXPECT_THAT(halves, testing::Each(testing::Gt(0)));
+}
+#endif
+
+TEST(Random, IsSplitMix64) { EXPECT_EQ(Random(0).bits(), 0xe220a8397b1dcdaf); }
+
+TEST(OutputFile, AppearsWholeOrNotAtAll) {
+  const TemporaryFolder folder;
+  std::ofstream(folder / "result") << "old";
+  OutputFile(folder / "result").write("abandoned");
+  EXPECT_EQ(MappedFile(folder / "result").bytes(), "old");
+
+  OutputFile file(folder / "result");
+  file.write("new");
+  file.commit();
+  EXPECT_EQ(MappedFile(folder / "result").bytes(), "new");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+}  // namespace
+}  // namespace tandem

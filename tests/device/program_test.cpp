@@ -1,0 +1,133 @@
+#include "device/program.h"
+
+#include <cstdlib>
+#include <fstream>
+#include <set>
+
+#include "core/parallel.h"
+#include "device/cuda/nvrtc.h"
+#include "device/gpu.h"
+#include "support/testing.h"
+#include "tandem/matrix/operations.h"
+#include "tandem/neighbors/index.h"
+#include "tandem/nn/objective.h"
+#include "tandem/optim/minimize.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Compiles by wrapping the source, and counts how often.
+class MockRuntime final : public Runtime {
+ public:
+  std::string compiler_identity() override { return identity; }
+  std::string compile(const std::string& source) override {
+    ++compilations;
+    return "<" + source + ">";
+  }
+  void* load(const std::string& binary) override {
+    loaded = binary;
+    return this;
+  }
+
+  Capabilities capabilities() override { return {}; }
+  void* allocate(std::size_t /*bytes*/) override { return nullptr; }
+  void release(void* /*allocation*/) noexcept override {}
+  std::byte* allocate_pinned(std::size_t /*bytes*/) override { return nullptr; }
+  void upload(Queue /*queue*/, DevicePointer /*to*/, const void* /*from*/, std::size_t /*bytes*/) override {}
+  void download(Queue /*queue*/, void* /*to*/, DevicePointer /*from*/, std::size_t /*bytes*/) override {}
+  void copy(DevicePointer /*to*/, DevicePointer /*from*/, std::size_t /*bytes*/) override {}
+  Event mark(Queue /*queue*/) override { return nullptr; }
+  void make_wait(Queue /*queue*/, const Event& /*event*/) override {}
+  void wait(const Event& /*event*/) override {}
+  void* find_kernel(void* /*program*/, const std::string& /*name*/) override { return nullptr; }
+  void launch(void* /*kernel*/, const Grid& /*grid*/, std::span<const KernelArgument> /*arguments*/) override {}
+
+  std::string identity = "compiler 1";
+  int compilations = 0;
+  std::string loaded;
+};
+
+class KernelCache : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (const char* folder = std::getenv(variable)) saved_ = folder;
+    setenv(variable, cache.path().c_str(), 1);
+  }
+  void TearDown() override { saved_ ? setenv(variable, saved_->c_str(), 1) : unsetenv(variable); }
+
+  int compilations_after_loading(const std::string& source) {
+    load_program(runtime, source);
+    EXPECT_EQ(runtime.loaded, "<" + source + ">");
+    return runtime.compilations;
+  }
+
+  static constexpr const char* variable = "TANDEM_CACHE_DIR";
+  TemporaryFolder cache;
+  MockRuntime runtime;
+
+ private:
+  std::optional<std::string> saved_;
+};
+
+TEST_F(KernelCache, IsKeyedOnTheSourceAndTheCompiler) {
+  EXPECT_EQ(compilations_after_loading("a"), 1);
+  EXPECT_EQ(compilations_after_loading("a"), 1);
+  EXPECT_EQ(compilations_after_loading("b"), 2);
+  runtime.identity = "compiler 2";
+  EXPECT_EQ(compilations_after_loading("a"), 3);
+}
+
+TEST_F(KernelCache, SurvivesDamageAndAbsence) {
+  compilations_after_loading("a");
+  const fs::path entry = fs::directory_iterator(cache.path())->path();
+  std::fstream(entry).seekp(-10, std::ios::end).put('x');
+  EXPECT_EQ(compilations_after_loading("a"), 2);
+  fs::resize_file(entry, 3);
+  EXPECT_EQ(compilations_after_loading("a"), 3);
+  EXPECT_EQ(compilations_after_loading("a"), 3);
+  setenv(variable, (entry / "under a file").c_str(), 1);
+  EXPECT_EQ(compilations_after_loading("a"), 4);
+}
+
+// Loads a program from every kernel file.
+void use_every_kernel_file(const Device& device, Dtype dtype) {
+  const Matrix wide(1100, 33, dtype, device);
+  wide.generate([](Index row, Index col) { return static_cast<double>(row * col % 7); });
+  const Matrix narrow = wide.reshape(12100, 3).slice(0, 1100);
+  row_sums(column_sums(transpose(narrow + narrow)));
+  for (const Matrix& points : {wide, narrow}) {
+    for (const NeighborAlgorithm algorithm : {NeighborAlgorithm::kd_tree, NeighborAlgorithm::brute}) {
+      NeighborIndex(points, algorithm).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
+    }
+  }
+  for (const auto& [text, inputs] : {std::pair{"dense(4) relu dense(3)", 2}, {"dense(70) relu dense(10)", 7}, {"dense(700) relu dense(5)", 3}}) {
+    const Network network(text, inputs, dtype, device);
+    const Matrix values = wide.reshape(wide.size(), 1);
+    NetworkObjective objective(network, transpose(values.slice(0, inputs)), transpose(values.slice(0, network.outputs())), {Loss::cross_entropy});
+    minimize(objective, network.parameters(), RpropOptions{}, {.max_iterations = 1});
+  }
+}
+
+// No GPU is needed to compile for one. sm_75 has no TF32 instruction, and sm_90 takes the tensor cores' path.
+TEST(Nvrtc, CompilesEveryKernel) {
+  const Nvrtc* nvrtc = Nvrtc::find(13) != nullptr ? Nvrtc::find(13) : Nvrtc::find(12);
+  ASSERT_NE(nvrtc, nullptr) << "NVRTC is missing; `make test` installs it";
+  const Device device(test_devices().back());
+  ASSERT_FALSE(device.is_cpu()) << "the last device under test must run kernels";
+  for (const Dtype dtype : {Dtype::float32, Dtype::float64}) use_every_kernel_file(device, dtype);
+
+  const std::vector<Program> programs = gpu_of(device).loaded_programs();
+  parallel_for(2 * std::ssize(programs), [&](Index i) {
+    EXPECT_FALSE(nvrtc->compile(programs[i / 2].source(), i % 2 == 0 ? 75 : 90).empty());
+  });
+  for (const KernelFile& file : kernel_files()) {
+    EXPECT_TRUE(std::ranges::any_of(programs, [&](const Program& program) {
+      return program.source().find("#line 1 \"" + std::string(file.path)) != std::string::npos;
+    })) << file.path << " was not compiled";
+  }
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,206 @@
+#include "tandem/nn/objective.h"
+
+#include <hwy/targets.h>
+
+#include <cmath>
+
+#include "core/random.h"
+#include "support/testing.h"
+#include "tandem/core/threads.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+using Values = std::vector<double>;
+
+// A network and its loss in plain loops, in float64.
+struct Reference {
+  Values outputs(const Values& weights, Index row) const {
+    Values in(inputs.begin() + row * layers[0].inputs, inputs.begin() + (row + 1) * layers[0].inputs);
+    const double* next = weights.data();
+    for (const DenseLayer& layer : layers) {
+      Values out(layer.units);
+      for (double& z : out) {
+        for (const double x : in) z += *next++ * x;
+      }
+      for (double& z : out) {
+        z += *next++;
+        if (layer.activation == Activation::sigmoid) z = 1 / (1 + std::exp(-z));
+        if (layer.activation == Activation::tanh) z = std::tanh(z);
+        if (layer.activation == Activation::relu) z = std::max(z, 0.0);
+      }
+      in = out;
+    }
+    return in;
+  }
+
+  double loss(const Values& weights) const {
+    const Index rows = std::ssize(inputs) / layers[0].inputs;
+    long double sum = 0;
+    const double* target = targets.data();
+    for (Index row = 0; row < rows; ++row) {
+      const Values z = outputs(weights, row);
+      double exponentials = 0;
+      for (const double value : z) exponentials += std::exp(value);
+      for (const double value : z) {
+        sum += options.loss == Loss::squared ? std::pow(value - *target, 2) : *target * (std::log(exponentials) - value);
+        ++target;
+      }
+    }
+    sum /= static_cast<double>(rows);
+    for (const double weight : weights) sum += options.l2 / 2 * weight * weight;
+    return static_cast<double>(sum);
+  }
+
+  double central_difference(Values weights, Index parameter) const {
+    constexpr double step = 1e-6;
+    weights[parameter] += step;
+    const double above = loss(weights);
+    weights[parameter] -= 2 * step;
+    return (above - loss(weights)) / (2 * step);
+  }
+
+  std::vector<DenseLayer> layers;
+  Values inputs, targets;
+  LossOptions options;
+};
+
+Matrix noise(Index rows, Index cols, const Matrix& like, std::uint64_t seed) {
+  Random random(seed);
+  Matrix result = like.create(rows, cols);
+  result.generate([&](Index, Index) { return 2 * random.uniform() - 1; });
+  return result;
+}
+
+void expect_agreement(const Network& network, Index rows, const LossOptions& options) {
+  SCOPED_TRACE(testing::Message() << to_string(network) << ", " << rows << " rows, " << to_string(options.loss));
+  const double epsilon = network.dtype() == Dtype::float32 ? 0x1p-23 : 0x1p-52;
+  const Matrix& weights = network.parameters();
+  network.initialize(1);
+  add(weights, noise(1, weights.cols(), weights, 2), weights, 1, 0.05);
+  const Matrix inputs = noise(rows, network.inputs(), weights, 3);
+  const Matrix targets = noise(rows, network.outputs(), weights, 4);
+  if (options.loss == Loss::cross_entropy) softmax(targets, targets);
+  const Reference reference{network.layers(), inputs.to_vector<double>(), targets.to_vector<double>(), options};
+  const Values theta = weights.to_vector<double>();
+
+  const Matrix outputs = network(inputs).to(Device());
+  for (Index row = rows - 1; row >= 0; row -= 1 + rows / 50) {
+    ASSERT_TRUE(is_close(outputs.row(row), reference.outputs(theta, row), 64 * epsilon)) << "row " << row;
+  }
+
+  NetworkObjective objective(network, inputs, targets, options);
+  const double loss = reference.loss(theta);
+  EXPECT_NEAR(value_of(objective, weights), loss, 64 * epsilon * loss);
+  EXPECT_NEAR(column_sums(objective.evaluate(weights).loss).at(0, 0), loss, 64 * epsilon * loss);
+
+  // The differences themselves are good to about 1e-8.
+  const Values gradient = gradient_of(objective, weights).to_vector<double>();
+  for (const DenseLayer& layer : network.layers()) {
+    for (const Index i : {layer.first_parameter, (2 * layer.first_parameter + layer.first_bias()) / 3, layer.first_bias() - 1,
+                          layer.first_bias(), layer.end_parameter() - 1}) {
+      EXPECT_NEAR(gradient[i], reference.central_difference(theta, i), 2e-8 + 64 * epsilon) << "parameter " << i;
+    }
+  }
+  // Every other entry is held to the CPU's in float64, which passes the same test.
+  const Network exact = network.to(Device(), Dtype::float64);
+  NetworkObjective on_cpu(exact, inputs.to(Dtype::float64), targets.to(Dtype::float64), options);
+  EXPECT_TRUE(is_close(gradient_of(on_cpu, exact.parameters()), gradient, 64 * epsilon));
+}
+
+ON_EVERY_DEVICE(ObjectiveTest);
+
+TEST_P(ObjectiveTest, TinyNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
+  for (const Index rows : {1, 3001}) {
+    expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), device()}, rows, {});
+    expect_agreement({"dense(4) relu dense(3)", 2, dtype(), device()}, rows, {Loss::cross_entropy, 0.01});
+  }
+}
+
+TEST_P(ObjectiveTest, MidSizeNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
+  for (const Index rows : {1, 777}) {
+    expect_agreement({"dense(18) sigmoid dense(11) tanh dense(1) sigmoid", 9, dtype(), device()}, rows, {});
+    expect_agreement({"dense(70) relu dense(10)", 7, dtype(), device()}, rows, {Loss::cross_entropy, 0.01});
+  }
+}
+
+TEST_P(ObjectiveTest, WideNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
+  for (const Index rows : {1, 301}) {
+    expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, rows, {});
+  }
+  // The budget makes several blocks of the rows.
+  expect_agreement({"dense(700) relu dense(5)", 3, dtype(), device().with_memory_limit(3 << 20)}, 600, {Loss::cross_entropy, 0.01});
+}
+
+TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
+  std::string text;
+  for (int layer = 0; layer < 12; ++layer) text += "dense(3) tanh ";
+  expect_agreement({text, 2, dtype(), device()}, 20, {});
+}
+
+TEST_P(ObjectiveTest, ManyBlocksOfRowsAddUp) {
+  for (const char* text : {"dense(5) tanh dense(3) sigmoid dense(2) tanh", "dense(18) sigmoid dense(11) tanh dense(1) sigmoid"}) {
+    const Network network(text, std::string_view(text).ends_with("tanh") ? 3 : 9, dtype(), device());
+    const Matrix inputs = random_matrix(100, network.inputs(), 0);
+    const Matrix targets = random_matrix(100, network.outputs(), 1);
+    NetworkObjective objective(network, inputs, targets);
+    const Matrix repeats(1, 80'000, Dtype::int64, device());
+    repeats.generate([](Index, Index i) { return i % 100; });
+    const Values once = gradient_of(objective, network.parameters()).to_vector<double>();
+    EXPECT_TRUE(is_close(column_sums(objective.evaluate_rows(network.parameters(), repeats).gradient), once, 256 * epsilon()));
+  }
+}
+
+TEST_P(ObjectiveTest, HugeSumsSaturateAndNaNIsNotHidden) {
+  const Matrix inputs = matrix_of({{-1e30}, {1e30}, {std::nan("")}});
+  const double nan = std::nan("");
+  for (const auto& [text, expected] : {std::pair<const char*, Values>{"dense(1) tanh", {-1, 1, nan}},
+                                       {"dense(1) sigmoid", {0, 1, nan}}, {"dense(1) relu", {0, 1e30, nan}}}) {
+    const Network network(text, 1, dtype(), device());
+    network.parameters().copy_from(matrix_of({{1, 0}}));
+    EXPECT_TRUE(is_close(network(inputs.to(Device())), expected, epsilon())) << text;
+  }
+}
+
+TEST_P(ObjectiveTest, NamesWhatDoesNotFit) {
+  const Network network("dense(1)", 2, dtype(), device());
+  EXPECT_EQ(network(random_matrix(0, 2, 0)).rows(), 0);
+  EXPECT_TRUE(throws<ShapeError>([&] { network(random_matrix(1, 3, 0)); }, "3 columns but the network takes 2"));
+  EXPECT_TRUE(throws<ShapeError>([&] { NetworkObjective(network, random_matrix(0, 2, 0), random_matrix(0, 1, 0)); }, "no rows"));
+  EXPECT_TRUE(throws<ShapeError>([&] { NetworkObjective(network, random_matrix(4, 2, 0), random_matrix(3, 1, 0)); }, "targets must be 4 x 1"));
+  EXPECT_TRUE(throws<OptionError>([&] { NetworkObjective(network, random_matrix(1, 2, 0), random_matrix(1, 1, 0), {Loss::cross_entropy}); }, "one output"));
+}
+
+TEST(ObjectiveOnCpu, AgreesWithEveryInstructionSet) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    for (const Dtype dtype : {Dtype::float32, Dtype::float64}) {
+      expect_agreement({"dense(13) tanh dense(8) sigmoid dense(3)", 7, dtype}, 333, {Loss::cross_entropy});
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(ObjectiveOnCpu, TheNumberOfThreadsChangesNoBit) {
+  const Network network("dense(200) relu dense(2)", 150);
+  NetworkObjective objective(network, noise(3000, 150, network.parameters(), 0), noise(3000, 2, network.parameters(), 1));
+  set_thread_limit(1);
+  const Values alone = gradient_of(objective, network.parameters()).to_vector<double>();
+  set_thread_limit(0);
+  EXPECT_EQ(gradient_of(objective, network.parameters()).to_vector<double>(), alone);
+}
+
+TEST(NetworkText, ReadsBackAndNamesMistakes) {
+  EXPECT_EQ(to_string(Network(" dense ( 4 )relu\ndense(2) linear", 3)), "dense(4) relu dense(2)");
+  EXPECT_EQ(count_parameters("dense(6) tanh dense(2)", 10), 80);
+  for (const auto& [text, message] : {std::pair{"", "needs a layer"}, {"tanh", "must follow"}, {"dense(2) relu tanh", "must follow"},
+                                      {"dense", "needs its size"}, {"dense(0)", "not '0'"}, {"dense(2) gelu", "unknown layer 'gelu'"},
+                                      {"dense(9000000000000000000)", "more than"}}) {
+    EXPECT_TRUE(throws<OptionError>([text] { Network(text, 3); }, message));
+  }
+}
+
+}  // namespace
+}  // namespace tandem
