@@ -7,7 +7,6 @@
 #include <iostream>
 
 #include "tandem/core/error.h"
-#include "tandem/core/profiler.h"
 #include "tandem/io/table.h"
 #include "tandem/neighbors/index.h"
 #include "tandem/nn/objective.h"
@@ -34,13 +33,16 @@ void report(std::string_view label, const Device& device, const std::function<vo
   };
   const double first = timed();
   std::vector<double> times;
-  for (double total = 0; times.size() < 3 || (total < 1000 && times.size() < 51); total += times.back()) times.push_back(timed());
+  for (double total = 0; times.size() < 3 || (total < 1000 && times.size() < 51); total += times.back()) {
+    times.push_back(timed());
+  }
   std::ranges::sort(times);
   fmt::print("{:<9} {:<26} {:10.3f} ms  ({:.3f} to {:.3f}, {} runs; first call {:.0f} ms)\n", to_string(device), label,
              times[times.size() / 2], times.front(), times.back(), times.size(), first);
 }
 
-void time_search(const Device& device, const Matrix& reference, const Matrix& queries, Index k, NeighborAlgorithm algorithm) {
+void time_search(const Device& device, const Matrix& reference, const Matrix& queries, Index k,
+                 NeighborAlgorithm algorithm) {
   const NeighborIndex brute(reference, NeighborAlgorithm::brute);
   const auto run = [&](std::string_view label, const Matrix& points, const Matrix& asked) {
     Neighbors found;
@@ -49,7 +51,8 @@ void time_search(const Device& device, const Matrix& reference, const Matrix& qu
       found = NeighborIndex(points.to(device), algorithm).search(asked, k);
     });
     for (Index query = queries.rows() - 1; query >= 0; query -= 1 + queries.rows() / 50) {
-      if (found.indices.row(query).to_vector<Index>() != brute.search(queries.row(query), k).indices.to_vector<Index>()) {
+      if (found.indices.row(query).to_vector<Index>() !=
+          brute.search(queries.row(query), k).indices.to_vector<Index>()) {
         throw Error(fmt::format("query {} differs from brute force on the CPU", query));
       }
     }
@@ -60,14 +63,16 @@ void time_search(const Device& device, const Matrix& reference, const Matrix& qu
   run("build + search, host arrays", reference, queries);
 }
 
-void time_rprop(const Device& device, const Matrix& inputs, const Matrix& targets, const Matrix& weights, const std::string& text) {
+void time_rprop(const Device& device, const Matrix& inputs, const Matrix& targets, const Matrix& weights,
+                const std::string& text) {
   const Network network(text, inputs.cols(), inputs.dtype(), device);
   const Matrix start = weights.reshape(1, weights.size()).to(device);
   NetworkObjective objective(network, inputs, targets);
   Summary summary;
   report("100 iRPROP- iterations", device, [&] {
     network.parameters().copy_from(start);
-    summary = minimize(objective, network.parameters(), {.variant = RpropVariant::improved_minus}, {.max_iterations = 100});
+    summary =
+        minimize(objective, network.parameters(), {.variant = RpropVariant::improved_minus}, {.max_iterations = 100});
   });
   fmt::print("{:<9} mean squared error {:.5f}\n", "", summary.final_loss / static_cast<double>(targets.cols()));
 }
@@ -88,7 +93,9 @@ int run(const std::vector<std::string>& words) {
 }  // namespace
 }  // namespace tandem
 
-int main(int argc, char** argv) try { return tandem::run({argv + 1, argv + argc}); } catch (const std::exception& error) {
+int main(int argc, char** argv) try {
+  return tandem::run({argv + 1, argv + argc});
+} catch (const std::exception& error) {
   std::cerr << "tandem_bench: " << error.what() << '\n';
   return 1;
 }

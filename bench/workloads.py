@@ -1,5 +1,7 @@
 """The benchmark workloads, defined once so that every contender gets the same arrays."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,8 @@ def points(name: str, rows: int, seed: int) -> Array:
         mixing = np.random.default_rng(7).normal(0, 0.3, (3, columns)).astype(np.float32)
         brightness = 23 - rng.gamma(2.0, 1.0, (rows, 1)).astype(np.float32)
         colours = rng.standard_normal((rows, 3), np.float32)
-        return brightness + colours @ mixing + 0.05 * rng.standard_normal((rows, columns), np.float32)
+        magnitudes: Array = brightness + colours @ mixing + 0.05 * rng.standard_normal((rows, columns), np.float32)
+        return magnitudes
     if name == "cloud3":  # a noisy surface, as a scanner sees one
         ground = rng.random((rows, 2), np.float32) * 100
         height = np.sin(ground[:, :1] / 5) * np.cos(ground[:, 1:] / 7) * 4
@@ -42,6 +45,6 @@ def dense_problem(rows: int, widths: tuple[int, ...]) -> tuple[Array, Array, lis
     inputs = rng.uniform(-1, 1, (rows, widths[0])).astype(np.float32)
     targets = np.sin(inputs @ rng.normal(0, 0.5, (widths[0], widths[-1]))).astype(np.float32)
     weights = []
-    for fan_in, fan_out in zip(widths, widths[1:]):
+    for fan_in, fan_out in pairwise(widths):
         weights += [rng.normal(0, fan_in**-0.5, (fan_in, fan_out)).astype(np.float32), np.zeros(fan_out, np.float32)]
     return inputs, targets, weights

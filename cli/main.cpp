@@ -3,6 +3,7 @@
 #include "tandem/device/device.h"
 
 int main() {
-  for (const tandem::Device& device : tandem::devices())
+  for (const tandem::Device& device : tandem::devices()) {
     std::cout << to_string(device) << '\t' << device.info().name << '\n';
+  }
 }

@@ -26,7 +26,8 @@ int main(int argc, char** argv) try {
   heights.generate([](Index row, Index) { return static_cast<double>(row) / 1000; });
   const tandem::Network network("dense(8) tanh dense(1)", 2, points.dtype(), device);
   tandem::NetworkObjective objective(network, points, heights);
-  const tandem::Summary summary = minimize(objective, network.parameters(), tandem::RpropOptions{}, {.max_iterations = 2000, .target_loss = 1e-3});
+  const tandem::Summary summary =
+      minimize(objective, network.parameters(), tandem::RpropOptions{}, {.max_iterations = 2000, .target_loss = 1e-3});
   std::cout << summary.message << '\n';
 } catch (const tandem::Error& error) {
   std::cerr << error.what() << '\n';

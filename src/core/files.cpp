@@ -24,8 +24,7 @@ MappedFile::MappedFile(const fs::path& path) {
   struct stat status{};
   void* mapping = fstat(descriptor, &status) == 0 ? nullptr : MAP_FAILED;
   if (status.st_size > 0) {
-    mapping =
-        mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    mapping = mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
   }
   const std::string reason = mapping == MAP_FAILED ? system_error_text() : "";
   close(descriptor);
@@ -45,8 +44,7 @@ OutputFile::OutputFile(const fs::path& path) : name_(path.string()) {
     descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     destination_ = exists ? fs::canonical(path) : path;  // Replace a link's target, not the link.
-    temporary_ =
-        destination_.parent_path() / fmt::format(".tandem-{}-{:08x}.tmp", getpid(), std::random_device{}());
+    temporary_ = destination_.parent_path() / fmt::format(".tandem-{}-{:08x}.tmp", getpid(), std::random_device{}());
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (exists && descriptor_ >= 0) fchmod(descriptor_, existing.st_mode & 0777);
   }

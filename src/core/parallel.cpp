@@ -54,8 +54,7 @@ int usable_cores() {
 }
 
 std::shared_ptr<tbb::task_arena> arena_with(int threads) {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   static std::mutex mutex;
   static auto& arena = *new std::shared_ptr<tbb::task_arena>;  // Outlives static objects that still compute.
   const std::scoped_lock lock(mutex);

@@ -43,8 +43,8 @@ std::vector<ProfileEntry> profile_entries() {
 }
 
 void print_profile(std::ostream& out) {
-  out << fmt::format("{:<24} {:<8} {:<9} {:>9} {:>12} {:>15}\n", "operation", "dtype", "device", "calls",
-                     "seconds", "bytes");
+  out << fmt::format("{:<24} {:<8} {:<9} {:>9} {:>12} {:>15}\n", "operation", "dtype", "device", "calls", "seconds",
+                     "bytes");
   for (const ProfileEntry& entry : profile_entries()) {
     out << fmt::format("{:<24} {:<8} {:<9} {:>9} {:>12.6f} {:>15}\n", entry.operation, to_string(entry.dtype),
                        entry.device, entry.calls, entry.seconds, entry.bytes);

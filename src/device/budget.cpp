@@ -10,14 +10,12 @@ void Budget::charge(std::size_t bytes, std::string_view device, std::string_view
   std::size_t used = in_use_;
   do {
     if (bytes > limit_ - used) {
-      fail<MemoryError>("not enough memory on {} for {}: it needs {}, but the limit of {} leaves {}", device,
-                        purpose, describe_bytes(bytes), describe_bytes(limit_),
-                        describe_bytes(limit_ - used));
+      fail<MemoryError>("not enough memory on {} for {}: it needs {}, but the limit of {} leaves {}", device, purpose,
+                        describe_bytes(bytes), describe_bytes(limit_), describe_bytes(limit_ - used));
     }
     if (bytes > allocation_limit_) {
-      fail<MemoryError>(
-          "not enough memory on {} for {}: it needs {} in one piece, but the largest allocation is {}",
-          device, purpose, describe_bytes(bytes), describe_bytes(allocation_limit_));
+      fail<MemoryError>("not enough memory on {} for {}: it needs {} in one piece, but the largest allocation is {}",
+                        device, purpose, describe_bytes(bytes), describe_bytes(allocation_limit_));
     }
   } while (!in_use_.compare_exchange_weak(used, used + bytes));
 

@@ -33,8 +33,7 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
   try {
     allocation_ = device_.is_cpu() ? allocate_on_host(bytes) : gpu_of(device_).allocate(bytes);
     if (allocation_ == nullptr) {
-      fail<MemoryError>("not enough memory on {} for {}: the system refused {}", name, purpose,
-                        describe_bytes(bytes));
+      fail<MemoryError>("not enough memory on {} for {}: the system refused {}", name, purpose, describe_bytes(bytes));
     }
   } catch (...) {
     budget.refund(bytes);
@@ -42,8 +41,7 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
   }
 }
 
-Buffer::Buffer(void* borrowed, std::shared_ptr<const void> owner)
-    : allocation_(borrowed), owner_(std::move(owner)) {}
+Buffer::Buffer(void* borrowed, std::shared_ptr<const void> owner) : allocation_(borrowed), owner_(std::move(owner)) {}
 
 Buffer::~Buffer() {
   if (owned_bytes_ == 0) return;

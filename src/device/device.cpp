@@ -25,8 +25,7 @@ std::string_view to_string(DeviceKind kind) {
 
 Hardware::Hardware(FoundDevice found)
     : found_(std::move(found)),
-      name_(info().kind == DeviceKind::cpu ? "cpu"
-                                           : fmt::format("{}:{}", to_string(info().kind), info().index)) {}
+      name_(info().kind == DeviceKind::cpu ? "cpu" : fmt::format("{}:{}", to_string(info().kind), info().index)) {}
 
 Hardware::~Hardware() = default;
 

@@ -27,8 +27,7 @@ struct Family {
 const Family& adopt(Discovery discovery) {
   auto* family = new Family{{}, std::move(discovery.why_none)};
   for (FoundDevice& found : discovery.devices) {
-    family->devices.emplace_back(
-        std::make_shared<const Device::State>(Device::State{new Hardware(std::move(found))}));
+    family->devices.emplace_back(std::make_shared<const Device::State>(Device::State{new Hardware(std::move(found))}));
   }
   return *family;
 }
@@ -76,8 +75,7 @@ Device find_device(std::string_view name) {
 
   const auto& [found, why_none] = family_of(kind == "cuda" ? DeviceKind::cuda : DeviceKind::opencl);
   if (found.empty()) fail<DeviceError>("there is no device {}. {}", name, why_none);
-  if (number >= found.size())
-    fail<DeviceError>("there is no device {}; the last is {}", name, to_string(found.back()));
+  if (number >= found.size()) fail<DeviceError>("there is no device {}; the last is {}", name, to_string(found.back()));
   if (is_numbered) return found[number];
   const auto gpu = std::ranges::find_if(found, [](const Device& device) { return device.info().is_gpu; });
   return gpu == found.end() ? found.front() : *gpu;
@@ -98,8 +96,7 @@ std::vector<Device> devices() {
 }
 
 std::vector<std::string> device_notes() {
-  std::vector<std::string> notes = {family_of(DeviceKind::cuda).why_none,
-                                    family_of(DeviceKind::opencl).why_none};
+  std::vector<std::string> notes = {family_of(DeviceKind::cuda).why_none, family_of(DeviceKind::opencl).why_none};
   std::ranges::move(missing_cuda_libraries(), std::back_inserter(notes));
   if (Blas::find() == nullptr) {
     notes.emplace_back(

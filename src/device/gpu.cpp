@@ -28,8 +28,7 @@ Gpu::Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info)
 
 void Gpu::require_same_process() const {
   if (fork_count() != forks_at_start_) {
-    fail<DeviceError>(
-        "a forked process cannot use the GPU that its parent started; use the CPU or a fresh process");
+    fail<DeviceError>("a forked process cannot use the GPU that its parent started; use the CPU or a fresh process");
   }
 }
 

@@ -29,8 +29,7 @@ void append_with_includes(std::string_view path, std::set<std::string_view>& inc
     const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(line.size());
     if (line.starts_with(directive)) {
-      append_with_includes(line.substr(directive.size(), line.rfind('"') - directive.size()), included,
-                           source);
+      append_with_includes(line.substr(directive.size(), line.rfind('"') - directive.size()), included, source);
       source += fmt::format("#line {} \"{}\"\n", number + 1, path);
     } else {
       source += line;

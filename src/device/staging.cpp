@@ -29,15 +29,12 @@ void StagingRing::upload(DevicePointer to, const std::byte* from, std::size_t by
 void StagingRing::download(std::byte* to, DevicePointer from, std::size_t bytes, const Event& after) {
   runtime_.make_wait(Queue::download, after);
   const std::size_t chunks = (bytes + slot_bytes - 1) / slot_bytes;
-  const auto size_of_chunk = [&](std::size_t chunk) {
-    return std::min(slot_bytes, bytes - chunk * slot_bytes);
-  };
+  const auto size_of_chunk = [&](std::size_t chunk) { return std::min(slot_bytes, bytes - chunk * slot_bytes); };
   std::size_t requested = 0;
   for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
     for (; requested < std::min(chunks, chunk + slots_.size()); ++requested) {
       Slot& slot = settled_slot(requested);
-      runtime_.download(Queue::download, slot.memory, from + requested * slot_bytes,
-                        size_of_chunk(requested));
+      runtime_.download(Queue::download, slot.memory, from + requested * slot_bytes, size_of_chunk(requested));
       slot.in_flight = runtime_.mark(Queue::download);
     }
     parallel_copy(to + chunk * slot_bytes, settled_slot(chunk).memory, size_of_chunk(chunk));

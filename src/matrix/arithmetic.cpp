@@ -10,11 +10,13 @@ namespace {
 
 // An input that writing `out` value by value cannot disturb.
 Matrix safe_for_map(const Matrix& input, const Matrix& out) {
-  const bool is_same = input.size() == out.size() && input.buffer() == out.buffer() && input.byte_offset() == out.byte_offset();
+  const bool is_same =
+      input.size() == out.size() && input.buffer() == out.buffer() && input.byte_offset() == out.byte_offset();
   return is_same ? input : apart_from(input, out);
 }
 
-void map(const char* name, Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha = 0, double beta = 0) {
+void map(const char* name, Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha = 0,
+         double beta = 0) {
   require_real(a.dtype(), name);
   require_like(out, a.rows(), a.cols(), a, fmt::format("{}: the output", name));
   if (out.empty()) return;
@@ -22,7 +24,8 @@ void map(const char* name, Map kind, const Matrix& a, const Matrix& b, const Mat
   matrix_backend(out).map(kind, safe_for_map(a, out), safe_for_map(b, out), out, alpha, beta);
 }
 
-void map_pairs(const char* name, Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha = 0, double beta = 0) {
+void map_pairs(const char* name, Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha = 0,
+               double beta = 0) {
   require_like(b, a.rows(), a.cols(), a, fmt::format("{}: the second operand", name));
   map(name, kind, a, b, out, alpha, beta);
 }

@@ -8,7 +8,17 @@ namespace tandem {
 
 // The order of these two is that of the enumerations in map.cl and move.cl.
 
-enum class Map : std::uint8_t { add, multiply, log, sigmoid, sigmoid_gradient, clip, add_row, scale_columns, scale_rows };
+enum class Map : std::uint8_t {
+  add,
+  multiply,
+  log,
+  sigmoid,
+  sigmoid_gradient,
+  clip,
+  add_row,
+  scale_columns,
+  scale_rows
+};
 
 enum class Move : std::uint8_t { transpose, stack_frames, interleave_frames, gather_rows, one_hot };
 

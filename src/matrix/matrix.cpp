@@ -66,8 +66,7 @@ Matrix::Matrix(Index rows, Index cols, Dtype dtype, const Device& device, std::s
 
 Matrix Matrix::borrow(void* values, Index rows, Index cols, Dtype dtype, std::shared_ptr<const void> owner) {
   require_valid_shape(rows, cols);
-  if (reinterpret_cast<std::uintptr_t>(values) % size_of(dtype) != 0 ||
-      (values == nullptr && rows * cols > 0)) {
+  if (reinterpret_cast<std::uintptr_t>(values) % size_of(dtype) != 0 || (values == nullptr && rows * cols > 0)) {
     fail<DataError>("Matrix::borrow: the address is null or not aligned for {}", to_string(dtype));
   }
   Matrix result;
@@ -93,8 +92,7 @@ Matrix Matrix::view(Index first_value, Index rows, Index cols) const {
 }
 
 Matrix Matrix::row(Index index) const {
-  if (index < 0 || index >= rows_)
-    fail<ShapeError>("there is no row {} in a matrix of {} rows", index, rows_);
+  if (index < 0 || index >= rows_) fail<ShapeError>("there is no row {} in a matrix of {} rows", index, rows_);
   return view(index * cols_, 1, cols_);
 }
 
@@ -167,18 +165,16 @@ void Matrix::copy_from(const Matrix& source, const RowRange& range) const {
   if (source.dtype_ != dtype_) fail<DtypeError>("cannot copy {} into {}", describe(source), describe(*this));
   const Matrix from = source.slice(range.begin, range.end.value_or(source.rows_));
   if (source.cols_ != cols_ || range.at < 0 || range.at > rows_ - from.rows_) {
-    fail<ShapeError>("cannot copy {} x {} values to row {} of a matrix of {} x {}", from.rows_, from.cols_,
-                     range.at, rows_, cols_);
+    fail<ShapeError>("cannot copy {} x {} values to row {} of a matrix of {} x {}", from.rows_, from.cols_, range.at,
+                     rows_, cols_);
   }
   const Matrix to = slice(range.at, range.at + from.rows_);
   if (!to.empty()) copy_values(apart_from(from, to), to);
 }
 
 void* Matrix::host_address(Dtype expected) const {
-  if (!device().is_cpu())
-    fail<DeviceError>("the values are on {}; copy them with to(Device())", to_string(device()));
-  if (expected != dtype_)
-    fail<DtypeError>("the values are {}, not {}", to_string(dtype_), to_string(expected));
+  if (!device().is_cpu()) fail<DeviceError>("the values are on {}; copy them with to(Device())", to_string(device()));
+  if (expected != dtype_) fail<DtypeError>("the values are {}, not {}", to_string(dtype_), to_string(expected));
   return host_bytes(*this);
 }
 

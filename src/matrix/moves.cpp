@@ -56,13 +56,17 @@ void interleave_frames(const Matrix& a, Index frames, const Matrix& out) {
 }
 
 void gather_rows(const Matrix& a, const Matrix& indices, const Matrix& out, Index first) {
-  if (is_real(indices.dtype())) fail<DtypeError>("gather_rows: the indices must be integers, not {}", to_string(indices.dtype()));
+  if (is_real(indices.dtype())) {
+    fail<DtypeError>("gather_rows: the indices must be integers, not {}", to_string(indices.dtype()));
+  }
   if (first < 0 || first > indices.size() - out.rows()) {
-    fail<ShapeError>("gather_rows: needs {} indices from place {}, but there are {}", out.rows(), first, indices.size());
+    fail<ShapeError>("gather_rows: needs {} indices from place {}, but there are {}", out.rows(), first,
+                     indices.size());
   }
   const Matrix gathered = out.device() == a.device() ? out : Matrix(out.rows(), out.cols(), out.dtype(), a.device());
   require_like(gathered, out.rows(), a.cols(), a, "gather_rows: the output");
-  const Matrix rows = checked_indices(window(indices, first, out.rows(), 1), a.rows(), a.device(), "gather_rows: the row");
+  const Matrix rows =
+      checked_indices(window(indices, first, out.rows(), 1), a.rows(), a.device(), "gather_rows: the row");
   move("gather_rows", Move::gather_rows, a, rows, a.rows(), gathered);
   if (out.device() != a.device()) out.copy_from(gathered);
 }

@@ -55,8 +55,7 @@ void write_text(std::ostream& out, const Matrix& matrix) {
 Matrix read_text(std::istream& in, Dtype dtype) {
   std::string rows_word;
   std::string cols_word;
-  if (!(in >> rows_word >> cols_word))
-    fail<DataError>("read_text: the text must start with the row and column counts");
+  if (!(in >> rows_word >> cols_word)) fail<DataError>("read_text: the text must start with the row and column counts");
   const auto rows = parse_number<Index>(rows_word);
   const auto cols = parse_number<Index>(cols_word);
   Index size = 0;

@@ -18,7 +18,8 @@ Neighbors slice(const Neighbors& found, Index begin, Index end) {
 
 class BlockSearch {
  public:
-  BlockSearch(const Tree& tree, const RowSource& queries, Index k, const SearchOptions& options, Destination destination)
+  BlockSearch(const Tree& tree, const RowSource& queries, Index k, const SearchOptions& options,
+              Destination destination)
       : tree_(tree),
         device_(tree.leaves.device()),
         queries_(queries),
@@ -157,7 +158,8 @@ void require_searchable(const Matrix& points, Index first_row, std::string_view 
   const auto bad = std::ranges::find_if_not(values, [&](double value) { return std::abs(value) <= limit; });
   const std::string place = fmt::format("row {}, column {} of {}", first_row + *row, bad - values.begin(), what);
   if (!std::isfinite(*bad)) fail<DataError>("{} is {}; distances need finite numbers", place, *bad);
-  fail<DataError>("{} is {:g}; beyond {:.3g}, squared distances overflow {}", place, *bad, limit, to_string(points.dtype()));
+  fail<DataError>("{} is {:g}; beyond {:.3g}, squared distances overflow {}", place, *bad, limit,
+                  to_string(points.dtype()));
 }
 
 Neighbors allocate_neighbors(Index queries, Index k, Dtype dtype, const Device& device) {

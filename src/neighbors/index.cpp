@@ -94,7 +94,8 @@ double search_operations(Index rows, Index cols, Index queries, Index k) {
   const auto all = static_cast<double>(rows);
   const bool is_tree = choose_algorithm(rows, cols) == NeighborAlgorithm::kd_tree;
   // A walk looks at about twice as many points for every two more columns.
-  const double visited = is_tree ? std::min(all, 30.0 * static_cast<double>(k) * std::exp2(static_cast<double>(cols) / 2)) : all;
+  const double visited =
+      is_tree ? std::min(all, 30.0 * static_cast<double>(k) * std::exp2(static_cast<double>(cols) / 2)) : all;
   // Building, and keeping the best, are branches and cache misses, counted as the arithmetic that takes as long.
   const double per_query = 3 * static_cast<double>(cols) * visited + 1000 * static_cast<double>(k);
   return (is_tree ? 3000 * all : 0) + static_cast<double>(queries) * per_query;

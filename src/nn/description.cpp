@@ -25,7 +25,8 @@ std::string_view trimmed(std::string_view text) {
 // Takes "(64)" from the front of `rest`.
 Index take_units(std::string_view& rest) {
   const std::size_t close = rest.find(')');
-  if (!rest.starts_with('(') || close == std::string_view::npos) fail<OptionError>("a dense layer needs its size, as in dense(64)");
+  if (!rest.starts_with('(') || close == std::string_view::npos)
+    fail<OptionError>("a dense layer needs its size, as in dense(64)");
   const std::string_view digits = trimmed(rest.substr(1, close - 1));
   Index units = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), units);
@@ -51,7 +52,8 @@ std::vector<DenseLayer> parse_layers(std::string_view text, Index inputs) {
     const std::string_view word = rest.substr(0, rest.find_first_of(" \t\r\n(", 1));
     rest = trimmed(rest.substr(word.size()));
     if (word == "dense") {
-      const DenseLayer layer{inputs, take_units(rest), Activation::linear, layers.empty() ? 0 : layers.back().end_parameter()};
+      const DenseLayer layer{inputs, take_units(rest), Activation::linear,
+                             layers.empty() ? 0 : layers.back().end_parameter()};
       if (layer.units > (most_parameters - layer.first_parameter) / (inputs + 1)) {
         fail<OptionError>("the network has more than {} parameters", most_parameters);
       }
@@ -70,7 +72,9 @@ std::vector<DenseLayer> parse_layers(std::string_view text, Index inputs) {
   return layers;
 }
 
-Index count_parameters(std::string_view text, Index inputs) { return parse_layers(text, inputs).back().end_parameter(); }
+Index count_parameters(std::string_view text, Index inputs) {
+  return parse_layers(text, inputs).back().end_parameter();
+}
 
 std::string to_string(const Network& network) {
   std::string text;

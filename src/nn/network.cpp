@@ -15,13 +15,17 @@ namespace {
 void forward(const Network& network, const Matrix& inputs, const Matrix& outputs) {
   if (inputs.empty()) return;
   const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
-  const PassShape shape{network.layers(), Product::outputs, Loss::squared, inputs.rows(), network.dtype(), network.device()};
-  network_backend(network.device()).make_pass(shape)->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
+  const PassShape shape{network.layers(), Product::outputs, Loss::squared,
+                        inputs.rows(),    network.dtype(),  network.device()};
+  network_backend(network.device())
+      .make_pass(shape)
+      ->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
 }
 
 }  // namespace
 
-Network::Network(std::string_view text, Index inputs, Dtype dtype, const Device& device) : layers_(parse_layers(text, inputs)) {
+Network::Network(std::string_view text, Index inputs, Dtype dtype, const Device& device)
+    : layers_(parse_layers(text, inputs)) {
   require_real(dtype, "Network");
   parameters_ = Matrix(1, layers_.back().end_parameter(), dtype, device, "the network's parameters");
   initialize(0);
@@ -33,7 +37,8 @@ void Network::initialize(std::uint64_t seed) const {
   parameters_.generate([&](Index, Index parameter) {
     if (parameter == layer->end_parameter()) ++layer;
     if (parameter >= layer->first_bias()) return 0.0;
-    return random.normal() * std::sqrt((layer->activation == Activation::relu ? 2 : 1) / static_cast<double>(layer->inputs));
+    return random.normal() *
+           std::sqrt((layer->activation == Activation::relu ? 2 : 1) / static_cast<double>(layer->inputs));
   });
 }
 
@@ -58,7 +63,8 @@ Matrix Network::operator()(const Matrix& inputs) const {
     return result;
   }
   const std::size_t block_bytes = std::min<std::size_t>(256 << 20, device().largest_allocation() / 4);
-  const Index block = std::max<Index>(1, static_cast<Index>(block_bytes / size_of(dtype())) / (inputs.cols() + outputs()));
+  const Index block =
+      std::max<Index>(1, static_cast<Index>(block_bytes / size_of(dtype())) / (inputs.cols() + outputs()));
   for (Index begin = 0; begin < inputs.rows(); begin += block) {
     const Matrix rows = inputs.slice(begin, std::min(begin + block, inputs.rows())).to(device());
     const Matrix found = rows.create(rows.rows(), outputs());

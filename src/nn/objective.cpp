@@ -38,15 +38,19 @@ struct NetworkObjective::State {
     if (!plans.contains(key)) plans.emplace(key, make_plan(product, data.inputs.rows()));
     const auto& [pass, parts] = plans.at(key);
 
-    const Profiled profiled(product == Product::gradient ? "network_gradient" : "network_loss", weights.dtype(), weights.device(),
-                            data.inputs.bytes() + data.targets.bytes() + parts.gradient.bytes());
+    const Profiled profiled(product == Product::gradient ? "network_gradient" : "network_loss", weights.dtype(),
+                            weights.device(), data.inputs.bytes() + data.targets.bytes() + parts.gradient.bytes());
     const Index loss_parts = pass->loss_parts();
     const Index gradient_parts = std::min(pass->gradient_parts(), parts.gradient.rows());
-    pass->run({.weights = weights, .inputs = data.inputs, .targets = data.targets,
+    pass->run({.weights = weights,
+               .inputs = data.inputs,
+               .targets = data.targets,
                .parts = {parts.loss.slice(0, loss_parts), parts.gradient.slice(0, gradient_parts)}});
     if (options.l2 > 0) {
-      network_backend(weights.device()).penalize(weights, options.l2, {parts.loss.slice(loss_parts, parts.loss.rows()),
-                                                  parts.gradient.slice(gradient_parts, parts.gradient.rows())});
+      network_backend(weights.device())
+          .penalize(weights, options.l2,
+                    {parts.loss.slice(loss_parts, parts.loss.rows()),
+                     parts.gradient.slice(gradient_parts, parts.gradient.rows())});
     }
     return parts;
   }
@@ -58,8 +62,11 @@ struct NetworkObjective::State {
   std::map<std::pair<Product, Index>, Plan> plans = {};
 };
 
-NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets, const LossOptions& options) {
-  if (!(options.l2 >= 0) || std::isinf(options.l2)) fail<OptionError>("l2 must be a number of at least 0, not {:g}", options.l2);
+NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
+                                   const LossOptions& options) {
+  if (!(options.l2 >= 0) || std::isinf(options.l2)) {
+    fail<OptionError>("l2 must be a number of at least 0, not {:g}", options.l2);
+  }
   if (inputs.rows() == 0) fail<ShapeError>("there are no rows to take a mean loss over");
   if (options.loss == Loss::cross_entropy && network.outputs() < 2) {
     fail<OptionError>("cross-entropy needs an output for each class, but the network has one output");
@@ -74,13 +81,17 @@ NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs,
     return there;
   };
   state_ = std::make_unique<State>(
-      State{network, options, {placed(inputs, network.inputs(), "the inputs"), placed(targets, network.outputs(), "the targets")}});
+      State{network,
+            options,
+            {placed(inputs, network.inputs(), "the inputs"), placed(targets, network.outputs(), "the targets")}});
 }
 
 NetworkObjective::~NetworkObjective() = default;
 
 Index NetworkObjective::rows() const { return state_->all.inputs.rows(); }
-Evaluation NetworkObjective::evaluate(const Matrix& weights) { return state_->run(Product::gradient, weights, state_->all); }
+Evaluation NetworkObjective::evaluate(const Matrix& weights) {
+  return state_->run(Product::gradient, weights, state_->all);
+}
 Matrix NetworkObjective::loss(const Matrix& weights) { return state_->run(Product::loss, weights, state_->all).loss; }
 
 Evaluation NetworkObjective::evaluate_rows(const Matrix& weights, const Matrix& rows) {

@@ -51,7 +51,8 @@ class SolverBackend {
                                const RpropOptions& options, const Matrix& memory) const = 0;
 
   virtual void draw_batch(const Descent& descent, const DescentState& state, Index rows) const = 0;
-  virtual void descend(const RunState& run, const Matrix& gradient, const Descent& descent, const DescentState& state) const = 0;
+  virtual void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
+                       const DescentState& state) const = 0;
 };
 
 const SolverBackend& cpu_solver_backend();

@@ -69,21 +69,33 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
 
 }  // namespace
 
-Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options, const Stopping& stopping) {
+Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options,
+                 const Stopping& stopping) {
   require_within(options.decay, 0, largest, "the rate's decay");
   require_fraction(options.momentum, "the momentum");
   return descend(objective, weights,
-                 {.rate = options.learning_rate, .rate_decay = options.decay, .first_decay = options.momentum,
-                  .batch_size = options.batch_size, .seed = options.seed}, stopping);
+                 {.rate = options.learning_rate,
+                  .rate_decay = options.decay,
+                  .first_decay = options.momentum,
+                  .batch_size = options.batch_size,
+                  .seed = options.seed},
+                 stopping);
 }
 
-Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options, const Stopping& stopping) {
+Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options,
+                 const Stopping& stopping) {
   require_fraction(options.beta1, "beta1");
   require_fraction(options.beta2, "beta2");
   require_within(options.epsilon, smallest, largest, "epsilon");
   return descend(objective, weights,
-                 {.is_adam = true, .rate = options.learning_rate, .first_decay = options.beta1, .second_decay = options.beta2,
-                  .epsilon = options.epsilon, .batch_size = options.batch_size, .seed = options.seed}, stopping);
+                 {.is_adam = true,
+                  .rate = options.learning_rate,
+                  .first_decay = options.beta1,
+                  .second_decay = options.beta2,
+                  .epsilon = options.epsilon,
+                  .batch_size = options.batch_size,
+                  .seed = options.seed},
+                 stopping);
 }
 
 }  // namespace tandem

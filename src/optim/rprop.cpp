@@ -35,7 +35,8 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
   Repeater iteration(weights.device(), [&] {
     const Evaluation evaluation = checked(objective.evaluate(weights), weights);
     const Losses losses = run.losses_with(evaluation.loss);
-    const Profiled profiled("rprop_update", weights.dtype(), weights.device(), evaluation.gradient.bytes() + 2 * memory.bytes());
+    const Profiled profiled("rprop_update", weights.dtype(), weights.device(),
+                            evaluation.gradient.bytes() + 2 * memory.bytes());
     solver_backend(weights).judge_and_rprop(run.state(), losses, evaluation.gradient, options, memory);
   });
   return run.supervise({.advance = [&](Index count) { iteration.repeat(count); }});

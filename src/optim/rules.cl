@@ -97,7 +97,8 @@ TD_FUNCTION real sgd_change(DescentRule rule, StepSize size, real gradient, TD_G
   return *velocity = flushed(rule.first_decay * *velocity - size.rate * gradient);
 }
 
-TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* mean, TD_GLOBAL real* square) {
+TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* mean,
+                             TD_GLOBAL real* square) {
   const real first = flushed(rule.first_decay * *mean + (1 - rule.first_decay) * gradient);
   const real second = flushed(rule.second_decay * *square + (1 - rule.second_decay) * gradient * gradient);
   *mean = first;

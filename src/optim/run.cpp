@@ -23,9 +23,12 @@ void require_loss_parts(const Matrix& parts, const Matrix& weights) {
 std::string message_for(const Summary& summary, const Stopping& stopping) {
   switch (summary.stop_reason) {
     case StopReason::iteration_limit: return fmt::format("reached the limit of {} iterations", stopping.max_iterations);
-    case StopReason::target_loss: return fmt::format("the loss fell below the target of {:g}", stopping.target_loss.value_or(0));
-    case StopReason::time_limit: return fmt::format("reached the limit of {:g} seconds", stopping.max_seconds.value_or(0));
-    case StopReason::no_improvement: return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
+    case StopReason::target_loss:
+      return fmt::format("the loss fell below the target of {:g}", stopping.target_loss.value_or(0));
+    case StopReason::time_limit:
+      return fmt::format("reached the limit of {:g} seconds", stopping.max_seconds.value_or(0));
+    case StopReason::no_improvement:
+      return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
     case StopReason::interrupted: return fmt::format("interrupted after {} iterations", summary.iterations);
     case StopReason::diverged: return fmt::format("the loss stopped being finite at iteration {}", summary.iterations);
   }
@@ -42,7 +45,9 @@ std::string_view to_string(StopReason reason) {
 void require_within(double value, double low, double high, std::string_view name) {
   if (value >= low && value <= high) return;
   if (std::isinf(high) || high == std::numeric_limits<double>::max()) {
-    if (low == std::numeric_limits<double>::min()) fail<OptionError>("{} must be a positive number, not {:g}", name, value);
+    if (low == std::numeric_limits<double>::min()) {
+      fail<OptionError>("{} must be a positive number, not {:g}", name, value);
+    }
     fail<OptionError>("{} must be a number of at least {:g}, not {:g}", name, low, value);
   }
   fail<OptionError>("{} must be between {:g} and {:g}, not {:g}", name, low, high, value);
@@ -57,7 +62,9 @@ Evaluation checked(Evaluation evaluation, const Matrix& weights) {
 
 double value_of(Objective& objective, const Matrix& weights) { return column_sums(objective.loss(weights)).at(0, 0); }
 
-Matrix gradient_of(Objective& objective, const Matrix& weights) { return column_sums(objective.evaluate(weights).gradient); }
+Matrix gradient_of(Objective& objective, const Matrix& weights) {
+  return column_sums(objective.evaluate(weights).gradient);
+}
 
 Run::Run(const Matrix& weights, const Stopping& stopping) : stopping_(stopping) {
   require_real(weights.dtype(), "minimize");
@@ -140,7 +147,8 @@ std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
   const double now = watch_.seconds();
   if (stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
     last_report_ = now;
-    if (!stopping_.progress({"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss})) {
+    if (!stopping_.progress(
+            {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss})) {
       return StopReason::interrupted;
     }
   }
@@ -159,8 +167,13 @@ Summary Run::summarize(StopReason reason) {
   const Index kept = keeps_last ? iterations : best_iteration_;
   if (!keeps_last) state_.weights.copy_from(state_.best_weights);
 
-  Summary summary{.stop_reason = reason, .iterations = iterations, .kept_iteration = kept, .initial_loss = judged_[0].loss,
-                  .final_loss = judged_[kept].loss, .validation_loss = judged_[kept].validation_loss, .seconds = watch_.seconds()};
+  Summary summary{.stop_reason = reason,
+                  .iterations = iterations,
+                  .kept_iteration = kept,
+                  .initial_loss = judged_[0].loss,
+                  .final_loss = judged_[kept].loss,
+                  .validation_loss = judged_[kept].validation_loss,
+                  .seconds = watch_.seconds()};
   summary.message = message_for(summary, stopping_);
   judged_.pop_back();  // The last weights got no update.
   summary.history = std::move(judged_);

@@ -25,8 +25,10 @@ TEST_P(DeviceLayerTest, ABudgetCountsWhatLivesAndRefusesMore) {
   {
     const Matrix held(1, 200, Dtype::int32, tight);
     EXPECT_EQ(tight.memory_in_use(), 800);
-    EXPECT_TRUE(throws<MemoryError>([&] { Matrix(1, 51, Dtype::int32, tight, "the test"); }, "for the test: it needs 204 bytes"));
-    EXPECT_TRUE(throws<MemoryError>([&] { Matrix(1, 51, Dtype::int32, tight.with_memory_limit(5000)); }, "leaves 200 bytes"));
+    EXPECT_TRUE(throws<MemoryError>([&] { Matrix(1, 51, Dtype::int32, tight, "the test"); },
+                                    "for the test: it needs 204 bytes"));
+    EXPECT_TRUE(
+        throws<MemoryError>([&] { Matrix(1, 51, Dtype::int32, tight.with_memory_limit(5000)); }, "leaves 200 bytes"));
   }
   EXPECT_EQ(tight.memory_in_use(), 0);
 }

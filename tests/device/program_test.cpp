@@ -102,10 +102,12 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
       NeighborIndex(points, algorithm).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
     }
   }
-  for (const auto& [text, inputs] : {std::pair{"dense(4) relu dense(3)", 2}, {"dense(70) relu dense(10)", 7}, {"dense(700) relu dense(5)", 3}}) {
+  for (const auto& [text, inputs] :
+       {std::pair{"dense(4) relu dense(3)", 2}, {"dense(70) relu dense(10)", 7}, {"dense(700) relu dense(5)", 3}}) {
     const Network network(text, inputs, dtype, device);
     const Matrix values = wide.reshape(wide.size(), 1);
-    NetworkObjective objective(network, transpose(values.slice(0, inputs)), transpose(values.slice(0, network.outputs())), {Loss::cross_entropy});
+    NetworkObjective objective(network, transpose(values.slice(0, inputs)),
+                               transpose(values.slice(0, network.outputs())), {Loss::cross_entropy});
     minimize(objective, network.parameters(), RpropOptions{}, {.max_iterations = 1});
   }
 }
@@ -119,13 +121,15 @@ TEST(Nvrtc, CompilesEveryKernel) {
   for (const Dtype dtype : {Dtype::float32, Dtype::float64}) use_every_kernel_file(device, dtype);
 
   const std::vector<Program> programs = gpu_of(device).loaded_programs();
-  parallel_for(2 * std::ssize(programs), [&](Index i) {
-    EXPECT_FALSE(nvrtc->compile(programs[i / 2].source(), i % 2 == 0 ? 75 : 90).empty());
-  });
+  parallel_for(2 * std::ssize(programs),
+               [&](Index i) { EXPECT_FALSE(nvrtc->compile(programs[i / 2].source(), i % 2 == 0 ? 75 : 90).empty()); });
   for (const KernelFile& file : kernel_files()) {
-    EXPECT_TRUE(std::ranges::any_of(programs, [&](const Program& program) {
-      return program.source().find("#line 1 \"" + std::string(file.path)) != std::string::npos;
-    })) << file.path << " was not compiled";
+    EXPECT_TRUE(std::ranges::any_of(programs,
+                                    [&](const Program& program) {
+                                      return program.source().find("#line 1 \"" + std::string(file.path)) !=
+                                             std::string::npos;
+                                    }))
+        << file.path << " was not compiled";
   }
 }
 

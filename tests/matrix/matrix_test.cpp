@@ -33,7 +33,8 @@ TEST_P(MatrixTest, GenerateGoesInRowMajorOrder) {
 
 TEST_P(MatrixTest, CreateKeepsWhatIsOmitted) {
   const Matrix created = random_matrix(2, 3, 0).create(5);
-  EXPECT_EQ(std::tuple(created.rows(), created.cols(), created.dtype(), created.device()), std::tuple(5, 3, dtype(), device()));
+  EXPECT_EQ(std::tuple(created.rows(), created.cols(), created.dtype(), created.device()),
+            std::tuple(5, 3, dtype(), device()));
 }
 
 TEST_P(MatrixTest, CopiesRowRangesBetweenHostAndDevice) {
@@ -70,7 +71,8 @@ TEST_P(MatrixTest, IntegersKeepAllTheirBits) {
 TEST_P(MatrixTest, PrintsItsValuesAndShape) {
   std::ostringstream out;
   out << matrix_of({{1, 0.1}, {-2.5, 1e-9}});
-  EXPECT_EQ(out.str(), "1 0.1\n-2.5 1e-09\n[" + std::string(to_string(dtype())) + " 2 x 2 on " + to_string(device()) + "]");
+  EXPECT_EQ(out.str(),
+            "1 0.1\n-2.5 1e-09\n[" + std::string(to_string(dtype())) + " 2 x 2 on " + to_string(device()) + "]");
 }
 
 TEST_P(MatrixTest, TextReadsBackExactly) {

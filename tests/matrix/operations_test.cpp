@@ -17,7 +17,9 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // A matrix's values by row and column, as they are now.
 Formula snapshot(const Matrix& matrix) {
-  return [values = matrix.to_vector<double>(), cols = matrix.cols()](Index row, Index col) { return values[row * cols + col]; };
+  return [values = matrix.to_vector<double>(), cols = matrix.cols()](Index row, Index col) {
+    return values[row * cols + col];
+  };
 }
 
 testing::AssertionResult follows(const Matrix& matrix, const Formula& formula, double tolerance) {
@@ -69,7 +71,9 @@ TEST_P(OperationsTest, MapsFollowTheirFormulasAndStayInsideTheirOutput) {
     expect([&](Index i, Index j) { return x(i, j) * c(i, 0); });
     EXPECT_TRUE(follows(a + b, [&](Index i, Index j) { return x(i, j) + y(i, j); }, epsilon()));
     EXPECT_TRUE(follows(a - b, [&](Index i, Index j) { return x(i, j) - y(i, j); }, epsilon()));
-    for (const Index guard : {Index{0}, rows + 1}) EXPECT_TRUE(is_close(guarded.row(guard), std::vector(cols, 77.0), 0));
+    for (const Index guard : {Index{0}, rows + 1}) {
+      EXPECT_TRUE(is_close(guarded.row(guard), std::vector(cols, 77.0), 0));
+    }
   }
 }
 
@@ -95,7 +99,8 @@ TEST_P(OperationsTest, AnOutputMayOverlapAnInput) {
   EXPECT_THAT(a.to_vector<double>(), ElementsAre(20, 40, 40, 80, 8, 12));
 }
 
-void expect_product(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options, double epsilon) {
+void expect_product(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options,
+                    double epsilon) {
   const Formula x = snapshot(a);
   const Formula y = snapshot(b);
   const Formula before = snapshot(out);
@@ -109,12 +114,14 @@ void expect_product(const Matrix& a, const Matrix& b, const Matrix& out, const P
     const double sum = sum_over(depth, [&](Index k) {
       return (options.transpose_a ? x(k, i) : x(i, k)) * (options.transpose_b ? y(j, k) : y(k, j));
     });
-    ASSERT_NEAR(after(i, j), options.alpha * sum + options.beta * before(i, j), static_cast<double>(depth + 4) * epsilon);
+    ASSERT_NEAR(after(i, j), options.alpha * sum + options.beta * before(i, j),
+                static_cast<double>(depth + 4) * epsilon);
   }
 }
 
 TEST_P(OperationsTest, ProductsOfEveryFormMatchPlainSums) {
-  for (const auto& [rows, cols, depth] : {std::array<Index, 3>{0, 2, 2}, {2, 3, 0}, {1, 1, 1}, {67, 70, 131}, {3, 5, 5000}, {330, 321, 325}}) {
+  for (const auto& [rows, cols, depth] :
+       {std::array<Index, 3>{0, 2, 2}, {2, 3, 0}, {1, 1, 1}, {67, 70, 131}, {3, 5, 5000}, {330, 321, 325}}) {
     for (const bool transpose_a : {false, true}) {
       for (const bool transpose_b : {false, true}) {
         SCOPED_TRACE(testing::Message() << rows << ' ' << cols << ' ' << depth << ' ' << transpose_a << transpose_b);
@@ -138,8 +145,11 @@ TEST_P(OperationsTest, ReductionsTakeAnyLength) {
     const Matrix a = random_matrix(rows, cols, 0);
     const Formula x = snapshot(a);
     const double tolerance = 8 * epsilon() * std::sqrt(rows + cols);
-    EXPECT_TRUE(follows(row_sums(a), [&](Index i, Index) { return sum_over(a.cols(), [&](Index j) { return x(i, j); }); }, tolerance));
-    EXPECT_TRUE(follows(column_sums(a), [&](Index, Index j) { return sum_over(a.rows(), [&](Index i) { return x(i, j); }); }, tolerance));
+    EXPECT_TRUE(follows(
+        row_sums(a), [&](Index i, Index) { return sum_over(a.cols(), [&](Index j) { return x(i, j); }); }, tolerance));
+    EXPECT_TRUE(follows(
+        column_sums(a), [&](Index, Index j) { return sum_over(a.rows(), [&](Index i) { return x(i, j); }); },
+        tolerance));
     const auto argmax = [&](Index i) {
       Index best = 0;
       for (Index j = 0; j < a.cols(); ++j) best = x(i, j) > x(i, best) ? j : best;
@@ -206,7 +216,7 @@ TEST_P(OperationsTest, APermutationDependsOnItsSeedAlone) {
 TEST_P(OperationsTest, NamesWhatDoesNotFit) {
   const Matrix a = random_matrix(2, 3, 0);
   EXPECT_TRUE(throws<ShapeError>([&] { a + transpose(a); }, "add: the second operand must be 2 x 3, not 3 x 2"));
-  EXPECT_TRUE(throws<ShapeError>([&] { a * a; }, "cannot multiply 2 x 3 by 2 x 3"));
+  EXPECT_TRUE(throws<ShapeError>([&] { a* a; }, "cannot multiply 2 x 3 by 2 x 3"));
   EXPECT_TRUE(throws<ShapeError>([&] { multiply(a, a, a, {.transpose_b = true}); }, "the output must be 2 x 2"));
   EXPECT_TRUE(throws<DtypeError>([&] { a + a.to(Dtype::int32); }, "int32"));
   EXPECT_TRUE(throws<DtypeError>([&] { row_sums(a.to(Dtype::int32)); }, "needs float32 or float64"));
@@ -231,7 +241,9 @@ TEST(OperationsOnCpu, SigmoidAndProductsAreAccurateWithEveryInstructionSet) {
       sigmoid(a, out);
       const Formula x = snapshot(a);
       const Formula y = snapshot(out);
-      EXPECT_TRUE(follows(Matrix(71, 71, std::vector(a.size(), 1.0)), [&](Index i, Index j) { return y(i, j) * (1 + std::exp(-x(i, j))); }, 4 * epsilon));
+      EXPECT_TRUE(follows(
+          Matrix(71, 71, std::vector(a.size(), 1.0)),
+          [&](Index i, Index j) { return y(i, j) * (1 + std::exp(-x(i, j))); }, 4 * epsilon));
       expect_product(out, out, out.clone(), {.alpha = 0.125}, epsilon);
     }
   }

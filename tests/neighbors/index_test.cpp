@@ -58,8 +58,10 @@ void expect_same(const Found& found, const Found& expected) {
 void expect_exact(const Matrix& points, const Matrix& queries, Index k, bool exclude_own_row = false) {
   const Found expected = reference_search(points, queries, k, exclude_own_row);
   for (const NeighborAlgorithm algorithm : algorithms) {
-    SCOPED_TRACE(testing::Message() << to_string(algorithm) << ", " << points.rows() << " x " << points.cols() << ", k " << k);
-    expect_same(Found(NeighborIndex(points, algorithm).search(queries, k, {.exclude_own_row = exclude_own_row})), expected);
+    SCOPED_TRACE(testing::Message() << to_string(algorithm) << ", " << points.rows() << " x " << points.cols() << ", k "
+                                    << k);
+    expect_same(Found(NeighborIndex(points, algorithm).search(queries, k, {.exclude_own_row = exclude_own_row})),
+                expected);
   }
 }
 
@@ -122,7 +124,8 @@ TEST_P(SearchTest, IsExactAtAnyOffsetAndScale) {
 
 TEST_P(SearchTest, IsExactForArbitrarySmallIntegers) {
   EXPECT_TRUE(rc::check([] {
-    const auto values = *rc::gen::container<std::vector<std::int32_t>>(3 * *rc::gen::inRange(2, 200), rc::gen::inRange(-4, 5));
+    const auto values =
+        *rc::gen::container<std::vector<std::int32_t>>(3 * *rc::gen::inRange(2, 200), rc::gen::inRange(-4, 5));
     const Matrix points = Matrix(std::ssize(values) / 3, 3, values).to(dtype()).to(device());
     const Index k = *rc::gen::inRange<Index>(1, std::min<Index>(points.rows(), 33));
     expect_exact(points, points.slice(0, 2), k, *rc::gen::arbitrary<bool>());
@@ -199,7 +202,8 @@ TEST_P(SearchTest, NamesTheCauseOfBadInput) {
   for (const NeighborAlgorithm algorithm : algorithms) {
     EXPECT_TRUE(throws<ShapeError>([&] { NeighborIndex(points.slice(0, 0), algorithm).search(points, 1); }, "only 0"));
   }
-  EXPECT_TRUE(throws<MemoryError>([&] { NeighborIndex(points.to(device().with_memory_limit(200))); }, "the search index"));
+  EXPECT_TRUE(
+      throws<MemoryError>([&] { NeighborIndex(points.to(device().with_memory_limit(200))); }, "the search index"));
 
   points.set(4, 0, HUGE_VAL);
   points.set(3, 1, std::nan(""));
@@ -215,7 +219,9 @@ TEST(SearchOnCpu, IsExactWithEveryInstructionSet) {
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
-    for (const Dtype dtype : {Dtype::float32, Dtype::float64}) expect_exact(points.to(dtype), points.slice(0, 30).to(dtype), 9);
+    for (const Dtype dtype : {Dtype::float32, Dtype::float64}) {
+      expect_exact(points.to(dtype), points.slice(0, 30).to(dtype), 9);
+    }
   }
   hwy::SetSupportedTargetsForTest(0);
 }

@@ -44,7 +44,8 @@ struct Reference {
       double exponentials = 0;
       for (const double value : z) exponentials += std::exp(value);
       for (const double value : z) {
-        sum += options.loss == Loss::squared ? std::pow(value - *target, 2) : *target * (std::log(exponentials) - value);
+        sum +=
+            options.loss == Loss::squared ? std::pow(value - *target, 2) : *target * (std::log(exponentials) - value);
         ++target;
       }
     }
@@ -98,8 +99,8 @@ void expect_agreement(const Network& network, Index rows, const LossOptions& opt
   // The differences themselves are good to about 1e-8.
   const Values gradient = gradient_of(objective, weights).to_vector<double>();
   for (const DenseLayer& layer : network.layers()) {
-    for (const Index i : {layer.first_parameter, (2 * layer.first_parameter + layer.first_bias()) / 3, layer.first_bias() - 1,
-                          layer.first_bias(), layer.end_parameter() - 1}) {
+    for (const Index i : {layer.first_parameter, (2 * layer.first_parameter + layer.first_bias()) / 3,
+                          layer.first_bias() - 1, layer.first_bias(), layer.end_parameter() - 1}) {
       EXPECT_NEAR(gradient[i], reference.central_difference(theta, i), 2e-8 + 64 * epsilon) << "parameter " << i;
     }
   }
@@ -130,7 +131,8 @@ TEST_P(ObjectiveTest, WideNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
     expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, rows, {});
   }
   // The budget makes several blocks of the rows.
-  expect_agreement({"dense(700) relu dense(5)", 3, dtype(), device().with_memory_limit(3 << 20)}, 600, {Loss::cross_entropy, 0.01});
+  expect_agreement({"dense(700) relu dense(5)", 3, dtype(), device().with_memory_limit(3 << 20)}, 600,
+                   {Loss::cross_entropy, 0.01});
 }
 
 TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
@@ -140,7 +142,8 @@ TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
 }
 
 TEST_P(ObjectiveTest, ManyBlocksOfRowsAddUp) {
-  for (const char* text : {"dense(5) tanh dense(3) sigmoid dense(2) tanh", "dense(18) sigmoid dense(11) tanh dense(1) sigmoid"}) {
+  for (const char* text :
+       {"dense(5) tanh dense(3) sigmoid dense(2) tanh", "dense(18) sigmoid dense(11) tanh dense(1) sigmoid"}) {
     const Network network(text, std::string_view(text).ends_with("tanh") ? 3 : 9, dtype(), device());
     const Matrix inputs = random_matrix(100, network.inputs(), 0);
     const Matrix targets = random_matrix(100, network.outputs(), 1);
@@ -148,7 +151,8 @@ TEST_P(ObjectiveTest, ManyBlocksOfRowsAddUp) {
     const Matrix repeats(1, 80'000, Dtype::int64, device());
     repeats.generate([](Index, Index i) { return i % 100; });
     const Values once = gradient_of(objective, network.parameters()).to_vector<double>();
-    EXPECT_TRUE(is_close(column_sums(objective.evaluate_rows(network.parameters(), repeats).gradient), once, 256 * epsilon()));
+    EXPECT_TRUE(
+        is_close(column_sums(objective.evaluate_rows(network.parameters(), repeats).gradient), once, 256 * epsilon()));
   }
 }
 
@@ -156,7 +160,8 @@ TEST_P(ObjectiveTest, HugeSumsSaturateAndNaNIsNotHidden) {
   const Matrix inputs = matrix_of({{-1e30}, {1e30}, {std::nan("")}});
   const double nan = std::nan("");
   for (const auto& [text, expected] : {std::pair<const char*, Values>{"dense(1) tanh", {-1, 1, nan}},
-                                       {"dense(1) sigmoid", {0, 1, nan}}, {"dense(1) relu", {0, 1e30, nan}}}) {
+                                       {"dense(1) sigmoid", {0, 1, nan}},
+                                       {"dense(1) relu", {0, 1e30, nan}}}) {
     const Network network(text, 1, dtype(), device());
     network.parameters().copy_from(matrix_of({{1, 0}}));
     EXPECT_TRUE(is_close(network(inputs.to(Device())), expected, epsilon())) << text;
@@ -167,9 +172,13 @@ TEST_P(ObjectiveTest, NamesWhatDoesNotFit) {
   const Network network("dense(1)", 2, dtype(), device());
   EXPECT_EQ(network(random_matrix(0, 2, 0)).rows(), 0);
   EXPECT_TRUE(throws<ShapeError>([&] { network(random_matrix(1, 3, 0)); }, "3 columns but the network takes 2"));
-  EXPECT_TRUE(throws<ShapeError>([&] { NetworkObjective(network, random_matrix(0, 2, 0), random_matrix(0, 1, 0)); }, "no rows"));
-  EXPECT_TRUE(throws<ShapeError>([&] { NetworkObjective(network, random_matrix(4, 2, 0), random_matrix(3, 1, 0)); }, "targets must be 4 x 1"));
-  EXPECT_TRUE(throws<OptionError>([&] { NetworkObjective(network, random_matrix(1, 2, 0), random_matrix(1, 1, 0), {Loss::cross_entropy}); }, "one output"));
+  EXPECT_TRUE(throws<ShapeError>([&] { NetworkObjective(network, random_matrix(0, 2, 0), random_matrix(0, 1, 0)); },
+                                 "no rows"));
+  EXPECT_TRUE(throws<ShapeError>([&] { NetworkObjective(network, random_matrix(4, 2, 0), random_matrix(3, 1, 0)); },
+                                 "targets must be 4 x 1"));
+  EXPECT_TRUE(throws<OptionError>(
+      [&] { NetworkObjective(network, random_matrix(1, 2, 0), random_matrix(1, 1, 0), {Loss::cross_entropy}); },
+      "one output"));
 }
 
 TEST(ObjectiveOnCpu, AgreesWithEveryInstructionSet) {
@@ -185,7 +194,8 @@ TEST(ObjectiveOnCpu, AgreesWithEveryInstructionSet) {
 
 TEST(ObjectiveOnCpu, TheNumberOfThreadsChangesNoBit) {
   const Network network("dense(200) relu dense(2)", 150);
-  NetworkObjective objective(network, noise(3000, 150, network.parameters(), 0), noise(3000, 2, network.parameters(), 1));
+  NetworkObjective objective(network, noise(3000, 150, network.parameters(), 0),
+                             noise(3000, 2, network.parameters(), 1));
   set_thread_limit(1);
   const Values alone = gradient_of(objective, network.parameters()).to_vector<double>();
   set_thread_limit(0);
@@ -195,8 +205,12 @@ TEST(ObjectiveOnCpu, TheNumberOfThreadsChangesNoBit) {
 TEST(NetworkText, ReadsBackAndNamesMistakes) {
   EXPECT_EQ(to_string(Network(" dense ( 4 )relu\ndense(2) linear", 3)), "dense(4) relu dense(2)");
   EXPECT_EQ(count_parameters("dense(6) tanh dense(2)", 10), 80);
-  for (const auto& [text, message] : {std::pair{"", "needs a layer"}, {"tanh", "must follow"}, {"dense(2) relu tanh", "must follow"},
-                                      {"dense", "needs its size"}, {"dense(0)", "not '0'"}, {"dense(2) gelu", "unknown layer 'gelu'"},
+  for (const auto& [text, message] : {std::pair{"", "needs a layer"},
+                                      {"tanh", "must follow"},
+                                      {"dense(2) relu tanh", "must follow"},
+                                      {"dense", "needs its size"},
+                                      {"dense(0)", "not '0'"},
+                                      {"dense(2) gelu", "unknown layer 'gelu'"},
                                       {"dense(9000000000000000000)", "more than"}}) {
     EXPECT_TRUE(throws<OptionError>([text] { Network(text, 3); }, message));
   }

@@ -42,7 +42,8 @@ class EncogCase {
     for (const json& snapshot : run["snapshots"]) {
       const Index iteration = snapshot["iteration"];
       train(run, iteration - 1);
-      EXPECT_TRUE(is_close(gradient_of(objective_, weights), flattened(snapshot["gradient"], 1 / half_rows()), tolerance_ / half_rows()));
+      EXPECT_TRUE(is_close(gradient_of(objective_, weights), flattened(snapshot["gradient"], 1 / half_rows()),
+                           tolerance_ / half_rows()));
       train(run, iteration);
       EXPECT_TRUE(is_close(weights, flattened(snapshot["weights"]), tolerance_)) << "iteration " << iteration;
     }
@@ -51,7 +52,9 @@ class EncogCase {
  private:
   static std::string text_of(const json& layers) {
     std::string text;
-    for (const json& layer : layers) text += " dense(" + std::to_string(layer["biases"].size()) + ") " + layer["activation"].get<std::string>();
+    for (const json& layer : layers) {
+      text += " dense(" + std::to_string(layer["biases"].size()) + ") " + layer["activation"].get<std::string>();
+    }
     return text;
   }
 
@@ -61,11 +64,17 @@ class EncogCase {
     network_.parameters().copy_from(start_);
     const json& p = run["parameters"];
     if (run["algorithm"] == "backprop") {
-      const SgdOptions options{.learning_rate = p["learning_rate"].get<double>() * half_rows(), .momentum = p["momentum"], .batch_size = objective_.rows()};
+      const SgdOptions options{.learning_rate = p["learning_rate"].get<double>() * half_rows(),
+                               .momentum = p["momentum"],
+                               .batch_size = objective_.rows()};
       return minimize(objective_, network_.parameters(), options, {.max_iterations = iterations});
     }
-    const RpropOptions options{parse_rprop_variant(run["algorithm"].get<std::string>()), p["initial_step"], p["min_step"],
-                               p["max_step"], p["eta_plus"], p["eta_minus"]};
+    const RpropOptions options{parse_rprop_variant(run["algorithm"].get<std::string>()),
+                               p["initial_step"],
+                               p["min_step"],
+                               p["max_step"],
+                               p["eta_plus"],
+                               p["eta_minus"]};
     return minimize(objective_, network_.parameters(), options, {.max_iterations = iterations});
   }
 

@@ -16,7 +16,8 @@ using Values = std::vector<double>;
 // |weights - minimum|^2, which is no network and has a part for each weight's loss.
 class Bowl final : public SampledObjective {
  public:
-  explicit Bowl(Matrix minimum) : minimum_(std::move(minimum)), squares_(minimum_.create()), gradient_(minimum_.create()) {}
+  explicit Bowl(Matrix minimum)
+      : minimum_(std::move(minimum)), squares_(minimum_.create()), gradient_(minimum_.create()) {}
 
   Evaluation evaluate(const Matrix& weights) override {
     add(weights, minimum_, squares_, 1, -1);
@@ -56,7 +57,8 @@ TEST_P(MinimizeTest, RpropStepsStayWithinTheirLimits) {
   // It overshoots each time, so the step would halve for ever.
   Bowl near(matrix_of({{1.0 / 3}}));
   fill(weights, 0);
-  const Summary summary = minimize(near, weights, {.variant = RpropVariant::minus, .initial_step = 0.5, .min_step = 0.25}, {.max_iterations = 50});
+  const Summary summary = minimize(
+      near, weights, {.variant = RpropVariant::minus, .initial_step = 0.5, .min_step = 0.25}, {.max_iterations = 50});
   EXPECT_EQ(weights.at(0, 0), 0.25);
   EXPECT_NEAR(summary.history.back().loss, std::pow(0.5 - 1.0 / 3, 2), epsilon());
 }
@@ -103,7 +105,8 @@ TEST_P(MinimizeTest, ValidationStopsTheRunAndKeepsItsBest) {
   Bowl training(matrix_of({{100}}));
   Bowl validation(matrix_of({{3.25}}));
   const Matrix weights = matrix_of({{0}});
-  const Summary summary = minimize(training, weights, {.initial_step = 1, .growth = 1}, {.validation = &validation, .patience = 7});
+  const Summary summary =
+      minimize(training, weights, {.initial_step = 1, .growth = 1}, {.validation = &validation, .patience = 7});
   EXPECT_EQ(summary.stop_reason, StopReason::no_improvement);
   EXPECT_EQ(std::pair(summary.kept_iteration, summary.iterations), (std::pair<Index, Index>(3, 10)));
   EXPECT_EQ(weights.at(0, 0), 3);
@@ -125,10 +128,12 @@ TEST_P(MinimizeTest, TimeAndCancellingEndAnEndlessRunWithTheBestWeights) {
   constexpr Index endless = std::numeric_limits<Index>::max();
   const auto until_improved = [](const Progress& now) { return now.done < 3; };
   for (const bool is_adam : {false, true}) {
-    for (const auto& [stopping, reason] : {std::pair{Stopping{.max_iterations = endless, .max_seconds = 0.1}, StopReason::time_limit},
-                                           {Stopping{.max_iterations = endless, .progress = until_improved}, StopReason::interrupted}}) {
+    for (const auto& [stopping, reason] :
+         {std::pair{Stopping{.max_iterations = endless, .max_seconds = 0.1}, StopReason::time_limit},
+          {Stopping{.max_iterations = endless, .progress = until_improved}, StopReason::interrupted}}) {
       const Matrix weights = random_matrix(1, 5, 1);
-      const Summary summary = is_adam ? minimize(bowl, weights, AdamOptions{.batch_size = 7}, stopping) : minimize(bowl, weights, RpropOptions{}, stopping);
+      const Summary summary = is_adam ? minimize(bowl, weights, AdamOptions{.batch_size = 7}, stopping)
+                                      : minimize(bowl, weights, RpropOptions{}, stopping);
       EXPECT_EQ(summary.stop_reason, reason);
       EXPECT_NEAR(value_of(bowl, weights), summary.final_loss, 8 * epsilon() * summary.final_loss);
       for (const Iteration& iteration : summary.history) ASSERT_GE(iteration.loss, summary.final_loss);
@@ -153,7 +158,8 @@ TEST_P(MinimizeTest, OneSeedGivesOneModelAndDevicesDifferByRounding) {
   const auto train = [](const Device& where, std::uint64_t seed) {
     const Network network("dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), where);
     NetworkObjective objective(network, random_matrix(300, 3, 0), random_matrix(300, 2, 1), {.l2 = 0.01});
-    minimize(objective, network.parameters(), SgdOptions{.learning_rate = 0.1, .batch_size = 10, .seed = seed}, {.max_iterations = 3});
+    minimize(objective, network.parameters(), SgdOptions{.learning_rate = 0.1, .batch_size = 10, .seed = seed},
+             {.max_iterations = 3});
     return network.parameters();
   };
   const Values weights = train(device(), 1).to_vector<double>();
@@ -167,8 +173,10 @@ TEST_P(MinimizeTest, AWideNetworkTrainsAsOnTheCpu) {
     const Network network("dense(400) tanh dense(2)", 400, dtype(), where);
     NetworkObjective objective(network, random_matrix(256, 400, 0), random_matrix(256, 2, 1));
     const Index epochs = device().info().is_gpu ? 60 : 2;  // Enough for a GPU to record and replay its steps.
-    minimize(objective, network.parameters(), SgdOptions{.learning_rate = 0.003, .batch_size = 256}, {.max_iterations = epochs});
-    const Summary summary = minimize(objective, network.parameters(), {.initial_step = 1e-5, .max_step = 1e-5}, {.max_iterations = epochs});
+    minimize(objective, network.parameters(), SgdOptions{.learning_rate = 0.003, .batch_size = 256},
+             {.max_iterations = epochs});
+    const Summary summary =
+        minimize(objective, network.parameters(), {.initial_step = 1e-5, .max_step = 1e-5}, {.max_iterations = epochs});
     EXPECT_LT(summary.final_loss, summary.initial_loss);
     return summary.final_loss;
   };
@@ -179,10 +187,13 @@ TEST_P(MinimizeTest, NamesTheCauseOfBadInput) {
   Bowl bowl(matrix_of({{3}}));
   const Matrix weights = matrix_of({{1}});
   EXPECT_EQ(minimize(bowl, weights, RpropOptions{}, {.max_iterations = 0}).final_loss, 4);
-  EXPECT_TRUE(throws<OptionError>([&] { minimize(bowl, weights, {.initial_step = 60}); }, "initial step must be between"));
-  EXPECT_TRUE(throws<OptionError>([&] { minimize(bowl, weights, SgdOptions{.learning_rate = 0}); }, "rate must be a positive"));
+  EXPECT_TRUE(
+      throws<OptionError>([&] { minimize(bowl, weights, {.initial_step = 60}); }, "initial step must be between"));
+  EXPECT_TRUE(
+      throws<OptionError>([&] { minimize(bowl, weights, SgdOptions{.learning_rate = 0}); }, "rate must be a positive"));
   EXPECT_TRUE(throws<OptionError>([&] { minimize(bowl, weights, AdamOptions{.batch_size = 0}); }, "batch size"));
-  EXPECT_TRUE(throws<OptionError>([&] { minimize(bowl, weights, RpropOptions{}, {.max_iterations = -1}); }, "iterations"));
+  EXPECT_TRUE(
+      throws<OptionError>([&] { minimize(bowl, weights, RpropOptions{}, {.max_iterations = -1}); }, "iterations"));
   EXPECT_TRUE(throws<DataError>([&] { minimize(bowl, matrix_of({{std::nan("")}})); }, "not finite at the start"));
 }
 

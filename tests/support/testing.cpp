@@ -39,27 +39,23 @@ std::string device_test_name(const testing::TestParamInfo<DeviceTest::ParamType>
   return name + "_" + std::string(to_string(std::get<1>(info.param)));
 }
 
-testing::AssertionResult is_close(const Matrix& actual, const std::vector<double>& expected,
-                                  double tolerance) {
+testing::AssertionResult is_close(const Matrix& actual, const std::vector<double>& expected, double tolerance) {
   const std::vector<double> values = actual.to_vector<double>();
   if (values.size() != expected.size()) {
     return testing::AssertionFailure() << values.size() << " values instead of " << expected.size();
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
     const bool is_same = values[i] == expected[i] || (std::isnan(values[i]) && std::isnan(expected[i]));
-    const bool is_near = std::isfinite(expected[i]) && std::abs(values[i] - expected[i]) <=
-                                                           tolerance * std::max(1.0, std::abs(expected[i]));
+    const bool is_near = std::isfinite(expected[i]) &&
+                         std::abs(values[i] - expected[i]) <= tolerance * std::max(1.0, std::abs(expected[i]));
     if (!is_same && !is_near) {
-      return testing::AssertionFailure()
-             << "value " << i << " is " << values[i] << " instead of " << expected[i];
+      return testing::AssertionFailure() << "value " << i << " is " << values[i] << " instead of " << expected[i];
     }
   }
   return testing::AssertionSuccess();
 }
 
-std::filesystem::path program_folder() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path();
-}
+std::filesystem::path program_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
 
 TemporaryFolder::TemporaryFolder() {
   std::string pattern = std::filesystem::temp_directory_path() / "tandem-test-XXXXXX";

@@ -39,8 +39,7 @@ std::string device_test_name(const testing::TestParamInfo<DeviceTest::ParamType>
       device_test_name)
 
 // Whether every value is within tolerance * max(1, |expected|).
-testing::AssertionResult is_close(const Matrix& actual, const std::vector<double>& expected,
-                                  double tolerance);
+testing::AssertionResult is_close(const Matrix& actual, const std::vector<double>& expected, double tolerance);
 
 // Whether `action` throws a Kind whose message contains `part`.
 template <class Kind>
@@ -48,8 +47,7 @@ testing::AssertionResult throws(const std::function<void()>& action, std::string
   try {
     action();
   } catch (const Kind& error) {
-    if (std::string_view(error.what()).find(part) != std::string_view::npos)
-      return testing::AssertionSuccess();
+    if (std::string_view(error.what()).find(part) != std::string_view::npos) return testing::AssertionSuccess();
     return testing::AssertionFailure() << "the message is: " << error.what();
   }
   return testing::AssertionFailure() << "nothing was thrown";

@@ -16,13 +16,11 @@ std::string_view to_string(Dtype dtype);
 Dtype parse_dtype(std::string_view name);
 
 constexpr bool is_real(Dtype dtype) { return dtype == Dtype::float32 || dtype == Dtype::float64; }
-constexpr std::size_t size_of(Dtype dtype) {
-  return dtype == Dtype::float32 || dtype == Dtype::int32 ? 4 : 8;
-}
+constexpr std::size_t size_of(Dtype dtype) { return dtype == Dtype::float32 || dtype == Dtype::int32 ? 4 : 8; }
 
 template <class T>
-concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
-                  std::same_as<T, std::int64_t>;
+concept Element =
+    std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>;
 
 template <Element T>
 constexpr Dtype dtype_of = std::floating_point<T> ? (sizeof(T) == 4 ? Dtype::float32 : Dtype::float64)

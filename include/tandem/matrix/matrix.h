@@ -35,14 +35,11 @@ class Matrix {
   // A copy of `values`, on the CPU.
   template <Element T>
   Matrix(Index rows, Index cols, const std::vector<T>& values)
-      : Matrix(borrow(const_cast<T*>(values.data()), 1, std::ssize(values), dtype_of<T>)
-                   .reshape(rows, cols)
-                   .clone()) {}
+      : Matrix(borrow(const_cast<T*>(values.data()), 1, std::ssize(values), dtype_of<T>).reshape(rows, cols).clone()) {}
 
   // Host memory, without a copy. It must be aligned for its type, and outlive the matrix unless `owner` holds
   // it.
-  static Matrix borrow(void* values, Index rows, Index cols, Dtype dtype,
-                       std::shared_ptr<const void> owner = nullptr);
+  static Matrix borrow(void* values, Index rows, Index cols, Dtype dtype, std::shared_ptr<const void> owner = nullptr);
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
@@ -83,9 +80,7 @@ class Matrix {
 
   // Copies rows between any two devices. They may overlap. Other rows are untouched.
   void copy_from(const Matrix& source, const RowRange& range = {}) const;
-  void copy_to(const Matrix& destination, const RowRange& range = {}) const {
-    destination.copy_from(*this, range);
-  }
+  void copy_to(const Matrix& destination, const RowRange& range = {}) const { destination.copy_from(*this, range); }
 
   // The values in place. The matrix must be on the CPU and hold T.
   template <Element T>

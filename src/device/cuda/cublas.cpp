@@ -6,9 +6,7 @@
 namespace tandem {
 namespace {
 
-std::optional<SharedLibrary> open_library(int major) {
-  return open_toolkit_library("cublas", major, "cublasLt");
-}
+std::optional<SharedLibrary> open_library(int major) { return open_toolkit_library("cublas", major, "cublasLt"); }
 
 template <class... Arguments>
 void call(const SharedLibrary& library, const char* name, Arguments... arguments) {
@@ -31,8 +29,9 @@ Cublas::Cublas(SharedLibrary library, void* stream, Runtime& runtime) : library_
   // With a work space of ours it never allocates, so its calls can be recorded and give the same bits.
   constexpr std::size_t workspace_bytes = 32 << 20;
   void* workspace = runtime.allocate(workspace_bytes);
-  if (workspace == nullptr)
+  if (workspace == nullptr) {
     fail<MemoryError>("not enough memory for cuBLAS: it needs {}", describe_bytes(workspace_bytes));
+  }
   call(library_, "cublasSetWorkspace_v2", handle_, workspace, workspace_bytes);
 }
 
@@ -47,8 +46,7 @@ void Cublas::multiply(const Gemm<DevicePointer>& p, Dtype dtype, bool tf32) cons
     // cuBLAS is column-major, so it computes the transpose: op(b)' * op(a)'.
     call(library_, dtype == Dtype::float32 ? "cublasSgemm_v2" : "cublasDgemm_v2", handle_, int{p.transpose_b},
          int{p.transpose_a}, narrow(p.cols), narrow(p.rows), narrow(p.depth), &alpha, cuda_address(p.b),
-         narrow(p.b_stride), cuda_address(p.a), narrow(p.a_stride), &beta, cuda_address(p.c),
-         narrow(p.c_stride));
+         narrow(p.b_stride), cuda_address(p.a), narrow(p.a_stride), &beta, cuda_address(p.c), narrow(p.c_stride));
   });
 }
 

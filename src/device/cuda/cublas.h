@@ -25,8 +25,6 @@ class Cublas {
 };
 
 // A DevicePointer as CUDA sees it.
-inline void* cuda_address(DevicePointer pointer) {
-  return static_cast<char*>(pointer.allocation) + pointer.offset;
-}
+inline void* cuda_address(DevicePointer pointer) { return static_cast<char*>(pointer.allocation) + pointer.offset; }
 
 }  // namespace tandem

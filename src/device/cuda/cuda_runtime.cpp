@@ -144,9 +144,7 @@ class CudaRuntime final : public Runtime {
     return fmt::format("{} sm_{}", compiler().identity(), device_.architecture);
   }
 
-  std::string compile(const std::string& source) override {
-    return compiler().compile(source, device_.architecture);
-  }
+  std::string compile(const std::string& source) override { return compiler().compile(source, device_.architecture); }
 
   void* load(const std::string& binary) override {
     const auto current = enter();
@@ -190,8 +188,7 @@ class CudaRuntime final : public Runtime {
     try {
       launches();
     } catch (...) {
-      if (cuda_.end_capture.unchecked(stream(Queue::compute), &graph) == 0)
-        cuda_.destroy_graph.unchecked(graph);
+      if (cuda_.end_capture.unchecked(stream(Queue::compute), &graph) == 0) cuda_.destroy_graph.unchecked(graph);
       throw;
     }
     cuda_.end_capture(stream(Queue::compute), &graph);
@@ -250,8 +247,7 @@ Discovery discover_cuda() {
   constexpr std::string_view remedy = "CUDA needs an NVIDIA GPU and its driver, version 525 or later.";
   try {
     const CudaDriver* cuda = find_driver();
-    if (cuda == nullptr)
-      return {{}, fmt::format("The NVIDIA driver (libcuda.so.1) was not found. {}", remedy)};
+    if (cuda == nullptr) return {{}, fmt::format("The NVIDIA driver (libcuda.so.1) was not found. {}", remedy)};
     cuda->init(0);
     int version = 0;
     cuda->version(&version);
@@ -261,8 +257,7 @@ Discovery discover_cuda() {
     if (count == 0) return {{}, fmt::format("The NVIDIA driver sees no GPU. {}", remedy)};
     Discovery discovery;
     for (int index = 0; index < count; ++index) {
-      discovery.devices.push_back(
-          {describe(index), [index] { return std::make_unique<CudaRuntime>(index); }});
+      discovery.devices.push_back({describe(index), [index] { return std::make_unique<CudaRuntime>(index); }});
     }
     return discovery;
   } catch (const DeviceError& error) {

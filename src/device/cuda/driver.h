@@ -74,8 +74,8 @@ struct CudaDriver {
   Function<void**, void*, const char*> get_function{library, "cuModuleGetFunction"};
   Function<int*, int, void*> function_attribute{library, "cuFuncGetAttribute"};
   Function<void*, int, int> set_function_attribute{library, "cuFuncSetAttribute"};
-  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**>
-      launch{library, "cuLaunchKernel"};
+  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**> launch{
+      library, "cuLaunchKernel"};
 
   Function<void*, int> begin_capture{library, "cuStreamBeginCapture_v2"};
   Function<void*, void**> end_capture{library, "cuStreamEndCapture"};

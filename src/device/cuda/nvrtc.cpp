@@ -38,15 +38,14 @@ std::string Nvrtc::identity() const {
 
 std::string Nvrtc::compile(const std::string& source, int architecture) const {
   const auto check = [&](int status) {
-    if (status != 0)
-      fail<DeviceError>("NVRTC failed: {}",
-                        library_.function<const char*(int)>("nvrtcGetErrorString")(status));
+    if (status != 0) {
+      fail<DeviceError>("NVRTC failed: {}", library_.function<const char*(int)>("nvrtcGetErrorString")(status));
+    }
   };
   void* program = nullptr;
   check(library_.function<int(void**, const char*, const char*, int, const char* const*, const char* const*)>(
       "nvrtcCreateProgram")(&program, source.c_str(), "definitions", 0, nullptr, nullptr));
-  const std::unique_ptr<void*, int (*)(void**)> owner(&program,
-                                                      library_.function<int(void**)>("nvrtcDestroyProgram"));
+  const std::unique_ptr<void*, int (*)(void**)> owner(&program, library_.function<int(void**)>("nvrtcDestroyProgram"));
   const auto fetch = [&](const char* size_function, const char* content_function) {
     std::size_t size = 0;
     check(library_.function<int(void*, std::size_t*)>(size_function)(program, &size));

@@ -27,8 +27,7 @@ std::vector<fs::path> roots_to_search(const char* chosen, int major) {
 
 }  // namespace
 
-std::optional<SharedLibrary> open_toolkit_library(std::string_view name, int major,
-                                                  std::string_view companion) {
+std::optional<SharedLibrary> open_toolkit_library(std::string_view name, int major, std::string_view companion) {
   const std::string file = fmt::format("lib{}.so.{}", name, major);
   const std::string companion_prefix = fmt::format("lib{}.so.{}", companion, major);
   const std::string wheel = major >= 13       ? fmt::format("cu{}", major)

@@ -12,7 +12,6 @@ namespace tandem {
 //
 // TANDEM_CUDA_PATH, if set, lists the only roots to search, separated by colons. A root is a toolkit, or
 // a folder that holds the wheels' `nvidia` package.
-std::optional<SharedLibrary> open_toolkit_library(std::string_view name, int major,
-                                                  std::string_view companion);
+std::optional<SharedLibrary> open_toolkit_library(std::string_view name, int major, std::string_view companion);
 
 }  // namespace tandem

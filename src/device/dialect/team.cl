@@ -56,9 +56,9 @@ typedef struct {
   TD_LOCAL u32* words;
 } Team;
 
-#define TD_TEAM(name, group_size)                                                                   \
-  TD_SHARED real name##_reals[group_size] __attribute__((aligned(16)));                             \
-  TD_SHARED u32 name##_words[group_size] __attribute__((aligned(16)));                              \
+#define TD_TEAM(name, group_size)                                                                        \
+  TD_SHARED real name##_reals[group_size] __attribute__((aligned(16)));                                  \
+  TD_SHARED u32 name##_words[group_size] __attribute__((aligned(16)));                                   \
   const Team name = {local_id() % TD_TEAM_SIZE, name##_reals + local_id() / TD_TEAM_SIZE * TD_TEAM_SIZE, \
                      name##_words + local_id() / TD_TEAM_SIZE * TD_TEAM_SIZE}
 

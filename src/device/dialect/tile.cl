@@ -13,7 +13,9 @@
 #define TILE_ENTRIES 4
 
 TD_FUNCTION int strip_row(int lane, int entry) { return lane / 4 + 8 * (entry / 2 % 2); }
-TD_FUNCTION int strip_column(int lane, int entry) { return entry / TILE_ENTRIES * TILE_COLUMNS + 2 * (lane % 4) + entry % 2; }
+TD_FUNCTION int strip_column(int lane, int entry) {
+  return entry / TILE_ENTRIES * TILE_COLUMNS + 2 * (lane % 4) + entry % 2;
+}
 
 // Element (i, k) of an operand is values[i * stride + k * depth_stride], where k runs along the sum.
 typedef struct {
@@ -52,12 +54,16 @@ TD_FUNCTION void tile_product(int lane, real* tiles, int tile_count, Operand a, 
   for (int k = first_k; k < first_k + depth; k += TILE_DEPTH) {
     u32 a_high[4], a_low[4];
     TD_UNROLL
-    for (int i = 0; i < 4; ++i) split(operand_at(a, lane / 4 + 8 * (i % 2), k + k_gap * (i / 2)), a_high + i, a_low + i);
+    for (int i = 0; i < 4; ++i) {
+      split(operand_at(a, lane / 4 + 8 * (i % 2), k + k_gap * (i / 2)), a_high + i, a_low + i);
+    }
     TD_UNROLL
     for (int t = 0; t < tile_count; ++t) {
       u32 b_high[2], b_low[2];
       TD_UNROLL
-      for (int i = 0; i < 2; ++i) split(operand_at(b, TILE_COLUMNS * t + lane / 4, k + k_gap * i), b_high + i, b_low + i);
+      for (int i = 0; i < 2; ++i) {
+        split(operand_at(b, TILE_COLUMNS * t + lane / 4, k + k_gap * i), b_high + i, b_low + i);
+      }
 #if !TD_TF32
       tensor_core_product(tiles + TILE_ENTRIES * t, a_low, b_high);
       tensor_core_product(tiles + TILE_ENTRIES * t, a_high, b_low);

@@ -14,8 +14,7 @@ bool is_out_of_memory(cl_int status) {
 
 void check(cl_int status, std::string_view action) {
   // Drivers may put off an allocation until its first use.
-  if (is_out_of_memory(status))
-    fail<MemoryError>("not enough memory for OpenCL to {} (error {})", action, status);
+  if (is_out_of_memory(status)) fail<MemoryError>("not enough memory for OpenCL to {} (error {})", action, status);
   if (status != CL_SUCCESS) fail<DeviceError>("OpenCL failed to {} (error {})", action, status);
 }
 
@@ -50,37 +49,34 @@ class OpenClRuntime final : public Runtime {
     return buffer;
   }
 
-  void release(void* allocation) noexcept override {
-    cl_.clReleaseMemObject(static_cast<cl_mem>(allocation));
-  }
+  void release(void* allocation) noexcept override { cl_.clReleaseMemObject(static_cast<cl_mem>(allocation)); }
 
   std::byte* allocate_pinned(std::size_t bytes) override {
     cl_int status = CL_SUCCESS;
-    cl_mem buffer =
-        cl_.clCreateBuffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
+    cl_mem buffer = cl_.clCreateBuffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
     check(status, "allocate pinned memory");
     pinned_.push_back(buffer);
-    void* memory = cl_.clEnqueueMapBuffer(queue_of(Queue::upload), buffer, CL_TRUE,
-                                          CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr, &status);
+    void* memory = cl_.clEnqueueMapBuffer(queue_of(Queue::upload), buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
+                                          bytes, 0, nullptr, nullptr, &status);
     check(status, "map pinned memory");
     return static_cast<std::byte*>(memory);
   }
 
   void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes) override {
-    check(cl_.clEnqueueWriteBuffer(queue_of(queue), buffer_of(to), CL_FALSE, to.offset, bytes, from, 0,
-                                   nullptr, nullptr),
-          "copy to the device");
+    check(
+        cl_.clEnqueueWriteBuffer(queue_of(queue), buffer_of(to), CL_FALSE, to.offset, bytes, from, 0, nullptr, nullptr),
+        "copy to the device");
   }
 
   void download(Queue queue, void* to, DevicePointer from, std::size_t bytes) override {
-    check(cl_.clEnqueueReadBuffer(queue_of(queue), buffer_of(from), CL_FALSE, from.offset, bytes, to, 0,
-                                  nullptr, nullptr),
+    check(cl_.clEnqueueReadBuffer(queue_of(queue), buffer_of(from), CL_FALSE, from.offset, bytes, to, 0, nullptr,
+                                  nullptr),
           "copy from the device");
   }
 
   void copy(DevicePointer to, DevicePointer from, std::size_t bytes) override {
-    check(cl_.clEnqueueCopyBuffer(queue_of(Queue::compute), buffer_of(from), buffer_of(to), from.offset,
-                                  to.offset, bytes, 0, nullptr, nullptr),
+    check(cl_.clEnqueueCopyBuffer(queue_of(Queue::compute), buffer_of(from), buffer_of(to), from.offset, to.offset,
+                                  bytes, 0, nullptr, nullptr),
           "copy on the device");
   }
 
@@ -104,8 +100,8 @@ class OpenClRuntime final : public Runtime {
 
   std::string compiler_identity() override {
     return fmt::format("{}; {}; {}; {}", cl_.device_text(device_, CL_DEVICE_NAME),
-                       cl_.device_text(device_, CL_DEVICE_VERSION),
-                       cl_.device_text(device_, CL_DRIVER_VERSION), options_);
+                       cl_.device_text(device_, CL_DEVICE_VERSION), cl_.device_text(device_, CL_DRIVER_VERSION),
+                       options_);
   }
 
   std::string compile(const std::string& source) override {
@@ -122,8 +118,7 @@ class OpenClRuntime final : public Runtime {
           "measure a binary");
     std::string binary(size, '\0');
     char* start = binary.data();
-    check(cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(start), static_cast<void*>(&start),
-                               nullptr),
+    check(cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(start), static_cast<void*>(&start), nullptr),
           "return a binary");
     return binary;
   }
@@ -132,9 +127,8 @@ class OpenClRuntime final : public Runtime {
     const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
     const std::size_t size = binary.size();
     cl_int status = CL_SUCCESS;
-    OwnedProgram program(
-        cl_.clCreateProgramWithBinary(context_, 1, &device_, &size, &start, nullptr, &status),
-        cl_.clReleaseProgram);
+    OwnedProgram program(cl_.clCreateProgramWithBinary(context_, 1, &device_, &size, &start, nullptr, &status),
+                         cl_.clReleaseProgram);
     check(status, "load a program");
     build(program.get());
     return program.release();
@@ -163,8 +157,8 @@ class OpenClRuntime final : public Runtime {
     }
     const std::size_t group_size = grid.group_size;
     const std::size_t items = grid.groups * group_size;
-    check(cl_.clEnqueueNDRangeKernel(queue_of(Queue::compute), handle, 1, nullptr, &items, &group_size, 0,
-                                     nullptr, nullptr),
+    check(cl_.clEnqueueNDRangeKernel(queue_of(Queue::compute), handle, 1, nullptr, &items, &group_size, 0, nullptr,
+                                     nullptr),
           "launch a kernel");
   }
 
@@ -241,8 +235,7 @@ Discovery discover_opencl() {
           {info, [device, info] { return std::make_unique<OpenClRuntime>(*cl, device, info); }});
     }
   }
-  if (discovery.devices.empty())
-    discovery.why_none = fmt::format("No OpenCL driver offers a device. {}", remedy);
+  if (discovery.devices.empty()) discovery.why_none = fmt::format("No OpenCL driver offers a device. {}", remedy);
   return discovery;
 }
 

@@ -85,7 +85,9 @@ void move_as(Move kind, const Matrix& a, const Index* indices, Index count, cons
         for (Index j = 0; j < cols; ++j) to[row * cols + j] = from[row * cols + j / count + j % count * (cols / count)];
       });
     case Move::gather_rows:
-      return for_each_row(out, [&](Index row) { std::copy_n(from + std::clamp<Index>(indices[row], 0, count - 1) * cols, cols, to + row * cols); });
+      return for_each_row(out, [&](Index row) {
+        std::copy_n(from + std::clamp<Index>(indices[row], 0, count - 1) * cols, cols, to + row * cols);
+      });
     case Move::one_hot:
       return for_each_row(out, [&](Index row) {
         std::fill_n(to + row * cols, cols, 0);
@@ -155,7 +157,8 @@ class CpuMatrixBackend final : public MatrixBackend {
       for_each_row(a, [&](Index row) {
         const T* from = host_data<T>(a) + row * a.cols();
         const std::span<T> values(host_data<T>(out) + row * a.cols(), a.cols());
-        std::transform(from, from + a.cols(), values.begin(), [top = host_data<T>(maxima)[row]](T x) { return x - top; });
+        std::transform(from, from + a.cols(), values.begin(),
+                       [top = host_data<T>(maxima)[row]](T x) { return x - top; });
         exponentiate(values);
         const auto sum = static_cast<T>(std::reduce(values.begin(), values.end(), 0.0));
         for (T& value : values) value /= sum;
@@ -184,7 +187,8 @@ class CpuMatrixBackend final : public MatrixBackend {
 
   void count_equal_in_chunks(const Matrix& a, const Matrix& b, const Matrix& out) const override {
     with_element_type(a.dtype(), [&]<class T>() {
-      sum_down_chunks<Index>(a.rows(), out, [x = host_data<T>(a), y = host_data<T>(b)](Index i) { return x[i] == y[i]; });
+      sum_down_chunks<Index>(a.rows(), out,
+                             [x = host_data<T>(a), y = host_data<T>(b)](Index i) { return x[i] == y[i]; });
     });
   }
 };

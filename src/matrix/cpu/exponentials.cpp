@@ -13,7 +13,9 @@ namespace tandem::HWY_NAMESPACE {
 
 template <class T>
 void exponentiate_as(std::span<T> values) {
-  for (; values.size() >= lanes<T>; values = values.subspan(lanes<T>)) store(exp_of<T>(load(values.data())), values.data());
+  for (; values.size() >= lanes<T>; values = values.subspan(lanes<T>)) {
+    store(exp_of<T>(load(values.data())), values.data());
+  }
   T rest[lanes<T>] = {};
   std::ranges::copy(values, rest);
   store(exp_of<T>(load(rest)), rest);

@@ -35,12 +35,15 @@ void multiply_by_panels(const HostGemm<T>& p) {
       for (Index k = 0; k < depth; ++k) {
         for (Index j = 0; j < cols; ++j) panel[k * width + j] = b.at(first_k + k, first_col + j);
       }
-      multiply_panel<T>(a.from(0, first_k), p.rows, depth, panel, width, [&](Index row, int v, Vector<T> sums) HWY_ATTR {
-        T values[lanes<T>];
-        store(sums * splat(static_cast<T>(p.alpha)), values);
-        T* c = p.c + row * p.c_stride + first_col;
-        for (Index j = v * lanes<T>; j < std::min<Index>(cols, (v + 1) * lanes<T>); ++j) c[j] += values[j % lanes<T>];
-      });
+      multiply_panel<T>(a.from(0, first_k), p.rows, depth, panel, width,
+                        [&](Index row, int v, Vector<T> sums) HWY_ATTR {
+                          T values[lanes<T>];
+                          store(sums * splat(static_cast<T>(p.alpha)), values);
+                          T* c = p.c + row * p.c_stride + first_col;
+                          for (Index j = v * lanes<T>; j < std::min<Index>(cols, (v + 1) * lanes<T>); ++j) {
+                            c[j] += values[j % lanes<T>];
+                          }
+                        });
     }
   }
 }
@@ -61,7 +64,8 @@ HWY_EXPORT(multiply_doubles);
 
 template <class T>
 void multiply_serially(const HostGemm<T>& product, const Blas* blas) {
-  const bool fits_blas = product.depth > 0 && std::max({product.a_stride, product.b_stride, product.c_stride, product.depth}) <= INT_MAX;
+  const bool fits_blas =
+      product.depth > 0 && std::max({product.a_stride, product.b_stride, product.c_stride, product.depth}) <= INT_MAX;
   if (blas != nullptr && fits_blas) {
     blas->multiply(product);
   } else if constexpr (std::is_same_v<T, float>) {

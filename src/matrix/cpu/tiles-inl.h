@@ -21,14 +21,17 @@ struct Strided {
   Index row_stride, col_stride;
 
   T at(Index row, Index col) const { return values[row * row_stride + col * col_stride]; }
-  Strided from(Index row, Index col) const { return {values + row * row_stride + col * col_stride, row_stride, col_stride}; }
+  Strided from(Index row, Index col) const {
+    return {values + row * row_stride + col * col_stride, row_stride, col_stride};
+  }
 };
 
 // Six rows of these fill three quarters of the registers with sums.
 constexpr int tile_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 
 template <class T, int rows, class Finish>
-HWY_INLINE void multiply_tile(Strided<T> a, Index first_row, Index depth, const T* b, Index b_stride, const Finish& finish) {
+HWY_INLINE void multiply_tile(Strided<T> a, Index first_row, Index depth, const T* b, Index b_stride,
+                              const Finish& finish) {
   Vector<T> sums[rows][tile_vectors];
 #pragma GCC unroll 32
   for (int i = 0; i < rows * tile_vectors; ++i) sums[i / tile_vectors][i % tile_vectors] = splat<T>(0);
@@ -52,7 +55,8 @@ HWY_INLINE void multiply_tile(Strided<T> a, Index first_row, Index depth, const 
 
 // Multiplies a (rows x depth) by b (depth x tile_vectors vectors), and calls finish(row, vector, sums) on the result.
 template <class T, class Finish>
-HWY_INLINE void multiply_panel(Strided<T> a, Index rows, Index depth, const T* b, Index b_stride, const Finish& finish) {
+HWY_INLINE void multiply_panel(Strided<T> a, Index rows, Index depth, const T* b, Index b_stride,
+                               const Finish& finish) {
   Index row = 0;
   for (; row + 6 <= rows; row += 6) multiply_tile<T, 6>(a, row, depth, b, b_stride, finish);
   for (; row + 4 <= rows; row += 4) multiply_tile<T, 4>(a, row, depth, b, b_stride, finish);

@@ -15,7 +15,8 @@ Kernel kernel_for(const Matrix& like, std::string_view file, const std::string& 
 
 template <class... Arguments>
 void run_row_kernel(const std::string& name, Index teams, const Matrix& a, const Arguments&... arguments) {
-  kernel_for(a, "matrix/gpu/rows.cl", name)(grid_of_teams(gpu_of(a.device()), teams), a, a.rows(), a.cols(), arguments...);
+  kernel_for(a, "matrix/gpu/rows.cl", name)(grid_of_teams(gpu_of(a.device()), teams), a, a.rows(), a.cols(),
+                                            arguments...);
 }
 
 class GpuMatrixBackend final : public MatrixBackend {
@@ -23,12 +24,14 @@ class GpuMatrixBackend final : public MatrixBackend {
     std::array<std::uint32_t, 2> words{};
     std::memcpy(words.data(), host_bytes(value), value.bytes());
     const auto count = static_cast<Index>(out.bytes() / sizeof(std::uint32_t));
-    gpu_of(out.device()).kernel({"matrix/gpu/move.cl", Dtype::int32}, "fill")(grid_of_items(count), out, count, words[0],
-                                                                             words[value.bytes() == 8 ? 1 : 0]);
+    gpu_of(out.device())
+        .kernel({"matrix/gpu/move.cl", Dtype::int32}, "fill")(grid_of_items(count), out, count, words[0],
+                                                              words[value.bytes() == 8 ? 1 : 0]);
   }
 
   void map(Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha, double beta) const override {
-    kernel_for(out, "matrix/gpu/map.cl", "map")(grid_of_items(out.size()), kind, a, b, out, out.size(), out.cols(), alpha, beta);
+    kernel_for(out, "matrix/gpu/map.cl", "map")(grid_of_items(out.size()), kind, a, b, out, out.size(), out.cols(),
+                                                alpha, beta);
   }
 
   void move(Move kind, const Matrix& a, const Matrix& indices, Index count, const Matrix& out) const override {
@@ -38,7 +41,8 @@ class GpuMatrixBackend final : public MatrixBackend {
       const Grid each_square{ceil_div(out.rows(), side) * ceil_div(out.cols(), side), group_size};
       kernel_for(out, file, "transpose")(each_square, a, out, out.rows(), out.cols());
     } else {
-      kernel_for(out, file, "move")(grid_of_items(out.size()), kind, a, a.cols(), indices, count, out, out.rows(), out.cols());
+      kernel_for(out, file, "move")(grid_of_items(out.size()), kind, a, a.cols(), indices, count, out, out.rows(),
+                                    out.cols());
     }
   }
 
@@ -59,7 +63,8 @@ class GpuMatrixBackend final : public MatrixBackend {
   }
 
   void sum_column_chunks(const Matrix& a, const Matrix& out) const override {
-    kernel_for(a, "matrix/gpu/columns.cl", "sum_column_chunks")(grid_of_items(out.size()), a, a.rows(), a.cols(), rows_per_chunk, out);
+    kernel_for(a, "matrix/gpu/columns.cl", "sum_column_chunks")(grid_of_items(out.size()), a, a.rows(), a.cols(),
+                                                                rows_per_chunk, out);
   }
 
   void count_equal_in_chunks(const Matrix& a, const Matrix& b, const Matrix& out) const override {

@@ -4,8 +4,9 @@
 
 enum { ADD, MULTIPLY, LOG, SIGMOID, SIGMOID_GRADIENT, CLIP, ADD_ROW, SCALE_COLUMNS, SCALE_ROWS };
 
-TD_KERNEL(TD_GROUP_SIZE) void map(int kind, TD_GLOBAL const real* a, TD_GLOBAL const real* b, TD_GLOBAL real* out,
-                                  i64 count, i64 cols, real alpha, real beta) {
+TD_KERNEL(TD_GROUP_SIZE)
+void map(int kind, TD_GLOBAL const real* a, TD_GLOBAL const real* b, TD_GLOBAL real* out, i64 count, i64 cols,
+         real alpha, real beta) {
   const i64 i = global_id();
   if (i >= count) return;
   const real x = a[i];

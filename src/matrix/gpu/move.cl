@@ -5,8 +5,9 @@ enum { TRANSPOSE, STACK_FRAMES, INTERLEAVE_FRAMES, GATHER_ROWS, ONE_HOT };
 TD_FUNCTION i64 clamped(i64 row, i64 rows) { return row < 0 ? 0 : smaller(row, rows - 1); }
 
 // A work-item per value of `out`, for every kind but TRANSPOSE.
-TD_KERNEL(TD_GROUP_SIZE) void move(int kind, TD_GLOBAL const element* a, i64 a_cols, TD_GLOBAL const i64* indices,
-                                   i64 count, TD_GLOBAL element* out, i64 rows, i64 cols) {
+TD_KERNEL(TD_GROUP_SIZE)
+void move(int kind, TD_GLOBAL const element* a, i64 a_cols, TD_GLOBAL const i64* indices, i64 count,
+          TD_GLOBAL element* out, i64 rows, i64 cols) {
   const i64 i = global_id(), row = i / cols, col = i % cols;
   if (row >= rows) return;
   if (kind == STACK_FRAMES) {

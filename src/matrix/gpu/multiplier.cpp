@@ -35,7 +35,9 @@ void Multiplier::operator()(const Matrix& a, const Matrix& b, const Matrix& out,
     multiply_into(out, p.alpha, p.beta);
     return;
   }
-  if (slices_.size() < slices * out.size()) slices_ = Matrix(slices, out.size(), out.dtype(), device, "a product's partial sums");
+  if (slices_.size() < slices * out.size()) {
+    slices_ = Matrix(slices, out.size(), out.dtype(), device, "a product's partial sums");
+  }
   multiply_into(slices_, 1, 0);
   gpu.kernel(program, "add_slices")(grid_of_items(out.size()), slices_, slices, out.size(), out, p.alpha, p.beta);
 }

@@ -10,7 +10,8 @@
 #define PITCH (TILE + 4)
 
 // Copies TILE x STEP values to tile[k][i], with zeros past the edges. Adjacent work-items read adjacent values.
-TD_FUNCTION void load_tile(TD_LOCAL real* tile, TD_GLOBAL const real* x, i64 stride, i64 depth_stride, i64 count, i64 depth) {
+TD_FUNCTION void load_tile(TD_LOCAL real* tile, TD_GLOBAL const real* x, i64 stride, i64 depth_stride, i64 count,
+                           i64 depth) {
   TD_UNROLL
   for (int round = 0; round < TILE * STEP / TD_GROUP_SIZE; ++round) {
     const int at = round * TD_GROUP_SIZE + local_id();
@@ -23,9 +24,9 @@ TD_FUNCTION void store_scaled(TD_GLOBAL real* c, real sum, real alpha, real beta
   *c = beta == 0 ? alpha * sum : alpha * sum + beta * *c;
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void multiply(i64 rows, i64 cols, i64 depth, i64 slice_depth, TD_GLOBAL const real* a,
-                                       i64 a_stride, i64 a_depth_stride, TD_GLOBAL const real* b, i64 b_stride,
-                                       i64 b_depth_stride, TD_GLOBAL real* c, real alpha, real beta) {
+TD_KERNEL(TD_GROUP_SIZE)
+void multiply(i64 rows, i64 cols, i64 depth, i64 slice_depth, TD_GLOBAL const real* a, i64 a_stride, i64 a_depth_stride,
+              TD_GLOBAL const real* b, i64 b_stride, i64 b_depth_stride, TD_GLOBAL real* c, real alpha, real beta) {
   TD_SHARED real a_tile[STEP * PITCH] __attribute__((aligned(16)));
   TD_SHARED real b_tile[STEP * PITCH] __attribute__((aligned(16)));
   const i64 across = CEIL_DIV(cols, TILE), tiles = CEIL_DIV(rows, TILE) * across;
@@ -55,8 +56,8 @@ TD_KERNEL(TD_GROUP_SIZE) void multiply(i64 rows, i64 cols, i64 depth, i64 slice_
 }
 
 // A work-item per value of c.
-TD_KERNEL(TD_GROUP_SIZE) void add_slices(TD_GLOBAL const real* slices, i64 slice_count, i64 size, TD_GLOBAL real* c,
-                                         real alpha, real beta) {
+TD_KERNEL(TD_GROUP_SIZE)
+void add_slices(TD_GLOBAL const real* slices, i64 slice_count, i64 size, TD_GLOBAL real* c, real alpha, real beta) {
   if (global_id() >= size) return;
   real sum = 0;
   for (i64 slice = 0; slice < slice_count; ++slice) sum += slices[slice * size + global_id()];

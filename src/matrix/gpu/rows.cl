@@ -4,13 +4,15 @@
 
 #include "device/dialect/team.cl"
 
-TD_KERNEL(TEAM_GROUP_SIZE) void sum_row_chunks(TD_GLOBAL const real* a, i64 rows, i64 cols, i64 chunk_cols,
-                                               TD_GLOBAL real* out) {
+TD_KERNEL(TEAM_GROUP_SIZE)
+void sum_row_chunks(TD_GLOBAL const real* a, i64 rows, i64 cols, i64 chunk_cols, TD_GLOBAL real* out) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 chunks = CEIL_DIV(cols, chunk_cols), row = team_id() / chunks, first = team_id() % chunks * chunk_cols;
   if (row >= rows) return;
   real sum = 0;
-  for (i64 col = first + team.lane; col < smaller(first + chunk_cols, cols); col += TD_TEAM_SIZE) sum += a[row * cols + col];
+  for (i64 col = first + team.lane; col < smaller(first + chunk_cols, cols); col += TD_TEAM_SIZE) {
+    sum += a[row * cols + col];
+  }
   sum = team_sum(team, sum);
   if (team.lane == 0) out[team_id()] = sum;
 }
@@ -18,8 +20,8 @@ TD_KERNEL(TEAM_GROUP_SIZE) void sum_row_chunks(TD_GLOBAL const real* a, i64 rows
 // NaN is the greatest.
 TD_FUNCTION bool is_less(real x, real y) { return x == x && !(x >= y); }
 
-TD_KERNEL(TEAM_GROUP_SIZE) void row_argmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL real* maxima,
-                                           TD_GLOBAL i64* columns) {
+TD_KERNEL(TEAM_GROUP_SIZE)
+void row_argmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL real* maxima, TD_GLOBAL i64* columns) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   if (team_id() >= rows) return;
   TD_GLOBAL const real* row = a + team_id() * cols;
@@ -40,8 +42,8 @@ TD_KERNEL(TEAM_GROUP_SIZE) void row_argmax(TD_GLOBAL const real* a, i64 rows, i6
 }
 
 // `out` may be `a`.
-TD_KERNEL(TEAM_GROUP_SIZE) void softmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL const real* maxima,
-                                        TD_GLOBAL real* out) {
+TD_KERNEL(TEAM_GROUP_SIZE)
+void softmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL const real* maxima, TD_GLOBAL real* out) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   if (team_id() >= rows) return;
   const i64 first = team_id() * cols + team.lane, end = (team_id() + 1) * cols;

@@ -57,7 +57,8 @@ class CpuSearchBackend final : public SearchBackend {
   void build(const Matrix& points, const Tree& tree) const override { build_on_cpu(points, tree); }
 
   void walk(const Tree& tree, const SearchBlock& block) const override {
-    const Matrix order = with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries); });
+    const Matrix order =
+        with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries); });
     parallel_blocks(order.rows(), 64, [&](Index begin, Index end) {
       walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin));
     });

@@ -151,8 +151,8 @@ class TreeBuilder {
       const Index leaf = child - tree_.first_leaf;
       const T* lows = leaf >= 0 ? host_data<T>(tree_.leaves) + leaf * side : boxes + child * 2 * side;
       const T* highs = leaf >= 0 ? lows : lows + side;
-      const std::uint32_t* rows = leaf >= 0 ? host_data<std::uint32_t>(tree_.point_rows) + leaf * tree_width
-                                            : lowest_rows + child * tree_width;
+      const std::uint32_t* rows =
+          leaf >= 0 ? host_data<std::uint32_t>(tree_.point_rows) + leaf * tree_width : lowest_rows + child * tree_width;
       const Index count = std::find(rows, rows + tree_width, ~0U) - rows;
       lowest_rows[node * tree_width + lane] = std::ranges::min(std::span(rows, count));
       for (Index at = 0; at < side; at += tree_width) {

@@ -131,7 +131,8 @@ constexpr int tile_vectors = 2;
 
 // `queries` is [cols][tile_queries], of which the first best.size() count.
 template <class T>
-HWY_INLINE void scan_tile(const T* queries, const T* points, const std::uint32_t* rows, Index cols, std::span<Best<T>> best) {
+HWY_INLINE void scan_tile(const T* queries, const T* points, const std::uint32_t* rows, Index cols,
+                          std::span<Best<T>> best) {
   Vector<T> distances[tile_queries][tile_vectors];
 #pragma GCC unroll 4
   for (auto& pair : distances) pair[0] = pair[1] = splat<T>(0);
@@ -161,7 +162,9 @@ void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end)
   for (Index q = 0; q < count; ++q) {
     best[q].start(begin + q);
     const T* query = host_data<T>(block.queries) + (begin + q) * cols;
-    for (Index col = 0; col < cols; ++col) tiles[(q / tile_queries * cols + col) * tile_queries + q % tile_queries] = query[col];
+    for (Index col = 0; col < cols; ++col) {
+      tiles[(q / tile_queries * cols + col) * tile_queries + q % tile_queries] = query[col];
+    }
   }
 
   const T* points = host_data<T>(tree.leaves);

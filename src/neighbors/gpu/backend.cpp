@@ -30,8 +30,8 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries) {
   const Matrix home_sizes = homes.create(tree.leaf_span() >> shift);
   Matrix order = homes.create();
   fill(home_sizes, 0);
-  query_kernel(queries, "find_homes")(grid_of_items(count), queries, count, static_cast<int>(tree.cols), tree.split_axes,
-                                      tree.split_values, static_cast<std::uint32_t>(tree.leaf_count),
+  query_kernel(queries, "find_homes")(grid_of_items(count), queries, count, static_cast<int>(tree.cols),
+                                      tree.split_axes, tree.split_values, static_cast<std::uint32_t>(tree.leaf_count),
                                       static_cast<std::uint32_t>(tree.leaf_span()), shift, homes, tickets, home_sizes);
   query_kernel(queries, "start_homes")({1, group_size}, home_sizes, static_cast<int>(home_sizes.rows()));
   query_kernel(queries, "order_queries")(grid_of_items(count), homes, tickets, home_sizes, count, order);
@@ -60,7 +60,8 @@ class GpuSearchBackend final : public SearchBackend {
   std::optional<Index> first_row_beyond(const Matrix& points, double limit) const override {
     const Matrix first_row(1, 1, Dtype::int32, points.device());
     fill(first_row, -1);
-    query_kernel(points, "find_beyond")(grid_of_items(points.size()), points, points.size(), points.cols(), limit, first_row);
+    query_kernel(points, "find_beyond")(grid_of_items(points.size()), points, points.size(), points.cols(), limit,
+                                        first_row);
     const auto row = first_row.at<Index>(0, 0);
     return row < 0 ? std::nullopt : std::optional(row);
   }
@@ -74,8 +75,8 @@ class GpuSearchBackend final : public SearchBackend {
     program.define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0);
     const Index count = block.queries.rows();
     run_passes(gpu.kernel(program, "walk"), grid_of_teams(gpu, count), block, tree.leaves, tree.point_rows, tree.boxes,
-               tree.lowest_rows, static_cast<std::uint32_t>(tree.first_leaf), static_cast<int>(tree.cols), block.queries,
-               order_by_home(tree, block.queries), count);
+               tree.lowest_rows, static_cast<std::uint32_t>(tree.first_leaf), static_cast<int>(tree.cols),
+               block.queries, order_by_home(tree, block.queries), count);
   }
 
   void scan(const Tree& tree, const SearchBlock& block) const override {

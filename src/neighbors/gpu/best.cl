@@ -42,16 +42,24 @@ typedef struct {
 } Best;
 
 // The place of an entry in the list; negative before its start.
-TD_FUNCTION int rank_in(Pass pass, Team team, int slot) { return team.lane * SLOTS + slot - (TD_TEAM_SIZE * SLOTS - pass.count); }
+TD_FUNCTION int rank_in(Pass pass, Team team, int slot) {
+  return team.lane * SLOTS + slot - (TD_TEAM_SIZE * SLOTS - pass.count);
+}
 
 TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
   TD_UNROLL
-  for (int slot = 0; slot < SLOTS; ++slot) best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : REAL_MAX, NO_ROW);
+  for (int slot = 0; slot < SLOTS; ++slot) {
+    best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : REAL_MAX, NO_ROW);
+  }
   best->worst = REAL_MAX;
   best->own_row = pass.first_own_row < 0 ? NO_ROW : (u32)(pass.first_own_row + query);
   const i64 last_found = query * pass.k + pass.first_rank - 1;
   best->floor = candidate(-1, 0);
   if (pass.first_rank > 0) best->floor = candidate(pass.squares[last_found], (u32)pass.indices[last_found]);
+}
+
+TD_FUNCTION u32 worst_row(Team team, const Best* best) {
+  return team_broadcast_u32(team, best->entries[SLOTS - 1].row, LAST_LANE);
 }
 
 // Moves the entries after `entry` one place on. Does nothing if it is worse than all.

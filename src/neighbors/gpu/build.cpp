@@ -60,7 +60,8 @@ void build_on_gpu(const Matrix& points, const Tree& tree) {
   if (tree.is_split()) {
     if (tree.rows > tile) split_runs(gpu, points, tree);
     gpu.kernel({"neighbors/gpu/split_tiles.cl", points.dtype()}, "split_tiles")(
-        {ceil_div(tree.rows, tile), group_size}, points, cols, tree.point_rows, tree.rows, tree.split_axes, tree.split_values);
+        {ceil_div(tree.rows, tile), group_size}, points, cols, tree.point_rows, tree.rows, tree.split_axes,
+        tree.split_values);
   }
   gpu.kernel(filling, "fill_leaves")(grid_of_items(places), points, cols, tree.point_rows, places, tree.leaves);
   if (!tree.is_split()) return;
@@ -69,7 +70,8 @@ void build_on_gpu(const Matrix& points, const Tree& tree) {
     const Index first_child = first_node * tree_width + 1;
     const bool has_leaves = first_child == tree.first_leaf;
     const Matrix child_boxes = has_leaves ? tree.leaves : tree.boxes.slice(first_child, first_child + children);
-    const Matrix child_rows = has_leaves ? tree.point_rows : tree.lowest_rows.slice(first_child, first_child + children);
+    const Matrix child_rows =
+        has_leaves ? tree.point_rows : tree.lowest_rows.slice(first_child, first_child + children);
     gpu.kernel(filling, "fill_nodes")(grid_of_items(nodes * tree.leaves.cols()), child_boxes, child_boxes.cols(),
                                       has_leaves ? Index{0} : tree.leaves.cols(), child_rows, children, cols,
                                       tree.boxes.slice(first_node, first_node + nodes),

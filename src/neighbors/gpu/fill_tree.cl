@@ -9,20 +9,23 @@ TD_KERNEL(TD_GROUP_SIZE) void number_rows(TD_GLOBAL u32* order, i64 rows, i64 pl
 }
 
 // A work-item per place.
-TD_KERNEL(TD_GROUP_SIZE) void fill_leaves(TD_GLOBAL const real* TD_RESTRICT points, int cols,
-                                          TD_GLOBAL const u32* TD_RESTRICT order, i64 places, TD_GLOBAL real* leaves) {
+TD_KERNEL(TD_GROUP_SIZE)
+void fill_leaves(TD_GLOBAL const real* TD_RESTRICT points, int cols, TD_GLOBAL const u32* TD_RESTRICT order, i64 places,
+                 TD_GLOBAL real* leaves) {
   const i64 place = global_id();
   if (place >= places) return;
   const u32 row = order[place];
   TD_GLOBAL real* point = leaves + place / WIDTH * cols * WIDTH + place % WIDTH;
-  for (int col = 0; col < cols; ++col) point[col * WIDTH] = row == NO_ROW ? REAL_INFINITY : points[(i64)row * cols + col];
+  for (int col = 0; col < cols; ++col) {
+    point[col * WIDTH] = row == NO_ROW ? REAL_INFINITY : points[(i64)row * cols + col];
+  }
 }
 
 // The boxes of one level of nodes, from their children: leaves, or nodes whose `lows` and `highs` differ.
 // A work-item per node, column and child. Pointers start at the first node and at the first child.
-TD_KERNEL(TD_GROUP_SIZE) void fill_nodes(TD_GLOBAL const real* lows, i64 child_size, i64 to_highs,
-                                         TD_GLOBAL const u32* child_rows, i64 child_count, int cols,
-                                         TD_GLOBAL real* boxes, TD_GLOBAL u32* lowest_rows) {
+TD_KERNEL(TD_GROUP_SIZE)
+void fill_nodes(TD_GLOBAL const real* lows, i64 child_size, i64 to_highs, TD_GLOBAL const u32* child_rows,
+                i64 child_count, int cols, TD_GLOBAL real* boxes, TD_GLOBAL u32* lowest_rows) {
   const int lane = global_id() % WIDTH, col = global_id() / WIDTH % cols;
   const i64 node = global_id() / WIDTH / cols, child = node * WIDTH + lane;
   if (node * WIDTH >= child_count) return;

@@ -3,16 +3,16 @@
 #include "device/dialect/group.cl"
 
 // A work-item per value. `first_row` starts above every row.
-TD_KERNEL(TD_GROUP_SIZE) void find_beyond(TD_GLOBAL const real* values, i64 count, i64 cols, real limit,
-                                          TD_GLOBAL u32* first_row) {
+TD_KERNEL(TD_GROUP_SIZE)
+void find_beyond(TD_GLOBAL const real* values, i64 count, i64 cols, real limit, TD_GLOBAL u32* first_row) {
   if (global_id() < count && !(fabs(values[global_id()]) <= limit)) atomic_min(first_row, (u32)(global_id() / cols));
 }
 
 // A work-item per query. It follows the splits down to a run of 2^shift leaves, and takes a ticket there.
-TD_KERNEL(TD_GROUP_SIZE) void find_homes(TD_GLOBAL const real* queries, i64 query_count, int cols,
-                                         TD_GLOBAL const int* split_axes, TD_GLOBAL const real* split_values,
-                                         u32 leaf_count, u32 leaf_span, int shift, TD_GLOBAL u32* homes,
-                                         TD_GLOBAL u32* tickets, TD_GLOBAL u32* home_sizes) {
+TD_KERNEL(TD_GROUP_SIZE)
+void find_homes(TD_GLOBAL const real* queries, i64 query_count, int cols, TD_GLOBAL const int* split_axes,
+                TD_GLOBAL const real* split_values, u32 leaf_count, u32 leaf_span, int shift, TD_GLOBAL u32* homes,
+                TD_GLOBAL u32* tickets, TD_GLOBAL u32* home_sizes) {
   const i64 query = global_id();
   if (query >= query_count) return;
   u32 leaf = 0;
@@ -31,8 +31,9 @@ TD_KERNEL(TD_GROUP_SIZE) void start_homes(TD_GLOBAL u32* homes, int home_count) 
 }
 
 // The order within a home differs from run to run, which changes no result.
-TD_KERNEL(TD_GROUP_SIZE) void order_queries(TD_GLOBAL const u32* homes, TD_GLOBAL const u32* tickets,
-                                            TD_GLOBAL const u32* home_starts, i64 query_count, TD_GLOBAL u32* order) {
+TD_KERNEL(TD_GROUP_SIZE)
+void order_queries(TD_GLOBAL const u32* homes, TD_GLOBAL const u32* tickets, TD_GLOBAL const u32* home_starts,
+                   i64 query_count, TD_GLOBAL u32* order) {
   const i64 query = global_id();
   if (query < query_count) order[home_starts[homes[query]] + tickets[query]] = (u32)query;
 }

@@ -9,10 +9,10 @@
 
 #define TILE_LEAVES 4
 
-TD_KERNEL(TEAM_GROUP_SIZE) void scan(
-    TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
-    i64 query_count, TD_GLOBAL i64* indices, TD_GLOBAL real* squares, i64 k, i64 first_rank, int count,
-    i64 first_own_row) {
+TD_KERNEL(TEAM_GROUP_SIZE)
+void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
+          i64 query_count, TD_GLOBAL i64* indices, TD_GLOBAL real* squares, i64 k, i64 first_rank, int count,
+          i64 first_own_row) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 first_query = team_id() * TILE_QUERIES;
   if (first_query >= query_count) return;

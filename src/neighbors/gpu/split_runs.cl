@@ -20,10 +20,13 @@ typedef struct {
 TD_FUNCTION i64 length_of(i64 run, i64 span, i64 rows) { return smaller(span, rows - run * span); }
 
 // A last run too short to split goes through the same steps, which only reorder it.
-TD_FUNCTION u32 middle_of(i64 run, i64 span, i64 rows) { return (u32)smaller(span / 2, length_of(run, span, rows) - 1); }
+TD_FUNCTION u32 middle_of(i64 run, i64 span, i64 rows) {
+  return (u32)smaller(span / 2, length_of(run, span, rows) - 1);
+}
 
-TD_KERNEL(TD_GROUP_SIZE) void choose_axes(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order, i64 rows,
-                                          i64 span, TD_GLOBAL Run* runs, TD_GLOBAL real* origins, TD_GLOBAL u32* counts) {
+TD_KERNEL(TD_GROUP_SIZE)
+void choose_axes(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order, i64 rows, i64 span,
+                 TD_GLOBAL Run* runs, TD_GLOBAL real* origins, TD_GLOBAL u32* counts) {
   TD_SHARED Choice choices[TD_GROUP_SIZE];
   const i64 run = group_id(), length = length_of(run, span, rows);
   const int axis = widest_axis(choices, points, cols, order + run * span, length, 128, TD_GROUP_SIZE);
@@ -36,9 +39,10 @@ TD_KERNEL(TD_GROUP_SIZE) void choose_axes(TD_GLOBAL const real* points, int cols
 }
 
 // Counts the values of byte `byte` among the keys that match the middle key so far. Byte 0 makes the keys too.
-TD_KERNEL(TD_GROUP_SIZE) void count_bytes(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order, i64 rows,
-                                          i64 span, TD_GLOBAL const Run* runs, TD_GLOBAL const real* origins, int byte,
-                                          TD_GLOBAL u32* keys, TD_GLOBAL u32* counts) {
+TD_KERNEL(TD_GROUP_SIZE)
+void count_bytes(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order, i64 rows, i64 span,
+                 TD_GLOBAL const Run* runs, TD_GLOBAL const real* origins, int byte, TD_GLOBAL u32* keys,
+                 TD_GLOBAL u32* counts) {
   TD_SHARED u32 tile_counts[BUCKETS];
   const i64 run = (u32)group_id() / (u32)(span / TILE);
   const Run state = runs[run];
@@ -48,7 +52,9 @@ TD_KERNEL(TD_GROUP_SIZE) void count_bytes(TD_GLOBAL const real* points, int cols
   for (int i = 0; i < PER_ITEM; ++i) {
     const i64 place = group_id() * TILE + i * TD_GROUP_SIZE + local_id();
     if (place >= rows) continue;
-    if (byte == 0) keys[place] = sort_key(points[(i64)order[place] * cols + state.axis] - origins[run]) >> 8 * (4 - KEY_BYTES);
+    if (byte == 0) {
+      keys[place] = sort_key(points[(i64)order[place] * cols + state.axis] - origins[run]) >> 8 * (4 - KEY_BYTES);
+    }
     const u32 leading = keys[place] >> 8 * (KEY_BYTES - 1 - byte);
     if (leading / BUCKETS == state.middle_key) atomic_add(tile_counts + leading % BUCKETS, 1u);
   }
@@ -85,8 +91,9 @@ TD_FUNCTION u32 tally_before(TD_LOCAL u32* scratch, TD_GLOBAL const u32* keys, i
   return group_prefix_sum(scratch, tally, total);
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void count_tiles(TD_GLOBAL const u32* keys, i64 rows, i64 span, TD_GLOBAL const Run* runs,
-                                          TD_GLOBAL u32* tile_below, TD_GLOBAL u32* tile_equal) {
+TD_KERNEL(TD_GROUP_SIZE)
+void count_tiles(TD_GLOBAL const u32* keys, i64 rows, i64 span, TD_GLOBAL const Run* runs, TD_GLOBAL u32* tile_below,
+                 TD_GLOBAL u32* tile_equal) {
   TD_SHARED u32 scratch[TD_GROUP_SIZE];
   u32 total;
   tally_before(scratch, keys, rows, runs[(u32)group_id() / (u32)(span / TILE)].middle_key, &total);
@@ -104,10 +111,10 @@ TD_KERNEL(TD_GROUP_SIZE) void start_tiles(i64 rows, i64 span, TD_GLOBAL u32* til
   group_prefix_sums(scratch, tile_equal + group_id() * (span / TILE), tiles);
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void partition(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order,
-                                        TD_GLOBAL const u32* keys, i64 rows, i64 span, TD_GLOBAL const Run* runs,
-                                        TD_GLOBAL const u32* tile_below, TD_GLOBAL const u32* tile_equal,
-                                        TD_GLOBAL u32* next_order, TD_GLOBAL int* split_axes, TD_GLOBAL real* split_values) {
+TD_KERNEL(TD_GROUP_SIZE)
+void partition(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order, TD_GLOBAL const u32* keys, i64 rows,
+               i64 span, TD_GLOBAL const Run* runs, TD_GLOBAL const u32* tile_below, TD_GLOBAL const u32* tile_equal,
+               TD_GLOBAL u32* next_order, TD_GLOBAL int* split_axes, TD_GLOBAL real* split_values) {
   TD_SHARED u32 scratch[TD_GROUP_SIZE];
   const i64 run = (u32)group_id() / (u32)(span / TILE), start = run * span;
   const Run state = runs[run];

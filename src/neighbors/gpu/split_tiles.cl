@@ -26,8 +26,9 @@ TD_FUNCTION void sort_runs(TD_LOCAL u32* entries, int span) {
   group_sync();
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void split_tiles(TD_GLOBAL const real* points, int cols, TD_GLOBAL u32* order, i64 rows,
-                                          TD_GLOBAL int* split_axes, TD_GLOBAL real* split_values) {
+TD_KERNEL(TD_GROUP_SIZE)
+void split_tiles(TD_GLOBAL const real* points, int cols, TD_GLOBAL u32* order, i64 rows, TD_GLOBAL int* split_axes,
+                 TD_GLOBAL real* split_values) {
   TD_SHARED Choice choices[TD_GROUP_SIZE];
   TD_SHARED u32 entries[TILE];
   TD_SHARED u32 unsorted[TILE];
@@ -47,7 +48,9 @@ TD_KERNEL(TD_GROUP_SIZE) void split_tiles(TD_GLOBAL const real* points, int cols
       entries[place] = (key & ~PLACE_BITS) | place;
     }
     sort_runs(entries, span);
-    for (int place = first; place < min(first + PER_ITEM, filled); ++place) tile[place] = unsorted[entries[place] & PLACE_BITS];
+    for (int place = first; place < min(first + PER_ITEM, filled); ++place) {
+      tile[place] = unsorted[entries[place] & PLACE_BITS];
+    }
     if (first == start + span / 2 && first < filled) {
       split_axes[(tile_start + first) / TD_TEAM_SIZE] = axis;
       split_values[(tile_start + first) / TD_TEAM_SIZE] = points[(i64)tile[first] * cols + axis];

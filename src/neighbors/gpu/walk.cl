@@ -10,8 +10,11 @@
 
 #if FIXED_COLS
 #define COLS FIXED_COLS
-#define EACH_COLUMN TD_UNROLL for (int col = 0; col < COLS; ++col)
+#define EACH_COLUMN \
+  TD_UNROLL         \
+  for (int col = 0; col < COLS; ++col) {
 typedef const real* Query;
+}
 #else
 #define COLS cols
 #define EACH_COLUMN for (int col = 0; col < COLS; ++col)
@@ -39,11 +42,11 @@ TD_FUNCTION real distance_to_point(Query query, TD_GLOBAL const real* leaves, u3
   return sum;
 }
 
-TD_KERNEL(TEAM_GROUP_SIZE) void walk(
-    TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows,
-    TD_GLOBAL const real* TD_RESTRICT boxes, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf, int cols,
-    TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count,
-    TD_GLOBAL i64* indices, TD_GLOBAL real* squares, i64 k, i64 first_rank, int count, i64 first_own_row) {
+TD_KERNEL(TEAM_GROUP_SIZE)
+void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows,
+          TD_GLOBAL const real* TD_RESTRICT boxes, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf,
+          int cols, TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count,
+          TD_GLOBAL i64* indices, TD_GLOBAL real* squares, i64 k, i64 first_rank, int count, i64 first_own_row) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   if (team_id() >= query_count) return;
   const i64 number = order[team_id()];
@@ -76,12 +79,14 @@ TD_KERNEL(TEAM_GROUP_SIZE) void walk(
     if (team.lane == lane) bounds[0] = REAL_INFINITY;
     const u32 child = node * TD_TEAM_SIZE + 1 + lane;
     // At the worst distance, only a lower row can get in. Without this, twins would make the walk visit them all.
-    if (nearest == best.worst && lowest_rows[child - 1] > team_broadcast_u32(team, best.entries[SLOTS - 1].row, LAST_LANE)) continue;
+    if (nearest == best.worst && lowest_rows[child - 1] > worst_row(team, &best)) continue;
 
     if (child >= first_leaf) {
       const u32 leaf = child - first_leaf;
       const real distance = distance_to_point(query, leaves, leaf, team.lane, cols);
-      if (team_any(team, distance <= best.worst)) offer(team, &best, distance, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
+      if (team_any(team, distance <= best.worst)) {
+        offer(team, &best, distance, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
+      }
     } else {
       node = child;
       TD_UNROLL

@@ -48,7 +48,8 @@ class CpuNetworkBackend final : public NetworkBackend {
         const double squares = std::transform_reduce(first, last, first, 0.0);
         host_data<T>(parts.loss)[begin / weights_per_penalty_part] = static_cast<T>(l2 / 2 * squares);
         if (parts.gradient.empty()) return;
-        std::transform(first, last, host_data<T>(parts.gradient) + begin, [factor = static_cast<T>(l2)](T w) { return factor * w; });
+        std::transform(first, last, host_data<T>(parts.gradient) + begin,
+                       [factor = static_cast<T>(l2)](T w) { return factor * w; });
       });
     });
   }

@@ -29,7 +29,9 @@ T* thread_work_space(std::size_t count) {
   if (capacity < count) {
     space = hwy::AllocateAligned<T>(count);
     capacity = space ? count : 0;
-    if (!space) fail<MemoryError>("not enough memory for a block of activations: it needs {}", describe_bytes(count * sizeof(T)));
+    if (!space) {
+      fail<MemoryError>("not enough memory for a block of activations: it needs {}", describe_bytes(count * sizeof(T)));
+    }
   }
   return space.get();
 }
@@ -120,17 +122,19 @@ class Blocks {
   // out = weights * in, with `weights` either as stored or transposed.
   void multiply(const DenseLayer& layer, bool transposed, const T* in, T* out) const {
     const T* weights = weights_ + layer.first_parameter;
-    const auto [units, depth] = transposed ? std::pair{layer.inputs, layer.units} : std::pair{layer.units, layer.inputs};
+    const auto [units, depth] =
+        transposed ? std::pair{layer.inputs, layer.units} : std::pair{layer.units, layer.inputs};
     const Index stride = stride_;
     if (part_.blas != nullptr && is_wide(layer)) {
-      part_.blas->multiply(HostGemm<T>{units, padded_rows_, depth, weights, layer.inputs, transposed, in, stride, false, out, stride});
+      part_.blas->multiply(
+          HostGemm<T>{units, padded_rows_, depth, weights, layer.inputs, transposed, in, stride, false, out, stride});
       return;
     }
     const Strided<T> a = transposed ? Strided<T>{weights, 1, layer.inputs} : Strided<T>{weights, layer.inputs, 1};
     for (Index row = 0; row < padded_rows_; row += panel) {
-      multiply_panel<T>(a, units, depth, in + row, stride, [to = out + row, stride](Index unit, int v, Vector<T> sums) HWY_ATTR {
-        store(sums, to + unit * stride + v * lanes<T>);
-      });
+      multiply_panel<T>(a, units, depth, in + row, stride,
+                        [to = out + row, stride](Index unit, int v, Vector<T> sums)
+                            HWY_ATTR { store(sums, to + unit * stride + v * lanes<T>); });
     }
   }
 
@@ -217,14 +221,16 @@ class Blocks {
   void add_gradient(const DenseLayer& layer, const T* in, const T* deltas, T* gradient) const {
     T* of_weights = gradient + layer.first_parameter;
     if (part_.blas != nullptr && is_wide(layer)) {
-      part_.blas->multiply(HostGemm<T>{layer.units, layer.inputs, padded_rows_, deltas, stride_, false, in, stride_, true,
-                                       of_weights, layer.inputs, 1, 1});
+      part_.blas->multiply(HostGemm<T>{layer.units, layer.inputs, padded_rows_, deltas, stride_, false, in, stride_,
+                                       true, of_weights, layer.inputs, 1, 1});
     } else {
       add_dots(deltas, layer.units, in, layer.inputs, stride_, padded_rows_, of_weights);
     }
     for (Index unit = 0; unit < layer.units; ++unit, deltas += stride_) {
       Vector<T> sum = splat<T>(0);
-      for (Index row = 0; row < padded_rows_; row += 2 * lanes<T>) sum = sum + (load(deltas + row) + load(deltas + row + lanes<T>));
+      for (Index row = 0; row < padded_rows_; row += 2 * lanes<T>) {
+        sum = sum + (load(deltas + row) + load(deltas + row + lanes<T>));
+      }
       gradient[layer.first_bias() + unit] += sum_of<T>(sum);
     }
   }

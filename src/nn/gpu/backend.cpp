@@ -12,8 +12,9 @@ class GpuNetworkBackend final : public NetworkBackend {
   }
 
   void penalize(const Matrix& weights, double l2, const Evaluation& parts) const override {
-    layer_kernel(weights, "penalize")({parts.loss.rows(), group_size}, weights, weights.cols(), weights_per_penalty_part, l2,
-                                      parts.loss, parts.gradient, !parts.gradient.empty());
+    layer_kernel(weights, "penalize")({parts.loss.rows(), group_size}, weights, weights.cols(),
+                                      weights_per_penalty_part, l2, parts.loss, parts.gradient,
+                                      !parts.gradient.empty());
   }
 };
 

@@ -43,8 +43,9 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
   for (std::size_t i = 0; i < shape.layers.size(); ++i) {
     const DenseLayer& layer = shape.layers[i];
     const auto activation = static_cast<int>(layer.activation);
-    const std::string call = fmt::format(" X({}, {}, {}, {}, {}, {}, {})", layer.inputs, layer.units, activation, activation_below,
-                                         layer.first_parameter, placement.values[i], placement.weights[i]);
+    const std::string call =
+        fmt::format(" X({}, {}, {}, {}, {}, {}, {})", layer.inputs, layer.units, activation, activation_below,
+                    layer.first_parameter, placement.values[i], placement.weights[i]);
     forward += call;
     backward.insert(0, call);
     activation_below = activation;
@@ -63,7 +64,9 @@ Placement place_tiles(const PassShape& shape, Index rows) {
   const auto pitch = [&](Index width) { return padded(width) + 4; };
   Placement placement;
   placement.values.push_back(rows * pitch(shape.layers.front().inputs));
-  for (const DenseLayer& layer : shape.layers) placement.values.push_back(placement.values.back() + rows * pitch(layer.units));
+  for (const DenseLayer& layer : shape.layers) {
+    placement.values.push_back(placement.values.back() + rows * pitch(layer.units));
+  }
   placement.weights.push_back(placement.values.back());
   for (const DenseLayer& layer : shape.layers) {
     placement.weights.push_back(placement.weights.back() + padded(layer.units) * (pitch(layer.inputs) + 1));
@@ -83,11 +86,13 @@ std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
   // A work-item has about a kibibyte of registers. The kernel's local memory is 16 values for each work-item and sum.
   const std::size_t real = size_of(shape.dtype);
   const bool fits_registers = (shape.parameters() + placement.values.back()) * real <= 640;
-  const bool fits_local_memory = 17 * (group_size + shape.parameters()) * real <= shape.device.info().local_memory_bytes;
+  const bool fits_local_memory =
+      17 * (group_size + shape.parameters()) * real <= shape.device.info().local_memory_bytes;
   if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
 
   const Index groups = std::min<Index>(ceil_div(shape.rows, group_size), shape.device.info().compute_units);
-  return std::make_unique<FusedPass>(shape, program_for("nn/gpu/register_pass.cl", shape, placement), Grid{groups, group_size});
+  return std::make_unique<FusedPass>(shape, program_for("nn/gpu/register_pass.cl", shape, placement),
+                                     Grid{groups, group_size});
 }
 
 std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
@@ -101,7 +106,9 @@ std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
     const std::size_t bytes = placement.weights.back() * size_of(shape.dtype);
     if (bytes > room) continue;
     Program program = program_for("nn/gpu/tile_pass.cl", shape, placement);
-    program.define("TEAMS", teams).define("ARENA", placement.weights.back()).define("TD_TF32", int{shape.device.tf32()});
+    program.define("TEAMS", teams)
+        .define("ARENA", placement.weights.back())
+        .define("TD_TF32", int{shape.device.tf32()});
     const auto groups_per_unit = static_cast<Index>(std::min<std::size_t>(room / bytes, 2));
     const Index groups = std::min(ceil_div(shape.rows, rows), groups_per_unit * info.compute_units);
     return std::make_unique<FusedPass>(shape, program, Grid{groups, teams * team_size, bytes});

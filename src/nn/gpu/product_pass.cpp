@@ -18,10 +18,14 @@ class ProductPass final : public Pass {
     }
     // The block decides the order of the sums, so it follows from the budget's limit, never from what is free.
     const Device& device = shape_.device;
-    const std::size_t room = std::min({std::size_t{512} << 20, device.memory_limit() / 4, device.info().largest_allocation_bytes});
-    block_rows_ = std::clamp<Index>(static_cast<Index>(room / size_of(shape_.dtype)) / (units + widest + 1), 1, shape_.rows);
+    const std::size_t room =
+        std::min({std::size_t{512} << 20, device.memory_limit() / 4, device.info().largest_allocation_bytes});
+    block_rows_ =
+        std::clamp<Index>(static_cast<Index>(room / size_of(shape_.dtype)) / (units + widest + 1), 1, shape_.rows);
 
-    const auto allocate = [&](Index cols) { return Matrix(block_rows_, cols, shape_.dtype, device, "a block of activations"); };
+    const auto allocate = [&](Index cols) {
+      return Matrix(block_rows_, cols, shape_.dtype, device, "a block of activations");
+    };
     for (const DenseLayer& layer : shape_.layers) values_.push_back(allocate(layer.units));
     if (shape_.product != Product::gradient) return;
     slopes_ = allocate(widest);
@@ -42,8 +46,9 @@ class ProductPass final : public Pass {
       forward(data.weights, values);
       if (shape_.product == Product::outputs) continue;
       const DenseLayer& last = shape_.layers.back();
-      layer_kernel(data.weights, "take_losses")(grid_of_items(end - begin), values.back(), data.targets.slice(begin, end),
-                                                end - begin, static_cast<int>(last.units), shape_.loss, last.activation,
+      layer_kernel(data.weights, "take_losses")(grid_of_items(end - begin), values.back(),
+                                                data.targets.slice(begin, end), end - begin,
+                                                static_cast<int>(last.units), shape_.loss, last.activation,
                                                 1 / static_cast<double>(shape_.rows), data.parts.loss, begin == 0);
       if (shape_.product == Product::gradient) backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
     }
@@ -53,15 +58,18 @@ class ProductPass final : public Pass {
   static Matrix weights_of(const DenseLayer& layer, const Matrix& all) {
     return window(all, layer.first_parameter, layer.units, layer.inputs);
   }
-  static Matrix biases_of(const DenseLayer& layer, const Matrix& all) { return window(all, layer.first_bias(), 1, layer.units); }
+  static Matrix biases_of(const DenseLayer& layer, const Matrix& all) {
+    return window(all, layer.first_bias(), 1, layer.units);
+  }
 
   void forward(const Matrix& weights, const std::vector<Matrix>& values) {
     for (std::size_t i = 0; i < shape_.layers.size(); ++i) {
       const DenseLayer& layer = shape_.layers[i];
       const Matrix& out = values[i + 1];
       multiply_(values[i], weights_of(layer, weights), out, {.transpose_b = true});
-      layer_kernel(out, "activate_layer")(grid_of_items(out.size()), out, out.size(), static_cast<std::uint32_t>(layer.units),
-                                          biases_of(layer, weights), layer.activation);
+      layer_kernel(out, "activate_layer")(grid_of_items(out.size()), out, out.size(),
+                                          static_cast<std::uint32_t>(layer.units), biases_of(layer, weights),
+                                          layer.activation);
     }
   }
 
@@ -75,7 +83,8 @@ class ProductPass final : public Pass {
       if (i == 0) return;
       const Matrix slopes = window(slopes_, 0, in.rows(), in.cols());
       multiply_(deltas, weights_of(layer, weights), slopes, {});
-      layer_kernel(in, "differentiate_layer")(grid_of_items(in.size()), in, in.size(), slopes, shape_.layers[i - 1].activation);
+      layer_kernel(in, "differentiate_layer")(grid_of_items(in.size()), in, in.size(), slopes,
+                                              shape_.layers[i - 1].activation);
     }
   }
 

@@ -18,7 +18,8 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int
 }
 
 // `activation_below` is negative for the first layer.
-TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in, int inputs, int units, int activation_below) {
+TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in, int inputs, int units,
+                          int activation_below) {
   const real* deltas = in + inputs;
   TD_UNROLL
   for (int unit = 0; unit < units; ++unit) gradient[units * inputs + unit] += deltas[unit];
@@ -57,9 +58,10 @@ TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* turning, TD_LOCAL 
   }
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT inputs,
-                                   TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
-                                   TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+TD_KERNEL(TD_GROUP_SIZE)
+void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT inputs,
+          TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
+          TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
   TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
   TD_SHARED real turning[SIDE * (TD_GROUP_SIZE + 1)];
   TD_SHARED real terms[SIDE * SUMS];

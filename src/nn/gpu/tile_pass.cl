@@ -37,7 +37,8 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
     real sums[STRIP * TILE_ENTRIES];
     TD_UNROLL
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) sums[i] = biases[first + strip_column(lane_of(), i)];
-    tile_product(lane_of(), sums, tiles, rows, operand(weights + first * PITCH(inputs), PITCH(inputs), 1), PADDED(inputs));
+    tile_product(lane_of(), sums, tiles, rows, operand(weights + first * PITCH(inputs), PITCH(inputs), 1),
+                 PADDED(inputs));
     TD_UNROLL
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
       out[strip_row(lane_of(), i) * PITCH(units) + first + strip_column(lane_of(), i)] = activate(activation, sums[i]);
@@ -78,7 +79,8 @@ TD_FUNCTION void add_gradient(TD_GLOBAL real* gradient, TD_LOCAL const real* in,
   group_sync();
 }
 
-TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units, int activation_below) {
+TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units,
+                          int activation_below) {
   const Operand deltas = operand(in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units), PITCH(units), 1);
   TD_LOCAL real* rows = in + team_of() * TILE_ROWS * PITCH(inputs);
   TD_UNROLL
@@ -96,8 +98,8 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int i
 }
 
 // A work-item per row. Returns its loss, and leaves zeros for the padded units and for rows past the end.
-TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets, TD_GLOBAL real* outputs, i64 row, i64 rows,
-                             real scale) {
+TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets, TD_GLOBAL real* outputs, i64 row,
+                             i64 rows, real scale) {
   real loss = 0;
   if (local_id() < ROWS) {
     last += local_id() * PITCH(OUTPUT_COUNT);
@@ -112,9 +114,10 @@ TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets,
   return loss;
 }
 
-TD_KERNEL(GROUP) void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT inputs,
-                           TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
-                           TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+TD_KERNEL(GROUP)
+void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT inputs,
+          TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
+          TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
   TD_ARENA(real, arena, ARENA);
   TD_GLOBAL real* gradient = gradient_parts + (PRODUCT == GRADIENT ? group_id() * PARAMETERS : 0);
   for (int i = local_id(); i < ARENA; i += GROUP) arena[i] = 0;
@@ -129,14 +132,16 @@ TD_KERNEL(GROUP) void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL 
     const int filled = (int)smaller(ROWS, rows - first_row) * INPUT_COUNT;
 #pragma unroll 8
     for (int i = local_id(); i < ROWS * INPUT_COUNT; i += GROUP) {
-      arena[i / INPUT_COUNT * PITCH(INPUT_COUNT) + i % INPUT_COUNT] = i < filled ? inputs[first_row * INPUT_COUNT + i] : 0;
+      arena[i / INPUT_COUNT * PITCH(INPUT_COUNT) + i % INPUT_COUNT] =
+          i < filled ? inputs[first_row * INPUT_COUNT + i] : 0;
     }
     group_sync();
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
   forward(arena + weight, arena + value, inputs, units, activation);
     LAYERS(FORWARD)
-    loss += finish_rows(arena + VALUES - ROWS * PITCH(OUTPUT_COUNT), targets, outputs, first_row + local_id(), rows, scale);
-#define BACKWARD(inputs, units, activation, below, parameter, value, weight)                \
+    loss +=
+        finish_rows(arena + VALUES - ROWS * PITCH(OUTPUT_COUNT), targets, outputs, first_row + local_id(), rows, scale);
+#define BACKWARD(inputs, units, activation, below, parameter, value, weight)                 \
   if (PRODUCT == GRADIENT) add_gradient(gradient + parameter, arena + value, inputs, units); \
   if (PRODUCT == GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)

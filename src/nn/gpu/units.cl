@@ -21,8 +21,8 @@ TD_FUNCTION real through(int activation, real slope, real y) {
 }
 
 // Returns one row's loss, and replaces its outputs by `scale` times the derivatives with respect to their sums.
-TD_FUNCTION real row_loss(int kind, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets, int count,
-                          real scale) {
+TD_FUNCTION real row_loss(int kind, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
+                          int count, real scale) {
   real loss = 0;
   if (kind == SQUARED) {
     TD_UNROLL
@@ -45,6 +45,8 @@ TD_FUNCTION real row_loss(int kind, int activation, OUTPUT_SPACE real* outputs, 
   }
   const real share = mass / exponentials;
   TD_UNROLL
-  for (int i = 0; i < count; ++i) outputs[i] = through(activation, scale * fma(exp(outputs[i] - top), share, -targets[i]), outputs[i]);
+  for (int i = 0; i < count; ++i) {
+    outputs[i] = through(activation, scale * fma(exp(outputs[i] - top), share, -targets[i]), outputs[i]);
+  }
   return fma(mass, log(exponentials), loss);
 }

@@ -85,17 +85,23 @@ class CpuSolverBackend final : public SolverBackend {
   void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {
     const Index step = ++*host_data<Index>(state.step);
     parallel_blocks(state.batch.cols(), 1024, [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) host_data<Index>(state.batch)[i] = Rules<float>::drawn_row(descent.seed, step, i, rows);
+      for (Index i = begin; i < end; ++i) {
+        host_data<Index>(state.batch)[i] = Rules<float>::drawn_row(descent.seed, step, i, rows);
+      }
     });
   }
 
-  void descend(const RunState& run, const Matrix& gradient, const Descent& descent, const DescentState& state) const override {
+  void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
+               const DescentState& state) const override {
     with_real_type(run.weights.dtype(), [&]<class T>() {
       using R = Rules<T>;
       if (status_of<T>(run).stop != R::RUNNING) return;
       for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
-        const typename R::DescentRule rule{descent.is_adam, static_cast<T>(descent.rate), static_cast<T>(descent.rate_decay),
-                                           static_cast<T>(descent.first_decay), static_cast<T>(descent.second_decay),
+        const typename R::DescentRule rule{descent.is_adam,
+                                           static_cast<T>(descent.rate),
+                                           static_cast<T>(descent.rate_decay),
+                                           static_cast<T>(descent.first_decay),
+                                           static_cast<T>(descent.second_decay),
                                            static_cast<T>(descent.epsilon)};
         const auto size = R::step_size(rule, *host_data<Index>(state.step));
         T* weights = host_data<T>(run.weights) + first;

@@ -14,10 +14,13 @@ int parts_in(const Matrix& matrix) { return static_cast<int>(matrix.rows()); }
 
 // Enough that each sums about four parts.
 int helpers_for(const Matrix& gradient) {
-  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<Index>(gradient.rows() / 4, 1, group_size / fewest_weights_per_group)));
+  return static_cast<int>(
+      std::bit_floor<std::uint64_t>(std::clamp<Index>(gradient.rows() / 4, 1, group_size / fewest_weights_per_group)));
 }
 
-Grid grid_for(const Matrix& weights, const Matrix& gradient) { return grid_of_items(weights.cols() * helpers_for(gradient)); }
+Grid grid_for(const Matrix& weights, const Matrix& gradient) {
+  return grid_of_items(weights.cols() * helpers_for(gradient));
+}
 
 class GpuSolverBackend final : public SolverBackend {
   void judge(const RunState& run, const Losses& losses) const override { judge_and_rprop(run, losses, {}, {}, {}); }
@@ -26,20 +29,23 @@ class GpuSolverBackend final : public SolverBackend {
                        const Matrix& memory) const override {
     kernel_for(run.weights, "judge_and_rprop")(
         grid_for(run.weights, gradient), run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history,
-        parts_in(run.history), run.max_iterations, run.patience, run.target_loss, losses.training, parts_in(losses.training),
-        losses.validation, parts_in(losses.validation), gradient, parts_in(gradient), helpers_for(gradient), memory,
-        options.variant, options.min_step, options.max_step, options.growth, options.shrinkage);
+        parts_in(run.history), run.max_iterations, run.patience, run.target_loss, losses.training,
+        parts_in(losses.training), losses.validation, parts_in(losses.validation), gradient, parts_in(gradient),
+        helpers_for(gradient), memory, options.variant, options.min_step, options.max_step, options.growth,
+        options.shrinkage);
   }
 
   void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {
-    kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, descent.seed, rows, state.batch, state.batch.cols());
+    kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, descent.seed, rows, state.batch,
+                                            state.batch.cols());
   }
 
-  void descend(const RunState& run, const Matrix& gradient, const Descent& descent, const DescentState& state) const override {
-    kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses, gradient,
-                                       parts_in(gradient), helpers_for(gradient), state.step, state.moments, descent.is_adam,
-                                       descent.rate, descent.rate_decay, descent.first_decay, descent.second_decay,
-                                       descent.epsilon);
+  void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
+               const DescentState& state) const override {
+    kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses,
+                                       gradient, parts_in(gradient), helpers_for(gradient), state.step, state.moments,
+                                       descent.is_adam, descent.rate, descent.rate_decay, descent.first_decay,
+                                       descent.second_decay, descent.epsilon);
   }
 };
 

@@ -19,7 +19,9 @@ TD_FUNCTION real gradient_share(TD_GLOBAL const real* parts, int part_count, i64
   const i64 weight = group_id() * width + local_id() % width;
   real sum = 0;
 #pragma unroll 8
-  for (int part = local_id() / width; part < (weight < count ? part_count : 0); part += helpers) sum += parts[part * count + weight];
+  for (int part = local_id() / width; part < (weight < count ? part_count : 0); part += helpers) {
+    sum += parts[part * count + weight];
+  }
   return sum;
 }
 
@@ -29,7 +31,9 @@ TD_FUNCTION real gradient_sum(TD_LOCAL real* scratch, real share, int helpers) {
   scratch[local_id()] = share;
   group_sync();
   real sum = 0;
-  for (int helper = 0; helper < (local_id() < width ? helpers : 0); ++helper) sum += scratch[helper * width + local_id()];
+  for (int helper = 0; helper < (local_id() < width ? helpers : 0); ++helper) {
+    sum += scratch[helper * width + local_id()];
+  }
   return sum;
 }
 
@@ -40,11 +44,12 @@ TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
 }
 
 // With no `gradient_parts` it only judges.
-TD_KERNEL(TD_GROUP_SIZE) void judge_and_rprop(
-    TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL Status* statuses, TD_GLOBAL real* history,
-    int history_length, i64 max_iterations, i64 patience, real target_loss, TD_GLOBAL const real* losses, int loss_parts,
-    TD_GLOBAL const real* validation_losses, int validation_parts, TD_GLOBAL const real* gradients, int gradient_parts,
-    int helpers, TD_GLOBAL real* memory, int variant, real min_step, real max_step, real growth, real shrinkage) {
+TD_KERNEL(TD_GROUP_SIZE)
+void judge_and_rprop(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL Status* statuses,
+                     TD_GLOBAL real* history, int history_length, i64 max_iterations, i64 patience, real target_loss,
+                     TD_GLOBAL const real* losses, int loss_parts, TD_GLOBAL const real* validation_losses,
+                     int validation_parts, TD_GLOBAL const real* gradients, int gradient_parts, int helpers,
+                     TD_GLOBAL real* memory, int variant, real min_step, real max_step, real growth, real shrinkage) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   // Everything is read before the first barrier, so that the waits for memory overlap.
   const Status before = statuses[group_id()];
@@ -66,7 +71,9 @@ TD_KERNEL(TD_GROUP_SIZE) void judge_and_rprop(
   const Limits limits = {max_iterations, patience, target_loss};
   const Status status = judge(before, limits, loss, validation_loss);
   if (local_id() == 0) statuses[group_id()] = status;
-  if (global_id() < 2) history[before.judged % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
+  if (global_id() < 2) {
+    history[before.judged % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
+  }
   if (i >= 0 && is_best(status)) best_weights[i] = weight;
   if (i < 0 || gradient_parts == 0 || status.stop != RUNNING) return;
 
@@ -79,17 +86,20 @@ TD_KERNEL(TD_GROUP_SIZE) void judge_and_rprop(
 }
 
 // One group, which also counts the step.
-TD_KERNEL(TD_GROUP_SIZE) void draw_batch(TD_GLOBAL i64* steps, u64 seed, i64 rows, TD_GLOBAL i64* batch, i64 batch_size) {
+TD_KERNEL(TD_GROUP_SIZE)
+void draw_batch(TD_GLOBAL i64* steps, u64 seed, i64 rows, TD_GLOBAL i64* batch, i64 batch_size) {
   const i64 step = *steps + 1;
   group_sync();
   if (local_id() == 0) *steps = step;
-  for (i64 place = local_id(); place < batch_size; place += TD_GROUP_SIZE) batch[place] = drawn_row(seed, step, place, rows);
+  for (i64 place = local_id(); place < batch_size; place += TD_GROUP_SIZE) {
+    batch[place] = drawn_row(seed, step, place, rows);
+  }
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuses,
-                                      TD_GLOBAL const real* gradients, int gradient_parts, int helpers,
-                                      TD_GLOBAL const i64* steps, TD_GLOBAL real* moments, int is_adam, real rate,
-                                      real rate_decay, real first_decay, real second_decay, real epsilon) {
+TD_KERNEL(TD_GROUP_SIZE)
+void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuses, TD_GLOBAL const real* gradients,
+             int gradient_parts, int helpers, TD_GLOBAL const i64* steps, TD_GLOBAL real* moments, int is_adam,
+             real rate, real rate_decay, real first_decay, real second_decay, real epsilon) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const real gradient = gradient_sum(scratch, gradient_share(gradients, gradient_parts, count, helpers), helpers);
   const i64 i = owned_weight(count, helpers);
