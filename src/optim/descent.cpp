@@ -58,7 +58,8 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
       const Index steps = std::min(ticks, steps_per_epoch - *steps_since_judged);
       step.repeat(steps);
       ticks -= steps;
-      if ((*steps_since_judged += steps) == steps_per_epoch) judge();
+      *steps_since_judged += steps;
+      if (steps_since_judged == steps_per_epoch) judge();
     }
   };
   const auto conclude = [&] {

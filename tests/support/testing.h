@@ -32,7 +32,7 @@ class DeviceTest : public testing::TestWithParam<std::tuple<std::string, Dtype>>
 std::string device_test_name(const testing::TestParamInfo<DeviceTest::ParamType>& info);
 
 #define ON_EVERY_DEVICE(Suite)                                                                              \
-  class Suite : public DeviceTest {};                                                                       \
+  class Suite : public DeviceTest {}; /* NOLINT(bugprone-macro-parentheses) */                              \
   INSTANTIATE_TEST_SUITE_P(                                                                                 \
       Devices, Suite,                                                                                       \
       testing::Combine(testing::ValuesIn(test_devices()), testing::Values(Dtype::float32, Dtype::float64)), \
