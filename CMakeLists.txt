@@ -24,6 +24,7 @@ if(TANDEM_SANITIZE)
 endif()
 
 find_package(CLI11 REQUIRED)
+find_package(FastFloat REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
@@ -45,7 +46,8 @@ target_include_directories(tandem
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
 target_link_libraries(tandem PRIVATE
-  fmt::fmt nlohmann_json::nlohmann_json TBB::tbb ZLIB::ZLIB PkgConfig::highway PkgConfig::zip ${CMAKE_DL_LIBS})
+  FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json TBB::tbb ZLIB::ZLIB PkgConfig::highway
+  PkgConfig::zip ${CMAKE_DL_LIBS})
 # SSE has no fused multiply-add and so gains nothing, and the kernels keep arrays of vectors, which SVE forbids.
 target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(src/core/types.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")

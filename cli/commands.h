@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "parser.h"
+
+namespace tandem::cli {
+
+std::unique_ptr<Command> devices_command();
+std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> neighbors_command();
+std::unique_ptr<Command> train_command();
+std::unique_ptr<Command> predict_command();
+std::unique_ptr<Command> evaluate_command();
+
+}  // namespace tandem::cli

@@ -1,0 +1,54 @@
+#include "commands.h"
+#include "models.h"
+#include "progress_bar.h"
+
+namespace tandem::cli {
+namespace {
+
+class EvaluateCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("MODEL", "What `tandem train` saved", model_path_);
+    parser.argument("DATA", "Rows with known answers (text, .npy or IDX; - is standard input)", path_);
+    parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
+    parser.option("--target", "COLUMNS", "Instead, the answers' columns (default: as in training)",
+                  data_.choice.target);
+    data_.declare(parser);
+    declare_compute(parser, compute_, "the model's own");
+    console_.declare(parser);
+    parser.examples(
+        "  tandem evaluate redshift.tandem unseen.csv\n"
+        "  tandem evaluate clothes.tandem test-images.gz --labels test-labels.gz --json");
+  }
+
+  void run() override {
+    if (!labels_.empty() && !data_.choice.target.empty())
+      throw OptionError("give either --target or --labels");
+    const Model saved = Model::load(model_path_);
+    const Examples examples = find_examples(data_.read(path_, console_), data_.choice, saved.features(),
+                                            saved.targets(), labels_, "--labels", data_.text);
+    const Model model = saved.to(compute_, examples.features.rows());
+
+    Report report;
+    {
+      ProgressBar bar(console_.wants_bar());
+      add_score(report, "", model.evaluate(examples, bar.callback()));
+    }
+    report.add("device", to_string(model.network().device()));
+    console_.print(report);
+  }
+
+ private:
+  std::filesystem::path model_path_;
+  std::filesystem::path path_;
+  std::filesystem::path labels_;
+  DataOptions data_;
+  ComputeOptions compute_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> evaluate_command() { return std::make_unique<EvaluateCommand>(); }
+
+}  // namespace tandem::cli

@@ -1,0 +1,70 @@
+#include "commands.h"
+#include "models.h"
+
+namespace tandem::cli {
+namespace {
+
+std::string type_of(const ColumnSummary& column) {
+  if (column.numbers > 0) return column.texts > 0 ? "mixed" : "number";
+  return column.texts > 0 ? "text" : "empty";
+}
+
+void add_table(Report& report, const Table& table) {
+  report.add("format", table.format());
+  report.add("rows", table.rows());
+  report.add("dtype", to_string(table.dtype()));
+
+  const std::vector<std::string> names = column_names(column_keys(table));
+  const std::vector<ColumnSummary> summaries = table.summarize();
+  std::vector<Report::Fields> rows;
+  for (Index col = 0; col < table.cols(); ++col) {
+    const ColumnSummary& column = summaries[col];
+    const auto if_any = [&](double value) {
+      return column.numbers > 0 ? Report::Value(value) : Report::Value();
+    };
+    rows.push_back({{"column", table.file_columns()[col]},
+                    {"name", names[col]},
+                    {"type", type_of(column)},
+                    {"min", if_any(column.min)},
+                    {"max", if_any(column.max)},
+                    {"missing", column.missing}});
+  }
+  report.add_table("columns", std::move(rows));
+}
+
+class InspectCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("FILE", "A table (text, .npy or IDX; - is standard input) or a model", path_);
+    data_.declare(parser);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem inspect galaxies.csv\n"
+        "  tandem inspect export.txt --encoding utf-16 --decimal ,\n"
+        "  tandem inspect redshift.tandem --json");
+  }
+
+  void run() override {
+    Report report;
+    if (is_model_file(path_)) {
+      report.add("format", "Tandem model");
+      add_model(report, Model::load(path_));
+    } else {
+      const Table table = data_.read(path_, console_);
+      const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty();
+      add_table(report, shows_all ? table : choose_features(table, data_.choice));
+    }
+    console_.print(report);
+  }
+
+ private:
+  std::filesystem::path path_;
+  DataOptions data_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> inspect_command() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace tandem::cli

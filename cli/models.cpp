@@ -1,0 +1,47 @@
+#include "models.h"
+
+#include <fmt/core.h>
+
+namespace tandem::cli {
+
+Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys) {
+  // Names settle what the features are, so one of them may be kept as well.
+  if (!keys.names.empty() && !table.names().empty()) choice.keep.clear();
+  return match_columns(choose_features(table, choice), keys);
+}
+
+Examples find_examples(const Table& table, const ColumnChoice& choice, const ColumnKeys& features,
+                       const ColumnKeys& targets, const std::filesystem::path& labels,
+                       const std::string& labels_option, const TextOptions& text) {
+  const Table inputs = find_features(table, choice, features);
+  if (!labels.empty()) return {inputs, read_labels(labels, table, text)};
+  if (!choice.target.empty()) return {inputs, table.select_columns(find_columns(table, choice.target))};
+
+  const bool has_names = !targets.names.empty() && !table.names().empty();
+  if (has_names || (table.cols() == targets.file_cols && table.cols() > inputs.cols())) {
+    return {inputs, match_columns(table, targets)};
+  }
+  throw DataError(fmt::format("{} does not show which column is the target; give the answers with {} FILE",
+                              table.source(), labels_option));
+}
+
+void add_model(Report& report, const Model& model) {
+  report.add("task", to_string(model.task()));
+  report.add("features", column_names(model.features()));
+  report.add("targets", column_names(model.targets()));
+  if (model.task() == Task::classify) report.add("labels", model.labels());
+  report.add("scale", to_string(model.scaling().scale));
+  report.add("net", to_string(model.network()));
+  report.add("parameters", model.network().parameters().size());
+  report.add("dtype", to_string(model.network().dtype()));
+}
+
+void add_score(Report& report, const std::string& prefix, const Score& score) {
+  report.add(prefix + "rows", score.rows);
+  if (score.accuracy) report.add(prefix + "accuracy", *score.accuracy);
+  if (score.unknown_labels > 0) report.add(prefix + "unknown_labels", score.unknown_labels);
+  if (score.r2) report.add(prefix + "r2", *score.r2);
+  if (score.rmse) report.add(prefix + "rmse", *score.rmse);
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,83 @@
+#include "parser.h"
+
+#include <CLI/CLI.hpp>
+
+#include "tandem/core/version.h"
+
+namespace tandem::cli {
+namespace {
+
+CLI::Option* add_path(CLI::App& app, const std::string& name, const std::string& help,
+                      std::filesystem::path& to) {
+  return app.add_option(
+      name,
+      [&to](const CLI::results_t& texts) {
+        to = texts.front();
+        return true;
+      },
+      help);
+}
+
+}  // namespace
+
+void Parser::examples(const std::string& lines) { app_.footer("Examples:\n" + lines); }
+
+void Parser::argument(const std::string& name, const std::string& help, std::filesystem::path& to) {
+  add_path(app_, name, help, to)->required();
+}
+
+void Parser::optional_argument(const std::string& name, const std::string& help, std::filesystem::path& to) {
+  add_path(app_, name, help, to);
+}
+
+void Parser::flag(const std::string& name, const std::string& help, const std::function<void()>& set) {
+  app_.add_flag_callback(name, set, help)->group(section_);
+}
+
+void Parser::option(const std::string& name, const std::string& value, const std::string& help,
+                    const Take& take) {
+  const auto take_all = [name, take](const CLI::results_t& texts) {
+    try {
+      for (const std::string& text : texts) take(text);
+    } catch (const OptionError& error) {
+      throw OptionError(name.substr(0, name.find(',')) + ": " + error.what());
+    }
+    return true;
+  };
+  app_.add_option(name, take_all, help)->option_text(value)->take_all()->group(section_);
+}
+
+Command* parse_command_line(int argc, const char* const* argv, const std::vector<NamedCommand>& commands) {
+  CLI::App app("Exact nearest neighbours, and neural networks with no learning rate to tune.", "tandem");
+  app.get_formatter()->column_width(32);
+  app.set_help_flag("-h,--help", "Print this help");
+  app.set_version_flag("--version", "tandem " + std::string(version()), "Print the version");
+  app.require_subcommand(0, 1);
+  std::string names;
+  for (const auto& [name, summary, command] : commands) {
+    Parser parser(*app.add_subcommand(name, summary)->group("Commands"));
+    command->declare(parser);
+    names += (names.empty() ? "" : ", ") + name;
+  }
+  app.footer("`tandem COMMAND --help` gives a command's options, with examples.");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return nullptr;
+  } catch (const CLI::ParseError& error) {
+    if (!app.get_subcommands().empty()) {
+      throw OptionError(std::string(error.what()) + "; see `tandem " + app.get_subcommands()[0]->get_name() +
+                        " --help`");
+    }
+  }
+  for (const NamedCommand& named : commands) {
+    if (app.got_subcommand(named.name)) return named.command.get();
+  }
+  const std::string problem =
+      argc > 1 ? "'" + std::string(argv[1]) + "' is no command" : "a command is needed";
+  throw OptionError(problem + "; choose from " + names + ", or see `tandem --help`");
+}
+
+}  // namespace tandem::cli

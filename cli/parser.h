@@ -1,0 +1,103 @@
+#pragma once
+
+#include <charconv>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "tandem/core/error.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): CLI11's own name.
+namespace CLI {
+class App;
+}
+
+namespace tandem::cli {
+
+// From an option's text to a variable. A list is separated by commas, and grows when its option is repeated.
+inline void assign(std::string& to, const std::string& text) { to = text; }
+inline void assign(std::filesystem::path& to, const std::string& text) { to = text; }
+
+template <class Number>
+  requires std::is_arithmetic_v<Number>
+void assign(Number& to, const std::string& text) {
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, to);
+  if (error == std::errc() && stop == end) return;
+  const char* const whole = std::is_signed_v<Number> ? "a whole number" : "a whole number of 0 or more";
+  throw OptionError("'" + text + "' is not " + (std::is_integral_v<Number> ? whole : "a number"));
+}
+
+template <class T>
+void assign(std::optional<T>& to, const std::string& text) {
+  assign(to.emplace(), text);
+}
+
+template <class T>
+void assign(std::vector<T>& to, const std::string& text) {
+  for (std::size_t start = 0, comma = 0; comma != std::string::npos; start = comma + 1) {
+    comma = text.find(',', start);
+    assign(to.emplace_back(), text.substr(start, comma - start));
+  }
+}
+
+// Declares a command's arguments. It keeps CLI11, which is slow to compile, within one source file.
+class Parser {
+ public:
+  using Take = std::function<void(const std::string&)>;
+
+  explicit Parser(CLI::App& app) : app_(app) {}
+
+  // Starts a section of the help.
+  void section(std::string title) { section_ = std::move(title); }
+  void examples(const std::string& lines);
+
+  void argument(const std::string& name, const std::string& help, std::filesystem::path& to);
+  void optional_argument(const std::string& name, const std::string& help, std::filesystem::path& to);
+  void flag(const std::string& name, const std::string& help, const std::function<void()>& set);
+  void flag(const std::string& name, const std::string& help, bool& to) {
+    flag(name, help, [&to] { to = true; });
+  }
+  // `take` is called each time that the option is given.
+  void option(const std::string& name, const std::string& value, const std::string& help, const Take& take);
+
+  template <class T>
+    requires(!std::is_invocable_v<T, std::string>)
+  void option(const std::string& name, const std::string& value, const std::string& help, T& to) {
+    option(name, value, help, [&to](const std::string& text) { assign(to, text); });
+  }
+
+  template <class T, class Parse>
+  void option(const std::string& name, const std::string& value, const std::string& help, T& to,
+              Parse parse) {
+    option(name, value, help, [&to, parse](const std::string& text) { to = parse(text); });
+  }
+
+ private:
+  CLI::App& app_;
+  std::string section_ = "Options";
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  virtual void declare(Parser& parser) = 0;
+  virtual void run() = 0;
+};
+
+struct NamedCommand {
+  std::string name;
+  std::string summary;
+  std::unique_ptr<Command> command;
+};
+
+// The command that the arguments choose, with its options set; or null once help or the version is printed.
+// Bad usage is an OptionError.
+Command* parse_command_line(int argc, const char* const* argv, const std::vector<NamedCommand>& commands);
+
+}  // namespace tandem::cli

@@ -1,0 +1,112 @@
+#include "report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace tandem::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct ToText {
+  std::string operator()(std::monostate /*nothing*/) const { return "-"; }
+  std::string operator()(bool value) const { return value ? "yes" : "no"; }
+  std::string operator()(Index value) const { return std::to_string(value); }
+  std::string operator()(double value) const { return fmt::format("{:.6g}", value); }
+
+  std::string operator()(Report::Bytes bytes) const {
+    auto amount = static_cast<double>(bytes.count) / 1024;
+    const char* prefix = "KMGTPE";
+    for (; amount >= 1024; amount /= 1024) ++prefix;
+    return fmt::format("{:.1f} {}iB", amount, *prefix);
+  }
+
+  // A file's text must not steer the terminal.
+  std::string operator()(std::string text) const {
+    std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+    return text;
+  }
+
+  std::string operator()(const Report::List& items) const {
+    const std::size_t shown = items.size() <= 30 ? items.size() : 10;
+    std::string text;
+    for (std::size_t i = 0; i < shown; ++i) text += (i == 0 ? "" : ", ") + (*this)(items[i]);
+    if (shown < items.size())
+      text += fmt::format(", ..., {} ({} in all)", (*this)(items.back()), items.size());
+    return text;
+  }
+};
+
+struct ToJson {
+  Json operator()(std::monostate /*nothing*/) const { return nullptr; }
+  Json operator()(Report::Bytes bytes) const { return bytes.count; }
+  Json operator()(const auto& value) const { return value; }
+};
+
+std::string heading(std::string key) {
+  if (key.ends_with("_bytes")) key.erase(key.rfind('_'));
+  std::ranges::replace(key, '_', ' ');
+  return key;
+}
+
+std::size_t characters_in(const std::string& text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+std::string aligned(const std::vector<Report::List>& lines) {
+  std::vector<std::size_t> widths(lines.empty() ? 0 : lines[0].size());
+  for (const Report::List& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], characters_in(line[i]));
+  }
+  std::string text;
+  for (const Report::List& line : lines) {
+    for (std::size_t i = 0; i + 1 < line.size(); ++i) {
+      text += line[i] + std::string(widths[i] + 2 - characters_in(line[i]), ' ');
+    }
+    text += line.back() + '\n';
+  }
+  return text;
+}
+
+Json to_object(const Report::Fields& fields) {
+  Json object = Json::object();
+  for (const auto& [key, value] : fields) object[key] = std::visit(ToJson(), value);
+  return object;
+}
+
+}  // namespace
+
+std::string Report::text() const {
+  std::vector<List> lines;
+  lines.reserve(fields_.size());
+  for (const auto& [key, value] : fields_) lines.push_back({heading(key), std::visit(ToText(), value)});
+  std::string text = aligned(lines);
+
+  if (!table_.second.empty()) {
+    lines.assign(1, {});
+    for (const auto& [key, value] : table_.second[0]) lines[0].push_back(heading(key));
+    for (const Fields& row : table_.second) {
+      List& line = lines.emplace_back();
+      for (const auto& [key, value] : row) line.push_back(std::visit(ToText(), value));
+    }
+    text += (text.empty() ? "" : "\n") + aligned(lines);
+  }
+  if (!notes_.second.empty()) text += '\n';
+  for (const std::string& note : notes_.second) text += note + '\n';
+  return text;
+}
+
+std::string Report::json() const {
+  Json object = to_object(fields_);
+  if (!table_.first.empty()) {
+    Json& rows = object[table_.first] = Json::array();
+    for (const Fields& row : table_.second) rows.push_back(to_object(row));
+  }
+  if (!notes_.first.empty()) object[notes_.first] = notes_.second;
+  // A file's name need not be UTF-8.
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,148 @@
+#include "shared_options.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <cstdio>
+
+#include "tandem/core/profiler.h"
+#include "tandem/core/threads.h"
+#include "tandem/io/result.h"
+
+namespace tandem::cli {
+namespace {
+
+// "2G", "512MiB", "1.5gb" or a count of bytes.
+std::size_t parse_size(const std::string& text) {
+  double amount = 0;
+  const char* const end = text.data() + text.size();
+  std::string unit(std::from_chars(text.data(), end, amount).ptr, end);
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
+  const std::size_t power = unit.empty() ? std::string::npos : std::string_view("KMGT").find(unit[0]);
+  if (power != std::string::npos) {
+    amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
+    unit.erase(0, unit.substr(1) == "IB" ? 2 : 1);
+  }
+  if ((unit.empty() || unit == "B") && amount >= 1 && amount < 0x1p63)
+    return static_cast<std::size_t>(amount);
+  throw OptionError(fmt::format("'{}' is not a size, such as 512M or 2G", text));
+}
+
+char parse_character(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text == "space") return ' ';
+  if (text.size() != 1) throw OptionError(fmt::format("'{}' is not one character, 'tab' or 'space'", text));
+  return text[0];
+}
+
+bool parse_yes_or_no(const std::string& text) {
+  if (text != "yes" && text != "no") throw OptionError(fmt::format("'{}' is neither yes nor no", text));
+  return text == "yes";
+}
+
+Table read_with_notes(const std::filesystem::path& path, const TextOptions& options, const Console& console) {
+  Table table = read_table(path, options);
+  for (const std::string& note : table.notes()) console.note(table.source() + ": " + note);
+  return table;
+}
+
+}  // namespace
+
+void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype) {
+  parser.section("Running");
+  parser.option("--device", "NAME", "auto (the default), cpu, cuda[:N] or opencl[:N]", options.device);
+  parser.option("--dtype", "TYPE", "float32 or float64 (default: " + default_dtype + ")", options.dtype,
+                parse_dtype);
+  parser.flag("--tf32", "Allow matrix products of reduced precision on CUDA", options.tf32);
+  parser.option("--threads", "N", "The CPU cores to use (default: all)", [](const std::string& text) {
+    int threads = 0;
+    assign(threads, text);
+    set_thread_limit(threads);
+  });
+  parser.option("--memory-limit", "SIZE", "The device memory to use, such as 2G", options.memory_limit,
+                parse_size);
+  parser.flag("--profile", "Print the time spent in each operation", [] { set_profiling(true); });
+}
+
+void Console::declare(Parser& parser) {
+  parser.section("Printing");
+  parser.flag("--json", "Print the summary as one JSON object", json);
+  parser.flag("--quiet", "Print no progress or notes", quiet);
+}
+
+void Console::note(const std::string& sentence) const {
+  if (!quiet) std::fputs(("tandem: " + sentence + '\n').c_str(), stderr);
+}
+
+void Console::print(const Report& report) const {
+  std::fputs((json ? report.json() : report.text()).c_str(), stdout);
+}
+
+void Console::print_beside_table(const Report& report) const {
+  if (json) {
+    print(report);
+  } else if (!quiet) {
+    std::fputs(report.text().c_str(), stderr);
+  }
+}
+
+void Console::check_table_output(const std::filesystem::path& output,
+                                 const std::vector<std::filesystem::path>& inputs) const {
+  if (json && output == "-") throw OptionError("--json takes standard output, so the result needs -o FILE");
+  result_format(output);
+  check_output(output, inputs);
+}
+
+bool Console::wants_bar(const std::filesystem::path& output) const {
+  return !quiet && (output != "-" || isatty(STDOUT_FILENO) == 0);
+}
+
+void DataOptions::declare(Parser& parser) {
+  parser.section("Choosing data (a column is a name, a number from 0, or a range A:B without B)");
+  parser.option("--columns", "COLUMNS", "The features, such as a,b,3:9 (default: all others)",
+                choice.columns);
+  parser.option("--ignore", "COLUMNS", "Columns to leave out", choice.ignore);
+  parser.option("--rows", "A:B", "Only these rows of the first table", rows);
+  parser.option("--where", "COLUMN=VALUE", "Only the rows with this value; may be repeated",
+                [this](const std::string& condition) { where.push_back(condition); });
+
+  parser.section("Text tables (all but the encoding are detected)");
+  parser.option("--encoding", "NAME", "Such as windows-1252 or utf-16 (default: UTF-8)", text.encoding);
+  parser.option("--delimiter", "CHARACTER", "A character, tab or space", text.delimiter, parse_character);
+  parser.option("--decimal", "MARK", "A point or a comma", text.decimal, parse_character);
+  parser.option("--header", "yes|no", "Whether the first line has the names", text.header, parse_yes_or_no);
+  parser.option("--names", "NAMES", "A name for each column, in place of the file's", text.names);
+}
+
+Table DataOptions::read(const std::filesystem::path& path, const Console& console) const {
+  return choose_rows(read_with_notes(path, text, console), rows, where);
+}
+
+Table DataOptions::read_other(const std::filesystem::path& path, const std::string& range,
+                              const Console& console) const {
+  const Table table = read_with_notes(path, text, console);
+  std::vector<std::string> conditions = where;
+  std::erase_if(conditions, [&](const std::string& condition) {
+    return !has_column(table, condition.substr(0, condition.find('=')));
+  });
+  return choose_rows(table, range, conditions);
+}
+
+std::vector<std::string> present_in(const Table& table, std::vector<std::string> columns) {
+  std::erase_if(columns, [&](const std::string& column) { return !has_column(table, column); });
+  return columns;
+}
+
+std::vector<std::string> column_names(const ColumnKeys& keys) {
+  std::vector<std::string> names = keys.names;
+  names.resize(keys.positions.size());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) names[i] = std::to_string(keys.positions[i]);
+  }
+  return names;
+}
+
+}  // namespace tandem::cli

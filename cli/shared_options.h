@@ -1,0 +1,60 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "parser.h"
+#include "report.h"
+#include "tandem/core/error.h"
+#include "tandem/io/choose.h"
+#include "tandem/model/compute.h"
+
+// Options that several commands take, with what each group does.
+
+namespace tandem::cli {
+
+void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype);
+
+// What is printed, and where.
+struct Console {
+  bool json = false;
+  bool quiet = false;
+
+  void declare(Parser& parser);
+
+  void note(const std::string& sentence) const;
+  // For a command whose result is its report.
+  void print(const Report& report) const;
+  // For one whose result is a table, which may be on standard output.
+  void print_beside_table(const Report& report) const;
+
+  // Before the work: throws unless that table can be written to `output`.
+  void check_table_output(const std::filesystem::path& output,
+                          const std::vector<std::filesystem::path>& inputs) const;
+  // A bar would be mixed up with a table on the same terminal.
+  bool wants_bar(const std::filesystem::path& output = {}) const;
+};
+
+// Which rows and columns of which files.
+struct DataOptions {
+  TextOptions text;
+  ColumnChoice choice;
+  std::string rows;
+  std::vector<std::string> where;
+
+  void declare(Parser& parser);
+
+  // The command's first table, with its chosen rows and all of its columns.
+  Table read(const std::filesystem::path& path, const Console& console) const;
+  // A further table: --rows does not apply to it, and --where only if it has the column.
+  Table read_other(const std::filesystem::path& path, const std::string& range, const Console& console) const;
+};
+
+// Those of `columns` that the table has.
+std::vector<std::string> present_in(const Table& table, std::vector<std::string> columns);
+
+// The columns' names or, if they have none, their numbers.
+std::vector<std::string> column_names(const ColumnKeys& keys);
+
+}  // namespace tandem::cli

@@ -1,0 +1,158 @@
+#include "tandem/model/train.h"
+
+#include "commands.h"
+#include "models.h"
+#include "progress_bar.h"
+#include "signals.h"
+#include "tandem/io/result.h"
+
+namespace tandem::cli {
+namespace {
+
+// A further table with known answers, and the file of its labels if they are apart.
+struct ExampleFiles {
+  std::string option;
+  std::filesystem::path data;
+  std::filesystem::path labels;
+};
+
+void add_training(Report& report, const Training& training) {
+  const Summary& summary = training.summary;
+  report.add("rows", training.rows);
+  report.add("validation_rows", training.validation_rows);
+  report.add("device", to_string(training.model.network().device()));
+  report.add("solver", training.solver);
+  report.add("iterations", summary.iterations);
+  report.add("kept_iteration", summary.kept_iteration);
+  report.add("stop_reason", to_string(summary.stop_reason));
+  report.add("message", summary.message);
+  report.add("loss", summary.final_loss);
+  if (summary.validation_loss) report.add("validation_loss", *summary.validation_loss);
+  report.add("seconds", summary.seconds);
+}
+
+class TrainCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("DATA", "The rows to learn from (text, .npy or IDX; - is standard input)", path_);
+    parser.option("--target", "COLUMNS", "What to predict: text means classes, numbers regression",
+                  data_.choice.target);
+    parser.option("--labels", "FILE", "Instead, a file with the class of each row", labels_);
+    parser.option("-o,--output", "MODEL", "Where to save the model, such as model.tandem", output_);
+    parser.option("--task", "NAME", "regress or classify, to overrule those two", options_.task, parse_task);
+    parser.option("--scale", "NAME", "standard, image or none (default: as suits the data)", options_.scale,
+                  parse_scale);
+    declare_network(parser);
+    declare_stopping(parser);
+    data_.declare(parser);
+    declare_compute(parser, options_.compute, "float32");
+    parser.option("--seed", "N", "For start weights, held-out rows and batches (default: 0)", options_.seed);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem train galaxies.csv --target redshift --ignore id -o redshift.tandem\n"
+        "  tandem train letters.csv --target 0 --hidden 128,64 --test unseen.csv -o letters.tandem\n"
+        "  tandem train images.gz --labels labels.gz --solver adam --iterations 10 -o clothes.tandem");
+  }
+
+  void run() override {
+    check_usage();
+    const Table table = data_.read(path_, console_);
+    const Examples examples{choose_features(table, data_.choice),
+                            labels_.empty() ? table.select_columns(find_columns(table, data_.choice.target))
+                                            : read_labels(labels_, table, data_.text)};
+    if (!labels_.empty() && !options_.task) options_.task = Task::classify;
+    options_.validation = read_like(examples, validation_);
+    const std::optional<Examples> test = read_like(examples, test_);
+    if (test) read_all(test->features);  // A bad cell is better found now than after the training.
+
+    defer_interrupts();
+    const Training training = train_with_bar(examples);
+    training.model.save(output_);
+
+    Report report;
+    add_model(report, training.model);
+    add_training(report, training);
+    if (test && interrupt_status() == 0) add_score(report, "test_", training.model.evaluate(*test));
+    console_.print(report);
+  }
+
+ private:
+  void declare_network(Parser& parser) {
+    parser.section("Network and solver");
+    parser.option("--hidden", "SIZES", "The hidden layers, such as 64,64", options_.hidden);
+    parser.option("--activation", "NAME", "Theirs: tanh, relu, sigmoid or linear", options_.activation,
+                  parse_activation);
+    parser.option("--net", "TEXT", "Instead, all layers: \"dense(64) tanh dense(10)\"", options_.net);
+    parser.option("--loss", "NAME", "squared or cross_entropy (default: by the task)", options_.loss,
+                  parse_loss);
+    parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", options_.l2);
+    parser.option("--solver", "NAME", "auto, rprop+, rprop-, irprop+ (or rprop), irprop-, sgd or adam",
+                  options_.solver);
+    parser.option("--learning-rate", "X", "For sgd and adam", options_.learning_rate);
+    parser.option("--batch-size", "N", "For sgd and adam", options_.batch_size);
+  }
+
+  void declare_stopping(Parser& parser) {
+    parser.section("Stopping and testing (Ctrl-C stops too, and saves the best model so far)");
+    parser.option("--iterations", "N", "At most this many; epochs for sgd and adam", options_.iterations);
+    parser.option("--target-loss", "X", "Stop once the loss is below X", options_.target_loss);
+    parser.option("--time-limit", "SECONDS", "Stop after this long", options_.max_seconds);
+    parser.option("--validation", "FILE|FRACTION", "Rows that pick the best model, and stop the run",
+                  [this](const std::string& text) {
+                    double fraction = 0;
+                    const char* const end = text.data() + text.size();
+                    if (std::from_chars(text.data(), end, fraction).ptr == end) {
+                      options_.validation_fraction = fraction;
+                    } else {
+                      validation_.data = text;
+                    }
+                  });
+    parser.option("--validation-labels", "FILE", "Their labels", validation_.labels);
+    parser.option("--patience", "N", "Stop after this many iterations without a better one",
+                  options_.patience);
+    parser.option("--test", "FILE", "Rows to score the finished model on", test_.data);
+    parser.option("--test-labels", "FILE", "Their labels", test_.labels);
+  }
+
+  void check_usage() const {
+    if (data_.choice.target.empty() == labels_.empty()) {
+      throw OptionError("say what to predict, with either --target COLUMNS or --labels FILE");
+    }
+    if (output_.empty() || output_ == "-")
+      throw OptionError("say where to save the model, with -o MODEL.tandem");
+    for (const ExampleFiles& files : {validation_, test_}) {
+      if (files.data.empty() && !files.labels.empty()) {
+        throw OptionError(files.option + "-labels needs " + files.option + " FILE");
+      }
+    }
+    check_output(output_, {path_, labels_, validation_.data, validation_.labels, test_.data, test_.labels});
+  }
+
+  std::optional<Examples> read_like(const Examples& examples, const ExampleFiles& files) const {
+    if (files.data.empty()) return std::nullopt;
+    return find_examples(data_.read_other(files.data, "", console_), {}, column_keys(examples.features),
+                         column_keys(examples.targets), files.labels, files.option + "-labels", data_.text);
+  }
+
+  Training train_with_bar(const Examples& examples) const {
+    ProgressBar bar(console_.wants_bar());
+    TrainOptions options = options_;
+    options.progress = bar.callback();
+    return train(examples, options);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path labels_;
+  std::filesystem::path output_;
+  ExampleFiles validation_{"--validation"};
+  ExampleFiles test_{"--test"};
+  TrainOptions options_;
+  DataOptions data_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> train_command() { return std::make_unique<TrainCommand>(); }
+
+}  // namespace tandem::cli

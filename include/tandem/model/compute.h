@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "tandem/device/device.h"
+
+namespace tandem {
+
+// Where a job runs, and in what precision.
+struct ComputeOptions {
+  std::string device = "auto";
+  std::optional<Dtype> dtype = {};  // Each job has its own default.
+  bool tf32 = false;
+  std::optional<std::size_t> memory_limit = {};  // In bytes.
+};
+
+// The device, with its budget, for a job in `dtype` of about that many arithmetic `operations`.
+Device open_device(const ComputeOptions& options, Dtype dtype, double operations);
+
+}  // namespace tandem

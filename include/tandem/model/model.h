@@ -1,0 +1,86 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tandem/core/progress.h"
+#include "tandem/io/choose.h"
+#include "tandem/model/compute.h"
+#include "tandem/model/scaling.h"
+#include "tandem/nn/network.h"
+
+namespace tandem {
+
+enum class Task { regress, classify };
+
+std::string_view to_string(Task task);
+Task parse_task(std::string_view name);
+
+// Rows with their known answers: one column of labels, or any number of columns of numbers.
+struct Examples {
+  Table features;
+  Table targets;
+};
+
+struct PredictOptions {
+  bool probabilities = false;  // For a classifier.
+  // Cancelling throws Interrupted.
+  ProgressCallback progress = {};
+};
+
+// On the CPU, with a row for each row of data.
+struct Predictions {
+  // float64, in the targets' own units; or, from a classifier, one int64 column of positions in labels().
+  Matrix values;
+  Matrix probabilities;  // float64, a column for each label. Empty unless asked for.
+};
+
+struct Score {
+  Index rows = 0;
+  // For a classifier. Rows with a label that the model has never seen count as wrong.
+  std::optional<double> accuracy = {};
+  Index unknown_labels = 0;
+  // For regression. With several targets, r2 is their mean and rmse is over all of their values.
+  std::optional<double> r2 = {};
+  std::optional<double> rmse = {};
+};
+
+// A trained network with all that it takes to use it on a file: columns, scaling and labels.
+// It never changes, and copies share it. Its columns are found in new data by match_columns().
+class Model {
+ public:
+  // On the CPU.
+  static Model load(const std::filesystem::path& path);
+  void save(const std::filesystem::path& path) const;
+
+  Task task() const;
+  const ColumnKeys& features() const;
+  const ColumnKeys& targets() const;
+  // Numbers in rising order, or text in the order of its bytes. Empty for regression.
+  const std::vector<std::string>& labels() const;
+  const Scaling& scaling() const;
+  const Network& network() const;
+
+  // A copy on the device that the options choose for predicting that many rows. The default dtype is its own.
+  Model to(const ComputeOptions& options, Index rows) const;
+
+  Predictions predict(const Table& data, const PredictOptions& options = {}) const;
+  // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
+  void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
+  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}) const;
+
+  struct State;
+  explicit Model(State state);
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+// Whether `path` is a regular file that starts as a model's does.
+bool is_model_file(const std::filesystem::path& path);
+
+}  // namespace tandem

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tandem/model/model.h"
+#include "tandem/nn/objective.h"
+#include "tandem/optim/minimize.h"
+
+namespace tandem {
+
+// Whatever is left out is chosen to suit the data.
+struct TrainOptions {
+  std::optional<Task> task = {};  // classify if the target is text.
+  std::optional<Scale> scale =
+      {};  // image for pictures, else standard. All but none standardise a target too.
+
+  // The sizes of the hidden layers and their activation; a linear output layer follows.
+  std::vector<Index> hidden = {};
+  std::optional<Activation> activation = {};
+  // Instead of those two, the whole network as text.
+  std::string net = {};
+  std::optional<Loss> loss = {};  // cross_entropy for classifying, else squared.
+  double l2 = 0;
+
+  // "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "sgd", "adam"
+  std::string solver = "auto";
+  std::optional<double> learning_rate = {};  // These two are for SGD and Adam only.
+  std::optional<Index> batch_size = {};
+
+  std::optional<Index> iterations = {};
+  std::optional<double> target_loss = {};  // As the solver sees it, on scaled targets.
+  std::optional<double> max_seconds = {};
+  // Rows that choose the best weights and end the run once these stop improving: either examples of their
+  // own, or a random share of the training rows. With neither, and no iterations or target loss, a tenth
+  // of a table of 200 rows or more.
+  std::optional<Examples> validation = {};
+  std::optional<double> validation_fraction = {};
+  std::optional<Index> patience = {};
+
+  ComputeOptions compute = {};  // float32 by default.
+  std::uint64_t seed = 0;
+  // Cancelling keeps the best model so far, or throws Interrupted if the data are still being read.
+  ProgressCallback progress = {};
+};
+
+struct Training {
+  Model model;  // On the device that trained it.
+  std::string solver;
+  Index rows = 0;  // Without those held out.
+  Index validation_rows = 0;
+  Summary summary;
+};
+
+Training train(const Examples& examples, const TrainOptions& options = {});
+
+}  // namespace tandem

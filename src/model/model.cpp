@@ -1,0 +1,176 @@
+#include "tandem/model/model.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/names.h"
+#include "core/parallel.h"
+#include "io/text.h"
+#include "model/blocks.h"
+#include "model/labels.h"
+#include "model/state.h"
+
+namespace tandem {
+namespace {
+
+constexpr Names<Task, 2> task_names{"task", {"regress", "classify"}};
+
+// Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
+void to_probabilities(std::span<double> outputs, Loss loss) {
+  const double greatest = std::ranges::max(outputs);
+  for (double& output : outputs) {
+    const bool is_logit = loss == Loss::cross_entropy || greatest <= 0;
+    output = is_logit ? std::exp(output - greatest) : std::max(output, 0.0);
+  }
+  const double sum = std::accumulate(outputs.begin(), outputs.end(), 0.0);
+  for (double& output : outputs) output /= sum;
+}
+
+// `data` has just the model's features.
+Predictions predict_block(const Model::State& model, const Table& data, bool with_probabilities) {
+  const Coding& coding = model.coding;
+  const Index width = coding.outputs();
+  const Matrix outputs =
+      data.rows() == 0
+          ? Matrix(0, width, Dtype::float64)
+          : model.network(read_all(*scaled(data, coding.scaling, model.network.dtype()))).to(Dtype::float64);
+  const bool classifies = coding.task == Task::classify;
+  const Matrix classes(classifies ? data.rows() : 0, 1, Dtype::int64);
+
+  parallel_blocks(data.rows(), rows_per_task(width), [&](Index begin, Index end) {
+    const std::span<double> all = outputs.values<double>();
+    const std::span<Index> winners = classes.values<Index>();
+    for (Index row = begin; row < end; ++row) {
+      const std::span<double> values = all.subspan(row * width, width);
+      for (Index col = 0; col < width && !classifies; ++col) {
+        values[col] = values[col] * coding.target_scaling.divisors[col] + coding.target_scaling.offsets[col];
+      }
+      if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+        fail<DataError>("{}: the values of row {} are so large that the prediction overflows", data.source(),
+                        data.file_row(row));
+      }
+      if (classifies) winners[row] = std::ranges::max_element(values) - values.begin();
+      if (with_probabilities) to_probabilities(values, model.loss);
+    }
+  });
+  return {classifies ? classes : outputs, with_probabilities ? outputs : Matrix()};
+}
+
+// Calls take(first_row, predictions) for each block of rows.
+template <class Take>
+void predict_blocks(const Model::State& model, const Table& data, const PredictOptions& options,
+                    const Take& take) {
+  if (options.probabilities && model.coding.task != Task::classify) {
+    fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
+  }
+  const Table features = match_columns(data, model.coding.features);
+  const Index width = std::max(features.cols(), model.coding.outputs());
+  for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
+    take(begin, predict_block(model, features.slice(begin, end), options.probabilities));
+  });
+}
+
+Score score_classifier(const Model::State& model, const Examples& examples,
+                       const ProgressCallback& progress) {
+  const std::vector<Index> truth = encode_labels(examples.targets, model.coding.labels);
+  Index correct = 0;
+  predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {
+    for (const Index predicted : block.values.values<Index>()) correct += predicted == truth[row++] ? 1 : 0;
+  });
+  return {.rows = std::ssize(truth),
+          .accuracy = static_cast<double>(correct) / static_cast<double>(truth.size()),
+          .unknown_labels = std::ranges::count(truth, unknown_label)};
+}
+
+Score score_regressor(const Model::State& model, const Examples& examples, const ProgressCallback& progress) {
+  const Table& targets = examples.targets;
+  const std::vector<double> means = fit_scaling(targets, Scale::standard).offsets;
+  std::vector<double> errors(means.size());
+  std::vector<double> spreads(means.size());
+  predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {
+    const std::vector<double> truth = targets.read(row, row + block.values.rows()).to_vector<double>();
+    const std::span<const double> predicted = block.values.values<double>();
+    for (std::size_t i = 0; i < truth.size(); ++i) {
+      const std::size_t col = i % means.size();
+      errors[col] += (predicted[i] - truth[i]) * (predicted[i] - truth[i]);
+      spreads[col] += (means[col] - truth[i]) * (means[col] - truth[i]);
+    }
+  });
+
+  double r2 = 0;
+  for (std::size_t col = 0; col < means.size(); ++col) {
+    // As in scikit-learn, a constant target scores 1 if it is met exactly, and 0 otherwise.
+    r2 += spreads[col] > 0 ? 1 - errors[col] / spreads[col] : static_cast<double>(errors[col] == 0);
+  }
+  const double error = std::accumulate(errors.begin(), errors.end(), 0.0);
+  return {.rows = targets.rows(),
+          .r2 = r2 / static_cast<double>(targets.cols()),
+          .rmse = std::sqrt(error / static_cast<double>(targets.rows() * targets.cols()))};
+}
+
+}  // namespace
+
+std::string_view to_string(Task task) { return task_names[task]; }
+Task parse_task(std::string_view name) { return task_names.parse(name); }
+
+void check_examples(const Examples& examples) {
+  const auto& [features, targets] = examples;
+  if (features.rows() == 0) fail<DataError>("{} has no rows", features.source());
+  if (features.rows() != targets.rows()) {
+    fail<ShapeError>("{} has {} of targets, but {} has {} of features", targets.source(),
+                     counted(targets.rows(), "row"), features.source(), features.rows());
+  }
+}
+
+Examples Coding::match(const Examples& examples) const {
+  check_examples(examples);
+  // A lone target needs no finding, whatever it is called.
+  const bool is_lone = examples.targets.cols() == 1 && targets.positions.size() == 1;
+  return {match_columns(examples.features, features),
+          is_lone ? examples.targets : match_columns(examples.targets, targets)};
+}
+
+Model::Model(State state) : state_(std::make_shared<const State>(std::move(state))) {}
+
+Task Model::task() const { return state_->coding.task; }
+const ColumnKeys& Model::features() const { return state_->coding.features; }
+const ColumnKeys& Model::targets() const { return state_->coding.targets; }
+const std::vector<std::string>& Model::labels() const { return state_->coding.labels; }
+const Scaling& Model::scaling() const { return state_->coding.scaling; }
+const Network& Model::network() const { return state_->network; }
+
+Model Model::to(const ComputeOptions& options, Index rows) const {
+  const Dtype dtype = options.dtype.value_or(network().dtype());
+  const double operations =
+      2 * static_cast<double>(rows) * static_cast<double>(network().parameters().size());
+  return Model({state_->coding, state_->loss, network().to(open_device(options, dtype, operations), dtype)});
+}
+
+Predictions Model::predict(const Table& data, const PredictOptions& options) const {
+  const Index outputs = state_->coding.outputs();
+  Predictions all{task() == Task::classify ? Matrix(data.rows(), 1, Dtype::int64)
+                                           : Matrix(data.rows(), outputs, Dtype::float64),
+                  options.probabilities ? Matrix(data.rows(), outputs, Dtype::float64) : Matrix()};
+  predict_blocks(*state_, data, options, [&](Index row, const Predictions& block) {
+    all.values.copy_from(block.values, {.at = row});
+    if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
+  });
+  return all;
+}
+
+void Model::predict(const Table& data, RowSink& sink, const PredictOptions& options) const {
+  predict_blocks(*state_, data, options, [&](Index row, const Predictions& block) {
+    const std::array parts = {block.values, block.probabilities};
+    sink.write(row, std::span(parts).first(options.probabilities ? 2 : 1));
+  });
+}
+
+Score Model::evaluate(const Examples& examples, const ProgressCallback& progress) const {
+  const Examples matched = state_->coding.match(examples);
+  return task() == Task::classify ? score_classifier(*state_, matched, progress)
+                                  : score_regressor(*state_, matched, progress);
+}
+
+}  // namespace tandem

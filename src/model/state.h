@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tandem/model/model.h"
+#include "tandem/nn/objective.h"
+
+namespace tandem {
+
+// How a table's cells relate to a network's inputs and outputs.
+struct Coding {
+  Task task = Task::regress;
+  ColumnKeys features;
+  ColumnKeys targets;
+  Scaling scaling;
+  Scaling target_scaling;           // For regression.
+  std::vector<std::string> labels;  // For classifying.
+
+  Index inputs() const { return std::ssize(features.positions); }
+  Index outputs() const {
+    return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions);
+  }
+
+  // The same examples with just the columns that this coding describes, in its order.
+  Examples match(const Examples& examples) const;
+};
+
+struct Model::State {
+  Coding coding;
+  Loss loss = Loss::squared;
+  Network network;
+};
+
+// Throws unless there are rows, and as many of targets as of features.
+void check_examples(const Examples& examples);
+
+}  // namespace tandem
