@@ -78,6 +78,8 @@ Json to_object(const Report::Fields& fields) {
 
 }  // namespace
 
+void Report::add(std::string key, Value value) { fields_.emplace_back(std::move(key), std::move(value)); }
+
 std::string Report::text() const {
   std::vector<List> lines;
   lines.reserve(fields_.size());

@@ -21,7 +21,7 @@ class Report {
   using Value = std::variant<std::monostate, bool, Index, double, Bytes, std::string, List>;
   using Fields = std::vector<std::pair<std::string, Value>>;
 
-  void add(std::string key, Value value) { fields_.emplace_back(std::move(key), std::move(value)); }
+  void add(std::string key, Value value);
   void add(std::string key, std::string_view text) { add(std::move(key), Value(std::string(text))); }
   void add(std::string key, const std::string& text) { add(std::move(key), Value(text)); }
   void add(std::string key, const char* text) { add(std::move(key), std::string_view(text)); }
