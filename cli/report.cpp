@@ -93,7 +93,8 @@ std::string Report::text() const {
       List& line = lines.emplace_back();
       for (const auto& [key, value] : row) line.push_back(std::visit(ToText(), value));
     }
-    text += (text.empty() ? "" : "\n") + aligned(lines);
+    if (!text.empty()) text += '\n';
+    text += aligned(lines);
   }
   if (!notes_.second.empty()) text += '\n';
   for (const std::string& note : notes_.second) text += note + '\n';

@@ -79,14 +79,14 @@ class TrainCommand final : public Command {
  private:
   void declare_network(Parser& parser) {
     parser.section("Network and solver");
-    parser.option("--hidden", "SIZES", "The hidden layers, such as 64,64", options_.hidden);
-    parser.option("--activation", "NAME", "Theirs: tanh, relu, sigmoid or linear", options_.activation,
-                  parse_activation);
+    parser.option("--hidden", "SIZES", "The hidden layers (default: 64,64)", options_.hidden);
+    parser.option("--activation", "NAME", "Theirs: tanh (the default), relu, sigmoid or linear",
+                  options_.activation, parse_activation);
     parser.option("--net", "TEXT", "Instead, all layers: \"dense(64) tanh dense(10)\"", options_.net);
     parser.option("--loss", "NAME", "squared or cross_entropy (default: by the task)", options_.loss,
                   parse_loss);
     parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", options_.l2);
-    parser.option("--solver", "NAME", "auto, rprop+, rprop-, irprop+ (or rprop), irprop-, sgd or adam",
+    parser.option("--solver", "NAME", "irprop+ (also rprop and auto), irprop-, rprop+, rprop-, sgd or adam",
                   options_.solver);
     parser.option("--learning-rate", "X", "For sgd and adam", options_.learning_rate);
     parser.option("--batch-size", "N", "For sgd and adam", options_.batch_size);
@@ -94,10 +94,13 @@ class TrainCommand final : public Command {
 
   void declare_stopping(Parser& parser) {
     parser.section("Stopping and testing (Ctrl-C stops too, and saves the best model so far)");
-    parser.option("--iterations", "N", "At most this many; epochs for sgd and adam", options_.iterations);
+    parser.option("--iterations", "N", "At most this many (default: 1000, or 100 epochs of sgd or adam)",
+                  options_.iterations);
     parser.option("--target-loss", "X", "Stop once the loss is below X", options_.target_loss);
     parser.option("--time-limit", "SECONDS", "Stop after this long", options_.max_seconds);
-    parser.option("--validation", "FILE|FRACTION", "Rows that pick the best model, and stop the run",
+    parser.option("--validation", "FILE|FRACTION",
+                  "Rows that pick the best model and stop the run (default: 0.1, or none with --iterations "
+                  "or --target-loss)",
                   [this](const std::string& text) {
                     double fraction = 0;
                     const char* const end = text.data() + text.size();

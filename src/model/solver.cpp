@@ -16,6 +16,8 @@ Method sampling_method(const TrainOptions& options) {
 
 RpropOptions rprop_method(const TrainOptions& options) {
   RpropOptions method;
+  // On scaled data weights are small, and the published steps (0.1 at first, 50 at most) generalise worse.
+  if (options.scale != Scale::none) method = {.initial_step = 0.01, .max_step = 0.1};
   try {
     if (options.solver != "auto") method.variant = parse_rprop_variant(options.solver);
   } catch (const OptionError&) {

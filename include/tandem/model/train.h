@@ -17,7 +17,7 @@ struct TrainOptions {
   std::optional<Scale> scale =
       {};  // image for pictures, else standard. All but none standardise a target too.
 
-  // The sizes of the hidden layers and their activation; a linear output layer follows.
+  // The sizes of the hidden layers and their activation (64, 64 and tanh); a linear output layer follows.
   std::vector<Index> hidden = {};
   std::optional<Activation> activation = {};
   // Instead of those two, the whole network as text.
