@@ -1,8 +1,5 @@
 #include "io/array_storage.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -58,9 +55,9 @@ std::string cell_text(const char* cell, ElementType type) {
   if (!is_string(type)) {
     return with_number_type(type, [&]<class T>() {
       if constexpr (std::is_same_v<T, Half>) {
-        return fmt::to_string(static_cast<double>(load<T>(cell, type.is_big_endian)));
+        return fmt::format("{}", static_cast<double>(load<T>(cell, type.is_big_endian)));
       } else {
-        return fmt::to_string(+load<T>(cell, type.is_big_endian));
+        return fmt::format("{}", +load<T>(cell, type.is_big_endian));
       }
     });
   }
@@ -211,7 +208,9 @@ std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type,
     layout.columns.push_back({type, place * type.size});
   }
   std::unique_ptr<Table::Storage> storage = store_array(std::move(data), std::move(layout));
-  storage->format = fmt::format("{} of shape ({})", type.name(), fmt::join(shape, ", "));
+  std::string sizes;
+  for (const Index size : shape) sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size);
+  storage->format = fmt::format("{} of shape ({})", type.name(), sizes);
   storage->holds_images = shape.size() >= 3 && type.kind == 'u' && type.size == 1;
   return storage;
 }
