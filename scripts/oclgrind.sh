@@ -3,18 +3,22 @@
 # Runs the kernels' tests on Oclgrind's simulated device, which finds races and bad accesses that PoCL lets pass.
 set -euo pipefail
 
-# The simulator is about a thousand times slower than PoCL, so the largest cases stay out.
-too_slow='*Larger*:*AnyLength*:*EveryForm*:*Wide*:*ManyBlocks*:*EveryShape*:*AnyNumberOf*:*Arbitrary*:*Longer*'
-too_slow+=':*Streams*:*Threads*:*Progress*:*EveryRprop*:*OffsetAndScale*'
-filter=${2:-"Devices/*float32-$too_slow"}
+# The simulator is about a thousand times slower than PoCL, so these are the smallest tests that reach every kernel.
+cases=(MatrixTest.Integers OperationsTest.{Maps,AnOutput,AProduct,Argmax,Softmax,Moves} SearchTest.FindsTheLowest
+  ObjectiveTest.{Tiny,MidSize,Deep} MinimizeTest.{Adam,Validation})
+filter=${2:-$(printf '*%s*float32:' "${cases[@]}")}
 
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
-TANDEM_TEST_DEVICES=opencl:0 TANDEM_CACHE_DIR= oclgrind --data-races --check-api --local-mem-size 131072 --log "$log" \
-  "$1" --gtest_filter="$filter"
+# Tandem opens the OpenCL loader itself, which bypasses the `oclgrind` command, so Oclgrind comes in as a driver.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+log=$work/log
+find /usr/lib -name liboclgrind-rt-icd.so >"$work/oclgrind.icd"
+OCL_ICD_VENDORS=$work OCLGRIND_LOG=$log OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 OCLGRIND_LOCAL_MEM_SIZE=131072 \
+  TANDEM_TEST_DEVICES=opencl:0 TANDEM_CACHE_DIR='' "$1" --gtest_filter="$filter" || status=$?
 
 # Oclgrind exits with 0 whatever it finds.
 if [ -s "$log" ]; then
   head -n 100 "$log"
   exit 1
 fi
+exit "${status:-0}"
