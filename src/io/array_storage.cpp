@@ -119,8 +119,7 @@ class ArrayStorage final : public Table::Storage {
  private:
   void find_runs() {
     for (Index col = 0; col < cols; ++col) {
-      if (col == 0 || layout_.columns[col].type != layout_.columns[col - 1].type)
-        runs_.emplace_back(col, col);
+      if (col == 0 || layout_.columns[col].type != layout_.columns[col - 1].type) runs_.emplace_back(col, col);
       ++runs_.back().second;
     }
   }
@@ -183,8 +182,8 @@ std::unique_ptr<Table::Storage> store_array(Bytes data, ArrayLayout layout) {
   return std::make_unique<ArrayStorage>(std::move(data), std::move(layout));
 }
 
-std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type,
-                                                  const std::vector<Index>& shape, bool is_fortran_order) {
+std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
+                                                  bool is_fortran_order) {
   const Index rows = shape.empty() ? 1 : shape[0];
   Index cols = 1;
   for (std::size_t axis = 1; axis < shape.size(); ++axis) cols = claimed_product(cols, shape[axis], data);

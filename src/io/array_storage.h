@@ -41,8 +41,7 @@ void require_length(const Bytes& data, Index claimed);
 std::unique_ptr<Table::Storage> store_array(Bytes data, ArrayLayout layout);
 
 // An array of one type, with a row for each step of its first dimension and the rest flattened in C's order.
-std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type,
-                                                  const std::vector<Index>& shape,
+std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
                                                   bool is_fortran_order = false);
 
 }  // namespace tandem

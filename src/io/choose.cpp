@@ -64,8 +64,7 @@ class ColumnFinder {
 
   [[noreturn]] void fail_to_find(std::string_view column) const {
     fail<DataError>("{} has no column {}: it has {}, numbered from 0{}", table_.source(), in_quotes(column),
-                    table_.cols(),
-                    names_.empty() ? ", without names" : " and named " + list_in_quotes(names_));
+                    table_.cols(), names_.empty() ? ", without names" : " and named " + list_in_quotes(names_));
   }
 
  private:
@@ -99,9 +98,7 @@ std::vector<Index> find_columns(const Table& table, const std::vector<std::strin
   return found;
 }
 
-bool has_column(const Table& table, std::string_view column) {
-  return ColumnFinder(table).find(column).has_value();
-}
+bool has_column(const Table& table, std::string_view column) { return ColumnFinder(table).find(column).has_value(); }
 
 Table choose_features(const Table& table, const ColumnChoice& choice) {
   std::vector<Index> features = find_columns(table, choice.columns);
@@ -130,9 +127,8 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
   }
   for (const std::string& condition : conditions) {
     const std::size_t equals = condition.find('=');
-    const std::vector<Index> columns = equals == std::string::npos
-                                           ? std::vector<Index>()
-                                           : find_columns(table, {condition.substr(0, equals)});
+    const std::vector<Index> columns =
+        equals == std::string::npos ? std::vector<Index>() : find_columns(table, {condition.substr(0, equals)});
     if (columns.size() != 1) fail<OptionError>("a condition is COLUMN=VALUE, not {}", in_quotes(condition));
     chosen = chosen.where(columns[0], std::string_view(condition).substr(equals + 1));
     if (chosen.rows() == 0) fail<DataError>("{} has no row where {}", table.source(), in_quotes(condition));
@@ -140,9 +136,7 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
   return chosen;
 }
 
-ColumnKeys column_keys(const Table& table) {
-  return {table.names(), table.file_columns(), table.file_cols()};
-}
+ColumnKeys column_keys(const Table& table) { return {table.names(), table.file_columns(), table.file_cols()}; }
 
 Table match_columns(const Table& table, const ColumnKeys& keys) {
   const std::optional<std::vector<Index>> unmoved =
@@ -150,8 +144,7 @@ Table match_columns(const Table& table, const ColumnKeys& keys) {
 
   if (!keys.names.empty() && !table.names().empty()) {
     // This comes first so that a file may repeat a name.
-    if (unmoved && table.select_columns(*unmoved).names() == keys.names)
-      return table.select_columns(*unmoved);
+    if (unmoved && table.select_columns(*unmoved).names() == keys.names) return table.select_columns(*unmoved);
     const ColumnFinder finder(table);
     std::vector<Index> columns;
     for (const std::string& name : keys.names) {

@@ -64,9 +64,8 @@ bool is_word(std::string_view cell) { return !is_number(cell) && !means_missing(
 Index usual_field_count(Lines lines) {
   std::map<std::size_t, Index> votes;
   for (const Line& line : lines) ++votes[line.fields.size()];
-  return std::ssize(std::ranges::max_element(lines, {}, [&](const Line& line) {
-                      return votes[line.fields.size()];
-                    })->fields);
+  return std::ssize(
+      std::ranges::max_element(lines, {}, [&](const Line& line) { return votes[line.fields.size()]; })->fields);
 }
 
 // The one that splits the most lines alike and, after that, yields the most numbers.
@@ -185,8 +184,8 @@ void take_names_from_comments(const Sample& sample, CsvLayout& layout) {
   }
   const Index words = split(sample.comments.back(), layout.dialect.delimiter).width();
   if (words > 1 && words != layout.cols && std::abs(words - layout.cols) <= 2) {
-    layout.notes.push_back(fmt::format("the comment above the data has {} names for {}, so they are not used",
-                                       words, counted(layout.cols, "column")));
+    layout.notes.push_back(fmt::format("the comment above the data has {} names for {}, so they are not used", words,
+                                       counted(layout.cols, "column")));
   }
 }
 
@@ -238,8 +237,7 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
   layout.cols = top.width();
   layout.first_row = top.next;
   layout.notes.clear();
-  if (header > 0)
-    layout.notes.push_back(fmt::format("skipped {} above the header", counted(*header, "line")));
+  if (header > 0) layout.notes.push_back(fmt::format("skipped {} above the header", counted(*header, "line")));
   return layout;
 }
 

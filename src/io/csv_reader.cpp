@@ -86,6 +86,7 @@ class CsvStorage final : public Table::Storage {
     rows = std::ssize(row_starts_);
     cols = layout.cols;
     is_text = true;
+    if (rows > 1) note_totals(rows - 1);
   }
 
   void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const override {
@@ -125,6 +126,15 @@ class CsvStorage final : public Table::Storage {
   }
 
  private:
+  // A spreadsheet's totals look like data once their label's column is left out.
+  void note_totals(Index row) {
+    const std::string_view label = FieldCursor(bytes_.view.substr(row_starts_[row]), dialect_.delimiter).next().raw;
+    for (const std::string_view word : {"total", "totals", "grand total", "sum"}) {
+      if (!equal_ignoring_case(label, word)) continue;
+      notes.push_back(fmt::format("the last row starts with {}; to leave it out, pass --rows :-1", in_quotes(label)));
+    }
+  }
+
   // `take(col, cursor)` moves the cursor past one field.
   template <class Take>
   void for_each_field(Index row, const Take& take) const {
@@ -143,8 +153,8 @@ class CsvStorage final : public Table::Storage {
   Field take_field(FieldCursor& cursor, Index row) const {
     const Field field = cursor.next();
     if (field.is_malformed) {
-      fail<DataError>("{}, {}: the quote before {} is not closed at the end of its field", source,
-                      locate(row), in_quotes(field.raw));
+      fail<DataError>("{}, {}: the quote before {} is not closed at the end of its field", source, locate(row),
+                      in_quotes(field.raw));
     }
     return field;
   }
@@ -161,8 +171,7 @@ std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options
   if (bytes.view.starts_with(byte_order_mark)) bytes.view.remove_prefix(byte_order_mark.size());
   const std::string_view first_line = bytes.view.substr(0, next_line(bytes.view.substr(0, 4096), 0));
   if (first_line.find('\0') != std::string_view::npos) {
-    fail<DataError>("{} is not UTF-8 text, .npy or IDX; if it is UTF-16 text, pass --encoding utf-16",
-                    bytes.source);
+    fail<DataError>("{} is not UTF-8 text, .npy or IDX; if it is UTF-16 text, pass --encoding utf-16", bytes.source);
   }
 
   CsvLayout layout = detect_layout(bytes.view, options);

@@ -33,8 +33,7 @@ std::size_t skip_line_end(std::string_view text, std::size_t end) {
 }
 
 Record::Kind kind_of(std::string_view line, char delimiter) {
-  const auto* const first =
-      std::ranges::find_if(line, [&](char c) { return c != ' ' && c != '\t' && c != delimiter; });
+  const auto* const first = std::ranges::find_if(line, [&](char c) { return c != ' ' && c != '\t' && c != delimiter; });
   if (first == line.end()) return Record::Kind::blank;
   if (*first != '#') return Record::Kind::data;
   // A spreadsheet's error, such as #N/A, is a cell.

@@ -46,9 +46,7 @@ class FieldCursor {
 
  private:
   bool is_padding(char c) const { return c == ' ' || (c == '\t' && delimiter_ != '\t'); }
-  bool ends_field(char c) const {
-    return c == delimiter_ || is_line_end(c) || (c == '\t' && delimiter_ == ' ');
-  }
+  bool ends_field(char c) const { return c == delimiter_ || is_line_end(c) || (c == '\t' && delimiter_ == ' '); }
   bool is_at_record_end() const { return next_ == end_ || is_line_end(*next_); }
 
   void skip_padding() {

@@ -31,8 +31,7 @@ std::unique_ptr<Table::Storage> read_idx(Bytes bytes) {
   std::vector<Index> shape(byte(3));
   const std::size_t header_bytes = 4 + 4 * shape.size();
   if (bytes.view.size() < header_bytes) {
-    fail<DataError>("{} is cut short: it ends within its header, at byte {}", bytes.source,
-                    bytes.view.size());
+    fail<DataError>("{} is cut short: it ends within its header, at byte {}", bytes.source, bytes.view.size());
   }
   for (std::size_t at = 4; at < header_bytes; ++at) shape[at / 4 - 1] = shape[at / 4 - 1] << 8 | byte(at);
 

@@ -10,8 +10,7 @@ namespace {
 
 std::unique_ptr<Table::Storage> store_matrix(const Matrix& values, std::vector<std::string> names) {
   if (!names.empty() && std::ssize(names) != values.cols()) {
-    fail<ShapeError>("Table: {} for {}", counted(std::ssize(names), "name"),
-                     counted(values.cols(), "column"));
+    fail<ShapeError>("Table: {} for {}", counted(std::ssize(names), "name"), counted(values.cols(), "column"));
   }
   const auto host = std::make_shared<const Matrix>(values.device().is_cpu() ? values : values.to(Device()));
   const Bytes data{"the matrix", {host_data<char>(*host), host->bytes()}, host};

@@ -69,8 +69,7 @@ class HeaderParser {
     expect("(");
     NpyField field{.name = string()};
     expect(",");
-    if (peek("["))
-      fail<DtypeError>("{}: the field {} has fields of its own", file_.source, in_quotes(field.name));
+    if (peek("[")) fail<DtypeError>("{}: the field {} has fields of its own", file_.source, in_quotes(field.name));
     field.type = element_type(/*may_be_padding=*/field.name.empty());
     if (accept(",")) {
       for (const Index size : sizes()) field.count = claimed_product(field.count, size, file_);
@@ -86,8 +85,8 @@ class HeaderParser {
       const ElementType type{code[1], claimed_product(size, code[1] == 'U' ? 4 : 1, file_), code[0] == '>'};
       if (type.is_supported() || (may_be_padding && type.kind == 'V')) return type;
     }
-    fail<DtypeError>("{} holds values of type {}; convert them to real numbers or text with astype()",
-                     file_.source, in_quotes(code));
+    fail<DtypeError>("{} holds values of type {}; convert them to real numbers or text with astype()", file_.source,
+                     in_quotes(code));
   }
 
   std::vector<Index> sizes() {
@@ -160,8 +159,7 @@ class HeaderParser {
 // Each field is a column, or several columns "name_0", "name_1" and so on if it is an array.
 std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& header) {
   if (header.shape.size() != 1) {
-    fail<ShapeError>("{} has records in {} dimensions; a table has them in one", data.source,
-                     header.shape.size());
+    fail<ShapeError>("{} has records in {} dimensions; a table has them in one", data.source, header.shape.size());
   }
   ArrayLayout layout{.rows = header.shape[0]};
   std::vector<std::string> names;
@@ -193,13 +191,11 @@ bool is_npy(const Bytes& bytes) { return bytes.view.starts_with(npy_magic); }
 std::unique_ptr<Table::Storage> read_npy(Bytes bytes) {
   const auto require_header = [&](std::size_t length) {
     if (bytes.view.size() >= length) return;
-    fail<DataError>("{} is cut short: it ends within its header, at byte {}", bytes.source,
-                    bytes.view.size());
+    fail<DataError>("{} is cut short: it ends within its header, at byte {}", bytes.source, bytes.view.size());
   };
   require_header(12);
   const int version = static_cast<unsigned char>(bytes.view[6]);
-  if (version < 1 || version > 3)
-    fail<DataError>("{} has the unknown .npy version {}", bytes.source, version);
+  if (version < 1 || version > 3) fail<DataError>("{} has the unknown .npy version {}", bytes.source, version);
   const std::size_t start = version == 1 ? 10 : 12;
   std::uint32_t length = 0;
   std::memcpy(&length, &bytes.view[8], start - 8);

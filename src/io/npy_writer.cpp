@@ -81,8 +81,7 @@ std::string python_string(std::string_view text) {
 }
 
 std::string npy_header(std::string_view description, std::string_view shape) {
-  std::string dictionary =
-      fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}), }}", description, shape);
+  std::string dictionary = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}), }}", description, shape);
   // Version 3 allows UTF-8 and a long header; version 1 is read by more programs.
   const bool is_plain =
       dictionary.size() < 65000 && std::ranges::all_of(dictionary, [](char c) { return (c & 0x80) == 0; });
@@ -106,8 +105,7 @@ class NpyWriter final : public BlockWriter {
     for (std::size_t i = 0; i < block.size(); ++i) {
       const PartEncoder& encoder = encoders_.emplace_back(parts_[i], block[i]);
       row_bytes_ += encoder.row_bytes();
-      fields += fmt::format("({}, '{}', ({})), ", python_string(parts_[i].name), encoder.type(),
-                            encoder.row_shape());
+      fields += fmt::format("({}, '{}', ({})), ", python_string(parts_[i].name), encoder.type(), encoder.row_shape());
     }
     file_.write(block.size() == 1 ? npy_header(python_string(encoders_[0].type()),
                                                fmt::format("{},{}", rows_, encoders_[0].row_shape()))
@@ -147,8 +145,7 @@ class NpyWriter final : public BlockWriter {
 // The parts arrive side by side but lie one after another, so each waits in a file that is never committed.
 class NpzWriter final : public BlockWriter {
  public:
-  NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts)
-      : path_(path), file_(path) {
+  NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) : path_(path), file_(path) {
     if (file_.temporary_path().empty()) fail_to_write("a .npz must be a regular file");
     for (const ResultPart& part : parts) {
       names_.push_back(part.name + ".npy");
@@ -175,8 +172,8 @@ class NpzWriter final : public BlockWriter {
 
  private:
   void pack(const fs::path& path) const {
-    std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
-        zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
+    std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr),
+                                                     zip_discard);
     if (!archive) fail_to_write(system_error_text());
     for (std::size_t i = 0; i < members_.size(); ++i) {
       zip_source_t* source = zip_source_file(archive.get(), members_[i]->temporary_path().c_str(), 0, -1);
@@ -209,8 +206,7 @@ std::unique_ptr<BlockWriter> create_npy(const fs::path& path, Index rows, std::v
   return std::make_unique<NpyWriter>(path, rows, std::move(parts));
 }
 
-std::unique_ptr<BlockWriter> create_npz(const fs::path& path, Index rows,
-                                        const std::vector<ResultPart>& parts) {
+std::unique_ptr<BlockWriter> create_npz(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) {
   return std::make_unique<NpzWriter>(path, rows, parts);
 }
 

@@ -26,8 +26,7 @@ void refuse_other_formats(const Bytes& bytes) {
   }};
   for (const auto& [magic, description] : formats) {
     if (bytes.view.starts_with(magic)) {
-      fail<DataError>("{} is {}, which Tandem does not read; save the table as CSV or .npy", bytes.source,
-                      description);
+      fail<DataError>("{} is {}, which Tandem does not read; save the table as CSV or .npy", bytes.source, description);
     }
   }
 }
@@ -69,8 +68,8 @@ Table read_labels(const std::filesystem::path& path, const Table& data, const Te
     if (has_words) storage = parse(bytes, {.encoding = options.encoding, .header = storage->names.empty()});
   }
   if (storage->rows != data.file_rows()) {
-    fail<ShapeError>("{} has {}, but {} has {}", storage->source, counted(storage->rows, "row"),
-                     data.source(), data.file_rows());
+    fail<ShapeError>("{} has {}, but {} has {}", storage->source, counted(storage->rows, "row"), data.source(),
+                     data.file_rows());
   }
   std::vector<Index> rows(data.rows());
   for (Index row = 0; row < data.rows(); ++row) rows[row] = data.file_row(row);

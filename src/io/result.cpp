@@ -20,8 +20,8 @@ class CheckedWriter final : public ResultWriter {
 
   void write(Index first_row, std::span<const Matrix> block) override {
     if (block.size() != parts_.size() || first_row != written_ || block[0].rows() > rows_ - written_) {
-      fail<ShapeError>("ResultWriter::write: expected {} from row {} of {}",
-                       counted(std::ssize(parts_), "part"), written_, rows_);
+      fail<ShapeError>("ResultWriter::write: expected {} from row {} of {}", counted(std::ssize(parts_), "part"),
+                       written_, rows_);
     }
     const bool is_first = shapes_.empty();
     for (std::size_t i = 0; i < block.size(); ++i) {
@@ -96,8 +96,7 @@ void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
   std::error_code absent;
   // Opening a pipe to try it would end its reader's input.
   if (fs::is_other(path, absent)) return;
-  if (std::ranges::any_of(inputs,
-                          [&](const fs::path& input) { return fs::equivalent(input, path, absent); })) {
+  if (std::ranges::any_of(inputs, [&](const fs::path& input) { return fs::equivalent(input, path, absent); })) {
     fail<OptionError>("{} is also an input; choose another name for the output", path.string());
   }
   const OutputFile trial(path);

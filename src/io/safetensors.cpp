@@ -58,9 +58,8 @@ std::string dump(const Json& json) {
 std::string frame(Json header, Index data_bytes) {
   // The header holds the count of checksums, and its own length decides that count.
   for (Index count = 1;;) {
-    header["checksums"] = {{"dtype", "U32"},
-                           {"shape", Json::array({count})},
-                           {"data_offsets", {data_bytes, data_bytes + 4 * count}}};
+    header["checksums"] = {
+        {"dtype", "U32"}, {"shape", Json::array({count})}, {"data_offsets", {data_bytes, data_bytes + 4 * count}}};
     std::string text = dump(header);
     const Index length = round_up(length_bytes + std::ssize(text), 64) - length_bytes;
     if (length > max_header_bytes) fail<DataError>("the names and labels take {}", describe_bytes(length));
@@ -83,8 +82,7 @@ class Reader {
     std::memcpy(&length, file_.view.data(), length_bytes);
     data_start_ = length_bytes + length;
     if (data_start_ > std::ssize(file_.view)) {
-      fail<DataError>("{} is cut short: it ends within its header, at byte {}", file_.source,
-                      file_.view.size());
+      fail<DataError>("{} is cut short: it ends within its header, at byte {}", file_.source, file_.view.size());
     }
     const Json header = Json::parse(file_.view.substr(length_bytes, length));
 
@@ -105,8 +103,8 @@ class Reader {
       fail<DataError>("{} is a safetensors file that Tandem did not write", file_.source);
     }
     if (metadata["format_version"] != std::to_string(format_version)) {
-      fail<DataError>("{} has format version {}, and this Tandem reads only version {}; use a newer one",
-                      file_.source, in_quotes(metadata["format_version"]), format_version);
+      fail<DataError>("{} has format version {}, and this Tandem reads only version {}; use a newer one", file_.source,
+                      in_quotes(metadata["format_version"]), format_version);
     }
     metadata.erase("format");
     metadata.erase("format_version");
@@ -133,8 +131,8 @@ class Reader {
     const std::string_view data = file_.view.substr(data_start_);
     if (begin > end) fail_header();
     if (end > std::ssize(data)) {
-      fail<DataError>("{} is cut short: its header calls for {} bytes of data, but {} follow", file_.source,
-                      end, data.size());
+      fail<DataError>("{} is cut short: its header calls for {} bytes of data, but {} follow", file_.source, end,
+                      data.size());
     }
     return data.substr(begin, end - begin);
   }
@@ -154,16 +152,13 @@ class Reader {
   }
 
   std::pair<Index, Index> pair_of(const Json& json) const {
-    if (json.size() != 2 || !json.at(0).is_number_unsigned() || !json.at(1).is_number_unsigned())
-      fail_header();
+    if (json.size() != 2 || !json.at(0).is_number_unsigned() || !json.at(1).is_number_unsigned()) fail_header();
     const std::pair<Index, Index> pair(json[0].get<Index>(), json[1].get<Index>());
     if (pair.first < 0 || pair.second < 0) fail_header();
     return pair;
   }
 
-  [[noreturn]] void fail_header() const {
-    fail<DataError>("{} is damaged: its header makes no sense", file_.source);
-  }
+  [[noreturn]] void fail_header() const { fail<DataError>("{} is damaged: its header makes no sense", file_.source); }
 
   const Bytes& file_;
   Index data_start_ = 0;

@@ -34,16 +34,14 @@ std::optional<double> parse_number(std::string_view text, char decimal) {
   if (text.empty()) return std::nullopt;
   double value = 0;
   const char* const end = std::to_address(text.end());
-  const auto result =
-      fast_float::from_chars_advanced(std::to_address(text.begin()), end, value,
-                                      fast_float::parse_options(fast_float::chars_format::general, decimal));
+  const auto result = fast_float::from_chars_advanced(
+      std::to_address(text.begin()), end, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
   return result.ec != std::errc::invalid_argument && result.ptr == end ? std::optional(value) : std::nullopt;
 }
 
 bool means_missing(std::string_view text) {
-  static constexpr std::array<std::string_view, 14> marks = {"",      "?",     "NA",     "N/A",     "NaN",
-                                                             "null",  "\\N",   "#N/A",   "#DIV/0!", "#VALUE!",
-                                                             "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+  static constexpr std::array<std::string_view, 14> marks = {
+      "", "?", "NA", "N/A", "NaN", "null", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
   return std::ranges::any_of(marks, [&](std::string_view mark) { return equal_ignoring_case(text, mark); });
 }
 

@@ -22,8 +22,7 @@ class BlockWriter {
 };
 
 std::unique_ptr<BlockWriter> create_csv(const std::filesystem::path& path, std::vector<ResultPart> parts);
-std::unique_ptr<BlockWriter> create_npy(const std::filesystem::path& path, Index rows,
-                                        std::vector<ResultPart> parts);
+std::unique_ptr<BlockWriter> create_npy(const std::filesystem::path& path, Index rows, std::vector<ResultPart> parts);
 std::unique_ptr<BlockWriter> create_npz(const std::filesystem::path& path, Index rows,
                                         const std::vector<ResultPart>& parts);
 

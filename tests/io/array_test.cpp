@@ -15,8 +15,7 @@ class ArrayFile : public FileTest {
     const T least = std::is_signed_v<T> ? -100 : 0;
     for (const bool is_big_endian : {false, true}) {
       const std::string description = (is_big_endian ? "'>" : "'<") + code + "'";
-      const Table read =
-          table(npy_file(description, "(2, 2)", raw_bytes<T>({least, 1, 2, 127}, is_big_endian)));
+      const Table read = table(npy_file(description, "(2, 2)", raw_bytes<T>({least, 1, 2, 127}, is_big_endian)));
       EXPECT_THAT(numbers_of(read), ElementsAre(least, 1, 2, 127)) << description;
       EXPECT_EQ(read.dtype(), dtype) << description;
       EXPECT_EQ(read.text(1, 1), "127") << description;
@@ -64,9 +63,8 @@ TEST_F(ArrayFile, NativeRealsAreReadInPlaceAndOutliveTheTable) {
 TEST_F(ArrayFile, RecordsAreRowsWithNamedColumns) {
   const std::string record = std::string("QSO\0\0", 5) + raw_bytes<double>({0.5}) + "pad" +
                              raw_bytes<std::int16_t>({7, 8}) + raw_bytes<char32_t>({U'é', U'€'});
-  const Table read =
-      table(npy_file("[('kind', '|S5'), ('z', '<f8'), ('', '|V3'), ('at', '<i2', (2,)), ('sign', '<U2')]",
-                     "(2,)", record + record));
+  const Table read = table(npy_file(
+      "[('kind', '|S5'), ('z', '<f8'), ('', '|V3'), ('at', '<i2', (2,)), ('sign', '<U2')]", "(2,)", record + record));
   EXPECT_THAT(read.names(), ElementsAre("kind", "z", "at_0", "at_1", "sign"));
   EXPECT_THAT(numbers_of(read.select_columns({1, 3})), ElementsAre(0.5, 8, 0.5, 8));
   EXPECT_EQ(read.text(1, 0), "QSO");
@@ -80,8 +78,7 @@ TEST_F(ArrayFile, IdxIsReadPlainOrPacked) {
     EXPECT_TRUE(table(content).holds_images());
   }
   EXPECT_FALSE(table(images).select_columns({1}).holds_images());
-  EXPECT_THAT(numbers_of(table(idx_file(0x0d, {2}, raw_bytes<float>({1.5, -2}, true)))),
-              ElementsAre(1.5, -2));
+  EXPECT_THAT(numbers_of(table(idx_file(0x0d, {2}, raw_bytes<float>({1.5, -2}, true)))), ElementsAre(1.5, -2));
 }
 
 TEST_F(ArrayFile, DamageIsNamed) {

@@ -18,8 +18,7 @@ TEST_F(Choose, ColumnsByNameNumberAndRange) {
   EXPECT_TRUE(throws<DataError>([&] { find_columns(read, {"Ra"}); }, "columns 1 and 2 are both named 'Ra'"));
   for (const char* absent : {"mass", "5", "-6", "3:9", "2:2", ""}) {
     EXPECT_FALSE(has_column(read, absent));
-    EXPECT_TRUE(
-        throws<DataError>([&] { find_columns(read, {absent}); }, "named 'id', 'ra', 'RA', 'dec', 'kind'"));
+    EXPECT_TRUE(throws<DataError>([&] { find_columns(read, {absent}); }, "named 'id', 'ra', 'RA', 'dec', 'kind'"));
   }
 }
 
@@ -27,8 +26,7 @@ TEST_F(Choose, FeaturesAreWhatHasNoOtherUse) {
   const Table read = table(stars);
   EXPECT_THAT(choose_features(read, {.ignore = {"RA"}, .keep = {"id"}, .target = {"kind"}}).names(),
               ElementsAre("ra", "dec"));
-  EXPECT_THAT(choose_features(read, {.columns = {"dec", "0:2"}, .keep = {"id"}}).names(),
-              ElementsAre("dec", "ra"));
+  EXPECT_THAT(choose_features(read, {.columns = {"dec", "0:2"}, .keep = {"id"}}).names(), ElementsAre("dec", "ra"));
   EXPECT_TRUE(throws<DataError>([&] { choose_features(read, {.ignore = {":"}}); }, "no column left"));
 }
 

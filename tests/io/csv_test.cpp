@@ -88,6 +88,12 @@ TEST_F(Csv, ACommentWithTooFewNamesIsReportedAndNotUsed) {
   EXPECT_THAT(read.notes(), ElementsAre(HasSubstr("2 names for 3 columns")));
 }
 
+TEST_F(Csv, WhatMayNotBeDataIsReported) {
+  EXPECT_THAT(table("Sales\nshop,x\na,1\n#b,2\nc,3\nTotal,4\n").notes(),
+              ElementsAre("skipped 1 line above the header", "skipped 1 comment line among the data",
+                          HasSubstr("starts with 'Total'")));
+}
+
 TEST_F(Csv, QuotedTextKeepsItsSeparatorsQuotesAndLines) {
   const Table read = table("name,x\n\"a, \"\"b\"\"\nc\",1\n5\" nail,2\n\"#3\",3\n");
   ASSERT_EQ(read.rows(), 3);
@@ -167,8 +173,7 @@ TEST_F(Csv, TheCountOfRowsShowsWhetherLabelsHaveAHeading) {
     ASSERT_EQ(labels.rows(), 2);
     EXPECT_EQ(labels.text(0, 0), "big dog");
   }
-  EXPECT_TRUE(
-      throws<ShapeError>([&] { read_labels(file("labels", "1\n2\n3\n4\n"), data); }, "has 4 rows, but"));
+  EXPECT_TRUE(throws<ShapeError>([&] { read_labels(file("labels", "1\n2\n3\n4\n"), data); }, "has 4 rows, but"));
 }
 
 }  // namespace

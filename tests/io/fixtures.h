@@ -53,9 +53,7 @@ class FileTest : public testing::Test {
   TemporaryFolder folder_;
 };
 
-inline std::vector<double> numbers_of(const RowSource& source) {
-  return read_all(source).to_vector<double>();
-}
+inline std::vector<double> numbers_of(const RowSource& source) { return read_all(source).to_vector<double>(); }
 
 template <class T>
 std::string raw_bytes(const std::vector<T>& values, bool is_big_endian = false) {
@@ -69,13 +67,12 @@ std::string raw_bytes(const std::vector<T>& values, bool is_big_endian = false) 
 
 inline std::string npy_file(const std::string& description, const std::string& shape, const std::string& data,
                             bool is_fortran_order = false) {
-  std::string header = "{'descr': " + description +
-                       ", 'fortran_order': " + (is_fortran_order ? "True" : "False") + ", 'shape': " + shape +
-                       ", }";
+  std::string header = "{'descr': " + description + ", 'fortran_order': " + (is_fortran_order ? "True" : "False") +
+                       ", 'shape': " + shape + ", }";
   while ((header.size() + 11) % 64 != 0) header += ' ';
   header += '\n';
-  return std::string("\x93NUMPY\1\0", 8) +
-         raw_bytes<std::uint16_t>({static_cast<std::uint16_t>(header.size())}) + header + data;
+  return std::string("\x93NUMPY\1\0", 8) + raw_bytes<std::uint16_t>({static_cast<std::uint16_t>(header.size())}) +
+         header + data;
 }
 
 inline std::string idx_file(char type, const std::vector<std::uint32_t>& shape, const std::string& data) {

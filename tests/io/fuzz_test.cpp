@@ -71,8 +71,7 @@ void use_table(const std::filesystem::path& path) {
 class Fuzz : public FileTest {
  protected:
   // `finish` is applied to a file after the damage.
-  void fuzz(const std::vector<std::string>& samples,
-            const std::function<void(const std::filesystem::path&)>& use,
+  void fuzz(const std::vector<std::string>& samples, const std::function<void(const std::filesystem::path&)>& use,
             const std::function<void(std::string&)>& finish = {}) const {
     Random random(1);
     Index refused = 0;

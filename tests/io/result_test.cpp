@@ -35,10 +35,8 @@ class Result : public FileTest {
 };
 
 std::string member_of(const std::filesystem::path& path, const char* name) {
-  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_CHECKCONS, nullptr),
-                                                         zip_discard);
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen(archive.get(), name, 0),
-                                                                 zip_fclose);
+  const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_CHECKCONS, nullptr), zip_discard);
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(zip_fopen(archive.get(), name, 0), zip_fclose);
   std::string content(4096, '\0');
   content.resize(zip_fread(member.get(), content.data(), content.size()));
   return content;
@@ -57,14 +55,12 @@ TEST_F(Result, AnyNumberReadsBackExactly) {
 }
 
 TEST_F(Result, CsvHasAHeadingForEachColumn) {
-  EXPECT_EQ(read_file(write("out.csv", {{"i", {"a", "b"}}, {"d"}}, {indices, distances})),
-            "a,b,d\n1,2,0.1\n3,4,2\n");
+  EXPECT_EQ(read_file(write("out.csv", {{"i", {"a", "b"}}, {"d"}}, {indices, distances})), "a,b,d\n1,2,0.1\n3,4,2\n");
   EXPECT_EQ(read_file(write("none.csv", {{"i"}}, {indices.slice(0, 0)})), "i_0,i_1\n");
 }
 
 TEST_F(Result, TextStaysText) {
-  const Table texts(
-      std::vector<std::string>{"a,b", "say \"hi\"", "=1+1", "@me", "-3.5", "-x", "#1", "", "007"});
+  const Table texts(std::vector<std::string>{"a,b", "say \"hi\"", "=1+1", "@me", "-3.5", "-x", "#1", "", "007"});
   const Matrix rows(texts.rows(), 1, Dtype::int64);
   rows.generate([](Index row, Index) { return static_cast<double>(row); });
   EXPECT_EQ(read_file(write("out.csv", {{.name = "+name", .texts = texts}}, {rows})),

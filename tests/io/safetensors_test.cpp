@@ -16,9 +16,7 @@ class Safetensors : public FileTest {
     write_safetensors(path("saved"), content);
     return read_file(path("saved"));
   }
-  TensorFile opened(std::string_view bytes) const {
-    return read_safetensors(load_bytes(file("copy", bytes)));
-  }
+  TensorFile opened(std::string_view bytes) const { return read_safetensors(load_bytes(file("copy", bytes))); }
 
   const TensorFile small{{{"note", "größe \"x\"\n"}},
                          {{"a", Matrix(1, 3, std::vector<float>{1, 2, 3})},

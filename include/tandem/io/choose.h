@@ -25,8 +25,7 @@ struct ColumnChoice {
 Table choose_features(const Table& table, const ColumnChoice& choice);
 
 // The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
-Table choose_rows(const Table& table, std::string_view range,
-                  const std::vector<std::string>& conditions = {});
+Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {});
 
 // What it takes to find a table's columns in another file.
 struct ColumnKeys {

@@ -52,7 +52,7 @@ class Table final : public RowSource {
   const std::string& source() const;
   // "CSV, separated by semicolons, with a header"
   const std::string& format() const;
-  // What was passed over in reading, a sentence each.
+  // What was passed over or looks doubtful, a sentence each.
   const std::vector<std::string>& notes() const;
   // Empty if the columns have no names.
   std::vector<std::string> names() const;
