@@ -232,12 +232,13 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
     if (options.header != false && !sample.comments.empty()) take_names_from_comments(sample, layout);
     if (options.header != true || !layout.names.empty()) return layout;
   }
-  const Line& top = lines[header.value_or(0)];
+  const Index titles = header.value_or(0);
+  const Line& top = lines[titles];
   layout.names = names_in(top);
   layout.cols = top.width();
   layout.first_row = top.next;
   layout.notes.clear();
-  if (header > 0) layout.notes.push_back(fmt::format("skipped {} above the header", counted(*header, "line")));
+  if (titles > 0) layout.notes.push_back(fmt::format("skipped {} above the header", counted(titles, "line")));
   return layout;
 }
 

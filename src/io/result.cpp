@@ -1,6 +1,7 @@
 #include "tandem/io/result.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/fail.h"
@@ -61,8 +62,8 @@ class CheckedWriter final : public ResultWriter {
 // A kept column may be called "prediction" too.
 void make_names_unique(std::vector<ResultPart>& parts) {
   std::set<std::string> taken;
-  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-    while (!taken.insert(part->name).second) part->name += '_';
+  for (ResultPart& part : std::views::reverse(parts)) {
+    while (!taken.insert(part.name).second) part.name += '_';
   }
 }
 
