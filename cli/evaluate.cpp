@@ -22,8 +22,7 @@ class EvaluateCommand final : public Command {
   }
 
   void run() override {
-    if (!labels_.empty() && !data_.choice.target.empty())
-      throw OptionError("give either --target or --labels");
+    if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
     const Model saved = Model::load(model_path_);
     const Examples examples = find_examples(data_.read(path_, console_), data_.choice, saved.features(),
                                             saved.targets(), labels_, "--labels", data_.text);

@@ -19,9 +19,7 @@ void add_table(Report& report, const Table& table) {
   std::vector<Report::Fields> rows;
   for (Index col = 0; col < table.cols(); ++col) {
     const ColumnSummary& column = summaries[col];
-    const auto if_any = [&](double value) {
-      return column.numbers > 0 ? Report::Value(value) : Report::Value();
-    };
+    const auto if_any = [&](double value) { return column.numbers > 0 ? Report::Value(value) : Report::Value(); };
     rows.push_back({{"column", table.file_columns()[col]},
                     {"name", names[col]},
                     {"type", type_of(column)},

@@ -9,8 +9,8 @@
 namespace tandem::cli {
 
 // A part of a result for each of the table's `columns`, which copies its text. Returns how many there are.
-inline Index add_kept_parts(std::vector<ResultPart>& parts, const Table& table,
-                            const std::vector<std::string>& columns, const std::string& prefix) {
+inline Index add_kept_parts(std::vector<ResultPart>& parts, const Table& table, const std::vector<std::string>& columns,
+                            const std::string& prefix) {
   const std::vector<Index> found = find_columns(table, columns);
   for (const Index col : found) {
     const Table column = table.select_columns({col});

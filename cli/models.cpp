@@ -11,8 +11,8 @@ Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& k
 }
 
 Examples find_examples(const Table& table, const ColumnChoice& choice, const ColumnKeys& features,
-                       const ColumnKeys& targets, const std::filesystem::path& labels,
-                       const std::string& labels_option, const TextOptions& text) {
+                       const ColumnKeys& targets, const std::filesystem::path& labels, const std::string& labels_option,
+                       const TextOptions& text) {
   const Table inputs = find_features(table, choice, features);
   if (!labels.empty()) return {inputs, read_labels(labels, table, text)};
   if (!choice.target.empty()) return {inputs, table.select_columns(find_columns(table, choice.target))};

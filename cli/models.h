@@ -17,8 +17,8 @@ Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& k
 // The targets are in the file `labels` if there is one, else where `choice` says, else where `targets` were.
 // `labels_option` is the option that gives such a file.
 Examples find_examples(const Table& table, const ColumnChoice& choice, const ColumnKeys& features,
-                       const ColumnKeys& targets, const std::filesystem::path& labels,
-                       const std::string& labels_option, const TextOptions& text);
+                       const ColumnKeys& targets, const std::filesystem::path& labels, const std::string& labels_option,
+                       const TextOptions& text);
 
 void add_model(Report& report, const Model& model);
 void add_score(Report& report, const std::string& prefix, const Score& score);

@@ -23,9 +23,7 @@ struct Side {
 class NeighborWriter final : public RowSink {
  public:
   NeighborWriter(const std::filesystem::path& path, const Side& reference, const Side& queries, Index k)
-      : reference_(reference.table),
-        queries_(queries.table),
-        is_csv_(result_format(path) == ResultFormat::csv) {
+      : reference_(reference.table), queries_(queries.table), is_csv_(result_format(path) == ResultFormat::csv) {
     std::vector<ResultPart> parts;
     if (is_csv_) {
       parts = {{"query"}, {"rank"}, {"row"}, {"distance"}};
@@ -56,8 +54,7 @@ class NeighborWriter final : public RowSink {
     const Index lines = indices.rows() * per_query;
     const std::span<const Index> neighbors = indices.values<Index>();
     const auto query_of = [&](Index line) { return first_query + line / per_query; };
-    const Matrix rows =
-        index_column(indices.size(), [&](Index i) { return reference_.file_row(neighbors[i]); });
+    const Matrix rows = index_column(indices.size(), [&](Index i) { return reference_.file_row(neighbors[i]); });
 
     std::vector<Matrix> parts;
     if (is_csv_) {
@@ -82,19 +79,16 @@ class NeighborWriter final : public RowSink {
 class NeighborsCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("REFERENCE", "The rows to search among (text, .npy or IDX; - is standard input)",
-                    reference_path_);
-    parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)",
-                             query_path_);
+    parser.argument("REFERENCE", "The rows to search among (text, .npy or IDX; - is standard input)", reference_path_);
+    parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)", query_path_);
     parser.option("-k", "N", "Neighbours for each query (default: 10)", k_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
-    parser.option("--algorithm", "NAME", "auto (the default), kd_tree or brute; all give the same rows",
-                  algorithm_, parse_neighbor_algorithm);
+    parser.option("--algorithm", "NAME", "auto (the default), kd_tree or brute; all give the same rows", algorithm_,
+                  parse_neighbor_algorithm);
     parser.option("--scale", "NAME", "none (the default), standard or image, by the reference rows", scale_,
                   parse_scale);
     parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
-    parser.option("--query-columns", "COLUMNS", "The queries' features (default: as the reference's)",
-                  query_columns_);
+    parser.option("--query-columns", "COLUMNS", "The queries' features (default: as the reference's)", query_columns_);
     parser.option("--query-rows", "A:B", "Only these rows of the queries", query_rows_);
     data_.declare(parser);
     declare_compute(parser, compute_, "the data's own");
@@ -114,16 +108,14 @@ class NeighborsCommand final : public Command {
     console_.check_table_output(output_, {reference_path_, query_path_});
     const auto [reference, queries] = read_sides();
 
-    const bool is_double =
-        reference.features.dtype() == Dtype::float64 || queries.features.dtype() == Dtype::float64;
+    const bool is_double = reference.features.dtype() == Dtype::float64 || queries.features.dtype() == Dtype::float64;
     const Dtype dtype = compute_.dtype.value_or(is_double ? Dtype::float64 : Dtype::float32);
-    const Device device = open_device(
-        compute_, dtype,
-        search_operations(reference.table.rows(), reference.features.cols(), queries.table.rows(), k_));
+    const Device device =
+        open_device(compute_, dtype,
+                    search_operations(reference.table.rows(), reference.features.cols(), queries.table.rows(), k_));
     const Scaling scaling = fit_scaling(reference.features, scale_);
     // to() brings rows that are already on the CPU under the device's budget.
-    const NeighborIndex index(read_all(*scaled(reference.features, scaling, dtype), device).to(device),
-                              algorithm_);
+    const NeighborIndex index(read_all(*scaled(reference.features, scaling, dtype), device).to(device), algorithm_);
     {
       defer_interrupts();
       NeighborWriter writer(output_, reference, queries, k_);
@@ -148,12 +140,10 @@ class NeighborsCommand final : public Command {
  private:
   std::pair<Side, Side> read_sides() const {
     const Table reference = data_.read(reference_path_, console_);
-    const Table queries =
-        query_path_.empty() ? reference : data_.read_other(query_path_, query_rows_, console_);
+    const Table queries = query_path_.empty() ? reference : data_.read_other(query_path_, query_rows_, console_);
     if (const Index available = reference.rows() - (query_path_.empty() ? 1 : 0); k_ > available) {
       throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", k_, reference.source(),
-                                   std::max<Index>(available, 0),
-                                   query_path_.empty() ? "other rows" : "rows"));
+                                   std::max<Index>(available, 0), query_path_.empty() ? "other rows" : "rows"));
     }
 
     // A kept column may be in either table. One that is in neither is reported as the reference's.
@@ -170,8 +160,8 @@ class NeighborsCommand final : public Command {
     if (query_columns_.empty()) return match_columns(queries, column_keys(features));
     Table chosen = queries.select_columns(find_columns(queries, query_columns_));
     if (chosen.cols() == features.cols()) return chosen;
-    throw ShapeError(fmt::format("--query-columns gives {}, but {} has {} features", chosen.cols(),
-                                 features.source(), features.cols()));
+    throw ShapeError(fmt::format("--query-columns gives {}, but {} has {} features", chosen.cols(), features.source(),
+                                 features.cols()));
   }
 
   std::filesystem::path reference_path_;

@@ -7,8 +7,7 @@
 namespace tandem::cli {
 namespace {
 
-CLI::Option* add_path(CLI::App& app, const std::string& name, const std::string& help,
-                      std::filesystem::path& to) {
+CLI::Option* add_path(CLI::App& app, const std::string& name, const std::string& help, std::filesystem::path& to) {
   return app.add_option(
       name,
       [&to](const CLI::results_t& texts) {
@@ -34,8 +33,7 @@ void Parser::flag(const std::string& name, const std::string& help, const std::f
   app_.add_flag_callback(name, set, help)->group(section_);
 }
 
-void Parser::option(const std::string& name, const std::string& value, const std::string& help,
-                    const Take& take) {
+void Parser::option(const std::string& name, const std::string& value, const std::string& help, const Take& take) {
   const auto take_all = [name, take](const CLI::results_t& texts) {
     try {
       for (const std::string& text : texts) take(text);
@@ -75,8 +73,7 @@ Command* parse_command_line(int argc, const char* const* argv, const std::vector
   for (const NamedCommand& named : commands) {
     if (app.got_subcommand(named.name)) return named.command.get();
   }
-  const std::string problem =
-      argc > 1 ? "'" + std::string(argv[1]) + "' is no command" : "a command is needed";
+  const std::string problem = argc > 1 ? "'" + std::string(argv[1]) + "' is no command" : "a command is needed";
   throw OptionError(problem + "; choose from " + names + ", or see `tandem --help`");
 }
 

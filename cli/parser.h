@@ -72,8 +72,7 @@ class Parser {
   }
 
   template <class T, class Parse>
-  void option(const std::string& name, const std::string& value, const std::string& help, T& to,
-              Parse parse) {
+  void option(const std::string& name, const std::string& value, const std::string& help, T& to, Parse parse) {
     option(name, value, help, [&to, parse](const std::string& text) { to = parse(text); });
   }
 

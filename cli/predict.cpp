@@ -29,8 +29,7 @@ class PredictionWriter final : public RowSink {
   }
 
   void write(Index first_row, std::span<const Matrix> predicted) override {
-    std::vector<Matrix> parts(kept_,
-                              index_column(predicted[0].rows(), [&](Index i) { return first_row + i; }));
+    std::vector<Matrix> parts(kept_, index_column(predicted[0].rows(), [&](Index i) { return first_row + i; }));
     parts.insert(parts.end(), predicted.begin(), predicted.end());
     writer_->write(first_row, parts);
   }

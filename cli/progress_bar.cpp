@@ -57,8 +57,8 @@ void ProgressBar::draw(const Progress& progress) {
   const std::string filled(std::clamp<Index>(cells * progress.done / progress.total, 0, cells), '#');
   std::string line = fmt::format("{} [{:.<{}}] {}/{}", phase_, filled, cells, progress.done, progress.total);
   if (progress.done > done_at_start_) {
-    const double pace = std::chrono::duration<double>(now - phase_start_).count() /
-                        static_cast<double>(progress.done - done_at_start_);
+    const double pace =
+        std::chrono::duration<double>(now - phase_start_).count() / static_cast<double>(progress.done - done_at_start_);
     line += fmt::format("  {} left", clock_text(pace * static_cast<double>(progress.total - progress.done)));
   }
   if (progress.loss) line += fmt::format("  loss {:.4g}", *progress.loss);

@@ -33,8 +33,7 @@ struct ToText {
     const std::size_t shown = items.size() <= 30 ? items.size() : 10;
     std::string text;
     for (std::size_t i = 0; i < shown; ++i) text += (i == 0 ? "" : ", ") + (*this)(items[i]);
-    if (shown < items.size())
-      text += fmt::format(", ..., {} ({} in all)", (*this)(items.back()), items.size());
+    if (shown < items.size()) text += fmt::format(", ..., {} ({} in all)", (*this)(items.back()), items.size());
     return text;
   }
 };

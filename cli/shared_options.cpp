@@ -26,8 +26,7 @@ std::size_t parse_size(const std::string& text) {
     amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
     unit.erase(0, unit.substr(1) == "IB" ? 2 : 1);
   }
-  if ((unit.empty() || unit == "B") && amount >= 1 && amount < 0x1p63)
-    return static_cast<std::size_t>(amount);
+  if ((unit.empty() || unit == "B") && amount >= 1 && amount < 0x1p63) return static_cast<std::size_t>(amount);
   throw OptionError(fmt::format("'{}' is not a size, such as 512M or 2G", text));
 }
 
@@ -54,16 +53,14 @@ Table read_with_notes(const std::filesystem::path& path, const TextOptions& opti
 void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype) {
   parser.section("Running");
   parser.option("--device", "NAME", "auto (the default), cpu, cuda[:N] or opencl[:N]", options.device);
-  parser.option("--dtype", "TYPE", "float32 or float64 (default: " + default_dtype + ")", options.dtype,
-                parse_dtype);
+  parser.option("--dtype", "TYPE", "float32 or float64 (default: " + default_dtype + ")", options.dtype, parse_dtype);
   parser.flag("--tf32", "Allow matrix products of reduced precision on CUDA", options.tf32);
   parser.option("--threads", "N", "The CPU cores to use (default: all)", [](const std::string& text) {
     int threads = 0;
     assign(threads, text);
     set_thread_limit(threads);
   });
-  parser.option("--memory-limit", "SIZE", "The device memory to use, such as 2G", options.memory_limit,
-                parse_size);
+  parser.option("--memory-limit", "SIZE", "The device memory to use, such as 2G", options.memory_limit, parse_size);
   parser.flag("--profile", "Print the time spent in each operation", [] { set_profiling(true); });
 }
 
@@ -77,9 +74,7 @@ void Console::note(const std::string& sentence) const {
   if (!quiet) std::fputs(("tandem: " + sentence + '\n').c_str(), stderr);
 }
 
-void Console::print(const Report& report) const {
-  std::fputs((json ? report.json() : report.text()).c_str(), stdout);
-}
+void Console::print(const Report& report) const { std::fputs((json ? report.json() : report.text()).c_str(), stdout); }
 
 void Console::print_beside_table(const Report& report) const {
   if (json) {
@@ -102,8 +97,7 @@ bool Console::wants_bar(const std::filesystem::path& output) const {
 
 void DataOptions::declare(Parser& parser) {
   parser.section("Choosing data (a column is a name, a number from 0, or a range A:B without B)");
-  parser.option("--columns", "COLUMNS", "The features, such as a,b,3:9 (default: all others)",
-                choice.columns);
+  parser.option("--columns", "COLUMNS", "The features, such as a,b,3:9 (default: all others)", choice.columns);
   parser.option("--ignore", "COLUMNS", "Columns to leave out", choice.ignore);
   parser.option("--rows", "A:B", "Only these rows of the first table", rows);
   parser.option("--where", "COLUMN=VALUE", "Only the rows with this value; may be repeated",

@@ -30,8 +30,7 @@ struct Console {
   void print_beside_table(const Report& report) const;
 
   // Before the work: throws unless that table can be written to `output`.
-  void check_table_output(const std::filesystem::path& output,
-                          const std::vector<std::filesystem::path>& inputs) const;
+  void check_table_output(const std::filesystem::path& output, const std::vector<std::filesystem::path>& inputs) const;
   // A bar would be mixed up with a table on the same terminal.
   bool wants_bar(const std::filesystem::path& output = {}) const;
 };

@@ -21,8 +21,7 @@ void on_interrupt(int signal) {
   const std::int64_t now_ms = time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
   std::int64_t first_ms = 0;
   // `timeout` and batch systems send one request twice: to the process, and to its group.
-  const bool is_insistent =
-      !first_interrupt_ms.compare_exchange_strong(first_ms, now_ms) && now_ms - first_ms >= 1000;
+  const bool is_insistent = !first_interrupt_ms.compare_exchange_strong(first_ms, now_ms) && now_ms - first_ms >= 1000;
   if (!is_deferring || is_insistent) _exit(128 + signal);
   pending_status = 128 + signal;
 }

@@ -80,11 +80,10 @@ class TrainCommand final : public Command {
   void declare_network(Parser& parser) {
     parser.section("Network and solver");
     parser.option("--hidden", "SIZES", "The hidden layers (default: 64,64)", options_.hidden);
-    parser.option("--activation", "NAME", "Theirs: tanh (the default), relu, sigmoid or linear",
-                  options_.activation, parse_activation);
+    parser.option("--activation", "NAME", "Theirs: tanh (the default), relu, sigmoid or linear", options_.activation,
+                  parse_activation);
     parser.option("--net", "TEXT", "Instead, all layers: \"dense(64) tanh dense(10)\"", options_.net);
-    parser.option("--loss", "NAME", "squared or cross_entropy (default: by the task)", options_.loss,
-                  parse_loss);
+    parser.option("--loss", "NAME", "squared or cross_entropy (default: by the task)", options_.loss, parse_loss);
     parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", options_.l2);
     parser.option("--solver", "NAME", "irprop+ (also rprop and auto), irprop-, rprop+, rprop-, sgd or adam",
                   options_.solver);
@@ -111,8 +110,7 @@ class TrainCommand final : public Command {
                     }
                   });
     parser.option("--validation-labels", "FILE", "Their labels", validation_.labels);
-    parser.option("--patience", "N", "Stop after this many iterations without a better one",
-                  options_.patience);
+    parser.option("--patience", "N", "Stop after this many iterations without a better one", options_.patience);
     parser.option("--test", "FILE", "Rows to score the finished model on", test_.data);
     parser.option("--test-labels", "FILE", "Their labels", test_.labels);
   }
@@ -121,8 +119,7 @@ class TrainCommand final : public Command {
     if (data_.choice.target.empty() == labels_.empty()) {
       throw OptionError("say what to predict, with either --target COLUMNS or --labels FILE");
     }
-    if (output_.empty() || output_ == "-")
-      throw OptionError("say where to save the model, with -o MODEL.tandem");
+    if (output_.empty() || output_ == "-") throw OptionError("say where to save the model, with -o MODEL.tandem");
     for (const ExampleFiles& files : {validation_, test_}) {
       if (files.data.empty() && !files.labels.empty()) {
         throw OptionError(files.option + "-labels needs " + files.option + " FILE");

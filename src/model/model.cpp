@@ -60,8 +60,7 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
 
 // Calls take(first_row, predictions) for each block of rows.
 template <class Take>
-void predict_blocks(const Model::State& model, const Table& data, const PredictOptions& options,
-                    const Take& take) {
+void predict_blocks(const Model::State& model, const Table& data, const PredictOptions& options, const Take& take) {
   if (options.probabilities && model.coding.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
@@ -72,8 +71,7 @@ void predict_blocks(const Model::State& model, const Table& data, const PredictO
   });
 }
 
-Score score_classifier(const Model::State& model, const Examples& examples,
-                       const ProgressCallback& progress) {
+Score score_classifier(const Model::State& model, const Examples& examples, const ProgressCallback& progress) {
   const std::vector<Index> truth = encode_labels(examples.targets, model.coding.labels);
   Index correct = 0;
   predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {
@@ -143,16 +141,15 @@ const Network& Model::network() const { return state_->network; }
 
 Model Model::to(const ComputeOptions& options, Index rows) const {
   const Dtype dtype = options.dtype.value_or(network().dtype());
-  const double operations =
-      2 * static_cast<double>(rows) * static_cast<double>(network().parameters().size());
+  const double operations = 2 * static_cast<double>(rows) * static_cast<double>(network().parameters().size());
   return Model({state_->coding, state_->loss, network().to(open_device(options, dtype, operations), dtype)});
 }
 
 Predictions Model::predict(const Table& data, const PredictOptions& options) const {
   const Index outputs = state_->coding.outputs();
-  Predictions all{task() == Task::classify ? Matrix(data.rows(), 1, Dtype::int64)
-                                           : Matrix(data.rows(), outputs, Dtype::float64),
-                  options.probabilities ? Matrix(data.rows(), outputs, Dtype::float64) : Matrix()};
+  Predictions all{
+      task() == Task::classify ? Matrix(data.rows(), 1, Dtype::int64) : Matrix(data.rows(), outputs, Dtype::float64),
+      options.probabilities ? Matrix(data.rows(), outputs, Dtype::float64) : Matrix()};
   predict_blocks(*state_, data, options, [&](Index row, const Predictions& block) {
     all.values.copy_from(block.values, {.at = row});
     if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});

@@ -39,8 +39,7 @@ Moments moments_of(const T* values, Index rows, Index cols) {
   for (const T* row = values; row != end; row += cols) {
     for (Index col = 0; col < cols; ++col) moments.means[col] += static_cast<double>(row[col]) - values[col];
   }
-  for (Index col = 0; col < cols; ++col)
-    moments.means[col] = values[col] + moments.means[col] / moments.count;
+  for (Index col = 0; col < cols; ++col) moments.means[col] = values[col] + moments.means[col] / moments.count;
   for (const T* row = values; row != end; row += cols) {
     for (Index col = 0; col < cols; ++col) {
       const double gap = row[col] - moments.means[col];
@@ -122,8 +121,7 @@ Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& prog
   for (Index col = 0; col < data.cols(); ++col) {
     const double deviation = std::sqrt(moments.squares[col] / moments.count);
     if (!std::isfinite(deviation)) {
-      fail<DataError>("{}: the values in column {} are too large to scale", data.source(),
-                      data.file_columns()[col]);
+      fail<DataError>("{}: the values in column {} are too large to scale", data.source(), data.file_columns()[col]);
     }
     scaling.offsets[col] = moments.means[col];
     if (deviation > 0) scaling.divisors[col] = deviation;

@@ -25,8 +25,7 @@ RpropOptions rprop_method(const TrainOptions& options) {
                       in_quotes(options.solver));
   }
   if (options.learning_rate || options.batch_size) {
-    fail<OptionError>("a learning rate and a batch size are for the solvers sgd and adam, not {}",
-                      options.solver);
+    fail<OptionError>("a learning rate and a batch size are for the solvers sgd and adam, not {}", options.solver);
   }
   return method;
 }
@@ -59,8 +58,7 @@ std::string Solver::name() const {
 Summary Solver::run(SampledObjective& objective, Objective* validation, const Matrix& weights) const {
   Stopping stopping = stopping_;
   stopping.validation = validation;
-  return std::visit([&](const auto& method) { return minimize(objective, weights, method, stopping); },
-                    method_);
+  return std::visit([&](const auto& method) { return minimize(objective, weights, method, stopping); }, method_);
 }
 
 }  // namespace tandem

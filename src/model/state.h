@@ -18,9 +18,7 @@ struct Coding {
   std::vector<std::string> labels;  // For classifying.
 
   Index inputs() const { return std::ssize(features.positions); }
-  Index outputs() const {
-    return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions);
-  }
+  Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
 
   // The same examples with just the columns that this coding describes, in its order.
   Examples match(const Examples& examples) const;

@@ -39,8 +39,8 @@ std::vector<std::string> checked_labels(const Table& targets, const ColumnSummar
                     in_quotes(labels.front()));
   }
   if (count > 100 && count > targets.rows() / 2) {
-    fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count,
-                    targets.rows(), summary.texts == 0 ? "; for numbers, pass --task regress" : "");
+    fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count, targets.rows(),
+                    summary.texts == 0 ? "; for numbers, pass --task regress" : "");
   }
   return labels;
 }
@@ -96,8 +96,7 @@ Split split(const Examples& examples, const Coding& coding, const TrainOptions& 
   return {take(held, rows), take(0, held)};
 }
 
-Matrix upload(const Table& table, const Scaling& scaling, const Network& network,
-              const ProgressCallback& progress) {
+Matrix upload(const Table& table, const Scaling& scaling, const Network& network, const ProgressCallback& progress) {
   const std::unique_ptr<RowSource> source = scaled(table, scaling, network.dtype());
   Matrix all(table.rows(), table.cols(), network.dtype(), network.device(), table.source());
   for_each_block(table.rows(), table.cols(), "reading", progress,
@@ -110,15 +109,14 @@ Matrix encode_targets(const Table& targets, const Model::State& model) {
   if (coding.task == Task::regress) return upload(targets, coding.target_scaling, model.network, {});
   const std::vector<Index> codes = encode_labels(targets, coding.labels);
   if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
-    fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0),
-                    in_quotes(targets.text(row, 0)));
+    fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
   }
   const Matrix column = Matrix(targets.rows(), 1, codes).to(model.network.dtype()).to(model.network.device());
   return one_hot(column, coding.outputs());
 }
 
-std::unique_ptr<NetworkObjective> objective_for(const Examples& examples, const Model::State& model,
-                                                double l2, const ProgressCallback& progress) {
+std::unique_ptr<NetworkObjective> objective_for(const Examples& examples, const Model::State& model, double l2,
+                                                const ProgressCallback& progress) {
   const Matrix targets = encode_targets(examples.targets, model);
   const Matrix inputs = upload(examples.features, model.coding.scaling, model.network, progress);
   return std::make_unique<NetworkObjective>(model.network, inputs, targets, LossOptions{model.loss, l2});
@@ -132,9 +130,9 @@ Network start_network(const Coding& coding, Index rows, const Solver& solver, co
   const Dtype dtype = options.compute.dtype.value_or(Dtype::float32);
   Network network(text, coding.inputs(), dtype, open_device(options.compute, dtype, operations));
   if (network.outputs() != coding.outputs()) {
-    fail<OptionError>(
-        "the net has {}, but the data have {}; end it with dense({})", counted(network.outputs(), "output"),
-        counted(coding.outputs(), coding.task == Task::classify ? "label" : "target"), coding.outputs());
+    fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
+                      counted(network.outputs(), "output"),
+                      counted(coding.outputs(), coding.task == Task::classify ? "label" : "target"), coding.outputs());
   }
   network.initialize(options.seed);
   return network;
@@ -155,12 +153,10 @@ Training train(const Examples& examples, const TrainOptions& options) {
   Model::State model{coding, loss_for(coding.task, options),
                      start_network(coding, training.features.rows(), solver, options)};
 
-  const Scale scale =
-      options.scale.value_or(examples.features.holds_images() ? Scale::image : Scale::standard);
+  const Scale scale = options.scale.value_or(examples.features.holds_images() ? Scale::image : Scale::standard);
   model.coding.scaling = fit_scaling(training.features, scale, options.progress);
   if (coding.task == Task::regress) {
-    model.coding.target_scaling =
-        fit_scaling(training.targets, scale == Scale::none ? scale : Scale::standard);
+    model.coding.target_scaling = fit_scaling(training.targets, scale == Scale::none ? scale : Scale::standard);
   }
 
   const auto objective = objective_for(training, model, options.l2, options.progress);

@@ -25,8 +25,7 @@ class CliNeighbors : public ProgramTest {
     file("reference", sides[0]);
     file("queries", sides[1]);
     succeed("tandem neighbors reference queries --scale standard -o out.csv --ignore " + label_column);
-    const std::vector<double> tenth =
-        numbers_of(read_table(path("out.csv")).where(1, "9").select_columns({3}));
+    const std::vector<double> tenth = numbers_of(read_table(path("out.csv")).where(1, "9").select_columns({3}));
     return std::accumulate(tenth.begin(), tenth.end(), 0.0) / static_cast<double>(tenth.size());
   }
 };
@@ -55,14 +54,12 @@ TEST_F(CliNeighbors, ChosenRowsKeepTheirNumbersInTheFile) {
 }
 
 TEST_F(CliNeighbors, ArraysHaveARowForEachQuery) {
-  const Outcome outcome =
-      succeed("tandem neighbors towns.csv visits.csv -k 2 --columns 1: -o out.npy --json");
+  const Outcome outcome = succeed("tandem neighbors towns.csv visits.csv -k 2 --columns 1: -o out.npy --json");
   EXPECT_EQ(outcome.number("queries"), 2);
   EXPECT_THAT(numbers_of(read_table(path("out.npy"))), ElementsAre(3, 1, 0, 5, 0, 2, 0, 1));
   succeed("tandem neighbors towns.csv -k 1 --columns 1: --dtype float32 -o out.npz");
-  EXPECT_THAT(
-      read_file(path("out.npz")),
-      testing::AllOf(HasSubstr("indices.npy"), HasSubstr("'<f4', 'fortran_order': False, 'shape': (4,1,)")));
+  EXPECT_THAT(read_file(path("out.npz")),
+              testing::AllOf(HasSubstr("indices.npy"), HasSubstr("'<f4', 'fortran_order': False, 'shape': (4,1,)")));
 }
 
 TEST_F(CliNeighbors, NoQueriesGiveAHeaderAlone) {
@@ -83,8 +80,7 @@ TEST_F(CliNeighbors, BadInputIsOneLineAndLeavesNoFile) {
   EXPECT_TRUE(fails(search + "towns.csv --ignore name -k 4", 1, "towns.csv has only 3 other rows"));
   EXPECT_TRUE(fails(search + "towns.csv --ignore name --device cuda:99", 1, "cuda"));
   EXPECT_TRUE(fails(search + "many.csv --columns x,y --memory-limit 1K", 1, "bytes"));
-  EXPECT_TRUE(
-      fails("ulimit -f 8; " + search + "many.csv --columns x,y --device cpu", 1, "cannot write out.npz"));
+  EXPECT_TRUE(fails("ulimit -f 8; " + search + "many.csv --columns x,y --device cpu", 1, "cannot write out.npz"));
   EXPECT_TRUE(fails(search + "towns.csv -o absent/out.csv", 1, "cannot write absent/out.csv"));
   EXPECT_TRUE(fails(search + "towns.csv -o towns.csv", 2, "also an input"));
 }

@@ -25,13 +25,11 @@ class ProgramTest : public FileTest {
  protected:
   Outcome shell(const std::string& commands) const {
     const TemporaryFolder streams;
-    std::ofstream(streams / "script")
-        << "cd " << path("") << "\nPATH=" << program_folder() << ":$PATH\n"
-        << "exec </dev/null >" << streams / "out" << " 2>" << streams / "err" << '\n'
-        << commands << '\n';
+    std::ofstream(streams / "script") << "cd " << path("") << "\nPATH=" << program_folder() << ":$PATH\n"
+                                      << "exec </dev/null >" << streams / "out" << " 2>" << streams / "err" << '\n'
+                                      << commands << '\n';
     const int status = std::system(("bash -o pipefail '" + (streams / "script").string() + "'").c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(streams / "out"),
-            read_file(streams / "err")};
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(streams / "out"), read_file(streams / "err")};
   }
 
   Outcome succeed(const std::string& commands) const {
@@ -49,9 +47,8 @@ class ProgramTest : public FileTest {
         files_in_folder().size() == files) {
       return testing::AssertionSuccess();
     }
-    return testing::AssertionFailure()
-           << "status " << outcome.status << ", " << files_in_folder().size() - files
-           << " new files, and the output: " << outcome.out << outcome.err;
+    return testing::AssertionFailure() << "status " << outcome.status << ", " << files_in_folder().size() - files
+                                       << " new files, and the output: " << outcome.out << outcome.err;
   }
 };
 

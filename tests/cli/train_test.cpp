@@ -22,8 +22,7 @@ TEST_F(CliModels, AClassifierIsTrainedScoredAndApplied) {
   EXPECT_THAT(trained.out, HasSubstr(R"("task":"classify","features":["x","y"])"));
   EXPECT_THAT(trained.out, HasSubstr(R"("device":"cpu","solver":"irprop+")"));
   EXPECT_GT(trained.number("test_accuracy"), 0.93);
-  EXPECT_EQ(succeed("tandem evaluate m.tandem test.csv --json").number("accuracy"),
-            trained.number("test_accuracy"));
+  EXPECT_EQ(succeed("tandem evaluate m.tandem test.csv --json").number("accuracy"), trained.number("test_accuracy"));
 
   file("new.csv", "y,x,name\n0,1000000000,middle\n490,1000000001,corner\n");
   EXPECT_EQ(succeed("tandem predict m.tandem new.csv --keep name,y").out,
@@ -45,25 +44,21 @@ TEST_F(CliModels, ImagesTakeTheirLabelsFromAnotherFile) {
   file("labels.gz", gzipped(idx_file(0x08, {4}, "\7\3\7\3")));
   const Outcome trained = succeed(train + "images.gz --labels labels.gz --iterations 20 --json");
   EXPECT_THAT(trained.out, HasSubstr(R"("labels":["3","7"],"scale":"image")"));
-  EXPECT_EQ(
-      succeed("tandem evaluate m.tandem images.gz --labels labels.gz --rows 1: --json").number("accuracy"),
-      1);
+  EXPECT_EQ(succeed("tandem evaluate m.tandem images.gz --labels labels.gz --rows 1: --json").number("accuracy"), 1);
   succeed("tandem predict m.tandem images.gz -o out.npy");
   EXPECT_EQ(read_file(path("out.npy")), npy_file("'<i8'", "(4,)", raw_bytes<Index>({7, 3, 7, 3})));
 }
 
 TEST_F(CliModels, SeveralTargetsHaveAColumnEach) {
   file("m", version_1_regressor());
-  EXPECT_EQ(succeed("printf 'x,y\\n14,1\\n' | tandem predict m -").out,
-            "prediction_p,prediction_q\n170,-2\n");
+  EXPECT_EQ(succeed("printf 'x,y\\n14,1\\n' | tandem predict m -").out, "prediction_p,prediction_q\n170,-2\n");
 }
 
 TEST_F(CliModels, TheReasonForStoppingIsNamed) {
   const std::string run = train + "train.csv --target height --columns x,y --json ";
   EXPECT_THAT(succeed(run + "--iterations 3").out, HasSubstr(R"("stop_reason":"iteration_limit")"));
   EXPECT_THAT(succeed(run + "--target-loss 0.1").out, HasSubstr(R"("stop_reason":"target_loss")"));
-  EXPECT_THAT(succeed(run + "--iterations 1000000 --time-limit 0.1").out,
-              HasSubstr(R"("stop_reason":"time_limit")"));
+  EXPECT_THAT(succeed(run + "--iterations 1000000 --time-limit 0.1").out, HasSubstr(R"("stop_reason":"time_limit")"));
 }
 
 TEST_F(CliModels, AnInterruptSavesTheBestModel) {

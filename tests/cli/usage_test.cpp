@@ -36,8 +36,7 @@ TEST_F(CliUsage, BadUsageIsOneLineAndStatus2) {
 
 TEST_F(CliUsage, DevicesStartWithTheCpu) {
   EXPECT_THAT(succeed("tandem devices").out, HasSubstr("\ncpu "));
-  EXPECT_THAT(succeed("tandem devices --json").out,
-              StartsWith(R"({"devices":[{"device":"cpu","kind":"cpu")"));
+  EXPECT_THAT(succeed("tandem devices --json").out, StartsWith(R"({"devices":[{"device":"cpu","kind":"cpu")"));
 }
 
 TEST_F(CliUsage, InspectShowsHowATableWasRead) {
@@ -56,8 +55,7 @@ TEST_F(CliUsage, InspectShowsHowATableWasRead) {
 
 TEST_F(CliUsage, InspectShowsAModel) {
   file("m", version_1_regressor());
-  EXPECT_THAT(succeed("tandem inspect m --json").out,
-              HasSubstr(R"("features":["x","y"],"targets":["p","q"])"));
+  EXPECT_THAT(succeed("tandem inspect m --json").out, HasSubstr(R"("features":["x","y"],"targets":["p","q"])"));
   file("cut", version_1_regressor().substr(0, 100));
   EXPECT_TRUE(fails("tandem inspect cut", 1, "cut is cut short"));
 }

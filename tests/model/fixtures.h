@@ -16,8 +16,7 @@ inline std::string landscape(Index rows, std::uint64_t seed) {
     const double u = 2 * random.uniform() - 1;
     const double v = 2 * random.uniform() - 1;
     text += "p" + std::to_string(row) + "," + std::to_string(1e9 + u) + "," + std::to_string(500 * v) +
-            (u * u + v * v < 0.6 ? ",in," : ",out,") +
-            std::to_string(3000 + 100 * (std::sin(2 * u) + v * v)) + "\n";
+            (u * u + v * v < 0.6 ? ",in," : ",out,") + std::to_string(3000 + 100 * (std::sin(2 * u) + v * v)) + "\n";
   }
   return text;
 }

@@ -59,8 +59,7 @@ TEST_F(ModelFile, PartsThatDoNotFitTogetherAreRefused) {
     write_safetensors(path("bad"), content);
     return throws<DataError>([&] { Model::load(path("bad")); }, part);
   };
-  EXPECT_TRUE(
-      is_refused([](TensorFile& f) { f.metadata["network"] = "dense(99999) dense(2)"; }, "'parameters'"));
+  EXPECT_TRUE(is_refused([](TensorFile& f) { f.metadata["network"] = "dense(99999) dense(2)"; }, "'parameters'"));
   EXPECT_TRUE(is_refused([](TensorFile& f) { f.metadata["task"] = "dream"; }, "unknown task"));
   EXPECT_TRUE(is_refused([](TensorFile& f) { f.metadata["feature_names"] = "[\"x\"]"; }, "do not fit"));
   EXPECT_TRUE(is_refused([](TensorFile& f) { f.tensors.erase("target_offsets"); }, "lacks the tensor"));
@@ -80,8 +79,7 @@ TEST_F(ModelScore, RegressionHasR2AndRmse) {
 
 TEST_F(ModelScore, AnUnknownLabelCountsAsWrong) {
   const Table data = table("1,sí\n-1,no\n-1,sí\n1,maybe\n");
-  const Score score =
-      loaded(version_1_classifier()).evaluate({data.select_columns({0}), data.select_columns({1})});
+  const Score score = loaded(version_1_classifier()).evaluate({data.select_columns({0}), data.select_columns({1})});
   EXPECT_EQ(score.accuracy, 0.5);
   EXPECT_EQ(score.unknown_labels, 1);
 }
@@ -91,8 +89,8 @@ TEST_F(ModelScore, MisuseIsNamed) {
   EXPECT_EQ(model.predict(table("x,y\n")).values.rows(), 0);
   EXPECT_TRUE(throws<DataError>([&] { model.predict(table("x,z\n1,2\n")); }, "no column 'y'"));
   EXPECT_TRUE(throws<DataError>([&] { model.predict(table("x,y\n6e38,2\n")); }, "overflows"));
-  EXPECT_TRUE(throws<OptionError>([&] { model.predict(table("x,y\n1,2\n"), {.probabilities = true}); },
-                                  "only a classifier"));
+  EXPECT_TRUE(
+      throws<OptionError>([&] { model.predict(table("x,y\n1,2\n"), {.probabilities = true}); }, "only a classifier"));
 }
 
 }  // namespace

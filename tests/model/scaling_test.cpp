@@ -45,9 +45,8 @@ TEST(Scaling, IsAccurateFarFromTheOriginAndTheSameOnAnyThreads) {
 TEST(Scaling, OverflowIsAnError) {
   const Table huge = table_of(1, {1, 1e200});
   EXPECT_TRUE(throws<DataError>([&] { fit_scaling(huge, Scale::standard); }, "too large to scale"));
-  EXPECT_TRUE(
-      throws<DataError>([&] { read_all(*scaled(huge, fit_scaling(huge, Scale::none), Dtype::float32)); },
-                        "row 1, column 0: 1e+200 is too large for float32"));
+  EXPECT_TRUE(throws<DataError>([&] { read_all(*scaled(huge, fit_scaling(huge, Scale::none), Dtype::float32)); },
+                                "row 1, column 0: 1e+200 is too large for float32"));
 }
 
 }  // namespace

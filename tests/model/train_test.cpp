@@ -12,8 +12,7 @@ Examples examples_in(const Table& table, const std::vector<std::string>& target)
   return {choose_features(table, {.columns = {"x", "y"}}), table.select_columns(find_columns(table, target))};
 }
 
-Examples landscape_examples(const std::vector<std::string>& target, Index rows = 400,
-                            std::uint64_t seed = 1) {
+Examples landscape_examples(const std::vector<std::string>& target, Index rows = 400, std::uint64_t seed = 1) {
   const TemporaryFolder folder;
   std::ofstream(folder / "data.csv") << landscape(rows, seed);
   return examples_in(read_table(folder / "data.csv"), target);
@@ -85,8 +84,7 @@ TEST_F(Train, RowsAreHeldOutUnlessTheEndIsGiven) {
   EXPECT_EQ(automatic.summary.stop_reason, StopReason::no_improvement);
   EXPECT_EQ(train(examples, on_cpu({.iterations = 2})).validation_rows, 0);
   EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation_fraction = 0.25})).validation_rows, 100);
-  EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation = landscape_examples({"side"}, 30)}))
-                .validation_rows,
+  EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation = landscape_examples({"side"}, 30)})).validation_rows,
             30);
 }
 
@@ -94,8 +92,7 @@ TEST_F(Train, OneSeedGivesTheSameBytesOnAnyThreads) {
   const Examples examples = landscape_examples({"height"}, 3000);
   const auto bytes = [&](std::uint64_t seed, int threads) {
     set_thread_limit(threads);
-    train(examples, on_cpu({.iterations = 10, .validation_fraction = 0.2, .seed = seed}))
-        .model.save(path("m"));
+    train(examples, on_cpu({.iterations = 10, .validation_fraction = 0.2, .seed = seed})).model.save(path("m"));
     return read_file(path("m"));
   };
   const std::string first = bytes(5, 1);
@@ -106,8 +103,7 @@ TEST_F(Train, OneSeedGivesTheSameBytesOnAnyThreads) {
 TEST_F(Train, CancellingKeepsAModelOnceThereIsOne) {
   const Examples examples = landscape_examples({"height"});
   const auto until = [](std::string_view phase) {
-    return on_cpu(
-        {.iterations = 100'000, .progress = [phase](const Progress& now) { return now.phase != phase; }});
+    return on_cpu({.iterations = 100'000, .progress = [phase](const Progress& now) { return now.phase != phase; }});
   };
   EXPECT_TRUE(throws<Interrupted>([&] { train(examples, until("reading")); }, "interrupted"));
   const Summary summary = train(examples, until("training")).summary;
@@ -131,8 +127,7 @@ TEST_F(Train, BadOptionsAreNamed) {
 }
 
 TEST_F(Train, BadTargetsAreNamed) {
-  const auto is_refused = [&](std::string_view content, std::string_view part,
-                              const TrainOptions& options = {}) {
+  const auto is_refused = [&](std::string_view content, std::string_view part, const TrainOptions& options = {}) {
     return throws<DataError>([&] { train(examples_in(table(content), {"t"}), on_cpu(options)); }, part);
   };
   EXPECT_TRUE(is_refused("x,y,t\n", "has no rows"));
@@ -142,9 +137,8 @@ TEST_F(Train, BadTargetsAreNamed) {
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,a\n", "every row has the label 'a'"));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,b\n", "no training row has the label 'c'",
                          {.validation = examples_in(table("x,y,t\n1,2,c\n"), {"t"})}));
-  EXPECT_TRUE(
-      throws<DataError>([&] { train(landscape_examples({"height"}), on_cpu({.task = Task::classify})); },
-                        "pass --task regress"));
+  EXPECT_TRUE(throws<DataError>([&] { train(landscape_examples({"height"}), on_cpu({.task = Task::classify})); },
+                                "pass --task regress"));
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ inline std::string version_1_classifier() {
       R"|(,"shape":[1,1]},"feature_positions":{"data_offsets":[16,24],"dtype":"I64","shape":[1,1]},"parame)|"
       R"|(ters":{"data_offsets":[24,56],"dtype":"F64","shape":[1,4]},"target_positions":{"data_offsets":[5)|"
       R"|(6,64],"dtype":"I64","shape":[1,1]}})|";
-  return framed(header, 760) + raw_bytes<double>({1, 0}) + raw_bytes<Index>({0}) +
-         raw_bytes<double>({-1, 1, 0, 0}) + raw_bytes<Index>({1}) + raw_bytes<std::uint32_t>({0x314332cc});
+  return framed(header, 760) + raw_bytes<double>({1, 0}) + raw_bytes<Index>({0}) + raw_bytes<double>({-1, 1, 0, 0}) +
+         raw_bytes<Index>({1}) + raw_bytes<std::uint32_t>({0x314332cc});
 }
 
 }  // namespace tandem

@@ -13,9 +13,8 @@ namespace tandem {
 
 // Whatever is left out is chosen to suit the data.
 struct TrainOptions {
-  std::optional<Task> task = {};  // classify if the target is text.
-  std::optional<Scale> scale =
-      {};  // image for pictures, else standard. All but none standardise a target too.
+  std::optional<Task> task = {};    // classify if the target is text.
+  std::optional<Scale> scale = {};  // image for pictures, else standard. All but none standardise a target too.
 
   // The sizes of the hidden layers and their activation (64, 64 and tanh); a linear output layer follows.
   std::vector<Index> hidden = {};
