@@ -12,9 +12,8 @@
 #define COLS FIXED_COLS
 #define EACH_COLUMN \
   TD_UNROLL         \
-  for (int col = 0; col < COLS; ++col) {
+  for (int col = 0; col < COLS; ++col)
 typedef const real* Query;
-}
 #else
 #define COLS cols
 #define EACH_COLUMN for (int col = 0; col < COLS; ++col)
