@@ -114,8 +114,7 @@ class NeighborsCommand final : public Command {
         open_device(compute_, dtype,
                     search_operations(reference.table.rows(), reference.features.cols(), queries.table.rows(), k_));
     const Scaling scaling = fit_scaling(reference.features, scale_);
-    // to() brings rows that are already on the CPU under the device's budget.
-    const NeighborIndex index(read_all(*scaled(reference.features, scaling, dtype), device).to(device), algorithm_);
+    const NeighborIndex index(*scaled(reference.features, scaling, dtype), device, algorithm_);
     {
       defer_interrupts();
       NeighborWriter writer(output_, reference, queries, k_);

@@ -39,7 +39,8 @@ class BlockSearch {
 
   void run() {
     // Small blocks lose some locality, so they are only for someone who is watching.
-    Index block = options_.progress ? std::min<Index>(capacity_, device_.is_cpu() ? 256 : 16384) : capacity_;
+    constexpr double seconds_per_report = 0.4;
+    Index block = options_.progress ? std::min<Index>(capacity_, device_.is_cpu() ? 256 : 65536) : capacity_;
     Index begin = 0;
     do {
       const Stopwatch watch;
@@ -52,7 +53,9 @@ class BlockSearch {
         search(rows.device() == device_ ? rows : rows.to(device_), result_rows(begin, end), begin);
         deliver(begin, end);
       }
-      if (watch.seconds() < 0.25) block = std::min(capacity_, 2 * block);
+      if (options_.progress && is_in_place_) device_.synchronize();
+      const double growth = std::clamp(seconds_per_report / watch.seconds(), 1.0, 16.0);
+      block = std::min(capacity_, static_cast<Index>(growth * static_cast<double>(block)));
       begin = end;
     } while (begin < queries_.rows());
     if (slots_[0].searched) collect(slots_[1]);
@@ -157,7 +160,9 @@ void require_searchable(const Matrix& points, Index first_row, std::string_view 
   const std::vector<double> values = points.row(*row).to_vector<double>();
   const auto bad = std::ranges::find_if_not(values, [&](double value) { return std::abs(value) <= limit; });
   const std::string place = fmt::format("row {}, column {} of {}", first_row + *row, bad - values.begin(), what);
-  if (!std::isfinite(*bad)) fail<DataError>("{} is {}; distances need finite numbers", place, *bad);
+  if (!std::isfinite(*bad)) {
+ fail<DataError>("{} is {}; distances need finite numbers", place, std::isnan(*bad) ? "NaN" : "infinite");
+}
   fail<DataError>("{} is {:g}; beyond {:.3g}, squared distances overflow {}", place, *bad, limit,
                   to_string(points.dtype()));
 }

@@ -5,6 +5,7 @@
 
 #include "core/dispatch.h"
 #include "core/names.h"
+#include "core/parallel.h"
 #include "device/profiled.h"
 #include "matrix/access.h"
 #include "neighbors/block_search.h"
@@ -25,17 +26,18 @@ NeighborAlgorithm choose_algorithm(Index rows, Index cols) {
   return cols <= 50 && rows > 256 ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute;
 }
 
-std::shared_ptr<const NeighborIndex::State> build(const Matrix& points, NeighborAlgorithm algorithm) {
+std::shared_ptr<const NeighborIndex::State> build(Matrix points, const Device& device, NeighborAlgorithm algorithm) {
   require_real(points.dtype(), "NeighborIndex");
   constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
   if (points.cols() == 0) fail<ShapeError>("the reference points have no columns");
   if (points.rows() > most_rows) {
     fail<ShapeError>("an index holds at most {} rows, but there are {}", most_rows, points.rows());
   }
+  if (points.device() != device) points = points.to(device);
   const Profiled profiled("build_index", points.dtype(), points.device(), 2 * points.bytes());
   require_searchable(points, 0, "the reference points");
   if (algorithm == NeighborAlgorithm::automatic) algorithm = choose_algorithm(points.rows(), points.cols());
-  Tree tree(points, algorithm == NeighborAlgorithm::kd_tree);
+  Tree tree(points, device, algorithm == NeighborAlgorithm::kd_tree);
   search_backend(points.device()).build(points, tree);
   return std::make_shared<const NeighborIndex::State>(NeighborIndex::State{std::move(tree), algorithm});
 }
@@ -63,16 +65,37 @@ void require_valid_search(const NeighborIndex& index, const RowSource& queries, 
 std::string_view to_string(NeighborAlgorithm algorithm) { return algorithm_names[algorithm]; }
 NeighborAlgorithm parse_neighbor_algorithm(std::string_view name) { return algorithm_names.parse(name); }
 
-NeighborIndex::NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm) : state_(build(points, algorithm)) {}
+NeighborIndex::NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm) : NeighborIndex(points, points.device(), algorithm) {}
+
+NeighborIndex::NeighborIndex(const Matrix& points, const Device& device, NeighborAlgorithm algorithm)
+    : state_(build(points, device, algorithm)) {}
 
 NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, NeighborAlgorithm algorithm)
-    : NeighborIndex(read_all(points, device), algorithm) {}
+    : NeighborIndex(read_all(points, device), device, algorithm) {}
 
 Index NeighborIndex::rows() const { return state_->tree.rows; }
 Index NeighborIndex::cols() const { return state_->tree.cols; }
 Dtype NeighborIndex::dtype() const { return state_->tree.leaves.dtype(); }
 const Device& NeighborIndex::device() const { return state_->tree.leaves.device(); }
 NeighborAlgorithm NeighborIndex::algorithm() const { return state_->algorithm; }
+
+Matrix NeighborIndex::points() const {
+  const Tree& tree = state_->tree;
+  const auto on_host = [](const Matrix& matrix) { return matrix.device().is_cpu() ? matrix : matrix.to(Device()); };
+  const Matrix leaves = on_host(tree.leaves);
+  const Matrix point_rows = on_host(tree.point_rows);
+  Matrix result(rows(), cols(), dtype());
+  with_real_type(dtype(), [&]<class T>() {
+    parallel_blocks(tree.rows, rows_per_task(tree.cols), [&](Index begin, Index end) {
+      for (Index place = begin; place < end; ++place) {
+        const T* from = host_data<T>(leaves) + place / tree_width * leaves.cols() + place % tree_width;
+        T* to = host_data<T>(result) + host_data<std::int32_t>(point_rows)[place] * tree.cols;
+        for (Index col = 0; col < tree.cols; ++col) to[col] = from[col * tree_width];
+      }
+    });
+  });
+  return result;
+}
 
 Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOptions& options) const {
   const MatrixSource source(queries);

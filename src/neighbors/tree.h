@@ -19,7 +19,7 @@ constexpr int tree_width = 32;
 //
 // Brute force uses the leaves alone, in the order of the rows.
 struct Tree {
-  Tree(const Matrix& points, bool is_split);
+  Tree(const Matrix& points, const Device& device, bool is_split);
 
   bool is_split() const { return !boxes.empty(); }
   // The number of leaves, rounded up to a power of two.
@@ -48,10 +48,10 @@ struct Tree {
   Matrix split_values;
 };
 
-inline Tree::Tree(const Matrix& points, bool is_split)
+inline Tree::Tree(const Matrix& points, const Device& device, bool is_split)
     : rows(points.rows()), cols(points.cols()), leaf_count(ceil_div(rows, tree_width)) {
   const auto allocate = [&](Index count, Index width, Dtype dtype) {
-    return Matrix(count, width, dtype, points.device(), "the search index");
+    return Matrix(count, width, dtype, device, "the search index");
   };
   leaves = allocate(leaf_count, cols * tree_width, points.dtype());
   point_rows = allocate(leaf_count, tree_width, Dtype::int32);

@@ -133,6 +133,13 @@ TEST_P(SearchTest, IsExactForArbitrarySmallIntegers) {
   }));
 }
 
+TEST_P(SearchTest, GivesItsPointsBack) {
+  const Matrix points = random_matrix(2100, 3, 0);
+  for (const NeighborAlgorithm algorithm : algorithms) {
+    EXPECT_EQ(NeighborIndex(points, algorithm).points().to_vector<double>(), points.to_vector<double>());
+  }
+}
+
 TEST_P(SearchTest, NoQueriesGiveAnEmptyResult) {
   const NeighborIndex index(random_matrix(10, 3, 0));
   const Neighbors found = index.search(Matrix(0, 3, dtype()), 4);
@@ -203,11 +210,11 @@ TEST_P(SearchTest, NamesTheCauseOfBadInput) {
     EXPECT_TRUE(throws<ShapeError>([&] { NeighborIndex(points.slice(0, 0), algorithm).search(points, 1); }, "only 0"));
   }
   EXPECT_TRUE(
-      throws<MemoryError>([&] { NeighborIndex(points.to(device().with_memory_limit(200))); }, "the search index"));
+      throws<MemoryError>([&] { NeighborIndex(MatrixSource(points), device().with_memory_limit(200)); }, "the search index"));
 
   points.set(4, 0, HUGE_VAL);
   points.set(3, 1, std::nan(""));
-  EXPECT_TRUE(throws<DataError>([&] { index.search(points, 1); }, "row 3, column 1 of the queries is nan"));
+  EXPECT_TRUE(throws<DataError>([&] { index.search(points, 1); }, "row 3, column 1 of the queries is NaN"));
   points.set(2, 2, dtype() == Dtype::float32 ? -1e30 : -1e200);
   EXPECT_TRUE(throws<DataError>([&] { NeighborIndex{points}; }, "row 2, column 2 of the reference points is -1e+"));
 }

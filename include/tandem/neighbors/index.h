@@ -35,6 +35,7 @@ class NeighborIndex {
  public:
   // Builds on the device that holds the points, a row each, in float32 or float64.
   explicit NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
+  NeighborIndex(const Matrix& points, const Device& device, NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
   NeighborIndex(const RowSource& points, const Device& device,
                 NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
 
@@ -44,6 +45,8 @@ class NeighborIndex {
   const Device& device() const;
   // Never `automatic`.
   NeighborAlgorithm algorithm() const;
+  // A copy on the CPU, in their first order.
+  Matrix points() const;
 
   // The queries have the index's dtype and are on its device or on the CPU. The result is where they are.
   Neighbors search(const Matrix& queries, Index k, const SearchOptions& options = {}) const;

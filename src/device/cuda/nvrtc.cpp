@@ -1,7 +1,5 @@
 #include "device/cuda/nvrtc.h"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <memory>
 
@@ -33,7 +31,7 @@ const Nvrtc* Nvrtc::find(int major) {
 }
 
 std::string Nvrtc::identity() const {
-  return fmt::format("NVRTC {}.{} {}", major_, minor_, fmt::join(fixed_options, " "));
+  return fmt::format("NVRTC {}.{} {} {}", major_, minor_, fixed_options[0], fixed_options[1]);
 }
 
 std::string Nvrtc::compile(const std::string& source, int architecture) const {

@@ -50,7 +50,7 @@ class TreeBuilder {
   TreeBuilder(const Matrix& points, const Tree& tree)
       : tree_(tree),
         points_(host_data<T>(points)),
-        storage_(tree.rows, 1, Dtype::int64, points.device(), "building the search index"),
+        storage_(tree.rows, 1, Dtype::int64, tree.leaves.device(), "building the search index"),
         entries_(host_data<Entry>(storage_)) {}
 
   void build() {

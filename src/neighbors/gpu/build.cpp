@@ -16,7 +16,7 @@ constexpr Index words_per_run = 4;
 void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree) {
   const Program program("neighbors/gpu/split_runs.cl", points.dtype());
   const auto allocate = [&](Index count, Dtype dtype = Dtype::int32) {
-    return Matrix(count, 1, dtype, points.device(), "building the search index");
+    return Matrix(count, 1, dtype, tree.leaves.device(), "building the search index");
   };
   const Index rows = tree.rows;
   const auto cols = static_cast<int>(tree.cols);
