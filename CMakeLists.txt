@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Tandem VERSION 0.1.0 LANGUAGES CXX)
 
 option(TANDEM_BUILD_TESTS "Build the tests, benchmarks and examples" OFF)
+option(TANDEM_PYTHON "Build the Python extension" OFF)
 option(TANDEM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -13,31 +14,31 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Exact search needs the same roundings everywhere, so the compiler may not fuse on its own.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+set(quick_to_compile -O1)  # For code whose time is spent in the library.
 if(TANDEM_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  set(quick_to_compile -O0)
+  add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(CLI11 REQUIRED)
-find_package(FastFloat REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(TBB REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy)
-pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
-
+include(cmake/Dependencies.cmake)
 include(GNUInstallDirs)
 include(cmake/Kernels.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(tandem SHARED ${library_sources} ${embedded_kernels})
+# The Python package links it into its extension.
+if(SKBUILD)
+  set(library_type STATIC)
+else()
+  set(library_type SHARED)
+endif()
+add_library(tandem ${library_type} ${library_sources} ${embedded_kernels})
 add_library(Tandem::tandem ALIAS tandem)
 set_target_properties(tandem PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(tandem PUBLIC cxx_std_20)
@@ -46,22 +47,35 @@ target_include_directories(tandem
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
 target_link_libraries(tandem PRIVATE
-  FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json TBB::tbb ZLIB::ZLIB PkgConfig::highway
-  PkgConfig::zip ${CMAKE_DL_LIBS})
+  FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json TBB::tbb PkgConfig::highway PkgConfig::zip
+  ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # SSE has no fused multiply-add and so gains nothing, and the kernels keep arrays of vectors, which SVE forbids.
 target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(src/core/types.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(tandem_cli ${cli_sources})
-set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
-target_link_libraries(tandem_cli PRIVATE tandem CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
+add_library(tandem_commands STATIC ${command_sources})
+target_include_directories(tandem_commands INTERFACE cli)
+target_compile_options(tandem_commands PRIVATE ${quick_to_compile})
+target_link_libraries(tandem_commands PUBLIC tandem PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
-include(cmake/Install.cmake)
+if(NOT SKBUILD)
+  add_executable(tandem_cli cli/main.cpp)
+  set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+  target_link_libraries(tandem_cli PRIVATE tandem_commands)
+  include(cmake/Install.cmake)
+endif()
+
+if(TANDEM_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(TANDEM_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(bench)
-  add_subdirectory(examples)
+  if(NOT TANDEM_SANITIZE)
+    add_subdirectory(bench)
+    add_subdirectory(examples)
+  endif()
   add_subdirectory(tests)
 endif()

@@ -2,20 +2,23 @@
 # make demo    searches and learns Fashion-MNIST
 # make test    runs the tests and the linters
 # make stress  runs the slow checks: Oclgrind and fuzzing
+# make wheel   builds a self-contained Python wheel in build/wheel/dist
+# make bench   times Tandem beside its peers; BENCH holds the arguments of bench/run.py
 # make pack    packs the programs, tests and their libraries into build/tandem.tar.xz
 #
 # Each installs the Debian or Ubuntu packages that it needs.
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-dev libcli11-dev \
   nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread
-TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd
+TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd \
+  libnanoflann-dev python3-dev
 
 TOOLS := build/tools
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
 # More compilers than cores only compete for memory.
 BUILD := cmake --build build --parallel $(shell nproc)
 
-.PHONY: all demo test tests lint sanitize stress pack nvrtc
+.PHONY: all demo test tests lint sanitized stress pack nvrtc wheel bench
 .NOTPARALLEL:
 
 all:
@@ -27,9 +30,9 @@ demo: all
 	@scripts/install_packages.sh dataset-fashion-mnist
 	scripts/demo.sh build/tandem
 
-tests:
+tests: $(TOOLS)/installed
 	@scripts/install_packages.sh $(TEST_PACKAGES)
-	@$(CONFIGURE) -B build -DTANDEM_BUILD_TESTS=ON
+	@$(CONFIGURE) -B build -DTANDEM_BUILD_TESTS=ON -DTANDEM_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(TOOLS)/bin/python
 	$(BUILD)
 
 # Kernels are compiled for CUDA without a GPU, by the toolkit's NVRTC or else by that of NVIDIA's wheel.
@@ -39,14 +42,25 @@ nvrtc: $(TOOLS)/installed
 	test -d build/nvrtc || $(TOOLS)/bin/pip install --quiet --target build/nvrtc 'nvidia-cuda-nvrtc==13.*'
 endif
 
-test: tests nvrtc lint sanitize
+test: tests nvrtc lint sanitized wheel
 	ctest --test-dir build --output-on-failure --parallel $(shell nproc)
+	ctest --test-dir build/sanitized --output-on-failure --parallel $(shell nproc)
+	scripts/test_wheel.sh build/wheel/dist/*.whl
 
-sanitize:
+wheel: $(TOOLS)/installed
+	@scripts/install_packages.sh $(BUILD_PACKAGES) dpkg-dev python3-dev
+	scripts/build_wheel.sh $(TOOLS)/bin/python
+
+bench: tests wheel
+	test -d build/peers || python3 -m venv build/peers
+	build/peers/bin/pip install --quiet faiss-cpu jax pykdtree scikit-learn
+	build/peers/bin/pip install --quiet --force-reinstall --no-deps build/wheel/dist/*.whl
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/peers/bin/python -B bench/run.py $(BENCH)
+
+sanitized:
 	@scripts/install_packages.sh $(TEST_PACKAGES)
 	@$(CONFIGURE) -B build/sanitized -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE=ON
 	cmake --build build/sanitized --parallel $(shell nproc) --target tandem_tests
-	ctest --test-dir build/sanitized --output-on-failure --parallel $(shell nproc)
 
 $(TOOLS)/installed: scripts/tools.txt
 	@scripts/install_packages.sh python3-venv
@@ -58,10 +72,8 @@ lint: tests $(TOOLS)/installed
 	@scripts/install_packages.sh clang-format-19 clang-tidy-19
 	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh
 
-stress: tests
+stress: tests sanitized
 	@scripts/install_packages.sh oclgrind
-	@$(CONFIGURE) -B build/sanitized -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE=ON
-	cmake --build build/sanitized --parallel $(shell nproc) --target tandem_tests
 	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
 	scripts/oclgrind.sh build/tandem_tests
 

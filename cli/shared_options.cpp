@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
-#include <cmath>
 #include <cstdio>
 
 #include "tandem/core/profiler.h"
@@ -14,21 +12,6 @@
 
 namespace tandem::cli {
 namespace {
-
-// "2G", "512MiB", "1.5gb" or a count of bytes.
-std::size_t parse_size(const std::string& text) {
-  double amount = 0;
-  const char* const end = text.data() + text.size();
-  std::string unit(std::from_chars(text.data(), end, amount).ptr, end);
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
-  const std::size_t power = unit.empty() ? std::string::npos : std::string_view("KMGT").find(unit[0]);
-  if (power != std::string::npos) {
-    amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
-    unit.erase(0, unit.substr(1) == "IB" ? 2 : 1);
-  }
-  if ((unit.empty() || unit == "B") && amount >= 1 && amount < 0x1p63) return static_cast<std::size_t>(amount);
-  throw OptionError(fmt::format("'{}' is not a size, such as 512M or 2G", text));
-}
 
 char parse_character(const std::string& text) {
   if (text == "tab" || text == "\\t") return '\t';
@@ -60,7 +43,8 @@ void declare_compute(Parser& parser, ComputeOptions& options, const std::string&
     assign(threads, text);
     set_thread_limit(threads);
   });
-  parser.option("--memory-limit", "SIZE", "The device memory to use, such as 2G", options.memory_limit, parse_size);
+  parser.option("--memory-limit", "SIZE", "The device memory to use, such as 2G", options.memory_limit,
+                parse_memory_size);
   parser.flag("--profile", "Print the time spent in each operation", [] { set_profiling(true); });
 }
 

@@ -17,7 +17,7 @@ LAYERS: dict[str, set[str]] = {
     "io": {"optim", "neighbors", "nn"},
     "model": set(),
 }
-PUBLIC_ONLY = ("include", "cli", "examples", "bench")
+PUBLIC_ONLY = ("include", "cli", "examples", "bench", "python")
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 

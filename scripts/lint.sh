@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-sources() { find bench cli examples include src tests -name "$1"; }
+sources() { find bench cli examples include python src tests -name "$1"; }
 
 python3 scripts/check_layers.py
 { sources '*.h'; sources '*.cpp'; sources '*.cl'; } | xargs clang-format-19 --dry-run --Werror

@@ -7,8 +7,7 @@ target_include_directories(tandem_tests PRIVATE . ../src)
 target_link_libraries(tandem_tests PRIVATE
   tandem GTest::gmock_main rapidcheck fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::highway PkgConfig::zip)
 target_precompile_headers(tandem_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem> <functional>)
-# The time goes on compiling the tests, not on running their own code.
-target_compile_options(tandem_tests PRIVATE -O1)
+target_compile_options(tandem_tests PRIVATE ${quick_to_compile})
 add_dependencies(tandem_tests tandem_cli)
 
 # Beside the program, so that the two can move to another machine together.

@@ -1,5 +1,7 @@
 #include "device/blas.h"
 
+#include "device/library_folders.h"
+
 namespace tandem {
 namespace {
 
@@ -15,16 +17,21 @@ void call_gemm(Function* gemm, const HostGemm<T>& p) {
 
 }  // namespace
 
-Blas::Blas(const SharedLibrary& library)
-    : sgemm_(library.function<GemmFunction<float>>("cblas_sgemm")),
-      dgemm_(library.function<GemmFunction<double>>("cblas_dgemm")),
-      get_threads_(library.function<int()>("openblas_get_num_threads")),
-      set_threads_(library.function<void(int)>("openblas_set_num_threads")) {}
+Blas::Blas(const SharedLibrary& library, const std::string& prefix)
+    : sgemm_(library.function<GemmFunction<float>>((prefix + "cblas_sgemm").c_str())),
+      dgemm_(library.function<GemmFunction<double>>((prefix + "cblas_dgemm").c_str())),
+      get_threads_(library.function<int()>((prefix + "openblas_get_num_threads").c_str())),
+      set_threads_(library.function<void(int)>((prefix + "openblas_set_num_threads").c_str())) {}
 
 Blas* Blas::find() {
   static Blas* const blas = []() -> Blas* {
+    for (const std::filesystem::path& folder : library_folders()) {
+      if (const auto library = SharedLibrary::open(folder / "libscipy_openblas.so")) {
+        return new Blas(*library, "scipy_");
+      }
+    }
     const auto library = SharedLibrary::open("libopenblas.so.0");
-    return library ? new Blas(*library) : nullptr;
+    return library ? new Blas(*library, "") : nullptr;
   }();
   return blas;
 }

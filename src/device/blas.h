@@ -34,7 +34,7 @@ class Blas {
   template <class T>
   using GemmFunction = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
 
-  explicit Blas(const SharedLibrary& library);
+  Blas(const SharedLibrary& library, const std::string& prefix);
 
   GemmFunction<float>* sgemm_;
   GemmFunction<double>* dgemm_;

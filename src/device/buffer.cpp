@@ -41,7 +41,8 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
   }
 }
 
-Buffer::Buffer(void* borrowed, std::shared_ptr<const void> owner) : allocation_(borrowed), owner_(std::move(owner)) {}
+Buffer::Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner)
+    : device_(std::move(device)), allocation_(borrowed), owner_(std::move(owner)) {}
 
 Buffer::~Buffer() {
   if (owned_bytes_ == 0) return;

@@ -13,8 +13,8 @@ class Buffer {
  public:
   // `purpose` names the allocation in a MemoryError. The contents are undefined.
   Buffer(Device device, std::size_t bytes, std::string_view purpose);
-  // Host memory that `owner` keeps alive. It is not charged.
-  Buffer(void* borrowed, std::shared_ptr<const void> owner);
+  // Memory that `owner` keeps alive. It is not charged.
+  Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner);
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();

@@ -31,6 +31,7 @@ Hardware::~Hardware() = default;
 
 void Hardware::start() {
   if (started_) return;
+  if (found_.open) require_own_drivers();
   const std::scoped_lock lock(start_mutex_);
   if (started_) return;
   std::size_t limit = info().memory_bytes;

@@ -1,5 +1,6 @@
 // Finds the devices of each kind, once, and only when that kind is asked for.
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,10 +24,13 @@ struct Family {
   std::string why_none;
 };
 
+std::atomic<bool> has_inherited_drivers = false;
+
 // Never freed: matrices in static objects may outlive any destructor, and drivers unload in no set order.
 const Family& adopt(Discovery discovery) {
   auto* family = new Family{{}, std::move(discovery.why_none)};
   for (FoundDevice& found : discovery.devices) {
+    if (found.open) pthread_atfork(nullptr, nullptr, [] { has_inherited_drivers = true; });
     family->devices.emplace_back(std::make_shared<const Device::State>(Device::State{new Hardware(std::move(found))}));
   }
   return *family;
@@ -83,6 +87,15 @@ Device find_device(std::string_view name) {
 
 }  // namespace
 
+bool are_drivers_inherited() { return has_inherited_drivers; }
+
+void require_own_drivers() {
+  if (!are_drivers_inherited()) return;
+  fail<DeviceError>(
+      "a forked process cannot use a GPU once its parent has listed or used one; use the CPU, or spawn a fresh "
+      "process");
+}
+
 Device::Device() : Device(family_of(DeviceKind::cpu).devices.front()) {}
 Device::Device(std::string_view name) : Device(find_device(name)) {}
 
@@ -115,7 +128,7 @@ Device choose_device(std::string_view name, Dtype dtype, double operations) {
   }
   // Starting a GPU takes about half a second, in which a core does about this much.
   constexpr double operations_per_core = 1e10;
-  if (operations < operations_per_core * thread_limit()) return {};
+  if (operations < operations_per_core * thread_limit() || are_drivers_inherited()) return {};
   for (const Device& device : family_of(DeviceKind::cuda).devices) {
     if (can_compile_for_cuda(device.info().index)) return device;
   }

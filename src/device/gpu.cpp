@@ -1,18 +1,7 @@
 #include "device/gpu.h"
 
-#include <pthread.h>
-
-#include <atomic>
-
 namespace tandem {
 namespace {
-
-// The number of forks between the first use of a GPU and this process.
-int fork_count() {
-  static std::atomic<int> count = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
-  return count;
-}
 
 // Below this, the driver's own staging is as fast as ours and saves pinning the ring.
 constexpr std::size_t smallest_staged_copy = 1 << 20;
@@ -22,15 +11,8 @@ constexpr std::size_t smallest_staged_copy = 1 << 20;
 Gpu::Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info)
     : runtime_(std::move(runtime)),
       capabilities_(runtime_->capabilities()),
-      forks_at_start_(fork_count()),
       pool_(*runtime_, info.largest_allocation_bytes, info.memory_bytes / 8),
       staging_(*runtime_) {}
-
-void Gpu::require_same_process() const {
-  if (fork_count() != forks_at_start_) {
-    fail<DeviceError>("a forked process cannot use the GPU that its parent started; use the CPU or a fresh process");
-  }
-}
 
 void* Gpu::allocate(std::size_t bytes) {
   return with_runtime([&](Runtime&) {
@@ -40,7 +22,7 @@ void* Gpu::allocate(std::size_t bytes) {
 }
 
 void Gpu::release(void* allocation, std::size_t bytes) {
-  if (fork_count() != forks_at_start_) return;
+  if (are_drivers_inherited()) return;
   const std::scoped_lock lock(mutex_);
   pool_.release(allocation, bytes);
 }

@@ -51,7 +51,7 @@ class Gpu {
   // Exclusive use of the runtime.
   template <class Body>
   decltype(auto) with_runtime(Body&& body) {
-    require_same_process();
+    require_own_drivers();
     const std::scoped_lock lock(mutex_);
     return body(*runtime_);
   }
@@ -62,11 +62,8 @@ class Gpu {
     std::map<std::string, void*> kernels;
   };
 
-  void require_same_process() const;
-
   std::unique_ptr<Runtime> runtime_;
   Capabilities capabilities_;
-  int forks_at_start_;
   std::recursive_mutex mutex_;
   Pool pool_;
   StagingRing staging_;

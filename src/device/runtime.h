@@ -80,6 +80,11 @@ class Runtime {
   virtual void* find_kernel(void* program, const std::string& name) = 0;
   virtual void launch(void* kernel, const Grid& grid, std::span<const KernelArgument> arguments) = 0;
 
+  // For sharing memory with other libraries, which only CUDA does: the compute queue's own handle, and a wait for
+  // all work on the device, whoever queued it.
+  virtual std::uintptr_t native_stream() { return 0; }
+  virtual void wait_for_other_libraries() {}
+
   // Returns a function that queues what `launches` queues, more cheaply if the runtime can.
   virtual std::function<void()> record(const std::function<void()>& launches) { return launches; }
 

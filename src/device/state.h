@@ -50,6 +50,10 @@ inline Gpu& gpu_of(const Device& device) { return device.state().hardware->gpu()
 // The bytes that the device's budget has left.
 inline std::size_t available_memory(const Device& device) { return device.state().budget()->available(); }
 
+// Whether this process was forked after a driver had listed its devices. The driver's threads are then missing.
+bool are_drivers_inherited();
+void require_own_drivers();
+
 // Throws DeviceError if the device cannot compute in `dtype`.
 void require_precision(const Device& device, Dtype dtype);
 

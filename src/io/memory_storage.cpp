@@ -22,7 +22,8 @@ std::unique_ptr<Table::Storage> store_matrix(const Matrix& values, std::vector<s
 
 class TextColumn final : public Table::Storage {
  public:
-  explicit TextColumn(std::vector<std::string> cells) : cells_(std::move(cells)) {
+  TextColumn(std::vector<std::string> cells, const std::string& name) : cells_(std::move(cells)) {
+    if (!name.empty()) names = {name};
     source = "the list";
     format = "text";
     rows = std::ssize(cells_);
@@ -46,6 +47,7 @@ class TextColumn final : public Table::Storage {
 Table::Table(const Matrix& values, std::vector<std::string> names)
     : Table(std::shared_ptr<const Storage>(store_matrix(values, std::move(names)))) {}
 
-Table::Table(std::vector<std::string> cells) : Table(std::make_shared<const TextColumn>(std::move(cells))) {}
+Table::Table(std::vector<std::string> cells, const std::string& name)
+    : Table(std::make_shared<const TextColumn>(std::move(cells), name)) {}
 
 }  // namespace tandem

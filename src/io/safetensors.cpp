@@ -166,7 +166,7 @@ class Reader {
 
 }  // namespace
 
-void write_safetensors(const std::filesystem::path& path, const TensorFile& content) {
+void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write) {
   Json header = {{"__metadata__", content.metadata}};
   header["__metadata__"]["format"] = "tandem";
   header["__metadata__"]["format_version"] = std::to_string(format_version);
@@ -189,9 +189,13 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& cont
   const std::string framed = frame(std::move(header), data_bytes);
   pieces[0] = framed;
 
+  for (const std::string_view piece : pieces) write(piece);
+  write(bytes_of(checksums_of(pieces)));
+}
+
+void write_safetensors(const std::filesystem::path& path, const TensorFile& content) {
   OutputFile file(path);
-  for (const std::string_view piece : pieces) file.write(piece);
-  file.write(bytes_of(checksums_of(pieces)));
+  encode_safetensors(content, [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
 

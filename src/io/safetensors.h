@@ -18,6 +18,8 @@ struct TensorFile {
   std::map<std::string, Matrix> tensors;
 };
 
+// Gives the file to `write`, a piece at a time.
+void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write);
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content);
 
 bool is_safetensors(std::string_view first_bytes);

@@ -109,6 +109,9 @@ void Table::fail_to_read(Index row, Index col) const {
   const std::string place = locate(row, col);
   const std::optional<double> with_point = parse_number(cell, '.');
   if (cell.empty()) fail<DataError>("{}: the value is missing", place);
+  if (!storage_->is_text && with_point && std::isnan(*with_point)) {
+    fail<DataError>("{}: the value is missing (NaN)", place);
+  }
   if (means_missing(cell)) fail<DataError>("{}: the value is missing ({})", place, in_quotes(cell));
   if (with_point && !std::isfinite(*with_point)) {
     fail<DataError>("{}: {} is not a finite number", place, in_quotes(cell));

@@ -65,12 +65,17 @@ Matrix::Matrix(Index rows, Index cols, Dtype dtype, const Device& device, std::s
 }
 
 Matrix Matrix::borrow(void* values, Index rows, Index cols, Dtype dtype, std::shared_ptr<const void> owner) {
+  return borrow_on(Device(), values, rows, cols, dtype, std::move(owner));
+}
+
+Matrix Matrix::borrow_on(const Device& device, void* values, Index rows, Index cols, Dtype dtype,
+                         std::shared_ptr<const void> owner) {
   require_valid_shape(rows, cols);
   if (reinterpret_cast<std::uintptr_t>(values) % size_of(dtype) != 0 || (values == nullptr && rows * cols > 0)) {
     fail<DataError>("Matrix::borrow: the address is null or not aligned for {}", to_string(dtype));
   }
   Matrix result;
-  result.buffer_ = std::make_shared<const Buffer>(values, std::move(owner));
+  result.buffer_ = std::make_shared<const Buffer>(device, values, std::move(owner));
   result.rows_ = rows;
   result.cols_ = cols;
   result.dtype_ = dtype;
@@ -180,7 +185,7 @@ void* Matrix::host_address(Dtype expected) const {
 
 bool overlap(const Matrix& a, const Matrix& b) {
   if (a.empty() || b.empty() || a.device() != b.device()) return false;
-  if (!a.device().is_cpu() && a.buffer() != b.buffer()) return false;
+  if (a.device().info().kind == DeviceKind::opencl && a.buffer() != b.buffer()) return false;
   const auto start = [](const Matrix& m) {
     return reinterpret_cast<std::uintptr_t>(m.buffer()->allocation()) + m.byte_offset();
   };

@@ -1,10 +1,28 @@
 #include "tandem/model/compute.h"
 
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
 #include <limits>
 
 #include "core/fail.h"
 
 namespace tandem {
+
+std::size_t parse_memory_size(std::string_view text) {
+  double amount = 0;
+  const char* const end = text.data() + text.size();
+  std::string unit(std::from_chars(text.data(), end, amount).ptr, end);
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
+  const std::size_t power = unit.empty() ? std::string::npos : std::string_view("KMGT").find(unit[0]);
+  if (power != std::string::npos) {
+    amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
+    unit.erase(0, unit.substr(1) == "IB" ? 2 : 1);
+  }
+  if ((unit.empty() || unit == "B") && amount >= 1 && amount < 0x1p63) return static_cast<std::size_t>(amount);
+  fail<OptionError>("'{}' is not a size, such as 512M or 2G", text);
+}
 
 Device open_device(const ComputeOptions& options, Dtype dtype, double operations) {
   if (!is_real(dtype)) fail<OptionError>("the dtype must be float32 or float64, not {}", to_string(dtype));

@@ -9,8 +9,10 @@
 #include "core/parallel.h"
 #include "io/text.h"
 #include "model/blocks.h"
+#include "model/features.h"
 #include "model/labels.h"
 #include "model/state.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -113,8 +115,7 @@ Score score_regressor(const Model::State& model, const Examples& examples, const
 std::string_view to_string(Task task) { return task_names[task]; }
 Task parse_task(std::string_view name) { return task_names.parse(name); }
 
-void check_examples(const Examples& examples) {
-  const auto& [features, targets] = examples;
+void check_examples(const Features& features, const Table& targets) {
   if (features.rows() == 0) fail<DataError>("{} has no rows", features.source());
   if (features.rows() != targets.rows()) {
     fail<ShapeError>("{} has {} of targets, but {} has {} of features", targets.source(),
@@ -123,7 +124,7 @@ void check_examples(const Examples& examples) {
 }
 
 Examples Coding::match(const Examples& examples) const {
-  check_examples(examples);
+  check_examples(Features(examples.features), examples.targets);
   // A lone target needs no finding, whatever it is called.
   const bool is_lone = examples.targets.cols() == 1 && targets.positions.size() == 1;
   return {match_columns(examples.features, features),
@@ -136,6 +137,7 @@ Task Model::task() const { return state_->coding.task; }
 const ColumnKeys& Model::features() const { return state_->coding.features; }
 const ColumnKeys& Model::targets() const { return state_->coding.targets; }
 const std::vector<std::string>& Model::labels() const { return state_->coding.labels; }
+std::vector<Index> Model::label_positions(const Table& column) const { return encode_labels(column, labels()); }
 const Scaling& Model::scaling() const { return state_->coding.scaling; }
 const Network& Model::network() const { return state_->network; }
 
@@ -155,6 +157,26 @@ Predictions Model::predict(const Table& data, const PredictOptions& options) con
     if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
   });
   return all;
+}
+
+Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
+  const Coding& coding = state_->coding;
+  if (features.device().is_cpu()) return predict(Table(features), options);
+  if (features.cols() != coding.inputs()) {
+    fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
+  }
+  const Matrix outputs = network()(Features(features).placed(coding.scaling, network(), options.progress));
+  if (task() == Task::regress) {
+    scale_columns(outputs, row_like(outputs, coding.target_scaling.divisors));
+    add_row(outputs, row_like(outputs, coding.target_scaling.offsets));
+  }
+  if (!is_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
+  if (!options.probabilities) return {task() == Task::regress ? outputs : row_argmax(outputs).columns, {}};
+  if (task() == Task::classify && state_->loss == Loss::cross_entropy) return {softmax(outputs, outputs), outputs};
+
+  // The rule for outputs that were trained by squared error is the host's.
+  const Predictions on_host = predict(Table(features), options);
+  return {on_host.values.to(outputs.device()), on_host.probabilities.to(outputs.dtype()).to(outputs.device())};
 }
 
 void Model::predict(const Table& data, RowSink& sink, const PredictOptions& options) const {

@@ -97,14 +97,12 @@ class ModelReader {
   TensorFile file_;
 };
 
-}  // namespace
-
-void Model::save(const std::filesystem::path& path) const {
-  const Coding& coding = state_->coding;
-  TensorFile file{{{"kind", "model"}, {"method", "net"}, {"network", to_string(network())}},
-                  {{"parameters", network().parameters()}}};
+TensorFile tensors_of(const Model::State& model) {
+  const Coding& coding = model.coding;
+  TensorFile file{{{"kind", "model"}, {"method", "net"}, {"network", to_string(model.network)}},
+                  {{"parameters", model.network.parameters()}}};
   file.metadata["task"] = to_string(coding.task);
-  file.metadata["loss"] = to_string(state_->loss);
+  file.metadata["loss"] = to_string(model.loss);
   put_keys(file, "feature", coding.features);
   put_keys(file, "target", coding.targets);
   put_scaling(file, "feature", coding.scaling);
@@ -113,17 +111,32 @@ void Model::save(const std::filesystem::path& path) const {
   } else {
     put_scaling(file, "target", coding.target_scaling);
   }
-  write_safetensors(path, file);
+  return file;
 }
 
-Model Model::load(const std::filesystem::path& path) {
-  const Bytes bytes = load_bytes(path);
+Model read_model(const Bytes& bytes) {
   const ModelReader reader(read_safetensors(bytes));
   try {
     return Model(reader.read());
   } catch (const Error& error) {
     fail<DataError>("cannot use {} as a model: {}", bytes.source, error.what());
   }
+}
+
+}  // namespace
+
+void Model::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*state_)); }
+Model Model::load(const std::filesystem::path& path) { return read_model(load_bytes(path)); }
+
+std::string Model::to_bytes() const {
+  std::string bytes;
+  encode_safetensors(tensors_of(*state_), [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+Model Model::from_bytes(std::string_view bytes) {
+  const auto aligned = std::make_shared<const std::string>(bytes);
+  return read_model({"the model's bytes", *aligned, aligned});
 }
 
 bool is_model_file(const std::filesystem::path& path) {

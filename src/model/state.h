@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "model/features.h"
 #include "tandem/model/model.h"
 #include "tandem/nn/objective.h"
 
@@ -31,6 +32,6 @@ struct Model::State {
 };
 
 // Throws unless there are rows, and as many of targets as of features.
-void check_examples(const Examples& examples);
+void check_examples(const Features& features, const Table& targets);
 
 }  // namespace tandem

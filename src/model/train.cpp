@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.h"
 #include "core/random.h"
 #include "io/text.h"
-#include "model/blocks.h"
 #include "model/labels.h"
 #include "model/solver.h"
 #include "model/state.h"
@@ -13,6 +13,12 @@
 
 namespace tandem {
 namespace {
+
+// Examples whose features may be on a GPU.
+struct Cases {
+  Features features;
+  Table targets;
+};
 
 void check(const TrainOptions& options) {
   if (!options.net.empty() && (!options.hidden.empty() || options.activation)) {
@@ -46,11 +52,11 @@ std::vector<std::string> checked_labels(const Table& targets, const ColumnSummar
 }
 
 // All but the scaling, which must not see the rows that are held out.
-Coding describe(const Examples& examples, const TrainOptions& options) {
+Coding describe(const Cases& examples, const TrainOptions& options) {
   const ColumnSummary target = examples.targets.summarize().at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and regression says where.
   const Task task = options.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
-  Coding coding{task, column_keys(examples.features), column_keys(examples.targets)};
+  Coding coding{task, examples.features.keys(), column_keys(examples.targets)};
   if (task == Task::classify) coding.labels = checked_labels(examples.targets, target);
   return coding;
 }
@@ -73,12 +79,15 @@ Loss loss_for(Task task, const TrainOptions& options) {
 }
 
 struct Split {
-  Examples training;
-  std::optional<Examples> validation;
+  Cases training;
+  std::optional<Cases> validation;
 };
 
-Split split(const Examples& examples, const Coding& coding, const TrainOptions& options) {
-  if (options.validation) return {examples, coding.match(*options.validation)};
+Split split(const Cases& examples, const Coding& coding, const TrainOptions& options) {
+  if (options.validation) {
+    const Examples matched = coding.match(*options.validation);
+    return {examples, Cases{Features(matched.features), matched.targets}};
+  }
   const Index rows = examples.features.rows();
   const bool needs_an_end = !options.iterations && !options.target_loss && rows >= 200;
   const double fraction = options.validation_fraction.value_or(needs_an_end ? 0.1 : 0);
@@ -90,23 +99,15 @@ Split split(const Examples& examples, const Coding& coding, const TrainOptions& 
   const auto take = [&](Index begin, Index end) {
     std::vector<Index> chosen(order.begin() + begin, order.begin() + end);
     std::ranges::sort(chosen);
-    return Examples{examples.features.select_rows(chosen), examples.targets.select_rows(chosen)};
+    return Cases{examples.features.select_rows(chosen), examples.targets.select_rows(chosen)};
   };
   const Index held = std::clamp<Index>(std::llround(fraction * static_cast<double>(rows)), 1, rows - 1);
   return {take(held, rows), take(0, held)};
 }
 
-Matrix upload(const Table& table, const Scaling& scaling, const Network& network, const ProgressCallback& progress) {
-  const std::unique_ptr<RowSource> source = scaled(table, scaling, network.dtype());
-  Matrix all(table.rows(), table.cols(), network.dtype(), network.device(), table.source());
-  for_each_block(table.rows(), table.cols(), "reading", progress,
-                 [&](Index begin, Index end) { all.copy_from(source->read(begin, end), {.at = begin}); });
-  return all;
-}
-
 Matrix encode_targets(const Table& targets, const Model::State& model) {
   const Coding& coding = model.coding;
-  if (coding.task == Task::regress) return upload(targets, coding.target_scaling, model.network, {});
+  if (coding.task == Task::regress) return Features(targets).placed(coding.target_scaling, model.network, {});
   const std::vector<Index> codes = encode_labels(targets, coding.labels);
   if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
     fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
@@ -115,10 +116,10 @@ Matrix encode_targets(const Table& targets, const Model::State& model) {
   return one_hot(column, coding.outputs());
 }
 
-std::unique_ptr<NetworkObjective> objective_for(const Examples& examples, const Model::State& model, double l2,
+std::unique_ptr<NetworkObjective> objective_for(const Cases& examples, const Model::State& model, double l2,
                                                 const ProgressCallback& progress) {
   const Matrix targets = encode_targets(examples.targets, model);
-  const Matrix inputs = upload(examples.features, model.coding.scaling, model.network, progress);
+  const Matrix inputs = examples.features.placed(model.coding.scaling, model.network, progress);
   return std::make_unique<NetworkObjective>(model.network, inputs, targets, LossOptions{model.loss, l2});
 }
 
@@ -138,12 +139,10 @@ Network start_network(const Coding& coding, Index rows, const Solver& solver, co
   return network;
 }
 
-}  // namespace
-
-Training train(const Examples& examples, const TrainOptions& options) {
+Training train_on(const Cases& examples, const TrainOptions& options) {
   check(options);
   const Solver solver(options);
-  check_examples(examples);
+  check_examples(examples.features, examples.targets);
   if (examples.features.cols() == 0 || examples.targets.cols() == 0) {
     fail<ShapeError>("training needs at least one column of features and one of targets");
   }
@@ -154,7 +153,7 @@ Training train(const Examples& examples, const TrainOptions& options) {
                      start_network(coding, training.features.rows(), solver, options)};
 
   const Scale scale = options.scale.value_or(examples.features.holds_images() ? Scale::image : Scale::standard);
-  model.coding.scaling = fit_scaling(training.features, scale, options.progress);
+  model.coding.scaling = training.features.fit(scale, options.progress);
   if (coding.task == Task::regress) {
     model.coding.target_scaling = fit_scaling(training.targets, scale == Scale::none ? scale : Scale::standard);
   }
@@ -164,6 +163,16 @@ Training train(const Examples& examples, const TrainOptions& options) {
   Summary summary = solver.run(*objective, held_out.get(), model.network.parameters());
   return {Model(std::move(model)), solver.name(), objective->rows(), held_out ? held_out->rows() : 0,
           std::move(summary)};
+}
+
+}  // namespace
+
+Training train(const Examples& examples, const TrainOptions& options) {
+  return train_on({Features(examples.features), examples.targets}, options);
+}
+
+Training train(const Matrix& features, const Table& targets, const TrainOptions& options) {
+  return train_on({Features(features), targets}, options);
 }
 
 }  // namespace tandem

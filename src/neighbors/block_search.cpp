@@ -161,8 +161,8 @@ void require_searchable(const Matrix& points, Index first_row, std::string_view 
   const auto bad = std::ranges::find_if_not(values, [&](double value) { return std::abs(value) <= limit; });
   const std::string place = fmt::format("row {}, column {} of {}", first_row + *row, bad - values.begin(), what);
   if (!std::isfinite(*bad)) {
- fail<DataError>("{} is {}; distances need finite numbers", place, std::isnan(*bad) ? "NaN" : "infinite");
-}
+    fail<DataError>("{} is {}; distances need finite numbers", place, std::isnan(*bad) ? "NaN" : "infinite");
+  }
   fail<DataError>("{} is {:g}; beyond {:.3g}, squared distances overflow {}", place, *bad, limit,
                   to_string(points.dtype()));
 }

@@ -65,7 +65,8 @@ void require_valid_search(const NeighborIndex& index, const RowSource& queries, 
 std::string_view to_string(NeighborAlgorithm algorithm) { return algorithm_names[algorithm]; }
 NeighborAlgorithm parse_neighbor_algorithm(std::string_view name) { return algorithm_names.parse(name); }
 
-NeighborIndex::NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm) : NeighborIndex(points, points.device(), algorithm) {}
+NeighborIndex::NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm)
+    : NeighborIndex(points, points.device(), algorithm) {}
 
 NeighborIndex::NeighborIndex(const Matrix& points, const Device& device, NeighborAlgorithm algorithm)
     : state_(build(points, device, algorithm)) {}

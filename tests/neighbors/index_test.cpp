@@ -209,8 +209,8 @@ TEST_P(SearchTest, NamesTheCauseOfBadInput) {
   for (const NeighborAlgorithm algorithm : algorithms) {
     EXPECT_TRUE(throws<ShapeError>([&] { NeighborIndex(points.slice(0, 0), algorithm).search(points, 1); }, "only 0"));
   }
-  EXPECT_TRUE(
-      throws<MemoryError>([&] { NeighborIndex(MatrixSource(points), device().with_memory_limit(200)); }, "the search index"));
+  EXPECT_TRUE(throws<MemoryError>([&] { NeighborIndex(MatrixSource(points), device().with_memory_limit(200)); },
+                                  "the search index"));
 
   points.set(4, 0, HUGE_VAL);
   points.set(3, 1, std::nan(""));

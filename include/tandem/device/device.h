@@ -77,6 +77,9 @@ std::vector<Device> devices();
 // What is missing on this machine and how to get it, a sentence each.
 std::vector<std::string> device_notes();
 
+// Also look in `folder` for NVIDIA's wheels and for libscipy_openblas.so. Call it before using any device.
+void add_library_folder(std::string_view folder);
+
 // Like Device(name), but checks that the device has the precision and also accepts "auto": the first GPU
 // that has it, or else the CPU. "auto" keeps a job on the CPU when its count of arithmetic `operations` is
 // too small to repay starting a GPU.

@@ -35,7 +35,7 @@ class Table final : public RowSource {
   // Shares the values if they are on the CPU. `names` is empty or has a name for each column.
   explicit Table(const Matrix& values, std::vector<std::string> names = {});
   // One column of text.
-  explicit Table(std::vector<std::string> cells);
+  explicit Table(std::vector<std::string> cells, const std::string& name = {});
 
   Index rows() const override { return rows_; }
   Index cols() const override { return std::ssize(columns_); }

@@ -100,6 +100,10 @@ class Matrix {
   std::size_t byte_offset() const { return offset_; }
 
  private:
+  friend Matrix borrow_cuda(void*, Index, Index, Dtype, const Device&, std::shared_ptr<const void>);
+  static Matrix borrow_on(const Device& device, void* values, Index rows, Index cols, Dtype dtype,
+                          std::shared_ptr<const void> owner);
+
   Matrix view(Index first_value, Index rows, Index cols) const;
   Matrix element(Index row, Index col) const;
   void* host_address(Dtype expected) const;

@@ -16,6 +16,9 @@ struct ComputeOptions {
   std::optional<std::size_t> memory_limit = {};  // In bytes.
 };
 
+// "2G", "512MiB", "1.5gb" or a count of bytes.
+std::size_t parse_memory_size(std::string_view text);
+
 // The device, with its budget, for a job in `dtype` of about that many arithmetic `operations`.
 Device open_device(const ComputeOptions& options, Dtype dtype, double operations);
 

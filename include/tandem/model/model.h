@@ -56,12 +56,17 @@ class Model {
   // On the CPU.
   static Model load(const std::filesystem::path& path);
   void save(const std::filesystem::path& path) const;
+  // The same, for the file's content in memory.
+  static Model from_bytes(std::string_view bytes);
+  std::string to_bytes() const;
 
   Task task() const;
   const ColumnKeys& features() const;
   const ColumnKeys& targets() const;
   // Numbers in rising order, or text in the order of its bytes. Empty for regression.
   const std::vector<std::string>& labels() const;
+  // The position in labels() of each label in a table of one column, or -1.
+  std::vector<Index> label_positions(const Table& column) const;
   const Scaling& scaling() const;
   const Network& network() const;
 
@@ -69,6 +74,9 @@ class Model {
   Model to(const ComputeOptions& options, Index rows) const;
 
   Predictions predict(const Table& data, const PredictOptions& options = {}) const;
+  // For just the model's features, in order. Rows on a GPU stay there: the results are on the model's device,
+  // in its dtype.
+  Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
   Score evaluate(const Examples& examples, const ProgressCallback& progress = {}) const;

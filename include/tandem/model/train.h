@@ -54,5 +54,7 @@ struct Training {
 };
 
 Training train(const Examples& examples, const TrainOptions& options = {});
+// Features that are on a GPU are split and scaled there.
+Training train(const Matrix& features, const Table& targets, const TrainOptions& options = {});
 
 }  // namespace tandem

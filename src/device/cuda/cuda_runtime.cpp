@@ -37,8 +37,8 @@ struct CudaDevice {
 
   std::string missing_compiler_note() const {
     return fmt::format(
-        "NVRTC was not found, so CUDA kernels cannot be compiled. Install the CUDA {} toolkit, or run "
-        "`pip install --target DIR '{}'` and set TANDEM_CUDA_PATH=DIR.",
+        "NVRTC was not found, so CUDA kernels cannot be compiled. Install the CUDA {} toolkit, or NVIDIA's wheel: "
+        "`pip install '{}'` for the Python package, and otherwise with `--target DIR` and TANDEM_CUDA_PATH=DIR.",
         newest_major, newest_major == 13 ? "nvidia-cuda-nvrtc==13.*" : "nvidia-cuda-nvrtc-cu12");
   }
 
@@ -138,6 +138,13 @@ class CudaRuntime final : public Runtime {
   void wait(const Event& event) override {
     const auto current = enter();
     cuda_.wait_for_event(event.get());
+  }
+
+  std::uintptr_t native_stream() override { return reinterpret_cast<std::uintptr_t>(stream(Queue::compute)); }
+
+  void wait_for_other_libraries() override {
+    const auto current = enter();
+    cuda_.wait_for_context();
   }
 
   std::string compiler_identity() override {

@@ -54,6 +54,7 @@ struct CudaDriver {
   Function<void**, int> retain_primary_context{library, "cuDevicePrimaryCtxRetain"};
   Function<void*> push_context{library, "cuCtxPushCurrent_v2"};
   Function<void**> pop_context{library, "cuCtxPopCurrent_v2"};
+  Function<> wait_for_context{library, "cuCtxSynchronize"};
 
   Function<std::size_t*, std::size_t*> memory_info{library, "cuMemGetInfo_v2"};
   Function<Address*, std::size_t> allocate{library, "cuMemAlloc_v2"};

@@ -1,14 +1,20 @@
 #include "device/cuda/toolkit.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
 #include <vector>
 
+#include "device/library_folders.h"
+
 namespace tandem {
 namespace {
 
 namespace fs = std::filesystem;
+
+bool is_readable(const fs::path& path) { return access(path.c_str(), R_OK) == 0; }
 
 std::vector<fs::path> roots_to_search(const char* chosen, int major) {
   std::vector<fs::path> roots;
@@ -17,6 +23,8 @@ std::vector<fs::path> roots_to_search(const char* chosen, int major) {
     for (std::string root; std::getline(list, root, ':');) roots.emplace_back(root);
     return roots;
   }
+  roots = library_folders();
+  std::erase_if(roots, [](const fs::path& root) { return !is_readable(root / "nvidia"); });
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
     if (const char* root = std::getenv(variable)) roots.emplace_back(root);
   }
@@ -37,8 +45,8 @@ std::optional<SharedLibrary> open_toolkit_library(std::string_view name, int maj
 
   for (const fs::path& root : roots_to_search(chosen, major)) {
     for (const fs::path& folder : {root / "nvidia" / wheel / "lib", root / "lib64", root / "lib"}) {
+      if (!is_readable(folder / file)) continue;
       std::error_code unreadable;
-      if (!fs::exists(folder / file, unreadable)) continue;
       for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
         if (entry.path().filename().string().starts_with(companion_prefix)) SharedLibrary::open(entry.path());
       }

@@ -1,0 +1,115 @@
+"""Times one contender on one workload. It runs in a process of its own, so that its first call and memory are its own."""
+
+import importlib
+import re
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from contenders import Contender
+from workloads import Array
+
+Result = TypeVar("Result")
+CHECKED_QUERIES = 20
+# A peer gets as many queries as it can answer in about this time, and its time is scaled up from them.
+PEER_SECONDS = 2.0
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    first_seconds: float
+    peak_bytes: int
+    check: str
+    is_right: bool = True
+    note: str = ""
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def steady(work: Callable[[], object]) -> float:
+    """The median of up to 31 runs: at least 3 unless one takes over 5 s."""
+    samples = [timed(work)[0]]
+    while len(samples) < 31 and sum(samples) < (5 if len(samples) < 3 else 1):
+        samples.append(timed(work)[0])
+    return statistics.median(samples)
+
+
+def memory(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def true_distances(reference: Array, queries: Array, k: int) -> Any:
+    """Squared, in float64, to the k-th neighbour of each of the first queries."""
+    wide = reference.astype(np.float64)
+    gaps = (wide - query for query in queries[:CHECKED_QUERIES])
+    return np.array([np.partition(np.einsum("ij,ij->i", gap, gap), k - 1)[k - 1] for gap in gaps])
+
+
+def count_wrong(reference: Array, queries: Array, rows: Any, limits: Any) -> int:
+    """The queries that repeat a row, or have one beyond their k-th neighbour by more than float32's rounding."""
+    rows = np.asarray(rows[:CHECKED_QUERIES])
+    squares = np.square(reference[rows].astype(np.float64) - queries[: len(rows), None]).sum(2)
+    repeats = np.array([len(set(found)) < len(found) for found in rows])
+    return int(np.sum(repeats | (squares.max(1) > limits * (1 + 2.0**-23 * (reference.shape[1] + 2)))))
+
+
+def measure_search(contender: Contender, setting: Any, files: list[Path], k: int, limits: Any) -> Measurement:
+    reference, queries = map(np.load, files)
+    held = memory("VmRSS")
+    is_ours = contender.package == "tandem"
+    points, asked = reference, queries
+    if is_ours:
+        importlib.import_module("tandem").NearestNeighbors  # noqa: B018 - imports are not timed.
+    elif contender.package != "nanoflann":
+        importlib.import_module(contender.package)
+    start = time.perf_counter()
+    if contender.keeps_arrays_on_gpu:
+        points, asked = (importlib.import_module("tandem").Matrix(array, setting) for array in (reference, queries))
+    query = contender.prepare(points, setting)
+    build_seconds = time.perf_counter() - start
+
+    count = len(queries) if is_ours else min(len(queries), 500)
+    seconds, rows = timed(lambda: query(asked[:count], k))
+    first_seconds = time.perf_counter() - start
+    wrong = count_wrong(reference, queries, rows, limits)
+    del rows
+    if is_ours:
+        del query
+        seconds = steady(lambda: contender.prepare(points, setting)(asked, k))
+    else:
+        warm = timed(lambda: query(asked[:count], k))[0]
+        start_up, seconds = max(0, seconds - warm), warm
+        while count < len(queries) and seconds < PEER_SECONDS / 2:
+            count = min(len(queries), int(count * PEER_SECONDS / seconds))
+            seconds = timed(lambda count=count: query(asked[:count], k))[0]  # type: ignore[misc]
+        seconds *= len(queries) / count
+        first_seconds = build_seconds + start_up + seconds
+        if contender.on_gpu:  # Its first build also started the GPU and compiled.
+            build_seconds = timed(lambda: contender.prepare(points, setting))[0]
+        seconds += build_seconds
+
+    notes = [f"leaves of {setting}"] * isinstance(setting, int) + [f"from {count:,} queries"] * (count < len(queries))
+    check = f"{wrong} of {len(limits)} wrong"
+    return Measurement(seconds, first_seconds, memory("VmHWM") - held, check, wrong == 0, ", ".join(notes))
+
+
+def measure_training(contender: Contender, setting: Any, problem: tuple[Array, Array, list[Array]]) -> Measurement:
+    inputs, targets, weights = problem
+    held = memory("VmRSS")
+    start = time.perf_counter()
+    train = contender.prepare(inputs, targets, weights, setting)
+    error = train()
+    first_seconds = time.perf_counter() - start
+    # RPROP's signs make rounding grow, so contenders end near each other, not at one point.
+    return Measurement(
+        steady(train), first_seconds, memory("VmHWM") - held, f"error {error:.5f}", error < targets.var() / 20
+    )

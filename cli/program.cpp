@@ -1,0 +1,57 @@
+#include "program.h"
+
+#include <cstdio>
+#include <exception>
+#include <iostream>
+#include <new>
+
+#include "commands.h"
+#include "signals.h"
+#include "tandem/core/profiler.h"
+
+namespace tandem::cli {
+namespace {
+
+constexpr int bad_data_or_device = 1;
+constexpr int bad_usage = 2;
+
+void run(int argc, const char* const* argv) {
+  std::vector<NamedCommand> commands;
+  commands.push_back({"devices", "List the devices, and what is missing to use more", devices_command()});
+  commands.push_back({"inspect", "Show how a table is read, or what a model holds", inspect_command()});
+  commands.push_back({"neighbors", "Find the exact nearest neighbours of each row", neighbors_command()});
+  commands.push_back({"train", "Train a network and save it as a model", train_command()});
+  commands.push_back({"predict", "Apply a model to new rows", predict_command()});
+  commands.push_back({"evaluate", "Score a model on rows with known answers", evaluate_command()});
+
+  if (Command* command = parse_command_line(argc, argv, commands)) command->run();
+  if (is_profiling()) print_profile(std::cerr);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
+}
+
+int complain(const char* message, int status) {
+  std::fprintf(stderr, "tandem: %s\n", message);
+  return status;
+}
+
+}  // namespace
+
+int run_program(int argc, const char* const* argv) {
+  handle_signals();
+  try {
+    run(argc, argv);
+    return interrupt_status();
+  } catch (const Interrupted&) {
+    return complain("interrupted", interrupt_status());
+  } catch (const OptionError& error) {
+    return complain(error.what(), bad_usage);
+  } catch (const FileError& error) {
+    return is_pipe_closed() ? interrupt_status() : complain(error.what(), bad_data_or_device);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory", bad_data_or_device);
+  } catch (const std::exception& error) {
+    return complain(error.what(), bad_data_or_device);
+  }
+}
+
+}  // namespace tandem::cli

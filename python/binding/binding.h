@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "tandem/core/error.h"
+#include "tandem/core/progress.h"
+
+namespace tandem::python {
+
+namespace nb = nanobind;
+
+// For a function that works, or may wait for a device, and touches no Python object.
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Lets Python handle signals while the library works. An exception, such as Ctrl-C's, cancels the work and waits
+// here, so that the caller can keep what was done before raising it.
+struct Watcher {
+  ProgressCallback callback();
+
+  nb::object report;  // Called with (phase, done, total, loss), unless it is None.
+  nb::object raised = nb::none();
+};
+
+void bind_matrix(nb::module_& module);
+void bind_dlpack(nb::module_& module);
+void bind_neighbors(nb::module_& module);
+void bind_networks(nb::module_& module);
+void bind_models(nb::module_& module);
+
+}  // namespace tandem::python

@@ -1,0 +1,100 @@
+// Arrays in from other libraries and out to them, without a copy.
+
+#include <nanobind/ndarray.h>
+
+#include <array>
+
+#include "binding.h"
+#include "tandem/matrix/cuda.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem::python {
+namespace {
+
+using Foreign = nb::ndarray<nb::ro>;
+
+nb::dlpack::dtype dlpack_type(Dtype dtype) {
+  const auto code = is_real(dtype) ? nb::dlpack::dtype_code::Float : nb::dlpack::dtype_code::Int;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+Dtype dtype_of_array(const Foreign& array) {
+  for (const Dtype dtype : {Dtype::float32, Dtype::float64, Dtype::int32, Dtype::int64}) {
+    if (array.dtype() == dlpack_type(dtype)) return dtype;
+  }
+  throw DtypeError("an array on a GPU must hold float32, float64, int32 or int64; convert it first");
+}
+
+// `rows` x `cols` values, from `offset` values after the array's first.
+Matrix borrow(const Foreign& array, Index offset, Index rows, Index cols) {
+  const Dtype dtype = dtype_of_array(array);
+  void* address = static_cast<char*>(const_cast<void*>(array.data())) + offset * static_cast<Index>(size_of(dtype));
+  auto owner = std::make_shared<const Foreign>(array);  // It takes the GIL itself to let go.
+  if (array.device_type() == nb::device::cpu::value) return Matrix::borrow(address, rows, cols, dtype, owner);
+  return borrow_cuda(address, rows, cols, dtype, Device("cuda:" + std::to_string(array.device_id())), owner);
+}
+
+// A vector is one row. Any order but C's costs a copy on the array's own device.
+Matrix import_array(const Foreign& array) {
+  if (array.ndim() != 1 && array.ndim() != 2) {
+    throw ShapeError("expected an array of 2 dimensions, not " + std::to_string(array.ndim()));
+  }
+  const std::size_t last = array.ndim() - 1;
+  const Index rows = last == 0 ? 1 : static_cast<Index>(array.shape(0));
+  const auto cols = static_cast<Index>(array.shape(last));
+  const Index row_step = rows > 1 ? array.stride(0) : cols;
+  const Index col_step = cols > 1 ? array.stride(last) : 1;
+  if (rows * cols == 0 || (row_step == cols && col_step == 1)) return borrow(array, 0, rows, cols);
+  if (row_step == 1 && col_step == rows) return transpose(borrow(array, 0, cols, rows));
+
+  const Index first = std::min<Index>(0, (rows - 1) * row_step) + std::min<Index>(0, (cols - 1) * col_step);
+  const Matrix span = borrow(array, first, (rows - 1) * std::abs(row_step) + (cols - 1) * std::abs(col_step) + 1, 1);
+  const Matrix places(rows, cols, Dtype::int64);
+  places.generate([&](Index row, Index col) { return static_cast<double>(row * row_step + col * col_step - first); });
+  const Matrix packed = span.create(rows * cols);
+  gather_rows(span, places, packed);
+  return packed.reshape(rows, cols);
+}
+
+// DLPack's DLManagedTensor, followed by what it points to.
+struct Exported {
+  nb::dlpack::dltensor tensor;
+  void* context = nullptr;
+  void (*deleter)(Exported*) = [](Exported* self) { delete self; };
+  std::array<std::int64_t, 2> shape{};
+  std::array<std::int64_t, 2> strides{};
+  std::shared_ptr<void> values;
+};
+
+nb::object export_cuda(const Matrix& matrix) {
+  auto exported = std::make_unique<Exported>();
+  {
+    const nb::gil_scoped_release released;
+    exported->values = lend_cuda(matrix);
+  }
+  exported->shape = {matrix.rows(), matrix.cols()};
+  exported->strides = {matrix.cols(), 1};
+  exported->tensor = {exported->values.get(),
+                      {nb::device::cuda::value, matrix.device().info().index},
+                      2,
+                      dlpack_type(matrix.dtype()),
+                      exported->shape.data(),
+                      exported->strides.data(),
+                      0};
+  // A consumer renames the capsule when it takes over the tensor.
+  return nb::steal(PyCapsule_New(exported.release(), "dltensor", [](PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, "dltensor") != 0) {
+      delete static_cast<Exported*>(PyCapsule_GetPointer(capsule, "dltensor"));
+    }
+  }));
+}
+
+}  // namespace
+
+void bind_dlpack(nb::module_& module) {
+  module.def("import_array", import_array, WithoutGil());
+  module.def("export_cuda", export_cuda);
+  module.def("cuda_stream", cuda_stream, WithoutGil());
+}
+
+}  // namespace tandem::python

@@ -1,0 +1,92 @@
+#include <nanobind/stl/pair.h>
+
+#include "binding.h"
+#include "tandem/model/train.h"
+
+namespace tandem::python {
+namespace {
+
+// A write-only field that Python sets by the name of its value.
+template <class Value>
+auto by_name(std::optional<Value> TrainOptions::* field, Value (*parse)(std::string_view)) {
+  return [=](TrainOptions& options, std::string_view name) { options.*field = parse(name); };
+}
+
+template <class Data>
+void bind_use_of(nb::module_& module, nb::class_<Model>& model) {
+  model.def(
+      "predict",
+      [](const Model& self, const Data& data, bool probabilities, Watcher& watcher) {
+        const Predictions found = self.predict(data, {probabilities, watcher.callback()});
+        return probabilities ? found.probabilities : found.values;
+      },
+      WithoutGil());
+  module.def(
+      "train",
+      [](const Data& features, const Table& targets, TrainOptions options, Watcher& watcher) {
+        options.progress = watcher.callback();
+        if constexpr (std::is_same_v<Data, Table>) {
+          return train({features, targets}, options);
+        } else {
+          return train(features, targets, options);
+        }
+      },
+      WithoutGil());
+}
+
+void bind_training(nb::module_& module) {
+  nb::class_<TrainOptions>(module, "TrainOptions")
+      .def(nb::init())
+      .def("set_task", by_name(&TrainOptions::task, parse_task))
+      .def("set_scale", by_name(&TrainOptions::scale, parse_scale))
+      .def("set_activation", by_name(&TrainOptions::activation, parse_activation))
+      .def_rw("hidden", &TrainOptions::hidden)
+      .def_rw("net", &TrainOptions::net)
+      .def_rw("l2", &TrainOptions::l2)
+      .def_rw("solver", &TrainOptions::solver)
+      .def_rw("learning_rate", &TrainOptions::learning_rate)
+      .def_rw("batch_size", &TrainOptions::batch_size)
+      .def_rw("iterations", &TrainOptions::iterations)
+      .def_rw("max_seconds", &TrainOptions::max_seconds)
+      .def_rw("validation_fraction", &TrainOptions::validation_fraction)
+      .def_rw("patience", &TrainOptions::patience)
+      .def_rw("compute", &TrainOptions::compute)
+      .def_rw("seed", &TrainOptions::seed);
+  nb::class_<Training>(module, "Training")
+      .def_ro("model", &Training::model)
+      .def_ro("solver", &Training::solver)
+      .def_ro("summary", &Training::summary);
+}
+
+}  // namespace
+
+void bind_models(nb::module_& module) {
+  nb::class_<Table>(module, "Table")
+      .def(nb::init<const Matrix&, std::vector<std::string>>(), WithoutGil())
+      .def(nb::init<std::vector<std::string>, const std::string&>());
+  module.def("read_array", [](const std::filesystem::path& path) { return read_all(read_table(path)); }, WithoutGil());
+
+  nb::class_<Model> model(module, "Model");
+  model.def_static("load", &Model::load, WithoutGil())
+      .def("save", &Model::save, WithoutGil())
+      .def_prop_ro("task", [](const Model& self) { return to_string(self.task()); })
+      .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
+      .def_prop_ro("labels", &Model::labels)
+      .def_prop_ro("network", [](const Model& self) { return self.network(); })
+      .def("label_positions", &Model::label_positions)
+      .def("to", &Model::to, WithoutGil())
+      .def("__getstate__",
+           [](const Model& self) {
+             const std::string bytes = self.to_bytes();
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("__setstate__", [](Model* self, const nb::bytes& bytes) {
+        new (self) Model(Model::from_bytes({bytes.c_str(), bytes.size()}));
+      });
+
+  bind_training(module);
+  bind_use_of<Table>(module, model);
+  bind_use_of<Matrix>(module, model);
+}
+
+}  // namespace tandem::python

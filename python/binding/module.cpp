@@ -1,0 +1,136 @@
+// tandem._core: errors, devices and the command line. The package's Python files wrap all of it.
+
+#include "binding.h"
+#include "program.h"
+#include "tandem/core/threads.h"
+#include "tandem/core/version.h"
+#include "tandem/model/compute.h"
+
+namespace tandem::python {
+namespace {
+
+void set_error(PyObject* type, const Error& error) {
+  // A message may quote bytes from a file that is not UTF-8.
+  const std::string_view text = error.what();
+  PyErr_SetObject(type, nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")).ptr());
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::tuple file_bases = nb::make_tuple(nb::handle(PyExc_OSError), nb::handle(PyExc_ValueError));
+  static PyObject* const file_error = PyErr_NewException("tandem.FileError", file_bases.ptr(), nullptr);
+  static PyObject* const device_error = PyErr_NewException("tandem.DeviceError", PyExc_RuntimeError, nullptr);
+  module.attr("FileError") = nb::handle(file_error);
+  module.attr("DeviceError") = nb::handle(device_error);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const DtypeError& error) {
+      set_error(PyExc_TypeError, error);
+    } catch (const MemoryError& error) {
+      set_error(PyExc_MemoryError, error);
+    } catch (const DeviceError& error) {
+      set_error(device_error, error);
+    } catch (const FileError& error) {
+      set_error(file_error, error);
+    } catch (const Error& error) {
+      set_error(PyExc_ValueError, error);
+    }
+  });
+}
+
+template <class Field>
+auto from_info(Field DeviceInfo::* field) {
+  return [field](const Device& device) { return device.info().*field; };
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<Device>(module, "Device", "The CPU or a GPU. Its str() is a valid `device=`.")
+      .def(nb::init<std::string_view>(), nb::arg("name"))
+      .def_prop_ro("kind", [](const Device& device) { return to_string(device.info().kind); })
+      .def_prop_ro("index", from_info(&DeviceInfo::index))
+      .def_prop_ro("name", from_info(&DeviceInfo::name))
+      .def_prop_ro("is_gpu", from_info(&DeviceInfo::is_gpu))
+      .def_prop_ro("compute_units", from_info(&DeviceInfo::compute_units))
+      .def_prop_ro("clock_mhz", from_info(&DeviceInfo::clock_mhz))
+      .def_prop_ro("memory_bytes", from_info(&DeviceInfo::memory_bytes))
+      .def_prop_ro("float64", from_info(&DeviceInfo::float64))
+      .def_prop_ro("memory_in_use", &Device::memory_in_use)
+      .def("synchronize", &Device::synchronize, WithoutGil())
+      .def(
+          "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const Device& device) { return nb::hash(nb::cast(to_string(device))); })
+      .def("__reduce__",
+           [](const Device& device) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(to_string(device))); })
+      .def("__str__", [](const Device& device) { return to_string(device); })
+      .def("__repr__",
+           [](const Device& device) { return "<Device " + to_string(device) + ": " + device.info().name + ">"; });
+
+  nb::class_<ComputeOptions>(module, "ComputeOptions")
+      .def(
+          "__init__",
+          [](ComputeOptions* self, std::string device, std::optional<std::string> dtype, bool tf32,
+             std::optional<std::string> limit) {
+            new (self) ComputeOptions{std::move(device), dtype ? std::optional(parse_dtype(*dtype)) : std::nullopt,
+                                      tf32, limit ? std::optional(parse_memory_size(*limit)) : std::nullopt};
+          },
+          nb::arg("device"), nb::arg("dtype").none(), nb::arg("tf32"), nb::arg("memory_limit").none())
+      .def(
+          "open",
+          [](const ComputeOptions& options, double operations) {
+            return open_device(options, options.dtype.value_or(Dtype::float32), operations);
+          },
+          WithoutGil());
+
+  module.def("devices", devices, WithoutGil(), "The CPU, then every CUDA device, then every OpenCL device.");
+  module.def("device_notes", device_notes, WithoutGil(), "What is missing on this machine and how to get it.");
+  module.def("set_thread_limit", set_thread_limit, nb::arg("threads"),
+             "Limits the CPU threads of later work; 0 means all cores.");
+  module.def("add_library_folder", [](const std::filesystem::path& folder) { add_library_folder(folder.native()); });
+}
+
+}  // namespace
+
+ProgressCallback Watcher::callback() {
+  return [this](const Progress& now) {
+    const nb::gil_scoped_acquire gil;
+    try {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (!report.is_none()) report(now.phase, now.done, now.total, now.loss);
+    } catch (const nb::python_error& error) {
+      raised = nb::borrow(error.value());
+    }
+    return raised.is_none();
+  };
+}
+
+}  // namespace tandem::python
+
+NB_MODULE(_core, module) {
+  using namespace tandem::python;
+  // Objects that a daemon thread or a traceback holds at exit are no leak of ours.
+  nb::set_leak_warnings(false);
+  module.attr("version") = tandem::version();
+  nb::class_<Watcher>(module, "Watcher")
+      .def(
+          "__init__", [](Watcher* self, nb::object report) { new (self) Watcher{std::move(report)}; },
+          nb::arg("report").none())
+      .def_ro("raised", &Watcher::raised);
+
+  bind_errors(module);
+  bind_devices(module);
+  bind_matrix(module);
+  bind_dlpack(module);
+  bind_neighbors(module);
+  bind_networks(module);
+  bind_models(module);
+
+  // Paths carry arguments as the bytes that they were, whatever their encoding.
+  module.def(
+      "run_command_line",
+      [](const std::vector<std::filesystem::path>& arguments) {
+        std::vector<const char*> words = {"tandem"};
+        for (const std::filesystem::path& argument : arguments) words.push_back(argument.c_str());
+        return tandem::cli::run_program(static_cast<int>(words.size()), words.data());
+      },
+      WithoutGil());
+}

@@ -1,0 +1,63 @@
+"""Exact nearest neighbours, and networks with no learning rate to tune, on any CPU or GPU."""
+
+import importlib
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from . import _core
+from ._core import Device, DeviceError, FileError, device_notes, devices, set_thread_limit
+
+if TYPE_CHECKING:
+    from ._files import load, read_array
+    from ._matrix import Matrix
+    from ._mlp import MLPClassifier, MLPRegressor
+    from ._neighbors import NearestNeighbors
+    from ._networks import Network, Objective, Summary, minimize
+
+__version__ = _core.version
+__all__ = [
+    "Device",
+    "DeviceError",
+    "FileError",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Matrix",
+    "NearestNeighbors",
+    "Network",
+    "Objective",
+    "Summary",
+    "device_notes",
+    "devices",
+    "load",
+    "minimize",
+    "read_array",
+    "set_thread_limit",
+]
+
+# Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
+_LAZY_MODULES = {
+    "_files": ("load", "read_array"),
+    "_matrix": ("Matrix",),
+    "_mlp": ("MLPClassifier", "MLPRegressor"),
+    "_neighbors": ("NearestNeighbors",),
+    "_networks": ("Network", "Objective", "Summary", "minimize"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _LAZY_MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module 'tandem' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+# The wheel's own OpenBLAS, and NVIDIA's wheels wherever Python would find them.
+for _folder in (os.path.join(os.path.dirname(__file__), "openblas"), *filter(os.path.isabs, sys.path)):
+    _core.add_library_folder(_folder)

@@ -1,0 +1,48 @@
+"""What the estimators share."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from . import _core
+from ._arrays import as_matrix, is_on_gpu
+from ._running import DeviceLike, present_or_auto
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not least <= int(value) < 2**63:
+        raise ValueError(f"{name} must be at least {least}, and fit 64 bits, not {value}")
+    return int(value)
+
+
+class Estimator(BaseEstimator):
+    device: DeviceLike
+
+    def _rows(self, X: Any, reset: bool) -> _core.Matrix:
+        """Checks X as scikit-learn does. The library itself finds NaN, and says where it is."""
+        if not is_on_gpu(X):
+            checked = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+            return as_matrix(np.asarray(checked))
+        if len(X.shape) != 2 or 0 in X.shape:
+            raise ValueError(
+                f"expected a 2D array with at least one sample and feature, not one of shape {tuple(X.shape)}"
+            )
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return as_matrix(X)
+
+    def _device_for(self, rows: _core.Matrix) -> DeviceLike:
+        """'auto' leaves data on the GPU that has them."""
+        return rows.device if self.device == "auto" and rows.device.kind != "cpu" else self.device
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "device": str(self.device)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "n_features_in_"):
+            self.device = present_or_auto(self.device)

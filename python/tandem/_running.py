@@ -1,0 +1,39 @@
+"""Where work runs, and how it is interrupted."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from . import _core
+
+DeviceLike = str | _core.Device
+CPU = _core.Device("cpu")
+
+
+def compute_options(
+    device: DeviceLike, dtype: str | None = None, tf32: bool = False, memory_limit: int | str | None = None
+) -> _core.ComputeOptions:
+    return _core.ComputeOptions(str(device), dtype, bool(tf32), None if memory_limit is None else str(memory_limit))
+
+
+def present_or_auto(device: DeviceLike) -> str:
+    """For what was stored on another machine, which must open here even without that machine's GPU."""
+    try:
+        compute_options(device).open(0)
+    except _core.DeviceError:
+        warnings.warn(f"this machine has no device {device}; using device='auto'", stacklevel=3)
+        return "auto"
+    except ValueError:
+        pass  # A misspelt name is reported when it is used.
+    return str(device)
+
+
+@contextmanager
+def watching(report: Callable[[str, int, int, float | None], None] | None = None) -> Iterator[_core.Watcher]:
+    """Ctrl-C cancels work that is given the watcher, and is raised once the block has kept what was done."""
+    watcher = _core.Watcher(report)
+    try:
+        yield watcher
+    finally:
+        if watcher.raised is not None:
+            raise watcher.raised from None

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <variant>
+
+#include "tandem/io/choose.h"
+#include "tandem/model/scaling.h"
+#include "tandem/nn/network.h"
+
+namespace tandem {
+
+// Rows of numbers for a network: a table, or a matrix that is on a GPU and need not leave it.
+class Features {
+ public:
+  explicit Features(Table table) : rows_(std::move(table)) {}
+  explicit Features(const Matrix& values);
+
+  Index rows() const;
+  Index cols() const;
+  std::string source() const;
+  ColumnKeys keys() const;
+  bool holds_images() const;
+
+  Features select_rows(const std::vector<Index>& rows) const;
+  Scaling fit(Scale scale, const ProgressCallback& progress) const;
+  // Scaled, on the network's device and in its dtype.
+  Matrix placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const;
+
+ private:
+  std::variant<Table, Matrix> rows_;
+};
+
+// Whether every value is finite, found on the matrix's own device.
+bool is_finite(const Matrix& values);
+
+// One row, with the dtype and device of `like`.
+Matrix row_like(const Matrix& like, const std::vector<double>& values);
+
+}  // namespace tandem
