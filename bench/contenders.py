@@ -27,7 +27,7 @@ class Contender:
     prepare: Callable[..., Any]
     settings: tuple[Any, ...] = (None,)  # Each is tried, and the fastest counts.
     on_gpu: bool = False
-    keeps_arrays_on_gpu: bool = False
+    upload: Callable[[Array], Any] | None = None  # Given if its arrays and results stay on the GPU, untimed.
     most_columns: int = 10**9
 
     def is_installed(self) -> bool:
@@ -46,6 +46,25 @@ def tandem_search(reference: Any, device: str) -> Query:
         return rows
 
     return query
+
+
+def tandem_upload(array: Array) -> Any:
+    import tandem
+
+    return tandem.Matrix(array, "cuda")
+
+
+def jax_upload(array: Array) -> Any:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+
+    return jax.device_put(array).block_until_ready()
+
+
+def jztree_search(reference: Any, _: None) -> Query:
+    from jztree.knn import knn
+
+    return lambda queries, k: knn.jit(reference, k=k, part_query=queries)[1].block_until_ready()
 
 
 def scipy_search(reference: Array, leaf_size: int) -> Query:
@@ -211,8 +230,9 @@ SEARCHES = (
     Contender("scikit-learn", "sklearn", sklearn_search),
     Contender("FAISS flat", "faiss", faiss_search),
     Contender("Tandem", "tandem", tandem_search, ("cuda",), on_gpu=True),
-    Contender("Tandem, arrays on the GPU", "tandem", tandem_search, ("cuda",), on_gpu=True, keeps_arrays_on_gpu=True),
+    Contender("Tandem, arrays on the GPU", "tandem", tandem_search, ("cuda",), on_gpu=True, upload=tandem_upload),
     Contender("Tandem, OpenCL", "tandem", tandem_search, ("opencl",), on_gpu=True),
+    Contender("jz-tree, arrays on the GPU", "jztree", jztree_search, on_gpu=True, upload=jax_upload, most_columns=10),
     Contender("CuPy k-d tree", "cupy", cupy_search, on_gpu=True, most_columns=50),
     Contender("PyTorch brute force", "torch", torch_search, on_gpu=True),
 )

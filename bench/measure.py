@@ -1,4 +1,4 @@
-"""Times one contender on one workload. It runs in a process of its own, so that its first call and memory are its own."""
+"""Times one contender on one workload. Each gets a fresh process, so its first call and memory are its own."""
 
 import importlib
 import re
@@ -72,17 +72,18 @@ def measure_search(contender: Contender, setting: Any, files: list[Path], k: int
     elif contender.package != "nanoflann":
         importlib.import_module(contender.package)
     start = time.perf_counter()
-    if contender.keeps_arrays_on_gpu:
-        points, asked = (importlib.import_module("tandem").Matrix(array, setting) for array in (reference, queries))
+    if contender.upload is not None:
+        points, asked = map(contender.upload, (reference, queries))
     query = contender.prepare(points, setting)
     build_seconds = time.perf_counter() - start
 
-    count = len(queries) if is_ours else min(len(queries), 500)
+    takes_all = is_ours or contender.upload is not None
+    count = len(queries) if takes_all else min(len(queries), 500)
     seconds, rows = timed(lambda: query(asked[:count], k))
     first_seconds = time.perf_counter() - start
     wrong = count_wrong(reference, queries, rows, limits)
     del rows
-    if is_ours:
+    if takes_all:
         del query
         seconds = steady(lambda: contender.prepare(points, setting)(asked, k))
     else:

@@ -17,6 +17,7 @@ macro(require_module name module debian_package)
   endif()
 endmacro()
 
+find_package(Threads REQUIRED)  # A static oneTBB needs it.
 require_package(CLI11 libcli11-dev)
 require_package(FastFloat libfast-float-dev)
 require_package(fmt libfmt-dev)

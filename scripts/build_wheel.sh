@@ -2,8 +2,9 @@
 # usage: build_wheel.sh PYTHON
 # Builds a wheel in build/wheel/dist that needs none of our system packages. PYTHON has scripts/tools.txt installed.
 #
-# fmt, Highway, libzip, oneTBB and zlib are compiled from the distribution's sources and linked in, as is the C++ library.
+# fmt, Highway, libzip and oneTBB are compiled from the distribution's sources and linked in, as is the C++ library.
 # libzip is built without encryption, which would bring a TLS library. OpenBLAS is SciPy's build, opened on first use.
+# zlib is the system's, as it is for Python itself.
 # With micromamba, conda-forge's compiler targets glibc 2.28; without it the floor is this machine's glibc.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -28,27 +29,27 @@ fetch_sources() {
   local apt=(apt-get -qq -oAPT::Sandbox::User="$(id -un)" -oDir::Etc::SourceList="$PWD/sources.list"
     -oDir::Etc::SourceParts=- -oDir::State::Lists="$PWD/lists" -oDir::Cache="$PWD/cache")
   "${apt[@]}" update
-  "${apt[@]}" source fmtlib highway libzip onetbb zlib >/dev/null
+  "${apt[@]}" source fmtlib highway libzip onetbb >/dev/null
 }
 
 build_static() {
-  cmake -S "$work/sources/$1"-*/ -B "$work/sources/build_$1" -G Ninja -Wno-dev --log-level=ERROR \
+  cmake -S "$work/sources/$1"-*/ -B "$work/sources/build_$1" -G Ninja -Wno-dev --no-warn-unused-cli --log-level=ERROR \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_PREFIX_PATH="$prefix" \
     -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_TESTING=OFF "${@:2}"
-  cmake --build "$work/sources/build_$1" --parallel "$(nproc)" --target install
+  cmake --build "$work/sources/build_$1" --parallel "$(nproc)" --target install >"$work/$1.log" ||
+    { tail -n 40 "$work/$1.log"; exit 1; }
 }
 
 if [ ! -e "$work/dependencies_built" ]; then
   rm -rf "$work/sources" "$prefix" "$bundle"
-  mkdir -p "$work/sources" "$prefix/include" "$bundle"/{licenses,openblas}
+  mkdir -p "$work/sources" "$prefix"/{include,lib} "$bundle"/{licenses,openblas}
   (cd "$work/sources" && fetch_sources)
-  {
-    (cd "$work"/sources/zlib-*/ && CFLAGS='-O3 -fPIC' ./configure --static --prefix="$prefix" && make install)
-    build_static fmtlib -DFMT_{DOC,TEST}=OFF
-    build_static highway -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}=OFF
-    build_static onetbb -DTBB_{TEST,STRICT,ENABLE_IPO}=OFF -DTBBMALLOC_BUILD=OFF -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON
-    build_static libzip -DENABLE_{COMMONCRYPTO,GNUTLS,MBEDTLS,OPENSSL,BZIP2,LZMA,ZSTD}=OFF -DBUILD_{TOOLS,REGRESS,EXAMPLES,DOC}=OFF
-  } >"$work/dependencies.log" 2>&1 || { tail -n 40 "$work/dependencies.log"; exit 1; }
+  cp /usr/include/{zlib,zconf}.h "$prefix/include"
+  ln -s "$(pkg-config --variable=libdir zlib)/libz.so" "$prefix/lib"
+  build_static fmtlib -DFMT_{DOC,TEST}=OFF
+  build_static highway -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}=OFF
+  build_static onetbb -DTBB_{TEST,STRICT,ENABLE_IPO}=OFF -DTBBMALLOC_BUILD=OFF -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON
+  build_static libzip -DENABLE_{COMMONCRYPTO,GNUTLS,MBEDTLS,OPENSSL,BZIP2,LZMA,ZSTD}=OFF -DBUILD_{TOOLS,REGRESS,EXAMPLES,DOC}=OFF
   # Header-only libraries are copied, since /usr/include would bring this machine's C library with it.
   cp -r /usr/include/{CL,CLI,fast_float,nlohmann} "$prefix/include"
   mkdir -p "$prefix/share/cmake"
@@ -58,7 +59,7 @@ if [ ! -e "$work/dependencies_built" ]; then
   "$python" -m pip install --quiet --target "$work/sources/openblas" scipy-openblas32
   cp "$work"/sources/openblas/scipy_openblas32/lib/*.so* "$bundle/openblas"
   find "$work"/sources/openblas/*.dist-info -iname 'LICENSE*' -type f -exec cat {} + >"$bundle/licenses/openblas"
-  for package in libhwy-dev libtbb-dev libzip-dev zlib1g-dev libfmt-dev libcli11-dev nlohmann-json3-dev libfast-float-dev; do
+  for package in libhwy-dev libtbb-dev libzip-dev libfmt-dev libcli11-dev nlohmann-json3-dev libfast-float-dev; do
     cp "/usr/share/doc/$package/copyright" "$bundle/licenses/${package%-dev}"
   done
   cp /usr/share/common-licenses/Apache-2.0 "$bundle/licenses"

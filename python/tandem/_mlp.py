@@ -108,7 +108,7 @@ class MLP(Estimator):
 
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        vars(self).pop("_model", None)
+        self.__dict__.pop("_model", None)
         rows = self._rows(X, reset=True)
         targets, outputs = self._targets(_on_host(y), _names_of(y))
         with watching(_print_progress if self.verbose else None) as watcher:
@@ -186,7 +186,7 @@ class MLP(Estimator):
     def _describe_layers(self, options: _core.TrainOptions, outputs: int) -> None:
         sizes = self.hidden_layer_sizes
         if not (isinstance(sizes, str) and sizes == "auto"):
-            listed = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
+            listed: Iterable[Any] = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
             options.hidden = [whole_number(size, "each of hidden_layer_sizes") for size in listed]
             if not options.hidden:
                 options.net = f"dense({outputs})"

@@ -121,4 +121,4 @@ class NearestNeighbors(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_points" in state:
-            self._adopt(self._build(as_matrix(vars(self).pop("_points")), self.device))
+            self._adopt(self._build(as_matrix(self.__dict__.pop("_points")), self.device))

@@ -79,12 +79,12 @@ def test_read_array(tmp_path):
 
 
 @pytest.mark.skipif("TANDEM_TEST_WHEEL" not in os.environ, reason="only the wheel is self-contained")
-def test_the_wheel_uses_no_system_library_but_the_c_library(python):
+def test_the_wheel_uses_no_system_library_but_those_of_python(python):
     package = Path(tandem.__file__).parent
     needed = subprocess.check_output(["ldd", *package.glob("_core*.so")], text=True)
-    assert set(re.findall(r"(\w+)\.so\S* =>", needed)) <= {"libc", "libm", "libdl", "libpthread", "librt"}
+    assert set(re.findall(r"(\w+)\.so\S* =>", needed)) <= {"libc", "libm", "libdl", "libpthread", "librt", "libz"}
     assert (package / "py.typed").exists()
-    source = "import numpy, tandem; a = tandem.Matrix(numpy.ones((200, 200))); print((a @ a)[0, 0], open('/proc/self/maps').read())"
+    source = "import tandem; a = tandem.Matrix([[1.]*200]*200); print((a @ a)[0, 0], open('/proc/self/maps').read())"
     product, maps = python(source).split(" ", 1)
     assert product == "200.0"
     assert str(package / "openblas") in maps
