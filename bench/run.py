@@ -20,7 +20,18 @@ from workloads import DENSE, NEIGHBORS, dense_problem, points
 
 import tandem
 
-PACKAGES = ("numpy", "scipy", "scikit-learn", "pykdtree", "faiss-cpu", "jax", "jztree", "torch", "cupy-cuda13x", "cupy-cuda12x")
+PACKAGES = (
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "pykdtree",
+    "faiss-cpu",
+    "jax",
+    "jztree",
+    "torch",
+    "cupy-cuda13x",
+    "cupy-cuda12x",
+)
 
 
 def isolated(function: Callable[..., Measurement], *arguments: Any) -> Measurement:

@@ -34,6 +34,13 @@ Matrix borrow(const Foreign& array, Index offset, Index rows, Index cols) {
   return borrow_cuda(address, rows, cols, dtype, Device("cuda:" + std::to_string(array.device_id())), owner);
 }
 
+// CuPy turns a negative stride in bytes into values by unsigned division. Going back through bytes undoes that.
+Index step_along(const Foreign& array, std::size_t axis) {
+  const std::size_t value_bytes = size_of(dtype_of_array(array));
+  return static_cast<Index>(static_cast<std::size_t>(array.stride(axis)) * value_bytes) /
+         static_cast<Index>(value_bytes);
+}
+
 // A vector is one row. Any order but C's costs a copy on the array's own device.
 Matrix import_array(const Foreign& array) {
   if (array.ndim() != 1 && array.ndim() != 2) {
@@ -42,8 +49,8 @@ Matrix import_array(const Foreign& array) {
   const std::size_t last = array.ndim() - 1;
   const Index rows = last == 0 ? 1 : static_cast<Index>(array.shape(0));
   const auto cols = static_cast<Index>(array.shape(last));
-  const Index row_step = rows > 1 ? array.stride(0) : cols;
-  const Index col_step = cols > 1 ? array.stride(last) : 1;
+  const Index row_step = rows > 1 ? step_along(array, 0) : cols;
+  const Index col_step = cols > 1 ? step_along(array, last) : 1;
   if (rows * cols == 0 || (row_step == cols && col_step == 1)) return borrow(array, 0, rows, cols);
   if (row_step == 1 && col_step == rows) return transpose(borrow(array, 0, cols, rows));
 
