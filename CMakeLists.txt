@@ -57,7 +57,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
 add_library(tandem_commands STATIC ${command_sources})
 target_include_directories(tandem_commands INTERFACE cli)
-target_compile_options(tandem_commands PRIVATE ${quick_to_compile})
+target_compile_options(tandem_commands PRIVATE ${quick_to_compile} -Wno-maybe-uninitialized)  # g++ 12 errs on variants.
 target_link_libraries(tandem_commands PUBLIC tandem PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
 if(NOT SKBUILD)

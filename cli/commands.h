@@ -9,6 +9,7 @@ namespace tandem::cli {
 std::unique_ptr<Command> devices_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> neighbors_command();
+std::unique_ptr<Command> outliers_command();
 std::unique_ptr<Command> train_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();

@@ -33,7 +33,7 @@ class EvaluateCommand final : public Command {
       ProgressBar bar(console_.wants_bar());
       add_score(report, "", model.evaluate(examples, bar.callback()));
     }
-    report.add("device", to_string(model.network().device()));
+    report.add("device", to_string(model.device()));
     console_.print(report);
   }
 

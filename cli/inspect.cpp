@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "models.h"
+#include "search_options.h"
 
 namespace tandem::cli {
 namespace {
@@ -33,7 +34,7 @@ void add_table(Report& report, const Table& table) {
 class InspectCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("FILE", "A table (text, .npy or IDX; - is standard input) or a model", path_);
+    parser.argument("FILE", "A table (text, .npy or IDX; - is standard input), a model or an index", path_);
     data_.declare(parser);
     console_.declare(parser);
     parser.examples(
@@ -44,7 +45,15 @@ class InspectCommand final : public Command {
 
   void run() override {
     Report report;
-    if (is_model_file(path_)) {
+    if (is_index_file(path_)) {
+      const SavedIndex saved = SavedIndex::load(path_);
+      report.add("format", "Tandem index");
+      report.add("rows", saved.index.rows());
+      report.add("features", column_names(saved.features));
+      report.add("scale", to_string(saved.scaling.scale));
+      report.add("dtype", to_string(saved.index.dtype()));
+      add_plan(report, saved.index, 10);
+    } else if (is_model_file(path_)) {
       report.add("format", "Tandem model");
       add_model(report, Model::load(path_));
     } else {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "search_options.h"
+
 namespace tandem::cli {
 
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys) {
@@ -31,9 +33,16 @@ void add_model(Report& report, const Model& model) {
   report.add("targets", column_names(model.targets()));
   if (model.task() == Task::classify) report.add("labels", model.labels());
   report.add("scale", to_string(model.scaling().scale));
-  report.add("net", to_string(model.network()));
-  report.add("parameters", model.network().parameters().size());
-  report.add("dtype", to_string(model.network().dtype()));
+  report.add("method", to_string(model.method()));
+  if (model.method() == Method::net) {
+    report.add("net", to_string(model.network()));
+    report.add("parameters", model.network().parameters().size());
+  } else {
+    report.add("k", model.neighbors().k);
+    report.add("neighbor_weights", to_string(model.neighbors().weights));
+    add_plan(report, model.neighbors().index, model.neighbors().k);
+  }
+  report.add("dtype", to_string(model.dtype()));
 }
 
 void add_score(Report& report, const std::string& prefix, const Score& score) {

@@ -3,145 +3,92 @@
 #include <chrono>
 
 #include "commands.h"
-#include "kept_columns.h"
+#include "neighbor_writer.h"
 #include "progress_bar.h"
+#include "search_options.h"
 #include "signals.h"
-#include "tandem/model/scaling.h"
-#include "tandem/neighbors/index.h"
 
 namespace tandem::cli {
 namespace {
 
-// A table with its chosen rows, and what its columns are for.
-struct Side {
-  Table table;
-  Table features;
-  std::vector<std::string> keep;
-};
-
-// Writes neighbours by their rows in the file: a line for each in CSV, a row of k for each query in arrays.
-class NeighborWriter final : public RowSink {
- public:
-  NeighborWriter(const std::filesystem::path& path, const Side& reference, const Side& queries, Index k)
-      : reference_(reference.table), queries_(queries.table), is_csv_(result_format(path) == ResultFormat::csv) {
-    std::vector<ResultPart> parts;
-    if (is_csv_) {
-      parts = {{"query"}, {"rank"}, {"row"}, {"distance"}};
-    } else {
-      const std::vector<std::string> ranks(k);  // With headings, even one column is a matrix.
-      parts = {{"indices", ranks}, {"distances", ranks}};
-    }
-    kept_of_query_ = add_kept_parts(parts, queries_, queries.keep, "query_");
-    if (is_csv_) kept_of_row_ = add_kept_parts(parts, reference_, reference.keep, "row_");
-    writer_ = create_result(path, queries_.rows() * (is_csv_ ? k : 1), std::move(parts));
-  }
-
-  void write(Index first_query, std::span<const Matrix> found) override {
-    constexpr Index most_lines = 1 << 20;  // Bounds the columns that are added here.
-    const Index step = std::max<Index>(1, most_lines / found[0].cols());
-    for (Index begin = 0; begin == 0 || begin < found[0].rows(); begin += step) {
-      const Index end = std::min(begin + step, found[0].rows());
-      write_block(first_query + begin, found[0].slice(begin, end), found[1].slice(begin, end));
-    }
-  }
-
-  void commit() { writer_->commit(); }
-
- private:
-  void write_block(Index first_query, const Matrix& indices, const Matrix& distances) {
-    const Index k = indices.cols();
-    const Index per_query = is_csv_ ? k : 1;
-    const Index lines = indices.rows() * per_query;
-    const std::span<const Index> neighbors = indices.values<Index>();
-    const auto query_of = [&](Index line) { return first_query + line / per_query; };
-    const Matrix rows = index_column(indices.size(), [&](Index i) { return reference_.file_row(neighbors[i]); });
-
-    std::vector<Matrix> parts;
-    if (is_csv_) {
-      parts = {index_column(lines, [&](Index line) { return queries_.file_row(query_of(line)); }),
-               index_column(lines, [&](Index line) { return line % k; }), rows, distances.reshape(lines, 1)};
-    } else {
-      parts = {rows.reshape(lines, k), distances};
-    }
-    if (kept_of_query_ > 0) parts.insert(parts.end(), kept_of_query_, index_column(lines, query_of));
-    parts.insert(parts.end(), kept_of_row_, indices.reshape(indices.size(), 1));
-    writer_->write(first_query * per_query, parts);
-  }
-
-  Table reference_;
-  Table queries_;
-  bool is_csv_;
-  Index kept_of_query_ = 0;
-  Index kept_of_row_ = 0;
-  std::unique_ptr<ResultWriter> writer_;
+struct Job {
+  SavedIndex saved;
+  Side reference;
+  Side queries;
+  std::optional<Table> query_features;  // Without them, the index's own rows are the queries.
 };
 
 class NeighborsCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("REFERENCE", "The rows to search among (text, .npy or IDX; - is standard input)", reference_path_);
+    parser.argument("REFERENCE", "The rows to search among (text, .npy or IDX; - is standard input), or a saved index",
+                    reference_path_);
     parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)", query_path_);
-    parser.option("-k", "N", "Neighbours for each query (default: 10)", k_);
+    parser.option("-k", "N", "Neighbours for each query (default: 10, or with --radius all)", k_);
+    parser.option("--radius", "R", "Only rows within this distance, inclusive", radius_);
+    parser.flag("--count", "With --radius, write only how many there are", counts_only_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
-    parser.option("--algorithm", "NAME", "auto (the default), kd_tree or brute; all give the same rows", algorithm_,
-                  parse_neighbor_algorithm);
+    parser.option("--save-index", "FILE", "Save the index, to give later as REFERENCE. Alone, it searches nothing.",
+                  index_path_);
     parser.option("--scale", "NAME", "none (the default), standard or image, by the reference rows", scale_,
                   parse_scale);
     parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
     parser.option("--query-columns", "COLUMNS", "The queries' features (default: as the reference's)", query_columns_);
     parser.option("--query-rows", "A:B", "Only these rows of the queries", query_rows_);
+    declare_index(parser, index_options_);
     data_.declare(parser);
     declare_compute(parser, compute_, "the data's own");
     console_.declare(parser);
     parser.examples(
         "  tandem neighbors points.npy -k 20 -o graph.npz\n"
         "  tandem neighbors catalog.csv new.csv -k 1 --columns u,g,r,i,z --keep id\n"
-        "  tandem neighbors wine.csv --ignore quality --scale standard | head");
+        "  tandem neighbors stars.csv new.csv --columns dec,ra --metric haversine --radius 0.0003\n"
+        "  tandem neighbors huge.npy --memory-limit 512M --save-index huge.index");
   }
 
   void run() override {
     const auto start = std::chrono::steady_clock::now();
-    if (k_ < 1) throw OptionError("-k must be at least 1");
-    if (query_path_.empty() && (!query_columns_.empty() || !query_rows_.empty())) {
-      throw OptionError("--query-columns and --query-rows need a file of QUERIES");
-    }
-    console_.check_table_output(output_, {reference_path_, query_path_});
-    const auto [reference, queries] = read_sides();
+    check_usage();
+    const bool searches = index_path_.empty() || !query_path_.empty() || !output_.empty() || k_ || radius_;
+    if (!k_ && !radius_) k_ = 10;
+    if (output_.empty()) output_ = "-";
+    if (searches) console_.check_table_output(output_, {reference_path_, query_path_, index_path_});
+    if (!index_path_.empty()) check_output(index_path_, {reference_path_, query_path_});
 
-    const bool is_double = reference.features.dtype() == Dtype::float64 || queries.features.dtype() == Dtype::float64;
-    const Dtype dtype = compute_.dtype.value_or(is_double ? Dtype::float64 : Dtype::float32);
-    const Device device =
-        open_device(compute_, dtype,
-                    search_operations(reference.table.rows(), reference.features.cols(), queries.table.rows(), k_));
-    const Scaling scaling = fit_scaling(reference.features, scale_);
-    const NeighborIndex index(*scaled(reference.features, scaling, dtype), device, algorithm_);
-    {
-      defer_interrupts();
-      NeighborWriter writer(output_, reference, queries, k_);
-      ProgressBar bar(console_.wants_bar(output_));
-      index.search(*scaled(queries.features, scaling, dtype), k_, writer,
-                   {.exclude_own_row = query_path_.empty(), .progress = bar.callback()});
-      writer.commit();
-    }
+    const Job job = is_index_file(reference_path_) ? open_index() : build_index(searches);
+    const NeighborIndex& index = job.saved.index;
+    defer_interrupts();
+    if (!index_path_.empty()) job.saved.save(index_path_);
 
     Report report;
     report.add("rows", index.rows());
-    report.add("queries", queries.table.rows());
-    report.add("features", column_names(column_keys(reference.features)));
-    report.add("k", k_);
-    report.add("algorithm", to_string(index.algorithm()));
-    report.add("dtype", to_string(dtype));
-    report.add("device", to_string(device));
+    if (searches) report.add("queries", search(job));
+    report.add("features", column_names(job.saved.features));
+    if (searches && k_) report.add("k", *k_);
+    if (radius_) report.add("radius", *radius_);
+    add_plan(report, index, k_.value_or(1));
+    report.add("dtype", to_string(index.dtype()));
+    report.add("device", to_string(index.device()));
     report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     console_.print_beside_table(report);
   }
 
  private:
-  std::pair<Side, Side> read_sides() const {
+  void check_usage() const {
+    if (k_.value_or(1) < 1) throw OptionError("-k must be at least 1");
+    if (!(radius_.value_or(0) >= 0)) throw OptionError("--radius must be 0 or more");
+    if (counts_only_ && (!radius_ || k_)) throw OptionError("--count needs --radius, and no -k");
+    if (query_path_.empty() && (!query_columns_.empty() || !query_rows_.empty())) {
+      throw OptionError("--query-columns and --query-rows need a file of QUERIES");
+    }
+  }
+
+  Job build_index(bool searches) const {
     const Table reference = data_.read(reference_path_, console_);
     const Table queries = query_path_.empty() ? reference : data_.read_other(query_path_, query_rows_, console_);
-    if (const Index available = reference.rows() - (query_path_.empty() ? 1 : 0); k_ > available) {
-      throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", k_, reference.source(),
+    if (const Index available = reference.rows() - (query_path_.empty() ? 1 : 0);
+        searches && !radius_ && k_ > available) {
+      throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", k_.value_or(0), reference.source(),
                                    std::max<Index>(available, 0), query_path_.empty() ? "other rows" : "rows"));
     }
 
@@ -151,23 +98,78 @@ class NeighborsCommand final : public Command {
       return has_column(queries, column) && !has_column(reference, column);
     });
     const Table features = choose_features(reference, choice);
-    return {{reference, features, choice.keep},
-            {queries, find_query_features(queries, features), present_in(queries, data_.choice.keep)}};
+    const Table query_features = find_query_features(queries, column_keys(features));
+    return {index_of(features, scale_, index_options_, compute_, query_features, k_.value_or(10), console_),
+            side_of(reference, choice.keep), side_of(queries, present_in(queries, data_.choice.keep)), query_features};
   }
 
-  Table find_query_features(const Table& queries, const Table& features) const {
-    if (query_columns_.empty()) return match_columns(queries, column_keys(features));
+  Job open_index() const {
+    const IndexOptions& given = index_options_;
+    if (scale_ != Scale::none || given.metric != Metric::euclidean || !given.box.empty() ||
+        given.algorithm != NeighborAlgorithm::automatic || given.chunks || given.depth || given.buffer_queries ||
+        given.batch_queries || !data_.rows.empty() || !data_.choice.columns.empty()) {
+      throw OptionError(
+          fmt::format("{} is a saved index, which settles the rows, columns, scaling, metric and algorithm",
+                      reference_path_.string()));
+    }
+    Job job{SavedIndex::load(reference_path_)};
+    job.reference.file_row = [rows = job.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
+    job.queries = job.reference;
+    if (!query_path_.empty()) {
+      const Table queries = data_.read_other(query_path_, query_rows_, console_);
+      job.queries = side_of(queries, data_.choice.keep);
+      job.query_features = find_query_features(queries, job.saved.features);
+    } else if (!data_.choice.keep.empty()) {
+      throw OptionError("a saved index holds no columns to --keep");
+    }
+    const Index count = job.query_features ? job.query_features->rows() : job.saved.index.rows();
+    job.saved.index = place_index(job.saved.index, compute_, count, k_.value_or(10));
+    return job;
+  }
+
+  Table find_query_features(const Table& queries, const ColumnKeys& keys) const {
+    if (query_columns_.empty()) return match_columns(queries, keys);
     Table chosen = queries.select_columns(find_columns(queries, query_columns_));
-    if (chosen.cols() == features.cols()) return chosen;
-    throw ShapeError(fmt::format("--query-columns gives {}, but {} has {} features", chosen.cols(), features.source(),
-                                 features.cols()));
+    if (chosen.cols() == std::ssize(keys.positions)) return chosen;
+    throw ShapeError(fmt::format("--query-columns gives {}, but {} has {} features", chosen.cols(),
+                                 reference_path_.filename().string(), keys.positions.size()));
+  }
+
+  // Returns the number of queries.
+  Index search(const Job& job) const {
+    const NeighborIndex& index = job.saved.index;
+    const auto queries =
+        job.query_features ? scaled(*job.query_features, job.saved.scaling, index.dtype()) : index.own_rows();
+    ProgressBar bar(console_.wants_bar(output_));
+    const SearchOptions options{query_path_.empty(), bar.callback(), radius_};
+    const double radius = radius_.value_or(0);
+    const std::vector<Index> counts = k_ ? std::vector<Index>() : index.count_within(*queries, radius, options);
+    if (counts_only_) {
+      write_row_values(output_, job.queries, "query", "count", Matrix(queries->rows(), 1, counts));
+      return queries->rows();
+    }
+    NeighborWriter writer(output_, job.reference, job.queries, queries->rows(), k_, counts);
+    if (k_) {
+      index.search(*queries, *k_, writer, options);
+    } else if (counts.empty()) {
+      writer.write_lists(0, {{0}, {Matrix(0, 1, Dtype::int64), Matrix(0, 1, index.dtype())}});
+    } else {
+      index.within(
+          *queries, radius, counts, [&](Index first, const NeighborLists& lists) { writer.write_lists(first, lists); },
+          options);
+    }
+    writer.commit();
+    return queries->rows();
   }
 
   std::filesystem::path reference_path_;
   std::filesystem::path query_path_;
-  std::filesystem::path output_ = "-";
-  Index k_ = 10;
-  NeighborAlgorithm algorithm_ = NeighborAlgorithm::automatic;
+  std::filesystem::path output_;
+  std::filesystem::path index_path_;
+  std::optional<Index> k_;
+  std::optional<double> radius_;
+  bool counts_only_ = false;
+  IndexOptions index_options_;
   Scale scale_ = Scale::none;
   std::vector<std::string> query_columns_;
   std::string query_rows_;

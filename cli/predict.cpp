@@ -73,7 +73,7 @@ class PredictCommand final : public Command {
 
     Report report;
     report.add("rows", table.rows());
-    report.add("device", to_string(model.network().device()));
+    report.add("device", to_string(model.device()));
     console_.print_beside_table(report);
   }
 

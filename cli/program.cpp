@@ -20,7 +20,8 @@ void run(int argc, const char* const* argv) {
   commands.push_back({"devices", "List the devices, and what is missing to use more", devices_command()});
   commands.push_back({"inspect", "Show how a table is read, or what a model holds", inspect_command()});
   commands.push_back({"neighbors", "Find the exact nearest neighbours of each row", neighbors_command()});
-  commands.push_back({"train", "Train a network and save it as a model", train_command()});
+  commands.push_back({"outliers", "Score how unusual each row is among its neighbours", outliers_command()});
+  commands.push_back({"train", "Train a network, or keep rows as neighbours, and save the model", train_command()});
   commands.push_back({"predict", "Apply a model to new rows", predict_command()});
   commands.push_back({"evaluate", "Score a model on rows with known answers", evaluate_command()});
 

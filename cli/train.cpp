@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "models.h"
 #include "progress_bar.h"
+#include "search_options.h"
 #include "signals.h"
 #include "tandem/io/result.h"
 
@@ -19,8 +20,12 @@ struct ExampleFiles {
 void add_training(Report& report, const Training& training) {
   const Summary& summary = training.summary;
   report.add("rows", training.rows);
-  report.add("validation_rows", training.validation_rows);
-  report.add("device", to_string(training.model.network().device()));
+  if (training.model.method() == Method::net) report.add("validation_rows", training.validation_rows);
+  report.add("device", to_string(training.model.device()));
+  if (training.model.method() == Method::knn) {
+    report.add("seconds", summary.seconds);
+    return;
+  }
   report.add("solver", training.solver);
   report.add("iterations", summary.iterations);
   report.add("kept_iteration", summary.kept_iteration);
@@ -42,6 +47,11 @@ class TrainCommand final : public Command {
     parser.option("--task", "NAME", "regress or classify, to overrule those two", options_.task, parse_task);
     parser.option("--scale", "NAME", "standard, image or none (default: as suits the data)", options_.scale,
                   parse_scale);
+    parser.option("--method", "NAME", "net (the default) or knn", options_.method, parse_method);
+    parser.option("-k", "N", "For knn, the neighbours that answer (default: 10)", options_.k);
+    parser.option("--neighbor-weights", "NAME", "For knn, uniform (the default) or distance", options_.weights,
+                  parse_weights);
+    declare_index(parser, options_.index);
     declare_network(parser);
     declare_stopping(parser);
     data_.declare(parser);
@@ -72,7 +82,9 @@ class TrainCommand final : public Command {
     Report report;
     add_model(report, training.model);
     add_training(report, training);
-    if (test && interrupt_status() == 0) add_score(report, "test_", training.model.evaluate(*test));
+    if (test && interrupt_status() == 0) {
+      add_score(report, "test_", training.model.to(options_.compute, test->features.rows()).evaluate(*test));
+    }
     console_.print(report);
   }
 

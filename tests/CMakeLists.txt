@@ -17,10 +17,11 @@ foreach(data_file ${data_files})
 endforeach()
 
 # A process for each subject rather than each test, which would load every kernel anew.
+# The leak checker crashes on the thread-local storage of libraries opened at run time, unless told to leave it.
 function(add_test_run name filter)
   add_test(NAME ${name} COMMAND tandem_tests --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION
-    "TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache;LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt")
+    "TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache;ASAN_OPTIONS=set:intercept_tls_get_addr=0;LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt")
 endfunction()
 add_test_run(search "*Search*")
 add_test_run(networks "*Objective*")

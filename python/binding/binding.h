@@ -26,6 +26,8 @@ struct Watcher {
   nb::object raised = nb::none();
 };
 
+inline nb::bytes as_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
 void bind_matrix(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);

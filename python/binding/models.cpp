@@ -1,4 +1,4 @@
-#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 
 #include "binding.h"
 #include "tandem/model/train.h"
@@ -73,17 +73,26 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
       .def_prop_ro("labels", &Model::labels)
       .def_prop_ro("network", [](const Model& self) { return self.network(); })
+      .def_prop_ro("method", [](const Model& self) { return to_string(self.method()); })
+      .def_prop_ro("target_names", [](const Model& self) { return self.targets().names; })
+      .def("neighbors",
+           [](const Model& self) {
+             const auto& [index, targets, k, weights] = self.neighbors();
+             return std::tuple(SavedIndex{index, self.features(), self.scaling()}, targets, k, to_string(weights));
+           })
       .def("label_positions", &Model::label_positions)
       .def("to", &Model::to, WithoutGil())
-      .def("__getstate__",
-           [](const Model& self) {
-             const std::string bytes = self.to_bytes();
-             return nb::bytes(bytes.data(), bytes.size());
-           })
+      .def("__getstate__", [](const Model& self) { return as_bytes(self.to_bytes()); })
       .def("__setstate__", [](Model* self, const nb::bytes& bytes) {
         new (self) Model(Model::from_bytes({bytes.c_str(), bytes.size()}));
       });
 
+  module.def(
+      "neighbor_model",
+      [](const SavedIndex& saved, const Table& targets, std::string_view task, Index k, std::string_view weights) {
+        return neighbor_model(saved, targets, parse_task(task), k, parse_weights(weights));
+      },
+      WithoutGil());
   bind_training(module);
   bind_use_of<Table>(module, model);
   bind_use_of<Matrix>(module, model);

@@ -1,30 +1,155 @@
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 
 #include "binding.h"
-#include "tandem/neighbors/index.h"
+#include "tandem/model/saved_index.h"
+#include "tandem/neighbors/estimates.h"
 
 namespace tandem::python {
+namespace {
 
-void bind_neighbors(nb::module_& module) {
-  nb::class_<NeighborIndex>(module, "NeighborIndex")
-      .def(
-          "__init__",
-          [](NeighborIndex* self, const Matrix& points, const Device& device, std::string_view algorithm) {
-            new (self) NeighborIndex(points, device, parse_neighbor_algorithm(algorithm));
-          },
-          WithoutGil())
-      .def_prop_ro("dtype", [](const NeighborIndex& index) { return to_string(index.dtype()); })
-      .def_prop_ro("device", [](const NeighborIndex& index) { return index.device(); })
-      .def_prop_ro("algorithm", [](const NeighborIndex& index) { return to_string(index.algorithm()); })
-      .def("points", &NeighborIndex::points, WithoutGil())
+// None stands for the index's own rows, each among the others.
+using Queries = std::optional<Matrix>;
+
+std::unique_ptr<RowSource> source_of(const NeighborIndex& index, const Queries& queries) {
+  return queries ? std::make_unique<MatrixSource>(*queries) : index.own_rows();
+}
+
+void bind_plans(nb::module_& module) {
+  nb::class_<IndexOptions>(module, "IndexOptions")
+      .def("__init__",
+           [](IndexOptions* self, std::string_view algorithm, std::string_view metric, std::vector<double> box) {
+             new (self) IndexOptions{parse_neighbor_algorithm(algorithm), parse_metric(metric), std::move(box)};
+           })
+      .def_prop_ro("metric", [](const IndexOptions& options) { return to_string(options.metric); })
+      .def_ro("box", &IndexOptions::box)
+      .def_rw("chunks", &IndexOptions::chunks)
+      .def_rw("depth", &IndexOptions::depth)
+      .def_rw("buffer_queries", &IndexOptions::buffer_queries)
+      .def_rw("batch_queries", &IndexOptions::batch_queries);
+  nb::class_<SearchPlan>(module, "SearchPlan")
+      .def_prop_ro("algorithm", [](const SearchPlan& plan) { return to_string(plan.algorithm); })
+      .def_ro("reason", &SearchPlan::reason)
+      .def_ro("chunks", &SearchPlan::chunks)
+      .def_ro("depth", &SearchPlan::depth)
+      .def_ro("buffer_queries", &SearchPlan::buffer_queries)
+      .def_ro("batch_queries", &SearchPlan::batch_queries)
+      .def_ro("index_bytes", &SearchPlan::index_bytes)
+      .def_ro("device_bytes", &SearchPlan::device_bytes);
+  module.def("search_operations", search_operations);
+  module.def(
+      "tune_buffer_tree",
+      [](const Matrix& points, const Matrix& queries, Index k, const Device& device, IndexOptions options,
+         Watcher& watcher) {
+        options.progress = watcher.callback();
+        std::vector<std::tuple<SearchPlan, double, double>> timings;
+        for (const PlanTiming& timing :
+             tune_buffer_tree(MatrixSource(points), MatrixSource(queries), k, device, options)) {
+          timings.emplace_back(timing.plan, timing.build_seconds, timing.search_seconds);
+        }
+        return timings;
+      },
+      WithoutGil());
+}
+
+void bind_searches(nb::class_<NeighborIndex>& index) {
+  index
       .def(
           "search",
-          [](const NeighborIndex& index, const Matrix& queries, Index k, bool exclude_own_row, Watcher& watcher) {
-            const Neighbors found = index.search(queries, k, {exclude_own_row, watcher.callback()});
+          [](const NeighborIndex& self, const Queries& queries, Index k, std::optional<double> radius,
+             Watcher& watcher) {
+            const SearchOptions options{!queries, watcher.callback(), radius};
+            const Neighbors found =
+                queries ? self.search(*queries, k, options) : self.search(*self.own_rows(), k, options);
             return std::pair(found.distances, found.indices);
           },
+          nb::arg("queries").none(), nb::arg("k"), nb::arg("radius").none(), nb::arg("watcher"), WithoutGil())
+      .def(
+          "count_within",
+          [](const NeighborIndex& self, const Queries& queries, double radius, Watcher& watcher) {
+            const std::vector<Index> counts =
+                self.count_within(*source_of(self, queries), radius, {!queries, watcher.callback()});
+            return Matrix(std::ssize(counts), 1, counts);
+          },
+          nb::arg("queries").none(), nb::arg("radius"), nb::arg("watcher"), WithoutGil())
+      .def(
+          "within",
+          [](const NeighborIndex& self, const Queries& queries, double radius, Watcher& watcher) {
+            const NeighborLists lists = self.within(*source_of(self, queries), radius, {!queries, watcher.callback()});
+            return std::tuple(lists.found.distances, lists.found.indices,
+                              Matrix(std::ssize(lists.starts), 1, lists.starts));
+          },
+          nb::arg("queries").none(), nb::arg("radius"), nb::arg("watcher"), WithoutGil())
+      .def(
+          "estimate",
+          [](const NeighborIndex& self, const Queries& queries, const Matrix& targets, Index classes, Index k,
+             std::string_view weights, Watcher& watcher) {
+            const EstimateOptions options{k, parse_weights(weights), !queries, watcher.callback()};
+            const auto source = source_of(self, queries);
+            return classes > 0 ? neighbor_votes(self, *source, targets, classes, options)
+                               : neighbor_means(self, *source, targets, options);
+          },
+          nb::arg("queries").none(), nb::arg("targets"), nb::arg("classes"), nb::arg("k"), nb::arg("weights"),
+          nb::arg("watcher"), WithoutGil())
+      .def(
+          "own_outlier_factors",
+          [](const NeighborIndex& self, Index k, Watcher& watcher) {
+            const OutlierFactors own = find_outlier_factors(self, k, watcher.callback());
+            return std::tuple(own.k_distances, own.densities, own.factors);
+          },
+          WithoutGil())
+      .def(
+          "outlier_factors",
+          [](const NeighborIndex& self, const Matrix& queries, Index k, const Matrix& k_distances,
+             const Matrix& densities, Watcher& watcher) {
+            return outlier_factors_of(self, MatrixSource(queries), k, {k_distances, densities, {}}, watcher.callback());
+          },
           WithoutGil());
-  module.def("search_operations", search_operations);
+}
+
+}  // namespace
+
+void bind_neighbors(nb::module_& module) {
+  bind_plans(module);
+  nb::class_<NeighborIndex> index(module, "NeighborIndex");
+  index
+      .def(
+          "__init__",
+          [](NeighborIndex* self, const Matrix& points, const Device& device, IndexOptions options, Watcher& watcher) {
+            options.progress = watcher.callback();
+            new (self) NeighborIndex(MatrixSource(points), device, options);
+          },
+          WithoutGil())
+      .def_prop_ro("rows", &NeighborIndex::rows)
+      .def_prop_ro("cols", &NeighborIndex::cols)
+      .def_prop_ro("dtype", [](const NeighborIndex& self) { return to_string(self.dtype()); })
+      .def_prop_ro("device", [](const NeighborIndex& self) { return self.device(); })
+      .def_prop_ro("options", [](const NeighborIndex& self) { return self.options(); })
+      .def("plan", &NeighborIndex::plan, WithoutGil())
+      .def("points", &NeighborIndex::points, WithoutGil())
+      .def("place", place_index, WithoutGil());
+  bind_searches(index);
+
+  nb::class_<Scaling>(module, "Scaling")
+      .def_prop_ro("scale", [](const Scaling& scaling) { return to_string(scaling.scale); })
+      .def_ro("offsets", &Scaling::offsets)
+      .def_ro("divisors", &Scaling::divisors);
+  nb::class_<SavedIndex>(module, "SavedIndex")
+      .def("__init__",
+           [](SavedIndex* self, const NeighborIndex& held, std::vector<std::string> names) {
+             const Table columns(Matrix(0, held.cols()), std::move(names));
+             new (self) SavedIndex{held, column_keys(columns), fit_scaling(columns, Scale::none)};
+           })
+      .def_rw("index", &SavedIndex::index, nb::rv_policy::copy)
+      .def_ro("scaling", &SavedIndex::scaling)
+      .def_prop_ro("feature_names", [](const SavedIndex& self) { return self.features.names; })
+      .def("save", &SavedIndex::save, WithoutGil())
+      .def_static("load", &SavedIndex::load, WithoutGil())
+      .def("__getstate__", [](const SavedIndex& self) { return as_bytes(self.to_bytes()); })
+      .def("__setstate__", [](SavedIndex* self, const nb::bytes& bytes) {
+        new (self) SavedIndex(SavedIndex::from_bytes({bytes.c_str(), bytes.size()}));
+      });
+  module.def("is_index_file", is_index_file);
 }
 
 }  // namespace tandem::python

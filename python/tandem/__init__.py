@@ -10,22 +10,29 @@ from ._core import Device, DeviceError, FileError, device_notes, devices, set_th
 
 if TYPE_CHECKING:
     from ._files import load, read_array
+    from ._index import SearchPlan
+    from ._knn import KNeighborsClassifier, KNeighborsRegressor
     from ._matrix import Matrix
     from ._mlp import MLPClassifier, MLPRegressor
     from ._neighbors import NearestNeighbors
     from ._networks import Network, Objective, Summary, minimize
+    from ._outliers import LocalOutlierFactor
 
 __version__ = _core.version
 __all__ = [
     "Device",
     "DeviceError",
     "FileError",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "LocalOutlierFactor",
     "MLPClassifier",
     "MLPRegressor",
     "Matrix",
     "NearestNeighbors",
     "Network",
     "Objective",
+    "SearchPlan",
     "Summary",
     "device_notes",
     "devices",
@@ -38,6 +45,9 @@ __all__ = [
 # Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
 _LAZY_MODULES = {
     "_files": ("load", "read_array"),
+    "_index": ("SearchPlan",),
+    "_knn": ("KNeighborsClassifier", "KNeighborsRegressor"),
+    "_outliers": ("LocalOutlierFactor",),
     "_matrix": ("Matrix",),
     "_mlp": ("MLPClassifier", "MLPRegressor"),
     "_neighbors": ("NearestNeighbors",),

@@ -25,6 +25,11 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any, reset: bool) -> _core.Matrix:
         """Checks X as scikit-learn does. The library itself finds NaN, and says where it is."""
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
+        # scikit-learn's checks take longer than a small search, and these rows would pass them.
+        if is_plain and not hasattr(self, "feature_names_in_") and (reset or X.shape[1] == self.n_features_in_):
+            self.n_features_in_: int = X.shape[1]
+            return as_matrix(X)
         if not is_on_gpu(X):
             checked = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
             return as_matrix(np.asarray(checked))

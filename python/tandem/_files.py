@@ -1,14 +1,11 @@
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import to_numpy
 from ._running import DeviceLike
-
-if TYPE_CHECKING:
-    from ._mlp import MLPClassifier, MLPRegressor
 
 
 def read_array(path: str | os.PathLike[str], variable: str | None = None) -> NDArray[Any]:
@@ -22,11 +19,26 @@ def read_array(path: str | os.PathLike[str], variable: str | None = None) -> NDA
     return to_numpy(_core.read_array(path))
 
 
-def load(path: str | os.PathLike[str], device: DeviceLike = "auto") -> "MLPRegressor | MLPClassifier":
-    """Opens what an estimator's `save` or `tandem train` wrote, as a fitted estimator."""
+def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit: int | str | None = None) -> Any:
+    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, as a fitted estimator."""
+    from ._knn import KNeighborsClassifier, KNeighborsRegressor
     from ._mlp import MLPClassifier, MLPRegressor
+    from ._neighbors import NearestNeighbors
+
+    def settings(saved: _core.SavedIndex) -> dict[str, Any]:
+        options = saved.index.options
+        return {"metric": options.metric, "box": options.box or None, "device": device, "memory_limit": memory_limit}
+
+    if _core.is_index_file(path):
+        saved = _core.SavedIndex.load(path)
+        return NearestNeighbors(**settings(saved))._restore(saved)
 
     model = _core.Model.load(path)
-    if model.task == "classify":
-        return MLPClassifier(device=device)._restore(model)
-    return MLPRegressor(device=device)._restore(model)
+    classifies = model.task == "classify"
+    if model.method == "net":
+        return (MLPClassifier if classifies else MLPRegressor)(device=device, memory_limit=memory_limit)._restore(model)
+    saved, targets, k, weights = model.neighbors()
+    estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
+    estimator._target_names = model.target_names
+    estimator._take_saved_targets(to_numpy(targets), model.labels)
+    return estimator._restore(saved)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, like, to_numpy
 from ._estimator import Estimator, whole_number
+from ._networks import Summary
 from ._running import CPU, DeviceLike, compute_options, watching
+from ._targets import label_table, names_of, on_host, parsed_labels, require_targets
 
 Self = TypeVar("Self", bound="MLP")
 SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
@@ -22,15 +25,6 @@ SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
 
 def _print_progress(phase: str, done: int, total: int, loss: float | None) -> None:
     print(f"{phase}: {done} of {total}" + ("" if loss is None else f", loss {loss:.6g}"), file=sys.stderr)
-
-
-def _names_of(y: Any) -> list[str]:
-    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
-    return names if all(isinstance(name, str) and name for name in names) else []
-
-
-def _on_host(y: Any) -> Any:
-    return to_numpy(as_matrix(y, integers=True)).reshape(tuple(y.shape)) if is_on_gpu(y) else y
 
 
 class MLP(Estimator):
@@ -104,13 +98,10 @@ class MLP(Estimator):
         self.memory_limit = memory_limit
 
     def fit(self: Self, X: Any, y: Any) -> Self:
-        from ._networks import Summary
-
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        require_targets(self, y)
         self.__dict__.pop("_model", None)
         rows = self._rows(X, reset=True)
-        targets, outputs = self._targets(_on_host(y), _names_of(y))
+        targets, outputs = self._targets(on_host(y), names_of(y))
         with watching(_print_progress if self.verbose else None) as watcher:
             training = _core.train(self._features(rows), targets, self._options(rows, outputs), watcher)
             self._adopt(training.model.to(compute_options(CPU), 0))
@@ -184,9 +175,9 @@ class MLP(Estimator):
         return options
 
     def _describe_layers(self, options: _core.TrainOptions, outputs: int) -> None:
-        sizes = self.hidden_layer_sizes
+        sizes: Any = self.hidden_layer_sizes
         if not (isinstance(sizes, str) and sizes == "auto"):
-            listed: Iterable[Any] = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
+            listed = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
             options.hidden = [whole_number(size, "each of hidden_layer_sizes") for size in listed]
             if not options.hidden:
                 options.net = f"dense({outputs})"
@@ -213,9 +204,7 @@ class MLPRegressor(RegressorMixin, MLP):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared."""
-        from sklearn.metrics import r2_score
-
-        return float(r2_score(_on_host(y), to_numpy(self._predict(X)), sample_weight=_on_host(sample_weight)))
+        return float(r2_score(on_host(y), to_numpy(self._predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str]) -> tuple[_core.Table, int]:
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -226,25 +215,6 @@ class MLPRegressor(RegressorMixin, MLP):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
-    if labels.dtype.kind in "iuf" and np.abs(labels).max() < 2**53:
-        return _core.Table(as_matrix(labels.reshape(-1, 1)), names)
-    return _core.Table(labels.astype(str).tolist(), names[0] if names else "")
-
-
-def _parsed_labels(labels: list[str]) -> NDArray[Any]:
-    """A file keeps labels as text. They become numbers or booleans again if all of them were."""
-    if labels == ["False", "True"]:
-        return np.array([False, True])
-    try:
-        numbers = [int(label) for label in labels]
-        if list(map(str, numbers)) == labels:
-            return np.array(numbers)
-    except ValueError:
-        pass
-    return np.array(labels)
 
 
 class MLPClassifier(ClassifierMixin, MLP):
@@ -270,13 +240,11 @@ class MLPClassifier(ClassifierMixin, MLP):
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         with np.errstate(divide="ignore"):
-            return np.log(np.asarray(_on_host(self.predict_proba(X)), np.float64))
+            return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
-        from sklearn.metrics import accuracy_score
-
-        return float(accuracy_score(_on_host(y), _on_host(self.predict(X)), sample_weight=_on_host(sample_weight)))
+        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str]) -> tuple[_core.Table, int]:
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
@@ -284,15 +252,15 @@ class MLPClassifier(ClassifierMixin, MLP):
         self.classes_ = np.unique(labels)
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {self.classes_[0]}, so there is nothing to learn")
-        return _label_table(labels, names), len(self.classes_)
+        return label_table(labels, names), len(self.classes_)
 
     def _adopt(self, model: _core.Model) -> None:
         # Where each of classes_ is among the model's labels, which put numbers first even if they are text.
-        self._positions = model.label_positions(_label_table(self.classes_, []))
+        self._positions = model.label_positions(label_table(self.classes_, []))
         if len(model.labels) != len(self.classes_):
             raise ValueError("two of the labels are one number written in different ways, such as '1' and '1.0'")
         super()._adopt(model)
 
     def _restore(self, model: _core.Model) -> "MLPClassifier":
-        self.classes_ = np.sort(_parsed_labels(model.labels))
+        self.classes_ = np.sort(parsed_labels(model.labels))
         return super()._restore(model)

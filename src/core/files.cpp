@@ -73,4 +73,26 @@ void OutputFile::commit() {
 
 void OutputFile::fail_to_write() const { fail<FileError>("cannot write {}: {}", name_, system_error_text()); }
 
+std::shared_ptr<void> map_scratch_file(const std::filesystem::path& folder, std::size_t bytes) {
+  const char* temporary = std::getenv("TMPDIR");
+  const std::filesystem::path chosen = !folder.empty()                           ? folder
+                                       : temporary != nullptr && *temporary != 0 ? temporary
+                                                                                 : "/tmp";
+  std::string name = chosen / "tandem-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  void* memory = MAP_FAILED;
+  if (descriptor >= 0) {
+    unlink(name.c_str());
+    // Reserving the space makes a full disk an error here rather than a signal later.
+    errno = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes));
+    if (errno == 0) memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    close(descriptor);
+  }
+  if (memory == MAP_FAILED) {
+    fail<FileError>("cannot keep {} in {}: {}; set TMPDIR to a folder with room", describe_bytes(bytes),
+                    chosen.string(), system_error_text());
+  }
+  return {memory, [bytes](void* address) { munmap(address, bytes); }};
+}
+
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -45,6 +46,10 @@ class OutputFile {
   std::filesystem::path temporary_;
   int descriptor_ = -1;
 };
+
+// Memory that lies in a file without a name, which the system may page out and removes with the last pointer.
+// An empty `folder` means the one for temporary files.
+std::shared_ptr<void> map_scratch_file(const std::filesystem::path& folder, std::size_t bytes);
 
 // The description of errno.
 std::string system_error_text();

@@ -30,7 +30,7 @@ void Gpu::release(void* allocation, std::size_t bytes) {
 void Gpu::upload(DevicePointer to, const void* from, std::size_t bytes, const Event& after) {
   if (bytes == 0) return;
   with_runtime([&](Runtime& runtime) {
-    if (bytes >= smallest_staged_copy) {
+    if (after || bytes >= smallest_staged_copy) {
       staging_.upload(to, static_cast<const std::byte*>(from), bytes, after ? after : mark());
     } else {
       runtime.upload(Queue::compute, to, from, bytes);
@@ -42,7 +42,7 @@ void Gpu::upload(DevicePointer to, const void* from, std::size_t bytes, const Ev
 void Gpu::download(void* to, DevicePointer from, std::size_t bytes, const Event& after) {
   if (bytes == 0) return;
   with_runtime([&](Runtime& runtime) {
-    if (bytes >= smallest_staged_copy) {
+    if (after || bytes >= smallest_staged_copy) {
       staging_.download(static_cast<std::byte*>(to), from, bytes, after ? after : mark());
     } else {
       runtime.download(Queue::compute, to, from, bytes);

@@ -18,7 +18,7 @@ void StagingRing::upload(DevicePointer to, const std::byte* from, std::size_t by
   runtime_.make_wait(Queue::upload, after);
   for (std::size_t done = 0; done < bytes; done += slot_bytes) {
     const std::size_t size = std::min(slot_bytes, bytes - done);
-    Slot& slot = settled_slot(done / slot_bytes);
+    Slot& slot = settled_slot(next_upload_++);
     parallel_copy(slot.memory, from + done, size);
     runtime_.upload(Queue::upload, to + done, slot.memory, size);
     slot.in_flight = runtime_.mark(Queue::upload);

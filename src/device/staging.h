@@ -30,6 +30,7 @@ class StagingRing {
   Slot& settled_slot(std::size_t chunk);
 
   Runtime& runtime_;
+  std::size_t next_upload_ = 0;  // Short uploads take turns too, so that none waits for the one before.
   std::array<Slot, 3> slots_;
 };
 

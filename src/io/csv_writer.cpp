@@ -1,6 +1,7 @@
 #include <fmt/compile.h>
 
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <optional>
 
@@ -82,13 +83,13 @@ class CsvWriter final : public BlockWriter {
   void append_row(std::string& out, std::span<const Matrix> block, Index row) const {
     for (std::size_t i = 0; i < block.size(); ++i) {
       if (const std::optional<Table>& texts = parts_[i].texts) {
-        append_text(out, texts->text(host_data<Index>(block[i])[row], 0));
+        if (const Index number = host_data<Index>(block[i])[row]; number >= 0) append_text(out, texts->text(number, 0));
         out += ',';
         continue;
       }
       with_element_type(block[i].dtype(), [&]<class T>() {
         for (const T value : std::span(host_data<T>(block[i]) + row * block[i].cols(), block[i].cols())) {
-          append_number(out, value);
+          if (!std::isinf(value)) append_number(out, value);
           out += ',';
         }
       });

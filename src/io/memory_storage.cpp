@@ -12,7 +12,7 @@ std::unique_ptr<Table::Storage> store_matrix(const Matrix& values, std::vector<s
   if (!names.empty() && std::ssize(names) != values.cols()) {
     fail<ShapeError>("Table: {} for {}", counted(std::ssize(names), "name"), counted(values.cols(), "column"));
   }
-  const auto host = std::make_shared<const Matrix>(values.device().is_cpu() ? values : values.to(Device()));
+  const auto host = std::make_shared<const Matrix>(on_host(values));
   const Bytes data{"the matrix", {host_data<char>(*host), host->bytes()}, host};
   const ElementType type{is_real(values.dtype()) ? 'f' : 'i', static_cast<Index>(size_of(values.dtype()))};
   std::unique_ptr<Table::Storage> storage = store_dense_array(data, type, {values.rows(), values.cols()});

@@ -16,13 +16,14 @@ namespace fs = std::filesystem;
 
 class CheckedWriter final : public ResultWriter {
  public:
-  CheckedWriter(std::unique_ptr<BlockWriter> format, Index rows, std::vector<ResultPart> parts)
+  CheckedWriter(std::unique_ptr<BlockWriter> format, std::optional<Index> rows, std::vector<ResultPart> parts)
       : format_(std::move(format)), rows_(rows), parts_(std::move(parts)) {}
 
   void write(Index first_row, std::span<const Matrix> block) override {
-    if (block.size() != parts_.size() || first_row != written_ || block[0].rows() > rows_ - written_) {
+    if (block.size() != parts_.size() || first_row != written_ ||
+        block[0].rows() > rows_.value_or(INT64_MAX) - written_) {
       fail<ShapeError>("ResultWriter::write: expected {} from row {} of {}", counted(std::ssize(parts_), "part"),
-                       written_, rows_);
+                       written_, rows_ ? std::to_string(*rows_) : "any number");
     }
     const bool is_first = shapes_.empty();
     for (std::size_t i = 0; i < block.size(); ++i) {
@@ -37,8 +38,8 @@ class CheckedWriter final : public ResultWriter {
   }
 
   void commit() override {
-    if (shapes_.empty() || written_ != rows_) {
-      fail<ShapeError>("ResultWriter::commit: {} of {} rows were written", written_, rows_);
+    if (shapes_.empty() || written_ != rows_.value_or(written_)) {
+      fail<ShapeError>("ResultWriter::commit: {} of {} rows were written", written_, rows_.value_or(0));
     }
     format_->commit();
   }
@@ -53,7 +54,7 @@ class CheckedWriter final : public ResultWriter {
   }
 
   std::unique_ptr<BlockWriter> format_;
-  Index rows_;
+  std::optional<Index> rows_;
   std::vector<ResultPart> parts_;
   std::vector<std::pair<Index, Dtype>> shapes_;
   Index written_ = 0;
@@ -79,14 +80,18 @@ ResultFormat result_format(const fs::path& path) {
   fail<OptionError>("cannot write {}: a result's name ends in .csv, .npy or .npz", path.string());
 }
 
-std::unique_ptr<ResultWriter> create_result(const fs::path& path, Index rows, std::vector<ResultPart> parts) {
+std::unique_ptr<ResultWriter> create_result(const fs::path& path, std::optional<Index> rows,
+                                            std::vector<ResultPart> parts) {
   if (parts.empty()) fail<OptionError>("create_result: a result has at least one part");
+  if (!rows && result_format(path) != ResultFormat::csv) {
+    fail<OptionError>("create_result: an array needs its count of rows");
+  }
   make_names_unique(parts);
   std::unique_ptr<BlockWriter> format;
   switch (result_format(path)) {
     case ResultFormat::csv: format = create_csv(path, parts); break;
-    case ResultFormat::npy: format = create_npy(path, rows, parts); break;
-    case ResultFormat::npz: format = create_npz(path, rows, parts); break;
+    case ResultFormat::npy: format = create_npy(path, rows.value_or(0), parts); break;
+    case ResultFormat::npz: format = create_npz(path, rows.value_or(0), parts); break;
   }
   return std::make_unique<CheckedWriter>(std::move(format), rows, std::move(parts));
 }

@@ -171,14 +171,14 @@ void encode_safetensors(const TensorFile& content, const std::function<void(std:
   header["__metadata__"]["format"] = "tandem";
   header["__metadata__"]["format_version"] = std::to_string(format_version);
 
-  std::vector<Matrix> on_host;
+  std::vector<Matrix> held;
   std::vector<std::string_view> pieces(1);
   Index data_bytes = 0;
   // The format allows no gaps. With the wider types first, every tensor is aligned without any.
   for (const std::size_t element_bytes : {8, 4}) {
     for (const auto& [name, tensor] : content.tensors) {
       if (size_of(tensor.dtype()) != element_bytes) continue;
-      const Matrix& host = on_host.emplace_back(tensor.device().is_cpu() ? tensor : tensor.to(Device()));
+      const Matrix& host = held.emplace_back(on_host(tensor));
       const Index end = data_bytes + std::ssize(pieces.emplace_back(host_data<char>(host), host.bytes()));
       header[name] = {{"dtype", tensor_types[host.dtype()]},
                       {"shape", {host.rows(), host.cols()}},
@@ -204,6 +204,13 @@ bool is_safetensors(std::string_view first_bytes) {
   Index length = 0;
   std::memcpy(&length, first_bytes.data(), length_bytes);
   return length > 0 && length <= max_header_bytes;
+}
+
+bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value) {
+  if (!is_safetensors(bytes)) return false;
+  Index length = 0;
+  std::memcpy(&length, bytes.data(), length_bytes);
+  return bytes.substr(length_bytes, length).find(fmt::format(R"("{}":"{}")", key, value)) != std::string_view::npos;
 }
 
 TensorFile read_safetensors(const Bytes& bytes) {

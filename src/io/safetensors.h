@@ -23,6 +23,8 @@ void encode_safetensors(const TensorFile& content, const std::function<void(std:
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content);
 
 bool is_safetensors(std::string_view first_bytes);
+// Whether the header, as Tandem writes it, has this entry. It reads no further, and checks nothing.
+bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value);
 // Checks the format, its version and the checksums. The tensors are views of `bytes`.
 TensorFile read_safetensors(const Bytes& bytes);
 

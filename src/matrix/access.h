@@ -31,6 +31,9 @@ inline Matrix window(const Matrix& matrix, Index first, Index rows, Index cols) 
   return matrix.reshape(matrix.size(), 1).slice(first, first + rows * cols).reshape(rows, cols);
 }
 
+// The matrix itself if it is on the CPU, whatever its budget, and otherwise a copy there.
+inline Matrix on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix : matrix.to(Device()); }
+
 bool overlap(const Matrix& a, const Matrix& b);
 
 // `input`, or a copy of it if writing `out` would change it.

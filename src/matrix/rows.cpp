@@ -5,9 +5,9 @@
 namespace tandem {
 
 Matrix read_all(const RowSource& source, const Device& device) {
-  if (device.is_cpu()) {
+  if (device.is_cpu() || source.read(0, 0).device() == device) {
     const Matrix all = source.read(0, source.rows());
-    return all.device().is_cpu() ? all : all.to(device);
+    return all.device() == device ? all : all.to(device);
   }
   // In blocks, so that a source that parses or converts never holds much of the host's memory.
   constexpr Index block_values = Index{1} << 26;

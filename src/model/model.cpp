@@ -13,11 +13,13 @@
 #include "model/labels.h"
 #include "model/state.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/model/saved_index.h"
 
 namespace tandem {
 namespace {
 
 constexpr Names<Task, 2> task_names{"task", {"regress", "classify"}};
+constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 
 // Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
 void to_probabilities(std::span<double> outputs, Loss loss) {
@@ -34,10 +36,7 @@ void to_probabilities(std::span<double> outputs, Loss loss) {
 Predictions predict_block(const Model::State& model, const Table& data, bool with_probabilities) {
   const Coding& coding = model.coding;
   const Index width = coding.outputs();
-  const Matrix outputs =
-      data.rows() == 0
-          ? Matrix(0, width, Dtype::float64)
-          : model.network(read_all(*scaled(data, coding.scaling, model.network.dtype()))).to(Dtype::float64);
+  const Matrix outputs = data.rows() == 0 ? Matrix(0, width, Dtype::float64) : outputs_of(model, data);
   const bool classifies = coding.task == Task::classify;
   const Matrix classes(classifies ? data.rows() : 0, 1, Dtype::int64);
 
@@ -114,6 +113,8 @@ Score score_regressor(const Model::State& model, const Examples& examples, const
 
 std::string_view to_string(Task task) { return task_names[task]; }
 Task parse_task(std::string_view name) { return task_names.parse(name); }
+std::string_view to_string(Method method) { return method_names[method]; }
+Method parse_method(std::string_view name) { return method_names.parse(name); }
 
 void check_examples(const Features& features, const Table& targets) {
   if (features.rows() == 0) fail<DataError>("{} has no rows", features.source());
@@ -139,9 +140,28 @@ const ColumnKeys& Model::targets() const { return state_->coding.targets; }
 const std::vector<std::string>& Model::labels() const { return state_->coding.labels; }
 std::vector<Index> Model::label_positions(const Table& column) const { return encode_labels(column, labels()); }
 const Scaling& Model::scaling() const { return state_->coding.scaling; }
-const Network& Model::network() const { return state_->network; }
+Method Model::method() const { return std::holds_alternative<Network>(state_->estimator) ? Method::net : Method::knn; }
+const Device& Model::device() const {
+  return method() == Method::net ? network().device() : neighbors().index.device();
+}
+Dtype Model::dtype() const { return method() == Method::net ? network().dtype() : neighbors().index.dtype(); }
+
+const Network& Model::network() const {
+  if (method() != Method::net) fail<OptionError>("this model answers by its neighbours, and has no network");
+  return state_->network();
+}
+
+const NeighborEstimator& Model::neighbors() const {
+  if (method() != Method::knn) fail<OptionError>("this model is a network, and has no neighbours");
+  return std::get<NeighborEstimator>(state_->estimator);
+}
 
 Model Model::to(const ComputeOptions& options, Index rows) const {
+  if (method() == Method::knn) {
+    NeighborEstimator placed = neighbors();
+    placed.index = place_index(placed.index, options, rows, placed.k);
+    return Model({state_->coding, state_->loss, placed});
+  }
   const Dtype dtype = options.dtype.value_or(network().dtype());
   const double operations = 2 * static_cast<double>(rows) * static_cast<double>(network().parameters().size());
   return Model({state_->coding, state_->loss, network().to(open_device(options, dtype, operations), dtype)});
@@ -161,7 +181,7 @@ Predictions Model::predict(const Table& data, const PredictOptions& options) con
 
 Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
   const Coding& coding = state_->coding;
-  if (features.device().is_cpu()) return predict(Table(features), options);
+  if (features.device().is_cpu() || method() == Method::knn) return predict(Table(features), options);
   if (features.cols() != coding.inputs()) {
     fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "model/features.h"
@@ -28,8 +29,13 @@ struct Coding {
 struct Model::State {
   Coding coding;
   Loss loss = Loss::squared;
-  Network network;
+  std::variant<Network, NeighborEstimator> estimator;
+
+  const Network& network() const { return std::get<Network>(estimator); }
 };
+
+// float64, on the CPU: a network's outputs, or the neighbours' means or shares of the vote.
+Matrix outputs_of(const Model::State& model, const Table& features);
 
 // Throws unless there are rows, and as many of targets as of features.
 void check_examples(const Features& features, const Table& targets);

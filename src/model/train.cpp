@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
 #include "io/text.h"
@@ -21,6 +22,11 @@ struct Cases {
 };
 
 void check(const TrainOptions& options) {
+  const IndexOptions& index = options.index;
+  if (options.k || options.weights || index.metric != Metric::euclidean || !index.box.empty() ||
+      index.algorithm != NeighborAlgorithm::automatic) {
+    fail<OptionError>("k, the neighbours' weights, a metric and a search algorithm are for the method knn");
+  }
   if (!options.net.empty() && (!options.hidden.empty() || options.activation)) {
     fail<OptionError>("give either the whole net, or hidden layers and their activation");
   }
@@ -107,20 +113,20 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
 
 Matrix encode_targets(const Table& targets, const Model::State& model) {
   const Coding& coding = model.coding;
-  if (coding.task == Task::regress) return Features(targets).placed(coding.target_scaling, model.network, {});
+  if (coding.task == Task::regress) return Features(targets).placed(coding.target_scaling, model.network(), {});
   const std::vector<Index> codes = encode_labels(targets, coding.labels);
   if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
     fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
   }
-  const Matrix column = Matrix(targets.rows(), 1, codes).to(model.network.dtype()).to(model.network.device());
+  const Matrix column = Matrix(targets.rows(), 1, codes).to(model.network().dtype()).to(model.network().device());
   return one_hot(column, coding.outputs());
 }
 
 std::unique_ptr<NetworkObjective> objective_for(const Cases& examples, const Model::State& model, double l2,
                                                 const ProgressCallback& progress) {
   const Matrix targets = encode_targets(examples.targets, model);
-  const Matrix inputs = examples.features.placed(model.coding.scaling, model.network, progress);
-  return std::make_unique<NetworkObjective>(model.network, inputs, targets, LossOptions{model.loss, l2});
+  const Matrix inputs = examples.features.placed(model.coding.scaling, model.network(), progress);
+  return std::make_unique<NetworkObjective>(model.network(), inputs, targets, LossOptions{model.loss, l2});
 }
 
 Network start_network(const Coding& coding, Index rows, const Solver& solver, const TrainOptions& options) {
@@ -137,6 +143,37 @@ Network start_network(const Coding& coding, Index rows, const Solver& solver, co
   }
   network.initialize(options.seed);
   return network;
+}
+
+Training train_neighbors(const Examples& examples, const TrainOptions& options) {
+  if (!options.hidden.empty() || options.activation || !options.net.empty() || options.loss || options.l2 != 0 ||
+      options.solver != "auto" || options.learning_rate || options.batch_size || options.iterations ||
+      options.target_loss || options.max_seconds || options.validation || options.validation_fraction ||
+      options.patience) {
+    fail<OptionError>("knn has no layers, solver, stopping or validation; those are for the method net");
+  }
+  const auto& [features, targets] = examples;
+  check_examples(Features(features), targets);
+  if (targets.cols() == 0) fail<ShapeError>("training needs a column of targets");
+  const Stopwatch watch;
+  const Task task = describe({Features(features), targets}, options).task;
+  const Metric metric = options.index.metric;
+  const bool keeps_units = metric == Metric::haversine || metric == Metric::cosine || !options.index.box.empty();
+  const Scale scale = options.scale.value_or(keeps_units               ? Scale::none
+                                             : features.holds_images() ? Scale::image
+                                                                       : Scale::standard);
+  const Dtype dtype = search_dtype(options.compute, options.index, features.dtype(), scale);
+  const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
+  const Device device = open_device(options.compute, dtype, search_operations(features.rows(), features.cols(), 0, k));
+  const Scaling scaling = fit_scaling(features, scale, options.progress);
+  IndexOptions building = options.index;
+  building.progress = options.progress;
+  const SavedIndex saved{{*scaled(features, scaling, dtype), device, building}, column_keys(features), scaling};
+  return {neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
+          "",
+          features.rows(),
+          0,
+          {.seconds = watch.seconds()}};
 }
 
 Training train_on(const Cases& examples, const TrainOptions& options) {
@@ -160,7 +197,7 @@ Training train_on(const Cases& examples, const TrainOptions& options) {
 
   const auto objective = objective_for(training, model, options.l2, options.progress);
   const auto held_out = validation ? objective_for(*validation, model, 0, options.progress) : nullptr;
-  Summary summary = solver.run(*objective, held_out.get(), model.network.parameters());
+  Summary summary = solver.run(*objective, held_out.get(), model.network().parameters());
   return {Model(std::move(model)), solver.name(), objective->rows(), held_out ? held_out->rows() : 0,
           std::move(summary)};
 }
@@ -168,10 +205,12 @@ Training train_on(const Cases& examples, const TrainOptions& options) {
 }  // namespace
 
 Training train(const Examples& examples, const TrainOptions& options) {
+  if (options.method == Method::knn) return train_neighbors(examples, options);
   return train_on({Features(examples.features), examples.targets}, options);
 }
 
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options) {
+  if (options.method == Method::knn) return train_neighbors({Table(features), targets}, options);
   return train_on({Features(features), targets}, options);
 }
 

@@ -2,21 +2,27 @@
 
 #include <optional>
 
-#include "neighbors/tree.h"
-#include "tandem/neighbors/index.h"
+#include "neighbors/space.h"
 
 namespace tandem {
 
-// Checked queries and room for their results, all on the tree's device.
+// Embedded queries and room for their results, all on the tree's device.
 struct SearchBlock {
   Matrix queries;
+  // Places that stay empty get row -1 and an infinite key.
   Neighbors found;
-  // The row that the first query must not find, followed by the next for each query; or negative.
+  Ruler ruler;
+  // Only keys up to this count: `limits` (a column) if it is given, and otherwise `limit`.
+  double limit = 0;
+  Matrix limits = {};
+  // Unless it is negative, query i must not find row first_own_row + numbers[i] (int32), or + i without them.
   Index first_own_row = -1;
+  Matrix numbers = {};
+  bool takes_roots = false;
 };
 
-// Every implementation computes a squared distance as sum = fma(gap, gap, sum) from 0, in the order of the
-// columns, and bounds a box in the same way. Rounding is monotonic, so a bound never exceeds a distance.
+// Every implementation makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or
+// max(key, |gap|). It bounds a box in the same way. Rounding is monotonic, so a bound never exceeds a key inside.
 class SearchBackend {
  public:
   virtual ~SearchBackend() = default;
@@ -24,8 +30,12 @@ class SearchBackend {
   // The first row with a NaN or a magnitude above `limit`.
   virtual std::optional<Index> first_row_beyond(const Matrix& points, double limit) const = 0;
   virtual void build(const Matrix& points, const Tree& tree) const = 0;
-  virtual void walk(const Tree& tree, const SearchBlock& block) const = 0;
-  virtual void scan(const Tree& tree, const SearchBlock& block) const = 0;
+  // `device` is the tree's, with the budget for work space.
+  virtual void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const = 0;
+  // If `found` is empty, writes each query's count of rows within the limit to `places` (int64). Otherwise lists those
+  // rows and their keys, in any order, from the query's place on.
+  virtual void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
+                           const Device& device) const = 0;
 };
 
 const SearchBackend& cpu_search_backend();
@@ -35,7 +45,12 @@ inline const SearchBackend& search_backend(const Device& device) {
   return device.is_cpu() ? cpu_search_backend() : gpu_search_backend();
 }
 
-// What a back end may allocate for each query in a block.
+// Every byte of the tree is defined afterwards, so that saving it gives the same file each time.
+void build_tree(const Matrix& points, const Tree& tree);
+// The back end's, with the time added to the profile.
+void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device);
+
+// What a back end needs for each query in a block.
 constexpr std::size_t work_bytes_per_query = 16;
 
 // Queries are sorted by the leaf they fall in, so that neighbours in time share the cache. This gives the
@@ -46,5 +61,25 @@ inline int home_shift(const Tree& tree, Index queries) {
   while ((tree.leaf_span() >> shift) > most_homes) ++shift;
   return shift;
 }
+
+// Brute force on wide rows first estimates each key as |q|^2 + |p|^2 - 2 q.p, with both measured from a centre.
+// The estimate is within slack * (|q|^2 + |p|^2) + floor of the key. With u the unit roundoff and d the columns, in
+// units of u (|q|^2 + |p|^2): centring moves the true value by 4, the key's own rounding is 2 d + 4, the norms add d,
+// the product in any order adds 4 d even if it rounds towards zero, and forming the bounds adds 8. TF32 cuts each
+// factor by 2^-10. The floor covers underflow, flushed or not.
+struct Shortlist {
+  Shortlist(Index cols, Dtype dtype, bool tf32)
+      : slack(static_cast<double>(8 * cols + 32) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53) +
+              (tf32 ? 0x1.01p-9 : 0)),
+        floor(static_cast<double>(8 * cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022)) {}
+
+  static bool suits(const Tree& tree, const SearchBlock& block) {
+    // The bound is to first order in d u.
+    return block.ruler.is_euclidean() && tree.cols >= 32 && tree.cols <= 100'000 && block.queries.rows() >= 8 &&
+           tree.rows >= 16 * block.found.indices.cols();
+  }
+
+  double slack, floor;
+};
 
 }  // namespace tandem

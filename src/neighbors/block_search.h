@@ -1,23 +1,49 @@
 #pragma once
 
 #include "neighbors/backend.h"
+#include "neighbors/state.h"
 
 namespace tandem {
 
-// Throws DataError unless every squared distance among such points is finite.
-void require_searchable(const Matrix& points, Index first_row, std::string_view what);
-
 Neighbors allocate_neighbors(Index queries, Index k, Dtype dtype, const Device& device);
 
-// Results go to the sink if there is one, and otherwise to `whole`, on the CPU or the tree's device.
+inline Neighbors slice(const Neighbors& found, Index begin, Index end) {
+  return {found.indices.slice(begin, end), found.distances.slice(begin, end)};
+}
+
+// Results go to the sink if there is one, and otherwise to `whole`, on the CPU or the index's device.
 struct Destination {
   Neighbors whole = {};
   RowSink* sink = nullptr;
+  // For a sink that reduces the neighbours: it takes them on the device, and needs this much there for each query.
+  bool stays_on_device = false;
+  Index spare_bytes = 0;
 };
 
-// Searches as many queries at a time as the budget allows. On a GPU, while one block is searched the one
-// before it comes down and the one after it goes up.
-void search_in_blocks(const Tree& tree, const RowSource& queries, Index k, const SearchOptions& options,
-                      const Destination& destination);
+// Throws Interrupted if the callback cancels.
+void report(const ProgressCallback& progress, std::string_view phase, Index done, Index total);
+
+// A checked request for the k nearest.
+struct Search {
+  const IndexState& index;
+  const RowSource& queries;  // Embedded.
+  Index k;
+  const SearchOptions& options;
+  const Destination& destination;
+
+  // Room for a block of the sink's; nothing without a sink.
+  Neighbors room_for_sink(Index block) const;
+  Neighbors result_rows(const Neighbors& for_sink, Index begin, Index end) const;
+  // Gives finished results to the sink, if there is one.
+  void deliver(const Neighbors& found, Index first_query) const;
+};
+
+// Checks the request, embeds the queries and searches.
+void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
+                    const Destination& destination);
+
+// For a tree on the device. It searches as many queries at a time as the budget allows. On a GPU, while one block is
+// searched the one before it comes down and the one after it goes up.
+void search_in_blocks(const Search& search);
 
 }  // namespace tandem

@@ -1,128 +1,151 @@
 #include "tandem/neighbors/index.h"
 
-#include <cmath>
-#include <limits>
-
-#include "core/dispatch.h"
-#include "core/names.h"
-#include "core/parallel.h"
-#include "device/profiled.h"
 #include "matrix/access.h"
 #include "neighbors/block_search.h"
+#include "neighbors/buffer_tree.h"
+#include "neighbors/radius.h"
 
 namespace tandem {
-
-struct NeighborIndex::State {
-  Tree tree;
-  NeighborAlgorithm algorithm;
-};
-
 namespace {
 
-constexpr Names<NeighborAlgorithm, 3> algorithm_names{"algorithm", {"auto", "kd_tree", "brute"}};
-
-// Beyond about fifty columns, boxes prune too little to repay testing them.
-NeighborAlgorithm choose_algorithm(Index rows, Index cols) {
-  return cols <= 50 && rows > 256 ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute;
-}
-
-std::shared_ptr<const NeighborIndex::State> build(Matrix points, const Device& device, NeighborAlgorithm algorithm) {
-  require_real(points.dtype(), "NeighborIndex");
-  constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
-  if (points.cols() == 0) fail<ShapeError>("the reference points have no columns");
-  if (points.rows() > most_rows) {
-    fail<ShapeError>("an index holds at most {} rows, but there are {}", most_rows, points.rows());
+// Runs body(the queries as stored points), once they are known to suit the index.
+template <class Body>
+decltype(auto) with_embedded(const IndexState& index, const RowSource& queries, const SearchOptions& options,
+                             const Body& body) {
+  if (const auto* own = dynamic_cast<const StoredRows*>(&queries); own != nullptr && own->belongs_to(index)) {
+    return body(queries);
   }
-  if (points.device() != device) points = points.to(device);
-  const Profiled profiled("build_index", points.dtype(), points.device(), 2 * points.bytes());
-  require_searchable(points, 0, "the reference points");
-  if (algorithm == NeighborAlgorithm::automatic) algorithm = choose_algorithm(points.rows(), points.cols());
-  Tree tree(points, device, algorithm == NeighborAlgorithm::kd_tree);
-  search_backend(points.device()).build(points, tree);
-  return std::make_shared<const NeighborIndex::State>(NeighborIndex::State{std::move(tree), algorithm});
-}
-
-void require_valid_search(const NeighborIndex& index, const RowSource& queries, Index k, const SearchOptions& options) {
-  if (queries.cols() != index.cols()) {
-    fail<ShapeError>("the queries have {} columns but the reference points have {}", queries.cols(), index.cols());
+  const Space& space = index.space;
+  if (queries.cols() != space.given_cols()) {
+    fail<ShapeError>("the queries have {} columns but the reference points have {}", queries.cols(),
+                     space.given_cols());
   }
-  if (queries.dtype() != index.dtype()) {
+  if (queries.dtype() != space.dtype() && !(index.options.metric == Metric::haversine && is_real(queries.dtype()))) {
     fail<DtypeError>("the queries are {} but the reference points are {}", to_string(queries.dtype()),
-                     to_string(index.dtype()));
+                     to_string(space.dtype()));
   }
+  if (options.exclude_own_row && queries.rows() > index.rows) {
+    fail<ShapeError>("exclude_own_row: {} queries cannot be the {} reference rows", queries.rows(), index.rows);
+  }
+  return body(EmbeddedRows(queries, space, Side::queries));
+}
+
+void require_valid_k(const IndexState& index, Index k, const SearchOptions& options) {
   if (k < 1) fail<OptionError>("k must be at least 1, not {}", k);
-  if (k > index.rows()) fail<ShapeError>("k is {} but there are only {} reference rows", k, index.rows());
-  if (options.exclude_own_row && k == index.rows()) {
-    fail<ShapeError>("k is {} but each row has only {} others", k, index.rows() - 1);
+  if (options.radius) return;
+  if (k > index.rows) fail<ShapeError>("k is {} but there are only {} reference rows", k, index.rows);
+  if (options.exclude_own_row && k == index.rows) {
+    fail<ShapeError>("k is {} but each row has only {} others", k, index.rows - 1);
   }
-  if (options.exclude_own_row && queries.rows() > index.rows()) {
-    fail<ShapeError>("exclude_own_row: {} queries cannot be the {} reference rows", queries.rows(), index.rows());
-  }
+}
+
+// The result is made on `home`, or goes to the sink if there is one.
+Neighbors search_into(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
+                      const Device& home, Destination destination) {
+  return with_embedded(index, queries, options, [&](const RowSource& points) {
+    require_valid_k(index, k, options);
+    if (destination.sink == nullptr) destination.whole = allocate_neighbors(points.rows(), k, points.dtype(), home);
+    const Search search{index, points, k, options, destination};
+    index.is_buffered() ? search_buffer_tree(search) : search_in_blocks(search);
+    return destination.whole;
+  });
 }
 
 }  // namespace
 
-std::string_view to_string(NeighborAlgorithm algorithm) { return algorithm_names[algorithm]; }
-NeighborAlgorithm parse_neighbor_algorithm(std::string_view name) { return algorithm_names.parse(name); }
+void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
+                    const Destination& destination) {
+  search_into(index, queries, k, options, Device(), destination);
+}
 
 NeighborIndex::NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm)
     : NeighborIndex(points, points.device(), algorithm) {}
 
 NeighborIndex::NeighborIndex(const Matrix& points, const Device& device, NeighborAlgorithm algorithm)
-    : state_(build(points, device, algorithm)) {}
+    : NeighborIndex(MatrixSource(points), device, algorithm) {}
 
 NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, NeighborAlgorithm algorithm)
-    : NeighborIndex(read_all(points, device), device, algorithm) {}
+    : NeighborIndex(points, device, IndexOptions{.algorithm = algorithm}) {}
 
-Index NeighborIndex::rows() const { return state_->tree.rows; }
-Index NeighborIndex::cols() const { return state_->tree.cols; }
-Dtype NeighborIndex::dtype() const { return state_->tree.leaves.dtype(); }
-const Device& NeighborIndex::device() const { return state_->tree.leaves.device(); }
-NeighborAlgorithm NeighborIndex::algorithm() const { return state_->algorithm; }
+NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options) {
+  const Space space(options, points.cols(), points.dtype());
+  state_ = build_index(EmbeddedRows(points, space, Side::reference), space, device, options);
+}
 
-Matrix NeighborIndex::points() const {
-  const Tree& tree = state_->tree;
-  const auto on_host = [](const Matrix& matrix) { return matrix.device().is_cpu() ? matrix : matrix.to(Device()); };
-  const Matrix leaves = on_host(tree.leaves);
-  const Matrix point_rows = on_host(tree.point_rows);
-  Matrix result(rows(), cols(), dtype());
-  with_real_type(dtype(), [&]<class T>() {
-    parallel_blocks(tree.rows, rows_per_task(tree.cols), [&](Index begin, Index end) {
-      for (Index place = begin; place < end; ++place) {
-        const T* from = host_data<T>(leaves) + place / tree_width * leaves.cols() + place % tree_width;
-        T* to = host_data<T>(result) + host_data<std::int32_t>(point_rows)[place] * tree.cols;
-        for (Index col = 0; col < tree.cols; ++col) to[col] = from[col * tree_width];
-      }
-    });
-  });
-  return result;
+Index NeighborIndex::rows() const { return state_->rows; }
+Index NeighborIndex::cols() const { return state_->space.given_cols(); }
+Dtype NeighborIndex::dtype() const { return state_->space.dtype(); }
+const Device& NeighborIndex::device() const { return state_->device; }
+const IndexOptions& NeighborIndex::options() const { return state_->options; }
+
+SearchPlan NeighborIndex::plan(Index k) const {
+  SearchPlan plan{algorithm(), state_->reason, std::ssize(state_->trees)};
+  plan.depth = std::bit_width(static_cast<std::uint64_t>(plan.chunks - 1));
+  for (const Tree& tree : state_->trees) {
+    plan.index_bytes += Tree::bytes_for(tree.rows, tree.cols, dtype(), tree.is_split());
+  }
+  plan.device_bytes = plan.index_bytes;
+  if (state_->is_buffered()) {
+    const BufferSizes sizes = buffer_sizes(*state_, k);
+    plan.buffer_queries = sizes.buffer_queries;
+    plan.batch_queries = sizes.batch_queries;
+    plan.device_bytes = sizes.device_bytes;
+  }
+  return plan;
+}
+
+Matrix NeighborIndex::points() const { return StoredRows(state_, Side::reference).read(0, rows()); }
+std::unique_ptr<RowSource> NeighborIndex::own_rows() const {
+  return std::make_unique<StoredRows>(state_, Side::queries);
 }
 
 Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOptions& options) const {
-  const MatrixSource source(queries);
-  require_valid_search(*this, source, k, options);
-  if (!queries.device().is_cpu() && queries.device() != device()) {
-    fail<DeviceError>("the queries are on {} but the index is on {}", to_string(queries.device()), to_string(device()));
+  const Device& home = queries.device();
+  if (!home.is_cpu() && home != device()) {
+    fail<DeviceError>("the queries are on {} but the index is on {}", to_string(home), to_string(device()));
   }
-  Neighbors found = allocate_neighbors(queries.rows(), k, dtype(), queries.device());
-  search_in_blocks(state_->tree, source, k, options, {.whole = found});
-  return found;
+  if (home.is_cpu() || state_->is_self_contained()) {
+    return search_into(*state_, MatrixSource(queries), k, options, home, {});
+  }
+  const Neighbors found = search(MatrixSource(queries), k, options);
+  return {found.indices.to(home), found.distances.to(home)};
+}
+
+Neighbors NeighborIndex::search(const RowSource& queries, Index k, const SearchOptions& options) const {
+  return search_into(*state_, queries, k, options, Device(), {});
 }
 
 void NeighborIndex::search(const RowSource& queries, Index k, RowSink& sink, const SearchOptions& options) const {
-  require_valid_search(*this, queries, k, options);
-  search_in_blocks(state_->tree, queries, k, options, {.sink = &sink});
+  search_to_sink(*state_, queries, k, options, {.sink = &sink});
 }
 
-double search_operations(Index rows, Index cols, Index queries, Index k) {
-  const auto all = static_cast<double>(rows);
-  const bool is_tree = choose_algorithm(rows, cols) == NeighborAlgorithm::kd_tree;
-  // A walk looks at about twice as many points for every two more columns.
-  const double visited =
-      is_tree ? std::min(all, 30.0 * static_cast<double>(k) * std::exp2(static_cast<double>(cols) / 2)) : all;
-  // Building, and keeping the best, are branches and cache misses, counted as the arithmetic that takes as long.
-  const double per_query = 3 * static_cast<double>(cols) * visited + 1000 * static_cast<double>(k);
-  return (is_tree ? 3000 * all : 0) + static_cast<double>(queries) * per_query;
+std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double radius,
+                                               const SearchOptions& options) const {
+  return with_embedded(*state_, queries, options,
+                       [&](const RowSource& points) { return count_in_radius(*state_, points, radius, options); });
+}
+
+void NeighborIndex::within(const RowSource& queries, double radius, const std::vector<Index>& counts,
+                           const std::function<void(Index, const NeighborLists&)>& take,
+                           const SearchOptions& options) const {
+  if (std::ssize(counts) != queries.rows()) {
+    fail<ShapeError>("there are {} counts for {} queries", counts.size(), queries.rows());
+  }
+  with_embedded(*state_, queries, options,
+                [&](const RowSource& points) { list_in_radius(*state_, points, radius, counts, take, options); });
+}
+
+NeighborLists NeighborIndex::within(const RowSource& queries, double radius, const SearchOptions& options) const {
+  const std::vector<Index> counts = count_within(queries, radius, options);
+  NeighborLists all = allocate_lists(counts, dtype());
+  within(
+      queries, radius, counts,
+      [&](Index first_query, const NeighborLists& some) {
+        all.found.indices.copy_from(some.found.indices, {.at = all.starts[first_query]});
+        all.found.distances.copy_from(some.found.distances, {.at = all.starts[first_query]});
+      },
+      options);
+  return all;
 }
 
 }  // namespace tandem

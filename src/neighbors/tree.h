@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <bit>
+#include <cstdint>
+#include <functional>
 
 #include "core/arithmetic.h"
 #include "tandem/matrix/matrix.h"
@@ -9,6 +12,9 @@ namespace tandem {
 
 // The points in a leaf and the children of a node: one for each lane of a team.
 constexpr int tree_width = 32;
+
+// How the gaps along the columns make a key, which orders rows as their distances do. As in norms.cl.
+enum class Norm : std::uint8_t { squares, sum, greatest };
 
 // A k-d tree in flat arrays, the same on every device.
 //
@@ -19,9 +25,20 @@ constexpr int tree_width = 32;
 //
 // Brute force uses the leaves alone, in the order of the rows.
 struct Tree {
-  Tree(const Matrix& points, const Device& device, bool is_split);
+  // Supplies array number `array`, of rows x cols values.
+  using Allocate = std::function<Matrix(std::size_t array, Index rows, Index cols, Dtype dtype)>;
+
+  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate);
+  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device);
+  static std::size_t bytes_for(Index rows, Index cols, Dtype dtype, bool is_split);
+
+  static constexpr std::array<const char*, 6> array_names = {"leaves",      "point_rows", "boxes",
+                                                             "lowest_rows", "split_axes", "split_values"};
+  // The first two alone unless it is split.
+  std::vector<Matrix> arrays() const;
 
   bool is_split() const { return !boxes.empty(); }
+  const Device& device() const { return leaves.device(); }
   // The number of leaves, rounded up to a power of two.
   Index leaf_span() const { return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(leaf_count))); }
 
@@ -33,6 +50,9 @@ struct Tree {
       visit(first, ceil_div(children, tree_width), children);
     }
   }
+
+  // A copy, or these very arrays if both places are the CPU.
+  Tree on(const Device& where) const;
 
   Index rows;
   Index cols;
@@ -47,22 +67,5 @@ struct Tree {
   Matrix split_axes;  // int32
   Matrix split_values;
 };
-
-inline Tree::Tree(const Matrix& points, const Device& device, bool is_split)
-    : rows(points.rows()), cols(points.cols()), leaf_count(ceil_div(rows, tree_width)) {
-  const auto allocate = [&](Index count, Index width, Dtype dtype) {
-    return Matrix(count, width, dtype, device, "the search index");
-  };
-  leaves = allocate(leaf_count, cols * tree_width, points.dtype());
-  point_rows = allocate(leaf_count, tree_width, Dtype::int32);
-  if (!is_split || rows == 0) return;
-
-  for (Index capacity = tree_width; capacity < leaf_count; capacity *= tree_width) first_leaf += capacity;
-  const Index nodes = (first_leaf - 1) / tree_width + ceil_div(leaf_count, tree_width);
-  boxes = allocate(nodes, 2 * cols * tree_width, points.dtype());
-  lowest_rows = allocate(nodes, tree_width, Dtype::int32);
-  split_axes = allocate(leaf_count, 1, Dtype::int32);
-  split_values = allocate(leaf_count, 1, points.dtype());
-}
 
 }  // namespace tandem

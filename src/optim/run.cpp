@@ -130,7 +130,7 @@ void Run::look() {
 
   const Index known = std::ssize(judged_);
   if (judged == known) return;
-  const Matrix ring = state_.history.device().is_cpu() ? state_.history : state_.history.to(Device());
+  const Matrix ring = on_host(state_.history);
   const double now = watch_.seconds();
   with_real_type(ring.dtype(), [&]<class T>() {
     for (Index i = known; i < judged; ++i) {

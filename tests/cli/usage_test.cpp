@@ -25,7 +25,7 @@ TEST_F(CliUsage, BadUsageIsOneLineAndStatus2) {
   EXPECT_TRUE(fails("tandem neighbors a.csv --colour red", 2, "--colour"));
   EXPECT_TRUE(fails("tandem neighbors a.csv -k ten", 2, "-k: 'ten' is not a whole number"));
   EXPECT_TRUE(fails("tandem neighbors a.csv -k 0", 2, "at least 1"));
-  EXPECT_TRUE(fails("tandem neighbors a.csv --algorithm guess", 2, "auto, kd_tree or brute"));
+  EXPECT_TRUE(fails("tandem neighbors a.csv --algorithm guess", 2, "auto, kd_tree, brute or buffer_kd_tree"));
   EXPECT_TRUE(fails("tandem neighbors a.csv --memory-limit lots", 2, "such as 512M"));
   EXPECT_TRUE(fails("tandem neighbors a.csv --json", 2, "needs -o"));
   EXPECT_TRUE(fails("tandem neighbors a.csv -o out.xlsx", 2, ".csv, .npy or .npz"));

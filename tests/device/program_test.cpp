@@ -9,7 +9,7 @@
 #include "device/gpu.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/neighbors/index.h"
+#include "tandem/neighbors/estimates.h"
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
 
@@ -102,6 +102,9 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
       NeighborIndex(points, algorithm).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
     }
   }
+  const NeighborIndex index(wide, NeighborAlgorithm::brute);
+  neighbor_means(index, MatrixSource(wide.slice(0, 8)), wide, {});
+  index.count_within(MatrixSource(wide.slice(0, 2)), 1);
   for (const auto& [text, inputs] :
        {std::pair{"dense(4) relu dense(3)", 2}, {"dense(70) relu dense(10)", 7}, {"dense(700) relu dense(5)", 3}}) {
     const Network network(text, inputs, dtype, device);

@@ -14,7 +14,15 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 import tandem
 
-ESTIMATORS = [tandem.NearestNeighbors(), tandem.MLPRegressor(), tandem.MLPClassifier()]
+ESTIMATORS = [
+    tandem.NearestNeighbors(),
+    tandem.MLPRegressor(),
+    tandem.MLPClassifier(),
+    tandem.KNeighborsRegressor(),
+    tandem.KNeighborsClassifier(),
+    tandem.LocalOutlierFactor(),
+    tandem.LocalOutlierFactor(novelty=True),
+]
 
 
 @parametrize_with_checks(ESTIMATORS)

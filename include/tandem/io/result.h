@@ -30,8 +30,9 @@ class ResultWriter : public RowSink {
 };
 
 // The path "-" is standard output. A .npz has an array for each part. A .npy is an array of the one part, or
-// of records with a field for each of several.
-std::unique_ptr<ResultWriter> create_result(const std::filesystem::path& path, Index rows,
+// of records with a field for each of several. Only CSV can do without the count of rows; it leaves a cell empty
+// for an infinite number, or for the text of row -1.
+std::unique_ptr<ResultWriter> create_result(const std::filesystem::path& path, std::optional<Index> rows,
                                             std::vector<ResultPart> parts);
 
 // Throws unless `path` can be written and is none of the `inputs`. Call it before long work.

@@ -11,6 +11,7 @@
 #include "tandem/io/choose.h"
 #include "tandem/model/compute.h"
 #include "tandem/model/scaling.h"
+#include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
 
 namespace tandem {
@@ -19,6 +20,19 @@ enum class Task { regress, classify };
 
 std::string_view to_string(Task task);
 Task parse_task(std::string_view name);
+
+enum class Method { net, knn };
+
+std::string_view to_string(Method method);
+Method parse_method(std::string_view name);
+
+// Answers by the k nearest of the training rows. A tied vote goes to the first label.
+struct NeighborEstimator {
+  NeighborIndex index;
+  Matrix targets;  // float64, on the CPU: each row's numbers, or the position of its label.
+  Index k = 0;
+  Weights weights = Weights::uniform;
+};
 
 // Rows with their known answers: one column of labels, or any number of columns of numbers.
 struct Examples {
@@ -49,7 +63,7 @@ struct Score {
   std::optional<double> rmse = {};
 };
 
-// A trained network with all that it takes to use it on a file: columns, scaling and labels.
+// A trained network, or an index of training rows, with all that it takes to use it on a file: columns, scaling and labels.
 // It never changes, and copies share it. Its columns are found in new data by match_columns().
 class Model {
  public:
@@ -68,13 +82,18 @@ class Model {
   // The position in labels() of each label in a table of one column, or -1.
   std::vector<Index> label_positions(const Table& column) const;
   const Scaling& scaling() const;
+  Method method() const;
+  // Each throws OptionError for a model of the other method.
   const Network& network() const;
+  const NeighborEstimator& neighbors() const;
+  const Device& device() const;
+  Dtype dtype() const;
 
   // A copy on the device that the options choose for predicting that many rows. The default dtype is its own.
   Model to(const ComputeOptions& options, Index rows) const;
 
   Predictions predict(const Table& data, const PredictOptions& options = {}) const;
-  // For just the model's features, in order. Rows on a GPU stay there: the results are on the model's device,
+  // For just the model's features, in order. A network keeps rows on a GPU there: the results are on the model's device,
   // in its dtype.
   Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.

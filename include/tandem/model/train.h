@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tandem/model/model.h"
+#include "tandem/model/saved_index.h"
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
 
@@ -39,7 +40,13 @@ struct TrainOptions {
   std::optional<double> validation_fraction = {};
   std::optional<Index> patience = {};
 
-  ComputeOptions compute = {};  // float32 by default.
+  // Method::knn takes these in place of all from `hidden` on.
+  Method method = Method::net;
+  std::optional<Index> k = {};  // 10, or every row if there are fewer.
+  std::optional<Weights> weights = {};
+  IndexOptions index = {};
+
+  ComputeOptions compute = {};  // By default float32 for a network, and the data's own precision for knn.
   std::uint64_t seed = 0;
   // Cancelling keeps the best model so far, or throws Interrupted if the data are still being read.
   ProgressCallback progress = {};
@@ -54,6 +61,8 @@ struct Training {
 };
 
 Training train(const Examples& examples, const TrainOptions& options = {});
+// A knn model from an index that is already built.
+Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
 // Features that are on a GPU are split and scaled there.
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options = {});
 

@@ -35,6 +35,7 @@ TD_FUNCTION void group_sync() { __syncthreads(); }
 
 TD_FUNCTION u32 float_bits(float x) { return __float_as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return __uint_as_float(bits); }
+TD_FUNCTION u32 popcount(u32 bits) { return __popc(bits); }
 #define DOUBLE_HIGH_BITS(x) ((u32)__double2hiint(x))
 #define atomic_add atomicAdd
 #define atomic_min atomicMin

@@ -6,15 +6,16 @@
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "neighbors/cpu/kernels.h"
+#include "tandem/core/threads.h"
 
 namespace tandem {
 namespace {
 
 // The numbers of the queries, sorted by the leaves they fall in.
 template <class T>
-Matrix order_by_home(const Tree& tree, const Matrix& queries) {
-  const int shift = home_shift(tree, queries.rows());
-  const Matrix homes(queries.rows(), 1, Dtype::int32, tree.leaves.device(), "sorting the queries");
+Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& device) {
+  const int shift = home_shift(tree, tree.is_split() ? queries.rows() : 0);
+  const Matrix homes(queries.rows(), 1, Dtype::int32, device, "sorting the queries");
   const std::span<std::int32_t> home_of = homes.values<std::int32_t>();
   const std::int32_t* axes = host_data<std::int32_t>(tree.split_axes);
   const T* values = host_data<T>(tree.split_values);
@@ -56,16 +57,30 @@ class CpuSearchBackend final : public SearchBackend {
 
   void build(const Matrix& points, const Tree& tree) const override { build_on_cpu(points, tree); }
 
-  void walk(const Tree& tree, const SearchBlock& block) const override {
-    const Matrix order =
-        with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries); });
-    parallel_blocks(order.rows(), 64, [&](Index begin, Index end) {
-      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin));
-    });
+  void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
+    const Index count = block.queries.rows();
+    if (tree.is_split() || !block.ruler.is_euclidean()) {
+      walk(tree, block, nullptr, device);
+    } else if (Shortlist::suits(tree, block)) {
+      // A task's queries stay in the second cache, and share the work of centring the points.
+      const Index task = std::min<Index>(96, round_up(ceil_div(count, thread_limit()), 6));
+      parallel_blocks(count, task, [&](Index begin, Index end) { shortlist_on_cpu(tree, block, begin, end); });
+    } else {
+      parallel_blocks(count, 32, [&](Index begin, Index end) { scan_on_cpu(tree, block, begin, end); });
+    }
   }
 
-  void scan(const Tree& tree, const SearchBlock& block) const override {
-    parallel_blocks(block.queries.rows(), 32, [&](Index begin, Index end) { scan_on_cpu(tree, block, begin, end); });
+  void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
+                   const Device& device) const override {
+    walk(tree, block, host_data<Index>(places), device);
+  }
+
+  static void walk(const Tree& tree, const SearchBlock& block, Index* places, const Device& device) {
+    const Matrix order =
+        with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries, device); });
+    parallel_blocks(order.rows(), 64, [&](Index begin, Index end) {
+      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), places);
+    });
   }
 };
 

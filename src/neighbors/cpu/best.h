@@ -11,7 +11,56 @@
 
 namespace tandem {
 
-// The k best candidates for one query, by (squared distance, row).
+constexpr std::uint32_t no_row = ~0U;
+
+inline std::uint32_t own_row_of(const SearchBlock& block, Index query) {
+  if (block.first_own_row < 0) return no_row;
+  return block.first_own_row + (block.numbers.empty() ? query : host_data<std::int32_t>(block.numbers)[query]);
+}
+
+// Counts or lists the rows within the limit, for one query at a time.
+template <class T>
+class Within {
+ public:
+  Within(const SearchBlock& block, Index* places)
+      : block_(block),
+        places_(places),
+        rows_(host_data<Index>(block.found.indices)),
+        keys_(host_data<T>(block.found.distances)) {}
+
+  void start(Index query) {
+    query_ = query;
+    own_row_ = own_row_of(block_, query);
+    place_ = rows_ != nullptr ? places_[query] : 0;
+  }
+
+  T worst() const { return static_cast<T>(block_.limit); }
+  bool admits(T key, std::uint32_t /*row*/) const { return key <= worst(); }
+
+  void offer(T key, std::uint32_t row) {
+    if (row == own_row_) return;
+    if (rows_ != nullptr) {
+      rows_[place_] = row;
+      keys_[place_] = key;
+    }
+    ++place_;
+  }
+
+  void finish() {
+    if (rows_ == nullptr) places_[query_] = place_;
+  }
+
+ private:
+  const SearchBlock& block_;
+  Index* places_;
+  Index* rows_;
+  T* keys_;
+  Index query_ = 0;
+  Index place_ = 0;
+  std::uint32_t own_row_ = no_row;
+};
+
+// The k best candidates for one query at a time, by (key, row).
 template <class T>
 class Best {
  public:
@@ -19,11 +68,13 @@ class Best {
 
   void start(Index query) {
     query_ = query;
-    own_row_ = block_.first_own_row < 0 ? no_row : static_cast<std::uint32_t>(block_.first_own_row + query);
-    std::ranges::fill(keys_, key_of(std::numeric_limits<T>::max(), no_row));
+    own_row_ = own_row_of(block_, query);
+    const T limit = block_.limits.empty() ? static_cast<T>(block_.limit) : host_data<T>(block_.limits)[query];
+    std::ranges::fill(keys_, key_of(limit, no_row));
   }
 
   T worst() const { return distance_of(keys_.front()); }
+  bool is_own(std::uint32_t row) const { return row == own_row_; }
   bool admits(T distance, std::uint32_t row) const { return key_of(distance, row) < keys_.front(); }
 
   void offer(T distance, std::uint32_t row) {
@@ -48,8 +99,10 @@ class Best {
     Index* indices = host_data<Index>(block_.found.indices) + query_ * keys_.size();
     T* distances = host_data<T>(block_.found.distances) + query_ * keys_.size();
     for (auto key = keys_.rbegin(); key != keys_.rend(); ++key) {
-      *indices++ = static_cast<std::uint32_t>(*key);
-      *distances++ = std::sqrt(distance_of(*key));
+      const T value =
+          static_cast<std::uint32_t>(*key) == no_row ? std::numeric_limits<T>::infinity() : distance_of(*key);
+      *indices++ = static_cast<std::int32_t>(*key);
+      *distances++ = block_.takes_roots ? std::sqrt(value) : value;
     }
   }
 
@@ -60,7 +113,6 @@ class Best {
   static Key key_of(T distance, std::uint32_t row) { return Key{std::bit_cast<Bits>(distance)} << 8 * sizeof(T) | row; }
   static T distance_of(Key key) { return std::bit_cast<T>(static_cast<Bits>(key >> 8 * sizeof(T))); }
 
-  static constexpr std::uint32_t no_row = ~0U;
   static constexpr std::size_t longest_sorted = 64;
 
   const SearchBlock& block_;

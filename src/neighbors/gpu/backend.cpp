@@ -22,10 +22,10 @@ Kernel query_kernel(const Matrix& like, const std::string& name) {
   return gpu_of(like.device()).kernel({"neighbors/gpu/queries.cl", like.dtype()}, name);
 }
 
-Matrix order_by_home(const Tree& tree, const Matrix& queries) {
+Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& device) {
   const Index count = queries.rows();
   const int shift = home_shift(tree, count);
-  const Matrix homes(count, 1, Dtype::int32, tree.leaves.device(), "sorting the queries");
+  const Matrix homes(count, 1, Dtype::int32, device, "sorting the queries");
   const Matrix tickets = homes.create();
   const Matrix home_sizes = homes.create(tree.leaf_span() >> shift);
   Matrix order = homes.create();
@@ -38,22 +38,113 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries) {
   return order;
 }
 
-// Runs a search kernel, whose last parameters are those of best.cl's Pass, and turns its squares into distances.
+Program program_for(std::string_view file, const SearchBlock& block) {
+  Program program(file, block.queries.dtype());
+  program.define("SLOTS", slots_for(block.found.indices.cols()));
+  return program;
+}
+
+Program& with_ruler(Program& program, const Ruler& ruler) {
+  return program.define("NORM", static_cast<int>(ruler.norm)).define("PERIODIC", int{!ruler.box.empty()});
+}
+
+// Runs a kernel whose last parameters are those of best.cl's Pass.
 template <class... Arguments>
-void run_passes(const Kernel& kernel, const Grid& grid, const SearchBlock& block, const Arguments&... arguments) {
-  const auto& [indices, distances] = block.found;
-  const Index k = indices.cols();
-  for (Index rank = 0; rank < k; rank += most_per_pass) {
-    kernel(grid, arguments..., indices, distances, k, rank, static_cast<int>(std::min(most_per_pass, k - rank)),
-           block.first_own_row);
+void run_passes(const Kernel& kernel, Index teams, const SearchBlock& block, const Arguments&... arguments) {
+  const Index k = block.found.indices.cols();
+  const int has = (block.limits.empty() ? 0 : 1) + (block.numbers.empty() ? 0 : 2);
+  Index rank = 0;
+  do {
+    kernel(grid_of_teams(gpu_of(block.queries.device()), teams), arguments..., block.found.indices,
+           block.found.distances, k, rank, static_cast<int>(std::min(most_per_pass, k - rank)), block.limit,
+           block.limits, block.first_own_row, block.numbers, has);
+    rank += most_per_pass;
+  } while (rank < k);
+}
+
+void walk(const Tree& tree, const SearchBlock& block, const Matrix& places, const Device& device) {
+  Program program = program_for("neighbors/gpu/walk.cl", block);
+  with_ruler(program, block.ruler)
+      .define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
+      .define("WITHIN", int{!places.empty()});
+  const Index count = block.queries.rows();
+  run_passes(gpu_of(device).kernel(program, "walk"), count, block, tree.leaves, tree.point_rows,
+             static_cast<std::uint32_t>(tree.leaf_count), tree.boxes, tree.lowest_rows,
+             static_cast<std::uint32_t>(tree.is_split() ? tree.first_leaf : 0), static_cast<int>(tree.cols),
+             block.ruler.box, block.queries, tree.is_split() ? order_by_home(tree, block.queries, device) : Matrix(),
+             count, places);
+}
+
+void scan(const Tree& tree, const SearchBlock& block, const Device& device) {
+  const int tile_queries = std::max(1, 4 / slots_for(block.found.indices.cols()));
+  Program program = program_for("neighbors/gpu/scan.cl", block);
+  with_ruler(program, block.ruler).define("TILE_QUERIES", tile_queries);
+  const Index count = block.queries.rows();
+  run_passes(gpu_of(device).kernel(program, "scan"), ceil_div(count, tile_queries), block, tree.leaves, tree.leaf_count,
+             static_cast<int>(tree.cols), block.ruler.box, block.queries, count);
+}
+
+// The queries whose products with every point fit the budget at once, beside a centred copy of the points.
+Index shortlist_batch(const Tree& tree, const SearchBlock& block, const Device& device) {
+  if (!Shortlist::suits(tree, block) || block.found.indices.cols() > most_per_pass || !block.limits.empty() ||
+      !block.numbers.empty()) {
+    return 0;
   }
-  if (distances.dtype() == Dtype::float64 || gpu_of(distances.device()).capabilities().exact_square_root) {
-    query_kernel(distances, "take_roots")(grid_of_items(distances.size()), distances, distances.size());
-  } else {
-    const Matrix on_host = distances.to(Device());
-    for (float& value : on_host.values<float>()) value = std::sqrt(value);
-    distances.copy_from(on_host);
+  const std::size_t real = size_of(tree.leaves.dtype());
+  const std::size_t fixed = tree.leaves.bytes() + (tree.point_rows.size() + tree.cols) * real;
+  if (2 * fixed > available_memory(device) || tree.leaves.bytes() > device.largest_allocation()) return 0;
+  // Half is left for the product's own work space.
+  const std::size_t room =
+      std::min({(available_memory(device) - fixed) / 2, device.largest_allocation(), std::size_t{2} << 30});
+  const auto most = static_cast<Index>(room / ((tree.point_rows.size() + tree.cols) * real));
+  return most < 8 ? 0 : ceil_div(block.queries.rows(), ceil_div(block.queries.rows(), most));
+}
+
+void shortlist(const Tree& tree, const SearchBlock& block, Index batch, const Device& budgeted) {
+  Gpu& gpu = gpu_of(budgeted);
+  const Dtype dtype = tree.leaves.dtype();
+  const bool tf32 = dtype == Dtype::float32 && gpu.capabilities().tf32;
+  const Device device = tf32 ? budgeted.with_tf32() : budgeted;
+  const Shortlist error(tree.cols, dtype, tf32);
+  const Program program = program_for("neighbors/gpu/shortlist.cl", block);
+  const auto allocate = [&](Index rows, Index cols) {
+    return Matrix(rows, cols, dtype, device, "shortlisting neighbours");
+  };
+  const Index pitch = tree.point_rows.size();
+  const auto cols = static_cast<int>(tree.cols);
+  const Matrix center = allocate(1, cols);
+  const Matrix points = allocate(cols, pitch);
+  const Matrix norms = allocate(1, pitch);
+  const Matrix all_centered = allocate(batch, cols);
+  const Matrix all_products = allocate(batch, pitch);
+  gpu.kernel(program, "find_center")(grid_of_items(cols), tree.leaves, tree.leaf_count, cols, center);
+  gpu.kernel(program, "center_points")(grid_of_items(pitch), tree.leaves, tree.rows, pitch, cols, center, points,
+                                       norms);
+
+  for (Index begin = 0; begin < block.queries.rows(); begin += batch) {
+    const Index count = std::min(batch, block.queries.rows() - begin);
+    SearchBlock part = block;
+    part.queries = block.queries.slice(begin, begin + count);
+    part.found = {block.found.indices.slice(begin, begin + count), block.found.distances.slice(begin, begin + count)};
+    if (part.first_own_row >= 0) part.first_own_row += begin;
+    const Matrix centered = all_centered.slice(0, count);
+    const Matrix products = all_products.slice(0, count);
+    centered.copy_from(part.queries);
+    add_row(centered, center, -1);
+    multiply(centered, points, products);
+    run_passes(gpu.kernel(program, "pick"), count, part, tree.leaves, tree.rows, pitch, cols, norms, part.queries,
+               centered, products, count, error.slack, error.floor);
   }
+}
+
+void take_roots(const Matrix& keys) {
+  if (keys.dtype() == Dtype::float64 || gpu_of(keys.device()).capabilities().exact_square_root) {
+    query_kernel(keys, "take_roots")(grid_of_items(keys.size()), keys, keys.size());
+    return;
+  }
+  const Matrix roots = keys.to(Device());
+  for (float& value : roots.values<float>()) value = std::sqrt(value);
+  keys.copy_from(roots);
 }
 
 class GpuSearchBackend final : public SearchBackend {
@@ -68,26 +159,20 @@ class GpuSearchBackend final : public SearchBackend {
 
   void build(const Matrix& points, const Tree& tree) const override { build_on_gpu(points, tree); }
 
-  void walk(const Tree& tree, const SearchBlock& block) const override {
-    Gpu& gpu = gpu_of(tree.leaves.device());
-    Program program("neighbors/gpu/walk.cl", tree.leaves.dtype());
-    program.define("SLOTS", slots_for(block.found.indices.cols()));
-    program.define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0);
-    const Index count = block.queries.rows();
-    run_passes(gpu.kernel(program, "walk"), grid_of_teams(gpu, count), block, tree.leaves, tree.point_rows, tree.boxes,
-               tree.lowest_rows, static_cast<std::uint32_t>(tree.first_leaf), static_cast<int>(tree.cols),
-               block.queries, order_by_home(tree, block.queries), count);
+  void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
+    if (tree.is_split()) {
+      walk(tree, block, {}, device);
+    } else if (const Index batch = shortlist_batch(tree, block, device); batch > 0) {
+      shortlist(tree, block, batch, device);
+    } else {
+      scan(tree, block, device);
+    }
+    if (block.takes_roots) take_roots(block.found.distances);
   }
 
-  void scan(const Tree& tree, const SearchBlock& block) const override {
-    Gpu& gpu = gpu_of(tree.leaves.device());
-    const int slots = slots_for(block.found.indices.cols());
-    const int tile_queries = std::max(1, 4 / slots);
-    Program program("neighbors/gpu/scan.cl", tree.leaves.dtype());
-    program.define("SLOTS", slots).define("TILE_QUERIES", tile_queries);
-    const Index count = block.queries.rows();
-    run_passes(gpu.kernel(program, "scan"), grid_of_teams(gpu, ceil_div(count, tile_queries)), block, tree.leaves,
-               tree.leaf_count, static_cast<int>(tree.cols), block.queries, count);
+  void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
+                   const Device& device) const override {
+    walk(tree, block, places, device);
   }
 };
 

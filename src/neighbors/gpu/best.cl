@@ -1,4 +1,4 @@
-// The best candidates for one query, held by a team in registers and ordered by (squared distance, row).
+// The best candidates for one query, held by a team in registers and ordered by (key, row).
 //
 // Defines: SLOTS, the entries per lane.
 // Layout:  lane i holds entries i * SLOTS and on. The list ends at the last entry of the last lane, so the worst
@@ -27,12 +27,18 @@ TD_FUNCTION bool is_before(Candidate a, Candidate b) {
 
 typedef struct {
   TD_GLOBAL i64* indices;  // [queries][k]
-  TD_GLOBAL real* squares;
+  TD_GLOBAL real* keys;
   i64 k;
   i64 first_rank;
   int count;
-  i64 first_own_row;  // Negative if queries may find their own rows.
+  real limit;  // From here on, as in SearchBlock.
+  TD_GLOBAL const real* limits;
+  i64 first_own_row;
+  TD_GLOBAL const int* numbers;
+  int has;  // Which of the optional arrays there are.
 } Pass;
+
+enum { HAS_LIMITS = 1, HAS_NUMBERS = 2 };
 
 typedef struct {
   Candidate entries[SLOTS];
@@ -47,15 +53,16 @@ TD_FUNCTION int rank_in(Pass pass, Team team, int slot) {
 }
 
 TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
+  best->worst = pass.has & HAS_LIMITS ? pass.limits[query] : pass.limit;
   TD_UNROLL
   for (int slot = 0; slot < SLOTS; ++slot) {
-    best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : REAL_MAX, NO_ROW);
+    best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : best->worst, NO_ROW);
   }
-  best->worst = REAL_MAX;
-  best->own_row = pass.first_own_row < 0 ? NO_ROW : (u32)(pass.first_own_row + query);
+  const i64 number = pass.has & HAS_NUMBERS ? pass.numbers[query] : query;
+  best->own_row = pass.first_own_row < 0 ? NO_ROW : (u32)(pass.first_own_row + number);
   const i64 last_found = query * pass.k + pass.first_rank - 1;
   best->floor = candidate(-1, 0);
-  if (pass.first_rank > 0) best->floor = candidate(pass.squares[last_found], (u32)pass.indices[last_found]);
+  if (pass.first_rank > 0) best->floor = candidate(pass.keys[last_found], (u32)pass.indices[last_found]);
 }
 
 TD_FUNCTION u32 worst_row(Team team, const Best* best) {
@@ -97,8 +104,9 @@ TD_FUNCTION void store_best(Team team, const Best* best, Pass pass, i64 query) {
   for (int slot = 0; slot < SLOTS; ++slot) {
     const int rank = rank_in(pass, team, slot);
     if (rank >= 0) {
-      pass.indices[query * pass.k + pass.first_rank + rank] = best->entries[slot].row;
-      pass.squares[query * pass.k + pass.first_rank + rank] = best->entries[slot].distance;
+      pass.indices[query * pass.k + pass.first_rank + rank] = (int)best->entries[slot].row;
+      pass.keys[query * pass.k + pass.first_rank + rank] =
+          best->entries[slot].row == NO_ROW ? REAL_INFINITY : best->entries[slot].distance;
     }
   }
 }

@@ -2,21 +2,22 @@
 //
 // Work:     a team kernel. A team takes TILE_QUERIES queries through all the leaves, TILE_LEAVES at a time, so a
 //           lane keeps a tile of sums in registers and each value loaded serves a whole side of it.
-// Defines:  SLOTS, TILE_QUERIES.
-// Numerics: see SearchBackend.
+// Defines:  SLOTS, TILE_QUERIES, and those of norms.cl.
 
 #include "neighbors/gpu/best.cl"
+#include "neighbors/gpu/norms.cl"
 
 #define TILE_LEAVES 4
 
 TD_KERNEL(TEAM_GROUP_SIZE)
-void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
-          i64 query_count, TD_GLOBAL i64* indices, TD_GLOBAL real* squares, i64 k, i64 first_rank, int count,
-          i64 first_own_row) {
+void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD_GLOBAL const real* TD_RESTRICT box,
+          TD_GLOBAL const real* TD_RESTRICT queries, i64 query_count, TD_GLOBAL i64* indices, TD_GLOBAL real* keys,
+          i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits, i64 first_own_row,
+          TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 first_query = team_id() * TILE_QUERIES;
   if (first_query >= query_count) return;
-  const Pass pass = {indices, squares, k, first_rank, count, first_own_row};
+  const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
 
   // Past the end, a tile repeats the last query or leaf, and those results are dropped.
   Best best[TILE_QUERIES];
@@ -43,8 +44,7 @@ void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD
       for (int q = 0; q < TILE_QUERIES; ++q) {
         TD_UNROLL
         for (int p = 0; p < TILE_LEAVES; ++p) {
-          const real gap = query[q][col] - point[p][col * TD_TEAM_SIZE];
-          sums[q][p] = fma(gap, gap, sums[q][p]);
+          sums[q][p] = with_gap(sums[q][p], gap_to_point(query[q][col], point[p][col * TD_TEAM_SIZE], box, col));
         }
       }
     }
@@ -54,8 +54,7 @@ void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD
       real least = sums[q][0];
       TD_UNROLL
       for (int p = 1; p < TILE_LEAVES; ++p) least = fmin(least, sums[q][p]);
-      // Rows only rise, so a tie with the worst cannot get in.
-      if (!team_any(team, least < best[q].worst)) continue;
+      if (!team_any(team, least <= best[q].worst)) continue;
       TD_ROLLED
       for (int p = 0; p < TILE_LEAVES; ++p) {
         offer(team, best + q, sums[q][0], (u32)(first_leaf + p) * TD_TEAM_SIZE + team.lane);

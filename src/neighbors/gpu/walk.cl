@@ -1,97 +1,116 @@
-// Finds each query's neighbours by walking the tree of tree.h, nearest box first.
+// Walks the tree of tree.h for each query, nearest box first.
 //
-// Work:     a team kernel, a team per query. At a node each lane bounds one box; at a leaf each takes one point.
-// Defines:  SLOTS; FIXED_COLS, the column count if the query is to stay in registers, else 0.
-// Numerics: see SearchBackend.
+// Work:    a team kernel, a team per query. At a node each lane bounds one box; at a leaf each takes one point.
+// Defines: those of best.cl and norms.cl; FIXED_COLS, the column count if the query is to stay in registers, else 0;
+//          WITHIN, to count or list all rows within the limit rather than keep the best.
 
 #include "neighbors/gpu/best.cl"
+#include "neighbors/gpu/norms.cl"
 
 #define TALLEST_TREE 6  // Levels of inner nodes above 2^31 points.
 
 #if FIXED_COLS
 #define COLS FIXED_COLS
-#define EACH_COLUMN \
-  TD_UNROLL         \
-  for (int col = 0; col < COLS; ++col)
+#define FOR_COLUMNS TD_UNROLL
 typedef const real* Query;
 #else
 #define COLS cols
-#define EACH_COLUMN for (int col = 0; col < COLS; ++col)
+#define FOR_COLUMNS
 typedef TD_GLOBAL const real* Query;
 #endif
+#define EACH_COLUMN FOR_COLUMNS for (int col = 0; col < COLS; ++col)
 
-TD_FUNCTION real distance_to_box(Query query, TD_GLOBAL const real* boxes, u32 node, int lane, int cols) {
+TD_FUNCTION real bound_of_box(Query query, TD_GLOBAL const real* boxes, u32 node, int lane, int cols,
+                              TD_GLOBAL const real* box) {
   TD_GLOBAL const real* low = boxes + lane + (u64)node * (u32)(2 * COLS * TD_TEAM_SIZE);
   TD_GLOBAL const real* high = low + COLS * TD_TEAM_SIZE;
-  real sum = 0;
-  EACH_COLUMN {
-    const real gap = query[col] - fmin(fmax(query[col], low[col * TD_TEAM_SIZE]), high[col * TD_TEAM_SIZE]);
-    sum = fma(gap, gap, sum);
-  }
-  return sum;
+  real key = 0;
+  EACH_COLUMN key = with_gap(key, gap_to_box(query[col], low[col * TD_TEAM_SIZE], high[col * TD_TEAM_SIZE], box, col));
+  return key;
 }
 
-TD_FUNCTION real distance_to_point(Query query, TD_GLOBAL const real* leaves, u32 leaf, int lane, int cols) {
+TD_FUNCTION real key_of_point(Query query, TD_GLOBAL const real* leaves, u32 leaf, int lane, int cols,
+                              TD_GLOBAL const real* box) {
   TD_GLOBAL const real* point = leaves + lane + (u64)leaf * (u32)(COLS * TD_TEAM_SIZE);
-  real sum = 0;
-  EACH_COLUMN {
-    const real gap = query[col] - point[col * TD_TEAM_SIZE];
-    sum = fma(gap, gap, sum);
-  }
-  return sum;
+  real key = 0;
+  EACH_COLUMN key = with_gap(key, gap_to_point(query[col], point[col * TD_TEAM_SIZE], box, col));
+  return key;
 }
 
+// Returns the place after those that it has listed. A pass with k = 0 only counts.
+TD_FUNCTION i64 list_within(Team team, const Best* best, Pass pass, i64 place, real key, u32 row) {
+  const bool is_within = key <= best->worst && row != best->own_row;
+  const u32 votes = team_ballot(team, is_within);
+  if (is_within && pass.k > 0) {
+    const i64 own_place = place + popcount(votes & ((1u << team.lane) - 1));
+    pass.indices[own_place] = row;
+    pass.keys[own_place] = key;
+  }
+  return place + popcount(votes);
+}
+
+// A tree that is not split has no `first_leaf` and no `order`. It comes here only for WITHIN.
 TD_KERNEL(TEAM_GROUP_SIZE)
-void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows,
+void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows, u32 leaf_count,
           TD_GLOBAL const real* TD_RESTRICT boxes, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf,
-          int cols, TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count,
-          TD_GLOBAL i64* indices, TD_GLOBAL real* squares, i64 k, i64 first_rank, int count, i64 first_own_row) {
+          int cols, TD_GLOBAL const real* TD_RESTRICT box, TD_GLOBAL const real* TD_RESTRICT queries,
+          TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count, TD_GLOBAL i64* places, TD_GLOBAL i64* indices,
+          TD_GLOBAL real* keys, i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits,
+          i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   if (team_id() >= query_count) return;
-  const i64 number = order[team_id()];
+  const bool is_split = !WITHIN || first_leaf > 0;
+  const i64 number = is_split ? order[team_id()] : team_id();
 #if FIXED_COLS
   real query[COLS];
   EACH_COLUMN query[col] = queries[number * COLS + col];
 #else
   Query query = queries + number * COLS;
 #endif
-  const Pass pass = {indices, squares, k, first_rank, count, first_own_row};
+  const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
   Best best;
   start_best(team, &best, pass, number);
+  i64 place = WITHIN && k > 0 ? places[number] : 0;
 
   // This lane's bound in the current node, then in each ancestor; infinite once that box is done.
   // The stack shifts, since registers cannot be indexed.
   real bounds[TALLEST_TREE] = {0};
-  u32 node = 0;
-  bounds[0] = distance_to_box(query, boxes, node, team.lane, cols);
-  while (true) {
-    int lane;
-    const real nearest = team_min(team, bounds[0], &lane);
-    if (nearest > best.worst) {
-      if (node == 0) break;
-      node = (node - 1) / TD_TEAM_SIZE;
-      TD_UNROLL
-      for (int level = 0; level + 1 < TALLEST_TREE; ++level) bounds[level] = bounds[level + 1];
-      continue;
+  u32 node = 0, next_leaf = 0;
+  if (is_split) bounds[0] = bound_of_box(query, boxes, node, team.lane, cols, box);
+  while (is_split || next_leaf < leaf_count) {
+    u32 child = next_leaf++;
+    if (is_split) {
+      int lane;
+      const real nearest = team_min(team, bounds[0], &lane);
+      if (nearest > best.worst) {
+        if (node == 0) break;
+        node = (node - 1) / TD_TEAM_SIZE;
+        TD_UNROLL
+        for (int level = 0; level + 1 < TALLEST_TREE; ++level) bounds[level] = bounds[level + 1];
+        continue;
+      }
+      if (team.lane == lane) bounds[0] = REAL_INFINITY;
+      child = node * TD_TEAM_SIZE + 1 + lane;
+      // At the worst key, only a lower row can get in. Without this, twins would make the walk visit them all.
+      if (!WITHIN && nearest == best.worst && lowest_rows[child - 1] > worst_row(team, &best)) continue;
     }
-
-    if (team.lane == lane) bounds[0] = REAL_INFINITY;
-    const u32 child = node * TD_TEAM_SIZE + 1 + lane;
-    // At the worst distance, only a lower row can get in. Without this, twins would make the walk visit them all.
-    if (nearest == best.worst && lowest_rows[child - 1] > worst_row(team, &best)) continue;
 
     if (child >= first_leaf) {
       const u32 leaf = child - first_leaf;
-      const real distance = distance_to_point(query, leaves, leaf, team.lane, cols);
-      if (team_any(team, distance <= best.worst)) {
-        offer(team, &best, distance, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
-      }
+      const real key = key_of_point(query, leaves, leaf, team.lane, cols, box);
+      if (!team_any(team, key <= best.worst)) continue;
+#if WITHIN
+      place = list_within(team, &best, pass, place, key, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
+#else
+      offer(team, &best, key, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
+#endif
     } else {
       node = child;
       TD_UNROLL
       for (int level = TALLEST_TREE - 1; level > 0; --level) bounds[level] = bounds[level - 1];
-      bounds[0] = distance_to_box(query, boxes, node, team.lane, cols);
+      bounds[0] = bound_of_box(query, boxes, node, team.lane, cols, box);
     }
   }
-  store_best(team, &best, pass, number);
+  if (!WITHIN) store_best(team, &best, pass, number);
+  if (WITHIN && k == 0 && team.lane == 0) places[number] = place;
 }

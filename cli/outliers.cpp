@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "neighbor_writer.h"
+#include "progress_bar.h"
+#include "search_options.h"
+#include "signals.h"
+#include "tandem/neighbors/estimates.h"
+
+namespace tandem::cli {
+namespace {
+
+class OutliersCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("DATA", "The rows to score (text, .npy or IDX; - is standard input)", path_);
+    parser.option("-k", "N", "The neighbours to compare each row with (default: 20)", k_);
+    parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
+    parser.option("--scale", "NAME", "none (the default), standard or image", scale_, parse_scale);
+    parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
+    declare_index(parser, index_options_);
+    data_.declare(parser);
+    declare_compute(parser, compute_, "the data's own");
+    console_.declare(parser);
+    parser.examples(
+        "  tandem outliers sensors.csv --scale standard --keep time | sort -t, -k2 -gr | head\n"
+        "  tandem outliers points.npy -k 50 -o factors.npz");
+  }
+
+  void run() override {
+    if (k_ < 1) throw OptionError("-k must be at least 1");
+    console_.check_table_output(output_, {path_});
+    const Table table = data_.read(path_, console_);
+    if (k_ >= table.rows()) {
+      throw ShapeError(fmt::format("-k is {}, but {} has only {} other rows", k_, table.source(),
+                                   std::max<Index>(table.rows() - 1, 0)));
+    }
+    const Table features = choose_features(table, data_.choice);
+    const NeighborIndex index = index_of(features, scale_, index_options_, compute_, features, k_, console_).index;
+    {
+      defer_interrupts();
+      ProgressBar bar(console_.wants_bar(output_));
+      const Matrix factors = find_outlier_factors(index, k_, bar.callback()).factors;
+      write_row_values(output_, side_of(table, data_.choice.keep), "row", "outlier_factor", factors);
+    }
+
+    Report report;
+    report.add("rows", table.rows());
+    report.add("features", column_names(column_keys(features)));
+    report.add("k", k_);
+    add_plan(report, index, k_);
+    report.add("device", to_string(index.device()));
+    console_.print_beside_table(report);
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path output_ = "-";
+  Index k_ = 20;
+  IndexOptions index_options_;
+  Scale scale_ = Scale::none;
+  DataOptions data_;
+  ComputeOptions compute_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> outliers_command() { return std::make_unique<OutliersCommand>(); }
+
+}  // namespace tandem::cli

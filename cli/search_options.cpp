@@ -1,0 +1,56 @@
+#include "search_options.h"
+
+#include "progress_bar.h"
+
+namespace tandem::cli {
+
+void declare_index(Parser& parser, IndexOptions& options) {
+  options.degrees = true;
+  parser.section("Searching");
+  parser.option(
+      "--metric", "NAME",
+      "euclidean (the default), manhattan, chebyshev, cosine, or haversine (latitude, then longitude, in degrees)",
+      options.metric, parse_metric);
+  parser.option("--box", "PERIODS", "Wrap around at this period in every column, or at one for each; 0 does not wrap",
+                options.box);
+  parser.option("--algorithm", "NAME", "auto (the default), kd_tree, buffer_kd_tree or brute; all give the same rows",
+                options.algorithm, parse_neighbor_algorithm);
+  parser.option("--chunks", "N", "Cut a buffer tree into this many (default: as the memory limit needs)",
+                options.chunks);
+  parser.option("--depth", "N", "Instead, into 2^N", options.depth);
+  parser.option("--buffer-queries", "N", "The queries that wait for the chunks at once", options.buffer_queries);
+  parser.option("--batch-queries", "N", "The queries that go to the device at once", options.batch_queries);
+}
+
+SavedIndex index_of(const Table& features, Scale scale, IndexOptions options, const ComputeOptions& compute,
+                    const Table& queries, Index k, const Console& console) {
+  const bool is_double = features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64;
+  const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
+  const Device device =
+      open_device(compute, dtype, search_operations(features.rows(), features.cols(), queries.rows(), k));
+  ProgressBar bar(console.wants_bar());
+  options.progress = bar.callback();
+  const Scaling scaling = fit_scaling(features, scale);
+  SavedIndex saved{{*scaled(features, scaling, dtype), device, options}, column_keys(features), scaling};
+  for (Index row = 0; row < features.rows() && features.rows() != features.file_rows(); ++row) {
+    saved.file_rows.push_back(features.file_row(row));
+  }
+  return saved;
+}
+
+void add_plan(Report& report, const NeighborIndex& index, Index k) {
+  const SearchPlan plan = index.plan(k);
+  report.add("metric", to_string(index.options().metric));
+  report.add("algorithm", to_string(plan.algorithm));
+  report.add("reason", plan.reason);
+  report.add("index_bytes", Report::Bytes{plan.index_bytes});
+  if (plan.algorithm == NeighborAlgorithm::buffer_kd_tree) {
+    report.add("chunks", plan.chunks);
+    report.add("depth", Index{plan.depth});
+    report.add("buffer_queries", plan.buffer_queries);
+    report.add("batch_queries", plan.batch_queries);
+    report.add("device_bytes", Report::Bytes{plan.device_bytes});
+  }
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "tandem/neighbors/index.h"
+
+// What the neighbours say about a query. Results are float64 on the CPU, with a row for each query. They are reduced
+// on the index's device, so that the neighbours need not travel, unless the search itself passes through the host:
+// a buffer tree, a periodic box, cosine or haversine.
+
+namespace tandem {
+
+enum class Weights {
+  uniform,
+  distance,  // 1 / distance. If some neighbours are at distance 0, they alone count, equally.
+};
+
+std::string_view to_string(Weights weights);
+Weights parse_weights(std::string_view name);
+
+struct EstimateOptions {
+  Index k = 5;
+  Weights weights = Weights::uniform;
+  bool exclude_own_row = false;
+  ProgressCallback progress = {};
+};
+
+// The weighted mean of the neighbours' rows of `targets`.
+Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
+                      const EstimateOptions& options);
+
+// Each class's share of the vote. `labels` is a column of 0 ... classes - 1. row_argmax() gives the winner, which in
+// a tie is the lowest class.
+Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
+                      const EstimateOptions& options);
+
+// The local outlier factor (Breunig et al. 2000): about 1 within a cluster, and greater outside. As in scikit-learn,
+// 1e-10 is added to each mean reachability distance, which keeps it finite beside twins.
+struct OutlierFactors {
+  Matrix k_distances;  // Each is a column, for the index's own rows.
+  Matrix densities;
+  Matrix factors;
+};
+
+OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress = {});
+// The factors of new rows, which do not change those of the old.
+Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
+                          const ProgressCallback& progress = {});
+
+}  // namespace tandem

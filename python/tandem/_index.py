@@ -1,0 +1,195 @@
+"""What the neighbour estimators share: the index, and the k nearest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.utils.validation import check_is_fitted
+
+from . import _core
+from ._arrays import as_matrix, like, to_numpy
+from ._estimator import Estimator, whole_number
+from ._running import CPU, DeviceLike, compute_options, watching
+
+Self = TypeVar("Self", bound="IndexEstimator")
+METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
+MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+BUFFER_SIZES = ("chunks", "depth", "buffer_queries", "batch_queries")
+
+SHARED_DOC = """
+    Parameters shared by the neighbour estimators
+    ---------------------------------------------
+    algorithm : "auto", "kd_tree", "buffer_kd_tree" or "brute"; "ball_tree" means the k-d tree. All give one result.
+    metric, p : "minkowski" with p 1, 2 or inf; "euclidean", "manhattan", "chebyshev", "cosine", or "haversine"
+        (latitude, then longitude, in radians).
+    box : for the first three, the period of every column or of each. A column with 0 does not wrap.
+    buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
+    leaf_size, metric_params, n_jobs : accepted for scikit-learn's sake. See `tandem.set_thread_limit`.
+    device : "auto", "cpu", "cuda", "opencl:1" and so on. "auto" keeps a small job on the CPU.
+    memory_limit : the device memory to use, in bytes or as "2G". Rows that do not fit go into a buffer tree.
+
+    Attributes
+    ----------
+    algorithm_, device_, plan_ : what runs, and why.
+    """
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """What an index does with a search. The buffer sizes are 0 unless it is a buffer tree."""
+
+    algorithm: str
+    reason: str
+    chunks: int
+    depth: int
+    buffer_queries: int
+    batch_queries: int
+    index_bytes: int
+    device_bytes: int
+
+
+SearchPlan.__module__ = "tandem"
+
+
+def as_plan(plan: _core.SearchPlan) -> SearchPlan:
+    return SearchPlan(*(getattr(plan, field.name) for field in fields(SearchPlan)))
+
+
+def as_graph(mode: str, distances: Any, indices: Any, starts: Any, columns: int) -> csr_matrix:
+    if mode not in ("connectivity", "distance"):
+        raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}")
+    values = distances.ravel() if mode == "distance" else np.ones(indices.size)
+    return csr_matrix((values, indices.ravel(), starts), shape=(len(starts) - 1, columns))
+
+
+class IndexEstimator(Estimator):
+    n_neighbors: int
+    algorithm: str
+    metric: str
+    p: float
+    metric_params: dict[str, Any] | None
+    box: float | Sequence[float] | None
+    buffers: dict[str, int] | None
+    memory_limit: int | str | None
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Stores a constructor's arguments as they are, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
+
+    def kneighbors(
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        radius: float | None = None,
+    ) -> Any:
+        """Distances and row numbers, nearest first. Without X, each fitted row is searched among the others.
+
+        With `radius`, places that it leaves empty have row -1 and an infinite distance.
+        The results are NumPy arrays, or arrays of X's kind if it is on a GPU.
+        """
+        distances, indices = self._search(X, n_neighbors, radius)
+        return (like(distances, X), like(indices, X)) if return_distance else like(indices, X)
+
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> csr_matrix:
+        """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
+        distances, indices = map(to_numpy, self._search(X, n_neighbors, None))
+        return as_graph(mode, distances, indices, np.arange(0, indices.size + 1, indices.shape[1]), self.n_samples_fit_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_saved")
+
+    def _index_options(self) -> _core.IndexOptions:
+        metric = METRICS.get(self.metric, str(self.metric))
+        if metric == "minkowski":
+            if self.p not in MINKOWSKI:
+                raise ValueError(f"p must be 1, 2 or inf, not {self.p}")
+            metric = MINKOWSKI[self.p]
+        if self.metric_params:
+            raise ValueError(f"no metric takes metric_params, but they are {self.metric_params}")
+        box = [] if self.box is None else np.atleast_1d(np.asarray(self.box, float)).tolist()
+        options = _core.IndexOptions("kd_tree" if self.algorithm == "ball_tree" else str(self.algorithm), metric, box)
+        for name, value in (self.buffers or {}).items():
+            if name not in BUFFER_SIZES:
+                raise ValueError(f"buffers has no size {name!r}; choose from {', '.join(BUFFER_SIZES)}")
+            setattr(options, name, whole_number(value, name, least=0))
+        return options
+
+    def _device_to_build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.Device:
+        operations = _core.search_operations(points.rows, points.cols, points.rows, self._k(None))
+        dtype = "float64" if options.metric == "haversine" else points.dtype
+        return compute_options(device, dtype, memory_limit=self.memory_limit).open(operations)
+
+    def _build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.NeighborIndex:
+        with watching() as watcher:
+            return _core.NeighborIndex(points, self._device_to_build(points, device, options), options, watcher)
+
+    def _fit_index(self, points: _core.Matrix) -> None:
+        self.__dict__.pop("_saved", None)
+        index = self._build(points, self._device_for(points), self._index_options())
+        self._adopt(_core.SavedIndex(index, list(getattr(self, "feature_names_in_", []))))
+
+    def _adopt(self, saved: _core.SavedIndex) -> None:
+        index = saved.index
+        self._saved = saved
+        self._indexes = {index.dtype: index}
+        self.n_samples_fit_ = index.rows
+        self.effective_metric_ = index.options.metric
+        self.plan_ = as_plan(index.plan(self._k(None)))
+        self.algorithm_ = self.plan_.algorithm
+        self.device_ = str(index.device)
+
+    def _restore(self: Self, saved: _core.SavedIndex) -> Self:
+        """Becomes fitted from an index on the CPU."""
+        index = saved.index
+        self.n_features_in_ = index.cols
+        if saved.feature_names:
+            self.feature_names_in_ = np.array(saved.feature_names, dtype=object)
+        saved.index = index.place(
+            compute_options(self.device, memory_limit=self.memory_limit), index.rows, self._k(None)
+        )
+        self._adopt(saved)
+        return self
+
+    def _k(self, n_neighbors: int | None) -> int:
+        return whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+
+    def _prepare(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
+        """The index to ask, and the queries as it takes them."""
+        if not hasattr(self, "_saved"):
+            check_is_fitted(self)
+        index = next(iter(self._indexes.values()))
+        if X is None:
+            return index, None
+        queries = self._rows(X, reset=False)
+        scaling = self._saved.scaling
+        if scaling.scale != "none":  # Only what the command line saved has one.
+            return index, as_matrix((to_numpy(queries) - scaling.offsets) / scaling.divisors).astype(index.dtype)
+        if queries.dtype == "float64" != index.dtype and self.effective_metric_ != "cosine":
+            # Rounding the queries to float32 could change their neighbours, so the points are widened instead.
+            if "float64" not in self._indexes:
+                widened = index.points().astype("float64")
+                self._indexes["float64"] = self._build(widened, index.device, self._index_options())
+            index = self._indexes["float64"]
+        if queries.device != CPU and queries.device != index.device:
+            queries = queries.to(CPU)
+        return index, queries if queries.dtype == index.dtype else queries.astype(index.dtype)
+
+    def _search(self, X: Any, n_neighbors: int | None, radius: float | None) -> tuple[_core.Matrix, _core.Matrix]:
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            return index.search(queries, self._k(n_neighbors), radius, watcher)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_indexes"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_saved" in state:
+            plan = self.plan_
+            self._restore(self._saved)
+            if self.plan_.algorithm == plan.algorithm:
+                self.plan_ = plan

@@ -1,0 +1,160 @@
+"""Classification and regression by the nearest neighbours."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from . import _core
+from ._arrays import as_matrix, is_on_gpu, like, to_numpy
+from ._index import SHARED_DOC, IndexEstimator
+from ._running import DeviceLike, watching
+from ._targets import label_table, names_of, on_host, parsed_labels, require_targets
+
+Self = TypeVar("Self", bound="KNeighbors")
+DOC = """
+
+    weights : "uniform", or "distance" for 1 / distance. If some neighbours are at distance 0, they alone count.
+    """
+
+
+class KNeighbors(IndexEstimator):
+    weights: str
+    _task: str
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        box: float | Sequence[float] | None = None,
+        buffers: dict[str, int] | None = None,
+        device: DeviceLike = "auto",
+        memory_limit: int | str | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self: Self, X: Any, y: Any) -> Self:
+        require_targets(self, y)
+        if self._weights() not in ("uniform", "distance"):
+            raise ValueError(f"weights must be 'uniform' or 'distance', not {self.weights!r}")
+        points = self._rows(X, reset=True)
+        self._target_names = names_of(y)
+        self._take_targets(on_host(y))
+        check_consistent_length(range(points.rows), self._y)
+        self._fit_index(points)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file for `tandem.load` and for the command line."""
+        self._prepare(None)
+        _core.neighbor_model(self._saved, self._target_table(), self._task, self._k(None), self._weights()).save(path)
+
+    def _weights(self) -> str:
+        return "uniform" if self.weights is None else self.weights
+
+    def _take_targets(self, y: Any) -> None:
+        """Sets `_y`, a column for each target."""
+        raise NotImplementedError
+
+    def _target_table(self) -> _core.Table:
+        raise NotImplementedError
+
+    def _estimate(self, X: Any, targets: NDArray[Any], classes: int = 0) -> _core.Matrix:
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            return index.estimate(queries, as_matrix(targets), classes, self._k(None), self._weights(), watcher)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class KNeighborsRegressor(RegressorMixin, KNeighbors):
+    __doc__ = "The mean of the neighbours' targets." + DOC + SHARED_DOC
+    __module__ = "tandem"
+    _task = "regress"
+
+    def predict(self, X: Any) -> Any:
+        """With X None, each fitted row is predicted from the others."""
+        self._prepare(None)
+        return like(self._estimate(X, self._y), X, flat=self._is_flat)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared."""
+        return float(r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+
+    def _take_targets(self, y: Any) -> None:
+        values = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, order="C", input_name="y")
+        self._is_flat = values.ndim == 1
+        self._y = values.reshape(len(values), -1)
+
+    def _target_table(self) -> _core.Table:
+        return _core.Table(as_matrix(self._y), self._target_names)
+
+    def _take_saved_targets(self, targets: NDArray[Any], labels: list[str]) -> None:
+        self._take_targets(targets.ravel() if targets.shape[1] == 1 else targets)
+
+
+class KNeighborsClassifier(ClassifierMixin, KNeighbors):
+    __doc__ = "The neighbours' vote. A tie goes to the class that is first in `classes_`." + DOC + SHARED_DOC
+    __module__ = "tandem"
+    _task = "classify"
+
+    def predict_proba(self, X: Any) -> Any:
+        """A column for each of `classes_`; with several targets, a list of such arrays."""
+        shares = [like(votes, X) for votes in self._votes(X)]
+        return shares if self.outputs_2d_ else shares[0]
+
+    def predict(self, X: Any) -> Any:
+        """With X None, each fitted row is predicted from the others."""
+        winners = [to_numpy(votes).argmax(1) for votes in self._votes(X)]
+        labels = np.column_stack([classes[found] for classes, found in zip(self._classes, winners, strict=True)])
+        if is_on_gpu(X) and labels.dtype.kind in "iuf":
+            return like(as_matrix(labels, integers=True), X, flat=not self.outputs_2d_)
+        return labels if self.outputs_2d_ else labels.ravel()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+
+    def _votes(self, X: Any) -> list[_core.Matrix]:
+        self._prepare(None)
+        return [self._estimate(X, self._y[:, [i]], len(classes)) for i, classes in enumerate(self._classes)]
+
+    def _take_targets(self, y: Any) -> None:
+        labels = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        self.outputs_2d_ = labels.ndim == 2 and labels.shape[1] > 1
+        if not self.outputs_2d_:
+            labels = column_or_1d(labels, warn=True)
+        check_classification_targets(labels)
+        found = [np.unique(column, return_inverse=True) for column in labels.reshape(len(labels), -1).T]
+        self._classes = [classes for classes, _ in found]
+        self.classes_ = self._classes if self.outputs_2d_ else self._classes[0]
+        self._y = np.column_stack([codes for _, codes in found])
+
+    def _target_table(self) -> _core.Table:
+        if self.outputs_2d_:
+            raise ValueError("a model file holds one column of labels; use pickle for several")
+        return label_table(self._classes[0][self._y[:, 0]], self._target_names)
+
+    def _take_saved_targets(self, targets: NDArray[Any], labels: list[str]) -> None:
+        self._take_targets(parsed_labels(labels)[targets.ravel().astype(np.int64)])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

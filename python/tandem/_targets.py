@@ -1,0 +1,42 @@
+"""Targets and labels, between scikit-learn's forms and the library's."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._arrays import as_matrix, is_on_gpu, to_numpy
+
+
+def require_targets(estimator: object, y: Any) -> None:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+
+
+def names_of(y: Any) -> list[str]:
+    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    return names if all(isinstance(name, str) and name for name in names) else []
+
+
+def on_host(y: Any) -> Any:
+    return to_numpy(as_matrix(y, integers=True)).reshape(tuple(y.shape)) if is_on_gpu(y) else y
+
+
+def label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
+    if labels.dtype.kind in "iuf" and np.abs(labels).max() < 2**53:
+        return _core.Table(as_matrix(labels.reshape(-1, 1)), names)
+    return _core.Table(labels.astype(str).tolist(), names[0] if names else "")
+
+
+def parsed_labels(labels: list[str]) -> NDArray[Any]:
+    """A file keeps labels as text. They become numbers or booleans again if all of them were."""
+    if labels == ["False", "True"]:
+        return np.array([False, True])
+    try:
+        numbers = [int(label) for label in labels]
+        if list(map(str, numbers)) == labels:
+            return np.array(numbers)
+    except ValueError:
+        pass
+    return np.array(labels)

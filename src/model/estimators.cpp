@@ -1,0 +1,49 @@
+// Models that answer by their nearest neighbours, and the outputs of either kind of model.
+
+#include "core/fail.h"
+#include "model/labels.h"
+#include "model/state.h"
+#include "tandem/model/train.h"
+
+namespace tandem {
+
+Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale) {
+  if (options.metric != Metric::haversine) return compute.dtype.value_or(of_data);
+  if (scale != Scale::none) fail<OptionError>("latitude and longitude cannot be scaled");
+  if (compute.dtype == Dtype::float32) fail<OptionError>("haversine is computed in float64");
+  return Dtype::float64;
+}
+
+Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights) {
+  const NeighborIndex& index = saved.index;
+  if (targets.rows() != index.rows()) {
+    fail<ShapeError>("there are {} targets for {} rows", targets.rows(), index.rows());
+  }
+  if (k < 1) fail<OptionError>("k must be at least 1, not {}", k);
+  if (k > index.rows()) fail<ShapeError>("k is {} but there are only {} rows", k, index.rows());
+  Coding coding{task, saved.features, column_keys(targets), saved.scaling};
+  Matrix values;
+  if (task == Task::classify) {
+    coding.labels = find_labels(targets);
+    values = Matrix(targets.rows(), 1, encode_labels(targets, coding.labels));
+  } else {
+    coding.target_scaling = fit_scaling(targets, Scale::none);
+    values = read_all(targets);
+  }
+  // Shares of the vote are probabilities as they stand, like the outputs of a network trained by squared error.
+  return Model(
+      {std::move(coding), Loss::squared, NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
+}
+
+Matrix outputs_of(const Model::State& model, const Table& features) {
+  const Coding& coding = model.coding;
+  if (const auto* network = std::get_if<Network>(&model.estimator)) {
+    return (*network)(read_all(*scaled(features, coding.scaling, network->dtype()))).to(Dtype::float64);
+  }
+  const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
+  const auto queries = scaled(features, coding.scaling, index.dtype());
+  return coding.task == Task::classify ? neighbor_votes(index, *queries, targets, coding.outputs(), {k, weights})
+                                       : neighbor_means(index, *queries, targets, {k, weights});
+}
+
+}  // namespace tandem

@@ -1,0 +1,58 @@
+#include "tandem/model/saved_index.h"
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "io/text.h"
+#include "model/stored.h"
+
+namespace tandem {
+namespace {
+
+TensorFile tensors_of(const SavedIndex& saved) {
+  TensorFile file{{{"kind", "index"}}, {{"file_rows", Matrix(1, std::ssize(saved.file_rows), saved.file_rows)}}};
+  put_keys(file, "feature", saved.features);
+  put_scaling(file, "feature", saved.scaling);
+  put_index(file, saved.index);
+  return file;
+}
+
+SavedIndex read_index(const Bytes& bytes) {
+  const StoredReader reader(read_safetensors(bytes));
+  try {
+    if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
+    const ColumnKeys features = reader.keys("feature");
+    const Index cols = std::ssize(features.positions);
+    SavedIndex saved{reader.index(cols), features, reader.scaling("feature", cols),
+                     reader.tensor("file_rows").to_vector<Index>()};
+    if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
+      fail<DataError>("its rows do not fit together");
+    }
+    return saved;
+  } catch (const Error& error) {
+    fail<DataError>("cannot use {} as an index: {}", bytes.source, error.what());
+  }
+}
+
+}  // namespace
+
+void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }
+std::string SavedIndex::to_bytes() const { return bytes_of(tensors_of(*this)); }
+SavedIndex SavedIndex::load(const std::filesystem::path& path) { return read_index(load_bytes(path)); }
+SavedIndex SavedIndex::from_bytes(std::string_view bytes) { return read_index(held_bytes(bytes, "the index's bytes")); }
+
+bool is_index_file(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) && has_metadata(MappedFile(path).bytes(), "kind", "index");
+}
+
+NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k) {
+  if (options.dtype.value_or(index.dtype()) != index.dtype()) {
+    fail<OptionError>("the index is {}, and stays so", to_string(index.dtype()));
+  }
+  const double searching =
+      search_operations(index.rows(), index.cols(), queries, k) - search_operations(index.rows(), index.cols(), 0, k);
+  const Device device = open_device(options, index.dtype(), searching);
+  return device == index.device() && !options.memory_limit ? index : NeighborIndex(index.arrays(), device);
+}
+
+}  // namespace tandem

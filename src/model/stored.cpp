@@ -1,0 +1,94 @@
+#include "model/stored.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.h"
+#include "io/text.h"
+
+namespace tandem {
+namespace {
+
+template <Element T>
+Matrix row_of(const std::vector<T>& values) {
+  return {1, std::ssize(values), values};
+}
+
+}  // namespace
+
+void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys) {
+  file.metadata[side + "_names"] = encode_list(keys.names);
+  file.metadata[side + "_file_columns"] = std::to_string(keys.file_cols);
+  file.tensors[side + "_positions"] = row_of(keys.positions);
+}
+
+void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling) {
+  file.metadata[side + "_scale"] = to_string(scaling.scale);
+  file.tensors[side + "_offsets"] = row_of(scaling.offsets);
+  file.tensors[side + "_divisors"] = row_of(scaling.divisors);
+}
+
+void put_index(TensorFile& file, const NeighborIndex& index) {
+  IndexArrays arrays = index.arrays();
+  file.metadata.merge(arrays.metadata);
+  file.tensors.merge(arrays.tensors);
+}
+
+std::string bytes_of(const TensorFile& file) {
+  std::string bytes;
+  encode_safetensors(file, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+Bytes held_bytes(std::string_view bytes, std::string source) {
+  const auto held = std::make_shared<const std::string>(bytes);
+  return {std::move(source), *held, held};
+}
+
+const std::string& StoredReader::text(const std::string& key) const {
+  const auto found = file_.metadata.find(key);
+  if (found == file_.metadata.end()) fail<DataError>("it lacks the entry '{}'", key);
+  return found->second;
+}
+
+const Matrix& StoredReader::tensor(const std::string& name) const {
+  const auto found = file_.tensors.find(name);
+  if (found == file_.tensors.end()) fail<DataError>("it lacks the tensor '{}'", name);
+  return found->second;
+}
+
+Matrix StoredReader::reals(const std::string& name, Index count) const {
+  const Matrix& values = tensor(name);
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (values.rows() != 1 || values.cols() != count || !is_real(values.dtype()) ||
+      !std::ranges::all_of(values.to_vector<double>(), is_finite)) {
+    fail<DataError>("'{}' is not a row of {}", name, counted(count, "finite number"));
+  }
+  return values;
+}
+
+ColumnKeys StoredReader::keys(const std::string& side) const {
+  ColumnKeys keys{decode_list(text(side + "_names")), tensor(side + "_positions").to_vector<Index>(),
+                  parse_integer(text(side + "_file_columns")).value_or(0)};
+  const auto is_in_file = [&](Index position) { return position >= 0 && position < keys.file_cols; };
+  if (keys.positions.empty() || !std::ranges::all_of(keys.positions, is_in_file) ||
+      (!keys.names.empty() && keys.names.size() != keys.positions.size())) {
+    fail<DataError>("its {} columns do not fit together", side);
+  }
+  return keys;
+}
+
+Scaling StoredReader::scaling(const std::string& side, Index cols) const {
+  Scaling scaling{parse_scale(text(side + "_scale")), reals(side + "_offsets", cols).to_vector<double>(),
+                  reals(side + "_divisors", cols).to_vector<double>()};
+  if (std::ranges::count(scaling.divisors, 0) > 0) fail<DataError>("its scaling divides by zero");
+  return scaling;
+}
+
+NeighborIndex StoredReader::index(Index cols) const {
+  NeighborIndex index({file_.metadata, file_.tensors}, Device());
+  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
+  return index;
+}
+
+}  // namespace tandem

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "io/safetensors.h"
+#include "tandem/io/choose.h"
+#include "tandem/model/scaling.h"
+#include "tandem/neighbors/index.h"
+
+// The parts that model files and index files share. docs/files.md has the layout, which every later release must read.
+
+namespace tandem {
+
+void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys);
+void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling);
+void put_index(TensorFile& file, const NeighborIndex& index);
+
+std::string bytes_of(const TensorFile& file);
+// A copy, aligned as tensors need.
+Bytes held_bytes(std::string_view bytes, std::string source);
+
+// The checksums show that the file is as it was written, not that its writer was right.
+class StoredReader {
+ public:
+  explicit StoredReader(TensorFile file) : file_(std::move(file)) {}
+
+  const std::string& text(const std::string& key) const;
+  const Matrix& tensor(const std::string& name) const;
+  // One row of `count` finite numbers.
+  Matrix reals(const std::string& name, Index count) const;
+  ColumnKeys keys(const std::string& side) const;
+  Scaling scaling(const std::string& side, Index cols) const;
+  NeighborIndex index(Index cols) const;
+
+ private:
+  TensorFile file_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,21 @@
+#include "neighbors/backend.h"
+
+#include "device/profiled.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+
+void build_tree(const Matrix& points, const Tree& tree) {
+  for (const Matrix& with_gaps : {tree.boxes, tree.lowest_rows, tree.split_axes, tree.split_values}) fill(with_gaps, 0);
+  search_backend(tree.device()).build(points, tree);
+}
+
+void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) {
+  if (block.queries.empty()) return;
+  const Profiled profiled(
+      tree.is_split() ? "search_kd_tree" : "search_brute", block.queries.dtype(), device,
+      tree.leaves.bytes() + block.queries.bytes() + block.found.indices.bytes() + block.found.distances.bytes());
+  search_backend(device).find_nearest(tree, block, device);
+}
+
+}  // namespace tandem

@@ -1,0 +1,215 @@
+// The k nearest in a buffer tree.
+
+#include <cmath>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/transfers.h"
+#include "neighbors/buffer_tree.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+// Merges one query's best from a chunk into its best so far, in place and from the back.
+template <class T>
+void merge_best(const Index* new_rows, const T* new_keys, Index* rows, T* keys, Index k) {
+  Index old = 0;
+  Index fresh = 0;
+  const auto is_new_first = [&](Index i, Index j) {
+    return std::pair(new_keys[i], new_rows[i]) < std::pair(keys[j], rows[j]);
+  };
+  while (old + fresh < k && new_rows[fresh] >= 0) ++(is_new_first(fresh, old) ? fresh : old);
+  old = k - fresh;
+  for (Index place = k - 1; fresh > 0; --place) {
+    const bool is_old = old > 0 && is_new_first(fresh - 1, old - 1);
+    const Index from = is_old ? --old : --fresh;
+    keys[place] = is_old ? keys[from] : new_keys[from];
+    rows[place] = is_old ? rows[from] : new_rows[from];
+  }
+}
+
+class BufferSearch {
+ public:
+  explicit BufferSearch(const Search& search)
+      : search_(search),
+        index_(search.index),
+        sizes_(buffer_sizes(index_, search.k)),
+        limit_(index_.space.key_limit(search.options.radius)),
+        window_(index_) {
+    const Index batch = std::min(sizes_.batch_queries, search.queries.rows());
+    staged_ = make_batch(batch, index_.device.is_cpu() ? index_.device : Device());
+    for (Batch& slot : slots_) slot = index_.device.is_cpu() ? staged_ : make_batch(batch, index_.device);
+  }
+
+  void run() {
+    const Index total = search_.queries.rows();
+    const Neighbors for_sink = search_.room_for_sink(std::min(total, sizes_.buffer_queries));
+    do {
+      const Index end = std::min(total, first_query_ + sizes_.buffer_queries);
+      queries_ = on_host(search_.queries.read(first_query_, end));
+      found_ = search_.result_rows(for_sink, first_query_, end);
+      worst_ = allocate_neighbors(queries_.rows(), 1, queries_.dtype(), Device());
+
+      std::vector<std::int32_t> homes;
+      serve(file_by_home(index_, queries_, homes), true);
+      serve(file_by_reach(index_, queries_, worst_, homes), false);
+      index_.space.turn_keys_into_distances(found_.distances);
+      search_.deliver(found_, first_query_);
+      first_query_ = end;
+    } while (first_query_ < total);
+    report(search_.options.progress, "searching", total, total);
+  }
+
+ private:
+  struct Batch {
+    Matrix queries, limits, numbers;
+    Neighbors found;
+    Event searched;
+    std::span<const std::int32_t> waiting;  // The queries whose results have not been merged.
+  };
+
+  Batch make_batch(Index count, const Device& device) const {
+    const Dtype dtype = index_.space.dtype();
+    const auto allocate = [&](Index cols, Dtype type) {
+      return Matrix(count, cols, type, device, "a batch of queries");
+    };
+    return {allocate(index_.space.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
+            allocate_neighbors(count, search_.k, dtype, device), mark(device)};
+  }
+
+  // Chunks that nobody waits for are never copied.
+  void serve(const Buffers& buffers, bool is_first_visit) {
+    Index visits = 0;
+    for (const auto& buffer : buffers) visits += std::ssize(buffer);
+    Index served = 0;
+    for (std::size_t chunk = 0; chunk < buffers.size(); ++chunk) {
+      if (buffers[chunk].empty()) continue;
+      const Tree tree = window_.open(chunk);
+      for (std::span<const std::int32_t> rest = buffers[chunk]; !rest.empty();) {
+        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), staged_.queries.rows()));
+        rest = rest.subspan(numbers.size());
+        submit(tree, numbers, is_first_visit);
+        if (!index_.device.is_cpu()) std::swap(slots_[0], slots_[1]);
+        collect(slots_[0], is_first_visit);
+        served += std::ssize(numbers);
+        const double share =
+            (is_first_visit ? 0 : 0.5) + 0.5 * static_cast<double>(served) / static_cast<double>(visits);
+        report(search_.options.progress, "searching",
+               first_query_ + static_cast<Index>(share * static_cast<double>(queries_.rows())), search_.queries.rows());
+      }
+    }
+    collect(slots_[1], is_first_visit);
+  }
+
+  void submit(const Tree& tree, std::span<const std::int32_t> numbers, bool is_first_visit) {
+    Batch& slot = slots_[0];
+    const Index count = std::ssize(numbers);
+    const auto send = [&](const Matrix& staged, const Matrix& there) {
+      if (!index_.device.is_cpu()) copy_after(slot.searched, staged.slice(0, count), there);
+      return there.slice(0, count);
+    };
+    gather_numbered(queries_, numbers, staged_.queries);
+    SearchBlock block{.queries = send(staged_.queries, slot.queries),
+                      .found = slice(slot.found, 0, count),
+                      .ruler = index_.ruler,
+                      .limit = limit_};
+    if (!is_first_visit) {
+      gather_numbered(worst_.distances, numbers, staged_.limits);
+      block.limits = send(staged_.limits, slot.limits);
+    }
+    if (search_.options.exclude_own_row) {
+      std::ranges::copy(numbers, host_data<std::int32_t>(staged_.numbers));
+      block.first_own_row = first_query_;
+      block.numbers = send(staged_.numbers, slot.numbers);
+    }
+    find_nearest(tree, block, index_.device);
+    slot.searched = mark(index_.device);
+    slot.waiting = numbers;
+  }
+
+  void collect(Batch& slot, bool is_first_visit) {
+    const std::span<const std::int32_t> numbers = std::exchange(slot.waiting, {});
+    if (!index_.device.is_cpu()) {
+      const Neighbors there = slice(slot.found, 0, std::ssize(numbers));
+      copy_after(slot.searched, there.indices, staged_.found.indices);
+      copy_after(slot.searched, there.distances, staged_.found.distances);
+    }
+    with_real_type(queries_.dtype(), [&]<class T>() {
+      parallel_blocks(std::ssize(numbers), 512,
+                      [&](Index begin, Index end) { merge<T>(numbers, begin, end, is_first_visit); });
+    });
+  }
+
+  template <class T>
+  void merge(std::span<const std::int32_t> numbers, Index begin, Index end, bool is_first_visit) const {
+    const Index k = search_.k;
+    const Index* new_rows = host_data<Index>(staged_.found.indices);
+    const T* new_keys = host_data<T>(staged_.found.distances);
+    auto* const rows = host_data<Index>(found_.indices);
+    T* const keys = host_data<T>(found_.distances);
+    for (Index i = begin; i < end; ++i) {
+      if (const Index ahead = std::min(i + 8, end - 1); new_rows[ahead * k] >= 0) {
+        for (const Index at : {numbers[ahead] * k, numbers[ahead] * k + k - 1}) {
+          __builtin_prefetch(rows + at);
+          __builtin_prefetch(keys + at);
+        }
+      }
+      const Index at = numbers[i] * k;
+      if (is_first_visit) {
+        std::copy_n(new_rows + i * k, k, rows + at);
+        std::copy_n(new_keys + i * k, k, keys + at);
+      } else if (new_rows[i * k] >= 0) {
+        merge_best(new_rows + i * k, new_keys + i * k, rows + at, keys + at, k);
+      } else {
+        continue;
+      }
+      host_data<Index>(worst_.indices)[numbers[i]] = rows[at + k - 1];
+      host_data<T>(worst_.distances)[numbers[i]] = std::min(keys[at + k - 1], static_cast<T>(limit_));
+    }
+  }
+
+  const Search& search_;
+  const IndexState& index_;
+  BufferSizes sizes_;
+  double limit_;
+  ChunkWindow window_;
+  Batch staged_;  // On the host.
+  std::array<Batch, 2> slots_;
+
+  // The queries that are in the buffers.
+  Index first_query_ = 0;
+  Matrix queries_;
+  Neighbors found_;
+  Neighbors worst_;
+};
+
+}  // namespace
+
+BufferSizes buffer_sizes(const IndexState& index, Index k) {
+  const Space& space = index.space;
+  const Device& device = index.device;
+  const std::size_t real = size_of(space.dtype());
+  const std::size_t per_query = (space.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
+  const Index largest = std::ranges::max_element(index.trees, {}, &Tree::rows)->rows;
+  const std::size_t chunks = device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true);
+  const std::size_t per_batched = (device.is_cpu() ? 1 : 2) * per_query + work_bytes_per_query;
+  const std::size_t room = available_memory(device) - std::min(chunks, available_memory(device));
+
+  const std::size_t enough_bytes = device.is_cpu() ? 8 << 20 : 48 << 20;
+  const std::size_t batch =
+      std::min(room / per_batched, std::min(enough_bytes, device.largest_allocation()) / per_query);
+  // Each filling of the buffers copies the chunks twice, so more queries in them mean fewer copies.
+  const std::size_t buffer_bytes = device.is_cpu() ? std::clamp<std::size_t>(room, 16 << 20, 512 << 20) : 512 << 20;
+  BufferSizes sizes{
+      index.options.buffer_queries.value_or(std::max<Index>(1, static_cast<Index>(buffer_bytes / (per_query + 32)))),
+      index.options.batch_queries.value_or(std::max<Index>(1, static_cast<Index>(batch))), 0};
+  sizes.buffer_queries = std::min<Index>(sizes.buffer_queries, INT32_MAX);
+  sizes.batch_queries = std::min(sizes.batch_queries, sizes.buffer_queries);
+  sizes.device_bytes = chunks + sizes.batch_queries * per_batched;
+  return sizes;
+}
+
+void search_buffer_tree(const Search& search) { BufferSearch(search).run(); }
+
+}  // namespace tandem

@@ -1,0 +1,96 @@
+// Keys and bounds on vectors, as SearchBackend defines them. A vector holds one column of several points or boxes.
+// Include it after <hwy/foreach_target.h>.
+
+#if defined(TANDEM_NEIGHBORS_CPU_KEYS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TANDEM_NEIGHBORS_CPU_KEYS_INL_H
+#undef TANDEM_NEIGHBORS_CPU_KEYS_INL_H
+#else
+#define TANDEM_NEIGHBORS_CPU_KEYS_INL_H
+#endif
+
+#include "core/simd-inl.h"
+#include "matrix/access.h"
+#include "neighbors/backend.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::HWY_NAMESPACE {
+
+template <class T>
+constexpr int vectors_across = tree_width / lanes<T>;
+
+// Measures a query against a leaf or a node. Euclidean keys get code of their own, without the tests for the others.
+template <class T, bool is_euclidean>
+class Measurer {
+ public:
+  using Keys = Vector<T>[vectors_across<T>];
+
+  Measurer(const Ruler& ruler, Index cols) : norm_(ruler.norm), box_(host_data<T>(ruler.box)), cols_(cols) {}
+
+  HWY_INLINE void of_leaf(const T* query, const T* points, Keys& keys) const {
+    accumulate(keys, [&](Index col, Index at) HWY_ATTR {
+      const Vector<T> gap = splat(query[col]) - load(points + at);
+      return is_euclidean || box_ == nullptr ? gap : shorter(gap, hn::Abs(gap), col);
+    });
+  }
+
+  HWY_INLINE void of_node(const T* query, const T* lows, Keys& keys) const {
+    const T* highs = lows + cols_ * tree_width;
+    accumulate(keys, [&](Index col, Index at) HWY_ATTR {
+      const Vector<T> q = splat(query[col]);
+      const Vector<T> gap = q - hn::Min(hn::Max(q, load(lows + at)), load(highs + at));
+      if (is_euclidean || box_ == nullptr) return gap;
+      return shorter(gap, hn::Max(hn::Abs(q - load(lows + at)), hn::Abs(q - load(highs + at))), col);
+    });
+  }
+
+ private:
+  // The way round reaches the far side first.
+  HWY_INLINE Vector<T> shorter(Vector<T> gap, Vector<T> far, Index col) const {
+    return hn::Min(hn::Abs(gap), hn::Abs(splat(box_[col]) - far));
+  }
+
+  template <class Gap>
+  HWY_INLINE void accumulate(Keys& keys, const Gap& gap_at) const {
+#pragma GCC unroll 32
+    for (Vector<T>& key : keys) key = splat<T>(0);
+    for (Index col = 0; col < cols_; ++col) {
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors_across<T>; ++v) {
+        const Vector<T> gap = gap_at(col, col * tree_width + v * lanes<T>);
+        if (is_euclidean || norm_ == Norm::squares) {
+          keys[v] = fused<T>(gap, gap, keys[v]);
+        } else {
+          keys[v] = norm_ == Norm::sum ? keys[v] + hn::Abs(gap) : hn::Max(keys[v], hn::Abs(gap));
+        }
+      }
+    }
+  }
+
+  Norm norm_;
+  const T* box_;
+  Index cols_;
+};
+
+// Offers those of `vectors` vectors of keys that may be wanted.
+template <class T, int vectors, class Collector>
+HWY_INLINE void offer_near(Collector& collector, const Vector<T> (&keys)[vectors], const std::uint32_t* rows) {
+  const Vector<T> worst = splat(collector.worst());
+  Vector<T> least = keys[0];
+#pragma GCC unroll 8
+  for (int v = 1; v < vectors; ++v) least = hn::Min(least, keys[v]);
+  if (hn::AllFalse(Tag<T>(), hn::Le(least, worst))) return;
+
+  T values[vectors * lanes<T>];
+  std::uint32_t near = 0;
+#pragma GCC unroll 8
+  for (int v = 0; v < vectors; ++v) {
+    store(keys[v], values + v * lanes<T>);
+    near |= bits_of<T>(hn::Le(keys[v], worst)) << v * lanes<T>;
+  }
+  for (; near != 0; near &= near - 1) collector.offer(values[std::countr_zero(near)], rows[std::countr_zero(near)]);
+}
+
+}  // namespace tandem::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

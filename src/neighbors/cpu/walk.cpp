@@ -1,0 +1,140 @@
+// The tree walk on vectors.
+
+#include "core/dispatch.h"
+#include "neighbors/cpu/best.h"
+#include "neighbors/cpu/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "neighbors/cpu/walk.cpp"
+#include <hwy/foreach_target.h>
+
+#include "neighbors/cpu/keys-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::HWY_NAMESPACE {
+namespace {
+
+template <class T, bool is_euclidean, class Collector>
+class Walker {
+ public:
+  Walker(const Tree& tree, const SearchBlock& block, Collector collector)
+      : tree_(tree),
+        measurer_(block.ruler, tree.cols),
+        side_(tree.cols * tree_width),
+        leaves_(host_data<T>(tree.leaves)),
+        boxes_(host_data<T>(tree.boxes)),
+        point_rows_(host_data<std::uint32_t>(tree.point_rows)),
+        lowest_rows_(host_data<std::uint32_t>(tree.lowest_rows)),
+        queries_(host_data<T>(block.queries)),
+        collector_(std::move(collector)) {}
+
+  void search(std::span<const std::int32_t> queries) {
+    for (std::size_t i = 0; i < queries.size(); ++i) {
+      if (i + 1 < queries.size()) __builtin_prefetch(queries_ + queries[i + 1] * tree_.cols);
+      query_ = queries_ + queries[i] * tree_.cols;
+      collector_.start(queries[i]);
+      if (tree_.is_split()) {
+        visit_node(0);
+      } else {
+        for (Index leaf = 0; leaf < tree_.leaf_count; ++leaf) visit_leaf(leaf);
+      }
+      collector_.finish();
+    }
+  }
+
+ private:
+  static constexpr int vectors = vectors_across<T>;
+
+  // Takes the children nearest first, for as long as they may hold something wanted.
+  void visit_node(Index node) {
+    Vector<T> bounds[vectors];
+    measurer_.of_node(query_, boxes_ + node * 2 * side_, bounds);
+    while (true) {
+      Vector<T> least = bounds[0];
+#pragma GCC unroll 8
+      for (int v = 1; v < vectors; ++v) least = hn::Min(least, bounds[v]);
+      least = hn::MinOfLanes(Tag<T>(), least);
+      const T nearest = hn::GetLane(least);
+      if (nearest > collector_.worst()) return;
+
+      std::uint32_t children = 0;
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors; ++v) {
+        const auto is_nearest = hn::Eq(bounds[v], least);
+        children |= bits_of<T>(is_nearest) << v * lanes<T>;
+        bounds[v] = hn::IfThenElse(is_nearest, splat(std::numeric_limits<T>::infinity()), bounds[v]);
+      }
+      for (; children != 0; children &= children - 1) {
+        const Index box = node * tree_width + std::countr_zero(children);
+        if (nearest >= collector_.worst() && !collector_.admits(nearest, lowest_rows_[box])) continue;
+        box + 1 < tree_.first_leaf ? visit_node(box + 1) : visit_leaf(box + 1 - tree_.first_leaf);
+      }
+    }
+  }
+
+  HWY_INLINE void visit_leaf(Index leaf) {
+    Vector<T> keys[vectors];
+    measurer_.of_leaf(query_, leaves_ + leaf * side_, keys);
+    offer_near<T, vectors>(collector_, keys, point_rows_ + leaf * tree_width);
+  }
+
+  const Tree& tree_;
+  Measurer<T, is_euclidean> measurer_;
+  Index side_;
+  const T* leaves_;
+  const T* boxes_;
+  const std::uint32_t* point_rows_;
+  const std::uint32_t* lowest_rows_;
+  const T* queries_;
+  const T* query_ = nullptr;
+  Collector collector_;
+};
+
+}  // namespace
+
+void walk(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places) {
+  with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
+    if (places != nullptr) {
+      Walker<T, false, Within<T>>(tree, block, Within<T>(block, places)).search(queries);
+    } else if (block.ruler.is_euclidean()) {
+      Walker<T, true, Best<T>>(tree, block, Best<T>(block)).search(queries);
+    } else {
+      Walker<T, false, Best<T>>(tree, block, Best<T>(block)).search(queries);
+    }
+  });
+}
+
+void bound_boxes(const Matrix& boxes, const Ruler& ruler, const Matrix& queries, const Matrix& bounds) {
+  with_real_type(boxes.dtype(), [&]<class T>() HWY_ATTR {
+    const Measurer<T, false> measurer(ruler, queries.cols());
+    T* to = host_data<T>(bounds);
+    for (Index query = 0; query < queries.rows(); ++query) {
+      for (Index node = 0; node < boxes.rows(); ++node) {
+        Vector<T> keys[vectors_across<T>];
+        measurer.of_node(host_data<T>(queries) + query * queries.cols(), host_data<T>(boxes) + node * boxes.cols(),
+                         keys);
+        for (const Vector<T> key : keys) store(key, std::exchange(to, to + lanes<T>));
+      }
+    }
+  });
+}
+
+}  // namespace tandem::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tandem {
+
+HWY_EXPORT(walk);
+HWY_EXPORT(bound_boxes);
+
+void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places) {
+  HWY_DYNAMIC_DISPATCH(walk)(tree, block, queries, places);
+}
+
+void bound_boxes_on_cpu(const Matrix& boxes, const Ruler& ruler, const Matrix& queries, const Matrix& bounds) {
+  HWY_DYNAMIC_DISPATCH(bound_boxes)(boxes, ruler, queries, bounds);
+}
+
+}  // namespace tandem
+#endif

@@ -1,0 +1,148 @@
+#include "tandem/neighbors/estimates.h"
+
+#include <cmath>
+
+#include "core/dispatch.h"
+#include "core/names.h"
+#include "core/parallel.h"
+#include "device/gpu.h"
+#include "device/profiled.h"
+#include "matrix/access.h"
+#include "neighbors/block_search.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr Names<Weights, 2> weight_names{"weights", {"uniform", "distance"}};
+
+template <class Distance>
+struct OnHost {
+  using real = double;
+  using i64 = Index;
+#define TD_FUNCTION static
+#define TD_GLOBAL
+#include "neighbors/reduce.cl"
+#undef TD_FUNCTION
+#undef TD_GLOBAL
+};
+
+enum class Reduction : std::uint8_t { mean, vote, last_distance, density };
+
+// `values` and the result are float64, on the neighbours' device.
+Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Matrix& values, Index cols) {
+  const Device& device = found.indices.device();
+  const Index k = found.indices.cols();
+  const bool by_distance = weights == Weights::distance;
+  Matrix out(found.indices.rows(), cols, Dtype::float64, device, "the estimates");
+  const Profiled profiled("reduce_neighbors", out.dtype(), device,
+                          found.indices.bytes() + found.distances.bytes() + out.bytes());
+  if (!device.is_cpu()) {
+    Program program("neighbors/gpu/estimate.cl", out.dtype());
+    program.define("DISTANCE", dialect_name(found.distances.dtype()));
+    gpu_of(device).kernel(program, "estimate")(grid_of_items(out.size()), kind, by_distance, found.indices,
+                                               found.distances, k, values, values.cols(), out, out.rows(), cols);
+    return out;
+  }
+  with_real_type(found.distances.dtype(), [&]<class T>() {
+    parallel_blocks(out.size(), rows_per_task(k), [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        host_data<double>(out)[i] = OnHost<T>::reduced(
+            static_cast<int>(kind), by_distance, host_data<Index>(found.indices) + i / cols * k,
+            host_data<T>(found.distances) + i / cols * k, k, host_data<double>(values), values.cols(), i % cols);
+      }
+    });
+  });
+  return out;
+}
+
+// The index's GPU if its searches stay there and `bytes` more leave it room to work, and otherwise the CPU.
+Device place_to_reduce(const NeighborIndex& index, std::size_t bytes) {
+  const Device& device = index.device();
+  const bool stays = !device.is_cpu() && index.state().is_self_contained() && device.info().float64;
+  return stays && bytes <= device.largest_allocation() / 2 ? device : Device();
+}
+
+// Searches a block at a time and gives each block's neighbours, on `place`, to estimate(neighbours).
+Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, const EstimateOptions& options,
+                          const Device& place, Index cols, const std::function<Matrix(const Neighbors&)>& estimate) {
+  struct Sink final : RowSink {
+    void write(Index first_row, std::span<const Matrix> parts) override {
+      all.copy_from((*estimate)({parts[0], parts[1]}), {.at = first_row});
+    }
+    const std::function<Matrix(const Neighbors&)>* estimate = nullptr;
+    Matrix all;
+  } sink;
+  sink.estimate = &estimate;
+  sink.all = Matrix(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
+  const SearchOptions searching{options.exclude_own_row, options.progress};
+  search_to_sink(index.state(), queries, options.k, searching,
+                 {.sink = &sink, .stays_on_device = !place.is_cpu(), .spare_bytes = 24 * cols});
+  return sink.all;
+}
+
+Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource& queries, const Matrix& given,
+                     Index cols, const EstimateOptions& options) {
+  if (given.rows() != index.rows()) {
+    fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), index.rows());
+  }
+  const Device place = place_to_reduce(index, given.size() * sizeof(double));
+  const Matrix values = given.to(Dtype::float64).to(place);
+  return estimate_in_blocks(index, queries, options, place, cols,
+                            [&](const Neighbors& found) { return reduce(kind, options.weights, found, values, cols); });
+}
+
+// The neighbours' mean density over the query's own.
+Matrix factors_from(const Neighbors& found, const Matrix& k_distances, const Matrix& densities) {
+  Matrix factors = reduce(Reduction::mean, Weights::uniform, found, densities, 1).to(Device());
+  const Matrix own = reduce(Reduction::density, Weights::uniform, found, k_distances, 1).to(Device());
+  std::ranges::transform(factors.values<double>(), own.values<double>(), factors.values<double>().begin(),
+                         std::divides());
+  return factors;
+}
+
+}  // namespace
+
+std::string_view to_string(Weights weights) { return weight_names[weights]; }
+Weights parse_weights(std::string_view name) { return weight_names.parse(name); }
+
+Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
+                      const EstimateOptions& options) {
+  return estimate_from(Reduction::mean, index, queries, targets, targets.cols(), options);
+}
+
+Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
+                      const EstimateOptions& options) {
+  if (labels.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", labels.cols());
+  for (const double label : labels.to_vector<double>()) {
+    if (!(label >= 0 && label < static_cast<double>(classes)) || label != std::floor(label)) {
+      fail<DataError>("the label {} is not one of 0:{}", label, classes);
+    }
+  }
+  return estimate_from(Reduction::vote, index, queries, labels, classes, options);
+}
+
+OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {
+  // Three reductions need the same neighbours, each after the one before has finished for every row.
+  const Device place = place_to_reduce(index, index.rows() * (16 * std::max<Index>(k, 0) + 8 * index.cols() + 32));
+  const SearchOptions options{.exclude_own_row = true, .progress = progress};
+  const Neighbors found =
+      place.is_cpu() ? index.search(*index.own_rows(), k, options) : index.search(index.points().to(place), k, options);
+  const Matrix k_distances = reduce(Reduction::last_distance, Weights::uniform, found, {}, 1);
+  const Matrix densities = reduce(Reduction::density, Weights::uniform, found, k_distances, 1);
+  return {k_distances.to(Device()), densities.to(Device()), factors_from(found, k_distances, densities)};
+}
+
+Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
+                          const ProgressCallback& progress) {
+  for (const Matrix& column : {own.k_distances, own.densities}) {
+    require_like(column, index.rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
+  }
+  const Device place = place_to_reduce(index, 2 * own.densities.bytes());
+  const Matrix k_distances = own.k_distances.to(place);
+  const Matrix densities = own.densities.to(place);
+  return estimate_in_blocks(index, queries, {.k = k, .progress = progress}, place, 1,
+                            [&](const Neighbors& found) { return factors_from(found, k_distances, densities); });
+}
+
+}  // namespace tandem

@@ -1,0 +1,103 @@
+// An index as named arrays. docs/files.md has the layout, which every later release must read.
+
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "neighbors/buffer_tree.h"
+
+namespace tandem {
+namespace {
+
+std::string array_name(std::size_t tree, std::size_t array) {
+  return fmt::format("tree{}_{}", tree, Tree::array_names.at(array));
+}
+
+template <class Value>
+const Value& entry(const std::map<std::string, Value>& entries, const std::string& name) {
+  const auto found = entries.find(name);
+  if (found == entries.end()) fail<DataError>("the index lacks '{}'", name);
+  return found->second;
+}
+
+// Searches use these as positions, so they are checked although a file has checksums.
+void require_positions(const Matrix& positions, Index count, Index limit, std::string_view what) {
+  parallel_blocks(count, rows_per_task(1), [&](Index begin, Index end) {
+    const auto [low, high] = std::ranges::minmax(positions.values<std::int32_t>().subspan(begin, end - begin));
+    if (low < 0 || high >= limit) fail<DataError>("the index has {} outside 0:{}", what, limit);
+  });
+}
+
+std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, bool is_split, Index& rows) {
+  std::vector<Tree> trees;
+  for (const Index count : entry(arrays.tensors, "tree_rows").to_vector<Index>()) {
+    if (count < 0 || count > INT32_MAX - rows) fail<DataError>("the index cannot have a tree of {} rows", count);
+    rows += count;
+    trees.emplace_back(count, space.cols(), space.dtype(), is_split,
+                       [&, tree = trees.size()](std::size_t array, Index height, Index width, Dtype dtype) {
+                         const Matrix& values = entry(arrays.tensors, array_name(tree, array));
+                         require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
+                         return values;
+                       });
+  }
+  for (const Tree& tree : trees) {
+    require_positions(tree.point_rows, tree.rows, rows, "a row");
+    require_positions(tree.split_axes, tree.split_axes.size(), space.cols(), "an axis");
+  }
+  return trees;
+}
+
+}  // namespace
+
+IndexArrays NeighborIndex::arrays() const {
+  const IndexOptions& chosen = options();
+  IndexArrays arrays;
+  arrays.metadata = {{"algorithm", std::string(to_string(chosen.algorithm))},
+                     {"metric", std::string(to_string(chosen.metric))},
+                     {"angles", chosen.degrees ? "degrees" : "radians"},
+                     {"index_dtype", std::string(to_string(dtype()))}};
+  std::vector<Index> tree_rows;
+  for (const Tree& tree : state_->trees) {
+    const std::vector<Matrix> held = tree.on(Device()).arrays();
+    for (std::size_t array = 0; array < held.size(); ++array) {
+      arrays.tensors[array_name(tree_rows.size(), array)] = held[array];
+    }
+    tree_rows.push_back(tree.rows);
+  }
+  arrays.tensors["tree_rows"] = Matrix(1, std::ssize(tree_rows), tree_rows);
+  arrays.tensors["index_columns"] = Matrix(1, 1, std::vector{cols()});
+  arrays.tensors["box"] = Matrix(1, std::ssize(chosen.box), chosen.box);
+  return arrays;
+}
+
+NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
+  IndexOptions options{.algorithm = parse_neighbor_algorithm(entry(arrays.metadata, "algorithm")),
+                       .metric = parse_metric(entry(arrays.metadata, "metric")),
+                       .box = entry(arrays.tensors, "box").to_vector<double>(),
+                       .degrees = entry(arrays.metadata, "angles") == "degrees"};
+  const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
+  if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
+  const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")));
+  const bool is_split = options.algorithm != NeighborAlgorithm::brute;
+
+  auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", space, device});
+  state->trees = trees_in(arrays, space, is_split, state->rows);
+  if (state->trees.empty() || (state->trees.size() > 1 && !state->is_buffered())) {
+    fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state->trees.size());
+  }
+
+  const Index largest = std::ranges::max_element(state->trees, {}, &Tree::rows)->rows;
+  const std::size_t more_for_buffers =
+      state->is_buffered() ? 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true) : 0;
+  if (!device.is_cpu() && !fits(space, largest, is_split, device, more_for_buffers)) {
+    options.algorithm = NeighborAlgorithm::automatic;
+    state_ = build_index(StoredRows(state, Side::reference), space, device, options);
+    return;
+  }
+  if (state->is_buffered()) {
+    state->top = top_tree_of(state->trees);
+  } else {
+    state->trees[0] = state->trees[0].on(device);
+  }
+  state_ = std::move(state);
+}
+
+}  // namespace tandem

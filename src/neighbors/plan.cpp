@@ -1,0 +1,169 @@
+// Chooses an algorithm, builds its index, and times the buffer tree's choices.
+
+#include <cmath>
+#include <limits>
+
+#include "core/names.h"
+#include "core/random.h"
+#include "device/profiled.h"
+#include "device/state.h"
+#include "matrix/access.h"
+#include "neighbors/buffer_tree.h"
+
+namespace tandem {
+namespace {
+
+constexpr Names<NeighborAlgorithm, 4> algorithm_names{"algorithm", {"auto", "kd_tree", "brute", "buffer_kd_tree"}};
+
+// Boxes follow the axes, so beyond this many they prune too little even if the data lie near a thin surface.
+constexpr Index most_tree_cols = 64;
+constexpr Index fewest_tree_rows = 256;
+
+// Levina and Bickel's (2004) estimate, from how fast distances grow with rank in a sample.
+double real_dimension(const RowSource& points) {
+  constexpr Index runs = 128;
+  constexpr Index k = 8;
+  const Index run = std::min<Index>(16, points.rows() / runs);
+  const Matrix sample(runs * run, points.cols(), points.dtype());
+  for (Index i = 0; i < runs; ++i) {
+    sample.copy_from(points.read(i * (points.rows() / runs), i * (points.rows() / runs) + run), {.at = i * run});
+  }
+  const Matrix probes = sample.create(runs / 2);
+  for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(2 * i * run), {.at = i});
+
+  const Matrix distances =
+      NeighborIndex(sample, NeighborAlgorithm::brute).search(probes, k + 1).distances.to(Dtype::float64);
+  double logs = 0;
+  double terms = 0;
+  for (Index i = 0; i < probes.rows(); ++i) {
+    const std::span<double> row = distances.row(i).values<double>();
+    for (Index rank = 1; rank < k && row[1] > 0; ++rank, ++terms) logs += std::log(row[k] / row[rank]);
+  }
+  return terms == 0 ? 0 : std::min(terms / logs, static_cast<double>(points.cols()));
+}
+
+std::pair<NeighborAlgorithm, std::string> choose_in_memory(const RowSource& points) {
+  if (points.rows() <= fewest_tree_rows) return {NeighborAlgorithm::brute, "there are few rows"};
+  if (points.cols() > most_tree_cols) return {NeighborAlgorithm::brute, "there are many columns"};
+  if (points.cols() <= 10) return {NeighborAlgorithm::kd_tree, "there are few columns"};
+  // A walk looks at about 2^dimension leaves.
+  const double dimension = real_dimension(points);
+  const bool prunes = dimension < 0.8 * std::log2(static_cast<double>(points.rows()));
+  return {prunes ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
+          fmt::format("the rows fill about {:.0f} dimensions", dimension)};
+}
+
+void require_valid_sizes(const IndexOptions& options) {
+  const bool has_sizes = options.chunks || options.depth || options.buffer_queries || options.batch_queries;
+  if (has_sizes && (options.algorithm == NeighborAlgorithm::kd_tree || options.algorithm == NeighborAlgorithm::brute)) {
+    fail<OptionError>("chunks, depth and buffer sizes are for buffer_kd_tree, not {}", to_string(options.algorithm));
+  }
+  if (options.chunks && options.depth) fail<OptionError>("give either the chunks or the depth");
+  if (options.depth.value_or(0) < 0 || options.depth.value_or(0) > 20) {
+    fail<OptionError>("the depth must be from 0 to 20");
+  }
+  if (std::min({options.chunks.value_or(1), options.buffer_queries.value_or(1), options.batch_queries.value_or(1)}) <
+      1) {
+    fail<OptionError>("the numbers of chunks and of queries in a buffer or batch must be at least 1");
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(NeighborAlgorithm algorithm) { return algorithm_names[algorithm]; }
+NeighborAlgorithm parse_neighbor_algorithm(std::string_view name) { return algorithm_names.parse(name); }
+
+std::string to_string(const SearchPlan& plan) {
+  const auto mebibytes = [](std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
+  const std::string start = fmt::format("{}, since {}; an index of {:.1f} MiB", to_string(plan.algorithm), plan.reason,
+                                        mebibytes(plan.index_bytes));
+  if (plan.algorithm != NeighborAlgorithm::buffer_kd_tree) return start;
+  return fmt::format("{} in {} chunks (depth {}), buffers of {} queries, batches of {}, {:.1f} MiB on the device",
+                     start, plan.chunks, plan.depth, plan.buffer_queries, plan.batch_queries,
+                     mebibytes(plan.device_bytes));
+}
+
+bool fits(const Space& space, Index rows, bool is_split, const Device& device, std::size_t extra_bytes) {
+  const std::size_t bytes = Tree::bytes_for(rows, space.cols(), space.dtype(), is_split);
+  const std::size_t leaves = round_up(rows, tree_width) * space.cols() * size_of(space.dtype());
+  return bytes + std::max(extra_bytes, bytes / 8) <= available_memory(device) && leaves <= device.largest_allocation();
+}
+
+std::shared_ptr<const IndexState> build_index(const RowSource& points, const Space& space, const Device& device,
+                                              IndexOptions options) {
+  constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
+  const Index rows = points.rows();
+  if (rows > most_rows) fail<ShapeError>("an index holds at most {} rows, but there are {}", most_rows, rows);
+  require_valid_sizes(options);
+  const std::size_t data_bytes = rows * space.cols() * size_of(space.dtype());
+  const Profiled profiled("build_index", space.dtype(), device, 2 * data_bytes);
+
+  std::string reason = "it was asked for";
+  if (options.algorithm == NeighborAlgorithm::automatic) {
+    std::tie(options.algorithm, reason) = choose_in_memory(points);
+    // Building holds the points as they came, unless they are the caller's own memory, and two orders of the rows.
+    const bool is_there = space.is_plain() && rows > 0 && points.read(0, 1).device() == device;
+    const bool has_room = fits(space, rows, options.algorithm == NeighborAlgorithm::kd_tree, device,
+                               (is_there ? 0 : data_bytes) + 9 * rows);
+    if (options.chunks || options.depth || (!has_room && rows > fewest_tree_rows)) {
+      options.algorithm = NeighborAlgorithm::buffer_kd_tree;
+      reason = has_room ? "its chunks were given" : "the rows do not fit the device's budget";
+    }
+  }
+
+  const ProgressCallback progress = std::exchange(options.progress, {});
+  auto state = std::make_shared<IndexState>(IndexState{std::move(options), std::move(reason), space, device, rows});
+  if (state->is_buffered()) {
+    build_buffer_tree(points, *state, progress);
+  } else {
+    const Matrix all = read_all(points, device);
+    const Tree& tree = state->trees.emplace_back(rows, space.cols(), space.dtype(),
+                                                 state->options.algorithm == NeighborAlgorithm::kd_tree, device);
+    build_tree(all, tree);
+  }
+  return state;
+}
+
+double search_operations(Index rows, Index cols, Index queries, Index k) {
+  const auto all = static_cast<double>(rows);
+  const bool is_tree = cols <= most_tree_cols && rows > fewest_tree_rows;
+  // A walk looks at about twice as many points for every two more columns.
+  const double visited =
+      is_tree ? std::min(all, 30.0 * static_cast<double>(k) * std::exp2(static_cast<double>(cols) / 2)) : all;
+  // Building, and keeping the best, are branches and cache misses, counted as the arithmetic that takes as long.
+  const double per_query = 3 * static_cast<double>(cols) * visited + 1000 * static_cast<double>(k);
+  return (is_tree ? 3000 * all : 0) + static_cast<double>(queries) * per_query;
+}
+
+std::vector<PlanTiming> tune_buffer_tree(const RowSource& points, const RowSource& queries, Index k,
+                                         const Device& device, const IndexOptions& options) {
+  struct Discard final : RowSink {
+    void write(Index /*first_row*/, std::span<const Matrix> /*parts*/) override {}
+  } discard;
+  const auto time = [&](const IndexOptions& candidate) {
+    const Stopwatch building;
+    const NeighborIndex index(points, device, candidate);
+    PlanTiming timing{index.plan(k), building.seconds()};
+    const Stopwatch searching;
+    index.search(queries, k, discard, {.progress = options.progress});
+    timing.search_seconds = searching.seconds();
+    return timing;
+  };
+
+  IndexOptions candidate = options;
+  candidate.algorithm = NeighborAlgorithm::buffer_kd_tree;
+  const SearchPlan first = time(candidate).plan;  // Untimed, since it compiles the kernels.
+  candidate.depth = {};
+  std::vector<PlanTiming> timings;
+  for (const Index factor : {1, 2, 4}) {
+    for (const Index divisor : {1, 4}) {
+      candidate.chunks = first.chunks * factor;
+      candidate.batch_queries = ceil_div(first.batch_queries, divisor);
+      timings.push_back(time(candidate));
+    }
+  }
+  std::ranges::sort(timings, {}, [](const PlanTiming& timing) { return timing.build_seconds + timing.search_seconds; });
+  return timings;
+}
+
+}  // namespace tandem
