@@ -55,7 +55,7 @@ class NearestNeighbors(IndexEstimator):
     def radius_neighbors(
         self, X: Any = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
     ) -> Any:
-        """An array of arrays for the distances, and one for the rows, within the radius inclusive. They are always sorted."""
+        """Arrays of arrays: the distances and the rows within the radius, inclusive. They are always sorted."""
         distances, indices, starts = self._within(X, radius)
         return (
             (_as_lists(distances, starts), _as_lists(indices, starts))
@@ -77,8 +77,10 @@ class NearestNeighbors(IndexEstimator):
             return like(index.count_within(queries, self._radius(radius), watcher), X, flat=True)
 
     def tune(self, X: Any, queries: Any) -> list[tuple[SearchPlan, float, float]]:
-        """Times buffer trees of X for these queries, sets `buffers` to the fastest, and returns each plan with its seconds
-        to build and to search, fastest first. It does not fit."""
+        """Times buffer trees of X for these queries and sets `buffers` to the fastest, for the next `fit`.
+
+        Returns each plan with its seconds to build and to search, fastest first.
+        """
         points, options = self._rows(X, reset=True), self._index_options()
         asked = self._rows(queries, reset=False).astype(points.dtype)
         device = self._device_to_build(points, self._device_for(points), options)

@@ -55,6 +55,19 @@ void Gpu::copy(DevicePointer to, DevicePointer from, std::size_t bytes) {
   if (bytes > 0) with_runtime([&](Runtime& runtime) { runtime.copy(to, from, bytes); });
 }
 
+std::shared_ptr<void> Gpu::borrow_pinned(std::size_t bytes) {
+  const std::size_t size = std::bit_ceil(std::max<std::size_t>(bytes, 4096));
+  void* memory = with_runtime([&](Runtime& runtime) -> void* {
+    const auto idle = idle_pinned_.extract(size);
+    return idle ? idle.mapped() : runtime.allocate_pinned(size);
+  });
+  return {memory, [this, size](void* returned) {
+            if (are_drivers_inherited()) return;
+            const std::scoped_lock lock(mutex_);
+            idle_pinned_.emplace(size, returned);
+          }};
+}
+
 Event Gpu::mark() {
   return with_runtime([](Runtime& runtime) { return runtime.mark(Queue::compute); });
 }

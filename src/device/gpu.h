@@ -35,6 +35,10 @@ class Gpu {
   // The ranges must not overlap.
   void copy(DevicePointer to, DevicePointer from, std::size_t bytes);
 
+  // Host memory that a copy can be queued on without waiting. Pinning is slow, so it is kept for reuse.
+  // Work that uses it must have finished before it is let go.
+  std::shared_ptr<void> borrow_pinned(std::size_t bytes);
+
   // Marks the end of the work queued so far.
   Event mark();
   void wait(const Event& event);
@@ -67,6 +71,7 @@ class Gpu {
   std::recursive_mutex mutex_;
   Pool pool_;
   StagingRing staging_;
+  std::multimap<std::size_t, void*> idle_pinned_;
   std::map<Program, Loaded> programs_;
   bool is_recording_ = false;
 };

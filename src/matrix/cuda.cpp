@@ -1,7 +1,6 @@
 #include "tandem/matrix/cuda.h"
 
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "matrix/transfers.h"
 
 namespace tandem {
 namespace {
@@ -13,20 +12,12 @@ Gpu& cuda_of(const Device& device) {
   return gpu_of(device);
 }
 
-// For deleters, which must not throw. A device that fails here has no work left to wait for.
-void finish_quietly(Gpu& gpu, bool every_stream) noexcept {
-  try {
-    every_stream ? gpu.with_runtime([](Runtime& runtime) { runtime.wait_for_other_libraries(); }) : gpu.synchronize();
-  } catch (const std::exception&) {
-    return;
-  }
-}
-
 }  // namespace
 
 Matrix borrow_cuda(void* address, Index rows, Index cols, Dtype dtype, const Device& device,
                    std::shared_ptr<const void> owner) {
-  const auto wait = [&gpu = cuda_of(device), owner = std::move(owner)](const void*) { finish_quietly(gpu, false); };
+  cuda_of(device);
+  const auto wait = [device, owner = std::move(owner)](const void*) { finish_quietly(device); };
   return Matrix::borrow_on(device, address, rows, cols, dtype, std::shared_ptr<const void>(address, wait));
 }
 
@@ -35,7 +26,7 @@ std::shared_ptr<void> lend_cuda(const Matrix& matrix) {
   gpu.synchronize();
   const DevicePointer pointer = device_pointer(matrix);
   return {static_cast<std::byte*>(pointer.allocation) + pointer.offset,
-          [&gpu, matrix](void*) { finish_quietly(gpu, true); }};
+          [matrix](void*) { finish_quietly(matrix.device(), true); }};
 }
 
 std::uintptr_t cuda_stream(const Device& device) {

@@ -6,7 +6,6 @@
 #include "core/parallel.h"
 #include "matrix/transfers.h"
 #include "neighbors/buffer_tree.h"
-#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -37,10 +36,27 @@ class BufferSearch {
         sizes_(buffer_sizes(index_, search.k)),
         limit_(index_.space.key_limit(search.options.radius)),
         window_(index_) {
-    const Index batch = std::min(sizes_.batch_queries, search.queries.rows());
-    staged_ = make_batch(batch, index_.device.is_cpu() ? index_.device : Device());
-    for (Batch& slot : slots_) slot = index_.device.is_cpu() ? staged_ : make_batch(batch, index_.device);
+    const Index count = std::min(sizes_.batch_queries, search.queries.rows());
+    const Dtype dtype = index_.space.dtype();
+    const auto allocate = [&](Index cols, Dtype type) {
+      return Matrix(count, cols, type, index_.device, "a batch of queries");
+    };
+    there_ = {allocate(index_.space.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
+              allocate_neighbors(count, search.k, dtype, index_.device)};
+    for (Slot& slot : slots_) {
+      slot.batch = index_.device.is_cpu()
+                       ? there_
+                       : Batch{pinned_like(there_.queries),
+                               pinned_like(there_.limits),
+                               pinned_like(there_.numbers),
+                               {pinned_like(there_.found.indices), pinned_like(there_.found.distances)}};
+    }
   }
+  BufferSearch(const BufferSearch&) = delete;
+  BufferSearch& operator=(const BufferSearch&) = delete;
+
+  // A cancelled search may still have copies queued on its pinned memory.
+  ~BufferSearch() { finish_quietly(index_.device); }
 
   void run() {
     const Index total = search_.queries.rows();
@@ -65,18 +81,14 @@ class BufferSearch {
   struct Batch {
     Matrix queries, limits, numbers;
     Neighbors found;
+  };
+
+  // While the device searches the batch of one, the host merges and refills the other.
+  struct Slot {
+    Batch batch;
     Event searched;
     std::span<const std::int32_t> waiting;  // The queries whose results have not been merged.
   };
-
-  Batch make_batch(Index count, const Device& device) const {
-    const Dtype dtype = index_.space.dtype();
-    const auto allocate = [&](Index cols, Dtype type) {
-      return Matrix(count, cols, type, device, "a batch of queries");
-    };
-    return {allocate(index_.space.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
-            allocate_neighbors(count, search_.k, dtype, device), mark(device)};
-  }
 
   // Chunks that nobody waits for are never copied.
   void serve(const Buffers& buffers, bool is_first_visit) {
@@ -87,7 +99,7 @@ class BufferSearch {
       if (buffers[chunk].empty()) continue;
       const Tree tree = window_.open(chunk);
       for (std::span<const std::int32_t> rest = buffers[chunk]; !rest.empty();) {
-        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), staged_.queries.rows()));
+        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), there_.queries.rows()));
         rest = rest.subspan(numbers.size());
         submit(tree, numbers, is_first_visit);
         if (!index_.device.is_cpu()) std::swap(slots_[0], slots_[1]);
@@ -103,49 +115,49 @@ class BufferSearch {
   }
 
   void submit(const Tree& tree, std::span<const std::int32_t> numbers, bool is_first_visit) {
-    Batch& slot = slots_[0];
+    Slot& slot = slots_[0];
+    const Batch& here = slot.batch;
     const Index count = std::ssize(numbers);
-    const auto send = [&](const Matrix& staged, const Matrix& there) {
-      if (!index_.device.is_cpu()) copy_after(slot.searched, staged.slice(0, count), there);
-      return there.slice(0, count);
+    const auto carry = [&](const Matrix& from, const Matrix& to) {
+      if (!index_.device.is_cpu()) queue_copy(from.slice(0, count), to);
+      return to.slice(0, count);
     };
-    gather_numbered(queries_, numbers, staged_.queries);
-    SearchBlock block{.queries = send(staged_.queries, slot.queries),
-                      .found = slice(slot.found, 0, count),
+    gather_numbered(queries_, numbers, here.queries);
+    SearchBlock block{.queries = carry(here.queries, there_.queries),
+                      .found = slice(there_.found, 0, count),
                       .ruler = index_.ruler,
                       .limit = limit_};
     if (!is_first_visit) {
-      gather_numbered(worst_.distances, numbers, staged_.limits);
-      block.limits = send(staged_.limits, slot.limits);
+      gather_numbered(worst_.distances, numbers, here.limits);
+      block.limits = carry(here.limits, there_.limits);
     }
     if (search_.options.exclude_own_row) {
-      std::ranges::copy(numbers, host_data<std::int32_t>(staged_.numbers));
+      std::ranges::copy(numbers, host_data<std::int32_t>(here.numbers));
       block.first_own_row = first_query_;
-      block.numbers = send(staged_.numbers, slot.numbers);
+      block.numbers = carry(here.numbers, there_.numbers);
     }
     find_nearest(tree, block, index_.device);
+    carry(there_.found.indices, here.found.indices);
+    carry(there_.found.distances, here.found.distances);
     slot.searched = mark(index_.device);
     slot.waiting = numbers;
   }
 
-  void collect(Batch& slot, bool is_first_visit) {
+  void collect(Slot& slot, bool is_first_visit) {
     const std::span<const std::int32_t> numbers = std::exchange(slot.waiting, {});
-    if (!index_.device.is_cpu()) {
-      const Neighbors there = slice(slot.found, 0, std::ssize(numbers));
-      copy_after(slot.searched, there.indices, staged_.found.indices);
-      copy_after(slot.searched, there.distances, staged_.found.distances);
-    }
+    if (slot.searched) gpu_of(index_.device).wait(slot.searched);
     with_real_type(queries_.dtype(), [&]<class T>() {
       parallel_blocks(std::ssize(numbers), 512,
-                      [&](Index begin, Index end) { merge<T>(numbers, begin, end, is_first_visit); });
+                      [&](Index begin, Index end) { merge<T>(slot.batch.found, numbers, begin, end, is_first_visit); });
     });
   }
 
   template <class T>
-  void merge(std::span<const std::int32_t> numbers, Index begin, Index end, bool is_first_visit) const {
+  void merge(const Neighbors& fresh, std::span<const std::int32_t> numbers, Index begin, Index end,
+             bool is_first_visit) const {
     const Index k = search_.k;
-    const Index* new_rows = host_data<Index>(staged_.found.indices);
-    const T* new_keys = host_data<T>(staged_.found.distances);
+    const Index* new_rows = host_data<Index>(fresh.indices);
+    const T* new_keys = host_data<T>(fresh.distances);
     auto* const rows = host_data<Index>(found_.indices);
     T* const keys = host_data<T>(found_.distances);
     for (Index i = begin; i < end; ++i) {
@@ -174,8 +186,8 @@ class BufferSearch {
   BufferSizes sizes_;
   double limit_;
   ChunkWindow window_;
-  Batch staged_;  // On the host.
-  std::array<Batch, 2> slots_;
+  Batch there_;  // On the device.
+  std::array<Slot, 2> slots_;
 
   // The queries that are in the buffers.
   Index first_query_ = 0;
@@ -193,10 +205,10 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   const std::size_t per_query = (space.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
   const Index largest = std::ranges::max_element(index.trees, {}, &Tree::rows)->rows;
   const std::size_t chunks = device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true);
-  const std::size_t per_batched = (device.is_cpu() ? 1 : 2) * per_query + work_bytes_per_query;
+  const std::size_t per_batched = per_query + work_bytes_per_query;
   const std::size_t room = available_memory(device) - std::min(chunks, available_memory(device));
 
-  const std::size_t enough_bytes = device.is_cpu() ? 8 << 20 : 48 << 20;
+  const std::size_t enough_bytes = 16 << 20;
   const std::size_t batch =
       std::min(room / per_batched, std::min(enough_bytes, device.largest_allocation()) / per_query);
   // Each filling of the buffers copies the chunks twice, so more queries in them mean fewer copies.

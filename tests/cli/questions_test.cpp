@@ -43,6 +43,15 @@ TEST_F(QuestionsCommand, ASavedIndexAnswersAsItsTableDidAndDamageIsFound) {
   EXPECT_TRUE(fails("tandem predict saved new.csv", 1, "index"));
 }
 
+TEST_F(QuestionsCommand, FilesOfFormatVersion1StillOpen) {
+  // Their rows are (x, x^2 mod 17) for x below 100, and "low" below 50. The index leaves out row 0, and wraps y at 17.
+  const std::string files = (program_folder() / "test_data/version_1").string();
+  succeed(R"(printf 'x,y\n4,0\n90,8\n' >asked.csv)");
+  EXPECT_EQ(succeed("tandem neighbors '" + files + "/index.tandem' asked.csv -k 1").out,
+            "query,rank,row,distance\n0,0,4,1\n1,0,90,0\n");
+  EXPECT_EQ(succeed("tandem predict '" + files + "/knn.tandem' asked.csv").out, "prediction\nlow\nhigh\n");
+}
+
 TEST_F(QuestionsCommand, OutliersScoreTheFarRowHighest) {
   EXPECT_THAT(succeed("tandem outliers points.csv -k 2 --keep name | sort -t, -k2 -g | tail -n 1").out,
               testing::MatchesRegex("3,1[0-9.]*,d\n"));

@@ -1,5 +1,7 @@
+import os
 import pickle
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,3 +94,24 @@ def test_a_result_too_large_is_refused_with_its_size():
     index = tandem.NearestNeighbors(device="cpu").fit(np.zeros((2_000_000, 1), np.float32))
     with pytest.raises(MemoryError, match="TiB"):
         index.kneighbors(n_neighbors=1_000_000)
+
+
+@pytest.mark.skipif("TANDEM_TEST_DATA" not in os.environ, reason="TANDEM_TEST_DATA is not set")
+def test_ten_neighbours_reproduce_the_published_sky_survey_scores():
+    def score(estimator, x, y):
+        test = np.arange(len(x)) % 5 == 4
+        x = (x - x[~test].mean(0)) / x[~test].std(0)
+        return estimator(10).fit(x[~test], y[~test]).score(x[test], y[test])
+
+    data = Path(os.environ["TANDEM_TEST_DATA"]) / "data"
+    sample = np.vstack([np.loadtxt(data / f"sdss-mgs/SDSS_MGS.{part}") for part in ("train", "test")])
+    sky = np.load(data / "sdss-redshift/sdss_galaxy_colors.npy")
+    bands = np.column_stack([sky[band] for band in "ugriz"])
+    colours = np.column_stack([-np.diff(bands), sky["r"]])
+    galaxy = sky["spec_class"] == b"GALAXY"
+    scores = [
+        score(tandem.KNeighborsRegressor, sample[:, 1:10], sample[:, 0]),
+        *(score(tandem.KNeighborsRegressor, x[galaxy], sky["redshift"][galaxy]) for x in (bands, colours)),
+        score(tandem.KNeighborsClassifier, bands, galaxy),  # As published, a tied vote goes to the quasars.
+    ]
+    assert scores == pytest.approx([0.8240, 0.5801, 0.6745, 0.9831], abs=5e-5)

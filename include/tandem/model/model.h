@@ -63,7 +63,8 @@ struct Score {
   std::optional<double> rmse = {};
 };
 
-// A trained network, or an index of training rows, with all that it takes to use it on a file: columns, scaling and labels.
+// A trained network, or an index of training rows, with all that it takes to use it on a file:
+// columns, scaling and labels.
 // It never changes, and copies share it. Its columns are found in new data by match_columns().
 class Model {
  public:
@@ -93,8 +94,8 @@ class Model {
   Model to(const ComputeOptions& options, Index rows) const;
 
   Predictions predict(const Table& data, const PredictOptions& options = {}) const;
-  // For just the model's features, in order. A network keeps rows on a GPU there: the results are on the model's device,
-  // in its dtype.
+  // For just the model's features, in order. A network keeps rows on a GPU there: the results are on the
+  // model's device, in its dtype.
   Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;

@@ -53,7 +53,8 @@ TD_FUNCTION int rank_in(Pass pass, Team team, int slot) {
 }
 
 TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
-  best->worst = pass.has & HAS_LIMITS ? pass.limits[query] : pass.limit;
+  // The broadcast shows the compiler that every branch on it is the same for the whole team.
+  best->worst = team_broadcast(team, pass.has & HAS_LIMITS ? pass.limits[query] : pass.limit, 0);
   TD_UNROLL
   for (int slot = 0; slot < SLOTS; ++slot) {
     best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : best->worst, NO_ROW);
