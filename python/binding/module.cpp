@@ -11,7 +11,7 @@ namespace {
 
 void set_error(PyObject* type, const Error& error) {
   // A message may quote bytes from a file that is not UTF-8.
-  const std::string_view text = error.what();
+  const std::string text = error.what();
   PyErr_SetObject(type, nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")).ptr());
 }
 

@@ -12,8 +12,7 @@ namespace tandem {
 
 std::size_t parse_memory_size(std::string_view text) {
   double amount = 0;
-  const char* const end = text.data() + text.size();
-  std::string unit(std::from_chars(text.data(), end, amount).ptr, end);
+  std::string unit(std::from_chars(text.begin(), text.end(), amount).ptr, text.end());
   std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
   const std::size_t power = unit.empty() ? std::string::npos : std::string_view("KMGT").find(unit[0]);
   if (power != std::string::npos) {

@@ -19,7 +19,15 @@ struct SearchBlock {
   Index first_own_row = -1;
   Matrix numbers = {};
   bool takes_roots = false;
+  // A walk on the CPU calls this with the count of finished queries, a few times a second. It may throw.
+  std::function<void(Index)> on_progress = {};
 };
+
+// The size for the next piece of work, so that someone who is watching hears a few times a second.
+inline Index paced(Index size, double seconds_taken) {
+  constexpr double seconds_per_report = 0.4;
+  return static_cast<Index>(std::clamp(seconds_per_report / seconds_taken, 1.0, 16.0) * static_cast<double>(size));
+}
 
 // Every implementation makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or
 // max(key, |gap|). It bounds a box in the same way. Rounding is monotonic, so a bound never exceeds a key inside.

@@ -28,11 +28,12 @@ class BlockSearch {
   }
 
   void run() {
-    // Small blocks lose some locality, so they are only for someone who is watching.
-    constexpr double seconds_per_report = 0.4;
+    // Small blocks lose some locality, so they are only for someone who is watching a search that cannot report itself.
     const bool is_watched = static_cast<bool>(search_.options.progress);
     const Index queries = search_.queries.rows();
-    Index block = is_watched ? std::min<Index>(capacity_, device_.is_cpu() ? 256 : 65536) : capacity_;
+    const bool reports_itself = device_.is_cpu() && search_.index.trees[0].is_split();
+    Index block =
+        is_watched && !reports_itself ? std::min<Index>(capacity_, device_.is_cpu() ? 256 : 65536) : capacity_;
     Index begin = 0;
     do {
       const Stopwatch watch;
@@ -45,8 +46,7 @@ class BlockSearch {
         if (is_watched) device_.synchronize();
         finish(begin, end);
       }
-      const double growth = std::clamp(seconds_per_report / watch.seconds(), 1.0, 16.0);
-      block = std::min(capacity_, static_cast<Index>(growth * static_cast<double>(block)));
+      block = std::min(capacity_, paced(block, watch.seconds()));
       begin = end;
     } while (begin < queries);
     if (slots_[0].searched) collect(slots_[1]);
@@ -79,14 +79,18 @@ class BlockSearch {
 
   void find(const Matrix& queries, const Neighbors& found, Index first_row) const {
     const IndexState& index = search_.index;
-    find_nearest(index.trees[0],
-                 {.queries = queries,
-                  .found = found,
-                  .ruler = index.ruler,
-                  .limit = limit_,
-                  .first_own_row = search_.options.exclude_own_row ? first_row : -1,
-                  .takes_roots = space_.is_plain() && index.ruler.norm == Norm::squares},
-                 device_);
+    SearchBlock block{.queries = queries,
+                      .found = found,
+                      .ruler = index.ruler,
+                      .limit = limit_,
+                      .first_own_row = search_.options.exclude_own_row ? first_row : -1,
+                      .takes_roots = space_.is_plain() && index.ruler.norm == Norm::squares};
+    if (search_.options.progress) {
+      block.on_progress = [&](Index done) {
+        report(search_.options.progress, "searching", first_row + done, search_.queries.rows());
+      };
+    }
+    find_nearest(index.trees[0], block, device_);
   }
 
   void search_with_transfers(const Matrix& rows, Index begin) {

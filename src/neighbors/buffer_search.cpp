@@ -28,6 +28,14 @@ void merge_best(const Index* new_rows, const T* new_keys, Index* rows, T* keys, 
   }
 }
 
+// Results land in scattered places. In fresh memory, the threads would then queue for the same page to be cleared.
+void touch_pages(const Matrix& matrix) {
+  constexpr Index page = 4096;
+  parallel_blocks(static_cast<Index>(matrix.bytes()), 512 * page, [bytes = host_bytes(matrix)](Index begin, Index end) {
+    for (Index at = begin; at < end; at += page) bytes[at] = {};
+  });
+}
+
 class BufferSearch {
  public:
   explicit BufferSearch(const Search& search)
@@ -67,9 +75,12 @@ class BufferSearch {
       found_ = search_.result_rows(for_sink, first_query_, end);
       worst_ = allocate_neighbors(queries_.rows(), 1, queries_.dtype(), Device());
 
-      std::vector<std::int32_t> homes;
-      serve(file_by_home(index_, queries_, homes), true);
-      serve(file_by_reach(index_, queries_, worst_, homes), false);
+      for (const Matrix& result : {found_.indices, found_.distances, worst_.indices, worst_.distances}) {
+        touch_pages(result);
+      }
+      const Buffers homes = file_by_home(index_, queries_);
+      serve(homes.waiting, true);
+      serve(file_by_reach(index_, queries_, worst_, homes.marks).waiting, false);
       index_.space.turn_keys_into_distances(found_.distances);
       search_.deliver(found_, first_query_);
       first_query_ = end;
@@ -91,7 +102,7 @@ class BufferSearch {
   };
 
   // Chunks that nobody waits for are never copied.
-  void serve(const Buffers& buffers, bool is_first_visit) {
+  void serve(std::span<const std::span<const std::int32_t>> buffers, bool is_first_visit) {
     Index visits = 0;
     for (const auto& buffer : buffers) visits += std::ssize(buffer);
     Index served = 0;
@@ -146,6 +157,7 @@ class BufferSearch {
   void collect(Slot& slot, bool is_first_visit) {
     const std::span<const std::int32_t> numbers = std::exchange(slot.waiting, {});
     if (slot.searched) gpu_of(index_.device).wait(slot.searched);
+    const Profiled profiled("merge_neighbors", queries_.dtype(), Device(), 0);
     with_real_type(queries_.dtype(), [&]<class T>() {
       parallel_blocks(std::ssize(numbers), 512,
                       [&](Index begin, Index end) { merge<T>(slot.batch.found, numbers, begin, end, is_first_visit); });
@@ -213,9 +225,9 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
       std::min(room / per_batched, std::min(enough_bytes, device.largest_allocation()) / per_query);
   // Each filling of the buffers copies the chunks twice, so more queries in them mean fewer copies.
   const std::size_t buffer_bytes = device.is_cpu() ? std::clamp<std::size_t>(room, 16 << 20, 512 << 20) : 512 << 20;
-  BufferSizes sizes{
-      index.options.buffer_queries.value_or(std::max<Index>(1, static_cast<Index>(buffer_bytes / (per_query + 32)))),
-      index.options.batch_queries.value_or(std::max<Index>(1, static_cast<Index>(batch))), 0};
+  BufferSizes sizes{index.options.buffer_queries.value_or(std::max<Index>(
+                        1, static_cast<Index>(buffer_bytes / (per_query + 24 + 8 * index.top.boxes.rows())))),
+                    index.options.batch_queries.value_or(std::max<Index>(1, static_cast<Index>(batch))), 0};
   sizes.buffer_queries = std::min<Index>(sizes.buffer_queries, INT32_MAX);
   sizes.batch_queries = std::min(sizes.batch_queries, sizes.buffer_queries);
   sizes.device_bytes = chunks + sizes.batch_queries * per_batched;

@@ -24,14 +24,19 @@ BufferSizes buffer_sizes(const IndexState& index, Index k);
 
 void search_buffer_tree(const Search& search);
 
-// The numbers of the queries that wait for each chunk, rising.
-using Buffers = std::vector<std::vector<std::int32_t>>;
+struct Buffers {
+  std::vector<std::span<const std::int32_t>> waiting;  // For each chunk, the numbers of its queries, rising.
+  Matrix numbers;                                      // What those lie in.
+  Matrix marks;                                        // [query][chunk / 32]: a bit for each chunk that it waits for.
+};
 
-// Each query goes to the chunk with the nearest box, which is written to `homes`.
-Buffers file_by_home(const IndexState& index, const Matrix& queries, std::vector<std::int32_t>& homes);
-// Each query goes to every chunk that may hold a row before its entry of `worst`, but for its home, if homes are given.
-Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst,
-                      const std::vector<std::int32_t>& homes);
+// Each query goes to the chunk with the nearest box.
+Buffers file_by_home(const IndexState& index, const Matrix& queries);
+// Each query goes to every chunk that may hold a row before its entry of `worst`, but for those marked in `visited`,
+// which may be empty.
+Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited);
+// Every query goes to the only tree.
+Buffers file_all(Index queries);
 
 // Brings an index's trees to its device. Two take turns there, so one is copied while the other is searched.
 class ChunkWindow {

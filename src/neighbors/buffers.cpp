@@ -1,6 +1,7 @@
 // Files queries in the chunks' buffers, and brings chunks to the device.
 
 #include <cstring>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
@@ -11,68 +12,110 @@
 namespace tandem {
 namespace {
 
-// Calls file(query, the bounds of its chunks, add), where add(chunk) puts it in that chunk's buffer.
-template <class T, class File>
-Buffers fill_buffers(const IndexState& index, const Matrix& queries, const File& file) {
-  constexpr Index block = 64;
-  const Index task = std::max<Index>(4096, 256 * std::ssize(index.trees));
+// Calls mark(query, the bounds of its chunks, its marks), which sets them all. A counting sort then fills the buffers.
+template <class T, class Mark>
+Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Mark& mark) {
+  const Profiled profiled("fill_buffers", queries.dtype(), Device(), queries.bytes());
+  constexpr Index block = 256;
+  const Index chunks = std::ssize(index.trees);
+  const Index groups = index.top.boxes.rows();
+  const Index task = std::max<Index>(8192, 64 * chunks);
   const Ruler ruler = index.space.ruler(Device());
-  std::vector<Buffers> shares(ceil_div(queries.rows(), task), Buffers(index.trees.size()));
+  Buffers buffers{.marks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
+  auto* const marks = host_data<std::uint32_t>(buffers.marks);
+  const auto for_each_mark = [&](Index begin, Index end, const auto& visit) {
+    for (Index query = begin; query < end; ++query) {
+      for (Index group = 0; group < groups; ++group) {
+        for (std::uint32_t bits = marks[query * groups + group]; bits != 0; bits &= bits - 1) {
+          visit(query, group * tree_width + std::countr_zero(bits));
+        }
+      }
+    }
+  };
+
+  std::vector<std::vector<Index>> places(ceil_div(queries.rows(), task));
   parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
-    Buffers& share = shares[begin / task];
-    const Matrix bounds(block, index.top.lowest_rows.size(), queries.dtype());
+    const Matrix bounds(block, groups * tree_width, queries.dtype());
     for (Index first = begin; first < end; first += block) {
       const Index last = std::min(end, first + block);
       bound_boxes_on_cpu(index.top.boxes, ruler, queries.slice(first, last), bounds);
       for (Index query = first; query < last; ++query) {
-        file(query, std::span<const T>(host_data<T>(bounds) + (query - first) * bounds.cols(), share.size()),
-             [&](Index chunk) { share[chunk].push_back(static_cast<std::int32_t>(query)); });
+        mark(query, std::span<const T>(host_data<T>(bounds) + (query - first) * bounds.cols(), chunks),
+             std::span(marks + query * groups, groups));
       }
     }
+    std::vector<Index> counts(chunks);
+    for_each_mark(begin, end, [&](Index, Index chunk) { ++counts[chunk]; });
+    places[begin / task] = std::move(counts);
   });
-  Buffers buffers(index.trees.size());
-  parallel_for(std::ssize(buffers), [&](Index chunk) {
-    for (Buffers& share : shares) {
-      const std::vector<std::int32_t> part = std::move(share[chunk]);
-      buffers[chunk].insert(buffers[chunk].end(), part.begin(), part.end());
-    }
+
+  std::vector<Index> starts(chunks + 1);
+  for (Index chunk = 0; chunk < chunks; ++chunk) {
+    starts[chunk + 1] = starts[chunk];
+    for (std::vector<Index>& own : places) starts[chunk + 1] += std::exchange(own[chunk], starts[chunk + 1]);
+  }
+  buffers.numbers = buffers.marks.create(starts.back(), 1);
+  const std::span<std::int32_t> numbers = buffers.numbers.values<std::int32_t>();
+  parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
+    std::vector<Index> next = places[begin / task];
+    for_each_mark(begin, end,
+                  [&](Index query, Index chunk) { numbers[next[chunk]++] = static_cast<std::int32_t>(query); });
   });
+  for (Index chunk = 0; chunk < chunks; ++chunk) {
+    buffers.waiting.emplace_back(numbers.subspan(starts[chunk], starts[chunk + 1] - starts[chunk]));
+  }
   return buffers;
 }
 
 }  // namespace
 
-Buffers file_by_home(const IndexState& index, const Matrix& queries, std::vector<std::int32_t>& homes) {
-  homes.resize(queries.rows());
+Buffers file_by_home(const IndexState& index, const Matrix& queries) {
   const auto* lowest_rows = host_data<std::uint32_t>(index.top.lowest_rows);
   return with_real_type(queries.dtype(), [&]<class T>() {
-    return fill_buffers<T>(index, queries, [&](Index query, std::span<const T> bounds, const auto& add) {
-      // Among twins, the chunk with the lowest rows spares visiting the others.
-      const T nearest = std::ranges::min(bounds);
-      std::int32_t home = -1;
-      for (std::int32_t chunk = 0; chunk < std::ssize(bounds); ++chunk) {
-        if (bounds[chunk] == nearest && (home < 0 || lowest_rows[chunk] < lowest_rows[home])) home = chunk;
+    return fill_buffers<T>(index, queries, [&](Index, std::span<const T> bounds, std::span<std::uint32_t> marks) {
+      T nearest = bounds[0];
+      for (const T bound : bounds) nearest = std::min(nearest, bound);
+      // Among twins, the chunk with the lowest rows spares visiting the others. One integer holds both, without a branch.
+      std::uint64_t row_and_chunk = UINT64_MAX;
+      for (std::uint32_t chunk = 0; chunk < bounds.size(); ++chunk) {
+        row_and_chunk = std::min(row_and_chunk, (std::uint64_t{lowest_rows[chunk]} << 32 | chunk) |
+                                                    -std::uint64_t{bounds[chunk] != nearest});
       }
-      add(homes[query] = home);
+      const auto home = static_cast<std::uint32_t>(row_and_chunk);
+      for (std::size_t group = 0; group < marks.size(); ++group) {
+        marks[group] = std::uint32_t{group == home / tree_width} << home % tree_width;
+      }
     });
   });
 }
 
-Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst,
-                      const std::vector<std::int32_t>& homes) {
+Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited) {
   const auto* lowest_rows = host_data<std::uint32_t>(index.top.lowest_rows);
+  const auto* visits = host_data<std::uint32_t>(visited);
   const Index* worst_rows = host_data<Index>(worst.indices);
   return with_real_type(queries.dtype(), [&]<class T>() {
-    return fill_buffers<T>(
-        index, queries,
-        [&, limits = host_data<T>(worst.distances)](Index query, std::span<const T> bounds, const auto& add) {
-          const T limit = limits[query];
-          for (Index chunk = 0; chunk < std::ssize(bounds); ++chunk) {
-            if (bounds[chunk] > limit || (!homes.empty() && homes[query] == chunk)) continue;
-            if (bounds[chunk] < limit || lowest_rows[chunk] < static_cast<std::uint32_t>(worst_rows[query])) add(chunk);
-          }
-        });
+    const T* limits = host_data<T>(worst.distances);
+    return fill_buffers<T>(index, queries, [&](Index query, std::span<const T> bounds, std::span<std::uint32_t> marks) {
+      const T limit = limits[query];
+      const auto worst_row = static_cast<std::uint32_t>(worst_rows[query]);
+      for (std::size_t group = 0; group < marks.size(); ++group) {
+        std::uint32_t bits = 0;
+        for (std::size_t chunk = group * tree_width; chunk < std::min(bounds.size(), (group + 1) * tree_width);
+             ++chunk) {
+          const bool is_tie = bounds[chunk] == limit && lowest_rows[chunk] < worst_row;
+          bits |= (std::uint32_t{bounds[chunk] < limit} | std::uint32_t{is_tie}) << chunk % tree_width;
+        }
+        marks[group] = visits != nullptr ? bits & ~visits[query * marks.size() + group] : bits;
+      }
+    });
   });
+}
+
+Buffers file_all(Index queries) {
+  const Matrix numbers(queries, 1, Dtype::int32);
+  const std::span<std::int32_t> all = numbers.values<std::int32_t>();
+  std::iota(all.begin(), all.end(), 0);
+  return {{all}, numbers};
 }
 
 ChunkWindow::ChunkWindow(const IndexState& index) : index_(index) {
@@ -98,6 +141,7 @@ Tree ChunkWindow::open(std::size_t chunk) {
 
 void gather_numbered(const Matrix& values, std::span<const std::int32_t> numbers, const Matrix& out) {
   const std::size_t row_bytes = values.cols() * size_of(values.dtype());
+  const Profiled profiled("gather_queries", values.dtype(), Device(), 2 * numbers.size() * row_bytes);
   const std::byte* from = host_bytes(values);
   parallel_blocks(std::ssize(numbers), 1024, [&, to = host_bytes(out)](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {

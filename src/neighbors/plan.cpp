@@ -75,8 +75,8 @@ NeighborAlgorithm parse_neighbor_algorithm(std::string_view name) { return algor
 
 std::string to_string(const SearchPlan& plan) {
   const auto mebibytes = [](std::size_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
-  const std::string start = fmt::format("{}, since {}; an index of {:.1f} MiB", to_string(plan.algorithm), plan.reason,
-                                        mebibytes(plan.index_bytes));
+  std::string start = fmt::format("{}, since {}; an index of {:.1f} MiB", to_string(plan.algorithm), plan.reason,
+                                  mebibytes(plan.index_bytes));
   if (plan.algorithm != NeighborAlgorithm::buffer_kd_tree) return start;
   return fmt::format("{} in {} chunks (depth {}), buffers of {} queries, batches of {}, {:.1f} MiB on the device",
                      start, plan.chunks, plan.depth, plan.buffer_queries, plan.batch_queries,

@@ -59,31 +59,32 @@ class RadiusSearch {
     fail<DataError>("the counts are not those of these queries and this radius");
   }
 
+  Buffers file_in_reach(const Matrix& queries) const {
+    const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
+    fill(reach.indices, -1);
+    fill(reach.distances, limit_);
+    return file_by_reach(index_, queries, reach, {});
+  }
+
   template <class Visit>
   void for_each_batch(const Matrix& given, Index first_query, const Visit& visit) {
     const Matrix queries = on_host(given);
-    Buffers buffers(1, std::vector<std::int32_t>(queries.rows()));
-    std::iota(buffers[0].begin(), buffers[0].end(), 0);
-    if (index_.is_buffered()) {
-      const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
-      fill(reach.indices, -1);
-      fill(reach.distances, limit_);
-      buffers = file_by_reach(index_, queries, reach, {});
-    }
+    const Buffers filed = index_.is_buffered() ? file_in_reach(queries) : file_all(queries.rows());
+    const auto& buffers = filed.waiting;
     for (std::size_t chunk = 0; chunk < buffers.size(); ++chunk) {
       if (buffers[chunk].empty()) continue;
       const Tree tree = window_.open(chunk);
       for (Index begin = 0; begin < std::ssize(buffers[chunk]); begin += batch_) {
-        const auto numbers =
-            std::span(buffers[chunk]).subspan(begin, std::min(batch_, std::ssize(buffers[chunk]) - begin));
+        const auto numbers = buffers[chunk].subspan(begin, std::min(batch_, std::ssize(buffers[chunk]) - begin));
         const Matrix batch(std::ssize(numbers), queries.cols(), queries.dtype());
         gather_numbered(queries, numbers, batch);
+        const Index first = numbers.data() - host_data<std::int32_t>(filed.numbers);
         visit(tree,
               SearchBlock{.queries = there(batch),
                           .ruler = index_.ruler,
                           .limit = limit_,
                           .first_own_row = options_.exclude_own_row ? first_query : -1,
-                          .numbers = there(Matrix::borrow(numbers.data(), batch.rows(), 1, Dtype::int32))},
+                          .numbers = there(filed.numbers.slice(first, first + batch.rows()))},
               numbers);
       }
     }

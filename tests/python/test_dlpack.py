@@ -81,6 +81,22 @@ def test_networks_fit_and_predict_on_the_gpu(library, rng):
             use(up(x))
 
 
+def test_neighbour_estimators_take_and_give_gpu_arrays(library, rng):
+    up, down, _ = library
+    x, y = rng.random((2000, 3), np.float32), rng.integers(0, 3, 2000, np.int32)
+    for estimator in (
+        tandem.KNeighborsClassifier(),
+        tandem.KNeighborsRegressor(),
+        tandem.LocalOutlierFactor(novelty=True),
+    ):
+        expected = estimator.fit(x, y).predict(x)
+        assert_allclose(down(estimator.fit(up(x), up(y)).predict(up(x))), expected, rtol=1e-7)
+        assert estimator.device_ == "cuda:0"
+    index = tandem.NearestNeighbors(metric="cosine", radius=0.001).fit(up(x))
+    assert_array_equal(down(index.kneighbors(up(x))[1]), index.kneighbors(x)[1])
+    assert_array_equal(down(index.count_neighbors(up(x))), index.count_neighbors(x))
+
+
 def test_work_on_another_stream_is_waited_for():
     torch = pytest.importorskip("torch")
     zeros = tandem.Matrix(np.zeros((1000, 1000), np.float32), "cuda")

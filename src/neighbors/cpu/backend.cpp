@@ -78,9 +78,17 @@ class CpuSearchBackend final : public SearchBackend {
   static void walk(const Tree& tree, const SearchBlock& block, Index* places, const Device& device) {
     const Matrix order =
         with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries, device); });
-    parallel_blocks(order.rows(), 64, [&](Index begin, Index end) {
-      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), places);
-    });
+    std::span<const std::int32_t> rest = order.values<std::int32_t>();
+    for (Index size = block.on_progress ? 256 : order.rows(); !rest.empty();) {
+      const Stopwatch watch;
+      size = std::min(size, std::ssize(rest));
+      parallel_blocks(size, 64, [&](Index begin, Index end) {
+        walk_on_cpu(tree, block, rest.subspan(begin, end - begin), places);
+      });
+      rest = rest.subspan(size);
+      if (!rest.empty()) block.on_progress(order.rows() - std::ssize(rest));
+      size = paced(size, watch.seconds());
+    }
   }
 };
 
