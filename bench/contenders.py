@@ -29,6 +29,7 @@ class Contender:
     on_gpu: bool = False
     upload: Callable[[Array], Any] | None = None  # Given if its arrays and results stay on the GPU, untimed.
     most_columns: int = 10**9
+    fewest_queries: int = 500  # A GPU walk with a thread for each query is as slow for few as for many.
 
     def is_installed(self) -> bool:
         return NANOFLANN.exists() if self.package == "nanoflann" else importlib.util.find_spec(self.package) is not None
@@ -233,7 +234,7 @@ SEARCHES = (
     Contender("Tandem, arrays on the GPU", "tandem", tandem_search, ("cuda",), on_gpu=True, upload=tandem_upload),
     Contender("Tandem, OpenCL", "tandem", tandem_search, ("opencl",), on_gpu=True),
     Contender("jz-tree, arrays on the GPU", "jztree", jztree_search, on_gpu=True, upload=jax_upload, most_columns=10),
-    Contender("CuPy k-d tree", "cupy", cupy_search, on_gpu=True, most_columns=50),
+    Contender("CuPy k-d tree", "cupy", cupy_search, on_gpu=True, most_columns=50, fewest_queries=300_000),
     Contender("PyTorch brute force", "torch", torch_search, on_gpu=True),
 )
 

@@ -75,9 +75,10 @@ def large_k(device: str) -> Iterator[Row]:
                 and peer.is_installed()
             ):
                 building, query = timed(lambda peer=peer: peer.prepare(reference, peer.settings[0]))  # type: ignore[misc]
-                part = queries[: len(queries) // 20]
+                part = queries[: max(len(queries) // 20, peer.fewest_queries)]
                 query(part[:10], k)
-                peers[peer.name] = building + 20 * timed(lambda query=query, part=part, k=k: query(part, k))[0]  # type: ignore[misc]
+                seconds = timed(lambda query=query, part=part, k=k: query(part, k))[0]  # type: ignore[misc]
+                peers[peer.name] = building + seconds * len(queries) / len(part)
         best = min(peers, key=peers.__getitem__)
         yield (
             f"photometry, k = {k:,}, {len(queries):,} queries",

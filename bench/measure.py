@@ -78,7 +78,7 @@ def measure_search(contender: Contender, setting: Any, files: list[Path], k: int
     build_seconds = time.perf_counter() - start
 
     takes_all = is_ours or contender.upload is not None
-    count = len(queries) if takes_all else min(len(queries), 500)
+    count = len(queries) if takes_all else min(len(queries), contender.fewest_queries)
     seconds, rows = timed(lambda: query(asked[:count], k))
     first_seconds = time.perf_counter() - start
     wrong = count_wrong(reference, queries, rows, limits)
