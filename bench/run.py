@@ -99,7 +99,8 @@ def rows_of(name: str, options: argparse.Namespace, failures: list[str]) -> Iter
                 found, gpu_bytes = with_gpu_memory(fastest) if options.gpu else (fastest(), 0)
             except Exception as error:
                 failures += [f"{name}: {error}"] * (contender.package == "tandem")
-                yield f"| {name} | {contender.name} | failed | | | | {str(error).splitlines()[0].partition(' (')[0][:80]} |"
+                cause = re.split(r"\n| \(", str(error))[0][:80]
+                yield f"| {name} | {contender.name} | failed | | | | {cause} |"
                 continue
             failures += [f"{name}: {found.check}"] * (contender.package == "tandem" and not found.is_right)
             ours = ours or found.seconds
