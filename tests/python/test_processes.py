@@ -13,6 +13,14 @@ import pytest
 import tandem
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_importing_starts_no_thread_and_opens_no_driver(python):
     source = "import os, tandem; print(len(os.listdir('/proc/self/task')), open('/proc/self/maps').read())"
     threads, maps = python(source).split(" ", 1)
