@@ -24,14 +24,9 @@ void declare_index(Parser& parser, IndexOptions& options) {
 
 SavedIndex index_of(const Table& features, Scale scale, IndexOptions options, const ComputeOptions& compute,
                     const Table& queries, Index k, const Console& console) {
-  const bool is_double = features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64;
-  const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
-  const Device device =
-      open_device(compute, dtype, search_operations(features.rows(), features.cols(), queries.rows(), k));
   ProgressBar bar(console.wants_bar());
   options.progress = bar.callback();
-  const Scaling scaling = fit_scaling(features, scale);
-  SavedIndex saved{{*scaled(features, scaling, dtype), device, options}, column_keys(features), scaling};
+  SavedIndex saved = index_features(features, scale, options, compute, queries, k);
   for (Index row = 0; row < features.rows() && features.rows() != features.file_rows(); ++row) {
     saved.file_rows.push_back(features.file_row(row));
   }

@@ -45,6 +45,16 @@ bool is_index_file(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(path, absent) && has_metadata(MappedFile(path).bytes(), "kind", "index");
 }
 
+SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
+                          const ComputeOptions& compute, const Table& queries, Index k) {
+  const bool is_double = features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64;
+  const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
+  const Device device =
+      open_device(compute, dtype, search_operations(features.rows(), features.cols(), queries.rows(), k));
+  const Scaling scaling = fit_scaling(features, scale, options.progress);
+  return {{*scaled(features, scaling, dtype), device, options}, column_keys(features), scaling};
+}
+
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k) {
   if (options.dtype.value_or(index.dtype()) != index.dtype()) {
     fail<OptionError>("the index is {}, and stays so", to_string(index.dtype()));

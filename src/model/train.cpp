@@ -162,13 +162,10 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
   const Scale scale = options.scale.value_or(keeps_units               ? Scale::none
                                              : features.holds_images() ? Scale::image
                                                                        : Scale::standard);
-  const Dtype dtype = search_dtype(options.compute, options.index, features.dtype(), scale);
   const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
-  const Device device = open_device(options.compute, dtype, search_operations(features.rows(), features.cols(), 0, k));
-  const Scaling scaling = fit_scaling(features, scale, options.progress);
   IndexOptions building = options.index;
   building.progress = options.progress;
-  const SavedIndex saved{{*scaled(features, scaling, dtype), device, building}, column_keys(features), scaling};
+  const SavedIndex saved = index_features(features, scale, building, options.compute, features.select_rows({}), k);
   return {neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
           "",
           features.rows(),

@@ -73,12 +73,14 @@ inline int home_shift(const Tree& tree, Index queries) {
 // Brute force on wide rows first estimates each key as |q|^2 + |p|^2 - 2 q.p, with both measured from a centre.
 // The estimate is within slack * (|q|^2 + |p|^2) + floor of the key. With u the unit roundoff and d the columns, in
 // units of u (|q|^2 + |p|^2): centring moves the true value by 4, the key's own rounding is 2 d + 4, the norms add d,
-// the product in any order adds 4 d even if it rounds towards zero, and forming the bounds adds 8. TF32 cuts each
-// factor by 2^-10. The floor covers underflow, flushed or not.
+// the product in any order adds 4 d even if it rounds towards zero, and forming the bounds adds 8. The floor covers
+// underflow, flushed or not.
+//
+// Coarse factors add `coarseness` to the slack. TF32 cuts each by 2^-10, which adds 2^-9. Rounding rows of length R to
+// integers moves each by at most 0.51 sqrt(d), which adds less than 1.1 sqrt(d) / R.
 struct Shortlist {
-  Shortlist(Index cols, Dtype dtype, bool tf32)
-      : slack(static_cast<double>(8 * cols + 32) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53) +
-              (tf32 ? 0x1.01p-9 : 0)),
+  Shortlist(Index cols, Dtype dtype, double coarseness)
+      : slack(static_cast<double>(8 * cols + 32) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53) + coarseness),
         floor(static_cast<double>(8 * cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022)) {}
 
   static bool suits(const Tree& tree, const SearchBlock& block) {

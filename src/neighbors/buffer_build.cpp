@@ -111,8 +111,10 @@ class Dealer {
     std::ranges::nth_element(order, order.begin() + left, {},
                              [&](Index i) { return std::pair(sample_[i * cols_ + axis], i); });
     splits_[first_chunk + chunks / 2] = {axis, sample_[order[left] * cols_ + axis], rows_[order[left]]};
-    split(order.first(left), first_chunk, chunks / 2);
-    split(order.subspan(left), first_chunk + chunks / 2, chunks - chunks / 2);
+    parallel_for(2, [&](Index half) {
+      half == 0 ? split(order.first(left), first_chunk, chunks / 2)
+                : split(order.subspan(left), first_chunk + chunks / 2, chunks - chunks / 2);
+    });
   }
 
   Index cols_;

@@ -68,9 +68,13 @@ class BufferSearch {
 
   void run() {
     const Index total = search_.queries.rows();
-    const Neighbors for_sink = search_.room_for_sink(std::min(total, sizes_.buffer_queries));
+    // Buffers are small beside a result that is held whole, and fewer fillings copy the chunks less often.
+    const bool is_held_whole =
+        search_.destination.sink == nullptr && !index_.options.buffer_queries && !index_.device.is_cpu();
+    const Index filling = is_held_whole ? std::max<Index>(sizes_.buffer_queries, 1 << 24) : sizes_.buffer_queries;
+    const Neighbors for_sink = search_.room_for_sink(std::min(total, filling));
     do {
-      const Index end = std::min(total, first_query_ + sizes_.buffer_queries);
+      const Index end = std::min(total, first_query_ + filling);
       queries_ = on_host(search_.queries.read(first_query_, end));
       found_ = search_.result_rows(for_sink, first_query_, end);
       worst_ = allocate_neighbors(queries_.rows(), 1, queries_.dtype(), Device());

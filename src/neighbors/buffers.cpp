@@ -3,7 +3,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/transfers.h"
 #include "neighbors/buffer_tree.h"
@@ -12,11 +11,9 @@
 namespace tandem {
 namespace {
 
-// Calls mark(query, the bounds of its chunks, its marks), which sets them all. A counting sort then fills the buffers.
-template <class T, class Mark>
-Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Mark& mark) {
+// Marks the chunks as mark_chunks_on_cpu() does, but for those visited. A counting sort then fills the buffers.
+Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited) {
   const Profiled profiled("fill_buffers", queries.dtype(), Device(), queries.bytes());
-  constexpr Index block = 256;
   const Index chunks = std::ssize(index.trees);
   const Index groups = index.top.boxes.rows();
   const Index task = std::max<Index>(8192, 64 * chunks);
@@ -35,14 +32,10 @@ Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Mark&
 
   std::vector<std::vector<Index>> places(ceil_div(queries.rows(), task));
   parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
-    const Matrix bounds(block, groups * tree_width, queries.dtype());
-    for (Index first = begin; first < end; first += block) {
-      const Index last = std::min(end, first + block);
-      bound_boxes_on_cpu(index.top.boxes, ruler, queries.slice(first, last), bounds);
-      for (Index query = first; query < last; ++query) {
-        mark(query, std::span<const T>(host_data<T>(bounds) + (query - first) * bounds.cols(), chunks),
-             std::span(marks + query * groups, groups));
-      }
+    mark_chunks_on_cpu(index.top, ruler, queries.slice(begin, end),
+                       worst.indices.empty() ? worst : slice(worst, begin, end), buffers.marks.slice(begin, end));
+    if (const auto* visits = host_data<std::uint32_t>(visited)) {
+      for (Index at = begin * groups; at < end * groups; ++at) marks[at] &= ~visits[at];
     }
     std::vector<Index> counts(chunks);
     for_each_mark(begin, end, [&](Index, Index chunk) { ++counts[chunk]; });
@@ -69,46 +62,10 @@ Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Mark&
 
 }  // namespace
 
-Buffers file_by_home(const IndexState& index, const Matrix& queries) {
-  const auto* lowest_rows = host_data<std::uint32_t>(index.top.lowest_rows);
-  return with_real_type(queries.dtype(), [&]<class T>() {
-    return fill_buffers<T>(index, queries, [&](Index, std::span<const T> bounds, std::span<std::uint32_t> marks) {
-      T nearest = bounds[0];
-      for (const T bound : bounds) nearest = std::min(nearest, bound);
-      // Among twins, the chunk with the lowest rows spares visiting the others. One integer holds both, without a branch.
-      std::uint64_t row_and_chunk = UINT64_MAX;
-      for (std::uint32_t chunk = 0; chunk < bounds.size(); ++chunk) {
-        row_and_chunk = std::min(row_and_chunk, (std::uint64_t{lowest_rows[chunk]} << 32 | chunk) |
-                                                    -std::uint64_t{bounds[chunk] != nearest});
-      }
-      const auto home = static_cast<std::uint32_t>(row_and_chunk);
-      for (std::size_t group = 0; group < marks.size(); ++group) {
-        marks[group] = std::uint32_t{group == home / tree_width} << home % tree_width;
-      }
-    });
-  });
-}
+Buffers file_by_home(const IndexState& index, const Matrix& queries) { return fill_buffers(index, queries, {}, {}); }
 
 Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited) {
-  const auto* lowest_rows = host_data<std::uint32_t>(index.top.lowest_rows);
-  const auto* visits = host_data<std::uint32_t>(visited);
-  const Index* worst_rows = host_data<Index>(worst.indices);
-  return with_real_type(queries.dtype(), [&]<class T>() {
-    const T* limits = host_data<T>(worst.distances);
-    return fill_buffers<T>(index, queries, [&](Index query, std::span<const T> bounds, std::span<std::uint32_t> marks) {
-      const T limit = limits[query];
-      const auto worst_row = static_cast<std::uint32_t>(worst_rows[query]);
-      for (std::size_t group = 0; group < marks.size(); ++group) {
-        std::uint32_t bits = 0;
-        for (std::size_t chunk = group * tree_width; chunk < std::min(bounds.size(), (group + 1) * tree_width);
-             ++chunk) {
-          const bool is_tie = bounds[chunk] == limit && lowest_rows[chunk] < worst_row;
-          bits |= (std::uint32_t{bounds[chunk] < limit} | std::uint32_t{is_tie}) << chunk % tree_width;
-        }
-        marks[group] = visits != nullptr ? bits & ~visits[query * marks.size() + group] : bits;
-      }
-    });
-  });
+  return fill_buffers(index, queries, worst, visited);
 }
 
 Buffers file_all(Index queries) {
@@ -145,7 +102,9 @@ void gather_numbered(const Matrix& values, std::span<const std::int32_t> numbers
   const std::byte* from = host_bytes(values);
   parallel_blocks(std::ssize(numbers), 1024, [&, to = host_bytes(out)](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
-      __builtin_prefetch(from + numbers[std::min(i + 16, end - 1)] * row_bytes);
+      const std::byte* ahead = from + numbers[std::min(i + 24, end - 1)] * row_bytes;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + row_bytes - 1);
       std::memcpy(to + i * row_bytes, from + numbers[i] * row_bytes, row_bytes);
     }
   });

@@ -1,5 +1,8 @@
 // An index as named arrays. docs/files.md has the layout, which every later release must read.
 
+#include <cmath>
+
+#include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
@@ -26,6 +29,35 @@ void require_positions(const Matrix& positions, Index count, Index limit, std::s
   });
 }
 
+// A walk finds enough rows, and stays out of what is missing, only because the first `present` points or boxes from
+// `first_block` on are in range and the rest lie at infinity.
+void require_coordinates(const Matrix& blocks, Index first_block, Index present, double largest) {
+  with_real_type(blocks.dtype(), [&]<class T>() {
+    parallel_blocks(ceil_div(present, tree_width), rows_per_task(blocks.cols()), [&](Index begin, Index end) {
+      Index faults = 0;
+      for (Index block = begin; block < end; ++block) {
+        const T* values = host_data<T>(blocks) + (first_block + block) * blocks.cols();
+        const Index lanes = present - block * tree_width;
+        for (Index at = 0; at < blocks.cols(); ++at) {
+          faults += !(at % tree_width < lanes ? std::abs(values[at]) <= largest : values[at] == HUGE_VAL);
+        }
+      }
+      if (faults > 0) fail<DataError>("the index has a point or a box out of range");
+    });
+  });
+}
+
+void require_walkable(const Tree& tree, Index rows, double largest) {
+  require_positions(tree.point_rows, tree.rows, rows, "a row");
+  require_positions(tree.split_axes, tree.split_axes.size(), tree.cols, "an axis");
+  require_coordinates(tree.leaves, 0, tree.rows, largest);
+  if (!tree.is_split()) return;
+  tree.for_each_level([&](Index first_node, Index nodes, Index children) {
+    require_coordinates(tree.boxes, first_node, children, largest);
+    require_positions(tree.lowest_rows.slice(first_node, first_node + nodes), children, rows, "a row");
+  });
+}
+
 std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, bool is_split, Index& rows) {
   std::vector<Tree> trees;
   for (const Index count : entry(arrays.tensors, "tree_rows").to_vector<Index>()) {
@@ -38,10 +70,7 @@ std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, bool i
                          return values;
                        });
   }
-  for (const Tree& tree : trees) {
-    require_positions(tree.point_rows, tree.rows, rows, "a row");
-    require_positions(tree.split_axes, tree.split_axes.size(), space.cols(), "an axis");
-  }
+  for (const Tree& tree : trees) require_walkable(tree, rows, largest_value(space.dtype(), space.cols()));
   return trees;
 }
 

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "core/names.h"
-#include "core/random.h"
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"

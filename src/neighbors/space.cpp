@@ -17,13 +17,6 @@ constexpr double radians_per_degree = std::numbers::pi / 180;
 
 std::string_view name_of(Side side) { return side == Side::reference ? "the reference points" : "the queries"; }
 
-// A gap is at most twice this, and half the range is left for rounding.
-double largest_value(Dtype dtype, Index cols) {
-  return with_real_type(dtype, [&]<class T>() -> double {
-    return static_cast<T>(std::sqrt(std::numeric_limits<T>::max() / (8.0 * static_cast<double>(cols))));
-  });
-}
-
 void require_within(const Matrix& points, double limit, Index first_row, Side side) {
   if (points.empty()) return;
   const std::optional<Index> row = search_backend(points.device()).first_row_beyond(points, limit);
@@ -40,6 +33,13 @@ void require_within(const Matrix& points, double limit, Index first_row, Side si
 }
 
 }  // namespace
+
+// A gap is at most twice this, and half the range is left for rounding.
+double largest_value(Dtype dtype, Index cols) {
+  return with_real_type(dtype, [&]<class T>() -> double {
+    return static_cast<T>(std::sqrt(std::numeric_limits<T>::max() / (8.0 * static_cast<double>(cols))));
+  });
+}
 
 std::string_view to_string(Metric metric) { return metric_names[metric]; }
 Metric parse_metric(std::string_view name) { return metric_names.parse(name); }

@@ -50,6 +50,9 @@ class Space {
   Dtype dtype_;
 };
 
+// The greatest magnitude of a coordinate whose keys cannot overflow.
+double largest_value(Dtype dtype, Index cols);
+
 // Rows of a source, embedded as they are read.
 class EmbeddedRows final : public RowSource {
  public:

@@ -4,12 +4,6 @@
 
 namespace tandem {
 
-// A buffer tree's chunks as boxes, 32 to a group, laid out as a Tree's nodes are. They stay on the host.
-struct TopTree {
-  Matrix boxes;
-  Matrix lowest_rows;
-};
-
 struct NeighborIndex::State {
   IndexOptions options;
   std::string reason;

@@ -68,4 +68,10 @@ struct Tree {
   Matrix split_values;
 };
 
+// A buffer tree's chunks as boxes, 32 to a group, laid out as a Tree's nodes are. They stay on the host.
+struct TopTree {
+  Matrix boxes;
+  Matrix lowest_rows;
+};
+
 }  // namespace tandem

@@ -2,10 +2,12 @@
 
 #include <array>
 
+#include "core/files.h"
 #include "core/random.h"
 #include "io/fixtures.h"
 #include "model/version_1.h"
 #include "tandem/model/model.h"
+#include "tandem/model/saved_index.h"
 
 namespace tandem {
 namespace {
@@ -68,6 +70,10 @@ void use_table(const std::filesystem::path& path) {
   EXPECT_EQ(read_all(table).cols(), table.cols());
 }
 
+std::string stored_sample(const std::string& name) {
+  return std::string(MappedFile(program_folder() / "test_data/version_1" / name).bytes());
+}
+
 class Fuzz : public FileTest {
  protected:
   // `finish` is applied to a file after the damage.
@@ -110,20 +116,32 @@ TEST_F(Fuzz, Idx) {
   fuzz({images, gzipped(images), idx_file(0x0e, {1}, "abcdefgh"), idx_file(0x0b, {0, 2}, "")}, use_table);
 }
 
+// With a correct checksum, the damage reaches the checks behind it.
+void seal(std::string& bytes) {
+  bytes.resize(std::max<std::size_t>(bytes.size(), 4) - 4);
+  const uLong sum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  bytes += raw_bytes<std::uint32_t>({static_cast<std::uint32_t>(sum)});
+}
+
 TEST_F(Fuzz, Model) {
   const auto use = [](const std::filesystem::path& path) {
     const Model model = Model::load(path);
     const Index cols = std::ssize(model.features().positions);
     EXPECT_EQ(model.predict(Table(Matrix(1, cols, std::vector<double>(cols)))).values.rows(), 1);
   };
-  // With a correct checksum, the damage reaches the checks behind it.
-  const auto seal = [](std::string& bytes) {
-    bytes.resize(std::max<std::size_t>(bytes.size(), 4) - 4);
-    const uLong sum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-    bytes += raw_bytes<std::uint32_t>({static_cast<std::uint32_t>(sum)});
-  };
   fuzz({version_1_regressor(), version_1_classifier()}, use);
-  fuzz({version_1_regressor(), version_1_classifier()}, use, seal);
+  fuzz({version_1_regressor(), version_1_classifier(), stored_sample("knn.tandem")}, use, seal);
+}
+
+TEST_F(Fuzz, Index) {
+  const auto use = [](const std::filesystem::path& path) {
+    const NeighborIndex index = SavedIndex::load(path).index;
+    const Matrix query = Matrix(1, index.cols(), std::vector<double>(index.cols(), 0.5)).to(index.dtype());
+    const std::vector<Index> rows = index.search(query, index.rows()).indices.to_vector<Index>();
+    EXPECT_GE(std::ranges::min(rows), 0);
+    EXPECT_LT(std::ranges::max(rows), index.rows());
+  };
+  fuzz({stored_sample("index.tandem")}, use, seal);
 }
 
 }  // namespace

@@ -29,6 +29,11 @@ bool is_index_file(const std::filesystem::path& path);
 // The precision to search in: the data's, unless the options or the metric say otherwise.
 Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale);
 
+// Scales the features and builds their index, in the precision and on the device that suit a search for the k nearest
+// to `queries`, which may have no rows. Its `file_rows` are left empty.
+SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
+                          const ComputeOptions& compute, const Table& queries, Index k);
+
 // The index on the device that the options choose for that many queries. Its dtype cannot change.
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k);
 

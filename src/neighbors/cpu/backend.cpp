@@ -63,7 +63,7 @@ class CpuSearchBackend final : public SearchBackend {
       walk(tree, block, nullptr, device);
     } else if (Shortlist::suits(tree, block)) {
       // A task's queries stay in the second cache, and share the work of centring the points.
-      const Index task = std::min<Index>(96, round_up(ceil_div(count, thread_limit()), 6));
+      const Index task = round_up(std::min<Index>(200, ceil_div(count, thread_limit())), shortlist_tile_queries);
       parallel_blocks(count, task, [&](Index begin, Index end) { shortlist_on_cpu(tree, block, begin, end); });
     } else {
       parallel_blocks(count, 32, [&](Index begin, Index end) { scan_on_cpu(tree, block, begin, end); });

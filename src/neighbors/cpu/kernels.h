@@ -13,9 +13,12 @@ void build_on_cpu(const Matrix& points, const Tree& tree);
 void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places);
 // These two are for Euclidean brute force.
 void scan_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end);
+constexpr Index shortlist_tile_queries = 5;
 void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end);
 
-// bounds[query][32 * node + child], for nodes laid out as a Tree's are.
-void bound_boxes_on_cpu(const Matrix& boxes, const Ruler& ruler, const Matrix& queries, const Matrix& bounds);
+// Sets marks[query][chunk / 32]: a bit for the nearest chunk if `worst` is empty, and otherwise for every chunk that may
+// hold a row before the query's entry there.
+void mark_chunks_on_cpu(const TopTree& top, const Ruler& ruler, const Matrix& queries, const Neighbors& worst,
+                        const Matrix& marks);
 
 }  // namespace tandem

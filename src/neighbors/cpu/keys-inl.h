@@ -71,22 +71,37 @@ class Measurer {
   Index cols_;
 };
 
-// Offers those of `vectors` vectors of keys that may be wanted.
-template <class T, int vectors, class Collector>
-HWY_INLINE void offer_near(Collector& collector, const Vector<T> (&keys)[vectors], const std::uint32_t* rows) {
-  const Vector<T> worst = splat(collector.worst());
+// In every lane.
+template <class T, int vectors>
+HWY_INLINE Vector<T> least_of(const Vector<T> (&keys)[vectors]) {
   Vector<T> least = keys[0];
 #pragma GCC unroll 8
   for (int v = 1; v < vectors; ++v) least = hn::Min(least, keys[v]);
-  if (hn::AllFalse(Tag<T>(), hn::Le(least, worst))) return;
+  return hn::MinOfLanes(Tag<T>(), least);
+}
 
-  T values[vectors * lanes<T>];
-  std::uint32_t near = 0;
+// Stores the keys in `values`, and returns a bit for each that is within the limit.
+template <class T, int vectors>
+HWY_INLINE std::uint32_t lanes_within(const Vector<T> (&keys)[vectors], T limit, T* values) {
+  std::uint32_t within = 0;
 #pragma GCC unroll 8
   for (int v = 0; v < vectors; ++v) {
     store(keys[v], values + v * lanes<T>);
-    near |= bits_of<T>(hn::Le(keys[v], worst)) << v * lanes<T>;
+    within |= bits_of<T>(hn::Le(keys[v], splat(limit))) << v * lanes<T>;
   }
+  return within;
+}
+
+// Offers those of `vectors` vectors of keys that may be wanted.
+template <class T, int vectors, class Collector>
+HWY_INLINE void offer_near(Collector& collector, const Vector<T> (&keys)[vectors], const std::uint32_t* rows) {
+  Vector<T> least = keys[0];
+#pragma GCC unroll 8
+  for (int v = 1; v < vectors; ++v) least = hn::Min(least, keys[v]);
+  if (hn::AllFalse(Tag<T>(), hn::Le(least, splat(collector.worst())))) return;
+
+  T values[vectors * lanes<T>];
+  std::uint32_t near = lanes_within<T>(keys, collector.worst(), values);
   for (; near != 0; near &= near - 1) collector.offer(values[std::countr_zero(near)], rows[std::countr_zero(near)]);
 }
 

@@ -1,5 +1,6 @@
 // Brute force for wide rows: a matrix product estimates every key, and only rows that may be among the best get an
-// exact one. Shortlist, in backend.h, has the bound on the estimates' error.
+// exact one. The product is in 16-bit integers, which vectors multiply twice as fast as float32. Shortlist, in
+// backend.h, has the bound on the estimates' error.
 
 #include <queue>
 
@@ -12,7 +13,7 @@
 #include <hwy/aligned_allocator.h>
 #include <hwy/foreach_target.h>
 
-#include "matrix/cpu/tiles-inl.h"
+#include "core/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
@@ -31,9 +32,43 @@ struct Contest {
 
   Best<T> best;
   T threshold = 0;
-  T norm = 0;
+  T norm = 0, step = 0;
   std::priority_queue<T> uppers = {};
   std::vector<std::pair<T, std::uint32_t>> entrants = {};
+};
+
+// A row in 16-bit integers has this length, so neither an entry nor a sum of products can overflow.
+constexpr double whole_length = 32000;
+
+// Rounds two values to 16-bit integers, side by side. The large term pushes a fraction out of the mantissa.
+HWY_INLINE std::int32_t pair_of(float first, float second) {
+  const auto rounded = [](float value) { return std::bit_cast<std::uint32_t>(value + 0x1.8p23F) & 0xffff; };
+  return static_cast<std::int32_t>(rounded(first) | rounded(second) << 16);
+}
+
+// Sums, in each lane, the products of pairs.
+class PairSums {
+ public:
+  using Pairs = Vector<std::int32_t>;
+
+  HWY_INLINE PairSums() : sums_(splat<std::int32_t>(0)), spare_(sums_) {}
+
+#if HWY_TARGET == HWY_SCALAR
+  HWY_INLINE void add(Pairs a, Pairs b) {
+    const auto low = [](Pairs pairs) HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pairs)); };
+    sums_ = sums_ + low(a) * low(b) + hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b);
+  }
+#else
+  HWY_INLINE void add(Pairs a, Pairs b) {
+    const hn::Repartition<std::int16_t, Tag<std::int32_t>> halves;
+    sums_ = hn::ReorderWidenMulAccumulate(Tag<std::int32_t>(), hn::BitCast(halves, a), hn::BitCast(halves, b), sums_,
+                                          spare_);
+  }
+#endif
+  HWY_INLINE Pairs total() const { return hn::RearrangeToOddPlusEven(sums_, spare_); }
+
+ private:
+  Pairs sums_, spare_;
 };
 
 template <class T>
@@ -42,13 +77,14 @@ class Shortlister {
   Shortlister(const Tree& tree, const SearchBlock& block, Index begin, Index end)
       : tree_(tree),
         cols_(tree.cols),
+        pairs_(ceil_div(cols_, 2)),
         k_(block.found.indices.cols()),
         leaves_(host_data<T>(tree.leaves)),
         queries_(host_data<T>(block.queries) + begin * cols_),
-        error_(cols_, dtype_of<T>, false),
+        error_(cols_, dtype_of<T>, 1.1 * std::sqrt(static_cast<double>(cols_)) / whole_length),
         center_(cols_),
-        centered_queries_((end - begin) * cols_),
-        panel_(hwy::AllocateAligned<T>(width * cols_)),
+        query_pairs_(round_up(end - begin, shortlist_tile_queries) * pairs_),
+        panel_(hwy::AllocateAligned<std::int32_t>(width * pairs_)),
         contests_(end - begin, Contest<T>{Best<T>(block)}) {
     // Any centre is correct, and one near the points is tight.
     const Index samples = std::min<Index>(tree.leaf_count, 32);
@@ -58,21 +94,25 @@ class Shortlister {
       }
     }
     for (Index q = 0; q < end - begin; ++q) {
-      contests_[q].best.start(begin + q);
-      contests_[q].threshold = contests_[q].best.worst();
-      for (Index col = 0; col < cols_; ++col) {
-        const T value = centered_queries_[q * cols_ + col] = queries_[q * cols_ + col] - center_[col];
-        contests_[q].norm += value * value;
-      }
+      Contest<T>& contest = contests_[q];
+      contest.best.start(begin + q);
+      contest.threshold = contest.best.worst();
+      const Index in_tile = q % shortlist_tile_queries;
+      round_rows<1>(queries_ + q * cols_, 1, &query_pairs_[(q - in_tile) * pairs_ + in_tile], shortlist_tile_queries,
+                    &contest.norm, &contest.step);
     }
   }
 
   void run() {
     for (Index first = 0; first < tree_.rows; first += width) {
-      pack(first);
-      multiply_panel<T>({centered_queries_.data(), cols_, 1}, std::ssize(contests_), cols_, panel_.get(), width,
-                        [&](Index q, int v, Vector<T> products)
-                            HWY_ATTR { judge(q, first + v * lanes<T>, load(norms_ + v * lanes<T>), products); });
+      round_rows<width>(point(first), tree_width, panel_.get(), width, norms_, steps_);
+      for (Index tile = 0; tile < std::ssize(contests_); tile += shortlist_tile_queries) {
+        std::int32_t products[shortlist_tile_queries][width];
+        multiply(&query_pairs_[tile * pairs_], products);
+        for (Index q = tile; q < std::min(tile + shortlist_tile_queries, std::ssize(contests_)); ++q) {
+          judge(q, first, products[q - tile]);
+        }
+      }
     }
     for (Index q = 0; q < std::ssize(contests_); ++q) {
       settle(q);
@@ -81,38 +121,71 @@ class Shortlister {
   }
 
  private:
-  static constexpr Index width = Index{tile_vectors} * lanes<T>;
+  static constexpr int vectors = 2;
+  static constexpr Index width = Index{vectors} * lanes<std::int32_t>;
 
   const T* point(Index row) const { return leaves_ + row / tree_width * cols_ * tree_width + row % tree_width; }
 
-  void pack(Index first) {
-    for (Index lane = 0; lane < width; lane += lanes<T>) {
-      const T* from = point(first + lane < tree_.rows ? first + lane : 0);
-      Vector<T> norms = splat<T>(0);
-      for (Index col = 0; col < cols_; ++col) {
-        const Vector<T> values = load(from + col * tree_width) - splat(center_[col]);
-        store(values, panel_.get() + col * width + lane);
-        norms = hn::MulAdd(values, values, norms);
+  // Centres `count` rows that lie side by side, and writes each as whole multiples of a step of its own.
+  template <Index count>
+  HWY_INLINE void round_rows(const T* rows, Index col_stride, std::int32_t* pairs, Index pair_stride, T* norms,
+                             T* steps) const {
+    const auto centered = [&](Index row, Index col) { return rows[col * col_stride + row] - center_[col]; };
+    T sums[count] = {};
+    for (Index col = 0; col < cols_; ++col) {
+#pragma GCC unroll 1
+      for (Index row = 0; row < count; ++row) sums[row] += centered(row, col) * centered(row, col);
+    }
+    T scales[count];
+    for (Index row = 0; row < count; ++row) {
+      norms[row] = sums[row];
+      steps[row] = std::sqrt(sums[row] + static_cast<T>(error_.floor)) / static_cast<T>(whole_length);
+      scales[row] = 1 / steps[row];
+    }
+    const auto in_steps = [&](Index row, Index col) { return static_cast<float>(centered(row, col) * scales[row]); };
+    for (Index col = 0; col + 1 < cols_; col += 2, pairs += pair_stride) {
+#pragma GCC unroll 1
+      for (Index row = 0; row < count; ++row) pairs[row] = pair_of(in_steps(row, col), in_steps(row, col + 1));
+    }
+    for (Index row = 0; row < count && cols_ % 2 == 1; ++row) pairs[row] = pair_of(in_steps(row, cols_ - 1), 0);
+  }
+
+  HWY_INLINE void multiply(const std::int32_t* queries, std::int32_t (&products)[shortlist_tile_queries][width]) const {
+    PairSums sums[shortlist_tile_queries][vectors];
+    const std::int32_t* points = panel_.get();
+    for (Index pair = 0; pair < pairs_; ++pair, points += width, queries += shortlist_tile_queries) {
+#pragma GCC unroll 8
+      for (int q = 0; q < shortlist_tile_queries; ++q) {
+#pragma GCC unroll 2
+        for (int v = 0; v < vectors; ++v) sums[q][v].add(splat(queries[q]), load(points + v * lanes<std::int32_t>));
       }
-      store(norms, norms_ + lane);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < shortlist_tile_queries * vectors; ++i) {
+      store(sums[i / vectors][i % vectors].total(), products[i / vectors] + i % vectors * lanes<std::int32_t>);
     }
   }
 
-  HWY_INLINE void judge(Index q, Index first, Vector<T> norms, Vector<T> products) {
-    const Vector<T> sums = norms + splat(contests_[q].norm);
-    const Vector<T> estimates = hn::NegMulAdd(splat<T>(2), products, sums);
-    const Vector<T> errors = hn::MulAdd(sums, splat(static_cast<T>(error_.slack)), splat(static_cast<T>(error_.floor)));
-    const auto is_out = hn::Gt(estimates - errors, splat(contests_[q].threshold));
-    if (HWY_UNLIKELY(!hn::AllTrue(Tag<T>(), is_out))) enter(q, first, estimates - errors, estimates + errors);
+  HWY_INLINE void judge(Index q, Index first, const std::int32_t* products) {
+    const Contest<T>& contest = contests_[q];
+    T lowers[width];
+    T uppers[width];
+    Index out = 0;
+#pragma GCC unroll 1
+    for (Index lane = 0; lane < width; ++lane) {
+      const T norms = norms_[lane] + contest.norm;
+      const T estimate = norms - static_cast<T>(products[lane]) * steps_[lane] * (2 * contest.step);
+      const T error = norms * static_cast<T>(error_.slack) + static_cast<T>(error_.floor);
+      lowers[lane] = estimate - error;
+      uppers[lane] = estimate + error;
+      out += lowers[lane] > contest.threshold;
+    }
+    if (HWY_UNLIKELY(out < width)) enter(q, first, lowers, uppers);
   }
 
-  HWY_NOINLINE void enter(Index q, Index first, Vector<T> lower_bounds, Vector<T> upper_bounds) {
+  HWY_NOINLINE void enter(Index q, Index first, const T* lowers, const T* uppers) {
     Contest<T>& contest = contests_[q];
-    T lowers[lanes<T>];
-    T uppers[lanes<T>];
-    store(lower_bounds, lowers);
-    store(upper_bounds, uppers);
-    for (Index lane = 0; lane < std::min<Index>(lanes<T>, tree_.rows - first); ++lane) {
+    for (Index lane = 0; lane < std::min(width, tree_.rows - first); ++lane) {
       const auto row = static_cast<std::uint32_t>(first + lane);
       if (lowers[lane] > contest.threshold || contest.best.is_own(row)) continue;
       contest.enter(lowers[lane], std::isnan(uppers[lane]) ? std::numeric_limits<T>::max() : uppers[lane], row, k_);
@@ -142,15 +215,15 @@ class Shortlister {
   }
 
   const Tree& tree_;
-  Index cols_;
+  Index cols_, pairs_;
   std::size_t k_;
   const T* leaves_;
   const T* queries_;
   Shortlist error_;
   std::vector<T> center_;
-  std::vector<T> centered_queries_;
-  hwy::AlignedFreeUniquePtr<T[]> panel_;  // [col][width], centred.
-  T norms_[width] = {};
+  std::vector<std::int32_t> query_pairs_;            // [tile][pair][query]
+  hwy::AlignedFreeUniquePtr<std::int32_t[]> panel_;  // [pair][width]
+  T norms_[width] = {}, steps_[width] = {};
   std::vector<Contest<T>> contests_;
 };
 

@@ -33,6 +33,7 @@ class Walker {
       if (i + 1 < queries.size()) __builtin_prefetch(queries_ + queries[i + 1] * tree_.cols);
       query_ = queries_ + queries[i] * tree_.cols;
       collector_.start(queries[i]);
+      is_settled_ = false;
       if (tree_.is_split()) {
         visit_node(0);
       } else {
@@ -49,11 +50,14 @@ class Walker {
   void visit_node(Index node) {
     Vector<T> bounds[vectors];
     measurer_.of_node(query_, boxes_ + node * 2 * side_, bounds);
+    // Once the first node of leaves is done the worst key hardly falls, so order no longer repays its cost.
+    const bool has_leaves = node * tree_width + 1 >= tree_.first_leaf;
+    if (has_leaves && std::exchange(is_settled_, true)) {
+      visit_leaves(node, bounds);
+      return;
+    }
     while (true) {
-      Vector<T> least = bounds[0];
-#pragma GCC unroll 8
-      for (int v = 1; v < vectors; ++v) least = hn::Min(least, bounds[v]);
-      least = hn::MinOfLanes(Tag<T>(), least);
+      const Vector<T> least = least_of<T>(bounds);
       const T nearest = hn::GetLane(least);
       if (nearest > collector_.worst()) return;
 
@@ -69,6 +73,16 @@ class Walker {
         if (nearest >= collector_.worst() && !collector_.admits(nearest, lowest_rows_[box])) continue;
         box + 1 < tree_.first_leaf ? visit_node(box + 1) : visit_leaf(box + 1 - tree_.first_leaf);
       }
+    }
+  }
+
+  HWY_INLINE void visit_leaves(Index node, const Vector<T> (&bounds)[vectors]) {
+    T values[tree_width];
+    for (std::uint32_t near = lanes_within<T>(bounds, collector_.worst(), values); near != 0; near &= near - 1) {
+      const int lane = std::countr_zero(near);
+      const Index box = node * tree_width + lane;
+      if (values[lane] >= collector_.worst() && !collector_.admits(values[lane], lowest_rows_[box])) continue;
+      visit_leaf(box + 1 - tree_.first_leaf);
     }
   }
 
@@ -88,6 +102,7 @@ class Walker {
   const T* queries_;
   const T* query_ = nullptr;
   Collector collector_;
+  bool is_settled_ = false;
 };
 
 }  // namespace
@@ -104,21 +119,6 @@ void walk(const Tree& tree, const SearchBlock& block, std::span<const std::int32
   });
 }
 
-void bound_boxes(const Matrix& boxes, const Ruler& ruler, const Matrix& queries, const Matrix& bounds) {
-  with_real_type(boxes.dtype(), [&]<class T>() HWY_ATTR {
-    const Measurer<T, false> measurer(ruler, queries.cols());
-    T* to = host_data<T>(bounds);
-    for (Index query = 0; query < queries.rows(); ++query) {
-      for (Index node = 0; node < boxes.rows(); ++node) {
-        Vector<T> keys[vectors_across<T>];
-        measurer.of_node(host_data<T>(queries) + query * queries.cols(), host_data<T>(boxes) + node * boxes.cols(),
-                         keys);
-        for (const Vector<T> key : keys) store(key, std::exchange(to, to + lanes<T>));
-      }
-    }
-  });
-}
-
 }  // namespace tandem::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -126,14 +126,9 @@ HWY_AFTER_NAMESPACE();
 namespace tandem {
 
 HWY_EXPORT(walk);
-HWY_EXPORT(bound_boxes);
 
 void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places) {
   HWY_DYNAMIC_DISPATCH(walk)(tree, block, queries, places);
-}
-
-void bound_boxes_on_cpu(const Matrix& boxes, const Ruler& ruler, const Matrix& queries, const Matrix& bounds) {
-  HWY_DYNAMIC_DISPATCH(bound_boxes)(boxes, ruler, queries, bounds);
 }
 
 }  // namespace tandem

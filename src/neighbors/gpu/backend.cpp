@@ -105,7 +105,7 @@ void shortlist(const Tree& tree, const SearchBlock& block, Index batch, const De
   const Dtype dtype = tree.leaves.dtype();
   const bool tf32 = dtype == Dtype::float32 && gpu.capabilities().tf32;
   const Device device = tf32 ? budgeted.with_tf32() : budgeted;
-  const Shortlist error(tree.cols, dtype, tf32);
+  const Shortlist error(tree.cols, dtype, tf32 ? 0x1.01p-9 : 0);
   const Program program = program_for("neighbors/gpu/shortlist.cl", block);
   const auto allocate = [&](Index rows, Index cols) {
     return Matrix(rows, cols, dtype, device, "shortlisting neighbours");
