@@ -5,9 +5,11 @@
 #include <chrono>
 #include <cmath>
 #include <iostream>
+#include <random>
 
 #include "tandem/core/error.h"
 #include "tandem/io/table.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/neighbors/index.h"
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
@@ -17,7 +19,8 @@ namespace {
 
 constexpr std::string_view usage =
     "usage: tandem_bench DEVICE search REFERENCE.npy QUERIES.npy K [ALGORITHM]\n"
-    "       tandem_bench DEVICE rprop INPUTS.npy TARGETS.npy WEIGHTS.npy NETWORK\n";
+    "       tandem_bench DEVICE rprop INPUTS.npy TARGETS.npy WEIGHTS.npy NETWORK\n"
+    "       tandem_bench DEVICE cnn NETWORK SIDE CHANNELS ROWS [tf32|float64]\n";
 
 // A copy in ordinary memory, as a caller would hold it.
 Matrix load(const std::string& path) { return read_all(read_table(path)).clone(); }
@@ -77,12 +80,37 @@ void time_rprop(const Device& device, const Matrix& inputs, const Matrix& target
   fmt::print("{:<9} mean squared error {:.5f}\n", "", summary.final_loss / static_cast<double>(targets.cols()));
 }
 
+void time_cnn(const Device& device, Dtype dtype, const std::string& text, const ImageShape& shape, Index rows) {
+  const Network network(text, shape, dtype, device);
+  const Matrix& weights = network.parameters();
+  const Matrix images(rows, shape.size(), dtype);
+  images.generate([random = std::mt19937()](Index, Index) mutable { return static_cast<double>(random()) * 0x1p-32 - 0.5; });
+  const Matrix targets = weights.create(rows, network.outputs());
+  targets.generate([](Index row, Index col) { return row % 10 == col ? 1 : 0; });
+  NetworkObjective objective(network, images, targets);
+
+  const Matrix sample = random_permutation(rows / 20, 0, device);
+  for (const CurvatureForm form : {CurvatureForm::matrix_free, CurvatureForm::stored}) {
+    report(fmt::format("{} set-up", to_string(form)), device, [&] { objective.set_curvature(weights, sample, form); });
+    report(fmt::format("{} product", to_string(form)), device, [&] { objective.gauss_newton(weights); });
+  }
+  report("gradient", device, [&] { objective.evaluate(weights); });
+  report("SGD epoch", device, [&] {
+    minimize(objective, weights, SgdOptions{.learning_rate = 1e-3, .loss_rows = 128}, {.max_iterations = 1});
+  });
+}
+
 int run(const std::vector<std::string>& words) {
   if ((words.size() == 5 || words.size() == 6) && words[1] == "search") {
     time_search(Device(words[0]), load(words[2]), load(words[3]), std::stoll(words[4]),
                 parse_neighbor_algorithm(words.size() == 6 ? words[5] : "auto"));
   } else if (words.size() == 6 && words[1] == "rprop") {
     time_rprop(Device(words[0]), load(words[2]), load(words[3]), load(words[4]), words[5]);
+  } else if ((words.size() == 6 || words.size() == 7) && words[1] == "cnn") {
+    const Index side = std::stoll(words[3]);
+    time_cnn(words.back() == "tf32" ? Device(words[0]).with_tf32() : Device(words[0]),
+             words.back() == "float64" ? Dtype::float64 : Dtype::float32, words[2], {side, side, std::stoll(words[4])},
+             std::stoll(words[5]));
   } else {
     std::cerr << usage;
     return 2;

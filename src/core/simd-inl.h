@@ -58,6 +58,18 @@ HWY_INLINE Vector<T> fused(Vector<T> a, Vector<T> b, Vector<T> c) {
 #endif
 }
 
+// For whole numbers from 0 to 255.
+template <class T>
+HWY_INLINE void store_bytes(Vector<T> values, std::uint8_t* to) {
+  const hn::Rebind<std::int32_t, Tag<T>> words;
+  const hn::Rebind<std::uint8_t, Tag<T>> bytes;
+  if constexpr (sizeof(T) == 4) {
+    hn::StoreU(hn::DemoteTo(bytes, hn::ConvertTo(words, values)), bytes, to);
+  } else {
+    hn::StoreU(hn::DemoteTo(bytes, hn::DemoteTo(words, values)), bytes, to);
+  }
+}
+
 // Bit i is set if lane i is true.
 template <class T>
 HWY_INLINE std::uint32_t bits_of(hn::Mask<Tag<T>> mask) {

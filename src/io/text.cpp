@@ -45,11 +45,6 @@ bool means_missing(std::string_view text) {
   return std::ranges::any_of(marks, [&](std::string_view mark) { return equal_ignoring_case(text, mark); });
 }
 
-bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  return std::ranges::equal(a, b, {}, lower, lower);
-}
-
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     if (!take_character(text)) return false;

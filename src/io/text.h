@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/words.h"
 #include "tandem/core/types.h"
 
 namespace tandem {
@@ -22,8 +23,6 @@ inline std::optional<Index> parse_integer(std::string_view text) {
 
 // Whether `text` is empty or one of the usual marks for an unknown value.
 bool means_missing(std::string_view text);
-
-bool equal_ignoring_case(std::string_view a, std::string_view b);
 
 bool is_utf8(std::string_view text);
 // Both take valid text only.

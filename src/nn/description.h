@@ -4,7 +4,20 @@
 
 namespace tandem {
 
-// Reads a text such as "dense(64) tanh dense(10)". Throws OptionError at the first word that does not fit.
-std::vector<DenseLayer> parse_layers(std::string_view text, Index inputs);
+struct Layers {
+  std::vector<ImageLayer> image;
+  std::vector<DenseLayer> dense;
+
+  Index parameters() const;
+  // For one row, going forward.
+  double multiply_adds() const;
+};
+
+Layers parse_layers(std::string_view text, const ImageShape& input);
+
+// Whether the text has a layer on images, or is a preset.
+bool takes_images(std::string_view text);
+// A preset's layers, ending in `outputs` unless it states its own. Any other text is returned as it is.
+std::string expand_preset(std::string_view text, Index outputs);
 
 }  // namespace tandem

@@ -7,14 +7,30 @@
 #include "device/profiled.h"
 #include "device/state.h"
 #include "nn/description.h"
+#include "nn/held_rows.h"
 #include "nn/pass.h"
 
 namespace tandem {
 namespace {
 
+void forward_in_stages(const Network& network, const Matrix& inputs, const Matrix& outputs) {
+  StagedNetwork staged(network);
+  const HeldRows held(inputs, network);
+  staged.take_weights(network.parameters(), false);
+  staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const Chunk& chunk) {
+    held.load({}, chunk, chunk.values.front().values);
+    staged.forward(chunk.values);
+    outputs.copy_from(chunk.values.back().values, {0, chunk.rows(), chunk.begin});
+  });
+}
+
 void forward(const Network& network, const Matrix& inputs, const Matrix& outputs) {
   if (inputs.empty()) return;
   const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
+  if (!network.image_layers().empty()) {
+    forward_in_stages(network, inputs, outputs);
+    return;
+  }
   const PassShape shape{network.layers(), Product::outputs, Loss::squared,
                         inputs.rows(),    network.dtype(),  network.device()};
   network_backend(network.device())
@@ -25,20 +41,34 @@ void forward(const Network& network, const Matrix& inputs, const Matrix& outputs
 }  // namespace
 
 Network::Network(std::string_view text, Index inputs, Dtype dtype, const Device& device)
-    : layers_(parse_layers(text, inputs)) {
+    : Network(text, ImageShape{1, 1, inputs}, dtype, device) {}
+
+Network::Network(std::string_view text, const ImageShape& input, Dtype dtype, const Device& device)
+    : input_shape_(input) {
+  const Layers layers = parse_layers(text, input);
   require_real(dtype, "Network");
-  parameters_ = Matrix(1, layers_.back().end_parameter(), dtype, device, "the network's parameters");
+  image_layers_ = layers.image;
+  layers_ = layers.dense;
+  parameters_ = Matrix(1, layers.parameters(), dtype, device, "the network's parameters");
   initialize(0);
 }
 
 void Network::initialize(std::uint64_t seed) const {
+  // To its start weights, a convolution is a dense layer on one patch.
+  std::vector<DenseLayer> layers;
+  for (const ImageLayer& layer : image_layers_) {
+    if (layer.filters() > 0) layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
+  }
+  layers.insert(layers.end(), layers_.begin(), layers_.end());
+
   Random random(seed);
-  auto layer = layers_.begin();
+  auto layer = layers.begin();
   parameters_.generate([&](Index, Index parameter) {
     if (parameter == layer->end_parameter()) ++layer;
     if (parameter >= layer->first_bias()) return 0.0;
-    return random.normal() *
-           std::sqrt((layer->activation == Activation::relu ? 2 : 1) / static_cast<double>(layer->inputs));
+    const bool is_doubled =
+        layer->activation == Activation::relu || (layer->activation == Activation::linear && !image_layers_.empty());
+    return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
   });
 }
 
@@ -58,7 +88,7 @@ Matrix Network::operator()(const Matrix& inputs) const {
     fail<DtypeError>("the inputs are {} but the network is {}", to_string(inputs.dtype()), to_string(dtype()));
   }
   Matrix result = inputs.create(inputs.rows(), outputs());
-  if (inputs.device() == device()) {
+  if (inputs.device() == device() || !image_layers_.empty()) {
     forward(*this, inputs, result);
     return result;
   }

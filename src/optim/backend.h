@@ -31,6 +31,7 @@ struct Descent {
   double rate = 0, rate_decay = 0, first_decay = 0, second_decay = 0, epsilon = 0;
   Index batch_size = 0;
   std::uint64_t seed = 0;
+  std::optional<Index> loss_rows = {};
 };
 
 struct DescentState {
@@ -53,6 +54,12 @@ class SolverBackend {
   virtual void draw_batch(const Descent& descent, const DescentState& state, Index rows) const = 0;
   virtual void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
                        const DescentState& state) const = 0;
+
+  // As vectors.h describes them. These take no notice of a run.
+  virtual double dot(const Matrix& a, const Matrix& b) const = 0;
+  virtual void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const = 0;
+  // As rules.cl's preconditioned() does, for each weight.
+  virtual void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal, const Matrix& scales) const = 0;
 };
 
 const SolverBackend& cpu_solver_backend();

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "device/profiled.h"
 #include "device/repeater.h"
+#include "matrix/access.h"
 #include "optim/run.h"
 #include "tandem/matrix/operations.h"
 
@@ -22,6 +23,7 @@ void require_fraction(double value, std::string_view name) {
 Summary descend(SampledObjective& objective, const Matrix& weights, const Descent& descent, const Stopping& stopping) {
   require_within(descent.rate, smallest, largest, "the learning rate");
   require_within(static_cast<double>(descent.batch_size), 1, largest, "the batch size");
+  require_within(static_cast<double>(descent.loss_rows.value_or(1)), 1, largest, "the number of rows for the loss");
   const Index rows = objective.rows();
   if (rows < 1) fail<ShapeError>("there are no rows to draw batches from");
 
@@ -34,7 +36,12 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
   fill(state.step, 0);
   fill(state.moments, 0);
 
-  Repeater step(device, [&] {
+  Matrix judged_rows;
+  if (descent.loss_rows.value_or(rows) < rows) {
+    judged_rows = window(random_permutation(rows, ~descent.seed), 0, 1, descent.loss_rows.value_or(rows)).to(device);
+  }
+
+  Repeater step(device, objective.can_be_recorded(), [&] {
     backend.draw_batch(descent, state, rows);
     const Matrix gradient = checked(objective.evaluate_rows(weights, state.batch), weights).gradient;
     const Profiled profiled(descent.is_adam ? "adam_update" : "sgd_update", weights.dtype(), device,
@@ -46,7 +53,7 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
   const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
   std::optional<Index> steps_since_judged;
   const auto judge = [&] {
-    backend.judge(run.state(), run.losses_with(objective.loss(weights)));
+    backend.judge(run.state(), run.losses_with(judged_rows.empty() ? objective.loss(weights) : objective.loss_of_rows(weights, judged_rows)));
     steps_since_judged = 0;
   };
   const auto advance = [&](Index ticks) {
@@ -79,7 +86,7 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOp
                   .rate_decay = options.decay,
                   .first_decay = options.momentum,
                   .batch_size = options.batch_size,
-                  .seed = options.seed},
+                  .seed = options.seed, .loss_rows = options.loss_rows},
                  stopping);
 }
 
@@ -95,7 +102,7 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                   .second_decay = options.beta2,
                   .epsilon = options.epsilon,
                   .batch_size = options.batch_size,
-                  .seed = options.seed},
+                  .seed = options.seed, .loss_rows = options.loss_rows},
                  stopping);
 }
 

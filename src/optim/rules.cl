@@ -1,6 +1,8 @@
 // What the solvers decide and do to one weight. The kernels include this file, and so does the C++ of rules.h,
 // so each rule is written once for every device.
 
+#include "core/scramble.cl"
+
 // In the order of StopReason, after RUNNING.
 enum { RUNNING, ITERATION_LIMIT, TARGET_LOSS, TIME_LIMIT, NO_IMPROVEMENT, INTERRUPTED, DIVERGED };
 
@@ -84,8 +86,9 @@ typedef struct {
 TD_FUNCTION StepSize step_size(DescentRule rule, i64 step) {
   StepSize size = {rule.rate / (1 + rule.rate_decay * (real)(step - 1)), 1};
   if (rule.is_adam) {
-    size.rate /= 1 - pow(rule.first_decay, (real)step);
-    size.second_correction = 1 / (1 - pow(rule.second_decay, (real)step));
+    // 1 - pow() would lose most of its digits.
+    size.rate /= -expm1((real)step * log(rule.first_decay));
+    size.second_correction = -1 / expm1((real)step * log(rule.second_decay));
   }
   return size;
 }
@@ -106,13 +109,6 @@ TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_
   return -size.rate * first / (sqrt(second * size.second_correction) + rule.epsilon);
 }
 
-// SplitMix64's mixing function.
-TD_FUNCTION u64 scrambled(u64 z) {
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9UL;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111ebUL;
-  return z ^ (z >> 31);
-}
-
 // Place `place` of a shuffle of 0 ... rows - 1 that is new at each step, found without making the shuffle:
 // a Feistel network permutes a power of four, and is applied again until it lands in range (Black and Rogaway 2002).
 TD_FUNCTION i64 drawn_row(u64 seed, i64 step, i64 place, i64 rows) {
@@ -128,4 +124,11 @@ TD_FUNCTION i64 drawn_row(u64 seed, i64 step, i64 place, i64 rows) {
     }
   } while (row >= (u64)rows);
   return (i64)row;
+}
+
+// Adds a probe to the running estimate of the curvature's diagonal, and returns the factor for that weight's residual.
+TD_FUNCTION real preconditioned(real probe, real memory, real shift, TD_GLOBAL real* diagonal) {
+  *diagonal = memory * *diagonal + (1 - memory) * probe * probe;
+  const real root = sqrt(*diagonal + shift + (real)1e-12);
+  return 1 / (root * sqrt(root));
 }

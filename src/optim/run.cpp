@@ -3,12 +3,13 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "matrix/access.h"
 #include "optim/rules.h"
-#include "tandem/matrix/operations.h"
+#include "optim/vectors.h"
 
 namespace tandem {
 namespace {
@@ -31,6 +32,9 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
       return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
     case StopReason::interrupted: return fmt::format("interrupted after {} iterations", summary.iterations);
     case StopReason::diverged: return fmt::format("the loss stopped being finite at iteration {}", summary.iterations);
+    case StopReason::zero_gradient: return fmt::format("the gradient is zero after {} iterations", summary.iterations);
+    case StopReason::line_search_failed:
+      return fmt::format("no step lowers the loss after {} iterations", summary.iterations);
   }
   return {};
 }
@@ -38,8 +42,8 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
 }  // namespace
 
 std::string_view to_string(StopReason reason) {
-  return Names<StopReason, 6>{
-      "reason", {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged"}}[reason];
+  return Names<StopReason, 8>{
+      "reason", {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged", "zero_gradient", "line_search_failed"}}[reason];
 }
 
 void require_within(double value, double low, double high, std::string_view name) {
@@ -58,6 +62,11 @@ Evaluation checked(Evaluation evaluation, const Matrix& weights) {
   require_like(evaluation.gradient, std::max<Index>(1, evaluation.gradient.rows()), weights.cols(), weights,
                "the objective's gradient");
   return evaluation;
+}
+
+double total_of(const Matrix& parts) {
+  const std::vector<double> values = parts.to_vector<double>();
+  return std::accumulate(values.begin(), values.end(), 0.0);
 }
 
 double value_of(Objective& objective, const Matrix& weights) { return column_sums(objective.loss(weights)).at(0, 0); }
@@ -117,6 +126,20 @@ Summary Run::supervise(const Solver& solver) {
   }
 }
 
+Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate) {
+  const Matrix loss = state_.weights.create(1, 1);
+  for (Outcome outcome{.loss = first_loss}; true;) {
+    fill(loss, outcome.loss);
+    solver_backend(state_.weights).judge(state_, losses_with(loss));
+    look();
+    if (device_stop_) return summarize(*device_stop_);
+    if (const std::optional<StopReason> reason = reason_to_cut_short()) return summarize(*reason);
+    outcome = iterate();
+    if (outcome.stop) return summarize(*outcome.stop);
+    judged_.back().details = std::move(outcome.details);
+  }
+}
+
 void Run::look() {
   const Matrix words = state_.statuses.row(0).to(Device());
   const Index judged = with_real_type(state_.weights.dtype(), [&]<class T>() {
@@ -145,13 +168,11 @@ void Run::look() {
 
 std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
   const double now = watch_.seconds();
-  if (stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
+  if (!is_cancelled_ && stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
     last_report_ = now;
-    if (!stopping_.progress(
-            {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss})) {
-      return StopReason::interrupted;
-    }
+    is_cancelled_ = !stopping_.progress({"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss});
   }
+  if (is_cancelled_) return StopReason::interrupted;
   if (now >= stopping_.max_seconds.value_or(HUGE_VAL)) return StopReason::time_limit;
   return std::nullopt;
 }
@@ -160,7 +181,7 @@ Summary Run::summarize(StopReason reason) {
   const Index iterations = std::ssize(judged_) - 1;
   if (reason == StopReason::diverged && iterations == 0) {
     fail<DataError>("the {} is not finite at the start; the data or the weights hold NaN, infinity or huge values",
-                    std::isfinite(judged_[0].loss) ? "validation loss" : "loss");
+                    !std::isfinite(judged_[0].loss) ? "loss" : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient" : "validation loss");
   }
   const bool keeps_last = !stopping_.keep_best && stopping_.validation == nullptr &&
                           (reason == StopReason::iteration_limit || reason == StopReason::target_loss);

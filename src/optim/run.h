@@ -31,6 +31,17 @@ class Run {
   };
   Summary supervise(const Solver& solver);
 
+  // For a solver that must read values on the host as it goes. `iterate` changes the weights and gives their loss, or
+  // leaves them as they were and gives a reason to stop.
+  struct Outcome {
+    std::optional<StopReason> stop = {};
+    double loss = 0;
+    std::vector<std::pair<std::string, double>> details = {};
+  };
+  Summary drive(double first_loss, const std::function<Outcome()>& iterate);
+  // Whether time is up or the user has cancelled. Such a solver may ask within a long iteration.
+  std::optional<StopReason> reason_to_cut_short() { return reason_to_cut_short(static_cast<double>(judged_.size() - 1)); }
+
  private:
   void look();
   std::optional<StopReason> reason_to_cut_short(double iterations_done);
@@ -42,6 +53,7 @@ class Run {
   std::vector<Iteration> judged_;
   Index best_iteration_ = 0;
   std::optional<StopReason> device_stop_;
+  bool is_cancelled_ = false;
   double last_look_ = 0;
   std::optional<double> last_report_;
 };

@@ -55,6 +55,15 @@ testing::AssertionResult is_close(const Matrix& actual, const std::vector<double
   return testing::AssertionSuccess();
 }
 
+testing::AssertionResult is_close_to_largest(const Matrix& actual, const std::vector<double>& expected, double tolerance) {
+  const double largest = std::abs(std::ranges::max(expected, {}, [](double value) { return std::abs(value); }));
+  const auto scaled = [&](std::vector<double> values) {
+    for (double& value : values) value /= largest;
+    return values;
+  };
+  return is_close(Matrix(1, actual.size(), scaled(actual.to_vector<double>())), scaled(expected), tolerance);
+}
+
 std::filesystem::path program_folder() { return std::filesystem::read_symlink("/proc/self/exe").parent_path(); }
 
 TemporaryFolder::TemporaryFolder() {

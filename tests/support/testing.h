@@ -41,6 +41,9 @@ std::string device_test_name(const testing::TestParamInfo<DeviceTest::ParamType>
 // Whether every value is within tolerance * max(1, |expected|).
 testing::AssertionResult is_close(const Matrix& actual, const std::vector<double>& expected, double tolerance);
 
+// The same, within tolerance * the largest expected magnitude.
+testing::AssertionResult is_close_to_largest(const Matrix& actual, const std::vector<double>& expected, double tolerance);
+
 // Whether `action` throws a Kind whose message contains `part`.
 template <class Kind>
 testing::AssertionResult throws(const std::function<void()>& action, std::string_view part) {

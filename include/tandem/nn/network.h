@@ -25,22 +25,63 @@ struct DenseLayer {
   Index end_parameter() const { return first_bias() + units; }
 };
 
+// An image is one row of a matrix, laid out as [height][width][channels].
+struct ImageShape {
+  Index height = 1, width = 1, channels = 1;
+
+  Index size() const { return height * width * channels; }
+  bool operator==(const ImageShape&) const = default;
+};
+
+// "28 x 28 x 1"
+std::string to_string(const ImageShape& shape);
+
+// A size along each of an image's axes.
+struct Extent {
+  Index y = 1, x = 1;
+
+  bool operator==(const Extent&) const = default;
+};
+
+// A cross-correlation with a bias, or a pooling, and then the activation. Rows and columns that fill no window are
+// dropped. Of equal values in a window, maxpool takes the leftmost, and of those the highest.
+struct ImageLayer {
+  enum class Kind { conv, maxpool, avgpool };
+
+  Kind kind = Kind::conv;
+  ImageShape input, output;
+  Extent kernel, stride, pad;
+  Activation activation = Activation::linear;
+  Index first_parameter = 0;  // Weights are [filter][kernel y][kernel x][channel] from here, and biases follow them.
+
+  Index filters() const { return kind == Kind::conv ? output.channels : 0; }
+  Index fan_in() const { return kernel.y * kernel.x * input.channels; }
+  Index first_bias() const { return first_parameter + filters() * fan_in(); }
+  Index end_parameter() const { return first_bias() + filters(); }
+};
+
 // Layers and their parameters. Like a Matrix it is a handle: copies share the parameters.
 class Network {
  public:
   // `text` is like "dense(64) tanh dense(10)". The parameters start as initialize(0) sets them.
   Network(std::string_view text, Index inputs, Dtype dtype = Dtype::float32, const Device& device = {});
+  // `text` may start like "conv(32,kernel=5,stride=1,pad=2) relu maxpool(2)". It may also be a preset, with its number
+  // of outputs unless that is 10: CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 or VGG19(100).
+  Network(std::string_view text, const ImageShape& input, Dtype dtype = Dtype::float32, const Device& device = {});
 
+  // Those on images come first, and then the dense ones.
+  const std::vector<ImageLayer>& image_layers() const { return image_layers_; }
   const std::vector<DenseLayer>& layers() const { return layers_; }
-  Index inputs() const { return layers_.front().inputs; }
-  Index outputs() const { return layers_.back().units; }
+  const ImageShape& input_shape() const { return input_shape_; }
+  Index inputs() const { return input_shape_.size(); }
+  Index outputs() const { return layers_.empty() ? image_layers_.back().output.size() : layers_.back().units; }
   Dtype dtype() const { return parameters_.dtype(); }
   const Device& device() const { return parameters_.device(); }
 
   // 1 x count, first layer first. Write to it with copy_from() or a solver.
   const Matrix& parameters() const { return parameters_; }
-  // Zero biases, and normal weights of variance 2 / inputs before a ReLU and 1 / inputs otherwise.
-  // A seed means the same on every device.
+  // Zero biases, and normal weights of variance 2 / inputs before a ReLU and 1 / inputs otherwise. In a network with
+  // image layers, a linear layer has 2 / inputs too. A seed means the same on every device.
   void initialize(std::uint64_t seed) const;
 
   // An independent copy.
@@ -50,6 +91,8 @@ class Network {
   Matrix operator()(const Matrix& inputs) const;
 
  private:
+  ImageShape input_shape_;
+  std::vector<ImageLayer> image_layers_;
   std::vector<DenseLayer> layers_;
   Matrix parameters_;
 };
@@ -58,5 +101,13 @@ class Network {
 std::string to_string(const Network& network);
 // The number of parameters that Network(text, inputs) would have, without making it.
 Index count_parameters(std::string_view text, Index inputs);
+
+struct NetworkDescription {
+  std::string text;
+  ImageShape input;
+};
+
+// The network in the text of one of simpleNN's config files. `source` names the file in messages.
+NetworkDescription parse_network_config(std::string_view config, std::string_view source = "the config");
 
 }  // namespace tandem

@@ -3,6 +3,8 @@
 #include <memory>
 #include <string_view>
 
+#include "tandem/core/progress.h"
+#include "tandem/matrix/rows.h"
 #include "tandem/nn/network.h"
 #include "tandem/optim/objective.h"
 
@@ -20,20 +22,50 @@ Loss parse_loss(std::string_view name);
 struct LossOptions {
   Loss loss = Loss::squared;
   double l2 = 0;  // Adds l2 / 2 * |weights|^2, biases included.
+  // loss() gives the number of rows whose greatest output is not their greatest target, to validate by accuracy.
+  bool counts_errors = false;
+};
+
+// Random changes to the images in a list of rows, such as a batch. The same list gets the same changes.
+struct Augmentation {
+  Index shift = 0;    // Up to this many pixels each way, with the edges repeated.
+  bool flip = false;  // Left for right, half of the time.
+  std::uint64_t seed = 0;
+};
+
+struct InputOptions {
+  // An input x becomes (x - offset) / divisor, in the network's precision. Both are empty, or have one for each input.
+  std::vector<double> offsets = {}, divisors = {};
+  Augmentation augmentation = {};
+  // For reading the rows. Cancelling throws Interrupted.
+  ProgressCallback progress = {};
 };
 
 // The mean loss of a network over rows of data, as a function of its parameters.
-class NetworkObjective final : public SampledObjective {
+class NetworkObjective final : public CurvedObjective {
  public:
-  // Inputs and targets have the network's dtype, and are moved to its device if they are elsewhere.
+  // Inputs and targets have the network's dtype, and are moved to its device if they are elsewhere. Images that would
+  // take more than half of what is free there stream from the host instead.
   NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
                    const LossOptions& options = {});
+  // Reads the inputs once. If all are whole numbers from 0 to 255, they stay bytes until a kernel needs them.
+  NetworkObjective(const Network& network, const RowSource& inputs, const Matrix& targets, const LossOptions& options,
+                   const InputOptions& input_options);
   ~NetworkObjective() override;
 
   Index rows() const override;
   Evaluation evaluate(const Matrix& weights) override;
   Evaluation evaluate_rows(const Matrix& weights, const Matrix& rows) override;
   Matrix loss(const Matrix& weights) override;
+  Matrix loss_of_rows(const Matrix& weights, const Matrix& rows) override;
+  bool can_be_recorded() const override;
+
+  double l2() const override;
+  CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) override;
+  Matrix gauss_newton(const Matrix& direction) override;
+  Matrix curvature_probe(std::uint64_t seed) override;
+  // J v: how the outputs for set_curvature()'s rows change along the direction.
+  Matrix jacobian_product(const Matrix& direction);
 
  private:
   struct State;

@@ -29,7 +29,7 @@ struct Stopping {
   ProgressCallback progress = {};
 };
 
-enum class StopReason { iteration_limit, target_loss, time_limit, no_improvement, interrupted, diverged };
+enum class StopReason { iteration_limit, target_loss, time_limit, no_improvement, interrupted, diverged, zero_gradient, line_search_failed };
 
 // The enumerator's name.
 std::string_view to_string(StopReason reason);
@@ -39,6 +39,9 @@ struct Iteration {
   double loss = 0;
   std::optional<double> validation_loss = {};
   double seconds = 0;  // Since the start; interpolated between the host's looks at the device.
+  // The solver's own figures for the update that followed. Newton-CG has those of simpleNN's log: f and gnorm (the loss
+  // and the gradient's length afterwards), alpha, ratio, lambda (afterwards), cg_steps, actred and prered.
+  std::vector<std::pair<std::string, double>> details = {};
 };
 
 struct Summary {
@@ -51,6 +54,7 @@ struct Summary {
   std::optional<double> validation_loss = {};
   double seconds = 0;
   std::vector<Iteration> history;
+  std::optional<CurvatureForm> curvature_form = {};  // That of Newton-CG's products.
 };
 
 // Named by Igel and Huesken (2000). "Plus" undoes a step that overshot; "improved plus" only if the loss
@@ -78,6 +82,8 @@ struct SgdOptions {
   double momentum = 0;
   Index batch_size = 128;  // Capped at the number of rows.
   std::uint64_t seed = 0;
+  // Estimate each epoch's loss from this many rows, the same each time, in place of a pass over all.
+  std::optional<Index> loss_rows = {};
 };
 
 // Kingma and Ba (2015). Batches are drawn as for SGD.
@@ -88,6 +94,29 @@ struct AdamOptions {
   double epsilon = 1e-8;
   Index batch_size = 128;
   std::uint64_t seed = 0;
+  std::optional<Index> loss_rows = {};
+};
+
+// The subsampled Gauss-Newton method of Wang, Tan and Lin (2020), with their defaults. An iteration solves
+// (G + l2 + damping) d = -gradient by conjugate gradients, and halves d until the loss falls enough.
+struct NewtonOptions {
+  std::optional<Index> curvature_rows = {};  // Those that G is taken over: a twentieth. Capped at the number of rows.
+  double damping = 1;
+  double damping_drop = 2.0 / 3;  // If the loss fell by three quarters of what was predicted.
+  double damping_boost = 1.5;     // If it fell by less than a quarter.
+  double cg_tolerance = 0.1;      // Of the residual's length, relative to the gradient's.
+  Index max_cg_steps = 250;
+  double sufficient_decrease = 1e-4;
+  CurvatureForm form = CurvatureForm::automatic;
+  std::uint64_t seed = 0;
+
+  // The rest go beyond the published method.
+  bool warm_start = false;    // Start CG from the best multiple of the last step.
+  bool precondition = false;  // By an estimate of G's diagonal.
+  // Take the loss and the gradient over a fresh sample each time: this many rows at first, and twice as many whenever
+  // the growth for each iteration has compounded to that.
+  std::optional<Index> gradient_rows = {};
+  double gradient_growth = 1.05;
 };
 
 // Each improves `weights` in place, on the device that holds them, and never leaves them non-finite.
@@ -97,6 +126,8 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
 Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options,
                  const Stopping& stopping = {});
 Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options,
+                 const Stopping& stopping = {});
+Summary minimize(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options,
                  const Stopping& stopping = {});
 
 }  // namespace tandem

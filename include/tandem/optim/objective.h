@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <string_view>
+
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {
@@ -22,6 +25,8 @@ class Objective {
   virtual Evaluation evaluate(const Matrix& weights) = 0;
   // The loss's parts alone.
   virtual Matrix loss(const Matrix& weights) { return evaluate(weights).loss; }
+  // False lifts the rule above, at the cost of launching every kernel from the host.
+  virtual bool can_be_recorded() const { return true; }
 };
 
 // A mean over rows of data, which a sample of them estimates.
@@ -31,6 +36,28 @@ class SampledObjective : public Objective {
   // The same over the given rows alone: 1 x count, int64, on the weights' device.
   // Each must be below rows(); checking would make the host wait for the device.
   virtual Evaluation evaluate_rows(const Matrix& weights, const Matrix& rows) = 0;
+  virtual Matrix loss_of_rows(const Matrix& weights, const Matrix& rows) { return evaluate_rows(weights, rows).loss; }
+};
+
+// Two ways to the same products, up to rounding. `stored` keeps the derivatives of every output, which takes more memory
+// and less arithmetic. `automatic` chooses by cost and memory.
+enum class CurvatureForm { automatic, stored, matrix_free };
+
+// "auto", "stored", "matrix_free"
+std::string_view to_string(CurvatureForm form);
+CurvatureForm parse_curvature_form(std::string_view name);
+
+// l2 / 2 * |weights|^2 plus the mean of a convex loss of some outputs. Its Gauss-Newton matrix G is the mean of J' B J,
+// where J is the outputs' Jacobian and B is the loss's second derivative. G leaves l2 out.
+class CurvedObjective : public SampledObjective {
+ public:
+  virtual double l2() const = 0;
+  // Fixes the weights and the rows for the products that follow, and returns their form. Empty `rows` mean all.
+  virtual CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) = 0;
+  // The parts of G times the direction.
+  virtual Matrix gauss_newton(const Matrix& direction) = 0;
+  // The parts of a random vector whose covariance is G.
+  virtual Matrix curvature_probe(std::uint64_t seed) = 0;
 };
 
 // These sum the parts. The gradient is 1 x parameters.

@@ -33,6 +33,8 @@ TD_FUNCTION real operand_at(Operand x, int i, int k) { return x.values[i * x.str
 
 #if defined(__CUDACC__) && __CUDA_ARCH__ >= 800 && !TD_FLOAT64
 
+#define TD_TENSOR_CORES 1
+
 TD_FUNCTION void tensor_core_product(real* tile, const u32* a, const u32* b) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(tile[0]), "+f"(tile[1]), "+f"(tile[2]), "+f"(tile[3])
@@ -74,6 +76,8 @@ TD_FUNCTION void tile_product(int lane, real* tiles, int tile_count, Operand a, 
 }
 
 #else
+
+#define TD_TENSOR_CORES 0
 
 TD_FUNCTION void tile_product(int lane, real* tiles, int tile_count, Operand a, Operand b, int depth) {
   for (int k = 0; k < depth; ++k) {

@@ -11,41 +11,14 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/cpu/blocks.cpp"
-#include <hwy/aligned_allocator.h>
 #include <hwy/foreach_target.h>
 
-#include "core/exponential-inl.h"
 #include "matrix/cpu/tiles-inl.h"
+#include "nn/cpu/units-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 namespace {
-
-// Kept from call to call, so that it stays in this core's cache.
-template <class T>
-T* thread_work_space(std::size_t count) {
-  thread_local hwy::AlignedFreeUniquePtr<T[]> space;
-  thread_local std::size_t capacity = 0;
-  if (capacity < count) {
-    space = hwy::AllocateAligned<T>(count);
-    capacity = space ? count : 0;
-    if (!space) {
-      fail<MemoryError>("not enough memory for a block of activations: it needs {}", describe_bytes(count * sizeof(T)));
-    }
-  }
-  return space.get();
-}
-
-// The derivative with respect to a unit's sum, from that with respect to its value y.
-template <class T>
-HWY_INLINE Vector<T> through(Activation activation, Vector<T> slope, Vector<T> y) {
-  switch (activation) {
-    case Activation::sigmoid: return slope * hn::NegMulAdd(y, y, y);
-    case Activation::tanh: return slope * hn::NegMulAdd(y, y, splat<T>(1));
-    case Activation::relu: return hn::IfThenElseZero(hn::Gt(y, splat<T>(0)), slope);
-    default: return slope;
-  }
-}
 
 template <class T>
 class Blocks {
@@ -152,13 +125,7 @@ class Blocks {
     for (const DenseLayer& layer : shape_.layers) {
       T* out = in + layer.inputs * stride_;
       multiply(layer, false, in, out);
-      switch (layer.activation) {
-        case Activation::linear: activate(layer, out, [](Vector<T> z) HWY_ATTR { return z; }); break;
-        case Activation::sigmoid: activate(layer, out, [](Vector<T> z) HWY_ATTR { return sigmoid_of<T>(z); }); break;
-        case Activation::tanh: activate(layer, out, [](Vector<T> z) HWY_ATTR { return tanh_of<T>(z); }); break;
-        case Activation::relu:  // Max() would hide NaN.
-          activate(layer, out, [](Vector<T> z) HWY_ATTR { return hn::IfThenZeroElse(hn::Lt(z, splat<T>(0)), z); });
-      }
+      with_activation<T>(layer.activation, [&](auto f) HWY_ATTR { activate(layer, out, f); });
       in = out;
     }
   }

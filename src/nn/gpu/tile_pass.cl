@@ -9,7 +9,7 @@
 
 #define OUTPUT_SPACE TD_LOCAL
 #include "device/dialect/tile.cl"
-#include "nn/gpu/units.cl"
+#include "nn/units.cl"
 
 #define GROUP (TEAMS * TD_TEAM_SIZE)
 #define ROWS (TEAMS * TILE_ROWS)

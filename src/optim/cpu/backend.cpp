@@ -114,6 +114,37 @@ class CpuSolverBackend final : public SolverBackend {
       });
     });
   }
+
+  double dot(const Matrix& a, const Matrix& b) const override {
+    const Index block = rows_per_task(1);
+    std::vector<double> parts(ceil_div(a.size(), block));
+    with_real_type(a.dtype(), [&]<class T>() {
+      parallel_blocks(a.size(), block, [&](Index begin, Index end) {
+        parts[begin / block] = std::transform_reduce(host_data<T>(a) + begin, host_data<T>(a) + end, host_data<T>(b) + begin, 0.0,
+                                                     std::plus(), std::multiplies<double>());
+      });
+    });
+    return std::accumulate(parts.begin(), parts.end(), 0.0);
+  }
+
+  void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const override {
+    with_real_type(out.dtype(), [&]<class T>() {
+      for_each_gradient_block<T>(parts, [&](Index first, std::span<const T> sums) {
+        std::transform(sums.begin(), sums.end(), host_data<T>(vector) + first, host_data<T>(out) + first,
+                       [by = static_cast<T>(factor)](T sum, T value) { return sum + by * value; });
+      });
+    });
+  }
+
+  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal, const Matrix& scales) const override {
+    with_real_type(probe.dtype(), [&]<class T>() {
+      for_each_gradient_block<T>(probe, [&](Index first, std::span<const T> probes) {
+        T* means = host_data<T>(diagonal) + first;
+        T* to = host_data<T>(scales) + first;
+        for (const T value : probes) *to++ = Rules<T>::preconditioned(value, static_cast<T>(memory), static_cast<T>(shift), means++);
+      });
+    });
+  }
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include "device/gpu.h"
 #include "matrix/access.h"
+#include "optim/gpu/parts.h"
+#include "optim/vectors.h"
 
 namespace tandem {
 namespace {
@@ -12,15 +14,7 @@ Kernel kernel_for(const Matrix& like, const std::string& name) {
 
 int parts_in(const Matrix& matrix) { return static_cast<int>(matrix.rows()); }
 
-// Enough that each sums about four parts.
-int helpers_for(const Matrix& gradient) {
-  return static_cast<int>(
-      std::bit_floor<std::uint64_t>(std::clamp<Index>(gradient.rows() / 4, 1, group_size / fewest_weights_per_group)));
-}
-
-Grid grid_for(const Matrix& weights, const Matrix& gradient) {
-  return grid_of_items(weights.cols() * helpers_for(gradient));
-}
+Grid grid_for(const Matrix& weights, const Matrix& gradient) { return grid_of_items(weights.cols() * helpers_for(gradient)); }
 
 class GpuSolverBackend final : public SolverBackend {
   void judge(const RunState& run, const Losses& losses) const override { judge_and_rprop(run, losses, {}, {}, {}); }
@@ -46,6 +40,20 @@ class GpuSolverBackend final : public SolverBackend {
                                        gradient, parts_in(gradient), helpers_for(gradient), state.step, state.moments,
                                        descent.is_adam, descent.rate, descent.rate_decay, descent.first_decay,
                                        descent.second_decay, descent.epsilon);
+  }
+
+  double dot(const Matrix& a, const Matrix& b) const override {
+    const Matrix parts = a.create(std::min<Index>(ceil_div(a.size(), Index{4} * group_size), 1024), 1);
+    kernel_for(a, "dot_parts")({parts.rows(), group_size}, a, b, a.size(), parts);
+    return total_of(parts);
+  }
+
+  void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const override {
+    kernel_for(out, "sum_parts")(grid_for(out, parts), parts, parts_in(parts), out.cols(), helpers_for(parts), factor, vector, out);
+  }
+
+  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal, const Matrix& scales) const override {
+    kernel_for(probe, "precondition")(grid_of_items(probe.size()), probe, probe.size(), memory, shift, diagonal, scales);
   }
 };
 

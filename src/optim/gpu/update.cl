@@ -1,41 +1,11 @@
 // The solvers' kernels: they sum an objective's parts, judge the weights and update them.
 //
-// Work:   a group takes TD_GROUP_SIZE / helpers consecutive weights, and `helpers` work-items share the parts of
-//         each weight's gradient. The first helper then owns the weight.
+// Work:   as parts.cl divides it.
 // Status: every group sums the loss and keeps a Status of its own. They all agree, and none waits for another.
 
 #include "device/dialect/group.cl"
+#include "optim/gpu/parts.cl"
 #include "optim/rules.cl"
-
-// Negative for a work-item that owns no weight.
-TD_FUNCTION i64 owned_weight(i64 count, int helpers) {
-  const i64 weight = group_id() * (TD_GROUP_SIZE / helpers) + local_id();
-  return local_id() < TD_GROUP_SIZE / helpers && weight < count ? weight : -1;
-}
-
-// This work-item's share of a gradient, which gradient_sum() completes.
-TD_FUNCTION real gradient_share(TD_GLOBAL const real* parts, int part_count, i64 count, int helpers) {
-  const int width = TD_GROUP_SIZE / helpers;
-  const i64 weight = group_id() * width + local_id() % width;
-  real sum = 0;
-#pragma unroll 8
-  for (int part = local_id() / width; part < (weight < count ? part_count : 0); part += helpers) {
-    sum += parts[part * count + weight];
-  }
-  return sum;
-}
-
-TD_FUNCTION real gradient_sum(TD_LOCAL real* scratch, real share, int helpers) {
-  const int width = TD_GROUP_SIZE / helpers;
-  group_sync();
-  scratch[local_id()] = share;
-  group_sync();
-  real sum = 0;
-  for (int helper = 0; helper < (local_id() < width ? helpers : 0); ++helper) {
-    sum += scratch[helper * width + local_id()];
-  }
-  return sum;
-}
 
 TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
   real sum = 0;
@@ -108,4 +78,31 @@ void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuse
   const StepSize size = step_size(rule, *steps);
   weights[i] = moved(weights[i], is_adam ? adam_change(rule, size, gradient, moments + i, moments + count + i)
                                          : sgd_change(rule, size, gradient, moments + i));
+}
+
+// A part per group.
+TD_KERNEL(TD_GROUP_SIZE)
+void dot_parts(TD_GLOBAL const real* a, TD_GLOBAL const real* b, i64 count, TD_GLOBAL real* parts) {
+  TD_SHARED real scratch[TD_GROUP_SIZE];
+  real sum = 0;
+#pragma unroll 4
+  for (i64 i = global_id(); i < count; i += group_count() * TD_GROUP_SIZE) sum = fma(a[i], b[i], sum);
+  sum = group_sum(scratch, sum);
+  if (local_id() == 0) parts[group_id()] = sum;
+}
+
+TD_KERNEL(TD_GROUP_SIZE)
+void sum_parts(TD_GLOBAL const real* parts, int part_count, i64 count, int helpers, real factor,
+               TD_GLOBAL const real* vector, TD_GLOBAL real* out) {
+  TD_SHARED real scratch[TD_GROUP_SIZE];
+  const real sum = gradient_sum(scratch, gradient_share(parts, part_count, count, helpers), helpers);
+  const i64 i = owned_weight(count, helpers);
+  if (i >= 0) out[i] = fma(factor, vector[i], sum);
+}
+
+// A work-item per weight.
+TD_KERNEL(TD_GROUP_SIZE)
+void precondition(TD_GLOBAL const real* probe, i64 count, real memory, real shift, TD_GLOBAL real* diagonal,
+                  TD_GLOBAL real* scales) {
+  if (global_id() < count) scales[global_id()] = preconditioned(probe[global_id()], memory, shift, diagonal + global_id());
 }

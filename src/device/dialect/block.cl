@@ -1,0 +1,92 @@
+// The block product: a team multiplies operands that its lanes load straight into registers, through the cache.
+// It needs no local memory and no sync, so teams run independently, in groups of BLOCK_GROUP_SIZE.
+//
+// Layout:   a block is 32 x 32. A lane holds sums[4][8]: rows first_row(lane) + 0...3, columns first_column(lane) + 0...7.
+// Operands: a step adds BLOCK_DEPTH terms, as four quads. A lane supplies LANE_QUADS of them from first_quad(lane) on,
+//           in as many calls: each for its four rows, and for OPERAND_COLUMNS columns from operand_column(lane) on.
+//           Every value must have passed through as_operand().
+// Defines:  RESIDENT_GROUPS, the groups that must fit a compute unit, which caps a work-item's registers.
+// Numerics: as in tile.cl, but each step's terms join the sums with ordinary rounding unless TD_TF32 is 1.
+
+#include "device/dialect/tile.cl"
+
+#define BLOCK_SIDE 32
+#define BLOCK_DEPTH 16
+#define BLOCK_ENTRIES 32
+#define BLOCK_GROUP_SIZE 128
+
+#ifdef __CUDACC__
+#define BLOCK_KERNEL BLOCK_GROUP_SIZE, RESIDENT_GROUPS
+typedef struct __align__(16) {
+  real at[4];
+} Quad;
+#else
+#define BLOCK_KERNEL BLOCK_GROUP_SIZE
+typedef struct __attribute__((aligned(16))) {
+  real at[4];
+} Quad;
+#endif
+
+TD_FUNCTION int first_row(int lane) { return lane / 4 * 4; }
+TD_FUNCTION int first_column(int lane) { return lane % 4 * 8; }
+
+#if TD_TENSOR_CORES
+
+#define LANE_QUADS 1
+#define OPERAND_COLUMNS 4
+TD_FUNCTION int first_quad(int lane) { return lane % 4; }
+TD_FUNCTION int operand_column(int lane) { return lane / 4 * 4; }
+// The cores drop the last 13 bits, so adding half of their range rounds.
+TD_FUNCTION real as_operand(real x) { return TD_TF32 ? float_from_bits(float_bits(x) + 0x1000u) : x; }
+
+// Tile (i, j) has each lane's rows 2 i and 2 i + 1, and its columns j and 4 + j.
+TD_FUNCTION void block_product(real* sums, const Quad* a, const Quad* b) {
+  TD_UNROLL
+  for (int tile = 0; tile < 8; ++tile) {
+    const int i = tile / 4, j = tile % 4;
+    real part[4];
+    TD_UNROLL
+    for (int e = 0; e < 4; ++e) part[e] = TD_TF32 ? sums[(2 * i + e / 2) * 8 + e % 2 * 4 + j] : 0;
+    TD_UNROLL
+    for (int k = 0; k < 4; k += 2) {
+      u32 a_high[4], a_low[4], b_high[2], b_low[2];
+      TD_UNROLL
+      for (int e = 0; e < 4; ++e) split(a[2 * i + e % 2].at[k + e / 2], a_high + e, a_low + e);
+      TD_UNROLL
+      for (int e = 0; e < 2; ++e) split(b[j].at[k + e], b_high + e, b_low + e);
+      if (TD_TF32) {
+        TD_UNROLL
+        for (int e = 0; e < 4; ++e) a_high[e] = float_bits(a[2 * i + e % 2].at[k + e / 2]);
+        TD_UNROLL
+        for (int e = 0; e < 2; ++e) b_high[e] = float_bits(b[j].at[k + e]);
+      } else {
+        tensor_core_product(part, a_low, b_high);
+        tensor_core_product(part, a_high, b_low);
+      }
+      tensor_core_product(part, a_high, b_high);
+    }
+    TD_UNROLL
+    for (int e = 0; e < 4; ++e) {
+      real* sum = sums + (2 * i + e / 2) * 8 + e % 2 * 4 + j;
+      *sum = TD_TF32 ? part[e] : *sum + part[e];
+    }
+  }
+}
+
+#else
+
+#define LANE_QUADS 4
+#define OPERAND_COLUMNS 8
+TD_FUNCTION int first_quad(int lane) { return 0; }
+TD_FUNCTION int operand_column(int lane) { return first_column(lane); }
+TD_FUNCTION real as_operand(real x) { return x; }
+
+TD_FUNCTION void block_product(real* sums, const Quad* a, const Quad* b) {
+  TD_UNROLL
+  for (int i = 0; i < BLOCK_ENTRIES; ++i) {
+    TD_UNROLL
+    for (int k = 0; k < 4; ++k) sums[i] = fma(a[i / 8].at[k], b[i % 8].at[k], sums[i]);
+  }
+}
+
+#endif
