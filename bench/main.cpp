@@ -84,7 +84,8 @@ void time_cnn(const Device& device, Dtype dtype, const std::string& text, const 
   const Network network(text, shape, dtype, device);
   const Matrix& weights = network.parameters();
   const Matrix images(rows, shape.size(), dtype);
-  images.generate([random = std::mt19937()](Index, Index) mutable { return static_cast<double>(random()) * 0x1p-32 - 0.5; });
+  images.generate(
+      [random = std::mt19937()](Index, Index) mutable { return static_cast<double>(random()) * 0x1p-32 - 0.5; });
   const Matrix targets = weights.create(rows, network.outputs());
   targets.generate([](Index row, Index col) { return row % 10 == col ? 1 : 0; });
   NetworkObjective objective(network, images, targets);

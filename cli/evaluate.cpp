@@ -9,7 +9,7 @@ class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("MODEL", "What `tandem train` saved", model_path_);
-    parser.argument("DATA", "Rows with known answers (text, .npy or IDX; - is standard input)", path_);
+    parser.argument("DATA", "Rows with known answers (text, .npy, .mat or IDX; - is standard input)", path_);
     parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
     parser.option("--target", "COLUMNS", "Instead, the answers' columns (default: as in training)",
                   data_.choice.target);

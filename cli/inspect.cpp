@@ -34,7 +34,7 @@ void add_table(Report& report, const Table& table) {
 class InspectCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("FILE", "A table (text, .npy or IDX; - is standard input), a model or an index", path_);
+    parser.argument("FILE", "A table (text, .npy, .mat or IDX; - is standard input), a model or an index", path_);
     data_.declare(parser);
     console_.declare(parser);
     parser.examples(

@@ -18,6 +18,7 @@ Examples find_examples(const Table& table, const ColumnChoice& choice, const Col
   const Table inputs = find_features(table, choice, features);
   if (!labels.empty()) return {inputs, read_labels(labels, table, text)};
   if (!choice.target.empty()) return {inputs, table.select_columns(find_columns(table, choice.target))};
+  if (const std::optional<Table> own = table.own_labels()) return {inputs, *own};
 
   const bool has_names = !targets.names.empty() && !table.names().empty();
   if (has_names || (table.cols() == targets.file_cols && table.cols() > inputs.cols())) {
@@ -29,7 +30,12 @@ Examples find_examples(const Table& table, const ColumnChoice& choice, const Col
 
 void add_model(Report& report, const Model& model) {
   report.add("task", to_string(model.task()));
-  report.add("features", column_names(model.features()));
+  if (model.method() == Method::net && !model.network().image_layers().empty()) {
+    report.add("shape", to_string(model.network().input_shape()));
+    report.add("pixel_order", to_string(model.pixel_order()));
+  } else {
+    report.add("features", column_names(model.features()));
+  }
   report.add("targets", column_names(model.targets()));
   if (model.task() == Task::classify) report.add("labels", model.labels());
   report.add("scale", to_string(model.scaling().scale));

@@ -21,7 +21,8 @@ struct Job {
 class NeighborsCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("REFERENCE", "The rows to search among (text, .npy or IDX; - is standard input), or a saved index",
+    parser.argument("REFERENCE",
+                    "The rows to search among (text, .npy, .mat or IDX; - is standard input), or a saved index",
                     reference_path_);
     parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)", query_path_);
     parser.option("-k", "N", "Neighbours for each query (default: 10, or with --radius all)", k_);

@@ -13,7 +13,7 @@ namespace {
 class OutliersCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("DATA", "The rows to score (text, .npy or IDX; - is standard input)", path_);
+    parser.argument("DATA", "The rows to score (text, .npy, .mat or IDX; - is standard input)", path_);
     parser.option("-k", "N", "The neighbours to compare each row with (default: 20)", k_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
     parser.option("--scale", "NAME", "none (the default), standard or image", scale_, parse_scale);

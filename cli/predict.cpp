@@ -45,7 +45,7 @@ class PredictCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("MODEL", "What `tandem train` saved", model_path_);
-    parser.argument("DATA", "The rows to predict for (text, .npy or IDX; - is standard input)", path_);
+    parser.argument("DATA", "The rows to predict for (text, .npy, .mat or IDX; - is standard input)", path_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
     parser.flag("--probabilities", "Add the probability of each class", probabilities_);
     parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);

@@ -1,3 +1,4 @@
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/tuple.h>
 
 #include "binding.h"
@@ -5,6 +6,8 @@
 
 namespace tandem::python {
 namespace {
+
+using Pixels = nb::ndarray<const std::uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
 // A write-only field that Python sets by the name of its value.
 template <class Value>
@@ -40,6 +43,18 @@ void bind_training(nb::module_& module) {
       .def("set_task", by_name(&TrainOptions::task, parse_task))
       .def("set_scale", by_name(&TrainOptions::scale, parse_scale))
       .def("set_activation", by_name(&TrainOptions::activation, parse_activation))
+      .def("set_loss", by_name(&TrainOptions::loss, parse_loss))
+      .def("set_images",
+           [](TrainOptions& self, Index height, Index width, Index channels, std::string_view order) {
+             self.shape = {height, width, channels};
+             self.pixel_order = parse_pixel_order(order);
+           })
+      .def_rw("shift", &TrainOptions::shift)
+      .def_rw("flip", &TrainOptions::flip)
+      .def_rw("c", &TrainOptions::c)
+      .def_rw("newton", &TrainOptions::newton)
+      .def_rw("momentum", &TrainOptions::momentum, nb::arg().none())
+      .def_rw("decay", &TrainOptions::decay, nb::arg().none())
       .def_rw("hidden", &TrainOptions::hidden)
       .def_rw("net", &TrainOptions::net)
       .def_rw("l2", &TrainOptions::l2)
@@ -63,7 +78,12 @@ void bind_training(nb::module_& module) {
 void bind_models(nb::module_& module) {
   nb::class_<Table>(module, "Table")
       .def(nb::init<const Matrix&, std::vector<std::string>>(), WithoutGil())
-      .def(nb::init<std::vector<std::string>, const std::string&>());
+      .def(nb::init<std::vector<std::string>, const std::string&>())
+      .def_prop_ro("rows", &Table::rows)
+      .def_static("of_bytes", [](const Pixels& array) {
+        return Table::of_bytes(array.data(), static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)),
+                               std::make_shared<Pixels>(array));
+      });
   module.def("read_array", [](const std::filesystem::path& path) { return read_all(read_table(path)); }, WithoutGil());
 
   nb::class_<Model> model(module, "Model");
@@ -71,6 +91,7 @@ void bind_models(nb::module_& module) {
       .def("save", &Model::save, WithoutGil())
       .def_prop_ro("task", [](const Model& self) { return to_string(self.task()); })
       .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
+      .def_prop_ro("pixel_order", [](const Model& self) { return to_string(self.pixel_order()); })
       .def_prop_ro("labels", &Model::labels)
       .def_prop_ro("network", [](const Model& self) { return self.network(); })
       .def_prop_ro("method", [](const Model& self) { return to_string(self.method()); })

@@ -9,6 +9,7 @@ from . import _core
 from ._core import Device, DeviceError, FileError, device_notes, devices, set_thread_limit
 
 if TYPE_CHECKING:
+    from ._cnn import CNNClassifier
     from ._files import load, read_array
     from ._index import SearchPlan
     from ._knn import KNeighborsClassifier, KNeighborsRegressor
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __version__ = _core.version
 __all__ = [
+    "CNNClassifier",
     "Device",
     "DeviceError",
     "FileError",
@@ -44,6 +46,7 @@ __all__ = [
 
 # Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
 _LAZY_MODULES = {
+    "_cnn": ("CNNClassifier",),
     "_files": ("load", "read_array"),
     "_index": ("SearchPlan",),
     "_knn": ("KNeighborsClassifier", "KNeighborsRegressor"),

@@ -23,6 +23,10 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 class Estimator(BaseEstimator):
     device: DeviceLike
 
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Stores a constructor's arguments as they are, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
+
     def _rows(self, X: Any, reset: bool) -> _core.Matrix:
         """Checks X as scikit-learn does. The library itself finds NaN, and says where it is."""
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"

@@ -9,18 +9,17 @@ from ._running import DeviceLike
 
 
 def read_array(path: str | os.PathLike[str], variable: str | None = None) -> NDArray[Any]:
-    """Reads a table of numbers as the command line does: delimited text, .npy or IDX, each plain or gzip.
+    """Reads a table of numbers as the command line does: delimited text, .npy, IDX or a variable of a .mat.
 
     The result has a row for each step of the file's first dimension. It is float32 if that holds every value that
     the file's type can, and otherwise float64. A large .npy is mapped; writing to the array never changes the file.
     """
-    if variable is not None:
-        raise ValueError(f"cannot choose {variable!r}: the formats that can be read hold one array each")
-    return to_numpy(_core.read_array(path))
+    return to_numpy(_core.read_array(path if variable is None else f"{os.fspath(path)}:{variable}"))
 
 
 def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit: int | str | None = None) -> Any:
     """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, as a fitted estimator."""
+    from ._cnn import CNNClassifier
     from ._knn import KNeighborsClassifier, KNeighborsRegressor
     from ._mlp import MLPClassifier, MLPRegressor
     from ._neighbors import NearestNeighbors
@@ -35,6 +34,8 @@ def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit
 
     model = _core.Model.load(path)
     classifies = model.task == "classify"
+    if model.method == "net" and classifies and model.network.takes_images:
+        return CNNClassifier(device=device, memory_limit=memory_limit)._restore(model)
     if model.method == "net":
         return (MLPClassifier if classifies else MLPRegressor)(device=device, memory_limit=memory_limit)._restore(model)
     saved, targets, k, weights = model.neighbors()

@@ -74,10 +74,6 @@ class IndexEstimator(Estimator):
     buffers: dict[str, int] | None
     memory_limit: int | str | None
 
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        """Stores a constructor's arguments as they are, as scikit-learn requires."""
-        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
-
     def kneighbors(
         self,
         X: Any = None,

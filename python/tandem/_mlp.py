@@ -34,7 +34,7 @@ class MLP(Estimator):
     ----------
     hidden_layer_sizes : "auto", a size, or a size for each hidden layer.
     activation : "auto", "tanh", "relu", "logistic" or "identity".
-    solver : "auto", "rprop+", "rprop-", "irprop+" (or "rprop"), "irprop-", "sgd" or "adam".
+    solver : "auto", "rprop+", "rprop-", "irprop+" (or "rprop"), "irprop-", "newton", "sgd" or "adam".
     alpha : the L2 penalty, divided by the number of rows as in scikit-learn. It covers the biases too.
     batch_size, learning_rate_init : for "sgd" and "adam" only.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
@@ -55,6 +55,23 @@ class MLP(Estimator):
     """
 
     _task: str
+    hidden_layer_sizes: Any
+    activation: str
+    solver: str
+    alpha: float
+    batch_size: int | str
+    learning_rate_init: float | None
+    max_iter: int | None
+    max_seconds: float | None
+    early_stopping: bool | str
+    validation_fraction: float
+    n_iter_no_change: int | None
+    scale: str
+    random_state: int | np.random.RandomState | None
+    verbose: bool
+    dtype: DTypeLike
+    tf32: bool
+    memory_limit: int | str | None
 
     def __init__(
         self,
@@ -78,32 +95,15 @@ class MLP(Estimator):
         tf32: bool = False,
         memory_limit: int | str | None = None,
     ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.solver = solver
-        self.alpha = alpha
-        self.batch_size = batch_size
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.max_seconds = max_seconds
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.scale = scale
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
-        self.dtype = dtype
-        self.tf32 = tf32
-        self.memory_limit = memory_limit
+        self._keep(locals())
 
     def fit(self: Self, X: Any, y: Any) -> Self:
         require_targets(self, y)
         self.__dict__.pop("_model", None)
-        rows = self._rows(X, reset=True)
+        features, compute = self._input(X, reset=True)
         targets, outputs = self._targets(on_host(y), names_of(y))
         with watching(_print_progress if self.verbose else None) as watcher:
-            training = _core.train(self._features(rows), targets, self._options(rows, outputs), watcher)
+            training = _core.train(features, targets, self._options(compute, features.rows, outputs), watcher)
             self._adopt(training.model.to(compute_options(CPU), 0))
             self.solver_ = training.solver
             self.device_ = str(training.model.network.parameters.device)
@@ -139,21 +139,23 @@ class MLP(Estimator):
         self._adopt(model)
         return self
 
-    def _features(self, rows: _core.Matrix) -> _core.Table | _core.Matrix:
-        return rows if rows.device != CPU else _core.Table(rows, list(getattr(self, "feature_names_in_", [])))
+    def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
+        """The checked rows, and where to compute on them."""
+        rows = self._rows(X, reset)
+        features = rows if rows.device != CPU else _core.Table(rows, list(getattr(self, "feature_names_in_", [])))
+        return features, self._compute(self._device_for(rows))
 
-    def _compute(self, rows: _core.Matrix) -> _core.ComputeOptions:
-        return compute_options(self._device_for(rows), np.dtype(self.dtype).name, self.tf32, self.memory_limit)
+    def _compute(self, device: DeviceLike) -> _core.ComputeOptions:
+        return compute_options(device, np.dtype(self.dtype).name, self.tf32, self.memory_limit)
 
-    def _options(self, rows: _core.Matrix, outputs: int) -> _core.TrainOptions:
+    def _options(self, compute: _core.ComputeOptions, rows: int, outputs: int) -> _core.TrainOptions:
         options = _core.TrainOptions()
         options.set_task(self._task)
-        options.set_scale(str(self.scale))
-        self._describe_layers(options, outputs)
+        if self.scale != "auto":
+            options.set_scale(str(self.scale))
+        self._describe_network(options, rows, outputs)
         options.solver = str(self.solver)
-        # scikit-learn halves the squared error.
-        options.l2 = float(self.alpha) / rows.rows * (2 if self._task == "regress" else 1)
-        options.compute = self._compute(rows)
+        options.compute = compute
         if self.batch_size != "auto":
             options.batch_size = whole_number(self.batch_size, "batch_size")
         if self.learning_rate_init is not None:
@@ -174,8 +176,10 @@ class MLP(Estimator):
             options.seed = int(check_random_state(self.random_state).randint(2**31))
         return options
 
-    def _describe_layers(self, options: _core.TrainOptions, outputs: int) -> None:
-        sizes: Any = self.hidden_layer_sizes
+    def _describe_network(self, options: _core.TrainOptions, rows: int, outputs: int) -> None:
+        # scikit-learn halves the squared error.
+        options.l2 = float(self.alpha) / rows * (2 if self._task == "regress" else 1)
+        sizes = self.hidden_layer_sizes
         if not (isinstance(sizes, str) and sizes == "auto"):
             listed = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
             options.hidden = [whole_number(size, "each of hidden_layer_sizes") for size in listed]
@@ -187,9 +191,9 @@ class MLP(Estimator):
 
     def _predict(self, X: Any, probabilities: bool = False) -> _core.Matrix:
         check_is_fitted(self)
-        rows = self._rows(X, reset=False)
+        features, compute = self._input(X, reset=False)
         with watching() as watcher:
-            return self._model.to(self._compute(rows), rows.rows).predict(self._features(rows), probabilities, watcher)
+            return self._model.to(compute, features.rows).predict(features, probabilities, watcher)
 
 
 class MLPRegressor(RegressorMixin, MLP):

@@ -1,8 +1,9 @@
 """One level below the estimators, for people who study optimisers."""
 
 import math
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,26 +16,51 @@ from ._arrays import as_matrix, is_on_gpu, like, to_numpy
 from ._running import CPU, DeviceLike, compute_options, present_or_auto, watching
 
 
+def image_shape(sizes: Sequence[int]) -> tuple[int, int, int]:
+    if len(sizes) not in (2, 3):
+        raise ValueError(f"an image has a height, a width and perhaps channels, not the shape {tuple(sizes)}")
+    return int(sizes[0]), int(sizes[1]), int(sizes[2]) if len(sizes) == 3 else 1
+
+
+def describe(net: Any, input_shape: Sequence[int] | None) -> tuple[str, tuple[int, int, int] | None]:
+    """The text and the images' shape, from what was given or from the config file that `net` names."""
+    shape = None if input_shape is None else image_shape(input_shape)
+    if not isinstance(net, os.PathLike) and not str(net).endswith(".config"):
+        return str(net), shape
+    text, own = _core.read_network_config(net)
+    if shape not in (None, own):
+        raise ValueError(f"input_shape is {shape}, but {net} has {own}")
+    return text, own
+
+
 class Network:
-    """Layers, as in "dense(6) tanh dense(2)", and their parameters."""
+    """Layers and their parameters.
+
+    `text` is like "dense(6) tanh dense(2)" or "conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)", a preset's name, or
+    the `pathlib.Path` of simpleNN's config file, which needs no `input_shape`. Images are (height, width, channels).
+    """
 
     __module__ = "tandem"
 
     def __init__(
         self,
-        text: str,
-        input_shape: int | Sequence[int],
+        text: str | os.PathLike[str],
+        input_shape: int | Sequence[int] | None = None,
         dtype: DTypeLike = "float32",
         device: DeviceLike = "auto",
         *,
         seed: int = 0,
         tf32: bool = False,
     ) -> None:
-        self.input_shape: tuple[int, ...] = tuple(np.atleast_1d(input_shape).tolist())
+        sizes = () if input_shape is None else tuple(np.atleast_1d(input_shape).tolist())
+        layers, shape = describe(text, sizes if len(sizes) in (2, 3) else None)
+        if not sizes and shape is None:
+            raise TypeError("a network that is not from a config file needs an input_shape")
+        self.input_shape: tuple[int, ...] = sizes or shape or ()
         self._tf32 = tf32
         name = np.dtype(dtype).name
         home = compute_options(device, name, tf32).open(math.inf)
-        self._handle = _core.Network(text, math.prod(self.input_shape), name, home)
+        self._handle = _core.Network(layers, shape or (1, 1, math.prod(sizes)), name, home)
         self._handle.initialize(seed)
 
     @property
@@ -52,15 +78,24 @@ class Network:
 
     @parameters.setter
     def parameters(self, values: Any) -> None:
+        self._handle.parameters.copy_from(self._vector(values))
+
+    def _vector(self, values: Any) -> _core.Matrix:
         held = self._handle.parameters
         given = as_matrix(values)
         if (given.rows, given.cols) != (1, held.cols):
             raise ValueError(f"the network has {held.cols} parameters, but the shape given is {np.shape(values)}")
-        held.copy_from(given.astype(held.dtype))
+        return given.astype(held.dtype)
 
     def __call__(self, x: Any) -> Any:
         """The outputs, a row for each of x's."""
-        return like(self._handle(self._rows(x)), x)
+        return like(self._handle(self._inputs(x)), x)
+
+    def _inputs(self, x: Any) -> _core.Matrix:
+        sizes = tuple(x.shape if is_on_gpu(x) else np.shape(x))[1:]
+        if self._handle.takes_images and len(sizes) > 1 and image_shape(sizes) != self._handle.input_shape:
+            raise ValueError(f"the images have the shape {sizes}, but the network takes {self._handle.input_shape}")
+        return self._rows(x)
 
     def _rows(self, x: Any) -> _core.Matrix:
         """Flattens all but the first dimension, so a vector is a column."""
@@ -105,11 +140,13 @@ class Objective:
         self.network = network
         targets = network._rows(y)
         classes = network._handle.outputs
-        if loss == "cross_entropy" and targets.cols == 1 < classes:
+        if targets.cols == 1 < classes and (loss == "cross_entropy" or network._handle.takes_images):
             targets = targets.one_hot(classes)
-        data = [rows.clone() if rows.device == CPU == network.device else rows for rows in (network._rows(x), targets)]
+        is_kept = network.device == CPU or network._handle.takes_images  # Images may stream from the host.
+        data = [rows.clone() if rows.device == CPU and is_kept else rows for rows in (network._inputs(x), targets)]
         self._handle = _core.Objective(network._handle, data[0], data[1], loss, l2)
         self._lock = threading.RLock()  # There is one work space.
+        self._curvature: tuple[str, bytes] | None = None  # The form and the parameters that it was prepared for.
 
     def value(self) -> float:
         with self._lock:
@@ -119,10 +156,32 @@ class Objective:
         with self._lock:
             return to_numpy(self._handle.gradient(self.network._handle.parameters)).ravel()
 
+    def gauss_newton(self, v: Any, form: str = "auto") -> NDArray[Any]:
+        """The mean over rows of J' B J v, without l2. `form` is "auto", "stored" or "matrix_free"."""
+        with self._lock:
+            return to_numpy(self._handle.gauss_newton(self._direction(v, form))).ravel()
+
+    def jacobian_product(self, v: Any) -> NDArray[Any]:
+        """J v: how each row's outputs change along v."""
+        with self._lock:
+            return to_numpy(self._handle.jacobian_product(self._direction(v, "matrix_free")))
+
+    def _direction(self, v: Any, form: str) -> _core.Matrix:
+        """Also prepares the products, unless the parameters are those of the last time."""
+        point = form, self.network.parameters.tobytes()
+        if point != self._curvature:
+            self._curvature = None
+            self._handle.set_curvature(self.network._handle.parameters, form)
+            self._curvature = point
+        return self.network._vector(v).to(self.network.device)
+
 
 @dataclass(frozen=True)
 class Summary:
-    """How a run ended. `history` has a dict for each iteration, with the loss before its update."""
+    """How a run ended. `history` has a dict for each iteration, with the loss before its update.
+
+    Newton-CG adds simpleNN's fields: f, gnorm and lambda (all after the update), alpha, ratio, cg_steps, actred, prered.
+    """
 
     stop_reason: str
     message: str
@@ -133,34 +192,27 @@ class Summary:
     validation_loss: float | None
     seconds: float
     history: list[dict[str, float]] = field(repr=False)
+    curvature_form: str | None = None
 
 
 Summary.__module__ = "tandem"
 
 
-def _solver_options(solver: str) -> _core.RpropOptions | _core.SgdOptions | _core.AdamOptions:
-    if solver in ("sgd", "adam"):
-        return _core.SgdOptions() if solver == "sgd" else _core.AdamOptions()
+SOLVERS = {"sgd": _core.SgdOptions, "adam": _core.AdamOptions, "newton": _core.NewtonOptions}
+
+
+def _solver_options(solver: str) -> object:
+    if solver in SOLVERS:
+        return SOLVERS[solver]()
     try:
         return _core.RpropOptions(solver)
     except ValueError:
-        raise ValueError(f"unknown solver {solver!r}; choose rprop+, rprop-, irprop+, irprop-, sgd or adam") from None
+        choices = ", ".join(("rprop+", "rprop-", "irprop+", "irprop-", *SOLVERS))
+        raise ValueError(f"unknown solver {solver!r}; choose {choices}") from None
 
 
-def minimize(
-    objective: Objective, solver: str = "irprop+", *, validation: Objective | None = None, **options: Any
-) -> Summary:
-    """Runs a published method, exactly, and updates the network's parameters.
-
-    Every solver takes max_iterations, target_loss, max_seconds, keep_best, and with `validation`, patience.
-    "rprop+", "rprop-", "irprop+" and "irprop-" take initial_step, min_step, max_step, growth and shrinkage.
-    "sgd" takes learning_rate, decay, momentum, batch_size and seed.
-    "adam" takes learning_rate, beta1, beta2, epsilon, batch_size and seed.
-
-    Ctrl-C leaves the best parameters so far, and then raises KeyboardInterrupt.
-    """
-    method, stopping = _solver_options(solver), _core.Stopping()
-    owners = {name: owner for owner in (stopping, method) for name in dir(owner) if not name.startswith("_")}
+def set_options(solver: str, structs: Sequence[object], options: Mapping[str, Any]) -> None:
+    owners = {name: owner for owner in structs for name in dir(owner) if not name.startswith("_")}
     for name, value in options.items():
         if name not in owners:
             raise TypeError(f"{solver} has no option {name!r}; it takes {', '.join(owners)}")
@@ -170,9 +222,29 @@ def minimize(
         except TypeError:
             raise TypeError(f"{name} cannot be {value!r}") from None
 
+
+def minimize(
+    objective: Objective, solver: str = "irprop+", *, validation: Objective | None = None, **options: Any
+) -> Summary:
+    """Runs a published method, exactly, and updates the network's parameters.
+
+    Every solver takes max_iterations, target_loss, max_seconds, keep_best, and with `validation`, patience.
+    "rprop+", "rprop-", "irprop+" and "irprop-" take initial_step, min_step, max_step, growth and shrinkage.
+    "sgd" takes learning_rate, decay, momentum, batch_size, seed and loss_rows.
+    "adam" takes learning_rate, beta1, beta2, epsilon, batch_size, seed and loss_rows.
+    "newton" takes curvature_rows, damping, damping_drop, damping_boost, cg_tolerance, max_cg_steps,
+    sufficient_decrease, curvature_form and seed, and beyond the published method warm_start, precondition,
+    gradient_rows and gradient_growth.
+
+    Ctrl-C leaves the best parameters so far, and then raises KeyboardInterrupt.
+    """
+    method, stopping = _solver_options(solver), _core.Stopping()
+    set_options(solver, (stopping, method), options)
+
     with ExitStack() as stack:
         for used in sorted(filter(None, (objective, validation)), key=id):
             stack.enter_context(used._lock)
+        objective._curvature = None
         watcher = stack.enter_context(watching())
         held_out = None if validation is None else validation._handle
         summary = _core.minimize(

@@ -210,6 +210,7 @@ std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type, 
   std::string sizes;
   for (const Index size : shape) sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size);
   storage->format = fmt::format("{} of shape ({})", type.name(), sizes);
+  if (shape.size() >= 3) storage->row_shape.assign(shape.begin() + 1, shape.end());
   storage->holds_images = shape.size() >= 3 && type.kind == 'u' && type.size == 1;
   return storage;
 }

@@ -138,7 +138,8 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
 
 ColumnKeys column_keys(const Table& table) { return {table.names(), table.file_columns(), table.file_cols()}; }
 
-Table match_columns(const Table& table, const ColumnKeys& keys) {
+Table match_columns(const Table& given, const ColumnKeys& keys) {
+  const Table table = given.widened(keys.file_cols);
   const std::optional<std::vector<Index>> unmoved =
       table.file_cols() == keys.file_cols ? at_positions(table, keys.positions) : std::nullopt;
 

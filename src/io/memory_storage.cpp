@@ -47,6 +47,14 @@ class TextColumn final : public Table::Storage {
 Table::Table(const Matrix& values, std::vector<std::string> names)
     : Table(std::shared_ptr<const Storage>(store_matrix(values, std::move(names)))) {}
 
+Table Table::of_bytes(const std::uint8_t* values, Index rows, Index cols, std::shared_ptr<const void> owner) {
+  const Bytes data{
+      "the array", {reinterpret_cast<const char*>(values), static_cast<std::size_t>(rows * cols)}, std::move(owner)};
+  std::unique_ptr<Storage> storage = store_dense_array(data, {'u', 1}, {rows, cols});
+  storage->holds_images = true;
+  return Table(std::shared_ptr<const Storage>(std::move(storage)));
+}
+
 Table::Table(std::vector<std::string> cells, const std::string& name)
     : Table(std::make_shared<const TextColumn>(std::move(cells), name)) {}
 

@@ -30,6 +30,8 @@ class Table::Storage {
   // One cell, at a cost that need not grow with the number of columns.
   virtual std::string read_text(Index row, Index col) const = 0;
   virtual std::string locate(Index row) const { return "row " + std::to_string(row); }
+  // The same with zeros up to `count` columns, if the format may leave those out.
+  virtual std::unique_ptr<Storage> widened(Index /*count*/) const { return nullptr; }
 
   std::string source;
   std::string format;
@@ -39,6 +41,9 @@ class Table::Storage {
   Index cols = 0;
   Dtype dtype = Dtype::float64;
   bool holds_images = false;
+  bool is_planar = false;
+  std::vector<Index> row_shape;
+  std::function<std::unique_ptr<Storage>()> read_labels;  // Those that the file has beside the table, if any.
   bool is_text = false;
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };
@@ -50,5 +55,10 @@ std::unique_ptr<Table::Storage> read_npy(Bytes bytes);
 
 bool is_idx(const Bytes& bytes);
 std::unique_ptr<Table::Storage> read_idx(Bytes bytes);
+
+bool is_mat(const Bytes& bytes);
+// With no variable: Z, or y for labels, or else the only array of numbers.
+std::unique_ptr<Table::Storage> read_mat(const std::filesystem::path& path, const std::string& variable,
+                                         bool is_labels);
 
 }  // namespace tandem

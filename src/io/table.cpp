@@ -66,6 +66,21 @@ const std::string& Table::source() const { return storage_->source; }
 const std::string& Table::format() const { return storage_->format; }
 const std::vector<std::string>& Table::notes() const { return storage_->notes; }
 bool Table::holds_images() const { return storage_->holds_images && is_whole(columns_, file_cols()); }
+bool Table::is_planar() const { return storage_->is_planar; }
+std::vector<Index> Table::row_shape() const {
+  return is_whole(columns_, file_cols()) ? storage_->row_shape : std::vector<Index>();
+}
+
+Table Table::widened(Index count) const {
+  if (count <= cols() || count > max_columns || !is_whole(columns_, file_cols())) return *this;
+  std::shared_ptr<const Storage> storage = storage_->widened(count);
+  if (!storage) return *this;
+  Table wider = *this;
+  wider.columns_ = Table(storage).columns_;
+  wider.storage_ = std::move(storage);
+  return wider;
+}
+
 Index Table::file_rows() const { return storage_->rows; }
 Index Table::file_cols() const { return storage_->cols; }
 

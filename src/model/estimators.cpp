@@ -38,7 +38,7 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
 Matrix outputs_of(const Model::State& model, const Table& features) {
   const Coding& coding = model.coding;
   if (const auto* network = std::get_if<Network>(&model.estimator)) {
-    return (*network)(read_all(*scaled(features, coding.scaling, network->dtype()))).to(Dtype::float64);
+    return (*network)(read_all(*scaled(model.arranged(features), coding.scaling, network->dtype()))).to(Dtype::float64);
   }
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
   const auto queries = scaled(features, coding.scaling, index.dtype());

@@ -84,6 +84,10 @@ bool Features::holds_images() const {
   return table != nullptr && table->holds_images();
 }
 
+Table Features::table() const {
+  return std::visit([](const auto& rows) { return Table(rows); }, rows_);
+}
+
 Features Features::select_rows(const std::vector<Index>& rows) const {
   if (const auto* table = std::get_if<Table>(&rows_)) return Features(table->select_rows(rows));
   const auto& values = std::get<Matrix>(rows_);

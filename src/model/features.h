@@ -19,6 +19,8 @@ class Features {
   std::string source() const;
   ColumnKeys keys() const;
   bool holds_images() const;
+  // A matrix is copied to the host.
+  Table table() const;
 
   Features select_rows(const std::vector<Index>& rows) const;
   Scaling fit(Scale scale, const ProgressCallback& progress) const;

@@ -11,7 +11,9 @@
 #include "model/blocks.h"
 #include "model/features.h"
 #include "model/labels.h"
+#include "model/pixels.h"
 #include "model/state.h"
+#include "nn/description.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/saved_index.h"
 
@@ -132,6 +134,11 @@ Examples Coding::match(const Examples& examples) const {
           is_lone ? examples.targets : match_columns(examples.targets, targets)};
 }
 
+Table Model::State::arranged(const Table& features) const {
+  if (network().image_layers().empty()) return features;
+  return in_network_order(features, network().input_shape(), coding.pixel_order);
+}
+
 Model::Model(State state) : state_(std::make_shared<const State>(std::move(state))) {}
 
 Task Model::task() const { return state_->coding.task; }
@@ -140,6 +147,7 @@ const ColumnKeys& Model::targets() const { return state_->coding.targets; }
 const std::vector<std::string>& Model::labels() const { return state_->coding.labels; }
 std::vector<Index> Model::label_positions(const Table& column) const { return encode_labels(column, labels()); }
 const Scaling& Model::scaling() const { return state_->coding.scaling; }
+PixelOrder Model::pixel_order() const { return state_->coding.pixel_order; }
 Method Model::method() const { return std::holds_alternative<Network>(state_->estimator) ? Method::net : Method::knn; }
 const Device& Model::device() const {
   return method() == Method::net ? network().device() : neighbors().index.device();
@@ -163,7 +171,8 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
     return Model({state_->coding, state_->loss, placed});
   }
   const Dtype dtype = options.dtype.value_or(network().dtype());
-  const double operations = 2 * static_cast<double>(rows) * static_cast<double>(network().parameters().size());
+  const double operations =
+      2 * static_cast<double>(rows) * Layers{network().image_layers(), network().layers()}.multiply_adds();
   return Model({state_->coding, state_->loss, network().to(open_device(options, dtype, operations), dtype)});
 }
 
@@ -181,7 +190,9 @@ Predictions Model::predict(const Table& data, const PredictOptions& options) con
 
 Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
   const Coding& coding = state_->coding;
-  if (features.device().is_cpu() || method() == Method::knn) return predict(Table(features), options);
+  if (features.device().is_cpu() || method() == Method::knn || pixel_order() != PixelOrder::hwc) {
+    return predict(Table(features), options);
+  }
   if (features.cols() != coding.inputs()) {
     fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
   }

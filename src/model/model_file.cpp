@@ -5,13 +5,18 @@
 #include "io/text.h"
 #include "model/state.h"
 #include "model/stored.h"
+#include "nn/description.h"
 
 namespace tandem {
 namespace {
 
 Network read_network(const StoredReader& file, const Coding& coding) {
-  const Matrix parameters = file.reals("parameters", count_parameters(file.text("network"), coding.inputs()));
-  Network network(file.text("network"), coding.inputs(), parameters.dtype());
+  const std::string& text = file.text("network");
+  const ImageShape input =
+      takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, coding.inputs()};
+  if (input.size() != coding.inputs()) fail<DataError>("its images do not fit its features");
+  const Matrix parameters = file.reals("parameters", parse_layers(text, input).parameters());
+  Network network(text, input, parameters.dtype());
   if (network.outputs() != coding.outputs()) fail<DataError>("its network does not fit its targets");
   network.parameters().copy_from(parameters);
   return network;
@@ -38,6 +43,7 @@ Model::State read_state(const StoredReader& file) {
     coding.target_scaling = file.scaling("target", coding.outputs());
   }
   if (method == Method::knn) return {coding, parse_loss(file.text("loss")), read_neighbors(file, coding)};
+  if (takes_images(file.text("network"))) coding.pixel_order = parse_pixel_order(file.text("pixel_order"));
   return {coding, parse_loss(file.text("loss")), read_network(file, coding)};
 }
 
@@ -53,6 +59,10 @@ TensorFile tensors_of(const Model::State& model) {
   } else {
     file.metadata.insert({{"method", "net"}, {"network", to_string(model.network())}});
     file.tensors["parameters"] = model.network().parameters();
+    if (const auto [height, width, channels] = model.network().input_shape(); !model.network().image_layers().empty()) {
+      file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
+      file.metadata["pixel_order"] = to_string(coding.pixel_order);
+    }
   }
   file.metadata["task"] = to_string(coding.task);
   file.metadata["loss"] = to_string(model.loss);

@@ -10,16 +10,16 @@ namespace tandem {
 // The solver and the stopping rules that TrainOptions ask for or leave to us.
 class Solver {
  public:
-  // Checks the options that concern it.
-  explicit Solver(const TrainOptions& options);
+  // Checks the options that concern it. Images have simpleNN's defaults.
+  Solver(const TrainOptions& options, bool takes_images);
 
   std::string name() const;
   Index max_iterations() const { return stopping_.max_iterations; }
 
-  Summary run(SampledObjective& objective, Objective* validation, const Matrix& weights) const;
+  Summary run(CurvedObjective& objective, Objective* validation, const Matrix& weights) const;
 
  private:
-  std::variant<RpropOptions, SgdOptions, AdamOptions> method_;
+  std::variant<RpropOptions, SgdOptions, AdamOptions, NewtonOptions> method_;
   Stopping stopping_;
 };
 

@@ -18,6 +18,7 @@ struct Coding {
   Scaling scaling;
   Scaling target_scaling;           // For regression.
   std::vector<std::string> labels;  // For classifying.
+  PixelOrder pixel_order = PixelOrder::hwc;
 
   Index inputs() const { return std::ssize(features.positions); }
   Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
@@ -32,6 +33,8 @@ struct Model::State {
   std::variant<Network, NeighborEstimator> estimator;
 
   const Network& network() const { return std::get<Network>(estimator); }
+  // Matched features, in the order that the network takes them.
+  Table arranged(const Table& features) const;
 };
 
 // float64, on the CPU: a network's outputs, or the neighbours' means or shares of the vote.

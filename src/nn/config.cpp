@@ -94,7 +94,8 @@ NetworkDescription parse_network_config(std::string_view text, std::string_view 
 
   NetworkDescription network{"", {config.number("ht_input"), config.number("wd_input"), channels[0]}};
   for (Index i = 0; i < convolutions; ++i) {
-    network.text += fmt::format("conv({},kernel={},stride={},pad={}) relu ", channels[i + 1], kernels[i], strides[i], pads[i]);
+    network.text +=
+        fmt::format("conv({},kernel={},stride={},pad={}) relu ", channels[i + 1], kernels[i], strides[i], pads[i]);
     if (pools[i] > 1) network.text += fmt::format("maxpool({}) ", pools[i]);
   }
   for (std::size_t i = 0; i < units.size(); ++i) {

@@ -14,7 +14,8 @@ Curvature::Curvature(const Network& network, const HeldRows& inputs, Loss loss)
 
 std::size_t Curvature::kept_bytes(CurvatureForm form) const {
   const auto copies = static_cast<std::size_t>(form == CurvatureForm::stored ? 1 + outputs_ : 1);
-  return round_up(schedule_.rows, rows_per_foursome) * network_.values_per_row() * (copies * size_of(like_.dtype()) + 1);
+  return round_up(schedule_.rows, rows_per_foursome) * network_.values_per_row() *
+         (copies * size_of(like_.dtype()) + 1);
 }
 
 // In multiply-adds for one row and one product.
@@ -89,7 +90,8 @@ void Curvature::turn(Ending ending, const Chunk& chunk, const Values& values, co
   // Stored slopes have been through the last activation already.
   const bool is_activated = ending == Ending::curve && form_ == CurvatureForm::stored;
   const Activation activation = is_activated ? Activation::linear : network_.stages().back().activation;
-  network_.backend().turn({ending, loss_, activation, chunk.rows(), scale, key}, values.back().values, {}, deltas, {}, true);
+  network_.backend().turn({ending, loss_, activation, chunk.rows(), scale, key}, values.back().values, {}, deltas, {},
+                          true);
 }
 
 // Leaves the deltas in the chunk's changes. Its targets serve as room for the outputs' change.

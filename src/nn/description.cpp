@@ -155,8 +155,9 @@ const Preset* find_preset(const std::vector<Term>& terms) {
       {"VGG16", {{64, 64}, {128, 128}, {256, 256, 256}, {512, 512, 512}, {512, 512, 512}}},
       {"VGG19", {{64, 64}, {128, 128}, {256, 256, 256, 256}, {512, 512, 512, 512}, {512, 512, 512, 512}}},
   };
-  const auto found = std::ranges::find_if(
-      presets, [&](const Preset& preset) { return terms.size() == 1 && equal_ignoring_case(preset.name, terms[0].name); });
+  const auto found = std::ranges::find_if(presets, [&](const Preset& preset) {
+    return terms.size() == 1 && equal_ignoring_case(preset.name, terms[0].name);
+  });
   return found == presets.end() ? nullptr : &*found;
 }
 
@@ -234,7 +235,9 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
       fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", term.name);
     }
   }
-  if (layers.parameters() == 0) fail<OptionError>("a network needs a layer with weights, as in \"dense(64) tanh dense(1)\"");
+  if (layers.parameters() == 0) {
+    fail<OptionError>("a network needs a layer with weights, as in \"dense(64) tanh dense(1)\"");
+  }
   return layers;
 }
 

@@ -44,7 +44,8 @@ bool store_as_bytes(const Matrix& block, const Matrix& words) {
 
 // Returns an empty matrix as soon as store(block, its place) returns false.
 template <class Store>
-Matrix read_in_blocks(const RowSource& source, const Matrix& all, const ProgressCallback& progress, const Store& store) {
+Matrix read_in_blocks(const RowSource& source, const Matrix& all, const ProgressCallback& progress,
+                      const Store& store) {
   const Index block = ceil_div(Index{1} << 22, source.cols());
   for (Index begin = 0; begin < source.rows(); begin += block) {
     const Index end = std::min(source.rows(), begin + block);
@@ -59,12 +60,14 @@ Matrix read_compactly(const RowSource& source, const Network& network, const Pro
   const auto allocate = [&](Index cols, Dtype dtype) {
     return Matrix(source.rows(), cols, dtype, host, "the training data");
   };
-  const Matrix bytes = read_in_blocks(source, allocate(ceil_div(source.cols(), 4), Dtype::int32), progress, store_as_bytes);
+  const Matrix bytes =
+      read_in_blocks(source, allocate(ceil_div(source.cols(), 4), Dtype::int32), progress, store_as_bytes);
   if (!bytes.empty()) return bytes;
-  return read_in_blocks(source, allocate(source.cols(), network.dtype()), progress, [](const Matrix& block, const Matrix& place) {
-    place.copy_from(block.to(place.dtype()));
-    return true;
-  });
+  return read_in_blocks(source, allocate(source.cols(), network.dtype()), progress,
+                        [](const Matrix& block, const Matrix& place) {
+                          place.copy_from(block.to(place.dtype()));
+                          return true;
+                        });
 }
 
 Matrix scaling_of(const InputOptions& options, const Network& network) {
@@ -84,7 +87,9 @@ HeldRows::HeldRows(const Matrix& values, const Network& network)
 
 HeldRows::HeldRows(const RowSource& values, const Network& network, const InputOptions& options)
     : device_(network.device()),
-      load_{.scaling = scaling_of(options, network), .shape = network.input_shape(), .augmentation = options.augmentation} {
+      load_{.scaling = scaling_of(options, network),
+            .shape = network.input_shape(),
+            .augmentation = options.augmentation} {
   const ImageShape& shape = load_.shape;
   if (const Index shift = options.augmentation.shift; shift < 0 || shift >= std::max(shape.height, shape.width)) {
     fail<OptionError>("images of {} cannot be shifted by {}", to_string(shape), shift);

@@ -57,7 +57,9 @@ void Network::initialize(std::uint64_t seed) const {
   // To its start weights, a convolution is a dense layer on one patch.
   std::vector<DenseLayer> layers;
   for (const ImageLayer& layer : image_layers_) {
-    if (layer.filters() > 0) layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
+    if (layer.filters() > 0) {
+      layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
+    }
   }
   layers.insert(layers.end(), layers_.begin(), layers_.end());
 

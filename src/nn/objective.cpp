@@ -23,7 +23,8 @@ void check(const Network& network, Index rows, const LossOptions& options) {
 }
 
 // A dense network's passes take all of their rows from its device.
-HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network, bool may_stream, std::string_view what) {
+HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network, bool may_stream,
+              std::string_view what) {
   require_like(data, rows, cols, Matrix(0, 0, network.dtype(), data.device()), what);
   if (may_stream || data.device() == network.device()) return {data, network};
   const Matrix there(rows, cols, data.dtype(), network.device(), what);
@@ -58,7 +59,9 @@ struct NetworkObjective::State {
 
   void penalize(const Matrix& weights, const Evaluation& parts) const {
     if (options.l2 == 0) return;
-    const auto last = [](const Matrix& all, Index count) { return all.slice(std::max<Index>(0, all.rows() - count), all.rows()); };
+    const auto last = [](const Matrix& all, Index count) {
+      return all.slice(std::max<Index>(0, all.rows() - count), all.rows());
+    };
     network_backend(weights.device())
         .penalize(weights, options.l2,
                   {last(parts.loss, ceil_div(weights.cols(), weights_per_penalty_part)), last(parts.gradient, 1)});
@@ -79,7 +82,8 @@ struct NetworkObjective::State {
     auto& [pass, room] = plans[{product, data.inputs.rows()}];
     if (!pass) {
       pass = network_backend(network.device())
-                 .make_pass({network.layers(), product, options.loss, data.inputs.rows(), network.dtype(), network.device()});
+                 .make_pass(
+                     {network.layers(), product, options.loss, data.inputs.rows(), network.dtype(), network.device()});
     }
     Evaluation parts = room_for(product, pass->loss_parts(), pass->gradient_parts(), room);
     pass->run({.weights = weights,
@@ -101,10 +105,10 @@ struct NetworkObjective::State {
       inputs.load(list, chunk, chunk.values.front().values);
       targets.load(list, chunk, chunk.targets);
       staged->forward(chunk.values);
-      staged->backend().turn(
-          {ending, options.loss, staged->stages().back().activation, chunk.rows(), 1 / static_cast<double>(schedule.rows)},
-          chunk.values.back().values, chunk.targets, chunk.changes.back(),
-          parts.loss.slice(chunk.part * each, (chunk.part + 1) * each), chunk.is_first);
+      staged->backend().turn({ending, options.loss, staged->stages().back().activation, chunk.rows(),
+                              1 / static_cast<double>(schedule.rows)},
+                             chunk.values.back().values, chunk.targets, chunk.changes.back(),
+                             parts.loss.slice(chunk.part * each, (chunk.part + 1) * each), chunk.is_first);
       if (!goes_back) return;
       staged->pull(chunk.values, chunk.changes);
       staged->add_gradient(chunk.values, chunk.changes, parts.gradient.row(chunk.part), chunk.is_first);
@@ -176,7 +180,9 @@ NetworkObjective::~NetworkObjective() = default;
 
 Index NetworkObjective::rows() const { return state_->inputs.rows(); }
 double NetworkObjective::l2() const { return state_->options.l2; }
-bool NetworkObjective::can_be_recorded() const { return !state_->inputs.is_streamed() && !state_->targets.is_streamed(); }
+bool NetworkObjective::can_be_recorded() const {
+  return !state_->inputs.is_streamed() && !state_->targets.is_streamed();
+}
 
 Evaluation NetworkObjective::evaluate(const Matrix& weights) { return state_->run(Product::gradient, weights, {}); }
 Matrix NetworkObjective::loss(const Matrix& weights) { return state_->run(Product::loss, weights, {}).loss; }
@@ -200,7 +206,9 @@ CurvatureForm NetworkObjective::set_curvature(const Matrix& weights, const Matri
   return form;
 }
 
-Matrix NetworkObjective::gauss_newton(const Matrix& direction) { return state_->curvature_for(direction).product(direction); }
+Matrix NetworkObjective::gauss_newton(const Matrix& direction) {
+  return state_->curvature_for(direction).product(direction);
+}
 
 Matrix NetworkObjective::curvature_probe(std::uint64_t seed) {
   return state_->curvature_for(state_->network.parameters()).probe(seed);

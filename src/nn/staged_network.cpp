@@ -28,8 +28,14 @@ std::vector<Stage> stages_of(const Network& network) {
     if (layer.activation != Activation::linear) stages.back().activation = layer.activation;
   }
   for (const DenseLayer& layer : network.layers()) {
-    stages.push_back(
-        {{Kind::conv, {1, 1, layer.inputs}, {1, 1, layer.units}, {}, {}, {0, 0}, layer.activation, layer.first_parameter}});
+    stages.push_back({{Kind::conv,
+                       {1, 1, layer.inputs},
+                       {1, 1, layer.units},
+                       {},
+                       {},
+                       {0, 0},
+                       layer.activation,
+                       layer.first_parameter}});
   }
   for (std::size_t i = 1; i < stages.size(); ++i) {
     stages[i].has_weights_below = stages[i].first_parameter > 0;
@@ -177,7 +183,9 @@ void StagedNetwork::pull(const Values& values, const Changes& deltas) const {
 void StagedNetwork::add_gradient(const Values& values, const Changes& deltas, const Matrix& gradient,
                                  bool is_first) const {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
-    if (convolutions_[i]) convolutions_[i]->add_gradient(values[i].values, values[i + 1], deltas[i + 1], gradient, is_first);
+    if (convolutions_[i]) {
+      convolutions_[i]->add_gradient(values[i].values, values[i + 1], deltas[i + 1], gradient, is_first);
+    }
   }
 }
 

@@ -74,7 +74,7 @@ struct Turn {
 
 // Rows to copy into a chunk: those at places first ... first + rows - 1 of `list`, or with no list those very rows.
 struct Load {
-  Matrix values;  // Bytes are held as int32, with each row padded to whole words.
+  Matrix values;             // Bytes are held as int32, with each row padded to whole words.
   bool is_gathered = false;  // `values` holds just the wanted rows, in order.
   Matrix list;
   Index first = 0, rows = 0;

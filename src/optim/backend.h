@@ -59,7 +59,8 @@ class SolverBackend {
   virtual double dot(const Matrix& a, const Matrix& b) const = 0;
   virtual void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const = 0;
   // As rules.cl's preconditioned() does, for each weight.
-  virtual void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal, const Matrix& scales) const = 0;
+  virtual void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal,
+                            const Matrix& scales) const = 0;
 };
 
 const SolverBackend& cpu_solver_backend();

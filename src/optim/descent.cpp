@@ -53,7 +53,8 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
   const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
   std::optional<Index> steps_since_judged;
   const auto judge = [&] {
-    backend.judge(run.state(), run.losses_with(judged_rows.empty() ? objective.loss(weights) : objective.loss_of_rows(weights, judged_rows)));
+    backend.judge(run.state(), run.losses_with(judged_rows.empty() ? objective.loss(weights)
+                                                                   : objective.loss_of_rows(weights, judged_rows)));
     steps_since_judged = 0;
   };
   const auto advance = [&](Index ticks) {
@@ -86,7 +87,8 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOp
                   .rate_decay = options.decay,
                   .first_decay = options.momentum,
                   .batch_size = options.batch_size,
-                  .seed = options.seed, .loss_rows = options.loss_rows},
+                  .seed = options.seed,
+                  .loss_rows = options.loss_rows},
                  stopping);
 }
 
@@ -102,7 +104,8 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                   .second_decay = options.beta2,
                   .epsilon = options.epsilon,
                   .batch_size = options.batch_size,
-                  .seed = options.seed, .loss_rows = options.loss_rows},
+                  .seed = options.seed,
+                  .loss_rows = options.loss_rows},
                  stopping);
 }
 

@@ -73,7 +73,8 @@ class Newton {
     if (!std::isfinite(gradient_norm)) return {.stop = StopReason::diverged};
     if (gradient_norm == 0) return {.stop = StopReason::zero_gradient};
     const bool takes_all = curvature_rows_ == objective_.rows();
-    form_ = objective_.set_curvature(weights_, takes_all ? Matrix() : curvature_sampler_.draw(curvature_rows_), options_.form);
+    form_ = objective_.set_curvature(weights_, takes_all ? Matrix() : curvature_sampler_.draw(curvature_rows_),
+                                     options_.form);
     const Index cg_steps = solve(gradient_norm);
     if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {.stop = reason};
 
@@ -130,7 +131,8 @@ class Newton {
   // Leaves (G + l2 + damping) times the vector in product_, and returns its product with the vector.
   double multiply(const Matrix& vector) {
     const Matrix parts = objective_.gauss_newton(vector);
-    require_like(parts, std::max<Index>(1, parts.rows()), vector.cols(), vector, "the objective's Gauss-Newton product");
+    require_like(parts, std::max<Index>(1, parts.rows()), vector.cols(), vector,
+                 "the objective's Gauss-Newton product");
     sum_parts(parts, objective_.l2() + damping_, vector, product_);
     return dot(vector, product_);
   }
@@ -184,7 +186,8 @@ class Newton {
       // A whole step usually follows a whole step. Taking its gradient at once saves going forward twice.
       has_gradient_ = halvings == 0 && took_whole_step_ && sample_.empty();
       const double loss = has_gradient_ ? evaluate(trial_, product_)
-                          : total_of(sample_.empty() ? objective_.loss(trial_) : objective_.loss_of_rows(trial_, sample_));
+                                        : total_of(sample_.empty() ? objective_.loss(trial_)
+                                                                   : objective_.loss_of_rows(trial_, sample_));
       if (!(loss - loss_ <= options_.sufficient_decrease * length * slope)) continue;
       weights_.copy_from(trial_);
       if (has_gradient_) std::swap(gradient_, product_);
@@ -217,7 +220,8 @@ class Newton {
 std::string_view to_string(CurvatureForm form) { return form_names[form]; }
 CurvatureForm parse_curvature_form(std::string_view name) { return form_names.parse(name); }
 
-Summary minimize(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options, const Stopping& stopping) {
+Summary minimize(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options,
+                 const Stopping& stopping) {
   constexpr double largest = std::numeric_limits<double>::max();
   if (objective.rows() < 1) fail<ShapeError>("there are no rows to draw samples from");
   require_within(static_cast<double>(options.curvature_rows.value_or(1)), 1, largest, "the number of curvature rows");
@@ -227,7 +231,8 @@ Summary minimize(CurvedObjective& objective, const Matrix& weights, const Newton
   require_within(options.damping_drop, 0, 1, "the damping's drop");
   require_within(options.damping_boost, 1, largest, "the damping's boost");
   require_within(options.cg_tolerance, 0, 1, "the tolerance of CG");
-  require_within(static_cast<double>(options.max_cg_steps), options.warm_start ? 2 : 1, largest, "the number of CG steps");
+  require_within(static_cast<double>(options.max_cg_steps), options.warm_start ? 2 : 1, largest,
+                 "the number of CG steps");
   require_within(options.sufficient_decrease, 0, 1, "the sufficient decrease");
 
   Run run(weights, stopping);

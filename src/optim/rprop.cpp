@@ -32,7 +32,8 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
   fill(memory.row(0), options.initial_step);
   fill(memory.slice(1, 3), 0);
 
-  const bool can_be_recorded = objective.can_be_recorded() && (stopping.validation == nullptr || stopping.validation->can_be_recorded());
+  const bool can_be_recorded =
+      objective.can_be_recorded() && (stopping.validation == nullptr || stopping.validation->can_be_recorded());
   Repeater iteration(weights.device(), can_be_recorded, [&] {
     const Evaluation evaluation = checked(objective.evaluate(weights), weights);
     const Losses losses = run.losses_with(evaluation.loss);

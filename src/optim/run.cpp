@@ -42,8 +42,9 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
 }  // namespace
 
 std::string_view to_string(StopReason reason) {
-  return Names<StopReason, 8>{
-      "reason", {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged", "zero_gradient", "line_search_failed"}}[reason];
+  return Names<StopReason, 8>{"reason",
+                              {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted",
+                               "diverged", "zero_gradient", "line_search_failed"}}[reason];
 }
 
 void require_within(double value, double low, double high, std::string_view name) {
@@ -170,7 +171,8 @@ std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
   const double now = watch_.seconds();
   if (!is_cancelled_ && stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
     last_report_ = now;
-    is_cancelled_ = !stopping_.progress({"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss});
+    is_cancelled_ = !stopping_.progress(
+        {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss});
   }
   if (is_cancelled_) return StopReason::interrupted;
   if (now >= stopping_.max_seconds.value_or(HUGE_VAL)) return StopReason::time_limit;
@@ -181,7 +183,9 @@ Summary Run::summarize(StopReason reason) {
   const Index iterations = std::ssize(judged_) - 1;
   if (reason == StopReason::diverged && iterations == 0) {
     fail<DataError>("the {} is not finite at the start; the data or the weights hold NaN, infinity or huge values",
-                    !std::isfinite(judged_[0].loss) ? "loss" : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient" : "validation loss");
+                    !std::isfinite(judged_[0].loss)                         ? "loss"
+                    : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient"
+                                                                            : "validation loss");
   }
   const bool keeps_last = !stopping_.keep_best && stopping_.validation == nullptr &&
                           (reason == StopReason::iteration_limit || reason == StopReason::target_loss);
@@ -196,7 +200,8 @@ Summary Run::summarize(StopReason reason) {
                   .validation_loss = judged_[kept].validation_loss,
                   .seconds = watch_.seconds()};
   summary.message = message_for(summary, stopping_);
-  judged_.pop_back();  // The last weights got no update.
+  summary.last = judged_.back();
+  judged_.pop_back();
   summary.history = std::move(judged_);
   return summary;
 }

@@ -40,7 +40,9 @@ class Run {
   };
   Summary drive(double first_loss, const std::function<Outcome()>& iterate);
   // Whether time is up or the user has cancelled. Such a solver may ask within a long iteration.
-  std::optional<StopReason> reason_to_cut_short() { return reason_to_cut_short(static_cast<double>(judged_.size() - 1)); }
+  std::optional<StopReason> reason_to_cut_short() {
+    return reason_to_cut_short(static_cast<double>(judged_.size() - 1));
+  }
 
  private:
   void look();

@@ -113,9 +113,11 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
                                transpose(values.slice(0, network.outputs())), {Loss::cross_entropy});
     minimize(objective, network.parameters(), RpropOptions{}, {.max_iterations = 1});
   }
-  const Network network("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh", ImageShape{8, 10, 2}, dtype, device);
+  const Network network("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh",
+                        ImageShape{8, 10, 2}, dtype, device);
   const Matrix image = wide.reshape(wide.size(), 1);
-  NetworkObjective objective(network, transpose(image.slice(0, network.inputs())), transpose(image.slice(0, network.outputs())));
+  NetworkObjective objective(network, transpose(image.slice(0, network.inputs())),
+                             transpose(image.slice(0, network.outputs())));
   minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});
 }
 

@@ -32,7 +32,8 @@ Dual plain_output(const ImageLayer& layer, const std::vector<Dual>& in, const st
   const Index filter = at % layer.output.channels;
   const Index cell = at / layer.output.channels;
   const bool convolves = layer.kind == ImageLayer::Kind::conv;
-  Dual sum = convolves ? weights[layer.first_bias() + filter] : Dual{layer.kind == ImageLayer::Kind::maxpool ? -HUGE_VAL : 0};
+  Dual sum =
+      convolves ? weights[layer.first_bias() + filter] : Dual{layer.kind == ImageLayer::Kind::maxpool ? -HUGE_VAL : 0};
   for (Index kx = 0; kx < layer.kernel.x; ++kx) {
     for (Index ky = 0; ky < layer.kernel.y; ++ky) {
       const Index y = cell / layer.output.width * layer.stride.y + ky - layer.pad.y;
@@ -40,8 +41,10 @@ Dual plain_output(const ImageLayer& layer, const std::vector<Dual>& in, const st
       if (y < 0 || y >= layer.input.height || x < 0 || x >= layer.input.width) continue;
       const Dual* pixel = &in[(y * layer.input.width + x) * layer.input.channels];
       for (Index c = 0; c < layer.input.channels && convolves; ++c) {
-        const Dual w = weights[layer.first_parameter + filter * layer.fan_in() + (ky * layer.kernel.x + kx) * layer.input.channels + c];
-        sum = {sum.value + w.value * pixel[c].value, sum.change + w.change * pixel[c].value + w.value * pixel[c].change};
+        const Dual w = weights[layer.first_parameter + filter * layer.fan_in() +
+                               (ky * layer.kernel.x + kx) * layer.input.channels + c];
+        sum = {sum.value + w.value * pixel[c].value,
+               sum.change + w.change * pixel[c].value + w.value * pixel[c].change};
       }
       if (layer.kind == ImageLayer::Kind::maxpool && pixel[filter].value > sum.value) sum = pixel[filter];
       if (layer.kind == ImageLayer::Kind::avgpool) {
@@ -57,11 +60,18 @@ Dual plain_output(const ImageLayer& layer, const std::vector<Dual>& in, const st
 std::pair<Values, Values> plain_outputs(const Network& network, const Matrix& inputs, const Matrix& direction) {
   std::vector<ImageLayer> layers = network.image_layers();
   for (const DenseLayer& layer : network.layers()) {
-    layers.push_back({ImageLayer::Kind::conv, {1, 1, layer.inputs}, {1, 1, layer.units}, {}, {}, {0, 0}, layer.activation, layer.first_parameter});
+    layers.push_back({ImageLayer::Kind::conv,
+                      {1, 1, layer.inputs},
+                      {1, 1, layer.units},
+                      {},
+                      {},
+                      {0, 0},
+                      layer.activation,
+                      layer.first_parameter});
   }
   std::vector<Dual> weights;
-  std::ranges::transform(network.parameters().to_vector<double>(), direction.to_vector<double>(), std::back_inserter(weights),
-                         [](double value, double change) { return Dual{value, change}; });
+  std::ranges::transform(network.parameters().to_vector<double>(), direction.to_vector<double>(),
+                         std::back_inserter(weights), [](double value, double change) { return Dual{value, change}; });
   std::pair<Values, Values> results;
   for (Index row = 0; row < inputs.rows(); ++row) {
     std::vector<Dual> in;
@@ -91,7 +101,8 @@ double inner(const Values& a, const Values& b) { return std::inner_product(a.beg
 
 // Plain loops give J v for any v. The gradient and the product are J' times something, so they can be checked along v.
 void expect_agreement(const Network& network, Index rows, Loss loss, double tolerance) {
-  SCOPED_TRACE(testing::Message() << to_string(network) << " on " << rows << " of " << to_string(network.input_shape()));
+  SCOPED_TRACE(testing::Message() << to_string(network) << " on " << rows << " of "
+                                  << to_string(network.input_shape()));
   const Matrix& weights = network.parameters();
   add(weights, noise(1, weights.cols(), weights, 1), weights, 1, 0.05);
   const Matrix inputs = noise(rows, network.inputs(), weights, 2);
@@ -120,17 +131,21 @@ void expect_agreement(const Network& network, Index rows, Loss loss, double tole
   for (Index row = 0; row < rows && loss == Loss::cross_entropy; ++row) {
     const Values p = means.row(row).to_vector<double>();
     const auto own = [&](const Values& all) { return Values(&all[row * p.size()], &all[row * p.size()] + p.size()); };
-    for (std::size_t i = 0; i < p.size(); ++i) curvature += p[i] * own(change)[i] * (own(other_change)[i] - inner(p, own(other_change)));
+    for (std::size_t i = 0; i < p.size(); ++i) {
+      curvature += p[i] * own(change)[i] * (own(other_change)[i] - inner(p, own(other_change)));
+    }
   }
   EXPECT_NEAR(inner(product, other.to_vector<double>()), factor * curvature, 1e-11 * (1 + std::abs(curvature)));
 
   // Every entry is held to the CPU's in float64, which has just passed.
-  EXPECT_NEAR(value_of(objective, weights), value_of(on_cpu, exact.parameters()), tolerance * value_of(objective, weights));
+  EXPECT_NEAR(value_of(objective, weights), value_of(on_cpu, exact.parameters()),
+              tolerance * value_of(objective, weights));
   EXPECT_TRUE(is_close_to_largest(gradient_of(objective, weights), gradient, tolerance));
   for (const CurvatureForm form : {CurvatureForm::matrix_free, CurvatureForm::stored}) {
     objective.set_curvature(weights, {}, form);
     EXPECT_TRUE(is_close_to_largest(objective.jacobian_product(direction), change, tolerance));
-    EXPECT_TRUE(is_close_to_largest(column_sums(objective.gauss_newton(direction)), product, tolerance)) << to_string(form);
+    EXPECT_TRUE(is_close_to_largest(column_sums(objective.gauss_newton(direction)), product, tolerance))
+        << to_string(form);
   }
 }
 
@@ -145,10 +160,19 @@ struct Shape {
 std::vector<Shape> shapes_for(const Device& device) {
   std::vector<Shape> shapes = {
       {"conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh", {8, 10, 2}, 9},
-      {"maxpool(1x2) conv(12,kernel=2,stride=2x1) sigmoid avgpool(2) tanh dense(3) sigmoid", {11, 9, 4}, 5, Loss::cross_entropy},
+      {"maxpool(1x2) conv(12,kernel=2,stride=2x1) sigmoid avgpool(2) tanh dense(3) sigmoid",
+       {11, 9, 4},
+       5,
+       Loss::cross_entropy},
       {"CNN_4layers", {28, 28, 1}, 21},
-      {"conv(32,kernel=5,pad=2) relu conv(32,pad=1) relu maxpool(2) conv(80,kernel=5,pad=1) tanh avgpool(3) dense(7)", {12, 14, 3}, 6, Loss::cross_entropy},
-      {"conv(7,kernel=7,stride=3,pad=6) conv(48,kernel=1) relu conv(130,kernel=2,stride=2) relu maxpool(3) dense(200) tanh dense(2)", {17, 13, 5}, 1},
+      {"conv(32,kernel=5,pad=2) relu conv(32,pad=1) relu maxpool(2) conv(80,kernel=5,pad=1) tanh avgpool(3) dense(7)",
+       {12, 14, 3},
+       6,
+       Loss::cross_entropy},
+      {"conv(7,kernel=7,stride=3,pad=6) conv(48,kernel=1) relu conv(130,kernel=2,stride=2) relu maxpool(3) dense(200) "
+       "tanh dense(2)",
+       {17, 13, 5},
+       1},
       {"dense(37) tanh dense(21) relu dense(3)", {1, 1, 13}, 700},
   };
   if (!device.is_cpu() && !device.info().is_gpu) shapes.resize(2);
@@ -184,7 +208,8 @@ Network small_network(Dtype dtype, const Device& device) {
 
 // Many rows take other kernels on a GPU, and many parts on the CPU. Copies of a few have the same mean.
 TEST_P(ConvolutionTest, ManyRowsAgreeWithFew) {
-  const Network network = device().info().is_gpu ? Network("CNN_7layers", ImageShape{16, 16, 3}, dtype(), device()) : small_network(dtype(), device());
+  const Network network = device().info().is_gpu ? Network("CNN_7layers", ImageShape{16, 16, 3}, dtype(), device())
+                                                 : small_network(dtype(), device());
   const Matrix& weights = network.parameters();
   const Matrix inputs = noise(7, network.inputs(), weights, 1);
   const Matrix targets = noise(7, network.outputs(), weights, 2);
@@ -194,7 +219,8 @@ TEST_P(ConvolutionTest, ManyRowsAgreeWithFew) {
   list.generate([](Index, Index col) { return static_cast<double>(col % 7); });
 
   const Values gradient = gradient_of(objective, weights).to_vector<double>();
-  EXPECT_TRUE(is_close_to_largest(column_sums(objective.evaluate_rows(weights, list).gradient), gradient, 4 * tolerance_for(dtype())));
+  EXPECT_TRUE(is_close_to_largest(column_sums(objective.evaluate_rows(weights, list).gradient), gradient,
+                                  4 * tolerance_for(dtype())));
   objective.set_curvature(weights, {}, CurvatureForm::matrix_free);
   const Values product = column_sums(objective.gauss_newton(direction)).to_vector<double>();
   objective.set_curvature(weights, list, CurvatureForm::matrix_free);
@@ -203,7 +229,8 @@ TEST_P(ConvolutionTest, ManyRowsAgreeWithFew) {
 
 TEST_P(ConvolutionTest, Tf32StaysNearFloat32) {
   if (device().info().kind != DeviceKind::cuda || dtype() != Dtype::float32) GTEST_SKIP() << "only CUDA has TF32";
-  const Network network("conv(32,kernel=5,pad=2) tanh conv(64,pad=1) tanh avgpool(2) dense(10)", ImageShape{12, 12, 1}, dtype(), device().with_tf32());
+  const Network network("conv(32,kernel=5,pad=2) tanh conv(64,pad=1) tanh avgpool(2) dense(10)", ImageShape{12, 12, 1},
+                        dtype(), device().with_tf32());
   expect_agreement(network, 40, Loss::squared, 4e-3);
 }
 
@@ -224,7 +251,9 @@ Matrix pixels(Index rows, const Network& network) {
   return bytes;
 }
 
-InputOptions image_scaling(const Network& network) { return {Values(network.inputs(), 128), Values(network.inputs(), 256)}; }
+InputOptions image_scaling(const Network& network) {
+  return {Values(network.inputs(), 128), Values(network.inputs(), 256)};
+}
 
 TEST_P(ConvolutionTest, BytesTakeLittleRoomAndGiveTheSameResult) {
   const Device budgeted = device().with_memory_limit(1 << 28);
@@ -239,7 +268,8 @@ TEST_P(ConvolutionTest, BytesTakeLittleRoomAndGiveTheSameResult) {
   fill(scaled, 128);
   add(bytes, scaled, scaled, 1.0 / 256, -1.0 / 256);
   NetworkObjective plain(network, MatrixSource(scaled), targets, {}, {});
-  EXPECT_EQ(gradient_of(compact, network.parameters()).to_vector<double>(), gradient_of(plain, network.parameters()).to_vector<double>());
+  EXPECT_EQ(gradient_of(compact, network.parameters()).to_vector<double>(),
+            gradient_of(plain, network.parameters()).to_vector<double>());
 }
 
 TEST_P(ConvolutionTest, DataLargerThanTheDeviceStream) {
@@ -255,7 +285,8 @@ TEST_P(ConvolutionTest, DataLargerThanTheDeviceStream) {
   const Device small = device().with_memory_limit(300'000 * size_of(dtype()));
   const auto expect_the_same = [&](const auto& options) {
     const Values streamed = train(small, options);
-    EXPECT_TRUE(is_close_to_largest(Matrix(1, std::ssize(streamed), streamed), train(device(), options), 100 * tolerance_for(dtype())));
+    EXPECT_TRUE(is_close_to_largest(Matrix(1, std::ssize(streamed), streamed), train(device(), options),
+                                    100 * tolerance_for(dtype())));
   };
   expect_the_same(SgdOptions{.learning_rate = 1e-4, .batch_size = 100});
   expect_the_same(NewtonOptions{.max_cg_steps = 3});
@@ -268,7 +299,8 @@ TEST_P(ConvolutionTest, AugmentationShiftsAndFlipsListedRowsAlone) {
   const Matrix image = matrix_of({{1, 2, 3, 4, 5, 6, 7, 8, 9}});
   std::set<Values> seen;
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
-    NetworkObjective objective(network, MatrixSource(image), matrix_of({{-0.5}}), {}, {.augmentation = {1, true, seed}});
+    NetworkObjective objective(network, MatrixSource(image), matrix_of({{-0.5}}), {},
+                               {.augmentation = {1, true, seed}});
     const Matrix list = Matrix(1, 1, std::vector<Index>{0}).to(device());
     seen.insert(column_sums(objective.evaluate_rows(network.parameters(), list).gradient).to_vector<double>());
     ASSERT_TRUE(is_close(gradient_of(objective, network.parameters()), {1, 2, 3, 4, 5, 6, 7, 8, 9, 1}, 0));
@@ -286,7 +318,9 @@ TEST_P(ConvolutionTest, ProbesHaveTheGaussNewtonMatrixAsTheirCovariance) {
     objective.set_curvature(weights, {}, CurvatureForm::matrix_free);
     const double diagonal = column_sums(objective.gauss_newton(matrix_of({{1, 0, 0}}))).at(0, 0);
     double mean_square = 0;
-    for (std::uint64_t seed = 0; seed < 1000; ++seed) mean_square += std::pow(column_sums(objective.curvature_probe(seed)).at(0, 0), 2) / 1000;
+    for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+      mean_square += std::pow(column_sums(objective.curvature_probe(seed)).at(0, 0), 2) / 1000;
+    }
     EXPECT_NEAR(mean_square, diagonal, 0.15 * diagonal);
   }
 }
@@ -296,7 +330,8 @@ TEST(Convolution, ThreadsChangeNothing) {
     const int before = thread_limit();
     set_thread_limit(threads);
     const Network network = small_network(Dtype::float32, Device());
-    NetworkObjective objective(network, MatrixSource(pixels(300, network)), noise(300, network.outputs(), network.parameters(), 2), {}, image_scaling(network));
+    NetworkObjective objective(network, MatrixSource(pixels(300, network)),
+                               noise(300, network.outputs(), network.parameters(), 2), {}, image_scaling(network));
     minimize(objective, network.parameters(), NewtonOptions{.curvature_rows = 100}, {.max_iterations = 2});
     set_thread_limit(before);
     return network.parameters().to_vector<double>();

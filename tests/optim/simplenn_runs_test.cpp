@@ -43,8 +43,14 @@ class SimpleNnCase {
   void expect_newton(CurvatureForm form) {
     const json& run = file_["newton"];
     const json& given = run["options"];
-    const NewtonOptions options{given["GNsize"].get<Index>(), given["lambda"], given["drop"], given["boost"],
-                                given["xi"], given["CGmax"], given["eta"], form};
+    const NewtonOptions options{given["GNsize"].get<Index>(),
+                                given["lambda"],
+                                given["drop"],
+                                given["boost"],
+                                given["xi"],
+                                given["CGmax"],
+                                given["eta"],
+                                form};
     restart();
     const Summary summary = minimize(objective_, weights_, options, {.max_iterations = given["iter_max"]});
     ASSERT_EQ(summary.history.size(), run["iterations"].size());
@@ -65,7 +71,9 @@ class SimpleNnCase {
     for (Index steps = 0; steps <= run["options"]["steps"]; ++steps) {
       restart();
       minimize(objective_, weights_, options, {.max_iterations = steps});
-      if (steps < run["options"]["steps"]) expect_near(value_of(unpenalized_, weights_), run["loss_before_step"][steps], single_);
+      if (steps < run["options"]["steps"]) {
+        expect_near(value_of(unpenalized_, weights_), run["loss_before_step"][steps], single_);
+      }
     }
     expect_near(value_of(objective_, weights_), run["final_f"], single_);
     EXPECT_TRUE(agree(weights_, run["final_theta"], single_));
@@ -101,12 +109,16 @@ class SimpleNnCase {
     return one_hots;
   }
 
-  double penalty() const { return file_["C"].is_string() ? 0 : 1 / (file_["C"].get<double>() * static_cast<double>(inputs_.rows())); }
+  double penalty() const {
+    return file_["C"].is_string() ? 0 : 1 / (file_["C"].get<double>() * static_cast<double>(inputs_.rows()));
+  }
   void restart() const { weights_.copy_from(array("theta", weights_.cols())); }
 
   json predicted() const {
     json labels;
-    for (const Index col : row_argmax(network_(inputs_)).columns.to_vector<Index>()) labels.push_back(file_["classes"][col]);
+    for (const Index col : row_argmax(network_(inputs_)).columns.to_vector<Index>()) {
+      labels.push_back(file_["classes"][col]);
+    }
     return labels;
   }
 

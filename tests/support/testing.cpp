@@ -55,7 +55,8 @@ testing::AssertionResult is_close(const Matrix& actual, const std::vector<double
   return testing::AssertionSuccess();
 }
 
-testing::AssertionResult is_close_to_largest(const Matrix& actual, const std::vector<double>& expected, double tolerance) {
+testing::AssertionResult is_close_to_largest(const Matrix& actual, const std::vector<double>& expected,
+                                             double tolerance) {
   const double largest = std::abs(std::ranges::max(expected, {}, [](double value) { return std::abs(value); }));
   const auto scaled = [&](std::vector<double> values) {
     for (double& value : values) value /= largest;

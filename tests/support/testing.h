@@ -42,7 +42,8 @@ std::string device_test_name(const testing::TestParamInfo<DeviceTest::ParamType>
 testing::AssertionResult is_close(const Matrix& actual, const std::vector<double>& expected, double tolerance);
 
 // The same, within tolerance * the largest expected magnitude.
-testing::AssertionResult is_close_to_largest(const Matrix& actual, const std::vector<double>& expected, double tolerance);
+testing::AssertionResult is_close_to_largest(const Matrix& actual, const std::vector<double>& expected,
+                                             double tolerance);
 
 // Whether `action` throws a Kind whose message contains `part`.
 template <class Kind>

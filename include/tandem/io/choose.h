@@ -37,7 +37,7 @@ struct ColumnKeys {
 ColumnKeys column_keys(const Table& table);
 
 // Finds the columns by name. If either side has no names, they are at their old positions in a file of the
-// old width, or else they are all the columns of `table`, in order.
-Table match_columns(const Table& table, const ColumnKeys& keys);
+// old width, or else they are all the columns of `given`, in order.
+Table match_columns(const Table& given, const ColumnKeys& keys);
 
 }  // namespace tandem

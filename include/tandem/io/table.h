@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -37,6 +38,9 @@ class Table final : public RowSource {
   // One column of text.
   explicit Table(std::vector<std::string> cells, const std::string& name = {});
 
+  // Shares rows x cols bytes, which `owner` keeps alive.
+  static Table of_bytes(const std::uint8_t* values, Index rows, Index cols, std::shared_ptr<const void> owner);
+
   Index rows() const override { return rows_; }
   Index cols() const override { return std::ssize(columns_); }
   // float32 if that holds every value that the file's types can, else float64.
@@ -58,6 +62,12 @@ class Table final : public RowSource {
   std::vector<std::string> names() const;
   // Whether each row is a whole picture: bytes in two or more dimensions.
   bool holds_images() const;
+  // The sizes of an array's axes after the first, if it has three or more and all its columns are chosen. Else empty.
+  std::vector<Index> row_shape() const;
+  // Whether images in this format usually have one channel after another, as in a .mat matrix.
+  bool is_planar() const;
+  // For the chosen rows, the labels that the file has beside the table: y in a .mat.
+  std::optional<Table> own_labels() const;
   // "data.csv, line 7, column 2 ('mass')"
   std::string locate(Index row, Index col) const;
 
@@ -69,6 +79,8 @@ class Table final : public RowSource {
 
   Table select_columns(const std::vector<Index>& columns) const;
   Table select_rows(std::vector<Index> rows) const;
+  // A sparse file may leave out its last columns of zeros. This adds them, up to `count`, if all columns are chosen.
+  Table widened(Index count) const;
   Table slice(Index begin, Index end) const;
   // The rows whose cell in `col` is the same text as `value`, or the same number.
   Table where(Index col, std::string_view value) const;
@@ -87,8 +99,12 @@ class Table final : public RowSource {
   std::vector<Index> columns_;
 };
 
-// Reads delimited text, .npy or IDX, each plain or gzip, told apart by content. "-" is standard input.
+// Reads delimited text, .npy or IDX, each plain or gzip, or MATLAB's .mat, told apart by content. "-" is standard
+// input, and "FILE:VARIABLE" chooses from a .mat.
 Table read_table(const std::filesystem::path& path, const TextOptions& options = {});
+
+// The file that such a path names.
+std::filesystem::path file_of(const std::filesystem::path& path);
 
 // Reads a file that has a row for each row of `data`'s file, and chooses the rows that `data` has.
 // Of the options it takes the encoding alone: the count of rows shows whether there is a header.

@@ -10,6 +10,7 @@
 #include "tandem/core/progress.h"
 #include "tandem/io/choose.h"
 #include "tandem/model/compute.h"
+#include "tandem/model/images.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
@@ -82,7 +83,8 @@ class Model {
   const std::vector<std::string>& labels() const;
   // The position in labels() of each label in a table of one column, or -1.
   std::vector<Index> label_positions(const Table& column) const;
-  const Scaling& scaling() const;
+  const Scaling& scaling() const;  // For images, in the order hwc.
+  PixelOrder pixel_order() const;
   Method method() const;
   // Each throws OptionError for a model of the other method.
   const Network& network() const;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tandem/model/images.h"
 #include "tandem/model/model.h"
 #include "tandem/model/saved_index.h"
 #include "tandem/nn/objective.h"
@@ -25,7 +26,7 @@ struct TrainOptions {
   std::optional<Loss> loss = {};  // cross_entropy for classifying, else squared.
   double l2 = 0;
 
-  // "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "sgd", "adam"
+  // "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "newton", "sgd", "adam"
   std::string solver = "auto";
   std::optional<double> learning_rate = {};  // These two are for SGD and Adam only.
   std::optional<Index> batch_size = {};
@@ -50,6 +51,17 @@ struct TrainOptions {
   std::uint64_t seed = 0;
   // Cancelling keeps the best model so far, or throws Interrupted if the data are still being read.
   ProgressCallback progress = {};
+
+  // A shape, or a net with a convolution, makes each row an image. The defaults are then simpleNN's: classifying with
+  // CNN_4layers, the squared loss, C = 0.01, Newton-CG, no rows held out, and validation by accuracy without stopping.
+  std::optional<ImageShape> shape = {};        // That of the file's array.
+  std::optional<PixelOrder> pixel_order = {};  // chw for a .mat matrix, else hwc.
+  Index shift = 0;                             // As in Augmentation.
+  bool flip = false;
+
+  std::optional<double> c = {};                     // In place of l2, which is then 1 / (c * rows).
+  NewtonOptions newton = {};                        // All but its seed.
+  std::optional<double> momentum = {}, decay = {};  // For SGD.
 };
 
 struct Training {
@@ -58,6 +70,7 @@ struct Training {
   Index rows = 0;  // Without those held out.
   Index validation_rows = 0;
   Summary summary;
+  bool validates_by_accuracy = false;  // Then the summary's validation losses are the shares of wrong answers.
 };
 
 Training train(const Examples& examples, const TrainOptions& options = {});

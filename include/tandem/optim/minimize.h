@@ -29,7 +29,16 @@ struct Stopping {
   ProgressCallback progress = {};
 };
 
-enum class StopReason { iteration_limit, target_loss, time_limit, no_improvement, interrupted, diverged, zero_gradient, line_search_failed };
+enum class StopReason {
+  iteration_limit,
+  target_loss,
+  time_limit,
+  no_improvement,
+  interrupted,
+  diverged,
+  zero_gradient,
+  line_search_failed
+};
 
 // The enumerator's name.
 std::string_view to_string(StopReason reason);
@@ -54,6 +63,7 @@ struct Summary {
   std::optional<double> validation_loss = {};
   double seconds = 0;
   std::vector<Iteration> history;
+  Iteration last = {};                               // After the last update.
   std::optional<CurvatureForm> curvature_form = {};  // That of Newton-CG's products.
 };
 
@@ -117,6 +127,8 @@ struct NewtonOptions {
   // the growth for each iteration has compounded to that.
   std::optional<Index> gradient_rows = {};
   double gradient_growth = 1.05;
+
+  bool operator==(const NewtonOptions&) const = default;
 };
 
 // Each improves `weights` in place, on the device that holds them, and never leaves them non-finite.

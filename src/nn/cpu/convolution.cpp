@@ -41,7 +41,8 @@ class CpuConvolution final : public Convolution {
       for (Index at = 0; at < length; at += each) {
         const Index count = std::min(each, length - at);
         const Index size = round_up(count, lanes<T>);
-        pieces_.push_back({run * line_ + at, run * length + at, count, size, packed_size_, piece_kernels<T>(size / lanes<T>)});
+        pieces_.push_back(
+            {run * line_ + at, run * length + at, count, size, packed_size_, piece_kernels<T>(size / lanes<T>)});
         packed_size_ += filters_ * each;
       }
     }
@@ -116,7 +117,8 @@ class CpuConvolution final : public Convolution {
         multiply(patches, direction_);
         if (padded_change != nullptr) multiply(padded_change, weights_);
         for (Index f = 0; f < group; ++f) {
-          scatter(tile, dots[f], lists[f].count, biases[first + f], stops_at_sums, results + tile.first * filters_ + first + f);
+          scatter(tile, dots[f], lists[f].count, biases[first + f], stops_at_sums,
+                  results + tile.first * filters_ + first + f);
         }
       }
     });
@@ -138,13 +140,16 @@ class CpuConvolution final : public Convolution {
         for (const Piece& piece : pieces_) {
           const T* weights = host_data<T>(weights_) + piece.packed + first * pieces_[0].size;
           for (Index i = 0; i < tile.cells * members_; ++i) {
-            if (lists[i].count > 0) piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
+            if (lists[i].count > 0) {
+              piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
+            }
           }
         }
       }
     });
     for_each_line(in.rows(), [&](Index at, Index padded_at, Index count) HWY_ATTR {
-      pass_through(stage_.activation_below, host_data<T>(in) + at, padded + padded_at, count, host_data<T>(in_deltas) + at);
+      pass_through(stage_.activation_below, host_data<T>(in) + at, padded + padded_at, count,
+                   host_data<T>(in_deltas) + at);
     });
   }
 
@@ -244,7 +249,8 @@ class CpuConvolution final : public Convolution {
     const Index count = input.width * input.channels;
     for (Index row = 0; row < rows; ++row) {
       for (Index y = 0; y < input.height; ++y) {
-        visit((row * input.height + y) * count, row * image_ + (y + stage_.pad.y) * line_ + stage_.pad.x * input.channels, count);
+        visit((row * input.height + y) * count,
+              row * image_ + (y + stage_.pad.y) * line_ + stage_.pad.x * input.channels, count);
       }
     }
   }
@@ -299,7 +305,8 @@ class CpuConvolution final : public Convolution {
     return copies;
   }
 
-  HWY_NOINLINE void multiply_six(const T* padded, const std::int32_t* patches, const T* weights, T (*results)[panel]) const {
+  HWY_NOINLINE void multiply_six(const T* padded, const std::int32_t* patches, const T* weights,
+                                 T (*results)[panel]) const {
     Vector<T> sums[6][2];
 #pragma GCC unroll 6
     for (auto& pair : sums) pair[0] = pair[1] = splat<T>(0);
@@ -310,7 +317,9 @@ class CpuConvolution final : public Convolution {
       for (Index k = 0, run = run_; k < run; ++k, weights += panel) {
         const Vector<T> terms[2] = {load(weights), load(weights + lanes<T>)};
 #pragma GCC unroll 12
-        for (int i = 0; i < 12; ++i) sums[i / 2][i % 2] = hn::MulAdd(splat(lines[i / 2][k]), terms[i % 2], sums[i / 2][i % 2]);
+        for (int i = 0; i < 12; ++i) {
+          sums[i / 2][i % 2] = hn::MulAdd(splat(lines[i / 2][k]), terms[i % 2], sums[i / 2][i % 2]);
+        }
       }
     }
 #pragma GCC unroll 12
@@ -346,7 +355,8 @@ class CpuConvolution final : public Convolution {
   }
 
   // The patches of one filter's winners, with their entries of `factors`.
-  HWY_INLINE void list_cells(const Tile& tile, Index filter, const T* factors, const StageValues& out, List<T>& result) const {
+  HWY_INLINE void list_cells(const Tile& tile, Index filter, const T* factors, const StageValues& out,
+                             List<T>& result) const {
     const auto* winners = host_data<std::uint8_t>(out.winners);
     List<T> list = result;
     for (Index cell = 0, at = tile.first * filters_ + filter, step = filters_; cell < tile.cells; ++cell, at += step) {
@@ -382,7 +392,9 @@ class CpuConvolution final : public Convolution {
 
   static void pass_through(Activation activation, const T* values, const T* slopes, Index count, T* to) {
     Index at = 0;
-    for (; at + lanes<T> <= count; at += lanes<T>) store(through<T>(activation, load(slopes + at), load(values + at)), to + at);
+    for (; at + lanes<T> <= count; at += lanes<T>) {
+      store(through<T>(activation, load(slopes + at), load(values + at)), to + at);
+    }
     for (; at < count; ++at) to[at] = hn::GetLane(through<T>(activation, splat(slopes[at]), splat(values[at])));
   }
 

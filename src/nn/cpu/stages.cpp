@@ -35,9 +35,9 @@ T dot(const T* a, const T* b, Index count) {
 template <class T>
 void load_as(const Load& load, const Matrix& chunk) {
   using S = Steps<T>;
-  const typename S::Augmentation augmentation{narrow(load.shape.height),       narrow(load.shape.width),
-                                              narrow(load.shape.channels),     narrow(load.augmentation.shift),
-                                              load.augmentation.flip, load.augmentation.seed};
+  const typename S::Augmentation augmentation{narrow(load.shape.height),   narrow(load.shape.width),
+                                              narrow(load.shape.channels), narrow(load.augmentation.shift),
+                                              load.augmentation.flip,      load.augmentation.seed};
   const bool augments = augmentation.shift > 0 || augmentation.flips;
   const bool are_bytes = load.values.dtype() == Dtype::int32;
   const Index* list = host_data<Index>(load.list);
@@ -64,9 +64,14 @@ class CpuStageBackend final : public StageBackend {
   void pool(const Stage& stage, Direction direction, const Matrix& in, const Matrix& out, const Matrix& from,
             const Matrix& to) const override {
     with_real_type(in.dtype(), [&]<class T>() {
-      const typename Steps<T>::Pool pool{narrow(stage.input.height), narrow(stage.input.width), narrow(stage.input.channels),
-                                         narrow(stage.kernel.y), narrow(stage.kernel.x), stage.kind == ImageLayer::Kind::maxpool,
-                                         static_cast<int>(stage.activation), static_cast<int>(stage.activation_below)};
+      const typename Steps<T>::Pool pool{narrow(stage.input.height),
+                                         narrow(stage.input.width),
+                                         narrow(stage.input.channels),
+                                         narrow(stage.kernel.y),
+                                         narrow(stage.kernel.x),
+                                         stage.kind == ImageLayer::Kind::maxpool,
+                                         static_cast<int>(stage.activation),
+                                         static_cast<int>(stage.activation_below)};
       const std::array arrays = {host_data<T>(in), host_data<T>(out), host_data<T>(from), host_data<T>(to)};
       for (int i = 0, count = narrow(out.size()); i < count; ++i) {
         Steps<T>::pool_value(pool, static_cast<int>(direction), i, arrays[0], arrays[1], arrays[2], arrays[3]);
@@ -81,8 +86,9 @@ class CpuStageBackend final : public StageBackend {
   void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
             bool is_first) const override {
     with_real_type(outputs.dtype(), [&]<class T>() {
-      const typename Steps<T>::Turn own{static_cast<int>(turn.ending), static_cast<int>(turn.loss), static_cast<int>(turn.activation),
-                                        narrow(outputs.cols()), static_cast<T>(turn.scale), turn.key};
+      const typename Steps<T>::Turn own{static_cast<int>(turn.ending),     static_cast<int>(turn.loss),
+                                        static_cast<int>(turn.activation), narrow(outputs.cols()),
+                                        static_cast<T>(turn.scale),        turn.key};
       double sum = is_first ? 0 : *host_data<T>(parts);
       for (Index row = 0, at = 0; row < outputs.rows(); ++row, at += outputs.cols()) {
         sum += Steps<T>::turn_row(own, row, row < turn.rows, host_data<T>(outputs) + at,
@@ -102,8 +108,8 @@ class CpuStageBackend final : public StageBackend {
       T* sum = host_data<T>(total);
       for (Index row = 0; row < change.rows(); ++row) {
         for (Index output = 0; output < total.cols(); ++output, ++sum) {
-          *sum = (is_first ? 0 : *sum) +
-                 dot(host_data<T>(slopes) + (output * change.rows() + row) * cols, host_data<T>(change) + row * cols, cols);
+          *sum = (is_first ? 0 : *sum) + dot(host_data<T>(slopes) + (output * change.rows() + row) * cols,
+                                             host_data<T>(change) + row * cols, cols);
         }
       }
     });

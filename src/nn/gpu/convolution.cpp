@@ -22,7 +22,10 @@ Grid grid_of(Index teams) { return {ceil_div(teams * team_size, block_group_size
 class GpuConvolution final : public Convolution {
  public:
   GpuConvolution(const Stage& stage, Matrix like)
-      : stage_(stage), like_(std::move(like)), gpu_(gpu_of(like_.device())), units_(like_.device().info().compute_units) {}
+      : stage_(stage),
+        like_(std::move(like)),
+        gpu_(gpu_of(like_.device())),
+        units_(like_.device().info().compute_units) {}
 
   void take_weights(const Matrix& weights, bool goes_back) override {
     pack(Direction::forward, weights, weights_);
@@ -54,7 +57,8 @@ class GpuConvolution final : public Convolution {
     // Enough slices to fill the device once, unless their parts would cost more than their products.
     const Index foursomes = foursomes_in(stage_.sums(), in.rows());
     const Index tiles = teams_for(stage_.fan_in() + 1, stage_.filters(), blocks);
-    const Index most_slices = std::max<Index>(1, units_ * resident_groups(blocks) * (block_group_size / team_size) / tiles);
+    const Index most_slices =
+        std::max<Index>(1, units_ * resident_groups(blocks) * (block_group_size / team_size) / tiles);
     const Index slice_size = round_up(std::max<Index>(32, ceil_div(foursomes, most_slices)), 4);
     const Index slices = ceil_div(foursomes, slice_size);
 
@@ -65,8 +69,8 @@ class GpuConvolution final : public Convolution {
     const int helpers = helpers_for(parts_.slice(0, slices));
     gradient_kernels_->first(grid_of(tiles * slices), in, deltas, out.winners, static_cast<int>(foursomes),
                              static_cast<int>(slice_size), parts_.cols(), parts_);
-    gradient_kernels_->second(grid_of_items(own.cols() * helpers), parts_, static_cast<int>(slices), parts_.cols(), helpers,
-                              own, own.cols(), is_first);
+    gradient_kernels_->second(grid_of_items(own.cols() * helpers), parts_, static_cast<int>(slices), parts_.cols(),
+                              helpers, own, own.cols(), is_first);
   }
 
  private:
@@ -92,20 +96,24 @@ class GpuConvolution final : public Convolution {
     program.define("CHANNELS", stage_.input.channels).define("FILTERS", sums.channels);
     program.define("KERNEL_Y", stage_.kernel.y).define("STRIDE_Y", stage_.stride.y).define("PAD_Y", stage_.pad.y);
     program.define("KERNEL_X", stage_.kernel.x).define("STRIDE_X", stage_.stride.x).define("PAD_X", stage_.pad.x);
-    program.define("POOLED", int{stage_.is_pooled}).define("SQUARE", int{places.height % 2 == 0 && places.width % 2 == 0});
+    program.define("POOLED", int{stage_.is_pooled})
+        .define("SQUARE", int{places.height % 2 == 0 && places.width % 2 == 0});
     program.define("COLUMN_BLOCKS", blocks);
     program.define("RESIDENT_GROUPS", resident_groups(blocks)).define("TD_TF32", int{like_.device().tf32()});
     return program;
   }
 
   // The places and channels that a direction writes, before any pooling.
-  ImageShape target_of(Direction direction) const { return direction == Direction::pull ? stage_.input : stage_.sums(); }
+  ImageShape target_of(Direction direction) const {
+    return direction == Direction::pull ? stage_.input : stage_.sums();
+  }
 
   // `convolve` and `pack`.
   const std::pair<Kernel, Kernel>& kernels(Direction direction, int blocks) {
     if (!kernels_.contains({direction, blocks})) {
       Program program = program_for("nn/gpu/convolve.cl", target_of(direction), blocks);
-      program.define("DIRECTION", static_cast<int>(direction)).define("ACTIVATION", static_cast<int>(stage_.activation));
+      program.define("DIRECTION", static_cast<int>(direction))
+          .define("ACTIVATION", static_cast<int>(stage_.activation));
       program.define("ACTIVATION_BELOW", static_cast<int>(stage_.activation_below));
       kernels_.insert({{direction, blocks}, {gpu_.kernel(program, "convolve"), gpu_.kernel(program, "pack")}});
     }
@@ -116,8 +124,8 @@ class GpuConvolution final : public Convolution {
     const Index columns = target_of(direction).channels;
     const Index depth = stage_.filters() * stage_.fan_in() / columns;
     if (packed.empty()) {
-      packed = Matrix(round_up(columns, 2 * block_side), round_up(depth, block_depth) + 1, like_.dtype(), like_.device(),
-                      "a layer's packed weights");
+      packed = Matrix(round_up(columns, 2 * block_side), round_up(depth, block_depth) + 1, like_.dtype(),
+                      like_.device(), "a layer's packed weights");
     }
     kernels(direction, most_blocks(columns)).second(grid_of_items(packed.size()), parameters_in(all), packed);
   }
@@ -131,8 +139,8 @@ class GpuConvolution final : public Convolution {
     if (teams_for(4 * foursomes, target.channels, blocks) < 8 * units_) blocks = 1;
     kernels(direction, blocks)
         .first(grid_of(teams_for(4 * foursomes, target.channels, blocks)), first.source, first.weights, second.source,
-               second.weights, second.source.empty() ? 1 : 2, stops_at_sums, static_cast<int>(foursomes), values, winners,
-               results);
+               second.weights, second.source.empty() ? 1 : 2, stops_at_sums, static_cast<int>(foursomes), values,
+               winners, results);
   }
 
   Stage stage_;

@@ -18,7 +18,7 @@
 #define WIDTH (PULLS ? IN_WIDTH : SUM_WIDTH)
 #define RESULTS (POOLED && !PULLS ? 1 : 4)  // Of a foursome.
 #define COLUMN_TEAMS CEIL_DIV(COLUMNS, BLOCK_SIDE* COLUMN_BLOCKS)
-#define STEPS CEIL_DIV(KERNEL_Y * KERNEL_X * SOURCE_CHANNELS, BLOCK_DEPTH)
+#define STEPS CEIL_DIV(KERNEL_Y* KERNEL_X* SOURCE_CHANNELS, BLOCK_DEPTH)
 #define QUADS_PER_STEP (BLOCK_SIDE * BLOCK_DEPTH / 4)
 // Packed weights have an even number of column blocks, so they suit either COLUMN_BLOCKS.
 #define PACKED_COLUMNS ROUND_UP(COLUMNS, 2 * BLOCK_SIDE)
@@ -70,7 +70,8 @@ TD_FUNCTION Quad delta_quad(TD_GLOBAL const real* deltas, TD_GLOBAL const Winner
     const Place sum = sum_fed_by(input, term);
     const int offset = output_offset(sum, term.channel), within = FILTERS % 4 == 0 ? i : 0;
     const real delta = quad_at(deltas, offset, term.channel, FILTERS).at[within];
-    const bool counts = !POOLED || has_won(winners_at(winners, offset, term.channel), within, (sum.x & 1) * 2 + (sum.y & 1));
+    const bool counts =
+        !POOLED || has_won(winners_at(winners, offset, term.channel), within, (sum.x & 1) * 2 + (sum.y & 1));
     quad.at[i] = counts ? as_operand(delta) : 0;
   }
   return quad;
@@ -178,7 +179,8 @@ void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD
   TD_ROLLED
   for (int pass = 0; pass < (DIRECTION == PUSH ? sources : 1); ++pass) {
     TD_GLOBAL const Quad* packed = (TD_GLOBAL const Quad*)(pass == 0 ? weights : second_weights);
-    multiply(lane, first, pass == 0 ? source : second_source, winners, packed + first_block * STEPS * QUADS_PER_STEP, sums);
+    multiply(lane, first, pass == 0 ? source : second_source, winners, packed + first_block * STEPS * QUADS_PER_STEP,
+             sums);
   }
 
   const int activation = PULLS ? ACTIVATION_BELOW : DIRECTION == PUSH && stops_at_sums ? LINEAR : ACTIVATION;

@@ -67,7 +67,6 @@ void filter_gradient(TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const r
   TD_GLOBAL real* part = parts + slice * part_size;
   TD_UNROLL
   for (int i = 0; i < 8 * COLUMN_BLOCKS; ++i) {
-    
     const int filter = team_filter + i / 8 * BLOCK_SIDE + first_column(lane) + i % 8;
     const real* column = sums + i / 8 * BLOCK_ENTRIES + i % 8;
     const Quad quad = {{column[0], column[8], column[16], column[24]}};
@@ -78,8 +77,8 @@ void filter_gradient(TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const r
 
 // Of each part's `part_size` values, the layer has `count`.
 TD_KERNEL(TD_GROUP_SIZE)
-void add_parts(TD_GLOBAL const real* parts, int part_count, i64 part_size, int helpers, TD_GLOBAL real* gradient, i64 count,
-               int is_first) {
+void add_parts(TD_GLOBAL const real* parts, int part_count, i64 part_size, int helpers, TD_GLOBAL real* gradient,
+               i64 count, int is_first) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const real sum = gradient_sum(scratch, gradient_share(parts, part_count, part_size, helpers), helpers);
   const i64 i = owned_weight(count, helpers);

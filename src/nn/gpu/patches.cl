@@ -36,7 +36,8 @@ typedef struct {
 } Term;
 
 TD_FUNCTION Term term_at(u32 number, u32 channels) {
-  const Term term = {(int)(number / channels / KERNEL_X), (int)(number / channels % KERNEL_X), (int)(number % channels)};
+  const Term term = {(int)(number / channels / KERNEL_X), (int)(number / channels % KERNEL_X),
+                     (int)(number % channels)};
   return term;
 }
 
@@ -49,7 +50,8 @@ TD_FUNCTION int input_offset(Place sum, Term term) {
 }
 
 TD_FUNCTION int output_offset(Place sum, int filter) {
-  const int offset = ((sum.image * (SUM_HEIGHT >> POOLED) + (sum.y >> POOLED)) * (SUM_WIDTH >> POOLED) + (sum.x >> POOLED));
+  const int offset =
+      ((sum.image * (SUM_HEIGHT >> POOLED) + (sum.y >> POOLED)) * (SUM_WIDTH >> POOLED) + (sum.x >> POOLED));
   return (u32)sum.y < SUM_HEIGHT && (u32)sum.x < SUM_WIDTH && filter < FILTERS ? offset * FILTERS + filter : -1;
 }
 

@@ -22,7 +22,9 @@ void load_rows(TD_GLOBAL const real* values, int are_bytes, i64 held_rows, int i
   real value = 0;
   if (row < rows) {
     const Augmentation augmentation = {height, width, channels, shift, flips, seed};
-    const int source = shift > 0 || flips ? source_column(augmentation, draw_for(augmentation, list, list_size, first + row), col) : col;
+    const int source = shift > 0 || flips
+                           ? source_column(augmentation, draw_for(augmentation, list, list_size, first + row), col)
+                           : col;
     const i64 held = is_gathered ? row : list_size > 0 ? listed_row(list, first + row, held_rows) : first + row;
     value = stored_value(values, are_bytes, held, source, cols, scaling, is_scaled, col);
   }
@@ -38,7 +40,9 @@ void turn_rows(int ending, int loss, int activation, int count, real scale, u64 
   const Turn turn = {ending, loss, activation, count, scale, key};
   const i64 row = global_id();
   real sum = 0;
-  if (row < padded_rows) sum = turn_row(turn, row, row < rows, outputs + row * count, targets + row * count, deltas + row * count);
+  if (row < padded_rows) {
+    sum = turn_row(turn, row, row < rows, outputs + row * count, targets + row * count, deltas + row * count);
+  }
   sum = group_sum(scratch, sum);
   if (local_id() == 0 && ending <= COUNT_ERRORS) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
 }
@@ -65,6 +69,8 @@ void combine(TD_GLOBAL const real* TD_RESTRICT slopes, TD_GLOBAL const real* TD_
   factors += (u32)global_id() / cols * outputs;
   real sum = 0;
 #pragma unroll 5
-  for (int output = 0; output < outputs; ++output) sum = fma(slopes[output * count + global_id()], factors[output], sum);
+  for (int output = 0; output < outputs; ++output) {
+    sum = fma(slopes[output * count + global_id()], factors[output], sum);
+  }
   deltas[global_id()] = sum;
 }

@@ -30,8 +30,9 @@ class GpuStageBackend final : public StageBackend {
     kernel_for(chunk, "load_rows")(grid_of_items(chunk.size()), load.values, load.values.dtype() == Dtype::int32,
                                    load.values.rows(), load.is_gathered, load.list, load.list.size(), load.first,
                                    narrow(load.rows), load.scaling, !load.scaling.empty(), narrow(load.shape.height),
-                                   narrow(load.shape.width), narrow(load.shape.channels), narrow(load.augmentation.shift),
-                                   load.augmentation.flip, load.augmentation.seed, narrow(chunk.cols()), chunk.size(), chunk);
+                                   narrow(load.shape.width), narrow(load.shape.channels),
+                                   narrow(load.augmentation.shift), load.augmentation.flip, load.augmentation.seed,
+                                   narrow(chunk.cols()), chunk.size(), chunk);
   }
 
   void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,

@@ -120,8 +120,9 @@ class CpuSolverBackend final : public SolverBackend {
     std::vector<double> parts(ceil_div(a.size(), block));
     with_real_type(a.dtype(), [&]<class T>() {
       parallel_blocks(a.size(), block, [&](Index begin, Index end) {
-        parts[begin / block] = std::transform_reduce(host_data<T>(a) + begin, host_data<T>(a) + end, host_data<T>(b) + begin, 0.0,
-                                                     std::plus(), std::multiplies<double>());
+        parts[begin / block] =
+            std::transform_reduce(host_data<T>(a) + begin, host_data<T>(a) + end, host_data<T>(b) + begin, 0.0,
+                                  std::plus(), std::multiplies<double>());
       });
     });
     return std::accumulate(parts.begin(), parts.end(), 0.0);
@@ -136,12 +137,15 @@ class CpuSolverBackend final : public SolverBackend {
     });
   }
 
-  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal, const Matrix& scales) const override {
+  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal,
+                    const Matrix& scales) const override {
     with_real_type(probe.dtype(), [&]<class T>() {
       for_each_gradient_block<T>(probe, [&](Index first, std::span<const T> probes) {
         T* means = host_data<T>(diagonal) + first;
         T* to = host_data<T>(scales) + first;
-        for (const T value : probes) *to++ = Rules<T>::preconditioned(value, static_cast<T>(memory), static_cast<T>(shift), means++);
+        for (const T value : probes) {
+          *to++ = Rules<T>::preconditioned(value, static_cast<T>(memory), static_cast<T>(shift), means++);
+        }
       });
     });
   }

@@ -14,7 +14,9 @@ Kernel kernel_for(const Matrix& like, const std::string& name) {
 
 int parts_in(const Matrix& matrix) { return static_cast<int>(matrix.rows()); }
 
-Grid grid_for(const Matrix& weights, const Matrix& gradient) { return grid_of_items(weights.cols() * helpers_for(gradient)); }
+Grid grid_for(const Matrix& weights, const Matrix& gradient) {
+  return grid_of_items(weights.cols() * helpers_for(gradient));
+}
 
 class GpuSolverBackend final : public SolverBackend {
   void judge(const RunState& run, const Losses& losses) const override { judge_and_rprop(run, losses, {}, {}, {}); }
@@ -49,11 +51,14 @@ class GpuSolverBackend final : public SolverBackend {
   }
 
   void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const override {
-    kernel_for(out, "sum_parts")(grid_for(out, parts), parts, parts_in(parts), out.cols(), helpers_for(parts), factor, vector, out);
+    kernel_for(out, "sum_parts")(grid_for(out, parts), parts, parts_in(parts), out.cols(), helpers_for(parts), factor,
+                                 vector, out);
   }
 
-  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal, const Matrix& scales) const override {
-    kernel_for(probe, "precondition")(grid_of_items(probe.size()), probe, probe.size(), memory, shift, diagonal, scales);
+  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal,
+                    const Matrix& scales) const override {
+    kernel_for(probe, "precondition")(grid_of_items(probe.size()), probe, probe.size(), memory, shift, diagonal,
+                                      scales);
   }
 };
 

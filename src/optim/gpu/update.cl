@@ -104,5 +104,7 @@ void sum_parts(TD_GLOBAL const real* parts, int part_count, i64 count, int helpe
 TD_KERNEL(TD_GROUP_SIZE)
 void precondition(TD_GLOBAL const real* probe, i64 count, real memory, real shift, TD_GLOBAL real* diagonal,
                   TD_GLOBAL real* scales) {
-  if (global_id() < count) scales[global_id()] = preconditioned(probe[global_id()], memory, shift, diagonal + global_id());
+  if (global_id() < count) {
+    scales[global_id()] = preconditioned(probe[global_id()], memory, shift, diagonal + global_id());
+  }
 }

@@ -1,0 +1,93 @@
+#include "network_options.h"
+
+#include <cmath>
+
+namespace tandem::cli {
+namespace {
+
+// simpleNN's users write "2/3".
+double parse_fraction(const std::string& text) {
+  const std::size_t slash = text.find('/');
+  double above = 0;
+  double below = 1;
+  assign(above, text.substr(0, slash));
+  if (slash != std::string::npos) assign(below, text.substr(slash + 1));
+  return above / below;
+}
+
+void declare_images(Parser& parser, TrainOptions& options) {
+  parser.section("Images");
+  parser.option("--shape", "H,W,C", "Make each row an image (default: that of the file or the config)", options.shape,
+                parse_image_shape);
+  parser.option("--pixel-order", "ORDER",
+                "hwc, chw or cwh, slowest axis first (default: chw for a .mat matrix, else hwc)", options.pixel_order,
+                parse_pixel_order);
+  parser.option("--shift", "N", "Move each training image by up to N pixels, at random", options.shift);
+  parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
+}
+
+void declare_newton(Parser& parser, NewtonOptions& newton) {
+  parser.section("Newton-CG");
+  parser.option("--curvature-rows", "N", "The sample for the Gauss-Newton matrix (default: 5% of the rows)",
+                newton.curvature_rows);
+  parser.option("--damping", "X", "At first (default: 1)", newton.damping, parse_fraction);
+  parser.option("--damping-drop", "X", "Its factor after a good step (default: 2/3)", newton.damping_drop,
+                parse_fraction);
+  parser.option("--damping-boost", "X", "And after a poor one (default: 3/2)", newton.damping_boost, parse_fraction);
+  parser.option("--cg-tolerance", "X", "Relative to the gradient (default: 0.1)", newton.cg_tolerance, parse_fraction);
+  parser.option("--max-cg-steps", "N", "In one iteration (default: 250)", newton.max_cg_steps);
+  parser.option("--sufficient-decrease", "X", "For the line search (default: 1e-4)", newton.sufficient_decrease,
+                parse_fraction);
+  parser.option("--curvature-form", "NAME", "auto (the default), stored or matrix_free", newton.form,
+                parse_curvature_form);
+  parser.flag("--warm-start", "Start CG from the last step", newton.warm_start);
+  parser.flag("--precondition", "Scale CG by an estimate of the diagonal", newton.precondition);
+  parser.option("--gradient-rows", "N", "Take the gradient over a sample, of this size at first", newton.gradient_rows);
+  parser.option("--gradient-growth", "X", "That sample's growth for each iteration (default: 1.05)",
+                newton.gradient_growth);
+}
+
+}  // namespace
+
+void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
+  parser.section("Network and solver");
+  parser.option("--hidden", "SIZES", "The hidden layers (default: 64,64)", options.hidden);
+  parser.option("--activation", "NAME", "Theirs: tanh (the default), relu, sigmoid or linear", options.activation,
+                parse_activation);
+  parser.option("--net", "TEXT",
+                "Instead, all layers, \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: "
+                "CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16, VGG19",
+                options.net);
+  parser.option("--net-file", "FILE", "Instead, one of simpleNN's config files", net_file);
+  parser.option("--loss", "NAME", "squared or cross_entropy (default: that for a table's classes, else squared)",
+                options.loss, parse_loss);
+  parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", [&](const std::string& text) {
+    assign(options.l2, text);
+    if (options.l2 == 0 && !options.c) options.c = HUGE_VAL;
+  });
+  parser.option("-C", "X", "Instead, make that 1 / (X * rows) (default for images: 0.01)", options.c, parse_fraction);
+  parser.option("--solver", "NAME",
+                "auto (the default), irprop+ (also rprop), irprop-, rprop+, rprop-, newton, sgd or adam",
+                options.solver);
+  parser.option("--learning-rate", "X", "For sgd (default: 0.01) and adam (0.001)", options.learning_rate,
+                parse_fraction);
+  parser.option("--batch-size", "N", "For sgd and adam (default: 128)", options.batch_size);
+  parser.option("--momentum", "X", "For sgd", options.momentum, parse_fraction);
+  parser.option("--decay", "X", "For sgd: divide the rate by 1 + X * steps", options.decay, parse_fraction);
+  declare_images(parser, options);
+  declare_newton(parser, options.newton);
+}
+
+void NetworkOptions::complete(TrainOptions& options) const {
+  if (net_file.empty()) return;
+  if (!options.net.empty()) throw OptionError("give either --net or --net-file");
+  const auto [text, input] = read_network_config(net_file);
+  if (options.shape.value_or(input) != input) {
+    throw OptionError("--shape is " + to_string(options.shape.value_or(input)) + ", but " + net_file.string() +
+                      " has " + to_string(input));
+  }
+  options.net = text;
+  options.shape = input;
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "tandem/nn/network.h"
+
+namespace tandem {
+
+// How an image's values lie in a table's row, slowest axis first.
+enum class PixelOrder {
+  hwc,  // Pixel after pixel, as in NumPy's images and IDX.
+  chw,  // Channel after channel, each row by row, as in simpleNN's data files.
+  cwh,  // Channel after channel, each column by column, as MATLAB flattens an image.
+};
+
+std::string_view to_string(PixelOrder order);
+PixelOrder parse_pixel_order(std::string_view name);
+
+// "28,28,1", "28x28x1" or, with one channel, "28,28".
+ImageShape parse_image_shape(std::string_view text);
+
+// Reads one of simpleNN's config files. Nothing in it is executed.
+NetworkDescription read_network_config(const std::filesystem::path& path);
+
+}  // namespace tandem

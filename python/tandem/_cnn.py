@@ -1,0 +1,134 @@
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from . import _core
+from ._arrays import is_on_gpu
+from ._estimator import whole_number
+from ._mlp import MLPClassifier
+from ._networks import describe, image_shape, set_options
+from ._running import DeviceLike
+from ._targets import on_host
+
+AXES = {"hwc": (0, 1, 2, 3), "chw": (0, 3, 1, 2), "cwh": (0, 3, 2, 1)}
+
+
+class CNNClassifier(MLPClassifier):
+    """A convolutional network, with simpleNN's defaults.
+
+    X is (images, height, width, channels), (images, height, width), or has a row for each image. uint8 stays uint8.
+
+    Parameters
+    ----------
+    net : "auto", a preset such as "CNN_7layers", all layers as text, or the `pathlib.Path` of simpleNN's config file.
+    input_shape, pixel_order : for rows, (height, width, channels) and "hwc", "chw" or "cwh", slowest axis first.
+        Without a shape a row is an image one pixel high.
+    solver : "auto", "newton" (as published), "sgd", "adam", or one of the RPROPs.
+    C : the penalty is |parameters|^2 / (2 C rows).
+    loss : "squared" or "cross_entropy".
+    batch_size, learning_rate_init : for "sgd" and "adam". momentum, decay : for "sgd".
+    newton : a dict of the options that `minimize` has for "newton".
+    shift, flip : move each training image by up to this many pixels, and mirror half of them, at random.
+    max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
+    early_stopping : whether to hold out `validation_fraction` of the images and keep the weights that are most
+        accurate on them. With `n_iter_no_change`, training also stops after that many iterations without a gain.
+    scale : "auto" centres each pixel, and divides bytes by 255 and other values by their range. Or "image",
+        "standard" or "none".
+
+    The other parameters, and the attributes, are those of `MLPClassifier`.
+    """
+
+    __module__ = "tandem"
+
+    def __init__(
+        self,
+        net: Any = "auto",
+        *,
+        input_shape: Sequence[int] | None = None,
+        pixel_order: str = "hwc",
+        solver: str = "auto",
+        C: float = 0.01,
+        loss: str = "squared",
+        batch_size: int | str = "auto",
+        learning_rate_init: float | None = None,
+        momentum: float | None = None,
+        decay: float | None = None,
+        newton: Mapping[str, Any] | None = None,
+        shift: int = 0,
+        flip: bool = False,
+        max_iter: int | None = None,
+        max_seconds: float | None = None,
+        early_stopping: bool | str = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | None = None,
+        scale: str = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+        device: DeviceLike = "auto",
+        dtype: DTypeLike = "float32",
+        tf32: bool = False,
+        memory_limit: int | str | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    net: Any
+    input_shape: Sequence[int] | None
+    pixel_order: str
+    C: float
+    loss: str
+    momentum: float | None
+    decay: float | None
+    newton: Mapping[str, Any] | None
+    shift: int
+    flip: bool
+
+    def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
+        if len(getattr(X, "shape", ())) > 2 or isinstance(X, list | tuple):
+            X = X if is_on_gpu(X) and self.pixel_order == "hwc" else np.asarray(self._host_images(X))
+        own = image_shape(X.shape[1:]) if len(getattr(X, "shape", ())) > 2 else None
+        if reset:
+            self._stated = describe(self.net, self.input_shape)
+        wanted = (self._stated[1] or own) if reset else self.input_shape_
+        if own is not None:
+            if own != wanted:
+                raise ValueError(f"X holds images of shape {own}, but the network takes {wanted}")
+            if self.pixel_order in AXES and self.pixel_order != "hwc":
+                X = X.reshape(len(X), *own).transpose(AXES[self.pixel_order])
+            X = X.reshape(len(X), math.prod(own))
+        if type(X) is np.ndarray and X.dtype == np.uint8:
+            rows = np.ascontiguousarray(validate_data(self, X, reset=reset, dtype=np.uint8))
+            found: tuple[_core.Table | _core.Matrix, _core.ComputeOptions] = _core.Table.of_bytes(rows), self._compute(self.device)
+        else:
+            found = super()._input(X, reset)
+        self.input_shape_: tuple[int, int, int] = wanted or (1, self.n_features_in_, 1)
+        return found
+
+    @staticmethod
+    def _host_images(X: Any) -> Any:
+        return on_host(X.reshape(len(X), -1)).reshape(tuple(X.shape)) if is_on_gpu(X) else X
+
+    def _describe_network(self, options: _core.TrainOptions, rows: int, outputs: int) -> None:
+        options.net = "" if self._stated[0] == "auto" else self._stated[0]
+        options.set_images(*self.input_shape_, str(self.pixel_order))
+        options.set_loss(str(self.loss))
+        options.c = float(self.C)
+        options.momentum, options.decay = self.momentum, self.decay
+        options.shift, options.flip = whole_number(self.shift, "shift", least=0), bool(self.flip)
+        set_options("newton", [options.newton], self.newton or {})
+
+    def _restore(self, model: _core.Model) -> "CNNClassifier":
+        self.net = str(model.network)
+        self.input_shape = self.input_shape_ = model.network.input_shape
+        self.pixel_order = model.pixel_order
+        super()._restore(model)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags

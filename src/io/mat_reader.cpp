@@ -1,0 +1,181 @@
+// MATLAB's files, through matio, which is opened on first use.
+
+#include <mutex>
+
+#include "core/shared_library.h"
+#include "io/array_storage.h"
+#include "io/sparse_storage.h"
+#include "io/text.h"
+
+namespace tandem {
+namespace {
+
+// The leading fields of matio's matvar_t, and its mat_sparse_t. They are the same in every release of 1.5.
+struct Variable {
+  std::size_t bytes;
+  int rank, data_type, data_size, class_type, is_complex, is_global, is_logical;
+  const std::size_t* dims;
+  const char* name;
+  const void* data;
+};
+
+struct Sparse {
+  std::uint32_t capacity;
+  const std::uint32_t* rows;
+  std::uint32_t row_count;
+  const std::uint32_t* starts;
+  std::uint32_t start_count, count;
+  const char* values;
+};
+
+constexpr int sparse_class = 5;
+constexpr int last_numeric_class = 15;
+
+std::optional<ElementType> element_type(int data_type) {
+  switch (data_type) {
+    case 1: return ElementType{'i', 1};
+    case 2: return ElementType{'u', 1};
+    case 3: return ElementType{'i', 2};
+    case 4: return ElementType{'u', 2};
+    case 5: return ElementType{'i', 4};
+    case 6: return ElementType{'u', 4};
+    case 7: return ElementType{'f', 4};
+    case 9: return ElementType{'f', 8};
+    case 12: return ElementType{'i', 8};
+    case 13: return ElementType{'u', 8};
+    default: return std::nullopt;
+  }
+}
+
+// Neither matio's log nor HDF5 may be used by two threads.
+std::mutex matio_mutex;
+std::string matio_complaint;
+
+const SharedLibrary& matio(const std::string& source) {
+  static const std::optional<SharedLibrary> library = []() -> std::optional<SharedLibrary> {
+    for (const char* name : {"libmatio.so.14", "libmatio.so.13", "libmatio.so.11"}) {
+      std::optional<SharedLibrary> found = SharedLibrary::open(name);
+      if (!found) continue;
+      using Log = void(int, char*);
+      found->function<int(const char*, Log*)>("Mat_LogInitFunc")("tandem", [](int, char* message) {
+        if (matio_complaint.empty()) matio_complaint = message;
+      });
+      return found;
+    }
+    return std::nullopt;
+  }();
+  if (!library) {
+    fail<FileError>("{} is a MATLAB file, and reading it needs the library matio; install libmatio-dev or matio-devel",
+                    source);
+  }
+  return *library;
+}
+
+class MatFile {
+ public:
+  explicit MatFile(const std::filesystem::path& path) : source_(path.string()), library_(matio(source_)) {
+    matio_complaint.clear();
+    file_ = {library_.function<void*(const char*, int)>("Mat_Open")(path.c_str(), 0),
+             library_.function<int(void*)>("Mat_Close")};
+    require(file_ != nullptr);
+    while (const auto header = hold(library_.function<Variable*(void*)>("Mat_VarReadNextInfo")(file_.get()))) {
+      if (header->name != nullptr && header->class_type >= sparse_class && header->class_type <= last_numeric_class) {
+        numeric_.emplace_back(header->name);
+      }
+    }
+    require(true);
+  }
+
+  bool has(const std::string& name) const { return std::ranges::count(numeric_, name) > 0; }
+
+  std::string default_variable() const {
+    if (has("Z")) return "Z";
+    if (numeric_.size() == 1) return numeric_[0];
+    if (numeric_.empty()) fail<DataError>("{} holds no array of numbers", source_);
+    fail<DataError>("{} holds {}; choose one, as in {}:{}", source_, list_in_quotes(numeric_), source_, numeric_[0]);
+  }
+
+  // Labels may have been saved as a row.
+  std::unique_ptr<Table::Storage> read(const std::string& name, bool is_labels) const {
+    if (!has(name)) {
+      fail<DataError>("{} has no array of numbers called {}; it has {}", source_, in_quotes(name),
+                      numeric_.empty() ? "none" : list_in_quotes(numeric_));
+    }
+    const auto variable =
+        hold(library_.function<Variable*(void*, const char*)>("Mat_VarRead")(file_.get(), name.c_str()));
+    require(variable != nullptr);
+    const std::string source = source_ + ":" + name;
+    if (variable->is_complex != 0) fail<DataError>("{} holds complex numbers", source);
+    std::vector<Index> shape(variable->dims, variable->dims + variable->rank);
+    if (std::ranges::count(shape, 0) > 0) fail<DataError>("{} is empty", source);
+    const std::optional<ElementType> type = element_type(variable->data_type);
+    require(type && variable->data != nullptr && shape.size() >= 2);
+
+    std::unique_ptr<Table::Storage> storage;
+    if (variable->class_type == sparse_class) {
+      storage = read_sparse(*static_cast<const Sparse*>(variable->data), type.value_or(ElementType()), shape, source);
+    } else {
+      if (is_labels && shape.size() == 2 && shape[0] == 1) std::swap(shape[0], shape[1]);
+      storage = store_dense_array({source, {static_cast<const char*>(variable->data), variable->bytes}, variable},
+                                  type.value_or(ElementType()), shape, true);
+    }
+    storage->format = "MATLAB, " + storage->format;
+    storage->is_planar = shape.size() == 2;
+    return storage;
+  }
+
+ private:
+  std::shared_ptr<const Variable> hold(Variable* variable) const {
+    if (variable == nullptr) return nullptr;
+    return {variable, library_.function<void(Variable*)>("Mat_VarFree")};
+  }
+
+  // matio carries on after most faults, and only logs them.
+  void require(bool is_sound) const {
+    if (is_sound && matio_complaint.empty()) return;
+    fail<DataError>("{} is damaged or cut short{}", source_,
+                    matio_complaint.empty() ? "" : ": " + in_quotes(matio_complaint));
+  }
+
+  std::unique_ptr<Table::Storage> read_sparse(const Sparse& sparse, ElementType type, const std::vector<Index>& shape,
+                                              const std::string& source) const {
+    require(sparse.start_count == shape[1] + 1);
+    const std::span starts(sparse.starts, sparse.start_count);
+    require(std::ranges::is_sorted(starts) && starts.back() <= std::min(sparse.row_count, sparse.count));
+    const auto values = store_dense_array(
+        {source, {sparse.values, starts.back() * static_cast<std::size_t>(type.size)}}, type, {starts.back()});
+    std::vector<SparseCell> cells;
+    for (Index col = 0; col < shape[1]; ++col) {
+      for (Index at = starts[col]; at < starts[col + 1]; ++at) {
+        require(sparse.rows[at] < shape[0]);
+        values->read_numbers(at, {}, &cells.emplace_back(sparse.rows[at], col).value);
+      }
+    }
+    return store_sparse(source, shape[0], shape[1], std::move(cells));
+  }
+
+  std::scoped_lock<std::mutex> lock_{matio_mutex};
+  std::string source_;
+  const SharedLibrary& library_;
+  std::shared_ptr<void> file_;
+  std::vector<std::string> numeric_;
+};
+
+}  // namespace
+
+bool is_mat(const Bytes& bytes) {
+  return bytes.view.starts_with("MATLAB 5.0 MAT") || bytes.view.starts_with("MATLAB 7.3 MAT");
+}
+
+std::unique_ptr<Table::Storage> read_mat(const std::filesystem::path& path, const std::string& variable,
+                                         bool is_labels) {
+  const MatFile file(path);
+  const std::string name = !variable.empty() ? variable : is_labels && file.has("y") ? "y" : file.default_variable();
+  std::unique_ptr<Table::Storage> storage = file.read(name, is_labels);
+  if (name != "y" && !is_labels && file.has("y")) {
+    storage->read_labels = [path] { return read_mat(path, "y", true); };
+  }
+  return storage;
+}
+
+}  // namespace tandem
