@@ -9,7 +9,7 @@
 # Each installs the Debian or Ubuntu packages that it needs.
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-dev libcli11-dev \
-  nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread libmatio11
+  nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread libmatio-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd \
   libnanoflann-dev python3-dev
 

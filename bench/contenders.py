@@ -185,6 +185,22 @@ def jax_training(inputs: Array, targets: Array, weights: list[Array], setting: s
     return lambda: float(compiled(*held))
 
 
+def replayed(step: Callable[[], None], device: str) -> Callable[[], None]:
+    """On a GPU, PyTorch's work as a CUDA graph."""
+    import torch
+
+    if device == "cpu":
+        return step
+    torch.cuda.synchronize()
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    with torch.cuda.stream(stream):
+        step()
+    with torch.cuda.graph(graph, stream=stream):
+        step()
+    replay: Callable[[], None] = graph.replay
+    return replay
+
+
 def torch_training(inputs: Array, targets: Array, weights: list[Array], device: str) -> Train:
     """The weights are one flat vector, and on a GPU an iteration is replayed as a graph."""
     import torch
@@ -203,15 +219,7 @@ def torch_training(inputs: Array, targets: Array, weights: list[Array], device: 
             for held, new in zip(state, irprop_minus(torch, state[0], state[1], state[2], slope), strict=True):
                 held.copy_(new)
 
-    step = iterate
-    if device == "cuda":
-        torch.cuda.synchronize()
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        with torch.cuda.stream(stream):
-            iterate()
-        with torch.cuda.graph(graph, stream=stream):
-            iterate()
-        step = graph.replay
+    step = replayed(iterate, device)
 
     def train() -> float:
         with torch.no_grad():

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from contenders import Contender
-from workloads import Array
+from workloads import Array, image_problem
 
 Result = TypeVar("Result")
 CHECKED_QUERIES = 20
@@ -27,6 +27,7 @@ class Measurement:
     check: str
     is_right: bool = True
     note: str = ""
+    value: float | None = None  # If given, contenders must agree on it.
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:
@@ -114,3 +115,18 @@ def measure_training(contender: Contender, setting: Any, problem: tuple[Array, A
     return Measurement(
         steady(train), first_seconds, memory("VmHWM") - held, f"error {error:.5f}", error < targets.var() / 20
     )
+
+
+def measure_job(prepare: Callable[[], Callable[[], float]], meaning: str) -> Measurement:
+    held = memory("VmRSS")
+    start = time.perf_counter()
+    job = prepare()
+    value = job()
+    first_seconds = time.perf_counter() - start
+    return Measurement(steady(job), first_seconds, memory("VmHWM") - held, f"{meaning} {value:.4g}", value=value)
+
+
+def measure_images(contender: Contender, setting: Any, workload: str, scale: float) -> Measurement:
+    name, job = workload.split("-")
+    problem = image_problem(name, scale)
+    return measure_job(lambda: contender.prepare(problem, setting)[job](), "length")

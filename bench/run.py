@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import math
 import multiprocessing
 import os
 import re
@@ -14,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cnn_contenders import CONVOLVERS
 from contenders import SEARCHES, TRAINERS, Contender
-from measure import Measurement, measure_search, measure_training, true_distances
-from workloads import DENSE, NEIGHBORS, dense_problem, points
+from measure import Measurement, measure_images, measure_search, measure_training, true_distances
+from workloads import DENSE, IMAGE_JOBS, NEIGHBORS, dense_problem, points
 
 import tandem
 
@@ -78,6 +80,8 @@ def rows_of(name: str, options: argparse.Namespace, failures: list[str]) -> Iter
                 np.save(file, array)
             function, arguments = measure_search, (files, k, true_distances(arrays[0], arrays[1], k))
             contenders = tuple(contender for contender in SEARCHES if columns <= contender.most_columns)
+        elif name in IMAGE_JOBS:
+            function, arguments, contenders = measure_images, (name, options.scale), CONVOLVERS
         else:
             problem = dense_problem(max(100, int(DENSE[name][0] * options.scale)), DENSE[name][1])
             function, arguments, contenders = measure_training, (problem,), TRAINERS
@@ -103,14 +107,16 @@ def rows_of(name: str, options: argparse.Namespace, failures: list[str]) -> Iter
                 yield f"| {name} | {contender.name} | failed | | | | {cause} |"
                 continue
             failures += [f"{name}: {found.check}"] * (contender.package == "tandem" and not found.is_right)
-            ours = ours or found.seconds
+            ours = ours or found
+            if found.value and ours.value and not math.isclose(found.value, ours.value, rel_tol=0.02):
+                failures.append(f"{name}: {ours.check}, where {contender.name} has {found.check}")
             label = f"{contender.name} ({found.note})" if found.note else contender.name
             peak = size(found.peak_bytes) + (f" + {size(gpu_bytes)}" if options.gpu else "")
             cells = (
                 name,
                 label,
                 duration(found.seconds),
-                f"{found.seconds / ours:,.2f}",
+                f"{found.seconds / ours.seconds:,.2f}",
                 duration(found.first_seconds),
                 peak,
                 found.check,
@@ -134,7 +140,7 @@ def heading(options: argparse.Namespace) -> Iterator[str]:
 
 
 def main() -> None:
-    workloads = [*NEIGHBORS, *DENSE]
+    workloads = [*NEIGHBORS, *DENSE, *IMAGE_JOBS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(workloads)}; all by default"
@@ -142,9 +148,7 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true", help="time the first NVIDIA GPU instead of the CPU")
     parser.add_argument("--scale", type=float, default=1, help="the share of the rows to use, for quick work")
     parser.add_argument("--only", default="", metavar="REGEX", help="time only the contenders whose names match")
-    parser.add_argument(
-        "--update", type=Path, metavar="PAGE", help="also replace the CPU's or GPU's table in this page"
-    )
+    parser.add_argument("--update", type=Path, metavar="PAGE", help="also replace these workloads' rows in this page")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(workloads):
         parser.error(f"unknown workload {unknown.pop()}; choose from {', '.join(workloads)}")
@@ -152,15 +156,20 @@ def main() -> None:
     lines = list(heading(options))
     print("\n".join(lines), flush=True)
     failures: list[str] = []
+    rows = []
     for name in options.workloads or workloads:
         for line in rows_of(name, options, failures):
             print(line, flush=True)
-            lines.append(line)
+            rows.append(line)
     if failures:
         sys.exit("Tandem failed on " + "; ".join(failures))
     if options.update:
         mark = f"<!-- {'gpu' if options.gpu else 'cpu'} table -->\n"
-        before, _, after = options.update.read_text().split(mark)
+        before, table, after = options.update.read_text().split(mark)
+        old = table.splitlines()
+        for name in workloads:
+            fresh = [line for line in rows if line.startswith(f"| {name} |")]
+            lines += fresh or [line for line in old if line.startswith(f"| {name} |")]
         options.update.write_text(before + mark + "\n".join(lines) + "\n" + mark + after)
 
 

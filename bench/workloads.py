@@ -1,5 +1,6 @@
 """The benchmark workloads, defined once so that every contender gets the same arrays."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +21,20 @@ DENSE = {
     "encog": (100_000, (10, 6, 2)),
     "surrogate": (1_000_000, (16, 64, 64, 1)),
 }
+
+# name: (preset, images, side, channels, each convolution's (filters, size, whether a 2 x 2 maxpool follows))
+IMAGES = {
+    "cnn": ("CNN_4layers", 60_000, 28, 1, ((32, 5, True), (64, 3, True), (64, 3, True))),
+    "cnn7": (
+        "CNN_7layers",
+        6_000,
+        32,
+        3,
+        ((32, 5, False), (32, 3, True), (64, 3, False), (64, 3, True), (64, 3, False), (128, 3, True)),
+    ),
+}
+IMAGE_JOBS = [f"{name}-{job}" for name in IMAGES for job in ("product", "gradient", "epoch")]
+CURVATURE_SHARE = 20  # A Gauss-Newton product takes one image in this many.
 
 
 def points(name: str, rows: int, seed: int) -> Array:
@@ -48,3 +63,27 @@ def dense_problem(rows: int, widths: tuple[int, ...]) -> tuple[Array, Array, lis
     for fan_in, fan_out in pairwise(widths):
         weights += [rng.normal(0, fan_in**-0.5, (fan_in, fan_out)).astype(np.float32), np.zeros(fan_out, np.float32)]
     return inputs, targets, weights
+
+
+@dataclass
+class ImageProblem:
+    preset: str
+    images: Array
+    targets: Array
+    weights: list[Array]  # Filters [out][y][x][in], bias, ..., matrix [out][in], bias.
+    pools: list[bool]
+
+
+def image_problem(name: str, scale: float) -> ImageProblem:
+    preset, count, side, channels, convolutions = IMAGES[name]
+    rng = np.random.default_rng(0)
+    images = rng.random((max(200, int(count * scale) // 10 * 10), side, side, channels), np.float32) - np.float32(0.5)
+    shapes: list[tuple[int, ...]] = []
+    for filters, size, pools in convolutions:
+        shapes.append((filters, size, size, channels))
+        channels, side = filters, side // (2 if pools else 1)
+    weights = []
+    for shape in (*shapes, (10, side * side * channels)):
+        weights += [rng.normal(0, np.sqrt(2 / np.prod(shape[1:])), shape).astype(np.float32), np.zeros(shape[0], "f")]
+    targets = np.eye(10, dtype=np.float32)[rng.integers(0, 10, len(images))]
+    return ImageProblem(preset, images, targets, weights, [pools for _, _, pools in convolutions])

@@ -102,7 +102,10 @@ class CNNClassifier(MLPClassifier):
             X = X.reshape(len(X), math.prod(own))
         if type(X) is np.ndarray and X.dtype == np.uint8:
             rows = np.ascontiguousarray(validate_data(self, X, reset=reset, dtype=np.uint8))
-            found: tuple[_core.Table | _core.Matrix, _core.ComputeOptions] = _core.Table.of_bytes(rows), self._compute(self.device)
+            found: tuple[_core.Table | _core.Matrix, _core.ComputeOptions] = (
+                _core.Table.of_bytes(rows),
+                self._compute(self.device),
+            )
         else:
             found = super()._input(X, reset)
         self.input_shape_: tuple[int, int, int] = wanted or (1, self.n_features_in_, 1)

@@ -180,7 +180,7 @@ class Objective:
 class Summary:
     """How a run ended. `history` has a dict for each iteration, with the loss before its update.
 
-    Newton-CG adds simpleNN's fields: f, gnorm and lambda (all after the update), alpha, ratio, cg_steps, actred, prered.
+    Newton-CG adds simpleNN's fields: f, gnorm and lambda (after the update), alpha, ratio, cg_steps, actred, prered.
     """
 
     stop_reason: str

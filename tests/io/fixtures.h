@@ -79,6 +79,28 @@ inline std::string idx_file(char type, const std::vector<std::uint32_t>& shape, 
   return std::string{0, 0, type, static_cast<char>(shape.size())} + raw_bytes(shape, true) + data;
 }
 
+struct MatVariable {
+  std::string name;
+  std::uint32_t rows;
+  std::vector<double> values;  // Column by column.
+};
+
+// Version 5, uncompressed.
+inline std::string mat_file(const std::vector<MatVariable>& variables) {
+  const auto element = [](std::uint32_t type, const std::string& data) {
+    return raw_bytes<std::uint32_t>({type, static_cast<std::uint32_t>(data.size())}) + data +
+           std::string(-data.size() % 8, '\0');
+  };
+  std::string file = "MATLAB 5.0 MAT-file" + std::string(105, ' ') + std::string("\0\1IM", 4);
+  for (const auto& [name, rows, values] : variables) {
+    const auto cols = static_cast<std::uint32_t>(values.size() / rows);
+    file +=
+        element(14, element(6, raw_bytes<std::uint32_t>({6, 0})) + element(5, raw_bytes<std::uint32_t>({rows, cols})) +
+                        element(1, name) + element(9, raw_bytes(values)));
+  }
+  return file;
+}
+
 // The folder of public data sets and sample files, which are not part of the repository. Empty if unset.
 inline std::filesystem::path public_data() {
   const char* folder = std::getenv("TANDEM_TEST_DATA");

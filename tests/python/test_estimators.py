@@ -18,6 +18,7 @@ ESTIMATORS = [
     tandem.NearestNeighbors(),
     tandem.MLPRegressor(),
     tandem.MLPClassifier(),
+    tandem.CNNClassifier(C=100, max_iter=20),
     tandem.KNeighborsRegressor(),
     tandem.KNeighborsClassifier(),
     tandem.LocalOutlierFactor(),
