@@ -5,6 +5,16 @@
 namespace tandem::cli {
 namespace {
 
+void add_ranking(Report& report, const Model& model, const std::vector<Importance>& ranking) {
+  const std::vector<std::string> names = column_names(model.features());
+  std::vector<Report::Fields> rows;
+  rows.reserve(ranking.size());
+  for (const auto& [feature, mean, deviation] : ranking) {
+    rows.push_back({{"feature", names[feature]}, {"importance", mean}, {"deviation", deviation}});
+  }
+  report.add_table("importances", std::move(rows));
+}
+
 class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -13,6 +23,10 @@ class EvaluateCommand final : public Command {
     parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
     parser.option("--target", "COLUMNS", "Instead, the answers' columns (default: as in training)",
                   data_.choice.target);
+    parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled", ranks_);
+    parser.option("--seed", "N", "For those shuffles (default: 0)", seed_);
+    parser.option("--missing", "NAME", "refuse (the default), drop rows, or fill them if the model does", missing_,
+                  parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
     console_.declare(parser);
@@ -24,15 +38,18 @@ class EvaluateCommand final : public Command {
   void run() override {
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
     const Model saved = Model::load(model_path_);
-    const Examples examples = find_examples(data_.read(path_, console_), data_.choice, saved.features(),
-                                            saved.targets(), labels_, "--labels", data_.text);
+    const Examples all = find_examples(data_.read(path_, console_), data_.choice, saved.features(), saved.targets(),
+                                       labels_, "--labels", data_.text);
+    const Examples examples = without_missing(all, missing_);
     const Model model = saved.to(compute_, examples.features.rows());
 
     Report report;
     {
       ProgressBar bar(console_.wants_bar());
       add_score(report, "", model.evaluate(examples, bar.callback()));
+      if (ranks_) add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
     }
+    if (missing_ != Missing::refuse) report.add("dropped_rows", all.features.rows() - examples.features.rows());
     report.add("device", to_string(model.device()));
     console_.print(report);
   }
@@ -41,6 +58,9 @@ class EvaluateCommand final : public Command {
   std::filesystem::path model_path_;
   std::filesystem::path path_;
   std::filesystem::path labels_;
+  bool ranks_ = false;
+  std::uint64_t seed_ = 0;
+  Missing missing_ = Missing::refuse;
   DataOptions data_;
   ComputeOptions compute_;
   Console console_;

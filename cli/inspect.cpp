@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "models.h"
 #include "search_options.h"
+#include "tandem/model/train.h"
 
 namespace tandem::cli {
 namespace {
@@ -53,6 +54,8 @@ class InspectCommand final : public Command {
       report.add("scale", to_string(saved.scaling.scale));
       report.add("dtype", to_string(saved.index.dtype()));
       add_plan(report, saved.index, 10);
+    } else if (is_checkpoint_file(path_)) {
+      report.add("format", "Tandem checkpoint");
     } else if (is_model_file(path_)) {
       report.add("format", "Tandem model");
       add_model(report, Model::load(path_));

@@ -30,19 +30,26 @@ Examples find_examples(const Table& table, const ColumnChoice& choice, const Col
 
 void add_model(Report& report, const Model& model) {
   report.add("task", to_string(model.task()));
-  if (model.method() == Method::net && !model.network().image_layers().empty()) {
-    report.add("shape", to_string(model.network().input_shape()));
+  if (model.method() == Method::net && !model.members().front().image_layers().empty()) {
+    report.add("shape", to_string(model.members().front().input_shape()));
     report.add("pixel_order", to_string(model.pixel_order()));
   } else {
     report.add("features", column_names(model.features()));
   }
+  const std::vector<std::string> names = column_names(model.features());
+  Report::List categorical;
+  for (Index col = 0; col < std::ssize(names); ++col) {
+    if (!model.categories(col).empty()) categorical.push_back(names[col]);
+  }
+  if (!categorical.empty()) report.add("categorical", categorical);
   report.add("targets", column_names(model.targets()));
   if (model.task() == Task::classify) report.add("labels", model.labels());
   report.add("scale", to_string(model.scaling().scale));
   report.add("method", to_string(model.method()));
   if (model.method() == Method::net) {
-    report.add("net", to_string(model.network()));
-    report.add("parameters", model.network().parameters().size());
+    report.add("net", to_string(model.members().front()));
+    report.add("parameters", model.members().front().parameters().size());
+    if (model.members().size() > 1) report.add("ensemble", std::ssize(model.members()));
   } else {
     report.add("k", model.neighbors().k);
     report.add("neighbor_weights", to_string(model.neighbors().weights));

@@ -40,8 +40,6 @@ void declare_newton(Parser& parser, NewtonOptions& newton) {
                 parse_fraction);
   parser.option("--curvature-form", "NAME", "auto (the default), stored or matrix_free", newton.form,
                 parse_curvature_form);
-  parser.flag("--warm-start", "Start CG from the last step", newton.warm_start);
-  parser.flag("--precondition", "Scale CG by an estimate of the diagonal", newton.precondition);
   parser.option("--gradient-rows", "N", "Take the gradient over a sample, of this size at first", newton.gradient_rows);
   parser.option("--gradient-growth", "X", "That sample's growth for each iteration (default: 1.05)",
                 newton.gradient_growth);
@@ -51,34 +49,43 @@ void declare_newton(Parser& parser, NewtonOptions& newton) {
 
 void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
   parser.section("Network and solver");
-  parser.option("--hidden", "SIZES", "The hidden layers (default: 64,64)", options.hidden);
-  parser.option("--activation", "NAME", "Theirs: tanh (the default), relu, sigmoid or linear", options.activation,
-                parse_activation);
+  parser.option("--hidden", "SIZES", "The hidden layers, such as 64,64 (default: as suits the data)", options.hidden);
+  parser.option("--activation", "NAME", "Theirs: tanh, relu, sigmoid or linear", options.activation, parse_activation);
   parser.option("--net", "TEXT",
                 "Instead, all layers, \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: "
                 "CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16, VGG19",
                 options.net);
   parser.option("--net-file", "FILE", "Instead, one of simpleNN's config files", net_file);
-  parser.option("--loss", "NAME", "squared or cross_entropy (default: that for a table's classes, else squared)",
+  parser.option("--loss", "NAME", "squared, huber or cross_entropy (default: that for a table's classes, else squared)",
                 options.loss, parse_loss);
+  parser.option("--huber-delta", "X", "Where that loss turns linear, on scaled targets (default: 1)",
+                options.huber_delta);
   parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", [&](const std::string& text) {
     assign(options.l2, text);
     if (options.l2 == 0 && !options.c) options.c = HUGE_VAL;
   });
   parser.option("-C", "X", "Instead, make that 1 / (X * rows) (default for images: 0.01)", options.c, parse_fraction);
+  parser.flag("--bayesian", "Instead, estimate it from the data, with the solver lm", options.bayesian);
   parser.option("--solver", "NAME",
-                "auto (the default), irprop+ (also rprop), irprop-, rprop+, rprop-, newton, sgd or adam",
+                "auto (the default), lm, lbfgs, newton, irprop+ (also rprop), irprop-, rprop+, rprop-, quickprop, "
+                "manhattan, backprop, sgd or adam",
                 options.solver);
-  parser.option("--learning-rate", "X", "For sgd (default: 0.01) and adam (0.001)", options.learning_rate,
-                parse_fraction);
+  parser.option("--learning-rate", "X", "For the last five of those (default for sgd: 0.01, for adam: 0.001)",
+                options.learning_rate, parse_fraction);
   parser.option("--batch-size", "N", "For sgd and adam (default: 128)", options.batch_size);
-  parser.option("--momentum", "X", "For sgd", options.momentum, parse_fraction);
+  parser.option("--momentum", "X", "For sgd and backprop", options.momentum, parse_fraction);
   parser.option("--decay", "X", "For sgd: divide the rate by 1 + X * steps", options.decay, parse_fraction);
+  parser.option("--initializer", "NAME", "normal (the default), range, consistent or nguyen_widrow",
+                options.initializer, parse_initializer);
+  parser.option("--ensemble", "N", "Average N networks, which gives predictions a spread", options.ensemble);
+  parser.option("--restarts", "N", "Train N networks, and keep the best", options.restarts);
+  parser.option("--start", "MODEL", "Go on from this model's weights, columns and scaling", start);
   declare_images(parser, options);
   declare_newton(parser, options.newton);
 }
 
 void NetworkOptions::complete(TrainOptions& options) const {
+  if (!start.empty()) options.start = Model::load(start);
   if (net_file.empty()) return;
   if (!options.net.empty()) throw OptionError("give either --net or --net-file");
   const auto [text, input] = read_network_config(net_file);

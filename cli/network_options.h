@@ -7,10 +7,10 @@ namespace tandem::cli {
 
 // The options of `train` that describe a network and its solver.
 struct NetworkOptions {
-  std::filesystem::path net_file;
+  std::filesystem::path net_file, start;
 
   void declare(Parser& parser, TrainOptions& options);
-  // Reads the file of --net-file into the options.
+  // Reads those two files into the options.
   void complete(TrainOptions& options) const;
 };
 

@@ -12,31 +12,50 @@ std::vector<std::string> prefixed(const std::string& prefix, std::vector<std::st
   return names;
 }
 
-// Writes the kept columns, then the predictions.
+struct Extras {
+  bool probabilities = false, spread = false, derivatives = false;
+};
+
+// Writes the kept columns, then the predictions, then the extras.
 class PredictionWriter final : public RowSink {
  public:
-  PredictionWriter(const std::filesystem::path& path, const Model& model, const Table& table,
-                   const std::vector<std::string>& keep, bool with_probabilities) {
+  PredictionWriter(const std::filesystem::path& path, const Model& model, const Table& table, Table features,
+                   const std::vector<std::string>& keep, const Extras& extras)
+      : model_(model), features_(std::move(features)), extras_(extras) {
+    const std::vector<std::string> targets = column_names(model.targets());
     std::vector<ResultPart> parts;
     kept_ = add_kept_parts(parts, table, keep, "");
     ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
     if (model.task() == Task::classify) prediction.texts = Table(model.labels());
-    if (model.targets().positions.size() > 1) {
-      prediction.headings = prefixed("prediction_", column_names(model.targets()));
+    if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
+    if (extras.probabilities) parts.push_back({"probabilities", prefixed("probability_", model.labels())});
+    if (extras.spread)
+      parts.push_back({"spread", targets.size() > 1 ? prefixed("spread_", targets) : std::vector<std::string>()});
+    if (extras.derivatives) {
+      std::vector<std::string>& headings = parts.emplace_back(ResultPart{"derivatives"}).headings;
+      for (const std::string& output : model.task() == Task::classify ? model.labels() : targets) {
+        std::ranges::copy(prefixed("d_" + output + "/d_", column_names(model.features())),
+                          std::back_inserter(headings));
+      }
     }
-    if (with_probabilities) parts.push_back({"probabilities", prefixed("probability_", model.labels())});
     writer_ = create_result(path, table.rows(), std::move(parts));
   }
 
   void write(Index first_row, std::span<const Matrix> predicted) override {
     std::vector<Matrix> parts(kept_, index_column(predicted[0].rows(), [&](Index i) { return first_row + i; }));
     parts.insert(parts.end(), predicted.begin(), predicted.end());
+    const Table rows = features_.slice(first_row, first_row + predicted[0].rows());
+    if (extras_.spread) parts.push_back(model_.spread(rows));
+    if (extras_.derivatives) parts.push_back(model_.derivatives(rows));
     writer_->write(first_row, parts);
   }
 
   void commit() { writer_->commit(); }
 
  private:
+  const Model& model_;
+  Table features_;
+  Extras extras_;
   Index kept_ = 0;
   std::unique_ptr<ResultWriter> writer_;
 };
@@ -47,7 +66,9 @@ class PredictCommand final : public Command {
     parser.argument("MODEL", "What `tandem train` saved", model_path_);
     parser.argument("DATA", "The rows to predict for (text, .npy, .mat or IDX; - is standard input)", path_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
-    parser.flag("--probabilities", "Add the probability of each class", probabilities_);
+    parser.flag("--probabilities", "Add the probability of each class", extras_.probabilities);
+    parser.flag("--spread", "Add the standard deviation among the networks (default after --ensemble)", extras_.spread);
+    parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
     parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
@@ -63,11 +84,12 @@ class PredictCommand final : public Command {
     const Table table = data_.read(path_, console_);
     const Table features = find_features(table, data_.choice, saved.features());
     const Model model = saved.to(compute_, table.rows());
+    extras_.spread = extras_.spread || model.reports_spread();
     {
       defer_interrupts();
-      PredictionWriter writer(output_, model, table, data_.choice.keep, probabilities_);
+      PredictionWriter writer(output_, model, table, features, data_.choice.keep, extras_);
       ProgressBar bar(console_.wants_bar(output_));
-      model.predict(features, writer, {.probabilities = probabilities_, .progress = bar.callback()});
+      model.predict(features, writer, {.probabilities = extras_.probabilities, .progress = bar.callback()});
       writer.commit();
     }
 
@@ -81,7 +103,7 @@ class PredictCommand final : public Command {
   std::filesystem::path model_path_;
   std::filesystem::path path_;
   std::filesystem::path output_ = "-";
-  bool probabilities_ = false;
+  Extras extras_;
   DataOptions data_;
   ComputeOptions compute_;
   Console console_;

@@ -1,5 +1,8 @@
 #include "tandem/model/train.h"
 
+#include <cmath>
+#include <set>
+
 #include "commands.h"
 #include "models.h"
 #include "network_options.h"
@@ -22,6 +25,8 @@ struct ExampleFiles {
 void add_training(Report& report, const Training& training) {
   const Summary& summary = training.summary;
   report.add("rows", training.rows);
+  if (training.dropped_rows > 0) report.add("dropped_rows", training.dropped_rows);
+  if (training.filled_cells > 0) report.add("filled_cells", training.filled_cells);
   if (training.model.method() == Method::net) report.add("validation_rows", training.validation_rows);
   report.add("device", to_string(training.model.device()));
   if (training.model.method() == Method::knn) {
@@ -29,6 +34,8 @@ void add_training(Report& report, const Training& training) {
     return;
   }
   report.add("solver", training.solver);
+  report.add("l2", training.l2);
+  if (summary.effective_parameters) report.add("effective_parameters", *summary.effective_parameters);
   report.add("iterations", summary.iterations);
   report.add("kept_iteration", summary.kept_iteration);
   report.add("stop_reason", to_string(summary.stop_reason));
@@ -51,6 +58,31 @@ void add_training(Report& report, const Training& training) {
   report.add("seconds", summary.seconds);
 }
 
+void add_folds(Report& report, const std::vector<Score>& scores) {
+  const std::string name = scores.front().accuracy ? "accuracy" : "r2";
+  std::vector<Report::Fields> rows;
+  double mean = 0;
+  for (const Score& score : scores) {
+    const double value = score.accuracy.value_or(score.r2.value_or(0));
+    mean += value / static_cast<double>(scores.size());
+    rows.push_back({{"fold", std::ssize(rows)}, {"rows", score.rows}, {name, value}});
+    if (score.rmse) rows.back().emplace_back("rmse", *score.rmse);
+  }
+  report.add("folds_" + name, mean);
+  report.add_table("folds", std::move(rows));
+}
+
+void set_class_weights(TrainOptions& options, const std::string& text) {
+  options.balances_classes = text == "balanced";
+  std::vector<std::string> entries;
+  if (!options.balances_classes) assign(entries, text);
+  for (const std::string& entry : entries) {
+    const std::size_t equals = entry.rfind('=');
+    if (equals == std::string::npos) throw OptionError("'" + entry + "' is neither balanced nor LABEL=WEIGHT");
+    assign(options.class_weights[entry.substr(0, equals)], entry.substr(equals + 1));
+  }
+}
+
 class TrainCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -69,10 +101,11 @@ class TrainCommand final : public Command {
     parser.option("--neighbor-weights", "NAME", "For knn, uniform (the default) or distance", options_.weights,
                   parse_weights);
     declare_index(parser, options_.index);
+    declare_rows(parser);
     network_.declare(parser, options_);
     declare_stopping(parser);
     data_.declare(parser);
-    declare_compute(parser, options_.compute, "float32");
+    declare_compute(parser, options_.compute, "float32, or float64 for lm");
     parser.option("--seed", "N", "For start weights, held-out rows and batches (default: 0)", options_.seed);
     console_.declare(parser);
     parser.examples(
@@ -86,37 +119,86 @@ class TrainCommand final : public Command {
     check_usage();
     network_.complete(options_);
     const Table table = data_.read(path_, console_);
-    const Examples examples{choose_features(table, data_.choice), targets_of(table)};
+    const Examples examples = examples_in(table);
     if (data_.choice.target.empty() && !options_.task) options_.task = Task::classify;
     options_.validation = read_like(examples, validation_);
     const std::optional<Examples> test = read_like(examples, test_);
-    if (test) read_all(test->features);  // A bad cell is better found now than after the training.
+    if (test) check_cells(without_missing(*test, options_.missing).features, examples.features);
 
     defer_interrupts();
-    const Training training = train_with_bar(examples);
+    std::vector<Score> folds;
+    const Training training = [&] {
+      ProgressBar bar(console_.wants_bar());
+      TrainOptions options = options_;
+      options.progress = bar.callback();
+      if (folds_) folds = cross_validate(examples, *folds_, options);
+      return train(examples, options);
+    }();
     training.model.save(output_);
     if (!log_.empty()) write_training_log(log_, training);
 
     Report report;
     add_model(report, training.model);
     add_training(report, training);
+    if (!folds.empty()) add_folds(report, folds);
     if (test && interrupt_status() == 0) {
-      add_score(report, "test_", training.model.to(options_.compute, test->features.rows()).evaluate(*test));
+      add_score(report, "test_",
+                training.model.to(options_.compute, test->features.rows())
+                    .evaluate(without_missing(*test, options_.missing)));
     }
     console_.print(report);
   }
 
  private:
+  void declare_rows(Parser& parser) {
+    parser.section("Weights, categories and missing values");
+    parser.option("--weights", "COLUMN", "Each row's weight in the loss", weights_);
+    parser.option("--class-weights", "WEIGHTS", "balanced, or such as rare=10,other=2",
+                  [this](const std::string& text) { set_class_weights(options_, text); });
+    parser.option("--categorical", "COLUMNS", "Features that are categories, besides those wholly of text",
+                  categorical_);
+    parser.option("--missing", "NAME", "refuse (the default), drop the row, or fill with the mean", options_.missing,
+                  parse_missing);
+  }
+
+  // Columns that the options name are numbered in the whole table, and the library takes them among the features.
+  Examples examples_in(const Table& table) {
+    ColumnChoice choice = data_.choice;
+    if (!weights_.empty()) {
+      options_.row_weights = table.select_columns(find_columns(table, {weights_}));
+      choice.ignore.push_back(weights_);
+    }
+    const Table features =
+        options_.start ? find_features(table, choice, options_.start->features()) : choose_features(table, choice);
+    for (const Index col : find_columns(table, categorical_)) {
+      const Index place = std::ranges::find(features.file_columns(), col) - features.file_columns().begin();
+      if (place == features.cols())
+        throw OptionError("--categorical: column " + std::to_string(col) + " is not a feature");
+      options_.categorical.push_back(std::to_string(place) + ":" + std::to_string(place + 1));
+    }
+    return {features, targets_of(table)};
+  }
+
+  // A bad number is better found now than after the training.
+  void check_cells(const Table& test, const Table& training) const {
+    if (options_.missing == Missing::fill || training.rows() == 0) return;
+    const std::vector<double> first_row = training.read_or_nan(0, 1).to_vector<double>();
+    const std::vector<Index> categories = find_columns(training, options_.categorical);
+    std::vector<Index> numeric;
+    for (Index col = 0; col < test.cols(); ++col) {
+      if (std::isfinite(first_row[col]) && std::ranges::count(categories, col) == 0) numeric.push_back(col);
+    }
+    read_all(test.select_columns(numeric));
+  }
+
   void declare_stopping(Parser& parser) {
     parser.section("Stopping and testing (Ctrl-C stops too, and saves the best model so far)");
-    parser.option("--iterations", "N",
-                  "At most this many (default: 1000; 100 of newton; 100 epochs of sgd or adam, or 500 on images)",
+    parser.option("--iterations", "N", "At most this many; for sgd and adam, epochs (default: as suits the solver)",
                   options_.iterations);
     parser.option("--target-loss", "X", "Stop once the loss is below X", options_.target_loss);
     parser.option("--time-limit", "SECONDS", "Stop after this long", options_.max_seconds);
     parser.option("--validation", "FILE|FRACTION",
-                  "Rows that pick the best model and stop the run (default: 0.1, or none for images or with "
-                  "--iterations or --target-loss)",
+                  "Rows that pick the best model and stop the run (default: as suits the data)",
                   [this](const std::string& text) {
                     double fraction = 0;
                     const char* const end = text.data() + text.size();
@@ -128,6 +210,12 @@ class TrainCommand final : public Command {
                   });
     parser.option("--validation-labels", "FILE", "Their labels", validation_.labels);
     parser.option("--patience", "N", "Stop after this many iterations without a better one", options_.patience);
+    parser.option("--stagnation", "N", "Stop after this many iterations without a lower training loss",
+                  options_.stagnation);
+    parser.option("--checkpoint", "FILE", "Keep the solver's state here", options_.checkpoint);
+    parser.option("--checkpoint-seconds", "X", "That often (default: 10)", options_.checkpoint_seconds);
+    parser.option("--resume", "FILE", "Go on from a checkpoint of the same command", options_.resume);
+    parser.option("--folds", "N", "Also score the options by cross-validation", folds_);
     parser.option("--test", "FILE", "Rows to score the finished model on", test_.data);
     parser.option("--test-labels", "FILE", "Their labels", test_.labels);
   }
@@ -153,13 +241,17 @@ class TrainCommand final : public Command {
     }
     std::vector inputs = {path_,      labels_,      validation_.data, validation_.labels,
                           test_.data, test_.labels, network_.net_file};
-    check_output(output_, inputs);
-    if (log_.empty()) return;
-    if (options_.method == Method::knn) throw OptionError("knn has no iterations to log");
-    if (std::filesystem::weakly_canonical(log_) == std::filesystem::weakly_canonical(output_)) {
-      throw OptionError("the log and the model need different names");
+    if (!log_.empty() && options_.method == Method::knn) throw OptionError("knn has no iterations to log");
+    if (!log_.empty()) console_.check_table_output(log_, inputs);
+    inputs.push_back(network_.start);
+    std::set<std::filesystem::path> outputs;
+    for (const auto& path : {output_, log_, options_.checkpoint.empty() ? options_.resume : options_.checkpoint}) {
+      if (path.empty()) continue;
+      check_output(path, inputs);
+      if (!outputs.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second) {
+        throw OptionError("the model, the log and the checkpoint need different names");
+      }
     }
-    console_.check_table_output(log_, inputs);
   }
 
   std::optional<Examples> read_like(const Examples& examples, const ExampleFiles& files) const {
@@ -168,19 +260,15 @@ class TrainCommand final : public Command {
                          column_keys(examples.targets), files.labels, files.option + "-labels", data_.text);
   }
 
-  Training train_with_bar(const Examples& examples) const {
-    ProgressBar bar(console_.wants_bar());
-    TrainOptions options = options_;
-    options.progress = bar.callback();
-    return train(examples, options);
-  }
-
   std::filesystem::path path_;
   std::filesystem::path labels_;
   std::filesystem::path output_;
   std::filesystem::path log_;
   ExampleFiles validation_{"--validation"};
   ExampleFiles test_{"--test"};
+  std::string weights_;
+  std::vector<std::string> categorical_;
+  std::optional<Index> folds_;
   TrainOptions options_;
   NetworkOptions network_;
   DataOptions data_;

@@ -8,7 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "tandem/core/error.h"
-#include "tandem/core/progress.h"
+#include "tandem/optim/minimize.h"
 
 namespace tandem::python {
 
@@ -21,9 +21,11 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 // here, so that the caller can keep what was done before raising it.
 struct Watcher {
   ProgressCallback callback();
+  std::function<bool(Index, const Iteration&)> iteration_callback();
 
   nb::object report;  // Called with (phase, done, total, loss), unless it is None.
   nb::object raised = nb::none();
+  nb::object on_iteration = nb::none();  // Called with a dict, and returns whether to go on.
 };
 
 inline nb::bytes as_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
@@ -32,6 +34,7 @@ void bind_matrix(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);
 void bind_networks(nb::module_& module);
+void bind_solvers(nb::module_& module);
 void bind_models(nb::module_& module);
 
 }  // namespace tandem::python

@@ -1,4 +1,5 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
 
 #include "binding.h"
@@ -28,6 +29,7 @@ void bind_use_of(nb::module_& module, nb::class_<Model>& model) {
       "train",
       [](const Data& features, const Table& targets, TrainOptions options, Watcher& watcher) {
         options.progress = watcher.callback();
+        options.callback = watcher.iteration_callback();
         if constexpr (std::is_same_v<Data, Table>) {
           return train({features, targets}, options);
         } else {
@@ -49,6 +51,20 @@ void bind_training(nb::module_& module) {
              self.shape = {height, width, channels};
              self.pixel_order = parse_pixel_order(order);
            })
+      .def("set_initializer", by_name(&TrainOptions::initializer, parse_initializer))
+      .def("set_missing", [](TrainOptions& self, std::string_view name) { self.missing = parse_missing(name); })
+      .def_rw("bayesian", &TrainOptions::bayesian)
+      .def_rw("huber_delta", &TrainOptions::huber_delta)
+      .def_rw("row_weights", &TrainOptions::row_weights)
+      .def_rw("class_weights", &TrainOptions::class_weights)
+      .def_rw("balances_classes", &TrainOptions::balances_classes)
+      .def_rw("categorical", &TrainOptions::categorical)
+      .def_rw("labels_from", &TrainOptions::labels_from)
+      .def_rw("ensemble", &TrainOptions::ensemble)
+      .def_rw("restarts", &TrainOptions::restarts)
+      .def_rw("start", &TrainOptions::start)
+      .def_rw("checkpoint", &TrainOptions::checkpoint)
+      .def_rw("resume", &TrainOptions::resume)
       .def_rw("shift", &TrainOptions::shift)
       .def_rw("flip", &TrainOptions::flip)
       .def_rw("c", &TrainOptions::c)
@@ -70,7 +86,10 @@ void bind_training(nb::module_& module) {
   nb::class_<Training>(module, "Training")
       .def_ro("model", &Training::model)
       .def_ro("solver", &Training::solver)
-      .def_ro("summary", &Training::summary);
+      .def_ro("summary", &Training::summary)
+      .def_ro("l2", &Training::l2)
+      .def_ro("dropped_rows", &Training::dropped_rows)
+      .def_ro("filled_cells", &Training::filled_cells);
 }
 
 }  // namespace
@@ -80,6 +99,7 @@ void bind_models(nb::module_& module) {
       .def(nb::init<const Matrix&, std::vector<std::string>>(), WithoutGil())
       .def(nb::init<std::vector<std::string>, const std::string&>())
       .def_prop_ro("rows", &Table::rows)
+      .def_static("join", &Table::join)
       .def_static("of_bytes", [](const Pixels& array) {
         return Table::of_bytes(array.data(), static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)),
                                std::make_shared<Pixels>(array));
@@ -93,7 +113,21 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
       .def_prop_ro("pixel_order", [](const Model& self) { return to_string(self.pixel_order()); })
       .def_prop_ro("labels", &Model::labels)
-      .def_prop_ro("network", [](const Model& self) { return self.network(); })
+      .def_prop_ro("network", [](const Model& self) { return self.members().front(); })
+      .def_prop_ro("members", [](const Model& self) { return self.members().size(); })
+      .def_prop_ro("feature_count", [](const Model& self) { return self.features().positions.size(); })
+      .def("spread", &Model::spread, WithoutGil())
+      .def("derivatives", &Model::derivatives, WithoutGil())
+      .def(
+          "importances",
+          [](const Model& self, const Table& features, const Table& targets, Index repeats, std::uint64_t seed,
+             Watcher& watcher) {
+            std::vector<std::tuple<Index, double>> ranking;
+            for (const Importance& found : self.importances({features, targets}, {repeats, seed, watcher.callback()}))
+              ranking.emplace_back(found.feature, found.mean);
+            return ranking;
+          },
+          WithoutGil())
       .def_prop_ro("method", [](const Model& self) { return to_string(self.method()); })
       .def_prop_ro("target_names", [](const Model& self) { return self.targets().names; })
       .def("neighbors",

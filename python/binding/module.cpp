@@ -114,7 +114,8 @@ NB_MODULE(_core, module) {
       .def(
           "__init__", [](Watcher* self, nb::object report) { new (self) Watcher{std::move(report)}; },
           nb::arg("report").none())
-      .def_ro("raised", &Watcher::raised);
+      .def_ro("raised", &Watcher::raised)
+      .def_rw("on_iteration", &Watcher::on_iteration);
 
   bind_errors(module);
   bind_devices(module);
@@ -122,6 +123,7 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
   bind_neighbors(module);
   bind_networks(module);
+  bind_solvers(module);
   bind_models(module);
 
   // Paths carry arguments as the bytes that they were, whatever their encoding.

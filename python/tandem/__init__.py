@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from ._matrix import Matrix
     from ._mlp import MLPClassifier, MLPRegressor
     from ._neighbors import NearestNeighbors
-    from ._networks import Network, Objective, Summary, minimize
+    from ._networks import Network, Objective
     from ._outliers import LocalOutlierFactor
+    from ._solvers import Summary, minimize
 
 __version__ = _core.version
 __all__ = [
@@ -54,7 +55,8 @@ _LAZY_MODULES = {
     "_matrix": ("Matrix",),
     "_mlp": ("MLPClassifier", "MLPRegressor"),
     "_neighbors": ("NearestNeighbors",),
-    "_networks": ("Network", "Objective", "Summary", "minimize"),
+    "_networks": ("Network", "Objective"),
+    "_solvers": ("Summary", "minimize"),
 }
 
 if not TYPE_CHECKING:

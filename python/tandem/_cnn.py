@@ -11,8 +11,9 @@ from . import _core
 from ._arrays import is_on_gpu
 from ._estimator import whole_number
 from ._mlp import MLPClassifier
-from ._networks import describe, image_shape, set_options
-from ._running import DeviceLike
+from ._networks import describe, image_shape
+from ._solvers import set_options
+from ._running import Callback, DeviceLike
 from ._targets import on_host
 
 AXES = {"hwc": (0, 1, 2, 3), "chw": (0, 3, 1, 2), "cwh": (0, 3, 2, 1)}
@@ -28,7 +29,7 @@ class CNNClassifier(MLPClassifier):
     net : "auto", a preset such as "CNN_7layers", all layers as text, or the `pathlib.Path` of simpleNN's config file.
     input_shape, pixel_order : for rows, (height, width, channels) and "hwc", "chw" or "cwh", slowest axis first.
         Without a shape a row is an image one pixel high.
-    solver : "auto", "newton" (as published), "sgd", "adam", or one of the RPROPs.
+    solver : "auto" is "newton". Or "sgd", "adam", "lbfgs" or one of the RPROPs.
     C : the penalty is |parameters|^2 / (2 C rows).
     loss : "squared" or "cross_entropy".
     batch_size, learning_rate_init : for "sgd" and "adam". momentum, decay : for "sgd".
@@ -61,6 +62,11 @@ class CNNClassifier(MLPClassifier):
         newton: Mapping[str, Any] | None = None,
         shift: int = 0,
         flip: bool = False,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        callback: Callback | None = None,
+        checkpoint: Any = None,
+        resume: Any = None,
         max_iter: int | None = None,
         max_seconds: float | None = None,
         early_stopping: bool | str = False,
@@ -115,10 +121,11 @@ class CNNClassifier(MLPClassifier):
     def _host_images(X: Any) -> Any:
         return on_host(X.reshape(len(X), -1)).reshape(tuple(X.shape)) if is_on_gpu(X) else X
 
-    def _describe_network(self, options: _core.TrainOptions, rows: int, outputs: int) -> None:
+    def _describe_network(self, options: _core.TrainOptions, outputs: int) -> None:
         options.net = "" if self._stated[0] == "auto" else self._stated[0]
         options.set_images(*self.input_shape_, str(self.pixel_order))
-        options.set_loss(str(self.loss))
+
+    def _describe_solver(self, options: _core.TrainOptions) -> None:
         options.c = float(self.C)
         options.momentum, options.decay = self.momentum, self.decay
         options.shift, options.flip = whole_number(self.shift, "shift", least=0), bool(self.flip)

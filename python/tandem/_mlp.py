@@ -1,3 +1,4 @@
+import math
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -10,14 +11,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, like, to_numpy
 from ._estimator import Estimator, whole_number
-from ._networks import Summary
-from ._running import CPU, DeviceLike, compute_options, watching
-from ._targets import label_table, names_of, on_host, parsed_labels, require_targets
+from ._solvers import Summary
+from ._running import CPU, Callback, DeviceLike, compute_options, watching
+from ._targets import label_table, mixed_table, names_of, on_host, parsed_labels, require_targets
 
 Self = TypeVar("Self", bound="MLP")
 SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
@@ -34,13 +35,24 @@ class MLP(Estimator):
     ----------
     hidden_layer_sizes : "auto", a size, or a size for each hidden layer.
     activation : "auto", "tanh", "relu", "logistic" or "identity".
-    solver : "auto", "rprop+", "rprop-", "irprop+" (or "rprop"), "irprop-", "newton", "sgd" or "adam".
-    alpha : the L2 penalty, divided by the number of rows as in scikit-learn. It covers the biases too.
-    batch_size, learning_rate_init : for "sgd" and "adam" only.
+    solver : "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" (or "rprop"), "irprop-", "quickprop",
+        "manhattan", "backprop", "sgd" or "adam".
+    alpha : the L2 penalty, divided by the number of rows as in scikit-learn. It covers the biases too. "auto" has one
+        only if the solver is "auto".
+    bayesian : whether "lm" estimates the penalty from the data.
+    loss, huber_delta : "auto", "squared", "cross_entropy" or "huber", whose delta is in scaled units.
+    class_weight : for a classifier, "balanced" or a dict by label.
+    categorical_features : names or positions of categories, besides a frame's columns of text.
+    missing : "refuse", "drop" the row, or "fill" with the mean.
+    ensemble, restarts : train the greater number of networks, and average the best `ensemble` of them.
+    initializer : "normal", "range", "consistent" or "nguyen_widrow".
+    warm_start : whether `fit` goes on from the fitted networks, with their scaling.
+    callback : gets a dict after each iteration, and stops the run by returning False.
+    checkpoint, resume : files to keep the solver's state in, and to go on from.
+    batch_size, learning_rate_init : for the solvers that have them.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
     early_stopping : whether to hold out `validation_fraction` of the rows, keep the weights that do best on them,
-        and stop after `n_iter_no_change` iterations without a gain. "auto" does so, with a tenth, for 200 rows or
-        more if `max_iter` is None.
+        and stop after `n_iter_no_change` iterations without a gain. "auto" decides by the data.
     scale : "standard", "image" or "none". All but "none" also standardise a regression's targets.
     random_state : one seed gives one model on a given device.
     verbose : whether to print progress to standard error.
@@ -49,7 +61,8 @@ class MLP(Estimator):
     Attributes
     ----------
     summary_ : the `Summary` of training; `n_iter_`, `loss_` and `loss_curve_` come from it.
-    solver_, network_, device_ : what ran.
+    solver_, network_, ensemble_, l2_, device_ : what ran.
+    dropped_rows_, filled_cells_ : what `missing` did.
 
     Ctrl-C leaves the estimator fitted, with the best weights so far, and then raises KeyboardInterrupt.
     """
@@ -58,7 +71,7 @@ class MLP(Estimator):
     hidden_layer_sizes: Any
     activation: str
     solver: str
-    alpha: float
+    alpha: float | str
     batch_size: int | str
     learning_rate_init: float | None
     max_iter: int | None
@@ -72,6 +85,20 @@ class MLP(Estimator):
     dtype: DTypeLike
     tf32: bool
     memory_limit: int | str | None
+    # These defaults serve pickles and subclasses that lack the parameters.
+    bayesian: bool = False
+    loss: str = "auto"
+    huber_delta: float | None = None
+    class_weight: Any = None
+    categorical_features: Sequence[str | int] | None = None
+    missing: str = "refuse"
+    ensemble: int | None = None
+    restarts: int = 1
+    initializer: str = "normal"
+    warm_start: bool = False
+    callback: Callback | None = None
+    checkpoint: Any = None
+    resume: Any = None
 
     def __init__(
         self,
@@ -79,7 +106,20 @@ class MLP(Estimator):
         activation: str = "auto",
         *,
         solver: str = "auto",
-        alpha: float = 0.0,
+        alpha: float | str = "auto",
+        bayesian: bool = False,
+        loss: str = "auto",
+        huber_delta: float | None = None,
+        class_weight: Any = None,
+        categorical_features: Sequence[str | int] | None = None,
+        missing: str = "refuse",
+        ensemble: int | None = None,
+        restarts: int = 1,
+        initializer: str = "normal",
+        warm_start: bool = False,
+        callback: Callback | None = None,
+        checkpoint: Any = None,
+        resume: Any = None,
         batch_size: int | str = "auto",
         learning_rate_init: float | None = None,
         max_iter: int | None = None,
@@ -97,15 +137,66 @@ class MLP(Estimator):
     ) -> None:
         self._keep(locals())
 
-    def fit(self: Self, X: Any, y: Any) -> Self:
+    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Whole-number weights count as repeats of their rows."""
+        if not self.warm_start:
+            self.__dict__.pop("_model", None)
+        return self._train(X, y, sample_weight)
+
+    def partial_fit(self: Self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """One iteration on these rows: an epoch of "adam" if the solver is "auto". The first call fixes the scaling.
+
+        A classifier's first call needs all the `classes`, unless y has them.
+        """
+        return self._train(X, y, sample_weight, classes, is_partial=True)
+
+    def spread(self, X: Any) -> NDArray[np.float64]:
+        """The standard deviation among an ensemble's networks: of each target, or of the predicted label's probability."""
+        model, table = self._placed(X)
+        values = to_numpy(model.spread(table))
+        return values.ravel() if values.shape[1] == 1 else values
+
+    def derivatives(self, X: Any) -> NDArray[np.float64]:
+        """Of each target or class's probability by each feature, in the data's units: (rows, outputs, features)."""
+        model, table = self._placed(X)
+        values = to_numpy(model.derivatives(table)).reshape(table.rows, self.n_outputs_, -1)
+        return values[:, getattr(self, "_positions", slice(None))]
+
+    def importances(self, X: Any, y: Any, n_repeats: int = 5) -> dict[str | int, float]:
+        """How far the score falls when each feature is shuffled, greatest first, by the feature's name or position."""
+        model, table = self._placed(X)
+        with watching() as watcher:
+            ranking = model.importances(table, self._targets(on_host(y), [])[0], n_repeats, self._seed(), watcher)
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        return {names[feature]: fall for feature, fall in ranking}
+
+    def _placed(self, X: Any) -> tuple[_core.Model, _core.Table]:
+        check_is_fitted(self)
+        features, compute = self._input(X, reset=False)
+        table = features if isinstance(features, _core.Table) else _core.Table(features, [])
+        return self._model.to(compute, table.rows), table
+
+    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False) -> Self:
         require_targets(self, y)
-        self.__dict__.pop("_model", None)
-        features, compute = self._input(X, reset=True)
-        targets, outputs = self._targets(on_host(y), names_of(y))
-        with watching(_print_progress if self.verbose else None) as watcher:
-            training = _core.train(features, targets, self._options(compute, features.rows, outputs), watcher)
+        is_new = not self.__sklearn_is_fitted__()
+        features, compute = self._input(X, reset=is_new)
+        targets, outputs = self._targets(on_host(y), names_of(y), classes)
+        options = self._options(compute, outputs)
+        if sample_weight is not None:
+            weights = check_array(on_host(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+            options.row_weights = _core.Table(as_matrix(weights.reshape(len(weights), -1)), [])
+        if is_new and classes is not None:
+            options.labels_from = label_table(np.unique(classes), [])
+        if is_partial:
+            options.iterations, options.validation_fraction = 1, 0
+            options.solver = "adam" if self.solver == "auto" else str(self.solver)
+            self._partial_fits: int = getattr(self, "_partial_fits", 0) + 1
+            options.seed += 0 if is_new else self._partial_fits
+        with watching(_print_progress if self.verbose else None, self.callback) as watcher:
+            training = _core.train(features, targets, options, watcher)
             self._adopt(training.model.to(compute_options(CPU), 0))
-            self.solver_ = training.solver
+            self.solver_, self.l2_ = training.solver, training.l2
+            self.dropped_rows_, self.filled_cells_ = training.dropped_rows, training.filled_cells
             self.device_ = str(training.model.network.parameters.device)
             self.summary_ = Summary(**training.summary.as_dict())
             self.n_iter_ = self.summary_.iterations
@@ -121,19 +212,20 @@ class MLP(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    def _targets(self, y: Any, names: list[str]) -> tuple[_core.Table, int]:
+    def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         """The targets, and the number of outputs that they need."""
         raise NotImplementedError
 
     def _adopt(self, model: _core.Model) -> None:
         self._model = model
         self.network_ = str(model.network)
+        self.ensemble_ = model.members
         self.n_outputs_ = model.network.outputs
 
     def _restore(self: Self, model: _core.Model) -> Self:
         """Becomes fitted from a model file, which holds no record of the training."""
         self.dtype = model.network.parameters.dtype
-        self.n_features_in_ = model.network.inputs
+        self.n_features_in_ = model.feature_count
         if model.feature_names:
             self.feature_names_in_ = np.array(model.feature_names, dtype=object)
         self._adopt(model)
@@ -141,6 +233,9 @@ class MLP(Estimator):
 
     def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
         """The checked rows, and where to compute on them."""
+        if (table := mixed_table(X)) is not None:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return table, self._compute(self.device)
         rows = self._rows(X, reset)
         features = rows if rows.device != CPU else _core.Table(rows, list(getattr(self, "feature_names_in_", [])))
         return features, self._compute(self._device_for(rows))
@@ -148,12 +243,20 @@ class MLP(Estimator):
     def _compute(self, device: DeviceLike) -> _core.ComputeOptions:
         return compute_options(device, np.dtype(self.dtype).name, self.tf32, self.memory_limit)
 
-    def _options(self, compute: _core.ComputeOptions, rows: int, outputs: int) -> _core.TrainOptions:
+    def _options(self, compute: _core.ComputeOptions, outputs: int) -> _core.TrainOptions:
         options = _core.TrainOptions()
         options.set_task(self._task)
         if self.scale != "auto":
             options.set_scale(str(self.scale))
-        self._describe_network(options, rows, outputs)
+        if self.__sklearn_is_fitted__():
+            options.start = self._model
+        else:
+            self._describe_network(options, outputs)
+        self._describe_solver(options)
+        self._describe_loss(options)
+        for name in ("checkpoint", "resume"):
+            if getattr(self, name) is not None:
+                setattr(options, name, getattr(self, name))
         options.solver = str(self.solver)
         options.compute = compute
         if self.batch_size != "auto":
@@ -170,15 +273,42 @@ class MLP(Estimator):
             raise ValueError(f"early_stopping must be 'auto', True or False, not {self.early_stopping!r}")
         if self.early_stopping != "auto":
             options.validation_fraction = float(self.validation_fraction) if self.early_stopping else 0
-        if isinstance(self.random_state, Integral):
-            options.seed = whole_number(self.random_state, "random_state", least=0)
-        else:
-            options.seed = int(check_random_state(self.random_state).randint(2**31))
+        options.seed = self._seed()
         return options
 
-    def _describe_network(self, options: _core.TrainOptions, rows: int, outputs: int) -> None:
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return whole_number(self.random_state, "random_state", least=0)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _describe_loss(self, options: _core.TrainOptions) -> None:
+        options.set_missing(str(self.missing))
+        if self.loss != "auto":
+            options.set_loss(str(self.loss))
+        if self.huber_delta is not None:
+            options.huber_delta = float(self.huber_delta)
+        if isinstance(self.class_weight, dict):
+            options.class_weights = {str(label): float(weight) for label, weight in self.class_weight.items()}
+        elif self.class_weight not in (None, "balanced"):
+            raise ValueError(f"class_weight must be 'balanced' or a dict, not {self.class_weight!r}")
+        options.balances_classes = self.class_weight == "balanced"
+
+    def _describe_solver(self, options: _core.TrainOptions) -> None:
+        options.bayesian = bool(self.bayesian)
+        if self.alpha == "auto":
+            return
+        if not 0 <= (alpha := float(self.alpha)) < math.inf:
+            raise ValueError(f"alpha must be a number of at least 0, not {alpha}")
         # scikit-learn halves the squared error.
-        options.l2 = float(self.alpha) / rows * (2 if self._task == "regress" else 1)
+        options.c = 1 / (alpha * (2 if self._task == "regress" else 1)) if alpha > 0 else math.inf
+
+    def _describe_network(self, options: _core.TrainOptions, outputs: int) -> None:
+        options.set_initializer(str(self.initializer))
+        options.restarts = whole_number(self.restarts, "restarts")
+        if self.ensemble is not None:
+            options.ensemble = whole_number(self.ensemble, "ensemble")
+        named = () if self.categorical_features is None else self.categorical_features
+        options.categorical = [name if isinstance(name, str) else f"{name}:{name + 1 or ''}" for name in named]
         sizes = self.hidden_layer_sizes
         if not (isinstance(sizes, str) and sizes == "auto"):
             listed = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
@@ -195,6 +325,11 @@ class MLP(Estimator):
         with watching() as watcher:
             return self._model.to(compute, features.rows).predict(features, probabilities, watcher)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "fill"
+        return tags
+
 
 class MLPRegressor(RegressorMixin, MLP):
     __doc__ = MLP.__doc__
@@ -210,8 +345,10 @@ class MLPRegressor(RegressorMixin, MLP):
         """R squared."""
         return float(r2_score(on_host(y), to_numpy(self._predict(X)), sample_weight=on_host(sample_weight)))
 
-    def _targets(self, y: Any, names: list[str]) -> tuple[_core.Table, int]:
-        values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
+        values = check_array(
+            y, ensure_2d=False, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse"
+        )
         columns = values.reshape(len(values), -1)
         return _core.Table(as_matrix(columns), names), columns.shape[1]
 
@@ -250,10 +387,15 @@ class MLPClassifier(ClassifierMixin, MLP):
         """Accuracy."""
         return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
-    def _targets(self, y: Any, names: list[str]) -> tuple[_core.Table, int]:
+    def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
+        if not self.__sklearn_is_fitted__():
+            self.classes_ = np.unique(labels if classes is None else classes)
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(
+                f"`classes={classes}` is not the same as on last call to partial_fit, was: {self.classes_}"
+            )
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {self.classes_[0]}, so there is nothing to learn")
         return label_table(labels, names), len(self.classes_)

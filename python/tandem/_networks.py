@@ -61,7 +61,11 @@ class Network:
         name = np.dtype(dtype).name
         home = compute_options(device, name, tf32).open(math.inf)
         self._handle = _core.Network(layers, shape or (1, 1, math.prod(sizes)), name, home)
-        self._handle.initialize(seed)
+        self.initialize(seed=seed)
+
+    def initialize(self, initializer: str = "normal", seed: int = 0, low: float = -1, high: float = 1) -> None:
+        """Draws the parameters: "normal", or from the range by "range", "consistent" or "nguyen_widrow"."""
+        self._handle.initialize(initializer, seed, low, high)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -131,12 +135,23 @@ class Objective:
     """l2 / 2 * |parameters|^2 plus the mean over rows of a loss, at the network's current parameters.
 
     For outputs z and targets y, "squared" is |z - y|^2, and "cross_entropy" is -sum(y * log(softmax(z))), where y
-    holds probabilities or is a vector of class numbers. Host arrays are copied; arrays on the GPU are shared.
+    holds probabilities or is a vector of class numbers. "huber" is squared up to `huber_delta`, and linear beyond.
+    Host arrays are copied; arrays on the GPU are shared.
     """
 
     __module__ = "tandem"
 
-    def __init__(self, network: Network, x: Any, y: Any, loss: str = "squared", l2: float = 0.0) -> None:
+    def __init__(
+        self,
+        network: Network,
+        x: Any,
+        y: Any,
+        loss: str = "squared",
+        l2: float = 0.0,
+        *,
+        sample_weight: Any = None,
+        huber_delta: float = 1.0,
+    ) -> None:
         self.network = network
         targets = network._rows(y)
         classes = network._handle.outputs
@@ -144,7 +159,8 @@ class Objective:
             targets = targets.one_hot(classes)
         is_kept = network.device == CPU or network._handle.takes_images  # Images may stream from the host.
         data = [rows.clone() if rows.device == CPU and is_kept else rows for rows in (network._inputs(x), targets)]
-        self._handle = _core.Objective(network._handle, data[0], data[1], loss, l2)
+        weights = [] if sample_weight is None else to_numpy(as_matrix(sample_weight)).ravel().tolist()
+        self._handle = _core.Objective(network._handle, data[0], data[1], loss, l2, huber_delta, weights)
         self._lock = threading.RLock()  # There is one work space.
         self._curvature: tuple[str, bytes] | None = None  # The form and the parameters that it was prepared for.
 
@@ -174,80 +190,3 @@ class Objective:
             self._handle.set_curvature(self.network._handle.parameters, form)
             self._curvature = point
         return self.network._vector(v).to(self.network.device)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """How a run ended. `history` has a dict for each iteration, with the loss before its update.
-
-    Newton-CG adds simpleNN's fields: f, gnorm and lambda (after the update), alpha, ratio, cg_steps, actred, prered.
-    """
-
-    stop_reason: str
-    message: str
-    iterations: int
-    kept_iteration: int
-    initial_loss: float
-    final_loss: float
-    validation_loss: float | None
-    seconds: float
-    history: list[dict[str, float]] = field(repr=False)
-    curvature_form: str | None = None
-
-
-Summary.__module__ = "tandem"
-
-
-SOLVERS = {"sgd": _core.SgdOptions, "adam": _core.AdamOptions, "newton": _core.NewtonOptions}
-
-
-def _solver_options(solver: str) -> object:
-    if solver in SOLVERS:
-        return SOLVERS[solver]()
-    try:
-        return _core.RpropOptions(solver)
-    except ValueError:
-        choices = ", ".join(("rprop+", "rprop-", "irprop+", "irprop-", *SOLVERS))
-        raise ValueError(f"unknown solver {solver!r}; choose {choices}") from None
-
-
-def set_options(solver: str, structs: Sequence[object], options: Mapping[str, Any]) -> None:
-    owners = {name: owner for owner in structs for name in dir(owner) if not name.startswith("_")}
-    for name, value in options.items():
-        if name not in owners:
-            raise TypeError(f"{solver} has no option {name!r}; it takes {', '.join(owners)}")
-        try:
-            if value is not None:
-                setattr(owners[name], name, value)
-        except TypeError:
-            raise TypeError(f"{name} cannot be {value!r}") from None
-
-
-def minimize(
-    objective: Objective, solver: str = "irprop+", *, validation: Objective | None = None, **options: Any
-) -> Summary:
-    """Runs a published method, exactly, and updates the network's parameters.
-
-    Every solver takes max_iterations, target_loss, max_seconds, keep_best, and with `validation`, patience.
-    "rprop+", "rprop-", "irprop+" and "irprop-" take initial_step, min_step, max_step, growth and shrinkage.
-    "sgd" takes learning_rate, decay, momentum, batch_size, seed and loss_rows.
-    "adam" takes learning_rate, beta1, beta2, epsilon, batch_size, seed and loss_rows.
-    "newton" takes curvature_rows, damping, damping_drop, damping_boost, cg_tolerance, max_cg_steps,
-    sufficient_decrease, curvature_form and seed, and beyond the published method warm_start, precondition,
-    gradient_rows and gradient_growth.
-
-    Ctrl-C leaves the best parameters so far, and then raises KeyboardInterrupt.
-    """
-    method, stopping = _solver_options(solver), _core.Stopping()
-    set_options(solver, (stopping, method), options)
-
-    with ExitStack() as stack:
-        for used in sorted(filter(None, (objective, validation)), key=id):
-            stack.enter_context(used._lock)
-        objective._curvature = None
-        watcher = stack.enter_context(watching())
-        held_out = None if validation is None else validation._handle
-        summary = _core.minimize(
-            objective._handle, objective.network._handle.parameters, method, stopping, held_out, watcher
-        )
-    return Summary(**summary.as_dict())

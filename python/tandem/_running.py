@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from . import _core
 
 DeviceLike = str | _core.Device
+Callback = Callable[[dict[str, float]], object]
 CPU = _core.Device("cpu")
 
 
@@ -29,9 +30,13 @@ def present_or_auto(device: DeviceLike) -> str:
 
 
 @contextmanager
-def watching(report: Callable[[str, int, int, float | None], None] | None = None) -> Iterator[_core.Watcher]:
+def watching(
+    report: Callable[[str, int, int, float | None], None] | None = None, callback: Callback | None = None
+) -> Iterator[_core.Watcher]:
     """Ctrl-C cancels work that is given the watcher, and is raised once the block has kept what was done."""
     watcher = _core.Watcher(report)
+    if callback is not None:
+        watcher.on_iteration = lambda now: (answer := callback(now)) is None or bool(answer)
     try:
         yield watcher
     finally:

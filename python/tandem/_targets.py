@@ -23,6 +23,22 @@ def on_host(y: Any) -> Any:
     return to_numpy(as_matrix(y, integers=True)).reshape(tuple(y.shape)) if is_on_gpu(y) else y
 
 
+def mixed_table(X: Any) -> _core.Table | None:
+    """A pandas or Polars frame that has text, column by column."""
+    if not hasattr(X, "columns") or not hasattr(X, "head") or np.asarray(X.head(1)).dtype.kind in "biuf":
+        return None
+    columns = []
+    for name in X.columns:
+        values, label = np.asarray(X[name]), name if isinstance(name, str) else ""
+        if values.dtype.kind in "biuf":
+            columns.append(_core.Table(as_matrix(values.reshape(-1, 1)), [label] if label else []))
+        else:
+            columns.append(
+                _core.Table(["" if (text := str(cell)) in ("None", "<NA>") else text for cell in values], label)
+            )
+    return _core.Table.join(columns)
+
+
 def label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
     if labels.dtype.kind in "iuf" and np.abs(labels).max() < 2**53:
         return _core.Table(as_matrix(labels.reshape(-1, 1)), names)

@@ -5,11 +5,20 @@
 namespace tandem {
 namespace {
 
+constexpr int row_major = 101;
+constexpr int lower = 122;
+
+int form(bool transposed) { return transposed ? 112 : 111; }
+int narrow(Index size) { return static_cast<int>(size); }
+
+template <class T, class Function>
+void call_syrk(Function* syrk, const HostGemm<T>& p) {
+  syrk(row_major, lower, form(p.transpose_a), narrow(p.rows), narrow(p.depth), static_cast<T>(p.alpha), p.a,
+       narrow(p.a_stride), static_cast<T>(p.beta), p.c, narrow(p.c_stride));
+}
+
 template <class T, class Function>
 void call_gemm(Function* gemm, const HostGemm<T>& p) {
-  constexpr int row_major = 101;
-  const auto form = [](bool transposed) { return transposed ? 112 : 111; };
-  const auto narrow = [](Index size) { return static_cast<int>(size); };
   gemm(row_major, form(p.transpose_a), form(p.transpose_b), narrow(p.rows), narrow(p.cols), narrow(p.depth),
        static_cast<T>(p.alpha), p.a, narrow(p.a_stride), p.b, narrow(p.b_stride), static_cast<T>(p.beta), p.c,
        narrow(p.c_stride));
@@ -20,6 +29,8 @@ void call_gemm(Function* gemm, const HostGemm<T>& p) {
 Blas::Blas(const SharedLibrary& library, const std::string& prefix)
     : sgemm_(library.function<GemmFunction<float>>((prefix + "cblas_sgemm").c_str())),
       dgemm_(library.function<GemmFunction<double>>((prefix + "cblas_dgemm").c_str())),
+      ssyrk_(library.function<SyrkFunction<float>>((prefix + "cblas_ssyrk").c_str())),
+      dsyrk_(library.function<SyrkFunction<double>>((prefix + "cblas_dsyrk").c_str())),
       get_threads_(library.function<int()>((prefix + "openblas_get_num_threads").c_str())),
       set_threads_(library.function<void(int)>((prefix + "openblas_set_num_threads").c_str())) {}
 
@@ -52,5 +63,7 @@ Blas::SingleThreaded::~SingleThreaded() {
 
 void Blas::multiply(const HostGemm<float>& product) const { call_gemm(sgemm_, product); }
 void Blas::multiply(const HostGemm<double>& product) const { call_gemm(dgemm_, product); }
+void Blas::multiply_lower(const HostGemm<float>& product) const { call_syrk(ssyrk_, product); }
+void Blas::multiply_lower(const HostGemm<double>& product) const { call_syrk(dsyrk_, product); }
 
 }  // namespace tandem

@@ -29,15 +29,22 @@ class Blas {
   // Sizes and strides must fit an int.
   void multiply(const HostGemm<float>& product) const;
   void multiply(const HostGemm<double>& product) const;
+  // The lower triangle alone, of a product whose b is a's transpose.
+  void multiply_lower(const HostGemm<float>& product) const;
+  void multiply_lower(const HostGemm<double>& product) const;
 
  private:
   template <class T>
   using GemmFunction = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+  template <class T>
+  using SyrkFunction = void(int, int, int, int, int, T, const T*, int, T, T*, int);
 
   Blas(const SharedLibrary& library, const std::string& prefix);
 
   GemmFunction<float>* sgemm_;
   GemmFunction<double>* dgemm_;
+  SyrkFunction<float>* ssyrk_;
+  SyrkFunction<double>* dsyrk_;
   int (*get_threads_)();
   void (*set_threads_)(int);
   std::mutex mutex_;

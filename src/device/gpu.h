@@ -98,6 +98,8 @@ class Kernel {
       return pack(std::bit_cast<std::uint32_t>(static_cast<float>(value)));
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       return {.scalar = static_cast<std::uint64_t>(value), .scalar_bytes = std::max(sizeof(T), sizeof(int))};
+    } else if constexpr (std::is_same_v<T, DevicePointer>) {
+      return {.pointer = value};
     } else {
       return {.pointer = device_pointer(value)};
     }

@@ -105,12 +105,6 @@ class ArrayStorage final : public Table::Storage {
     }
   }
 
-  void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const override {
-    for (Index col = 0; col < cols; ++col) {
-      if (wanted[col] != 0) texts[col] = read_text(row, col);
-    }
-  }
-
   std::string read_text(Index row, Index col) const override {
     const ArrayColumn& column = layout_.columns[col];
     return cell_text(data_.view.data() + row * layout_.row_stride + column.offset, column.type);

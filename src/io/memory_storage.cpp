@@ -33,9 +33,6 @@ class TextColumn final : public Table::Storage {
   void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
     *values = parse_number(cells_[row]).value_or(not_a_number);
   }
-  void read_texts(Index row, std::span<const std::uint8_t> /*wanted*/, std::string* texts) const override {
-    *texts = cells_[row];
-  }
   std::string read_text(Index row, Index /*col*/) const override { return cells_[row]; }
 
  private:

@@ -17,7 +17,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr Index format_version = 1;
+constexpr Index newest_version = 2;
 constexpr Index block_bytes = 1 << 20;
 constexpr Index length_bytes = 8;
 constexpr Index max_header_bytes = 100'000'000;  // The limit of safetensors' own reader.
@@ -102,9 +102,10 @@ class Reader {
     if (metadata["format"] != "tandem") {
       fail<DataError>("{} is a safetensors file that Tandem did not write", file_.source);
     }
-    if (metadata["format_version"] != std::to_string(format_version)) {
-      fail<DataError>("{} has format version {}, and this Tandem reads only version {}; use a newer one", file_.source,
-                      in_quotes(metadata["format_version"]), format_version);
+    if (const Index version = parse_integer(metadata["format_version"]).value_or(0);
+        version < 1 || version > newest_version) {
+      fail<DataError>("{} has format version {}, and this Tandem reads only up to version {}; use a newer one",
+                      file_.source, in_quotes(metadata["format_version"]), newest_version);
     }
     metadata.erase("format");
     metadata.erase("format_version");
@@ -169,7 +170,7 @@ class Reader {
 void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write) {
   Json header = {{"__metadata__", content.metadata}};
   header["__metadata__"]["format"] = "tandem";
-  header["__metadata__"]["format_version"] = std::to_string(format_version);
+  header["__metadata__"].emplace("format_version", "1");
 
   std::vector<Matrix> held;
   std::vector<std::string_view> pieces(1);

@@ -18,6 +18,7 @@ struct TensorFile {
   std::map<std::string, Matrix> tensors;
 };
 
+// Its format version is 1 unless the metadata say otherwise.
 // Gives the file to `write`, a piece at a time.
 void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write);
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content);

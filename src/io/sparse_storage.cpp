@@ -19,12 +19,6 @@ class SparseStorage final : public Table::Storage {
     for (const SparseCell& cell : cells_of(row)) values[cell.col] = cell.value;
   }
 
-  void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const override {
-    for (Index col = 0; col < cols; ++col) {
-      if (wanted[col] != 0) texts[col] = read_text(row, col);
-    }
-  }
-
   std::string read_text(Index row, Index col) const override {
     const std::span<const SparseCell> own = cells_of(row);
     const auto cell = std::ranges::find(own, col, &SparseCell::col);

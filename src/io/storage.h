@@ -26,7 +26,11 @@ class Table::Storage {
   // Sets values[col] for at least each wanted column; to NaN where the cell is no number.
   virtual void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const = 0;
   // The same for text, which need not be valid UTF-8.
-  virtual void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const = 0;
+  virtual void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const {
+    for (Index col = 0; col < cols; ++col) {
+      if (wanted[col] != 0) texts[col] = read_text(row, col);
+    }
+  }
   // One cell, at a cost that need not grow with the number of columns.
   virtual std::string read_text(Index row, Index col) const = 0;
   virtual std::string locate(Index row) const { return "row " + std::to_string(row); }

@@ -119,6 +119,20 @@ Matrix Table::read(Index begin, Index end) const {
   return result;
 }
 
+Matrix Table::read_or_nan(Index begin, Index end) const {
+  const Table part = slice(begin, end);
+  Matrix result(part.rows(), cols(), Dtype::float64, Device(), source());
+  parallel_blocks(part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
+    RowReader reader(*storage_, columns_);
+    double* out = host_data<double>(result) + first * cols();
+    for (Index row = first; row < last; ++row) {
+      const double* values = reader.numbers(part.file_row(row));
+      for (const Index col : columns_) *out++ = values[col];
+    }
+  });
+  return result;
+}
+
 void Table::fail_to_read(Index row, Index col) const {
   const std::string cell = storage_->read_text(file_row(row), columns_[col]);
   const std::string place = locate(row, col);

@@ -2,18 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/random.h"
 #include "io/text.h"
 #include "model/labels.h"
 #include "nn/description.h"
+#include "nn/pass.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
-std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary) {
+std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary, bool has_every_row) {
   if (summary.texts == 0 && summary.missing > 0) read_all(targets);  // Says where.
   std::vector<std::string> labels = find_labels(targets);
   const Index count = std::ssize(labels);
@@ -21,31 +23,103 @@ std::vector<std::string> checked_labels(const Table& targets, const ColumnSummar
     fail<DataError>("{}: every row has the label {}, so there is nothing to learn", targets.source(),
                     in_quotes(labels.front()));
   }
-  if (count > 100 && count > targets.rows() / 2) {
+  if (has_every_row && count > 100 && count > targets.rows() / 2) {
     fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count, targets.rows(),
                     summary.texts == 0 ? "; for numbers, pass --task regress" : "");
   }
   return labels;
 }
 
+std::vector<double> class_weights_for(const std::vector<Index>& codes, const std::vector<double>& weights,
+                                      const Coding& coding, const TrainOptions& options) {
+  std::vector<double> factors(coding.labels.size(), 1);
+  for (const auto& [label, weight] : options.class_weights) {
+    const Index code = encode_labels(Table(std::vector{label}), coding.labels)[0];
+    if (code == unknown_label)
+      fail<DataError>("there is a weight for the label {}, which no row has", in_quotes(label));
+    if (!(weight >= 0 && std::isfinite(weight)))
+      fail<OptionError>("a class's weight must be at least 0, not {:g}", weight);
+    factors[code] = weight;
+  }
+  if (!options.balances_classes) return factors;
+  if (!options.class_weights.empty()) fail<OptionError>("give either the classes' weights or have them balanced");
+  std::vector<double> totals(factors.size());
+  for (std::size_t row = 0; row < codes.size(); ++row) totals[codes[row]] += weights[row];
+  const double each = std::accumulate(totals.begin(), totals.end(), 0.0) / static_cast<double>(totals.size());
+  std::ranges::transform(totals, factors.begin(), [&](double total) { return total > 0 ? each / total : 0; });
+  return factors;
+}
+
+std::vector<Index> known_labels(const Table& targets, const Coding& coding) {
+  std::vector<Index> codes = encode_labels(targets, coding.labels);
+  if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
+    fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
+  }
+  return codes;
+}
+
 }  // namespace
 
+Cases Cases::select_rows(const std::vector<Index>& rows) const {
+  Cases chosen{features.select_rows(rows), targets.select_rows(rows)};
+  for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) chosen.weights.push_back(weights[rows[i]]);
+  return chosen;
+}
+
+std::vector<Index> rows_to_use(const Examples& examples, Missing missing) {
+  if (missing == Missing::refuse) {
+    std::vector<Index> all(examples.targets.rows());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  std::vector<Index> rows =
+      complete_rows(missing == Missing::drop ? Table::join({examples.features, examples.targets}) : examples.targets);
+  if (rows.empty()) fail<DataError>("{}: every row lacks a value", examples.features.source());
+  return rows;
+}
+
+Examples without_missing(const Examples& examples, Missing missing) {
+  if (missing == Missing::refuse) return examples;
+  const std::vector<Index> rows = rows_to_use(examples, missing);
+  return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
+}
+
 Coding describe(const Cases& examples, const TrainOptions& options) {
-  const ColumnSummary target = examples.targets.summarize().at(0);
+  if (options.start) return options.start->state().coding;
+  const Table& shown = options.labels_from ? *options.labels_from : examples.targets;
+  const ColumnSummary target = shown.summarize().at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and regression says where.
   const Task task = options.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
   Coding coding{task, examples.features.keys(), column_keys(examples.targets)};
-  if (task == Task::classify) coding.labels = checked_labels(examples.targets, target);
+  if (task == Task::classify) coding.labels = checked_labels(shown, target, !options.labels_from);
   return coding;
 }
 
-Split split(const Cases& examples, const Coding& coding, const TrainOptions& options, double fraction) {
+Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options) {
+  std::vector<double>& weights = examples.weights;
+  if (options.balances_classes || !options.class_weights.empty()) {
+    if (coding.task != Task::classify) fail<OptionError>("class weights are for classifying");
+    const std::vector<Index> codes = known_labels(examples.targets, coding);
+    weights.resize(codes.size(), 1);
+    const std::vector<double> factors = class_weights_for(codes, weights, coding, options);
+    for (std::size_t row = 0; row < codes.size(); ++row) weights[row] *= factors[codes[row]];
+  }
+  if (std::ranges::count(weights, 0) == 0) return examples;
+  std::vector<Index> rows;
+  for (Index row = 0; row < std::ssize(weights); ++row) {
+    if (weights[row] > 0) rows.push_back(row);
+  }
+  if (rows.empty()) fail<DataError>("every row's weight is zero");
+  return examples.select_rows(rows);
+}
+
+Split split(const Cases& examples, const Coding& coding, const TrainOptions& options) {
   if (options.validation) {
-    const Examples matched = coding.match(*options.validation);
-    return {examples, Cases{Features(matched.features), matched.targets}};
+    const Examples matched = without_missing(coding.match(*options.validation), options.missing);
+    return {examples, weighted({Features(coding.encoding.apply(matched.features)), matched.targets}, coding, options)};
   }
   const Index rows = examples.features.rows();
-  fraction = options.validation_fraction.value_or(fraction);
+  const double fraction = options.validation_fraction.value_or(0);
   if (fraction == 0) return {examples};
   if (rows < 2) fail<DataError>("{} has only one row, so none can be held out", examples.features.source());
 
@@ -54,7 +128,7 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
   const auto take = [&](Index begin, Index end) {
     std::vector<Index> chosen(order.begin() + begin, order.begin() + end);
     std::ranges::sort(chosen);
-    return Cases{examples.features.select_rows(chosen), examples.targets.select_rows(chosen)};
+    return examples.select_rows(chosen);
   };
   const Index held = std::clamp<Index>(std::llround(fraction * static_cast<double>(rows)), 1, rows - 1);
   return {take(held, rows), take(0, held)};
@@ -63,42 +137,44 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
 Matrix encode_targets(const Table& targets, const Model::State& model) {
   const Coding& coding = model.coding;
   if (coding.task == Task::regress) return read_all(*scaled(targets, coding.target_scaling, model.network().dtype()));
-  const std::vector<Index> codes = encode_labels(targets, coding.labels);
-  if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
-    fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
-  }
-  const Matrix column = Matrix(targets.rows(), 1, codes).to(model.network().dtype());
+  const Matrix column = Matrix(targets.rows(), 1, known_labels(targets, coding)).to(model.network().dtype());
   return one_hot(column, coding.outputs());
 }
 
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes) {
+  if (options.huber_delta && options.loss != Loss::huber) fail<OptionError>("a delta is for the loss huber");
+  if (options.start && !options.loss) return options.start->state().loss;
   if (task == Task::classify) return options.loss.value_or(for_classes);
   if (options.loss == Loss::cross_entropy) {
     fail<OptionError>("cross-entropy is for classifying; if the targets are classes, pass --task classify");
   }
-  return Loss::squared;
+  return options.loss.value_or(Loss::squared);
 }
 
-double penalty_for(const TrainOptions& options, Index rows) {
+double penalty_for(const TrainOptions& options, const Cases& examples) {
   if (!options.c) return options.l2;
   if (!(*options.c > 0)) fail<OptionError>("C must be a positive number or inf, not {:g}", *options.c);
   if (options.l2 != 0) fail<OptionError>("give either l2 or C");
-  return 1 / (*options.c * static_cast<double>(rows));
+  return 1 / (*options.c * counted_rows(examples.weights, examples.features.rows()));
 }
 
-Network start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
-                      const TrainOptions& options) {
+LossOptions loss_options(const Cases& examples, Loss loss, double l2, const TrainOptions& options) {
+  return {.loss = loss, .l2 = l2, .huber_delta = options.huber_delta.value_or(1), .row_weights = examples.weights};
+}
+
+Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
+                       const TrainOptions& options) {
   // A multiply-add for each weight going forward, and two going back.
-  const double operations = 6 * parse_layers(text, input).multiply_adds() * passes;
-  const Dtype dtype = options.compute.dtype.value_or(Dtype::float32);
+  const double operations =
+      6 * parse_layers(text, input).multiply_adds() * passes * static_cast<double>(networks_to_train(options));
+  const Dtype dtype = options.compute.dtype.value_or(options.start ? options.start->dtype() : Dtype::float32);
   Network network(text, input, dtype, open_device(options.compute, dtype, operations));
   if (network.outputs() != coding.outputs()) {
     fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
                       counted(network.outputs(), "output"),
                       counted(coding.outputs(), coding.task == Task::classify ? "label" : "target"), coding.outputs());
   }
-  network.initialize(options.seed);
-  return network;
+  return Ensemble({network});
 }
 
 }  // namespace tandem

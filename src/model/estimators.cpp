@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "model/labels.h"
 #include "model/state.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/train.h"
 
 namespace tandem {
@@ -35,10 +36,25 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
       {std::move(coding), Loss::squared, NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
 }
 
+const Network& Ensemble::merged() const {
+  std::call_once(merged_->once, [&] { merged_->network = {mean_of(members_)}; });
+  return merged_->network.front();
+}
+
+Matrix Ensemble::operator()(const Matrix& inputs) const {
+  Matrix mean = members_.front()(inputs);
+  for (std::size_t i = 1; i < members_.size(); ++i) {
+    const double share = 1 / static_cast<double>(i + 1);
+    add(mean, members_[i](inputs), mean, 1 - share, share);
+  }
+  return mean;
+}
+
 Matrix outputs_of(const Model::State& model, const Table& features) {
   const Coding& coding = model.coding;
-  if (const auto* network = std::get_if<Network>(&model.estimator)) {
-    return (*network)(read_all(*scaled(model.arranged(features), coding.scaling, network->dtype()))).to(Dtype::float64);
+  if (const auto* ensemble = std::get_if<Ensemble>(&model.estimator)) {
+    return (*ensemble)(read_all(*scaled(model.arranged(features), coding.scaling, model.network().dtype())))
+        .to(Dtype::float64);
   }
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
   const auto queries = scaled(features, coding.scaling, index.dtype());

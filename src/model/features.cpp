@@ -96,8 +96,8 @@ Features Features::select_rows(const std::vector<Index>& rows) const {
   return Features(chosen);
 }
 
-Scaling Features::fit(Scale scale, const ProgressCallback& progress) const {
-  if (const auto* table = std::get_if<Table>(&rows_)) return fit_scaling(*table, scale, progress);
+Scaling Features::fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress) const {
+  if (!is_on_gpu() || !weights.empty()) return fit_weighted_scaling(table(), weights, scale, progress);
   return fit_on_device(std::get<Matrix>(rows_), scale);
 }
 

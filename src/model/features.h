@@ -19,17 +19,22 @@ class Features {
   std::string source() const;
   ColumnKeys keys() const;
   bool holds_images() const;
+  bool is_on_gpu() const { return std::holds_alternative<Matrix>(rows_); }
   // A matrix is copied to the host.
   Table table() const;
 
   Features select_rows(const std::vector<Index>& rows) const;
-  Scaling fit(Scale scale, const ProgressCallback& progress) const;
+  Scaling fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress) const;
   // Scaled, on the network's device and in its dtype.
   Matrix placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const;
 
  private:
   std::variant<Table, Matrix> rows_;
 };
+
+// `weights` is empty, or has a positive one for each row.
+Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
+                             const ProgressCallback& progress = {});
 
 // Whether every value is finite, found on the matrix's own device.
 bool is_finite(const Matrix& values);

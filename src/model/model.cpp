@@ -23,17 +23,6 @@ namespace {
 constexpr Names<Task, 2> task_names{"task", {"regress", "classify"}};
 constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 
-// Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
-void to_probabilities(std::span<double> outputs, Loss loss) {
-  const double greatest = std::ranges::max(outputs);
-  for (double& output : outputs) {
-    const bool is_logit = loss == Loss::cross_entropy || greatest <= 0;
-    output = is_logit ? std::exp(output - greatest) : std::max(output, 0.0);
-  }
-  const double sum = std::accumulate(outputs.begin(), outputs.end(), 0.0);
-  for (double& output : outputs) output /= sum;
-}
-
 // `data` has just the model's features.
 Predictions predict_block(const Model::State& model, const Table& data, bool with_probabilities) {
   const Coding& coding = model.coding;
@@ -68,7 +57,7 @@ void predict_blocks(const Model::State& model, const Table& data, const PredictO
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
   const Table features = match_columns(data, model.coding.features);
-  const Index width = std::max(features.cols(), model.coding.outputs());
+  const Index width = std::max(model.coding.inputs(), model.coding.outputs());
   for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
     take(begin, predict_block(model, features.slice(begin, end), options.probabilities));
   });
@@ -118,6 +107,17 @@ Task parse_task(std::string_view name) { return task_names.parse(name); }
 std::string_view to_string(Method method) { return method_names[method]; }
 Method parse_method(std::string_view name) { return method_names.parse(name); }
 
+// Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
+void to_probabilities(std::span<double> outputs, Loss loss) {
+  const double greatest = std::ranges::max(outputs);
+  for (double& output : outputs) {
+    const bool is_logit = loss == Loss::cross_entropy || greatest <= 0;
+    output = is_logit ? std::exp(output - greatest) : std::max(output, 0.0);
+  }
+  const double sum = std::accumulate(outputs.begin(), outputs.end(), 0.0);
+  for (double& output : outputs) output /= sum;
+}
+
 void check_examples(const Features& features, const Table& targets) {
   if (features.rows() == 0) fail<DataError>("{} has no rows", features.source());
   if (features.rows() != targets.rows()) {
@@ -135,7 +135,7 @@ Examples Coding::match(const Examples& examples) const {
 }
 
 Table Model::State::arranged(const Table& features) const {
-  if (network().image_layers().empty()) return features;
+  if (network().image_layers().empty()) return coding.encoding.apply(features);
   return in_network_order(features, network().input_shape(), coding.pixel_order);
 }
 
@@ -148,15 +148,27 @@ const std::vector<std::string>& Model::labels() const { return state_->coding.la
 std::vector<Index> Model::label_positions(const Table& column) const { return encode_labels(column, labels()); }
 const Scaling& Model::scaling() const { return state_->coding.scaling; }
 PixelOrder Model::pixel_order() const { return state_->coding.pixel_order; }
-Method Model::method() const { return std::holds_alternative<Network>(state_->estimator) ? Method::net : Method::knn; }
+Method Model::method() const { return std::holds_alternative<Ensemble>(state_->estimator) ? Method::net : Method::knn; }
 const Device& Model::device() const {
-  return method() == Method::net ? network().device() : neighbors().index.device();
+  return method() == Method::net ? state_->network().device() : neighbors().index.device();
 }
-Dtype Model::dtype() const { return method() == Method::net ? network().dtype() : neighbors().index.dtype(); }
+Dtype Model::dtype() const { return method() == Method::net ? state_->network().dtype() : neighbors().index.dtype(); }
+
+bool Model::reports_spread() const { return state_->reports_spread; }
+
+std::vector<std::string> Model::categories(Index feature) const {
+  const Coding& coding = state_->coding;
+  if (feature < 0 || feature >= coding.feature_count()) fail<ShapeError>("the model has no feature {}", feature);
+  return coding.encoding.is_category(feature) ? coding.encoding.categories[feature] : std::vector<std::string>();
+}
 
 const Network& Model::network() const {
+  return members().size() == 1 ? members().front() : state_->ensemble().merged();
+}
+
+const std::vector<Network>& Model::members() const {
   if (method() != Method::net) fail<OptionError>("this model answers by its neighbours, and has no network");
-  return state_->network();
+  return state_->ensemble().members();
 }
 
 const NeighborEstimator& Model::neighbors() const {
@@ -170,10 +182,14 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
     placed.index = place_index(placed.index, options, rows, placed.k);
     return Model({state_->coding, state_->loss, placed});
   }
-  const Dtype dtype = options.dtype.value_or(network().dtype());
-  const double operations =
-      2 * static_cast<double>(rows) * Layers{network().image_layers(), network().layers()}.multiply_adds();
-  return Model({state_->coding, state_->loss, network().to(open_device(options, dtype, operations), dtype)});
+  const Network& first = state_->network();
+  const Dtype dtype = options.dtype.value_or(first.dtype());
+  const double passes = static_cast<double>(rows * std::ssize(members()));
+  const Device device =
+      open_device(options, dtype, 2 * passes * Layers{first.image_layers(), first.layers()}.multiply_adds());
+  std::vector<Network> placed = members();
+  for (Network& member : placed) member = member.to(device, dtype);
+  return Model({state_->coding, state_->loss, Ensemble(std::move(placed)), state_->reports_spread});
 }
 
 Predictions Model::predict(const Table& data, const PredictOptions& options) const {
@@ -190,13 +206,15 @@ Predictions Model::predict(const Table& data, const PredictOptions& options) con
 
 Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
   const Coding& coding = state_->coding;
-  if (features.device().is_cpu() || method() == Method::knn || pixel_order() != PixelOrder::hwc) {
+  if (features.device().is_cpu() || method() == Method::knn || pixel_order() != PixelOrder::hwc ||
+      !coding.encoding.is_plain()) {
     return predict(Table(features), options);
   }
   if (features.cols() != coding.inputs()) {
     fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
   }
-  const Matrix outputs = network()(Features(features).placed(coding.scaling, network(), options.progress));
+  const Matrix outputs =
+      state_->ensemble()(Features(features).placed(coding.scaling, state_->network(), options.progress));
   if (task() == Task::regress) {
     scale_columns(outputs, row_like(outputs, coding.target_scaling.divisors));
     add_row(outputs, row_like(outputs, coding.target_scaling.offsets));

@@ -10,16 +10,62 @@
 namespace tandem {
 namespace {
 
-Network read_network(const StoredReader& file, const Coding& coding) {
+std::string parameters_name(std::size_t member) {
+  return member == 0 ? "parameters" : fmt::format("parameters{}", member);
+}
+
+Encoding read_encoding(const StoredReader& file, Index features) {
+  Encoding encoding;
+  for (Index col = 0; col < features; ++col) {
+    const std::string key = fmt::format("categories{}", col);
+    if (!file.has(key)) continue;
+    encoding.categories.resize(features);
+    encoding.categories[col] = decode_list(file.text(key));
+  }
+  if (file.has("fills"))
+    encoding.fills = file.reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
+  return encoding;
+}
+
+void put_encoding(TensorFile& file, const Encoding& encoding) {
+  for (Index col = 0; col < std::ssize(encoding.categories); ++col) {
+    if (encoding.is_category(col))
+      file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
+  }
+  if (!encoding.fills.empty()) file.tensors["fills"] = Matrix(1, std::ssize(encoding.fills), encoding.fills);
+}
+
+void put_networks(TensorFile& file, const Model::State& model) {
+  const Network& first = model.network();
+  const std::vector<Network>& members = model.ensemble().members();
+  file.metadata.insert({{"method", "net"}, {"network", to_string(first)}});
+  for (std::size_t i = 0; i < members.size(); ++i) file.tensors[parameters_name(i)] = members[i].parameters();
+  if (model.reports_spread) file.metadata["spread"] = "yes";
+  if (const auto [height, width, channels] = first.input_shape(); !first.image_layers().empty()) {
+    file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
+    file.metadata["pixel_order"] = to_string(model.coding.pixel_order);
+  }
+  put_encoding(file, model.coding.encoding);
+  // A model that version 1 can hold stays readable by the releases that know no other.
+  if (members.size() > 1 || !first.image_layers().empty() || !model.coding.encoding.is_plain() ||
+      model.loss == Loss::huber) {
+    file.metadata["format_version"] = "2";
+  }
+}
+
+Ensemble read_networks(const StoredReader& file, const Coding& coding) {
   const std::string& text = file.text("network");
   const ImageShape input =
       takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, coding.inputs()};
   if (input.size() != coding.inputs()) fail<DataError>("its images do not fit its features");
-  const Matrix parameters = file.reals("parameters", parse_layers(text, input).parameters());
-  Network network(text, input, parameters.dtype());
-  if (network.outputs() != coding.outputs()) fail<DataError>("its network does not fit its targets");
-  network.parameters().copy_from(parameters);
-  return network;
+  std::vector<Network> members;
+  do {
+    const Matrix parameters = file.reals(parameters_name(members.size()), parse_layers(text, input).parameters());
+    const Network& member = members.emplace_back(text, input, file.tensor("parameters").dtype());
+    if (member.outputs() != coding.outputs()) fail<DataError>("its network does not fit its targets");
+    member.parameters().copy_from(parameters);
+  } while (file.has(parameters_name(members.size())));
+  return Ensemble(std::move(members));
 }
 
 NeighborEstimator read_neighbors(const StoredReader& file, const Coding& coding) {
@@ -36,6 +82,7 @@ Model::State read_state(const StoredReader& file) {
   const Method method = parse_method(file.text("method"));
   Coding coding{
       .task = parse_task(file.text("task")), .features = file.keys("feature"), .targets = file.keys("target")};
+  if (method == Method::net) coding.encoding = read_encoding(file, coding.feature_count());
   coding.scaling = file.scaling("feature", coding.inputs());
   if (coding.task == Task::classify) {
     coding.labels = decode_list(file.text("labels"));
@@ -44,7 +91,7 @@ Model::State read_state(const StoredReader& file) {
   }
   if (method == Method::knn) return {coding, parse_loss(file.text("loss")), read_neighbors(file, coding)};
   if (takes_images(file.text("network"))) coding.pixel_order = parse_pixel_order(file.text("pixel_order"));
-  return {coding, parse_loss(file.text("loss")), read_network(file, coding)};
+  return {coding, parse_loss(file.text("loss")), read_networks(file, coding), file.has("spread")};
 }
 
 TensorFile tensors_of(const Model::State& model) {
@@ -57,12 +104,7 @@ TensorFile tensors_of(const Model::State& model) {
     file.tensors["targets"] = neighbors->targets.reshape(1, neighbors->targets.size());
     put_index(file, neighbors->index);
   } else {
-    file.metadata.insert({{"method", "net"}, {"network", to_string(model.network())}});
-    file.tensors["parameters"] = model.network().parameters();
-    if (const auto [height, width, channels] = model.network().input_shape(); !model.network().image_layers().empty()) {
-      file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
-      file.metadata["pixel_order"] = to_string(coding.pixel_order);
-    }
+    put_networks(file, model);
   }
   file.metadata["task"] = to_string(coding.task);
   file.metadata["loss"] = to_string(model.loss);

@@ -1,12 +1,14 @@
 #include "tandem/model/scaling.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "model/blocks.h"
+#include "model/features.h"
 
 namespace tandem {
 namespace {
@@ -33,23 +35,27 @@ struct Moments {
 
 // Sums are taken about the first row, so a constant column has exactly its value as mean, and no spread.
 template <class T>
-Moments moments_of(const T* values, Index rows, Index cols) {
-  Moments moments{static_cast<double>(rows), std::vector<double>(cols), std::vector<double>(cols)};
+Moments moments_of(const T* values, Index rows, Index cols, const double* weights) {
+  const auto weight = [&](const T* row) { return weights != nullptr ? weights[(row - values) / cols] : 1; };
+  Moments moments{weights != nullptr ? std::accumulate(weights, weights + rows, 0.0) : static_cast<double>(rows),
+                  std::vector<double>(cols), std::vector<double>(cols)};
   const T* const end = values + rows * cols;
   for (const T* row = values; row != end; row += cols) {
-    for (Index col = 0; col < cols; ++col) moments.means[col] += static_cast<double>(row[col]) - values[col];
+    const double share = weight(row);
+    for (Index col = 0; col < cols; ++col) moments.means[col] += share * (static_cast<double>(row[col]) - values[col]);
   }
   for (Index col = 0; col < cols; ++col) moments.means[col] = values[col] + moments.means[col] / moments.count;
   for (const T* row = values; row != end; row += cols) {
+    const double share = weight(row);
     for (Index col = 0; col < cols; ++col) {
       const double gap = row[col] - moments.means[col];
-      moments.squares[col] += gap * gap;
+      moments.squares[col] += share * gap * gap;
     }
   }
   return moments;
 }
 
-Moments measure(const Table& data, const ProgressCallback& progress) {
+Moments measure(const Table& data, const std::vector<double>& weights, const ProgressCallback& progress) {
   const Index cols = data.cols();
   const Index task_rows = 4 * rows_per_task(cols);
   Moments total{0, std::vector<double>(cols), std::vector<double>(cols)};
@@ -58,7 +64,8 @@ Moments measure(const Table& data, const ProgressCallback& progress) {
     std::vector<Moments> parts(ceil_div(block.rows(), task_rows));
     with_real_type(block.dtype(), [&]<class T>() {
       parallel_blocks(block.rows(), task_rows, [&](Index first, Index last) {
-        parts[first / task_rows] = moments_of(host_data<T>(block) + first * cols, last - first, cols);
+        parts[first / task_rows] = moments_of(host_data<T>(block) + first * cols, last - first, cols,
+                                              weights.empty() ? nullptr : &weights[begin + first]);
       });
     });
     for (const Moments& part : parts) total.merge(part);
@@ -113,11 +120,16 @@ std::string_view to_string(Scale scale) { return scale_names[scale]; }
 Scale parse_scale(std::string_view name) { return scale_names.parse(name); }
 
 Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& progress) {
+  return fit_weighted_scaling(data, {}, scale, progress);
+}
+
+Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
+                             const ProgressCallback& progress) {
   Scaling scaling{scale, std::vector<double>(data.cols(), 0), std::vector<double>(data.cols(), 1)};
   if (scale == Scale::none) return scaling;
   if (data.rows() == 0) fail<DataError>("{} has no rows", data.source());
 
-  const Moments moments = measure(data, progress);
+  const Moments moments = measure(data, weights, progress);
   for (Index col = 0; col < data.cols(); ++col) {
     const double deviation = std::sqrt(moments.squares[col] / moments.count);
     if (!std::isfinite(deviation)) {

@@ -1,5 +1,7 @@
 #include "model/solver.h"
 
+#include <limits>
+
 #include "core/fail.h"
 #include "io/text.h"
 
@@ -23,12 +25,13 @@ RpropOptions rprop_method(const TrainOptions& options) {
   // On scaled data weights are small, and the published steps (0.1 at first, 50 at most) generalise worse.
   if (options.scale != Scale::none) method = {.initial_step = 0.01, .max_step = 0.1};
   try {
-    if (options.solver != "auto") method.variant = parse_rprop_variant(options.solver);
+    method.variant = parse_rprop_variant(options.solver);
   } catch (const OptionError&) {
-    fail<OptionError>("unknown solver {}; choose auto, rprop+, rprop-, irprop+, irprop-, newton, sgd or adam",
-                      in_quotes(options.solver));
+    fail<OptionError>(
+        "unknown solver {}; choose auto, lm, lbfgs, newton, rprop+, rprop-, irprop+, irprop-, quickprop, manhattan, "
+        "backprop, sgd or adam",
+        in_quotes(options.solver));
   }
-  if (augments(options)) fail<OptionError>("shifts and flips are for the solvers newton, sgd and adam");
   return method;
 }
 
@@ -40,55 +43,105 @@ NewtonOptions newton_method(const TrainOptions& options) {
   return method;
 }
 
+void check_solver_options(const TrainOptions& options, const std::string& name) {
+  const auto require = [&](bool is_given, std::string_view what, std::initializer_list<std::string_view> solvers) {
+    if (is_given && std::ranges::count(solvers, name) == 0) fail<OptionError>("{}, not {}", what, options.solver);
+  };
+  require(options.learning_rate.has_value(),
+          "a learning rate is for the solvers manhattan, quickprop, backprop, sgd and adam",
+          {"sgd", "adam", "manhattan", "quickprop", "backprop"});
+  require(options.batch_size.has_value(), "a batch size is for the solvers sgd and adam", {"sgd", "adam"});
+  require(options.momentum.has_value(), "momentum is for the solvers sgd and backprop", {"sgd", "backprop"});
+  require(options.decay.has_value(), "decay is for the solver sgd", {"sgd"});
+  require(options.newton != NewtonOptions(), "the options of Newton-CG are for the solver newton", {"newton"});
+  require(options.bayesian, "Bayesian regularisation is for the solver lm", {"lm"});
+  require(augments(options), "shifts and flips are for the solvers newton, sgd and adam", {"newton", "sgd", "adam"});
+}
+
+void divide(Iteration& state, double training, double validation) {
+  state.loss /= training;
+  if (state.validation_loss) *state.validation_loss /= validation;
+}
+
 }  // namespace
 
-Solver::Solver(const TrainOptions& options, bool takes_images) {
-  if (options.solver == "sgd") {
+void divide_losses(Summary& summary, double training, double validation) {
+  summary.initial_loss /= training;
+  summary.final_loss /= training;
+  if (summary.validation_loss) *summary.validation_loss /= validation;
+  divide(summary.last, training, validation);
+  for (Iteration& state : summary.history) divide(state, training, validation);
+}
+
+Solver::Solver(const TrainOptions& options, bool takes_images)
+    : name_(options.solver == "auto" && takes_images ? "newton" : options.solver) {
+  const auto rate_or = [&](double usual) { return options.learning_rate.value_or(usual); };
+  if (name_ == "sgd") {
     auto method = sampling_method<SgdOptions>(options, takes_images);
     method.momentum = options.momentum.value_or(0);
     method.decay = options.decay.value_or(0);
     method_ = method;
-  } else if (options.solver == "adam") {
+  } else if (name_ == "adam") {
     method_ = sampling_method<AdamOptions>(options, takes_images);
-  } else if (options.solver == "newton" || (options.solver == "auto" && takes_images)) {
+  } else if (name_ == "newton") {
     method_ = newton_method(options);
+  } else if (name_ == "lm") {
+    method_ = LmOptions{.bayesian = options.bayesian};
+  } else if (name_ == "lbfgs") {
+    method_ = LbfgsOptions{.memory = 20};
+  } else if (name_ == "manhattan") {
+    method_ = ManhattanOptions{rate_or(ManhattanOptions().step)};
+  } else if (name_ == "quickprop") {
+    method_ = QuickpropOptions{rate_or(QuickpropOptions().learning_rate)};
+  } else if (name_ == "backprop") {
+    method_ = BackpropOptions{rate_or(BackpropOptions().learning_rate),
+                              options.momentum.value_or(BackpropOptions().momentum)};
   } else {
-    method_ = rprop_method(options);
+    name_ = to_string(method_.emplace<RpropOptions>(rprop_method(options)).variant);
   }
-  const bool counts_epochs = name() == "sgd" || name() == "adam";
-  if (!counts_epochs && (options.learning_rate || options.batch_size)) {
-    fail<OptionError>("a learning rate and a batch size are for the solvers sgd and adam, not {}", options.solver);
-  }
-  if (name() != "sgd" && (options.momentum || options.decay)) {
-    fail<OptionError>("momentum and decay are for the solver sgd, not {}", options.solver);
-  }
-  if (name() != "newton" && options.newton != NewtonOptions()) {
-    fail<OptionError>("the options of Newton-CG are for the solver newton, not {}", options.solver);
-  }
+  check_solver_options(options, name_);
 
-  const auto* newton = std::get_if<NewtonOptions>(&method_);
-  const bool estimates_loss = newton != nullptr ? newton->gradient_rows.has_value() : counts_epochs && takes_images;
-  const Index iterations = newton != nullptr ? 100 : !counts_epochs ? 1000 : takes_images ? 500 : 100;
-  const Index patience = takes_images                         ? std::numeric_limits<Index>::max()
-                         : counts_epochs || newton != nullptr ? 10
-                                                              : 50;
+  const bool counts_epochs = name_ == "sgd" || name_ == "adam";
+  const bool has_long_iterations = counts_epochs || name_ == "newton" || name_ == "lm";
+  const Index iterations = counts_epochs && takes_images ? 500 : has_long_iterations ? 100 : 1000;
+  const Index patience = takes_images ? std::numeric_limits<Index>::max() : has_long_iterations ? 10 : 50;
   stopping_ = {.max_iterations = options.iterations.value_or(iterations),
                .target_loss = options.target_loss,
                .max_seconds = options.max_seconds,
                .patience = options.patience.value_or(patience),
-               .keep_best = !estimates_loss,
-               .progress = options.progress};
+               .keep_best = !(counts_epochs && takes_images),
+               .progress = options.progress,
+               .stagnation = options.stagnation,
+               .callback = options.callback,
+               .checkpoint_seconds = options.checkpoint_seconds};
 }
 
-std::string Solver::name() const {
-  if (const auto* rprop = std::get_if<RpropOptions>(&method_)) return std::string(to_string(rprop->variant));
-  return std::array{"", "sgd", "adam", "newton"}[method_.index()];
-}
+bool Solver::keeps_weights_apart() const { return name_ != "newton" && name_ != "lbfgs" && name_ != "lm"; }
 
-Summary Solver::run(CurvedObjective& objective, Objective* validation, const Matrix& weights) const {
+Summary Solver::run(NetworkObjective& objective, Objective* validation, const Matrix& weights, Index members,
+                    double share, Checkpoint& checkpoint) const {
+  const auto count = static_cast<double>(members);
   Stopping stopping = stopping_;
   stopping.validation = validation;
-  return std::visit([&](const auto& method) { return minimize(objective, weights, method, stopping); }, method_);
+  if (stopping.target_loss) *stopping.target_loss *= count;
+  if (stopping.max_seconds) *stopping.max_seconds *= share;
+  if (stopping.progress) {
+    stopping.progress = [&](Progress now) {
+      now.loss = now.loss.value_or(0) / count;
+      return stopping_.progress(now);
+    };
+  }
+  if (stopping.callback) {
+    stopping.callback = [&](Index done, Iteration state) {
+      divide(state, count, count);
+      return stopping_.callback(done, state);
+    };
+  }
+  checkpoint.begin_run(name_, objective, weights, stopping);
+  Summary summary =
+      std::visit([&](const auto& method) { return minimize(objective, weights, method, stopping); }, method_);
+  divide_losses(summary, count, count);
+  return summary;
 }
 
 }  // namespace tandem

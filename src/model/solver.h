@@ -3,6 +3,7 @@
 #include <string>
 #include <variant>
 
+#include "model/checkpoint.h"
 #include "tandem/model/train.h"
 
 namespace tandem {
@@ -13,14 +14,24 @@ class Solver {
   // Checks the options that concern it. Images have simpleNN's defaults.
   Solver(const TrainOptions& options, bool takes_images);
 
-  std::string name() const;
+  const std::string& name() const { return name_; }
   Index max_iterations() const { return stopping_.max_iterations; }
+  // Whether it changes each weight by that weight's own gradient, so that networks can share a run.
+  bool keeps_weights_apart() const;
 
-  Summary run(CurvedObjective& objective, Objective* validation, const Matrix& weights) const;
+  // `weights` are those of `members` networks, and the losses reported are their means. It gets `share` of the time.
+  Summary run(NetworkObjective& objective, Objective* validation, const Matrix& weights, Index members, double share,
+              Checkpoint& checkpoint) const;
 
  private:
-  std::variant<RpropOptions, SgdOptions, AdamOptions, NewtonOptions> method_;
+  std::variant<RpropOptions, ManhattanOptions, QuickpropOptions, BackpropOptions, SgdOptions, AdamOptions,
+               NewtonOptions, LbfgsOptions, LmOptions>
+      method_;
+  std::string name_;
   Stopping stopping_;
 };
+
+// Divides the training losses by one number, and the validation losses by the other.
+void divide_losses(Summary& summary, double training, double validation);
 
 }  // namespace tandem

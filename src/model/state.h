@@ -1,9 +1,12 @@
 #pragma once
 
+#include <mutex>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "model/encoding.h"
 #include "model/features.h"
 #include "tandem/model/model.h"
 #include "tandem/nn/objective.h"
@@ -19,26 +22,53 @@ struct Coding {
   Scaling target_scaling;           // For regression.
   std::vector<std::string> labels;  // For classifying.
   PixelOrder pixel_order = PixelOrder::hwc;
+  Encoding encoding = {};
 
-  Index inputs() const { return std::ssize(features.positions); }
+  Index feature_count() const { return std::ssize(features.positions); }
+  Index inputs() const { return encoding.first_inputs(feature_count()).back(); }
   Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
 
   // The same examples with just the columns that this coding describes, in its order.
   Examples match(const Examples& examples) const;
 };
 
+// Networks of one shape, whose outputs are averaged.
+class Ensemble {
+ public:
+  explicit Ensemble(std::vector<Network> members) : members_(std::move(members)) {}
+
+  const std::vector<Network>& members() const { return members_; }
+  // Made on first use, since its size grows with the square of their number.
+  const Network& merged() const;
+  Matrix operator()(const Matrix& inputs) const;
+
+ private:
+  struct Merged {
+    std::once_flag once;
+    std::vector<Network> network;
+  };
+
+  std::vector<Network> members_;
+  std::shared_ptr<Merged> merged_ = std::make_shared<Merged>();
+};
+
 struct Model::State {
   Coding coding;
   Loss loss = Loss::squared;
-  std::variant<Network, NeighborEstimator> estimator;
+  std::variant<Ensemble, NeighborEstimator> estimator;
+  bool reports_spread = false;
 
-  const Network& network() const { return std::get<Network>(estimator); }
-  // Matched features, in the order that the network takes them.
+  const Ensemble& ensemble() const { return std::get<Ensemble>(estimator); }
+  const Network& network() const { return ensemble().members().front(); }
+  // Matched features as the inputs that the networks take, before scaling.
   Table arranged(const Table& features) const;
 };
 
 // float64, on the CPU: a network's outputs, or the neighbours' means or shares of the vote.
 Matrix outputs_of(const Model::State& model, const Table& features);
+
+// In place, for one row.
+void to_probabilities(std::span<double> outputs, Loss loss);
 
 // Throws unless there are rows, and as many of targets as of features.
 void check_examples(const Features& features, const Table& targets);

@@ -22,6 +22,7 @@ class StoredReader {
  public:
   explicit StoredReader(TensorFile file) : file_(std::move(file)) {}
 
+  bool has(const std::string& name) const { return file_.metadata.contains(name) || file_.tensors.contains(name); }
   const std::string& text(const std::string& key) const;
   const Matrix& tensor(const std::string& name) const;
   // One row of `count` finite numbers.

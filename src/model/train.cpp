@@ -6,6 +6,8 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "model/cases.h"
+#include "model/defaults.h"
+#include "nn/pass.h"
 
 namespace tandem {
 namespace {
@@ -29,22 +31,32 @@ void check(const TrainOptions& options) {
   if (options.validation && options.validation_fraction) {
     fail<OptionError>("give either validation data or a validation fraction");
   }
+  for (const Index count : {options.ensemble.value_or(1), options.restarts}) {
+    if (count < 1 || count > 10'000)
+      fail<OptionError>("an ensemble or restarts take 1 to 10000 networks, not {}", count);
+  }
+  if (options.start && (!options.net.empty() || !options.hidden.empty() || options.activation || options.initializer ||
+                        options.ensemble || options.restarts > 1 || !options.categorical.empty())) {
+    fail<OptionError>("a model to start from settles the layers, the ensemble, the categories and the start weights");
+  }
 }
 
 std::string network_text(const Coding& coding, const TrainOptions& options) {
+  if (options.start) return to_string(options.start->members().front());
   if (!options.net.empty()) return options.net;
   std::string text;
-  for (const Index units : options.hidden.empty() ? std::vector<Index>{64, 64} : options.hidden) {
+  for (const Index units : options.hidden) {
     text += fmt::format("dense({}) {} ", units, to_string(options.activation.value_or(Activation::tanh)));
   }
   return text + fmt::format("dense({})", coding.outputs());
 }
 
 std::unique_ptr<NetworkObjective> objective_for(const Cases& examples, const Model::State& model, double l2,
-                                                const ProgressCallback& progress) {
+                                                const TrainOptions& options) {
   const Matrix targets = encode_targets(examples.targets, model);
-  const Matrix inputs = examples.features.placed(model.coding.scaling, model.network(), progress);
-  return std::make_unique<NetworkObjective>(model.network(), inputs, targets, LossOptions{model.loss, l2});
+  const Matrix inputs = examples.features.placed(model.coding.scaling, model.network(), options.progress);
+  return std::make_unique<NetworkObjective>(model.network(), inputs, targets,
+                                            loss_options(examples, model.loss, l2, options));
 }
 
 Training train_neighbors(const Examples& examples, const TrainOptions& options) {
@@ -52,11 +64,17 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
       options.solver != "auto" || options.learning_rate || options.batch_size || options.iterations ||
       options.target_loss || options.max_seconds || options.validation || options.validation_fraction ||
       options.patience || options.c || options.shape || options.pixel_order || options.shift != 0 || options.flip ||
-      options.momentum || options.decay || options.newton != NewtonOptions()) {
+      options.momentum || options.decay || options.newton != NewtonOptions() || options.bayesian ||
+      options.huber_delta || options.initializer || options.stagnation || options.ensemble || options.restarts != 1 ||
+      options.start || !options.checkpoint.empty() || !options.resume.empty()) {
     fail<OptionError>("knn has no layers, solver, stopping or validation; those are for the method net");
   }
-  const auto& [features, targets] = examples;
-  check_examples(Features(features), targets);
+  if (options.row_weights || options.balances_classes || !options.class_weights.empty() ||
+      !options.categorical.empty() || options.missing == Missing::fill) {
+    fail<OptionError>("weights of rows or classes, categories and filling are for the method net");
+  }
+  check_examples(Features(examples.features), examples.targets);
+  const auto [features, targets] = without_missing(examples, options.missing);
   if (targets.cols() == 0) fail<ShapeError>("training needs a column of targets");
   const Stopwatch watch;
   const Task task = describe({Features(features), targets}, options).task;
@@ -73,40 +91,99 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
           "",
           features.rows(),
           0,
-          {.seconds = watch.seconds()}};
+          {.seconds = watch.seconds()},
+          false,
+          0,
+          examples.features.rows() - features.rows()};
 }
 
-Training train_on(const Cases& examples, const TrainOptions& options) {
+void fit_scalings(const Cases& training, const TrainOptions& options, Coding& coding) {
+  const Scale scale = options.scale.value_or(training.features.holds_images() ? Scale::image : Scale::standard);
+  coding.scaling = training.features.fit(scale, training.weights, options.progress);
+  // Dividing by its deviation would make a rare category huge.
+  const std::vector<Index> first = coding.encoding.first_inputs(coding.feature_count());
+  for (Index col = 0; col < coding.feature_count(); ++col) {
+    if (coding.encoding.is_category(col))
+      std::fill_n(&coding.scaling.divisors[first[col]], first[col + 1] - first[col], 1);
+  }
+  if (coding.task != Task::regress) return;
+  coding.target_scaling =
+      fit_weighted_scaling(training.targets, training.weights, scale == Scale::none ? scale : Scale::standard);
+}
+
+Training train_on_table(const Cases& given, const TrainOptions& asked) {
+  if (asked.pixel_order || asked.shift != 0 || asked.flip) {
+    fail<OptionError>("a pixel order, shifts and flips are for networks with convolutions");
+  }
+  Coding coding = describe(given, asked);
+  Cases examples = weighted(given, coding, asked);
+  if (!asked.start &&
+      (!examples.features.is_on_gpu() || !asked.categorical.empty() || asked.missing == Missing::fill)) {
+    coding.encoding =
+        find_encoding(asked.categories_from.value_or(examples.features.table()), asked.categorical, asked.missing);
+  }
+  const Index filled = coding.encoding.fills.empty() ? 0 : count_missing(examples.features.table());
+  if (!coding.encoding.is_plain()) examples.features = Features(coding.encoding.apply(examples.features.table()));
+
+  TrainOptions options = with_defaults(asked, {counted_rows(examples.weights, examples.features.rows()),
+                                               coding.inputs(), coding.outputs(), coding.task});
+  Checkpoint checkpoint(options);
+  const Solver solver(options, false);
+  const auto [training, validation] = split(examples, coding, options);
+  const Index rows = training.features.rows();
+  const double passes =
+      static_cast<double>(rows) * static_cast<double>(solver.max_iterations()) * (solver.name() == "lm" ? 100 : 1);
+  Model::State model{coding, loss_for(coding.task, options, Loss::cross_entropy),
+                     start_network(network_text(coding, options), {1, 1, coding.inputs()}, coding, passes, options),
+                     asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
+  if (!options.start) fit_scalings(training, options, model.coding);
+
+  const auto objective = objective_for(training, model, penalty_for(options, training), options);
+  const auto held_out = validation ? objective_for(*validation, model, 0, options) : nullptr;
+  const Summary summary = train_members(solver, *objective, held_out.get(), options, checkpoint, model);
+  return {.model = Model(std::move(model)),
+          .solver = solver.name(),
+          .rows = rows,
+          .validation_rows = held_out ? held_out->rows() : 0,
+          .summary = summary,
+          .l2 = summary.l2.value_or(objective->l2()),
+          .filled_cells = filled};
+}
+
+std::vector<double> read_weights(const Table& column) {
+  if (column.cols() != 1) fail<ShapeError>("the rows' weights are one column, not {}", column.cols());
+  std::vector<double> weights = read_all(column).to_vector<double>();
+  if (const Index row = std::ranges::min_element(weights) - weights.begin(); weights[row] < 0) {
+    fail<DataError>("{}: a weight cannot be negative", column.locate(row, 0));
+  }
+  return weights;
+}
+
+Training train_on(Cases examples, const TrainOptions& options) {
   check(options);
   check_examples(examples.features, examples.targets);
   if (examples.features.cols() == 0 || examples.targets.cols() == 0) {
     fail<ShapeError>("training needs at least one column of features and one of targets");
   }
-  if (takes_images(options)) return train_on_images({examples.features.table(), examples.targets}, options);
-  if (options.pixel_order || options.shift != 0 || options.flip) {
-    fail<OptionError>("a pixel order, shifts and flips are for networks with convolutions");
+  if (options.start && !examples.features.is_on_gpu()) {
+    const Examples matched = options.start->state().coding.match({examples.features.table(), examples.targets});
+    examples = {Features(matched.features), matched.targets};
   }
-
-  const Solver solver(options, false);
-  const Coding coding = describe(examples, options);
-  const bool needs_an_end = !options.iterations && !options.target_loss && examples.features.rows() >= 200;
-  const auto [training, validation] = split(examples, coding, options, needs_an_end ? 0.1 : 0);
-  const Index rows = training.features.rows();
-  Model::State model{coding, loss_for(coding.task, options, Loss::cross_entropy),
-                     start_network(network_text(coding, options), {1, 1, coding.inputs()}, coding,
-                                   static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), options)};
-
-  const Scale scale = options.scale.value_or(examples.features.holds_images() ? Scale::image : Scale::standard);
-  model.coding.scaling = training.features.fit(scale, options.progress);
-  if (coding.task == Task::regress) {
-    model.coding.target_scaling = fit_scaling(training.targets, scale == Scale::none ? scale : Scale::standard);
+  const Index all_rows = examples.features.rows();
+  std::optional<Table> weights = options.row_weights;
+  if (weights && weights->rows() != all_rows)
+    fail<ShapeError>("there are {} weights for {} rows", weights->rows(), all_rows);
+  if (options.missing != Missing::refuse) {
+    const Table needed = weights ? Table::join({examples.targets, *weights}) : examples.targets;
+    const std::vector<Index> rows = rows_to_use({examples.features.table(), needed}, options.missing);
+    examples = examples.select_rows(rows);
+    if (weights) weights = weights->select_rows(rows);
   }
+  if (weights) examples.weights = read_weights(*weights);
 
-  const auto objective = objective_for(training, model, penalty_for(options, rows), options.progress);
-  const auto held_out = validation ? objective_for(*validation, model, 0, options.progress) : nullptr;
-  Summary summary = solver.run(*objective, held_out.get(), model.network().parameters());
-  return {Model(std::move(model)), solver.name(), objective->rows(), held_out ? held_out->rows() : 0,
-          std::move(summary)};
+  Training training = takes_images(options) ? train_on_images(examples, options) : train_on_table(examples, options);
+  training.dropped_rows = all_rows - examples.features.rows();
+  return training;
 }
 
 }  // namespace

@@ -28,32 +28,35 @@ Scaling fit_image_scaling(const Table& images, const TrainOptions& options) {
   return scaling;
 }
 
-void turn_errors_into_shares(Summary& summary, Index rows) {
-  const auto divide = [&](std::optional<double>& errors) { errors = errors.value_or(0) / static_cast<double>(rows); };
-  divide(summary.validation_loss);
-  divide(summary.last.validation_loss);
-  for (Iteration& iteration : summary.history) divide(iteration.validation_loss);
-}
-
 }  // namespace
 
-bool takes_images(const TrainOptions& options) { return options.shape || takes_images(options.net); }
+bool takes_images(const TrainOptions& options) {
+  if (options.start) return !options.start->members().front().image_layers().empty();
+  return options.shape || takes_images(options.net);
+}
 
-Training train_on_images(const Examples& examples, const TrainOptions& given) {
-  TrainOptions options = given;
-  options.task = given.task.value_or(Task::classify);
-  if (!given.c && given.l2 == 0) options.c = 0.01;
+Training train_on_images(const Cases& examples, TrainOptions options) {
+  if (options.ensemble.value_or(1) > 1 || !options.categorical.empty() || options.missing == Missing::fill) {
+    fail<OptionError>("ensembles, categories and filling are for tables, not images");
+  }
+  options.task = options.task.value_or(Task::classify);
+  if (!options.c && options.l2 == 0) options.c = 0.01;
+  if (options.start) {
+    options.net = to_string(options.start->network());
+    options.shape = options.start->network().input_shape();
+    options.pixel_order = options.start->pixel_order();
+  }
+  Checkpoint checkpoint(options);
   const Solver solver(options, true);
 
-  const PixelOrder order =
-      options.pixel_order.value_or(examples.features.is_planar() ? PixelOrder::chw : PixelOrder::hwc);
-  const std::optional<ImageShape> found = options.shape ? options.shape : shape_of_rows(examples.features, order);
+  const Table table = examples.features.table();
+  const PixelOrder order = options.pixel_order.value_or(table.is_planar() ? PixelOrder::chw : PixelOrder::hwc);
+  const std::optional<ImageShape> found = options.shape ? options.shape : shape_of_rows(table, order);
   if (!found) {
-    fail<OptionError>("{} does not show the size of its images; pass --shape HEIGHT,WIDTH,CHANNELS",
-                      examples.features.source());
+    fail<OptionError>("{} does not show the size of its images; pass --shape HEIGHT,WIDTH,CHANNELS", table.source());
   }
   const ImageShape& shape = *found;
-  const Cases cases{Features(examples.features.widened(shape.size())), examples.targets};
+  const Cases cases{Features(table.widened(shape.size())), examples.targets, examples.weights};
   in_network_order(cases.features.table(), shape, order);  // A wrong size is better named before the labels are read.
 
   Coding coding = describe(cases, options);
@@ -63,32 +66,35 @@ Training train_on_images(const Examples& examples, const TrainOptions& given) {
   if (!takes_images(text) && (options.shift != 0 || options.flip)) {
     fail<OptionError>("shifts and flips are for networks with convolutions");
   }
-  const auto [training, validation] = split(cases, coding, options, 0);
+  const auto [training, validation] = split(weighted(cases, coding, options), coding, options);
   const Index rows = training.features.rows();
   Model::State model{coding, loss_for(coding.task, options, Loss::squared),
                      start_network(text, shape, coding,
                                    static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), options)};
 
   const Table images = model.arranged(training.features.table());
-  const Scaling& scaling = model.coding.scaling = fit_image_scaling(images, options);
-  if (coding.task == Task::regress) {
+  if (!options.start) model.coding.scaling = fit_image_scaling(images, options);
+  const Scaling& scaling = model.coding.scaling;
+  if (coding.task == Task::regress && !options.start) {
     model.coding.target_scaling =
         fit_scaling(training.targets, scaling.scale == Scale::none ? Scale::none : Scale::standard);
   }
   InputOptions inputs{scaling.offsets, scaling.divisors, {options.shift, options.flip, options.seed}, options.progress};
   NetworkObjective objective(model.network(), images, encode_targets(training.targets, model),
-                             {model.loss, penalty_for(options, rows)}, inputs);
+                             loss_options(training, model.loss, penalty_for(options, training), options), inputs);
   const bool counts_errors = validation && coding.task == Task::classify;
   std::optional<NetworkObjective> held_out;
   if (validation) {
+    LossOptions judging = loss_options(*validation, model.loss, 0, options);
+    judging.counts_errors = counts_errors;
     held_out.emplace(model.network(), model.arranged(validation->features.table()),
-                     encode_targets(validation->targets, model), LossOptions{model.loss, 0, counts_errors}, inputs);
+                     encode_targets(validation->targets, model), judging, inputs);
   }
 
-  Summary summary = solver.run(objective, held_out ? &*held_out : nullptr, model.network().parameters());
+  Summary summary = train_members(solver, objective, held_out ? &*held_out : nullptr, options, checkpoint, model);
   const Index held = held_out ? held_out->rows() : 0;
-  if (counts_errors) turn_errors_into_shares(summary, held);
-  return {Model(std::move(model)), solver.name(), rows, held, std::move(summary), counts_errors};
+  if (counts_errors) divide_losses(summary, 1, static_cast<double>(held));
+  return {Model(std::move(model)), solver.name(), rows, held, std::move(summary), counts_errors, objective.l2()};
 }
 
 }  // namespace tandem

@@ -1,16 +1,18 @@
 #include "nn/curvature.h"
 
-#include <cmath>
-
-#include "core/random.h"
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"
 
 namespace tandem {
 
-Curvature::Curvature(const Network& network, const HeldRows& inputs, Loss loss)
-    : like_(network.parameters()), network_(network), inputs_(inputs), loss_(loss), outputs_(network.outputs()) {}
+Curvature::Curvature(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss)
+    : like_(network.parameters()),
+      network_(network, loss),
+      inputs_(inputs),
+      targets_(targets),
+      loss_(loss),
+      outputs_(network.outputs()) {}
 
 std::size_t Curvature::kept_bytes(CurvatureForm form) const {
   const auto copies = static_cast<std::size_t>(form == CurvatureForm::stored ? 1 + outputs_ : 1);
@@ -70,7 +72,7 @@ void Curvature::keep(const Chunk& chunk) {
       }
       deltas[i] = slopes[i].slice(output * rows, (output + 1) * rows);
     }
-    turn(Ending::select, chunk, values, deltas.back(), 1, output);
+    turn(Ending::select, chunk, values, deltas.back(), 1, static_cast<int>(output));
     network_.pull(values, deltas);
   }
 }
@@ -86,25 +88,26 @@ void Curvature::for_each_chunk(const std::function<void(const Chunk&, const Valu
 }
 
 void Curvature::turn(Ending ending, const Chunk& chunk, const Values& values, const Matrix& deltas, double scale,
-                     std::uint64_t key) const {
+                     int key) const {
   // Stored slopes have been through the last activation already.
   const bool is_activated = ending == Ending::curve && form_ == CurvatureForm::stored;
   const Activation activation = is_activated ? Activation::linear : network_.stages().back().activation;
-  network_.backend().turn({ending, loss_, activation, chunk.rows(), scale, key}, values.back().values, {}, deltas, {},
-                          true);
+  if (loss_.curves_by_targets()) targets_.load(list_, chunk, chunk.targets);
+  network_.backend().turn({ending, loss_, activation, chunk.rows(), scale, key}, values.back().values, chunk.targets,
+                          deltas, {}, true);
 }
 
-// Leaves the deltas in the chunk's changes. Its targets serve as room for the outputs' change.
+// Leaves the deltas in the chunk's changes.
 void Curvature::multiply_stored(const Chunk& chunk, const Kept& kept) const {
   bool is_first = true;
   for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
     if (kept.slopes[i].empty()) continue;
     network_.push_own(i - 1, kept.values, chunk.changes[i]);
-    network_.backend().contract(kept.slopes[i], chunk.changes[i], chunk.targets, std::exchange(is_first, false));
+    network_.backend().contract(kept.slopes[i], chunk.changes[i], chunk.spare, std::exchange(is_first, false));
   }
-  turn(Ending::curve, chunk, kept.values, chunk.targets, 1 / static_cast<double>(schedule_.rows));
+  turn(Ending::curve, chunk, kept.values, chunk.spare, 1 / static_cast<double>(schedule_.rows));
   for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
-    if (!kept.slopes[i].empty()) network_.backend().combine(kept.slopes[i], chunk.targets, chunk.changes[i]);
+    if (!kept.slopes[i].empty()) network_.backend().combine(kept.slopes[i], chunk.spare, chunk.changes[i]);
   }
 }
 
@@ -119,18 +122,6 @@ Matrix Curvature::product(const Matrix& direction) {
       turn(Ending::curve, chunk, values, chunk.changes.back(), 1 / static_cast<double>(schedule_.rows));
       network_.pull(values, chunk.changes);
     }
-    network_.add_gradient(values, chunk.changes, parts_.row(chunk.part), chunk.is_first);
-  });
-  return parts_;
-}
-
-Matrix Curvature::probe(std::uint64_t seed) {
-  const Profiled profiled("curvature_probe", like_.dtype(), like_.device(), parts_.bytes());
-  const std::uint64_t key = Random(seed).bits();
-  for_each_chunk([&](const Chunk& chunk, const Values& values) {
-    turn(Ending::probe, chunk, values, chunk.changes.back(), 1 / std::sqrt(static_cast<double>(schedule_.rows)),
-         key + chunk.begin * outputs_);
-    network_.pull(values, chunk.changes);
     network_.add_gradient(values, chunk.changes, parts_.row(chunk.part), chunk.is_first);
   });
   return parts_;

@@ -11,14 +11,13 @@ namespace tandem {
 // output's deltas at every convolution, so a product pushes only each convolution's own part and pulls nothing.
 class Curvature {
  public:
-  Curvature(const Network& network, const HeldRows& inputs, Loss loss);
+  Curvature(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss);
 
   // `list` is as for CurvedObjective::set_curvature().
   CurvatureForm prepare(const Matrix& weights, const Matrix& list, CurvatureForm form);
 
-  // These two return parts, valid until the next call.
+  // Returns parts, valid until the next call.
   Matrix product(const Matrix& direction);
-  Matrix probe(std::uint64_t seed);
   Matrix output_change(const Matrix& direction);
 
  private:
@@ -32,13 +31,14 @@ class Curvature {
   void keep(const Chunk& chunk);
   void for_each_chunk(const std::function<void(const Chunk&, const Values&)>& body);
   void turn(Ending ending, const Chunk& chunk, const Values& values, const Matrix& deltas, double scale,
-            std::uint64_t key = 0) const;
+            int key = 0) const;
   void multiply_stored(const Chunk& chunk, const Kept& kept) const;
 
   Matrix like_;
   StagedNetwork network_;
   const HeldRows& inputs_;
-  Loss loss_;
+  const HeldRows& targets_;
+  RowLoss loss_;
   Index outputs_;
 
   Matrix list_;

@@ -16,7 +16,7 @@ using Kind = ImageLayer::Kind;
 
 constexpr Names<Activation, 4> activation_names{"activation", {"linear", "sigmoid", "tanh", "relu"}};
 constexpr Names<Kind, 3> image_layer_names{"layer", {"conv", "maxpool", "avgpool"}};
-constexpr Names<Loss, 2> loss_names{"loss", {"squared", "cross_entropy"}};
+constexpr Names<Loss, 3> loss_names{"loss", {"squared", "cross_entropy", "huber"}};
 
 // Kernels number the parameters with an int, and so too the values of four images.
 constexpr Index most_parameters = 2'000'000'000;

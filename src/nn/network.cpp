@@ -1,9 +1,6 @@
 #include "tandem/nn/network.h"
 
-#include <cmath>
-
 #include "core/dispatch.h"
-#include "core/random.h"
 #include "device/profiled.h"
 #include "device/state.h"
 #include "nn/description.h"
@@ -31,8 +28,7 @@ void forward(const Network& network, const Matrix& inputs, const Matrix& outputs
     forward_in_stages(network, inputs, outputs);
     return;
   }
-  const PassShape shape{network.layers(), Product::outputs, Loss::squared,
-                        inputs.rows(),    network.dtype(),  network.device()};
+  const PassShape shape{network.layers(), Product::outputs, {}, inputs.rows(), network.dtype(), network.device()};
   network_backend(network.device())
       .make_pass(shape)
       ->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
@@ -51,27 +47,6 @@ Network::Network(std::string_view text, const ImageShape& input, Dtype dtype, co
   layers_ = layers.dense;
   parameters_ = Matrix(1, layers.parameters(), dtype, device, "the network's parameters");
   initialize(0);
-}
-
-void Network::initialize(std::uint64_t seed) const {
-  // To its start weights, a convolution is a dense layer on one patch.
-  std::vector<DenseLayer> layers;
-  for (const ImageLayer& layer : image_layers_) {
-    if (layer.filters() > 0) {
-      layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
-    }
-  }
-  layers.insert(layers.end(), layers_.begin(), layers_.end());
-
-  Random random(seed);
-  auto layer = layers.begin();
-  parameters_.generate([&](Index, Index parameter) {
-    if (parameter == layer->end_parameter()) ++layer;
-    if (parameter >= layer->first_bias()) return 0.0;
-    const bool is_doubled =
-        layer->activation == Activation::relu || (layer->activation == Activation::linear && !image_layers_.empty());
-    return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
-  });
 }
 
 Network Network::to(const Device& device, Dtype dtype) const {
@@ -104,6 +79,50 @@ Matrix Network::operator()(const Matrix& inputs) const {
     result.copy_from(found, {.at = begin});
   }
   return result;
+}
+
+Network mean_of(const std::vector<Network>& members) {
+  if (members.empty()) fail<OptionError>("a mean needs at least one network");
+  const Network& first = members.front();
+  if (members.size() == 1) return first;
+  std::vector<std::vector<double>> own;
+  for (const Network& member : members) {
+    if (!first.image_layers().empty() || to_string(member) != to_string(first) || member.inputs() != first.inputs()) {
+      fail<OptionError>("a mean takes dense networks with the same layers");
+    }
+    own.push_back(member.parameters().to_vector<double>());
+  }
+
+  // The mean folds into a linear last layer. Otherwise each member gains one that passes its outputs on.
+  std::vector<DenseLayer> layers = first.layers();
+  if (const Index outputs = first.outputs(); layers.back().activation != Activation::linear) {
+    layers.push_back({outputs, outputs, Activation::linear, layers.back().end_parameter()});
+    for (std::vector<double>& values : own) {
+      for (Index i = 0; i < outputs * (outputs + 1); ++i) values.push_back(i % (outputs + 1) == 0 ? 1 : 0);
+    }
+  }
+  const Index count = std::ssize(members);
+  std::string text;
+  for (const DenseLayer& layer : layers) {
+    text +=
+        fmt::format("dense({}) {} ", layer.units * (&layer == &layers.back() ? 1 : count), to_string(layer.activation));
+  }
+  Network mean(text, first.inputs(), first.dtype(), first.device());
+  std::vector<double> all(mean.parameters().cols());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const DenseLayer& from = layers[i];
+    const DenseLayer& to = mean.layers()[i];
+    const double share = i + 1 == layers.size() ? 1 / static_cast<double>(count) : 1;
+    for (Index at = 0; at < count * from.units; ++at) {
+      const Index member = at / from.units;
+      const double* weights = &own[member][from.first_parameter + at % from.units * from.inputs];
+      double* place = &all[to.first_parameter + at % to.units * to.inputs + member * from.inputs % to.inputs];
+      for (Index input = 0; input < from.inputs; ++input) place[input] += share * weights[input];
+      all[to.first_bias() + at % to.units] += share * own[member][from.first_bias() + at % from.units];
+    }
+  }
+  mean.parameters().copy_from(Matrix(1, std::ssize(all), all).to(first.dtype()));
+  return mean;
 }
 
 }  // namespace tandem

@@ -2,11 +2,13 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "device/profiled.h"
 #include "matrix/access.h"
 #include "matrix/backend.h"
 #include "nn/curvature.h"
+#include "nn/jacobian.h"
 #include "nn/pass.h"
 
 namespace tandem {
@@ -20,6 +22,20 @@ void check(const Network& network, Index rows, const LossOptions& options) {
   if (options.loss == Loss::cross_entropy && network.outputs() < 2) {
     fail<OptionError>("cross-entropy needs an output for each class, but the network has one output");
   }
+  if (!(options.huber_delta > 0 && options.huber_delta < 1e30)) {
+    fail<OptionError>("Huber's delta must be a positive number, not {:g}", options.huber_delta);
+  }
+  const std::vector<double>& weights = options.row_weights;
+  if (weights.empty()) return;
+  if (std::ssize(weights) != rows) fail<ShapeError>("there are {} weights for {} rows", weights.size(), rows);
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  if (!std::isfinite(total) || total <= 0 || std::ranges::min(weights) < 0) {
+    fail<DataError>("the rows' weights must be finite, at least 0, and not all zero");
+  }
+}
+
+RowLoss row_loss_of(const LossOptions& options) {
+  return {options.loss, !options.row_weights.empty(), options.huber_delta};
 }
 
 // A dense network's passes take all of their rows from its device.
@@ -32,9 +48,55 @@ HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network
   return {there, network};
 }
 
+// Weights, scaled to a mean of 1, become a further column.
+HeldRows hold_targets(const Matrix& targets, Index rows, const Network& network, bool may_stream,
+                      const LossOptions& options) {
+  const Index cols = network.outputs();
+  if (options.row_weights.empty()) return hold(targets, rows, cols, network, may_stream, "the targets");
+  require_like(targets, rows, cols, Matrix(0, 0, network.dtype(), targets.device()), "the targets");
+  const std::vector<double>& weights = options.row_weights;
+  const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(rows);
+  const Matrix joined(rows, cols + 1, network.dtype());
+  joined.generate([&, values = targets.to_vector<double>()](Index row, Index col) {
+    return col < cols ? values[row * cols + col] : weights[row] / mean;
+  });
+  return hold(joined, rows, cols + 1, network, may_stream, "the targets");
+}
+
 }  // namespace
 
-struct NetworkObjective::State {
+struct NetworkObjective::State final : LeastSquaresObjective {
+  State(const Network& network, const LossOptions& options, HeldRows inputs, const Matrix& targets, bool is_staged)
+      : network(network),
+        options(options),
+        row_loss(row_loss_of(options)),
+        inputs(std::move(inputs)),
+        targets(hold_targets(targets, this->inputs.rows(), network, is_staged, options)),
+        staged(is_staged ? std::make_unique<StagedNetwork>(network, row_loss) : nullptr) {}
+
+  Evaluation evaluate(const Matrix& weights) override { return run(Product::gradient, weights, {}); }
+  Matrix loss(const Matrix& weights) override { return run(Product::loss, weights, {}).loss; }
+  double l2() const override { return options.l2; }
+  Index factor_rows() const override { return inputs.rows() * network.outputs(); }
+  Index factor_unit() const override { return network.outputs(); }
+  double observations() const override {
+    return counted_rows(options.row_weights, inputs.rows()) * static_cast<double>(network.outputs());
+  }
+  std::optional<double> likelihood_rows() const override {
+    if (options.loss != Loss::cross_entropy) return std::nullopt;
+    return counted_rows(options.row_weights, inputs.rows());
+  }
+
+  void factor(const Matrix& weights, Index first, const Matrix& block) override {
+    require_parameters(weights, "the network's weights");
+    require_like(block, round_up(block.rows(), factor_unit()), weights.cols(), weights, "the factor's block");
+    if (first < 0 || first % factor_unit() != 0 || first + block.rows() > factor_rows()) {
+      fail<ShapeError>("the factor has no block of {} rows at row {}", block.rows(), first);
+    }
+    if (!factored) factored = std::make_unique<StagedNetwork>(network, row_loss);
+    fill_factor(*factored, weights, inputs, targets, row_loss, first / factor_unit(), block);
+  }
+
   // A dense network's pass, and the room for its results.
   struct Plan {
     std::unique_ptr<Pass> pass;
@@ -45,11 +107,18 @@ struct NetworkObjective::State {
     Matrix inputs, targets;
   };
 
+  // Where Gauss-Newton products are taken. The arrays are empty unless a fused pass takes them.
+  struct Point {
+    Matrix weights, list;
+    Batch data;
+    bool has_stages;
+  };
+
   // The penalty's parts follow those of the data.
-  Evaluation room_for(Product product, Index loss_parts, Index gradient_parts, Evaluation& room) const {
-    const Matrix& like = network.parameters();
+  Evaluation room_for(Product product, const Matrix& like, Index loss_parts, Index gradient_parts,
+                      Evaluation& room) const {
     if (options.l2 > 0) loss_parts += ceil_div(like.cols(), weights_per_penalty_part);
-    gradient_parts = product == Product::gradient ? gradient_parts + (options.l2 > 0) : 0;
+    gradient_parts = product >= Product::gradient ? gradient_parts + (options.l2 > 0) : 0;
     if (room.loss.rows() < loss_parts) room.loss = Matrix(loss_parts, 1, like.dtype(), like.device(), "the loss");
     if (room.gradient.rows() < gradient_parts) {
       room.gradient = Matrix(gradient_parts, like.cols(), like.dtype(), like.device(), "the gradient");
@@ -78,37 +147,41 @@ struct NetworkObjective::State {
     return sample;
   }
 
-  Evaluation run_dense(Product product, const Matrix& weights, const Batch& data) {
-    auto& [pass, room] = plans[{product, data.inputs.rows()}];
-    if (!pass) {
-      pass = network_backend(network.device())
-                 .make_pass(
-                     {network.layers(), product, options.loss, data.inputs.rows(), network.dtype(), network.device()});
+  Plan& plan_for(Product product, Index rows, Index members) {
+    Plan& plan = plans[{product, rows, members}];
+    if (!plan.pass) {
+      plan.pass =
+          network_backend(network.device())
+              .make_pass({network.layers(), product, row_loss, rows, network.dtype(), network.device(), members});
     }
-    Evaluation parts = room_for(product, pass->loss_parts(), pass->gradient_parts(), room);
-    pass->run({.weights = weights,
-               .inputs = data.inputs,
-               .targets = data.targets,
-               .parts = {parts.loss.slice(0, pass->loss_parts()),
-                         parts.gradient.slice(0, std::min(pass->gradient_parts(), parts.gradient.rows()))}});
-    return parts;
+    return plan;
+  }
+
+  // A Gauss-Newton product has no penalty, and its parts leave no room for one.
+  Evaluation run_dense(Product product, const Matrix& weights, const Batch& data, const Matrix& direction = {}) {
+    auto& [pass, room] = plan_for(product, data.inputs.rows(), weights.cols() / network.parameters().cols());
+    const Evaluation parts = room_for(product, weights, pass->loss_parts(), pass->gradient_parts(), room);
+    const Evaluation own{parts.loss.slice(0, pass->loss_parts()),
+                         parts.gradient.slice(0, std::min(pass->gradient_parts(), parts.gradient.rows()))};
+    pass->run({weights, data.inputs, data.targets, {}, own, direction});
+    return product == Product::gauss_newton ? own : parts;
   }
 
   Evaluation run_staged(Product product, const Matrix& weights, const Matrix& list) {
     const bool goes_back = product == Product::gradient;
     const Schedule schedule = staged->schedule(list.empty() ? inputs.rows() : list.size());
     const Index each = staged->backend().turn_parts(schedule.chunk_rows);
-    Evaluation parts = room_for(product, schedule.parts() * each, schedule.parts(), staged_room);
+    Evaluation parts = room_for(product, weights, schedule.parts() * each, schedule.parts(), staged_room);
     const Ending ending = options.counts_errors && !goes_back ? Ending::count_errors : Ending::take_loss;
     staged->take_weights(weights, goes_back);
     staged->for_each_chunk(schedule, true, [&](const Chunk& chunk) {
       inputs.load(list, chunk, chunk.values.front().values);
       targets.load(list, chunk, chunk.targets);
       staged->forward(chunk.values);
-      staged->backend().turn({ending, options.loss, staged->stages().back().activation, chunk.rows(),
-                              1 / static_cast<double>(schedule.rows)},
-                             chunk.values.back().values, chunk.targets, chunk.changes.back(),
-                             parts.loss.slice(chunk.part * each, (chunk.part + 1) * each), chunk.is_first);
+      staged->backend().turn(
+          {ending, row_loss, staged->stages().back().activation, chunk.rows(), 1 / static_cast<double>(schedule.rows)},
+          chunk.values.back().values, chunk.targets, chunk.changes.back(),
+          parts.loss.slice(chunk.part * each, (chunk.part + 1) * each), chunk.is_first);
       if (!goes_back) return;
       staged->pull(chunk.values, chunk.changes);
       staged->add_gradient(chunk.values, chunk.changes, parts.gradient.row(chunk.part), chunk.is_first);
@@ -117,7 +190,9 @@ struct NetworkObjective::State {
   }
 
   Evaluation run(Product product, const Matrix& weights, const Matrix& list) {
-    require_parameters(weights, "the network's weights");
+    const Matrix& one = network.parameters();
+    const Index members = staged ? 1 : std::max<Index>(1, weights.cols() / one.cols());
+    require_like(weights, 1, members * one.cols(), one, "the network's weights");
     const Profiled profiled(product == Product::gradient ? "network_gradient" : "network_loss", weights.dtype(),
                             weights.device(),
                             (inputs.values().bytes() + targets.values().bytes()) / inputs.rows() *
@@ -138,31 +213,69 @@ struct NetworkObjective::State {
     return list;
   }
 
-  Curvature& curvature_for(const Matrix& direction) const {
-    if (!curvature) fail<OptionError>("call set_curvature() before asking for a product");
+  CurvatureForm set_curvature(const Matrix& weights, const Matrix& list, CurvatureForm form) {
+    point.reset();  // A failure must not leave one that is half prepared.
+    const Index rows = list.empty() ? inputs.rows() : list.size();
+    if (staged || form == CurvatureForm::stored || !plan_for(Product::gauss_newton, rows, 1).pass) {
+      form = prepare_stages(weights, list, form);
+      point.emplace().has_stages = true;
+      return form;
+    }
+    // Other calls reuse the room that rows are gathered in.
+    const Batch data = gather(list);
+    point = {weights.clone(), list.clone(), list.empty() ? data : Batch{data.inputs.clone(), data.targets.clone()}};
+    return CurvatureForm::matrix_free;
+  }
+
+  CurvatureForm prepare_stages(const Matrix& weights, const Matrix& list, CurvatureForm form) {
+    std::unique_ptr<Curvature> taken = std::move(curvature);
+    if (!taken) taken = std::make_unique<Curvature>(network, inputs, targets, row_loss);
+    form = taken->prepare(weights, list, form);
+    curvature = std::move(taken);
+    return form;
+  }
+
+  Point& point_for(const Matrix& direction) {
+    if (!point) fail<OptionError>("call set_curvature() before asking for a product");
     require_parameters(direction, "the direction");
+    return *point;
+  }
+
+  Curvature& curvature_for(const Matrix& direction) {
+    Point& at = point_for(direction);
+    if (!at.has_stages) prepare_stages(at.weights, at.list, CurvatureForm::matrix_free);
+    at.has_stages = true;
     return *curvature;
+  }
+
+  Matrix gauss_newton(const Matrix& direction) {
+    const Point& at = point_for(direction);
+    if (at.weights.empty()) return curvature->product(direction);
+    const Profiled profiled("gauss_newton", direction.dtype(), direction.device(), at.data.inputs.bytes());
+    return run_dense(Product::gauss_newton, at.weights, at.data, direction).gradient;
   }
 
   Network network;
   LossOptions options;
+  RowLoss row_loss;
   HeldRows inputs, targets;
 
   std::unique_ptr<StagedNetwork> staged;  // Null if a dense network's fused passes serve.
-  Evaluation staged_room = {};
-  std::map<Index, Batch> samples = {};
-  std::map<std::pair<Product, Index>, Plan> plans = {};
-  std::unique_ptr<Curvature> curvature = nullptr;
+  Evaluation staged_room;
+  std::map<Index, Batch> samples;
+  std::map<std::tuple<Product, Index, Index>, Plan> plans;
+  std::optional<Point> point;
+  std::unique_ptr<Curvature> curvature;
+  std::unique_ptr<StagedNetwork> factored;
 };
 
 NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
                                    const LossOptions& options) {
   check(network, inputs.rows(), options);
   const bool is_staged = !network.image_layers().empty() || options.counts_errors;
-  state_ = std::make_unique<State>(
-      State{network, options, hold(inputs, inputs.rows(), network.inputs(), network, is_staged, "the inputs"),
-            hold(targets, inputs.rows(), network.outputs(), network, is_staged, "the targets"),
-            is_staged ? std::make_unique<StagedNetwork>(network) : nullptr});
+  state_ = std::make_unique<State>(network, options,
+                                   hold(inputs, inputs.rows(), network.inputs(), network, is_staged, "the inputs"),
+                                   targets, is_staged);
 }
 
 NetworkObjective::NetworkObjective(const Network& network, const RowSource& inputs, const Matrix& targets,
@@ -171,9 +284,7 @@ NetworkObjective::NetworkObjective(const Network& network, const RowSource& inpu
   if (inputs.cols() != network.inputs()) {
     fail<ShapeError>("the inputs have {} columns but the network takes {}", inputs.cols(), network.inputs());
   }
-  state_ = std::make_unique<State>(State{network, options, HeldRows(inputs, network, input_options),
-                                         hold(targets, inputs.rows(), network.outputs(), network, true, "the targets"),
-                                         std::make_unique<StagedNetwork>(network)});
+  state_ = std::make_unique<State>(network, options, HeldRows(inputs, network, input_options), targets, true);
 }
 
 NetworkObjective::~NetworkObjective() = default;
@@ -184,8 +295,8 @@ bool NetworkObjective::can_be_recorded() const {
   return !state_->inputs.is_streamed() && !state_->targets.is_streamed();
 }
 
-Evaluation NetworkObjective::evaluate(const Matrix& weights) { return state_->run(Product::gradient, weights, {}); }
-Matrix NetworkObjective::loss(const Matrix& weights) { return state_->run(Product::loss, weights, {}).loss; }
+Evaluation NetworkObjective::evaluate(const Matrix& weights) { return state_->evaluate(weights); }
+Matrix NetworkObjective::loss(const Matrix& weights) { return state_->loss(weights); }
 
 Evaluation NetworkObjective::evaluate_rows(const Matrix& weights, const Matrix& rows) {
   return state_->run(Product::gradient, weights, state_->checked_list(rows));
@@ -198,24 +309,20 @@ Matrix NetworkObjective::loss_of_rows(const Matrix& weights, const Matrix& rows)
 CurvatureForm NetworkObjective::set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) {
   state_->require_parameters(weights, "the network's weights");
   if (!rows.empty()) state_->checked_list(rows);
-  // A failure must not leave a point that is half prepared.
-  std::unique_ptr<Curvature> curvature = std::move(state_->curvature);
-  if (!curvature) curvature = std::make_unique<Curvature>(state_->network, state_->inputs, state_->options.loss);
-  form = curvature->prepare(weights, rows, form);
-  state_->curvature = std::move(curvature);
-  return form;
+  return state_->set_curvature(weights, rows, form);
 }
 
-Matrix NetworkObjective::gauss_newton(const Matrix& direction) {
-  return state_->curvature_for(direction).product(direction);
-}
-
-Matrix NetworkObjective::curvature_probe(std::uint64_t seed) {
-  return state_->curvature_for(state_->network.parameters()).probe(seed);
-}
+Matrix NetworkObjective::gauss_newton(const Matrix& direction) { return state_->gauss_newton(direction); }
 
 Matrix NetworkObjective::jacobian_product(const Matrix& direction) {
   return state_->curvature_for(direction).output_change(direction);
+}
+
+NetworkObjective::operator LeastSquaresObjective&() {
+  if (!state_->network.image_layers().empty()) {
+    fail<OptionError>("Levenberg-Marquardt is for dense networks; for convolutions, use the solver newton");
+  }
+  return *state_;
 }
 
 }  // namespace tandem

@@ -1,24 +1,43 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 
 #include "tandem/nn/objective.h"
 
 namespace tandem {
 
 // In the order of the kernels' PRODUCT.
-enum class Product : std::uint8_t { outputs, loss, gradient };
+enum class Product : std::uint8_t { outputs, loss, gradient, gauss_newton };
+
+// units.cl's LossRule.
+struct RowLoss {
+  Loss kind = Loss::squared;
+  bool is_weighted = false;  // Then a column of weights follows the targets.
+  double delta = 1;
+
+  bool curves_by_targets() const { return is_weighted || kind == Loss::huber; }
+};
+
+// The rows that weights stand for: whole numbers count repeats, and any others only shares.
+inline double counted_rows(const std::vector<double>& weights, Index rows) {
+  const bool are_counts = !weights.empty() && std::ranges::all_of(weights, [](double w) { return w == std::floor(w); });
+  return are_counts ? std::accumulate(weights.begin(), weights.end(), 0.0) : static_cast<double>(rows);
+}
 
 // Everything that a pass is built for.
 struct PassShape {
   std::vector<DenseLayer> layers;
   Product product = Product::outputs;
-  Loss loss = Loss::squared;
+  RowLoss loss;
   Index rows = 0;
   Dtype dtype = Dtype::float32;
   Device device;
+  Index members = 1;  // Networks of this shape, whose weights lie one after another, as do their gradients.
 
+  bool goes_back() const { return product >= Product::gradient; }
   Index parameters() const { return layers.back().end_parameter(); }
 };
 
@@ -26,7 +45,8 @@ struct PassShape {
 struct PassData {
   Matrix weights, inputs, targets;
   Matrix outputs;
-  Evaluation parts;  // Of the mean loss.
+  Evaluation parts;  // Of the mean loss. A Gauss-Newton product takes the gradient's place.
+  Matrix direction;
 };
 
 // A network run over a fixed number of rows, with its work space.
@@ -48,6 +68,7 @@ class NetworkBackend {
  public:
   virtual ~NetworkBackend() = default;
 
+  // Null for a Gauss-Newton product that no fused kernel can do.
   virtual std::unique_ptr<Pass> make_pass(const PassShape& shape) const = 0;
   // An empty gradient is left out.
   virtual void penalize(const Matrix& weights, double l2, const Evaluation& parts) const = 0;

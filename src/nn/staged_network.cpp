@@ -48,7 +48,10 @@ Matrix first_rows(const Matrix& matrix, Index rows) { return matrix.empty() ? ma
 
 }  // namespace
 
-StagedNetwork::StagedNetwork(const Network& network) : like_(network.parameters()), stages_(stages_of(network)) {
+StagedNetwork::StagedNetwork(const Network& network, const RowLoss& loss)
+    : like_(network.parameters()),
+      target_cols_(network.outputs() + (loss.is_weighted ? 1 : 0)),
+      stages_(stages_of(network)) {
   for (const Stage& stage : stages_) {
     convolutions_.push_back(stage.kind == Kind::conv ? backend().make_convolution(stage, like_) : nullptr);
   }
@@ -102,7 +105,8 @@ Chunk StagedNetwork::borrow_work_space(Index rows, bool needs_values) {
     for (const Stage& stage : stages_) {
       space.changes.emplace_back(rows, stage.output.size(), like_.dtype(), like_.device(), "a chunk of derivatives");
     }
-    space.targets = space.changes.back().create();
+    space.targets = like_.create(rows, target_cols_);
+    space.spare = space.changes.back().create();
   }
   if (needs_values && space.values.empty()) space.values = allocate_values(space.targets.rows());
   return space;
@@ -123,6 +127,7 @@ void StagedNetwork::for_each_chunk(const Schedule& schedule, bool needs_values,
       }
       for (const Matrix& change : space.changes) chunk.changes.push_back(first_rows(change, rows));
       chunk.targets = space.targets.slice(0, rows);
+      chunk.spare = space.spare.slice(0, rows);
       body(chunk);
     }
     const std::scoped_lock lock(mutex_);

@@ -30,6 +30,7 @@ struct Chunk {
   Values values;
   Changes changes;
   Matrix targets;
+  Matrix spare;  // Of the outputs' shape.
 
   Index rows() const { return end - begin; }
   Index padded_rows() const { return round_up(rows(), rows_per_foursome); }
@@ -38,7 +39,7 @@ struct Chunk {
 // Runs a network's stages on chunks, and keeps the work space.
 class StagedNetwork {
  public:
-  explicit StagedNetwork(const Network& network);
+  explicit StagedNetwork(const Network& network, const RowLoss& loss = {});
 
   const std::vector<Stage>& stages() const { return stages_; }
   const StageBackend& backend() const { return stage_backend(like_.device()); }
@@ -64,6 +65,7 @@ class StagedNetwork {
   Chunk borrow_work_space(Index rows, bool needs_values);
 
   Matrix like_;
+  Index target_cols_;
   std::vector<Stage> stages_;
   std::vector<std::unique_ptr<Convolution>> convolutions_;  // Null for a pooling.
   std::mutex mutex_;

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "tandem/nn/objective.h"
+#include "nn/pass.h"
 
 namespace tandem {
 
@@ -59,17 +59,17 @@ enum class Ending : std::uint8_t {
   take_loss,     // The loss's derivatives, and the loss.
   count_errors,  // No deltas, and 1 unless the greatest output is the greatest target.
   curve,         // The loss's second derivative times the change, which is in the deltas' place.
-  probe,         // A square root of that derivative times random signs, which follow from `key`.
   select,        // The derivative of output number `key`.
+  factor,        // Column `key` of a square root of that second derivative.
 };
 
 struct Turn {
   Ending ending;
-  Loss loss;
+  RowLoss loss;
   Activation activation;
   Index rows;  // The rest of the chunk is padding, which gets zeros.
   double scale = 1;
-  std::uint64_t key = 0;
+  int key = 0;
 };
 
 // Rows to copy into a chunk: those at places first ... first + rows - 1 of `list`, or with no list those very rows.
@@ -96,6 +96,10 @@ class StageBackend {
   virtual void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,
                     const Matrix& parts, bool is_first) const = 0;
   virtual Index turn_parts(Index chunk_rows) const = 0;
+
+  // A dense layer's gradient for each row apart, from the start of `out` and then `stride` values apart.
+  virtual void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out,
+                           Index stride) const = 0;
 
   // The multiply-adds of a convolution that take as long as reading one value from memory twice.
   virtual double cost_of_stored_value(const Matrix& like) const = 0;

@@ -7,7 +7,7 @@
 
 // In the orders of Direction and Ending.
 enum { FORWARD, PUSH, PULL };
-enum { TAKE_LOSS, COUNT_ERRORS, CURVE, PROBE, SELECT };
+enum { TAKE_LOSS, COUNT_ERRORS, CURVE, SELECT, FACTOR };
 
 typedef struct {
   int height, width, channels;  // Of the input.
@@ -111,47 +111,31 @@ TD_FUNCTION int greatest_of(TD_GLOBAL const real* values, int count) {
   return greatest;
 }
 
-// Multiplies `change` by the loss's second derivative B, or by a square root of it.
-TD_FUNCTION void curve_row(int loss, bool by_root, TD_GLOBAL const real* outputs, TD_GLOBAL real* change, int count) {
-  if (loss == SQUARED) {
-    for (int i = 0; i < count; ++i) change[i] *= by_root ? sqrt((real)2) : 2;
-    return;
-  }
-  // B = diag(p) - p p', and B = R R' for R = diag(sqrt(p)) - p sqrt(p)'.
-  real top = outputs[0], exponentials = 0, total = 0;
-  for (int i = 1; i < count; ++i) top = fmax(top, outputs[i]);
-  for (int i = 0; i < count; ++i) exponentials += exp(outputs[i] - top);
-  for (int i = 0; i < count; ++i) {
-    const real p = exp(outputs[i] - top) / exponentials;
-    change[i] *= by_root ? sqrt(p) : p;
-    total += change[i];
-  }
-  for (int i = 0; i < count; ++i) change[i] -= exp(outputs[i] - top) / exponentials * total;
-}
-
 typedef struct {
-  int ending, loss, activation, count;
+  int ending;
+  LossRule loss;
+  int activation, count;
   real scale;
-  u64 key;
+  int key;
 } Turn;
 
 // What happens at a row's outputs, as stages.h's Ending describes it. Returns the row's share of the result.
-TD_FUNCTION real turn_row(Turn turn, i64 row, bool exists, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
+TD_FUNCTION real turn_row(Turn turn, bool exists, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
                           TD_GLOBAL real* deltas) {
   if (!exists) {
     for (int i = 0; i < turn.count; ++i) deltas[i] = 0;
     return 0;
   }
-  if (turn.ending == COUNT_ERRORS) return greatest_of(outputs, turn.count) == greatest_of(targets, turn.count) ? 0 : 1;
+  if (turn.ending == COUNT_ERRORS) {
+    if (greatest_of(outputs, turn.count) == greatest_of(targets, turn.count)) return 0;
+    return turn.loss.is_weighted ? targets[turn.count] : 1;
+  }
   if (turn.ending == TAKE_LOSS) {
     for (int i = 0; i < turn.count; ++i) deltas[i] = outputs[i];
     return turn.scale * row_loss(turn.loss, turn.activation, deltas, targets, turn.count, turn.scale);
   }
-  for (int i = 0; i < turn.count && turn.ending != CURVE; ++i) {
-    const real sign = scrambled(turn.key + (u64)(row * turn.count + i)) >> 63 ? -1 : 1;
-    deltas[i] = turn.ending == PROBE ? sign : (real)((u64)i == turn.key);
-  }
-  if (turn.ending != SELECT) curve_row(turn.loss, turn.ending == PROBE, outputs, deltas, turn.count);
+  for (int i = 0; i < turn.count && turn.ending != CURVE; ++i) deltas[i] = i == turn.key ? 1 : 0;
+  if (turn.ending != SELECT) curve_row(turn.loss, turn.ending != CURVE, outputs, targets, deltas, turn.count);
   for (int i = 0; i < turn.count; ++i) deltas[i] = through(turn.activation, turn.scale * deltas[i], outputs[i]);
   return 0;
 }

@@ -4,8 +4,14 @@
 
 // In the orders of Activation, Loss and Product.
 enum { LINEAR, SIGMOID, TANH, RELU };
-enum { SQUARED, CROSS_ENTROPY };
-enum { OUTPUTS, LOSS, GRADIENT };
+enum { SQUARED, CROSS_ENTROPY, HUBER };
+enum { OUTPUTS, LOSS, GRADIENT, GAUSS_NEWTON };
+
+// If rows are weighted, a row's weight follows its targets.
+typedef struct {
+  int kind, is_weighted;
+  real delta;
+} LossRule;
 
 TD_FUNCTION real activate(int activation, real z) {
   if (activation == SIGMOID) return 1 / (1 + exp(-z));
@@ -21,17 +27,20 @@ TD_FUNCTION real through(int activation, real slope, real y) {
 }
 
 // Returns one row's loss, and replaces its outputs by `scale` times the derivatives with respect to their sums.
-TD_FUNCTION real row_loss(int kind, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
+TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
                           int count, real scale) {
+  const real weight = rule.is_weighted ? targets[count] : 1;
   real loss = 0;
-  if (kind == SQUARED) {
+  scale *= weight;
+  if (rule.kind != CROSS_ENTROPY) {
     TD_UNROLL
     for (int i = 0; i < count; ++i) {
       const real error = outputs[i] - targets[i];
-      loss = fma(error, error, loss);
-      outputs[i] = through(activation, 2 * scale * error, outputs[i]);
+      const real pull = rule.kind == HUBER ? fmax(-rule.delta, fmin(error, rule.delta)) : error;
+      loss = fma(pull, rule.kind == HUBER ? 2 * error - pull : error, loss);
+      outputs[i] = through(activation, 2 * scale * pull, outputs[i]);
     }
-    return loss;
+    return weight * loss;
   }
 
   real top = outputs[0], exponentials = 0, mass = 0;
@@ -48,5 +57,43 @@ TD_FUNCTION real row_loss(int kind, int activation, OUTPUT_SPACE real* outputs, 
   for (int i = 0; i < count; ++i) {
     outputs[i] = through(activation, scale * fma(exp(outputs[i] - top), share, -targets[i]), outputs[i]);
   }
-  return fma(mass, log(exponentials), loss);
+  return weight * fma(mass, log(exponentials), loss);
+}
+
+// Multiplies `change` by the loss's second derivative B, or by a square root of it. Beyond its delta Huber's loss has
+// none, and takes that of the parabola that touches it there from above.
+TD_FUNCTION void curve_row(LossRule rule, bool by_root, OUTPUT_SPACE const real* outputs, TD_GLOBAL const real* targets,
+                           OUTPUT_SPACE real* change, int count) {
+  const real weight = rule.is_weighted ? targets[count] : 1;
+  if (rule.kind != CROSS_ENTROPY) {
+    TD_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const real b =
+          2 * weight * (rule.kind == HUBER ? rule.delta / fmax(fabs(outputs[i] - targets[i]), rule.delta) : 1);
+      change[i] *= by_root ? sqrt(b) : b;
+    }
+    return;
+  }
+  // B = diag(p) - p p', and B = R R' for R = diag(sqrt(p)) - p sqrt(p)'.
+  real top = outputs[0], exponentials = 0, total = 0;
+  TD_UNROLL
+  for (int i = 1; i < count; ++i) top = fmax(top, outputs[i]);
+  TD_UNROLL
+  for (int i = 0; i < count; ++i) exponentials += exp(outputs[i] - top);
+  TD_UNROLL
+  for (int i = 0; i < count; ++i) {
+    const real share = weight * exp(outputs[i] - top) / exponentials;
+    change[i] *= by_root ? sqrt(share) : share;
+    total += change[i];
+  }
+  TD_UNROLL
+  for (int i = 0; i < count; ++i) change[i] -= exp(outputs[i] - top) / exponentials * total;
+}
+
+// Replaces a row's outputs by the deltas of a Gauss-Newton product, given their change, which it overwrites.
+TD_FUNCTION void curve_outputs(LossRule rule, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
+                               OUTPUT_SPACE real* change, int count, real scale) {
+  curve_row(rule, false, outputs, targets, change, count);
+  TD_UNROLL
+  for (int i = 0; i < count; ++i) outputs[i] = through(activation, scale * change[i], outputs[i]);
 }

@@ -14,15 +14,22 @@ struct RunState {
   Index max_iterations = 0;
   Index patience = 0;  // 0 without validation.
   double target_loss = 0;
+  Index stagnation = 0;  // 0 for no limit.
 };
 
-constexpr Index words_per_status = 5;
+constexpr Index words_per_status = 7;
 constexpr Index fewest_weights_per_group = 8;
 
 // Parts to be summed. Without validation its parts are empty.
 struct Losses {
   Matrix training;
   Matrix validation;
+};
+
+// The fields of rules.cl's UpdateRule.
+struct BatchRule {
+  int kind = 0;
+  double rate = 0, min_step = 0, max_step = 0, growth = 0, shrinkage = 0, decay = 0;
 };
 
 // The fields of rules.cl's DescentRule, then the sampling.
@@ -48,8 +55,8 @@ class SolverBackend {
   // Logs the losses of the current weights, keeps them if they are the best, and tests for stopping.
   virtual void judge(const RunState& run, const Losses& losses) const = 0;
   // Judges and then updates, in one pass. `memory` is 3 x parameters: step, gradient, change.
-  virtual void judge_and_rprop(const RunState& run, const Losses& losses, const Matrix& gradient,
-                               const RpropOptions& options, const Matrix& memory) const = 0;
+  virtual void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient,
+                                const BatchRule& rule, const Matrix& memory) const = 0;
 
   virtual void draw_batch(const Descent& descent, const DescentState& state, Index rows) const = 0;
   virtual void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
@@ -58,9 +65,6 @@ class SolverBackend {
   // As vectors.h describes them. These take no notice of a run.
   virtual double dot(const Matrix& a, const Matrix& b) const = 0;
   virtual void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const = 0;
-  // As rules.cl's preconditioned() does, for each weight.
-  virtual void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal,
-                            const Matrix& scales) const = 0;
 };
 
 const SolverBackend& cpu_solver_backend();

@@ -30,11 +30,13 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
   Run run(weights, stopping);
   const SolverBackend& backend = solver_backend(weights);
   const Device& device = weights.device();
-  const DescentState state{Matrix(1, 1, Dtype::int64, device),
-                           Matrix(1, std::min(descent.batch_size, rows), Dtype::int64, device, "a batch's rows"),
-                           Matrix(2, weights.cols(), weights.dtype(), device, "the solver's state")};
+  DescentState state{Matrix(1, 1, Dtype::int64, device),
+                     Matrix(1, std::min(descent.batch_size, rows), Dtype::int64, device, "a batch's rows"),
+                     Matrix(2, weights.cols(), weights.dtype(), device, "the solver's state")};
   fill(state.step, 0);
   fill(state.moments, 0);
+  run.keep("step", state.step);
+  run.keep("moments", state.moments);
 
   Matrix judged_rows;
   if (descent.loss_rows.value_or(rows) < rows) {
@@ -51,23 +53,26 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
 
   // A tick is a step, and the last of an epoch also judges. The first tick only judges.
   const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
-  std::optional<Index> steps_since_judged;
+  Index steps_since_judged = 0;
+  bool has_judged = false;
+  run.keep("steps_since_judged", steps_since_judged);
+  run.keep("has_judged", has_judged);
   const auto judge = [&] {
     backend.judge(run.state(), run.losses_with(judged_rows.empty() ? objective.loss(weights)
                                                                    : objective.loss_of_rows(weights, judged_rows)));
     steps_since_judged = 0;
   };
   const auto advance = [&](Index ticks) {
-    if (!steps_since_judged) {
+    if (!std::exchange(has_judged, true)) {
       judge();
       --ticks;
     }
     while (ticks > 0) {
-      const Index steps = std::min(ticks, steps_per_epoch - *steps_since_judged);
+      const Index steps = std::min(ticks, steps_per_epoch - steps_since_judged);
       step.repeat(steps);
       ticks -= steps;
-      *steps_since_judged += steps;
-      if (steps_since_judged == steps_per_epoch) judge();
+      steps_since_judged += steps;
+      if (steps_since_judged >= steps_per_epoch) judge();
     }
   };
   const auto conclude = [&] {

@@ -22,13 +22,20 @@ constexpr double greatest_damping = 1e15;
 // Consecutive blocks of a shuffle, the last of which wraps round. Then a new shuffle.
 class Sampler {
  public:
-  Sampler(Index rows, std::uint64_t seed, Device device) : rows_(rows), random_(seed), device_(std::move(device)) {}
+  Sampler(Index rows, std::uint64_t seed, Device device) : rows_(rows), seed_(seed), device_(std::move(device)) {}
+
+  void keep_in(Run& run, const std::string& name) {
+    run.keep(name + "_shuffle", shuffle_);
+    run.keep(name + "_next", next_);
+  }
 
   Matrix draw(Index count) {
-    if (next_ >= std::ssize(order_)) {
-      order_ = random_.permutation(rows_);
+    if (next_ >= rows_) {
+      ++shuffle_;
       next_ = 0;
     }
+    if (std::exchange(held_shuffle_, shuffle_) != shuffle_)
+      order_ = Random(Random(seed_).bits() + shuffle_).permutation(rows_);
     std::vector<Index> block(count);
     for (Index& row : block) row = order_[next_++ % rows_];
     return Matrix(1, count, block).to(device_);
@@ -36,10 +43,10 @@ class Sampler {
 
  private:
   Index rows_;
-  Random random_;
+  std::uint64_t seed_;
   Device device_;
   std::vector<Index> order_;
-  Index next_ = 0;
+  Index shuffle_ = 0, held_shuffle_ = -1, next_ = 0;
 };
 
 class Newton {
@@ -58,20 +65,16 @@ class Newton {
       *vector = Matrix(1, weights.cols(), weights.dtype(), weights.device(), "the solver's state");
       fill(*vector, 0);
     }
-    if (options.precondition) {
-      diagonal_ = step_.clone();
-      scales_ = step_.clone();
-    }
     draw_gradient_rows();
     loss_ = evaluate(weights_, gradient_);
+    keep_state();
   }
 
   double loss() const { return loss_; }
 
   Run::Outcome iterate() {
     const double gradient_norm = std::sqrt(dot(gradient_, gradient_));
-    if (!std::isfinite(gradient_norm)) return {.stop = StopReason::diverged};
-    if (gradient_norm == 0) return {.stop = StopReason::zero_gradient};
+    if (const std::optional<StopReason> reason = reason_in_gradient(gradient_norm)) return {.stop = reason};
     const bool takes_all = curvature_rows_ == objective_.rows();
     form_ = objective_.set_curvature(weights_, takes_all ? Matrix() : curvature_sampler_.draw(curvature_rows_),
                                      options_.form);
@@ -105,6 +108,17 @@ class Newton {
   CurvatureForm form() const { return form_; }
 
  private:
+  void keep_state() {
+    run_.keep("gradient", gradient_);
+    if (!sample_.empty()) run_.keep("sample", sample_);
+    run_.keep("loss", loss_);
+    run_.keep("damping", damping_);
+    run_.keep("gradient_rows", gradient_rows_);
+    run_.keep("took_whole_step", took_whole_step_);
+    curvature_sampler_.keep_in(run_, "curvature");
+    gradient_sampler_.keep_in(run_, "gradient");
+  }
+
   // Sizes only double, since an objective may keep work space for each.
   void draw_gradient_rows() {
     if (!options_.gradient_rows) return;
@@ -137,37 +151,15 @@ class Newton {
     return dot(vector, product_);
   }
 
-  // Martens's (2010) preconditioner, on a running mean of squared probes in place of G's diagonal.
-  void update_scales() {
-    const double memory = std::min(0.9, 1 - 1 / static_cast<double>(++probes_));
-    sum_parts(objective_.curvature_probe(options_.seed + probes_), 0, step_, product_);
-    solver_backend(weights_).precondition(product_, memory, objective_.l2() + damping_, diagonal_, scales_);
-  }
-
   // Conjugate gradients. Returns the number of products.
   Index solve(double gradient_norm) {
-    if (options_.precondition) update_scales();
     add(gradient_, gradient_, residual_, -1, 0);
+    fill(step_, 0);
     Index steps = 0;
-    if (options_.warm_start && has_stepped_) {
-      // The best multiple of the last step.
-      const double curvature = multiply(step_);
-      const double length = curvature > 0 ? dot(residual_, step_) / curvature : 0;
-      add(step_, step_, step_, length, 0);
-      add(residual_, product_, residual_, 1, -length);
-      ++steps;
-    } else {
-      fill(step_, 0);
-    }
-    has_stepped_ = true;
-
-    const Matrix& scaled = options_.precondition ? trial_ : residual_;
     for (double last_size = HUGE_VAL; steps < options_.max_cg_steps && !run_.reason_to_cut_short();) {
-      if (options_.precondition) multiply_elements(residual_, scales_, scaled);
-      const double size = dot(residual_, scaled);
-      const double norm = std::sqrt(options_.precondition ? dot(residual_, residual_) : size);
-      if (steps > 0 && !(norm > options_.cg_tolerance * gradient_norm)) break;
-      add(scaled, std::isinf(last_size) ? scaled : search_, search_, 1, size / last_size);
+      const double size = dot(residual_, residual_);
+      if (steps > 0 && !(std::sqrt(size) > options_.cg_tolerance * gradient_norm)) break;
+      add(residual_, steps == 0 ? residual_ : search_, search_, 1, size / last_size);
       last_size = size;
       const double curvature = multiply(search_);
       ++steps;
@@ -207,12 +199,10 @@ class Newton {
   Sampler curvature_sampler_, gradient_sampler_;
   Matrix sample_;  // The rows of the loss and the gradient, unless those take all.
   Matrix gradient_, trial_, step_, residual_, search_, product_;
-  Matrix diagonal_, scales_;
   double loss_ = 0;
   double damping_;
   CurvatureForm form_ = CurvatureForm::automatic;
-  std::uint64_t probes_ = 0;
-  bool has_stepped_ = false, took_whole_step_ = true, has_gradient_ = false;
+  bool took_whole_step_ = true, has_gradient_ = false;
 };
 
 }  // namespace
@@ -231,13 +221,12 @@ Summary minimize(CurvedObjective& objective, const Matrix& weights, const Newton
   require_within(options.damping_drop, 0, 1, "the damping's drop");
   require_within(options.damping_boost, 1, largest, "the damping's boost");
   require_within(options.cg_tolerance, 0, 1, "the tolerance of CG");
-  require_within(static_cast<double>(options.max_cg_steps), options.warm_start ? 2 : 1, largest,
-                 "the number of CG steps");
+  require_within(static_cast<double>(options.max_cg_steps), 1, largest, "the number of CG steps");
   require_within(options.sufficient_decrease, 0, 1, "the sufficient decrease");
 
   Run run(weights, stopping);
   Newton newton(objective, weights, options, run);
-  Summary summary = run.drive(newton.loss(), [&] { return newton.iterate(); });
+  Summary summary = run.drive(newton.loss(), [&] { return newton.iterate(); }, options.gradient_rows.has_value());
   if (newton.form() != CurvatureForm::automatic) summary.curvature_form = newton.form();
   return summary;
 }

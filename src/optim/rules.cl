@@ -4,21 +4,34 @@
 #include "core/scramble.cl"
 
 // In the order of StopReason, after RUNNING.
-enum { RUNNING, ITERATION_LIMIT, TARGET_LOSS, TIME_LIMIT, NO_IMPROVEMENT, INTERRUPTED, DIVERGED };
+enum {
+  RUNNING,
+  ITERATION_LIMIT,
+  TARGET_LOSS,
+  TIME_LIMIT,
+  NO_IMPROVEMENT,
+  INTERRUPTED,
+  DIVERGED,
+  ZERO_GRADIENT,
+  NO_STEP,
+  STAGNATION
+};
 
 // All zeros at the start.
 typedef struct {
   i64 judged;  // The number of weight vectors whose loss is known: one more than the iterations.
   i64 best_iteration;
   i64 stop;
+  i64 lowest_iteration;  // By the training loss.
   real best_score;
-  real loss;
+  real loss, lowest_loss;
 } Status;
 
 typedef struct {
   i64 max_iterations;
   i64 patience;  // 0 without validation.
   real target_loss;
+  i64 stagnation;  // 0 for no limit.
 } Limits;
 
 // The status once the current weights are known to have these losses.
@@ -30,9 +43,14 @@ TD_FUNCTION Status judge(Status status, Limits limits, real loss, real validatio
     status.best_score = score;
     status.best_iteration = iteration;
   }
+  if (iteration == 0 || loss < status.lowest_loss) {
+    status.lowest_loss = loss;
+    status.lowest_iteration = iteration;
+  }
   status.loss = loss;
   if (iteration >= limits.max_iterations) status.stop = ITERATION_LIMIT;
   if (limits.patience > 0 && iteration - status.best_iteration >= limits.patience) status.stop = NO_IMPROVEMENT;
+  if (limits.stagnation > 0 && iteration - status.lowest_iteration >= limits.stagnation) status.stop = STAGNATION;
   if (loss < limits.target_loss) status.stop = TARGET_LOSS;
   if (!is_sound) status.stop = DIVERGED;
   return status;
@@ -43,32 +61,51 @@ TD_FUNCTION bool is_best(Status status) { return status.best_iteration + 1 == st
 // A saturating activation could hide an infinite weight, but NaN reaches the loss and ends the run.
 TD_FUNCTION real moved(real weight, real change) { return is_finite(weight + change) ? weight + change : REAL_NAN; }
 
-// In the order of RpropVariant.
-enum { RPROP_PLUS, RPROP_MINUS, IRPROP_PLUS, IRPROP_MINUS };
+// The first four are in the order of RpropVariant.
+enum { RPROP_PLUS, RPROP_MINUS, IRPROP_PLUS, IRPROP_MINUS, MANHATTAN, BACKPROP, QUICKPROP };
 
+// Backpropagation uses `shrinkage` as its momentum.
 typedef struct {
-  int variant;
-  real min_step, max_step, growth, shrinkage;
-} RpropRule;
+  int kind;
+  real min_step, max_step, growth, shrinkage, decay;
+} UpdateRule;
 
+// `step` starts as the rule's rate, and only RPROP changes it.
 typedef struct {
   real step, gradient, change;
-} RpropMemory;
+} UpdateMemory;
 
 TD_FUNCTION real sign_of(real x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 
 // Signs are compared, not multiplied gradients, whose product can underflow.
-TD_FUNCTION RpropMemory rprop(RpropRule rule, RpropMemory last, real gradient, bool loss_rose) {
+TD_FUNCTION UpdateMemory rprop(UpdateRule rule, UpdateMemory last, real gradient, bool loss_rose) {
   const real agreement = sign_of(gradient) * sign_of(last.gradient);
-  RpropMemory next = {last.step, gradient, 0};
+  UpdateMemory next = {last.step, gradient, 0};
   if (agreement > 0) next.step = fmin(last.step * rule.growth, rule.max_step);
   if (agreement < 0) next.step = fmax(last.step * rule.shrinkage, rule.min_step);
   next.change = -sign_of(gradient) * next.step;
-  if (agreement < 0 && rule.variant != RPROP_MINUS) {
-    const bool undo = rule.variant == RPROP_PLUS || (rule.variant == IRPROP_PLUS && loss_rose);
+  if (agreement < 0 && rule.kind != RPROP_MINUS) {
+    const bool undo = rule.kind == RPROP_PLUS || (rule.kind == IRPROP_PLUS && loss_rose);
     next.change = undo ? -last.change : 0;
     next.gradient = 0;
   }
+  return next;
+}
+
+// The jump to the bottom of the parabola through the last two slopes, unless that is too far.
+TD_FUNCTION real quickprop_change(UpdateRule rule, UpdateMemory last, real slope) {
+  const real way = sign_of(last.change);
+  if (way == 0) return -last.step * slope;
+  const bool is_far = way * slope <= way * last.gradient * rule.growth / (1 + rule.growth);
+  const real jump = is_far ? rule.growth * last.change : last.change * slope / (last.gradient - slope);
+  return way * slope < 0 ? jump - last.step * slope : jump;
+}
+
+TD_FUNCTION UpdateMemory updated(UpdateRule rule, UpdateMemory last, real weight, real gradient, bool loss_rose) {
+  if (rule.kind < MANHATTAN) return rprop(rule, last, gradient, loss_rose);
+  UpdateMemory next = {last.step, gradient + rule.decay * weight, -last.step * sign_of(gradient)};
+  if (rule.kind == BACKPROP) next.change = rule.shrinkage * last.change - last.step * gradient;
+  if (rule.kind == QUICKPROP) next.change = quickprop_change(rule, last, next.gradient);
   return next;
 }
 
@@ -124,11 +161,4 @@ TD_FUNCTION i64 drawn_row(u64 seed, i64 step, i64 place, i64 rows) {
     }
   } while (row >= (u64)rows);
   return (i64)row;
-}
-
-// Adds a probe to the running estimate of the curvature's diagonal, and returns the factor for that weight's residual.
-TD_FUNCTION real preconditioned(real probe, real memory, real shift, TD_GLOBAL real* diagonal) {
-  *diagonal = memory * *diagonal + (1 - memory) * probe * probe;
-  const real root = sqrt(*diagonal + shift + (real)1e-12);
-  return 1 / (root * sqrt(root));
 }

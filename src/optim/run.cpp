@@ -35,6 +35,10 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
     case StopReason::zero_gradient: return fmt::format("the gradient is zero after {} iterations", summary.iterations);
     case StopReason::line_search_failed:
       return fmt::format("no step lowers the loss after {} iterations", summary.iterations);
+    case StopReason::stagnation:
+      return fmt::format("the loss has not fallen for {} iterations", stopping.stagnation.value_or(0));
+    case StopReason::converged: return fmt::format("converged within rounding after {} iterations", summary.iterations);
+    case StopReason::callback: return fmt::format("the callback stopped it after {} iterations", summary.iterations);
   }
   return {};
 }
@@ -42,9 +46,10 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
 }  // namespace
 
 std::string_view to_string(StopReason reason) {
-  return Names<StopReason, 8>{"reason",
-                              {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted",
-                               "diverged", "zero_gradient", "line_search_failed"}}[reason];
+  return Names<StopReason, 11>{
+      "reason",
+      {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged", "zero_gradient",
+       "line_search_failed", "stagnation", "converged", "callback"}}[reason];
 }
 
 void require_within(double value, double low, double high, std::string_view name) {
@@ -65,6 +70,16 @@ Evaluation checked(Evaluation evaluation, const Matrix& weights) {
   return evaluation;
 }
 
+std::optional<StopReason> reason_in_gradient(double squares) {
+  if (!std::isfinite(squares)) return StopReason::diverged;
+  return squares == 0 ? std::optional(StopReason::zero_gradient) : std::nullopt;
+}
+
+bool is_lost_in_rounding(double slope, double loss, const Matrix& step, const Matrix& weights) {
+  const double noise = 16 * (weights.dtype() == Dtype::float32 ? 0x1p-23 : 0x1p-52);
+  return -slope <= noise * std::abs(loss) || dot(step, step) <= noise * noise * dot(weights, weights);
+}
+
 double total_of(const Matrix& parts) {
   const std::vector<double> values = parts.to_vector<double>();
   return std::accumulate(values.begin(), values.end(), 0.0);
@@ -82,6 +97,8 @@ Run::Run(const Matrix& weights, const Stopping& stopping) : stopping_(stopping) 
   require_within(static_cast<double>(stopping.max_iterations), 0, HUGE_VAL, "the number of iterations");
   require_within(static_cast<double>(stopping.patience), 1, HUGE_VAL, "the patience");
   require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
+  require_within(static_cast<double>(stopping.stagnation.value_or(1)), 1, HUGE_VAL, "the limit on stagnation");
+  require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
   if (std::isnan(stopping.target_loss.value_or(0))) fail<OptionError>("the target loss must be a number, not NaN");
 
   const Index copies = weights.device().is_cpu() ? 1 : ceil_div(weights.cols(), fewest_weights_per_group);
@@ -91,9 +108,13 @@ Run::Run(const Matrix& weights, const Stopping& stopping) : stopping_(stopping) 
             .history = weights.create(std::min(history_length - 1, stopping.max_iterations) + 1, 2),
             .max_iterations = stopping.max_iterations,
             .patience = stopping.validation != nullptr ? stopping.patience : 0,
-            .target_loss = stopping.target_loss.value_or(-HUGE_VAL)};
+            .target_loss = stopping.target_loss.value_or(-HUGE_VAL),
+            .stagnation = stopping.stagnation.value_or(0)};
   fill(state_.statuses, 0);
   fill(state_.history, 0);
+  keep("weights", state_.weights);
+  keep("best_weights", state_.best_weights);
+  keep("ticks", ticks_done_);
 }
 
 Losses Run::losses_with(const Matrix& training) const {
@@ -107,38 +128,49 @@ Losses Run::losses_with(const Matrix& training) const {
 Summary Run::supervise(const Solver& solver) {
   const auto per_iteration = static_cast<double>(solver.ticks_per_iteration);
   const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
-  double done = 0;
-  double ticks = 1;
-  while (true) {
+  resume();
+  for (double ticks = 1; !device_stop_;) {
     const Stopwatch batch;
     solver.advance(static_cast<Index>(ticks));
-    done += ticks;
+    const double done = ticks_done_ += ticks;
     look();
-    if (device_stop_) return summarize(*device_stop_);
-    if (const std::optional<StopReason> reason = reason_to_cut_short((done - 1) / per_iteration)) {
+    if (const std::optional<StopReason> reason = reason_to_end((done - 1) / per_iteration); reason && !device_stop_) {
       if (solver.conclude) solver.conclude();
       look();
       return summarize(*reason);
     }
     // Looking at the CPU costs nothing, and spares it working on after the run has stopped.
     if (state_.weights.device().is_cpu()) continue;
-    ticks = std::clamp(std::floor(ticks * seconds_between_looks / batch.seconds()), 1.0,
-                       std::min(all_ticks - done, static_cast<double>(state_.history.rows() - 1) * per_iteration));
+    const double most = stopping_.callback ? per_iteration - std::fmod(done - 1, per_iteration)
+                                           : static_cast<double>(state_.history.rows() - 1) * per_iteration;
+    ticks =
+        std::max(1.0, std::min({std::floor(ticks * seconds_between_looks / batch.seconds()), all_ticks - done, most}));
+  }
+  return summarize(*device_stop_);
+}
+
+Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
+  is_last_best_ = is_last_best;
+  const Matrix loss = state_.weights.create(1, 1);
+  const auto judge = [&](double value) {
+    fill(loss, value);
+    solver_backend(state_.weights).judge(state_, losses_with(loss));
+    look();
+  };
+  if (!resume()) judge(first_loss);
+  while (true) {
+    if (const auto reason = reason_to_end(static_cast<double>(judged_.size() - 1))) return summarize(*reason);
+    Outcome outcome = iterate();
+    if (outcome.stop) return summarize(*outcome.stop);
+    judged_.back().details = std::move(outcome.details);
+    judge(outcome.loss);
   }
 }
 
-Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate) {
-  const Matrix loss = state_.weights.create(1, 1);
-  for (Outcome outcome{.loss = first_loss}; true;) {
-    fill(loss, outcome.loss);
-    solver_backend(state_.weights).judge(state_, losses_with(loss));
-    look();
-    if (device_stop_) return summarize(*device_stop_);
-    if (const std::optional<StopReason> reason = reason_to_cut_short()) return summarize(*reason);
-    outcome = iterate();
-    if (outcome.stop) return summarize(*outcome.stop);
-    judged_.back().details = std::move(outcome.details);
-  }
+std::optional<StopReason> Run::reason_to_end(double iterations_done) {
+  const std::optional<StopReason> reason = device_stop_ ? device_stop_ : reason_to_cut_short(iterations_done);
+  save(reason.has_value());
+  return reason;
 }
 
 void Run::look() {
@@ -155,7 +187,7 @@ void Run::look() {
   const Index known = std::ssize(judged_);
   if (judged == known) return;
   const Matrix ring = on_host(state_.history);
-  const double now = watch_.seconds();
+  const double now = seconds();
   with_real_type(ring.dtype(), [&]<class T>() {
     for (Index i = known; i < judged; ++i) {
       const T* entry = host_data<T>(ring) + i % ring.rows() * 2;
@@ -165,16 +197,22 @@ void Run::look() {
     }
   });
   last_look_ = now;
+  for (Index i = std::max<Index>(1, known); stopping_.callback && !was_told_to_stop_ && i < judged; ++i) {
+    Iteration state = judged_[i];
+    state.details = judged_[i - 1].details;
+    was_told_to_stop_ = !stopping_.callback(i, state);
+  }
 }
 
 std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
-  const double now = watch_.seconds();
+  const double now = seconds();
   if (!is_cancelled_ && stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
     last_report_ = now;
     is_cancelled_ = !stopping_.progress(
         {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss});
   }
   if (is_cancelled_) return StopReason::interrupted;
+  if (was_told_to_stop_) return StopReason::callback;
   if (now >= stopping_.max_seconds.value_or(HUGE_VAL)) return StopReason::time_limit;
   return std::nullopt;
 }
@@ -187,8 +225,9 @@ Summary Run::summarize(StopReason reason) {
                     : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient"
                                                                             : "validation loss");
   }
-  const bool keeps_last = !stopping_.keep_best && stopping_.validation == nullptr &&
-                          (reason == StopReason::iteration_limit || reason == StopReason::target_loss);
+  const bool was_planned = reason == StopReason::iteration_limit || reason == StopReason::target_loss;
+  const bool keeps_last = stopping_.validation == nullptr &&
+                          (is_last_best_ ? reason != StopReason::diverged : was_planned && !stopping_.keep_best);
   const Index kept = keeps_last ? iterations : best_iteration_;
   if (!keeps_last) state_.weights.copy_from(state_.best_weights);
 
@@ -198,7 +237,7 @@ Summary Run::summarize(StopReason reason) {
                   .initial_loss = judged_[0].loss,
                   .final_loss = judged_[kept].loss,
                   .validation_loss = judged_[kept].validation_loss,
-                  .seconds = watch_.seconds()};
+                  .seconds = seconds()};
   summary.message = message_for(summary, stopping_);
   summary.last = judged_.back();
   judged_.pop_back();

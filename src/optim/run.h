@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <variant>
 
 #include "core/arithmetic.h"
 #include "optim/backend.h"
@@ -13,12 +14,23 @@ void require_within(double value, double low, double high, std::string_view name
 // Checks the shapes of an objective's results, which may come from a user's class.
 Evaluation checked(Evaluation evaluation, const Matrix& weights);
 
+// Why a solver must stop, given its gradient's squared length.
+std::optional<StopReason> reason_in_gradient(double squares);
+// Whether a step that failed was too small for the precision to show its gain.
+bool is_lost_in_rounding(double slope, double loss, const Matrix& step, const Matrix& weights);
+
 // The host's side of a minimisation: it queues work, looks at the device now and then, and writes the summary.
 class Run {
  public:
   Run(const Matrix& weights, const Stopping& stopping);
 
   const RunState& state() const { return state_; }
+  // Makes a solver's variable part of each checkpoint. Resuming sets it once the run starts.
+  void keep(const std::string& name, Matrix& array) { arrays_[name] = &array; }
+  template <class Number>
+  void keep(const std::string& name, Number& number) {
+    numbers_[name] = &number;
+  }
   // Adds the validation loss, if there is one.
   Losses losses_with(const Matrix& training) const;
 
@@ -38,14 +50,20 @@ class Run {
     double loss = 0;
     std::vector<std::pair<std::string, double>> details = {};
   };
-  Summary drive(double first_loss, const std::function<Outcome()>& iterate);
+  // `is_last_best` says that, but for validation, the losses should not choose among the weights.
+  Summary drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best = false);
   // Whether time is up or the user has cancelled. Such a solver may ask within a long iteration.
   std::optional<StopReason> reason_to_cut_short() {
     return reason_to_cut_short(static_cast<double>(judged_.size() - 1));
   }
 
  private:
+  double seconds() const { return earlier_seconds_ + watch_.seconds(); }
   void look();
+  void save(bool is_last_chance);
+  bool resume();
+  // After a look between iterations.
+  std::optional<StopReason> reason_to_end(double iterations_done);
   std::optional<StopReason> reason_to_cut_short(double iterations_done);
   Summary summarize(StopReason reason);
 
@@ -58,6 +76,11 @@ class Run {
   bool is_cancelled_ = false;
   double last_look_ = 0;
   std::optional<double> last_report_;
+  bool is_last_best_ = false, was_told_to_stop_ = false;
+
+  std::map<std::string, Matrix*> arrays_;
+  std::map<std::string, std::variant<double*, Index*, bool*>> numbers_;
+  double ticks_done_ = 0, earlier_seconds_ = 0, last_save_ = 0;
 };
 
 }  // namespace tandem

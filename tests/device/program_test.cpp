@@ -112,6 +112,9 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     NetworkObjective objective(network, transpose(values.slice(0, inputs)),
                                transpose(values.slice(0, network.outputs())), {Loss::cross_entropy});
     minimize(objective, network.parameters(), RpropOptions{}, {.max_iterations = 1});
+    if (inputs == 3) continue;
+    minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});
+    if (inputs == 2) minimize(objective, network.parameters(), LmOptions{}, {.max_iterations = 1});
   }
   const Network network("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh",
                         ImageShape{8, 10, 2}, dtype, device);

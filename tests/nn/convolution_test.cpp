@@ -310,21 +310,6 @@ TEST_P(ConvolutionTest, AugmentationShiftsAndFlipsListedRowsAlone) {
   EXPECT_TRUE(seen.contains({5, 6, 6, 8, 9, 9, 8, 9, 9, 1}));
 }
 
-TEST_P(ConvolutionTest, ProbesHaveTheGaussNewtonMatrixAsTheirCovariance) {
-  const Network network("conv(1,kernel=1) maxpool(2)", ImageShape{2, 6, 2}, dtype(), device());
-  const Matrix& weights = network.parameters();
-  for (const Loss loss : {Loss::squared, Loss::cross_entropy}) {
-    NetworkObjective objective(network, noise(9, network.inputs(), weights, 1), noise(9, 3, weights, 2), {loss});
-    objective.set_curvature(weights, {}, CurvatureForm::matrix_free);
-    const double diagonal = column_sums(objective.gauss_newton(matrix_of({{1, 0, 0}}))).at(0, 0);
-    double mean_square = 0;
-    for (std::uint64_t seed = 0; seed < 1000; ++seed) {
-      mean_square += std::pow(column_sums(objective.curvature_probe(seed)).at(0, 0), 2) / 1000;
-    }
-    EXPECT_NEAR(mean_square, diagonal, 0.15 * diagonal);
-  }
-}
-
 TEST(Convolution, ThreadsChangeNothing) {
   const auto train = [](int threads) {
     const int before = thread_limit();

@@ -63,11 +63,15 @@ class EncogCase {
   Summary train(const json& run, Index iterations) {
     network_.parameters().copy_from(start_);
     const json& p = run["parameters"];
-    if (run["algorithm"] == "backprop") {
-      const SgdOptions options{.learning_rate = p["learning_rate"].get<double>() * half_rows(),
-                               .momentum = p["momentum"],
-                               .batch_size = objective_.rows()};
+    const auto with = [&](const auto& options) {
       return minimize(objective_, network_.parameters(), options, {.max_iterations = iterations});
+    };
+    if (run["algorithm"] == "backprop")
+      return with(BackpropOptions{p["learning_rate"].get<double>() * half_rows(), p["momentum"]});
+    if (run["algorithm"] == "manhattan") return with(ManhattanOptions{p["step"]});
+    if (run["algorithm"] == "quickprop") {
+      return with(
+          QuickpropOptions{p["epsilon"].get<double>() / 2, p["max_growth"], p["decay"].get<double>() / half_rows()});
     }
     const RpropOptions options{parse_rprop_variant(run["algorithm"].get<std::string>()),
                                p["initial_step"],
@@ -75,7 +79,7 @@ class EncogCase {
                                p["max_step"],
                                p["eta_plus"],
                                p["eta_minus"]};
-    return minimize(objective_, network_.parameters(), options, {.max_iterations = iterations});
+    return with(options);
   }
 
   Network network_;
@@ -86,7 +90,7 @@ class EncogCase {
 
 ON_EVERY_DEVICE(EncogRunsTest);
 
-TEST_P(EncogRunsTest, RpropAndBackpropagationAreReproduced) {
+TEST_P(EncogRunsTest, EveryPublishedRuleIsReproduced) {
   int runs = 0;
   for (const auto& entry : std::filesystem::directory_iterator(program_folder() / "test_data/encog_runs")) {
     if (entry.path().extension() != ".json") continue;
@@ -94,13 +98,13 @@ TEST_P(EncogRunsTest, RpropAndBackpropagationAreReproduced) {
     EncogCase test(file, matrix_of(file["inputs"]), matrix_of(file["targets"]));
     for (const json& run : file["runs"]) {
       const std::string algorithm = run["algorithm"];
-      if (!run["quirks"].empty() || algorithm == "manhattan" || algorithm == "quickprop") continue;
+      if (!run["quirks"].empty()) continue;
       SCOPED_TRACE(entry.path().filename().string() + ", " + algorithm);
       test.expect_run(run);
       ++runs;
     }
   }
-  EXPECT_EQ(runs, 16);
+  EXPECT_EQ(runs, 19);
 }
 
 }  // namespace

@@ -21,7 +21,6 @@ class Misleading final : public CurvedObjective {
   double l2() const override { return 0; }
   CurvatureForm set_curvature(const Matrix&, const Matrix&, CurvatureForm) override { return CurvatureForm::stored; }
   Matrix gauss_newton(const Matrix& direction) override { return direction + direction; }
-  Matrix curvature_probe(std::uint64_t /*seed*/) override { return {}; }
 
  private:
   double sign_;
@@ -41,12 +40,11 @@ TEST_P(NewtonTest, AZeroGradientAndAFailedLineSearchAreNamed) {
   EXPECT_TRUE(is_close(weights, {1, 2}, 0));
 }
 
-TEST_P(NewtonTest, EveryImprovementFindsALinearFit) {
+TEST_P(NewtonTest, FindsALinearFitFromAllRowsOrAGrowingSample) {
   const Network network("dense(1)", 3, dtype(), device());
   const Matrix inputs = random_matrix(64, 3, 0);
   NetworkObjective objective(network, inputs, inputs * matrix_of({{1}, {-2}, {3}}));
-  for (NewtonOptions options : std::vector<NewtonOptions>{
-           {}, {.warm_start = true}, {.precondition = true}, {.gradient_rows = 32, .gradient_growth = 1.2}}) {
+  for (NewtonOptions options : std::vector<NewtonOptions>{{}, {.gradient_rows = 32, .gradient_growth = 1.2}}) {
     options.curvature_rows = 32;
     network.initialize(0);
     minimize(objective, network.parameters(), options, {.max_iterations = 25});

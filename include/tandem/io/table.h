@@ -41,12 +41,17 @@ class Table final : public RowSource {
   // Shares rows x cols bytes, which `owner` keeps alive.
   static Table of_bytes(const std::uint8_t* values, Index rows, Index cols, std::shared_ptr<const void> owner);
 
+  // Tables with as many rows, side by side.
+  static Table join(const std::vector<Table>& tables);
+
   Index rows() const override { return rows_; }
   Index cols() const override { return std::ssize(columns_); }
   // float32 if that holds every value that the file's types can, else float64.
   Dtype dtype() const override;
   // On the CPU. A cell that is not a finite number is a DataError that says where it is.
   Matrix read(Index begin, Index end) const override;
+  // The same in float64, with NaN for a cell that is no number.
+  Matrix read_or_nan(Index begin, Index end) const;
 
   // A cell as UTF-8 text, without its quotes and surrounding spaces.
   std::string text(Index row, Index col) const;

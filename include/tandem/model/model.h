@@ -27,6 +27,12 @@ enum class Method { net, knn };
 std::string_view to_string(Method method);
 Method parse_method(std::string_view name);
 
+// What training does about missing values. `fill` puts in a feature's mean, and drops a row that lacks its target.
+enum class Missing { refuse, drop, fill };
+
+std::string_view to_string(Missing missing);
+Missing parse_missing(std::string_view name);
+
 // Answers by the k nearest of the training rows. A tied vote goes to the first label.
 struct NeighborEstimator {
   NeighborIndex index;
@@ -40,6 +46,9 @@ struct Examples {
   Table features;
   Table targets;
 };
+
+// Without the rows that the treatment drops.
+Examples without_missing(const Examples& examples, Missing missing);
 
 struct PredictOptions {
   bool probabilities = false;  // For a classifier.
@@ -64,6 +73,18 @@ struct Score {
   std::optional<double> rmse = {};
 };
 
+struct ImportanceOptions {
+  Index repeats = 5;
+  std::uint64_t seed = 0;
+  ProgressCallback progress = {};
+};
+
+// How far the accuracy or r2 falls when a feature's values are shuffled among the rows.
+struct Importance {
+  Index feature = 0;  // Its position in Model::features().
+  double mean = 0, deviation = 0;
+};
+
 // A trained network, or an index of training rows, with all that it takes to use it on a file:
 // columns, scaling and labels.
 // It never changes, and copies share it. Its columns are found in new data by match_columns().
@@ -83,11 +104,14 @@ class Model {
   const std::vector<std::string>& labels() const;
   // The position in labels() of each label in a table of one column, or -1.
   std::vector<Index> label_positions(const Table& column) const;
-  const Scaling& scaling() const;  // For images, in the order hwc.
+  // A feature's values, if it is a category. The networks then have an input for each in its place.
+  std::vector<std::string> categories(Index feature) const;
+  const Scaling& scaling() const;  // For each input; those of images are in the order hwc.
   PixelOrder pixel_order() const;
   Method method() const;
   // Each throws OptionError for a model of the other method.
-  const Network& network() const;
+  const Network& network() const;               // The mean_of() the members.
+  const std::vector<Network>& members() const;  // One, or an ensemble.
   const NeighborEstimator& neighbors() const;
   const Device& device() const;
   Dtype dtype() const;
@@ -103,8 +127,20 @@ class Model {
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
   Score evaluate(const Examples& examples, const ProgressCallback& progress = {}) const;
 
+  // These two are float64, on the CPU, with a row for each row of data.
+  // The members' standard deviation: for each target in its own units, or for the predicted label's probability.
+  Matrix spread(const Table& data) const;
+  // For each output in turn, its derivative by each feature, in the data's own units; 0 by a category. A classifier's
+  // outputs are its probabilities if it was trained with cross-entropy. The networks must be dense.
+  Matrix derivatives(const Table& data) const;
+  // The most important feature comes first.
+  std::vector<Importance> importances(const Examples& examples, const ImportanceOptions& options = {}) const;
+  // Whether training was asked for an ensemble, whose predictions on the command line come with their spread.
+  bool reports_spread() const;
+
   struct State;
   explicit Model(State state);
+  const State& state() const { return *state_; }
 
  private:
   std::shared_ptr<const State> state_;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "tandem/model/images.h"
@@ -13,22 +15,23 @@
 
 namespace tandem {
 
-// Whatever is left out is chosen to suit the data.
+// Whatever is left out is chosen to suit the data, by the rules in docs/training.md.
 struct TrainOptions {
   std::optional<Task> task = {};    // classify if the target is text.
   std::optional<Scale> scale = {};  // image for pictures, else standard. All but none standardise a target too.
 
-  // The sizes of the hidden layers and their activation (64, 64 and tanh); a linear output layer follows.
+  // The sizes of the hidden layers and their activation; a linear output layer follows.
   std::vector<Index> hidden = {};
   std::optional<Activation> activation = {};
   // Instead of those two, the whole network as text.
   std::string net = {};
   std::optional<Loss> loss = {};  // cross_entropy for classifying, else squared.
-  double l2 = 0;
+  double l2 = 0;                  // If it is left to us, `auto` has a penalty. An infinite c means none.
 
-  // "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "newton", "sgd", "adam"
+  // "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop", "manhattan", "backprop",
+  // "sgd", "adam"
   std::string solver = "auto";
-  std::optional<double> learning_rate = {};  // These two are for SGD and Adam only.
+  std::optional<double> learning_rate = {};  // For the last five solvers.
   std::optional<Index> batch_size = {};
 
   std::optional<Index> iterations = {};
@@ -61,7 +64,33 @@ struct TrainOptions {
 
   std::optional<double> c = {};                     // In place of l2, which is then 1 / (c * rows).
   NewtonOptions newton = {};                        // All but its seed.
-  std::optional<double> momentum = {}, decay = {};  // For SGD.
+  std::optional<double> momentum = {}, decay = {};  // For SGD, and the first for backpropagation.
+
+  bool bayesian = false;                   // Levenberg-Marquardt estimates l2.
+  std::optional<double> huber_delta = {};  // On scaled targets.
+  std::optional<Initializer> initializer = {};
+  std::optional<Index> stagnation = {};
+  std::function<bool(Index, const Iteration&)> callback = {};  // These two are as in Stopping.
+
+  // One column. Whole numbers count as repeats of their rows, and any others as shares.
+  std::optional<Table> row_weights = {};
+  std::map<std::string, double> class_weights = {};  // By label; the rest have 1.
+  bool balances_classes = false;                     // Instead, give every class the same weight in all.
+  std::vector<std::string> categorical = {};         // Features that are categories, besides those wholly of text.
+  Missing missing = Missing::refuse;
+  // Rows like the training rows that show every label, and every category, if those do not.
+  std::optional<Table> labels_from = {}, categories_from = {};
+
+  // Train as many networks as the greater of the two, and average the best `ensemble` of them.
+  std::optional<Index> ensemble = {};
+  Index restarts = 1;
+  // Go on from this model's networks, with its columns, scaling and labels.
+  std::optional<Model> start = {};
+
+  // Keep the solver's state in this file. With the same data and options, resuming from it gives the same model as a
+  // training that never stopped. It is then kept up to date, unless another is named.
+  std::filesystem::path checkpoint = {}, resume = {};
+  double checkpoint_seconds = 10;
 };
 
 struct Training {
@@ -71,6 +100,18 @@ struct Training {
   Index validation_rows = 0;
   Summary summary;
   bool validates_by_accuracy = false;  // Then the summary's validation losses are the shares of wrong answers.
+  double l2 = 0;
+  Index dropped_rows = 0, filled_cells = 0;
+
+  // A structured binding takes the first five, however many follow.
+  template <std::size_t i>
+  auto& get() {
+    return std::get<i>(std::tie(model, solver, rows, validation_rows, summary));
+  }
+  template <std::size_t i>
+  auto& get() const {
+    return std::get<i>(std::tie(model, solver, rows, validation_rows, summary));
+  }
 };
 
 Training train(const Examples& examples, const TrainOptions& options = {});
@@ -78,5 +119,14 @@ Training train(const Examples& examples, const TrainOptions& options = {});
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
 // Features that are on a GPU are split and scaled there.
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options = {});
+bool is_checkpoint_file(const std::filesystem::path& path);
+// For each of `folds` random parts of the rows, the score of a model trained on the others. Classes are dealt out evenly.
+std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options = {});
 
 }  // namespace tandem
+
+template <>
+struct std::tuple_size<tandem::Training> : std::integral_constant<std::size_t, 5> {};
+template <std::size_t i>
+struct std::tuple_element<i, tandem::Training>
+    : std::tuple_element<i, std::tuple<tandem::Model, std::string, tandem::Index, tandem::Index, tandem::Summary>> {};

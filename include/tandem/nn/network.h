@@ -60,6 +60,17 @@ struct ImageLayer {
   Index end_parameter() const { return first_bias() + filters(); }
 };
 
+// Ways to draw start weights.
+enum class Initializer {
+  normal,         // As Network::initialize(seed) describes.
+  range,          // Weights and biases are uniform in [low, high).
+  consistent,     // The same, but the very numbers of Encog 3.4's generator, which starts from 1000 + seed.
+  nguyen_widrow,  // From the range, and then each unit's are scaled to the length 0.7 * hidden units^(1 / inputs).
+};
+
+std::string_view to_string(Initializer initializer);
+Initializer parse_initializer(std::string_view name);
+
 // Layers and their parameters. Like a Matrix it is a handle: copies share the parameters.
 class Network {
  public:
@@ -83,12 +94,15 @@ class Network {
   // Zero biases, and normal weights of variance 2 / inputs before a ReLU and 1 / inputs otherwise. In a network with
   // image layers, a linear layer has 2 / inputs too. A seed means the same on every device.
   void initialize(std::uint64_t seed) const;
+  void initialize_by(Initializer initializer, std::uint64_t seed = 0, double low = -1, double high = 1) const;
 
   // An independent copy.
   Network to(const Device& device, Dtype dtype) const;
 
   // The outputs for each row of `inputs`, which has the network's dtype. The result is on the inputs' device.
   Matrix operator()(const Matrix& inputs) const;
+  // For each output of a dense network, its derivatives by the inputs: a matrix like them.
+  std::vector<Matrix> derivatives(const Matrix& inputs) const;
 
  private:
   ImageShape input_shape_;
@@ -96,6 +110,9 @@ class Network {
   std::vector<DenseLayer> layers_;
   Matrix parameters_;
 };
+
+// One network whose outputs are the mean of these dense ones', which have the same layers. Its units are all of theirs.
+Network mean_of(const std::vector<Network>& members);
 
 // The text that describes the layers.
 std::string to_string(const Network& network);

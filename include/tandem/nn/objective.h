@@ -14,6 +14,7 @@ namespace tandem {
 enum class Loss {
   squared,        // |z - y|^2
   cross_entropy,  // -sum(y * log(softmax(z))), where y holds probabilities, usually one_hot().
+  huber,          // For each error e: e^2 up to huber_delta, and beyond it the tangent there.
 };
 
 std::string_view to_string(Loss loss);
@@ -24,6 +25,9 @@ struct LossOptions {
   double l2 = 0;  // Adds l2 / 2 * |weights|^2, biases included.
   // loss() gives the number of rows whose greatest output is not their greatest target, to validate by accuracy.
   bool counts_errors = false;
+  double huber_delta = 1;
+  // Empty, or a weight of at least 0 for each row. The loss is then their weighted mean.
+  std::vector<double> row_weights = {};
 };
 
 // Random changes to the images in a list of rows, such as a batch. The same list gets the same changes.
@@ -42,6 +46,9 @@ struct InputOptions {
 };
 
 // The mean loss of a network over rows of data, as a function of its parameters.
+//
+// For a dense network, evaluate() and loss() also take the parameters of several such networks, one after another in
+// one row. They then run together, and the loss is the sum of theirs.
 class NetworkObjective final : public CurvedObjective {
  public:
   // Inputs and targets have the network's dtype, and are moved to its device if they are elsewhere. Images that would
@@ -63,9 +70,11 @@ class NetworkObjective final : public CurvedObjective {
   double l2() const override;
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) override;
   Matrix gauss_newton(const Matrix& direction) override;
-  Matrix curvature_probe(std::uint64_t seed) override;
   // J v: how the outputs for set_curvature()'s rows change along the direction.
   Matrix jacobian_product(const Matrix& direction);
+
+  // The same objective for Levenberg-Marquardt. The network must be dense.
+  operator LeastSquaresObjective&();
 
  private:
   struct State;

@@ -1,15 +1,43 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "tandem/core/progress.h"
 #include "tandem/optim/objective.h"
 
 namespace tandem {
+
+// The state before an iteration's update.
+struct Iteration {
+  double loss = 0;
+  std::optional<double> validation_loss = {};
+  double seconds = 0;  // Since the start; interpolated between the host's looks at the device.
+  // The solver's own figures for the update that followed. Newton-CG has those of simpleNN's log: f and gnorm (the loss
+  // and the gradient's length afterwards), alpha, ratio, lambda (afterwards), cg_steps, actred and prered.
+  // Levenberg-Marquardt has damping and trials, and if Bayesian l2 and effective_parameters. L-BFGS has alpha and
+  // evaluations.
+  std::vector<std::pair<std::string, double>> details = {};
+
+  // A structured binding takes the first three, however many follow.
+  template <std::size_t i>
+  auto& get() {
+    return std::get<i>(std::tie(loss, validation_loss, seconds));
+  }
+  template <std::size_t i>
+  auto& get() const {
+    return std::get<i>(std::tie(loss, validation_loss, seconds));
+  }
+};
+
+// All that a run needs to go on, as named arrays on the CPU.
+using SolverState = std::map<std::string, Matrix>;
 
 // When to stop, for every solver. An iteration of SGD or Adam is an epoch.
 struct Stopping {
@@ -27,6 +55,16 @@ struct Stopping {
   bool keep_best = false;
   // Cancelling ends the run with StopReason::interrupted.
   ProgressCallback progress = {};
+  // Stop after this many iterations without a new lowest training loss.
+  std::optional<Index> stagnation = {};
+  // Called after each iteration with their count, the losses then, and its details. Return false to stop.
+  std::function<bool(Index, const Iteration&)> callback = {};
+
+  // Called between iterations, this often and at the end.
+  std::function<void(const SolverState&)> checkpoint = {};
+  double checkpoint_seconds = 10;
+  // Go on from such a state. With the same objective and options, the run ends as if it had never paused.
+  const SolverState* resume = nullptr;
 };
 
 enum class StopReason {
@@ -37,21 +75,14 @@ enum class StopReason {
   interrupted,
   diverged,
   zero_gradient,
-  line_search_failed
+  line_search_failed,
+  stagnation,
+  converged,
+  callback
 };
 
 // The enumerator's name.
 std::string_view to_string(StopReason reason);
-
-// The state before an iteration's update.
-struct Iteration {
-  double loss = 0;
-  std::optional<double> validation_loss = {};
-  double seconds = 0;  // Since the start; interpolated between the host's looks at the device.
-  // The solver's own figures for the update that followed. Newton-CG has those of simpleNN's log: f and gnorm (the loss
-  // and the gradient's length afterwards), alpha, ratio, lambda (afterwards), cg_steps, actred and prered.
-  std::vector<std::pair<std::string, double>> details = {};
-};
 
 struct Summary {
   StopReason stop_reason = StopReason::iteration_limit;
@@ -63,8 +94,9 @@ struct Summary {
   std::optional<double> validation_loss = {};
   double seconds = 0;
   std::vector<Iteration> history;
-  Iteration last = {};                               // After the last update.
-  std::optional<CurvatureForm> curvature_form = {};  // That of Newton-CG's products.
+  Iteration last = {};                                       // After the last update.
+  std::optional<CurvatureForm> curvature_form = {};          // That of Newton-CG's products.
+  std::optional<double> l2 = {}, effective_parameters = {};  // As Bayesian regularisation last estimated them.
 };
 
 // Named by Igel and Huesken (2000). "Plus" undoes a step that overshot; "improved plus" only if the loss
@@ -121,14 +153,46 @@ struct NewtonOptions {
   std::uint64_t seed = 0;
 
   // The rest go beyond the published method.
-  bool warm_start = false;    // Start CG from the best multiple of the last step.
-  bool precondition = false;  // By an estimate of G's diagonal.
   // Take the loss and the gradient over a fresh sample each time: this many rows at first, and twice as many whenever
   // the growth for each iteration has compounded to that.
   std::optional<Index> gradient_rows = {};
   double gradient_growth = 1.05;
 
   bool operator==(const NewtonOptions&) const = default;
+};
+
+// Each weight moves one step against its gradient's sign.
+struct ManhattanOptions {
+  double step = 0.001;
+};
+
+// Gradient descent over all the rows.
+struct BackpropOptions {
+  double learning_rate = 0.01;
+  double momentum = 0.9;
+};
+
+// Fahlman (1988), with Encog's defaults converted from a summed loss to a mean.
+struct QuickpropOptions {
+  double learning_rate = 0.175;
+  double max_growth = 2;
+  std::optional<double> decay = {};  // Times a weight, added to its gradient: 0.0002 / rows, or 0 if there are no rows.
+};
+
+struct LbfgsOptions {
+  Index memory = 10;  // The steps that it remembers.
+  // The constants of the strong Wolfe conditions.
+  double sufficient_decrease = 1e-4;
+  double flattening = 0.9;
+};
+
+// Levenberg-Marquardt. An iteration solves (A'A + l2 + damping) d = -gradient, with more damping until the loss falls.
+struct LmOptions {
+  double damping = 0.01;
+  double damping_drop = 1.0 / 3;  // After a step is taken.
+  double damping_boost = 4;       // After one is refused, or the factorisation fails.
+  // Estimate l2 from the data at each iteration (MacKay 1992; Foresee and Hagan 1997). Losses then leave it out.
+  bool bayesian = false;
 };
 
 // Each improves `weights` in place, on the device that holds them, and never leaves them non-finite.
@@ -141,5 +205,23 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                  const Stopping& stopping = {});
 Summary minimize(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options,
                  const Stopping& stopping = {});
+// These take their options by name, as in LmOptions{}, so that bare braces always mean one of the above.
+Summary minimize(Objective& objective, const Matrix& weights, std::same_as<ManhattanOptions> auto options,
+                 const Stopping& stopping = {});
+Summary minimize(Objective& objective, const Matrix& weights, std::same_as<BackpropOptions> auto options,
+                 const Stopping& stopping = {});
+Summary minimize(Objective& objective, const Matrix& weights, std::same_as<QuickpropOptions> auto options,
+                 const Stopping& stopping = {});
+Summary minimize(Objective& objective, const Matrix& weights, std::same_as<LbfgsOptions> auto options,
+                 const Stopping& stopping = {});
+// A problem whose matrices would not fit is a MemoryError before any work.
+Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, std::same_as<LmOptions> auto options,
+                 const Stopping& stopping = {});
 
 }  // namespace tandem
+
+template <>
+struct std::tuple_size<tandem::Iteration> : std::integral_constant<std::size_t, 3> {};
+template <std::size_t i>
+struct std::tuple_element<i, tandem::Iteration>
+    : std::tuple_element<i, std::tuple<double, std::optional<double>, double>> {};

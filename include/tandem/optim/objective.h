@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "tandem/matrix/matrix.h"
@@ -56,8 +56,22 @@ class CurvedObjective : public SampledObjective {
   virtual CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) = 0;
   // The parts of G times the direction.
   virtual Matrix gauss_newton(const Matrix& direction) = 0;
-  // The parts of a random vector whose covariance is G.
-  virtual Matrix curvature_probe(std::uint64_t seed) = 0;
+};
+
+// l2 / 2 * |weights|^2 plus a loss whose Gauss-Newton matrix is A'A. For a sum of squared residuals with the Jacobian
+// J, A is sqrt(2) J.
+class LeastSquaresObjective : public Objective {
+ public:
+  virtual Index factor_rows() const = 0;
+  // Fills `block` with A's rows from `first` on. That and their count are multiples of factor_unit().
+  virtual void factor(const Matrix& weights, Index first, const Matrix& block) = 0;
+  virtual Index factor_unit() const { return 1; }
+  virtual double l2() const { return 0; }
+
+  // For Bayesian regularisation. The loss is taken for squared errors of unknown variance in this many observations,
+  virtual double observations() const { return static_cast<double>(factor_rows()); }
+  // unless it is a negative log-likelihood divided by this number.
+  virtual std::optional<double> likelihood_rows() const { return std::nullopt; }
 };
 
 // These sum the parts. The gradient is 1 x parameters.

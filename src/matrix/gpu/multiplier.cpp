@@ -7,13 +7,16 @@
 namespace tandem {
 
 void Multiplier::operator()(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options) {
-  const Device& device = out.device();
+  (*this)(gemm_of<Gemm<DevicePointer>>(a, b, out, options, device_pointer), out);
+}
+
+void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
+  const Device& device = like.device();
   Gpu& gpu = gpu_of(device);
-  const auto p = gemm_of<Gemm<DevicePointer>>(a, b, out, options, device_pointer);
 
   // Opening cuBLAS takes longer than a great many small products.
   constexpr double smallest_library_product = 1 << 25;
-  const auto by_library = [&](Runtime& runtime) { return runtime.multiply_by_library(p, out.dtype(), device.tf32()); };
+  const auto by_library = [&](Runtime& runtime) { return runtime.multiply_by_library(p, like.dtype(), device.tf32()); };
   if (multiply_adds(p) >= smallest_library_product && gpu.with_runtime(by_library)) return;
 
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
@@ -24,22 +27,25 @@ void Multiplier::operator()(const Matrix& a, const Matrix& b, const Matrix& out,
   const Index slice_depth = round_up(std::max<Index>(1, ceil_div(p.depth, wanted_slices)), shortest_slice);
   const Index slices = std::max<Index>(1, ceil_div(p.depth, slice_depth));
 
-  const Program program("matrix/gpu/product.cl", out.dtype());
-  const auto multiply_into = [&](const Matrix& c, double alpha, double beta) {
+  const Program program("matrix/gpu/product.cl", like.dtype());
+  const auto multiply_into = [&](DevicePointer c, Index c_stride, double alpha, double beta) {
     const Index one = 1;
-    gpu.kernel(program, "multiply")({tiles * slices, group_size}, p.rows, p.cols, p.depth, slice_depth, a,
-                                    p.transpose_a ? one : p.a_stride, p.transpose_a ? p.a_stride : one, b,
-                                    p.transpose_b ? p.b_stride : one, p.transpose_b ? one : p.b_stride, c, alpha, beta);
+    gpu.kernel(program, "multiply")({tiles * slices, group_size}, p.rows, p.cols, p.depth, slice_depth, p.a,
+                                    p.transpose_a ? one : p.a_stride, p.transpose_a ? p.a_stride : one, p.b,
+                                    p.transpose_b ? p.b_stride : one, p.transpose_b ? one : p.b_stride, c, c_stride,
+                                    alpha, beta);
   };
   if (slices == 1) {
-    multiply_into(out, p.alpha, p.beta);
+    multiply_into(p.c, p.c_stride, p.alpha, p.beta);
     return;
   }
-  if (slices_.size() < slices * out.size()) {
-    slices_ = Matrix(slices, out.size(), out.dtype(), device, "a product's partial sums");
+  const Index size = p.rows * p.cols;
+  if (slices_.size() < slices * size) {
+    slices_ = Matrix(slices, size, like.dtype(), device, "a product's partial sums");
   }
-  multiply_into(slices_, 1, 0);
-  gpu.kernel(program, "add_slices")(grid_of_items(out.size()), slices_, slices, out.size(), out, p.alpha, p.beta);
+  multiply_into(device_pointer(slices_), p.cols, 1, 0);
+  gpu.kernel(program, "add_slices")(grid_of_items(size), slices_, slices, size, p.cols, p.c, p.c_stride, p.alpha,
+                                    p.beta);
 }
 
 }  // namespace tandem

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/runtime.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -8,6 +9,8 @@ namespace tandem {
 class Multiplier {
  public:
   void operator()(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options);
+  // With the dtype and device of `like`.
+  void operator()(const Gemm<DevicePointer>& product, const Matrix& like);
 
  private:
   Matrix slices_;

@@ -26,7 +26,8 @@ TD_FUNCTION void store_scaled(TD_GLOBAL real* c, real sum, real alpha, real beta
 
 TD_KERNEL(TD_GROUP_SIZE)
 void multiply(i64 rows, i64 cols, i64 depth, i64 slice_depth, TD_GLOBAL const real* a, i64 a_stride, i64 a_depth_stride,
-              TD_GLOBAL const real* b, i64 b_stride, i64 b_depth_stride, TD_GLOBAL real* c, real alpha, real beta) {
+              TD_GLOBAL const real* b, i64 b_stride, i64 b_depth_stride, TD_GLOBAL real* c, i64 c_stride, real alpha,
+              real beta) {
   TD_SHARED real a_tile[STEP * PITCH] __attribute__((aligned(16)));
   TD_SHARED real b_tile[STEP * PITCH] __attribute__((aligned(16)));
   const i64 across = CEIL_DIV(cols, TILE), tiles = CEIL_DIV(rows, TILE) * across;
@@ -51,15 +52,17 @@ void multiply(i64 rows, i64 cols, i64 depth, i64 slice_depth, TD_GLOBAL const re
   TD_UNROLL
   for (int i = 0; i < SHARE * SHARE; ++i) {
     const i64 row = top + y + i / SHARE, col = left + x + i % SHARE;
-    if (row < rows && col < cols) store_scaled(c + (slice * rows + row) * cols + col, sums[i], alpha, beta);
+    if (row < rows && col < cols) store_scaled(c + (slice * rows + row) * c_stride + col, sums[i], alpha, beta);
   }
 }
 
 // A work-item per value of c.
 TD_KERNEL(TD_GROUP_SIZE)
-void add_slices(TD_GLOBAL const real* slices, i64 slice_count, i64 size, TD_GLOBAL real* c, real alpha, real beta) {
+void add_slices(TD_GLOBAL const real* slices, i64 slice_count, i64 size, i64 cols, TD_GLOBAL real* c, i64 c_stride,
+                real alpha, real beta) {
   if (global_id() >= size) return;
   real sum = 0;
   for (i64 slice = 0; slice < slice_count; ++slice) sum += slices[slice * size + global_id()];
-  store_scaled(c + global_id(), sum, alpha, beta);
+  store_scaled(c + (c_stride == cols ? global_id() : global_id() / cols * c_stride + global_id() % cols), sum, alpha,
+               beta);
 }

@@ -15,19 +15,23 @@ class CpuPass final : public Pass {
     constexpr Index gradient_values = Index{1} << 23;
     constexpr Index least_work = Index{1} << 17;
     const Index parameters = shape_.parameters();
-    const Index most_parts = std::clamp<Index>(gradient_values / parameters, 4, 64);
-    part_rows_ = round_up(std::max(ceil_div(shape_.rows, most_parts), ceil_div(least_work, parameters)), block_unit);
+    const Index most_parts = ceil_div(std::clamp<Index>(gradient_values / parameters, 4, 64), shape_.members);
+    const Index least_rows =
+        std::max(ceil_div(least_work, parameters), std::min(4 * block_unit, shape_.rows * shape_.members / 4));
+    const Index parts = std::clamp<Index>(shape_.rows / least_rows, 1, most_parts);
+    part_rows_ = round_up(ceil_div(shape_.rows, parts), block_unit);
     if (std::ranges::any_of(shape_.layers, is_wide)) blas_ = Blas::find();
   }
 
-  Index loss_parts() const override { return ceil_div(shape_.rows, part_rows_); }
-  Index gradient_parts() const override { return loss_parts(); }
+  Index loss_parts() const override { return shape_.members * gradient_parts(); }
+  Index gradient_parts() const override { return ceil_div(shape_.rows, part_rows_); }
 
   void run(const PassData& data) override {
-    const Index block_rows = std::min(part_rows_, 4 * block_unit);
+    const Index block_rows = round_up(ceil_div(part_rows_, ceil_div(part_rows_, 5 * block_unit)), block_unit);
     const Blas::SingleThreaded single_threaded(blas_);
-    parallel_blocks(shape_.rows, part_rows_, [&](Index begin, Index end) {
-      run_blocks(shape_, data, {begin / part_rows_, begin, end, block_rows, blas_});
+    parallel_for(loss_parts(), [&](Index number) {
+      const Index begin = number / shape_.members * part_rows_;
+      run_blocks(shape_, data, {number, begin, std::min(shape_.rows, begin + part_rows_), block_rows, blas_});
     });
   }
 

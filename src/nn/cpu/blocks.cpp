@@ -4,6 +4,7 @@
 #include "nn/cpu/blocks.h"
 
 #include <cmath>
+#include <limits>
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
@@ -27,7 +28,7 @@ class Blocks {
       : shape_(shape),
         data_(data),
         part_(part),
-        weights_(host_data<T>(data.weights)),
+        weights_(host_data<T>(data.weights) + part.number % shape.members * shape.parameters()),
         outputs_(shape.layers.back().units),
         stride_(part.block_rows + 16) {  // A power of two would put all units in the same cache sets.
     Index units = shape.layers.front().inputs;
@@ -36,14 +37,16 @@ class Blocks {
       units += layer.units;
       widest = std::max(widest, layer.units);
     }
-    values_ = thread_work_space<T>((units + widest) * stride_);
+    const Index copies = shape.product == Product::gauss_newton ? 2 : 1;
+    values_ = thread_work_space<T>((copies * units + widest + 1) * stride_);
     spare_ = values_ + units * stride_;
+    to_changes_ = (units + widest + 1) * stride_;
     last_ = spare_ - outputs_ * stride_;
   }
 
   void run() {
     T* gradient = nullptr;
-    if (shape_.product == Product::gradient) {
+    if (shape_.goes_back()) {
       gradient = host_data<T>(data_.parts.gradient) + part_.number * shape_.parameters();
       std::fill_n(gradient, shape_.parameters(), 0);
     }
@@ -56,8 +59,14 @@ class Blocks {
         store_outputs();
         continue;
       }
+      if (shape_.product == Product::gauss_newton) push();
       load_transposed(data_.targets, spare_);
-      loss += shape_.loss == Loss::squared ? squared_loss() : cross_entropy_loss();
+      const bool has_classes = shape_.loss.kind == Loss::cross_entropy;
+      if (shape_.product == Product::gauss_newton) {
+        has_classes ? curve_cross_entropy() : curve_squares();
+      } else {
+        loss += has_classes ? cross_entropy_loss() : squared_loss();
+      }
       if (gradient != nullptr) backward(gradient);
     }
     if (shape_.product != Product::outputs) {
@@ -93,8 +102,8 @@ class Blocks {
   }
 
   // out = weights * in, with `weights` either as stored or transposed.
-  void multiply(const DenseLayer& layer, bool transposed, const T* in, T* out) const {
-    const T* weights = weights_ + layer.first_parameter;
+  void multiply(const DenseLayer& layer, const T* parameters, bool transposed, const T* in, T* out) const {
+    const T* weights = parameters + layer.first_parameter;
     const auto [units, depth] =
         transposed ? std::pair{layer.inputs, layer.units} : std::pair{layer.units, layer.inputs};
     const Index stride = stride_;
@@ -124,46 +133,91 @@ class Blocks {
     T* in = values_;
     for (const DenseLayer& layer : shape_.layers) {
       T* out = in + layer.inputs * stride_;
-      multiply(layer, false, in, out);
+      multiply(layer, weights_, false, in, out);
       with_activation<T>(layer.activation, [&](auto f) HWY_ATTR { activate(layer, out, f); });
       in = out;
     }
   }
 
-  // `value` in the lanes that hold rows, and zero in the padding.
-  HWY_INLINE Vector<T> only_rows(Index row, Vector<T> value) const {
-    return hn::IfThenElseZero(hn::Lt(hn::Iota(Tag<T>(), 0), splat(static_cast<T>(rows_ - row))), value);
+  // How each layer's values change along the direction.
+  void push() const {
+    const T* direction = host_data<T>(data_.direction);
+    T* in = values_;
+    for (const DenseLayer& layer : shape_.layers) {
+      T* out = in + layer.inputs * stride_;
+      T* change = out + to_changes_;
+      multiply(layer, direction, false, in, change);
+      if (in != values_) multiply(layer, weights_, false, in + to_changes_, spare_);
+      for (Index unit = 0; unit < layer.units; ++unit) {
+        const Vector<T> bias = splat(direction[layer.first_bias() + unit]);
+        for (Index at = unit * stride_, end = at + padded_rows_; at != end; at += lanes<T>) {
+          const Vector<T> sum = load(change + at) + (in != values_ ? bias + load(spare_ + at) : bias);
+          store(through<T>(layer.activation, sum, load(out + at)), change + at);
+        }
+      }
+      in = out;
+    }
   }
 
-  // The two losses return the block's sum, and start the way back.
+  // The rows' weights, with zeros in the padding.
+  HWY_INLINE Vector<T> weights_at(Index row) const {
+    if (shape_.loss.is_weighted) return load(spare_ + outputs_ * stride_ + row);
+    return hn::IfThenElseZero(hn::Lt(hn::Iota(Tag<T>(), 0), splat(static_cast<T>(rows_ - row))), splat<T>(1));
+  }
+
+  Vector<T> delta() const {
+    return splat(shape_.loss.kind == Loss::huber ? static_cast<T>(shape_.loss.delta) : std::numeric_limits<T>::max());
+  }
+
+  // These four do for vectors of rows what units.cl does for one, and start the way back. A loss is the block's sum.
 
   double squared_loss() const {
     const Activation activation = shape_.layers.back().activation;
     const Vector<T> scale = splat(2 / static_cast<T>(shape_.rows));
+    const Vector<T> limit = delta();
     double loss = 0;
     for (Index unit = 0; unit < outputs_; ++unit) {
       Vector<T> squares = splat<T>(0);
       for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
         const Vector<T> y = load(last_ + at);
-        const Vector<T> error = only_rows(row, y - load(spare_ + at));
-        squares = hn::MulAdd(error, error, squares);
-        store(through<T>(activation, scale * error, y), last_ + at);
+        const Vector<T> error = y - load(spare_ + at);
+        const Vector<T> pull = hn::Max(hn::Neg(limit), hn::Min(error, limit));
+        const Vector<T> weighted = weights_at(row) * pull;
+        squares = hn::MulAdd(weighted, error + (error - pull), squares);
+        store(through<T>(activation, scale * weighted, y), last_ + at);
       }
       loss += sum_of<T>(squares);
     }
     return loss;
   }
 
+  void curve_squares() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(2 / static_cast<T>(shape_.rows));
+    const Vector<T> limit = delta();
+    for (Index unit = 0; unit < outputs_; ++unit) {
+      for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
+        const Vector<T> y = load(last_ + at);
+        const Vector<T> b = scale * weights_at(row) * (limit / hn::Max(hn::Abs(y - load(spare_ + at)), limit));
+        store(through<T>(activation, b * load(last_ + to_changes_ + at), y), last_ + at);
+      }
+    }
+  }
+
+  Vector<T> greatest_output(Index row) const {
+    Vector<T> top = load(last_ + row);
+    for (Index at = row; at < outputs_ * stride_; at += stride_) top = hn::Max(top, load(last_ + at));
+    return top;
+  }
+
   double cross_entropy_loss() const {
     const Activation activation = shape_.layers.back().activation;
-    const Vector<T> scale = splat(1 / static_cast<T>(shape_.rows));
     const Index end = outputs_ * stride_;
     double loss = 0;
     for (Index row = 0; row < padded_rows_; row += lanes<T>) {
-      Vector<T> top = load(last_ + row);
-      for (Index at = row; at < end; at += stride_) top = hn::Max(top, load(last_ + at));
+      const Vector<T> top = greatest_output(row);
       Vector<T> exponentials = splat<T>(0);
-      Vector<T> mass = exponentials;  // Of the targets: 1, or 0 in the padding.
+      Vector<T> mass = exponentials;  // Of the targets.
       Vector<T> shortfall = exponentials;
       for (Index at = row; at < end; at += stride_) {
         const Vector<T> below_top = load(last_ + at) - top;
@@ -174,8 +228,9 @@ class Blocks {
       T logs[lanes<T>];
       store(exponentials, logs);
       for (T& value : logs) value = std::log(value);
-      loss += sum_of<T>(hn::MulAdd(mass, load(logs), shortfall));
+      loss += sum_of<T>(weights_at(row) * hn::MulAdd(mass, load(logs), shortfall));
 
+      const Vector<T> scale = weights_at(row) * splat(1 / static_cast<T>(shape_.rows));
       const Vector<T> share = mass / exponentials;
       for (Index at = row; at < end; at += stride_) {
         const Vector<T> y = load(last_ + at);
@@ -183,6 +238,29 @@ class Blocks {
       }
     }
     return loss;
+  }
+
+  void curve_cross_entropy() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Index end = outputs_ * stride_;
+    const T* changes = last_ + to_changes_;
+    for (Index row = 0; row < padded_rows_; row += lanes<T>) {
+      const Vector<T> top = greatest_output(row);
+      Vector<T> exponentials = splat<T>(0);
+      Vector<T> total = exponentials;
+      for (Index at = row; at < end; at += stride_) {
+        const Vector<T> odds = exp_of<T>(load(last_ + at) - top);
+        store(odds, spare_ + at);
+        exponentials = exponentials + odds;
+        total = hn::MulAdd(odds, load(changes + at), total);
+      }
+      const Vector<T> mean = total / exponentials;
+      const Vector<T> scale = weights_at(row) / (exponentials * splat(static_cast<T>(shape_.rows)));
+      for (Index at = row; at < end; at += stride_) {
+        store(through<T>(activation, scale * load(spare_ + at) * (load(changes + at) - mean), load(last_ + at)),
+              last_ + at);
+      }
+    }
   }
 
   void add_gradient(const DenseLayer& layer, const T* in, const T* deltas, T* gradient) const {
@@ -208,7 +286,7 @@ class Blocks {
       T* in = deltas - layer->inputs * stride_;
       add_gradient(*layer, in, deltas, gradient);
       if (in == values_) return;
-      multiply(*layer, true, deltas, spare_);
+      multiply(*layer, weights_, true, deltas, spare_);
       const Activation activation = std::next(layer)->activation;
       for (Index unit = 0; unit < layer->inputs; ++unit) {
         const T* slopes = spare_ + unit * stride_;
@@ -226,9 +304,10 @@ class Blocks {
   const T* weights_;
   Index outputs_;
   Index stride_;
-  T* values_;  // The inputs, then each layer.
-  T* last_;    // The last layer.
-  T* spare_;   // The targets, then each product on the way back.
+  T* values_;         // The inputs, then each layer.
+  T* last_;           // The last layer.
+  T* spare_;          // The targets, then each product on the way back.
+  Index to_changes_;  // From a value to its change.
   Index first_row_ = 0;
   Index rows_ = 0;
   Index padded_rows_ = 0;

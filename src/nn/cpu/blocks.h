@@ -13,7 +13,7 @@ inline bool is_wide(const DenseLayer& layer) { return std::min(layer.inputs, lay
 
 // One task's share of a pass.
 struct PassPart {
-  Index number;
+  Index number;  // Consecutive numbers serve the different members.
   Index begin, end;
   Index block_rows;
   const Blas* blas;  // Held to one thread, or null.

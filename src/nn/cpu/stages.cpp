@@ -86,19 +86,37 @@ class CpuStageBackend final : public StageBackend {
   void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
             bool is_first) const override {
     with_real_type(outputs.dtype(), [&]<class T>() {
-      const typename Steps<T>::Turn own{static_cast<int>(turn.ending),     static_cast<int>(turn.loss),
-                                        static_cast<int>(turn.activation), narrow(outputs.cols()),
-                                        static_cast<T>(turn.scale),        turn.key};
+      const typename Steps<T>::Turn own{
+          static_cast<int>(turn.ending),
+          {static_cast<int>(turn.loss.kind), turn.loss.is_weighted, static_cast<T>(turn.loss.delta)},
+          static_cast<int>(turn.activation),
+          narrow(outputs.cols()),
+          static_cast<T>(turn.scale),
+          turn.key};
       double sum = is_first ? 0 : *host_data<T>(parts);
       for (Index row = 0, at = 0; row < outputs.rows(); ++row, at += outputs.cols()) {
-        sum += Steps<T>::turn_row(own, row, row < turn.rows, host_data<T>(outputs) + at,
-                                  targets.empty() ? nullptr : host_data<T>(targets) + at, host_data<T>(deltas) + at);
+        sum += Steps<T>::turn_row(own, row < turn.rows, host_data<T>(outputs) + at,
+                                  targets.empty() ? nullptr : host_data<T>(targets) + row * targets.cols(),
+                                  host_data<T>(deltas) + at);
       }
       if (!parts.empty()) *host_data<T>(parts) = static_cast<T>(sum);
     });
   }
 
   Index turn_parts(Index /*chunk_rows*/) const override { return 1; }
+
+  void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out, Index stride) const override {
+    with_real_type(in.dtype(), [&]<class T>() {
+      for (Index row = 0; row < rows; ++row) {
+        const std::span<const T> inputs(host_data<T>(in) + row * in.cols(), in.cols());
+        const std::span<const T> own(host_data<T>(deltas) + row * deltas.cols(), deltas.cols());
+        T* to = host_data<T>(out) + row * stride;
+        for (const T delta : own)
+          to = std::ranges::transform(inputs, to, [delta](T input) { return delta * input; }).out;
+        std::ranges::copy(own, to);
+      }
+    });
+  }
 
   double cost_of_stored_value(const Matrix& /*like*/) const override { return 60; }
 

@@ -12,21 +12,35 @@ constexpr std::size_t most_fused_layers = 8;
 class FusedPass final : public Pass {
  public:
   FusedPass(const PassShape& shape, const Program& program, const Grid& grid)
-      : kernel_(gpu_of(shape.device).kernel(program, "pass")), grid_(grid) {}
+      : kernel_(gpu_of(shape.device).kernel(program, "pass")),
+        grid_(grid),
+        members_(shape.members),
+        delta_(shape.loss.delta) {}
 
   Index loss_parts() const override { return grid_.groups; }
-  Index gradient_parts() const override { return grid_.groups; }
+  Index gradient_parts() const override { return grid_.groups / members_; }
 
   void run(const PassData& data) override {
     const Index rows = data.inputs.rows();
-    kernel_(grid_, data.weights, data.inputs, data.targets, rows, 1 / static_cast<double>(rows), data.outputs,
-            data.parts.loss, data.parts.gradient);
+    kernel_(grid_, data.weights, data.direction, static_cast<int>(members_), data.inputs, data.targets, rows, delta_,
+            1 / static_cast<double>(rows), data.outputs, data.parts.loss, data.parts.gradient);
   }
 
  private:
   Kernel kernel_;
   Grid grid_;
+  Index members_;
+  double delta_;
 };
+
+// Each member gets as many of the groups that the device can hold as it has blocks of rows for, and at least one.
+Index groups_for(const PassShape& shape, Index block_rows, Index groups_per_unit) {
+  const Index share = std::max<Index>(1, groups_per_unit * shape.device.info().compute_units / shape.members);
+  return shape.members * std::min(ceil_div(shape.rows, block_rows), share);
+}
+
+// A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
+Index copies_for(const PassShape& shape) { return shape.product == Product::gauss_newton ? 2 : 1; }
 
 // Where a kernel keeps each layer's inputs and weights.
 struct Placement {
@@ -51,7 +65,8 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
     activation_below = activation;
   }
   Program program(file, shape.dtype);
-  program.define("PRODUCT", static_cast<int>(shape.product)).define("LOSS_KIND", static_cast<int>(shape.loss));
+  program.define("PRODUCT", static_cast<int>(shape.product)).define("LOSS_KIND", static_cast<int>(shape.loss.kind));
+  program.define("IS_WEIGHTED", int{shape.loss.is_weighted});
   program.define("INPUT_COUNT", shape.layers.front().inputs).define("OUTPUT_COUNT", shape.layers.back().units);
   program.define("LAST_ACTIVATION", activation_below).define("PARAMETERS", shape.parameters());
   program.define("VALUES", placement.values.back()).define("LAYERS(X)", forward).define("LAYERS_BACKWARD(X)", backward);
@@ -85,12 +100,12 @@ std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
   }
   // A work-item has about a kibibyte of registers. The kernel's local memory is 16 values for each work-item and sum.
   const std::size_t real = size_of(shape.dtype);
-  const bool fits_registers = (shape.parameters() + placement.values.back()) * real <= 640;
+  const bool fits_registers = (shape.parameters() + copies_for(shape) * placement.values.back()) * real <= 640;
   const bool fits_local_memory =
-      17 * (group_size + shape.parameters()) * real <= shape.device.info().local_memory_bytes;
+      (17 * group_size + 18 * shape.parameters()) * real <= shape.device.info().local_memory_bytes;
   if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
 
-  const Index groups = std::min<Index>(ceil_div(shape.rows, group_size), shape.device.info().compute_units);
+  const Index groups = groups_for(shape, group_size, 1);
   return std::make_unique<FusedPass>(shape, program_for("nn/gpu/register_pass.cl", shape, placement),
                                      Grid{groups, group_size});
 }
@@ -103,14 +118,14 @@ std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
   for (const int teams : {8, 4}) {
     const Index rows = Index{16} * teams;
     const Placement placement = place_tiles(shape, rows);
-    const std::size_t bytes = placement.weights.back() * size_of(shape.dtype);
+    const std::size_t bytes = copies_for(shape) * placement.weights.back() * size_of(shape.dtype);
     if (bytes > room) continue;
     Program program = program_for("nn/gpu/tile_pass.cl", shape, placement);
     program.define("TEAMS", teams)
         .define("ARENA", placement.weights.back())
         .define("TD_TF32", int{shape.device.tf32()});
     const auto groups_per_unit = static_cast<Index>(std::min<std::size_t>(room / bytes, 2));
-    const Index groups = std::min(ceil_div(shape.rows, rows), groups_per_unit * info.compute_units);
+    const Index groups = groups_for(shape, rows, groups_per_unit);
     return std::make_unique<FusedPass>(shape, program, Grid{groups, teams * team_size, bytes});
   }
   return nullptr;

@@ -20,12 +20,14 @@ void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real
 
 // A work-item per row, and a part per group. Every block of rows but the first adds to the parts.
 TD_KERNEL(TD_GROUP_SIZE)
-void take_losses(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind, int activation,
-                 real scale, TD_GLOBAL real* parts, int is_first) {
+void take_losses(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind, int is_weighted,
+                 real delta, int activation, real scale, TD_GLOBAL real* parts, int is_first) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const i64 row = global_id();
-  const real loss =
-      row < rows ? row_loss(kind, activation, outputs + row * units, targets + row * units, units, scale) : 0;
+  const LossRule rule = {kind, is_weighted, delta};
+  const real loss = row < rows ? row_loss(rule, activation, outputs + row * units,
+                                          targets + row * (units + is_weighted), units, scale)
+                               : 0;
   const real sum = scale * group_sum(scratch, loss);
   if (local_id() == 0) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
 }

@@ -33,10 +33,24 @@ class ProductPass final : public Pass {
     fill(ones_, 1);
   }
 
-  Index loss_parts() const override { return ceil_div(block_rows_, group_size); }
+  Index loss_parts() const override { return shape_.members * ceil_div(block_rows_, group_size); }
   Index gradient_parts() const override { return 1; }
 
   void run(const PassData& data) override {
+    for (Index member = 0; member < shape_.members; ++member) {
+      const auto share = [&](const Matrix& all) {
+        return all.empty() ? all : all.reshape(shape_.members, all.size() / shape_.members).row(member);
+      };
+      run_member({share(data.weights),
+                  data.inputs,
+                  data.targets,
+                  data.outputs,
+                  {share(data.parts.loss), share(data.parts.gradient)}});
+    }
+  }
+
+ private:
+  void run_member(const PassData& data) {
     for (Index begin = 0; begin < shape_.rows; begin += block_rows_) {
       const Index end = std::min(begin + block_rows_, shape_.rows);
       std::vector<Matrix> values = {data.inputs.slice(begin, end)};
@@ -46,15 +60,14 @@ class ProductPass final : public Pass {
       forward(data.weights, values);
       if (shape_.product == Product::outputs) continue;
       const DenseLayer& last = shape_.layers.back();
-      layer_kernel(data.weights, "take_losses")(grid_of_items(end - begin), values.back(),
-                                                data.targets.slice(begin, end), end - begin,
-                                                static_cast<int>(last.units), shape_.loss, last.activation,
-                                                1 / static_cast<double>(shape_.rows), data.parts.loss, begin == 0);
+      layer_kernel(data.weights, "take_losses")(
+          grid_of_items(end - begin), values.back(), data.targets.slice(begin, end), end - begin,
+          static_cast<int>(last.units), shape_.loss.kind, shape_.loss.is_weighted, shape_.loss.delta, last.activation,
+          1 / static_cast<double>(shape_.rows), data.parts.loss, begin == 0);
       if (shape_.product == Product::gradient) backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
     }
   }
 
- private:
   static Matrix weights_of(const DenseLayer& layer, const Matrix& all) {
     return window(all, layer.first_parameter, layer.units, layer.inputs);
   }

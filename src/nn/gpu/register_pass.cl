@@ -1,7 +1,8 @@
 // A whole pass for a network so small that its gradient fits in a work-item's registers.
 //
 // Work:    a work-item takes rows forward and back one at a time, and the group then sums its gradients into one part.
-// Defines: PRODUCT, LOSS_KIND, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
+//          Consecutive groups serve the different members.
+// Defines: PRODUCT, LOSS_KIND, IS_WEIGHTED, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
 
 #define OUTPUT_SPACE
@@ -14,6 +15,21 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int
     TD_UNROLL
     for (int i = 0; i < inputs; ++i) sum = fma(weights[unit * inputs + i], in[i], sum);
     in[inputs + unit] = activate(activation, sum);
+  }
+}
+
+// How a layer's values change along the direction. The first layer's inputs do not change.
+TD_FUNCTION void push(TD_LOCAL const real* weights, TD_LOCAL const real* direction, const real* in, real* change,
+                      int inputs, int units, int activation, bool is_first) {
+  TD_UNROLL
+  for (int unit = 0; unit < units; ++unit) {
+    real sum = direction[units * inputs + unit];
+    TD_UNROLL
+    for (int i = 0; i < inputs; ++i) {
+      sum = fma(direction[unit * inputs + i], in[i], sum);
+      if (!is_first) sum = fma(weights[unit * inputs + i], change[i], sum);
+    }
+    change[inputs + unit] = through(activation, sum, in[inputs + unit]);
   }
 }
 
@@ -36,7 +52,7 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in
 }
 
 // The sums are the gradient, if it is wanted, and then the loss.
-#define SUMS ((PRODUCT == GRADIENT ? PARAMETERS : 0) + 1)
+#define SUMS ((PRODUCT >= GRADIENT ? PARAMETERS : 0) + 1)
 #define SIDE 16
 
 // Sums over the group, SIDE sums at a time: they turn in local memory, so each work-item adds SIDE terms of one sum.
@@ -59,17 +75,21 @@ TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* turning, TD_LOCAL 
 }
 
 TD_KERNEL(TD_GROUP_SIZE)
-void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT inputs,
-          TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
-          TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT whole_direction, int members,
+          TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
+          real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
   TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
+  TD_SHARED real direction[PRODUCT == GAUSS_NEWTON ? PARAMETERS : 1];
   TD_SHARED real turning[SIDE * (TD_GROUP_SIZE + 1)];
   TD_SHARED real terms[SIDE * SUMS];
-  if (local_id() < PARAMETERS) weights[local_id()] = all_weights[local_id()];
+  const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
+  if (local_id() < PARAMETERS) weights[local_id()] = all_weights[member * PARAMETERS + local_id()];
+  if (local_id() < PARAMETERS && PRODUCT == GAUSS_NEWTON) direction[local_id()] = whole_direction[local_id()];
   group_sync();
 
+  const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
   real sums[SUMS] = {0};
-  for (i64 row = global_id(); row < rows; row += group_count() * TD_GROUP_SIZE) {
+  for (i64 row = part * TD_GROUP_SIZE + local_id(); row < rows; row += parts * TD_GROUP_SIZE) {
     real values[VALUES];
     real* last = values + VALUES - OUTPUT_COUNT;
     TD_UNROLL
@@ -83,9 +103,19 @@ void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* T
       for (int i = 0; i < OUTPUT_COUNT; ++i) outputs[row * OUTPUT_COUNT + i] = last[i];
       continue;
     }
-    sums[SUMS - 1] += row_loss(LOSS_KIND, LAST_ACTIVATION, last, targets + row * OUTPUT_COUNT, OUTPUT_COUNT, scale);
+    TD_GLOBAL const real* wanted = targets + row * (OUTPUT_COUNT + IS_WEIGHTED);
+    if (PRODUCT == GAUSS_NEWTON) {
+      real changes[VALUES] = {0};
+#define PUSH(inputs, units, activation, below, parameter, value, weight)                                       \
+  push(weights + parameter, direction + parameter, values + value, changes + value, inputs, units, activation, \
+       below < 0);
+      LAYERS(PUSH)
+      curve_outputs(rule, LAST_ACTIVATION, last, wanted, changes + VALUES - OUTPUT_COUNT, OUTPUT_COUNT, scale);
+    } else {
+      sums[SUMS - 1] += row_loss(rule, LAST_ACTIVATION, last, wanted, OUTPUT_COUNT, scale);
+    }
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight) \
-  if (PRODUCT == GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
+  if (PRODUCT >= GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
   }
   if (PRODUCT == OUTPUTS) return;

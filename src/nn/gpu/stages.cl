@@ -33,15 +33,16 @@ void load_rows(TD_GLOBAL const real* values, int are_bytes, i64 held_rows, int i
 
 // A work-item per row, and a part per group.
 TD_KERNEL(TD_GROUP_SIZE)
-void turn_rows(int ending, int loss, int activation, int count, real scale, u64 key, i64 rows, i64 padded_rows,
-               TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets, TD_GLOBAL real* deltas,
-               TD_GLOBAL real* parts, int is_first) {
+void turn_rows(int ending, int loss, int is_weighted, real delta, int activation, int count, real scale, int key,
+               i64 rows, i64 padded_rows, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
+               TD_GLOBAL real* deltas, TD_GLOBAL real* parts, int is_first) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
-  const Turn turn = {ending, loss, activation, count, scale, key};
+  const Turn turn = {ending, {loss, is_weighted, delta}, activation, count, scale, key};
   const i64 row = global_id();
   real sum = 0;
   if (row < padded_rows) {
-    sum = turn_row(turn, row, row < rows, outputs + row * count, targets + row * count, deltas + row * count);
+    sum =
+        turn_row(turn, row < rows, outputs + row * count, targets + row * (count + is_weighted), deltas + row * count);
   }
   sum = group_sum(scratch, sum);
   if (local_id() == 0 && ending <= COUNT_ERRORS) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
@@ -73,4 +74,16 @@ void combine(TD_GLOBAL const real* TD_RESTRICT slopes, TD_GLOBAL const real* TD_
     sum = fma(slopes[output * count + global_id()], factors[output], sum);
   }
   deltas[global_id()] = sum;
+}
+
+// A work-item per row and parameter of the layer.
+TD_KERNEL(TD_GROUP_SIZE)
+void spread_rows(TD_GLOBAL const real* TD_RESTRICT in, u32 inputs, TD_GLOBAL const real* TD_RESTRICT deltas, u32 units,
+                 i64 rows, TD_GLOBAL real* out, i64 stride) {
+  const u32 weights = units * inputs;
+  const i64 row = (u32)global_id() / (weights + units);
+  const u32 col = (u32)global_id() % (weights + units);
+  if (row >= rows) return;
+  out[row * stride + col] = col < weights ? deltas[row * units + col / inputs] * in[row * inputs + col % inputs]
+                                          : deltas[row * units + col - weights];
 }

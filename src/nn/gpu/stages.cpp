@@ -37,12 +37,17 @@ class GpuStageBackend final : public StageBackend {
 
   void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
             bool is_first) const override {
-    kernel_for(outputs, "turn_rows")(grid_of_items(outputs.rows()), turn.ending, turn.loss, turn.activation,
-                                     narrow(outputs.cols()), turn.scale, turn.key, turn.rows, outputs.rows(), outputs,
-                                     targets, deltas, parts, is_first);
+    kernel_for(outputs, "turn_rows")(grid_of_items(outputs.rows()), turn.ending, turn.loss.kind, turn.loss.is_weighted,
+                                     turn.loss.delta, turn.activation, narrow(outputs.cols()), turn.scale, turn.key,
+                                     turn.rows, outputs.rows(), outputs, targets, deltas, parts, is_first);
   }
 
   Index turn_parts(Index chunk_rows) const override { return ceil_div(chunk_rows, group_size); }
+
+  void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out, Index stride) const override {
+    kernel_for(in, "spread_rows")(grid_of_items(rows * deltas.cols() * (in.cols() + 1)), in, narrow(in.cols()), deltas,
+                                  narrow(deltas.cols()), rows, out, stride);
+  }
 
   double cost_of_stored_value(const Matrix& like) const override {
     const bool has_tensor_cores = like.dtype() == Dtype::float32 && gpu_of(like.device()).capabilities().tf32;

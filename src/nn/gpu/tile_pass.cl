@@ -5,7 +5,8 @@
 // Defines: TEAMS, ARENA, TD_TF32, and those of register_pass.cl.
 // Layout:  the arena holds the inputs and each layer as [row][PITCH(width)], then each layer's weights as
 //          [PADDED(units)][PITCH(inputs)] followed by its biases. Padded weights are zero, so padded units do not count.
-//          On the way back, derivatives replace the layers' values.
+//          On the way back, derivatives replace the layers' values. For a Gauss-Newton product, a second arena
+//          follows with the values' changes and the direction.
 
 #define OUTPUT_SPACE TD_LOCAL
 #include "device/dialect/tile.cl"
@@ -18,6 +19,7 @@
 // The tiles that a team computes at once along a row, and along a gradient's row.
 #define STRIP 8
 #define GRADIENT_STRIP 4
+#define ARENAS (PRODUCT == GAUSS_NEWTON ? 2 : 1)
 
 TD_FUNCTION int lane_of() { return local_id() % TD_TEAM_SIZE; }
 TD_FUNCTION int team_of() { return local_id() / TD_TEAM_SIZE; }
@@ -42,6 +44,32 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
     TD_UNROLL
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
       out[strip_row(lane_of(), i) * PITCH(units) + first + strip_column(lane_of(), i)] = activate(activation, sums[i]);
+    }
+  }
+  group_sync();
+}
+
+// How a layer's values change along the direction. The first layer's inputs do not change.
+TD_FUNCTION void push(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units, int activation,
+                      bool is_first) {
+  TD_LOCAL const real* biases = weights + ARENA + PADDED(units) * PITCH(inputs);
+  TD_LOCAL real* out = in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units);
+  in += team_of() * TILE_ROWS * PITCH(inputs);
+  TD_UNROLL
+  for (int first = 0; first < units; first += STRIP * TILE_COLUMNS) {
+    const int tiles = min(STRIP, CEIL_DIV(units - first, TILE_COLUMNS));
+    real sums[STRIP * TILE_ENTRIES];
+    TD_UNROLL
+    for (int i = 0; i < tiles * TILE_ENTRIES; ++i) sums[i] = biases[first + strip_column(lane_of(), i)];
+    TD_UNROLL
+    for (int term = 0; term < (is_first ? 1 : 2); ++term) {  // Values by the direction, then changes by the weights.
+      tile_product(lane_of(), sums, tiles, operand(in + term * ARENA, PITCH(inputs), 1),
+                   operand(weights + (1 - term) * ARENA + first * PITCH(inputs), PITCH(inputs), 1), PADDED(inputs));
+    }
+    TD_UNROLL
+    for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
+      TD_LOCAL real* value = out + strip_row(lane_of(), i) * PITCH(units) + first + strip_column(lane_of(), i);
+      value[ARENA] = through(activation, sums[i], *value);
     }
   }
   group_sync();
@@ -99,14 +127,18 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int i
 
 // A work-item per row. Returns its loss, and leaves zeros for the padded units and for rows past the end.
 TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets, TD_GLOBAL real* outputs, i64 row,
-                             i64 rows, real scale) {
+                             i64 rows, real delta, real scale) {
+  const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
+  targets += PRODUCT == OUTPUTS ? 0 : row * (OUTPUT_COUNT + IS_WEIGHTED);
   real loss = 0;
   if (local_id() < ROWS) {
     last += local_id() * PITCH(OUTPUT_COUNT);
     if (row < rows && PRODUCT == OUTPUTS) {
       for (int i = 0; i < OUTPUT_COUNT; ++i) outputs[row * OUTPUT_COUNT + i] = last[i];
+    } else if (row < rows && PRODUCT == GAUSS_NEWTON) {
+      curve_outputs(rule, LAST_ACTIVATION, last, targets, last + ARENA, OUTPUT_COUNT, scale);
     } else if (row < rows) {
-      loss = row_loss(LOSS_KIND, LAST_ACTIVATION, last, targets + row * OUTPUT_COUNT, OUTPUT_COUNT, scale);
+      loss = row_loss(rule, LAST_ACTIVATION, last, targets, OUTPUT_COUNT, scale);
     }
     for (int i = row < rows ? OUTPUT_COUNT : 0; i < PADDED(OUTPUT_COUNT); ++i) last[i] = 0;
   }
@@ -115,20 +147,22 @@ TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets,
 }
 
 TD_KERNEL(GROUP)
-void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT inputs,
-          TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real scale, TD_GLOBAL real* outputs,
-          TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
-  TD_ARENA(real, arena, ARENA);
-  TD_GLOBAL real* gradient = gradient_parts + (PRODUCT == GRADIENT ? group_id() * PARAMETERS : 0);
-  for (int i = local_id(); i < ARENA; i += GROUP) arena[i] = 0;
-  for (int i = local_id(); i < PARAMETERS && PRODUCT == GRADIENT; i += GROUP) gradient[i] = 0;
+void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT direction, int members,
+          TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
+          real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+  TD_ARENA(real, arena, ARENAS * ARENA);
+  const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
+  TD_GLOBAL real* gradient = gradient_parts + (PRODUCT >= GRADIENT ? group_id() * PARAMETERS : 0);
+  for (int i = local_id(); i < ARENAS * ARENA; i += GROUP) arena[i] = 0;
+  for (int i = local_id(); i < PARAMETERS && PRODUCT >= GRADIENT; i += GROUP) gradient[i] = 0;
   group_sync();
-#define LOAD(inputs, units, activation, below, parameter, value, weight) \
-  load_weights(weights + parameter, arena + weight, inputs, units);
+#define LOAD(inputs, units, activation, below, parameter, value, weight)                       \
+  load_weights(weights + (i64)member * PARAMETERS + parameter, arena + weight, inputs, units); \
+  if (PRODUCT == GAUSS_NEWTON) load_weights(direction + parameter, arena + ARENA + weight, inputs, units);
   LAYERS(LOAD)
 
   real loss = 0;
-  for (i64 first_row = group_id() * ROWS; first_row < rows; first_row += group_count() * ROWS) {
+  for (i64 first_row = part * ROWS; first_row < rows; first_row += parts * ROWS) {
     const int filled = (int)smaller(ROWS, rows - first_row) * INPUT_COUNT;
 #pragma unroll 8
     for (int i = local_id(); i < ROWS * INPUT_COUNT; i += GROUP) {
@@ -137,13 +171,14 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
     }
     group_sync();
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
-  forward(arena + weight, arena + value, inputs, units, activation);
+  forward(arena + weight, arena + value, inputs, units, activation);        \
+  if (PRODUCT == GAUSS_NEWTON) push(arena + weight, arena + value, inputs, units, activation, below < 0);
     LAYERS(FORWARD)
-    loss +=
-        finish_rows(arena + VALUES - ROWS * PITCH(OUTPUT_COUNT), targets, outputs, first_row + local_id(), rows, scale);
+    loss += finish_rows(arena + VALUES - ROWS * PITCH(OUTPUT_COUNT), targets, outputs, first_row + local_id(), rows,
+                        delta, scale);
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight)                 \
-  if (PRODUCT == GRADIENT) add_gradient(gradient + parameter, arena + value, inputs, units); \
-  if (PRODUCT == GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
+  if (PRODUCT >= GRADIENT) add_gradient(gradient + parameter, arena + value, inputs, units); \
+  if (PRODUCT >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
   }
 

@@ -30,7 +30,8 @@ bool judge_as(const RunState& run, const Losses& losses) {
   T* entry = host_data<T>(run.history) + status.judged % run.history.rows() * 2;
   entry[0] = sum_of<T>(losses.training);
   entry[1] = sum_of<T>(losses.validation);
-  status = R::judge(status, {run.max_iterations, run.patience, static_cast<T>(run.target_loss)}, entry[0], entry[1]);
+  status = R::judge(status, {run.max_iterations, run.patience, static_cast<T>(run.target_loss), run.stagnation},
+                    entry[0], entry[1]);
   if (R::is_best(status)) run.best_weights.copy_from(run.weights);
   return status.stop == R::RUNNING;
 }
@@ -56,23 +57,26 @@ class CpuSolverBackend final : public SolverBackend {
     with_real_type(run.weights.dtype(), [&]<class T>() { judge_as<T>(run, losses); });
   }
 
-  void judge_and_rprop(const RunState& run, const Losses& losses, const Matrix& gradient, const RpropOptions& options,
-                       const Matrix& memory) const override {
+  void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient, const BatchRule& given,
+                        const Matrix& memory) const override {
     with_real_type(run.weights.dtype(), [&]<class T>() {
       using R = Rules<T>;
       const T last_loss = status_of<T>(run).loss;
       if (!judge_as<T>(run, losses)) return;
       const bool loss_rose = status_of<T>(run).loss > last_loss;
-      const typename R::RpropRule rule{static_cast<int>(options.variant), static_cast<T>(options.min_step),
-                                       static_cast<T>(options.max_step), static_cast<T>(options.growth),
-                                       static_cast<T>(options.shrinkage)};
+      const typename R::UpdateRule rule{given.kind,
+                                        static_cast<T>(given.min_step),
+                                        static_cast<T>(given.max_step),
+                                        static_cast<T>(given.growth),
+                                        static_cast<T>(given.shrinkage),
+                                        static_cast<T>(given.decay)};
       for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
         T* weights = host_data<T>(run.weights) + first;
         T* steps = host_data<T>(memory) + first;
         T* gradients = steps + memory.cols();
         T* changes = gradients + memory.cols();
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          const auto next = R::rprop(rule, {steps[i], gradients[i], changes[i]}, sums[i], loss_rose);
+          const auto next = R::updated(rule, {steps[i], gradients[i], changes[i]}, weights[i], sums[i], loss_rose);
           steps[i] = next.step;
           gradients[i] = next.gradient;
           changes[i] = next.change;
@@ -133,19 +137,6 @@ class CpuSolverBackend final : public SolverBackend {
       for_each_gradient_block<T>(parts, [&](Index first, std::span<const T> sums) {
         std::transform(sums.begin(), sums.end(), host_data<T>(vector) + first, host_data<T>(out) + first,
                        [by = static_cast<T>(factor)](T sum, T value) { return sum + by * value; });
-      });
-    });
-  }
-
-  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal,
-                    const Matrix& scales) const override {
-    with_real_type(probe.dtype(), [&]<class T>() {
-      for_each_gradient_block<T>(probe, [&](Index first, std::span<const T> probes) {
-        T* means = host_data<T>(diagonal) + first;
-        T* to = host_data<T>(scales) + first;
-        for (const T value : probes) {
-          *to++ = Rules<T>::preconditioned(value, static_cast<T>(memory), static_cast<T>(shift), means++);
-        }
       });
     });
   }

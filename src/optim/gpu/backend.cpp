@@ -19,16 +19,16 @@ Grid grid_for(const Matrix& weights, const Matrix& gradient) {
 }
 
 class GpuSolverBackend final : public SolverBackend {
-  void judge(const RunState& run, const Losses& losses) const override { judge_and_rprop(run, losses, {}, {}, {}); }
+  void judge(const RunState& run, const Losses& losses) const override { judge_and_update(run, losses, {}, {}, {}); }
 
-  void judge_and_rprop(const RunState& run, const Losses& losses, const Matrix& gradient, const RpropOptions& options,
-                       const Matrix& memory) const override {
-    kernel_for(run.weights, "judge_and_rprop")(
+  void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient, const BatchRule& rule,
+                        const Matrix& memory) const override {
+    kernel_for(run.weights, "judge_and_update")(
         grid_for(run.weights, gradient), run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history,
-        parts_in(run.history), run.max_iterations, run.patience, run.target_loss, losses.training,
+        parts_in(run.history), run.max_iterations, run.patience, run.target_loss, run.stagnation, losses.training,
         parts_in(losses.training), losses.validation, parts_in(losses.validation), gradient, parts_in(gradient),
-        helpers_for(gradient), memory, options.variant, options.min_step, options.max_step, options.growth,
-        options.shrinkage);
+        helpers_for(gradient), memory, rule.kind, rule.min_step, rule.max_step, rule.growth, rule.shrinkage,
+        rule.decay);
   }
 
   void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {
@@ -53,12 +53,6 @@ class GpuSolverBackend final : public SolverBackend {
   void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const override {
     kernel_for(out, "sum_parts")(grid_for(out, parts), parts, parts_in(parts), out.cols(), helpers_for(parts), factor,
                                  vector, out);
-  }
-
-  void precondition(const Matrix& probe, double memory, double shift, const Matrix& diagonal,
-                    const Matrix& scales) const override {
-    kernel_for(probe, "precondition")(grid_of_items(probe.size()), probe, probe.size(), memory, shift, diagonal,
-                                      scales);
   }
 };
 

@@ -15,17 +15,18 @@ TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
 
 // With no `gradient_parts` it only judges.
 TD_KERNEL(TD_GROUP_SIZE)
-void judge_and_rprop(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL Status* statuses,
-                     TD_GLOBAL real* history, int history_length, i64 max_iterations, i64 patience, real target_loss,
-                     TD_GLOBAL const real* losses, int loss_parts, TD_GLOBAL const real* validation_losses,
-                     int validation_parts, TD_GLOBAL const real* gradients, int gradient_parts, int helpers,
-                     TD_GLOBAL real* memory, int variant, real min_step, real max_step, real growth, real shrinkage) {
+void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL Status* statuses,
+                      TD_GLOBAL real* history, int history_length, i64 max_iterations, i64 patience, real target_loss,
+                      i64 stagnation, TD_GLOBAL const real* losses, int loss_parts,
+                      TD_GLOBAL const real* validation_losses, int validation_parts, TD_GLOBAL const real* gradients,
+                      int gradient_parts, int helpers, TD_GLOBAL real* memory, int kind, real min_step, real max_step,
+                      real growth, real shrinkage, real decay) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   // Everything is read before the first barrier, so that the waits for memory overlap.
   const Status before = statuses[group_id()];
   const i64 i = owned_weight(count, helpers);
   const real weight = i >= 0 ? weights[i] : 0;
-  RpropMemory last = {0, 0, 0};
+  UpdateMemory last = {0, 0, 0};
   if (i >= 0 && gradient_parts > 0) {
     last.step = memory[i];
     last.gradient = memory[count + i];
@@ -38,7 +39,7 @@ void judge_and_rprop(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 
   validation_loss = group_sum(scratch, validation_loss);
   if (before.stop != RUNNING) return;
 
-  const Limits limits = {max_iterations, patience, target_loss};
+  const Limits limits = {max_iterations, patience, target_loss, stagnation};
   const Status status = judge(before, limits, loss, validation_loss);
   if (local_id() == 0) statuses[group_id()] = status;
   if (global_id() < 2) {
@@ -47,8 +48,8 @@ void judge_and_rprop(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 
   if (i >= 0 && is_best(status)) best_weights[i] = weight;
   if (i < 0 || gradient_parts == 0 || status.stop != RUNNING) return;
 
-  const RpropRule rule = {variant, min_step, max_step, growth, shrinkage};
-  const RpropMemory next = rprop(rule, last, gradient, loss > before.loss);
+  const UpdateRule rule = {kind, min_step, max_step, growth, shrinkage, decay};
+  const UpdateMemory next = updated(rule, last, weight, gradient, loss > before.loss);
   memory[i] = next.step;
   memory[count + i] = next.gradient;
   memory[2 * count + i] = next.change;
@@ -98,13 +99,4 @@ void sum_parts(TD_GLOBAL const real* parts, int part_count, i64 count, int helpe
   const real sum = gradient_sum(scratch, gradient_share(parts, part_count, count, helpers), helpers);
   const i64 i = owned_weight(count, helpers);
   if (i >= 0) out[i] = fma(factor, vector[i], sum);
-}
-
-// A work-item per weight.
-TD_KERNEL(TD_GROUP_SIZE)
-void precondition(TD_GLOBAL const real* probe, i64 count, real memory, real shift, TD_GLOBAL real* diagonal,
-                  TD_GLOBAL real* scales) {
-  if (global_id() < count) {
-    scales[global_id()] = preconditioned(probe[global_id()], memory, shift, diagonal + global_id());
-  }
 }

@@ -1,0 +1,105 @@
+#include "matrix/triangles.h"
+
+#include <array>
+#include <cmath>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "matrix/cpu/product.h"
+
+namespace tandem {
+namespace {
+
+template <class T>
+T* value_at(const Matrix& matrix, Index number) {
+  return host_data<T>(matrix) + number;
+}
+
+Blas* blas_for(Index rows, Index cols, Index depth) {
+  const double multiply_adds = static_cast<double>(rows * cols) * static_cast<double>(depth);
+  return multiply_adds >= smallest_blas_product ? Blas::find() : nullptr;
+}
+
+template <class T>
+void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums) {
+  const auto [size, depth] = of_rows ? std::pair(a.rows(), a.cols()) : std::pair(a.cols(), a.rows());
+  const Index strips = ceil_div(size, 768);
+  const auto share = [](Index number, Index parts, Index count) {
+    return Span{count * number / parts, count * (number + 1) / parts};
+  };
+  Blas* const blas = blas_for(size, size, depth);
+  const Blas::SingleThreaded single_threaded(blas);
+  parallel_for(sums.rows() * strips * strips, [&](Index task) {
+    const Index copy = task / strips / strips;
+    const Index row = task / strips % strips;
+    const Index col = task % strips;
+    const Span terms = share(copy, sums.rows(), depth);
+    if (col > row || terms.size() == 0) return;
+    const auto tile = gram_tile<HostGemm<T>>(a, of_rows, share(row, strips, size), share(col, strips, size), terms,
+                                             sums.row(copy), value_at<T>);
+    row == col&& blas != nullptr ? blas->multiply_lower(tile) : multiply_serially(tile, blas);
+  });
+}
+
+template <class T>
+void factor_panel_as(const Matrix& system, Span panel) {
+  const Index n = system.cols();
+  Blas* const blas = blas_for(n, n, n);
+  const Blas::SingleThreaded single_threaded(blas);
+  // The diagonal block's factor, by columns, so that a row's updates run along vectors.
+  std::array<std::array<T, panel_width>, panel_width> columns{};
+  const auto finish = [&](Span rows) {
+    if (panel.begin > 0) multiply_serially(panel_update<HostGemm<T>>(system, rows, panel, value_at<T>), blas);
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      T* const values = value_at<T>(system, row * n + panel.begin);
+      const Index own = row - panel.begin;
+      const Index width = std::min(own, panel.size());
+      for (Index col = 0; col < width; ++col) {
+        const T value = values[col] /= columns[col][col];
+        if (own < panel.size()) values[own] -= (columns[col][own] = value) * value;
+        for (Index later = col + 1; later < width; ++later) values[later] -= value * columns[col][later];
+      }
+      if (own < panel.size()) columns[own][own] = values[own] = std::sqrt(values[own]);
+    }
+  };
+  finish(panel);
+  parallel_blocks(system.rows() - panel.end, 128,
+                  [&](Index begin, Index end) { finish({panel.end + begin, panel.end + end}); });
+}
+
+class CpuTriangleBackend final : public TriangleBackend {
+  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const override {
+    with_real_type(a.dtype(), [&]<class T>() { add_gram_as<T>(a, of_rows, sums); });
+  }
+
+  void factor_panel(const Matrix& system, Index first, Index width) const override {
+    with_real_type(system.dtype(), [&]<class T>() { factor_panel_as<T>(system, {first, first + width}); });
+  }
+
+  void back_substitute(const Matrix& system, const Matrix& row) const override {
+    with_real_type(row.dtype(), [&]<class T>() {
+      T* const values = host_data<T>(row);
+      for (Index col = row.cols() - 1; col >= 0; --col) {
+        const T* const factor = value_at<T>(system, col * row.cols());
+        const T value = values[col] /= factor[col];
+        for (Index i = 0; i < col; ++i) values[i] -= value * factor[i];
+      }
+    });
+  }
+
+  void add_to_diagonal(const Matrix& square, double value) const override {
+    with_real_type(square.dtype(), [&]<class T>() {
+      for (Index i = 0; i < square.cols(); ++i) *value_at<T>(square, i * (square.cols() + 1)) += static_cast<T>(value);
+    });
+  }
+};
+
+}  // namespace
+
+const TriangleBackend& cpu_triangle_backend() {
+  static const CpuTriangleBackend backend;
+  return backend;
+}
+
+}  // namespace tandem

@@ -1,0 +1,56 @@
+#include "matrix/symmetric.h"
+
+#include "core/arithmetic.h"
+#include "device/profiled.h"
+#include "matrix/access.h"
+#include "matrix/triangles.h"
+
+namespace tandem {
+
+// On the CPU, threads share a small matrix's work by rows, each with a sum of its own.
+Index Gram::copies(Index size, const Device& device) {
+  return device.is_cpu() ? std::clamp<Index>((Index{1} << 23) / size / size, 1, 16) : 1;
+}
+
+Index Gram::block_rows(Index size, const Matrix& like) {
+  const Device& device = like.device();
+  const std::size_t room =
+      std::min({std::size_t{256} << 20, device.memory_limit() / 8, device.info().largest_allocation_bytes});
+  const Index most = std::max<Index>(1, static_cast<Index>(room / size_of(like.dtype())) / size);
+  return device.is_cpu() ? std::min(most, 512 * copies(size, device)) : most;
+}
+
+Gram::Gram(Index size, const Matrix& like)
+    : size_(size), sums_(copies(size, like.device()), size * size, like.dtype(), like.device(), "a Gram matrix") {}
+
+void Gram::add(const Matrix& block, bool is_first) {
+  const Profiled profiled("gram", block.dtype(), block.device(), block.bytes() + sums_.bytes());
+  if (is_first) fill(sums_, 0);
+  triangle_backend(block).add_gram(block, false, sums_);
+}
+
+Matrix Gram::total() {
+  for (Index copy = 1; copy < sums_.rows(); ++copy) tandem::add(sums_.row(0), sums_.row(copy), sums_.row(0));
+  return sums_.row(0).reshape(size_, size_);
+}
+
+Matrix Gram::of_rows(const Matrix& a) {
+  const Profiled profiled("gram", a.dtype(), a.device(), a.bytes() + sums_.bytes());
+  fill(sums_, 0);
+  triangle_backend(a).add_gram(a, true, sums_);
+  return total();
+}
+
+// Left-looking: a panel takes all earlier columns into account by one product.
+void factor_cholesky(const Matrix& system) {
+  const Profiled profiled("cholesky", system.dtype(), system.device(), system.bytes());
+  for (Index first = 0; first < system.cols(); first += panel_width) {
+    triangle_backend(system).factor_panel(system, first, std::min(panel_width, system.cols() - first));
+  }
+}
+
+void back_substitute(const Matrix& system, const Matrix& row) { triangle_backend(row).back_substitute(system, row); }
+
+void add_to_diagonal(const Matrix& square, double value) { triangle_backend(square).add_to_diagonal(square, value); }
+
+}  // namespace tandem

@@ -1,0 +1,77 @@
+#include "model/checkpoint.h"
+
+#include <cmath>
+
+#include "core/fail.h"
+#include "io/text.h"
+
+namespace tandem {
+namespace {
+
+// Those that steer the solver. Whatever defines the problem shows in its first loss.
+std::string settings_of(const TrainOptions& o) {
+  const NewtonOptions& n = o.newton;
+  const auto shown = [](const auto& value) { return value ? fmt::format("{}", *value) : "-"; };
+  return fmt::format(
+      "seed {} rate {} batch {} momentum {} decay {} bayesian {} shift {} flip {} newton {} {} {} {} {} {} {} {} {} {}",
+      o.seed, shown(o.learning_rate), shown(o.batch_size), shown(o.momentum), shown(o.decay), o.bayesian, o.shift,
+      o.flip, shown(n.curvature_rows), n.damping, n.damping_drop, n.damping_boost, n.cg_tolerance, n.max_cg_steps,
+      n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows), n.gradient_growth);
+}
+
+}  // namespace
+
+bool is_checkpoint_file(const std::filesystem::path& path) {
+  return is_model_file(path) && has_metadata(load_bytes(path).view, "kind", "checkpoint");
+}
+
+Checkpoint::Checkpoint(TrainOptions& options)
+    : path_(options.checkpoint.empty() ? options.resume : options.checkpoint),
+      resumed_path_(options.resume),
+      settings_(settings_of(options)) {
+  if (options.resume.empty()) return;
+  file_ = read_safetensors(load_bytes(options.resume));
+  if (file_.metadata["kind"] != "checkpoint") fail<DataError>("{} is not a checkpoint", options.resume.string());
+  if (options.compute.device == "auto") options.compute.device = file_.metadata["device"];
+}
+
+void Checkpoint::require_same(const std::string& key, const std::string& value) {
+  const std::string& saved = file_.metadata.try_emplace(key, value).first->second;
+  if (saved == value) return;
+  const std::size_t same = std::ranges::mismatch(saved, value).in1 - saved.begin();
+  const std::size_t from = same < 16 ? 0 : same - 16;
+  fail<OptionError>("{} is of a training with other {}: {}, not {}", resumed_path_.string(), key,
+                    in_quotes(saved.substr(from)), in_quotes(value.substr(from)));
+}
+
+void Checkpoint::begin_run(const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping) {
+  if (path_.empty()) return;
+  file_.metadata["kind"] = "checkpoint";
+  file_.metadata["format_version"] = "2";
+  file_.metadata["device"] = to_string(weights.device());
+  require_same("settings", fmt::format("{} {} iterations {} patience {} stagnation {} target {} {}", solver,
+                                       to_string(weights.dtype()), stopping.max_iterations, stopping.patience,
+                                       stopping.stagnation.value_or(0), stopping.target_loss.value_or(0), settings_));
+
+  const std::string prefix = fmt::format("run{}/", runs_++);
+  resumed_.clear();
+  for (const auto& [name, array] : file_.tensors) {
+    if (name.starts_with(prefix)) resumed_[name.substr(prefix.size())] = array;
+  }
+  if (resumed_.contains("losses")) {
+    const double saved = parse_number(file_.metadata[prefix + "first_loss"]).value_or(0);
+    // Another processor may round differently.
+    if (!(std::abs(value_of(objective, weights) - saved) <= 1e-6 * std::abs(saved))) {
+      fail<DataError>("{} is of a training with other data, layers or penalty", resumed_path_.string());
+    }
+    stopping.resume = &resumed_;
+  } else {
+    file_.metadata[prefix + "first_loss"] = fmt::format("{}", value_of(objective, weights));
+  }
+  stopping.checkpoint = [this, prefix](const SolverState& state) {
+    for (const auto& [name, array] : state) file_.tensors[prefix + name] = array;
+    write_safetensors(path_, file_);
+  };
+}
+
+}  // namespace tandem

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "io/safetensors.h"
+#include "tandem/model/train.h"
+
+namespace tandem {
+
+// The file that holds the latest state of each of a training's runs. docs/files.md has its layout.
+class Checkpoint {
+ public:
+  // Reads the file to resume from, if any. Where the options leave the device to us, they get the one that it names.
+  explicit Checkpoint(TrainOptions& options);
+
+  // Makes the next run save its state, and resume if the file has one for it. `weights` are its start weights.
+  void begin_run(const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping);
+
+ private:
+  void require_same(const std::string& key, const std::string& value);
+
+  std::filesystem::path path_, resumed_path_;
+  std::string settings_;
+  TensorFile file_;
+  SolverState resumed_;
+  Index runs_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tandem/model/model.h"
+
+namespace tandem {
+
+// How features that are categories, or missing, become numbers. A category's feature is an input for each of its values,
+// of which the row's own is 1.
+struct Encoding {
+  std::vector<std::vector<std::string>> categories;  // For each feature, or empty if none has any.
+  std::vector<double> fills;                         // For each input, its mean. Empty if missing values are refused.
+
+  bool is_plain() const { return categories.empty() && fills.empty(); }
+  bool is_category(Index feature) const { return !categories.empty() && !categories[feature].empty(); }
+  // Where each of that many features' inputs start, and then their end.
+  std::vector<Index> first_inputs(Index features) const;
+
+  Table apply(const Table& features) const;
+};
+
+// Wholly text columns, and those named, are categories.
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing);
+
+// Those that have a value in every cell.
+std::vector<Index> complete_rows(const Table& table);
+Index count_missing(const Table& table);
+
+}  // namespace tandem

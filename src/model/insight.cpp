@@ -1,0 +1,124 @@
+// Questions about a model other than its predictions.
+
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.h"
+#include "core/random.h"
+#include "model/state.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+// On the CPU, as the networks take them.
+Matrix inputs_of(const Model& model, const Table& data) {
+  const Network& first = model.members().front();
+  return read_all(
+      *scaled(model.state().arranged(match_columns(data, model.features())), model.scaling(), first.dtype()));
+}
+
+// Those of the probabilities, from those of the outputs: p_i (d_i - sum of p d).
+void through_softmax(const Matrix& probabilities, const std::vector<Matrix>& slopes) {
+  const Matrix by_label = transpose(probabilities);
+  const auto times_probability = [&](const Matrix& values, std::size_t label) {
+    Matrix product = values.clone();
+    scale_rows(product, by_label.row(static_cast<Index>(label)).reshape(values.rows(), 1));
+    return product;
+  };
+  const Matrix mean = times_probability(slopes[0], 0);
+  for (std::size_t label = 1; label < slopes.size(); ++label) add(mean, times_probability(slopes[label], label), mean);
+  for (std::size_t label = 0; label < slopes.size(); ++label)
+    slopes[label].copy_from(times_probability(slopes[label] - mean, label));
+}
+
+double merit_of(const Score& score) { return score.accuracy.value_or(score.r2.value_or(0)); }
+
+}  // namespace
+
+Matrix Model::spread(const Table& data) const {
+  const Matrix inputs = inputs_of(*this, data);
+  const bool classifies = task() == Task::classify;
+  const Matrix winners = classifies ? predict(data).values : Matrix();
+  const Index cols = classifies ? 1 : state_->coding.outputs();
+  std::vector<double> means(data.rows() * cols);
+  std::vector<double> squares(means.size());
+  for (double count = 1; const Network& member : members()) {
+    const Matrix outputs = member(inputs).to(Dtype::float64);
+    for (Index at = 0; at < std::ssize(means); ++at) {
+      const std::span<double> row = outputs.values<double>().subspan(at / cols * outputs.cols(), outputs.cols());
+      if (classifies) to_probabilities(row, state_->loss);
+      const double value = classifies ? row[winners.values<Index>()[at]]
+                                      : row[at % cols] * state_->coding.target_scaling.divisors[at % cols];
+      const double gap = value - means[at];
+      means[at] += gap / count;
+      squares[at] += gap * (value - means[at]);
+    }
+    ++count;
+  }
+  for (double& value : squares) value = std::sqrt(value / static_cast<double>(members().size()));
+  return {data.rows(), cols, squares};
+}
+
+Matrix Model::derivatives(const Table& data) const {
+  const Coding& coding = state_->coding;
+  const Matrix inputs = inputs_of(*this, data);
+  std::vector<Matrix> slopes;
+  for (const Network& member : members()) {
+    const std::vector<Matrix> own = member.derivatives(inputs);
+    slopes.resize(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      slopes[i] = slopes[i].empty() ? own[i].to(Dtype::float64) : slopes[i] + own[i].to(Dtype::float64);
+    }
+  }
+  if (state_->loss == Loss::cross_entropy && data.rows() > 0)
+    through_softmax(predict(data, {.probabilities = true}).probabilities, slopes);
+
+  const Index features = coding.feature_count();
+  const std::vector<Index> first = coding.encoding.first_inputs(features);
+  Matrix result(data.rows(), coding.outputs() * features, Dtype::float64);
+  result.generate([&](Index row, Index col) {
+    const Index output = col / features;
+    const Index input = first[col % features];
+    if (coding.encoding.is_category(col % features)) return 0.0;
+    const double unit = task() == Task::regress ? coding.target_scaling.divisors[output] : 1;
+    return slopes[output].values<double>()[row * inputs.cols() + input] * unit / coding.scaling.divisors[input] /
+           static_cast<double>(members().size());
+  });
+  return result;
+}
+
+std::vector<Importance> Model::importances(const Examples& examples, const ImportanceOptions& options) const {
+  if (options.repeats < 1) fail<OptionError>("there must be at least one shuffle, not {}", options.repeats);
+  auto [features, targets] = state_->coding.match(examples);
+  // Text would be parsed again for each shuffle.
+  if (state_->coding.encoding.is_plain()) features = Table(read_all(features));
+  const double whole = merit_of(evaluate({features, targets}));
+
+  Random random(options.seed);
+  std::vector<Index> all(features.cols());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<Importance> ranking;
+  for (const Index col : all) {
+    double mean = 0;
+    double squares = 0;
+    for (Index count = 1; count <= options.repeats; ++count) {
+      const Table shuffled =
+          Table::join({features.select_columns({all.begin(), all.begin() + col}),
+                       features.select_columns({col}).select_rows(random.permutation(features.rows())),
+                       features.select_columns({all.begin() + col + 1, all.end()})});
+      State unnamed = *state_;
+      unnamed.coding.features = column_keys(shuffled);
+      const double gap = whole - merit_of(Model(unnamed).evaluate({shuffled, targets})) - mean;
+      mean += gap / static_cast<double>(count);
+      squares += gap * gap * (1 - 1 / static_cast<double>(count));
+    }
+    ranking.push_back({col, mean, std::sqrt(squares / static_cast<double>(options.repeats))});
+    if (options.progress && !options.progress({"shuffling", col + 1, features.cols()}))
+      fail<Interrupted>("interrupted while shuffling");
+  }
+  std::ranges::stable_sort(ranking, std::greater(), &Importance::mean);
+  return ranking;
+}
+
+}  // namespace tandem

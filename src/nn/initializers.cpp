@@ -1,0 +1,81 @@
+#include <cmath>
+
+#include "core/names.h"
+#include "core/random.h"
+#include "tandem/nn/network.h"
+
+namespace tandem {
+namespace {
+
+constexpr Names<Initializer, 4> initializer_names{"initialiser", {"normal", "range", "consistent", "nguyen_widrow"}};
+
+// To its start weights, a convolution is a dense layer on one patch.
+std::vector<DenseLayer> weighted_layers(const Network& network) {
+  std::vector<DenseLayer> layers;
+  for (const ImageLayer& layer : network.image_layers()) {
+    if (layer.filters() > 0)
+      layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
+  }
+  layers.insert(layers.end(), network.layers().begin(), network.layers().end());
+  return layers;
+}
+
+// The bias counts as the last input.
+Index parameter_of(const DenseLayer& layer, Index unit, Index input) {
+  return input < layer.inputs ? layer.first_parameter + unit * layer.inputs + input : layer.first_bias() + unit;
+}
+
+// Nguyen and Widrow (1990).
+void set_lengths(const std::vector<DenseLayer>& layers, std::vector<double>& values) {
+  Index hidden = -layers.back().units;
+  for (const DenseLayer& layer : layers) hidden += layer.units;
+  const double length = 0.7 * std::pow(std::max<Index>(1, hidden), 1 / static_cast<double>(layers[0].inputs));
+  for (const DenseLayer& layer : layers) {
+    for (Index unit = 0; unit < layer.units; ++unit) {
+      double squares = 0;
+      for (Index i = 0; i <= layer.inputs; ++i) squares += std::pow(values[parameter_of(layer, unit, i)], 2);
+      for (Index i = 0; i <= layer.inputs; ++i) values[parameter_of(layer, unit, i)] *= length / std::sqrt(squares);
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(Initializer initializer) { return initializer_names[initializer]; }
+Initializer parse_initializer(std::string_view name) { return initializer_names.parse(name); }
+
+void Network::initialize(std::uint64_t seed) const {
+  const std::vector<DenseLayer> layers = weighted_layers(*this);
+  Random random(seed);
+  auto layer = layers.begin();
+  parameters_.generate([&](Index, Index parameter) {
+    if (parameter == layer->end_parameter()) ++layer;
+    if (parameter >= layer->first_bias()) return 0.0;
+    const bool is_doubled =
+        layer->activation == Activation::relu || (layer->activation == Activation::linear && !image_layers_.empty());
+    return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
+  });
+}
+
+void Network::initialize_by(Initializer initializer, std::uint64_t seed, double low, double high) const {
+  if (initializer == Initializer::normal) return initialize(seed);
+  if (!(low < high) || std::isinf(high - low))
+    fail<OptionError>("there are no numbers to draw from {:g} to {:g}", low, high);
+  Random random(seed);
+  auto state = static_cast<std::uint32_t>(1000 + seed);
+  const auto draw = [&] {
+    state = 1103515245 * state + 12345;
+    return low + (high - low) * (initializer == Initializer::consistent ? state / (0x1p32 - 1) : random.uniform());
+  };
+  const std::vector<DenseLayer> layers = weighted_layers(*this);
+  std::vector<double> values(parameters_.cols());
+  for (const DenseLayer& layer : layers) {
+    for (Index input = 0; input <= layer.inputs; ++input) {
+      for (Index unit = 0; unit < layer.units; ++unit) values[parameter_of(layer, unit, input)] = draw();
+    }
+  }
+  if (initializer == Initializer::nguyen_widrow) set_lengths(layers, values);
+  parameters_.copy_from(Matrix(1, parameters_.cols(), values).to(dtype()));
+}
+
+}  // namespace tandem

@@ -1,0 +1,183 @@
+// L-BFGS (Liu and Nocedal 1989), with a strong Wolfe line search (Nocedal and Wright 2006, section 3.5).
+
+#include <cmath>
+#include <numeric>
+
+#include "optim/run.h"
+#include "optim/vectors.h"
+
+namespace tandem {
+namespace {
+
+// The latest steps and changes of the gradient. The two-loop recursion runs on the host, on their inner products, so
+// the device does two matrix products and one wait for each direction (Chen, Wang and Zhou 2014).
+class Memory {
+ public:
+  Memory(Index pairs, const Matrix& weights, Run& run)
+      : pairs_(pairs),
+        basis_(2 * pairs + 1, weights.cols(), weights.dtype(), weights.device(), "the solver's state"),
+        fresh_(weights.create(3)),
+        products_(basis_.rows(), basis_.rows(), Dtype::float64) {
+    for (const Matrix& matrix : {basis_, fresh_, products_}) fill(matrix, 0);
+    run.keep("basis", basis_);
+    run.keep("products", products_);
+    run.keep("pairs", count_);
+  }
+
+  Matrix gradient() const { return basis_.row(2 * pairs_); }
+  bool is_empty() const { return count_ == 0; }
+  void clear() { count_ = 0; }
+
+  // Takes the gradient after a step. A pair that shows no positive curvature starts the memory afresh.
+  void record(const Matrix& step, double length, const Matrix& after) {
+    const Index slot = 2 * (count_++ % pairs_);
+    add(step, step, fresh_.row(0), length, 0);
+    add(after, gradient(), fresh_.row(1), 1, -1);
+    fresh_.copy_from(after, {.at = 2});
+    basis_.copy_from(fresh_, {0, 2, slot});
+    gradient().copy_from(after);
+
+    const Matrix found = basis_.create(basis_.rows(), 3);
+    multiply(basis_, fresh_, found, {.transpose_b = true});
+    const std::vector<double> values = found.to_vector<double>();
+    for (Index i = 0; i < found.size(); ++i) {
+      const Index own = i % 3 < 2 ? slot + i % 3 : 2 * pairs_;
+      product(own, i / 3) = product(i / 3, own) = values[i];
+    }
+    if (!(product(slot, slot + 1) > 0 && product(slot + 1, slot + 1) > 0)) clear();
+  }
+
+  void find_direction(const Matrix& direction) const {
+    std::vector<double> mix(basis_.rows());
+    std::vector<double> undone(pairs_);
+    mix.back() = -1;
+    const auto along = [&](Index row) { return std::inner_product(mix.begin(), mix.end(), &product(row, 0), 0.0); };
+    const Index oldest = std::max<Index>(0, count_ - pairs_);
+    for (Index pair = count_ - 1; pair >= oldest; --pair) {
+      const Index slot = 2 * (pair % pairs_);
+      mix[slot + 1] -= undone[slot / 2] = along(slot) / product(slot, slot + 1);
+    }
+    if (const Index last = 2 * ((count_ - 1) % pairs_); count_ > 0) {
+      for (double& share : mix) share *= product(last, last + 1) / product(last + 1, last + 1);
+    }
+    for (Index pair = oldest; pair < count_; ++pair) {
+      const Index slot = 2 * (pair % pairs_);
+      mix[slot] += undone[slot / 2] - along(slot + 1) / product(slot, slot + 1);
+    }
+    multiply(Matrix(1, basis_.rows(), mix).to(basis_.dtype()).to(basis_.device()), basis_, direction);
+  }
+
+ private:
+  double& product(Index a, Index b) const { return products_.values<double>()[a * products_.cols() + b]; }
+
+  Index pairs_;
+  Matrix basis_;  // A step and its change for each pair, and then the gradient.
+  Matrix fresh_, products_;
+  Index count_ = 0;
+};
+
+struct Point {
+  double length, loss, slope;
+};
+
+// The minimum of the cubic through two points, kept away from both.
+double between(const Point& a, const Point& b) {
+  const double gap = b.length - a.length;
+  if (!std::isfinite(b.loss + b.slope)) return a.length + gap / 10;
+  const double d1 = a.slope + b.slope - 3 * (b.loss - a.loss) / gap;
+  const double d2 = std::copysign(std::sqrt(d1 * d1 - a.slope * b.slope), gap);
+  const double share = 1 - (b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2);
+  return a.length + gap * (std::isfinite(share) ? std::clamp(share, 0.1, 0.9) : 0.5);
+}
+
+class Lbfgs {
+ public:
+  Lbfgs(Objective& objective, const Matrix& weights, const LbfgsOptions& options, Run& run)
+      : objective_(objective),
+        options_(options),
+        weights_(weights),
+        memory_(options.memory, weights, run),
+        direction_(weights.create()),
+        trial_(weights.create()),
+        trial_gradient_(weights.create()),
+        kept_gradient_(weights.create()),
+        loss_(evaluate(weights, memory_.gradient())) {
+    run.keep("loss", loss_);
+  }
+
+  double loss() const { return loss_; }
+
+  Run::Outcome iterate() {
+    evaluations_ = 0;
+    for (;; memory_.clear()) {
+      memory_.find_direction(direction_);
+      const double slope = dot(memory_.gradient(), direction_);
+      if (const auto reason = reason_in_gradient(-slope); reason && memory_.is_empty()) return {reason};
+      if (!(slope < 0)) continue;
+      if (const Point found = search_line(slope); found.length > 0) {
+        add(weights_, direction_, weights_, 1, found.length);
+        memory_.record(direction_, found.length, kept_gradient_);
+        loss_ = found.loss;
+        return {.loss = loss_, .details = {{"alpha", found.length}, {"evaluations", evaluations_}}};
+      }
+      if (is_lost_in_rounding(slope, loss_, direction_, weights_)) return {StopReason::converged};
+      if (memory_.is_empty()) return {StopReason::line_search_failed};
+    }
+  }
+
+ private:
+  double evaluate(const Matrix& weights, const Matrix& gradient) {
+    const Evaluation parts = checked(objective_.evaluate(weights), weights);
+    sum_parts(parts.gradient, 0, weights, gradient);
+    return total_of(parts.loss);
+  }
+
+  // Returns the lowest point with a sufficient decrease, whose gradient is kept, or else the start.
+  Point search_line(double slope) {
+    constexpr int most_trials = 30;
+    Point low{0, loss_, slope};
+    std::optional<Point> high;
+    double length = memory_.is_empty() ? std::min(1.0, 1 / std::sqrt(-slope)) : 1;
+    for (int trial = 0; trial < most_trials; ++trial) {
+      ++evaluations_;
+      add(weights_, direction_, trial_, 1, length);
+      const double loss = evaluate(trial_, trial_gradient_);
+      const Point point{length, loss, dot(trial_gradient_, direction_)};
+      if (!std::isfinite(loss + point.slope) || loss >= low.loss ||
+          loss > loss_ + options_.sufficient_decrease * length * slope) {
+        high = point;
+      } else {
+        std::swap(kept_gradient_, trial_gradient_);
+        if (std::abs(point.slope) <= -options_.flattening * slope) return point;
+        if (point.slope * (high ? high->length - length : 1) >= 0) high = low;
+        low = point;
+      }
+      length = high ? between(low, *high) : 4 * length;
+    }
+    return low;
+  }
+
+  Objective& objective_;
+  const LbfgsOptions& options_;
+  const Matrix& weights_;
+  Memory memory_;
+  Matrix direction_, trial_, trial_gradient_, kept_gradient_;
+  double loss_;
+  double evaluations_ = 0;
+};
+
+}  // namespace
+
+Summary minimize(Objective& objective, const Matrix& weights, std::same_as<LbfgsOptions> auto options,
+                 const Stopping& stopping) {
+  require_within(static_cast<double>(options.memory), 1, 1000, "the memory");
+  require_within(options.flattening, 0, 1, "the flattening");
+  require_within(options.sufficient_decrease, 0, options.flattening, "the sufficient decrease");
+  Run run(weights, stopping);
+  Lbfgs solver(objective, weights, options, run);
+  return run.drive(solver.loss(), [&] { return solver.iterate(); });
+}
+
+template Summary minimize(Objective&, const Matrix&, LbfgsOptions, const Stopping&);
+
+}  // namespace tandem
