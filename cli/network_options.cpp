@@ -72,6 +72,7 @@ void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
                 options.solver);
   parser.option("--learning-rate", "X", "For the last five of those (default for sgd: 0.01, for adam: 0.001)",
                 options.learning_rate, parse_fraction);
+  parser.flag("--anneal", "For adam: lower the rate in a straight line, to zero at the last epoch", options.anneal);
   parser.option("--batch-size", "N", "For sgd and adam (default: 128)", options.batch_size);
   parser.option("--momentum", "X", "For sgd and backprop", options.momentum, parse_fraction);
   parser.option("--decay", "X", "For sgd: divide the rate by 1 + X * steps", options.decay, parse_fraction);

@@ -53,6 +53,7 @@ void bind_training(nb::module_& module) {
            })
       .def("set_initializer", by_name(&TrainOptions::initializer, parse_initializer))
       .def("set_missing", [](TrainOptions& self, std::string_view name) { self.missing = parse_missing(name); })
+      .def_rw("anneal", &TrainOptions::anneal)
       .def_rw("bayesian", &TrainOptions::bayesian)
       .def_rw("huber_delta", &TrainOptions::huber_delta)
       .def_rw("row_weights", &TrainOptions::row_weights)

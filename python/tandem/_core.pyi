@@ -239,6 +239,7 @@ class TrainOptions:
     newton: NewtonOptions
     momentum: float | None
     decay: float | None
+    anneal: bool
     bayesian: bool
     huber_delta: float
     row_weights: Table

@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, like, to_numpy
 from ._estimator import Estimator, whole_number
-from ._solvers import Summary
 from ._running import CPU, Callback, DeviceLike, compute_options, watching
+from ._solvers import Summary
 from ._targets import label_table, mixed_table, names_of, on_host, parsed_labels, require_targets
 
 Self = TypeVar("Self", bound="MLP")
@@ -50,6 +50,7 @@ class MLP(Estimator):
     callback : gets a dict after each iteration, and stops the run by returning False.
     checkpoint, resume : files to keep the solver's state in, and to go on from.
     batch_size, learning_rate_init : for the solvers that have them.
+    anneal : whether the rate of "adam" falls in a straight line, to zero at `max_iter`.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
     early_stopping : whether to hold out `validation_fraction` of the rows, keep the weights that do best on them,
         and stop after `n_iter_no_change` iterations without a gain. "auto" decides by the data.
@@ -86,6 +87,7 @@ class MLP(Estimator):
     tf32: bool
     memory_limit: int | str | None
     # These defaults serve pickles and subclasses that lack the parameters.
+    anneal: bool = False
     bayesian: bool = False
     loss: str = "auto"
     huber_delta: float | None = None
@@ -122,6 +124,7 @@ class MLP(Estimator):
         resume: Any = None,
         batch_size: int | str = "auto",
         learning_rate_init: float | None = None,
+        anneal: bool = False,
         max_iter: int | None = None,
         max_seconds: float | None = None,
         early_stopping: bool | str = "auto",
@@ -294,7 +297,7 @@ class MLP(Estimator):
         options.balances_classes = self.class_weight == "balanced"
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
-        options.bayesian = bool(self.bayesian)
+        options.anneal, options.bayesian = bool(self.anneal), bool(self.bayesian)
         if self.alpha == "auto":
             return
         if not 0 <= (alpha := float(self.alpha)) < math.inf:

@@ -13,10 +13,11 @@ std::string settings_of(const TrainOptions& o) {
   const NewtonOptions& n = o.newton;
   const auto shown = [](const auto& value) { return value ? fmt::format("{}", *value) : "-"; };
   return fmt::format(
-      "seed {} rate {} batch {} momentum {} decay {} bayesian {} shift {} flip {} newton {} {} {} {} {} {} {} {} {} {}",
-      o.seed, shown(o.learning_rate), shown(o.batch_size), shown(o.momentum), shown(o.decay), o.bayesian, o.shift,
-      o.flip, shown(n.curvature_rows), n.damping, n.damping_drop, n.damping_boost, n.cg_tolerance, n.max_cg_steps,
-      n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows), n.gradient_growth);
+      "seed {} rate {} batch {} momentum {} decay {} anneal {} bayesian {} shift {} flip {} newton {} {} {} {} {} {} "
+      "{} {} {} {}",
+      o.seed, shown(o.learning_rate), shown(o.batch_size), shown(o.momentum), shown(o.decay), o.anneal, o.bayesian,
+      o.shift, o.flip, shown(n.curvature_rows), n.damping, n.damping_drop, n.damping_boost, n.cg_tolerance,
+      n.max_cg_steps, n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows), n.gradient_growth);
 }
 
 }  // namespace

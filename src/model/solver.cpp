@@ -54,6 +54,7 @@ void check_solver_options(const TrainOptions& options, const std::string& name) 
   require(options.momentum.has_value(), "momentum is for the solvers sgd and backprop", {"sgd", "backprop"});
   require(options.decay.has_value(), "decay is for the solver sgd", {"sgd"});
   require(options.newton != NewtonOptions(), "the options of Newton-CG are for the solver newton", {"newton"});
+  require(options.anneal, "annealing is for the solver adam", {"adam"});
   require(options.bayesian, "Bayesian regularisation is for the solver lm", {"lm"});
   require(augments(options), "shifts and flips are for the solvers newton, sgd and adam", {"newton", "sgd", "adam"});
 }
@@ -82,7 +83,7 @@ Solver::Solver(const TrainOptions& options, bool takes_images)
     method.decay = options.decay.value_or(0);
     method_ = method;
   } else if (name_ == "adam") {
-    method_ = sampling_method<AdamOptions>(options, takes_images);
+    method_.emplace<AdamOptions>(sampling_method<AdamOptions>(options, takes_images)).anneal = options.anneal;
   } else if (name_ == "newton") {
     method_ = newton_method(options);
   } else if (name_ == "lm") {
@@ -104,7 +105,10 @@ Solver::Solver(const TrainOptions& options, bool takes_images)
   const bool counts_epochs = name_ == "sgd" || name_ == "adam";
   const bool has_long_iterations = counts_epochs || name_ == "newton" || name_ == "lm";
   const Index iterations = counts_epochs && takes_images ? 500 : has_long_iterations ? 100 : 1000;
-  const Index patience = takes_images ? std::numeric_limits<Index>::max() : has_long_iterations ? 10 : 50;
+  // An annealed run gains most at its end.
+  const Index patience = takes_images || options.anneal ? std::numeric_limits<Index>::max()
+                         : has_long_iterations          ? 10
+                                                        : 50;
   stopping_ = {.max_iterations = options.iterations.value_or(iterations),
                .target_loss = options.target_loss,
                .max_seconds = options.max_seconds,

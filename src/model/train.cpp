@@ -41,16 +41,6 @@ void check(const TrainOptions& options) {
   }
 }
 
-std::string network_text(const Coding& coding, const TrainOptions& options) {
-  if (options.start) return to_string(options.start->members().front());
-  if (!options.net.empty()) return options.net;
-  std::string text;
-  for (const Index units : options.hidden) {
-    text += fmt::format("dense({}) {} ", units, to_string(options.activation.value_or(Activation::tanh)));
-  }
-  return text + fmt::format("dense({})", coding.outputs());
-}
-
 std::unique_ptr<NetworkObjective> objective_for(const Cases& examples, const Model::State& model, double l2,
                                                 const TrainOptions& options) {
   const Matrix targets = encode_targets(examples.targets, model);
@@ -64,7 +54,7 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
       options.solver != "auto" || options.learning_rate || options.batch_size || options.iterations ||
       options.target_loss || options.max_seconds || options.validation || options.validation_fraction ||
       options.patience || options.c || options.shape || options.pixel_order || options.shift != 0 || options.flip ||
-      options.momentum || options.decay || options.newton != NewtonOptions() || options.bayesian ||
+      options.momentum || options.decay || options.newton != NewtonOptions() || options.bayesian || options.anneal ||
       options.huber_delta || options.initializer || options.stagnation || options.ensemble || options.restarts != 1 ||
       options.start || !options.checkpoint.empty() || !options.resume.empty()) {
     fail<OptionError>("knn has no layers, solver, stopping or validation; those are for the method net");
@@ -125,17 +115,18 @@ Training train_on_table(const Cases& given, const TrainOptions& asked) {
   const Index filled = coding.encoding.fills.empty() ? 0 : count_missing(examples.features.table());
   if (!coding.encoding.is_plain()) examples.features = Features(coding.encoding.apply(examples.features.table()));
 
-  TrainOptions options = with_defaults(asked, {counted_rows(examples.weights, examples.features.rows()),
-                                               coding.inputs(), coding.outputs(), coding.task});
+  TrainOptions options =
+      with_defaults(asked, {examples.features.rows(), coding.inputs(), coding.outputs(), coding.task});
   Checkpoint checkpoint(options);
   const Solver solver(options, false);
   const auto [training, validation] = split(examples, coding, options);
   const Index rows = training.features.rows();
   const double passes =
       static_cast<double>(rows) * static_cast<double>(solver.max_iterations()) * (solver.name() == "lm" ? 100 : 1);
-  Model::State model{coding, loss_for(coding.task, options, Loss::cross_entropy),
-                     start_network(network_text(coding, options), {1, 1, coding.inputs()}, coding, passes, options),
-                     asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
+  Model::State model{
+      coding, loss_for(coding.task, options, Loss::cross_entropy),
+      start_network(network_text(options, coding.outputs()), {1, 1, coding.inputs()}, coding, passes, options),
+      asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
   if (!options.start) fit_scalings(training, options, model.coding);
 
   const auto objective = objective_for(training, model, penalty_for(options, training), options);

@@ -35,7 +35,7 @@ struct BatchRule {
 // The fields of rules.cl's DescentRule, then the sampling.
 struct Descent {
   bool is_adam = false;
-  double rate = 0, rate_decay = 0, first_decay = 0, second_decay = 0, epsilon = 0;
+  double rate = 0, rate_decay = 0, first_decay = 0, second_decay = 0, epsilon = 0, annealing = 0;
   Index batch_size = 0;
   std::uint64_t seed = 0;
   std::optional<Index> loss_rows = {};

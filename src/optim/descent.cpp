@@ -102,12 +102,15 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
   require_fraction(options.beta1, "beta1");
   require_fraction(options.beta2, "beta2");
   require_within(options.epsilon, smallest, largest, "epsilon");
+  const double steps = static_cast<double>(stopping.max_iterations) *
+                       std::ceil(static_cast<double>(objective.rows()) / static_cast<double>(options.batch_size));
   return descend(objective, weights,
                  {.is_adam = true,
                   .rate = options.learning_rate,
                   .first_decay = options.beta1,
                   .second_decay = options.beta2,
                   .epsilon = options.epsilon,
+                  .annealing = options.anneal && steps > 0 ? 1 / steps : 0,
                   .batch_size = options.batch_size,
                   .seed = options.seed,
                   .loss_rows = options.loss_rows},

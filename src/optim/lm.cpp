@@ -114,7 +114,24 @@ class LevenbergMarquardt {
 
   Run::Outcome iterate() {
     equations_.linearize(weights_);
-    if (options_.bayesian) estimate_penalty();
+    if (!options_.bayesian) return step();
+    // Weights that suit one penalty are not the end while the evidence asks for another.
+    for (const double damping = damping_;; damping_ = damping) {
+      const bool is_held_back = estimate_penalty();
+      Run::Outcome outcome = step();
+      if (!is_held_back || (outcome.stop != StopReason::converged && outcome.stop != StopReason::zero_gradient))
+        return outcome;
+    }
+  }
+
+  void describe(Summary& summary) const {
+    if (!options_.bayesian || penalty_ == 0) return;
+    summary.l2 = penalty_;
+    summary.effective_parameters = effective_parameters_;
+  }
+
+ private:
+  Run::Outcome step() {
     sum_parts(checked(objective_.evaluate(weights_), weights_).gradient, penalty_, weights_, gradient_);
     if (const std::optional<StopReason> reason = reason_in_gradient(dot(gradient_, gradient_))) return {reason};
 
@@ -144,28 +161,22 @@ class LevenbergMarquardt {
     return {StopReason::line_search_failed};
   }
 
-  void describe(Summary& summary) const {
-    if (!options_.bayesian || penalty_ == 0) return;
-    summary.l2 = penalty_;
-    summary.effective_parameters = effective_parameters_;
-  }
-
- private:
-  // MacKay's fixed point for the evidence. Until a first step is taken, the errors say nothing about the noise.
-  void estimate_penalty() {
-    constexpr double first_penalty = 1e-7;
-    constexpr double most_growth =
-        3;  // Early errors are misfit, and would ask for a penalty that prevents all fitting.
+  // A step towards MacKay's fixed point for the evidence. Returns whether it asked for more than it got.
+  bool estimate_penalty() {
+    const double first_penalty = 0.1 / objective_.observations();
+    // Early errors are misfit, and would ask for a penalty that prevents all fitting.
+    constexpr double most_growth = 3;
     const double last = penalty_ > 0 ? penalty_ : first_penalty;
     const double count = equations_.effective_parameters(last);
     penalty_ = most_growth * last;
-    if (!std::isfinite(count)) return;
+    if (!std::isfinite(count)) return false;
     effective_parameters_ = std::max(count, 0.0);
     const std::optional<double> rows = objective_.likelihood_rows();
     const double freedom = objective_.observations() - effective_parameters_;
     const double noise = rows ? 1 / *rows : 2 * loss_ / std::max(freedom, 1.0);
     const double wanted = effective_parameters_ * noise / dot(weights_, weights_);
     if (wanted < penalty_) penalty_ = std::max(wanted, least_damping);
+    return wanted > penalty_ && penalty_ < greatest_damping;
   }
 
   LeastSquaresObjective& objective_;

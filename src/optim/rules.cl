@@ -113,6 +113,7 @@ TD_FUNCTION UpdateMemory updated(UpdateRule rule, UpdateMemory last, real weight
 typedef struct {
   int is_adam;
   real rate, rate_decay, first_decay, second_decay, epsilon;
+  real annealing;  // The share of the rate that each step takes away.
 } DescentRule;
 
 typedef struct {
@@ -121,7 +122,8 @@ typedef struct {
 
 // For step 1, 2, ...
 TD_FUNCTION StepSize step_size(DescentRule rule, i64 step) {
-  StepSize size = {rule.rate / (1 + rule.rate_decay * (real)(step - 1)), 1};
+  const real done = (real)(step - 1);
+  StepSize size = {rule.rate * (1 - rule.annealing * done) / (1 + rule.rate_decay * done), 1};
   if (rule.is_adam) {
     // 1 - pow() would lose most of its digits.
     size.rate /= -expm1((real)step * log(rule.first_decay));

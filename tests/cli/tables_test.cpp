@@ -97,7 +97,7 @@ TEST_F(CliTables, AnEnsembleHasASpreadThatGrowsAwayFromTheData) {
     const std::vector<double> found = numbers("tandem predict m new.csv");
     EXPECT_NEAR(found.at(0), 15, 2);
     EXPECT_GT(found.at(3), 5 * found.at(1));
-    EXPECT_LT(succeed(run + " --restarts 6").number("loss"), succeed(run).number("loss"));
+    EXPECT_LT(succeed(run + " --restarts 6").number("loss"), succeed(run + " --ensemble 6").number("loss"));
   }
 }
 

@@ -78,7 +78,7 @@ TEST_F(Train, EqualNumbersAreOneLabelInRisingOrder) {
 
 TEST_F(Train, RowsAreHeldOutUnlessTheEndIsGiven) {
   const Examples examples = landscape_examples({"side"});
-  const Training automatic = train(examples, on_cpu({}));
+  const Training automatic = train(examples, on_cpu({.solver = "rprop"}));
   EXPECT_EQ(automatic.rows, 360);
   EXPECT_EQ(automatic.validation_rows, 40);
   EXPECT_EQ(automatic.summary.stop_reason, StopReason::no_improvement);
@@ -86,6 +86,20 @@ TEST_F(Train, RowsAreHeldOutUnlessTheEndIsGiven) {
   EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation_fraction = 0.25})).validation_rows, 100);
   EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation = landscape_examples({"side"}, 30)})).validation_rows,
             30);
+}
+
+TEST_F(Train, AutoGoesByTheShapeOfTheTable) {
+  const auto automatic = [](const std::string& target, Index rows) {
+    const Training training = train(landscape_examples({target}, rows), {.compute = {.device = "cpu"}});
+    EXPECT_EQ(training.rows, rows);
+    EXPECT_GT(training.l2, 0);
+    EXPECT_FALSE(training.model.reports_spread());
+    const Score score = training.model.evaluate(landscape_examples({target}, 300, 2));
+    return std::pair(training.solver, score.accuracy.value_or(score.r2.value_or(0)));
+  };
+  EXPECT_THAT(automatic("height", 100), testing::Pair("lm", testing::Gt(0.9999)));
+  EXPECT_THAT(automatic("height", 1500), testing::Pair("adam", testing::Gt(0.99)));
+  EXPECT_THAT(automatic("side", 400), testing::Pair("adam", testing::Gt(0.95)));
 }
 
 TEST_F(Train, OneSeedGivesTheSameBytesOnAnyThreads) {
@@ -116,8 +130,9 @@ TEST_F(Train, BadOptionsAreNamed) {
   const auto is_refused = [&](const TrainOptions& options, std::string_view part) {
     return throws<OptionError>([&] { train(examples, on_cpu(options)); }, part);
   };
-  EXPECT_TRUE(is_refused({.solver = "newton"}, "irprop-, sgd or adam"));
-  EXPECT_TRUE(is_refused({.learning_rate = 0.1}, "for the solvers sgd and adam"));
+  EXPECT_TRUE(is_refused({.solver = "simplex"}, "backprop, sgd or adam"));
+  EXPECT_TRUE(is_refused({.learning_rate = 0.1}, "such as adam, not auto"));
+  EXPECT_TRUE(is_refused({.solver = "lbfgs", .learning_rate = 0.1}, "sgd and adam, not lbfgs"));
   EXPECT_TRUE(is_refused({.hidden = {4}, .net = "dense(1)"}, "either the whole net"));
   EXPECT_TRUE(is_refused({.hidden = {0}}, "at least one unit"));
   EXPECT_TRUE(is_refused({.net = "dense(3)"}, "end it with dense(1)"));

@@ -38,8 +38,8 @@ struct TrainOptions {
   std::optional<double> target_loss = {};  // As the solver sees it, on scaled targets.
   std::optional<double> max_seconds = {};
   // Rows that choose the best weights and end the run once these stop improving: either examples of their
-  // own, or a random share of the training rows. With neither, and no iterations or target loss, a tenth
-  // of a table of 200 rows or more.
+  // own, or a random share of the training rows. With neither, no iterations or target loss, and a named solver
+  // or a patience, a tenth of a table of 200 rows or more.
   std::optional<Examples> validation = {};
   std::optional<double> validation_fraction = {};
   std::optional<Index> patience = {};
@@ -66,6 +66,7 @@ struct TrainOptions {
   NewtonOptions newton = {};                        // All but its seed.
   std::optional<double> momentum = {}, decay = {};  // For SGD, and the first for backpropagation.
 
+  bool anneal = false;                     // As in AdamOptions.
   bool bayesian = false;                   // Levenberg-Marquardt estimates l2.
   std::optional<double> huber_delta = {};  // On scaled targets.
   std::optional<Initializer> initializer = {};

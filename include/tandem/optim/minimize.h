@@ -137,6 +137,7 @@ struct AdamOptions {
   Index batch_size = 128;
   std::uint64_t seed = 0;
   std::optional<Index> loss_rows = {};
+  bool anneal = false;  // The rate falls in a straight line, to zero at the iteration limit.
 };
 
 // The subsampled Gauss-Newton method of Wang, Tan and Lin (2020), with their defaults. An iteration solves

@@ -106,7 +106,8 @@ class CpuSolverBackend final : public SolverBackend {
                                            static_cast<T>(descent.rate_decay),
                                            static_cast<T>(descent.first_decay),
                                            static_cast<T>(descent.second_decay),
-                                           static_cast<T>(descent.epsilon)};
+                                           static_cast<T>(descent.epsilon),
+                                           static_cast<T>(descent.annealing)};
         const auto size = R::step_size(rule, *host_data<Index>(state.step));
         T* weights = host_data<T>(run.weights) + first;
         T* means = host_data<T>(state.moments) + first;

@@ -41,7 +41,7 @@ class GpuSolverBackend final : public SolverBackend {
     kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses,
                                        gradient, parts_in(gradient), helpers_for(gradient), state.step, state.moments,
                                        descent.is_adam, descent.rate, descent.rate_decay, descent.first_decay,
-                                       descent.second_decay, descent.epsilon);
+                                       descent.second_decay, descent.epsilon, descent.annealing);
   }
 
   double dot(const Matrix& a, const Matrix& b) const override {
