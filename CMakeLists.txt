@@ -43,6 +43,10 @@ add_library(Tandem::tandem ALIAS tandem)
 set_target_properties(tandem PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(tandem PUBLIC cxx_std_20)
 target_compile_options(tandem PRIVATE -fno-semantic-interposition)
+# Parsing these takes most of a small file's time.
+set(common_headers <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
+  <ranges> <set> <span> <variant> <vector> <fmt/core.h>)
+target_precompile_headers(tandem PRIVATE ${common_headers})
 target_include_directories(tandem
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
@@ -57,6 +61,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
 add_library(tandem_commands STATIC ${command_sources})
 target_include_directories(tandem_commands INTERFACE cli)
+target_precompile_headers(tandem_commands PRIVATE ${common_headers})
 target_compile_options(tandem_commands PRIVATE ${quick_to_compile} -Wno-maybe-uninitialized)  # g++ 12 errs on variants.
 target_link_libraries(tandem_commands PUBLIC tandem PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 

@@ -13,5 +13,6 @@ std::unique_ptr<Command> outliers_command();
 std::unique_ptr<Command> train_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();
+std::unique_ptr<Command> export_command();
 
 }  // namespace tandem::cli

@@ -18,8 +18,8 @@ void add_ranking(Report& report, const Model& model, const std::vector<Importanc
 class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("MODEL", "What `tandem train` saved", model_path_);
-    parser.argument("DATA", "Rows with known answers (text, .npy, .mat or IDX; - is standard input)", path_);
+    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.argument("DATA", "Rows with known answers (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
     parser.option("--target", "COLUMNS", "Instead, the answers' columns (default: as in training)",
                   data_.choice.target);
@@ -38,10 +38,11 @@ class EvaluateCommand final : public Command {
   void run() override {
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
     const Model saved = Model::load(model_path_);
-    const Examples all = find_examples(data_.read(path_, console_), data_.choice, saved.features(), saved.targets(),
-                                       labels_, "--labels", data_.text);
+    const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
+    const Examples all =
+        find_examples(table, data_.choice, saved.features(), saved.targets(), labels_, "--labels", data_.text);
     const Examples examples = without_missing(all, missing_);
-    const Model model = saved.to(compute_, examples.features.rows());
+    const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
 
     Report report;
     {

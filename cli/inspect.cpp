@@ -11,8 +11,9 @@ std::string type_of(const ColumnSummary& column) {
   return column.texts > 0 ? "text" : "empty";
 }
 
-void add_table(Report& report, const Table& table) {
+void add_table(Report& report, const Table& table, const std::vector<Index>& categories) {
   report.add("format", table.format());
+  if (table.variables().size() > 1) report.add("variables", table.variables());
   report.add("rows", table.rows());
   report.add("dtype", to_string(table.dtype()));
 
@@ -22,12 +23,13 @@ void add_table(Report& report, const Table& table) {
   for (Index col = 0; col < table.cols(); ++col) {
     const ColumnSummary& column = summaries[col];
     const auto if_any = [&](double value) { return column.numbers > 0 ? Report::Value(value) : Report::Value(); };
-    rows.push_back({{"column", table.file_columns()[col]},
-                    {"name", names[col]},
-                    {"type", type_of(column)},
-                    {"min", if_any(column.min)},
-                    {"max", if_any(column.max)},
-                    {"missing", column.missing}});
+    rows.push_back(
+        {{"column", table.file_columns()[col]},
+         {"name", names[col]},
+         {"type", std::ranges::count(categories, table.file_columns()[col]) > 0 ? "category" : type_of(column)},
+         {"min", if_any(column.min)},
+         {"max", if_any(column.max)},
+         {"missing", column.missing}});
   }
   report.add_table("columns", std::move(rows));
 }
@@ -35,7 +37,7 @@ void add_table(Report& report, const Table& table) {
 class InspectCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("FILE", "A table (text, .npy, .mat or IDX; - is standard input), a model or an index", path_);
+    parser.argument("FILE", "A table (FILE[:VARIABLE], or - for standard input), a model or an index", path_);
     data_.declare(parser);
     console_.declare(parser);
     parser.examples(
@@ -57,12 +59,14 @@ class InspectCommand final : public Command {
     } else if (is_checkpoint_file(path_)) {
       report.add("format", "Tandem checkpoint");
     } else if (is_model_file(path_)) {
-      report.add("format", "Tandem model");
+      report.add("format", path_.extension() == ".eg" ? "Encog network" : "Tandem model");
       add_model(report, Model::load(path_));
     } else {
       const Table table = data_.read(path_, console_);
       const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty();
-      add_table(report, shows_all ? table : choose_features(table, data_.choice));
+      if (data_.shape) data_.check_shape(choose_features(table, data_.choice));
+      add_table(report, shows_all ? table : choose_features(table, data_.choice),
+                find_columns(table, data_.categorical));
     }
     console_.print(report);
   }

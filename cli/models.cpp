@@ -6,6 +6,32 @@
 
 namespace tandem::cli {
 
+Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console) {
+  Table resized = resized_for(table, keys);
+  if (resized.columns_cut() > 0) {
+    console.note(fmt::format("{}: left out its last {} of {} columns, which no training row had", table.source(),
+                             resized.columns_cut(), resized.cols() + resized.columns_cut()));
+  }
+  return resized;
+}
+
+Model model_for(const Model& model, const DataOptions& data, const Table& table) {
+  const Table features = find_features(table, data.choice, model.features());
+  for (const Index col : find_columns(features, data.categorical_among(table, features))) {
+    if (!model.categories(col).empty()) continue;
+    throw OptionError(
+        fmt::format("--categorical: the model takes column {} as a number", features.file_columns()[col]));
+  }
+  data.check_shape(features);
+  if (data.shape && model.method() == Method::net) {
+    const Network& network = model.members().front();
+    if (!network.image_layers().empty() && network.input_shape() != data.shape) {
+      throw OptionError("--shape: the model takes images of " + to_string(network.input_shape()));
+    }
+  }
+  return model.with_pixel_order(data.pixel_order.value_or(model.pixel_order()));
+}
+
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys) {
   // Names settle what the features are, so one of them may be kept as well.
   if (!keys.names.empty() && !table.names().empty()) choice.keep.clear();

@@ -11,6 +11,12 @@
 
 namespace tandem::cli {
 
+// A sparse table, resized for the keys. It notes any columns that this cuts off.
+Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console);
+
+// The model for data with these options, which must agree with it.
+Model model_for(const Model& model, const DataOptions& data, const Table& table);
+
 // The columns `keys` among those of `table` that `choice` leaves.
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys);
 

@@ -18,11 +18,22 @@ struct Job {
   std::optional<Table> query_features;  // Without them, the index's own rows are the queries.
 };
 
+// Two files of LIBSVM text share the lower index base and the greater width.
+void align_sparse(Table& first, Table& second) {
+  const std::optional<Index> one = first.index_base();
+  const std::optional<Index> other = second.index_base();
+  if (!one || !other) return;
+  const Index base = std::min(*one, *other);
+  const Index cols = std::max(first.cols() + *one, second.cols() + *other) - base;
+  first = first.resized(cols, base);
+  second = second.resized(cols, base);
+}
+
 class NeighborsCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("REFERENCE",
-                    "The rows to search among (text, .npy, .mat or IDX; - is standard input), or a saved index",
+                    "The rows to search among (FILE[:VARIABLE], or - for standard input), or a saved index",
                     reference_path_);
     parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)", query_path_);
     parser.option("-k", "N", "Neighbours for each query (default: 10, or with --radius all)", k_);
@@ -33,7 +44,6 @@ class NeighborsCommand final : public Command {
                   index_path_);
     parser.option("--scale", "NAME", "none (the default), standard or image, by the reference rows", scale_,
                   parse_scale);
-    parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
     parser.option("--query-columns", "COLUMNS", "The queries' features (default: as the reference's)", query_columns_);
     parser.option("--query-rows", "A:B", "Only these rows of the queries", query_rows_);
     declare_index(parser, index_options_);
@@ -85,8 +95,9 @@ class NeighborsCommand final : public Command {
   }
 
   Job build_index(bool searches) const {
-    const Table reference = data_.read(reference_path_, console_);
-    const Table queries = query_path_.empty() ? reference : data_.read_other(query_path_, query_rows_, console_);
+    Table reference = data_.read(reference_path_, console_);
+    Table queries = query_path_.empty() ? reference : data_.read_other(query_path_, query_rows_, console_);
+    align_sparse(reference, queries);
     if (const Index available = reference.rows() - (query_path_.empty() ? 1 : 0);
         searches && !radius_ && k_ > available) {
       throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", k_.value_or(0), reference.source(),
@@ -100,7 +111,8 @@ class NeighborsCommand final : public Command {
     });
     const Table features = choose_features(reference, choice);
     const Table query_features = find_query_features(queries, column_keys(features));
-    return {index_of(features, scale_, index_options_, compute_, query_features, k_.value_or(10), console_),
+    return {index_of(reference, features, data_, scale_, index_options_, compute_, query_features, k_.value_or(10),
+                     console_),
             side_of(reference, choice.keep), side_of(queries, present_in(queries, data_.choice.keep)), query_features};
   }
 
@@ -108,7 +120,7 @@ class NeighborsCommand final : public Command {
     const IndexOptions& given = index_options_;
     if (scale_ != Scale::none || given.metric != Metric::euclidean || !given.box.empty() ||
         given.algorithm != NeighborAlgorithm::automatic || given.chunks || given.depth || given.buffer_queries ||
-        given.batch_queries || !data_.rows.empty() || !data_.choice.columns.empty()) {
+        given.batch_queries || !data_.rows.empty() || !data_.choice.columns.empty() || !data_.categorical.empty()) {
       throw OptionError(
           fmt::format("{} is a saved index, which settles the rows, columns, scaling, metric and algorithm",
                       reference_path_.string()));
@@ -129,6 +141,10 @@ class NeighborsCommand final : public Command {
   }
 
   Table find_query_features(const Table& queries, const ColumnKeys& keys) const {
+    if (query_columns_.empty() && resized_for(queries, keys).columns_cut() > 0) {
+      throw ShapeError(fmt::format("{} has indices past the {} columns of {}", queries.source(), keys.positions.size(),
+                                   reference_path_.string()));
+    }
     if (query_columns_.empty()) return match_columns(queries, keys);
     Table chosen = queries.select_columns(find_columns(queries, query_columns_));
     if (chosen.cols() == std::ssize(keys.positions)) return chosen;
@@ -139,8 +155,7 @@ class NeighborsCommand final : public Command {
   // Returns the number of queries.
   Index search(const Job& job) const {
     const NeighborIndex& index = job.saved.index;
-    const auto queries =
-        job.query_features ? scaled(*job.query_features, job.saved.scaling, index.dtype()) : index.own_rows();
+    const auto queries = job.query_features ? job.saved.queries(*job.query_features) : index.own_rows();
     ProgressBar bar(console_.wants_bar(output_));
     const SearchOptions options{query_path_.empty(), bar.callback(), radius_};
     const double radius = radius_.value_or(0);

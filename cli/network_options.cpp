@@ -17,11 +17,6 @@ double parse_fraction(const std::string& text) {
 
 void declare_images(Parser& parser, TrainOptions& options) {
   parser.section("Images");
-  parser.option("--shape", "H,W,C", "Make each row an image (default: that of the file or the config)", options.shape,
-                parse_image_shape);
-  parser.option("--pixel-order", "ORDER",
-                "hwc, chw or cwh, slowest axis first (default: chw for a .mat matrix, else hwc)", options.pixel_order,
-                parse_pixel_order);
   parser.option("--shift", "N", "Move each training image by up to N pixels, at random", options.shift);
   parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
 }

@@ -13,11 +13,10 @@ namespace {
 class OutliersCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("DATA", "The rows to score (text, .npy, .mat or IDX; - is standard input)", path_);
+    parser.argument("DATA", "The rows to score (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("-k", "N", "The neighbours to compare each row with (default: 20)", k_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
     parser.option("--scale", "NAME", "none (the default), standard or image", scale_, parse_scale);
-    parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
     declare_index(parser, index_options_);
     data_.declare(parser);
     declare_compute(parser, compute_, "the data's own");
@@ -36,7 +35,8 @@ class OutliersCommand final : public Command {
                                    std::max<Index>(table.rows() - 1, 0)));
     }
     const Table features = choose_features(table, data_.choice);
-    const NeighborIndex index = index_of(features, scale_, index_options_, compute_, features, k_, console_).index;
+    const NeighborIndex index =
+        index_of(table, features, data_, scale_, index_options_, compute_, features, k_, console_).index;
     {
       defer_interrupts();
       ProgressBar bar(console_.wants_bar(output_));

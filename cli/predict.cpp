@@ -63,13 +63,12 @@ class PredictionWriter final : public RowSink {
 class PredictCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("MODEL", "What `tandem train` saved", model_path_);
-    parser.argument("DATA", "The rows to predict for (text, .npy, .mat or IDX; - is standard input)", path_);
+    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
     parser.flag("--probabilities", "Add the probability of each class", extras_.probabilities);
     parser.flag("--spread", "Add the standard deviation among the networks (default after --ensemble)", extras_.spread);
     parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
-    parser.option("--keep", "COLUMNS", "Copy these columns to the result as text", data_.choice.keep);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
     console_.declare(parser);
@@ -81,9 +80,9 @@ class PredictCommand final : public Command {
   void run() override {
     console_.check_table_output(output_, {model_path_, path_});
     const Model saved = Model::load(model_path_);
-    const Table table = data_.read(path_, console_);
+    const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
     const Table features = find_features(table, data_.choice, saved.features());
-    const Model model = saved.to(compute_, table.rows());
+    const Model model = model_for(saved, data_, table).to(compute_, table.rows());
     extras_.spread = extras_.spread || model.reports_spread();
     {
       defer_interrupts();

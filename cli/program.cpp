@@ -24,6 +24,7 @@ void run(int argc, const char* const* argv) {
   commands.push_back({"train", "Train a network, or keep rows as neighbours, and save the model", train_command()});
   commands.push_back({"predict", "Apply a model to new rows", predict_command()});
   commands.push_back({"evaluate", "Score a model on rows with known answers", evaluate_command()});
+  commands.push_back({"export", "Write a network as C, as ONNX or for Encog", export_command()});
 
   if (Command* command = parse_command_line(argc, argv, commands)) command->run();
   if (is_profiling()) print_profile(std::cerr);

@@ -22,11 +22,14 @@ void declare_index(Parser& parser, IndexOptions& options) {
   parser.option("--batch-queries", "N", "The queries that go to the device at once", options.batch_queries);
 }
 
-SavedIndex index_of(const Table& features, Scale scale, IndexOptions options, const ComputeOptions& compute,
-                    const Table& queries, Index k, const Console& console) {
+SavedIndex index_of(const Table& table, const Table& features, const DataOptions& data, Scale scale,
+                    IndexOptions options, const ComputeOptions& compute, const Table& queries, Index k,
+                    const Console& console) {
   ProgressBar bar(console.wants_bar());
   options.progress = bar.callback();
-  SavedIndex saved = index_features(features, scale, options, compute, queries, k);
+  data.check_shape(features);
+  SavedIndex saved =
+      index_with_categories(features, data.categorical_among(table, features), scale, options, compute, queries, k);
   for (Index row = 0; row < features.rows() && features.rows() != features.file_rows(); ++row) {
     saved.file_rows.push_back(features.file_row(row));
   }

@@ -83,9 +83,17 @@ void DataOptions::declare(Parser& parser) {
   parser.section("Choosing data (a column is a name, a number from 0, or a range A:B without B)");
   parser.option("--columns", "COLUMNS", "The features, such as a,b,3:9 (default: all others)", choice.columns);
   parser.option("--ignore", "COLUMNS", "Columns to leave out", choice.ignore);
+  parser.option("--keep", "COLUMNS", "Never features; a table of results gets a copy of their text", choice.keep);
+  parser.option("--categorical", "COLUMNS", "Features that are categories; a network takes text as such untold",
+                categorical);
   parser.option("--rows", "A:B", "Only these rows of the first table", rows);
   parser.option("--where", "COLUMN=VALUE", "Only the rows with this value; may be repeated",
                 [this](const std::string& condition) { where.push_back(condition); });
+  parser.option("--shape", "H,W,C", "Each row is an image of this size (default: as the file or the net has it)", shape,
+                parse_image_shape);
+  parser.option("--pixel-order", "ORDER",
+                "hwc, chw or cwh, slowest axis first (default: the model's; chw for a .mat matrix; else hwc)",
+                pixel_order, parse_pixel_order);
 
   parser.section("Text tables (all but the encoding are detected)");
   parser.option("--encoding", "NAME", "Such as windows-1252 or utf-16 (default: UTF-8)", text.encoding);
@@ -107,6 +115,22 @@ Table DataOptions::read_other(const std::filesystem::path& path, const std::stri
     return !has_column(table, condition.substr(0, condition.find('=')));
   });
   return choose_rows(table, range, conditions);
+}
+
+std::vector<std::string> DataOptions::categorical_among(const Table& table, const Table& features) const {
+  std::vector<std::string> ranges;
+  for (const Index col : find_columns(table, categorical)) {
+    const Index place = std::ranges::find(features.file_columns(), col) - features.file_columns().begin();
+    if (place == features.cols()) throw OptionError(fmt::format("--categorical: column {} is not a feature", col));
+    ranges.push_back(fmt::format("{}:{}", place, place + 1));
+  }
+  return ranges;
+}
+
+void DataOptions::check_shape(const Table& features) const {
+  if (!shape || shape->size() == features.cols()) return;
+  throw ShapeError(fmt::format("{} has {} features, but an image of {} has {}", features.source(), features.cols(),
+                               to_string(*shape), shape->size()));
 }
 
 std::vector<std::string> present_in(const Table& table, std::vector<std::string> columns) {

@@ -9,6 +9,7 @@
 #include "tandem/core/error.h"
 #include "tandem/io/choose.h"
 #include "tandem/model/compute.h"
+#include "tandem/model/images.h"
 
 // Options that several commands take, with what each group does.
 
@@ -41,6 +42,9 @@ struct DataOptions {
   ColumnChoice choice;
   std::string rows;
   std::vector<std::string> where;
+  std::vector<std::string> categorical;
+  std::optional<ImageShape> shape;
+  std::optional<PixelOrder> pixel_order;
 
   void declare(Parser& parser);
 
@@ -48,6 +52,11 @@ struct DataOptions {
   Table read(const std::filesystem::path& path, const Console& console) const;
   // A further table: --rows does not apply to it, and --where only if it has the column.
   Table read_other(const std::filesystem::path& path, const std::string& range, const Console& console) const;
+
+  // The options number columns in the whole table, and the library takes these among the features.
+  std::vector<std::string> categorical_among(const Table& table, const Table& features) const;
+  // Throws unless the features make an image of the shape, if one was given.
+  void check_shape(const Table& features) const;
 };
 
 // Those of `columns` that the table has.

@@ -83,13 +83,21 @@ void set_class_weights(TrainOptions& options, const std::string& text) {
   }
 }
 
+// Whether a file's own answers are fractions, or several to a row, and so no labels.
+bool has_measurements(const Table& targets) {
+  const auto is_fraction = [](double value) { return std::isfinite(value) && value != std::floor(value); };
+  return targets.cols() > 1 ||
+         std::ranges::any_of(targets.read_or_nan(0, targets.rows()).to_vector<double>(), is_fraction);
+}
+
 class TrainCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("DATA", "The rows to learn from (text, .npy, .mat or IDX; - is standard input)", path_);
+    parser.argument("DATA", "The rows to learn from (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("--target", "COLUMNS", "What to predict: text means classes, numbers regression",
                   data_.choice.target);
-    parser.option("--labels", "FILE", "Instead, a file with the class of each row (default for a .mat: its y)",
+    parser.option("--labels", "FILE",
+                  "Instead, a file with the class of each row (default: the y of a .mat, .npz or LIBSVM file)",
                   labels_);
     parser.option("-o,--output", "MODEL", "Where to save the model, such as model.tandem", output_);
     parser.option("--log", "FILE", "Also write a line for each iteration, as CSV", log_);
@@ -117,10 +125,14 @@ class TrainCommand final : public Command {
 
   void run() override {
     check_usage();
+    if (options_.method == Method::net)
+      std::tie(options_.shape, options_.pixel_order) = std::tie(data_.shape, data_.pixel_order);
     network_.complete(options_);
     const Table table = data_.read(path_, console_);
     const Examples examples = examples_in(table);
-    if (data_.choice.target.empty() && !options_.task) options_.task = Task::classify;
+    if (data_.choice.target.empty() && !options_.task) {
+      options_.task = labels_.empty() && has_measurements(examples.targets) ? Task::regress : Task::classify;
+    }
     options_.validation = read_like(examples, validation_);
     const std::optional<Examples> test = read_like(examples, test_);
     if (test) check_cells(without_missing(*test, options_.missing).features, examples.features);
@@ -151,31 +163,26 @@ class TrainCommand final : public Command {
 
  private:
   void declare_rows(Parser& parser) {
-    parser.section("Weights, categories and missing values");
+    parser.section("Weights and missing values");
     parser.option("--weights", "COLUMN", "Each row's weight in the loss", weights_);
     parser.option("--class-weights", "WEIGHTS", "balanced, or such as rare=10,other=2",
                   [this](const std::string& text) { set_class_weights(options_, text); });
-    parser.option("--categorical", "COLUMNS", "Features that are categories, besides those wholly of text",
-                  categorical_);
     parser.option("--missing", "NAME", "refuse (the default), drop the row, or fill with the mean", options_.missing,
                   parse_missing);
   }
 
-  // Columns that the options name are numbered in the whole table, and the library takes them among the features.
   Examples examples_in(const Table& table) {
     ColumnChoice choice = data_.choice;
     if (!weights_.empty()) {
       options_.row_weights = table.select_columns(find_columns(table, {weights_}));
       choice.ignore.push_back(weights_);
+    } else if (options_.method == Method::net) {
+      options_.row_weights = table.own_weights();
     }
     const Table features =
         options_.start ? find_features(table, choice, options_.start->features()) : choose_features(table, choice);
-    for (const Index col : find_columns(table, categorical_)) {
-      const Index place = std::ranges::find(features.file_columns(), col) - features.file_columns().begin();
-      if (place == features.cols())
-        throw OptionError("--categorical: column " + std::to_string(col) + " is not a feature");
-      options_.categorical.push_back(std::to_string(place) + ":" + std::to_string(place + 1));
-    }
+    options_.categorical = data_.categorical_among(table, features);
+    if (options_.method == Method::knn) data_.check_shape(features);
     return {features, targets_of(table)};
   }
 
@@ -256,8 +263,9 @@ class TrainCommand final : public Command {
 
   std::optional<Examples> read_like(const Examples& examples, const ExampleFiles& files) const {
     if (files.data.empty()) return std::nullopt;
-    return find_examples(data_.read_other(files.data, "", console_), {}, column_keys(examples.features),
-                         column_keys(examples.targets), files.labels, files.option + "-labels", data_.text);
+    const ColumnKeys features = column_keys(examples.features);
+    return find_examples(resized_with_note(data_.read_other(files.data, "", console_), features, console_), {},
+                         features, column_keys(examples.targets), files.labels, files.option + "-labels", data_.text);
   }
 
   std::filesystem::path path_;
@@ -267,7 +275,6 @@ class TrainCommand final : public Command {
   ExampleFiles validation_{"--validation"};
   ExampleFiles test_{"--test"};
   std::string weights_;
-  std::vector<std::string> categorical_;
   std::optional<Index> folds_;
   TrainOptions options_;
   NetworkOptions network_;

@@ -35,6 +35,12 @@ void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_solvers(nb::module_& module);
+[[noreturn]] inline void refuse_categories() {
+  throw DataError(
+      "this index has categories, which only the command line and C++ search; Python's classes take numbers");
+}
+
+void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
 
 }  // namespace tandem::python

@@ -3,6 +3,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "binding.h"
+#include "tandem/model/export.h"
 #include "tandem/model/train.h"
 
 namespace tandem::python {
@@ -105,11 +106,11 @@ void bind_models(nb::module_& module) {
         return Table::of_bytes(array.data(), static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)),
                                std::make_shared<Pixels>(array));
       });
-  module.def("read_array", [](const std::filesystem::path& path) { return read_all(read_table(path)); }, WithoutGil());
 
   nb::class_<Model> model(module, "Model");
   model.def_static("load", &Model::load, WithoutGil())
       .def("save", &Model::save, WithoutGil())
+      .def("export", &export_model, WithoutGil())
       .def_prop_ro("task", [](const Model& self) { return to_string(self.task()); })
       .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
       .def_prop_ro("pixel_order", [](const Model& self) { return to_string(self.pixel_order()); })
@@ -134,6 +135,9 @@ void bind_models(nb::module_& module) {
       .def("neighbors",
            [](const Model& self) {
              const auto& [index, targets, k, weights] = self.neighbors();
+             for (Index col = 0; col < std::ssize(self.features().positions); ++col) {
+               if (!self.categories(col).empty()) refuse_categories();
+             }
              return std::tuple(SavedIndex{index, self.features(), self.scaling()}, targets, k, to_string(weights));
            })
       .def("label_positions", &Model::label_positions)

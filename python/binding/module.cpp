@@ -125,6 +125,7 @@ NB_MODULE(_core, module) {
   bind_networks(module);
   bind_solvers(module);
   bind_models(module);
+  bind_files(module);
 
   // Paths carry arguments as the bytes that they were, whatever their encoding.
   module.def(

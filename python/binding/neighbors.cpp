@@ -144,7 +144,14 @@ void bind_neighbors(nb::module_& module) {
       .def_ro("scaling", &SavedIndex::scaling)
       .def_prop_ro("feature_names", [](const SavedIndex& self) { return self.features.names; })
       .def("save", &SavedIndex::save, WithoutGil())
-      .def_static("load", &SavedIndex::load, WithoutGil())
+      .def_static(
+          "load",
+          [](const std::filesystem::path& path) {
+            SavedIndex saved = SavedIndex::load(path);
+            if (!saved.categories.empty()) refuse_categories();
+            return saved;
+          },
+          WithoutGil())
       .def("__getstate__", [](const SavedIndex& self) { return as_bytes(self.to_bytes()); })
       .def("__setstate__", [](SavedIndex* self, const nb::bytes& bytes) {
         new (self) SavedIndex(SavedIndex::from_bytes({bytes.c_str(), bytes.size()}));

@@ -10,7 +10,7 @@ from ._core import Device, DeviceError, FileError, device_notes, devices, set_th
 
 if TYPE_CHECKING:
     from ._cnn import CNNClassifier
-    from ._files import load, read_array
+    from ._files import load, read_array, write_nerv
     from ._index import SearchPlan
     from ._knn import KNeighborsClassifier, KNeighborsRegressor
     from ._matrix import Matrix
@@ -43,12 +43,13 @@ __all__ = [
     "minimize",
     "read_array",
     "set_thread_limit",
+    "write_nerv",
 ]
 
 # Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
 _LAZY_MODULES = {
     "_cnn": ("CNNClassifier",),
-    "_files": ("load", "read_array"),
+    "_files": ("load", "read_array", "write_nerv"),
     "_index": ("SearchPlan",),
     "_knn": ("KNeighborsClassifier", "KNeighborsRegressor"),
     "_outliers": ("LocalOutlierFactor",),
@@ -73,6 +74,7 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-# The wheel's own OpenBLAS, and NVIDIA's wheels wherever Python would find them.
-for _folder in (os.path.join(os.path.dirname(__file__), "openblas"), *filter(os.path.isabs, sys.path)):
+# The wheel's own OpenBLAS, matio and cfitsio, and NVIDIA's wheels wherever Python would find them.
+_bundled = (os.path.join(os.path.dirname(__file__), name) for name in ("openblas", "formats"))
+for _folder in (*_bundled, *filter(os.path.isabs, sys.path)):
     _core.add_library_folder(_folder)

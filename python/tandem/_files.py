@@ -1,24 +1,62 @@
 import os
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import to_numpy
+from ._arrays import as_matrix, to_numpy
 from ._running import DeviceLike
 
 
-def read_array(path: str | os.PathLike[str], variable: str | None = None) -> NDArray[Any]:
-    """Reads a table of numbers as the command line does: delimited text, .npy, IDX or a variable of a .mat.
+def read_array(
+    path: str | os.PathLike[str],
+    variable: str | None = None,
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> NDArray[Any]:
+    """Reads any table that the command line does. `variable` chooses among a file's arrays.
 
-    The result has a row for each step of the file's first dimension. It is float32 if that holds every value that
-    the file's type can, and otherwise float64. A large .npy is mapped; writing to the array never changes the file.
+    The result has a row for each step of the file's first dimension, and NaN for a missing value. It is float32 if that
+    holds every value that the file's type can, and otherwise float64. A table that has columns of text gives a
+    structured array. A large .npy is mapped; writing to the array never changes the file.
+
+    The other arguments overrule what is detected in a text table.
     """
-    return to_numpy(_core.read_array(path if variable is None else f"{os.fspath(path)}:{variable}"))
+    name = path if variable is None else f"{os.fspath(path)}:{variable}"
+    matrix, texts, names = _core.read_array(name, encoding or "", delimiter, decimal, header)
+    numbers = to_numpy(matrix)
+    if not texts:
+        return numbers
+    columns: list[NDArray[Any]] = list(numbers.T)
+    for position, cells in texts:
+        columns[position] = np.array(cells)
+    fields: dict[str, NDArray[Any]] = {}
+    for position, column in enumerate(columns):
+        field = (names[position] if names else "") or f"f{position}"
+        while field in fields:
+            field += "_"
+        fields[field] = column
+    records = np.empty(len(numbers), [(field, column.dtype) for field, column in fields.items()])
+    for field, column in fields.items():
+        records[field] = column
+    return records
+
+
+def write_nerv(path: str | os.PathLike[str], matrices: Any) -> None:
+    """Writes an array as one of NERV's text matrices, or a dict of arrays as chunks. No digit is lost."""
+    if isinstance(matrices, Mapping):
+        _core.write_nerv_chunks(path, [(name, as_matrix(array, integers=True)) for name, array in matrices.items()])
+    else:
+        _core.write_nerv_matrix(path, as_matrix(matrices, integers=True))
 
 
 def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit: int | str | None = None) -> Any:
-    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, as a fitted estimator."""
+    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, or a .eg, as a fitted estimator."""
     from ._cnn import CNNClassifier
     from ._knn import KNeighborsClassifier, KNeighborsRegressor
     from ._mlp import MLPClassifier, MLPRegressor

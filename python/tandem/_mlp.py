@@ -154,7 +154,7 @@ class MLP(Estimator):
         return self._train(X, y, sample_weight, classes, is_partial=True)
 
     def spread(self, X: Any) -> NDArray[np.float64]:
-        """The standard deviation among an ensemble's networks: of each target, or of the predicted label's probability."""
+        """The standard deviation within an ensemble: of each target, or of the predicted label's probability."""
         model, table = self._placed(X)
         values = to_numpy(model.spread(table))
         return values.ravel() if values.shape[1] == 1 else values
@@ -211,6 +211,11 @@ class MLP(Estimator):
         """Writes a model file for `tandem.load` and for the command line."""
         check_is_fitted(self)
         self._model.save(path)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes the network with its scaling and labels as .onnx or, if it is dense, as .c or Encog's .eg."""
+        check_is_fitted(self)
+        self._model.export(path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -26,6 +26,19 @@ struct Half {
   }
 };
 
+// A count of its unit. The lowest one means "not a time".
+struct Time {
+  std::int64_t count;
+
+  explicit operator double() const { return count == INT64_MIN ? not_a_number : static_cast<double>(count); }
+};
+
+struct Logical {
+  char letter;
+
+  explicit operator double() const { return letter == 'T' ? 1 : letter == 'F' ? 0 : not_a_number; }
+};
+
 template <class T>
 T load(const char* cell, bool is_big_endian) {
   std::array<char, sizeof(T)> bytes;
@@ -34,7 +47,7 @@ T load(const char* cell, bool is_big_endian) {
   return std::bit_cast<T>(bytes);
 }
 
-bool is_string(ElementType type) { return type.kind == 'S' || type.kind == 'U'; }
+bool is_string(ElementType type) { return type.kind == 'S' || type.kind == 'U' || type.kind == 'C'; }
 
 template <class Body>
 decltype(auto) with_number_type(ElementType type, const Body& body) {
@@ -44,6 +57,9 @@ decltype(auto) with_number_type(ElementType type, const Body& body) {
     if (type.size == 4) return body.template operator()<T4>();
     return body.template operator()<T8>();
   };
+  if (type.kind == 'M' || type.kind == 'm') return body.template operator()<Time>();
+  if (type.kind == 'L') return body.template operator()<Logical>();
+  if (type.kind == 'f' && type.size == 16) return body.template operator()<long double>();
   if (type.kind == 'f') return by_size.template operator()<Half, Half, float, double>();
   if (type.kind == 'i') {
     return by_size.template operator()<std::int8_t, std::int16_t, std::int32_t, std::int64_t>();
@@ -54,7 +70,7 @@ decltype(auto) with_number_type(ElementType type, const Body& body) {
 std::string cell_text(const char* cell, ElementType type) {
   if (!is_string(type)) {
     return with_number_type(type, [&]<class T>() {
-      if constexpr (std::is_same_v<T, Half>) {
+      if constexpr (std::is_class_v<T> || std::is_same_v<T, long double>) {
         return fmt::format("{}", static_cast<double>(load<T>(cell, type.is_big_endian)));
       } else {
         return fmt::format("{}", +load<T>(cell, type.is_big_endian));
@@ -63,11 +79,21 @@ std::string cell_text(const char* cell, ElementType type) {
   }
   std::string text;
   if (type.kind == 'S') text.assign(cell, type.size);
+  if (type.kind == 'C') text.assign(cell, strnlen(cell, type.size));
   for (Index at = 0; type.kind == 'U' && at < type.size; at += 4) {
     append_utf8(text, std::min<char32_t>(load<char32_t>(cell + at, type.is_big_endian), 0x1fffff));
   }
   text.erase(text.find_last_not_of(std::string_view("\0 ", 2)) + 1);
   return text;
+}
+
+// The wider type keeps every digit of an unsigned identifier, which FITS stores as a signed one with a zero of 2^63.
+long double calibrated(const char* cell, ElementType type, const Calibration& calibration) {
+  const long double stored = type.kind == 'i' && type.size == 8
+                                 ? static_cast<long double>(load<std::int64_t>(cell, type.is_big_endian))
+                                 : number_at(cell, type);
+  if (calibration.null && stored == static_cast<long double>(*calibration.null)) return not_a_number;
+  return stored * calibration.scale + calibration.zero;
 }
 
 class ArrayStorage final : public Table::Storage {
@@ -80,7 +106,7 @@ class ArrayStorage final : public Table::Storage {
       return is_string(column.type) || column.type.size <= (column.type.kind == 'f' ? 4 : 2);
     });
     const bool has_numbers = !std::ranges::all_of(layout_.columns, is_string, &ArrayColumn::type);
-    dtype = fits_float32 && has_numbers ? Dtype::float32 : Dtype::float64;
+    dtype = fits_float32 && has_numbers && layout_.calibrations.empty() ? Dtype::float32 : Dtype::float64;
     find_runs();
     borrow_matrix();
   }
@@ -103,11 +129,21 @@ class ArrayStorage final : public Table::Storage {
         if (wanted[col] != 0) values[col] = parse_number(read_text(row, col)).value_or(not_a_number);
       }
     }
+    for (const auto& [col, calibration] : layout_.calibrations) {
+      const ArrayColumn& column = layout_.columns[col];
+      values[col] = static_cast<double>(calibrated(start + column.offset, column.type, calibration));
+    }
   }
 
   std::string read_text(Index row, Index col) const override {
     const ArrayColumn& column = layout_.columns[col];
-    return cell_text(data_.view.data() + row * layout_.row_stride + column.offset, column.type);
+    const char* const cell = data_.view.data() + row * layout_.row_stride + column.offset;
+    const auto found = std::ranges::lower_bound(layout_.calibrations, col, {}, &std::pair<Index, Calibration>::first);
+    if (found == layout_.calibrations.end() || found->first != col) return cell_text(cell, column.type);
+    const long double value = calibrated(cell, column.type, found->second);
+    if (value >= 0 && value < 0x1p64L && value == std::floor(value))
+      return std::to_string(static_cast<std::uint64_t>(value));
+    return fmt::format("{}", static_cast<double>(value));
   }
 
  private:
@@ -119,6 +155,7 @@ class ArrayStorage final : public Table::Storage {
   }
 
   void borrow_matrix() {
+    if (!layout_.calibrations.empty()) return;
     const ElementType native{'f', static_cast<Index>(size_of(dtype))};
     for (Index col = 0; col < cols; ++col) {
       if (layout_.columns[col].type != native || layout_.columns[col].offset != col * native.size) return;
@@ -138,7 +175,9 @@ class ArrayStorage final : public Table::Storage {
 
 bool ElementType::is_supported() const {
   switch (kind) {
-    case 'f': return size == 2 || size == 4 || size == 8;
+    case 'f': return size == 2 || size == 4 || size == 8 || (size == 16 && sizeof(long double) == 16);
+    case 'M':
+    case 'm': return size == 8;
     case 'i':
     case 'u': return size == 1 || size == 2 || size == 4 || size == 8;
     case 'b': return size == 1;
@@ -154,8 +193,30 @@ std::string ElementType::name() const {
     case 'i': return fmt::format("int{}", 8 * size);
     case 'u': return fmt::format("uint{}", 8 * size);
     case 'b': return "bool";
+    case 'M':
+    case 'm': return "times";
     default: return "text";
   }
+}
+
+double number_at(const char* cell, ElementType type) {
+  return with_number_type(type, [&]<class T>() { return static_cast<double>(load<T>(cell, type.is_big_endian)); });
+}
+
+void add_field(const Bytes& file, const std::string& name, ElementType type, Index count, ArrayLayout& layout,
+               std::vector<std::string>& names) {
+  if (count > max_columns - std::ssize(names))
+    fail<ShapeError>("{} has more than {} columns", file.source, max_columns);
+  if (count * std::ssize(name) > max_header_bytes) fail_for_long_header(file.source);
+  for (Index i = 0; i < count; ++i) {
+    layout.columns.push_back({type, layout.row_stride + i * type.size});
+    names.push_back(count == 1 ? name : fmt::format("{}_{}", name, i));
+  }
+}
+
+void require_header(const Bytes& file, std::size_t length) {
+  if (file.view.size() >= length) return;
+  fail<DataError>("{} is cut short: it ends within its header, at byte {}", file.source, file.view.size());
 }
 
 Index claimed_product(Index a, Index b, const Bytes& data) {

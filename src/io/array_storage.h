@@ -11,8 +11,10 @@
 namespace tandem {
 
 struct ElementType {
-  char kind = 'f';  // NumPy's letters: 'f'loat, 'i'nteger, 'u'nsigned, 'b'oolean, 'S' bytes, 'U' UTF-32.
-  Index size = 8;   // In bytes.
+  // NumPy's letters: 'f'loat, 'i'nteger, 'u'nsigned, 'b'oolean, 'M' and 'm' times, 'S' bytes, 'U' UTF-32.
+  // And for FITS: 'L'ogical, which is T or F, and 'C' bytes that end at the first zero.
+  char kind = 'f';
+  Index size = 8;  // In bytes.
   bool is_big_endian = false;
 
   bool operator==(const ElementType&) const = default;
@@ -26,14 +28,31 @@ struct ArrayColumn {
   Index offset = 0;  // Of its cell in the first row.
 };
 
+// A stored x means scale * x + zero, unless it is the null.
+struct Calibration {
+  double scale = 1, zero = 0;
+  std::optional<Index> null = {};
+
+  bool operator==(const Calibration&) const = default;
+};
+
 struct ArrayLayout {
   Index rows = 0;
   Index row_stride = 0;
   std::vector<ArrayColumn> columns;
+  std::vector<std::pair<Index, Calibration>> calibrations;  // By rising column.
 };
+
+double number_at(const char* cell, ElementType type);
+
+// Adds a record's field at the layout's stride so far: a column, or "name_0", "name_1" and so on.
+void add_field(const Bytes& file, const std::string& name, ElementType type, Index count, ArrayLayout& layout,
+               std::vector<std::string>& names);
 
 // The product of sizes that a file's header gives. Throws if no file could be so large.
 Index claimed_product(Index a, Index b, const Bytes& data);
+// Throws unless the file has a header's `length` bytes.
+void require_header(const Bytes& file, std::size_t length);
 // Throws unless `data` is as long as its header says.
 void require_length(const Bytes& data, Index claimed);
 

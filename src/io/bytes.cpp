@@ -1,6 +1,8 @@
 #include "io/bytes.h"
 
 #include <iconv.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -8,10 +10,12 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
-#include <new>
+#include <cstring>
+#include <vector>
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "tandem/device/device.h"
 
 namespace tandem {
 namespace {
@@ -19,70 +23,69 @@ namespace {
 constexpr std::string_view gzip_magic = "\x1f\x8b";
 constexpr std::size_t step_bytes = 1 << 18;
 
-Bytes owning(std::string source, std::string content) {
-  const auto owner = std::make_shared<const std::string>(std::move(content));
-  return {std::move(source), *owner, owner};
-}
+// realloc moves a large block's pages without copying them, so the peak is the content's size.
+class GrowingBytes {
+ public:
+  explicit GrowingBytes(std::string source) : source_(std::move(source)) {}
+  GrowingBytes(const GrowingBytes&) = delete;
+  GrowingBytes& operator=(const GrowingBytes&) = delete;
+  ~GrowingBytes() { std::free(data_); }
 
-// Makes room for step_bytes after the first `used`, and returns where that room starts.
-char* extend(std::string& content, std::size_t used, const std::string& source) {
-  try {
-    content.resize(used + step_bytes);
-  } catch (const std::bad_alloc&) {
-    fail<MemoryError>("{} does not fit in memory: it holds more than {}", source, describe_bytes(used));
+  void append(std::string_view piece) {
+    if (piece.empty()) return;
+    if (size_ + piece.size() > capacity_) {
+      capacity_ = size_ + size_ / 4 + piece.size();
+      void* const grown = std::realloc(data_, capacity_);
+      if (grown == nullptr) {
+        fail<MemoryError>("{} does not fit in memory: it holds more than {}", source_, describe_bytes(size_));
+      }
+      data_ = static_cast<char*>(grown);
+    }
+    std::memcpy(data_ + size_, piece.data(), piece.size());
+    size_ += piece.size();
   }
-  return content.data() + used;
-}
+
+  Bytes finish() {
+    const std::shared_ptr<char> owner(std::exchange(data_, nullptr), std::free);
+    return {source_, {owner.get(), size_}, owner};
+  }
+
+ private:
+  std::string source_;
+  char* data_ = nullptr;
+  std::size_t size_ = 0, capacity_ = 0;
+};
 
 Bytes read_stream(std::FILE* stream, const std::string& source) {
-  std::string content;
-  std::size_t used = 0;
-  while (std::feof(stream) == 0) {
-    used += std::fread(extend(content, used, source), 1, step_bytes, stream);
+  GrowingBytes content(source);
+  for (std::vector<char> piece(step_bytes); std::feof(stream) == 0;) {
+    content.append({piece.data(), std::fread(piece.data(), 1, step_bytes, stream)});
     if (std::ferror(stream) != 0) fail<FileError>("cannot read {}: {}", source, system_error_text());
   }
-  content.resize(used);
-  return owning(source, std::move(content));
+  return content.finish();
 }
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-}  // namespace
-
-Bytes load_bytes(const std::filesystem::path& path) {
-  if (path == "-") return read_stream(stdin, "standard input");
-  std::error_code unknown;
-  if (std::filesystem::is_regular_file(path, unknown)) {
-    const auto file = std::make_shared<const MappedFile>(path);
-    return {path.string(), file->bytes(), file};
-  }
-  const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(path.c_str(), "rbe"));
-  if (!stream) fail<FileError>("cannot open {}: {}", path.string(), system_error_text());
-  return read_stream(stream.get(), path.string());
-}
-
-bool is_gzip(const Bytes& bytes) { return bytes.view.starts_with(gzip_magic); }
-
-Bytes gunzip(const Bytes& packed) {
+void inflate_members(const Bytes& packed, const std::function<void(std::string_view)>& take) {
   z_stream stream{};
   if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) fail<MemoryError>("cannot unpack {}", packed.source);
   const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
 
-  std::string content;
-  std::size_t used = 0;
+  std::vector<char> piece(step_bytes);
   for (std::string_view rest = packed.view;;) {
     const std::size_t offered = std::min(rest.size(), step_bytes);
     stream.next_in = reinterpret_cast<const Bytef*>(rest.data());
     stream.avail_in = static_cast<uInt>(offered);
-    stream.next_out = reinterpret_cast<Bytef*>(extend(content, used, packed.source));
+    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
     stream.avail_out = step_bytes;
     const int status = inflate(&stream, Z_NO_FLUSH);
     rest.remove_prefix(offered - stream.avail_in);
-    used += step_bytes - stream.avail_out;
+    take({piece.data(), step_bytes - stream.avail_out});
 
-    if (status == Z_STREAM_END && rest.find_first_not_of('\0') == std::string_view::npos) break;
+    if (status == Z_STREAM_END && rest.find_first_not_of('\0') == std::string_view::npos) return;
     if (status == Z_STREAM_END) {
       inflateReset(&stream);  // Members may follow one another, as bgzip and `cat a.gz b.gz` leave them.
     } else if (status == Z_BUF_ERROR) {
@@ -92,8 +95,61 @@ Bytes gunzip(const Bytes& packed) {
                       stream.msg != nullptr ? stream.msg : zError(status));
     }
   }
-  content.resize(used);
-  return owning(packed.source, std::move(content));
+}
+
+}  // namespace
+
+void Bytes::release(std::size_t begin, std::size_t end) const {
+  if (!is_mapped || view.size() < 32 << 20) return;
+  const char* const first = view.data() + begin;
+  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(first) % getpagesize();
+  madvise(const_cast<char*>(first - into_page), end - begin + into_page, MADV_DONTNEED);
+}
+
+Bytes load_bytes(const std::filesystem::path& path) {
+  if (path == "-") return read_stream(stdin, "standard input");
+  std::error_code unknown;
+  if (std::filesystem::is_regular_file(path, unknown)) {
+    const auto file = std::make_shared<const MappedFile>(path);
+    return {path.string(), file->bytes(), file, true};
+  }
+  const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(path.c_str(), "rbe"));
+  if (!stream) fail<FileError>("cannot open {}: {}", path.string(), system_error_text());
+  return read_stream(stream.get(), path.string());
+}
+
+void check_unpacked_size(const std::string& source, std::size_t packed, std::size_t unpacked) {
+  const std::size_t limit = std::min(Device().info().memory_bytes / 2, std::max<std::size_t>(1 << 30, 250 * packed));
+  if (unpacked <= limit) return;
+  fail<DataError>("{} unpacks to more than its limit of {}; if the file is sound, store it unpacked", source,
+                  describe_bytes(limit));
+}
+
+Bytes unpack(const std::string& source, std::size_t packed, const Unpacker& unpacker) {
+  // Content that grows suspiciously is measured to its end before any more of it is kept.
+  const std::size_t trusted = std::max<std::size_t>(32 << 20, 30 * packed);
+  GrowingBytes content(source);
+  std::size_t size = 0;
+  std::size_t kept = 0;
+  unpacker([&](std::string_view piece) {
+    check_unpacked_size(source, packed, size += piece.size());
+    if (size > trusted) return;
+    content.append(piece);
+    kept = size;
+  });
+  if (kept == size) return content.finish();
+  unpacker([&](std::string_view piece) {
+    const std::size_t repeated = std::min(kept, piece.size());
+    kept -= repeated;
+    content.append(piece.substr(repeated));
+  });
+  return content.finish();
+}
+
+bool is_gzip(const Bytes& bytes) { return bytes.view.starts_with(gzip_magic); }
+
+Bytes gunzip(const Bytes& packed) {
+  return unpack(packed.source, packed.view.size(), [&](const auto& take) { inflate_members(packed, take); });
 }
 
 Bytes to_utf8(const Bytes& text, const std::string& encoding) {
@@ -103,19 +159,23 @@ Bytes to_utf8(const Bytes& text, const std::string& encoding) {
   }
   const std::unique_ptr<void, int (*)(iconv_t)> cleanup(converter, iconv_close);
 
-  std::string content;
-  std::size_t used = 0;
+  GrowingBytes content(text.source);
+  std::vector<char> piece(step_bytes);
   char* in = const_cast<char*>(text.view.data());
   for (std::size_t in_left = text.view.size(); in_left > 0;) {
-    char* out = extend(content, used, text.source);
+    char* out = piece.data();
     std::size_t out_left = step_bytes;
     if (iconv(converter, &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1) && errno != E2BIG) {
       fail<DataError>("{} is not {} text at byte {}", text.source, encoding, text.view.size() - in_left);
     }
-    used += step_bytes - out_left;
+    content.append({piece.data(), out});
   }
-  content.resize(used);
-  return owning(text.source, std::move(content));
+  return content.finish();
+}
+
+Bytes without_byte_order_mark(Bytes text) {
+  if (text.view.starts_with("\xef\xbb\xbf")) text.view.remove_prefix(3);
+  return text;
 }
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,14 +13,26 @@ struct Bytes {
   std::string source;  // The file's name, for messages.
   std::string_view view;
   std::shared_ptr<const void> owner;
+  bool is_mapped = false;
+
+  // Gives a large mapped file's pages in this range back to the system's cache. They can still be read.
+  void release(std::size_t begin, std::size_t end) const;
 };
 
 // Maps a regular file, and reads a pipe or standard input ("-") to its end.
 Bytes load_bytes(const std::filesystem::path& path);
 
+// Throws if that is more than so many packed bytes may grow to. docs/formats.md states the limit.
+void check_unpacked_size(const std::string& source, std::size_t packed, std::size_t unpacked);
+
+// Gives all of some content to its argument, a piece at a time. It may be called twice.
+using Unpacker = std::function<void(const std::function<void(std::string_view)>&)>;
+Bytes unpack(const std::string& source, std::size_t packed, const Unpacker& unpacker);
+
 bool is_gzip(const Bytes& bytes);
 Bytes gunzip(const Bytes& packed);
 
 Bytes to_utf8(const Bytes& text, const std::string& encoding);
+Bytes without_byte_order_mark(Bytes text);
 
 }  // namespace tandem

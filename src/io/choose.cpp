@@ -136,10 +136,17 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
   return chosen;
 }
 
-ColumnKeys column_keys(const Table& table) { return {table.names(), table.file_columns(), table.file_cols()}; }
+ColumnKeys column_keys(const Table& table) {
+  return {table.names(), table.file_columns(), table.file_cols(), table.index_base()};
+}
+
+Table resized_for(const Table& table, const ColumnKeys& keys) {
+  const bool has_only_features = table.index_base() && !keys.index_base;
+  return table.resized(has_only_features ? std::ssize(keys.positions) : keys.file_cols, keys.index_base);
+}
 
 Table match_columns(const Table& given, const ColumnKeys& keys) {
-  const Table table = given.widened(keys.file_cols);
+  const Table table = resized_for(given, keys);
   const std::optional<std::vector<Index>> unmoved =
       table.file_cols() == keys.file_cols ? at_positions(table, keys.positions) : std::nullopt;
 

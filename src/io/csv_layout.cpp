@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/fail.h"
+#include "io/storage.h"
 #include "io/text.h"
 
 namespace tandem {
@@ -37,7 +38,9 @@ struct Sample {
 
 Line split(std::string_view text, char delimiter) {
   Line line;
-  for (FieldCursor cursor(text, delimiter); cursor.has_next();) line.fields.push_back(cursor.next());
+  for (FieldCursor cursor(text, delimiter); cursor.has_next() && std::ssize(line.fields) <= max_columns;) {
+    line.fields.push_back(cursor.next());
+  }
   return line;
 }
 

@@ -5,11 +5,16 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "io/csv_layout.h"
-#include "io/storage.h"
+#include "io/readers.h"
 #include "io/text.h"
 
 namespace tandem {
 namespace {
+
+void check_line(const Bytes& bytes, std::size_t start) {
+  if (next_line(bytes.view.substr(start, max_line_bytes + 1), 0) <= max_line_bytes) return;
+  fail_for_long_line(bytes.source, line_number(bytes.view, start));
+}
 
 // The records that start in a stretch of the text.
 struct Chunk {
@@ -19,26 +24,30 @@ struct Chunk {
   Index comments = 0;
 };
 
-Chunk index_chunk(std::string_view text, std::size_t begin, std::size_t limit, char delimiter) {
+Chunk index_chunk(const Bytes& bytes, std::size_t begin, std::size_t limit, char delimiter) {
+  const std::string_view text = bytes.view;
   Chunk chunk{.begin = begin, .end = begin};
   while (chunk.end < limit) {
     const Record record = record_at(text, chunk.end, delimiter);
     if (record.kind == Record::Kind::data) chunk.row_starts.push_back(chunk.end);
     if (record.kind == Record::Kind::comment) ++chunk.comments;
+    if (record.text.size() > max_line_bytes) check_line(bytes, chunk.end);
     chunk.end = record.next;
   }
+  bytes.release(begin, chunk.end);
   return chunk;
 }
 
 // Each task supposes that its first line starts a record. One that proves to have started inside a quoted
 // field is done again.
-Chunk index_rows(std::string_view text, std::size_t start, char delimiter) {
+Chunk index_rows(const Bytes& bytes, std::size_t start, char delimiter) {
+  const std::string_view text = bytes.view;
   constexpr Index chunk_bytes = 1 << 20;
   std::vector<Chunk> chunks(ceil_div(static_cast<Index>(text.size() - start), chunk_bytes));
   const auto limit = [&](Index i) { return std::min(text.size(), start + (i + 1) * chunk_bytes); };
   parallel_for(std::ssize(chunks), [&](Index i) {
     const std::size_t begin = i == 0 ? start : next_line(text.substr(0, limit(i)), limit(i - 1) - 1);
-    chunks[i] = index_chunk(text, begin, limit(i), delimiter);
+    chunks[i] = index_chunk(bytes, begin, limit(i), delimiter);
   });
 
   Chunk all{.begin = start, .end = start};
@@ -47,7 +56,7 @@ Chunk index_rows(std::string_view text, std::size_t start, char delimiter) {
   all.row_starts.reserve(rows);
   for (Index i = 0; i < std::ssize(chunks); ++i) {
     const Chunk chunk =
-        chunks[i].begin == all.end ? std::move(chunks[i]) : index_chunk(text, all.end, limit(i), delimiter);
+        chunks[i].begin == all.end ? std::move(chunks[i]) : index_chunk(bytes, all.end, limit(i), delimiter);
     all.row_starts.insert(all.row_starts.end(), chunk.row_starts.begin(), chunk.row_starts.end());
     all.comments += chunk.comments;
     all.end = chunk.end;
@@ -74,7 +83,7 @@ std::string describe(const CsvLayout& layout) {
 class CsvStorage final : public Table::Storage {
  public:
   CsvStorage(Bytes bytes, CsvLayout layout) : bytes_(std::move(bytes)), dialect_(layout.dialect) {
-    Chunk index = index_rows(bytes_.view, layout.first_row, dialect_.delimiter);
+    Chunk index = index_rows(bytes_, layout.first_row, dialect_.delimiter);
     row_starts_ = std::move(index.row_starts);
     source = bytes_.source;
     format = describe(layout);
@@ -119,6 +128,10 @@ class CsvStorage final : public Table::Storage {
       if (at == col) found = field;
     });
     return found.text();
+  }
+
+  void release(Index first_row, Index last_row) const override {
+    bytes_.release(row_starts_[first_row], row_starts_[last_row]);
   }
 
   std::string locate(Index row) const override {
@@ -167,12 +180,12 @@ class CsvStorage final : public Table::Storage {
 }  // namespace
 
 std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (bytes.view.starts_with(byte_order_mark)) bytes.view.remove_prefix(byte_order_mark.size());
   const std::string_view first_line = bytes.view.substr(0, next_line(bytes.view.substr(0, 4096), 0));
   if (first_line.find('\0') != std::string_view::npos) {
-    fail<DataError>("{} is not UTF-8 text, .npy or IDX; if it is UTF-16 text, pass --encoding utf-16", bytes.source);
+    fail<DataError>("{} is not UTF-8 text or a format that Tandem knows; if it is UTF-16 text, pass --encoding utf-16",
+                    bytes.source);
   }
+  check_line(bytes, 0);
 
   CsvLayout layout = detect_layout(bytes.view, options);
   if (layout.cols == 0) fail<DataError>("{} is empty", bytes.source);
@@ -184,6 +197,11 @@ std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options
     }
   }
   return std::make_unique<CsvStorage>(std::move(bytes), std::move(layout));
+}
+
+std::unique_ptr<Table::Storage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names) {
+  const Index cols = std::ssize(names);
+  return std::make_unique<CsvStorage>(std::move(bytes), CsvLayout{{.delimiter = ' '}, cols, start, std::move(names)});
 }
 
 }  // namespace tandem

@@ -1,7 +1,7 @@
 // MNIST's format: two zero bytes, a type, a count of dimensions, their sizes, and the values, all big-endian.
 
-#include "core/fail.h"
 #include "io/array_storage.h"
+#include "io/readers.h"
 
 namespace tandem {
 namespace {
@@ -30,9 +30,7 @@ std::unique_ptr<Table::Storage> read_idx(Bytes bytes) {
   const ElementType type = idx_type(bytes.view[2]).value_or(ElementType());
   std::vector<Index> shape(byte(3));
   const std::size_t header_bytes = 4 + 4 * shape.size();
-  if (bytes.view.size() < header_bytes) {
-    fail<DataError>("{} is cut short: it ends within its header, at byte {}", bytes.source, bytes.view.size());
-  }
+  require_header(bytes, header_bytes);
   for (std::size_t at = 4; at < header_bytes; ++at) shape[at / 4 - 1] = shape[at / 4 - 1] << 8 | byte(at);
 
   bytes.view.remove_prefix(header_bytes);

@@ -2,8 +2,9 @@
 
 #include <mutex>
 
-#include "core/shared_library.h"
 #include "io/array_storage.h"
+#include "io/format_library.h"
+#include "io/readers.h"
 #include "io/sparse_storage.h"
 #include "io/text.h"
 
@@ -53,16 +54,14 @@ std::string matio_complaint;
 
 const SharedLibrary& matio(const std::string& source) {
   static const std::optional<SharedLibrary> library = []() -> std::optional<SharedLibrary> {
-    for (const char* name : {"libmatio.so.14", "libmatio.so.13", "libmatio.so.11"}) {
-      std::optional<SharedLibrary> found = SharedLibrary::open(name);
-      if (!found) continue;
+    std::optional<SharedLibrary> found = open_format_library("matio", {14, 13, 11});
+    if (found) {
       using Log = void(int, char*);
       found->function<int(const char*, Log*)>("Mat_LogInitFunc")("tandem", [](int, char* message) {
         if (matio_complaint.empty()) matio_complaint = message;
       });
-      return found;
     }
-    return std::nullopt;
+    return found;
   }();
   if (!library) {
     fail<FileError>("{} is a MATLAB file, and reading it needs the library matio; install libmatio-dev or matio-devel",
@@ -78,36 +77,28 @@ class MatFile {
     file_ = {library_.function<void*(const char*, int)>("Mat_Open")(path.c_str(), 0),
              library_.function<int(void*)>("Mat_Close")};
     require(file_ != nullptr);
+  }
+
+  std::vector<std::string> numeric_variables() const {
+    std::vector<std::string> names;
     while (const auto header = hold(library_.function<Variable*(void*)>("Mat_VarReadNextInfo")(file_.get()))) {
       if (header->name != nullptr && header->class_type >= sparse_class && header->class_type <= last_numeric_class) {
-        numeric_.emplace_back(header->name);
+        names.emplace_back(header->name);
       }
     }
     require(true);
+    return names;
   }
 
-  bool has(const std::string& name) const { return std::ranges::count(numeric_, name) > 0; }
-
-  std::string default_variable() const {
-    if (has("Z")) return "Z";
-    if (numeric_.size() == 1) return numeric_[0];
-    if (numeric_.empty()) fail<DataError>("{} holds no array of numbers", source_);
-    fail<DataError>("{} holds {}; choose one, as in {}:{}", source_, list_in_quotes(numeric_), source_, numeric_[0]);
-  }
-
-  // Labels may have been saved as a row.
-  std::unique_ptr<Table::Storage> read(const std::string& name, bool is_labels) const {
-    if (!has(name)) {
-      fail<DataError>("{} has no array of numbers called {}; it has {}", source_, in_quotes(name),
-                      numeric_.empty() ? "none" : list_in_quotes(numeric_));
-    }
+  std::unique_ptr<Table::Storage> read(const std::string& name) const {
+    check_claim(name);
     const auto variable =
         hold(library_.function<Variable*(void*, const char*)>("Mat_VarRead")(file_.get(), name.c_str()));
     require(variable != nullptr);
     const std::string source = source_ + ":" + name;
     if (variable->is_complex != 0) fail<DataError>("{} holds complex numbers", source);
-    std::vector<Index> shape(variable->dims, variable->dims + variable->rank);
-    if (std::ranges::count(shape, 0) > 0) fail<DataError>("{} is empty", source);
+    const std::vector<Index> shape(variable->dims, variable->dims + variable->rank);
+    if (std::ranges::count(shape, 0) > 0) return store_sparse(source, 0, 0, {});
     const std::optional<ElementType> type = element_type(variable->data_type);
     require(type && variable->data != nullptr && shape.size() >= 2);
 
@@ -115,7 +106,6 @@ class MatFile {
     if (variable->class_type == sparse_class) {
       storage = read_sparse(*static_cast<const Sparse*>(variable->data), type.value_or(ElementType()), shape, source);
     } else {
-      if (is_labels && shape.size() == 2 && shape[0] == 1) std::swap(shape[0], shape[1]);
       storage = store_dense_array({source, {static_cast<const char*>(variable->data), variable->bytes}, variable},
                                   type.value_or(ElementType()), shape, true);
     }
@@ -128,6 +118,24 @@ class MatFile {
   std::shared_ptr<const Variable> hold(Variable* variable) const {
     if (variable == nullptr) return nullptr;
     return {variable, library_.function<void(Variable*)>("Mat_VarFree")};
+  }
+
+  // matio allocates whatever a header claims.
+  void check_claim(const std::string& name) const {
+    const auto header =
+        hold(library_.function<Variable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
+    require(header != nullptr && header->rank >= 0 && (header->rank == 0 || header->dims != nullptr));
+    if (header->class_type == sparse_class) return;
+    constexpr double best_packing = 1032;  // Of zlib's method.
+    const std::size_t stored = std::filesystem::file_size(source_);
+    double cells = 1;
+    for (const std::size_t size : std::span(header->dims, header->rank)) cells *= static_cast<double>(size);
+    if (cells > best_packing * static_cast<double>(stored)) {
+      fail<DataError>("{} is damaged: {} claims {} values in {} bytes", source_, in_quotes(name), cells, stored);
+    }
+    const auto bytes =
+        static_cast<std::size_t>(cells) * library_.function<std::size_t(int)>("Mat_SizeOfClass")(header->class_type);
+    if (bytes > stored) check_unpacked_size(source_, stored, bytes);
   }
 
   // matio carries on after most faults, and only logs them.
@@ -158,7 +166,6 @@ class MatFile {
   std::string source_;
   const SharedLibrary& library_;
   std::shared_ptr<void> file_;
-  std::vector<std::string> numeric_;
 };
 
 }  // namespace
@@ -167,15 +174,9 @@ bool is_mat(const Bytes& bytes) {
   return bytes.view.starts_with("MATLAB 5.0 MAT") || bytes.view.starts_with("MATLAB 7.3 MAT");
 }
 
-std::unique_ptr<Table::Storage> read_mat(const std::filesystem::path& path, const std::string& variable,
-                                         bool is_labels) {
-  const MatFile file(path);
-  const std::string name = !variable.empty() ? variable : is_labels && file.has("y") ? "y" : file.default_variable();
-  std::unique_ptr<Table::Storage> storage = file.read(name, is_labels);
-  if (name != "y" && !is_labels && file.has("y")) {
-    storage->read_labels = [path] { return read_mat(path, "y", true); };
-  }
-  return storage;
+Arrays open_mat(const std::filesystem::path& path) {
+  return {path.string(), MatFile(path).numeric_variables(),
+          [path](const std::string& name) { return MatFile(path).read(name); }};
 }
 
 }  // namespace tandem

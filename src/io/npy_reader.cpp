@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "io/array_storage.h"
+#include "io/readers.h"
 #include "io/text.h"
 
 namespace tandem {
@@ -59,29 +60,36 @@ class HeaderParser {
     header.fields.clear();
     header.is_structured = peek("[");
     if (header.is_structured) {
-      sequence("[", "]", [&] { header.fields.push_back(field()); });
+      add_fields(header.fields, "", 0);
     } else {
       header.fields.push_back({.type = element_type(/*may_be_padding=*/false)});
     }
   }
 
-  NpyField field() {
-    expect("(");
-    NpyField field{.name = string()};
-    expect(",");
-    if (peek("[")) fail<DtypeError>("{}: the field {} has fields of its own", file_.source, in_quotes(field.name));
-    field.type = element_type(/*may_be_padding=*/field.name.empty());
-    if (accept(",")) {
-      for (const Index size : sizes()) field.count = claimed_product(field.count, size, file_);
-    }
-    expect(")");
-    return field;
+  // The fields of a field are called "outer.inner".
+  void add_fields(std::vector<NpyField>& fields, const std::string& prefix, int depth) {
+    if (depth > 32 || prefix.size() > 1024) fail_here();
+    sequence("[", "]", [&] {
+      expect("(");
+      const std::string name = string();
+      expect(",");
+      if (peek("[")) {
+        add_fields(fields, prefix + name + ".", depth + 1);
+        if (peek(",")) fail<DtypeError>("{}: the field {} is an array of records", file_.source, in_quotes(name));
+      } else {
+        NpyField& field = fields.emplace_back(NpyField{prefix + name, element_type(/*may_be_padding=*/name.empty())});
+        if (accept(",")) {
+          for (const Index size : sizes()) field.count = claimed_product(field.count, size, file_);
+        }
+      }
+      expect(")");
+    });
   }
 
   ElementType element_type(bool may_be_padding) {
     const std::string code = string();
     if (code.size() >= 3 && std::string_view("<>|=").find(code[0]) != std::string_view::npos) {
-      const Index size = std::max<Index>(0, parse_integer(code.substr(2)).value_or(0));
+      const Index size = std::max<Index>(0, parse_integer(code.substr(2, code.find('[') - 2)).value_or(0));
       const ElementType type{code[1], claimed_product(size, code[1] == 'U' ? 4 : 1, file_), code[0] == '>'};
       if (type.is_supported() || (may_be_padding && type.kind == 'V')) return type;
     }
@@ -156,7 +164,6 @@ class HeaderParser {
   const Bytes& file_;
 };
 
-// Each field is a column, or several columns "name_0", "name_1" and so on if it is an array.
 std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& header) {
   if (header.shape.size() != 1) {
     fail<ShapeError>("{} has records in {} dimensions; a table has them in one", data.source, header.shape.size());
@@ -164,16 +171,9 @@ std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& heade
   ArrayLayout layout{.rows = header.shape[0]};
   std::vector<std::string> names;
   for (const NpyField& field : header.fields) {
-    const Index start = layout.row_stride;
-    layout.row_stride = claimed_product(1, start + claimed_product(field.count, field.type.size, data), data);
-    if (field.type.kind == 'V') continue;
-    if (field.count > max_columns - std::ssize(names)) {
-      fail<ShapeError>("{} has more than {} columns", data.source, max_columns);
-    }
-    for (Index i = 0; i < field.count; ++i) {
-      layout.columns.push_back({field.type, start + i * field.type.size});
-      names.push_back(field.count == 1 ? field.name : fmt::format("{}_{}", field.name, i));
-    }
+    const Index end = claimed_product(1, layout.row_stride + claimed_product(field.count, field.type.size, data), data);
+    if (field.type.kind != 'V') add_field(data, field.name, field.type, field.count, layout, names);
+    layout.row_stride = end;
   }
   if (names.empty()) fail<ShapeError>("{} has no columns", data.source);
   require_length(data, claimed_product(layout.rows, layout.row_stride, data));
@@ -189,17 +189,14 @@ std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& heade
 bool is_npy(const Bytes& bytes) { return bytes.view.starts_with(npy_magic); }
 
 std::unique_ptr<Table::Storage> read_npy(Bytes bytes) {
-  const auto require_header = [&](std::size_t length) {
-    if (bytes.view.size() >= length) return;
-    fail<DataError>("{} is cut short: it ends within its header, at byte {}", bytes.source, bytes.view.size());
-  };
-  require_header(12);
+  require_header(bytes, 12);
   const int version = static_cast<unsigned char>(bytes.view[6]);
   if (version < 1 || version > 3) fail<DataError>("{} has the unknown .npy version {}", bytes.source, version);
   const std::size_t start = version == 1 ? 10 : 12;
   std::uint32_t length = 0;
   std::memcpy(&length, &bytes.view[8], start - 8);
-  require_header(start + length);
+  if (length > max_header_bytes) fail_for_long_header(bytes.source);
+  require_header(bytes, start + length);
 
   const NpyHeader header = HeaderParser(bytes.view.substr(start, length), version < 3, bytes).parse();
   bytes.view.remove_prefix(start + length);

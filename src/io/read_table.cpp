@@ -2,73 +2,126 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "io/storage.h"
+#include "io/readers.h"
 #include "io/text.h"
 
 namespace tandem {
 namespace {
 
 using namespace std::string_view_literals;
+using Storage = std::unique_ptr<Table::Storage>;
 
 // Formats that people may try, by their first bytes.
 void refuse_other_formats(const Bytes& bytes) {
-  static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> formats = {{
-      {"PK\x03\x04", "a zip archive, such as an Excel workbook or a .npz"},
-      {"\xd0\xcf\x11\xe0", "an Excel workbook"},
-      {"PAR1\x15", "a Parquet file"},
-      {"ARROW1\0"sv, "an Arrow file"},
-      {"\x89HDF", "an HDF5 file"},
-      {"SIMPLE  =", "a FITS file"},
-      {"\xfd\x37zXZ", "packed with xz"},
-      {"\x28\xb5\x2f\xfd", "packed with zstd"},
+  static constexpr std::array<std::array<std::string_view, 3>, 12> formats = {{
+      {"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"},
+      {"PAR1\x15", "a Parquet file", "convert it to CSV or .npy, as with pandas.read_parquet(FILE).to_csv(NEW)"},
+      {"ARROW1\0"sv, "an Arrow file", "convert it to CSV or .npy, as with pandas.read_feather(FILE).to_csv(NEW)"},
+      {"\x89HDF", "an HDF5 file", "save the data set as .npy, as with h5py and numpy.save"},
+      {"SQLite format 3\0"sv, "an SQLite database", "export the table with sqlite3 -csv -header"},
+      {"\x80\x04\x95", "a Python pickle", "save the table as CSV or .npy"},
+      {"\x80\x05\x95", "a Python pickle", "save the table as CSV or .npy"},
+      {"\xfd\x37zXZ", "packed with xz", "pipe it in with xz -dc FILE | tandem ... -"},
+      {"\x28\xb5\x2f\xfd", "packed with zstd", "pipe it in with zstd -dc FILE | tandem ... -"},
+      {"BZh91AY&SY", "packed with bzip2", "pipe it in with bzip2 -dc FILE | tandem ... -"},
+      {"# Created by Octave", "one of Octave's text files", "save it with save -v7"},
+      {"encog,BasicNetwork,", "one of Encog's networks", "give it as a model"},
   }};
-  for (const auto& [magic, description] : formats) {
+  for (const auto& [magic, description, remedy] : formats) {
     if (bytes.view.starts_with(magic)) {
-      fail<DataError>("{} is {}, which Tandem does not read; save the table as CSV or .npy", bytes.source, description);
+      fail<DataError>("{} is {}, which Tandem does not read as a table; {}", bytes.source, description, remedy);
     }
   }
 }
 
-Bytes unpacked(const Bytes& bytes) { return is_gzip(bytes) ? gunzip(bytes) : bytes; }
+void require_no_variable(const Bytes& bytes, const Wanted& wanted) {
+  if (wanted.variable.empty()) return;
+  fail<DataError>("cannot choose {}: {} holds one array", in_quotes(wanted.variable), bytes.source);
+}
 
-// A file that is open and unpacked, and the variable that its path chose.
+Storage parse_text(const Bytes& bytes, const Wanted& wanted, const TextOptions& options) {
+  if (wanted.variable == "matrix") return read_nerv_matrix(bytes);
+  const bool is_delimited = options.delimiter || options.decimal || options.header.has_value();
+  if (!is_delimited && is_libsvm(bytes)) return choose_array(open_libsvm(bytes), wanted);
+  require_no_variable(bytes, wanted);
+
+  const NervMatrix nerv = is_delimited ? NervMatrix::no : looks_like_nerv_matrix(bytes);
+  Storage storage = nerv >= NervMatrix::likely ? read_nerv_matrix(bytes) : read_csv(bytes, options);
+  if (nerv == NervMatrix::likely) {
+    storage->notes.emplace_back("the first line is taken for the size of a matrix; if it is data, pass --header no");
+  } else if (nerv == NervMatrix::perhaps) {
+    storage->notes.emplace_back(
+        "the first line is taken for data; if it is the size of a matrix, add :matrix to the name");
+  }
+  return storage;
+}
+
+Storage parse_unpacked(const Bytes& bytes, Wanted wanted, const TextOptions& options) {
+  if (is_zip(bytes)) return choose_array(open_npz(bytes), wanted);
+  if (is_fits(bytes)) return read_fits(bytes, wanted.variable);
+  if (is_nerv_chunks(bytes)) return choose_array(open_nerv_chunks(bytes), wanted);
+  if (is_egb(bytes)) {
+    const bool is_of_2010 = wanted.variable == "2010";
+    if (is_of_2010) wanted.variable.clear();
+    return choose_array(open_egb(bytes, is_of_2010), wanted);
+  }
+  if (is_npy(bytes) || is_idx(bytes)) {
+    require_no_variable(bytes, wanted);
+    return is_npy(bytes) ? read_npy(bytes) : read_idx(bytes);
+  }
+  refuse_other_formats(bytes);
+
+  const Bytes text = without_byte_order_mark(options.encoding.empty() ? bytes : to_utf8(bytes, options.encoding));
+  if (!is_ply(text)) return parse_text(text, wanted, options);
+  require_no_variable(bytes, wanted);
+  return read_ply(text);
+}
+
+// A file that is open, and the variable that its path chose.
 struct Source {
   explicit Source(const std::filesystem::path& path)
       : file(file_of(path)),
         variable(path.native().substr(std::min(file.native().size() + 1, path.native().size()))),
-        stored(load_bytes(file)),
-        bytes(unpacked(stored)) {}
+        stored(load_bytes(file)) {}
 
-  std::unique_ptr<Table::Storage> parse(const TextOptions& options, bool is_labels) const {
-    if (is_mat(bytes)) {
-      if (is_gzip(stored) || !std::filesystem::is_regular_file(file)) {
-        fail<DataError>("{} is a MATLAB file, which can be read only from a plain file on disk", bytes.source);
-      }
-      return read_mat(file, variable, is_labels);
-    }
-    if (!variable.empty()) fail<DataError>("cannot choose {}: {} holds one array", in_quotes(variable), bytes.source);
-    if (is_npy(bytes)) return read_npy(bytes);
-    if (is_idx(bytes)) return read_idx(bytes);
-    refuse_other_formats(bytes);
-    return read_csv(options.encoding.empty() ? bytes : to_utf8(bytes, options.encoding), options);
+  Storage parse(const TextOptions& options, bool is_labels) const {
+    return parse_table(stored, file, {variable, is_labels}, options);
   }
 
   std::filesystem::path file;
   std::string variable;
-  Bytes stored, bytes;
+  Bytes stored;
 };
 
-Table for_rows_of(const Table& data, std::unique_ptr<Table::Storage> labels) {
-  if (labels->rows != data.file_rows()) {
-    fail<ShapeError>("{} has {}, but {} has {}", labels->source, counted(labels->rows, "row"), data.source(),
+Table for_rows_of(const Table& data, Storage storage) {
+  // MATLAB's users often save labels as a row.
+  const bool is_row = storage->rows == 1 && storage->cols == data.file_rows() && !storage->is_text;
+  if (storage->rows != data.file_rows() && !is_row) {
+    fail<ShapeError>("{} has {}, but {} has {}", storage->source, counted(storage->rows, "row"), data.source(),
                      data.file_rows());
   }
+  Table labels(std::move(storage));
+  if (is_row) labels = Table(read_all(labels).reshape(labels.cols(), 1));
   std::vector<Index> rows(data.rows());
   for (Index row = 0; row < data.rows(); ++row) rows[row] = data.file_row(row);
-  return Table(std::move(labels)).select_rows(std::move(rows));
+  return labels.select_rows(std::move(rows));
 }
 
 }  // namespace
+
+Storage parse_table(const Bytes& stored, const std::filesystem::path& file, const Wanted& wanted,
+                    const TextOptions& options) {
+  const Bytes bytes = is_gzip(stored) ? gunzip(stored) : stored;
+  if (is_mat(bytes)) {
+    if (!bytes.is_mapped) {
+      fail<DataError>("{} is a MATLAB file, which can be read only from a plain file on disk", bytes.source);
+    }
+    return choose_array(open_mat(file), wanted);
+  }
+  Storage storage = parse_unpacked(bytes, wanted, options);
+  if (is_gzip(stored)) storage->format += ", packed with gzip";
+  return storage;
+}
 
 std::filesystem::path file_of(const std::filesystem::path& path) {
   std::error_code absent;
@@ -81,10 +134,13 @@ std::optional<Table> Table::own_labels() const {
   return for_rows_of(*this, storage_->read_labels());
 }
 
+std::optional<Table> Table::own_weights() const {
+  if (!storage_->read_weights) return std::nullopt;
+  return for_rows_of(*this, storage_->read_weights());
+}
+
 Table read_table(const std::filesystem::path& path, const TextOptions& options) {
-  const Source source(path);
-  std::unique_ptr<Table::Storage> storage = source.parse(options, false);
-  if (is_gzip(source.stored)) storage->format += ", packed with gzip";
+  Storage storage = Source(path).parse(options, false);
   if (!options.names.empty()) {
     if (std::ssize(options.names) != storage->cols) {
       fail<ShapeError>("{} has {}, but --names gives {}", storage->source, counted(storage->cols, "column"),
@@ -100,7 +156,7 @@ Table read_table(const std::filesystem::path& path, const TextOptions& options) 
 
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options) {
   const Source source(path);
-  std::unique_ptr<Table::Storage> storage = source.parse({.encoding = options.encoding}, true);
+  Storage storage = source.parse({.encoding = options.encoding}, true);
   // Among words, only the count can tell whether the first is a heading.
   if (storage->is_text && storage->rows == data.file_rows() + (storage->names.empty() ? 1 : -1)) {
     const bool has_words = storage->rows > 0 && !parse_number(storage->read_text(0, 0));

@@ -102,8 +102,9 @@ void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
   std::error_code absent;
   // Opening a pipe to try it would end its reader's input.
   if (fs::is_other(path, absent)) return;
-  if (std::ranges::any_of(inputs,
-                          [&](const fs::path& input) { return fs::equivalent(file_of(input), path, absent); })) {
+  if (std::ranges::any_of(inputs, [&](const fs::path& input) {
+        return fs::equivalent(input == "-" ? "/dev/stdin" : file_of(input), path, absent);
+      })) {
     fail<OptionError>("{} is also an input; choose another name for the output", path.string());
   }
   const OutputFile trial(path);

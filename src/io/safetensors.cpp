@@ -9,6 +9,7 @@
 #include "core/files.h"
 #include "core/names.h"
 #include "core/parallel.h"
+#include "io/storage.h"
 #include "io/text.h"
 #include "matrix/access.h"
 
@@ -20,7 +21,6 @@ using Json = nlohmann::json;
 constexpr Index newest_version = 2;
 constexpr Index block_bytes = 1 << 20;
 constexpr Index length_bytes = 8;
-constexpr Index max_header_bytes = 100'000'000;  // The limit of safetensors' own reader.
 constexpr Names<Dtype, 4> tensor_types{"tensor type", {"F32", "F64", "I32", "I64"}};
 
 // The CRC-32 of each block of the pieces, laid end to end.

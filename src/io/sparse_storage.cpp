@@ -25,7 +25,8 @@ class SparseStorage final : public Table::Storage {
     return fmt::format("{}", cell == own.end() ? 0 : cell->value);
   }
 
-  std::unique_ptr<Table::Storage> widened(Index count) const override {
+  std::unique_ptr<Table::Storage> resized(Index count, std::optional<Index> /*index_base*/) const override {
+    if (count <= cols) return nullptr;
     auto wider = std::make_unique<SparseStorage>(*this);
     wider->cols = count;
     return wider;
@@ -43,7 +44,7 @@ class SparseStorage final : public Table::Storage {
 
 std::unique_ptr<Table::Storage> store_sparse(const std::string& source, Index rows, Index cols,
                                              std::vector<SparseCell> cells) {
-  if (cols < 1 || cols > max_columns) {
+  if (cols > max_columns) {
     fail<ShapeError>("{} has {} columns; a table has 1 to {}", source, cols, max_columns);
   }
   auto storage = std::make_unique<SparseStorage>(std::move(cells));

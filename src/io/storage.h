@@ -15,6 +15,8 @@ namespace tandem {
 
 // Far above real data, and low enough that a false header cannot claim much memory.
 constexpr Index max_columns = Index{1} << 22;
+constexpr std::size_t max_line_bytes = 1 << 27;
+constexpr Index max_header_bytes = 100'000'000;  // As in safetensors' own reader.
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
@@ -34,8 +36,12 @@ class Table::Storage {
   // One cell, at a cost that need not grow with the number of columns.
   virtual std::string read_text(Index row, Index col) const = 0;
   virtual std::string locate(Index row) const { return "row " + std::to_string(row); }
-  // The same with zeros up to `count` columns, if the format may leave those out.
-  virtual std::unique_ptr<Storage> widened(Index /*count*/) const { return nullptr; }
+  // As Table::resized(), or null if the format does not leave out columns.
+  virtual std::unique_ptr<Storage> resized(Index /*count*/, std::optional<Index> /*index_base*/) const {
+    return nullptr;
+  }
+  // These rows have been read, and need not stay in memory.
+  virtual void release(Index /*first_row*/, Index /*last_row*/) const {}
 
   std::string source;
   std::string format;
@@ -47,22 +53,15 @@ class Table::Storage {
   bool holds_images = false;
   bool is_planar = false;
   std::vector<Index> row_shape;
-  std::function<std::unique_ptr<Storage>()> read_labels;  // Those that the file has beside the table, if any.
+  std::optional<Index> index_base;
+  Index columns_cut = 0;
+  std::vector<std::string> variables;
+  std::function<std::unique_ptr<Storage>()> read_labels, read_weights;  // If the file has them beside the table.
   bool is_text = false;
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };
 
-std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options);
-
-bool is_npy(const Bytes& bytes);
-std::unique_ptr<Table::Storage> read_npy(Bytes bytes);
-
-bool is_idx(const Bytes& bytes);
-std::unique_ptr<Table::Storage> read_idx(Bytes bytes);
-
-bool is_mat(const Bytes& bytes);
-// With no variable: Z, or y for labels, or else the only array of numbers.
-std::unique_ptr<Table::Storage> read_mat(const std::filesystem::path& path, const std::string& variable,
-                                         bool is_labels);
+[[noreturn]] void fail_for_long_line(const std::string& source, std::size_t line);
+[[noreturn]] void fail_for_long_header(const std::string& source);
 
 }  // namespace tandem

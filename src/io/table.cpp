@@ -56,6 +56,14 @@ void merge(ColumnSummary& total, const ColumnSummary& part) {
 
 }  // namespace
 
+void fail_for_long_line(const std::string& source, std::size_t line) {
+  fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));
+}
+
+void fail_for_long_header(const std::string& source) {
+  fail<DataError>("{}: the header is longer than the limit of {} bytes", source, max_header_bytes);
+}
+
 Table::Table(std::shared_ptr<const Storage> storage)
     : storage_(std::move(storage)), rows_(storage_->rows), columns_(storage_->cols) {
   std::iota(columns_.begin(), columns_.end(), 0);
@@ -71,14 +79,18 @@ std::vector<Index> Table::row_shape() const {
   return is_whole(columns_, file_cols()) ? storage_->row_shape : std::vector<Index>();
 }
 
-Table Table::widened(Index count) const {
-  if (count <= cols() || count > max_columns || !is_whole(columns_, file_cols())) return *this;
-  std::shared_ptr<const Storage> storage = storage_->widened(count);
+const std::vector<std::string>& Table::variables() const { return storage_->variables; }
+std::optional<Index> Table::index_base() const { return storage_->index_base; }
+Index Table::columns_cut() const { return storage_->columns_cut; }
+
+Table Table::resized(Index count, std::optional<Index> index_base) const {
+  if (count < 1 || count > max_columns || !is_whole(columns_, file_cols()) || !storage_->names.empty()) return *this;
+  std::shared_ptr<const Storage> storage = storage_->resized(count, index_base);
   if (!storage) return *this;
-  Table wider = *this;
-  wider.columns_ = Table(storage).columns_;
-  wider.storage_ = std::move(storage);
-  return wider;
+  Table other = *this;
+  other.columns_ = Table(storage).columns_;
+  other.storage_ = std::move(storage);
+  return other;
 }
 
 Index Table::file_rows() const { return storage_->rows; }
@@ -113,6 +125,7 @@ Matrix Table::read(Index begin, Index end) const {
         }
       }
       const T* bad = std::find_if(block, block_end, [](T value) { return !std::isfinite(value); });
+      if (!row_list_) storage_->release(part.file_row(first), part.file_row(last - 1));
       if (bad != block_end) part.fail_to_read(first + (bad - block) / width, (bad - block) % width);
     });
   });
@@ -192,6 +205,7 @@ std::vector<ColumnSummary> Table::summarize() const {
         ++(is_missing ? part[col].missing : part[col].texts);
       }
     }
+    if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
   });
   std::vector<ColumnSummary> total(cols());
   for (const std::vector<ColumnSummary>& part : parts) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <istream>
 #include <ostream>
@@ -35,7 +36,9 @@ T parse_number(const std::string& word) {
     }
   }
   if (result.ec != std::errc{} || result.ptr != end) {
-    fail<DataError>("read_text: '{}' is not a number that fits {}", word, to_string(dtype_of<T>));
+    std::string shown = word.substr(0, 48);
+    std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
+    fail<DataError>("read_text: '{}' is not a number that fits {}", shown, to_string(dtype_of<T>));
   }
   return value;
 }

@@ -20,14 +20,19 @@ bool is_missing(const Table& table, Index row, Index col) {
   return means_missing(text) || !std::isfinite(parse_number(text).value_or(0));
 }
 
+// What becomes of a missing value, or an unknown category.
+struct Gaps {
+  bool are_allowed = false;
+  std::string_view advice;
+};
+
 // The same, but it throws unless the cell is missing and may be.
-void require_missing(const Table& table, Index row, Index col, bool may_be_missing) {
-  if (may_be_missing && is_missing(table, row, col)) return;
+void require_missing(const Table& table, Index row, Index col, const Gaps& gaps) {
+  if (gaps.are_allowed && is_missing(table, row, col)) return;
   try {
     table.select_columns({col}).read(row, row + 1);
   } catch (const DataError& error) {
-    fail<DataError>("{}{}", error.what(),
-                    is_missing(table, row, col) ? "; to allow that, train with --missing fill" : "");
+    fail<DataError>("{}{}", error.what(), is_missing(table, row, col) ? gaps.advice : "");
   }
 }
 
@@ -52,17 +57,17 @@ std::vector<std::string> categories_in(const Table& column, bool was_named) {
 }
 
 // Rows that have no known category are left NaN.
-void mark_categories(const Table& column, const std::vector<std::string>& categories, bool may_be_missing,
-                     double* inputs, Index stride) {
+void mark_categories(const Table& column, const std::vector<std::string>& categories, const Gaps& gaps, double* inputs,
+                     Index stride) {
   const std::vector<Index> present = complete_rows(column);
   const std::vector<Index> codes = encode_labels(column.select_rows(present), categories);
   for (Index row = 0, at = 0; row < column.rows(); ++row, inputs += stride) {
     const bool is_present = at < std::ssize(present) && present[at] == row;
     const Index code = is_present ? codes[at++] : unknown_label;
-    if (!is_present) require_missing(column, row, 0, may_be_missing);
-    if (code == unknown_label && !may_be_missing) {
-      fail<DataError>("{}: no training row has the category {}; to allow that, train with --missing fill",
-                      column.locate(row, 0), in_quotes(column.text(row, 0)));
+    if (!is_present) require_missing(column, row, 0, gaps);
+    if (code == unknown_label && !gaps.are_allowed) {
+      fail<DataError>("{}: no training row has the category {}{}", column.locate(row, 0),
+                      in_quotes(column.text(row, 0)), gaps.advice);
     }
     std::fill_n(inputs, categories.size(), code == unknown_label ? NAN : 0);
     if (code != unknown_label) inputs[code] = 1;
@@ -70,6 +75,7 @@ void mark_categories(const Table& column, const std::vector<std::string>& catego
 }
 
 Matrix with_gaps(const Table& features, const Encoding& encoding, bool may_be_missing) {
+  const Gaps gaps{may_be_missing, encoding.can_fill ? "; to allow that, train with --missing fill" : ""};
   const std::vector<Index> first = encoding.first_inputs(features.cols());
   Matrix inputs(features.rows(), first.back(), Dtype::float64, Device(), features.source());
   double* const all = inputs.values<double>().data();
@@ -78,15 +84,14 @@ Matrix with_gaps(const Table& features, const Encoding& encoding, bool may_be_mi
     const double* value = block.values<double>().data();
     for (Index row = begin; row < end; ++row) {
       for (Index col = 0; col < features.cols(); ++col, ++value) {
-        if (!std::isfinite(*value) && !encoding.is_category(col)) require_missing(features, row, col, may_be_missing);
+        if (!std::isfinite(*value) && !encoding.is_category(col)) require_missing(features, row, col, gaps);
         all[row * inputs.cols() + first[col]] = *value;
       }
     }
   });
   for (Index col = 0; col < features.cols() && features.rows() > 0; ++col) {
     if (!encoding.is_category(col)) continue;
-    mark_categories(features.select_columns({col}), encoding.categories[col], may_be_missing, all + first[col],
-                    inputs.cols());
+    mark_categories(features.select_columns({col}), encoding.categories[col], gaps, all + first[col], inputs.cols());
   }
   return inputs;
 }
@@ -151,6 +156,22 @@ Table Encoding::apply(const Table& features) const {
     if (!std::isfinite(values[at])) values[at] = fills[at % fills.size()];
   }
   return Table(inputs);
+}
+
+void Encoding::leave_categories_undivided(Scaling& scaling) const {
+  const std::vector<Index> first = first_inputs(std::ssize(categories));
+  for (Index col = 0; col < std::ssize(categories); ++col) {
+    if (is_category(col)) std::fill_n(&scaling.divisors[first[col]], categories[col].size(), 1);
+  }
+}
+
+Encoding named_categories(const Table& features, const std::vector<std::string>& categorical) {
+  Encoding encoding{.can_fill = false};
+  for (const Index col : find_columns(features, categorical)) {
+    encoding.categories.resize(features.cols());
+    encoding.categories[col] = categories_in(features.select_columns({col}), true);
+  }
+  return encoding;
 }
 
 Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing) {

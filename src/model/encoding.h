@@ -12,6 +12,7 @@ namespace tandem {
 struct Encoding {
   std::vector<std::vector<std::string>> categories;  // For each feature, or empty if none has any.
   std::vector<double> fills;                         // For each input, its mean. Empty if missing values are refused.
+  bool can_fill = true;                              // Whether messages may advise that.
 
   bool is_plain() const { return categories.empty() && fills.empty(); }
   bool is_category(Index feature) const { return !categories.empty() && !categories[feature].empty(); }
@@ -19,10 +20,15 @@ struct Encoding {
   std::vector<Index> first_inputs(Index features) const;
 
   Table apply(const Table& features) const;
+  // Dividing by its deviation would make a rare category huge.
+  void leave_categories_undivided(Scaling& scaling) const;
 };
 
 // Wholly text columns, and those named, are categories.
 Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing);
+
+// For a search, only those named.
+Encoding named_categories(const Table& features, const std::vector<std::string>& categorical);
 
 // Those that have a value in every cell.
 std::vector<Index> complete_rows(const Table& table);

@@ -23,6 +23,7 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
   if (k < 1) fail<OptionError>("k must be at least 1, not {}", k);
   if (k > index.rows()) fail<ShapeError>("k is {} but there are only {} rows", k, index.rows());
   Coding coding{task, saved.features, column_keys(targets), saved.scaling};
+  coding.encoding = {.categories = saved.categories, .can_fill = false};
   Matrix values;
   if (task == Task::classify) {
     coding.labels = find_labels(targets);
@@ -57,7 +58,7 @@ Matrix outputs_of(const Model::State& model, const Table& features) {
         .to(Dtype::float64);
   }
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
-  const auto queries = scaled(features, coding.scaling, index.dtype());
+  const auto queries = scaled(coding.encoding.apply(features), coding.scaling, index.dtype());
   return coding.task == Task::classify ? neighbor_votes(index, *queries, targets, coding.outputs(), {k, weights})
                                        : neighbor_means(index, *queries, targets, {k, weights});
 }

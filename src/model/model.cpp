@@ -192,6 +192,16 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
   return Model({state_->coding, state_->loss, Ensemble(std::move(placed)), state_->reports_spread});
 }
 
+Model Model::with_pixel_order(PixelOrder order) const {
+  if (order == pixel_order()) return *this;
+  if (method() != Method::net || state_->network().image_layers().empty()) {
+    fail<OptionError>("this model has no convolution, and takes its features in the order that it was trained with");
+  }
+  State other = *state_;
+  other.coding.pixel_order = order;
+  return Model(std::move(other));
+}
+
 Predictions Model::predict(const Table& data, const PredictOptions& options) const {
   const Index outputs = state_->coding.outputs();
   Predictions all{

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "io/text.h"
+#include "model/encog.h"
 #include "model/state.h"
 #include "model/stored.h"
 #include "nn/description.h"
@@ -12,27 +13,6 @@ namespace {
 
 std::string parameters_name(std::size_t member) {
   return member == 0 ? "parameters" : fmt::format("parameters{}", member);
-}
-
-Encoding read_encoding(const StoredReader& file, Index features) {
-  Encoding encoding;
-  for (Index col = 0; col < features; ++col) {
-    const std::string key = fmt::format("categories{}", col);
-    if (!file.has(key)) continue;
-    encoding.categories.resize(features);
-    encoding.categories[col] = decode_list(file.text(key));
-  }
-  if (file.has("fills"))
-    encoding.fills = file.reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
-  return encoding;
-}
-
-void put_encoding(TensorFile& file, const Encoding& encoding) {
-  for (Index col = 0; col < std::ssize(encoding.categories); ++col) {
-    if (encoding.is_category(col))
-      file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
-  }
-  if (!encoding.fills.empty()) file.tensors["fills"] = Matrix(1, std::ssize(encoding.fills), encoding.fills);
 }
 
 void put_networks(TensorFile& file, const Model::State& model) {
@@ -45,10 +25,8 @@ void put_networks(TensorFile& file, const Model::State& model) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
     file.metadata["pixel_order"] = to_string(model.coding.pixel_order);
   }
-  put_encoding(file, model.coding.encoding);
   // A model that version 1 can hold stays readable by the releases that know no other.
-  if (members.size() > 1 || !first.image_layers().empty() || !model.coding.encoding.is_plain() ||
-      model.loss == Loss::huber) {
+  if (members.size() > 1 || !first.image_layers().empty() || model.loss == Loss::huber) {
     file.metadata["format_version"] = "2";
   }
 }
@@ -82,7 +60,7 @@ Model::State read_state(const StoredReader& file) {
   const Method method = parse_method(file.text("method"));
   Coding coding{
       .task = parse_task(file.text("task")), .features = file.keys("feature"), .targets = file.keys("target")};
-  if (method == Method::net) coding.encoding = read_encoding(file, coding.feature_count());
+  coding.encoding = file.encoding(coding.feature_count());
   coding.scaling = file.scaling("feature", coding.inputs());
   if (coding.task == Task::classify) {
     coding.labels = decode_list(file.text("labels"));
@@ -110,6 +88,7 @@ TensorFile tensors_of(const Model::State& model) {
   file.metadata["loss"] = to_string(model.loss);
   put_keys(file, "feature", coding.features);
   put_keys(file, "target", coding.targets);
+  put_encoding(file, coding.encoding);
   put_scaling(file, "feature", coding.scaling);
   if (coding.task == Task::classify) {
     file.metadata["labels"] = encode_list(coding.labels);
@@ -120,9 +99,10 @@ TensorFile tensors_of(const Model::State& model) {
 }
 
 Model read_model(const Bytes& bytes) {
-  const StoredReader reader(read_safetensors(bytes));
+  const bool is_encogs = is_encog_network(bytes.view);
+  const StoredReader reader(is_encogs ? TensorFile() : read_safetensors(bytes));
   try {
-    return Model(read_state(reader));
+    return Model(is_encogs ? read_encog_network(bytes) : read_state(reader));
   } catch (const Error& error) {
     fail<DataError>("cannot use {} as a model: {}", bytes.source, error.what());
   }
@@ -138,7 +118,9 @@ Model Model::from_bytes(std::string_view bytes) { return read_model(held_bytes(b
 
 bool is_model_file(const std::filesystem::path& path) {
   std::error_code absent;
-  return std::filesystem::is_regular_file(path, absent) && is_safetensors(MappedFile(path).bytes());
+  if (!std::filesystem::is_regular_file(path, absent)) return false;
+  const MappedFile file(path);
+  return is_safetensors(file.bytes()) || is_encog_network(file.bytes());
 }
 
 }  // namespace tandem

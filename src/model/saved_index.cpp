@@ -12,6 +12,7 @@ TensorFile tensors_of(const SavedIndex& saved) {
   TensorFile file{{{"kind", "index"}}, {{"file_rows", Matrix(1, std::ssize(saved.file_rows), saved.file_rows)}}};
   put_keys(file, "feature", saved.features);
   put_scaling(file, "feature", saved.scaling);
+  put_encoding(file, {saved.categories});
   put_index(file, saved.index);
   return file;
 }
@@ -21,9 +22,10 @@ SavedIndex read_index(const Bytes& bytes) {
   try {
     if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
     const ColumnKeys features = reader.keys("feature");
-    const Index cols = std::ssize(features.positions);
+    const Encoding encoding = reader.encoding(std::ssize(features.positions));
+    const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
     SavedIndex saved{reader.index(cols), features, reader.scaling("feature", cols),
-                     reader.tensor("file_rows").to_vector<Index>()};
+                     reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
     if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
       fail<DataError>("its rows do not fit together");
     }
@@ -34,6 +36,10 @@ SavedIndex read_index(const Bytes& bytes) {
 }
 
 }  // namespace
+
+std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
+  return scaled(Encoding{.categories = categories, .can_fill = false}.apply(rows), scaling, index.dtype());
+}
 
 void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }
 std::string SavedIndex::to_bytes() const { return bytes_of(tensors_of(*this)); }
@@ -47,12 +53,20 @@ bool is_index_file(const std::filesystem::path& path) {
 
 SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
                           const ComputeOptions& compute, const Table& queries, Index k) {
+  return index_with_categories(features, {}, scale, options, compute, queries, k);
+}
+
+SavedIndex index_with_categories(const Table& features, const std::vector<std::string>& categorical, Scale scale,
+                                 const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
+                                 Index k) {
+  const Encoding encoding = named_categories(features, categorical);
+  const Table inputs = encoding.apply(features);
   const bool is_double = features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64;
   const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
-  const Device device =
-      open_device(compute, dtype, search_operations(features.rows(), features.cols(), queries.rows(), k));
-  const Scaling scaling = fit_scaling(features, scale, options.progress);
-  return {{*scaled(features, scaling, dtype), device, options}, column_keys(features), scaling};
+  const Device device = open_device(compute, dtype, search_operations(inputs.rows(), inputs.cols(), queries.rows(), k));
+  Scaling scaling = fit_scaling(inputs, scale, options.progress);
+  encoding.leave_categories_undivided(scaling);
+  return {{*scaled(inputs, scaling, dtype), device, options}, column_keys(features), scaling, {}, encoding.categories};
 }
 
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k) {

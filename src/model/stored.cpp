@@ -20,12 +20,22 @@ void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys)
   file.metadata[side + "_names"] = encode_list(keys.names);
   file.metadata[side + "_file_columns"] = std::to_string(keys.file_cols);
   file.tensors[side + "_positions"] = row_of(keys.positions);
+  if (keys.index_base) file.metadata[side + "_index_base"] = std::to_string(*keys.index_base);
 }
 
 void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling) {
   file.metadata[side + "_scale"] = to_string(scaling.scale);
   file.tensors[side + "_offsets"] = row_of(scaling.offsets);
   file.tensors[side + "_divisors"] = row_of(scaling.divisors);
+}
+
+void put_encoding(TensorFile& file, const Encoding& encoding) {
+  for (Index col = 0; col < std::ssize(encoding.categories); ++col) {
+    if (encoding.is_category(col))
+      file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
+  }
+  if (!encoding.fills.empty()) file.tensors["fills"] = row_of(encoding.fills);
+  if (!encoding.is_plain()) file.metadata["format_version"] = "2";
 }
 
 void put_index(TensorFile& file, const NeighborIndex& index) {
@@ -70,6 +80,7 @@ Matrix StoredReader::reals(const std::string& name, Index count) const {
 ColumnKeys StoredReader::keys(const std::string& side) const {
   ColumnKeys keys{decode_list(text(side + "_names")), tensor(side + "_positions").to_vector<Index>(),
                   parse_integer(text(side + "_file_columns")).value_or(0)};
+  if (has(side + "_index_base")) keys.index_base = text(side + "_index_base") == "0" ? 0 : 1;
   const auto is_in_file = [&](Index position) { return position >= 0 && position < keys.file_cols; };
   if (keys.positions.empty() || !std::ranges::all_of(keys.positions, is_in_file) ||
       (!keys.names.empty() && keys.names.size() != keys.positions.size())) {
@@ -83,6 +94,18 @@ Scaling StoredReader::scaling(const std::string& side, Index cols) const {
                   reals(side + "_divisors", cols).to_vector<double>()};
   if (std::ranges::count(scaling.divisors, 0) > 0) fail<DataError>("its scaling divides by zero");
   return scaling;
+}
+
+Encoding StoredReader::encoding(Index features) const {
+  Encoding encoding{.can_fill = has("network")};
+  for (Index col = 0; col < features; ++col) {
+    const std::string key = fmt::format("categories{}", col);
+    if (!has(key)) continue;
+    encoding.categories.resize(features);
+    encoding.categories[col] = decode_list(text(key));
+  }
+  if (has("fills")) encoding.fills = reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
+  return encoding;
 }
 
 NeighborIndex StoredReader::index(Index cols) const {

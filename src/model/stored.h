@@ -1,16 +1,18 @@
 #pragma once
 
 #include "io/safetensors.h"
+#include "model/encoding.h"
 #include "tandem/io/choose.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"
 
-// The parts that model files and index files share. docs/files.md has the layout, which every later release must read.
+// The parts that model files and index files share. docs/models.md has the layout, which every later release must read.
 
 namespace tandem {
 
 void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys);
 void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling);
+void put_encoding(TensorFile& file, const Encoding& encoding);
 void put_index(TensorFile& file, const NeighborIndex& index);
 
 std::string bytes_of(const TensorFile& file);
@@ -29,6 +31,7 @@ class StoredReader {
   Matrix reals(const std::string& name, Index count) const;
   ColumnKeys keys(const std::string& side) const;
   Scaling scaling(const std::string& side, Index cols) const;
+  Encoding encoding(Index features) const;
   NeighborIndex index(Index cols) const;
 
  private:

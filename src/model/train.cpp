@@ -60,8 +60,8 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
     fail<OptionError>("knn has no layers, solver, stopping or validation; those are for the method net");
   }
   if (options.row_weights || options.balances_classes || !options.class_weights.empty() ||
-      !options.categorical.empty() || options.missing == Missing::fill) {
-    fail<OptionError>("weights of rows or classes, categories and filling are for the method net");
+      options.missing == Missing::fill) {
+    fail<OptionError>("weights of rows or classes, and filling, are for the method net");
   }
   check_examples(Features(examples.features), examples.targets);
   const auto [features, targets] = without_missing(examples, options.missing);
@@ -76,7 +76,8 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
   const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
   IndexOptions building = options.index;
   building.progress = options.progress;
-  const SavedIndex saved = index_features(features, scale, building, options.compute, features.select_rows({}), k);
+  const SavedIndex saved = index_with_categories(features, options.categorical, scale, building, options.compute,
+                                                 features.select_rows({}), k);
   return {neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
           "",
           features.rows(),
@@ -90,12 +91,7 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
 void fit_scalings(const Cases& training, const TrainOptions& options, Coding& coding) {
   const Scale scale = options.scale.value_or(training.features.holds_images() ? Scale::image : Scale::standard);
   coding.scaling = training.features.fit(scale, training.weights, options.progress);
-  // Dividing by its deviation would make a rare category huge.
-  const std::vector<Index> first = coding.encoding.first_inputs(coding.feature_count());
-  for (Index col = 0; col < coding.feature_count(); ++col) {
-    if (coding.encoding.is_category(col))
-      std::fill_n(&coding.scaling.divisors[first[col]], first[col + 1] - first[col], 1);
-  }
+  coding.encoding.leave_categories_undivided(coding.scaling);
   if (coding.task != Task::regress) return;
   coding.target_scaling =
       fit_weighted_scaling(training.targets, training.weights, scale == Scale::none ? scale : Scale::standard);

@@ -56,7 +56,7 @@ Training train_on_images(const Cases& examples, TrainOptions options) {
     fail<OptionError>("{} does not show the size of its images; pass --shape HEIGHT,WIDTH,CHANNELS", table.source());
   }
   const ImageShape& shape = *found;
-  const Cases cases{Features(table.widened(shape.size())), examples.targets, examples.weights};
+  const Cases cases{Features(table.resized(shape.size())), examples.targets, examples.weights};
   in_network_order(cases.features.table(), shape, order);  // A wrong size is better named before the labels are read.
 
   Coding coding = describe(cases, options);

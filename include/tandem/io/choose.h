@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "tandem/io/table.h"
@@ -29,15 +30,35 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
 
 // What it takes to find a table's columns in another file.
 struct ColumnKeys {
-  std::vector<std::string> names;  // Empty if they had none.
-  std::vector<Index> positions;    // In their file,
-  Index file_cols = 0;             // which had this many.
+  std::vector<std::string> names;        // Empty if they had none.
+  std::vector<Index> positions;          // In their file,
+  Index file_cols = 0;                   // which had this many.
+  std::optional<Index> index_base = {};  // If it was LIBSVM text.
+
+  // A structured binding takes the first three.
+  template <std::size_t i>
+  auto& get() {
+    return std::get<i>(std::tie(names, positions, file_cols));
+  }
+  template <std::size_t i>
+  auto& get() const {
+    return std::get<i>(std::tie(names, positions, file_cols));
+  }
 };
 
 ColumnKeys column_keys(const Table& table);
+
+// A sparse table with the width and the index base that the keys' file had. match_columns() starts with this.
+Table resized_for(const Table& table, const ColumnKeys& keys);
 
 // Finds the columns by name. If either side has no names, they are at their old positions in a file of the
 // old width, or else they are all the columns of `given`, in order.
 Table match_columns(const Table& given, const ColumnKeys& keys);
 
 }  // namespace tandem
+
+template <>
+struct std::tuple_size<tandem::ColumnKeys> : std::integral_constant<std::size_t, 3> {};
+template <std::size_t i>
+struct std::tuple_element<i, tandem::ColumnKeys>
+    : std::tuple_element<i, std::tuple<std::vector<std::string>, std::vector<tandem::Index>, tandem::Index>> {};

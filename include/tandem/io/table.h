@@ -71,8 +71,13 @@ class Table final : public RowSource {
   std::vector<Index> row_shape() const;
   // Whether images in this format usually have one channel after another, as in a .mat matrix.
   bool is_planar() const;
-  // For the chosen rows, the labels that the file has beside the table: y in a .mat.
+  // For the chosen rows, the answers and weights that the file has beside the table, such as y in a .mat.
   std::optional<Table> own_labels() const;
+  std::optional<Table> own_weights() const;
+  // The file's arrays, if it may have several and the path chose none.
+  const std::vector<std::string>& variables() const;
+  // For LIBSVM text, the index that column 0 has: 0 if the file has that anywhere, and otherwise 1.
+  std::optional<Index> index_base() const;
   // "data.csv, line 7, column 2 ('mass')"
   std::string locate(Index row, Index col) const;
 
@@ -84,8 +89,10 @@ class Table final : public RowSource {
 
   Table select_columns(const std::vector<Index>& columns) const;
   Table select_rows(std::vector<Index> rows) const;
-  // A sparse file may leave out its last columns of zeros. This adds them, up to `count`, if all columns are chosen.
-  Table widened(Index count) const;
+  // A sparse file may leave out its last columns of zeros. If all its columns are chosen, this gives it `count`.
+  // LIBSVM text, which states neither its width nor its first index, may also lose columns or get another base.
+  Table resized(Index count, std::optional<Index> index_base = {}) const;
+  Index columns_cut() const;  // By that.
   Table slice(Index begin, Index end) const;
   // The rows whose cell in `col` is the same text as `value`, or the same number.
   Table where(Index col, std::string_view value) const;
@@ -104,8 +111,8 @@ class Table final : public RowSource {
   std::vector<Index> columns_;
 };
 
-// Reads delimited text, .npy or IDX, each plain or gzip, or MATLAB's .mat, told apart by content. "-" is standard
-// input, and "FILE:VARIABLE" chooses from a .mat.
+// Reads any format of docs/formats.md, told apart by content. "-" is standard input, and "FILE:VARIABLE" chooses among
+// a file's arrays.
 Table read_table(const std::filesystem::path& path, const TextOptions& options = {});
 
 // The file that such a path names.

@@ -90,7 +90,7 @@ struct Importance {
 // It never changes, and copies share it. Its columns are found in new data by match_columns().
 class Model {
  public:
-  // On the CPU.
+  // On the CPU. It also reads Encog's .eg.
   static Model load(const std::filesystem::path& path);
   void save(const std::filesystem::path& path) const;
   // The same, for the file's content in memory.
@@ -118,6 +118,9 @@ class Model {
 
   // A copy on the device that the options choose for predicting that many rows. The default dtype is its own.
   Model to(const ComputeOptions& options, Index rows) const;
+
+  // A copy that takes images whose values lie in another order.
+  Model with_pixel_order(PixelOrder order) const;
 
   Predictions predict(const Table& data, const PredictOptions& options = {}) const;
   // For just the model's features, in order. A network keeps rows on a GPU there: the results are on the

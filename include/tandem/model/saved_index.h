@@ -15,12 +15,27 @@ struct SavedIndex {
   ColumnKeys features;
   Scaling scaling;
   std::vector<Index> file_rows = {};  // Of each of the index's rows in its file. Empty if they are 0, 1, 2 ...
+  // Empty, or for each feature its values if it is a category. The index has a column of 0 and 1 for each in its place.
+  std::vector<std::vector<std::string>> categories = {};
+
+  // Rows of just the features, as the index takes them.
+  std::unique_ptr<RowSource> queries(const Table& rows) const;
 
   void save(const std::filesystem::path& path) const;
   std::string to_bytes() const;
   // On the CPU, where it is searched in the file's own mapped pages.
   static SavedIndex load(const std::filesystem::path& path);
   static SavedIndex from_bytes(std::string_view bytes);
+
+  // A structured binding takes the first four.
+  template <std::size_t i>
+  auto& get() {
+    return std::get<i>(std::tie(index, features, scaling, file_rows));
+  }
+  template <std::size_t i>
+  auto& get() const {
+    return std::get<i>(std::tie(index, features, scaling, file_rows));
+  }
 };
 
 // Whether `path` is a regular file that starts as a saved index does.
@@ -33,8 +48,19 @@ Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, D
 // to `queries`, which may have no rows. Its `file_rows` are left empty.
 SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
                           const ComputeOptions& compute, const Table& queries, Index k);
+// The same, with the features named in `categorical` as categories.
+SavedIndex index_with_categories(const Table& features, const std::vector<std::string>& categorical, Scale scale,
+                                 const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
+                                 Index k);
 
 // The index on the device that the options choose for that many queries. Its dtype cannot change.
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k);
 
 }  // namespace tandem
+
+template <>
+struct std::tuple_size<tandem::SavedIndex> : std::integral_constant<std::size_t, 4> {};
+template <std::size_t i>
+struct std::tuple_element<i, tandem::SavedIndex>
+    : std::tuple_element<
+          i, std::tuple<tandem::NeighborIndex, tandem::ColumnKeys, tandem::Scaling, std::vector<tandem::Index>>> {};

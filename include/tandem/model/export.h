@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+
+#include "tandem/model/model.h"
+
+namespace tandem {
+
+// Writes a network with its scaling and labels for use without Tandem. By the name's extension it is C99 (.c), ONNX
+// (.onnx) or Encog's (.eg); only ONNX takes convolutions. docs/formats.md describes each.
+void export_model(const Model& model, const std::filesystem::path& path);
+
+}  // namespace tandem

@@ -1,0 +1,137 @@
+// A model as ONNX operators. The scaling is in float64, as in Tandem, and the networks are in float32, which every runtime has.
+
+#include "io/safetensors.h"
+#include "io/text.h"
+#include "model/export/onnx_graph.h"
+#include "model/export/writers.h"
+
+namespace tandem {
+namespace {
+
+using Type = OnnxGraph::Type;
+
+class Translator {
+ public:
+  explicit Translator(const Model::State& model) : model_(model), coding_(model.coding) {
+    const ImageShape& image = model.network().input_shape();
+    row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
+                                                        : std::vector{image.height, image.width, image.channels};
+  }
+
+  std::string translate() {
+    const std::string inputs = scaled(graph_.input("inputs", row_shape_));
+    std::vector<std::string> members;
+    for (const Network& member : model_.ensemble().members()) members.push_back(outputs_of(member, inputs));
+    const std::string outputs = members.size() == 1 ? members[0] : graph_.apply("Mean", members);
+    coding_.task == Task::classify ? classify(outputs) : regress(outputs);
+    return graph_.model(
+        {{"input_names", encode_list(input_names(coding_))}, {"output_names", encode_list(output_names(coding_))}});
+  }
+
+ private:
+  std::string scaled(const std::string& inputs) {
+    const auto row = [&](const std::vector<double>& values) {
+      return graph_.constant(Type::float64, row_shape_, values);
+    };
+    std::string x = graph_.cast(inputs, Type::float64);
+    if (!coding_.encoding.fills.empty()) {
+      // Only a finite number less itself is not NaN.
+      const std::string is_missing = graph_.apply("IsNaN", {graph_.apply("Sub", {inputs, inputs})});
+      x = graph_.apply("Where", {is_missing, row(coding_.encoding.fills), x});
+    }
+    x = graph_.apply("Sub", {x, row(coding_.scaling.offsets)});
+    return graph_.cast(graph_.apply("Div", {x, row(coding_.scaling.divisors)}), Type::float32);
+  }
+
+  std::string parameters(const Network& network, Index first, Index last, const std::vector<Index>& shape) {
+    const Matrix& all = network.parameters();
+    return graph_.constant(Type::float32, shape, all.reshape(all.size(), 1).slice(first, last).to_vector<double>());
+  }
+
+  std::string activated(const std::string& x, Activation activation) {
+    if (activation == Activation::linear) return x;
+    return graph_.apply(activation == Activation::relu   ? "Relu"
+                        : activation == Activation::tanh ? "Tanh"
+                                                         : "Sigmoid",
+                        {x});
+  }
+
+  // ONNX has channels before rows and columns.
+  std::string channels_first(const std::string& x) {
+    return graph_.apply("Transpose", {x}, {.lists = {{"perm", {0, 3, 1, 2}}}});
+  }
+
+  std::string image_layer(const Network& network, const ImageLayer& layer, const std::string& x) {
+    OnnxGraph::Attributes window{.lists = {{"kernel_shape", {layer.kernel.y, layer.kernel.x}},
+                                           {"strides", {layer.stride.y, layer.stride.x}},
+                                           {"pads", {layer.pad.y, layer.pad.x, layer.pad.y, layer.pad.x}}}};
+    if (layer.kind == ImageLayer::Kind::maxpool) return graph_.apply("MaxPool", {x}, window);
+    if (layer.kind == ImageLayer::Kind::avgpool) return graph_.apply("AveragePool", {x}, window);
+    const std::string filters =
+        channels_first(parameters(network, layer.first_parameter, layer.first_bias(),
+                                  {layer.filters(), layer.kernel.y, layer.kernel.x, layer.input.channels}));
+    return graph_.apply("Conv",
+                        {x, filters, parameters(network, layer.first_bias(), layer.end_parameter(), {layer.filters()})},
+                        window);
+  }
+
+  std::string outputs_of(const Network& network, std::string x) {
+    if (!network.image_layers().empty()) {
+      x = channels_first(x);
+      for (const ImageLayer& layer : network.image_layers())
+        x = activated(image_layer(network, layer, x), layer.activation);
+      x = graph_.apply("Flatten", {graph_.apply("Transpose", {x}, {.lists = {{"perm", {0, 2, 3, 1}}}})});
+    }
+    for (const DenseLayer& layer : network.layers()) {
+      const std::string weights =
+          parameters(network, layer.first_parameter, layer.first_bias(), {layer.units, layer.inputs});
+      const std::string biases = parameters(network, layer.first_bias(), layer.end_parameter(), {layer.units});
+      x = activated(graph_.apply("Gemm", {x, weights, biases}, {.integers = {{"transB", 1}}}), layer.activation);
+    }
+    return x;
+  }
+
+  void regress(const std::string& outputs) {
+    const auto row = [&](const std::vector<double>& values) {
+      return graph_.constant(Type::float64, {coding_.outputs()}, values);
+    };
+    std::string y = graph_.cast(outputs, Type::float64);
+    y = graph_.apply("Mul", {y, row(coding_.target_scaling.divisors)});
+    y = graph_.apply("Add", {y, row(coding_.target_scaling.offsets)});
+    graph_.output("prediction", graph_.cast(y, Type::float32), Type::float32, {coding_.outputs()});
+  }
+
+  // As to_probabilities().
+  std::string probabilities(const std::string& outputs) {
+    std::string softmax = graph_.apply("Softmax", {outputs});
+    if (model_.loss == Loss::cross_entropy) return softmax;
+    const std::string positive = graph_.apply("Relu", {outputs});
+    const std::string total = graph_.apply("ReduceSum", {positive, graph_.constant(std::vector<Index>{1})});
+    const std::string has_any = graph_.apply("Greater", {total, graph_.constant(Type::float32, {}, {0})});
+    return graph_.apply("Where", {has_any, graph_.apply("Div", {positive, total}), softmax});
+  }
+
+  void classify(const std::string& outputs) {
+    graph_.output("probabilities", probabilities(outputs), Type::float32, {coding_.outputs()});
+    std::vector<Index> numbers;
+    for (const std::string& label : coding_.labels) {
+      if (const Index number = parse_integer(label).value_or(0); std::to_string(number) == label)
+        numbers.push_back(number);
+    }
+    const bool is_numeric = numbers.size() == coding_.labels.size();
+    const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(coding_.labels);
+    const std::string winners = graph_.apply("ArgMax", {outputs}, {.integers = {{"axis", 1}, {"keepdims", 0}}});
+    graph_.output("label", graph_.apply("Gather", {labels, winners}), is_numeric ? Type::int64 : Type::string, {});
+  }
+
+  const Model::State& model_;
+  const Coding& coding_;
+  std::vector<Index> row_shape_;
+  OnnxGraph graph_;
+};
+
+}  // namespace
+
+std::string onnx_bytes(const Model::State& model) { return Translator(model).translate(); }
+
+}  // namespace tandem

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tandem/core/types.h"
+
+// Builds an ONNX model of operator set 13. Values are known by their names.
+
+namespace tandem {
+
+class OnnxGraph {
+ public:
+  enum class Type { float32 = 1, int64 = 7, string = 8, float64 = 11 };
+  struct Attributes {
+    std::map<std::string, Index> integers = {};
+    std::map<std::string, std::vector<Index>> lists = {};
+  };
+
+  // These two have any number of rows, each of the given shape.
+  std::string input(const std::string& name, const std::vector<Index>& row_shape);
+  void output(const std::string& name, const std::string& value, Type type, const std::vector<Index>& row_shape);
+
+  std::string constant(Type type, const std::vector<Index>& shape, const std::vector<double>& values);
+  std::string constant(const std::vector<Index>& values);
+  std::string constant(const std::vector<std::string>& values);
+
+  std::string apply(std::string_view operation, const std::vector<std::string>& inputs, const Attributes& attributes);
+  std::string apply(std::string_view operation, const std::vector<std::string>& inputs) {
+    return apply(operation, inputs, {});
+  }
+  std::string cast(const std::string& value, Type type);
+
+  std::string model(const std::map<std::string, std::string>& entries) const;
+
+ private:
+  std::string add_tensor(Type type, const std::vector<Index>& shape, const std::string& data_fields);
+  void add_node(std::string_view operation, const std::vector<std::string>& inputs, const std::string& output,
+                const Attributes& attributes);
+
+  std::string graph_;
+  Index values_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "model/state.h"
+
+namespace tandem {
+
+// For each input of the networks: its feature's name or number, and for a category "=VALUE".
+std::vector<std::string> input_names(const Coding& coding);
+// The labels, or the targets' names or numbers.
+std::vector<std::string> output_names(const Coding& coding);
+
+// `stem` is an identifier, which starts every name in the file.
+std::string c_source(const Model::State& model, const std::string& stem);
+std::string onnx_bytes(const Model::State& model);
+std::string encog_text(const Model::State& model);
+
+}  // namespace tandem
