@@ -9,7 +9,8 @@
 # Each installs the Debian or Ubuntu packages that it needs.
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-dev libcli11-dev \
-  nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread libmatio-dev
+  nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread libmatio-dev \
+  libcfitsio-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd \
   libnanoflann-dev python3-dev
 
@@ -53,7 +54,7 @@ wheel: $(TOOLS)/installed
 
 bench: tests wheel
 	test -d build/peers || python3 -m venv build/peers
-	build/peers/bin/pip install --quiet faiss-cpu jax pykdtree scikit-learn
+	build/peers/bin/pip install --quiet faiss-cpu jax pyarrow pykdtree scikit-learn
 	build/peers/bin/pip install --quiet --force-reinstall --no-deps build/wheel/dist/*.whl
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/peers/bin/python -B bench/run.py $(BENCH)
 
@@ -73,8 +74,9 @@ lint: tests $(TOOLS)/installed
 	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh
 
 stress: tests sanitized
-	@scripts/install_packages.sh oclgrind
+	@scripts/install_packages.sh clang-19 libclang-rt-19-dev oclgrind
 	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
+	scripts/fuzz.sh
 	scripts/oclgrind.sh build/tandem_tests
 
 pack: tests

@@ -130,3 +130,7 @@ def measure_images(contender: Contender, setting: Any, workload: str, scale: flo
     name, job = workload.split("-")
     problem = image_problem(name, scale)
     return measure_job(lambda: contender.prepare(problem, setting)[job](), "length")
+
+
+def measure_step(contender: Contender, setting: Any, problem: tuple[Array, Array, list[Array]]) -> Measurement:
+    return measure_job(lambda: contender.prepare(*problem, setting), "error")

@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 from cnn_contenders import CONVOLVERS
 from contenders import SEARCHES, TRAINERS, Contender
-from measure import Measurement, measure_images, measure_search, measure_training, true_distances
+from lm_contenders import LM_STEPPERS
+from measure import Measurement, measure_images, measure_search, measure_step, measure_training, true_distances
 from workloads import DENSE, IMAGE_JOBS, NEIGHBORS, dense_problem, points
 
 import tandem
@@ -85,6 +86,8 @@ def rows_of(name: str, options: argparse.Namespace, failures: list[str]) -> Iter
         else:
             problem = dense_problem(max(100, int(DENSE[name][0] * options.scale)), DENSE[name][1])
             function, arguments, contenders = measure_training, (problem,), TRAINERS
+            if name == "lm":
+                function, contenders = measure_step, LM_STEPPERS
 
         ours = None
         for contender in contenders:

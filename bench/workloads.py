@@ -20,6 +20,7 @@ NEIGHBORS = {
 DENSE = {
     "encog": (100_000, (10, 6, 2)),
     "surrogate": (1_000_000, (16, 64, 64, 1)),
+    "lm": (100_000, (10, 32, 32, 1)),
 }
 
 # name: (preset, images, side, channels, each convolution's (filters, size, whether a 2 x 2 maxpool follows))

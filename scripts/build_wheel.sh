@@ -5,7 +5,8 @@
 # fmt, Highway, libzip and oneTBB are compiled from the distribution's sources and linked in, as is the C++ library.
 # libzip is built without encryption, which would bring a TLS library. OpenBLAS is SciPy's build, opened on first use.
 # zlib is the system's, as it is for Python itself.
-# With micromamba, conda-forge's compiler targets glibc 2.28; without it the floor is this machine's glibc.
+# With micromamba, conda-forge's compiler targets glibc 2.28, and matio and cfitsio are bundled. Without it the floor is
+# this machine's glibc, and those two are the system's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$(realpath --no-symlinks "$1")
@@ -64,6 +65,9 @@ if [ ! -e "$work/dependencies_built" ]; then
   done
   cp /usr/share/common-licenses/Apache-2.0 "$bundle/licenses"
   find "$("$python" -m nanobind --include_dir)"/../../nanobind-*.dist-info -name 'LICENSE*' -exec cat {} + >"$bundle/licenses/nanobind"
+  if command -v micromamba >/dev/null; then
+    PATH=$(dirname "$python"):$PATH scripts/bundle_formats.sh "$work/sources" "$bundle"
+  fi
   touch "$work/dependencies_built"
 fi
 

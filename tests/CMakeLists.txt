@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp fuzz/*.cpp support/*.cpp)
 add_executable(tandem_tests ${test_sources})
 target_include_directories(tandem_tests PRIVATE . ../src)
 target_link_libraries(tandem_tests PRIVATE
@@ -21,7 +21,7 @@ endforeach()
 function(add_test_run name filter)
   add_test(NAME ${name} COMMAND tandem_tests --gtest_brief=1 --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION
-    "TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache;ASAN_OPTIONS=set:intercept_tls_get_addr=0;LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt")
+    "RC_PARAMS=set:seed=1;TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache;ASAN_OPTIONS=set:intercept_tls_get_addr=0;LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt")
 endfunction()
 add_test_run(search_float32 "*Search*-*float64")
 add_test_run(search_float64 "*Search*float64")

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "core/fail.h"
@@ -101,9 +102,12 @@ void inflate_members(const Bytes& packed, const std::function<void(std::string_v
 
 void Bytes::release(std::size_t begin, std::size_t end) const {
   if (!is_mapped || view.size() < 32 << 20) return;
-  const char* const first = view.data() + begin;
-  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(first) % getpagesize();
-  madvise(const_cast<char*>(first - into_page), end - begin + into_page, MADV_DONTNEED);
+  // A fault maps the pages around it too, which a neighbouring range may already have given back.
+  constexpr std::size_t margin = 1 << 17;
+  const char* const first = view.data() + begin - std::min(begin, margin);
+  const char* const last = view.data() + std::min(view.size(), end + margin);
+  const char* const page = first - reinterpret_cast<std::uintptr_t>(first) % getpagesize();
+  madvise(const_cast<char*>(page), last - page, MADV_DONTNEED);
 }
 
 Bytes load_bytes(const std::filesystem::path& path) {

@@ -1,6 +1,7 @@
 #include "model/cases.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -58,6 +59,33 @@ std::vector<Index> known_labels(const Table& targets, const Coding& coding) {
   return codes;
 }
 
+bool has_whole_repeats(const std::vector<double>& weights) {
+  return std::ranges::all_of(weights, [](double weight) { return weight == std::floor(weight); }) &&
+         (weights.empty() || std::ranges::max(weights) > 0);
+}
+
+// The values in rising order come first, so that the order of the columns decides only ties.
+std::vector<std::uint64_t> sort_key(const std::vector<double>& row) {
+  std::vector<std::uint64_t> key(2 * row.size());
+  for (std::size_t i = 0; i < key.size(); ++i) key[i] = std::bit_cast<std::uint64_t>(row[i % row.size()]);
+  std::ranges::sort(std::span(key).first(row.size()));
+  return key;
+}
+
+// On a few rows, a solver magnifies the rounding of its sums. This makes those sums the same in any order of the rows.
+Cases repeated_and_sorted(const Cases& examples) {
+  const Table table = Table::join({examples.features.table(), examples.targets});
+  std::vector<Index> rows;
+  for (Index row = 0; row < table.rows(); ++row) {
+    rows.insert(rows.end(), examples.weights.empty() ? 1 : static_cast<std::size_t>(examples.weights[row]), row);
+  }
+  std::vector<std::vector<std::uint64_t>> keys;
+  for (Index row = 0; row < table.rows(); ++row)
+    keys.push_back(sort_key(table.read_or_nan(row, row + 1).to_vector<double>()));
+  std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
+  return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
+}
+
 }  // namespace
 
 Cases Cases::select_rows(const std::vector<Index>& rows) const {
@@ -104,6 +132,8 @@ Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options
     const std::vector<double> factors = class_weights_for(codes, weights, coding, options);
     for (std::size_t row = 0; row < codes.size(); ++row) weights[row] *= factors[codes[row]];
   }
+  const bool is_tiny = counted_rows(weights, examples.features.rows()) < 200 && !examples.features.is_on_gpu();
+  if (options.solver == "auto" && is_tiny && has_whole_repeats(weights)) return repeated_and_sorted(examples);
   if (std::ranges::count(weights, 0) == 0) return examples;
   std::vector<Index> rows;
   for (Index row = 0; row < std::ssize(weights); ++row) {

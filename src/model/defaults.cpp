@@ -6,73 +6,123 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/random.h"
 #include "nn/description.h"
+#include "nn/pass.h"
 
 namespace tandem {
 namespace {
 
+constexpr Index fewest_to_hold_out = 200;
+
 bool chooses_layers(const TrainOptions& options) {
   return options.hidden.empty() && options.net.empty() && !options.start;
 }
-
 bool chooses_penalty(const TrainOptions& options) { return options.l2 == 0 && !options.c; }
 
-void choose_ensemble(TrainOptions& options) {
-  if (chooses_layers(options) && !options.ensemble && options.restarts == 1) options.ensemble = 3;
-}
-
-TrainOptions for_lm(TrainOptions options) {
-  options.solver = "lm";
-  if (chooses_layers(options)) options.hidden = {8, 8};
-  return options;
-}
-
-// Levenberg-Marquardt wins by far on few precise numbers, and costs too much on many.
-bool suits_lm(const TrainOptions& options, const TableShape& shape) {
-  const Index residuals = shape.rows * shape.outputs;
-  return shape.task == Task::regress && residuals <= 1000 &&
-         count_parameters(network_text(for_lm(options), shape.outputs), shape.inputs) <= 500;
-}
-
-void choose_adam(TrainOptions& options, const TableShape& shape) {
-  options.solver = "adam";
-  options.anneal = true;
-  if (chooses_layers(options)) options.hidden.assign(2, shape.rows < 100'000 ? 64 : 128);
-  if (!options.hidden.empty() && !options.activation) options.activation = Activation::relu;
-  if (chooses_penalty(options)) options.c = (shape.task == Task::regress ? 0.125 : 0.25);
-
-  // A step moves every weight by about the rate, so it moves a unit further the more inputs that has.
-  Index widest = 64;
-  for (const DenseLayer& layer : parse_layers(network_text(options, shape.outputs), {1, 1, shape.inputs}).dense) {
-    widest = std::max(widest, layer.inputs);
+// The share of the targets' variance that a quick, small network leaves unexplained in a sample of the rows.
+double probe_noise(const Cases& examples, const TrainOptions& asked) {
+  const Index rows = examples.features.rows();
+  std::vector<Index> sample(std::min<Index>(rows, 1250));
+  Random random(0);
+  for (Index i = 0, count = std::ssize(sample); i < count; ++i) {
+    const Index first = i * rows / count;
+    sample[i] = first + random.below((i + 1) * rows / count - first);
   }
-  options.learning_rate = 0.08 / std::sqrt(static_cast<double>(widest));
-  const Index batch = std::clamp<Index>(static_cast<Index>(std::bit_floor<std::size_t>(shape.rows / 200)), 256, 8192);
-  options.batch_size = batch;
-  const Index epochs = options.ensemble.value_or(1) > 1 ? 25 : 60;
-  if (!options.iterations) options.iterations = std::max(epochs, 500 / ceil_div(shape.rows, batch));
+  const Cases cases = examples.select_rows(sample);
+  TrainOptions options{.task = Task::regress,
+                       .scale = Scale::standard,
+                       .hidden = {16},
+                       .solver = "lbfgs",
+                       .iterations = 150,
+                       .validation_fraction = 0.2,
+                       .patience = 20,
+                       .compute = {.device = "cpu"}};
+  if (asked.progress)
+    options.progress = [&](const Progress& now) { return asked.progress({"probing", now.done, now.total}); };
+  const Summary summary = train({cases.features.table(), cases.targets}, options).summary;
+  if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
+  return std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(cases.targets.cols()));
 }
 
-void choose_solver(TrainOptions& options, const TableShape& shape) {
-  if (options.learning_rate || options.batch_size || options.anneal) {
-    fail<OptionError>(
-        "a learning rate, a batch size and annealing need a solver that has them, such as adam, not auto");
-  }
-  if (options.bayesian) {
-    options.solver = "lm";
-  } else if (options.target_loss) {
-    options.solver = "lbfgs";
-  } else {
-    const bool is_small = suits_lm(options, shape);
-    choose_ensemble(options);
-    if (is_small) {
-      options.solver = "lm";
-      options.bayesian = chooses_penalty(options);
-    } else {
-      choose_adam(options, shape);
+class Chooser {
+ public:
+  Chooser(TrainOptions& options, const Cases& examples, const Coding& coding)
+      : options_(options),
+        examples_(examples),
+        coding_(coding),
+        rows_(examples.features.rows()),
+        counted_rows_(counted_rows(examples.weights, rows_)) {}
+
+  void choose() {
+    if (options_.learning_rate || options_.batch_size || options_.anneal) {
+      fail<OptionError>("a learning rate, a batch size and annealing are for solvers such as sgd and adam, not auto");
     }
+    options_.solver = options_.bayesian ? "lm" : "lbfgs";
+    if (options_.bayesian || options_.target_loss) return;
+    if (coding_.task == Task::classify) return choose_for_noise(4);
+
+    const Index residuals = rows_ * coding_.outputs();
+    if (residuals <= 1000 && parameters(8) <= 500) {
+      choose_ensemble();
+      return choose_lm(8);
+    }
+    const double noise = rows_ < fewest_to_hold_out ? 0.5 : probe_noise(examples_, options_);
+    if (noise > 0.05) return choose_for_noise(16 * noise);
+    // Precise numbers repay a solver that converges.
+    if (static_cast<double>(residuals) * std::pow(parameters(16), 2) <= 2e9 && parameters(16) <= 1000) choose_lm(16);
   }
-}
+
+ private:
+  // With two layers of that width, unless the layers were given.
+  std::vector<DenseLayer> layers(Index width) const {
+    TrainOptions sized = options_;
+    if (chooses_layers(sized)) sized.hidden = {width, width};
+    return parse_layers(network_text(sized, coding_.outputs()), {1, 1, coding_.inputs()}).dense;
+  }
+  Index parameters(Index width) const { return layers(width).back().end_parameter(); }
+
+  void choose_ensemble() {
+    if (chooses_layers(options_) && !options_.ensemble && options_.restarts == 1) options_.ensemble = 3;
+  }
+
+  void choose_lm(Index width) {
+    options_.solver = "lm";
+    if (chooses_layers(options_)) options_.hidden = {width, width};
+    if (!chooses_penalty(options_)) return;
+    // A handful of rows cannot tell noise from signal, and is taken at its word.
+    options_.bayesian = counted_rows_ >= 10;
+    if (!options_.bayesian) options_.l2 = 1e-5;
+  }
+
+  void choose_for_noise(double prior) {
+    choose_ensemble();
+    if (chooses_layers(options_)) options_.hidden.assign(2, rows_ < 100'000 ? 64 : 128);
+    if (!options_.hidden.empty() && !options_.activation) options_.activation = Activation::relu;
+    // On few rows, the whole prior would leave nothing of the fit.
+    if (chooses_penalty(options_)) options_.l2 = prior / std::max(counted_rows_, 1000.0);
+    if (!options_.validation && !options_.validation_fraction && !options_.patience) options_.validation_fraction = 0;
+    if (rows_ > 1000) return choose_adam();
+    options_.iterations = options_.iterations.value_or(100);
+  }
+
+  void choose_adam() {
+    options_.solver = "adam";
+    options_.anneal = true;
+    // A step moves every weight by about the rate, so it moves a unit further the more inputs that has.
+    const Index widest = std::max<Index>(64, std::ranges::max(layers(0), {}, &DenseLayer::inputs).inputs);
+    options_.learning_rate = 0.08 / std::sqrt(static_cast<double>(widest));
+    const Index batch = std::clamp<Index>(static_cast<Index>(std::bit_floor<std::size_t>(rows_ / 200)), 256, 8192);
+    options_.batch_size = batch;
+    if (!options_.iterations) options_.iterations = std::max<Index>(40, 500 / ceil_div(rows_, batch));
+  }
+
+  TrainOptions& options_;
+  const Cases& examples_;
+  const Coding& coding_;
+  Index rows_;
+  double counted_rows_;
+};
 
 }  // namespace
 
@@ -86,17 +136,15 @@ std::string network_text(const TrainOptions& options, Index outputs) {
   return text + fmt::format("dense({})", outputs);
 }
 
-TrainOptions with_defaults(TrainOptions options, const TableShape& shape) {
+TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Coding& coding) {
   const bool has_an_end = options.iterations || options.target_loss;
-  const bool is_automatic = options.solver == "auto";
   if (options.solver == "lm" && !options.compute.dtype && !options.compute.tf32) options.compute.dtype = Dtype::float64;
-  if (is_automatic) choose_solver(options, shape);
-  if (options.solver == "lm") options = for_lm(options);
-  if (chooses_layers(options)) options.hidden = {64, 64};
+  if (options.solver == "auto") Chooser(options, examples, coding).choose();
+  if (chooses_layers(options)) options.hidden.assign(2, options.solver == "lm" ? 8 : 64);
 
-  // A penalty of our choosing keeps the fit from the noise. Otherwise held-out rows have to.
-  const bool is_regularised = (is_automatic || options.bayesian) && !options.patience;
-  const bool holds_out = !has_an_end && !is_regularised && shape.rows >= 200;
+  // Without a penalty of our choosing, held-out rows have to keep the fit from the noise.
+  const bool holds_out =
+      !has_an_end && (!options.bayesian || options.patience) && examples.features.rows() >= fewest_to_hold_out;
   if (!options.validation && !options.validation_fraction) options.validation_fraction = holds_out ? 0.1 : 0;
   return options;
 }

@@ -1,18 +1,12 @@
 #pragma once
 
-#include "tandem/model/train.h"
+#include "model/cases.h"
 
 namespace tandem {
 
-// What `auto` goes by.
-struct TableShape {
-  Index rows = 0;  // With those to be held out.
-  Index inputs = 0, outputs = 0;
-  Task task = Task::regress;
-};
-
 // The options with the layers, solver, penalty and stopping filled in. docs/training.md states the rules.
-TrainOptions with_defaults(TrainOptions options, const TableShape& shape);
+// The examples include those to be held out, and have their categories encoded.
+TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Coding& coding);
 // The layers that such options describe.
 std::string network_text(const TrainOptions& options, Index outputs);
 

@@ -111,8 +111,7 @@ Training train_on_table(const Cases& given, const TrainOptions& asked) {
   const Index filled = coding.encoding.fills.empty() ? 0 : count_missing(examples.features.table());
   if (!coding.encoding.is_plain()) examples.features = Features(coding.encoding.apply(examples.features.table()));
 
-  TrainOptions options =
-      with_defaults(asked, {examples.features.rows(), coding.inputs(), coding.outputs(), coding.task});
+  TrainOptions options = with_defaults(asked, examples, coding);
   Checkpoint checkpoint(options);
   const Solver solver(options, false);
   const auto [training, validation] = split(examples, coding, options);

@@ -163,7 +163,7 @@ class LevenbergMarquardt {
 
   // A step towards MacKay's fixed point for the evidence. Returns whether it asked for more than it got.
   bool estimate_penalty() {
-    const double first_penalty = 0.1 / objective_.observations();
+    const double first_penalty = 0.1 / std::max(objective_.observations(), 100.0);
     // Early errors are misfit, and would ask for a penalty that prevents all fitting.
     constexpr double most_growth = 3;
     const double last = penalty_ > 0 ? penalty_ : first_penalty;

@@ -97,7 +97,14 @@ TEST_F(CliTables, AnEnsembleHasASpreadThatGrowsAwayFromTheData) {
     const std::vector<double> found = numbers("tandem predict m new.csv");
     EXPECT_NEAR(found.at(0), 15, 2);
     EXPECT_GT(found.at(3), 5 * found.at(1));
-    EXPECT_LT(succeed(run + " --restarts 6").number("loss"), succeed(run + " --ensemble 6").number("loss"));
+    // The first network is the same, and with these seeds it is not always the best.
+    double gain = 0;
+    for (const std::string seed : {" --seed 1", " --seed 2", " --seed 3"}) {
+      const double step = succeed(run + seed).number("loss") - succeed(run + seed + " --restarts 6").number("loss");
+      EXPECT_GE(step, -1e-9);
+      gain += step;
+    }
+    EXPECT_GT(gain, 1e-9);
   }
 }
 

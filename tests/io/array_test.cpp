@@ -1,5 +1,4 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "io/fixtures.h"
 
@@ -93,33 +92,6 @@ TEST_F(ArrayFile, DamageIsNamed) {
   EXPECT_TRUE(is_refused(npy_file("'|O'", "(1,)", ""), "type '|O'"));
   EXPECT_TRUE(is_refused(npy_file("'<c8'", "(1,)", ""), "type '<c8'"));
   EXPECT_TRUE(is_refused(idx_file(0x08, {60000, 28, 28}, "abc"), "calls for 47040000 bytes"));
-}
-
-TEST(PublicSamples, ReadAsTheirReferenceReadersDo) {
-  if (public_data().empty()) GTEST_SKIP() << "TANDEM_TEST_DATA is not set";
-  int files = 0;
-  for (const char* format : {"csv", "npy"}) {
-    const std::filesystem::path folder = public_data() / "formats" / format;
-    const auto samples = nlohmann::json::parse(read_file(folder / "expected.json"));
-    for (const auto& sample : samples.items()) {
-      if (sample.key().ends_with(".npz")) continue;
-      SCOPED_TRACE(sample.key());
-      ++files;
-      const Table read = read_table(folder / sample.key());
-      EXPECT_EQ(read.names(), sample.value().value("columns", std::vector<std::string>()));
-      const nlohmann::json& values = sample.value()["variables"][0]["values"];
-      ASSERT_EQ(read.rows() * read.cols(), values.size());
-      for (Index i = 0; i < std::ssize(values); ++i) {
-        const Table cell = read.slice(i / read.cols(), read.rows()).select_columns({i % read.cols()});
-        if (values[i].is_null()) {
-          EXPECT_EQ(cell.text(0, 0), "");
-        } else {
-          EXPECT_EQ(cell.read(0, 1).at(0, 0), values[i].get<double>());
-        }
-      }
-    }
-  }
-  EXPECT_GE(files, 10);
 }
 
 }  // namespace

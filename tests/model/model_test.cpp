@@ -93,5 +93,33 @@ TEST_F(ModelScore, MisuseIsNamed) {
       throws<OptionError>([&] { model.predict(table("x,y\n1,2\n"), {.probabilities = true}); }, "only a classifier"));
 }
 
+// These files are as a release wrote them. Every later one must open them: never change them.
+std::filesystem::path version_2(const char* name) { return program_folder() / "test_data/version_2" / name; }
+
+TEST(StoredFiles, ModelsAndIndexesOfVersion2Open) {
+  const Table table = read_table(version_2("table.csv"));
+  const Model ensemble = Model::load(version_2("ensemble.tandem"));
+  EXPECT_TRUE(is_close(ensemble.predict(table.slice(2, 4)).values, {3.277737, 4.931183}, 1e-5));
+  EXPECT_TRUE(is_close(ensemble.spread(table.slice(2, 4)), {0.059251, 0.207492}, 1e-5));
+  const Table image = read_table(version_2("images.csv")).slice(0, 1);
+  EXPECT_TRUE(is_close(Model::load(version_2("images.tandem")).predict(image, {true}).probabilities,
+                       {0.443341, 0.556659}, 1e-5));
+  const SavedIndex saved = SavedIndex::load(version_2("index.tandem"));
+  EXPECT_TRUE(is_close(saved.index.search(read_all(*saved.queries(table.slice(5, 6))), 1).distances, {std::sqrt(31.25)},
+                       1e-15));
+}
+
+TEST(StoredFiles, ACheckpointOfVersion2Resumes) {
+  const TemporaryFolder folder;
+  const Table table = read_table(version_2("table.csv")).slice(0, 3);
+  const Training training =
+      train({table.select_columns({0, 1}), table.select_columns({2})}, {.hidden = {2},
+                                                                        .solver = "rprop",
+                                                                        .iterations = 5,
+                                                                        .checkpoint = folder / "c",
+                                                                        .resume = version_2("checkpoint.tandem")});
+  EXPECT_TRUE(is_close(training.model.predict(table).values, {2.221564, 2.836080, 3.989737}, 1e-5));
+}
+
 }  // namespace
 }  // namespace tandem

@@ -98,8 +98,20 @@ TEST_F(Train, AutoGoesByTheShapeOfTheTable) {
     return std::pair(training.solver, score.accuracy.value_or(score.r2.value_or(0)));
   };
   EXPECT_THAT(automatic("height", 100), testing::Pair("lm", testing::Gt(0.9999)));
-  EXPECT_THAT(automatic("height", 1500), testing::Pair("adam", testing::Gt(0.99)));
-  EXPECT_THAT(automatic("side", 400), testing::Pair("adam", testing::Gt(0.95)));
+  EXPECT_THAT(automatic("height", 1500), testing::Pair("lm", testing::Gt(0.9999)));
+  EXPECT_THAT(automatic("side", 400), testing::Pair("lbfgs", testing::Gt(0.95)));
+  EXPECT_THAT(automatic("side", 1500), testing::Pair("adam", testing::Gt(0.95)));
+}
+
+TEST_F(Train, AnAnnealedRateFallsToNothing) {
+  const auto last_change = [](bool anneal) {
+    const Summary summary = train(landscape_examples({"height"}),
+                                  on_cpu({.solver = "adam", .batch_size = 400, .iterations = 50, .anneal = anneal}))
+                                .summary;
+    return summary.history.back().loss - summary.last.loss;
+  };
+  EXPECT_GT(last_change(true), 0);
+  EXPECT_LT(last_change(true), last_change(false) / 25);
 }
 
 TEST_F(Train, OneSeedGivesTheSameBytesOnAnyThreads) {
@@ -131,7 +143,7 @@ TEST_F(Train, BadOptionsAreNamed) {
     return throws<OptionError>([&] { train(examples, on_cpu(options)); }, part);
   };
   EXPECT_TRUE(is_refused({.solver = "simplex"}, "backprop, sgd or adam"));
-  EXPECT_TRUE(is_refused({.learning_rate = 0.1}, "such as adam, not auto"));
+  EXPECT_TRUE(is_refused({.learning_rate = 0.1}, "sgd and adam, not auto"));
   EXPECT_TRUE(is_refused({.solver = "lbfgs", .learning_rate = 0.1}, "sgd and adam, not lbfgs"));
   EXPECT_TRUE(is_refused({.hidden = {4}, .net = "dense(1)"}, "either the whole net"));
   EXPECT_TRUE(is_refused({.hidden = {0}}, "at least one unit"));

@@ -38,18 +38,23 @@ struct Reference {
   double loss(const Values& weights) const {
     const Index rows = std::ssize(inputs) / layers[0].inputs;
     long double sum = 0;
+    double shares = 0;
     const double* target = targets.data();
     for (Index row = 0; row < rows; ++row) {
       const Values z = outputs(weights, row);
       double exponentials = 0;
       for (const double value : z) exponentials += std::exp(value);
+      const double share = options.row_weights.empty() ? 1 : options.row_weights[row];
+      shares += share;
       for (const double value : z) {
-        sum +=
-            options.loss == Loss::squared ? std::pow(value - *target, 2) : *target * (std::log(exponentials) - value);
+        const double error = std::abs(value - *target);
+        const double within = options.loss == Loss::huber ? std::min(error, options.huber_delta) : error;
+        sum += share * (options.loss == Loss::cross_entropy ? *target * (std::log(exponentials) - value)
+                                                            : within * (2 * error - within));
         ++target;
       }
     }
-    sum /= static_cast<double>(rows);
+    sum /= shares;
     for (const double weight : weights) sum += options.l2 / 2 * weight * weight;
     return static_cast<double>(sum);
   }
@@ -104,6 +109,12 @@ void expect_agreement(const Network& network, Index rows, const LossOptions& opt
       EXPECT_NEAR(gradient[i], reference.central_difference(theta, i), 2e-8 + 64 * epsilon) << "parameter " << i;
     }
   }
+  // Two networks in one launch are each as it is alone.
+  const Matrix pair = weights.create(2, weights.cols());
+  add(weights, weights, pair.row(0), 0.5, 0);
+  pair.copy_from(weights, {.at = 1});
+  EXPECT_TRUE(is_close(gradient_of(objective, pair.reshape(1, pair.size())).reshape(2, weights.cols()).row(1), gradient,
+                       64 * epsilon));
   // Every other entry is held to the CPU's in float64, which passes the same test.
   const Network exact = network.to(Device(), Dtype::float64);
   NetworkObjective on_cpu(exact, inputs.to(Dtype::float64), targets.to(Dtype::float64), options);
@@ -133,6 +144,29 @@ TEST_P(ObjectiveTest, WideNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   // The budget makes several blocks of the rows.
   expect_agreement({"dense(700) relu dense(5)", 3, dtype(), device().with_memory_limit(3 << 20)}, 600,
                    {Loss::cross_entropy, 0.01});
+}
+
+TEST_P(ObjectiveTest, WeightedRowsAndHubersLossAgreeWithPlainLoops) {
+  LossOptions options{.loss = Loss::huber, .huber_delta = 0.4, .row_weights = Values(90)};
+  std::ranges::generate(options.row_weights, [random = Random(0)]() mutable { return 3 * random.uniform(); });
+  expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), device()}, 90, options);
+  expect_agreement({"dense(18) sigmoid dense(11) tanh dense(1) sigmoid", 9, dtype(), device()}, 90, options);
+  expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, 90, options);
+}
+
+TEST_P(ObjectiveTest, GaussNewtonProductsAgreeWithTheJacobian) {
+  for (const Index units : {4, 40, 300}) {
+    const Network network("dense(" + std::to_string(units) + ") tanh dense(9) relu dense(3)", 5, dtype(), device());
+    const Matrix& weights = network.parameters();
+    NetworkObjective objective(network, random_matrix(70, 5, 0), random_matrix(70, 3, 1));
+    LeastSquaresObjective& squares = objective;
+    const Matrix factor = weights.create(squares.factor_rows(), weights.cols());
+    squares.factor(weights, 0, factor);
+    const Matrix direction = random_matrix(1, weights.cols(), 2);
+    const Values expected = (direction * factor.transpose() * factor).to_vector<double>();
+    objective.set_curvature(weights, {}, CurvatureForm::automatic);
+    EXPECT_TRUE(is_close_to_largest(column_sums(objective.gauss_newton(direction)), expected, 64 * epsilon())) << units;
+  }
 }
 
 TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
@@ -200,6 +234,18 @@ TEST(ObjectiveOnCpu, TheNumberOfThreadsChangesNoBit) {
   const Values alone = gradient_of(objective, network.parameters()).to_vector<double>();
   set_thread_limit(0);
   EXPECT_EQ(gradient_of(objective, network.parameters()).to_vector<double>(), alone);
+}
+
+TEST(NetworkStart, TheOtherInitializersDrawAsDescribed) {
+  const Network network("dense(9) tanh dense(1)", 2, Dtype::float64);
+  network.initialize_by(Initializer::consistent, 0, 0, 1);
+  EXPECT_THAT(network.parameters().to_vector<double>(),
+              testing::IsSupersetOf({0.9321676497189718, 0.12120441489881008}));
+  network.initialize_by(Initializer::range, 0, 2, 3);
+  EXPECT_THAT(network.parameters().to_vector<double>(), testing::Each(testing::AllOf(testing::Ge(2), testing::Lt(3))));
+  network.initialize_by(Initializer::nguyen_widrow);
+  const Values w = network.parameters().to_vector<double>();
+  EXPECT_NEAR(std::hypot(w[0], w[1], w[18]), 0.7 * 3, 1e-12);
 }
 
 TEST(NetworkText, ReadsBackAndNamesMistakes) {

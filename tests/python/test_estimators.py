@@ -113,7 +113,7 @@ def test_a_regressor_learns_in_the_targets_units(device, rng):
     y = np.column_stack([np.sin(x[:, 0]) * 500, x[:, 1]])
     model = tandem.MLPRegressor(8, max_iter=200, device=device).fit(x, y)
     assert model.score(x, y) > 0.99
-    assert (model.device_, model.solver_, model.n_iter_, len(model.loss_curve_)) == (device, "irprop+", 200, 200)
+    assert (model.device_, model.solver_, model.n_iter_, len(model.loss_curve_)) == (device, "lm", 200, 200)
     np.testing.assert_array_equal(clone(model).fit(x, y).predict(x), model.predict(x))
 
 

@@ -30,7 +30,7 @@ def test_importing_starts_no_thread_and_opens_no_driver(python):
 
 def test_ctrl_c_ends_an_endless_fit_and_leaves_its_best_model(device, rng, capfd):
     x = rng.normal(size=(2000, 3))
-    model = tandem.MLPRegressor(8, max_iter=10**15, device=device, verbose=True)
+    model = tandem.MLPRegressor(8, solver="rprop", max_iter=10**15, device=device, verbose=True)
 
     # This thread runs only if the fit has released the GIL.
     def interrupt_once_training():

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "io/readers.h"
+#include "tandem/core/error.h"
+#include "tandem/model/model.h"
+#include "tandem/model/saved_index.h"
+
+// Every parser that Tandem has, on bytes in memory. Each must succeed or throw an Error.
+
+namespace tandem {
+
+inline void use_as_table(const Bytes& bytes) {
+  Table table(parse_table(bytes, "", {}, {}));
+  table = table.slice(0, std::min<Index>(table.rows(), 1 + 100'000 / (1 + table.cols())));
+  table.summarize();
+  if (table.rows() > 0 && table.cols() > 0) table.where(0, table.text(table.rows() - 1, table.cols() - 1));
+  for (const std::string& variable : table.variables()) parse_table(bytes, "", {variable}, {});
+  if (const std::optional<Table> labels = table.own_labels()) read_all(*labels);
+  read_all(table.resized(3, 1));
+}
+
+inline void use_as_model(std::string_view bytes) {
+  const Model model = Model::from_bytes(bytes);
+  const Index cols = std::ssize(model.features().positions);
+  model.predict(Table(Matrix(1, cols, std::vector<double>(cols))));
+}
+
+// Returns how many of the parsers took them.
+inline int try_every_parser(std::string_view content) {
+  const auto held = std::make_shared<const std::vector<char>>(content.begin(), content.end());
+  const auto succeeds = [](const auto& use) {
+    try {
+      use();
+      return 1;
+    } catch (const Error&) {
+      return 0;
+    }
+  };
+  return succeeds([&] { use_as_table({"the bytes", {held->data(), held->size()}, held}); }) +
+         succeeds([&] { use_as_model(content); }) + succeeds([&] { SavedIndex::from_bytes(content); }) +
+         succeeds([&] { parse_network_config(content); });
+}
+
+}  // namespace tandem

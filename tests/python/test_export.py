@@ -1,0 +1,98 @@
+import ctypes
+import json
+import subprocess
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+
+import tandem
+
+NAMES = ['a "quoted" */ name\\', "??/ é\n#include <none>", "=1+1"]
+DENSE = {
+    "auto": tandem.MLPRegressor(max_iter=10),
+    "wide": tandem.MLPRegressor((50, 50), "logistic", solver="rprop", max_iter=10, dtype="float64"),
+    "labels": tandem.MLPClassifier((6, 5), "relu", ensemble=2, max_iter=20),
+    "squared": tandem.MLPClassifier(4, "tanh", loss="squared", max_iter=20),
+}
+
+
+@pytest.fixture(params=DENSE)
+def fitted(request, rng):
+    """A model, rows for it, and its predictions or probabilities."""
+    model = DENSE[request.param]
+    x = pd.DataFrame(rng.normal([0, 1000, -5], [1e-3, 20, 1], (60, 3)).astype("f"), columns=NAMES)
+    classifies = hasattr(model, "predict_proba")
+    y = np.array(NAMES)[np.digitize(x["=1+1"], [-5.5, -4.5])] if classifies else rng.normal(500, 30, (60, 2))
+    model.fit(x, y)
+    return model, x, model.predict_proba(x) if classifies else model.predict(x)
+
+
+def compiled(model, folder):
+    model.export(folder / "my-net.c")
+    flags = "-std=c99 -pedantic -Wall -Wextra -Wconversion -Wshadow -Werror -O2 -shared -fPIC"
+    subprocess.run(f"cc {flags} my-net.c -lm -o net.so", shell=True, cwd=folder, check=True)
+    return ctypes.CDLL(str(folder / "net.so"))
+
+
+def call(function, rows, outputs):
+    rows = np.ascontiguousarray(rows)
+    found = np.empty((len(rows), outputs), rows.dtype)
+    for row, result in zip(rows, found, strict=True):
+        function(row.ctypes, result.ctypes)
+    return found
+
+
+def onnx_outputs(model, folder, rows):
+    model.export(folder / "m.onnx")
+    onnx.checker.check_model(folder / "m.onnx", full_check=True)
+    return onnxruntime.InferenceSession(folder / "m.onnx").run(None, {"inputs": np.asarray(rows, "f")})
+
+
+def test_c_gives_our_predictions(fitted, tmp_path):
+    model, x, expected = fitted
+    library = compiled(model, tmp_path)
+    np.testing.assert_allclose(call(library.my_net_predict, x, model.n_outputs_), expected, rtol=1e-6, atol=1e-6)
+    precise = call(library.my_net_predict_double, x.astype("d"), model.n_outputs_)
+    if model.dtype == "float64":
+        np.testing.assert_allclose(precise, expected, rtol=1e-14)
+    assert [name.decode() for name in (ctypes.c_char_p * 3).in_dll(library, "my_net_input_names")] == NAMES
+
+
+def test_onnx_gives_our_predictions(fitted, tmp_path):
+    model, x, expected = fitted
+    values, *labels = onnx_outputs(model, tmp_path, x)
+    np.testing.assert_allclose(values, expected, rtol=1e-6, atol=1e-6)
+    assert not labels or labels[0].tolist() == model.predict(x).tolist()
+    assert json.loads(onnx.load(tmp_path / "m.onnx").metadata_props[0].value) == NAMES
+
+
+def test_encogs_format_reads_back(fitted, tmp_path):
+    model, x, expected = fitted
+    model.export(tmp_path / "m.eg")
+    read = tandem.load(tmp_path / "m.eg")
+    np.testing.assert_allclose(getattr(read, "predict_proba", read.predict)(x), expected, rtol=1e-6, atol=1e-6)
+    assert list(getattr(read, "classes_", [])) == list(getattr(model, "classes_", []))
+
+
+def test_categories_are_inputs_and_gaps_are_filled(tmp_path, rng):
+    x = pd.DataFrame({"size": rng.random(30), "kind": ["a", "b"] * 15})
+    model = tandem.MLPRegressor(3, missing="fill", max_iter=5).fit(x, rng.random(30))
+    expected = model.predict(pd.DataFrame({"size": [0.5, np.nan], "kind": ["b", "a"]}))[:, None]
+    rows = np.array([[0.5, 0, 1], [np.nan, 1, 0]], "f")
+    np.testing.assert_allclose(call(compiled(model, tmp_path).my_net_predict, rows, 1), expected, atol=1e-6)
+    np.testing.assert_allclose(onnx_outputs(model, tmp_path, rows)[0], expected, atol=1e-6)
+
+
+def test_convolutions_leave_as_onnx_alone(tmp_path, rng):
+    images, labels = rng.integers(0, 256, (30, 13, 10, 3), np.uint8), np.arange(30) % 3 * 10
+    net = "conv(4,kernel=3,pad=1) relu maxpool(2) conv(5,kernel=2,stride=2,pad=1) tanh avgpool(2) dense(3)"
+    model = tandem.CNNClassifier(net, C=100, max_iter=3).fit(images, labels)
+    probabilities, found = onnx_outputs(model, tmp_path, images)
+    np.testing.assert_allclose(probabilities, model.predict_proba(images), atol=1e-5)
+    np.testing.assert_array_equal(found, model.predict(images))
+    with pytest.raises(ValueError, match=r"only as \.onnx"):
+        model.export(tmp_path / "m.c")
+    assert not (tmp_path / "m.c").exists()
