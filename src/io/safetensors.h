@@ -9,7 +9,7 @@
 #include "io/bytes.h"
 #include "tandem/matrix/matrix.h"
 
-// Tandem's own files: safetensors, marked with a format version and ending in checksums. See docs/files.md.
+// Tandem's own files: safetensors, marked with a format version and ending in checksums. See docs/models.md.
 
 namespace tandem {
 

@@ -5,7 +5,7 @@
 
 namespace tandem {
 
-// The file that holds the latest state of each of a training's runs. docs/files.md has its layout.
+// The file that holds the latest state of each of a training's runs. docs/models.md has its layout.
 class Checkpoint {
  public:
   // Reads the file to resume from, if any. Where the options leave the device to us, they get the one that it names.

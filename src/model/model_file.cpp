@@ -1,4 +1,4 @@
-// A model as metadata and tensors. docs/files.md has the layout, which every later release must read.
+// A model as metadata and tensors. docs/models.md has the layout, which every later release must read.
 
 #include "core/fail.h"
 #include "core/files.h"

@@ -1,4 +1,4 @@
-// An index as named arrays. docs/files.md has the layout, which every later release must read.
+// An index as named arrays. docs/models.md has the layout, which every later release must read.
 
 #include <cmath>
 

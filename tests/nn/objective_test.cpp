@@ -163,7 +163,7 @@ TEST_P(ObjectiveTest, GaussNewtonProductsAgreeWithTheJacobian) {
     const Matrix factor = weights.create(squares.factor_rows(), weights.cols());
     squares.factor(weights, 0, factor);
     const Matrix direction = random_matrix(1, weights.cols(), 2);
-    const Values expected = (direction * factor.transpose() * factor).to_vector<double>();
+    const Values expected = (direction * transpose(factor) * factor).to_vector<double>();
     objective.set_curvature(weights, {}, CurvatureForm::automatic);
     EXPECT_TRUE(is_close_to_largest(column_sums(objective.gauss_newton(direction)), expected, 64 * epsilon())) << units;
   }
