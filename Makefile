@@ -74,7 +74,7 @@ lint: tests $(TOOLS)/installed
 	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh
 
 stress: tests sanitized
-	@scripts/install_packages.sh clang-19 libclang-rt-19-dev oclgrind
+	@scripts/install_packages.sh clang-19 libclang-rt-19-dev llvm-19 oclgrind
 	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
 	scripts/fuzz.sh
 	scripts/oclgrind.sh build/tandem_tests

@@ -10,7 +10,7 @@ mkdir -p $work/{objects,corpus}
 # The parsers are compiled anew, and take the place of the library's own.
 sources=(tests/fuzz/target.cpp src/io/*_{reader,storage}.cpp src/io/{arrays,bytes,csv_layout,csv_syntax,nerv,read_table,safetensors,table,text}.cpp
   src/matrix/text.cpp src/model/{encog_reader,model_file,saved_index,stored}.cpp src/neighbors/index_arrays.cpp src/nn/{config,description}.cpp)
-flags='-std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS'
+flags='-std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -w'
 objects=()
 for source in "${sources[@]}"; do
   objects+=("$work/objects/${source//\//_}.o")
@@ -20,5 +20,5 @@ echo "-include $work/objects/*.d" >>$work/Makefile
 make --silent --file $work/Makefile --jobs "$(nproc)" "${objects[@]}"
 clang++-19 $flags "${objects[@]}" -Lbuild -ltandem -lfmt -lz -lzip -Wl,-rpath,"$PWD/build" -o $work/fuzz
 
-$work/fuzz -max_total_time="${1:-600}" -max_len=9000 -timeout=10 -malloc_limit_mb=600 -artifact_prefix=$work/ \
+$work/fuzz -max_total_time="${1:-600}" -print_funcs=0 -max_len=9000 -timeout=10 -malloc_limit_mb=600 -artifact_prefix=$work/ \
   $work/corpus tests/data/{samples,fuzz_finds,version_*}

@@ -12,8 +12,8 @@ from ._arrays import is_on_gpu
 from ._estimator import whole_number
 from ._mlp import MLPClassifier
 from ._networks import describe, image_shape
-from ._solvers import set_options
 from ._running import Callback, DeviceLike
+from ._solvers import set_options
 from ._targets import on_host
 
 AXES = {"hwc": (0, 1, 2, 3), "chw": (0, 3, 1, 2), "cwh": (0, 3, 2, 1)}

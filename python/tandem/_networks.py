@@ -3,9 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, like, to_numpy
-from ._running import CPU, DeviceLike, compute_options, present_or_auto, watching
+from ._running import CPU, DeviceLike, compute_options, present_or_auto
 
 
 def image_shape(sizes: Sequence[int]) -> tuple[int, int, int]:

@@ -19,6 +19,8 @@ using Text = std::array<char, 81>;
 
 std::mutex cfitsio_mutex;
 
+bool is_printable(char c) { return c >= ' ' && c <= '~'; }
+
 const SharedLibrary& cfitsio(const std::string& source) {
   static const std::optional<SharedLibrary> library = open_format_library("cfitsio", {10, 9});
   if (!library) {
@@ -82,8 +84,11 @@ class FitsFile {
   // Each binary table's number, from 0 for the primary header, and its name.
   std::vector<std::pair<int, std::string>> tables() const {
     std::vector<std::pair<int, std::string>> found;
-    for (int number = 1; end_of_data() < std::ssize(bytes_.view); ++number) {
+    for (int number = 1; end_of_data() < size_; ++number) {
       int type = 0;
+      const std::string_view header = bytes_.view.substr(end_of_data(), block_bytes);
+      if (!header.starts_with("XTENSION=")) break;
+      check_sizes(header);
       const int status = call("ffmahd", number + 1, &type);
       if (status == end_of_file) break;
       require(status);
@@ -160,7 +165,30 @@ class FitsFile {
     require(call("ffghadll", at.data(), &at[1], &at[2]));
     return at;
   }
-  Index end_of_data() const { return addresses()[2]; }
+  std::size_t end_of_data() const { return addresses()[2]; }
+
+  // cfitsio allocates for as many columns as a table claims, or for a random number if an earlier card is bad.
+  void check_sizes(std::string_view header) const {
+    constexpr std::size_t card_bytes = 80;
+    const std::string_view kind = split_at(header.substr(0, card_bytes), '/')[0];
+    if (kind.find("TABLE") == std::string_view::npos) return;
+    constexpr Index any = Index{1} << 60;
+    const std::array<std::tuple<std::string_view, Index, Index>, 7> cards = {{{"BITPIX  = ", 8, 8},
+                                                                              {"NAXIS   = ", 2, 2},
+                                                                              {"NAXIS1  = ", 0, any},
+                                                                              {"NAXIS2  = ", 0, any},
+                                                                              {"PCOUNT  = ", 0, any},
+                                                                              {"GCOUNT  = ", 1, 1},
+                                                                              {"TFIELDS = ", 0, 999}}};
+    for (const auto& [start, least, most] : cards) {
+      header.remove_prefix(card_bytes);
+      const std::string_view card = header.substr(0, card_bytes);
+      const Index value = parse_integer(split_at(card.substr(start.size()), '/')[0]).value_or(-1);
+      if (card.starts_with(start) && value >= least && value <= most && std::ranges::all_of(card, is_printable))
+        continue;
+      fail<DataError>("{} is damaged: a table's header has {}", bytes_.source, in_quotes(card));
+    }
+  }
 
   Form form_of(Index field) const {
     const std::string form(without_spaces(text(fmt::format("TFORM{}", field)).value_or("")));

@@ -171,7 +171,7 @@ class MatFile {
 }  // namespace
 
 bool is_mat(const Bytes& bytes) {
-  return bytes.view.starts_with("MATLAB 5.0 MAT") || bytes.view.starts_with("MATLAB 7.3 MAT");
+  return bytes.view.starts_with("MATLAB ") && bytes.view.substr(0, 19).ends_with(" MAT-file");
 }
 
 Arrays open_mat(const std::filesystem::path& path) {

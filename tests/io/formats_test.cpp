@@ -126,7 +126,7 @@ std::vector<std::filesystem::path> stored(const char* folder) {
   return {begin(entries), end(entries)};
 }
 
-TEST(Fuzz, EverySeedIsSoundAndEveryFindIsFixed) {
+TEST(FuzzInputs, EverySeedIsSoundAndEveryFindIsFixed) {
   for (const std::filesystem::path& seed : stored("samples")) EXPECT_GE(try_every_parser(read_file(seed)), 1) << seed;
   for (const std::filesystem::path& find : stored("fuzz_finds"))
     EXPECT_NO_THROW(try_every_parser(read_file(find))) << find;
