@@ -69,9 +69,12 @@ $(TOOLS)/installed: scripts/tools.txt
 	$(TOOLS)/bin/pip install --quiet -r $<
 	@touch $@
 
+# Version 22 skips the system's headers, which makes it four times as fast. Not every distribution has it.
+CLANG_TIDY = clang-tidy-$(if $(shell apt-cache pkgnames clang-tidy-22),22,19)
+
 lint: tests $(TOOLS)/installed
-	@scripts/install_packages.sh clang-format-19 clang-tidy-19
-	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh
+	@scripts/install_packages.sh clang-format-19 $(CLANG_TIDY)
+	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh $(CLANG_TIDY)
 
 stress: tests sanitized
 	@scripts/install_packages.sh clang-19 libclang-rt-19-dev llvm-19 oclgrind

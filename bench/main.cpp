@@ -36,8 +36,9 @@ void report(std::string_view label, const Device& device, const std::function<vo
   };
   const double first = timed();
   std::vector<double> times;
-  for (double total = 0; times.size() < 3 || (total < 1000 && times.size() < 51); total += times.back()) {
-    times.push_back(timed());
+  double total = 0;
+  while (times.size() < 3 || (total < 1000 && times.size() < 51)) {
+    total += times.emplace_back(timed());
   }
   std::ranges::sort(times);
   fmt::print("{:<9} {:<26} {:10.3f} ms  ({:.3f} to {:.3f}, {} runs; first call {:.0f} ms)\n", to_string(device), label,

@@ -24,7 +24,7 @@ class ExportCommand final : public Command {
     check_output(output_, {model_path_});
     const Model model = Model::load(model_path_);
     defer_interrupts();
-    export_model(model, output_);
+    for (const std::string& caution : export_model(model, output_)) console_.note(caution);
 
     Report report;
     report.add("output", output_.string());

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "commands.h"
 #include "models.h"
 #include "search_options.h"
@@ -34,6 +36,12 @@ void add_table(Report& report, const Table& table, const std::vector<Index>& cat
   report.add_table("columns", std::move(rows));
 }
 
+bool is_encogs(const std::filesystem::path& model) {
+  std::string start(9, 0);  // With room for a byte-order mark.
+  std::ifstream(model).read(start.data(), std::ssize(start));
+  return start.find("encog,") != std::string::npos;
+}
+
 class InspectCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -59,7 +67,7 @@ class InspectCommand final : public Command {
     } else if (is_checkpoint_file(path_)) {
       report.add("format", "Tandem checkpoint");
     } else if (is_model_file(path_)) {
-      report.add("format", path_.extension() == ".eg" ? "Encog network" : "Tandem model");
+      report.add("format", is_encogs(path_) ? "Encog network" : "Tandem model");
       add_model(report, Model::load(path_));
     } else {
       const Table table = data_.read(path_, console_);

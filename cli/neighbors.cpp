@@ -65,6 +65,10 @@ class NeighborsCommand final : public Command {
     if (output_.empty()) output_ = "-";
     if (searches) console_.check_table_output(output_, {reference_path_, query_path_, index_path_});
     if (!index_path_.empty()) check_output(index_path_, {reference_path_, query_path_});
+    if (searches && !index_path_.empty() &&
+        weakly_canonical(absolute(index_path_)) == weakly_canonical(absolute(output_))) {
+      throw OptionError("the result and the index need different names");
+    }
 
     const Job job = is_index_file(reference_path_) ? open_index() : build_index(searches);
     const NeighborIndex& index = job.saved.index;

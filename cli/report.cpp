@@ -19,7 +19,7 @@ struct ToText {
   std::string operator()(Report::Bytes bytes) const {
     auto amount = static_cast<double>(bytes.count) / 1024;
     const char* prefix = "KMGTPE";
-    for (; amount >= 1024; amount /= 1024) ++prefix;
+    for (auto rest = bytes.count >> 20; rest > 0; rest >>= 10, ++prefix) amount /= 1024;
     return fmt::format("{:.1f} {}iB", amount, *prefix);
   }
 

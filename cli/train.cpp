@@ -149,6 +149,10 @@ class TrainCommand final : public Command {
     training.model.save(output_);
     if (!log_.empty()) write_training_log(log_, training);
 
+    if (const Index labels = std::ssize(training.model.labels()); labels > 10 && labels > examples.targets.rows() / 2) {
+      console_.note("most rows have a label of their own; if these are numbers to predict, pass --task regress");
+    }
+
     Report report;
     add_model(report, training.model);
     add_training(report, training);
@@ -173,6 +177,13 @@ class TrainCommand final : public Command {
 
   Examples examples_in(const Table& table) {
     ColumnChoice choice = data_.choice;
+    // What --where leaves of a text column, such as "train" in "split", is no category to learn from.
+    for (const std::string& condition : data_.where) {
+      const std::string column = condition.substr(0, condition.find('='));
+      const bool is_text = table.select_columns(find_columns(table, {column})).summarize()[0].numbers == 0;
+      if (is_text && choice.columns.empty() && std::ranges::count(data_.categorical, column) == 0)
+        choice.ignore.push_back(column);
+    }
     if (!weights_.empty()) {
       options_.row_weights = table.select_columns(find_columns(table, {weights_}));
       choice.ignore.push_back(weights_);

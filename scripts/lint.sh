@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# usage: lint.sh [CLANG_TIDY]
 # Runs every linter. Needs build/compile_commands.json, with the tests in it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,4 +11,4 @@ python3 scripts/check_layers.py
 ruff check --quiet
 ruff format --quiet --diff
 mypy
-sources '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-19 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+sources '*.cpp' | xargs -n 1 -P "$(nproc)" "${1:-clang-tidy-19}" -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)

@@ -1,6 +1,7 @@
 import math
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
@@ -215,7 +216,8 @@ class MLP(Estimator):
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the network with its scaling and labels as .onnx or, if it is dense, as .c or Encog's .eg."""
         check_is_fitted(self)
-        self._model.export(path)
+        for caution in self._model.export(path):
+            warnings.warn(caution, stacklevel=2)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

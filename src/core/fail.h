@@ -20,7 +20,7 @@ inline std::string describe_bytes(std::size_t bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);
   auto amount = static_cast<double>(bytes) / 1024;
   const char* prefix = "KMGTPE";
-  for (; amount >= 1024; amount /= 1024) ++prefix;
+  for (std::size_t rest = bytes >> 20; rest > 0; rest >>= 10, ++prefix) amount /= 1024;
   return fmt::format("{:.1f} {}iB ({} bytes)", amount, *prefix, bytes);
 }
 

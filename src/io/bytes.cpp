@@ -70,9 +70,10 @@ struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-void inflate_members(const Bytes& packed, const std::function<void(std::string_view)>& take) {
+// `wrapping` is zlib's code for the header and checksum around the data.
+void inflate_members(const Bytes& packed, int wrapping, const std::function<void(std::string_view)>& take) {
   z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) fail<MemoryError>("cannot unpack {}", packed.source);
+  if (inflateInit2(&stream, wrapping) != Z_OK) fail<MemoryError>("cannot unpack {}", packed.source);
   const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
 
   std::vector<char> piece(step_bytes);
@@ -153,7 +154,15 @@ Bytes unpack(const std::string& source, std::size_t packed, const Unpacker& unpa
 bool is_gzip(const Bytes& bytes) { return bytes.view.starts_with(gzip_magic); }
 
 Bytes gunzip(const Bytes& packed) {
-  return unpack(packed.source, packed.view.size(), [&](const auto& take) { inflate_members(packed, take); });
+  return unpack(packed.source, packed.view.size(),
+                [&](const auto& take) { inflate_members(packed, MAX_WBITS + 16, take); });
+}
+
+void verify_zlib_stream(const Bytes& packed) {
+  std::size_t size = 0;
+  inflate_members(packed, MAX_WBITS, [&](std::string_view piece) {
+    check_unpacked_size(packed.source, packed.view.size(), size += piece.size());
+  });
 }
 
 Bytes to_utf8(const Bytes& text, const std::string& encoding) {

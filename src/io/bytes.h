@@ -31,6 +31,8 @@ Bytes unpack(const std::string& source, std::size_t packed, const Unpacker& unpa
 
 bool is_gzip(const Bytes& bytes);
 Bytes gunzip(const Bytes& packed);
+// Throws unless it unpacks within the limit and matches its checksum.
+void verify_zlib_stream(const Bytes& packed);
 
 Bytes to_utf8(const Bytes& text, const std::string& encoding);
 Bytes without_byte_order_mark(Bytes text);

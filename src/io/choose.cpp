@@ -146,7 +146,7 @@ Table resized_for(const Table& table, const ColumnKeys& keys) {
 }
 
 Table match_columns(const Table& given, const ColumnKeys& keys) {
-  const Table table = resized_for(given, keys);
+  Table table = resized_for(given, keys);
   const std::optional<std::vector<Index>> unmoved =
       table.file_cols() == keys.file_cols ? at_positions(table, keys.positions) : std::nullopt;
 

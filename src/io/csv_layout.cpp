@@ -75,6 +75,7 @@ Index usual_field_count(Lines lines) {
 char detect_delimiter(std::string_view text, std::size_t start) {
   char best = ',';
   std::pair<Index, Index> best_score;
+  Index best_count = 0;
   for (const char delimiter : {'\t', ';', ',', '|', ' '}) {
     const std::vector<Line> lines = take_sample(text, start, delimiter).lines;
     const Index count = lines.empty() ? 0 : usual_field_count(lines);
@@ -87,7 +88,10 @@ char detect_delimiter(std::string_view text, std::size_t start) {
       numbers += std::ranges::count_if(line.fields, is_number, &Field::raw);
     }
     if (delimiter == ' ' && numbers == 0) continue;  // One column of phrases.
-    if (std::pair(alike, numbers) > best_score) {
+    // Commas would cut "0,1 0,7" into as many numbers, with a word between them.
+    const bool is_neater = delimiter == ' ' && best == ',' && count < best_count && numbers == alike * count;
+    if (std::pair(alike, numbers) > best_score || (std::pair(alike, numbers) == best_score && is_neater)) {
+      best_count = count;
       best_score = {alike, numbers};
       best = delimiter;
     }
@@ -133,6 +137,26 @@ bool is_numbering(const Line& top, Lines below) {
     if (parse_integer(top.cell(col)) != next++ || std::ranges::any_of(below, is_whole)) return false;
   }
   return next >= 3 && below.size() >= 3;
+}
+
+// Years or wavelengths: rising whole numbers, over columns that have none.
+bool may_be_header(const Line& top, Lines below) {
+  std::vector<Index> values;
+  for (Index col = 0; col < top.width(); ++col) {
+    if (!is_number(top.cell(col))) continue;
+    const auto is_whole = [&](const Line& line) { return parse_integer(line.cell(col)).has_value(); };
+    if (!is_whole(top) || std::ranges::any_of(below, is_whole)) return false;
+    values.push_back(parse_integer(top.cell(col)).value_or(0));
+  }
+  return values.size() >= 2 && below.size() >= 3 &&
+         std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
+}
+
+// R's write.table gives its quoted row labels no heading at all.
+bool lacks_first_name(const Line& top, Lines below) {
+  return !below.empty() && std::ranges::all_of(below, [&](const Line& line) {
+    return line.fields[0].is_quoted && line.fields.size() == top.fields.size() + 1 && line.width() > top.width();
+  });
 }
 
 bool is_header(const Line& top, Lines below) {
@@ -232,13 +256,17 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
     const Index count = usual_field_count(lines);
     for (const Line& line : lines) layout.cols = std::max(layout.cols, std::min(count, line.width()));
     layout.first_row = lines[0].start;
+    if (!options.header && may_be_header(lines[0], lines.subspan(1))) {
+      layout.notes.emplace_back("the first line is taken for data; if it is a header, pass --header yes");
+    }
     if (options.header != false && !sample.comments.empty()) take_names_from_comments(sample, layout);
     if (options.header != true || !layout.names.empty()) return layout;
   }
   const Index titles = header.value_or(0);
   const Line& top = lines[titles];
   layout.names = names_in(top);
-  layout.cols = top.width();
+  if (lacks_first_name(top, lines.subspan(titles + 1))) layout.names.emplace(layout.names.begin());
+  layout.cols = std::ssize(layout.names);
   layout.first_row = top.next;
   layout.notes.clear();
   if (titles > 0) layout.notes.push_back(fmt::format("skipped {} above the header", counted(titles, "line")));

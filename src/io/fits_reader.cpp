@@ -233,6 +233,7 @@ std::unique_ptr<Table::Storage> read_fits(const Bytes& bytes, const std::string&
   names.reserve(tables.size());
   for (const auto& table : tables) names.push_back(table.second);
   if (tables.empty()) {
+    if (bytes.view.size() % block_bytes != 0) fail<DataError>("{} is cut short: it ends within a block", bytes.source);
     fail<DataError>("{} holds no binary table; save an image or an ASCII table as .npy, as with astropy", bytes.source);
   }
   for (const auto& [number, name] : tables) {

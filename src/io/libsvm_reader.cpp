@@ -46,7 +46,7 @@ class SparseText {
   template <class Take>
   void for_each_pair(Index row, const Take& take) const {
     std::string_view rest = rows_[row];
-    if (const std::string_view word = take_word(rest); !parse_number(word)) fail_at(row, word, "is not a label");
+    if (const std::string_view word = take_word(rest); !parse_number(word)) fail_at(row, word, "is not one label");
     for (std::string_view word; !(word = take_word(rest)).empty();) {
       if (word.starts_with("qid:")) continue;
       const std::size_t colon = word.find(':');
@@ -165,7 +165,9 @@ class LibsvmFeatures final : public LibsvmPart {
 bool is_libsvm(const Bytes& bytes) {
   for (Lines lines(bytes.view.substr(0, 1 << 16)); const std::optional<std::string_view> line = lines.next();) {
     const std::vector<std::string_view> words = words_in(without_comment(*line), 4);
-    if (!words.empty() && !parse_number(words[0])) return false;
+    // Several labels in a row are the format's, though they are then refused.
+    const bool has_labels = words.size() > 2 && words[0].find_first_not_of("0123456789,") == std::string_view::npos;
+    if (!words.empty() && !parse_number(words[0]) && !has_labels) return false;
     if (words.size() < 2) continue;
     return std::ranges::all_of(std::span(words).subspan(1), [](std::string_view word) {
       const std::vector<std::string_view> halves = split_at(word, ':');

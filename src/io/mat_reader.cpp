@@ -168,13 +168,36 @@ class MatFile {
   std::shared_ptr<void> file_;
 };
 
+// matio stops unpacking a variable before its checksum, and would take damage for data.
+void verify_elements(const Bytes& file) {
+  constexpr std::size_t header_bytes = 128, tag_bytes = 8;
+  constexpr double compressed = 15;
+  require_header(file, header_bytes);
+  const std::string_view version = file.view.substr(header_bytes - 4, 4);
+  const ElementType word{'u', 4, version.ends_with("MI")};
+  if (version[word.is_big_endian ? 0 : 1] != 1) return;  // HDF5 has checks of its own.
+  for (std::string_view rest = file.view.substr(header_bytes); rest.size() >= tag_bytes;) {
+    const auto size = static_cast<std::size_t>(number_at(rest.data() + 4, word));
+    if (size > rest.size() - tag_bytes)
+      fail<DataError>("{} is damaged or cut short: it ends within a variable", file.source);
+    try {
+      if (number_at(&rest.front(), word) == compressed)
+        verify_zlib_stream({"a variable", rest.substr(tag_bytes, size)});
+    } catch (const DataError& error) {
+      fail<DataError>("{}: {}", file.source, error.what());
+    }
+    rest.remove_prefix(tag_bytes + size);
+  }
+}
+
 }  // namespace
 
 bool is_mat(const Bytes& bytes) {
   return bytes.view.starts_with("MATLAB ") && bytes.view.substr(0, 19).ends_with(" MAT-file");
 }
 
-Arrays open_mat(const std::filesystem::path& path) {
+Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
+  verify_elements(bytes);
   return {path.string(), MatFile(path).numeric_variables(),
           [path](const std::string& name) { return MatFile(path).read(name); }};
 }

@@ -18,11 +18,26 @@ namespace {
 
 constexpr Index chunk_header_bytes = 16;
 
-std::optional<Index> chunk_length(std::string_view chunk) {
-  if (std::ssize(chunk) < chunk_header_bytes || chunk[0] != '[' || chunk[14] != ']' || !is_line_end(chunk[15])) {
-    return std::nullopt;
+std::optional<Index> chunk_length(std::string_view line) {
+  line = without_spaces(line);
+  if (std::ssize(line) != chunk_header_bytes - 1 || !line.starts_with('[') || !line.ends_with(']')) return std::nullopt;
+  return parse_integer(line.substr(1, line.size() - 2));
+}
+
+// An editor may have changed the line ends, so a chunk runs to the next header, and its length is only checked.
+std::string_view take_chunk(std::string_view& rest, const std::string& source) {
+  Lines lines(rest);
+  const Index claimed = chunk_length(lines.next().value_or("")).value_or(0);
+  std::optional<std::string_view> line = lines.next();
+  while (line && !chunk_length(*line)) line = lines.next();
+  const std::string_view chunk = rest.substr(0, line ? lines.start() : rest.size());
+  rest.remove_prefix(chunk.size());
+  const Index held =
+      std::ssize(chunk) - (chunk.find('\n') == std::string_view::npos ? 0 : std::ranges::count(chunk, '\r'));
+  if (claimed > held + 1 || claimed < std::ranges::count_if(chunk, [](char c) { return c > ' '; })) {
+    fail<DataError>("{} is damaged or cut short: a chunk claims {} bytes, but has {}", source, claimed, chunk.size());
   }
-  return parse_integer(chunk.substr(1, 13));
+  return chunk;
 }
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -99,9 +114,10 @@ NervMatrix looks_like_nerv_matrix(const Bytes& bytes) {
 
   Index count = 1;
   while (count <= rows && lines.next()) ++count;
-  if (count != rows) return NervMatrix::no;
   const auto is_fraction = [](std::string_view word) { return parse_number(word) && !parse_integer(word); };
-  return std::ranges::all_of(row, is_fraction) ? NervMatrix::likely : NervMatrix::perhaps;
+  const bool has_fractions = std::ranges::all_of(row, is_fraction);
+  if (count == rows && has_fractions) return NervMatrix::likely;
+  return count == rows || (count < rows && has_fractions) ? NervMatrix::perhaps : NervMatrix::no;
 }
 
 std::unique_ptr<Table::Storage> read_nerv_matrix(const Bytes& bytes) {
@@ -124,7 +140,9 @@ std::unique_ptr<Table::Storage> read_nerv_matrix(const Bytes& bytes) {
   return storage;
 }
 
-bool is_nerv_chunks(const Bytes& bytes) { return chunk_length(bytes.view).has_value(); }
+bool is_nerv_chunks(const Bytes& bytes) {
+  return chunk_length(Lines(bytes.view.substr(0, 64)).next().value_or("")).has_value();
+}
 
 Arrays open_nerv_chunks(const Bytes& bytes) {
   std::vector<std::string> ids;
@@ -132,15 +150,9 @@ Arrays open_nerv_chunks(const Bytes& bytes) {
   std::set<std::string> seen;
   for (std::string_view rest = bytes.view; !without_spaces(rest).empty();) {
     const Index offset = rest.data() - bytes.view.data();
-    const Index length = chunk_length(rest).value_or(0);
-    if (length <= chunk_header_bytes)
-      fail<DataError>("{} is damaged: no chunk starts at byte {}", bytes.source, offset);
-    if (length > std::ssize(rest)) {
-      fail<DataError>("{} is cut short: the chunk at byte {} claims {} bytes, but {} follow", bytes.source, offset,
-                      length, rest.size());
-    }
-    const std::string_view chunk = std::exchange(rest, rest.substr(length)).substr(0, length);
-    Lines lines(chunk, chunk_header_bytes);
+    const std::string_view chunk = take_chunk(rest, bytes.source);
+    Lines lines(chunk);
+    lines.next();
     const std::optional<std::string> id = find_id(lines.next().value_or(""));
     if (!id || !is_utf8(*id)) fail<DataError>("{} is damaged: the chunk at byte {} has no id", bytes.source, offset);
     if (!seen.insert(*id).second) fail<DataError>("{} has two chunks with the id {}", bytes.source, in_quotes(*id));

@@ -76,6 +76,11 @@ Arrays open_npz(const Bytes& bytes) {
     if (entry.ends_with(".npy")) arrays.names.push_back(entry.substr(0, entry.size() - 4));
   }
   if (arrays.names.empty() && !entries.empty()) refuse(bytes.source, entries);
+  if (std::ranges::count(arrays.names, "format") > 0 && std::ranges::count(arrays.names, "shape") > 0 &&
+      std::ranges::count(arrays.names, "data") > 0) {
+    fail<DataError>("{} is one of SciPy's sparse matrices; save it with scipy.io.savemat, or as LIBSVM text",
+                    bytes.source);
+  }
   arrays.read = [bytes](const std::string& name) {
     Bytes array = Archive(bytes).read(name + ".npy");
     bytes.release(0, bytes.view.size());

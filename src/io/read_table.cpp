@@ -32,6 +32,9 @@ void refuse_other_formats(const Bytes& bytes) {
       fail<DataError>("{} is {}, which Tandem does not read as a table; {}", bytes.source, description, remedy);
     }
   }
+  if (bytes.view.size() >= 512 && bytes.view.substr(257).starts_with("ustar")) {
+    fail<DataError>("{} is a tar archive; unpack it first", bytes.source);
+  }
 }
 
 void require_no_variable(const Bytes& bytes, const Wanted& wanted) {
@@ -116,7 +119,7 @@ Storage parse_table(const Bytes& stored, const std::filesystem::path& file, cons
     if (!bytes.is_mapped) {
       fail<DataError>("{} is a MATLAB file, which can be read only from a plain file on disk", bytes.source);
     }
-    return choose_array(open_mat(file), wanted);
+    return choose_array(open_mat(bytes, file), wanted);
   }
   Storage storage = parse_unpacked(bytes, wanted, options);
   if (is_gzip(stored)) storage->format += ", packed with gzip";
@@ -156,7 +159,11 @@ Table read_table(const std::filesystem::path& path, const TextOptions& options) 
 
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options) {
   const Source source(path);
-  Storage storage = source.parse({.encoding = options.encoding}, true);
+  const std::string_view start = source.stored.view.substr(0, 4096);
+  const bool has_bare_commas =
+      start.find(',') != std::string_view::npos && start.find_first_of(".\"") == std::string_view::npos;
+  Storage storage =
+      source.parse({.encoding = options.encoding, .decimal = has_bare_commas ? options.decimal : std::nullopt}, true);
   // Among words, only the count can tell whether the first is a heading.
   if (storage->is_text && storage->rows == data.file_rows() + (storage->names.empty() ? 1 : -1)) {
     const bool has_words = storage->rows > 0 && !parse_number(storage->read_text(0, 0));

@@ -40,7 +40,7 @@ bool is_idx(const Bytes& bytes);
 std::unique_ptr<Table::Storage> read_idx(Bytes bytes);
 
 bool is_mat(const Bytes& bytes);
-Arrays open_mat(const std::filesystem::path& path);
+Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path);
 
 bool is_fits(const Bytes& bytes);
 // `extension` is a name or a number. Empty means the first binary table.

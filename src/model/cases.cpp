@@ -79,9 +79,9 @@ Cases repeated_and_sorted(const Cases& examples) {
   for (Index row = 0; row < table.rows(); ++row) {
     rows.insert(rows.end(), examples.weights.empty() ? 1 : static_cast<std::size_t>(examples.weights[row]), row);
   }
-  std::vector<std::vector<std::uint64_t>> keys;
+  std::vector<std::vector<std::uint64_t>> keys(table.rows());
   for (Index row = 0; row < table.rows(); ++row)
-    keys.push_back(sort_key(table.read_or_nan(row, row + 1).to_vector<double>()));
+    keys[row] = sort_key(table.read_or_nan(row, row + 1).to_vector<double>());
   std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
 }

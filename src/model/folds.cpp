@@ -7,27 +7,27 @@
 
 namespace tandem {
 
-std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& given) {
+std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options) {
   check_examples(Features(examples.features), examples.targets);
-  const std::vector<Index> usable = rows_to_use(examples, given.missing);
+  const std::vector<Index> usable = rows_to_use(examples, options.missing);
   if (folds < 2 || folds > std::ssize(usable)) {
     fail<OptionError>("the folds must number from 2 to the {} rows, not {}", usable.size(), folds);
   }
-  TrainOptions options = given;
-  options.checkpoint = options.resume = std::filesystem::path();
-  options.callback = nullptr;
+  TrainOptions for_fold = options;
+  for_fold.checkpoint = for_fold.resume = std::filesystem::path();
+  for_fold.callback = nullptr;
 
   // Dealing out a shuffle, sorted by label, gives each fold its share of every class.
   const Table targets = examples.targets.select_rows(usable);
-  std::vector<Index> order = Random(options.seed).permutation(targets.rows());
-  const Coding coding = describe({Features(examples.features), targets}, options);
-  options.task = takes_images(options) ? options.task.value_or(Task::classify) : coding.task;
+  std::vector<Index> order = Random(for_fold.seed).permutation(targets.rows());
+  const Coding coding = describe({Features(examples.features), targets}, for_fold);
+  for_fold.task = takes_images(for_fold) ? for_fold.task.value_or(Task::classify) : coding.task;
   if (coding.task == Task::classify) {
     const std::vector<Index> codes = encode_labels(targets, coding.labels);
     std::ranges::stable_sort(order, {}, [&](Index row) { return codes[row]; });
   }
-  if (options.method == Method::net && !takes_images(options)) {
-    options.categories_from = examples.features.select_rows(usable);
+  if (for_fold.method == Method::net && !takes_images(for_fold)) {
+    for_fold.categories_from = examples.features.select_rows(usable);
   }
 
   std::vector<Score> scores;
@@ -36,8 +36,9 @@ std::vector<Score> cross_validate(const Examples& examples, Index folds, const T
     std::vector<Index> held;
     for (Index i = 0; i < std::ssize(order); ++i) (i % folds == fold ? held : kept).push_back(usable[order[i]]);
     std::ranges::sort(kept);
-    if (given.row_weights) options.row_weights = given.row_weights->select_rows(kept);
-    const Training training = train({examples.features.select_rows(kept), examples.targets.select_rows(kept)}, options);
+    if (options.row_weights) for_fold.row_weights = options.row_weights->select_rows(kept);
+    const Training training =
+        train({examples.features.select_rows(kept), examples.targets.select_rows(kept)}, for_fold);
     if (training.summary.stop_reason == StopReason::interrupted) fail<Interrupted>("interrupted in fold {}", fold);
     scores.push_back(
         training.model.evaluate({examples.features.select_rows(held), examples.targets.select_rows(held)}));

@@ -52,9 +52,8 @@ Summary train_members(const Solver& solver, NetworkObjective& objective, Objecti
   std::iota(order.begin(), order.end(), 0);
   const Index kept = std::min(std::ssize(order), options.start ? weights.rows() : options.ensemble.value_or(1));
   if (kept < std::ssize(order)) {
-    std::vector<double> losses;
-    for (const Index i : order)
-      losses.push_back(value_of(validation != nullptr ? *validation : objective, weights.row(i)));
+    std::vector<double> losses(order.size());
+    for (const Index i : order) losses[i] = value_of(validation != nullptr ? *validation : objective, weights.row(i));
     std::ranges::stable_sort(order, {}, [&](Index i) { return losses[i]; });
   }
   std::vector<Network> members;

@@ -60,8 +60,7 @@ Matrix read_compactly(const RowSource& source, const Network& network, const Pro
   const auto allocate = [&](Index cols, Dtype dtype) {
     return Matrix(source.rows(), cols, dtype, host, "the training data");
   };
-  const Matrix bytes =
-      read_in_blocks(source, allocate(ceil_div(source.cols(), 4), Dtype::int32), progress, store_as_bytes);
+  Matrix bytes = read_in_blocks(source, allocate(ceil_div(source.cols(), 4), Dtype::int32), progress, store_as_bytes);
   if (!bytes.empty()) return bytes;
   return read_in_blocks(source, allocate(source.cols(), network.dtype()), progress,
                         [](const Matrix& block, const Matrix& place) {

@@ -206,7 +206,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     require_like(vector, 1, network.parameters().cols(), network.parameters(), what);
   }
 
-  const Matrix& checked_list(const Matrix& list) const {
+  Matrix checked_list(const Matrix& list) const {
     if (list.empty() || list.dtype() != Dtype::int64 || list.device() != network.device()) {
       fail<ShapeError>("evaluate_rows: needs int64 rows on {}, not {}", to_string(network.device()), describe(list));
     }

@@ -1,5 +1,7 @@
 // Training on tables as they really come: with weights, categories, gaps and oddities.
 
+#include <fmt/core.h>
+
 #include "cli/program.h"
 
 namespace tandem {
@@ -132,7 +134,7 @@ TEST_F(CliTables, OddTablesGiveASensibleModelOrANamedError) {
   for (const std::string solver : {"auto", "lm", "lm --bayesian", "lbfgs", "rprop", "newton", "quickprop"}) {
     for (const std::string name : {"constant", "single", "twins", "huge"}) {
       const std::string options = solver == "auto" ? "" : " --hidden 4 --iterations 500 --solver " + solver;
-      succeed(train + name + ".csv" + options);
+      succeed(fmt::format("{}{}.csv{}", train, name, options));
       EXPECT_NEAR(numbers("tandem predict m " + name + ".csv").at(0), 5, 0.5) << solver << " on " << name;
     }
   }

@@ -36,7 +36,7 @@ TEST_F(Formats, LibsvmTextHasFeaturesAndLabels) {
 
   EXPECT_TRUE(is_refused("1 1:1\n2 2:x\n", "line 2: '2:x' has no number"));
   EXPECT_TRUE(is_refused("1 1:1\n 2 2:1 2:3\n", "line 2: '2' is the index of two values"));
-  EXPECT_TRUE(is_refused("1 1:1\n1:2 2:3\n", "'1:2' is not a label"));
+  EXPECT_TRUE(is_refused("1 1:1\n1:2 2:3\n", "'1:2' is not one label"));
   EXPECT_TRUE(is_refused("1 99999999999:1\n", "past the limit of 4194304 columns"));
   EXPECT_EQ(table("1 12:30\n2 13:00\n", {.delimiter = ' '}).text(0, 1), "12:30");
 }
@@ -88,9 +88,21 @@ TEST_F(Formats, NervsFilesAreReadAndNeverRun) {
   const auto chunk = [](const std::string& body) { return fmt::format("[{:013}]\n{}", body.size() + 16, body); };
   const std::string first = chunk("{info={id=\"inner\",run=os.exit()},type=\"nerv.BiasParam\",id=\"b\"}\n1 1\n7 \n");
   EXPECT_THAT(numbers_of(table(first)), ElementsAre(7));
+  EXPECT_THAT(numbers_of(table("[0000000000031]\r\n{id=\"b\"}\r\n1 1\r\n7")), ElementsAre(7));
   EXPECT_TRUE(is_refused(first + chunk("{[\"id\"] = 'w'}\n1 2\n8 9\n"), "holds 'b', 'w'; choose one"));
   EXPECT_THAT(numbers_of(variable("w")), ElementsAre(8, 9));
   EXPECT_TRUE(is_refused("[9999999999999]\n{}", "claims 9999999999999 bytes"));
+}
+
+TEST_F(Formats, DoubtfulTextIsSettledOrNoted) {
+  EXPECT_THAT(numbers_of(table("0,1 0,75\n2,5 3,25\n")), ElementsAre(0.1, 0.75, 2.5, 3.25));
+  EXPECT_THAT(table("\"a\" \"b\"\n\"1\" 2 3\n\"2\" 4 5\n").names(), ElementsAre("", "a", "b"));
+  EXPECT_THAT(table("land,2019,2020\na,0.5,1.5\nb,0.5,2.5\nc,1.5,0.5\n").notes(),
+              ElementsAre(HasSubstr("--header yes")));
+  EXPECT_THAT(table("5 2\n1.5 2.5\n").notes(), ElementsAre(HasSubstr(":matrix")));
+  EXPECT_TRUE(is_refused("1,2 1:5 3:1\n", "'1,2' is not one label"));
+  EXPECT_THAT(numbers_of(read_labels(file("y", "y\n1,5\n2,5\n"), table("7\n8\n"), {.decimal = ','})),
+              ElementsAre(1.5, 2.5));
 }
 
 TEST_F(Formats, OthersAreNamedWithTheWayRound) {

@@ -96,3 +96,9 @@ def test_convolutions_leave_as_onnx_alone(tmp_path, rng):
     with pytest.raises(ValueError, match=r"only as \.onnx"):
         model.export(tmp_path / "m.c")
     assert not (tmp_path / "m.c").exists()
+
+
+def test_a_feature_too_fine_for_float32_is_named(tmp_path, rng):
+    model = tandem.MLPRegressor(2, max_iter=1).fit(pd.DataFrame({"time": 1.7e9 + rng.random(9)}), rng.random(9))
+    with pytest.warns(UserWarning, match="float32 rounds 'time'"):
+        model.export(tmp_path / "m.onnx")

@@ -83,6 +83,22 @@ def test_matlabs_files_are_read_dense_and_sparse(rng):
     assert "holds 'dense', 'sparse'; choose one" in run("inspect 5.mat", 1)
 
 
+def test_damage_to_a_compressed_mat_file_is_never_taken_for_data(rng):
+    scipy.io.savemat("a.mat", {"Z": rng.normal(size=(60, 3))}, do_compression=True)
+    whole = Path("a.mat").read_bytes()
+    for at in range(140, len(whole), 23):
+        Path("b.mat").write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        with pytest.raises(ValueError, match=r"damaged|cut short"):
+            tandem.read_array("b.mat")
+
+
+def test_the_column_that_splits_a_table_is_no_feature():
+    Path("a.csv").write_text("x,split,y\n1,train,2\n2,train,4\n3,test,6\n")
+    run("train a.csv --target y --where split=train --net 'dense(1)' -o m")
+    assert json.loads(run("evaluate m a.csv --where split=test --json"))["rmse"] < 1e-3
+    assert "need different names" in run("neighbors a.csv --columns x -k 1 -o r --save-index ./r", 2)
+
+
 def test_fits_tables_keep_their_scaling_nulls_and_identifiers():
     columns = [
         fits.Column("id", "K", bzero=2**63, array=np.array([2**64 - 1, 2**53 + 1], "u8")),

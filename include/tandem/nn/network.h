@@ -125,6 +125,6 @@ struct NetworkDescription {
 };
 
 // The network in the text of one of simpleNN's config files. `source` names the file in messages.
-NetworkDescription parse_network_config(std::string_view config, std::string_view source = "the config");
+NetworkDescription parse_network_config(std::string_view text, std::string_view source = "the config");
 
 }  // namespace tandem

@@ -1,8 +1,10 @@
 #include "tandem/model/export.h"
 
+#include <cmath>
+
 #include "core/fail.h"
 #include "core/files.h"
-#include "core/words.h"
+#include "io/text.h"
 #include "model/export/writers.h"
 
 namespace tandem {
@@ -16,6 +18,19 @@ std::string as_identifier(std::string name) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   std::ranges::replace_if(name, [&](char c) { return !is_letter(c) && (c < '0' || c > '9'); }, '_');
   return is_letter(name[0]) ? name : "model_" + name;
+}
+
+std::vector<std::string> rounding_cautions(const Coding& coding) {
+  const std::vector<std::string> names = input_names(coding);
+  std::vector<std::string> coarse;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (std::abs(coding.scaling.offsets[i] / coding.scaling.divisors[i]) * 0x1p-24 > 0.01) coarse.push_back(names[i]);
+  }
+  if (coarse.empty()) return {};
+  return {
+      fmt::format("float32 rounds {} by over 1% of its spread; subtract a constant before training, or use the C "
+                  "file's function for doubles",
+                  list_in_quotes(coarse))};
 }
 
 }  // namespace
@@ -39,7 +54,7 @@ std::vector<std::string> output_names(const Coding& coding) {
   return names;
 }
 
-void export_model(const Model& model, const std::filesystem::path& path) {
+std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path) {
   const auto ends_in = [&](std::string_view extension) {
     return equal_ignoring_case(path.extension().string(), extension);
   };
@@ -56,6 +71,7 @@ void export_model(const Model& model, const std::filesystem::path& path) {
              : ends_in(".eg") ? encog_text(model.state())
                               : onnx_bytes(model.state()));
   file.commit();
+  return ends_in(".eg") ? std::vector<std::string>() : rounding_cautions(model.state().coding);
 }
 
 }  // namespace tandem
