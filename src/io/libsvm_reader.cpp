@@ -42,6 +42,14 @@ class SparseText {
     return take_word(rest);
   }
 
+  // Empty if the row has none.
+  std::string_view query(Index row) const {
+    std::string_view rest = rows_[row];
+    take_word(rest);
+    const std::string_view word = take_word(rest);
+    return word.starts_with("qid:") ? word.substr(4) : "";
+  }
+
   // Calls take(index, text of the value).
   template <class Take>
   void for_each_pair(Index row, const Take& take) const {
@@ -104,17 +112,24 @@ class LibsvmPart : public Table::Storage {
   std::shared_ptr<const SparseText> text_;
 };
 
-class LibsvmLabels final : public LibsvmPart {
+// The labels, or the query ids.
+class LibsvmColumn final : public LibsvmPart {
  public:
-  LibsvmLabels(std::shared_ptr<const SparseText> text, const std::string& name) : LibsvmPart(std::move(text), name) {
-    format = "LIBSVM text's labels";
+  using Cell = std::string_view (SparseText::*)(Index) const;
+
+  LibsvmColumn(std::shared_ptr<const SparseText> text, const std::string& name, Cell cell)
+      : LibsvmPart(std::move(text), name), cell_(cell) {
+    format = "a column of LIBSVM text";
     cols = 1;
   }
 
   void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
-    *values = parse_number(text_->label(row)).value_or(not_a_number);
+    *values = parse_number((*text_.*cell_)(row)).value_or(not_a_number);
   }
-  std::string read_text(Index row, Index /*col*/) const override { return std::string(text_->label(row)); }
+  std::string read_text(Index row, Index /*col*/) const override { return std::string((*text_.*cell_)(row)); }
+
+ private:
+  Cell cell_;
 };
 
 class LibsvmFeatures final : public LibsvmPart {
@@ -179,12 +194,14 @@ bool is_libsvm(const Bytes& bytes) {
 }
 
 Arrays open_libsvm(const Bytes& bytes) {
-  const auto read = [text = std::make_shared<const SparseText>(bytes),
-                     source = bytes.source](const std::string& name) -> std::unique_ptr<Table::Storage> {
-    if (name == "y") return std::make_unique<LibsvmLabels>(text, source);
-    return std::make_unique<LibsvmFeatures>(text, source);
+  const auto text = std::make_shared<const SparseText>(bytes);
+  Arrays arrays{bytes.source, {"X", "y"}};
+  if (text->rows() > 0 && !text->query(0).empty()) arrays.names.emplace_back("qid");
+  arrays.read = [text, source = bytes.source](const std::string& name) -> std::unique_ptr<Table::Storage> {
+    if (name == "X") return std::make_unique<LibsvmFeatures>(text, source);
+    return std::make_unique<LibsvmColumn>(text, source, name == "y" ? &SparseText::label : &SparseText::query);
   };
-  return {bytes.source, {"X", "y"}, read};
+  return arrays;
 }
 
 }  // namespace tandem

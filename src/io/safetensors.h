@@ -16,6 +16,9 @@ namespace tandem {
 struct TensorFile {
   std::map<std::string, std::string> metadata;
   std::map<std::string, Matrix> tensors;
+
+  // For content that earlier releases would misread.
+  void require_version(int version) { metadata["format_version"] = std::to_string(version); }
 };
 
 // Its format version is 1 unless the metadata say otherwise.

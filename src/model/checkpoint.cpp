@@ -48,7 +48,7 @@ void Checkpoint::require_same(const std::string& key, const std::string& value) 
 void Checkpoint::begin_run(const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping) {
   if (path_.empty()) return;
   file_.metadata["kind"] = "checkpoint";
-  file_.metadata["format_version"] = "2";
+  file_.require_version(2);
   file_.metadata["device"] = to_string(weights.device());
   require_same("settings", fmt::format("{} {} iterations {} patience {} stagnation {} target {} {}", solver,
                                        to_string(weights.dtype()), stopping.max_iterations, stopping.patience,

@@ -27,7 +27,7 @@ void put_networks(TensorFile& file, const Model::State& model) {
   }
   // A model that version 1 can hold stays readable by the releases that know no other.
   if (members.size() > 1 || !first.image_layers().empty() || model.loss == Loss::huber) {
-    file.metadata["format_version"] = "2";
+    file.require_version(2);
   }
 }
 

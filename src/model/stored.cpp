@@ -35,7 +35,7 @@ void put_encoding(TensorFile& file, const Encoding& encoding) {
       file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
   }
   if (!encoding.fills.empty()) file.tensors["fills"] = row_of(encoding.fills);
-  if (!encoding.is_plain()) file.metadata["format_version"] = "2";
+  if (!encoding.is_plain()) file.require_version(2);
 }
 
 void put_index(TensorFile& file, const NeighborIndex& index) {
