@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import re
 import statistics
 import warnings
 from collections.abc import Callable
@@ -27,7 +28,8 @@ def ours(table: Table, seed: int, **options: Any) -> Any:
 
 
 def scikit_learn(table: Table, seed: int) -> Any:
-    network = (MLPClassifier if table.classifies else MLPRegressor)((64, 64), max_iter=50, random_state=seed)
+    estimator = MLPClassifier if table.classifies else MLPRegressor
+    network = estimator(hidden_layer_sizes=(64, 64), max_iter=50, random_state=seed)
     scaled = make_pipeline(StandardScaler(), network)
     return scaled if table.classifies else TransformedTargetRegressor(scaled, transformer=StandardScaler())
 
@@ -89,11 +91,14 @@ def row(table: Table) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the tables that bench/tables.py reads")
+    parser.add_argument("--only", default="", metavar="REGEX", help="only the tables whose names match")
+    options = parser.parse_args()
     warnings.filterwarnings("ignore", "Stochastic Optimizer")
     print("| Table | Reference range | Tandem | scikit-learn | Tuned Adam | Boosting | To scikit-learn's score |")
     print("|---|---|---|---|---|---|---|")
-    for table in public_tables(parser.parse_args().data):
-        print(row(table), flush=True)
+    for table in public_tables(options.data):
+        if re.search(options.only, table.name):
+            print(row(table), flush=True)
 
 
 if __name__ == "__main__":
