@@ -110,7 +110,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     const Network network(text, inputs, dtype, device);
     const Matrix values = wide.reshape(wide.size(), 1);
     NetworkObjective objective(network, transpose(values.slice(0, inputs)),
-                               transpose(values.slice(0, network.outputs())), {Loss::cross_entropy});
+                               transpose(values.slice(34, 34 + network.outputs())), {Loss::cross_entropy});
     minimize(objective, network.parameters(), RpropOptions{}, {.max_iterations = 1});
     if (inputs == 3) continue;
     minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});

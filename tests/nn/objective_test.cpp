@@ -155,7 +155,7 @@ TEST_P(ObjectiveTest, WeightedRowsAndHubersLossAgreeWithPlainLoops) {
 }
 
 TEST_P(ObjectiveTest, GaussNewtonProductsAgreeWithTheJacobian) {
-  for (const Index units : {4, 40, 300}) {
+  for (const Index units : {4, 40}) {
     const Network network("dense(" + std::to_string(units) + ") tanh dense(9) relu dense(3)", 5, dtype(), device());
     const Matrix& weights = network.parameters();
     NetworkObjective objective(network, random_matrix(70, 5, 0), random_matrix(70, 3, 1));

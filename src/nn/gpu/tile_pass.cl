@@ -176,6 +176,7 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
     LAYERS(FORWARD)
     loss += finish_rows(arena + VALUES - ROWS * PITCH(OUTPUT_COUNT), targets, outputs, first_row + local_id(), rows,
                         delta, scale);
+    if (PRODUCT == GAUSS_NEWTON) group_sync();  // Without this second one, PoCL 3.1 drops the next loop.
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight)                 \
   if (PRODUCT >= GRADIENT) add_gradient(gradient + parameter, arena + value, inputs, units); \
   if (PRODUCT >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
