@@ -136,8 +136,13 @@ CASES: dict[str, Callable[[str], Iterator[Row]]] = {
     case.__name__: case for case in (shapes, growth, large_k, small, huge, many_cells)
 }
 
-if __name__ == "__main__":
+
+def print_cases(cases: list[Callable[[str], Iterator[Row]]], device: str) -> None:
     print("| Case | Time | Beside |\n|---|--:|---|")
-    for case in sys.argv[2:] or ("shapes", "growth", "large_k", "small"):
-        for label, seconds, remark in CASES[case](sys.argv[1]):
+    for case in cases:
+        for label, seconds, remark in case(device):
             print(f"| {label} | {duration(seconds)} | {remark} |", flush=True)
+
+
+if __name__ == "__main__":
+    print_cases([CASES[name] for name in sys.argv[2:] or ("shapes", "growth", "large_k", "small")], sys.argv[1])
