@@ -31,7 +31,7 @@ void Gram::add(const Matrix& block, bool is_first) {
 
 Matrix Gram::total() {
   for (Index copy = 1; copy < sums_.rows(); ++copy) tandem::add(sums_.row(0), sums_.row(copy), sums_.row(0));
-  return sums_.row(0).reshape(size_, size_);
+  return square();
 }
 
 Matrix Gram::of_rows(const Matrix& a) {

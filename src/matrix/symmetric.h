@@ -16,6 +16,8 @@ class Gram {
 
   // The first block starts a new sum.
   void add(const Matrix& block, bool is_first);
+  // Where the result lies, for whoever has another way to it.
+  Matrix square() const { return sums_.row(0).reshape(size_, size_); }
   // Ends the sum. Valid until the next call.
   Matrix total();
   // A A' instead, of a whole A.

@@ -27,24 +27,85 @@ void pull_each_output(const StagedNetwork& network, const Chunk& chunk, Turn tur
 
 }  // namespace
 
-void fill_factor(StagedNetwork& network, const Matrix& weights, const HeldRows& inputs, const HeldRows& targets,
-                 const RowLoss& loss, Index first, const Matrix& block) {
-  const Profiled profiled("jacobian", block.dtype(), block.device(), block.bytes());
-  const Index outputs = network.stages().back().output.size();
-  const Turn turn{.ending = Ending::factor, .loss = loss, .scale = 1 / std::sqrt(static_cast<double>(inputs.rows()))};
-  network.take_weights(weights, true);
-  network.for_each_chunk(network.schedule(block.rows() / outputs), true, [&](const Chunk& chunk) {
+Jacobian::Jacobian(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss)
+    : network_(network, loss), inputs_(inputs), targets_(targets), loss_(loss), outputs_(network.outputs()) {
+  for (const DenseLayer& layer : network.layers()) {
+    const Index deltas = features_ + round_up(layer.inputs + 1, 2);
+    layers_.push_back({features_, layer.inputs + 1, deltas, layer.units, layer.first_parameter});
+    features_ = deltas + outputs_ * layers_.back().deltas_stride();
+    for (const LayerFeatures& earlier : layers_) pairs_.push_back({layers_.back(), earlier, outputs_});
+  }
+  features_ = round_up(features_, 8) + 4;  // Neighbouring rows then fall in different banks of a GPU's cache.
+}
+
+void Jacobian::pull_rows(Index first, Index rows, const std::function<void(const Chunk&, Index)>& take) {
+  const Turn turn{.ending = Ending::factor, .loss = loss_, .scale = 1 / std::sqrt(static_cast<double>(inputs_.rows()))};
+  network_.for_each_chunk(network_.schedule(rows), true, [&](const Chunk& chunk) {
     const Chunk in_data{.begin = first + chunk.begin, .end = first + chunk.end};
-    inputs.load({}, in_data, chunk.values.front().values);
-    if (loss.curves_by_targets()) targets.load({}, in_data, chunk.targets);
-    pull_each_output(network, chunk, turn, [&](Index output) {
-      for (std::size_t i = 0; i < network.stages().size(); ++i) {
-        const Index start = (chunk.begin * outputs + output) * block.cols() + network.stages()[i].first_parameter;
-        network.backend().spread_rows(chunk.values[i].values, chunk.changes[i + 1], chunk.rows(),
-                                      window(block, start, 1, block.size() - start), outputs * block.cols());
-      }
-    });
+    inputs_.load({}, in_data, chunk.values.front().values);
+    if (loss_.curves_by_targets()) targets_.load({}, in_data, chunk.targets);
+    pull_each_output(network_, chunk, turn, [&](Index output) { take(chunk, output); });
   });
+}
+
+void Jacobian::fill_factor(const Matrix& weights, Index first, const Matrix& block) {
+  const Profiled profiled("jacobian", block.dtype(), block.device(), block.bytes());
+  network_.take_weights(weights, true);
+  pull_rows(first, block.rows() / outputs_, [&](const Chunk& chunk, Index output) {
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      const Index start = (chunk.begin * outputs_ + output) * block.cols() + layers_[i].first_parameter;
+      network_.backend().spread_rows(chunk.values[i].values, chunk.changes[i + 1], chunk.rows(),
+                                     window(block, start, 1, block.size() - start), outputs_ * block.cols());
+    }
+  });
+}
+
+void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
+  fill(features.slice(rows, features.rows()), 0);
+  pull_rows(first, rows, [&](const Chunk& chunk, Index output) {
+    // Spreading for a layer without inputs only copies.
+    const auto place = [&](const Matrix& values, Index column) {
+      const Index start = chunk.begin * features_ + column;
+      network_.backend().spread_rows(window(values, 0, values.rows(), 0), values, chunk.rows(),
+                                     window(features, start, 1, features.size() - start), features_);
+    };
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      if (output == 0) place(chunk.values[i].values, layers_[i].inputs_column);
+      place(chunk.changes[i + 1], layers_[i].deltas_column + output * layers_[i].deltas_stride());
+    }
+  });
+}
+
+bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram) {
+  const Device& device = gram.device();
+  const std::size_t bytes = std::min(device.memory_limit() / 16, device.info().largest_allocation_bytes);
+  const auto room = static_cast<Index>(bytes / size_of(gram.dtype()));
+  const Index block_values = std::min<Index>(room, device.is_cpu() ? 1 << 22 : 1 << 25);
+  const Index block_rows = block_values / features_ / feature_rows_unit * feature_rows_unit;
+  Index work = 0;
+  for (const LayerPair& pair : pairs_) {
+    const Index sums = round_up(pair.delta_pairs(2), 32) * round_up(pair.input_pairs(2), 32);
+    if (sums > room || pair.input_pairs(2) > 1 << 28) return false;
+    work += sums;
+  }
+  if (block_rows == 0 || work > outputs_ * gram.size() / 2) return false;
+
+  const Profiled profiled("gram_by_pairs", gram.dtype(), device, inputs_.values().bytes() + gram.bytes());
+  const Matrix block(std::min(block_rows, round_up(inputs_.rows(), feature_rows_unit)), features_, gram.dtype(), device,
+                     "a block of inputs and deltas");
+  fill(block, 1);
+  fill(gram, 0);
+  network_.take_weights(weights, true);
+  for (Index first = 0; first < inputs_.rows(); first += block_rows) {
+    const Index rows = std::min(block_rows, inputs_.rows() - first);
+    const Matrix features = block.slice(0, round_up(rows, feature_rows_unit));
+    fill_features(first, rows, features);
+    for (const LayerPair& pair : pairs_) {
+      (device.is_cpu() ? add_layer_pair_on_cpu : add_layer_pair_on_gpu)(pair, features, std::min(room, block_values),
+                                                                        gram);
+    }
+  }
+  return true;
 }
 
 std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {

@@ -93,9 +93,16 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     if (first < 0 || first % factor_unit() != 0 || first + block.rows() > factor_rows()) {
       fail<ShapeError>("the factor has no block of {} rows at row {}", block.rows(), first);
     }
-    if (!factored) factored = std::make_unique<StagedNetwork>(network, row_loss);
-    fill_factor(*factored, weights, inputs, targets, row_loss, first / factor_unit(), block);
+    jacobian().fill_factor(weights, first / factor_unit(), block);
   }
+
+  bool gram(const Matrix& weights, const Matrix& square) override {
+    require_parameters(weights, "the network's weights");
+    require_like(square, weights.cols(), weights.cols(), weights, "the Gram matrix");
+    return jacobian().fill_gram(weights, square);
+  }
+
+  Jacobian& jacobian() { return factored ? *factored : factored.emplace(network, inputs, targets, row_loss); }
 
   // A dense network's pass, and the room for its results.
   struct Plan {
@@ -266,7 +273,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   std::map<std::tuple<Product, Index, Index>, Plan> plans;
   std::optional<Point> point;
   std::unique_ptr<Curvature> curvature;
-  std::unique_ptr<StagedNetwork> factored;
+  std::optional<Jacobian> factored;
 };
 
 NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,

@@ -22,11 +22,16 @@ class NormalEquations {
       : objective_(objective),
         is_in_row_space_(objective.factor_rows() < weights.cols()),
         size_(std::min(objective.factor_rows(), weights.cols())),
-        block_(allocate_block(weights, needs_trace)),
+        block_rows_(checked_block_rows(weights, needs_trace)),
         gram_(size_, weights),
         system_(size_ + (needs_trace ? size_ : 1), size_, weights.dtype(), weights.device(), "a Cholesky factor") {}
 
   void linearize(const Matrix& weights) {
+    matrix_ = gram_.square();
+    if (!is_in_row_space_ && objective_.gram(weights, matrix_)) return;
+    if (block_.empty()) {
+      block_ = Matrix(block_rows_, weights.cols(), weights.dtype(), weights.device(), "a block of the Jacobian");
+    }
     const Index rows = objective_.factor_rows();
     for (Index first = 0; first < rows; first += block_.rows()) {
       const Matrix block = block_.slice(0, std::min(block_.rows(), rows - first));
@@ -58,7 +63,7 @@ class NormalEquations {
   }
 
  private:
-  Matrix allocate_block(const Matrix& weights, bool needs_trace) const {
+  Index checked_block_rows(const Matrix& weights, bool needs_trace) const {
     const Device& device = weights.device();
     const Index unit = objective_.factor_unit();
     const Index rows =
@@ -74,7 +79,7 @@ class NormalEquations {
           describe_bytes(static_cast<std::size_t>(std::min(needed, 0x1p63))), weights.cols(), objective_.factor_rows(),
           to_string(device), describe_bytes(available_memory(device)));
     }
-    return {rows, weights.cols(), weights.dtype(), device, "a block of the Jacobian"};
+    return rows;
   }
 
   void factor(double shift, Index further_rows) const {
@@ -85,7 +90,7 @@ class NormalEquations {
 
   LeastSquaresObjective& objective_;
   bool is_in_row_space_;
-  Index size_;
+  Index size_, block_rows_;
   Matrix block_;
   Gram gram_;
   Matrix system_, matrix_;

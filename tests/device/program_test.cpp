@@ -115,6 +115,8 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     if (inputs == 3) continue;
     minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});
     if (inputs == 2) minimize(objective, network.parameters(), LmOptions{}, {.max_iterations = 1});
+    const Index size = network.parameters().cols();
+    static_cast<LeastSquaresObjective&>(objective).gram(network.parameters(), wide.create(size, size));
   }
   const Network network("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh",
                         ImageShape{8, 10, 2}, dtype, device);

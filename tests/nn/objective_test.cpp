@@ -169,6 +169,46 @@ TEST_P(ObjectiveTest, GaussNewtonProductsAgreeWithTheJacobian) {
   }
 }
 
+TEST_P(ObjectiveTest, PairsOfLayersGiveTheJacobiansGramMatrix) {
+  // The budget makes several blocks of the rows.
+  for (const Device& home : {device(), device().with_memory_limit(32 << 20)}) {
+    const Network network("dense(40) tanh dense(9) relu dense(3)", 5, dtype(), home);
+    const Matrix& weights = network.parameters();
+    const Index rows = 2503;
+    NetworkObjective objective(network, random_matrix(rows, 5, 0), random_matrix(rows, 3, 1), {Loss::cross_entropy});
+    LeastSquaresObjective& squares = objective;
+    const Matrix factor(squares.factor_rows(), weights.cols(), dtype(), device());
+    squares.factor(weights, 0, factor);
+    const Matrix exact = factor.to(Device()).to(Dtype::float64);
+    const Matrix expected = transpose(exact) * exact;
+    expected.generate([&](Index row, Index col) { return col <= row ? expected.at(row, col) : 0; });
+    const Matrix gram = factor.create(weights.cols());
+    ASSERT_TRUE(squares.gram(weights, gram));
+    EXPECT_TRUE(is_close_to_largest(gram, expected.to_vector<double>(), 64 * epsilon()));
+  }
+}
+
+TEST_P(ObjectiveTest, Tf32StaysNearFloat32) {
+  if (device().info().kind != DeviceKind::cuda || dtype() != Dtype::float32) GTEST_SKIP() << "only CUDA has TF32";
+  const Network coarse("dense(64) tanh dense(37) sigmoid dense(3)", 13, dtype(), device().with_tf32());
+  const Network fine = coarse.to(device(), dtype());
+  const Matrix inputs = random_matrix(777, 13, 0);
+  const Matrix direction = random_matrix(1, fine.parameters().cols(), 1);
+  const auto results = [&](const Network& network) {
+    NetworkObjective objective(network, inputs, random_matrix(777, 3, 2));
+    objective.set_curvature(network.parameters(), {}, CurvatureForm::automatic);
+    return std::array{network(inputs), gradient_of(objective, network.parameters()),
+                      column_sums(objective.gauss_newton(direction))};
+  };
+  const std::array actual = results(coarse);
+  const std::array expected = results(fine);
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    EXPECT_TRUE(is_close_to_largest(actual[i], expected[i].to_vector<double>(), 4e-3)) << i;
+  }
+  fill(inputs, std::nan(""));
+  EXPECT_TRUE(std::isnan(coarse(inputs).at(0, 0)));
+}
+
 TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   std::string text;
   for (int layer = 0; layer < 12; ++layer) text += "dense(3) tanh ";

@@ -66,6 +66,8 @@ class LeastSquaresObjective : public Objective {
   // Fills `block` with A's rows from `first` on. That and their count are multiples of factor_unit().
   virtual void factor(const Matrix& weights, Index first, const Matrix& block) = 0;
   virtual Index factor_unit() const { return 1; }
+  // If it has a quicker way than through A, fills the lower triangle of `square` with A'A and returns true.
+  virtual bool gram(const Matrix& /*weights*/, const Matrix& /*square*/) { return false; }
   virtual double l2() const { return 0; }
 
   // For Bayesian regularisation. The loss is taken for squared errors of unknown variance in this many observations,

@@ -15,17 +15,11 @@
 #define BLOCK_ENTRIES 32
 #define BLOCK_GROUP_SIZE 128
 
-#ifdef __CUDACC__
-#define BLOCK_KERNEL BLOCK_GROUP_SIZE, RESIDENT_GROUPS
-typedef struct __align__(16) {
+#define BLOCK_KERNEL RESIDENT(BLOCK_GROUP_SIZE, RESIDENT_GROUPS)
+
+typedef struct TD_ALIGNED(16) {
   real at[4];
 } Quad;
-#else
-#define BLOCK_KERNEL BLOCK_GROUP_SIZE
-typedef struct __attribute__((aligned(16))) {
-  real at[4];
-} Quad;
-#endif
 
 TD_FUNCTION int first_row(int lane) { return lane / 4 * 4; }
 TD_FUNCTION int first_column(int lane) { return lane % 4 * 8; }
@@ -37,7 +31,7 @@ TD_FUNCTION int first_column(int lane) { return lane % 4 * 8; }
 TD_FUNCTION int first_quad(int lane) { return lane % 4; }
 TD_FUNCTION int operand_column(int lane) { return lane / 4 * 4; }
 // The cores drop the last 13 bits, so adding half of their range rounds.
-TD_FUNCTION real as_operand(real x) { return TD_TF32 ? float_from_bits(float_bits(x) + 0x1000u) : x; }
+TD_FUNCTION real as_operand(real x) { return TD_COARSE ? float_from_bits(float_bits(x) + 0x1000u) : x; }
 
 // Tile (i, j) has each lane's rows 2 i and 2 i + 1, and its columns j and 4 + j.
 TD_FUNCTION void block_product(real* sums, const Quad* a, const Quad* b) {
@@ -46,29 +40,16 @@ TD_FUNCTION void block_product(real* sums, const Quad* a, const Quad* b) {
     const int i = tile / 4, j = tile % 4;
     real part[4];
     TD_UNROLL
-    for (int e = 0; e < 4; ++e) part[e] = TD_TF32 ? sums[(2 * i + e / 2) * 8 + e % 2 * 4 + j] : 0;
+    for (int e = 0; e < 4; ++e) part[e] = TD_SPLITS ? 0 : sums[(2 * i + e / 2) * 8 + e % 2 * 4 + j];
     TD_UNROLL
     for (int k = 0; k < 4; k += 2) {
-      u32 a_high[4], a_low[4], b_high[2], b_low[2];
-      TD_UNROLL
-      for (int e = 0; e < 4; ++e) split(a[2 * i + e % 2].at[k + e / 2], a_high + e, a_low + e);
-      TD_UNROLL
-      for (int e = 0; e < 2; ++e) split(b[j].at[k + e], b_high + e, b_low + e);
-      if (TD_TF32) {
-        TD_UNROLL
-        for (int e = 0; e < 4; ++e) a_high[e] = float_bits(a[2 * i + e % 2].at[k + e / 2]);
-        TD_UNROLL
-        for (int e = 0; e < 2; ++e) b_high[e] = float_bits(b[j].at[k + e]);
-      } else {
-        tensor_core_product(part, a_low, b_high);
-        tensor_core_product(part, a_high, b_low);
-      }
-      tensor_core_product(part, a_high, b_high);
+      const real rows[4] = {a[2 * i].at[k], a[2 * i + 1].at[k], a[2 * i].at[k + 1], a[2 * i + 1].at[k + 1]};
+      tensor_core_product(part, rows, b[j].at + k);
     }
     TD_UNROLL
     for (int e = 0; e < 4; ++e) {
       real* sum = sums + (2 * i + e / 2) * 8 + e % 2 * 4 + j;
-      *sum = TD_TF32 ? part[e] : *sum + part[e];
+      *sum = TD_SPLITS ? *sum + part[e] : part[e];
     }
   }
 }

@@ -13,7 +13,10 @@ typedef long long i64;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 
-#define TD_KERNEL(group_size) extern "C" __global__ __launch_bounds__(group_size)
+#define TD_KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
+// As a group size: this many groups must fit a compute unit, which caps a work-item's registers.
+#define RESIDENT(group_size, groups) group_size, groups
+#define TD_ALIGNED(bytes) __align__(bytes)
 #define TD_FUNCTION static __device__ __forceinline__
 #define TD_GLOBAL
 #define TD_LOCAL
@@ -32,6 +35,8 @@ TD_FUNCTION i64 group_count() { return gridDim.x; }
 TD_FUNCTION i64 global_id() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 // Waits for the group, and makes its writes to local and global memory visible within it.
 TD_FUNCTION void group_sync() { __syncthreads(); }
+// The same for a team, though the whole group must reach it.
+TD_FUNCTION void team_sync() { __syncwarp(); }
 
 TD_FUNCTION u32 float_bits(float x) { return __float_as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return __uint_as_float(bits); }
@@ -52,6 +57,8 @@ typedef uint u32;
 typedef ulong u64;
 
 #define TD_KERNEL(group_size) __kernel __attribute__((reqd_work_group_size(group_size, 1, 1)))
+#define RESIDENT(group_size, groups) group_size
+#define TD_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define TD_FUNCTION static inline __attribute__((always_inline))
 #define TD_GLOBAL __global
 #define TD_LOCAL __local
@@ -72,6 +79,7 @@ TD_FUNCTION i64 group_id(void) { return (i64)get_group_id(0); }
 TD_FUNCTION i64 group_count(void) { return (i64)get_num_groups(0); }
 TD_FUNCTION i64 global_id(void) { return (i64)get_global_id(0); }
 TD_FUNCTION void group_sync(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+TD_FUNCTION void team_sync(void) { group_sync(); }
 
 TD_FUNCTION u32 float_bits(float x) { return as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return as_float(bits); }

@@ -1,20 +1,23 @@
 // The tile product: a team multiplies matrices in local memory into accumulators in registers.
 //
-// Layout:   a tile is 16 rows by 8 columns, and a lane holds four of its entries. Tiles side by side
-//           make a strip, in which a lane's entry e lies at (strip_row(lane, e), strip_column(lane, e)).
+// Layout:   a tile is 16 rows by 8 columns, and a lane holds four of its entries. A patch is tiles side by side, in one
+//           or two rows of tiles. A lane's entry e of a patch `across` tiles wide is at (patch_row, patch_column).
 // Numerics: float32 runs on tensor cores from sm_80, as three TF32 products of each operand's high and low
 //           halves (Ootomo and Yokota 2022), or as one if TD_TF32 is 1. Those cores round sums towards zero,
-//           so add long sums up outside, a few hundred terms at a time. Elsewhere it is multiply-adds.
-// Banks:    free of conflicts when the operands' strides are 4 more than a multiple of 8.
+//           so add long sums up outside, a few hundred terms at a time. Float64 runs on them from sm_90, with
+//           ordinary rounding. Elsewhere it is multiply-adds. Every operand must have passed through rounded().
+// Banks:    b is free of conflicts when its strides are 4 more than a multiple of 8, and so is an a that lies like b.
 
 #define TILE_ROWS 16
 #define TILE_COLUMNS 8
 #define TILE_DEPTH 8
 #define TILE_ENTRIES 4
 
-TD_FUNCTION int strip_row(int lane, int entry) { return lane / 4 + 8 * (entry / 2 % 2); }
-TD_FUNCTION int strip_column(int lane, int entry) {
-  return entry / TILE_ENTRIES * TILE_COLUMNS + 2 * (lane % 4) + entry % 2;
+TD_FUNCTION int patch_row(int lane, int entry, int across) {
+  return entry / TILE_ENTRIES / across * TILE_ROWS + lane / 4 + 8 * (entry / 2 % 2);
+}
+TD_FUNCTION int patch_column(int lane, int entry, int across) {
+  return entry / TILE_ENTRIES % across * TILE_COLUMNS + lane % 4 + 4 * (entry % 2);
 }
 
 // Element (i, k) of an operand is values[i * stride + k * depth_stride], where k runs along the sum.
@@ -31,59 +34,95 @@ TD_FUNCTION Operand operand(TD_LOCAL const real* values, int stride, int depth_s
 
 TD_FUNCTION real operand_at(Operand x, int i, int k) { return x.values[i * x.stride + k * x.depth_stride]; }
 
-#if defined(__CUDACC__) && __CUDA_ARCH__ >= 800 && !TD_FLOAT64
-
+#if defined(__CUDACC__) && __CUDA_ARCH__ >= (TD_FLOAT64 ? 900 : 800)
 #define TD_TENSOR_CORES 1
+#else
+#define TD_TENSOR_CORES 0
+#endif
+#define TD_COARSE (TD_TENSOR_CORES && !TD_FLOAT64 && TD_TF32)
+#define TD_SPLITS (TD_TENSOR_CORES && !TD_FLOAT64 && !TD_TF32)
 
-TD_FUNCTION void tensor_core_product(real* tile, const u32* a, const u32* b) {
+// To TF32's 11 bits if products are that coarse. Veltkamp's way keeps a NaN, which adding to the bits would not.
+TD_FUNCTION real rounded(real x) { return TD_COARSE ? fma(x, (real)-8192, x * 8193) : x; }
+
+#if TD_COARSE
+// As good as those 11 bits.
+TD_FUNCTION real operand_tanh(real x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#else
+TD_FUNCTION real operand_tanh(real x) { return tanh(x); }
+#endif
+
+#if TD_TENSOR_CORES
+
+#if TD_FLOAT64
+
+// A lane supplies a at rows lane / 4 and 8 below it for one term, then for another, and b for the same two terms.
+TD_FUNCTION void tensor_core_product(real* tile, const real* a, const real* b) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+d"(tile[0]), "+d"(tile[1]), "+d"(tile[2]), "+d"(tile[3])
+      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+}
+
+#else
+
+// The cores ignore the last 13 bits.
+TD_FUNCTION void tf32_product(real* tile, const real* a, const real* b) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(tile[0]), "+f"(tile[1]), "+f"(tile[2]), "+f"(tile[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+      : "r"(float_bits(a[0])), "r"(float_bits(a[1])), "r"(float_bits(a[2])), "r"(float_bits(a[3])),
+        "r"(float_bits(b[0])), "r"(float_bits(b[1])));
 }
 
-// The cores ignore the last 13 bits, so `low` needs no masking.
-TD_FUNCTION void split(float x, u32* high, u32* low) {
-  *high = (float_bits(x) + 0x1000u) & 0xffffe000u;
-  *low = float_bits(x - float_from_bits(*high));
+TD_FUNCTION real high_half(real x) { return float_from_bits((float_bits(x) + 0x1000u) & 0xffffe000u); }
+
+TD_FUNCTION void tensor_core_product(real* tile, const real* a, const real* b) {
+  if (TD_COARSE) return tf32_product(tile, a, b);
+  const real a_high[4] = {high_half(a[0]), high_half(a[1]), high_half(a[2]), high_half(a[3])};
+  const real b_high[2] = {high_half(b[0]), high_half(b[1])};
+  const real a_low[4] = {a[0] - a_high[0], a[1] - a_high[1], a[2] - a_high[2], a[3] - a_high[3]};
+  const real b_low[2] = {b[0] - b_high[0], b[1] - b_high[1]};
+  tf32_product(tile, a_low, b_high);
+  tf32_product(tile, a_high, b_low);
+  tf32_product(tile, a_high, b_high);
 }
 
-// Adds a * b' to `tile_count` tiles side by side. `depth` is a multiple of TILE_DEPTH.
-TD_FUNCTION void tile_product(int lane, real* tiles, int tile_count, Operand a, Operand b, int depth) {
-  // The two terms that a lane supplies may be any two, as long as a and b agree. These avoid bank conflicts.
-  const int first_k = a.depth_stride == 1 ? lane % 4 : 2 * (lane % 4);
-  const int k_gap = a.depth_stride == 1 ? 4 : 1;
+#endif
+
+// Adds a * b' to a patch of `down` by `across` tiles. `depth` is a multiple of TILE_DEPTH.
+TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Operand a, Operand b, int depth) {
+  // The two terms that a lane supplies may be any two, as long as a and b agree. These avoid bank conflicts, as does
+  // giving the cores' neighbouring columns ones that are 4 apart.
+  const int first_k = b.depth_stride == 1 ? lane % 4 : 2 * (lane % 4), k_gap = b.depth_stride == 1 ? 4 : 1;
+  const int column = lane / 8 + lane / 4 % 2 * 4;
 #pragma unroll 4
-  for (int k = first_k; k < first_k + depth; k += TILE_DEPTH) {
-    u32 a_high[4], a_low[4];
+  for (int step = 0; step < depth; step += TILE_DEPTH) {
+    const int k = step + first_k;
+    real rows[8];
     TD_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      split(operand_at(a, lane / 4 + 8 * (i % 2), k + k_gap * (i / 2)), a_high + i, a_low + i);
+    for (int i = 0; i < 4 * down; ++i) {
+      rows[i] = operand_at(a, i / 4 * TILE_ROWS + lane / 4 + 8 * (i % 2), k + k_gap * (i / 2 % 2));
     }
     TD_UNROLL
-    for (int t = 0; t < tile_count; ++t) {
-      u32 b_high[2], b_low[2];
+    for (int x = 0; x < across; ++x) {
+      const real terms[2] = {operand_at(b, TILE_COLUMNS * x + column, k),
+                             operand_at(b, TILE_COLUMNS * x + column, k + k_gap)};
       TD_UNROLL
-      for (int i = 0; i < 2; ++i) {
-        split(operand_at(b, TILE_COLUMNS * t + lane / 4, k + k_gap * i), b_high + i, b_low + i);
-      }
-#if !TD_TF32
-      tensor_core_product(tiles + TILE_ENTRIES * t, a_low, b_high);
-      tensor_core_product(tiles + TILE_ENTRIES * t, a_high, b_low);
-#endif
-      tensor_core_product(tiles + TILE_ENTRIES * t, a_high, b_high);
+      for (int y = 0; y < down; ++y) tensor_core_product(tiles + TILE_ENTRIES * (y * across + x), rows + 4 * y, terms);
     }
   }
 }
 
 #else
 
-#define TD_TENSOR_CORES 0
-
-TD_FUNCTION void tile_product(int lane, real* tiles, int tile_count, Operand a, Operand b, int depth) {
+TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Operand a, Operand b, int depth) {
   for (int k = 0; k < depth; ++k) {
     TD_UNROLL
-    for (int i = 0; i < TILE_ENTRIES * tile_count; ++i) {
-      tiles[i] = fma(operand_at(a, strip_row(lane, i), k), operand_at(b, strip_column(lane, i), k), tiles[i]);
+    for (int i = 0; i < TILE_ENTRIES * down * across; ++i) {
+      tiles[i] =
+          fma(operand_at(a, patch_row(lane, i, across), k), operand_at(b, patch_column(lane, i, across), k), tiles[i]);
     }
   }
 }

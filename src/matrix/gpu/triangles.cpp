@@ -33,9 +33,11 @@ class GpuTriangleBackend final : public TriangleBackend {
     if (first > 0) {
       Multiplier()(panel_update<Product>(system, {first, system.rows()}, {first, first + width}, value_at), system);
     }
-    kernel_for(system, "factor_corner")({1, group_size}, system, system.cols(), first, static_cast<int>(width));
-    kernel_for(system, "divide_rows")(grid_of_items(system.rows() - first - width), system, system.rows(),
+    const Index below = system.rows() - first - width;
+    kernel_for(system, "divide_rows")({ceil_div(below, panel_width), 2 * panel_width}, system, system.rows(),
                                       system.cols(), first, static_cast<int>(width));
+    if (first + width < system.cols()) return;
+    kernel_for(system, "factor_corners")({ceil_div(system.cols(), panel_width), panel_width}, system, system.cols());
   }
 
   void back_substitute(const Matrix& system, const Matrix& row) const override {

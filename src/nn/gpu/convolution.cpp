@@ -2,22 +2,16 @@
 
 #include "nn/gpu/convolution.h"
 
+#include "device/blocks.h"
 #include "matrix/access.h"
 #include "optim/gpu/parts.h"
 
 namespace tandem {
 namespace {
 
-// As in block.cl.
-constexpr Index block_side = 32;
-constexpr Index block_depth = 16;
-constexpr int block_group_size = 128;
-
 Index teams_for(Index rows, Index columns, int blocks) {
   return ceil_div(rows, block_side) * ceil_div(columns, blocks * block_side);
 }
-
-Grid grid_of(Index teams) { return {ceil_div(teams * team_size, block_group_size), block_group_size}; }
 
 class GpuConvolution final : public Convolution {
  public:
@@ -57,8 +51,7 @@ class GpuConvolution final : public Convolution {
     // Enough slices to fill the device once, unless their parts would cost more than their products.
     const Index foursomes = foursomes_in(stage_.sums(), in.rows());
     const Index tiles = teams_for(stage_.fan_in() + 1, stage_.filters(), blocks);
-    const Index most_slices =
-        std::max<Index>(1, units_ * resident_groups(blocks) * (block_group_size / team_size) / tiles);
+    const Index most_slices = std::max<Index>(1, units_ * resident_groups(blocks) * teams_per_block_group / tiles);
     const Index slice_size = round_up(std::max<Index>(32, ceil_div(foursomes, most_slices)), 4);
     const Index slices = ceil_div(foursomes, slice_size);
 
@@ -67,7 +60,7 @@ class GpuConvolution final : public Convolution {
       parts_ = Matrix(slices, round_up(own.cols(), 4), like_.dtype(), like_.device(), "a gradient's parts");
     }
     const int helpers = helpers_for(parts_.slice(0, slices));
-    gradient_kernels_->first(grid_of(tiles * slices), in, deltas, out.winners, static_cast<int>(foursomes),
+    gradient_kernels_->first(grid_of_blocks(tiles * slices), in, deltas, out.winners, static_cast<int>(foursomes),
                              static_cast<int>(slice_size), parts_.cols(), parts_);
     gradient_kernels_->second(grid_of_items(own.cols() * helpers), parts_, static_cast<int>(slices), parts_.cols(),
                               helpers, own, own.cols(), is_first);
@@ -138,9 +131,9 @@ class GpuConvolution final : public Convolution {
     int blocks = most_blocks(target.channels);
     if (teams_for(4 * foursomes, target.channels, blocks) < 8 * units_) blocks = 1;
     kernels(direction, blocks)
-        .first(grid_of(teams_for(4 * foursomes, target.channels, blocks)), first.source, first.weights, second.source,
-               second.weights, second.source.empty() ? 1 : 2, stops_at_sums, static_cast<int>(foursomes), values,
-               winners, results);
+        .first(grid_of_blocks(teams_for(4 * foursomes, target.channels, blocks)), first.source, first.weights,
+               second.source, second.weights, second.source.empty() ? 1 : 2, stops_at_sums, static_cast<int>(foursomes),
+               values, winners, results);
   }
 
   Stage stage_;

@@ -125,6 +125,7 @@ std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
         .define("ARENA", placement.weights.back())
         .define("TD_TF32", int{shape.device.tf32()});
     const auto groups_per_unit = static_cast<Index>(std::min<std::size_t>(room / bytes, 2));
+    program.define("RESIDENT_GROUPS", shape.dtype == Dtype::float32 ? groups_per_unit : 1);
     const Index groups = groups_for(shape, rows, groups_per_unit);
     return std::make_unique<FusedPass>(shape, program, Grid{groups, teams * team_size, bytes});
   }
