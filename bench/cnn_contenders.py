@@ -23,14 +23,18 @@ def tandem_jobs(problem: ImageProblem, setting: str) -> Jobs:
     network = tandem.Network(problem.preset, problem.images.shape[1:], device=device, tf32=bool(tf32))
     network.parameters = start = np.concatenate([part.ravel() for part in problem.weights])
 
+    def length(vector: Any) -> float:
+        return float(np.sqrt(np.einsum("i,i", vector, vector)))  # BLAS would wake its threads.
+
     def product() -> Callable[[], float]:
         rows = len(problem.images) // CURVATURE_SHARE
         sample = tandem.Objective(network, problem.images[:rows], problem.targets[:rows])
-        return lambda: float(np.linalg.norm(sample.gauss_newton(start)))
+        direction = tandem.Matrix(start, device)
+        return lambda: length(sample.gauss_newton(direction))
 
     def gradient() -> Callable[[], float]:
         objective = tandem.Objective(network, problem.images, problem.targets)
-        return lambda: float(np.linalg.norm(objective.gradient()))
+        return lambda: length(objective.gradient())
 
     def epoch() -> Callable[[], float]:
         objective = tandem.Objective(network, problem.images, problem.targets)
@@ -38,7 +42,7 @@ def tandem_jobs(problem: ImageProblem, setting: str) -> Jobs:
         def run() -> float:
             network.parameters = start
             tandem.minimize(objective, "sgd", max_iterations=1, learning_rate=RATE, batch_size=BATCH, loss_rows=BATCH)
-            return float(np.linalg.norm(network.parameters))
+            return length(network.parameters)
 
         return run
 

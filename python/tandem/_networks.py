@@ -3,7 +3,8 @@
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,17 @@ class Network:
 
     def initialize(self, initializer: str = "normal", seed: int = 0, low: float = -1, high: float = 1) -> None:
         """Draws the parameters: "normal", or from the range by "range", "consistent" or "nguyen_widrow"."""
-        self._handle.initialize(initializer, seed, low, high)
+        with self._changing():
+            self._handle.initialize(initializer, seed, low, high)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Tells objectives that what they prepared is stale, which spares them reading the parameters."""
+        self._edition: object | None = None
+        try:
+            yield
+        finally:
+            self._edition = object()
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -80,7 +91,8 @@ class Network:
 
     @parameters.setter
     def parameters(self, values: Any) -> None:
-        self._handle.parameters.copy_from(self._vector(values))
+        with self._changing():
+            self._handle.parameters.copy_from(self._vector(values))
 
     def _vector(self, values: Any) -> _core.Matrix:
         held = self._handle.parameters
@@ -160,7 +172,7 @@ class Objective:
         weights = [] if sample_weight is None else to_numpy(as_matrix(sample_weight)).ravel().tolist()
         self._handle = _core.Objective(network._handle, data[0], data[1], loss, l2, huber_delta, weights)
         self._lock = threading.RLock()  # There is one work space.
-        self._curvature: tuple[str, bytes] | None = None  # The form and the parameters that it was prepared for.
+        self._curvature: tuple[str, object] | None = None  # The form and the parameters that it was prepared for.
 
     def value(self) -> float:
         with self._lock:
@@ -182,7 +194,7 @@ class Objective:
 
     def _direction(self, v: Any, form: str) -> _core.Matrix:
         """Also prepares the products, unless the parameters are those of the last time."""
-        point = form, self.network.parameters.tobytes()
+        point = form, self.network._edition or object()
         if point != self._curvature:
             self._curvature = None
             self._handle.set_curvature(self.network._handle.parameters, form)

@@ -149,7 +149,7 @@ def minimize(
     with ExitStack() as stack:
         for used in sorted(filter(None, (objective, validation)), key=id):
             stack.enter_context(used._lock)
-        objective._curvature = None
+        stack.enter_context(objective.network._changing())
         watcher = stack.enter_context(watching(callback=callback))
         held_out = None if validation is None else validation._handle
         summary = _core.minimize(

@@ -80,7 +80,7 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram) {
   const Device& device = gram.device();
   const std::size_t bytes = std::min(device.memory_limit() / 16, device.info().largest_allocation_bytes);
   const auto room = static_cast<Index>(bytes / size_of(gram.dtype()));
-  const Index block_values = std::min<Index>(room, device.is_cpu() ? 1 << 22 : 1 << 25);
+  const Index block_values = std::min<Index>(room, device.is_cpu() ? 1 << 23 : 1 << 25);
   const Index block_rows = block_values / features_ / feature_rows_unit * feature_rows_unit;
   Index work = 0;
   for (const LayerPair& pair : pairs_) {
@@ -91,8 +91,8 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram) {
   if (block_rows == 0 || work > outputs_ * gram.size() / 2) return false;
 
   const Profiled profiled("gram_by_pairs", gram.dtype(), device, inputs_.values().bytes() + gram.bytes());
-  const Matrix block(std::min(block_rows, round_up(inputs_.rows(), feature_rows_unit)), features_, gram.dtype(), device,
-                     "a block of inputs and deltas");
+  const Matrix block(std::min(block_rows, round_up(inputs_.rows(), feature_rows_unit)) + 1, features_, gram.dtype(),
+                     device, "a block of inputs and deltas");
   fill(block, 1);
   fill(gram, 0);
   network_.take_weights(weights, true);

@@ -22,7 +22,7 @@ struct LayerFeatures {
   Index deltas_stride() const { return round_up(units, 2); }
 };
 
-// The features' rows are a multiple of this. Those that pad are zero.
+// The features' rows are a multiple of this. Those that pad are zero. One more follows, for vectors to run into.
 constexpr Index feature_rows_unit = 16;
 
 // Two layers, the first no earlier than the second.

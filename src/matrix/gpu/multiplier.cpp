@@ -21,7 +21,7 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
 
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
   constexpr Index tile = 64;
-  constexpr Index shortest_slice = 64;
+  constexpr Index shortest_slice = 32;
   const Index tiles = ceil_div(p.rows, tile) * ceil_div(p.cols, tile);
   const Index wanted_slices = ceil_div(Index{2} * device.info().compute_units, tiles);
   const Index slice_depth = round_up(std::max<Index>(1, ceil_div(p.depth, wanted_slices)), shortest_slice);

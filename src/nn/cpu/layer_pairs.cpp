@@ -12,10 +12,10 @@
 namespace tandem {
 namespace {
 
-constexpr Index tile_height = 288;  // Its pairs of deltas and its sums stay in the second cache.
+constexpr Index tile_height = 540;  // Its pairs of deltas stay in the second cache.
 constexpr Index tile_panels = 10;
 constexpr Index shortest_slice = 512;
-constexpr Index enough_tasks = 24;
+constexpr Index enough_tasks = 16;
 
 template <class real>
 class PairSums {
@@ -89,6 +89,7 @@ class PairSums {
                          .deltas = deltas_.part(top, tile_height),
                          .inputs = inputs_.part(panel * pairs_per_panel, tile_panels * pairs_per_panel),
                          .outputs = layers_.outputs,
+                         .first_deltas = {layers_.first.deltas_column, layers_.second.deltas_column},
                          .output_strides = {layers_.first.deltas_stride(), layers_.second.deltas_stride()},
                          .sums = host_data<real>(sums_.row(slice)) + panel * panel_stride_ + top * pairs_per_panel,
                          .panel_stride = panel_stride_});

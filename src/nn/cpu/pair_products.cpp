@@ -16,14 +16,18 @@ namespace tandem::HWY_NAMESPACE {
 namespace {
 
 // The rows of a step. Its panel of inputs stays in the first cache, and its deltas in the second.
-constexpr Index depth = 80;
+constexpr Index depth = 96;
 
-// products[pair][row]. `columns` is work space, for the features turned to [column][row].
+// products[pair][row]. `columns` is work space, for the deltas turned to [column][row].
 template <class T>
 void multiply_deltas(const PairTile<T>& tile, const T* rows, Index count, T* columns, T* products) {
-  for (Index row = 0; row < count; ++row) {
-    for (Index col = 0; col < tile.width; ++col) columns[col * depth + row] = rows[row * tile.width + col];
-  }
+  const auto turn = [&](Index first, Index stride) {
+    for (Index col = first; col < first + tile.outputs * stride; ++col) {
+      for (Index row = 0; row < count; ++row) columns[col * depth + row] = rows[row * tile.width + col];
+    }
+  };
+  turn(tile.first_deltas.first, tile.output_strides.first);
+  if (tile.first_deltas.second != tile.first_deltas.first) turn(tile.first_deltas.second, tile.output_strides.second);
   for (const ColumnPair& pair : tile.deltas) {
     for (Index row = 0; row < depth; row += lanes<T>, products += lanes<T>) {
       Vector<T> sum = splat<T>(0);
@@ -56,15 +60,14 @@ void sum_tile(const PairTile<T>& tile) {
   constexpr Index pitch = span + lanes<T>;
   static_assert(pairs_per_panel % span == 0 && depth % lanes<T> == 0);
   HWY_ALIGN T panel[depth * pitch] = {};
-  std::vector<T> rows(depth * tile.width + lanes<T>);  // With room for a vector that starts at the last value.
   std::vector<T> columns(depth * tile.width);
   std::vector<T> deltas(depth * tile.deltas.size());
   for (Index first = 0; first < tile.rows; first += depth) {
     const Index count = std::min(depth, tile.rows - first);
-    std::copy_n(tile.features + first * tile.width, count * tile.width, rows.data());
-    multiply_deltas(tile, rows.data(), count, columns.data(), deltas.data());
+    const T* rows = tile.features + first * tile.width;
+    multiply_deltas(tile, rows, count, columns.data(), deltas.data());
     for (Index left = 0; left < std::ssize(tile.inputs); left += span) {
-      multiply_inputs(tile.inputs.subspan(left, std::min(span, std::ssize(tile.inputs) - left)), rows.data(), count,
+      multiply_inputs(tile.inputs.subspan(left, std::min(span, std::ssize(tile.inputs) - left)), rows, count,
                       tile.width, panel, pitch);
       T* const sums = tile.sums + left / pairs_per_panel * tile.panel_stride + left % pairs_per_panel;
       multiply_panel<T>({deltas.data(), depth, 1}, std::ssize(tile.deltas), count, panel, pitch,

@@ -21,7 +21,7 @@ struct PairTile {
   Index rows, width;
   std::span<const ColumnPair> deltas, inputs;
   Index outputs;
-  ColumnPair output_strides;
+  ColumnPair first_deltas, output_strides;
   T* sums;  // Whole panels, which it adds to.
   Index panel_stride;
 };

@@ -7,17 +7,16 @@ namespace tandem {
 
 void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram) {
   const Device& device = gram.device();
-  const Index resident_groups = getenv("X_RES") ? atoi(getenv("X_RES")) : 3;
+  constexpr Index resident_groups = 3;
   Program program("nn/gpu/layer_pairs.cl", gram.dtype());
   program.define("OUTPUT_COUNT", layers.outputs).define("FEATURES", features.cols());
   program.define("RESIDENT_GROUPS", resident_groups).define("TD_TF32", int{device.tf32()});
 
-  // Enough slices to fill the device twice, unless their sums would cost more than their products.
+  // Enough slices to fill the device four times, unless their sums would cost more than their products.
   const Index height = round_up(layers.delta_pairs(2), block_side);
   const Index across = round_up(layers.input_pairs(2), block_side);
   const Index blocks = height * across / (block_side * block_side);
-  const Index teams = (getenv("X_WAVES") ? atoi(getenv("X_WAVES")) : 2) * resident_groups * teams_per_block_group *
-                      device.info().compute_units;
+  const Index teams = 4 * resident_groups * teams_per_block_group * device.info().compute_units;
   const Index most_slices = std::max<Index>(1, std::min(teams / blocks, room / (height * across)));
   const Index slice_rows = round_up(std::max<Index>(1024, ceil_div(features.rows(), most_slices)), block_depth);
   const Matrix sums(ceil_div(features.rows(), slice_rows), height * across, gram.dtype(), device,
