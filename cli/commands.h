@@ -14,5 +14,7 @@ std::unique_ptr<Command> train_command();
 std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> evaluate_command();
 std::unique_ptr<Command> export_command();
+std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> bench_command();
 
 }  // namespace tandem::cli

@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "models.h"
 #include "progress_bar.h"
+#include "recording.h"
 
 namespace tandem::cli {
 namespace {
@@ -29,6 +30,7 @@ class EvaluateCommand final : public Command {
                   parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
+    recording_.declare(parser);
     console_.declare(parser);
     parser.examples(
         "  tandem evaluate redshift.tandem unseen.csv\n"
@@ -37,6 +39,7 @@ class EvaluateCommand final : public Command {
 
   void run() override {
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
+    recording_.start("Evaluating on " + path_.filename().string(), {}, {model_path_, path_, labels_});
     const Model saved = Model::load(model_path_);
     const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
     const Examples all =
@@ -53,6 +56,8 @@ class EvaluateCommand final : public Command {
     if (missing_ != Missing::refuse) report.add("dropped_rows", all.features.rows() - examples.features.rows());
     report.add("device", to_string(model.device()));
     console_.print(report);
+    if (Page* page = recording_.page()) page->add_predictions(model, examples);
+    recording_.finish(report);
   }
 
  private:
@@ -64,6 +69,7 @@ class EvaluateCommand final : public Command {
   Missing missing_ = Missing::refuse;
   DataOptions data_;
   ComputeOptions compute_;
+  Recording recording_;
   Console console_;
 };
 

@@ -1,4 +1,5 @@
 #include "neighbor_writer.h"
+#include "tandem/core/profile.h"
 
 #include <cmath>
 
@@ -109,6 +110,7 @@ Matrix NeighborWriter::file_rows(const Matrix& rows) const {
 }
 
 void NeighborWriter::put(std::vector<Matrix> parts, const Matrix& queries, const Matrix& rows) {
+  const ProfilePhase phase("write_result");
   parts.insert(parts.end(), kept_of_query_, queries);
   parts.insert(parts.end(), kept_of_row_, rows);
   writer_->write(written_, parts);

@@ -3,8 +3,10 @@
 #include "commands.h"
 #include "neighbor_writer.h"
 #include "progress_bar.h"
+#include "recording.h"
 #include "search_options.h"
 #include "signals.h"
+#include "spread_page.h"
 #include "tandem/neighbors/estimates.h"
 
 namespace tandem::cli {
@@ -20,6 +22,7 @@ class OutliersCommand final : public Command {
     declare_index(parser, index_options_);
     data_.declare(parser);
     declare_compute(parser, compute_, "the data's own");
+    recording_.declare(parser);
     console_.declare(parser);
     parser.examples(
         "  tandem outliers sensors.csv --scale standard --keep time | sort -t, -k2 -gr | head\n"
@@ -29,6 +32,7 @@ class OutliersCommand final : public Command {
   void run() override {
     if (k_ < 1) throw OptionError("-k must be at least 1");
     console_.check_table_output(output_, {path_});
+    recording_.start("Outliers in " + path_.filename().string(), {output_}, {path_});
     const Table table = data_.read(path_, console_);
     if (k_ >= table.rows()) {
       throw ShapeError(fmt::format("-k is {}, but {} has only {} other rows", k_, table.source(),
@@ -41,7 +45,13 @@ class OutliersCommand final : public Command {
       defer_interrupts();
       ProgressBar bar(console_.wants_bar(output_));
       const Matrix factors = find_outlier_factors(index, k_, bar.callback()).factors;
-      write_row_values(output_, side_of(table, data_.choice.keep), "row", "outlier_factor", factors);
+      const Side side = side_of(table, data_.choice.keep);
+      write_row_values(output_, side, "row", "outlier_factor", factors);
+      if (Page* page = recording_.page()) {
+        Spread spread;
+        for (const double factor : factors.to_vector<double>()) spread.add(factor);
+        add_spread(*page, "Outlier factors", "outlier factor", spread, side, features);
+      }
     }
 
     Report report;
@@ -51,6 +61,7 @@ class OutliersCommand final : public Command {
     add_plan(report, index, k_);
     report.add("device", to_string(index.device()));
     console_.print_beside_table(report);
+    recording_.finish(report);
   }
 
  private:
@@ -61,6 +72,7 @@ class OutliersCommand final : public Command {
   Scale scale_ = Scale::none;
   DataOptions data_;
   ComputeOptions compute_;
+  Recording recording_;
   Console console_;
 };
 

@@ -17,7 +17,26 @@ CLI::Option* add_path(CLI::App& app, const std::string& name, const std::string&
       help);
 }
 
+std::string quoted_for_shell(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string text = "'";
+  for (const char c : word) text += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return text + "'";
+}
+
 }  // namespace
+
+Parser Parser::subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose) {
+  app_.require_subcommand(0, 1);
+  return {*app_.add_subcommand(name, summary)->group("Commands")->callback(choose), command_line_};
+}
+
+void Parser::arguments(const std::string& name, const std::string& help, std::vector<std::string>& to) {
+  app_.add_option(name, to, help)->type_name("");
+}
 
 void Parser::examples(const std::string& lines) { app_.footer("Examples:\n" + lines); }
 
@@ -51,9 +70,11 @@ Command* parse_command_line(int argc, const char* const* argv, const std::vector
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", "tandem " + std::string(version()), "Print the version");
   app.require_subcommand(0, 1);
+  std::string command_line = "tandem";
+  for (int i = 1; i < argc; ++i) command_line += " " + quoted_for_shell(argv[i]);
   std::string names;
   for (const auto& [name, summary, command] : commands) {
-    Parser parser(*app.add_subcommand(name, summary)->group("Commands"));
+    Parser parser(*app.add_subcommand(name, summary)->group("Commands"), command_line);
     command->declare(parser);
     names += (names.empty() ? "" : ", ") + name;
   }

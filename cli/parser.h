@@ -50,7 +50,12 @@ class Parser {
  public:
   using Take = std::function<void(const std::string&)>;
 
-  explicit Parser(CLI::App& app) : app_(app) {}
+  Parser(CLI::App& app, std::string command_line) : app_(app), command_line_(std::move(command_line)) {}
+
+  // As a shell would take it.
+  const std::string& command_line() const { return command_line_; }
+  // `choose` is called if it is given.
+  Parser subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose);
 
   // Starts a section of the help.
   void section(std::string title) { section_ = std::move(title); }
@@ -58,6 +63,7 @@ class Parser {
 
   void argument(const std::string& name, const std::string& help, std::filesystem::path& to);
   void optional_argument(const std::string& name, const std::string& help, std::filesystem::path& to);
+  void arguments(const std::string& name, const std::string& help, std::vector<std::string>& to);
   void flag(const std::string& name, const std::string& help, const std::function<void()>& set);
   void flag(const std::string& name, const std::string& help, bool& to) {
     flag(name, help, [&to] { to = true; });
@@ -78,6 +84,7 @@ class Parser {
 
  private:
   CLI::App& app_;
+  std::string command_line_;
   std::string section_ = "Options";
 };
 
@@ -87,6 +94,8 @@ class Command {
 
   virtual void declare(Parser& parser) = 0;
   virtual void run() = 0;
+  // Whether the run found that two devices disagree.
+  virtual bool has_disagreed() const { return false; }
 };
 
 struct NamedCommand {

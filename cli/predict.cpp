@@ -2,7 +2,9 @@
 #include "kept_columns.h"
 #include "models.h"
 #include "progress_bar.h"
+#include "recording.h"
 #include "signals.h"
+#include "tandem/core/profile.h"
 
 namespace tandem::cli {
 namespace {
@@ -42,6 +44,7 @@ class PredictionWriter final : public RowSink {
   }
 
   void write(Index first_row, std::span<const Matrix> predicted) override {
+    const ProfilePhase phase("write_result");
     std::vector<Matrix> parts(kept_, index_column(predicted[0].rows(), [&](Index i) { return first_row + i; }));
     parts.insert(parts.end(), predicted.begin(), predicted.end());
     const Table rows = features_.slice(first_row, first_row + predicted[0].rows());
@@ -71,6 +74,7 @@ class PredictCommand final : public Command {
     parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
+    recording_.declare(parser);
     console_.declare(parser);
     parser.examples(
         "  tandem predict redshift.tandem new.csv --keep id,ra,dec -o redshifts.csv\n"
@@ -79,6 +83,7 @@ class PredictCommand final : public Command {
 
   void run() override {
     console_.check_table_output(output_, {model_path_, path_});
+    recording_.start("Predicting for " + path_.filename().string(), {output_}, {model_path_, path_});
     const Model saved = Model::load(model_path_);
     const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
     const Table features = find_features(table, data_.choice, saved.features());
@@ -96,6 +101,7 @@ class PredictCommand final : public Command {
     report.add("rows", table.rows());
     report.add("device", to_string(model.device()));
     console_.print_beside_table(report);
+    recording_.finish(report);
   }
 
  private:
@@ -105,6 +111,7 @@ class PredictCommand final : public Command {
   Extras extras_;
   DataOptions data_;
   ComputeOptions compute_;
+  Recording recording_;
   Console console_;
 };
 

@@ -2,20 +2,19 @@
 
 #include <cstdio>
 #include <exception>
-#include <iostream>
 #include <new>
 
 #include "commands.h"
 #include "signals.h"
-#include "tandem/core/profiler.h"
 
 namespace tandem::cli {
 namespace {
 
 constexpr int bad_data_or_device = 1;
 constexpr int bad_usage = 2;
+constexpr int disagreement = 3;
 
-void run(int argc, const char* const* argv) {
+int run(int argc, const char* const* argv) {
   std::vector<NamedCommand> commands;
   commands.push_back({"devices", "List the devices, and what is missing to use more", devices_command()});
   commands.push_back({"inspect", "Show how a table is read, or what a model holds", inspect_command()});
@@ -25,10 +24,14 @@ void run(int argc, const char* const* argv) {
   commands.push_back({"predict", "Apply a model to new rows", predict_command()});
   commands.push_back({"evaluate", "Score a model on rows with known answers", evaluate_command()});
   commands.push_back({"export", "Write a network as C, as ONNX or for Encog", export_command()});
+  commands.push_back(
+      {"compare", "Run one job on two devices or precisions, and judge the difference", compare_command()});
+  commands.push_back({"bench", "Time each device beside the CPU", bench_command()});
 
-  if (Command* command = parse_command_line(argc, argv, commands)) command->run();
-  if (is_profiling()) print_profile(std::cerr);
+  Command* const command = parse_command_line(argc, argv, commands);
+  if (command != nullptr) command->run();
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
+  return command != nullptr && command->has_disagreed() ? disagreement : interrupt_status();
 }
 
 int complain(const char* message, int status) {
@@ -41,8 +44,7 @@ int complain(const char* message, int status) {
 int run_program(int argc, const char* const* argv) {
   handle_signals();
   try {
-    run(argc, argv);
-    return interrupt_status();
+    return run(argc, argv);
   } catch (const Interrupted&) {
     return complain("interrupted", interrupt_status());
   } catch (const OptionError& error) {

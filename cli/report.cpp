@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tandem/report/page.h"
+
 namespace tandem::cli {
 namespace {
 
@@ -15,6 +17,10 @@ struct ToText {
   std::string operator()(bool value) const { return value ? "yes" : "no"; }
   std::string operator()(Index value) const { return std::to_string(value); }
   std::string operator()(double value) const { return fmt::format("{:.6g}", value); }
+  std::string operator()(Report::Rough rough) const {
+    return fmt::format("{:.{}g}", rough.value, rough.value < 999 ? 3 : 6);
+  }
+  std::string operator()(Report::Fine fine) const { return fmt::format("{:.9g}", fine.value); }
 
   std::string operator()(Report::Bytes bytes) const {
     auto amount = static_cast<double>(bytes.count) / 1024;
@@ -41,6 +47,8 @@ struct ToText {
 struct ToJson {
   Json operator()(std::monostate /*nothing*/) const { return nullptr; }
   Json operator()(Report::Bytes bytes) const { return bytes.count; }
+  Json operator()(Report::Rough rough) const { return rough.value; }
+  Json operator()(Report::Fine fine) const { return fine.value; }
   Json operator()(const auto& value) const { return value; }
 };
 
@@ -69,6 +77,18 @@ std::string aligned(const std::vector<Report::List>& lines) {
   return text;
 }
 
+// The headings, and then the rows.
+std::vector<Report::List> cells_of(const std::vector<Report::Fields>& rows) {
+  std::vector<Report::List> lines(rows.empty() ? 0 : rows.size() + 1);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (const auto& [key, value] : rows[i]) {
+      if (i == 0) lines[0].push_back(heading(key));
+      lines[i + 1].push_back(std::visit(ToText(), value));
+    }
+  }
+  return lines;
+}
+
 Json to_object(const Report::Fields& fields) {
   Json object = Json::object();
   for (const auto& [key, value] : fields) object[key] = std::visit(ToJson(), value);
@@ -85,27 +105,30 @@ std::string Report::text() const {
   for (const auto& [key, value] : fields_) lines.push_back({heading(key), std::visit(ToText(), value)});
   std::string text = aligned(lines);
 
-  if (!table_.second.empty()) {
-    lines.assign(1, {});
-    for (const auto& [key, value] : table_.second[0]) lines[0].push_back(heading(key));
-    for (const Fields& row : table_.second) {
-      List& line = lines.emplace_back();
-      for (const auto& [key, value] : row) line.push_back(std::visit(ToText(), value));
-    }
-    if (!text.empty()) text += '\n';
-    text += aligned(lines);
+  for (const auto& [key, rows] : tables_) {
+    if (!text.empty() && !rows.empty()) text += '\n';
+    text += aligned(cells_of(rows));
   }
   if (!notes_.second.empty()) text += '\n';
   for (const std::string& note : notes_.second) text += note + '\n';
-  return text;
+  return verdict().empty() ? text : text + '\n' + verdict() + '\n';
+}
+
+void Report::add_to(Page& page) const {
+  Page::Facts facts;
+  for (const auto& [key, value] : fields_) facts.emplace_back(heading(key), std::visit(ToText(), value));
+  page.add_facts(facts);
+  for (const auto& [key, rows] : tables_) page.add_table(cells_of(rows));
+  for (const std::string& note : notes_.second) page.add_paragraph(note);
 }
 
 std::string Report::json() const {
   Json object = to_object(fields_);
-  if (!table_.first.empty()) {
-    Json& rows = object[table_.first] = Json::array();
-    for (const Fields& row : table_.second) rows.push_back(to_object(row));
+  for (const auto& [key, table] : tables_) {
+    Json& rows = object[key] = Json::array();
+    for (const Fields& row : table) rows.push_back(to_object(row));
   }
+  if (!verdict().empty()) object.update({{"agrees", is_good()}, {"verdict", verdict()}});
   if (!notes_.first.empty()) object[notes_.first] = notes_.second;
   // A file's name need not be UTF-8.
   return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';

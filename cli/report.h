@@ -8,17 +8,28 @@
 
 #include "tandem/core/types.h"
 
+namespace tandem {
+class Page;
+}
+
 namespace tandem::cli {
 
-// What a command has to say, put together once and printed as text or as one JSON object.
+// What a command has to say, put together once and printed as text, as one JSON object or on a page.
 class Report {
  public:
   // A number that text shows with a unit: 1.5 GiB.
   struct Bytes {
     std::size_t count = 0;
   };
+  // Numbers that text shows with three digits, and with nine.
+  struct Rough {
+    double value = 0;
+  };
+  struct Fine {
+    double value = 0;
+  };
   using List = std::vector<std::string>;
-  using Value = std::variant<std::monostate, bool, Index, double, Bytes, std::string, List>;
+  using Value = std::variant<std::monostate, bool, Index, double, Bytes, Rough, Fine, std::string, List>;
   using Fields = std::vector<std::pair<std::string, Value>>;
 
   void add(std::string key, Value value);
@@ -26,15 +37,22 @@ class Report {
   void add(std::string key, const std::string& text) { add(std::move(key), Value(text)); }
   void add(std::string key, const char* text) { add(std::move(key), std::string_view(text)); }
   // Every row has the same keys.
-  void add_table(std::string key, std::vector<Fields> rows) { table_ = {std::move(key), std::move(rows)}; }
+  void add_table(std::string key, std::vector<Fields> rows) { tables_.emplace_back(std::move(key), std::move(rows)); }
   void add_notes(List sentences) { notes_ = {"notes", std::move(sentences)}; }
+  // It comes last, and in JSON is `agrees` and `verdict`.
+  void add_verdict(bool is_good, std::string sentence) { verdict_ = {is_good, std::move(sentence)}; }
+  bool is_good() const { return verdict_.first; }
+  const std::string& verdict() const { return verdict_.second; }
 
   std::string text() const;
   std::string json() const;
+  // All but the verdict.
+  void add_to(Page& page) const;
 
  private:
   Fields fields_;
-  std::pair<std::string, std::vector<Fields>> table_;
+  std::vector<std::pair<std::string, std::vector<Fields>>> tables_;
+  std::pair<bool, std::string> verdict_;
   std::pair<std::string, List> notes_;
 };
 

@@ -15,7 +15,11 @@
 
 namespace tandem::cli {
 
-void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype);
+void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype,
+                     const std::string& device_help = "auto (the default), cpu, cuda[:N] or opencl[:N]");
+void declare_tuning(Parser& parser, Tuning& tuning);
+
+void add_device_table(Report& report, const std::vector<Device>& listed);
 
 // What is printed, and where.
 struct Console {

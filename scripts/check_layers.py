@@ -16,6 +16,7 @@ LAYERS: dict[str, set[str]] = {
     "nn": {"neighbors"},
     "io": {"optim", "neighbors", "nn"},
     "model": set(),
+    "report": set(),
 }
 PUBLIC_ONLY = ("include", "cli", "examples", "bench", "python")
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

@@ -40,6 +40,7 @@ void bind_solvers(nb::module_& module);
       "this index has categories, which only the command line and C++ search; Python's classes take numbers");
 }
 
+void bind_profiles(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
 

@@ -126,6 +126,7 @@ NB_MODULE(_core, module) {
   bind_solvers(module);
   bind_models(module);
   bind_files(module);
+  bind_profiles(module);
 
   // Paths carry arguments as the bytes that they were, whatever their encoding.
   module.def(

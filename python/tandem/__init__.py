@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ._neighbors import NearestNeighbors
     from ._networks import Network, Objective
     from ._outliers import LocalOutlierFactor
+    from ._profile import Profile, profile
     from ._solvers import Summary, minimize
 
 __version__ = _core.version
@@ -35,12 +36,14 @@ __all__ = [
     "NearestNeighbors",
     "Network",
     "Objective",
+    "Profile",
     "SearchPlan",
     "Summary",
     "device_notes",
     "devices",
     "load",
     "minimize",
+    "profile",
     "read_array",
     "set_thread_limit",
     "write_nerv",
@@ -57,6 +60,7 @@ _LAZY_MODULES = {
     "_mlp": ("MLPClassifier", "MLPRegressor"),
     "_neighbors": ("NearestNeighbors",),
     "_networks": ("Network", "Objective"),
+    "_profile": ("Profile", "profile"),
     "_solvers": ("Summary", "minimize"),
 }
 

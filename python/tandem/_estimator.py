@@ -1,5 +1,6 @@
 """What the estimators share."""
 
+from html import escape
 from numbers import Integral
 from typing import Any
 
@@ -18,6 +19,12 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     if not least <= int(value) < 2**63:
         raise ValueError(f"{name} must be at least {least}, and fit 64 bits, not {value}")
     return int(value)
+
+
+def shortened(value: Any) -> str:
+    if not isinstance(value, np.ndarray | list):
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return ", ".join(map(str, value[:12])) + (f", ... ({len(value)} in all)" if len(value) > 12 else "")
 
 
 class Estimator(BaseEstimator):
@@ -47,6 +54,30 @@ class Estimator(BaseEstimator):
     def _device_for(self, rows: _core.Matrix) -> DeviceLike:
         """'auto' leaves data on the GPU that has them."""
         return rows.device if self.device == "auto" and rows.device.kind != "cpu" else self.device
+
+    def _facts(self) -> dict[str, Any]:
+        """What a notebook shows of a fitted estimator. None is left out."""
+        return {
+            "features": getattr(self, "feature_names_in_", getattr(self, "n_features_in_", None)),
+            "classes": getattr(self, "classes_", None),
+            "device": getattr(self, "device_", None),
+        }
+
+    def _repr_html_inner(self) -> str:
+        """scikit-learn's hook. Its own diagram serves until there is something to report."""
+        if not self.__sklearn_is_fitted__():
+            return str(super()._repr_html_inner())
+        left = 'style="text-align:left"'
+        rows = (
+            f"<tr><th {left}>{name}</th><td {left}>{escape(shortened(value))}</td></tr>"
+            for name, value in self._facts().items()
+            if value is not None
+        )
+        return f"<div><code>{escape(repr(self))}</code><table>{''.join(rows)}</table></div>"
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "device": str(self.device)}

@@ -98,6 +98,15 @@ class IndexEstimator(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_saved")
 
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "rows": self.n_samples_fit_,
+            **super()._facts(),
+            "metric": self.effective_metric_,
+            "algorithm": f"{self.algorithm_}: {self.plan_.reason}",
+            "index": f"{self.plan_.index_bytes:,} bytes",
+        }
+
     def _index_options(self) -> _core.IndexOptions:
         metric = METRICS.get(self.metric, str(self.metric))
         if metric == "minkowski":

@@ -222,6 +222,24 @@ class MLP(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
+    def _facts(self) -> dict[str, Any]:
+        facts = {
+            **super()._facts(),
+            "network": self.network_,
+            "ensemble": self.ensemble_ if self.ensemble_ > 1 else None,
+        }
+        if not hasattr(self, "summary_"):  # A model file holds no record of the training.
+            return facts
+        summary = self.summary_
+        return {
+            **facts,
+            "solver": self.solver_,
+            "stopped": summary.message,
+            "loss": summary.final_loss,
+            "validation loss": summary.validation_loss,
+            "seconds": summary.seconds,
+        }
+
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         """The targets, and the number of outputs that they need."""
         raise NotImplementedError

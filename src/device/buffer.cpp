@@ -39,6 +39,7 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
     budget.refund(bytes);
     throw;
   }
+  count_memory(device_.is_cpu(), static_cast<std::int64_t>(bytes));
 }
 
 Buffer::Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner)
@@ -52,6 +53,7 @@ Buffer::~Buffer() {
     gpu_of(device_).release(allocation_, owned_bytes_);
   }
   device_.state().budget()->refund(owned_bytes_);
+  count_memory(device_.is_cpu(), -static_cast<std::int64_t>(owned_bytes_));
 }
 
 }  // namespace tandem

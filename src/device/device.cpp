@@ -5,6 +5,7 @@
 #include "core/names.h"
 #include "device/gpu.h"
 #include "device/state.h"
+#include "device/timed_runtime.h"
 
 namespace tandem {
 namespace {
@@ -36,7 +37,8 @@ void Hardware::start() {
   if (started_) return;
   std::size_t limit = info().memory_bytes;
   if (found_.open) {
-    gpu_ = std::make_unique<Gpu>(found_.open(), info());
+    const ProfilePhase phase("start_device", name_);
+    gpu_ = std::make_unique<Gpu>(with_timing(found_.open(), name_), info());
     limit = gpu_->capabilities().free_memory_bytes / 10 * 9;  // Kernels and libraries need some too.
   }
   budget_ = std::make_shared<Budget>(limit, info().largest_allocation_bytes);
@@ -70,6 +72,20 @@ Device Device::with_tf32() const {
   return Device(std::make_shared<const State>(state));
 }
 
+Device Device::with_tuning(const Tuning& tuning) const {
+  if (const Index size = tuning.group_size.value_or(64); size != 64 && size != 128 && size != 256) {
+    fail<OptionError>("the size of a work-group must be 64, 128 or 256, not {}", size);
+  }
+  if (tuning.rows_per_launch.value_or(1) < 1) fail<OptionError>("a launch takes at least one row");
+  if (const Index count = tuning.iterations_per_launch.value_or(1); count < 1 || count > 1000) {
+    fail<OptionError>("a launch takes 1 to 1000 iterations, not {}", count);
+  }
+  State state = *state_;
+  state.tuning = tuning;
+  return Device(std::make_shared<const State>(state));
+}
+
+const Tuning& Device::tuning() const { return state_->tuning; }
 bool Device::tf32() const { return state_->tf32; }
 std::size_t Device::memory_limit() const { return state_->budget()->limit(); }
 std::size_t Device::memory_in_use() const { return state_->budget()->in_use(); }

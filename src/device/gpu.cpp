@@ -80,6 +80,7 @@ Kernel Gpu::kernel(const Program& program, const std::string& name) {
   return with_runtime([&](Runtime& runtime) {
     auto found = programs_.find(program);
     if (found == programs_.end()) {
+      const ProfilePhase phase("compile");
       found = programs_.emplace(program, Loaded{load_program(runtime, program.source()), {}}).first;
     }
     void*& handle = found->second.kernels[name];

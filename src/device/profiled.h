@@ -4,15 +4,17 @@
 #include <optional>
 
 #include "core/arithmetic.h"
+#include "core/profile_hooks.h"
 #include "core/profile_table.h"
 #include "tandem/device/device.h"
 
 namespace tandem {
 
-// Adds the time until the end of its scope to the profile. With profiling off it only tests a flag.
+// Adds the time until the end of its scope to the profile and to the table of totals. With both off it only tests flags.
 class Profiled {
  public:
   Profiled(const char* operation, Dtype dtype, const Device& device, std::size_t bytes) {
+    if (has_profile()) phase_.emplace(operation, to_string(device) + " " + std::string(to_string(dtype)), bytes);
     if (!is_profiling()) return;
     device.synchronize();
     running_.emplace(
@@ -35,6 +37,7 @@ class Profiled {
     int exceptions;
     Stopwatch watch;
   };
+  std::optional<ProfilePhase> phase_;
   std::optional<Running> running_;
 };
 

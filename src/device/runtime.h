@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/profile_hooks.h"
 #include "device/gemm.h"
 #include "tandem/device/device.h"
 
@@ -85,13 +86,19 @@ class Runtime {
   virtual std::uintptr_t native_stream() { return 0; }
   virtual void wait_for_other_libraries() {}
 
-  // Returns a function that queues what `launches` queues, more cheaply if the runtime can.
+  // Queues one command, and times it on the device.
+  virtual Timing timed(Queue /*queue*/, const std::function<void()>& command) {
+    command();
+    return [] { return Interval(); };
+  }
+
+  // If it can, returns a function that queues what `launches` queues, more cheaply.
+  virtual bool can_record() const { return false; }
   virtual std::function<void()> record(const std::function<void()>& launches) { return launches; }
 
-  // Queues a product on the vendor's library. Returns false, having done nothing, if there is none.
-  virtual bool multiply_by_library(const Gemm<DevicePointer>& /*product*/, Dtype /*dtype*/, bool /*tf32*/) {
-    return false;
-  }
+  // Opens the vendor's library if there is one, and then queues a product on it.
+  virtual bool has_library() { return false; }
+  virtual void multiply_by_library(const Gemm<DevicePointer>& /*product*/, Dtype /*dtype*/, bool /*tf32*/) {}
 };
 
 struct FoundDevice {

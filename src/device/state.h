@@ -41,6 +41,7 @@ struct Device::State {
   Hardware* hardware = nullptr;
   std::shared_ptr<Budget> own_budget = nullptr;
   bool tf32 = false;
+  Tuning tuning = {};
 
   const std::shared_ptr<Budget>& budget() const { return own_budget ? own_budget : hardware->budget(); }
 };

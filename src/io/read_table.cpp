@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "io/readers.h"
 #include "io/text.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -143,6 +144,7 @@ std::optional<Table> Table::own_weights() const {
 }
 
 Table read_table(const std::filesystem::path& path, const TextOptions& options) {
+  const ProfilePhase phase("read_table");
   Storage storage = Source(path).parse(options, false);
   if (!options.names.empty()) {
     if (std::ssize(options.names) != storage->cols) {

@@ -12,6 +12,7 @@
 #include "io/storage.h"
 #include "io/text.h"
 #include "matrix/access.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -195,6 +196,7 @@ void encode_safetensors(const TensorFile& content, const std::function<void(std:
 }
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content) {
+  const ProfilePhase phase("save");
   OutputFile file(path);
   encode_safetensors(content, [&](std::string_view piece) { file.write(piece); });
   file.commit();

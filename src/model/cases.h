@@ -41,12 +41,17 @@ Ensemble start_network(const std::string& text, const ImageShape& input, const C
                        const TrainOptions& options);
 
 Index networks_to_train(const TrainOptions& options);
+// A row for each network.
+Matrix start_weights(const Network& network, const TrainOptions& options);
 // Trains networks like the model's, and leaves it with those that are kept.
 Summary train_members(const Solver& solver, NetworkObjective& objective, Objective* validation,
                       const TrainOptions& options, Checkpoint& checkpoint, Model::State& model);
 
+// That, or something in its place.
+using Fit = std::function<decltype(train_members)>;
+
 // Whether the options make each row an image.
 bool takes_images(const TrainOptions& options);
-Training train_on_images(const Cases& examples, TrainOptions options);
+Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit);
 
 }  // namespace tandem

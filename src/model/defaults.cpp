@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "nn/description.h"
 #include "nn/pass.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -137,6 +138,7 @@ std::string network_text(const TrainOptions& options, Index outputs) {
 }
 
 TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Coding& coding) {
+  const ProfilePhase phase("choose_defaults");
   const bool has_an_end = options.iterations || options.target_loss;
   if (options.solver == "lm" && !options.compute.dtype && !options.compute.tf32) options.compute.dtype = Dtype::float64;
   if (options.solver == "auto") Chooser(options, examples, coding).choose();

@@ -8,9 +8,7 @@
 #include "model/cases.h"
 
 namespace tandem {
-namespace {
 
-// A row for each network.
 Matrix start_weights(const Network& network, const TrainOptions& options) {
   const Matrix weights = network.parameters().create(networks_to_train(options));
   Random seeds(options.seed);
@@ -24,8 +22,6 @@ Matrix start_weights(const Network& network, const TrainOptions& options) {
   }
   return weights;
 }
-
-}  // namespace
 
 Index networks_to_train(const TrainOptions& options) {
   return options.start ? std::ssize(options.start->members())

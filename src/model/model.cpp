@@ -14,6 +14,7 @@
 #include "model/pixels.h"
 #include "model/state.h"
 #include "nn/description.h"
+#include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/saved_index.h"
 
@@ -53,6 +54,7 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
 // Calls take(first_row, predictions) for each block of rows.
 template <class Take>
 void predict_blocks(const Model::State& model, const Table& data, const PredictOptions& options, const Take& take) {
+  const ProfilePhase phase("predict");
   if (options.probabilities && model.coding.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
@@ -246,6 +248,7 @@ void Model::predict(const Table& data, RowSink& sink, const PredictOptions& opti
 }
 
 Score Model::evaluate(const Examples& examples, const ProgressCallback& progress) const {
+  const ProfilePhase phase("evaluate");
   const Examples matched = state_->coding.match(examples);
   return task() == Task::classify ? score_classifier(*state_, matched, progress)
                                   : score_regressor(*state_, matched, progress);

@@ -122,6 +122,19 @@ Solver::Solver(const TrainOptions& options, bool takes_images)
 
 bool Solver::keeps_weights_apart() const { return name_ != "newton" && name_ != "lbfgs" && name_ != "lm"; }
 
+Summary Solver::run_on(CurvedObjective& objective, const std::function<LeastSquaresObjective&()>& squares,
+                       const Matrix& weights, const Stopping& stopping) const {
+  return std::visit(
+      [&]<class Options>(const Options& method) {
+        if constexpr (std::is_same_v<Options, LmOptions>) {
+          return minimize(squares(), weights, method, stopping);
+        } else {
+          return minimize(objective, weights, method, stopping);
+        }
+      },
+      method_);
+}
+
 Summary Solver::run(NetworkObjective& objective, Objective* validation, const Matrix& weights, Index members,
                     double share, Checkpoint& checkpoint) const {
   const auto count = static_cast<double>(members);
@@ -142,8 +155,7 @@ Summary Solver::run(NetworkObjective& objective, Objective* validation, const Ma
     };
   }
   checkpoint.begin_run(name_, objective, weights, stopping);
-  Summary summary =
-      std::visit([&](const auto& method) { return minimize(objective, weights, method, stopping); }, method_);
+  Summary summary = run_on(objective, [&]() -> LeastSquaresObjective& { return objective; }, weights, stopping);
   divide_losses(summary, count, count);
   return summary;
 }

@@ -23,6 +23,10 @@ class Solver {
   Summary run(NetworkObjective& objective, Objective* validation, const Matrix& weights, Index members, double share,
               Checkpoint& checkpoint) const;
 
+  // Just the method, with any objective. `squares` gives the same one for Levenberg-Marquardt.
+  Summary run_on(CurvedObjective& objective, const std::function<LeastSquaresObjective&()>& squares,
+                 const Matrix& weights, const Stopping& stopping) const;
+
  private:
   std::variant<RpropOptions, ManhattanOptions, QuickpropOptions, BackpropOptions, SgdOptions, AdamOptions,
                NewtonOptions, LbfgsOptions, LmOptions>

@@ -7,7 +7,9 @@
 #include "core/fail.h"
 #include "model/cases.h"
 #include "model/defaults.h"
+#include "model/problem.h"
 #include "nn/pass.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -43,6 +45,7 @@ void check(const TrainOptions& options) {
 
 std::unique_ptr<NetworkObjective> objective_for(const Cases& examples, const Model::State& model, double l2,
                                                 const TrainOptions& options) {
+  const ProfilePhase phase("load_rows");
   const Matrix targets = encode_targets(examples.targets, model);
   const Matrix inputs = examples.features.placed(model.coding.scaling, model.network(), options.progress);
   return std::make_unique<NetworkObjective>(model.network(), inputs, targets,
@@ -89,6 +92,7 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
 }
 
 void fit_scalings(const Cases& training, const TrainOptions& options, Coding& coding) {
+  const ProfilePhase phase("fit_scaling");
   const Scale scale = options.scale.value_or(training.features.holds_images() ? Scale::image : Scale::standard);
   coding.scaling = training.features.fit(scale, training.weights, options.progress);
   coding.encoding.leave_categories_undivided(coding.scaling);
@@ -97,7 +101,7 @@ void fit_scalings(const Cases& training, const TrainOptions& options, Coding& co
       fit_weighted_scaling(training.targets, training.weights, scale == Scale::none ? scale : Scale::standard);
 }
 
-Training train_on_table(const Cases& given, const TrainOptions& asked) {
+Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit& fit) {
   if (asked.pixel_order || asked.shift != 0 || asked.flip) {
     fail<OptionError>("a pixel order, shifts and flips are for networks with convolutions");
   }
@@ -126,7 +130,7 @@ Training train_on_table(const Cases& given, const TrainOptions& asked) {
 
   const auto objective = objective_for(training, model, penalty_for(options, training), options);
   const auto held_out = validation ? objective_for(*validation, model, 0, options) : nullptr;
-  const Summary summary = train_members(solver, *objective, held_out.get(), options, checkpoint, model);
+  const Summary summary = fit(solver, *objective, held_out.get(), options, checkpoint, model);
   return {.model = Model(std::move(model)),
           .solver = solver.name(),
           .rows = rows,
@@ -145,7 +149,8 @@ std::vector<double> read_weights(const Table& column) {
   return weights;
 }
 
-Training train_on(Cases examples, const TrainOptions& options) {
+Training train_on(Cases examples, const TrainOptions& options, const Fit& fit = train_members) {
+  const ProfilePhase phase("train");
   check(options);
   check_examples(examples.features, examples.targets);
   if (examples.features.cols() == 0 || examples.targets.cols() == 0) {
@@ -167,12 +172,25 @@ Training train_on(Cases examples, const TrainOptions& options) {
   }
   if (weights) examples.weights = read_weights(*weights);
 
-  Training training = takes_images(options) ? train_on_images(examples, options) : train_on_table(examples, options);
+  Training training =
+      takes_images(options) ? train_on_images(examples, options, fit) : train_on_table(examples, options, fit);
   training.dropped_rows = all_rows - examples.features.rows();
   return training;
 }
 
 }  // namespace
+
+void with_problem(const Examples& examples, const TrainOptions& options,
+                  const std::function<void(const Problem&)>& use) {
+  train_on({Features(examples.features), examples.targets}, options,
+           [&](const Solver& solver, NetworkObjective& objective, Objective*, const TrainOptions& chosen, Checkpoint&,
+               Model::State& model) {
+             const Network& network = model.network();
+             network.parameters().copy_from(start_weights(network, chosen).row(0));
+             use({solver, objective, network});
+             return Summary();
+           });
+}
 
 Training train(const Examples& examples, const TrainOptions& options) {
   if (options.method == Method::knn) return train_neighbors(examples, options);

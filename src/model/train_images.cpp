@@ -4,6 +4,7 @@
 #include "model/cases.h"
 #include "model/pixels.h"
 #include "nn/description.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -19,6 +20,7 @@ std::string network_text(const ImageShape& shape, Index outputs, const TrainOpti
 
 // Dividing by 255 suits bytes. Unless it was asked for, other images are divided by their own range.
 Scaling fit_image_scaling(const Table& images, const TrainOptions& options) {
+  const ProfilePhase phase("fit_scaling");
   Scaling scaling = fit_scaling(images, options.scale.value_or(Scale::image), options.progress);
   if (options.scale || images.holds_images()) return scaling;
   const std::vector<ColumnSummary> pixels = images.summarize();
@@ -35,7 +37,7 @@ bool takes_images(const TrainOptions& options) {
   return options.shape || takes_images(options.net);
 }
 
-Training train_on_images(const Cases& examples, TrainOptions options) {
+Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit) {
   if (options.ensemble.value_or(1) > 1 || !options.categorical.empty() || options.missing == Missing::fill) {
     fail<OptionError>("ensembles, categories and filling are for tables, not images");
   }
@@ -91,7 +93,7 @@ Training train_on_images(const Cases& examples, TrainOptions options) {
                      encode_targets(validation->targets, model), judging, inputs);
   }
 
-  Summary summary = train_members(solver, objective, held_out ? &*held_out : nullptr, options, checkpoint, model);
+  Summary summary = fit(solver, objective, held_out ? &*held_out : nullptr, options, checkpoint, model);
   const Index held = held_out ? held_out->rows() : 0;
   if (counts_errors) divide_losses(summary, 1, static_cast<double>(held));
   return {Model(std::move(model)), solver.name(), rows, held, std::move(summary), counts_errors, objective.l2()};

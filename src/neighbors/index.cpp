@@ -4,6 +4,7 @@
 #include "neighbors/block_search.h"
 #include "neighbors/buffer_tree.h"
 #include "neighbors/radius.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -55,6 +56,7 @@ Neighbors search_into(const IndexState& index, const RowSource& queries, Index k
 
 void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
                     const Destination& destination) {
+  const ProfilePhase phase("search");
   search_into(index, queries, k, options, Device(), destination);
 }
 
@@ -121,6 +123,7 @@ void NeighborIndex::search(const RowSource& queries, Index k, RowSink& sink, con
 
 std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double radius,
                                                const SearchOptions& options) const {
+  const ProfilePhase phase("count");
   return with_embedded(*state_, queries, options,
                        [&](const RowSource& points) { return count_in_radius(*state_, points, radius, options); });
 }
@@ -128,6 +131,7 @@ std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double 
 void NeighborIndex::within(const RowSource& queries, double radius, const std::vector<Index>& counts,
                            const std::function<void(Index, const NeighborLists&)>& take,
                            const SearchOptions& options) const {
+  const ProfilePhase phase("search");
   if (std::ssize(counts) != queries.rows()) {
     fail<ShapeError>("there are {} counts for {} queries", counts.size(), queries.rows());
   }

@@ -77,7 +77,8 @@ Schedule StagedNetwork::schedule(Index rows) const {
   }
   const std::size_t room =
       std::min({std::size_t{1} << 30, device.memory_limit() / 8, device.info().largest_allocation_bytes});
-  const Index most = static_cast<Index>(room / size_of(like_.dtype())) / (3 * values_per_row());
+  const Index fitting = static_cast<Index>(room / size_of(like_.dtype())) / (3 * values_per_row());
+  const Index most = std::min(fitting, device.tuning().rows_per_launch.value_or(fitting));
   const Index chunks = std::max<Index>(1, ceil_div(rows, in_foursomes(most)));
   return {rows, std::max<Index>(1, rows), in_foursomes(ceil_div(rows, chunks))};
 }

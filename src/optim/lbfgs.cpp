@@ -5,6 +5,7 @@
 
 #include "optim/run.h"
 #include "optim/vectors.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -134,6 +135,7 @@ class Lbfgs {
 
   // Returns the lowest point with a sufficient decrease, whose gradient is kept, or else the start.
   Point search_line(double slope) {
+    const ProfilePhase phase("line_search");
     constexpr int most_trials = 30;
     Point low{0, loss_, slope};
     std::optional<Point> high;

@@ -9,6 +9,7 @@
 #include "matrix/access.h"
 #include "optim/run.h"
 #include "optim/vectors.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -153,6 +154,7 @@ class Newton {
 
   // Conjugate gradients. Returns the number of products.
   Index solve(double gradient_norm) {
+    const ProfilePhase phase("conjugate_gradients");
     add(gradient_, gradient_, residual_, -1, 0);
     fill(step_, 0);
     Index steps = 0;
@@ -172,6 +174,7 @@ class Newton {
 
   // Moves to the first of the lengths 1, 1/2, 1/4 ... that lowers the loss enough.
   std::optional<double> search_line(double slope) {
+    const ProfilePhase phase("line_search");
     double length = 1;
     for (int halvings = 0; halvings <= most_halvings && slope < 0; ++halvings, length /= 2) {
       add(weights_, step_, trial_, 1, length);

@@ -10,6 +10,7 @@
 #include "matrix/access.h"
 #include "optim/rules.h"
 #include "optim/vectors.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -126,6 +127,7 @@ Losses Run::losses_with(const Matrix& training) const {
 }
 
 Summary Run::supervise(const Solver& solver) {
+  const ProfilePhase phase("minimize");
   const auto per_iteration = static_cast<double>(solver.ticks_per_iteration);
   const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
   resume();
@@ -150,6 +152,7 @@ Summary Run::supervise(const Solver& solver) {
 }
 
 Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
+  const ProfilePhase phase("minimize");
   is_last_best_ = is_last_best;
   const Matrix loss = state_.weights.create(1, 1);
   const auto judge = [&](double value) {

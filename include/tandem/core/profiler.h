@@ -19,6 +19,7 @@ struct ProfileEntry {
   std::uint64_t bytes = 0;  // The size of the operands and results.
 };
 
+// The plain table of totals; tandem/core/profile.h has a tree.
 // Off by default. While it is on, every operation waits for its device, which slows short ones down.
 void set_profiling(bool on);
 bool is_profiling();

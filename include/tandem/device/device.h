@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,14 @@ struct DeviceInfo {
   bool float64 = true;
 };
 
+// How a network's work is cut into launches, for those who would choose. It changes results only by rounding, and means
+// nothing on the CPU.
+struct Tuning {
+  std::optional<Index> group_size = {};             // 64, 128 or 256 work-items, for a dense network's fused kernels.
+  std::optional<Index> rows_per_launch = {};        // At most; by default, all that fit.
+  std::optional<Index> iterations_per_launch = {};  // Those in a CUDA graph: 10. With 1 there is no graph.
+};
+
 // Where matrices live and work runs. A Device is a cheap handle; the device starts on first use.
 class Device {
  public:
@@ -47,8 +56,10 @@ class Device {
   // The same device, with float32 matrix products allowed to round their inputs to 11 significant bits.
   // Needs CUDA compute capability 8.0. Searches are exact regardless.
   Device with_tf32() const;
+  Device with_tuning(const Tuning& tuning) const;
 
   bool tf32() const;
+  const Tuning& tuning() const;
   std::size_t memory_limit() const;
   std::size_t memory_in_use() const;
   // The size of the largest allocation that the budget allows now.

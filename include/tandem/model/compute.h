@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "tandem/device/device.h"
 
@@ -14,6 +15,17 @@ struct ComputeOptions {
   std::optional<Dtype> dtype = {};  // Each job has its own default.
   bool tf32 = false;
   std::optional<std::size_t> memory_limit = {};  // In bytes.
+  Tuning tuning = {};
+
+  // A structured binding takes the first four.
+  template <std::size_t i>
+  auto& get() {
+    return std::get<i>(std::tie(device, dtype, tf32, memory_limit));
+  }
+  template <std::size_t i>
+  auto& get() const {
+    return std::get<i>(std::tie(device, dtype, tf32, memory_limit));
+  }
 };
 
 // "2G", "512MiB", "1.5gb" or a count of bytes.
@@ -23,3 +35,9 @@ std::size_t parse_memory_size(std::string_view text);
 Device open_device(const ComputeOptions& options, Dtype dtype, double operations);
 
 }  // namespace tandem
+
+template <>
+struct std::tuple_size<tandem::ComputeOptions> : std::integral_constant<std::size_t, 4> {};
+template <std::size_t i>
+struct std::tuple_element<i, tandem::ComputeOptions>
+    : std::tuple_element<i, std::tuple<std::string, std::optional<tandem::Dtype>, bool, std::optional<std::size_t>>> {};

@@ -122,12 +122,7 @@ class CudaRuntime final : public Runtime {
 
   Event mark(Queue queue) override {
     const auto current = enter();
-    constexpr unsigned without_timing = 2;
-    void* handle = nullptr;
-    cuda_.create_event(&handle, without_timing);
-    Event event(handle, cuda_.destroy_event.unchecked);
-    cuda_.record_event(handle, stream(queue));
-    return event;
+    return record_event(stream(queue), false);
   }
 
   void make_wait(Queue queue, const Event& event) override {
@@ -208,16 +203,59 @@ class CudaRuntime final : public Runtime {
     };
   }
 
-  bool multiply_by_library(const Gemm<DevicePointer>& product, Dtype dtype, bool tf32) override {
-    const auto current = enter();
-    if (!cublas_) cublas_ = Cublas::open(compiler().major(), stream(Queue::compute), *this);
-    if (*cublas_) (*cublas_)->multiply(product, dtype, tf32);
+  bool has_library() override {
+    if (!cublas_) {
+      const ProfilePhase phase("open_cublas");
+      const auto current = enter();
+      cublas_ = Cublas::open(compiler().major(), stream(Queue::compute), *this);
+    }
     return *cublas_ != nullptr;
   }
+
+  void multiply_by_library(const Gemm<DevicePointer>& product, Dtype dtype, bool tf32) override {
+    const auto current = enter();
+    cublas_.value()->multiply(product, dtype, tf32);
+  }
+
+  Timing timed(Queue queue, const std::function<void()>& command) override {
+    const auto current = enter();
+    // Events only give differences, in float32, so an origin ties them to the host's clock and is renewed now and then.
+    if (!origin_ || clock_seconds() - origin_seconds_ > 10) {
+      constexpr unsigned non_blocking = 1;
+      if (clock_stream_ == nullptr) cuda_.create_stream(&clock_stream_, non_blocking);
+      origin_ = record_event(clock_stream_, true);
+      wait(origin_);
+      origin_seconds_ = clock_seconds();
+    }
+    const Event start = record_event(stream(queue), true);
+    command();
+    return [this, origin = origin_, origin_seconds = origin_seconds_, start, end = record_event(stream(queue), true)] {
+      const auto later = enter();
+      cuda_.wait_for_event(end.get());
+      return Interval{origin_seconds + seconds_between(origin, start), seconds_between(start, end)};
+    };
+  }
+
+  bool can_record() const override { return true; }
 
  private:
   InContext enter() const { return {cuda_, context_}; }
   void* stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)]; }
+
+  Event record_event(void* on_stream, bool is_timed) const {
+    constexpr unsigned without_timing = 2;
+    void* handle = nullptr;
+    cuda_.create_event(&handle, is_timed ? 0 : without_timing);
+    Event event(handle, cuda_.destroy_event.unchecked);
+    cuda_.record_event(handle, on_stream);
+    return event;
+  }
+
+  double seconds_between(const Event& first, const Event& second) const {
+    float milliseconds = 0;
+    cuda_.elapsed_time(&milliseconds, first.get(), second.get());
+    return milliseconds / 1e3;
+  }
 
   const Nvrtc& compiler() const {
     if (device_.compiler() == nullptr) throw DeviceError(device_.missing_compiler_note());
@@ -228,6 +266,9 @@ class CudaRuntime final : public Runtime {
   const CudaDriver& cuda_;
   void* context_ = nullptr;
   std::array<void*, 3> streams_{};
+  void* clock_stream_ = nullptr;
+  Event origin_;
+  double origin_seconds_ = 0;
   std::optional<std::unique_ptr<Cublas>> cublas_;  // Empty until first needed; then null if not installed.
 };
 

@@ -69,6 +69,7 @@ struct CudaDriver {
   Function<void**, unsigned> create_event{library, "cuEventCreate"};
   Function<void*, void*> record_event{library, "cuEventRecord"};
   Function<void*> wait_for_event{library, "cuEventSynchronize"};
+  Function<float*, void*, void*> elapsed_time{library, "cuEventElapsedTime"};
   Function<void*> destroy_event{library, "cuEventDestroy_v2"};
 
   Function<void**, const void*> load_module{library, "cuModuleLoadData"};

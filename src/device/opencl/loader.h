@@ -28,6 +28,7 @@ struct OpenClLoader {
   TANDEM_OPENCL_FUNCTION(clEnqueueBarrierWithWaitList);
   TANDEM_OPENCL_FUNCTION(clFlush);
   TANDEM_OPENCL_FUNCTION(clWaitForEvents);
+  TANDEM_OPENCL_FUNCTION(clGetEventProfilingInfo);
   TANDEM_OPENCL_FUNCTION(clReleaseEvent);
   TANDEM_OPENCL_FUNCTION(clCreateProgramWithSource);
   TANDEM_OPENCL_FUNCTION(clCreateProgramWithBinary);

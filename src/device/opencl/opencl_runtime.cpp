@@ -28,7 +28,7 @@ class OpenClRuntime final : public Runtime {
     context_ = cl_.clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status);
     check(status, "create a context");
     for (cl_command_queue& queue : queues_) {
-      queue = cl_.clCreateCommandQueue(context_, device_, 0, &status);
+      queue = cl_.clCreateCommandQueue(context_, device_, CL_QUEUE_PROFILING_ENABLE, &status);
       check(status, "create a queue");
     }
     exact_square_root_ = (cl_.device_value<cl_device_fp_config>(device_, CL_DEVICE_SINGLE_FP_CONFIG) &
@@ -63,20 +63,20 @@ class OpenClRuntime final : public Runtime {
   }
 
   void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes) override {
-    check(
-        cl_.clEnqueueWriteBuffer(queue_of(queue), buffer_of(to), CL_FALSE, to.offset, bytes, from, 0, nullptr, nullptr),
-        "copy to the device");
+    check(cl_.clEnqueueWriteBuffer(queue_of(queue), buffer_of(to), CL_FALSE, to.offset, bytes, from, 0, nullptr,
+                                   wanted_event_),
+          "copy to the device");
   }
 
   void download(Queue queue, void* to, DevicePointer from, std::size_t bytes) override {
     check(cl_.clEnqueueReadBuffer(queue_of(queue), buffer_of(from), CL_FALSE, from.offset, bytes, to, 0, nullptr,
-                                  nullptr),
+                                  wanted_event_),
           "copy from the device");
   }
 
   void copy(DevicePointer to, DevicePointer from, std::size_t bytes) override {
     check(cl_.clEnqueueCopyBuffer(queue_of(Queue::compute), buffer_of(from), buffer_of(to), from.offset, to.offset,
-                                  bytes, 0, nullptr, nullptr),
+                                  bytes, 0, nullptr, wanted_event_),
           "copy on the device");
   }
 
@@ -96,6 +96,27 @@ class OpenClRuntime final : public Runtime {
   void wait(const Event& event) override {
     auto* handle = static_cast<cl_event>(event.get());
     check(cl_.clWaitForEvents(1, &handle), "finish its work");
+  }
+
+  Timing timed(Queue /*queue*/, const std::function<void()>& command) override {
+    cl_event handle = nullptr;
+    wanted_event_ = &handle;
+    const std::unique_ptr<cl_event*, void (*)(cl_event**)> reset(&wanted_event_, [](cl_event** to) { *to = nullptr; });
+    const double queued = clock_seconds();
+    command();
+    return [this, queued, event = Event(handle, cl_.clReleaseEvent)] {
+      wait(event);
+      const auto time_of = [&](cl_profiling_info moment) {
+        cl_long nanoseconds = 0;
+        check(cl_.clGetEventProfilingInfo(static_cast<cl_event>(event.get()), moment, sizeof(nanoseconds), &nanoseconds,
+                                          nullptr),
+              "time a command");
+        return nanoseconds;
+      };
+      const cl_long start = time_of(CL_PROFILING_COMMAND_START);
+      return Interval{queued + 1e-9 * static_cast<double>(start - time_of(CL_PROFILING_COMMAND_QUEUED)),
+                      1e-9 * static_cast<double>(time_of(CL_PROFILING_COMMAND_END) - start)};
+    };
   }
 
   std::string compiler_identity() override {
@@ -158,7 +179,7 @@ class OpenClRuntime final : public Runtime {
     const std::size_t group_size = grid.group_size;
     const std::size_t items = grid.groups * group_size;
     check(cl_.clEnqueueNDRangeKernel(queue_of(Queue::compute), handle, 1, nullptr, &items, &group_size, 0, nullptr,
-                                     nullptr),
+                                     wanted_event_),
           "launch a kernel");
   }
 
@@ -183,6 +204,7 @@ class OpenClRuntime final : public Runtime {
   cl_context context_ = nullptr;
   std::array<cl_command_queue, 3> queues_{};
   std::vector<cl_mem> pinned_;
+  cl_event* wanted_event_ = nullptr;  // Where the next command leaves its event, if it is being timed.
   bool exact_square_root_ = false;
   std::string options_;
 };

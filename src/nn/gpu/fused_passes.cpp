@@ -9,34 +9,49 @@ namespace {
 // Every layer is unrolled, so the time to compile grows with their number.
 constexpr std::size_t most_fused_layers = 8;
 
+Index launch_rows(const PassShape& shape) {
+  return std::min(shape.rows, shape.device.tuning().rows_per_launch.value_or(shape.rows));
+}
+
+// Each launch has parts of its own.
 class FusedPass final : public Pass {
  public:
   FusedPass(const PassShape& shape, const Program& program, const Grid& grid)
       : kernel_(gpu_of(shape.device).kernel(program, "pass")),
         grid_(grid),
         members_(shape.members),
+        launch_rows_(launch_rows(shape)),
+        launches_(ceil_div(shape.rows, launch_rows_)),
         delta_(shape.loss.delta) {}
 
-  Index loss_parts() const override { return grid_.groups; }
-  Index gradient_parts() const override { return grid_.groups / members_; }
+  Index loss_parts() const override { return launches_ * grid_.groups; }
+  Index gradient_parts() const override { return loss_parts() / members_; }
 
   void run(const PassData& data) override {
     const Index rows = data.inputs.rows();
-    kernel_(grid_, data.weights, data.direction, static_cast<int>(members_), data.inputs, data.targets, rows, delta_,
-            1 / static_cast<double>(rows), data.outputs, data.parts.loss, data.parts.gradient);
+    for (Index launch = 0; launch < launches_; ++launch) {
+      const auto share = [&](const Matrix& all, Index count) {
+        return all.empty() ? all : all.slice(launch * count, std::min(all.rows(), (launch + 1) * count));
+      };
+      const Matrix inputs = share(data.inputs, launch_rows_);
+      kernel_(grid_, data.weights, data.direction, static_cast<int>(members_), inputs,
+              share(data.targets, launch_rows_), inputs.rows(), delta_, 1 / static_cast<double>(rows),
+              share(data.outputs, launch_rows_), share(data.parts.loss, grid_.groups),
+              share(data.parts.gradient, grid_.groups / members_));
+    }
   }
 
  private:
   Kernel kernel_;
   Grid grid_;
-  Index members_;
+  Index members_, launch_rows_, launches_;
   double delta_;
 };
 
 // Each member gets as many of the groups that the device can hold as it has blocks of rows for, and at least one.
 Index groups_for(const PassShape& shape, Index block_rows, Index groups_per_unit) {
   const Index share = std::max<Index>(1, groups_per_unit * shape.device.info().compute_units / shape.members);
-  return shape.members * std::min(ceil_div(shape.rows, block_rows), share);
+  return shape.members * std::min(ceil_div(launch_rows(shape), block_rows), share);
 }
 
 // A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
@@ -105,9 +120,10 @@ std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
       (17 * group_size + 18 * shape.parameters()) * real <= shape.device.info().local_memory_bytes;
   if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
 
-  const Index groups = groups_for(shape, group_size, 1);
-  return std::make_unique<FusedPass>(shape, program_for("nn/gpu/register_pass.cl", shape, placement),
-                                     Grid{groups, group_size});
+  const Index size = shape.device.tuning().group_size.value_or(group_size);
+  return std::make_unique<FusedPass>(shape,
+                                     program_for("nn/gpu/register_pass.cl", shape, placement).define("GROUP", size),
+                                     Grid{groups_for(shape, size, group_size / size), static_cast<int>(size)});
 }
 
 std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
@@ -115,7 +131,9 @@ std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
   const DeviceInfo& info = shape.device.info();
   // OpenCL on a CPU offers megabytes, and some drivers keep a little for themselves.
   const std::size_t room = std::min<std::size_t>(info.local_memory_bytes, 256 << 10) - 256;
-  for (const int teams : {8, 4}) {
+  const std::optional<Index> size = shape.device.tuning().group_size;
+  for (const int teams : {8, 4, 2}) {
+    if (size ? Index{teams} * team_size > *size : teams == 2) continue;
     const Index rows = Index{16} * teams;
     const Placement placement = place_tiles(shape, rows);
     const std::size_t bytes = copies_for(shape) * placement.weights.back() * size_of(shape.dtype);

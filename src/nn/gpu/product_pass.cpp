@@ -20,8 +20,8 @@ class ProductPass final : public Pass {
     const Device& device = shape_.device;
     const std::size_t room =
         std::min({std::size_t{512} << 20, device.memory_limit() / 4, device.info().largest_allocation_bytes});
-    block_rows_ =
-        std::clamp<Index>(static_cast<Index>(room / size_of(shape_.dtype)) / (units + widest + 1), 1, shape_.rows);
+    block_rows_ = std::clamp<Index>(static_cast<Index>(room / size_of(shape_.dtype)) / (units + widest + 1), 1,
+                                    std::min(shape_.rows, device.tuning().rows_per_launch.value_or(shape_.rows)));
 
     const auto allocate = [&](Index cols) {
       return Matrix(block_rows_, cols, shape_.dtype, device, "a block of activations");

@@ -2,7 +2,7 @@
 //
 // Work:    a work-item takes rows forward and back one at a time, and the group then sums its gradients into one part.
 //          Consecutive groups serve the different members.
-// Defines: PRODUCT, LOSS_KIND, IS_WEIGHTED, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
+// Defines: GROUP, PRODUCT, LOSS_KIND, IS_WEIGHTED, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
 
 #define OUTPUT_SPACE
@@ -54,42 +54,45 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in
 // The sums are the gradient, if it is wanted, and then the loss.
 #define SUMS ((PRODUCT >= GRADIENT ? PARAMETERS : 0) + 1)
 #define SIDE 16
+#define RUNS (GROUP / SIDE)
 
 // Sums over the group, SIDE sums at a time: they turn in local memory, so each work-item adds SIDE terms of one sum.
-// Leaves SIDE terms of each sum in `terms`.
+// Leaves RUNS terms of each sum in `terms`.
 TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* turning, TD_LOCAL real* terms) {
   const int column = local_id() % SIDE, run = local_id() / SIDE;
   TD_UNROLL
   for (int first = 0; first < SUMS; first += SIDE) {
     TD_UNROLL
-    for (int i = 0; i < SIDE && first + i < SUMS; ++i) turning[i * (TD_GROUP_SIZE + 1) + local_id()] = sums[first + i];
+    for (int i = 0; i < SIDE && first + i < SUMS; ++i) turning[i * (GROUP + 1) + local_id()] = sums[first + i];
     group_sync();
     if (first + column < SUMS) {
       real sum = 0;
       TD_UNROLL
-      for (int i = 0; i < SIDE; ++i) sum += turning[column * (TD_GROUP_SIZE + 1) + run * SIDE + i];
+      for (int i = 0; i < SIDE; ++i) sum += turning[column * (GROUP + 1) + run * SIDE + i];
       terms[run * SUMS + first + column] = sum;
     }
     group_sync();
   }
 }
 
-TD_KERNEL(TD_GROUP_SIZE)
+TD_KERNEL(GROUP)
 void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT whole_direction, int members,
           TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
           real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
   TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
   TD_SHARED real direction[PRODUCT == GAUSS_NEWTON ? PARAMETERS : 1];
-  TD_SHARED real turning[SIDE * (TD_GROUP_SIZE + 1)];
-  TD_SHARED real terms[SIDE * SUMS];
+  TD_SHARED real turning[SIDE * (GROUP + 1)];
+  TD_SHARED real terms[RUNS * SUMS];
   const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
-  if (local_id() < PARAMETERS) weights[local_id()] = all_weights[member * PARAMETERS + local_id()];
-  if (local_id() < PARAMETERS && PRODUCT == GAUSS_NEWTON) direction[local_id()] = whole_direction[local_id()];
+  for (int i = local_id(); i < PARAMETERS; i += GROUP) {
+    weights[i] = all_weights[member * PARAMETERS + i];
+    if (PRODUCT == GAUSS_NEWTON) direction[i] = whole_direction[i];
+  }
   group_sync();
 
   const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
   real sums[SUMS] = {0};
-  for (i64 row = part * TD_GROUP_SIZE + local_id(); row < rows; row += parts * TD_GROUP_SIZE) {
+  for (i64 row = part * GROUP + local_id(); row < rows; row += parts * GROUP) {
     real values[VALUES];
     real* last = values + VALUES - OUTPUT_COUNT;
     TD_UNROLL
@@ -121,13 +124,14 @@ void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* T
   if (PRODUCT == OUTPUTS) return;
 
   gather_sums(sums, turning, terms);
-  if (local_id() >= SUMS) return;
-  real sum = 0;
-  TD_UNROLL
-  for (int run = 0; run < SIDE; ++run) sum += terms[run * SUMS + local_id()];
-  if (local_id() == SUMS - 1) {
-    loss_parts[group_id()] = scale * sum;
-  } else {
-    gradient_parts[group_id() * PARAMETERS + local_id()] = sum;
+  for (int i = local_id(); i < SUMS; i += GROUP) {
+    real sum = 0;
+    TD_UNROLL
+    for (int run = 0; run < RUNS; ++run) sum += terms[run * SUMS + i];
+    if (i == SUMS - 1) {
+      loss_parts[group_id()] = scale * sum;
+    } else {
+      gradient_parts[group_id() * PARAMETERS + i] = sum;
+    }
   }
 }

@@ -16,7 +16,7 @@ TD_FUNCTION Deal deal_for(int inputs, int units) {
   const int down = min(2, CEIL_DIV(units, TILE_ROWS));
   const int across = CEIL_DIV(inputs, CEIL_DIV(inputs, 32) * TILE_COLUMNS);
   const int patches = CEIL_DIV(inputs, 32) * CEIL_DIV(units, 32);
-  const int slices = patches == 1 ? TEAMS : patches == 2 ? TEAMS / 2 : patches <= 4 ? TEAMS / 4 : 1;
+  const int slices = patches == 1 ? TEAMS : patches == 2 ? TEAMS / 2 : patches <= 4 ? max(1, TEAMS / 4) : 1;
   const Deal deal = {down, across, down * across * TILE_ENTRIES, patches, slices, CEIL_DIV(patches, TEAMS)};
   return deal;
 }

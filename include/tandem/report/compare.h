@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tandem/model/train.h"
+
+namespace tandem {
+
+// The greatest difference in one quantity, measured by its tolerance.
+struct Discrepancy {
+  Index iteration = 0;   // From 1.
+  Index layer = 0;       // From 1, among those with weights. 0 for the loss.
+  std::string quantity;  // "loss", "gradient", "update values" or "weights"
+  double difference = 0, tolerance = 0;
+
+  // Of the tolerance, which is infinite for NaN. Above 1 is a disagreement.
+  double share() const;
+};
+
+// The loss and the gradient before an iteration, and the rest after it. Only RPROP has update values.
+struct IterationValues {
+  double loss = 0;
+  std::vector<double> gradient = {}, update_values = {}, weights = {};
+};
+
+struct ComparedIteration {
+  // Each side runs on its own, so rounding makes them drift apart. The vectors are kept only on request.
+  IterationValues first, second;
+  double gradient_drift = 0, weight_drift = 0;  // The largest differences.
+  std::optional<double> update_value_drift = {};
+  // The second side also takes this iteration from the first one's state. That is what is judged.
+  Discrepancy worst;
+};
+
+struct TrainingComparison {
+  std::string first, second;  // "cuda:0 float32"
+  std::string solver, net;
+  std::vector<double> first_start, second_start;  // The weights, on request.
+  std::vector<ComparedIteration> iterations;
+  std::optional<Discrepancy> disagreement;  // The first one.
+};
+
+struct CompareOptions {
+  // The second side. The device "auto" is best_other_device(), and the default dtype is float32.
+  ComputeOptions against = {};
+  Index iterations = 10;  // Of SGD and Adam, batches.
+  bool keeps_values = false;
+};
+
+// The first GPU other than `first` that has the precision, else such an OpenCL device, else the CPU.
+Device best_other_device(const Device& first, Dtype dtype);
+
+// Trains the options' first network on two sides. For the first, "auto" is the CPU and the default dtype is float64.
+// docs/reports.md derives the tolerances. Cancelling throws Interrupted.
+TrainingComparison compare_training(const Examples& examples, const TrainOptions& options,
+                                    const CompareOptions& compare = {});
+// Encog's comparison: a 2-4-1 sigmoid network learns XOR by RPROP+, from consistent weights.
+TrainingComparison compare_xor(const ComputeOptions& first = {}, const CompareOptions& compare = {});
+
+struct NeighborComparison {
+  struct Place {
+    Index query = 0, rank = 0;
+    Index first_row = -1, second_row = -1;  // -1 past the end of a list.
+    double first_distance = 0, second_distance = 0;
+  };
+
+  Index queries = 0, neighbors = 0;
+  Index differing_queries = 0;
+  std::optional<Place> disagreement;  // The first one.
+};
+
+// The rows must be the same, and in one precision so must the distances. The results are on the CPU.
+NeighborComparison compare_neighbors(const NeighborLists& first, const NeighborLists& second);
+NeighborComparison compare_neighbors(const Neighbors& first, const Neighbors& second);
+
+}  // namespace tandem

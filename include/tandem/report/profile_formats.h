@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tandem/core/profile.h"
+
+namespace tandem {
+
+// The tree and the streams, for a terminal. Branches below a thousandth of the run are left out.
+std::string to_text(const Profile& profile);
+// All but the events. docs/reports.md has the keys.
+std::string to_json(const Profile& profile);
+// The events in Chrome's trace format, which Perfetto opens.
+std::string to_trace(const Profile& profile);
+
+// The file appears whole or not at all.
+void save_text(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace tandem
