@@ -13,6 +13,8 @@ BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-
   libcfitsio-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd \
   libnanoflann-dev python3-dev
+# Ubuntu has Chromium only as a snap, so the test in a browser is skipped there unless one is installed.
+BROWSER := $(if $(shell grep -x ID=debian /etc/os-release),chromium)
 
 TOOLS := build/tools
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
@@ -46,6 +48,7 @@ endif
 test: tests nvrtc lint sanitized wheel
 	ctest --test-dir build --output-on-failure --parallel $(shell nproc)
 	ctest --test-dir build/sanitized --output-on-failure --parallel $(shell nproc)
+	@scripts/install_packages.sh python3 $(BROWSER)
 	scripts/test_wheel.sh build/wheel/dist/*.whl
 
 wheel: $(TOOLS)/installed

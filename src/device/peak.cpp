@@ -48,7 +48,7 @@ double run_on_cpu() {
 double run_on_gpu(const Device& device) {
   constexpr Index chains = 16;
   constexpr Index steps = 4096;
-  const Grid grid{Index{32} * device.info().compute_units, group_size};
+  const Grid grid{Index{device.info().is_gpu ? 32 : 1} * device.info().compute_units, group_size};
   const Buffer out(device, grid.groups * group_size * sizeof(float), "measuring the peak");
   Program program("device/peak.cl", Dtype::float32);
   program.define("CHAINS", chains).define("STEPS", steps);

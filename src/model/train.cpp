@@ -150,7 +150,6 @@ std::vector<double> read_weights(const Table& column) {
 }
 
 Training train_on(Cases examples, const TrainOptions& options, const Fit& fit = train_members) {
-  const ProfilePhase phase("train");
   check(options);
   check_examples(examples.features, examples.targets);
   if (examples.features.cols() == 0 || examples.targets.cols() == 0) {
@@ -193,11 +192,13 @@ void with_problem(const Examples& examples, const TrainOptions& options,
 }
 
 Training train(const Examples& examples, const TrainOptions& options) {
+  const ProfilePhase phase("train");
   if (options.method == Method::knn) return train_neighbors(examples, options);
   return train_on({Features(examples.features), examples.targets}, options);
 }
 
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options) {
+  const ProfilePhase phase("train");
   if (options.method == Method::knn) return train_neighbors({Table(features), targets}, options);
   return train_on({Features(features), targets}, options);
 }

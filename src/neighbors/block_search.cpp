@@ -157,6 +157,9 @@ void Search::deliver(const Neighbors& found, Index first_query) const {
   if (destination.sink != nullptr) destination.sink->write(first_query, std::array{found.indices, found.distances});
 }
 
-void search_in_blocks(const Search& search) { BlockSearch(search).run(); }
+void search_in_blocks(const Search& search) {
+  const ProfilePhase phase("search");
+  BlockSearch(search).run();
+}
 
 }  // namespace tandem

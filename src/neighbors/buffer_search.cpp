@@ -238,6 +238,9 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   return sizes;
 }
 
-void search_buffer_tree(const Search& search) { BufferSearch(search).run(); }
+void search_buffer_tree(const Search& search) {
+  const ProfilePhase phase("search");
+  BufferSearch(search).run();
+}
 
 }  // namespace tandem

@@ -56,7 +56,6 @@ Neighbors search_into(const IndexState& index, const RowSource& queries, Index k
 
 void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
                     const Destination& destination) {
-  const ProfilePhase phase("search");
   search_into(index, queries, k, options, Device(), destination);
 }
 

@@ -75,21 +75,18 @@ std::string density(const Plot& plot, const std::vector<Dot>& dots) {
 std::string line_chart(const std::string& title, const std::string& x_name, const std::vector<Series>& all) {
   Range x;
   Range y;
-  Range positive;
   bool is_whole = true;
   for (const Series& series : all) {
     for (const Dot& dot : series.dots) {
       if (!is_finite(dot)) continue;
       x.add(dot.x);
       y.add(dot.y);
-      if (dot.y > 0) positive.add(dot.y);
       is_whole = is_whole && dot.x == std::floor(dot.x);
     }
   }
   if (x.low > x.high) return {};
-  const bool is_logarithmic = y.low >= 0 && positive.high > 30 * positive.low;
-  const Plot plot{title, x_name, "", Axis(x.low, x.high, false, is_whole),
-                  Axis(is_logarithmic ? positive.low : y.low, y.high, is_logarithmic)};
+  const bool is_logarithmic = y.low > 0 && y.high > 30 * y.low;
+  const Plot plot{title, x_name, "", Axis(x.low, x.high, false, is_whole), Axis(y.low, y.high, is_logarithmic)};
 
   std::string marks;
   std::string legend;
@@ -133,7 +130,7 @@ std::string histogram(const std::string& title, const std::string& x_name, const
   if (values.empty()) return {};
   // A far outlier would leave all the rest in the first bar.
   const double median = values[values.size() / 2];
-  const bool is_logarithmic = median > 0 && values.back() > 30 * median;
+  const bool is_logarithmic = median > 0 && values.back() > 30 * median;  // Zeros then join the first bar.
   const double low = is_logarithmic ? *std::ranges::upper_bound(values, 0.0) : values.front();
   const bool is_whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
   // Whole numbers get bars that each hold as many of them.

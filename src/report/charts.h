@@ -23,7 +23,7 @@ struct Bar {
   std::string label;
 };
 
-// The y axis is logarithmic if the values span more than a factor of 30, and none is negative.
+// The y axis is logarithmic if the values span more than a factor of 30, and all are positive.
 std::string line_chart(const std::string& title, const std::string& x_name, const std::vector<Series>& all);
 // True values along x and predictions along y. Many dots become a density.
 std::string agreement_chart(const std::string& title, const std::vector<Dot>& dots);

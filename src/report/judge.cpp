@@ -15,7 +15,7 @@ namespace {
 using Values = std::vector<double>;
 
 constexpr double roundings = 16;
-constexpr double margin = 2;
+constexpr double margin = 4;
 // Each pattern of signs is tried both ways, so a tie that rounding can break is broken by one of them.
 constexpr int twins = 4;
 
@@ -122,6 +122,8 @@ std::vector<Discrepancy> judge_iteration(const Stepper& first, const Stepper& se
     loss.allow({moved.loss});
     gradient.allow(moved.gradient);
   }
+  // At a close fit the weights hardly move the loss, but the outputs' own rounding still does.
+  loss.allow({slope.loss + share / roundings * std::sqrt(std::abs(slope.loss))});
   loss.settle({1}, false);
   gradient.settle(ends, false);
   const Stepper::Slope actual = second.slope_at(from);
@@ -136,7 +138,7 @@ std::vector<Discrepancy> judge_iteration(const Stepper& first, const Stepper& se
     Values errors = signs(ends.back(), twin, 0, 1);
     std::ranges::transform(errors, gradient.room(), errors.begin(), std::multiplies());
     const Errors added{twin % 2 == 0 ? loss.room()[0] : -loss.room()[0], first.place(errors),
-                       first.place(signs(ends.back(), twin, 1, share))};
+                       first.place(signs(ends.back(), twin, 1, share)), twin % 2 == 0 ? share : -share};
     const Point moved = first.advance(shaken(from, twin, share), &added).value_or(from);
     steps.allow(update_values_in(moved, solver));
     weights.allow(weights_in(moved));

@@ -35,11 +35,11 @@ dl .wide{grid-column:1/-1}dt{color:var(--faint);font-size:13px}dd{margin:0;font-
 table{border-collapse:collapse;font-size:13px;font-variant-numeric:tabular-nums}
 td,th{padding:.2rem .6rem;text-align:right;white-space:pre;border-bottom:1px solid var(--rule)}
 th{color:var(--faint);font-weight:600}.text{text-align:left}
-.heat td{text-align:center;padding:.25rem .4rem;background:rgba(var(--heat),var(--share,0))}
-.heat th{padding:.25rem .4rem}.heat thead th{text-align:center}
-.charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(20rem,100%),1fr));gap:1.25rem 1.5rem;margin:1rem 0}
-figure{margin:0}figcaption{font-weight:600;margin-bottom:.35rem}
-svg{width:100%;display:block;overflow:visible}
+.heat td{text-align:center;padding:.25rem .3rem;background:rgba(var(--heat),var(--share,0))}
+.heat{font-size:12px}.heat th{padding:.25rem .3rem}.heat thead th{text-align:center}
+.charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(20rem,100%),1fr));gap:1.25rem 1.5rem;margin:1rem 0}
+figure{margin:0;max-width:33rem;display:flex;flex-direction:column}figcaption{font-weight:600;margin-bottom:.35rem}
+svg{width:100%;margin-top:auto;overflow:visible}
 svg text{fill:var(--faint);font-size:13px;text-anchor:middle}svg .end{text-anchor:end}
 .grid{fill:none;stroke:var(--rule)}rect{fill:var(--c0)}circle{fill:var(--c0);opacity:.5}
 polyline{fill:none;stroke:var(--c);stroke-width:2;stroke-linejoin:round;stroke-linecap:round}

@@ -42,6 +42,15 @@ double Axis::step() const {
 
 std::vector<double> Axis::ticks() const {
   std::vector<double> ticks;
+  if (is_logarithmic_ && high_ - low_ < 3) {
+    for (int power = static_cast<int>(std::floor(low_)); power <= high_; ++power) {
+      for (const double digit : {1, 3}) {
+        const double exponent = power + std::log10(digit);
+        if (exponent >= low_ && exponent <= high_) ticks.push_back(std::pow(10, exponent));
+      }
+    }
+    return ticks;
+  }
   const double first = std::ceil(low_ / step());
   for (int i = 0; (first + i) * step() <= high_ + 1e-9 * step(); ++i) {
     ticks.push_back(is_logarithmic_ ? std::pow(10, (first + i) * step()) : (first + i) * step());

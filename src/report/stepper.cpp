@@ -3,8 +3,10 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "matrix/access.h"
+#include "matrix/symmetric.h"
 #include "optim/rules.h"
 #include "optim/vectors.h"
 #include "tandem/matrix/operations.h"
@@ -38,7 +40,18 @@ class Erring final : public CurvedObjective, public LeastSquaresObjective {
   void factor(const Matrix& weights, Index first, const Matrix& block) override {
     squares().factor(weights, first, block);
   }
-  bool gram(const Matrix& weights, const Matrix& square) override { return squares().gram(weights, square); }
+  bool gram(const Matrix& weights, const Matrix& square) override {
+    if (!squares().gram(weights, square)) {
+      const Index rows = round_up(Gram::block_rows(weights.cols(), weights), factor_unit());
+      for (Index first = 0; first < factor_rows(); first += rows) {
+        const Matrix block = weights.create(std::min(rows, factor_rows() - first));
+        factor(weights, first, block);
+        multiply(block, block, square, {.transpose_a = true, .beta = first == 0 ? 0.0 : 1.0});
+      }
+    }
+    add_to_diagonal(square, errors_.diagonal * std::ranges::max(square.to_vector<double>()));
+    return true;
+  }
   double observations() const override { return squares().observations(); }
   std::optional<double> likelihood_rows() const override { return squares().likelihood_rows(); }
 

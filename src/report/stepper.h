@@ -13,6 +13,7 @@ struct Errors {
   Matrix gradient;
   // The errors in a Gauss-Newton product, for each unit of its root mean square.
   Matrix product;
+  double diagonal = 0;  // For J'J, as a share of its largest entry.
 };
 
 // Takes a problem's solver through one iteration at a time, from any point.

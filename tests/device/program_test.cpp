@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "device/cuda/nvrtc.h"
 #include "device/gpu.h"
+#include "device/peak.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/estimates.h"
@@ -93,6 +94,7 @@ TEST_F(KernelCache, SurvivesDamageAndAbsence) {
 
 // Loads a program from every kernel file.
 void use_every_kernel_file(const Device& device, Dtype dtype) {
+  EXPECT_GT(measure_peak(device), 0);
   const Matrix wide(1100, 33, dtype, device);
   wide.generate([](Index row, Index col) { return static_cast<double>(row * col % 7); });
   const Matrix narrow = wide.reshape(12100, 3).slice(0, 1100);

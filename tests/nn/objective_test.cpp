@@ -209,6 +209,17 @@ TEST_P(ObjectiveTest, Tf32StaysNearFloat32) {
   EXPECT_TRUE(std::isnan(coarse(inputs).at(0, 0)));
 }
 
+TEST_P(ObjectiveTest, TheWayOfLaunchingChangesOnlyTheRounding) {
+  // Each size of group is another kernel to compile, so the precisions share them out.
+  const Tuning tuning{.group_size = dtype() == Dtype::float32 ? 64 : 128, .rows_per_launch = 100};
+  const Device tuned = device().with_tuning(tuning);
+  expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), tuned}, 333, {});
+  expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), tuned}, 201, {});
+  if (dtype() == Dtype::float32)
+    expect_agreement({"dense(70) relu dense(10)", 7, dtype(), tuned}, 333, {Loss::cross_entropy, 0.01});
+  EXPECT_TRUE(throws<OptionError>([] { device().with_tuning({.group_size = 100}); }, "64, 128 or 256"));
+}
+
 TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   std::string text;
   for (int layer = 0; layer < 12; ++layer) text += "dense(3) tanh ";
