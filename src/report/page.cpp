@@ -105,6 +105,7 @@ void Page::add_facts(const Facts& facts) {
 void Page::add_table(const std::vector<std::vector<std::string>>& cells) {
   if (cells.size() < 2) return;
   std::vector<std::string_view> classes;
+  classes.reserve(cells[0].size());
   for (std::size_t col = 0; col < cells[0].size(); ++col)
     classes.emplace_back(holds_text(cells, col) ? " class=\"text\"" : "");
   body_ += "<div class=\"scroll\"><table>\n";

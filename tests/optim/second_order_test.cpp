@@ -207,6 +207,23 @@ TEST_P(SecondOrderTest, AResumedRunEndsWithTheSameBytes) {
   expect_same(LmOptions{.bayesian = true});
 }
 
+// On a GPU each group of weights has its own copy of the run's status.
+TEST_P(SecondOrderTest, ResumingReachesEveryGroupOfWeights) {
+  struct Bowl final : Objective {
+    Evaluation evaluate(const Matrix& weights) override { return {weights * transpose(weights), weights + weights}; }
+    bool can_be_recorded() const override { return false; }
+  } bowl;
+  const Matrix whole = random_matrix(1, 5000, 0);
+  SolverState first;
+  minimize(bowl, whole, RpropOptions{},
+           {.max_iterations = 5,
+            .checkpoint = [&](const SolverState& state) { first = first.empty() ? state : first; },
+            .checkpoint_seconds = 0});
+  const Matrix resumed = random_matrix(1, 5000, 1);
+  minimize(bowl, resumed, RpropOptions{}, {.max_iterations = 5, .resume = &first});
+  EXPECT_EQ(resumed.to_vector<double>(), whole.to_vector<double>());
+}
+
 TEST_P(SecondOrderTest, ACallbackAndStagnationEndARun) {
   Rosenbrock function;
   std::vector<Index> seen;

@@ -1,7 +1,6 @@
 #include "device/cuda/cuda_runtime.h"
 
 #include <array>
-#include <optional>
 
 #include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
@@ -204,17 +203,18 @@ class CudaRuntime final : public Runtime {
   }
 
   bool has_library() override {
-    if (!cublas_) {
+    if (!has_sought_cublas_) {
       const ProfilePhase phase("open_cublas");
       const auto current = enter();
       cublas_ = Cublas::open(compiler().major(), stream(Queue::compute), *this);
+      has_sought_cublas_ = true;
     }
-    return *cublas_ != nullptr;
+    return cublas_ != nullptr;
   }
 
   void multiply_by_library(const Gemm<DevicePointer>& product, Dtype dtype, bool tf32) override {
     const auto current = enter();
-    cublas_.value()->multiply(product, dtype, tf32);
+    cublas_->multiply(product, dtype, tf32);
   }
 
   Timing timed(Queue queue, const std::function<void()>& command) override {
@@ -269,7 +269,8 @@ class CudaRuntime final : public Runtime {
   void* clock_stream_ = nullptr;
   Event origin_;
   double origin_seconds_ = 0;
-  std::optional<std::unique_ptr<Cublas>> cublas_;  // Empty until first needed; then null if not installed.
+  bool has_sought_cublas_ = false;
+  std::unique_ptr<Cublas> cublas_;  // Null if it is not installed.
 };
 
 DeviceInfo describe(int index) {

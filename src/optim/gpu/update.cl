@@ -7,6 +7,8 @@
 #include "optim/gpu/parts.cl"
 #include "optim/rules.cl"
 
+#define WORDS_PER_STATUS 7  // As in backend.h. In float32 a Status does not fill them.
+
 TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
   real sum = 0;
   for (int part = local_id(); part < part_count; part += TD_GROUP_SIZE) sum += parts[part];
@@ -15,7 +17,7 @@ TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
 
 // With no `gradient_parts` it only judges.
 TD_KERNEL(TD_GROUP_SIZE)
-void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL Status* statuses,
+void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL i64* statuses,
                       TD_GLOBAL real* history, int history_length, i64 max_iterations, i64 patience, real target_loss,
                       i64 stagnation, TD_GLOBAL const real* losses, int loss_parts,
                       TD_GLOBAL const real* validation_losses, int validation_parts, TD_GLOBAL const real* gradients,
@@ -23,7 +25,8 @@ void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
                       real growth, real shrinkage, real decay) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   // Everything is read before the first barrier, so that the waits for memory overlap.
-  const Status before = statuses[group_id()];
+  TD_GLOBAL Status* own = (TD_GLOBAL Status*)(statuses + group_id() * WORDS_PER_STATUS);
+  const Status before = *own;
   const i64 i = owned_weight(count, helpers);
   const real weight = i >= 0 ? weights[i] : 0;
   UpdateMemory last = {0, 0, 0};
@@ -41,7 +44,7 @@ void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
 
   const Limits limits = {max_iterations, patience, target_loss, stagnation};
   const Status status = judge(before, limits, loss, validation_loss);
-  if (local_id() == 0) statuses[group_id()] = status;
+  if (local_id() == 0) *own = status;
   if (global_id() < 2) {
     history[before.judged % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
   }
