@@ -103,7 +103,11 @@ class Recorder {
   void settle_oldest() {
     const auto [first_node, work, timing] = std::move(pending_.front());
     pending_.pop_front();
-    const Interval interval = timing();
+    Interval interval = timing();
+    // A stream runs in order, though the ties between its clock and the host's jitter.
+    double& stream_end = stream_ends_[work.stream];
+    interval.start = std::max(interval.start, stream_end);
+    stream_end = interval.start + interval.seconds;
     DeviceWork& total =
         work_.try_emplace({work.stream, work.name, work.caller}, work.stream, work.name, work.caller).first->second;
     ++total.calls;
@@ -136,6 +140,7 @@ class Recorder {
   std::vector<std::size_t> open_;
   std::deque<Pending> pending_;
   std::map<std::tuple<std::string, std::string, std::string>, DeviceWork> work_;
+  std::map<std::string, double> stream_ends_;
   Profile profile_;
 };
 

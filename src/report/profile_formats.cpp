@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -147,10 +149,13 @@ std::string to_trace(const Profile& profile) {
   std::string text = fmt::format(R"({{"droppedEvents":{},"traceEvents":[)", profile.dropped_events);
   for (const TraceEvent& event : profile.events) {
     const std::size_t track = tracks.emplace(event.track, tracks.size()).first->second;
+    // Perfetto drops an event that overlaps its neighbour, so the ends are rounded, not the length.
+    const double start = std::round(1e9 * event.start);
+    const double end = std::round(1e9 * (event.start + event.seconds));
     text += fmt::format(
         "\n"
         R"({{"ph":"X","name":{},"pid":1,"tid":{},"ts":{:.3f},"dur":{:.3f}}},)",
-        dumped(event.name), track + 1, 1e6 * event.start, 1e6 * event.seconds);
+        dumped(event.name), track + 1, start / 1e3, (end - start) / 1e3);
   }
   for (const auto& [name, track] : tracks) {
     text += '\n' +

@@ -64,13 +64,23 @@ class Within {
 template <class T>
 class Best {
  public:
-  explicit Best(const SearchBlock& block) : block_(block), keys_(block.found.indices.cols()) {}
+  explicit Best(const SearchBlock& block)
+      : block_(block),
+        indices_(host_data<Index>(block.found.indices)),
+        distances_(host_data<T>(block.found.distances)),
+        keys_(block.found.indices.cols()) {}
 
   void start(Index query) {
     query_ = query;
     own_row_ = own_row_of(block_, query);
     const T limit = block_.limits.empty() ? static_cast<T>(block_.limit) : host_data<T>(block_.limits)[query];
     std::ranges::fill(keys_, key_of(limit, no_row));
+    // Sorted queries write to scattered places, which can arrive during the search.
+    const Index last = std::ssize(keys_) - 1;
+    for (const Index rank : {Index{0}, last / 2, last}) {
+      __builtin_prefetch(indices_ + query * std::ssize(keys_) + rank, 1);
+      __builtin_prefetch(distances_ + query * std::ssize(keys_) + rank, 1);
+    }
   }
 
   T worst() const { return distance_of(keys_.front()); }
@@ -96,8 +106,8 @@ class Best {
 
   void finish() {
     if (keys_.size() > longest_sorted) std::ranges::sort(keys_, std::greater());
-    Index* indices = host_data<Index>(block_.found.indices) + query_ * keys_.size();
-    T* distances = host_data<T>(block_.found.distances) + query_ * keys_.size();
+    Index* indices = indices_ + query_ * keys_.size();
+    T* distances = distances_ + query_ * keys_.size();
     for (auto key = keys_.rbegin(); key != keys_.rend(); ++key) {
       const T value =
           static_cast<std::uint32_t>(*key) == no_row ? std::numeric_limits<T>::infinity() : distance_of(*key);
@@ -116,6 +126,8 @@ class Best {
   static constexpr std::size_t longest_sorted = 64;
 
   const SearchBlock& block_;
+  Index* indices_;
+  T* distances_;
   std::vector<Key> keys_;  // The worst is first. Sorted if they are few, and a heap otherwise.
   Index query_ = 0;
   std::uint32_t own_row_ = no_row;
