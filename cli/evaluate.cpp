@@ -39,7 +39,7 @@ class EvaluateCommand final : public Command {
 
   void run() override {
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
-    recording_.start("Evaluating on " + path_.filename().string(), {}, {model_path_, path_, labels_});
+    recording_.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
     const Model saved = Model::load(model_path_);
     const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
     const Examples all =

@@ -34,8 +34,7 @@ class NeighborsCommand final : public Command {
     job_.check_usage();
     if (job_.output.empty()) job_.output = "-";
     if (searches) console_.check_table_output(job_.output, {job_.reference_path, job_.query_path, job_.index_path});
-    recording_.start("Neighbours in " + job_.reference_path.filename().string(), {job_.output, job_.index_path},
-                     job_.inputs());
+    recording_.start("Neighbours in " + short_name(job_.reference_path), {job_.output, job_.index_path}, job_.inputs());
 
     const OpenSearch open = job_.open(job_.read(console_), compute_, searches, console_);
     const NeighborIndex& index = open.saved.index;

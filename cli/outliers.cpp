@@ -32,7 +32,7 @@ class OutliersCommand final : public Command {
   void run() override {
     if (k_ < 1) throw OptionError("-k must be at least 1");
     console_.check_table_output(output_, {path_});
-    recording_.start("Outliers in " + path_.filename().string(), {output_}, {path_});
+    recording_.start("Outliers in " + short_name(path_), {output_}, {path_});
     const Table table = data_.read(path_, console_);
     if (k_ >= table.rows()) {
       throw ShapeError(fmt::format("-k is {}, but {} has only {} other rows", k_, table.source(),

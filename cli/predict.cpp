@@ -83,7 +83,7 @@ class PredictCommand final : public Command {
 
   void run() override {
     console_.check_table_output(output_, {model_path_, path_});
-    recording_.start("Predicting for " + path_.filename().string(), {output_}, {model_path_, path_});
+    recording_.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
     const Model saved = Model::load(model_path_);
     const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
     const Table features = find_features(table, data_.choice, saved.features());

@@ -14,6 +14,11 @@ namespace tandem::cli {
 // Throws unless each output can be written, and is none of the inputs and no other output. Empty paths do not count.
 void check_outputs(const std::vector<std::filesystem::path>& outputs, const std::vector<std::filesystem::path>& inputs);
 
+// For a title.
+inline std::string short_name(const std::filesystem::path& input) {
+  return input == "-" ? "standard input" : input.filename().string();
+}
+
 // What a command leaves besides its result: a profile, and a page about the run.
 class Recording {
  public:

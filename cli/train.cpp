@@ -119,7 +119,7 @@ class TrainCommand final : public Command {
     job_.check_usage();
     if (!job_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
     if (!job_.log.empty()) console_.check_table_output(job_.log, job_.inputs());
-    recording_.start("Training on " + job_.path.filename().string(),
+    recording_.start("Training on " + short_name(job_.path),
                      {job_.output, job_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
                      job_.inputs());
   }
@@ -132,10 +132,16 @@ class TrainCommand final : public Command {
     page.add_heading(is_test   ? "Predictions for the test rows"
                      : is_seen ? "Predictions for the training rows"
                                : "Predictions for the validation rows");
-    if (is_seen)
+    if (is_seen) {
       page.add_paragraph(
-          "The model has seen these rows, so expect it to do worse on others. --test takes a file of those.");
-    page.add_predictions(training.model, without_missing(scored, job_.options.missing));
+          std::string(training.validation_rows > 0 ? "But for those held out to validate, the" : "The") +
+          " model has seen these rows, so expect it to do worse on others. --test takes a file of those.");
+    }
+    try {
+      page.add_predictions(training.model, without_missing(scored, job_.options.missing));
+    } catch (const DataError& error) {  // A row that training left out may be one that the model cannot take.
+      page.add_paragraph(std::string("There is no chart: ") + error.what());
+    }
   }
 
   TrainJob job_;

@@ -175,7 +175,7 @@ void verify_elements(const Bytes& file) {
   require_header(file, header_bytes);
   const std::string_view version = file.view.substr(header_bytes - 4, 4);
   const ElementType word{'u', 4, version.ends_with("MI")};
-  if (version[word.is_big_endian ? 0 : 1] != 1) return;  // HDF5 has checks of its own.
+  if (version[word.is_big_endian ? 0 : 1] != 1) return;  // Version 7.3 is HDF5, which has no such elements.
   for (std::string_view rest = file.view.substr(header_bytes); rest.size() >= tag_bytes;) {
     const auto size = static_cast<std::size_t>(number_at(rest.data() + 4, word));
     if (size > rest.size() - tag_bytes)

@@ -201,8 +201,7 @@ std::vector<ColumnSummary> Table::summarize() const {
         }
         if (texts == nullptr) texts = reader.texts(file_row(row));
         const std::string& cell = texts[columns_[col]];
-        const bool is_missing = means_missing(cell) || !std::isfinite(parse_number(cell).value_or(0));
-        ++(is_missing ? part[col].missing : part[col].texts);
+        ++(is_missing_cell(cell) ? part[col].missing : part[col].texts);
       }
     }
     if (!row_list_) storage_->release(file_row(first), file_row(last - 1));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 namespace tandem {
 namespace {
@@ -43,6 +44,10 @@ bool means_missing(std::string_view text) {
   static constexpr std::array<std::string_view, 14> marks = {
       "", "?", "NA", "N/A", "NaN", "null", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
   return std::ranges::any_of(marks, [&](std::string_view mark) { return equal_ignoring_case(text, mark); });
+}
+
+bool is_missing_cell(std::string_view text) {
+  return means_missing(text) || !std::isfinite(parse_number(text).value_or(0));
 }
 
 bool is_utf8(std::string_view text) {

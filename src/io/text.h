@@ -23,6 +23,8 @@ inline std::optional<Index> parse_integer(std::string_view text) {
 
 // Whether `text` is empty or one of the usual marks for an unknown value.
 bool means_missing(std::string_view text);
+// That, or a number that is not finite.
+bool is_missing_cell(std::string_view text);
 
 bool is_utf8(std::string_view text);
 // Both take valid text only.

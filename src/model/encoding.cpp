@@ -15,10 +15,7 @@ namespace {
 constexpr Names<Missing, 3> missing_names{"treatment of missing values", {"refuse", "drop", "fill"}};
 
 // For a cell that holds no finite number.
-bool is_missing(const Table& table, Index row, Index col) {
-  const std::string text = table.text(row, col);
-  return means_missing(text) || !std::isfinite(parse_number(text).value_or(0));
-}
+bool is_missing(const Table& table, Index row, Index col) { return is_missing_cell(table.text(row, col)); }
 
 // What becomes of a missing value, or an unknown category.
 struct Gaps {

@@ -9,6 +9,8 @@ struct Problem {
   const Solver& solver;
   NetworkObjective& objective;
   Network network;
+  Loss loss;
+  double input_size;  // About that of the largest input, and at least 1.
 };
 
 // Prepares all that train() would, and calls `use` instead of training.

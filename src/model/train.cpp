@@ -186,7 +186,13 @@ void with_problem(const Examples& examples, const TrainOptions& options,
                Model::State& model) {
              const Network& network = model.network();
              network.parameters().copy_from(start_weights(network, chosen).row(0));
-             use({solver, objective, network});
+             double input_size = 1;
+             if (model.coding.scaling.scale == Scale::none) {
+               for (const ColumnSummary& column : examples.features.summarize()) {
+                 input_size = std::max({input_size, -column.min, column.max});
+               }
+             }
+             use({solver, objective, network, model.loss, input_size});
              return Summary();
            });
 }

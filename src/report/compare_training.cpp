@@ -48,8 +48,13 @@ TrainingComparison compare(const Stepper& first, const Stepper& second, const Co
     bool has_stopped = false;
     bool has_second_stopped = false;
     ComparedIteration row{take_iteration(first, here, has_stopped), take_iteration(second, there, has_second_stopped)};
-    // A run that has diverged has nothing more to compare.
-    if (!std::isfinite(row.first.loss) || (has_stopped && iteration > 1)) break;
+    // A run that is about to overflow has nothing more to compare.
+    const bool is_narrow = first.like().dtype() == Dtype::float32 || second.like().dtype() == Dtype::float32;
+    const bool has_diverged = !(row.first.loss < (is_narrow ? 1e30 : 1e300));
+    if (has_diverged && iteration == 1) {
+      fail<DataError>("the loss is {:g} at the start, which is too large to compare; scale the data", row.first.loss);
+    }
+    if (has_diverged || (has_stopped && iteration > 1)) break;
 
     for (Discrepancy found : judge_iteration(first, second, from, there)) {
       found.iteration = iteration;

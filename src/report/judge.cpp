@@ -5,6 +5,7 @@
 #include "report/judge.h"
 
 #include <cmath>
+#include <limits>
 
 #include "core/random.h"
 #include "matrix/access.h"
@@ -31,6 +32,21 @@ Values signs(Index count, int twin, std::uint64_t stream, double size) {
 }
 
 Values weights_in(const Point& point) { return point.at("weights").to_vector<double>(); }
+
+double largest(std::span<const double> values) {
+  return std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
+}
+
+// A saturated unit's slope, and a probability near 1, are off by epsilon however small their own effect is. Moving the
+// weights does not show that, so it is bounded: by the error at the outputs, the weights above and the inputs.
+Values allowing_for_saturation(Values gradient, const Values& weights, const std::vector<Index>& ends, double error) {
+  for (std::size_t layer = ends.size(); layer-- > 0;) {
+    const Index begin = layer == 0 ? 0 : ends[layer - 1];
+    for (double& value : std::span(gradient).subspan(begin, ends[layer] - begin)) value += error;
+    error *= std::max(1.0, largest(std::span(weights).subspan(begin, ends[layer] - begin)));
+  }
+  return gradient;
+}
 
 // With every vector of the solver's moved by that share.
 Point shaken(Point point, int twin, double share) {
@@ -60,11 +76,9 @@ class Tolerance {
 
   // Adds the values' own rounding. Unless they are `apart`, one's error may be as large as any other's in its layer.
   void settle(const std::vector<Index>& ends, bool apart) {
-    const auto largest = [](std::span<const double> values) {
-      return std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
-    };
     if (room_.empty()) return;
-    const double floor = share_ / roundings * largest(expected_);
+    const double underflow = share_ < 1e-10 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+    const double floor = underflow + share_ / roundings * largest(expected_);
     Index begin = 0;
     for (const Index end : ends) {
       const std::span room = std::span(room_).subspan(begin, end - begin);
@@ -123,12 +137,19 @@ std::vector<Discrepancy> judge_iteration(const Stepper& first, const Stepper& se
     gradient.allow(moved.gradient);
   }
   // At a close fit the weights hardly move the loss, but the outputs' own rounding still does.
-  loss.allow({slope.loss + share / roundings * std::sqrt(std::abs(slope.loss))});
+  const Problem& problem = first.problem();
+  const double at_outputs =
+      share / roundings * (problem.loss == Loss::cross_entropy ? 1 : std::sqrt(std::abs(slope.loss)));
+  loss.allow({slope.loss + at_outputs});
+  gradient.allow(allowing_for_saturation(slope.gradient, weights_in(from), ends, at_outputs * problem.input_size));
   loss.settle({1}, false);
   gradient.settle(ends, false);
   const Stepper::Slope actual = second.slope_at(from);
   found.push_back({0, 0, "loss", std::abs(actual.loss - slope.loss), loss.room()[0]});
   gradient.judge("gradient", actual.gradient, ends, found);
+
+  // A loss that is all rounding gives a solver nothing to go by.
+  if (std::abs(slope.loss) <= loss.room()[0]) return found;
 
   // The twins' solvers also get losses and gradients that are wrong by as much as was just allowed.
   const Point next = first.advance(from).value_or(from);
@@ -145,8 +166,8 @@ std::vector<Discrepancy> judge_iteration(const Stepper& first, const Stepper& se
   }
   const Point adopted = second.adopt(from, own);
   const Point reached = second.advance(adopted).value_or(adopted);
-  // The rules treat each weight apart. A batch's gradient is not the one whose errors were allowed for.
-  const bool are_apart = next.contains("memory");
+  // These rules move each weight steadily with its own gradient, so the twins bound each one's error.
+  const bool are_apart = next.contains("memory") && solver.name() != "quickprop";
   steps.settle(ends, are_apart);
   weights.settle(ends, are_apart);
   steps.judge("update values", update_values_in(reached, solver), ends, found);

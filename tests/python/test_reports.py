@@ -98,6 +98,20 @@ def test_the_most_unusual_row_comes_first(pages):
         assert not re.search(r'[", ]-?(nan|inf)[", ]', page.read_text())
 
 
+def test_a_chart_matches_targets_by_name_and_never_fails_a_training(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "x,kind,p,q,w\n1,a,1,900,1\n2,a,2,800,1\n3,b,3,700,1\n4,b,4,600,1\n5,rare,5,500,0\n"
+    )
+    run(tmp_path, "train a.csv --target p,q --weights w --solver lbfgs -o m --report a.html")
+    assert "There is no chart" in (tmp_path / "a.html").read_text()
+    dots = []
+    for order in ("p,q", "q,p"):
+        run(tmp_path, f"evaluate m a.csv --rows 0:4 --target {order} --report b.html")
+        dots.append(re.findall("<circle.*?>", (tmp_path / "b.html").read_text()))
+    assert len(dots[0]) == 8
+    assert dots[0] == dots[1]
+
+
 def test_millions_of_rows_make_a_small_page(tmp_path, rng):
     np.save(tmp_path / "a.npy", rng.random((2_000_000, 2), np.float32))
     run(tmp_path, "neighbors a.npy -k 1 --device cpu -o found.npy --report a.html")

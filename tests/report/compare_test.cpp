@@ -29,6 +29,21 @@ TEST(Compare, RoundingAloneIsNoDisagreementForAnySolver) {
   }
 }
 
+TEST(Compare, NorAreSaturatedUnitsOrADivergingRun) {
+  const Examples smooth = smooth_examples();
+  const Matrix inputs = read_all(smooth.features).clone();
+  for (double& value : inputs.values<double>()) value = 20 + 100 * value;
+  const Examples large{Table(inputs), smooth.targets};
+  for (const Activation activation : {Activation::tanh, Activation::sigmoid}) {
+    const TrainOptions options{.scale = Scale::none, .hidden = {6}, .activation = activation, .solver = "rprop"};
+    EXPECT_FALSE(compare_training(large, options, {{"cpu"}, 30}).disagreement);
+  }
+  const TrainingComparison diverged =
+      compare_training(smooth, {.hidden = {6}, .solver = "sgd", .learning_rate = 1000}, {{"cpu"}, 100});
+  EXPECT_FALSE(diverged.disagreement);
+  EXPECT_LT(diverged.iterations.size(), 100);
+}
+
 TEST(Compare, ASideTakesTheStepsThatTrainingDoes) {
   for (const char* solver : {"rprop", "lbfgs", "newton", "lm"}) {
     const TrainOptions options{.hidden = {5}, .solver = solver, .iterations = 6, .compute = {"cpu", Dtype::float64}};
