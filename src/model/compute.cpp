@@ -28,7 +28,12 @@ Device open_device(const ComputeOptions& options, Dtype dtype, double operations
   if (options.tf32 && dtype != Dtype::float32) fail<OptionError>("tf32 is for float32, not float64");
   // Asking for TF32 is asking for a GPU, however small the job.
   if (options.tf32) operations = std::numeric_limits<double>::max();
-  Device device = choose_device(options.device, dtype, operations).with_tuning(options.tuning);
+  Device device = choose_device(options.device, dtype, operations);
+  // A new handle is another home, to which matrices would be copied.
+  if (const Tuning& tuning = options.tuning;
+      tuning.group_size || tuning.rows_per_launch || tuning.iterations_per_launch) {
+    device = device.with_tuning(tuning);
+  }
   if (options.memory_limit) device = device.with_memory_limit(*options.memory_limit);
   return options.tf32 ? device.with_tf32() : device;
 }
