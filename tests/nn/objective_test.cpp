@@ -214,7 +214,8 @@ TEST_P(ObjectiveTest, TheWayOfLaunchingChangesOnlyTheRounding) {
   const Tuning tuning{.group_size = dtype() == Dtype::float32 ? 64 : 128, .rows_per_launch = 100};
   const Device tuned = device().with_tuning(tuning);
   expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), tuned}, 333, {});
-  expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), tuned}, 201, {});
+  const Device narrow = device().with_tuning({.rows_per_launch = 4});
+  expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), narrow}, 9, {});
   if (dtype() == Dtype::float32)
     expect_agreement({"dense(70) relu dense(10)", 7, dtype(), tuned}, 333, {Loss::cross_entropy, 0.01});
   EXPECT_TRUE(throws<OptionError>([] { device().with_tuning({.group_size = 100}); }, "64, 128 or 256"));
