@@ -56,6 +56,7 @@ target_link_libraries(tandem PRIVATE
 # SSE has no fused multiply-add and so gains nothing, and the kernels keep arrays of vectors, which SVE forbids.
 target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 set_source_files_properties(src/core/types.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
+include(cmake/MpiPlugin.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")

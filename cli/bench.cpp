@@ -40,24 +40,53 @@ Report::List best_of(const std::vector<BenchmarkResult>& results) {
   return sentences;
 }
 
+void add_rounds(Report& report, const std::vector<ConcurrentRound>& rounds) {
+  std::vector<Report::Fields> shares;
+  std::vector<Report::Fields> totals;
+  for (const auto& [name, executors, seconds, jobs] : rounds) {
+    for (const std::string& executor : executors) {
+      Index count = 0;
+      double busy = 0;
+      for (const ConcurrentJob& job : jobs) {
+        if (job.executor != executor) continue;
+        ++count;
+        busy += job.seconds;
+      }
+      shares.push_back({{"round", name},
+                        {"executor", executor},
+                        {"jobs", count},
+                        {"seconds_per_job", count > 0 ? Report::Value(Report::Rough{busy / static_cast<double>(count)})
+                                                      : Report::Value()}});
+    }
+    totals.push_back({{"round", name},
+                      {"seconds", Report::Rough{seconds}},
+                      {"times_first", Report::Rough{rounds[0].seconds / seconds}}});
+  }
+  report.add_table("executors", std::move(shares));
+  report.add_table("rounds", std::move(totals));
+}
+
 class BenchCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.arguments("WORKLOAD", "Of encog, search, product, brute and convolution (default: the first three)",
+    parser.arguments("WORKLOAD",
+                     "Of encog, search, product, brute and convolution (default: the first three); or concurrent",
                      options_.workloads);
     parser.flag("--tune", "Time candidates for the options on launches, and print the best", tunes_);
-    declare_compute(parser, options_.compute, "float32", "The device to time beside the CPU (default: all)");
+    declare_compute(parser, options_.compute, "float32", "The devices to time beside the CPU (default: all)");
     declare_tuning(parser, options_.compute.tuning);
     recording_.declare(parser);
     console_.declare(parser);
     parser.examples(
         "  tandem bench\n"
         "  tandem bench convolution --device cuda --tf32 --report bench.html\n"
+        "  tandem bench concurrent\n"
         "  tandem bench --tune");
   }
 
   void run() override {
     recording_.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
+    if (std::ranges::count(options_.workloads, "concurrent") > 0) return run_concurrent();
     const std::vector<BenchmarkResult> results = [&] {
       ProgressBar bar(console_.wants_bar());
       BenchmarkOptions options = options_;
@@ -93,6 +122,28 @@ class BenchCommand final : public Command {
   bool has_disagreed() const override { return has_disagreed_; }
 
  private:
+  void run_concurrent() {
+    if (options_.workloads.size() > 1 || tunes_)
+      throw OptionError("concurrent runs by itself, and has nothing to tune");
+    const std::vector<ConcurrentRound> rounds = [&] {
+      ProgressBar bar(console_.wants_bar());
+      return run_concurrent_benchmark({.compute = options_.compute, .progress = bar.callback()});
+    }();
+    std::string verdict = "Every job agrees with the first round's.";
+    for (const ConcurrentRound& round : rounds) {
+      const auto wrong = std::ranges::find(round.jobs, false, &ConcurrentJob::agrees);
+      if (wrong == round.jobs.end()) continue;
+      has_disagreed_ = true;
+      verdict = wrong->executor + " disagrees with the first round.";
+    }
+    Report report;
+    add_rounds(report, rounds);
+    report.add_verdict(!has_disagreed_, verdict);
+    console_.print(report);
+    if (Page* page = recording_.page()) page->add_verdict(!has_disagreed_, verdict);
+    recording_.finish(report);
+  }
+
   BenchmarkOptions options_;
   bool tunes_ = false;
   bool has_disagreed_ = false;

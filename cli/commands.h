@@ -16,5 +16,6 @@ std::unique_ptr<Command> evaluate_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> compare_command();
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> mpi_plugin_command();
 
 }  // namespace tandem::cli

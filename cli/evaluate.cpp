@@ -24,7 +24,7 @@ class EvaluateCommand final : public Command {
     parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
     parser.option("--target", "COLUMNS", "Instead, the answers' columns (default: as in training)",
                   data_.choice.target);
-    parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled", ranks_);
+    parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled", weighs_features_);
     parser.option("--seed", "N", "For those shuffles (default: 0)", seed_);
     parser.option("--missing", "NAME", "refuse (the default), drop rows, or fill them if the model does", missing_,
                   parse_missing);
@@ -37,24 +37,30 @@ class EvaluateCommand final : public Command {
         "  tandem evaluate clothes.tandem test-images.gz --labels test-labels.gz --json");
   }
 
+  bool is_shared() const override { return true; }
+
   void run() override {
+    compute_.cluster = ranks();
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
+    require_one_rank(weighs_features_, "--importance");
     recording_.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
-    const Model saved = Model::load(model_path_);
-    const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
+    const Model saved = Model::load(path_for_rank(model_path_, ranks()));
+    const Table table = resized_with_note(data_.read(path_, console_).own(), saved.features(), console_);
     const Examples all =
         find_examples(table, data_.choice, saved.features(), saved.targets(), labels_, "--labels", data_.text);
-    const Examples examples = without_missing(all, missing_);
+    const Examples examples = without_missing(all, missing_, ranks());
     const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
 
     Report report;
     {
       ProgressBar bar(console_.wants_bar());
-      add_score(report, "", model.evaluate(examples, bar.callback()));
-      if (ranks_) add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
+      add_score(report, "", model.evaluate(examples, bar.callback(), ranks()));
+      if (weighs_features_)
+        add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
     }
-    if (missing_ != Missing::refuse) report.add("dropped_rows", all.features.rows() - examples.features.rows());
-    report.add("device", to_string(model.device()));
+    if (missing_ != Missing::refuse)
+      report.add("dropped_rows", ranks().sum(all.features.rows() - examples.features.rows()));
+    add_placement(report, model.device());
     console_.print(report);
     if (Page* page = recording_.page()) page->add_predictions(model, examples);
     recording_.finish(report);
@@ -64,7 +70,7 @@ class EvaluateCommand final : public Command {
   std::filesystem::path model_path_;
   std::filesystem::path path_;
   std::filesystem::path labels_;
-  bool ranks_ = false;
+  bool weighs_features_ = false;
   std::uint64_t seed_ = 0;
   Missing missing_ = Missing::refuse;
   DataOptions data_;

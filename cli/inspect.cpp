@@ -70,7 +70,7 @@ class InspectCommand final : public Command {
       report.add("format", is_encogs(path_) ? "Encog network" : "Tandem model");
       add_model(report, Model::load(path_));
     } else {
-      const Table table = data_.read(path_, console_);
+      const Table table = data_.read(path_, console_).own();
       const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty();
       if (data_.shape) data_.check_shape(choose_features(table, data_.choice));
       add_table(report, shows_all ? table : choose_features(table, data_.choice),

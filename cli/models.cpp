@@ -42,7 +42,7 @@ Examples find_examples(const Table& table, const ColumnChoice& choice, const Col
                        const ColumnKeys& targets, const std::filesystem::path& labels, const std::string& labels_option,
                        const TextOptions& text) {
   const Table inputs = find_features(table, choice, features);
-  if (!labels.empty()) return {inputs, read_labels(labels, table, text)};
+  if (!labels.empty()) return {inputs, read_labels(path_for_rank(labels, ranks()), table, text)};
   if (!choice.target.empty()) return {inputs, table.select_columns(find_columns(table, choice.target))};
   if (const std::optional<Table> own = table.own_labels()) return {inputs, *own};
 

@@ -10,17 +10,14 @@ constexpr Index most_lines = 1 << 20;  // Bounds the columns that are added here
 
 }  // namespace
 
-Side side_of(const Table& table, std::vector<std::string> keep) {
-  return {[table](Index row) { return table.file_row(row); }, table, std::move(keep)};
-}
-
 void write_row_values(const std::filesystem::path& path, const Side& side, const std::string& row_name,
                       const std::string& name, const Matrix& values) {
   std::vector<ResultPart> parts = {{row_name}, {name}};
-  const Index kept = side.table ? add_kept_parts(parts, *side.table, side.keep, "") : 0;
-  std::vector<Matrix> columns = {index_column(values.rows(), side.file_row), values};
-  columns.insert(columns.end(), kept, index_column(values.rows(), std::identity()));
-  const std::unique_ptr<ResultWriter> writer = create_result(path, values.rows(), std::move(parts));
+  const Index kept = side.add_kept_parts(parts, "");
+  std::vector<Matrix> columns = {index_column(values.rows(), [&](Index row) { return side.own_file_row(row); }),
+                                 values};
+  columns.insert(columns.end(), kept, side.kept_rows(values.rows(), std::identity()));
+  const std::unique_ptr<ResultWriter> writer = create_shared_result(path, values.rows(), std::move(parts), ranks());
   writer->write(0, columns);
   writer->commit();
 }
@@ -36,12 +33,12 @@ NeighborWriter::NeighborWriter(const std::filesystem::path& path, Side reference
     const std::vector<std::string> ranks(*k);  // With headings, even one column is a matrix.
     parts = {{"indices", ranks}, {"distances", ranks}};
   }
-  if (queries_.table) kept_of_query_ = add_kept_parts(parts, *queries_.table, queries_.keep, "query_");
-  if (reference_.table && is_csv) kept_of_row_ = add_kept_parts(parts, *reference_.table, reference_.keep, "row_");
+  kept_of_query_ = queries_.add_kept_parts(parts, "query_");
+  if (is_csv) kept_of_row_ = reference_.add_kept_parts(parts, "row_");
 
   Index rows = query_count;
   for (const Index count : counts) rows += std::max<Index>(count - 1, 0);
-  writer_ = create_result(path, is_csv ? std::nullopt : std::optional(rows), std::move(parts));
+  writer_ = create_shared_result(path, is_csv ? std::nullopt : std::optional(rows), std::move(parts), ranks());
 }
 
 void NeighborWriter::write(Index first_query, std::span<const Matrix> found) {
@@ -63,7 +60,7 @@ void NeighborWriter::write(Index first_query, std::span<const Matrix> found) {
 
 void NeighborWriter::write_rows(Index first_query, const Matrix& indices, const Matrix& distances) {
   put({file_rows(indices).reshape(indices.rows(), indices.cols()), distances},
-      index_column(indices.rows(), [&](Index i) { return first_query + i; }), {});
+      queries_.kept_rows(indices.rows(), [&](Index i) { return first_query + i; }), {});
 }
 
 void NeighborWriter::write_lists(Index first_query, const NeighborLists& lists) {
@@ -86,9 +83,9 @@ void NeighborWriter::write_lists(Index first_query, const NeighborLists& lists) 
     };
     distances.dtype() == Dtype::float32 ? copy_distances(distances.values<float>())
                                         : copy_distances(distances.values<double>());
-    put({column([&](const Line& line) { return queries_.file_row(line.query); }),
+    put({column([&](const Line& line) { return queries_.own_file_row(line.query); }),
          column([](const Line& line) { return line.rank; }), file_rows(found_rows), distances},
-        column([](const Line& line) { return line.query; }), found_rows);
+        queries_.kept_rows(std::ssize(lines), [&](Index i) { return lines[i].query; }), found_rows);
     lines.clear();
   };
 
@@ -114,7 +111,7 @@ void NeighborWriter::put(std::vector<Matrix> parts, const Matrix& queries, const
   parts.insert(parts.end(), kept_of_query_, queries);
   parts.insert(parts.end(), kept_of_row_, rows);
   writer_->write(written_, parts);
-  written_ += queries.rows();
+  written_ += parts[0].rows();
 }
 
 void NeighborWriter::commit() { writer_->commit(); }

@@ -1,18 +1,10 @@
 #pragma once
 
-#include "kept_columns.h"
+#include "shared_options.h"
+#include "side.h"
 #include "tandem/model/saved_index.h"
 
 namespace tandem::cli {
-
-// One side of a search: its rows' numbers in their file, and the columns to copy from it. A saved index has no table.
-struct Side {
-  std::function<Index(Index)> file_row;
-  std::optional<Table> table = {};
-  std::vector<std::string> keep = {};
-};
-
-Side side_of(const Table& table, std::vector<std::string> keep);
 
 // Writes a line for each row of a side: its number in its file, its value, and its kept columns.
 void write_row_values(const std::filesystem::path& path, const Side& side, const std::string& row_name,

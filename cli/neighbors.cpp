@@ -27,7 +27,10 @@ class NeighborsCommand final : public Command {
         "  tandem neighbors huge.npy --memory-limit 512M --save-index huge.index");
   }
 
+  bool is_shared() const override { return true; }
+
   void run() override {
+    compute_.cluster = ranks();
     const auto start = std::chrono::steady_clock::now();
     const bool searches =
         job_.index_path.empty() || !job_.query_path.empty() || !job_.output.empty() || job_.k || job_.radius;
@@ -43,13 +46,13 @@ class NeighborsCommand final : public Command {
 
     Report report;
     report.add("rows", index.rows());
-    if (searches) report.add("queries", search(open));
+    if (searches) report.add("queries", ranks().sum(search(open)));
     report.add("features", column_names(open.saved.features));
     if (searches && job_.k) report.add("k", *job_.k);
     if (job_.radius) report.add("radius", *job_.radius);
     add_plan(report, index, job_.k.value_or(1));
     report.add("dtype", to_string(index.dtype()));
-    report.add("device", to_string(index.device()));
+    add_placement(report, index.device());
     report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     console_.print_beside_table(report);
     recording_.finish(report);
@@ -94,13 +97,10 @@ class NeighborsCommand final : public Command {
       return;
     }
     NeighborWriter writer(job_.output, open.reference, open.queries, queries.rows(), std::nullopt, counts);
-    if (counts.empty()) {
-      writer.write_lists(0, {{0}, {Matrix(0, 1, Dtype::int64), Matrix(0, 1, index.dtype())}});
-    } else {
-      index.within(
-          queries, radius, counts, [&](Index first, const NeighborLists& lists) { writer.write_lists(first, lists); },
-          options);
-    }
+    if (counts.empty()) writer.write_lists(0, {{0}, {Matrix(0, 1, Dtype::int64), Matrix(0, 1, index.dtype())}});
+    index.within(
+        queries, radius, counts, [&](Index first, const NeighborLists& lists) { writer.write_lists(first, lists); },
+        options);
     writer.commit();
   }
 

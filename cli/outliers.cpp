@@ -29,14 +29,18 @@ class OutliersCommand final : public Command {
         "  tandem outliers points.npy -k 50 -o factors.npz");
   }
 
+  bool is_shared() const override { return true; }
+
   void run() override {
+    compute_.cluster = ranks();
     if (k_ < 1) throw OptionError("-k must be at least 1");
     console_.check_table_output(output_, {path_});
     recording_.start("Outliers in " + short_name(path_), {output_}, {path_});
-    const Table table = data_.read(path_, console_);
-    if (k_ >= table.rows()) {
+    const TableShare share = data_.read(path_, console_);
+    const Table& table = share.own();
+    if (k_ >= share.rows()) {
       throw ShapeError(fmt::format("-k is {}, but {} has only {} other rows", k_, table.source(),
-                                   std::max<Index>(table.rows() - 1, 0)));
+                                   std::max<Index>(share.rows() - 1, 0)));
     }
     const Table features = choose_features(table, data_.choice);
     const NeighborIndex index =
@@ -45,7 +49,7 @@ class OutliersCommand final : public Command {
       defer_interrupts();
       ProgressBar bar(console_.wants_bar(output_));
       const Matrix factors = find_outlier_factors(index, k_, bar.callback()).factors;
-      const Side side = side_of(table, data_.choice.keep);
+      const Side side = own_side_of(share, data_.choice.keep, output_);
       write_row_values(output_, side, "row", "outlier_factor", factors);
       if (Page* page = recording_.page()) {
         Spread spread;
@@ -55,11 +59,11 @@ class OutliersCommand final : public Command {
     }
 
     Report report;
-    report.add("rows", table.rows());
+    report.add("rows", share.rows());
     report.add("features", column_names(column_keys(features)));
     report.add("k", k_);
     add_plan(report, index, k_);
-    report.add("device", to_string(index.device()));
+    add_placement(report, index.device());
     console_.print_beside_table(report);
     recording_.finish(report);
   }

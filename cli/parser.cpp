@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "ranks.h"
 #include "tandem/core/version.h"
 
 namespace tandem::cli {
@@ -64,14 +65,14 @@ void Parser::option(const std::string& name, const std::string& value, const std
   app_.add_option(name, take_all, help)->option_text(value)->take_all()->group(section_);
 }
 
-Command* parse_command_line(int argc, const char* const* argv, const std::vector<NamedCommand>& commands) {
+Command* parse_command_line(const std::vector<std::string>& arguments, const std::vector<NamedCommand>& commands) {
   CLI::App app("Exact nearest neighbours, and neural networks with no learning rate to tune.", "tandem");
   app.get_formatter()->column_width(32);
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", "tandem " + std::string(version()), "Print the version");
   app.require_subcommand(0, 1);
   std::string command_line = "tandem";
-  for (int i = 1; i < argc; ++i) command_line += " " + quoted_for_shell(argv[i]);
+  for (const std::string& argument : arguments) command_line += " " + quoted_for_shell(argument);
   std::string names;
   for (const auto& [name, summary, command] : commands) {
     Parser parser(*app.add_subcommand(name, summary)->group("Commands"), command_line);
@@ -81,9 +82,9 @@ Command* parse_command_line(int argc, const char* const* argv, const std::vector
   app.footer("`tandem COMMAND --help` gives a command's options, with examples.");
 
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {
-    app.exit(request);
+    if (ranks().is_first()) app.exit(request);
     return nullptr;
   } catch (const CLI::ParseError& error) {
     if (!app.get_subcommands().empty()) {
@@ -94,7 +95,7 @@ Command* parse_command_line(int argc, const char* const* argv, const std::vector
   for (const NamedCommand& named : commands) {
     if (app.got_subcommand(named.name)) return named.command.get();
   }
-  const std::string problem = argc > 1 ? "'" + std::string(argv[1]) + "' is no command" : "a command is needed";
+  const std::string problem = arguments.empty() ? "a command is needed" : "'" + arguments[0] + "' is no command";
   throw OptionError(problem + "; choose from " + names + ", or see `tandem --help`");
 }
 

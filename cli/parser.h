@@ -94,6 +94,8 @@ class Command {
 
   virtual void declare(Parser& parser) = 0;
   virtual void run() = 0;
+  // Whether every rank takes part. Otherwise the first runs it alone.
+  virtual bool is_shared() const { return false; }
   // Whether the run found that two devices disagree.
   virtual bool has_disagreed() const { return false; }
 };
@@ -106,6 +108,6 @@ struct NamedCommand {
 
 // The command that the arguments choose, with its options set; or null once help or the version is printed.
 // Bad usage is an OptionError.
-Command* parse_command_line(int argc, const char* const* argv, const std::vector<NamedCommand>& commands);
+Command* parse_command_line(const std::vector<std::string>& arguments, const std::vector<NamedCommand>& commands);
 
 }  // namespace tandem::cli

@@ -1,8 +1,8 @@
 #include "commands.h"
-#include "kept_columns.h"
 #include "models.h"
 #include "progress_bar.h"
 #include "recording.h"
+#include "side.h"
 #include "signals.h"
 #include "tandem/core/profile.h"
 
@@ -21,12 +21,12 @@ struct Extras {
 // Writes the kept columns, then the predictions, then the extras.
 class PredictionWriter final : public RowSink {
  public:
-  PredictionWriter(const std::filesystem::path& path, const Model& model, const Table& table, Table features,
-                   const std::vector<std::string>& keep, const Extras& extras)
-      : model_(model), features_(std::move(features)), extras_(extras) {
+  PredictionWriter(const std::filesystem::path& path, const Model& model, Side side, Table features,
+                   const Extras& extras)
+      : model_(model), side_(std::move(side)), features_(std::move(features)), extras_(extras) {
     const std::vector<std::string> targets = column_names(model.targets());
     std::vector<ResultPart> parts;
-    kept_ = add_kept_parts(parts, table, keep, "");
+    kept_ = side_.add_kept_parts(parts, "");
     ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
     if (model.task() == Task::classify) prediction.texts = Table(model.labels());
     if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
@@ -40,12 +40,12 @@ class PredictionWriter final : public RowSink {
                           std::back_inserter(headings));
       }
     }
-    writer_ = create_result(path, table.rows(), std::move(parts));
+    writer_ = create_shared_result(path, features_.rows(), std::move(parts), ranks());
   }
 
   void write(Index first_row, std::span<const Matrix> predicted) override {
     const ProfilePhase phase("write_result");
-    std::vector<Matrix> parts(kept_, index_column(predicted[0].rows(), [&](Index i) { return first_row + i; }));
+    std::vector<Matrix> parts(kept_, side_.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
     parts.insert(parts.end(), predicted.begin(), predicted.end());
     const Table rows = features_.slice(first_row, first_row + predicted[0].rows());
     if (extras_.spread) parts.push_back(model_.spread(rows));
@@ -57,6 +57,7 @@ class PredictionWriter final : public RowSink {
 
  private:
   const Model& model_;
+  Side side_;
   Table features_;
   Extras extras_;
   Index kept_ = 0;
@@ -81,25 +82,29 @@ class PredictCommand final : public Command {
         "  tandem predict letters.tandem unseen.csv --probabilities | head");
   }
 
+  bool is_shared() const override { return true; }
+
   void run() override {
+    compute_.cluster = ranks();
     console_.check_table_output(output_, {model_path_, path_});
     recording_.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
-    const Model saved = Model::load(model_path_);
-    const Table table = resized_with_note(data_.read(path_, console_), saved.features(), console_);
+    const Model saved = Model::load(path_for_rank(model_path_, ranks()));
+    const TableShare share = data_.read(path_, console_);
+    const Table table = resized_with_note(share.own(), saved.features(), console_);
     const Table features = find_features(table, data_.choice, saved.features());
     const Model model = model_for(saved, data_, table).to(compute_, table.rows());
     extras_.spread = extras_.spread || model.reports_spread();
     {
       defer_interrupts();
-      PredictionWriter writer(output_, model, table, features, data_.choice.keep, extras_);
+      PredictionWriter writer(output_, model, own_side_of(share, data_.choice.keep, output_), features, extras_);
       ProgressBar bar(console_.wants_bar(output_));
       model.predict(features, writer, {.probabilities = extras_.probabilities, .progress = bar.callback()});
       writer.commit();
     }
 
     Report report;
-    report.add("rows", table.rows());
-    report.add("device", to_string(model.device()));
+    report.add("rows", share.rows());
+    add_placement(report, model.device());
     console_.print_beside_table(report);
     recording_.finish(report);
   }

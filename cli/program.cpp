@@ -5,6 +5,7 @@
 #include <new>
 
 #include "commands.h"
+#include "ranks.h"
 #include "signals.h"
 
 namespace tandem::cli {
@@ -14,7 +15,7 @@ constexpr int bad_data_or_device = 1;
 constexpr int bad_usage = 2;
 constexpr int disagreement = 3;
 
-int run(int argc, const char* const* argv) {
+int run(const std::vector<std::string>& arguments) {
   std::vector<NamedCommand> commands;
   commands.push_back({"devices", "List the devices, and what is missing to use more", devices_command()});
   commands.push_back({"inspect", "Show how a table is read, or what a model holds", inspect_command()});
@@ -27,24 +28,29 @@ int run(int argc, const char* const* argv) {
   commands.push_back(
       {"compare", "Run one job on two devices or precisions, and judge the difference", compare_command()});
   commands.push_back({"bench", "Time each device beside the CPU", bench_command()});
+  commands.push_back({"mpi-plugin", "Print the source of the plug-in that mpirun and srun need", mpi_plugin_command()});
 
-  Command* const command = parse_command_line(argc, argv, commands);
-  if (command != nullptr) command->run();
+  Command* const command = parse_command_line(arguments, commands);
+  if (command != nullptr) command->is_shared() ? command->run() : on_first_alone([&] { command->run(); });
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
   return command != nullptr && command->has_disagreed() ? disagreement : interrupt_status();
 }
 
 int complain(const char* message, int status) {
-  std::fprintf(stderr, "tandem: %s\n", message);
+  if (Launch::speaks()) std::fprintf(stderr, "tandem: %s\n", message);
   return status;
 }
 
 }  // namespace
 
 int run_program(int argc, const char* const* argv) {
-  handle_signals();
+  std::optional<Launch> launch;  // It outlasts the message, since a launcher ends all ranks once one has failed.
   try {
-    return run(argc, argv);
+    launch.emplace();
+    handle_signals();
+    int status = 0;
+    ranks().together([&] { status = run(launch->agree_on({argv + std::min(argc, 1), argv + argc})); });
+    return status;
   } catch (const Interrupted&) {
     return complain("interrupted", interrupt_status());
   } catch (const OptionError& error) {

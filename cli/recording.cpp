@@ -3,7 +3,9 @@
 #include <cstdio>
 #include <set>
 
+#include "ranks.h"
 #include "tandem/io/result.h"
+#include "tandem/io/share.h"
 #include "tandem/report/profile_formats.h"
 
 namespace tandem::cli {
@@ -11,9 +13,12 @@ namespace tandem::cli {
 void check_outputs(const std::vector<std::filesystem::path>& outputs,
                    const std::vector<std::filesystem::path>& inputs) {
   std::set<std::filesystem::path> seen;
-  for (const std::filesystem::path& path : outputs) {
+  std::vector<std::filesystem::path> own_inputs = inputs;
+  for (std::filesystem::path& input : own_inputs) input = path_for_rank(input, ranks());
+  for (const std::filesystem::path& output : outputs) {
+    const std::filesystem::path path = own_copy(output);
     if (path.empty() || path == "-") continue;
-    check_output(path, inputs);
+    check_output(path, own_inputs);
     if (!seen.insert(weakly_canonical(absolute(path))).second) {
       throw OptionError("two outputs are both " + path.string() + ", but they need different names");
     }
@@ -46,9 +51,14 @@ void Recording::start(const std::string& title, std::vector<std::filesystem::pat
                       const std::vector<std::filesystem::path>& inputs) {
   outputs.insert(outputs.end(), {page_path_, json_path_, trace_path_});
   check_outputs(outputs, inputs);
+  require_one_rank(!page_path_.empty(), "--report");
+  json_path_ = own_copy(json_path_);
+  trace_path_ = own_copy(trace_path_);
+  prints_profile_ = prints_profile_ && ranks().is_first();
   if (!page_path_.empty()) page_.emplace(title);
   if (!prints_profile_ && !page_ && json_path_.empty() && trace_path_.empty()) {
-    if (options_.expands_graphs) throw OptionError("--expand-graphs needs --profile, or another way to see one");
+    if (options_.expands_graphs && ranks().is_first())
+      throw OptionError("--expand-graphs needs --profile, or another way to see one");
     return;
   }
   start_profile(options_);

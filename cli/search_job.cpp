@@ -44,6 +44,7 @@ void SearchJob::check_usage() {
   if (query_path.empty() && (!query_columns_.empty() || !query_rows_.empty())) {
     throw OptionError("--query-columns and --query-rows need a file of QUERIES");
   }
+  require_one_rank(!index_path.empty(), "--save-index");
   if (!k && !radius) k = 10;
 }
 
@@ -60,10 +61,13 @@ OpenSearch SearchJob::open(const Tables& tables, const ComputeOptions& compute, 
   return build_index(*tables.reference, tables.queries.value_or(*tables.reference), compute, searches, console);
 }
 
-OpenSearch SearchJob::build_index(Table reference, Table queries, const ComputeOptions& compute, bool searches,
-                                  const Console& console) const {
+OpenSearch SearchJob::build_index(const TableShare& reference_share, const TableShare& query_share,
+                                  const ComputeOptions& compute, bool searches, const Console& console) const {
+  Table reference = reference_share.own();
+  Table queries = query_share.own();
   align_sparse(reference, queries);
-  if (const Index available = reference.rows() - (query_path.empty() ? 1 : 0); searches && !radius && k > available) {
+  if (const Index available = reference_share.rows() - (query_path.empty() ? 1 : 0);
+      searches && !radius && k > available) {
     throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", k.value_or(0), reference.source(),
                                  std::max<Index>(available, 0), query_path.empty() ? "other rows" : "rows"));
   }
@@ -77,10 +81,11 @@ OpenSearch SearchJob::build_index(Table reference, Table queries, const ComputeO
   const Table query_features = find_query_features(queries, column_keys(features));
   return {
       index_of(reference, features, data_, scale_, index_options_, compute, query_features, k.value_or(10), console),
-      side_of(reference, choice.keep), side_of(queries, present_in(queries, data_.choice.keep)), query_features};
+      side_of(reference_share, choice.keep), own_side_of(query_share, present_in(queries, data_.choice.keep), output),
+      query_features};
 }
 
-OpenSearch SearchJob::open_index(const std::optional<Table>& queries, const ComputeOptions& compute) const {
+OpenSearch SearchJob::open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const {
   const IndexOptions& given = index_options_;
   if (scale_ != Scale::none || given.metric != Metric::euclidean || !given.box.empty() ||
       given.algorithm != NeighborAlgorithm::automatic || given.chunks || given.depth || given.buffer_queries ||
@@ -88,12 +93,13 @@ OpenSearch SearchJob::open_index(const std::optional<Table>& queries, const Comp
     throw OptionError(fmt::format("{} is a saved index, which settles the rows, columns, scaling, metric and algorithm",
                                   reference_path.string()));
   }
+  require_one_rank(!queries, "searching a saved index for its own rows");
   OpenSearch job{SavedIndex::load(reference_path)};
   job.reference.file_row = [rows = job.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
   job.queries = job.reference;
   if (queries) {
-    job.queries = side_of(*queries, data_.choice.keep);
-    job.query_features = find_query_features(*queries, job.saved.features);
+    job.queries = own_side_of(*queries, data_.choice.keep, output);
+    job.query_features = find_query_features(queries->own(), job.saved.features);
   } else if (!data_.choice.keep.empty()) {
     throw OptionError("a saved index holds no columns to --keep");
   }

@@ -21,7 +21,7 @@ class SearchJob {
  public:
   // A saved index has no reference table.
   struct Tables {
-    std::optional<Table> reference, queries;
+    std::optional<TableShare> reference, queries;
   };
 
   void declare(Parser& parser);
@@ -39,9 +39,9 @@ class SearchJob {
   bool counts_only = false;
 
  private:
-  OpenSearch build_index(Table reference, Table queries, const ComputeOptions& compute, bool searches,
-                         const Console& console) const;
-  OpenSearch open_index(const std::optional<Table>& queries, const ComputeOptions& compute) const;
+  OpenSearch build_index(const TableShare& reference_share, const TableShare& query_share,
+                         const ComputeOptions& compute, bool searches, const Console& console) const;
+  OpenSearch open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const;
   Table find_query_features(const Table& queries, const ColumnKeys& keys) const;
 
   IndexOptions index_options_;

@@ -30,7 +30,7 @@ SavedIndex index_of(const Table& table, const Table& features, const DataOptions
   data.check_shape(features);
   SavedIndex saved =
       index_with_categories(features, data.categorical_among(table, features), scale, options, compute, queries, k);
-  for (Index row = 0; row < features.rows() && features.rows() != features.file_rows(); ++row) {
+  for (Index row = 0; row < features.rows() && features.rows() != features.file_rows() && ranks().size() == 1; ++row) {
     saved.file_rows.push_back(features.file_row(row));
   }
   return saved;
@@ -42,6 +42,7 @@ void add_plan(Report& report, const NeighborIndex& index, Index k) {
   report.add("algorithm", to_string(plan.algorithm));
   report.add("reason", plan.reason);
   report.add("index_bytes", Report::Bytes{plan.index_bytes});
+  if (ranks().size() > 1) report.add("rank_index_bytes", ranks().gather(std::to_string(plan.index_bytes)));
   if (plan.algorithm == NeighborAlgorithm::buffer_kd_tree) {
     report.add("chunks", plan.chunks);
     report.add("depth", Index{plan.depth});

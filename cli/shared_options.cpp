@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "recording.h"
 #include "tandem/core/threads.h"
 #include "tandem/io/result.h"
 
@@ -24,10 +25,11 @@ bool parse_yes_or_no(const std::string& text) {
   return text == "yes";
 }
 
-Table read_with_notes(const std::filesystem::path& path, const TextOptions& options, const Console& console) {
-  Table table = read_table(path, options);
-  for (const std::string& note : table.notes()) console.note(table.source() + ": " + note);
-  return table;
+TableShare read_with_notes(const std::filesystem::path& path, const TextOptions& options, const Console& console) {
+  TableShare share(path, options, ranks());
+  for (const std::string& note : share.own().notes())
+    console.note(share.own().source() + ": " + note, is_path_per_rank(path));
+  return share;
 }
 
 }  // namespace
@@ -71,22 +73,33 @@ void add_device_table(Report& report, const std::vector<Device>& listed) {
   report.add_table("devices", std::move(rows));
 }
 
+void add_placement(Report& report, const Device& device) {
+  report.add("device", to_string(device));
+  if (ranks().size() == 1) return;
+  report.add("ranks", Index{ranks().size()});
+  report.add("rank_devices", ranks().gather(to_string(device)));
+  report.add("exchanged_bytes",
+             Report::Bytes{static_cast<std::size_t>(ranks().sum(static_cast<Index>(ranks().bytes_sent())))});
+}
+
 void Console::declare(Parser& parser) {
   parser.section("Printing");
   parser.flag("--json", "Print the summary as one JSON object", json);
   parser.flag("--quiet", "Print no progress or notes", quiet);
 }
 
-void Console::note(const std::string& sentence) const {
-  if (!quiet) std::fputs(("tandem: " + sentence + '\n').c_str(), stderr);
+void Console::note(const std::string& sentence, bool is_own) const {
+  if (!quiet && (is_own || ranks().is_first())) std::fputs(("tandem: " + sentence + '\n').c_str(), stderr);
 }
 
-void Console::print(const Report& report) const { std::fputs((json ? report.json() : report.text()).c_str(), stdout); }
+void Console::print(const Report& report) const {
+  if (ranks().is_first()) std::fputs((json ? report.json() : report.text()).c_str(), stdout);
+}
 
 void Console::print_beside_table(const Report& report) const {
   if (json) {
     print(report);
-  } else if (!quiet) {
+  } else if (!quiet && ranks().is_first()) {
     std::fputs(report.text().c_str(), stderr);
   }
 }
@@ -94,12 +107,13 @@ void Console::print_beside_table(const Report& report) const {
 void Console::check_table_output(const std::filesystem::path& output,
                                  const std::vector<std::filesystem::path>& inputs) const {
   if (json && output == "-") throw OptionError("--json takes standard output, so the result needs -o FILE");
+  if (output.empty()) throw OptionError("the output's name is empty");
   result_format(output);
-  check_output(output, inputs);
+  check_outputs({output}, inputs);
 }
 
 bool Console::wants_bar(const std::filesystem::path& output) const {
-  return !quiet && (output != "-" || isatty(STDOUT_FILENO) == 0);
+  return !quiet && ranks().is_first() && (output != "-" || isatty(STDOUT_FILENO) == 0);
 }
 
 void DataOptions::declare(Parser& parser) {
@@ -126,18 +140,18 @@ void DataOptions::declare(Parser& parser) {
   parser.option("--names", "NAMES", "A name for each column, in place of the file's", text.names);
 }
 
-Table DataOptions::read(const std::filesystem::path& path, const Console& console) const {
-  return choose_rows(read_with_notes(path, text, console), rows, where);
+TableShare DataOptions::read(const std::filesystem::path& path, const Console& console) const {
+  return read_with_notes(path, text, console).choose(rows, where);
 }
 
-Table DataOptions::read_other(const std::filesystem::path& path, const std::string& range,
-                              const Console& console) const {
-  const Table table = read_with_notes(path, text, console);
+TableShare DataOptions::read_other(const std::filesystem::path& path, const std::string& range,
+                                   const Console& console) const {
+  const TableShare share = read_with_notes(path, text, console);
   std::vector<std::string> conditions = where;
   std::erase_if(conditions, [&](const std::string& condition) {
-    return !has_column(table, condition.substr(0, condition.find('=')));
+    return !has_column(share.own(), condition.substr(0, condition.find('=')));
   });
-  return choose_rows(table, range, conditions);
+  return share.choose(range, conditions);
 }
 
 std::vector<std::string> DataOptions::categorical_among(const Table& table, const Table& features) const {

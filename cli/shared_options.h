@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "parser.h"
+#include "ranks.h"
 #include "report.h"
 #include "tandem/core/error.h"
 #include "tandem/io/choose.h"
+#include "tandem/io/share.h"
 #include "tandem/model/compute.h"
 #include "tandem/model/images.h"
 
@@ -15,20 +17,24 @@
 
 namespace tandem::cli {
 
-void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype,
-                     const std::string& device_help = "auto (the default), cpu, cuda[:N] or opencl[:N]");
+void declare_compute(
+    Parser& parser, ComputeOptions& options, const std::string& default_dtype,
+    const std::string& device_help = "auto (the default), cpu, cuda[:N] or opencl[:N]; or several, with commas");
 void declare_tuning(Parser& parser, Tuning& tuning);
 
+// The device and, if there are several ranks, theirs and the bytes that all have sent.
+void add_placement(Report& report, const Device& device);
 void add_device_table(Report& report, const std::vector<Device>& listed);
 
-// What is printed, and where.
+// What is printed, and where. Of several ranks, the first prints.
 struct Console {
   bool json = false;
   bool quiet = false;
 
   void declare(Parser& parser);
 
-  void note(const std::string& sentence) const;
+  // `is_own` is for what only this rank has to say.
+  void note(const std::string& sentence, bool is_own = false) const;
   // For a command whose result is its report.
   void print(const Report& report) const;
   // For one whose result is a table, which may be on standard output.
@@ -53,9 +59,9 @@ struct DataOptions {
   void declare(Parser& parser);
 
   // The command's first table, with its chosen rows and all of its columns.
-  Table read(const std::filesystem::path& path, const Console& console) const;
+  TableShare read(const std::filesystem::path& path, const Console& console) const;
   // A further table: --rows does not apply to it, and --where only if it has the column.
-  Table read_other(const std::filesystem::path& path, const std::string& range, const Console& console) const;
+  TableShare read_other(const std::filesystem::path& path, const std::string& range, const Console& console) const;
 
   // The options number columns in the whole table, and the library takes these among the features.
   std::vector<std::string> categorical_among(const Table& table, const Table& features) const;

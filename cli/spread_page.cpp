@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <ranges>
 
 namespace tandem::cli {
 
@@ -16,15 +17,15 @@ void add_spread(Page& page, const std::string& title, const std::string& what, c
   for (const auto& [row, value] : spread.unusual()) {
     cells.push_back({std::to_string(side.file_row(row)), std::isfinite(value) ? fmt::format("{:.6g}", value) : "none"});
   }
-  const auto add_columns = [&](const Table& table) {
-    const std::vector<std::string> names = column_names(column_keys(table));
-    for (Index col = 0; col < std::min(table.cols(), most_columns); ++col) {
-      cells[0].push_back(names[col]);
-      for (std::size_t i = 1; i < cells.size(); ++i) cells[i].push_back(table.text(spread.unusual()[i - 1].row, col));
-    }
+  const auto add_column = [&](const std::string& name, const Table& table, Index col) {
+    cells[0].push_back(name);
+    for (std::size_t i = 1; i < cells.size(); ++i) cells[i].push_back(table.text(spread.unusual()[i - 1].row, col));
   };
-  if (side.table && !side.keep.empty()) add_columns(side.table->select_columns(find_columns(*side.table, side.keep)));
-  if (features) add_columns(*features);
+  for (const auto& [name, texts] : side.kept | std::views::take(most_columns)) add_column(name, texts, 0);
+  if (features) {
+    const std::vector<std::string> names = column_names(column_keys(*features));
+    for (Index col = 0; col < std::min(features->cols(), most_columns); ++col) add_column(names[col], *features, col);
+  }
   page.add_heading("The most unusual rows");
   page.add_table(cells);
 }

@@ -15,7 +15,7 @@ void add_training(Report& report, const Training& training) {
   if (training.dropped_rows > 0) report.add("dropped_rows", training.dropped_rows);
   if (training.filled_cells > 0) report.add("filled_cells", training.filled_cells);
   if (training.model.method() == Method::net) report.add("validation_rows", training.validation_rows);
-  report.add("device", to_string(training.model.device()));
+  add_placement(report, training.model.device());
   if (training.model.method() == Method::knn) {
     report.add("seconds", summary.seconds);
     return;
@@ -74,7 +74,10 @@ class TrainCommand final : public Command {
         "  tandem train digits.mat --net-file layer4.config --solver newton -o digits.tandem");
   }
 
+  bool is_shared() const override { return true; }
+
   void run() override {
+    job_.options.compute.cluster = ranks();
     const TrainOptions& asked = job_.options;
     start();
     const Examples examples = job_.read(console_);
@@ -89,10 +92,11 @@ class TrainCommand final : public Command {
       if (job_.folds) folds = cross_validate(examples, *job_.folds, options);
       return train(examples, options);
     }();
-    training.model.save(job_.output);
-    if (!job_.log.empty()) write_training_log(job_.log, training);
+    if (const std::filesystem::path path = own_copy(job_.output); !path.empty()) training.model.save(path);
+    if (const std::filesystem::path path = own_copy(job_.log); !path.empty()) write_training_log(path, training);
 
-    if (const Index labels = std::ssize(training.model.labels()); labels > 10 && labels > examples.targets.rows() / 2) {
+    if (const Index labels = std::ssize(training.model.labels());
+        labels > 10 && labels > ranks().sum(examples.targets.rows()) / 2) {
       console_.note("most rows have a label of their own; if these are numbers to predict, pass --task regress");
     }
 
@@ -100,10 +104,10 @@ class TrainCommand final : public Command {
     add_model(report, training.model);
     add_training(report, training);
     if (!folds.empty()) add_folds(report, folds);
-    if (test && interrupt_status() == 0) {
-      add_score(
-          report, "test_",
-          training.model.to(asked.compute, test->features.rows()).evaluate(without_missing(*test, asked.missing)));
+    if (test && ranks().sum(interrupt_status()) == 0) {
+      add_score(report, "test_",
+                training.model.to(asked.compute, test->features.rows())
+                    .evaluate(without_missing(*test, asked.missing, ranks()), {}, ranks()));
     }
     console_.print(report);
     if (Page* page = recording_.page())

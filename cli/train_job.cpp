@@ -22,8 +22,8 @@ void set_class_weights(TrainOptions& options, const std::string& text) {
 // Whether a file's own answers are fractions, or several to a row, and so no labels.
 bool has_measurements(const Table& targets) {
   const auto is_fraction = [](double value) { return std::isfinite(value) && value != std::floor(value); };
-  return targets.cols() > 1 ||
-         std::ranges::any_of(targets.read_or_nan(0, targets.rows()).to_vector<double>(), is_fraction);
+  return targets.cols() > 1 || ranks().sum(std::ranges::count_if(
+                                   targets.read_or_nan(0, targets.rows()).to_vector<double>(), is_fraction)) > 0;
 }
 
 [[noreturn]] void fail_for_targets() {
@@ -109,7 +109,9 @@ Examples TrainJob::read(const Console& console) {
   if (options.method == Method::net)
     std::tie(options.shape, options.pixel_order) = std::tie(data_.shape, data_.pixel_order);
   network_.complete(options);
-  const Table table = data_.read(path, console);
+  options.checkpoint = path_for_rank(options.checkpoint, ranks());
+  options.resume = path_for_rank(options.resume, ranks());
+  const Table table = data_.read(path, console).own();
   Examples examples = examples_in(table);
   if (data_.choice.target.empty() && !options.task) {
     options.task = labels_.empty() && has_measurements(examples.targets) ? Task::regress : Task::classify;
@@ -120,7 +122,7 @@ Examples TrainJob::read(const Console& console) {
 
 std::optional<Examples> TrainJob::read_test(const Examples& examples, const Console& console) const {
   std::optional<Examples> test = read_like(examples, test_, console);
-  if (test) check_cells(without_missing(*test, options.missing).features, examples.features);
+  if (test) check_cells(without_missing(*test, options.missing, ranks()).features, examples.features);
   return test;
 }
 
@@ -129,7 +131,7 @@ Examples TrainJob::examples_in(const Table& table) {
   // What --where leaves of a text column, such as "train" in "split", is no category to learn from.
   for (const std::string& condition : data_.where) {
     const std::string column = condition.substr(0, condition.find('='));
-    const bool is_text = table.select_columns(find_columns(table, {column})).summarize()[0].numbers == 0;
+    const bool is_text = ranks().sum(table.select_columns(find_columns(table, {column})).summarize()[0].numbers) == 0;
     if (is_text && choice.columns.empty() && std::ranges::count(data_.categorical, column) == 0)
       choice.ignore.push_back(column);
   }
@@ -147,7 +149,7 @@ Examples TrainJob::examples_in(const Table& table) {
 }
 
 Table TrainJob::targets_of(const Table& table) const {
-  if (!labels_.empty()) return read_labels(labels_, table, data_.text);
+  if (!labels_.empty()) return read_labels(path_for_rank(labels_, ranks()), table, data_.text);
   if (!data_.choice.target.empty()) return table.select_columns(find_columns(table, data_.choice.target));
   if (const std::optional<Table> labels = table.own_labels()) return *labels;
   fail_for_targets();
@@ -169,8 +171,8 @@ std::optional<Examples> TrainJob::read_like(const Examples& examples, const Exam
                                             const Console& console) const {
   if (files.data.empty()) return std::nullopt;
   const ColumnKeys features = column_keys(examples.features);
-  return find_examples(resized_with_note(data_.read_other(files.data, "", console), features, console), {}, features,
-                       column_keys(examples.targets), files.labels, files.option + "-labels", data_.text);
+  return find_examples(resized_with_note(data_.read_other(files.data, "", console).own(), features, console), {},
+                       features, column_keys(examples.targets), files.labels, files.option + "-labels", data_.text);
 }
 
 }  // namespace tandem::cli

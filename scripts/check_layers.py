@@ -11,6 +11,7 @@ LAYERS: dict[str, set[str]] = {
     "core": set(),
     "device": set(),
     "matrix": set(),
+    "cluster": set(),
     "optim": set(),
     "neighbors": {"optim"},
     "nn": {"neighbors"},
@@ -30,6 +31,8 @@ def objection(file: Path, included: str, is_ours: bool) -> str | None:
         return "a public header exposes a third party's" if top == "include" and not is_standard else None
 
     is_public = included.startswith("tandem/")
+    if included.endswith(".inc"):  # Made by the build.
+        return None
     if top in PUBLIC_ONLY and not is_public and "/" in included:
         return "only the public headers may be used here"
     if top not in ("src", "include"):

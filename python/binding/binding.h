@@ -30,6 +30,7 @@ struct Watcher {
 
 inline nb::bytes as_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
+void bind_cluster(nb::module_& module);
 void bind_matrix(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);

@@ -74,6 +74,7 @@ void bind_devices(nb::module_& module) {
                                       tf32, limit ? std::optional(parse_memory_size(*limit)) : std::nullopt};
           },
           nb::arg("device"), nb::arg("dtype").none(), nb::arg("tf32"), nb::arg("memory_limit").none())
+      .def_rw("cluster", &ComputeOptions::cluster)
       .def(
           "open",
           [](const ComputeOptions& options, double operations) {
@@ -118,6 +119,7 @@ NB_MODULE(_core, module) {
       .def_rw("on_iteration", &Watcher::on_iteration);
 
   bind_errors(module);
+  bind_cluster(module);
   bind_devices(module);
   bind_matrix(module);
   bind_dlpack(module);

@@ -115,9 +115,10 @@ void bind_neighbors(nb::module_& module) {
   index
       .def(
           "__init__",
-          [](NeighborIndex* self, const Matrix& points, const Device& device, IndexOptions options, Watcher& watcher) {
+          [](NeighborIndex* self, const Matrix& points, const Device& device, IndexOptions options,
+             const Cluster& cluster, Watcher& watcher) {
             options.progress = watcher.callback();
-            new (self) NeighborIndex(MatrixSource(points), device, options);
+            new (self) NeighborIndex(MatrixSource(points), device, options, cluster);
           },
           WithoutGil())
       .def_prop_ro("rows", &NeighborIndex::rows)

@@ -107,7 +107,9 @@ class CNNClassifier(MLPClassifier):
                 X = X.reshape(len(X), *own).transpose(AXES[self.pixel_order])
             X = X.reshape(len(X), math.prod(own))
         if type(X) is np.ndarray and X.dtype == np.uint8:
-            rows = np.ascontiguousarray(validate_data(self, X, reset=reset, dtype=np.uint8))
+            rows = np.ascontiguousarray(
+                validate_data(self, X, reset=reset, dtype=np.uint8, ensure_min_samples=self._fewest_rows())
+            )
             found: tuple[_core.Table | _core.Matrix, _core.ComputeOptions] = (
                 _core.Table.of_bytes(rows),
                 self._compute(self.device),

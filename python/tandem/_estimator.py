@@ -10,7 +10,8 @@ from sklearn.utils.validation import validate_data
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu
-from ._running import DeviceLike, present_or_auto
+from ._ranks import ALONE
+from ._running import DeviceLike, device_name, present_or_auto
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
@@ -29,6 +30,7 @@ def shortened(value: Any) -> str:
 
 class Estimator(BaseEstimator):
     device: DeviceLike
+    _cluster = ALONE  # The ranks that share the rows.
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Stores a constructor's arguments as they are, as scikit-learn requires."""
@@ -42,7 +44,9 @@ class Estimator(BaseEstimator):
             self.n_features_in_: int = X.shape[1]
             return as_matrix(X)
         if not is_on_gpu(X):
-            checked = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+            checked = validate_data(
+                self, X, reset=reset, dtype="numeric", ensure_all_finite=False, ensure_min_samples=self._fewest_rows()
+            )
             return as_matrix(np.asarray(checked))
         if len(X.shape) != 2 or 0 in X.shape:
             raise ValueError(
@@ -50,6 +54,9 @@ class Estimator(BaseEstimator):
             )
         validate_data(self, X, reset=reset, skip_check_array=True)
         return as_matrix(X)
+
+    def _fewest_rows(self) -> int:
+        return 1 if self._cluster.size == 1 else 0
 
     def _device_for(self, rows: _core.Matrix) -> DeviceLike:
         """'auto' leaves data on the GPU that has them."""
@@ -80,7 +87,8 @@ class Estimator(BaseEstimator):
         return {"text/plain": repr(self), **html}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "device": str(self.device)}
+        state = {name: value for name, value in super().__getstate__().items() if name != "_cluster"}
+        return {**state, "device": device_name(self.device)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core
 from ._arrays import as_matrix, like, to_numpy
 from ._estimator import Estimator, whole_number
+from ._ranks import together
 from ._running import CPU, DeviceLike, compute_options, watching
 
 Self = TypeVar("Self", bound="IndexEstimator")
@@ -27,7 +28,7 @@ SHARED_DOC = """
     box : for the first three, the period of every column or of each. A column with 0 does not wrap.
     buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
     leaf_size, metric_params, n_jobs : accepted for scikit-learn's sake. See `tandem.set_thread_limit`.
-    device : "auto", "cpu", "cuda", "opencl:1" and so on. "auto" keeps a small job on the CPU.
+    device : "auto", "cpu", "cuda", "opencl:1" and so on, or a list to use several. "auto" keeps a small job on the CPU.
     memory_limit : the device memory to use, in bytes or as "2G". Rows that do not fit go into a buffer tree.
 
     Attributes
@@ -124,13 +125,17 @@ class IndexEstimator(Estimator):
         return options
 
     def _device_to_build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.Device:
-        operations = _core.search_operations(points.rows, points.cols, points.rows, self._k(None))
+        rows = self._cluster.sum(points.rows) // self._cluster.size
+        operations = _core.search_operations(rows, points.cols, rows, self._k(None))
         dtype = "float64" if options.metric == "haversine" else points.dtype
-        return compute_options(device, dtype, memory_limit=self.memory_limit).open(operations)
+        compute = compute_options(device, dtype, memory_limit=self.memory_limit)
+        compute.cluster = self._cluster
+        return compute.open(operations)
 
     def _build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.NeighborIndex:
         with watching() as watcher:
-            return _core.NeighborIndex(points, self._device_to_build(points, device, options), options, watcher)
+            opened = self._device_to_build(points, device, options)
+            return _core.NeighborIndex(points, opened, options, self._cluster, watcher)
 
     def _fit_index(self, points: _core.Matrix) -> None:
         self.__dict__.pop("_saved", None)
@@ -164,6 +169,9 @@ class IndexEstimator(Estimator):
 
     def _prepare(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
         """The index to ask, and the queries as it takes them."""
+        return together(self._cluster, lambda: self._prepare_own(X))
+
+    def _prepare_own(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
         if not hasattr(self, "_saved"):
             check_is_fitted(self)
         index = next(iter(self._indexes.values()))
@@ -173,7 +181,9 @@ class IndexEstimator(Estimator):
         scaling = self._saved.scaling
         if scaling.scale != "none":  # Only what the command line saved has one.
             return index, as_matrix((to_numpy(queries) - scaling.offsets) / scaling.divisors).astype(index.dtype)
-        if queries.dtype == "float64" != index.dtype and self.effective_metric_ != "cosine":
+        if queries.dtype == "float64" != index.dtype and self.effective_metric_ != "cosine" and queries.rows > 0:
+            if self._cluster.size > 1:
+                raise TypeError("the queries are float64, but the ranks were fitted in float32; give both in one")
             # Rounding the queries to float32 could change their neighbours, so the points are widened instead.
             if "float64" not in self._indexes:
                 widened = index.points().astype("float64")

@@ -17,9 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, like, to_numpy
 from ._estimator import Estimator, whole_number
+from ._ranks import cluster_of, gather, together
 from ._running import CPU, Callback, DeviceLike, compute_options, watching
 from ._solvers import Summary
-from ._targets import label_table, mixed_table, names_of, on_host, parsed_labels, require_targets
+from ._targets import as_columns, label_table, mixed_table, names_of, on_host, parsed_labels, require_targets
 
 Self = TypeVar("Self", bound="MLP")
 SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
@@ -58,7 +59,8 @@ class MLP(Estimator):
     scale : "standard", "image" or "none". All but "none" also standardise a regression's targets.
     random_state : one seed gives one model on a given device.
     verbose : whether to print progress to standard error.
-    device, dtype, tf32, memory_limit : where and how to compute. "auto" keeps a small job on the CPU.
+    device, dtype, tf32, memory_limit : where and how to compute. "auto" keeps a small job on the CPU, and a list of
+        devices shares the training.
 
     Attributes
     ----------
@@ -141,11 +143,18 @@ class MLP(Estimator):
     ) -> None:
         self._keep(locals())
 
-    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Whole-number weights count as repeats of their rows."""
+    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, comm: Any = None) -> Self:
+        """Whole-number weights count as repeats of their rows.
+
+        With an mpi4py communicator, each rank gives its own rows and gets the same model.
+        """
         if not self.warm_start:
             self.__dict__.pop("_model", None)
-        return self._train(X, y, sample_weight)
+        self._cluster = cluster_of(comm)
+        try:
+            return together(self._cluster, lambda: self._train(X, y, sample_weight))
+        finally:
+            del self._cluster
 
     def partial_fit(self: Self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One iteration on these rows: an epoch of "adam" if the solver is "auto". The first call fixes the scaling.
@@ -185,10 +194,11 @@ class MLP(Estimator):
         is_new = not self.__sklearn_is_fitted__()
         features, compute = self._input(X, reset=is_new)
         targets, outputs = self._targets(on_host(y), names_of(y), classes)
+        compute.cluster = self._cluster
         options = self._options(compute, outputs)
         if sample_weight is not None:
-            weights = check_array(on_host(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-            options.row_weights = _core.Table(as_matrix(weights.reshape(len(weights), -1)), [])
+            weights = self._checked(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
+            options.row_weights = _core.Table(as_matrix(as_columns(weights)), [])
         if is_new and classes is not None:
             options.labels_from = label_table(np.unique(classes), [])
         if is_partial:
@@ -243,6 +253,9 @@ class MLP(Estimator):
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         """The targets, and the number of outputs that they need."""
         raise NotImplementedError
+
+    def _checked(self, values: Any, **checks: Any) -> Any:
+        return check_array(values, ensure_2d=False, ensure_min_samples=self._fewest_rows(), **checks)
 
     def _adopt(self, model: _core.Model) -> None:
         self._model = model
@@ -306,8 +319,10 @@ class MLP(Estimator):
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
-            return whole_number(self.random_state, "random_state", least=0)
-        return int(check_random_state(self.random_state).randint(2**31))
+            seed = whole_number(self.random_state, "random_state", least=0)
+        else:
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        return gather(self._cluster, seed)[0]
 
     def _describe_loss(self, options: _core.TrainOptions) -> None:
         options.set_missing(str(self.missing))
@@ -374,10 +389,8 @@ class MLPRegressor(RegressorMixin, MLP):
         return float(r2_score(on_host(y), to_numpy(self._predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        values = check_array(
-            y, ensure_2d=False, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse"
-        )
-        columns = values.reshape(len(values), -1)
+        values = self._checked(y, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse")
+        columns = as_columns(values)
         return _core.Table(as_matrix(columns), names), columns.shape[1]
 
     def __sklearn_tags__(self) -> Tags:
@@ -416,10 +429,12 @@ class MLPClassifier(ClassifierMixin, MLP):
         return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        labels = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_classification_targets(labels)
+        labels = column_or_1d(self._checked(y, dtype=None, input_name="y"), warn=True)
+        if len(labels):
+            check_classification_targets(labels)
         if not self.__sklearn_is_fitted__():
-            self.classes_ = np.unique(labels if classes is None else classes)
+            seen = gather(self._cluster, np.unique(labels if classes is None else classes))
+            self.classes_ = np.unique(np.concatenate([part for part in seen if len(part)] or seen))
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
                 f"`classes={classes}` is not the same as on last call to partial_fit, was: {self.classes_}"

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix
 from . import _core
 from ._arrays import like, to_numpy
 from ._index import SHARED_DOC, IndexEstimator, SearchPlan, as_graph, as_plan
+from ._ranks import cluster_of, together
 from ._running import DeviceLike, watching
 
 
@@ -47,9 +48,14 @@ class NearestNeighbors(IndexEstimator):
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any = None) -> "NearestNeighbors":
-        """Builds an index that holds its own copy of X: float32 if X is, and otherwise float64."""
-        self._fit_index(self._rows(X, reset=True))
+    def fit(self, X: Any, y: Any = None, *, comm: Any = None) -> "NearestNeighbors":
+        """Builds an index that holds its own copy of X: float32 if X is, and otherwise float64.
+
+        With an mpi4py communicator, each rank gives its own rows, which are numbered in the order of the ranks. All
+        ranks must then make each search together, each with its own queries.
+        """
+        self._cluster = cluster_of(comm)
+        together(self._cluster, lambda: self._fit_index(self._rows(X, reset=True)))
         return self
 
     def radius_neighbors(
@@ -91,7 +97,7 @@ class NearestNeighbors(IndexEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the index for `tandem.load` and `tandem neighbors`, which open it by mapping."""
-        self._prepare(None)
+        self._prepare_own(None)
         self._saved.save(path)
 
     def _radius(self, radius: float | None) -> float:

@@ -1,20 +1,25 @@
 """Where work runs, and how it is interrupted."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from . import _core
 
-DeviceLike = str | _core.Device
+DeviceLike = str | _core.Device | Sequence[str | _core.Device]
 Callback = Callable[[dict[str, float]], object]
 CPU = _core.Device("cpu")
+
+
+def device_name(device: DeviceLike) -> str:
+    return ",".join(map(str, device)) if isinstance(device, list | tuple) else str(device)
 
 
 def compute_options(
     device: DeviceLike, dtype: str | None = None, tf32: bool = False, memory_limit: int | str | None = None
 ) -> _core.ComputeOptions:
-    return _core.ComputeOptions(str(device), dtype, bool(tf32), None if memory_limit is None else str(memory_limit))
+    limit = None if memory_limit is None else str(memory_limit)
+    return _core.ComputeOptions(device_name(device), dtype, bool(tf32), limit)
 
 
 def present_or_auto(device: DeviceLike) -> str:
@@ -26,7 +31,7 @@ def present_or_auto(device: DeviceLike) -> str:
         return "auto"
     except ValueError:
         pass  # A misspelt name is reported when it is used.
-    return str(device)
+    return device_name(device)
 
 
 @contextmanager

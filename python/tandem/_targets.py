@@ -1,5 +1,6 @@
 """Targets and labels, between scikit-learn's forms and the library's."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,12 @@ def mixed_table(X: Any) -> _core.Table | None:
     return _core.Table.join(columns)
 
 
+def as_columns(values: NDArray[Any]) -> NDArray[Any]:
+    return values.reshape(len(values), math.prod(values.shape[1:]))
+
+
 def label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
-    if labels.dtype.kind in "iuf" and np.abs(labels).max() < 2**53:
+    if labels.dtype.kind in "iuf" and np.abs(labels).max(initial=0) < 2**53:
         return _core.Table(as_matrix(labels.reshape(-1, 1)), names)
     return _core.Table(labels.astype(str).tolist(), names[0] if names else "")
 

@@ -16,6 +16,7 @@
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+#include <utility>
 #endif
 
 namespace tandem {
@@ -45,6 +46,19 @@ std::atomic<int> requested_threads = 0;
 // oneTBB can hang in a child that was forked after its threads started, so such a child works serially.
 std::atomic<bool> is_forked_child = false;
 
+thread_local tbb::task_arena* own_arena = nullptr;
+
+class UseArena {
+ public:
+  explicit UseArena(tbb::task_arena* arena) : saved_(std::exchange(own_arena, arena)) {}
+  UseArena(const UseArena&) = delete;
+  UseArena& operator=(const UseArena&) = delete;
+  ~UseArena() { own_arena = saved_; }
+
+ private:
+  tbb::task_arena* saved_;
+};
+
 int usable_cores() {
   static const int count = [] {
     cpu_set_t cores;
@@ -53,8 +67,12 @@ int usable_cores() {
   return count;
 }
 
-std::shared_ptr<tbb::task_arena> arena_with(int threads) {
+void watch_for_forks() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+}
+
+std::shared_ptr<tbb::task_arena> arena_with(int threads) {
+  watch_for_forks();
   static std::mutex mutex;
   static auto& arena = *new std::shared_ptr<tbb::task_arena>;  // Outlives static objects that still compute.
   const std::scoped_lock lock(mutex);
@@ -71,6 +89,7 @@ void set_thread_limit(int threads) {
 
 int thread_limit() {
   if (is_forked_child) return 1;
+  if (own_arena != nullptr) return own_arena->max_concurrency();
   const int requested = requested_threads;
   return requested == 0 ? usable_cores() : std::min(requested, usable_cores());
 }
@@ -86,7 +105,8 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   std::mutex failure_mutex;
   std::exception_ptr failure;
   std::atomic<Index> first_failed = count;
-  const auto run = [&](const tbb::blocked_range<Index>& range) {
+  const auto run = [&, arena = own_arena](const tbb::blocked_range<Index>& range) {
+    const UseArena use(arena);
     [[maybe_unused]] const HonourSubnormals honour;
     for (Index i = range.begin(); i < range.end() && i < first_failed; ++i) {
       try {
@@ -100,8 +120,16 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
       }
     }
   };
-  arena_with(threads)->execute([&] { tbb::parallel_for(tbb::blocked_range<Index>(0, count), run); });
+  const auto run_all = [&] { tbb::parallel_for(tbb::blocked_range<Index>(0, count), run); };
+  own_arena != nullptr ? own_arena->execute(run_all) : arena_with(threads)->execute(run_all);
   if (failure) std::rethrow_exception(failure);
+}
+
+void with_own_threads(int limit, const std::function<void()>& body) {
+  watch_for_forks();
+  tbb::task_arena arena(limit);
+  const UseArena use(&arena);
+  body();
 }
 
 void parallel_copy(void* to, const void* from, std::size_t bytes) {

@@ -18,6 +18,9 @@ void parallel_blocks(Index count, Index block, const Task& task) {
   parallel_for(ceil_div(count, block), [&](Index i) { task(i * block, std::min(count, (i + 1) * block)); });
 }
 
+// Runs `body` with its tasks apart from those of other threads, which then cannot keep it waiting.
+void with_own_threads(int limit, const std::function<void()>& body);
+
 // Several threads fill fresh pages many times faster than one. The ranges must not overlap.
 void parallel_copy(void* to, const void* from, std::size_t bytes);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
@@ -18,7 +19,7 @@ class Random {
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
   std::uint64_t bits() {
-    std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
+    std::uint64_t z = state_ += increment;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
     z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
     return z ^ (z >> 31);
@@ -43,7 +44,22 @@ class Random {
     return order;
   }
 
+  // For each of 0 ... count - 1, whether it is among the first `chosen` of permutation(count). Undoing the swaps on
+  // these marks takes a bit for each in place of eight bytes.
+  std::vector<bool> leaders(Index count, Index chosen) const {
+    std::vector<bool> marks(count);
+    std::fill_n(marks.begin(), chosen, true);
+    for (Index i = chosen; i < count; ++i) {
+      const Index other = Random(state_ + static_cast<std::uint64_t>(count - 1 - i) * increment).below(i + 1);
+      marks[i] = marks[other];
+      marks[other] = false;
+    }
+    return marks;
+  }
+
  private:
+  static constexpr std::uint64_t increment = 0x9e3779b97f4a7c15;
+
   std::uint64_t state_;
 };
 

@@ -12,8 +12,8 @@ namespace tandem {
 // A library opened at run time. It is never closed: drivers do not survive that.
 class SharedLibrary {
  public:
-  static std::optional<SharedLibrary> open(const std::string& path) {
-    void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  static std::optional<SharedLibrary> open(const std::string& path, int scope = RTLD_LOCAL) {
+    void* handle = dlopen(path.c_str(), RTLD_NOW | scope);
     if (handle == nullptr) return std::nullopt;
     return SharedLibrary(handle, path);
   }

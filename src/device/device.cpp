@@ -1,6 +1,7 @@
 #include "tandem/device/device.h"
 
 #include <limits>
+#include <ranges>
 
 #include "core/names.h"
 #include "device/gpu.h"
@@ -12,10 +13,20 @@ namespace {
 
 constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
+Device with_each(const Device& device, const std::function<void(const Device&, Device::State&)>& change) {
+  std::vector<Device> members = device.members();
+  for (Device& member : members) {
+    Device::State state = member.state();
+    change(member, state);
+    member = Device(std::make_shared<const Device::State>(state));
+  }
+  return list_of(std::move(members));
+}
+
 Device with_budget(const Device& device, std::size_t limit, std::size_t allocation_limit) {
-  Device::State state = device.state();
-  state.own_budget = std::make_shared<Budget>(limit, allocation_limit, state.budget());
-  return Device(std::make_shared<const Device::State>(state));
+  return with_each(device, [&](const Device&, Device::State& state) {
+    state.own_budget = std::make_shared<Budget>(limit, allocation_limit, state.budget());
+  });
 }
 
 }  // namespace
@@ -59,17 +70,26 @@ Device::Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 const DeviceInfo& Device::info() const { return state_->hardware->info(); }
 
+std::vector<Device> Device::members() const { return state_->members.empty() ? std::vector{*this} : state_->members; }
+
+Device list_of(std::vector<Device> members) {
+  if (members.size() == 1) return members.front();
+  Device::State state = members.front().state();
+  state.members = std::move(members);
+  return Device(std::make_shared<const Device::State>(state));
+}
+
 Device Device::with_memory_limit(std::size_t bytes) const { return with_budget(*this, bytes, unlimited); }
 Device Device::with_allocation_limit(std::size_t bytes) const { return with_budget(*this, unlimited, bytes); }
 
 Device Device::with_tf32() const {
-  if (is_cpu() || !gpu_of(*this).capabilities().tf32) {
-    fail<DeviceError>("{} has no TF32 arithmetic; it needs a CUDA device of compute capability 8.0 or later",
-                      to_string(*this));
-  }
-  State state = *state_;
-  state.tf32 = true;
-  return Device(std::make_shared<const State>(state));
+  return with_each(*this, [](const Device& member, State& state) {
+    if (member.is_cpu() || !gpu_of(member).capabilities().tf32) {
+      fail<DeviceError>("{} has no TF32 arithmetic; it needs a CUDA device of compute capability 8.0 or later",
+                        to_string(member));
+    }
+    state.tf32 = true;
+  });
 }
 
 Device Device::with_tuning(const Tuning& tuning) const {
@@ -80,9 +100,7 @@ Device Device::with_tuning(const Tuning& tuning) const {
   if (const Index count = tuning.iterations_per_launch.value_or(1); count < 1 || count > 1000) {
     fail<OptionError>("a launch takes 1 to 1000 iterations, not {}", count);
   }
-  State state = *state_;
-  state.tuning = tuning;
-  return Device(std::make_shared<const State>(state));
+  return with_each(*this, [&](const Device&, State& state) { state.tuning = tuning; });
 }
 
 const Tuning& Device::tuning() const { return state_->tuning; }
@@ -95,7 +113,11 @@ void Device::synchronize() const {
   if (!is_cpu()) gpu_of(*this).synchronize();
 }
 
-std::string to_string(const Device& device) { return device.state().hardware->name(); }
+std::string to_string(const Device& device) {
+  std::string text = device.state().hardware->name();
+  for (const Device& member : device.state().members | std::views::drop(1)) text += ',' + to_string(member);
+  return text;
+}
 
 void require_precision(const Device& device, Dtype dtype) {
   if (dtype == Dtype::float64 && !device.info().float64) {

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
+#include <ranges>
 
 #include "core/fail.h"
 #include "device/blas.h"
@@ -65,7 +66,9 @@ const Family& family_of(DeviceKind kind) {
   return cpu;
 }
 
-Device find_device(std::string_view name) {
+const Device& in_turn(const std::vector<Device>& devices, int turn) { return devices[turn % devices.size()]; }
+
+Device find_device(std::string_view name, int turn) {
   if (name == "cpu") return {};
   const std::string_view kind = name.substr(0, name.find(':'));
   const bool is_numbered = kind != name;
@@ -81,8 +84,21 @@ Device find_device(std::string_view name) {
   if (found.empty()) fail<DeviceError>("there is no device {}. {}", name, why_none);
   if (number >= found.size()) fail<DeviceError>("there is no device {}; the last is {}", name, to_string(found.back()));
   if (is_numbered) return found[number];
-  const auto gpu = std::ranges::find_if(found, [](const Device& device) { return device.info().is_gpu; });
-  return gpu == found.end() ? found.front() : *gpu;
+  std::vector<Device> gpus = found;
+  std::erase_if(gpus, [](const Device& device) { return !device.info().is_gpu; });
+  return in_turn(gpus.empty() ? found : gpus, turn);
+}
+
+Device find_devices(std::string_view names, int turn) {
+  std::vector<Device> members;
+  for (const auto name : std::views::split(names, ',')) {
+    const std::string_view text(name.begin(), name.end());
+    if (text == "auto" && text != names) fail<OptionError>("auto cannot be one of a list of devices");
+    const Device device = find_device(text, turn);
+    if (std::ranges::count(members, device) > 0) fail<OptionError>("'{}' has {} twice", names, to_string(device));
+    members.push_back(device);
+  }
+  return members.empty() ? find_device(names, turn) : list_of(std::move(members));
 }
 
 }  // namespace
@@ -97,7 +113,7 @@ void require_own_drivers() {
 }
 
 Device::Device() : Device(family_of(DeviceKind::cpu).devices.front()) {}
-Device::Device(std::string_view name) : Device(find_device(name)) {}
+Device::Device(std::string_view name) : Device(find_devices(name, 0)) {}
 
 std::vector<Device> devices() {
   std::vector<Device> all;
@@ -121,21 +137,25 @@ std::vector<std::string> device_notes() {
 }
 
 Device choose_device(std::string_view name, Dtype dtype, double operations) {
+  return choose_device_in_turn(name, dtype, operations, 0);
+}
+
+Device choose_device_in_turn(std::string_view name, Dtype dtype, double operations, int turn) {
   if (name != "auto") {
-    Device device(name);
-    require_precision(device, dtype);
+    Device device = find_devices(name, turn);
+    for (const Device& member : device.members()) require_precision(member, dtype);
     return device;
   }
   // Starting a GPU takes about half a second, in which a core does about this much.
   constexpr double operations_per_core = 1e10;
   if (operations < operations_per_core * thread_limit() || are_drivers_inherited()) return {};
-  for (const Device& device : family_of(DeviceKind::cuda).devices) {
-    if (can_compile_for_cuda(device.info().index)) return device;
-  }
-  for (const Device& device : family_of(DeviceKind::opencl).devices) {
-    if (device.info().is_gpu && (device.info().float64 || dtype != Dtype::float64)) return device;
-  }
-  return {};
+  std::vector<Device> usable = family_of(DeviceKind::cuda).devices;
+  std::erase_if(usable, [](const Device& device) { return !can_compile_for_cuda(device.info().index); });
+  if (usable.empty()) usable = family_of(DeviceKind::opencl).devices;
+  std::erase_if(usable, [&](const Device& device) {
+    return !device.info().is_gpu || (!device.info().float64 && dtype == Dtype::float64);
+  });
+  return usable.empty() ? Device() : in_turn(usable, turn);
 }
 
 }  // namespace tandem

@@ -42,9 +42,16 @@ struct Device::State {
   std::shared_ptr<Budget> own_budget = nullptr;
   bool tf32 = false;
   Tuning tuning = {};
+  std::vector<Device> members = {};  // Of a list. The rest is then as in the first of them.
 
   const std::shared_ptr<Budget>& budget() const { return own_budget ? own_budget : hardware->budget(); }
 };
+
+// One member is no list.
+Device list_of(std::vector<Device> members);
+
+// choose_device() for one of several processes on a machine, which take turns among GPUs that have no number.
+Device choose_device_in_turn(std::string_view name, Dtype dtype, double operations, int turn);
 
 inline Gpu& gpu_of(const Device& device) { return device.state().hardware->gpu(); }
 

@@ -118,7 +118,8 @@ Table choose_features(const Table& table, const ColumnChoice& choice) {
   return table.select_columns(features);
 }
 
-Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions) {
+Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions,
+                  const Cluster& cluster) {
   Table chosen = table;
   if (!range.empty()) {
     const std::optional<Range> rows = parse_range(range, table.rows());
@@ -131,7 +132,8 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
         equals == std::string::npos ? std::vector<Index>() : find_columns(table, {condition.substr(0, equals)});
     if (columns.size() != 1) fail<OptionError>("a condition is COLUMN=VALUE, not {}", in_quotes(condition));
     chosen = chosen.where(columns[0], std::string_view(condition).substr(equals + 1));
-    if (chosen.rows() == 0) fail<DataError>("{} has no row where {}", table.source(), in_quotes(condition));
+    if (cluster.sum(chosen.rows()) == 0)
+      fail<DataError>("{} has no row where {}", table.source(), in_quotes(condition));
   }
   return chosen;
 }

@@ -3,66 +3,13 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "io/csv_index.h"
 #include "io/csv_layout.h"
 #include "io/readers.h"
 #include "io/text.h"
 
 namespace tandem {
 namespace {
-
-void check_line(const Bytes& bytes, std::size_t start) {
-  if (next_line(bytes.view.substr(start, max_line_bytes + 1), 0) <= max_line_bytes) return;
-  fail_for_long_line(bytes.source, line_number(bytes.view, start));
-}
-
-// The records that start in a stretch of the text.
-struct Chunk {
-  std::size_t begin = 0;
-  std::size_t end = 0;  // Of the last record.
-  std::vector<std::size_t> row_starts;
-  Index comments = 0;
-};
-
-Chunk index_chunk(const Bytes& bytes, std::size_t begin, std::size_t limit, char delimiter) {
-  const std::string_view text = bytes.view;
-  Chunk chunk{.begin = begin, .end = begin};
-  while (chunk.end < limit) {
-    const Record record = record_at(text, chunk.end, delimiter);
-    if (record.kind == Record::Kind::data) chunk.row_starts.push_back(chunk.end);
-    if (record.kind == Record::Kind::comment) ++chunk.comments;
-    if (record.text.size() > max_line_bytes) check_line(bytes, chunk.end);
-    chunk.end = record.next;
-  }
-  bytes.release(begin, chunk.end);
-  return chunk;
-}
-
-// Each task supposes that its first line starts a record. One that proves to have started inside a quoted
-// field is done again.
-Chunk index_rows(const Bytes& bytes, std::size_t start, char delimiter) {
-  const std::string_view text = bytes.view;
-  constexpr Index chunk_bytes = 1 << 20;
-  std::vector<Chunk> chunks(ceil_div(static_cast<Index>(text.size() - start), chunk_bytes));
-  const auto limit = [&](Index i) { return std::min(text.size(), start + (i + 1) * chunk_bytes); };
-  parallel_for(std::ssize(chunks), [&](Index i) {
-    const std::size_t begin = i == 0 ? start : next_line(text.substr(0, limit(i)), limit(i - 1) - 1);
-    chunks[i] = index_chunk(bytes, begin, limit(i), delimiter);
-  });
-
-  Chunk all{.begin = start, .end = start};
-  std::size_t rows = 0;
-  for (const Chunk& chunk : chunks) rows += chunk.row_starts.size();
-  all.row_starts.reserve(rows);
-  for (Index i = 0; i < std::ssize(chunks); ++i) {
-    const Chunk chunk =
-        chunks[i].begin == all.end ? std::move(chunks[i]) : index_chunk(bytes, all.end, limit(i), delimiter);
-    all.row_starts.insert(all.row_starts.end(), chunk.row_starts.begin(), chunk.row_starts.end());
-    all.comments += chunk.comments;
-    all.end = chunk.end;
-  }
-  return all;
-}
 
 std::string describe(const CsvLayout& layout) {
   std::string text = "text";
@@ -82,17 +29,18 @@ std::string describe(const CsvLayout& layout) {
 
 class CsvStorage final : public Table::Storage {
  public:
-  CsvStorage(Bytes bytes, CsvLayout layout) : bytes_(std::move(bytes)), dialect_(layout.dialect) {
-    Chunk index = index_rows(bytes_, layout.first_row, dialect_.delimiter);
-    row_starts_ = std::move(index.row_starts);
+  CsvStorage(Bytes bytes, CsvLayout layout, const Cluster& cluster = {})
+      : bytes_(std::move(bytes)),
+        dialect_(layout.dialect),
+        row_starts_(bytes_, layout.first_row, dialect_.delimiter, cluster) {
     source = bytes_.source;
     format = describe(layout);
     notes = std::move(layout.notes);
-    if (index.comments > 0) {
-      notes.push_back(fmt::format("skipped {} among the data", counted(index.comments, "comment line")));
+    if (row_starts_.comments() > 0) {
+      notes.push_back(fmt::format("skipped {} among the data", counted(row_starts_.comments(), "comment line")));
     }
     names = std::move(layout.names);
-    rows = std::ssize(row_starts_);
+    rows = row_starts_.rows();
     cols = layout.cols;
     is_text = true;
     if (rows > 1) note_totals(rows - 1);
@@ -174,12 +122,12 @@ class CsvStorage final : public Table::Storage {
 
   Bytes bytes_;
   Dialect dialect_;
-  std::vector<std::size_t> row_starts_;
+  CsvIndex row_starts_;
 };
 
 }  // namespace
 
-std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options) {
+std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster) {
   const std::string_view first_line = bytes.view.substr(0, next_line(bytes.view.substr(0, 4096), 0));
   if (first_line.find('\0') != std::string_view::npos) {
     fail<DataError>("{} is not UTF-8 text or a format that Tandem knows; if it is UTF-16 text, pass --encoding utf-16",
@@ -196,7 +144,7 @@ std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options
                       bytes.source, in_quotes(name));
     }
   }
-  return std::make_unique<CsvStorage>(std::move(bytes), std::move(layout));
+  return std::make_unique<CsvStorage>(std::move(bytes), std::move(layout), cluster);
 }
 
 std::unique_ptr<Table::Storage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names) {

@@ -50,7 +50,7 @@ Storage parse_text(const Bytes& bytes, const Wanted& wanted, const TextOptions& 
   require_no_variable(bytes, wanted);
 
   const NervMatrix nerv = is_delimited ? NervMatrix::no : looks_like_nerv_matrix(bytes);
-  Storage storage = nerv >= NervMatrix::likely ? read_nerv_matrix(bytes) : read_csv(bytes, options);
+  Storage storage = nerv >= NervMatrix::likely ? read_nerv_matrix(bytes) : read_csv(bytes, options, wanted.cluster);
   if (nerv == NervMatrix::likely) {
     storage->notes.emplace_back("the first line is taken for the size of a matrix; if it is data, pass --header no");
   } else if (nerv == NervMatrix::perhaps) {
@@ -88,8 +88,8 @@ struct Source {
         variable(path.native().substr(std::min(file.native().size() + 1, path.native().size()))),
         stored(load_bytes(file)) {}
 
-  Storage parse(const TextOptions& options, bool is_labels) const {
-    return parse_table(stored, file, {variable, is_labels}, options);
+  Storage parse(const TextOptions& options, bool is_labels, const Cluster& cluster = {}) const {
+    return parse_table(stored, file, {variable, is_labels, cluster}, options);
   }
 
   std::filesystem::path file;
@@ -144,8 +144,12 @@ std::optional<Table> Table::own_weights() const {
 }
 
 Table read_table(const std::filesystem::path& path, const TextOptions& options) {
+  return read_shared_table(path, options, {});
+}
+
+Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster) {
   const ProfilePhase phase("read_table");
-  Storage storage = Source(path).parse(options, false);
+  Storage storage = Source(path).parse(options, false, cluster);
   if (!options.names.empty()) {
     if (std::ssize(options.names) != storage->cols) {
       fail<ShapeError>("{} has {}, but --names gives {}", storage->source, counted(storage->cols, "column"),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/storage.h"
+#include "tandem/cluster/cluster.h"
 
 // The formats that tables are read from. Each is told by its content.
 
@@ -10,6 +11,7 @@ namespace tandem {
 struct Wanted {
   std::string variable = {};  // Empty means the usual one.
   bool is_labels = false;
+  Cluster cluster = {};  // Whose ranks all open this file now.
 };
 
 // A file of several named arrays.
@@ -22,11 +24,14 @@ struct Arrays {
 // The usual arrays of features come with those of their labels and weights.
 std::unique_ptr<Table::Storage> choose_array(const Arrays& arrays, const Wanted& wanted);
 
+// read_table() for ranks that will each read some of the rows.
+Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster);
+
 // Any format, packed or not. A MATLAB file is read again from `file`.
 std::unique_ptr<Table::Storage> parse_table(const Bytes& stored, const std::filesystem::path& file,
                                             const Wanted& wanted, const TextOptions& options);
 
-std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options);
+std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster = {});
 // Numbers between spaces, from `start` on.
 std::unique_ptr<Table::Storage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names);
 

@@ -61,6 +61,8 @@ class Table::Storage {
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };
 
+void merge(ColumnSummary& total, const ColumnSummary& part);
+
 [[noreturn]] void fail_for_long_line(const std::string& source, std::size_t line);
 [[noreturn]] void fail_for_long_header(const std::string& source);
 

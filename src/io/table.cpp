@@ -44,6 +44,8 @@ bool is_whole(const std::vector<Index>& columns, Index file_cols) {
          std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
 }
 
+}  // namespace
+
 void merge(ColumnSummary& total, const ColumnSummary& part) {
   if (part.numbers > 0) {
     total.min = total.numbers > 0 ? std::min(total.min, part.min) : part.min;
@@ -53,8 +55,6 @@ void merge(ColumnSummary& total, const ColumnSummary& part) {
   total.texts += part.texts;
   total.missing += part.missing;
 }
-
-}  // namespace
 
 void fail_for_long_line(const std::string& source, std::size_t line) {
   fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));

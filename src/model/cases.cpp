@@ -5,8 +5,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "cluster/collectives.h"
 #include "core/fail.h"
 #include "core/random.h"
+#include "io/agreed.h"
 #include "io/text.h"
 #include "model/labels.h"
 #include "nn/description.h"
@@ -16,16 +18,18 @@
 namespace tandem {
 namespace {
 
-std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary, bool has_every_row) {
+std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary, bool has_every_row,
+                                        const Cluster& cluster) {
   if (summary.texts == 0 && summary.missing > 0) read_all(targets);  // Says where.
-  std::vector<std::string> labels = find_labels(targets);
+  std::vector<std::string> labels = find_labels(targets, cluster);
+  const Index rows = cluster.sum(targets.rows());
   const Index count = std::ssize(labels);
   if (count < 2) {
     fail<DataError>("{}: every row has the label {}, so there is nothing to learn", targets.source(),
                     in_quotes(labels.front()));
   }
-  if (has_every_row && count > 100 && count > targets.rows() / 2) {
-    fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count, targets.rows(),
+  if (has_every_row && count > 100 && count > rows / 2) {
+    fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count, rows,
                     summary.texts == 0 ? "; for numbers, pass --task regress" : "");
   }
   return labels;
@@ -46,6 +50,7 @@ std::vector<double> class_weights_for(const std::vector<Index>& codes, const std
   if (!options.class_weights.empty()) fail<OptionError>("give either the classes' weights or have them balanced");
   std::vector<double> totals(factors.size());
   for (std::size_t row = 0; row < codes.size(); ++row) totals[codes[row]] += weights[row];
+  totals = sum_values(options.compute.cluster, totals);
   const double each = std::accumulate(totals.begin(), totals.end(), 0.0) / static_cast<double>(totals.size());
   std::ranges::transform(totals, factors.begin(), [&](double total) { return total > 0 ? each / total : 0; });
   return factors;
@@ -59,9 +64,15 @@ std::vector<Index> known_labels(const Table& targets, const Coding& coding) {
   return codes;
 }
 
-bool has_whole_repeats(const std::vector<double>& weights) {
-  return std::ranges::all_of(weights, [](double weight) { return weight == std::floor(weight); }) &&
-         (weights.empty() || std::ranges::max(weights) > 0);
+bool has_whole_weights(const Cases& examples, const Cluster& cluster) {
+  return !is_true_anywhere(cluster, std::ranges::any_of(examples.weights, [](double w) { return w != std::floor(w); }));
+}
+
+double penalty_for(const TrainOptions& options, const Cases& examples) {
+  if (!options.c) return options.l2;
+  if (!(*options.c > 0)) fail<OptionError>("C must be a positive number or inf, not {:g}", *options.c);
+  if (options.l2 != 0) fail<OptionError>("give either l2 or C");
+  return 1 / (*options.c * counted_rows(examples, options.compute.cluster));
 }
 
 // The values in rising order come first, so that the order of the columns decides only ties.
@@ -94,7 +105,19 @@ Cases Cases::select_rows(const std::vector<Index>& rows) const {
   return chosen;
 }
 
-std::vector<Index> rows_to_use(const Examples& examples, Missing missing) {
+Cases Cases::slice(Index begin, Index end) const {
+  Cases part{features.slice(begin, end), targets.slice(begin, end)};
+  if (!weights.empty()) part.weights.assign(weights.begin() + begin, weights.begin() + end);
+  return part;
+}
+
+double counted_rows(const Cases& examples, const Cluster& cluster) {
+  const Index rows = examples.features.rows();
+  return sum_values(cluster, {has_whole_weights(examples, cluster) ? counted_rows(examples.weights, rows)
+                                                                   : static_cast<double>(rows)})[0];
+}
+
+std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const Cluster& cluster) {
   if (missing == Missing::refuse) {
     std::vector<Index> all(examples.targets.rows());
     std::iota(all.begin(), all.end(), 0);
@@ -102,24 +125,25 @@ std::vector<Index> rows_to_use(const Examples& examples, Missing missing) {
   }
   std::vector<Index> rows =
       complete_rows(missing == Missing::drop ? Table::join({examples.features, examples.targets}) : examples.targets);
-  if (rows.empty()) fail<DataError>("{}: every row lacks a value", examples.features.source());
+  if (cluster.sum(std::ssize(rows)) == 0) fail<DataError>("{}: every row lacks a value", examples.features.source());
   return rows;
 }
 
-Examples without_missing(const Examples& examples, Missing missing) {
+Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster) {
   if (missing == Missing::refuse) return examples;
-  const std::vector<Index> rows = rows_to_use(examples, missing);
+  const std::vector<Index> rows = together(cluster, [&] { return rows_to_use(examples, missing, cluster); });
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
 }
 
 Coding describe(const Cases& examples, const TrainOptions& options) {
   if (options.start) return options.start->state().coding;
   const Table& shown = options.labels_from ? *options.labels_from : examples.targets;
-  const ColumnSummary target = shown.summarize().at(0);
+  const ColumnSummary target = summarize_all(shown, options.compute.cluster).at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and regression says where.
   const Task task = options.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
   Coding coding{task, examples.features.keys(), column_keys(examples.targets)};
-  if (task == Task::classify) coding.labels = checked_labels(shown, target, !options.labels_from);
+  if (task == Task::classify)
+    coding.labels = checked_labels(shown, target, !options.labels_from, options.compute.cluster);
   return coding;
 }
 
@@ -132,36 +156,40 @@ Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options
     const std::vector<double> factors = class_weights_for(codes, weights, coding, options);
     for (std::size_t row = 0; row < codes.size(); ++row) weights[row] *= factors[codes[row]];
   }
-  const bool is_tiny = counted_rows(weights, examples.features.rows()) < 200 && !examples.features.is_on_gpu();
-  if (options.solver == "auto" && is_tiny && has_whole_repeats(weights)) return repeated_and_sorted(examples);
+  const Cluster& cluster = options.compute.cluster;
+  const double counted = counted_rows(examples, cluster);
+  if (counted == 0) fail<DataError>("every row's weight is zero");
+  const bool is_tiny = counted < 200 && !examples.features.is_on_gpu();
+  if (options.solver == "auto" && is_tiny && has_whole_weights(examples, cluster)) return repeated_and_sorted(examples);
   if (std::ranges::count(weights, 0) == 0) return examples;
   std::vector<Index> rows;
   for (Index row = 0; row < std::ssize(weights); ++row) {
     if (weights[row] > 0) rows.push_back(row);
   }
-  if (rows.empty()) fail<DataError>("every row's weight is zero");
   return examples.select_rows(rows);
 }
 
 Split split(const Cases& examples, const Coding& coding, const TrainOptions& options) {
+  const Cluster& cluster = options.compute.cluster;
   if (options.validation) {
-    const Examples matched = without_missing(coding.match(*options.validation), options.missing);
+    const Examples matched = without_missing(coding.match(*options.validation, cluster), options.missing, cluster);
     return {examples, weighted({Features(coding.encoding.apply(matched.features)), matched.targets}, coding, options)};
   }
-  const Index rows = examples.features.rows();
   const double fraction = options.validation_fraction.value_or(0);
   if (fraction == 0) return {examples};
+  const std::vector<Index> starts = starts_of(cluster, examples.features.rows());
+  const Index rows = starts.back();
   if (rows < 2) fail<DataError>("{} has only one row, so none can be held out", examples.features.source());
 
   // At random, since files are often sorted by their target.
-  const std::vector<Index> order = Random(options.seed).permutation(rows);
-  const auto take = [&](Index begin, Index end) {
-    std::vector<Index> chosen(order.begin() + begin, order.begin() + end);
-    std::ranges::sort(chosen);
-    return examples.select_rows(chosen);
-  };
-  const Index held = std::clamp<Index>(std::llround(fraction * static_cast<double>(rows)), 1, rows - 1);
-  return {take(held, rows), take(0, held)};
+  const std::vector<bool> is_held =
+      Random(options.seed)
+          .leaders(rows, std::clamp<Index>(std::llround(fraction * static_cast<double>(rows)), 1, rows - 1));
+  std::vector<Index> kept;
+  std::vector<Index> held;
+  for (Index row = 0; row < examples.features.rows(); ++row)
+    (is_held[starts[cluster.rank()] + row] ? held : kept).push_back(row);
+  return {examples.select_rows(kept), examples.select_rows(held)};
 }
 
 Matrix encode_targets(const Table& targets, const Model::State& model) {
@@ -181,22 +209,15 @@ Loss loss_for(Task task, const TrainOptions& options, Loss for_classes) {
   return options.loss.value_or(Loss::squared);
 }
 
-double penalty_for(const TrainOptions& options, const Cases& examples) {
-  if (!options.c) return options.l2;
-  if (!(*options.c > 0)) fail<OptionError>("C must be a positive number or inf, not {:g}", *options.c);
-  if (options.l2 != 0) fail<OptionError>("give either l2 or C");
-  return 1 / (*options.c * counted_rows(examples.weights, examples.features.rows()));
-}
-
-LossOptions loss_options(const Cases& examples, Loss loss, double l2, const TrainOptions& options) {
-  return {.loss = loss, .l2 = l2, .huber_delta = options.huber_delta.value_or(1), .row_weights = examples.weights};
+LossOptions loss_options(const Cases& examples, Loss loss, const TrainOptions& options) {
+  return {.loss = loss, .l2 = penalty_for(options, examples), .huber_delta = options.huber_delta.value_or(1)};
 }
 
 Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
                        const TrainOptions& options) {
   // A multiply-add for each weight going forward, and two going back.
-  const double operations =
-      6 * parse_layers(text, input).multiply_adds() * passes * static_cast<double>(networks_to_train(options));
+  const double operations = 6 * parse_layers(text, input).multiply_adds() * passes *
+                            static_cast<double>(networks_to_train(options)) / options.compute.cluster.size();
   const Dtype dtype = options.compute.dtype.value_or(options.start ? options.start->dtype() : Dtype::float32);
   Network network(text, input, dtype, open_device(options.compute, dtype, operations));
   if (network.outputs() != coding.outputs()) {

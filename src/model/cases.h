@@ -1,6 +1,6 @@
 #pragma once
 
-// What training on tables and on images share.
+// What training on tables and on images share. With several ranks, each has its own cases and all get the same answers.
 
 #include "model/solver.h"
 #include "model/state.h"
@@ -14,6 +14,7 @@ struct Cases {
   std::vector<double> weights = {};  // Empty, or a positive one for each row.
 
   Cases select_rows(const std::vector<Index>& rows) const;
+  Cases slice(Index begin, Index end) const;
 };
 
 struct Split {
@@ -22,7 +23,9 @@ struct Split {
 };
 
 // The rows that the treatment of missing values leaves.
-std::vector<Index> rows_to_use(const Examples& examples, Missing missing);
+std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const Cluster& cluster);
+// The rows that the weights stand for.
+double counted_rows(const Cases& examples, const Cluster& cluster);
 // All but the encoding and the scaling, which must not see the rows that are held out.
 Coding describe(const Cases& examples, const TrainOptions& options);
 // With the weights that the options give, and without the rows whose weight is zero.
@@ -33,25 +36,19 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
 Matrix encode_targets(const Table& targets, const Model::State& model);
 
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes);
-// l2, as it is given or as C implies.
-double penalty_for(const TrainOptions& options, const Cases& examples);
-LossOptions loss_options(const Cases& examples, Loss loss, double l2, const TrainOptions& options);
-// On the device that suits that many passes over a row.
+// With l2 as it is given or as C implies, and without the rows' weights.
+LossOptions loss_options(const Cases& examples, Loss loss, const TrainOptions& options);
+// On the device that suits that many passes over a row, by all ranks.
 Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
                        const TrainOptions& options);
 
 Index networks_to_train(const TrainOptions& options);
 // A row for each network.
 Matrix start_weights(const Network& network, const TrainOptions& options);
-// Trains networks like the model's, and leaves it with those that are kept.
-Summary train_members(const Solver& solver, NetworkObjective& objective, Objective* validation,
-                      const TrainOptions& options, Checkpoint& checkpoint, Model::State& model);
-
-// That, or something in its place.
-using Fit = std::function<decltype(train_members)>;
+// Whether there are several networks, and nothing needs to follow them one after another.
+bool asks_for_independent_runs(const TrainOptions& asked);
 
 // Whether the options make each row an image.
 bool takes_images(const TrainOptions& options);
-Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit);
 
 }  // namespace tandem

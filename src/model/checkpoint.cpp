@@ -30,10 +30,11 @@ Checkpoint::Checkpoint(TrainOptions& options)
     : path_(options.checkpoint.empty() ? options.resume : options.checkpoint),
       resumed_path_(options.resume),
       settings_(settings_of(options)) {
-  if (options.resume.empty()) return;
+  if (options.resume.empty() || !options.compute.cluster.is_first()) return;
   file_ = read_safetensors(load_bytes(options.resume));
   if (file_.metadata["kind"] != "checkpoint") fail<DataError>("{} is not a checkpoint", options.resume.string());
-  if (options.compute.device == "auto") options.compute.device = file_.metadata["device"];
+  if (options.compute.device == "auto" && options.compute.cluster.size() == 1)
+    options.compute.device = file_.metadata["device"];
 }
 
 void Checkpoint::require_same(const std::string& key, const std::string& value) {

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "device/state.h"
 
 namespace tandem {
 
@@ -28,7 +29,7 @@ Device open_device(const ComputeOptions& options, Dtype dtype, double operations
   if (options.tf32 && dtype != Dtype::float32) fail<OptionError>("tf32 is for float32, not float64");
   // Asking for TF32 is asking for a GPU, however small the job.
   if (options.tf32) operations = std::numeric_limits<double>::max();
-  Device device = choose_device(options.device, dtype, operations);
+  Device device = choose_device_in_turn(options.device, dtype, operations, options.cluster.local_rank());
   // A new handle is another home, to which matrices would be copied.
   if (const Tuning& tuning = options.tuning;
       tuning.group_size || tuning.rows_per_launch || tuning.iterations_per_launch) {

@@ -4,11 +4,11 @@
 #include <bit>
 #include <cmath>
 
+#include "cluster/collectives.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
 #include "nn/description.h"
-#include "nn/pass.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
@@ -21,16 +21,28 @@ bool chooses_layers(const TrainOptions& options) {
 }
 bool chooses_penalty(const TrainOptions& options) { return options.l2 == 0 && !options.c; }
 
+// The same on every rank.
+Examples probe_sample(const Cases& examples, const Cluster& cluster) {
+  const std::vector<Index> starts = starts_of(cluster, examples.features.rows());
+  const Index rows = starts.back();
+  std::vector<Index> own;
+  Random random(0);
+  for (Index i = 0, count = std::min<Index>(rows, 1250); i < count; ++i) {
+    const Index first = i * rows / count;
+    const Index row = first + random.below((i + 1) * rows / count - first) - starts[cluster.rank()];
+    if (row >= 0 && row < examples.features.rows()) own.push_back(row);
+  }
+  const Cases cases = examples.select_rows(own);
+  const auto gathered = [&](const Table& table) {
+    return cluster.size() == 1 ? table : Table(gather_all_rows(cluster, read_all(table).to(Dtype::float64)));
+  };
+  return {gathered(cases.features.table()), gathered(cases.targets)};
+}
+
 // The share of the targets' variance that a quick, small network leaves unexplained in a sample of the rows.
 double probe_noise(const Cases& examples, const TrainOptions& asked) {
-  const Index rows = examples.features.rows();
-  std::vector<Index> sample(std::min<Index>(rows, 1250));
-  Random random(0);
-  for (Index i = 0, count = std::ssize(sample); i < count; ++i) {
-    const Index first = i * rows / count;
-    sample[i] = first + random.below((i + 1) * rows / count - first);
-  }
-  const Cases cases = examples.select_rows(sample);
+  const Cluster& cluster = asked.compute.cluster;
+  const Examples sample = probe_sample(examples, cluster);
   TrainOptions options{.task = Task::regress,
                        .scale = Scale::standard,
                        .hidden = {16},
@@ -41,9 +53,11 @@ double probe_noise(const Cases& examples, const TrainOptions& asked) {
                        .compute = {.device = "cpu"}};
   if (asked.progress)
     options.progress = [&](const Progress& now) { return asked.progress({"probing", now.done, now.total}); };
-  const Summary summary = train({cases.features.table(), cases.targets}, options).summary;
+  const Summary summary = train(sample, options).summary;
   if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
-  return std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(cases.targets.cols()));
+  // Processors may round differently.
+  return value_of_first(
+      cluster, std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(sample.targets.cols())));
 }
 
 class Chooser {
@@ -52,8 +66,8 @@ class Chooser {
       : options_(options),
         examples_(examples),
         coding_(coding),
-        rows_(examples.features.rows()),
-        counted_rows_(counted_rows(examples.weights, rows_)) {}
+        rows_(options.compute.cluster.sum(examples.features.rows())),
+        counted_rows_(counted_rows(examples, options.compute.cluster)) {}
 
   void choose() {
     if (options_.learning_rate || options_.batch_size || options_.anneal) {
@@ -145,8 +159,8 @@ TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Co
   if (chooses_layers(options)) options.hidden.assign(2, options.solver == "lm" ? 8 : 64);
 
   // Without a penalty of our choosing, held-out rows have to keep the fit from the noise.
-  const bool holds_out =
-      !has_an_end && (!options.bayesian || options.patience) && examples.features.rows() >= fewest_to_hold_out;
+  const bool holds_out = !has_an_end && (!options.bayesian || options.patience) &&
+                         options.compute.cluster.sum(examples.features.rows()) >= fewest_to_hold_out;
   if (!options.validation && !options.validation_fraction) options.validation_fraction = holds_out ? 0.1 : 0;
   return options;
 }

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "cluster/collectives.h"
 #include "core/names.h"
 #include "core/parallel.h"
+#include "io/agreed.h"
 #include "io/text.h"
 #include "model/blocks.h"
 #include "model/labels.h"
@@ -34,17 +36,18 @@ void require_missing(const Table& table, Index row, Index col, const Gaps& gaps)
 }
 
 // A number in the first row spares the pass over the column.
-bool is_wholly_text(const Table& features, const Matrix& first_row, Index col) {
+bool is_wholly_text(const Table& features, const Matrix& first_row, Index col, const Cluster& cluster) {
   if (std::isfinite(first_row.values<double>()[col])) return false;
-  const ColumnSummary column = features.select_columns({col}).summarize()[0];
+  const ColumnSummary column = summarize_all(features.select_columns({col}), cluster)[0];
   return column.numbers == 0 && column.texts > 0;
 }
 
-std::vector<std::string> categories_in(const Table& column, bool was_named) {
+std::vector<std::string> categories_in(const Table& column, bool was_named, const Cluster& cluster) {
   const Table present = column.select_rows(complete_rows(column));
-  std::vector<std::string> categories = find_labels(present);
+  std::vector<std::string> categories = find_labels(present, cluster);
+  const Index rows = cluster.sum(column.rows());
   const Index count = std::ssize(categories);
-  if (count > 10'000 || (!was_named && count > 20 && count > column.rows() / 2)) {
+  if (present.rows() > 0 && (count > 10'000 || (!was_named && count > 20 && count > rows / 2))) {
     fail<DataError>(
         "{}: {} is not a number, and the column has too many values ({}) to be categories; to leave it out, pass "
         "--ignore {}",
@@ -93,7 +96,7 @@ Matrix with_gaps(const Table& features, const Encoding& encoding, bool may_be_mi
   return inputs;
 }
 
-std::vector<double> means_of_present(const Table& features, const Encoding& encoding) {
+std::vector<double> means_of_present(const Table& features, const Encoding& encoding, const Cluster& cluster) {
   const Matrix inputs = with_gaps(features, encoding, true);
   std::vector<double> means(inputs.cols());
   std::vector<double> counts(inputs.cols());
@@ -102,7 +105,15 @@ std::vector<double> means_of_present(const Table& features, const Encoding& enco
     if (std::isfinite(value)) means[col] += (value - means[col]) / ++counts[col];
     col = (col + 1) % inputs.cols();
   }
-  return means;
+  std::vector<double> all_means(inputs.cols());
+  std::vector<double> all_counts(inputs.cols());
+  for (const auto& [own, count] : gather_values(cluster, std::pair(means, counts))) {
+    for (col = 0; col < inputs.cols(); ++col) {
+      if (count[col] > 0)
+        all_means[col] += (own[col] - all_means[col]) * (count[col] / (all_counts[col] += count[col]));
+    }
+  }
+  return all_means;
 }
 
 // For each row, its missing cells.
@@ -162,26 +173,27 @@ void Encoding::leave_categories_undivided(Scaling& scaling) const {
   }
 }
 
-Encoding named_categories(const Table& features, const std::vector<std::string>& categorical) {
+Encoding named_categories(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster) {
   Encoding encoding{.can_fill = false};
   for (const Index col : find_columns(features, categorical)) {
     encoding.categories.resize(features.cols());
-    encoding.categories[col] = categories_in(features.select_columns({col}), true);
+    encoding.categories[col] = categories_in(features.select_columns({col}), true, cluster);
   }
   return encoding;
 }
 
-Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing) {
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing,
+                       const Cluster& cluster) {
   Encoding encoding;
   const std::vector<Index> named = find_columns(features, categorical);
-  const Matrix first_row = features.read_or_nan(0, 1);
+  const Matrix first_row = gather_all_rows(cluster, features.read_or_nan(0, std::min<Index>(1, features.rows())));
   for (Index col = 0; col < features.cols(); ++col) {
     const bool was_named = std::ranges::count(named, col) > 0;
-    if (!was_named && !is_wholly_text(features, first_row, col)) continue;
+    if (!was_named && !is_wholly_text(features, first_row, col, cluster)) continue;
     encoding.categories.resize(features.cols());
-    encoding.categories[col] = categories_in(features.select_columns({col}), was_named);
+    encoding.categories[col] = categories_in(features.select_columns({col}), was_named, cluster);
   }
-  if (missing == Missing::fill) encoding.fills = means_of_present(features, encoding);
+  if (missing == Missing::fill) encoding.fills = means_of_present(features, encoding, cluster);
   return encoding;
 }
 

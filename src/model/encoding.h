@@ -25,10 +25,11 @@ struct Encoding {
 };
 
 // Wholly text columns, and those named, are categories.
-Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing);
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing,
+                       const Cluster& cluster);
 
 // For a search, only those named.
-Encoding named_categories(const Table& features, const std::vector<std::string>& categorical);
+Encoding named_categories(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster);
 
 // Those that have a value in every cell.
 std::vector<Index> complete_rows(const Table& table);

@@ -96,8 +96,13 @@ Features Features::select_rows(const std::vector<Index>& rows) const {
   return Features(chosen);
 }
 
-Scaling Features::fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress) const {
-  if (!is_on_gpu() || !weights.empty()) return fit_weighted_scaling(table(), weights, scale, progress);
+Features Features::slice(Index begin, Index end) const {
+  return std::visit([&](const auto& rows) { return Features(rows.slice(begin, end)); }, rows_);
+}
+
+Scaling Features::fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress,
+                      const Cluster& cluster) const {
+  if (!is_on_gpu() || !weights.empty()) return fit_weighted_scaling(table(), weights, scale, progress, cluster);
   return fit_on_device(std::get<Matrix>(rows_), scale);
 }
 

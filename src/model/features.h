@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "tandem/cluster/cluster.h"
 #include "tandem/io/choose.h"
 #include "tandem/model/scaling.h"
 #include "tandem/nn/network.h"
@@ -24,7 +25,9 @@ class Features {
   Table table() const;
 
   Features select_rows(const std::vector<Index>& rows) const;
-  Scaling fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress) const;
+  Features slice(Index begin, Index end) const;
+  Scaling fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress,
+              const Cluster& cluster) const;
   // Scaled, on the network's device and in its dtype.
   Matrix placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const;
 
@@ -34,7 +37,7 @@ class Features {
 
 // `weights` is empty, or has a positive one for each row.
 Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
-                             const ProgressCallback& progress = {});
+                             const ProgressCallback& progress, const Cluster& cluster);
 
 // Whether every value is finite, found on the matrix's own device.
 bool is_finite(const Matrix& values);

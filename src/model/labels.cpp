@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "cluster/collectives.h"
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "io/text.h"
@@ -37,7 +38,7 @@ void require_one_column(const Table& column) {
 
 }  // namespace
 
-std::vector<std::string> find_labels(const Table& column) {
+std::vector<std::string> find_labels(const Table& column, const Cluster& cluster) {
   require_one_column(column);
   std::set<std::string> distinct;
   std::mutex mutex;
@@ -47,11 +48,12 @@ std::vector<std::string> find_labels(const Table& column) {
     const std::scoped_lock lock(mutex);
     distinct.merge(found);
   });
-  std::vector<std::string> labels(distinct.begin(), distinct.end());
+  std::vector<std::string> labels = gather_lists(cluster, std::vector(distinct.begin(), distinct.end()));
   const auto key = [](const std::string& label) {
     return std::pair<double, std::string_view>(finite_number(label).value_or(HUGE_VAL), label);
   };
   std::ranges::sort(labels, {}, key);
+  labels.erase(std::ranges::unique(labels).begin(), labels.end());
   return labels;
 }
 

@@ -2,12 +2,152 @@
 
 #include <numeric>
 
+#include "cluster/collectives.h"
+#include "cluster/workers.h"
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
 #include "matrix/access.h"
-#include "model/cases.h"
+#include "model/crew.h"
 
 namespace tandem {
+
+// For pack(), which finds them by their arguments.
+auto fields_of(Iteration& i) { return std::tie(i.loss, i.validation_loss, i.seconds, i.details); }
+auto fields_of(Summary& s) {
+  return std::tie(s.stop_reason, s.message, s.iterations, s.kept_iteration, s.initial_loss, s.final_loss,
+                  s.validation_loss, s.seconds, s.history, s.last, s.curvature_form, s.l2, s.effective_parameters);
+}
+
+namespace {
+
+bool was_cut_short(const Summary& summary) {
+  return summary.stop_reason == StopReason::interrupted || summary.stop_reason == StopReason::callback;
+}
+
+// A row for each network that is kept, on the CPU.
+struct Kept {
+  Matrix weights;
+  Summary summary;
+};
+
+// Networks train in runs, each of one or of several together.
+class Runs {
+ public:
+  Runs(const Solver& solver, const Network& network, const TrainOptions& options, Index devices)
+      : solver_(solver), options_(options), weights_(start_weights(network, options)) {
+    if (solver.keeps_weights_apart() && !takes_images(options)) together_ = ceil_div(weights_.rows(), devices);
+    while (weights_.rows() % together_ != 0) --together_;
+  }
+
+  Kept train_in_turn(const Objectives& objectives, Checkpoint& checkpoint) {
+    while (std::ssize(summaries_) < count() && (summaries_.empty() || !was_cut_short(summaries_.back()))) {
+      summaries_.push_back(solver_.run(objectives, weights_of(std::ssize(summaries_)), together_,
+                                       1 / static_cast<double>(count()), checkpoint));
+      seconds_ += summaries_.back().seconds;
+    }
+    return keep_best(objectives);
+  }
+
+  Kept train_side_by_side(const Lesson& lesson, const Network& network, Checkpoint& checkpoint) {
+    const std::vector<Device> devices = network.device().members();
+    std::vector<std::optional<LoadedLesson>> loaded(devices.size());
+    const auto objectives_on = [&](Index device) {
+      auto& own = loaded[device];
+      return (own ? *own : own.emplace(lesson, network.to(devices[device], network.dtype()), nullptr)).objectives();
+    };
+    const double share = 1 / static_cast<double>(ceil_div(count(), std::ssize(devices)));
+    std::vector<std::optional<Summary>> ended(count());
+    const Stopwatch watch;
+    share_jobs(std::ssize(devices), count(), "training", options_.progress,
+               [&](Index device, Index run, const ProgressCallback& goes_on) {
+                 const Matrix weights(1, weights_of(run).cols(), network.dtype(), devices[device]);
+                 weights.copy_from(weights_of(run));
+                 ended[run] =
+                     solver_.with_progress(goes_on).run(objectives_on(device), weights, together_, share, checkpoint);
+                 weights_of(run).copy_from(weights);
+               });
+    seconds_ = watch.seconds();
+    for (const std::optional<Summary>& summary : ended) {
+      if (!summary) break;
+      summaries_.push_back(*summary);
+    }
+    return keep_best(objectives_on(0));
+  }
+
+ private:
+  Index count() const { return weights_.rows() / together_; }
+  Matrix weights_of(Index run) const { return weights_.reshape(count(), together_ * weights_.cols()).row(run); }
+
+  Kept keep_best(const Objectives& objectives) const {
+    std::vector<Index> order(std::ssize(summaries_) * together_);
+    std::iota(order.begin(), order.end(), 0);
+    const Index kept = std::min(std::ssize(order), options_.start ? weights_.rows() : options_.ensemble.value_or(1));
+    if (kept < std::ssize(order)) {
+      Objective& judge = objectives.validation != nullptr ? *objectives.validation : objectives.training;
+      std::vector<double> losses(order.size());
+      for (const Index i : order) losses[i] = value_of(judge, weights_.row(i));
+      std::ranges::stable_sort(order, {}, [&](Index i) { return losses[i]; });
+    }
+    order.resize(kept);
+    Kept best{Matrix(kept, weights_.cols(), weights_.dtype()), summaries_[order[0] / together_]};
+    for (Index i = 0; i < kept; ++i) best.weights.copy_from(weights_.row(order[i]), {.at = i});
+
+    Summary& summary = best.summary;
+    summary.seconds = seconds_;
+    const bool has_more = std::ssize(summaries_) < count();
+    const auto cut = std::ranges::find_if(summaries_, was_cut_short);
+    if (cut != summaries_.end() && (has_more || cut->stop_reason == StopReason::interrupted)) {
+      std::tie(summary.stop_reason, summary.message) = std::tie(cut->stop_reason, cut->message);
+    } else if (has_more) {
+      std::tie(summary.stop_reason, summary.message) =
+          std::pair(StopReason::interrupted, "interrupted between networks");
+    }
+    if (together_ > 1 && together_ != kept) {  // A run's losses are means over other networks than those kept.
+      const auto mean_loss = [&](Objective& of) {
+        double total = 0;
+        for (const Index i : order) total += value_of(of, weights_.row(i).clone());
+        return total / static_cast<double>(kept);
+      };
+      summary.final_loss = mean_loss(objectives.training);
+      if (objectives.validation != nullptr) summary.validation_loss = mean_loss(*objectives.validation);
+    }
+    return best;
+  }
+
+  const Solver& solver_;
+  const TrainOptions& options_;
+  Matrix weights_;
+  Index together_ = 1;
+  std::vector<Summary> summaries_;
+  double seconds_ = 0;
+};
+
+Kept train_on_split_rows(const Solver& solver, const Lesson& lesson, const Network& network,
+                         const TrainOptions& options, Checkpoint& checkpoint) {
+  const Cluster& cluster = options.compute.cluster;
+  Kept kept;
+  Crew(lesson, network, options).work([&](const Objectives& objectives) {
+    kept = Runs(solver, network, options, 1).train_in_turn(objectives, checkpoint);
+  });
+  const Index members = value_of_first(cluster, kept.weights.rows());
+  if (!cluster.is_first()) kept.weights = Matrix(members, network.parameters().cols(), network.dtype());
+  spread_from_first(cluster, kept.weights);
+  return {kept.weights, value_of_first(cluster, kept.summary)};
+}
+
+Kept train_where_asked(const Solver& solver, const Lesson& lesson, const Network& network, const TrainOptions& options,
+                       Checkpoint& checkpoint) {
+  const Index devices = std::ssize(network.device().members());
+  if (options.compute.cluster.size() > 1 || (devices > 1 && !lesson.has_independent_runs)) {
+    return train_on_split_rows(solver, lesson, network, options, checkpoint);
+  }
+  if (devices > 1) return Runs(solver, network, options, devices).train_side_by_side(lesson, network, checkpoint);
+  const LoadedLesson loaded(lesson, network, options.progress);
+  return Runs(solver, network, options, 1).train_in_turn(loaded.objectives(), checkpoint);
+}
+
+}  // namespace
 
 Matrix start_weights(const Network& network, const TrainOptions& options) {
   const Matrix weights = network.parameters().create(networks_to_train(options));
@@ -28,49 +168,17 @@ Index networks_to_train(const TrainOptions& options) {
                        : std::max(options.ensemble.value_or(1), options.restarts);
 }
 
-Summary train_members(const Solver& solver, NetworkObjective& objective, Objective* validation,
-                      const TrainOptions& options, Checkpoint& checkpoint, Model::State& model) {
+bool asks_for_independent_runs(const TrainOptions& asked) {
+  return networks_to_train(asked) > 1 && asked.checkpoint.empty() && asked.resume.empty() && !asked.callback;
+}
+
+Summary train_members(const Solver& solver, const Lesson& lesson, const TrainOptions& options, Checkpoint& checkpoint,
+                      Model::State& model) {
   const Network network = model.network();
-  const Matrix weights = start_weights(network, options);
-  const Index together = solver.keeps_weights_apart() && !takes_images(options) ? weights.rows() : 1;
-  const Matrix runs = weights.reshape(weights.rows() / together, together * weights.cols());
-  std::vector<Summary> summaries;
-  double seconds = 0;
-  while (std::ssize(summaries) < runs.rows()) {
-    const Summary& summary =
-        summaries.emplace_back(solver.run(objective, validation, runs.row(std::ssize(summaries)), together,
-                                          1 / static_cast<double>(runs.rows()), checkpoint));
-    seconds += summary.seconds;
-    if (summary.stop_reason == StopReason::interrupted || summary.stop_reason == StopReason::callback) break;
-  }
-
-  std::vector<Index> order(std::ssize(summaries) * together);
-  std::iota(order.begin(), order.end(), 0);
-  const Index kept = std::min(std::ssize(order), options.start ? weights.rows() : options.ensemble.value_or(1));
-  if (kept < std::ssize(order)) {
-    std::vector<double> losses(order.size());
-    for (const Index i : order) losses[i] = value_of(validation != nullptr ? *validation : objective, weights.row(i));
-    std::ranges::stable_sort(order, {}, [&](Index i) { return losses[i]; });
-  }
+  const auto [weights, summary] = train_where_asked(solver, lesson, network, options, checkpoint);
   std::vector<Network> members;
-  for (const Index i : std::span(order).first(kept)) {
+  for (Index i = 0; i < weights.rows(); ++i) {
     members.emplace_back(network.to(network.device(), network.dtype())).parameters().copy_from(weights.row(i));
-  }
-
-  Summary summary = summaries[order[0] / together];
-  summary.seconds = seconds;
-  if (std::ssize(summaries) < runs.rows() || summaries.back().stop_reason == StopReason::interrupted) {
-    summary.stop_reason = summaries.back().stop_reason;
-    summary.message = summaries.back().message;
-  }
-  if (together > kept) {  // The run's losses are means over networks that have been dropped.
-    const auto mean_loss = [&](Objective& of) {
-      double total = 0;
-      for (const Network& member : members) total += value_of(of, member.parameters());
-      return total / static_cast<double>(kept);
-    };
-    summary.final_loss = mean_loss(objective);
-    if (validation != nullptr) summary.validation_loss = mean_loss(*validation);
   }
   model.estimator = Ensemble(std::move(members));
   return summary;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cluster/collectives.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "io/text.h"
@@ -65,20 +66,23 @@ void predict_blocks(const Model::State& model, const Table& data, const PredictO
   });
 }
 
-Score score_classifier(const Model::State& model, const Examples& examples, const ProgressCallback& progress) {
+Score score_classifier(const Model::State& model, const Examples& examples, const ProgressCallback& progress,
+                       const Cluster& cluster) {
   const std::vector<Index> truth = encode_labels(examples.targets, model.coding.labels);
   Index correct = 0;
   predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {
     for (const Index predicted : block.values.values<Index>()) correct += predicted == truth[row++] ? 1 : 0;
   });
-  return {.rows = std::ssize(truth),
-          .accuracy = static_cast<double>(correct) / static_cast<double>(truth.size()),
-          .unknown_labels = std::ranges::count(truth, unknown_label)};
+  const Index rows = cluster.sum(std::ssize(truth));
+  return {.rows = rows,
+          .accuracy = static_cast<double>(cluster.sum(correct)) / static_cast<double>(rows),
+          .unknown_labels = cluster.sum(std::ranges::count(truth, unknown_label))};
 }
 
-Score score_regressor(const Model::State& model, const Examples& examples, const ProgressCallback& progress) {
+Score score_regressor(const Model::State& model, const Examples& examples, const ProgressCallback& progress,
+                      const Cluster& cluster) {
   const Table& targets = examples.targets;
-  const std::vector<double> means = fit_scaling(targets, Scale::standard).offsets;
+  const std::vector<double> means = fit_weighted_scaling(targets, {}, Scale::standard, {}, cluster).offsets;
   std::vector<double> errors(means.size());
   std::vector<double> spreads(means.size());
   predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {
@@ -91,15 +95,18 @@ Score score_regressor(const Model::State& model, const Examples& examples, const
     }
   });
 
+  errors = sum_values(cluster, errors);
+  spreads = sum_values(cluster, spreads);
+  const Index rows = cluster.sum(targets.rows());
   double r2 = 0;
   for (std::size_t col = 0; col < means.size(); ++col) {
     // As in scikit-learn, a constant target scores 1 if it is met exactly, and 0 otherwise.
     r2 += spreads[col] > 0 ? 1 - errors[col] / spreads[col] : static_cast<double>(errors[col] == 0);
   }
   const double error = std::accumulate(errors.begin(), errors.end(), 0.0);
-  return {.rows = targets.rows(),
+  return {.rows = rows,
           .r2 = r2 / static_cast<double>(targets.cols()),
-          .rmse = std::sqrt(error / static_cast<double>(targets.rows() * targets.cols()))};
+          .rmse = std::sqrt(error / static_cast<double>(rows * targets.cols()))};
 }
 
 }  // namespace
@@ -120,16 +127,16 @@ void to_probabilities(std::span<double> outputs, Loss loss) {
   for (double& output : outputs) output /= sum;
 }
 
-void check_examples(const Features& features, const Table& targets) {
-  if (features.rows() == 0) fail<DataError>("{} has no rows", features.source());
+void check_examples(const Features& features, const Table& targets, const Cluster& cluster) {
+  if (cluster.sum(features.rows()) == 0) fail<DataError>("{} has no rows", features.source());
   if (features.rows() != targets.rows()) {
     fail<ShapeError>("{} has {} of targets, but {} has {} of features", targets.source(),
                      counted(targets.rows(), "row"), features.source(), features.rows());
   }
 }
 
-Examples Coding::match(const Examples& examples) const {
-  check_examples(Features(examples.features), examples.targets);
+Examples Coding::match(const Examples& examples, const Cluster& cluster) const {
+  check_examples(Features(examples.features), examples.targets, cluster);
   // A lone target needs no finding, whatever it is called.
   const bool is_lone = examples.targets.cols() == 1 && targets.positions.size() == 1;
   return {match_columns(examples.features, features),
@@ -188,7 +195,9 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
   const Dtype dtype = options.dtype.value_or(first.dtype());
   const double passes = static_cast<double>(rows * std::ssize(members()));
   const Device device =
-      open_device(options, dtype, 2 * passes * Layers{first.image_layers(), first.layers()}.multiply_adds());
+      open_device(options, dtype, 2 * passes * Layers{first.image_layers(), first.layers()}.multiply_adds())
+          .members()
+          .front();
   std::vector<Network> placed = members();
   for (Network& member : placed) member = member.to(device, dtype);
   return Model({state_->coding, state_->loss, Ensemble(std::move(placed)), state_->reports_spread});
@@ -247,11 +256,12 @@ void Model::predict(const Table& data, RowSink& sink, const PredictOptions& opti
   });
 }
 
-Score Model::evaluate(const Examples& examples, const ProgressCallback& progress) const {
+Score Model::evaluate(const Examples& examples, const ProgressCallback& progress, const Cluster& cluster) const {
   const ProfilePhase phase("evaluate");
-  const Examples matched = state_->coding.match(examples);
-  return task() == Task::classify ? score_classifier(*state_, matched, progress)
-                                  : score_regressor(*state_, matched, progress);
+  return together(cluster, [&] {
+    const Examples matched = state_->coding.match(examples, cluster);
+    return (task() == Task::classify ? score_classifier : score_regressor)(*state_, matched, progress, cluster);
+  });
 }
 
 }  // namespace tandem

@@ -1,8 +1,11 @@
 #include "tandem/model/saved_index.h"
 
+#include "cluster/collectives.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "io/agreed.h"
 #include "io/text.h"
+#include "model/features.h"
 #include "model/stored.h"
 
 namespace tandem {
@@ -59,14 +62,25 @@ SavedIndex index_features(const Table& features, Scale scale, const IndexOptions
 SavedIndex index_with_categories(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                                  const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
                                  Index k) {
-  const Encoding encoding = named_categories(features, categorical);
-  const Table inputs = encoding.apply(features);
-  const bool is_double = features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64;
-  const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
-  const Device device = open_device(compute, dtype, search_operations(inputs.rows(), inputs.cols(), queries.rows(), k));
-  Scaling scaling = fit_scaling(inputs, scale, options.progress);
-  encoding.leave_categories_undivided(scaling);
-  return {{*scaled(inputs, scaling, dtype), device, options}, column_keys(features), scaling, {}, encoding.categories};
+  const Cluster& cluster = compute.cluster;
+  return together(cluster, [&]() -> SavedIndex {
+    require_same_columns(features, cluster);
+    const Encoding encoding = named_categories(features, categorical, cluster);
+    const Table inputs = encoding.apply(features);
+    const bool is_double =
+        is_true_anywhere(cluster, features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64);
+    const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
+    const Index rows_each = cluster.sum(inputs.rows()) / cluster.size();
+    const Index queries_each = cluster.sum(queries.rows()) / cluster.size();
+    const Device device = open_device(compute, dtype, search_operations(rows_each, inputs.cols(), queries_each, k));
+    Scaling scaling = fit_weighted_scaling(inputs, {}, scale, options.progress, cluster);
+    encoding.leave_categories_undivided(scaling);
+    return {{*scaled(inputs, scaling, dtype), device, options, cluster},
+            column_keys(features),
+            scaling,
+            {},
+            encoding.categories};
+  });
 }
 
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k) {
@@ -76,7 +90,8 @@ NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& opti
   const double searching =
       search_operations(index.rows(), index.cols(), queries, k) - search_operations(index.rows(), index.cols(), 0, k);
   const Device device = open_device(options, index.dtype(), searching);
-  return device == index.device() && !options.memory_limit ? index : NeighborIndex(index.arrays(), device);
+  return device.members() == index.device().members() && !options.memory_limit ? index
+                                                                               : NeighborIndex(index.arrays(), device);
 }
 
 }  // namespace tandem

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cluster/collectives.h"
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "core/parallel.h"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr Names<Scale, 3> scale_names{"scaling", {"none", "standard", "image"}};
 
-// Each column's mean, and its sum of squared differences from that mean.
+// Each column's mean, less an origin, and its sum of squared differences from that mean.
 struct Moments {
   double count = 0;
   std::vector<double> means;
@@ -33,29 +34,34 @@ struct Moments {
   }
 };
 
-// Sums are taken about the first row, so a constant column has exactly its value as mean, and no spread.
+auto fields_of(Moments& moments) { return std::tie(moments.count, moments.means, moments.squares); }
+
+// The origin is the table's first row. A constant column then has exactly its value as mean, and one that is far from
+// zero has the same mean however its rows are split.
 template <class T>
-Moments moments_of(const T* values, Index rows, Index cols, const double* weights) {
+Moments moments_of(const T* values, Index rows, const std::vector<double>& origin, const double* weights) {
+  const Index cols = std::ssize(origin);
   const auto weight = [&](const T* row) { return weights != nullptr ? weights[(row - values) / cols] : 1; };
   Moments moments{weights != nullptr ? std::accumulate(weights, weights + rows, 0.0) : static_cast<double>(rows),
                   std::vector<double>(cols), std::vector<double>(cols)};
   const T* const end = values + rows * cols;
   for (const T* row = values; row != end; row += cols) {
     const double share = weight(row);
-    for (Index col = 0; col < cols; ++col) moments.means[col] += share * (static_cast<double>(row[col]) - values[col]);
+    for (Index col = 0; col < cols; ++col) moments.means[col] += share * (row[col] - origin[col]);
   }
-  for (Index col = 0; col < cols; ++col) moments.means[col] = values[col] + moments.means[col] / moments.count;
+  for (Index col = 0; col < cols; ++col) moments.means[col] /= moments.count;
   for (const T* row = values; row != end; row += cols) {
     const double share = weight(row);
     for (Index col = 0; col < cols; ++col) {
-      const double gap = row[col] - moments.means[col];
+      const double gap = row[col] - origin[col] - moments.means[col];
       moments.squares[col] += share * gap * gap;
     }
   }
   return moments;
 }
 
-Moments measure(const Table& data, const std::vector<double>& weights, const ProgressCallback& progress) {
+Moments measure(const Table& data, const std::vector<double>& origin, const std::vector<double>& weights,
+                const ProgressCallback& progress) {
   const Index cols = data.cols();
   const Index task_rows = 4 * rows_per_task(cols);
   Moments total{0, std::vector<double>(cols), std::vector<double>(cols)};
@@ -64,7 +70,7 @@ Moments measure(const Table& data, const std::vector<double>& weights, const Pro
     std::vector<Moments> parts(ceil_div(block.rows(), task_rows));
     with_real_type(block.dtype(), [&]<class T>() {
       parallel_blocks(block.rows(), task_rows, [&](Index first, Index last) {
-        parts[first / task_rows] = moments_of(host_data<T>(block) + first * cols, last - first, cols,
+        parts[first / task_rows] = moments_of(host_data<T>(block) + first * cols, last - first, origin,
                                               weights.empty() ? nullptr : &weights[begin + first]);
       });
     });
@@ -120,22 +126,32 @@ std::string_view to_string(Scale scale) { return scale_names[scale]; }
 Scale parse_scale(std::string_view name) { return scale_names.parse(name); }
 
 Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& progress) {
-  return fit_weighted_scaling(data, {}, scale, progress);
+  return fit_weighted_scaling(data, {}, scale, progress, {});
 }
 
 Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
-                             const ProgressCallback& progress) {
+                             const ProgressCallback& progress, const Cluster& cluster) {
   Scaling scaling{scale, std::vector<double>(data.cols(), 0), std::vector<double>(data.cols(), 1)};
   if (scale == Scale::none) return scaling;
-  if (data.rows() == 0) fail<DataError>("{} has no rows", data.source());
 
-  const Moments moments = measure(data, weights, progress);
+  const Matrix first_rows = gather_all_rows(cluster, data.read(0, std::min<Index>(1, data.rows())).to(Dtype::float64));
+  if (first_rows.rows() == 0) fail<DataError>("{} has no rows", data.source());
+  const std::vector<double> origin = first_rows.row(0).to_vector<double>();
+
+  Moments moments;
+  for (const Moments& part : gather_values(cluster, measure(data, origin, weights, progress))) {
+    if (moments.count == 0) {
+      moments = part;
+    } else if (part.count > 0) {
+      moments.merge(part);
+    }
+  }
   for (Index col = 0; col < data.cols(); ++col) {
     const double deviation = std::sqrt(moments.squares[col] / moments.count);
     if (!std::isfinite(deviation)) {
       fail<DataError>("{}: the values in column {} are too large to scale", data.source(), data.file_columns()[col]);
     }
-    scaling.offsets[col] = moments.means[col];
+    scaling.offsets[col] = origin[col] + moments.means[col];
     if (deviation > 0) scaling.divisors[col] = deviation;
     if (scale == Scale::image) scaling.divisors[col] = 255;
   }

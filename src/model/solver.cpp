@@ -135,11 +135,17 @@ Summary Solver::run_on(CurvedObjective& objective, const std::function<LeastSqua
       method_);
 }
 
-Summary Solver::run(NetworkObjective& objective, Objective* validation, const Matrix& weights, Index members,
-                    double share, Checkpoint& checkpoint) const {
+Solver Solver::with_progress(ProgressCallback progress) const {
+  Solver other = *this;
+  other.stopping_.progress = std::move(progress);
+  return other;
+}
+
+Summary Solver::run(const Objectives& objectives, const Matrix& weights, Index members, double share,
+                    Checkpoint& checkpoint) const {
   const auto count = static_cast<double>(members);
   Stopping stopping = stopping_;
-  stopping.validation = validation;
+  stopping.validation = objectives.validation;
   if (stopping.target_loss) *stopping.target_loss *= count;
   if (stopping.max_seconds) *stopping.max_seconds *= share;
   if (stopping.progress) {
@@ -154,8 +160,8 @@ Summary Solver::run(NetworkObjective& objective, Objective* validation, const Ma
       return stopping_.callback(done, state);
     };
   }
-  checkpoint.begin_run(name_, objective, weights, stopping);
-  Summary summary = run_on(objective, [&]() -> LeastSquaresObjective& { return objective; }, weights, stopping);
+  checkpoint.begin_run(name_, objectives.training, weights, stopping);
+  Summary summary = run_on(objectives.training, objectives.squares, weights, stopping);
   divide_losses(summary, count, count);
   return summary;
 }

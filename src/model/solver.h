@@ -8,6 +8,12 @@
 
 namespace tandem {
 
+struct Objectives {
+  CurvedObjective& training;
+  std::function<LeastSquaresObjective&()> squares;  // The same, for Levenberg-Marquardt.
+  Objective* validation;
+};
+
 // The solver and the stopping rules that TrainOptions ask for or leave to us.
 class Solver {
  public:
@@ -19,8 +25,10 @@ class Solver {
   // Whether it changes each weight by that weight's own gradient, so that networks can share a run.
   bool keeps_weights_apart() const;
 
+  Solver with_progress(ProgressCallback progress) const;
+
   // `weights` are those of `members` networks, and the losses reported are their means. It gets `share` of the time.
-  Summary run(NetworkObjective& objective, Objective* validation, const Matrix& weights, Index members, double share,
+  Summary run(const Objectives& objectives, const Matrix& weights, Index members, double share,
               Checkpoint& checkpoint) const;
 
   // Just the method, with any objective. `squares` gives the same one for Levenberg-Marquardt.

@@ -29,7 +29,7 @@ struct Coding {
   Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
 
   // The same examples with just the columns that this coding describes, in its order.
-  Examples match(const Examples& examples) const;
+  Examples match(const Examples& examples, const Cluster& cluster = {}) const;
 };
 
 // Networks of one shape, whose outputs are averaged.
@@ -71,6 +71,6 @@ Matrix outputs_of(const Model::State& model, const Table& features);
 void to_probabilities(std::span<double> outputs, Loss loss);
 
 // Throws unless there are rows, and as many of targets as of features.
-void check_examples(const Features& features, const Table& targets);
+void check_examples(const Features& features, const Table& targets, const Cluster& cluster = {});
 
 }  // namespace tandem

@@ -1,7 +1,8 @@
 // Training on images, with simpleNN's defaults.
 
 #include "core/fail.h"
-#include "model/cases.h"
+#include "io/agreed.h"
+#include "model/lesson.h"
 #include "model/pixels.h"
 #include "nn/description.h"
 #include "tandem/core/profile.h"
@@ -21,9 +22,10 @@ std::string network_text(const ImageShape& shape, Index outputs, const TrainOpti
 // Dividing by 255 suits bytes. Unless it was asked for, other images are divided by their own range.
 Scaling fit_image_scaling(const Table& images, const TrainOptions& options) {
   const ProfilePhase phase("fit_scaling");
-  Scaling scaling = fit_scaling(images, options.scale.value_or(Scale::image), options.progress);
+  Scaling scaling =
+      fit_weighted_scaling(images, {}, options.scale.value_or(Scale::image), options.progress, options.compute.cluster);
   if (options.scale || images.holds_images()) return scaling;
-  const std::vector<ColumnSummary> pixels = images.summarize();
+  const std::vector<ColumnSummary> pixels = summarize_all(images, options.compute.cluster);
   const double range =
       std::ranges::max(pixels, {}, &ColumnSummary::max).max - std::ranges::min(pixels, {}, &ColumnSummary::min).min;
   if (range > 0 && (range < 128 || range > 255)) std::ranges::fill(scaling.divisors, range);
@@ -68,35 +70,33 @@ Training train_on_images(const Cases& examples, TrainOptions options, const Fit&
   if (!takes_images(text) && (options.shift != 0 || options.flip)) {
     fail<OptionError>("shifts and flips are for networks with convolutions");
   }
-  const auto [training, validation] = split(weighted(cases, coding, options), coding, options);
-  const Index rows = training.features.rows();
+  const Cluster& cluster = options.compute.cluster;
+  const Split parts = split(weighted(cases, coding, options), coding, options);
+  const auto& [training, validation] = parts;
+  const Index rows = cluster.sum(training.features.rows());
   Model::State model{coding, loss_for(coding.task, options, Loss::squared),
                      start_network(text, shape, coding,
                                    static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), options)};
 
-  const Table images = model.arranged(training.features.table());
-  if (!options.start) model.coding.scaling = fit_image_scaling(images, options);
+  if (!options.start) model.coding.scaling = fit_image_scaling(model.arranged(training.features.table()), options);
   const Scaling& scaling = model.coding.scaling;
   if (coding.task == Task::regress && !options.start) {
-    model.coding.target_scaling =
-        fit_scaling(training.targets, scaling.scale == Scale::none ? Scale::none : Scale::standard);
+    model.coding.target_scaling = fit_weighted_scaling(
+        training.targets, {}, scaling.scale == Scale::none ? Scale::none : Scale::standard, {}, cluster);
   }
-  InputOptions inputs{scaling.offsets, scaling.divisors, {options.shift, options.flip, options.seed}, options.progress};
-  NetworkObjective objective(model.network(), images, encode_targets(training.targets, model),
-                             loss_options(training, model.loss, penalty_for(options, training), options), inputs);
+  const auto make_objective = [&](const Network& network, const Cases& own, const LossOptions& loss,
+                                  const ProgressCallback& progress) {
+    const InputOptions inputs{scaling.offsets, scaling.divisors, {options.shift, options.flip, options.seed}, progress};
+    return std::make_unique<NetworkObjective>(network, model.arranged(own.features.table()),
+                                              encode_targets(own.targets, model), loss, inputs);
+  };
   const bool counts_errors = validation && coding.task == Task::classify;
-  std::optional<NetworkObjective> held_out;
-  if (validation) {
-    LossOptions judging = loss_options(*validation, model.loss, 0, options);
-    judging.counts_errors = counts_errors;
-    held_out.emplace(model.network(), model.arranged(validation->features.table()),
-                     encode_targets(validation->targets, model), judging, inputs);
-  }
-
-  Summary summary = fit(solver, objective, held_out ? &*held_out : nullptr, options, checkpoint, model);
-  const Index held = held_out ? held_out->rows() : 0;
+  const Lesson lesson{parts, loss_options(training, model.loss, options), counts_errors, make_objective,
+                      asks_for_independent_runs(options)};
+  Summary summary = fit(solver, lesson, options, checkpoint, model);
+  const Index held = validation ? cluster.sum(validation->features.rows()) : 0;
   if (counts_errors) divide_losses(summary, 1, static_cast<double>(held));
-  return {Model(std::move(model)), solver.name(), rows, held, std::move(summary), counts_errors, objective.l2()};
+  return {Model(std::move(model)), solver.name(), rows, held, std::move(summary), counts_errors, lesson.loss.l2};
 }
 
 }  // namespace tandem

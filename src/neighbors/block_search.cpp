@@ -1,6 +1,7 @@
 #include "neighbors/block_search.h"
 
 #include <array>
+#include <ranges>
 
 #include "device/gpu.h"
 #include "matrix/access.h"
@@ -63,8 +64,9 @@ class BlockSearch {
   // If not even one query fits, the allocation for it reports how much is missing.
   Index largest_block() const {
     const std::size_t real = size_of(space_.dtype());
-    const std::size_t per_query =
-        space_.cols() * real + search_.k * (real + sizeof(Index)) + search_.destination.spare_bytes;
+    const std::size_t per_query = space_.cols() * real + search_.k * (real + sizeof(Index)) +
+                                  search_.destination.spare_bytes + (search_.origin.limits.empty() ? 0 : real) +
+                                  (search_.origin.own_rows.empty() ? 0 : sizeof(std::int32_t));
     std::size_t count = available_memory(device_) / (work_bytes_per_query + (is_in_place_ ? 0 : 2 * per_query));
     if (is_in_place_) {
       constexpr std::size_t enough_bytes = 1 << 30;  // Of queries, which a source may have to make.
@@ -79,12 +81,22 @@ class BlockSearch {
 
   void find(const Matrix& queries, const Neighbors& found, Index first_row) const {
     const IndexState& index = search_.index;
+    const Origin& origin = search_.origin;
     SearchBlock block{.queries = queries,
                       .found = found,
                       .ruler = index.ruler,
                       .limit = limit_,
                       .first_own_row = search_.options.exclude_own_row ? first_row : -1,
-                      .takes_roots = space_.is_plain() && index.ruler.norm == Norm::squares};
+                      .takes_roots = space_.is_plain() && index.ruler.norm == Norm::squares && !origin.keeps_keys};
+    const auto there = [&](const Matrix& column) {
+      const Matrix part = column.slice(first_row, first_row + queries.rows());
+      return device_.is_cpu() ? part : part.to(device_);
+    };
+    if (!origin.limits.empty() && index.trees[0].is_split()) block.limits = there(origin.limits);
+    if (!origin.own_rows.empty()) {
+      block.first_own_row = 0;
+      block.numbers = there(origin.own_rows);
+    }
     if (search_.options.progress) {
       block.on_progress = [&](Index done) {
         report(search_.options.progress, "searching", first_row + done, search_.queries.rows());
@@ -115,7 +127,7 @@ class BlockSearch {
 
   void finish(Index begin, Index end) const {
     const Neighbors found = search_.result_rows(for_sink_, begin, end);
-    if (!space_.is_plain()) space_.turn_keys_into_distances(found.distances);
+    if (!space_.is_plain() && !search_.origin.keeps_keys) space_.turn_keys_into_distances(found.distances);
     search_.deliver(found, begin);
     report(search_.options.progress, "searching", end, search_.queries.rows());
   }
@@ -141,6 +153,34 @@ void report(const ProgressCallback& progress, std::string_view phase, Index done
   if (progress && !progress({phase, done, total})) {
     fail<Interrupted>("cancelled while {}, after {} of {}", phase, done, total);
   }
+}
+
+Origin Origin::part(Index begin, Index end, bool needs_own_rows) const {
+  Origin some{.limits = limits.empty() ? limits : limits.slice(begin, end), .keeps_keys = keeps_keys};
+  if (!own_rows.empty()) {
+    some.own_rows = own_rows.slice(begin, end);
+  } else if (needs_own_rows) {
+    some.own_rows = Matrix(end - begin, 1, Dtype::int32);
+    std::ranges::copy(std::views::iota(begin, end), host_data<std::int32_t>(some.own_rows));
+  }
+  return some;
+}
+
+void Origin::find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const {
+  const auto* const given = host_data<std::int32_t>(own_rows);
+  std::ranges::transform(numbers, host_data<std::int32_t>(out), [&](Index number) {
+    return given != nullptr ? given[first + number] : static_cast<std::int32_t>(first + number);
+  });
+}
+
+Index bytes_per_query(const IndexState& index, Index k) {
+  return static_cast<Index>((index.space.cols() + k) * size_of(index.space.dtype()) + (k + 1) * sizeof(Index));
+}
+
+Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes) {
+  const Index most = bytes_before(begin) + bytes;
+  const auto ends = std::views::iota(std::min(begin + 1, last), last);
+  return *std::ranges::partition_point(ends, [&](Index end) { return bytes_before(end) < most; });
 }
 
 Neighbors Search::room_for_sink(Index block) const {

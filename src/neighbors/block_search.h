@@ -1,5 +1,6 @@
 #pragma once
 
+#include "matrix/access.h"
 #include "neighbors/backend.h"
 #include "neighbors/state.h"
 
@@ -23,12 +24,35 @@ struct Destination {
 // Throws Interrupted if the callback cancels.
 void report(const ProgressCallback& progress, std::string_view phase, Index done, Index total);
 
-// A checked request for the k nearest.
-struct Search {
+// What a search needs to know if its queries were taken out of a larger one. The columns are on the CPU, or empty.
+struct Origin {
+  Matrix own_rows = {};  // int32: the row that exclude_own_row leaves out, if not the query's own number.
+  Matrix limits = {};    // Greater keys are of no use.
+  bool keeps_keys = false;
+
+  Origin part(Index begin, Index end, bool needs_own_rows) const;
+  // For the queries first + numbers[i].
+  void find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const;
+};
+
+// A question that has been checked.
+struct Request {
   const IndexState& index;
   const RowSource& queries;  // Embedded.
-  Index k;
   const SearchOptions& options;
+  Origin origin = {};
+};
+
+// For a query with that many neighbours.
+Index bytes_per_query(const IndexState& index, Index k);
+// The size of the queries before a given one, with their results.
+using BytesBefore = std::function<Index(Index)>;
+// The end of a block of about `bytes`, up to `last`.
+Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes);
+
+// For the k nearest.
+struct Search : Request {
+  Index k;
   const Destination& destination;
 
   // Room for a block of the sink's; nothing without a sink.
@@ -37,6 +61,9 @@ struct Search {
   // Gives finished results to the sink, if there is one.
   void deliver(const Neighbors& found, Index first_query) const;
 };
+
+// By whichever way suits the index.
+void run_search(const Search& search);
 
 // Checks the request, embeds the queries and searches.
 void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,

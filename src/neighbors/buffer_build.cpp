@@ -7,10 +7,10 @@
 #include "core/dispatch.h"
 #include "core/files.h"
 #include "core/parallel.h"
-#include "core/random.h"
 #include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/dealer.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -48,80 +48,21 @@ void for_each_block(const RowSource& points, std::string_view phase, const Progr
   }
 }
 
-// Deals rows out to chunks by median splits of a sample. Equal values are split by row, so twins divide evenly too.
 template <class T>
-class Dealer {
- public:
-  Dealer(const RowSource& points, Index chunks, const ProgressCallback& progress)
-      : cols_(points.cols()), splits_(chunks) {
-    const Index wanted = std::clamp<Index>((Index{1} << 25) / cols_, 256 * chunks, 4096 * chunks);
-    const Index step = std::max<Index>(1, points.rows() / wanted);
-    Random random(0);
-    for (Index first = 0; first < points.rows(); first += step) {
-      rows_.push_back(first + random.below(std::min(step, points.rows() - first)));
+Dealer<T> dealer_for(const RowSource& points, Index chunks, const ProgressCallback& progress) {
+  const Index cols = points.cols();
+  const std::vector<Index> rows =
+      sampled_rows(points.rows(), std::max<Index>(1, points.rows() / sample_size(chunks, cols)));
+  std::vector<T> sample;
+  auto next = rows.begin();
+  for_each_block(points, "sampling", progress, [&](Index first_row, const Matrix& block) {
+    for (; next != rows.end() && *next < first_row + block.rows(); ++next) {
+      const T* row = host_data<T>(block) + (*next - first_row) * cols;
+      sample.insert(sample.end(), row, row + cols);
     }
-    auto next = rows_.begin();
-    for_each_block(points, "sampling", progress, [&](Index first_row, const Matrix& block) {
-      for (; next != rows_.end() && *next < first_row + block.rows(); ++next) {
-        const T* row = host_data<T>(block) + (*next - first_row) * cols_;
-        sample_.insert(sample_.end(), row, row + cols_);
-      }
-    });
-    std::vector<Index> order(rows_.size());
-    std::iota(order.begin(), order.end(), 0);
-    split(order, 0, chunks);
-  }
-
-  Index chunk_of(const T* point, Index row) const {
-    Index first = 0;
-    for (Index count = std::ssize(splits_); count > 1;) {
-      const Split& split = splits_[first + count / 2];
-      const bool goes_right =
-          (point[split.axis] > split.value) | ((point[split.axis] == split.value) & (row >= split.row));
-      first += goes_right * (count / 2);
-      count = (count + goes_right) / 2;
-    }
-    return first;
-  }
-
- private:
-  struct Split {
-    Index axis = 0;
-    T value = 0;
-    Index row = 0;
-  };
-
-  // By the range of the middle nine tenths, which one far outlier does not move.
-  Index widest_axis(std::span<const Index> order) const {
-    const std::size_t step = 1 + order.size() / 512;
-    std::pair<T, Index> widest{0, 0};
-    for (Index axis = 0; axis < cols_; ++axis) {
-      std::vector<T> values;
-      for (std::size_t i = 0; i < order.size(); i += step) values.push_back(sample_[order[i] * cols_ + axis]);
-      std::ranges::sort(values);
-      widest = std::max(widest, {values[values.size() - 1 - values.size() / 20] - values[values.size() / 20], axis});
-    }
-    return widest.second;
-  }
-
-  void split(std::span<Index> order, Index first_chunk, Index chunks) {
-    if (chunks == 1) return;
-    const Index axis = widest_axis(order);
-    const Index left = std::ssize(order) * (chunks / 2) / chunks;
-    std::ranges::nth_element(order, order.begin() + left, {},
-                             [&](Index i) { return std::pair(sample_[i * cols_ + axis], i); });
-    splits_[first_chunk + chunks / 2] = {axis, sample_[order[left] * cols_ + axis], rows_[order[left]]};
-    parallel_for(2, [&](Index half) {
-      half == 0 ? split(order.first(left), first_chunk, chunks / 2)
-                : split(order.subspan(left), first_chunk + chunks / 2, chunks - chunks / 2);
-    });
-  }
-
-  Index cols_;
-  std::vector<Index> rows_;
-  std::vector<T> sample_;
-  std::vector<Split> splits_;  // [chunk]: the split between it and the chunk before.
-};
+  });
+  return {std::move(sample), rows, cols, chunks};
+}
 
 // Empty trees of the given sizes, in one piece of memory: a file's if they are large, or if the heap is what is short.
 std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& index) {
@@ -158,7 +99,7 @@ template <class T>
 std::vector<Tree> deal(const RowSource& points, const IndexState& index, const ProgressCallback& progress) {
   const Index chunks = chunks_for(index);
   const Index cols = points.cols();
-  const Dealer<T> dealer(points, chunks, progress);
+  const Dealer<T> dealer = dealer_for<T>(points, chunks, progress);
   const Index task = task_rows * ceil_div(chunks, 1024);  // Keeps the table below small.
   std::vector<std::int32_t> places;  // [task][chunk]: first the counts, then where each task writes.
   const auto each_row = [&](std::string_view phase, const auto& visit) {
@@ -213,12 +154,17 @@ void finish_chunk(const Tree& chunk, const Device& device) {
 
 }  // namespace
 
-TopTree top_tree_of(const std::vector<Tree>& chunks) {
-  const Index side = chunks[0].cols * tree_width;
-  const Index groups = ceil_div(std::ssize(chunks), tree_width);
-  const TopTree top{Matrix(groups, 2 * side, chunks[0].leaves.dtype()), Matrix(groups, tree_width, Dtype::int32)};
+TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype) {
+  const Index groups = ceil_div(chunks, tree_width);
+  TopTree top{chunks, Matrix(groups, 2 * cols * tree_width, dtype), Matrix(groups, tree_width, Dtype::int32)};
   fill(top.boxes, HUGE_VAL);
   fill(top.lowest_rows, -1);
+  return top;
+}
+
+TopTree top_tree_of(const std::vector<Tree>& chunks) {
+  const Index side = chunks[0].cols * tree_width;
+  const TopTree top = empty_top_tree(std::ssize(chunks), chunks[0].cols, chunks[0].leaves.dtype());
   with_real_type(top.boxes.dtype(), [&]<class T>() {
     for (Index chunk = 0; chunk < std::ssize(chunks); ++chunk) {
       if (chunks[chunk].rows == 0) continue;

@@ -6,27 +6,10 @@
 #include "core/parallel.h"
 #include "matrix/transfers.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/merge.h"
 
 namespace tandem {
 namespace {
-
-// Merges one query's best from a chunk into its best so far, in place and from the back.
-template <class T>
-void merge_best(const Index* new_rows, const T* new_keys, Index* rows, T* keys, Index k) {
-  Index old = 0;
-  Index fresh = 0;
-  const auto is_new_first = [&](Index i, Index j) {
-    return std::pair(new_keys[i], new_rows[i]) < std::pair(keys[j], rows[j]);
-  };
-  while (old + fresh < k && new_rows[fresh] >= 0) ++(is_new_first(fresh, old) ? fresh : old);
-  old = k - fresh;
-  for (Index place = k - 1; fresh > 0; --place) {
-    const bool is_old = old > 0 && is_new_first(fresh - 1, old - 1);
-    const Index from = is_old ? --old : --fresh;
-    keys[place] = is_old ? keys[from] : new_keys[from];
-    rows[place] = is_old ? rows[from] : new_rows[from];
-  }
-}
 
 // Results land in scattered places. In fresh memory, the threads would then queue for the same page to be cleared.
 void touch_pages(const Matrix& matrix) {
@@ -82,10 +65,10 @@ class BufferSearch {
       for (const Matrix& result : {found_.indices, found_.distances, worst_.indices, worst_.distances}) {
         touch_pages(result);
       }
-      const Buffers homes = file_by_home(index_, queries_);
+      const Buffers homes = file_by_home(index_.top, index_.space, queries_);
       serve(homes.waiting, true);
-      serve(file_by_reach(index_, queries_, worst_, homes.marks).waiting, false);
-      index_.space.turn_keys_into_distances(found_.distances);
+      serve(file_by_reach(index_.top, index_.space, queries_, worst_, homes.marks).waiting, false);
+      if (!search_.origin.keeps_keys) index_.space.turn_keys_into_distances(found_.distances);
       search_.deliver(found_, first_query_);
       first_query_ = end;
     } while (first_query_ < total);
@@ -147,8 +130,8 @@ class BufferSearch {
       block.limits = carry(here.limits, there_.limits);
     }
     if (search_.options.exclude_own_row) {
-      std::ranges::copy(numbers, host_data<std::int32_t>(here.numbers));
-      block.first_own_row = first_query_;
+      search_.origin.find_own_rows(first_query_, numbers, here.numbers);
+      block.first_own_row = 0;
       block.numbers = carry(here.numbers, there_.numbers);
     }
     find_nearest(tree, block, index_.device);

@@ -14,6 +14,7 @@ namespace tandem {
 
 // Fills the state's trees and top tree.
 void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress);
+TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype);
 TopTree top_tree_of(const std::vector<Tree>& chunks);
 
 struct BufferSizes {
@@ -31,10 +32,13 @@ struct Buffers {
 };
 
 // Each query goes to the chunk with the nearest box.
-Buffers file_by_home(const IndexState& index, const Matrix& queries);
+Buffers file_by_home(const TopTree& top, const Space& space, const Matrix& queries);
 // Each query goes to every chunk that may hold a row before its entry of `worst`, but for those marked in `visited`,
 // which may be empty.
-Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited);
+Buffers file_by_reach(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
+                      const Matrix& visited);
+// Each query goes to every chunk that may hold a key up to `limit`.
+Buffers file_within(const TopTree& top, const Space& space, const Matrix& queries, double limit);
 // Every query goes to the only tree.
 Buffers file_all(Index queries);
 

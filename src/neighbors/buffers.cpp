@@ -7,17 +7,19 @@
 #include "matrix/transfers.h"
 #include "neighbors/buffer_tree.h"
 #include "neighbors/cpu/kernels.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
 // Marks the chunks as mark_chunks_on_cpu() does, but for those visited. A counting sort then fills the buffers.
-Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited) {
+Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
+                     const Matrix& visited) {
   const Profiled profiled("fill_buffers", queries.dtype(), Device(), queries.bytes());
-  const Index chunks = std::ssize(index.trees);
-  const Index groups = index.top.boxes.rows();
+  const Index chunks = top.chunks;
+  const Index groups = top.boxes.rows();
   const Index task = std::max<Index>(8192, 64 * chunks);
-  const Ruler ruler = index.space.ruler(Device());
+  const Ruler ruler = space.ruler(Device());
   Buffers buffers{.marks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
   auto* const marks = host_data<std::uint32_t>(buffers.marks);
   const auto for_each_mark = [&](Index begin, Index end, const auto& visit) {
@@ -32,8 +34,8 @@ Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Neigh
 
   std::vector<std::vector<Index>> places(ceil_div(queries.rows(), task));
   parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
-    mark_chunks_on_cpu(index.top, ruler, queries.slice(begin, end),
-                       worst.indices.empty() ? worst : slice(worst, begin, end), buffers.marks.slice(begin, end));
+    mark_chunks_on_cpu(top, ruler, queries.slice(begin, end), worst.indices.empty() ? worst : slice(worst, begin, end),
+                       buffers.marks.slice(begin, end));
     if (const auto* visits = host_data<std::uint32_t>(visited)) {
       for (Index at = begin * groups; at < end * groups; ++at) marks[at] &= ~visits[at];
     }
@@ -62,10 +64,20 @@ Buffers fill_buffers(const IndexState& index, const Matrix& queries, const Neigh
 
 }  // namespace
 
-Buffers file_by_home(const IndexState& index, const Matrix& queries) { return fill_buffers(index, queries, {}, {}); }
+Buffers file_by_home(const TopTree& top, const Space& space, const Matrix& queries) {
+  return fill_buffers(top, space, queries, {}, {});
+}
 
-Buffers file_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst, const Matrix& visited) {
-  return fill_buffers(index, queries, worst, visited);
+Buffers file_by_reach(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
+                      const Matrix& visited) {
+  return fill_buffers(top, space, queries, worst, visited);
+}
+
+Buffers file_within(const TopTree& top, const Space& space, const Matrix& queries, double limit) {
+  const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
+  fill(reach.indices, -1);
+  fill(reach.distances, limit);
+  return fill_buffers(top, space, queries, reach, {});
 }
 
 Buffers file_all(Index queries) {

@@ -2,13 +2,14 @@
 
 #include <cmath>
 
+#include "cluster/collectives.h"
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "device/gpu.h"
 #include "device/profiled.h"
 #include "matrix/access.h"
-#include "neighbors/block_search.h"
+#include "neighbors/on_ranks.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -56,6 +57,17 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   return out;
 }
 
+// The same for neighbours in `index`. With several ranks, each has the values of the rows that it gave.
+Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
+                 const Matrix& values, Index cols) {
+  const auto& share = index.state().share;
+  if (!share) return reduce(kind, weights, found, values, cols);
+  const Matrix fetched = fetch_rows(share->cluster, values, share->starts, found.indices.values<Index>());
+  const Matrix places = found.indices.create();
+  std::ranges::copy(std::views::iota(Index{0}, places.size()), host_data<Index>(places));
+  return reduce(kind, weights, {places, found.distances}, fetched, cols);
+}
+
 // The index's GPU if its searches stay there and `bytes` more leave it room to work, and otherwise the CPU.
 Device place_to_reduce(const NeighborIndex& index, std::size_t bytes) {
   const Device& device = index.device();
@@ -83,19 +95,23 @@ Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, 
 
 Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource& queries, const Matrix& given,
                      Index cols, const EstimateOptions& options) {
-  if (given.rows() != index.rows()) {
-    fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), index.rows());
-  }
-  const Device place = place_to_reduce(index, given.size() * sizeof(double));
-  const Matrix values = given.to(Dtype::float64).to(place);
-  return estimate_in_blocks(index, queries, options, place, cols,
-                            [&](const Neighbors& found) { return reduce(kind, options.weights, found, values, cols); });
+  return together(index.state().cluster(), [&] {
+    if (const Index rows = index.state().given_rows(); given.rows() != rows) {
+      fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), rows);
+    }
+    const Device place = place_to_reduce(index, given.size() * sizeof(double));
+    const Matrix values = given.to(Dtype::float64).to(place);
+    return estimate_in_blocks(index, queries, options, place, cols, [&](const Neighbors& found) {
+      return reduce_in(index, kind, options.weights, found, values, cols);
+    });
+  });
 }
 
 // The neighbours' mean density over the query's own.
-Matrix factors_from(const Neighbors& found, const Matrix& k_distances, const Matrix& densities) {
-  Matrix factors = reduce(Reduction::mean, Weights::uniform, found, densities, 1).to(Device());
-  const Matrix own = reduce(Reduction::density, Weights::uniform, found, k_distances, 1).to(Device());
+Matrix factors_from(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
+                    const Matrix& densities) {
+  Matrix factors = reduce_in(index, Reduction::mean, Weights::uniform, found, densities, 1).to(Device());
+  const Matrix own = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1).to(Device());
   std::ranges::transform(factors.values<double>(), own.values<double>(), factors.values<double>().begin(),
                          std::divides());
   return factors;
@@ -114,35 +130,39 @@ Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, cons
 Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                       const EstimateOptions& options) {
   if (labels.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", labels.cols());
-  for (const double label : labels.to_vector<double>()) {
-    if (!(label >= 0 && label < static_cast<double>(classes)) || label != std::floor(label)) {
-      fail<DataError>("the label {} is not one of 0:{}", label, classes);
+  index.state().cluster().together([&] {
+    for (const double label : labels.to_vector<double>()) {
+      if (!(label >= 0 && label < static_cast<double>(classes)) || label != std::floor(label)) {
+        fail<DataError>("the label {} is not one of 0:{}", label, classes);
+      }
     }
-  }
+  });
   return estimate_from(Reduction::vote, index, queries, labels, classes, options);
 }
 
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {
-  // Three reductions need the same neighbours, each after the one before has finished for every row.
-  const Device place = place_to_reduce(index, index.rows() * (16 * std::max<Index>(k, 0) + 8 * index.cols() + 32));
-  const SearchOptions options{.exclude_own_row = true, .progress = progress};
-  const Neighbors found =
-      place.is_cpu() ? index.search(*index.own_rows(), k, options) : index.search(index.points().to(place), k, options);
-  const Matrix k_distances = reduce(Reduction::last_distance, Weights::uniform, found, {}, 1);
-  const Matrix densities = reduce(Reduction::density, Weights::uniform, found, k_distances, 1);
-  return {k_distances.to(Device()), densities.to(Device()), factors_from(found, k_distances, densities)};
+  return together(index.state().cluster(), [&]() -> OutlierFactors {
+    // Three reductions need the same neighbours, each after the one before has finished for every row.
+    const Device place = place_to_reduce(index, index.rows() * (16 * std::max<Index>(k, 0) + 8 * index.cols() + 32));
+    const SearchOptions options{.exclude_own_row = true, .progress = progress};
+    const Neighbors found = place.is_cpu() ? index.search(*index.own_rows(), k, options)
+                                           : index.search(index.points().to(place), k, options);
+    const Matrix k_distances = reduce(Reduction::last_distance, Weights::uniform, found, {}, 1);
+    const Matrix densities = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1);
+    return {k_distances.to(Device()), densities.to(Device()), factors_from(index, found, k_distances, densities)};
+  });
 }
 
 Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
                           const ProgressCallback& progress) {
   for (const Matrix& column : {own.k_distances, own.densities}) {
-    require_like(column, index.rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
+    require_like(column, index.state().given_rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
   }
   const Device place = place_to_reduce(index, 2 * own.densities.bytes());
   const Matrix k_distances = own.k_distances.to(place);
   const Matrix densities = own.densities.to(place);
   return estimate_in_blocks(index, queries, {.k = k, .progress = progress}, place, 1,
-                            [&](const Neighbors& found) { return factors_from(found, k_distances, densities); });
+                            [&](const Neighbors& found) { return factors_from(index, found, k_distances, densities); });
 }
 
 }  // namespace tandem

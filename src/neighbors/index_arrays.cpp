@@ -6,6 +6,7 @@
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/on_devices.h"
 
 namespace tandem {
 namespace {
@@ -77,6 +78,7 @@ std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, bool i
 }  // namespace
 
 IndexArrays NeighborIndex::arrays() const {
+  if (state_->share) fail<OptionError>("an index that is split among ranks cannot be stored");
   const IndexOptions& chosen = options();
   IndexArrays arrays;
   arrays.metadata = {{"algorithm", std::string(to_string(chosen.algorithm))},
@@ -107,26 +109,14 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")));
   const bool is_split = options.algorithm != NeighborAlgorithm::brute;
 
-  auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", space, device});
+  auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", space, Device()});
   state->trees = trees_in(arrays, space, is_split, state->rows);
   if (state->trees.empty() || (state->trees.size() > 1 && !state->is_buffered())) {
     fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state->trees.size());
   }
 
-  const Index largest = std::ranges::max_element(state->trees, {}, &Tree::rows)->rows;
-  const std::size_t more_for_buffers =
-      state->is_buffered() ? 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true) : 0;
-  if (!device.is_cpu() && !fits(space, largest, is_split, device, more_for_buffers)) {
-    options.algorithm = NeighborAlgorithm::automatic;
-    state_ = build_index(StoredRows(state, Side::reference), space, device, options);
-    return;
-  }
-  if (state->is_buffered()) {
-    state->top = top_tree_of(state->trees);
-  } else {
-    state->trees[0] = state->trees[0].on(device);
-  }
-  state_ = std::move(state);
+  if (state->is_buffered()) state->top = top_tree_of(state->trees);
+  state_ = with_replicas(placed_on(state, builder_among(device)), device);
 }
 
 }  // namespace tandem

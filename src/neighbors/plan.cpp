@@ -8,6 +8,7 @@
 #include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/on_devices.h"
 
 namespace tandem {
 namespace {
@@ -90,6 +91,9 @@ bool fits(const Space& space, Index rows, bool is_split, const Device& device, s
 
 std::shared_ptr<const IndexState> build_index(const RowSource& points, const Space& space, const Device& device,
                                               IndexOptions options) {
+  if (device.members().size() > 1) {
+    return with_replicas(build_index(points, space, builder_among(device), options), device);
+  }
   constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
   const Index rows = points.rows();
   if (rows > most_rows) fail<ShapeError>("an index holds at most {} rows, but there are {}", most_rows, rows);
@@ -120,6 +124,22 @@ std::shared_ptr<const IndexState> build_index(const RowSource& points, const Spa
                                                  state->options.algorithm == NeighborAlgorithm::kd_tree, device);
     build_tree(all, tree);
   }
+  return state;
+}
+
+std::shared_ptr<const IndexState> placed_on(const std::shared_ptr<const IndexState>& index, const Device& device) {
+  const Space& space = index->space;
+  IndexOptions options = index->options;
+  const Index largest = std::ranges::max_element(index->trees, {}, &Tree::rows)->rows;
+  const std::size_t more_for_buffers =
+      index->is_buffered() ? 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true) : 0;
+  if (!device.is_cpu() && !fits(space, largest, index->trees[0].is_split(), device, more_for_buffers)) {
+    options.algorithm = NeighborAlgorithm::automatic;
+    return build_index(StoredRows(index, Side::reference), space, device, options);
+  }
+  auto state = std::make_shared<IndexState>(
+      IndexState{options, index->reason, space, device, index->rows, index->trees, index->top});
+  if (!state->is_buffered()) state->trees[0] = state->trees[0].on(device);
   return state;
 }
 

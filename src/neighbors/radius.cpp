@@ -1,14 +1,11 @@
 #include "neighbors/radius.h"
 
-#include <numeric>
-
-#include "core/dispatch.h"
-#include "core/parallel.h"
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
-#include "tandem/matrix/operations.h"
+#include "neighbors/on_devices.h"
+#include "neighbors/on_ranks.h"
 
 namespace tandem {
 namespace {
@@ -16,13 +13,17 @@ namespace {
 // Takes blocks of queries, in batches, to every tree that their radius reaches.
 class RadiusSearch {
  public:
-  RadiusSearch(const IndexState& index, double radius, const SearchOptions& options)
-      : index_(index), device_(index.device), limit_(index.space.key_limit(radius)), options_(options), window_(index) {
+  explicit RadiusSearch(const Within& within)
+      : within_(within),
+        index_(within.index),
+        device_(index_.device),
+        limit_(index_.space.key_limit(within.radius)),
+        window_(index_) {
     // Half of what is left is for a batch of queries, and half for its lists.
     const std::size_t room =
         std::min({available_memory(device_) / 2, device_.largest_allocation(), std::size_t{256} << 20});
-    const std::size_t real = size_of(index.space.dtype());
-    batch_ = std::max<Index>(1, static_cast<Index>(room / (index.space.cols() * real + 12 + work_bytes_per_query)));
+    const std::size_t real = size_of(index_.space.dtype());
+    batch_ = std::max<Index>(1, static_cast<Index>(room / (index_.space.cols() * real + 12 + work_bytes_per_query)));
     most_listed_ = static_cast<Index>(room / (real + sizeof(Index)));
   }
 
@@ -37,7 +38,7 @@ class RadiusSearch {
   }
 
   void list(const Matrix& queries, Index first_query, const NeighborLists& lists) {
-    std::vector<Index> next(lists.starts.begin(), lists.starts.end() - 1);
+    ListFiller filler(lists);
     for_each_batch(
         queries, first_query, [&](const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> numbers) {
           const std::vector<Index> counts = count_in(tree, block);
@@ -46,30 +47,19 @@ class RadiusSearch {
             for (; end < std::ssize(counts) && listed + counts[end] <= most_listed_; ++end) listed += counts[end];
             if (listed == 0) continue;
             const NeighborLists part = list_in(tree, block, begin, std::span(counts).subspan(begin, end - begin));
-            append(part, numbers.subspan(begin, end - begin), lists, next);
+            filler.append(part, 0, numbers.subspan(begin, end - begin));
           }
         });
-    if (!std::ranges::equal(next, std::span(lists.starts).subspan(1))) fail_to_match();
-    with_real_type(queries.dtype(), [&]<class T>() { sort_each<T>(lists); });
-    index_.space.turn_keys_into_distances(lists.found.distances);
+    filler.finish();
+    if (!within_.origin.keeps_keys) index_.space.turn_keys_into_distances(lists.found.distances);
   }
 
  private:
-  [[noreturn]] static void fail_to_match() {
-    fail<DataError>("the counts are not those of these queries and this radius");
-  }
-
-  Buffers file_in_reach(const Matrix& queries) const {
-    const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
-    fill(reach.indices, -1);
-    fill(reach.distances, limit_);
-    return file_by_reach(index_, queries, reach, {});
-  }
-
   template <class Visit>
   void for_each_batch(const Matrix& given, Index first_query, const Visit& visit) {
     const Matrix queries = on_host(given);
-    const Buffers filed = index_.is_buffered() ? file_in_reach(queries) : file_all(queries.rows());
+    const Buffers filed =
+        index_.is_buffered() ? file_within(index_.top, index_.space, queries, limit_) : file_all(queries.rows());
     const auto& buffers = filed.waiting;
     for (std::size_t chunk = 0; chunk < buffers.size(); ++chunk) {
       if (buffers[chunk].empty()) continue;
@@ -78,13 +68,14 @@ class RadiusSearch {
         const auto numbers = buffers[chunk].subspan(begin, std::min(batch_, std::ssize(buffers[chunk]) - begin));
         const Matrix batch(std::ssize(numbers), queries.cols(), queries.dtype());
         gather_numbered(queries, numbers, batch);
-        const Index first = numbers.data() - host_data<std::int32_t>(filed.numbers);
+        const Matrix own_rows(batch.rows(), 1, Dtype::int32);
+        within_.origin.find_own_rows(first_query, numbers, own_rows);
         visit(tree,
               SearchBlock{.queries = there(batch),
                           .ruler = index_.ruler,
                           .limit = limit_,
-                          .first_own_row = options_.exclude_own_row ? first_query : -1,
-                          .numbers = there(filed.numbers.slice(first, first + batch.rows()))},
+                          .first_own_row = within_.options.exclude_own_row ? 0 : -1,
+                          .numbers = there(own_rows)},
               numbers);
       }
     }
@@ -117,47 +108,10 @@ class RadiusSearch {
     return lists;
   }
 
-  static void append(const NeighborLists& part, std::span<const std::int32_t> numbers, const NeighborLists& lists,
-                     std::vector<Index>& next) {
-    with_real_type(part.found.distances.dtype(), [&]<class T>() {
-      parallel_blocks(std::ssize(numbers), 256, [&](Index begin, Index end) {
-        for (Index i = begin; i < end; ++i) {
-          const Index count = part.starts[i + 1] - part.starts[i];
-          const Index at = std::exchange(next[numbers[i]], next[numbers[i]] + count);
-          if (at + count > lists.starts[numbers[i] + 1]) fail_to_match();
-          std::copy_n(host_data<Index>(part.found.indices) + part.starts[i], count,
-                      host_data<Index>(lists.found.indices) + at);
-          std::copy_n(host_data<T>(part.found.distances) + part.starts[i], count,
-                      host_data<T>(lists.found.distances) + at);
-        }
-      });
-    });
-  }
-
-  template <class T>
-  static void sort_each(const NeighborLists& lists) {
-    auto* rows = host_data<Index>(lists.found.indices);
-    T* keys = host_data<T>(lists.found.distances);
-    parallel_blocks(std::ssize(lists.starts) - 1, 64, [&](Index begin, Index end) {
-      std::vector<std::pair<T, std::int32_t>> entries;
-      for (Index query = begin; query < end; ++query) {
-        entries.clear();
-        for (Index at = lists.starts[query]; at < lists.starts[query + 1]; ++at) {
-          entries.emplace_back(keys[at], rows[at]);
-        }
-        std::ranges::sort(entries);
-        for (Index at = lists.starts[query]; const auto& entry : entries) {
-          keys[at] = entry.first;
-          rows[at++] = entry.second;
-        }
-      }
-    });
-  }
-
+  const Within& within_;
   const IndexState& index_;
   const Device& device_;
   double limit_;
-  const SearchOptions& options_;
   ChunkWindow window_;
   Index batch_;
   Index most_listed_;
@@ -165,38 +119,43 @@ class RadiusSearch {
 
 }  // namespace
 
-NeighborLists allocate_lists(std::span<const Index> counts, Dtype dtype) {
-  std::vector<Index> starts(counts.size() + 1);
-  std::inclusive_scan(counts.begin(), counts.end(), starts.begin() + 1);
-  if (!std::ranges::is_sorted(starts)) fail<DataError>("a count of neighbours is negative");
-  const Neighbors found = allocate_neighbors(starts.back(), 1, dtype, Device());
-  return {std::move(starts), found};
-}
-
-std::vector<Index> count_in_radius(const IndexState& index, const RowSource& queries, double radius,
-                                   const SearchOptions& options) {
-  RadiusSearch search(index, radius, options);
+std::vector<Index> count_in_radius(const Within& within) {
+  if (within.index.share) return count_on_ranks(within);
+  if (!within.index.replicas.empty()) return count_on_devices(within);
+  const RowSource& queries = within.queries;
+  RadiusSearch search(within);
   std::vector<Index> counts(queries.rows());
   for (Index begin = 0; begin < queries.rows(); begin += search.block_size()) {
     const Index end = std::min(queries.rows(), begin + search.block_size());
     search.count(queries.read(begin, end), begin, &counts[begin]);
-    report(options.progress, "counting", end, queries.rows());
+    report(within.options.progress, "counting", end, queries.rows());
   }
   return counts;
 }
 
-void list_in_radius(const IndexState& index, const RowSource& queries, double radius, const std::vector<Index>& counts,
-                    const std::function<void(Index, const NeighborLists&)>& take, const SearchOptions& options) {
+void list_in_radius(const Within& within, std::span<const Index> counts, const TakeLists& take) {
+  if (within.index.share) return list_on_ranks(within, counts, take);
+  if (!within.index.replicas.empty()) return list_on_devices(within, counts, take);
   constexpr Index enough_listed = Index{1} << 24;
-  RadiusSearch search(index, radius, options);
+  const RowSource& queries = within.queries;
+  RadiusSearch search(within);
   for (Index begin = 0, end = 0; begin < queries.rows(); begin = end) {
     const Index last = std::min(queries.rows(), begin + search.block_size());
     for (Index listed = 0; end < last && listed < enough_listed; ++end) listed += counts[end];
-    const NeighborLists lists = allocate_lists(std::span(counts).subspan(begin, end - begin), queries.dtype());
+    const NeighborLists lists = allocate_lists(counts.subspan(begin, end - begin), queries.dtype());
     search.list(queries.read(begin, end), begin, lists);
     take(begin, lists);
-    report(options.progress, "searching", end, queries.rows());
+    report(within.options.progress, "searching", end, queries.rows());
   }
+}
+
+NeighborLists all_in_radius(const Within& within, std::span<const Index> counts) {
+  NeighborLists all = allocate_lists(counts, within.queries.dtype());
+  list_in_radius(within, counts, [&](Index first_query, const NeighborLists& some) {
+    all.found.indices.copy_from(some.found.indices, {.at = all.starts[first_query]});
+    all.found.distances.copy_from(some.found.distances, {.at = all.starts[first_query]});
+  });
+  return all;
 }
 
 }  // namespace tandem

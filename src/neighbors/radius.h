@@ -1,17 +1,19 @@
 #pragma once
 
-#include "neighbors/state.h"
+// All rows within a distance.
 
-// All rows within a distance. The queries are embedded.
+#include "neighbors/lists.h"
 
 namespace tandem {
 
-// Room on the CPU for lists of these lengths.
-NeighborLists allocate_lists(std::span<const Index> counts, Dtype dtype);
+struct Within : Request {
+  double radius;
+};
 
-std::vector<Index> count_in_radius(const IndexState& index, const RowSource& queries, double radius,
-                                   const SearchOptions& options);
-void list_in_radius(const IndexState& index, const RowSource& queries, double radius, const std::vector<Index>& counts,
-                    const std::function<void(Index, const NeighborLists&)>& take, const SearchOptions& options);
+using TakeLists = std::function<void(Index first_query, const NeighborLists&)>;
+
+std::vector<Index> count_in_radius(const Within& within);
+void list_in_radius(const Within& within, std::span<const Index> counts, const TakeLists& take);
+NeighborLists all_in_radius(const Within& within, std::span<const Index> counts);
 
 }  // namespace tandem

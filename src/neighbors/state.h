@@ -4,6 +4,8 @@
 
 namespace tandem {
 
+struct RankShare;
+
 struct NeighborIndex::State {
   IndexOptions options;
   std::string reason;
@@ -14,10 +16,16 @@ struct NeighborIndex::State {
   std::vector<Tree> trees = {};
   TopTree top = {};
   Ruler ruler = space.ruler(device);
+  // For a list of devices, a copy on each. The trees above are the first copy's.
+  std::vector<std::shared_ptr<const State>> replicas = {};
+  // For several ranks. `rows` counts those of all, and the trees are this rank's.
+  std::shared_ptr<const RankShare> share = {};
 
+  Cluster cluster() const;
+  Index given_rows() const;  // By this rank.
   bool is_buffered() const { return options.algorithm == NeighborAlgorithm::buffer_kd_tree; }
   // Whether queries on the device can be searched without passing through the host.
-  bool is_self_contained() const { return space.is_plain() && !is_buffered(); }
+  bool is_self_contained() const { return space.is_plain() && !is_buffered() && replicas.empty() && !share; }
 };
 
 using IndexState = NeighborIndex::State;
@@ -25,22 +33,33 @@ using IndexState = NeighborIndex::State;
 // Chooses the algorithm and builds. `points` are already embedded in `space`.
 std::shared_ptr<const IndexState> build_index(const RowSource& points, const Space& space, const Device& device,
                                               IndexOptions options);
+// The same index on one other device. If it does not fit there, it becomes a buffer tree.
+std::shared_ptr<const IndexState> placed_on(const std::shared_ptr<const IndexState>& index, const Device& device);
 // Whether a tree of this many rows leaves the device room to search it.
 bool fits(const Space& space, Index rows, bool is_split, const Device& device, std::size_t extra_bytes);
 
+// Queries that one index has embedded already.
+class OwnRows : public RowSource {
+ public:
+  explicit OwnRows(std::shared_ptr<const IndexState> state) : state_(std::move(state)) {}
+
+  Index cols() const override { return state_->space.cols(); }
+  Dtype dtype() const override { return state_->space.dtype(); }
+  bool belongs_to(const IndexState& state) const { return &state == state_.get(); }
+
+ protected:
+  std::shared_ptr<const IndexState> state_;
+};
+
 // An index's stored points in the order of their rows, on the CPU.
-class StoredRows final : public RowSource {
+class StoredRows final : public OwnRows {
  public:
   StoredRows(std::shared_ptr<const IndexState> state, Side side);
 
   Index rows() const override { return state_->rows; }
-  Index cols() const override { return state_->space.cols(); }
-  Dtype dtype() const override { return state_->space.dtype(); }
   Matrix read(Index begin, Index end) const override;
-  bool belongs_to(const IndexState& state) const { return &state == state_.get(); }
 
  private:
-  std::shared_ptr<const IndexState> state_;
   Side side_;
   std::vector<Matrix> leaves_;
   std::vector<Index> first_places_;    // Of each tree, as if they lay end to end.

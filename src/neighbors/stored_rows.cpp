@@ -6,7 +6,7 @@
 namespace tandem {
 
 StoredRows::StoredRows(std::shared_ptr<const IndexState> state, Side side)
-    : state_(std::move(state)), side_(side), places_(state_->rows) {
+    : OwnRows(std::move(state)), side_(side), places_(state_->rows) {
   Index first = 0;
   for (const Tree& tree : state_->trees) {
     leaves_.push_back(on_host(tree.leaves));

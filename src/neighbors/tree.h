@@ -70,6 +70,7 @@ struct Tree {
 
 // A buffer tree's chunks as boxes, 32 to a group, laid out as a Tree's nodes are. They stay on the host.
 struct TopTree {
+  Index chunks = 0;
   Matrix boxes;
   Matrix lowest_rows;
 };

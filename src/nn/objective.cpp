@@ -15,9 +15,7 @@ namespace tandem {
 namespace {
 
 void check(const Network& network, Index rows, const LossOptions& options) {
-  if (!(options.l2 >= 0) || std::isinf(options.l2)) {
-    fail<OptionError>("l2 must be a number of at least 0, not {:g}", options.l2);
-  }
+  require_penalty(options.l2);
   if (rows == 0) fail<ShapeError>("there are no rows to take a mean loss over");
   if (options.loss == Loss::cross_entropy && network.outputs() < 2) {
     fail<OptionError>("cross-entropy needs an output for each class, but the network has one output");
@@ -64,6 +62,15 @@ HeldRows hold_targets(const Matrix& targets, Index rows, const Network& network,
 }
 
 }  // namespace
+
+void require_penalty(double l2) {
+  if (!(l2 >= 0) || std::isinf(l2)) fail<OptionError>("l2 must be a number of at least 0, not {:g}", l2);
+}
+
+void require_dense_for_lm(const Network& network) {
+  if (network.image_layers().empty()) return;
+  fail<OptionError>("Levenberg-Marquardt is for dense networks; for convolutions, use the solver newton");
+}
 
 struct NetworkObjective::State final : LeastSquaresObjective {
   State(const Network& network, const LossOptions& options, HeldRows inputs, const Matrix& targets, bool is_staged)
@@ -302,6 +309,11 @@ bool NetworkObjective::can_be_recorded() const {
   return !state_->inputs.is_streamed() && !state_->targets.is_streamed();
 }
 
+void NetworkObjective::forget_samples() {
+  state_->samples.clear();
+  std::erase_if(state_->plans, [&](const auto& plan) { return std::get<1>(plan.first) != rows(); });
+}
+
 Evaluation NetworkObjective::evaluate(const Matrix& weights) { return state_->evaluate(weights); }
 Matrix NetworkObjective::loss(const Matrix& weights) { return state_->loss(weights); }
 
@@ -326,9 +338,7 @@ Matrix NetworkObjective::jacobian_product(const Matrix& direction) {
 }
 
 NetworkObjective::operator LeastSquaresObjective&() {
-  if (!state_->network.image_layers().empty()) {
-    fail<OptionError>("Levenberg-Marquardt is for dense networks; for convolutions, use the solver newton");
-  }
+  require_dense_for_lm(state_->network);
   return *state_;
 }
 

@@ -27,6 +27,9 @@ inline double counted_rows(const std::vector<double>& weights, Index rows) {
   return are_counts ? std::accumulate(weights.begin(), weights.end(), 0.0) : static_cast<double>(rows);
 }
 
+void require_penalty(double l2);
+void require_dense_for_lm(const Network& network);
+
 // Everything that a pass is built for.
 struct PassShape {
   std::vector<DenseLayer> layers;

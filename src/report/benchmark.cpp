@@ -12,11 +12,6 @@
 namespace tandem {
 namespace {
 
-bool agree(const std::vector<double>& a, const std::vector<double>& b, double tolerance) {
-  const double room = tolerance * std::abs(std::ranges::max(a, {}, [](double value) { return std::abs(value); }));
-  return std::ranges::equal(a, b, [&](double x, double y) { return std::abs(x - y) <= room; });
-}
-
 class Bench {
  public:
   Bench(const BenchmarkOptions& options, const std::vector<std::string>& usual)
@@ -24,21 +19,7 @@ class Bench {
     for (const std::string& name : options.workloads.empty() ? usual : options.workloads) {
       workloads_.emplace_back(name, workload_named(name, dtype_, options.compute.tf32));
     }
-    ComputeOptions compute = options.compute;
-    open_device({.dtype = dtype_, .tuning = compute.tuning}, dtype_, 0);  // Bad options fail even without a GPU.
-    if (compute.device != "auto") {
-      if (const Device device = open_device(compute, dtype_, 0); !device.is_cpu()) others_.push_back(device);
-      return;
-    }
-    for (const Device& device : devices()) {
-      if (device.is_cpu() || (dtype_ == Dtype::float64 && !device.info().float64)) continue;
-      // Without its compiler, CUDA is passed over here too.
-      const bool is_cuda = device.info().kind == DeviceKind::cuda;
-      if (is_cuda && choose_device("auto", dtype_, HUGE_VAL).info().kind != DeviceKind::cuda) continue;
-      compute.device = to_string(device);
-      compute.tf32 = options.compute.tf32 && is_cuda;
-      others_.push_back(open_device(compute, dtype_, 0));
-    }
+    others_ = devices_beside_cpu(options.compute);
   }
 
   std::vector<BenchmarkResult> run() {
@@ -108,7 +89,7 @@ class Bench {
 
     if (device.is_cpu()) std::tie(cpu_seconds_, cpu_result_) = std::pair(result.seconds, job.result());
     result.speedup = cpu_seconds_ / result.seconds;
-    result.agrees = agree(cpu_result_, job.result(), workload.tolerance);
+    result.agrees = workload.agree(cpu_result_, job.result());
     if (workload.operations > 0 && dtype_ == Dtype::float32) {
       result.share_of_peak = workload.operations / result.seconds / peak_of(device.info().is_gpu ? device : Device());
     }

@@ -29,11 +29,9 @@ double network_operations(const Network& network, double lowest, double upper) {
   return 2 * (lowest * static_cast<double>(layers[0]) + upper * static_cast<double>(above));
 }
 
-Workload encog(Dtype dtype) {
-  constexpr Index rows = 100'000;
-  constexpr Index iterations = 100;
+Workload encog(Index rows, Index iterations, std::uint64_t seed, Dtype dtype) {
   const Network start("dense(6) tanh dense(2) tanh", 10, dtype);
-  start.initialize_by(Initializer::nguyen_widrow);
+  start.initialize_by(Initializer::nguyen_widrow, seed);
   const auto prepare = [=](const Device& device) -> Workload::Job {
     const Matrix first = start.parameters().to(device);
     const Network network = start.to(device, dtype);
@@ -87,12 +85,54 @@ Workload product(const Network& start, Index rows, double tolerance) {
 Workload workload_named(std::string_view name, Dtype dtype, bool tf32) {
   // Rounding may move a few units across a kink, or change a few pooling winners.
   const double tolerance = tf32 ? 1e-2 : 1e-3;
-  if (name == "encog") return encog(dtype);
+  if (name == "encog") return encog(100'000, 100, 0, dtype);
   if (name == "search") return search(100'000, 3, 100'000, NeighborAlgorithm::kd_tree, dtype);
   if (name == "brute") return search(100'000, 10, 20'000, NeighborAlgorithm::brute, dtype);
   if (name == "product") return product({"dense(32) tanh dense(32) tanh dense(1)", 16, dtype}, 100'000, tolerance / 10);
   if (name == "convolution") return product({"CNN_4layers", ImageShape{28, 28, 1}, dtype}, 1000, tolerance);
-  fail<OptionError>("unknown workload {}; choose from encog, search, product, brute and convolution", in_quotes(name));
+  fail<OptionError>("unknown workload {}; choose from encog, search, product, brute, convolution and concurrent",
+                    in_quotes(name));
+}
+
+Workload concurrent_job(Index number, Dtype dtype) {
+  Workload workload = encog(1000, 1000, number, dtype);
+  // After a thousand steps on noise, rounding has led each device to a minimum of its own.
+  workload.prepare = [prepare = workload.prepare](const Device& device) -> Workload::Job {
+    const Workload::Job job = prepare(device);
+    return {job.run, [job] {
+              const std::vector<double> losses = job.result();
+              return std::vector{losses[0], losses[1], losses[2] < losses[1] ? 1.0 : 0.0};
+            }};
+  };
+  return workload;
+}
+
+bool Workload::agree(const std::vector<double>& expected, const std::vector<double>& actual) const {
+  const double room =
+      tolerance * std::abs(std::ranges::max(expected, {}, [](double value) { return std::abs(value); }));
+  return std::ranges::equal(expected, actual, [&](double x, double y) { return std::abs(x - y) <= room; });
+}
+
+std::vector<Device> devices_beside_cpu(ComputeOptions options) {
+  const Dtype dtype = options.dtype.value_or(Dtype::float32);
+  open_device({.dtype = dtype, .tuning = options.tuning}, dtype, 0);  // Bad options fail even without a GPU.
+  std::vector<Device> others;
+  if (options.device != "auto") {
+    others = open_device(options, dtype, 0).members();
+    std::erase(others, Device());
+    return others;
+  }
+  const bool tf32 = options.tf32;
+  for (const Device& device : devices()) {
+    if (device.is_cpu() || (dtype == Dtype::float64 && !device.info().float64)) continue;
+    // Without its compiler, CUDA is passed over here too.
+    const bool is_cuda = device.info().kind == DeviceKind::cuda;
+    if (is_cuda && choose_device("auto", dtype, HUGE_VAL).info().kind != DeviceKind::cuda) continue;
+    options.device = to_string(device);
+    options.tf32 = tf32 && is_cuda;
+    others.push_back(open_device(options, dtype, 0));
+  }
+  return others;
 }
 
 }  // namespace tandem

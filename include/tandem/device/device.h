@@ -43,10 +43,14 @@ class Device {
   Device();
   // "cpu", "cuda", "cuda:1", "opencl" (the first GPU, else the first device) or "opencl:0".
   // Throws DeviceError, with the remedy, if there is no such device.
+  // A list such as "cuda:0,cuda:1" stands for its first member, except to searches and train(), which use them all.
   explicit Device(std::string_view name);
 
   const DeviceInfo& info() const;
   bool is_cpu() const { return info().kind == DeviceKind::cpu; }
+
+  // Those of a list, or this one alone. The four calls below apply to each.
+  std::vector<Device> members() const;
 
   // The same device with a budget of its own. Matrices made through the new handle, and the work space
   // of operations on them, count against it as well as against this handle's budget.
@@ -79,7 +83,7 @@ class Device {
   std::shared_ptr<const State> state_;
 };
 
-// A name that Device's constructor accepts: "cpu", "cuda:0".
+// A name that Device's constructor accepts: "cpu", "cuda:0", "cpu,cuda:0".
 std::string to_string(const Device& device);
 
 // The CPU, then every CUDA device, then every OpenCL device.

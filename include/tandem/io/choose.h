@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "tandem/cluster/cluster.h"
 #include "tandem/io/table.h"
 
 // A column is given by its name (in any letter case; an exact match wins), by its number from 0 (negative
@@ -26,7 +27,9 @@ struct ColumnChoice {
 Table choose_features(const Table& table, const ColumnChoice& choice);
 
 // The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
-Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {});
+// Among ranks, it is enough that one has such a row.
+Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {},
+                  const Cluster& cluster = {});
 
 // What it takes to find a table's columns in another file.
 struct ColumnKeys {

@@ -5,6 +5,7 @@
 #include <string>
 #include <tuple>
 
+#include "tandem/cluster/cluster.h"
 #include "tandem/device/device.h"
 
 namespace tandem {
@@ -16,6 +17,8 @@ struct ComputeOptions {
   bool tf32 = false;
   std::optional<std::size_t> memory_limit = {};  // In bytes.
   Tuning tuning = {};
+  // For training and for building an index. Ranks on one machine take different GPUs, unless the name has a number.
+  Cluster cluster = {};
 
   // A structured binding takes the first four.
   template <std::size_t i>

@@ -48,7 +48,7 @@ struct Examples {
 };
 
 // Without the rows that the treatment drops.
-Examples without_missing(const Examples& examples, Missing missing);
+Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
 
 struct PredictOptions {
   bool probabilities = false;  // For a classifier.
@@ -117,6 +117,7 @@ class Model {
   Dtype dtype() const;
 
   // A copy on the device that the options choose for predicting that many rows. The default dtype is its own.
+  // A network takes the first of a list of devices.
   Model to(const ComputeOptions& options, Index rows) const;
 
   // A copy that takes images whose values lie in another order.
@@ -128,7 +129,8 @@ class Model {
   Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
-  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}) const;
+  // Each rank gives its own examples, and gets the score of all.
+  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
 
   // These two are float64, on the CPU, with a row for each row of data.
   // The members' standard deviation: for each target in its own units, or for the predicted label's probability.

@@ -115,6 +115,8 @@ struct Training {
   }
 };
 
+// With a cluster in its options, each rank gives its own examples and gets the same model. Checkpoints and `callback`
+// are the first rank's, as is `progress` once the rows are read.
 Training train(const Examples& examples, const TrainOptions& options = {});
 // A knn model from an index that is already built.
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);

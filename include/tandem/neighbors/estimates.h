@@ -4,7 +4,7 @@
 
 // What the neighbours say about a query. Results are float64 on the CPU, with a row for each query. They are reduced
 // on the index's device, so that the neighbours need not travel, unless the search itself passes through the host:
-// a buffer tree, a periodic box, cosine or haversine.
+// a buffer tree, a periodic box, cosine, haversine, or several devices or ranks. Each rank gives the targets of its own rows.
 
 namespace tandem {
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tandem/cluster/cluster.h"
 #include "tandem/core/progress.h"
 #include "tandem/matrix/rows.h"
 
@@ -104,6 +105,9 @@ class NeighborIndex {
   NeighborIndex(const RowSource& points, const Device& device,
                 NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
   NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options);
+  // Each rank gives its own points, and keeps those of one region of space. It then asks for its own queries, and gets
+  // rows numbered among all. Searches and own_rows() are collective, and there are no arrays() or points().
+  NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options, const Cluster& cluster);
 
   // On the CPU it uses the arrays in place. If they do not fit `device`, it becomes a buffer tree.
   NeighborIndex(const IndexArrays& arrays, const Device& device);

@@ -38,4 +38,21 @@ std::vector<BenchmarkResult> run_benchmark(const BenchmarkOptions& options = {})
 // workload with a network: "encog" by default. For each of those, the fastest comes first.
 std::vector<BenchmarkResult> tune_launches(const BenchmarkOptions& options = {});
 
+struct ConcurrentJob {
+  std::string executor;  // "cpu", "core 3", "cuda:0"
+  double seconds = 0;
+  bool agrees = true;  // With the first round's result.
+};
+
+struct ConcurrentRound {
+  std::string name;
+  std::vector<std::string> executors = {};
+  double seconds = 0;
+  std::vector<ConcurrentJob> jobs = {};
+};
+
+// Gives 50 small trainings each to whichever executor is free: first to the whole CPU, then to each core, and then to
+// the other devices too, if there are any. It takes no notice of the options' workloads.
+std::vector<ConcurrentRound> run_concurrent_benchmark(const BenchmarkOptions& options = {});
+
 }  // namespace tandem

@@ -126,7 +126,11 @@ void shortlist(const Tree& tree, const SearchBlock& block, Index batch, const De
     SearchBlock part = block;
     part.queries = block.queries.slice(begin, begin + count);
     part.found = {block.found.indices.slice(begin, begin + count), block.found.distances.slice(begin, begin + count)};
-    if (part.first_own_row >= 0) part.first_own_row += begin;
+    if (!part.numbers.empty()) {
+      part.numbers = block.numbers.slice(begin, begin + count);
+    } else if (part.first_own_row >= 0) {
+      part.first_own_row += begin;
+    }
     const Matrix centered = all_centered.slice(0, count);
     const Matrix products = all_products.slice(0, count);
     centered.copy_from(part.queries);

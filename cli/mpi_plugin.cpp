@@ -1,0 +1,24 @@
+#include <cstdio>
+
+#include "commands.h"
+#include "tandem/cluster/cluster.h"
+
+namespace tandem::cli {
+namespace {
+
+class MpiPluginCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.examples(
+        "  tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o libtandem_mpi.so -\n"
+        "  TANDEM_MPI=$PWD/libtandem_mpi.so mpirun -n 4 tandem neighbors points.npy -o graph.npz");
+  }
+
+  void run() override { std::fwrite(mpi_plugin_source().data(), 1, mpi_plugin_source().size(), stdout); }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> mpi_plugin_command() { return std::make_unique<MpiPluginCommand>(); }
+
+}  // namespace tandem::cli

@@ -1,0 +1,55 @@
+"""The ranks of an mpi4py communicator, as the library's cluster."""
+
+import pickle
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from . import _core
+
+T = TypeVar("T")
+ALONE = _core.Cluster()
+MOST_BYTES = 2**30  # In a message, since MPI counts in an int.
+
+
+@cache
+def _key() -> int:
+    """Under which a communicator keeps our copy of it. MPI has room for only so many."""
+    from mpi4py import MPI
+
+    return int(MPI.Comm.Create_keyval(delete_fn=lambda _comm, _key, copy: copy.Free()))
+
+
+def cluster_of(comm: Any) -> _core.Cluster:
+    if comm is None:
+        return ALONE
+    from mpi4py import MPI
+
+    if not isinstance(comm, MPI.Intracomm):
+        raise TypeError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
+    if (copy := comm.Get_attr(_key())) is None:
+        comm.Set_attr(_key(), copy := comm.Dup())  # So that our messages never meet the program's.
+
+    def exchange(sends: Sequence[memoryview], receives: Sequence[memoryview]) -> None:
+        requests = [
+            post(piece[at : at + MOST_BYTES], rank, 0)
+            for post, pieces in ((copy.Irecv, receives), (copy.Isend, sends))
+            for rank, piece in enumerate(pieces)
+            for at in range(0, len(piece), MOST_BYTES)
+        ]
+        MPI.Request.Waitall(requests)
+
+    return _core.Cluster(comm.Get_rank(), comm.Get_size(), exchange)
+
+
+def together(cluster: _core.Cluster, work: Callable[[], T]) -> T:
+    """If `work` raises on one rank, this does on all."""
+    if cluster.size == 1:
+        return work()
+    results: list[T] = []
+    cluster.together(lambda: results.append(work()))
+    return results[0]
+
+
+def gather(cluster: _core.Cluster, own: T) -> list[T]:
+    return [own] if cluster.size == 1 else [pickle.loads(part) for part in cluster.gather(pickle.dumps(own))]

@@ -1,0 +1,104 @@
+// Joins the ranks that mpirun or srun started, through mpi_plugin.c.
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/shared_library.h"
+#include "tandem/cluster/cluster.h"
+
+namespace tandem {
+namespace {
+
+constexpr const char* plugin_name = "libtandem_mpi.so";
+
+// 0 without a launcher. Slurm's comes last, since it may have started mpirun's daemons. A batch script's own
+// commands have SLURM_NTASKS too, but no step.
+long ranks_launched() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* value = std::getenv(name)) return std::strtol(value, nullptr, 10);
+  }
+  return 0;
+}
+
+// MPI's own components look for its symbols among the global ones.
+SharedLibrary open_plugin(const std::string& chosen) {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&ranks_launched), &own);
+  const std::filesystem::path beside = std::filesystem::path(own.dli_fname).replace_filename(plugin_name);
+  const std::string path = !chosen.empty()  ? std::filesystem::absolute(chosen).string()
+                           : exists(beside) ? beside.string()
+                                            : plugin_name;
+  if (const std::optional<SharedLibrary> plugin = SharedLibrary::open(path, RTLD_GLOBAL)) return *plugin;
+  fail<DeviceError>(
+      "cannot load the plug-in for MPI ({}). Build it with `tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o {} -` "
+      "and set TANDEM_MPI to its path, or set TANDEM_MPI=off for each process to work alone",
+      dlerror(), plugin_name);
+}
+
+class PluginTransport final : public Transport {
+ public:
+  explicit PluginTransport(const SharedLibrary& plugin)
+      : exchange_(plugin.function<Exchange>("tandem_mpi_exchange")),
+        finish_(plugin.function<void()>("tandem_mpi_finish")),
+        abort_(plugin.function<void()>("tandem_mpi_abort")) {
+    plugin.function<void(int*, int*)>("tandem_mpi_start")(&rank_, &size_);
+  }
+  PluginTransport(const PluginTransport&) = delete;
+  PluginTransport& operator=(const PluginTransport&) = delete;
+  ~PluginTransport() override { has_given_up_ ? abort_() : finish_(); }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+
+  bool exchange(std::span<const std::span<const std::byte>> sends, std::span<const std::span<std::byte>> receives,
+                double patience) override {
+    std::vector<const void*> from;
+    std::vector<void*> to;
+    std::vector<std::size_t> send_bytes;
+    std::vector<std::size_t> receive_bytes;
+    for (int rank = 0; rank < size_; ++rank) {
+      from.push_back(sends[rank].data());
+      send_bytes.push_back(sends[rank].size());
+      to.push_back(receives[rank].data());
+      receive_bytes.push_back(receives[rank].size());
+    }
+    has_given_up_ = exchange_(size_, from.data(), send_bytes.data(), to.data(), receive_bytes.data(), patience) == 0;
+    return !has_given_up_;
+  }
+
+ private:
+  using Exchange = int(int, const void* const*, const std::size_t*, void* const*, const std::size_t*, double);
+
+  Exchange* exchange_;
+  void (*finish_)();
+  void (*abort_)();
+  int rank_ = 0, size_ = 1;
+  bool has_given_up_ = false;
+};
+
+}  // namespace
+
+std::optional<Cluster> Cluster::launched() {
+  const char* const setting = std::getenv("TANDEM_MPI");
+  const std::string chosen = setting != nullptr ? setting : "";
+  const long expected = ranks_launched();
+  if (expected < 1 || chosen == "off") return std::nullopt;
+  if (expected == 1) return Cluster();
+
+  const auto transport = std::make_shared<PluginTransport>(open_plugin(chosen));
+  if (transport->size() != expected) {
+    fail<DeviceError>(
+        "the launcher started {} processes, but MPI sees {}; build the plug-in with the launcher's own MPI, or give "
+        "srun its --mpi option",
+        expected, transport->size());
+  }
+  return Cluster(transport);
+}
+
+std::string_view mpi_plugin_source() {
+  return
+#include "mpi_plugin_text.inc"
+      ;
+}
+
+}  // namespace tandem

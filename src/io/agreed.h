@@ -1,0 +1,13 @@
+#pragma once
+
+// Facts about a table of which each rank has some rows.
+
+#include "tandem/cluster/cluster.h"
+#include "tandem/io/table.h"
+
+namespace tandem {
+
+std::vector<ColumnSummary> summarize_all(const Table& own, const Cluster& cluster);
+void require_same_columns(const Table& own, const Cluster& cluster);
+
+}  // namespace tandem

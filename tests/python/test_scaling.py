@@ -1,0 +1,89 @@
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import DEVICES
+
+import tandem
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n"]
+
+PROGRAM = """
+import numpy as np, pickle, pytest, tandem
+from mpi4py import MPI
+
+comm = MPI.COMM_WORLD
+rng = np.random.default_rng(0)
+X = rng.integers(0, 6, (600, 3)).astype(np.float32)
+y = np.sin(X).sum(axis=1)
+labels = np.array(["low", "middle", "high"]).repeat(200)
+own = [slice(0, 250), slice(0, 0), slice(250, 600)][comm.rank]
+
+one, split = tandem.NearestNeighbors().fit(X), tandem.NearestNeighbors().fit(X[own], comm=comm)
+for found, expected in [(split.kneighbors(), one.kneighbors()), (split.kneighbors(X[own] + 1), one.kneighbors(X + 1))]:
+    assert all(np.array_equal(a, b[own]) for a, b in zip(found, expected))
+assert np.array_equal(split.count_neighbors(X[own]), one.count_neighbors(X)[own])
+assert all(map(np.array_equal, split.radius_neighbors()[1], one.radius_neighbors()[1][own]))
+assert split.kneighbors_graph().shape == (len(X[own]), 600)
+
+options = dict(hidden_layer_sizes=4, solver="lm", max_iter=4, dtype="float64")
+for kind, targets in [(tandem.MLPRegressor, y), (tandem.MLPClassifier, labels)]:
+    one, split = kind(**options).fit(X, targets), kind(**options).fit(X[own], targets[own], comm=comm)
+    np.testing.assert_allclose(split.loss_curve_, one.loss_curve_, rtol=1e-9)
+    assert pickle.loads(pickle.dumps(split)).score(X, targets) == pytest.approx(one.score(X, targets))
+
+images = rng.integers(0, 256, (600, 4, 4), np.uint8)
+cnn = tandem.CNNClassifier("conv(2,kernel=3) relu dense(3)", max_iter=2, dtype="float64")
+expected = cnn.fit(images, labels).loss_curve_
+np.testing.assert_allclose(cnn.fit(images[own], labels[own], comm=comm).loss_curve_, expected, rtol=1e-9)
+
+with pytest.raises(ValueError, match="2D array"):
+    tandem.NearestNeighbors().fit(y if comm.rank == 2 else X, comm=comm)
+with pytest.raises(ValueError, match="rank 1: .*row 0, column 0"):
+    tandem.MLPRegressor().fit(X * (np.nan if comm.rank == 1 else 1), y, comm=comm)
+print("passed", comm.allreduce(1))
+"""
+
+
+def test_ranks_of_mpi4py_match_one_process(tmp_path):
+    done = subprocess.run(
+        [*MPIRUN, "3", sys.executable, "-m", "mpi4py", "-c", PROGRAM],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.stdout.count("passed") == 3, done.stderr
+
+
+@pytest.mark.skipif(shutil.which("tandem") is None, reason="the package is not installed")
+def test_the_packages_command_builds_and_uses_its_plug_in(tmp_path, rng):
+    np.save(tmp_path / "points.npy", points := rng.random((500, 3)))
+    build = "tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o plugin.so -"
+    subprocess.run(build, shell=True, cwd=tmp_path, check=True)
+    search = [*MPIRUN, "2", "tandem", "neighbors", "points.npy", "-k", "5", "-o", "found.npz"]
+    subprocess.run(search, cwd=tmp_path, env={**os.environ, "TANDEM_MPI": "plugin.so"}, check=True, timeout=300)
+    expected = tandem.NearestNeighbors().fit(points).kneighbors(return_distance=False)
+    assert np.array_equal(np.load(tmp_path / "found.npz")["indices"], expected)
+
+
+def test_comm_must_be_a_communicator():
+    with pytest.raises(TypeError, match="communicator of mpi4py"):
+        tandem.NearestNeighbors().fit(np.eye(6), comm=4)
+
+
+@pytest.mark.parametrize("other", [name for name in DEVICES if name != "cpu"])
+def test_a_list_of_devices(other, rng):
+    X = rng.random((2000, 3))
+    both = pickle.loads(pickle.dumps(tandem.NearestNeighbors(device=["cpu", tandem.Device(other)]).fit(X)))
+    assert both.device_ == f"cpu,{other}"
+    assert np.array_equal(both.kneighbors()[1], tandem.NearestNeighbors(device="cpu").fit(X).kneighbors()[1])
+
+    options = {"hidden_layer_sizes": 5, "solver": "rprop", "max_iter": 5, "dtype": "float64"}
+    split, one = (tandem.MLPRegressor(device=d, **options).fit(X[:, :2], X[:, 2]) for d in (["cpu", other], "cpu"))
+    assert split.device_ == f"cpu,{other}"
+    np.testing.assert_allclose(split.predict(X[:, :2]), one.predict(X[:, :2]), rtol=1e-9)
