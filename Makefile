@@ -2,6 +2,8 @@
 # make demo    searches and learns Fashion-MNIST
 # make test    runs the tests and the linters
 # make stress  runs the slow checks: Oclgrind and fuzzing
+# make races   runs the CPU's tests under ThreadSanitizer
+# make targets runs them on older vector targets, and on Arm
 # make wheel   builds a self-contained Python wheel in build/wheel/dist
 # make bench   times Tandem beside its peers; BENCH holds the arguments of bench/run.py
 # make pack    packs the programs, tests and their libraries into build/tandem.tar.xz
@@ -21,7 +23,7 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
 # More compilers than cores only compete for memory.
 BUILD := cmake --build build --parallel $(shell nproc)
 
-.PHONY: all demo test tests lint sanitized stress pack nvrtc wheel bench
+.PHONY: all demo test tests lint sanitized stress races targets pack nvrtc wheel bench
 .NOTPARALLEL:
 
 all:
@@ -84,6 +86,19 @@ stress: tests sanitized
 	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
 	scripts/fuzz.sh
 	scripts/oclgrind.sh build/tandem_tests
+
+races:
+	@scripts/install_packages.sh $(TEST_PACKAGES)
+	@$(CONFIGURE) -B build/races -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE_THREADS=ON
+	cmake --build build/races --parallel $(shell nproc) --target tandem_tests
+	TANDEM_TEST_DEVICES=cpu setarch -R build/races/tandem_tests --gtest_brief=1 --gtest_filter='-Mpirun.*:TwoPocl*:Nvrtc*'
+
+targets: tests
+	@scripts/install_packages.sh g++-aarch64-linux-gnu mmdebstrap qemu-user
+	for target in AVX2 SSE4; do \
+	  TANDEM_TEST_TARGET=$$target TANDEM_TEST_DEVICES=cpu build/tandem_tests --gtest_brief=1 --gtest_filter='-TwoPocl*:Nvrtc*' || exit; \
+	done
+	scripts/test_on_arm.sh
 
 pack: tests
 	@scripts/install_packages.sh patchelf xz-utils

@@ -7,8 +7,9 @@ cd "$(dirname "$0")/.."
 sources() { find bench cli examples include python src tests -name "$1"; }
 
 python3 scripts/check_layers.py
-{ sources '*.h'; sources '*.cpp'; sources '*.cl'; } | xargs clang-format-19 --dry-run --Werror
+{ sources '*.h'; sources '*.cpp'; sources '*.cl'; sources '*.c'; } | xargs clang-format-19 --dry-run --Werror
 ruff check --quiet
 ruff format --quiet --diff
 mypy
 sources '*.cpp' | xargs -n 1 -P "$(nproc)" "${1:-clang-tidy-19}" -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+sources '*.c' | xargs -I{} "${1:-clang-tidy-19}" --quiet {} -- $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)

@@ -2,7 +2,7 @@
 # usage: pack.sh BUILD_FOLDER ARCHIVE.tar.xz
 # Packs the programs, the tests and their libraries into an archive that runs from wherever it is unpacked.
 # The C and C++ run-time libraries stay out, since drivers need the machine's own; so do OpenBLAS, OpenCL and CUDA,
-# which are opened only if they are there.
+# which are opened only if they are there. The plug-in for MPI has to be built there too.
 set -euo pipefail
 build=$1
 archive=$2

@@ -44,11 +44,25 @@ OutputFile::OutputFile(const fs::path& path) : name_(path.string()) {
     descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     destination_ = exists ? fs::canonical(path) : path;  // Replace a link's target, not the link.
-    temporary_ = destination_.parent_path() / fmt::format(".tandem-{}-{:08x}.tmp", getpid(), std::random_device{}());
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    open_temporary();
     if (exists && descriptor_ >= 0) fchmod(descriptor_, existing.st_mode & 0777);
   }
   if (descriptor_ < 0) fail_to_write();
+}
+
+fs::path OutputFile::unused_name() const {
+  return destination_.parent_path() / fmt::format(".tandem-{}-{:08x}.tmp", getpid(), std::random_device{}());
+}
+
+// A file without a name vanishes even if the process is killed. NFS and some other file systems have none.
+void OutputFile::open_temporary() {
+  if (access("/proc/self/fd", F_OK) == 0) {
+    descriptor_ = open((destination_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    readable_ = fmt::format("/proc/self/fd/{}", descriptor_);
+  }
+  if (descriptor_ >= 0) return;
+  readable_ = temporary_ = unused_name();
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
 OutputFile::~OutputFile() {
@@ -64,8 +78,16 @@ void OutputFile::write(std::string_view bytes) {
   }
 }
 
+void OutputFile::seek(std::int64_t offset) {
+  if (lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write();
+}
+
 void OutputFile::commit() {
-  if (!temporary_.empty() && fsync(descriptor_) != 0) fail_to_write();
+  if (!readable_.empty() && fsync(descriptor_) != 0) fail_to_write();
+  if (readable_ != temporary_) {  // Only renaming can replace a file.
+    temporary_ = unused_name();
+    if (linkat(AT_FDCWD, readable_.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();
+  }
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
   if (!temporary_.empty() && rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write();
   temporary_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -33,17 +34,22 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes);
+  void seek(std::int64_t offset);
   void commit();
 
-  // Where the bytes are until commit(). Empty when writing directly.
-  const std::filesystem::path& temporary_path() const { return temporary_; }
+  const std::string& name() const { return name_; }
+  // Where the bytes can be read until commit(). Empty when writing directly.
+  const std::filesystem::path& temporary_path() const { return readable_; }
 
  private:
+  void open_temporary();
+  std::filesystem::path unused_name() const;
   [[noreturn]] void fail_to_write() const;
 
   std::string name_;
   std::filesystem::path destination_;
-  std::filesystem::path temporary_;
+  std::filesystem::path readable_;
+  std::filesystem::path temporary_;  // The name that it has meanwhile, if any.
   int descriptor_ = -1;
 };
 

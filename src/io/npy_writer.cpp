@@ -1,7 +1,5 @@
 // .npy, and .npz, which is a zip archive of .npy files.
 
-#include <zip.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -10,6 +8,7 @@
 #include "core/parallel.h"
 #include "io/text.h"
 #include "io/writers.h"
+#include "io/zip_writer.h"
 #include "matrix/access.h"
 
 namespace tandem {
@@ -145,8 +144,9 @@ class NpyWriter final : public BlockWriter {
 // The parts arrive side by side but lie one after another, so each waits in a file that is never committed.
 class NpzWriter final : public BlockWriter {
  public:
-  NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) : path_(path), file_(path) {
-    if (file_.temporary_path().empty()) fail_to_write("a .npz must be a regular file");
+  NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) : file_(path) {
+    if (file_.temporary_path().empty())
+      fail<FileError>("cannot write {}: a .npz must be a regular file", path.string());
     for (const ResultPart& part : parts) {
       names_.push_back(part.name + ".npy");
       members_.push_back(std::make_unique<NpyWriter>(path, rows, std::vector{part}));
@@ -162,39 +162,13 @@ class NpzWriter final : public BlockWriter {
   }
 
   void commit() override {
-    // libzip puts a new file in place of the one that it is given, so it gets one of its own.
-    const OutputFile packed(path_);
-    pack(packed.temporary_path());
-    members_.clear();
-    file_.write(MappedFile(packed.temporary_path()).bytes());
+    std::vector<ZipMember> contents;
+    for (std::size_t i = 0; i < members_.size(); ++i) contents.push_back({names_[i], members_[i]->temporary_path()});
+    write_zip(file_, contents);
     file_.commit();
   }
 
  private:
-  void pack(const fs::path& path) const {
-    std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr),
-                                                     zip_discard);
-    if (!archive) fail_to_write(system_error_text());
-    for (std::size_t i = 0; i < members_.size(); ++i) {
-      zip_source_t* source = zip_source_file(archive.get(), members_[i]->temporary_path().c_str(), 0, -1);
-      const zip_int64_t index = zip_file_add(archive.get(), names_[i].c_str(), source, ZIP_FL_ENC_UTF_8);
-      if (index < 0) {
-        zip_source_free(source);
-        fail_to_write(zip_strerror(archive.get()));
-      }
-      constexpr zip_uint16_t first_of_january_1980 = 1 << 5 | 1;  // So that equal results are equal files.
-      zip_file_set_dostime(archive.get(), index, 0, first_of_january_1980, 0);
-      zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
-    }
-    if (zip_close(archive.get()) != 0) fail_to_write(zip_strerror(archive.get()));
-    [[maybe_unused]] const zip_t* const freed_by_closing = archive.release();
-  }
-
-  [[noreturn]] void fail_to_write(std::string_view reason) const {
-    fail<FileError>("cannot write {}: {}", path_.string(), reason);
-  }
-
-  fs::path path_;
   OutputFile file_;
   std::vector<std::string> names_;
   std::vector<std::unique_ptr<NpyWriter>> members_;

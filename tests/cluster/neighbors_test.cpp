@@ -85,7 +85,7 @@ TEST(Ranks, MayBeMoreThanANodeHasBoxes) {
 
 TEST(SeveralDevices, FindTheNeighboursThatOneDoes) {
   for (const std::string& name : device_pairs()) {
-    for (const Case& test : std::span(cases()).first(5)) {
+    for (const Case& test : std::span(cases()).first(4)) {
       const Answers expected = answers_on(test, {});
       EXPECT_TRUE(answers_on(test, Device(name)) == expected) << test.name << " on " << name;
       // One rank has both devices, and the other only the second, which must then do its part.

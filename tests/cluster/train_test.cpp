@@ -88,7 +88,8 @@ TEST_F(SplitAmongRanks, TrainConvolutionsAndCountTheirErrors) {
       [random = Random(1)](Index row, Index) mutable { return random.uniform() * static_cast<double>(1 + row / 30); });
   const Matrix labels(60, 1);
   labels.generate([](Index row, Index) { return row < 30 ? 0 : 1; });
-  TrainOptions options{.net = "conv(2,kernel=3) tanh dense(2)", .iterations = 3, .validation_fraction = 0.25};
+  TrainOptions options{
+      .net = "conv(2,kernel=3) tanh dense(2)", .solver = "newton", .iterations = 3, .validation_fraction = 0.25};
   options.shape = {4, 4, 1};
   options.newton.curvature_rows = 10;
   expect_same_on_ranks({Table(images), Table(labels)}, options);

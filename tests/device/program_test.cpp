@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <set>
+#include <thread>
 
 #include "core/parallel.h"
 #include "device/cuda/nvrtc.h"
@@ -90,6 +91,22 @@ TEST_F(KernelCache, SurvivesDamageAndAbsence) {
   EXPECT_EQ(compilations_after_loading("a"), 3);
   setenv(variable, (entry / "under a file").c_str(), 1);
   EXPECT_EQ(compilations_after_loading("a"), 4);
+}
+
+TEST_F(KernelCache, IsSharedByMany) {
+  std::vector<std::jthread> users(6);
+  std::ranges::generate(users, [&] {
+    return std::jthread([&] {
+      MockRuntime own;
+      for (int round = 0; round < 30; ++round) {
+        const std::string source(100'000, static_cast<char>('a' + round));
+        load_program(own, source);
+        EXPECT_TRUE(own.loaded == "<" + source + ">");
+      }
+    });
+  });
+  users.clear();
+  EXPECT_EQ(std::distance(fs::directory_iterator(cache.path()), {}), 30);
 }
 
 // Loads a program from every kernel file.

@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include <hwy/targets.h>
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -8,6 +9,25 @@
 #include "core/random.h"
 
 namespace tandem {
+
+namespace {
+
+// Turns off the vector targets that are better than the one named.
+class VectorTarget final : public testing::Environment {
+  void SetUp() override {
+    const char* const chosen = std::getenv("TANDEM_TEST_TARGET");
+    if (chosen == nullptr) return;
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      if (std::string_view(chosen) == hwy::TargetName(target)) return hwy::DisableTargets(target - 1);
+    }
+    FAIL() << "this processor has no target " << chosen;
+  }
+};
+
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): GoogleTest's own way.
+[[maybe_unused]] const testing::Environment* const vector_target = AddGlobalTestEnvironment(new VectorTarget);
+
+}  // namespace
 
 std::vector<std::string> test_devices() {
   std::vector<std::string> names;

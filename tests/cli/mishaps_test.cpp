@@ -1,0 +1,55 @@
+// Kills, full disks and limits, from outside the program.
+
+#include "cli/program.h"
+
+namespace tandem {
+namespace {
+
+class Mishaps : public ProgramTest {
+ protected:
+  void SetUp() override { file("rows.csv", landscape(20'000, 1)); }
+
+  static constexpr const char* search = "tandem neighbors rows.csv --columns x,y --device cpu --quiet ";
+};
+
+TEST_F(Mishaps, AKillLeavesTheOldFileOrTheNewAndNothingElse) {
+  for (const std::string output : {"-o out.csv", "-o out.npz", "--save-index out.index"}) {
+    const std::string name = output.substr(output.find("out."));
+    // It is killed as soon as it has the output open, and then a little later each time.
+    succeed(search + output + " && mv " + name + " whole\n" +
+            "for delay in 0 0.002 0.005 0.01 0.02 0.04; do\n"
+            "  echo old >" +
+            name + "; " + search + output +
+            " &\n"
+            "  while kill -0 $! && ! ls -l /proc/$!/fd | grep -q \"$PWD/[#.]\"; do :; done\n"
+            "  sleep $delay; kill -KILL $!; wait\n"
+            "  cmp -s whole " +
+            name + " || [ \"$(cat " + name +
+            ")\" = old ] || exit 1\n"
+            "done; rm whole " +
+            name);
+    // A file system without unnamed files keeps them under a name, and even the others do for an instant.
+    if (shell("stat -f -c %T . | grep -q 'ext\\|tmpfs\\|xfs\\|btrfs\\|overlay'").status == 0) {
+      EXPECT_LE(files_in_folder().size(), 2) << output;
+    }
+  }
+}
+
+TEST_F(Mishaps, NoRoomForAnyKindOfOutputIsAnErrorThatKeepsTheOld) {
+  const std::string train =
+      "tandem train rows.csv --columns x,y --target height --solver rprop --iterations 1 --quiet ";
+  succeed(train + "-o model.tandem");
+  const std::string export_as = "tandem export model.tandem -o ";
+  for (const std::string& command : {search + std::string("-o out.npy"), search + std::string("--save-index out.index"),
+                                     train + "-o out.tandem", train + "-o other.tandem --checkpoint out.state",
+                                     export_as + "out.c", export_as + "out.onnx", export_as + "out.eg"}) {
+    const std::string name = command.substr(command.find("out."));
+    file(name, "old");
+    EXPECT_TRUE(fails("ulimit -f 4; " + command, 1, "cannot write " + name));
+    EXPECT_EQ(read_file(path(name)), "old");
+  }
+  EXPECT_TRUE(fails(search + std::string(">/dev/full"), 1, "cannot write"));
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,49 @@
+"""The jobs in examples/, as a user runs them."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+@pytest.fixture
+def example(tmp_path):
+    def run(name):
+        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+        done = subprocess.run(
+            [EXAMPLES / name], cwd=tmp_path, env={**os.environ, "PATH": path}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def figure(name, text):
+    return float(re.search(rf"^{name}:? +(\S+)$", text, re.M)[1])
+
+
+def test_redshifts(example, tmp_path):
+    printed = example("redshifts.sh")
+    errors = pd.read_csv(tmp_path / "redshifts.csv")["prediction"] - pd.read_csv(tmp_path / "new.csv")["redshift"]
+    assert errors.abs().median() < 0.02
+    assert {line.split(",")[2] for line in printed.splitlines()[-5:-2]} == {"g0", "g1", "g2"}
+
+
+def test_cross_match(example, tmp_path):
+    assert example("cross_match.sh") == "800 of 1000 matched\n"
+    assert pd.read_csv(tmp_path / "matches.csv")["row_id"][:800].tolist() == [f"o{row}" for row in range(4200, 5000)]
+
+
+def test_surrogate(example):
+    assert figure("reach", example("surrogate.sh")) == pytest.approx(42.69, abs=0.1)
+
+
+def test_newton_cnn(example):
+    assert figure("test accuracy", example("newton_cnn.sh")) > 0.9
