@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include <cstring>
 #include "cluster/state.h"
+#include "core/parallel.h"
 #include "matrix/access.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
@@ -75,6 +77,29 @@ Matrix Route::carry(const Matrix& rows, const std::vector<Index>& leaving, const
                   "rows from other ranks");
   transfer(cluster_, pieces_of(rows, leaving), pieces_of(received, arriving));
   return received;
+}
+
+void Route::reply_into(const Matrix& rows, std::span<const std::int32_t> places, const Matrix& out) const {
+  const int rank = cluster_.rank();
+  Incoming sends = pieces_of(rows, arriving_);
+  // This rank's own replies are placed from where they lie.
+  const std::span<std::byte> own = std::exchange(sends[rank], {});
+  std::vector<Index> counts = leaving_;
+  counts[rank] = 0;
+  const Matrix received = out.create(std::reduce(counts.begin(), counts.end()));
+  Incoming replies = pieces_of(received, counts);
+  if (cluster_.size() > 1) transfer(cluster_, sends, replies);
+  replies[rank] = own;
+
+  const ProfilePhase phase("place_replies");
+  const std::size_t row_bytes = out.cols() * size_of(out.dtype());
+  for (int other = 0; other < cluster_.size(); ++other) {
+    parallel_blocks(leaving_[other], 4096, [&, to = host_bytes(out)](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i)
+        std::memcpy(to + places[i] * row_bytes, &replies[other][i * row_bytes], row_bytes);
+    });
+    places = places.subspan(leaving_[other]);
+  }
 }
 
 Matrix gather_all_rows(const Cluster& cluster, const Matrix& own) {

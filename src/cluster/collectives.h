@@ -23,6 +23,8 @@ class Route {
   Matrix send(const Matrix& rows) const { return carry(rows, leaving_, arriving_); }
   // A row for each that arrived goes back to where that one came from.
   Matrix reply(const Matrix& rows) const { return carry(rows, arriving_, leaving_); }
+  // The same, but the reply to the i-th row that left becomes out[places[i]].
+  void reply_into(const Matrix& rows, std::span<const std::int32_t> places, const Matrix& out) const;
   const std::vector<Index>& arriving() const { return arriving_; }
 
  private:

@@ -77,6 +77,17 @@ class Visit {
     return has_work() ? count_in_radius({request(), radius}) : std::vector<Index>(queries_.rows());
   }
 
+  Neighbors nearest(Index k) const {
+    const Destination local{allocate_neighbors(queries_.rows(), k, queries_.dtype(), Device())};
+    if (has_work()) {
+      run_search({request(), k, local});
+    } else {
+      fill(local.whole.indices, -1);
+      fill(local.whole.distances, HUGE_VAL);
+    }
+    return local.whole;
+  }
+
   void number_among_all(const Matrix& rows) const {
     const Index* const numbers = host_data<Index>(share_.rows);
     parallel_blocks(rows.size(), rows_per_task(1), [&](Index begin, Index end) {
@@ -114,6 +125,15 @@ class Visit {
   Origin origin_;
 };
 
+// Each query has one home, whose answer is its best so far.
+void ask_homes(const Round& round, const Buffers& homes, const Neighbors& best) {
+  const Visit visit(round, homes, {});
+  const Neighbors answers = visit.nearest(best.indices.cols());
+  visit.number_among_all(answers.indices);
+  visit.route().reply_into(answers.indices, homes.numbers.values<std::int32_t>(), best.indices);
+  visit.route().reply_into(answers.distances, homes.numbers.values<std::int32_t>(), best.distances);
+}
+
 // Moves the answers that have any neighbour to the front, and returns how many are for each rank.
 template <class T>
 std::vector<Index> keep_hits(const Visit& visit, const Neighbors& found) {
@@ -122,7 +142,7 @@ std::vector<Index> keep_hits(const Visit& visit, const Neighbors& found) {
   T* const keys = host_data<T>(found.distances);
   auto* const numbers = host_data<Index>(visit.numbers());
   std::vector<Index> hits(visit.route().arriving().size());
-  for (Index rank = 0, query = 0, kept = 0; rank < std::ssize(hits) && visit.has_work(); ++rank) {
+  for (Index rank = 0, query = 0, kept = 0; rank < std::ssize(hits); ++rank) {
     for (const Index end = query + visit.route().arriving()[rank]; query < end; ++query) {
       if (rows[query * k] < 0) continue;
       if (kept < query) {
@@ -142,11 +162,9 @@ template <class T>
 void improve(const Round& round, const Buffers& buffers, const Matrix& limits, const Neighbors& best) {
   const Index k = best.indices.cols();
   const Visit visit(round, buffers, limits);
-  const Destination local{allocate_neighbors(visit.numbers().rows(), k, dtype_of<T>, Device())};
-  if (visit.has_work()) run_search({visit.request(), k, local});
-
-  const std::vector<Index> hits = keep_hits<T>(visit, local.whole);
-  const Neighbors answers = slice(local.whole, 0, std::reduce(hits.begin(), hits.end()));
+  const Neighbors found = visit.nearest(k);
+  const std::vector<Index> hits = keep_hits<T>(visit, found);
+  const Neighbors answers = slice(found, 0, std::reduce(hits.begin(), hits.end()));
   visit.number_among_all(answers.indices);
   const Route back(round.share().cluster, hits);
   const Matrix numbers = back.send(visit.numbers());
@@ -195,12 +213,10 @@ void search_on_ranks(const Search& search) {
       search, [&](Index query) { return query * each; }, "searching",
       [&](const Round& round) {
         const Neighbors best = search.result_rows(search.room_for_sink(round.queries.rows()), round.begin, round.end);
-        fill(best.indices, -1);
-        fill(best.distances, HUGE_VAL);
         with_real_type(space.dtype(), [&]<class T>() {
           const TopTree& regions = round.share().regions;
           const Buffers homes = file_by_home(regions, space, round.queries);
-          improve<T>(round, homes, {}, best);
+          ask_homes(round, homes, best);
           const Neighbors worst = worst_of<T>(best, limit);
           improve<T>(round, file_by_reach(regions, space, round.queries, worst, homes.marks), worst.distances, best);
         });

@@ -151,7 +151,12 @@ T Space::distance_of(T key) const {
 void Space::turn_keys_into_distances(const Matrix& keys) const {
   with_real_type(dtype_, [&]<class T>() {
     parallel_blocks(keys.size(), rows_per_task(1), [&](Index begin, Index end) {
-      for (T& key : keys.values<T>().subspan(begin, end - begin)) key = distance_of(key);
+      const std::span<T> some = keys.values<T>().subspan(begin, end - begin);
+      if (metric_ == Metric::euclidean) {
+        for (T& key : some) key = std::sqrt(key);  // On its own, this loop runs on vectors.
+      } else {
+        for (T& key : some) key = distance_of(key);
+      }
     });
   });
 }
