@@ -2,7 +2,7 @@
 #include "progress_bar.h"
 #include "recording.h"
 #include "shared_options.h"
-#include "tandem/report/benchmark.h"
+#include "tandem/report/internal/benchmark.h"
 
 namespace tandem::cli {
 namespace {

@@ -48,13 +48,13 @@ class EvaluateCommand final : public Command {
     const Table table = resized_with_note(data_.read(path_, console_).own(), saved.features(), console_);
     const Examples all =
         find_examples(table, data_.choice, saved.features(), saved.targets(), labels_, "--labels", data_.text);
-    const Examples examples = without_missing(all, missing_, ranks());
+    const Examples examples = without_missing_among(ranks(), all, missing_);
     const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
 
     Report report;
     {
       ProgressBar bar(console_.wants_bar());
-      add_score(report, "", model.evaluate(examples, bar.callback(), ranks()));
+      add_score(report, "", model.evaluate_among(ranks(), examples, bar.callback()));
       if (weighs_features_)
         add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
     }

@@ -46,10 +46,10 @@ int complain(const char* message, int status) {
 int run_program(int argc, const char* const* argv) {
   std::optional<Launch> launch;  // It outlasts the message, since a launcher ends all ranks once one has failed.
   try {
-    launch.emplace();
+    launch.emplace(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
     handle_signals();
     int status = 0;
-    ranks().together([&] { status = run(launch->agree_on({argv + std::min(argc, 1), argv + argc})); });
+    ranks().together([&] { status = run(launch->arguments()); });
     return status;
   } catch (const Interrupted&) {
     return complain("interrupted", interrupt_status());

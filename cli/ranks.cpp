@@ -1,6 +1,7 @@
 #include "ranks.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <utility>
 
 #include "tandem/core/error.h"
@@ -10,36 +11,44 @@
 namespace tandem::cli {
 namespace {
 
+constexpr std::string_view placeholder = "{rank}";
+
 Cluster joined;
+
+std::optional<Cluster> launched_for(const std::vector<std::string>& arguments) {
+  // Help, the version and the plug-in's source are needed before there is a plug-in.
+  if (arguments.empty() || arguments[0].starts_with('-') || arguments[0] == "mpi-plugin") return std::nullopt;
+  try {
+    return Cluster::launched();
+  } catch (const MissingPlugin& missing) {
+    if (std::ranges::any_of(arguments, [](const std::string& text) { return is_path_per_rank(text); })) throw;
+    std::fprintf(stderr, "tandem: this process does the whole job alone: %s\n", missing.what());
+    return std::nullopt;
+  }
+}
 
 }  // namespace
 
 const Cluster& ranks() { return joined; }
 
-Launch::Launch() {
-  const std::optional<Cluster> launched = Cluster::launched();
-  was_launched_ = launched.has_value();
-  joined = launched.value_or(Cluster());
-  if (const int sharing = joined.ranks_on_own_cores(); sharing > 1)
+Launch::Launch(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {
+  const std::optional<Cluster> launched = launched_for(arguments_);
+  if (!launched) return;
+  if (const int sharing = launched->ranks_on_own_cores(); sharing > 1) {
     set_thread_limit(std::max(1, thread_limit() / sharing));
+  }
+  std::string line;
+  for (const std::string& argument : arguments_) line += argument + '\0';
+  if (std::ranges::count(launched->gather(line), line) == launched->size()) joined = *launched;
+  if (joined.size() > 1) return;
+  for (std::string& argument : arguments_) {
+    for (std::size_t at = 0; (at = argument.find(placeholder)) != std::string::npos;) {
+      argument.replace(at, placeholder.size(), std::to_string(launched->rank()));
+    }
+  }
 }
 
 Launch::~Launch() { joined = {}; }
-
-std::vector<std::string> Launch::agree_on(std::vector<std::string> arguments) const {
-  std::string line;
-  for (std::string& argument : arguments) {
-    for (std::size_t at = 0;
-         was_launched_ && joined.size() == 1 && (at = argument.find("{rank}")) != std::string::npos;) {
-      argument.replace(at, 6, "0");
-    }
-    line += argument + '\0';
-  }
-  if (std::ranges::count(joined.gather(line), line) == joined.size()) return arguments;
-  throw OptionError(
-      "the ranks were given different arguments; write {rank} for each one's number, or set TANDEM_MPI=off for each to "
-      "work alone");
-}
 
 bool Launch::speaks() { return joined.is_first() || joined.is_abandoned(); }
 

@@ -11,21 +11,22 @@ namespace tandem::cli {
 // The ranks that run this command: just this process, unless a launcher started several.
 const Cluster& ranks();
 
-// Joins them for the length of its scope.
+// Joins them for the length of its scope. Processes that were given different arguments, or have no plug-in, are
+// separate tasks, and each works alone.
 class Launch {
  public:
-  Launch();
+  explicit Launch(std::vector<std::string> arguments);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
   ~Launch();
 
-  // Checks that every rank has the same. A launcher's only rank gets its number for "{rank}".
-  std::vector<std::string> agree_on(std::vector<std::string> arguments) const;
+  // A launched process that works alone has its number in place of "{rank}".
+  const std::vector<std::string>& arguments() const { return arguments_; }
   // Whether a failure is this rank's to report.
   static bool speaks();
 
  private:
-  bool was_launched_ = false;
+  std::vector<std::string> arguments_;
 };
 
 // Runs `work` on the first rank, for which ranks() is meanwhile just itself.

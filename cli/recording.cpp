@@ -1,29 +1,13 @@
 #include "recording.h"
 
 #include <cstdio>
-#include <set>
 
+#include "console.h"
 #include "ranks.h"
-#include "tandem/io/result.h"
-#include "tandem/io/share.h"
+#include "tandem/report/internal/save_text.h"
 #include "tandem/report/profile_formats.h"
 
 namespace tandem::cli {
-
-void check_outputs(const std::vector<std::filesystem::path>& outputs,
-                   const std::vector<std::filesystem::path>& inputs) {
-  std::set<std::filesystem::path> seen;
-  std::vector<std::filesystem::path> own_inputs = inputs;
-  for (std::filesystem::path& input : own_inputs) input = path_for_rank(input, ranks());
-  for (const std::filesystem::path& output : outputs) {
-    const std::filesystem::path path = own_copy(output);
-    if (path.empty() || path == "-") continue;
-    check_output(path, own_inputs);
-    if (!seen.insert(weakly_canonical(absolute(path))).second) {
-      throw OptionError("two outputs are both " + path.string() + ", but they need different names");
-    }
-  }
-}
 
 Recording::~Recording() {
   try {

@@ -7,12 +7,9 @@
 
 #include "parser.h"
 #include "report.h"
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
-
-// Throws unless each output can be written, and is none of the inputs and no other output. Empty paths do not count.
-void check_outputs(const std::vector<std::filesystem::path>& outputs, const std::vector<std::filesystem::path>& inputs);
 
 // For a title.
 inline std::string short_name(const std::filesystem::path& input) {

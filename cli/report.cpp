@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "neighbor_writer.h"
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
 

@@ -122,7 +122,7 @@ Examples TrainJob::read(const Console& console) {
 
 std::optional<Examples> TrainJob::read_test(const Examples& examples, const Console& console) const {
   std::optional<Examples> test = read_like(examples, test_, console);
-  if (test) check_cells(without_missing(*test, options.missing, ranks()).features, examples.features);
+  if (test) check_cells(without_missing_among(ranks(), *test, options.missing).features, examples.features);
   return test;
 }
 

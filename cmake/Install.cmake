@@ -5,7 +5,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tandem)
 
 install(TARGETS tandem EXPORT TandemConfig)
 install(TARGETS tandem_cli)
-install(DIRECTORY include/tandem TYPE INCLUDE)
+install(DIRECTORY include/tandem TYPE INCLUDE PATTERN internal EXCLUDE)
 install(EXPORT TandemConfig NAMESPACE Tandem:: DESTINATION ${package_folder})
 
 # A program written against one release works with every later one.

@@ -6,15 +6,20 @@
 namespace tandem::python {
 namespace {
 
+// It runs none of Python's bytecode, so no signal's handler can raise in the middle of an exchange.
 class PythonTransport final : public Transport {
  public:
-  PythonTransport(int rank, int size, nb::callable exchange)
-      : rank_(rank), size_(size), exchange_(std::move(exchange)) {}
+  explicit PythonTransport(const nb::object& comm)
+      : rank_(nb::cast<int>(comm.attr("rank"))),
+        size_(nb::cast<int>(comm.attr("size"))),
+        comm_(comm),
+        wait_for_(nb::module_::import_("mpi4py.MPI").attr("Request").attr("Waitall")) {}
   PythonTransport(const PythonTransport&) = delete;
   PythonTransport& operator=(const PythonTransport&) = delete;
   ~PythonTransport() override {
     const nb::gil_scoped_acquire gil;
-    exchange_.reset();
+    comm_.reset();
+    wait_for_.reset();
   }
 
   int rank() const override { return rank_; }
@@ -24,23 +29,28 @@ class PythonTransport final : public Transport {
   bool exchange(std::span<const std::span<const std::byte>> sends, std::span<const std::span<std::byte>> receives,
                 double /*patience*/) override {
     const nb::gil_scoped_acquire gil;
-    exchange_(views_of(sends), views_of(receives));
+    nb::list requests;
+    post("Irecv", receives, requests);
+    post("Isend", sends, requests);
+    wait_for_(requests);
     return true;
   }
 
  private:
   template <class Byte>
-  static nb::list views_of(std::span<const std::span<Byte>> pieces) {
-    nb::list views;
-    for (const std::span<Byte> piece : pieces) {
-      char* const bytes = const_cast<char*>(piece.empty() ? "" : reinterpret_cast<const char*>(piece.data()));
-      views.append(nb::steal(PyMemoryView_FromMemory(bytes, std::ssize(piece), PyBUF_WRITE)));
+  void post(const char* method, std::span<const std::span<Byte>> pieces, nb::list& requests) const {
+    constexpr Index most_bytes = Index{1} << 30;  // MPI counts in an int.
+    for (int rank = 0; rank < size_; ++rank) {
+      char* const bytes = const_cast<char*>(reinterpret_cast<const char*>(pieces[rank].data()));
+      for (Index at = 0, end = std::ssize(pieces[rank]); at < end; at += most_bytes) {
+        const auto view = nb::steal(PyMemoryView_FromMemory(bytes + at, std::min(most_bytes, end - at), PyBUF_WRITE));
+        requests.append(comm_.attr(method)(view, rank, 0));
+      }
     }
-    return views;
   }
 
   int rank_, size_;
-  nb::callable exchange_;
+  nb::object comm_, wait_for_;
 };
 
 // A rank whose own Python code failed raises that very exception, and the others get its text.
@@ -67,9 +77,7 @@ void bind_cluster(nb::module_& module) {
   nb::class_<Cluster>(module, "Cluster")
       .def(nb::init())
       .def("__init__",
-           [](Cluster* self, int rank, int size, nb::callable exchange) {
-             new (self) Cluster(std::make_shared<PythonTransport>(rank, size, std::move(exchange)));
-           })
+           [](Cluster* self, const nb::object& comm) { new (self) Cluster(std::make_shared<PythonTransport>(comm)); })
       .def_prop_ro("size", &Cluster::size)
       .def("together", run_together)
       .def("sum", &Cluster::sum)

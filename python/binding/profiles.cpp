@@ -1,4 +1,5 @@
 #include "binding.h"
+#include "tandem/report/internal/save_text.h"
 #include "tandem/report/profile_formats.h"
 
 namespace tandem::python {

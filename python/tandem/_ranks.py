@@ -1,7 +1,7 @@
 """The ranks of an mpi4py communicator, as the library's cluster."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,7 +9,6 @@ from . import _core
 
 T = TypeVar("T")
 ALONE = _core.Cluster()
-MOST_BYTES = 2**30  # In a message, since MPI counts in an int.
 
 
 @cache
@@ -29,17 +28,7 @@ def cluster_of(comm: Any) -> _core.Cluster:
         raise TypeError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
     if (copy := comm.Get_attr(_key())) is None:
         comm.Set_attr(_key(), copy := comm.Dup())  # So that our messages never meet the program's.
-
-    def exchange(sends: Sequence[memoryview], receives: Sequence[memoryview]) -> None:
-        requests = [
-            post(piece[at : at + MOST_BYTES], rank, 0)
-            for post, pieces in ((copy.Irecv, receives), (copy.Isend, sends))
-            for rank, piece in enumerate(pieces)
-            for at in range(0, len(piece), MOST_BYTES)
-        ]
-        MPI.Request.Waitall(requests)
-
-    return _core.Cluster(comm.Get_rank(), comm.Get_size(), exchange)
+    return _core.Cluster(copy)
 
 
 def together(cluster: _core.Cluster, work: Callable[[], T]) -> T:

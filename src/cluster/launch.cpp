@@ -29,10 +29,12 @@ SharedLibrary open_plugin(const std::string& chosen) {
                            : exists(beside) ? beside.string()
                                             : plugin_name;
   if (const std::optional<SharedLibrary> plugin = SharedLibrary::open(path, RTLD_GLOBAL)) return *plugin;
-  fail<DeviceError>(
+  const std::string message = fmt::format(
       "cannot load the plug-in for MPI ({}). Build it with `tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o {} -` "
       "and set TANDEM_MPI to its path, or set TANDEM_MPI=off for each process to work alone",
       dlerror(), plugin_name);
+  if (chosen.empty()) throw MissingPlugin(message);
+  throw DeviceError(message);
 }
 
 class PluginTransport final : public Transport {

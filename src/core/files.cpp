@@ -82,8 +82,12 @@ void OutputFile::seek(std::int64_t offset) {
   if (lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write();
 }
 
-void OutputFile::commit() {
+void OutputFile::sync() {
   if (!readable_.empty() && fsync(descriptor_) != 0) fail_to_write();
+}
+
+void OutputFile::commit() {
+  sync();
   if (readable_ != temporary_) {  // Only renaming can replace a file.
     temporary_ = unused_name();
     if (linkat(AT_FDCWD, readable_.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();

@@ -35,6 +35,8 @@ class OutputFile {
 
   void write(std::string_view bytes);
   void seek(std::int64_t offset);
+  // Brings the bytes to the disk, after which commit() needs no room for them.
+  void sync();
   void commit();
 
   const std::string& name() const { return name_; }

@@ -12,7 +12,6 @@
 #include "core/fail.h"
 #include "device/blas.h"
 #include "device/cuda/cuda_runtime.h"
-#include "device/cuda/nvrtc.h"
 #include "device/opencl/opencl_runtime.h"
 #include "device/state.h"
 #include "tandem/core/threads.h"

@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "core/simd-inl.h"
+#include "core/stopwatch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {

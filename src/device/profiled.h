@@ -3,9 +3,9 @@
 #include <exception>
 #include <optional>
 
-#include "core/arithmetic.h"
 #include "core/profile_hooks.h"
 #include "core/profile_table.h"
+#include "core/stopwatch.h"
 #include "tandem/device/device.h"
 
 namespace tandem {

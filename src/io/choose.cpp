@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "io/agreed.h"
 #include "io/text.h"
 
 namespace tandem {
@@ -118,24 +119,24 @@ Table choose_features(const Table& table, const ColumnChoice& choice) {
   return table.select_columns(features);
 }
 
-Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions,
-                  const Cluster& cluster) {
-  Table chosen = table;
-  if (!range.empty()) {
-    const std::optional<Range> rows = parse_range(range, table.rows());
-    if (!rows) fail<OptionError>("rows are chosen as A:B, such as 0:1000, not {}", in_quotes(range));
-    chosen = table.slice(rows->begin, rows->end);
-  }
+Table rows_where(const Table& own, const std::vector<std::string>& conditions, const Cluster& cluster) {
+  Table chosen = own;
   for (const std::string& condition : conditions) {
     const std::size_t equals = condition.find('=');
     const std::vector<Index> columns =
-        equals == std::string::npos ? std::vector<Index>() : find_columns(table, {condition.substr(0, equals)});
+        equals == std::string::npos ? std::vector<Index>() : find_columns(own, {condition.substr(0, equals)});
     if (columns.size() != 1) fail<OptionError>("a condition is COLUMN=VALUE, not {}", in_quotes(condition));
     chosen = chosen.where(columns[0], std::string_view(condition).substr(equals + 1));
-    if (cluster.sum(chosen.rows()) == 0)
-      fail<DataError>("{} has no row where {}", table.source(), in_quotes(condition));
+    if (cluster.sum(chosen.rows()) == 0) fail<DataError>("{} has no row where {}", own.source(), in_quotes(condition));
   }
   return chosen;
+}
+
+Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions) {
+  if (range.empty()) return rows_where(table, conditions, {});
+  const std::optional<Range> rows = parse_range(range, table.rows());
+  if (!rows) fail<OptionError>("rows are chosen as A:B, such as 0:1000, not {}", in_quotes(range));
+  return rows_where(table.slice(rows->begin, rows->end), conditions, {});
 }
 
 ColumnKeys column_keys(const Table& table) {

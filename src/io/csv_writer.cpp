@@ -70,9 +70,7 @@ class CsvWriter final : public BlockWriter {
     }
   }
 
-  void commit() override {
-    if (file_) file_->commit();
-  }
+  OutputFile* finish() override { return file_ ? &*file_ : nullptr; }
 
  private:
   static std::string heading(const ResultPart& part, Index col, Index cols) {

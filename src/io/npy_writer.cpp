@@ -129,7 +129,7 @@ class NpyWriter final : public BlockWriter {
     file_.write(bytes);
   }
 
-  void commit() override { file_.commit(); }
+  OutputFile* finish() override { return &file_; }
 
   const fs::path& temporary_path() const { return file_.temporary_path(); }
 
@@ -161,11 +161,11 @@ class NpzWriter final : public BlockWriter {
     for (std::size_t i = 0; i < block.size(); ++i) members_[i]->append(block.subspan(i, 1));
   }
 
-  void commit() override {
+  OutputFile* finish() override {
     std::vector<ZipMember> contents;
     for (std::size_t i = 0; i < members_.size(); ++i) contents.push_back({names_[i], members_[i]->temporary_path()});
     write_zip(file_, contents);
-    file_.commit();
+    return &file_;
   }
 
  private:

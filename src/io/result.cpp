@@ -16,8 +16,9 @@ namespace fs = std::filesystem;
 
 class CheckedWriter final : public ResultWriter {
  public:
-  CheckedWriter(std::unique_ptr<BlockWriter> format, std::optional<Index> rows, std::vector<ResultPart> parts)
-      : format_(std::move(format)), rows_(rows), parts_(std::move(parts)) {}
+  CheckedWriter(std::unique_ptr<BlockWriter> format, std::optional<Index> rows, std::vector<ResultPart> parts,
+                Cluster cluster)
+      : format_(std::move(format)), rows_(rows), parts_(std::move(parts)), cluster_(std::move(cluster)) {}
 
   void write(Index first_row, std::span<const Matrix> block) override {
     if (block.size() != parts_.size() || first_row != written_ ||
@@ -38,10 +39,17 @@ class CheckedWriter final : public ResultWriter {
   }
 
   void commit() override {
-    if (shapes_.empty() || written_ != rows_.value_or(written_)) {
-      fail<ShapeError>("ResultWriter::commit: {} of {} rows were written", written_, rows_.value_or(0));
-    }
-    format_->commit();
+    OutputFile* file = nullptr;
+    cluster_.together([&] {
+      if (shapes_.empty() || written_ != rows_.value_or(written_)) {
+        fail<ShapeError>("ResultWriter::commit: {} of {} rows were written", written_, rows_.value_or(0));
+      }
+      file = format_->finish();
+      if (file != nullptr) file->sync();
+    });
+    cluster_.together([&] {
+      if (file != nullptr) file->commit();
+    });
   }
 
  private:
@@ -56,6 +64,7 @@ class CheckedWriter final : public ResultWriter {
   std::unique_ptr<BlockWriter> format_;
   std::optional<Index> rows_;
   std::vector<ResultPart> parts_;
+  Cluster cluster_;
   std::vector<std::pair<Index, Dtype>> shapes_;
   Index written_ = 0;
 };
@@ -82,6 +91,11 @@ ResultFormat result_format(const fs::path& path) {
 
 std::unique_ptr<ResultWriter> create_result(const fs::path& path, std::optional<Index> rows,
                                             std::vector<ResultPart> parts) {
+  return create_own_result(path, rows, std::move(parts), {});
+}
+
+std::unique_ptr<ResultWriter> create_own_result(const fs::path& path, std::optional<Index> rows,
+                                                std::vector<ResultPart> parts, const Cluster& cluster) {
   if (parts.empty()) fail<OptionError>("create_result: a result has at least one part");
   if (!rows && result_format(path) != ResultFormat::csv) {
     fail<OptionError>("create_result: an array needs its count of rows");
@@ -93,7 +107,7 @@ std::unique_ptr<ResultWriter> create_result(const fs::path& path, std::optional<
     case ResultFormat::npy: format = create_npy(path, rows.value_or(0), parts); break;
     case ResultFormat::npz: format = create_npz(path, rows.value_or(0), parts); break;
   }
-  return std::make_unique<CheckedWriter>(std::move(format), rows, std::move(parts));
+  return std::make_unique<CheckedWriter>(std::move(format), rows, std::move(parts), cluster);
 }
 
 void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {

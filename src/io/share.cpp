@@ -63,9 +63,9 @@ TableShare TableShare::choose(std::string_view range, const std::vector<std::str
 }
 
 void TableShare::take(std::string_view range, const std::vector<std::string>& conditions) {
-  const Table stretch = choose_rows(file_, range);
+  const Table stretch = is_own_file_ && file_.rows() == 0 ? file_ : choose_rows(file_, range);
   const auto [begin, end] = equal_share(stretch.rows(), cluster_.rank(), cluster_.size());
-  own_ = choose_rows(is_own_file_ ? stretch : stretch.slice(begin, end), {}, conditions, cluster_);
+  own_ = rows_where(is_own_file_ ? stretch : stretch.slice(begin, end), conditions, cluster_);
   starts_ = starts_of(cluster_, own_.rows());
   all_ = cluster_.size() == 1 ? own_ : stretch;
   if (cluster_.size() == 1 || (!is_own_file_ && conditions.empty())) return;

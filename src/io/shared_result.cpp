@@ -3,27 +3,11 @@
 #include "cluster/collectives.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "io/writers.h"
 #include "tandem/io/share.h"
 
 namespace tandem {
 namespace {
-
-class OwnFiles final : public ResultWriter {
- public:
-  OwnFiles(std::unique_ptr<ResultWriter> file, Cluster cluster)
-      : file_(std::move(file)), cluster_(std::move(cluster)) {}
-
-  void write(Index first_row, std::span<const Matrix> parts) override { file_->write(first_row, parts); }
-
-  void commit() override {
-    cluster_.together([] {});  // No file appears if another rank has failed.
-    cluster_.together([&] { file_->commit(); });
-  }
-
- private:
-  std::unique_ptr<ResultWriter> file_;
-  Cluster cluster_;
-};
 
 // The first rank writes its own rows as they come. The others keep theirs until their turn.
 class OneFile final : public ResultWriter {
@@ -87,9 +71,7 @@ std::unique_ptr<ResultWriter> create_shared_result(const std::filesystem::path& 
                                                    std::vector<ResultPart> parts, const Cluster& cluster) {
   if (cluster.size() == 1) return create_result(path, rows, std::move(parts));
   return together(cluster, [&]() -> std::unique_ptr<ResultWriter> {
-    if (is_path_per_rank(path)) {
-      return std::make_unique<OwnFiles>(create_result(path_for_rank(path, cluster), rows, std::move(parts)), cluster);
-    }
+    if (is_path_per_rank(path)) return create_own_result(path_for_rank(path, cluster), rows, std::move(parts), cluster);
     if (rows) rows = cluster.sum(*rows);
     return std::make_unique<OneFile>(cluster.is_first() ? create_result(path, rows, std::move(parts)) : nullptr,
                                      cluster);

@@ -1,3 +1,4 @@
+#include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "device/profiled.h"
 #include "matrix/access.h"

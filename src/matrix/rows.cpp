@@ -1,7 +1,5 @@
 #include "tandem/matrix/rows.h"
 
-#include "matrix/access.h"
-
 namespace tandem {
 
 Matrix read_all(const RowSource& source, const Device& device) {

@@ -1,8 +1,6 @@
 #include "matrix/symmetric.h"
 
-#include "core/arithmetic.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
 #include "matrix/triangles.h"
 
 namespace tandem {

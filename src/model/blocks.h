@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "core/fail.h"
-#include "tandem/core/progress.h"
+#include "core/report.h"
 
 namespace tandem {
 
@@ -19,7 +18,7 @@ void for_each_block(Index rows, Index cols, std::string_view phase, const Progre
   do {
     const Index end = std::min(rows, begin + block);
     body(begin, end);
-    if (progress && !progress({phase, end, rows})) fail<Interrupted>("interrupted while {}", phase);
+    report(progress, phase, end, rows);
     begin = end;
   } while (begin < rows);
 }

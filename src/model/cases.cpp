@@ -129,7 +129,11 @@ std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const 
   return rows;
 }
 
-Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster) {
+Examples without_missing(const Examples& examples, Missing missing) {
+  return without_missing_among({}, examples, missing);
+}
+
+Examples without_missing_among(const Cluster& cluster, const Examples& examples, Missing missing) {
   if (missing == Missing::refuse) return examples;
   const std::vector<Index> rows = together(cluster, [&] { return rows_to_use(examples, missing, cluster); });
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
@@ -172,7 +176,8 @@ Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options
 Split split(const Cases& examples, const Coding& coding, const TrainOptions& options) {
   const Cluster& cluster = options.compute.cluster;
   if (options.validation) {
-    const Examples matched = without_missing(coding.match(*options.validation, cluster), options.missing, cluster);
+    const Examples matched =
+        without_missing_among(cluster, coding.match(*options.validation, cluster), options.missing);
     return {examples, weighted({Features(coding.encoding.apply(matched.features)), matched.targets}, coding, options)};
   }
   const double fraction = options.validation_fraction.value_or(0);

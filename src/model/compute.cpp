@@ -31,10 +31,7 @@ Device open_device(const ComputeOptions& options, Dtype dtype, double operations
   if (options.tf32) operations = std::numeric_limits<double>::max();
   Device device = choose_device_in_turn(options.device, dtype, operations, options.cluster.local_rank());
   // A new handle is another home, to which matrices would be copied.
-  if (const Tuning& tuning = options.tuning;
-      tuning.group_size || tuning.rows_per_launch || tuning.iterations_per_launch) {
-    device = device.with_tuning(tuning);
-  }
+  if (options.tuning != Tuning()) device = device.with_tuning(options.tuning);
   if (options.memory_limit) device = device.with_memory_limit(*options.memory_limit);
   return options.tf32 ? device.with_tf32() : device;
 }

@@ -4,11 +4,11 @@
 #include <numeric>
 
 #include "cluster/collectives.h"
+#include "core/fail.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "io/agreed.h"
 #include "io/text.h"
-#include "model/blocks.h"
 #include "model/labels.h"
 
 namespace tandem {

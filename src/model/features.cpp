@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cluster/collectives.h"
 #include "model/blocks.h"
 #include "tandem/matrix/operations.h"
 
@@ -79,9 +80,9 @@ ColumnKeys Features::keys() const {
   return column_keys(table != nullptr ? *table : Table(Matrix(0, cols())));
 }
 
-bool Features::holds_images() const {
+bool Features::holds_images(const Cluster& cluster) const {
   const auto* table = std::get_if<Table>(&rows_);
-  return table != nullptr && table->holds_images();
+  return !is_true_anywhere(cluster, rows() > 0 && (table == nullptr || !table->holds_images()));
 }
 
 Table Features::table() const {

@@ -19,7 +19,8 @@ class Features {
   Index cols() const;
   std::string source() const;
   ColumnKeys keys() const;
-  bool holds_images() const;
+  // On every rank that has rows.
+  bool holds_images(const Cluster& cluster) const;
   bool is_on_gpu() const { return std::holds_alternative<Matrix>(rows_); }
   // A matrix is copied to the host.
   Table table() const;

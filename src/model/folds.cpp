@@ -54,7 +54,7 @@ class Folds {
     if (options.row_weights) options.row_weights = options.row_weights->select_rows(kept);
     const Training training = train(select(kept), options);
     if (training.summary.stop_reason == StopReason::interrupted) fail<Interrupted>("interrupted in fold {}", fold);
-    return training.model.evaluate(select(held_[fold]), {}, options.compute.cluster);
+    return training.model.evaluate_among(options.compute.cluster, select(held_[fold]));
   }
 
  private:

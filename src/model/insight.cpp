@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/random.h"
+#include "core/report.h"
 #include "model/state.h"
 #include "tandem/matrix/operations.h"
 
@@ -114,8 +115,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
       squares += gap * gap * (1 - 1 / static_cast<double>(count));
     }
     ranking.push_back({col, mean, std::sqrt(squares / static_cast<double>(options.repeats))});
-    if (options.progress && !options.progress({"shuffling", col + 1, features.cols()}))
-      fail<Interrupted>("interrupted while shuffling");
+    report(options.progress, "shuffling", col + 1, features.cols());
   }
   std::ranges::stable_sort(ranking, std::greater(), &Importance::mean);
   return ranking;

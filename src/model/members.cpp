@@ -5,9 +5,8 @@
 #include "cluster/collectives.h"
 #include "cluster/workers.h"
 #include "core/arithmetic.h"
-#include "core/fail.h"
 #include "core/random.h"
-#include "matrix/access.h"
+#include "core/stopwatch.h"
 #include "model/crew.h"
 
 namespace tandem {

@@ -256,7 +256,11 @@ void Model::predict(const Table& data, RowSink& sink, const PredictOptions& opti
   });
 }
 
-Score Model::evaluate(const Examples& examples, const ProgressCallback& progress, const Cluster& cluster) const {
+Score Model::evaluate(const Examples& examples, const ProgressCallback& progress) const {
+  return evaluate_among({}, examples, progress);
+}
+
+Score Model::evaluate_among(const Cluster& cluster, const Examples& examples, const ProgressCallback& progress) const {
   const ProfilePhase phase("evaluate");
   return together(cluster, [&] {
     const Examples matched = state_->coding.match(examples, cluster);

@@ -67,8 +67,11 @@ SavedIndex index_with_categories(const Table& features, const std::vector<std::s
     require_same_columns(features, cluster);
     const Encoding encoding = named_categories(features, categorical, cluster);
     const Table inputs = encoding.apply(features);
-    const bool is_double =
-        is_true_anywhere(cluster, features.dtype() == Dtype::float64 || queries.dtype() == Dtype::float64);
+    // Among ranks, one with no rows has no say.
+    const auto has_doubles = [&](const Table& own) {
+      return own.dtype() == Dtype::float64 && (own.rows() > 0 || cluster.size() == 1);
+    };
+    const bool is_double = is_true_anywhere(cluster, has_doubles(features) || has_doubles(queries));
     const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
     const Index rows_each = cluster.sum(inputs.rows()) / cluster.size();
     const Index queries_each = cluster.sum(queries.rows()) / cluster.size();

@@ -125,7 +125,7 @@ SplitRows::Pending SplitRows::ask(Part& part, const Question& question, std::spa
   switch (question.kind) {
     case Question::Kind::loss:
       return {{column_sums(takes_all ? objective.loss(vector) : objective.loss_of_rows(vector, list))},
-              is_count_ ? 1 : share};
+              is_count_ ? part.mean_weight : share};
     case Question::Kind::gradient: {
       const Evaluation parts = takes_all ? objective.evaluate(vector) : objective.evaluate_rows(vector, list);
       return {{column_sums(parts.gradient), column_sums(parts.loss)}, share};

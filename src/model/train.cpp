@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "cluster/collectives.h"
-#include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/stopwatch.h"
 #include "io/agreed.h"
 #include "model/defaults.h"
 #include "model/lesson.h"
@@ -89,7 +89,8 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
 
 void fit_scalings(const Cases& training, const TrainOptions& options, Coding& coding) {
   const ProfilePhase phase("fit_scaling");
-  const Scale scale = options.scale.value_or(training.features.holds_images() ? Scale::image : Scale::standard);
+  const bool holds_images = training.features.holds_images(options.compute.cluster);
+  const Scale scale = options.scale.value_or(holds_images ? Scale::image : Scale::standard);
   coding.scaling = training.features.fit(scale, training.weights, options.progress, options.compute.cluster);
   coding.encoding.leave_categories_undivided(coding.scaling);
   if (coding.task != Task::regress) return;

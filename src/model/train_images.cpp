@@ -24,7 +24,7 @@ Scaling fit_image_scaling(const Table& images, const TrainOptions& options) {
   const ProfilePhase phase("fit_scaling");
   Scaling scaling =
       fit_weighted_scaling(images, {}, options.scale.value_or(Scale::image), options.progress, options.compute.cluster);
-  if (options.scale || images.holds_images()) return scaling;
+  if (options.scale || Features(images).holds_images(options.compute.cluster)) return scaling;
   const std::vector<ColumnSummary> pixels = summarize_all(images, options.compute.cluster);
   const double range =
       std::ranges::max(pixels, {}, &ColumnSummary::max).max - std::ranges::min(pixels, {}, &ColumnSummary::min).min;

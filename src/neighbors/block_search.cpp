@@ -3,6 +3,7 @@
 #include <array>
 #include <ranges>
 
+#include "core/stopwatch.h"
 #include "device/gpu.h"
 #include "matrix/access.h"
 #include "matrix/transfers.h"
@@ -147,12 +148,6 @@ class BlockSearch {
 Neighbors allocate_neighbors(Index queries, Index k, Dtype dtype, const Device& device) {
   return {Matrix(queries, k, Dtype::int64, device, "the neighbours' rows"),
           Matrix(queries, k, dtype, device, "the neighbours' distances")};
-}
-
-void report(const ProgressCallback& progress, std::string_view phase, Index done, Index total) {
-  if (progress && !progress({phase, done, total})) {
-    fail<Interrupted>("cancelled while {}, after {} of {}", phase, done, total);
-  }
 }
 
 Origin Origin::part(Index begin, Index end, bool needs_own_rows) const {

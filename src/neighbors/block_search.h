@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/report.h"
 #include "matrix/access.h"
 #include "neighbors/backend.h"
 #include "neighbors/state.h"
@@ -20,9 +21,6 @@ struct Destination {
   bool stays_on_device = false;
   Index spare_bytes = 0;
 };
-
-// Throws Interrupted if the callback cancels.
-void report(const ProgressCallback& progress, std::string_view phase, Index done, Index total);
 
 // What a search needs to know if its queries were taken out of a larger one. The columns are on the CPU, or empty.
 struct Origin {

@@ -154,14 +154,6 @@ void finish_chunk(const Tree& chunk, const Device& device) {
 
 }  // namespace
 
-TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype) {
-  const Index groups = ceil_div(chunks, tree_width);
-  TopTree top{chunks, Matrix(groups, 2 * cols * tree_width, dtype), Matrix(groups, tree_width, Dtype::int32)};
-  fill(top.boxes, HUGE_VAL);
-  fill(top.lowest_rows, -1);
-  return top;
-}
-
 TopTree top_tree_of(const std::vector<Tree>& chunks) {
   const Index side = chunks[0].cols * tree_width;
   const TopTree top = empty_top_tree(std::ssize(chunks), chunks[0].cols, chunks[0].leaves.dtype());
@@ -171,12 +163,12 @@ TopTree top_tree_of(const std::vector<Tree>& chunks) {
       const T* root = host_data<T>(chunks[chunk].boxes);
       const auto* rows = host_data<std::uint32_t>(chunks[chunk].lowest_rows);
       const Index children = std::find(rows, rows + tree_width, ~0U) - rows;
-      host_data<std::uint32_t>(top.lowest_rows)[chunk] = std::ranges::min(std::span(rows, children));
-      T* box = host_data<T>(top.boxes) + chunk / tree_width * 2 * side + chunk % tree_width;
-      for (Index at = 0; at < side; at += tree_width) {
-        box[at] = std::ranges::min(std::span(root + at, children));
-        box[side + at] = std::ranges::max(std::span(root + side + at, children));
+      std::vector<T> sides;
+      for (Index at = 0; at < 2 * side; at += tree_width) {
+        const std::span values(root + at, children);
+        sides.push_back(at < side ? std::ranges::min(values) : std::ranges::max(values));
       }
+      set_box(top, chunk, sides, std::ranges::min(std::span(rows, children)));
     }
   });
   return top;

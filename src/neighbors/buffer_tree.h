@@ -9,12 +9,12 @@
 
 #include "device/runtime.h"
 #include "neighbors/block_search.h"
+#include "neighbors/buffers.h"
 
 namespace tandem {
 
 // Fills the state's trees and top tree.
 void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress);
-TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype);
 TopTree top_tree_of(const std::vector<Tree>& chunks);
 
 struct BufferSizes {
@@ -24,23 +24,6 @@ struct BufferSizes {
 BufferSizes buffer_sizes(const IndexState& index, Index k);
 
 void search_buffer_tree(const Search& search);
-
-struct Buffers {
-  std::vector<std::span<const std::int32_t>> waiting;  // For each chunk, the numbers of its queries, rising.
-  Matrix numbers;                                      // What those lie in.
-  Matrix marks;                                        // [query][chunk / 32]: a bit for each chunk that it waits for.
-};
-
-// Each query goes to the chunk with the nearest box.
-Buffers file_by_home(const TopTree& top, const Space& space, const Matrix& queries);
-// Each query goes to every chunk that may hold a row before its entry of `worst`, but for those marked in `visited`,
-// which may be empty.
-Buffers file_by_reach(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
-                      const Matrix& visited);
-// Each query goes to every chunk that may hold a key up to `limit`.
-Buffers file_within(const TopTree& top, const Space& space, const Matrix& queries, double limit);
-// Every query goes to the only tree.
-Buffers file_all(Index queries);
 
 // Brings an index's trees to its device. Two take turns there, so one is copied while the other is searched.
 class ChunkWindow {
@@ -57,8 +40,5 @@ class ChunkWindow {
   const IndexState& index_;
   std::array<Slot, 2> slots_;
 };
-
-// out[i] = values[numbers[i]], on the CPU.
-void gather_numbered(const Matrix& values, std::span<const std::int32_t> numbers, const Matrix& out);
 
 }  // namespace tandem

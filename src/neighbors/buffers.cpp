@@ -64,6 +64,14 @@ Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queri
 
 }  // namespace
 
+TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype) {
+  const Index groups = ceil_div(chunks, tree_width);
+  TopTree top{chunks, Matrix(groups, 2 * cols * tree_width, dtype), Matrix(groups, tree_width, Dtype::int32)};
+  fill(top.boxes, HUGE_VAL);
+  fill(top.lowest_rows, -1);
+  return top;
+}
+
 Buffers file_by_home(const TopTree& top, const Space& space, const Matrix& queries) {
   return fill_buffers(top, space, queries, {}, {});
 }

@@ -10,7 +10,6 @@
 #include "device/profiled.h"
 #include "matrix/access.h"
 #include "neighbors/on_ranks.h"
-#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 
 #include "cluster/workers.h"
+#include "core/stopwatch.h"
 
 namespace tandem {
 namespace {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/names.h"
+#include "core/stopwatch.h"
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"

@@ -2,11 +2,10 @@
 
 #include "cluster/collectives.h"
 #include "core/dispatch.h"
-#include "neighbors/buffer_tree.h"
+#include "neighbors/buffers.h"
 #include "neighbors/dealer.h"
 #include "neighbors/on_ranks.h"
 #include "tandem/core/profile.h"
-#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -85,9 +84,7 @@ TopTree regions_of(const Numbered& own, const Cluster& cluster) {
 
   const TopTree top = empty_top_tree(cluster.size(), cols, own.points.dtype());
   for (Index rank = 0; const auto& [sides, row] : gather_values(cluster, std::pair(box, lowest_row))) {
-    T* const lane = host_data<T>(top.boxes) + rank / tree_width * top.boxes.cols() + rank % tree_width;
-    for (Index side = 0; side < 2 * cols; ++side) lane[side * tree_width] = sides[side];
-    host_data<std::uint32_t>(top.lowest_rows)[rank++] = static_cast<std::uint32_t>(row);
+    set_box(top, rank++, sides, static_cast<std::uint32_t>(row));
   }
   return top;
 }

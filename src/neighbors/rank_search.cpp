@@ -3,7 +3,7 @@
 #include "cluster/collectives.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "neighbors/buffer_tree.h"
+#include "neighbors/buffers.h"
 #include "neighbors/merge.h"
 #include "neighbors/on_ranks.h"
 #include "tandem/core/profile.h"

@@ -2,7 +2,6 @@
 
 #include "device/profiled.h"
 #include "device/state.h"
-#include "matrix/access.h"
 
 namespace tandem {
 

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "core/report.h"
 #include "device/state.h"
 #include "matrix/access.h"
 #include "tandem/matrix/operations.h"
@@ -50,7 +51,7 @@ Matrix read_in_blocks(const RowSource& source, const Matrix& all, const Progress
   for (Index begin = 0; begin < source.rows(); begin += block) {
     const Index end = std::min(source.rows(), begin + block);
     if (!store(on_host(source.read(begin, end)), all.slice(begin, end))) return {};
-    if (progress && !progress({"reading", end, source.rows()})) fail<Interrupted>("interrupted while reading");
+    report(progress, "reading", end, source.rows());
   }
   return all;
 }

@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "core/parallel.h"
-#include "matrix/access.h"
 
 namespace tandem {
 namespace {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "device/state.h"
 #include "matrix/symmetric.h"

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/names.h"
 #include "core/random.h"

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "matrix/access.h"

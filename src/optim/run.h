@@ -3,7 +3,7 @@
 #include <functional>
 #include <variant>
 
-#include "core/arithmetic.h"
+#include "core/stopwatch.h"
 #include "optim/backend.h"
 
 namespace tandem {

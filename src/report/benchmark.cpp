@@ -1,10 +1,12 @@
-#include "tandem/report/benchmark.h"
+#include "tandem/report/internal/benchmark.h"
 
 #include <cmath>
 #include <map>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/report.h"
+#include "core/stopwatch.h"
 #include "device/peak.h"
 #include "report/workloads.h"
 #include "tandem/core/profile.h"
@@ -69,9 +71,7 @@ class Bench {
   // The CPU must come first for each workload.
   BenchmarkResult time(const std::string& name, const Workload& workload, const Device& device) {
     const ProfilePhase phase(name, to_string(device));
-    if (options_.progress && !options_.progress({"timing", done_, std::ssize(workloads_)})) {
-      fail<Interrupted>("cancelled while timing");
-    }
+    report(options_.progress, "timing", done_, std::ssize(workloads_));
     const Workload::Job job = workload.prepare(device);
     const auto timed = [&] {
       device.synchronize();

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/report.h"
 #include "report/judge.h"
 #include "tandem/core/profile.h"
 
@@ -41,9 +42,7 @@ TrainingComparison compare(const Stepper& first, const Stepper& second, const Co
   Point here = first.start();
   Point there = second.start();
   for (Index iteration = 1; iteration <= options.iterations; ++iteration) {
-    if (progress && !progress({"comparing", iteration - 1, options.iterations})) {
-      fail<Interrupted>("cancelled while comparing");
-    }
+    report(progress, "comparing", iteration - 1, options.iterations);
     const Point from = here;
     bool has_stopped = false;
     bool has_second_stopped = false;

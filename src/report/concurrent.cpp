@@ -5,6 +5,7 @@
 #include "cluster/workers.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "core/stopwatch.h"
 #include "report/workloads.h"
 #include "tandem/core/threads.h"
 

@@ -6,7 +6,7 @@
 
 #include "report/charts.h"
 #include "report/profile_tables.h"
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem {
 
@@ -50,9 +50,9 @@ void Page::add_benchmark(const std::vector<BenchmarkResult>& results) {
     std::vector<Bar> bars;
     const std::string workload = first->workload;
     for (; first != results.end() && first->workload == workload; ++first) {
-      const std::string tuning = to_string(first->device.tuning());
+      const Tuning tuning = first->device.tuning();
       bars.push_back(
-          {to_string(first->device) + (tuning == "defaults" ? "" : " " + tuning), first->speedup,
+          {to_string(first->device) + (tuning == Tuning() ? "" : " " + to_string(tuning)), first->speedup,
            fmt::format("{}, {:.3g}x{}", show_seconds(first->seconds), first->speedup, first->agrees ? "" : ", wrong")});
     }
     charts += bar_chart(workload, bars);

@@ -8,7 +8,6 @@
 #include <limits>
 
 #include "core/random.h"
-#include "matrix/access.h"
 
 namespace tandem {
 namespace {

@@ -1,6 +1,6 @@
 // The page's frame, and its parts that are plain text.
 
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 #include <fmt/core.h>
 

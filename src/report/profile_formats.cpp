@@ -9,6 +9,7 @@
 
 #include "core/files.h"
 #include "report/profile_tables.h"
+#include "tandem/report/internal/save_text.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/random.h"
 #include "report/charts.h"
 #include "report/html.h"
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem {
 namespace {

@@ -10,7 +10,7 @@
 #include "model/state.h"
 #include "report/charts.h"
 #include "report/html.h"
-#include "tandem/report/page.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "tandem/matrix/matrix.h"
-#include "tandem/report/benchmark.h"
+#include "tandem/report/internal/benchmark.h"
 
 namespace tandem {
 

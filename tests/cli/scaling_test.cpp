@@ -57,15 +57,16 @@ TEST_F(TwoPoclDevices, FindTrainAndShareJobs) {
 }
 
 TEST_F(Mpirun, GivesTheFilesThatOneProcessDoes) {
-  const std::string options = " --columns x,y --scale none --keep id --quiet";
+  const std::string options = " --columns x,y --scale standard --keep id --quiet";
   const std::string own = "tandem neighbors all.csv -k 3 --rows 7:" + options;
   for (const int ranks : {1, 2, 3}) expect_same_file(own, ranks, own, "csv");
-  const std::string within = "tandem neighbors all.csv new.csv --radius 9 --where side=in" + options;
+  const std::string within = "tandem neighbors all.csv new.csv --radius 0.3 --where side=in" + options;
   expect_same_file(within, 2, within, "csv");
   expect_same_file("tandem neighbors all.csv -k 2" + options, 3, "tandem neighbors part{rank}.csv -k 2" + options,
                    "npy");
   expect_same_file("tandem outliers all.csv" + options, 3, "tandem outliers part{rank}.csv" + options, "csv");
 
+  succeed(mpirun(3) + "tandem neighbors part{rank}.csv --rows 1: -o some.csv" + options);
   succeed(mpirun(3) + "tandem neighbors all.csv part{rank}.csv -k 1 -o own{rank}.csv" + options);
   EXPECT_EQ(read_file(path("own1.csv")), "query,rank,row,distance,query_id,row_id\n");
   EXPECT_THAT(read_file(path("own2.csv")), HasSubstr("\n300,0,300,0,p300,p300\n"));
@@ -105,7 +106,21 @@ TEST_F(Mpirun, EndsAllRanksWithOnesError) {
   expect_failure(mpirun(4) + "tandem neighbors part{rank}.csv --columns x,y", 1,
                  "tandem: rank 3: cannot open part3.csv");
   expect_failure(mpirun(2) + "tandem train all.csv -o m.tandem --solver magic" + fit, 2, "tandem: unknown solver");
-  expect_failure(mpirun(1) + "tandem inspect all.csv : -n 1 tandem inspect new.csv", 2, "different arguments");
+}
+
+TEST_F(Mpirun, RunsDifferentCommandsAsSeparateTasks) {
+  const std::string search = "tandem neighbors --columns x,y -k 2 ";
+  succeed(mpirun(1) + search + "all.csv -o task{rank}.csv : -n 1 " + search + "new.csv -o task{rank}.csv");
+  succeed(search + "all.csv | cmp - task0.csv && " + search + "new.csv | cmp - task1.csv");
+}
+
+TEST_F(Mpirun, WritesNoRanksFileIfOneHasNoRoom) {
+  // Each of the second rank's arrays fits its limit, but the archive of both does not.
+  succeed("cp new.csv own0.csv; cp all.csv own1.csv");
+  expect_failure(mpirun(2) +
+                     "--mca btl tcp,self --mca btl_tcp_if_include lo sh -c 'trap \"\" XFSZ; ulimit -f 8000; exec "
+                     "tandem neighbors all.csv own{rank}.csv --columns x,y -k 400 -o found{rank}.npz'",
+                 1, "tandem: rank 1: cannot write found1.npz");
 }
 
 TEST_F(Mpirun, DoesNotWaitForARankThatIsStuck) {
@@ -131,6 +146,7 @@ TEST_F(Mpirun, NeedsAPlugInThatFitsTheLauncher) {
   const std::string search = "tandem neighbors all.csv --columns x,y -o found.csv --json";
   expect_failure("PMI_SIZE=3 " + search, 1, "started 3 processes, but MPI sees 1");
   expect_failure("SLURM_STEP_NUM_TASKS=2 TANDEM_MPI=absent.so " + search, 1, "tandem mpi-plugin | mpicc");
+  succeed("SLURM_STEP_NUM_TASKS=2 TANDEM_MPI=absent.so tandem mpi-plugin");
   EXPECT_EQ(succeed("PMI_SIZE=3 TANDEM_MPI=off " + search).number("rows"), 900);
   EXPECT_EQ(succeed("SLURM_NTASKS=8 TANDEM_MPI=absent.so " + search).number("rows"), 900);  // A batch script's own.
   EXPECT_EQ(

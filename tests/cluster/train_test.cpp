@@ -1,6 +1,7 @@
 #include "tandem/model/train.h"
 
 #include "cluster/ranks.h"
+#include "model/features.h"
 #include "model/fixtures.h"
 #include "tandem/io/share.h"
 
@@ -93,6 +94,28 @@ TEST_F(SplitAmongRanks, TrainConvolutionsAndCountTheirErrors) {
   options.shape = {4, 4, 1};
   options.newton.curvature_rows = 10;
   expect_same_on_ranks({Table(images), Table(labels)}, options);
+
+  const Matrix weights(60, 1);
+  weights.generate([](Index row, Index) { return row < 20 ? 9 : 1; });
+  options.row_weights = Table(weights);
+  options.iterations = 1;
+  labels.generate([](Index row, Index) { return row % 2; });
+  expect_same_on_ranks({Table(images), Table(labels)}, options);
+}
+
+TEST_F(SplitAmongRanks, ScaleByTheSameBits) {
+  for (const auto& [rows, cols] : {std::pair(7, 3), {1024, 512}, {3000, 700}, {100'000, 5}}) {
+    const Matrix values(rows, cols);
+    values.generate([random = Random(1)](Index, Index col) mutable { return 1e3 * col + random.uniform(); });
+    const Table all(values);
+    const Scaling expected = fit_scaling(all, Scale::standard);
+    for (const int ranks : {2, 9}) {
+      on_ranks(ranks, [&](const Cluster& cluster) {
+        const Scaling actual = fit_weighted_scaling(own_rows(all, cluster), {}, Scale::standard, {}, cluster);
+        EXPECT_EQ(std::tie(actual.offsets, actual.divisors), std::tie(expected.offsets, expected.divisors));
+      });
+    }
+  }
 }
 
 TEST_F(SplitAmongRanks, CrossValidateAlike) {

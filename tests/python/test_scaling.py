@@ -39,7 +39,8 @@ for kind, targets in [(tandem.MLPRegressor, y), (tandem.MLPClassifier, labels)]:
 images = rng.integers(0, 256, (600, 4, 4), np.uint8)
 cnn = tandem.CNNClassifier("conv(2,kernel=3) relu dense(3)", max_iter=2, dtype="float64")
 expected = cnn.fit(images, labels).loss_curve_
-np.testing.assert_allclose(cnn.fit(images[own], labels[own], comm=comm).loss_curve_, expected, rtol=1e-9)
+own_images = np.empty((0, 4, 4)) if comm.rank == 1 else images[own]  # Without rows, its dtype has no say.
+np.testing.assert_allclose(cnn.fit(own_images, labels[own], comm=comm).loss_curve_, expected, rtol=1e-9)
 
 with pytest.raises(ValueError, match="2D array"):
     tandem.NearestNeighbors().fit(y if comm.rank == 2 else X, comm=comm)
@@ -68,6 +69,11 @@ def test_the_packages_command_builds_and_uses_its_plug_in(tmp_path, rng):
     search = [*MPIRUN, "2", "tandem", "neighbors", "points.npy", "-k", "5", "-o", "found.npz"]
     subprocess.run(search, cwd=tmp_path, env={**os.environ, "TANDEM_MPI": "plugin.so"}, check=True, timeout=300)
     expected = tandem.NearestNeighbors().fit(points).kneighbors(return_distance=False)
+    assert np.array_equal(np.load(tmp_path / "found.npz")["indices"], expected)
+
+    (tmp_path / "found.npz").unlink()
+    alone = subprocess.run(search, cwd=tmp_path, capture_output=True, text=True, check=True, timeout=300)
+    assert alone.stderr.count("does the whole job alone") == 2
     assert np.array_equal(np.load(tmp_path / "found.npz")["indices"], expected)
 
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tandem/core/error.h"
 #include "tandem/core/types.h"
 
 namespace tandem {
@@ -25,6 +26,12 @@ class Transport {
   // an empty piece needs no message. It may give up after `patience` seconds, if that is finite, and return false.
   virtual bool exchange(std::span<const std::span<const std::byte>> sends,
                         std::span<const std::span<std::byte>> receives, double patience) = 0;
+};
+
+// TANDEM_MPI is not set, and there is no plug-in to be found.
+class MissingPlugin : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
 };
 
 // The processes, or ranks, that share a job. Each holds some of the rows, and all rows are numbered in the order of

@@ -34,6 +34,8 @@ struct Tuning {
   std::optional<Index> group_size = {};             // 64, 128 or 256 work-items, for a dense network's fused kernels.
   std::optional<Index> rows_per_launch = {};        // At most; by default, all that fit.
   std::optional<Index> iterations_per_launch = {};  // Those in a CUDA graph: 10. With 1 there is no graph.
+
+  bool operator==(const Tuning&) const = default;
 };
 
 // Where matrices live and work runs. A Device is a cheap handle; the device starts on first use.

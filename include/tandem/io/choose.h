@@ -5,7 +5,6 @@
 #include <tuple>
 #include <vector>
 
-#include "tandem/cluster/cluster.h"
 #include "tandem/io/table.h"
 
 // A column is given by its name (in any letter case; an exact match wins), by its number from 0 (negative
@@ -27,9 +26,7 @@ struct ColumnChoice {
 Table choose_features(const Table& table, const ColumnChoice& choice);
 
 // The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
-// Among ranks, it is enough that one has such a row.
-Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {},
-                  const Cluster& cluster = {});
+Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {});
 
 // What it takes to find a table's columns in another file.
 struct ColumnKeys {

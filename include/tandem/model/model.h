@@ -48,7 +48,9 @@ struct Examples {
 };
 
 // Without the rows that the treatment drops.
-Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
+Examples without_missing(const Examples& examples, Missing missing);
+// The same, where it is enough that one rank keeps a row.
+Examples without_missing_among(const Cluster& cluster, const Examples& examples, Missing missing);
 
 struct PredictOptions {
   bool probabilities = false;  // For a classifier.
@@ -129,8 +131,9 @@ class Model {
   Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
+  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}) const;
   // Each rank gives its own examples, and gets the score of all.
-  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
+  Score evaluate_among(const Cluster& cluster, const Examples& examples, const ProgressCallback& progress = {}) const;
 
   // These two are float64, on the CPU, with a row for each row of data.
   // The members' standard deviation: for each target in its own units, or for the predicted label's probability.

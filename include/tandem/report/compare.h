@@ -49,7 +49,8 @@ struct CompareOptions {
   bool keeps_values = false;
 };
 
-// The first GPU other than `first` that has the precision, else such an OpenCL device, else the CPU.
+// The GPU that "auto" chooses, unless that is `first`. Failing that, an OpenCL device that has the precision if `first`
+// is the CPU, and otherwise the CPU.
 Device best_other_device(const Device& first, Dtype dtype);
 
 // Trains the options' first network on two sides. For the first, "auto" is the CPU and the default dtype is float64.

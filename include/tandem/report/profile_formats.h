@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "tandem/core/profile.h"
@@ -13,8 +12,5 @@ std::string to_text(const Profile& profile);
 std::string to_json(const Profile& profile);
 // The events in Chrome's trace format, which Perfetto opens.
 std::string to_trace(const Profile& profile);
-
-// The file appears whole or not at all.
-void save_text(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace tandem

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "core/stopwatch.h"
 #include "matrix/access.h"
 #include "neighbors/cpu/kernels.h"
 #include "tandem/core/threads.h"

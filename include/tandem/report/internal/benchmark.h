@@ -9,6 +9,9 @@
 
 namespace tandem {
 
+// The command line's options for it, or "defaults".
+std::string to_string(const Tuning& tuning);
+
 struct BenchmarkOptions {
   // Of "encog", "search", "product", "brute" and "convolution", which docs/reports.md describes. The default is the
   // first three.

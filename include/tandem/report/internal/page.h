@@ -6,8 +6,8 @@
 
 #include "tandem/core/profile.h"
 #include "tandem/model/train.h"
-#include "tandem/report/benchmark.h"
 #include "tandem/report/compare.h"
+#include "tandem/report/internal/benchmark.h"
 
 namespace tandem {
 
@@ -65,8 +65,5 @@ class Page {
  private:
   std::string title_, body_;
 };
-
-// The command line's options for it, or "defaults".
-std::string to_string(const Tuning& tuning);
 
 }  // namespace tandem
