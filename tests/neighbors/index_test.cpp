@@ -233,5 +233,14 @@ TEST(SearchOnCpu, IsExactWithEveryInstructionSet) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
+// The list of the best has another layout for each count of vectors, and is a heap beyond twelve.
+TEST(SearchOnCpu, RanksTiesForEveryKUpTo200) {
+  for (const Dtype dtype : {Dtype::float32, Dtype::float64}) {
+    const Matrix points(300, 2, dtype);
+    points.generate([random = Random(1)](Index, Index) mutable { return std::floor(9 * random.uniform()); });
+    for (Index k = 1; k <= 200; ++k) expect_exact(points, points.slice(0, 3), k, k % 2 == 0);
+  }
+}
+
 }  // namespace
 }  // namespace tandem

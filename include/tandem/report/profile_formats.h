@@ -8,7 +8,7 @@ namespace tandem {
 
 // The tree and the streams, for a terminal. Branches below a thousandth of the run are left out.
 std::string to_text(const Profile& profile);
-// All but the events. docs/reports.md has the keys.
+// All but the events.
 std::string to_json(const Profile& profile);
 // The events in Chrome's trace format, which Perfetto opens.
 std::string to_trace(const Profile& profile);

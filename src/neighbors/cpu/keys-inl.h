@@ -92,6 +92,27 @@ HWY_INLINE std::uint32_t lanes_within(const Vector<T> (&keys)[vectors], T limit,
   return within;
 }
 
+// A bit for each key that has fewer than `wanted` below it.
+template <class T, int vectors>
+HWY_INLINE std::uint32_t lanes_among_least(const Vector<T> (&keys)[vectors], const T* values, std::uint32_t near,
+                                           Index wanted) {
+  using Count = hwy::MakeSigned<T>;
+  Vector<Count> below[vectors];
+#pragma GCC unroll 8
+  for (Vector<Count>& count : below) count = splat<Count>(0);
+  for (; near != 0; near &= near - 1) {
+    const Vector<T> other = splat(values[std::countr_zero(near)]);
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; ++v) {
+      below[v] = below[v] - hn::VecFromMask(Tag<Count>(), hn::RebindMask(Tag<Count>(), hn::Lt(other, keys[v])));
+    }
+  }
+  std::uint32_t least = 0;
+#pragma GCC unroll 8
+  for (int v = 0; v < vectors; ++v) least |= bits_of<Count>(hn::Lt(below[v], splat<Count>(wanted))) << v * lanes<T>;
+  return least;
+}
+
 // Offers those of `vectors` vectors of keys that may be wanted.
 template <class T, int vectors, class Collector>
 HWY_INLINE void offer_near(Collector& collector, const Vector<T> (&keys)[vectors], const std::uint32_t* rows) {
@@ -102,6 +123,9 @@ HWY_INLINE void offer_near(Collector& collector, const Vector<T> (&keys)[vectors
 
   T values[vectors * lanes<T>];
   std::uint32_t near = lanes_within<T>(keys, collector.worst(), values);
+  // Comparisons run side by side, but each insertion waits for the one before.
+  if (std::popcount(near) > collector.wanted() + 2)
+    near &= lanes_among_least<T>(keys, values, near, collector.wanted());
   for (; near != 0; near &= near - 1) collector.offer(values[std::countr_zero(near)], rows[std::countr_zero(near)]);
 }
 

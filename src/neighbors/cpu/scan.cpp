@@ -1,13 +1,13 @@
 // Euclidean brute force on vectors, for narrow rows.
 
 #include "core/dispatch.h"
-#include "neighbors/cpu/best.h"
 #include "neighbors/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "neighbors/cpu/scan.cpp"
 #include <hwy/foreach_target.h>
 
+#include "neighbors/cpu/collectors-inl.h"
 #include "neighbors/cpu/keys-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,9 +19,9 @@ constexpr int tile_queries = 4;
 constexpr int tile_vectors = 2;
 
 // `queries` is [cols][tile_queries], of which the first best.size() count.
-template <class T>
+template <class T, class Collector>
 HWY_INLINE void scan_tile(const T* queries, const T* points, const std::uint32_t* rows, Index cols,
-                          std::span<Best<T>> best) {
+                          std::span<Collector> best) {
   Vector<T> distances[tile_queries][tile_vectors];
 #pragma GCC unroll 4
   for (auto& pair : distances) pair[0] = pair[1] = splat<T>(0);
@@ -42,11 +42,11 @@ HWY_INLINE void scan_tile(const T* queries, const T* points, const std::uint32_t
   }
 }
 
-template <class T>
+template <class T, class Collector>
 void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end) {
   const Index count = end - begin;
   const Index cols = tree.cols;
-  std::vector<Best<T>> best(count, Best<T>(block));
+  std::vector<Collector> best(count, Collector(block));
   std::vector<T> tiles(round_up(count, tile_queries) * cols);
   for (Index q = 0; q < count; ++q) {
     best[q].start(begin + q);
@@ -60,19 +60,22 @@ void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end)
   const auto* rows = host_data<std::uint32_t>(tree.point_rows);
   for (Index leaf = 0; leaf < tree.leaf_count; ++leaf, points += cols * tree_width, rows += tree_width) {
     for (Index q = 0; q < count; q += tile_queries) {
-      const std::span<Best<T>> lists(&best[q], std::min<Index>(tile_queries, count - q));
+      const std::span<Collector> lists(&best[q], std::min<Index>(tile_queries, count - q));
       for (int lane = 0; lane < tree_width; lane += tile_vectors * lanes<T>) {
         scan_tile(&tiles[q * cols], points + lane, rows + lane, cols, lists);
       }
     }
   }
-  for (Best<T>& list : best) list.finish();
+  for (Collector& list : best) list.finish();
 }
 
 }  // namespace
 
 void scan(const Tree& tree, const SearchBlock& block, Index begin, Index end) {
-  with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR { scan_as<T>(tree, block, begin, end); });
+  with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
+    if (block.found.indices.cols() > SortedLanes<T>::capacity) return scan_as<T, Best<T>>(tree, block, begin, end);
+    scan_as<T, Best<T, SortedLanes<T>>>(tree, block, begin, end);
+  });
 }
 
 }  // namespace tandem::HWY_NAMESPACE

@@ -5,7 +5,6 @@
 #include <queue>
 
 #include "core/dispatch.h"
-#include "neighbors/cpu/best.h"
 #include "neighbors/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,6 +13,7 @@
 #include <hwy/foreach_target.h>
 
 #include "core/simd-inl.h"
+#include "neighbors/cpu/collectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {

@@ -1,13 +1,13 @@
 // The tree walk on vectors.
 
 #include "core/dispatch.h"
-#include "neighbors/cpu/best.h"
 #include "neighbors/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "neighbors/cpu/walk.cpp"
 #include <hwy/foreach_target.h>
 
+#include "neighbors/cpu/collectors-inl.h"
 #include "neighbors/cpu/keys-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -109,12 +109,15 @@ class Walker {
 
 void walk(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places) {
   with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
+    using Few = Best<T, SortedLanes<T>>;
     if (places != nullptr) {
       Walker<T, false, Within<T>>(tree, block, Within<T>(block, places)).search(queries);
-    } else if (block.ruler.is_euclidean()) {
-      Walker<T, true, Best<T>>(tree, block, Best<T>(block)).search(queries);
-    } else {
+    } else if (block.found.indices.cols() > SortedLanes<T>::capacity) {
       Walker<T, false, Best<T>>(tree, block, Best<T>(block)).search(queries);
+    } else if (block.ruler.is_euclidean()) {
+      Walker<T, true, Few>(tree, block, Few(block)).search(queries);
+    } else {
+      Walker<T, false, Few>(tree, block, Few(block)).search(queries);
     }
   });
 }

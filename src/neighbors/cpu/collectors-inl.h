@@ -1,0 +1,127 @@
+// What a search keeps of the rows that it is offered. Include it after <hwy/foreach_target.h>.
+
+#if defined(TANDEM_NEIGHBORS_CPU_COLLECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TANDEM_NEIGHBORS_CPU_COLLECTORS_INL_H
+#undef TANDEM_NEIGHBORS_CPU_COLLECTORS_INL_H
+#else
+#define TANDEM_NEIGHBORS_CPU_COLLECTORS_INL_H
+#endif
+
+#include <limits>
+
+#include "matrix/access.h"
+#include "neighbors/backend.h"
+#include "neighbors/cpu/ranking-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::HWY_NAMESPACE {
+
+constexpr std::uint32_t no_row = ~0U;
+
+inline std::uint32_t own_row_of(const SearchBlock& block, Index query) {
+  if (block.first_own_row < 0) return no_row;
+  return block.first_own_row + (block.numbers.empty() ? query : host_data<std::int32_t>(block.numbers)[query]);
+}
+
+// Counts or lists the rows within the limit, for one query at a time.
+template <class T>
+class Within {
+ public:
+  Within(const SearchBlock& block, Index* places)
+      : block_(block),
+        places_(places),
+        rows_(host_data<Index>(block.found.indices)),
+        keys_(host_data<T>(block.found.distances)) {}
+
+  void start(Index query) {
+    query_ = query;
+    own_row_ = own_row_of(block_, query);
+    place_ = rows_ != nullptr ? places_[query] : 0;
+  }
+
+  static constexpr Index wanted() { return tree_width; }
+  T worst() const { return static_cast<T>(block_.limit); }
+  bool admits(T key, std::uint32_t /*row*/) const { return key <= worst(); }
+
+  void offer(T key, std::uint32_t row) {
+    if (row == own_row_) return;
+    if (rows_ != nullptr) {
+      rows_[place_] = row;
+      keys_[place_] = key;
+    }
+    ++place_;
+  }
+
+  void finish() {
+    if (rows_ == nullptr) places_[query_] = place_;
+  }
+
+ private:
+  const SearchBlock& block_;
+  Index* places_;
+  Index* rows_;
+  T* keys_;
+  Index query_ = 0;
+  Index place_ = 0;
+  std::uint32_t own_row_ = no_row;
+};
+
+// The k best candidates for one query at a time, by (key, row).
+template <class T, class Ranking = Heap<T>>
+class Best {
+ public:
+  explicit Best(const SearchBlock& block)
+      : ranking_(block.found.indices.cols()),
+        block_(block),
+        k_(block.found.indices.cols()),
+        indices_(host_data<Index>(block.found.indices)),
+        distances_(host_data<T>(block.found.distances)) {}
+
+  void start(Index query) {
+    query_ = query;
+    own_row_ = own_row_of(block_, query);
+    const T limit = block_.limits.empty() ? static_cast<T>(block_.limit) : host_data<T>(block_.limits)[query];
+    ranking_.fill({limit, no_row});
+    // Sorted queries write to scattered places, which can arrive during the search.
+    for (const Index rank : {Index{0}, (k_ - 1) / 2, k_ - 1}) {
+      __builtin_prefetch(indices_ + query * k_ + rank, 1);
+      __builtin_prefetch(distances_ + query * k_ + rank, 1);
+    }
+  }
+
+  // Of one leaf, only so many of the least keys can count.
+  Index wanted() const { return k_ + (own_row_ != no_row); }
+  T worst() const { return ranking_.worst().key; }
+  bool is_own(std::uint32_t row) const { return row == own_row_; }
+  bool admits(T key, std::uint32_t row) const {
+    return key < worst() || (key == worst() && row < ranking_.worst().row);
+  }
+
+  HWY_INLINE void offer(T key, std::uint32_t row) {
+    if (!is_own(row)) ranking_.insert({key, row});
+  }
+
+  void finish() {
+    Index* indices = indices_ + query_ * k_;
+    T* distances = distances_ + query_ * k_;
+    ranking_.drain([&, takes_roots = block_.takes_roots](Candidate<T> entry) {
+      const T key = entry.row == no_row ? std::numeric_limits<T>::infinity() : entry.key;
+      *indices++ = static_cast<std::int32_t>(entry.row);
+      *distances++ = takes_roots ? std::sqrt(key) : key;
+    });
+  }
+
+ private:
+  Ranking ranking_;
+  const SearchBlock& block_;
+  Index k_;
+  Index* indices_;
+  T* distances_;
+  Index query_ = 0;
+  std::uint32_t own_row_ = no_row;
+};
+
+}  // namespace tandem::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
