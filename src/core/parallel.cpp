@@ -59,14 +59,6 @@ class UseArena {
   tbb::task_arena* saved_;
 };
 
-int usable_cores() {
-  static const int count = [] {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  }();
-  return count;
-}
-
 void watch_for_forks() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 }
@@ -81,6 +73,14 @@ std::shared_ptr<tbb::task_arena> arena_with(int threads) {
 }
 
 }  // namespace
+
+int usable_cores() {
+  static const int count = [] {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  }();
+  return count;
+}
 
 void set_thread_limit(int threads) {
   if (threads < 0) fail<OptionError>("the number of threads must be 0 (all cores) or more, got {}", threads);

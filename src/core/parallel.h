@@ -8,6 +8,9 @@
 
 namespace tandem {
 
+// Those that this process may run on.
+int usable_cores();
+
 // Runs task(0) ... task(count - 1) on the library's threads, with subnormal numbers honoured.
 // Calls may nest. If tasks throw, the caller gets the exception of the lowest-numbered one.
 void parallel_for(Index count, const std::function<void(Index)>& task);

@@ -1,5 +1,9 @@
 #include "device/blas.h"
 
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "core/parallel.h"
 #include "device/library_folders.h"
 
 namespace tandem {
@@ -24,6 +28,18 @@ void call_gemm(Function* gemm, const HostGemm<T>& p) {
        narrow(p.c_stride));
 }
 
+// OpenBLAS maps 128 MiB for each of its threads and of ours, and retries for ever if that is refused.
+bool has_room_for_buffers() {
+  const auto is_limited = [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  };
+  if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA)) return true;
+  const std::size_t bytes = (std::size_t{320} << 20) * usable_cores();
+  void* const trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return trial != MAP_FAILED && munmap(trial, bytes) == 0;
+}
+
 }  // namespace
 
 Blas::Blas(const SharedLibrary& library, const std::string& prefix)
@@ -35,6 +51,7 @@ Blas::Blas(const SharedLibrary& library, const std::string& prefix)
       set_threads_(library.function<void(int)>((prefix + "openblas_set_num_threads").c_str())) {}
 
 Blas* Blas::find() {
+  if (!has_room_for_buffers()) return nullptr;
   static Blas* const blas = []() -> Blas* {
     for (const std::filesystem::path& folder : library_folders()) {
       if (const auto library = SharedLibrary::open(folder / "libscipy_openblas.so")) {

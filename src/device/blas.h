@@ -10,7 +10,7 @@ namespace tandem {
 // OpenBLAS, opened on first use.
 class Blas {
  public:
-  // Null if it is not installed.
+  // Null if it is not installed, or while a limit on virtual memory leaves it no room.
   static Blas* find();
 
   // OpenBLAS's bits depend on its thread count, so it runs on one thread from our tasks. Others in the

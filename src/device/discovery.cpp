@@ -128,8 +128,8 @@ std::vector<std::string> device_notes() {
   std::ranges::move(missing_cuda_libraries(), std::back_inserter(notes));
   if (Blas::find() == nullptr) {
     notes.emplace_back(
-        "OpenBLAS was not found, so large products on the CPU use the built-in kernel. Install "
-        "libopenblas0-pthread.");
+        "OpenBLAS was not found, or a ulimit leaves it no room, so large products on the CPU use the built-in kernel. "
+        "Debian's package is libopenblas0-pthread.");
   }
   std::erase(notes, "");
   return notes;

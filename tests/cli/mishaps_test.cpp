@@ -1,5 +1,7 @@
 // Kills, full disks and limits, from outside the program.
 
+#include <fmt/core.h>
+
 #include "cli/program.h"
 
 namespace tandem {
@@ -16,18 +18,15 @@ TEST_F(Mishaps, AKillLeavesTheOldFileOrTheNewAndNothingElse) {
   for (const std::string output : {"-o out.csv", "-o out.npz", "--save-index out.index"}) {
     const std::string name = output.substr(output.find("out."));
     // It is killed as soon as it has the output open, and then a little later each time.
-    succeed(search + output + " && mv " + name + " whole\n" +
-            "for delay in 0 0.002 0.005 0.01 0.02 0.04; do\n"
-            "  echo old >" +
-            name + "; " + search + output +
-            " &\n"
-            "  while kill -0 $! && ! ls -l /proc/$!/fd | grep -q \"$PWD/[#.]\"; do :; done\n"
-            "  sleep $delay; kill -KILL $!; wait\n"
-            "  cmp -s whole " +
-            name + " || [ \"$(cat " + name +
-            ")\" = old ] || exit 1\n"
-            "done; rm whole " +
-            name);
+    succeed(fmt::format(R"({0} && mv {1} whole
+      for delay in 0 0.002 0.005 0.01 0.02 0.04; do
+        echo old >{1}; {0} &
+        while kill -0 $! && ! ls -l /proc/$!/fd | grep -q "$PWD/[#.]"; do :; done
+        sleep $delay; kill -KILL $!; wait
+        cmp -s whole {1} || echo old | cmp -s - {1} || exit 1
+      done
+      rm whole {1})",
+                        search + output, name));
     // A file system without unnamed files keeps them under a name, and even the others do for an instant.
     if (shell("stat -f -c %T . | grep -q 'ext\\|tmpfs\\|xfs\\|btrfs\\|overlay'").status == 0) {
       EXPECT_LE(files_in_folder().size(), 2) << output;
@@ -50,6 +49,19 @@ TEST_F(Mishaps, NoRoomForAnyKindOfOutputIsAnErrorThatKeepsTheOld) {
   }
   EXPECT_TRUE(fails(search + std::string(">/dev/full"), 1, "cannot write"));
 }
+
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They map terabytes.
+TEST_F(Mishaps, ALimitOnVirtualMemoryEndsInAResultOrAnError) {
+  const std::string train =
+      "timeout -s KILL 100 tandem train rows.csv --columns x,y --target height --solver lm --hidden 32 "
+      "--iterations 1 --device cpu --threads 2 --quiet -o out.tandem";
+  for (const std::string limit : {"-v 40000", "-v 100000", "-d 30000", "-d 100000"}) {
+    const Outcome outcome = shell(fmt::format("ulimit {}; {}", limit, train));
+    EXPECT_TRUE(outcome.status == 0 || outcome.status == 1) << limit << ": " << outcome.status;
+  }
+  succeed("ulimit -v 300000; " + train);
+}
+#endif
 
 }  // namespace
 }  // namespace tandem
