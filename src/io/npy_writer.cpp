@@ -162,8 +162,8 @@ class NpzWriter final : public BlockWriter {
   }
 
   OutputFile* finish() override {
-    std::vector<ZipMember> contents;
-    for (std::size_t i = 0; i < members_.size(); ++i) contents.push_back({names_[i], members_[i]->temporary_path()});
+    std::vector<ZipMember> contents(members_.size());
+    for (std::size_t i = 0; i < members_.size(); ++i) contents[i] = {names_[i], members_[i]->temporary_path()};
     write_zip(file_, contents);
     return &file_;
   }

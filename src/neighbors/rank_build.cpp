@@ -114,10 +114,10 @@ std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, co
 
 Matrix own_queries(const RankShare& share) {
   const std::span<const Index> rows = share.rows.values<Index>();
-  std::vector<Index> counts;
+  std::vector<Index> counts(share.cluster.size());
   for (int rank = 0; rank < share.cluster.size(); ++rank) {
-    counts.push_back(std::ranges::lower_bound(rows, share.starts[rank + 1]) -
-                     std::ranges::lower_bound(rows, share.starts[rank]));
+    counts[rank] =
+        std::ranges::lower_bound(rows, share.starts[rank + 1]) - std::ranges::lower_bound(rows, share.starts[rank]);
   }
   const Route route(share.cluster, counts);
   const Matrix points = route.send(StoredRows(share.local, Side::queries).read(0, share.local->rows));

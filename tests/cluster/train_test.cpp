@@ -85,8 +85,7 @@ TEST_F(SplitAmongRanks, AgreeOnLabelsCategoriesWeightsAndGaps) {
 
 TEST_F(SplitAmongRanks, TrainConvolutionsAndCountTheirErrors) {
   const Matrix images(60, 16, Dtype::float64);
-  images.generate(
-      [random = Random(1)](Index row, Index) mutable { return random.uniform() * static_cast<double>(1 + row / 30); });
+  images.generate([random = Random(1)](Index row, Index) mutable { return random.uniform() * (row < 30 ? 1 : 2); });
   const Matrix labels(60, 1);
   labels.generate([](Index row, Index) { return row < 30 ? 0 : 1; });
   TrainOptions options{
