@@ -51,8 +51,9 @@ void Page::add_benchmark(const std::vector<BenchmarkResult>& results) {
     const std::string workload = first->workload;
     for (; first != results.end() && first->workload == workload; ++first) {
       const Tuning tuning = first->device.tuning();
+      const std::string device = to_string(first->device);
       bars.push_back(
-          {to_string(first->device) + (tuning == Tuning() ? "" : " " + to_string(tuning)), first->speedup,
+          {tuning == Tuning() ? device : fmt::format("{} {}", device, to_string(tuning)), first->speedup,
            fmt::format("{}, {:.3g}x{}", show_seconds(first->seconds), first->speedup, first->agrees ? "" : ", wrong")});
     }
     charts += bar_chart(workload, bars);
