@@ -128,28 +128,32 @@ bool is_numeric_column(Lines lines, Index col) {
   return count(is_number) > count(is_word);
 }
 
-// pandas heads unnamed columns 0, 1, 2 and so on. That cannot be data if no other cell is a whole number.
-bool is_numbering(const Line& top, Lines below) {
-  Index next = 0;
-  for (Index col = 0; col < top.width(); ++col) {
+// The top line's numbers, if they are whole and head columns that have no whole number; else none.
+std::vector<Index> numeric_headings(const Line& top, Lines below) {
+  std::vector<Index> values;
+  for (Index col = 0; col < top.width() && below.size() >= 3; ++col) {
     if (!is_number(top.cell(col))) continue;
     const auto is_whole = [&](const Line& line) { return parse_integer(line.cell(col)).has_value(); };
-    if (parse_integer(top.cell(col)) != next++ || std::ranges::any_of(below, is_whole)) return false;
+    const std::optional<Index> value = parse_integer(top.cell(col));
+    if (!value || std::ranges::any_of(below, is_whole)) return {};
+    values.push_back(*value);
   }
-  return next >= 3 && below.size() >= 3;
+  return values;
 }
 
-// Years or wavelengths: rising whole numbers, over columns that have none.
-bool may_be_header(const Line& top, Lines below) {
-  std::vector<Index> values;
-  for (Index col = 0; col < top.width(); ++col) {
-    if (!is_number(top.cell(col))) continue;
-    const auto is_whole = [&](const Line& line) { return parse_integer(line.cell(col)).has_value(); };
-    if (!is_whole(top) || std::ranges::any_of(below, is_whole)) return false;
-    values.push_back(parse_integer(top.cell(col)).value_or(0));
+// pandas heads unnamed columns 0, 1, 2 and so on.
+bool is_numbering(const Line& top, Lines below) {
+  const std::vector<Index> values = numeric_headings(top, below);
+  for (Index next = 0; const Index value : values) {
+    if (value != next++) return false;
   }
-  return values.size() >= 2 && below.size() >= 3 &&
-         std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
+  return values.size() >= 3;
+}
+
+// Years or wavelengths, which rise.
+bool may_be_header(const Line& top, Lines below) {
+  const std::vector<Index> values = numeric_headings(top, below);
+  return values.size() >= 2 && std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
 }
 
 // R's write.table gives its quoted row labels no heading at all.
