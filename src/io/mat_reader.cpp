@@ -196,6 +196,15 @@ bool is_mat(const Bytes& bytes) {
   return bytes.view.starts_with("MATLAB ") && bytes.view.substr(0, 19).ends_with(" MAT-file");
 }
 
+// Version 4 has no signature. It starts with five words, which end in a flag and the length of the name that follows.
+bool is_mat_of_version_4(const Bytes& bytes) {
+  constexpr std::size_t name_start = 20;
+  if (bytes.view.size() <= name_start) return false;
+  const auto word = [&](std::size_t index) { return number_at(&bytes.view[4 * index], {'u', 4}); };
+  const std::string_view name = bytes.view.substr(name_start, static_cast<std::size_t>(word(4)));
+  return word(0) < 60 && word(3) <= 1 && name.size() > 1 && name.find('\0') == name.size() - 1;
+}
+
 Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
   verify_elements(bytes);
   return {path.string(), MatFile(path).numeric_variables(),

@@ -33,6 +33,10 @@ void refuse_other_formats(const Bytes& bytes) {
       fail<DataError>("{} is {}, which Tandem does not read as a table; {}", bytes.source, description, remedy);
     }
   }
+  if (is_mat_of_version_4(bytes)) {
+    fail<DataError>("{} is a MATLAB file of version 4, which Tandem does not read; save it with save -v7",
+                    bytes.source);
+  }
   if (bytes.view.size() >= 512 && bytes.view.substr(257).starts_with("ustar")) {
     fail<DataError>("{} is a tar archive; unpack it first", bytes.source);
   }

@@ -45,6 +45,7 @@ bool is_idx(const Bytes& bytes);
 std::unique_ptr<Table::Storage> read_idx(Bytes bytes);
 
 bool is_mat(const Bytes& bytes);
+bool is_mat_of_version_4(const Bytes& bytes);
 Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path);
 
 bool is_fits(const Bytes& bytes);

@@ -108,6 +108,8 @@ TEST_F(Formats, DoubtfulTextIsSettledOrNoted) {
 TEST_F(Formats, OthersAreNamedWithTheWayRound) {
   EXPECT_TRUE(is_refused("PAR1\x15\4", "a Parquet file, which Tandem does not read as a table; convert it to CSV"));
   EXPECT_TRUE(is_refused("\xd0\xcf\x11\xe0", "an Excel workbook"));
+  const std::string five("\0\0\0\0\1\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0x\0\0\0\0\0\0\0\x14\x40", 30);
+  EXPECT_TRUE(is_refused(five, "a MATLAB file of version 4"));
 }
 
 TEST_F(Formats, WhatIsWrittenReadsBackExactly) {
