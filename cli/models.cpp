@@ -35,7 +35,13 @@ Model model_for(const Model& model, const DataOptions& data, const Table& table)
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys) {
   // Names settle what the features are, so one of them may be kept as well.
   if (!keys.names.empty() && !table.names().empty()) choice.keep.clear();
-  return match_columns(choose_features(table, choice), keys);
+  const Table chosen = choose_features(table, choice);
+  try {
+    return match_columns(chosen, keys);
+  } catch (const DataError& error) {
+    if (chosen.cols() == table.cols() || (choice.columns.empty() && choice.ignore.empty())) throw;
+    throw DataError(fmt::format("once columns are left out, {}", error.what()));
+  }
 }
 
 Examples find_examples(const Table& table, const ColumnChoice& choice, const ColumnKeys& features,

@@ -89,6 +89,8 @@ TEST_F(CliModels, BadInputIsFoundBeforeTraining) {
   EXPECT_TRUE(fails(run + "-o absent/m.tandem", 1, "cannot write absent/m.tandem"));
   EXPECT_TRUE(fails(run + "--memory-limit 1K", 1, "bytes"));
   EXPECT_TRUE(fails("tandem predict train.csv test.csv", 1, "train.csv is not a Tandem file"));
+  succeed(run + "--iterations 1 -o m.tandem");
+  EXPECT_TRUE(fails("tandem predict m.tandem test.csv --ignore y", 1, "left out, test.csv has no column 'y'"));
 }
 
 }  // namespace
