@@ -12,4 +12,6 @@ ruff check --quiet
 ruff format --quiet --diff
 mypy
 sources '*.cpp' | xargs -n 1 -P "$(nproc)" "${1:-clang-tidy-19}" -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
-sources '*.c' | xargs -I{} "${1:-clang-tidy-19}" --quiet {} -- $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)
+# Open MPI's handles are macros that cast through void*.
+sources '*.c' | xargs -I{} "${1:-clang-tidy-19}" --quiet --checks=-bugprone-casting-through-void {} -- \
+  $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)
