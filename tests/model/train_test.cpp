@@ -131,7 +131,7 @@ TEST_F(Train, CancellingKeepsAModelOnceThereIsOne) {
   const auto until = [](std::string_view phase) {
     return on_cpu({.iterations = 100'000, .progress = [phase](const Progress& now) { return now.phase != phase; }});
   };
-  EXPECT_TRUE(throws<Interrupted>([&] { train(examples, until("reading")); }, "interrupted"));
+  EXPECT_TRUE(throws<Interrupted>([&] { train(examples, until("reading")); }, "cancelled while reading"));
   const Summary summary = train(examples, until("training")).summary;
   EXPECT_EQ(summary.stop_reason, StopReason::interrupted);
   EXPECT_LE(summary.final_loss, summary.initial_loss);
