@@ -182,6 +182,16 @@ TEST_P(OperationsTest, SoftmaxNormalisesRowsOfAnySize) {
   EXPECT_TRUE(follows(wide, [&](Index, Index j) { return std::exp(x(0, j)) / total; }, epsilon()));
 }
 
+TEST_P(OperationsTest, SoftmaxOfNarrowRowsLeavesTheRowsBelowAlone) {
+  const Matrix a = random_matrix(20, 3, 0);
+  const Formula x = snapshot(a);
+  softmax(a.slice(0, 5), a.slice(0, 5));
+  const auto expected = [&](Index i, Index j) {
+    return i < 5 ? std::exp(x(i, j)) / sum_over(3, [&](Index k) { return std::exp(x(i, k)); }) : x(i, j);
+  };
+  EXPECT_TRUE(follows(a, expected, 4 * epsilon()));
+}
+
 TEST_P(OperationsTest, MovesTakeRealsAndIntegers) {
   for (const Dtype type : {dtype(), dtype() == Dtype::float32 ? Dtype::int32 : Dtype::int64}) {
     const Matrix a = matrix_of({{1, 2}, {3, 4}, {5, 6}}).to(type);

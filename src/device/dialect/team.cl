@@ -125,3 +125,7 @@ TD_FUNCTION real team_min(Team team, real value, int* where) {
 
 // In a team kernel, this team's number among all teams.
 TD_FUNCTION i64 team_id() { return global_id() / TD_TEAM_SIZE; }
+
+// A grid of whole groups may end in spare teams, but not with one team to a group. A constant then keeps the barriers
+// out of a branch, after which PoCL can send every lane the way of the first.
+TD_FUNCTION bool is_spare_team(bool is_past_the_end) { return TD_TEAMS_PER_GROUP > 1 && is_past_the_end; }

@@ -8,7 +8,7 @@ TD_KERNEL(TEAM_GROUP_SIZE)
 void sum_row_chunks(TD_GLOBAL const real* a, i64 rows, i64 cols, i64 chunk_cols, TD_GLOBAL real* out) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 chunks = CEIL_DIV(cols, chunk_cols), row = team_id() / chunks, first = team_id() % chunks * chunk_cols;
-  if (row >= rows) return;
+  if (is_spare_team(row >= rows)) return;
   real sum = 0;
   for (i64 col = first + team.lane; col < smaller(first + chunk_cols, cols); col += TD_TEAM_SIZE) {
     sum += a[row * cols + col];
@@ -23,7 +23,7 @@ TD_FUNCTION bool is_less(real x, real y) { return x == x && !(x >= y); }
 TD_KERNEL(TEAM_GROUP_SIZE)
 void row_argmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL real* maxima, TD_GLOBAL i64* columns) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
-  if (team_id() >= rows) return;
+  if (is_spare_team(team_id() >= rows)) return;
   TD_GLOBAL const real* row = a + team_id() * cols;
   i64 best = 0;
   real greatest = row[0];
@@ -45,7 +45,7 @@ void row_argmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL real* max
 TD_KERNEL(TEAM_GROUP_SIZE)
 void softmax(TD_GLOBAL const real* a, i64 rows, i64 cols, TD_GLOBAL const real* maxima, TD_GLOBAL real* out) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
-  if (team_id() >= rows) return;
+  if (is_spare_team(team_id() >= rows)) return;
   const i64 first = team_id() * cols + team.lane, end = (team_id() + 1) * cols;
   real sum = 0;
   for (i64 i = first; i < end; i += TD_TEAM_SIZE) sum += exp(a[i] - maxima[team_id()]);

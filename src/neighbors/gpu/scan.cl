@@ -16,7 +16,7 @@ void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD
           TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 first_query = team_id() * TILE_QUERIES;
-  if (first_query >= query_count) return;
+  if (is_spare_team(first_query >= query_count)) return;
   const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
 
   // Past the end, a tile repeats the last query or leaf, and those results are dropped.

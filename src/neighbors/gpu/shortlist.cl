@@ -71,7 +71,7 @@ void pick(TD_GLOBAL const real* TD_RESTRICT leaves, i64 rows, i64 pitch, int col
           TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 number = team_id();
-  if (number >= query_count) return;
+  if (is_spare_team(number >= query_count)) return;
   const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
   TD_GLOBAL const real* products = all_products + number * pitch;
   real norm = 0;

@@ -58,7 +58,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
           TD_GLOBAL real* keys, i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits,
           i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
-  if (team_id() >= query_count) return;
+  if (is_spare_team(team_id() >= query_count)) return;
   const bool is_split = !WITHIN || first_leaf > 0;
   const i64 number = is_split ? order[team_id()] : team_id();
 #if FIXED_COLS
