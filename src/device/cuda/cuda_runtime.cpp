@@ -77,7 +77,7 @@ class CudaRuntime final : public Runtime {
 
   Capabilities capabilities() override {
     const auto current = enter();
-    Capabilities found{.teams_per_group = 4, .tf32 = device_.architecture >= 80};
+    Capabilities found{.teams_per_group = 4, .tf32 = device_.architecture >= 80 && !is_plain_};
     std::size_t total = 0;
     cuda_.memory_info(&found.free_memory_bytes, &total);
     return found;
@@ -142,10 +142,12 @@ class CudaRuntime final : public Runtime {
   }
 
   std::string compiler_identity() override {
-    return fmt::format("{} sm_{}", compiler().identity(), device_.architecture);
+    return fmt::format("{} sm_{}{}", compiler().identity(), device_.architecture, is_plain_ ? " plain" : "");
   }
 
-  std::string compile(const std::string& source) override { return compiler().compile(source, device_.architecture); }
+  std::string compile(const std::string& source) override {
+    return compiler().compile(is_plain_ ? "#define TD_PLAIN\n" + source : source, device_.architecture);
+  }
 
   void* load(const std::string& binary) override {
     const auto current = enter();
@@ -203,7 +205,7 @@ class CudaRuntime final : public Runtime {
   }
 
   bool has_library() override {
-    if (!has_sought_cublas_) {
+    if (!has_sought_cublas_ && !is_plain_) {
       const ProfilePhase phase("open_cublas");
       const auto current = enter();
       cublas_ = Cublas::open(compiler().major(), stream(Queue::compute), *this);
@@ -269,6 +271,8 @@ class CudaRuntime final : public Runtime {
   void* clock_stream_ = nullptr;
   Event origin_;
   double origin_seconds_ = 0;
+  // Without tensor cores or cuBLAS: the arithmetic that older GPUs and OpenCL get.
+  const bool is_plain_ = std::getenv("TANDEM_CUDA_PLAIN") != nullptr;
   bool has_sought_cublas_ = false;
   std::unique_ptr<Cublas> cublas_;  // Null if it is not installed.
 };

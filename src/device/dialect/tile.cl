@@ -34,7 +34,7 @@ TD_FUNCTION Operand operand(TD_LOCAL const real* values, int stride, int depth_s
 
 TD_FUNCTION real operand_at(Operand x, int i, int k) { return x.values[i * x.stride + k * x.depth_stride]; }
 
-#if defined(__CUDACC__) && __CUDA_ARCH__ >= (TD_FLOAT64 ? 900 : 800)
+#if defined(__CUDACC__) && __CUDA_ARCH__ >= (TD_FLOAT64 ? 900 : 800) && !defined(TD_PLAIN)
 #define TD_TENSOR_CORES 1
 #else
 #define TD_TENSOR_CORES 0
