@@ -18,7 +18,10 @@ struct TensorFile {
   std::map<std::string, Matrix> tensors;
 
   // For content that earlier releases would misread.
-  void require_version(int version) { metadata["format_version"] = std::to_string(version); }
+  void require_version(int version) {
+    std::string& needed = metadata["format_version"];
+    if (needed.empty() || std::stoi(needed) < version) needed = std::to_string(version);
+  }
 };
 
 // Its format version is 1 unless the metadata say otherwise.

@@ -40,6 +40,7 @@ void put_encoding(TensorFile& file, const Encoding& encoding) {
 
 void put_index(TensorFile& file, const NeighborIndex& index) {
   IndexArrays arrays = index.arrays();
+  if (arrays.tensors.contains("tree0_frame")) file.require_version(3);
   file.metadata.merge(arrays.metadata);
   file.tensors.merge(arrays.tensors);
 }

@@ -53,13 +53,15 @@ inline const SearchBackend& search_backend(const Device& device) {
   return device.is_cpu() ? cpu_search_backend() : gpu_search_backend();
 }
 
-// Every byte of the tree is defined afterwards, so that saving it gives the same file each time.
+// A turned tree must have its frame. Every byte of the tree is defined afterwards, so that saving it gives the same file each time.
 void build_tree(const Matrix& points, const Tree& tree);
 // The back end's, with the time added to the profile.
 void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device);
 
 // What a back end needs for each query in a block.
-constexpr std::size_t work_bytes_per_query = 16;
+inline std::size_t work_bytes_per_query(const Tree& tree) {
+  return 16 + (tree.is_turned() ? tree.box_cols * size_of(tree.frame.dtype()) : 0);
+}
 
 // Queries are sorted by the leaf they fall in, so that neighbours in time share the cache. This gives the
 // number of consecutive leaves that count as one, as a power of two.

@@ -68,11 +68,12 @@ class BlockSearch {
     const std::size_t per_query = space_.cols() * real + search_.k * (real + sizeof(Index)) +
                                   search_.destination.spare_bytes + (search_.origin.limits.empty() ? 0 : real) +
                                   (search_.origin.own_rows.empty() ? 0 : sizeof(std::int32_t));
-    std::size_t count = available_memory(device_) / (work_bytes_per_query + (is_in_place_ ? 0 : 2 * per_query));
+    const std::size_t work = work_bytes_per_query(search_.index.trees[0]);
+    std::size_t count = available_memory(device_) / (work + (is_in_place_ ? 0 : 2 * per_query));
     if (is_in_place_) {
       constexpr std::size_t enough_bytes = 1 << 30;  // Of queries, which a source may have to make.
-      count = std::min({count, device_.largest_allocation() / work_bytes_per_query,
-                        enough_bytes / (space_.cols() * real), std::size_t{1} << 24});
+      count = std::min(
+          {count, device_.largest_allocation() / work, enough_bytes / (space_.cols() * real), std::size_t{1} << 24});
     } else {
       constexpr std::size_t enough_bytes = 192 << 20;  // More would only delay the first overlap.
       count = std::min(count, std::min(enough_bytes, device_.largest_allocation()) / per_query);

@@ -204,7 +204,7 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   const std::size_t per_query = (space.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
   const Index largest = std::ranges::max_element(index.trees, {}, &Tree::rows)->rows;
   const std::size_t chunks = device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true);
-  const std::size_t per_batched = per_query + work_bytes_per_query;
+  const std::size_t per_batched = per_query + work_bytes_per_query(index.trees[0]);
   const std::size_t room = available_memory(device) - std::min(chunks, available_memory(device));
 
   const std::size_t enough_bytes = 16 << 20;

@@ -121,7 +121,7 @@ SearchPlan NeighborIndex::plan(Index k) const {
   SearchPlan plan{algorithm(), state_->reason, std::ssize(state_->trees)};
   plan.depth = std::bit_width(static_cast<std::uint64_t>(plan.chunks - 1));
   for (const Tree& tree : state_->trees) {
-    plan.index_bytes += Tree::bytes_for(tree.rows, tree.cols, dtype(), tree.is_split());
+    for (const Matrix& array : tree.arrays()) plan.index_bytes += array.bytes();
   }
   plan.device_bytes = plan.index_bytes;
   if (state_->is_buffered()) {

@@ -50,26 +50,40 @@ void require_coordinates(const Matrix& blocks, Index first_block, Index present,
 
 void require_walkable(const Tree& tree, Index rows, double largest) {
   require_positions(tree.point_rows, tree.rows, rows, "a row");
-  require_positions(tree.split_axes, tree.split_axes.size(), tree.cols, "an axis");
+  require_positions(tree.split_axes, tree.split_axes.size(), tree.box_cols, "an axis");
   require_coordinates(tree.leaves, 0, tree.rows, largest);
   if (!tree.is_split()) return;
+  if (tree.is_turned() && !is_sound_frame(tree.frame, largest / 2)) fail<DataError>("the index has an unsound frame");
   tree.for_each_level([&](Index first_node, Index nodes, Index children) {
     require_coordinates(tree.boxes, first_node, children, largest);
     require_positions(tree.lowest_rows.slice(first_node, first_node + nodes), children, rows, "a row");
   });
 }
 
-std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, bool is_split, Index& rows) {
+// Or 0, if it has no frame.
+Index turned_cols_in(const IndexArrays& arrays, const Space& space, NeighborAlgorithm algorithm) {
+  if (!arrays.tensors.contains("tree0_frame")) return 0;
+  const Index cols = entry(arrays.tensors, "tree0_boxes").cols() / (Index{2} * tree_width);
+  if (algorithm != NeighborAlgorithm::kd_tree || !space.ruler(Device()).is_euclidean() || cols < 1 ||
+      cols > space.cols() || space.cols() > most_turned_cols) {
+    fail<DataError>("the index cannot have a frame");
+  }
+  return cols;
+}
+
+std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, NeighborAlgorithm algorithm, Index& rows) {
   std::vector<Tree> trees;
   for (const Index count : entry(arrays.tensors, "tree_rows").to_vector<Index>()) {
     if (count < 0 || count > INT32_MAX - rows) fail<DataError>("the index cannot have a tree of {} rows", count);
     rows += count;
-    trees.emplace_back(count, space.cols(), space.dtype(), is_split,
-                       [&, tree = trees.size()](std::size_t array, Index height, Index width, Dtype dtype) {
-                         const Matrix& values = entry(arrays.tensors, array_name(tree, array));
-                         require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
-                         return values;
-                       });
+    trees.emplace_back(
+        count, space.cols(), space.dtype(), algorithm != NeighborAlgorithm::brute,
+        [&, tree = trees.size()](std::size_t array, Index height, Index width, Dtype dtype) {
+          const Matrix& values = entry(arrays.tensors, array_name(tree, array));
+          require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
+          return values;
+        },
+        turned_cols_in(arrays, space, algorithm));
   }
   for (const Tree& tree : trees) require_walkable(tree, rows, largest_value(space.dtype(), space.cols()));
   return trees;
@@ -107,10 +121,9 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
   if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
   const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")));
-  const bool is_split = options.algorithm != NeighborAlgorithm::brute;
 
   auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", space, Device()});
-  state->trees = trees_in(arrays, space, is_split, state->rows);
+  state->trees = trees_in(arrays, space, options.algorithm, state->rows);
   if (state->trees.empty() || (state->trees.size() > 1 && !state->is_buffered())) {
     fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state->trees.size());
   }

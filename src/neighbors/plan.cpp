@@ -16,7 +16,7 @@ namespace {
 
 constexpr Names<NeighborAlgorithm, 4> algorithm_names{"algorithm", {"auto", "kd_tree", "brute", "buffer_kd_tree"}};
 
-// Boxes follow the axes, so beyond this many they prune too little even if the data lie near a thin surface.
+// Beyond this many, boxes get no frame, and prune too little even if the data lie near a thin surface.
 constexpr Index most_tree_cols = 64;
 constexpr Index fewest_tree_rows = 256;
 
@@ -121,8 +121,11 @@ std::shared_ptr<const IndexState> build_index(const RowSource& points, const Spa
     build_buffer_tree(points, *state, progress);
   } else {
     const Matrix all = read_all(points, device);
-    const Tree& tree = state->trees.emplace_back(rows, space.cols(), space.dtype(),
-                                                 state->options.algorithm == NeighborAlgorithm::kd_tree, device);
+    const bool is_split = state->options.algorithm == NeighborAlgorithm::kd_tree;
+    const std::optional<FrameChoice> turn = is_split && state->ruler.is_euclidean() ? choose_frame(all) : std::nullopt;
+    const Tree& tree =
+        state->trees.emplace_back(rows, space.cols(), space.dtype(), is_split, device, turn ? turn->box_cols : 0);
+    if (turn) tree.frame.copy_from(turn->frame);
     build_tree(all, tree);
   }
   return state;

@@ -23,7 +23,8 @@ class RadiusSearch {
     const std::size_t room =
         std::min({available_memory(device_) / 2, device_.largest_allocation(), std::size_t{256} << 20});
     const std::size_t real = size_of(index_.space.dtype());
-    batch_ = std::max<Index>(1, static_cast<Index>(room / (index_.space.cols() * real + 12 + work_bytes_per_query)));
+    batch_ = std::max<Index>(
+        1, static_cast<Index>(room / (index_.space.cols() * real + 12 + work_bytes_per_query(index_.trees[0]))));
     most_listed_ = static_cast<Index>(room / (real + sizeof(Index)));
   }
 

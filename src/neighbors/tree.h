@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "core/arithmetic.h"
+#include "neighbors/frame.h"
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {
@@ -28,16 +29,19 @@ struct Tree {
   // Supplies array number `array`, of rows x cols values.
   using Allocate = std::function<Matrix(std::size_t array, Index rows, Index cols, Dtype dtype)>;
 
-  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate);
-  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device);
+  // With `turned_cols`, it has a frame, and boxes of so many columns.
+  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index turned_cols = 0);
+  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index turned_cols = 0);
+  // Without a frame. One with a frame is smaller, or larger by the frame alone.
   static std::size_t bytes_for(Index rows, Index cols, Dtype dtype, bool is_split);
 
-  static constexpr std::array<const char*, 6> array_names = {"leaves",      "point_rows", "boxes",
-                                                             "lowest_rows", "split_axes", "split_values"};
-  // The first two alone unless it is split.
+  static constexpr std::array<const char*, 7> array_names = {"leaves",     "point_rows",   "boxes", "lowest_rows",
+                                                             "split_axes", "split_values", "frame"};
+  // Those that it has.
   std::vector<Matrix> arrays() const;
 
   bool is_split() const { return !boxes.empty(); }
+  bool is_turned() const { return !frame.empty(); }
   const Device& device() const { return leaves.device(); }
   // The number of leaves, rounded up to a power of two.
   Index leaf_span() const { return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(leaf_count))); }
@@ -56,16 +60,18 @@ struct Tree {
 
   Index rows;
   Index cols;
+  Index box_cols;
   Index leaf_count;
   Index first_leaf = 1;
 
   Matrix leaves;       // [leaf][col][32]
   Matrix point_rows;   // [leaf][32], int32
-  Matrix boxes;        // [node][low, high][col][32]
+  Matrix boxes;        // [node][low, high][box column][32]
   Matrix lowest_rows;  // [node][32], int32: of the points in each box, to prune among equal distances.
   // [leaf]: the split that separates a leaf from the one before it. They only guide the order of queries.
   Matrix split_axes;  // int32
   Matrix split_values;
+  Matrix frame;  // If it has one, the boxes and splits are of turned points.
 };
 
 // A buffer tree's chunks as boxes, 32 to a group, laid out as a Tree's nodes are. They stay on the host.

@@ -121,6 +121,8 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
       NeighborIndex(points, algorithm).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
     }
   }
+  const Matrix correlated = correlated_rows(20000, 7, 0).to(dtype).to(device);
+  NeighborIndex(correlated).search(correlated.slice(0, 2), 5);
   const NeighborIndex index(wide, NeighborAlgorithm::brute);
   neighbor_means(index, MatrixSource(wide.slice(0, 8)), wide, {});
   index.count_within(MatrixSource(wide.slice(0, 2)), 1);

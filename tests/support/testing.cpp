@@ -2,6 +2,7 @@
 
 #include <hwy/targets.h>
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <sstream>
@@ -50,6 +51,18 @@ Matrix DeviceTest::random_matrix(Index rows, Index cols, std::uint64_t seed) {
   Random random(seed);
   const Matrix result(rows, cols, dtype(), device());
   result.generate([&](Index, Index) { return 2 * random.uniform() - 1; });
+  return result;
+}
+
+Matrix correlated_rows(Index rows, Index cols, std::uint64_t seed) {
+  Random random(seed);
+  std::array<double, 3> causes{};
+  const Matrix result(rows, cols, Dtype::float64);
+  result.generate([&](Index, Index col) {
+    if (col == 0) causes = {random.normal(), random.normal(), random.normal()};
+    const auto phase = static_cast<double>(col);
+    return 3 * causes[0] + std::sin(phase) * causes[1] + std::cos(phase) * causes[2] + 0.02 * random.normal();
+  });
   return result;
 }
 

@@ -29,6 +29,9 @@ class DeviceTest : public testing::TestWithParam<std::tuple<std::string, Dtype>>
   static Matrix random_matrix(Index rows, Index cols, std::uint64_t seed);  // Uniform in [-1, 1).
 };
 
+// Near a tilted space of three dimensions, in float64 on the CPU.
+Matrix correlated_rows(Index rows, Index cols, std::uint64_t seed);
+
 std::string device_test_name(const testing::TestParamInfo<DeviceTest::ParamType>& info);
 
 #define ON_EVERY_DEVICE(Suite)                                                                              \

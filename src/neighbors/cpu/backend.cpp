@@ -22,12 +22,15 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
   const T* values = host_data<T>(tree.split_values);
   parallel_blocks(queries.rows(), 4096, [&](Index begin, Index end) {
     std::fill(&home_of[begin], &home_of[begin] + (end - begin), 0);
-    const T* points = host_data<T>(queries);
+    const T* points = host_data<T>(queries) + begin * tree.cols;
+    std::vector<T> turned(tree.is_turned() ? (end - begin) * tree.box_cols : 0);
+    if (tree.is_turned()) turn_on_cpu(tree, std::exchange(points, turned.data()), end - begin, turned.data());
     // Level by level, so that the loads of different queries overlap.
     for (Index half = tree.leaf_span() / 2; (half >> shift) > 0; half /= 2) {
       for (Index query = begin; query < end; ++query) {
         const Index split = (Index{home_of[query]} << shift) + half;
-        const bool goes_right = split < tree.leaf_count && points[query * tree.cols + axes[split]] >= values[split];
+        const bool goes_right =
+            split < tree.leaf_count && points[(query - begin) * tree.box_cols + axes[split]] >= values[split];
         home_of[query] += static_cast<std::int32_t>(goes_right * (half >> shift));
       }
     }

@@ -50,25 +50,28 @@ class TreeBuilder {
   TreeBuilder(const Matrix& points, const Tree& tree)
       : tree_(tree),
         points_(host_data<T>(points)),
+        coordinates_(host_data<T>(tree.is_turned() ? tree.leaves : points)),
         storage_(tree.rows, 1, Dtype::int64, tree.leaves.device(), "building the search index"),
         entries_(host_data<Entry>(storage_)) {}
 
   void build() {
     parallel_blocks(tree_.rows, rows_per_task(1), [&](Index begin, Index end) {
       for (Index row = begin; row < end; ++row) entries_[row] = row;
+      if (!tree_.is_turned()) return;
+      turn_on_cpu(tree_, points_ + begin * tree_.cols, end - begin, coordinates_ + begin * tree_.box_cols);
     });
     if (tree_.is_split()) split(0, tree_.leaf_span());
+    if (tree_.is_turned()) fill_nodes();
     parallel_blocks(tree_.leaf_count, rows_per_task(tree_.leaves.cols()), [&](Index begin, Index end) {
-      for (Index leaf = begin; leaf < end; ++leaf) fill_leaf(leaf);
+      for (Index leaf = begin; leaf < end; ++leaf) {
+        gather_leaf(leaf, points_, tree_.cols, host_data<T>(tree_.leaves) + leaf * tree_.leaves.cols());
+      }
     });
-    if (!tree_.is_split()) return;
-    tree_.for_each_level([&](Index first_node, Index nodes, Index children) {
-      parallel_for(nodes, [&](Index i) { fill_node(first_node + i, children - i * tree_width); });
-    });
+    if (tree_.is_split() && !tree_.is_turned()) fill_nodes();
   }
 
  private:
-  T coordinate(Entry entry, Index axis) const { return points_[row_of(entry) * tree_.cols + axis]; }
+  T coordinate(Entry entry, Index axis) const { return coordinates_[row_of(entry) * tree_.box_cols + axis]; }
 
   // The axis of greatest variance in a sample.
   Index widest_axis(std::span<const Entry> entries) const {
@@ -76,7 +79,7 @@ class TreeBuilder {
     const Index step = std::ssize(entries) / samples;
     Index widest = 0;
     T greatest = 0;
-    for (Index axis = 0; axis < tree_.cols; ++axis) {
+    for (Index axis = 0; axis < tree_.box_cols; ++axis) {
       const T origin = coordinate(entries[0], axis);
       T sum = 0;
       T squares = 0;
@@ -127,20 +130,27 @@ class TreeBuilder {
     }
   }
 
-  void fill_leaf(Index leaf) const {
-    T* columns = host_data<T>(tree_.leaves) + leaf * tree_.leaves.cols();
+  // Writes the leaf's row numbers, and its rows of `values` as [col][32].
+  void gather_leaf(Index leaf, const T* values, Index cols, T* columns) const {
     auto* rows = host_data<std::uint32_t>(tree_.point_rows);
     for (Index lane = 0, place = leaf * tree_width; lane < tree_width; ++lane, ++place) {
       const bool exists = place < tree_.rows;
       rows[place] = exists ? row_of(entries_[place]) : ~0U;
-      for (Index axis = 0; axis < tree_.cols; ++axis) {
-        columns[axis * tree_width + lane] = exists ? coordinate(entries_[place], axis) : infinity;
+      for (Index col = 0; col < cols; ++col) {
+        columns[col * tree_width + lane] = exists ? values[rows[place] * cols + col] : infinity;
       }
     }
   }
 
+  void fill_nodes() const {
+    tree_.for_each_level([&](Index first_node, Index nodes, Index children) {
+      parallel_for(nodes, [&](Index i) { fill_node(first_node + i, children - i * tree_width); });
+    });
+  }
+
   void fill_node(Index node, Index children) const {
-    const Index side = tree_.leaves.cols();
+    const Index side = tree_.box_cols * tree_width;
+    std::vector<T> turned_leaf(tree_.is_turned() ? side : 0);
     T* boxes = host_data<T>(tree_.boxes);
     auto* lowest_rows = host_data<std::uint32_t>(tree_.lowest_rows);
     std::fill_n(boxes + node * 2 * side, 2 * side, infinity);
@@ -150,6 +160,10 @@ class TreeBuilder {
       const Index child = node * tree_width + 1 + lane;
       const Index leaf = child - tree_.first_leaf;
       const T* lows = leaf >= 0 ? host_data<T>(tree_.leaves) + leaf * side : boxes + child * 2 * side;
+      if (leaf >= 0 && tree_.is_turned()) {
+        gather_leaf(leaf, coordinates_, tree_.box_cols, turned_leaf.data());
+        lows = turned_leaf.data();
+      }
       const T* highs = leaf >= 0 ? lows : lows + side;
       const std::uint32_t* rows =
           leaf >= 0 ? host_data<std::uint32_t>(tree_.point_rows) + leaf * tree_width : lowest_rows + child * tree_width;
@@ -166,6 +180,7 @@ class TreeBuilder {
 
   const Tree& tree_;
   const T* points_;
+  T* coordinates_;  // What is split. Turned points borrow the leaves' memory until the boxes are known.
   Matrix storage_;
   Entry* entries_;
 };

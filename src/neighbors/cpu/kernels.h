@@ -8,6 +8,8 @@
 namespace tandem {
 
 void build_on_cpu(const Matrix& points, const Tree& tree);
+// For `count` rows of the tree's dtype.
+void turn_on_cpu(const Tree& tree, const void* points, Index count, void* turned);
 
 // Each of these is one task's share of a block. With `places`, a walk is for SearchBackend::find_within.
 void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places);

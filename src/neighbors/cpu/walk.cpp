@@ -1,5 +1,7 @@
 // The tree walk on vectors.
 
+#include <numeric>
+
 #include "core/dispatch.h"
 #include "neighbors/cpu/kernels.h"
 
@@ -20,7 +22,8 @@ class Walker {
   Walker(const Tree& tree, const SearchBlock& block, Collector collector)
       : tree_(tree),
         measurer_(block.ruler, tree.cols),
-        side_(tree.cols * tree_width),
+        box_measurer_(block.ruler, tree.box_cols),
+        slack_(tree.cols, dtype_of<T>),
         leaves_(host_data<T>(tree.leaves)),
         boxes_(host_data<T>(tree.boxes)),
         point_rows_(host_data<std::uint32_t>(tree.point_rows)),
@@ -32,6 +35,7 @@ class Walker {
     for (std::size_t i = 0; i < queries.size(); ++i) {
       if (i + 1 < queries.size()) __builtin_prefetch(queries_ + queries[i + 1] * tree_.cols);
       query_ = queries_ + queries[i] * tree_.cols;
+      if (tree_.is_turned()) turn_query();
       collector_.start(queries[i]);
       is_settled_ = false;
       if (tree_.is_split()) {
@@ -46,10 +50,26 @@ class Walker {
  private:
   static constexpr int vectors = vectors_across<T>;
 
+  void turn_query() {
+    turn_on_cpu(tree_, query_, 1, turned_.data());
+    const T squares = std::inner_product(turned_.data(), turned_.data() + tree_.box_cols, turned_.data(), T{0});
+    allowance_ = static_cast<T>(slack_.margin * squares + slack_.floor);
+  }
+
+  HWY_INLINE void bound_children(Index node, Vector<T> (&bounds)[vectors]) const {
+    const bool is_turned = tree_.is_turned();
+    box_measurer_.of_node(is_turned ? turned_.data() : query_, boxes_ + node * tree_.boxes.cols(), bounds);
+    if (!is_turned) return;
+#pragma GCC unroll 8
+    for (Vector<T>& bound : bounds) {
+      bound = hn::Max(hn::MulSub(bound, splat<T>(FrameSlack::shrink), splat(allowance_)), splat<T>(0));
+    }
+  }
+
   // Takes the children nearest first, for as long as they may hold something wanted.
   void visit_node(Index node) {
     Vector<T> bounds[vectors];
-    measurer_.of_node(query_, boxes_ + node * 2 * side_, bounds);
+    bound_children(node, bounds);
     // Once the first node of leaves is done the worst key hardly falls, so order no longer repays its cost.
     const bool has_leaves = node * tree_width + 1 >= tree_.first_leaf;
     if (has_leaves && std::exchange(is_settled_, true)) {
@@ -88,19 +108,21 @@ class Walker {
 
   HWY_INLINE void visit_leaf(Index leaf) {
     Vector<T> keys[vectors];
-    measurer_.of_leaf(query_, leaves_ + leaf * side_, keys);
+    measurer_.of_leaf(query_, leaves_ + leaf * tree_.cols * tree_width, keys);
     offer_near<T, vectors>(collector_, keys, point_rows_ + leaf * tree_width);
   }
 
   const Tree& tree_;
-  Measurer<T, is_euclidean> measurer_;
-  Index side_;
+  Measurer<T, is_euclidean> measurer_, box_measurer_;
+  FrameSlack slack_;
   const T* leaves_;
   const T* boxes_;
   const std::uint32_t* point_rows_;
   const std::uint32_t* lowest_rows_;
   const T* queries_;
   const T* query_ = nullptr;
+  std::array<T, most_turned_cols> turned_{};
+  T allowance_ = 0;
   Collector collector_;
   bool is_settled_ = false;
 };

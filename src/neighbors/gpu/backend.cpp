@@ -30,7 +30,7 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
   const Matrix home_sizes = homes.create(tree.leaf_span() >> shift);
   Matrix order = homes.create();
   fill(home_sizes, 0);
-  query_kernel(queries, "find_homes")(grid_of_items(count), queries, count, static_cast<int>(tree.cols),
+  query_kernel(queries, "find_homes")(grid_of_items(count), queries, count, static_cast<int>(tree.box_cols),
                                       tree.split_axes, tree.split_values, static_cast<std::uint32_t>(tree.leaf_count),
                                       static_cast<std::uint32_t>(tree.leaf_span()), shift, homes, tickets, home_sizes);
   query_kernel(queries, "start_homes")({1, group_size}, home_sizes, static_cast<int>(home_sizes.rows()));
@@ -66,13 +66,20 @@ void walk(const Tree& tree, const SearchBlock& block, const Matrix& places, cons
   Program program = program_for("neighbors/gpu/walk.cl", block);
   with_ruler(program, block.ruler)
       .define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
+      .define("TURNED_COLS", tree.is_turned() ? tree.box_cols : 0)
       .define("WITHIN", int{!places.empty()});
   const Index count = block.queries.rows();
+  Matrix turned = block.queries;
+  if (tree.is_turned()) {
+    turned = Matrix(count, tree.box_cols, turned.dtype(), device, "turning the queries");
+    turn_on_gpu(tree, block.queries, turned);
+  }
+  const FrameSlack slack(tree.cols, turned.dtype());
   run_passes(gpu_of(device).kernel(program, "walk"), count, block, tree.leaves, tree.point_rows,
              static_cast<std::uint32_t>(tree.leaf_count), tree.boxes, tree.lowest_rows,
              static_cast<std::uint32_t>(tree.is_split() ? tree.first_leaf : 0), static_cast<int>(tree.cols),
-             block.ruler.box, block.queries, tree.is_split() ? order_by_home(tree, block.queries, device) : Matrix(),
-             count, places);
+             block.ruler.box, block.queries, turned, FrameSlack::shrink, slack.margin, slack.floor,
+             tree.is_split() ? order_by_home(tree, turned, device) : Matrix(), count, places);
 }
 
 void scan(const Tree& tree, const SearchBlock& block, const Device& device) {

@@ -19,7 +19,7 @@ void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree) {
     return Matrix(count, 1, dtype, tree.leaves.device(), "building the search index");
   };
   const Index rows = tree.rows;
-  const auto cols = static_cast<int>(tree.cols);
+  const auto cols = static_cast<int>(points.cols());
   const Grid each_tile{ceil_div(rows, tile), group_size};
   const Index most_runs = ceil_div(rows, 2 * tile);
   const Matrix runs = allocate(most_runs * words_per_run);
@@ -48,35 +48,55 @@ void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree) {
   if (!overlap(order, result)) result.copy_from(order);
 }
 
-}  // namespace
+Kernel filling_kernel(const Tree& tree, const std::string& name) {
+  return gpu_of(tree.device()).kernel({"neighbors/gpu/fill_tree.cl", tree.leaves.dtype()}, name);
+}
 
-void build_on_gpu(const Matrix& points, const Tree& tree) {
-  Gpu& gpu = gpu_of(points.device());
-  const Program filling("neighbors/gpu/fill_tree.cl", points.dtype());
-  const auto cols = static_cast<int>(tree.cols);
-  const Index places = tree.point_rows.size();
-
-  gpu.kernel(filling, "number_rows")(grid_of_items(places), tree.point_rows, tree.rows, places);
-  if (tree.is_split()) {
-    if (tree.rows > tile) split_runs(gpu, points, tree);
-    gpu.kernel({"neighbors/gpu/split_tiles.cl", points.dtype()}, "split_tiles")(
-        {ceil_div(tree.rows, tile), group_size}, points, cols, tree.point_rows, tree.rows, tree.split_axes,
-        tree.split_values);
-  }
-  gpu.kernel(filling, "fill_leaves")(grid_of_items(places), points, cols, tree.point_rows, places, tree.leaves);
-  if (!tree.is_split()) return;
-
+// The lowest level reads the leaves or, if there are any, the turned points.
+void fill_nodes(const Tree& tree, const Matrix& turned) {
+  const Index side = tree.box_cols * tree_width;
   tree.for_each_level([&](Index first_node, Index nodes, Index children) {
     const Index first_child = first_node * tree_width + 1;
     const bool has_leaves = first_child == tree.first_leaf;
-    const Matrix child_boxes = has_leaves ? tree.leaves : tree.boxes.slice(first_child, first_child + children);
+    const Matrix child_boxes = !has_leaves      ? tree.boxes.slice(first_child, first_child + children)
+                               : turned.empty() ? tree.leaves
+                                                : turned;
     const Matrix child_rows =
         has_leaves ? tree.point_rows : tree.lowest_rows.slice(first_child, first_child + children);
-    gpu.kernel(filling, "fill_nodes")(grid_of_items(nodes * tree.leaves.cols()), child_boxes, child_boxes.cols(),
-                                      has_leaves ? Index{0} : tree.leaves.cols(), child_rows, children, cols,
-                                      tree.boxes.slice(first_node, first_node + nodes),
-                                      tree.lowest_rows.slice(first_node, first_node + nodes));
+    filling_kernel(tree, "fill_nodes")(
+        grid_of_items(nodes * side), child_boxes, has_leaves ? Index{0} : side, has_leaves && !turned.empty(),
+        child_rows, children, static_cast<int>(tree.box_cols), tree.boxes.slice(first_node, first_node + nodes),
+        tree.lowest_rows.slice(first_node, first_node + nodes));
   });
+}
+
+}  // namespace
+
+void turn_on_gpu(const Tree& tree, const Matrix& points, const Matrix& turned) {
+  Program program("neighbors/gpu/turn.cl", points.dtype());
+  program.define("COLS", tree.cols).define("BOX_COLS", tree.box_cols).define("PITCH", tree.frame.cols());
+  gpu_of(tree.device())
+      .kernel(program, "turn")(grid_of_items(points.rows()), points, points.rows(), tree.frame, turned);
+}
+
+void build_on_gpu(const Matrix& points, const Tree& tree) {
+  Gpu& gpu = gpu_of(points.device());
+  const Index places = tree.point_rows.size();
+  // Turned points borrow the leaves' memory until the boxes are known.
+  const Matrix split_points = tree.is_turned() ? window(tree.leaves, 0, tree.rows, tree.box_cols) : points;
+  if (tree.is_turned()) turn_on_gpu(tree, points, split_points);
+
+  filling_kernel(tree, "number_rows")(grid_of_items(places), tree.point_rows, tree.rows, places);
+  if (tree.is_split()) {
+    if (tree.rows > tile) split_runs(gpu, split_points, tree);
+    gpu.kernel({"neighbors/gpu/split_tiles.cl", points.dtype()}, "split_tiles")(
+        {ceil_div(tree.rows, tile), group_size}, split_points, static_cast<int>(tree.box_cols), tree.point_rows,
+        tree.rows, tree.split_axes, tree.split_values);
+  }
+  if (tree.is_turned()) fill_nodes(tree, split_points);
+  filling_kernel(tree, "fill_leaves")(grid_of_items(places), points, static_cast<int>(tree.cols), tree.point_rows,
+                                      places, tree.leaves);
+  if (tree.is_split() && !tree.is_turned()) fill_nodes(tree, {});
 }
 
 }  // namespace tandem

@@ -22,10 +22,11 @@ void fill_leaves(TD_GLOBAL const real* TD_RESTRICT points, int cols, TD_GLOBAL c
 }
 
 // The boxes of one level of nodes, from their children: leaves, or nodes whose `lows` and `highs` differ.
-// A work-item per node, column and child. Pointers start at the first node and at the first child.
+// A work-item per node, column and child. Pointers start at the first node and at the first child, but if it `gathers`,
+// `lows` holds all the points by rows.
 TD_KERNEL(TD_GROUP_SIZE)
-void fill_nodes(TD_GLOBAL const real* lows, i64 child_size, i64 to_highs, TD_GLOBAL const u32* child_rows,
-                i64 child_count, int cols, TD_GLOBAL real* boxes, TD_GLOBAL u32* lowest_rows) {
+void fill_nodes(TD_GLOBAL const real* lows, i64 to_highs, int gathers, TD_GLOBAL const u32* child_rows, i64 child_count,
+                int cols, TD_GLOBAL real* boxes, TD_GLOBAL u32* lowest_rows) {
   const int lane = global_id() % WIDTH, col = global_id() / WIDTH % cols;
   const i64 node = global_id() / WIDTH / cols, child = node * WIDTH + lane;
   if (node * WIDTH >= child_count) return;
@@ -33,10 +34,12 @@ void fill_nodes(TD_GLOBAL const real* lows, i64 child_size, i64 to_highs, TD_GLO
   real low = REAL_INFINITY, high = child < child_count ? -REAL_INFINITY : REAL_INFINITY;
   u32 lowest_row = NO_ROW;
   for (int i = 0; i < WIDTH && child < child_count; ++i) {
-    const i64 at = child * child_size + col * WIDTH + i;
+    const u32 row = gathers || col == 0 ? child_rows[child * WIDTH + i] : 0;
+    if (row == NO_ROW) break;
+    const i64 at = gathers ? (i64)row * cols + col : child * (cols * WIDTH + to_highs) + col * WIDTH + i;
     low = fmin(low, lows[at]);
     if (is_finite(lows[at])) high = fmax(high, lows[at + to_highs]);
-    if (col == 0) lowest_row = min(lowest_row, child_rows[child * WIDTH + i]);
+    lowest_row = min(lowest_row, row);
   }
   boxes[(node * 2 * cols + col) * WIDTH + lane] = low;
   boxes[(node * 2 * cols + cols + col) * WIDTH + lane] = high;

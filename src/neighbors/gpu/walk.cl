@@ -2,6 +2,7 @@
 //
 // Work:    a team kernel, a team per query. At a node each lane bounds one box; at a leaf each takes one point.
 // Defines: those of best.cl and norms.cl; FIXED_COLS, the column count if the query is to stay in registers, else 0;
+//          TURNED_COLS, the boxes' columns if the tree has a frame, else 0;
 //          WITHIN, to count or list all rows within the limit rather than keep the best.
 
 #include "neighbors/gpu/best.cl"
@@ -20,13 +21,32 @@ typedef TD_GLOBAL const real* Query;
 #endif
 #define EACH_COLUMN FOR_COLUMNS for (int col = 0; col < COLS; ++col)
 
-TD_FUNCTION real bound_of_box(Query query, TD_GLOBAL const real* boxes, u32 node, int lane, int cols,
+#if TURNED_COLS
+#define BOX_COLS TURNED_COLS
+#define EACH_BOX_COLUMN \
+  TD_UNROLL             \
+  for (int col = 0; col < BOX_COLS; ++col)
+typedef const real* Coordinates;
+#else
+#define BOX_COLS COLS
+#define EACH_BOX_COLUMN EACH_COLUMN
+typedef Query Coordinates;
+#endif
+
+// A query as the boxes see it. In a frame, bounds are lowered as FrameSlack says.
+typedef struct {
+  Coordinates at;
+  real shrink, allowance;
+} Probe;
+
+TD_FUNCTION real bound_of_box(Probe probe, TD_GLOBAL const real* boxes, u32 node, int lane, int cols,
                               TD_GLOBAL const real* box) {
-  TD_GLOBAL const real* low = boxes + lane + (u64)node * (u32)(2 * COLS * TD_TEAM_SIZE);
-  TD_GLOBAL const real* high = low + COLS * TD_TEAM_SIZE;
+  TD_GLOBAL const real* low = boxes + lane + (u64)node * (u32)(2 * BOX_COLS * TD_TEAM_SIZE);
+  TD_GLOBAL const real* high = low + BOX_COLS * TD_TEAM_SIZE;
   real key = 0;
-  EACH_COLUMN key = with_gap(key, gap_to_box(query[col], low[col * TD_TEAM_SIZE], high[col * TD_TEAM_SIZE], box, col));
-  return key;
+  EACH_BOX_COLUMN key =
+      with_gap(key, gap_to_box(probe.at[col], low[col * TD_TEAM_SIZE], high[col * TD_TEAM_SIZE], box, col));
+  return TURNED_COLS ? fmax(fma(key, probe.shrink, -probe.allowance), (real)0) : key;
 }
 
 TD_FUNCTION real key_of_point(Query query, TD_GLOBAL const real* leaves, u32 leaf, int lane, int cols,
@@ -54,6 +74,7 @@ TD_KERNEL(TEAM_GROUP_SIZE)
 void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows, u32 leaf_count,
           TD_GLOBAL const real* TD_RESTRICT boxes, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf,
           int cols, TD_GLOBAL const real* TD_RESTRICT box, TD_GLOBAL const real* TD_RESTRICT queries,
+          TD_GLOBAL const real* TD_RESTRICT turned_queries, real shrink, real margin, real least_allowance,
           TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count, TD_GLOBAL i64* places, TD_GLOBAL i64* indices,
           TD_GLOBAL real* keys, i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits,
           i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
@@ -67,6 +88,14 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
 #else
   Query query = queries + number * COLS;
 #endif
+#if TURNED_COLS
+  real turned[BOX_COLS], squares = 0;
+  EACH_BOX_COLUMN turned[col] = turned_queries[number * BOX_COLS + col];
+  EACH_BOX_COLUMN squares = fma(turned[col], turned[col], squares);
+  const Probe probe = {turned, shrink, fma(margin, squares, least_allowance)};
+#else
+  const Probe probe = {query, 1, 0};
+#endif
   const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
   Best best;
   start_best(team, &best, pass, number);
@@ -76,7 +105,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
   // The stack shifts, since registers cannot be indexed.
   real bounds[TALLEST_TREE] = {0};
   u32 node = 0, next_leaf = 0;
-  if (is_split) bounds[0] = bound_of_box(query, boxes, node, team.lane, cols, box);
+  if (is_split) bounds[0] = bound_of_box(probe, boxes, node, team.lane, cols, box);
   while (is_split || next_leaf < leaf_count) {
     u32 child = next_leaf++;
     if (is_split) {
@@ -108,7 +137,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
       node = child;
       TD_UNROLL
       for (int level = TALLEST_TREE - 1; level > 0; --level) bounds[level] = bounds[level - 1];
-      bounds[0] = bound_of_box(query, boxes, node, team.lane, cols, box);
+      bounds[0] = bound_of_box(probe, boxes, node, team.lane, cols, box);
     }
   }
   if (!WITHIN) store_best(team, &best, pass, number);

@@ -1,0 +1,45 @@
+#pragma once
+
+// Boxes along the columns fit correlated columns badly. A tree may instead split and bound its points in a frame:
+// measured from a centre, along the principal axes. Its leaves keep the points as they came, so keys do not change.
+//
+// A turned point has the tree's `box_cols` coordinates. If those are fewer than the columns, the last stands for all the
+// remaining axes, as the length along them. Turning therefore never lengthens a gap, but for rounding.
+
+#include <optional>
+
+#include "core/arithmetic.h"
+#include "tandem/matrix/matrix.h"
+
+namespace tandem {
+
+constexpr Index most_turned_cols = 64;
+
+// A frame is [1 + col][axis]: the centre, and then each column's part in each axis. Rows are padded with zeros.
+constexpr Index frame_pitch(Index cols) { return round_up(cols, 16); }
+
+struct FrameChoice {
+  Matrix frame;  // On the CPU.
+  Index box_cols;
+};
+
+// From a sample of the points, if a frame would speed up Euclidean searches among them.
+std::optional<FrameChoice> choose_frame(const Matrix& points);
+
+// Whether the axes are as near to orthonormal as FrameSlack needs, and the centre is at most `largest`.
+bool is_sound_frame(const Matrix& frame, double largest);
+
+// Turning rounds, so a box's bound b is lowered to max(0, b * shrink - margin * |turned query|^2 - floor).
+//
+// With d columns and unit roundoff u, a turned point is off by at most e = (d + 2) (sqrt(d) + 1) u of its length. The
+// axes and the sums of squares stretch a gap by under 2^-11. So for any key K in the box, sqrt(b) is at most
+// (1 + 2^-11) sqrt(K) + 2 e |query|. Squaring that with (x + y)^2 <= (1 + 2^-8) x^2 + 257 y^2 gives the constants below,
+// with room for their own rounding. The floor covers underflow, flushed or not.
+struct FrameSlack {
+  FrameSlack(Index cols, Dtype dtype);
+
+  static constexpr double shrink = 1 - 0x1p-7;
+  double margin, floor;
+};
+
+}  // namespace tandem
