@@ -1,28 +1,11 @@
 #include "device/buffer.h"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
-
 #include "core/fail.h"
 #include "device/gpu.h"
+#include "device/host_memory.h"
 #include "device/state.h"
 
 namespace tandem {
-namespace {
-
-// Huge pages make the first touch of a large result several times faster, and tree walks miss the TLB less.
-void* allocate_on_host(std::size_t bytes) {
-  constexpr std::size_t huge_page = 2 << 20;
-  constexpr std::size_t cache_line = 64;
-  const bool is_large = bytes >= 2 * huge_page;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, is_large ? huge_page : cache_line, bytes) != 0) return nullptr;
-  if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
-}
-
-}  // namespace
 
 Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
     : device_(std::move(device)), owned_bytes_(bytes) {
@@ -48,7 +31,7 @@ Buffer::Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner)
 Buffer::~Buffer() {
   if (owned_bytes_ == 0) return;
   if (device_.is_cpu()) {
-    std::free(allocation_);
+    free_on_host(allocation_);
   } else {
     gpu_of(device_).release(allocation_, owned_bytes_);
   }

@@ -3,6 +3,7 @@
 #include "cluster/collectives.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "device/host_memory.h"
 #include "neighbors/buffers.h"
 #include "neighbors/merge.h"
 #include "neighbors/on_ranks.h"
@@ -206,6 +207,7 @@ Buffers in_reach(const Round& round, double radius) {
 
 void search_on_ranks(const Search& search) {
   const ProfilePhase phase("search_ranks");
+  const HostMemoryReuse reuse;
   const Space& space = search.index.space;
   const double limit = space.key_limit(search.options.radius);
   const Index each = bytes_per_query(search.index, search.k);
