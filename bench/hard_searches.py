@@ -59,6 +59,11 @@ def growth(device: str) -> Iterator[Row]:
     index_bytes = tandem.NearestNeighbors(device=device).fit(reference).plan_.index_bytes
     yield "photometry, a tenth of the rows and queries", tenth, ""
     yield "photometry", whole, f"{whole / tenth:.1f}x; the index is {index_bytes / reference.nbytes:.2f}x its data"
+    holed = queries[: 10**6].copy()
+    complete = search_seconds(device, reference, holed)
+    holed[::100, 0] = -999
+    marked = search_seconds(device, reference, holed)
+    yield "photometry, 1M queries, of which one in 100 has a -999", marked, f"{marked / complete:.2f}x"
     tight = search_seconds(device, reference, queries, memory_limit=reference.nbytes // 4)
     yield "photometry in a budget of a quarter of its rows", tight, f"{tight / whole:.2f}x"
 

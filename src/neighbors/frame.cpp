@@ -99,7 +99,7 @@ std::vector<double> nearest_distances(const Matrix& sample) {
 // the rows costs the average query s^2 of them, which should stay within a leaf.
 bool has_clumps(const std::vector<double>& centered, const std::vector<double>& distances, const Matrix& points) {
   const Index cols = points.cols();
-  const FrameSlack slack(cols, points.dtype());
+  const FrameSlack::Line slack = FrameSlack(cols, points.dtype()).near;
   double blurred = 0;
   for (Index row = 0; row < sample_rows; ++row) {
     const double* point = &centered[row * cols];
@@ -118,13 +118,19 @@ Matrix frame_of(const std::vector<double>& means, const std::vector<Axis>& axes,
   return frame;
 }
 
+double turning_error(Index cols, Dtype dtype) {
+  const auto d = static_cast<double>(cols);
+  return (d + 2) * (std::sqrt(d) + 1) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53);
+}
+
 }  // namespace
 
 FrameSlack::FrameSlack(Index cols, Dtype dtype) {
-  const auto d = static_cast<double>(cols);
-  const double error = (d + 2) * (std::sqrt(d) + 1) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53);
-  margin = 2048 * error * error;
-  floor = 8192 * d * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022);
+  const double e = turning_error(cols, dtype);
+  const double c = turning_error(cols, Dtype::float32);
+  const double floor = 8192 * static_cast<double>(cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022);
+  near = {1 - 0x1p-7, 2048 * e * e, floor};
+  far = {1 - 8 * c, 4 * e * e / c, floor / c};
 }
 
 std::optional<FrameChoice> choose_frame(const Matrix& points) {
@@ -166,7 +172,8 @@ bool is_sound_frame(const Matrix& frame, double largest) {
       squared_error += std::pow(std::inner_product(row(i), row(i) + cols, row(j), i == j ? -1.0 : 0.0), 2);
     }
   }
-  return squared_error <= 0x1p-24 && std::all_of(row(0), row(1), [&](double x) { return std::abs(x) <= largest; });
+  return std::sqrt(squared_error) <= turning_error(cols, Dtype::float32) &&
+         std::all_of(row(0), row(1), [&](double x) { return std::abs(x) <= largest; });
 }
 
 }  // namespace tandem

@@ -29,17 +29,21 @@ std::optional<FrameChoice> choose_frame(const Matrix& points);
 // Whether the axes are as near to orthonormal as FrameSlack needs, and the centre is at most `largest`.
 bool is_sound_frame(const Matrix& frame, double largest);
 
-// Turning rounds, so a box's bound b is lowered to max(0, b * shrink - margin * |turned query|^2 - floor).
+// Turning rounds, so a box's bound b is lowered to the greatest of 0 and two lines, b * shrink - margin * |query|^2 - floor.
 //
-// With d columns and unit roundoff u, a turned point is off by at most e = (d + 2) (sqrt(d) + 1) u of its length. The
-// axes and the sums of squares stretch a gap by under 2^-11. So for any key K in the box, sqrt(b) is at most
-// (1 + 2^-11) sqrt(K) + 2 e |query|. Squaring that with (x + y)^2 <= (1 + 2^-8) x^2 + 257 y^2 gives the constants below,
-// with room for their own rounding. The floor covers underflow, flushed or not.
+// With d columns and unit roundoff u, a turned point is off by at most e = (d + 2) (sqrt(d) + 1) u of its length. Let c
+// be float32's e. The axes and the sums of squares stretch a gap by under c, so for any key K in the box, sqrt(b) is at
+// most (1 + 2 c) sqrt(K) + 2 e |query|. Squaring that with (x + y)^2 <= (1 + t) x^2 + (1 + 1 / t) y^2 gives a line for any
+// t, here with room for its own rounding. The floors cover underflow, flushed or not.
 struct FrameSlack {
+  struct Line {
+    double shrink, margin, floor;
+  };
+
   FrameSlack(Index cols, Dtype dtype);
 
-  static constexpr double shrink = 1 - 0x1p-7;
-  double margin, floor;
+  Line near;  // t = 2^-8, for a query among the rows.
+  Line far;   // t = 2 c, for one far outside them, as with -999 for a missing value.
 };
 
 }  // namespace tandem

@@ -42,8 +42,8 @@ TEST_P(FrameSearchTest, IsExactNearAndFarFromTheRows) {
     ASSERT_EQ(turned_cols(index), box_cols);
     expect_exact(index, correlated_rows(200, cols, 1), 5);
     expect_exact(index, points.slice(0, 100), 5, {.exclude_own_row = true});
-    for (const double scale : {1.0, 1e4, 1e17}) {
-      expect_exact(index, changed(random_matrix(4, cols, 2), [&](double x, Index, Index) { return scale * x; }), 5);
+    for (const double scale : {1.0, 1e2, 1e4, 1e6, 1e17}) {
+      expect_exact(index, changed(random_matrix(8, cols, 2), [&](double x, Index, Index) { return scale * x; }), 5);
     }
   }
 }

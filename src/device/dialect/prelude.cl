@@ -28,6 +28,7 @@ typedef unsigned long long u64;
 #define TD_UNROLL _Pragma("unroll")
 #define TD_ROLLED _Pragma("unroll 1")
 #define TD_TEAMS_PER_GROUP 4
+#define TD_ON_GPU 1
 
 TD_FUNCTION int local_id() { return threadIdx.x; }
 TD_FUNCTION i64 group_id() { return blockIdx.x; }
@@ -37,10 +38,18 @@ TD_FUNCTION i64 global_id() { return (i64)blockIdx.x * blockDim.x + threadIdx.x;
 TD_FUNCTION void group_sync() { __syncthreads(); }
 // The same for a team, though the whole group must reach it.
 TD_FUNCTION void team_sync() { __syncwarp(); }
+// A kernel that begins with this may be launched while the one before it ends, which hides the gap between short
+// kernels. Its pointers must not be TD_RESTRICT, or the compiler may move their loads above the wait.
+TD_FUNCTION void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
 
 TD_FUNCTION u32 float_bits(float x) { return __float_as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return __uint_as_float(bits); }
 TD_FUNCTION u32 popcount(u32 bits) { return __popc(bits); }
+TD_FUNCTION u32 clz(u32 bits) { return __clz(bits); }
 #define DOUBLE_HIGH_BITS(x) ((u32)__double2hiint(x))
 #define atomic_add atomicAdd
 #define atomic_min atomicMin
@@ -64,7 +73,7 @@ typedef ulong u64;
 #define TD_LOCAL __local
 #define TD_RESTRICT restrict
 #define TD_SHARED __local
-#define TD_ARENA(type, name, count) __local type name[count]
+#define TD_ARENA(type, name, count) __local type name[count] __attribute__((aligned(16)))
 // A GPU needs unrolled loops to keep arrays in registers. On a CPU they only multiply the compile time.
 #if TD_ON_GPU
 #define TD_UNROLL _Pragma("unroll")
@@ -80,6 +89,7 @@ TD_FUNCTION i64 group_count(void) { return (i64)get_num_groups(0); }
 TD_FUNCTION i64 global_id(void) { return (i64)get_global_id(0); }
 TD_FUNCTION void group_sync(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 TD_FUNCTION void team_sync(void) { group_sync(); }
+TD_FUNCTION void await_earlier_kernels(void) {}
 
 TD_FUNCTION u32 float_bits(float x) { return as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return as_float(bits); }

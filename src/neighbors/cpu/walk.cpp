@@ -53,7 +53,8 @@ class Walker {
   void turn_query() {
     turn_on_cpu(tree_, query_, 1, turned_.data());
     const T squares = std::inner_product(turned_.data(), turned_.data() + tree_.box_cols, turned_.data(), T{0});
-    allowance_ = static_cast<T>(slack_.margin * squares + slack_.floor);
+    near_allowance_ = static_cast<T>(slack_.near.margin * squares + slack_.near.floor);
+    far_allowance_ = static_cast<T>(slack_.far.margin * squares + slack_.far.floor);
   }
 
   HWY_INLINE void bound_children(Index node, Vector<T> (&bounds)[vectors]) const {
@@ -62,7 +63,9 @@ class Walker {
     if (!is_turned) return;
 #pragma GCC unroll 8
     for (Vector<T>& bound : bounds) {
-      bound = hn::Max(hn::MulSub(bound, splat<T>(FrameSlack::shrink), splat(allowance_)), splat<T>(0));
+      const Vector<T> near = hn::MulSub(bound, splat(static_cast<T>(slack_.near.shrink)), splat(near_allowance_));
+      const Vector<T> far = hn::MulSub(bound, splat(static_cast<T>(slack_.far.shrink)), splat(far_allowance_));
+      bound = hn::Max(hn::Max(near, far), splat<T>(0));
     }
   }
 
@@ -122,7 +125,7 @@ class Walker {
   const T* queries_;
   const T* query_ = nullptr;
   std::array<T, most_turned_cols> turned_{};
-  T allowance_ = 0;
+  T near_allowance_ = 0, far_allowance_ = 0;
   Collector collector_;
   bool is_settled_ = false;
 };

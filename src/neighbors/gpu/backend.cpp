@@ -67,19 +67,26 @@ void walk(const Tree& tree, const SearchBlock& block, const Matrix& places, cons
   with_ruler(program, block.ruler)
       .define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
       .define("TURNED_COLS", tree.is_turned() ? tree.box_cols : 0)
+      .define("LEVELS", tree.leaf_count <= Index{1} << 20 ? 4 : 6)  // Each costs time, and each value a compilation.
       .define("WITHIN", int{!places.empty()});
   const Index count = block.queries.rows();
   Matrix turned = block.queries;
   if (tree.is_turned()) {
     turned = Matrix(count, tree.box_cols, turned.dtype(), device, "turning the queries");
     turn_on_gpu(tree, block.queries, turned);
+    const FrameSlack slack(tree.cols, turned.dtype());
+    for (const auto& [name, line] :
+         {std::pair<std::string, FrameSlack::Line>{"NEAR", slack.near}, {"FAR", slack.far}}) {
+      program.define(name + "_SHRINK", fmt::format("{:a}", line.shrink));
+      program.define(name + "_MARGIN", fmt::format("{:a}", line.margin));
+      program.define(name + "_FLOOR", fmt::format("{:a}", line.floor));
+    }
   }
-  const FrameSlack slack(tree.cols, turned.dtype());
   run_passes(gpu_of(device).kernel(program, "walk"), count, block, tree.leaves, tree.point_rows,
              static_cast<std::uint32_t>(tree.leaf_count), tree.boxes, tree.lowest_rows,
              static_cast<std::uint32_t>(tree.is_split() ? tree.first_leaf : 0), static_cast<int>(tree.cols),
-             block.ruler.box, block.queries, turned, FrameSlack::shrink, slack.margin, slack.floor,
-             tree.is_split() ? order_by_home(tree, turned, device) : Matrix(), count, places);
+             block.ruler.box, block.queries, turned, tree.is_split() ? order_by_home(tree, turned, device) : Matrix(),
+             count, places);
 }
 
 void scan(const Tree& tree, const SearchBlock& block, const Device& device) {

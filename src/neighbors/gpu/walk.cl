@@ -2,13 +2,16 @@
 //
 // Work:    a team kernel, a team per query. At a node each lane bounds one box; at a leaf each takes one point.
 // Defines: those of best.cl and norms.cl; FIXED_COLS, the column count if the query is to stay in registers, else 0;
-//          TURNED_COLS, the boxes' columns if the tree has a frame, else 0;
+//          LEVELS, at least those of the tree's inner nodes; TURNED_COLS, the boxes' columns if the tree has a frame,
+//          else 0; with a frame, the members of FrameSlack as NEAR_SHRINK and so on;
 //          WITHIN, to count or list all rows within the limit rather than keep the best.
 
 #include "neighbors/gpu/best.cl"
 #include "neighbors/gpu/norms.cl"
 
-#define TALLEST_TREE 6  // Levels of inner nodes above 2^31 points.
+// After the first node of leaves the worst key hardly falls. With many columns, order then no longer repays its cost.
+// PoCL would take many minutes to compile the further branches with barriers in them.
+#define DROPS_ORDER (TD_ON_GPU && !WITHIN && (FIXED_COLS == 0 || FIXED_COLS > 4))
 
 #if FIXED_COLS
 #define COLS FIXED_COLS
@@ -36,7 +39,7 @@ typedef Query Coordinates;
 // A query as the boxes see it. In a frame, bounds are lowered as FrameSlack says.
 typedef struct {
   Coordinates at;
-  real shrink, allowance;
+  real near_allowance, far_allowance;
 } Probe;
 
 TD_FUNCTION real bound_of_box(Probe probe, TD_GLOBAL const real* boxes, u32 node, int lane, int cols,
@@ -46,7 +49,11 @@ TD_FUNCTION real bound_of_box(Probe probe, TD_GLOBAL const real* boxes, u32 node
   real key = 0;
   EACH_BOX_COLUMN key =
       with_gap(key, gap_to_box(probe.at[col], low[col * TD_TEAM_SIZE], high[col * TD_TEAM_SIZE], box, col));
-  return TURNED_COLS ? fmax(fma(key, probe.shrink, -probe.allowance), (real)0) : key;
+#if TURNED_COLS
+  const real near = fma(key, (real)NEAR_SHRINK, -probe.near_allowance);
+  key = fmax(fmax(near, fma(key, (real)FAR_SHRINK, -probe.far_allowance)), (real)0);
+#endif
+  return key;
 }
 
 TD_FUNCTION real key_of_point(Query query, TD_GLOBAL const real* leaves, u32 leaf, int lane, int cols,
@@ -55,6 +62,36 @@ TD_FUNCTION real key_of_point(Query query, TD_GLOBAL const real* leaves, u32 lea
   real key = 0;
   EACH_COLUMN key = with_gap(key, gap_to_point(query[col], point[col * TD_TEAM_SIZE], box, col));
   return key;
+}
+
+TD_FUNCTION void offer_leaf(Team team, Best* best, real key, TD_GLOBAL const u32* point_rows, u32 leaf) {
+  if (team_any(team, key <= best->worst)) offer(team, best, key, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
+}
+
+TD_FUNCTION u32 take_highest_bit(u32* bits) {
+  const u32 place = 31 - clz(*bits);
+  *bits ^= 1u << place;
+  return place;
+}
+
+// Offers the points of a node's leaves, two at a time and in no order, given this lane's `bound` on one.
+TD_FUNCTION void offer_leaves(Team team, Best* best, real bound, Query query, TD_GLOBAL const real* leaves,
+                              TD_GLOBAL const u32* point_rows, u32 first, int cols, TD_GLOBAL const real* box) {
+  u32 near = team_ballot(team, bound <= best->worst);
+  while (near != 0) {
+    const u32 leaf = first + take_highest_bit(&near);
+    const real key = key_of_point(query, leaves, leaf, team.lane, cols, box);
+    u32 second_leaf = leaf;
+    real second_key = REAL_INFINITY;
+    if (near != 0) {
+      second_leaf = first + take_highest_bit(&near);
+      second_key = key_of_point(query, leaves, second_leaf, team.lane, cols, box);
+    }
+    if (!team_any(team, fmin(key, second_key) <= best->worst)) continue;
+    offer_leaf(team, best, key, point_rows, leaf);
+    offer_leaf(team, best, second_key, point_rows, second_leaf);
+    near &= team_ballot(team, bound <= best->worst);
+  }
 }
 
 // Returns the place after those that it has listed. A pass with k = 0 only counts.
@@ -74,10 +111,9 @@ TD_KERNEL(TEAM_GROUP_SIZE)
 void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows, u32 leaf_count,
           TD_GLOBAL const real* TD_RESTRICT boxes, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf,
           int cols, TD_GLOBAL const real* TD_RESTRICT box, TD_GLOBAL const real* TD_RESTRICT queries,
-          TD_GLOBAL const real* TD_RESTRICT turned_queries, real shrink, real margin, real least_allowance,
-          TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count, TD_GLOBAL i64* places, TD_GLOBAL i64* indices,
-          TD_GLOBAL real* keys, i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits,
-          i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
+          TD_GLOBAL const real* TD_RESTRICT turned_queries, TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count,
+          TD_GLOBAL i64* places, TD_GLOBAL i64* indices, TD_GLOBAL real* keys, i64 k, i64 first_rank, int count,
+          real limit, TD_GLOBAL const real* limits, i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   if (is_spare_team(team_id() >= query_count)) return;
   const bool is_split = !WITHIN || first_leaf > 0;
@@ -92,9 +128,10 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
   real turned[BOX_COLS], squares = 0;
   EACH_BOX_COLUMN turned[col] = turned_queries[number * BOX_COLS + col];
   EACH_BOX_COLUMN squares = fma(turned[col], turned[col], squares);
-  const Probe probe = {turned, shrink, fma(margin, squares, least_allowance)};
+  const Probe probe = {turned, fma((real)NEAR_MARGIN, squares, (real)NEAR_FLOOR),
+                       fma((real)FAR_MARGIN, squares, (real)FAR_FLOOR)};
 #else
-  const Probe probe = {query, 1, 0};
+  const Probe probe = {query, 0, 0};
 #endif
   const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
   Best best;
@@ -103,8 +140,9 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
 
   // This lane's bound in the current node, then in each ancestor; infinite once that box is done.
   // The stack shifts, since registers cannot be indexed.
-  real bounds[TALLEST_TREE] = {0};
+  real bounds[LEVELS] = {0};
   u32 node = 0, next_leaf = 0;
+  bool is_settled = false;
   if (is_split) bounds[0] = bound_of_box(probe, boxes, node, team.lane, cols, box);
   while (is_split || next_leaf < leaf_count) {
     u32 child = next_leaf++;
@@ -115,7 +153,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
         if (node == 0) break;
         node = (node - 1) / TD_TEAM_SIZE;
         TD_UNROLL
-        for (int level = 0; level + 1 < TALLEST_TREE; ++level) bounds[level] = bounds[level + 1];
+        for (int level = 0; level + 1 < LEVELS; ++level) bounds[level] = bounds[level + 1];
         continue;
       }
       if (team.lane == lane) bounds[0] = REAL_INFINITY;
@@ -134,10 +172,17 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
       offer(team, &best, key, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
 #endif
     } else {
+      const real bound = bound_of_box(probe, boxes, child, team.lane, cols, box);
+      const u32 first_below = child * TD_TEAM_SIZE + 1;
+      if (DROPS_ORDER && first_below >= first_leaf && is_settled) {
+        offer_leaves(team, &best, bound, query, leaves, point_rows, first_below - first_leaf, cols, box);
+        continue;
+      }
+      is_settled |= first_below >= first_leaf;
       node = child;
       TD_UNROLL
-      for (int level = TALLEST_TREE - 1; level > 0; --level) bounds[level] = bounds[level - 1];
-      bounds[0] = bound_of_box(probe, boxes, node, team.lane, cols, box);
+      for (int level = LEVELS - 1; level > 0; --level) bounds[level] = bounds[level - 1];
+      bounds[0] = bound;
     }
   }
   if (!WITHIN) store_best(team, &best, pass, number);
