@@ -1,6 +1,7 @@
 #include "device/cuda/cuda_runtime.h"
 
 #include <array>
+#include <cstdlib>
 
 #include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
@@ -26,6 +27,7 @@ struct CudaDevice {
     int version = 0;
     cuda.version(&version);
     newest_major = version >= 13000 && architecture >= 75 ? 13 : 12;  // CUDA 13 dropped older GPUs.
+    overlaps_launches = architecture >= 90 && version >= 12030;       // Older drivers cannot record it in a graph.
   }
 
   // The compiler's major version decides that of every other library: they must not be mixed.
@@ -45,6 +47,7 @@ struct CudaDevice {
   int handle = 0;
   int architecture = 0;
   int newest_major = 0;
+  bool overlaps_launches = false;
 };
 
 // Makes our context current without disturbing that of other libraries on this thread.
@@ -179,8 +182,13 @@ class CudaRuntime final : public Runtime {
       values.at(i) = arguments[i].scalar_bytes > 0 ? arguments[i].scalar : address_of(arguments[i].pointer);
       addresses[i] = &values[i];
     }
-    cuda_.launch(kernel, static_cast<unsigned>(grid.groups), 1, 1, grid.group_size, 1, 1,
-                 static_cast<unsigned>(grid.arena_bytes), stream(Queue::compute), addresses.data(), nullptr);
+    const CudaDriver::Launch launch{.groups = {static_cast<unsigned>(grid.groups), 1, 1},
+                                    .group_size = {static_cast<unsigned>(grid.group_size), 1, 1},
+                                    .shared_bytes = static_cast<unsigned>(grid.arena_bytes),
+                                    .stream = stream(Queue::compute),
+                                    .attributes = &CudaDriver::may_start_early,
+                                    .attribute_count = grid.starts_early && device_.overlaps_launches ? 1U : 0U};
+    cuda_.launch(&launch, kernel, addresses.data(), nullptr);
   }
 
   std::function<void()> record(const std::function<void()>& launches) override {
@@ -329,8 +337,7 @@ std::vector<std::string> missing_cuda_libraries() {
       note = device.missing_compiler_note();
     } else if (const int major = device.compiler()->major(); !Cublas::is_installed(major)) {
       note = fmt::format(
-          "cuBLAS was not found, so large products use the built-in kernel. Install the CUDA {} toolkit, or "
-          "run "
+          "cuBLAS was not found, so large products use the built-in kernel. Install the CUDA {} toolkit, or run "
           "`pip install --target DIR '{}'` and add DIR to TANDEM_CUDA_PATH.",
           major, major == 13 ? "nvidia-cublas==13.*" : "nvidia-cublas-cu12");
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -41,6 +42,20 @@ struct CudaDriver {
     const char* name;
   };
 
+  struct LaunchAttribute {
+    int name = 0;
+    alignas(8) std::array<int, 16> value{};
+  };
+  static constexpr LaunchAttribute may_start_early{6, {1}};  // Programmatic stream serialisation.
+
+  struct Launch {
+    std::array<unsigned, 3> groups, group_size;
+    unsigned shared_bytes;
+    void* stream;
+    const LaunchAttribute* attributes;
+    unsigned attribute_count;
+  };
+
   SharedLibrary library;
 
   Function<unsigned> init{library, "cuInit"};
@@ -76,8 +91,7 @@ struct CudaDriver {
   Function<void**, void*, const char*> get_function{library, "cuModuleGetFunction"};
   Function<int*, int, void*> function_attribute{library, "cuFuncGetAttribute"};
   Function<void*, int, int> set_function_attribute{library, "cuFuncSetAttribute"};
-  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**> launch{
-      library, "cuLaunchKernel"};
+  Function<const Launch*, void*, void**, void**> launch{library, "cuLaunchKernelEx"};
 
   Function<void*, int> begin_capture{library, "cuStreamBeginCapture_v2"};
   Function<void*, void**> end_capture{library, "cuStreamEndCapture"};

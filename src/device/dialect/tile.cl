@@ -117,12 +117,17 @@ TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Opera
 
 #else
 
+// Four terms at a time, which can be one load.
 TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Operand a, Operand b, int depth) {
-  for (int k = 0; k < depth; ++k) {
+  TD_ROLLED
+  for (int step = 0; step < depth; step += 4) {
     TD_UNROLL
     for (int i = 0; i < TILE_ENTRIES * down * across; ++i) {
-      tiles[i] =
-          fma(operand_at(a, patch_row(lane, i, across), k), operand_at(b, patch_column(lane, i, across), k), tiles[i]);
+      TD_UNROLL
+      for (int k = step; k < step + 4; ++k) {
+        tiles[i] = fma(operand_at(a, patch_row(lane, i, across), k), operand_at(b, patch_column(lane, i, across), k),
+                       tiles[i]);
+      }
     }
   }
 }

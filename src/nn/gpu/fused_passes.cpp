@@ -121,9 +121,10 @@ std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
   if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
 
   const Index size = shape.device.tuning().group_size.value_or(group_size);
-  return std::make_unique<FusedPass>(shape,
-                                     program_for("nn/gpu/register_pass.cl", shape, placement).define("GROUP", size),
-                                     Grid{groups_for(shape, size, group_size / size), static_cast<int>(size)});
+  const Grid grid{
+      .groups = groups_for(shape, size, group_size / size), .group_size = static_cast<int>(size), .starts_early = true};
+  return std::make_unique<FusedPass>(
+      shape, program_for("nn/gpu/register_pass.cl", shape, placement).define("GROUP", size), grid);
 }
 
 std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
@@ -132,8 +133,10 @@ std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
   // OpenCL on a CPU offers megabytes, and some drivers keep a little for themselves.
   const std::size_t room = std::min<std::size_t>(info.local_memory_bytes, 256 << 10) - 256;
   const std::optional<Index> size = shape.device.tuning().group_size;
+  // So little is a limit for one group. A compute unit may hold several, which then make up for having few teams.
+  const bool is_cramped = room < (64 << 10);
   for (const int teams : {8, 4, 2}) {
-    if (size ? Index{teams} * team_size > *size : teams == 2) continue;
+    if (size ? Index{teams} * team_size > *size : teams == 2 && !is_cramped) continue;
     const Index rows = Index{16} * teams;
     const Placement placement = place_tiles(shape, rows);
     const std::size_t bytes = copies_for(shape) * placement.weights.back() * size_of(shape.dtype);
@@ -144,7 +147,7 @@ std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
         .define("TD_TF32", int{shape.device.tf32()});
     const auto groups_per_unit = static_cast<Index>(std::min<std::size_t>(room / bytes, 2));
     program.define("RESIDENT_GROUPS", shape.dtype == Dtype::float32 ? groups_per_unit : 1);
-    const Index groups = groups_for(shape, rows, groups_per_unit);
+    const Index groups = groups_for(shape, rows, is_cramped ? 4 : groups_per_unit);
     return std::make_unique<FusedPass>(shape, program, Grid{groups, teams * team_size, bytes});
   }
   return nullptr;

@@ -51,6 +51,11 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in
   }
 }
 
+TD_FUNCTION void fetch_row(TD_GLOBAL const real* inputs, i64 row, i64 rows, real* values) {
+  TD_UNROLL
+  for (int i = 0; i < INPUT_COUNT; ++i) values[i] = row < rows ? inputs[row * INPUT_COUNT + i] : 0;
+}
+
 // The sums are the gradient, if it is wanted, and then the loss.
 #define SUMS ((PRODUCT >= GRADIENT ? PARAMETERS : 0) + 1)
 #define SIDE 16
@@ -76,14 +81,19 @@ TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* turning, TD_LOCAL 
 }
 
 TD_KERNEL(GROUP)
-void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* TD_RESTRICT whole_direction, int members,
-          TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
-          real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_direction, int members,
+          TD_GLOBAL const real* inputs, TD_GLOBAL const real* targets, i64 rows, real delta, real scale,
+          TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
   TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
   TD_SHARED real direction[PRODUCT == GAUSS_NEWTON ? PARAMETERS : 1];
   TD_SHARED real turning[SIDE * (GROUP + 1)];
   TD_SHARED real terms[RUNS * SUMS];
   const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
+  await_earlier_kernels();
+  // Each row is fetched while the one before it is worked on: too few work-items fit to hide the wait otherwise.
+  real ahead[INPUT_COUNT];
+  const i64 first_row = part * GROUP + local_id(), stride = parts * GROUP;
+  fetch_row(inputs, first_row, rows, ahead);
   for (int i = local_id(); i < PARAMETERS; i += GROUP) {
     weights[i] = all_weights[member * PARAMETERS + i];
     if (PRODUCT == GAUSS_NEWTON) direction[i] = whole_direction[i];
@@ -92,11 +102,12 @@ void pass(TD_GLOBAL const real* TD_RESTRICT all_weights, TD_GLOBAL const real* T
 
   const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
   real sums[SUMS] = {0};
-  for (i64 row = part * GROUP + local_id(); row < rows; row += parts * GROUP) {
+  for (i64 row = first_row; row < rows; row += stride) {
     real values[VALUES];
     real* last = values + VALUES - OUTPUT_COUNT;
     TD_UNROLL
-    for (int i = 0; i < INPUT_COUNT; ++i) values[i] = inputs[row * INPUT_COUNT + i];
+    for (int i = 0; i < INPUT_COUNT; ++i) values[i] = ahead[i];
+    fetch_row(inputs, row + stride, rows, ahead);
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
   forward(weights + parameter, values + value, inputs, units, activation);
     LAYERS(FORWARD)

@@ -23,12 +23,13 @@ class GpuSolverBackend final : public SolverBackend {
 
   void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient, const BatchRule& rule,
                         const Matrix& memory) const override {
+    Grid grid = grid_for(run.weights, gradient);
+    grid.starts_early = true;
     kernel_for(run.weights, "judge_and_update")(
-        grid_for(run.weights, gradient), run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history,
-        parts_in(run.history), run.max_iterations, run.patience, run.target_loss, run.stagnation, losses.training,
-        parts_in(losses.training), losses.validation, parts_in(losses.validation), gradient, parts_in(gradient),
-        helpers_for(gradient), memory, rule.kind, rule.min_step, rule.max_step, rule.growth, rule.shrinkage,
-        rule.decay);
+        grid, run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history, parts_in(run.history),
+        run.max_iterations, run.patience, run.target_loss, run.stagnation, losses.training, parts_in(losses.training),
+        losses.validation, parts_in(losses.validation), gradient, parts_in(gradient), helpers_for(gradient), memory,
+        rule.kind, rule.min_step, rule.max_step, rule.growth, rule.shrinkage, rule.decay);
   }
 
   void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {

@@ -24,6 +24,7 @@ void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
                       int gradient_parts, int helpers, TD_GLOBAL real* memory, int kind, real min_step, real max_step,
                       real growth, real shrinkage, real decay) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
+  await_earlier_kernels();
   // Everything is read before the first barrier, so that the waits for memory overlap.
   TD_GLOBAL Status* own = (TD_GLOBAL Status*)(statuses + group_id() * WORDS_PER_STATUS);
   const Status before = *own;
