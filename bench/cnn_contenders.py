@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from contenders import Contender, replayed
+from contenders import Contender, placement, replayed
 from workloads import CURVATURE_SHARE, ImageProblem
 
 Jobs = dict[str, Callable[[], Callable[[], float]]]
@@ -19,8 +19,7 @@ BATCH, RATE = 128, 1e-4
 def tandem_jobs(problem: ImageProblem, setting: str) -> Jobs:
     import tandem
 
-    device, _, tf32 = setting.partition(" ")
-    network = tandem.Network(problem.preset, problem.images.shape[1:], device=device, tf32=bool(tf32))
+    network = tandem.Network(problem.preset, problem.images.shape[1:], **placement(setting))
     network.parameters = start = np.concatenate([part.ravel() for part in problem.weights])
 
     def length(vector: Any) -> float:
@@ -29,7 +28,7 @@ def tandem_jobs(problem: ImageProblem, setting: str) -> Jobs:
     def product() -> Callable[[], float]:
         rows = len(problem.images) // CURVATURE_SHARE
         sample = tandem.Objective(network, problem.images[:rows], problem.targets[:rows])
-        direction = tandem.Matrix(start, device)
+        direction = tandem.Matrix(start, network.device)
         return lambda: length(sample.gauss_newton(direction))
 
     def gradient() -> Callable[[], float]:
@@ -165,6 +164,7 @@ CONVOLVERS = (
     Contender("JAX", "jax", jax_jobs, ("cpu highest",)),
     Contender("Tandem", "tandem", tandem_jobs, ("cuda",), on_gpu=True),
     Contender("Tandem, TF32", "tandem", tandem_jobs, ("cuda tf32",), on_gpu=True),
+    Contender("Tandem, plain CUDA", "tandem", tandem_jobs, ("cuda plain",), on_gpu=True),
     Contender("Tandem, OpenCL", "tandem", tandem_jobs, ("opencl",), on_gpu=True),
     Contender("JAX", "jax", jax_jobs, ("cuda highest",), on_gpu=True),
     Contender("JAX, TF32", "jax", jax_jobs, ("cuda tensorfloat32",), on_gpu=True),

@@ -28,6 +28,7 @@ class Contender:
     settings: tuple[Any, ...] = (None,)  # Each is tried, and the fastest counts.
     on_gpu: bool = False
     upload: Callable[[Array], Any] | None = None  # Given if its arrays and results stay on the GPU, untimed.
+    fewest_columns: int = 1
     most_columns: int = 10**9
     fewest_queries: int = 500  # A GPU walk with a thread for each query is as slow for few as for many.
 
@@ -35,10 +36,18 @@ class Contender:
         return NANOFLANN.exists() if self.package == "nanoflann" else importlib.util.find_spec(self.package) is not None
 
 
-def tandem_search(reference: Any, device: str) -> Query:
+def placement(setting: str) -> dict[str, Any]:
+    """Tandem's setting is a device, then perhaps `tf32`, or `plain` for no tensor cores or cuBLAS."""
+    device, _, mode = setting.partition(" ")
+    if mode == "plain":
+        os.environ["TANDEM_CUDA_PLAIN"] = "1"
+    return {"device": device} | ({"tf32": True} if mode == "tf32" else {})
+
+
+def tandem_search(reference: Any, setting: str) -> Query:
     import tandem
 
-    index = tandem.NearestNeighbors(device=device).fit(reference)
+    index = tandem.NearestNeighbors(**placement(setting)).fit(reference)
     tandem.Device(index.device_).synchronize()
 
     def query(queries: Any, k: int) -> Any:
@@ -137,11 +146,10 @@ def torch_search(reference: Array, _: None) -> Query:
 def tandem_training(inputs: Array, targets: Array, weights: list[Array], setting: str) -> Train:
     import tandem
 
-    device, _, tf32 = setting.partition(" ")
     text = " ".join(f"dense({len(bias)}) tanh" for bias in weights[1::2])
-    network = tandem.Network(text, inputs.shape[1], device=device, tf32=bool(tf32))
+    network = tandem.Network(text, inputs.shape[1], **placement(setting))
     objective = tandem.Objective(network, inputs, targets)
-    start = tandem.Matrix(np.concatenate([part.T.ravel() for part in weights]), device)
+    start = tandem.Matrix(np.concatenate([part.T.ravel() for part in weights]), network.device)
 
     def train() -> float:
         network.parameters = start
@@ -240,6 +248,7 @@ SEARCHES = (
     Contender("FAISS flat", "faiss", faiss_search),
     Contender("Tandem", "tandem", tandem_search, ("cuda",), on_gpu=True),
     Contender("Tandem, arrays on the GPU", "tandem", tandem_search, ("cuda",), on_gpu=True, upload=tandem_upload),
+    Contender("Tandem, plain CUDA", "tandem", tandem_search, ("cuda plain",), on_gpu=True, fewest_columns=51),
     Contender("Tandem, OpenCL", "tandem", tandem_search, ("opencl",), on_gpu=True),
     Contender("jz-tree, arrays on the GPU", "jztree", jztree_search, on_gpu=True, upload=jax_upload, most_columns=10),
     Contender("CuPy k-d tree", "cupy", cupy_search, on_gpu=True, most_columns=50, fewest_queries=300_000),
@@ -252,6 +261,7 @@ TRAINERS = (
     Contender("PyTorch", "torch", torch_training, ("cpu",)),
     Contender("Tandem", "tandem", tandem_training, ("cuda",), on_gpu=True),
     Contender("Tandem, TF32", "tandem", tandem_training, ("cuda tf32",), on_gpu=True),
+    Contender("Tandem, plain CUDA", "tandem", tandem_training, ("cuda plain",), on_gpu=True),
     Contender("Tandem, OpenCL", "tandem", tandem_training, ("opencl",), on_gpu=True),
     Contender("JAX", "jax", jax_training, ("cuda highest",), on_gpu=True),
     Contender("JAX, TF32", "jax", jax_training, ("cuda tensorfloat32",), on_gpu=True),

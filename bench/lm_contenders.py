@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from contenders import Contender
+from contenders import Contender, placement
 from workloads import Array
 
 DAMPING = 1.0  # Enough for the first step to be accepted.
 
 
-def tandem_step(inputs: Array, targets: Array, weights: list[Array], device: str) -> Callable[[], float]:
+def tandem_step(inputs: Array, targets: Array, weights: list[Array], setting: str) -> Callable[[], float]:
     import tandem
 
     text = " ".join(f"dense({len(bias)}) tanh" for bias in weights[1::2])
-    network = tandem.Network(text, inputs.shape[1], dtype="float64", device=device)
+    network = tandem.Network(text, inputs.shape[1], dtype="float64", **placement(setting))
     objective = tandem.Objective(network, inputs, targets)
-    start = tandem.Matrix(np.concatenate([part.T.ravel() for part in weights]).astype(np.float64), device)
+    start = tandem.Matrix(np.concatenate([part.T.ravel() for part in weights]).astype(np.float64), network.device)
 
     def step() -> float:
         network.parameters = start
@@ -52,6 +52,7 @@ LM_STEPPERS = (
     Contender("Tandem", "tandem", tandem_step, ("cpu",)),
     Contender("PyTorch", "torch", torch_step, ("cpu",)),
     Contender("Tandem", "tandem", tandem_step, ("cuda",), on_gpu=True),
+    Contender("Tandem, plain CUDA", "tandem", tandem_step, ("cuda plain",), on_gpu=True),
     Contender("Tandem, OpenCL", "tandem", tandem_step, ("opencl",), on_gpu=True),
     Contender("PyTorch", "torch", torch_step, ("cuda",), on_gpu=True),
 )

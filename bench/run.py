@@ -80,7 +80,9 @@ def rows_of(name: str, options: argparse.Namespace, failures: list[str]) -> Iter
             for file, array in zip(files, arrays, strict=True):
                 np.save(file, array)
             function, arguments = measure_search, (files, k, true_distances(arrays[0], arrays[1], k))
-            contenders = tuple(contender for contender in SEARCHES if columns <= contender.most_columns)
+            contenders = tuple(
+                contender for contender in SEARCHES if contender.fewest_columns <= columns <= contender.most_columns
+            )
         elif name in IMAGE_JOBS:
             function, arguments, contenders = measure_images, (name, options.scale), CONVOLVERS
         else:
@@ -155,6 +157,9 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(workloads):
         parser.error(f"unknown workload {unknown.pop()}; choose from {', '.join(workloads)}")
+
+    if options.update and (options.only or options.scale != 1):
+        parser.error("--update replaces a workload's rows whole, so it cannot go with --only or --scale")
 
     lines = list(heading(options))
     print("\n".join(lines), flush=True)
