@@ -63,6 +63,14 @@ class ColumnFinder {
     return range && range->is_within(count) ? range : std::nullopt;
   }
 
+  // One of several names. Where those differ only in case, as the bands g and G do, neither stands in for the other.
+  std::optional<Index> by_name_among(const std::string& name, const std::vector<std::string>& all) const {
+    const auto is_namesake = [&](const std::string& other) {
+      return other != name && equal_ignoring_case(other, name);
+    };
+    return exact_.contains(name) || std::ranges::none_of(all, is_namesake) ? by_name(name) : std::nullopt;
+  }
+
   [[noreturn]] void fail_to_find(std::string_view column) const {
     fail<DataError>("{} has no column {}: it has {}, numbered from 0{}", table_.source(), in_quotes(column),
                     table_.cols(), names_.empty() ? ", without names" : " and named " + list_in_quotes(names_));
@@ -159,7 +167,7 @@ Table match_columns(const Table& given, const ColumnKeys& keys) {
     const ColumnFinder finder(table);
     std::vector<Index> columns;
     for (const std::string& name : keys.names) {
-      const std::optional<Index> col = finder.by_name(name);
+      const std::optional<Index> col = finder.by_name_among(name, keys.names);
       if (!col) finder.fail_to_find(name);
       columns.push_back(*col);
     }

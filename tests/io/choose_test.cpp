@@ -58,6 +58,12 @@ TEST_F(Choose, ColumnsAreMatchedByNameOrElseByPosition) {
   EXPECT_TRUE(throws<ShapeError>([&] { match_columns(table("1,2,3,4\n"), keys); }, "4 columns where 2"));
 }
 
+TEST_F(Choose, NamesThatDifferOnlyInCaseNeedAColumnEach) {
+  const ColumnKeys keys = column_keys(table("g,G\n0,0\n"));
+  EXPECT_THAT(numbers_of(match_columns(table("G,g\n2,1\n"), keys)), ElementsAre(1, 2));
+  EXPECT_TRUE(throws<DataError>([&] { match_columns(table("g,z\n1,2\n"), keys); }, "no column 'G'"));
+}
+
 TEST_F(Choose, ASummaryCountsNumbersTextsAndGaps) {
   const std::vector<ColumnSummary> columns = table(stars).summarize();
   EXPECT_THAT(columns[3], testing::FieldsAre(2, 0, 1, 12, 22));
