@@ -180,6 +180,15 @@ bool is_ply(const Bytes& bytes) {
   return second.starts_with("format ") || second.starts_with("comment");
 }
 
+bool is_binary_ply(const Bytes& bytes) {
+  if (!is_ply(bytes)) return false;
+  for (Lines lines(bytes.view); const std::optional<std::string_view> line = lines.next();) {
+    std::string_view rest = *line;
+    if (take_word(rest) == "format") return take_word(rest).starts_with("binary_");
+  }
+  return false;
+}
+
 std::unique_ptr<Table::Storage> read_ply(const Bytes& bytes) { return PlyFile(bytes).vertices(); }
 
 }  // namespace tandem

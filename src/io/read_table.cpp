@@ -79,7 +79,9 @@ Storage parse_unpacked(const Bytes& bytes, Wanted wanted, const TextOptions& opt
   }
   refuse_other_formats(bytes);
 
-  const Bytes text = without_byte_order_mark(options.encoding.empty() ? bytes : to_utf8(bytes, options.encoding));
+  // A command's encoding is for all of its files, and would garble binary values.
+  const bool converts = !options.encoding.empty() && !is_binary_ply(bytes);
+  const Bytes text = without_byte_order_mark(converts ? to_utf8(bytes, options.encoding) : bytes);
   if (!is_ply(text)) return parse_text(text, wanted, options);
   require_no_variable(bytes, wanted);
   return read_ply(text);

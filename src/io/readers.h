@@ -53,6 +53,7 @@ bool is_fits(const Bytes& bytes);
 std::unique_ptr<Table::Storage> read_fits(const Bytes& bytes, const std::string& extension);
 
 bool is_ply(const Bytes& bytes);
+bool is_binary_ply(const Bytes& bytes);
 std::unique_ptr<Table::Storage> read_ply(const Bytes& bytes);
 
 bool is_libsvm(const Bytes& bytes);

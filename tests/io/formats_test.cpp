@@ -55,6 +55,7 @@ TEST_F(Formats, PlyVerticesAreReadAmongOtherElements) {
   }
   for (const std::string& content : files) {
     EXPECT_THAT(numbers_of(table(content)), ElementsAre(1, 2, 3, 4.5));
+    EXPECT_THAT(numbers_of(table(content, {.encoding = "latin1"})), ElementsAre(1, 2, 3, 4.5));
     EXPECT_THAT(table(content).names(), ElementsAre("x", "y"));
     EXPECT_TRUE(is_refused(content.substr(0, content.size() - 10), "calls for 2 of 'vertex'"));
   }
