@@ -26,14 +26,15 @@ class CheckedWriter final : public ResultWriter {
       fail<ShapeError>("ResultWriter::write: expected {} from row {} of {}", counted(std::ssize(parts_), "part"),
                        written_, rows_ ? std::to_string(*rows_) : "any number");
     }
-    const bool is_first = shapes_.empty();
+    if (!has_begun_) shapes_.clear();  // A block that was refused settles nothing.
     for (std::size_t i = 0; i < block.size(); ++i) {
-      if (is_first) shapes_.emplace_back(block[i].cols(), block[i].dtype());
+      if (!has_begun_) shapes_.emplace_back(block[i].cols(), block[i].dtype());
       if (!fits(block[i], i) || block[i].rows() != block[0].rows()) {
         fail<ShapeError>("ResultWriter::write: the matrix for '{}' does not fit that part", parts_[i].name);
       }
     }
-    if (is_first) format_->begin(block);
+    if (!has_begun_) format_->begin(block);
+    has_begun_ = true;
     format_->append(block);
     written_ += block[0].rows();
   }
@@ -41,7 +42,7 @@ class CheckedWriter final : public ResultWriter {
   void commit() override {
     OutputFile* file = nullptr;
     cluster_.together([&] {
-      if (shapes_.empty() || written_ != rows_.value_or(written_)) {
+      if (!has_begun_ || written_ != rows_.value_or(written_)) {
         fail<ShapeError>("ResultWriter::commit: {} of {} rows were written", written_, rows_.value_or(0));
       }
       file = format_->finish();
@@ -66,6 +67,7 @@ class CheckedWriter final : public ResultWriter {
   std::vector<ResultPart> parts_;
   Cluster cluster_;
   std::vector<std::pair<Index, Dtype>> shapes_;
+  bool has_begun_ = false;
   Index written_ = 0;
 };
 

@@ -100,6 +100,16 @@ TEST_F(Result, AnUnfinishedResultLeavesTheOldFileAlone) {
   EXPECT_EQ(files_in_folder().size(), 3);
 }
 
+TEST_F(Result, ARefusedFirstBlockSettlesNothing) {
+  const std::unique_ptr<ResultWriter> writer = create_result(path("out.csv"), 2, {{"i", {"a", "b"}}, {"d"}});
+  const std::vector<Matrix> swapped = {distances, indices};
+  const std::vector<Matrix> block = {indices, distances};
+  EXPECT_TRUE(throws<ShapeError>([&] { writer->write(0, swapped); }, "does not fit"));
+  writer->write(0, block);
+  writer->commit();
+  EXPECT_EQ(read_file(path("out.csv")), "a,b,d\n1,2,0.1\n3,4,2\n");
+}
+
 TEST_F(Result, ABadOutputIsFoundBeforehand) {
   const std::filesystem::path input = file("in.csv", "1\n");
   EXPECT_TRUE(throws<FileError>([&] { check_output(path("absent/out.csv")); }, "cannot write"));
