@@ -178,7 +178,9 @@ Table read_labels(const std::filesystem::path& path, const Table& data, const Te
       source.parse({.encoding = options.encoding, .decimal = has_bare_commas ? options.decimal : std::nullopt}, true);
   // Among words, only the count can tell whether the first is a heading.
   if (storage->is_text && storage->rows == data.file_rows() + (storage->names.empty() ? 1 : -1)) {
-    const bool has_words = storage->rows > 0 && !parse_number(storage->read_text(0, 0));
+    // Without rows, the only line was taken for a heading, and so is no number.
+    const std::string first = storage->rows > 0 ? storage->read_text(0, 0) : "";
+    const bool has_words = !parse_number(first, '.') && !parse_number(first, ',');
     if (has_words) storage = source.parse({.encoding = options.encoding, .header = storage->names.empty()}, true);
   }
   return for_rows_of(data, std::move(storage));

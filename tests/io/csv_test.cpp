@@ -174,6 +174,9 @@ TEST_F(Csv, TheCountOfRowsShowsWhetherLabelsHaveAHeading) {
     EXPECT_EQ(labels.text(0, 0), "big dog");
   }
   EXPECT_TRUE(throws<ShapeError>([&] { read_labels(file("labels", "1\n2\n3\n4\n"), data); }, "has 4 rows, but"));
+  const std::filesystem::path commas = file("labels", "1,5\n2,5\n3,5\n4,5\n");
+  EXPECT_TRUE(throws<ShapeError>([&] { read_labels(commas, data, {.decimal = ','}); }, "has 4 rows, but"));
+  EXPECT_EQ(read_labels(file("labels", "cat\n"), table("1\n")).text(0, 0), "cat");
 }
 
 }  // namespace
