@@ -31,6 +31,7 @@ struct Time {
   std::int64_t count;
 
   explicit operator double() const { return count == INT64_MIN ? not_a_number : static_cast<double>(count); }
+  std::string text() const { return count == INT64_MIN ? "nan" : std::to_string(count); }
 };
 
 struct Logical {
@@ -70,7 +71,9 @@ decltype(auto) with_number_type(ElementType type, const Body& body) {
 std::string cell_text(const char* cell, ElementType type) {
   if (!is_string(type)) {
     return with_number_type(type, [&]<class T>() {
-      if constexpr (std::is_class_v<T> || std::is_same_v<T, long double>) {
+      if constexpr (std::is_same_v<T, Time>) {
+        return load<Time>(cell, type.is_big_endian).text();
+      } else if constexpr (std::is_class_v<T> || std::is_same_v<T, long double>) {
         return fmt::format("{}", static_cast<double>(load<T>(cell, type.is_big_endian)));
       } else {
         return fmt::format("{}", +load<T>(cell, type.is_big_endian));
@@ -141,8 +144,10 @@ class ArrayStorage final : public Table::Storage {
     const auto found = std::ranges::lower_bound(layout_.calibrations, col, {}, &std::pair<Index, Calibration>::first);
     if (found == layout_.calibrations.end() || found->first != col) return cell_text(cell, column.type);
     const long double value = calibrated(cell, column.type, found->second);
-    if (value >= 0 && value < 0x1p64L && value == std::floor(value))
-      return std::to_string(static_cast<std::uint64_t>(value));
+    if (value >= -0x1p63L && value < 0x1p64L && value == std::floor(value)) {
+      return value < 0 ? std::to_string(static_cast<std::int64_t>(value))
+                       : std::to_string(static_cast<std::uint64_t>(value));
+    }
     return fmt::format("{}", static_cast<double>(value));
   }
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "io/array_storage.h"
 #include "io/fixtures.h"
 
 namespace tandem {
@@ -68,6 +69,20 @@ TEST_F(ArrayFile, RecordsAreRowsWithNamedColumns) {
   EXPECT_THAT(numbers_of(read.select_columns({1, 3})), ElementsAre(0.5, 8, 0.5, 8));
   EXPECT_EQ(read.text(1, 0), "QSO");
   EXPECT_EQ(read.text(1, 4), "é€");
+}
+
+TEST_F(ArrayFile, TimesAndIntegersWithANullKeepEveryDigitAsText) {
+  const std::string cells = raw_bytes<std::int64_t>({1700000000123456789, -1237648720693755919, INT64_MIN});
+  const Table times = table(npy_file("'<M8[ns]'", "(3,)", cells));
+  ArrayLayout layout{.rows = 3, .row_stride = 8};
+  layout.columns.push_back({ElementType{'i', 8}});
+  layout.calibrations.emplace_back(0, Calibration{.null = INT64_MIN});
+  const Table ids(std::shared_ptr<const Table::Storage>(store_array({"ids", cells}, layout)));
+  for (const Table& read : {times, ids}) {
+    EXPECT_EQ(read.text(0, 0), "1700000000123456789");
+    EXPECT_EQ(read.text(1, 0), "-1237648720693755919");
+    EXPECT_EQ(read.summarize()[0].missing, 1);
+  }
 }
 
 TEST_F(ArrayFile, IdxIsReadPlainOrPacked) {
