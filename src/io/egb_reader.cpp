@@ -65,6 +65,8 @@ Arrays open_egb(const Bytes& bytes, bool is_of_2010) {
     storage->format = fmt::format("Encog's data{}, {}", has_weights ? "" : " of 2010", name);
     if (is_ambiguous && has_weights) {
       storage->notes.emplace_back("its rows are taken to end in a significance; if they do not, add :2010 to the name");
+    } else if (is_ambiguous) {
+      storage->notes.emplace_back("its rows are taken to end in no significance, since some would not be positive");
     }
     return storage;
   };

@@ -74,6 +74,8 @@ TEST_F(Formats, EncogsDataAreReadInBothLayouts) {
 
   EXPECT_THAT(table("ENCOG-00" + raw_bytes<double>({1, 1, 1, 2, 3, 4, 5, 6})).notes(), ElementsAre(HasSubstr(":2010")));
   EXPECT_THAT(numbers_of(variable("2010")), ElementsAre(1, 3, 5));
+  EXPECT_THAT(table("ENCOG-00" + raw_bytes<double>({1, 1, 1, 2, 0, 4, 5, 6})).notes(),
+              ElementsAre(HasSubstr("no significance")));
   EXPECT_TRUE(is_refused("ENCOG-00" + raw_bytes<double>({2, 1, 1}), "ends within a row"));
   EXPECT_TRUE(is_refused("ENCOG-00" + raw_bytes<double>({1e18, 1}), "claims 1e+18 columns"));
 }
