@@ -1,7 +1,8 @@
 #include "neighbor_writer.h"
-#include "tandem/core/profile.h"
 
 #include <cmath>
+
+#include "tandem/core/profile.h"
 
 namespace tandem::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "cluster/collectives.h"
 
+#include <cstring>
 #include <numeric>
 
-#include <cstring>
 #include "cluster/state.h"
 #include "core/parallel.h"
 #include "matrix/access.h"

@@ -10,13 +10,13 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "core/fail.h"
 #include "tandem/core/threads.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
-#include <utility>
 #endif
 
 namespace tandem {
