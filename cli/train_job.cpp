@@ -39,7 +39,8 @@ void TrainJob::declare(Parser& parser) {
                 "Instead, a file with the class of each row (default: the y of a .mat, .npz or LIBSVM file)", labels_);
   parser.option("-o,--output", "MODEL", "Where to save the model, such as model.tandem", output);
   parser.option("--log", "FILE", "Also write a line for each iteration, as CSV", log);
-  parser.option("--task", "NAME", "regress or classify, to overrule those two", options.task, parse_task);
+  parser.option("--task", "NAME", "regress or classify (default: as --target or --labels implies)", options.task,
+                parse_task);
   parser.option("--scale", "NAME", "standard, image or none (default: as suits the data)", options.scale, parse_scale);
   parser.option("--method", "NAME", "net (the default) or knn", options.method, parse_method);
   parser.option("-k", "N", "For knn, the neighbours that answer (default: 10)", options.k);
