@@ -128,8 +128,8 @@ Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, cons
 
 Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                       const EstimateOptions& options) {
-  if (labels.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", labels.cols());
   index.state().cluster().together([&] {
+    if (labels.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", labels.cols());
     for (const double label : labels.to_vector<double>()) {
       if (!(label >= 0 && label < static_cast<double>(classes)) || label != std::floor(label)) {
         fail<DataError>("the label {} is not one of 0:{}", label, classes);
@@ -154,14 +154,17 @@ OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const P
 
 Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
                           const ProgressCallback& progress) {
-  for (const Matrix& column : {own.k_distances, own.densities}) {
-    require_like(column, index.state().given_rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
-  }
-  const Device place = place_to_reduce(index, 2 * own.densities.bytes());
-  const Matrix k_distances = own.k_distances.to(place);
-  const Matrix densities = own.densities.to(place);
-  return estimate_in_blocks(index, queries, {.k = k, .progress = progress}, place, 1,
-                            [&](const Neighbors& found) { return factors_from(index, found, k_distances, densities); });
+  return together(index.state().cluster(), [&] {
+    for (const Matrix& column : {own.k_distances, own.densities}) {
+      require_like(column, index.state().given_rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
+    }
+    const Device place = place_to_reduce(index, 2 * own.densities.bytes());
+    const Matrix k_distances = own.k_distances.to(place);
+    const Matrix densities = own.densities.to(place);
+    return estimate_in_blocks(index, queries, {.k = k, .progress = progress}, place, 1, [&](const Neighbors& found) {
+      return factors_from(index, found, k_distances, densities);
+    });
+  });
 }
 
 }  // namespace tandem

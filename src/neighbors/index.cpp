@@ -146,7 +146,10 @@ std::unique_ptr<RowSource> NeighborIndex::own_rows() const {
 Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOptions& options) const {
   const Device& home = queries.device();
   if (!home.is_cpu() && std::ranges::count(device().members(), home) == 0) {
-    fail<DeviceError>("the queries are on {} but the index is on {}", to_string(home), to_string(device()));
+    // Other ranks hear of it in their search.
+    state_->cluster().together([&] {
+      fail<DeviceError>("the queries are on {} but the index is on {}", to_string(home), to_string(device()));
+    });
   }
   if (home.is_cpu() || state_->is_self_contained()) {
     return search_into(*state_, MatrixSource(queries), k, options, home, {});

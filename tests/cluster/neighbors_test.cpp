@@ -150,5 +150,18 @@ TEST(Ranks, AllHearOfOnesBadPointOrQuery) {
   });
 }
 
+TEST(Ranks, AllHearOfOnesBadLabelsOrOutlierFactors) {
+  on_ranks(3, [](const Cluster& cluster) {
+    const MatrixSource points(grid_points(50, 2, cluster.rank()));
+    const NeighborIndex index(points, {}, {}, cluster);
+    const Index cols = cluster.rank() == 1 ? 2 : 1;
+    const Matrix labels(50, cols, std::vector<double>(50 * cols));
+    EXPECT_TRUE(throws<ShapeError>([&] { neighbor_votes(index, points, labels, 2, {}); }, "rank 1: the labels"));
+    OutlierFactors own = find_outlier_factors(index, 2);
+    if (cluster.rank() == 1) own.densities = own.densities.slice(0, 10);
+    EXPECT_TRUE(throws<ShapeError>([&] { outlier_factors_of(index, points, 2, own); }, "rank 1: the outlier factors"));
+  });
+}
+
 }  // namespace
 }  // namespace tandem
