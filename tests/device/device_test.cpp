@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "device/host_memory.h"
 #include "support/testing.h"
 #include "tandem/core/profiler.h"
 #include "tandem/matrix/operations.h"
@@ -63,6 +64,18 @@ TEST_P(DeviceLayerTest, TheProfilerCountsOnlyWhileItIsOn) {
   EXPECT_THAT(printed.str(), testing::HasSubstr("add"));
   clear_profile();
   EXPECT_TRUE(profile_entries().empty());
+}
+
+TEST(HostMemory, IsReusedOnlyForABlockOfAboutItsSize) {
+  constexpr std::size_t bytes = 16 << 20;
+  const HostMemoryReuse reuse;
+  void* const first = allocate_on_host(bytes);
+  free_on_host(first);
+  for (const std::size_t wanted : {bytes / 4, 2 * bytes, bytes + bytes / 16}) {
+    void* const next = allocate_on_host(wanted);
+    EXPECT_EQ(next == first, wanted == bytes + bytes / 16);
+    free_on_host(next);
+  }
 }
 
 TEST(Devices, AnAbsentOrMisspeltOneIsAnError) {
