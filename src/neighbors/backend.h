@@ -31,6 +31,7 @@ inline Index paced(Index size, double seconds_taken) {
 
 // Every implementation makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or
 // max(key, |gap|). It bounds a box in the same way. Rounding is monotonic, so a bound never exceeds a key inside.
+// In a frame that holds only once the bound is lowered as FrameSlack says.
 class SearchBackend {
  public:
   virtual ~SearchBackend() = default;
@@ -53,7 +54,8 @@ inline const SearchBackend& search_backend(const Device& device) {
   return device.is_cpu() ? cpu_search_backend() : gpu_search_backend();
 }
 
-// A turned tree must have its frame. Every byte of the tree is defined afterwards, so that saving it gives the same file each time.
+// A turned tree must have its frame. Every byte of the tree is defined afterwards, so that saving it gives the same
+// file each time.
 void build_tree(const Matrix& points, const Tree& tree);
 // The back end's, with the time added to the profile.
 void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device);

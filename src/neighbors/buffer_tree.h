@@ -5,7 +5,7 @@
 // The points are cut into chunks, each a Tree on the host. A query waits in the buffer of its nearest chunk, and then
 // in those of the others whose boxes are within its k-th distance. A chunk is copied to the device once for a whole
 // buffer, which passes through it in batches. The queries may not fit the device either, so the buffers and the boxes
-// that fill them are the host's.
+// that fill them are the host's. Those boxes come from the chunks' roots, so a chunk has no frame.
 
 #include "device/runtime.h"
 #include "neighbors/block_search.h"

@@ -30,9 +30,9 @@ Matrix sample_of(const Matrix& points) {
   const Index step = points.rows() / sample_rows;
   std::vector<Index> rows(sample_rows);
   for (Index i = 0; i < sample_rows; ++i) rows[i] = i * step + random.below(step);
-  const Matrix sample = points.create(sample_rows);
-  gather_rows(points, Matrix(sample_rows, 1, rows).to(points.device()), sample);
-  return sample.to(Device());
+  Matrix sample(sample_rows, points.cols(), points.dtype());
+  gather_rows(points, Matrix(sample_rows, 1, rows), sample);
+  return sample;
 }
 
 // Returns the means that it has subtracted.
