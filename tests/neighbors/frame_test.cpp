@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "cluster/ranks.h"
+#include "neighbors/state.h"
 #include "support/testing.h"
 #include "tandem/model/saved_index.h"
 #include "tandem/neighbors/index.h"
@@ -69,6 +71,25 @@ TEST_P(FrameSearchTest, MovesBetweenDevices) {
     ASSERT_EQ(turned_cols(index), 4);
     expect_exact(index, correlated_rows(50, 7, 1), 5);
   }
+}
+
+TEST(Frame, IsExactOnSeveralDevicesAndRanks) {
+  const Matrix points = correlated_rows(40000, 7, 0);
+  const MatrixSource queries(correlated_rows(600, 7, 1));
+  const NeighborIndex brute(points, NeighborAlgorithm::brute);
+  const Neighbors nearest = brute.search(queries, 5);
+  const Neighbors near = brute.search(queries, 5, {.radius = 0.2});
+  const NeighborLists lists = brute.within(queries, 0.2);
+  const auto check = [&](const NeighborIndex& index) {
+    EXPECT_TRUE(index.state().trees[0].is_turned());
+    expect_same(index.search(queries, 5), nearest);
+    expect_same(index.search(queries, 5, {.radius = 0.2}), near);
+    expect_same(index.within(queries, 0.2).found, lists.found);
+  };
+  for (const std::string& name : device_pairs()) check(NeighborIndex(points, Device(name)));
+  on_ranks(2, [&](const Cluster& cluster) {
+    check(NeighborIndex(MatrixSource(own_rows(points, cluster)), {}, {}, cluster));
+  });
 }
 
 TEST(Frame, IsLeftOutWhereItCannotHelp) {
