@@ -164,8 +164,13 @@ Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, b
   if (!resume()) judge(first_loss);
   while (true) {
     if (const auto reason = reason_to_end(static_cast<double>(judged_.size() - 1))) return summarize(*reason);
+    // An iteration that is given up may have moved a sampler or the damping, and resuming must take it afresh.
+    const Numbers before = kept_numbers();
     Outcome outcome = iterate();
-    if (outcome.stop) return summarize(*outcome.stop);
+    if (outcome.stop) {
+      save(before);
+      return summarize(*outcome.stop);
+    }
     judged_.back().details = std::move(outcome.details);
     judge(outcome.loss);
   }
@@ -173,7 +178,7 @@ Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, b
 
 std::optional<StopReason> Run::reason_to_end(double iterations_done) {
   const std::optional<StopReason> reason = device_stop_ ? device_stop_ : reason_to_cut_short(iterations_done);
-  save(reason.has_value());
+  if (reason || seconds() - last_save_ >= stopping_.checkpoint_seconds) save(kept_numbers());
   return reason;
 }
 

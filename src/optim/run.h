@@ -44,7 +44,7 @@ class Run {
   Summary supervise(const Solver& solver);
 
   // For a solver that must read values on the host as it goes. `iterate` changes the weights and gives their loss, or
-  // leaves them as they were and gives a reason to stop.
+  // leaves them and the other kept arrays as they were and gives a reason to stop.
   struct Outcome {
     std::optional<StopReason> stop = {};
     double loss = 0;
@@ -58,9 +58,13 @@ class Run {
   }
 
  private:
+  using Numbers = std::map<std::string, double>;
+
   double seconds() const { return earlier_seconds_ + watch_.seconds(); }
   void look();
-  void save(bool is_last_chance);
+  // These two do nothing unless checkpoints are wanted.
+  Numbers kept_numbers() const;
+  void save(const Numbers& numbers);
   bool resume();
   // After a look between iterations.
   std::optional<StopReason> reason_to_end(double iterations_done);

@@ -24,13 +24,20 @@ Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? ma
 
 }  // namespace
 
-void Run::save(bool is_last_chance) {
-  if (!stopping_.checkpoint || (!is_last_chance && seconds() - last_save_ < stopping_.checkpoint_seconds)) return;
+Run::Numbers Run::kept_numbers() const {
+  if (!stopping_.checkpoint) return {};
+  Numbers numbers;
+  for (const auto& [name, place] : numbers_) {
+    numbers[name] = std::visit([](auto* value) { return static_cast<double>(*value); }, place);
+  }
+  return numbers;
+}
+
+void Run::save(const Numbers& numbers) {
+  if (!stopping_.checkpoint) return;
   SolverState saved = {{"status", copy_on_host(state_.statuses.row(0))}};
   for (const auto& [name, array] : arrays_) saved[name] = copy_on_host(*array);
-  for (const auto& [name, place] : numbers_) {
-    saved[name] = Matrix(1, 1, std::vector{std::visit([](auto* value) { return static_cast<double>(*value); }, place)});
-  }
+  for (const auto& [name, value] : numbers) saved[name] = Matrix(1, 1, std::vector{value});
   const auto column = [&](const std::string& name, const std::function<double(const Iteration&)>& value) {
     (saved[name] = Matrix(std::ssize(judged_), 1, Dtype::float64)).generate([&](Index i, Index) {
       return value(judged_[i]);

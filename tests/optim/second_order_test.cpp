@@ -1,4 +1,6 @@
+#include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "matrix/symmetric.h"
 #include "support/testing.h"
@@ -204,6 +206,37 @@ TEST_P(SecondOrderTest, AResumedRunEndsWithTheSameBytes) {
   expect_same(NewtonOptions{.curvature_rows = 25, .gradient_rows = 10, .gradient_growth = 1.5});
   expect_same(NewtonOptions{.curvature_rows = 25});
   expect_same(LbfgsOptions{.memory = 3});
+  expect_same(LmOptions{.bayesian = true});
+}
+
+TEST_P(SecondOrderTest, ARunCancelledWithinAnIterationLeavesACheckpoint) {
+  const Network network("dense(4) tanh dense(3)", 2, dtype(), device());
+  NetworkObjective objective(network, random_matrix(60, 2, 1), random_matrix(60, 3, 2));
+  const auto expect_same = [&](const auto& options) {
+    network.initialize(0);
+    minimize(objective, network.parameters(), options, {.max_iterations = 5});
+    const std::vector<double> expected = network.parameters().to_vector<double>();
+
+    // An iteration's first report comes before it. The pause keeps the later ones from being skipped.
+    int reports = 0;
+    const auto until_within_second = [&](const Progress& now) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(30));
+      return now.done < 1 || ++reports < 2;
+    };
+    SolverState last;
+    network.initialize(0);
+    const Summary cancelled = minimize(objective, network.parameters(), options,
+                                       {.max_iterations = 5,
+                                        .progress = until_within_second,
+                                        .checkpoint = [&](const SolverState& state) { last = state; },
+                                        .checkpoint_seconds = HUGE_VAL});
+    ASSERT_EQ(cancelled.stop_reason, StopReason::interrupted);
+    ASSERT_EQ(cancelled.iterations, 1);
+    ASSERT_FALSE(last.empty());
+    minimize(objective, network.parameters(), options, {.max_iterations = 5, .resume = &last});
+    EXPECT_EQ(network.parameters().to_vector<double>(), expected) << typeid(options).name();
+  };
+  expect_same(NewtonOptions{.curvature_rows = 25, .max_cg_steps = 2});
   expect_same(LmOptions{.bayesian = true});
 }
 
