@@ -48,7 +48,7 @@ void Run::save(const Numbers& numbers) {
   column("seconds", [](const Iteration& state) { return state.seconds; });
   for (std::size_t i = 0; i < judged_[0].details.size(); ++i) {
     column(fmt::format("{}{:c}{}", detail_prefix, 'a' + i, judged_[0].details[i].first),
-           [&](const Iteration& state) { return state.details.empty() ? 0 : state.details[i].second; });
+           [&](const Iteration& state) { return i < state.details.size() ? state.details[i].second : 0; });
   }
   stopping_.checkpoint(saved);
   last_save_ = seconds();
