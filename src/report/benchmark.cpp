@@ -115,6 +115,17 @@ class Bench {
 
 }  // namespace
 
+std::string to_string(const Tuning& tuning) {
+  std::string text;
+  const auto add = [&](std::string_view option, const std::optional<Index>& value) {
+    if (value) text += fmt::format("{}--{} {}", text.empty() ? "" : " ", option, *value);
+  };
+  add("group-size", tuning.group_size);
+  add("rows-per-launch", tuning.rows_per_launch);
+  add("iterations-per-launch", tuning.iterations_per_launch);
+  return text.empty() ? "defaults" : text;
+}
+
 std::vector<BenchmarkResult> run_benchmark(const BenchmarkOptions& options) {
   return Bench(options, {"encog", "search", "product"}).run();
 }

@@ -10,17 +10,6 @@
 
 namespace tandem {
 
-std::string to_string(const Tuning& tuning) {
-  std::string text;
-  const auto add = [&](std::string_view option, const std::optional<Index>& value) {
-    if (value) text += fmt::format("{}--{} {}", text.empty() ? "" : " ", option, *value);
-  };
-  add("group-size", tuning.group_size);
-  add("rows-per-launch", tuning.rows_per_launch);
-  add("iterations-per-launch", tuning.iterations_per_launch);
-  return text.empty() ? "defaults" : text;
-}
-
 void Page::add_comparison(const TrainingComparison& comparison) {
   const auto series = [&](const std::string& name, const std::function<double(const ComparedIteration&)>& value) {
     Series result{name};

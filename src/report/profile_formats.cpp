@@ -7,9 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "core/files.h"
 #include "report/profile_tables.h"
-#include "tandem/report/internal/save_text.h"
 
 namespace tandem {
 namespace {
@@ -164,12 +162,6 @@ std::string to_trace(const Profile& profile) {
             ',';
   }
   return text + '\n' + R"({"ph":"M","name":"process_name","pid":1,"args":{"name":"tandem"}}]})" + '\n';
-}
-
-void save_text(const std::filesystem::path& path, std::string_view text) {
-  OutputFile file(path);
-  file.write(text);
-  file.commit();
 }
 
 }  // namespace tandem
