@@ -1,9 +1,9 @@
 // simpleNN's config files: lines of `name = value;`, where a value is a number or a list in brackets.
 
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "core/fail.h"
 #include "core/words.h"

@@ -1,7 +1,8 @@
 #pragma once
 
-// A network as stages that are run one at a time on a chunk of rows. Convolutions need this, and so does every
-// Gauss-Newton product. A dense layer is a convolution on an image of one pixel.
+// A network as stages that are run one at a time on a chunk of rows. Convolutions and Jacobians need this, and so
+// does a Gauss-Newton product that is stored or that no fused pass can do. A dense layer is a convolution on an
+// image of one pixel.
 //
 // Values go forward. A change in the weights is pushed forward to a change in the values. Deltas, the derivatives with
 // respect to a stage's sums, are pulled back. All are [row][y][x][channel], and chunks have a multiple of four rows.

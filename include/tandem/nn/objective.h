@@ -48,7 +48,7 @@ struct InputOptions {
 // The mean loss of a network over rows of data, as a function of its parameters.
 //
 // For a dense network, evaluate() and loss() also take the parameters of several such networks, one after another in
-// one row. They then run together, and the loss is the sum of theirs.
+// one row. They then run together, and the loss is the sum of theirs. That excludes counts_errors and a RowSource.
 class NetworkObjective final : public CurvedObjective {
  public:
   // Inputs and targets have the network's dtype, and are moved to its device if they are elsewhere. Images that would

@@ -51,7 +51,8 @@ struct Stopping {
   // With validation: stop after this many iterations without a new best.
   Index patience = 50;
   // Return the weights with the lowest loss seen instead of the last ones. That also happens with validation,
-  // and whenever time, an interruption or a non-finite loss ends the run.
+  // and whenever anything but the iteration limit or the target ends the run. Without validation, Levenberg-Marquardt
+  // and Newton-CG with gradient_rows return the last ones regardless, unless they diverge.
   bool keep_best = false;
   // Cancelling ends the run with StopReason::interrupted.
   ProgressCallback progress = {};
