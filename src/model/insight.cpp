@@ -91,10 +91,16 @@ Matrix Model::derivatives(const Table& data) const {
 
 std::vector<Importance> Model::importances(const Examples& examples, const ImportanceOptions& options) const {
   if (options.repeats < 1) fail<OptionError>("there must be at least one shuffle, not {}", options.repeats);
-  auto [features, targets] = state_->coding.match(examples);
+  const Examples matched = state_->coding.match(examples);
   // Text would be parsed again for each shuffle.
-  if (state_->coding.encoding.is_plain()) features = Table(read_all(features));
-  const double whole = merit_of(evaluate({features, targets}));
+  const Table features = state_->coding.encoding.is_plain() ? Table(read_all(matched.features)) : matched.features;
+  // The columns are in the model's order already, and matching them to its file again could move them.
+  const auto merit_with = [&](const Table& columns) {
+    State in_order = *state_;
+    in_order.coding.features = column_keys(columns);
+    return merit_of(Model(in_order).evaluate({columns, matched.targets}));
+  };
+  const double whole = merit_with(features);
 
   Random random(options.seed);
   std::vector<Index> all(features.cols());
@@ -108,9 +114,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
           Table::join({features.select_columns({all.begin(), all.begin() + col}),
                        features.select_columns({col}).select_rows(random.permutation(features.rows())),
                        features.select_columns({all.begin() + col + 1, all.end()})});
-      State unnamed = *state_;
-      unnamed.coding.features = column_keys(shuffled);
-      const double gap = whole - merit_of(Model(unnamed).evaluate({shuffled, targets})) - mean;
+      const double gap = whole - merit_with(shuffled) - mean;
       mean += gap / static_cast<double>(count);
       squares += gap * gap * (1 - 1 / static_cast<double>(count));
     }

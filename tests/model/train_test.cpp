@@ -137,6 +137,15 @@ TEST_F(Train, CancellingKeepsAModelOnceThereIsOne) {
   EXPECT_LE(summary.final_loss, summary.initial_loss);
 }
 
+TEST_F(Train, ImportancesFollowFeaturesThatAreNotInTheFilesOrder) {
+  const Table data = table("a,b\n1,5\n2,3\n3,6\n4,1\n5,2\n6,4\n");
+  const Examples examples{data.select_columns({1, 0}), data.select_columns({0})};
+  const Model model = train(examples, on_cpu({.net = "dense(1)", .solver = "lm"})).model;
+  const std::vector<Importance> ranking = model.importances(examples);
+  EXPECT_EQ(ranking[0].feature, 1);
+  EXPECT_NEAR(ranking[1].mean, 0, 1e-3);
+}
+
 TEST_F(Train, BadOptionsAreNamed) {
   const Examples examples = landscape_examples({"height"});
   const auto is_refused = [&](const TrainOptions& options, std::string_view part) {
