@@ -26,8 +26,9 @@ class Folds {
     // Dealing out a shuffle, sorted by label, gives each fold its share of every class.
     const Table targets = examples.targets.select_rows(usable_);
     std::vector<Index> order = Random(options.seed).permutation(starts.back());
+    if (takes_images(options_)) options_.task = options_.task.value_or(Task::classify);
     const Coding coding = describe({Features(examples.features), targets}, options_);
-    options_.task = takes_images(options_) ? options_.task.value_or(Task::classify) : coding.task;
+    options_.task = coding.task;
     if (coding.task == Task::classify) {
       const std::vector<Index> codes = gather_lists(cluster, encode_labels(targets, coding.labels));
       std::ranges::stable_sort(order, {}, [&](Index row) { return codes[row]; });

@@ -146,6 +146,17 @@ TEST_F(Train, ImportancesFollowFeaturesThatAreNotInTheFilesOrder) {
   EXPECT_NEAR(ranking[1].mean, 0, 1e-3);
 }
 
+TEST_F(Train, FoldsOfImagesShareOutClassesThatAreNumbers) {
+  // A fold with both rows of one class would leave nothing to learn.
+  const Table data = table("a,b,c,d,label\n1,2,3,4,0\n2,2,3,5,0\n4,3,2,1,1\n5,3,2,2,1\n");
+  const Examples examples{data.select_columns({0, 1, 2, 3}), data.select_columns({4})};
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    const TrainOptions options{
+        .iterations = 1, .compute = {.device = "cpu"}, .seed = seed, .shape = ImageShape{2, 2, 1}};
+    EXPECT_EQ(cross_validate(examples, 2, options).size(), 2U);
+  }
+}
+
 TEST_F(Train, BadOptionsAreNamed) {
   const Examples examples = landscape_examples({"height"});
   const auto is_refused = [&](const TrainOptions& options, std::string_view part) {
