@@ -75,12 +75,19 @@ double penalty_for(const TrainOptions& options, const Cases& examples) {
   return 1 / (*options.c * counted_rows(examples, options.compute.cluster));
 }
 
-// The values in rising order come first, so that the order of the columns decides only ties.
-std::vector<std::uint64_t> sort_key(const std::vector<double>& row) {
-  std::vector<std::uint64_t> key(2 * row.size());
-  for (std::size_t i = 0; i < key.size(); ++i) key[i] = std::bit_cast<std::uint64_t>(row[i % row.size()]);
-  std::ranges::sort(std::span(key).first(row.size()));
-  return key;
+using SortKey = std::pair<std::vector<std::uint64_t>, std::vector<std::string>>;
+
+// The values in rising order come first, so that the order of the columns decides only ties. Text comes last.
+SortKey sort_key(const Table& table, Index row) {
+  const std::vector<double> values = table.read_or_nan(row, row + 1).to_vector<double>();
+  std::vector<std::uint64_t> bits(2 * values.size());
+  for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = std::bit_cast<std::uint64_t>(values[i % values.size()]);
+  std::ranges::sort(std::span(bits).first(values.size()));
+  std::vector<std::string> texts;
+  for (Index col = 0; col < table.cols(); ++col) {
+    if (std::isnan(values[col])) texts.push_back(table.text(row, col));
+  }
+  return {std::move(bits), std::move(texts)};
 }
 
 // On a few rows, a solver magnifies the rounding of its sums. This makes those sums the same in any order of the rows.
@@ -90,9 +97,9 @@ Cases repeated_and_sorted(const Cases& examples) {
   for (Index row = 0; row < table.rows(); ++row) {
     rows.insert(rows.end(), examples.weights.empty() ? 1 : static_cast<std::size_t>(examples.weights[row]), row);
   }
-  std::vector<std::vector<std::uint64_t>> keys(table.rows());
-  for (Index row = 0; row < table.rows(); ++row)
-    keys[row] = sort_key(table.read_or_nan(row, row + 1).to_vector<double>());
+  // A row whose weight is zero is never looked at.
+  std::vector<SortKey> keys(table.rows());
+  for (const Index row : rows) keys[row] = sort_key(table, row);
   std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
 }

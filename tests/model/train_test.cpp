@@ -157,6 +157,18 @@ TEST_F(Train, FoldsOfImagesShareOutClassesThatAreNumbers) {
   }
 }
 
+TEST_F(Train, TheOrderOfAFewRowsOfTextDoesNotChangeTheModel) {
+  std::string text = "x,y,t\n";
+  std::vector<Index> reversed;
+  for (Index row = 0; row < 30; ++row) {
+    text += std::to_string(row % 2) + (row % 3 == 0 ? ",red" : ",blue") + (row % 7 < 3 ? ",yes\n" : ",no\n");
+    reversed.push_back(29 - row);
+  }
+  const Table data = table(text);
+  const auto bytes = [](const Table& rows) { return train(examples_in(rows, {"t"}), on_cpu({})).model.to_bytes(); };
+  EXPECT_EQ(bytes(data.select_rows(reversed)), bytes(data));
+}
+
 TEST_F(Train, BadOptionsAreNamed) {
   const Examples examples = landscape_examples({"height"});
   const auto is_refused = [&](const TrainOptions& options, std::string_view part) {
