@@ -24,7 +24,8 @@ std::vector<std::string> checked_labels(const Table& targets, const ColumnSummar
   std::vector<std::string> labels = find_labels(targets, cluster);
   const Index rows = cluster.sum(targets.rows());
   const Index count = std::ssize(labels);
-  if (count < 2) {
+  if (count == 0) fail<DataError>("{} has no rows", targets.source());
+  if (count == 1) {
     fail<DataError>("{}: every row has the label {}, so there is nothing to learn", targets.source(),
                     in_quotes(labels.front()));
   }

@@ -194,6 +194,7 @@ TEST_F(Train, BadTargetsAreNamed) {
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,\n", "line 3, column 2 ('t'): the label is missing"));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,1\n4,5,NA\n", "the value is missing", {.task = Task::classify}));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,a\n", "every row has the label 'a'"));
+  EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,b\n", "has no rows", {.labels_from = Table(Matrix(0, 1))}));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,b\n", "no training row has the label 'c'",
                          {.validation = examples_in(table("x,y,t\n1,2,c\n"), {"t"})}));
   EXPECT_TRUE(throws<DataError>([&] { train(landscape_examples({"height"}), on_cpu({.task = Task::classify})); },
