@@ -1,5 +1,7 @@
 // tandem._core: errors, devices and the command line. The package's Python files wrap all of it.
 
+#include <utility>
+
 #include "binding.h"
 #include "program.h"
 #include "tandem/core/threads.h"
@@ -115,7 +117,8 @@ NB_MODULE(_core, module) {
       .def(
           "__init__", [](Watcher* self, nb::object report) { new (self) Watcher{std::move(report)}; },
           nb::arg("report").none())
-      .def_ro("raised", &Watcher::raised)
+      // Its traceback leads back to the watcher, and Python's collector cannot see a cycle through C++.
+      .def("take_raised", [](Watcher& self) { return std::exchange(self.raised, nb::object(nb::none())); })
       .def_rw("on_iteration", &Watcher::on_iteration);
 
   bind_errors(module);

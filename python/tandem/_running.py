@@ -45,5 +45,5 @@ def watching(
     try:
         yield watcher
     finally:
-        if watcher.raised is not None:
-            raise watcher.raised from None
+        if (raised := watcher.take_raised()) is not None:
+            raise raised from None

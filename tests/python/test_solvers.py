@@ -1,4 +1,6 @@
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -39,6 +41,16 @@ def test_a_callback_sees_each_iteration_and_stops_the_fit(rng):
     model.fit(x, x[:, 0] ** 2)
     assert [now["iteration"] for now in seen] == [1, 2, 3]
     assert (model.summary_.stop_reason, model.loss_) == ("callback", seen[-1]["loss"])
+
+
+def test_a_cancelled_fit_lets_go_of_its_data(rng):
+    x = rng.normal(size=(50, 2))
+    held = weakref.ref(x)
+    with pytest.raises(ZeroDivisionError):
+        tandem.MLPRegressor(4, solver="lm", callback=lambda now: 1 / 0).fit(x, x[:, 0] ** 2)
+    del x
+    gc.collect()
+    assert held() is None
 
 
 def test_bayesian_regularisation_does_not_fit_the_noise(rng):
