@@ -30,17 +30,17 @@ struct Watcher {
 
 inline nb::bytes as_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
+[[noreturn]] inline void refuse_categories() {
+  throw DataError(
+      "this index has categories, which only the command line and C++ search; Python's classes take numbers");
+}
+
 void bind_cluster(nb::module_& module);
 void bind_matrix(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_solvers(nb::module_& module);
-[[noreturn]] inline void refuse_categories() {
-  throw DataError(
-      "this index has categories, which only the command line and C++ search; Python's classes take numbers");
-}
-
 void bind_profiles(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);

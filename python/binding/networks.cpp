@@ -22,7 +22,6 @@ void bind_networks(nb::module_& module) {
             new (self) Network(text, std::make_from_tuple<ImageShape>(input), parse_dtype(dtype), device);
           },
           WithoutGil())
-      .def_prop_ro("inputs", &Network::inputs)
       .def_prop_ro("input_shape", [](const Network& network) { return as_tuple(network.input_shape()); })
       .def_prop_ro("takes_images", [](const Network& network) { return !network.image_layers().empty(); })
       .def_prop_ro("outputs", &Network::outputs)

@@ -139,7 +139,6 @@ def neighbor_model(saved: SavedIndex, targets: Table, task: str, k: int, weights
 def search_operations(rows: int, cols: int, queries: int, k: int, /) -> float: ...
 
 class Network:
-    inputs: int
     input_shape: tuple[int, int, int]
     takes_images: bool
     outputs: int

@@ -26,7 +26,7 @@ struct Split {
 std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const Cluster& cluster);
 // The rows that the weights stand for.
 double counted_rows(const Cases& examples, const Cluster& cluster);
-// All but the encoding and the scaling, which must not see the rows that are held out.
+// All but the encoding, and the scaling, which must not see the rows that are held out.
 Coding describe(const Cases& examples, const TrainOptions& options);
 // With the weights that the options give, and without the rows whose weight is zero.
 Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options);

@@ -8,13 +8,6 @@
 
 namespace tandem {
 
-Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale) {
-  if (options.metric != Metric::haversine) return compute.dtype.value_or(of_data);
-  if (scale != Scale::none) fail<OptionError>("latitude and longitude cannot be scaled");
-  if (compute.dtype == Dtype::float32) fail<OptionError>("haversine is computed in float64");
-  return Dtype::float64;
-}
-
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights) {
   const NeighborIndex& index = saved.index;
   if (targets.rows() != index.rows()) {

@@ -54,6 +54,13 @@ bool is_index_file(const std::filesystem::path& path) {
   return std::filesystem::is_regular_file(path, absent) && has_metadata(MappedFile(path).bytes(), "kind", "index");
 }
 
+Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale) {
+  if (options.metric != Metric::haversine) return compute.dtype.value_or(of_data);
+  if (scale != Scale::none) fail<OptionError>("latitude and longitude cannot be scaled");
+  if (compute.dtype == Dtype::float32) fail<OptionError>("haversine is computed in float64");
+  return Dtype::float64;
+}
+
 SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
                           const ComputeOptions& compute, const Table& queries, Index k) {
   return index_with_categories(features, {}, scale, options, compute, queries, k);
