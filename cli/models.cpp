@@ -54,7 +54,12 @@ Examples find_examples(const Table& table, const ColumnChoice& choice, const Col
 
   const bool has_names = !targets.names.empty() && !table.names().empty();
   if (has_names || (table.cols() == targets.file_cols && table.cols() > inputs.cols())) {
-    return {inputs, match_columns(table, targets)};
+    const Table answers = match_columns(table, targets);
+    // Names match in any case, but the feature y cannot stand in for the target Y.
+    const auto is_stand_in = [&](const std::string& name) {
+      return std::ranges::count(features.names, name) > 0 && std::ranges::count(targets.names, name) == 0;
+    };
+    if (std::ranges::none_of(answers.names(), is_stand_in)) return {inputs, answers};
   }
   throw DataError(fmt::format("{} does not show which column is the target; give the answers with {} FILE",
                               table.source(), labels_option));

@@ -1,8 +1,10 @@
 #include "program.h"
 
+#include <cerrno>
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <system_error>
 
 #include "commands.h"
 #include "ranks.h"
@@ -36,6 +38,13 @@ int run(const std::vector<std::string>& arguments) {
   return command != nullptr && command->has_disagreed() ? disagreement : interrupt_status();
 }
 
+// A closed standard error must not hide a file that could not be saved.
+bool is_for_closed_pipe(const FileError& error) {
+  const std::string_view message = error.what();
+  return is_pipe_closed() && (message.starts_with("cannot write standard output") ||
+                              message.ends_with(std::generic_category().message(EPIPE)));
+}
+
 int complain(const char* message, int status) {
   if (Launch::speaks()) std::fprintf(stderr, "tandem: %s\n", message);
   return status;
@@ -56,7 +65,7 @@ int run_program(int argc, const char* const* argv) {
   } catch (const OptionError& error) {
     return complain(error.what(), bad_usage);
   } catch (const FileError& error) {
-    return is_pipe_closed() ? interrupt_status() : complain(error.what(), bad_data_or_device);
+    return is_for_closed_pipe(error) ? interrupt_status() : complain(error.what(), bad_data_or_device);
   } catch (const std::bad_alloc&) {
     return complain("out of memory", bad_data_or_device);
   } catch (const std::exception& error) {

@@ -187,7 +187,7 @@ class IndexEstimator(Estimator):
             # Rounding the queries to float32 could change their neighbours, so the points are widened instead.
             if "float64" not in self._indexes:
                 widened = index.points().astype("float64")
-                self._indexes["float64"] = self._build(widened, index.device, self._index_options())
+                self._indexes["float64"] = self._build(widened, index.device, index.options)
             index = self._indexes["float64"]
         if queries.device != CPU and queries.device != index.device:
             queries = queries.to(CPU)

@@ -50,6 +50,7 @@ class KNeighbors(IndexEstimator):
         require_targets(self, y)
         if self._weights() not in ("uniform", "distance"):
             raise ValueError(f"weights must be 'uniform' or 'distance', not {self.weights!r}")
+        self.__dict__.pop("_saved", None)  # If this fit fails, the old rows must not meet the new targets.
         points = self._rows(X, reset=True)
         self._target_names = names_of(y)
         self._take_targets(on_host(y))

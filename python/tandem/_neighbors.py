@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
+from sklearn.base import clone
 
 from . import _core
 from ._arrays import like, to_numpy
@@ -87,8 +88,9 @@ class NearestNeighbors(IndexEstimator):
 
         Returns each plan with its seconds to build and to search, fastest first.
         """
-        points, options = self._rows(X, reset=True), self._index_options()
-        asked = self._rows(queries, reset=False).astype(points.dtype)
+        unfitted = clone(self)
+        points, options = unfitted._rows(X, reset=True), self._index_options()
+        asked = unfitted._rows(queries, reset=False).astype(points.dtype)
         device = self._device_to_build(points, self._device_for(points), options)
         with watching() as watcher:
             timings = _core.tune_buffer_tree(points, asked, self._k(None), device, options, watcher)

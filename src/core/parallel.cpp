@@ -22,23 +22,38 @@
 namespace tandem {
 namespace {
 
+#ifdef __x86_64__
+constexpr unsigned flush_bits = 0x8040;
+unsigned float_modes() { return _mm_getcsr(); }
+void set_float_modes(unsigned modes) { _mm_setcsr(modes); }
+#elif defined(__aarch64__)
+constexpr unsigned flush_bits = 1U << 24;
+unsigned float_modes() {
+  std::uint64_t modes = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(modes));
+  return static_cast<unsigned>(modes);
+}
+void set_float_modes(unsigned modes) { asm volatile("msr fpcr, %0" : : "r"(std::uint64_t{modes})); }
+#else
+constexpr unsigned flush_bits = 0;
+unsigned float_modes() { return 0; }
+void set_float_modes(unsigned /*modes*/) {}
+#endif
+
 // Any library built with -ffast-math turns on flush-to-zero for the process, which changes distances.
 class HonourSubnormals {
-#ifdef __x86_64__
  public:
   HonourSubnormals() {
-    if ((saved_ & flush_bits) != 0) _mm_setcsr(saved_ & ~flush_bits);
+    if ((saved_ & flush_bits) != 0) set_float_modes(saved_ & ~flush_bits);
   }
   HonourSubnormals(const HonourSubnormals&) = delete;
   HonourSubnormals& operator=(const HonourSubnormals&) = delete;
   ~HonourSubnormals() {
-    if ((saved_ & flush_bits) != 0) _mm_setcsr(saved_);
+    if ((saved_ & flush_bits) != 0) set_float_modes(saved_);
   }
 
  private:
-  static constexpr unsigned flush_bits = 0x8040;
-  unsigned saved_ = _mm_getcsr();
-#endif
+  unsigned saved_ = float_modes();
 };
 
 std::atomic<int> requested_threads = 0;
@@ -97,7 +112,7 @@ int thread_limit() {
 void parallel_for(Index count, const std::function<void(Index)>& task) {
   const int threads = thread_limit();
   if (count <= 1 || threads == 1) {
-    [[maybe_unused]] const HonourSubnormals honour;
+    const HonourSubnormals honour;
     for (Index i = 0; i < count; ++i) task(i);
     return;
   }
@@ -107,7 +122,7 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   std::atomic<Index> first_failed = count;
   const auto run = [&, arena = own_arena](const tbb::blocked_range<Index>& range) {
     const UseArena use(arena);
-    [[maybe_unused]] const HonourSubnormals honour;
+    const HonourSubnormals honour;
     for (Index i = range.begin(); i < range.end() && i < first_failed; ++i) {
       try {
         task(i);

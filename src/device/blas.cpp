@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "device/library_folders.h"
 
@@ -13,7 +14,6 @@ constexpr int row_major = 101;
 constexpr int lower = 122;
 
 int form(bool transposed) { return transposed ? 112 : 111; }
-int narrow(Index size) { return static_cast<int>(size); }
 
 template <class T, class Function>
 void call_syrk(Function* syrk, const HostGemm<T>& p) {

@@ -52,18 +52,30 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
   return {classifies ? classes : outputs, with_probabilities ? outputs : Matrix()};
 }
 
-// Calls take(first_row, predictions) for each block of rows.
+// Calls take(first_row, predictions) for each block of rows. `features` are just the model's.
 template <class Take>
-void predict_blocks(const Model::State& model, const Table& data, const PredictOptions& options, const Take& take) {
+void predict_blocks(const Model::State& model, const Table& features, const PredictOptions& options, const Take& take) {
   const ProfilePhase phase("predict");
   if (options.probabilities && model.coding.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
-  const Table features = match_columns(data, model.coding.features);
   const Index width = std::max(model.coding.inputs(), model.coding.outputs());
   for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
     take(begin, predict_block(model, features.slice(begin, end), options.probabilities));
   });
+}
+
+Predictions predict_all(const Model::State& model, const Table& features, const PredictOptions& options) {
+  const Index rows = features.rows();
+  const Index outputs = model.coding.outputs();
+  Predictions all{
+      model.coding.task == Task::classify ? Matrix(rows, 1, Dtype::int64) : Matrix(rows, outputs, Dtype::float64),
+      options.probabilities ? Matrix(rows, outputs, Dtype::float64) : Matrix()};
+  predict_blocks(model, features, options, [&](Index row, const Predictions& block) {
+    all.values.copy_from(block.values, {.at = row});
+    if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
+  });
+  return all;
 }
 
 Score score_classifier(const Model::State& model, const Examples& examples, const ProgressCallback& progress,
@@ -214,22 +226,16 @@ Model Model::with_pixel_order(PixelOrder order) const {
 }
 
 Predictions Model::predict(const Table& data, const PredictOptions& options) const {
-  const Index outputs = state_->coding.outputs();
-  Predictions all{
-      task() == Task::classify ? Matrix(data.rows(), 1, Dtype::int64) : Matrix(data.rows(), outputs, Dtype::float64),
-      options.probabilities ? Matrix(data.rows(), outputs, Dtype::float64) : Matrix()};
-  predict_blocks(*state_, data, options, [&](Index row, const Predictions& block) {
-    all.values.copy_from(block.values, {.at = row});
-    if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
-  });
-  return all;
+  return predict_all(*state_, match_columns(data, features()), options);
 }
 
 Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
   const Coding& coding = state_->coding;
   if (features.device().is_cpu() || method() == Method::knn || pixel_order() != PixelOrder::hwc ||
       !coding.encoding.is_plain()) {
-    return predict(Table(features), options);
+    // They are in the model's order, which need not be its file's.
+    return features.cols() == coding.feature_count() ? predict_all(*state_, Table(features), options)
+                                                     : predict(Table(features), options);
   }
   if (features.cols() != coding.inputs()) {
     fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
@@ -245,12 +251,12 @@ Predictions Model::predict(const Matrix& features, const PredictOptions& options
   if (task() == Task::classify && state_->loss == Loss::cross_entropy) return {softmax(outputs, outputs), outputs};
 
   // The rule for outputs that were trained by squared error is the host's.
-  const Predictions on_host = predict(Table(features), options);
+  const Predictions on_host = predict_all(*state_, Table(features), options);
   return {on_host.values.to(outputs.device()), on_host.probabilities.to(outputs.dtype()).to(outputs.device())};
 }
 
 void Model::predict(const Table& data, RowSink& sink, const PredictOptions& options) const {
-  predict_blocks(*state_, data, options, [&](Index row, const Predictions& block) {
+  predict_blocks(*state_, match_columns(data, features()), options, [&](Index row, const Predictions& block) {
     const std::array parts = {block.values, block.probabilities};
     sink.write(row, std::span(parts).first(options.probabilities ? 2 : 1));
   });

@@ -92,6 +92,13 @@ TEST_F(CliNeighbors, AClosedPipeEndsTheRunQuietly) {
   EXPECT_EQ(outcome.err, "");
 }
 
+TEST_F(CliNeighbors, AFeatureDoesNotStandInForATargetOfAnotherCase) {
+  file("known.csv", "y,Y\n1,5\n2,3\n3,6\n");
+  file("new.csv", "y\n1\n2\n");
+  succeed("tandem train known.csv --target Y --method knn -k 1 -o model.tandem");
+  EXPECT_THAT(succeed("! tandem evaluate model.tandem new.csv").err, testing::HasSubstr("which column is the target"));
+}
+
 TEST_F(CliNeighbors, ReproducesScikitLearnOnLetterAndMagic) {
   if (public_data().empty()) GTEST_SKIP() << "TANDEM_TEST_DATA is not set";
   EXPECT_NEAR(mean_tenth_distance("letter/letter-recognition.data", "0"), 1.448509, 5e-7);

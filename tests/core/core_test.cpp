@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cfenv>
 #include <fstream>
 #include <limits>
 #include <thread>
@@ -50,19 +51,22 @@ TEST(Parallel, WorksInChildrenForkedWhileAnotherThreadComputes) {
   }
 }
 
-#ifdef __SSE__
 TEST(Parallel, HonoursSubnormalsWhenTheCallerFlushesThem) {
-  const unsigned saved = _mm_getcsr();
-  _mm_setcsr(saved | 0x8040);
+  std::fenv_t saved;
+  std::fegetenv(&saved);
+#ifdef __x86_64__
+  _mm_setcsr(_mm_getcsr() | 0x8040);
+#else
+  asm volatile("msr fpcr, %0" : : "r"(std::uint64_t{1} << 24));
+#endif
   std::array<float, 64> halves{};
   const volatile float smallest_normal = std::numeric_limits<float>::min();
   parallel_for(64, [&](Index i) { halves[i] = smallest_normal / 2; });
-  const unsigned after = _mm_getcsr();
-  _mm_setcsr(saved);
-  EXPECT_EQ(after & 0x8040, 0x8040);
+  const volatile float half_after = smallest_normal / 2;
+  std::fesetenv(&saved);
+  EXPECT_EQ(float{half_after}, 0);
   EXPECT_THAT(halves, testing::Each(testing::Gt(0)));
 }
-#endif
 
 TEST(Random, IsSplitMix64) { EXPECT_EQ(Random(0).bits(), 0xe220a8397b1dcdaf); }
 

@@ -169,6 +169,13 @@ TEST_F(Train, TheOrderOfAFewRowsOfTextDoesNotChangeTheModel) {
   EXPECT_EQ(bytes(data.select_rows(reversed)), bytes(data));
 }
 
+TEST_F(Train, AMatrixHoldsTheFeaturesInTheModelsOrder) {
+  const Table data = table("a,b\n1,5\n2,3\n3,6\n4,1\n5,2\n6,4\n");
+  const Examples examples{data.select_columns({1, 0}), data.select_columns({0})};
+  const Model model = train(examples, on_cpu({.net = "dense(1)", .solver = "lm"})).model;
+  EXPECT_NEAR(model.predict(Matrix(1, 2, std::vector{5.0, 1.0})).values.at(0, 0), 1, 1e-3);
+}
+
 TEST_F(Train, BadOptionsAreNamed) {
   const Examples examples = landscape_examples({"height"});
   const auto is_refused = [&](const TrainOptions& options, std::string_view part) {

@@ -90,6 +90,19 @@ def test_neighbour_models_move_both_ways(rng, tmp_path):
     )
 
 
+def test_only_a_fit_that_succeeds_changes_the_answers(rng):
+    X, queries = rng.random((300, 3), np.float32), rng.random((20, 3))
+    index = tandem.NearestNeighbors().fit(X).set_params(metric="manhattan")
+    index.tune(X[:, :2], queries[:, :2])
+    assert_array_equal(index.kneighbors(queries)[1], tandem.NearestNeighbors().fit(X).kneighbors(queries)[1])
+
+    model = tandem.KNeighborsRegressor().fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="inconsistent"):
+        model.fit(X[:10], X[:, 1])
+    with pytest.raises(ValueError, match="not fitted"):
+        model.predict(X)
+
+
 def test_a_result_too_large_is_refused_with_its_size():
     index = tandem.NearestNeighbors(device="cpu").fit(np.zeros((2_000_000, 1), np.float32))
     with pytest.raises(MemoryError, match="TiB"):

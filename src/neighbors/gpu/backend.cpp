@@ -100,10 +100,7 @@ void scan(const Tree& tree, const SearchBlock& block, const Device& device) {
 
 // The queries whose products with every point fit the budget at once, beside a centred copy of the points.
 Index shortlist_batch(const Tree& tree, const SearchBlock& block, const Device& device) {
-  if (!Shortlist::suits(tree, block) || block.found.indices.cols() > most_per_pass || !block.limits.empty() ||
-      !block.numbers.empty()) {
-    return 0;
-  }
+  if (!Shortlist::suits(tree, block) || block.found.indices.cols() > most_per_pass || !block.limits.empty()) return 0;
   const std::size_t real = size_of(tree.leaves.dtype());
   const std::size_t fixed = tree.leaves.bytes() + (tree.point_rows.size() + tree.cols) * real;
   if (2 * fixed > available_memory(device) || tree.leaves.bytes() > device.largest_allocation()) return 0;

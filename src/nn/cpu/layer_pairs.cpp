@@ -1,4 +1,5 @@
 #include "nn/layer_pairs.h"
+#include "core/arithmetic.h"
 
 #include <cmath>
 #include <limits>
@@ -65,8 +66,6 @@ class PairSums {
       return std::span(columns).subspan(first, std::min(most, size() - first));
     }
   };
-
-  static int narrow(Index value) { return static_cast<int>(value); }
 
   Side side_of(Index count, Index LayerFeatures::* column, Index LayerFeatures::* size) const {
     Side side{{narrow(layers_.first.*column), narrow(layers_.first.*size), narrow(layers_.second.*column),

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "matrix/access.h"
 #include "nn/cpu/convolution.h"
@@ -18,8 +19,6 @@ struct Steps {
 #include "core/dialect-inl.h"
 #include "nn/steps.cl"
 };
-
-int narrow(Index count) { return static_cast<int>(count); }
 
 // Separate sums let the compiler use vectors.
 template <class T>

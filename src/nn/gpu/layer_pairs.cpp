@@ -1,4 +1,5 @@
 #include "nn/layer_pairs.h"
+#include "core/arithmetic.h"
 
 #include "device/blocks.h"
 #include "matrix/access.h"
@@ -23,7 +24,6 @@ void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Inde
                     "the sums for two layers");
 
   const auto launch = [&](const std::string& name, const Grid& grid, const auto&... rest) {
-    const auto narrow = [](Index value) { return static_cast<int>(value); };
     const LayerFeatures& a = layers.first;
     const LayerFeatures& b = layers.second;
     gpu_of(device).kernel(program, name)(grid, narrow(a.deltas_column), narrow(a.units), narrow(b.deltas_column),

@@ -1,5 +1,6 @@
 #include "nn/stages.h"
 
+#include "core/arithmetic.h"
 #include "device/gpu.h"
 #include "matrix/access.h"
 #include "nn/gpu/convolution.h"
@@ -10,8 +11,6 @@ namespace {
 Kernel kernel_for(const Matrix& like, const std::string& name) {
   return gpu_of(like.device()).kernel({"nn/gpu/stages.cl", like.dtype()}, name);
 }
-
-int narrow(Index count) { return static_cast<int>(count); }
 
 class GpuStageBackend final : public StageBackend {
   std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const override {
