@@ -39,7 +39,6 @@ Matrix Gram::of_rows(const Matrix& a) {
   return total();
 }
 
-// Left-looking: a panel takes all earlier columns into account by one product.
 void factor_cholesky(const Matrix& system) {
   const Profiled profiled("cholesky", system.dtype(), system.device(), system.bytes());
   for (Index first = 0; first < system.cols(); first += panel_width) {

@@ -14,7 +14,8 @@ class TriangleBackend {
 
   // Adds A'A, or A A' if `of_rows`. Each row of `sums` is a whole matrix, and takes a share of the terms.
   virtual void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const = 0;
-  // Finishes `width` columns of the factor, given those before `first`. Diagonal blocks may wait for the last call.
+  // Finishes `width` columns of the factor, given those before `first`. Diagonal blocks may wait for the last call,
+  // and later columns may be changed on the way.
   virtual void factor_panel(const Matrix& system, Index first, Index width) const = 0;
   virtual void back_substitute(const Matrix& system, const Matrix& row) const = 0;
   virtual void add_to_diagonal(const Matrix& square, double value) const = 0;

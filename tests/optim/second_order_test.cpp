@@ -48,7 +48,7 @@ bool never_rises(const Summary& summary) {
 ON_EVERY_DEVICE(SecondOrderTest);
 
 TEST_P(SecondOrderTest, CholeskySolvesAGramSystem) {
-  for (const Index size : {1, 32, 301}) {
+  for (const Index size : {1, 32, 301, 601}) {
     const Matrix a = random_matrix(size + 40, size, 1);
     Gram gram(size, a);
     gram.add(a.slice(0, 7), true);

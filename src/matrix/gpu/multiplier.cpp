@@ -14,14 +14,12 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   const Device& device = like.device();
   Gpu& gpu = gpu_of(device);
 
-  // Opening cuBLAS takes longer than a great many small products.
-  constexpr double smallest_library_product = 1 << 25;
   const auto by_library = [&](Runtime& runtime) {
     if (!runtime.has_library()) return false;
     runtime.multiply_by_library(p, like.dtype(), device.tf32());
     return true;
   };
-  if (multiply_adds(p) >= smallest_library_product && gpu.with_runtime(by_library)) return;
+  if (multiply_adds(p) >= smallest_library_product_ && gpu.with_runtime(by_library)) return;
 
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
   constexpr Index tile = 64;

@@ -1,8 +1,119 @@
 // The steps of a Cholesky factorisation that are not matrix products. The system is row-major with n columns, and a
 // panel is `width` of them from `first` on.
+//
+// Defines: BAND_WIDTH. A product takes earlier bands' share from a band. Within it, a panel takes one launch.
 
 #define PANEL 32
 #define PITCH (PANEL + 1)
+
+// A tile is PANEL x PANEL, and a work-item holds SHARE rows of one of its columns.
+#define SHARE (PANEL * PANEL / TD_GROUP_SIZE)
+TD_FUNCTION int own_column(void) { return local_id() % PANEL; }
+TD_FUNCTION int own_row(int i) { return local_id() / PANEL * SHARE + i; }
+
+// The rows of the panel before a tile's own, which are zero if a product has already taken that panel's share.
+TD_FUNCTION void load_previous(TD_LOCAL real* previous, TD_GLOBAL const real* system, i64 rows, i64 n, i64 top,
+                               i64 first) {
+  TD_UNROLL
+  for (int i = 0; i < SHARE; ++i) {
+    const i64 row = top + own_row(i);
+    const bool exists = first % BAND_WIDTH != 0 && row < rows;
+    previous[own_row(i) * PITCH + own_column()] = exists ? system[row * n + first - PANEL + own_column()] : 0;
+  }
+}
+
+TD_FUNCTION void load_tile(real* tile, TD_GLOBAL const real* system, i64 rows, i64 n, i64 top, i64 left) {
+  TD_UNROLL
+  for (int i = 0; i < SHARE; ++i) {
+    const i64 row = top + own_row(i), col = left + own_column();
+    tile[i] = row < rows && col < n ? system[row * n + col] : 0;
+  }
+}
+
+TD_FUNCTION void store_tile(const real* tile, TD_GLOBAL real* system, i64 rows, i64 n, i64 top, i64 left) {
+  TD_UNROLL
+  for (int i = 0; i < SHARE; ++i) {
+    const i64 row = top + own_row(i), col = left + own_column();
+    if (row < rows && col < n) system[row * n + col] = tile[i];
+  }
+}
+
+// tile -= down * across'
+TD_FUNCTION void subtract_product(real* tile, TD_LOCAL const real* down, TD_LOCAL const real* across) {
+#pragma unroll 8
+  for (int k = 0; k < PANEL; ++k) {
+    const real factor = -across[own_column() * PITCH + k];
+    TD_UNROLL
+    for (int i = 0; i < SHARE; ++i) tile[i] = fma(factor, down[own_row(i) * PITCH + k], tile[i]);
+  }
+}
+
+// Factors the first `width` columns of a diagonal tile, and divides a tile below it by that factor. Each column's owners
+// publish it in turn, in alternate halves of `published`, so that one barrier a column is enough.
+TD_FUNCTION void eliminate(real* corner, real* below, int width, TD_LOCAL real* published) {
+  real scale = 1;
+  TD_ROLLED
+  for (int col = 0; col < width; ++col) {
+    TD_LOCAL real* column = published + col % 2 * 2 * PANEL;
+    if (own_column() == col) {
+      TD_UNROLL
+      for (int i = 0; i < SHARE; ++i) {
+        column[own_row(i)] = corner[i];
+        column[PANEL + own_row(i)] = below[i];
+      }
+    }
+    group_sync();
+    const real inverse = rsqrt(column[col]), factor = -column[own_column()] * inverse * inverse;
+    if (own_column() == col) scale = inverse;
+    TD_UNROLL
+    for (int i = 0; i < SHARE; ++i) {
+      const real in_corner = fma(factor, column[own_row(i)], corner[i]);
+      const real in_below = fma(factor, column[PANEL + own_row(i)], below[i]);
+      corner[i] = own_column() > col ? in_corner : corner[i];
+      below[i] = own_column() > col ? in_below : below[i];
+    }
+  }
+  TD_UNROLL
+  for (int i = 0; i < SHARE; ++i) {
+    corner[i] *= scale;
+    below[i] *= scale;
+  }
+}
+
+// Takes the previous panel's share from the rest of the band, and finishes the rows below this panel's diagonal tile.
+// Work: a group per tile, this panel's first. Each of those factors the diagonal tile for itself, so that stays as it is.
+TD_KERNEL(TD_GROUP_SIZE)
+void advance_panel(TD_GLOBAL real* system, i64 rows, i64 n, i64 first, int width, int tiles_down) {
+  TD_SHARED real down[PANEL * PITCH], across[PANEL * PITCH], published[4 * PANEL];
+  await_earlier_kernels();
+  const i64 top = first + width + (int)group_id() % tiles_down * PANEL;
+  const i64 left = first + (int)group_id() / tiles_down * PANEL;
+  if (top < left) return;
+  real corner[SHARE], tile[SHARE];
+  load_tile(corner, system, n, n, first, first);
+  load_tile(tile, system, rows, n, top, left);
+  load_previous(down, system, rows, n, top, first);
+  load_previous(across, system, n, n, left, first);
+  group_sync();
+  subtract_product(tile, down, across);
+  if (left == first) subtract_product(corner, across, across);
+  eliminate(corner, tile, left == first ? width : 0, published);
+  store_tile(tile, system, rows, n, top, left);
+}
+
+// Finishes every diagonal tile, which no later panel has needed. Work: a group for each.
+TD_KERNEL(TD_GROUP_SIZE)
+void factor_corners(TD_GLOBAL real* system, i64 n) {
+  TD_SHARED real previous[PANEL * PITCH], published[4 * PANEL];
+  const i64 first = group_id() * PANEL;
+  real corner[SHARE], none[SHARE] = {0};
+  load_tile(corner, system, n, n, first, first);
+  load_previous(previous, system, n, n, first, first);
+  group_sync();
+  subtract_product(corner, previous, previous);
+  eliminate(corner, none, (int)smaller(PANEL, n - first), published);
+  store_tile(corner, system, n, n, first, first);
+}
 
 // A narrow last panel is completed with the identity.
 TD_FUNCTION void load_corner(TD_LOCAL real* corner, TD_GLOBAL const real* system, i64 n, i64 first, int width) {
@@ -14,55 +125,13 @@ TD_FUNCTION void load_corner(TD_LOCAL real* corner, TD_GLOBAL const real* system
   group_sync();
 }
 
-// Eliminates a panel's columns from this work-item's row, which it holds in registers. The first PANEL work-items take
-// the diagonal block, and publish each of its columns in turn.
-TD_FUNCTION void eliminate(TD_LOCAL real* columns, TD_GLOBAL real* own, int width, bool exists, bool is_stored) {
-  const int count = exists ? min(width, local_id() + 1) : 0;
-  real values[PANEL];
-  TD_UNROLL
-  for (int col = 0; col < PANEL; ++col) values[col] = col < count ? own[col] : (real)(col == local_id());
-  TD_UNROLL
-  for (int col = 0; col < PANEL; ++col) {
-    TD_LOCAL real* column = columns + col * PANEL;
-    if (local_id() < PANEL) column[local_id()] = values[col];
-    group_sync();
-    const real inverse = rsqrt(column[col]);
-    values[col] *= inverse;
-    const real factor = values[col] * inverse;
-    TD_UNROLL
-    for (int later = col + 1; later < PANEL; ++later) values[later] = fma(-factor, column[later], values[later]);
-  }
-  TD_UNROLL
-  for (int col = 0; col < PANEL; ++col) {
-    if (col < count && is_stored) own[col] = values[col];
-  }
-}
-
-// Divides the rows below a panel's diagonal block by that block's factor. Work: a group per PANEL rows. Each factors
-// the block for itself, so the block must stay as it is.
-TD_KERNEL(2 * PANEL)
-void divide_rows(TD_GLOBAL real* system, i64 rows, i64 n, i64 first, int width) {
-  TD_SHARED real columns[PANEL * PANEL];
-  const bool is_below = local_id() >= PANEL;
-  const i64 row = first + local_id() + (is_below ? width + (group_id() - 1) * PANEL : 0);
-  eliminate(columns, system + row * n + first, width, is_below ? row < rows : local_id() < width, is_below);
-}
-
-// Factors every diagonal block, which no later panel has needed. Work: a group for each.
-TD_KERNEL(PANEL)
-void factor_corners(TD_GLOBAL real* system, i64 n) {
-  TD_SHARED real columns[PANEL * PANEL];
-  const i64 first = group_id() * PANEL;
-  eliminate(columns, system + global_id() * n + first, (int)smaller(PANEL, n - first), global_id() < n, true);
-}
-
 // Replaces y by y / L, a panel at a time from the last. Work: one group, with a work-item for each of a panel's values.
 TD_KERNEL(TD_GROUP_SIZE)
 void back_substitute(TD_GLOBAL const real* system, i64 n, TD_GLOBAL real* y) {
   TD_SHARED real corner[PANEL * PITCH];
   TD_SHARED real solved[PANEL];
   for (i64 first = (n - 1) / PANEL * PANEL; first >= 0; first -= PANEL) {
-    const int width = (int)smaller(PANEL, n - first), own = local_id() % PANEL;
+    const int width = (int)smaller(PANEL, n - first), own = own_column();
     real value = own < width ? y[first + own] : 0;
     load_corner(corner, system, n, first, width);
     const real inverse = 1 / corner[own * PITCH + own];

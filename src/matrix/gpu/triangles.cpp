@@ -1,5 +1,6 @@
 #include "matrix/triangles.h"
 
+#include "core/arithmetic.h"
 #include "device/gpu.h"
 #include "matrix/access.h"
 #include "matrix/gpu/multiplier.h"
@@ -9,8 +10,12 @@ namespace {
 
 using Product = Gemm<DevicePointer>;
 
+// Wide enough for an efficient product, and narrow enough for a launch to update the rest of it in passing.
+constexpr Index band_width = 16 * panel_width;
+
 Kernel kernel_for(const Matrix& like, const std::string& name) {
-  return gpu_of(like.device()).kernel({"matrix/gpu/triangles.cl", like.dtype()}, name);
+  return gpu_of(like.device())
+      .kernel(Program("matrix/gpu/triangles.cl", like.dtype()).define("BAND_WIDTH", band_width), name);
 }
 
 DevicePointer value_at(const Matrix& matrix, Index number) {
@@ -30,14 +35,17 @@ class GpuTriangleBackend final : public TriangleBackend {
   }
 
   void factor_panel(const Matrix& system, Index first, Index width) const override {
-    if (first > 0) {
-      Multiplier()(panel_update<Product>(system, {first, system.rows()}, {first, first + width}, value_at), system);
+    const Span rest_of_band{first, std::min(system.cols(), round_up(first + 1, band_width))};
+    if (first > 0 && first % band_width == 0) {
+      Multiplier multiply(1 << 30);
+      multiply(panel_update<Product>(system, {first, system.rows()}, rest_of_band, value_at), system);
     }
-    const Index below = system.rows() - first - width;
-    kernel_for(system, "divide_rows")({ceil_div(below, panel_width), 2 * panel_width}, system, system.rows(),
-                                      system.cols(), first, static_cast<int>(width));
+    const Index down = ceil_div(system.rows() - first - width, panel_width);
+    const Index across = first % band_width == 0 ? 1 : ceil_div(rest_of_band.size(), panel_width);
+    kernel_for(system, "advance_panel")({.groups = down * across, .group_size = group_size, .starts_early = true},
+                                        system, system.rows(), system.cols(), first, narrow(width), narrow(down));
     if (first + width < system.cols()) return;
-    kernel_for(system, "factor_corners")({ceil_div(system.cols(), panel_width), panel_width}, system, system.cols());
+    kernel_for(system, "factor_corners")({ceil_div(system.cols(), panel_width), group_size}, system, system.cols());
   }
 
   void back_substitute(const Matrix& system, const Matrix& row) const override {
