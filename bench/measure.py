@@ -1,11 +1,13 @@
 """Times one contender on one workload. Each gets a fresh process, so its first call and memory are its own."""
 
+import fcntl
 import importlib
+import os
 import re
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +30,26 @@ class Measurement:
     is_right: bool = True
     note: str = ""
     value: float | None = None  # If given, contenders must agree on it.
+    process: int = field(default_factory=os.getpid)
+
+
+class Turn:
+    """Contenders may start side by side, but each is timed alone: they share a file's lock, and then hold it in turn."""
+
+    def __init__(self) -> None:
+        self._lock: int | None = None
+
+    def share(self, path: Path) -> None:
+        self._lock = os.open(path, os.O_CREAT | os.O_RDWR)
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+
+    def take(self) -> None:
+        """It lasts until the process ends."""
+        if self._lock is not None:
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+
+TURN = Turn()
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:
@@ -38,14 +60,15 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 
 def steady(work: Callable[[], object]) -> float:
     """The median of up to 31 runs: at least 3 unless one takes over 5 s."""
+    TURN.take()
     samples = [timed(work)[0]]
     while len(samples) < 31 and sum(samples) < (5 if len(samples) < 3 else 1):
         samples.append(timed(work)[0])
     return statistics.median(samples)
 
 
-def memory(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+def memory(name: str) -> int:
+    return 1024 * int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def true_distances(reference: Array, queries: Array, k: int) -> Any:
@@ -88,6 +111,7 @@ def measure_search(contender: Contender, setting: Any, files: list[Path], k: int
         del query
         seconds = steady(lambda: contender.prepare(points, setting)(asked, k))
     else:
+        TURN.take()
         warm = timed(lambda: query(asked[:count], k))[0]
         start_up, seconds = max(0, seconds - warm), warm
         while count < len(queries) and seconds < PEER_SECONDS / 2:

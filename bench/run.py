@@ -9,8 +9,10 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ import numpy as np
 from cnn_contenders import CONVOLVERS
 from contenders import SEARCHES, TRAINERS, Contender
 from lm_contenders import LM_STEPPERS
-from measure import Measurement, measure_images, measure_search, measure_step, measure_training, true_distances
+from measure import TURN, Measurement, measure_images, measure_search, measure_step, measure_training, true_distances
 from workloads import DENSE, IMAGE_JOBS, NEIGHBORS, dense_problem, points
 
 import tandem
@@ -37,25 +39,61 @@ PACKAGES = (
 )
 
 
+@dataclass
+class Workload:
+    name: str
+    measure: Callable[..., Measurement]
+    arguments: tuple[Any, ...]
+    contenders: Sequence[Contender]
+
+
+def prepare(name: str, scale: float, folder: Path) -> Workload:
+    if name in NEIGHBORS:
+        *counts, columns, k = NEIGHBORS[name]
+        arrays = [points(name, max(100, int(count * scale)), seed) for seed, count in enumerate(counts)]
+        files = [folder / f"{name}-reference.npy", folder / f"{name}-queries.npy"]
+        for file, array in zip(files, arrays, strict=True):
+            np.save(file, array)
+        able = [contender for contender in SEARCHES if contender.fewest_columns <= columns <= contender.most_columns]
+        return Workload(name, measure_search, (files, k, true_distances(arrays[0], arrays[1], k)), able)
+    if name in IMAGE_JOBS:
+        return Workload(name, measure_images, (name, scale), CONVOLVERS)
+    problem = dense_problem(max(100, int(DENSE[name][0] * scale)), DENSE[name][1])
+    if name == "lm":
+        return Workload(name, measure_step, (problem,), LM_STEPPERS)
+    return Workload(name, measure_training, (problem,), TRAINERS)
+
+
+def measure_here(workload: Workload, contender: Contender, setting: Any, folder: Path) -> Measurement:
+    TURN.share(folder / "turn")
+    cache = tempfile.mkdtemp(dir=folder)
+    os.environ.update(TANDEM_CACHE_DIR=cache, CUDA_CACHE_PATH=cache, CUPY_CACHE_DIR=cache)
+    return workload.measure(contender, setting, *workload.arguments)
+
+
 def isolated(function: Callable[..., Measurement], *arguments: Any) -> Measurement:
-    """In a fresh process with an empty kernel cache."""
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ.update(TANDEM_CACHE_DIR=cache, CUDA_CACHE_PATH=cache, CUPY_CACHE_DIR=cache)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(function, *arguments).result()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
-def with_gpu_memory(work: Callable[[], Measurement]) -> tuple[Measurement, int]:
-    """Also the most that the GPU's use rose meanwhile, sampled by its driver."""
-    command = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--loop-ms=50"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as sampler:
-        assert sampler.stdout is not None
-        before = int(sampler.stdout.readline())
+def fastest(workload: Workload, contender: Contender, folder: Path) -> Measurement:
+    """Each setting runs in a fresh process with an empty kernel cache."""
+    runs = (isolated(measure_here, workload, contender, setting, folder) for setting in contender.settings)
+    return min(runs, key=lambda run: run.seconds)
+
+
+@contextmanager
+def sampling_gpu_memory(log: Path) -> Iterator[None]:
+    query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits", "--loop-ms=50"]
+    with log.open("w") as out, subprocess.Popen(["nvidia-smi", "--id=0", *query], stdout=out) as sampler:
         try:
-            result = work()
+            yield
         finally:
             sampler.terminate()
-        return result, (max(map(int, sampler.stdout.read().split()), default=before) - before) << 20
+
+
+def peak_gpu_bytes(log: Path, process: int) -> int:
+    return max(map(int, re.findall(rf"^{process}, (\d+)$", log.read_text(), re.MULTILINE)), default=0) << 20
 
 
 def duration(seconds: float) -> str:
@@ -68,62 +106,43 @@ def size(count: int) -> str:
     return f"{count / 2**20:,.0f} MiB"
 
 
-def rows_of(name: str, options: argparse.Namespace, failures: list[str]) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        function: Callable[..., Measurement]
-        arguments: tuple[Any, ...]
-        contenders: tuple[Contender, ...]
-        if name in NEIGHBORS:
-            *counts, columns, k = NEIGHBORS[name]
-            arrays = [points(name, max(100, int(count * options.scale)), seed) for seed, count in enumerate(counts)]
-            files = [Path(folder) / "reference.npy", Path(folder) / "queries.npy"]
-            for file, array in zip(files, arrays, strict=True):
-                np.save(file, array)
-            function, arguments = measure_search, (files, k, true_distances(arrays[0], arrays[1], k))
-            contenders = tuple(
-                contender for contender in SEARCHES if contender.fewest_columns <= columns <= contender.most_columns
-            )
-        elif name in IMAGE_JOBS:
-            function, arguments, contenders = measure_images, (name, options.scale), CONVOLVERS
-        else:
-            problem = dense_problem(max(100, int(DENSE[name][0] * options.scale)), DENSE[name][1])
-            function, arguments, contenders = measure_training, (problem,), TRAINERS
-            if name == "lm":
-                function, contenders = measure_step, LM_STEPPERS
+def rows_of(names: list[str], options: argparse.Namespace, failures: list[str]) -> Iterator[str]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        gpu_log = folder / "gpu_memory"
+        if options.gpu:
+            stack.enter_context(sampling_gpu_memory(gpu_log))
+        pool = ThreadPoolExecutor(100 if options.overlap else 1)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        workloads = list(pool.map(lambda name: prepare(name, options.scale, folder), names))
+        runs = [
+            (workload.name, contender, pool.submit(fastest, workload, contender, folder))
+            for workload in workloads
+            for contender in workload.contenders
+            if contender.on_gpu == options.gpu and contender.is_installed() and re.search(options.only, contender.name)
+        ]
 
-        ours = None
-        for contender in contenders:
-            if (
-                contender.on_gpu != options.gpu
-                or not contender.is_installed()
-                or not re.search(options.only, contender.name)
-            ):
-                continue
-
-            def fastest(contender: Contender = contender) -> Measurement:
-                runs = (isolated(function, contender, setting, *arguments) for setting in contender.settings)
-                return min(runs, key=lambda run: run.seconds)
-
+        firsts: dict[str, Measurement] = {}
+        for name, contender, run in runs:
             try:
-                found, gpu_bytes = with_gpu_memory(fastest) if options.gpu else (fastest(), 0)
+                found = run.result()
             except Exception as error:
                 failures += [f"{name}: {error}"] * (contender.package == "tandem")
                 cause = re.split(r"\n| \(", str(error))[0][:80]
                 yield f"| {name} | {contender.name} | failed | | | | {cause} |"
                 continue
             failures += [f"{name}: {found.check}"] * (contender.package == "tandem" and not found.is_right)
-            ours = ours or found
+            ours = firsts.setdefault(name, found)
             if found.value and ours.value and not math.isclose(found.value, ours.value, rel_tol=0.02):
                 failures.append(f"{name}: {ours.check}, where {contender.name} has {found.check}")
-            label = f"{contender.name} ({found.note})" if found.note else contender.name
-            peak = size(found.peak_bytes) + (f" + {size(gpu_bytes)}" if options.gpu else "")
+            on_gpu = f" + {size(peak_gpu_bytes(gpu_log, found.process))}" if options.gpu else ""
             cells = (
                 name,
-                label,
+                f"{contender.name} ({found.note})" if found.note else contender.name,
                 duration(found.seconds),
                 f"{found.seconds / ours.seconds:,.2f}",
                 duration(found.first_seconds),
-                peak,
+                size(found.peak_bytes) + on_gpu,
                 found.check,
             )
             yield f"| {' | '.join(cells)} |"
@@ -153,6 +172,7 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true", help="time the first NVIDIA GPU instead of the CPU")
     parser.add_argument("--scale", type=float, default=1, help="the share of the rows to use, for quick work")
     parser.add_argument("--only", default="", metavar="REGEX", help="time only the contenders whose names match")
+    parser.add_argument("--overlap", action="store_true", help="make all first calls at once, then time each alone")
     parser.add_argument("--update", type=Path, metavar="PAGE", help="also replace these workloads' rows in this page")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(workloads):
@@ -165,8 +185,9 @@ def main() -> None:
     print("\n".join(lines), flush=True)
     failures: list[str] = []
     rows = []
-    for name in options.workloads or workloads:
-        for line in rows_of(name, options, failures):
+    chosen = options.workloads or workloads
+    for names in [chosen] if options.overlap else [[name] for name in chosen]:
+        for line in rows_of(names, options, failures):
             print(line, flush=True)
             rows.append(line)
     if failures:
