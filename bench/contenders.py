@@ -250,7 +250,8 @@ SEARCHES = (
     Contender("Tandem, arrays on the GPU", "tandem", tandem_search, ("cuda",), on_gpu=True, upload=tandem_upload),
     Contender("Tandem, plain CUDA", "tandem", tandem_search, ("cuda plain",), on_gpu=True, fewest_columns=51),
     Contender("Tandem, OpenCL", "tandem", tandem_search, ("opencl",), on_gpu=True),
-    Contender("jz-tree, arrays on the GPU", "jztree", jztree_search, on_gpu=True, upload=jax_upload, most_columns=10),
+    # It fails one of its own checks on ten columns.
+    Contender("jz-tree, arrays on the GPU", "jztree", jztree_search, on_gpu=True, upload=jax_upload, most_columns=9),
     Contender("CuPy k-d tree", "cupy", cupy_search, on_gpu=True, most_columns=50, fewest_queries=300_000),
     Contender("PyTorch brute force", "torch", torch_search, on_gpu=True),
 )

@@ -34,7 +34,7 @@ class Measurement:
 
 
 class Turn:
-    """Contenders may start side by side, but each is timed alone: they share a file's lock, and then hold it in turn."""
+    """Contenders may start side by side, but each is timed alone: they share a file's lock, then hold it in turn."""
 
     def __init__(self) -> None:
         self._lock: int | None = None

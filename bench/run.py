@@ -84,7 +84,7 @@ def fastest(workload: Workload, contender: Contender, folder: Path) -> Measureme
 
 @contextmanager
 def sampling_gpu_memory(log: Path) -> Iterator[None]:
-    query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits", "--loop-ms=50"]
+    query = ["--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits", "--loop-ms=200"]
     with log.open("w") as out, subprocess.Popen(["nvidia-smi", "--id=0", *query], stdout=out) as sampler:
         try:
             yield
