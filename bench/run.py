@@ -178,9 +178,6 @@ def main() -> None:
     if unknown := set(options.workloads) - set(workloads):
         parser.error(f"unknown workload {unknown.pop()}; choose from {', '.join(workloads)}")
 
-    if options.update and (options.only or options.scale != 1):
-        parser.error("--update replaces a workload's rows whole, so it cannot go with --only or --scale")
-
     lines = list(heading(options))
     print("\n".join(lines), flush=True)
     failures: list[str] = []
