@@ -66,14 +66,22 @@ def test_text_among_numbers_is_named():
     np.testing.assert_array_equal(tandem.read_array("a.csv", encoding="utf-16", decimal=","), [[1.5, np.nan]])
 
 
+def mark_as_double(item):
+    """With MATLAB's type of string. Debian 12's matio drops the last letter of h5py's usual one."""
+    text = h5py.h5t.C_S1.copy()
+    text.set_size(len("double"))
+    h5py.h5a.create(item.id, b"MATLAB_class", text, h5py.h5s.create(h5py.h5s.SCALAR)).write(np.array(b"double"), text)
+
+
 def test_matlabs_files_are_read_dense_and_sparse(rng):
     values = rng.normal(size=(5, 3)) * (rng.random((5, 3)) < 0.5)
     sparse = scipy.sparse.csc_matrix(values)
     scipy.io.savemat("5.mat", {"dense": values, "sparse": sparse, "note": "text"}, do_compression=True)
     with h5py.File("7.mat", "w", userblock_size=512) as file:
-        file.create_dataset("dense", data=values.T, compression="gzip").attrs["MATLAB_class"] = np.bytes_("double")
+        mark_as_double(file.create_dataset("dense", data=values.T, compression="gzip"))
         group = file.create_group("sparse")
-        group.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=np.uint64(5))
+        mark_as_double(group)
+        group.attrs["MATLAB_sparse"] = np.uint64(5)
         group.update(data=sparse.data, ir=sparse.indices.astype("u8"), jc=sparse.indptr.astype("u8"))
     with open("7.mat", "r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
