@@ -7,6 +7,8 @@
 #define TANDEM_MATRIX_CPU_TILES_INL_H
 #endif
 
+#include <algorithm>
+#include <array>
 #include <span>
 
 #include "core/simd-inl.h"
@@ -96,6 +98,36 @@ void add_dots(const T* a, Index rows, const T* b, Index cols, Index stride, Inde
   for (; row + 3 <= rows; row += 3) add_dots_strip<T, 3>(a + row * stride, b, cols, stride, depth, c + row * cols);
   if (row + 2 == rows) add_dots_strip<T, 2>(a + row * stride, b, cols, stride, depth, c + row * cols);
   if (row + 1 == rows) add_dots_strip<T, 1>(a + row * stride, b, cols, stride, depth, c + row * cols);
+}
+
+// Shuffles are cheapest within 128 bits.
+template <class T>
+constexpr int square_side = std::min<int>(lanes<T>, 16 / sizeof(T));
+
+// Reads a whole square, and writes at most `cols` of its columns as rows.
+template <class T>
+HWY_INLINE void transpose_square(const T* from, Index from_stride, Index cols, T* to, Index to_stride) {
+  constexpr int side = square_side<T>;
+  const hn::CappedTag<T, side> tag;
+  std::array<hn::Vec<decltype(tag)>, side> rows;
+#pragma GCC unroll 4
+  for (int i = 0; i < side; ++i) rows[i] = hn::LoadU(tag, from + i * from_stride);
+#if HWY_TARGET != HWY_SCALAR
+  // Each perfect shuffle moves one bit of the column's number into the row's.
+#pragma GCC unroll 2
+  for (int bit = 1; bit < side; bit *= 2) {
+    const auto before = rows;
+#pragma GCC unroll 2
+    for (int i = 0; i < side / 2; ++i) {
+      rows[2 * i] = hn::InterleaveLower(tag, before[i], before[i + side / 2]);
+      rows[2 * i + 1] = hn::InterleaveUpper(tag, before[i], before[i + side / 2]);
+    }
+  }
+#endif
+#pragma GCC unroll 4
+  for (int i = 0; i < side; ++i) {
+    if (i < cols) hn::StoreU(rows[i], tag, to + i * to_stride);
+  }
 }
 
 }  // namespace tandem::HWY_NAMESPACE

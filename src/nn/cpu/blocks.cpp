@@ -77,20 +77,20 @@ class Blocks {
  private:
   static constexpr Index panel = Index{tile_vectors} * lanes<T>;
 
-  void load_transposed(const Matrix& matrix, T* to) const {
-    constexpr Index strip = 8;
+  HWY_NOINLINE void load_transposed(const Matrix& matrix, T* to) const {
+    constexpr Index side = square_side<T>;
     const Index cols = matrix.cols();
     const Index stride = stride_;
     const T* from = host_data<T>(matrix) + first_row_ * cols;
-    Index row = 0;
-    for (; row + strip <= rows_; row += strip, from += strip * cols) {
-      for (Index col = 0; col < cols; ++col) {
-#pragma GCC unroll 8
-        for (Index i = 0; i < strip; ++i) to[col * stride + row + i] = from[i * cols + col];
+    // A row's last square reads on into the rows below, so the matrix's last rows are copied one value at a time.
+    const Index square_rows = std::clamp<Index>(matrix.rows() - first_row_ - side, 0, rows_) / side * side;
+    for (Index col = 0; col < cols; col += side) {
+      for (Index row = 0; row < square_rows; row += side) {
+        transpose_square(from + row * cols + col, cols, cols - col, to + col * stride + row, stride);
       }
     }
-    for (Index i = 0; row + i < padded_rows_; ++i) {
-      for (Index col = 0; col < cols; ++col) to[col * stride + row + i] = row + i < rows_ ? from[i * cols + col] : 0;
+    for (Index row = square_rows; row < padded_rows_; ++row) {
+      for (Index col = 0; col < cols; ++col) to[col * stride + row] = row < rows_ ? from[row * cols + col] : 0;
     }
   }
 
@@ -124,7 +124,10 @@ class Blocks {
   void activate(const DenseLayer& layer, T* values, Function f) const {
     for (Index unit = 0; unit < layer.units; ++unit, values += stride_) {
       const Vector<T> bias = splat(weights_[layer.first_bias() + unit]);
-      for (T *at = values, *end = values + padded_rows_; at != end; at += lanes<T>) store(f(load(at) + bias), at);
+      for (T *at = values, *end = values + padded_rows_; at != end; at += panel) {
+#pragma GCC unroll 4
+        for (Index i = 0; i < panel; i += lanes<T>) store(f(load(at + i) + bias), at + i);
+      }
     }
   }
 
@@ -290,8 +293,10 @@ class Blocks {
       const Activation activation = std::next(layer)->activation;
       for (Index unit = 0; unit < layer->inputs; ++unit) {
         const T* slopes = spare_ + unit * stride_;
-        for (T *at = in + unit * stride_, *end = at + padded_rows_; at != end; at += lanes<T>, slopes += lanes<T>) {
-          store(through<T>(activation, load(slopes), load(at)), at);
+        for (T *at = in + unit * stride_, *end = at + padded_rows_; at != end; at += panel, slopes += panel) {
+#pragma GCC unroll 4
+          for (Index i = 0; i < panel; i += lanes<T>)
+            store(through<T>(activation, load(slopes + i), load(at + i)), at + i);
         }
       }
       deltas = in;
