@@ -14,8 +14,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 log=$work/log
 find /usr/lib -name liboclgrind-rt-icd.so >"$work/oclgrind.icd"
-# It cannot run the hints that inlining leaves of `restrict`.
-export OCLGRIND_BUILD_OPTIONS=-Drestrict=
+# It cannot run the hints about aliasing that inlining leaves behind.
+export OCLGRIND_BUILD_OPTIONS=-Dalways_inline=noinline
 OCL_ICD_VENDORS=$work OCLGRIND_LOG=$log OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 OCLGRIND_LOCAL_MEM_SIZE=131072 \
   TANDEM_TEST_DEVICES=opencl:0 TANDEM_CACHE_DIR='' "$1" --gtest_filter="$filter" || status=$?
 
