@@ -19,16 +19,19 @@ endforeach()
 # A process for each subject rather than each test, which would load every kernel anew.
 # The leak checker crashes on the thread-local storage of libraries opened at run time, unless told to leave it.
 function(add_test_run name filter)
+  set(environment RC_PARAMS=set:seed=1 ASAN_OPTIONS=set:intercept_tls_get_addr=0
+    LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt
+    TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache ${ARGN})
   add_test(NAME ${name} COMMAND tandem_tests --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION
-    "RC_PARAMS=set:seed=1;TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache;ASAN_OPTIONS=set:intercept_tls_get_addr=0;LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
 endfunction()
-add_test_run(search_float32 "*Search*-*float64")
-add_test_run(search_float64 "*Search*float64")
-add_test_run(networks "*Objective*")
-add_test_run(convolutions_float32 "*Convolution*-*float64")
-add_test_run(convolutions_float64 "*Convolution*float64")
+
+# PoCL takes ten times as long to optimise a search's kernels as to compile and run them, so it does that for one dtype.
+set(unoptimised POCL_EXTRA_BUILD_FLAGS=set:-cl-opt-disable TANDEM_CACHE_DIR=string_append:_unoptimised)
+
+# The longest come first, so that no core is idle at the end.
 set(run_apart "*Search*:*Objective*:*Convolution*:Mpirun.*:TwoPocl*")
+add_test_run(search_float32 "*Search*-*float64")
 if(TANDEM_SANITIZE)
   # Open MPI leaks, so ranks are threads here.
   add_test_run(the_rest "-${run_apart}:Nvrtc*")
@@ -38,3 +41,7 @@ else()
   add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   add_test(NAME layer_check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh ${PROJECT_SOURCE_DIR})
 endif()
+add_test_run(networks "*Objective*")
+add_test_run(convolutions_float32 "*Convolution*-*float64")
+add_test_run(convolutions_float64 "*Convolution*float64")
+add_test_run(search_float64 "*Search*float64" ${unoptimised})
