@@ -8,7 +8,6 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "core/simd-inl.h"
@@ -109,14 +108,17 @@ template <class T>
 HWY_INLINE void transpose_square(const T* from, Index from_stride, Index cols, T* to, Index to_stride) {
   constexpr int side = square_side<T>;
   const hn::CappedTag<T, side> tag;
-  std::array<hn::Vec<decltype(tag)>, side> rows;
+  using Row = hn::Vec<decltype(tag)>;
+  Row rows[side];  // On Arm, std::array's constructor cannot inline a vector's.
 #pragma GCC unroll 4
   for (int i = 0; i < side; ++i) rows[i] = hn::LoadU(tag, from + i * from_stride);
 #if HWY_TARGET != HWY_SCALAR
   // Each perfect shuffle moves one bit of the column's number into the row's.
 #pragma GCC unroll 2
   for (int bit = 1; bit < side; bit *= 2) {
-    const auto before = rows;
+    Row before[side];
+#pragma GCC unroll 4
+    for (int i = 0; i < side; ++i) before[i] = rows[i];
 #pragma GCC unroll 2
     for (int i = 0; i < side / 2; ++i) {
       rows[2 * i] = hn::InterleaveLower(tag, before[i], before[i + side / 2]);
