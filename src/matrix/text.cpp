@@ -35,7 +35,8 @@ T parse_number(const std::string& word) {
       if (is_negative) value = -value;
     }
   }
-  if (result.ec != std::errc{} || result.ptr != end) {
+  const bool has_two_signs = digits.starts_with('-') || digits.starts_with("0x-") || digits.starts_with("0X-");
+  if (result.ec != std::errc{} || result.ptr != end || has_two_signs) {
     std::string shown = word.substr(0, 48);
     std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
     fail<DataError>("read_text: '{}' is not a number that fits {}", shown, to_string(dtype_of<T>));

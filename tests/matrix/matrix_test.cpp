@@ -103,6 +103,12 @@ TEST(MatrixText, TakesAnyWhiteSpaceAndCNotation) {
   EXPECT_THAT(from_text("2\t2\r\n+1.50000000 -0x1p3 \n\n 1E2 .5").to_vector<double>(), ElementsAre(1.5, -8, 100, 0.5));
 }
 
+TEST(MatrixText, RefusesAMisplacedSign) {
+  for (const std::string word : {"+-5", "--5", "0x-5", "-0X-5"}) {
+    EXPECT_TRUE(throws<DataError>([&] { from_text("1 1 " + word); }, "'" + word + "'"));
+  }
+}
+
 TEST(MatrixText, DoesNotTrustItsCounts) {
   EXPECT_TRUE(throws<DataError>([] { from_text("1000000000 1000000 1 2"); }, "ends after 2"));
   EXPECT_TRUE(throws<DataError>([] { from_text("-1 2"); }, "-1 x 2"));
