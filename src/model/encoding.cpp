@@ -96,26 +96,6 @@ Matrix with_gaps(const Table& features, const Encoding& encoding, bool may_be_mi
   return inputs;
 }
 
-std::vector<double> means_of_present(const Table& features, const Encoding& encoding, const Cluster& cluster) {
-  const Matrix inputs = with_gaps(features, encoding, true);
-  std::vector<double> means(inputs.cols());
-  std::vector<double> counts(inputs.cols());
-  Index col = 0;
-  for (const double value : inputs.values<double>()) {
-    if (std::isfinite(value)) means[col] += (value - means[col]) / ++counts[col];
-    col = (col + 1) % inputs.cols();
-  }
-  std::vector<double> all_means(inputs.cols());
-  std::vector<double> all_counts(inputs.cols());
-  for (const auto& [own, count] : gather_values(cluster, std::pair(means, counts))) {
-    for (col = 0; col < inputs.cols(); ++col) {
-      if (count[col] > 0)
-        all_means[col] += (own[col] - all_means[col]) * (count[col] / (all_counts[col] += count[col]));
-    }
-  }
-  return all_means;
-}
-
 // For each row, its missing cells.
 std::vector<Index> missing_by_row(const Table& table) {
   std::vector<Index> counts(table.rows());
@@ -182,8 +162,7 @@ Encoding named_categories(const Table& features, const std::vector<std::string>&
   return encoding;
 }
 
-Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing,
-                       const Cluster& cluster) {
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster) {
   Encoding encoding;
   const std::vector<Index> named = find_columns(features, categorical);
   const Matrix first_row = gather_all_rows(cluster, features.read_or_nan(0, std::min<Index>(1, features.rows())));
@@ -193,8 +172,27 @@ Encoding find_encoding(const Table& features, const std::vector<std::string>& ca
     encoding.categories.resize(features.cols());
     encoding.categories[col] = categories_in(features.select_columns({col}), was_named, cluster);
   }
-  if (missing == Missing::fill) encoding.fills = means_of_present(features, encoding, cluster);
   return encoding;
+}
+
+std::vector<double> means_of_present(const Table& features, const Encoding& encoding, const Cluster& cluster) {
+  const Matrix inputs = with_gaps(features, encoding, true);
+  std::vector<double> means(inputs.cols());
+  std::vector<double> counts(inputs.cols());
+  Index col = 0;
+  for (const double value : inputs.values<double>()) {
+    if (std::isfinite(value)) means[col] += (value - means[col]) / ++counts[col];
+    col = (col + 1) % inputs.cols();
+  }
+  std::vector<double> all_means(inputs.cols());
+  std::vector<double> all_counts(inputs.cols());
+  for (const auto& [own, count] : gather_values(cluster, std::pair(means, counts))) {
+    for (col = 0; col < inputs.cols(); ++col) {
+      if (count[col] > 0)
+        all_means[col] += (own[col] - all_means[col]) * (count[col] / (all_counts[col] += count[col]));
+    }
+  }
+  return all_means;
 }
 
 }  // namespace tandem

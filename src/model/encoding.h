@@ -25,8 +25,9 @@ struct Encoding {
 };
 
 // Wholly text columns, and those named, are categories.
-Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, Missing missing,
-                       const Cluster& cluster);
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster);
+// For each input, the mean over the rows that have it.
+std::vector<double> means_of_present(const Table& features, const Encoding& encoding, const Cluster& cluster);
 
 // For a search, only those named.
 Encoding named_categories(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster);

@@ -107,8 +107,9 @@ Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit
   Cases examples = weighted(given, coding, asked);
   if (!asked.start &&
       (!examples.features.is_on_gpu() || !asked.categorical.empty() || asked.missing == Missing::fill)) {
-    coding.encoding = find_encoding(asked.categories_from.value_or(examples.features.table()), asked.categorical,
-                                    asked.missing, cluster);
+    const Table own = examples.features.table();
+    coding.encoding = find_encoding(asked.categories_from.value_or(own), asked.categorical, cluster);
+    if (asked.missing == Missing::fill) coding.encoding.fills = means_of_present(own, coding.encoding, cluster);
   }
   const Index filled = coding.encoding.fills.empty() ? 0 : cluster.sum(count_missing(examples.features.table()));
   if (!coding.encoding.is_plain()) examples.features = Features(coding.encoding.apply(examples.features.table()));

@@ -157,6 +157,16 @@ TEST_F(Train, FoldsOfImagesShareOutClassesThatAreNumbers) {
   }
 }
 
+// As in cross-validation, where those are the rows that will score the model.
+TEST_F(Train, RowsThatOnlyShowCategoriesDoNotMoveTheFill) {
+  const Table data = table("x,y\n1,1\n2,2\n3,3\n100,100\n");
+  const Examples examples{data.slice(0, 3).select_columns({0}), data.slice(0, 3).select_columns({1})};
+  TrainOptions options = on_cpu({.net = "dense(1)", .solver = "lm"});
+  options.missing = Missing::fill;
+  options.categories_from = data.select_columns({0});
+  EXPECT_NEAR(train(examples, options).model.predict(table("x\nNA\n")).values.at(0, 0), 2, 1e-3);
+}
+
 TEST_F(Train, TheOrderOfAFewRowsOfTextDoesNotChangeTheModel) {
   std::string text = "x,y,t\n";
   std::vector<Index> reversed;
