@@ -128,11 +128,14 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     bool has_stages;
   };
 
+  bool counts_errors(Product product) const { return options.counts_errors && product != Product::gradient; }
+  bool has_penalty(Product product) const { return options.l2 > 0 && !counts_errors(product); }
+
   // The penalty's parts follow those of the data.
   Evaluation room_for(Product product, const Matrix& like, Index loss_parts, Index gradient_parts,
                       Evaluation& room) const {
-    if (options.l2 > 0) loss_parts += ceil_div(like.cols(), weights_per_penalty_part);
-    gradient_parts = product >= Product::gradient ? gradient_parts + (options.l2 > 0) : 0;
+    if (has_penalty(product)) loss_parts += ceil_div(like.cols(), weights_per_penalty_part);
+    gradient_parts = product >= Product::gradient ? gradient_parts + has_penalty(product) : 0;
     if (room.loss.rows() < loss_parts) room.loss = Matrix(loss_parts, 1, like.dtype(), like.device(), "the loss");
     if (room.gradient.rows() < gradient_parts) {
       room.gradient = Matrix(gradient_parts, like.cols(), like.dtype(), like.device(), "the gradient");
@@ -141,7 +144,6 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   }
 
   void penalize(const Matrix& weights, const Evaluation& parts) const {
-    if (options.l2 == 0) return;
     const auto last = [](const Matrix& all, Index count) {
       return all.slice(std::max<Index>(0, all.rows() - count), all.rows());
     };
@@ -186,7 +188,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     const Schedule schedule = staged->schedule(list.empty() ? inputs.rows() : list.size());
     const Index each = staged->backend().turn_parts(schedule.chunk_rows);
     Evaluation parts = room_for(product, weights, schedule.parts() * each, schedule.parts(), staged_room);
-    const Ending ending = options.counts_errors && !goes_back ? Ending::count_errors : Ending::take_loss;
+    const Ending ending = counts_errors(product) ? Ending::count_errors : Ending::take_loss;
     staged->take_weights(weights, goes_back);
     staged->for_each_chunk(schedule, true, [&](const Chunk& chunk) {
       inputs.load(list, chunk, chunk.values.front().values);
@@ -212,7 +214,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
                             (inputs.values().bytes() + targets.values().bytes()) / inputs.rows() *
                                 (list.empty() ? inputs.rows() : list.size()));
     Evaluation parts = staged ? run_staged(product, weights, list) : run_dense(product, weights, gather(list));
-    penalize(weights, parts);
+    if (has_penalty(product)) penalize(weights, parts);
     return parts;
   }
 

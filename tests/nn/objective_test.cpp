@@ -146,6 +146,14 @@ TEST_P(ObjectiveTest, WideNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
                    {Loss::cross_entropy, 0.01});
 }
 
+TEST_P(ObjectiveTest, ACountOfErrorsHasNoPenalty) {
+  const Network network("dense(2)", 1, dtype(), device());
+  network.parameters().copy_from(matrix_of({{1, -1, 0, 0}}));
+  NetworkObjective objective(network, matrix_of({{1}, {2}, {-1}}), matrix_of({{1, 0}, {0, 1}, {0, 1}}),
+                             {.l2 = 0.25, .counts_errors = true});
+  EXPECT_EQ(value_of(objective, network.parameters()), 1);
+}
+
 TEST_P(ObjectiveTest, WeightedRowsAndHubersLossAgreeWithPlainLoops) {
   LossOptions options{.loss = Loss::huber, .huber_delta = 0.4, .row_weights = Values(90)};
   std::ranges::generate(options.row_weights, [random = Random(0)]() mutable { return 3 * random.uniform(); });
