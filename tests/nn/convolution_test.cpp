@@ -310,6 +310,13 @@ TEST_P(ConvolutionTest, AugmentationShiftsAndFlipsListedRowsAlone) {
   EXPECT_TRUE(seen.contains({5, 6, 6, 8, 9, 9, 8, 9, 9, 1}));
 }
 
+TEST(Convolution, PaddingBeyondTheReachOfItsOffsetsIsRefused) {
+  const Network network("conv(1,kernel=1,stride=8000,pad=8000) dense(1)", ImageShape{1, 1, 1});
+  Matrix images(64, 1, Dtype::float32);
+  fill(images, 1);
+  EXPECT_TRUE(throws<ShapeError>([&] { network(images); }, "padding is too wide"));
+}
+
 TEST(Convolution, ThreadsChangeNothing) {
   const auto train = [](int threads) {
     const int before = thread_limit();

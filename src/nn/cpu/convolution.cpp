@@ -238,7 +238,13 @@ class CpuConvolution final : public Convolution {
   }
 
   // With room for a piece's last vector to run over.
-  Index padded_size(const Matrix& in) const { return round_up(in.rows() * image_, 16) + 16; }
+  Index padded_size(const Matrix& in) const {
+    const Index size = round_up(in.rows() * image_, 16) + 16;
+    if (!std::in_range<std::int32_t>(size)) {
+      fail<ShapeError>("a convolution's padding is too wide: it makes {} values of each image", image_);
+    }
+    return size;
+  }
   Index unfolded_pitch() const { return round_up(stage_.fan_in(), lanes<T>); }
   Index unfolded_size() const { return is_unfolded_ ? tile_cells_ * members_ * unfolded_pitch() + lanes<T> : 0; }
 
