@@ -49,8 +49,8 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
   require_within(options.initial_step, options.min_step, options.max_step, "the initial step");
   require_within(options.growth, 1, Limits::max(), "the step's growth");
   require_within(options.shrinkage, 0, 1, "the step's shrinkage");
-  return follow({static_cast<int>(options.variant), options.initial_step, options.min_step, options.max_step,
-                 options.growth, options.shrinkage},
+  return follow({static_cast<int>(options.variant), options.initial_step,
+                 kept_positive(options.min_step, weights.dtype()), options.max_step, options.growth, options.shrinkage},
                 objective, weights, stopping);
 }
 

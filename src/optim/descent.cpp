@@ -109,7 +109,7 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                   .rate = options.learning_rate,
                   .first_decay = options.beta1,
                   .second_decay = options.beta2,
-                  .epsilon = options.epsilon,
+                  .epsilon = kept_positive(options.epsilon, weights.dtype()),
                   .annealing = options.anneal && steps > 0 ? 1 / steps : 0,
                   .batch_size = options.batch_size,
                   .seed = options.seed,

@@ -65,6 +65,10 @@ void require_within(double value, double low, double high, std::string_view name
   fail<OptionError>("{} must be between {:g} and {:g}, not {:g}", name, low, high, value);
 }
 
+double kept_positive(double value, Dtype dtype) {
+  return dtype == Dtype::float32 ? std::max<double>(value, std::numeric_limits<float>::min()) : value;
+}
+
 Evaluation checked(Evaluation evaluation, const Matrix& weights) {
   require_loss_parts(evaluation.loss, weights);
   require_like(evaluation.gradient, std::max<Index>(1, evaluation.gradient.rows()), weights.cols(), weights,

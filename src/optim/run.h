@@ -11,6 +11,9 @@ namespace tandem {
 // Throws OptionError unless low <= value <= high.
 void require_within(double value, double low, double high, std::string_view name);
 
+// For an option that must not round to zero.
+double kept_positive(double value, Dtype dtype);
+
 // Checks the shapes of an objective's results, which may come from a user's class.
 Evaluation checked(Evaluation evaluation, const Matrix& weights);
 

@@ -74,6 +74,12 @@ TEST_P(MinimizeTest, SgdFollowsItsFormula) {
   EXPECT_TRUE(is_close(weights, {weight}, 16 * epsilon()));
 }
 
+TEST_P(MinimizeTest, ATinyEpsilonStillKeepsAdamFromDividingByZero) {
+  Bowl bowl(matrix_of({{0, 1}}));
+  const Summary summary = minimize(bowl, matrix_of({{0, 0}}), AdamOptions{.epsilon = 1e-300}, {.max_iterations = 2});
+  EXPECT_LT(summary.final_loss, summary.initial_loss);
+}
+
 TEST_P(MinimizeTest, AdamFollowsItsFormulaAndCorrectsByTheStep) {
   Bowl bowl(matrix_of({{3}}));
   const Matrix weights = matrix_of({{1}});
