@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "ranks.h"
+#include "tandem/io/share.h"
+
 namespace tandem::cli {
 namespace {
 
@@ -81,7 +84,7 @@ void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
 }
 
 void NetworkOptions::complete(TrainOptions& options) const {
-  if (!start.empty()) options.start = Model::load(start);
+  if (!start.empty()) options.start = Model::load(path_for_rank(start, ranks()));
   if (net_file.empty()) return;
   if (!options.net.empty()) throw OptionError("give either --net or --net-file");
   const auto [text, input] = read_network_config(net_file);

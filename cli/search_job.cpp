@@ -50,15 +50,18 @@ void SearchJob::check_usage() {
 
 SearchJob::Tables SearchJob::read(const Console& console) const {
   Tables tables;
-  if (!is_index_file(reference_path)) tables.reference = data_.read(reference_path, console);
+  if (!is_index_file(path_for_rank(reference_path, ranks()))) tables.reference = data_.read(reference_path, console);
   if (!query_path.empty()) tables.queries = data_.read_other(query_path, query_rows_, console);
   return tables;
 }
 
 OpenSearch SearchJob::open(const Tables& tables, const ComputeOptions& compute, bool searches,
                            const Console& console) const {
-  if (!tables.reference) return open_index(tables.queries, compute);
-  return build_index(*tables.reference, tables.queries.value_or(*tables.reference), compute, searches, console);
+  if (tables.reference) {
+    return build_index(*tables.reference, tables.queries.value_or(*tables.reference), compute, searches, console);
+  }
+  if (!data_.choice.ignore.empty()) console.note("--ignore has no effect: a saved index settles the columns");
+  return open_index(tables.queries, compute);
 }
 
 OpenSearch SearchJob::build_index(const TableShare& reference_share, const TableShare& query_share,
@@ -94,7 +97,7 @@ OpenSearch SearchJob::open_index(const std::optional<TableShare>& queries, const
                                   reference_path.string()));
   }
   require_one_rank(!queries, "searching a saved index for its own rows");
-  OpenSearch job{SavedIndex::load(reference_path)};
+  OpenSearch job{SavedIndex::load(path_for_rank(reference_path, ranks()))};
   job.reference.file_row = [rows = job.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
   job.queries = job.reference;
   if (queries) {

@@ -26,6 +26,15 @@ bool has_measurements(const Table& targets) {
                                    targets.read_or_nan(0, targets.rows()).to_vector<double>(), is_fraction)) > 0;
 }
 
+void note_what_the_start_overrules(const TrainOptions& options, const Console& console) {
+  const auto note = [&](const std::string& option, const auto& asked, auto own) {
+    if (asked.value_or(own) == own) return;
+    console.note(option + " has no effect: the model of --start keeps its own, " + std::string(to_string(own)));
+  };
+  note("--scale", options.scale, options.start->scaling().scale);
+  note("--task", options.task, options.start->task());
+}
+
 [[noreturn]] void fail_for_targets() {
   throw OptionError("say what to predict, with either --target COLUMNS or --labels FILE");
 }
@@ -112,7 +121,11 @@ Examples TrainJob::read(const Console& console) {
   network_.complete(options);
   options.checkpoint = path_for_rank(options.checkpoint, ranks());
   options.resume = path_for_rank(options.resume, ranks());
-  const Table table = data_.read(path, console).own();
+  Table table = data_.read(path, console).own();
+  if (options.start) {
+    note_what_the_start_overrules(options, console);
+    table = resized_with_note(table, options.start->features(), console);
+  }
   Examples examples = examples_in(table);
   if (data_.choice.target.empty() && !options.task) {
     options.task = labels_.empty() && has_measurements(examples.targets) ? Task::regress : Task::classify;

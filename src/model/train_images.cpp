@@ -46,9 +46,14 @@ Training train_on_images(const Cases& examples, TrainOptions options, const Fit&
   options.task = options.task.value_or(Task::classify);
   if (!options.c && options.l2 == 0) options.c = 0.01;
   if (options.start) {
+    const ImageShape own = options.start->network().input_shape();
+    if (options.shape.value_or(own) != own) {
+      fail<ShapeError>("the model to start from takes images of {}, not {}", to_string(own),
+                       to_string(options.shape.value_or(own)));
+    }
     options.net = to_string(options.start->network());
-    options.shape = options.start->network().input_shape();
-    options.pixel_order = options.start->pixel_order();
+    options.shape = own;
+    options.pixel_order = options.pixel_order.value_or(options.start->pixel_order());
   }
   Checkpoint checkpoint(options);
   const Solver solver(options, true);

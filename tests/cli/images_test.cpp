@@ -77,6 +77,14 @@ TEST_F(CliImages, EveryPixelOrderGivesTheSameModel) {
   EXPECT_EQ(succeed(apply + "test.idx").out, expected);
 }
 
+TEST_F(CliImages, TrainingGoesOnFromAModelInAnotherPixelOrder) {
+  const double loss =
+      succeed(train + "train.idx --labels train.npy --iterations 3" + net + "&& mv m.tandem first").number("loss");
+  const std::string go_on = train + "train.mat --start first -C 10 --iterations 0 ";
+  EXPECT_NEAR(succeed(go_on + "--pixel-order chw").number("loss"), loss, 1e-6);
+  EXPECT_TRUE(fails(go_on + "--shape 8,6,2", 1, "takes images of 6 x 8 x 2, not 8 x 6 x 2"));
+}
+
 TEST_F(CliImages, EverySolverLearns) {
   for (const char* solver : {"sgd --momentum 0.9 --decay 1e-3 --batch-size 20", "adam --learning-rate 0.01 --shift 1",
                              "adam --loss cross_entropy --batch-size 8 --flip", "rprop"}) {

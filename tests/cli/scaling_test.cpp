@@ -89,6 +89,15 @@ TEST_F(Mpirun, TrainsPredictsAndScoresAsOneProcessDoes) {
   EXPECT_EQ(succeed(mpirun(2) + "tandem inspect all.csv").out, succeed("tandem inspect all.csv").out);
 }
 
+TEST_F(Mpirun, EachRankMayHaveItsOwnCopyOfAModelOrAnIndex) {
+  const std::string train = "tandem train all.csv --solver lbfgs --iterations 2 --columns x,y --target height --json ";
+  succeed(mpirun(2) + train + "-o m{rank}");
+  const double loss = succeed(train + "--start m0 -o next").number("loss");
+  EXPECT_NEAR(succeed(mpirun(2) + train + "--start m{rank} -o next").number("loss"), loss, 1e-4 * loss);
+  succeed("tandem neighbors all.csv --columns x,y --save-index index0 && cp index0 index1");
+  expect_same_file("tandem neighbors index0 new.csv", 2, "tandem neighbors index{rank} new.csv", "csv");
+}
+
 TEST_F(Mpirun, GivesRanksOnOneMachineDifferentDevices) {
   const Outcome outcome = succeed("POCL_DEVICES='pthread pthread' " + mpirun(2) +
                                   "tandem neighbors all.csv --columns x,y,height -k 4 --device opencl -o found.csv");
