@@ -29,6 +29,18 @@ class Memory {
   bool is_empty() const { return count_ == 0; }
   void clear() { count_ = 0; }
 
+  // On the host, since a device may have no room for a second memory.
+  struct Backup {
+    Matrix basis, products;
+    Index count;
+  };
+  Backup backup() const { return {copy_on_host(basis_), products_.clone(), count_}; }
+  void restore(const Backup& backup) {
+    basis_.copy_from(backup.basis);
+    products_.copy_from(backup.products);
+    count_ = backup.count;
+  }
+
   // Takes the gradient after a step. A pair that shows no positive curvature starts the memory afresh.
   void record(const Matrix& step, double length, const Matrix& after) {
     const Index slot = 2 * (count_++ % pairs_);
@@ -104,37 +116,79 @@ class Lbfgs {
         kept_gradient_(weights.create()),
         loss_(evaluate(weights, memory_.gradient())) {
     run.keep("loss", loss_);
+    run.keep("trusts_slopes", trusts_slopes_);
   }
 
   double loss() const { return loss_; }
 
   Run::Outcome iterate() {
     evaluations_ = 0;
-    for (;; memory_.clear()) {
-      memory_.find_direction(direction_);
-      const double slope = dot(memory_.gradient(), direction_);
-      if (const auto reason = reason_in_gradient(-slope); reason && memory_.is_empty()) return {reason};
-      if (!(slope < 0)) continue;
-      if (const Point found = search_line(slope); found.length > 0) {
-        add(weights_, direction_, weights_, 1, found.length);
-        memory_.record(direction_, found.length, kept_gradient_);
-        loss_ = found.loss;
-        return {.loss = loss_, .details = {{"alpha", found.length}, {"evaluations", evaluations_}}};
-      }
-      if (is_lost_in_rounding(slope, loss_, direction_, weights_)) return {StopReason::converged};
-      if (memory_.is_empty()) return {StopReason::line_search_failed};
-    }
+    const Run::Outcome by_loss = trusts_slopes_ ? Run::Outcome{StopReason::converged} : follow_loss();
+    const bool is_stuck = by_loss.stop == StopReason::converged || by_loss.stop == StopReason::line_search_failed;
+    return is_stuck ? follow_slopes().value_or(by_loss) : by_loss;
   }
 
  private:
+  enum class Judge : std::uint8_t { by_loss, by_slopes };
+
   double evaluate(const Matrix& weights, const Matrix& gradient) {
     const Evaluation parts = checked(objective_.evaluate(weights), weights);
     sum_parts(parts.gradient, 0, weights, gradient);
     return total_of(parts.loss);
   }
 
-  // Returns the lowest point with a sufficient decrease, whose gradient is kept, or else the start.
-  Point search_line(double slope) {
+  // Finds the next direction, and returns the slope along it.
+  double aim() {
+    memory_.find_direction(direction_);
+    return dot(memory_.gradient(), direction_);
+  }
+
+  Run::Outcome move(double length) {
+    add(weights_, direction_, weights_, 1, length);
+    memory_.record(direction_, length, kept_gradient_);
+    loss_ = kept_loss_;
+    return {.loss = loss_, .details = {{"alpha", length}, {"evaluations", evaluations_}}};
+  }
+
+  Run::Outcome follow_loss() {
+    for (;; memory_.clear()) {
+      const double slope = aim();
+      if (const auto reason = reason_in_gradient(-slope); reason && memory_.is_empty()) return {reason};
+      if (!(slope < 0)) continue;
+      if (const double length = search_line(slope, Judge::by_loss).length; length > 0) return move(length);
+      if (is_lost_in_rounding(slope, loss_, direction_, weights_)) return {StopReason::converged};
+      if (memory_.is_empty()) return {StopReason::line_search_failed};
+    }
+  }
+
+  // Rounding hides a small fall in the loss long before it hides a slope (Hager and Zhang 2005). So steps are taken on
+  // the slopes' word until the loss bears them out, and are undone if it does not.
+  std::optional<Run::Outcome> follow_slopes() {
+    constexpr int most_evaluations = 100;
+    const double last_evaluation = evaluations_ + most_evaluations;
+    const double lowest = loss_;
+    std::optional<std::pair<Matrix, Memory::Backup>> before;
+    while (evaluations_ < last_evaluation) {
+      const double slope = aim();
+      const double length = slope < 0 ? search_line(slope, Judge::by_slopes).length : 0;
+      if (length == 0) break;
+      if (kept_loss_ < lowest) {
+        trusts_slopes_ = true;
+        return move(length);
+      }
+      if (!before) before.emplace(copy_on_host(weights_), memory_.backup());
+      move(length);
+    }
+    if (before) {
+      weights_.copy_from(before->first);
+      memory_.restore(before->second);
+      loss_ = lowest;
+    }
+    return std::nullopt;
+  }
+
+  // Returns the lowest point with a sufficient decrease, whose loss and gradient are kept, or else the start.
+  Point search_line(double slope, Judge judge) {
     const ProfilePhase phase("line_search");
     constexpr int most_trials = 30;
     Point low{0, loss_, slope};
@@ -144,11 +198,13 @@ class Lbfgs {
       ++evaluations_;
       add(weights_, direction_, trial_, 1, length);
       const double loss = evaluate(trial_, trial_gradient_);
-      const Point point{length, loss, dot(trial_gradient_, direction_)};
-      if (!std::isfinite(loss + point.slope) || loss >= low.loss ||
-          loss > loss_ + options_.sufficient_decrease * length * slope) {
+      const double end_slope = dot(trial_gradient_, direction_);
+      const Point point{length, judge == Judge::by_loss ? loss : loss_ + length * (slope + end_slope) / 2, end_slope};
+      if (!std::isfinite(loss + point.slope) || point.loss >= low.loss ||
+          point.loss > loss_ + options_.sufficient_decrease * length * slope) {
         high = point;
       } else {
+        kept_loss_ = loss;
         std::swap(kept_gradient_, trial_gradient_);
         if (std::abs(point.slope) <= -options_.flattening * slope) return point;
         if (point.slope * (high ? high->length - length : 1) >= 0) high = low;
@@ -165,7 +221,9 @@ class Lbfgs {
   Memory memory_;
   Matrix direction_, trial_, trial_gradient_, kept_gradient_;
   double loss_;
+  double kept_loss_ = 0;
   double evaluations_ = 0;
+  bool trusts_slopes_ = false;  // Once they have found a way on where the loss found none.
 };
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace tandem {
 // Throws OptionError unless low <= value <= high.
 void require_within(double value, double low, double high, std::string_view name);
 
+Matrix copy_on_host(const Matrix& matrix);
+
 // For an option that must not round to zero.
 double kept_positive(double value, Dtype dtype);
 

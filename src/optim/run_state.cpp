@@ -20,9 +20,9 @@ const Matrix& saved_array(const SolverState& saved, const std::string& name, Dty
   return found->second;
 }
 
-Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
-
 }  // namespace
+
+Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
 
 Run::Numbers Run::kept_numbers() const {
   if (!stopping_.checkpoint) return {};
@@ -64,6 +64,8 @@ bool Run::resume() {
     array->copy_from(values.reshape(array->rows(), array->cols()));
   }
   for (const auto& [name, place] : numbers_) {
+    // A checkpoint may be older than a flag, which then stays as it starts.
+    if (std::holds_alternative<bool*>(place) && !saved.contains(name)) continue;
     const double value = saved_array(saved, name, Dtype::float64, 1).at(0, 0);
     std::visit(
         [&]<class T>(T* to) {

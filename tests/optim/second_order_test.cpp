@@ -41,6 +41,23 @@ class Rosenbrock final : public LeastSquaresObjective {
   double wall_;
 };
 
+// The same, with exact slopes and a loss that is rounded down to a power of two, and never below `floor`.
+class CoarseRosenbrock final : public Objective {
+ public:
+  explicit CoarseRosenbrock(double floor = 0) : floor_(floor) {}
+
+  Evaluation evaluate(const Matrix& weights) override {
+    Evaluation exact = function_.evaluate(weights);
+    fill(exact.loss, std::max(floor_, std::exp2(std::logb(exact.loss.at(0, 0)))));
+    return exact;
+  }
+  bool can_be_recorded() const override { return false; }
+
+ private:
+  Rosenbrock function_;
+  double floor_;
+};
+
 bool never_rises(const Summary& summary) {
   return std::ranges::is_sorted(summary.history, std::greater(), &Iteration::loss);
 }
@@ -85,6 +102,38 @@ TEST_P(SecondOrderTest, RosenbrocksValleyIsFollowed) {
   expect_minimum(RpropOptions{}, 20'000, 1e-2);
   expect_minimum(BackpropOptions{.learning_rate = 5e-4}, 20'000, 1e-3);
   expect_minimum(ManhattanOptions{.step = 1e-5}, 600'000, 2e-2);
+}
+
+TEST_P(SecondOrderTest, LbfgsFollowsSlopesWhereRoundingHidesTheFall) {
+  CoarseRosenbrock function;
+  const Matrix weights = matrix_of({{-1.2, 1}});
+  std::vector<SolverState> states;
+  Stopping stopping;
+  stopping.checkpoint = [&](const SolverState& state) { states.push_back(state); };
+  stopping.checkpoint_seconds = 0;
+  const Summary summary = minimize(function, weights, LbfgsOptions{}, stopping);
+  EXPECT_TRUE(is_close(weights, {1, 1}, 100 * epsilon()));
+  EXPECT_TRUE(never_rises(summary));
+  EXPECT_EQ(states.back().at("trusts_slopes").at(0, 0), 1);
+
+  states.front().erase("trusts_slopes");  // As checkpoints without this flag are.
+  for (const SolverState* state : {&states.front(), &states[states.size() / 2], &states.back()}) {
+    const Matrix resumed = matrix_of({{-1.2, 1}});
+    Stopping going_on;
+    going_on.resume = state;
+    EXPECT_EQ(minimize(function, resumed, LbfgsOptions{}, going_on).iterations, summary.iterations);
+    EXPECT_EQ(resumed.to_vector<double>(), weights.to_vector<double>());
+  }
+}
+
+TEST_P(SecondOrderTest, StepsThatTheLossDoesNotBearOutAreUndone) {
+  CoarseRosenbrock level(32);
+  const Matrix weights = matrix_of({{-1.2, 1}});
+  const std::vector<double> start = weights.to_vector<double>();
+  const Summary summary = minimize(level, weights, LbfgsOptions{});
+  EXPECT_EQ(summary.stop_reason, StopReason::line_search_failed);
+  EXPECT_EQ(summary.iterations, 0);
+  EXPECT_EQ(weights.to_vector<double>(), start);
 }
 
 TEST_P(SecondOrderTest, ATrialThatIsNotFiniteIsBackedOffFrom) {
