@@ -125,7 +125,8 @@ class Lbfgs {
     evaluations_ = 0;
     const Run::Outcome by_loss = trusts_slopes_ ? Run::Outcome{StopReason::converged} : follow_loss();
     const bool is_stuck = by_loss.stop == StopReason::converged || by_loss.stop == StopReason::line_search_failed;
-    return is_stuck ? follow_slopes().value_or(by_loss) : by_loss;
+    // A network's loss of zero has nowhere to fall.
+    return is_stuck && loss_ != 0 ? follow_slopes().value_or(by_loss) : by_loss;
   }
 
  private:
