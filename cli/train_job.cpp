@@ -26,13 +26,13 @@ bool has_measurements(const Table& targets) {
                                    targets.read_or_nan(0, targets.rows()).to_vector<double>(), is_fraction)) > 0;
 }
 
-void note_what_the_start_overrules(const TrainOptions& options, const Console& console) {
+void note_what_the_start_overrules(const Model& start, const TrainOptions& options, const Console& console) {
   const auto note = [&](const std::string& option, const auto& asked, auto own) {
     if (asked.value_or(own) == own) return;
     console.note(option + " has no effect: the model of --start keeps its own, " + std::string(to_string(own)));
   };
-  note("--scale", options.scale, options.start->scaling().scale);
-  note("--task", options.task, options.start->task());
+  note("--scale", options.scale, start.scaling().scale);
+  note("--task", options.task, start.task());
 }
 
 [[noreturn]] void fail_for_targets() {
@@ -123,7 +123,7 @@ Examples TrainJob::read(const Console& console) {
   options.resume = path_for_rank(options.resume, ranks());
   Table table = data_.read(path, console).own();
   if (options.start) {
-    note_what_the_start_overrules(options, console);
+    note_what_the_start_overrules(*options.start, options, console);
     table = resized_with_note(table, options.start->features(), console);
   }
   Examples examples = examples_in(table);
