@@ -156,7 +156,7 @@ class Lbfgs {
       const double slope = aim();
       if (const auto reason = reason_in_gradient(-slope); reason && memory_.is_empty()) return {reason};
       if (!(slope < 0)) continue;
-      if (const double length = search_line(slope, Judge::by_loss).length; length > 0) return move(length);
+      if (const double length = search_line(slope, Judge::by_loss); length > 0) return move(length);
       if (is_lost_in_rounding(slope, loss_, direction_, weights_)) return {StopReason::converged};
       if (memory_.is_empty()) return {StopReason::line_search_failed};
     }
@@ -171,7 +171,7 @@ class Lbfgs {
     std::optional<std::pair<Matrix, Memory::Backup>> before;
     while (evaluations_ < last_evaluation) {
       const double slope = aim();
-      const double length = slope < 0 ? search_line(slope, Judge::by_slopes).length : 0;
+      const double length = slope < 0 ? search_line(slope, Judge::by_slopes) : 0;
       if (length == 0) break;
       if (kept_loss_ < lowest) {
         trusts_slopes_ = true;
@@ -188,8 +188,8 @@ class Lbfgs {
     return std::nullopt;
   }
 
-  // Returns the lowest point with a sufficient decrease, whose loss and gradient are kept, or else the start.
-  Point search_line(double slope, Judge judge) {
+  // Returns the length to the lowest point with a sufficient decrease, whose loss and gradient are kept, or else zero.
+  double search_line(double slope, Judge judge) {
     const ProfilePhase phase("line_search");
     constexpr int most_trials = 30;
     Point low{0, loss_, slope};
@@ -207,13 +207,13 @@ class Lbfgs {
       } else {
         kept_loss_ = loss;
         std::swap(kept_gradient_, trial_gradient_);
-        if (std::abs(point.slope) <= -options_.flattening * slope) return point;
+        if (std::abs(point.slope) <= -options_.flattening * slope) return length;
         if (point.slope * (high ? high->length - length : 1) >= 0) high = low;
         low = point;
       }
       length = high ? between(low, *high) : 4 * length;
     }
-    return low;
+    return low.length;
   }
 
   Objective& objective_;
