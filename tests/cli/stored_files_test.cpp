@@ -1,0 +1,98 @@
+// What users stored with a release. tests/data/version_3/README.md lists the files.
+
+#include <fmt/core.h>
+
+#include <numbers>
+
+#include "cli/program.h"
+#include "io/safetensors.h"
+#include "tandem/model/saved_index.h"
+
+namespace tandem {
+namespace {
+
+std::filesystem::path version_3() { return program_folder() / "test_data/version_3"; }
+
+class StoredFileTest : public ProgramTest {
+ protected:
+  void SetUp() override { std::filesystem::create_directory_symlink(version_3(), path("stored")); }
+
+  Table column(std::string_view file, const std::string& name) const {
+    return choose_features(read_table(path(file)), {.columns = {name}});
+  }
+};
+
+using StoredHaversine = StoredFileTest;
+
+// The haversine formula gives these for the places nearest to 0.3 radians north, 3.1 east.
+constexpr double nearest_angle = 0.18285397370246542, second_angle = 0.2036328747843572;
+constexpr double degrees_per_radian = 180 / std::numbers::pi;
+
+TEST_F(StoredHaversine, AnIndexKeepsItsUnit) {
+  for (const auto& [name, unit] : {std::pair{"command_line", degrees_per_radian}, {"python", 1.0}, {"library", 1.0}}) {
+    SCOPED_TRACE(name);
+    const std::string stored = fmt::format("stored/haversine/{}_index.tandem", name);
+    file("query.csv", fmt::format("lat,lon\n{},{}\n", 0.3 * unit, 3.1 * unit));
+    const std::vector<double> distances = {nearest_angle * unit, second_angle * unit};
+
+    succeed("tandem neighbors " + stored + " query.csv -k 2 -o found.csv");
+    EXPECT_THAT(numbers_of(column("found.csv", "row")), testing::ElementsAre(122, 181));
+    EXPECT_TRUE(is_close(read_all(column("found.csv", "distance")), distances, 1e-13));
+
+    const SavedIndex saved = SavedIndex::load(path(stored));
+    const Neighbors found = saved.index.search(read_all(*saved.queries(read_table(path("query.csv")))), 2);
+    EXPECT_THAT(found.indices.to_vector<Index>(), testing::ElementsAre(122, 181));
+    EXPECT_TRUE(is_close(found.distances, distances, 1e-13));
+  }
+}
+
+TEST_F(StoredHaversine, AModelKeepsItsUnit) {
+  const std::vector<double> heights = numbers_of(column("stored/haversine/places.csv", "height"));
+  for (const auto& [name, unit] : {std::pair{"command_line", degrees_per_radian}, {"python", 1.0}}) {
+    SCOPED_TRACE(name);
+    file("query.csv", fmt::format("lat,lon\n{},{}\n", 0.3 * unit, 3.1 * unit));
+    succeed(fmt::format("tandem predict stored/haversine/{}_model.tandem query.csv -o found.csv", name));
+    EXPECT_TRUE(is_close(read_all(column("found.csv", "prediction")), {(heights[122] + heights[181] + heights[78]) / 3},
+                         1e-13));
+  }
+}
+
+struct DefaultRun {
+  const char* name;
+  const char* data;
+  const char* options;
+  bool classifies;
+};
+
+class StoredCheckpoint : public StoredFileTest, public testing::WithParamInterface<DefaultRun> {};
+
+TEST_P(StoredCheckpoint, ResumesToTheModelOfAnUnbrokenRun) {
+  const auto [name, data, options, classifies] = GetParam();
+  const std::string stored = fmt::format("stored/checkpoints/{}", name);
+  succeed(fmt::format("tandem train stored/{} {} --resume {}.tandem --checkpoint later --log log.csv -o model", data,
+                      options, stored));
+
+  // A run that started afresh would log a time of its own.
+  std::vector<double> first_times;
+  for (const auto& [key, array] : read_safetensors(load_bytes(path(stored + ".tandem"))).tensors) {
+    if (key.ends_with("/seconds")) first_times.push_back(array.at(0, 0));
+  }
+  EXPECT_THAT(first_times, testing::Contains(numbers_of(column("log.csv", "seconds")).front()));
+
+  succeed(fmt::format("tandem predict model stored/{} --rows 0:5 {} -o found.csv", data,
+                      classifies ? "--probabilities" : ""));
+  const std::string numbers = classifies ? "1:" : "0";
+  EXPECT_TRUE(is_close(read_all(column("found.csv", numbers)), numbers_of(column(stored + ".csv", numbers)), 1e-4));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Version3, StoredCheckpoint,
+    testing::Values(DefaultRun{"few_rows", "table.csv", "--columns x,y --target height --rows 0:60", false},
+                    DefaultRun{"precise", "table.csv", "--columns x,y --target height", false},
+                    DefaultRun{"noisy", "table.csv", "--columns x,y --target noisy", false},
+                    DefaultRun{"classes", "table.csv", "--columns x,y --target kind --rows 0:300", true},
+                    DefaultRun{"images", "checkpoints/stripes.csv", "--target label --shape 8,8,1", true}),
+    [](const auto& run) { return run.param.name; });
+
+}  // namespace
+}  // namespace tandem

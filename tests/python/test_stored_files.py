@@ -1,0 +1,158 @@
+"""What users stored with a release opens, and answers as it did. tests/data/version_3/README.md lists the files."""
+
+import dataclasses
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.metrics.pairwise import haversine_distances
+
+import tandem
+
+STORED = Path(__file__).resolve().parents[1] / "data/version_3"
+PICKLES = sorted(path.stem for path in STORED.glob("pickles/*.json"))
+
+
+def inputs(rows):
+    """Those rows of the stored tables, in each form that an estimator was fitted on."""
+    table = pd.read_csv(STORED / "table.csv")[rows]
+    pixels = pd.read_csv(STORED / "images.csv").drop(columns="label")[rows]
+    return {
+        "array": table[["x", "y"]].to_numpy(),
+        "float32": table[["x", "y"]].to_numpy(np.float32),
+        "frame": table[["x", "y"]],
+        "x_and_height": table[["x", "height"]],
+        "mixed": table[["x", "colour", "gappy"]],
+        "images": pixels.to_numpy(np.uint8).reshape(-1, 8, 8),
+        "places": pd.read_csv(STORED / "haversine/places.csv")[["lat", "lon"]][rows],
+    }
+
+
+def plain(value):
+    """The value in JSON's types."""
+    if dataclasses.is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(part) for key, part in value.items()}
+    return [plain(part) for part in value] if isinstance(value, list | tuple) else value
+
+
+def assert_holds(found, stored, tolerance, place=""):
+    """Everything that was stored is there. A later release may add keys."""
+    if isinstance(stored, dict):
+        for key, part in stored.items():
+            assert_holds(found[key], part, tolerance, f"{place}/{key}")
+    elif isinstance(stored, list):
+        assert len(found) == len(stored), place
+        for position, part in enumerate(stored):
+            assert_holds(found[position], part, tolerance, f"{place}/{position}")
+    elif isinstance(stored, float):
+        assert found == pytest.approx(stored, rel=tolerance, abs=tolerance), place
+    else:
+        assert found == stored, place
+
+
+def unpickled(name):
+    return pickle.loads((STORED / f"pickles/{name}.pickle").read_bytes())
+
+
+def record_of(name):
+    return json.loads((STORED / f"pickles/{name}.json").read_text(encoding="utf-8"))
+
+
+def assert_answers_as_recorded(estimator, record):
+    rows = inputs(slice(-5, None))[record["input"]]
+    answers = {method: getattr(estimator, method)(rows) for method in record["answers"]}
+    # The records have ten digits, and another processor may round float32 differently.
+    is_float32 = "float32" in (record["input"], record["parameters"].get("dtype"))
+    assert_holds(plain(answers), record["answers"], 1e-5 if is_float32 else 1e-9)
+
+
+def test_every_estimator_of_the_release_has_a_pickle():
+    assert {record_of(name)["class"] for name in PICKLES} == {type(e).__name__ for e in unpickled("others")["unfitted"]}
+
+
+@pytest.mark.parametrize("name", PICKLES)
+def test_a_pickle_opens_whole_and_answers_as_it_did(name):
+    estimator, record = unpickled(name), record_of(name)
+    assert type(estimator) is getattr(tandem, record["class"])
+    assert_holds(plain(estimator.get_params()), record["parameters"], 1e-9)
+    assert_holds({key: plain(getattr(estimator, key)) for key in record["attributes"]}, record["attributes"], 1e-9)
+    assert_answers_as_recorded(estimator, record)
+
+
+@pytest.mark.parametrize("name", PICKLES)
+def test_a_pickle_can_be_cloned_and_pickled_again(name):
+    estimator = unpickled(name)
+    assert repr(clone(estimator)) == repr(estimator)
+    assert_answers_as_recorded(pickle.loads(pickle.dumps(estimator)), record_of(name))
+
+
+def test_a_pickled_network_learns_on():
+    rows, heights = inputs(slice(30))["array"], pd.read_csv(STORED / "table.csv")["height"][:30]
+    model = unpickled("mlp_regressor_partial_fit")
+    before, loss = model.predict(rows), model.loss_
+    np.testing.assert_allclose(model.partial_fit(rows, heights).predict(rows), before, rtol=0.01)
+    assert model.summary_.initial_loss == pytest.approx(loss, rel=1e-5)
+    assert model.loss_ < loss
+
+
+def test_pickles_of_unfitted_estimators_can_be_fitted():
+    rows, labels = inputs(slice(30))["array"], np.arange(30) % 2
+    for estimator in unpickled("others")["unfitted"]:
+        parameters = estimator.get_params()
+        assert parameters.get("n_neighbors", parameters.get("max_iter")) == 7
+        fitted_on = inputs(slice(30))["images"] if isinstance(estimator, tandem.CNNClassifier) else rows
+        assert estimator.fit(fitted_on, labels).n_features_in_ == fitted_on[0].size
+
+
+def test_pickles_of_a_network_a_matrix_and_a_device_open():
+    others = unpickled("others")
+    assert others["network"].parameters.tolist() == [1, 2, 3, -4, 0.5, 0, 2, -1, 10]
+    assert others["network"]([[2, 1]]).tolist() == [[2 * 4.5 - 2 + 10]]
+    assert others["matrix"].numpy().tolist() == [[1, 2], [3, 4]]
+    assert others["device"] == tandem.Device("cpu")
+
+
+@pytest.mark.parametrize(
+    ("name", "per_radian"),
+    [
+        ("command_line_index", 180 / np.pi),
+        ("command_line_model", 180 / np.pi),
+        ("python_index", 1),
+        ("python_model", 1),
+        ("library_index", 1),
+    ],
+)
+def test_a_haversine_file_keeps_its_unit(name, per_radian):
+    places = pd.read_csv(STORED / "haversine/places.csv")
+    queries = pd.DataFrame({"lat": [0.3, -1.2, 1.5], "lon": [3.1, -0.4, 0.0]})
+    angles = haversine_distances(queries, np.radians(places[["lat", "lon"]]))
+    nearest = angles.argsort()[:, :3]
+
+    estimator = tandem.load(STORED / f"haversine/{name}.tandem")
+    distances, rows = estimator.kneighbors(queries * per_radian, 3)
+    np.testing.assert_array_equal(rows, nearest)
+    np.testing.assert_allclose(distances, np.take_along_axis(angles, nearest, 1) * per_radian, rtol=1e-12)
+    if name.endswith("model"):
+        np.testing.assert_allclose(
+            estimator.predict(queries * per_radian), places["height"].to_numpy()[nearest].mean(1)
+        )
+
+
+def test_the_checkpoint_of_a_default_fit_resumes(tmp_path):
+    table, iterations = pd.read_csv(STORED / "table.csv")[:60], []
+    model = tandem.MLPRegressor(
+        resume=STORED / "checkpoints/python.tandem",
+        checkpoint=tmp_path / "later.tandem",
+        callback=lambda now: iterations.append(now["iteration"]),
+    ).fit(table[["x", "y"]], table["height"])
+    assert iterations == [96, 97, 98, 99, 100]
+    expected = pd.read_csv(STORED / "checkpoints/python.csv")["prediction"]
+    np.testing.assert_allclose(model.predict(table[["x", "y"]][:5]), expected, rtol=1e-4)
