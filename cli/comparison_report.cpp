@@ -9,7 +9,7 @@ std::string place_of(const Discrepancy& found) {
   return found.layer == 0 ? found.quantity : fmt::format("{} of layer {}", found.quantity, found.layer);
 }
 
-Report::Fields row_of(const ComparedIteration& row) {
+Report::Fields iteration_row(const ComparedIteration& row) {
   using Rough = Report::Rough;
   return {{"iteration", row.worst.iteration},
           {"first_loss", Report::Fine{row.first.loss}},
@@ -54,7 +54,7 @@ Report report_of(const TrainingComparison& comparison) {
   report.add("solver", comparison.solver);
   if (!comparison.first_start.empty()) report.add_table("values", all_values(comparison));
   std::vector<Report::Fields> rows;
-  std::ranges::transform(comparison.iterations, std::back_inserter(rows), row_of);
+  std::ranges::transform(comparison.iterations, std::back_inserter(rows), iteration_row);
   report.add_table("iterations", std::move(rows));
   report.add_notes(
       {"Gradients, update values and weights are the largest differences between two separate runs, which drift apart.",

@@ -29,7 +29,7 @@ struct Line {
   std::string_view cell(Index col) const { return col < std::ssize(fields) ? fields[col].raw : ""; }
 };
 
-using Lines = std::span<const Line>;
+using LineSpan = std::span<const Line>;
 
 struct Sample {
   std::vector<Line> lines;
@@ -64,7 +64,7 @@ bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_
 bool is_word(std::string_view cell) { return !is_number(cell) && !means_missing(cell); }
 
 // The most common number of fields; of equally common ones, the first.
-Index usual_field_count(Lines lines) {
+Index usual_field_count(LineSpan lines) {
   std::map<std::size_t, Index> votes;
   for (const Line& line : lines) ++votes[line.fields.size()];
   return std::ssize(
@@ -106,7 +106,7 @@ bool is_ambiguous(std::string_view number) {
   return comma >= 1 && comma <= 3 && number.size() == comma + 4 && !number.starts_with('0');
 }
 
-char detect_decimal(Lines lines, char delimiter) {
+char detect_decimal(LineSpan lines, char delimiter) {
   Index points = 0;
   Index commas = 0;
   for (const Line& line : lines) {
@@ -121,7 +121,7 @@ char detect_decimal(Lines lines, char delimiter) {
   return commas > points ? ',' : '.';
 }
 
-bool is_numeric_column(Lines lines, Index col) {
+bool is_numeric_column(LineSpan lines, Index col) {
   const auto count = [&](auto is_kind) {
     return std::ranges::count_if(lines, [&](const Line& line) { return is_kind(line.cell(col)); });
   };
@@ -129,7 +129,7 @@ bool is_numeric_column(Lines lines, Index col) {
 }
 
 // The top line's numbers, if they are whole and head columns that have no whole number; else none.
-std::vector<Index> numeric_headings(const Line& top, Lines below) {
+std::vector<Index> numeric_headings(const Line& top, LineSpan below) {
   std::vector<Index> values;
   for (Index col = 0; col < top.width() && below.size() >= 3; ++col) {
     if (!is_number(top.cell(col))) continue;
@@ -142,7 +142,7 @@ std::vector<Index> numeric_headings(const Line& top, Lines below) {
 }
 
 // pandas heads unnamed columns 0, 1, 2 and so on.
-bool is_numbering(const Line& top, Lines below) {
+bool is_numbering(const Line& top, LineSpan below) {
   const std::vector<Index> values = numeric_headings(top, below);
   for (Index next = 0; const Index value : values) {
     if (value != next++) return false;
@@ -151,19 +151,19 @@ bool is_numbering(const Line& top, Lines below) {
 }
 
 // Years or wavelengths, which rise.
-bool may_be_header(const Line& top, Lines below) {
+bool may_be_header(const Line& top, LineSpan below) {
   const std::vector<Index> values = numeric_headings(top, below);
   return values.size() >= 2 && std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
 }
 
 // R's write.table gives its quoted row labels no heading at all.
-bool lacks_first_name(const Line& top, Lines below) {
+bool lacks_first_name(const Line& top, LineSpan below) {
   return !below.empty() && std::ranges::all_of(below, [&](const Line& line) {
     return line.fields[0].is_quoted && line.fields.size() == top.fields.size() + 1 && line.width() > top.width();
   });
 }
 
-bool is_header(const Line& top, Lines below) {
+bool is_header(const Line& top, LineSpan below) {
   if (std::ranges::any_of(top.fields, is_number, &Field::raw)) return is_numbering(top, below);
   bool has_numbers = false;
   bool recurs = false;
@@ -178,7 +178,7 @@ bool is_header(const Line& top, Lines below) {
 }
 
 // The header's place among the lines. Lines narrower than the table, such as a title, may lie above it.
-std::optional<Index> find_header(Lines lines, std::optional<bool> has_header) {
+std::optional<Index> find_header(LineSpan lines, std::optional<bool> has_header) {
   if (has_header == false) return std::nullopt;
   std::vector<Index> widths;
   for (const Line& line : lines) widths.push_back(line.width());
@@ -250,7 +250,7 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
   }
 
   const Sample sample = take_sample(text, layout.first_row, *delimiter);
-  const Lines lines = sample.lines;
+  const LineSpan lines = sample.lines;
   layout.dialect = {*delimiter, options.decimal.value_or(detect_decimal(lines, *delimiter))};
   if (lines.empty()) return layout;
 

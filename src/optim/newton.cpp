@@ -18,8 +18,8 @@ namespace {
 constexpr Names<CurvatureForm, 3> form_names{"form of the product", {"auto", "stored", "matrix_free"}};
 
 constexpr int most_halvings = 30;
-constexpr double least_damping = 1e-15;
-constexpr double greatest_damping = 1e15;
+constexpr double least_newton_damping = 1e-15;
+constexpr double greatest_newton_damping = 1e15;
 
 // Consecutive blocks of a shuffle, the last of which wraps round. Then a new shuffle.
 class Sampler {
@@ -93,8 +93,8 @@ class Newton {
     const double actual = loss_ - before;
     const double predicted = *length * slope + *length * *length * curvature / 2;
     const double ratio = actual / predicted;
-    if (ratio < 0.25 && damping_ < greatest_damping) damping_ *= options_.damping_boost;
-    if (ratio >= 0.75 && damping_ > least_damping) damping_ *= options_.damping_drop;
+    if (ratio < 0.25 && damping_ < greatest_newton_damping) damping_ *= options_.damping_boost;
+    if (ratio >= 0.75 && damping_ > least_newton_damping) damping_ *= options_.damping_drop;
     loss_ = loss_for_next_step();
     return {.loss = loss_,
             .details = {{"f", before + actual},

@@ -90,7 +90,7 @@ std::pair<Values, Values> plain_outputs(const Network& network, const Matrix& in
 }
 
 // Coarse values, which no precision rounds.
-Matrix noise(Index rows, Index cols, const Matrix& like, std::uint64_t seed) {
+Matrix coarse_noise(Index rows, Index cols, const Matrix& like, std::uint64_t seed) {
   Random random(seed);
   Matrix result = like.create(rows, cols);
   result.generate([&](Index, Index) { return static_cast<double>(random.below(1 << 20)) / (1 << 19) - 1; });
@@ -104,11 +104,11 @@ void expect_agreement(const Network& network, Index rows, Loss loss, double tole
   SCOPED_TRACE(testing::Message() << to_string(network) << " on " << rows << " of "
                                   << to_string(network.input_shape()));
   const Matrix& weights = network.parameters();
-  add(weights, noise(1, weights.cols(), weights, 1), weights, 1, 0.05);
-  const Matrix inputs = noise(rows, network.inputs(), weights, 2);
-  const Matrix targets = noise(rows, network.outputs(), weights, 3);
+  add(weights, coarse_noise(1, weights.cols(), weights, 1), weights, 1, 0.05);
+  const Matrix inputs = coarse_noise(rows, network.inputs(), weights, 2);
+  const Matrix targets = coarse_noise(rows, network.outputs(), weights, 3);
   if (loss == Loss::cross_entropy) targets.generate([&](Index row, Index col) { return row % targets.cols() == col; });
-  const Matrix direction = noise(1, weights.cols(), weights, 4);
+  const Matrix direction = coarse_noise(1, weights.cols(), weights, 4);
   const auto [outputs, change] = plain_outputs(network, inputs, direction);
   ASSERT_TRUE(is_close_to_largest(network(inputs), outputs, tolerance));
 
@@ -125,7 +125,7 @@ void expect_agreement(const Network& network, Index rows, Loss loss, double tole
   const double factor = (loss == Loss::squared ? 2 : 1) / static_cast<double>(rows);
   const double slope = factor * inner((means - widened(targets)).to_vector<double>(), change);
   EXPECT_NEAR(inner(gradient, direction.to_vector<double>()), slope, 1e-11 * (1 + std::abs(slope)));
-  const Matrix other = noise(1, weights.cols(), exact.parameters(), 5);
+  const Matrix other = coarse_noise(1, weights.cols(), exact.parameters(), 5);
   const Values other_change = plain_outputs(network, inputs, other).second;
   double curvature = loss == Loss::squared ? inner(change, other_change) : 0;
   for (Index row = 0; row < rows && loss == Loss::cross_entropy; ++row) {
@@ -211,9 +211,9 @@ TEST_P(ConvolutionTest, ManyRowsAgreeWithFew) {
   const Network network = device().info().is_gpu ? Network("CNN_7layers", ImageShape{16, 16, 3}, dtype(), device())
                                                  : small_network(dtype(), device());
   const Matrix& weights = network.parameters();
-  const Matrix inputs = noise(7, network.inputs(), weights, 1);
-  const Matrix targets = noise(7, network.outputs(), weights, 2);
-  const Matrix direction = noise(1, weights.cols(), weights, 3);
+  const Matrix inputs = coarse_noise(7, network.inputs(), weights, 1);
+  const Matrix targets = coarse_noise(7, network.outputs(), weights, 2);
+  const Matrix direction = coarse_noise(1, weights.cols(), weights, 3);
   NetworkObjective objective(network, inputs, targets);
   const Matrix list(1, device().info().is_gpu ? 21007 : 707, Dtype::int64, device());
   list.generate([](Index, Index col) { return static_cast<double>(col % 7); });
@@ -259,7 +259,7 @@ TEST_P(ConvolutionTest, BytesTakeLittleRoomAndGiveTheSameResult) {
   const Device budgeted = device().with_memory_limit(1 << 28);
   const Network network = small_network(dtype(), budgeted);
   const Matrix bytes = pixels(500, network);
-  const Matrix targets = noise(500, network.outputs(), network.parameters(), 2);
+  const Matrix targets = coarse_noise(500, network.outputs(), network.parameters(), 2);
   const std::size_t before = budgeted.memory_in_use();
   NetworkObjective compact(network, MatrixSource(bytes), targets, {}, image_scaling(network));
   EXPECT_LT(budgeted.memory_in_use() - before, bytes.size() + 8192);
@@ -276,8 +276,8 @@ TEST_P(ConvolutionTest, DataLargerThanTheDeviceStream) {
   if (device().is_cpu()) GTEST_SKIP() << "the CPU is where they stream from";
   const auto train = [&](const Device& home, const auto& options) {
     const Network network = small_network(dtype(), home);
-    const Matrix inputs = noise(4000, network.inputs(), Matrix(1, 1, dtype()), 1);
-    NetworkObjective objective(network, inputs, noise(4000, network.outputs(), inputs, 2));
+    const Matrix inputs = coarse_noise(4000, network.inputs(), Matrix(1, 1, dtype()), 1);
+    NetworkObjective objective(network, inputs, coarse_noise(4000, network.outputs(), inputs, 2));
     EXPECT_EQ(objective.can_be_recorded(), home.memory_limit() > 2 * inputs.bytes());
     minimize(objective, network.parameters(), options, {.max_iterations = 1});
     return network.parameters().to_vector<double>();
@@ -323,7 +323,8 @@ TEST(Convolution, ThreadsChangeNothing) {
     set_thread_limit(threads);
     const Network network = small_network(Dtype::float32, Device());
     NetworkObjective objective(network, MatrixSource(pixels(300, network)),
-                               noise(300, network.outputs(), network.parameters(), 2), {}, image_scaling(network));
+                               coarse_noise(300, network.outputs(), network.parameters(), 2), {},
+                               image_scaling(network));
     minimize(objective, network.parameters(), NewtonOptions{.curvature_rows = 100}, {.max_iterations = 2});
     set_thread_limit(before);
     return network.parameters().to_vector<double>();

@@ -8,7 +8,7 @@
 namespace tandem {
 namespace {
 
-using Product = Gemm<DevicePointer>;
+using DeviceProduct = Gemm<DevicePointer>;
 
 // Wide enough for an efficient product, and narrow enough for a launch to update the rest of it in passing.
 constexpr Index band_width = 16 * panel_width;
@@ -30,7 +30,7 @@ class GpuTriangleBackend final : public TriangleBackend {
     Multiplier multiply;
     for (Index first = 0; first < size; first += strip) {
       const Index end = std::min(size, first + strip);
-      multiply(gram_tile<Product>(a, of_rows, {first, end}, {0, end}, {0, depth}, sums, value_at), sums);
+      multiply(gram_tile<DeviceProduct>(a, of_rows, {first, end}, {0, end}, {0, depth}, sums, value_at), sums);
     }
   }
 
@@ -38,7 +38,7 @@ class GpuTriangleBackend final : public TriangleBackend {
     const Span rest_of_band{first, std::min(system.cols(), round_up(first + 1, band_width))};
     if (first > 0 && first % band_width == 0) {
       Multiplier multiply(1 << 30);
-      multiply(panel_update<Product>(system, {first, system.rows()}, rest_of_band, value_at), system);
+      multiply(panel_update<DeviceProduct>(system, {first, system.rows()}, rest_of_band, value_at), system);
     }
     const Index down = ceil_div(system.rows() - first - width, panel_width);
     const Index across = first % band_width == 0 ? 1 : ceil_div(rest_of_band.size(), panel_width);
