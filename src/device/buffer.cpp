@@ -28,6 +28,7 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
 Buffer::Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner)
     : device_(std::move(device)), allocation_(borrowed), owner_(std::move(owner)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only starting a device throws, and one that allocated has started.
 Buffer::~Buffer() {
   if (owned_bytes_ == 0) return;
   if (device_.is_cpu()) {

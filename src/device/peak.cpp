@@ -1,5 +1,7 @@
 #include "device/peak.h"
 
+#include <numeric>
+
 #include "core/parallel.h"
 #include "device/buffer.h"
 #include "device/gpu.h"

@@ -14,7 +14,7 @@ namespace {
 // From fitsio.h.
 constexpr int binary_table = 2, end_of_file = 107, no_such_key = 202;
 constexpr int string_key = 16, integer_key = 81, real_key = 82;
-constexpr std::size_t block_bytes = 2880;
+constexpr std::size_t fits_block_bytes = 2880;
 using Text = std::array<char, 81>;
 
 std::mutex cfitsio_mutex;
@@ -69,7 +69,7 @@ class FitsFile {
       : bytes_(bytes),
         library_(cfitsio(bytes.source)),
         memory_(const_cast<char*>(bytes.view.data())),
-        size_(bytes.view.size() / block_bytes * block_bytes) {
+        size_(bytes.view.size() / fits_block_bytes * fits_block_bytes) {
     void* file = nullptr;
     int status = 0;
     library_.function<int(void**, const char*, int, void**, std::size_t*, std::size_t, void*, int*)>("ffomem")(
@@ -86,7 +86,7 @@ class FitsFile {
     std::vector<std::pair<int, std::string>> found;
     for (int number = 1; end_of_data() < size_; ++number) {
       int type = 0;
-      const std::string_view header = bytes_.view.substr(end_of_data(), block_bytes);
+      const std::string_view header = bytes_.view.substr(end_of_data(), fits_block_bytes);
       if (!header.starts_with("XTENSION=")) break;
       check_sizes(header);
       const int status = call("ffmahd", number + 1, &type);
@@ -226,14 +226,15 @@ class FitsFile {
 bool is_fits(const Bytes& bytes) { return bytes.view.starts_with("SIMPLE  ="); }
 
 std::unique_ptr<Table::Storage> read_fits(const Bytes& bytes, const std::string& extension) {
-  require_header(bytes, block_bytes);
+  require_header(bytes, fits_block_bytes);
   const FitsFile file(bytes);
   const std::vector<std::pair<int, std::string>> tables = file.tables();
   std::vector<std::string> names;
   names.reserve(tables.size());
   for (const auto& table : tables) names.push_back(table.second);
   if (tables.empty()) {
-    if (bytes.view.size() % block_bytes != 0) fail<DataError>("{} is cut short: it ends within a block", bytes.source);
+    if (bytes.view.size() % fits_block_bytes != 0)
+      fail<DataError>("{} is cut short: it ends within a block", bytes.source);
     fail<DataError>("{} holds no binary table; save an image or an ASCII table as .npy, as with astropy", bytes.source);
   }
   for (const auto& [number, name] : tables) {

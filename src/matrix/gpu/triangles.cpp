@@ -8,7 +8,7 @@
 namespace tandem {
 namespace {
 
-using DeviceProduct = Gemm<DevicePointer>;
+using Product = Gemm<DevicePointer>;
 
 // Wide enough for an efficient product, and narrow enough for a launch to update the rest of it in passing.
 constexpr Index band_width = 16 * panel_width;
@@ -18,7 +18,7 @@ Kernel kernel_for(const Matrix& like, const std::string& name) {
       .kernel(Program("matrix/gpu/triangles.cl", like.dtype()).define("BAND_WIDTH", band_width), name);
 }
 
-DevicePointer value_at(const Matrix& matrix, Index number) {
+DevicePointer device_value_at(const Matrix& matrix, Index number) {
   return device_pointer(matrix) + number * size_of(matrix.dtype());
 }
 
@@ -30,7 +30,7 @@ class GpuTriangleBackend final : public TriangleBackend {
     Multiplier multiply;
     for (Index first = 0; first < size; first += strip) {
       const Index end = std::min(size, first + strip);
-      multiply(gram_tile<DeviceProduct>(a, of_rows, {first, end}, {0, end}, {0, depth}, sums, value_at), sums);
+      multiply(gram_tile<Product>(a, of_rows, {first, end}, {0, end}, {0, depth}, sums, device_value_at), sums);
     }
   }
 
@@ -38,7 +38,7 @@ class GpuTriangleBackend final : public TriangleBackend {
     const Span rest_of_band{first, std::min(system.cols(), round_up(first + 1, band_width))};
     if (first > 0 && first % band_width == 0) {
       Multiplier multiply(1 << 30);
-      multiply(panel_update<DeviceProduct>(system, {first, system.rows()}, rest_of_band, value_at), system);
+      multiply(panel_update<Product>(system, {first, system.rows()}, rest_of_band, device_value_at), system);
     }
     const Index down = ceil_div(system.rows() - first - width, panel_width);
     const Index across = first % band_width == 0 ? 1 : ceil_div(rest_of_band.size(), panel_width);
