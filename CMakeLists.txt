@@ -3,6 +3,7 @@ project(Tandem VERSION 0.1.0 LANGUAGES CXX)
 
 option(TANDEM_BUILD_TESTS "Build the tests, benchmarks and examples" OFF)
 option(TANDEM_PYTHON "Build the Python extension" OFF)
+option(TANDEM_UNITY "Compile each folder's sources as one file" ON)
 option(TANDEM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TANDEM_SANITIZE_THREADS "Build with ThreadSanitizer, and plain threads for oneTBB's" OFF)
 
@@ -25,6 +26,7 @@ set(quick_to_compile -O1)  # For code whose time is spent in the library.
 if(TANDEM_SANITIZE)
   set(quick_to_compile -O0)
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(-fvisibility-inlines-hidden)  # Or the tests' copies, which lack UBSan, would replace the library's.
   add_link_options(-fsanitize=address,undefined)
 elseif(TANDEM_SANITIZE_THREADS)
   set(quick_to_compile -O0)
@@ -36,8 +38,10 @@ endif()
 include(cmake/Dependencies.cmake)
 include(GNUInstallDirs)
 include(cmake/Kernels.cmake)
+include(cmake/Unity.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+unite_sources(library_sources src)
 # The Python package links it into its extension.
 if(SKBUILD)
   set(library_type STATIC)
@@ -49,10 +53,6 @@ add_library(Tandem::tandem ALIAS tandem)
 set_target_properties(tandem PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(tandem PUBLIC cxx_std_20)
 target_compile_options(tandem PRIVATE -fno-semantic-interposition)
-# Parsing these takes most of a small file's time.
-set(common_headers <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
-  <ranges> <set> <span> <variant> <vector> <fmt/core.h>)
-target_precompile_headers(tandem PRIVATE ${common_headers})
 target_include_directories(tandem
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
@@ -61,14 +61,14 @@ target_link_libraries(tandem PRIVATE
   ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # SSE has no fused multiply-add and so gains nothing, and the kernels keep arrays of vectors, which SVE forbids.
 target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-set_source_files_properties(src/core/types.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tandem PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 include(cmake/MpiPlugin.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
+unite_sources(command_sources cli)
 add_library(tandem_commands STATIC ${command_sources})
-target_include_directories(tandem_commands INTERFACE cli)
-target_precompile_headers(tandem_commands PRIVATE ${common_headers})
+target_include_directories(tandem_commands PUBLIC cli)
 target_compile_options(tandem_commands PRIVATE ${quick_to_compile} -Wno-maybe-uninitialized)  # g++ 12 errs on variants.
 target_link_libraries(tandem_commands PUBLIC tandem PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 

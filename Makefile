@@ -1,7 +1,8 @@
 # make         builds build/tandem
 # make demo    searches and learns Fashion-MNIST
-# make test    runs the tests and the linters
-# make stress  runs the slow checks: Oclgrind and fuzzing
+# make check   runs the C++ and Python tests on the CPU
+# make test    runs the linters, and the tests on every device, under the sanitizers and on the wheel
+# make stress  runs the slow checks: Oclgrind, fuzzing, PoCL with every optimisation, and each source alone
 # make races   runs the CPU's tests under ThreadSanitizer
 # make targets runs them on older vector targets, and on Arm
 # make wheel   builds a self-contained Python wheel in build/wheel/dist
@@ -10,7 +11,7 @@
 #
 # Each installs the Debian or Ubuntu packages that it needs.
 
-BUILD_PACKAGES := g++ cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-dev libcli11-dev \
+BUILD_PACKAGES := g++ ccache cmake ninja-build pkg-config libhwy-dev libtbb-dev libfmt-dev libcli11-dev \
   nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread libmatio-dev \
   libcfitsio-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd \
@@ -18,12 +19,24 @@ TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev o
 # Ubuntu has Chromium only as a snap, so the test in a browser is skipped there unless one is installed.
 BROWSER := $(if $(shell grep -x ID=debian /etc/os-release),chromium)
 
-TOOLS := build/tools
-CONFIGURE := cmake -S . -G Ninja --log-level=WARNING
-# More compilers than cores only compete for memory.
-BUILD := cmake --build build --parallel $(shell nproc)
+# What is slow to make is kept outside the checkout, by its content, so a fresh clone finds it too. It is safe to delete.
+export TANDEM_BUILD_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tandem-build
+export CCACHE_DIR := $(TANDEM_BUILD_CACHE)/ccache
+export CCACHE_CONFIGPATH := $(CURDIR)/scripts/ccache.conf
+export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: all demo test tests lint sanitized stress races targets pack nvrtc wheel bench
+# More jobs than cores only compete for memory.
+JOBS := $(shell nproc)
+TOOLS := build/tools
+TEST_PYTHON := build/test_python
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
+WITH_TESTS := -DTANDEM_BUILD_TESTS=ON -DTANDEM_KERNEL_CACHE=$(TANDEM_BUILD_CACHE)/kernels
+WITH_PYTHON := -DTANDEM_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(TOOLS)/bin/python
+BUILD := cmake --build build --parallel $(JOBS)
+CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+PYTEST_OPTIONS := --numprocesses $(JOBS) --dist worksteal
+
+.PHONY: all demo check test tests lint sanitized stress races targets pack nvrtc wheel bench tools test_python
 .NOTPARALLEL:
 
 all:
@@ -35,25 +48,33 @@ demo: all
 	@scripts/install_packages.sh dataset-fashion-mnist
 	scripts/demo.sh build/tandem
 
-tests: $(TOOLS)/installed
+tests: tools
 	@scripts/install_packages.sh $(TEST_PACKAGES)
-	@$(CONFIGURE) -B build -DTANDEM_BUILD_TESTS=ON -DTANDEM_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(TOOLS)/bin/python
+	@$(CONFIGURE) -B build $(WITH_TESTS) $(WITH_PYTHON)
 	$(BUILD)
 
 # Kernels are compiled for CUDA without a GPU, by the toolkit's NVRTC or else by that of NVIDIA's wheel.
 ifeq ($(wildcard /usr/local/cuda/lib64/libnvrtc.so.1[23]),)
 export TANDEM_CUDA_PATH ?= $(CURDIR)/build/nvrtc
-nvrtc: $(TOOLS)/installed
-	test -d build/nvrtc || $(TOOLS)/bin/pip install --quiet --target build/nvrtc 'nvidia-cuda-nvrtc==13.*'
+NVRTC := 'nvidia-cuda-nvrtc==13.*'
+nvrtc: tools
+	@scripts/cached.sh build/nvrtc $(NVRTC) $(TOOLS)/bin/pip install --quiet $(NVRTC) --target
 endif
 
-test: tests nvrtc lint sanitized wheel
-	ctest --test-dir build --output-on-failure --parallel $(shell nproc)
-	ctest --test-dir build/sanitized --output-on-failure --parallel $(shell nproc)
-	@scripts/install_packages.sh python3 $(BROWSER)
-	scripts/test_wheel.sh build/wheel/dist/*.whl
+check: export TANDEM_TEST_DEVICES := cpu
+check: tests test_python
+	$(CTEST) build
+	PATH="$(CURDIR)/build:$$PATH" PYTHONPATH=$(CURDIR)/build/python \
+	  $(TEST_PYTHON)/bin/python -m pytest -p no:cacheprovider -q $(PYTEST_OPTIONS) tests/python
 
-wheel: $(TOOLS)/installed
+test: tests nvrtc lint sanitized wheel test_python
+	$(CTEST) build
+	$(CTEST) build/sanitized
+	@scripts/install_packages.sh $(BROWSER)
+	env $$(cat build/tests/kernel_environment) \
+	  scripts/test_wheel.sh build/wheel/dist/*.whl $(TEST_PYTHON) $(PYTEST_OPTIONS)
+
+wheel: tools
 	@scripts/install_packages.sh $(BUILD_PACKAGES) dpkg-dev python3-dev
 	scripts/build_wheel.sh $(TOOLS)/bin/python
 
@@ -65,38 +86,42 @@ bench: tests wheel
 
 sanitized:
 	@scripts/install_packages.sh $(TEST_PACKAGES)
-	@$(CONFIGURE) -B build/sanitized -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE=ON
-	cmake --build build/sanitized --parallel $(shell nproc) --target tandem_tests
+	@$(CONFIGURE) -B build/sanitized $(WITH_TESTS) -DTANDEM_SANITIZE=ON
+	cmake --build build/sanitized --parallel $(JOBS) --target tandem_tests
 
-$(TOOLS)/installed: scripts/tools.txt
+tools:
 	@scripts/install_packages.sh python3-venv
-	python3 -m venv $(TOOLS)
-	$(TOOLS)/bin/pip install --quiet -r $<
-	@touch $@
+	@scripts/python_environment.sh $(TOOLS) "$$(cat scripts/tools.txt)"
+
+test_python: tools
+	@scripts/python_environment.sh $(TEST_PYTHON) "$$(python3 scripts/test_requirements.py)"
 
 # Version 22 skips the system's headers, which makes it four times as fast. Not every distribution has it.
 CLANG_TIDY = clang-tidy-$(if $(shell apt-cache pkgnames clang-tidy-22),22,19)
 
-lint: tests $(TOOLS)/installed
+lint: tests
 	@scripts/install_packages.sh clang-format-19 $(CLANG_TIDY)
+	@$(CONFIGURE) -B build/lint $(WITH_TESTS) $(WITH_PYTHON) -DTANDEM_UNITY=OFF
 	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh $(CLANG_TIDY)
 
-stress: tests sanitized
+stress: lint nvrtc sanitized
 	@scripts/install_packages.sh clang-19 libclang-rt-19-dev llvm-19 oclgrind
 	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
+	build/tandem_tests --gtest_brief=1
+	scripts/tidy.py $(CLANG_TIDY) build/lint
 	scripts/fuzz.sh
 	scripts/oclgrind.sh build/tandem_tests
 
 races:
 	@scripts/install_packages.sh $(TEST_PACKAGES)
-	@$(CONFIGURE) -B build/races -DTANDEM_BUILD_TESTS=ON -DTANDEM_SANITIZE_THREADS=ON
-	cmake --build build/races --parallel $(shell nproc) --target tandem_tests
-	TANDEM_TEST_DEVICES=cpu setarch -R build/races/tandem_tests --gtest_brief=1 --gtest_filter='-Mpirun.*:TwoPocl*:Nvrtc*'
+	@$(CONFIGURE) -B build/races $(WITH_TESTS) -DTANDEM_SANITIZE_THREADS=ON
+	cmake --build build/races --parallel $(JOBS) --target tandem_tests
+	TANDEM_TEST_DEVICES=cpu setarch -R build/races/tandem_tests --gtest_brief=1 --gtest_filter='-Mpirun.*'
 
 targets: tests
 	@scripts/install_packages.sh g++-aarch64-linux-gnu mmdebstrap qemu-user
 	for target in AVX2 SSE4; do \
-	  TANDEM_TEST_TARGET=$$target TANDEM_TEST_DEVICES=cpu build/tandem_tests --gtest_brief=1 --gtest_filter='-TwoPocl*:Nvrtc*' || exit; \
+	  TANDEM_TEST_TARGET=$$target TANDEM_TEST_DEVICES=cpu build/tandem_tests --gtest_brief=1 || exit; \
 	done
 	scripts/test_on_arm.sh
 

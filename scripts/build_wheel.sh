@@ -1,80 +1,26 @@
 #!/usr/bin/env bash
 # usage: build_wheel.sh PYTHON
 # Builds a wheel in build/wheel/dist that needs none of our system packages. PYTHON has scripts/tools.txt installed.
-#
-# fmt, Highway, libzip and oneTBB are compiled from the distribution's sources and linked in, as is the C++ library.
-# libzip is built without encryption, which would bring a TLS library. OpenBLAS is SciPy's build, opened on first use.
-# zlib is the system's, as it is for Python itself.
-# With micromamba, conda-forge's compiler targets glibc 2.28, and matio and cfitsio are bundled. Without it the floor is
-# this machine's glibc, and those two are the system's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=$(realpath --no-symlinks "$1")
 work=$PWD/build/wheel
-prefix=$work/prefix
-bundle=$work/bundle
-mkdir -p "$work"
 
-floor=$(getconf GNU_LIBC_VERSION | cut -d' ' -f2)
-if command -v micromamba >/dev/null; then
-  floor=2.28
-  [ -d "$work/toolchain" ] ||
-    micromamba create --quiet --yes --prefix "$work/toolchain" --channel conda-forge gxx_linux-64=13 sysroot_linux-64=$floor
-  export CC=$work/toolchain/bin/$(uname -m)-conda-linux-gnu-gcc
-  export CXX=${CC%gcc}g++
-fi
+# Nothing is kept here, so a wheel never holds a stale file. ccache makes that cheap.
+rm -rf "$work"
+recipe=$(
+  cat scripts/{wheel_dependencies.sh,bundle_formats.sh,tools.txt}
+  dpkg-query --show libc6 libcli11-dev libfast-float-dev libfmt-dev libhwy-dev libtbb-dev libzip-dev nlohmann-json3-dev
+  command -v micromamba || true
+)
+scripts/cached.sh "$work/dependencies" "$recipe" scripts/wheel_dependencies.sh "$python"
+source "$work/dependencies/environment"
+prefix=$(realpath "$work/dependencies/prefix")
 
-fetch_sources() {
-  mkdir -p lists/partial
-  apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' | grep -E 'debian|ubuntu' | sort -u >sources.list
-  local apt=(apt-get -qq -oAPT::Sandbox::User="$(id -un)" -oDir::Etc::SourceList="$PWD/sources.list"
-    -oDir::Etc::SourceParts=- -oDir::State::Lists="$PWD/lists" -oDir::Cache="$PWD/cache")
-  "${apt[@]}" update
-  "${apt[@]}" source fmtlib highway libzip onetbb >/dev/null
-}
-
-build_static() {
-  cmake -S "$work/sources/$1"-*/ -B "$work/sources/build_$1" -G Ninja -Wno-dev --no-warn-unused-cli --log-level=ERROR \
-    -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_PREFIX_PATH="$prefix" \
-    -DBUILD_SHARED_LIBS=OFF -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_TESTING=OFF "${@:2}"
-  cmake --build "$work/sources/build_$1" --parallel "$(nproc)" --target install >"$work/$1.log" ||
-    { tail -n 40 "$work/$1.log"; exit 1; }
-}
-
-if [ ! -e "$work/dependencies_built" ]; then
-  rm -rf "$work/sources" "$prefix" "$bundle"
-  mkdir -p "$work/sources" "$prefix"/{include,lib} "$bundle"/{licenses,openblas}
-  (cd "$work/sources" && fetch_sources)
-  cp /usr/include/{zlib,zconf}.h "$prefix/include"
-  ln -s "$(pkg-config --variable=libdir zlib)/libz.so" "$prefix/lib"
-  build_static fmtlib -DFMT_{DOC,TEST}=OFF
-  build_static highway -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}=OFF
-  build_static onetbb -DTBB_{TEST,STRICT,ENABLE_IPO}=OFF -DTBBMALLOC_BUILD=OFF -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON
-  build_static libzip -DENABLE_{COMMONCRYPTO,GNUTLS,MBEDTLS,OPENSSL,BZIP2,LZMA,ZSTD}=OFF -DBUILD_{TOOLS,REGRESS,EXAMPLES,DOC}=OFF
-  # Header-only libraries are copied, since /usr/include would bring this machine's C library with it.
-  cp -r /usr/include/{CL,CLI,fast_float,nlohmann} "$prefix/include"
-  mkdir -p "$prefix/share/cmake"
-  find /usr/{lib,share}/cmake -maxdepth 1 -regextype egrep -regex '.*/(CLI11|FastFloat|OpenCLHeaders|nlohmann_json)' \
-    -exec cp -r {} "$prefix/share/cmake" \;
-
-  "$python" -m pip install --quiet --target "$work/sources/openblas" scipy-openblas32
-  cp "$work"/sources/openblas/scipy_openblas32/lib/*.so* "$bundle/openblas"
-  find "$work"/sources/openblas/*.dist-info -iname 'LICENSE*' -type f -exec cat {} + >"$bundle/licenses/openblas"
-  for package in libhwy-dev libtbb-dev libzip-dev libfmt-dev libcli11-dev nlohmann-json3-dev libfast-float-dev; do
-    cp "/usr/share/doc/$package/copyright" "$bundle/licenses/${package%-dev}"
-  done
-  cp /usr/share/common-licenses/Apache-2.0 "$bundle/licenses"
-  find "$("$python" -m nanobind --include_dir)"/../../nanobind-*.dist-info -name 'LICENSE*' -exec cat {} + >"$bundle/licenses/nanobind"
-  if command -v micromamba >/dev/null; then
-    PATH=$(dirname "$python"):$PATH scripts/bundle_formats.sh "$work/sources" "$bundle"
-  fi
-  touch "$work/dependencies_built"
-fi
-
-rm -rf "$work/unchecked" "$work/dist"
 PKG_CONFIG_PATH=$prefix/lib/pkgconfig LDFLAGS='-static-libstdc++ -static-libgcc' CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
   "$python" -m pip wheel . --quiet --no-deps --no-build-isolation --wheel-dir "$work/unchecked" \
   --config-settings=build-dir="$work/cmake" --config-settings=cmake.define.CMAKE_PREFIX_PATH="$prefix" \
-  --config-settings=cmake.define.TANDEM_BUNDLE="$bundle"
+  --config-settings=cmake.define.TANDEM_BUNDLE="$work/dependencies/bundle" \
+  --config-settings=cmake.define.CMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)"
 PATH=$(dirname "$python"):$PATH "$python" -m auditwheel repair --plat "manylinux_${floor/./_}_$(uname -m)" --only-plat \
   --wheel-dir "$work/dist" "$work"/unchecked/*.whl

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # usage: lint.sh [CLANG_TIDY]
-# Runs every linter. Needs build/compile_commands.json, with the tests in it.
+# Runs every linter. Needs the compile commands of all targets: united in build, and one by one in build/lint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+clang_tidy=${1:-clang-tidy-19}
 
 sources() { find bench cli examples include python src tests -name "$1"; }
 
@@ -11,7 +12,13 @@ python3 scripts/check_layers.py
 ruff check --quiet
 ruff format --quiet --diff
 mypy
-sources '*.cpp' | xargs -n 1 -P "$(nproc)" "${1:-clang-tidy-19}" -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+
+# clang-tidy spends its time on headers, so it reads a layer at once.
+scripts/tidy.py "$clang_tidy" build
+# These checks need a source on its own, so those in which they could find anything are read again.
+scripts/tidy.py "$clang_tidy" build/lint \
+  --checks='-*,misc-unused-*-decls,readability-redundant-preprocessor' \
+  --containing='^\s*(using [\w:]+;|namespace \w+ =|#\s*if(?! HWY_ONCE))'
 # Open MPI's handles are macros that cast through void*.
-sources '*.c' | xargs -I{} "${1:-clang-tidy-19}" --quiet --checks=-bugprone-casting-through-void {} -- \
+sources '*.c' | xargs -I{} "$clang_tidy" --quiet --checks=-bugprone-casting-through-void {} -- \
   $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)

@@ -25,4 +25,4 @@ cmake --build "$work/build" --parallel "$(nproc)" --target tandem_tests
 
 # The command line's tests start the program from a shell, which cannot run it.
 TANDEM_TEST_DEVICES=cpu qemu-aarch64 -L "$root" "$work/build/tandem_tests" --gtest_brief=1 \
-  --gtest_filter="${1:--Cli*:QuestionsCommand.*:Mpirun.*:TwoPocl*:Mishaps.*:Nvrtc*}"
+  --gtest_filter="${1:--*Cli*:QuestionsCommand.*:Mpirun.*:Mishaps.*}"

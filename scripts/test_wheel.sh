@@ -1,14 +1,18 @@
 #!/usr/bin/env bash
-# usage: test_wheel.sh WHEEL [PYTEST_ARGUMENTS...]
+# usage: test_wheel.sh WHEEL PACKAGES [PYTEST_ARGUMENTS...]
 # Installs the wheel in an environment of its own, and runs the Python tests from outside the checkout.
+# The virtual environment PACKAGES lends it the other packages, and must have all that the wheel asks for.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 wheel=$(realpath "$1")
+packages=$(realpath "$2")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-python3 -m venv environment
-environment/bin/pip install --quiet --no-compile "$wheel[test]"
-PATH=$work/environment/bin:$PATH TANDEM_CACHE_DIR=$root/build/kernel_cache TANDEM_TEST_WHEEL=1 \
-  pytest -p no:cacheprovider -q "$root/tests/python" "${@:2}"
+site_packages() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+"$packages/bin/python" -m venv --without-pip environment
+site_packages "$packages" >"$(site_packages environment)/lent.pth"
+export PATH=$work/environment/bin:$PATH
+python -m pip install --quiet --no-index "$wheel[test]"
+TANDEM_TEST_WHEEL=1 python -m pytest -p no:cacheprovider -q "$root/tests/python" "${@:3}"

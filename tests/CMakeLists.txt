@@ -2,12 +2,18 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp fuzz/*.cpp support/*.cpp)
-add_executable(tandem_tests ${test_sources})
-target_include_directories(tandem_tests PRIVATE . ../src)
+set(compiled_sources ${test_sources})
+unite_sources(compiled_sources ${CMAKE_CURRENT_SOURCE_DIR})
+add_executable(tandem_tests ${compiled_sources})
+target_include_directories(tandem_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tandem_tests PRIVATE
-  tandem GTest::gmock_main rapidcheck fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::highway PkgConfig::zip)
-target_precompile_headers(tandem_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem> <functional>)
-target_compile_options(tandem_tests PRIVATE ${quick_to_compile})
+  tandem GTest::gmock rapidcheck fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::highway PkgConfig::zip)
+if(TANDEM_SANITIZE)
+  # UBSan on the tests' own code would double their time to compile, and their plain loops' time to run.
+  target_compile_options(tandem_tests PRIVATE -fno-sanitize=undefined)
+else()
+  target_compile_options(tandem_tests PRIVATE ${quick_to_compile})
+endif()
 add_dependencies(tandem_tests tandem_cli)
 
 # Beside the program, so that the two can move to another machine together.
@@ -16,32 +22,61 @@ foreach(data_file ${data_files})
   configure_file(data/${data_file} ${PROJECT_BINARY_DIR}/test_data/${data_file} COPYONLY)
 endforeach()
 
-# A process for each subject rather than each test, which would load every kernel anew.
+# Left alone, PoCL compiles each kernel a second time for the size of its groups. The Python tests read these too.
+set(TANDEM_KERNEL_CACHE ${PROJECT_BINARY_DIR}/kernel_cache CACHE PATH "Where the tests keep compiled kernels")
+set(kernel_environment
+  POCL_WORK_GROUP_SPECIALIZATION=0 POCL_CACHE_DIR=${TANDEM_KERNEL_CACHE}/pocl TANDEM_CACHE_DIR=${TANDEM_KERNEL_CACHE}/tandem)
+file(GENERATE OUTPUT kernel_environment CONTENT "$<JOIN:${kernel_environment},\n>\n")
+
 # The leak checker crashes on the thread-local storage of libraries opened at run time, unless told to leave it.
-function(add_test_run name filter)
-  set(environment RC_PARAMS=set:seed=1 ASAN_OPTIONS=set:intercept_tls_get_addr=0
-    LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt
-    TANDEM_CACHE_DIR=set:${PROJECT_SOURCE_DIR}/build/kernel_cache ${ARGN})
-  add_test(NAME ${name} COMMAND tandem_tests --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
+set(environment RC_PARAMS=set:seed=1 ASAN_OPTIONS=set:intercept_tls_get_addr=0
+  LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt)
+
+function(add_test_run name)
+  add_test(NAME ${name} COMMAND tandem_tests --gtest_brief=1 ${ARGN})
+  cmake_path(GET name PARENT_PATH folder)
+  set_tests_properties(${name} PROPERTIES
+    LABELS ${folder} ENVIRONMENT "${kernel_environment}" ENVIRONMENT_MODIFICATION "${environment}")
 endfunction()
 
-# PoCL takes ten times as long to optimise a search's kernels as to compile and run them, so it does that for one dtype.
-set(unoptimised POCL_EXTRA_BUILD_FLAGS=set:-cl-opt-disable TANDEM_CACHE_DIR=string_append:_unoptimised)
+# A run for the tests that match any of the patterns, which the run of their source file then leaves out.
+macro(add_run_apart name)
+  string(JOIN : filter ${ARGN})
+  add_test_run(${name} --gtest_filter=${filter})
+  string(APPEND run_apart :${filter})
+endmacro()
 
-# The longest come first, so that no core is idle at the end.
-set(run_apart "*Search*:*Objective*:*Convolution*:Mpirun.*:TwoPocl*")
-add_test_run(search_float32 "*Search*-*float64")
+# PoCL takes ten times as long to optimise these tests' many variants of a kernel as to compile and run them. Other
+# tests run the same kernels optimised, and `make stress` optimises all. The longest runs come first.
+add_run_apart(device/nvrtc Nvrtc.*)
+add_run_apart(neighbors/float64 *Search*float64)
+add_run_apart(neighbors/variants *.IsExactForAnyNumberOfColumns/*32 *.IsExactForAnyK/*32 */SearchQuestionsTest.*32
+  SeveralDevices.FindTheNeighbours*)
+add_run_apart(optim/simplenn_variants */SimpleNnConvolutionTest.*)
+# The kernel cache's key does not hold PoCL's own flags.
+set_property(TEST device/nvrtc neighbors/float64 neighbors/variants optim/simplenn_variants
+  APPEND PROPERTY ENVIRONMENT_MODIFICATION
+  POCL_EXTRA_BUILD_FLAGS=set:-cl-opt-disable TANDEM_CACHE_DIR=string_append:_unoptimised)
+
+# Ranks spin while they wait, so thousands of exchanges take minutes if one must share its core.
+add_run_apart(cli/long_launch Mpirun.Resumes*)
+set_tests_properties(cli/long_launch PROPERTIES RUN_SERIAL ON)
+
+# A process for each source file rather than each test, which would load every kernel anew.
+list(FILTER test_sources INCLUDE REGEX "_test.cpp$")
+foreach(source ${test_sources})
+  file(RELATIVE_PATH source ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+  string(REGEX REPLACE "_test.cpp$" "" name ${source})
+  add_test_run(${name} ${source} --gtest_filter=-${run_apart})
+endforeach()
+
 if(TANDEM_SANITIZE)
-  # Open MPI leaks, so ranks are threads here.
-  add_test_run(the_rest "-${run_apart}:Nvrtc*")
+  # Open MPI leaks, so ranks are only threads here. NVRTC is not ours to check.
+  set_tests_properties(cli/scaling cli/long_launch device/nvrtc PROPERTIES DISABLED ON)
+  # The sanitizers do not see into kernels, and float32 runs the same host code.
+  set_property(TEST neighbors/float64 APPEND PROPERTY ENVIRONMENT TANDEM_TEST_DEVICES=cpu)
 else()
-  add_test_run(the_rest "-${run_apart}")
-  add_test_run(launches "Mpirun.*:TwoPocl*")
   add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   add_test(NAME layer_check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh ${PROJECT_SOURCE_DIR})
+  set_tests_properties(package layer_check PROPERTIES LABELS build)
 endif()
-add_test_run(networks "*Objective*")
-add_test_run(convolutions_float32 "*Convolution*-*float64")
-add_test_run(convolutions_float64 "*Convolution*float64")
-add_test_run(search_float64 "*Search*float64" ${unoptimised})

@@ -43,6 +43,7 @@ using Mpirun = Launched;
 using TwoPoclDevices = Launched;
 
 TEST_F(TwoPoclDevices, FindTrainAndShareJobs) {
+  if (tests_only_the_cpu()) GTEST_SKIP() << "it needs PoCL";
   const std::string two = "export POCL_DEVICES='pthread pthread'; ";
   const std::string search = "tandem neighbors all.csv --columns x,y,height -k 4 --keep id ";
   const Outcome found = succeed(two + search + "-o one.csv && " + search +
@@ -99,6 +100,7 @@ TEST_F(Mpirun, EachRankMayHaveItsOwnCopyOfAModelOrAnIndex) {
 }
 
 TEST_F(Mpirun, GivesRanksOnOneMachineDifferentDevices) {
+  if (tests_only_the_cpu()) GTEST_SKIP() << "it needs PoCL";
   const Outcome outcome = succeed("POCL_DEVICES='pthread pthread' " + mpirun(2) +
                                   "tandem neighbors all.csv --columns x,y,height -k 4 --device opencl -o found.csv");
   EXPECT_THAT(outcome.err, HasSubstr("opencl:0, opencl:1"));

@@ -22,13 +22,13 @@ class StoredFileTest : public ProgramTest {
   }
 };
 
-using StoredHaversine = StoredFileTest;
+using CliStoredHaversine = StoredFileTest;
 
 // The haversine formula gives these for the places nearest to 0.3 radians north, 3.1 east.
 constexpr double nearest_angle = 0.18285397370246542, second_angle = 0.2036328747843572;
 constexpr double degrees_per_radian = 180 / std::numbers::pi;
 
-TEST_F(StoredHaversine, AnIndexKeepsItsUnit) {
+TEST_F(CliStoredHaversine, AnIndexKeepsItsUnit) {
   for (const auto& [name, unit] : {std::pair{"command_line", degrees_per_radian}, {"python", 1.0}, {"library", 1.0}}) {
     SCOPED_TRACE(name);
     const std::string stored = fmt::format("stored/haversine/{}_index.tandem", name);
@@ -46,7 +46,7 @@ TEST_F(StoredHaversine, AnIndexKeepsItsUnit) {
   }
 }
 
-TEST_F(StoredHaversine, AModelKeepsItsUnit) {
+TEST_F(CliStoredHaversine, AModelKeepsItsUnit) {
   const std::vector<double> heights = numbers_of(column("stored/haversine/places.csv", "height"));
   for (const auto& [name, unit] : {std::pair{"command_line", degrees_per_radian}, {"python", 1.0}}) {
     SCOPED_TRACE(name);
@@ -64,9 +64,9 @@ struct DefaultRun {
   bool classifies;
 };
 
-class StoredCheckpoint : public StoredFileTest, public testing::WithParamInterface<DefaultRun> {};
+class CliStoredCheckpoint : public StoredFileTest, public testing::WithParamInterface<DefaultRun> {};
 
-TEST_P(StoredCheckpoint, ResumesToTheModelOfAnUnbrokenRun) {
+TEST_P(CliStoredCheckpoint, ResumesToTheModelOfAnUnbrokenRun) {
   const auto [name, data, options, classifies] = GetParam();
   const std::string stored = fmt::format("stored/checkpoints/{}", name);
   succeed(fmt::format("tandem train stored/{} {} --resume {}.tandem --checkpoint later --log log.csv -o model", data,
@@ -86,7 +86,7 @@ TEST_P(StoredCheckpoint, ResumesToTheModelOfAnUnbrokenRun) {
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    Version3, StoredCheckpoint,
+    Version3, CliStoredCheckpoint,
     testing::Values(DefaultRun{"few_rows", "table.csv", "--columns x,y --target height --rows 0:60", false},
                     DefaultRun{"precise", "table.csv", "--columns x,y --target height", false},
                     DefaultRun{"noisy", "table.csv", "--columns x,y --target noisy", false},

@@ -20,13 +20,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Compiles by wrapping the source, and counts how often.
+// Counts how often it compiles, which by default only wraps the source.
 class MockRuntime final : public Runtime {
  public:
   std::string compiler_identity() override { return identity; }
   std::string compile(const std::string& source) override {
     ++compilations;
-    return "<" + source + ">";
+    return compiler(source);
   }
   void* load(const std::string& binary) override {
     loaded = binary;
@@ -47,6 +47,9 @@ class MockRuntime final : public Runtime {
   void launch(void* /*kernel*/, const Grid& /*grid*/, std::span<const KernelArgument> /*arguments*/) override {}
 
   std::string identity = "compiler 1";
+  std::function<std::string(const std::string&)> compiler = [](const std::string& source) {
+    return "<" + source + ">";
+  };
   int compilations = 0;
   std::string loaded;
 };
@@ -149,6 +152,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
 
 // No GPU is needed to compile for one. sm_75 has no TF32 instruction, and sm_90 takes the tensor cores' path.
 TEST(Nvrtc, CompilesEveryKernel) {
+  if (tests_only_the_cpu()) GTEST_SKIP() << "it needs PoCL";
   const Nvrtc* nvrtc = Nvrtc::find(13) != nullptr ? Nvrtc::find(13) : Nvrtc::find(12);
   ASSERT_NE(nvrtc, nullptr) << "NVRTC is missing; `make test` installs it";
   const Device device(test_devices().back());
@@ -156,8 +160,15 @@ TEST(Nvrtc, CompilesEveryKernel) {
   for (const Dtype dtype : {Dtype::float32, Dtype::float64}) use_every_kernel_file(device, dtype);
 
   const std::vector<Program> programs = gpu_of(device).loaded_programs();
-  parallel_for(2 * std::ssize(programs),
-               [&](Index i) { EXPECT_FALSE(nvrtc->compile(programs[i / 2].source(), i % 2 == 0 ? 75 : 90).empty()); });
+  parallel_for(2 * std::ssize(programs), [&](Index i) {
+    const int architecture = i % 2 == 0 ? 75 : 90;
+    // Through the kernel cache, so that only a changed program is compiled again.
+    MockRuntime runtime;
+    runtime.identity = nvrtc->identity() + " for sm_" + std::to_string(architecture);
+    runtime.compiler = [&](const std::string& source) { return nvrtc->compile(source, architecture); };
+    load_program(runtime, programs[i / 2].source());
+    EXPECT_THAT(runtime.loaded, testing::StartsWith("\177ELF"));
+  });
   for (const KernelFile& file : kernel_files()) {
     EXPECT_TRUE(std::ranges::any_of(programs,
                                     [&](const Program& program) {

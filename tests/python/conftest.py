@@ -9,6 +9,8 @@ import tandem
 
 DEVICES = os.environ.get("TANDEM_TEST_DEVICES", ",".join(map(str, tandem.devices()))).split(",")
 
+needs_wheel = pytest.mark.skipif("TANDEM_TEST_WHEEL" not in os.environ, reason="it is about the installed wheel")
+
 
 @pytest.fixture(params=DEVICES)
 def device(request):

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from conftest import needs_wheel
 
 import tandem
 
@@ -59,6 +59,10 @@ def test_a_model_from_the_command_line_works_in_python(command, table, tmp_path)
 def test_the_command_keeps_its_exit_statuses(command):
     assert "missing.csv" in command("inspect", "missing.csv", status=1)
     assert "--nonsense" in command("devices", "--nonsense", status=2)
+
+
+@needs_wheel
+def test_the_version_is_that_of_the_distribution():
     assert tandem.__version__ == version("tandem-ml")
 
 
@@ -78,7 +82,7 @@ def test_read_array(tmp_path):
         tandem.read_array(tmp_path / "missing.csv")
 
 
-@pytest.mark.skipif("TANDEM_TEST_WHEEL" not in os.environ, reason="only the wheel is self-contained")
+@needs_wheel
 def test_the_wheel_uses_no_system_library_but_those_of_python(python):
     package = Path(tandem.__file__).parent
     needed = subprocess.check_output(["ldd", *package.glob("_core*.so")], text=True)

@@ -1,12 +1,11 @@
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from conftest import DEVICES
+from conftest import DEVICES, needs_wheel
 
 import tandem
 
@@ -61,7 +60,7 @@ def test_ranks_of_mpi4py_match_one_process(tmp_path):
     assert done.stdout.count("passed") == 3, done.stderr
 
 
-@pytest.mark.skipif(shutil.which("tandem") is None, reason="the package is not installed")
+@needs_wheel
 def test_the_packages_command_builds_and_uses_its_plug_in(tmp_path, rng):
     np.save(tmp_path / "points.npy", points := rng.random((500, 3)))
     build = "tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o plugin.so -"

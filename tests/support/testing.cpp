@@ -1,6 +1,5 @@
 #include "support/testing.h"
 
-#include <hwy/targets.h>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,25 +10,6 @@
 
 namespace tandem {
 
-namespace {
-
-// Turns off the vector targets that are better than the one named.
-class VectorTarget final : public testing::Environment {
-  void SetUp() override {
-    const char* const chosen = std::getenv("TANDEM_TEST_TARGET");
-    if (chosen == nullptr) return;
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      if (std::string_view(chosen) == hwy::TargetName(target)) return hwy::DisableTargets(target - 1);
-    }
-    FAIL() << "this processor has no target " << chosen;
-  }
-};
-
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization): GoogleTest's own way.
-[[maybe_unused]] const testing::Environment* const vector_target = AddGlobalTestEnvironment(new VectorTarget);
-
-}  // namespace
-
 std::vector<std::string> test_devices() {
   std::vector<std::string> names;
   if (const char* chosen = std::getenv("TANDEM_TEST_DEVICES")) {
@@ -39,6 +19,11 @@ std::vector<std::string> test_devices() {
     for (const Device& device : devices()) names.push_back(to_string(device));
   }
   return names;
+}
+
+bool tests_only_the_cpu() {
+  const char* const chosen = std::getenv("TANDEM_TEST_DEVICES");
+  return chosen != nullptr && std::string_view(chosen) == "cpu";
 }
 
 Matrix DeviceTest::matrix_of(const std::vector<std::vector<double>>& rows) {

@@ -17,6 +17,10 @@ namespace tandem {
 // A named device that cannot be opened fails its tests.
 std::vector<std::string> test_devices();
 
+// Whether TANDEM_TEST_DEVICES is just "cpu". Tests that cannot do without PoCL are then skipped, and otherwise fail
+// where it is missing.
+bool tests_only_the_cpu();
+
 // A test body that runs on every device, in float32 and in float64.
 class DeviceTest : public testing::TestWithParam<std::tuple<std::string, Dtype>> {
  protected:
