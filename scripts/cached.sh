@@ -21,4 +21,4 @@ rm -rf "$link"
 ln -s "$folder" "$link"
 
 # Folders that no checkout has used for a month.
-find "$home" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +
+find "$home" -mindepth 1 -maxdepth 1 -name '*-????????????????' -mtime +30 -exec rm -rf {} +
