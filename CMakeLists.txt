@@ -26,8 +26,8 @@ set(quick_to_compile -O1)  # For code whose time is spent in the library.
 if(TANDEM_SANITIZE)
   set(quick_to_compile -O0)
   add_compile_options(-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
-  add_compile_options(-fvisibility-inlines-hidden)  # Or the tests' copies, which lack UBSan, would replace the library's.
   add_link_options(-fsanitize=address,undefined)
+  add_link_options(LINKER:-Bsymbolic-functions)  # Or the tests' plain copies of templates would replace the library's.
 elseif(TANDEM_SANITIZE_THREADS)
   set(quick_to_compile -O0)
   add_compile_options(-Og -g1 -fsanitize=thread)

@@ -36,8 +36,11 @@ BUILD := cmake --build build --parallel $(JOBS)
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 PYTEST_OPTIONS := --numprocesses $(JOBS) --dist worksteal
 
-.PHONY: all demo check test tests lint sanitized stress races targets pack nvrtc wheel bench tools test_python
+.PHONY: all demo check test test_builds tests lint sanitized stress races targets pack nvrtc wheel bench tools test_python browser
+# Several goals build in one tree, so only the inner make of `test` runs two at once.
+ifneq ($(MAKECMDGOALS),test_builds)
 .NOTPARALLEL:
+endif
 
 all:
 	@scripts/install_packages.sh $(BUILD_PACKAGES)
@@ -67,12 +70,18 @@ check: tests test_python
 	PATH="$(CURDIR)/build:$$PATH" PYTHONPATH=$(CURDIR)/build/python \
 	  $(TEST_PYTHON)/bin/python -m pytest -p no:cacheprovider -q $(PYTEST_OPTIONS) tests/python
 
-test: tests nvrtc lint sanitized wheel test_python
+# Two steps at a time keep the cores busy while one of them downloads, configures or links.
+test:
+	@$(MAKE) --no-print-directory --jobs=2 test_builds
 	$(CTEST) build
 	$(CTEST) build/sanitized
-	@scripts/install_packages.sh $(BROWSER)
 	env $$(cat build/tests/kernel_environment) \
 	  scripts/test_wheel.sh build/wheel/dist/*.whl $(TEST_PYTHON) $(PYTEST_OPTIONS)
+
+test_builds: tests browser test_python nvrtc wheel lint sanitized
+
+browser:
+	@scripts/install_packages.sh $(BROWSER)
 
 wheel: tools
 	@scripts/install_packages.sh $(BUILD_PACKAGES) dpkg-dev python3-dev
@@ -84,9 +93,9 @@ bench: tests wheel
 	build/peers/bin/pip install --quiet --force-reinstall --no-deps build/wheel/dist/*.whl
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/peers/bin/python -B bench/run.py $(BENCH)
 
-sanitized:
-	@scripts/install_packages.sh $(TEST_PACKAGES)
-	@$(CONFIGURE) -B build/sanitized $(WITH_TESTS) -DTANDEM_SANITIZE=ON
+sanitized: tests
+	@$(CONFIGURE) -B build/sanitized $(WITH_TESTS) -DTANDEM_SANITIZE=ON \
+	  -DTANDEM_TEST_CODE=$(CURDIR)/build/tests/libtandem_test_code.a
 	cmake --build build/sanitized --parallel $(JOBS) --target tandem_tests
 
 tools:
@@ -104,9 +113,12 @@ lint: tests
 	@$(CONFIGURE) -B build/lint $(WITH_TESTS) $(WITH_PYTHON) -DTANDEM_UNITY=OFF
 	PATH=$(CURDIR)/$(TOOLS)/bin:$$PATH scripts/lint.sh $(CLANG_TIDY)
 
-stress: lint nvrtc sanitized
+stress: lint nvrtc
 	@scripts/install_packages.sh clang-19 libclang-rt-19-dev llvm-19 oclgrind
-	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/sanitized/tandem_tests --gtest_filter='Fuzz*'
+	@$(CONFIGURE) -B build/stress $(WITH_TESTS) -DTANDEM_SANITIZE=ON
+	cmake --build build/stress --parallel $(JOBS) --target tandem_tests
+	$(CTEST) build/stress
+	TANDEM_TEST_DEVICES=cpu TANDEM_FUZZ_ROUNDS=20000 build/stress/tandem_tests --gtest_filter='Fuzz*'
 	build/tandem_tests --gtest_brief=1
 	scripts/tidy.py $(CLANG_TIDY) build/lint
 	scripts/fuzz.sh

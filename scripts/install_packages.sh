@@ -7,6 +7,10 @@ if ! command -v dpkg-query >/dev/null; then
   exit 0
 fi
 
+# apt fails rather than waits if another step of the build is installing.
+exec {lock}<"$0"
+flock "$lock"
+
 missing=()
 for package; do
   dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")

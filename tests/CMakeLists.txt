@@ -2,18 +2,24 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp fuzz/*.cpp support/*.cpp)
-set(compiled_sources ${test_sources})
-unite_sources(compiled_sources ${CMAKE_CURRENT_SOURCE_DIR})
-add_executable(tandem_tests ${compiled_sources})
-target_include_directories(tandem_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(tandem_tests PRIVATE
+set(test_libraries
   tandem GTest::gmock rapidcheck fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::highway PkgConfig::zip)
-if(TANDEM_SANITIZE)
-  # UBSan on the tests' own code would double their time to compile, and their plain loops' time to run.
-  target_compile_options(tandem_tests PRIVATE -fno-sanitize=undefined)
+set(TANDEM_TEST_CODE "" CACHE FILEPATH "Another build's libtandem_test_code.a, to link instead of compiling the tests")
+if(TANDEM_TEST_CODE)
+  add_library(tandem_test_code STATIC IMPORTED)
+  set_target_properties(tandem_test_code PROPERTIES IMPORTED_LOCATION ${TANDEM_TEST_CODE})
 else()
-  target_compile_options(tandem_tests PRIVATE ${quick_to_compile})
+  set(compiled_sources ${test_sources})
+  list(FILTER compiled_sources EXCLUDE REGEX "/support/main.cpp$")
+  unite_sources(compiled_sources ${CMAKE_CURRENT_SOURCE_DIR})
+  add_library(tandem_test_code STATIC ${compiled_sources})
+  target_include_directories(tandem_test_code PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(tandem_test_code PRIVATE ${quick_to_compile})
+  target_link_libraries(tandem_test_code PRIVATE ${test_libraries})
 endif()
+add_executable(tandem_tests support/main.cpp)
+target_compile_options(tandem_tests PRIVATE ${quick_to_compile})
+target_link_libraries(tandem_tests PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_test_code> ${test_libraries})
 add_dependencies(tandem_tests tandem_cli)
 
 # Beside the program, so that the two can move to another machine together.
@@ -29,7 +35,8 @@ set(kernel_environment
 file(GENERATE OUTPUT kernel_environment CONTENT "$<JOIN:${kernel_environment},\n>\n")
 
 # The leak checker crashes on the thread-local storage of libraries opened at run time, unless told to leave it.
-set(environment RC_PARAMS=set:seed=1 ASAN_OPTIONS=set:intercept_tls_get_addr=0
+# Freed memory is overwritten, so that a test that is not instrumented still fails on a dangling result.
+set(environment RC_PARAMS=set:seed=1 ASAN_OPTIONS=set:intercept_tls_get_addr=0:max_free_fill_size=65536
   LSAN_OPTIONS=set:print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt)
 
 function(add_test_run name)
@@ -50,13 +57,15 @@ endmacro()
 # tests run the same kernels optimised, and `make stress` optimises all. The longest runs come first.
 add_run_apart(device/nvrtc Nvrtc.*)
 add_run_apart(neighbors/float64 *Search*float64)
-add_run_apart(neighbors/variants *.IsExactForAnyNumberOfColumns/*32 *.IsExactForAnyK/*32 */SearchQuestionsTest.*32
-  SeveralDevices.FindTheNeighbours*)
+add_run_apart(neighbors/variants *.IsExactForAnyNumberOfColumns/*32 *.IsExactForAnyK/*32 */SearchQuestionsTest.*32)
 add_run_apart(optim/simplenn_variants */SimpleNnConvolutionTest.*)
 # The kernel cache's key does not hold PoCL's own flags.
 set_property(TEST device/nvrtc neighbors/float64 neighbors/variants optim/simplenn_variants
   APPEND PROPERTY ENVIRONMENT_MODIFICATION
   POCL_EXTRA_BUILD_FLAGS=set:-cl-opt-disable TANDEM_CACHE_DIR=string_append:_unoptimised)
+
+# It compiles many kernels, so it starts early too.
+add_run_apart(cluster/devices SeveralDevices.FindTheNeighbours*)
 
 # Ranks spin while they wait, so thousands of exchanges take minutes if one must share its core.
 add_run_apart(cli/long_launch Mpirun.Resumes*)
@@ -73,8 +82,8 @@ endforeach()
 if(TANDEM_SANITIZE)
   # Open MPI leaks, so ranks are only threads here. NVRTC is not ours to check.
   set_tests_properties(cli/scaling cli/long_launch device/nvrtc PROPERTIES DISABLED ON)
-  # The sanitizers do not see into kernels, and float32 runs the same host code.
-  set_property(TEST neighbors/float64 APPEND PROPERTY ENVIRONMENT TANDEM_TEST_DEVICES=cpu)
+  # These spend their time in kernels, which the sanitizers do not see into, and other tests run their host code.
+  set_property(TEST neighbors/float64 optim/simplenn_variants APPEND PROPERTY ENVIRONMENT TANDEM_TEST_DEVICES=cpu)
 else()
   add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   add_test(NAME layer_check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.sh ${PROJECT_SOURCE_DIR})

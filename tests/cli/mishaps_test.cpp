@@ -1,5 +1,6 @@
 // Kills, full disks and limits, from outside the program.
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "cli/program.h"
@@ -50,8 +51,8 @@ TEST_F(Mishaps, NoRoomForAnyKindOfOutputIsAnErrorThatKeepsTheOld) {
   EXPECT_TRUE(fails(search + std::string(">/dev/full"), 1, "cannot write"));
 }
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They map terabytes.
 TEST_F(Mishaps, ALimitOnVirtualMemoryEndsInAResultOrAnError) {
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_get_heap_size") != nullptr) GTEST_SKIP() << "the sanitizers map terabytes";
   const std::string train =
       "timeout -s KILL 100 tandem train rows.csv --columns x,y --target height --solver lm --hidden 32 "
       "--iterations 1 --device cpu --threads 2 --quiet -o out.tandem";
@@ -61,7 +62,6 @@ TEST_F(Mishaps, ALimitOnVirtualMemoryEndsInAResultOrAnError) {
   }
   succeed("ulimit -v 300000; " + train);
 }
-#endif
 
 }  // namespace
 }  // namespace tandem

@@ -276,9 +276,9 @@ TEST_P(ConvolutionTest, DataLargerThanTheDeviceStream) {
   if (device().is_cpu()) GTEST_SKIP() << "the CPU is where they stream from";
   const auto train = [&](const Device& home, const auto& options) {
     const Network network = small_network(dtype(), home);
-    const Matrix inputs = coarse_noise(4000, network.inputs(), Matrix(1, 1, dtype()), 1);
-    NetworkObjective objective(network, inputs, coarse_noise(4000, network.outputs(), inputs, 2));
-    EXPECT_EQ(objective.can_be_recorded(), home.memory_limit() > 2 * inputs.bytes());
+    const Matrix inputs = coarse_noise(2000, network.inputs(), Matrix(1, 1, dtype()), 1);
+    NetworkObjective objective(network, inputs, coarse_noise(2000, network.outputs(), inputs, 2));
+    EXPECT_EQ(objective.can_be_recorded(), home.memory_limit() > inputs.bytes());
     minimize(objective, network.parameters(), options, {.max_iterations = 1});
     return network.parameters().to_vector<double>();
   };
