@@ -15,10 +15,13 @@ mypy
 
 # clang-tidy spends its time on headers, so it reads a layer at once.
 scripts/tidy.py "$clang_tidy" build
-# These checks need a source on its own, so those in which they could find anything are read again.
+# These checks need a source on its own, so those that look suspect are read again.
+unused_using='using [\w:]+::(\w+);(?![\s\S]*[^:\w]\1\b)'
+unused_alias='namespace (\w+) =(?![\s\S]*\b\2::)'
+repeated_condition='#\s*if\w* (.+)$(?=[\s\S]*#\s*if\w* \3$)'
 scripts/tidy.py "$clang_tidy" build/lint \
   --checks='-*,misc-unused-*-decls,readability-redundant-preprocessor' \
-  --containing='^\s*(using [\w:]+;|namespace \w+ =|#\s*if(?! HWY_ONCE))'
+  --containing="^\s*(?:$unused_using|$unused_alias|$repeated_condition)"
 # Open MPI's handles are macros that cast through void*.
 sources '*.c' | xargs -I{} "$clang_tidy" --quiet --checks=-bugprone-casting-through-void {} -- \
   $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)

@@ -68,7 +68,7 @@ def main() -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: passes(entry, tidy, settings, passed), entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} sources in {arguments.build} pass")
-    return 0 if results and all(results) else 1
+    return 0 if all(results) and (results or arguments.containing) else 1
 
 
 if __name__ == "__main__":
