@@ -36,7 +36,8 @@ BUILD := cmake --build build --parallel $(JOBS)
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 PYTEST_OPTIONS := --numprocesses $(JOBS) --dist worksteal
 
-.PHONY: all demo check test test_builds tests lint sanitized stress races targets pack nvrtc wheel bench tools test_python browser
+.PHONY: all demo check test stress races targets wheel bench pack
+.PHONY: browser lint nvrtc sanitized test_builds test_packages test_python tests tools
 # Several goals build in one tree, so only the inner make of `test` runs two at once.
 ifneq ($(MAKECMDGOALS),test_builds)
 .NOTPARALLEL:
@@ -51,8 +52,10 @@ demo: all
 	@scripts/install_packages.sh dataset-fashion-mnist
 	scripts/demo.sh build/tandem
 
-tests: tools
+test_packages:
 	@scripts/install_packages.sh $(TEST_PACKAGES)
+
+tests: tools test_packages
 	@$(CONFIGURE) -B build $(WITH_TESTS) $(WITH_PYTHON)
 	$(BUILD)
 
@@ -78,7 +81,9 @@ test:
 	env $$(cat build/tests/kernel_environment) \
 	  scripts/test_wheel.sh build/wheel/dist/*.whl $(TEST_PYTHON) $(PYTEST_OPTIONS)
 
-test_builds: tests browser test_python nvrtc wheel lint sanitized
+# Huge pages spare the compilers most of their page faults.
+test_builds: export GLIBC_TUNABLES := glibc.malloc.hugetlb=1
+test_builds: tests test_python nvrtc wheel browser sanitized lint
 
 browser:
 	@scripts/install_packages.sh $(BROWSER)
@@ -124,8 +129,7 @@ stress: lint nvrtc
 	scripts/fuzz.sh
 	scripts/oclgrind.sh build/tandem_tests
 
-races:
-	@scripts/install_packages.sh $(TEST_PACKAGES)
+races: test_packages
 	@$(CONFIGURE) -B build/races $(WITH_TESTS) -DTANDEM_SANITIZE_THREADS=ON
 	cmake --build build/races --parallel $(JOBS) --target tandem_tests
 	TANDEM_TEST_DEVICES=cpu setarch -R build/races/tandem_tests --gtest_brief=1 --gtest_filter='-Mpirun.*'

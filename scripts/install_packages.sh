@@ -7,16 +7,15 @@ if ! command -v dpkg-query >/dev/null; then
   exit 0
 fi
 
-# apt fails rather than waits if another step of the build is installing.
-exec {lock}<"$0"
-flock "$lock"
-
 missing=()
 for package; do
   dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
 done
 [ ${#missing[@]} -gt 0 ] || exit 0
 
+# apt fails rather than waits if another step of the build is installing.
+exec {lock}<"$0"
+flock "$lock"
 echo "Installing ${missing[*]}"
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
