@@ -1,6 +1,7 @@
 """The ranks of an mpi4py communicator, as the library's cluster."""
 
 import pickle
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -22,9 +23,9 @@ def _key() -> int:
 def cluster_of(comm: Any) -> _core.Cluster:
     if comm is None:
         return ALONE
-    from mpi4py import MPI
-
-    if not isinstance(comm, MPI.Intracomm):
+    # Importing the module would start MPI, after which the process cannot run mpirun. A communicator's owner has it.
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi is None or not isinstance(comm, mpi.Intracomm):
         raise TypeError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
     if (copy := comm.Get_attr(_key())) is None:
         comm.Set_attr(_key(), copy := comm.Dup())  # So that our messages never meet the program's.

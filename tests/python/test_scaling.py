@@ -79,6 +79,7 @@ def test_the_packages_command_builds_and_uses_its_plug_in(tmp_path, rng):
 def test_comm_must_be_a_communicator():
     with pytest.raises(TypeError, match="communicator of mpi4py"):
         tandem.NearestNeighbors().fit(np.eye(6), comm=4)
+    assert "mpi4py.MPI" not in sys.modules
 
 
 @pytest.mark.parametrize("other", [name for name in DEVICES if name != "cpu"])
