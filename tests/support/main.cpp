@@ -51,8 +51,12 @@ int main(int argc, char** argv) {
     std::cerr << "this processor has no target " << target << '\n';
     return 2;
   }
-  if (argc > 2 || (argc == 2 && !keep_only_tests_of(argv[1]))) {
-    std::cerr << "besides GoogleTest's flags, give at most one source file with tests, such as io/csv_test.cpp\n";
+  if (argc > 2) {
+    std::cerr << "besides GoogleTest's flags, give at most one source file, such as io/csv_test.cpp\n";
+    return 2;
+  }
+  if (argc == 2 && !keep_only_tests_of(argv[1])) {
+    std::cerr << "there are no tests in " << argv[1] << '\n';
     return 2;
   }
   return RUN_ALL_TESTS();
