@@ -38,7 +38,7 @@ PYTEST_OPTIONS := --numprocesses $(JOBS) --dist worksteal
 
 .PHONY: all demo check test stress races targets wheel bench pack
 .PHONY: browser lint nvrtc sanitized test_builds test_packages test_python tests tools
-# Several goals build in one tree, so only the inner make of `test` runs two at once.
+# Goals such as `all` and `tests` share a build tree, so they take turns. The steps of `test_builds` may overlap.
 ifneq ($(MAKECMDGOALS),test_builds)
 .NOTPARALLEL:
 endif

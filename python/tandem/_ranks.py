@@ -23,7 +23,7 @@ def _key() -> int:
 def cluster_of(comm: Any) -> _core.Cluster:
     if comm is None:
         return ALONE
-    # Importing the module would start MPI, after which the process cannot run mpirun. A communicator's owner has it.
+    # Importing it starts MPI, after which the process cannot run mpirun. Whoever has a communicator has imported it.
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or not isinstance(comm, mpi.Intracomm):
         raise TypeError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
