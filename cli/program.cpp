@@ -9,6 +9,7 @@
 #include "commands.h"
 #include "ranks.h"
 #include "signals.h"
+#include "tandem/core/warning.h"
 
 namespace tandem::cli {
 namespace {
@@ -50,6 +51,13 @@ int complain(const char* message, int status) {
   return status;
 }
 
+// Every rank would say the same of the data or the solver, but each has its own machine.
+void print_warning(const Warning& warning) {
+  if (warning.kind == Warning::Kind::machine || ranks().is_first()) {
+    std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
+  }
+}
+
 }  // namespace
 
 int run_program(int argc, const char* const* argv) {
@@ -57,6 +65,7 @@ int run_program(int argc, const char* const* argv) {
   try {
     launch.emplace(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
     handle_signals();
+    set_warning_handler(print_warning);
     int status = 0;
     ranks().together([&] { status = run(launch->arguments()); });
     return status;

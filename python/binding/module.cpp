@@ -6,15 +6,24 @@
 #include "program.h"
 #include "tandem/core/threads.h"
 #include "tandem/core/version.h"
+#include "tandem/core/warning.h"
 #include "tandem/model/compute.h"
 
 namespace tandem::python {
 namespace {
 
-void set_error(PyObject* type, const Error& error) {
-  // A message may quote bytes from a file that is not UTF-8.
-  const std::string text = error.what();
-  PyErr_SetObject(type, nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")).ptr());
+// A message may quote bytes from a file that is not UTF-8.
+nb::object decoded(std::string_view message) {
+  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+}
+
+void set_error(PyObject* type, const Error& error) { PyErr_SetObject(type, decoded(error.what()).ptr()); }
+
+void warn_in_python(const Warning& warning) {
+  using enum Warning::Kind;
+  const char* const kind = warning.kind == convergence ? "convergence" : (warning.kind == data ? "data" : "machine");
+  const nb::gil_scoped_acquire gil;
+  nb::module_::import_("tandem._warnings").attr("warn")(kind, decoded(warning.message));
 }
 
 void bind_errors(nb::module_& module) {
@@ -121,6 +130,7 @@ NB_MODULE(_core, module) {
       .def("take_raised", [](Watcher& self) { return std::exchange(self.raised, nb::object(nb::none())); })
       .def_rw("on_iteration", &Watcher::on_iteration);
 
+  tandem::set_warning_handler(warn_in_python);
   bind_errors(module);
   bind_cluster(module);
   bind_devices(module);

@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from ._outliers import LocalOutlierFactor
     from ._profile import Profile, profile
     from ._solvers import Summary, minimize
+    from ._warnings import DataWarning
 
 __version__ = _core.version
 __all__ = [
     "CNNClassifier",
+    "DataWarning",
     "Device",
     "DeviceError",
     "FileError",
@@ -62,6 +64,7 @@ _LAZY_MODULES = {
     "_networks": ("Network", "Objective"),
     "_profile": ("Profile", "profile"),
     "_solvers": ("Summary", "minimize"),
+    "_warnings": ("DataWarning",),
 }
 
 if not TYPE_CHECKING:

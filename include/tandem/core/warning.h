@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace tandem {
+
+// Something that the caller should know about work that nevertheless went on to a result.
+struct Warning {
+  enum class Kind {
+    convergence,  // A solver stopped at a limit while still far from done.
+    data,         // A table or a stored file is read in a way that may surprise.
+    machine,      // A device was passed over, or a side file such as a checkpoint could not be written.
+  };
+
+  Kind kind;
+  std::string message;  // One line that names the cause and, if there is one, the remedy.
+};
+
+// Called on the thread that started the work. It may throw, which ends the work.
+using WarningHandler = std::function<void(const Warning&)>;
+
+// Sends all later warnings to `handler`, and returns the handler that it replaces.
+// The empty handler, which is the default, prints them on standard error.
+WarningHandler set_warning_handler(WarningHandler handler);
+
+// Hands `warning` to the handler. Call it from the thread that started the work, and hold no lock.
+void warn(const Warning& warning);
+
+}  // namespace tandem

@@ -1,0 +1,31 @@
+#include "tandem/core/warning.h"
+
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+namespace tandem {
+namespace {
+
+std::mutex warning_mutex;
+WarningHandler warning_handler;
+
+}  // namespace
+
+WarningHandler set_warning_handler(WarningHandler handler) {
+  const std::scoped_lock lock(warning_mutex);
+  return std::exchange(warning_handler, std::move(handler));
+}
+
+void warn(const Warning& warning) {
+  std::unique_lock lock(warning_mutex);
+  const WarningHandler handler = warning_handler;
+  lock.unlock();
+  if (handler) {
+    handler(warning);
+  } else {
+    std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
+  }
+}
+
+}  // namespace tandem
