@@ -1,0 +1,35 @@
+"""Runs the `tandem` command, and lists the options of its commands and of the estimators."""
+
+import inspect
+import re
+import subprocess
+import sys
+from functools import cache
+
+
+def run(folder, command, status=0):
+    """Runs `tandem` with the words of `command`. A `status` of None accepts any."""
+    words = [sys.executable, "-m", "tandem", *command.split()]
+    done = subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
+    assert status in (None, done.returncode), f"tandem {command}: status {done.returncode}\n{done.stderr}"
+    return done
+
+
+def refusal(folder, command, status=2):
+    """The one line with which `tandem` refuses the command. Status 2 is bad usage, and 1 is bad data."""
+    done = run(folder, f"{command} --quiet", status)
+    assert done.stdout == "" and done.stderr.count("\n") == 1, done.stdout + done.stderr
+    return done.stderr
+
+
+@cache
+def options_of(command):
+    """The options in the help of a command such as "compare neighbors", each by its long name if it has one."""
+    listed = re.findall(r"^  (-[^ ]+)", run(".", f"{command} --help").stdout, re.M)
+    return frozenset(names.split(",")[-1] for names in listed) - {"--help"}
+
+
+def parameters_of(function):
+    """The parameters that have a default, of a function or of a class's constructor."""
+    parameters = inspect.signature(function).parameters.values()
+    return frozenset(parameter.name for parameter in parameters if parameter.default is not parameter.empty)
