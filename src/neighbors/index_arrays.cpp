@@ -99,6 +99,7 @@ IndexArrays NeighborIndex::arrays() const {
                      {"metric", std::string(to_string(chosen.metric))},
                      {"angles", chosen.degrees ? "degrees" : "radians"},
                      {"index_dtype", std::string(to_string(dtype()))}};
+  if (chosen.longitude_first) arrays.metadata["longitude_first"] = "yes";
   std::vector<Index> tree_rows;
   for (const Tree& tree : state_->trees) {
     const std::vector<Matrix> held = tree.on(Device()).arrays();
@@ -117,7 +118,8 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   IndexOptions options{.algorithm = parse_neighbor_algorithm(entry(arrays.metadata, "algorithm")),
                        .metric = parse_metric(entry(arrays.metadata, "metric")),
                        .box = entry(arrays.tensors, "box").to_vector<double>(),
-                       .degrees = entry(arrays.metadata, "angles") == "degrees"};
+                       .degrees = entry(arrays.metadata, "angles") == "degrees",
+                       .longitude_first = arrays.metadata.contains("longitude_first")};
   const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
   if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
   const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")));

@@ -48,6 +48,7 @@ Space::Space(const IndexOptions& options, Index cols, Dtype dtype)
     : metric_(options.metric),
       box_(options.box),
       degrees_(options.degrees),
+      longitude_first_(options.longitude_first),
       given_cols_(cols),
       dtype_(metric_ == Metric::haversine ? Dtype::float64 : dtype) {
   require_real(dtype, "NeighborIndex");
@@ -83,15 +84,17 @@ Ruler Space::ruler(const Device& device) const {
 void Space::embed_row(const double* from, double* to, Index row, Side side) const {
   if (metric_ == Metric::haversine) {
     const double unit = degrees_ ? radians_per_degree : 1;
+    const double latitude = from[longitude_first_ ? 1 : 0];
+    const double longitude = from[longitude_first_ ? 0 : 1];
     // Float32 rounds the pole up.
-    if (std::abs(from[0]) > (degrees_ ? 90 : static_cast<float>(std::numbers::pi / 2))) {
-      fail<DataError>(
-          "row {} of {} has latitude {:g}, beyond {}; latitude comes first, so the columns may be swapped{}", row,
-          name_of(side), from[0], degrees_ ? "90 degrees" : "pi/2", degrees_ ? "" : ", or not in radians");
+    if (std::abs(latitude) > (degrees_ ? 90 : static_cast<float>(std::numbers::pi / 2))) {
+      fail<DataError>("row {} of {} has latitude {:g}, beyond {}; {} comes first, so the columns may be swapped{}", row,
+                      name_of(side), latitude, degrees_ ? "90 degrees" : "pi/2",
+                      longitude_first_ ? "longitude" : "latitude", degrees_ ? "" : ", or not in radians");
     }
-    to[0] = std::cos(from[0] * unit) * std::cos(from[1] * unit);
-    to[1] = std::cos(from[0] * unit) * std::sin(from[1] * unit);
-    to[2] = std::sin(from[0] * unit);
+    to[0] = std::cos(latitude * unit) * std::cos(longitude * unit);
+    to[1] = std::cos(latitude * unit) * std::sin(longitude * unit);
+    to[2] = std::sin(latitude * unit);
   } else if (metric_ == Metric::cosine) {
     double greatest = 0;
     for (Index col = 0; col < given_cols_; ++col) greatest = std::max(greatest, std::abs(from[col]));

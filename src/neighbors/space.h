@@ -46,6 +46,7 @@ class Space {
   Metric metric_;
   std::vector<double> box_;
   bool degrees_;
+  bool longitude_first_;
   Index given_cols_;
   Dtype dtype_;
 };

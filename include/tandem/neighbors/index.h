@@ -41,16 +41,19 @@ struct IndexOptions {
   // For haversine: whether places and distances are in degrees rather than radians.
   bool degrees = false;
 
-  // The buffer k-d tree's sizes. What is left out follows from the device's budget.
+  // The buffer k-d tree's sizes. Giving one makes `automatic` choose it. What is left out follows from the budget.
   std::optional<Index> chunks = {};
   std::optional<int> depth = {};             // Another way to give 2^depth chunks.
   std::optional<Index> buffer_queries = {};  // Those that wait on the host at once.
   std::optional<Index> batch_queries = {};   // Those that go to the device at once.
-  // Where a large buffer tree keeps its sorted points, in a file that has no name. The default is TMPDIR.
+  // Where a buffer tree keeps its sorted points, in a file that has no name. By default a large one uses TMPDIR.
   std::filesystem::path scratch_folder = {};
 
   // Cancelling throws Interrupted.
   ProgressCallback progress = {};
+
+  // For haversine: whether a row is longitude, then latitude.
+  bool longitude_first = false;
 };
 
 // What an index does with a search, and why.
@@ -74,6 +77,7 @@ struct SearchOptions {
   // Cancelling throws Interrupted.
   ProgressCallback progress = {};
   // Find only rows within this distance, inclusive. Places left over have row -1 and an infinite distance.
+  // count_within() and within() refuse any but their own.
   std::optional<double> radius = {};
 };
 
@@ -96,7 +100,7 @@ struct IndexArrays {
 };
 
 // Exact nearest-neighbour search. It holds its own copy of the points, and any number of threads may search it at
-// once. NaN, infinity and values so large that a squared distance could overflow are DataErrors.
+// once. NaN, infinity and magnitudes too far apart for the dtype's squares are DataErrors.
 class NeighborIndex {
  public:
   // Builds on the device that holds the points, a row each, in float32 or float64.
@@ -135,7 +139,7 @@ class NeighborIndex {
   // Streams the result within the device's memory budget. The sink's parts are indices, then distances.
   void search(const RowSource& queries, Index k, RowSink& sink, const SearchOptions& options = {}) const;
 
-  // All rows within `radius`, inclusive. The lists are counted first, so a result too large is refused before it is made.
+  // All rows within `radius`, inclusive. Lists too large for memory are refused before they are made.
   std::vector<Index> count_within(const RowSource& queries, double radius, const SearchOptions& options = {}) const;
   NeighborLists within(const RowSource& queries, double radius, const SearchOptions& options = {}) const;
   // Streams the lists, whose lengths count_within() has given: take(first query, the lists of some queries).
