@@ -1,8 +1,9 @@
 // Models that answer by their nearest neighbours, and the outputs of either kind of model.
 
+#include "model/estimators.h"
+
 #include "core/fail.h"
 #include "model/labels.h"
-#include "model/state.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/train.h"
 
@@ -45,15 +46,19 @@ Matrix Ensemble::operator()(const Matrix& inputs) const {
 }
 
 Matrix outputs_of(const Model::State& model, const Table& features) {
+  return model.ensemble()(read_all(*scaled(model.arranged(features), model.coding.scaling, model.network().dtype())))
+      .to(Dtype::float64);
+}
+
+Matrix neighbor_outputs(const Model::State& model, const Table& features, bool picks_class,
+                        const ProgressCallback& progress) {
   const Coding& coding = model.coding;
-  if (const auto* ensemble = std::get_if<Ensemble>(&model.estimator)) {
-    return (*ensemble)(read_all(*scaled(model.arranged(features), coding.scaling, model.network().dtype())))
-        .to(Dtype::float64);
-  }
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
-  const auto queries = scaled(coding.encoding.apply(features), coding.scaling, index.dtype());
-  return coding.task == Task::classify ? neighbor_votes(index, *queries, targets, coding.outputs(), {k, weights})
-                                       : neighbor_means(index, *queries, targets, {k, weights});
+  const SavedIndex saved{index, coding.features, coding.scaling, {}, coding.encoding.categories};
+  const auto queries = saved.queries(features);
+  const EstimateOptions options{.k = k, .weights = weights, .progress = progress};
+  if (coding.task != Task::classify) return neighbor_means(index, *queries, targets, options);
+  return (picks_class ? neighbor_classes : neighbor_votes)(index, *queries, targets, coding.outputs(), options);
 }
 
 }  // namespace tandem

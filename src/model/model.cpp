@@ -10,6 +10,7 @@
 #include "core/parallel.h"
 #include "io/text.h"
 #include "model/blocks.h"
+#include "model/estimators.h"
 #include "model/features.h"
 #include "model/labels.h"
 #include "model/pixels.h"
@@ -25,11 +26,23 @@ namespace {
 constexpr Names<Task, 2> task_names{"task", {"regress", "classify"}};
 constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 
+// Neighbours can name the class without a share of the vote for each.
+bool picks_class(const Model::State& model, bool with_probabilities) {
+  return std::holds_alternative<NeighborEstimator>(model.estimator) && model.coding.task == Task::classify &&
+         !with_probabilities;
+}
+
 // `data` has just the model's features.
-Predictions predict_block(const Model::State& model, const Table& data, bool with_probabilities) {
+Predictions predict_block(const Model::State& model, const Table& data, bool with_probabilities,
+                          const ProgressCallback& progress) {
+  if (picks_class(model, with_probabilities) && data.rows() > 0)
+    return {neighbor_outputs(model, data, true, progress), {}};
   const Coding& coding = model.coding;
   const Index width = coding.outputs();
-  const Matrix outputs = data.rows() == 0 ? Matrix(0, width, Dtype::float64) : outputs_of(model, data);
+  const Matrix outputs = data.rows() == 0 ? Matrix(0, width, Dtype::float64)
+                         : std::holds_alternative<Ensemble>(model.estimator)
+                             ? outputs_of(model, data)
+                             : neighbor_outputs(model, data, false, progress);
   const bool classifies = coding.task == Task::classify;
   const Matrix classes(classifies ? data.rows() : 0, 1, Dtype::int64);
 
@@ -59,9 +72,15 @@ void predict_blocks(const Model::State& model, const Table& features, const Pred
   if (options.probabilities && model.coding.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
-  const Index width = std::max(model.coding.inputs(), model.coding.outputs());
+  const Index width =
+      std::max(model.coding.inputs(), picks_class(model, options.probabilities) ? 1 : model.coding.outputs());
   for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
-    take(begin, predict_block(model, features.slice(begin, end), options.probabilities));
+    // A search can take long over one block.
+    const ProgressCallback within_block = [&](const Progress& now) {
+      return options.progress({"predicting", begin + now.done, features.rows()});
+    };
+    take(begin, predict_block(model, features.slice(begin, end), options.probabilities,
+                              options.progress ? within_block : nullptr));
   });
 }
 

@@ -10,6 +10,7 @@
 #include "device/profiled.h"
 #include "matrix/access.h"
 #include "neighbors/on_ranks.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -27,7 +28,7 @@ struct OnHost {
 #undef TD_GLOBAL
 };
 
-enum class Reduction : std::uint8_t { mean, vote, last_distance, density };
+enum class Reduction : std::uint8_t { mean, vote, last_distance, density, winner };
 
 // `values` and the result are float64, on the neighbours' device.
 Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Matrix& values, Index cols) {
@@ -47,7 +48,7 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   with_real_type(found.distances.dtype(), [&]<class T>() {
     parallel_blocks(out.size(), rows_per_task(k), [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        host_data<double>(out)[i] = OnHost<T>::reduced(
+        host_data<double>(out)[i] = OnHost<T>::estimated(
             static_cast<int>(kind), by_distance, host_data<Index>(found.indices) + i / cols * k,
             host_data<T>(found.distances) + i / cols * k, k, host_data<double>(values), values.cols(), i % cols);
       }
@@ -56,15 +57,28 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   return out;
 }
 
-// The same for neighbours in `index`. With several ranks, each has the values of the rows that it gave.
-Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
-                 const Matrix& values, Index cols) {
-  const auto& share = index.state().share;
-  if (!share) return reduce(kind, weights, found, values, cols);
-  const Matrix fetched = fetch_rows(share->cluster, values, share->starts, found.indices.values<Index>());
+// The values of just these neighbours, a row each, on the CPU. With several ranks, each has those of the rows it gave.
+Matrix values_of(const NeighborIndex& index, const Neighbors& found, const Matrix& values) {
+  if (const auto& share = index.state().share) {
+    return fetch_rows(share->cluster, values, share->starts, found.indices.values<Index>());
+  }
+  const Matrix gathered(found.indices.size(), values.cols(), values.dtype(), Device(), "the neighbours' targets");
+  if (!gathered.empty()) gather_rows(values, found.indices, gathered);
+  return gathered.to(Dtype::float64);
+}
+
+// The neighbours, numbered as the rows of values_of() are.
+Neighbors renumbered(const Neighbors& found) {
   const Matrix places = found.indices.create();
   std::ranges::copy(std::views::iota(Index{0}, places.size()), host_data<Index>(places));
-  return reduce(kind, weights, {places, found.distances}, fetched, cols);
+  return {places, found.distances};
+}
+
+// As reduce(), for neighbours in an index that may be split among ranks.
+Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
+                 const Matrix& values, Index cols) {
+  return index.state().share ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
+                             : reduce(kind, weights, found, values, cols);
 }
 
 // The index's GPU if its searches stay there and `bytes` more leave it room to work, and otherwise the CPU.
@@ -92,14 +106,32 @@ Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, 
   return sink.all;
 }
 
+// `classes` is empty for targets that are not labels.
 Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource& queries, const Matrix& given,
-                     Index cols, const EstimateOptions& options) {
+                     std::optional<Index> classes, const EstimateOptions& options) {
+  const auto checked = [&](const Matrix& values) {
+    const Matrix labels = classes ? on_host(values) : Matrix(0, 0, Dtype::float64);
+    for (const double label : labels.values<double>()) {
+      if (!(label >= 0 && label < static_cast<double>(classes.value_or(0))) || label != std::floor(label)) {
+        fail<DataError>("the label {} is not one of 0:{}", label, classes.value_or(0));
+      }
+    }
+    return values;
+  };
   return together(index.state().cluster(), [&] {
+    if (classes && given.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", given.cols());
     if (const Index rows = index.state().given_rows(); given.rows() != rows) {
       fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), rows);
     }
+    const Index cols = kind == Reduction::vote ? classes.value_or(0) : given.cols();
+    // Converting, checking and uploading every row's target would cost far more than searching for a few queries.
+    if (!index.state().share && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
+      return estimate_in_blocks(index, queries, options, Device(), cols, [&](const Neighbors& found) {
+        return reduce(kind, options.weights, renumbered(found), checked(values_of(index, found, given)), cols);
+      });
+    }
     const Device place = place_to_reduce(index, given.size() * sizeof(double));
-    const Matrix values = given.to(Dtype::float64).to(place);
+    const Matrix values = checked(given.to(Dtype::float64)).to(place);
     return estimate_in_blocks(index, queries, options, place, cols, [&](const Neighbors& found) {
       return reduce_in(index, kind, options.weights, found, values, cols);
     });
@@ -123,20 +155,17 @@ Weights parse_weights(std::string_view name) { return weight_names.parse(name); 
 
 Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
                       const EstimateOptions& options) {
-  return estimate_from(Reduction::mean, index, queries, targets, targets.cols(), options);
+  return estimate_from(Reduction::mean, index, queries, targets, {}, options);
 }
 
 Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                       const EstimateOptions& options) {
-  index.state().cluster().together([&] {
-    if (labels.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", labels.cols());
-    for (const double label : labels.to_vector<double>()) {
-      if (!(label >= 0 && label < static_cast<double>(classes)) || label != std::floor(label)) {
-        fail<DataError>("the label {} is not one of 0:{}", label, classes);
-      }
-    }
-  });
   return estimate_from(Reduction::vote, index, queries, labels, classes, options);
+}
+
+Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
+                        const EstimateOptions& options) {
+  return estimate_from(Reduction::winner, index, queries, labels, classes, options).to(Dtype::int64);
 }
 
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {

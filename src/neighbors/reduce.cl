@@ -3,7 +3,7 @@
 // Types: `real` for the values and results, and `Distance` for the distances.
 
 // In the order of Reduction.
-enum { MEAN, VOTE, LAST_DISTANCE, DENSITY };
+enum { MEAN, VOTE, LAST_DISTANCE, DENSITY, WINNER };
 
 // Entry `col` of one query's result. `values` has a row of `width` for each reference row: targets for MEAN, a class for
 // VOTE, and the distance to its own k-th neighbour for DENSITY.
@@ -20,5 +20,35 @@ TD_FUNCTION real reduced(int kind, bool by_distance, TD_GLOBAL const i64* rows, 
     sum += weight * value;
     weights += weight;
   }
-  return kind == DENSITY ? 1 / (sum / weights + (real)1 / 10000000000L) : sum / weights;
+  if (kind != DENSITY) return sum / weights;
+  return 1 / (sum / weights + (real)1 / 10000000000L);
+}
+
+// The class with the greatest share of the vote, or the lowest of those that tie.
+TD_FUNCTION real winner(bool by_distance, TD_GLOBAL const i64* rows, TD_GLOBAL const Distance* distances, i64 k,
+                        TD_GLOBAL const real* labels) {
+  real best = -1, best_share = 0, tried = -1;
+  // Each round tries the lowest class not yet tried among the neighbours.
+  while (true) {
+    real next = -1;
+    for (i64 i = 0; i < k; ++i) {
+      const real label = labels[rows[i]];
+      if (label > tried && (next < 0 || label < next)) next = label;
+    }
+    if (next < 0) break;
+    const real share = reduced(VOTE, by_distance, rows, distances, k, labels, 1, (i64)next);
+    if (share > best_share) {
+      best = next;
+      best_share = share;
+    }
+    tried = next;
+  }
+  return best;
+}
+
+// Entry `col` of one query's result, of any kind.
+TD_FUNCTION real estimated(int kind, bool by_distance, TD_GLOBAL const i64* rows, TD_GLOBAL const Distance* distances,
+                           i64 k, TD_GLOBAL const real* values, i64 width, i64 col) {
+  return kind == WINNER ? winner(by_distance, rows, distances, k, values)
+                        : reduced(kind, by_distance, rows, distances, k, values, width, col);
 }

@@ -27,13 +27,16 @@ struct EstimateOptions {
 Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
                       const EstimateOptions& options);
 
-// Each class's share of the vote. `labels` is a column of 0 ... classes - 1. row_argmax() gives the winner, which in
-// a tie is the lowest class.
+// Each class's share of the vote. `labels` is a column of 0 ... classes - 1.
 Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                       const EstimateOptions& options);
 
-// The local outlier factor (Breunig et al. 2000): about 1 within a cluster, and greater outside. As in scikit-learn,
-// 1e-10 is added to each mean reachability distance, which keeps it finite beside twins.
+// The winner of that vote, as a column of int64; in a tie, the lowest class. Many classes cost no more than a few.
+Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
+                        const EstimateOptions& options);
+
+// The local outlier factor (Breunig et al. 2000): about 1 within a cluster, and greater outside. A row with k or more
+// twins takes, as its k-distance, the distance to the k-th other place that has rows.
 struct OutlierFactors {
   Matrix k_distances;  // Each is a column, for the index's own rows.
   Matrix densities;

@@ -12,5 +12,5 @@ void estimate(int kind, int by_distance, TD_GLOBAL const i64* rows, TD_GLOBAL co
   const i64 query = global_id() / cols;
   if (query >= queries) return;
   out[global_id()] =
-      reduced(kind, by_distance, rows + query * k, distances + query * k, k, values, width, global_id() % cols);
+      estimated(kind, by_distance, rows + query * k, distances + query * k, k, values, width, global_id() % cols);
 }
