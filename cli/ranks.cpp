@@ -6,6 +6,7 @@
 
 #include "tandem/core/error.h"
 #include "tandem/core/threads.h"
+#include "tandem/device/device.h"
 #include "tandem/io/share.h"
 
 namespace tandem::cli {
@@ -35,7 +36,7 @@ Launch::Launch(std::vector<std::string> arguments) : arguments_(std::move(argume
   const std::optional<Cluster> launched = launched_for(arguments_);
   if (!launched) return;
   if (const int sharing = launched->ranks_on_own_cores(); sharing > 1) {
-    set_thread_limit(std::max(1, thread_limit() / sharing));
+    set_thread_limit(std::clamp(Device().info().compute_units / sharing, 1, thread_limit()));
   }
   std::string line;
   for (const std::string& argument : arguments_) line += argument + '\0';

@@ -10,11 +10,12 @@ void declare_compute(Parser& parser, ComputeOptions& options, const std::string&
   parser.option("--device", "NAME", device_help, options.device);
   parser.option("--dtype", "TYPE", "float32 or float64 (default: " + default_dtype + ")", options.dtype, parse_dtype);
   parser.flag("--tf32", "Allow matrix products of reduced precision on CUDA", options.tf32);
-  parser.option("--threads", "N", "The CPU cores to use (default: all)", [](const std::string& text) {
-    int threads = 0;
-    assign(threads, text);
-    set_thread_limit(threads);
-  });
+  parser.option("--threads", "N", "The CPU cores to use (default: OMP_NUM_THREADS, or else all)",
+                [](const std::string& text) {
+                  int threads = 0;
+                  assign(threads, text);
+                  set_thread_limit(threads);
+                });
   parser.option("--memory-limit", "SIZE", "The device memory to use, such as 2G", options.memory_limit,
                 parse_memory_size);
 }
@@ -45,6 +46,7 @@ void add_device_table(Report& report, const std::vector<Device>& listed) {
 
 void add_placement(Report& report, const Device& device) {
   report.add("device", to_string(device));
+  report.add("threads", Index{thread_limit()});
   if (ranks().size() == 1) return;
   report.add("ranks", Index{ranks().size()});
   report.add("rank_devices", ranks().gather(to_string(device)));

@@ -94,9 +94,16 @@ void bind_devices(nb::module_& module) {
           WithoutGil());
 
   module.def("devices", devices, WithoutGil(), "The CPU, then every CUDA device, then every OpenCL device.");
-  module.def("device_notes", device_notes, WithoutGil(), "What is missing on this machine and how to get it.");
+  module.def("device_notes", device_notes, WithoutGil(),
+             "What is missing on this machine, and why `auto` passes over a device. It starts each GPU to try it.");
   module.def("set_thread_limit", set_thread_limit, nb::arg("threads"),
-             "Limits the CPU threads of later work; 0 means all cores.");
+             "Limits the CPU threads of later work; 0 means OMP_NUM_THREADS, or else all cores.");
+  module.def("thread_limit", thread_limit);
+  module.def("with_thread_limit", [](int threads, const nb::callable& work) {
+    nb::object result;
+    with_thread_limit(threads, [&] { result = work(); });
+    return result;
+  });
   module.def("add_library_folder", [](const std::filesystem::path& folder) { add_library_folder(folder.native()); });
 }
 

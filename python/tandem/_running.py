@@ -3,11 +3,15 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
+from numbers import Integral
+from typing import Any, TypeVar, cast
 
 from . import _core
 
 DeviceLike = str | _core.Device | Sequence[str | _core.Device]
 Callback = Callable[[dict[str, float]], object]
+Method = TypeVar("Method", bound=Callable[..., Any])
 CPU = _core.Device("cpu")
 
 
@@ -32,6 +36,23 @@ def present_or_auto(device: DeviceLike) -> str:
     except ValueError:
         pass  # A misspelt name is reported when it is used.
     return device_name(device)
+
+
+def on_n_jobs_threads(method: Method) -> Method:
+    """Limits an estimator's method to its `n_jobs` threads. As in scikit-learn, -1 is all and -2 is all but one."""
+
+    @wraps(method)
+    def limited(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        jobs = self.n_jobs
+        if jobs is None:
+            return method(self, *arguments, **keywords)
+        if not isinstance(jobs, Integral) or jobs == 0:
+            raise ValueError(f"n_jobs must be None or a whole number other than 0, not {jobs!r}")
+        count, most = int(jobs), _core.thread_limit()
+        threads = min(count, most) if count > 0 else max(1, most + 1 + count)
+        return _core.with_thread_limit(threads, lambda: method(self, *arguments, **keywords))
+
+    return cast(Method, limited)
 
 
 @contextmanager

@@ -11,17 +11,28 @@ namespace {
 
 constexpr const char* plugin_name = "libtandem_mpi.so";
 
-// 0 without a launcher. Slurm's comes last, since it may have started mpirun's daemons. A batch script's own
-// commands have SLURM_NTASKS too, but no step.
-long ranks_launched() {
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+std::optional<long> first_number_of(std::initializer_list<const char*> variables) {
+  for (const char* name : variables) {
     if (const char* value = std::getenv(name)) return std::strtol(value, nullptr, 10);
   }
-  return 0;
+  return std::nullopt;
+}
+
+// The number of processes, if the launcher gives it.
+std::optional<long> ranks_launched() {
+  // Only the last of these is set in the child of a process that started Open MPI by itself.
+  if (const auto size =
+          first_number_of({"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "OMPI_APP_CTX_NUM_PROCS"})) {
+    return size;
+  }
+  // Slurm's step may be that of another launcher's daemons. A batch script's own commands have no step.
+  const char* const job = std::getenv("PMIX_NAMESPACE");
+  if (job != nullptr && !std::string_view(job).starts_with("slurm.")) return std::nullopt;
+  return first_number_of({"SLURM_STEP_NUM_TASKS"});
 }
 
 // MPI's own components look for its symbols among the global ones.
-SharedLibrary open_plugin(const std::string& chosen) {
+SharedLibrary open_plugin(const std::string& chosen, bool is_needed) {
   Dl_info own{};
   dladdr(reinterpret_cast<void*>(&ranks_launched), &own);
   const std::filesystem::path beside = std::filesystem::path(own.dli_fname).replace_filename(plugin_name);
@@ -33,7 +44,7 @@ SharedLibrary open_plugin(const std::string& chosen) {
       "cannot load the plug-in for MPI ({}). Build it with `tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o {} -` "
       "and set TANDEM_MPI to its path, or set TANDEM_MPI=off for each process to work alone",
       dlerror(), plugin_name);
-  if (chosen.empty()) throw MissingPlugin(message);
+  if (chosen.empty() && !is_needed) throw MissingPlugin(message);
   throw DeviceError(message);
 }
 
@@ -83,16 +94,20 @@ class PluginTransport final : public Transport {
 std::optional<Cluster> Cluster::launched() {
   const char* const setting = std::getenv("TANDEM_MPI");
   const std::string chosen = setting != nullptr ? setting : "";
-  const long expected = ranks_launched();
-  if (expected < 1 || chosen == "off") return std::nullopt;
-  if (expected == 1) return Cluster();
+  const std::optional<long> size = ranks_launched();
+  // Launchers such as prterun and jsrun give only the rank, and leave the size for MPI to find.
+  const std::optional<long> rank = size ? std::nullopt : first_number_of({"PMIX_RANK", "PMI_RANK", "PALS_RANKID"});
+  if (chosen == "off" || (!rank && size.value_or(0) < 1)) return std::nullopt;
+  if (size == 1) return Cluster();
 
-  const auto transport = std::make_shared<PluginTransport>(open_plugin(chosen));
-  if (transport->size() != expected) {
-    fail<DeviceError>(
-        "the launcher started {} processes, but MPI sees {}; build the plug-in with the launcher's own MPI, or give "
-        "srun its --mpi option",
-        expected, transport->size());
+  const auto transport = std::make_shared<PluginTransport>(open_plugin(chosen, rank.value_or(0) > 0));
+  constexpr std::string_view remedy = "build the plug-in with the launcher's own MPI, or give srun its --mpi option";
+  if (size && transport->size() != *size) {
+    fail<DeviceError>("the launcher started {} processes, but MPI sees {}; {}", *size, transport->size(), remedy);
+  }
+  if (rank && transport->rank() != *rank) {
+    fail<DeviceError>("the launcher started this process as rank {}, but MPI sees rank {} of {}; {}", *rank,
+                      transport->rank(), transport->size(), remedy);
   }
   return Cluster(transport);
 }

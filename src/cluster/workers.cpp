@@ -5,7 +5,6 @@
 #include <thread>
 #include <utility>
 
-#include "core/parallel.h"
 #include "tandem/core/threads.h"
 
 namespace tandem {
@@ -37,7 +36,7 @@ void run_workers(Index workers, const std::function<void(const Shift&)>& work, c
   guarded([&] {
     for (Index worker = 0; worker < workers; ++worker) {
       threads.emplace_back([&, worker, limit = thread_limit()] {
-        guarded([&] { with_own_threads(limit, [&] { work({worker, is_cancelled, [&] { tell(0); }}); }); });
+        guarded([&] { with_thread_limit(limit, [&] { work({worker, is_cancelled, [&] { tell(0); }}); }); });
         tell(1);
       });
     }

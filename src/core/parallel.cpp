@@ -6,12 +6,14 @@
 #include <tbb/task_arena.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <exception>
 #include <memory>
 #include <mutex>
 #include <utility>
 
+#include "core/cgroup.h"
 #include "core/fail.h"
 #include "tandem/core/threads.h"
 
@@ -74,6 +76,16 @@ class UseArena {
   tbb::task_arena* saved_;
 };
 
+// Batch systems and pools of processes set OpenMP's variable for every library. It may be a list, of which the first
+// number is for the outermost level. Returns 0 if there is none.
+int threads_in_environment() {
+  static const int count = [] {
+    const char* const text = std::getenv("OMP_NUM_THREADS");
+    return text != nullptr ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, 1L << 20)) : 0;
+  }();
+  return count;
+}
+
 void watch_for_forks() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
 }
@@ -92,20 +104,22 @@ std::shared_ptr<tbb::task_arena> arena_with(int threads) {
 int usable_cores() {
   static const int count = [] {
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    const int allowed = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    return std::min(allowed, read_cgroup_limits().cores.value_or(allowed));
   }();
   return count;
 }
 
 void set_thread_limit(int threads) {
-  if (threads < 0) fail<OptionError>("the number of threads must be 0 (all cores) or more, got {}", threads);
+  if (threads < 0) fail<OptionError>("the number of threads must be 0 (the default) or more, got {}", threads);
   requested_threads = threads;
 }
 
 int thread_limit() {
   if (is_forked_child) return 1;
   if (own_arena != nullptr) return own_arena->max_concurrency();
-  const int requested = requested_threads;
+  int requested = requested_threads;
+  if (requested == 0) requested = threads_in_environment();
   return requested == 0 ? usable_cores() : std::min(requested, usable_cores());
 }
 
@@ -140,9 +154,10 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   if (failure) std::rethrow_exception(failure);
 }
 
-void with_own_threads(int limit, const std::function<void()>& body) {
+void with_thread_limit(int threads, const std::function<void()>& body) {
+  if (threads < 1) fail<OptionError>("the number of threads must be 1 or more, got {}", threads);
   watch_for_forks();
-  tbb::task_arena arena(limit);
+  tbb::task_arena arena(std::min(threads, thread_limit()));  // Other threads' tasks stay out, so they cannot delay it.
   const UseArena use(&arena);
   body();
 }

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// Those that this process may run on.
+// The cores that this process may run on and has the quota for.
 int usable_cores();
 
 // Runs task(0) ... task(count - 1) on the library's threads, with subnormal numbers honoured.
@@ -20,9 +20,6 @@ template <class Task>
 void parallel_blocks(Index count, Index block, const Task& task) {
   parallel_for(ceil_div(count, block), [&](Index i) { task(i * block, std::min(count, (i + 1) * block)); });
 }
-
-// Runs `body` with its tasks apart from those of other threads, which then cannot keep it waiting.
-void with_own_threads(int limit, const std::function<void()>& body);
 
 // Several threads fill fresh pages many times faster than one. The ranges must not overlap.
 void parallel_copy(void* to, const void* from, std::size_t bytes);

@@ -48,6 +48,7 @@ void Hardware::start() {
   if (started_) return;
   std::size_t limit = info().memory_bytes;
   if (found_.open) {
+    if (!lack().empty()) fail<DeviceError>("{} ({}) cannot be used: {}", name_, info().name, lack());
     const ProfilePhase phase("start_device", name_);
     gpu_ = std::make_unique<Gpu>(with_timing(found_.open(), name_), info());
     limit = gpu_->capabilities().free_memory_bytes / 10 * 9;  // Kernels and libraries need some too.

@@ -1,5 +1,7 @@
 // Finds the devices of each kind, once, and only when that kind is asked for.
 
+#include "device/discovery.h"
+
 #include <pthread.h>
 #include <unistd.h>
 
@@ -9,20 +11,15 @@
 #include <fstream>
 #include <ranges>
 
+#include "core/cgroup.h"
 #include "core/fail.h"
-#include "device/blas.h"
+#include "core/parallel.h"
 #include "device/cuda/cuda_runtime.h"
 #include "device/opencl/opencl_runtime.h"
 #include "device/state.h"
-#include "tandem/core/threads.h"
 
 namespace tandem {
 namespace {
-
-struct Family {
-  std::vector<Device> devices;
-  std::string why_none;
-};
 
 std::atomic<bool> has_inherited_drivers = false;
 
@@ -39,9 +36,13 @@ const Family& adopt(Discovery discovery) {
 Discovery discover_cpu() {
   DeviceInfo info;
   info.name = "CPU";
-  info.compute_units = thread_limit();
+  info.compute_units = usable_cores();
   info.memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  info.memory_bytes = std::min(info.memory_bytes, read_cgroup_limits().memory_bytes.value_or(info.memory_bytes));
   info.largest_allocation_bytes = info.memory_bytes;
+  // A typical core with AVX2. The clock below varies with the load, so no choice may depend on it.
+  info.float32_rate = 5e10 * info.compute_units;
+  info.float64_rate = info.float32_rate / 2;
   std::ifstream description("/proc/cpuinfo");
   for (std::string line; std::getline(description, line) && !line.empty();) {
     const std::size_t colon = line.find(": ");
@@ -51,21 +52,6 @@ Discovery discover_cpu() {
   }
   return {{{info, nullptr}}, ""};
 }
-
-const Family& family_of(DeviceKind kind) {
-  if (kind == DeviceKind::cuda) {
-    static const Family& cuda = adopt(discover_cuda());
-    return cuda;
-  }
-  if (kind == DeviceKind::opencl) {
-    static const Family& opencl = adopt(discover_opencl());
-    return opencl;
-  }
-  static const Family& cpu = adopt(discover_cpu());
-  return cpu;
-}
-
-const Device& in_turn(const std::vector<Device>& devices, int turn) { return devices[turn % devices.size()]; }
 
 Device find_device(std::string_view name, int turn) {
   if (name == "cpu") return {};
@@ -85,7 +71,23 @@ Device find_device(std::string_view name, int turn) {
   if (is_numbered) return found[number];
   std::vector<Device> gpus = found;
   std::erase_if(gpus, [](const Device& device) { return !device.info().is_gpu; });
-  return in_turn(gpus.empty() ? found : gpus, turn);
+  if (gpus.empty()) gpus = found;
+  return gpus[turn % gpus.size()];
+}
+
+}  // namespace
+
+const Family& family_of(DeviceKind kind) {
+  if (kind == DeviceKind::cuda) {
+    static const Family& cuda = adopt(discover_cuda());
+    return cuda;
+  }
+  if (kind == DeviceKind::opencl) {
+    static const Family& opencl = adopt(discover_opencl());
+    return opencl;
+  }
+  static const Family& cpu = adopt(discover_cpu());
+  return cpu;
 }
 
 Device find_devices(std::string_view names, int turn) {
@@ -99,8 +101,6 @@ Device find_devices(std::string_view names, int turn) {
   }
   return members.empty() ? find_device(names, turn) : list_of(std::move(members));
 }
-
-}  // namespace
 
 bool are_drivers_inherited() { return has_inherited_drivers; }
 
@@ -121,40 +121,6 @@ std::vector<Device> devices() {
     all.insert(all.end(), found.begin(), found.end());
   }
   return all;
-}
-
-std::vector<std::string> device_notes() {
-  std::vector<std::string> notes = {family_of(DeviceKind::cuda).why_none, family_of(DeviceKind::opencl).why_none};
-  std::ranges::move(missing_cuda_libraries(), std::back_inserter(notes));
-  if (Blas::find() == nullptr) {
-    notes.emplace_back(
-        "OpenBLAS was not found, or a ulimit leaves it no room, so large products on the CPU use the built-in kernel. "
-        "Debian's package is libopenblas0-pthread.");
-  }
-  std::erase(notes, "");
-  return notes;
-}
-
-Device choose_device(std::string_view name, Dtype dtype, double operations) {
-  return choose_device_in_turn(name, dtype, operations, 0);
-}
-
-Device choose_device_in_turn(std::string_view name, Dtype dtype, double operations, int turn) {
-  if (name != "auto") {
-    Device device = find_devices(name, turn);
-    for (const Device& member : device.members()) require_precision(member, dtype);
-    return device;
-  }
-  // Starting a GPU takes about half a second, in which a core does about this much.
-  constexpr double operations_per_core = 1e10;
-  if (operations < operations_per_core * thread_limit() || are_drivers_inherited()) return {};
-  std::vector<Device> usable = family_of(DeviceKind::cuda).devices;
-  std::erase_if(usable, [](const Device& device) { return !can_compile_for_cuda(device.info().index); });
-  if (usable.empty()) usable = family_of(DeviceKind::opencl).devices;
-  std::erase_if(usable, [&](const Device& device) {
-    return !device.info().is_gpu || (!device.info().float64 && dtype == Dtype::float64);
-  });
-  return usable.empty() ? Device() : in_turn(usable, turn);
 }
 
 }  // namespace tandem

@@ -27,6 +27,10 @@ void Gpu::release(void* allocation, std::size_t bytes) {
   pool_.release(allocation, bytes);
 }
 
+std::size_t Gpu::free_memory() {
+  return with_runtime([&](Runtime& runtime) { return runtime.capabilities().free_memory_bytes + pool_.idle_bytes(); });
+}
+
 void Gpu::upload(DevicePointer to, const void* from, std::size_t bytes, const Event& after) {
   if (bytes == 0) return;
   with_runtime([&](Runtime& runtime) {

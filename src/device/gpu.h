@@ -27,6 +27,8 @@ class Gpu {
   // Returns null if the device is full.
   void* allocate(std::size_t bytes);
   void release(void* allocation, std::size_t bytes);
+  // The bytes that other programs and libraries leave to allocate now.
+  std::size_t free_memory();
 
   // A copy to or from the host follows all the work queued so far or, if given, only `after`, which lets it
   // overlap the kernels queued since. Both return once the host's memory is free to use.

@@ -33,6 +33,8 @@ class Pool {
     shrink_to(idle_limit_);
   }
 
+  std::size_t idle_bytes() const { return idle_bytes_; }
+
  private:
   // Sixteen classes for each power of two, which waste a sixteenth at most.
   std::size_t size_class(std::size_t bytes) const {

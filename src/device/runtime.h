@@ -46,7 +46,8 @@ struct Capabilities {
   int teams_per_group = 1;  // In a team kernel; equals the prelude's TD_TEAMS_PER_GROUP.
   bool exact_square_root = true;
   bool tf32 = false;
-  std::size_t free_memory_bytes = 0;  // When the device was opened.
+  bool has_fast_tf32 = false;         // Three TF32 products take less time than one in float32.
+  std::size_t free_memory_bytes = 0;  // At the time of asking. OpenCL knows only the total.
 };
 
 // What CUDA and OpenCL each provide. Calls are serialised by the Gpu that owns the runtime.
@@ -105,6 +106,7 @@ class Runtime {
 struct FoundDevice {
   DeviceInfo info;
   std::function<std::unique_ptr<Runtime>()> open;
+  std::string lack = {};  // Why it cannot run Tandem's kernels, if its specifications say so.
 };
 
 struct Discovery {

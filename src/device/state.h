@@ -21,10 +21,13 @@ class Hardware {
 
   const DeviceInfo& info() const { return found_.info; }
   const std::string& name() const { return name_; }
+  const std::string& lack() const { return found_.lack; }
 
   // These two start the device.
   Gpu& gpu();
   const std::shared_ptr<Budget>& budget();
+
+  std::atomic<bool> has_passed_trial = false;  // A kernel has run on it.
 
  private:
   void start();
@@ -49,9 +52,6 @@ struct Device::State {
 
 // One member is no list.
 Device list_of(std::vector<Device> members);
-
-// choose_device() for one of several processes on a machine, which take turns among GPUs that have no number.
-Device choose_device_in_turn(std::string_view name, Dtype dtype, double operations, int turn);
 
 inline Gpu& gpu_of(const Device& device) { return device.state().hardware->gpu(); }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/parallel.h"
+#include "device/launch_size.h"
 
 namespace tandem {
 namespace {
@@ -77,7 +78,14 @@ Schedule StagedNetwork::schedule(Index rows) const {
   const std::size_t room =
       std::min({std::size_t{1} << 30, device.memory_limit() / 8, device.info().largest_allocation_bytes});
   const Index fitting = static_cast<Index>(room / size_of(like_.dtype())) / (3 * values_per_row());
-  const Index most = std::min(fitting, device.tuning().rows_per_launch.value_or(fitting));
+  // A launch is one stage, and in a Gauss-Newton product takes two multiply-adds for each weight at each place.
+  Index row_operations = 1;
+  for (const Stage& stage : stages_) {
+    const Index places = stage.sums().height * stage.sums().width;
+    row_operations = std::max(row_operations, 4 * places * (stage.end_parameter() - stage.first_parameter));
+  }
+  const Index most = std::min({fitting, device.tuning().rows_per_launch.value_or(fitting),
+                               items_per_launch(device, like_.dtype(), static_cast<double>(row_operations))});
   const Index chunks = std::max<Index>(1, ceil_div(rows, in_foursomes(most)));
   return {rows, std::max<Index>(1, rows), in_foursomes(ceil_div(rows, chunks))};
 }

@@ -4,7 +4,6 @@
 
 #include "cluster/workers.h"
 #include "core/fail.h"
-#include "core/parallel.h"
 #include "core/stopwatch.h"
 #include "report/workloads.h"
 #include "tandem/core/threads.h"
@@ -35,8 +34,8 @@ class Rounds {
     const Stopwatch watch;
     share_jobs(std::ssize(executors), job_count, "timing", options_.progress,
                [&](Index executor, Index job, const ProgressCallback&) {
-                 with_own_threads(executors[executor].threads,
-                                  [&] { round.jobs[job] = time(job, executors[executor]); });
+                 with_thread_limit(executors[executor].threads,
+                                   [&] { round.jobs[job] = time(job, executors[executor]); });
                });
     round.seconds = watch.seconds();
     if (std::ranges::count(round.jobs, "", &ConcurrentJob::executor) > 0) fail<Interrupted>("cancelled while timing");

@@ -2,7 +2,9 @@
 
 #include "core/fail.h"
 #include "core/random.h"
+#include "device/choice.h"
 #include "io/text.h"
+#include "tandem/core/warning.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/index.h"
 #include "tandem/nn/objective.h"
@@ -115,22 +117,27 @@ bool Workload::agree(const std::vector<double>& expected, const std::vector<doub
 
 std::vector<Device> devices_beside_cpu(ComputeOptions options) {
   const Dtype dtype = options.dtype.value_or(Dtype::float32);
-  open_device({.dtype = dtype, .tuning = options.tuning}, dtype, 0);  // Bad options fail even without a GPU.
   std::vector<Device> others;
   if (options.device != "auto") {
     others = open_device(options, dtype, 0).members();
     std::erase(others, Device());
-    return others;
+  } else {
+    const bool needs_cuda = options.tf32 || options.tuning.iterations_per_launch;
+    for (const Device& device : devices()) {
+      if (device.is_cpu() || (dtype == Dtype::float64 && !device.info().float64)) continue;
+      if (needs_cuda && device.info().kind != DeviceKind::cuda) continue;
+      if (const std::string failure = trial_failure(device); !failure.empty()) {
+        warn({Warning::Kind::machine, fmt::format("{} is left out: {}", to_string(device), failure)});
+        continue;
+      }
+      options.device = to_string(device);
+      others.push_back(open_device(options, dtype, 0));
+    }
   }
-  const bool tf32 = options.tf32;
-  for (const Device& device : devices()) {
-    if (device.is_cpu() || (dtype == Dtype::float64 && !device.info().float64)) continue;
-    // Without its compiler, CUDA is passed over here too.
-    const bool is_cuda = device.info().kind == DeviceKind::cuda;
-    if (is_cuda && choose_device("auto", dtype, HUGE_VAL).info().kind != DeviceKind::cuda) continue;
-    options.device = to_string(device);
-    options.tf32 = tf32 && is_cuda;
-    others.push_back(open_device(options, dtype, 0));
+  if (others.empty() && (options.tf32 || options.memory_limit || options.tuning != Tuning())) {
+    fail<OptionError>(
+        "TF32, a memory limit and the sizes of launches are for a device beside the CPU, but there is none that takes "
+        "them");
   }
   return others;
 }

@@ -153,6 +153,13 @@ TEST_F(Mpirun, ResumesAfterARankIsKilled) {
   succeed(mpirun(2) + train + "-o resumed.tandem --resume state && cmp whole.tandem resumed.tandem");
 }
 
+TEST_F(Mpirun, JoinsRanksThatOnlyPmixAnnounces) {
+  const std::string search = "tandem neighbors all.csv --columns x,y -o found.csv --json";
+  const std::string only_pmix = "env -u OMPI_COMM_WORLD_SIZE -u OMPI_APP_CTX_NUM_PROCS SLURM_STEP_NUM_TASKS=1 ";
+  expect_failure("PALS_RANKID=1 " + search, 1, "as rank 1, but MPI sees rank 0 of 1");
+  EXPECT_EQ(succeed(mpirun(2) + only_pmix + search).number("ranks"), 2);
+}
+
 TEST_F(Mpirun, NeedsAPlugInThatFitsTheLauncher) {
   const std::string search = "tandem neighbors all.csv --columns x,y -o found.csv --json";
   expect_failure("PMI_SIZE=3 " + search, 1, "started 3 processes, but MPI sees 1");

@@ -179,5 +179,25 @@ TEST(Nvrtc, CompilesEveryKernel) {
   }
 }
 
+TEST(Nvrtc, GivesPtxForANewerGpuAndUsesTensorCoresOnlyWhereTheyAreFast) {
+  if (tests_only_the_cpu()) GTEST_SKIP() << "it needs NVRTC";
+  const Nvrtc* nvrtc = Nvrtc::find(13) != nullptr ? Nvrtc::find(13) : Nvrtc::find(12);
+  ASSERT_NE(nvrtc, nullptr) << "NVRTC is missing; `make test` installs it";
+  const auto uses_tensor_cores = [&](Dtype dtype, const std::string& definitions) {
+    const std::string ptx = nvrtc->compile(definitions + Program("device/dialect/tile.cl", dtype).source() + R"(
+      TD_KERNEL(32) void square(real* tile, const real* values) {
+        tile_product(local_id(), tile, 1, 1, operand(values, 8, 1), operand(values, 8, 1), 8);
+      })",
+                                           999);
+    EXPECT_THAT(ptx, testing::HasSubstr(".target sm_" + std::to_string(nvrtc->target_for(999))));
+    return ptx.find("mma.sync") != std::string::npos;
+  };
+  EXPECT_TRUE(uses_tensor_cores(Dtype::float32, "#define TD_TF32 0\n"));
+  EXPECT_FALSE(uses_tensor_cores(Dtype::float32, "#define TD_TF32 0\n#define TD_SLOW_TF32 1\n"));
+  EXPECT_TRUE(uses_tensor_cores(Dtype::float32, "#define TD_TF32 1\n#define TD_SLOW_TF32 1\n"));
+  EXPECT_TRUE(uses_tensor_cores(Dtype::float64, "#define TD_TF32 0\n"));
+  EXPECT_FALSE(uses_tensor_cores(Dtype::float64, "#define TD_TF32 0\n#define TD_SLOW_FLOAT64 1\n"));
+}
+
 }  // namespace
 }  // namespace tandem

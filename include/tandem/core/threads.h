@@ -1,10 +1,15 @@
 #pragma once
 
+#include <functional>
+
 namespace tandem {
 
-// Limits the CPU threads of all later work; 0 means every core that the process may use.
-// No result depends on the number of threads.
+// Limits the CPU threads of all later work. With 0 the limit is OMP_NUM_THREADS, or without it every core that the
+// process's affinity and control group allow. On any one device, no result depends on the number of threads.
 void set_thread_limit(int threads);
 int thread_limit();
+
+// Runs `body` on at most that many threads, and no more than the limit above. Other threads' work is not affected.
+void with_thread_limit(int threads, const std::function<void()>& body);
 
 }  // namespace tandem

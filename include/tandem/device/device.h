@@ -19,13 +19,19 @@ struct DeviceInfo {
   DeviceKind kind = DeviceKind::cpu;
   int index = 0;        // Among the devices of its kind.
   std::string name;     // The maker's name for it.
-  bool is_gpu = false;  // An OpenCL device may be a CPU.
+  bool is_gpu = false;  // An OpenCL device may be a CPU or an FPGA.
   int compute_units = 0;
   int clock_mhz = 0;  // 0 if the system does not say.
   std::size_t memory_bytes = 0;
   std::size_t largest_allocation_bytes = 0;
   std::size_t local_memory_bytes = 0;  // Per group of work-items; 0 for the CPU.
   bool float64 = true;
+  bool is_integrated = false;  // A GPU that shares the CPU's memory.
+  bool has_watchdog = false;   // The driver may kill a long kernel, to keep a display alive.
+  // Arithmetic operations a second, estimated from the specifications and never measured.
+  double float32_rate = 0, float64_rate = 0;
+
+  double peak_rate(Dtype dtype) const { return dtype == Dtype::float64 ? float64_rate : float32_rate; }
 };
 
 // How a network's work is cut into launches, for those who would choose. It changes results only by rounding, and means
@@ -91,15 +97,16 @@ std::string to_string(const Device& device);
 // The CPU, then every CUDA device, then every OpenCL device.
 std::vector<Device> devices();
 
-// What is missing on this machine and how to get it, a sentence each.
+// What is missing on this machine and how to get it, and why "auto" passes over a device, a sentence each.
+// It starts each GPU to try it.
 std::vector<std::string> device_notes();
 
 // Also look in `folder` for NVIDIA's wheels and for libscipy_openblas.so. Call it before using any device.
 void add_library_folder(std::string_view folder);
 
-// Like Device(name), but checks that the device has the precision and also accepts "auto": the first GPU
-// that has it, or else the CPU. "auto" keeps a job on the CPU when its count of arithmetic `operations` is
-// too small to repay starting a GPU.
+// Like Device(name), but checks that the device has the precision and also accepts "auto". That is the first GPU that
+// is faster than the CPU in that precision, or else the CPU. A GPU that fails or is full is passed over with a warning.
+// A job stays on the CPU when its count of arithmetic `operations` is too small to repay starting a GPU.
 Device choose_device(std::string_view name, Dtype dtype, double operations);
 
 }  // namespace tandem

@@ -1,5 +1,6 @@
 #include "device/cuda/cuda_runtime.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -24,10 +25,23 @@ struct CudaDevice {
     cuda.get_device(&handle, index);
     architecture = 10 * cuda.attribute(handle, CudaDriver::capability_major) +
                    cuda.attribute(handle, CudaDriver::capability_minor);
-    int version = 0;
-    cuda.version(&version);
-    newest_major = version >= 13000 && architecture >= 75 ? 13 : 12;  // CUDA 13 dropped older GPUs.
-    overlaps_launches = architecture >= 90 && version >= 12030;       // Older drivers cannot record it in a graph.
+    float64_ratio = std::max(1, cuda.attribute(handle, CudaDriver::float32_to_float64_ratio));
+    cuda.version(&driver_version);
+    newest_major = driver_version >= 13000 && architecture >= 75 ? 13 : 12;  // CUDA 13 dropped older GPUs.
+  }
+
+  // TF32 runs seven or eight times as fast as float32 on data centres' GPUs. On a GeForce it runs as fast, and on a
+  // workstation's GPU twice as fast. The driver does not report this ratio.
+  bool has_fast_tf32() const { return architecture == 80 || architecture == 90 || architecture / 10 == 10; }
+  // Where float64 is slow, its tensor cores are no faster than its multiply-adds.
+  bool has_fast_float64() const { return float64_ratio <= 4; }
+  int lanes_per_multiprocessor() const {
+    return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;
+  }
+
+  // A kernel compiled for less than sm_90 does not await the earlier ones, and older drivers cannot record it in a graph.
+  bool overlaps_launches() const {
+    return driver_version >= 12030 && compiler() != nullptr && compiler()->target_for(architecture) >= 90;
   }
 
   // The compiler's major version decides that of every other library: they must not be mixed.
@@ -46,8 +60,9 @@ struct CudaDevice {
   const CudaDriver& cuda = *find_driver();
   int handle = 0;
   int architecture = 0;
+  int float64_ratio = 0;
+  int driver_version = 0;
   int newest_major = 0;
-  bool overlaps_launches = false;
 };
 
 // Makes our context current without disturbing that of other libraries on this thread.
@@ -81,6 +96,7 @@ class CudaRuntime final : public Runtime {
   Capabilities capabilities() override {
     const auto current = enter();
     Capabilities found{.teams_per_group = 4, .tf32 = device_.architecture >= 80 && !is_plain_};
+    found.has_fast_tf32 = found.tf32 && device_.has_fast_tf32();
     std::size_t total = 0;
     cuda_.memory_info(&found.free_memory_bytes, &total);
     return found;
@@ -145,11 +161,11 @@ class CudaRuntime final : public Runtime {
   }
 
   std::string compiler_identity() override {
-    return fmt::format("{} sm_{}{}", compiler().identity(), device_.architecture, is_plain_ ? " plain" : "");
+    return fmt::format("{} sm_{}\n{}", compiler().identity(), device_.architecture, definitions());
   }
 
   std::string compile(const std::string& source) override {
-    return compiler().compile(is_plain_ ? "#define TD_PLAIN\n" + source : source, device_.architecture);
+    return compiler().compile(definitions() + source, device_.architecture);
   }
 
   void* load(const std::string& binary) override {
@@ -187,7 +203,7 @@ class CudaRuntime final : public Runtime {
                                     .shared_bytes = static_cast<unsigned>(grid.arena_bytes),
                                     .stream = stream(Queue::compute),
                                     .attributes = &CudaDriver::may_start_early,
-                                    .attribute_count = grid.starts_early && device_.overlaps_launches ? 1U : 0U};
+                                    .attribute_count = grid.starts_early && overlaps_launches_ ? 1U : 0U};
     cuda_.launch(&launch, kernel, addresses.data(), nullptr);
   }
 
@@ -252,6 +268,12 @@ class CudaRuntime final : public Runtime {
   InContext enter() const { return {cuda_, context_}; }
   void* stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)]; }
 
+  // For device/dialect/tile.cl.
+  std::string definitions() const {
+    return fmt::format("#define TD_PLAIN {:d}\n#define TD_SLOW_TF32 {:d}\n#define TD_SLOW_FLOAT64 {:d}\n", is_plain_,
+                       !device_.has_fast_tf32(), !device_.has_fast_float64());
+  }
+
   Event record_event(void* on_stream, bool is_timed) const {
     constexpr unsigned without_timing = 2;
     void* handle = nullptr;
@@ -274,6 +296,7 @@ class CudaRuntime final : public Runtime {
 
   CudaDevice device_;
   const CudaDriver& cuda_;
+  const bool overlaps_launches_ = device_.overlaps_launches();
   void* context_ = nullptr;
   std::array<void*, 3> streams_{};
   void* clock_stream_ = nullptr;
@@ -299,6 +322,10 @@ DeviceInfo describe(int index) {
   device.cuda.total_memory(&info.memory_bytes, device.handle);
   info.largest_allocation_bytes = info.memory_bytes;
   info.local_memory_bytes = device.cuda.attribute(device.handle, CudaDriver::largest_shared_memory);
+  info.is_integrated = device.cuda.attribute(device.handle, CudaDriver::is_integrated) != 0;
+  info.has_watchdog = device.cuda.attribute(device.handle, CudaDriver::has_kernel_timeout) != 0;
+  info.float32_rate = 2e6 * info.clock_mhz * info.compute_units * device.lanes_per_multiprocessor();
+  info.float64_rate = info.float32_rate / device.float64_ratio;
   return info;
 }
 
@@ -326,22 +353,29 @@ Discovery discover_cuda() {
   }
 }
 
-bool can_compile_for_cuda(int device_index) { return CudaDevice(device_index).compiler() != nullptr; }
-
-std::vector<std::string> missing_cuda_libraries() {
+std::vector<std::string> notes_on_cuda_libraries() {
   std::vector<std::string> notes;
+  const auto add = [&](const std::string& note) {
+    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+  };
   for (const FoundDevice& found : discover_cuda().devices) {
     const CudaDevice device(found.info.index);
-    std::string note;
-    if (device.compiler() == nullptr) {
-      note = device.missing_compiler_note();
-    } else if (const int major = device.compiler()->major(); !Cublas::is_installed(major)) {
-      note = fmt::format(
+    if (device.compiler() == nullptr) continue;
+    const int major = device.compiler()->major();
+    if (const int target = device.compiler()->target_for(device.architecture);
+        target > 0 && target < device.architecture) {
+      add(
+          fmt::format("This NVRTC does not know sm_{}, so the driver compiles the kernels from PTX for sm_{}. A newer "
+                      "NVRTC may make "
+                      "them faster.",
+                      device.architecture, target));
+    }
+    if (!Cublas::is_installed(major)) {
+      add(fmt::format(
           "cuBLAS was not found, so large products use the built-in kernel. Install the CUDA {} toolkit, or run "
           "`pip install --target DIR '{}'` and add DIR to TANDEM_CUDA_PATH.",
-          major, major == 13 ? "nvidia-cublas==13.*" : "nvidia-cublas-cu12");
+          major, major == 13 ? "nvidia-cublas==13.*" : "nvidia-cublas-cu12"));
     }
-    if (!note.empty() && (notes.empty() || notes.back() != note)) notes.push_back(note);
   }
   return notes;
 }

@@ -6,10 +6,7 @@ namespace tandem {
 
 Discovery discover_cuda();
 
-// Whether an NVRTC that suits this device and the driver is installed.
-bool can_compile_for_cuda(int device_index);
-
-// A sentence for each library that the CUDA devices lack, with the remedy.
-std::vector<std::string> missing_cuda_libraries();
+// A sentence for each library that is missing or old, and so slows the CUDA devices, with the remedy.
+std::vector<std::string> notes_on_cuda_libraries();
 
 }  // namespace tandem

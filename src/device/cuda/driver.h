@@ -17,8 +17,11 @@ struct CudaDriver {
   enum Attribute {
     clock_khz = 13,
     multiprocessors = 16,
+    has_kernel_timeout = 17,
+    is_integrated = 18,
     capability_major = 75,
     capability_minor = 76,
+    float32_to_float64_ratio = 87,
     largest_shared_memory = 97,
   };
 

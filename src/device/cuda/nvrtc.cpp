@@ -1,5 +1,6 @@
 #include "device/cuda/nvrtc.h"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -15,6 +16,10 @@ constexpr std::array<const char*, 2> fixed_options = {"--fmad=false", "--std=c++
 
 Nvrtc::Nvrtc(SharedLibrary library) : library_(std::move(library)) {
   library_.function<int(int*, int*)>("nvrtcVersion")(&major_, &minor_);
+  int count = 0;
+  library_.function<int(int*)>("nvrtcGetNumSupportedArchs")(&count);
+  architectures_.resize(count);
+  library_.function<int(int*)>("nvrtcGetSupportedArchs")(architectures_.data());
 }
 
 const Nvrtc* Nvrtc::find(int major) {
@@ -34,7 +39,19 @@ std::string Nvrtc::identity() const {
   return fmt::format("NVRTC {}.{} {} {}", major_, minor_, fixed_options[0], fixed_options[1]);
 }
 
+int Nvrtc::target_for(int architecture) const {
+  int newest = 0;
+  for (const int known : architectures_) {
+    if (known <= architecture) newest = std::max(newest, known);
+  }
+  return newest;
+}
+
 std::string Nvrtc::compile(const std::string& source, int architecture) const {
+  const int known = target_for(architecture);
+  if (known == 0)
+    fail<DeviceError>("NVRTC {}.{} cannot compile for a GPU as old as sm_{}", major_, minor_, architecture);
+  const bool is_exact = known == architecture;
   const auto check = [&](int status) {
     if (status != 0) {
       fail<DeviceError>("NVRTC failed: {}", library_.function<const char*(int)>("nvrtcGetErrorString")(status));
@@ -52,14 +69,14 @@ std::string Nvrtc::compile(const std::string& source, int architecture) const {
     return content;
   };
 
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+  const std::string target = fmt::format("--gpu-architecture={}_{}", is_exact ? "sm" : "compute", known);
   const std::array options = {target.c_str(), fixed_options[0], fixed_options[1]};
   if (library_.function<int(void*, int, const char* const*)>("nvrtcCompileProgram")(program, options.size(),
                                                                                     options.data()) != 0) {
     fail<DeviceError>("NVRTC could not compile a kernel for sm_{}: {}", architecture,
                       fetch("nvrtcGetProgramLogSize", "nvrtcGetProgramLog").c_str());
   }
-  return fetch("nvrtcGetCUBINSize", "nvrtcGetCUBIN");
+  return is_exact ? fetch("nvrtcGetCUBINSize", "nvrtcGetCUBIN") : fetch("nvrtcGetPTXSize", "nvrtcGetPTX");
 }
 
 }  // namespace tandem

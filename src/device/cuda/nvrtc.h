@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/shared_library.h"
 
@@ -15,7 +16,11 @@ class Nvrtc {
   int major() const { return major_; }
   std::string identity() const;
 
-  // Returns a cubin for `architecture` (90 for sm_90): PTX from a newer compiler fails on an older driver.
+  // The newest architecture that it knows and that a GPU of `architecture` (90 for sm_90) can run, or 0.
+  int target_for(int architecture) const;
+
+  // Returns a cubin if it knows `architecture`, since PTX from a newer compiler fails on an older driver.
+  // For a GPU newer than it knows, it returns PTX, which the driver then compiles.
   std::string compile(const std::string& source, int architecture) const;
 
  private:
@@ -24,6 +29,7 @@ class Nvrtc {
   SharedLibrary library_;
   int major_ = 0;
   int minor_ = 0;
+  std::vector<int> architectures_;
 };
 
 }  // namespace tandem

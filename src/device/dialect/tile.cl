@@ -34,7 +34,10 @@ TD_FUNCTION Operand operand(TD_LOCAL const real* values, int stride, int depth_s
 
 TD_FUNCTION real operand_at(Operand x, int i, int k) { return x.values[i * x.stride + k * x.depth_stride]; }
 
-#if defined(__CUDACC__) && __CUDA_ARCH__ >= (TD_FLOAT64 ? 900 : 800) && !defined(TD_PLAIN)
+// The CUDA runtime defines TD_PLAIN, and says by TD_SLOW_* where tensor cores would lose to multiply-adds.
+#if !defined(__CUDACC__) || TD_PLAIN
+#define TD_TENSOR_CORES 0
+#elif TD_FLOAT64 ? __CUDA_ARCH__ >= 900 && !TD_SLOW_FLOAT64 : __CUDA_ARCH__ >= 800 && (TD_TF32 || !TD_SLOW_TF32)
 #define TD_TENSOR_CORES 1
 #else
 #define TD_TENSOR_CORES 0

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "device/opencl/describe.h"
 #include "device/opencl/loader.h"
 #include "device/opencl/pointer_offsets.h"
 
@@ -209,19 +210,13 @@ class OpenClRuntime final : public Runtime {
   std::string options_;
 };
 
-DeviceInfo describe(const OpenClLoader& cl, cl_device_id device, int index) {
-  return {
-      .kind = DeviceKind::opencl,
-      .index = index,
-      .name = cl.device_text(device, CL_DEVICE_NAME),
-      .is_gpu = (cl.device_value<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0,
-      .compute_units = cl.device_value<int>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
-      .clock_mhz = cl.device_value<int>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY),
-      .memory_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
-      .largest_allocation_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      .local_memory_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
-      .float64 = cl.device_value<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
-  };
+// Null if there is none.
+const OpenClLoader* find_opencl_loader() {
+  static const OpenClLoader* const cl = []() -> const OpenClLoader* {
+    const auto library = SharedLibrary::open("libOpenCL.so.1");
+    return library ? new OpenClLoader{*library} : nullptr;
+  }();
+  return cl;
 }
 
 // OpenCL's idiom for a list: ask for the count, then for the items. An error means none.
@@ -240,10 +235,12 @@ Discovery discover_opencl() {
   constexpr std::string_view remedy =
       "OpenCL needs the package ocl-icd-libopencl1 and a driver: your GPU maker's, or pocl-opencl-icd for "
       "the CPU.";
-  static const OpenClLoader* const cl = []() -> const OpenClLoader* {
-    const auto library = SharedLibrary::open("libOpenCL.so.1");
-    return library ? new OpenClLoader{*library} : nullptr;
-  }();
+  const OpenClLoader* cl = nullptr;
+  try {
+    cl = find_opencl_loader();
+  } catch (const DeviceError& error) {
+    return {{}, fmt::format("{}. {}", error.what(), remedy)};
+  }
   if (cl == nullptr) return {{}, fmt::format("The OpenCL loader (libOpenCL.so.1) was not found. {}", remedy)};
 
   Discovery discovery;
@@ -252,9 +249,10 @@ Discovery discover_opencl() {
       return cl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, capacity, devices, count);
     };
     for (cl_device_id device : list_of<cl_device_id>(list_devices)) {
-      const DeviceInfo info = describe(*cl, device, static_cast<int>(discovery.devices.size()));
-      discovery.devices.push_back(
-          {info, [device, info] { return std::make_unique<OpenClRuntime>(*cl, device, info); }});
+      const DeviceInfo info = describe_opencl_device(*cl, device, static_cast<int>(discovery.devices.size()));
+      discovery.devices.push_back({info,
+                                   [cl, device, info] { return std::make_unique<OpenClRuntime>(*cl, device, info); },
+                                   lack_of_opencl_device(*cl, device)});
     }
   }
   if (discovery.devices.empty()) discovery.why_none = fmt::format("No OpenCL driver offers a device. {}", remedy);

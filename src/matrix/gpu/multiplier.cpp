@@ -1,10 +1,43 @@
 #include "matrix/gpu/multiplier.h"
 
 #include "device/gpu.h"
+#include "device/launch_size.h"
 #include "matrix/access.h"
 #include "matrix/gemm_of.h"
 
 namespace tandem {
+namespace {
+
+constexpr Index product_tile = 64;
+
+// Two products that together equal `p`, cut across its longest side.
+std::array<Gemm<DevicePointer>, 2> halves_of(const Gemm<DevicePointer>& p, std::size_t value_bytes) {
+  const Index longest = std::max({p.rows, p.cols, p.depth});
+  const Index half = round_up(longest / 2, product_tile);
+  const auto skip = [&](DevicePointer& pointer, Index stride) { pointer = pointer + half * stride * value_bytes; };
+  Gemm<DevicePointer> first = p;
+  Gemm<DevicePointer> second = p;
+  if (longest == p.rows) {
+    first.rows = half;
+    second.rows -= half;
+    skip(second.a, p.transpose_a ? 1 : p.a_stride);
+    skip(second.c, p.c_stride);
+  } else if (longest == p.cols) {
+    first.cols = half;
+    second.cols -= half;
+    skip(second.b, p.transpose_b ? p.b_stride : 1);
+    skip(second.c, 1);
+  } else {
+    first.depth = half;
+    second.depth -= half;
+    skip(second.a, p.transpose_a ? p.a_stride : 1);
+    skip(second.b, p.transpose_b ? 1 : p.b_stride);
+    second.beta = 1;
+  }
+  return {first, second};
+}
+
+}  // namespace
 
 void Multiplier::operator()(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options) {
   (*this)(gemm_of<Gemm<DevicePointer>>(a, b, out, options, device_pointer), out);
@@ -12,8 +45,13 @@ void Multiplier::operator()(const Matrix& a, const Matrix& b, const Matrix& out,
 
 void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   const Device& device = like.device();
-  Gpu& gpu = gpu_of(device);
+  if (multiply_adds(p) > static_cast<double>(items_per_launch(device, like.dtype(), 2)) &&
+      std::max({p.rows, p.cols, p.depth}) > product_tile) {
+    for (const Gemm<DevicePointer>& half : halves_of(p, size_of(like.dtype()))) (*this)(half, like);
+    return;
+  }
 
+  Gpu& gpu = gpu_of(device);
   const auto by_library = [&](Runtime& runtime) {
     if (!runtime.has_library()) return false;
     runtime.multiply_by_library(p, like.dtype(), device.tf32());
@@ -22,9 +60,8 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   if (multiply_adds(p) >= smallest_library_product_ && gpu.with_runtime(by_library)) return;
 
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
-  constexpr Index tile = 64;
   constexpr Index shortest_slice = 32;
-  const Index tiles = ceil_div(p.rows, tile) * ceil_div(p.cols, tile);
+  const Index tiles = ceil_div(p.rows, product_tile) * ceil_div(p.cols, product_tile);
   const Index wanted_slices = ceil_div(Index{2} * device.info().compute_units, tiles);
   const Index slice_depth = round_up(std::max<Index>(1, ceil_div(p.depth, wanted_slices)), shortest_slice);
   const Index slices = std::max<Index>(1, ceil_div(p.depth, slice_depth));

@@ -1,5 +1,6 @@
 // Passes that are one kernel, compiled for the network's layers.
 
+#include "device/launch_size.h"
 #include "matrix/access.h"
 #include "nn/gpu/passes.h"
 
@@ -9,8 +10,14 @@ namespace {
 // Every layer is unrolled, so the time to compile grows with their number.
 constexpr std::size_t most_fused_layers = 8;
 
+// A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
+Index copies_for(const PassShape& shape) { return shape.product == Product::gauss_newton ? 2 : 1; }
+
 Index launch_rows(const PassShape& shape) {
-  return std::min(shape.rows, shape.device.tuning().rows_per_launch.value_or(shape.rows));
+  // A multiply-add for each weight going forward, and two going back.
+  const Index row_operations = (shape.goes_back() ? 6 : 2) * copies_for(shape) * shape.members * shape.parameters();
+  return std::min({shape.rows, shape.device.tuning().rows_per_launch.value_or(shape.rows),
+                   items_per_launch(shape.device, shape.dtype, static_cast<double>(row_operations))});
 }
 
 // Each launch has parts of its own.
@@ -53,9 +60,6 @@ Index groups_for(const PassShape& shape, Index block_rows, Index groups_per_unit
   const Index share = std::max<Index>(1, groups_per_unit * shape.device.info().compute_units / shape.members);
   return shape.members * std::min(ceil_div(launch_rows(shape), block_rows), share);
 }
-
-// A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
-Index copies_for(const PassShape& shape) { return shape.product == Product::gauss_newton ? 2 : 1; }
 
 // Where a kernel keeps each layer's inputs and weights.
 struct Placement {

@@ -2,11 +2,13 @@
 #include "core/arithmetic.h"
 
 #include "device/blocks.h"
+#include "device/launch_size.h"
 #include "matrix/access.h"
 
 namespace tandem {
+namespace {
 
-void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram) {
+void add_layer_pair_in_one_launch(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram) {
   const Device& device = gram.device();
   constexpr Index resident_groups = 3;
   Program program("nn/gpu/layer_pairs.cl", gram.dtype());
@@ -34,6 +36,16 @@ void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Inde
   launch("sum_pairs", grid_of_blocks(blocks * sums.rows()), features, features.rows(), slice_rows, sums);
   launch("place_sums", grid_of_items(sums.cols()), sums, static_cast<int>(sums.rows()), layers.first.first_parameter,
          layers.second.first_parameter, gram, gram.cols());
+}
+
+}  // namespace
+
+void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram) {
+  const double row_operations = 2 * static_cast<double>(layers.delta_pairs(2) * layers.input_pairs(2));
+  const Index rows = round_up(items_per_launch(gram.device(), gram.dtype(), row_operations), feature_rows_unit);
+  for (Index first = 0; first < features.rows(); first += rows) {
+    add_layer_pair_in_one_launch(layers, features.slice(first, std::min(features.rows(), first + rows)), room, gram);
+  }
 }
 
 }  // namespace tandem

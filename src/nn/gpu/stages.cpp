@@ -49,8 +49,8 @@ class GpuStageBackend final : public StageBackend {
   }
 
   double cost_of_stored_value(const Matrix& like) const override {
-    const bool has_tensor_cores = like.dtype() == Dtype::float32 && gpu_of(like.device()).capabilities().tf32;
-    return !has_tensor_cores ? 15 : like.device().tf32() ? 150 : 80;
+    const bool has_fast_tf32 = like.dtype() == Dtype::float32 && gpu_of(like.device()).capabilities().has_fast_tf32;
+    return !has_fast_tf32 ? 15 : like.device().tf32() ? 150 : 80;
   }
 
   void contract(const Matrix& slopes, const Matrix& change, const Matrix& total, bool is_first) const override {
