@@ -1,9 +1,11 @@
 #include "model/checkpoint.h"
 
 #include <cmath>
+#include <utility>
 
 #include "core/fail.h"
 #include "io/text.h"
+#include "tandem/core/warning.h"
 
 namespace tandem {
 namespace {
@@ -72,8 +74,20 @@ void Checkpoint::begin_run(const std::string& solver, Objective& objective, cons
   }
   stopping.checkpoint = [this, prefix](const SolverState& state) {
     for (const auto& [name, array] : state) file_.tensors[prefix + name] = array;
-    write_safetensors(path_, file_);
+    if (state.contains("unit")) file_.require_version(4);
+    write();
   };
+}
+
+// The run is worth more than its checkpoint, and a full disk may have room the next time.
+void Checkpoint::write() {
+  try {
+    write_safetensors(path_, file_);
+  } catch (const FileError& error) {
+    if (std::exchange(has_warned_, true)) return;
+    warn({Warning::Kind::machine,
+          fmt::format("{}; training goes on, but the checkpoint is not up to date", error.what())});
+  }
 }
 
 }  // namespace tandem

@@ -16,12 +16,14 @@ class Checkpoint {
 
  private:
   void require_same(const std::string& key, const std::string& value);
+  void write();
 
   std::filesystem::path path_, resumed_path_;
   std::string settings_;
   TensorFile file_;
   SolverState resumed_;
   Index runs_ = 0;
+  bool has_warned_ = false;
 };
 
 }  // namespace tandem
