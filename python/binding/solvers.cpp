@@ -67,7 +67,8 @@ nb::object summary_as_dict(const Summary& summary) {
       "initial_loss"_a = summary.initial_loss, "final_loss"_a = summary.final_loss,
       "validation_loss"_a = summary.validation_loss, "seconds"_a = summary.seconds, "history"_a = history,
       "curvature_form"_a = summary.curvature_form ? nb::cast(to_string(*summary.curvature_form)) : nb::none(),
-      "l2"_a = summary.l2, "effective_parameters"_a = summary.effective_parameters);
+      "l2"_a = summary.l2, "effective_parameters"_a = summary.effective_parameters,
+      "verdict"_a = to_string(summary.verdict));
 }
 
 void bind_options(nb::module_& module) {
@@ -122,6 +123,7 @@ void bind_options(nb::module_& module) {
       .def_rw("beta1", &AdamOptions::beta1)
       .def_rw("beta2", &AdamOptions::beta2)
       .def_rw("epsilon", &AdamOptions::epsilon)
+      .def_rw("anneal", &AdamOptions::anneal)
       .def_rw("batch_size", &AdamOptions::batch_size)
       .def_rw("loss_rows", &AdamOptions::loss_rows)
       .def_rw("seed", &AdamOptions::seed);

@@ -46,6 +46,7 @@ class Summary:
     l2: float | None = None  # These two are Bayesian regularisation's estimates.
     effective_parameters: float | None = None
     x: NDArray[np.float64] | None = field(default=None, compare=False)  # Where a function is least.
+    verdict: str = "sound"  # Or "unfinished" or "no_progress", which come with a ConvergenceWarning.
 
 
 Summary.__module__ = "tandem"
@@ -130,8 +131,9 @@ def minimize(
     "newton" takes curvature_rows, damping, damping_drop, damping_boost, cg_tolerance, max_cg_steps,
     sufficient_decrease, curvature_form and seed, and beyond the published method gradient_rows and gradient_growth.
     "sgd" takes learning_rate, decay, momentum, batch_size, seed and loss_rows.
-    "adam" takes learning_rate, beta1, beta2, epsilon, batch_size, seed and loss_rows.
+    "adam" takes learning_rate, beta1, beta2, epsilon, anneal, batch_size, seed and loss_rows.
 
+    A run that diverges raises ValueError, and one that ends far from done gives a ConvergenceWarning.
     Ctrl-C leaves the best parameters so far, and then raises KeyboardInterrupt.
     """
     method, stopping = _solver_options(solver), _core.Stopping()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cancellable.h"
 #include "device/gemm.h"
 #include "tandem/matrix/operations.h"
 
@@ -14,6 +15,10 @@ class TriangleBackend {
 
   // Adds A'A, or A A' if `of_rows`. Each row of `sums` is a whole matrix, and takes a share of the terms.
   virtual void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const = 0;
+  // The same. A device that only queues the work has no time to ask in.
+  virtual void add_gram_while(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& /*goes_on*/) const {
+    add_gram(a, of_rows, sums);
+  }
   // Finishes `width` columns of the factor, given those before `first`. Diagonal blocks may wait for the last call,
   // and later columns may be changed on the way.
   virtual void factor_panel(const Matrix& system, Index first, Index width) const = 0;

@@ -14,6 +14,7 @@ class Crew::Sums final : public CurvedObjective {
   Sums(Crew& crew, bool validates) : crew_(crew), validates_(validates) {}
 
   bool can_be_recorded() const override { return false; }
+  bool is_model() const override { return true; }
   Index rows() const override { return crew_.rows_for(validates_).starts().back(); }
   double l2() const override { return validates_ ? 0 : crew_.loss_.l2; }
 
@@ -58,6 +59,7 @@ class Crew::Squares final : public LeastSquaresObjective {
   Squares(Crew& crew, Sums& sums) : crew_(crew), sums_(sums) {}
 
   bool can_be_recorded() const override { return false; }
+  bool is_model() const override { return true; }
   Evaluation evaluate(const Matrix& weights) override { return sums_.evaluate(weights); }
   Matrix loss(const Matrix& weights) override { return sums_.loss(weights); }
   double l2() const override { return sums_.l2(); }

@@ -76,7 +76,7 @@ void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
   });
 }
 
-bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram) {
+bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn& goes_on) {
   const Device& device = gram.device();
   const std::size_t bytes = std::min(device.memory_limit() / 16, device.info().largest_allocation_bytes);
   const auto room = static_cast<Index>(bytes / size_of(gram.dtype()));
@@ -96,13 +96,15 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram) {
   fill(block, 1);
   fill(gram, 0);
   network_.take_weights(weights, true);
-  for (Index first = 0; first < inputs_.rows(); first += block_rows) {
+  for (Index first = 0; first < inputs_.rows() && goes_on(); first += block_rows) {
     const Index rows = std::min(block_rows, inputs_.rows() - first);
     const Matrix features = block.slice(0, round_up(rows, feature_rows_unit));
     fill_features(first, rows, features);
     for (const LayerPair& pair : pairs_) {
-      (device.is_cpu() ? add_layer_pair_on_cpu : add_layer_pair_on_gpu)(pair, features, std::min(room, block_values),
-                                                                        gram);
+      if (!goes_on()) break;
+      const Index pair_room = std::min(room, block_values);
+      device.is_cpu() ? add_layer_pair_on_cpu(pair, features, pair_room, gram, goes_on)
+                      : add_layer_pair_on_gpu(pair, features, pair_room, gram);
     }
   }
   return true;

@@ -13,7 +13,7 @@ class Jacobian {
   // For the data's rows from `first` on.
   void fill_factor(const Matrix& weights, Index first, const Matrix& block);
   // The lower triangle of A'A, by pairs of layers. False if that would take more work or memory than going through A.
-  bool fill_gram(const Matrix& weights, const Matrix& gram);
+  bool fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn& goes_on);
 
  private:
   // Calls take(chunk, output) with that output's deltas in the chunk's changes.

@@ -8,6 +8,7 @@
 // matters, which halves it.
 
 #include "core/arithmetic.h"
+#include "core/cancellable.h"
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {
@@ -44,7 +45,8 @@ struct LayerPair {
 
 // These add the layers' block to the lower triangle of `gram`. They cut the rows into slices with sums of their own, as
 // far as those fit `room` values.
-void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram);
+void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram,
+                           const GoesOn& goes_on);
 void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram);
 
 }  // namespace tandem

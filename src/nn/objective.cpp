@@ -83,6 +83,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   Evaluation evaluate(const Matrix& weights) override { return run(Product::gradient, weights, {}); }
   Matrix loss(const Matrix& weights) override { return run(Product::loss, weights, {}).loss; }
+  bool is_model() const override { return true; }
   double l2() const override { return options.l2; }
   Index factor_rows() const override { return inputs.rows() * network.outputs(); }
   Index factor_unit() const override { return network.outputs(); }
@@ -104,9 +105,13 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   }
 
   bool gram(const Matrix& weights, const Matrix& square) override {
+    return cancellable_gram(weights, square, [] { return true; });
+  }
+
+  bool cancellable_gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& goes_on) override {
     require_parameters(weights, "the network's weights");
     require_like(square, weights.cols(), weights.cols(), weights, "the Gram matrix");
-    return jacobian().fill_gram(weights, square);
+    return jacobian().fill_gram(weights, square, goes_on);
   }
 
   Jacobian& jacobian() { return factored ? *factored : factored.emplace(network, inputs, targets, row_loss); }

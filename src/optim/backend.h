@@ -39,6 +39,7 @@ struct Descent {
   Index batch_size = 0;
   std::uint64_t seed = 0;
   std::optional<Index> loss_rows = {};
+  double unit = 1;  // Adam's gradients are divided by this, so that their squares stay in range.
 };
 
 struct DescentState {

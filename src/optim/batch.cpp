@@ -17,11 +17,14 @@ using Limits = std::numeric_limits<double>;
 constexpr Names<RpropVariant, 4> variant_names{"RPROP variant", {"rprop+", "rprop-", "irprop+", "irprop-"}};
 
 Summary follow(const BatchRule& rule, Objective& objective, const Matrix& weights, const Stopping& stopping) {
-  Run run(weights, stopping);
+  Run run(objective, weights, stopping);
   Matrix memory(3, weights.cols(), weights.dtype(), weights.device(), "the solver's state");
-  fill(memory.row(0), rule.rate);
   fill(memory.slice(1, 3), 0);
+  const bool was_carried = run.carry(fmt::format("rule{}_memory", rule.kind), memory);
+  // Only RPROP learns its steps. The others' are the rate, which the caller may have changed.
+  if (!was_carried || rule.kind >= Rules<float>::MANHATTAN) fill(memory.row(0), rule.rate);
   run.keep("memory", memory);
+  run.verdict_context().has_unbounded_steps = rule.kind >= Rules<float>::BACKPROP;
 
   const bool can_be_recorded =
       objective.can_be_recorded() && (stopping.validation == nullptr || stopping.validation->can_be_recorded());

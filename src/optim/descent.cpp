@@ -8,6 +8,7 @@
 #include "device/repeater.h"
 #include "matrix/access.h"
 #include "optim/run.h"
+#include "optim/vectors.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -20,14 +21,27 @@ void require_fraction(double value, std::string_view name) {
   if (!(value >= 0 && value < 1)) fail<OptionError>("{} must be at least 0 and below 1, not {:g}", name, value);
 }
 
-Summary descend(SampledObjective& objective, const Matrix& weights, const Descent& descent, const Stopping& stopping) {
+double unit_of_batch(SampledObjective& objective, const Matrix& weights, const Matrix& batch) {
+  batch.generate([](Index, Index place) { return static_cast<double>(place); });
+  const Evaluation parts = checked(objective.evaluate_rows(weights, batch), weights);
+  return unit_for(std::max(std::abs(total_of(parts.loss)), largest_magnitude(parts.gradient)));
+}
+
+// Makes the rate fall to zero over `steps`, though the step count starts at `done`.
+void anneal(Descent& descent, double done, double steps) {
+  descent.rate *= (done + steps) / steps;
+  descent.annealing = 1 / (done + steps);
+}
+
+Summary descend(SampledObjective& objective, const Matrix& weights, Descent descent, const Stopping& stopping,
+                bool anneals = false) {
   require_within(descent.rate, smallest, largest, "the learning rate");
   require_within(static_cast<double>(descent.batch_size), 1, largest, "the batch size");
   require_within(static_cast<double>(descent.loss_rows.value_or(1)), 1, largest, "the number of rows for the loss");
   const Index rows = objective.rows();
   if (rows < 1) fail<ShapeError>("there are no rows to draw batches from");
 
-  Run run(weights, stopping);
+  Run run(objective, weights, stopping);
   const SolverBackend& backend = solver_backend(weights);
   const Device& device = weights.device();
   DescentState state{Matrix(1, 1, Dtype::int64, device),
@@ -37,10 +51,36 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
   fill(state.moments, 0);
   run.keep("step", state.step);
   run.keep("moments", state.moments);
+  const std::string name = descent.is_adam ? "adam" : "sgd";
+  run.carry(name + "_step", state.step);
+  run.carry(name + "_moments", state.moments);
+
+  const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
+  if (const Index epochs = run.state().max_iterations; anneals && epochs > 0) {
+    anneal(descent, state.step.at(0, 0), static_cast<double>(epochs) * static_cast<double>(steps_per_epoch));
+  }
+  if (descent.is_adam && !objective.is_model()) {
+    if (!run.carry("adam_unit", descent.unit)) descent.unit = unit_of_batch(objective, weights, state.batch);
+    run.keep_unit(descent.unit);
+  }
 
   Matrix judged_rows;
   if (descent.loss_rows.value_or(rows) < rows) {
     judged_rows = window(random_permutation(rows, ~descent.seed), 0, 1, descent.loss_rows.value_or(rows)).to(device);
+  }
+  const auto loss_at = [&](const Matrix& point) {
+    return judged_rows.empty() ? objective.loss(point) : objective.loss_of_rows(point, judged_rows);
+  };
+
+  VerdictContext& context = run.verdict_context();
+  context.is_planned = context.is_planned || anneals;
+  context.has_unbounded_steps = !descent.is_adam;
+  if (context.baseline_loss) {
+    context.baseline_loss = [&] {
+      const Matrix zeros = weights.create();
+      fill(zeros, 0);
+      return total_of(loss_at(zeros));
+    };
   }
 
   Repeater step(device, objective.can_be_recorded(), [&] {
@@ -52,14 +92,12 @@ Summary descend(SampledObjective& objective, const Matrix& weights, const Descen
   });
 
   // A tick is a step, and the last of an epoch also judges. The first tick only judges.
-  const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
   Index steps_since_judged = 0;
   bool has_judged = false;
   run.keep("steps_since_judged", steps_since_judged);
   run.keep("has_judged", has_judged);
   const auto judge = [&] {
-    backend.judge(run.state(), run.losses_with(judged_rows.empty() ? objective.loss(weights)
-                                                                   : objective.loss_of_rows(weights, judged_rows)));
+    backend.judge(run.state(), run.losses_with(loss_at(weights)));
     steps_since_judged = 0;
   };
   const auto advance = [&](Index ticks) {
@@ -102,19 +140,16 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
   require_fraction(options.beta1, "beta1");
   require_fraction(options.beta2, "beta2");
   require_within(options.epsilon, smallest, largest, "epsilon");
-  const double steps = static_cast<double>(stopping.max_iterations) *
-                       std::ceil(static_cast<double>(objective.rows()) / static_cast<double>(options.batch_size));
   return descend(objective, weights,
                  {.is_adam = true,
                   .rate = options.learning_rate,
                   .first_decay = options.beta1,
                   .second_decay = options.beta2,
                   .epsilon = kept_positive(options.epsilon, weights.dtype()),
-                  .annealing = options.anneal && steps > 0 ? 1 / steps : 0,
                   .batch_size = options.batch_size,
                   .seed = options.seed,
                   .loss_rows = options.loss_rows},
-                 stopping);
+                 stopping, options.anneal);
 }
 
 }  // namespace tandem

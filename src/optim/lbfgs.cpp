@@ -108,6 +108,7 @@ class Lbfgs {
   Lbfgs(Objective& objective, const Matrix& weights, const LbfgsOptions& options, Run& run)
       : objective_(objective),
         options_(options),
+        run_(run),
         weights_(weights),
         memory_(options.memory, weights, run),
         direction_(weights.create()),
@@ -115,18 +116,25 @@ class Lbfgs {
         trial_gradient_(weights.create()),
         kept_gradient_(weights.create()),
         loss_(evaluate(weights, memory_.gradient())) {
+    // The memory multiplies gradients in their own precision, where the products must stay in range.
+    unit_ = unit_for(largest_magnitude(memory_.gradient()));
+    add(memory_.gradient(), memory_.gradient(), memory_.gradient(), 1 / unit_, 0);
+    loss_ /= unit_;
+    run.keep_unit(unit_);
     run.keep("loss", loss_);
     run.keep("trusts_slopes", trusts_slopes_);
   }
 
-  double loss() const { return loss_; }
+  double loss() const { return loss_ * unit_; }
 
   Run::Outcome iterate() {
     evaluations_ = 0;
     const Run::Outcome by_loss = trusts_slopes_ ? Run::Outcome{StopReason::converged} : follow_loss();
     const bool is_stuck = by_loss.stop == StopReason::converged || by_loss.stop == StopReason::line_search_failed;
     // A network's loss of zero has nowhere to fall.
-    return is_stuck && loss_ != 0 ? follow_slopes().value_or(by_loss) : by_loss;
+    Run::Outcome outcome = is_stuck && loss_ != 0 ? follow_slopes().value_or(by_loss) : by_loss;
+    if (outcome.stop && cut_short_) outcome.stop = cut_short_;
+    return outcome;
   }
 
  private:
@@ -135,7 +143,8 @@ class Lbfgs {
   double evaluate(const Matrix& weights, const Matrix& gradient) {
     const Evaluation parts = checked(objective_.evaluate(weights), weights);
     sum_parts(parts.gradient, 0, weights, gradient);
-    return total_of(parts.loss);
+    if (unit_ != 1) add(gradient, gradient, gradient, 1 / unit_, 0);
+    return total_of(parts.loss) / unit_;
   }
 
   // Finds the next direction, and returns the slope along it.
@@ -148,7 +157,7 @@ class Lbfgs {
     add(weights_, direction_, weights_, 1, length);
     memory_.record(direction_, length, kept_gradient_);
     loss_ = kept_loss_;
-    return {.loss = loss_, .details = {{"alpha", length}, {"evaluations", evaluations_}}};
+    return {.loss = loss(), .details = {{"alpha", length}, {"evaluations", evaluations_}}};
   }
 
   Run::Outcome follow_loss() {
@@ -157,7 +166,11 @@ class Lbfgs {
       if (const auto reason = reason_in_gradient(-slope); reason && memory_.is_empty()) return {reason};
       if (!(slope < 0)) continue;
       if (const double length = search_line(slope, Judge::by_loss); length > 0) return move(length);
-      if (is_lost_in_rounding(slope, loss_, direction_, weights_)) return {StopReason::converged};
+      if (cut_short_) return {cut_short_};
+      // The bare gradient has no length of its own, so the curvature that the search met gives it one.
+      const double reach = memory_.is_empty() ? reach_ : 1;
+      const Attempt attempt{-slope * reach, reach * length_of(direction_)};
+      if (attempt.is_lost_in_rounding(loss_, length_of(weights_), weights_.dtype())) return {StopReason::converged};
       if (memory_.is_empty()) return {StopReason::line_search_failed};
     }
   }
@@ -194,12 +207,17 @@ class Lbfgs {
     constexpr int most_trials = 30;
     Point low{0, loss_, slope};
     std::optional<Point> high;
-    double length = memory_.is_empty() ? std::min(1.0, 1 / std::sqrt(-slope)) : 1;
+    // Without a memory the first trial moves the weights by 1, or by enough to show if they are large.
+    double length = memory_.is_empty() ? std::max(1.0, length_of(weights_) / 1024) / std::sqrt(-slope) : 1;
+    reach_ = HUGE_VAL;
     for (int trial = 0; trial < most_trials; ++trial) {
+      if (evaluations_ > 0) cut_short_ = run_.reason_to_cut_short();
+      if (cut_short_) return 0;
       ++evaluations_;
       add(weights_, direction_, trial_, 1, length);
       const double loss = evaluate(trial_, trial_gradient_);
       const double end_slope = dot(trial_gradient_, direction_);
+      if (trial == 0 && end_slope > slope) reach_ = length * slope / (slope - end_slope);
       const Point point{length, judge == Judge::by_loss ? loss : loss_ + length * (slope + end_slope) / 2, end_slope};
       if (!std::isfinite(loss + point.slope) || point.loss >= low.loss ||
           point.loss > loss_ + options_.sufficient_decrease * length * slope) {
@@ -218,10 +236,14 @@ class Lbfgs {
 
   Objective& objective_;
   const LbfgsOptions& options_;
+  Run& run_;
   const Matrix& weights_;
   Memory memory_;
   Matrix direction_, trial_, trial_gradient_, kept_gradient_;
+  double unit_ = 1;  // Of the losses and gradients here.
   double loss_;
+  double reach_ = 0;  // Where the last search's first two slopes put the minimum.
+  std::optional<StopReason> cut_short_;
   double kept_loss_ = 0;
   double evaluations_ = 0;
   bool trusts_slopes_ = false;  // Once they have found a way on where the loss found none.
@@ -234,7 +256,7 @@ Summary minimize(Objective& objective, const Matrix& weights, std::same_as<Lbfgs
   require_within(static_cast<double>(options.memory), 1, 1000, "the memory");
   require_within(options.flattening, 0, 1, "the flattening");
   require_within(options.sufficient_decrease, 0, options.flattening, "the sufficient decrease");
-  Run run(weights, stopping);
+  Run run(objective, weights, stopping);
   Lbfgs solver(objective, weights, options, run);
   return run.drive(solver.loss(), [&] { return solver.iterate(); });
 }

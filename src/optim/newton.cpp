@@ -69,6 +69,8 @@ class Newton {
     }
     draw_gradient_rows();
     loss_ = evaluate(weights_, gradient_);
+    if (!objective.is_model()) unit_ = unit_for(std::max(std::abs(loss_), largest_magnitude(gradient_)));
+    damping_ *= unit_;
     keep_state();
   }
 
@@ -80,21 +82,40 @@ class Newton {
     const bool takes_all = curvature_rows_ == objective_.rows();
     form_ = objective_.set_curvature(weights_, takes_all ? Matrix() : curvature_sampler_.draw(curvature_rows_),
                                      options_.form);
-    const Index cg_steps = solve(gradient_norm);
+    return step(gradient_norm);
+  }
+
+  CurvatureForm form() const { return form_; }
+
+ private:
+  Run::Outcome step(double gradient_norm) {
+    const Index cg_steps = solve(gradient_norm / unit_);
     if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {.stop = reason};
 
     // (G + l2 + damping) d = -g - r, and the model of the loss leaves the damping out.
     const double slope = dot(gradient_, step_);
-    const double curvature = -slope - dot(step_, residual_) - damping_ * dot(step_, step_);
+    const double curvature = -slope - unit_ * dot(step_, residual_) - damping_ * dot(step_, step_);
     const double before = loss_;
     const std::optional<double> length = search_line(slope);
-    if (!length) return {.stop = StopReason::line_search_failed};
+    if (!length) {
+      if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {.stop = reason};
+      const Attempt attempt{-slope, length_of(step_)};
+      if (!(slope < 0) || !attempt.is_lost_in_rounding(loss_, length_of(weights_), weights_.dtype())) {
+        return {.stop = StopReason::line_search_failed};
+      }
+      // A step that only the damping keeps small is no sign of a minimum.
+      if (damping_ * dot(step_, step_) <= curvature || damping_ <= least_newton_damping * unit_) {
+        return {.stop = StopReason::converged};
+      }
+      damping_ /= 1024;
+      return step(gradient_norm);
+    }
 
     const double actual = loss_ - before;
     const double predicted = *length * slope + *length * *length * curvature / 2;
     const double ratio = actual / predicted;
-    if (ratio < 0.25 && damping_ < greatest_newton_damping) damping_ *= options_.damping_boost;
-    if (ratio >= 0.75 && damping_ > least_newton_damping) damping_ *= options_.damping_drop;
+    if (ratio < 0.25 && damping_ < greatest_newton_damping * unit_) damping_ *= options_.damping_boost;
+    if (ratio >= 0.75 && damping_ > least_newton_damping * unit_) damping_ *= options_.damping_drop;
     loss_ = loss_for_next_step();
     return {.loss = loss_,
             .details = {{"f", before + actual},
@@ -107,10 +128,9 @@ class Newton {
                         {"prered", predicted}}};
   }
 
-  CurvatureForm form() const { return form_; }
-
- private:
   void keep_state() {
+    run_.keep_unit(unit_);
+    run_.carry("newton_damping", damping_);
     run_.keep("gradient", gradient_);
     if (!sample_.empty()) run_.keep("sample", sample_);
     run_.keep("loss", loss_);
@@ -144,19 +164,20 @@ class Newton {
     return evaluate(weights_, gradient_);
   }
 
-  // Leaves (G + l2 + damping) times the vector in product_, and returns its product with the vector.
+  // Leaves (G + l2 + damping) times the vector in product_, in the objective's unit, and returns its product with the vector.
   double multiply(const Matrix& vector) {
     const Matrix parts = objective_.gauss_newton(vector);
     require_like(parts, std::max<Index>(1, parts.rows()), vector.cols(), vector,
                  "the objective's Gauss-Newton product");
     sum_parts(parts, objective_.l2() + damping_, vector, product_);
+    if (unit_ != 1) add(product_, product_, product_, 1 / unit_, 0);
     return dot(vector, product_);
   }
 
   // Conjugate gradients. Returns the number of products.
   Index solve(double gradient_norm) {
     const ProfilePhase phase("conjugate_gradients");
-    add(gradient_, gradient_, residual_, -1, 0);
+    add(gradient_, gradient_, residual_, -1 / unit_, 0);
     fill(step_, 0);
     Index steps = 0;
     for (double last_size = HUGE_VAL; steps < options_.max_cg_steps && !run_.reason_to_cut_short();) {
@@ -178,6 +199,7 @@ class Newton {
     const ProfilePhase phase("line_search");
     double length = 1;
     for (int halvings = 0; halvings <= most_halvings && slope < 0; ++halvings, length /= 2) {
+      if (halvings > 0 && run_.reason_to_cut_short()) break;
       add(weights_, step_, trial_, 1, length);
       // A whole step usually follows a whole step. Taking its gradient at once saves going forward twice.
       has_gradient_ = halvings == 0 && took_whole_step_ && sample_.empty();
@@ -205,6 +227,7 @@ class Newton {
   Matrix gradient_, trial_, step_, residual_, search_, product_;
   double loss_ = 0;
   double damping_;
+  double unit_ = 1;
   CurvatureForm form_ = CurvatureForm::automatic;
   bool took_whole_step_ = true, has_gradient_ = false;
 };
@@ -221,6 +244,9 @@ Summary minimize(CurvedObjective& objective, const Matrix& weights, const Newton
   require_within(static_cast<double>(options.curvature_rows.value_or(1)), 1, largest, "the number of curvature rows");
   require_within(static_cast<double>(options.gradient_rows.value_or(1)), 1, largest, "the number of gradient rows");
   require_within(options.gradient_growth, 1, largest, "the growth of the gradient's sample");
+  if (!options.gradient_rows && options.gradient_growth != NewtonOptions().gradient_growth) {
+    fail<OptionError>("the growth of the gradient's sample needs a number of gradient rows to start from");
+  }
   require_within(options.damping, 0, largest, "the damping");
   require_within(options.damping_drop, 0, 1, "the damping's drop");
   require_within(options.damping_boost, 1, largest, "the damping's boost");
@@ -228,7 +254,7 @@ Summary minimize(CurvedObjective& objective, const Matrix& weights, const Newton
   require_within(static_cast<double>(options.max_cg_steps), 1, largest, "the number of CG steps");
   require_within(options.sufficient_decrease, 0, 1, "the sufficient decrease");
 
-  Run run(weights, stopping);
+  Run run(objective, weights, stopping);
   Newton newton(objective, weights, options, run);
   Summary summary = run.drive(newton.loss(), [&] { return newton.iterate(); }, options.gradient_rows.has_value());
   if (newton.form() != CurvatureForm::automatic) summary.curvature_form = newton.form();

@@ -33,7 +33,8 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
     case StopReason::no_improvement:
       return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
     case StopReason::interrupted: return fmt::format("interrupted after {} iterations", summary.iterations);
-    case StopReason::diverged: return fmt::format("the loss stopped being finite at iteration {}", summary.iterations);
+    case StopReason::diverged:
+      return fmt::format("the loss or its gradient stopped being finite at iteration {}", summary.iterations);
     case StopReason::zero_gradient: return fmt::format("the gradient is zero after {} iterations", summary.iterations);
     case StopReason::line_search_failed:
       return fmt::format("no step lowers the loss after {} iterations", summary.iterations);
@@ -81,9 +82,20 @@ std::optional<StopReason> reason_in_gradient(double squares) {
   return squares == 0 ? std::optional(StopReason::zero_gradient) : std::nullopt;
 }
 
-bool is_lost_in_rounding(double slope, double loss, const Matrix& step, const Matrix& weights) {
-  const double noise = 16 * (weights.dtype() == Dtype::float32 ? 0x1p-23 : 0x1p-52);
-  return -slope <= noise * std::abs(loss) || dot(step, step) <= noise * noise * dot(weights, weights);
+double epsilon_of(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-23 : 0x1p-52; }
+
+bool Attempt::is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const {
+  const double noise = 16 * epsilon_of(dtype);
+  return gain <= noise * std::abs(loss) || length <= noise * weights_length;
+}
+
+double unit_for(double size) {
+  return std::isnormal(size) && std::abs(std::logb(size)) > 20 ? std::exp2(std::logb(size)) : 1;
+}
+
+double largest_magnitude(const Matrix& values) {
+  const auto [least, most] = std::ranges::minmax(values.to_vector<double>());
+  return std::max(-least, most);
 }
 
 double total_of(const Matrix& parts) {
@@ -97,7 +109,10 @@ Matrix gradient_of(Objective& objective, const Matrix& weights) {
   return column_sums(objective.evaluate(weights).gradient);
 }
 
-Run::Run(const Matrix& weights, const Stopping& stopping) : stopping_(stopping) {
+Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations)
+    : stopping_(std::move(given)) {
+  if (stopping_.max_iterations == Stopping::automatic) stopping_.max_iterations = usual_iterations;
+  const Stopping& stopping = stopping_;
   require_real(weights.dtype(), "minimize");
   require_like(weights, 1, std::max<Index>(1, weights.cols()), weights, "minimize: the weights");
   require_within(static_cast<double>(stopping.max_iterations), 0, HUGE_VAL, "the number of iterations");
@@ -121,6 +136,15 @@ Run::Run(const Matrix& weights, const Stopping& stopping) : stopping_(stopping) 
   keep("weights", state_.weights);
   keep("best_weights", state_.best_weights);
   keep("ticks", ticks_done_);
+
+  context_ = {.epsilon = epsilon_of(weights.dtype()), .is_planned = stopping.is_planned};
+  if (objective.is_model()) {
+    context_.baseline_loss = [this, &objective] {
+      fill(state_.best_weights, 0);  // The run has ended, and its result is in the weights.
+      return value_of(objective, state_.best_weights);
+    };
+  }
+  context_.carries_on = carry("earlier_loss", context_.earlier_loss);
 }
 
 Losses Run::losses_with(const Matrix& training) const {
@@ -135,7 +159,7 @@ Summary Run::supervise(const Solver& solver) {
   const ProfilePhase phase("minimize");
   const auto per_iteration = static_cast<double>(solver.ticks_per_iteration);
   const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
-  resume();
+  resume(/*judges_before_update=*/!solver.conclude);
   for (double ticks = 1; !device_stop_;) {
     const Stopwatch batch;
     solver.advance(static_cast<Index>(ticks));
@@ -158,14 +182,15 @@ Summary Run::supervise(const Solver& solver) {
 
 Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
   const ProfilePhase phase("minimize");
-  is_last_best_ = is_last_best;
+  is_last_best_ = context_.accepts_each_step = is_last_best;
+  context_.tests_convergence = true;
   const Matrix loss = state_.weights.create(1, 1);
   const auto judge = [&](double value) {
     fill(loss, value);
     solver_backend(state_.weights).judge(state_, losses_with(loss));
     look();
   };
-  if (!resume()) judge(first_loss);
+  if (!resume(/*judges_before_update=*/false)) judge(first_loss);
   while (true) {
     if (const auto reason = reason_to_end(static_cast<double>(judged_.size() - 1))) return summarize(*reason);
     // An iteration that is given up may have moved a sampler or the damping, and resuming must take it afresh.
@@ -255,6 +280,12 @@ Summary Run::summarize(StopReason reason) {
   summary.last = judged_.back();
   judged_.pop_back();
   summary.history = std::move(judged_);
+  give_verdict(summary, stopping_, context_);
+  if (summary.verdict != Verdict::diverged) {
+    context_.earlier_loss = std::max(context_.earlier_loss, std::abs(summary.initial_loss));
+    hand_on();
+  }
+  if (stopping_.reports_verdict) report_verdict(summary);
   return summary;
 }
 

@@ -5,8 +5,11 @@
 
 #include "core/stopwatch.h"
 #include "optim/backend.h"
+#include "optim/verdict.h"
 
 namespace tandem {
+
+constexpr Index usual_iteration_limit = 100;
 
 // Throws OptionError unless low <= value <= high.
 void require_within(double value, double low, double high, std::string_view name);
@@ -21,13 +24,26 @@ Evaluation checked(Evaluation evaluation, const Matrix& weights);
 
 // Why a solver must stop, given its gradient's squared length.
 std::optional<StopReason> reason_in_gradient(double squares);
-// Whether a step that failed was too small for the precision to show its gain.
-bool is_lost_in_rounding(double slope, double loss, const Matrix& step, const Matrix& weights);
+
+double epsilon_of(Dtype dtype);
+
+// A step that was tried: the fall in the loss that its slope promised, and its length.
+struct Attempt {
+  double gain, length;
+
+  // Whether it was too small for the precision to show its gain.
+  bool is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const;
+};
+
+// The unit in which to count an objective whose loss and gradient reach this size: a power of two near it, which
+// divides exactly. Within 2^-20 to 2^20 it is 1, so that published constants mean what they do elsewhere.
+double unit_for(double size);
+double largest_magnitude(const Matrix& values);
 
 // The host's side of a minimisation: it queues work, looks at the device now and then, and writes the summary.
 class Run {
  public:
-  Run(const Matrix& weights, const Stopping& stopping);
+  Run(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations = usual_iteration_limit);
 
   const RunState& state() const { return state_; }
   // Makes a solver's variable part of each checkpoint. Resuming sets it once the run starts.
@@ -36,6 +52,13 @@ class Run {
   void keep(const std::string& name, Number& number) {
     numbers_[name] = &number;
   }
+  // The same for an objective's unit, which a checkpoint leaves out if it is 1.
+  void keep_unit(double& unit) { unit_ = &unit; }
+  // Makes a variable part of Stopping::carried, and sets it from there at once. Returns whether it was there.
+  bool carry(const std::string& name, Matrix& array);
+  bool carry(const std::string& name, double& number);
+  // For the solver to describe itself.
+  VerdictContext& verdict_context() { return context_; }
   // Adds the validation loss, if there is one.
   Losses losses_with(const Matrix& training) const;
 
@@ -43,7 +66,8 @@ class Run {
     // Work is counted in ticks, each of which judges at most once. The first judges the initial weights.
     Index ticks_per_iteration = 1;
     std::function<void(Index ticks)> advance;
-    // Judges weights that have changed since they were last judged, if that is worth it. Optional.
+    // Judges weights that have changed since they were last judged, if that is worth it. Without it, each tick
+    // judges and then updates.
     std::function<void()> conclude = {};
   };
   Summary supervise(const Solver& solver);
@@ -70,13 +94,16 @@ class Run {
   // These two do nothing unless checkpoints are wanted.
   Numbers kept_numbers() const;
   void save(const Numbers& numbers);
-  bool resume();
+  bool resume(bool judges_before_update);
+  void lift_iteration_limit(const Matrix& words, bool judges_before_update);
   // After a look between iterations.
   std::optional<StopReason> reason_to_end(double iterations_done);
   std::optional<StopReason> reason_to_cut_short(double iterations_done);
   Summary summarize(StopReason reason);
+  void hand_on() const;
 
-  const Stopping& stopping_;
+  Stopping stopping_;
+  VerdictContext context_;
   Stopwatch watch_;
   RunState state_;
   std::vector<Iteration> judged_;
@@ -89,6 +116,8 @@ class Run {
 
   std::map<std::string, Matrix*> arrays_;
   std::map<std::string, std::variant<double*, Index*, bool*>> numbers_;
+  double* unit_ = nullptr;
+  std::map<std::string, std::variant<Matrix*, double*>> carried_;
   double ticks_done_ = 0, earlier_seconds_ = 0, last_save_ = 0;
 };
 

@@ -1,9 +1,12 @@
-// A run as named arrays, from which it can be resumed.
+// A run as named arrays, from which it can be resumed or carried on.
 
 #include <cmath>
+#include <cstring>
 
+#include "core/dispatch.h"
 #include "core/fail.h"
 #include "matrix/access.h"
+#include "optim/rules.h"
 #include "optim/run.h"
 #include "tandem/matrix/operations.h"
 
@@ -20,6 +23,10 @@ const Matrix& saved_array(const SolverState& saved, const std::string& name, Dty
   return found->second;
 }
 
+std::vector<double> problem_of(const Matrix& weights) {
+  return {static_cast<double>(weights.cols()), static_cast<double>(size_of(weights.dtype()))};
+}
+
 }  // namespace
 
 Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
@@ -30,7 +37,40 @@ Run::Numbers Run::kept_numbers() const {
   for (const auto& [name, place] : numbers_) {
     numbers[name] = std::visit([](auto* value) { return static_cast<double>(*value); }, place);
   }
+  if (unit_ != nullptr && *unit_ != 1) numbers["unit"] = *unit_;
   return numbers;
+}
+
+bool Run::carry(const std::string& name, Matrix& array) {
+  carried_[name] = &array;
+  if (stopping_.carried == nullptr || !stopping_.carried->contains(name)) return false;
+  // A solver's variables belong together, so none is taken from a run on other weights.
+  const auto problem = stopping_.carried->find("problem");
+  if (problem == stopping_.carried->end() || problem->second.to_vector<double>() != problem_of(state_.weights)) {
+    return false;
+  }
+  const Matrix& values = stopping_.carried->at(name);
+  if (values.dtype() != array.dtype() || values.rows() != array.rows() || values.cols() != array.cols()) return false;
+  array.copy_from(values);
+  return true;
+}
+
+bool Run::carry(const std::string& name, double& number) {
+  Matrix value(1, 1, std::vector{number});
+  const bool was_there = carry(name, value);
+  number = value.at(0, 0);
+  carried_[name] = &number;
+  return was_there;
+}
+
+void Run::hand_on() const {
+  if (stopping_.carried == nullptr) return;
+  SolverState state = {{"problem", Matrix(1, 2, problem_of(state_.weights))}};
+  for (const auto& [name, place] : carried_) {
+    const auto* const array = std::get_if<Matrix*>(&place);
+    state[name] = array != nullptr ? copy_on_host(**array) : Matrix(1, 1, std::vector{*std::get<double*>(place)});
+  }
+  *stopping_.carried = std::move(state);
 }
 
 void Run::save(const Numbers& numbers) {
@@ -54,7 +94,23 @@ void Run::save(const Numbers& numbers) {
   last_save_ = seconds();
 }
 
-bool Run::resume() {
+// A run that ended at its limit goes on under a higher one.
+void Run::lift_iteration_limit(const Matrix& words, bool judges_before_update) {
+  with_real_type(state_.weights.dtype(), [&]<class T>() {
+    typename Rules<T>::Status status;
+    std::memcpy(&status, host_bytes(words), sizeof(status));
+    if (status.stop != Rules<T>::ITERATION_LIMIT || status.judged > stopping_.max_iterations) return;
+    status.stop = Rules<T>::RUNNING;
+    if (judges_before_update) {  // The last tick left out its update, so it is taken again.
+      judged_.pop_back();
+      ticks_done_ = static_cast<double>(--status.judged);
+      if (!judged_.empty()) status.loss = static_cast<T>(judged_.back().loss);
+    }
+    std::memcpy(host_bytes(words), &status, sizeof(status));
+  });
+}
+
+bool Run::resume(bool judges_before_update) {
   if (stopping_.resume == nullptr) return false;
   const SolverState& saved = *stopping_.resume;
   for (const auto& [name, array] : arrays_) {
@@ -75,8 +131,8 @@ bool Run::resume() {
         },
         place);
   }
-  const Matrix status = saved_array(saved, "status", Dtype::int64, words_per_status).row(0);
-  gather_rows(status, Matrix(1, state_.statuses.rows(), std::vector<Index>(state_.statuses.rows())), state_.statuses);
+  if (unit_ != nullptr) *unit_ = saved.contains("unit") ? saved_array(saved, "unit", Dtype::float64, 1).at(0, 0) : 1;
+  const Matrix status = saved_array(saved, "status", Dtype::int64, words_per_status).row(0).clone();
 
   const auto column = [&](const std::string& name) {
     return saved_array(saved, name, Dtype::float64, 1).reshape(status.at<Index>(0, 0), 1).to_vector<double>();
@@ -97,6 +153,8 @@ bool Run::resume() {
       judged_[i].details.emplace_back(name.substr(detail_prefix.size() + 1), values[i]);
     }
   }
+  lift_iteration_limit(status, judges_before_update);
+  gather_rows(status, Matrix(1, state_.statuses.rows(), std::vector<Index>(state_.statuses.rows())), state_.statuses);
   earlier_seconds_ = last_look_ = last_save_ = times.back();
   look();
   return true;

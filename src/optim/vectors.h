@@ -2,6 +2,8 @@
 
 // Arithmetic on whole parameter vectors, for the solvers that the host drives.
 
+#include <cmath>
+
 #include "optim/backend.h"
 #include "tandem/matrix/operations.h"
 
@@ -9,6 +11,8 @@ namespace tandem {
 
 // It waits for the device.
 inline double dot(const Matrix& a, const Matrix& b) { return solver_backend(a).dot(a, b); }
+
+inline double length_of(const Matrix& vector) { return std::sqrt(dot(vector, vector)); }
 
 // Of a loss's parts.
 double total_of(const Matrix& parts);

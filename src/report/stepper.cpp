@@ -30,6 +30,7 @@ class Erring final : public CurvedObjective, public LeastSquaresObjective {
   }
 
   bool can_be_recorded() const override { return false; }
+  bool is_model() const override { return true; }
   Index rows() const override { return objective_.rows(); }
   double l2() const override { return objective_.l2(); }
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) override {
@@ -111,7 +112,8 @@ std::optional<Point> Stepper::advance(const Point& from, const Errors* errors) c
                                 throw Reached();
                               },
                           .checkpoint_seconds = 0,
-                          .resume = is_start ? nullptr : &from};
+                          .resume = is_start ? nullptr : &from,
+                          .reports_verdict = false};
   const Matrix weights = like().create();
   weights.copy_from(from.at("weights"));
   try {

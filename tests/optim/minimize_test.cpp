@@ -153,10 +153,10 @@ TEST_P(MinimizeTest, AHistoryLongerThanItsRingIsWhole) {
   for (int i = 0; i < 3000; ++i) ASSERT_EQ(summary.history.at(i).loss, (4000 - i) * (4000 - i));
 }
 
-TEST_P(MinimizeTest, ADivergingRunReturnsFiniteWeights) {
+TEST_P(MinimizeTest, ADivergingRunThrowsAndLeavesFiniteWeights) {
   Bowl bowl(matrix_of({{3}}));
   const Matrix weights = matrix_of({{1}});
-  EXPECT_EQ(minimize(bowl, weights, SgdOptions{.learning_rate = 1e6}).stop_reason, StopReason::diverged);
+  EXPECT_TRUE(throws<DivergenceError>([&] { minimize(bowl, weights, SgdOptions{.learning_rate = 1e6}); }, "diverged"));
   EXPECT_EQ(weights.at(0, 0), 1);
 }
 

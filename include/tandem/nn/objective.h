@@ -66,6 +66,7 @@ class NetworkObjective final : public CurvedObjective {
   Matrix loss(const Matrix& weights) override;
   Matrix loss_of_rows(const Matrix& weights, const Matrix& rows) override;
   bool can_be_recorded() const override;
+  bool is_model() const override { return true; }
   // Frees the work space that it keeps for each length of list. Calls that were recorded cannot be replayed after it.
   void forget_samples();
 

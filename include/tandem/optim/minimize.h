@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "tandem/core/error.h"
 #include "tandem/core/progress.h"
 #include "tandem/optim/objective.h"
 
@@ -41,7 +43,10 @@ using SolverState = std::map<std::string, Matrix>;
 
 // When to stop, for every solver. An iteration of SGD or Adam is an epoch.
 struct Stopping {
-  Index max_iterations = 100;
+  static constexpr Index automatic = std::numeric_limits<Index>::min();
+
+  // 100, or 10,000 for Levenberg-Marquardt on an objective that is no model.
+  Index max_iterations = automatic;
   // Stop once the loss is below this.
   std::optional<double> target_loss = {};
   // Checked between runs of iterations, about twenty times a second.
@@ -66,6 +71,14 @@ struct Stopping {
   double checkpoint_seconds = 10;
   // Go on from such a state. With the same objective and options, the run ends as if it had never paused.
   const SolverState* resume = nullptr;
+  // What the solver has learnt (moments, steps, damping), for a later run from the returned weights, perhaps on other
+  // data. It is read at the start, unless it is empty or of another solver or size, and replaced at the end.
+  SolverState* carried = nullptr;
+
+  // The iteration limit is the end of a schedule, so reaching it never leaves the run unfinished.
+  bool is_planned = false;
+  // False leaves it to the caller to call report_verdict().
+  bool reports_verdict = true;
 };
 
 enum class StopReason {
@@ -85,6 +98,22 @@ enum class StopReason {
 // The enumerator's name.
 std::string_view to_string(StopReason reason);
 
+// How well a run ended, from best to worst.
+enum class Verdict {
+  sound,
+  unfinished,   // It met a limit, or found no step, while still far from done.
+  no_progress,  // The returned weights are no better than the first.
+  diverged,     // The loss stopped being finite, or grew a thousandfold.
+};
+
+// "sound", "unfinished", "no_progress", "diverged"
+std::string_view to_string(Verdict verdict);
+
+class DivergenceError : public Error {
+ public:
+  using Error::Error;
+};
+
 struct Summary {
   StopReason stop_reason = StopReason::iteration_limit;
   std::string message;  // The reason as a sentence, with its figures.
@@ -98,7 +127,13 @@ struct Summary {
   Iteration last = {};                                       // After the last update.
   std::optional<CurvatureForm> curvature_form = {};          // That of Newton-CG's products.
   std::optional<double> l2 = {}, effective_parameters = {};  // As Bayesian regularisation last estimated them.
+  Verdict verdict = Verdict::sound;
+  std::string complaint = {};  // Unless it is sound, the cause as a sentence.
 };
+
+// Throws DivergenceError for a run that diverged, and warns of any other that is not sound. The message is the
+// complaint and then the remedy, by default in the terms of minimize().
+void report_verdict(const Summary& summary, std::string_view remedy = {});
 
 // Named by Igel and Huesken (2000). "Plus" undoes a step that overshot; "improved plus" only if the loss
 // rose.
@@ -134,7 +169,7 @@ struct AdamOptions {
   double learning_rate = 0.001;
   double beta1 = 0.9;
   double beta2 = 0.999;
-  double epsilon = 1e-8;
+  double epsilon = 1e-8;  // In the objective's unit, as Newton-CG's damping is.
   Index batch_size = 128;
   std::uint64_t seed = 0;
   std::optional<Index> loss_rows = {};
@@ -145,6 +180,7 @@ struct AdamOptions {
 // (G + l2 + damping) d = -gradient by conjugate gradients, and halves d until the loss falls enough.
 struct NewtonOptions {
   std::optional<Index> curvature_rows = {};  // Those that G is taken over: a twentieth. Capped at the number of rows.
+  // In units of the objective's first size, if it is no model and that lies outside 1e-6 to 1e6.
   double damping = 1;
   double damping_drop = 2.0 / 3;  // If the loss fell by three quarters of what was predicted.
   double damping_boost = 1.5;     // If it fell by less than a quarter.
@@ -189,16 +225,19 @@ struct LbfgsOptions {
 };
 
 // Levenberg-Marquardt. An iteration solves (A'A + l2 + damping) d = -gradient, with more damping until the loss falls.
+// Unless there is a penalty or the objective is a model, each weight is damped by its change relative to its own size,
+// and the damping is relative to the greatest curvature, so that no choice of units matters.
 struct LmOptions {
-  double damping = 0.01;
-  double damping_drop = 1.0 / 3;  // After a step is taken.
-  double damping_boost = 4;       // After one is refused, or the factorisation fails.
+  std::optional<double> damping = {};  // At the start: 1 where it is relative, and otherwise 0.01.
+  double damping_drop = 1.0 / 3;       // After a step is taken.
+  double damping_boost = 4;            // After one is refused, or the factorisation fails.
   // Estimate l2 from the data at each iteration (MacKay 1992; Foresee and Hagan 1997). Losses then leave it out.
   bool bayesian = false;
 };
 
 // Each improves `weights` in place, on the device that holds them, and never leaves them non-finite.
-// A loss that is not finite at the start is a DataError.
+// A loss that is not finite at the start is a DataError. A run that diverges leaves the best weights and throws
+// DivergenceError, and one that ends far from done warns.
 Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions& options = {},
                  const Stopping& stopping = {});
 Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -27,6 +28,9 @@ class Objective {
   virtual Matrix loss(const Matrix& weights) { return evaluate(weights).loss; }
   // False lifts the rule above, at the cost of launching every kernel from the host.
   virtual bool can_be_recorded() const { return true; }
+  // Whether this is a model of data, as a network is: its weights share one scale, and all of them at zero give a
+  // trivial prediction. Progress is then judged against that prediction's loss, and not to the last digit.
+  virtual bool is_model() const { return false; }
 };
 
 // A mean over rows of data, which a sample of them estimates.
@@ -68,6 +72,10 @@ class LeastSquaresObjective : public Objective {
   virtual Index factor_unit() const { return 1; }
   // If it has a quicker way than through A, fills the lower triangle of `square` with A'A and returns true.
   virtual bool gram(const Matrix& /*weights*/, const Matrix& /*square*/) { return false; }
+  // The same, but it may ask `goes_on` now and then, and leave `square` unfinished once that is false.
+  virtual bool cancellable_gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& /*goes_on*/) {
+    return gram(weights, square);
+  }
   virtual double l2() const { return 0; }
 
   // For Bayesian regularisation. The loss is taken for squared errors of unknown variance in this many observations,

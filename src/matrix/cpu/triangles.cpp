@@ -22,7 +22,7 @@ Blas* blas_for(Index rows, Index cols, Index depth) {
 }
 
 template <class T>
-void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums) {
+void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) {
   const auto [size, depth] = of_rows ? std::pair(a.rows(), a.cols()) : std::pair(a.cols(), a.rows());
   const Index strips = ceil_div(size, 768);
   const auto share = [](Index number, Index parts, Index count) {
@@ -30,7 +30,7 @@ void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums) {
   };
   Blas* const blas = blas_for(size, size, depth);
   const Blas::SingleThreaded single_threaded(blas);
-  parallel_for(sums.rows() * strips * strips, [&](Index task) {
+  parallel_while(sums.rows() * strips * strips, goes_on, [&](Index task) {
     const Index copy = task / strips / strips;
     const Index row = task / strips % strips;
     const Index col = task % strips;
@@ -70,7 +70,11 @@ void factor_panel_as(const Matrix& system, Span panel) {
 
 class CpuTriangleBackend final : public TriangleBackend {
   void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const override {
-    with_real_type(a.dtype(), [&]<class T>() { add_gram_as<T>(a, of_rows, sums); });
+    add_gram_while(a, of_rows, sums, {});
+  }
+
+  void add_gram_while(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) const override {
+    with_real_type(a.dtype(), [&]<class T>() { add_gram_as<T>(a, of_rows, sums, goes_on); });
   }
 
   void factor_panel(const Matrix& system, Index first, Index width) const override {

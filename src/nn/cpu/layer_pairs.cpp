@@ -38,9 +38,9 @@ class PairSums {
     fill(sums_, 0);
   }
 
-  void add_to(const Matrix& gram) const {
-    parallel_for(tiles_ * sums_.rows(), [&](Index task) { sum_tile(task % tiles_, task / tiles_); });
-    parallel_for(deltas_.size(), [&](Index row) {
+  void add_to(const Matrix& gram, const GoesOn& goes_on) const {
+    parallel_while(tiles_ * sums_.rows(), goes_on, [&](Index task) { sum_tile(task % tiles_, task / tiles_); });
+    parallel_while(deltas_.size(), goes_on, [&](Index row) {
       const real* const sums = host_data<real>(sums_) + row * pairs_per_panel;
       for (Index col = 0; col < inputs_.size(); ++col) {
         real sum = 0;
@@ -103,8 +103,9 @@ class PairSums {
 
 }  // namespace
 
-void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram) {
-  with_real_type(gram.dtype(), [&]<class T>() { PairSums<T>(layers, features, room).add_to(gram); });
+void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram,
+                           const GoesOn& goes_on) {
+  with_real_type(gram.dtype(), [&]<class T>() { PairSums<T>(layers, features, room).add_to(gram, goes_on); });
 }
 
 }  // namespace tandem

@@ -109,12 +109,14 @@ class CpuSolverBackend final : public SolverBackend {
                                            static_cast<T>(descent.epsilon),
                                            static_cast<T>(descent.annealing)};
         const auto size = R::step_size(rule, *host_data<Index>(state.step));
+        const auto gain = static_cast<T>(1 / descent.unit);
         T* weights = host_data<T>(run.weights) + first;
         T* means = host_data<T>(state.moments) + first;
         T* squares = means + state.moments.cols();
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          weights[i] = R::moved(weights[i], rule.is_adam ? R::adam_change(rule, size, sums[i], means + i, squares + i)
-                                                         : R::sgd_change(rule, size, sums[i], means + i));
+          weights[i] =
+              R::moved(weights[i], rule.is_adam ? R::adam_change(rule, size, gain * sums[i], means + i, squares + i)
+                                                : R::sgd_change(rule, size, sums[i], means + i));
         }
       });
     });

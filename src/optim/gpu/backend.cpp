@@ -1,5 +1,7 @@
 #include "optim/backend.h"
 
+#include <cmath>
+
 #include "device/gpu.h"
 #include "matrix/access.h"
 #include "optim/gpu/parts.h"
@@ -42,13 +44,16 @@ class GpuSolverBackend final : public SolverBackend {
     kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses,
                                        gradient, parts_in(gradient), helpers_for(gradient), state.step, state.moments,
                                        descent.is_adam, descent.rate, descent.rate_decay, descent.first_decay,
-                                       descent.second_decay, descent.epsilon, descent.annealing);
+                                       descent.second_decay, descent.epsilon, descent.annealing, 1 / descent.unit);
   }
 
   double dot(const Matrix& a, const Matrix& b) const override {
     const Matrix parts = a.create(std::min<Index>(ceil_div(a.size(), Index{4} * group_size), 1024), 1);
     kernel_for(a, "dot_parts")({parts.rows(), group_size}, a, b, a.size(), parts);
-    return total_of(parts);
+    const double total = total_of(parts);
+    // Products leave float32's range long before their factors do. The CPU multiplies in float64.
+    const bool is_in_range = a.dtype() != Dtype::float32 || (std::isfinite(total) && std::abs(total) > 0x1p-90);
+    return is_in_range ? total : cpu_solver_backend().dot(on_host(a), on_host(b));
   }
 
   void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const override {

@@ -74,14 +74,14 @@ void draw_batch(TD_GLOBAL i64* steps, u64 seed, i64 rows, TD_GLOBAL i64* batch, 
 TD_KERNEL(TD_GROUP_SIZE)
 void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuses, TD_GLOBAL const real* gradients,
              int gradient_parts, int helpers, TD_GLOBAL const i64* steps, TD_GLOBAL real* moments, int is_adam,
-             real rate, real rate_decay, real first_decay, real second_decay, real epsilon, real annealing) {
+             real rate, real rate_decay, real first_decay, real second_decay, real epsilon, real annealing, real gain) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const real gradient = gradient_sum(scratch, gradient_share(gradients, gradient_parts, count, helpers), helpers);
   const i64 i = owned_weight(count, helpers);
   if (i < 0 || statuses->stop != RUNNING) return;
   const DescentRule rule = {is_adam, rate, rate_decay, first_decay, second_decay, epsilon, annealing};
   const StepSize size = step_size(rule, *steps);
-  weights[i] = moved(weights[i], is_adam ? adam_change(rule, size, gradient, moments + i, moments + count + i)
+  weights[i] = moved(weights[i], is_adam ? adam_change(rule, size, gain * gradient, moments + i, moments + count + i)
                                          : sgd_change(rule, size, gradient, moments + i));
 }
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "tandem/optim/minimize.h"
+
+namespace tandem {
+
+// What a verdict rests on, besides the summary.
+struct VerdictContext {
+  double epsilon = 0;
+  // For a model, its loss with all weights at zero. It costs a pass over the data, so it is asked for only in doubt.
+  std::function<double()> baseline_loss = {};
+  double earlier_loss = 0;  // The largest magnitude that the runs which this one carries on started from.
+  bool is_planned = false, carries_on = false;
+  bool has_unbounded_steps = false;  // They grow with the gradient, so a rising loss feeds itself.
+  bool tests_convergence = false;    // The solver would have stopped by itself, had it been done.
+  bool accepts_each_step = false;    // By a loss that is not the one in the history.
+};
+
+// Sets the verdict and the complaint. A loss that blew up makes the reason `diverged` too.
+void give_verdict(Summary& summary, const Stopping& stopping, const VerdictContext& context);
+
+}  // namespace tandem
