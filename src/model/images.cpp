@@ -24,6 +24,22 @@ ImageShape parse_image_shape(std::string_view text) {
   return {sizes[0], sizes[1], sizes.size() == 3 ? sizes[2] : 1};
 }
 
+PixelOrder pixel_order_of(const std::vector<Index>& axes, const std::optional<ImageShape>& shape) {
+  if (axes.size() != 3) return PixelOrder::hwc;
+  const Index first = axes[0], middle = axes[1], last = axes[2];
+  if (shape) {
+    const bool is_first = *shape != ImageShape{first, middle, last} && *shape == ImageShape{middle, last, first};
+    return is_first ? PixelOrder::chw : PixelOrder::hwc;
+  }
+  constexpr Index most_colours = 4;
+  // Channels are usually the shortest axis, and images square.
+  const bool may_be_first = first < last && (first < middle || first <= most_colours);
+  if (!may_be_first || (last <= most_colours && middle != last)) return PixelOrder::hwc;
+  if (first <= most_colours && last > most_colours && first < middle) return PixelOrder::chw;
+  fail<OptionError>("images of {} x {} x {} may have {} channels or {}; give the pixel order, chw or hwc", first,
+                    middle, last, first, last);
+}
+
 NetworkDescription read_network_config(const std::filesystem::path& path) {
   const Bytes bytes = load_bytes(path);
   return parse_network_config(bytes.view, bytes.source);
@@ -40,7 +56,8 @@ std::optional<ImageShape> shape_of_rows(const Table& table, PixelOrder order) {
 Table in_network_order(const Table& table, const ImageShape& shape, PixelOrder order) {
   if (const std::optional<ImageShape> own = shape_of_rows(table, order); own.value_or(shape) != shape) {
     // An array's own axes outrank the order that another file had.
-    if (shape_of_rows(table, PixelOrder::hwc) == shape) return table;
+    const PixelOrder other = pixel_order_of(table.row_shape(), shape);
+    if (shape_of_rows(table, other) == shape) return in_network_order(table, shape, other);
     fail<ShapeError>("{} holds images of {}, but the network takes {}", table.source(), to_string(own.value_or(shape)),
                      to_string(shape));
   }
