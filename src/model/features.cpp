@@ -27,19 +27,25 @@ std::vector<double> column_means(const Matrix& values) {
   return means;
 }
 
-// As fit_scaling() does for a table: about the first row, so that a constant column has no spread at all.
-Scaling fit_on_device(const Matrix& values, Scale scale) {
+// As fit_scaling() does for a table: about the first row, so that a constant column has no spread at all. Gives
+// nothing if a column's squares leave the dtype's range or its spread may be rounding, which the host must judge.
+std::optional<Scaling> fit_on_device(const Matrix& values, Scale scale) {
   Scaling scaling{scale, std::vector<double>(values.cols(), 0), std::vector<double>(values.cols(), 1)};
   if (scale == Scale::none) return scaling;
-  scaling.offsets = values.row(0).to_vector<double>();
+  const std::vector<double> first_row = scaling.offsets = values.row(0).to_vector<double>();
   std::ranges::transform(scaling.offsets, column_means(centered(values, scaling.offsets)), scaling.offsets.begin(),
                          std::plus());
   const Matrix squares = centered(values, scaling.offsets);
   multiply_elements(squares, squares, squares);
   const std::vector<double> variances = column_means(squares);
+  const double rounding = values.dtype() == Dtype::float32 ? 0x1p-22 : 0x1p-47;
   for (Index col = 0; col < values.cols(); ++col) {
-    if (!std::isfinite(variances[col])) fail<DataError>("the values in column {} are too large to scale", col);
-    if (variances[col] > 0) scaling.divisors[col] = std::sqrt(variances[col]);
+    const double deviation = std::sqrt(variances[col]);
+    const bool is_constant =
+        deviation == 0 && scaling.offsets[col] == first_row[col] && constant_divisor(first_row[col]) == 1;
+    const bool is_clear = deviation > std::max(0x1p-50, rounding * std::abs(scaling.offsets[col]));
+    if (!std::isfinite(deviation) || (scale == Scale::standard && !is_constant && !is_clear)) return std::nullopt;
+    if (is_clear) scaling.divisors[col] = deviation;
     if (scale == Scale::image) scaling.divisors[col] = 255;
   }
   return scaling;
@@ -103,8 +109,10 @@ Features Features::slice(Index begin, Index end) const {
 
 Scaling Features::fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress,
                       const Cluster& cluster) const {
-  if (!is_on_gpu() || !weights.empty()) return fit_weighted_scaling(table(), weights, scale, progress, cluster);
-  return fit_on_device(std::get<Matrix>(rows_), scale);
+  if (is_on_gpu() && weights.empty()) {
+    if (const std::optional<Scaling> scaling = fit_on_device(std::get<Matrix>(rows_), scale)) return *scaling;
+  }
+  return fit_weighted_scaling(table(), weights, scale, progress, cluster);
 }
 
 Matrix Features::placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const {

@@ -40,6 +40,18 @@ class Features {
 Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
                              const ProgressCallback& progress, const Cluster& cluster);
 
+// The same for a regression's targets, which any scale but none standardises.
+Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
+                           const Cluster& cluster);
+
+// The divisor of a feature that always has this value.
+double constant_divisor(double value);
+
+// Whether float32 would round the column's values by over a thousandth of their spread, or cannot hold them at all.
+bool needs_float64(const Scaling& scaling, Index col);
+// Of any column.
+bool needs_float64(const Scaling& scaling);
+
 // Whether every value is finite, found on the matrix's own device.
 bool is_finite(const Matrix& values);
 

@@ -11,8 +11,10 @@ namespace tandem {
 
 enum class Scale {
   none,
-  standard,  // Subtract each column's mean and divide by its population deviation, unless it is constant.
-  image,     // Subtract each pixel's mean and divide by 255.
+  // Subtract each column's mean and divide by its population deviation. A column that is constant but for rounding is
+  // divided by 1, or by its magnitude if that is far from 1.
+  standard,
+  image,  // Subtract each pixel's mean and divide by 255.
 };
 
 std::string_view to_string(Scale scale);
