@@ -9,6 +9,7 @@
 #include "commands.h"
 #include "ranks.h"
 #include "signals.h"
+#include "tandem/core/internal/printable.h"
 #include "tandem/core/warning.h"
 
 namespace tandem::cli {
@@ -47,7 +48,7 @@ bool is_for_closed_pipe(const FileError& error) {
 }
 
 int complain(const char* message, int status) {
-  if (Launch::speaks()) std::fprintf(stderr, "tandem: %s\n", message);
+  if (Launch::speaks()) std::fprintf(stderr, "tandem: %s\n", printable(message).c_str());
   return status;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tandem/core/internal/printable.h"
 #include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
@@ -30,10 +31,7 @@ struct ToText {
   }
 
   // A file's text must not steer the terminal.
-  std::string operator()(std::string text) const {
-    std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-    return text;
-  }
+  std::string operator()(const std::string& text) const { return printable(text); }
 
   std::string operator()(const Report::List& items) const {
     const std::size_t shown = items.size() <= 30 ? items.size() : 10;
@@ -53,6 +51,7 @@ struct ToJson {
 };
 
 std::string heading(std::string key) {
+  key = printable(key);
   if (key.ends_with("_bytes")) key.erase(key.rfind('_'));
   std::ranges::replace(key, '_', ' ');
   return key;
@@ -110,8 +109,8 @@ std::string Report::text() const {
     text += aligned(cells_of(rows));
   }
   if (!notes_.second.empty()) text += '\n';
-  for (const std::string& note : notes_.second) text += note + '\n';
-  return verdict().empty() ? text : text + '\n' + verdict() + '\n';
+  for (const std::string& note : notes_.second) text += printable(note) + '\n';
+  return verdict().empty() ? text : text + '\n' + printable(verdict()) + '\n';
 }
 
 void Report::add_to(Page& page) const {
@@ -131,7 +130,7 @@ std::string Report::json() const {
   if (!verdict().empty()) object.update({{"agrees", is_good()}, {"verdict", verdict()}});
   if (!notes_.first.empty()) object[notes_.first] = notes_.second;
   // A file's name need not be UTF-8.
-  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return printable_json(object.dump(-1, ' ', false, Json::error_handler_t::replace)) + '\n';
 }
 
 }  // namespace tandem::cli

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "tandem/core/internal/printable.h"
+
 namespace tandem {
 namespace {
 
@@ -21,10 +23,11 @@ void warn(const Warning& warning) {
   std::unique_lock lock(warning_mutex);
   const WarningHandler handler = warning_handler;
   lock.unlock();
+  const Warning shown{warning.kind, printable(warning.message)};
   if (handler) {
-    handler(warning);
+    handler(shown);
   } else {
-    std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
+    std::fputs(("tandem: warning: " + shown.message + '\n').c_str(), stderr);
   }
 }
 

@@ -5,30 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 
+#include "core/utf8.h"
+#include "tandem/core/internal/printable.h"
+
 namespace tandem {
-namespace {
-
-// Removes the first character of `text` and returns it, unless it is malformed.
-std::optional<char32_t> take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const int ones = std::countl_one(lead);
-  const std::size_t length = std::max(ones, 1);
-  if (ones == 1 || ones > 4 || length > text.size()) return std::nullopt;
-  char32_t code = lead & (0x7f >> ones);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return std::nullopt;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> least = {0, 0, 0x80, 0x800, 0x10000};
-  if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return std::nullopt;
-  text.remove_prefix(length);
-  return code;
-}
-
-}  // namespace
 
 std::optional<double> parse_number(std::string_view text, char decimal) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
@@ -81,15 +63,11 @@ std::string in_quotes(std::string_view text) {
   constexpr int longest = 48;
   std::string shown = "'";
   for (int count = 0; !text.empty() && count < longest; ++count) {
+    const std::string_view before = text;
     const std::optional<char32_t> code = take_character(text);
-    if (!code) {
-      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-      text.remove_prefix(1);
-    } else if (*code < 0x20 || (*code >= 0x7f && *code <= 0xa0)) {
-      shown += fmt::format("\\x{:02x}", static_cast<unsigned>(*code));
-    } else {
-      append_utf8(shown, *code);
-    }
+    if (!code) text.remove_prefix(1);
+    // A no-break space would pass for a plain one.
+    shown += code == 0xa0 ? "\\xa0" : printable(before.substr(0, before.size() - text.size()));
   }
   return shown + (text.empty() ? "'" : "...'");
 }

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tandem {
+
+// The text with an escape, such as \x1b or \u202e, for whatever could steer a terminal or disguise a line: control
+// characters, changes of writing direction, and bytes that are not UTF-8.
+std::string printable(std::string_view text);
+
+// The same for one line of JSON in UTF-8, which keeps its meaning.
+std::string printable_json(std::string_view json);
+
+}  // namespace tandem
