@@ -1,53 +1,79 @@
 #include "core/files.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <random>
 #include <system_error>
 #include <utility>
 
 #include "core/fail.h"
+#include "tandem/core/internal/output_target.h"
 
 namespace tandem {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// As far as this user may give them. Rights that were meant for one group do not go to another.
+void copy_owner_and_rights(const fs::path& from, const struct stat& status, int to) {
+  const bool keeps_group = fchown(to, status.st_uid, status.st_gid) == 0 || fchown(to, -1, status.st_gid) == 0;
+  const mode_t mode = status.st_mode & 0777;
+  fchmod(to, keeps_group ? mode : (mode & 0707) | (mode & 07) << 3);
+
+  constexpr const char* access_list = "system.posix_acl_access";
+  std::string entries(1 << 16, '\0');
+  const ssize_t size = getxattr(from.c_str(), access_list, entries.data(), entries.size());
+  if (size > 0 && keeps_group) fsetxattr(to, access_list, entries.data(), size, 0);
+}
+
+}  // namespace
+
 std::string system_error_text() { return std::generic_category().message(errno); }
 
-MappedFile::MappedFile(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail<FileError>("cannot open {}: {}", path.string(), system_error_text());
-  struct stat status{};
-  void* mapping = fstat(descriptor, &status) == 0 ? nullptr : MAP_FAILED;
-  if (status.st_size > 0) {
-    mapping = mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
-  }
-  const std::string reason = mapping == MAP_FAILED ? system_error_text() : "";
-  close(descriptor);
-  if (mapping == MAP_FAILED) fail<FileError>("cannot read {}: {}", path.string(), reason);
-  data_ = static_cast<char*>(mapping);
-  size_ = status.st_size;
-}
-
-MappedFile::~MappedFile() {
-  if (data_ != nullptr) munmap(data_, size_);
-}
-
 OutputFile::OutputFile(const fs::path& path) : name_(path.string()) {
-  struct stat existing{};
-  const bool exists = stat(path.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
-    descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  const OutputTarget target = output_target(path);
+  destination_ = target.path;
+  if (target.descriptor) {
+    open_descriptor(*target.descriptor);
+  } else if (target.is_special) {
+    descriptor_ = open(destination_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   } else {
-    destination_ = exists ? fs::canonical(path) : path;  // Replace a link's target, not the link.
-    open_temporary();
-    if (exists && descriptor_ >= 0) fchmod(descriptor_, existing.st_mode & 0777);
+    open_replacement();
   }
   if (descriptor_ < 0) fail_to_write();
+}
+
+// Opening /dev/stdout anew would start from the file's first byte, and fails for a socket.
+void OutputFile::open_descriptor(int number) {
+  if ((fcntl(number, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    fail<FileError>("cannot write {}: it is open only for reading", name_);
+  }
+  if (number == STDOUT_FILENO) std::fflush(stdout);
+  descriptor_ = fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+void OutputFile::open_replacement() {
+  struct stat existing{};
+  const bool exists = stat(destination_.c_str(), &existing) == 0;
+  if (exists && S_ISDIR(existing.st_mode)) fail<FileError>("cannot write {}: Is a directory", name_);
+  // Renaming asks only for rights to the folder, and the system lets root write anything.
+  if (exists && ((existing.st_mode & 0222) == 0 || faccessat(AT_FDCWD, destination_.c_str(), W_OK, AT_EACCESS) != 0)) {
+    fail<FileError>("cannot write {}: it is read-only; choose another name, or make it writable", name_);
+  }
+  open_temporary();
+  if (descriptor_ < 0 && exists && errno == EACCES) {
+    fail<FileError>("cannot write {}: a new file takes its place, and the folder {} is read-only; choose another",
+                    name_, destination_.parent_path().string());
+  }
+  if (descriptor_ >= 0 && exists) copy_owner_and_rights(destination_, existing, descriptor_);
 }
 
 fs::path OutputFile::unused_name() const {
@@ -73,10 +99,17 @@ OutputFile::~OutputFile() {
 void OutputFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_to_write();
+    if (written < 0 && errno == EAGAIN) {  // A descriptor that was handed down may be non-blocking.
+      pollfd room{.fd = descriptor_, .events = POLLOUT};
+      poll(&room, 1, -1);
+    } else if (written < 0 && errno != EINTR) {
+      fail_to_write();
+    }
     if (written > 0) bytes.remove_prefix(written);
   }
 }
+
+bool OutputFile::is_terminal() const { return isatty(descriptor_) != 0; }
 
 void OutputFile::seek(std::int64_t offset) {
   if (lseek(descriptor_, offset, SEEK_SET) < 0) fail_to_write();
@@ -93,8 +126,22 @@ void OutputFile::commit() {
     if (linkat(AT_FDCWD, readable_.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();
   }
   if (close(std::exchange(descriptor_, -1)) != 0) fail_to_write();
-  if (!temporary_.empty() && rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write();
-  temporary_.clear();
+  if (temporary_.empty()) return;
+  if (rename(temporary_.c_str(), destination_.c_str()) == 0) return temporary_.clear();
+  if (errno != EBUSY && errno != EPERM) fail_to_write();
+  overwrite_destination();
+}
+
+// For a file that may be written but not replaced: one mounted into a container, or another user's in a sticky folder.
+void OutputFile::overwrite_destination() {
+  const MappedFile content(temporary_);
+  const off_t size = std::ssize(content.bytes());
+  descriptor_ = open(destination_.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor_ < 0) fail_to_write();
+  // A full disk then leaves the old content whole.
+  if (size > 0 && fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size) != 0 && errno != EOPNOTSUPP) fail_to_write();
+  write(content.bytes());
+  if (ftruncate(descriptor_, size) != 0 || fsync(descriptor_) != 0) fail_to_write();
 }
 
 void OutputFile::fail_to_write() const { fail<FileError>("cannot write {}: {}", name_, system_error_text()); }

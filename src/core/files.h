@@ -7,25 +7,12 @@
 #include <string>
 #include <string_view>
 
+#include "core/mapped_file.h"
+
 namespace tandem {
 
-// A regular file's bytes, mapped privately: writing to them never changes the file.
-class MappedFile {
- public:
-  explicit MappedFile(const std::filesystem::path& path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
-
-  std::string_view bytes() const { return {data_, size_}; }
-
- private:
-  char* data_ = nullptr;
-  std::size_t size_ = 0;
-};
-
 // A file that appears under its name whole, on commit(), or not at all.
-// A path that names a pipe or a device, such as /dev/stdout, is written directly.
+// A pipe, a device or an open descriptor, such as /dev/stdout, is written directly, after whatever it holds.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path);
@@ -40,11 +27,15 @@ class OutputFile {
   void commit();
 
   const std::string& name() const { return name_; }
+  bool is_terminal() const;
   // Where the bytes can be read until commit(). Empty when writing directly.
   const std::filesystem::path& temporary_path() const { return readable_; }
 
  private:
+  void open_descriptor(int number);
+  void open_replacement();
   void open_temporary();
+  void overwrite_destination();
   std::filesystem::path unused_name() const;
   [[noreturn]] void fail_to_write() const;
 

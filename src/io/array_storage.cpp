@@ -102,6 +102,7 @@ long double calibrated(const char* cell, ElementType type, const Calibration& ca
 class ArrayStorage final : public Table::Storage {
  public:
   ArrayStorage(Bytes data, ArrayLayout layout) : data_(std::move(data)), layout_(std::move(layout)) {
+    reads_from(data_);
     source = data_.source;
     rows = layout_.rows;
     cols = std::ssize(layout_.columns);

@@ -16,6 +16,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "device/host_memory.h"
 #include "tandem/device/device.h"
 
 namespace tandem {
@@ -46,6 +47,8 @@ class GrowingBytes {
     size_ += piece.size();
   }
 
+  std::string_view view() const { return {data_, size_}; }
+
   Bytes finish() {
     const std::shared_ptr<char> owner(std::exchange(data_, nullptr), std::free);
     return {source_, {owner.get(), size_}, owner};
@@ -57,13 +60,51 @@ class GrowingBytes {
   std::size_t size_ = 0, capacity_ = 0;
 };
 
-Bytes read_stream(std::FILE* stream, const std::string& source) {
+// The most that may be held of content whose size is not known beforehand.
+std::size_t max_held_bytes() { return Device().info().memory_bytes / 2; }
+
+// As from `yes` or /dev/zero. Text may have a header first, but a binary file's header may well be followed by zeros.
+bool only_repeats(std::string_view content) {
+  constexpr std::size_t longest_unit = 1 << 17;
+  if (content.substr(0, longest_unit).find('\0') == std::string_view::npos) content.remove_prefix(longest_unit);
+  const void* const again = memmem(content.data() + 1, 2 * longest_unit, content.data(), longest_unit);
+  if (again == nullptr) return false;
+  return content.starts_with(content.substr(static_cast<const char*>(again) - content.data()));
+}
+
+Bytes read_stream(std::FILE* stream, const std::string& source, const std::function<void(const Bytes&)>& check_start) {
+  constexpr std::size_t long_stream_bytes = 64 << 20;
   GrowingBytes content(source);
   for (std::vector<char> piece(step_bytes); std::feof(stream) == 0;) {
+    const std::size_t before = content.view().size();
     content.append({piece.data(), std::fread(piece.data(), 1, step_bytes, stream)});
     if (std::ferror(stream) != 0) fail<FileError>("cannot read {}: {}", source, system_error_text());
+    const std::string_view so_far = content.view();
+    if (before <= long_stream_bytes && so_far.size() > long_stream_bytes) {
+      if (only_repeats(so_far)) {
+        fail<DataError>("{} seems endless: it only repeats itself for {}; if it does end, save it to a file first",
+                        source, describe_bytes(long_stream_bytes));
+      }
+      if (check_start) check_start({source, so_far});
+    }
+    if (so_far.size() > long_stream_bytes && so_far.size() > max_held_bytes()) {
+      fail<DataError>("{} has not ended after {}, which is half of the memory; if it does end, save it to a file first",
+                      source, describe_bytes(max_held_bytes()));
+    }
   }
   return content.finish();
+}
+
+Bytes read_regular_file(const std::filesystem::path& path) {
+  const InputFile file(path);
+  if (file.size() > max_copied_bytes) {
+    const auto mapped = std::make_shared<const MappedFile>(path);
+    return {file.name(), mapped->bytes(), mapped};
+  }
+  const std::shared_ptr<char> copy(static_cast<char*>(allocate_on_host(file.size())), free_on_host);
+  if (!copy) fail<MemoryError>("{} does not fit in memory: it holds {}", file.name(), describe_bytes(file.size()));
+  file.read(copy.get());
+  return {file.name(), {copy.get(), file.size()}, copy};
 }
 
 struct CloseFile {
@@ -102,7 +143,7 @@ void inflate_members(const Bytes& packed, int wrapping, const std::function<void
 }  // namespace
 
 void Bytes::release(std::size_t begin, std::size_t end) const {
-  if (!is_mapped || view.size() < 32 << 20) return;
+  if (mapping_at(view.data()) == nullptr) return;
   // A fault maps the pages around it too, which a neighbouring range may already have given back.
   constexpr std::size_t margin = 1 << 17;
   const char* const first = view.data() + begin - std::min(begin, margin);
@@ -111,20 +152,19 @@ void Bytes::release(std::size_t begin, std::size_t end) const {
   madvise(const_cast<char*>(page), last - page, MADV_DONTNEED);
 }
 
-Bytes load_bytes(const std::filesystem::path& path) {
-  if (path == "-") return read_stream(stdin, "standard input");
+void Bytes::require_unchanged() const { require_unchanged_at(view.data()); }
+
+Bytes load_bytes(const std::filesystem::path& path, const std::function<void(const Bytes&)>& check_start) {
+  if (path == "-") return read_stream(stdin, "standard input", check_start);
   std::error_code unknown;
-  if (std::filesystem::is_regular_file(path, unknown)) {
-    const auto file = std::make_shared<const MappedFile>(path);
-    return {path.string(), file->bytes(), file, true};
-  }
+  if (std::filesystem::is_regular_file(path, unknown)) return read_regular_file(path);
   const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(path.c_str(), "rbe"));
   if (!stream) fail<FileError>("cannot open {}: {}", path.string(), system_error_text());
-  return read_stream(stream.get(), path.string());
+  return read_stream(stream.get(), path.string(), check_start);
 }
 
 void check_unpacked_size(const std::string& source, std::size_t packed, std::size_t unpacked) {
-  const std::size_t limit = std::min(Device().info().memory_bytes / 2, std::max<std::size_t>(1 << 30, 250 * packed));
+  const std::size_t limit = std::min(max_held_bytes(), std::max<std::size_t>(1 << 30, 250 * packed));
   if (unpacked <= limit) return;
   fail<DataError>("{} unpacks to more than its limit of {}; if the file is sound, store it unpacked", source,
                   describe_bytes(limit));

@@ -33,6 +33,7 @@ class CsvStorage final : public Table::Storage {
       : bytes_(std::move(bytes)),
         dialect_(layout.dialect),
         row_starts_(bytes_, layout.first_row, dialect_.delimiter, cluster) {
+    reads_from(bytes_);
     source = bytes_.source;
     format = describe(layout);
     notes = std::move(layout.notes);
@@ -129,10 +130,7 @@ class CsvStorage final : public Table::Storage {
 
 std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster) {
   const std::string_view first_line = bytes.view.substr(0, next_line(bytes.view.substr(0, 4096), 0));
-  if (first_line.find('\0') != std::string_view::npos) {
-    fail<DataError>("{} is not UTF-8 text or a format that Tandem knows; if it is UTF-16 text, pass --encoding utf-16",
-                    bytes.source);
-  }
+  if (first_line.find('\0') != std::string_view::npos) fail_for_unknown_format(bytes.source);
   check_line(bytes, 0);
 
   CsvLayout layout = detect_layout(bytes.view, options);

@@ -25,6 +25,7 @@ class JoinedStorage final : public Table::Storage {
         part.wanted[col] = 1;
         places_.emplace_back(&part, col);
       }
+      std::ranges::copy(part.storage->mappings, std::back_inserter(mappings));
       std::ranges::copy(part.table.names(), std::back_inserter(names));
     }
     cols = std::ssize(places_);

@@ -30,6 +30,7 @@ class SparseText {
     });
   }
 
+  const Bytes& bytes() const { return bytes_; }
   Index rows() const { return std::ssize(rows_); }
   Index lowest_index() const { return lowest_; }
   Index highest_index() const { return highest_; }
@@ -102,6 +103,7 @@ class SparseText {
 class LibsvmPart : public Table::Storage {
  public:
   LibsvmPart(std::shared_ptr<const SparseText> text, const std::string& name) : text_(std::move(text)) {
+    reads_from(text_->bytes());
     source = name;
     rows = text_->rows();
   }
@@ -137,13 +139,16 @@ class LibsvmFeatures final : public LibsvmPart {
   LibsvmFeatures(std::shared_ptr<const SparseText> text, const std::string& name) : LibsvmPart(std::move(text), name) {
     count_from(text_->lowest_index() == 0 ? 0 : 1);
     cols = text_->highest_index() + 1 - base_;
+    is_sparse = true;
   }
 
   void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
     std::fill_n(values, cols, 0);
-    text_->for_each_pair(row, [&](Index index, std::string_view value) {
-      if (index - base_ < cols) values[index - base_] = parse_number(value).value_or(not_a_number);
-    });
+    for_each_cell(row, [&](Index col, double value) { values[col] = value; });
+  }
+
+  void read_stated(Index row, const std::function<void(Index, double)>& take) const override {
+    for_each_cell(row, take);
   }
 
   std::string read_text(Index row, Index col) const override {
@@ -166,6 +171,14 @@ class LibsvmFeatures final : public LibsvmPart {
   }
 
  private:
+  template <class Take>
+  void for_each_cell(Index row, const Take& take) const {
+    text_->for_each_pair(row, [&](Index index, std::string_view value) {
+      // An index can be below the base only if a mapped file has changed.
+      if (index >= base_ && index - base_ < cols) take(index - base_, parse_number(value).value_or(not_a_number));
+    });
+  }
+
   void count_from(Index base) {
     index_base = base_ = base;
     format = fmt::format("LIBSVM text, with indices from {}", base);

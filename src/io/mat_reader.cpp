@@ -207,8 +207,16 @@ bool is_mat_of_version_4(const Bytes& bytes) {
 
 Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
   verify_elements(bytes);
-  return {path.string(), MatFile(path).numeric_variables(),
-          [path](const std::string& name) { return MatFile(path).read(name); }};
+  // matio opens the file anew for each variable, and the labels must not come from another than the rows did.
+  const auto check = [path, opened = std::filesystem::last_write_time(path), size = bytes.view.size()] {
+    std::error_code gone;
+    if (std::filesystem::last_write_time(path, gone) == opened && std::filesystem::file_size(path, gone) == size)
+      return;
+    fail<FileError>("{} was changed or cut short while in use; open it again", path.string());
+  };
+  return {path.string(), MatFile(path).numeric_variables(), [path, check](const std::string& name) {
+            return while_unchanged(check, [&] { return MatFile(path).read(name); });
+          }};
 }
 
 }  // namespace tandem

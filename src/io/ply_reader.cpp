@@ -22,6 +22,16 @@ struct PlyElement {
   std::vector<Property> properties;
 };
 
+// Colours, normals and the like are in other units than the positions, and would swamp a distance.
+std::vector<Index> position_columns(const std::vector<std::string>& names) {
+  std::vector<Index> columns;
+  for (Index col = 0; col < std::ssize(names); ++col) {
+    const auto is_named = [&](std::string_view axis) { return equal_ignoring_case(names[col], axis); };
+    if (is_named("x") || is_named("y") || is_named("z")) columns.push_back(col);
+  }
+  return columns;
+}
+
 class PlyFile {
  public:
   explicit PlyFile(const Bytes& bytes) : bytes_(bytes), lines_(bytes.view) {
@@ -47,7 +57,7 @@ class PlyFile {
     std::unique_ptr<Table::Storage> storage =
         format_ == "ascii" ? text_vertices(earlier, *vertex, names) : binary_vertices(earlier, *vertex);
     storage->format = fmt::format("PLY vertices, {}", format_);
-    if (names.size() > 3) storage->notes.emplace_back("for the vertices' positions alone, pass --columns x,y,z");
+    storage->usual_features = position_columns(names);
     storage->names = std::move(names);
     return storage;
   }

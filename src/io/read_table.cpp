@@ -87,15 +87,28 @@ Storage parse_unpacked(const Bytes& bytes, Wanted wanted, const TextOptions& opt
   return read_ply(text);
 }
 
+// A stream that can be no table, such as /dev/urandom, need not be read to its end.
+void check_stream_start(const Bytes& bytes, const TextOptions& options) {
+  if (is_gzip(bytes) || is_zip(bytes) || is_fits(bytes) || is_npy(bytes) || is_idx(bytes) || is_egb(bytes) ||
+      is_mat(bytes) || is_ply(bytes)) {
+    return;
+  }
+  refuse_other_formats(bytes);
+  if (options.encoding.empty() && bytes.view.substr(0, 1 << 16).find('\0') != std::string_view::npos) {
+    fail_for_unknown_format(bytes.source);
+  }
+}
+
 // A file that is open, and the variable that its path chose.
 struct Source {
-  explicit Source(const std::filesystem::path& path)
+  Source(const std::filesystem::path& path, const TextOptions& options)
       : file(file_of(path)),
         variable(path.native().substr(std::min(file.native().size() + 1, path.native().size()))),
-        stored(load_bytes(file)) {}
+        stored(load_bytes(file, [&](const Bytes& start) { check_stream_start(start, options); })) {}
 
   Storage parse(const TextOptions& options, bool is_labels, const Cluster& cluster = {}) const {
-    return parse_table(stored, file, {variable, is_labels, cluster}, options);
+    return while_unchanged([&] { stored.require_unchanged(); },
+                           [&] { return parse_table(stored, file, {variable, is_labels, cluster}, options); });
   }
 
   std::filesystem::path file;
@@ -123,12 +136,18 @@ Storage parse_table(const Bytes& stored, const std::filesystem::path& file, cons
                     const TextOptions& options) {
   const Bytes bytes = is_gzip(stored) ? gunzip(stored) : stored;
   if (is_mat(bytes)) {
-    if (!bytes.is_mapped) {
+    std::error_code absent;
+    if (is_gzip(stored) || file == "-" || !std::filesystem::is_regular_file(file, absent)) {
       fail<DataError>("{} is a MATLAB file, which can be read only from a plain file on disk", bytes.source);
     }
     return choose_array(open_mat(bytes, file), wanted);
   }
   Storage storage = parse_unpacked(bytes, wanted, options);
+  if (storage->read_labels) {  // They are read later.
+    storage->read_labels = [read = storage->read_labels, bytes] {
+      return while_unchanged([&] { bytes.require_unchanged(); }, read);
+    };
+  }
   if (is_gzip(stored)) storage->format += ", packed with gzip";
   return storage;
 }
@@ -155,7 +174,7 @@ Table read_table(const std::filesystem::path& path, const TextOptions& options) 
 
 Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster) {
   const ProfilePhase phase("read_table");
-  Storage storage = Source(path).parse(options, false, cluster);
+  Storage storage = Source(path, options).parse(options, false, cluster);
   if (!options.names.empty()) {
     if (std::ssize(options.names) != storage->cols) {
       fail<ShapeError>("{} has {}, but --names gives {}", storage->source, counted(storage->cols, "column"),
@@ -170,7 +189,7 @@ Table read_shared_table(const std::filesystem::path& path, const TextOptions& op
 }
 
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options) {
-  const Source source(path);
+  const Source source(path, options);
   const std::string_view start = source.stored.view.substr(0, 4096);
   const bool has_bare_commas =
       start.find(',') != std::string_view::npos && start.find_first_of(".\"") == std::string_view::npos;

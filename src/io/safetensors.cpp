@@ -19,7 +19,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr Index newest_version = 3;
+constexpr Index newest_version = 4;
 constexpr Index block_bytes = 1 << 20;
 constexpr Index length_bytes = 8;
 constexpr Names<Dtype, 4> tensor_types{"tensor type", {"F32", "F64", "I32", "I64"}};
@@ -150,7 +150,10 @@ class Reader {
         size != std::ssize(bytes)) {
       fail<DataError>("{} is damaged: the tensor {} does not have its shape", file_.source, in_quotes(name));
     }
-    return Matrix::borrow(const_cast<char*>(bytes.data()), rows, cols, dtype, file_.owner);
+    const Matrix view = Matrix::borrow(const_cast<char*>(bytes.data()), rows, cols, dtype, file_.owner);
+    // An index's points are the bulk of a large file, and a search checks the file after reading them. All else is
+    // copied: it holds positions, which would lead a search outside its arrays if they changed under it.
+    return mapping_at(bytes.data()) == nullptr || name.ends_with("_leaves") ? view : view.clone();
   }
 
   std::pair<Index, Index> pair_of(const Json& json) const {
@@ -191,8 +194,14 @@ void encode_safetensors(const TensorFile& content, const std::function<void(std:
   const std::string framed = frame(std::move(header), data_bytes);
   pieces[0] = framed;
 
-  for (const std::string_view piece : pieces) write(piece);
-  write(bytes_of(checksums_of(pieces)));
+  const auto check_sources = [&] {
+    for (const std::string_view piece : pieces) require_unchanged_at(piece.data());
+  };
+  // The checksums come last, and must not vouch for what a mapped file lost meanwhile.
+  write(bytes_of(while_unchanged(check_sources, [&] {
+    for (const std::string_view piece : pieces) write(piece);
+    return checksums_of(pieces);
+  })));
 }
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content) {
@@ -218,7 +227,7 @@ bool has_metadata(std::string_view bytes, std::string_view key, std::string_view
 
 TensorFile read_safetensors(const Bytes& bytes) {
   try {
-    return Reader(bytes).read();
+    return while_unchanged([&] { bytes.require_unchanged(); }, [&] { return Reader(bytes).read(); });
   } catch (const Json::exception&) {
     fail<DataError>("{} is damaged: its header makes no sense", bytes.source);
   }

@@ -32,7 +32,8 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& cont
 bool is_safetensors(std::string_view first_bytes);
 // Whether the header, as Tandem writes it, has this entry. It reads no further, and checks nothing.
 bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value);
-// Checks the format, its version and the checksums. The tensors are views of `bytes`.
+// Checks the format, its version and the checksums. The tensors are views of `bytes`, but of a mapped file only an
+// index's leaves are.
 TensorFile read_safetensors(const Bytes& bytes);
 
 // Metadata are strings, so a list is kept as the text of a JSON array.

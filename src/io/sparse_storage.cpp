@@ -10,6 +10,7 @@ namespace {
 class SparseStorage final : public Table::Storage {
  public:
   explicit SparseStorage(std::vector<SparseCell> cells) {
+    is_sparse = true;
     std::ranges::stable_sort(cells, {}, &SparseCell::row);
     cells_ = std::make_shared<const std::vector<SparseCell>>(std::move(cells));
   }
@@ -17,6 +18,10 @@ class SparseStorage final : public Table::Storage {
   void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
     std::fill_n(values, cols, 0);
     for (const SparseCell& cell : cells_of(row)) values[cell.col] = cell.value;
+  }
+
+  void read_stated(Index row, const std::function<void(Index, double)>& take) const override {
+    for (const SparseCell& cell : cells_of(row)) take(cell.col, cell.value);
   }
 
   std::string read_text(Index row, Index col) const override {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/mapped_file.h"
 #include "io/bytes.h"
 #include "tandem/io/table.h"
 
@@ -35,6 +36,8 @@ class Table::Storage {
   }
   // One cell, at a cost that need not grow with the number of columns.
   virtual std::string read_text(Index row, Index col) const = 0;
+  // If `is_sparse`: calls take(col, value) for the cells that the row states.
+  virtual void read_stated(Index /*row*/, const std::function<void(Index, double)>& /*take*/) const {}
   virtual std::string locate(Index row) const { return "row " + std::to_string(row); }
   // As Table::resized(), or null if the format does not leave out columns.
   virtual std::unique_ptr<Storage> resized(Index /*count*/, std::optional<Index> /*index_base*/) const {
@@ -43,6 +46,12 @@ class Table::Storage {
   // These rows have been read, and need not stay in memory.
   virtual void release(Index /*first_row*/, Index /*last_row*/) const {}
 
+  // Says that cells are read from these bytes, which the storage keeps alive.
+  void reads_from(const Bytes& bytes) {
+    if (const MappedFile* const file = mapping_at(bytes.view.data())) mappings.push_back(file);
+  }
+
+  std::vector<const MappedFile*> mappings;
   std::string source;
   std::string format;
   std::vector<std::string> notes;
@@ -57,13 +66,16 @@ class Table::Storage {
   Index columns_cut = 0;
   std::vector<std::string> variables;
   std::function<std::unique_ptr<Storage>()> read_labels, read_weights;  // If the file has them beside the table.
+  std::vector<Index> usual_features;
   bool is_text = false;
+  bool is_sparse = false;
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };
 
 void merge(ColumnSummary& total, const ColumnSummary& part);
 
 [[noreturn]] void fail_for_long_line(const std::string& source, std::size_t line);
+[[noreturn]] void fail_for_unknown_format(const std::string& source);
 [[noreturn]] void fail_for_long_header(const std::string& source);
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #include "tandem/io/table.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -13,19 +14,56 @@
 namespace tandem {
 namespace {
 
+// A row that a mapped file has lost would be searched for its end as far as the file's own, so rows are checked too.
+void require_recently_unchanged(const Table::Storage& storage) {
+  for (const MappedFile* file : storage.mappings) file->require_recently_unchanged();
+}
+
+template <class Body>
+auto reading(const Table& table, const Body& body) {
+  return while_unchanged([&] { table.require_unchanged(); }, body);
+}
+
+// Whether the columns can be found among a row's stated cells, in time that does not grow with the file's width.
+bool is_read_sparsely(const Table::Storage& storage, const std::vector<Index>& columns) {
+  return storage.is_sparse && std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end();
+}
+
+// Calls take(position among the rising `columns`, value).
+template <class Take>
+void for_each_stated(const Table::Storage& storage, const std::vector<Index>& columns, Index row, const Take& take) {
+  const bool has_all = std::ssize(columns) == storage.cols;
+  storage.read_stated(row, [&](Index col, double value) {
+    const auto found = has_all ? columns.begin() + col : std::ranges::lower_bound(columns, col);
+    if (found != columns.end() && *found == col) take(found - columns.begin(), value);
+  });
+}
+
 // One task's view of the chosen columns, a row at a time.
 class RowReader {
  public:
   RowReader(const Table::Storage& storage, const std::vector<Index>& columns)
-      : storage_(storage), wanted_(storage.cols), values_(storage.cols) {
+      : storage_(storage), columns_(columns), is_sparse_(is_read_sparsely(storage, columns)) {
+    if (is_sparse_) return;
+    wanted_.resize(storage.cols);
+    values_.resize(storage.cols);
     for (const Index col : columns) wanted_[col] = 1;
   }
 
-  // Both are indexed by the file's columns.
-  const double* numbers(Index file_row) {
+  // Writes a value for each chosen column.
+  template <class T>
+  void read(Index file_row, T* out) {
+    if (!storage_.mappings.empty() && rows_read_++ % 16 == 0) require_recently_unchanged(storage_);
+    if (is_sparse_) {
+      std::fill_n(out, columns_.size(), 0);
+      for_each_stated(storage_, columns_, file_row, [&](Index at, double value) { out[at] = static_cast<T>(value); });
+      return;
+    }
     storage_.read_numbers(file_row, wanted_, values_.data());
-    return values_.data();
+    for (const Index col : columns_) *out++ = static_cast<T>(values_[col]);
   }
+
+  // Indexed by the file's columns. Not for a sparse file.
   const std::string* texts(Index file_row) {
     texts_.resize(storage_.cols);
     storage_.read_texts(file_row, wanted_, texts_.data());
@@ -34,10 +72,43 @@ class RowReader {
 
  private:
   const Table::Storage& storage_;
+  const std::vector<Index>& columns_;
+  bool is_sparse_;
+  std::size_t rows_read_ = 0;
   std::vector<std::uint8_t> wanted_;
   std::vector<double> values_;
   std::vector<std::string> texts_;
 };
+
+// These two summarize the rows from `first` to `last` into `part`.
+void summarize_dense(const Table::Storage& storage, const Table& table, Index first, Index last,
+                     std::vector<ColumnSummary>& part) {
+  RowReader reader(storage, table.file_columns());
+  std::vector<double> values(table.cols());
+  for (Index row = first; row < last; ++row) {
+    reader.read(table.file_row(row), values.data());
+    const std::string* texts = nullptr;
+    for (Index col = 0; col < table.cols(); ++col) {
+      if (const double value = values[col]; std::isfinite(value)) {
+        merge(part[col], {.numbers = 1, .min = value, .max = value});
+        continue;
+      }
+      if (texts == nullptr) texts = reader.texts(table.file_row(row));
+      ++(is_missing_cell(texts[table.file_columns()[col]]) ? part[col].missing : part[col].texts);
+    }
+  }
+}
+
+void summarize_sparse(const Table::Storage& storage, const Table& table, Index first, Index last,
+                      std::vector<ColumnSummary>& part) {
+  for (Index row = first; row < last; ++row) {
+    for_each_stated(storage, table.file_columns(), table.file_row(row), [&](Index col, double value) {
+      merge(part[col], std::isfinite(value) ? ColumnSummary{.numbers = 1, .min = value, .max = value}
+                                            : ColumnSummary{.missing = 1});
+    });
+  }
+  for (ColumnSummary& column : part) merge(column, {.numbers = last - first - column.numbers - column.missing});
+}
 
 bool is_whole(const std::vector<Index>& columns, Index file_cols) {
   return std::ssize(columns) == file_cols &&
@@ -58,6 +129,11 @@ void merge(ColumnSummary& total, const ColumnSummary& part) {
 
 void fail_for_long_line(const std::string& source, std::size_t line) {
   fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));
+}
+
+void fail_for_unknown_format(const std::string& source) {
+  fail<DataError>("{} is not UTF-8 text or a format that Tandem knows; if it is UTF-16 text, pass --encoding utf-16",
+                  source);
 }
 
 void fail_for_long_header(const std::string& source) {
@@ -104,29 +180,63 @@ std::vector<std::string> Table::names() const {
   return names;
 }
 
+void Table::require_unchanged() const {
+  for (const MappedFile* file : storage_->mappings) file->require_unchanged();
+}
+
+std::optional<Index> Table::stated_cells() const {
+  if (!storage_->is_sparse) return std::nullopt;
+  std::vector<bool> is_chosen(file_cols());
+  for (const Index col : columns_) is_chosen[col] = true;
+  std::atomic<Index> total = 0;
+  reading(*this, [&] {
+    parallel_blocks(rows_, 1024, [&](Index first, Index last) {
+      Index count = 0;
+      for (Index row = first; row < last; ++row) {
+        storage_->read_stated(file_row(row), [&](Index col, double /*value*/) { count += is_chosen[col] ? 1 : 0; });
+      }
+      total += count;
+    });
+  });
+  return total;
+}
+
+std::vector<Index> Table::usual_features() const {
+  std::vector<Index> positions;
+  for (const Index col : storage_->usual_features) {
+    const auto found = std::ranges::find(columns_, col);
+    if (found != columns_.end()) positions.push_back(found - columns_.begin());
+  }
+  return positions;
+}
+
 Matrix Table::read(Index begin, Index end) const {
   const Table part = slice(begin, end);
   const Index width = cols();
   const std::optional<Matrix>& whole = storage_->matrix;
-  const bool is_in_place = whole && !row_list_ && is_whole(columns_, file_cols());
-  const Matrix result = is_in_place ? whole->slice(first_row_ + begin, first_row_ + end)
-                                    : Matrix(part.rows(), width, dtype(), Device(), source());
+  const bool is_as_stored = whole && !row_list_ && is_whole(columns_, file_cols());
+  const Matrix stored = is_as_stored ? whole->slice(first_row_ + begin, first_row_ + end) : Matrix();
+  // A view of a mapped file could change in the caller's hands, after the last check.
+  const bool is_in_place = is_as_stored && storage_->mappings.empty();
+  const Matrix result = is_in_place ? stored : Matrix(part.rows(), width, dtype(), Device(), source());
 
-  with_real_type(dtype(), [&]<class T>() {
-    parallel_blocks(part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
-      T* const block = host_data<T>(result) + first * width;
-      T* const block_end = block + (last - first) * width;
-      if (!is_in_place) {
-        RowReader reader(*storage_, columns_);
-        T* out = block;
-        for (Index row = first; row < last; ++row) {
-          const double* values = reader.numbers(part.file_row(row));
-          for (const Index col : columns_) *out++ = static_cast<T>(values[col]);
-        }
-      }
-      const T* bad = std::find_if(block, block_end, [](T value) { return !std::isfinite(value); });
-      if (!row_list_) storage_->release(part.file_row(first), part.file_row(last - 1));
-      if (bad != block_end) part.fail_to_read(first + (bad - block) / width, (bad - block) % width);
+  const auto read_block = [&]<class T>(Index first, Index last) {
+    T* const block = host_data<T>(result) + first * width;
+    T* const block_end = block + (last - first) * width;
+    if (!is_as_stored) {
+      RowReader reader(*storage_, columns_);
+      for (Index row = first; row < last; ++row) reader.read(part.file_row(row), block + (row - first) * width);
+    } else if (!is_in_place) {
+      std::copy_n(host_data<T>(stored) + first * width, block_end - block, block);
+    }
+    const T* bad = std::find_if(block, block_end, [](T value) { return !std::isfinite(value); });
+    if (!row_list_) storage_->release(part.file_row(first), part.file_row(last - 1));
+    if (bad != block_end) part.fail_to_read(first + (bad - block) / width, (bad - block) % width);
+  };
+  reading(*this, [&] {
+    with_real_type(dtype(), [&]<class T>() {
+      parallel_blocks(part.rows(), rows_per_task(file_cols()),
+                      [&](Index first, Index last) { read_block.template operator()<T>(first, last); });
     });
   });
   return result;
@@ -135,13 +245,12 @@ Matrix Table::read(Index begin, Index end) const {
 Matrix Table::read_or_nan(Index begin, Index end) const {
   const Table part = slice(begin, end);
   Matrix result(part.rows(), cols(), Dtype::float64, Device(), source());
-  parallel_blocks(part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
-    RowReader reader(*storage_, columns_);
-    double* out = host_data<double>(result) + first * cols();
-    for (Index row = first; row < last; ++row) {
-      const double* values = reader.numbers(part.file_row(row));
-      for (const Index col : columns_) *out++ = values[col];
-    }
+  reading(*this, [&] {
+    parallel_blocks(part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
+      RowReader reader(*storage_, columns_);
+      double* const out = host_data<double>(result);
+      for (Index row = first; row < last; ++row) reader.read(part.file_row(row), out + row * cols());
+    });
   });
   return result;
 }
@@ -175,8 +284,16 @@ void Table::fail_to_read(Index row, Index col) const {
 
 std::string Table::text(Index row, Index col) const {
   require_cell(row, col);
-  std::string cell = storage_->read_text(file_row(row), columns_[col]);
+  std::string cell;
+  try {
+    cell = storage_->read_text(file_row(row), columns_[col]);
+  } catch (const Error&) {
+    require_unchanged();
+    throw;
+  }
+  require_recently_unchanged(*storage_);
   if (!is_utf8(cell)) {
+    require_unchanged();
     fail<DataError>("{}: {} is not UTF-8{}", locate(row, col), in_quotes(cell),
                     storage_->is_text ? "; name the file's encoding, as in --encoding windows-1252" : "");
   }
@@ -184,30 +301,22 @@ std::string Table::text(Index row, Index col) const {
 }
 
 std::vector<ColumnSummary> Table::summarize() const {
-  const Index block = std::max(rows_per_task(file_cols()), ceil_div(rows_, 64));
+  const bool is_sparse = is_read_sparsely(*storage_, columns_);
+  // Each part has a summary of every column, which for a wide sparse file is the greater work.
+  const Index most_parts = is_sparse ? std::clamp<Index>((1 << 20) / (cols() + 1), 1, 64) : 64;
+  const Index block = std::max(rows_per_task(file_cols()), ceil_div(rows_, most_parts));
   std::vector<std::vector<ColumnSummary>> parts(ceil_div(rows_, block));
-  parallel_blocks(rows_, block, [&](Index first, Index last) {
-    RowReader reader(*storage_, columns_);
-    std::vector<ColumnSummary>& part = parts[first / block];
-    part.resize(cols());
-    for (Index row = first; row < last; ++row) {
-      const double* values = reader.numbers(file_row(row));
-      const std::string* texts = nullptr;
-      for (Index col = 0; col < cols(); ++col) {
-        const double value = values[columns_[col]];
-        if (std::isfinite(value)) {
-          merge(part[col], {.numbers = 1, .min = value, .max = value});
-          continue;
-        }
-        if (texts == nullptr) texts = reader.texts(file_row(row));
-        const std::string& cell = texts[columns_[col]];
-        ++(is_missing_cell(cell) ? part[col].missing : part[col].texts);
-      }
-    }
-    if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
+  reading(*this, [&] {
+    parallel_blocks(rows_, block, [&](Index first, Index last) {
+      std::vector<ColumnSummary>& part = parts[first / block];
+      part.resize(cols());
+      (is_sparse ? summarize_sparse : summarize_dense)(*storage_, *this, first, last, part);
+      if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
+    });
   });
-  std::vector<ColumnSummary> total(cols());
-  for (const std::vector<ColumnSummary>& part : parts) {
+  if (parts.empty()) return std::vector<ColumnSummary>(cols());
+  std::vector<ColumnSummary> total = std::move(parts.front());
+  for (const std::vector<ColumnSummary>& part : std::span(parts).subspan(1)) {
     for (Index col = 0; col < cols(); ++col) merge(total[col], part[col]);
   }
   return total;
@@ -267,13 +376,18 @@ Table Table::where(Index col, std::string_view value) const {
   const bool compares_numbers = std::abs(stored) < 0x1p53;
 
   std::vector<std::uint8_t> matches(rows_);
-  parallel_blocks(rows_, rows_per_task(file_cols()), [&](Index first, Index last) {
-    RowReader reader(*storage_, column);
-    for (Index row = first; row < last; ++row) {
-      const bool is_match = compares_numbers ? reader.numbers(file_row(row))[column[0]] == stored
-                                             : storage_->read_text(file_row(row), column[0]) == value;
-      matches[row] = is_match ? 1 : 0;
-    }
+  reading(*this, [&] {
+    parallel_blocks(rows_, rows_per_task(file_cols()), [&](Index first, Index last) {
+      RowReader reader(*storage_, column);
+      for (Index row = first; row < last; ++row) {
+        double cell = 0;
+        if (compares_numbers) reader.read(file_row(row), &cell);
+        if (!compares_numbers) require_recently_unchanged(*storage_);
+        const bool is_match =
+            compares_numbers ? cell == stored : storage_->read_text(file_row(row), column[0]) == value;
+        matches[row] = is_match ? 1 : 0;
+      }
+    });
   });
   std::vector<Index> rows;
   for (Index row = 0; row < rows_; ++row) {

@@ -30,7 +30,8 @@ struct ColumnSummary {
 };
 
 // Chosen rows and columns of a file or a matrix. A Table is a cheap handle that never changes: choosing gives
-// a new one, and cells are parsed only when they are read. Any number of threads may read at once.
+// a new one, and cells are parsed only when they are read. Any number of threads may read at once. A large file
+// is mapped, and reading it after it has been written to is a FileError.
 class Table final : public RowSource {
  public:
   // Shares the values if they are on the CPU. `names` is empty or has a name for each column.
@@ -56,6 +57,15 @@ class Table final : public RowSource {
   // A cell as UTF-8 text, without its quotes and surrounding spaces.
   std::string text(Index row, Index col) const;
   std::vector<ColumnSummary> summarize() const;
+
+  // Throws FileError if a mapped file has been written to. Every read checks that, but text(), to be quick, may take
+  // some milliseconds to notice.
+  void require_unchanged() const;
+
+  // For a sparse file, such as LIBSVM text, how many of the chosen cells it states. The others are 0.
+  std::optional<Index> stated_cells() const;
+  // The features if none are named, where the format knows better than to take all: x, y and z of a PLY file.
+  std::vector<Index> usual_features() const;
 
   // The file's name, for messages.
   const std::string& source() const;
