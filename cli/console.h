@@ -18,7 +18,7 @@ struct Console {
 
   // `is_own` is for what only this rank has to say.
   void note(const std::string& sentence, bool is_own = false) const;
-  // For a command whose result is its report.
+  // For a command whose result is its report. It goes to standard error if an output is /dev/stdout.
   void print(const Report& report) const;
   // For one whose result is a table, which may be on standard output.
   void print_beside_table(const Report& report) const;

@@ -1,4 +1,5 @@
 #include <fmt/compile.h>
+#include <unistd.h>
 
 #include <array>
 #include <cmath>
@@ -11,6 +12,7 @@
 #include "io/text.h"
 #include "io/writers.h"
 #include "matrix/access.h"
+#include "tandem/core/internal/printable.h"
 
 namespace tandem {
 namespace {
@@ -20,7 +22,7 @@ bool is_like_formula(std::string_view text) {
   return text.find_first_of("=+-@\t\r") == 0 && !parse_number(text, '.') && !parse_number(text, ',');
 }
 
-void append_text(std::string& out, std::string_view text) {
+void append_field(std::string& out, std::string_view text) {
   const bool needs_quotes = text.empty() || text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||
                             text.starts_with('#') || text.starts_with(' ') || text.ends_with(' ');
   if (needs_quotes) out += '"';
@@ -40,6 +42,7 @@ class CsvWriter final : public BlockWriter {
  public:
   CsvWriter(const std::filesystem::path& path, std::vector<ResultPart> parts) : parts_(std::move(parts)) {
     if (path != "-") file_.emplace(path);
+    is_terminal_ = file_ ? file_->is_terminal() : isatty(STDOUT_FILENO) != 0;
   }
 
   void begin(std::span<const Matrix> block) override {
@@ -78,6 +81,10 @@ class CsvWriter final : public BlockWriter {
     return cols == 1 ? part.name : fmt::format("{}_{}", part.name, col);
   }
 
+  void append_text(std::string& out, const std::string& text) const {
+    is_terminal_ ? append_field(out, printable(text)) : append_field(out, text);
+  }
+
   void append_row(std::string& out, std::span<const Matrix> block, Index row) const {
     for (std::size_t i = 0; i < block.size(); ++i) {
       if (const std::optional<Table>& texts = parts_[i].texts) {
@@ -105,6 +112,7 @@ class CsvWriter final : public BlockWriter {
 
   std::vector<ResultPart> parts_;
   std::optional<OutputFile> file_;
+  bool is_terminal_ = false;
   Index cols_ = 0;
 };
 

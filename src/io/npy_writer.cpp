@@ -19,18 +19,22 @@ namespace fs = std::filesystem;
 // How one part's rows become bytes. Text is int64 if all of it is plain integers, and UTF-32 otherwise.
 class PartEncoder {
  public:
-  PartEncoder(const ResultPart& part, const Matrix& first_block)
-      : texts_(part.texts), cols_(first_block.cols()), is_vector_(cols_ == 1 && part.headings.empty()) {
+  PartEncoder(const ResultPart& part, Index rows) : texts_(part.texts), has_headings_(!part.headings.empty()) {
+    if (texts_) measure(*texts_, rows);
+  }
+
+  void begin(const Matrix& first_block) {
+    cols_ = first_block.cols();
+    if (is_unicode_) return;
     const Dtype dtype = first_block.dtype();
     type_ = fmt::format("<{}{}", is_real(dtype) ? 'f' : 'i', size_of(dtype));
     row_bytes_ = cols_ * static_cast<Index>(size_of(dtype));
-    if (texts_) measure(*texts_);
   }
 
   const std::string& type() const { return type_; }
   Index row_bytes() const { return row_bytes_; }
   // The dimensions after the first.
-  std::string row_shape() const { return is_vector_ ? "" : fmt::format("{},", cols_); }
+  std::string row_shape() const { return cols_ == 1 && !has_headings_ ? "" : fmt::format("{},", cols_); }
 
   void encode(const Matrix& block, Index row, char* out) const {
     if (!texts_) {
@@ -49,22 +53,31 @@ class PartEncoder {
   }
 
  private:
-  void measure(const Table& texts) {
-    std::size_t longest = 1;
+  void measure(const Table& texts, Index rows) {
+    Index longest = 1;
+    Index longest_row = 0;
+    double mean = 0;
     for (Index row = 0; row < texts.rows(); ++row) {
       const std::string text = texts.text(row, 0);
       const std::optional<Index> integer = parse_integer(text);
       is_unicode_ |= !integer || std::to_string(*integer) != text;
-      longest = std::max(longest, decode_utf8(text).size());
+      const Index length = std::ssize(decode_utf8(text));
+      mean += static_cast<double>(length) / static_cast<double>(texts.rows());
+      if (length > longest) std::tie(longest, longest_row) = std::pair(length, row);
     }
     if (!is_unicode_) return;
     type_ = fmt::format("<U{}", longest);
-    row_bytes_ = 4 * static_cast<Index>(longest);
+    row_bytes_ = 4 * longest;
+    const double padding = 4 * (static_cast<double>(longest) - mean) * static_cast<double>(rows);
+    if (longest > 1000 && padding > 256 << 20) {
+      fail<DataError>("{}: the text has {} characters, and an array pads all its {} rows to that, taking {}; write CSV",
+                      texts.locate(longest_row, 0), longest, rows, describe_bytes(rows * row_bytes_));
+    }
   }
 
   std::optional<Table> texts_;
-  Index cols_;
-  bool is_vector_;
+  bool has_headings_;
+  Index cols_ = 0;
   bool is_unicode_ = false;
   std::string type_;
   Index row_bytes_ = 0;
@@ -97,12 +110,15 @@ std::string npy_header(std::string_view description, std::string_view shape) {
 class NpyWriter final : public BlockWriter {
  public:
   NpyWriter(const fs::path& path, Index rows, std::vector<ResultPart> parts)
-      : file_(path), rows_(rows), parts_(std::move(parts)) {}
+      : file_(path), rows_(rows), parts_(std::move(parts)) {
+    for (const ResultPart& part : parts_) encoders_.emplace_back(part, rows);
+  }
 
   void begin(std::span<const Matrix> block) override {
     std::string fields;
     for (std::size_t i = 0; i < block.size(); ++i) {
-      const PartEncoder& encoder = encoders_.emplace_back(parts_[i], block[i]);
+      PartEncoder& encoder = encoders_[i];
+      encoder.begin(block[i]);
       row_bytes_ += encoder.row_bytes();
       fields += fmt::format("({}, '{}', ({})), ", python_string(parts_[i].name), encoder.type(), encoder.row_shape());
     }
@@ -116,17 +132,10 @@ class NpyWriter final : public BlockWriter {
       file_.write({host_data<char>(block[0]), block[0].bytes()});
       return;
     }
-    std::string bytes(block[0].rows() * row_bytes_, '\0');
-    parallel_blocks(block[0].rows(), rows_per_task(row_bytes_ / 4), [&](Index begin, Index end) {
-      char* out = &bytes[begin * row_bytes_];
-      for (Index row = begin; row < end; ++row) {
-        for (std::size_t i = 0; i < block.size(); ++i) {
-          encoders_[i].encode(block[i], row, out);
-          out += encoders_[i].row_bytes();
-        }
-      }
-    });
-    file_.write(bytes);
+    const Index step = 256 * rows_per_task(row_bytes_ / 4);  // Bounds the bytes in memory.
+    for (Index first = 0; first < block[0].rows(); first += step) {
+      file_.write(records(block, first, std::min(step, block[0].rows() - first)));
+    }
   }
 
   OutputFile* finish() override { return &file_; }
@@ -134,6 +143,20 @@ class NpyWriter final : public BlockWriter {
   const fs::path& temporary_path() const { return file_.temporary_path(); }
 
  private:
+  std::string records(std::span<const Matrix> block, Index first, Index count) const {
+    std::string bytes(count * row_bytes_, '\0');
+    parallel_blocks(count, rows_per_task(row_bytes_ / 4), [&](Index begin, Index end) {
+      char* out = &bytes[begin * row_bytes_];
+      for (Index row = begin; row < end; ++row) {
+        for (std::size_t i = 0; i < block.size(); ++i) {
+          encoders_[i].encode(block[i], first + row, out);
+          out += encoders_[i].row_bytes();
+        }
+      }
+    });
+    return bytes;
+  }
+
   OutputFile file_;
   Index rows_;
   std::vector<ResultPart> parts_;
@@ -145,8 +168,7 @@ class NpyWriter final : public BlockWriter {
 class NpzWriter final : public BlockWriter {
  public:
   NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) : file_(path) {
-    if (file_.temporary_path().empty())
-      fail<FileError>("cannot write {}: a .npz must be a regular file", path.string());
+    if (file_.temporary_path().empty()) fail_for_npz_stream(path);
     for (const ResultPart& part : parts) {
       names_.push_back(part.name + ".npy");
       members_.push_back(std::make_unique<NpyWriter>(path, rows, std::vector{part}));
@@ -175,6 +197,10 @@ class NpzWriter final : public BlockWriter {
 };
 
 }  // namespace
+
+void fail_for_npz_stream(const fs::path& path) {
+  fail<FileError>("cannot write {}: a .npz must be a regular file; a pipe can take .npy or CSV", path.string());
+}
 
 std::unique_ptr<BlockWriter> create_npy(const fs::path& path, Index rows, std::vector<ResultPart> parts) {
   return std::make_unique<NpyWriter>(path, rows, std::move(parts));

@@ -1,5 +1,8 @@
 #include "tandem/io/result.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <ranges>
 #include <set>
@@ -8,6 +11,7 @@
 #include "core/files.h"
 #include "io/text.h"
 #include "io/writers.h"
+#include "tandem/core/internal/output_target.h"
 
 namespace tandem {
 namespace {
@@ -35,7 +39,7 @@ class CheckedWriter final : public ResultWriter {
     }
     if (!has_begun_) format_->begin(block);
     has_begun_ = true;
-    format_->append(block);
+    while_unchanged([&] { require_texts_unchanged(); }, [&] { format_->append(block); });
     written_ += block[0].rows();
   }
 
@@ -54,6 +58,12 @@ class CheckedWriter final : public ResultWriter {
   }
 
  private:
+  void require_texts_unchanged() const {
+    for (const ResultPart& part : parts_) {
+      if (part.texts) part.texts->require_unchanged();
+    }
+  }
+
   bool fits(const Matrix& matrix, std::size_t i) const {
     const ResultPart& part = parts_[i];
     const std::pair shape(matrix.cols(), matrix.dtype());
@@ -116,14 +126,18 @@ void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
   if (path == "-") return;
   if (path.empty()) fail<OptionError>("the output's name is empty");
   std::error_code absent;
-  // Opening a pipe to try it would end its reader's input.
-  if (fs::is_other(path, absent)) return;
-  if (std::ranges::any_of(inputs, [&](const fs::path& input) {
+  if (!fs::is_other(path, absent) && std::ranges::any_of(inputs, [&](const fs::path& input) {
         return fs::equivalent(input == "-" ? "/dev/stdin" : file_of(input), path, absent);
       })) {
     fail<OptionError>("{} is also an input; choose another name for the output", path.string());
   }
-  const OutputFile trial(path);
+  const OutputTarget target = output_target(path);
+  if (target.is_stream() && equal_ignoring_case(path.extension().string(), ".npz")) fail_for_npz_stream(path);
+  if (!target.is_special) {
+    const OutputFile trial(path);
+  } else if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {  // Opening a pipe would end its input.
+    fail<FileError>("cannot write {}: {}", path.string(), system_error_text());
+  }
 }
 
 }  // namespace tandem

@@ -29,6 +29,8 @@ std::unique_ptr<BlockWriter> create_npy(const std::filesystem::path& path, Index
 std::unique_ptr<BlockWriter> create_npz(const std::filesystem::path& path, Index rows,
                                         const std::vector<ResultPart>& parts);
 
+[[noreturn]] void fail_for_npz_stream(const std::filesystem::path& path);
+
 // create_result() for a file that appears only if every rank's has been written.
 std::unique_ptr<ResultWriter> create_own_result(const std::filesystem::path& path, std::optional<Index> rows,
                                                 std::vector<ResultPart> parts, const Cluster& cluster);
