@@ -4,12 +4,18 @@
 #include "core/fail.h"
 #include "io/agreed.h"
 #include "io/readers.h"
+#include "io/text.h"
 #include "tandem/io/choose.h"
 
 namespace tandem {
 namespace {
 
 constexpr std::string_view rank_mark = "{rank}";
+
+std::string with_rank(std::string path, std::string_view rank) {
+  for (std::size_t at = 0; (at = path.find(rank_mark)) != std::string::npos;) path.replace(at, rank_mark.size(), rank);
+  return path;
+}
 
 // A sparse file shows only the columns that its own rows use.
 Table with_agreed_width(const Table& table, const Cluster& cluster) {
@@ -24,7 +30,11 @@ Table with_agreed_width(const Table& table, const Cluster& cluster) {
 }
 
 Table open_file(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster) {
-  if (cluster.size() == 1) return read_table(path, options);
+  if (const std::optional<std::filesystem::path> unread = file_past_ranks(path, cluster)) {
+    fail<DataError>("{} would be left out, as the job has {}; start a rank for each file of {}", unread->string(),
+                    counted(cluster.size(), "rank"), path.string());
+  }
+  if (cluster.size() == 1) return read_table(path_for_rank(path, cluster), options);
   if (path == "-") fail<OptionError>("only the first rank has standard input; give a file");
   const bool is_own = is_path_per_rank(path);
   Table table = is_own ? with_agreed_width(read_table(path_for_rank(path, cluster), options), cluster)
@@ -41,11 +51,28 @@ Table open_file(const std::filesystem::path& path, const TextOptions& options, c
 bool is_path_per_rank(const std::filesystem::path& path) { return path.native().find(rank_mark) != std::string::npos; }
 
 std::filesystem::path path_for_rank(const std::filesystem::path& path, const Cluster& cluster) {
-  std::string text = path;
-  for (std::size_t at = 0; cluster.size() > 1 && (at = text.find(rank_mark)) != std::string::npos;) {
-    text.replace(at, rank_mark.size(), std::to_string(cluster.rank()));
+  return with_rank(path, std::to_string(cluster.rank()));
+}
+
+std::optional<std::filesystem::path> file_past_ranks(const std::filesystem::path& path, const Cluster& cluster) {
+  namespace fs = std::filesystem;
+  if (!is_path_per_rank(path)) return std::nullopt;
+  // The number may be in a folder's name, and the numbers may have gaps.
+  const fs::path start = path.native().substr(0, path.native().find(rank_mark));
+  const std::string prefix = start.filename();
+  std::optional<int> lowest;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(start.parent_path() / ".", absent)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(prefix)) continue;
+    // Digits may follow the mark, so each length is tried.
+    for (std::size_t digits = 1; digits <= 9; ++digits) {
+      const Index rank = parse_integer(name.substr(prefix.size(), digits)).value_or(-1);
+      if (rank < cluster.size() || rank >= lowest.value_or(INT32_MAX)) continue;
+      if (fs::exists(file_of(with_rank(path, std::to_string(rank))), absent)) lowest = rank;
+    }
   }
-  return text;
+  return lowest ? std::optional<fs::path>(with_rank(path, std::to_string(*lowest))) : std::nullopt;
 }
 
 TableShare::TableShare(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster)

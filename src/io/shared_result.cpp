@@ -4,6 +4,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "io/writers.h"
+#include "tandem/core/warning.h"
 #include "tandem/io/share.h"
 
 namespace tandem {
@@ -69,7 +70,12 @@ class OneFile final : public ResultWriter {
 
 std::unique_ptr<ResultWriter> create_shared_result(const std::filesystem::path& path, std::optional<Index> rows,
                                                    std::vector<ResultPart> parts, const Cluster& cluster) {
-  if (cluster.size() == 1) return create_result(path, rows, std::move(parts));
+  if (const std::optional<std::filesystem::path> stale = file_past_ranks(path, cluster); stale && cluster.is_first()) {
+    warn({Warning::Kind::data,
+          fmt::format("{} is no part of this result: it is left from a job with more ranks; remove it",
+                      stale->string())});
+  }
+  if (cluster.size() == 1) return create_result(path_for_rank(path, cluster), rows, std::move(parts));
   return together(cluster, [&]() -> std::unique_ptr<ResultWriter> {
     if (is_path_per_rank(path)) return create_own_result(path_for_rank(path, cluster), rows, std::move(parts), cluster);
     if (rows) rows = cluster.sum(*rows);

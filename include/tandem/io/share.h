@@ -10,16 +10,17 @@
 #include "tandem/cluster/cluster.h"
 #include "tandem/io/result.h"
 
-// Files that the ranks of a cluster read and write together. Among several ranks, "{rank}" in a path stands for each
-// one's number.
+// Files that the ranks of a cluster read and write together. "{rank}" in a path stands for each one's number.
 
 namespace tandem {
 
 bool is_path_per_rank(const std::filesystem::path& path);
 std::filesystem::path path_for_rank(const std::filesystem::path& path, const Cluster& cluster);
+// A file that such a path names for a higher rank than the cluster has, if there is one.
+std::optional<std::filesystem::path> file_past_ranks(const std::filesystem::path& path, const Cluster& cluster);
 
 // A table of which each rank has some rows: a slice of one file, or its own file. Such files count as one, laid end
-// to end.
+// to end, and one that no rank would read is a DataError.
 class TableShare {
  public:
   TableShare(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster);
