@@ -13,22 +13,36 @@ std::string type_of(const ColumnSummary& column) {
   return column.texts > 0 ? "text" : "empty";
 }
 
+// A sparse file may have millions of them. Their summaries go too.
+Table without_zero_columns(const Table& table, std::vector<ColumnSummary>& summaries) {
+  std::vector<Index> used;
+  for (Index col = 0; col < table.cols(); ++col) {
+    if (summaries[col].min == 0 && summaries[col].max == 0 && summaries[col].missing == 0) continue;
+    summaries[used.size()] = summaries[col];
+    used.push_back(col);
+  }
+  summaries.resize(used.size());
+  return table.select_columns(used);
+}
+
 void add_table(Report& report, const Table& table, const std::vector<Index>& categories) {
   report.add("format", table.format());
   if (table.variables().size() > 1) report.add("variables", table.variables());
   report.add("rows", table.rows());
   report.add("dtype", to_string(table.dtype()));
 
-  const std::vector<std::string> names = column_names(column_keys(table));
-  const std::vector<ColumnSummary> summaries = table.summarize();
+  std::vector<ColumnSummary> summaries = table.summarize();
+  const Table listed = table.cols() > 1000 && table.stated_cells() ? without_zero_columns(table, summaries) : table;
+  if (listed.cols() < table.cols()) report.add("columns_of_zeros", table.cols() - listed.cols());
+  const std::vector<std::string> names = column_names(column_keys(listed));
   std::vector<Report::Fields> rows;
-  for (Index col = 0; col < table.cols(); ++col) {
+  for (Index col = 0; col < listed.cols(); ++col) {
     const ColumnSummary& column = summaries[col];
     const auto if_any = [&](double value) { return column.numbers > 0 ? Report::Value(value) : Report::Value(); };
     rows.push_back(
-        {{"column", table.file_columns()[col]},
+        {{"column", listed.file_columns()[col]},
          {"name", names[col]},
-         {"type", std::ranges::count(categories, table.file_columns()[col]) > 0 ? "category" : type_of(column)},
+         {"type", std::ranges::count(categories, listed.file_columns()[col]) > 0 ? "category" : type_of(column)},
          {"min", if_any(column.min)},
          {"max", if_any(column.max)},
          {"missing", column.missing}});
