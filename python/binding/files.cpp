@@ -1,6 +1,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 
+#include <utility>
+
 #include "binding.h"
 #include "tandem/io/nerv.h"
 #include "tandem/io/table.h"
@@ -10,13 +12,27 @@ namespace {
 
 using TextColumns = std::vector<std::pair<Index, std::vector<std::string>>>;
 
+// All rows by `read`, a block at a time so that Ctrl-C is seen.
+Matrix read_interruptibly(const Table& table, Matrix (Table::*read)(Index, Index) const) {
+  const Index block = std::max<Index>(1, (Index{1} << 23) / std::max<Index>(1, table.cols()));
+  Matrix first = (table.*read)(0, std::min(block, table.rows()));
+  if (table.rows() <= block) return first;
+  Matrix all(table.rows(), table.cols(), first.dtype(), Device(), table.source());
+  all.copy_from(std::exchange(first, {}), {.at = 0});
+  for (Index begin = block; begin < table.rows(); begin += block) {
+    if (const nb::gil_scoped_acquire gil; PyErr_CheckSignals() != 0) throw nb::python_error();
+    all.copy_from((table.*read)(begin, std::min(begin + block, table.rows())), {.at = begin});
+  }
+  return all;
+}
+
 // The numbers, with NaN for the other cells; the columns that are wholly text; and the names.
 std::tuple<Matrix, TextColumns, std::vector<std::string>> read_cells(const Table& table) {
   try {
-    return {read_all(table), {}, table.names()};
+    return {read_interruptibly(table, &Table::read), {}, table.names()};
   } catch (const DataError&) {
     TextColumns texts;
-    const Matrix numbers = table.read_or_nan(0, table.rows());
+    const Matrix numbers = read_interruptibly(table, &Table::read_or_nan);
     const std::vector<ColumnSummary> summaries = table.summarize();
     for (Index col = 0; col < table.cols(); ++col) {
       if (summaries[col].texts == 0) continue;
@@ -30,6 +46,7 @@ std::tuple<Matrix, TextColumns, std::vector<std::string>> read_cells(const Table
         }
       }
     }
+    table.require_unchanged();
     return {numbers.to(table.dtype()), std::move(texts), table.names()};
   }
 }

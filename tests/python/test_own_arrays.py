@@ -1,0 +1,39 @@
+"""What read_array returns is the caller's own, and a file that changes never ends the interpreter."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tandem
+
+
+@pytest.mark.parametrize("rows", [1000, 1_100_000])
+def test_an_array_can_be_saved_over_its_own_file(tmp_path: Path, rows: int) -> None:
+    path = tmp_path / "a.npy"
+    expected = np.arange(rows * 8, dtype=np.float32).reshape(rows, 8)
+    np.save(path, expected)
+    array = tandem.read_array(path)
+    array[0, 0] = expected[0, 0] = -1
+    np.save(path, array)
+    assert np.array_equal(np.load(path), expected)
+    path.write_bytes(b"")
+    assert np.array_equal(array, expected)
+
+
+def test_mapping_is_on_request(tmp_path: Path) -> None:
+    path = tmp_path / "a.npy"
+    np.save(path, np.ones((4, 2, 3)))
+    mapped = tandem.read_array(path, mmap=True)
+    assert isinstance(mapped, np.memmap)
+    assert np.array_equal(mapped, tandem.read_array(path))
+    mapped[0, 0] = 5
+    assert np.load(path).max() == 1
+
+    np.save(tmp_path / "integers.npy", np.ones(3, int))
+    (tmp_path / "text.csv").write_text("1,2\n3,4\n5,6\n")
+    for name in ("integers.npy", "text.csv"):
+        with pytest.raises(ValueError, match=f"{name}.*leave out mmap"):
+            tandem.read_array(tmp_path / name, mmap=True)
+    with pytest.raises(ValueError, match="takes no variable"):
+        tandem.read_array(path, header=False, mmap=True)
