@@ -41,7 +41,7 @@ Launch::Launch(std::vector<std::string> arguments) : arguments_(std::move(argume
   std::string line;
   for (const std::string& argument : arguments_) line += argument + '\0';
   if (std::ranges::count(launched->gather(line), line) == launched->size()) joined = *launched;
-  if (joined.size() > 1) return;
+  if (joined.size() > 1 || launched->size() == 1) return;
   for (std::string& argument : arguments_) {
     for (std::size_t at = 0; (at = argument.find(placeholder)) != std::string::npos;) {
       argument.replace(at, placeholder.size(), std::to_string(launched->rank()));

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <set>
+#include <sstream>
 
 #include "core/files.h"
 #include "core/names.h"
@@ -54,16 +56,13 @@ std::string checksum_of(std::string_view bytes) {
 // An entry is the whole key, the binary, and the binary's checksum: drivers crash on damaged binaries.
 std::optional<std::string> read_entry(const fs::path& path, std::string_view key) {
   constexpr std::size_t checksum_size = 8;
-  try {
-    const MappedFile file(path);
-    const std::string_view entry = file.bytes();
-    if (entry.size() < key.size() + checksum_size || !entry.starts_with(key)) return std::nullopt;
-    const std::string_view binary = entry.substr(key.size(), entry.size() - key.size() - checksum_size);
-    if (!entry.ends_with(checksum_of(binary))) return std::nullopt;
-    return std::string(binary);
-  } catch (const FileError&) {
-    return std::nullopt;
-  }
+  std::ostringstream file;
+  file << std::ifstream(path, std::ios::binary).rdbuf();
+  const std::string_view entry = file.view();
+  if (entry.size() < key.size() + checksum_size || !entry.starts_with(key)) return std::nullopt;
+  const std::string_view binary = entry.substr(key.size(), entry.size() - key.size() - checksum_size);
+  if (!entry.ends_with(checksum_of(binary))) return std::nullopt;
+  return std::string(binary);
 }
 
 void try_to_write_entry(const fs::path& path, const std::string& key, const std::string& binary) {

@@ -88,8 +88,8 @@ def test_devices_says_why_each_is_passed_over(machine):
         "opencl:2 (Old Radeon): its driver offers OpenCL 1.1, and Tandem needs 1.2",
         "opencl:3 (FPGA emulator): it is no GPU",
         "opencl:4 (Integrated): in float32 it would be no faster than the CPU",
-        "does not know sm_150, so the driver compiles the kernels from PTX for sm_90",
         "cuBLAS was not found",
+        "does not know sm_150, so the driver compiles the kernels from PTX for sm_90",
     ]
     for note, part in zip(notes, expected, strict=False):
         assert part in note
