@@ -111,7 +111,8 @@ bool has_column(const Table& table, std::string_view column) { return ColumnFind
 
 Table choose_features(const Table& table, const ColumnChoice& choice) {
   std::vector<Index> features = find_columns(table, choice.columns);
-  if (choice.columns.empty()) {
+  if (features.empty()) features = table.usual_features();
+  if (features.empty()) {
     // pandas and R write their row labels as a first column without a name.
     const std::vector<std::string> names = table.names();
     const Index first = names.size() > 1 && names[0].empty() && !names[1].empty() ? 1 : 0;
@@ -119,7 +120,13 @@ Table choose_features(const Table& table, const ColumnChoice& choice) {
     std::iota(features.begin(), features.end(), first);
   }
   std::vector<bool> is_taken(table.cols());
-  for (const std::vector<std::string>* others : {&choice.ignore, &choice.keep, &choice.target}) {
+  for (const Index col : find_columns(table, choice.keep)) is_taken[col] = true;
+  // A kept column is a feature too if it is listed by itself, and not as one of a range.
+  for (const ColumnFinder finder(table); const std::string& column : choice.columns) {
+    const std::optional<Range> range = finder.find(column);
+    if (range && range->end == range->begin + 1) is_taken[range->begin] = false;
+  }
+  for (const std::vector<std::string>* others : {&choice.ignore, &choice.target}) {
     for (const Index col : find_columns(table, *others)) is_taken[col] = true;
   }
   std::erase_if(features, [&](Index col) { return is_taken[col]; });

@@ -27,6 +27,7 @@ TEST_F(Choose, FeaturesAreWhatHasNoOtherUse) {
   EXPECT_THAT(choose_features(read, {.ignore = {"RA"}, .keep = {"id"}, .target = {"kind"}}).names(),
               ElementsAre("ra", "dec"));
   EXPECT_THAT(choose_features(read, {.columns = {"dec", "0:2"}, .keep = {"id"}}).names(), ElementsAre("dec", "ra"));
+  EXPECT_THAT(choose_features(read, {.columns = {"dec", "id"}, .keep = {"0"}}).names(), ElementsAre("dec", "id"));
   EXPECT_TRUE(throws<DataError>([&] { choose_features(read, {.ignore = {":"}}); }, "no column left"));
 }
 

@@ -16,13 +16,14 @@ std::vector<Index> find_columns(const Table& table, const std::vector<std::strin
 bool has_column(const Table& table, std::string_view column);
 
 struct ColumnChoice {
-  std::vector<std::string> columns = {};  // Empty means all but an unnamed first column of row labels.
+  // Empty means x, y and z of a PLY file, and otherwise all but an unnamed first column of row labels.
+  std::vector<std::string> columns = {};
   std::vector<std::string> ignore = {};
   std::vector<std::string> keep = {};
   std::vector<std::string> target = {};
 };
 
-// The chosen columns that are neither ignored, kept nor targets.
+// The chosen columns that are neither ignored, kept nor targets. A kept one stays if `columns` lists it by itself.
 Table choose_features(const Table& table, const ColumnChoice& choice);
 
 // The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
