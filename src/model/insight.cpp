@@ -38,6 +38,9 @@ double merit_of(const Score& score) { return score.accuracy.value_or(score.r2.va
 }  // namespace
 
 Matrix Model::spread(const Table& data) const {
+  if (members().size() == 1) {
+    fail<OptionError>("the spread is that among several networks, and this model has one; train an ensemble");
+  }
   const Matrix inputs = inputs_of(*this, data);
   const bool classifies = task() == Task::classify;
   const Matrix winners = classifies ? predict(data).values : Matrix();
@@ -93,11 +96,14 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
   if (options.repeats < 1) fail<OptionError>("there must be at least one shuffle, not {}", options.repeats);
   const Examples matched = state_->coding.match(examples);
   // Text would be parsed again for each shuffle.
-  const Table features = state_->coding.encoding.is_plain() ? Table(read_all(matched.features)) : matched.features;
+  const Table features = state_->coding.encoding.is_plain()
+                             ? Table(read_all(matched.features), matched.features.names())
+                             : matched.features;
   // The columns are in the model's order already, and matching them to its file again could move them.
   const auto merit_with = [&](const Table& columns) {
     State in_order = *state_;
     in_order.coding.features = column_keys(columns);
+    if (state_->coding.features.names.empty()) in_order.coding.features.names.clear();
     return merit_of(Model(in_order).evaluate({columns, matched.targets}));
   };
   const double whole = merit_with(features);
