@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/mapped_file.h"
 #include "io/text.h"
 #include "model/encog.h"
 #include "model/state.h"
@@ -46,14 +47,13 @@ Ensemble read_networks(const StoredReader& file, const Coding& coding) {
   return Ensemble(std::move(members));
 }
 
-NeighborEstimator read_neighbors(const StoredReader& file, const Coding& coding) {
-  const NeighborIndex index = file.index(coding.inputs());
+NeighborEstimator read_neighbors(const StoredReader& file, const Coding& coding, const NeighborIndex& index) {
   const Index cols = std::ssize(coding.targets.positions);
   return {index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
           parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))};
 }
 
-Model::State read_state(const StoredReader& file) {
+Model::State read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
   if (file.text("kind") != "model") {
     fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
   }
@@ -64,10 +64,14 @@ Model::State read_state(const StoredReader& file) {
   coding.scaling = file.scaling("feature", coding.inputs());
   if (coding.task == Task::classify) {
     coding.labels = decode_list(file.text("labels"));
+    coding.has_text_labels = file.has("text_labels");
   } else {
     coding.target_scaling = file.scaling("target", coding.outputs());
   }
-  if (method == Method::knn) return {coding, parse_loss(file.text("loss")), read_neighbors(file, coding)};
+  if (method == Method::knn) {
+    const NeighborIndex index = file.index(coding.inputs(), angles, source);
+    return {coding, parse_loss(file.text("loss")), read_neighbors(file, coding, index)};
+  }
   if (takes_images(file.text("network"))) coding.pixel_order = parse_pixel_order(file.text("pixel_order"));
   return {coding, parse_loss(file.text("loss")), read_networks(file, coding), file.has("spread")};
 }
@@ -91,24 +95,25 @@ TensorFile tensors_of(const Model::State& model) {
   put_encoding(file, coding.encoding);
   put_scaling(file, "feature", coding.scaling);
   if (coding.task == Task::classify) {
-    file.metadata["labels"] = encode_list(coding.labels);
+    put_labels(file, coding.labels, coding.has_text_labels);
   } else {
     put_scaling(file, "target", coding.target_scaling);
   }
   return file;
 }
 
-Model read_model(const Bytes& bytes) {
+}  // namespace
+
+Model read_model(const Bytes& bytes, std::optional<Angles> angles) {
   const bool is_encogs = is_encog_network(bytes.view);
   const StoredReader reader(is_encogs ? TensorFile() : read_safetensors(bytes));
   try {
-    return Model(is_encogs ? read_encog_network(bytes) : read_state(reader));
+    if (!is_encogs) return Model(read_state(reader, angles, bytes.source));
+    return Model(while_unchanged([&] { bytes.require_unchanged(); }, [&] { return read_encog_network(bytes); }));
   } catch (const Error& error) {
     fail<DataError>("cannot use {} as a model: {}", bytes.source, error.what());
   }
 }
-
-}  // namespace
 
 void Model::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*state_)); }
 Model Model::load(const std::filesystem::path& path) { return read_model(load_bytes(path)); }

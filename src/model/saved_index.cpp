@@ -6,6 +6,8 @@
 #include "io/agreed.h"
 #include "io/text.h"
 #include "model/features.h"
+#include "model/search_rows.h"
+#include "model/sparse_limits.h"
 #include "model/stored.h"
 
 namespace tandem {
@@ -20,14 +22,38 @@ TensorFile tensors_of(const SavedIndex& saved) {
   return file;
 }
 
-SavedIndex read_index(const Bytes& bytes) {
+// The periods are given for the features, in the data's own units.
+std::vector<double> periods_of_inputs(const std::vector<double>& box, Index features, const Encoding& encoding,
+                                      const Scaling& scaling) {
+  const bool is_for_features = box.size() == 1 || std::ssize(box) == features;
+  if (!is_for_features || (scaling.scale == Scale::none && encoding.is_plain())) return box;
+  const std::vector<Index> inputs = encoding.first_inputs(features);
+  std::vector<double> periods(inputs.back());
+  for (Index col = 0; col < features; ++col) {
+    if (!encoding.is_category(col))
+      periods[inputs[col]] = box[box.size() == 1 ? 0 : col] / scaling.divisors[inputs[col]];
+  }
+  return periods;
+}
+
+// Queries that were found by position may have names that say the other order.
+Table in_order_of_places(const Table& rows, const SavedIndex& saved) {
+  const IndexOptions& options = saved.index.options();
+  if (options.metric != Metric::haversine || rows.names() == saved.features.names) return rows;
+  const bool wanted = is_longitude_first(saved.features.names).value_or(options.longitude_first);
+  return is_longitude_first(rows.names()).value_or(wanted) == wanted ? rows : rows.select_columns({1, 0});
+}
+
+}  // namespace
+
+SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles) {
   const StoredReader reader(read_safetensors(bytes));
   try {
     if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
     const ColumnKeys features = reader.keys("feature");
     const Encoding encoding = reader.encoding(std::ssize(features.positions));
     const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
-    SavedIndex saved{reader.index(cols), features, reader.scaling("feature", cols),
+    SavedIndex saved{reader.index(cols, angles, bytes.source), features, reader.scaling("feature", cols),
                      reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
     if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
       fail<DataError>("its rows do not fit together");
@@ -38,10 +64,10 @@ SavedIndex read_index(const Bytes& bytes) {
   }
 }
 
-}  // namespace
-
 std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
-  return scaled(Encoding{.categories = categories, .can_fill = false}.apply(rows), scaling, index.dtype());
+  const Table ordered = in_order_of_places(rows, *this);
+  const Encoding encoding{.categories = categories, .can_fill = false};
+  return search_rows(ordered, encoding, encoding.apply(ordered), scaling, index.dtype(), index.options().metric);
 }
 
 void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }
@@ -72,6 +98,7 @@ SavedIndex index_with_categories(const Table& features, const std::vector<std::s
   const Cluster& cluster = compute.cluster;
   return together(cluster, [&]() -> SavedIndex {
     require_same_columns(features, cluster);
+    require_dense_enough_to_search(features, cluster);
     const Encoding encoding = named_categories(features, categorical, cluster);
     const Table inputs = encoding.apply(features);
     // Among ranks, one with no rows has no say.
@@ -85,7 +112,12 @@ SavedIndex index_with_categories(const Table& features, const std::vector<std::s
     const Device device = open_device(compute, dtype, search_operations(rows_each, inputs.cols(), queries_each, k));
     Scaling scaling = fit_weighted_scaling(inputs, {}, scale, options.progress, cluster);
     encoding.leave_categories_undivided(scaling);
-    return {{*scaled(inputs, scaling, dtype), device, options, cluster},
+    IndexOptions building = options;
+    building.box = periods_of_inputs(options.box, features.cols(), encoding, scaling);
+    if (options.metric == Metric::haversine) {
+      building.longitude_first = is_longitude_first(features.names()).value_or(options.longitude_first);
+    }
+    return {{*search_rows(features, encoding, inputs, scaling, dtype, options.metric), device, building, cluster},
             column_keys(features),
             scaling,
             {},

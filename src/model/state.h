@@ -23,6 +23,7 @@ struct Coding {
   std::vector<std::string> labels;  // For classifying.
   PixelOrder pixel_order = PixelOrder::hwc;
   Encoding encoding = {};
+  bool has_text_labels = false;  // Even if they look like numbers.
 
   Index feature_count() const { return std::ssize(features.positions); }
   Index inputs() const { return encoding.first_inputs(feature_count()).back(); }
@@ -64,7 +65,7 @@ struct Model::State {
   Table arranged(const Table& features) const;
 };
 
-// float64, on the CPU: a network's outputs, or the neighbours' means or shares of the vote.
+// A network's outputs, in float64 on the CPU.
 Matrix outputs_of(const Model::State& model, const Table& features);
 
 // In place, for one row.

@@ -5,6 +5,8 @@
 
 #include "core/fail.h"
 #include "io/text.h"
+#include "model/labels.h"
+#include "tandem/core/warning.h"
 
 namespace tandem {
 namespace {
@@ -41,8 +43,19 @@ void put_encoding(TensorFile& file, const Encoding& encoding) {
 void put_index(TensorFile& file, const NeighborIndex& index) {
   IndexArrays arrays = index.arrays();
   if (arrays.tensors.contains("tree0_frame")) file.require_version(3);
+  if (arrays.metadata.contains("scale_exponent") || arrays.metadata.contains("wrap")) file.require_version(4);
+  if (index.options().metric == Metric::haversine) {
+    file.metadata["any_angles"] = "yes";
+    file.require_version(4);
+  }
   file.metadata.merge(arrays.metadata);
   file.tensors.merge(arrays.tensors);
+}
+
+void put_labels(TensorFile& file, const std::vector<std::string>& labels, bool are_text) {
+  file.metadata["labels"] = encode_list(labels);
+  if (are_text) file.metadata["text_labels"] = "yes";
+  if (std::ranges::any_of(labels, is_respelled)) file.require_version(4);
 }
 
 std::string bytes_of(const TensorFile& file) {
@@ -109,9 +122,25 @@ Encoding StoredReader::encoding(Index features) const {
   return encoding;
 }
 
-NeighborIndex StoredReader::index(Index cols) const {
-  NeighborIndex index({file_.metadata, file_.tensors}, Device());
+NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, const std::string& source) const {
+  IndexArrays arrays{file_.metadata, file_.tensors};
+  const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
+  if (angles && has("any_angles")) arrays.metadata["angles"] = wanted;
+  NeighborIndex index(arrays, Device());
   if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
+  if (index.options().metric != Metric::haversine) return index;
+
+  if (!has("any_angles") && text("angles") != wanted) {
+    warn(
+        {Warning::Kind::data, fmt::format("{} is from an older Tandem, so its queries and distances are in {}, not {}; "
+                                          "to lift that, save it again",
+                                          source, index.options().degrees ? "degrees" : "radians", wanted)});
+  }
+  const std::vector<std::string> names = keys("feature").names;
+  if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
+    warn({Warning::Kind::data,
+          fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});
+  }
   return index;
 }
 

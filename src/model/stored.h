@@ -3,6 +3,7 @@
 #include "io/safetensors.h"
 #include "model/encoding.h"
 #include "tandem/io/choose.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"
 
@@ -14,6 +15,11 @@ void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys)
 void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling);
 void put_encoding(TensorFile& file, const Encoding& encoding);
 void put_index(TensorFile& file, const NeighborIndex& index);
+void put_labels(TensorFile& file, const std::vector<std::string>& labels, bool are_text);
+
+// Without `angles`, a haversine index has the unit that it was saved with.
+SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {});
+Model read_model(const Bytes& bytes, std::optional<Angles> angles = {});
 
 std::string bytes_of(const TensorFile& file);
 // A copy, aligned as tensors need.
@@ -32,7 +38,8 @@ class StoredReader {
   ColumnKeys keys(const std::string& side) const;
   Scaling scaling(const std::string& side, Index cols) const;
   Encoding encoding(Index features) const;
-  NeighborIndex index(Index cols) const;
+  // `source` names the file in warnings.
+  NeighborIndex index(Index cols, std::optional<Angles> angles, const std::string& source) const;
 
  private:
   TensorFile file_;

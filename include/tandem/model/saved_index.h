@@ -18,12 +18,12 @@ struct SavedIndex {
   // Empty, or for each feature its values if it is a category. The index has a column of 0 and 1 for each in its place.
   std::vector<std::vector<std::string>> categories = {};
 
-  // Rows of just the features, as the index takes them.
+  // Rows of just the features, as the index takes them. Whole numbers that this would round are a DataError.
   std::unique_ptr<RowSource> queries(const Table& rows) const;
 
   void save(const std::filesystem::path& path) const;
   std::string to_bytes() const;
-  // On the CPU, where it is searched in the file's own mapped pages.
+  // On the CPU. A large file stays mapped, and a search is an error if it has been overwritten in place since.
   static SavedIndex load(const std::filesystem::path& path);
   static SavedIndex from_bytes(std::string_view bytes);
 
@@ -45,7 +45,8 @@ bool is_index_file(const std::filesystem::path& path);
 Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale);
 
 // Scales the features and builds their index, in the precision and on the device that suit a search for the k nearest
-// to `queries`, which may have no rows. Its `file_rows` are left empty.
+// to `queries`, which may have no rows. Its `file_rows` are left empty. A box is in the features' own units, and for
+// haversine their names, such as ra and dec, say which is the latitude.
 SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
                           const ComputeOptions& compute, const Table& queries, Index k);
 // The same, with the features named in `categorical` as categories.
