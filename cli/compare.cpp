@@ -18,6 +18,7 @@ class CompareCommand final : public Command {
     Parser train =
         parser.subcommand("train", "The iterations of a `tandem train` command", [this] { job_ = Job::train; });
     training_.declare(train);
+    given_ = parser.given();
     Parser neighbors =
         parser.subcommand("neighbors", "The result of a `tandem neighbors` command", [this] { job_ = Job::neighbors; });
     search_.declare(neighbors);
@@ -69,6 +70,10 @@ class CompareCommand final : public Command {
   }
 
   Report compare_trainings() {
+    given_.refuse({"--log", "--checkpoint", "--checkpoint-seconds", "--resume", "--folds", "--test", "--test-labels"},
+                  "cannot apply: a comparison finishes no training");
+    given_.refuse({"--target-loss", "--time-limit", "--patience", "--stagnation"},
+                  "cannot apply: a comparison ends after --steps");
     if (job_ == Job::train) training_.check_usage();
     recording_.start(job_ == Job::train ? "Comparing a training" : "Comparing XOR", {}, training_.inputs());
     options_.iterations = steps_.value_or(training_.options.iterations.value_or(options_.iterations));
@@ -92,7 +97,9 @@ class CompareCommand final : public Command {
   }
 
   Report compare_searches() {
-    if (steps_ || options_.keeps_values) throw OptionError("--steps and --values are for training");
+    given_.refuse({"--steps", "--values", "--group-size", "--rows-per-launch", "--iterations-per-launch"},
+                  "is for training");
+    given_.refuse({"--count", "--save-index"}, "cannot apply: a comparison lists the neighbours, and saves nothing");
     search_.check_usage();
     recording_.start("Comparing a search", {}, search_.inputs());
     const SearchJob::Tables tables = search_.read(console_);
@@ -123,6 +130,7 @@ class CompareCommand final : public Command {
   }
 
   Job job_ = Job::xor_network;
+  GivenOptions given_;
   TrainJob training_;
   SearchJob search_;
   ComputeOptions first_;

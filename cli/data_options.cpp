@@ -32,10 +32,12 @@ TableShare read_with_notes(const std::filesystem::path& path, const TextOptions&
 }  // namespace
 
 void DataOptions::declare(Parser& parser) {
+  given = parser.given();
   parser.section("Choosing data (a column is a name, a number from 0, or a range A:B without B)");
   parser.option("--columns", "COLUMNS", "The features, such as a,b,3:9 (default: all others)", choice.columns);
   parser.option("--ignore", "COLUMNS", "Columns to leave out", choice.ignore);
-  parser.option("--keep", "COLUMNS", "Never features; a table of results gets a copy of their text", choice.keep);
+  parser.option("--keep", "COLUMNS", "Copied as text to a table of results; features only if --columns names them",
+                choice.keep);
   parser.option("--categorical", "COLUMNS", "Features that are categories; a network takes text as such untold",
                 categorical);
   parser.option("--rows", "A:B", "Only these rows of the first table", rows);
@@ -59,12 +61,11 @@ TableShare DataOptions::read(const std::filesystem::path& path, const Console& c
   return read_with_notes(path, text, console).choose(rows, where);
 }
 
-TableShare DataOptions::read_other(const std::filesystem::path& path, const std::string& range,
-                                   const Console& console) const {
+TableShare DataOptions::read_other(const std::filesystem::path& path, const std::string& range, const Console& console,
+                                   std::vector<std::string> conditions) const {
   const TableShare share = read_with_notes(path, text, console);
-  std::vector<std::string> conditions = where;
-  std::erase_if(conditions, [&](const std::string& condition) {
-    return !has_column(share.own(), condition.substr(0, condition.find('=')));
+  std::ranges::copy_if(where, std::back_inserter(conditions), [&](const std::string& condition) {
+    return has_column(share.own(), condition.substr(0, condition.find('=')));
   });
   return share.choose(range, conditions);
 }
@@ -83,6 +84,31 @@ void DataOptions::check_shape(const Table& features) const {
   if (!shape || shape->size() == features.cols()) return;
   throw ShapeError(fmt::format("{} has {} features, but an image of {} has {}", features.source(), features.cols(),
                                to_string(*shape), shape->size()));
+}
+
+void DataOptions::check_pixel_order(bool is_planar) const {
+  if (pixel_order == (is_planar ? PixelOrder::chw : PixelOrder::hwc)) return;
+  given.refuse({"--pixel-order"}, "is for networks with convolutions; nothing here depends on the order");
+}
+
+void DataOptions::check_text_options(const std::vector<Table>& tables, bool has_labels) const {
+  const auto has_format = [&](std::string_view part) {
+    return std::ranges::any_of(tables,
+                               [&](const Table& table) { return table.format().find(part) != std::string::npos; });
+  };
+  if (tables.empty()) given.refuse({"--names"}, "is for a table, and this command reads none");
+  if (std::ranges::any_of(tables, [](const Table& table) { return table.format().starts_with("text"); })) return;
+  const std::string reason = "is for a text table, and this command reads none";
+  given.refuse({"--delimiter", "--header"}, reason);
+  if (has_labels) return;
+  given.refuse({"--decimal"}, reason);
+  if (!has_format("LIBSVM") && !has_format("NERV") && !has_format("ascii")) given.refuse({"--encoding"}, reason);
+}
+
+void DataOptions::refuse_all(const std::string& reason) const {
+  given.refuse({"--columns", "--ignore", "--keep", "--categorical", "--rows", "--where", "--shape", "--pixel-order",
+                "--encoding", "--delimiter", "--decimal", "--header", "--names"},
+               reason);
 }
 
 std::vector<std::string> present_in(const Table& table, std::vector<std::string> columns) {

@@ -2,6 +2,7 @@
 #include "models.h"
 #include "progress_bar.h"
 #include "recording.h"
+#include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
 namespace {
@@ -16,6 +17,16 @@ void add_ranking(Report& report, const Model& model, const std::vector<Importanc
   report.add_table("importances", std::move(rows));
 }
 
+// A model that fills missing values would not object to them itself.
+void require_complete(const Examples& examples) {
+  const std::vector<ColumnSummary> columns = examples.features.summarize();
+  const auto gappy = std::ranges::find_if(columns, [](const ColumnSummary& column) { return column.missing > 0; });
+  if (gappy == columns.end()) return;
+  throw DataError(examples.features.source() + ": column " +
+                  column_names(column_keys(examples.features))[gappy - columns.begin()] +
+                  " has missing values; pass --missing drop or --missing fill");
+}
+
 class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -26,8 +37,8 @@ class EvaluateCommand final : public Command {
                   data_.choice.target);
     parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled", weighs_features_);
     parser.option("--seed", "N", "For those shuffles (default: 0)", seed_);
-    parser.option("--missing", "NAME", "refuse (the default), drop rows, or fill them if the model does", missing_,
-                  parse_missing);
+    parser.option("--missing", "NAME", "refuse, drop the rows, or fill if the model does (default: as the model does)",
+                  missing_, parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
     recording_.declare(parser);
@@ -42,13 +53,16 @@ class EvaluateCommand final : public Command {
   void run() override {
     compute_.cluster = ranks();
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
+    if (!weighs_features_ && seed_ != 0) throw OptionError("--seed is for the shuffles of --importance");
     require_one_rank(weighs_features_, "--importance");
     recording_.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
-    const Model saved = Model::load(path_for_rank(model_path_, ranks()));
+    const Model saved = load_model(path_for_rank(model_path_, ranks()), Angles::degrees);
     const Table table = resized_with_note(data_.read(path_, console_).own(), saved.features(), console_);
+    data_.check_text_options({table}, !labels_.empty());
     const Examples all =
         find_examples(table, data_.choice, saved.features(), saved.targets(), labels_, "--labels", data_.text);
     const Examples examples = without_missing_among(ranks(), all, missing_);
+    if (missing_ == Missing::refuse && data_.given.has("--missing")) require_complete(all);
     const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
 
     Report report;
@@ -60,6 +74,7 @@ class EvaluateCommand final : public Command {
     }
     if (missing_ != Missing::refuse)
       report.add("dropped_rows", ranks().sum(all.features.rows() - examples.features.rows()));
+    report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device());
     console_.print(report);
     if (Page* page = recording_.page()) page->add_predictions(model, examples);

@@ -9,6 +9,7 @@
 #include "search_options.h"
 #include "signals.h"
 #include "spread_page.h"
+#include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
 namespace {
@@ -23,7 +24,7 @@ class NeighborsCommand final : public Command {
     parser.examples(
         "  tandem neighbors points.npy -k 20 -o graph.npz\n"
         "  tandem neighbors catalog.csv new.csv -k 1 --columns u,g,r,i,z --keep id\n"
-        "  tandem neighbors stars.csv new.csv --columns dec,ra --metric haversine --radius 0.0003\n"
+        "  tandem neighbors stars.csv new.csv --columns ra,dec --metric haversine --radius 0.0003\n"
         "  tandem neighbors huge.npy --memory-limit 512M --save-index huge.index");
   }
 
@@ -32,8 +33,7 @@ class NeighborsCommand final : public Command {
   void run() override {
     compute_.cluster = ranks();
     const auto start = std::chrono::steady_clock::now();
-    const bool searches =
-        job_.index_path.empty() || !job_.query_path.empty() || !job_.output.empty() || job_.k || job_.radius;
+    const bool searches = job_.searches();
     job_.check_usage();
     if (job_.output.empty()) job_.output = "-";
     if (searches) console_.check_table_output(job_.output, {job_.reference_path, job_.query_path, job_.index_path});
@@ -42,7 +42,7 @@ class NeighborsCommand final : public Command {
     const OpenSearch open = job_.open(job_.read(console_), compute_, searches, console_);
     const NeighborIndex& index = open.saved.index;
     defer_interrupts();
-    if (!job_.index_path.empty()) open.saved.save(job_.index_path);
+    if (!job_.index_path.empty()) in_radians(open.saved).save(job_.index_path);
 
     Report report;
     report.add("rows", index.rows());

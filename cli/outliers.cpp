@@ -38,6 +38,7 @@ class OutliersCommand final : public Command {
     recording_.start("Outliers in " + short_name(path_), {output_}, {path_});
     const TableShare share = data_.read(path_, console_);
     const Table& table = share.own();
+    data_.check_text_options({table});
     if (k_ >= share.rows()) {
       throw ShapeError(fmt::format("-k is {}, but {} has only {} other rows", k_, table.source(),
                                    std::max<Index>(share.rows() - 1, 0)));
@@ -63,6 +64,7 @@ class OutliersCommand final : public Command {
     report.add("features", column_names(column_keys(features)));
     report.add("k", k_);
     add_plan(report, index, k_);
+    report.add("dtype", to_string(index.dtype()));
     add_placement(report, index.device());
     console_.print_beside_table(report);
     recording_.finish(report);

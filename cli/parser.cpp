@@ -30,9 +30,14 @@ std::string quoted_for_shell(std::string_view word) {
 
 }  // namespace
 
+void GivenOptions::refuse(const std::vector<std::string>& names, const std::string& reason) const {
+  const auto found = std::ranges::find_if(names, [&](const std::string& name) { return has(name); });
+  if (found != names.end()) throw OptionError(*found + " " + reason);
+}
+
 Parser Parser::subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose) {
   app_.require_subcommand(0, 1);
-  return {*app_.add_subcommand(name, summary)->group("Commands")->callback(choose), command_line_};
+  return {*app_.add_subcommand(name, summary)->group("Commands")->callback(choose), command_line_, given_};
 }
 
 void Parser::arguments(const std::string& name, const std::string& help, std::vector<std::string>& to) {
@@ -50,11 +55,16 @@ void Parser::optional_argument(const std::string& name, const std::string& help,
 }
 
 void Parser::flag(const std::string& name, const std::string& help, const std::function<void()>& set) {
-  app_.add_flag_callback(name, set, help)->group(section_);
+  const auto record_and_set = [name, set, given = given_]() mutable {
+    given.add(name);
+    set();
+  };
+  app_.add_flag_callback(name, record_and_set, help)->group(section_);
 }
 
 void Parser::option(const std::string& name, const std::string& value, const std::string& help, const Take& take) {
-  const auto take_all = [name, take](const CLI::results_t& texts) {
+  const auto take_all = [name, take, given = given_](const CLI::results_t& texts) mutable {
+    given.add(name);
     try {
       for (const std::string& text : texts) take(text);
     } catch (const OptionError& error) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -45,15 +46,30 @@ void assign(std::vector<T>& to, const std::string& text) {
   }
 }
 
+// The options that the command line has, each by its long name if it has one. Copies share them.
+class GivenOptions {
+ public:
+  void add(const std::string& names) { names_->insert(names.substr(names.rfind(',') + 1)); }
+  bool has(const std::string& name) const { return names_->contains(name); }
+  // Throws OptionError, with the option's name and then `reason`, if one of these was given.
+  void refuse(const std::vector<std::string>& names, const std::string& reason) const;
+
+ private:
+  std::shared_ptr<std::set<std::string>> names_ = std::make_shared<std::set<std::string>>();
+};
+
 // Declares a command's arguments. It keeps CLI11, which is slow to compile, within one source file.
 class Parser {
  public:
   using Take = std::function<void(const std::string&)>;
 
-  Parser(CLI::App& app, std::string command_line) : app_(app), command_line_(std::move(command_line)) {}
+  Parser(CLI::App& app, std::string command_line, GivenOptions given = {})
+      : app_(app), command_line_(std::move(command_line)), given_(std::move(given)) {}
 
   // As a shell would take it.
   const std::string& command_line() const { return command_line_; }
+  // It is filled in when the command line is parsed, so keep a copy.
+  const GivenOptions& given() const { return given_; }
   // `choose` is called if it is given.
   Parser subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose);
 
@@ -85,6 +101,7 @@ class Parser {
  private:
   CLI::App& app_;
   std::string command_line_;
+  GivenOptions given_;
   std::string section_ = "Options";
 };
 

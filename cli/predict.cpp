@@ -5,6 +5,7 @@
 #include "side.h"
 #include "signals.h"
 #include "tandem/core/profile.h"
+#include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
 namespace {
@@ -71,7 +72,8 @@ class PredictCommand final : public Command {
     parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
     parser.flag("--probabilities", "Add the probability of each class", extras_.probabilities);
-    parser.flag("--spread", "Add the standard deviation among the networks (default after --ensemble)", extras_.spread);
+    parser.flag("--spread", "Add the standard deviation among an ensemble's networks (default after --ensemble)",
+                extras_.spread);
     parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
@@ -88,12 +90,14 @@ class PredictCommand final : public Command {
     compute_.cluster = ranks();
     console_.check_table_output(output_, {model_path_, path_});
     recording_.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
-    const Model saved = Model::load(path_for_rank(model_path_, ranks()));
+    const Model saved = load_model(path_for_rank(model_path_, ranks()), Angles::degrees);
     const TableShare share = data_.read(path_, console_);
+    data_.check_text_options({share.own()});
     const Table table = resized_with_note(share.own(), saved.features(), console_);
     const Table features = find_features(table, data_.choice, saved.features());
     const Model model = model_for(saved, data_, table).to(compute_, table.rows());
-    extras_.spread = extras_.spread || model.reports_spread();
+    extras_.spread = extras_.spread || (model.reports_spread() && model.members().size() > 1);
+    if (extras_.spread) model.spread(features.slice(0, 0));  // A model that has none says so before any output.
     {
       defer_interrupts();
       PredictionWriter writer(output_, model, own_side_of(share, data_.choice.keep, output_), features, extras_);
@@ -104,6 +108,7 @@ class PredictCommand final : public Command {
 
     Report report;
     report.add("rows", share.rows());
+    report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device());
     console_.print_beside_table(report);
     recording_.finish(report);

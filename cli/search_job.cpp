@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "search_options.h"
+#include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
 namespace {
@@ -33,16 +34,25 @@ void SearchJob::declare(Parser& parser) {
   parser.option("--scale", "NAME", "none (the default), standard or image, by the reference rows", scale_, parse_scale);
   parser.option("--query-columns", "COLUMNS", "The queries' features (default: as the reference's)", query_columns_);
   parser.option("--query-rows", "A:B", "Only these rows of the queries", query_rows_);
+  parser.option("--query-where", "COLUMN=VALUE", "Only the queries with this value; may be repeated",
+                [this](const std::string& condition) { query_where_.push_back(condition); });
   declare_index(parser, index_options_);
   data_.declare(parser);
+}
+
+bool SearchJob::searches() const {
+  return index_path.empty() || !query_path.empty() || !output.empty() || data_.given.has("-k") || radius;
 }
 
 void SearchJob::check_usage() {
   if (k.value_or(1) < 1) throw OptionError("-k must be at least 1");
   if (!(radius.value_or(0) >= 0)) throw OptionError("--radius must be 0 or more");
   if (counts_only && (!radius || k)) throw OptionError("--count needs --radius, and no -k");
-  if (query_path.empty() && (!query_columns_.empty() || !query_rows_.empty())) {
-    throw OptionError("--query-columns and --query-rows need a file of QUERIES");
+  if (query_path.empty()) {
+    data_.given.refuse({"--query-columns", "--query-rows", "--query-where"}, "needs a file of QUERIES");
+  }
+  if (!searches()) {
+    data_.given.refuse({"--buffer-queries", "--batch-queries"}, "is for a search, and is not saved with an index");
   }
   require_one_rank(!index_path.empty(), "--save-index");
   if (!k && !radius) k = 10;
@@ -51,7 +61,18 @@ void SearchJob::check_usage() {
 SearchJob::Tables SearchJob::read(const Console& console) const {
   Tables tables;
   if (!is_index_file(path_for_rank(reference_path, ranks()))) tables.reference = data_.read(reference_path, console);
-  if (!query_path.empty()) tables.queries = data_.read_other(query_path, query_rows_, console);
+  if (!tables.reference) {
+    const std::string reason =
+        fmt::format("cannot apply: {} is a saved index, which settles its rows and columns", reference_path.string());
+    data_.given.refuse({"--rows", "--where"}, reason + "; to choose queries, pass --query-rows or --query-where");
+    data_.given.refuse({"--columns", "--ignore", "--categorical"}, reason);
+  }
+  if (!query_path.empty()) tables.queries = data_.read_other(query_path, query_rows_, console, query_where_);
+  std::vector<Table> all;
+  for (const std::optional<TableShare>& share : {tables.reference, tables.queries}) {
+    if (share) all.push_back(share->own());
+  }
+  data_.check_text_options(all);
   return tables;
 }
 
@@ -60,7 +81,6 @@ OpenSearch SearchJob::open(const Tables& tables, const ComputeOptions& compute, 
   if (tables.reference) {
     return build_index(*tables.reference, tables.queries.value_or(*tables.reference), compute, searches, console);
   }
-  if (!data_.choice.ignore.empty()) console.note("--ignore has no effect: a saved index settles the columns");
   return open_index(tables.queries, compute);
 }
 
@@ -89,15 +109,9 @@ OpenSearch SearchJob::build_index(const TableShare& reference_share, const Table
 }
 
 OpenSearch SearchJob::open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const {
-  const IndexOptions& given = index_options_;
-  if (scale_ != Scale::none || given.metric != Metric::euclidean || !given.box.empty() ||
-      given.algorithm != NeighborAlgorithm::automatic || given.chunks || given.depth || given.buffer_queries ||
-      given.batch_queries || !data_.rows.empty() || !data_.choice.columns.empty() || !data_.categorical.empty()) {
-    throw OptionError(fmt::format("{} is a saved index, which settles the rows, columns, scaling, metric and algorithm",
-                                  reference_path.string()));
-  }
   require_one_rank(!queries, "searching a saved index for its own rows");
-  OpenSearch job{SavedIndex::load(path_for_rank(reference_path, ranks()))};
+  OpenSearch job{load_index(path_for_rank(reference_path, ranks()), Angles::degrees)};
+  check_settled_by(job.saved);
   job.reference.file_row = [rows = job.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
   job.queries = job.reference;
   if (queries) {
@@ -109,6 +123,22 @@ OpenSearch SearchJob::open_index(const std::optional<TableShare>& queries, const
   const Index count = job.query_features ? job.query_features->rows() : job.saved.index.rows();
   job.saved.index = place_index(job.saved.index, compute, count, k.value_or(10));
   return job;
+}
+
+// An option may repeat what the index has.
+void SearchJob::check_settled_by(const SavedIndex& saved) const {
+  const IndexOptions& own = saved.index.options();
+  std::vector<std::string> differing = {"--chunks", "--depth", "--buffer-queries", "--batch-queries"};
+  if (scale_ != saved.scaling.scale) differing.emplace_back("--scale");
+  if (index_options_.metric != own.metric) differing.emplace_back("--metric");
+  if (index_options_.box != own.box || saved.scaling.scale != Scale::none) differing.emplace_back("--box");
+  if (index_options_.algorithm != own.algorithm && index_options_.algorithm != NeighborAlgorithm::automatic) {
+    differing.emplace_back("--algorithm");
+  }
+  if (data_.shape && data_.shape->size() != std::ssize(saved.features.positions)) differing.emplace_back("--shape");
+  data_.given.refuse(differing, fmt::format("cannot apply: {} is a saved index, which settles that; build another",
+                                            reference_path.string()));
+  data_.check_pixel_order(false);
 }
 
 Table SearchJob::find_query_features(const Table& queries, const ColumnKeys& keys) const {

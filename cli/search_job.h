@@ -25,6 +25,8 @@ class SearchJob {
   };
 
   void declare(Parser& parser);
+  // Otherwise it only saves an index.
+  bool searches() const;
   // It also gives k its default.
   void check_usage();
   std::vector<std::filesystem::path> inputs() const { return {reference_path, query_path}; }
@@ -42,12 +44,14 @@ class SearchJob {
   OpenSearch build_index(const TableShare& reference_share, const TableShare& query_share,
                          const ComputeOptions& compute, bool searches, const Console& console) const;
   OpenSearch open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const;
+  void check_settled_by(const SavedIndex& saved) const;
   Table find_query_features(const Table& queries, const ColumnKeys& keys) const;
 
   IndexOptions index_options_;
   Scale scale_ = Scale::none;
   std::vector<std::string> query_columns_;
   std::string query_rows_;
+  std::vector<std::string> query_where_;
   DataOptions data_;
 };
 

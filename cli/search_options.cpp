@@ -5,14 +5,18 @@
 namespace tandem::cli {
 
 void declare_index(Parser& parser, IndexOptions& options) {
-  options.degrees = true;
   parser.section("Searching");
   parser.option(
       "--metric", "NAME",
-      "euclidean (the default), manhattan, chebyshev, cosine, or haversine (latitude, then longitude, in degrees)",
-      options.metric, parse_metric);
-  parser.option("--box", "PERIODS", "Wrap around at this period in every column, or at one for each; 0 does not wrap",
-                options.box);
+      "euclidean (the default), manhattan, chebyshev, cosine, or haversine (in degrees; latitude first, unless named)",
+      [&options](const std::string& name) {
+        options.metric = parse_metric(name);
+        options.degrees = options.metric == Metric::haversine;
+      });
+  parser.option(
+      "--box", "PERIODS",
+      "Measure to each row's nearest image, with this period in every column or one for each; 0 does not wrap",
+      options.box);
   parser.option("--algorithm", "NAME", "auto (the default), kd_tree, buffer_kd_tree or brute; all give the same rows",
                 options.algorithm, parse_neighbor_algorithm);
   parser.option("--chunks", "N", "Cut a buffer tree into this many (default: as the memory limit needs)",
@@ -28,6 +32,7 @@ SavedIndex index_of(const Table& table, const Table& features, const DataOptions
   ProgressBar bar(console.wants_bar());
   options.progress = bar.callback();
   data.check_shape(features);
+  data.check_pixel_order(table.is_planar());
   SavedIndex saved =
       index_with_categories(features, data.categorical_among(table, features), scale, options, compute, queries, k);
   for (Index row = 0; row < features.rows() && features.rows() != features.file_rows() && ranks().size() == 1; ++row) {

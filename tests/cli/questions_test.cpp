@@ -40,7 +40,7 @@ TEST_F(QuestionsCommand, ASavedIndexAnswersAsItsTableDidAndDamageIsFound) {
   EXPECT_TRUE(fails("tandem neighbors cut new.csv -k 1", 1, "cut short"));
   EXPECT_TRUE(fails("tandem neighbors altered new.csv -k 1", 1, "checksum"));
   EXPECT_TRUE(fails("tandem neighbors saved --metric manhattan", 2, "settles"));
-  EXPECT_THAT(succeed("tandem neighbors saved -k 1 --ignore 1").err, testing::HasSubstr("--ignore has no effect"));
+  EXPECT_TRUE(fails("tandem neighbors saved -k 1 --ignore 1", 2, "settles"));
   EXPECT_TRUE(fails("tandem predict saved new.csv", 1, "index"));
 }
 

@@ -35,7 +35,8 @@ TEST_F(CliStoredHaversine, AnIndexKeepsItsUnit) {
     file("query.csv", fmt::format("lat,lon\n{},{}\n", 0.3 * unit, 3.1 * unit));
     const std::vector<double> distances = {nearest_angle * unit, second_angle * unit};
 
-    succeed("tandem neighbors " + stored + " query.csv -k 2 -o found.csv");
+    const Outcome outcome = succeed("tandem neighbors " + stored + " query.csv -k 2 -o found.csv");
+    EXPECT_EQ(outcome.err.find("in radians, not degrees") != std::string::npos, unit == 1);
     EXPECT_THAT(numbers_of(column("found.csv", "row")), testing::ElementsAre(122, 181));
     EXPECT_TRUE(is_close(read_all(column("found.csv", "distance")), distances, 1e-13));
 
