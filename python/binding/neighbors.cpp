@@ -2,6 +2,8 @@
 #include <nanobind/stl/tuple.h>
 
 #include "binding.h"
+#include "tandem/model/internal/labels.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/saved_index.h"
 #include "tandem/neighbors/estimates.h"
 
@@ -23,6 +25,7 @@ void bind_plans(nb::module_& module) {
            })
       .def_prop_ro("metric", [](const IndexOptions& options) { return to_string(options.metric); })
       .def_ro("box", &IndexOptions::box)
+      .def_rw("longitude_first", &IndexOptions::longitude_first)
       .def_rw("chunks", &IndexOptions::chunks)
       .def_rw("depth", &IndexOptions::depth)
       .def_rw("buffer_queries", &IndexOptions::buffer_queries)
@@ -92,6 +95,15 @@ void bind_searches(nb::class_<NeighborIndex>& index) {
           nb::arg("queries").none(), nb::arg("targets"), nb::arg("classes"), nb::arg("k"), nb::arg("weights"),
           nb::arg("watcher"), WithoutGil())
       .def(
+          "classify",
+          [](const NeighborIndex& self, const Queries& queries, const Matrix& labels, Index classes, Index k,
+             std::string_view weights, Watcher& watcher) {
+            return neighbor_classes(self, *source_of(self, queries), labels, classes,
+                                    {k, parse_weights(weights), !queries, watcher.callback()});
+          },
+          nb::arg("queries").none(), nb::arg("labels"), nb::arg("classes"), nb::arg("k"), nb::arg("weights"),
+          nb::arg("watcher"), WithoutGil())
+      .def(
           "own_outlier_factors",
           [](const NeighborIndex& self, Index k, Watcher& watcher) {
             const OutlierFactors own = find_outlier_factors(self, k, watcher.callback());
@@ -144,11 +156,13 @@ void bind_neighbors(nb::module_& module) {
       .def_rw("index", &SavedIndex::index, nb::rv_policy::copy)
       .def_ro("scaling", &SavedIndex::scaling)
       .def_prop_ro("feature_names", [](const SavedIndex& self) { return self.features.names; })
+      .def(
+          "in_radians", [](const SavedIndex& self) { return in_radians(self); }, WithoutGil())
       .def("save", &SavedIndex::save, WithoutGil())
       .def_static(
           "load",
           [](const std::filesystem::path& path) {
-            SavedIndex saved = SavedIndex::load(path);
+            SavedIndex saved = load_index(path, Angles::radians);
             if (!saved.categories.empty()) refuse_categories();
             return saved;
           },
@@ -158,6 +172,9 @@ void bind_neighbors(nb::module_& module) {
         new (self) SavedIndex(SavedIndex::from_bytes({bytes.c_str(), bytes.size()}));
       });
   module.def("is_index_file", is_index_file);
+  module.def("is_longitude_first", is_longitude_first);
+  module.def("with_labels", with_labels);
+  module.def("has_text_labels", has_text_labels);
 }
 
 }  // namespace tandem::python

@@ -1,7 +1,8 @@
 """Other libraries' arrays as the library's matrices, and back."""
 
 import sys
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,24 @@ def is_on_gpu(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in kinds
 
 
+def _has_mask(array: Any) -> bool:
+    return type(array) is not np.ndarray and isinstance(array, np.ndarray) and bool(np.ma.is_masked(array))
+
+
+def unmasked(array: Any) -> Any:
+    """A masked array, or a list of masked rows, with NaN for what is masked. Anything else is returned as it is."""
+    if isinstance(array, list | tuple) and any(map(_has_mask, array)):
+        return np.array([unmasked(row) for row in array])
+    if not _has_mask(array):
+        return array
+    values, mask = np.asarray(array), np.ma.getmaskarray(array)
+    if values.dtype.kind not in "biufO":
+        raise ValueError(f"the value at {np.argwhere(mask)[0].tolist()} is masked, and so missing; leave its row out")
+    return np.where(mask, values.dtype.type("nan") if values.dtype.kind == "f" else np.float64("nan"), values)
+
+
 def _storable(array: Any, integers: bool) -> NDArray[Any]:
-    values = np.asarray(array)
+    values = np.asarray(unmasked(array))
     kind, size = values.dtype.kind, values.dtype.itemsize
     if kind not in "biufO":
         raise TypeError(f"expected an array of real numbers, not of {values.dtype}")
@@ -33,6 +50,15 @@ def _storable(array: Any, integers: bool) -> NDArray[Any]:
     return np.require(values, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
+def _with_its_gpu_current(array: Any, index: int) -> AbstractContextManager[Any]:
+    """PyTorch refuses to export an array of a GPU that is not current, and CuPy would wait for the wrong stream."""
+    if (torch := sys.modules.get("torch")) is not None and isinstance(array, torch.Tensor):
+        return cast(AbstractContextManager[Any], torch.cuda.device(index))
+    if (cupy := sys.modules.get("cupy")) is not None and isinstance(array, cupy.ndarray):
+        return cast(AbstractContextManager[Any], cupy.cuda.Device(index))
+    return nullcontext()
+
+
 def as_matrix(array: Any, integers: bool = False) -> _core.Matrix:
     """Shares the array's memory where it can. A vector is one row; integers become float64 unless allowed."""
     if isinstance(getattr(array, "_handle", None), _core.Matrix):
@@ -40,8 +66,11 @@ def as_matrix(array: Any, integers: bool = False) -> _core.Matrix:
     elif is_on_gpu(array):
         # PyTorch refuses to export a tensor that records gradients.
         array = array.detach() if hasattr(array, "detach") else array
-        stream = _core.cuda_stream(_core.Device(f"cuda:{array.__dlpack_device__()[1]}"))
-        matrix = _core.import_array(array.__dlpack__(stream=stream))
+        index = array.__dlpack_device__()[1]
+        stream = _core.cuda_stream(_core.Device(f"cuda:{index}"))
+        with _with_its_gpu_current(array, index):
+            capsule = array.__dlpack__(stream=stream)
+        matrix = _core.import_array(capsule)
     else:
         return _core.import_array(_storable(array, integers))
     return matrix if integers or matrix.dtype.startswith("float") else matrix.astype("float64")

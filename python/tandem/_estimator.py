@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu
+from ._arrays import as_matrix, is_on_gpu, unmasked
 from ._ranks import ALONE
 from ._running import DeviceLike, device_name, present_or_auto
 
@@ -38,6 +38,7 @@ class Estimator(BaseEstimator):
 
     def _rows(self, X: Any, reset: bool) -> _core.Matrix:
         """Checks X as scikit-learn does. The library itself finds NaN, and says where it is."""
+        X = unmasked(X)
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
         # scikit-learn's checks take longer than a small search, and these rows would pass them.
         if is_plain and not hasattr(self, "feature_names_in_") and (reset or X.shape[1] == self.n_features_in_):

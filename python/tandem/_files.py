@@ -99,5 +99,5 @@ def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit
     saved, targets, k, weights = model.neighbors()
     estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
     estimator._target_names = model.target_names
-    estimator._take_saved_targets(to_numpy(targets), model.labels)
+    estimator._take_saved_targets(to_numpy(targets), model)
     return estimator._restore(saved)

@@ -12,7 +12,9 @@ from . import _core
 from ._arrays import as_matrix, like, to_numpy
 from ._estimator import Estimator, whole_number
 from ._ranks import together
-from ._running import CPU, DeviceLike, compute_options, watching
+from ._running import CPU, DeviceLike, compute_options, on_n_jobs_threads, watching
+from ._targets import names_of
+from ._whole_numbers import require_unrounded
 
 Self = TypeVar("Self", bound="IndexEstimator")
 METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
@@ -24,10 +26,12 @@ SHARED_DOC = """
     ---------------------------------------------
     algorithm : "auto", "kd_tree", "buffer_kd_tree" or "brute"; "ball_tree" means the k-d tree. All give one result.
     metric, p : "minkowski" with p 1, 2 or inf; "euclidean", "manhattan", "chebyshev", "cosine", or "haversine"
-        (latitude, then longitude, in radians).
-    box : for the first three, the period of every column or of each. A column with 0 does not wrap.
+        (in radians: latitude, then longitude, unless the names of the columns say the reverse, as lon and lat do).
+    box : for the first three, the period of every column or of each. A column with 0 does not wrap. A row is found
+        once, at its nearest image, even if the radius reaches further ones.
     buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
-    leaf_size, metric_params, n_jobs : accepted for scikit-learn's sake. See `tandem.set_thread_limit`.
+    leaf_size, metric_params : only their defaults, since a leaf's size is fixed and no metric has parameters.
+    n_jobs : the most CPU threads. None or -1 is all, and -2 all but one.
     device : "auto", "cpu", "cuda", "opencl:1" and so on, or a list to use several. "auto" keeps a small job on the CPU.
     memory_limit : the device memory to use, in bytes or as "2G". Rows that do not fit go into a buffer tree.
 
@@ -68,6 +72,7 @@ def as_graph(mode: str, distances: Any, indices: Any, starts: Any, columns: int)
 class IndexEstimator(Estimator):
     n_neighbors: int
     algorithm: str
+    leaf_size: int
     metric: str
     p: float
     metric_params: dict[str, Any] | None
@@ -108,16 +113,28 @@ class IndexEstimator(Estimator):
             "index": f"{self.plan_.index_bytes:,} bytes",
         }
 
+    def _rows(self, X: Any, reset: bool) -> _core.Matrix:
+        rows = super()._rows(X, reset)
+        if self.metric != "cosine":  # A direction does not depend on the last digits.
+            require_unrounded(X, rows)
+        return rows
+
     def _index_options(self) -> _core.IndexOptions:
         metric = METRICS.get(self.metric, str(self.metric))
         if metric == "minkowski":
             if self.p not in MINKOWSKI:
                 raise ValueError(f"p must be 1, 2 or inf, not {self.p}")
             metric = MINKOWSKI[self.p]
+        if self.p not in (None, 2) and MINKOWSKI.get(self.p) != metric:
+            raise ValueError(f"p is {self.p}, but it applies only with metric='minkowski', not {self.metric!r}")
+        if self.leaf_size not in (30, 32):
+            raise ValueError(f"leaf_size is {self.leaf_size}, but a leaf always holds 32 rows; leave it out")
         if self.metric_params:
             raise ValueError(f"no metric takes metric_params, but they are {self.metric_params}")
         box = [] if self.box is None else np.atleast_1d(np.asarray(self.box, float)).tolist()
         options = _core.IndexOptions("kd_tree" if self.algorithm == "ball_tree" else str(self.algorithm), metric, box)
+        if metric == "haversine":
+            options.longitude_first = bool(_core.is_longitude_first(list(getattr(self, "feature_names_in_", []))))
         for name, value in (self.buffers or {}).items():
             if name not in BUFFER_SIZES:
                 raise ValueError(f"buffers has no size {name!r}; choose from {', '.join(BUFFER_SIZES)}")
@@ -178,6 +195,10 @@ class IndexEstimator(Estimator):
         if X is None:
             return index, None
         queries = self._rows(X, reset=False)
+        # scikit-learn compares the names with the fitted ones, if there were any.
+        if self.effective_metric_ == "haversine" and not hasattr(self, "feature_names_in_"):
+            is_reversed = _core.is_longitude_first(names_of(X)) not in (None, index.options.longitude_first)
+            queries = as_matrix(to_numpy(queries)[:, ::-1]) if is_reversed else queries
         scaling = self._saved.scaling
         if scaling.scale != "none":  # Only what the command line saved has one.
             return index, as_matrix((to_numpy(queries) - scaling.offsets) / scaling.divisors).astype(index.dtype)
@@ -193,6 +214,7 @@ class IndexEstimator(Estimator):
             queries = queries.to(CPU)
         return index, queries if queries.dtype == index.dtype else queries.astype(index.dtype)
 
+    @on_n_jobs_threads
     def _search(self, X: Any, n_neighbors: int | None, radius: float | None) -> tuple[_core.Matrix, _core.Matrix]:
         index, queries = self._prepare(X)
         with watching() as watcher:

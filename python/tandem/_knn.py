@@ -14,8 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, like, to_numpy
 from ._index import SHARED_DOC, IndexEstimator
-from ._running import DeviceLike, watching
-from ._targets import label_table, names_of, on_host, parsed_labels, require_targets
+from ._running import DeviceLike, on_n_jobs_threads, watching
+from ._targets import classes_of, names_of, on_host, require_targets, with_classes
 
 Self = TypeVar("Self", bound="KNeighbors")
 DOC = """
@@ -27,6 +27,7 @@ DOC = """
 class KNeighbors(IndexEstimator):
     weights: str
     _task: str
+    _y: NDArray[Any]
 
     def __init__(
         self,
@@ -46,6 +47,7 @@ class KNeighbors(IndexEstimator):
     ) -> None:
         self._keep(locals())
 
+    @on_n_jobs_threads
     def fit(self: Self, X: Any, y: Any) -> Self:
         require_targets(self, y)
         if self._weights() not in ("uniform", "distance"):
@@ -58,10 +60,15 @@ class KNeighbors(IndexEstimator):
         self._fit_index(points)
         return self
 
+    @on_n_jobs_threads
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model file for `tandem.load` and for the command line."""
         self._prepare(None)
-        _core.neighbor_model(self._saved, self._target_table(), self._task, self._k(None), self._weights()).save(path)
+        self._as_model().save(path)
+
+    def _as_model(self) -> _core.Model:
+        targets = _core.Table(as_matrix(self._y), self._target_names)
+        return _core.neighbor_model(self._saved.in_radians(), targets, self._task, self._k(None), self._weights())
 
     def _weights(self) -> str:
         return "uniform" if self.weights is None else self.weights
@@ -70,13 +77,11 @@ class KNeighbors(IndexEstimator):
         """Sets `_y`, a column for each target."""
         raise NotImplementedError
 
-    def _target_table(self) -> _core.Table:
-        raise NotImplementedError
-
-    def _estimate(self, X: Any, targets: NDArray[Any], classes: int = 0) -> _core.Matrix:
+    @on_n_jobs_threads
+    def _estimate(self, X: Any, targets: _core.Matrix, classes: int = 0) -> _core.Matrix:
         index, queries = self._prepare(X)
         with watching() as watcher:
-            return index.estimate(queries, as_matrix(targets), classes, self._k(None), self._weights(), watcher)
+            return index.estimate(queries, targets, classes, self._k(None), self._weights(), watcher)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,7 +97,7 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
     def predict(self, X: Any) -> Any:
         """With X None, each fitted row is predicted from the others."""
         self._prepare(None)
-        return like(self._estimate(X, self._y), X, flat=self._is_flat)
+        return like(self._estimate(X, as_matrix(self._y)), X, flat=self._is_flat)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared."""
@@ -103,26 +108,34 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
         self._is_flat = values.ndim == 1
         self._y = values.reshape(len(values), -1)
 
-    def _target_table(self) -> _core.Table:
-        return _core.Table(as_matrix(self._y), self._target_names)
-
-    def _take_saved_targets(self, targets: NDArray[Any], labels: list[str]) -> None:
+    def _take_saved_targets(self, targets: NDArray[Any], model: _core.Model) -> None:
         self._take_targets(targets.ravel() if targets.shape[1] == 1 else targets)
 
 
 class KNeighborsClassifier(ClassifierMixin, KNeighbors):
-    __doc__ = "The neighbours' vote. A tie goes to the class that is first in `classes_`." + DOC + SHARED_DOC
+    __doc__ = "The neighbours' vote. A tie goes to the first of `classes_`, or of a loaded file's." + DOC + SHARED_DOC
     __module__ = "tandem"
     _task = "classify"
 
     def predict_proba(self, X: Any) -> Any:
         """A column for each of `classes_`; with several targets, a list of such arrays."""
-        shares = [like(votes, X) for votes in self._votes(X)]
+        self._prepare(None)
+        shares = []
+        for target, classes in enumerate(self._classes):
+            votes, order = self._estimate(X, self._codes(target), len(classes)), np.argsort(classes)
+            shares.append(like(as_matrix(to_numpy(votes)[:, order]) if (np.diff(order) < 0).any() else votes, X))
         return shares if self.outputs_2d_ else shares[0]
 
+    @on_n_jobs_threads
     def predict(self, X: Any) -> Any:
         """With X None, each fitted row is predicted from the others."""
-        winners = [to_numpy(votes).argmax(1) for votes in self._votes(X)]
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            asked = self._k(None), self._weights(), watcher
+            winners = [
+                to_numpy(index.classify(queries, self._codes(target), len(classes), *asked)).ravel()
+                for target, classes in enumerate(self._classes)
+            ]
         labels = np.column_stack([classes[found] for classes, found in zip(self._classes, winners, strict=True)])
         if is_on_gpu(X) and labels.dtype.kind in "iuf":
             return like(as_matrix(labels, integers=True), X, flat=not self.outputs_2d_)
@@ -132,9 +145,9 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         """Accuracy."""
         return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
-    def _votes(self, X: Any) -> list[_core.Matrix]:
-        self._prepare(None)
-        return [self._estimate(X, self._y[:, [i]], len(classes)) for i, classes in enumerate(self._classes)]
+    def _codes(self, target: int) -> _core.Matrix:
+        """Each row's position in `_classes[target]`. A copy would cost more than a small search."""
+        return as_matrix(self._y[:, target].reshape(-1, 1), integers=True)
 
     def _take_targets(self, y: Any) -> None:
         labels = check_array(y, ensure_2d=False, dtype=None, input_name="y")
@@ -145,15 +158,19 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         found = [np.unique(column, return_inverse=True) for column in labels.reshape(len(labels), -1).T]
         self._classes = [classes for classes, _ in found]
         self.classes_ = self._classes if self.outputs_2d_ else self._classes[0]
-        self._y = np.column_stack([codes for _, codes in found])
+        self._y = np.asfortranarray(np.column_stack([codes for _, codes in found]))
 
-    def _target_table(self) -> _core.Table:
+    def _as_model(self) -> _core.Model:
         if self.outputs_2d_:
             raise ValueError("a model file holds one column of labels; use pickle for several")
-        return label_table(self._classes[0][self._y[:, 0]], self._target_names)
+        return with_classes(super()._as_model(), self._classes[0])
 
-    def _take_saved_targets(self, targets: NDArray[Any], labels: list[str]) -> None:
-        self._take_targets(parsed_labels(labels)[targets.ravel().astype(np.int64)])
+    def _take_saved_targets(self, targets: NDArray[Any], model: _core.Model) -> None:
+        # The file's order decides ties. The command line's puts 9.5 before 10.5, which as text come the other way.
+        self._classes = [classes_of(model)]
+        self.classes_ = np.sort(self._classes[0])
+        self.outputs_2d_ = False
+        self._y = targets.astype(np.int64)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arrays import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, as_matrix, is_on_gpu, to_numpy
+from ._arrays import DLPACK_CPU, DLPACK_CUDA, DLPACK_OPENCL, as_matrix, is_on_gpu, to_numpy, unmasked
 from ._running import CPU, DeviceLike, compute_options, present_or_auto
 
 
@@ -119,7 +119,7 @@ class Matrix:
     def __setitem__(self, key: int | slice | tuple[int, int], values: Any) -> None:
         view = self._view(key)
         shape = view.rows, view.cols
-        source = as_matrix(values if is_on_gpu(values) else np.broadcast_to(values, shape), integers=True)
+        source = as_matrix(values if is_on_gpu(values) else np.broadcast_to(unmasked(values), shape), integers=True)
         if (source.rows, source.cols) != shape:
             raise ValueError(f"cannot put {source.rows} x {source.cols} values in {view.rows} x {view.cols}")
         view.copy_from(source.astype(view.dtype))

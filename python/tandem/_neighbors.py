@@ -12,7 +12,7 @@ from . import _core
 from ._arrays import like, to_numpy
 from ._index import SHARED_DOC, IndexEstimator, SearchPlan, as_graph, as_plan
 from ._ranks import cluster_of, together
-from ._running import DeviceLike, watching
+from ._running import DeviceLike, on_n_jobs_threads, watching
 
 
 def _as_lists(values: NDArray[Any], starts: NDArray[Any]) -> NDArray[Any]:
@@ -49,6 +49,7 @@ class NearestNeighbors(IndexEstimator):
     ) -> None:
         self._keep(locals())
 
+    @on_n_jobs_threads
     def fit(self, X: Any, y: Any = None, *, comm: Any = None) -> "NearestNeighbors":
         """Builds an index that holds its own copy of X: float32 if X is, and otherwise float64.
 
@@ -77,19 +78,21 @@ class NearestNeighbors(IndexEstimator):
         distances, indices, starts = self._within(X, radius)
         return as_graph(mode, distances, indices, starts, self.n_samples_fit_)
 
+    @on_n_jobs_threads
     def count_neighbors(self, X: Any = None, radius: float | None = None) -> Any:
         """How many rows are within the radius of each query, without listing them."""
         index, queries = self._prepare(X)
         with watching() as watcher:
             return like(index.count_within(queries, self._radius(radius), watcher), X, flat=True)
 
+    @on_n_jobs_threads
     def tune(self, X: Any, queries: Any) -> list[tuple[SearchPlan, float, float]]:
         """Times buffer trees of X for these queries and sets `buffers` to the fastest, for the next `fit`.
 
         Returns each plan with its seconds to build and to search, fastest first.
         """
         unfitted = clone(self)
-        points, options = unfitted._rows(X, reset=True), self._index_options()
+        points, options = unfitted._rows(X, reset=True), unfitted._index_options()
         asked = unfitted._rows(queries, reset=False).astype(points.dtype)
         device = self._device_to_build(points, self._device_for(points), options)
         with watching() as watcher:
@@ -97,14 +100,16 @@ class NearestNeighbors(IndexEstimator):
         self.buffers = {"chunks": timings[0][0].chunks, "batch_queries": timings[0][0].batch_queries}
         return [(as_plan(plan), building, searching) for plan, building, searching in timings]
 
+    @on_n_jobs_threads
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the index for `tandem.load` and `tandem neighbors`, which open it by mapping."""
         self._prepare_own(None)
-        self._saved.save(path)
+        self._saved.in_radians().save(path)
 
     def _radius(self, radius: float | None) -> float:
         return float(self.radius if radius is None else radius)
 
+    @on_n_jobs_threads
     def _within(self, X: Any, radius: float | None) -> list[NDArray[Any]]:
         index, queries = self._prepare(X)
         with watching() as watcher:

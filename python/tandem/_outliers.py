@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,8 @@ from sklearn.utils.metaestimators import available_if
 
 from ._arrays import as_matrix, like, to_numpy
 from ._index import SHARED_DOC, IndexEstimator
-from ._running import DeviceLike, watching
+from ._running import DeviceLike, on_n_jobs_threads, watching
+from ._warnings import warn
 
 
 def _for_new_rows(estimator: "LocalOutlierFactor") -> bool:
@@ -26,7 +26,9 @@ def _for_own_rows(estimator: "LocalOutlierFactor") -> bool:
 
 class LocalOutlierFactor(OutlierMixin, IndexEstimator):
     __doc__ = (
-        """How much sparser each row's surroundings are than its neighbours'. It stays finite beside twins.
+        """How much sparser each row's surroundings are than its neighbours'.
+
+    A row with `n_neighbors` twins is measured against that many other places.
 
     contamination : the share of the rows to call outliers, or "auto" for those with a factor above 1.5.
     novelty : whether to score new rows, with `predict`, `decision_function` and `score_samples`.
@@ -58,6 +60,7 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
     ) -> None:
         self._keep(locals())
 
+    @on_n_jobs_threads
     def fit(self, X: Any, y: Any = None) -> "LocalOutlierFactor":
         share = self.contamination
         if share != "auto" and (isinstance(share, str) or not 0 < share <= 0.5):
@@ -67,9 +70,7 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
             raise ValueError("1 sample has no neighbours to be compared with")
         self.n_neighbors_ = min(self._k(None), points.rows - 1)
         if self.n_neighbors > points.rows:
-            warnings.warn(
-                f"n_neighbors is {self.n_neighbors}, but each row has only {self.n_neighbors_} others", stacklevel=2
-            )
+            warn("data", f"n_neighbors is {self.n_neighbors}, but each row has only {self.n_neighbors_} others")
         self._fit_index(points)
         with watching() as watcher:
             found = self._saved.index.own_outlier_factors(self.n_neighbors_, watcher)
@@ -100,6 +101,7 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
         """-1 for an outlier, and 1 for any other row."""
         return like(as_matrix(np.where(self._scores(X) < self.offset_, -1, 1), integers=True), X, flat=True)
 
+    @on_n_jobs_threads
     def _scores(self, X: Any) -> NDArray[Any]:
         index, queries = self._prepare(X)
         if queries is None:

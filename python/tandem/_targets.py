@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, to_numpy
+from ._arrays import as_matrix, is_on_gpu, to_numpy, unmasked
 
 
 def require_targets(estimator: object, y: Any) -> None:
@@ -21,7 +21,7 @@ def names_of(y: Any) -> list[str]:
 
 
 def on_host(y: Any) -> Any:
-    return to_numpy(as_matrix(y, integers=True)).reshape(tuple(y.shape)) if is_on_gpu(y) else y
+    return to_numpy(as_matrix(y, integers=True)).reshape(tuple(y.shape)) if is_on_gpu(y) else unmasked(y)
 
 
 def mixed_table(X: Any) -> _core.Table | None:
@@ -50,6 +50,20 @@ def label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
     return _core.Table(labels.astype(str).tolist(), names[0] if names else "")
 
 
+def with_classes(model: _core.Model, classes: NDArray[Any]) -> _core.Model:
+    """The model with `classes`, which are in the order of its outputs, as its labels."""
+    values = classes.tolist()
+    texts = classes.astype(str).tolist()
+    if classes.dtype.kind == "f":
+        texts = [str(value).removesuffix(".0") for value in values]
+    return _core.with_labels(model, texts, all(isinstance(value, str) for value in values))
+
+
+def classes_of(model: _core.Model) -> NDArray[Any]:
+    """In the order of the model's outputs."""
+    return np.array(model.labels) if _core.has_text_labels(model) else parsed_labels(model.labels)
+
+
 def parsed_labels(labels: list[str]) -> NDArray[Any]:
     """A file keeps labels as text. They become numbers or booleans again if all of them were."""
     if labels == ["False", "True"]:
@@ -57,7 +71,9 @@ def parsed_labels(labels: list[str]) -> NDArray[Any]:
     try:
         numbers = [int(label) for label in labels]
         if list(map(str, numbers)) == labels:
-            return np.array(numbers)
+            whole = np.array(numbers)
+            # NumPy makes floats of a list that needs both int64 and uint64.
+            return whole if whole.dtype.kind != "f" else np.array(numbers, np.uint64 if min(numbers) >= 0 else object)
     except ValueError:
         pass
     return np.array(labels)

@@ -52,7 +52,8 @@ def test_predictions_agree_with_scikit_learn(device, weights, rng):
 
 
 def test_outlier_factors_agree_with_scikit_learn(device, rng):
-    x, queries = rng.normal(size=(500, 3)), rng.normal(size=(30, 3)) * 2
+    # So large that the 1e-10 which scikit-learn adds to each distance rounds away.
+    x, queries = rng.normal(size=(500, 3)) * 2.0**40, rng.normal(size=(30, 3)) * 2.0**41
     ours = tandem.LocalOutlierFactor(novelty=True, contamination=0.1, device=device).fit(x)
     reference = theirs.LocalOutlierFactor(novelty=True, contamination=0.1).fit(x)
     assert_allclose(ours.negative_outlier_factor_, reference.negative_outlier_factor_, rtol=1e-13)

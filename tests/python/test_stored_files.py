@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -136,7 +137,10 @@ def test_a_haversine_file_keeps_its_unit(name, per_radian):
     angles = haversine_distances(queries, np.radians(places[["lat", "lon"]]))
     nearest = angles.argsort()[:, :3]
 
-    estimator = tandem.load(STORED / f"haversine/{name}.tandem")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        estimator = tandem.load(STORED / f"haversine/{name}.tandem")
+    assert ["in degrees, not radians" in str(warning.message) for warning in caught] == [True] * (per_radian != 1)
     distances, rows = estimator.kneighbors(queries * per_radian, 3)
     np.testing.assert_array_equal(rows, nearest)
     np.testing.assert_allclose(distances, np.take_along_axis(angles, nearest, 1) * per_radian, rtol=1e-12)
@@ -144,6 +148,16 @@ def test_a_haversine_file_keeps_its_unit(name, per_radian):
         np.testing.assert_allclose(
             estimator.predict(queries * per_radian), places["height"].to_numpy()[nearest].mean(1)
         )
+
+
+@pytest.mark.parametrize("name", ["command_line_index", "command_line_model"])
+def test_an_older_haversine_file_takes_radians_once_it_is_saved_again(name, tmp_path):
+    queries = pd.DataFrame({"lat": [0.3], "lon": [3.1]})
+    with pytest.warns(tandem.DataWarning, match="save it again"):
+        older = tandem.load(STORED / f"haversine/{name}.tandem")
+    older.save(tmp_path / "again")
+    expected = np.radians(older.kneighbors(np.degrees(queries))[0])
+    np.testing.assert_allclose(tandem.load(tmp_path / "again").kneighbors(queries)[0], expected, rtol=1e-12)
 
 
 def test_the_checkpoint_of_a_default_fit_resumes(tmp_path):
