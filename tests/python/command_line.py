@@ -3,13 +3,12 @@
 import inspect
 import re
 import subprocess
-import sys
 from functools import cache
 
 
 def run(folder, command, status=0):
     """Runs `tandem` with the words of `command`. A `status` of None accepts any."""
-    words = [sys.executable, "-m", "tandem", *command.split()]
+    words = ["tandem", *command.split()]
     done = subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
     assert status in (None, done.returncode), f"tandem {command}: status {done.returncode}\n{done.stderr}"
     return done
