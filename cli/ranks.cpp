@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tandem/core/error.h"
+#include "tandem/core/internal/printable.h"
 #include "tandem/core/threads.h"
 #include "tandem/device/device.h"
 #include "tandem/io/share.h"
@@ -23,7 +24,7 @@ std::optional<Cluster> launched_for(const std::vector<std::string>& arguments) {
     return Cluster::launched();
   } catch (const MissingPlugin& missing) {
     if (std::ranges::any_of(arguments, [](const std::string& text) { return is_path_per_rank(text); })) throw;
-    std::fprintf(stderr, "tandem: this process does the whole job alone: %s\n", missing.what());
+    std::fprintf(stderr, "tandem: this process does the whole job alone: %s\n", printable(missing.what()).c_str());
     return std::nullopt;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "binding.h"
 #include "program.h"
+#include "tandem/core/internal/printable.h"
 #include "tandem/core/threads.h"
 #include "tandem/core/version.h"
 #include "tandem/core/warning.h"
@@ -12,10 +13,8 @@
 namespace tandem::python {
 namespace {
 
-// A message may quote bytes from a file that is not UTF-8.
-nb::object decoded(std::string_view message) {
-  return nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
-}
+// A message may quote a file's text or name, which need not be UTF-8.
+nb::str decoded(std::string_view message) { return nb::str(printable(message).c_str()); }
 
 void set_error(PyObject* type, const Error& error) { PyErr_SetObject(type, decoded(error.what()).ptr()); }
 

@@ -43,7 +43,7 @@ Workload encog(Index rows, Index iterations, std::uint64_t seed, Dtype dtype) {
     return {[=] {
               network.parameters().copy_from(first);
               *summary = minimize(*objective, network.parameters(), {.variant = RpropVariant::plus},
-                                  {.max_iterations = iterations});
+                                  {.max_iterations = iterations, .reports_verdict = false});
             },
             // RPROP's signs make rounding grow, so the weights end near each other, not at one point.
             [=] { return std::vector{summary->initial_loss, summary->history.at(1).loss, summary->final_loss}; }};
