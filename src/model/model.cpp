@@ -259,9 +259,11 @@ Predictions Model::predict(const Matrix& features, const PredictOptions& options
   if (features.cols() != coding.inputs()) {
     fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
   }
-  const Matrix outputs =
-      state_->ensemble()(Features(features).placed(coding.scaling, state_->network(), options.progress));
+  Matrix outputs = state_->ensemble()(Features(features).placed(coding.scaling, state_->network(), options.progress));
   if (task() == Task::regress) {
+    // Float32 cannot hold a target that varies little beside its size.
+    if (needs_float64(coding.target_scaling))
+      outputs = (outputs.device().info().float64 ? outputs : outputs.to(Device())).to(Dtype::float64);
     scale_columns(outputs, row_like(outputs, coding.target_scaling.divisors));
     add_row(outputs, row_like(outputs, coding.target_scaling.offsets));
   }
