@@ -19,8 +19,11 @@ struct SearchBlock {
   Index first_own_row = -1;
   Matrix numbers = {};
   bool takes_roots = false;
-  // A walk on the CPU calls this with the count of finished queries, a few times a second. It may throw.
+  // Long work calls this with the count of finished queries, a few times a second. It may throw.
   std::function<void(Index)> on_progress = {};
+
+  // Some of the queries, with their rows of `found` if it has any.
+  SearchBlock part(Index begin, Index end) const;
 };
 
 // The size for the next piece of work, so that someone who is watching hears a few times a second.
@@ -36,13 +39,14 @@ class SearchBackend {
  public:
   virtual ~SearchBackend() = default;
 
-  // The first row with a NaN or a magnitude above `limit`.
-  virtual std::optional<Index> first_row_beyond(const Matrix& points, double limit) const = 0;
-  virtual void build(const Matrix& points, const Tree& tree) const = 0;
+  // The first row with a NaN, or with a magnitude other than 0 that is below `least` or above `greatest`.
+  virtual std::optional<Index> first_row_outside(const Matrix& points, double least, double greatest) const = 0;
+  // The CPU calls `on_progress`, which may be empty or throw, with the count of rows that have their place.
+  virtual void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) const = 0;
   // `device` is the tree's, with the budget for work space.
   virtual void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const = 0;
   // If `found` is empty, writes each query's count of rows within the limit to `places` (int64). Otherwise lists those
-  // rows and their keys, in any order, from the query's place on.
+  // rows and their keys, in any order, from the query's place up to the next; a last place ends the last list.
   virtual void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
                            const Device& device) const = 0;
 };
@@ -56,7 +60,7 @@ inline const SearchBackend& search_backend(const Device& device) {
 
 // A turned tree must have its frame. Every byte of the tree is defined afterwards, so that saving it gives the same
 // file each time.
-void build_tree(const Matrix& points, const Tree& tree);
+void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress);
 // The back end's, with the time added to the profile.
 void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device);
 

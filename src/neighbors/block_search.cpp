@@ -7,6 +7,7 @@
 #include "device/gpu.h"
 #include "matrix/access.h"
 #include "matrix/transfers.h"
+#include "neighbors/launches.h"
 
 namespace tandem {
 namespace {
@@ -30,12 +31,10 @@ class BlockSearch {
   }
 
   void run() {
-    // Small blocks lose some locality, so they are only for someone who is watching a search that cannot report itself.
+    // Small blocks lose some locality, so they are only for someone who is watching a GPU, which cannot report.
     const bool is_watched = static_cast<bool>(search_.options.progress);
     const Index queries = search_.queries.rows();
-    const bool reports_itself = device_.is_cpu() && search_.index.trees[0].is_split();
-    Index block =
-        is_watched && !reports_itself ? std::min<Index>(capacity_, device_.is_cpu() ? 256 : 65536) : capacity_;
+    Index block = is_watched && !device_.is_cpu() ? std::min<Index>(capacity_, 65536) : capacity_;
     Index begin = 0;
     do {
       const Stopwatch watch;
@@ -81,7 +80,7 @@ class BlockSearch {
     return std::min(search_.queries.rows(), std::max<Index>(1, static_cast<Index>(count)));
   }
 
-  void find(const Matrix& queries, const Neighbors& found, Index first_row) const {
+  void find(const Matrix& queries, const Neighbors& found, Index first_row) {
     const IndexState& index = search_.index;
     const Origin& origin = search_.origin;
     SearchBlock block{.queries = queries,
@@ -104,7 +103,8 @@ class BlockSearch {
         report(search_.options.progress, "searching", first_row + done, search_.queries.rows());
       };
     }
-    find_nearest(index.trees[0], block, device_);
+    launches_.run(index.trees[0], block,
+                  [&](const SearchBlock& part, Index) { find_nearest(index.trees[0], part, device_); });
   }
 
   void search_with_transfers(const Matrix& rows, Index begin) {
@@ -142,6 +142,7 @@ class BlockSearch {
   Index capacity_;
   Neighbors for_sink_;
   std::array<Slot, 2> slots_;
+  Launches launches_{device_};
 };
 
 }  // namespace
@@ -190,7 +191,9 @@ Neighbors Search::result_rows(const Neighbors& for_sink, Index begin, Index end)
 }
 
 void Search::deliver(const Neighbors& found, Index first_query) const {
-  if (destination.sink != nullptr) destination.sink->write(first_query, std::array{found.indices, found.distances});
+  if (destination.sink == nullptr) return;
+  index.require_unchanged();
+  destination.sink->write(first_query, std::array{found.indices, found.distances});
 }
 
 void search_in_blocks(const Search& search) {

@@ -64,7 +64,7 @@ Dealer<T> dealer_for(const RowSource& points, Index chunks, const ProgressCallba
   return {std::move(sample), rows, cols, chunks};
 }
 
-// Empty trees of the given sizes, in one piece of memory: a file's if they are large, or if the heap is what is short.
+// Empty trees of the given sizes, in one piece of memory: a file's if asked, if they are large, or if the heap is short.
 std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& index) {
   constexpr Index alignment = 64;
   const Space& space = index.space;
@@ -73,7 +73,8 @@ std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& ind
     bytes += Tree::bytes_for(rows, space.cols(), space.dtype(), true) + alignment * Tree::array_names.size();
   }
   std::shared_ptr<void> memory;
-  if (bytes > (256 << 20) || (index.device.is_cpu() && bytes > available_memory(index.device) / 4)) {
+  if (!index.options.scratch_folder.empty() || bytes > (256 << 20) ||
+      (index.device.is_cpu() && bytes > available_memory(index.device) / 4)) {
     memory = map_scratch_file(index.options.scratch_folder, bytes);
   } else {
     const auto held =
@@ -133,11 +134,11 @@ std::vector<Tree> deal(const RowSource& points, const IndexState& index, const P
 }
 
 // Builds on the device, and writes the tree over the points that it was made from.
-void finish_chunk(const Tree& chunk, const Device& device) {
+void finish_chunk(const Tree& chunk, const Device& device, const std::function<void(Index)>& on_progress) {
   const std::vector<std::int32_t> rows = window(chunk.point_rows, 0, chunk.rows, 1).to_vector<std::int32_t>();
   const Matrix points = window(chunk.leaves, 0, chunk.rows, chunk.cols);
   const Tree built(chunk.rows, chunk.cols, points.dtype(), true, device);
-  build_tree(device.is_cpu() ? points : points.to(device), built);
+  build_tree(device.is_cpu() ? points : points.to(device), built, on_progress);
   for (std::size_t array = 0; array < built.arrays().size(); ++array) {
     chunk.arrays()[array].copy_from(built.arrays()[array]);
   }
@@ -177,8 +178,11 @@ TopTree top_tree_of(const std::vector<Tree>& chunks) {
 void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress) {
   state.trees = with_real_type(points.dtype(), [&]<class T>() { return deal<T>(points, state, progress); });
   for (std::size_t chunk = 0; chunk < state.trees.size(); ++chunk) {
-    finish_chunk(state.trees[chunk], state.device);
-    report(progress, "building", static_cast<Index>(chunk) + 1, std::ssize(state.trees));
+    const auto report_built = [&](std::size_t chunks) {
+      report(progress, "building", static_cast<Index>(chunks), std::ssize(state.trees));
+    };
+    finish_chunk(state.trees[chunk], state.device, [&](Index) { report_built(chunk); });
+    report_built(chunk + 1);
   }
   state.top = top_tree_of(state.trees);
 }

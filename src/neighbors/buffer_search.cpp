@@ -6,6 +6,7 @@
 #include "core/parallel.h"
 #include "matrix/transfers.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/launches.h"
 #include "neighbors/merge.h"
 
 namespace tandem {
@@ -105,12 +106,14 @@ class BufferSearch {
         served += std::ssize(numbers);
         const double share =
             (is_first_visit ? 0 : 0.5) + 0.5 * static_cast<double>(served) / static_cast<double>(visits);
-        report(search_.options.progress, "searching",
-               first_query_ + static_cast<Index>(share * static_cast<double>(queries_.rows())), search_.queries.rows());
+        done_ = first_query_ + static_cast<Index>(share * static_cast<double>(queries_.rows()));
+        report_progress();
       }
     }
     collect(slots_[1], is_first_visit);
   }
+
+  void report_progress() const { report(search_.options.progress, "searching", done_, search_.queries.rows()); }
 
   void submit(const Tree& tree, std::span<const std::int32_t> numbers, bool is_first_visit) {
     Slot& slot = slots_[0];
@@ -134,7 +137,8 @@ class BufferSearch {
       block.first_own_row = 0;
       block.numbers = carry(here.numbers, there_.numbers);
     }
-    find_nearest(tree, block, index_.device);
+    if (search_.options.progress) block.on_progress = [&](Index) { report_progress(); };
+    launches_.run(tree, block, [&](const SearchBlock& part, Index) { find_nearest(tree, part, index_.device); });
     carry(there_.found.indices, here.found.indices);
     carry(there_.found.distances, here.found.distances);
     slot.searched = mark(index_.device);
@@ -187,6 +191,8 @@ class BufferSearch {
   ChunkWindow window_;
   Batch there_;  // On the device.
   std::array<Slot, 2> slots_;
+  Launches launches_{index_.device};
+  Index done_ = 0;
 
   // The queries that are in the buffers.
   Index first_query_ = 0;
@@ -213,7 +219,8 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   // Each filling of the buffers copies the chunks twice, so more queries in them mean fewer copies.
   const std::size_t buffer_bytes = device.is_cpu() ? std::clamp<std::size_t>(room, 16 << 20, 512 << 20) : 512 << 20;
   BufferSizes sizes{index.options.buffer_queries.value_or(std::max<Index>(
-                        1, static_cast<Index>(buffer_bytes / (per_query + 24 + 8 * index.top.boxes.rows())))),
+                        index.options.batch_queries.value_or(1),
+                        static_cast<Index>(buffer_bytes / (per_query + 24 + 8 * index.top.boxes.rows())))),
                     index.options.batch_queries.value_or(std::max<Index>(1, static_cast<Index>(batch))), 0};
   sizes.buffer_queries = std::min<Index>(sizes.buffer_queries, INT32_MAX);
   sizes.batch_queries = std::min(sizes.batch_queries, sizes.buffer_queries);

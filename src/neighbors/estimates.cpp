@@ -10,6 +10,7 @@
 #include "device/profiled.h"
 #include "matrix/access.h"
 #include "neighbors/on_ranks.h"
+#include "neighbors/twins.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -145,6 +146,9 @@ Matrix factors_from(const NeighborIndex& index, const Neighbors& found, const Ma
   const Matrix own = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1).to(Device());
   std::ranges::transform(factors.values<double>(), own.values<double>(), factors.values<double>().begin(),
                          std::divides());
+  if (std::ranges::any_of(factors.values<double>(), [](double factor) { return !std::isfinite(factor); })) {
+    fail<DataError>("the distances are so small or large that an outlier factor overflows float64; scale the rows");
+  }
   return factors;
 }
 
@@ -176,6 +180,7 @@ OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const P
     const Neighbors found = place.is_cpu() ? index.search(*index.own_rows(), k, options)
                                            : index.search(index.points().to(place), k, options);
     const Matrix k_distances = reduce(Reduction::last_distance, Weights::uniform, found, {}, 1);
+    widen_beyond_twins(index, found, k_distances, progress);
     const Matrix densities = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1);
     return {k_distances.to(Device()), densities.to(Device()), factors_from(index, found, k_distances, densities)};
   });

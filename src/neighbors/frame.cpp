@@ -5,6 +5,7 @@
 
 #include "core/random.h"
 #include "neighbors/backend.h"
+#include "neighbors/state.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -91,8 +92,7 @@ bool gains_enough(const Square& covariance, const std::vector<Axis>& axes, doubl
 }
 
 std::vector<double> nearest_distances(const Matrix& sample) {
-  const NeighborIndex index(sample, NeighborAlgorithm::brute);
-  return index.search(sample, 1, {.exclude_own_row = true}).distances.to_vector<double>();
+  return rough_distances(sample, sample, 1, {.exclude_own_row = true}).to_vector<double>();
 }
 
 // A walk visits all of a clump that the slack blurs, such as twins, or rows far from the rest. One with a share s of
@@ -158,7 +158,7 @@ std::optional<FrameChoice> choose_frame(const Matrix& points) {
 
   // Turned points must stay within the range that others have.
   const double largest = largest_value(points.dtype(), cols) / (4 * std::sqrt(static_cast<double>(cols)));
-  if (search_backend(points.device()).first_row_beyond(points, largest)) return std::nullopt;
+  if (search_backend(points.device()).first_row_outside(points, 0, largest)) return std::nullopt;
   return FrameChoice{frame_of(means, axes, points.dtype()), std::min(cols, wide_axes + 1)};
 }
 

@@ -1,9 +1,13 @@
 #include "tandem/neighbors/index.h"
 
 #include "cluster/collectives.h"
+#include "core/mapped_file.h"
+#include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/block_search.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/list_size.h"
+#include "neighbors/magnitudes.h"
 #include "neighbors/on_devices.h"
 #include "neighbors/on_ranks.h"
 #include "tandem/core/profile.h"
@@ -38,16 +42,83 @@ void check_queries(const IndexState& index, const RowSource& queries, const Sear
   }
 }
 
-// Runs body(the queries as stored points), once they are known to suit the index.
+// Runs body(an index, the queries as it stores points), once they are known to suit it. If their magnitudes do not, the
+// body runs again, with a copy of the index at another power of two.
 template <class Body>
 auto with_embedded(const IndexState& index, const RowSource& queries, const SearchOptions& options, const Body& body) {
+  const auto run = [&](const IndexState& used, const SizedRows& rows) {
+    return while_unchanged([&] { used.require_unchanged(); },
+                           [&] { return body(used, ScaledRows(rows, used.space, Side::queries)); });
+  };
   return together(index.cluster(), [&] {
-    if (const auto* own = dynamic_cast<const OwnRows*>(&queries); own != nullptr && own->belongs_to(index)) {
-      return body(queries);
+    const auto* own = dynamic_cast<const OwnRows*>(&queries);
+    const bool is_own = own != nullptr && own->belongs_to(index);
+    if (!is_own) check_queries(index, queries, options);
+    const EmbeddedRows embedded(queries, index.space, Side::queries);
+    const SizedRows rows = is_own ? SizedRows{queries, index.space.exponent()} : SizedRows{embedded};
+    try {
+      return run(index, rows);
+    } catch (const OutOfScale&) {
+      const std::shared_ptr<const IndexState> rescaled = rescaled_for(index, rows, options.progress);
+      if (!rescaled) throw;
+      return run(*rescaled, rows);
     }
-    check_queries(index, queries, options);
-    return body(EmbeddedRows(queries, index.space, Side::queries));
   });
+}
+
+// The matrix itself if it is there already, whatever its budget.
+Matrix moved_to(const Matrix& matrix, const Device& device) {
+  return matrix.device() == device ? matrix : matrix.to(device);
+}
+
+// Checks each block of a result before it goes on, and leaves out the rows that an earlier attempt has written.
+class CheckedSink final : public RowSink {
+ public:
+  CheckedSink(const ScaledRows& queries, std::optional<double> radius, RowSink* sink, const Device& device,
+              Index& written)
+      : queries_(queries), radius_(radius), sink_(sink), device_(device), written_(written) {}
+
+  void write(Index first_row, std::span<const Matrix> parts) override {
+    queries_.require_resolved(radius_);
+    queries_.require_resolved(first_row, {parts[0], parts[1]});
+    const Index rows = parts[0].rows();
+    const Index old = std::clamp<Index>(written_ - first_row, 0, rows);
+    if (old == rows && rows > 0) return;
+    sink_->write(first_row + old, std::array{moved_to(parts[0].slice(old, rows), device_),
+                                             moved_to(parts[1].slice(old, rows), device_)});
+    written_ = std::max(written_, first_row + rows);
+  }
+
+ private:
+  const ScaledRows& queries_;
+  std::optional<double> radius_;
+  RowSink* sink_;
+  const Device& device_;
+  Index& written_;
+};
+
+// The lists from number `first` on.
+NeighborLists lists_from(const NeighborLists& lists, Index first) {
+  NeighborLists rest{{lists.starts.begin() + first, lists.starts.end()},
+                     slice(lists.found, lists.starts[first], lists.starts.back())};
+  for (Index& start : rest.starts) start -= lists.starts[first];
+  return rest;
+}
+
+void require_one_radius(double radius, const SearchOptions& options) {
+  if (options.radius && options.radius != radius && !std::isnan(radius)) {
+    fail<OptionError>("the radius is {:g}, but the options give {:g}; leave theirs out", radius, *options.radius);
+  }
+}
+
+// Underflow shows in the queries' marks only once they have been read.
+std::vector<Index> resolved_counts(const IndexState& index, const ScaledRows& points, double radius,
+                                   const SearchOptions& options) {
+  const ProfilePhase phase("count");
+  points.require_resolved(radius);
+  std::vector<Index> counts = count_in_radius({{index, points, options}, radius});
+  points.require_resolved(radius);
+  return counts;
 }
 
 void require_valid_k(const IndexState& index, Index k, const SearchOptions& options) {
@@ -61,16 +132,39 @@ void require_valid_k(const IndexState& index, Index k, const SearchOptions& opti
 
 // The result is made on `home`, or goes to the sink if there is one.
 Neighbors search_into(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
-                      const Device& home, Destination destination) {
-  return with_embedded(index, queries, options, [&](const RowSource& points) {
-    require_valid_k(index, k, options);
-    if (destination.sink == nullptr) destination.whole = allocate_neighbors(points.rows(), k, points.dtype(), home);
-    run_search({{index, points, options}, k, destination});
-    return destination.whole;
+                      const Device& home, const Destination& destination) {
+  const Device sink_device = destination.stays_on_device ? index.device : Device();
+  Index written = 0;
+  return with_embedded(index, queries, options, [&](const IndexState& used, const ScaledRows& points) -> Neighbors {
+    require_valid_k(used, k, options);
+    points.require_resolved(options.radius);
+    if (destination.sink != nullptr) {
+      CheckedSink sink(points, options.radius, destination.sink, sink_device, written);
+      run_search({{used, points, options},
+                  k,
+                  {.sink = &sink,
+                   .stays_on_device = destination.stays_on_device && used.is_self_contained(),
+                   .spare_bytes = destination.spare_bytes}});
+      return {};
+    }
+    const Neighbors found = allocate_neighbors(points.rows(), k, points.dtype(),
+                                               home.is_cpu() || used.is_self_contained() ? home : Device());
+    run_search({{used, points, options}, k, {found}});
+    points.require_resolved(options.radius);
+    points.require_resolved(0, found);
+    return {moved_to(found.indices, home), moved_to(found.distances, home)};
   });
 }
 
 }  // namespace
+
+void IndexState::require_unchanged() const {
+  const auto is_on_host = [](const Tree& tree) { return !tree.leaves.empty() && tree.device().is_cpu(); };
+  if (const auto tree = std::ranges::find_if(trees, is_on_host); tree != trees.end()) {
+    require_unchanged_at(host_bytes(tree->leaves));
+  }
+  for (const auto& replica : replicas) replica->require_unchanged();
+}
 
 Cluster IndexState::cluster() const { return share ? share->cluster : Cluster(); }
 
@@ -108,7 +202,7 @@ NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, cons
     return;
   }
   const Space space(options, points.cols(), points.dtype());
-  state_ = build_index(EmbeddedRows(points, space, Side::reference), space, device, options);
+  state_ = build_in_scale(EmbeddedRows(points, space, Side::reference), space, device, options);
 }
 
 Index NeighborIndex::rows() const { return state_->rows; }
@@ -135,7 +229,7 @@ SearchPlan NeighborIndex::plan(Index k) const {
 
 Matrix NeighborIndex::points() const {
   if (state_->share) fail<OptionError>("no rank has all the points of an index that is split among them");
-  return StoredRows(state_, Side::reference).read(0, rows());
+  return times_power_of_two(StoredRows(state_, Side::reference).read(0, rows()), -state_->space.exponent());
 }
 
 std::unique_ptr<RowSource> NeighborIndex::own_rows() const {
@@ -151,11 +245,7 @@ Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOpti
       fail<DeviceError>("the queries are on {} but the index is on {}", to_string(home), to_string(device()));
     });
   }
-  if (home.is_cpu() || state_->is_self_contained()) {
-    return search_into(*state_, MatrixSource(queries), k, options, home, {});
-  }
-  const Neighbors found = search(MatrixSource(queries), k, options);
-  return {found.indices.to(home), found.distances.to(home)};
+  return search_into(*state_, MatrixSource(queries), k, options, home, {});
 }
 
 Neighbors NeighborIndex::search(const RowSource& queries, Index k, const SearchOptions& options) const {
@@ -168,29 +258,49 @@ void NeighborIndex::search(const RowSource& queries, Index k, RowSink& sink, con
 
 std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double radius,
                                                const SearchOptions& options) const {
-  const ProfilePhase phase("count");
-  return with_embedded(*state_, queries, options,
-                       [&](const RowSource& points) { return count_in_radius({{*state_, points, options}, radius}); });
+  return with_embedded(*state_, queries, options, [&](const IndexState& used, const ScaledRows& points) {
+    require_one_radius(radius, options);
+    return resolved_counts(used, points, radius, options);
+  });
 }
 
 void NeighborIndex::within(const RowSource& queries, double radius, const std::vector<Index>& counts,
                            const std::function<void(Index, const NeighborLists&)>& take,
                            const SearchOptions& options) const {
   const ProfilePhase phase("search");
-  with_embedded(*state_, queries, options, [&](const RowSource& points) {
+  Index taken = 0;
+  with_embedded(*state_, queries, options, [&](const IndexState& used, const ScaledRows& points) {
+    require_one_radius(radius, options);
     if (std::ssize(counts) != points.rows()) {
       fail<ShapeError>("there are {} counts for {} queries", counts.size(), points.rows());
     }
-    list_in_radius({{*state_, points, options}, radius}, counts, take);
+    // The counts were made at a power of two that resolves this radius, and lists made at another would not match them.
+    if (radius <= used.space.finest_distance()) {
+      read_through(points);
+      points.require_resolved(radius);
+    }
+    list_in_radius({{used, points, options}, radius}, counts, [&](Index first, const NeighborLists& lists) {
+      used.require_unchanged();
+      points.require_resolved(first, lists.found, lists.starts);
+      const Index end = first + std::ssize(lists.starts) - 1;
+      if (taken <= first) take(first, lists);
+      if (taken > first && taken < end) take(taken, lists_from(lists, taken - first));
+      taken = std::max(taken, end);
+    });
     return true;
   });
 }
 
 NeighborLists NeighborIndex::within(const RowSource& queries, double radius, const SearchOptions& options) const {
-  const std::vector<Index> counts = count_within(queries, radius, options);
-  const ProfilePhase phase("search");
-  return with_embedded(*state_, queries, options, [&](const RowSource& points) {
-    return all_in_radius({{*state_, points, options}, radius}, counts);
+  return with_embedded(*state_, queries, options, [&](const IndexState& used, const ScaledRows& points) {
+    require_one_radius(radius, options);
+    points.require_resolved(radius);
+    refuse_lists_beyond_memory({{used, points, options}, radius}, available_memory(Device()));
+    const std::vector<Index> counts = resolved_counts(used, points, radius, options);
+    const ProfilePhase phase("search");
+    NeighborLists lists = all_in_radius({{used, points, options}, radius}, counts);
+    points.require_resolved(0, lists.found, lists.starts);
+    return lists;
   });
 }
 

@@ -1,11 +1,13 @@
 // An index as named arrays. docs/models.md has the layout, which every later release must read.
 
+#include <charconv>
 #include <cmath>
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/magnitudes.h"
 #include "neighbors/on_devices.h"
 
 namespace tandem {
@@ -60,6 +62,25 @@ void require_walkable(const Tree& tree, Index rows, double largest) {
   });
 }
 
+Space space_in(const IndexArrays& arrays, const IndexOptions& options) {
+  const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
+  if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
+  const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")),
+                    arrays.metadata.contains("wrap") ? Wrap::from_minus_half : Wrap::from_zero);
+  const std::string text = arrays.metadata.contains("scale_exponent") ? entry(arrays.metadata, "scale_exponent") : "0";
+  int exponent = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), exponent);
+  const auto overflows = [&](double period) {
+    return std::ldexp(period, exponent) > largest_value(space.dtype(), cols);
+  };
+  if (error != std::errc() || end != text.data() + text.size() || exponent < -greatest_exponent ||
+      exponent > greatest_exponent || (exponent != 0 && options.metric == Metric::cosine) ||
+      std::ranges::any_of(space.periods(), overflows)) {
+    fail<DataError>("the index has an unsound scale");
+  }
+  return space.with_exponent(exponent);
+}
+
 // Or 0, if it has no frame.
 Index turned_cols_in(const IndexArrays& arrays, const Space& space, NeighborAlgorithm algorithm) {
   if (!arrays.tensors.contains("tree0_frame")) return 0;
@@ -100,6 +121,9 @@ IndexArrays NeighborIndex::arrays() const {
                      {"angles", chosen.degrees ? "degrees" : "radians"},
                      {"index_dtype", std::string(to_string(dtype()))}};
   if (chosen.longitude_first) arrays.metadata["longitude_first"] = "yes";
+  const Space& space = state_->space;
+  if (space.exponent() != 0) arrays.metadata["scale_exponent"] = std::to_string(space.exponent());
+  if (!chosen.box.empty() && space.wrap() == Wrap::from_minus_half) arrays.metadata["wrap"] = "signed";
   std::vector<Index> tree_rows;
   for (const Tree& tree : state_->trees) {
     const std::vector<Matrix> held = tree.on(Device()).arrays();
@@ -117,12 +141,11 @@ IndexArrays NeighborIndex::arrays() const {
 NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   IndexOptions options{.algorithm = parse_neighbor_algorithm(entry(arrays.metadata, "algorithm")),
                        .metric = parse_metric(entry(arrays.metadata, "metric")),
-                       .box = entry(arrays.tensors, "box").to_vector<double>(),
-                       .degrees = entry(arrays.metadata, "angles") == "degrees",
-                       .longitude_first = arrays.metadata.contains("longitude_first")};
-  const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
-  if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
-  const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")));
+                       .box = entry(arrays.tensors, "box").to_vector<double>()};
+  // Released files say "degrees" whatever their metric.
+  options.degrees = entry(arrays.metadata, "angles") == "degrees" && options.metric == Metric::haversine;
+  options.longitude_first = arrays.metadata.contains("longitude_first");
+  const Space space = space_in(arrays, options);
 
   auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", space, Device()});
   state->trees = trees_in(arrays, space, options.algorithm, state->rows);
@@ -130,6 +153,12 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
     fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state->trees.size());
   }
 
+  const auto has_fine_values = [&](const Tree& tree) {
+    return cpu_search_backend().first_row_outside(tree.leaves, space.finest_value(), HUGE_VAL).has_value();
+  };
+  if (std::ranges::any_of(state->trees, has_fine_values)) {
+    read_through(ScaledRows({StoredRows(state, Side::reference), space.exponent()}, space, Side::reference));
+  }
   if (state->is_buffered()) state->top = top_tree_of(state->trees);
   state_ = with_replicas(placed_on(state, builder_among(device)), device);
 }

@@ -20,6 +20,9 @@ struct RankShare {
 
 std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, const Device& device,
                                                  const IndexOptions& options, const Cluster& cluster);
+// The same for points that are already as `space` stores them.
+std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const Space& space, const Device& device,
+                                                        const IndexOptions& options, const Cluster& cluster);
 // Fetches the points that this rank gave, as queries.
 Matrix own_queries(const RankShare& share);
 

@@ -32,8 +32,7 @@ double real_dimension(const RowSource& points) {
   const Matrix probes = sample.create(runs / 2);
   for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(2 * i * run), {.at = i});
 
-  const Matrix distances =
-      NeighborIndex(sample, NeighborAlgorithm::brute).search(probes, k + 1).distances.to(Dtype::float64);
+  const Matrix distances = rough_distances(sample, probes, k + 1).to(Dtype::float64);
   double logs = 0;
   double terms = 0;
   for (Index i = 0; i < probes.rows(); ++i) {
@@ -54,11 +53,19 @@ std::pair<NeighborAlgorithm, std::string> choose_in_memory(const RowSource& poin
           fmt::format("the rows fill about {:.0f} dimensions", dimension)};
 }
 
-void require_valid_sizes(const IndexOptions& options) {
-  const bool has_sizes = options.chunks || options.depth || options.buffer_queries || options.batch_queries;
-  if (has_sizes && (options.algorithm == NeighborAlgorithm::kd_tree || options.algorithm == NeighborAlgorithm::brute)) {
-    fail<OptionError>("chunks, depth and buffer sizes are for buffer_kd_tree, not {}", to_string(options.algorithm));
+bool has_sizes(const IndexOptions& options) {
+  return options.chunks || options.depth || options.buffer_queries || options.batch_queries;
+}
+
+void require_buffer_tree(const IndexOptions& options, std::string_view what) {
+  if (options.algorithm == NeighborAlgorithm::kd_tree || options.algorithm == NeighborAlgorithm::brute) {
+    fail<OptionError>("{} for buffer_kd_tree, not {}", what, to_string(options.algorithm));
   }
+}
+
+void require_valid_sizes(const IndexOptions& options) {
+  if (has_sizes(options)) require_buffer_tree(options, "chunks, depth and buffer sizes are");
+  if (!options.scratch_folder.empty()) require_buffer_tree(options, "a scratch folder is");
   if (options.chunks && options.depth) fail<OptionError>("give either the chunks or the depth");
   if (options.depth.value_or(0) < 0 || options.depth.value_or(0) > 20) {
     fail<OptionError>("the depth must be from 0 to 20");
@@ -66,6 +73,10 @@ void require_valid_sizes(const IndexOptions& options) {
   if (std::min({options.chunks.value_or(1), options.buffer_queries.value_or(1), options.batch_queries.value_or(1)}) <
       1) {
     fail<OptionError>("the numbers of chunks and of queries in a buffer or batch must be at least 1");
+  }
+  if (options.buffer_queries && options.batch_queries > options.buffer_queries) {
+    fail<OptionError>("a batch of {} queries cannot be taken from a buffer of {}", options.batch_queries.value_or(0),
+                      *options.buffer_queries);
   }
 }
 
@@ -106,12 +117,16 @@ std::shared_ptr<const IndexState> build_index(const RowSource& points, const Spa
   if (options.algorithm == NeighborAlgorithm::automatic) {
     std::tie(options.algorithm, reason) = choose_in_memory(points);
     // Building holds the points as they came, unless they are the caller's own memory, and two orders of the rows.
-    const bool is_there = space.is_plain() && rows > 0 && points.read(0, 1).device() == device;
+    const Matrix first = points.read(0, std::min<Index>(rows, 1));
+    const bool is_there = rows > 0 && first.is_view() && first.device() == device;
     const bool has_room = fits(space, rows, options.algorithm == NeighborAlgorithm::kd_tree, device,
                                (is_there ? 0 : data_bytes) + 9 * rows);
-    if (options.chunks || options.depth || (!has_room && rows > fewest_tree_rows)) {
+    if (has_sizes(options) || (!has_room && rows > fewest_tree_rows)) {
       options.algorithm = NeighborAlgorithm::buffer_kd_tree;
-      reason = has_room ? "its chunks were given" : "the rows do not fit the device's budget";
+      reason = has_room ? options.chunks || options.depth ? "its chunks were given" : "its buffer sizes were given"
+                        : "the rows do not fit the device's budget";
+    } else {
+      options.scratch_folder.clear();
     }
   }
 
@@ -126,7 +141,7 @@ std::shared_ptr<const IndexState> build_index(const RowSource& points, const Spa
     const Tree& tree =
         state->trees.emplace_back(rows, space.cols(), space.dtype(), is_split, device, turn ? turn->box_cols : 0);
     if (turn) tree.frame.copy_from(turn->frame);
-    build_tree(all, tree);
+    build_tree(all, tree, [&](Index done) { report(progress, "building", done, rows); });
   }
   return state;
 }
@@ -144,7 +159,16 @@ std::shared_ptr<const IndexState> placed_on(const std::shared_ptr<const IndexSta
   auto state = std::make_shared<IndexState>(
       IndexState{options, index->reason, space, device, index->rows, index->trees, index->top});
   if (!state->is_buffered()) state->trees[0] = state->trees[0].on(device);
+  index->require_unchanged();
   return state;
+}
+
+Matrix rough_distances(const Matrix& points, const Matrix& queries, Index k, const SearchOptions& options) {
+  const Space space({}, points.cols(), points.dtype());
+  const auto index = build_index(MatrixSource(points), space, Device(), {.algorithm = NeighborAlgorithm::brute});
+  const Destination found{allocate_neighbors(queries.rows(), k, points.dtype(), Device())};
+  run_search({{*index, MatrixSource(queries), options}, k, found});
+  return found.whole.distances;
 }
 
 double search_operations(Index rows, Index cols, Index queries, Index k) {
@@ -173,6 +197,7 @@ std::vector<PlanTiming> tune_buffer_tree(const RowSource& points, const RowSourc
     return timing;
   };
 
+  require_buffer_tree(options, "tuning is");
   IndexOptions candidate = options;
   candidate.algorithm = NeighborAlgorithm::buffer_kd_tree;
   const SearchPlan first = time(candidate).plan;  // Untimed, since it compiles the kernels.

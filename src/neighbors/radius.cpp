@@ -4,6 +4,7 @@
 #include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/buffer_tree.h"
+#include "neighbors/launches.h"
 #include "neighbors/on_devices.h"
 #include "neighbors/on_ranks.h"
 
@@ -13,8 +14,9 @@ namespace {
 // Takes blocks of queries, in batches, to every tree that their radius reaches.
 class RadiusSearch {
  public:
-  explicit RadiusSearch(const Within& within)
+  RadiusSearch(const Within& within, std::string_view phase)
       : within_(within),
+        phase_(phase),
         index_(within.index),
         device_(index_.device),
         limit_(index_.space.key_limit(within.radius)),
@@ -25,10 +27,20 @@ class RadiusSearch {
     const std::size_t real = size_of(index_.space.dtype());
     batch_ = std::max<Index>(
         1, static_cast<Index>(room / (index_.space.cols() * real + 12 + work_bytes_per_query(index_.trees[0]))));
+    batch_ = index_.options.batch_queries.value_or(batch_);
     most_listed_ = static_cast<Index>(room / (real + sizeof(Index)));
   }
 
-  Index block_size() const { return index_.is_buffered() ? Index{1} << 21 : device_.is_cpu() ? 1 << 14 : 1 << 20; }
+  Index block_size() const {
+    if (!index_.is_buffered()) return device_.is_cpu() ? 1 << 14 : 1 << 20;
+    return std::min<Index>(INT32_MAX, index_.options.buffer_queries.value_or(
+                                          std::max<Index>(1 << 21, index_.options.batch_queries.value_or(1))));
+  }
+
+  // The entries in a block of lists. Sorting them cannot be cancelled, but a GPU needs many to be busy.
+  Index enough_listed() const { return device_.is_cpu() ? 1 << 22 : 1 << 24; }
+
+  void report_done(Index queries) const { report(within_.options.progress, phase_, queries, within_.queries.rows()); }
 
   void count(const Matrix& queries, Index first_query, Index* counts) {
     for_each_batch(queries, first_query,
@@ -71,51 +83,60 @@ class RadiusSearch {
         gather_numbered(queries, numbers, batch);
         const Matrix own_rows(batch.rows(), 1, Dtype::int32);
         within_.origin.find_own_rows(first_query, numbers, own_rows);
-        visit(tree,
-              SearchBlock{.queries = there(batch),
+        SearchBlock block{.queries = there(batch),
                           .ruler = index_.ruler,
                           .limit = limit_,
                           .first_own_row = within_.options.exclude_own_row ? 0 : -1,
-                          .numbers = there(own_rows)},
-              numbers);
+                          .numbers = there(own_rows)};
+        // A query may have other chunks or passes to come, so none of the block counts as done.
+        if (within_.options.progress) block.on_progress = [&](Index) { report_done(first_query); };
+        visit(tree, block, numbers);
       }
     }
   }
 
   Matrix there(const Matrix& matrix) const { return device_.is_cpu() ? matrix : matrix.to(device_); }
 
-  std::vector<Index> count_in(const Tree& tree, const SearchBlock& block) const {
+  void find_within(const Tree& tree, const SearchBlock& block, const Neighbors& lists, const Matrix& places) {
+    launches_.run(tree, block, [&](SearchBlock part, Index begin) {
+      part.found = lists;
+      search_backend(device_).find_within(
+          tree, part, places.slice(begin, begin + part.queries.rows() + (lists.indices.empty() ? 0 : 1)), device_);
+    });
+  }
+
+  std::vector<Index> count_in(const Tree& tree, const SearchBlock& block) {
     const Profiled profiled("count_within", block.queries.dtype(), device_,
                             tree.leaves.bytes() + block.queries.bytes());
     const Matrix counts(block.queries.rows(), 1, Dtype::int64, device_, "the counts of neighbours");
-    search_backend(device_).find_within(tree, block, counts, device_);
+    find_within(tree, block, {}, counts);
     return counts.to_vector<Index>();
   }
 
-  NeighborLists list_in(const Tree& tree, SearchBlock block, Index begin, std::span<const Index> counts) const {
+  NeighborLists list_in(const Tree& tree, const SearchBlock& block, Index begin, std::span<const Index> counts) {
     NeighborLists lists = allocate_lists(counts, block.queries.dtype());
     const Profiled profiled("list_within", block.queries.dtype(), device_,
                             tree.leaves.bytes() + lists.found.indices.bytes());
-    block.queries = block.queries.slice(begin, begin + std::ssize(counts));
-    block.numbers = block.numbers.slice(begin, begin + std::ssize(counts));
-    block.found =
+    const Neighbors found =
         device_.is_cpu() ? lists.found : allocate_neighbors(lists.starts.back(), 1, block.queries.dtype(), device_);
-    search_backend(device_).find_within(
-        tree, block, there(Matrix::borrow(lists.starts.data(), std::ssize(counts), 1, Dtype::int64)), device_);
+    find_within(tree, block.part(begin, begin + std::ssize(counts)), found,
+                there(Matrix::borrow(lists.starts.data(), std::ssize(lists.starts), 1, Dtype::int64)));
     if (!device_.is_cpu()) {
-      lists.found.indices.copy_from(block.found.indices);
-      lists.found.distances.copy_from(block.found.distances);
+      lists.found.indices.copy_from(found.indices);
+      lists.found.distances.copy_from(found.distances);
     }
     return lists;
   }
 
   const Within& within_;
+  std::string_view phase_;
   const IndexState& index_;
   const Device& device_;
   double limit_;
   ChunkWindow window_;
   Index batch_;
   Index most_listed_;
+  Launches launches_{device_};
 };
 
 }  // namespace
@@ -124,12 +145,12 @@ std::vector<Index> count_in_radius(const Within& within) {
   if (within.index.share) return count_on_ranks(within);
   if (!within.index.replicas.empty()) return count_on_devices(within);
   const RowSource& queries = within.queries;
-  RadiusSearch search(within);
+  RadiusSearch search(within, "counting");
   std::vector<Index> counts(queries.rows());
   for (Index begin = 0; begin < queries.rows(); begin += search.block_size()) {
     const Index end = std::min(queries.rows(), begin + search.block_size());
     search.count(queries.read(begin, end), begin, &counts[begin]);
-    report(within.options.progress, "counting", end, queries.rows());
+    search.report_done(end);
   }
   return counts;
 }
@@ -137,16 +158,15 @@ std::vector<Index> count_in_radius(const Within& within) {
 void list_in_radius(const Within& within, std::span<const Index> counts, const TakeLists& take) {
   if (within.index.share) return list_on_ranks(within, counts, take);
   if (!within.index.replicas.empty()) return list_on_devices(within, counts, take);
-  constexpr Index enough_listed = Index{1} << 24;
   const RowSource& queries = within.queries;
-  RadiusSearch search(within);
+  RadiusSearch search(within, "searching");
   for (Index begin = 0, end = 0; begin < queries.rows(); begin = end) {
     const Index last = std::min(queries.rows(), begin + search.block_size());
-    for (Index listed = 0; end < last && listed < enough_listed; ++end) listed += counts[end];
+    for (Index listed = 0; end < last && listed < search.enough_listed(); ++end) listed += counts[end];
     const NeighborLists lists = allocate_lists(counts.subspan(begin, end - begin), queries.dtype());
     search.list(queries.read(begin, end), begin, lists);
     take(begin, lists);
-    report(within.options.progress, "searching", end, queries.rows());
+    search.report_done(end);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "core/dispatch.h"
 #include "neighbors/buffers.h"
 #include "neighbors/dealer.h"
+#include "neighbors/magnitudes.h"
 #include "neighbors/on_ranks.h"
 #include "tandem/core/profile.h"
 
@@ -93,13 +94,31 @@ TopTree regions_of(const Numbered& own, const Cluster& cluster) {
 
 std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, const Device& device,
                                                  const IndexOptions& options, const Cluster& cluster) {
-  const Space space = agreed_space(own_points, options, cluster);
+  const Space given = agreed_space(own_points, options, cluster);
   if (own_points.rows() > INT32_MAX) fail<ShapeError>("a rank gives at most {} rows", INT32_MAX);
-  const auto share = std::make_shared<RankShare>(RankShare{cluster, starts_of(cluster, own_points.rows())});
+  Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, Side::reference);
+  const Extremes own = extremes_of({MatrixSource(points)}, options.progress);
+  Extremes all;
+  for (const auto& [least, greatest] : gather_values(cluster, std::pair(own.least, own.greatest)))
+    all.include({least, greatest});
+  const Space space = given.with_exponent(exponent_with_headroom(given, all));
+  points = read_all(ScaledRows({MatrixSource(points)}, space, Side::reference));
+
+  // A query's neighbours come from all ranks, so each needs every row's mark.
+  if (FineMarks& marks = *space.fine_rows(); is_true_anywhere(cluster, !marks.all().empty())) {
+    const std::span<const std::uint32_t> own_marks = marks.writable(points.rows());
+    const std::vector<std::uint32_t> gathered = gather_lists(cluster, std::vector(own_marks.begin(), own_marks.end()));
+    std::ranges::copy(gathered, marks.writable(std::ssize(gathered)).begin());
+  }
+  return build_stored_on_ranks(std::move(points), space, device, options, cluster);
+}
+
+std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const Space& space, const Device& device,
+                                                        const IndexOptions& options, const Cluster& cluster) {
+  const auto share = std::make_shared<RankShare>(RankShare{cluster, starts_of(cluster, points.rows())});
   Numbered own;
   with_real_type(space.dtype(), [&]<class T>() {
     const ProfilePhase phase("deal_rows");
-    Matrix points = space.embed(read_all(own_points).to(space.dtype()), 0, Side::reference);
     own = deal<T>(std::move(points), *share);
     share->regions = regions_of<T>(own, cluster);
   });

@@ -21,7 +21,8 @@ TD_FUNCTION real reduced(int kind, bool by_distance, TD_GLOBAL const i64* rows, 
     weights += weight;
   }
   if (kind != DENSITY) return sum / weights;
-  return 1 / (sum / weights + (real)1 / 10000000000L);
+  // Where all rows are twins they have no scale, and any great density will do.
+  return sum > 0 ? 1 / (sum / weights) : (real)10000000000L;
 }
 
 // The class with the greatest share of the vote, or the lowest of those that tie.

@@ -7,30 +7,13 @@
 #include "core/names.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/backend.h"
+#include "neighbors/magnitudes.h"
 
 namespace tandem {
 namespace {
 
 constexpr Names<Metric, 5> metric_names{"metric", {"euclidean", "manhattan", "chebyshev", "cosine", "haversine"}};
 constexpr double radians_per_degree = std::numbers::pi / 180;
-
-std::string_view name_of(Side side) { return side == Side::reference ? "the reference points" : "the queries"; }
-
-void require_within(const Matrix& points, double limit, Index first_row, Side side) {
-  if (points.empty()) return;
-  const std::optional<Index> row = search_backend(points.device()).first_row_beyond(points, limit);
-  if (!row) return;
-  const std::vector<double> values = points.row(*row).to_vector<double>();
-  const auto bad = std::ranges::find_if_not(values, [&](double value) { return std::abs(value) <= limit; });
-  const std::string place =
-      fmt::format("row {}, column {} of {}", first_row + *row, bad - values.begin(), name_of(side));
-  if (!std::isfinite(*bad)) {
-    fail<DataError>("{} is {}; distances need finite numbers", place, std::isnan(*bad) ? "NaN" : "infinite");
-  }
-  fail<DataError>("{} is {:g}; beyond {:.3g}, squared distances overflow {}", place, *bad, limit,
-                  to_string(points.dtype()));
-}
 
 }  // namespace
 
@@ -44,17 +27,22 @@ double largest_value(Dtype dtype, Index cols) {
 std::string_view to_string(Metric metric) { return metric_names[metric]; }
 Metric parse_metric(std::string_view name) { return metric_names.parse(name); }
 
-Space::Space(const IndexOptions& options, Index cols, Dtype dtype)
+Space::Space(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
     : metric_(options.metric),
       box_(options.box),
       degrees_(options.degrees),
       longitude_first_(options.longitude_first),
       given_cols_(cols),
-      dtype_(metric_ == Metric::haversine ? Dtype::float64 : dtype) {
+      dtype_(metric_ == Metric::haversine ? Dtype::float64 : dtype),
+      wrap_(wrap),
+      fine_rows_(std::make_shared<FineMarks>()) {
   require_real(dtype, "NeighborIndex");
   if (cols == 0) fail<ShapeError>("the reference points have no columns");
   if (metric_ == Metric::haversine && cols != 2) {
     fail<ShapeError>("haversine takes 2 columns, latitude and longitude, not {}", cols);
+  }
+  if (metric_ != Metric::haversine && (degrees_ || longitude_first_)) {
+    fail<OptionError>("{} is for haversine, not {}", degrees_ ? "degrees" : "longitude_first", to_string(metric_));
   }
   if (box_.empty()) return;
   if (metric_ == Metric::cosine || metric_ == Metric::haversine) {
@@ -63,9 +51,31 @@ Space::Space(const IndexOptions& options, Index cols, Dtype dtype)
   if (box_.size() == 1) box_.resize(cols, box_[0]);
   if (std::ssize(box_) != cols) fail<ShapeError>("the box has {} periods for {} columns", box_.size(), cols);
   for (double& period : box_) {
-    if (!(period >= 0 && period <= largest_value(dtype_, cols))) fail<OptionError>("a period cannot be {:g}", period);
-    if (dtype_ == Dtype::float32) period = static_cast<float>(period);
+    const double given = period;
+    const bool is_in_range = period >= 0 && period <= key_limit({}) / (2 * static_cast<double>(cols));
+    if (is_in_range && dtype_ == Dtype::float32) period = static_cast<float>(period);
+    if (!is_in_range || (period == 0 && given > 0)) {
+      fail<OptionError>("a period cannot be {:g} in {}", given, to_string(dtype_));
+    }
   }
+}
+
+Space Space::with_exponent(int exponent) const {
+  Space scaled = *this;
+  scaled.exponent_ = exponent;
+  scaled.unit_ = std::ldexp(1.0, -exponent);
+  scaled.fine_rows_ = std::make_shared<FineMarks>();
+  return scaled;
+}
+
+// The least gap beside a value is one unit in the last place of the number below it.
+double Space::finest_value() const {
+  if (metric_ == Metric::cosine) return 0;  // Its distance is half its key, so it underflows only if the true one does.
+  return with_real_type(dtype_, [&]<class T>() {
+    const double key = std::numeric_limits<T>::min();
+    const bool is_squared = metric_ != Metric::manhattan && metric_ != Metric::chebyshev;
+    return std::ldexp(is_squared ? std::sqrt(key) : key, std::numeric_limits<T>::digits);
+  });
 }
 
 // A zero row has no direction. Two more columns give it one for each side, at right angles to everything else.
@@ -77,7 +87,7 @@ Ruler Space::ruler(const Device& device) const {
   Ruler ruler{metric_ == Metric::manhattan ? Norm::sum : metric_ == Metric::chebyshev ? Norm::greatest : Norm::squares};
   if (box_.empty()) return ruler;
   ruler.box = Matrix(1, given_cols_, dtype_, device);
-  ruler.box.generate([&](Index, Index col) { return box_[col] > 0 ? box_[col] : key_limit({}); });
+  ruler.box.generate([&](Index, Index col) { return box_[col] > 0 ? box_[col] / unit_ : key_limit({}); });
   return ruler;
 }
 
@@ -109,17 +119,15 @@ void Space::embed_row(const double* from, double* to, Index row, Side side) cons
   } else {
     for (Index col = 0; col < given_cols_; ++col) {
       to[col] = box_[col] > 0 ? std::fmod(from[col], box_[col]) : from[col];
-      if (to[col] < 0) to[col] += box_[col];
+      // Adding the period to a value below minus half of it is exact.
+      if (to[col] < (wrap_ == Wrap::from_zero ? 0 : -box_[col] / 2)) to[col] += box_[col];
     }
   }
 }
 
 Matrix Space::embed(const Matrix& rows, Index first_row, Side side) const {
-  const bool is_normalized = metric_ == Metric::cosine;
-  const double greatest =
-      rows.dtype() == Dtype::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-  require_within(rows, is_normalized ? greatest : largest_value(rows.dtype(), given_cols_), first_row, side);
-  if (is_plain()) return rows;
+  if (embeds_unchanged()) return rows;
+  require_finite_rows(rows, first_row, side);
 
   const Matrix given = on_host(rows);
   Matrix points(rows.rows(), cols(), dtype_);
@@ -145,17 +153,23 @@ void Space::turn_points_into_queries(const Matrix& points) const {
 
 template <class T>
 T Space::distance_of(T key) const {
-  if (std::isinf(key) || metric_ == Metric::manhattan || metric_ == Metric::chebyshev) return key;
+  if (std::isinf(key)) return key;
+  if (metric_ == Metric::manhattan || metric_ == Metric::chebyshev) return static_cast<T>(key * unit_);
   if (metric_ == Metric::cosine) return std::min<T>(key / 2, 2);
-  if (metric_ == Metric::euclidean) return std::sqrt(key);
-  return static_cast<T>(2 * std::asin(std::min(1.0, std::sqrt(double{key}) / 2)) / (degrees_ ? radians_per_degree : 1));
+  if (metric_ == Metric::euclidean) return static_cast<T>(std::sqrt(key) * unit_);
+  return static_cast<T>(2 * std::asin(std::min(1.0, std::sqrt(double{key}) * unit_ / 2)) /
+                        (degrees_ ? radians_per_degree : 1));
+}
+
+double Space::finest_distance() const {
+  return with_real_type(dtype_, [&]<class T>() -> double { return distance_of(std::numeric_limits<T>::min()); });
 }
 
 void Space::turn_keys_into_distances(const Matrix& keys) const {
   with_real_type(dtype_, [&]<class T>() {
     parallel_blocks(keys.size(), rows_per_task(1), [&](Index begin, Index end) {
       const std::span<T> some = keys.values<T>().subspan(begin, end - begin);
-      if (metric_ == Metric::euclidean) {
+      if (metric_ == Metric::euclidean && exponent_ == 0) {
         for (T& key : some) key = std::sqrt(key);  // On its own, this loop runs on vectors.
       } else {
         for (T& key : some) key = distance_of(key);
@@ -171,10 +185,12 @@ double Space::key_limit(std::optional<double> radius) const {
     // Many keys share a distance, so bisect on their bits, which sort as they do.
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
     Bits within = 0;
-    for (auto beyond = std::bit_cast<Bits>(std::numeric_limits<T>::infinity()); beyond - within > 1;) {
-      const Bits middle = within + (beyond - within) / 2;
-      (distance_of(std::bit_cast<T>(middle)) <= *radius ? within : beyond) = middle;
-    }
+    parallel_for(1, [&](Index) {  // A task honours subnormal distances.
+      for (auto beyond = std::bit_cast<Bits>(std::numeric_limits<T>::infinity()); beyond - within > 1;) {
+        const Bits middle = within + (beyond - within) / 2;
+        (distance_of(std::bit_cast<T>(middle)) <= *radius ? within : beyond) = middle;
+      }
+    });
     return std::bit_cast<T>(within);
   });
 }

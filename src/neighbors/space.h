@@ -17,20 +17,38 @@ struct Ruler {
 
 enum class Side : std::uint8_t { reference, queries };
 
+inline std::string_view name_of(Side side) { return side == Side::reference ? "the reference points" : "the queries"; }
+
+// Where a periodic column's values are brought. Released indexes have the second, which rounds small negative values.
+enum class Wrap : std::uint8_t { from_minus_half, from_zero };
+
+class FineMarks;
+
 // A metric as a norm on stored points: it turns rows into such points, and keys into distances. All of that is done
 // by the host, whose sines are the same whatever the device.
 class Space {
  public:
-  Space(const IndexOptions& options, Index cols, Dtype dtype);
+  Space(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap = Wrap::from_minus_half);
+  // The same, with points stored multiplied by 2^exponent as magnitudes.h describes, and no row marked yet.
+  Space with_exponent(int exponent) const;
 
   Index given_cols() const { return given_cols_; }
   Index cols() const;
   Dtype dtype() const { return dtype_; }
   Ruler ruler(const Device& device) const;
   // Whether rows are stored as they are, and a device can turn keys into distances itself.
-  bool is_plain() const { return box_.empty() && metric_ != Metric::cosine && metric_ != Metric::haversine; }
+  bool is_plain() const { return embeds_unchanged() && exponent_ == 0; }
+  const std::vector<double>& periods() const { return box_; }
+  Wrap wrap() const { return wrap_; }
 
-  // Checks the rows too. `first_row` is for messages.
+  int exponent() const { return exponent_; }
+  const std::shared_ptr<FineMarks>& fine_rows() const { return fine_rows_; }
+  // Beside a stored value of at least this, no gap has a subnormal key.
+  double finest_value() const;
+  // That of the least normal key.
+  double finest_distance() const;
+
+  // Without the power of two. `first_row` is for messages.
   Matrix embed(const Matrix& rows, Index first_row, Side side) const;
   // In place, on the CPU.
   void turn_points_into_queries(const Matrix& points) const;
@@ -39,6 +57,7 @@ class Space {
   double key_limit(std::optional<double> radius) const;
 
  private:
+  bool embeds_unchanged() const { return box_.empty() && metric_ != Metric::cosine && metric_ != Metric::haversine; }
   template <class T>
   T distance_of(T key) const;
   void embed_row(const double* from, double* to, Index row, Side side) const;
@@ -49,6 +68,10 @@ class Space {
   bool longitude_first_;
   Index given_cols_;
   Dtype dtype_;
+  Wrap wrap_;
+  int exponent_ = 0;
+  double unit_ = 1;  // 2^-exponent
+  std::shared_ptr<FineMarks> fine_rows_;
 };
 
 // The greatest magnitude of a coordinate whose keys cannot overflow.

@@ -36,6 +36,7 @@ Matrix StoredRows::read(Index begin, Index end) const {
       }
     });
   });
+  state_->require_unchanged();
   if (side_ == Side::queries) state_->space.turn_points_into_queries(points);
   return points;
 }

@@ -4,7 +4,6 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "core/stopwatch.h"
 #include "matrix/access.h"
 #include "neighbors/cpu/kernels.h"
 #include "tandem/core/threads.h"
@@ -46,31 +45,42 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
 }
 
 class CpuSearchBackend final : public SearchBackend {
-  std::optional<Index> first_row_beyond(const Matrix& points, double limit) const override {
-    return with_real_type(points.dtype(), [&]<class T>() -> std::optional<Index> {
-      const std::span<T> values = points.values<T>();
-      const auto is_beyond = [bound = static_cast<T>(limit)](T value) { return !(std::abs(value) <= bound); };
-      std::atomic<bool> any = false;
+  std::optional<Index> first_row_outside(const Matrix& points, double least, double greatest) const override {
+    std::atomic<Index> first = points.size();
+    with_real_type(points.dtype(), [&]<class T>() {
       parallel_blocks(points.size(), rows_per_task(1), [&](Index begin, Index end) {
-        if (std::ranges::any_of(values.subspan(begin, end - begin), is_beyond)) any = true;
+        const auto is_outside = [low = static_cast<T>(least), high = static_cast<T>(greatest)](T value) -> int {
+          return int{!(std::abs(value) <= high)} | (int{std::abs(value) < low} & int{value != 0});
+        };
+        const std::span<T> values = points.values<T>().subspan(begin, end - begin);
+        int any = 0;
+        for (const T value : values) any |= is_outside(value);  // Without a branch, this loop runs on vectors.
+        if (any == 0) return;
+        const Index at = begin + (std::ranges::find_if(values, is_outside) - values.begin());
+        for (Index seen = first; at < seen && !first.compare_exchange_weak(seen, at);) {
+        }
       });
-      if (!any) return std::nullopt;
-      return (std::ranges::find_if(values, is_beyond) - values.begin()) / points.cols();
     });
+    return first < points.size() ? std::optional(first / points.cols()) : std::nullopt;
   }
 
-  void build(const Matrix& points, const Tree& tree) const override { build_on_cpu(points, tree); }
+  void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) const override {
+    Lookout lookout(on_progress, tree.rows);
+    build_on_cpu(points, tree, lookout);
+  }
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
-    const Index count = block.queries.rows();
     if (tree.is_split() || !block.ruler.is_euclidean()) {
       walk(tree, block, nullptr, device);
     } else if (Shortlist::suits(tree, block)) {
       // A task's queries stay in the second cache, and share the work of centring the points.
-      const Index task = round_up(std::min<Index>(200, ceil_div(count, thread_limit())), shortlist_tile_queries);
-      parallel_blocks(count, task, [&](Index begin, Index end) { shortlist_on_cpu(tree, block, begin, end); });
+      const Index task =
+          round_up(std::min<Index>(200, ceil_div(block.queries.rows(), thread_limit())), shortlist_tile_queries);
+      in_tasks(block, task,
+               [&](Index begin, Index end, Lookout& lookout) { shortlist_on_cpu(tree, block, begin, end, lookout); });
     } else {
-      parallel_blocks(count, 32, [&](Index begin, Index end) { scan_on_cpu(tree, block, begin, end); });
+      in_tasks(block, 32,
+               [&](Index begin, Index end, Lookout& lookout) { scan_on_cpu(tree, block, begin, end, lookout); });
     }
   }
 
@@ -82,17 +92,22 @@ class CpuSearchBackend final : public SearchBackend {
   static void walk(const Tree& tree, const SearchBlock& block, Index* places, const Device& device) {
     const Matrix order =
         with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries, device); });
-    std::span<const std::int32_t> rest = order.values<std::int32_t>();
-    for (Index size = block.on_progress ? 256 : order.rows(); !rest.empty();) {
-      const Stopwatch watch;
-      size = std::min(size, std::ssize(rest));
-      parallel_blocks(size, 64, [&](Index begin, Index end) {
-        walk_on_cpu(tree, block, rest.subspan(begin, end - begin), places);
-      });
-      rest = rest.subspan(size);
-      if (!rest.empty()) block.on_progress(order.rows() - std::ssize(rest));
-      size = paced(size, watch.seconds());
-    }
+    // A task stays short even if its queries meet every point.
+    const Index task =
+        std::clamp<Index>((Index{1} << 30) / std::max<Index>(1, tree.rows * tree.cols), tree.is_split() ? 8 : 1, 64);
+    in_tasks(block, task, [&](Index begin, Index end, Lookout&) {
+      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), places);
+    });
+  }
+
+  template <class Task>
+  static void in_tasks(const SearchBlock& block, Index size, const Task& task) {
+    Lookout lookout(block.on_progress, block.queries.rows());
+    parallel_blocks(block.queries.rows(), size, [&](Index begin, Index end) {
+      if (lookout.is_cancelled()) return;
+      task(begin, end, lookout);
+      lookout.passes(end - begin);
+    });
   }
 };
 

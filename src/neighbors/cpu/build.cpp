@@ -47,8 +47,9 @@ void select(Entry* first, Entry* nth, Entry* last) {
 template <class T>
 class TreeBuilder {
  public:
-  TreeBuilder(const Matrix& points, const Tree& tree)
+  TreeBuilder(const Matrix& points, const Tree& tree, Lookout& lookout)
       : tree_(tree),
+        lookout_(lookout),
         points_(host_data<T>(points)),
         coordinates_(host_data<T>(tree.is_turned() ? tree.leaves : points)),
         storage_(tree.rows, 1, Dtype::int64, tree.leaves.device(), "building the search index"),
@@ -104,6 +105,8 @@ class TreeBuilder {
     }
     const std::span<Entry> entries(entries_ + first_leaf * tree_width,
                                    entries_ + std::min(tree_.rows, (first_leaf + span) * tree_width));
+    const bool is_worth_tasks = std::ssize(entries) > task_entries;
+    if (is_worth_tasks && !lookout_.passes()) return;
     const Index axis = widest_axis(entries);
     // Measured from a typical point, 32 bits tell even float64 values far from the origin apart.
     const T origin = median_of(coordinate(entries.front(), axis), coordinate(entries[entries.size() / 2], axis),
@@ -113,8 +116,7 @@ class TreeBuilder {
         entry = Entry{sort_key(coordinate(entry, axis) - origin)} << 32 | row_of(entry);
       }
     };
-    const bool is_worth_tasks = entries.size() > 16384;
-    is_worth_tasks ? parallel_blocks(std::ssize(entries), 16384, set_keys) : set_keys(0, std::ssize(entries));
+    is_worth_tasks ? parallel_blocks(std::ssize(entries), task_entries, set_keys) : set_keys(0, std::ssize(entries));
 
     Entry* middle = entries_ + middle_leaf * tree_width;
     select(entries.data(), middle, entries.data() + entries.size());
@@ -123,7 +125,11 @@ class TreeBuilder {
 
     const auto split_half = [&](Index half) { split(half == 0 ? first_leaf : middle_leaf, span / 2); };
     if (is_worth_tasks) {
-      parallel_for(2, split_half);
+      parallel_for(2, [&](Index half) {
+        split_half(half);
+        const Index rows = half == 0 ? middle - entries.data() : entries.data() + entries.size() - middle;
+        if (rows <= task_entries) lookout_.passes(rows);
+      });
     } else {
       split_half(0);
       split_half(1);
@@ -176,9 +182,11 @@ class TreeBuilder {
     }
   }
 
+  static constexpr Index task_entries = 16384;
   static constexpr T infinity = std::numeric_limits<T>::infinity();
 
   const Tree& tree_;
+  Lookout& lookout_;
   const T* points_;
   T* coordinates_;  // What is split. Turned points borrow the leaves' memory until the boxes are known.
   Matrix storage_;
@@ -187,8 +195,8 @@ class TreeBuilder {
 
 }  // namespace
 
-void build_on_cpu(const Matrix& points, const Tree& tree) {
-  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree).build(); });
+void build_on_cpu(const Matrix& points, const Tree& tree, Lookout& lookout) {
+  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree, lookout).build(); });
 }
 
 }  // namespace tandem

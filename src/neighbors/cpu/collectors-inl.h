@@ -37,6 +37,7 @@ class Within {
     query_ = query;
     own_row_ = own_row_of(block_, query);
     place_ = rows_ != nullptr ? places_[query] : 0;
+    end_ = rows_ != nullptr ? places_[query + 1] : 0;
   }
 
   static constexpr Index wanted() { return tree_width; }
@@ -45,7 +46,7 @@ class Within {
 
   void offer(T key, std::uint32_t row) {
     if (row == own_row_) return;
-    if (rows_ != nullptr) {
+    if (place_ < end_) {
       rows_[place_] = row;
       keys_[place_] = key;
     }
@@ -54,6 +55,10 @@ class Within {
 
   void finish() {
     if (rows_ == nullptr) places_[query_] = place_;
+    for (; place_ < end_; ++place_) {
+      rows_[place_] = -1;
+      keys_[place_] = std::numeric_limits<T>::infinity();
+    }
   }
 
  private:
@@ -63,6 +68,7 @@ class Within {
   T* keys_;
   Index query_ = 0;
   Index place_ = 0;
+  Index end_ = 0;  // Of the list. A mapped file that changes can make it differ from its count.
   std::uint32_t own_row_ = no_row;
 };
 

@@ -4,19 +4,20 @@
 #include <span>
 
 #include "neighbors/backend.h"
+#include "neighbors/cpu/lookout.h"
 
 namespace tandem {
 
-void build_on_cpu(const Matrix& points, const Tree& tree);
+void build_on_cpu(const Matrix& points, const Tree& tree, Lookout& lookout);
 // For `count` rows of the tree's dtype.
 void turn_on_cpu(const Tree& tree, const void* points, Index count, void* turned);
 
 // Each of these is one task's share of a block. With `places`, a walk is for SearchBackend::find_within.
 void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places);
-// These two are for Euclidean brute force.
-void scan_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end);
+// These two are for Euclidean brute force. A share can take seconds, so they pass the lookout on the way.
+void scan_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout);
 constexpr Index shortlist_tile_queries = 5;
-void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end);
+void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout);
 
 // Sets marks[query][chunk / 32]: a bit for the nearest chunk if `worst` is empty, and otherwise for every chunk that may
 // hold a row before the query's entry there.

@@ -29,7 +29,7 @@ class Measurer {
   HWY_INLINE void of_leaf(const T* query, const T* points, Keys& keys) const {
     accumulate(keys, [&](Index col, Index at) HWY_ATTR {
       const Vector<T> gap = splat(query[col]) - load(points + at);
-      return is_euclidean || box_ == nullptr ? gap : shorter(gap, hn::Abs(gap), col);
+      return is_euclidean || box_ == nullptr ? gap : hn::Min(hn::Abs(gap), hn::Abs(splat(box_[col]) - hn::Abs(gap)));
     });
   }
 
@@ -39,16 +39,14 @@ class Measurer {
       const Vector<T> q = splat(query[col]);
       const Vector<T> gap = q - hn::Min(hn::Max(q, load(lows + at)), load(highs + at));
       if (is_euclidean || box_ == nullptr) return gap;
-      return shorter(gap, hn::Max(hn::Abs(q - load(lows + at)), hn::Abs(q - load(highs + at))), col);
+      // The way round is shortest where the direct way is closest to a period.
+      const Vector<T> period = splat(box_[col]);
+      const Vector<T> farthest = hn::Max(hn::Abs(q - load(lows + at)), hn::Abs(q - load(highs + at)));
+      return hn::Min(hn::Abs(gap), hn::Max(hn::Max(period - farthest, hn::Abs(gap) - period), splat<T>(0)));
     });
   }
 
  private:
-  // The way round reaches the far side first.
-  HWY_INLINE Vector<T> shorter(Vector<T> gap, Vector<T> far, Index col) const {
-    return hn::Min(hn::Abs(gap), hn::Abs(splat(box_[col]) - far));
-  }
-
   template <class Gap>
   HWY_INLINE void accumulate(Keys& keys, const Gap& gap_at) const {
 #pragma GCC unroll 32

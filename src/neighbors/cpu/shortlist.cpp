@@ -103,8 +103,10 @@ class Shortlister {
     }
   }
 
-  void run() {
+  void run(Lookout& lookout) {
+    constexpr Index rows_per_look = 1024;
     for (Index first = 0; first < tree_.rows; first += width) {
+      if ((first + width) % rows_per_look == 0 && !lookout.passes()) return;
       round_rows<width>(point(first), tree_width, panel_.get(), width, norms_, steps_);
       for (Index tile = 0; tile < std::ssize(contests_); tile += shortlist_tile_queries) {
         std::int32_t products[shortlist_tile_queries][width];
@@ -229,8 +231,9 @@ class Shortlister {
 
 }  // namespace
 
-void shortlist(const Tree& tree, const SearchBlock& block, Index begin, Index end) {
-  with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR { Shortlister<T>(tree, block, begin, end).run(); });
+void shortlist(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
+  with_real_type(tree.leaves.dtype(),
+                 [&]<class T>() HWY_ATTR { Shortlister<T>(tree, block, begin, end).run(lookout); });
 }
 
 }  // namespace tandem::HWY_NAMESPACE
@@ -241,8 +244,8 @@ namespace tandem {
 
 HWY_EXPORT(shortlist);
 
-void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end) {
-  HWY_DYNAMIC_DISPATCH(shortlist)(tree, block, begin, end);
+void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
+  HWY_DYNAMIC_DISPATCH(shortlist)(tree, block, begin, end, lookout);
 }
 
 }  // namespace tandem

@@ -134,14 +134,7 @@ void shortlist(const Tree& tree, const SearchBlock& block, Index batch, const De
 
   for (Index begin = 0; begin < block.queries.rows(); begin += batch) {
     const Index count = std::min(batch, block.queries.rows() - begin);
-    SearchBlock part = block;
-    part.queries = block.queries.slice(begin, begin + count);
-    part.found = {block.found.indices.slice(begin, begin + count), block.found.distances.slice(begin, begin + count)};
-    if (!part.numbers.empty()) {
-      part.numbers = block.numbers.slice(begin, begin + count);
-    } else if (part.first_own_row >= 0) {
-      part.first_own_row += begin;
-    }
+    const SearchBlock part = block.part(begin, begin + count);
     const Matrix centered = all_centered.slice(0, count);
     const Matrix products = all_products.slice(0, count);
     centered.copy_from(part.queries);
@@ -163,16 +156,18 @@ void take_roots(const Matrix& keys) {
 }
 
 class GpuSearchBackend final : public SearchBackend {
-  std::optional<Index> first_row_beyond(const Matrix& points, double limit) const override {
+  std::optional<Index> first_row_outside(const Matrix& points, double least, double greatest) const override {
     const Matrix first_row(1, 1, Dtype::int32, points.device());
     fill(first_row, -1);
-    query_kernel(points, "find_beyond")(grid_of_items(points.size()), points, points.size(), points.cols(), limit,
-                                        first_row);
+    query_kernel(points, "find_outside")(grid_of_items(points.size()), points, points.size(), points.cols(), least,
+                                         greatest, first_row);
     const auto row = first_row.at<Index>(0, 0);
     return row < 0 ? std::nullopt : std::optional(row);
   }
 
-  void build(const Matrix& points, const Tree& tree) const override { build_on_gpu(points, tree); }
+  void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& /*on_progress*/) const override {
+    build_on_gpu(points, tree);
+  }
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
     if (tree.is_split()) {

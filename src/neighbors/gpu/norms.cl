@@ -1,6 +1,6 @@
 // How the gaps along the columns make a key. See SearchBackend.
 //
-// Defines: NORM; PERIODIC, whether columns wrap. Points then lie between 0 and their column's period.
+// Defines: NORM; PERIODIC, whether columns wrap. No two points are then more than 1.5 periods apart.
 
 // In the order of Norm.
 enum { SQUARES, SUM, GREATEST };
@@ -15,9 +15,10 @@ TD_FUNCTION real gap_to_point(real query, real point, TD_GLOBAL const real* box,
   return fmin(fabs(query - point), fabs(box[col] - fabs(query - point)));
 }
 
-// The way round reaches the far side first.
+// The way round is shortest where the direct way is closest to a period.
 TD_FUNCTION real gap_to_box(real query, real low, real high, TD_GLOBAL const real* box, int col) {
   const real gap = query - fmin(fmax(query, low), high);
   if (!PERIODIC) return gap;
-  return fmin(fabs(gap), fabs(box[col] - fmax(fabs(query - low), fabs(query - high))));
+  const real farthest = fmax(fabs(query - low), fabs(query - high));
+  return fmin(fabs(gap), fmax(fmax(box[col] - farthest, fabs(gap) - box[col]), (real)0));
 }

@@ -4,8 +4,13 @@
 
 // A work-item per value. `first_row` starts above every row.
 TD_KERNEL(TD_GROUP_SIZE)
-void find_beyond(TD_GLOBAL const real* values, i64 count, i64 cols, real limit, TD_GLOBAL u32* first_row) {
-  if (global_id() < count && !(fabs(values[global_id()]) <= limit)) atomic_min(first_row, (u32)(global_id() / cols));
+void find_outside(TD_GLOBAL const real* values, i64 count, i64 cols, real least, real greatest,
+                  TD_GLOBAL u32* first_row) {
+  if (global_id() >= count) return;
+  const real value = values[global_id()];
+  // The bits show a subnormal number even on a device that flushes it.
+  const bool is_zero = value == 0 && high_bits(value) << 1 == 0;
+  if (!(fabs(value) <= greatest) || (fabs(value) < least && !is_zero)) atomic_min(first_row, (u32)(global_id() / cols));
 }
 
 // A work-item per query. It follows the splits down to a run of 2^shift leaves, and takes a ticket there.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tandem/neighbors/index.h"
+
+namespace tandem {
+
+// Replaces each k-distance of 0 by the k-distinct-distance of Breunig et al. (2000): that of the k-th other place that
+// has rows, or of the last if there are fewer. `found` has the k nearest of each of the index's own rows. Collective.
+void widen_beyond_twins(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
+                        const ProgressCallback& progress);
+
+}  // namespace tandem
