@@ -7,9 +7,10 @@
 
 #include "cluster/collectives.h"
 #include "core/fail.h"
-#include "core/random.h"
+#include "core/report.h"
 #include "io/agreed.h"
 #include "io/text.h"
+#include "model/held_out.h"
 #include "model/labels.h"
 #include "nn/description.h"
 #include "nn/pass.h"
@@ -73,7 +74,10 @@ double penalty_for(const TrainOptions& options, const Cases& examples) {
   if (!options.c) return options.l2;
   if (!(*options.c > 0)) fail<OptionError>("C must be a positive number or inf, not {:g}", *options.c);
   if (options.l2 != 0) fail<OptionError>("give either l2 or C");
-  return 1 / (*options.c * counted_rows(examples, options.compute.cluster));
+  const Index rows = options.compute.cluster.sum(examples.features.rows());
+  const double share =
+      static_cast<double>(std::min(rows, options.penalty_rows.value_or(rows))) / static_cast<double>(rows);
+  return 1 / (*options.c * share * counted_rows(examples, options.compute.cluster));
 }
 
 using SortKey = std::pair<std::vector<std::uint64_t>, std::vector<std::string>>;
@@ -92,7 +96,7 @@ SortKey sort_key(const Table& table, Index row) {
 }
 
 // On a few rows, a solver magnifies the rounding of its sums. This makes those sums the same in any order of the rows.
-Cases repeated_and_sorted(const Cases& examples) {
+Cases repeated_and_sorted(const Cases& examples, const ProgressCallback& progress) {
   const Table table = Table::join({examples.features.table(), examples.targets});
   std::vector<Index> rows;
   for (Index row = 0; row < table.rows(); ++row) {
@@ -100,7 +104,11 @@ Cases repeated_and_sorted(const Cases& examples) {
   }
   // A row whose weight is zero is never looked at.
   std::vector<SortKey> keys(table.rows());
-  for (const Index row : rows) keys[row] = sort_key(table, row);
+  const Index rows_per_report = std::max<Index>(1, (1 << 20) / table.cols());
+  for (Index done = 0; const Index row : rows) {
+    if (keys[row].first.empty()) keys[row] = sort_key(table, row);
+    if (++done % rows_per_report == 0) report(progress, "sorting", done, std::ssize(rows));
+  }
   std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
 }
@@ -153,6 +161,7 @@ Coding describe(const Cases& examples, const TrainOptions& options) {
   const ColumnSummary target = summarize_all(shown, options.compute.cluster).at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and regression says where.
   const Task task = options.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
+  if (options.labels_from && task != Task::classify) fail<OptionError>("rows that show the labels are for classifying");
   Coding coding{task, examples.features.keys(), column_keys(examples.targets)};
   if (task == Task::classify)
     coding.labels = checked_labels(shown, target, !options.labels_from, options.compute.cluster);
@@ -172,7 +181,8 @@ Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options
   const double counted = counted_rows(examples, cluster);
   if (counted == 0) fail<DataError>("every row's weight is zero");
   const bool is_tiny = counted < 200 && !examples.features.is_on_gpu();
-  if (options.solver == "auto" && is_tiny && has_whole_weights(examples, cluster)) return repeated_and_sorted(examples);
+  if (options.solver == "auto" && is_tiny && has_whole_weights(examples, cluster))
+    return repeated_and_sorted(examples, options.progress);
   if (std::ranges::count(weights, 0) == 0) return examples;
   std::vector<Index> rows;
   for (Index row = 0; row < std::ssize(weights); ++row) {
@@ -190,18 +200,17 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
   }
   const double fraction = options.validation_fraction.value_or(0);
   if (fraction == 0) return {examples};
-  const std::vector<Index> starts = starts_of(cluster, examples.features.rows());
-  const Index rows = starts.back();
-  if (rows < 2) fail<DataError>("{} has only one row, so none can be held out", examples.features.source());
-
-  // At random, since files are often sorted by their target.
-  const std::vector<bool> is_held =
-      Random(options.seed)
-          .leaders(rows, std::clamp<Index>(std::llround(fraction * static_cast<double>(rows)), 1, rows - 1));
+  const bool classifies = coding.task == Task::classify;
+  const std::vector<bool> is_held = rows_to_hold_out(
+      classifies ? known_labels(examples.targets, coding) : std::vector<Index>(examples.targets.rows()),
+      classifies ? coding.outputs() : 1, fraction, options.seed, cluster);
   std::vector<Index> kept;
   std::vector<Index> held;
-  for (Index row = 0; row < examples.features.rows(); ++row)
-    (is_held[starts[cluster.rank()] + row] ? held : kept).push_back(row);
+  for (Index row = 0; row < examples.features.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
+  if (cluster.sum(std::ssize(held)) == 0) {
+    fail<DataError>("{} has only one row{}, so none can be held out", examples.features.source(),
+                    classifies ? " of each class" : "");
+  }
   return {examples.select_rows(kept), examples.select_rows(held)};
 }
 
@@ -227,12 +236,13 @@ LossOptions loss_options(const Cases& examples, Loss loss, const TrainOptions& o
 }
 
 Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
-                       const TrainOptions& options) {
+                       Index resident_rows, const TrainOptions& options) {
   // A multiply-add for each weight going forward, and two going back.
   const double operations = 6 * parse_layers(text, input).multiply_adds() * passes *
                             static_cast<double>(networks_to_train(options)) / options.compute.cluster.size();
   const Dtype dtype = options.compute.dtype.value_or(options.start ? options.start->dtype() : Dtype::float32);
-  Network network(text, input, dtype, open_device(options.compute, dtype, operations));
+  const std::size_t bytes = resident_rows * (input.size() + coding.outputs()) * size_of(dtype);
+  Network network(text, input, dtype, open_device(options.compute, dtype, operations, bytes));
   if (network.outputs() != coding.outputs()) {
     fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
                       counted(network.outputs(), "output"),

@@ -38,9 +38,10 @@ Matrix encode_targets(const Table& targets, const Model::State& model);
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes);
 // With l2 as it is given or as C implies, and without the rows' weights.
 LossOptions loss_options(const Cases& examples, Loss loss, const TrainOptions& options);
-// On the device that suits that many passes over a row, by all ranks.
+// On the device that suits that many passes over a row, by all ranks, and has room for this rank's `resident_rows`.
+// Images stream, so none need be resident.
 Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
-                       const TrainOptions& options);
+                       Index resident_rows, const TrainOptions& options);
 
 Index networks_to_train(const TrainOptions& options);
 // A row for each network.

@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
+#include "model/train_ending.h"
 #include "nn/description.h"
 #include "tandem/core/profile.h"
 
@@ -53,7 +54,7 @@ double probe_noise(const Cases& examples, const TrainOptions& asked) {
                        .compute = {.device = "cpu"}};
   if (asked.progress)
     options.progress = [&](const Progress& now) { return asked.progress({"probing", now.done, now.total}); };
-  const Summary summary = train(sample, options).summary;
+  const Summary summary = train_without_warning(sample, options).summary;
   if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
   // Processors may round differently.
   return value_of_first(
@@ -151,11 +152,27 @@ std::string network_text(const TrainOptions& options, Index outputs) {
   return text + fmt::format("dense({})", outputs);
 }
 
+TrainOptions with_defaults_of_kind(TrainOptions options) {
+  if (takes_images(options)) {
+    options.task = options.task.value_or(Task::classify);
+    if (chooses_penalty(options) && !options.bayesian) options.c = 0.01;
+  }
+  if (options.is_partial) {
+    if (options.solver == "auto") options.solver = options.bayesian ? "lm" : "adam";
+    options.iterations = options.iterations.value_or(1);
+    options.validation_fraction = 0;
+  }
+  return options;
+}
+
 TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Coding& coding) {
   const ProfilePhase phase("choose_defaults");
   const bool has_an_end = options.iterations || options.target_loss;
   if (options.solver == "lm" && !options.compute.dtype && !options.compute.tf32) options.compute.dtype = Dtype::float64;
   if (options.solver == "auto") Chooser(options, examples, coding).choose();
+  // An annealed run goes on to its end, unless rows that stop it were asked for.
+  if (options.anneal && !options.patience && (options.validation || options.validation_fraction > 0))
+    options.patience = 10;
   if (chooses_layers(options)) options.hidden.assign(2, options.solver == "lm" ? 8 : 64);
 
   // Without a penalty of our choosing, held-out rows have to keep the fit from the noise.

@@ -10,6 +10,7 @@
 #include "io/agreed.h"
 #include "io/text.h"
 #include "model/labels.h"
+#include "tandem/core/warning.h"
 
 namespace tandem {
 namespace {
@@ -74,7 +75,7 @@ void mark_categories(const Table& column, const std::vector<std::string>& catego
   }
 }
 
-Matrix with_gaps(const Table& features, const Encoding& encoding, bool may_be_missing) {
+Matrix inputs_with_gaps(const Table& features, const Encoding& encoding, bool may_be_missing) {
   const Gaps gaps{may_be_missing, encoding.can_fill ? "; to allow that, train with --missing fill" : ""};
   const std::vector<Index> first = encoding.first_inputs(features.cols());
   Matrix inputs(features.rows(), first.back(), Dtype::float64, Device(), features.source());
@@ -136,9 +137,11 @@ std::vector<Index> Encoding::first_inputs(Index features) const {
   return first;
 }
 
+Matrix Encoding::with_gaps(const Table& features) const { return inputs_with_gaps(features, *this, true); }
+
 Table Encoding::apply(const Table& features) const {
   if (is_plain()) return features;
-  const Matrix inputs = with_gaps(features, *this, !fills.empty());
+  const Matrix inputs = inputs_with_gaps(features, *this, !fills.empty());
   const std::span<double> values = inputs.values<double>();
   for (std::size_t at = 0; at < values.size(); ++at) {
     if (!std::isfinite(values[at])) values[at] = fills[at % fills.size()];
@@ -175,24 +178,18 @@ Encoding find_encoding(const Table& features, const std::vector<std::string>& ca
   return encoding;
 }
 
-std::vector<double> means_of_present(const Table& features, const Encoding& encoding, const Cluster& cluster) {
-  const Matrix inputs = with_gaps(features, encoding, true);
-  std::vector<double> means(inputs.cols());
-  std::vector<double> counts(inputs.cols());
-  Index col = 0;
-  for (const double value : inputs.values<double>()) {
-    if (std::isfinite(value)) means[col] += (value - means[col]) / ++counts[col];
-    col = (col + 1) % inputs.cols();
+void warn_of_unknown_categories(const Table& features, const Encoding& encoding) {
+  for (Index col = 0; col < features.cols(); ++col) {
+    if (!encoding.is_category(col)) continue;
+    const Table column = features.select_columns({col});
+    const Table present = column.select_rows(complete_rows(column));
+    const std::vector<Index> codes = encode_labels(present, encoding.categories[col]);
+    const Index row = std::ranges::find(codes, unknown_label) - codes.begin();
+    if (row == present.rows()) continue;
+    warn({Warning::Kind::data,
+          fmt::format("{}: the category {} counts as missing, since the model's first rows did not have it",
+                      present.locate(row, 0), in_quotes(present.text(row, 0)))});
   }
-  std::vector<double> all_means(inputs.cols());
-  std::vector<double> all_counts(inputs.cols());
-  for (const auto& [own, count] : gather_values(cluster, std::pair(means, counts))) {
-    for (col = 0; col < inputs.cols(); ++col) {
-      if (count[col] > 0)
-        all_means[col] += (own[col] - all_means[col]) * (count[col] / (all_counts[col] += count[col]));
-    }
-  }
-  return all_means;
 }
 
 }  // namespace tandem

@@ -20,14 +20,16 @@ struct Encoding {
   std::vector<Index> first_inputs(Index features) const;
 
   Table apply(const Table& features) const;
+  // The inputs in float64, with no finite number where a value is missing or a category is unknown.
+  Matrix with_gaps(const Table& features) const;
   // Dividing by its deviation would make a rare category huge.
   void leave_categories_undivided(Scaling& scaling) const;
 };
 
 // Wholly text columns, and those named, are categories.
 Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster);
-// For each input, the mean over the rows that have it.
-std::vector<double> means_of_present(const Table& features, const Encoding& encoding, const Cluster& cluster);
+// Warns of a value in these rows that is none of its feature's categories.
+void warn_of_unknown_categories(const Table& features, const Encoding& encoding);
 
 // For a search, only those named.
 Encoding named_categories(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster);

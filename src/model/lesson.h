@@ -32,13 +32,15 @@ class LoadedLesson {
   std::unique_ptr<NetworkObjective> training_, validation_;
 };
 
-// Trains networks like the model's, and leaves it with those that are kept.
+// Trains every restart, stores the best `ensemble` of them in `model`, and adds the solver's state to `memory`.
 Summary train_members(const Solver& solver, const Lesson& lesson, const TrainOptions& options, Checkpoint& checkpoint,
-                      Model::State& model);
+                      Model::State& model, TrainingMemory& memory);
 
-// That, or something in its place.
+// The training step. with_problem() substitutes one that only prepares it.
 using Fit = std::function<decltype(train_members)>;
 
+// The shape and the order of the pixels in these rows, as the options or else the file have them.
+std::pair<ImageShape, PixelOrder> layout_of(const Table& images, const TrainOptions& options);
 Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit);
 
 }  // namespace tandem

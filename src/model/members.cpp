@@ -5,7 +5,9 @@
 #include "cluster/collectives.h"
 #include "cluster/workers.h"
 #include "core/arithmetic.h"
+#include "core/fail.h"
 #include "core/random.h"
+#include "core/report.h"
 #include "core/stopwatch.h"
 #include "model/crew.h"
 
@@ -15,7 +17,8 @@ namespace tandem {
 auto fields_of(Iteration& i) { return std::tie(i.loss, i.validation_loss, i.seconds, i.details); }
 auto fields_of(Summary& s) {
   return std::tie(s.stop_reason, s.message, s.iterations, s.kept_iteration, s.initial_loss, s.final_loss,
-                  s.validation_loss, s.seconds, s.history, s.last, s.curvature_form, s.l2, s.effective_parameters);
+                  s.validation_loss, s.seconds, s.history, s.last, s.curvature_form, s.l2, s.effective_parameters,
+                  s.verdict, s.complaint);
 }
 
 namespace {
@@ -28,7 +31,10 @@ bool was_cut_short(const Summary& summary) {
 struct Kept {
   Matrix weights;
   Summary summary;
+  TrainingMemory memory = {};
 };
+
+std::string memory_prefix(Index run) { return fmt::format("run{}/", run); }
 
 // Networks train in runs, each of one or of several together.
 class Runs {
@@ -37,12 +43,21 @@ class Runs {
       : solver_(solver), options_(options), weights_(start_weights(network, options)) {
     if (solver.keeps_weights_apart() && !takes_images(options)) together_ = ceil_div(weights_.rows(), devices);
     while (weights_.rows() % together_ != 0) --together_;
+    carried_.resize(count());
+    for (Index run = 0; run < count(); ++run) {
+      const std::string prefix = memory_prefix(run);
+      for (auto at = options.memory.lower_bound(prefix); at != options.memory.end() && at->first.starts_with(prefix);
+           ++at) {
+        carried_[run][at->first.substr(prefix.size())] = at->second;
+      }
+    }
   }
 
   Kept train_in_turn(const Objectives& objectives, Checkpoint& checkpoint) {
     while (std::ssize(summaries_) < count() && (summaries_.empty() || !was_cut_short(summaries_.back()))) {
-      summaries_.push_back(solver_.run(objectives, weights_of(std::ssize(summaries_)), together_,
-                                       1 / static_cast<double>(count()), checkpoint));
+      const Index run = std::ssize(summaries_);
+      summaries_.push_back(solver_.run(objectives, weights_of(run), together_, 1 / static_cast<double>(count()),
+                                       checkpoint, carried_[run]));
       seconds_ += summaries_.back().seconds;
     }
     return keep_best(objectives);
@@ -62,8 +77,8 @@ class Runs {
                [&](Index device, Index run, const ProgressCallback& goes_on) {
                  const Matrix weights(1, weights_of(run).cols(), network.dtype(), devices[device]);
                  weights.copy_from(weights_of(run));
-                 ended[run] =
-                     solver_.with_progress(goes_on).run(objectives_on(device), weights, together_, share, checkpoint);
+                 ended[run] = solver_.with_progress(goes_on).run(objectives_on(device), weights, together_, share,
+                                                                 checkpoint, carried_[run]);
                  weights_of(run).copy_from(weights);
                });
     seconds_ = watch.seconds();
@@ -78,6 +93,15 @@ class Runs {
   Index count() const { return weights_.rows() / together_; }
   Matrix weights_of(Index run) const { return weights_.reshape(count(), together_ * weights_.cols()).row(run); }
 
+  TrainingMemory memory_of(const std::vector<Index>& networks) const {
+    TrainingMemory memory;
+    for (Index run = 0; run < std::ssize(networks) / together_; ++run) {
+      for (const auto& [name, array] : carried_[networks[run * together_] / together_])
+        memory[memory_prefix(run) + name] = array;
+    }
+    return memory;
+  }
+
   Kept keep_best(const Objectives& objectives) const {
     std::vector<Index> order(std::ssize(summaries_) * together_);
     std::iota(order.begin(), order.end(), 0);
@@ -86,13 +110,23 @@ class Runs {
       Objective& judge = objectives.validation != nullptr ? *objectives.validation : objectives.training;
       std::vector<double> losses(order.size());
       for (const Index i : order) losses[i] = value_of(judge, weights_.row(i));
-      std::ranges::stable_sort(order, {}, [&](Index i) { return losses[i]; });
+      std::ranges::stable_sort(order, {}, [&](Index i) {
+        return std::pair(summaries_[i / together_].verdict == Verdict::diverged, losses[i]);
+      });
     }
     order.resize(kept);
     Kept best{Matrix(kept, weights_.cols(), weights_.dtype()), summaries_[order[0] / together_]};
     for (Index i = 0; i < kept; ++i) best.weights.copy_from(weights_.row(order[i]), {.at = i});
 
+    // The state of a shared run fits only the same networks in the same order.
+    if (together_ == 1 || kept == weights_.rows()) best.memory = memory_of(order);
+
     Summary& summary = best.summary;
+    for (const Index i : order) {
+      const Summary& own = summaries_[i / together_];
+      if (own.verdict > summary.verdict)
+        std::tie(summary.verdict, summary.complaint) = std::tie(own.verdict, own.complaint);
+    }
     summary.seconds = seconds_;
     const bool has_more = std::ssize(summaries_) < count();
     const auto cut = std::ranges::find_if(summaries_, was_cut_short);
@@ -119,6 +153,7 @@ class Runs {
   Matrix weights_;
   Index together_ = 1;
   std::vector<Summary> summaries_;
+  std::vector<SolverState> carried_;  // For each run.
   double seconds_ = 0;
 };
 
@@ -132,7 +167,7 @@ Kept train_on_split_rows(const Solver& solver, const Lesson& lesson, const Netwo
   const Index members = value_of_first(cluster, kept.weights.rows());
   if (!cluster.is_first()) kept.weights = Matrix(members, network.parameters().cols(), network.dtype());
   spread_from_first(cluster, kept.weights);
-  return {kept.weights, value_of_first(cluster, kept.summary)};
+  return {kept.weights, value_of_first(cluster, kept.summary), kept.memory};
 }
 
 Kept train_where_asked(const Solver& solver, const Lesson& lesson, const Network& network, const TrainOptions& options,
@@ -158,6 +193,7 @@ Matrix start_weights(const Network& network, const TrainOptions& options) {
       network.initialize_by(options.initializer.value_or(Initializer::normal), i == 0 ? options.seed : seeds.bits());
       weights.copy_from(network.parameters(), {.at = i});
     }
+    if (weights.cols() > 1 << 20) report(options.progress, "starting", i + 1, weights.rows());
   }
   return weights;
 }
@@ -172,9 +208,10 @@ bool asks_for_independent_runs(const TrainOptions& asked) {
 }
 
 Summary train_members(const Solver& solver, const Lesson& lesson, const TrainOptions& options, Checkpoint& checkpoint,
-                      Model::State& model) {
+                      Model::State& model, TrainingMemory& memory) {
   const Network network = model.network();
-  const auto [weights, summary] = train_where_asked(solver, lesson, network, options, checkpoint);
+  auto [weights, summary, solver_memory] = train_where_asked(solver, lesson, network, options, checkpoint);
+  memory.merge(solver_memory);
   std::vector<Network> members;
   for (Index i = 0; i < weights.rows(); ++i) {
     members.emplace_back(network.to(network.device(), network.dtype())).parameters().copy_from(weights.row(i));

@@ -54,9 +54,18 @@ void check_solver_options(const TrainOptions& options, const std::string& name) 
   require(options.momentum.has_value(), "momentum is for the solvers sgd and backprop", {"sgd", "backprop"});
   require(options.decay.has_value(), "decay is for the solver sgd", {"sgd"});
   require(options.newton != NewtonOptions(), "the options of Newton-CG are for the solver newton", {"newton"});
+  if (options.newton.seed != 0 && options.newton.seed != options.seed) {
+    fail<OptionError>("Newton-CG takes the training's seed, not one of its own");
+  }
   require(options.anneal, "annealing is for the solver adam", {"adam"});
   require(options.bayesian, "Bayesian regularisation is for the solver lm", {"lm"});
   require(augments(options), "shifts and flips are for the solvers newton, sgd and adam", {"newton", "sgd", "adam"});
+}
+
+// Where no rows validate, the patience is with the training loss.
+std::optional<Index> stagnation_limit(const TrainOptions& options) {
+  if (options.validation || options.validation_fraction > 0 || !options.patience) return options.stagnation;
+  return std::min(*options.patience, options.stagnation.value_or(*options.patience));
 }
 
 void divide(Iteration& state, double training, double validation) {
@@ -101,6 +110,8 @@ Solver::Solver(const TrainOptions& options, bool takes_images)
     name_ = to_string(method_.emplace<RpropOptions>(rprop_method(options)).variant);
   }
   check_solver_options(options, name_);
+  if (options.patience.value_or(1) < 1)
+    fail<OptionError>("the patience must be at least 1, not {}", options.patience.value_or(1));
 
   const bool counts_epochs = name_ == "sgd" || name_ == "adam";
   const bool has_long_iterations = counts_epochs || name_ == "newton" || name_ == "lm";
@@ -113,11 +124,14 @@ Solver::Solver(const TrainOptions& options, bool takes_images)
                .target_loss = options.target_loss,
                .max_seconds = options.max_seconds,
                .patience = options.patience.value_or(patience),
-               .keep_best = !(counts_epochs && takes_images),
+               .keep_best = !options.is_partial && !(counts_epochs && takes_images),
                .progress = options.progress,
-               .stagnation = options.stagnation,
+               .stagnation = stagnation_limit(options),
                .callback = options.callback,
-               .checkpoint_seconds = options.checkpoint_seconds};
+               .checkpoint_seconds = options.checkpoint_seconds,
+               // simpleNN's counts of iterations are a schedule.
+               .is_planned = options.is_partial || (takes_images && !options.iterations),
+               .reports_verdict = false};
 }
 
 bool Solver::keeps_weights_apart() const { return name_ != "newton" && name_ != "lbfgs" && name_ != "lm"; }
@@ -142,10 +156,11 @@ Solver Solver::with_progress(ProgressCallback progress) const {
 }
 
 Summary Solver::run(const Objectives& objectives, const Matrix& weights, Index members, double share,
-                    Checkpoint& checkpoint) const {
+                    Checkpoint& checkpoint, SolverState& carried) const {
   const auto count = static_cast<double>(members);
   Stopping stopping = stopping_;
   stopping.validation = objectives.validation;
+  stopping.carried = &carried;
   if (stopping.target_loss) *stopping.target_loss *= count;
   if (stopping.max_seconds) *stopping.max_seconds *= share;
   if (stopping.progress) {
@@ -161,6 +176,7 @@ Summary Solver::run(const Objectives& objectives, const Matrix& weights, Index m
     };
   }
   checkpoint.begin_run(name_, objectives.training, weights, stopping);
+  if (stopping.validation == nullptr) stopping.patience = Stopping().patience;
   Summary summary = run_on(objectives.training, objectives.squares, weights, stopping);
   divide_losses(summary, count, count);
   return summary;

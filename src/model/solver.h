@@ -28,8 +28,9 @@ class Solver {
   Solver with_progress(ProgressCallback progress) const;
 
   // `weights` are those of `members` networks, and the losses reported are their means. It gets `share` of the time.
-  Summary run(const Objectives& objectives, const Matrix& weights, Index members, double share,
-              Checkpoint& checkpoint) const;
+  // `carried` is as in Stopping. The summary's verdict is left to the caller to report.
+  Summary run(const Objectives& objectives, const Matrix& weights, Index members, double share, Checkpoint& checkpoint,
+              SolverState& carried) const;
 
   // Just the method, with any objective. `squares` gives the same one for Levenberg-Marquardt.
   Summary run_on(CurvedObjective& objective, const std::function<LeastSquaresObjective&()>& squares,

@@ -7,61 +7,26 @@
 #include "core/fail.h"
 #include "core/stopwatch.h"
 #include "io/agreed.h"
+#include "io/text.h"
+#include "model/blocks.h"
 #include "model/defaults.h"
+#include "model/labels.h"
 #include "model/lesson.h"
+#include "model/pixels.h"
 #include "model/problem.h"
+#include "model/seen_rows.h"
+#include "model/sparse_limits.h"
+#include "model/train_checks.h"
+#include "model/train_ending.h"
 #include "tandem/core/profile.h"
+#include "tandem/core/warning.h"
 
 namespace tandem {
 namespace {
 
-void check(const TrainOptions& options) {
-  const IndexOptions& index = options.index;
-  if (options.k || options.weights || index.metric != Metric::euclidean || !index.box.empty() ||
-      index.algorithm != NeighborAlgorithm::automatic) {
-    fail<OptionError>("k, the neighbours' weights, a metric and a search algorithm are for the method knn");
-  }
-  if (!options.net.empty() && (!options.hidden.empty() || options.activation)) {
-    fail<OptionError>("give either the whole net, or hidden layers and their activation");
-  }
-  if (std::ranges::any_of(options.hidden, [](Index units) { return units < 1; })) {
-    fail<OptionError>("a hidden layer has at least one unit");
-  }
-  const double fraction = options.validation_fraction.value_or(0);
-  if (std::isnan(fraction) || fraction < 0 || fraction >= 1) {
-    fail<OptionError>("the validation fraction must be at least 0 and below 1, not {}", fraction);
-  }
-  if (options.validation && options.validation_fraction) {
-    fail<OptionError>("give either validation data or a validation fraction");
-  }
-  for (const Index count : {options.ensemble.value_or(1), options.restarts}) {
-    if (count < 1 || count > 10'000)
-      fail<OptionError>("an ensemble or restarts take 1 to 10000 networks, not {}", count);
-  }
-  if (options.start && (!options.net.empty() || !options.hidden.empty() || options.activation || options.initializer ||
-                        options.ensemble || options.restarts > 1 || !options.categorical.empty())) {
-    fail<OptionError>("a model to start from settles the layers, the ensemble, the categories and the start weights");
-  }
-}
-
 Training train_neighbors(const Examples& examples, const TrainOptions& options) {
-  if (!options.hidden.empty() || options.activation || !options.net.empty() || options.loss || options.l2 != 0 ||
-      options.solver != "auto" || options.learning_rate || options.batch_size || options.iterations ||
-      options.target_loss || options.max_seconds || options.validation || options.validation_fraction ||
-      options.patience || options.c || options.shape || options.pixel_order || options.shift != 0 || options.flip ||
-      options.momentum || options.decay || options.newton != NewtonOptions() || options.bayesian || options.anneal ||
-      options.huber_delta || options.initializer || options.stagnation || options.ensemble || options.restarts != 1 ||
-      options.start || !options.checkpoint.empty() || !options.resume.empty()) {
-    fail<OptionError>("knn has no layers, solver, stopping or validation; those are for the method net");
-  }
-  if (options.row_weights || options.balances_classes || !options.class_weights.empty() ||
-      options.missing == Missing::fill) {
-    fail<OptionError>("weights of rows or classes, and filling, are for the method net");
-  }
-  if (options.compute.cluster.size() > 1) {
-    fail<OptionError>(
-        "a knn model holds all of its rows, so one process trains it; ranks can share `tandem neighbors`");
-  }
+  check_options(options);
+  require_dense_enough_to_search(examples.features, {});
   check_examples(Features(examples.features), examples.targets);
   const auto [features, targets] = without_missing(examples, options.missing);
   if (targets.cols() == 0) fail<ShapeError>("training needs a column of targets");
@@ -94,8 +59,20 @@ void fit_scalings(const Cases& training, const TrainOptions& options, Coding& co
   coding.scaling = training.features.fit(scale, training.weights, options.progress, options.compute.cluster);
   coding.encoding.leave_categories_undivided(coding.scaling);
   if (coding.task != Task::regress) return;
-  coding.target_scaling = fit_weighted_scaling(
-      training.targets, training.weights, scale == Scale::none ? scale : Scale::standard, {}, options.compute.cluster);
+  coding.target_scaling = fit_target_scaling(training.targets, training.weights, scale, options.compute.cluster);
+}
+
+// Without the fills, unless they are those of the model to start from.
+Encoding encoding_for(const Cases& examples, const TrainOptions& options) {
+  if (options.start) return options.start->state().coding.encoding;
+  if (examples.features.is_on_gpu() && options.categorical.empty()) return {};
+  const Table rows = options.categories_from ? *options.categories_from : examples.features.table();
+  return find_encoding(rows, options.categorical, options.compute.cluster);
+}
+
+Cases encoded(Cases examples, const Encoding& encoding) {
+  if (!encoding.is_plain()) examples.features = Features(encoding.apply(examples.features.table()));
+  return examples;
 }
 
 Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit& fit) {
@@ -104,27 +81,34 @@ Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit
   }
   const Cluster& cluster = asked.compute.cluster;
   Coding coding = describe(given, asked);
-  Cases examples = weighted(given, coding, asked);
-  if (!asked.start &&
-      (!examples.features.is_on_gpu() || !asked.categorical.empty() || asked.missing == Missing::fill)) {
-    const Table own = examples.features.table();
-    coding.encoding = find_encoding(asked.categories_from.value_or(own), asked.categorical, cluster);
-    if (asked.missing == Missing::fill) coding.encoding.fills = means_of_present(own, coding.encoding, cluster);
-  }
-  const Index filled = coding.encoding.fills.empty() ? 0 : cluster.sum(count_missing(examples.features.table()));
-  if (!coding.encoding.is_plain()) examples.features = Features(coding.encoding.apply(examples.features.table()));
+  const Cases raw = weighted(given, coding, asked);
+  coding.encoding = encoding_for(raw, asked);
+  const bool fits_fills = asked.missing == Missing::fill && coding.encoding.fills.empty();
+  const auto fit_fills = [&](const Cases& rows) {
+    coding.encoding.fills = SeenRows(rows.features.table(), coding.encoding, rows.weights, cluster).means();
+  };
+  if (fits_fills) fit_fills(raw);
+  TrainingMemory memory = follow_batches(raw, asked, coding);
+  const Index filled = coding.encoding.fills.empty() ? 0 : cluster.sum(count_missing(raw.features.table()));
+  Cases examples = encoded(raw, coding.encoding);
 
   TrainOptions options = with_defaults(asked, examples, coding);
+  // Only the defaults tell whether rows are held out, and the fills must not see those.
+  if (fits_fills && options.validation_fraction > 0) {
+    fit_fills(split(raw, coding, options).training);
+    examples = encoded(raw, coding.encoding);
+  }
   Checkpoint checkpoint(options);
   const Solver solver(options, false);
   const Split cases = split(examples, coding, options);
   const Index rows = cluster.sum(cases.training.features.rows());
   const double passes =
       static_cast<double>(rows) * static_cast<double>(solver.max_iterations()) * (solver.name() == "lm" ? 100 : 1);
-  Model::State model{
-      coding, loss_for(coding.task, options, Loss::cross_entropy),
-      start_network(network_text(options, coding.outputs()), {1, 1, coding.inputs()}, coding, passes, options),
-      asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
+  const Index held_rows = cases.training.features.rows() + (cases.validation ? cases.validation->features.rows() : 0);
+  Model::State model{coding, loss_for(coding.task, options, Loss::cross_entropy),
+                     start_network(network_text(options, coding.outputs()), {1, 1, coding.inputs()}, coding, passes,
+                                   held_rows, options),
+                     asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
   if (!options.start) fit_scalings(cases.training, options, model.coding);
 
   const auto make_objective = [&](const Network& network, const Cases& own, const LossOptions& loss,
@@ -135,14 +119,15 @@ Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit
   };
   const Lesson lesson{cases, loss_options(cases.training, model.loss, options), false, make_objective,
                       asks_for_independent_runs(asked)};
-  const Summary summary = fit(solver, lesson, options, checkpoint, model);
+  const Summary summary = fit(solver, lesson, options, checkpoint, model, memory);
   return {.model = Model(std::move(model)),
           .solver = solver.name(),
           .rows = rows,
           .validation_rows = cases.validation ? cluster.sum(cases.validation->features.rows()) : 0,
           .summary = summary,
           .l2 = summary.l2.value_or(lesson.loss.l2),
-          .filled_cells = filled};
+          .filled_cells = filled,
+          .memory = std::move(memory)};
 }
 
 std::vector<double> read_weights(const Table& column) {
@@ -154,15 +139,20 @@ std::vector<double> read_weights(const Table& column) {
   return weights;
 }
 
-Training train_on(Cases examples, const TrainOptions& options, const Fit& fit = train_members) {
+// With the columns of the model to start from, the rows that the treatment of missing values leaves, and their weights.
+Cases usable_cases(Cases examples, const TrainOptions& options) {
   const Cluster& cluster = options.compute.cluster;
-  check(options);
   check_examples(examples.features, examples.targets, cluster);
   if (cluster.size() > 1) {
     // Where a rank's rows lie must not change the steps that it takes.
     examples.features = Features(examples.features.table());
     require_same_columns(examples.features.table(), cluster);
     require_same_columns(examples.targets, cluster);
+  }
+  if (options.method == Method::knn) {
+    require_dense_enough_to_search(examples.features.table(), cluster);
+  } else if (!options.start && !examples.features.is_on_gpu()) {
+    require_dense_enough_to_train(examples.features.table(), cluster);
   }
   if (examples.features.cols() == 0 || examples.targets.cols() == 0) {
     fail<ShapeError>("training needs at least one column of features and one of targets");
@@ -183,35 +173,99 @@ Training train_on(Cases examples, const TrainOptions& options, const Fit& fit = 
     if (weights) weights = weights->select_rows(rows);
   }
   if (weights) examples.weights = read_weights(*weights);
+  return examples;
+}
 
+Training train_on(const Cases& given, const TrainOptions& asked, const Fit& fit = train_members) {
+  check_options(asked);
+  const TrainOptions options = with_defaults_of_kind(asked);
+  const Cases examples = usable_cases(given, options);
   Training training =
       takes_images(options) ? train_on_images(examples, options, fit) : train_on_table(examples, options, fit);
-  training.dropped_rows = cluster.sum(all_rows - examples.features.rows());
+  require_a_model(training, options);
+  training.dropped_rows = options.compute.cluster.sum(given.features.rows() - examples.features.rows());
   return training;
+}
+
+Training with_warning(Training training, const TrainOptions& options) {
+  warn_if_unfinished(training.summary, training.solver, options);
+  return training;
+}
+
+// All of a model's coding that decides which cells it can read.
+Coding coding_for(const Cases& examples, const TrainOptions& options) {
+  Coding coding = describe(examples, options);
+  if (options.method == Method::knn) {
+    coding.encoding = named_categories(examples.features.table(), options.categorical, {});
+  } else if (!takes_images(options)) {
+    coding.encoding = encoding_for(weighted(examples, coding, options), options);
+  }
+  if (options.missing == Missing::fill) coding.encoding.fills.resize(coding.inputs());
+  return coding;
+}
+
+void check_test_targets(const Table& targets, const Coding& coding, const Cluster& cluster) {
+  if (coding.task == Task::regress) {
+    read_all(targets);
+    return;
+  }
+  const std::vector<Index> codes = encode_labels(targets, coding.labels);
+  std::vector<std::string> first;
+  if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
+    first = {
+        fmt::format("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)))};
+  }
+  first = gather_lists(cluster, first);
+  const Index unknown = cluster.sum(std::ranges::count(codes, unknown_label));
+  if (unknown == 0) return;
+  warn({Warning::Kind::data,
+        fmt::format("{}; {} with an unknown label will count as wrong", first.front(), counted(unknown, "test row"))});
 }
 
 }  // namespace
 
 void with_problem(const Examples& examples, const TrainOptions& options,
                   const std::function<void(const Problem&)>& use) {
-  train_on(
-      {Features(examples.features), examples.targets}, options,
-      [&](const Solver& solver, const Lesson& lesson, const TrainOptions& chosen, Checkpoint&, Model::State& model) {
-        const Network& network = model.network();
-        const LoadedLesson loaded(lesson, network, chosen.progress);
-        network.parameters().copy_from(start_weights(network, chosen).row(0));
-        double input_size = 1;
-        if (model.coding.scaling.scale == Scale::none) {
-          for (const ColumnSummary& column : examples.features.summarize()) {
-            input_size = std::max({input_size, -column.min, column.max});
-          }
-        }
-        use({solver, loaded.training(), network, model.loss, input_size});
-        return Summary();
-      });
+  train_on({Features(examples.features), examples.targets}, options,
+           [&](const Solver& solver, const Lesson& lesson, const TrainOptions& chosen, Checkpoint&, Model::State& model,
+               TrainingMemory&) {
+             const Network& network = model.network();
+             const LoadedLesson loaded(lesson, network, chosen.progress);
+             network.parameters().copy_from(start_weights(network, chosen).row(0));
+             double input_size = 1;
+             if (model.coding.scaling.scale == Scale::none) {
+               for (const ColumnSummary& column : examples.features.summarize()) {
+                 input_size = std::max({input_size, -column.min, column.max});
+               }
+             }
+             use({solver, loaded.training(), network, model.loss, input_size});
+             return Summary();
+           });
+}
+
+void check_test(const Examples& examples, const Examples& test, const TrainOptions& options) {
+  const Cluster& cluster = options.compute.cluster;
+  cluster.together([&] {
+    check_options(options);
+    const Cases usable = usable_cases({Features(examples.features), examples.targets}, options);
+    const Coding coding = coding_for(usable, with_defaults_of_kind(options));
+    const Examples scored = without_missing_among(cluster, coding.match(test, cluster), options.missing);
+    const Table& features = scored.features;
+    if (takes_images(options)) {
+      const auto [shape, order] = layout_of(usable.features.table(), options);
+      in_network_order(features.resized(shape.size()), shape, order);
+    }
+    for_each_block(features.rows(), coding.inputs(), "reading", options.progress,
+                   [&](Index begin, Index end) { read_all(coding.encoding.apply(features.slice(begin, end))); });
+    check_test_targets(scored.targets, coding, cluster);
+  });
 }
 
 Training train(const Examples& examples, const TrainOptions& options) {
+  return with_warning(train_without_warning(examples, options), options);
+}
+
+Training train_without_warning(const Examples& examples, const TrainOptions& options) {
   const ProfilePhase phase("train");
   if (options.method == Method::knn) return train_neighbors(examples, options);
   return together(options.compute.cluster,
@@ -221,7 +275,8 @@ Training train(const Examples& examples, const TrainOptions& options) {
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options) {
   const ProfilePhase phase("train");
   if (options.method == Method::knn) return train_neighbors({Table(features), targets}, options);
-  return together(options.compute.cluster, [&] { return train_on({Features(features), targets}, options); });
+  return with_warning(
+      together(options.compute.cluster, [&] { return train_on({Features(features), targets}, options); }), options);
 }
 
 }  // namespace tandem

@@ -4,6 +4,7 @@
 #include "io/agreed.h"
 #include "model/lesson.h"
 #include "model/pixels.h"
+#include "model/seen_rows.h"
 #include "nn/description.h"
 #include "tandem/core/profile.h"
 
@@ -39,32 +40,32 @@ bool takes_images(const TrainOptions& options) {
   return options.shape || takes_images(options.net);
 }
 
-Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit) {
-  if (options.ensemble.value_or(1) > 1 || !options.categorical.empty() || options.missing == Missing::fill) {
-    fail<OptionError>("ensembles, categories and filling are for tables, not images");
-  }
-  options.task = options.task.value_or(Task::classify);
-  if (!options.c && options.l2 == 0) options.c = 0.01;
+std::pair<ImageShape, PixelOrder> layout_of(const Table& images, const TrainOptions& options) {
   if (options.start) {
     const ImageShape own = options.start->network().input_shape();
     if (options.shape.value_or(own) != own) {
       fail<ShapeError>("the model to start from takes images of {}, not {}", to_string(own),
                        to_string(options.shape.value_or(own)));
     }
-    options.net = to_string(options.start->network());
-    options.shape = own;
-    options.pixel_order = options.pixel_order.value_or(options.start->pixel_order());
+    return {own, options.pixel_order.value_or(options.start->pixel_order())};
   }
+  const PixelOrder order = options.pixel_order  ? *options.pixel_order
+                           : images.is_planar() ? PixelOrder::chw
+                                                : pixel_order_of(images.row_shape(), options.shape);
+  const std::optional<ImageShape> found = options.shape ? options.shape : shape_of_rows(images, order);
+  if (!found) {
+    fail<OptionError>("{} does not show the size of its images; pass --shape HEIGHT,WIDTH,CHANNELS", images.source());
+  }
+  return {*found, order};
+}
+
+Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit) {
+  if (options.start) options.net = to_string(options.start->network());
   Checkpoint checkpoint(options);
   const Solver solver(options, true);
 
   const Table table = examples.features.table();
-  const PixelOrder order = options.pixel_order.value_or(table.is_planar() ? PixelOrder::chw : PixelOrder::hwc);
-  const std::optional<ImageShape> found = options.shape ? options.shape : shape_of_rows(table, order);
-  if (!found) {
-    fail<OptionError>("{} does not show the size of its images; pass --shape HEIGHT,WIDTH,CHANNELS", table.source());
-  }
-  const ImageShape& shape = *found;
+  const auto [shape, order] = layout_of(table, options);
   const Cases cases{Features(table.resized(shape.size())), examples.targets, examples.weights};
   in_network_order(cases.features.table(), shape, order);  // A wrong size is better named before the labels are read.
 
@@ -79,15 +80,17 @@ Training train_on_images(const Cases& examples, TrainOptions options, const Fit&
   const Split parts = split(weighted(cases, coding, options), coding, options);
   const auto& [training, validation] = parts;
   const Index rows = cluster.sum(training.features.rows());
-  Model::State model{coding, loss_for(coding.task, options, Loss::squared),
-                     start_network(text, shape, coding,
-                                   static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), options)};
+  Model::State model{
+      coding, loss_for(coding.task, options, Loss::squared),
+      start_network(text, shape, coding, static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), 0,
+                    options)};
 
   if (!options.start) model.coding.scaling = fit_image_scaling(model.arranged(training.features.table()), options);
+  TrainingMemory memory =
+      follow_batches({Features(model.arranged(training.features.table())), training.targets}, options, model.coding);
   const Scaling& scaling = model.coding.scaling;
   if (coding.task == Task::regress && !options.start) {
-    model.coding.target_scaling = fit_weighted_scaling(
-        training.targets, {}, scaling.scale == Scale::none ? Scale::none : Scale::standard, {}, cluster);
+    model.coding.target_scaling = fit_target_scaling(training.targets, {}, scaling.scale, cluster);
   }
   const auto make_objective = [&](const Network& network, const Cases& own, const LossOptions& loss,
                                   const ProgressCallback& progress) {
@@ -98,10 +101,17 @@ Training train_on_images(const Cases& examples, TrainOptions options, const Fit&
   const bool counts_errors = validation && coding.task == Task::classify;
   const Lesson lesson{parts, loss_options(training, model.loss, options), counts_errors, make_objective,
                       asks_for_independent_runs(options)};
-  Summary summary = fit(solver, lesson, options, checkpoint, model);
+  Summary summary = fit(solver, lesson, options, checkpoint, model, memory);
   const Index held = validation ? cluster.sum(validation->features.rows()) : 0;
   if (counts_errors) divide_losses(summary, 1, static_cast<double>(held));
-  return {Model(std::move(model)), solver.name(), rows, held, std::move(summary), counts_errors, lesson.loss.l2};
+  return {.model = Model(std::move(model)),
+          .solver = solver.name(),
+          .rows = rows,
+          .validation_rows = held,
+          .summary = summary,
+          .validates_by_accuracy = counts_errors,
+          .l2 = summary.l2.value_or(lesson.loss.l2),
+          .memory = std::move(memory)};
 }
 
 }  // namespace tandem

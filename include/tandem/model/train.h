@@ -15,7 +15,11 @@
 
 namespace tandem {
 
-// Whatever is left out is chosen to suit the data, by the rules in docs/training.md.
+// What a training knows at its end and its model does not, such as Adam's moments, as named arrays on the CPU.
+using TrainingMemory = std::map<std::string, Matrix>;
+
+// Whatever is left out is chosen to suit the data, by the rules in docs/training.md. An option that cannot apply is an
+// OptionError.
 struct TrainOptions {
   std::optional<Task> task = {};    // classify if the target is text.
   std::optional<Scale> scale = {};  // image for pictures, else standard. All but none standardise a target too.
@@ -42,6 +46,7 @@ struct TrainOptions {
   // or a patience, a tenth of a table of 200 rows or more.
   std::optional<Examples> validation = {};
   std::optional<double> validation_fraction = {};
+  // Stop after this many iterations without a lower validation loss or, if no rows validate, training loss.
   std::optional<Index> patience = {};
 
   // Method::knn takes these in place of all from `hidden` on.
@@ -58,12 +63,13 @@ struct TrainOptions {
   // A shape, or a net with a convolution, makes each row an image. The defaults are then simpleNN's: classifying with
   // CNN_4layers, the squared loss, C = 0.01, Newton-CG, no rows held out, and validation by accuracy without stopping.
   std::optional<ImageShape> shape = {};        // That of the file's array.
-  std::optional<PixelOrder> pixel_order = {};  // chw for a .mat matrix, else hwc.
+  std::optional<PixelOrder> pixel_order = {};  // chw for a .mat matrix or an array with its channels first, else hwc.
   Index shift = 0;                             // As in Augmentation.
   bool flip = false;
 
   std::optional<double> c = {};                     // In place of l2, which is then 1 / (c * rows).
-  NewtonOptions newton = {};                        // All but its seed.
+  std::optional<Index> penalty_rows = {};           // C counts at most this many rows, such as those of a batch.
+  NewtonOptions newton = {};                        // Its seed is the one above.
   std::optional<double> momentum = {}, decay = {};  // For SGD, and the first for backpropagation.
 
   bool anneal = false;                     // As in AdamOptions.
@@ -87,6 +93,11 @@ struct TrainOptions {
   Index restarts = 1;
   // Go on from this model's networks, with its columns, scaling and labels.
   std::optional<Model> start = {};
+  // From the training that gave `start`. The same solver then goes on with the state that it had.
+  TrainingMemory memory = {};
+  // The rows are one batch of many. They get one iteration unless more are asked for, by Adam unless a solver is named,
+  // and the last weights are kept. The scaling follows all the batches so far, if the first training was partial too.
+  bool is_partial = false;
 
   // Keep the solver's state in this file. With the same data and options, resuming from it gives the same model as a
   // training that never stopped. It is then kept up to date, unless another is named.
@@ -103,6 +114,7 @@ struct Training {
   bool validates_by_accuracy = false;  // Then the summary's validation losses are the shares of wrong answers.
   double l2 = 0;
   Index dropped_rows = 0, filled_cells = 0;
+  TrainingMemory memory = {};
 
   // A structured binding takes the first five, however many follow.
   template <std::size_t i>
@@ -117,13 +129,17 @@ struct Training {
 
 // With a cluster in its options, each rank gives its own examples and gets the same model. Checkpoints and `callback`
 // are the first rank's, as is `progress` once the rows are read.
+// A run that diverges is a DivergenceError. One that stops at a limit while far from done gives a warning.
 Training train(const Examples& examples, const TrainOptions& options = {});
 // A knn model from an index that is already built.
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
 // Features that are on a GPU are split and scaled there.
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options = {});
+// Throws what reading `test` would throw once a model was trained on the examples, and warns of labels that they lack.
+void check_test(const Examples& examples, const Examples& test, const TrainOptions& options = {});
 bool is_checkpoint_file(const std::filesystem::path& path);
 // For each of `folds` random parts of the rows, the score of a model trained on the others. Classes are dealt out evenly.
+// It takes no checkpoint or callback, since those follow one training.
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options = {});
 
 }  // namespace tandem
