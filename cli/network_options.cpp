@@ -58,10 +58,7 @@ void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
                 options.loss, parse_loss);
   parser.option("--huber-delta", "X", "Where that loss turns linear, on scaled targets (default: 1)",
                 options.huber_delta);
-  parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", [&](const std::string& text) {
-    assign(options.l2, text);
-    if (options.l2 == 0 && !options.c) options.c = HUGE_VAL;
-  });
+  parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", l2);
   parser.option("-C", "X", "Instead, make that 1 / (X * rows) (default for images: 0.01)", options.c, parse_fraction);
   parser.flag("--bayesian", "Instead, estimate it from the data, with the solver lm", options.bayesian);
   parser.option("--solver", "NAME",
@@ -84,6 +81,9 @@ void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
 }
 
 void NetworkOptions::complete(TrainOptions& options) const {
+  if (l2 && options.c) throw OptionError("give either --l2 or -C");
+  options.l2 = l2.value_or(0);
+  if (l2 == 0) options.c = HUGE_VAL;
   if (!start.empty()) options.start = Model::load(path_for_rank(start, ranks()));
   if (net_file.empty()) return;
   if (!options.net.empty()) throw OptionError("give either --net or --net-file");

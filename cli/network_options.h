@@ -8,9 +8,10 @@ namespace tandem::cli {
 // The options of `train` that describe a network and its solver.
 struct NetworkOptions {
   std::filesystem::path net_file, start;
+  std::optional<double> l2;
 
   void declare(Parser& parser, TrainOptions& options);
-  // Reads those two files into the options.
+  // Puts those into the options.
   void complete(TrainOptions& options) const;
 };
 

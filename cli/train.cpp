@@ -3,6 +3,7 @@
 #include "progress_bar.h"
 #include "recording.h"
 #include "signals.h"
+#include "tandem/model/internal/places.h"
 #include "train_job.h"
 #include "training_log.h"
 
@@ -83,22 +84,24 @@ class TrainCommand final : public Command {
     const Examples examples = job_.read(console_);
     const std::optional<Examples> test = job_.read_test(examples, console_);
 
-    defer_interrupts();
+    // Until the solver runs there is nothing to save. Only the first rank is told when it does.
+    if (ranks().size() > 1) defer_interrupts();
     std::vector<Score> folds;
     const Training training = [&] {
       ProgressBar bar(console_.wants_bar());
-      TrainOptions options = asked;
-      options.progress = bar.callback();
-      if (job_.folds) folds = cross_validate(examples, *job_.folds, options);
-      return train(examples, options);
+      const auto with_bar = [&](TrainOptions options) {
+        options.progress = [draw = bar.callback()](const Progress& now) {
+          if (now.phase == "training") defer_interrupts();
+          return draw(now);
+        };
+        return options;
+      };
+      if (job_.folds) folds = cross_validate(examples, *job_.folds, with_bar(job_.for_folds()));
+      return train(examples, with_bar(job_.for_model()));
     }();
-    if (const std::filesystem::path path = own_copy(job_.output); !path.empty()) training.model.save(path);
+    defer_interrupts();
+    if (const std::filesystem::path path = own_copy(job_.output); !path.empty()) in_radians(training.model).save(path);
     if (const std::filesystem::path path = own_copy(job_.log); !path.empty()) write_training_log(path, training);
-
-    if (const Index labels = std::ssize(training.model.labels());
-        labels > 10 && labels > ranks().sum(examples.targets.rows()) / 2) {
-      console_.note("most rows have a label of their own; if these are numbers to predict, pass --task regress");
-    }
 
     Report report;
     add_model(report, training.model);

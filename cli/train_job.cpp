@@ -1,6 +1,7 @@
 #include "train_job.h"
 
 #include <cmath>
+#include <set>
 
 #include "models.h"
 #include "search_options.h"
@@ -9,9 +10,12 @@ namespace tandem::cli {
 namespace {
 
 void set_class_weights(TrainOptions& options, const std::string& text) {
-  options.balances_classes = text == "balanced";
+  if (text == "balanced") {
+    options.balances_classes = true;
+    return;
+  }
   std::vector<std::string> entries;
-  if (!options.balances_classes) assign(entries, text);
+  assign(entries, text);
   for (const std::string& entry : entries) {
     const std::size_t equals = entry.rfind('=');
     if (equals == std::string::npos) throw OptionError("'" + entry + "' is neither balanced nor LABEL=WEIGHT");
@@ -26,13 +30,13 @@ bool has_measurements(const Table& targets) {
                                    targets.read_or_nan(0, targets.rows()).to_vector<double>(), is_fraction)) > 0;
 }
 
-void note_what_the_start_overrules(const Model& start, const TrainOptions& options, const Console& console) {
-  const auto note = [&](const std::string& option, const auto& asked, auto own) {
-    if (asked.value_or(own) == own) return;
-    console.note(option + " has no effect: the model of --start keeps its own, " + std::string(to_string(own)));
-  };
-  note("--scale", options.scale, start.scaling().scale);
-  note("--task", options.task, start.task());
+// Numbers that seldom repeat may be classes of a row or two each, or values to predict.
+void require_repeated_labels(const Table& targets) {
+  std::vector<double> numbers = targets.read_or_nan(0, targets.rows()).to_vector<double>();
+  std::erase_if(numbers, [](double value) { return std::isnan(value); });
+  const Index distinct = std::ssize(std::set(numbers.begin(), numbers.end()));
+  if (ranks().sum(distinct > 10 && distinct > targets.rows() / 2 ? 1 : 0) < ranks().size()) return;
+  throw DataError(targets.source() + ": most rows have a number of their own; pass --task regress or --task classify");
 }
 
 [[noreturn]] void fail_for_targets() {
@@ -84,13 +88,15 @@ void TrainJob::declare_stopping(Parser& parser) {
                   double fraction = 0;
                   const char* const end = text.data() + text.size();
                   if (std::from_chars(text.data(), end, fraction).ptr == end) {
-                    options.validation_fraction = fraction;
+                    assign(options.validation_fraction, text);
                   } else {
                     validation_.data = text;
                   }
                 });
   parser.option("--validation-labels", "FILE", "Their labels", validation_.labels);
-  parser.option("--patience", "N", "Stop after this many iterations without a better one", options.patience);
+  parser.option("--patience", "N",
+                "Stop after this many iterations without a lower validation loss, or else training loss",
+                options.patience);
   parser.option("--stagnation", "N", "Stop after this many iterations without a lower training loss",
                 options.stagnation);
   parser.option("--checkpoint", "FILE", "Keep the solver's state here", options.checkpoint);
@@ -122,22 +128,41 @@ Examples TrainJob::read(const Console& console) {
   options.checkpoint = path_for_rank(options.checkpoint, ranks());
   options.resume = path_for_rank(options.resume, ranks());
   Table table = data_.read(path, console).own();
-  if (options.start) {
-    note_what_the_start_overrules(*options.start, options, console);
-    table = resized_with_note(table, options.start->features(), console);
-  }
+  if (options.start) table = resized_with_note(table, options.start->features(), console);
   Examples examples = examples_in(table);
-  if (data_.choice.target.empty() && !options.task) {
+  if (data_.choice.target.empty() && !options.task && !options.start) {
     options.task = labels_.empty() && has_measurements(examples.targets) ? Task::regress : Task::classify;
+    if (options.task == Task::classify) require_repeated_labels(examples.targets);
   }
   options.validation = read_like(examples, validation_, console);
+  if (test_.data.empty()) check_text_options({examples.features});
   return examples;
 }
 
 std::optional<Examples> TrainJob::read_test(const Examples& examples, const Console& console) const {
   std::optional<Examples> test = read_like(examples, test_, console);
-  if (test) check_cells(without_missing_among(ranks(), *test, options.missing).features, examples.features);
+  if (!test) return test;
+  check_text_options({examples.features, test->features});
+  check_test(examples, *test, for_model());
   return test;
+}
+
+void TrainJob::check_text_options(std::vector<Table> tables) const {
+  if (options.validation) tables.push_back(options.validation->features);
+  data_.check_text_options(tables, !labels_.empty() || !validation_.labels.empty() || !test_.labels.empty());
+}
+
+TrainOptions TrainJob::for_model() const {
+  TrainOptions own = options;
+  if (folds && own.method == Method::knn) own.seed = 0;  // It only deals the folds.
+  return own;
+}
+
+TrainOptions TrainJob::for_folds() const {
+  TrainOptions own = options;
+  own.checkpoint = own.resume = "";
+  own.checkpoint_seconds = TrainOptions().checkpoint_seconds;
+  return own;
 }
 
 Examples TrainJob::examples_in(const Table& table) {
@@ -158,7 +183,10 @@ Examples TrainJob::examples_in(const Table& table) {
   const Table features =
       options.start ? find_features(table, choice, options.start->features()) : choose_features(table, choice);
   options.categorical = data_.categorical_among(table, features);
-  if (options.method == Method::knn) data_.check_shape(features);
+  if (options.method == Method::knn) {
+    data_.check_shape(features);
+    data_.check_pixel_order(table.is_planar());
+  }
   return {features, targets_of(table)};
 }
 
@@ -167,18 +195,6 @@ Table TrainJob::targets_of(const Table& table) const {
   if (!data_.choice.target.empty()) return table.select_columns(find_columns(table, data_.choice.target));
   if (const std::optional<Table> labels = table.own_labels()) return *labels;
   fail_for_targets();
-}
-
-// A bad number is better found now than after the training.
-void TrainJob::check_cells(const Table& test, const Table& training) const {
-  if (options.missing == Missing::fill || training.rows() == 0) return;
-  const std::vector<double> first_row = training.read_or_nan(0, 1).to_vector<double>();
-  const std::vector<Index> categories = find_columns(training, options.categorical);
-  std::vector<Index> numeric;
-  for (Index col = 0; col < test.cols(); ++col) {
-    if (std::isfinite(first_row[col]) && std::ranges::count(categories, col) == 0) numeric.push_back(col);
-  }
-  read_all(test.select_columns(numeric));
 }
 
 std::optional<Examples> TrainJob::read_like(const Examples& examples, const ExampleFiles& files,

@@ -16,6 +16,9 @@ class TrainJob {
   // These complete the options.
   Examples read(const Console& console);
   std::optional<Examples> read_test(const Examples& examples, const Console& console) const;
+  // The options, without those that apply only to the other of the two.
+  TrainOptions for_model() const;
+  TrainOptions for_folds() const;
 
   std::filesystem::path path, output, log;
   std::optional<Index> folds;
@@ -33,7 +36,8 @@ class TrainJob {
   void declare_stopping(Parser& parser);
   Examples examples_in(const Table& table);
   Table targets_of(const Table& table) const;
-  void check_cells(const Table& test, const Table& training) const;
+  // For these tables and the validation file.
+  void check_text_options(std::vector<Table> tables) const;
   std::optional<Examples> read_like(const Examples& examples, const ExampleFiles& files, const Console& console) const;
 
   std::filesystem::path labels_;

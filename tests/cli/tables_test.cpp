@@ -114,8 +114,7 @@ TEST_F(CliTables, TrainingGoesOnFromAModel) {
   const double first = succeed(train + "t.csv --hidden 4 --solver lbfgs --iterations 5 && mv m first").number("loss");
   EXPECT_EQ(succeed(train + "t.csv --start first --solver lbfgs --iterations 0").number("loss"), first);
   EXPECT_LT(succeed(train + "t.csv --start first --solver lbfgs --iterations 20").number("loss"), first / 2);
-  EXPECT_THAT(succeed(train + "t.csv --start first --scale none --iterations 1").err,
-              HasSubstr("--scale has no effect: the model of --start keeps its own, standard"));
+  EXPECT_TRUE(fails(train + "t.csv --start first --scale none", 2, "keeps its own scale, standard"));
 
   file("narrow.svm", "0.5 1:1 2:2\n1.5 1:2 2:1\n");
   file("wide.svm", "0.5 1:1 3:2\n1.5 1:2 2:1\n");
