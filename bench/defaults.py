@@ -51,8 +51,8 @@ def tuned_adam(table: Table) -> tuple[float, float]:
     fitted, held = table.split()[0].split()
     common = {"hidden_layer_sizes": (64, 64), "activation": "relu", "solver": "adam", "max_iter": 50, "batch_size": 200}
     grid = [
-        {**common, "learning_rate_init": rate, "alpha": alpha}
-        for rate, alpha in itertools.product((0.001, 0.003, 0.01), (0, 1, 4))
+        {**common, "learning_rate_init": rate, "alpha": prior * 200 / len(fitted.x)}  # Adam divides it by the batch.
+        for rate, prior in itertools.product((0.001, 0.003, 0.01), (0, 1, 4))
     ]
     searching, best = timed(
         lambda: max(grid, key=lambda options: ours(table, 0, **options).fit(fitted.x, fitted.y).score(held.x, held.y))

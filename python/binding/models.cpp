@@ -4,6 +4,7 @@
 
 #include "binding.h"
 #include "tandem/model/export.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/train.h"
 
 namespace tandem::python {
@@ -65,11 +66,14 @@ void bind_training(nb::module_& module) {
       .def_rw("ensemble", &TrainOptions::ensemble)
       .def_rw("restarts", &TrainOptions::restarts)
       .def_rw("start", &TrainOptions::start)
+      .def_rw("memory", &TrainOptions::memory)
+      .def_rw("is_partial", &TrainOptions::is_partial)
       .def_rw("checkpoint", &TrainOptions::checkpoint)
       .def_rw("resume", &TrainOptions::resume)
       .def_rw("shift", &TrainOptions::shift)
       .def_rw("flip", &TrainOptions::flip)
       .def_rw("c", &TrainOptions::c)
+      .def_rw("penalty_rows", &TrainOptions::penalty_rows)
       .def_rw("newton", &TrainOptions::newton)
       .def_rw("momentum", &TrainOptions::momentum, nb::arg().none())
       .def_rw("decay", &TrainOptions::decay, nb::arg().none())
@@ -90,6 +94,7 @@ void bind_training(nb::module_& module) {
       .def_ro("solver", &Training::solver)
       .def_ro("summary", &Training::summary)
       .def_ro("l2", &Training::l2)
+      .def_ro("memory", &Training::memory)
       .def_ro("dropped_rows", &Training::dropped_rows)
       .def_ro("filled_cells", &Training::filled_cells);
 }
@@ -108,7 +113,9 @@ void bind_models(nb::module_& module) {
       });
 
   nb::class_<Model> model(module, "Model");
-  model.def_static("load", &Model::load, WithoutGil())
+  model
+      .def_static(
+          "load", [](const std::filesystem::path& path) { return load_model(path, Angles::radians); }, WithoutGil())
       .def("save", &Model::save, WithoutGil())
       .def("export", &export_model, WithoutGil())
       .def_prop_ro("task", [](const Model& self) { return to_string(self.task()); })

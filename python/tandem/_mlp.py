@@ -2,7 +2,8 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -20,10 +21,17 @@ from ._estimator import Estimator, whole_number
 from ._ranks import cluster_of, gather, together
 from ._running import CPU, Callback, DeviceLike, compute_options, watching
 from ._solvers import Summary
-from ._targets import as_columns, label_table, mixed_table, names_of, on_host, parsed_labels, require_targets
+from ._targets import as_columns, classes_of, label_table, mixed_table, names_of, on_host, require_targets, with_classes
 
 Self = TypeVar("Self", bound="MLP")
 SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
+SKLEARN_BATCH_SIZE = 200
+USUAL_VALIDATION_FRACTION = 0.1
+# The parameters that only a first fit uses, of these estimators and of CNNClassifier.
+SETTLED_BY_FIRST_FIT = (
+    *("hidden_layer_sizes", "activation", "ensemble", "restarts", "initializer", "categorical_features", "scale"),
+    *("net", "input_shape", "pixel_order"),
+)
 
 
 def _print_progress(phase: str, done: int, total: int, loss: float | None) -> None:
@@ -39,8 +47,9 @@ class MLP(Estimator):
     activation : "auto", "tanh", "relu", "logistic" or "identity".
     solver : "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" (or "rprop"), "irprop-", "quickprop",
         "manhattan", "backprop", "sgd" or "adam".
-    alpha : the L2 penalty, divided by the number of rows as in scikit-learn. It covers the biases too. "auto" has one
-        only if the solver is "auto".
+    alpha : the L2 penalty. As in scikit-learn, it is divided by the number of rows or, for "sgd", "adam" and the
+        default `partial_fit`, by `batch_size` (200 for "auto") if that is less. With the solver "auto" it is divided by
+        the rows, whatever that chooses. It covers the biases too. "auto" has one only if the solver is "auto".
     bayesian : whether "lm" estimates the penalty from the data.
     loss, huber_delta : "auto", "squared", "cross_entropy" or "huber", whose delta is in scaled units.
     class_weight : for a classifier, "balanced" or a dict by label.
@@ -48,14 +57,15 @@ class MLP(Estimator):
     missing : "refuse", "drop" the row, or "fill" with the mean.
     ensemble, restarts : train the greater number of networks, and average the best `ensemble` of them.
     initializer : "normal", "range", "consistent" or "nguyen_widrow".
-    warm_start : whether `fit` goes on from the fitted networks, with their scaling.
+    warm_start : whether `fit` goes on from the fitted networks, with their scaling and the solver's state.
     callback : gets a dict after each iteration, and stops the run by returning False.
     checkpoint, resume : files to keep the solver's state in, and to go on from.
     batch_size, learning_rate_init : for the solvers that have them.
     anneal : whether the rate of "adam" falls in a straight line, to zero at `max_iter`.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
     early_stopping : whether to hold out `validation_fraction` of the rows, keep the weights that do best on them,
-        and stop after `n_iter_no_change` iterations without a gain. "auto" decides by the data.
+        and stop after `n_iter_no_change` iterations without a gain. "auto" does so for any fraction but the default,
+        and otherwise decides by the data. Where no rows are held out, `n_iter_no_change` watches the training loss.
     scale : "standard", "image" or "none". All but "none" also standardise a regression's targets.
     random_state : one seed gives one model on a given device.
     verbose : whether to print progress to standard error.
@@ -68,10 +78,13 @@ class MLP(Estimator):
     solver_, network_, ensemble_, l2_, device_ : what ran.
     dropped_rows_, filled_cells_ : what `missing` did.
 
+    A fit that diverges raises ValueError, and one that stops at a limit while far from done gives a ConvergenceWarning.
     Ctrl-C leaves the estimator fitted, with the best weights so far, and then raises KeyboardInterrupt.
     """
 
     _task: str
+    _settled: dict[str, Any]
+    _memory: dict[str, NDArray[Any]]  # The solver's state, and the moments of the rows of partial fits.
     hidden_layer_sizes: Any
     activation: str
     solver: str
@@ -131,7 +144,7 @@ class MLP(Estimator):
         max_iter: int | None = None,
         max_seconds: float | None = None,
         early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
+        validation_fraction: float = USUAL_VALIDATION_FRACTION,
         n_iter_no_change: int | None = None,
         scale: str = "standard",
         random_state: int | np.random.RandomState | None = 0,
@@ -149,19 +162,21 @@ class MLP(Estimator):
         With an mpi4py communicator, each rank gives its own rows and gets the same model.
         """
         if not self.warm_start:
-            self.__dict__.pop("_model", None)
+            self._forget()
         self._cluster = cluster_of(comm)
         try:
-            return together(self._cluster, lambda: self._train(X, y, sample_weight))
+            with self._fitting():
+                return together(self._cluster, lambda: self._train(X, y, sample_weight))
         finally:
             del self._cluster
 
-    def partial_fit(self: Self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One iteration on these rows: an epoch of "adam" if the solver is "auto". The first call fixes the scaling.
+    def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One iteration on these rows: an epoch of "adam" if the solver is "auto".
 
-        A classifier's first call needs all the `classes`, unless y has them.
+        The solver's state carries over, and the scaling follows all the rows so far, unless `fit` has settled it.
         """
-        return self._train(X, y, sample_weight, classes, is_partial=True)
+        with self._fitting():
+            return self._train(X, y, sample_weight, is_partial=True)
 
     def spread(self, X: Any) -> NDArray[np.float64]:
         """The standard deviation within an ensemble: of each target, or of the predicted label's probability."""
@@ -189,26 +204,51 @@ class MLP(Estimator):
         table = features if isinstance(features, _core.Table) else _core.Table(features, [])
         return self._model.to(compute, table.rows), table
 
+    def _forget(self) -> None:
+        for name in list(vars(self)):
+            if name in ("_model", "_memory", "_settled", "_positions") or (name[-1] == "_" and name[0] != "_"):
+                delattr(self, name)
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A first fit that fails leaves no fitted attribute. A later one leaves the model that it began with."""
+        try:
+            yield
+        finally:
+            if not self.__sklearn_is_fitted__():
+                self._forget()
+
+    def _first_fit_parameters(self) -> dict[str, Any]:
+        return {name: np.ravel(getattr(self, name)).tolist() for name in SETTLED_BY_FIRST_FIT if hasattr(self, name)}
+
+    def _require_same_network(self) -> None:
+        for name, value in self._first_fit_parameters().items():
+            if value != self._settled[name]:
+                raise ValueError(f"{name} cannot change while training goes on; to begin again, fit without warm_start")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__() and "_settled" not in state:  # An older pickle lacks these.
+            self._settled, self._memory = self._first_fit_parameters(), {}
+
     def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False) -> Self:
         require_targets(self, y)
         is_new = not self.__sklearn_is_fitted__()
+        if not is_new:
+            self._require_same_network()
         features, compute = self._input(X, reset=is_new)
         targets, outputs = self._targets(on_host(y), names_of(y), classes)
         compute.cluster = self._cluster
-        options = self._options(compute, outputs)
+        options = self._options(compute, outputs, is_partial)
         if sample_weight is not None:
             weights = self._checked(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
             options.row_weights = _core.Table(as_matrix(as_columns(weights)), [])
         if is_new and classes is not None:
             options.labels_from = label_table(np.unique(classes), [])
-        if is_partial:
-            options.iterations, options.validation_fraction = 1, 0
-            options.solver = "adam" if self.solver == "auto" else str(self.solver)
-            self._partial_fits: int = getattr(self, "_partial_fits", 0) + 1
-            options.seed += 0 if is_new else self._partial_fits
         with watching(_print_progress if self.verbose else None, self.callback) as watcher:
             training = _core.train(features, targets, options, watcher)
             self._adopt(training.model.to(compute_options(CPU), 0))
+            self._memory = {name: to_numpy(array).copy() for name, array in training.memory.items()}
             self.solver_, self.l2_ = training.solver, training.l2
             self.dropped_rows_, self.filled_cells_ = training.dropped_rows, training.filled_cells
             self.device_ = str(training.model.network.parameters.device)
@@ -259,6 +299,7 @@ class MLP(Estimator):
 
     def _adopt(self, model: _core.Model) -> None:
         self._model = model
+        self._settled, self._memory = self._first_fit_parameters(), {}
         self.network_ = str(model.network)
         self.ensemble_ = model.members
         self.n_outputs_ = model.network.outputs
@@ -284,14 +325,16 @@ class MLP(Estimator):
     def _compute(self, device: DeviceLike) -> _core.ComputeOptions:
         return compute_options(device, np.dtype(self.dtype).name, self.tf32, self.memory_limit)
 
-    def _options(self, compute: _core.ComputeOptions, outputs: int) -> _core.TrainOptions:
+    def _options(self, compute: _core.ComputeOptions, outputs: int, is_partial: bool) -> _core.TrainOptions:
         options = _core.TrainOptions()
         options.set_task(self._task)
-        if self.scale != "auto":
-            options.set_scale(str(self.scale))
+        options.is_partial = is_partial
         if self.__sklearn_is_fitted__():
             options.start = self._model
+            options.memory = {name: as_matrix(array, integers=True) for name, array in self._memory.items()}
         else:
+            if self.scale != "auto":
+                options.set_scale(str(self.scale))
             self._describe_network(options, outputs)
         self._describe_solver(options)
         self._describe_loss(options)
@@ -304,18 +347,32 @@ class MLP(Estimator):
             options.batch_size = whole_number(self.batch_size, "batch_size")
         if self.learning_rate_init is not None:
             options.learning_rate = float(self.learning_rate_init)
+        self._describe_stopping(options)
+        options.seed = self._seed()
+        return options
+
+    def _describe_stopping(self, options: _core.TrainOptions) -> None:
         if self.max_iter is not None:
-            options.iterations = whole_number(self.max_iter, "max_iter")
+            limit = whole_number(self.max_iter, "max_iter")
+            options.iterations = 1 if options.is_partial else limit
         if self.max_seconds is not None:
             options.max_seconds = float(self.max_seconds)
         if self.n_iter_no_change is not None:
             options.patience = whole_number(self.n_iter_no_change, "n_iter_no_change")
         if self.early_stopping not in ("auto", True, False):
             raise ValueError(f"early_stopping must be 'auto', True or False, not {self.early_stopping!r}")
-        if self.early_stopping != "auto":
-            options.validation_fraction = float(self.validation_fraction) if self.early_stopping else 0
-        options.seed = self._seed()
-        return options
+        fraction = float(self.validation_fraction)
+        if self.early_stopping == "auto":
+            if fraction != USUAL_VALIDATION_FRACTION:
+                options.validation_fraction = fraction
+        elif self.early_stopping:
+            if fraction == 0:
+                raise ValueError("early_stopping=True needs a validation_fraction above 0")
+            options.validation_fraction = fraction
+        else:
+            if fraction not in (0, USUAL_VALIDATION_FRACTION):
+                raise ValueError("no rows are held out with early_stopping=False, so it takes no validation_fraction")
+            options.validation_fraction = 0
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -344,6 +401,9 @@ class MLP(Estimator):
             raise ValueError(f"alpha must be a number of at least 0, not {alpha}")
         # scikit-learn halves the squared error.
         options.c = 1 / (alpha * (2 if self._task == "regress" else 1)) if alpha > 0 else math.inf
+        if self.solver in ("sgd", "adam") or (options.is_partial and self.solver == "auto"):
+            is_auto = self.batch_size == "auto"
+            options.penalty_rows = SKLEARN_BATCH_SIZE if is_auto else whole_number(self.batch_size, "batch_size")
 
     def _describe_network(self, options: _core.TrainOptions, outputs: int) -> None:
         options.set_initializer(str(self.initializer))
@@ -352,15 +412,18 @@ class MLP(Estimator):
             options.ensemble = whole_number(self.ensemble, "ensemble")
         named = () if self.categorical_features is None else self.categorical_features
         options.categorical = [name if isinstance(name, str) else f"{name}:{name + 1 or ''}" for name in named]
+        activation = SKLEARN_ACTIVATIONS.get(self.activation, str(self.activation))
         sizes = self.hidden_layer_sizes
         if not (isinstance(sizes, str) and sizes == "auto"):
             listed = sizes if isinstance(sizes, Iterable) and not isinstance(sizes, str) else [sizes]
             options.hidden = [whole_number(size, "each of hidden_layer_sizes") for size in listed]
             if not options.hidden:
+                if activation not in ("auto", "linear"):
+                    raise ValueError(f"there is no hidden layer to take the activation {self.activation!r}; use 'auto'")
                 options.net = f"dense({outputs})"
                 return
-        if self.activation != "auto":
-            options.set_activation(SKLEARN_ACTIVATIONS.get(self.activation, str(self.activation)))
+        if activation != "auto":
+            options.set_activation(activation)
 
     def _predict(self, X: Any, probabilities: bool = False) -> _core.Matrix:
         check_is_fitted(self)
@@ -403,6 +466,15 @@ class MLPClassifier(ClassifierMixin, MLP):
     __doc__ = MLP.__doc__
     __module__ = "tandem"
     _task = "classify"
+
+    def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """One iteration on these rows: an epoch of "adam" if the solver is "auto".
+
+        The solver's state carries over, and the scaling follows all the rows so far, unless `fit` has settled it.
+        The first call needs all the `classes`, unless y has them.
+        """
+        with self._fitting():
+            return self._train(X, y, sample_weight, classes, is_partial=True)
 
     def predict(self, X: Any) -> Any:
         """Labels. They stay on X's GPU if they are numbers."""
@@ -448,8 +520,8 @@ class MLPClassifier(ClassifierMixin, MLP):
         self._positions = model.label_positions(label_table(self.classes_, []))
         if len(model.labels) != len(self.classes_):
             raise ValueError("two of the labels are one number written in different ways, such as '1' and '1.0'")
-        super()._adopt(model)
+        super()._adopt(with_classes(model, self.classes_[np.argsort(self._positions)]))
 
     def _restore(self, model: _core.Model) -> "MLPClassifier":
-        self.classes_ = np.sort(parsed_labels(model.labels))
+        self.classes_ = np.sort(classes_of(model))
         return super()._restore(model)

@@ -1,0 +1,118 @@
+"""Every parameter of the dense estimators changes the result as documented, or is refused."""
+
+import numpy as np
+import pytest
+from command_line import parameters_of
+
+import tandem
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+X = np.column_stack([np.arange(40) % 4, np.random.default_rng(0).normal(size=(40, 2))])
+Y = (np.arange(40) % 3 == 0).astype(int)
+ESTIMATORS = [tandem.MLPRegressor, tandem.MLPClassifier]
+USUAL = {"hidden_layer_sizes": 3, "solver": "lbfgs", "max_iter": 3, "device": "cpu"}
+ADAM, AUTO, LINEAR = {"solver": "adam"}, {"solver": "auto"}, {"hidden_layer_sizes": ()}
+STALLED = {"solver": "manhattan", "learning_rate_init": 0.1, "max_iter": 99}
+# Contexts that are more than parameters: a fit that goes on from the usual one, and a first partial_fit.
+WARM, PARTIAL = {"warm_start": True}, {"solver": "auto", "method": "partial_fit"}
+
+
+def ends_by(reason):
+    return lambda model: model.summary_.stop_reason == reason
+
+
+def is_validated(model):
+    return model.summary_.validation_loss is not None
+
+
+# A value; a context in which it changes the result; its effect there, if that has a name; the contexts that refuse it.
+PARAMETERS = {
+    "hidden_layer_sizes": ((4, 2), {}, lambda m: m.network_.startswith("dense(4) tanh dense(2)"), [WARM]),
+    "activation": ("logistic", {}, lambda m: "sigmoid" in m.network_, [LINEAR, WARM]),
+    "solver": ("lm", {}, lambda m: m.solver_ == "lm", []),
+    "alpha": (5, {}, lambda m: m.l2_ in (5 / 40, 10 / 40), [{"solver": "lm", "bayesian": True}]),
+    "bayesian": (
+        True,
+        {"solver": "lm"},
+        lambda m: m.summary_.effective_parameters > 0,
+        [{}, {"solver": "lm", "alpha": 0}],
+    ),
+    "loss": ("huber", {"scale": "none", "initializer": "nguyen_widrow"}, None, []),
+    "huber_delta": (0.1, {"loss": "huber"}, None, [{}]),
+    "class_weight": ("balanced", {}, None, [PARTIAL]),
+    "categorical_features": ([0], {}, None, [WARM]),
+    "missing": ("fill", {}, lambda m: np.isfinite(m.predict([[0, np.nan, 0]])), []),
+    "ensemble": (2, {}, lambda m: m.ensemble_ == 2, [WARM]),
+    "restarts": (6, {}, lambda m: m.ensemble_ == 1, [WARM, PARTIAL]),
+    "initializer": ("range", {}, None, [WARM]),
+    "warm_start": (True, {}, None, []),
+    "callback": (lambda now: False, {}, ends_by("callback"), []),
+    "checkpoint": ("state", {}, None, [PARTIAL]),
+    "resume": ("ended", {"callback": lambda now: False}, ends_by("iteration_limit"), [ADAM, PARTIAL]),
+    "batch_size": (8, ADAM, None, [{}, AUTO]),
+    "learning_rate_init": (0.01, ADAM, None, [{}, AUTO]),
+    "anneal": (True, ADAM, None, [{}, AUTO, PARTIAL]),
+    "max_iter": (2, {}, lambda m: m.n_iter_ == 2, []),
+    "max_seconds": (0, {}, ends_by("time_limit"), []),
+    "early_stopping": (True, {}, is_validated, [PARTIAL, {"validation_fraction": 0}]),
+    "validation_fraction": (0.3, {}, is_validated, [PARTIAL, {"early_stopping": False}]),
+    "n_iter_no_change": (1, STALLED, ends_by("stagnation"), [PARTIAL]),
+    "scale": ("none", {}, None, [WARM]),
+    "random_state": (1, {}, None, []),
+    "verbose": (True, {}, None, []),
+    "dtype": ("float64", {}, None, []),
+    "tf32": (True, None, None, [{}]),
+    "device": ("cuda:99", None, None, [{}]),
+    "memory_limit": (100, None, None, [{}]),
+}
+
+
+def fitted(estimator, context, change):
+    """The estimator has had the usual fit already, unless its first call is to partial_fit."""
+    parameters = {**context, **change}
+    method = parameters.pop("method", "fit")
+    model = estimator(**USUAL)
+    if method == "fit":
+        model.fit(X, Y)
+    return getattr(model.set_params(**parameters), method)(X, Y)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_no_parameter_is_forgotten(estimator):
+    assert set(estimator().get_params()) == set(PARAMETERS)
+    # tests/python/test_scaling.py has comm, and test_mlp.py the arguments of partial_fit.
+    assert parameters_of(estimator.fit) == {"sample_weight", "comm"}
+    assert parameters_of(estimator.partial_fit) - {"sample_weight"} == (
+        {"classes"} if estimator is tandem.MLPClassifier else set()
+    )
+    assert estimator(**USUAL).fit(X, Y, X[:, 0]).loss_ != estimator(**USUAL).fit(X, Y).loss_
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_parameter_changes_the_result_or_is_refused(estimator, name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    estimator(**USUAL, checkpoint="ended").fit(X, Y)
+    value, context, effect, refusing = PARAMETERS[name]
+    if (estimator, name) == (tandem.MLPRegressor, "class_weight"):
+        context, refusing = None, [{}]
+
+    def outcome(model):
+        model.save("model")
+        return {file.name: file.read_bytes() for file in tmp_path.iterdir()}, capsys.readouterr().err
+
+    if context is not None:
+        before = outcome(fitted(estimator, context, {}))
+        model = fitted(estimator, context, {name: value})
+        assert outcome(model) != before
+        assert effect is None or effect(model)
+    for other in refusing:
+        with pytest.raises((ValueError, MemoryError, tandem.DeviceError)):
+            fitted(estimator, other, {name: value})
+
+
+def test_an_unknown_activation_is_refused_without_a_hidden_layer():
+    with pytest.raises(ValueError, match="activation 'gelu'"):
+        tandem.MLPRegressor((), "gelu").fit(X, Y)
+    assert tandem.MLPRegressor((), "identity").fit(X, Y).network_ == "dense(1)"
