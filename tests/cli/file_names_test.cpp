@@ -37,6 +37,7 @@ TEST_F(FileNames, PipesTakeResultsAndModels) {
   succeed(train + "-o /dev/null --log /dev/null");
   EXPECT_TRUE(fails("timeout 20 " + search + "-o pipe.npz", 1, "must be a regular file"));
   EXPECT_TRUE(fails(search + "-o /dev/stdout --json", 2, "--json takes standard output"));
+  EXPECT_TRUE(fails(train + "-o m --checkpoint /dev/null", 2, "a checkpoint is replaced"));
   EXPECT_TRUE(fails(search + "-o /dev/fd/77", 1, "cannot write /dev/fd/77"));
 }
 
@@ -90,6 +91,26 @@ TEST_F(FileNames, OneLongTextIsNotPaddedInEveryRow) {
     EXPECT_TRUE(fails("tandem neighbors notes.csv -k 1 --keep note -o " + name, 1,
                       "notes.csv, line 2, column 1 ('note'): the text has 100000 characters"));
   }
+}
+
+TEST_F(FileNames, AWideSparseFileIsInspectedByItsValuesAndNotFilledWithZeros) {
+  succeed("for row in $(seq 1000); do echo $((row % 2)) 7:1 400000:$row; done >wide.svm");
+  const Outcome inspected = succeed("tandem inspect wide.svm --json");
+  EXPECT_EQ(inspected.number("columns_of_zeros"), 399'998);
+  EXPECT_THAT(inspected.out, HasSubstr(R"("name":"399999","type":"number","min":1.0,"max":1000.0)"));
+  for (const std::string command : {"train -o m", "train --method knn -o m", "neighbors", "outliers"}) {
+    EXPECT_TRUE(fails("timeout -s KILL 60 tandem " + command + " wide.svm", 1, "400000 columns but only 2000 values"));
+  }
+}
+
+TEST_F(FileNames, APlyFileIsSearchedByItsPositions) {
+  file("points.ply",
+       "ply\nformat ascii 1.0\nelement vertex 2\nproperty uchar red\nproperty float x\nproperty float y\n"
+       "property float z\nproperty float nx\nend_header\n0 0 0 0 0\n12 3 4 0 1\n");
+  const std::string command = "tandem neighbors points.ply -k 1 ";
+  EXPECT_EQ(succeed(command).out, found);
+  EXPECT_THAT(succeed(command + "--columns x,y,red").out, HasSubstr("0,0,1,13\n"));
+  EXPECT_THAT(succeed(command + "--ignore x").out, HasSubstr("0,0,1,4\n"));
 }
 
 TEST_F(FileNames, NoTextSteersTheTerminal) {

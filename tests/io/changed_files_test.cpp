@@ -11,6 +11,7 @@
 #include "io/fixtures.h"
 #include "io/safetensors.h"
 #include "tandem/io/result.h"
+#include "tandem/model/saved_index.h"
 
 namespace tandem {
 namespace {
@@ -85,6 +86,41 @@ TEST_F(ChangedFiles, OfALargeStoredFileOnlyTheLeavesStayMappedAndTheyAreNotSaved
   EXPECT_EQ(stored.tensors.at("rows").at(0, 0), 5);
   EXPECT_TRUE(is_noticed([&] { write_safetensors(path("copy"), stored); }));
   EXPECT_FALSE(std::filesystem::exists(path("copy")));
+}
+
+TEST_F(ChangedFiles, AnIndexGivesTheSameAnswersOrNamesItsFile) {
+  // It cuts the file short on getting its first rows.
+  struct Saboteur final : RowSink {
+    void write(Index /*first_row*/, std::span<const Matrix> /*parts*/) override {
+      std::filesystem::resize_file(file, 0);
+    }
+    std::filesystem::path file;
+  };
+  constexpr Index cols = 128;
+  const auto saved_and_loaded = [&](Index rows) {
+    const Matrix points(rows, cols, Dtype::float64);
+    std::ranges::fill(points.values<double>(), 1);
+    points.set(7, 0, 5.0);
+    const Table table(points);
+    SavedIndex{NeighborIndex(points, NeighborAlgorithm::brute), column_keys(table), fit_scaling(table, Scale::none)}
+        .save(path("data"));
+    return std::pair(SavedIndex::load(path("data")).index, points.row(7).clone());
+  };
+
+  const auto small = saved_and_loaded(100);
+  overwrite("data", std::string(std::filesystem::file_size(path("data")), 'x'));
+  EXPECT_EQ(small.first.search(small.second, 1).indices.at(0, 0), 7);
+
+  const auto large = saved_and_loaded(max_copied_bytes / cols / 8);
+  const NeighborIndex& index = large.first;
+  const MatrixSource query(large.second);
+  EXPECT_EQ(index.search(query, 1).indices.at(0, 0), 7);
+  Saboteur saboteur;
+  saboteur.file = path("data");
+  EXPECT_TRUE(is_noticed([&] { index.search(query, 1, saboteur); }));
+  EXPECT_TRUE(is_noticed([&] { index.search(query, 1); }));
+  EXPECT_TRUE(is_noticed([&] { index.within(query, 1); }));
+  EXPECT_TRUE(is_noticed([&] { index.own_rows()->read(0, 1); }));
 }
 
 TEST_F(ChangedFiles, LostPagesReadAsZerosAndOtherBusErrorsReachTheirOwnHandler) {

@@ -1,4 +1,4 @@
-"""What read_array returns is the caller's own, and a file that changes never ends the interpreter."""
+"""What read_array returns is the caller's own, unless mapping is asked for."""
 
 from pathlib import Path
 
@@ -19,6 +19,11 @@ def test_an_array_can_be_saved_over_its_own_file(tmp_path: Path, rows: int) -> N
     assert np.array_equal(np.load(path), expected)
     path.write_bytes(b"")
     assert np.array_equal(array, expected)
+
+
+def test_an_error_escapes_a_files_name(tmp_path: Path) -> None:
+    with pytest.raises(OSError, match=r"absent\\x9b\\u202e"):
+        tandem.read_array(tmp_path / "absent\x9b\u202e")
 
 
 def test_mapping_is_on_request(tmp_path: Path) -> None:
