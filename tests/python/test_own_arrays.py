@@ -1,5 +1,7 @@
 """What read_array returns is the caller's own, unless mapping is asked for."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -42,3 +44,23 @@ def test_mapping_is_on_request(tmp_path: Path) -> None:
             tandem.read_array(tmp_path / name, mmap=True)
     with pytest.raises(ValueError, match="takes no variable"):
         tandem.read_array(path, header=False, mmap=True)
+
+
+def test_ctrl_c_ends_the_reading_of_a_wide_file_before_its_zeros_are_written(tmp_path: Path) -> None:
+    script = """
+import os, signal, threading, tandem
+os.mkfifo("wide")
+def feed():
+    with open("wide", "w") as pipe:
+        signal.raise_signal(signal.SIGINT)
+        pipe.write("0 1000000:1\\n" * 128)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+read_array = tandem.read_array
+threading.Thread(target=feed).start()
+try:
+    read_array("wide")
+except KeyboardInterrupt:
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    peak_kib = int(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, timeout=60))
+    assert peak_kib < 500_000  # All rows take 1,000,000.
