@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "models.h"
 #include "search_options.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/train.h"
 
 namespace tandem::cli {
@@ -69,9 +70,10 @@ class InspectCommand final : public Command {
   }
 
   void run() override {
+    if (is_model_file(path_)) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
     Report report;
     if (is_index_file(path_)) {
-      const SavedIndex saved = SavedIndex::load(path_);
+      const SavedIndex saved = load_index(path_, Angles::degrees);
       report.add("format", "Tandem index");
       report.add("rows", saved.index.rows());
       report.add("features", column_names(saved.features));
@@ -82,10 +84,12 @@ class InspectCommand final : public Command {
       report.add("format", "Tandem checkpoint");
     } else if (is_model_file(path_)) {
       report.add("format", is_encogs(path_) ? "Encog network" : "Tandem model");
-      add_model(report, Model::load(path_));
+      add_model(report, load_model(path_, Angles::degrees));
     } else {
       const Table table = data_.read(path_, console_).own();
-      const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty();
+      data_.check_text_options({table});
+      data_.check_pixel_order(table.is_planar());
+      const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty() && data_.choice.keep.empty();
       if (data_.shape) data_.check_shape(choose_features(table, data_.choice));
       add_table(report, shows_all ? table : choose_features(table, data_.choice),
                 find_columns(table, data_.categorical));

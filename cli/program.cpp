@@ -3,7 +3,9 @@
 #include <cerrno>
 #include <cstdio>
 #include <exception>
+#include <mutex>
 #include <new>
+#include <set>
 #include <system_error>
 
 #include "commands.h"
@@ -54,6 +56,10 @@ int complain(const char* message, int status) {
 
 // Every rank would say the same of the data or the solver, but each has its own machine.
 void print_warning(const Warning& warning) {
+  // A command may come to the same step several times, as for each fold.
+  static std::mutex mutex;
+  static std::set<std::string> printed;
+  if (const std::scoped_lock lock(mutex); !printed.insert(warning.message).second) return;
   if (warning.kind == Warning::Kind::machine || ranks().is_first()) {
     std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
   }
