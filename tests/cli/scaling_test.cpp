@@ -114,6 +114,9 @@ TEST_F(Mpirun, EndsAllRanksWithOnesError) {
                  "tandem: rank 1: bad.csv, line 800");
   expect_failure(mpirun(3) + "tandem train part{rank}.csv -o m.tandem --solver rprop --memory-limit 12K" + fit, 1,
                  "not enough memory");
+  for (const int ranks : {1, 2}) {
+    expect_failure(mpirun(ranks) + "tandem neighbors part{rank}.csv --columns x,y", 1, "would be left out");
+  }
   expect_failure(mpirun(4) + "tandem neighbors part{rank}.csv --columns x,y", 1,
                  "tandem: rank 3: cannot open part3.csv");
   expect_failure(mpirun(2) + "tandem train all.csv -o m.tandem --solver magic" + fit, 2, "tandem: unknown solver");
