@@ -45,10 +45,10 @@ def call(function, rows, outputs):
     return found
 
 
-def onnx_outputs(model, folder, rows):
+def onnx_outputs(model, folder, rows, dtype="f"):
     model.export(folder / "m.onnx")
     onnx.checker.check_model(folder / "m.onnx", full_check=True)
-    return onnxruntime.InferenceSession(folder / "m.onnx").run(None, {"inputs": np.asarray(rows, "f")})
+    return onnxruntime.InferenceSession(folder / "m.onnx").run(None, {"inputs": np.asarray(rows, dtype)})
 
 
 def test_c_gives_our_predictions(fitted, tmp_path):
@@ -98,7 +98,19 @@ def test_convolutions_leave_as_onnx_alone(tmp_path, rng):
     assert not (tmp_path / "m.c").exists()
 
 
-def test_a_feature_too_fine_for_float32_is_named(tmp_path, rng):
-    model = tandem.MLPRegressor(2, max_iter=1).fit(pd.DataFrame({"time": 1.7e9 + rng.random(9)}), rng.random(9))
-    with pytest.warns(UserWarning, match="float32 rounds 'time'"):
-        model.export(tmp_path / "m.onnx")
+@pytest.mark.filterwarnings("ignore:float32 rounds")
+@pytest.mark.parametrize(("x_offset", "y_offset"), [(0, 1.7e9), (1.7e9, 0), (1.7e9, 1.7e9)])
+def test_values_too_fine_for_float32_keep_their_digits(x_offset, y_offset, tmp_path, rng):
+    u = rng.random((40, 1)).astype("f").astype("d")
+    x, y = pd.DataFrame({"time": x_offset + u[:, 0]}), y_offset + 60 * u
+    model = tandem.MLPRegressor(2, solver="lm", ensemble=2).fit(x, y)
+    with pytest.warns(UserWarning, match="ONNX model .*" + ("gives" if y_offset else "takes") + " float64"):
+        np.testing.assert_allclose(onnx_outputs(model, tmp_path, x, "d" if x_offset else "f")[0] - y, 0, atol=0.1)
+    library = compiled(model, tmp_path)
+    np.testing.assert_allclose(call(library.my_net_predict_double, x, 1) - y, 0, atol=0.1)
+    assert not hasattr(library, "my_net_predict")
+
+    model.export(tmp_path / "m.eg")
+    folded = tandem.load(tmp_path / "m.eg")
+    np.testing.assert_allclose(folded.predict(x) - y[:, 0], 0, atol=0.1)
+    np.testing.assert_allclose(onnx_outputs(folded, tmp_path, x, "d")[0] - y, 0, atol=0.1)

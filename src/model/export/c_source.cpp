@@ -14,9 +14,8 @@ constexpr std::string_view interface_text =
 
 /* Takes the values of {stem}_input_names, in their own units, and gives
  * {meaning} {stem}_output_names. */
-void {stem}_predict(const float* inputs, float* outputs);
-/* The same, for values that need more digits. */
 void {stem}_predict_double(const double* inputs, double* outputs);
+{for_floats}
 
 enum {{ {stem}_INPUTS = {inputs}, {stem}_OUTPUTS = {outputs} }};
 
@@ -58,8 +57,7 @@ constexpr std::string_view probability_text = R"(  double greatest = outputs[0],
   for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] /= total;
 )";
 
-constexpr std::string_view wrapper_text = R"(}}
-
+constexpr std::string_view wrapper_text = R"(
 void {stem}_predict(const float* inputs, float* outputs) {{
   double wide_inputs[{stem}_INPUTS], wide_outputs[{stem}_OUTPUTS];
   for (int i = 0; i < {stem}_INPUTS; ++i) wide_inputs[i] = (double)inputs[i];
@@ -128,9 +126,14 @@ std::string c_source(const Model::State& model, const std::string& stem) {
     std::ranges::copy(member.parameters().to_vector<double>(), std::back_inserter(parameters));
   }
 
-  std::string text =
-      fmt::format(interface_text, arg("stem", stem), arg("inputs", coding.inputs()), arg("outputs", coding.outputs()),
-                  arg("meaning", classifies ? "the probability of each label in" : "the values of"));
+  const Precision wide = precision_for(model);
+  const bool serves_floats = !wide.inputs && !wide.outputs;
+  const std::string for_floats =
+      serves_floats ? fmt::format("void {}_predict(const float* inputs, float* outputs);", stem)
+                    : "/* There is no function for floats, which have too few digits for these values. */";
+  std::string text = fmt::format(interface_text, arg("stem", stem), arg("for_floats", for_floats),
+                                 arg("inputs", coding.inputs()), arg("outputs", coding.outputs()),
+                                 arg("meaning", classifies ? "the probability of each label in" : "the values of"));
   text += array(fmt::format("const char* const {}_input_names", stem), input_names(coding), literal);
   text += array(fmt::format("const char* const {}_output_names", stem), output_names(coding), literal);
   if (fills) text += numbers(stem + "_fills", coding.encoding.fills);
@@ -151,7 +154,7 @@ std::string c_source(const Model::State& model, const std::string& stem) {
                                      : "greatest > 0 ? fmax(outputs[i], 0) : exp(outputs[i] - greatest)";
   text += classifies ? fmt::format(probability_text, arg("stem", stem), arg("share", share))
                      : fmt::format(regression_text, arg("stem", stem));
-  return text + fmt::format(wrapper_text, arg("stem", stem));
+  return text + "}\n" + (serves_floats ? fmt::format(wrapper_text, arg("stem", stem)) : "");
 }
 
 }  // namespace tandem

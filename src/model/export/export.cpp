@@ -6,6 +6,7 @@
 #include "core/files.h"
 #include "io/text.h"
 #include "model/export/writers.h"
+#include "model/features.h"
 
 namespace tandem {
 namespace {
@@ -20,17 +21,29 @@ std::string as_identifier(std::string name) {
   return is_letter(name[0]) ? name : "model_" + name;
 }
 
-std::vector<std::string> rounding_cautions(const Coding& coding) {
-  const std::vector<std::string> names = input_names(coding);
-  std::vector<std::string> coarse;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (std::abs(coding.scaling.offsets[i] / coding.scaling.divisors[i]) * 0x1p-24 > 0.01) coarse.push_back(names[i]);
-  }
-  if (coarse.empty()) return {};
-  return {
-      fmt::format("float32 rounds {} by over 1% of its spread; subtract a constant before training, or use the C "
-                  "file's function for doubles",
-                  list_in_quotes(coarse))};
+// The inputs and targets that float32 cannot hold.
+std::vector<std::string> wide_columns(const Coding& coding) {
+  std::vector<std::string> wide;
+  const auto take = [&](const std::vector<std::string>& names, const Scaling& scaling) {
+    for (Index col = 0; col < std::ssize(names); ++col) {
+      if (needs_float64(scaling, col)) wide.push_back(names[col]);
+    }
+  };
+  take(input_names(coding), coding.scaling);
+  if (coding.task == Task::regress) take(output_names(coding), coding.target_scaling);
+  return wide;
+}
+
+std::vector<std::string> notes_on_precision(const Model::State& model, bool is_onnx) {
+  const Precision wide = precision_for(model);
+  if (!wide.inputs && !wide.outputs) return {};
+  const std::vector<std::string> columns = wide_columns(model.coding);
+  return {fmt::format("float32 rounds {} too coarsely, so {}",
+                      columns.empty() ? "this network's values" : list_in_quotes(columns),
+                      !is_onnx        ? "the C file has only the function for doubles"
+                      : !wide.outputs ? "the ONNX model takes float64"
+                      : !wide.inputs  ? "the ONNX model gives float64"
+                                      : "the ONNX model takes and gives float64")};
 }
 
 }  // namespace
@@ -54,6 +67,25 @@ std::vector<std::string> output_names(const Coding& coding) {
   return names;
 }
 
+Precision precision_for(const Model::State& model) {
+  // Unscaled data, or Encog's format, leave the columns' offsets in the biases.
+  bool has_offsets = false;
+  for (const Network& member : model.ensemble().members()) {
+    if (member.dtype() != Dtype::float64 || !member.image_layers().empty()) break;
+    const std::vector<double> parameters = member.parameters().to_vector<double>();
+    for (const DenseLayer& layer : member.layers()) {
+      has_offsets = has_offsets ||
+                    std::any_of(parameters.begin() + layer.first_bias(), parameters.begin() + layer.end_parameter(),
+                                [](double bias) { return std::abs(bias) * 0x1p-24 > 1e-3; });
+    }
+  }
+  const Coding& coding = model.coding;
+  const bool is_wide = has_offsets && coding.scaling.scale == Scale::none;
+  return {.inputs = is_wide || needs_float64(coding.scaling),
+          .network = is_wide,
+          .outputs = coding.task == Task::regress && (is_wide || needs_float64(coding.target_scaling))};
+}
+
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path) {
   const auto ends_in = [&](std::string_view extension) {
     return equal_ignoring_case(path.extension().string(), extension);
@@ -71,7 +103,7 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
              : ends_in(".eg") ? encog_text(model.state())
                               : onnx_bytes(model.state()));
   file.commit();
-  return ends_in(".eg") ? std::vector<std::string>() : rounding_cautions(model.state().coding);
+  return ends_in(".eg") ? std::vector<std::string>() : notes_on_precision(model.state(), ends_in(".onnx"));
 }
 
 }  // namespace tandem

@@ -1,4 +1,5 @@
-// A model as ONNX operators. The scaling is in float64, as in Tandem, and the networks are in float32, which every runtime has.
+// A model as ONNX operators. The scaling is in float64, as in Tandem. The rest is in float32, which every runtime has,
+// unless that would lose the answer.
 
 #include "io/safetensors.h"
 #include "io/text.h"
@@ -10,20 +11,23 @@ namespace {
 
 using Type = OnnxGraph::Type;
 
+Type real_type(bool is_wide) { return is_wide ? Type::float64 : Type::float32; }
+
 class Translator {
  public:
-  explicit Translator(const Model::State& model) : model_(model), coding_(model.coding) {
+  explicit Translator(const Model::State& model) : model_(model), coding_(model.coding), wide_(precision_for(model)) {
     const ImageShape& image = model.network().input_shape();
     row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
                                                         : std::vector{image.height, image.width, image.channels};
   }
 
   std::string translate() {
-    const std::string inputs = scaled(graph_.input("inputs", row_shape_));
+    const std::string inputs = scaled(graph_.input("inputs", real_type(wide_.inputs), row_shape_));
     std::vector<std::string> members;
     for (const Network& member : model_.ensemble().members()) members.push_back(outputs_of(member, inputs));
-    const std::string outputs = members.size() == 1 ? members[0] : graph_.apply("Mean", members);
-    coding_.task == Task::classify ? classify(outputs) : regress(outputs);
+    const std::string outputs = mean(members);
+    coding_.task == Task::classify ? classify(wide_.network ? graph_.cast(outputs, Type::float32) : outputs)
+                                   : regress(outputs);
     return graph_.model(
         {{"input_names", encode_list(input_names(coding_))}, {"output_names", encode_list(output_names(coding_))}});
   }
@@ -40,12 +44,20 @@ class Translator {
       x = graph_.apply("Where", {is_missing, row(coding_.encoding.fills), x});
     }
     x = graph_.apply("Sub", {x, row(coding_.scaling.offsets)});
-    return graph_.cast(graph_.apply("Div", {x, row(coding_.scaling.divisors)}), Type::float32);
+    return graph_.cast(graph_.apply("Div", {x, row(coding_.scaling.divisors)}), real_type(wide_.network));
+  }
+
+  // ONNX Runtime has no Mean in float64.
+  std::string mean(const std::vector<std::string>& members) {
+    if (members.size() == 1) return members[0];
+    const std::string count = graph_.constant(real_type(wide_.network), {}, {static_cast<double>(members.size())});
+    return graph_.apply("Div", {graph_.apply("Sum", members), count});
   }
 
   std::string parameters(const Network& network, Index first, Index last, const std::vector<Index>& shape) {
     const Matrix& all = network.parameters();
-    return graph_.constant(Type::float32, shape, all.reshape(all.size(), 1).slice(first, last).to_vector<double>());
+    return graph_.constant(real_type(wide_.network), shape,
+                           all.reshape(all.size(), 1).slice(first, last).to_vector<double>());
   }
 
   std::string activated(const std::string& x, Activation activation) {
@@ -98,7 +110,8 @@ class Translator {
     std::string y = graph_.cast(outputs, Type::float64);
     y = graph_.apply("Mul", {y, row(coding_.target_scaling.divisors)});
     y = graph_.apply("Add", {y, row(coding_.target_scaling.offsets)});
-    graph_.output("prediction", graph_.cast(y, Type::float32), Type::float32, {coding_.outputs()});
+    const Type type = real_type(wide_.outputs);
+    graph_.output("prediction", graph_.cast(y, type), type, {coding_.outputs()});
   }
 
   // As to_probabilities().
@@ -118,7 +131,7 @@ class Translator {
       if (const Index number = parse_integer(label).value_or(0); std::to_string(number) == label)
         numbers.push_back(number);
     }
-    const bool is_numeric = numbers.size() == coding_.labels.size();
+    const bool is_numeric = !coding_.has_text_labels && numbers.size() == coding_.labels.size();
     const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(coding_.labels);
     const std::string winners = graph_.apply("ArgMax", {outputs}, {.integers = {{"axis", 1}, {"keepdims", 0}}});
     graph_.output("label", graph_.apply("Gather", {labels, winners}), is_numeric ? Type::int64 : Type::string, {});
@@ -126,6 +139,7 @@ class Translator {
 
   const Model::State& model_;
   const Coding& coding_;
+  Precision wide_;
   std::vector<Index> row_shape_;
   OnnxGraph graph_;
 };

@@ -62,8 +62,8 @@ std::string value_info(const std::string& value, OnnxGraph::Type element, const 
 
 }  // namespace
 
-std::string OnnxGraph::input(const std::string& name, const std::vector<Index>& row_shape) {
-  graph_ += field(graph_proto::input, value_info(name, Type::float32, row_shape));
+std::string OnnxGraph::input(const std::string& name, Type type, const std::vector<Index>& row_shape) {
+  graph_ += field(graph_proto::input, value_info(name, type, row_shape));
   return name;
 }
 

@@ -20,7 +20,7 @@ class OnnxGraph {
   };
 
   // These two have any number of rows, each of the given shape.
-  std::string input(const std::string& name, const std::vector<Index>& row_shape);
+  std::string input(const std::string& name, Type type, const std::vector<Index>& row_shape);
   void output(const std::string& name, const std::string& value, Type type, const std::vector<Index>& row_shape);
 
   std::string constant(Type type, const std::vector<Index>& shape, const std::vector<double>& values);

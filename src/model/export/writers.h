@@ -12,6 +12,12 @@ std::vector<std::string> input_names(const Coding& coding);
 std::vector<std::string> output_names(const Coding& coding);
 
 // `stem` is an identifier, which starts every name in the file.
+// Which parts of an export are float64, since float32 would lose the answer.
+struct Precision {
+  bool inputs = false, network = false, outputs = false;
+};
+Precision precision_for(const Model::State& model);
+
 std::string c_source(const Model::State& model, const std::string& stem);
 std::string onnx_bytes(const Model::State& model);
 std::string encog_text(const Model::State& model);
