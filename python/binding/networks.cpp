@@ -65,6 +65,13 @@ void bind_networks(nb::module_& module) {
           WithoutGil())
       .def("jacobian_product", &NetworkObjective::jacobian_product, WithoutGil());
 
+  module.def(
+      "pixel_order_of",
+      [](const std::vector<Index>& axes, const std::optional<Shape>& shape) {
+        return to_string(
+            pixel_order_of(axes, shape ? std::optional(std::make_from_tuple<ImageShape>(*shape)) : std::nullopt));
+      },
+      nb::arg(), nb::arg().none());
   module.def("read_network_config", [](const std::filesystem::path& path) {
     const NetworkDescription network = read_network_config(path);
     return std::tuple(network.text, as_tuple(network.input));

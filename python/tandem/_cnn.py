@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from . import _core
-from ._arrays import is_on_gpu
+from ._arrays import is_on_gpu, unmasked
 from ._estimator import whole_number
 from ._mlp import MLPClassifier
 from ._networks import describe, image_shape
@@ -16,24 +16,29 @@ from ._running import Callback, DeviceLike
 from ._solvers import set_options
 from ._targets import on_host
 
-AXES = {"hwc": (0, 1, 2, 3), "chw": (0, 3, 1, 2), "cwh": (0, 3, 2, 1)}
+
+def _shape_in(order: str, sizes: Sequence[int]) -> tuple[int, int, int]:
+    """The height, width and channels of an image with these axes."""
+    return image_shape([sizes[order.index(axis)] for axis in "hwc"] if len(sizes) == 3 else sizes)
 
 
 class CNNClassifier(MLPClassifier):
     """A convolutional network, with simpleNN's defaults.
 
-    X is (images, height, width, channels), (images, height, width), or has a row for each image. uint8 stays uint8.
+    X is (images, height, width, channels), (images, channels, height, width), (images, height, width), or has a row
+    for each image. uint8 stays uint8.
 
     Parameters
     ----------
     net : "auto", a preset such as "CNN_7layers", all layers as text, or the `pathlib.Path` of simpleNN's config file.
-    input_shape, pixel_order : for rows, (height, width, channels) and "hwc", "chw" or "cwh", slowest axis first.
-        Without a shape a row is an image one pixel high.
+    input_shape : (height, width, channels). Without it a row is an image one pixel high.
+    pixel_order : "hwc", "chw" or "cwh", slowest axis first. "auto" is "hwc" for rows, and for an array takes the end
+        with at most four values for the channels.
     solver : "auto" is "newton". Or "sgd", "adam", "lbfgs" or one of the RPROPs.
     C : the penalty is |parameters|^2 / (2 C rows).
     loss : "squared" or "cross_entropy".
     batch_size, learning_rate_init : for "sgd" and "adam". momentum, decay : for "sgd".
-    newton : a dict of the options that `minimize` has for "newton".
+    newton : a dict of the options that `minimize` has for "newton", but for the seed.
     shift, flip : move each training image by up to this many pixels, and mirror half of them, at random.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
     early_stopping : whether to hold out `validation_fraction` of the images and keep the weights that are most
@@ -51,7 +56,7 @@ class CNNClassifier(MLPClassifier):
         net: Any = "auto",
         *,
         input_shape: Sequence[int] | None = None,
-        pixel_order: str = "hwc",
+        pixel_order: str = "auto",
         solver: str = "auto",
         C: float = 0.01,
         loss: str = "squared",
@@ -94,18 +99,16 @@ class CNNClassifier(MLPClassifier):
     flip: bool
 
     def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
-        if len(getattr(X, "shape", ())) > 2 or isinstance(X, list | tuple):
-            X = X if is_on_gpu(X) and self.pixel_order == "hwc" else np.asarray(self._host_images(X))
-        own = image_shape(X.shape[1:]) if len(getattr(X, "shape", ())) > 2 else None
+        X = unmasked(X)
+        if isinstance(X, list | tuple):
+            X = np.asarray(X)
+        sizes = tuple(int(size) for size in getattr(X, "shape", ())[1:])
         if reset:
             self._stated = describe(self.net, self.input_shape)
-        wanted = (self._stated[1] or own) if reset else self.input_shape_
-        if own is not None:
-            if own != wanted:
-                raise ValueError(f"X holds images of shape {own}, but the network takes {wanted}")
-            if self.pixel_order in AXES and self.pixel_order != "hwc":
-                X = X.reshape(len(X), *own).transpose(AXES[self.pixel_order])
-            X = X.reshape(len(X), math.prod(own))
+            self._fitted_order = self._order_for(sizes)
+        wanted = self._stated[1] if reset else self.input_shape_
+        if len(sizes) > 1:
+            X, wanted = self._as_rows(X, sizes, wanted)
         if type(X) is np.ndarray and X.dtype == np.uint8:
             rows = np.ascontiguousarray(
                 validate_data(self, X, reset=reset, dtype=np.uint8, ensure_min_samples=self._fewest_rows())
@@ -119,24 +122,55 @@ class CNNClassifier(MLPClassifier):
         self.input_shape_: tuple[int, int, int] = wanted or (1, self.n_features_in_, 1)
         return found
 
-    @staticmethod
-    def _host_images(X: Any) -> Any:
-        return on_host(X.reshape(len(X), -1)).reshape(tuple(X.shape)) if is_on_gpu(X) else X
+    @property
+    def _order(self) -> str:
+        """That of the fitted model's rows. Older pickles have only the parameter."""
+        return str(getattr(self, "_fitted_order", self.pixel_order))
+
+    def _order_for(self, sizes: tuple[int, ...]) -> str:
+        if self.pixel_order == "auto":
+            return _core.pixel_order_of(sizes, self._stated[1])
+        if self.pixel_order not in ("hwc", "chw", "cwh"):
+            raise ValueError(f"unknown pixel order {self.pixel_order!r}; choose auto, hwc, chw or cwh")
+        return self.pixel_order
+
+    def _as_rows(
+        self, X: Any, sizes: tuple[int, ...], wanted: tuple[int, int, int] | None
+    ) -> tuple[Any, tuple[int, int, int]]:
+        """An array's images as rows in the model's order, and their shape."""
+        order = self._order if len(sizes) == 3 else "hwc"
+        # An array's own axes outrank the order, which may be that of other data.
+        if wanted is None and len(sizes) == 3 and sizes[2] <= 4 < sizes[0]:
+            order = "hwc"
+        elif wanted is not None and _shape_in(order, sizes) != wanted:
+            order = _core.pixel_order_of(sizes, wanted)
+        own = _shape_in(order, sizes)
+        if wanted not in (None, own):
+            raise ValueError(f"X holds images of shape {own}, but the network takes {wanted}")
+        if not is_on_gpu(X):
+            X = np.asarray(X)
+        rows = X.reshape(len(X), math.prod(own))
+        if order == self._order:
+            return rows, own
+        images = np.asarray(on_host(rows)).reshape(len(X), *(own["hwc".index(axis)] for axis in order))
+        return np.einsum(f"n{order}->n{self._order}", images).reshape(tuple(rows.shape)), own
 
     def _describe_network(self, options: _core.TrainOptions, outputs: int) -> None:
         options.net = "" if self._stated[0] == "auto" else self._stated[0]
-        options.set_images(*self.input_shape_, str(self.pixel_order))
+        options.set_images(*self.input_shape_, self._order)
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
         options.c = float(self.C)
         options.momentum, options.decay = self.momentum, self.decay
         options.shift, options.flip = whole_number(self.shift, "shift", least=0), bool(self.flip)
+        if "seed" in (self.newton or {}):
+            raise ValueError("the seed of newton is random_state")
         set_options("newton", [options.newton], self.newton or {})
 
     def _restore(self, model: _core.Model) -> "CNNClassifier":
         self.net = str(model.network)
         self.input_shape = self.input_shape_ = model.network.input_shape
-        self.pixel_order = model.pixel_order
+        self.pixel_order = self._fitted_order = model.pixel_order
         super()._restore(model)
         return self
 

@@ -57,6 +57,22 @@ class CliImages : public ProgramTest {
   const std::string net = " --net-file net.config -C 10 --curvature-rows 60 ";
 };
 
+TEST_F(CliImages, AnArrayMayHaveItsChannelsFirst) {
+  const std::string last = Stripes(30, 2).pixels;
+  std::string first;
+  for (Index at = 0; at < std::ssize(last); ++at) first += last[at / 96 * 96 + at % 48 * 2 + at % 96 / 48];
+  file("first.npy", npy_file("'|u1'", "(30, 2, 6, 8)", first));
+  const std::string options = " --labels test.npy --net 'conv(2,kernel=3) dense(3)' --iterations 2";
+  const Outcome trained = succeed(train + "first.npy" + options);
+  EXPECT_THAT(trained.out, HasSubstr(R"("shape":"6 x 8 x 2","pixel_order":"chw")"));
+  EXPECT_EQ(succeed(train + "test.idx" + options).number("loss"), trained.number("loss"));
+  EXPECT_EQ(succeed("tandem predict m.tandem first.npy --probabilities").out,
+            succeed("tandem predict m.tandem test.idx --probabilities").out);
+
+  file("either.npy", npy_file("'|u1'", "(30, 2, 2, 24)", first));
+  EXPECT_TRUE(fails(train + "either.npy" + options, 2, "may have 2 channels or 24; give the pixel order"));
+}
+
 TEST_F(CliImages, SimpleNnsFilesJustWork) {
   const Outcome trained = succeed(train + "train.mat --test test.mat --iterations 15 --log log.csv" + net);
   EXPECT_THAT(trained.out, HasSubstr(R"("shape":"6 x 8 x 2","pixel_order":"chw")"));

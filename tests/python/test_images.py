@@ -41,6 +41,26 @@ def test_every_layout_gives_the_same_model(stripes):
         np.testing.assert_array_equal(model.predict_proba(images), expected)
 
 
+@pytest.mark.parametrize("channels", [1, 2])
+def test_channels_may_come_first(stripes, channels):
+    last, labels = stripes[0][..., :channels], stripes[1]
+    first = last.transpose(0, 3, 1, 2)
+    expected = classifier().fit(last, labels).predict_proba(last)
+    for model in (classifier().fit(first, labels), classifier(input_shape=last.shape[1:]).fit(first, labels)):
+        assert model.input_shape_ == (6, 8, channels)
+        for images in (first, last, first.reshape(80, -1)):
+            np.testing.assert_array_equal(model.predict_proba(images), expected)
+    np.testing.assert_array_equal(classifier().fit(last, labels).predict_proba(first), expected)
+
+
+def test_images_with_two_readings_need_an_order(rng):
+    images, labels = rng.random((4, 5, 6, 6)), [0, 1, 0, 1]
+    with pytest.raises(ValueError, match="may have 5 channels or 6; give the pixel order"):
+        classifier().fit(images, labels)
+    for order, shape in {"chw": (6, 6, 5), "hwc": (5, 6, 6)}.items():
+        assert classifier(pixel_order=order).fit(images, labels).input_shape_ == shape
+
+
 def test_bad_images_are_named(stripes):
     images, labels = stripes
     with pytest.raises(ValueError, match=r"shape \(8, 6, 2\), but the network takes \(6, 8, 2\)"):
