@@ -11,12 +11,27 @@ namespace tandem {
 // Asked between the pieces of a long operation, if it is not empty. False abandons the operation half done.
 using GoesOn = std::function<bool()>;
 
-// As parallel_for(). Only the calling thread asks, between its own tasks, so no thread waits for an answer.
+// Shares a GoesOn among tasks. Only the thread that made this asks it, and the others see the answer without waiting.
+class SharedGoesOn {
+ public:
+  explicit SharedGoesOn(const GoesOn& goes_on) : goes_on_(goes_on) {}
+
+  bool operator()() {
+    if (goes_on_ && !is_cancelled_ && std::this_thread::get_id() == caller_) is_cancelled_ = !goes_on_();
+    return !is_cancelled_;
+  }
+
+ private:
+  const GoesOn& goes_on_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  std::atomic<bool> is_cancelled_ = false;
+};
+
+// As parallel_for(), but it starts no task once `goes_on` is false.
 inline void parallel_while(Index count, const GoesOn& goes_on, const std::function<void(Index)>& task) {
-  std::atomic<bool> is_cancelled = false;
-  parallel_for(count, [&, caller = std::this_thread::get_id()](Index i) {
-    if (goes_on && !is_cancelled && std::this_thread::get_id() == caller) is_cancelled = !goes_on();
-    if (!is_cancelled) task(i);
+  SharedGoesOn shared(goes_on);
+  parallel_for(count, [&](Index i) {
+    if (shared()) task(i);
   });
 }
 

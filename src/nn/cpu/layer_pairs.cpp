@@ -17,6 +17,8 @@ constexpr Index tile_height = 540;  // Its pairs of deltas stay in the second ca
 constexpr Index tile_panels = 10;
 constexpr Index shortest_slice = 512;
 constexpr Index enough_tasks = 16;
+// Cancelling waits for a piece. It is whole steps of sum_pair_tile(), so the cuts change no sum.
+constexpr Index piece_rows = 3072;
 
 template <class real>
 class PairSums {
@@ -39,7 +41,14 @@ class PairSums {
   }
 
   void add_to(const Matrix& gram, const GoesOn& goes_on) const {
-    parallel_while(tiles_ * sums_.rows(), goes_on, [&](Index task) { sum_tile(task % tiles_, task / tiles_); });
+    SharedGoesOn shared(goes_on);
+    parallel_for(tiles_ * sums_.rows(), [&](Index task) {
+      const Index slice = task / tiles_;
+      const Index end = features_.rows() * (slice + 1) / sums_.rows();
+      for (Index first = features_.rows() * slice / sums_.rows(); first < end && shared(); first += piece_rows) {
+        sum_tile(task % tiles_, slice, features_.slice(first, std::min(end, first + piece_rows)));
+      }
+    });
     parallel_while(deltas_.size(), goes_on, [&](Index row) {
       const real* const sums = host_data<real>(sums_) + row * pairs_per_panel;
       for (Index col = 0; col < inputs_.size(); ++col) {
@@ -77,11 +86,9 @@ class PairSums {
     return side;
   }
 
-  void sum_tile(Index tile, Index slice) const {
+  void sum_tile(Index tile, Index slice, const Matrix& rows) const {
     const Index top = tile / across_ * tile_height;
     const Index panel = tile % across_ * tile_panels;
-    const Matrix rows =
-        features_.slice(features_.rows() * slice / sums_.rows(), features_.rows() * (slice + 1) / sums_.rows());
     sum_pair_tile<real>({.features = host_data<real>(rows),
                          .rows = rows.rows(),
                          .width = rows.cols(),
