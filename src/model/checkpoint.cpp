@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "io/text.h"
+#include "tandem/core/internal/output_target.h"
 #include "tandem/core/warning.h"
 
 namespace tandem {
@@ -32,6 +33,11 @@ Checkpoint::Checkpoint(TrainOptions& options)
     : path_(options.checkpoint.empty() ? options.resume : options.checkpoint),
       resumed_path_(options.resume),
       settings_(settings_of(options)) {
+  if (!path_.empty() && output_target(path_).is_stream()) {
+    fail<OptionError>(
+        "a checkpoint is replaced again and again, so {} cannot be a pipe, a device or an open descriptor; name a file",
+        path_.string());
+  }
   if (options.resume.empty() || !options.compute.cluster.is_first()) return;
   file_ = read_safetensors(load_bytes(options.resume));
   if (file_.metadata["kind"] != "checkpoint") fail<DataError>("{} is not a checkpoint", options.resume.string());

@@ -1,5 +1,6 @@
 import gc
 import pickle
+import shutil
 import weakref
 
 import numpy as np
@@ -93,3 +94,13 @@ def test_partial_fit_and_warm_starts_go_on(rng):
     model = tandem.MLPClassifier(4, solver="lbfgs", max_iter=5, warm_start=True)
     loss = model.fit(x, y).loss_
     assert model.fit(x, y).summary_.initial_loss == loss > model.loss_
+
+
+def test_a_fit_outlives_a_checkpoint_that_cannot_be_written(tmp_path, rng):
+    x, folder = rng.normal(size=(30, 1)), tmp_path / "scratch"
+    folder.mkdir()
+    options = {"solver": "lm", "callback": lambda now: shutil.rmtree(folder, ignore_errors=True)}
+    with pytest.warns(RuntimeWarning, match="scratch.*training goes on") as caught:
+        model = tandem.MLPRegressor(2, ensemble=2, checkpoint=folder / "state", **options).fit(x, 2 * x[:, 0])
+    assert len(caught) == 1
+    assert model.score(x, 2 * x[:, 0]) > 0.999
