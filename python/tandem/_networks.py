@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, like, to_numpy
+from ._arrays import as_matrix, is_on_gpu, like, to_numpy, unmasked
 from ._running import CPU, DeviceLike, compute_options, present_or_auto
 
 
@@ -113,7 +113,7 @@ class Network:
 
     def _rows(self, x: Any) -> _core.Matrix:
         """Flattens all but the first dimension, so a vector is a column."""
-        array = x if is_on_gpu(x) else np.asarray(x)
+        array = x if is_on_gpu(x) else np.asarray(unmasked(x))
         if len(array.shape) == 0:
             raise ValueError("expected an array with a row for each sample, not a single number")
         flat = array.reshape(array.shape[0], math.prod(array.shape[1:]))

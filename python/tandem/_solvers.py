@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import as_matrix, to_numpy
+from ._arrays import as_matrix, to_numpy, unmasked
 from ._networks import Objective
 from ._running import Callback, watching
 
@@ -67,7 +67,8 @@ class Function:
             wanted = "residuals and their Jacobian" if self._has_residuals else "a value and its gradient"
             if not isinstance(result, tuple | list) or len(result) != 2:
                 raise TypeError(f"the function must return {wanted}")
-            values, slopes = np.array(result[0], np.float64).ravel(), np.array(result[1], np.float64, ndmin=2)
+            values = np.array(unmasked(result[0]), np.float64).ravel()
+            slopes = np.array(unmasked(result[1]), np.float64, ndmin=2)
             self._size = self._size or (len(values) if self._has_residuals else 1)
             if (len(values), *slopes.shape) != (self._size, self._size, x.size):
                 shapes = " and ".join(str(np.shape(part)) for part in result)
@@ -78,7 +79,8 @@ class Function:
     def evaluate(self, weights: _core.Matrix) -> tuple[_core.Matrix, _core.Matrix]:
         values, slopes = self._at(to_numpy(weights))
         if self._has_residuals:
-            values, slopes = np.array([values @ values]), 2 * values @ slopes
+            with np.errstate(over="ignore", invalid="ignore"):  # The solver backs off from such a trial.
+                values, slopes = np.array([values @ values]), 2 * values @ slopes
         return as_matrix(values), as_matrix(slopes)
 
     def factor(self, weights: _core.Matrix, first: int, rows: int) -> _core.Matrix:
@@ -124,6 +126,7 @@ def minimize(
     `callback` gets a dict after each iteration, and stops the run by returning False.
 
     Every solver takes max_iterations, target_loss, max_seconds, stagnation, keep_best, and with `validation`, patience.
+    max_iterations is 100, or 10,000 for "lm" on a function.
     "rprop+", "rprop-", "irprop+" and "irprop-" take initial_step, min_step, max_step, growth and shrinkage.
     "manhattan" takes step, "backprop" learning_rate and momentum, "quickprop" learning_rate, max_growth and decay.
     "lm" takes damping, damping_drop, damping_boost and bayesian.
@@ -140,9 +143,13 @@ def minimize(
     set_options(solver, (stopping, method), options)
     if isinstance(objective, Objective) == (x0 is not None) or (x0 is not None and validation is not None):
         raise TypeError("give either an Objective, perhaps with validation, or a function and x0")
+    if validation is None and options.get("patience") is not None:
+        raise ValueError("patience counts iterations without a lower validation loss; give validation, or stagnation")
+    if validation is None and options.get("keep_best") and (options.get("bayesian") or options.get("gradient_rows")):
+        raise ValueError("with bayesian or gradient_rows the losses cannot be compared, so keep_best needs validation")
 
     if not isinstance(objective, Objective):
-        x = np.array(x0, np.float64).ravel()
+        x = np.array(unmasked(x0), np.float64).ravel()
         function = Function(objective, x, solver == "lm")
         with watching(callback=callback) as watcher:
             summary = _core.minimize_function(function, function.residuals, as_matrix(x), method, stopping, watcher)

@@ -58,7 +58,11 @@ void Network::initialize(std::uint64_t seed) const {
 }
 
 void Network::initialize_by(Initializer initializer, std::uint64_t seed, double low, double high) const {
-  if (initializer == Initializer::normal) return initialize(seed);
+  if (initializer == Initializer::normal) {
+    if (low != -1 || high != 1)
+      fail<OptionError>("low and high are for the initialisers range, consistent and nguyen_widrow");
+    return initialize(seed);
+  }
   if (!(low < high) || std::isinf(high - low))
     fail<OptionError>("there are no numbers to draw from {:g} to {:g}", low, high);
   Random random(seed);

@@ -23,6 +23,9 @@ void check(const Network& network, Index rows, const LossOptions& options) {
   if (!(options.huber_delta > 0 && options.huber_delta < 1e30)) {
     fail<OptionError>("Huber's delta must be a positive number, not {:g}", options.huber_delta);
   }
+  if (options.loss != Loss::huber && options.huber_delta != LossOptions().huber_delta) {
+    fail<OptionError>("a delta is for the loss huber, not {}", to_string(options.loss));
+  }
   const std::vector<double>& weights = options.row_weights;
   if (weights.empty()) return;
   if (std::ssize(weights) != rows) fail<ShapeError>("there are {} weights for {} rows", weights.size(), rows);
@@ -304,6 +307,9 @@ NetworkObjective::NetworkObjective(const Network& network, const RowSource& inpu
   check(network, inputs.rows(), options);
   if (inputs.cols() != network.inputs()) {
     fail<ShapeError>("the inputs have {} columns but the network takes {}", inputs.cols(), network.inputs());
+  }
+  if (network.image_layers().empty() && (input_options.augmentation.shift != 0 || input_options.augmentation.flip)) {
+    fail<OptionError>("shifts and flips are for networks with convolutions");
   }
   state_ = std::make_unique<State>(network, options, HeldRows(inputs, network, input_options), targets, true);
 }

@@ -169,8 +169,10 @@ class Lbfgs {
       if (cut_short_) return {cut_short_};
       // The bare gradient has no length of its own, so the curvature that the search met gives it one.
       const double reach = memory_.is_empty() ? reach_ : 1;
+      const double size = length_of(weights_);
+      if (!std::isfinite(size)) return {StopReason::diverged};
       const Attempt attempt{-slope * reach, reach * length_of(direction_)};
-      if (attempt.is_lost_in_rounding(loss_, length_of(weights_), weights_.dtype())) return {StopReason::converged};
+      if (attempt.is_lost_in_rounding(loss_, size, weights_.dtype())) return {StopReason::converged};
       if (memory_.is_empty()) return {StopReason::line_search_failed};
     }
   }

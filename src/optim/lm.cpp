@@ -198,7 +198,7 @@ class LevenbergMarquardt {
     }
     // A step that only the damping keeps small is no sign of a minimum.
     const bool is_small = trial == Trial::lost_in_rounding;
-    const double least = std::max(least_damping * unit_, (objective_.l2() + penalty_) / 16);
+    const double least = std::max(lowest_damping(), (objective_.l2() + penalty_) / 16);
     for (damping_ = first_damping / 16; is_small && damping_ >= least && !run_.reason_to_cut_short(); damping_ /= 16) {
       trial = try_step(/*is_probe=*/true);
       if (trial == Trial::taken) return taken_step();
@@ -233,8 +233,14 @@ class LevenbergMarquardt {
     return is_lost ? Trial::lost_in_rounding : Trial::refused;
   }
 
+  // The curvature may fall as far as the loss does, as it does from a poor start on an exponential.
+  double lowest_damping() const {
+    const double size = scales_ ? std::min(1.0, scales_->share_of(std::abs(loss_))) : unit_;
+    return kept_positive(std::max(least_damping * size, std::numeric_limits<double>::min()), weights_.dtype());
+  }
+
   Run::Outcome taken_step() {
-    damping_ = std::max(least_damping * unit_, damping_ * options_.damping_drop);
+    damping_ = std::max(lowest_damping(), damping_ * options_.damping_drop);
     Run::Outcome outcome{.loss = loss_, .details = {{"damping", damping_}, {"trials", trials_}}};
     if (options_.bayesian) {
       outcome.details.insert(outcome.details.end(),

@@ -25,7 +25,9 @@ void require_loss_parts(const Matrix& parts, const Matrix& weights) {
 
 std::string message_for(const Summary& summary, const Stopping& stopping) {
   switch (summary.stop_reason) {
-    case StopReason::iteration_limit: return fmt::format("reached the limit of {} iterations", stopping.max_iterations);
+    case StopReason::iteration_limit:
+      return fmt::format("reached the limit of {} iteration{}", stopping.max_iterations,
+                         stopping.max_iterations == 1 ? "" : "s");
     case StopReason::target_loss:
       return fmt::format("the loss fell below the target of {:g}", stopping.target_loss.value_or(0));
     case StopReason::time_limit:
@@ -117,6 +119,9 @@ Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usua
   require_like(weights, 1, std::max<Index>(1, weights.cols()), weights, "minimize: the weights");
   require_within(static_cast<double>(stopping.max_iterations), 0, HUGE_VAL, "the number of iterations");
   require_within(static_cast<double>(stopping.patience), 1, HUGE_VAL, "the patience");
+  if (stopping.validation == nullptr && stopping.patience != Stopping().patience) {
+    fail<OptionError>("patience counts iterations without a lower validation loss; give validation, or stagnation");
+  }
   require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
   require_within(static_cast<double>(stopping.stagnation.value_or(1)), 1, HUGE_VAL, "the limit on stagnation");
   require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
@@ -138,6 +143,9 @@ Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usua
   keep("ticks", ticks_done_);
 
   context_ = {.epsilon = epsilon_of(weights.dtype()), .is_planned = stopping.is_planned};
+  context_.has_zero_gradient = [this, &objective] {
+    return largest_magnitude(gradient_of(objective, state_.weights)) == 0;
+  };
   if (objective.is_model()) {
     context_.baseline_loss = [this, &objective] {
       fill(state_.best_weights, 0);  // The run has ended, and its result is in the weights.
@@ -263,6 +271,8 @@ Summary Run::summarize(StopReason reason) {
                     : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient"
                                                                             : "validation loss");
   }
+  // A model's loss shows a weight that is NaN, but a function's may not.
+  if (!context_.baseline_loss && std::isnan(dot(state_.weights, state_.weights))) reason = StopReason::diverged;
   const bool was_planned = reason == StopReason::iteration_limit || reason == StopReason::target_loss;
   const bool keeps_last = stopping_.validation == nullptr &&
                           (is_last_best_ ? reason != StopReason::diverged : was_planned && !stopping_.keep_best);

@@ -14,7 +14,7 @@ namespace tandem {
 namespace {
 
 constexpr double blow_up_factor = 1000;
-constexpr double notable_share = 0.01;  // Of a model's baseline loss.
+constexpr double notable_share = 0.02;  // Of a model's baseline loss.
 
 class FinishedRun {
  public:
@@ -40,7 +40,7 @@ class FinishedRun {
     if (ended_by(StopReason::time_limit) || (context_.is_planned && context_.carries_on)) return false;
     if (summary_.iterations > 0 && context_.accepts_each_step) return false;
     if ((stopping_.validation != nullptr ? lowest_ : summary_.final_loss) < first_) return false;
-    if (first_ == 0 && last_ == 0 && summary_.iterations > 0) return false;
+    if (first_ == last_ && summary_.iterations > 0 && context_.has_zero_gradient()) return false;
     // A model that was fitted already, and stays as good, is done.
     return !is_model() || first_ > (1 - notable_share) * baseline() || last_ - first_ > notable_share * baseline();
   }
@@ -57,7 +57,7 @@ class FinishedRun {
     }
     if (stopping_.validation != nullptr && summary_.kept_iteration < summary_.iterations - window_) return {};
     if (ended_by(StopReason::line_search_failed) && !is_model()) {
-      const bool is_zero = std::abs(lowest_) <= context_.epsilon * (first_ - lowest_);
+      const bool is_zero = std::abs(lowest_) <= context_.epsilon * context_.epsilon * (first_ - lowest_);
       return is_zero ? "" : fmt::format(", though the gradient says that it can fall below {:.6g}", lowest_);
     }
     const double earlier = lowest_until(summary_.iterations - window_);
@@ -72,17 +72,20 @@ class FinishedRun {
  private:
   bool ended_by(StopReason reason) const { return summary_.stop_reason == reason; }
   bool is_model() const { return context_.baseline_loss != nullptr; }
-  double baseline() { return baseline_ ? *baseline_ : baseline_.emplace(context_.baseline_loss()); }
+  double baseline() {
+    if (baseline_) return *baseline_;
+    // Zero weights fit constant targets exactly, which no other start can be held to.
+    const double loss = context_.baseline_loss();
+    return baseline_.emplace(loss > 1e-10 * std::min(first_, 1.0) ? loss : first_);
+  }
 
   bool was_cut_off() const {
     return ended_by(StopReason::time_limit) || ended_by(StopReason::line_search_failed) ||
            (ended_by(StopReason::iteration_limit) && !context_.is_planned);
   }
 
-  // Any other objective has no baseline to pass. Constant targets have one of zero, which rounding never reaches.
-  bool is_worse_than_baseline(double loss) {
-    return !is_model() || loss - baseline() > notable_share * std::max(5 * baseline(), first_ - lowest_);
-  }
+  // An objective that is no model has no baseline to pass.
+  bool is_worse_than_baseline(double loss) { return !is_model() || loss > (1 + 2 * notable_share) * baseline(); }
 
   double lowest_until(Index iteration) const {
     double lowest = iteration == summary_.iterations ? summary_.last.loss : summary_.history[iteration].loss;
@@ -97,7 +100,7 @@ class FinishedRun {
     if (is_model()) {
       // A run that has not slowed down is far from done even if it is slow.
       const bool is_steady = fall > whole_fall / 20;
-      return fall > notable_share * (is_steady ? 0.1 : 1) * (baseline() > 0 ? baseline() : first_);
+      return fall > notable_share * (is_steady ? 0.05 : 1) * baseline();
     }
     // Along a curved valley the weights still change in their first digits while the loss changes in its sixth.
     const double epsilon = context_.epsilon;

@@ -11,6 +11,7 @@ struct VerdictContext {
   double epsilon = 0;
   // For a model, its loss with all weights at zero. It costs a pass over the data, so it is asked for only in doubt.
   std::function<double()> baseline_loss = {};
+  std::function<bool()> has_zero_gradient = {};  // At the returned weights.
   double earlier_loss = 0;  // The largest magnitude that the runs which this one carries on started from.
   bool is_planned = false, carries_on = false;
   bool has_unbounded_steps = false;  // They grow with the gradient, so a rising loss feeds itself.

@@ -24,7 +24,7 @@ void WeightScales::update(const Matrix& weights, const std::vector<double>& colu
     if (const double residuals = std::sqrt(2 * std::abs(loss)); reach_ < residuals / 1024) reach_ = residuals;
     if (reach_ == 0) reach_ = 1;
   }
-  const double negligible = std::sqrt(epsilon_of(weights.dtype()));
+  const double negligible = std::pow(epsilon_of(weights.dtype()), 0.75);
   const std::span<double> sizes = sizes_.values<double>();
   std::vector<double> factors(sizes.size());
   length_ = 0;

@@ -18,6 +18,8 @@ class WeightScales {
 
   // On the weights' device. Times these, the Jacobian's longest column had the length 1 at the start.
   const Matrix& factors() const { return factors_; }
+  // The loss as a share of what the weights could change at the start.
+  double share_of(double loss) const { return loss / reach_ / reach_; }
   // The length of the weights divided by the factors.
   double length() const { return length_; }
 

@@ -1,6 +1,7 @@
 #include "tandem/model/scaling.h"
 
 #include "model/fixtures.h"
+#include "support/warnings.h"
 #include "tandem/core/threads.h"
 
 namespace tandem {
@@ -19,6 +20,27 @@ TEST(Scaling, StandardUsesThePopulationDeviationAndSparesAConstantColumn) {
   EXPECT_THAT(scaling.offsets, ElementsAre(3, 0.1));
   EXPECT_THAT(scaling.divisors, ElementsAre(2, 1));
   EXPECT_THAT(numbers_of(*scaled(data.slice(0, 2), scaling, Dtype::float32)), ElementsAre(-1, 0, 1, 0));
+}
+
+TEST(Scaling, RoundingIsNoSpreadAtAnyMagnitude) {
+  for (const double factor : {1.0, 0x1p-80, 0x1p40}) {
+    const Matrix values(4, 1, std::vector{0.3 * factor, (0.1 + 0.2) * factor, 0.3 * factor, 0.3 * factor});
+    const Scaling scaling = fit_scaling(Table(values), Scale::standard);
+    EXPECT_TRUE(
+        is_close(read_all(*scaled(Table(values.to(Dtype::float32)), scaling, Dtype::float32)), {0, 0, 0, 0}, 1e-7));
+    EXPECT_TRUE(is_close(read_all(*scaled(table_of(1, {0.6 * factor}), scaling, Dtype::float32)), {0.65}, 0.36));
+  }
+  const Matrix floats(2, 1, std::vector{0.3F, std::nextafter(0.3F, 1.0F)});
+  EXPECT_THAT(fit_scaling(Table(floats), Scale::standard).divisors, ElementsAre(1));
+}
+
+TEST(Scaling, ASmallSpreadOnALargeOffsetIsKeptOrReported) {
+  const CaughtWarnings warnings;
+  const Table data = table_of(3, {1.7e9, 1.7e15, 1.7e18, 1.7e9 + 0x1p-10, 1.7e15 + 1, 1.7e18 + 256});
+  EXPECT_THAT(fit_scaling(data, Scale::standard).divisors, ElementsAre(0x1p-11, 0.5, DoubleNear(1.7e18, 256)));
+  EXPECT_THAT(warnings.messages(Warning::Kind::data), ElementsAre(testing::HasSubstr("column 2 varies by 256")));
+  EXPECT_TRUE(
+      throws<DataError>([] { fit_scaling(table_of(1, {1e-170, 2e-170}), Scale::standard); }, "too small to scale"));
 }
 
 TEST(Scaling, ImagesAreCentredAndDividedBy255) {

@@ -169,7 +169,8 @@ TEST_P(SecondOrderTest, AStepSolvesTheDampedSystemInEitherSpace) {
       softmax(targets, targets);
       std::vector<double> row_weights(rows, 1);
       row_weights[1] = 4;
-      NetworkObjective objective(network, random_matrix(rows, 2, 1), targets, {loss, 0.25, false, 0.2, row_weights});
+      NetworkObjective objective(network, random_matrix(rows, 2, 1), targets,
+                                 {loss, 0.25, false, loss == Loss::huber ? 0.2 : 1, row_weights});
       const Matrix start = network.parameters().clone();
       const Summary summary = minimize(objective, network.parameters(), LmOptions{.damping = 2}, {.max_iterations = 1});
       ASSERT_EQ(summary.history.at(0).details.at(1), (std::pair<std::string, double>("trials", 1)));
