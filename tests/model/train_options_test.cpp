@@ -123,9 +123,8 @@ class EveryTrainOption : public FileTest {
          CHANGE(stalled(o); o.validation = Examples{rows(9).features, rows(10).targets.slice(1, 10)})},
         {"stagnation", whole, CHANGE(o.stagnation = 1), "stagnation", stalled},
         {"callback", nets, CHANGE(o.callback = stop), "iterations=1 callback"},
-        {"progress", nets,
-         CHANGE(o.progress = [](const Progress& now) { return now.phase != "training"; }; o.iterations = 4),
-         "interrupted"},
+        {"progress", nets + "k", CHANGE(o.progress = [](const Progress& now) { return now.phase != "training"; }),
+         "interrupted", as_is},
         {"method", "k", CHANGE(o.method = o.method == Method::net ? Method::knn : Method::net), "members="},
         {"k", "k", CHANGE(o.k = 3), "k=3"},
         {"weights", "k", CHANGE(o.weights = Weights::distance), "distance"},
@@ -173,13 +172,13 @@ class EveryTrainOption : public FileTest {
     };
   }
 
+  const CaughtWarnings of_few_iterations;
   const Examples examples = rows(40);
   const Training first =
       train(examples, {.task = Task::classify, .hidden = {5}, .solver = "adam", .iterations = 2, .compute = {"cpu"}});
 };
 
 TEST_F(EveryTrainOption, ChangesTheResultOrIsRefused) {
-  const CaughtWarnings of_few_iterations;
   const auto result = [&](const TrainOptions& options) {
     const Training training = train(examples, options);
     return std::pair(facts(training), training.model.to_bytes());
