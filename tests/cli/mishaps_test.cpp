@@ -37,17 +37,22 @@ TEST_F(Mishaps, AKillLeavesTheOldFileOrTheNewAndNothingElse) {
 
 TEST_F(Mishaps, NoRoomForAnyKindOfOutputIsAnErrorThatKeepsTheOld) {
   const std::string train =
-      "tandem train rows.csv --columns x,y --target height --solver rprop --iterations 1 --quiet ";
+      "tandem train rows.csv --columns x,y --target height --solver rprop --iterations 0 --quiet ";
   succeed(train + "-o model.tandem");
   const std::string export_as = "tandem export model.tandem -o ";
-  for (const std::string& command : {search + std::string("-o out.npy"), search + std::string("--save-index out.index"),
-                                     train + "-o out.tandem", train + "-o other.tandem --checkpoint out.state",
-                                     export_as + "out.c", export_as + "out.onnx", export_as + "out.eg"}) {
+  for (const std::string& command :
+       {search + std::string("-o out.npy"), search + std::string("--save-index out.index"), train + "-o out.tandem",
+        export_as + "out.c", export_as + "out.onnx", export_as + "out.eg"}) {
     const std::string name = command.substr(command.find("out."));
     file(name, "old");
     EXPECT_TRUE(fails("ulimit -f 4; " + command, 1, "cannot write " + name));
     EXPECT_EQ(read_file(path(name)), "old");
   }
+  // A run outlives its checkpoint.
+  file("out.state", "old");
+  EXPECT_THAT(succeed("ulimit -f 4; " + train + "-o /dev/null --checkpoint out.state").err,
+              testing::HasSubstr("cannot write out.state"));
+  EXPECT_EQ(read_file(path("out.state")), "old");
   EXPECT_TRUE(fails(search + std::string(">/dev/full"), 1, "cannot write"));
 }
 

@@ -72,10 +72,16 @@ TEST(TrainEnding, DivergingIsAnErrorFromEveryDriver) {
   });
 }
 
-TEST(TrainEnding, StartWeightsAreNoModel) {
-  const TrainOptions options{
-      .hidden = {4}, .solver = "manhattan", .learning_rate = 3, .iterations = 1, .compute = {"cpu"}};
-  EXPECT_TRUE(throws<DivergenceError>([&] { train(sums_of_size(1), options); }, "learning rate"));
+TEST(TrainEnding, ALossThatOnlyRisesIsAnErrorUnlessTheRunWasBrief) {
+  // Each step overshoots the least loss by 1.2 times its distance.
+  const Table line(Matrix(2, 1, std::vector{-1.0, 1.0}));
+  TrainOptions options{.net = "dense(1)", .solver = "sgd", .learning_rate = 1.1, .iterations = 10, .compute = {"cpu"}};
+  EXPECT_TRUE(throws<DivergenceError>([&] { train({line, line}, options); }, "did not improve"));
+  const CaughtWarnings warnings;
+  options.iterations = 1;
+  train({line, line}, options);
+  EXPECT_THAT(warnings.messages(Warning::Kind::convergence),
+              testing::ElementsAre(testing::HasSubstr("did not improve")));
 }
 
 TEST(TrainEnding, StoppingFarFromDoneIsOneWarningFromEveryDriver) {
