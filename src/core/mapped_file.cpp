@@ -136,10 +136,12 @@ MappedFile::~MappedFile() {
   munmap(data_, file_.size());
 }
 
+bool MappedFile::has_lost_pages() const { return guard_ != nullptr && guard_->has_lost_pages; }
+
 void MappedFile::require_unchanged() const {
   handle_bus_errors();
   file_.require_unchanged();
-  if (data_ != nullptr && guard_->has_lost_pages) {
+  if (has_lost_pages()) {
     fail<FileError>("cannot read {}: a part of it was lost while in use, as when a disk or a server fails",
                     file_.name());
   }
@@ -149,7 +151,7 @@ void MappedFile::require_recently_unchanged() const {
   timespec time{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
   const std::int64_t tick = time.tv_sec * 1'000'000'000 + time.tv_nsec;
-  if (data_ == nullptr || (tick == checked_at_ && !guard_->has_lost_pages)) return;
+  if (tick == checked_at_ && !has_lost_pages()) return;
   require_unchanged();
   checked_at_ = tick;
 }

@@ -51,8 +51,9 @@ class MappedFile {
 
   // Throws FileError unless all that has been read is what the file held when it was opened. It is a system call.
   void require_unchanged() const;
-  // For every row or cell: it sees lost pages at once, and other changes within a tick of the clock.
+  // For every cell or task: it sees lost pages at once, and other changes within a tick of the clock.
   void require_recently_unchanged() const;
+  bool has_lost_pages() const;
 
   struct Guard;
 

@@ -14,9 +14,11 @@
 namespace tandem {
 namespace {
 
-// A row that a mapped file has lost would be searched for its end as far as the file's own, so rows are checked too.
-void require_recently_unchanged(const Table::Storage& storage) {
-  for (const MappedFile* file : storage.mappings) file->require_recently_unchanged();
+// For each row: one that a mapped file has lost would be searched for its end as far as the file's own.
+void require_no_lost_pages(const Table::Storage& storage) {
+  for (const MappedFile* file : storage.mappings) {
+    if (file->has_lost_pages()) file->require_unchanged();
+  }
 }
 
 template <class Body>
@@ -53,7 +55,7 @@ class RowReader {
   // Writes a value for each chosen column.
   template <class T>
   void read(Index file_row, T* out) {
-    if (!storage_.mappings.empty() && rows_read_++ % 16 == 0) require_recently_unchanged(storage_);
+    require_no_lost_pages(storage_);
     if (is_sparse_) {
       std::fill_n(out, columns_.size(), 0);
       for_each_stated(storage_, columns_, file_row, [&](Index at, double value) { out[at] = static_cast<T>(value); });
@@ -74,7 +76,6 @@ class RowReader {
   const Table::Storage& storage_;
   const std::vector<Index>& columns_;
   bool is_sparse_;
-  std::size_t rows_read_ = 0;
   std::vector<std::uint8_t> wanted_;
   std::vector<double> values_;
   std::vector<std::string> texts_;
@@ -291,7 +292,7 @@ std::string Table::text(Index row, Index col) const {
     require_unchanged();
     throw;
   }
-  require_recently_unchanged(*storage_);
+  for (const MappedFile* file : storage_->mappings) file->require_recently_unchanged();
   if (!is_utf8(cell)) {
     require_unchanged();
     fail<DataError>("{}: {} is not UTF-8{}", locate(row, col), in_quotes(cell),
@@ -382,7 +383,7 @@ Table Table::where(Index col, std::string_view value) const {
       for (Index row = first; row < last; ++row) {
         double cell = 0;
         if (compares_numbers) reader.read(file_row(row), &cell);
-        if (!compares_numbers) require_recently_unchanged(*storage_);
+        if (!compares_numbers) require_no_lost_pages(*storage_);
         const bool is_match =
             compares_numbers ? cell == stored : storage_->read_text(file_row(row), column[0]) == value;
         matches[row] = is_match ? 1 : 0;
