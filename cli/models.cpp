@@ -34,14 +34,22 @@ Model model_for(const Model& model, const DataOptions& data, const Table& table)
 
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys) {
   // Names settle what the features are, so one of them may be kept as well.
-  if (!keys.names.empty() && !table.names().empty()) choice.keep.clear();
+  const bool has_names = !keys.names.empty() && !table.names().empty();
+  if (has_names) choice.keep.clear();
   const Table chosen = choose_features(table, choice);
-  try {
-    return match_columns(chosen, keys);
-  } catch (const DataError& error) {
-    if (chosen.cols() == table.cols() || (choice.columns.empty() && choice.ignore.empty())) throw;
-    throw DataError(fmt::format("once columns are left out, {}", error.what()));
+  Table features = [&] {
+    try {
+      return match_columns(chosen, keys);
+    } catch (const DataError& error) {
+      if (chosen.cols() == table.cols() || (choice.columns.empty() && choice.ignore.empty())) throw;
+      throw DataError(fmt::format("once columns are left out, {}", error.what()));
+    }
+  }();
+  if (!has_names && !choice.columns.empty() && chosen.cols() == features.cols() &&
+      chosen.file_columns() != features.file_columns()) {
+    throw OptionError("--columns gives the features in another order than training did; list them in that order");
   }
+  return features;
 }
 
 Examples find_examples(const Table& table, const ColumnChoice& choice, const ColumnKeys& features,
