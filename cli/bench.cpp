@@ -2,6 +2,7 @@
 #include "progress_bar.h"
 #include "recording.h"
 #include "shared_options.h"
+#include "tandem/core/threads.h"
 #include "tandem/report/internal/benchmark.h"
 
 namespace tandem::cli {
@@ -102,6 +103,8 @@ class BenchCommand final : public Command {
                                 : is_alone ? "Only the CPU was timed."
                                            : "Every result agrees with the CPU's.";
     Report report;
+    report.add("dtype", to_string(options_.compute.dtype.value_or(Dtype::float32)));
+    report.add("threads", Index{thread_limit()});
     add_devices(report, results);
     std::vector<Report::Fields> rows;
     rows.reserve(results.size());
