@@ -131,10 +131,10 @@ NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, cons
   if (index.options().metric != Metric::haversine) return index;
 
   if (!has("any_angles") && text("angles") != wanted) {
-    warn(
-        {Warning::Kind::data, fmt::format("{} is from an older Tandem, so its queries and distances are in {}, not {}; "
-                                          "to lift that, save it again",
-                                          source, index.options().degrees ? "degrees" : "radians", wanted)});
+    warn({Warning::Kind::data,
+          fmt::format("{}: an older Tandem saved this, so its queries and distances are in {}, not {}; "
+                      "to lift that, save or train it again",
+                      source, index.options().degrees ? "degrees" : "radians", wanted)});
   }
   const std::vector<std::string> names = keys("feature").names;
   if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {

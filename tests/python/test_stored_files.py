@@ -15,6 +15,7 @@ from sklearn.metrics.pairwise import haversine_distances
 import tandem
 
 STORED = Path(__file__).resolve().parents[1] / "data/version_3"
+VERSION_4 = STORED.with_name("version_4")
 PICKLES = sorted(path.stem for path in STORED.glob("pickles/*.json"))
 
 
@@ -153,7 +154,7 @@ def test_a_haversine_file_keeps_its_unit(name, per_radian):
 @pytest.mark.parametrize("name", ["command_line_index", "command_line_model"])
 def test_an_older_haversine_file_takes_radians_once_it_is_saved_again(name, tmp_path):
     queries = pd.DataFrame({"lat": [0.3], "lon": [3.1]})
-    with pytest.warns(tandem.DataWarning, match="save it again"):
+    with pytest.warns(tandem.DataWarning, match="save or train it again"):
         older = tandem.load(STORED / f"haversine/{name}.tandem")
     older.save(tmp_path / "again")
     expected = np.radians(older.kneighbors(np.degrees(queries))[0])
@@ -170,3 +171,28 @@ def test_the_checkpoint_of_a_default_fit_resumes(tmp_path):
     assert iterations == [96, 97, 98, 99, 100]
     expected = pd.read_csv(STORED / "checkpoints/python.csv")["prediction"]
     np.testing.assert_allclose(model.predict(table[["x", "y"]][:5]), expected, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_indexes_and_models_of_version_4_open():
+    def nearest(name, **query):
+        distances, rows = tandem.load(VERSION_4 / name).kneighbors(pd.DataFrame([query]), 1)
+        return rows.item(), distances.item()
+
+    assert nearest("haversine.tandem", ra=np.radians(80), dec=np.radians(-4)) == (1, pytest.approx(np.radians(0.75)))
+    assert nearest("scaled.tandem", tiny=4e-200) == (1, pytest.approx(1e-200, abs=0))
+    assert nearest("box.tandem", ra=-9.25) == (3, 0.25)
+    assert tandem.load(VERSION_4 / "labels.tandem").predict([[0.5], [10.5]]).tolist() == ["1.1", "1.10"]
+
+
+def test_a_checkpoint_of_version_4_resumes(tmp_path):
+    table, iterations = pd.read_csv(VERSION_4 / "table.csv"), []
+    x, y = table[["ra", "dec"]], table["large"]
+    unbroken = tandem.MLPRegressor((), solver="lbfgs", scale="none", max_iter=50, dtype="float64", device="cpu")
+    resumed = clone(unbroken).set_params(
+        resume=VERSION_4 / "checkpoint.tandem",
+        checkpoint=tmp_path / "later.tandem",
+        callback=lambda now: iterations.append(now["iteration"]),
+    )
+    np.testing.assert_allclose(resumed.fit(x, y).predict(x), unbroken.fit(x, y).predict(x), rtol=1e-4)
+    assert iterations[0] == 3
