@@ -202,7 +202,12 @@ class IndexEstimator(Estimator):
         scaling = self._saved.scaling
         if scaling.scale != "none":  # Only what the command line saved has one.
             return index, as_matrix((to_numpy(queries) - scaling.offsets) / scaling.divisors).astype(index.dtype)
-        if queries.dtype == "float64" != index.dtype and self.effective_metric_ != "cosine" and queries.rows > 0:
+        is_wider = queries.dtype == "float64" != index.dtype and queries.rows > 0
+        if is_wider and self.effective_metric_ == "cosine":
+            # A power of two keeps each row's direction, and brings it into float32's range.
+            values = to_numpy(queries)
+            queries = as_matrix(np.ldexp(values, -np.frexp(np.abs(values).max(1, keepdims=True))[1]))
+        elif is_wider:
             if self._cluster.size > 1:
                 raise TypeError("the queries are float64, but the ranks were fitted in float32; give both in one")
             # Rounding the queries to float32 could change their neighbours, so the points are widened instead.

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
+#include "model/narrowed_rows.h"
 
 namespace tandem {
 namespace {
@@ -101,7 +102,7 @@ class UnroundedRows final : public RowSource {
 
 std::unique_ptr<RowSource> search_rows(const Table& features, const Encoding& encoding, const Table& inputs,
                                        const Scaling& scaling, Dtype dtype, Metric metric) {
-  std::unique_ptr<RowSource> rows = scaled(inputs, scaling, dtype);
+  std::unique_ptr<RowSource> rows = scaled_without_underflow(inputs, scaling, dtype);
   // A direction does not depend on the last digits.
   if (features.dtype() == Dtype::float32 || metric == Metric::cosine) return rows;
   return std::make_unique<UnroundedRows>(std::move(rows), features, encoding, scaling);

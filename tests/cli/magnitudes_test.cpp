@@ -17,6 +17,12 @@ TEST_F(MagnitudesCommand, FluxesFindTheirNeighboursAndSaveTheirScale) {
   EXPECT_EQ(succeed("tandem neighbors flux.index -k 1" + rounded).out, expected);
 }
 
+TEST_F(MagnitudesCommand, RowsTooSmallForFloat32AreRefusedInIt) {
+  succeed(R"(printf 'x\n0\n1e-60\n4e-60\n' >small.csv)");
+  EXPECT_THAT(succeed("tandem neighbors small.csv -k 1").out, testing::HasSubstr("1,0,0,1e-60\n2,0,1,"));
+  EXPECT_TRUE(fails("tandem neighbors small.csv -k 1 --dtype float32", 1, "1e-60 is too small for float32"));
+}
+
 TEST_F(MagnitudesCommand, TheFarRowOutscoresThoseBesideTwins) {
   EXPECT_THAT(succeed("tandem outliers data/twins.csv -k 5 | sort -t, -k2 -g | tail -n 1").out,
               testing::StartsWith("40,"));

@@ -129,3 +129,10 @@ def test_ten_neighbours_reproduce_the_published_sky_survey_scores():
         score(tandem.KNeighborsClassifier, bands, galaxy),  # As published, a tied vote goes to the quasars.
     ]
     assert scores == pytest.approx([0.8240, 0.5801, 0.6745, 0.9831], abs=5e-5)
+
+
+@pytest.mark.parametrize("factor", [2.0**-600, 2.0**500])
+def test_a_float32_cosine_index_takes_float64_queries_of_any_length(rng, factor):
+    x = rng.normal(size=(20, 3))
+    index = tandem.NearestNeighbors(metric="cosine").fit(x.astype(np.float32))
+    assert_array_equal(index.kneighbors(x * factor), index.kneighbors(x))
