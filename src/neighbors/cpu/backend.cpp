@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/dispatch.h"
+#include "core/mapped_file.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "neighbors/cpu/kernels.h"
@@ -95,7 +96,10 @@ class CpuSearchBackend final : public SearchBackend {
     // A task stays short even if its queries meet every point.
     const Index task =
         std::clamp<Index>((Index{1} << 30) / std::max<Index>(1, tree.rows * tree.cols), tree.is_split() ? 8 : 1, 64);
+    // Among the zeros that stand for a mapped file's lost leaves, every query would meet every point.
+    const MappedFile* const file = tree.leaves.empty() ? nullptr : mapping_at(host_bytes(tree.leaves));
     in_tasks(block, task, [&](Index begin, Index end, Lookout&) {
+      if (file != nullptr) file->require_recently_unchanged();
       walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), places);
     });
   }
