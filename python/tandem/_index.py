@@ -30,7 +30,8 @@ SHARED_DOC = """
     box : for the first three, the period of every column or of each. A column with 0 does not wrap. A row is found
         once, at its nearest image, even if the radius reaches further ones.
     buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
-    leaf_size, metric_params : only their defaults, since a leaf's size is fixed and no metric has parameters.
+    leaf_size : a hint for speed that, as in scikit-learn, changes no result. Tandem's leaves always hold 32 rows.
+    metric_params : only None, since no metric has parameters.
     n_jobs : the most CPU threads. None or -1 is all, and -2 all but one.
     device : "auto", "cpu", "cuda", "opencl:1" and so on, or a list to use several. "auto" keeps a small job on the CPU.
     memory_limit : the device memory to use, in bytes or as "2G". Rows that do not fit go into a buffer tree.
@@ -127,8 +128,7 @@ class IndexEstimator(Estimator):
             metric = MINKOWSKI[self.p]
         if self.p not in (None, 2) and MINKOWSKI.get(self.p) != metric:
             raise ValueError(f"p is {self.p}, but it applies only with metric='minkowski', not {self.metric!r}")
-        if self.leaf_size not in (30, 32):
-            raise ValueError(f"leaf_size is {self.leaf_size}, but a leaf always holds 32 rows; leave it out")
+        whole_number(self.leaf_size, "leaf_size")
         if self.metric_params:
             raise ValueError(f"no metric takes metric_params, but they are {self.metric_params}")
         box = [] if self.box is None else np.atleast_1d(np.asarray(self.box, float)).tolist()

@@ -10,6 +10,7 @@
 #include "core/report.h"
 #include "io/agreed.h"
 #include "io/text.h"
+#include "model/checkpoint.h"
 #include "model/held_out.h"
 #include "model/labels.h"
 #include "nn/description.h"
@@ -75,8 +76,8 @@ double penalty_for(const TrainOptions& options, const Cases& examples) {
   if (!(*options.c > 0)) fail<OptionError>("C must be a positive number or inf, not {:g}", *options.c);
   if (options.l2 != 0) fail<OptionError>("give either l2 or C");
   const Index rows = options.compute.cluster.sum(examples.features.rows());
-  const double share =
-      static_cast<double>(std::min(rows, options.penalty_rows.value_or(rows))) / static_cast<double>(rows);
+  const Index batch = resumes_under_first_rules(options) ? rows : options.penalty_rows.value_or(rows);
+  const double share = static_cast<double>(std::min(rows, batch)) / static_cast<double>(rows);
   return 1 / (*options.c * share * counted_rows(examples, options.compute.cluster));
 }
 
@@ -200,16 +201,16 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
   }
   const double fraction = options.validation_fraction.value_or(0);
   if (fraction == 0) return {examples};
-  const bool classifies = coding.task == Task::classify;
+  const bool is_by_class = coding.task == Task::classify && !resumes_under_first_rules(options);
   const std::vector<bool> is_held = rows_to_hold_out(
-      classifies ? known_labels(examples.targets, coding) : std::vector<Index>(examples.targets.rows()),
-      classifies ? coding.outputs() : 1, fraction, options.seed, cluster);
+      is_by_class ? known_labels(examples.targets, coding) : std::vector<Index>(examples.targets.rows()),
+      is_by_class ? coding.outputs() : 1, fraction, options.seed, cluster);
   std::vector<Index> kept;
   std::vector<Index> held;
   for (Index row = 0; row < examples.features.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
   if (cluster.sum(std::ssize(held)) == 0) {
     fail<DataError>("{} has only one row{}, so none can be held out", examples.features.source(),
-                    classifies ? " of each class" : "");
+                    is_by_class ? " of each class" : "");
   }
   return {examples.select_rows(kept), examples.select_rows(held)};
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "cluster/collectives.h"
 #include "core/fail.h"
 #include "io/text.h"
 #include "tandem/core/internal/output_target.h"
@@ -29,15 +30,23 @@ bool is_checkpoint_file(const std::filesystem::path& path) {
   return is_model_file(path) && has_metadata(load_bytes(path).view, "kind", "checkpoint");
 }
 
+bool resumes_under_first_rules(const TrainOptions& options) {
+  if (options.resume.empty()) return false;
+  const Cluster& cluster = options.compute.cluster;
+  return value_of_first(cluster, cluster.is_first() && !has_metadata(load_bytes(options.resume).view, "rules", "2"));
+}
+
 Checkpoint::Checkpoint(TrainOptions& options)
     : path_(options.checkpoint.empty() ? options.resume : options.checkpoint),
       resumed_path_(options.resume),
-      settings_(settings_of(options)) {
+      settings_(settings_of(options)),
+      asked_stagnation_(options.stagnation) {
   if (!path_.empty() && output_target(path_).is_stream()) {
     fail<OptionError>(
         "a checkpoint is replaced again and again, so {} cannot be a pipe, a device or an open descriptor; name a file",
         path_.string());
   }
+  if (options.resume.empty()) file_.metadata["rules"] = "2";
   if (options.resume.empty() || !options.compute.cluster.is_first()) return;
   file_ = read_safetensors(load_bytes(options.resume));
   if (file_.metadata["kind"] != "checkpoint") fail<DataError>("{} is not a checkpoint", options.resume.string());
@@ -59,6 +68,7 @@ void Checkpoint::begin_run(const std::string& solver, Objective& objective, cons
   file_.metadata["kind"] = "checkpoint";
   file_.require_version(2);
   file_.metadata["device"] = to_string(weights.device());
+  if (!file_.metadata.contains("rules")) stopping.stagnation = asked_stagnation_;
   require_same("settings", fmt::format("{} {} iterations {} patience {} stagnation {} target {} {}", solver,
                                        to_string(weights.dtype()), stopping.max_iterations, stopping.patience,
                                        stopping.stagnation.value_or(0), stopping.target_loss.value_or(0), settings_));

@@ -5,6 +5,10 @@
 
 namespace tandem {
 
+// Whether the options resume a checkpoint from before the entry `rules`, which docs/models.md describes. Such a run goes
+// on with the rows, fills, penalty and patience that it began with. It is collective.
+bool resumes_under_first_rules(const TrainOptions& options);
+
 // The file that holds the latest state of each of a training's runs. docs/models.md has its layout.
 class Checkpoint {
  public:
@@ -22,6 +26,7 @@ class Checkpoint {
   std::string settings_;
   TensorFile file_;
   SolverState resumed_;
+  std::optional<Index> asked_stagnation_;
   Index runs_ = 0;
   bool has_warned_ = false;
 };

@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
+#include "model/checkpoint.h"
 #include "model/train_ending.h"
 #include "nn/description.h"
 #include "tandem/core/profile.h"
@@ -171,8 +172,10 @@ TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Co
   if (options.solver == "lm" && !options.compute.dtype && !options.compute.tf32) options.compute.dtype = Dtype::float64;
   if (options.solver == "auto") Chooser(options, examples, coding).choose();
   // An annealed run goes on to its end, unless rows that stop it were asked for.
-  if (options.anneal && !options.patience && (options.validation || options.validation_fraction > 0))
+  if (options.anneal && !options.patience && (options.validation || options.validation_fraction > 0) &&
+      !resumes_under_first_rules(options)) {
     options.patience = 10;
+  }
   if (chooses_layers(options)) options.hidden.assign(2, options.solver == "lm" ? 8 : 64);
 
   // Without a penalty of our choosing, held-out rows have to keep the fit from the noise.

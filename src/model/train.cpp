@@ -87,14 +87,15 @@ Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit
   const auto fit_fills = [&](const Cases& rows) {
     coding.encoding.fills = SeenRows(rows.features.table(), coding.encoding, rows.weights, cluster).means();
   };
-  if (fits_fills) fit_fills(raw);
+  const bool fills_from_every_row = resumes_under_first_rules(asked);
+  if (fits_fills) fit_fills(fills_from_every_row ? Cases{raw.features, raw.targets} : raw);
   TrainingMemory memory = follow_batches(raw, asked, coding);
   const Index filled = coding.encoding.fills.empty() ? 0 : cluster.sum(count_missing(raw.features.table()));
   Cases examples = encoded(raw, coding.encoding);
 
   TrainOptions options = with_defaults(asked, examples, coding);
   // Only the defaults tell whether rows are held out, and the fills must not see those.
-  if (fits_fills && options.validation_fraction > 0) {
+  if (fits_fills && !fills_from_every_row && options.validation_fraction > 0) {
     fit_fills(split(raw, coding, options).training);
     examples = encoded(raw, coding.encoding);
   }

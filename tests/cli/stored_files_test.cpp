@@ -58,14 +58,14 @@ TEST_F(CliStoredHaversine, AModelKeepsItsUnit) {
   }
 }
 
-struct DefaultRun {
+struct StoredRun {
   const char* name;
   const char* data;
   const char* options;
   bool classifies;
 };
 
-class CliStoredCheckpoint : public StoredFileTest, public testing::WithParamInterface<DefaultRun> {};
+class CliStoredCheckpoint : public StoredFileTest, public testing::WithParamInterface<StoredRun> {};
 
 TEST_P(CliStoredCheckpoint, ResumesToTheModelOfAnUnbrokenRun) {
   const auto [name, data, options, classifies] = GetParam();
@@ -88,11 +88,19 @@ TEST_P(CliStoredCheckpoint, ResumesToTheModelOfAnUnbrokenRun) {
 
 INSTANTIATE_TEST_SUITE_P(
     Version3, CliStoredCheckpoint,
-    testing::Values(DefaultRun{"few_rows", "table.csv", "--columns x,y --target height --rows 0:60", false},
-                    DefaultRun{"precise", "table.csv", "--columns x,y --target height", false},
-                    DefaultRun{"noisy", "table.csv", "--columns x,y --target noisy", false},
-                    DefaultRun{"classes", "table.csv", "--columns x,y --target kind --rows 0:300", true},
-                    DefaultRun{"images", "checkpoints/stripes.csv", "--target label --shape 8,8,1", true}),
+    testing::Values(StoredRun{"few_rows", "table.csv", "--columns x,y --target height --rows 0:60", false},
+                    StoredRun{"precise", "table.csv", "--columns x,y --target height", false},
+                    StoredRun{"noisy", "table.csv", "--columns x,y --target noisy", false},
+                    StoredRun{"classes", "table.csv", "--columns x,y --target kind --rows 0:300", true},
+                    StoredRun{"held_classes", "table.csv",
+                              "--columns x,y --target kind --hidden 4 --dtype float64 --solver adam --iterations 60 "
+                              "--validation 0.3 --anneal",
+                              true},
+                    StoredRun{"filled", "table.csv",
+                              "--columns x,gappy --target height --hidden 4 --dtype float64 --solver rprop "
+                              "--iterations 300 --validation 0.3 --missing fill",
+                              false},
+                    StoredRun{"images", "checkpoints/stripes.csv", "--target label --shape 8,8,1", true}),
     [](const auto& run) { return run.param.name; });
 
 }  // namespace

@@ -54,7 +54,7 @@ EFFECTS = [
 REFUSALS = [
     ({"p": 1, "metric": "euclidean"}, "only with metric='minkowski'"),
     ({"p": 3}, "1, 2 or inf"),
-    ({"leaf_size": 5}, "always holds 32"),
+    ({"leaf_size": 0}, "leaf_size"),
     ({"metric_params": {"w": [1, 2]}}, "no metric takes"),
     ({"box": 1, "metric": "cosine"}, "no periodic box"),
     ({"buffers": {"batch_queries": 2}, "algorithm": "brute"}, "buffer_kd_tree"),
@@ -89,8 +89,12 @@ def test_a_parameter_is_refused_where_it_cannot_apply(kind, parameters, message)
         kind(**parameters).fit(X, Y)
 
 
+def test_leaf_size_changes_no_result_as_in_scikit_learn():
+    assert answers(NearestNeighbors(leaf_size=5)) == answers(NearestNeighbors())
+
+
 def test_a_parameter_may_repeat_what_holds_anyway():
-    assert answers(NearestNeighbors(metric="manhattan", p=1, leaf_size=32)) == answers(NearestNeighbors(p=1))
+    assert answers(NearestNeighbors(metric="manhattan", p=1)) == answers(NearestNeighbors(p=1))
 
 
 def plain(result):

@@ -173,6 +173,15 @@ def test_the_checkpoint_of_a_default_fit_resumes(tmp_path):
     np.testing.assert_allclose(model.predict(table[["x", "y"]][:5]), expected, rtol=1e-4)
 
 
+def test_a_checkpoint_keeps_the_penalty_and_patience_that_it_began_with(tmp_path):
+    table = pd.read_csv(STORED / "table.csv")
+    model = tandem.MLPRegressor((4,), solver="adam", alpha=5, max_iter=20, n_iter_no_change=1, dtype="float64")
+    expected = pd.read_csv(STORED / "checkpoints/penalty.csv")["prediction"]
+    for resumed in (STORED / "checkpoints/penalty.tandem", tmp_path / "later.tandem"):
+        model.set_params(resume=resumed, checkpoint=tmp_path / "later.tandem").fit(table[["x", "y"]], table["height"])
+        np.testing.assert_allclose(model.predict(table[["x", "y"]][:5]), expected, rtol=1e-9)
+
+
 @pytest.mark.filterwarnings("error")
 def test_indexes_and_models_of_version_4_open():
     def nearest(name, **query):
