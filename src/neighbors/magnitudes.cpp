@@ -36,8 +36,7 @@ std::optional<Outside> find_outside(const Matrix& rows, double least, double gre
   if (!row) return std::nullopt;
   const Matrix values = on_host(rows.row(*row)).reshape(rows.cols(), 1);
   const Index col = first_row_outside(values, least, greatest).value_or(0);
-  const Outside outside{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(side)),
-                        values.at(col, 0)};
+  Outside outside{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(side)), values.at(col, 0)};
   if (!std::isfinite(outside.value)) {
     fail<DataError>("{} is {}; distances need finite numbers", outside.place,
                     std::isnan(outside.value) ? "NaN" : "infinite");
