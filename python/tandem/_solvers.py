@@ -60,6 +60,8 @@ class Function:
         self._point: bytes | None = None
         self._size: int | None = None
         self.residuals = len(self._at(start)[0]) if has_residuals else 0
+        if has_residuals and 0 < (size := np.abs(self._at(start)[0]).max(initial=0)) < 1e-140:
+            raise ValueError(f"residuals of {size:.3g} are too small to square in float64; multiply them by a constant")
 
     def _at(self, x: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         if (point := x.tobytes()) != self._point:

@@ -45,6 +45,19 @@ Matrix Ensemble::operator()(const Matrix& inputs) const {
   return mean;
 }
 
+// Some training row lies within a deviation of the mean. If no float32 does, those rows were finer than float32.
+void require_enough_digits(const Coding& coding, Dtype given) {
+  const Scaling& scaling = coding.scaling;
+  if (given != Dtype::float32 || scaling.scale != Scale::standard) return;
+  for (std::size_t i = 0; i < scaling.offsets.size(); ++i) {
+    const double mean = scaling.offsets[i];
+    if (std::abs(static_cast<float>(mean) - mean) <= 2 * scaling.divisors[i]) continue;
+    fail<DataError>(
+        "input {} of the model varied by {:.2g} around {:g} in training, which float32 cannot show; give float64", i,
+        scaling.divisors[i], mean);
+  }
+}
+
 Matrix outputs_of(const Model::State& model, const Table& features) {
   return model.ensemble()(read_all(*scaled(model.arranged(features), model.coding.scaling, model.network().dtype())))
       .to(Dtype::float64);

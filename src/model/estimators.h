@@ -8,4 +8,7 @@ namespace tandem {
 Matrix neighbor_outputs(const Model::State& model, const Table& features, bool picks_class,
                         const ProgressCallback& progress);
 
+// Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
+void require_enough_digits(const Coding& coding, Dtype given);
+
 }  // namespace tandem

@@ -24,6 +24,16 @@ std::vector<Index> held_of_each_class(const std::vector<Index>& sizes, double fr
   }
   std::ranges::stable_sort(with_more, {}, [&](Index i) { return static_cast<double>(held[i]) - share(sizes[i]); });
   for (const Index i : with_more) held[i] += wanted-- > 0 ? 1 : 0;
+
+  // Validation that lacks a class would pick weights that ignore it, so a large class gives up a row for each such one.
+  const std::vector<Index> shares = held;
+  for (Index i = 0; i < std::ssize(sizes); ++i) {
+    if (held[i] > 0 || sizes[i] < 2) continue;
+    const Index largest = std::ranges::max_element(held) - held.begin();
+    if (2 * (held[largest] - 1) <= shares[largest]) break;
+    --held[largest];
+    ++held[i];
+  }
   return held;
 }
 

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/random.h"
 #include "core/report.h"
+#include "model/estimators.h"
 #include "model/state.h"
 #include "tandem/matrix/operations.h"
 
@@ -15,8 +16,9 @@ namespace {
 // On the CPU, as the networks take them.
 Matrix inputs_of(const Model& model, const Table& data) {
   const Network& first = model.members().front();
-  return read_all(
-      *scaled(model.state().arranged(match_columns(data, model.features())), model.scaling(), first.dtype()));
+  const Table features = match_columns(data, model.features());
+  require_enough_digits(model.state().coding, features.dtype());
+  return read_all(*scaled(model.state().arranged(features), model.scaling(), first.dtype()));
 }
 
 // Those of the probabilities, from those of the outputs: p_i (d_i - sum of p d).

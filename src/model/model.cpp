@@ -69,6 +69,7 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
 template <class Take>
 void predict_blocks(const Model::State& model, const Table& features, const PredictOptions& options, const Take& take) {
   const ProfilePhase phase("predict");
+  require_enough_digits(model.coding, features.dtype());
   if (options.probabilities && model.coding.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
@@ -259,6 +260,7 @@ Predictions Model::predict(const Matrix& features, const PredictOptions& options
   if (features.cols() != coding.inputs()) {
     fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
   }
+  require_enough_digits(coding, features.dtype());
   Matrix outputs = state_->ensemble()(Features(features).placed(coding.scaling, state_->network(), options.progress));
   if (task() == Task::regress) {
     // Float32 cannot hold a target that varies little beside its size.

@@ -1,5 +1,6 @@
 #include "model/seen_rows.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -20,33 +21,37 @@ void SeenRows::Input::add(const Input& other) {
   weight += other.weight;
 }
 
+// Every change of the scaling changes what the trained weights compute, so one wild value must not move it far. A real
+// drift still widens it, by steps.
+double SeenRows::Input::clipped(double value) const {
+  constexpr double least_weight = 30, deviations = 10;
+  if (weight < least_weight || squares == 0) return value;
+  const double reach = deviations * std::sqrt(squares / weight);
+  return std::clamp(value, mean - reach, mean + reach);
+}
+
 SeenRows::SeenRows(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
-                   const Cluster& cluster)
+                   const Cluster& cluster, const Matrix& earlier)
     : inputs_(encoding.first_inputs(rows.cols()).back()) {
   std::vector<Input> own = inputs_;
+  if (!earlier.empty() && (earlier.rows() != std::ssize(inputs_) || earlier.cols() != 4)) {
+    fail<OptionError>("the memory is of another model than the one to start from");
+  }
+  for (Index i = 0; i < earlier.rows(); ++i) {
+    inputs_[i] = {earlier.at(i, 0), earlier.at(i, 1), earlier.at(i, 2), earlier.at(i, 3)};
+  }
   for_each_block(rows.rows(), std::ssize(own), "measuring", {}, [&](Index begin, Index end) {
     const Matrix block = encoding.with_gaps(rows.slice(begin, end));
     const double* value = block.values<double>().data();
     for (Index row = begin; row < end; ++row) {
       const double weight = weights.empty() ? 1 : weights[row];
-      for (Input& input : own) {
-        input.add({std::isfinite(*value) ? weight : 0, *value, 0, weight});
-        ++value;
+      for (std::size_t i = 0; i < own.size(); ++i, ++value) {
+        own[i].add({std::isfinite(*value) ? weight : 0, inputs_[i].clipped(*value), 0, weight});
       }
     }
   });
   for (const std::vector<Input>& of_rank : gather_values(cluster, own)) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].add(of_rank[i]);
-  }
-}
-
-void SeenRows::add(const Matrix& earlier) {
-  if (earlier.rows() != std::ssize(inputs_) || earlier.cols() != 4) {
-    fail<OptionError>("the memory is of another model than the one to start from");
-  }
-  const std::vector<double> values = earlier.to_vector<double>();
-  for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    inputs_[i].add({values[4 * i], values[4 * i + 1], values[4 * i + 2], values[4 * i + 3]});
   }
 }
 
@@ -77,8 +82,9 @@ TrainingMemory follow_batches(const Cases& batch, const TrainOptions& options, C
   if (!options.is_partial || (options.start && !options.memory.contains("seen/inputs"))) return {};
   TrainingMemory memory;
   const auto with_earlier = [&](const std::string& name, const Table& rows, const Encoding& encoding) {
-    SeenRows seen(rows, encoding, batch.weights, options.compute.cluster);
-    if (const auto earlier = options.memory.find(name); earlier != options.memory.end()) seen.add(earlier->second);
+    const auto earlier = options.memory.find(name);
+    SeenRows seen(rows, encoding, batch.weights, options.compute.cluster,
+                  earlier != options.memory.end() ? earlier->second : Matrix());
     memory[name] = seen.as_matrix();
     return seen;
   };

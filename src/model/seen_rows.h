@@ -10,10 +10,10 @@ namespace tandem {
 class SeenRows {
  public:
   // `weights` is empty, or has a positive one for each of this rank's rows.
-  SeenRows(const Table& rows, const Encoding& encoding, const std::vector<double>& weights, const Cluster& cluster);
+  // `earlier` is empty, or the as_matrix() of the batches before these rows.
+  SeenRows(const Table& rows, const Encoding& encoding, const std::vector<double>& weights, const Cluster& cluster,
+           const Matrix& earlier = {});
 
-  // Takes in the rows of an earlier as_matrix().
-  void add(const Matrix& earlier);
   Matrix as_matrix() const;
 
   // Over the rows that have a value, or 0 if none has.
@@ -27,6 +27,7 @@ class SeenRows {
     double all_weight = 0;
 
     void add(const Input& other);
+    double clipped(double value) const;
   };
 
   std::vector<Input> inputs_;

@@ -133,6 +133,7 @@ class Lbfgs {
     const bool is_stuck = by_loss.stop == StopReason::converged || by_loss.stop == StopReason::line_search_failed;
     // A network's loss of zero has nowhere to fall.
     Run::Outcome outcome = is_stuck && loss_ != 0 ? follow_slopes().value_or(by_loss) : by_loss;
+    if (is_stuck && outcome.stop && loss_ != 0 && !objective_.is_model()) outcome = start_afresh().value_or(outcome);
     if (outcome.stop && cut_short_) outcome.stop = cut_short_;
     return outcome;
   }
@@ -157,6 +158,7 @@ class Lbfgs {
     add(weights_, direction_, weights_, 1, length);
     memory_.record(direction_, length, kept_gradient_);
     loss_ = kept_loss_;
+    has_moved_ = true;
     return {.loss = loss(), .details = {{"alpha", length}, {"evaluations", evaluations_}}};
   }
 
@@ -203,14 +205,38 @@ class Lbfgs {
     return std::nullopt;
   }
 
+  // Where the variables differ widely in size, the memory can hold the stiffest curvature alone, and its steps vanish
+  // far from the minimum. So the bare gradient gets a last try, as it is and then relative to each variable.
+  std::optional<Run::Outcome> start_afresh() {
+    const double precision = std::sqrt(epsilon_of(weights_.dtype()));
+    memory_.clear();
+    trusts_slopes_ = false;
+    double slope = aim();
+    for (const bool is_relative : {false, true}) {
+      if (is_relative) {
+        multiply_elements(direction_, weights_, direction_);
+        multiply_elements(direction_, weights_, direction_);
+        slope = dot(memory_.gradient(), direction_);
+      }
+      if (!(slope < 0) || std::isinf(slope)) continue;
+      const double length = search_line(slope, Judge::by_loss, std::abs(loss_) / -slope);
+      if (length > 0 && kept_loss_ < loss_ - precision * std::abs(loss_)) return move(length);
+    }
+    // The relative gradient of Dennis and Schnabel (1983) tells a minimum from a wrong gradient. It is blind at zero.
+    const bool is_flat = std::sqrt(-slope) < std::sqrt(precision) * std::abs(loss_) &&
+                         std::ranges::count(weights_.to_vector<double>(), 0.0) == 0;
+    return is_flat && has_moved_ ? std::optional(Run::Outcome{StopReason::converged}) : std::nullopt;
+  }
+
   // Returns the length to the lowest point with a sufficient decrease, whose loss and gradient are kept, or else zero.
-  double search_line(double slope, Judge judge) {
+  double search_line(double slope, Judge judge, std::optional<double> first_length = {}) {
     const ProfilePhase phase("line_search");
     constexpr int most_trials = 30;
     Point low{0, loss_, slope};
     std::optional<Point> high;
     // Without a memory the first trial moves the weights by 1, or by enough to show if they are large.
     double length = memory_.is_empty() ? std::max(1.0, length_of(weights_) / 1024) / std::sqrt(-slope) : 1;
+    length = first_length.value_or(length);
     reach_ = HUGE_VAL;
     for (int trial = 0; trial < most_trials; ++trial) {
       if (evaluations_ > 0) cut_short_ = run_.reason_to_cut_short();
@@ -248,6 +274,7 @@ class Lbfgs {
   std::optional<StopReason> cut_short_;
   double kept_loss_ = 0;
   double evaluations_ = 0;
+  bool has_moved_ = false;
   bool trusts_slopes_ = false;  // Once they have found a way on where the loss found none.
 };
 

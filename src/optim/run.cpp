@@ -292,7 +292,9 @@ Summary Run::summarize(StopReason reason) {
   summary.history = std::move(judged_);
   give_verdict(summary, stopping_, context_);
   if (summary.verdict != Verdict::diverged) {
-    context_.earlier_loss = std::max(context_.earlier_loss, std::abs(summary.initial_loss));
+    // A run that raised its loss sets no new standard, or a divergence spread over many runs would never show.
+    if (!context_.carries_on || summary.last.loss <= summary.initial_loss)
+      context_.earlier_loss = std::max(context_.earlier_loss, std::abs(summary.initial_loss));
     hand_on();
   }
   if (stopping_.reports_verdict) report_verdict(summary);

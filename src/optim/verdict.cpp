@@ -31,8 +31,10 @@ class FinishedRun {
     // Bounded steps recover from a spike, which matters only if it is what the run returns.
     if (!context_.has_unbounded_steps && (!is_model() || summary_.final_loss < first_)) return false;
     const double rise = (last_ - first_) / blow_up_factor;
-    return rise > std::max({std::abs(first_), first_ - lowest_, context_.earlier_loss}) &&
-           (!is_model() || rise > baseline());
+    if (rise <= context_.earlier_loss) return false;
+    // A divergence may span many runs, each of which only multiplies the loss by a little.
+    const bool began_earlier = context_.carries_on && is_model() && rise > blow_up_factor * context_.earlier_loss;
+    return (began_earlier || rise > std::max(std::abs(first_), first_ - lowest_)) && (!is_model() || rise > baseline());
   }
 
   bool made_no_progress() {
@@ -56,9 +58,12 @@ class FinishedRun {
       return fmt::format(" with the loss at {:.3g}, far from the target of {:g}", lowest_, target);
     }
     if (stopping_.validation != nullptr && summary_.kept_iteration < summary_.iterations - window_) return {};
+    if (!is_model() && std::abs(lowest_) <= context_.epsilon * context_.epsilon * (first_ - lowest_) &&
+        (ended_by(StopReason::line_search_failed) || context_.tests_convergence)) {
+      return {};
+    }
     if (ended_by(StopReason::line_search_failed) && !is_model()) {
-      const bool is_zero = std::abs(lowest_) <= context_.epsilon * context_.epsilon * (first_ - lowest_);
-      return is_zero ? "" : fmt::format(", though the gradient says that it can fall below {:.6g}", lowest_);
+      return fmt::format(", though the gradient says that it can fall below {:.6g}", lowest_);
     }
     const double earlier = lowest_until(summary_.iterations - window_);
     if (is_notable(earlier - lowest_)) {
@@ -100,7 +105,8 @@ class FinishedRun {
     if (is_model()) {
       // A run that has not slowed down is far from done even if it is slow.
       const bool is_steady = fall > whole_fall / 20;
-      return fall > notable_share * (is_steady ? 0.05 : 1) * baseline();
+      const bool has_hardly_begun = lowest_ > (1 - notable_share) * baseline();
+      return (is_steady && has_hardly_begun) || fall > notable_share * (is_steady ? 0.05 : 1) * baseline();
     }
     // Along a curved valley the weights still change in their first digits while the loss changes in its sixth.
     const double epsilon = context_.epsilon;

@@ -12,7 +12,7 @@ struct VerdictContext {
   // For a model, its loss with all weights at zero. It costs a pass over the data, so it is asked for only in doubt.
   std::function<double()> baseline_loss = {};
   std::function<bool()> has_zero_gradient = {};  // At the returned weights.
-  double earlier_loss = 0;  // The largest magnitude that the runs which this one carries on started from.
+  double earlier_loss = 0;                       // The largest first loss of the sound runs that this one carries on.
   bool is_planned = false, carries_on = false;
   bool has_unbounded_steps = false;  // They grow with the gradient, so a rising loss feeds itself.
   bool tests_convergence = false;    // The solver would have stopped by itself, had it been done.

@@ -31,7 +31,7 @@ TEST_F(TrainRows, EachClassGivesItsShareOfTheHeldOutRowsAndKeepsOne) {
     const std::vector<bool> is_held = rows_to_hold_out(classes, 5, 0.3, seed, {});
     std::vector<Index> held(5);
     for (Index row = 0; row < 301; ++row) held[classes[row]] += is_held[row] ? 1 : 0;
-    EXPECT_THAT(held, testing::ElementsAre(45, 45, 0, 0, 0));
+    EXPECT_THAT(held, testing::ElementsAre(44, 45, 1, 0, 0));
   }
   EXPECT_EQ(std::ranges::count(rows_to_hold_out(classes, 4, 0.99, 0, {}), false), 4);
   EXPECT_TRUE(throws<DataError>([&] { train(examples("x,t\n1,a\n2,b\n"), {.validation_fraction = 0.5}); },

@@ -113,3 +113,14 @@ def test_a_default_fit_is_the_same_for_multiplied_data(estimator, dtype, rng):
 def test_a_constant_target_is_predicted(factor, rng):
     x, y = rng.normal(size=(20, 1)), factor * np.tile([0.3, 0.1 + 0.2], 10)
     np.testing.assert_allclose(tandem.MLPRegressor().fit(x, y).predict(x), y, rtol=1e-5)
+
+
+def test_lbfgs_goes_on_where_variables_differ_by_ten_digits():
+    k = np.array([1e5, 1e-5])
+    found = tandem.minimize(lambda p: (((k * p - 1) ** 2).sum(), 2 * k * (k * p - 1)), "lbfgs", x0=[0, 0])
+    np.testing.assert_allclose(found.x, 1 / k)
+
+
+def test_residuals_too_small_to_square_are_refused():
+    with pytest.raises(ValueError, match="too small to square"):
+        tandem.minimize(lambda p: (1e-200 * (p - 2), [[1e-200]]), "lm", x0=[1])

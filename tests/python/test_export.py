@@ -114,3 +114,11 @@ def test_values_too_fine_for_float32_keep_their_digits(x_offset, y_offset, tmp_p
     folded = tandem.load(tmp_path / "m.eg")
     np.testing.assert_allclose(folded.predict(x) - y[:, 0], 0, atol=0.1)
     np.testing.assert_allclose(onnx_outputs(folded, tmp_path, x, "d")[0] - y, 0, atol=0.1)
+
+
+def test_a_small_difference_of_large_inputs_keeps_its_digits(tmp_path, rng):
+    start, duration = 1.7e9 + rng.uniform(0, 1e6, 50), rng.uniform(0, 600, 50)
+    x = np.column_stack([start, start + duration])
+    model = tandem.MLPRegressor((), solver="lm", dtype="float64").fit(x, duration)
+    with pytest.warns(UserWarning, match="ONNX model takes float64"):
+        np.testing.assert_allclose(onnx_outputs(model, tmp_path, x, "d")[0].ravel(), duration, atol=1e-3)

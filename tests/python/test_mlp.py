@@ -132,3 +132,42 @@ def test_partial_fit_knows_its_labels_again(labels):
     for _ in range(9):
         model.partial_fit(np.eye(2), labels)
     assert model.predict(np.eye(2)).tolist() == labels
+
+
+def test_one_wild_row_does_not_upset_a_model_that_learns_in_batches(rng):
+    x = rng.normal(size=(3000, 2))
+    model = tandem.MLPRegressor(device="cpu")
+    for batch in x.reshape(-1, 10, 2):
+        model.partial_fit(batch, batch.sum(1))
+    assert model.partial_fit([[999, 0]], [0]).score(x, x.sum(1)) > 0.98
+
+
+def test_a_divergence_that_spans_many_batches_is_an_error_early(rng):
+    x = rng.normal(size=(15, 3))
+    model = tandem.MLPRegressor(solver="sgd", learning_rate_init=0.1, device="cpu")
+    with pytest.raises(ValueError, match="diverged"):
+        for row in x:
+            model.partial_fit([row], [row.sum()])
+
+
+def test_a_run_that_has_hardly_begun_at_its_limit_warns(rng):
+    x = rng.random((200, 1))
+    with pytest.warns(ConvergenceWarning, match="still falling"):
+        tandem.MLPRegressor(solver="adam", scale="none", max_iter=50, device="cpu").fit(x, 1e6 + 1e5 * x[:, 0])
+
+
+def test_validation_keeps_a_class_of_two_rows_in_the_predictions(rng):
+    y = np.repeat([0, 1, 2], [149, 149, 2])
+    x = rng.normal(0, 0.1, (300, 2)) + 3 * y[:, None]
+    for seed in range(10):
+        model = tandem.MLPClassifier(validation_fraction=0.3, random_state=seed, device="cpu").fit(x, y)
+        assert model.predict(x[-2:]).tolist() == [2, 2]
+
+
+def test_float32_rows_are_refused_where_they_cannot_show_a_columns_spread(rng):
+    x = np.column_stack([rng.normal(size=60), np.diff(np.arange(61) * 0.1)])
+    model = tandem.MLPRegressor(device="cpu").fit(x, x[:, 0])
+    with pytest.raises(ValueError, match=r"input 1 .* give float64"):
+        model.predict(x.astype("f"))
+    coarse = (x + np.array([0, 2**24]) + 2 * rng.integers(0, 3, x.shape) * [0, 1]).astype("f")
+    assert model.fit(coarse, x[:, 0]).score(coarse, x[:, 0]) > 0.99

@@ -7,6 +7,7 @@
 #include "io/text.h"
 #include "model/export/writers.h"
 #include "model/features.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -32,6 +33,23 @@ std::vector<std::string> wide_columns(const Coding& coding) {
   take(input_names(coding), coding.scaling);
   if (coding.task == Task::regress) take(output_names(coding), coding.target_scaling);
   return wide;
+}
+
+// Whether rounding the inputs to float32 would move an output by over a thousandth of its spread, going by the slopes at
+// the inputs' means. That happens where the answer is a small difference of large inputs.
+bool magnifies_rounding(const Model::State& model) {
+  const Scaling& scaling = model.coding.scaling;
+  const Network& network = model.network();
+  if (scaling.scale != Scale::standard || !network.image_layers().empty()) return false;
+  const Matrix means(1, network.inputs(), network.dtype());
+  fill(means, 0);
+  return std::ranges::any_of(network.derivatives(means), [&](const Matrix& slopes) {
+    double error = 0;
+    for (Index i = 0; i < slopes.cols(); ++i) {
+      error += std::abs(slopes.at(0, i)) * 0x1p-24 * (std::abs(scaling.offsets[i]) / scaling.divisors[i] + 1);
+    }
+    return error > 1e-3;
+  });
 }
 
 std::vector<std::string> notes_on_precision(const Model::State& model, bool is_onnx) {
@@ -81,8 +99,9 @@ Precision precision_for(const Model::State& model) {
   }
   const Coding& coding = model.coding;
   const bool is_wide = has_offsets && coding.scaling.scale == Scale::none;
-  return {.inputs = is_wide || needs_float64(coding.scaling),
-          .network = is_wide,
+  const bool is_sensitive = !needs_float64(coding.scaling) && magnifies_rounding(model);
+  return {.inputs = is_wide || is_sensitive || needs_float64(coding.scaling),
+          .network = is_wide || (is_sensitive && model.network().dtype() == Dtype::float64),
           .outputs = coding.task == Task::regress && (is_wide || needs_float64(coding.target_scaling))};
 }
 
