@@ -9,6 +9,7 @@
 #include "search_options.h"
 #include "signals.h"
 #include "spread_page.h"
+#include "tandem/core/internal/output_target.h"
 #include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
@@ -82,9 +83,19 @@ class NeighborsCommand final : public Command {
         "distance", spread, open.queries, open.query_features);
   }
 
+  // A pipe has no limit.
+  std::size_t room_for_output() const {
+    const std::filesystem::path own = own_copy(job_.output);
+    if (own.empty() || own == "-" || output_target(own).is_stream()) return SIZE_MAX;
+    std::error_code unknown;  // Which gives the greatest size.
+    return std::filesystem::space(output_target(own).path.parent_path(), unknown).free;
+  }
+
   void find_within(const OpenSearch& open, const RowSource& queries, const SearchOptions& options) {
     const NeighborIndex& index = open.saved.index;
     const double radius = job_.radius.value_or(0);
+    if (!job_.counts_only)
+      index.require_room_within(queries, radius, room_for_output(), "room on the output's disk", options);
     const std::vector<Index> counts = index.count_within(queries, radius, options);
     if (Page* page = recording_.page()) {
       Spread spread(/*are_low_values_unusual=*/true);

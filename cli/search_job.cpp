@@ -131,7 +131,12 @@ void SearchJob::check_settled_by(const SavedIndex& saved) const {
   std::vector<std::string> differing = {"--chunks", "--depth", "--buffer-queries", "--batch-queries"};
   if (scale_ != saved.scaling.scale) differing.emplace_back("--scale");
   if (index_options_.metric != own.metric) differing.emplace_back("--metric");
-  if (index_options_.box != own.box || saved.scaling.scale != Scale::none) differing.emplace_back("--box");
+  std::vector<double> periods = index_options_.box;
+  if (const std::vector<double>& divisors = saved.scaling.divisors; saved.scaling.scale != Scale::none) {
+    if (periods.size() == 1) periods.resize(divisors.size(), index_options_.box.front());
+    if (periods.size() == divisors.size()) std::ranges::transform(periods, divisors, periods.begin(), std::divides());
+  }
+  if (periods != own.box) differing.emplace_back("--box");
   if (index_options_.algorithm != own.algorithm && index_options_.algorithm != NeighborAlgorithm::automatic) {
     differing.emplace_back("--algorithm");
   }

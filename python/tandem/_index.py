@@ -198,6 +198,11 @@ class IndexEstimator(Estimator):
         # scikit-learn compares the names with the fitted ones, if there were any.
         if self.effective_metric_ == "haversine" and not hasattr(self, "feature_names_in_"):
             is_reversed = _core.is_longitude_first(names_of(X)) not in (None, index.options.longitude_first)
+            if is_reversed and not index.options.longitude_first:
+                raise ValueError(
+                    "the queries have their longitude first, but the fitted rows had no names that say which was "
+                    "theirs; fit on named columns, or give the queries with their latitude first"
+                )
             queries = as_matrix(to_numpy(queries)[:, ::-1]) if is_reversed else queries
         scaling = self._saved.scaling
         if scaling.scale != "none":  # Only what the command line saved has one.

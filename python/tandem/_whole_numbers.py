@@ -20,7 +20,12 @@ def _column_of(X: Any, col: int) -> NDArray[Any]:
 
 def _rounded(column: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
     if column.dtype.kind == "O":
-        return np.array([isinstance(cell, Integral) and float(dtype.type(cell)) != int(cell) for cell in column])
+        is_count = [isinstance(cell, Integral) and abs(int(cell)) <= 2**64 for cell in column]
+        return np.array(
+            [it and float(dtype.type(cell)) != int(cell) for it, cell in zip(is_count, column, strict=True)]
+        )
+    if column.dtype.kind == "f" and column.dtype.itemsize > 8 and (column == np.floor(column)).all():
+        return np.asarray((column.astype(dtype) != column) & (np.abs(column) <= 2.0**64))
     if column.dtype.kind not in "iumM":
         return np.zeros(len(column), bool)
     counts = column.view(np.int64) if column.dtype.kind in "mM" else column
@@ -30,7 +35,10 @@ def _rounded(column: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
 
 def require_unrounded(X: Any, rows: _core.Matrix) -> None:
     """Raises ValueError if `rows`, which were made from X, do not hold its whole numbers exactly."""
-    has_reals = X.dtype.kind == "f" if isinstance(X, np.ndarray) else is_on_gpu(X) and "float" in str(X.dtype)
+    if isinstance(X, np.ndarray):
+        has_reals = X.dtype.kind == "f" and X.dtype.itemsize <= 8
+    else:
+        has_reals = is_on_gpu(X) and "float" in str(X.dtype)
     if has_reals or rows.rows == 0:
         return
     values = to_numpy(rows)

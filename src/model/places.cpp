@@ -43,8 +43,23 @@ Coordinate coordinate_named(std::string_view name) {
   return Coordinate::unknown;
 }
 
-// These names say something only as a pair.
-bool are_longitude_and_latitude(std::string_view first, std::string_view second) {
+// Whether the names differ only in a word for longitude and its fellow for latitude, as RACEN and DECCEN do.
+bool are_longitude_and_latitude(std::string first, std::string second) {
+  for (std::string* name : {&first, &second}) {
+    std::ranges::transform(*name, name->begin(), [](unsigned char c) { return std::tolower(c); });
+  }
+  using Pair = std::pair<std::string_view, std::string_view>;
+  for (const auto& [longitude, latitude] : {Pair{"longitude", "latitude"},
+                                            {"long", "lat"},
+                                            {"lon", "lat"},
+                                            {"ra", "dec"},
+                                            {"ra", "de"},
+                                            {"alpha", "delta"},
+                                            {"lii", "bii"}}) {
+    for (std::size_t at = 0; (at = first.find(longitude, at)) != std::string::npos; ++at) {
+      if (std::string(first).replace(at, longitude.size(), latitude) == second) return true;
+    }
+  }
   return (has_word(first, {"l"}) && has_word(second, {"b"})) ||
          (has_word(first, {"alpha"}) && has_word(second, {"delta"}));
 }

@@ -40,7 +40,14 @@ std::vector<double> periods_of_inputs(const std::vector<double>& box, Index feat
 Table in_order_of_places(const Table& rows, const SavedIndex& saved) {
   const IndexOptions& options = saved.index.options();
   if (options.metric != Metric::haversine || rows.names() == saved.features.names) return rows;
-  const bool wanted = is_longitude_first(saved.features.names).value_or(options.longitude_first);
+  const std::optional<bool> named = is_longitude_first(saved.features.names);
+  if (!named && !options.longitude_first && is_longitude_first(rows.names()).value_or(false)) {
+    fail<DataError>(
+        "{} has its longitude first, but the reference has no names that say which is its own; name its columns, or if "
+        "its latitude is first, give the queries in that order (--query-columns)",
+        rows.source());
+  }
+  const bool wanted = named.value_or(options.longitude_first);
   return is_longitude_first(rows.names()).value_or(wanted) == wanted ? rows : rows.select_columns({1, 0});
 }
 

@@ -78,7 +78,7 @@ class UnroundedRows final : public RowSource {
     std::optional<Index> first;
     for (Index row = 0; row < part.rows(); ++row) {
       const double value = std::abs(values[row * part.cols() + col]);
-      if (value != std::floor(value)) return std::nullopt;
+      if (value != std::floor(value) || value > 0x1p64) return std::nullopt;  // No count or time is so large.
       bool is_rounded = is_narrow_ && static_cast<float>(value) != value;
       if (value >= 0x1p53) {
         std::string digits = part.text(row, col);

@@ -264,6 +264,14 @@ std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double 
   });
 }
 
+void NeighborIndex::require_room_within(const RowSource& queries, double radius, std::size_t bytes,
+                                        std::string_view store, const SearchOptions& options) const {
+  with_embedded(*state_, queries, options, [&](const IndexState& used, const ScaledRows& points) {
+    refuse_lists_beyond({{used, points, options}, radius}, bytes, store);
+    return true;
+  });
+}
+
 void NeighborIndex::within(const RowSource& queries, double radius, const std::vector<Index>& counts,
                            const std::function<void(Index, const NeighborLists&)>& take,
                            const SearchOptions& options) const {
@@ -295,7 +303,7 @@ NeighborLists NeighborIndex::within(const RowSource& queries, double radius, con
   return with_embedded(*state_, queries, options, [&](const IndexState& used, const ScaledRows& points) {
     require_one_radius(radius, options);
     points.require_resolved(radius);
-    refuse_lists_beyond_memory({{used, points, options}, radius}, available_memory(Device()));
+    refuse_lists_beyond({{used, points, options}, radius}, available_memory(Device()), "memory on cpu");
     const std::vector<Index> counts = resolved_counts(used, points, radius, options);
     const ProfilePhase phase("search");
     NeighborLists lists = all_in_radius({{used, points, options}, radius}, counts);

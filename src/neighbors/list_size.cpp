@@ -43,7 +43,7 @@ std::vector<Index> sampled_counts(const Within& within, Index size, Random& rand
 
 }  // namespace
 
-void refuse_lists_beyond_memory(const Within& within, std::size_t room) {
+void refuse_lists_beyond(const Within& within, std::size_t room, std::string_view store) {
   const Index queries = within.queries.rows();
   const auto bytes_per_mean = static_cast<double>(queries * (size_of(within.queries.dtype()) + sizeof(Index)));
   const auto is_too_large = [&](double mean) { return mean * bytes_per_mean > static_cast<double>(room); };
@@ -58,9 +58,9 @@ void refuse_lists_beyond_memory(const Within& within, std::size_t room) {
     const double mean = static_cast<double>(std::reduce(counts.begin(), counts.end())) / static_cast<double>(size);
     if (is_too_large(least_mean(counts))) {
       fail<MemoryError>(
-          "not enough memory on cpu for the rows within {:g}: about {:.0f} for each of {} queries need {:.0f} GiB, and "
+          "not enough {} for the rows within {:g}: about {:.0f} for each of {} queries need {:.0f} GiB, and "
           "there is room for {}; use a smaller radius or fewer queries at a time, or count them",
-          within.radius, mean, queries, std::ceil(mean * bytes_per_mean / (1 << 30)), describe_bytes(room));
+          store, within.radius, mean, queries, std::ceil(mean * bytes_per_mean / (1 << 30)), describe_bytes(room));
     }
     is_in_doubt = is_too_large(mean);
   }

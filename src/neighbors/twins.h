@@ -4,8 +4,8 @@
 
 namespace tandem {
 
-// Replaces each k-distance of 0 by the k-distinct-distance of Breunig et al. (2000): that of the k-th other place that
-// has rows, or of the last if there are fewer. `found` has the k nearest of each of the index's own rows. Collective.
+// Replaces each k-distance that is 0, or is only rounding, by the k-distinct-distance of Breunig et al. (2000): that of
+// the k-th other place that has rows. `found` has the k nearest of each of the index's own rows. Collective.
 void widen_beyond_twins(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
                         const ProgressCallback& progress);
 

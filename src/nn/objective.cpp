@@ -308,8 +308,9 @@ NetworkObjective::NetworkObjective(const Network& network, const RowSource& inpu
   if (inputs.cols() != network.inputs()) {
     fail<ShapeError>("the inputs have {} columns but the network takes {}", inputs.cols(), network.inputs());
   }
-  if (network.image_layers().empty() && (input_options.augmentation.shift != 0 || input_options.augmentation.flip)) {
-    fail<OptionError>("shifts and flips are for networks with convolutions");
+  const bool has_pixels = network.input_shape().height * network.input_shape().width > 1;
+  if (!has_pixels && (input_options.augmentation.shift != 0 || input_options.augmentation.flip)) {
+    fail<OptionError>("shifts and flips are for networks that take images");
   }
   state_ = std::make_unique<State>(network, options, HeldRows(inputs, network, input_options), targets, true);
 }

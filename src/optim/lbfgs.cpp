@@ -208,7 +208,7 @@ class Lbfgs {
   // Where the variables differ widely in size, the memory can hold the stiffest curvature alone, and its steps vanish
   // far from the minimum. So the bare gradient gets a last try, as it is and then relative to each variable.
   std::optional<Run::Outcome> start_afresh() {
-    const double precision = std::sqrt(epsilon_of(weights_.dtype()));
+    const double epsilon = epsilon_of(weights_.dtype());
     memory_.clear();
     trusts_slopes_ = false;
     double slope = aim();
@@ -220,10 +220,10 @@ class Lbfgs {
       }
       if (!(slope < 0) || std::isinf(slope)) continue;
       const double length = search_line(slope, Judge::by_loss, std::abs(loss_) / -slope);
-      if (length > 0 && kept_loss_ < loss_ - precision * std::abs(loss_)) return move(length);
+      if (length > 0 && kept_loss_ < loss_ - 0x1p12 * epsilon * std::abs(loss_)) return move(length);
     }
     // The relative gradient of Dennis and Schnabel (1983) tells a minimum from a wrong gradient. It is blind at zero.
-    const bool is_flat = std::sqrt(-slope) < std::sqrt(precision) * std::abs(loss_) &&
+    const bool is_flat = std::sqrt(-slope) < std::pow(epsilon, 0.25) * std::abs(loss_) &&
                          std::ranges::count(weights_.to_vector<double>(), 0.0) == 0;
     return is_flat && has_moved_ ? std::optional(Run::Outcome{StopReason::converged}) : std::nullopt;
   }

@@ -127,7 +127,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   const Matrix correlated = correlated_rows(20000, 7, 0).to(dtype).to(device);
   NeighborIndex(correlated).search(correlated.slice(0, 2), 5);
   const NeighborIndex index(wide, NeighborAlgorithm::brute);
-  neighbor_means(index, MatrixSource(wide.slice(0, 8)), wide, {});
+  neighbor_means(index, MatrixSource(wide.slice(0, 64)), wide, {});
   index.count_within(MatrixSource(wide.slice(0, 2)), 1);
   for (const auto& [text, inputs] :
        {std::pair{"dense(4) relu dense(3)", 2}, {"dense(70) relu dense(10)", 7}, {"dense(700) relu dense(5)", 3}}) {

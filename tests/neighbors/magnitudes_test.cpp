@@ -213,5 +213,18 @@ TEST_P(MagnitudeTest, RowsBesideTwinsAreNoOutliers) {
               testing::Each(1));
 }
 
+TEST_P(MagnitudeTest, ALoneValueIsTheOutlierAmongFewPlacesOrRoundedTwins) {
+  const auto expect_last_row_first = [&](const std::function<double(Index)>& value) {
+    const Matrix points(61, 1, dtype());
+    points.generate([&](Index row, Index) { return row == 60 ? 99 : value(row); });
+    const Matrix factors = find_outlier_factors(NeighborIndex(points, device()), 5).factors;
+    EXPECT_LT(std::ranges::max(factors.slice(0, 60).to_vector<double>()), 2);
+    EXPECT_GT(factors.at(60, 0), 10);
+  };
+  expect_last_row_first([](Index) { return 1; });
+  expect_last_row_first([](Index row) { return row % 5; });
+  expect_last_row_first([&](Index row) { return row < 8 ? 1 + epsilon() * (row % 2) : 1 + 0.01 * (row - 7); });
+}
+
 }  // namespace
 }  // namespace tandem

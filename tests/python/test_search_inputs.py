@@ -106,7 +106,20 @@ SKY = [[80, -5], [80, -4.999583333]]  # 1.5 arcseconds apart, or 0.26 with the l
 
 @pytest.mark.parametrize(
     "names",
-    ["ra,dec", "lon,lat", "RAJ2000,DEJ2000", "RA_ICRS,DE_ICRS", "decimalLongitude,decimalLatitude", "l,b", "x,lat"],
+    [
+        "ra,dec",
+        "lon,lat",
+        "RAJ2000,DEJ2000",
+        "RA_ICRS,DE_ICRS",
+        "decimalLongitude,decimalLatitude",
+        "l,b",
+        "x,lat",
+        "ALPHAWIN_J2000,DELTAWIN_J2000",
+        "XLONG,XLAT",
+        "decimallongitude,decimallatitude",
+        "RACEN,DECCEN",
+        "LII,BII",
+    ],
 )
 def test_names_say_which_column_is_the_latitude(names):
     frame = pd.DataFrame(np.radians(SKY), columns=names.split(","))
@@ -118,9 +131,11 @@ def test_names_say_which_column_is_the_latitude(names):
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 def test_queries_follow_their_own_names_or_else_the_fitted_order():
     frame = pd.DataFrame(np.radians(SKY), columns=["ra", "dec"])
-    for rows, queries in ((frame, frame.to_numpy()), (frame.to_numpy()[:, ::-1], frame)):
+    for rows, queries in ((frame, frame.to_numpy()), (frame.to_numpy()[:, ::-1], frame[["dec", "ra"]])):
         index = pickle.loads(pickle.dumps(tandem.NearestNeighbors(2, metric="haversine").fit(rows)))
         assert np.degrees(index.kneighbors(queries)[0][0]) * 3600 == pytest.approx([0, 1.5], 1e-5)
+    with pytest.raises(ValueError, match="longitude first, but the fitted rows had no names"):
+        index.kneighbors(frame)
 
 
 def test_names_say_so_on_the_command_line(tmp_path):
@@ -132,12 +147,13 @@ def test_names_say_so_on_the_command_line(tmp_path):
     for files in (
         "sky.csv sky.csv",
         "sky.csv alike.npy",
-        "usual.npy sky.csv",
+        "usual.npy sky.csv --query-columns dec,ra",
         "sky.csv earth.csv --query-columns lat,lon",
         "saved sky.csv",
     ):
         found = table_of(tmp_path, f"neighbors {files} --metric haversine -k 2")
         assert found["distance"][:2].to_numpy() * 3600 == pytest.approx([0, 1.5], 1e-5), files
+    assert "no names that say" in refusal(tmp_path, "neighbors alike.npy sky.csv --metric haversine -k 2", 1)
 
 
 @pytest.mark.filterwarnings("error")
@@ -257,3 +273,19 @@ def test_one_network_has_no_spread():
     x = np.arange(12.0)[:, None]
     with pytest.raises(ValueError, match="has one; train an ensemble"):
         tandem.MLPRegressor(2, max_iter=1, ensemble=1).fit(x, x.ravel()).spread(x)
+
+
+def test_long_doubles_are_checked_and_quantities_beyond_any_count_are_not(tmp_path):
+    times = (1_700_000_000_000_000_000 + 10 * np.arange(9))[:, None]
+    if np.finfo(np.longdouble).nmant > 52:
+        with pytest.raises(ValueError, match="float64 would round"):
+            tandem.NearestNeighbors(1).fit(times.astype(np.longdouble))
+    masses = [[5972 * 10**21], [6417 * 10**20], [4867 * 10**21]]
+    assert tandem.NearestNeighbors(1).fit(masses).kneighbors()[1].ravel().tolist() == [2, 2, 0]
+    (tmp_path / "masses.csv").write_text("".join(f"{mass}\n" for [mass] in masses))
+    assert table_of(tmp_path, "neighbors masses.csv -k 1")["row"].tolist() == [2, 2, 0]
+
+
+def test_radius_lists_beyond_the_outputs_disk_are_refused_from_a_sample(tmp_path, rng):
+    np.save(tmp_path / "rows.npy", rng.random((2_000_000, 1), np.float32))
+    assert "use a smaller radius" in refusal(tmp_path, "neighbors rows.npy --radius 2 -o lists.npz", 1)

@@ -142,6 +142,9 @@ class NeighborIndex {
   // All rows within `radius`, inclusive. Lists too large for memory are refused before they are made.
   std::vector<Index> count_within(const RowSource& queries, double radius, const SearchOptions& options = {}) const;
   NeighborLists within(const RowSource& queries, double radius, const SearchOptions& options = {}) const;
+  // For lists that will be streamed: throws MemoryError if a sample shows that they need more than `bytes` of `store`.
+  void require_room_within(const RowSource& queries, double radius, std::size_t bytes, std::string_view store,
+                           const SearchOptions& options = {}) const;
   // Streams the lists, whose lengths count_within() has given: take(first query, the lists of some queries).
   void within(const RowSource& queries, double radius, const std::vector<Index>& counts,
               const std::function<void(Index, const NeighborLists&)>& take, const SearchOptions& options = {}) const;
