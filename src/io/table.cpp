@@ -1,12 +1,12 @@
 #include "tandem/io/table.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <numeric>
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "io/row_reader.h"
 #include "io/storage.h"
 #include "io/text.h"
 #include "matrix/access.h"
@@ -14,119 +14,12 @@
 namespace tandem {
 namespace {
 
-// For each row: one that a mapped file has lost would be searched for its end as far as the file's own.
-void require_no_lost_pages(const Table::Storage& storage) {
-  for (const MappedFile* file : storage.mappings) {
-    if (file->has_lost_pages()) file->require_unchanged();
-  }
-}
-
-template <class Body>
-auto reading(const Table& table, const Body& body) {
-  return while_unchanged([&] { table.require_unchanged(); }, body);
-}
-
-// Whether the columns can be found among a row's stated cells, in time that does not grow with the file's width.
-bool is_read_sparsely(const Table::Storage& storage, const std::vector<Index>& columns) {
-  return storage.is_sparse && std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end();
-}
-
-// Calls take(position among the rising `columns`, value).
-template <class Take>
-void for_each_stated(const Table::Storage& storage, const std::vector<Index>& columns, Index row, const Take& take) {
-  const bool has_all = std::ssize(columns) == storage.cols;
-  storage.read_stated(row, [&](Index col, double value) {
-    const auto found = has_all ? columns.begin() + col : std::ranges::lower_bound(columns, col);
-    if (found != columns.end() && *found == col) take(found - columns.begin(), value);
-  });
-}
-
-// One task's view of the chosen columns, a row at a time.
-class RowReader {
- public:
-  RowReader(const Table::Storage& storage, const std::vector<Index>& columns)
-      : storage_(storage), columns_(columns), is_sparse_(is_read_sparsely(storage, columns)) {
-    if (is_sparse_) return;
-    wanted_.resize(storage.cols);
-    values_.resize(storage.cols);
-    for (const Index col : columns) wanted_[col] = 1;
-  }
-
-  // Writes a value for each chosen column.
-  template <class T>
-  void read(Index file_row, T* out) {
-    require_no_lost_pages(storage_);
-    if (is_sparse_) {
-      std::fill_n(out, columns_.size(), 0);
-      for_each_stated(storage_, columns_, file_row, [&](Index at, double value) { out[at] = static_cast<T>(value); });
-      return;
-    }
-    storage_.read_numbers(file_row, wanted_, values_.data());
-    for (const Index col : columns_) *out++ = static_cast<T>(values_[col]);
-  }
-
-  // Indexed by the file's columns. Not for a sparse file.
-  const std::string* texts(Index file_row) {
-    texts_.resize(storage_.cols);
-    storage_.read_texts(file_row, wanted_, texts_.data());
-    return texts_.data();
-  }
-
- private:
-  const Table::Storage& storage_;
-  const std::vector<Index>& columns_;
-  bool is_sparse_;
-  std::vector<std::uint8_t> wanted_;
-  std::vector<double> values_;
-  std::vector<std::string> texts_;
-};
-
-// These two summarize the rows from `first` to `last` into `part`.
-void summarize_dense(const Table::Storage& storage, const Table& table, Index first, Index last,
-                     std::vector<ColumnSummary>& part) {
-  RowReader reader(storage, table.file_columns());
-  std::vector<double> values(table.cols());
-  for (Index row = first; row < last; ++row) {
-    reader.read(table.file_row(row), values.data());
-    const std::string* texts = nullptr;
-    for (Index col = 0; col < table.cols(); ++col) {
-      if (const double value = values[col]; std::isfinite(value)) {
-        merge(part[col], {.numbers = 1, .min = value, .max = value});
-        continue;
-      }
-      if (texts == nullptr) texts = reader.texts(table.file_row(row));
-      ++(is_missing_cell(texts[table.file_columns()[col]]) ? part[col].missing : part[col].texts);
-    }
-  }
-}
-
-void summarize_sparse(const Table::Storage& storage, const Table& table, Index first, Index last,
-                      std::vector<ColumnSummary>& part) {
-  for (Index row = first; row < last; ++row) {
-    for_each_stated(storage, table.file_columns(), table.file_row(row), [&](Index col, double value) {
-      merge(part[col], std::isfinite(value) ? ColumnSummary{.numbers = 1, .min = value, .max = value}
-                                            : ColumnSummary{.missing = 1});
-    });
-  }
-  for (ColumnSummary& column : part) merge(column, {.numbers = last - first - column.numbers - column.missing});
-}
-
 bool is_whole(const std::vector<Index>& columns, Index file_cols) {
   return std::ssize(columns) == file_cols &&
          std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
 }
 
 }  // namespace
-
-void merge(ColumnSummary& total, const ColumnSummary& part) {
-  if (part.numbers > 0) {
-    total.min = total.numbers > 0 ? std::min(total.min, part.min) : part.min;
-    total.max = total.numbers > 0 ? std::max(total.max, part.max) : part.max;
-  }
-  total.numbers += part.numbers;
-  total.texts += part.texts;
-  total.missing += part.missing;
-}
 
 void fail_for_long_line(const std::string& source, std::size_t line) {
   fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));
@@ -183,23 +76,6 @@ std::vector<std::string> Table::names() const {
 
 void Table::require_unchanged() const {
   for (const MappedFile* file : storage_->mappings) file->require_unchanged();
-}
-
-std::optional<Index> Table::stated_cells() const {
-  if (!storage_->is_sparse) return std::nullopt;
-  std::vector<bool> is_chosen(file_cols());
-  for (const Index col : columns_) is_chosen[col] = true;
-  std::atomic<Index> total = 0;
-  reading(*this, [&] {
-    parallel_blocks(rows_, 1024, [&](Index first, Index last) {
-      Index count = 0;
-      for (Index row = first; row < last; ++row) {
-        storage_->read_stated(file_row(row), [&](Index col, double /*value*/) { count += is_chosen[col] ? 1 : 0; });
-      }
-      total += count;
-    });
-  });
-  return total;
 }
 
 std::vector<Index> Table::usual_features() const {
@@ -299,28 +175,6 @@ std::string Table::text(Index row, Index col) const {
                     storage_->is_text ? "; name the file's encoding, as in --encoding windows-1252" : "");
   }
   return cell;
-}
-
-std::vector<ColumnSummary> Table::summarize() const {
-  const bool is_sparse = is_read_sparsely(*storage_, columns_);
-  // Each part has a summary of every column, which for a wide sparse file is the greater work.
-  const Index most_parts = is_sparse ? std::clamp<Index>((1 << 20) / (cols() + 1), 1, 64) : 64;
-  const Index block = std::max(rows_per_task(file_cols()), ceil_div(rows_, most_parts));
-  std::vector<std::vector<ColumnSummary>> parts(ceil_div(rows_, block));
-  reading(*this, [&] {
-    parallel_blocks(rows_, block, [&](Index first, Index last) {
-      std::vector<ColumnSummary>& part = parts[first / block];
-      part.resize(cols());
-      (is_sparse ? summarize_sparse : summarize_dense)(*storage_, *this, first, last, part);
-      if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
-    });
-  });
-  if (parts.empty()) return std::vector<ColumnSummary>(cols());
-  std::vector<ColumnSummary> total = std::move(parts.front());
-  for (const std::vector<ColumnSummary>& part : std::span(parts).subspan(1)) {
-    for (Index col = 0; col < cols(); ++col) merge(total[col], part[col]);
-  }
-  return total;
 }
 
 std::string Table::locate(Index row, Index col) const {
