@@ -47,7 +47,8 @@ class CsvStorage final : public Table::Storage {
     if (rows > 1) note_totals(rows - 1);
   }
 
-  void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const override {
+  // Left to itself, the compiler calls the parser for each field, which costs a fifth of the time.
+  [[gnu::flatten]] void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const override {
     const char* const end = std::to_address(bytes_.view.end());
     // An unquoted comma that separates fields is never a decimal mark.
     const bool is_mark_unique = dialect_.decimal != dialect_.delimiter;

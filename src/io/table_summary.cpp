@@ -18,7 +18,7 @@ void summarize_dense(const Table::Storage& storage, const Table& table, Index fi
   for (Index row = first; row < last; ++row) {
     reader.read(table.file_row(row), values.data());
     const std::string* texts = nullptr;
-    for (Index col = 0; col < table.cols(); ++col) {
+    for (std::size_t col = 0; col < values.size(); ++col) {
       if (const double value = values[col]; std::isfinite(value)) {
         merge(part[col], {.numbers = 1, .min = value, .max = value});
         continue;
