@@ -75,8 +75,8 @@ void time_rprop(const Device& device, const Matrix& inputs, const Matrix& target
   Summary summary;
   report("100 iRPROP- iterations", device, [&] {
     network.parameters().copy_from(start);
-    summary =
-        minimize(objective, network.parameters(), {.variant = RpropVariant::improved_minus}, {.max_iterations = 100});
+    summary = minimize(objective, network.parameters(), {.variant = RpropVariant::improved_minus},
+                       {.max_iterations = 100, .reports_verdict = false});
   });
   fmt::print("{:<9} mean squared error {:.5f}\n", "", summary.final_loss / static_cast<double>(targets.cols()));
 }
@@ -98,7 +98,8 @@ void time_cnn(const Device& device, Dtype dtype, const std::string& text, const 
   }
   report("gradient", device, [&] { objective.evaluate(weights); });
   report("SGD epoch", device, [&] {
-    minimize(objective, weights, SgdOptions{.learning_rate = 1e-3, .loss_rows = 128}, {.max_iterations = 1});
+    minimize(objective, weights, SgdOptions{.learning_rate = 1e-3, .loss_rows = 128},
+             {.max_iterations = 1, .reports_verdict = false});
   });
 }
 
