@@ -38,6 +38,10 @@ class Contender:
 
 def placement(setting: str) -> dict[str, Any]:
     """Tandem's setting is a device, then perhaps `tf32`, or `plain` for no tensor cores or cuBLAS."""
+    from tandem import _warnings
+
+    # A workload stops at a fixed count, and warning of that would add scikit-learn's import to its first call.
+    _warnings.warn = lambda kind, message: None
     device, _, mode = setting.partition(" ")
     if mode == "plain":
         os.environ["TANDEM_CUDA_PLAIN"] = "1"
