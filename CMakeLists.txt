@@ -64,7 +64,7 @@ target_compile_definitions(tandem PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_S
 target_compile_definitions(tandem PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 include(cmake/MpiPlugin.cmake)
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
 unite_sources(command_sources cli)
 add_library(tandem_commands STATIC ${command_sources})

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "parser.h"
+#include "options/parser.h"
 
 namespace tandem::cli {
 

@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "commands.h"
-#include "ranks.h"
-#include "signals.h"
+#include "process/ranks.h"
+#include "process/signals.h"
 #include "tandem/core/internal/printable.h"
 #include "tandem/core/warning.h"
 

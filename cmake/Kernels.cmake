@@ -7,7 +7,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
     file(READ ${ROOT}/${kernel} text)
     string(APPEND entries "      {\"${kernel}\", R\"kernel(${text})kernel\"},\n")
   endforeach()
-  file(WRITE ${OUTPUT} "#include \"device/program.h\"
+  file(WRITE ${OUTPUT} "#include \"device/runtime/program.h\"
 
 std::span<const tandem::KernelFile> tandem::kernel_files() {
   static constexpr KernelFile files[] = {

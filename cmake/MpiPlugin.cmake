@@ -1,6 +1,6 @@
 # The library carries the plug-in's source. The plug-in itself is built only where there is an MPI, and never for a wheel.
 
-set(plugin_source ${PROJECT_SOURCE_DIR}/src/cluster/mpi_plugin.c)
+set(plugin_source ${PROJECT_SOURCE_DIR}/src/distributed/mpi_plugin.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${plugin_source})
 file(READ ${plugin_source} plugin_text)
 file(CONFIGURE OUTPUT generated/mpi_plugin_text.inc CONTENT "R\"plugin(@plugin_text@)plugin\"\n" @ONLY)

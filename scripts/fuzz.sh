@@ -8,8 +8,8 @@ work=build/fuzz
 mkdir -p $work/{objects,corpus}
 
 # The parsers are compiled anew, and take the place of the library's own.
-sources=(tests/fuzz/target.cpp src/io/*_{reader,storage}.cpp src/io/{arrays,bytes,csv_layout,csv_syntax,nerv,read_table,safetensors,table,text}.cpp
-  src/matrix/text.cpp src/model/{encog_reader,model_file,saved_index,stored}.cpp src/neighbors/index_arrays.cpp src/nn/{config,description}.cpp)
+sources=(tests/fuzz/target.cpp src/io/{bytes,csv,formats,table}/*.cpp src/io/read_table.cpp src/matrix/text.cpp
+  src/model/store/*.cpp src/model/index/saved_index.cpp src/neighbors/index_arrays.cpp src/nn/layers/*.cpp)
 flags='-std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -w'
 objects=()
 for source in "${sources[@]}"; do

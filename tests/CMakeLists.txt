@@ -65,7 +65,7 @@ set_property(TEST device/nvrtc neighbors/float64 neighbors/variants optim/simple
   POCL_EXTRA_BUILD_FLAGS=set:-cl-opt-disable TANDEM_CACHE_DIR=string_append:_unoptimised)
 
 # This test compiles many kernels, so it starts early. Unoptimised, they would take as long to run, every time.
-add_run_apart(cluster/devices SeveralDevices.FindTheNeighbours*)
+add_run_apart(distributed/devices SeveralDevices.FindTheNeighbours*)
 
 # Ranks spin while they wait, so thousands of exchanges take minutes if one must share its core.
 add_run_apart(cli/long_launch Mpirun.Resumes*)

@@ -7,7 +7,7 @@ trap 'rm -rf "$work"' EXIT
 
 mkdir -p "$work"/{src/core,src/io,include/tandem/core,cli}
 echo '#include "tandem/device/device.h"' >"$work/src/core/upward.cpp"
-printf '#include "nn/pass.h"\n#include "core/fail.h"\n' >"$work/src/io/sideways.cpp"
+printf '#include "nn/fused/pass.h"\n#include "core/fail.h"\n' >"$work/src/io/sideways.cpp"
 printf '#include <fmt/core.h>\n#include <vector>\n' >"$work/include/tandem/core/exposing.h"
 echo '#include "core/fail.h"' >"$work/cli/private.cpp"
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "device/gpu.h"
-#include "device/host_memory.h"
+#include "device/memory/host_memory.h"
 #include "device/state.h"
 
 namespace tandem {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/fail.h"
-#include "device/blas.h"
+#include "device/runtime/blas.h"
 #include "device/buffer.h"
 #include "device/cuda/cuda_runtime.h"
 #include "device/discovery.h"

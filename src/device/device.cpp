@@ -6,7 +6,7 @@
 #include "core/names.h"
 #include "device/gpu.h"
 #include "device/state.h"
-#include "device/timed_runtime.h"
+#include "device/runtime/timed_runtime.h"
 
 namespace tandem {
 namespace {

@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "core/arithmetic.h"
-#include "device/pool.h"
-#include "device/program.h"
-#include "device/staging.h"
+#include "device/memory/pool.h"
+#include "device/runtime/program.h"
+#include "device/memory/staging.h"
 #include "device/state.h"
 
 namespace tandem {

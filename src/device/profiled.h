@@ -3,8 +3,8 @@
 #include <exception>
 #include <optional>
 
-#include "core/profile_hooks.h"
-#include "core/profile_table.h"
+#include "core/profile/hooks.h"
+#include "core/profile/table.h"
 #include "core/stopwatch.h"
 #include "tandem/device/device.h"
 

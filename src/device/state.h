@@ -4,8 +4,8 @@
 #include <mutex>
 #include <string>
 
-#include "device/budget.h"
-#include "device/runtime.h"
+#include "device/memory/budget.h"
+#include "device/runtime/runtime.h"
 
 namespace tandem {
 

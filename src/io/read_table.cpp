@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "io/readers.h"
-#include "io/text.h"
+#include "io/formats.h"
+#include "io/bytes/text.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "device/buffer.h"
-#include "device/runtime.h"
+#include "device/runtime/runtime.h"
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {

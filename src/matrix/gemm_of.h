@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/gemm.h"
+#include "device/runtime/gemm.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

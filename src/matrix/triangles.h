@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/cancellable.h"
-#include "device/gemm.h"
+#include "device/runtime/gemm.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

@@ -3,7 +3,7 @@
 #include "model/estimators.h"
 
 #include "core/fail.h"
-#include "model/labels.h"
+#include "model/preprocess/labels.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/train.h"
 

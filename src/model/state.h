@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "model/encoding.h"
-#include "model/features.h"
+#include "model/preprocess/encoding.h"
+#include "model/preprocess/features.h"
 #include "tandem/model/model.h"
 #include "tandem/nn/objective.h"
 

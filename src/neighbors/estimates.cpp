@@ -2,14 +2,14 @@
 
 #include <cmath>
 
-#include "cluster/collectives.h"
+#include "distributed/collectives.h"
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "device/gpu.h"
 #include "device/profiled.h"
 #include "matrix/access.h"
-#include "neighbors/on_ranks.h"
+#include "neighbors/execute/on_ranks.h"
 #include "neighbors/twins.h"
 #include "tandem/matrix/operations.h"
 
@@ -24,7 +24,7 @@ struct OnHost {
   using i64 = Index;
 #define TD_FUNCTION static
 #define TD_GLOBAL
-#include "neighbors/reduce.cl"
+#include "neighbors/query/reduce.cl"
 #undef TD_FUNCTION
 #undef TD_GLOBAL
 };

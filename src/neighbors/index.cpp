@@ -1,15 +1,15 @@
 #include "tandem/neighbors/index.h"
 
-#include "cluster/collectives.h"
+#include "distributed/collectives.h"
 #include "core/mapped_file.h"
 #include "device/state.h"
 #include "matrix/access.h"
-#include "neighbors/block_search.h"
-#include "neighbors/buffer_tree.h"
-#include "neighbors/list_size.h"
-#include "neighbors/magnitudes.h"
-#include "neighbors/on_devices.h"
-#include "neighbors/on_ranks.h"
+#include "neighbors/execute/block_search.h"
+#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/execute/list_size.h"
+#include "neighbors/execute/magnitudes.h"
+#include "neighbors/execute/on_devices.h"
+#include "neighbors/execute/on_ranks.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

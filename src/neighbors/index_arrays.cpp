@@ -6,9 +6,9 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/buffer_tree.h"
-#include "neighbors/magnitudes.h"
-#include "neighbors/on_devices.h"
+#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/execute/magnitudes.h"
+#include "neighbors/execute/on_devices.h"
 
 namespace tandem {
 namespace {

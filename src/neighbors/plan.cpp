@@ -8,8 +8,8 @@
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"
-#include "neighbors/buffer_tree.h"
-#include "neighbors/on_devices.h"
+#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/execute/on_devices.h"
 
 namespace tandem {
 namespace {

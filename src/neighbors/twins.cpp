@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "cluster/collectives.h"
+#include "distributed/collectives.h"
 #include "core/dispatch.h"
-#include "neighbors/buffers.h"
-#include "neighbors/magnitudes.h"
-#include "neighbors/on_ranks.h"
+#include "neighbors/execute/buffers.h"
+#include "neighbors/execute/magnitudes.h"
+#include "neighbors/execute/on_ranks.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

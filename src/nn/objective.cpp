@@ -7,9 +7,9 @@
 #include "device/profiled.h"
 #include "matrix/access.h"
 #include "matrix/backend.h"
-#include "nn/curvature.h"
-#include "nn/jacobian.h"
-#include "nn/pass.h"
+#include "nn/curvature/curvature.h"
+#include "nn/curvature/jacobian.h"
+#include "nn/fused/pass.h"
 
 namespace tandem {
 namespace {

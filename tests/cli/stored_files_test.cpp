@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "cli/program.h"
-#include "io/safetensors.h"
+#include "io/formats/safetensors.h"
 #include "tandem/model/saved_index.h"
 
 namespace tandem {

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "device/host_memory.h"
+#include "device/memory/host_memory.h"
 #include "support/testing.h"
 #include "tandem/core/profiler.h"
 #include "tandem/matrix/operations.h"

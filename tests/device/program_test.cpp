@@ -1,4 +1,4 @@
-#include "device/program.h"
+#include "device/runtime/program.h"
 
 #include <cstdlib>
 #include <fstream>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/readers.h"
+#include "io/formats.h"
 #include "tandem/core/error.h"
 #include "tandem/model/model.h"
 #include "tandem/model/saved_index.h"

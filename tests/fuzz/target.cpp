@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "io/safetensors.h"
+#include "io/formats/safetensors.h"
 #include "parsers.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

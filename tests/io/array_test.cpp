@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "io/array_storage.h"
+#include "io/table/array_storage.h"
 #include "io/fixtures.h"
 
 namespace tandem {

@@ -7,9 +7,9 @@
 #include <csignal>
 
 #include "core/files.h"
-#include "io/bytes.h"
+#include "io/bytes/bytes.h"
 #include "io/fixtures.h"
-#include "io/safetensors.h"
+#include "io/formats/safetensors.h"
 #include "tandem/io/result.h"
 #include "tandem/model/saved_index.h"
 

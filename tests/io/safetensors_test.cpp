@@ -1,4 +1,4 @@
-#include "io/safetensors.h"
+#include "io/formats/safetensors.h"
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 #include "tandem/model/model.h"
 
-#include "io/safetensors.h"
+#include "io/formats/safetensors.h"
 #include "model/fixtures.h"
 #include "model/version_1.h"
 #include "tandem/model/train.h"

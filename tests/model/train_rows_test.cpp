@@ -4,7 +4,7 @@
 
 #include "cluster/ranks.h"
 #include "model/fixtures.h"
-#include "model/held_out.h"
+#include "model/train/held_out.h"
 #include "model/state.h"
 #include "support/warnings.h"
 #include "tandem/model/train.h"

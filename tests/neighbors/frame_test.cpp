@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "cluster/ranks.h"
-#include "neighbors/state.h"
+#include "neighbors/execute/state.h"
 #include "support/testing.h"
 #include "tandem/model/saved_index.h"
 #include "tandem/neighbors/index.h"

@@ -1,6 +1,6 @@
 // The size of an objective, or of the data, changes no answer.
 
-#include "model/features.h"
+#include "model/preprocess/features.h"
 #include "optim/fixtures.h"
 #include "support/testing.h"
 #include "support/warnings.h"

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "device/blas.h"
-#include "device/runtime.h"
+#include "device/runtime/blas.h"
+#include "device/runtime/runtime.h"
 
 namespace tandem {
 

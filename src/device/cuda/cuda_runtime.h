@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/runtime.h"
+#include "device/runtime/runtime.h"
 
 namespace tandem {
 

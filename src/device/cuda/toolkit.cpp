@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-#include "device/library_folders.h"
+#include "device/runtime/library_folders.h"
 
 namespace tandem {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "device/blas.h"
-#include "device/gemm.h"
+#include "device/runtime/blas.h"
+#include "device/runtime/gemm.h"
 
 namespace tandem {
 

@@ -1,12 +1,12 @@
 // A dense model as one of Encog's networks, which have no scaling: it is folded into the first and last layers.
 
-#include "model/encog.h"
+#include "model/store/encog.h"
 
 #include <charconv>
 #include <cmath>
 
 #include "core/fail.h"
-#include "io/safetensors.h"
+#include "io/formats/safetensors.h"
 #include "model/export/writers.h"
 
 namespace tandem {

@@ -4,9 +4,9 @@
 
 #include "core/fail.h"
 #include "core/files.h"
-#include "io/text.h"
+#include "io/bytes/text.h"
 #include "model/export/writers.h"
-#include "model/features.h"
+#include "model/preprocess/features.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

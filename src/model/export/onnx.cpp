@@ -1,8 +1,8 @@
 // A model as ONNX operators. The scaling is in float64, as in Tandem. The rest is in float32, which every runtime has,
 // unless that would lose the answer.
 
-#include "io/safetensors.h"
-#include "io/text.h"
+#include "io/formats/safetensors.h"
+#include "io/bytes/text.h"
 #include "model/export/onnx_graph.h"
 #include "model/export/writers.h"
 

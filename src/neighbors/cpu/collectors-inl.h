@@ -10,7 +10,7 @@
 #include <limits>
 
 #include "matrix/access.h"
-#include "neighbors/backend.h"
+#include "neighbors/query/backend.h"
 #include "neighbors/cpu/ranking-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "neighbors/backend.h"
+#include "neighbors/query/backend.h"
 #include "neighbors/cpu/lookout.h"
 
 namespace tandem {

@@ -10,7 +10,7 @@
 
 #include "core/simd-inl.h"
 #include "matrix/access.h"
-#include "neighbors/backend.h"
+#include "neighbors/query/backend.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {

@@ -1,4 +1,4 @@
-#include "neighbors/backend.h"
+#include "neighbors/query/backend.h"
 
 #include <cmath>
 

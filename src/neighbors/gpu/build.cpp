@@ -73,7 +73,7 @@ void fill_nodes(const Tree& tree, const Matrix& turned) {
 }  // namespace
 
 void turn_on_gpu(const Tree& tree, const Matrix& points, const Matrix& turned) {
-  Program program("neighbors/gpu/turn.cl", points.dtype());
+  Program program("neighbors/gpu/rotate.cl", points.dtype());
   program.define("COLS", tree.cols).define("BOX_COLS", tree.box_cols).define("PITCH", tree.frame.cols());
   gpu_of(tree.device())
       .kernel(program, "turn")(grid_of_items(points.rows()), points, points.rows(), tree.frame, turned);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "neighbors/tree.h"
+#include "neighbors/tree/tree.h"
 
 namespace tandem {
 

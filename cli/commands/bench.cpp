@@ -1,0 +1,161 @@
+#include "commands.h"
+#include "output/progress_bar.h"
+#include "output/recording.h"
+#include "options/shared_options.h"
+#include "tandem/core/threads.h"
+#include "tandem/report/internal/benchmark.h"
+
+namespace tandem::cli {
+namespace {
+
+void add_devices(Report& report, const std::vector<BenchmarkResult>& results) {
+  std::vector<Device> timed = {Device()};
+  for (const BenchmarkResult& result : results) {
+    if (std::ranges::count(timed, result.device) == 0) timed.push_back(result.device);
+  }
+  add_device_table(report, timed);
+}
+
+Report::Fields row_of(const BenchmarkResult& result, bool shows_tuning) {
+  Report::Fields row = {
+      {"workload", result.workload},
+      {"device", to_string(result.device)},
+      {"seconds", Report::Rough{result.seconds}},
+      {"first_run_seconds", Report::Rough{result.first_seconds}},
+      {"times_cpu", Report::Rough{result.speedup}},
+      {"percent_of_peak",
+       result.share_of_peak ? Report::Value(Report::Rough{100 * *result.share_of_peak}) : Report::Value()},
+      {"agrees", result.agrees}};
+  if (shows_tuning) row.emplace_back("options", to_string(result.device.tuning()));
+  return row;
+}
+
+Report::List best_of(const std::vector<BenchmarkResult>& results) {
+  Report::List sentences;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const BenchmarkResult& result = results[i];
+    if (i > 0 && results[i - 1].workload == result.workload && results[i - 1].device == result.device) continue;
+    sentences.push_back("Fastest for " + result.workload + " on " + to_string(result.device) + ": " +
+                        to_string(result.device.tuning()));
+  }
+  return sentences;
+}
+
+void add_rounds(Report& report, const std::vector<ConcurrentRound>& rounds) {
+  std::vector<Report::Fields> shares;
+  std::vector<Report::Fields> totals;
+  for (const auto& [name, executors, seconds, jobs] : rounds) {
+    for (const std::string& executor : executors) {
+      Index count = 0;
+      double busy = 0;
+      for (const ConcurrentJob& job : jobs) {
+        if (job.executor != executor) continue;
+        ++count;
+        busy += job.seconds;
+      }
+      shares.push_back({{"round", name},
+                        {"executor", executor},
+                        {"jobs", count},
+                        {"seconds_per_job", count > 0 ? Report::Value(Report::Rough{busy / static_cast<double>(count)})
+                                                      : Report::Value()}});
+    }
+    totals.push_back({{"round", name},
+                      {"seconds", Report::Rough{seconds}},
+                      {"times_first", Report::Rough{rounds[0].seconds / seconds}}});
+  }
+  report.add_table("executors", std::move(shares));
+  report.add_table("rounds", std::move(totals));
+}
+
+class BenchCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.arguments("WORKLOAD",
+                     "Of encog, search, product, brute and convolution (default: the first three); or concurrent",
+                     options_.workloads);
+    parser.flag("--tune", "Time candidates for the options on launches, and print the best", tunes_);
+    declare_compute(parser, options_.compute, "float32", "The devices to time beside the CPU (default: all)");
+    declare_tuning(parser, options_.compute.tuning);
+    recording_.declare(parser);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem bench\n"
+        "  tandem bench convolution --device cuda --tf32 --report bench.html\n"
+        "  tandem bench concurrent\n"
+        "  tandem bench --tune");
+  }
+
+  void run() override {
+    recording_.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
+    if (std::ranges::count(options_.workloads, "concurrent") > 0) return run_concurrent();
+    const std::vector<BenchmarkResult> results = [&] {
+      ProgressBar bar(console_.wants_bar());
+      BenchmarkOptions options = options_;
+      options.progress = bar.callback();
+      return tunes_ ? tune_launches(options) : run_benchmark(options);
+    }();
+
+    const auto wrong = std::ranges::find(results, false, &BenchmarkResult::agrees);
+    has_disagreed_ = wrong != results.end();
+    const bool is_alone = std::ranges::all_of(results, &Device::is_cpu, &BenchmarkResult::device);
+    const std::string verdict = has_disagreed_
+                                    ? to_string(wrong->device) + " disagrees with the CPU on " + wrong->workload + "."
+                                : is_alone ? "Only the CPU was timed."
+                                           : "Every result agrees with the CPU's.";
+    Report report;
+    report.add("dtype", to_string(options_.compute.dtype.value_or(Dtype::float32)));
+    report.add("threads", Index{thread_limit()});
+    add_devices(report, results);
+    std::vector<Report::Fields> rows;
+    rows.reserve(results.size());
+    for (const BenchmarkResult& result : results) rows.push_back(row_of(result, tunes_));
+    report.add_table("results", std::move(rows));
+    if (tunes_) report.add_notes(best_of(results));
+    if (is_alone && options_.compute.device == "auto") report.add_notes(device_notes());
+    report.add_verdict(!has_disagreed_, verdict);
+    console_.print(report);
+
+    if (Page* page = recording_.page()) {
+      page->add_verdict(!has_disagreed_, verdict);
+      page->add_benchmark(results);
+    }
+    recording_.finish(report);
+  }
+
+  bool has_disagreed() const override { return has_disagreed_; }
+
+ private:
+  void run_concurrent() {
+    if (options_.workloads.size() > 1 || tunes_)
+      throw OptionError("concurrent runs by itself, and has nothing to tune");
+    const std::vector<ConcurrentRound> rounds = [&] {
+      ProgressBar bar(console_.wants_bar());
+      return run_concurrent_benchmark({.compute = options_.compute, .progress = bar.callback()});
+    }();
+    std::string verdict = "Every job agrees with the first round's.";
+    for (const ConcurrentRound& round : rounds) {
+      const auto wrong = std::ranges::find(round.jobs, false, &ConcurrentJob::agrees);
+      if (wrong == round.jobs.end()) continue;
+      has_disagreed_ = true;
+      verdict = wrong->executor + " disagrees with the first round.";
+    }
+    Report report;
+    add_rounds(report, rounds);
+    report.add_verdict(!has_disagreed_, verdict);
+    console_.print(report);
+    if (Page* page = recording_.page()) page->add_verdict(!has_disagreed_, verdict);
+    recording_.finish(report);
+  }
+
+  BenchmarkOptions options_;
+  bool tunes_ = false;
+  bool has_disagreed_ = false;
+  Recording recording_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<BenchCommand>(); }
+
+}  // namespace tandem::cli

@@ -1,0 +1,45 @@
+#include "tandem/model/export.h"
+
+#include "commands.h"
+#include "commands/models.h"
+#include "process/signals.h"
+#include "tandem/io/result.h"
+
+namespace tandem::cli {
+namespace {
+
+class ExportCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.option("-o,--output", "FILE", ".c or .eg for a dense network, or .onnx for any", output_);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem export redshift.tandem -o redshift.c\n"
+        "  tandem export clothes.tandem -o clothes.onnx");
+  }
+
+  void run() override {
+    if (output_.empty() || output_ == "-") throw OptionError("say what to write, with -o FILE.c, FILE.onnx or FILE.eg");
+    check_output(output_, {model_path_});
+    const Model model = Model::load(model_path_);
+    defer_interrupts();
+    for (const std::string& caution : export_model(model, output_)) console_.note(caution);
+
+    Report report;
+    report.add("output", output_.string());
+    add_model(report, model);
+    console_.print_beside_table(report);
+  }
+
+ private:
+  std::filesystem::path model_path_;
+  std::filesystem::path output_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> export_command() { return std::make_unique<ExportCommand>(); }
+
+}  // namespace tandem::cli

@@ -1,0 +1,110 @@
+#include <fstream>
+
+#include "commands.h"
+#include "commands/models.h"
+#include "options/search_options.h"
+#include "tandem/model/internal/places.h"
+#include "tandem/model/train.h"
+
+namespace tandem::cli {
+namespace {
+
+std::string type_of(const ColumnSummary& column) {
+  if (column.numbers > 0) return column.texts > 0 ? "mixed" : "number";
+  return column.texts > 0 ? "text" : "empty";
+}
+
+// A sparse file may have millions of them. Their summaries go too.
+Table without_zero_columns(const Table& table, std::vector<ColumnSummary>& summaries) {
+  std::vector<Index> used;
+  for (Index col = 0; col < table.cols(); ++col) {
+    if (summaries[col].min == 0 && summaries[col].max == 0 && summaries[col].missing == 0) continue;
+    summaries[used.size()] = summaries[col];
+    used.push_back(col);
+  }
+  summaries.resize(used.size());
+  return table.select_columns(used);
+}
+
+void add_table(Report& report, const Table& table, const std::vector<Index>& categories) {
+  report.add("format", table.format());
+  if (table.variables().size() > 1) report.add("variables", table.variables());
+  report.add("rows", table.rows());
+  report.add("dtype", to_string(table.dtype()));
+
+  std::vector<ColumnSummary> summaries = table.summarize();
+  const Table listed = table.cols() > 1000 && table.stated_cells() ? without_zero_columns(table, summaries) : table;
+  if (listed.cols() < table.cols()) report.add("columns_of_zeros", table.cols() - listed.cols());
+  const std::vector<std::string> names = column_names(column_keys(listed));
+  std::vector<Report::Fields> rows;
+  for (Index col = 0; col < listed.cols(); ++col) {
+    const ColumnSummary& column = summaries[col];
+    const auto if_any = [&](double value) { return column.numbers > 0 ? Report::Value(value) : Report::Value(); };
+    rows.push_back(
+        {{"column", listed.file_columns()[col]},
+         {"name", names[col]},
+         {"type", std::ranges::count(categories, listed.file_columns()[col]) > 0 ? "category" : type_of(column)},
+         {"min", if_any(column.min)},
+         {"max", if_any(column.max)},
+         {"missing", column.missing}});
+  }
+  report.add_table("columns", std::move(rows));
+}
+
+bool is_encogs(const std::filesystem::path& model) {
+  std::string start(9, 0);  // With room for a byte-order mark.
+  std::ifstream(model).read(start.data(), std::ssize(start));
+  return start.find("encog,") != std::string::npos;
+}
+
+class InspectCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("FILE", "A table (FILE[:VARIABLE], or - for standard input), a model or an index", path_);
+    data_.declare(parser);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem inspect galaxies.csv\n"
+        "  tandem inspect export.txt --encoding utf-16 --decimal ,\n"
+        "  tandem inspect redshift.tandem --json");
+  }
+
+  void run() override {
+    if (is_model_file(path_)) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
+    Report report;
+    if (is_index_file(path_)) {
+      const SavedIndex saved = load_index(path_, Angles::degrees);
+      report.add("format", "Tandem index");
+      report.add("rows", saved.index.rows());
+      report.add("features", column_names(saved.features));
+      report.add("scale", to_string(saved.scaling.scale));
+      report.add("dtype", to_string(saved.index.dtype()));
+      add_plan(report, saved.index, 10);
+    } else if (is_checkpoint_file(path_)) {
+      report.add("format", "Tandem checkpoint");
+    } else if (is_model_file(path_)) {
+      report.add("format", is_encogs(path_) ? "Encog network" : "Tandem model");
+      add_model(report, load_model(path_, Angles::degrees));
+    } else {
+      const Table table = data_.read(path_, console_).own();
+      data_.check_text_options({table});
+      data_.check_pixel_order(table.is_planar());
+      const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty() && data_.choice.keep.empty();
+      if (data_.shape) data_.check_shape(choose_features(table, data_.choice));
+      add_table(report, shows_all ? table : choose_features(table, data_.choice),
+                find_columns(table, data_.categorical));
+    }
+    console_.print(report);
+  }
+
+ private:
+  std::filesystem::path path_;
+  DataOptions data_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> inspect_command() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace tandem::cli

@@ -1,0 +1,132 @@
+#include "commands.h"
+#include "commands/models.h"
+#include "output/progress_bar.h"
+#include "output/recording.h"
+#include "output/side.h"
+#include "process/signals.h"
+#include "tandem/core/profile.h"
+#include "tandem/model/internal/places.h"
+
+namespace tandem::cli {
+namespace {
+
+std::vector<std::string> prefixed(const std::string& prefix, std::vector<std::string> names) {
+  for (std::string& name : names) name.insert(0, prefix);
+  return names;
+}
+
+struct Extras {
+  bool probabilities = false, spread = false, derivatives = false;
+};
+
+// Writes the kept columns, then the predictions, then the extras.
+class PredictionWriter final : public RowSink {
+ public:
+  PredictionWriter(const std::filesystem::path& path, const Model& model, Side side, Table features,
+                   const Extras& extras)
+      : model_(model), side_(std::move(side)), features_(std::move(features)), extras_(extras) {
+    const std::vector<std::string> targets = column_names(model.targets());
+    std::vector<ResultPart> parts;
+    kept_ = side_.add_kept_parts(parts, "");
+    ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
+    if (model.task() == Task::classify) prediction.texts = Table(model.labels());
+    if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
+    if (extras.probabilities) parts.push_back({"probabilities", prefixed("probability_", model.labels())});
+    if (extras.spread)
+      parts.push_back({"spread", targets.size() > 1 ? prefixed("spread_", targets) : std::vector<std::string>()});
+    if (extras.derivatives) {
+      std::vector<std::string>& headings = parts.emplace_back(ResultPart{"derivatives"}).headings;
+      for (const std::string& output : model.task() == Task::classify ? model.labels() : targets) {
+        std::ranges::copy(prefixed("d_" + output + "/d_", column_names(model.features())),
+                          std::back_inserter(headings));
+      }
+    }
+    writer_ = create_shared_result(path, features_.rows(), std::move(parts), ranks());
+  }
+
+  void write(Index first_row, std::span<const Matrix> predicted) override {
+    const ProfilePhase phase("write_result");
+    std::vector<Matrix> parts(kept_, side_.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
+    parts.insert(parts.end(), predicted.begin(), predicted.end());
+    const Table rows = features_.slice(first_row, first_row + predicted[0].rows());
+    if (extras_.spread) parts.push_back(model_.spread(rows));
+    if (extras_.derivatives) parts.push_back(model_.derivatives(rows));
+    writer_->write(first_row, parts);
+  }
+
+  void commit() { writer_->commit(); }
+
+ private:
+  const Model& model_;
+  Side side_;
+  Table features_;
+  Extras extras_;
+  Index kept_ = 0;
+  std::unique_ptr<ResultWriter> writer_;
+};
+
+class PredictCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
+    parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
+    parser.flag("--probabilities", "Add the probability of each class", extras_.probabilities);
+    parser.flag("--spread", "Add the standard deviation among an ensemble's networks (default after --ensemble)",
+                extras_.spread);
+    parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
+    data_.declare(parser);
+    declare_compute(parser, compute_, "the model's own");
+    recording_.declare(parser);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem predict redshift.tandem new.csv --keep id,ra,dec -o redshifts.csv\n"
+        "  tandem predict letters.tandem unseen.csv --probabilities | head");
+  }
+
+  bool is_shared() const override { return true; }
+
+  void run() override {
+    compute_.cluster = ranks();
+    console_.check_table_output(output_, {model_path_, path_});
+    recording_.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
+    const Model saved = load_model(path_for_rank(model_path_, ranks()), Angles::degrees);
+    const TableShare share = data_.read(path_, console_);
+    data_.check_text_options({share.own()});
+    const Table table = resized_with_note(share.own(), saved.features(), console_);
+    const Table features = find_features(table, data_.choice, saved.features());
+    const Model model = model_for(saved, data_, table).to(compute_, table.rows());
+    extras_.spread = extras_.spread || (model.reports_spread() && model.members().size() > 1);
+    if (extras_.spread) model.spread(features.slice(0, 0));  // A model that has none says so before any output.
+    {
+      defer_interrupts();
+      PredictionWriter writer(output_, model, own_side_of(share, data_.choice.keep, output_), features, extras_);
+      ProgressBar bar(console_.wants_bar(output_));
+      model.predict(features, writer, {.probabilities = extras_.probabilities, .progress = bar.callback()});
+      writer.commit();
+    }
+
+    Report report;
+    report.add("rows", share.rows());
+    report.add("dtype", to_string(model.dtype()));
+    add_placement(report, model.device());
+    console_.print_beside_table(report);
+    recording_.finish(report);
+  }
+
+ private:
+  std::filesystem::path model_path_;
+  std::filesystem::path path_;
+  std::filesystem::path output_ = "-";
+  Extras extras_;
+  DataOptions data_;
+  ComputeOptions compute_;
+  Recording recording_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> predict_command() { return std::make_unique<PredictCommand>(); }
+
+}  // namespace tandem::cli

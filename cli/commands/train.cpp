@@ -1,0 +1,163 @@
+#include "commands.h"
+#include "commands/models.h"
+#include "output/progress_bar.h"
+#include "output/recording.h"
+#include "process/signals.h"
+#include "tandem/model/internal/places.h"
+#include "commands/train_job.h"
+#include "output/training_log.h"
+
+namespace tandem::cli {
+namespace {
+
+void add_training(Report& report, const Training& training) {
+  const Summary& summary = training.summary;
+  report.add("rows", training.rows);
+  if (training.dropped_rows > 0) report.add("dropped_rows", training.dropped_rows);
+  if (training.filled_cells > 0) report.add("filled_cells", training.filled_cells);
+  if (training.model.method() == Method::net) report.add("validation_rows", training.validation_rows);
+  add_placement(report, training.model.device());
+  if (training.model.method() == Method::knn) {
+    report.add("seconds", summary.seconds);
+    return;
+  }
+  report.add("solver", training.solver);
+  report.add("l2", training.l2);
+  if (summary.effective_parameters) report.add("effective_parameters", *summary.effective_parameters);
+  report.add("iterations", summary.iterations);
+  report.add("kept_iteration", summary.kept_iteration);
+  report.add("stop_reason", to_string(summary.stop_reason));
+  report.add("message", summary.message);
+  report.add("loss", summary.final_loss);
+  if (summary.validation_loss && training.validates_by_accuracy) {
+    report.add("validation_accuracy", 1 - *summary.validation_loss);
+  }
+  if (summary.validation_loss && !training.validates_by_accuracy) {
+    report.add("validation_loss", *summary.validation_loss);
+  }
+  if (summary.curvature_form) {
+    double steps = 0;
+    for (const Iteration& iteration : summary.history) {
+      for (const auto& [name, value] : iteration.details) steps += name == "cg_steps" ? value : 0;
+    }
+    report.add("curvature_form", to_string(*summary.curvature_form));
+    report.add("cg_steps", static_cast<Index>(steps));
+  }
+  report.add("seconds", summary.seconds);
+}
+
+void add_folds(Report& report, const std::vector<Score>& scores) {
+  const std::string name = scores.front().accuracy ? "accuracy" : "r2";
+  std::vector<Report::Fields> rows;
+  double mean = 0;
+  for (const Score& score : scores) {
+    const double value = score.accuracy.value_or(score.r2.value_or(0));
+    mean += value / static_cast<double>(scores.size());
+    rows.push_back({{"fold", std::ssize(rows)}, {"rows", score.rows}, {name, value}});
+    if (score.rmse) rows.back().emplace_back("rmse", *score.rmse);
+  }
+  report.add("folds_" + name, mean);
+  report.add_table("folds", std::move(rows));
+}
+
+class TrainCommand final : public Command {
+ public:
+  void declare(Parser& parser) override {
+    job_.declare(parser);
+    declare_compute(parser, job_.options.compute, "float32, or float64 for lm");
+    declare_tuning(parser, job_.options.compute.tuning);
+    recording_.declare(parser);
+    console_.declare(parser);
+    parser.examples(
+        "  tandem train galaxies.csv --target redshift --ignore id -o redshift.tandem\n"
+        "  tandem train letters.csv --target 0 --hidden 128,64 --test unseen.csv -o letters.tandem\n"
+        "  tandem train images.gz --labels labels.gz --net CNN_4layers -o clothes.tandem\n"
+        "  tandem train digits.mat --net-file layer4.config --solver newton -o digits.tandem");
+  }
+
+  bool is_shared() const override { return true; }
+
+  void run() override {
+    job_.options.compute.cluster = ranks();
+    const TrainOptions& asked = job_.options;
+    start();
+    const Examples examples = job_.read(console_);
+    const std::optional<Examples> test = job_.read_test(examples, console_);
+
+    // Until the solver runs there is nothing to save. Only the first rank is told when it does.
+    if (ranks().size() > 1) defer_interrupts();
+    std::vector<Score> folds;
+    const Training training = [&] {
+      ProgressBar bar(console_.wants_bar());
+      const auto with_bar = [&](TrainOptions options) {
+        options.progress = [draw = bar.callback()](const Progress& now) {
+          if (now.phase == "training") defer_interrupts();
+          return draw(now);
+        };
+        return options;
+      };
+      if (job_.folds) folds = cross_validate(examples, *job_.folds, with_bar(job_.for_folds()));
+      return train(examples, with_bar(job_.for_model()));
+    }();
+    defer_interrupts();
+    if (const std::filesystem::path path = own_copy(job_.output); !path.empty()) in_radians(training.model).save(path);
+    if (const std::filesystem::path path = own_copy(job_.log); !path.empty()) write_training_log(path, training);
+
+    Report report;
+    add_model(report, training.model);
+    add_training(report, training);
+    if (!folds.empty()) add_folds(report, folds);
+    if (test && ranks().sum(interrupt_status()) == 0) {
+      add_score(report, "test_",
+                training.model.to(asked.compute, test->features.rows())
+                    .evaluate_among(ranks(), without_missing_among(ranks(), *test, asked.missing)));
+    }
+    console_.print(report);
+    if (Page* page = recording_.page())
+      fill(*page, training, test.value_or(asked.validation.value_or(examples)), test.has_value());
+    recording_.finish(report);
+  }
+
+ private:
+  void start() {
+    const TrainOptions& options = job_.options;
+    if (job_.output.empty() || job_.output == "-")
+      throw OptionError("say where to save the model, with -o MODEL.tandem");
+    job_.check_usage();
+    if (!job_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
+    if (!job_.log.empty()) console_.check_table_output(job_.log, job_.inputs());
+    recording_.start("Training on " + short_name(job_.path),
+                     {job_.output, job_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
+                     job_.inputs());
+  }
+
+  void fill(Page& page, const Training& training, const Examples& scored, bool is_test) const {
+    const ProfilePhase phase("report");
+    page.add_training(training);
+    if (interrupt_status() != 0) return;
+    const bool is_seen = !is_test && !job_.options.validation;
+    page.add_heading(is_test   ? "Predictions for the test rows"
+                     : is_seen ? "Predictions for the training rows"
+                               : "Predictions for the validation rows");
+    if (is_seen) {
+      page.add_paragraph(
+          std::string(training.validation_rows > 0 ? "But for those held out to validate, the" : "The") +
+          " model has seen these rows, so expect it to do worse on others. --test takes a file of those.");
+    }
+    try {
+      page.add_predictions(training.model, without_missing(scored, job_.options.missing));
+    } catch (const DataError& error) {  // A row that training left out may be one that the model cannot take.
+      page.add_paragraph(std::string("There is no chart: ") + error.what());
+    }
+  }
+
+  TrainJob job_;
+  Recording recording_;
+  Console console_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> train_command() { return std::make_unique<TrainCommand>(); }
+
+}  // namespace tandem::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "output/report.h"
+#include "tandem/report/compare.h"
+
+namespace tandem::cli {
+
+// Each ends with a verdict.
+Report report_of(const TrainingComparison& comparison);
+// The sides are like "cpu float32". The functions give a query's and a reference row's numbers in their files.
+Report report_of(const NeighborComparison& comparison, const std::string& first, const std::string& second,
+                 const std::function<Index(Index)>& query_number, const std::function<Index(Index)>& row_number);
+
+}  // namespace tandem::cli

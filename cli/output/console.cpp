@@ -1,0 +1,98 @@
+#include "output/console.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <vector>
+
+#include "process/ranks.h"
+#include "tandem/core/error.h"
+#include "tandem/core/internal/output_target.h"
+#include "tandem/core/internal/printable.h"
+#include "tandem/io/result.h"
+#include "tandem/io/share.h"
+
+namespace tandem::cli {
+namespace {
+
+// A summary after a model or a table would spoil it.
+bool is_stdout_taken = false;
+
+bool names_stdout(const std::filesystem::path& output) {
+  return output == "-" ||
+         (!output.empty() && !is_path_per_rank(output) && output_target(output).descriptor == STDOUT_FILENO);
+}
+
+// Replacing the file would lose what it holds, and all that is printed later.
+void require_apart_from_printing(const std::filesystem::path& output) {
+  for (const std::string stream : {"/dev/stdout", "/dev/stderr"}) {
+    if (std::error_code absent; equivalent(output, stream, absent)) {
+      throw OptionError(output.string() + " is also where " + stream + " leads; to add to it, give that name instead");
+    }
+  }
+}
+
+bool is_same_output(const OutputTarget& a, const OutputTarget& b) {
+  std::error_code absent;
+  if (a.path == b.path) return !is_character_file(a.path, absent);  // A terminal or /dev/null can take several.
+  return !(a.descriptor && b.descriptor) && equivalent(a.path, b.path, absent);
+}
+
+}  // namespace
+
+void Console::declare(Parser& parser) {
+  parser.section("Printing");
+  parser.flag("--json", "Print the summary as one JSON object", json);
+  parser.flag("--quiet", "Print no progress or notes", quiet);
+}
+
+void Console::note(const std::string& sentence, bool is_own) const {
+  if (!quiet && (is_own || ranks().is_first())) std::fputs(("tandem: " + printable(sentence) + '\n').c_str(), stderr);
+}
+
+void Console::print(const Report& report) const {
+  if (ranks().is_first()) std::fputs((json ? report.json() : report.text()).c_str(), is_stdout_taken ? stderr : stdout);
+}
+
+void Console::print_beside_table(const Report& report) const {
+  if (json) {
+    print(report);
+  } else if (!quiet && ranks().is_first()) {
+    std::fputs(report.text().c_str(), stderr);
+  }
+}
+
+void Console::check_table_output(const std::filesystem::path& output,
+                                 const std::vector<std::filesystem::path>& inputs) const {
+  if (json && (output == "-" || (ranks().is_first() && names_stdout(output))))
+    throw OptionError("--json takes standard output, so the result needs -o FILE");
+  if (output.empty()) throw OptionError("the output's name is empty");
+  result_format(output);
+  check_outputs({output}, inputs);
+}
+
+bool Console::wants_bar(const std::filesystem::path& output) const {
+  return !quiet && ranks().is_first() && (!names_stdout(output) || isatty(STDOUT_FILENO) == 0);
+}
+
+void check_outputs(const std::vector<std::filesystem::path>& outputs,
+                   const std::vector<std::filesystem::path>& inputs) {
+  std::vector<OutputTarget> seen;
+  std::vector<std::filesystem::path> own_inputs = inputs;
+  for (std::filesystem::path& input : own_inputs) input = path_for_rank(input, ranks());
+  for (const std::filesystem::path& output : outputs) {
+    const std::filesystem::path path = own_copy(output);
+    if (path.empty() || path == "-") continue;
+    check_output(path, own_inputs);
+    const OutputTarget target = output_target(path);
+    if (!target.is_stream()) require_apart_from_printing(path);
+    if (std::ranges::any_of(seen, [&](const OutputTarget& other) { return is_same_output(target, other); })) {
+      throw OptionError("two outputs are both " + path.string() + ", but they need different names");
+    }
+    seen.push_back(target);
+    is_stdout_taken = is_stdout_taken || target.descriptor == STDOUT_FILENO;
+  }
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,111 @@
+#include "device/runtime/program.h"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <set>
+#include <sstream>
+
+#include "core/files.h"
+#include "core/names.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The compilers see no file system, so includes are resolved here, each once.
+void append_with_includes(std::string_view path, std::set<std::string_view>& included, std::string& source) {
+  if (!included.insert(path).second) return;
+  const auto file = std::ranges::find(kernel_files(), path, &KernelFile::path);
+  if (file == kernel_files().end()) fail<DeviceError>("there is no kernel file {}", path);
+
+  constexpr std::string_view directive = "#include \"";
+  source += fmt::format("#line 1 \"{}\"\n", path);
+  std::string_view rest = file->text;
+  for (int number = 1; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    rest.remove_prefix(line.size());
+    if (line.starts_with(directive)) {
+      append_with_includes(line.substr(directive.size(), line.rfind('"') - directive.size()), included, source);
+      source += fmt::format("#line {} \"{}\"\n", number + 1, path);
+    } else {
+      source += line;
+    }
+  }
+}
+
+// Empty if there is to be no cache.
+fs::path cache_folder() {
+  if (const char* chosen = std::getenv("TANDEM_CACHE_DIR")) return chosen;
+  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches != 0) {
+    return fs::path(caches) / "tandem";
+  }
+  if (const char* home = std::getenv("HOME")) return fs::path(home) / ".cache" / "tandem";
+  return {};
+}
+
+std::string checksum_of(std::string_view bytes) {
+  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+// An entry is the whole key, the binary, and the binary's checksum: drivers crash on damaged binaries.
+std::optional<std::string> read_entry(const fs::path& path, std::string_view key) {
+  constexpr std::size_t checksum_size = 8;
+  std::ostringstream file;
+  file << std::ifstream(path, std::ios::binary).rdbuf();
+  const std::string_view entry = file.view();
+  if (entry.size() < key.size() + checksum_size || !entry.starts_with(key)) return std::nullopt;
+  const std::string_view binary = entry.substr(key.size(), entry.size() - key.size() - checksum_size);
+  if (!entry.ends_with(checksum_of(binary))) return std::nullopt;
+  return std::string(binary);
+}
+
+void try_to_write_entry(const fs::path& path, const std::string& key, const std::string& binary) {
+  try {
+    fs::create_directories(path.parent_path());
+    OutputFile file(path);
+    file.write(key + binary + checksum_of(binary));
+    file.commit();
+  } catch (const std::runtime_error&) {
+    return;
+  }
+}
+
+}  // namespace
+
+std::string_view dialect_name(Dtype dtype) {
+  return Names<Dtype, 4>{"dtype", {"float", "double", "int", "i64"}}[dtype];
+}
+
+std::string Program::source() const {
+  std::string text = fmt::format("#define TD_ELEMENT {}\n#define TD_FLOAT64 {:d}\n{}", dialect_name(dtype),
+                                 dtype == Dtype::float64, definitions);
+  std::set<std::string_view> included;
+  append_with_includes("device/dialect/prelude.cl", included, text);
+  append_with_includes(file, included, text);
+  return text;
+}
+
+void* load_program(Runtime& runtime, const std::string& source) {
+  const fs::path folder = cache_folder();
+  if (folder.empty()) return runtime.load(runtime.compile(source));
+
+  const std::string key = runtime.compiler_identity() + '\n' + source + '\0';
+  const fs::path path = folder / fmt::format("{:016x}.kernel", std::hash<std::string>{}(key));
+  if (const std::optional<std::string> cached = read_entry(path, key)) {
+    try {
+      return runtime.load(*cached);
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): a driver may refuse its old binary.
+    }
+  }
+  const std::string binary = runtime.compile(source);
+  try_to_write_entry(path, key, binary);
+  return runtime.load(binary);
+}
+
+}  // namespace tandem

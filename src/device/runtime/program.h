@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/fail.h"
+#include "device/runtime/runtime.h"
+
+namespace tandem {
+
+struct KernelFile {
+  std::string_view path;  // Relative to src/.
+  std::string_view text;
+};
+
+// Every .cl file, embedded at build time.
+std::span<const KernelFile> kernel_files();
+
+// A kernel file with the definitions that specialise it.
+struct Program {
+  // `dtype` becomes the dialect's `element`, and its `real` too if it is a floating-point type.
+  Program(std::string_view file, Dtype dtype) : file(file), dtype(dtype) {}
+
+  template <class Value>
+  Program& define(std::string_view name, const Value& value) {
+    definitions += fmt::format("#define {} {}\n", name, value);
+    return *this;
+  }
+
+  // The whole text for the compiler, the same for CUDA and OpenCL: definitions, prelude, file.
+  std::string source() const;
+
+  auto operator<=>(const Program&) const = default;
+
+  std::string_view file;
+  Dtype dtype;
+  std::string definitions;
+};
+
+// The dialect's name for an element type.
+std::string_view dialect_name(Dtype dtype);
+
+// Loads the program from the disk cache, or else compiles it and stores it there.
+// A cache that is missing, damaged or read-only costs only the time to compile.
+void* load_program(Runtime& runtime, const std::string& source);
+
+}  // namespace tandem

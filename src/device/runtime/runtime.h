@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/profile/hooks.h"
+#include "device/runtime/gemm.h"
+#include "tandem/device/device.h"
+
+namespace tandem {
+
+// A place in a GPU's memory. OpenCL's allocations are opaque, so the offset travels beside the handle.
+struct DevicePointer {
+  void* allocation = nullptr;
+  std::size_t offset = 0;
+
+  DevicePointer operator+(std::size_t bytes) const { return {allocation, offset + bytes}; }
+};
+
+// A pointer, or a scalar of `scalar_bytes` bytes held in the low end of `scalar`.
+struct KernelArgument {
+  DevicePointer pointer = {};
+  std::uint64_t scalar = 0;
+  std::size_t scalar_bytes = 0;
+};
+
+struct Grid {
+  Index groups = 1;
+  int group_size = 1;
+  std::size_t arena_bytes = 0;  // The size of the kernel's TD_ARENA, if it has one.
+  bool starts_early = false;    // Only for a kernel that begins with await_earlier_kernels().
+};
+
+// Each queue runs in order; different queues overlap.
+enum class Queue { compute, upload, download };
+
+// A point in a queue.
+using Event = std::shared_ptr<void>;
+
+struct Capabilities {
+  int teams_per_group = 1;  // In a team kernel; equals the prelude's TD_TEAMS_PER_GROUP.
+  bool exact_square_root = true;
+  bool tf32 = false;
+  bool has_fast_tf32 = false;         // Three TF32 products take less time than one in float32.
+  std::size_t free_memory_bytes = 0;  // At the time of asking. OpenCL knows only the total.
+};
+
+// What CUDA and OpenCL each provide. Calls are serialised by the Gpu that owns the runtime.
+class Runtime {
+ public:
+  Runtime() = default;
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  virtual ~Runtime() = default;
+
+  virtual Capabilities capabilities() = 0;
+
+  // Returns null if the device is full.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* allocation) noexcept = 0;
+  // Host memory that the device reaches at full speed. It lasts as long as the runtime.
+  virtual std::byte* allocate_pinned(std::size_t bytes) = 0;
+
+  // Copies are queued; the host's memory is in use until a later event on that queue has passed.
+  virtual void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes) = 0;
+  virtual void download(Queue queue, void* to, DevicePointer from, std::size_t bytes) = 0;
+  virtual void copy(DevicePointer to, DevicePointer from, std::size_t bytes) = 0;
+
+  virtual Event mark(Queue queue) = 0;
+  virtual void make_wait(Queue queue, const Event& event) = 0;
+  virtual void wait(const Event& event) = 0;
+
+  // Names everything but the source that a compiled binary depends on: device, compiler and options.
+  virtual std::string compiler_identity() = 0;
+  virtual std::string compile(const std::string& source) = 0;
+  // Programs and kernels last as long as the runtime.
+  virtual void* load(const std::string& binary) = 0;
+  virtual void* find_kernel(void* program, const std::string& name) = 0;
+  virtual void launch(void* kernel, const Grid& grid, std::span<const KernelArgument> arguments) = 0;
+
+  // For sharing memory with other libraries, which only CUDA does: the compute queue's own handle, and a wait for
+  // all work on the device, whoever queued it.
+  virtual std::uintptr_t native_stream() { return 0; }
+  virtual void wait_for_other_libraries() {}
+
+  // Queues one command, and times it on the device.
+  virtual Timing timed(Queue /*queue*/, const std::function<void()>& command) {
+    command();
+    return [] { return Interval(); };
+  }
+
+  // If it can, returns a function that queues what `launches` queues, more cheaply.
+  virtual bool can_record() const { return false; }
+  virtual std::function<void()> record(const std::function<void()>& launches) { return launches; }
+
+  // Opens the vendor's library if there is one, and then queues a product on it.
+  virtual bool has_library() { return false; }
+  virtual void multiply_by_library(const Gemm<DevicePointer>& /*product*/, Dtype /*dtype*/, bool /*tf32*/) {}
+};
+
+struct FoundDevice {
+  DeviceInfo info;
+  std::function<std::unique_ptr<Runtime>()> open;
+  std::string lack = {};  // Why it cannot run Tandem's kernels, if its specifications say so.
+};
+
+struct Discovery {
+  std::vector<FoundDevice> devices;
+  std::string why_none;  // With the remedy.
+};
+
+}  // namespace tandem

@@ -1,0 +1,81 @@
+#include "io/csv/index.h"
+
+#include <cstdlib>
+
+#include "distributed/collectives.h"
+#include "core/fail.h"
+#include "core/parallel.h"
+#include "io/csv/syntax.h"
+#include "io/table/storage.h"
+
+namespace tandem {
+
+void check_line(const Bytes& bytes, std::size_t start) {
+  if (next_line(bytes.view.substr(start, max_line_bytes + 1), 0) <= max_line_bytes) return;
+  fail_for_long_line(bytes.source, line_number(bytes.view, start));
+}
+
+// Each task supposes that its first line starts a record. One that proves to have started inside a quoted
+// field is done again.
+CsvIndex::CsvIndex(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster)
+    : bytes_(std::move(bytes)), delimiter_(delimiter) {
+  const std::string_view text = bytes_.view;
+  if (const std::size_t size = value_of_first(cluster, text.size()); size != text.size()) {
+    fail<DataError>("{} has {} bytes here, but {} on rank 0", bytes_.source, text.size(), size);
+  }
+  constexpr Index chunk_bytes = 1 << 20;
+  const auto limit = [&](Index i) { return std::min(text.size(), start + (i + 1) * chunk_bytes); };
+  std::vector<std::vector<std::size_t>> starts(ceil_div(static_cast<Index>(text.size() - start), chunk_bytes));
+  const auto share = equal_share(std::ssize(starts), cluster.rank(), cluster.size());
+  std::vector<Chunk> own(share.second - share.first);
+  parallel_for(std::ssize(own), [&](Index task) {
+    const Index i = share.first + task;
+    own[task] = scan(i == 0 ? start : next_line(text.substr(0, limit(i)), limit(i - 1) - 1), limit(i), starts[i]);
+  });
+
+  chunks_ = gather_lists(cluster, own);
+  std::size_t end = start;
+  for (Index i = 0; Chunk & chunk : chunks_) {
+    if (chunk.begin != end) chunk = scan(end, limit(i), starts[i]);
+    end = chunk.end;
+    chunk.first_row = std::exchange(rows_, rows_ + chunk.rows);
+    comments_ += chunk.comments;
+    ++i;
+  }
+  starts_.reset(static_cast<std::size_t*>(std::calloc(rows_ + 1, sizeof(std::size_t))), std::free);
+  if (!starts_) throw std::bad_alloc();
+  for (std::size_t i = 0; i < chunks_.size(); ++i) remember(chunks_[i], std::exchange(starts[i], {}));
+}
+
+CsvIndex::Chunk CsvIndex::scan(std::size_t begin, std::size_t limit, std::vector<std::size_t>& starts) const {
+  starts.clear();
+  Chunk chunk{.begin = begin, .end = begin};
+  while (chunk.end < limit) {
+    const Record record = record_at(bytes_.view, chunk.end, delimiter_);
+    if (record.kind == Record::Kind::data) starts.push_back(chunk.end);
+    if (record.kind == Record::Kind::comment) ++chunk.comments;
+    if (record.text.size() > max_line_bytes) check_line(bytes_, chunk.end);
+    chunk.end = record.next;
+  }
+  bytes_.release(begin, chunk.end);
+  chunk.rows = std::ssize(starts);
+  return chunk;
+}
+
+void CsvIndex::remember(const Chunk& chunk, const std::vector<std::size_t>& starts) const {
+  for (Index row = chunk.first_row; const std::size_t start : starts) {
+    std::atomic_ref(starts_.get()[row++]).store(start + 1, std::memory_order_relaxed);
+  }
+}
+
+std::size_t CsvIndex::find(Index row) const {
+  const Chunk& chunk = *std::prev(std::ranges::upper_bound(chunks_, row, {}, &Chunk::first_row));
+  std::vector<std::size_t> starts;
+  if (scan(chunk.begin, chunk.end, starts).rows != chunk.rows) {
+    fail<DataError>("{} is not the same on every rank", bytes_.source);
+  }
+  remember(chunk, starts);
+  return starts[row - chunk.first_row];
+}
+
+}  // namespace tandem

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "io/bytes/bytes.h"
+#include "tandem/cluster/cluster.h"
+
+namespace tandem {
+
+// Where each row of a text table starts. Ranks that share a file each go through a part of it, and learn only the
+// others' counts. They find the starts in the rest if they are ever asked for.
+class CsvIndex {
+ public:
+  CsvIndex(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster);
+
+  Index rows() const { return rows_; }
+  Index comments() const { return comments_; }
+
+  std::size_t operator[](Index row) const {
+    const std::size_t known = std::atomic_ref(starts_.get()[row]).load(std::memory_order_relaxed);
+    return known != 0 ? known - 1 : find(row);
+  }
+
+ private:
+  // The records that start in a stretch of the text.
+  struct Chunk {
+    std::size_t begin = 0;
+    std::size_t end = 0;  // Of the last record.
+    Index rows = 0, comments = 0;
+    Index first_row = 0;
+  };
+
+  Chunk scan(std::size_t begin, std::size_t limit, std::vector<std::size_t>& starts) const;
+  void remember(const Chunk& chunk, const std::vector<std::size_t>& starts) const;
+  std::size_t find(Index row) const;
+
+  Bytes bytes_;
+  char delimiter_;
+  std::vector<Chunk> chunks_;
+  Index rows_ = 0, comments_ = 0;
+  std::shared_ptr<std::size_t> starts_;  // Each plus one, or 0. Pages of zeros take no memory.
+};
+
+// Throws if the line that starts there is too long.
+void check_line(const Bytes& bytes, std::size_t start);
+
+}  // namespace tandem

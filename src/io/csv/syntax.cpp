@@ -1,0 +1,101 @@
+#include "io/csv/syntax.h"
+
+#include <algorithm>
+
+#include "io/bytes/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::size_t npos = std::string_view::npos;
+
+std::string_view trimmed(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// In windows, so that a file without one kind of line end is not searched to its end for every line.
+std::size_t find_line_end(std::string_view text, std::size_t from) {
+  constexpr std::size_t window = 1024;
+  for (; from < text.size(); from += window) {
+    const std::string_view part = text.substr(from, window);
+    const std::size_t feed = part.find('\n');
+    const std::size_t found = std::min(feed, part.substr(0, feed).find('\r'));
+    if (found != npos) return from + found;
+  }
+  return text.size();
+}
+
+std::size_t skip_line_end(std::string_view text, std::size_t end) {
+  return std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
+}
+
+Record::Kind kind_of(std::string_view line, char delimiter) {
+  const auto* const first = std::ranges::find_if(line, [&](char c) { return c != ' ' && c != '\t' && c != delimiter; });
+  if (first == line.end()) return Record::Kind::blank;
+  if (*first != '#') return Record::Kind::data;
+  // A spreadsheet's error, such as #N/A, is a cell.
+  const std::string_view cell = FieldCursor(line, delimiter).next().raw;
+  return means_missing(cell) ? Record::Kind::data : Record::Kind::comment;
+}
+
+}  // namespace
+
+std::string Field::text() const {
+  if (!is_quoted) return std::string(raw);
+  std::string text;
+  for (std::size_t i = 0; i < raw.size(); i += raw[i] == '"' ? 2 : 1) text += raw[i];
+  return text;
+}
+
+std::string_view FieldCursor::take_quoted(bool& is_closed) {
+  const std::string_view rest(next_ + 1, end_);
+  std::size_t close = rest.find('"');
+  while (close != npos && rest.substr(close + 1).starts_with('"')) close = rest.find('"', close + 2);
+  is_closed = close != npos;
+  next_ = is_closed ? rest.data() + close + 1 : end_;
+  return rest.substr(0, close);
+}
+
+Field FieldCursor::next() {
+  Field field{.is_quoted = next_ != end_ && *next_ == '"'};
+  bool is_closed = true;
+  if (field.is_quoted) field.raw = trimmed(take_quoted(is_closed));
+
+  const char* const start = next_;
+  while (next_ != end_ && !ends_field(*next_)) ++next_;
+  const std::string_view bare = trimmed({start, next_});
+  if (field.is_quoted) {
+    field.is_malformed = !is_closed || !bare.empty();
+  } else {
+    field.raw = bare;
+  }
+  skip_delimiter();
+  return field;
+}
+
+Record record_at(std::string_view text, std::size_t start, char delimiter) {
+  std::size_t end = find_line_end(text, start);
+  const std::string_view line = text.substr(start, end - start);
+  const Record::Kind kind = kind_of(line, delimiter);
+  if (kind == Record::Kind::data && line.find('"') != npos) {
+    FieldCursor cursor(text.substr(start), delimiter);
+    while (cursor.has_next()) cursor.next();
+    end = cursor.position() - text.data();
+  }
+  return {kind, text.substr(start, end - start), skip_line_end(text, end)};
+}
+
+std::size_t next_line(std::string_view text, std::size_t offset) {
+  return skip_line_end(text, find_line_end(text, offset));
+}
+
+std::size_t line_number(std::string_view text, std::size_t offset) {
+  std::size_t number = 1;
+  for (std::size_t start = 0; start < offset; start = next_line(text, start)) ++number;
+  return number;
+}
+
+}  // namespace tandem

@@ -1,0 +1,222 @@
+// MATLAB's files, through matio, which is opened on first use.
+
+#include <mutex>
+
+#include "io/table/array_storage.h"
+#include "io/formats/format_library.h"
+#include "io/formats.h"
+#include "io/table/sparse_storage.h"
+#include "io/bytes/text.h"
+
+namespace tandem {
+namespace {
+
+// The leading fields of matio's matvar_t, and its mat_sparse_t. They are the same in every release of 1.5.
+struct Variable {
+  std::size_t bytes;
+  int rank, data_type, data_size, class_type, is_complex, is_global, is_logical;
+  const std::size_t* dims;
+  const char* name;
+  const void* data;
+};
+
+struct Sparse {
+  std::uint32_t capacity;
+  const std::uint32_t* rows;
+  std::uint32_t row_count;
+  const std::uint32_t* starts;
+  std::uint32_t start_count, count;
+  const char* values;
+};
+
+constexpr int sparse_class = 5;
+constexpr int last_numeric_class = 15;
+
+std::optional<ElementType> element_type(int data_type) {
+  switch (data_type) {
+    case 1: return ElementType{'i', 1};
+    case 2: return ElementType{'u', 1};
+    case 3: return ElementType{'i', 2};
+    case 4: return ElementType{'u', 2};
+    case 5: return ElementType{'i', 4};
+    case 6: return ElementType{'u', 4};
+    case 7: return ElementType{'f', 4};
+    case 9: return ElementType{'f', 8};
+    case 12: return ElementType{'i', 8};
+    case 13: return ElementType{'u', 8};
+    default: return std::nullopt;
+  }
+}
+
+// Neither matio's log nor HDF5 may be used by two threads.
+std::mutex matio_mutex;
+std::string matio_complaint;
+
+const SharedLibrary& matio(const std::string& source) {
+  static const std::optional<SharedLibrary> library = []() -> std::optional<SharedLibrary> {
+    std::optional<SharedLibrary> found = open_format_library("matio", {14, 13, 11});
+    if (found) {
+      using Log = void(int, char*);
+      found->function<int(const char*, Log*)>("Mat_LogInitFunc")("tandem", [](int, char* message) {
+        if (matio_complaint.empty()) matio_complaint = message;
+      });
+    }
+    return found;
+  }();
+  if (!library) {
+    fail<FileError>("{} is a MATLAB file, and reading it needs the library matio; install libmatio-dev or matio-devel",
+                    source);
+  }
+  return *library;
+}
+
+class MatFile {
+ public:
+  explicit MatFile(const std::filesystem::path& path) : source_(path.string()), library_(matio(source_)) {
+    matio_complaint.clear();
+    file_ = {library_.function<void*(const char*, int)>("Mat_Open")(path.c_str(), 0),
+             library_.function<int(void*)>("Mat_Close")};
+    require(file_ != nullptr);
+  }
+
+  std::vector<std::string> numeric_variables() const {
+    std::vector<std::string> names;
+    while (const auto header = hold(library_.function<Variable*(void*)>("Mat_VarReadNextInfo")(file_.get()))) {
+      if (header->name != nullptr && header->class_type >= sparse_class && header->class_type <= last_numeric_class) {
+        names.emplace_back(header->name);
+      }
+    }
+    require(true);
+    return names;
+  }
+
+  std::unique_ptr<Table::Storage> read(const std::string& name) const {
+    check_claim(name);
+    const auto variable =
+        hold(library_.function<Variable*(void*, const char*)>("Mat_VarRead")(file_.get(), name.c_str()));
+    require(variable != nullptr);
+    const std::string source = source_ + ":" + name;
+    if (variable->is_complex != 0) fail<DataError>("{} holds complex numbers", source);
+    const std::vector<Index> shape(variable->dims, variable->dims + variable->rank);
+    if (std::ranges::count(shape, 0) > 0) return store_sparse(source, 0, 0, {});
+    const std::optional<ElementType> type = element_type(variable->data_type);
+    require(type && variable->data != nullptr && shape.size() >= 2);
+
+    std::unique_ptr<Table::Storage> storage;
+    if (variable->class_type == sparse_class) {
+      storage = read_sparse(*static_cast<const Sparse*>(variable->data), type.value_or(ElementType()), shape, source);
+    } else {
+      storage = store_dense_array({source, {static_cast<const char*>(variable->data), variable->bytes}, variable},
+                                  type.value_or(ElementType()), shape, true);
+    }
+    storage->format = "MATLAB, " + storage->format;
+    storage->is_planar = shape.size() == 2;
+    return storage;
+  }
+
+ private:
+  std::shared_ptr<const Variable> hold(Variable* variable) const {
+    if (variable == nullptr) return nullptr;
+    return {variable, library_.function<void(Variable*)>("Mat_VarFree")};
+  }
+
+  // matio allocates whatever a header claims.
+  void check_claim(const std::string& name) const {
+    const auto header =
+        hold(library_.function<Variable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
+    require(header != nullptr && header->rank >= 0 && (header->rank == 0 || header->dims != nullptr));
+    if (header->class_type == sparse_class) return;
+    constexpr double best_packing = 1032;  // Of zlib's method.
+    const std::size_t stored = std::filesystem::file_size(source_);
+    double cells = 1;
+    for (const std::size_t size : std::span(header->dims, header->rank)) cells *= static_cast<double>(size);
+    if (cells > best_packing * static_cast<double>(stored)) {
+      fail<DataError>("{} is damaged: {} claims {} values in {} bytes", source_, in_quotes(name), cells, stored);
+    }
+    const auto bytes =
+        static_cast<std::size_t>(cells) * library_.function<std::size_t(int)>("Mat_SizeOfClass")(header->class_type);
+    if (bytes > stored) check_unpacked_size(source_, stored, bytes);
+  }
+
+  // matio carries on after most faults, and only logs them.
+  void require(bool is_sound) const {
+    if (is_sound && matio_complaint.empty()) return;
+    fail<DataError>("{} is damaged or cut short{}", source_,
+                    matio_complaint.empty() ? "" : ": " + in_quotes(matio_complaint));
+  }
+
+  std::unique_ptr<Table::Storage> read_sparse(const Sparse& sparse, ElementType type, const std::vector<Index>& shape,
+                                              const std::string& source) const {
+    require(sparse.start_count == shape[1] + 1);
+    const std::span starts(sparse.starts, sparse.start_count);
+    require(std::ranges::is_sorted(starts) && starts.back() <= std::min(sparse.row_count, sparse.count));
+    const auto values = store_dense_array(
+        {source, {sparse.values, starts.back() * static_cast<std::size_t>(type.size)}}, type, {starts.back()});
+    std::vector<SparseCell> cells;
+    for (Index col = 0; col < shape[1]; ++col) {
+      for (Index at = starts[col]; at < starts[col + 1]; ++at) {
+        require(sparse.rows[at] < shape[0]);
+        values->read_numbers(at, {}, &cells.emplace_back(sparse.rows[at], col).value);
+      }
+    }
+    return store_sparse(source, shape[0], shape[1], std::move(cells));
+  }
+
+  std::scoped_lock<std::mutex> lock_{matio_mutex};
+  std::string source_;
+  const SharedLibrary& library_;
+  std::shared_ptr<void> file_;
+};
+
+// matio stops unpacking a variable before its checksum, and would take damage for data.
+void verify_elements(const Bytes& file) {
+  constexpr std::size_t header_bytes = 128, tag_bytes = 8;
+  constexpr double compressed = 15;
+  require_header(file, header_bytes);
+  const std::string_view version = file.view.substr(header_bytes - 4, 4);
+  const ElementType word{'u', 4, version.ends_with("MI")};
+  if (version[word.is_big_endian ? 0 : 1] != 1) return;  // Version 7.3 is HDF5, which has no such elements.
+  for (std::string_view rest = file.view.substr(header_bytes); rest.size() >= tag_bytes;) {
+    const auto size = static_cast<std::size_t>(number_at(rest.data() + 4, word));
+    if (size > rest.size() - tag_bytes)
+      fail<DataError>("{} is damaged or cut short: it ends within a variable", file.source);
+    try {
+      if (number_at(&rest.front(), word) == compressed)
+        verify_zlib_stream({"a variable", rest.substr(tag_bytes, size)});
+    } catch (const DataError& error) {
+      fail<DataError>("{}: {}", file.source, error.what());
+    }
+    rest.remove_prefix(tag_bytes + size);
+  }
+}
+
+}  // namespace
+
+bool is_mat(const Bytes& bytes) {
+  return bytes.view.starts_with("MATLAB ") && bytes.view.substr(0, 19).ends_with(" MAT-file");
+}
+
+// Version 4 has no signature. It starts with five words, which end in a flag and the length of the name that follows.
+bool is_mat_of_version_4(const Bytes& bytes) {
+  constexpr std::size_t name_start = 20;
+  if (bytes.view.size() <= name_start) return false;
+  const auto word = [&](std::size_t index) { return number_at(&bytes.view[4 * index], {'u', 4}); };
+  const std::string_view name = bytes.view.substr(name_start, static_cast<std::size_t>(word(4)));
+  return word(0) < 60 && word(3) <= 1 && name.size() > 1 && name.find('\0') == name.size() - 1;
+}
+
+Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
+  verify_elements(bytes);
+  // matio opens the file anew for each variable, and the labels must not come from another than the rows did.
+  const auto check = [path, opened = std::filesystem::last_write_time(path), size = bytes.view.size()] {
+    std::error_code gone;
+    if (std::filesystem::last_write_time(path, gone) == opened && std::filesystem::file_size(path, gone) == size)
+      return;
+    fail<FileError>("{} was changed or cut short while in use; open it again", path.string());
+  };
+  return {path.string(), MatFile(path).numeric_variables(), [path, check](const std::string& name) {
+            return while_unchanged(check, [&] { return MatFile(path).read(name); });
+          }};
+}
+
+}  // namespace tandem

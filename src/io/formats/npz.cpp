@@ -1,0 +1,96 @@
+// NumPy's archives: a zip file with a .npy for each array.
+
+#include <zip.h>
+
+#include "core/fail.h"
+#include "io/formats.h"
+#include "io/bytes/text.h"
+
+namespace tandem {
+namespace {
+
+class Archive {
+ public:
+  explicit Archive(const Bytes& bytes) : bytes_(bytes) {
+    zip_error_t error;
+    zip_error_init(&error);
+    zip_source_t* const source = zip_source_buffer_create(bytes.view.data(), bytes.view.size(), 0, &error);
+    if (source != nullptr) zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
+    const std::string reason = zip_error_strerror(&error);
+    zip_error_fini(&error);
+    if (zip_) return;
+    zip_source_free(source);
+    fail_for(reason);
+  }
+
+  std::vector<std::string> names() const {
+    std::vector<std::string> names;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(zip_.get(), 0); ++i) {
+      if (const char* name = zip_get_name(zip_.get(), i, 0)) names.emplace_back(name);
+    }
+    return names;
+  }
+
+  Bytes read(const std::string& name) const {
+    zip_stat_t entry;
+    if (zip_stat(zip_.get(), name.c_str(), 0, &entry) != 0) fail_for(zip_strerror(zip_.get()));
+    check_unpacked_size(bytes_.source, bytes_.view.size(), entry.size);
+    return unpack(bytes_.source, bytes_.view.size(), [&](const auto& take) {
+      const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen(zip_.get(), name.c_str(), 0), zip_fclose);
+      if (!file) fail_for(zip_strerror(zip_.get()));
+      std::vector<char> piece(1 << 18);
+      while (const zip_int64_t count = zip_fread(file.get(), piece.data(), piece.size())) {
+        if (count < 0) fail_for(zip_file_strerror(file.get()));
+        take({piece.data(), static_cast<std::size_t>(count)});
+      }
+    });
+  }
+
+ private:
+  [[noreturn]] void fail_for(std::string_view reason) const {
+    fail<DataError>("{} is a zip archive that is damaged or cut short: {}", bytes_.source, reason);
+  }
+
+  const Bytes& bytes_;
+  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
+};
+
+[[noreturn]] void refuse(const std::string& source, const std::vector<std::string>& entries) {
+  if (std::ranges::count(entries, "[Content_Types].xml") > 0) {
+    fail<DataError>("{} is an Excel workbook, which Tandem does not read; save the sheet as CSV", source);
+  }
+  if (std::ranges::count(entries, "content.xml") > 0) {
+    fail<DataError>("{} is an OpenDocument spreadsheet, which Tandem does not read; save the sheet as CSV", source);
+  }
+  fail<DataError>("{} is a zip archive of {}, not a .npz; unzip it first", source, list_in_quotes(entries));
+}
+
+}  // namespace
+
+bool is_zip(const Bytes& bytes) { return bytes.view.starts_with("PK\x03\x04") || bytes.view.starts_with("PK\x05\x06"); }
+
+Arrays open_npz(const Bytes& bytes) {
+  Arrays arrays{bytes.source};
+  const std::vector<std::string> entries = Archive(bytes).names();
+  for (const std::string& entry : entries) {
+    if (entry.ends_with(".npy")) arrays.names.push_back(entry.substr(0, entry.size() - 4));
+  }
+  if (arrays.names.empty() && !entries.empty()) refuse(bytes.source, entries);
+  if (std::ranges::count(arrays.names, "format") > 0 && std::ranges::count(arrays.names, "shape") > 0 &&
+      std::ranges::count(arrays.names, "data") > 0) {
+    fail<DataError>("{} is one of SciPy's sparse matrices; save it with scipy.io.savemat, or as LIBSVM text",
+                    bytes.source);
+  }
+  arrays.read = [bytes](const std::string& name) {
+    Bytes array = Archive(bytes).read(name + ".npy");
+    bytes.release(0, bytes.view.size());
+    array.source += ":" + name;
+    if (!is_npy(array)) fail<DataError>("{} is damaged: it is no .npy", array.source);
+    std::unique_ptr<Table::Storage> storage = read_npy(std::move(array));
+    storage->format.replace(0, 4, ".npz");
+    return storage;
+  };
+  return arrays;
+}
+
+}  // namespace tandem

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/bytes/bytes.h"
+#include "tandem/matrix/matrix.h"
+
+// Tandem's own files: safetensors, marked with a format version and ending in checksums. See docs/models.md.
+
+namespace tandem {
+
+struct TensorFile {
+  std::map<std::string, std::string> metadata;
+  std::map<std::string, Matrix> tensors;
+
+  // For content that earlier releases would misread.
+  void require_version(int version) {
+    std::string& needed = metadata["format_version"];
+    if (needed.empty() || std::stoi(needed) < version) needed = std::to_string(version);
+  }
+};
+
+// Its format version is 1 unless the metadata say otherwise.
+// Gives the file to `write`, a piece at a time.
+void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write);
+void write_safetensors(const std::filesystem::path& path, const TensorFile& content);
+
+bool is_safetensors(std::string_view first_bytes);
+// Whether the header, as Tandem writes it, has this entry. It reads no further, and checks nothing.
+bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value);
+// Checks the format, its version and the checksums. The tensors are views of `bytes`, but of a mapped file only an
+// index's leaves are.
+TensorFile read_safetensors(const Bytes& bytes);
+
+// Metadata are strings, so a list is kept as the text of a JSON array.
+std::string encode_list(const std::vector<std::string>& items);
+std::vector<std::string> decode_list(const std::string& text);
+
+}  // namespace tandem

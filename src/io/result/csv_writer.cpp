@@ -1,0 +1,125 @@
+#include <fmt/compile.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <optional>
+
+#include "core/dispatch.h"
+#include "core/files.h"
+#include "core/parallel.h"
+#include "io/bytes/text.h"
+#include "io/result/writers.h"
+#include "matrix/access.h"
+#include "tandem/core/internal/printable.h"
+
+namespace tandem {
+namespace {
+
+// A spreadsheet would run it.
+bool is_like_formula(std::string_view text) {
+  return text.find_first_of("=+-@\t\r") == 0 && !parse_number(text, '.') && !parse_number(text, ',');
+}
+
+void append_field(std::string& out, std::string_view text) {
+  const bool needs_quotes = text.empty() || text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||
+                            text.starts_with('#') || text.starts_with(' ') || text.ends_with(' ');
+  if (needs_quotes) out += '"';
+  if (is_like_formula(text)) out += '\'';
+  for (const char c : text) out.append(c == '"' ? 2 : 1, c);
+  if (needs_quotes) out += '"';
+}
+
+// The shortest digits that read back as the same value.
+template <class T>
+void append_number(std::string& out, T value) {
+  std::array<char, 32> digits;
+  out.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+}
+
+class CsvWriter final : public BlockWriter {
+ public:
+  CsvWriter(const std::filesystem::path& path, std::vector<ResultPart> parts) : parts_(std::move(parts)) {
+    if (path != "-") file_.emplace(path);
+    is_terminal_ = file_ ? file_->is_terminal() : isatty(STDOUT_FILENO) != 0;
+  }
+
+  void begin(std::span<const Matrix> block) override {
+    std::string header;
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      for (Index col = 0; col < block[i].cols(); ++col, ++cols_) {
+        append_text(header, heading(parts_[i], col, block[i].cols()));
+        header += ',';
+      }
+    }
+    header.back() = '\n';
+    put(header);
+  }
+
+  void append(std::span<const Matrix> block) override {
+    constexpr Index tasks_at_once = 64;  // Bounds the text in memory.
+    const Index task_rows = rows_per_task(cols_);
+    const Index rows = block[0].rows();
+    for (Index first = 0; first < rows; first += tasks_at_once * task_rows) {
+      const Index count = std::min(rows - first, tasks_at_once * task_rows);
+      std::vector<std::string> texts(ceil_div(count, task_rows));
+      parallel_blocks(count, task_rows, [&](Index begin, Index end) {
+        std::string text;
+        for (Index row = begin; row < end; ++row) append_row(text, block, first + row);
+        texts[begin / task_rows] = std::move(text);
+      });
+      for (const std::string& text : texts) put(text);
+    }
+  }
+
+  OutputFile* finish() override { return file_ ? &*file_ : nullptr; }
+
+ private:
+  static std::string heading(const ResultPart& part, Index col, Index cols) {
+    if (!part.headings.empty()) return part.headings[col];
+    return cols == 1 ? part.name : fmt::format("{}_{}", part.name, col);
+  }
+
+  void append_text(std::string& out, const std::string& text) const {
+    is_terminal_ ? append_field(out, printable(text)) : append_field(out, text);
+  }
+
+  void append_row(std::string& out, std::span<const Matrix> block, Index row) const {
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      if (const std::optional<Table>& texts = parts_[i].texts) {
+        if (const Index number = host_data<Index>(block[i])[row]; number >= 0) append_text(out, texts->text(number, 0));
+        out += ',';
+        continue;
+      }
+      with_element_type(block[i].dtype(), [&]<class T>() {
+        for (const T value : std::span(host_data<T>(block[i]) + row * block[i].cols(), block[i].cols())) {
+          if (!std::isinf(value)) append_number(out, value);
+          out += ',';
+        }
+      });
+    }
+    out.back() = '\n';
+  }
+
+  void put(std::string_view text) {
+    if (file_) {
+      file_->write(text);
+    } else if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+      fail<FileError>("cannot write standard output: {}", system_error_text());
+    }
+  }
+
+  std::vector<ResultPart> parts_;
+  std::optional<OutputFile> file_;
+  bool is_terminal_ = false;
+  Index cols_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<BlockWriter> create_csv(const std::filesystem::path& path, std::vector<ResultPart> parts) {
+  return std::make_unique<CsvWriter>(path, std::move(parts));
+}
+
+}  // namespace tandem

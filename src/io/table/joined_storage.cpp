@@ -1,0 +1,65 @@
+// Tables side by side.
+
+#include "core/fail.h"
+#include "io/table/storage.h"
+
+namespace tandem {
+namespace {
+
+struct Part {
+  Table table;
+  std::shared_ptr<const Table::Storage> storage;
+  std::vector<std::uint8_t> wanted;
+};
+
+class JoinedStorage final : public Table::Storage {
+ public:
+  explicit JoinedStorage(std::vector<Part> parts) : parts_(std::move(parts)) {
+    source = parts_.front().table.source();
+    format = "joined";
+    rows = parts_.front().table.rows();
+    for (Part& part : parts_) {
+      if (part.table.rows() != rows) fail<ShapeError>("cannot join tables of {} and {} rows", rows, part.table.rows());
+      part.wanted.resize(part.storage->cols);
+      for (const Index col : part.table.file_columns()) {
+        part.wanted[col] = 1;
+        places_.emplace_back(&part, col);
+      }
+      std::ranges::copy(part.storage->mappings, std::back_inserter(mappings));
+      std::ranges::copy(part.table.names(), std::back_inserter(names));
+    }
+    cols = std::ssize(places_);
+    if (std::ssize(names) != cols) names.clear();
+  }
+
+  void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
+    std::vector<double> own;
+    for (const Part& part : parts_) {
+      own.resize(part.wanted.size());
+      part.storage->read_numbers(part.table.file_row(row), part.wanted, own.data());
+      for (const Index col : part.table.file_columns()) *values++ = own[col];
+    }
+  }
+
+  std::string read_text(Index row, Index col) const override {
+    const auto& [part, own] = places_[col];
+    return part->storage->read_text(part->table.file_row(row), own);
+  }
+
+ private:
+  std::vector<Part> parts_;
+  std::vector<std::pair<const Part*, Index>> places_;
+};
+
+}  // namespace
+
+Table Table::join(const std::vector<Table>& tables) {
+  std::vector<Part> parts;
+  for (const Table& table : tables) {
+    if (table.cols() > 0) parts.push_back({table, table.storage_});
+  }
+  if (parts.empty()) fail<ShapeError>("there are no columns to join");
+  return Table(std::make_shared<const JoinedStorage>(std::move(parts)));
+}
+
+}  // namespace tandem

@@ -1,0 +1,58 @@
+// Tables of values that the caller already holds.
+
+#include "core/fail.h"
+#include "io/table/array_storage.h"
+#include "io/bytes/text.h"
+#include "matrix/access.h"
+
+namespace tandem {
+namespace {
+
+std::unique_ptr<Table::Storage> store_matrix(const Matrix& values, std::vector<std::string> names) {
+  if (!names.empty() && std::ssize(names) != values.cols()) {
+    fail<ShapeError>("Table: {} for {}", counted(std::ssize(names), "name"), counted(values.cols(), "column"));
+  }
+  const auto host = std::make_shared<const Matrix>(on_host(values));
+  const Bytes data{"the matrix", {host_data<char>(*host), host->bytes()}, host};
+  const ElementType type{is_real(values.dtype()) ? 'f' : 'i', static_cast<Index>(size_of(values.dtype()))};
+  std::unique_ptr<Table::Storage> storage = store_dense_array(data, type, {values.rows(), values.cols()});
+  storage->names = std::move(names);
+  return storage;
+}
+
+class TextColumn final : public Table::Storage {
+ public:
+  TextColumn(std::vector<std::string> cells, const std::string& name) : cells_(std::move(cells)) {
+    if (!name.empty()) names = {name};
+    source = "the list";
+    format = "text";
+    rows = std::ssize(cells_);
+    cols = 1;
+  }
+
+  void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
+    *values = parse_number(cells_[row]).value_or(not_a_number);
+  }
+  std::string read_text(Index row, Index /*col*/) const override { return cells_[row]; }
+
+ private:
+  std::vector<std::string> cells_;
+};
+
+}  // namespace
+
+Table::Table(const Matrix& values, std::vector<std::string> names)
+    : Table(std::shared_ptr<const Storage>(store_matrix(values, std::move(names)))) {}
+
+Table Table::of_bytes(const std::uint8_t* values, Index rows, Index cols, std::shared_ptr<const void> owner) {
+  const Bytes data{
+      "the array", {reinterpret_cast<const char*>(values), static_cast<std::size_t>(rows * cols)}, std::move(owner)};
+  std::unique_ptr<Storage> storage = store_dense_array(data, {'u', 1}, {rows, cols});
+  storage->holds_images = true;
+  return Table(std::shared_ptr<const Storage>(std::move(storage)));
+}
+
+Table::Table(std::vector<std::string> cells, const std::string& name)
+    : Table(std::make_shared<const TextColumn>(std::move(cells), name)) {}
+
+}  // namespace tandem

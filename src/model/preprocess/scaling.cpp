@@ -1,0 +1,176 @@
+#include "tandem/model/scaling.h"
+
+#include <cmath>
+
+#include "distributed/collectives.h"
+#include "core/dispatch.h"
+#include "core/names.h"
+#include "core/parallel.h"
+#include "io/distributed/global_statistics.h"
+#include "matrix/access.h"
+#include "model/preprocess/features.h"
+#include "model/preprocess/moments.h"
+#include "tandem/core/warning.h"
+
+namespace tandem {
+namespace {
+
+constexpr Names<Scale, 3> scale_names{"scaling", {"none", "standard", "image"}};
+
+class ScaledRows final : public RowSource {
+ public:
+  ScaledRows(Table data, Scaling scaling, Dtype dtype)
+      : data_(std::move(data)), scaling_(std::move(scaling)), dtype_(dtype) {}
+
+  Index rows() const override { return data_.rows(); }
+  Index cols() const override { return data_.cols(); }
+  Dtype dtype() const override { return dtype_; }
+
+  Matrix read(Index begin, Index end) const override {
+    Matrix raw = data_.read(begin, end);
+    if (scaling_.scale == Scale::none && raw.dtype() == dtype_) return raw;
+    Matrix result(raw.rows(), raw.cols(), dtype_, Device(), data_.source());
+    with_real_type(raw.dtype(), [&]<class From>() {
+      with_real_type(dtype_, [&]<class To>() {
+        parallel_blocks(raw.rows(), rows_per_task(cols()), [&](Index first, Index last) {
+          for (Index row = first; row < last; ++row) {
+            scale_row(host_data<From>(raw) + row * cols(), host_data<To>(result) + row * cols(), begin + row);
+          }
+        });
+      });
+    });
+    return result;
+  }
+
+ private:
+  template <class From, class To>
+  void scale_row(const From* from, To* to, Index row) const {
+    for (Index col = 0, count = cols(); col < count; ++col) {
+      to[col] = static_cast<To>((from[col] - scaling_.offsets[col]) / scaling_.divisors[col]);
+      if (!std::isfinite(to[col])) {
+        fail<DataError>("{}: {} is too large for {}", data_.locate(row, col), from[col], to_string(dtype_));
+      }
+    }
+  }
+
+  Table data_;
+  Scaling scaling_;
+  Dtype dtype_;
+};
+
+// Squares of smaller differences leave float64's range.
+constexpr double smallest_deviation = 1e-150;
+
+// Sets the deviation to zero where a column's values differ by rounding alone, as 0.3 and 0.1 + 0.2 do. Dividing by it
+// would make that rounding a feature, and any later rounding a huge input.
+void clear_rounding(const Table& data, const std::vector<double>& means, std::vector<double>& deviations,
+                    const Cluster& cluster) {
+  const bool is_wide = is_true_anywhere(cluster, data.rows() > 0 && data.dtype() != Dtype::float32);
+  // Float32 has few digits to spare, and real data use them all.
+  const double rounding = is_wide ? 0x1p-48 : 0x1p-23;
+  const double largest_count = is_wide ? 0x1p53 : 0x1p24;
+  std::vector<Index> suspects;
+  for (Index col = 0; col < data.cols(); ++col) {
+    const double size = std::abs(means[col]);
+    const bool may_have_underflowed = size > 0 && rounding * size < smallest_deviation;
+    if (deviations[col] > 0 ? deviations[col] <= std::max(rounding * size, smallest_deviation) : may_have_underflowed) {
+      suspects.push_back(col);
+    }
+  }
+  if (suspects.empty()) return;
+
+  // A rare value hardly shows in the deviation, so the range decides.
+  const std::vector<ColumnSummary> columns = summarize_all(data.select_columns(suspects), cluster);
+  for (std::size_t i = 0; i < suspects.size(); ++i) {
+    const Index col = suspects[i];
+    const double range = columns[i].max - columns[i].min;
+    const auto is_count = [&](double value) { return value == std::floor(value) && std::abs(value) <= largest_count; };
+    if (range > rounding * std::abs(means[col]) || (is_count(columns[i].min) && is_count(columns[i].max))) {
+      if (deviations[col] >= smallest_deviation) continue;
+      fail<DataError>("{}: the values in column {} are too small to scale", data.source(), data.file_columns()[col]);
+    }
+    deviations[col] = 0;
+    if (range < 1) continue;
+    warn({Warning::Kind::data,
+          fmt::format("{}: column {} varies by {:g} around {:g}, which is its last digit, so it counts as constant; "
+                      "subtract an offset before the values are rounded",
+                      data.source(), data.file_columns()[col], range, means[col])});
+  }
+}
+
+// A constant column has the divisor zero.
+Scaling measure(const Table& data, const std::vector<double>& weights, Scale scale, const ProgressCallback& progress,
+                const Cluster& cluster) {
+  Scaling scaling{scale, std::vector<double>(data.cols(), 0), std::vector<double>(data.cols(), 1)};
+  if (scale == Scale::none) return scaling;
+
+  const Moments moments = moments_of(data, weights, progress, cluster);
+  scaling.offsets = moments.means;
+  for (Index col = 0; col < data.cols(); ++col) {
+    const double deviation = std::sqrt(moments.squares[col] / moments.count);
+    if (!std::isfinite(deviation)) {
+      fail<DataError>("{}: the values in column {} are too large to scale", data.source(), data.file_columns()[col]);
+    }
+    scaling.divisors[col] = scale == Scale::image ? 255 : deviation;
+  }
+  if (scale == Scale::standard) clear_rounding(data, scaling.offsets, scaling.divisors, cluster);
+  return scaling;
+}
+
+}  // namespace
+
+std::string_view to_string(Scale scale) { return scale_names[scale]; }
+Scale parse_scale(std::string_view name) { return scale_names.parse(name); }
+
+Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& progress) {
+  return fit_weighted_scaling(data, {}, scale, progress, {});
+}
+
+Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
+                             const ProgressCallback& progress, const Cluster& cluster) {
+  Scaling scaling = measure(data, weights, scale, progress, cluster);
+  for (Index col = 0; col < data.cols(); ++col) {
+    if (scaling.divisors[col] == 0) scaling.divisors[col] = constant_divisor(scaling.offsets[col]);
+  }
+  return scaling;
+}
+
+Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
+                           const Cluster& cluster) {
+  Scaling scaling = measure(targets, weights, scale == Scale::none ? scale : Scale::standard, {}, cluster);
+  for (Index col = 0; col < targets.cols(); ++col) {
+    // The network's error is multiplied by the divisor, so a large constant's is only as large as hides its rounding.
+    const double size = std::abs(scaling.offsets[col]);
+    if (scaling.divisors[col] == 0)
+      scaling.divisors[col] = std::max(std::min(constant_divisor(size), 1.0), 0x1p-30 * size);
+  }
+  return scaling;
+}
+
+// Rounding a large value to float32 must not make an input of it, and a change in a small one must not vanish.
+double constant_divisor(double value) {
+  return std::isnormal(value) && std::abs(std::logb(value)) > 12 ? std::abs(value) : 1;
+}
+
+bool needs_float64(const Scaling& scaling, Index col) {
+  const double spread = scaling.divisors[col];
+  return std::abs(scaling.offsets[col]) * 0x1p-24 > 1e-3 * spread || spread < 0x1p-110 || spread > 0x1p110;
+}
+
+bool needs_float64(const Scaling& scaling) {
+  for (Index col = 0; col < std::ssize(scaling.offsets); ++col) {
+    if (needs_float64(scaling, col)) return true;
+  }
+  return false;
+}
+
+std::unique_ptr<RowSource> scaled(const Table& data, const Scaling& scaling, Dtype dtype) {
+  require_real(dtype, "scaled");
+  if (std::ssize(scaling.offsets) != data.cols() || std::ssize(scaling.divisors) != data.cols()) {
+    fail<ShapeError>("{} has {} columns, but the scaling is for {}", data.source(), data.cols(),
+                     scaling.offsets.size());
+  }
+  return std::make_unique<ScaledRows>(data, scaling, dtype);
+}
+
+}  // namespace tandem

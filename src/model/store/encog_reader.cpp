@@ -1,0 +1,191 @@
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "io/csv/lines.h"
+#include "io/formats/safetensors.h"
+#include "io/table/storage.h"
+#include "io/bytes/text.h"
+#include "model/store/encog.h"
+
+namespace tandem {
+namespace {
+
+class EncogFile {
+ public:
+  explicit EncogFile(std::string_view text) {
+    Lines lines(text);
+    const std::vector<std::string_view> head = split_at(lines.next().value_or("").substr(0, 256), ',');
+    if (head.size() < 2 || head[1] != "BasicNetwork") {
+      fail<DataError>("it holds Encog's {}, and only a BasicNetwork can be read",
+                      in_quotes(head.size() < 2 ? "" : head[1]));
+    }
+    std::string_view section;
+    while (const std::optional<std::string_view> found = lines.next()) {
+      const std::string_view line = without_spaces(*found);
+      const std::size_t equals = line.find('=');
+      if (line.starts_with('[')) {
+        section = line;
+      } else if (section == "[BASIC:ACTIVATION]") {
+        activations_.push_back(line);
+      } else if (equals != std::string_view::npos && (section == "[BASIC:NETWORK]" || line.starts_with("tandem"))) {
+        const std::string_view value = without_spaces(line.substr(equals + 1));
+        entries_[without_spaces(line.substr(0, equals))] =
+            value.starts_with("##") ? take_long_list(lines) : std::vector{value};
+      }
+    }
+  }
+
+  const std::vector<std::string_view>& activations() const { return activations_; }
+
+  std::vector<double> reals(std::string_view key) const {
+    if (!entries_.contains(key)) fail<DataError>("it lacks the entry '{}'", key);
+    std::vector<double> values;
+    for (const std::string_view line : entries_.at(key)) {
+      for (const std::string_view word : split_at(line, ',')) {
+        values.push_back(parse_number(word).value_or(not_a_number));
+        if (!std::isfinite(values.back())) fail<DataError>("{} in '{}' is not a finite number", in_quotes(word), key);
+      }
+    }
+    return values;
+  }
+
+  std::vector<Index> counts(std::string_view key) const {
+    std::vector<Index> counts;
+    for (const double value : reals(key)) {
+      if (value < 0 || value > max_columns || value != std::floor(value))
+        fail<DataError>("{} in '{}' is not a count", value, key);
+      counts.push_back(static_cast<Index>(value));
+    }
+    return counts;
+  }
+
+  bool has(std::string_view key) const { return entries_.contains(key) && !entries_.at(key).empty(); }
+
+  // A list that Tandem's export adds. It is empty or has `count` entries.
+  std::vector<std::string> texts(std::string_view key, Index count) const {
+    if (!has(key)) return {};
+    std::vector<std::string> texts = decode_list(std::string(entries_.at(key)[0]));
+    if (std::ssize(texts) != count) fail<DataError>("'{}' does not fit its network", key);
+    return texts;
+  }
+
+ private:
+  static std::vector<std::string_view> take_long_list(Lines& lines) {
+    std::vector<std::string_view> list;
+    while (const std::optional<std::string_view> line = lines.next()) {
+      if (line->starts_with("##end")) return list;
+      if (!line->starts_with("##")) list.push_back(*line);
+    }
+    fail<DataError>("it is cut short within a list");
+  }
+
+  std::map<std::string_view, std::vector<std::string_view>> entries_;
+  std::vector<std::string_view> activations_;
+};
+
+// Nothing stands for the softmax.
+std::optional<Activation> parse_encog_activation(std::string_view line, bool is_output) {
+  const std::vector<std::string_view> parts = split_at(line, ',');
+  std::string_view name = parts[0];
+  if (name.size() >= 2 && name.starts_with('"')) name = name.substr(1, name.size() - 2);
+  for (const std::string_view prefix : {encog_package, std::string_view("Activation")}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  if (name == "SoftMax" && is_output) return std::nullopt;
+  const auto* const known = std::ranges::find(encog_activations, name);
+  const bool has_parameters =
+      std::ranges::any_of(std::span(parts).subspan(1), [](auto part) { return parse_number(part) != 0; });
+  if (known == encog_activations.end() || (has_parameters && name == "ReLU")) {
+    fail<DataError>("its activation {} is not supported; Linear, Sigmoid, TANH, ReLU from 0 and a last SoftMax are",
+                    in_quotes(name));
+  }
+  return static_cast<Activation>(known - encog_activations.begin());
+}
+
+// The layers as the file lists them, from the output.
+struct EncogLayers {
+  explicit EncogLayers(const EncogFile& file)
+      : units(file.counts("layerFeedCounts")),
+        slots(file.counts("layerCounts")),
+        biases(file.reals("biasActivation")),
+        weights(file.reals("weights")) {
+    const auto is_zero = [](auto value) { return value == 0; };
+    if (file.has("layerContextCount") && !std::ranges::all_of(file.counts("layerContextCount"), is_zero)) {
+      fail<DataError>("it is a recurrent network, which Tandem does not run");
+    }
+    if (units.size() < 2 || slots.size() != units.size() || biases.size() != units.size() ||
+        file.activations().size() != units.size() || std::ranges::any_of(units, is_zero)) {
+      fail<DataError>("its lists of layers do not fit together, or are cut short");
+    }
+    Index needed = 0;
+    for (std::size_t k = 1; k < units.size() && needed <= std::ssize(weights); ++k) {
+      if (slots[k] != units[k] && slots[k] != units[k] + 1) fail<DataError>("its counts of units do not fit together");
+      needed += units[k - 1] * slots[k];
+    }
+    if (needed != std::ssize(weights)) fail<DataError>("its {} weights do not fit its layers", weights.size());
+  }
+
+  // In Tandem's order. A bias is a weight times the constant of the bias unit.
+  std::vector<double> parameters() const {
+    std::vector<double> all;
+    const double* block = weights.data() + weights.size();
+    for (std::size_t k = units.size() - 1; k > 0; --k) {
+      block -= units[k - 1] * slots[k];
+      for (Index unit = 0; unit < units[k - 1]; ++unit)
+        std::copy_n(block + unit * slots[k], units[k], std::back_inserter(all));
+      for (Index unit = 0; unit < units[k - 1]; ++unit) {
+        all.push_back(slots[k] > units[k] ? block[unit * slots[k] + units[k]] * biases[k] : 0);
+      }
+    }
+    return all;
+  }
+
+  std::vector<Index> units, slots;
+  std::vector<double> biases, weights;
+};
+
+ColumnKeys keys_from(Index first, Index count, Index file_cols, std::vector<std::string> names) {
+  ColumnKeys keys{std::move(names), std::vector<Index>(count), file_cols};
+  std::iota(keys.positions.begin(), keys.positions.end(), first);
+  return keys;
+}
+
+Scaling unscaled(Index cols) { return {Scale::none, std::vector<double>(cols, 0), std::vector<double>(cols, 1)}; }
+
+// A table is taken to have the inputs, and then the targets or the label.
+Coding coding_for(const EncogFile& file, const Network& network, bool has_softmax) {
+  Coding coding{.scaling = unscaled(network.inputs()), .labels = file.texts("tandemLabels", network.outputs())};
+  while (has_softmax && std::ssize(coding.labels) < network.outputs())
+    coding.labels.push_back(std::to_string(coding.labels.size()));
+  coding.task = coding.labels.empty() ? Task::regress : Task::classify;
+  const Index targets = coding.task == Task::classify ? 1 : network.outputs();
+  const Index cols = network.inputs() + targets;
+  coding.features = keys_from(0, network.inputs(), cols, file.texts("tandemInputs", network.inputs()));
+  coding.targets = keys_from(network.inputs(), targets, cols, file.texts("tandemTargets", targets));
+  if (coding.task == Task::regress) coding.target_scaling = unscaled(targets);
+  return coding;
+}
+
+}  // namespace
+
+bool is_encog_network(std::string_view first_bytes) {
+  return without_byte_order_mark({"", first_bytes}).view.starts_with("encog,");
+}
+
+Model::State read_encog_network(const Bytes& bytes) {
+  const EncogFile file(bytes.view);
+  const EncogLayers layers(file);
+  std::string text;
+  std::optional<Activation> activation;
+  for (Index k = std::ssize(layers.units) - 2; k >= 0; --k) {
+    activation = parse_encog_activation(file.activations()[k], k == 0);
+    text += fmt::format("dense({}) {} ", layers.units[k], to_string(activation.value_or(Activation::linear)));
+  }
+  const Network network(text, layers.units.back(), Dtype::float64);
+  network.parameters().copy_from(Matrix(1, network.parameters().size(), layers.parameters()));
+  return {coding_for(file, network, !activation), activation ? Loss::squared : Loss::cross_entropy,
+          Ensemble({network})};
+}
+
+}  // namespace tandem

@@ -1,0 +1,131 @@
+// A model as metadata and tensors. docs/models.md has the layout, which every later release must read.
+
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/mapped_file.h"
+#include "io/bytes/text.h"
+#include "model/store/encog.h"
+#include "model/state.h"
+#include "model/store/stored.h"
+#include "nn/layers/description.h"
+
+namespace tandem {
+namespace {
+
+std::string parameters_name(std::size_t member) {
+  return member == 0 ? "parameters" : fmt::format("parameters{}", member);
+}
+
+void put_networks(TensorFile& file, const Model::State& model) {
+  const Network& first = model.network();
+  const std::vector<Network>& members = model.ensemble().members();
+  file.metadata.insert({{"method", "net"}, {"network", to_string(first)}});
+  for (std::size_t i = 0; i < members.size(); ++i) file.tensors[parameters_name(i)] = members[i].parameters();
+  if (model.reports_spread) file.metadata["spread"] = "yes";
+  if (const auto [height, width, channels] = first.input_shape(); !first.image_layers().empty()) {
+    file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
+    file.metadata["pixel_order"] = to_string(model.coding.pixel_order);
+  }
+  // A model that version 1 can hold stays readable by the releases that know no other.
+  if (members.size() > 1 || !first.image_layers().empty() || model.loss == Loss::huber) {
+    file.require_version(2);
+  }
+}
+
+Ensemble read_networks(const StoredReader& file, const Coding& coding) {
+  const std::string& text = file.text("network");
+  const ImageShape input =
+      takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, coding.inputs()};
+  if (input.size() != coding.inputs()) fail<DataError>("its images do not fit its features");
+  std::vector<Network> members;
+  do {
+    const Matrix parameters = file.reals(parameters_name(members.size()), parse_layers(text, input).parameters());
+    const Network& member = members.emplace_back(text, input, file.tensor("parameters").dtype());
+    if (member.outputs() != coding.outputs()) fail<DataError>("its network does not fit its targets");
+    member.parameters().copy_from(parameters);
+  } while (file.has(parameters_name(members.size())));
+  return Ensemble(std::move(members));
+}
+
+NeighborEstimator read_neighbors(const StoredReader& file, const Coding& coding, const NeighborIndex& index) {
+  const Index cols = std::ssize(coding.targets.positions);
+  return {index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
+          parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))};
+}
+
+Model::State read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
+  if (file.text("kind") != "model") {
+    fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
+  }
+  const Method method = parse_method(file.text("method"));
+  Coding coding{
+      .task = parse_task(file.text("task")), .features = file.keys("feature"), .targets = file.keys("target")};
+  coding.encoding = file.encoding(coding.feature_count());
+  coding.scaling = file.scaling("feature", coding.inputs());
+  if (coding.task == Task::classify) {
+    coding.labels = decode_list(file.text("labels"));
+    coding.has_text_labels = file.has("text_labels");
+  } else {
+    coding.target_scaling = file.scaling("target", coding.outputs());
+  }
+  if (method == Method::knn) {
+    const NeighborIndex index = file.index(coding.inputs(), angles, source);
+    return {coding, parse_loss(file.text("loss")), read_neighbors(file, coding, index)};
+  }
+  if (takes_images(file.text("network"))) coding.pixel_order = parse_pixel_order(file.text("pixel_order"));
+  return {coding, parse_loss(file.text("loss")), read_networks(file, coding), file.has("spread")};
+}
+
+TensorFile tensors_of(const Model::State& model) {
+  const Coding& coding = model.coding;
+  TensorFile file{{{"kind", "model"}}, {}};
+  if (const auto* neighbors = std::get_if<NeighborEstimator>(&model.estimator)) {
+    file.metadata.insert({{"method", "knn"},
+                          {"k", std::to_string(neighbors->k)},
+                          {"weights", std::string(to_string(neighbors->weights))}});
+    file.tensors["targets"] = neighbors->targets.reshape(1, neighbors->targets.size());
+    put_index(file, neighbors->index);
+  } else {
+    put_networks(file, model);
+  }
+  file.metadata["task"] = to_string(coding.task);
+  file.metadata["loss"] = to_string(model.loss);
+  put_keys(file, "feature", coding.features);
+  put_keys(file, "target", coding.targets);
+  put_encoding(file, coding.encoding);
+  put_scaling(file, "feature", coding.scaling);
+  if (coding.task == Task::classify) {
+    put_labels(file, coding.labels, coding.has_text_labels);
+  } else {
+    put_scaling(file, "target", coding.target_scaling);
+  }
+  return file;
+}
+
+}  // namespace
+
+Model read_model(const Bytes& bytes, std::optional<Angles> angles) {
+  const bool is_encogs = is_encog_network(bytes.view);
+  const StoredReader reader(is_encogs ? TensorFile() : read_safetensors(bytes));
+  try {
+    if (!is_encogs) return Model(read_state(reader, angles, bytes.source));
+    return Model(while_unchanged([&] { bytes.require_unchanged(); }, [&] { return read_encog_network(bytes); }));
+  } catch (const Error& error) {
+    fail<DataError>("cannot use {} as a model: {}", bytes.source, error.what());
+  }
+}
+
+void Model::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*state_)); }
+Model Model::load(const std::filesystem::path& path) { return read_model(load_bytes(path)); }
+
+std::string Model::to_bytes() const { return bytes_of(tensors_of(*state_)); }
+Model Model::from_bytes(std::string_view bytes) { return read_model(held_bytes(bytes, "the model's bytes")); }
+
+bool is_model_file(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return false;
+  const MappedFile file(path);
+  return is_safetensors(file.bytes()) || is_encog_network(file.bytes());
+}
+
+}  // namespace tandem

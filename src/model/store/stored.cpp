@@ -1,0 +1,147 @@
+#include "model/store/stored.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.h"
+#include "io/bytes/text.h"
+#include "model/preprocess/labels.h"
+#include "tandem/core/warning.h"
+
+namespace tandem {
+namespace {
+
+template <Element T>
+Matrix row_of(const std::vector<T>& values) {
+  return {1, std::ssize(values), values};
+}
+
+}  // namespace
+
+void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys) {
+  file.metadata[side + "_names"] = encode_list(keys.names);
+  file.metadata[side + "_file_columns"] = std::to_string(keys.file_cols);
+  file.tensors[side + "_positions"] = row_of(keys.positions);
+  if (keys.index_base) file.metadata[side + "_index_base"] = std::to_string(*keys.index_base);
+}
+
+void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling) {
+  file.metadata[side + "_scale"] = to_string(scaling.scale);
+  file.tensors[side + "_offsets"] = row_of(scaling.offsets);
+  file.tensors[side + "_divisors"] = row_of(scaling.divisors);
+}
+
+void put_encoding(TensorFile& file, const Encoding& encoding) {
+  for (Index col = 0; col < std::ssize(encoding.categories); ++col) {
+    if (encoding.is_category(col))
+      file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
+  }
+  if (!encoding.fills.empty()) file.tensors["fills"] = row_of(encoding.fills);
+  if (!encoding.is_plain()) file.require_version(2);
+}
+
+void put_index(TensorFile& file, const NeighborIndex& index) {
+  IndexArrays arrays = index.arrays();
+  if (arrays.tensors.contains("tree0_frame")) file.require_version(3);
+  if (arrays.metadata.contains("scale_exponent") || arrays.metadata.contains("wrap")) file.require_version(4);
+  if (index.options().metric == Metric::haversine) {
+    file.metadata["any_angles"] = "yes";
+    file.require_version(4);
+  }
+  file.metadata.merge(arrays.metadata);
+  file.tensors.merge(arrays.tensors);
+}
+
+void put_labels(TensorFile& file, const std::vector<std::string>& labels, bool are_text) {
+  file.metadata["labels"] = encode_list(labels);
+  if (are_text) file.metadata["text_labels"] = "yes";
+  if (std::ranges::any_of(labels, is_respelled)) file.require_version(4);
+}
+
+std::string bytes_of(const TensorFile& file) {
+  std::string bytes;
+  encode_safetensors(file, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+Bytes held_bytes(std::string_view bytes, std::string source) {
+  const auto held = std::make_shared<const std::string>(bytes);
+  return {std::move(source), *held, held};
+}
+
+const std::string& StoredReader::text(const std::string& key) const {
+  const auto found = file_.metadata.find(key);
+  if (found == file_.metadata.end()) fail<DataError>("it lacks the entry '{}'", key);
+  return found->second;
+}
+
+const Matrix& StoredReader::tensor(const std::string& name) const {
+  const auto found = file_.tensors.find(name);
+  if (found == file_.tensors.end()) fail<DataError>("it lacks the tensor '{}'", name);
+  return found->second;
+}
+
+Matrix StoredReader::reals(const std::string& name, Index count) const {
+  const Matrix& values = tensor(name);
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (values.rows() != 1 || values.cols() != count || !is_real(values.dtype()) ||
+      !std::ranges::all_of(values.to_vector<double>(), is_finite)) {
+    fail<DataError>("'{}' is not a row of {}", name, counted(count, "finite number"));
+  }
+  return values;
+}
+
+ColumnKeys StoredReader::keys(const std::string& side) const {
+  ColumnKeys keys{decode_list(text(side + "_names")), tensor(side + "_positions").to_vector<Index>(),
+                  parse_integer(text(side + "_file_columns")).value_or(0)};
+  if (has(side + "_index_base")) keys.index_base = text(side + "_index_base") == "0" ? 0 : 1;
+  const auto is_in_file = [&](Index position) { return position >= 0 && position < keys.file_cols; };
+  if (keys.positions.empty() || !std::ranges::all_of(keys.positions, is_in_file) ||
+      (!keys.names.empty() && keys.names.size() != keys.positions.size())) {
+    fail<DataError>("its {} columns do not fit together", side);
+  }
+  return keys;
+}
+
+Scaling StoredReader::scaling(const std::string& side, Index cols) const {
+  Scaling scaling{parse_scale(text(side + "_scale")), reals(side + "_offsets", cols).to_vector<double>(),
+                  reals(side + "_divisors", cols).to_vector<double>()};
+  if (std::ranges::count(scaling.divisors, 0) > 0) fail<DataError>("its scaling divides by zero");
+  return scaling;
+}
+
+Encoding StoredReader::encoding(Index features) const {
+  Encoding encoding{.can_fill = has("network")};
+  for (Index col = 0; col < features; ++col) {
+    const std::string key = fmt::format("categories{}", col);
+    if (!has(key)) continue;
+    encoding.categories.resize(features);
+    encoding.categories[col] = decode_list(text(key));
+  }
+  if (has("fills")) encoding.fills = reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
+  return encoding;
+}
+
+NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, const std::string& source) const {
+  IndexArrays arrays{file_.metadata, file_.tensors};
+  const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
+  if (angles && has("any_angles")) arrays.metadata["angles"] = wanted;
+  NeighborIndex index(arrays, Device());
+  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
+  if (index.options().metric != Metric::haversine) return index;
+
+  if (!has("any_angles") && text("angles") != wanted) {
+    warn({Warning::Kind::data,
+          fmt::format("{}: an older Tandem saved this, so its queries and distances are in {}, not {}; "
+                      "to lift that, save or train it again",
+                      source, index.options().degrees ? "degrees" : "radians", wanted)});
+  }
+  const std::vector<std::string> names = keys("feature").names;
+  if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
+    warn({Warning::Kind::data,
+          fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});
+  }
+  return index;
+}
+
+}  // namespace tandem

@@ -1,0 +1,49 @@
+#include "model/train/ending.h"
+
+#include "core/fail.h"
+
+namespace tandem {
+namespace {
+
+// The first few steps of a sound run may overshoot.
+bool was_brief(const Summary& summary) {
+  return summary.stop_reason == StopReason::iteration_limit && summary.iterations < 10;
+}
+
+std::string remedy_for_bad_steps(const std::string& solver, const TrainOptions& options) {
+  const std::optional<Scale> scale = options.start ? options.start->scaling().scale : options.scale;
+  const bool has_rate = options.solver != "auto" && solver.find("rprop") == std::string::npos && solver != "lm" &&
+                        solver != "lbfgs" && solver != "newton";
+  if (scale == Scale::none) return has_rate ? "scale the data, or lower the learning rate" : "scale the data";
+  if (has_rate) return "change the learning rate, or leave the solver to auto";
+  return options.solver == "auto" ? "check that the features vary, or name a solver" : "leave the solver to auto";
+}
+
+std::string remedy_for(const Summary& summary, const std::string& solver, const TrainOptions& options) {
+  constexpr const char* more_iterations = "allow more iterations (--iterations, max_iter)";
+  if (summary.verdict == Verdict::no_progress && was_brief(summary)) return more_iterations;
+  if (summary.verdict != Verdict::unfinished) return remedy_for_bad_steps(solver, options);
+  if (summary.stop_reason == StopReason::time_limit) return "allow more time";
+  if (summary.validation_loss && summary.kept_iteration == 0)
+    return "check that the validation rows are like the others";
+  if (summary.stop_reason == StopReason::iteration_limit) return more_iterations;
+  return remedy_for_bad_steps(solver, options);
+}
+
+}  // namespace
+
+void require_a_model(const Training& training, const TrainOptions& options) {
+  const Summary& summary = training.summary;
+  // A loss that stays level may have been at its least from the start, as it is for constant features.
+  const bool only_rose =
+      summary.verdict == Verdict::no_progress && !was_brief(summary) && summary.last.loss > 1.1 * summary.initial_loss;
+  if (summary.verdict == Verdict::diverged || (only_rose && !options.start && !options.is_partial)) {
+    fail<DivergenceError>("{}; {}", summary.complaint, remedy_for(summary, training.solver, options));
+  }
+}
+
+void warn_if_unfinished(const Summary& summary, const std::string& solver, const TrainOptions& options) {
+  if (!options.is_partial) report_verdict(summary, remedy_for(summary, solver, options));
+}
+
+}  // namespace tandem

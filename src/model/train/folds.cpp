@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "distributed/collectives.h"
+#include "distributed/workers.h"
+#include "core/fail.h"
+#include "core/random.h"
+#include "model/train/dataset.h"
+#include "model/train/auto_policy.h"
+#include "model/preprocess/labels.h"
+#include "model/preprocess/sparse_limits.h"
+#include "model/train/checks.h"
+#include "model/train/ending.h"
+
+namespace tandem {
+namespace {
+
+class Folds {
+ public:
+  Folds(const Examples& examples, Index count, const TrainOptions& options) : examples_(examples), options_(options) {
+    const Cluster& cluster = options.compute.cluster;
+    if (!options.checkpoint.empty() || !options.resume.empty() || options.callback) {
+      fail<OptionError>("checkpoints and a callback follow one training, so cross-validation takes neither");
+    }
+    if (options.method == Method::knn) options_.seed = 0;  // It only deals the folds.
+    check_options(options_);
+    check_examples(Features(examples.features), examples.targets, cluster);
+    if (options.method == Method::net && !options.start) require_dense_enough_to_train(examples.features, cluster);
+    usable_ = rows_to_use(examples, options.missing, cluster);
+    const std::vector<Index> starts = starts_of(cluster, std::ssize(usable_));
+    if (count < 2 || count > starts.back()) {
+      fail<OptionError>("the folds must number from 2 to the {} rows, not {}", starts.back(), count);
+    }
+
+    // Dealing out a shuffle, sorted by label, gives each fold its share of every class.
+    const Table targets = examples.targets.select_rows(usable_);
+    std::vector<Index> order = Random(options.seed).permutation(starts.back());
+    const Coding coding = describe({Features(examples.features), targets}, with_defaults_of_kind(options_));
+    options_.task = coding.task;
+    if (coding.task == Task::classify) {
+      const std::vector<Index> codes = gather_lists(cluster, encode_labels(targets, coding.labels));
+      std::ranges::stable_sort(order, {}, [&](Index row) { return codes[row]; });
+    }
+    // The rows that a fold trains on may lack a rare label or category.
+    if (options_.method == Method::net && !options_.start) {
+      if (coding.task == Task::classify && !options_.labels_from) options_.labels_from = targets;
+      if (!takes_images(options_) && !options_.categories_from)
+        options_.categories_from = examples.features.select_rows(usable_);
+    }
+    endings_.resize(count);
+    held_.resize(count);
+    for (Index i = 0; i < std::ssize(order); ++i) {
+      const Index own = order[i] - starts[cluster.rank()];
+      if (own >= 0 && own < std::ssize(usable_)) held_[i % count].push_back(usable_[own]);
+    }
+  }
+
+  Score score(Index fold, const std::string& device, const ProgressCallback& progress) {
+    std::vector<Index> held = held_[fold];
+    std::ranges::sort(held);
+    std::vector<Index> kept;
+    std::ranges::set_difference(usable_, held, std::back_inserter(kept));
+
+    TrainOptions options = options_;
+    options.compute.device = device;
+    options.progress = progress;
+    if (options.row_weights) options.row_weights = options.row_weights->select_rows(kept);
+    const Training training = train_without_warning(select(kept), options);
+    if (training.summary.stop_reason == StopReason::interrupted) fail<Interrupted>("interrupted in fold {}", fold);
+    endings_[fold] = {training.summary, training.solver};
+    return training.model.evaluate_among(options.compute.cluster, select(held_[fold]));
+  }
+
+  // The fold that ended worst speaks for all.
+  void warn_of_unfinished() const {
+    const auto worst = std::ranges::max_element(endings_, {}, [](const Ending& of) { return of.summary.verdict; });
+    Summary summary = worst->summary;
+    summary.complaint = fmt::format("in fold {}, {}", worst - endings_.begin(), summary.complaint);
+    warn_if_unfinished(summary, worst->solver, options_);
+  }
+
+ private:
+  struct Ending {
+    Summary summary;
+    std::string solver;
+  };
+
+  Examples select(const std::vector<Index>& rows) const {
+    return {examples_.features.select_rows(rows), examples_.targets.select_rows(rows)};
+  }
+
+  const Examples& examples_;
+  TrainOptions options_;
+  std::vector<Index> usable_;
+  std::vector<std::vector<Index>> held_;  // For each fold.
+  std::vector<Ending> endings_;
+};
+
+}  // namespace
+
+std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options) {
+  const ComputeOptions& compute = options.compute;
+  return together(compute.cluster, [&] {
+    Folds parts(examples, folds, options);
+    std::vector<Score> scores(folds);
+    if (compute.cluster.size() > 1 || compute.device.find(',') == std::string::npos) {
+      for (Index fold = 0; fold < folds; ++fold) scores[fold] = parts.score(fold, compute.device, options.progress);
+      parts.warn_of_unfinished();
+      return scores;
+    }
+    const std::vector<Device> devices = Device(compute.device).members();
+    share_jobs(std::ssize(devices), folds, "cross-validating", options.progress,
+               [&](Index device, Index fold, const ProgressCallback& goes_on) {
+                 scores[fold] = parts.score(fold, to_string(devices[device]), goes_on);
+               });
+    if (std::ranges::count(scores, 0, &Score::rows) > 0) fail<Interrupted>("interrupted between folds");
+    parts.warn_of_unfinished();
+    return scores;
+  });
+}
+
+}  // namespace tandem

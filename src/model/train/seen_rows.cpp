@@ -1,0 +1,108 @@
+#include "model/train/seen_rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "distributed/collectives.h"
+#include "core/fail.h"
+#include "model/preprocess/blocks.h"
+
+namespace tandem {
+
+// Chan, Golub and LeVeque (1979).
+void SeenRows::Input::add(const Input& other) {
+  all_weight += other.all_weight;
+  if (other.weight == 0) return;
+  const double share = other.weight / (weight + other.weight);
+  const double gap = other.mean - mean;
+  mean += gap * share;
+  squares += other.squares + gap * weight * share * gap;
+  weight += other.weight;
+}
+
+// Every change of the scaling changes what the trained weights compute, so one wild value must not move it far. A real
+// drift still widens it, by steps.
+double SeenRows::Input::clipped(double value) const {
+  constexpr double least_weight = 30, deviations = 10;
+  if (weight < least_weight || squares == 0) return value;
+  const double reach = deviations * std::sqrt(squares / weight);
+  return std::clamp(value, mean - reach, mean + reach);
+}
+
+SeenRows::SeenRows(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
+                   const Cluster& cluster, const Matrix& earlier)
+    : inputs_(encoding.first_inputs(rows.cols()).back()) {
+  std::vector<Input> own = inputs_;
+  if (!earlier.empty() && (earlier.rows() != std::ssize(inputs_) || earlier.cols() != 4)) {
+    fail<OptionError>("the memory is of another model than the one to start from");
+  }
+  for (Index i = 0; i < earlier.rows(); ++i) {
+    inputs_[i] = {earlier.at(i, 0), earlier.at(i, 1), earlier.at(i, 2), earlier.at(i, 3)};
+  }
+  for_each_block(rows.rows(), std::ssize(own), "measuring", {}, [&](Index begin, Index end) {
+    const Matrix block = encoding.with_gaps(rows.slice(begin, end));
+    const double* value = block.values<double>().data();
+    for (Index row = begin; row < end; ++row) {
+      const double weight = weights.empty() ? 1 : weights[row];
+      for (std::size_t i = 0; i < own.size(); ++i, ++value) {
+        own[i].add({std::isfinite(*value) ? weight : 0, inputs_[i].clipped(*value), 0, weight});
+      }
+    }
+  });
+  for (const std::vector<Input>& of_rank : gather_values(cluster, own)) {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].add(of_rank[i]);
+  }
+}
+
+Matrix SeenRows::as_matrix() const {
+  std::vector<double> values;
+  for (const Input& input : inputs_) {
+    values.insert(values.end(), {input.weight, input.mean, input.squares, input.all_weight});
+  }
+  return Matrix(std::ssize(inputs_), 4, values);
+}
+
+std::vector<double> SeenRows::means() const {
+  std::vector<double> means(inputs_.size());
+  std::ranges::transform(inputs_, means.begin(), &Input::mean);
+  return means;
+}
+
+Table SeenRows::as_two_rows() const {
+  const Matrix rows(2, std::ssize(inputs_), Dtype::float64);
+  rows.generate([&](Index row, Index col) {
+    const Input& input = inputs_[col];
+    return input.mean + (row == 0 ? -1 : 1) * std::sqrt(input.squares / input.all_weight);
+  });
+  return Table(rows);
+}
+
+TrainingMemory follow_batches(const Cases& batch, const TrainOptions& options, Coding& coding) {
+  if (!options.is_partial || (options.start && !options.memory.contains("seen/inputs"))) return {};
+  TrainingMemory memory;
+  const auto with_earlier = [&](const std::string& name, const Table& rows, const Encoding& encoding) {
+    const auto earlier = options.memory.find(name);
+    SeenRows seen(rows, encoding, batch.weights, options.compute.cluster,
+                  earlier != options.memory.end() ? earlier->second : Matrix());
+    memory[name] = seen.as_matrix();
+    return seen;
+  };
+  const Table features = batch.features.table();
+  const SeenRows inputs = with_earlier("seen/inputs", features, coding.encoding);
+  std::optional<SeenRows> targets;
+  if (coding.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
+  if (!options.start) return memory;
+
+  const Scaling earlier = std::exchange(coding.scaling, fit_scaling(inputs.as_two_rows(), coding.scaling.scale));
+  if (earlier.scale == Scale::image) coding.scaling.divisors = earlier.divisors;
+  coding.encoding.leave_categories_undivided(coding.scaling);
+  if (targets) coding.target_scaling = fit_target_scaling(targets->as_two_rows(), {}, earlier.scale, {});
+  if (!coding.encoding.fills.empty()) {
+    coding.encoding.fills = inputs.means();
+    warn_of_unknown_categories(features, coding.encoding);
+  }
+  return memory;
+}
+
+}  // namespace tandem

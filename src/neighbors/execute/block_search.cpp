@@ -1,0 +1,204 @@
+#include "neighbors/execute/block_search.h"
+
+#include <array>
+#include <ranges>
+
+#include "core/stopwatch.h"
+#include "device/gpu.h"
+#include "matrix/access.h"
+#include "matrix/transfers.h"
+#include "neighbors/query/launches.h"
+
+namespace tandem {
+namespace {
+
+class BlockSearch {
+ public:
+  explicit BlockSearch(const Search& search)
+      : search_(search),
+        device_(search.index.device),
+        space_(search.index.space),
+        limit_(space_.key_limit(search.options.radius)),
+        is_in_place_(search.destination.sink == nullptr && search.destination.whole.indices.device() == device_),
+        capacity_(largest_block()),
+        for_sink_(search.room_for_sink(capacity_)) {
+    if (is_in_place_ || device_.is_cpu() || search.destination.stays_on_device) return;
+    for (Slot& slot : slots_) {
+      slot.queries = Matrix(capacity_, space_.cols(), space_.dtype(), device_, "a block of queries");
+      slot.found = allocate_neighbors(capacity_, search.k, space_.dtype(), device_);
+      slot.searched = mark(device_);
+    }
+  }
+
+  void run() {
+    // Small blocks lose some locality, so they are only for someone who is watching a GPU, which cannot report.
+    const bool is_watched = static_cast<bool>(search_.options.progress);
+    const Index queries = search_.queries.rows();
+    Index block = is_watched && !device_.is_cpu() ? std::min<Index>(capacity_, 65536) : capacity_;
+    Index begin = 0;
+    do {
+      const Stopwatch watch;
+      const Index end = std::min(queries, begin + block);
+      const Matrix rows = search_.queries.read(begin, end);
+      if (slots_[0].searched) {
+        search_with_transfers(rows, begin);
+      } else {
+        find(rows.device() == device_ ? rows : rows.to(device_), search_.result_rows(for_sink_, begin, end), begin);
+        if (is_watched) device_.synchronize();
+        finish(begin, end);
+      }
+      block = std::min(capacity_, paced(block, watch.seconds()));
+      begin = end;
+    } while (begin < queries);
+    if (slots_[0].searched) collect(slots_[1]);
+  }
+
+ private:
+  struct Slot {
+    Matrix queries;
+    Neighbors found;
+    Event searched;
+    Index begin = 0, end = -1;  // The queries whose results are waiting, if end >= begin.
+  };
+
+  // If not even one query fits, the allocation for it reports how much is missing.
+  Index largest_block() const {
+    const std::size_t real = size_of(space_.dtype());
+    const std::size_t per_query = space_.cols() * real + search_.k * (real + sizeof(Index)) +
+                                  search_.destination.spare_bytes + (search_.origin.limits.empty() ? 0 : real) +
+                                  (search_.origin.own_rows.empty() ? 0 : sizeof(std::int32_t));
+    const std::size_t work = work_bytes_per_query(search_.index.trees[0]);
+    std::size_t count = available_memory(device_) / (work + (is_in_place_ ? 0 : 2 * per_query));
+    if (is_in_place_) {
+      constexpr std::size_t enough_bytes = 1 << 30;  // Of queries, which a source may have to make.
+      count = std::min(
+          {count, device_.largest_allocation() / work, enough_bytes / (space_.cols() * real), std::size_t{1} << 24});
+    } else {
+      constexpr std::size_t enough_bytes = 192 << 20;  // More would only delay the first overlap.
+      count = std::min(count, std::min(enough_bytes, device_.largest_allocation()) / per_query);
+    }
+    return std::min(search_.queries.rows(), std::max<Index>(1, static_cast<Index>(count)));
+  }
+
+  void find(const Matrix& queries, const Neighbors& found, Index first_row) {
+    const IndexState& index = search_.index;
+    const Origin& origin = search_.origin;
+    SearchBlock block{.queries = queries,
+                      .found = found,
+                      .ruler = index.ruler,
+                      .limit = limit_,
+                      .first_own_row = search_.options.exclude_own_row ? first_row : -1,
+                      .takes_roots = space_.is_plain() && index.ruler.norm == Norm::squares && !origin.keeps_keys};
+    const auto there = [&](const Matrix& column) {
+      const Matrix part = column.slice(first_row, first_row + queries.rows());
+      return device_.is_cpu() ? part : part.to(device_);
+    };
+    if (!origin.limits.empty() && index.trees[0].is_split()) block.limits = there(origin.limits);
+    if (!origin.own_rows.empty()) {
+      block.first_own_row = 0;
+      block.numbers = there(origin.own_rows);
+    }
+    if (search_.options.progress) {
+      block.on_progress = [&](Index done) {
+        report(search_.options.progress, "searching", first_row + done, search_.queries.rows());
+      };
+    }
+    launches_.run(index.trees[0], block,
+                  [&](const SearchBlock& part, Index) { find_nearest(index.trees[0], part, device_); });
+  }
+
+  void search_with_transfers(const Matrix& rows, Index begin) {
+    Slot& slot = slots_[0];
+    copy_after(slot.searched, rows, slot.queries);
+    find(slot.queries.slice(0, rows.rows()), slice(slot.found, 0, rows.rows()), begin);
+    slot.searched = mark(device_);
+    slot.begin = begin;
+    slot.end = begin + rows.rows();
+    collect(slots_[1]);
+    std::swap(slots_[0], slots_[1]);
+  }
+
+  void collect(const Slot& slot) const {
+    if (slot.end < slot.begin) return;
+    const Neighbors from = slice(slot.found, 0, slot.end - slot.begin);
+    const Neighbors to = search_.result_rows(for_sink_, slot.begin, slot.end);
+    copy_after(slot.searched, from.indices, to.indices);
+    copy_after(slot.searched, from.distances, to.distances);
+    finish(slot.begin, slot.end);
+  }
+
+  void finish(Index begin, Index end) const {
+    const Neighbors found = search_.result_rows(for_sink_, begin, end);
+    if (!space_.is_plain() && !search_.origin.keeps_keys) space_.turn_keys_into_distances(found.distances);
+    search_.deliver(found, begin);
+    report(search_.options.progress, "searching", end, search_.queries.rows());
+  }
+
+  const Search& search_;
+  const Device& device_;
+  const Space& space_;
+  double limit_;
+  bool is_in_place_;
+  Index capacity_;
+  Neighbors for_sink_;
+  std::array<Slot, 2> slots_;
+  Launches launches_{device_};
+};
+
+}  // namespace
+
+Neighbors allocate_neighbors(Index queries, Index k, Dtype dtype, const Device& device) {
+  return {Matrix(queries, k, Dtype::int64, device, "the neighbours' rows"),
+          Matrix(queries, k, dtype, device, "the neighbours' distances")};
+}
+
+Origin Origin::part(Index begin, Index end, bool needs_own_rows) const {
+  Origin some{.limits = limits.empty() ? limits : limits.slice(begin, end), .keeps_keys = keeps_keys};
+  if (!own_rows.empty()) {
+    some.own_rows = own_rows.slice(begin, end);
+  } else if (needs_own_rows) {
+    some.own_rows = Matrix(end - begin, 1, Dtype::int32);
+    std::ranges::copy(std::views::iota(begin, end), host_data<std::int32_t>(some.own_rows));
+  }
+  return some;
+}
+
+void Origin::find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const {
+  const auto* const given = host_data<std::int32_t>(own_rows);
+  std::ranges::transform(numbers, host_data<std::int32_t>(out), [&](Index number) {
+    return given != nullptr ? given[first + number] : static_cast<std::int32_t>(first + number);
+  });
+}
+
+Index bytes_per_query(const IndexState& index, Index k) {
+  return static_cast<Index>((index.space.cols() + k) * size_of(index.space.dtype()) + (k + 1) * sizeof(Index));
+}
+
+Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes) {
+  const Index most = bytes_before(begin) + bytes;
+  const auto ends = std::views::iota(std::min(begin + 1, last), last);
+  return *std::ranges::partition_point(ends, [&](Index end) { return bytes_before(end) < most; });
+}
+
+Neighbors Search::room_for_sink(Index block) const {
+  return destination.sink != nullptr
+             ? allocate_neighbors(block, k, queries.dtype(), destination.stays_on_device ? index.device : Device())
+             : Neighbors{};
+}
+
+Neighbors Search::result_rows(const Neighbors& for_sink, Index begin, Index end) const {
+  return destination.sink != nullptr ? slice(for_sink, 0, end - begin) : slice(destination.whole, begin, end);
+}
+
+void Search::deliver(const Neighbors& found, Index first_query) const {
+  if (destination.sink == nullptr) return;
+  index.require_unchanged();
+  destination.sink->write(first_query, std::array{found.indices, found.distances});
+}
+
+void search_in_blocks(const Search& search) {
+  const ProfilePhase phase("search");
+  BlockSearch(search).run();
+}
+
+}  // namespace tandem

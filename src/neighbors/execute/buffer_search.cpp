@@ -1,0 +1,236 @@
+// The k nearest in a buffer tree.
+
+#include <cmath>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/transfers.h"
+#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/query/launches.h"
+#include "neighbors/query/merge.h"
+
+namespace tandem {
+namespace {
+
+// Results land in scattered places. In fresh memory, the threads would then queue for the same page to be cleared.
+void touch_pages(const Matrix& matrix) {
+  constexpr Index page = 4096;
+  parallel_blocks(static_cast<Index>(matrix.bytes()), 512 * page, [bytes = host_bytes(matrix)](Index begin, Index end) {
+    for (Index at = begin; at < end; at += page) bytes[at] = {};
+  });
+}
+
+class BufferSearch {
+ public:
+  explicit BufferSearch(const Search& search)
+      : search_(search),
+        index_(search.index),
+        sizes_(buffer_sizes(index_, search.k)),
+        limit_(index_.space.key_limit(search.options.radius)),
+        window_(index_) {
+    const Index count = std::min(sizes_.batch_queries, search.queries.rows());
+    const Dtype dtype = index_.space.dtype();
+    const auto allocate = [&](Index cols, Dtype type) {
+      return Matrix(count, cols, type, index_.device, "a batch of queries");
+    };
+    there_ = {allocate(index_.space.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
+              allocate_neighbors(count, search.k, dtype, index_.device)};
+    for (Slot& slot : slots_) {
+      slot.batch = index_.device.is_cpu()
+                       ? there_
+                       : Batch{pinned_like(there_.queries),
+                               pinned_like(there_.limits),
+                               pinned_like(there_.numbers),
+                               {pinned_like(there_.found.indices), pinned_like(there_.found.distances)}};
+    }
+  }
+  BufferSearch(const BufferSearch&) = delete;
+  BufferSearch& operator=(const BufferSearch&) = delete;
+
+  // A cancelled search may still have copies queued on its pinned memory.
+  ~BufferSearch() { finish_quietly(index_.device); }
+
+  void run() {
+    const Index total = search_.queries.rows();
+    // Buffers are small beside a result that is held whole, and fewer fillings copy the chunks less often.
+    const bool is_held_whole =
+        search_.destination.sink == nullptr && !index_.options.buffer_queries && !index_.device.is_cpu();
+    const Index filling = is_held_whole ? std::max<Index>(sizes_.buffer_queries, 1 << 24) : sizes_.buffer_queries;
+    const Neighbors for_sink = search_.room_for_sink(std::min(total, filling));
+    do {
+      const Index end = std::min(total, first_query_ + filling);
+      queries_ = on_host(search_.queries.read(first_query_, end));
+      found_ = search_.result_rows(for_sink, first_query_, end);
+      worst_ = allocate_neighbors(queries_.rows(), 1, queries_.dtype(), Device());
+
+      for (const Matrix& result : {found_.indices, found_.distances, worst_.indices, worst_.distances}) {
+        touch_pages(result);
+      }
+      const Buffers homes = file_by_home(index_.top, index_.space, queries_);
+      serve(homes.waiting, true);
+      serve(file_by_reach(index_.top, index_.space, queries_, worst_, homes.marks).waiting, false);
+      if (!search_.origin.keeps_keys) index_.space.turn_keys_into_distances(found_.distances);
+      search_.deliver(found_, first_query_);
+      first_query_ = end;
+    } while (first_query_ < total);
+    report(search_.options.progress, "searching", total, total);
+  }
+
+ private:
+  struct Batch {
+    Matrix queries, limits, numbers;
+    Neighbors found;
+  };
+
+  // While the device searches the batch of one, the host merges and refills the other.
+  struct Slot {
+    Batch batch;
+    Event searched;
+    std::span<const std::int32_t> waiting;  // The queries whose results have not been merged.
+  };
+
+  // Chunks that nobody waits for are never copied.
+  void serve(std::span<const std::span<const std::int32_t>> buffers, bool is_first_visit) {
+    Index visits = 0;
+    for (const auto& buffer : buffers) visits += std::ssize(buffer);
+    Index served = 0;
+    for (std::size_t chunk = 0; chunk < buffers.size(); ++chunk) {
+      if (buffers[chunk].empty()) continue;
+      const Tree tree = window_.open(chunk);
+      for (std::span<const std::int32_t> rest = buffers[chunk]; !rest.empty();) {
+        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), there_.queries.rows()));
+        rest = rest.subspan(numbers.size());
+        submit(tree, numbers, is_first_visit);
+        if (!index_.device.is_cpu()) std::swap(slots_[0], slots_[1]);
+        collect(slots_[0], is_first_visit);
+        served += std::ssize(numbers);
+        const double share =
+            (is_first_visit ? 0 : 0.5) + 0.5 * static_cast<double>(served) / static_cast<double>(visits);
+        done_ = first_query_ + static_cast<Index>(share * static_cast<double>(queries_.rows()));
+        report_progress();
+      }
+    }
+    collect(slots_[1], is_first_visit);
+  }
+
+  void report_progress() const { report(search_.options.progress, "searching", done_, search_.queries.rows()); }
+
+  void submit(const Tree& tree, std::span<const std::int32_t> numbers, bool is_first_visit) {
+    Slot& slot = slots_[0];
+    const Batch& here = slot.batch;
+    const Index count = std::ssize(numbers);
+    const auto carry = [&](const Matrix& from, const Matrix& to) {
+      if (!index_.device.is_cpu()) queue_copy(from.slice(0, count), to);
+      return to.slice(0, count);
+    };
+    gather_numbered(queries_, numbers, here.queries);
+    SearchBlock block{.queries = carry(here.queries, there_.queries),
+                      .found = slice(there_.found, 0, count),
+                      .ruler = index_.ruler,
+                      .limit = limit_};
+    if (!is_first_visit) {
+      gather_numbered(worst_.distances, numbers, here.limits);
+      block.limits = carry(here.limits, there_.limits);
+    }
+    if (search_.options.exclude_own_row) {
+      search_.origin.find_own_rows(first_query_, numbers, here.numbers);
+      block.first_own_row = 0;
+      block.numbers = carry(here.numbers, there_.numbers);
+    }
+    if (search_.options.progress) block.on_progress = [&](Index) { report_progress(); };
+    launches_.run(tree, block, [&](const SearchBlock& part, Index) { find_nearest(tree, part, index_.device); });
+    carry(there_.found.indices, here.found.indices);
+    carry(there_.found.distances, here.found.distances);
+    slot.searched = mark(index_.device);
+    slot.waiting = numbers;
+  }
+
+  void collect(Slot& slot, bool is_first_visit) {
+    const std::span<const std::int32_t> numbers = std::exchange(slot.waiting, {});
+    if (slot.searched) gpu_of(index_.device).wait(slot.searched);
+    const Profiled profiled("merge_neighbors", queries_.dtype(), Device(), 0);
+    with_real_type(queries_.dtype(), [&]<class T>() {
+      parallel_blocks(std::ssize(numbers), 512,
+                      [&](Index begin, Index end) { merge<T>(slot.batch.found, numbers, begin, end, is_first_visit); });
+    });
+  }
+
+  template <class T>
+  void merge(const Neighbors& fresh, std::span<const std::int32_t> numbers, Index begin, Index end,
+             bool is_first_visit) const {
+    const Index k = search_.k;
+    const Index* new_rows = host_data<Index>(fresh.indices);
+    const T* new_keys = host_data<T>(fresh.distances);
+    auto* const rows = host_data<Index>(found_.indices);
+    T* const keys = host_data<T>(found_.distances);
+    for (Index i = begin; i < end; ++i) {
+      if (const Index ahead = std::min(i + 8, end - 1); new_rows[ahead * k] >= 0) {
+        for (const Index at : {numbers[ahead] * k, numbers[ahead] * k + k - 1}) {
+          __builtin_prefetch(rows + at);
+          __builtin_prefetch(keys + at);
+        }
+      }
+      const Index at = numbers[i] * k;
+      if (is_first_visit) {
+        std::copy_n(new_rows + i * k, k, rows + at);
+        std::copy_n(new_keys + i * k, k, keys + at);
+      } else if (new_rows[i * k] >= 0) {
+        merge_best(new_rows + i * k, new_keys + i * k, rows + at, keys + at, k);
+      } else {
+        continue;
+      }
+      host_data<Index>(worst_.indices)[numbers[i]] = rows[at + k - 1];
+      host_data<T>(worst_.distances)[numbers[i]] = std::min(keys[at + k - 1], static_cast<T>(limit_));
+    }
+  }
+
+  const Search& search_;
+  const IndexState& index_;
+  BufferSizes sizes_;
+  double limit_;
+  ChunkWindow window_;
+  Batch there_;  // On the device.
+  std::array<Slot, 2> slots_;
+  Launches launches_{index_.device};
+  Index done_ = 0;
+
+  // The queries that are in the buffers.
+  Index first_query_ = 0;
+  Matrix queries_;
+  Neighbors found_;
+  Neighbors worst_;
+};
+
+}  // namespace
+
+BufferSizes buffer_sizes(const IndexState& index, Index k) {
+  const Space& space = index.space;
+  const Device& device = index.device;
+  const std::size_t real = size_of(space.dtype());
+  const std::size_t per_query = (space.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
+  const Index largest = std::ranges::max_element(index.trees, {}, &Tree::rows)->rows;
+  const std::size_t chunks = device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true);
+  const std::size_t per_batched = per_query + work_bytes_per_query(index.trees[0]);
+  const std::size_t room = available_memory(device) - std::min(chunks, available_memory(device));
+
+  const std::size_t enough_bytes = 16 << 20;
+  const std::size_t batch =
+      std::min(room / per_batched, std::min(enough_bytes, device.largest_allocation()) / per_query);
+  // Each filling of the buffers copies the chunks twice, so more queries in them mean fewer copies.
+  const std::size_t buffer_bytes = device.is_cpu() ? std::clamp<std::size_t>(room, 16 << 20, 512 << 20) : 512 << 20;
+  BufferSizes sizes{index.options.buffer_queries.value_or(std::max<Index>(
+                        index.options.batch_queries.value_or(1),
+                        static_cast<Index>(buffer_bytes / (per_query + 24 + 8 * index.top.boxes.rows())))),
+                    index.options.batch_queries.value_or(std::max<Index>(1, static_cast<Index>(batch))), 0};
+  sizes.buffer_queries = std::min<Index>(sizes.buffer_queries, INT32_MAX);
+  sizes.batch_queries = std::min(sizes.batch_queries, sizes.buffer_queries);
+  sizes.device_bytes = chunks + sizes.batch_queries * per_batched;
+  return sizes;
+}
+
+void search_buffer_tree(const Search& search) {
+  const ProfilePhase phase("search");
+  BufferSearch(search).run();
+}
+
+}  // namespace tandem

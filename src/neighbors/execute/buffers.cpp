@@ -1,0 +1,133 @@
+// Files queries in the chunks' buffers, and brings chunks to the device.
+
+#include <cstring>
+#include <numeric>
+
+#include "core/parallel.h"
+#include "matrix/transfers.h"
+#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/cpu/kernels.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+// Marks the chunks as mark_chunks_on_cpu() does, but for those visited. A counting sort then fills the buffers.
+Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
+                     const Matrix& visited) {
+  const Profiled profiled("fill_buffers", queries.dtype(), Device(), queries.bytes());
+  const Index chunks = top.chunks;
+  const Index groups = top.boxes.rows();
+  const Index task = std::max<Index>(8192, 64 * chunks);
+  const Ruler ruler = space.ruler(Device());
+  Buffers buffers{.marks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
+  auto* const marks = host_data<std::uint32_t>(buffers.marks);
+  const auto for_each_mark = [&](Index begin, Index end, const auto& visit) {
+    for (Index query = begin; query < end; ++query) {
+      for (Index group = 0; group < groups; ++group) {
+        for (std::uint32_t bits = marks[query * groups + group]; bits != 0; bits &= bits - 1) {
+          visit(query, group * tree_width + std::countr_zero(bits));
+        }
+      }
+    }
+  };
+
+  std::vector<std::vector<Index>> places(ceil_div(queries.rows(), task));
+  parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
+    mark_chunks_on_cpu(top, ruler, queries.slice(begin, end), worst.indices.empty() ? worst : slice(worst, begin, end),
+                       buffers.marks.slice(begin, end));
+    if (const auto* visits = host_data<std::uint32_t>(visited)) {
+      for (Index at = begin * groups; at < end * groups; ++at) marks[at] &= ~visits[at];
+    }
+    std::vector<Index> counts(chunks);
+    for_each_mark(begin, end, [&](Index, Index chunk) { ++counts[chunk]; });
+    places[begin / task] = std::move(counts);
+  });
+
+  std::vector<Index> starts(chunks + 1);
+  for (Index chunk = 0; chunk < chunks; ++chunk) {
+    starts[chunk + 1] = starts[chunk];
+    for (std::vector<Index>& own : places) starts[chunk + 1] += std::exchange(own[chunk], starts[chunk + 1]);
+  }
+  buffers.numbers = buffers.marks.create(starts.back(), 1);
+  const std::span<std::int32_t> numbers = buffers.numbers.values<std::int32_t>();
+  parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
+    std::vector<Index> next = places[begin / task];
+    for_each_mark(begin, end,
+                  [&](Index query, Index chunk) { numbers[next[chunk]++] = static_cast<std::int32_t>(query); });
+  });
+  for (Index chunk = 0; chunk < chunks; ++chunk) {
+    buffers.waiting.emplace_back(numbers.subspan(starts[chunk], starts[chunk + 1] - starts[chunk]));
+  }
+  return buffers;
+}
+
+}  // namespace
+
+TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype) {
+  const Index groups = ceil_div(chunks, tree_width);
+  TopTree top{chunks, Matrix(groups, 2 * cols * tree_width, dtype), Matrix(groups, tree_width, Dtype::int32)};
+  fill(top.boxes, HUGE_VAL);
+  fill(top.lowest_rows, -1);
+  return top;
+}
+
+Buffers file_by_home(const TopTree& top, const Space& space, const Matrix& queries) {
+  return fill_buffers(top, space, queries, {}, {});
+}
+
+Buffers file_by_reach(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
+                      const Matrix& visited) {
+  return fill_buffers(top, space, queries, worst, visited);
+}
+
+Buffers file_within(const TopTree& top, const Space& space, const Matrix& queries, double limit) {
+  const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
+  fill(reach.indices, -1);
+  fill(reach.distances, limit);
+  return fill_buffers(top, space, queries, reach, {});
+}
+
+Buffers file_all(Index queries) {
+  const Matrix numbers(queries, 1, Dtype::int32);
+  const std::span<std::int32_t> all = numbers.values<std::int32_t>();
+  std::iota(all.begin(), all.end(), 0);
+  return {{all}, numbers};
+}
+
+ChunkWindow::ChunkWindow(const IndexState& index) : index_(index) {
+  if (!index.is_buffered() || index.device.is_cpu()) return;
+  const Tree& largest = *std::ranges::max_element(index.trees, {}, &Tree::rows);
+  for (Slot& slot : slots_) {
+    slot.arrays = Tree(largest.rows, largest.cols, index.space.dtype(), true, index.device).arrays();
+    slot.last_used = mark(index.device);
+  }
+}
+
+Tree ChunkWindow::open(std::size_t chunk) {
+  const Tree& tree = index_.trees[chunk];
+  if (slots_[0].arrays.empty()) return tree;
+  slots_[0].last_used = mark(index_.device);
+  std::swap(slots_[0], slots_[1]);
+  const std::vector<Matrix> arrays = tree.arrays();
+  return {tree.rows, tree.cols, tree.leaves.dtype(), true, [&](std::size_t array, Index rows, Index, Dtype) {
+            copy_after(slots_[0].last_used, arrays[array], slots_[0].arrays[array]);
+            return slots_[0].arrays[array].slice(0, rows);
+          }};
+}
+
+void gather_numbered(const Matrix& values, std::span<const std::int32_t> numbers, const Matrix& out) {
+  const std::size_t row_bytes = values.cols() * size_of(values.dtype());
+  const Profiled profiled("gather_queries", values.dtype(), Device(), 2 * numbers.size() * row_bytes);
+  const std::byte* from = host_bytes(values);
+  parallel_blocks(std::ssize(numbers), 1024, [&, to = host_bytes(out)](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const std::byte* ahead = from + numbers[std::min(i + 24, end - 1)] * row_bytes;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + row_bytes - 1);
+      std::memcpy(to + i * row_bytes, from + numbers[i] * row_bytes, row_bytes);
+    }
+  });
+}
+
+}  // namespace tandem

@@ -1,0 +1,300 @@
+#include "neighbors/execute/magnitudes.h"
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "core/random.h"
+#include "core/report.h"
+#include "matrix/access.h"
+#include "neighbors/query/backend.h"
+
+namespace tandem {
+namespace {
+
+double least_normal(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022; }
+
+double greatest_finite(Dtype dtype) {
+  return dtype == Dtype::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+std::string_view remedy_for(Dtype dtype) {
+  return dtype == Dtype::float32 ? "search in float64" : "bring the magnitudes closer together";
+}
+
+std::optional<Index> first_row_outside(const Matrix& rows, double least, double greatest) {
+  if (rows.empty()) return std::nullopt;
+  return search_backend(rows.device()).first_row_outside(rows, least, greatest);
+}
+
+struct Outside {
+  std::string place;
+  double value;
+};
+
+// The first finite value outside the range, unless NaN or infinity comes before it, which is an error.
+std::optional<Outside> find_outside(const Matrix& rows, double least, double greatest, Index first_row, Side side) {
+  const std::optional<Index> row = first_row_outside(rows, least, greatest);
+  if (!row) return std::nullopt;
+  const Matrix values = on_host(rows.row(*row)).reshape(rows.cols(), 1);
+  const Index col = first_row_outside(values, least, greatest).value_or(0);
+  Outside outside{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(side)), values.at(col, 0)};
+  if (!std::isfinite(outside.value)) {
+    fail<DataError>("{} is {}; distances need finite numbers", outside.place,
+                    std::isnan(outside.value) ? "NaN" : "infinite");
+  }
+  return outside;
+}
+
+template <class Visit>
+void read_in_blocks(const RowSource& rows, const ProgressCallback& progress, const Visit& visit) {
+  const Index block = ceil_div(Index{1} << 24, rows.cols());
+  for (Index begin = 0; begin < rows.rows(); begin += block) {
+    const Index end = std::min(rows.rows(), begin + block);
+    visit(rows.read(begin, end));
+    report(progress, "measuring", end, rows.rows());
+  }
+}
+
+Extremes with_periods(const Space& space, Extremes values) {
+  for (const double period : space.periods()) {
+    if (period > 0) values.include({period, period});
+  }
+  return values;
+}
+
+// The least exponent that leaves no value fine, and the greatest that lets no key overflow.
+std::pair<int, int> exponent_range(const Space& space, const Extremes& values) {
+  if (values.greatest == 0 || space.finest_value() == 0) return {0, 0};
+  return {std::ilogb(space.finest_value()) - std::ilogb(values.least),
+          std::min(greatest_exponent,
+                   std::ilogb(largest_value(space.dtype(), space.cols())) - std::ilogb(values.greatest) - 1)};
+}
+
+// A few fine values among ordinary ones, such as a rounded cos(pi/2), seldom decide an answer.
+bool is_ordinary(const Space& space, Extremes values) {
+  values = with_periods(space, values);
+  const double finest = space.finest_value();
+  return values.greatest <= largest_value(space.dtype(), space.cols()) &&
+         (values.least >= finest || (values.least >= 0x1p-24 * finest && values.greatest >= 0x1p8 * finest));
+}
+
+// Gives up on storing rows as they are at the first sign that they are not ordinary.
+class OrdinaryRows final : public RowSource {
+ public:
+  OrdinaryRows(const RowSource& embedded, const Space& space)
+      : scaled_({embedded}, space, Side::reference), space_(space) {}
+
+  Index rows() const override { return scaled_.rows(); }
+  Index cols() const override { return scaled_.cols(); }
+  Dtype dtype() const override { return scaled_.dtype(); }
+  Matrix read(Index begin, Index end) const override {
+    Matrix points = scaled_.read(begin, end);
+    if (space_.fine_rows()->all().empty() || is_ordinary(space_, extremes_of({MatrixSource(points)}, {})))
+      return points;
+    throw OutOfScale("the reference points are very small");
+  }
+
+ private:
+  ScaledRows scaled_;
+  const Space& space_;
+};
+
+// A handle that does not own the index.
+std::shared_ptr<const IndexState> borrowed(const IndexState& index) { return {std::shared_ptr<void>(), &index}; }
+
+}  // namespace
+
+Extremes extremes_of(const SizedRows& rows, const ProgressCallback& progress) {
+  Extremes all;
+  std::mutex mutex;
+  read_in_blocks(rows.points, progress, [&](const Matrix& block) {
+    with_real_type(block.dtype(), [&]<class T>() {
+      const Matrix values = on_host(block);
+      parallel_blocks(values.size(), rows_per_task(1), [&](Index begin, Index end) {
+        Extremes some;
+        for (const double value : values.values<T>().subspan(begin, end - begin)) {
+          if (value != 0 && std::isfinite(value)) some.include({std::abs(value), std::abs(value)});
+        }
+        const std::scoped_lock lock(mutex);
+        all.include({std::ldexp(some.least, -rows.exponent), std::ldexp(some.greatest, -rows.exponent)});
+      });
+    });
+  });
+  return all;
+}
+
+int exponent_with_headroom(const Space& space, Extremes rows) {
+  constexpr int headroom = 12;
+  rows = with_periods(space, rows);
+  const auto [least, most] = exponent_range(space, rows);
+  if (rows.greatest > largest_value(space.dtype(), space.cols())) return most - headroom;
+  return std::max(0, std::min(least, most - headroom));
+}
+
+int exponent_for_all(const Space& space, Extremes values) {
+  constexpr int room_for_a_frame = 8;
+  values = with_periods(space, values);
+  const auto [least, most] = exponent_range(space, values);
+  return least == 0 && most == 0 ? 0 : std::clamp(least, most - room_for_a_frame, most);
+}
+
+void require_finite_rows(const Matrix& rows, Index first_row, Side side) {
+  find_outside(rows, 0, greatest_finite(rows.dtype()), first_row, side);
+}
+
+Matrix times_power_of_two(const Matrix& values, int exponent) {
+  if (exponent == 0) return values;
+  const Matrix given = on_host(values);
+  Matrix scaled(given.rows(), given.cols(), given.dtype());
+  with_real_type(given.dtype(), [&]<class T>() {
+    parallel_blocks(given.size(), rows_per_task(1), [&, factor = std::ldexp(1.0, exponent)](Index begin, Index end) {
+      std::transform(host_data<T>(given) + begin, host_data<T>(given) + end, host_data<T>(scaled) + begin,
+                     [&](T value) { return static_cast<T>(value * factor); });
+    });
+  });
+  return scaled;
+}
+
+std::span<const std::uint32_t> FineMarks::all() const {
+  const std::scoped_lock lock(mutex_);
+  return marks_;
+}
+
+std::span<std::uint32_t> FineMarks::writable(Index rows) {
+  const std::scoped_lock lock(mutex_);
+  marks_.resize(rows);
+  return marks_;
+}
+
+ScaledRows::ScaledRows(const SizedRows& source, const Space& space, Side side)
+    : source_(source),
+      space_(space),
+      side_(side),
+      marks_(side == Side::reference ? space.fine_rows() : std::make_shared<FineMarks>()) {}
+
+Matrix ScaledRows::read(Index begin, Index end) const {
+  const int shift = space_.exponent() - source_.exponent;
+  Matrix rows = source_.points.read(begin, end);
+  if (shift != 0) rows = on_host(rows);  // A device may flush subnormal numbers.
+
+  const double largest_given = greatest_finite(dtype()) / (2 * static_cast<double>(cols()));
+  const double largest = std::min({std::ldexp(largest_value(dtype(), cols()), -shift),
+                                   std::ldexp(largest_given, source_.exponent), greatest_finite(dtype())});
+  const double finest = std::ldexp(space_.finest_value(), -shift);
+  if (first_row_outside(rows, finest, largest)) {
+    // An index must give its own points back, whereas a query's mark makes up for the digits that it loses.
+    const double least = shift < 0 && side_ == Side::reference ? std::ldexp(least_normal(dtype()), -shift) : 0;
+    if (const std::optional<Outside> outside = find_outside(rows, least, largest, begin, side_)) {
+      const double value = std::ldexp(outside->value, -source_.exponent);
+      if (std::abs(value) > largest_given) {
+        fail<DataError>("{} is {:g}; beyond {:.3g}, distances overflow {}", outside->place, value, largest_given,
+                        to_string(dtype()));
+      }
+      fail<OutOfScale>("{} is {:g}, too far in magnitude from the other values for squares in {}; {}", outside->place,
+                       value, to_string(dtype()), remedy_for(dtype()));
+    }
+    mark(on_host(rows), begin, finest);
+  }
+  return times_power_of_two(rows, shift);
+}
+
+void ScaledRows::mark(const Matrix& rows, Index first_row, double finest) const {
+  const std::span<std::uint32_t> marks = marks_->writable(this->rows()).subspan(first_row);
+  with_real_type(dtype(), [&]<class T>() {
+    parallel_blocks(rows.rows(), rows_per_task(cols()), [&](Index begin, Index end) {
+      for (Index row = begin; row < end; ++row) {
+        std::uint64_t hash = 0;
+        for (Index col = 0; col < rows.cols(); ++col) {
+          const double value = host_data<T>(rows)[row * rows.cols() + col];
+          if (value == 0 || std::abs(value) >= finest) continue;
+          hash = Random(Random(hash + col).bits() ^ std::bit_cast<std::uint64_t>(std::ldexp(value, -source_.exponent)))
+                     .bits();
+        }
+        marks[row] = hash == 0 ? 0 : std::max<std::uint32_t>(1, static_cast<std::uint32_t>(hash));
+      }
+    });
+  });
+}
+
+void ScaledRows::require_resolved(std::optional<double> radius) const {
+  if (!radius || (marks_->all().empty() && space_.fine_rows()->all().empty())) return;
+  if (*radius >= 0 && *radius <= space_.finest_distance()) {
+    fail<OutOfScale>("the values span too many magnitudes for squares in {} to resolve a radius of {:g}; {}",
+                     to_string(dtype()), *radius, remedy_for(dtype()));
+  }
+}
+
+void ScaledRows::require_resolved(Index first_query, const Neighbors& found, std::span<const Index> starts) const {
+  const std::span<const std::uint32_t> of_queries = marks_->all();
+  const std::span<const std::uint32_t> of_rows = space_.fine_rows()->all();
+  if (of_queries.empty() && of_rows.empty()) return;
+  const auto mark_of = [](std::span<const std::uint32_t> marks, Index row) { return marks.empty() ? 0 : marks[row]; };
+  const auto start = [&](Index query) { return starts.empty() ? query * found.indices.cols() : starts[query]; };
+  const Matrix rows = on_host(found.indices);
+  const Matrix distances = on_host(found.distances);
+  with_real_type(dtype(), [&]<class T>() {
+    parallel_blocks(starts.empty() ? rows.rows() : std::ssize(starts) - 1, 4096, [&](Index begin, Index end) {
+      const double finest = space_.finest_distance();
+      for (Index query = begin; query < end; ++query) {
+        for (Index at = start(query); at < start(query + 1) && host_data<T>(distances)[at] <= finest; ++at) {
+          const Index row = host_data<Index>(rows)[at];
+          if (mark_of(of_rows, row) == mark_of(of_queries, first_query + query)) continue;
+          fail<OutOfScale>(
+              "query {} and reference row {} differ by too little, beside the greatest values, for squares in {}; {}",
+              first_query + query, row, to_string(dtype()), remedy_for(dtype()));
+        }
+      }
+    });
+  });
+}
+
+std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const Space& space, const Device& device,
+                                                 const IndexOptions& options) {
+  const auto after_measuring = [&] {
+    const Extremes rows = extremes_of({embedded}, options.progress);
+    const Space scaled = space.with_exponent(is_ordinary(space, rows) ? 0 : exponent_with_headroom(space, rows));
+    return build_index(ScaledRows({embedded}, scaled, Side::reference), scaled, device, options);
+  };
+  if (!is_ordinary(space, {})) return after_measuring();
+  try {
+    return build_index(OrdinaryRows(embedded, space), space, device, options);
+  } catch (const OutOfScale&) {
+    return after_measuring();
+  }
+}
+
+void read_through(const ScaledRows& rows) {
+  read_in_blocks(rows, {}, [](const Matrix&) {});
+}
+
+std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const SizedRows& queries,
+                                               const ProgressCallback& progress) {
+  if (index.share) return nullptr;
+  const Space& space = index.space;
+  const auto stored = [&] { return StoredRows(borrowed(index), Side::reference); };
+  // No lock is held while the callback runs, since that may wait for another thread that searches.
+  IndexState::Rescaled& kept = *index.rescaled;
+  std::unique_lock lock(kept.mutex);
+  const std::optional<Extremes> known = kept.rows;
+  std::shared_ptr<const IndexState> copy = kept.index;
+  lock.unlock();
+
+  const Extremes rows = known ? *known : extremes_of({stored(), space.exponent()}, progress);
+  Extremes all = extremes_of(queries, progress);
+  all.include(rows);
+  const Space scaled = space.with_exponent(exponent_for_all(space, all));
+  const bool loses_digits =
+      scaled.exponent() < space.exponent() && std::ldexp(rows.least, scaled.exponent()) < least_normal(space.dtype());
+  if (scaled.exponent() == space.exponent() || loses_digits) return nullptr;
+
+  if (copy && copy->space.exponent() == scaled.exponent()) return copy;
+
+  IndexOptions options = index.options;
+  if (!index.is_buffered()) options.algorithm = NeighborAlgorithm::automatic;  // There may be no room for a second.
+  options.progress = progress;
+  copy = build_index(ScaledRows({stored(), space.exponent()}, scaled, Side::reference), scaled, index.device, options);
+  lock.lock();
+  kept.rows = rows;
+  return kept.index = copy;
+}
+
+}  // namespace tandem

@@ -1,0 +1,153 @@
+// Sends each point to the rank of its region, and builds there.
+
+#include "distributed/collectives.h"
+#include "core/dispatch.h"
+#include "neighbors/execute/buffers.h"
+#include "neighbors/tree/partitioner.h"
+#include "neighbors/execute/magnitudes.h"
+#include "neighbors/execute/on_ranks.h"
+#include "tandem/core/profile.h"
+
+namespace tandem {
+namespace {
+
+struct Numbered {
+  Matrix points, rows;
+};
+
+// A rank with no rows has no say in the dtype.
+Space agreed_space(const RowSource& points, const IndexOptions& options, const Cluster& cluster) {
+  if (const Index cols = value_of_first(cluster, points.cols()); cols != points.cols()) {
+    fail<ShapeError>("the reference points have {} columns, but those of rank 0 have {}", points.cols(), cols);
+  }
+  require_real(points.dtype(), "NeighborIndex");
+  const bool is_double = is_true_anywhere(cluster, points.rows() > 0 && points.dtype() == Dtype::float64);
+  return {options, points.cols(), is_double ? Dtype::float64 : Dtype::float32};
+}
+
+template <class T>
+Dealer<T> shared_dealer(const Matrix& points, const RankShare& share) {
+  const Index ranks = share.cluster.size();
+  // Even the sample of a small table is no more than a rank's share.
+  const Index step = std::max(ranks, share.starts.back() / sample_size(ranks, points.cols()));
+  std::vector<Index> rows = sampled_rows(points.rows(), step);
+  std::vector<T> sample;
+  for (Index& row : rows) {
+    std::ranges::copy(points.row(row).values<T>(), std::back_inserter(sample));
+    row += share.starts[share.cluster.rank()];
+  }
+  sample = gather_lists(share.cluster, sample);
+  return {std::move(sample), gather_lists(share.cluster, rows), points.cols(), ranks};
+}
+
+// Each copy of the points is let go as soon as the next is made.
+template <class T>
+Numbered deal(Matrix points, const RankShare& share) {
+  const Dealer<T> dealer = shared_dealer<T>(points, share);
+  const Index first_row = share.starts[share.cluster.rank()];
+  std::vector<std::int32_t> order(points.rows());
+  std::vector<Index> counts(share.cluster.size());
+  {
+    std::vector<std::int32_t> homes(points.rows());
+    parallel_blocks(
+        points.rows(), rows_per_task(points.cols()), [&, values = host_data<T>(points)](Index begin, Index end) {
+          for (Index row = begin; row < end; ++row) {
+            homes[row] = static_cast<std::int32_t>(dealer.chunk_of(values + row * points.cols(), first_row + row));
+          }
+        });
+    for (const std::int32_t home : homes) ++counts[home];
+    std::vector<Index> next(counts.size());
+    std::exclusive_scan(counts.begin(), counts.end(), next.begin(), Index{0});
+    for (std::int32_t row = 0; const std::int32_t home : homes) order[next[home]++] = row++;
+  }
+  Matrix leaving(points.rows(), points.cols(), points.dtype(), Device(), "rows for other ranks");
+  gather_numbered(std::exchange(points, {}), order, leaving);
+  const Route route(share.cluster, counts);
+  const Matrix arrived = route.send(std::exchange(leaving, {}));
+  const Matrix rows(std::ssize(order), 1, Dtype::int64);
+  std::ranges::transform(order, host_data<Index>(rows), [&](Index row) { return first_row + row; });
+  return {arrived, route.send(rows)};
+}
+
+template <class T>
+TopTree regions_of(const Numbered& own, const Cluster& cluster) {
+  const Index cols = own.points.cols();
+  std::vector<T> box(2 * cols, std::numeric_limits<T>::infinity());
+  const T* point = host_data<T>(own.points);
+  for (Index row = 0; row < own.points.rows(); ++row, point += cols) {
+    for (Index col = 0; col < cols; ++col) {
+      box[col] = std::min(box[col], point[col]);
+      box[cols + col] = row == 0 ? point[col] : std::max(box[cols + col], point[col]);
+    }
+  }
+  // Ties are pruned by 32 bits of the row. A number that is too low only prunes less.
+  const Index lowest_row = own.rows.empty() ? -1 : std::min<Index>(own.rows.at<Index>(0, 0), UINT32_MAX - 1);
+
+  const TopTree top = empty_top_tree(cluster.size(), cols, own.points.dtype());
+  for (Index rank = 0; const auto& [sides, row] : gather_values(cluster, std::pair(box, lowest_row))) {
+    set_box(top, rank++, sides, static_cast<std::uint32_t>(row));
+  }
+  return top;
+}
+
+}  // namespace
+
+std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, const Device& device,
+                                                 const IndexOptions& options, const Cluster& cluster) {
+  const Space given = agreed_space(own_points, options, cluster);
+  if (own_points.rows() > INT32_MAX) fail<ShapeError>("a rank gives at most {} rows", INT32_MAX);
+  Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, Side::reference);
+  const Extremes own = extremes_of({MatrixSource(points)}, options.progress);
+  Extremes all;
+  for (const auto& [least, greatest] : gather_values(cluster, std::pair(own.least, own.greatest)))
+    all.include({least, greatest});
+  const Space space = given.with_exponent(exponent_with_headroom(given, all));
+  points = read_all(ScaledRows({MatrixSource(points)}, space, Side::reference));
+
+  // A query's neighbours come from all ranks, so each needs every row's mark.
+  if (FineMarks& marks = *space.fine_rows(); is_true_anywhere(cluster, !marks.all().empty())) {
+    const std::span<const std::uint32_t> own_marks = marks.writable(points.rows());
+    const std::vector<std::uint32_t> gathered = gather_lists(cluster, std::vector(own_marks.begin(), own_marks.end()));
+    std::ranges::copy(gathered, marks.writable(std::ssize(gathered)).begin());
+  }
+  return build_stored_on_ranks(std::move(points), space, device, options, cluster);
+}
+
+std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const Space& space, const Device& device,
+                                                        const IndexOptions& options, const Cluster& cluster) {
+  const auto share = std::make_shared<RankShare>(RankShare{cluster, starts_of(cluster, points.rows())});
+  Numbered own;
+  with_real_type(space.dtype(), [&]<class T>() {
+    const ProfilePhase phase("deal_rows");
+    own = deal<T>(std::move(points), *share);
+    share->regions = regions_of<T>(own, cluster);
+  });
+  share->rows = own.rows;
+  share->local = build_index(MatrixSource(own.points), space, device, options);
+
+  auto all = std::make_shared<IndexState>(*share->local);
+  all->rows = share->starts.back();
+  all->share = share;
+  return all;
+}
+
+Matrix own_queries(const RankShare& share) {
+  const std::span<const Index> rows = share.rows.values<Index>();
+  std::vector<Index> counts(share.cluster.size());
+  for (int rank = 0; rank < share.cluster.size(); ++rank) {
+    counts[rank] =
+        std::ranges::lower_bound(rows, share.starts[rank + 1]) - std::ranges::lower_bound(rows, share.starts[rank]);
+  }
+  const Route route(share.cluster, counts);
+  const Matrix points = route.send(StoredRows(share.local, Side::queries).read(0, share.local->rows));
+  const Matrix numbers = route.send(share.rows);
+  std::vector<std::int32_t> places(points.rows());
+  for (std::int32_t place = 0; const Index row : numbers.values<Index>()) {
+    places[row - share.starts[share.cluster.rank()]] = place++;
+  }
+  Matrix in_order = points.create();
+  gather_numbered(points, places, in_order);
+  return in_order;
+}
+
+}  // namespace tandem

@@ -1,0 +1,277 @@
+// Takes queries to the ranks that may hold their neighbours, and brings the answers back.
+
+#include "distributed/collectives.h"
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "device/memory/host_memory.h"
+#include "neighbors/execute/buffers.h"
+#include "neighbors/query/merge.h"
+#include "neighbors/execute/on_ranks.h"
+#include "tandem/core/profile.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::int32_t no_such_row = INT32_MAX;
+
+// One block of this rank's queries. All ranks go through as many rounds, with empty blocks if need be.
+struct Round {
+  const Request& request;
+  Index begin, end;
+  Matrix queries;
+
+  const RankShare& share() const { return *request.index.share; }
+  // Queries are numbered as the rank's own rows are.
+  Index first_number() const { return share().starts[share().cluster.rank()] + begin; }
+};
+
+void for_each_round(const Request& request, const BytesBefore& bytes_before, std::string_view phase,
+                    const std::function<void(const Round&)>& body) {
+  const Cluster& cluster = request.index.share->cluster;
+  const Index total = request.queries.rows();
+  // All of a round's queries may have the same home.
+  const Index bytes = (Index{1} << 28) / std::min(cluster.size(), 8);
+  Index begin = 0;
+  do {
+    const Index end = end_of_block(bytes_before, begin, total, bytes);
+    body({request, begin, end, on_host(request.queries.read(begin, end))});
+    report(request.options.progress, phase, end, total);
+    begin = end;
+  } while (is_true_anywhere(cluster, begin < total));
+}
+
+std::vector<Index> sizes_of(const Buffers& buffers) {
+  std::vector<Index> sizes(buffers.waiting.size());
+  std::ranges::transform(buffers.waiting, sizes.begin(), std::ranges::ssize);
+  return sizes;
+}
+
+// Sends the round's queries to the ranks that they wait for, and holds those that arrive.
+class Visit {
+ public:
+  Visit(const Round& round, const Buffers& buffers, const Matrix& limits)
+      : share_(round.share()),
+        leaving_(buffers.numbers.values<std::int32_t>()),
+        route_(share_.cluster, sizes_of(buffers)),
+        queries_(send(round.queries)),
+        options_(round.request.options),
+        origin_{.keeps_keys = true} {
+    if (limits.cols() > 0) origin_.limits = send(limits);
+    const Matrix numbers(std::ssize(leaving_), 1, Dtype::int64);
+    std::ranges::transform(leaving_, host_data<Index>(numbers),
+                           [first = round.first_number()](Index query) { return first + query; });
+    numbers_ = route_.send(numbers);
+    if (options_.exclude_own_row) origin_.own_rows = local_rows();
+    if (!options_.progress) return;
+    options_.progress = [&round](const Progress& now) {
+      return round.request.options.progress({now.phase, round.begin, round.request.queries.rows()});
+    };
+  }
+
+  const Route& route() const { return route_; }
+  const Matrix& numbers() const { return numbers_; }
+  bool has_work() const { return queries_.rows() > 0 && share_.local->rows > 0; }
+  Request request() const { return {*share_.local, queries_, options_, origin_}; }
+
+  std::vector<Index> counts_within(double radius) const {
+    return has_work() ? count_in_radius({request(), radius}) : std::vector<Index>(queries_.rows());
+  }
+
+  Neighbors nearest(Index k) const {
+    const Destination local{allocate_neighbors(queries_.rows(), k, queries_.dtype(), Device())};
+    if (has_work()) {
+      run_search({request(), k, local});
+    } else {
+      fill(local.whole.indices, -1);
+      fill(local.whole.distances, HUGE_VAL);
+    }
+    return local.whole;
+  }
+
+  void number_among_all(const Matrix& rows) const {
+    const Index* const numbers = host_data<Index>(share_.rows);
+    parallel_blocks(rows.size(), rows_per_task(1), [&](Index begin, Index end) {
+      for (Index& row : rows.values<Index>().subspan(begin, end - begin)) row = row < 0 ? row : numbers[row];
+    });
+  }
+
+ private:
+  Matrix send(const Matrix& rows) const {
+    const Matrix sorted = rows.create(std::ssize(leaving_));
+    gather_numbered(rows, leaving_, sorted);
+    return route_.send(sorted);
+  }
+
+  Matrix local_rows() const {
+    const std::span<const Index> held = share_.rows.values<Index>();
+    const Index* const numbers = host_data<Index>(numbers_);
+    Matrix rows(numbers_.rows(), 1, Dtype::int32);
+    parallel_blocks(rows.rows(), 4096, [&, local = host_data<std::int32_t>(rows)](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        const auto place = std::ranges::lower_bound(held, numbers[i]);
+        const bool is_here = place != held.end() && *place == numbers[i];
+        local[i] = is_here ? static_cast<std::int32_t>(place - held.begin()) : no_such_row;
+      }
+    });
+    return rows;
+  }
+
+  const RankShare& share_;
+  std::span<const std::int32_t> leaving_;
+  Route route_;
+  MatrixSource queries_;
+  Matrix numbers_;
+  SearchOptions options_;
+  Origin origin_;
+};
+
+// Each query has one home, whose answer is its best so far.
+void ask_homes(const Round& round, const Buffers& homes, const Neighbors& best) {
+  const Visit visit(round, homes, {});
+  const Neighbors answers = visit.nearest(best.indices.cols());
+  visit.number_among_all(answers.indices);
+  visit.route().reply_into(answers.indices, homes.numbers.values<std::int32_t>(), best.indices);
+  visit.route().reply_into(answers.distances, homes.numbers.values<std::int32_t>(), best.distances);
+}
+
+// Moves the answers that have any neighbour to the front, and returns how many are for each rank.
+template <class T>
+std::vector<Index> keep_hits(const Visit& visit, const Neighbors& found) {
+  const Index k = found.indices.cols();
+  auto* const rows = host_data<Index>(found.indices);
+  T* const keys = host_data<T>(found.distances);
+  auto* const numbers = host_data<Index>(visit.numbers());
+  std::vector<Index> hits(visit.route().arriving().size());
+  for (Index rank = 0, query = 0, kept = 0; rank < std::ssize(hits); ++rank) {
+    for (const Index end = query + visit.route().arriving()[rank]; query < end; ++query) {
+      if (rows[query * k] < 0) continue;
+      if (kept < query) {
+        std::copy_n(rows + query * k, k, rows + kept * k);
+        std::copy_n(keys + query * k, k, keys + kept * k);
+        numbers[kept] = numbers[query];
+      }
+      ++kept;
+      ++hits[rank];
+    }
+  }
+  return hits;
+}
+
+// Asks the ranks that the queries wait for, and merges their answers into `best`.
+template <class T>
+void improve(const Round& round, const Buffers& buffers, const Matrix& limits, const Neighbors& best) {
+  const Index k = best.indices.cols();
+  const Visit visit(round, buffers, limits);
+  const Neighbors found = visit.nearest(k);
+  const std::vector<Index> hits = keep_hits<T>(visit, found);
+  const Neighbors answers = slice(found, 0, std::reduce(hits.begin(), hits.end()));
+  visit.number_among_all(answers.indices);
+  const Route back(round.share().cluster, hits);
+  const Matrix numbers = back.send(visit.numbers());
+  const Matrix rows = back.send(answers.indices);
+  const Matrix keys = back.send(answers.distances);
+
+  const ProfilePhase phase("merge_neighbors");
+  // A query has one answer from each rank, so the ranks take turns.
+  for (Index first = 0; const Index count : back.arriving()) {
+    parallel_blocks(count, 1024, [&, first_number = round.first_number()](Index begin, Index end) {
+      for (Index i = first + begin; i < first + end; ++i) {
+        const Index at = (host_data<Index>(numbers)[i] - first_number) * k;
+        merge_best(host_data<Index>(rows) + i * k, host_data<T>(keys) + i * k, host_data<Index>(best.indices) + at,
+                   host_data<T>(best.distances) + at, k);
+      }
+    });
+    first += count;
+  }
+}
+
+template <class T>
+Neighbors worst_of(const Neighbors& best, double limit) {
+  const Index k = best.indices.cols();
+  Neighbors worst = allocate_neighbors(best.indices.rows(), 1, dtype_of<T>, Device());
+  const Index* const rows = host_data<Index>(best.indices) + k - 1;
+  const T* const keys = host_data<T>(best.distances) + k - 1;
+  for (Index query = 0; Index & row : worst.indices.values<Index>())
+    row = std::min<Index>(rows[k * query++], UINT32_MAX);
+  for (Index query = 0; T & key : worst.distances.values<T>()) key = std::min(keys[k * query++], static_cast<T>(limit));
+  return worst;
+}
+
+Buffers in_reach(const Round& round, double radius) {
+  const Space& space = round.request.index.space;
+  return file_within(round.share().regions, space, round.queries, space.key_limit(radius));
+}
+
+}  // namespace
+
+void search_on_ranks(const Search& search) {
+  const ProfilePhase phase("search_ranks");
+  const HostMemoryReuse reuse;
+  const Space& space = search.index.space;
+  const double limit = space.key_limit(search.options.radius);
+  const Index each = bytes_per_query(search.index, search.k);
+  for_each_round(
+      search, [&](Index query) { return query * each; }, "searching",
+      [&](const Round& round) {
+        const Neighbors best = search.result_rows(search.room_for_sink(round.queries.rows()), round.begin, round.end);
+        with_real_type(space.dtype(), [&]<class T>() {
+          const TopTree& regions = round.share().regions;
+          const Buffers homes = file_by_home(regions, space, round.queries);
+          ask_homes(round, homes, best);
+          const Neighbors worst = worst_of<T>(best, limit);
+          improve<T>(round, file_by_reach(regions, space, round.queries, worst, homes.marks), worst.distances, best);
+        });
+        space.turn_keys_into_distances(best.distances);
+        search.deliver(best, round.begin);
+      });
+}
+
+std::vector<Index> count_on_ranks(const Within& within) {
+  const Index each = bytes_per_query(within.index, 0);
+  std::vector<Index> counts(within.queries.rows());
+  for_each_round(
+      within, [&](Index query) { return query * each; }, "counting",
+      [&](const Round& round) {
+        const Buffers buffers = in_reach(round, within.radius);
+        const Visit visit(round, buffers, {});
+        const Matrix found = visit.route().reply(Matrix(visit.numbers().rows(), 1, visit.counts_within(within.radius)));
+        for (const Index* count = host_data<Index>(found); const Index query : buffers.numbers.values<std::int32_t>()) {
+          counts[round.begin + query] += *count++;
+        }
+      });
+  return counts;
+}
+
+void list_on_ranks(const Within& within, std::span<const Index> counts, const TakeLists& take) {
+  const Space& space = within.index.space;
+  for_each_round(within, bytes_of_lists(within.index, counts), "searching", [&](const Round& round) {
+    const Buffers buffers = in_reach(round, within.radius);
+    const Visit visit(round, buffers, {});
+    const std::vector<Index> lengths = visit.counts_within(within.radius);
+    const NeighborLists local = visit.has_work() ? all_in_radius({visit.request(), within.radius}, lengths)
+                                                 : allocate_lists(lengths, space.dtype());
+    visit.number_among_all(local.found.indices);
+
+    std::vector<Index> entries;
+    for (Index first = 0; const Index count : visit.route().arriving()) {
+      entries.push_back(local.starts[first + count] - local.starts[first]);
+      first += count;
+    }
+    const Route back(round.share().cluster, entries);
+    const NeighborLists answers{
+        starts_of_lists(visit.route().reply(Matrix(std::ssize(lengths), 1, lengths)).to_vector<Index>()),
+        {back.send(local.found.indices), back.send(local.found.distances)}};
+
+    const NeighborLists lists = allocate_lists(counts.subspan(round.begin, round.queries.rows()), space.dtype());
+    ListFiller filler(lists);
+    for (Index first = 0; const auto& waiting : buffers.waiting) {
+      filler.append(answers, std::exchange(first, first + std::ssize(waiting)), waiting);
+    }
+    filler.finish();
+    space.turn_keys_into_distances(lists.found.distances);
+    if (round.end > round.begin) take(round.begin, lists);
+  });
+}
+
+}  // namespace tandem

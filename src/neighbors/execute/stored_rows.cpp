@@ -1,0 +1,44 @@
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "neighbors/execute/state.h"
+
+namespace tandem {
+
+StoredRows::StoredRows(std::shared_ptr<const IndexState> state, Side side)
+    : OwnRows(std::move(state)), side_(side), places_(state_->rows) {
+  Index first = 0;
+  for (const Tree& tree : state_->trees) {
+    leaves_.push_back(on_host(tree.leaves));
+    first_places_.push_back(first);
+    const Matrix point_rows = on_host(tree.point_rows);
+    parallel_blocks(tree.rows, rows_per_task(1), [&](Index begin, Index end) {
+      for (Index place = begin; place < end; ++place) {
+        places_[host_data<std::int32_t>(point_rows)[place]] = first + place;
+      }
+    });
+    first += tree.rows;
+  }
+}
+
+Matrix StoredRows::read(Index begin, Index end) const {
+  if (begin < 0 || begin > end || end > rows()) {
+    fail<ShapeError>("there are no rows {}:{} in an index of {}", begin, end, rows());
+  }
+  Matrix points(end - begin, cols(), dtype());
+  with_real_type(dtype(), [&]<class T>() {
+    parallel_blocks(end - begin, rows_per_task(cols()), [&, cols = cols()](Index first, Index last) {
+      for (Index row = first; row < last; ++row) {
+        const Index tree = std::ranges::upper_bound(first_places_, places_[begin + row]) - first_places_.begin() - 1;
+        const Index place = places_[begin + row] - first_places_[tree];
+        const T* from = host_data<T>(leaves_[tree]) + place / tree_width * cols * tree_width + place % tree_width;
+        for (Index col = 0; col < cols; ++col) host_data<T>(points)[row * cols + col] = from[col * tree_width];
+      }
+    });
+  });
+  state_->require_unchanged();
+  if (side_ == Side::queries) state_->space.turn_points_into_queries(points);
+  return points;
+}
+
+}  // namespace tandem

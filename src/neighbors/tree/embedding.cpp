@@ -1,0 +1,198 @@
+#include "neighbors/tree/embedding.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "core/dispatch.h"
+#include "core/names.h"
+#include "core/parallel.h"
+#include "matrix/access.h"
+#include "neighbors/execute/magnitudes.h"
+
+namespace tandem {
+namespace {
+
+constexpr Names<Metric, 5> metric_names{"metric", {"euclidean", "manhattan", "chebyshev", "cosine", "haversine"}};
+constexpr double radians_per_degree = std::numbers::pi / 180;
+
+}  // namespace
+
+// A gap is at most twice this, and half the range is left for rounding.
+double largest_value(Dtype dtype, Index cols) {
+  return with_real_type(dtype, [&]<class T>() -> double {
+    return static_cast<T>(std::sqrt(std::numeric_limits<T>::max() / (8.0 * static_cast<double>(cols))));
+  });
+}
+
+std::string_view to_string(Metric metric) { return metric_names[metric]; }
+Metric parse_metric(std::string_view name) { return metric_names.parse(name); }
+
+Space::Space(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
+    : metric_(options.metric),
+      box_(options.box),
+      degrees_(options.degrees),
+      longitude_first_(options.longitude_first),
+      given_cols_(cols),
+      dtype_(metric_ == Metric::haversine ? Dtype::float64 : dtype),
+      wrap_(wrap),
+      fine_rows_(std::make_shared<FineMarks>()) {
+  require_real(dtype, "NeighborIndex");
+  if (cols == 0) fail<ShapeError>("the reference points have no columns");
+  if (metric_ == Metric::haversine && cols != 2) {
+    fail<ShapeError>("haversine takes 2 columns, latitude and longitude, not {}", cols);
+  }
+  if (metric_ != Metric::haversine && (degrees_ || longitude_first_)) {
+    fail<OptionError>("{} is for haversine, not {}", degrees_ ? "degrees" : "longitude_first", to_string(metric_));
+  }
+  if (box_.empty()) return;
+  if (metric_ == Metric::cosine || metric_ == Metric::haversine) {
+    fail<OptionError>("{} has no periodic box", to_string(metric_));
+  }
+  if (box_.size() == 1) box_.resize(cols, box_[0]);
+  if (std::ssize(box_) != cols) fail<ShapeError>("the box has {} periods for {} columns", box_.size(), cols);
+  for (double& period : box_) {
+    const double given = period;
+    const bool is_in_range = period >= 0 && period <= key_limit({}) / (2 * static_cast<double>(cols));
+    if (is_in_range && dtype_ == Dtype::float32) period = static_cast<float>(period);
+    if (!is_in_range || (period == 0 && given > 0)) {
+      fail<OptionError>("a period cannot be {:g} in {}", given, to_string(dtype_));
+    }
+  }
+}
+
+Space Space::with_exponent(int exponent) const {
+  Space scaled = *this;
+  scaled.exponent_ = exponent;
+  scaled.unit_ = std::ldexp(1.0, -exponent);
+  scaled.fine_rows_ = std::make_shared<FineMarks>();
+  return scaled;
+}
+
+// The least gap beside a value is one unit in the last place of the number below it.
+double Space::finest_value() const {
+  if (metric_ == Metric::cosine) return 0;  // Its distance is half its key, so it underflows only if the true one does.
+  return with_real_type(dtype_, [&]<class T>() {
+    const double key = std::numeric_limits<T>::min();
+    const bool is_squared = metric_ != Metric::manhattan && metric_ != Metric::chebyshev;
+    return std::ldexp(is_squared ? std::sqrt(key) : key, std::numeric_limits<T>::digits);
+  });
+}
+
+// A zero row has no direction. Two more columns give it one for each side, at right angles to everything else.
+Index Space::cols() const {
+  return metric_ == Metric::haversine ? 3 : metric_ == Metric::cosine ? given_cols_ + 2 : given_cols_;
+}
+
+Ruler Space::ruler(const Device& device) const {
+  Ruler ruler{metric_ == Metric::manhattan ? Norm::sum : metric_ == Metric::chebyshev ? Norm::greatest : Norm::squares};
+  if (box_.empty()) return ruler;
+  ruler.box = Matrix(1, given_cols_, dtype_, device);
+  ruler.box.generate([&](Index, Index col) { return box_[col] > 0 ? box_[col] / unit_ : key_limit({}); });
+  return ruler;
+}
+
+void Space::embed_row(const double* from, double* to, Index row, Side side) const {
+  if (metric_ == Metric::haversine) {
+    const double unit = degrees_ ? radians_per_degree : 1;
+    const double latitude = from[longitude_first_ ? 1 : 0];
+    const double longitude = from[longitude_first_ ? 0 : 1];
+    // Float32 rounds the pole up.
+    if (std::abs(latitude) > (degrees_ ? 90 : static_cast<float>(std::numbers::pi / 2))) {
+      fail<DataError>("row {} of {} has latitude {:g}, beyond {}; {} comes first, so the columns may be swapped{}", row,
+                      name_of(side), latitude, degrees_ ? "90 degrees" : "pi/2",
+                      longitude_first_ ? "longitude" : "latitude", degrees_ ? "" : ", or not in radians");
+    }
+    to[0] = std::cos(latitude * unit) * std::cos(longitude * unit);
+    to[1] = std::cos(latitude * unit) * std::sin(longitude * unit);
+    to[2] = std::sin(latitude * unit);
+  } else if (metric_ == Metric::cosine) {
+    double greatest = 0;
+    for (Index col = 0; col < given_cols_; ++col) greatest = std::max(greatest, std::abs(from[col]));
+    double squares = 0;
+    for (Index col = 0; col < given_cols_; ++col) {
+      to[col] = greatest > 0 ? from[col] / greatest : 0;
+      squares += to[col] * to[col];
+    }
+    for (Index col = 0; col < given_cols_ && greatest > 0; ++col) to[col] /= std::sqrt(squares);
+    to[given_cols_] = greatest == 0 && side == Side::reference ? 1 : 0;
+    to[given_cols_ + 1] = greatest == 0 && side == Side::queries ? 1 : 0;
+  } else {
+    for (Index col = 0; col < given_cols_; ++col) {
+      to[col] = box_[col] > 0 ? std::fmod(from[col], box_[col]) : from[col];
+      // Adding the period to a value below minus half of it is exact.
+      if (to[col] < (wrap_ == Wrap::from_zero ? 0 : -box_[col] / 2)) to[col] += box_[col];
+    }
+  }
+}
+
+Matrix Space::embed(const Matrix& rows, Index first_row, Side side) const {
+  if (embeds_unchanged()) return rows;
+  require_finite_rows(rows, first_row, side);
+
+  const Matrix given = on_host(rows);
+  Matrix points(rows.rows(), cols(), dtype_);
+  parallel_blocks(rows.rows(), rows_per_task(cols()), [&](Index begin, Index end) {
+    const Matrix from = given.slice(begin, end).to(Dtype::float64);
+    const Matrix to = from.create(end - begin, cols());
+    for (Index row = 0; row < end - begin; ++row) {
+      embed_row(host_data<double>(from) + row * given_cols_, host_data<double>(to) + row * cols(),
+                first_row + begin + row, side);
+    }
+    points.copy_from(to.to(dtype_), {.at = begin});
+  });
+  return points;
+}
+
+void Space::turn_points_into_queries(const Matrix& points) const {
+  if (metric_ != Metric::cosine) return;
+  with_real_type(dtype_, [&]<class T>() {
+    T* values = host_data<T>(points);
+    for (Index at = given_cols_; at < points.size(); at += cols()) std::swap(values[at], values[at + 1]);
+  });
+}
+
+template <class T>
+T Space::distance_of(T key) const {
+  if (std::isinf(key)) return key;
+  if (metric_ == Metric::manhattan || metric_ == Metric::chebyshev) return static_cast<T>(key * unit_);
+  if (metric_ == Metric::cosine) return std::min<T>(key / 2, 2);
+  if (metric_ == Metric::euclidean) return static_cast<T>(std::sqrt(key) * unit_);
+  return static_cast<T>(2 * std::asin(std::min(1.0, std::sqrt(double{key}) * unit_ / 2)) /
+                        (degrees_ ? radians_per_degree : 1));
+}
+
+double Space::finest_distance() const {
+  return with_real_type(dtype_, [&]<class T>() -> double { return distance_of(std::numeric_limits<T>::min()); });
+}
+
+void Space::turn_keys_into_distances(const Matrix& keys) const {
+  with_real_type(dtype_, [&]<class T>() {
+    parallel_blocks(keys.size(), rows_per_task(1), [&](Index begin, Index end) {
+      const std::span<T> some = keys.values<T>().subspan(begin, end - begin);
+      if (metric_ == Metric::euclidean && exponent_ == 0) {
+        for (T& key : some) key = std::sqrt(key);  // On its own, this loop runs on vectors.
+      } else {
+        for (T& key : some) key = distance_of(key);
+      }
+    });
+  });
+}
+
+double Space::key_limit(std::optional<double> radius) const {
+  if (!(radius.value_or(0) >= 0)) fail<OptionError>("the radius must be 0 or more, not {}", radius.value_or(0));
+  return with_real_type(dtype_, [&]<class T>() -> double {
+    if (!radius) return std::numeric_limits<T>::max();
+    // Many keys share a distance, so bisect on their bits, which sort as they do.
+    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+    Bits within = 0;
+    parallel_for(1, [&](Index) {  // A task honours subnormal distances.
+      for (auto beyond = std::bit_cast<Bits>(std::numeric_limits<T>::infinity()); beyond - within > 1;) {
+        const Bits middle = within + (beyond - within) / 2;
+        (distance_of(std::bit_cast<T>(middle)) <= *radius ? within : beyond) = middle;
+      }
+    });
+    return std::bit_cast<T>(within);
+  });
+}
+
+}  // namespace tandem

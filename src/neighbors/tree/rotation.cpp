@@ -1,0 +1,179 @@
+#include "neighbors/tree/rotation.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/random.h"
+#include "neighbors/query/backend.h"
+#include "neighbors/execute/state.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr Index sample_rows = 1024;
+// With fewer, the choice would cost more than it can gain.
+constexpr Index fewest_rows = 16384;
+constexpr Index fewest_cols = 4;
+// How many times less room the rows must take along the axes than along the columns.
+constexpr double least_gain = 16;
+
+using Square = std::vector<std::vector<double>>;
+
+struct Axis {
+  double deviation;
+  std::vector<double> direction;
+};
+
+Matrix sample_of(const Matrix& points) {
+  // One from each stretch of rows, at random: even steps could keep time with a grid.
+  Random random(0);
+  const Index step = points.rows() / sample_rows;
+  std::vector<Index> rows(sample_rows);
+  for (Index i = 0; i < sample_rows; ++i) rows[i] = i * step + random.below(step);
+  Matrix sample(sample_rows, points.cols(), points.dtype());
+  gather_rows(points, Matrix(sample_rows, 1, rows), sample);
+  return sample;
+}
+
+// Returns the means that it has subtracted.
+std::vector<double> center(std::vector<double>& values, Index cols) {
+  std::vector<double> means(cols);
+  for (Index at = 0; at < std::ssize(values); at += cols) {
+    for (Index col = 0; col < cols; ++col) means[col] += values[at + col] / sample_rows;
+  }
+  for (Index at = 0; at < std::ssize(values); at += cols) {
+    for (Index col = 0; col < cols; ++col) values[at + col] -= means[col];
+  }
+  return means;
+}
+
+Square covariance_of(const std::vector<double>& centered, Index cols) {
+  Square covariance(cols, std::vector<double>(cols));
+  for (Index at = 0; at < std::ssize(centered); at += cols) {
+    for (Index i = 0; i < cols; ++i) {
+      const double weight = centered[at + i] / sample_rows;
+      for (Index j = 0; j < cols; ++j) covariance[i][j] += weight * centered[at + j];
+    }
+  }
+  return covariance;
+}
+
+// Widest first, by Jacobi's rotations. Their product is orthonormal even before they converge, and speed needs no more.
+std::vector<Axis> principal_axes(Square covariance) {
+  const std::size_t cols = covariance.size();
+  std::vector<Axis> axes(cols, {0, std::vector<double>(cols)});
+  for (std::size_t i = 0; i < cols; ++i) axes[i].direction[i] = 1;
+  for (int sweep = 0; sweep < 5; ++sweep) {
+    for (std::size_t p = 0; p < cols; ++p) {
+      for (std::size_t q = p + 1; q < cols; ++q) {
+        const double angle = std::atan2(2 * covariance[p][q], covariance[p][p] - covariance[q][q]) / 2;
+        const auto rotate = [c = std::cos(angle), s = std::sin(angle)](double& x, double& y) {
+          std::tie(x, y) = std::pair(c * x + s * y, c * y - s * x);
+        };
+        for (std::size_t i = 0; i < cols; ++i) rotate(covariance[p][i], covariance[q][i]);
+        for (std::size_t i = 0; i < cols; ++i) rotate(covariance[i][p], covariance[i][q]);
+        for (std::size_t i = 0; i < cols; ++i) rotate(axes[p].direction[i], axes[q].direction[i]);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < cols; ++i) axes[i].deviation = std::sqrt(std::max(0.0, covariance[i][i]));
+  std::ranges::stable_sort(axes, std::greater(), &Axis::deviation);
+  return axes;
+}
+
+// Widths below `finest` are never split, so they do not count.
+bool gains_enough(const Square& covariance, const std::vector<Axis>& axes, double finest) {
+  double log_gain = 0;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    log_gain += std::log(std::max(std::sqrt(covariance[i][i]), finest) / std::max(axes[i].deviation, finest));
+  }
+  return log_gain >= std::log(least_gain);
+}
+
+std::vector<double> nearest_distances(const Matrix& sample) {
+  return rough_distances(sample, sample, 1, {.exclude_own_row = true}).to_vector<double>();
+}
+
+// A walk visits all of a clump that the slack blurs, such as twins, or rows far from the rest. One with a share s of
+// the rows costs the average query s^2 of them, which should stay within a leaf.
+bool has_clumps(const std::vector<double>& centered, const std::vector<double>& distances, const Matrix& points) {
+  const Index cols = points.cols();
+  const FrameSlack::Line slack = FrameSlack(cols, points.dtype()).near;
+  double blurred = 0;
+  for (Index row = 0; row < sample_rows; ++row) {
+    const double* point = &centered[row * cols];
+    const double blur = std::sqrt(slack.margin * std::inner_product(point, point + cols, point, 0.0) + slack.floor);
+    blurred += distances[row] < blur;
+  }
+  return std::pow(blurred / sample_rows, 2) * static_cast<double>(points.rows()) > tree_width;
+}
+
+Matrix frame_of(const std::vector<double>& means, const std::vector<Axis>& axes, Dtype dtype) {
+  const Index cols = std::ssize(means);
+  Matrix frame(1 + cols, frame_pitch(cols), dtype);
+  frame.generate([&](Index row, Index at) {
+    return at >= cols ? 0 : row == 0 ? means[at] : axes[at].direction[row - 1];
+  });
+  return frame;
+}
+
+double turning_error(Index cols, Dtype dtype) {
+  const auto d = static_cast<double>(cols);
+  return (d + 2) * (std::sqrt(d) + 1) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53);
+}
+
+}  // namespace
+
+FrameSlack::FrameSlack(Index cols, Dtype dtype) {
+  const double e = turning_error(cols, dtype);
+  const double c = turning_error(cols, Dtype::float32);
+  const double floor = 8192 * static_cast<double>(cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022);
+  near = {1 - 0x1p-7, 2048 * e * e, floor};
+  far = {1 - 8 * c, 4 * e * e / c, floor / c};
+}
+
+std::optional<FrameChoice> choose_frame(const Matrix& points) {
+  const Index cols = points.cols();
+  if (points.rows() < fewest_rows || cols < fewest_cols || cols > most_turned_cols) return std::nullopt;
+  const Matrix sample = sample_of(points);
+  std::vector<double> centered = sample.to_vector<double>();
+  const std::vector<double> means = center(centered, cols);
+  const Square covariance = covariance_of(centered, cols);
+  const std::vector<Axis> axes = principal_axes(covariance);
+  if (!gains_enough(covariance, axes, 1e-6 * axes[0].deviation)) return std::nullopt;
+
+  std::vector<double> distances = nearest_distances(sample);
+  if (has_clumps(centered, distances, points)) return std::nullopt;
+
+  // The deviation within a leaf where the rows are dense, if they fill so many dimensions.
+  std::ranges::nth_element(distances, distances.begin() + sample_rows / 4);
+  const auto leaf_deviation = [&](Index dimensions) {
+    const double samples_in_leaf = double{tree_width * sample_rows} / static_cast<double>(points.rows());
+    return distances[sample_rows / 4] * std::pow(samples_in_leaf, 1 / static_cast<double>(dimensions)) / 2;
+  };
+  Index wide_axes = 1;
+  while (wide_axes < cols && axes[wide_axes].deviation > leaf_deviation(wide_axes)) ++wide_axes;
+  if (!gains_enough(covariance, axes, leaf_deviation(wide_axes))) return std::nullopt;
+
+  // Turned points must stay within the range that others have.
+  const double largest = largest_value(points.dtype(), cols) / (4 * std::sqrt(static_cast<double>(cols)));
+  if (search_backend(points.device()).first_row_outside(points, 0, largest)) return std::nullopt;
+  return FrameChoice{frame_of(means, axes, points.dtype()), std::min(cols, wide_axes + 1)};
+}
+
+bool is_sound_frame(const Matrix& frame, double largest) {
+  const Index cols = frame.rows() - 1;
+  const std::vector<double> values = frame.to_vector<double>();
+  const auto row = [&](Index number) { return &values[number * frame.cols()]; };
+  double squared_error = 0;
+  for (Index i = 1; i <= cols; ++i) {
+    for (Index j = 1; j <= cols; ++j) {
+      squared_error += std::pow(std::inner_product(row(i), row(i) + cols, row(j), i == j ? -1.0 : 0.0), 2);
+    }
+  }
+  return std::sqrt(squared_error) <= turning_error(cols, Dtype::float32) &&
+         std::all_of(row(0), row(1), [&](double x) { return std::abs(x) <= largest; });
+}
+
+}  // namespace tandem

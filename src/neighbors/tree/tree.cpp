@@ -1,0 +1,55 @@
+#include "neighbors/tree/tree.h"
+
+namespace tandem {
+
+Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index turned_cols)
+    : rows(rows), cols(cols), box_cols(turned_cols > 0 ? turned_cols : cols), leaf_count(ceil_div(rows, tree_width)) {
+  leaves = allocate(0, leaf_count, cols * tree_width, dtype);
+  point_rows = allocate(1, leaf_count, tree_width, Dtype::int32);
+  if (!is_split || rows == 0) return;
+
+  for (Index capacity = tree_width; capacity < leaf_count; capacity *= tree_width) first_leaf += capacity;
+  const Index nodes = (first_leaf - 1) / tree_width + ceil_div(leaf_count, tree_width);
+  boxes = allocate(2, nodes, 2 * box_cols * tree_width, dtype);
+  lowest_rows = allocate(3, nodes, tree_width, Dtype::int32);
+  split_axes = allocate(4, leaf_count, 1, Dtype::int32);
+  split_values = allocate(5, leaf_count, 1, dtype);
+  if (turned_cols > 0) frame = allocate(6, 1 + cols, frame_pitch(cols), dtype);
+}
+
+Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index turned_cols)
+    : Tree(
+          rows, cols, dtype, is_split,
+          [&](std::size_t, Index count, Index width, Dtype type) {
+            return Matrix(count, width, type, device, "the search index");
+          },
+          turned_cols) {}
+
+std::size_t Tree::bytes_for(Index rows, Index cols, Dtype dtype, bool is_split) {
+  std::size_t bytes = 0;
+  const Tree measured(rows, cols, dtype, is_split, [&](std::size_t, Index count, Index width, Dtype type) {
+    bytes += count * width * size_of(type);
+    return Matrix();
+  });
+  return bytes;
+}
+
+std::vector<Matrix> Tree::arrays() const {
+  if (!is_split()) return {leaves, point_rows};
+  std::vector<Matrix> held = {leaves, point_rows, boxes, lowest_rows, split_axes, split_values};
+  if (is_turned()) held.push_back(frame);
+  return held;
+}
+
+Tree Tree::on(const Device& where) const {
+  if (where.is_cpu() && device().is_cpu()) return *this;
+  const std::vector<Matrix> held = arrays();
+  return {rows,
+          cols,
+          leaves.dtype(),
+          is_split(),
+          [&](std::size_t array, Index, Index, Dtype) { return held[array].to(where); },
+          is_turned() ? box_cols : 0};
+}
+
+}  // namespace tandem

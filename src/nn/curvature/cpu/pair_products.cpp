@@ -1,0 +1,109 @@
+// The pairs are multiplied straight into the layouts that the register tiles read, so nothing is packed.
+
+#include "nn/curvature/cpu/pair_products.h"
+
+#include <algorithm>
+#include <vector>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/curvature/cpu/pair_products.cpp"
+#include <hwy/foreach_target.h>
+
+#include "matrix/cpu/tiles-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tandem::HWY_NAMESPACE {
+namespace {
+
+// The rows of a step. Its panel of inputs stays in the first cache, and its deltas in the second.
+constexpr Index depth = 96;
+
+// products[pair][row]. `columns` is work space, for the deltas turned to [column][row].
+template <class T>
+void multiply_deltas(const PairTile<T>& tile, const T* rows, Index count, T* columns, T* products) {
+  const auto turn = [&](Index first, Index stride) {
+    for (Index col = first; col < first + tile.outputs * stride; ++col) {
+      for (Index row = 0; row < count; ++row) columns[col * depth + row] = rows[row * tile.width + col];
+    }
+  };
+  turn(tile.first_deltas.first, tile.output_strides.first);
+  if (tile.first_deltas.second != tile.first_deltas.first) turn(tile.first_deltas.second, tile.output_strides.second);
+  for (const ColumnPair& pair : tile.deltas) {
+    for (Index row = 0; row < depth; row += lanes<T>, products += lanes<T>) {
+      Vector<T> sum = splat<T>(0);
+      for (Index output = 0; output < tile.outputs; ++output) {
+        sum = hn::MulAdd(load(columns + (pair.first + output * tile.output_strides.first) * depth + row),
+                         load(columns + (pair.second + output * tile.output_strides.second) * depth + row), sum);
+      }
+      store(sum, products);
+    }
+  }
+}
+
+// panel[row][pair]. Pairs that share their first feature go as vectors, whose excess the next ones overwrite.
+template <class T>
+void multiply_inputs(std::span<const ColumnPair> pairs, const T* rows, Index count, Index width, T* panel,
+                     Index pitch) {
+  for (Index at = 0; at < std::ssize(pairs);) {
+    const ColumnPair pair = pairs[at];
+    for (Index row = 0; row < count; ++row) {
+      store(splat(rows[row * width + pair.first]) * load(rows + row * width + pair.second), panel + row * pitch + at);
+    }
+    const Index end = std::min<Index>(at + lanes<T>, std::ssize(pairs));
+    while (at < end && pairs[at].first == pair.first) ++at;
+  }
+}
+
+template <class T>
+void sum_tile(const PairTile<T>& tile) {
+  constexpr Index span = Index{tile_vectors} * lanes<T>;
+  constexpr Index pitch = span + lanes<T>;
+  static_assert(pairs_per_panel % span == 0 && depth % lanes<T> == 0);
+  HWY_ALIGN T panel[depth * pitch] = {};
+  std::vector<T> columns(depth * tile.width);
+  std::vector<T> deltas(depth * tile.deltas.size());
+  for (Index first = 0; first < tile.rows; first += depth) {
+    const Index count = std::min(depth, tile.rows - first);
+    const T* rows = tile.features + first * tile.width;
+    multiply_deltas(tile, rows, count, columns.data(), deltas.data());
+    for (Index left = 0; left < std::ssize(tile.inputs); left += span) {
+      multiply_inputs(tile.inputs.subspan(left, std::min(span, std::ssize(tile.inputs) - left)), rows, count,
+                      tile.width, panel, pitch);
+      T* const sums = tile.sums + left / pairs_per_panel * tile.panel_stride + left % pairs_per_panel;
+      multiply_panel<T>({deltas.data(), depth, 1}, std::ssize(tile.deltas), count, panel, pitch,
+                        [&](Index row, int v, Vector<T> part) HWY_ATTR {
+                          T* const sum = sums + row * pairs_per_panel + v * lanes<T>;
+                          store(load(sum) + part, sum);
+                        });
+    }
+  }
+}
+
+}  // namespace
+
+void sum_floats(const PairTile<float>& tile) { sum_tile(tile); }
+void sum_doubles(const PairTile<double>& tile) { sum_tile(tile); }
+
+}  // namespace tandem::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tandem {
+
+HWY_EXPORT(sum_floats);
+HWY_EXPORT(sum_doubles);
+
+template <class T>
+void sum_pair_tile(const PairTile<T>& tile) {
+  if constexpr (std::is_same_v<T, float>) {
+    HWY_DYNAMIC_DISPATCH(sum_floats)(tile);
+  } else {
+    HWY_DYNAMIC_DISPATCH(sum_doubles)(tile);
+  }
+}
+
+template void sum_pair_tile(const PairTile<float>&);
+template void sum_pair_tile(const PairTile<double>&);
+
+}  // namespace tandem
+#endif

@@ -1,0 +1,139 @@
+#include "nn/curvature/curvature.h"
+
+#include "device/profiled.h"
+#include "device/state.h"
+
+namespace tandem {
+
+Curvature::Curvature(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss)
+    : like_(network.parameters()),
+      network_(network, loss),
+      inputs_(inputs),
+      targets_(targets),
+      loss_(loss),
+      outputs_(network.outputs()) {}
+
+std::size_t Curvature::kept_bytes(CurvatureForm form) const {
+  const auto copies = static_cast<std::size_t>(form == CurvatureForm::stored ? 1 + outputs_ : 1);
+  return round_up(schedule_.rows, rows_per_foursome) * network_.values_per_row() *
+         (copies * size_of(like_.dtype()) + 1);
+}
+
+// In multiply-adds for one row and one product.
+CurvatureForm Curvature::cheaper_form() const {
+  constexpr double products_per_solve = 15;
+  const double per_stored_value = network_.backend().cost_of_stored_value(like_);
+  const auto outputs = static_cast<double>(outputs_);
+  double saved = 0;
+  for (const Stage& stage : network_.stages()) {
+    if (stage.kind != ImageLayer::Kind::conv) continue;
+    const auto work = static_cast<double>(stage.has_weights_below ? stage.sums().size() * stage.fan_in() : 0);
+    saved += (2 - outputs / products_per_solve) * work;
+    saved -= per_stored_value * outputs * static_cast<double>(stage.output.size());
+  }
+  // The form changes the rounding, so it follows from the budget's limit, never from what is free.
+  const bool fits = kept_bytes(CurvatureForm::stored) <= like_.device().memory_limit() / 4;
+  return saved > 0 && fits ? CurvatureForm::stored : CurvatureForm::matrix_free;
+}
+
+CurvatureForm Curvature::prepare(const Matrix& weights, const Matrix& list, CurvatureForm form) {
+  const Profiled profiled("curvature_point", like_.dtype(), like_.device(), weights.bytes());
+  const Index rows_before = schedule_.rows;
+  schedule_ = network_.schedule(list.empty() ? inputs_.rows() : list.size());
+  list_ = list.clone();
+  if (form == CurvatureForm::automatic) form = cheaper_form();
+  if (std::exchange(form_, form) != form || rows_before != schedule_.rows) {
+    kept_.clear();
+    parts_ = Matrix(schedule_.parts(), like_.cols(), like_.dtype(), like_.device(), "a Gauss-Newton product");
+    const bool has_room = kept_bytes(form) <= available_memory(like_.device()) / 3;
+    if (has_room || form == CurvatureForm::stored) kept_.resize(schedule_.chunks());
+  }
+  network_.take_weights(weights, true);
+  if (!kept_.empty()) network_.for_each_chunk(schedule_, false, [&](const Chunk& chunk) { keep(chunk); });
+  return form;
+}
+
+void Curvature::keep(const Chunk& chunk) {
+  auto& [values, slopes] = kept_[chunk.number];
+  const Index rows = chunk.padded_rows();
+  if (values.empty()) values = network_.allocate_values(rows);
+  inputs_.load(list_, chunk, values.front().values);
+  network_.forward(values);
+  if (form_ != CurvatureForm::stored) return;
+
+  slopes.resize(values.size());
+  for (Index output = 0; output < outputs_; ++output) {
+    Changes deltas = chunk.changes;
+    for (std::size_t i = 1; i < slopes.size(); ++i) {
+      if (network_.stages()[i - 1].kind != ImageLayer::Kind::conv) continue;
+      if (slopes[i].empty()) {
+        slopes[i] = Matrix(outputs_ * rows, deltas[i].cols(), like_.dtype(), like_.device(), "the stored Jacobian");
+      }
+      deltas[i] = slopes[i].slice(output * rows, (output + 1) * rows);
+    }
+    turn(Ending::select, chunk, values, deltas.back(), 1, static_cast<int>(output));
+    network_.pull(values, deltas);
+  }
+}
+
+void Curvature::for_each_chunk(const std::function<void(const Chunk&, const Values&)>& body) {
+  network_.for_each_chunk(schedule_, kept_.empty(), [&](const Chunk& chunk) {
+    if (kept_.empty()) {
+      inputs_.load(list_, chunk, chunk.values.front().values);
+      network_.forward(chunk.values);
+    }
+    body(chunk, kept_.empty() ? chunk.values : kept_[chunk.number].values);
+  });
+}
+
+void Curvature::turn(Ending ending, const Chunk& chunk, const Values& values, const Matrix& deltas, double scale,
+                     int key) const {
+  // Stored slopes have been through the last activation already.
+  const bool is_activated = ending == Ending::curve && form_ == CurvatureForm::stored;
+  const Activation activation = is_activated ? Activation::linear : network_.stages().back().activation;
+  if (loss_.curves_by_targets()) targets_.load(list_, chunk, chunk.targets);
+  network_.backend().turn({ending, loss_, activation, chunk.rows(), scale, key}, values.back().values, chunk.targets,
+                          deltas, {}, true);
+}
+
+// Leaves the deltas in the chunk's changes.
+void Curvature::multiply_stored(const Chunk& chunk, const Kept& kept) const {
+  bool is_first = true;
+  for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
+    if (kept.slopes[i].empty()) continue;
+    network_.push_own(i - 1, kept.values, chunk.changes[i]);
+    network_.backend().contract(kept.slopes[i], chunk.changes[i], chunk.spare, std::exchange(is_first, false));
+  }
+  turn(Ending::curve, chunk, kept.values, chunk.spare, 1 / static_cast<double>(schedule_.rows));
+  for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
+    if (!kept.slopes[i].empty()) network_.backend().combine(kept.slopes[i], chunk.spare, chunk.changes[i]);
+  }
+}
+
+Matrix Curvature::product(const Matrix& direction) {
+  const Profiled profiled("gauss_newton", like_.dtype(), like_.device(), kept_bytes(form_) + parts_.bytes());
+  network_.take_direction(direction);
+  for_each_chunk([&](const Chunk& chunk, const Values& values) {
+    if (form_ == CurvatureForm::stored) {
+      multiply_stored(chunk, kept_[chunk.number]);
+    } else {
+      network_.push(values, chunk.changes);
+      turn(Ending::curve, chunk, values, chunk.changes.back(), 1 / static_cast<double>(schedule_.rows));
+      network_.pull(values, chunk.changes);
+    }
+    network_.add_gradient(values, chunk.changes, parts_.row(chunk.part), chunk.is_first);
+  });
+  return parts_;
+}
+
+Matrix Curvature::output_change(const Matrix& direction) {
+  Matrix change = like_.create(schedule_.rows, outputs_);
+  network_.take_direction(direction);
+  for_each_chunk([&](const Chunk& chunk, const Values& values) {
+    network_.push(values, chunk.changes);
+    change.copy_from(chunk.changes.back(), {0, chunk.rows(), chunk.begin});
+  });
+  return change;
+}
+
+}  // namespace tandem

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "nn/staged/held_rows.h"
+
+namespace tandem {
+
+// Products with a network's Gauss-Newton matrix at one point, over one sample of rows.
+//
+// The sample's values and pooling winners are kept if there is room, and are otherwise made again for each product.
+// Matrix-free, a product pushes the direction through the stages and pulls the result back. Stored, it keeps every
+// output's deltas at every convolution, so a product pushes only each convolution's own part and pulls nothing.
+class Curvature {
+ public:
+  Curvature(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss);
+
+  // `list` is as for CurvedObjective::set_curvature().
+  CurvatureForm prepare(const Matrix& weights, const Matrix& list, CurvatureForm form);
+
+  // Returns parts, valid until the next call.
+  Matrix product(const Matrix& direction);
+  Matrix output_change(const Matrix& direction);
+
+ private:
+  struct Kept {
+    Values values;
+    Changes slopes;  // As StageBackend::contract() takes them.
+  };
+
+  CurvatureForm cheaper_form() const;
+  std::size_t kept_bytes(CurvatureForm form) const;
+  void keep(const Chunk& chunk);
+  void for_each_chunk(const std::function<void(const Chunk&, const Values&)>& body);
+  void turn(Ending ending, const Chunk& chunk, const Values& values, const Matrix& deltas, double scale,
+            int key = 0) const;
+  void multiply_stored(const Chunk& chunk, const Kept& kept) const;
+
+  Matrix like_;
+  StagedNetwork network_;
+  const HeldRows& inputs_;
+  const HeldRows& targets_;
+  RowLoss loss_;
+  Index outputs_;
+
+  Matrix list_;
+  Schedule schedule_;
+  CurvatureForm form_ = CurvatureForm::automatic;
+  std::vector<Kept> kept_;  // For each chunk, or empty.
+  Matrix parts_;
+};
+
+}  // namespace tandem

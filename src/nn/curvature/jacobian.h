@@ -1,0 +1,33 @@
+#pragma once
+
+#include "nn/staged/held_rows.h"
+#include "nn/curvature/layer_pairs.h"
+
+namespace tandem {
+
+// LeastSquaresObjective's A for a dense network, which has a row for each output of each row of the data.
+class Jacobian {
+ public:
+  Jacobian(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss);
+
+  // For the data's rows from `first` on.
+  void fill_factor(const Matrix& weights, Index first, const Matrix& block);
+  // The lower triangle of A'A, by pairs of layers. False if that would take more work or memory than going through A.
+  bool fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn& goes_on);
+
+ private:
+  // Calls take(chunk, output) with that output's deltas in the chunk's changes.
+  void pull_rows(Index first, Index rows, const std::function<void(const Chunk&, Index)>& take);
+  void fill_features(Index first, Index rows, const Matrix& features);
+
+  StagedNetwork network_;
+  const HeldRows& inputs_;
+  const HeldRows& targets_;
+  RowLoss loss_;
+  Index outputs_;
+  std::vector<LayerPair> pairs_;
+  std::vector<LayerFeatures> layers_;
+  Index features_ = 0;  // In a row.
+};
+
+}  // namespace tandem

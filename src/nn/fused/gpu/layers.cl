@@ -1,0 +1,49 @@
+// The steps between the matrix products of a wide network, and the penalty. Values are [row][unit].
+
+#define OUTPUT_SPACE TD_GLOBAL
+#include "device/dialect/group.cl"
+#include "nn/layers/units.cl"
+
+// A work-item per value.
+TD_KERNEL(TD_GROUP_SIZE)
+void activate_layer(TD_GLOBAL real* values, i64 count, u32 units, TD_GLOBAL const real* biases, int activation) {
+  const i64 i = global_id();
+  if (i < count) values[i] = activate(activation, values[i] + biases[(u32)i % units]);
+}
+
+// A work-item per value, which becomes the derivative with respect to its sum.
+TD_KERNEL(TD_GROUP_SIZE)
+void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real* slopes, int activation) {
+  const i64 i = global_id();
+  if (i < count) values[i] = through(activation, slopes[i], values[i]);
+}
+
+// A work-item per row, and a part per group. Every block of rows but the first adds to the parts.
+TD_KERNEL(TD_GROUP_SIZE)
+void take_losses(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind, int is_weighted,
+                 real delta, int activation, real scale, TD_GLOBAL real* parts, int is_first) {
+  TD_SHARED real scratch[TD_GROUP_SIZE];
+  const i64 row = global_id();
+  const LossRule rule = {kind, is_weighted, delta};
+  const real loss = row < rows ? row_loss(rule, activation, outputs + row * units,
+                                          targets + row * (units + is_weighted), units, scale)
+                               : 0;
+  const real sum = scale * group_sum(scratch, loss);
+  if (local_id() == 0) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
+}
+
+// A group per `part_size` weights.
+TD_KERNEL(TD_GROUP_SIZE)
+void penalize(TD_GLOBAL const real* TD_RESTRICT weights, i64 count, i64 part_size, real l2, TD_GLOBAL real* loss_parts,
+              TD_GLOBAL real* gradient, int wants_gradient) {
+  TD_SHARED real scratch[TD_GROUP_SIZE];
+  real squares = 0;
+#pragma unroll 8
+  for (i64 i = group_id() * part_size + local_id(); i < smaller((group_id() + 1) * part_size, count);
+       i += TD_GROUP_SIZE) {
+    squares = fma(weights[i], weights[i], squares);
+    if (wants_gradient) gradient[i] = l2 * weights[i];
+  }
+  squares = group_sum(scratch, squares);
+  if (local_id() == 0) loss_parts[group_id()] = l2 / 2 * squares;
+}

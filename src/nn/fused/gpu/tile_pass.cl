@@ -1,0 +1,167 @@
+// A whole pass for a network whose weights fit in local memory beside a block of rows.
+//
+// Work:    a group takes blocks of ROWS rows forward and back. Each team takes 16 of the rows through the layers, and
+//          meets the others only for the gradient.
+// Defines: TEAMS, ARENA, RESIDENT_GROUPS, TD_TF32, and those of register_pass.cl.
+// Layout:  the arena holds the inputs and each layer as [row][PITCH(width)], then each layer's weights as
+//          [PADDED(units)][PITCH(inputs)] followed by its biases. Padded weights are zero, so padded units do not count.
+//          On the way back, derivatives replace the layers' values. For a Gauss-Newton product, a second arena
+//          follows with the values' changes and the direction.
+
+#define OUTPUT_SPACE TD_LOCAL
+#include "device/dialect/tile.cl"
+#include "nn/layers/units.cl"
+
+#define GROUP (TEAMS * TD_TEAM_SIZE)
+#define ROWS (TEAMS * TILE_ROWS)
+#define PADDED(width) ROUND_UP(width, TILE_COLUMNS)
+#define PITCH(width) (PADDED(width) + 4)
+#define STRIP 8  // The tiles that a team computes at once along a row.
+#define ARENAS (PRODUCT == GAUSS_NEWTON ? 2 : 1)
+#define LAST_LAYER (VALUES - ROWS * PITCH(OUTPUT_COUNT))
+
+TD_FUNCTION int lane_of() { return (u32)local_id() % TD_TEAM_SIZE; }
+TD_FUNCTION int team_of() { return (u32)local_id() / TD_TEAM_SIZE; }
+
+#include "nn/fused/gpu/tile_gradient.cl"
+
+TD_FUNCTION void load_weights(TD_GLOBAL const real* from, TD_LOCAL real* to, int inputs, int units) {
+  for (int i = local_id(); i < units * inputs; i += GROUP) {
+    to[i / inputs * PITCH(inputs) + i % inputs] = rounded(from[i]);
+  }
+  for (int i = local_id(); i < units; i += GROUP) to[PADDED(units) * PITCH(inputs) + i] = from[units * inputs + i];
+}
+
+// Rows past the end are zeros.
+TD_FUNCTION void load_rows(TD_GLOBAL const real* inputs, i64 first_row, i64 rows, TD_LOCAL real* to) {
+  const int filled = (int)smaller(TILE_ROWS, max(rows - first_row, (i64)0)) * INPUT_COUNT;
+  to += team_of() * TILE_ROWS * PITCH(INPUT_COUNT);
+#pragma unroll 8
+  for (int round = 0; round < CEIL_DIV(TILE_ROWS * INPUT_COUNT, TD_TEAM_SIZE); ++round) {
+    const int i = round * TD_TEAM_SIZE + lane_of();
+    const real value = i < filled ? inputs[first_row * INPUT_COUNT + i] : 0;
+    if (i < TILE_ROWS * INPUT_COUNT) to[i / INPUT_COUNT * PITCH(INPUT_COUNT) + i % INPUT_COUNT] = rounded(value);
+  }
+  team_sync();
+}
+
+TD_FUNCTION real hidden_value(int activation, real sum) {
+  return activation == TANH ? operand_tanh(sum) : activate(activation, sum);
+}
+
+// Computes a layer's values or, if it `pushes`, how they change along the direction. The first layer's inputs do not
+// change.
+TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units, int activation,
+                         bool pushes, bool is_first, bool is_last) {
+  TD_LOCAL const real* own = weights + (pushes ? ARENA : 0);
+  TD_LOCAL real* out = in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units);
+  in += team_of() * TILE_ROWS * PITCH(inputs);
+  TD_UNROLL
+  for (int first = 0; first < units; first += STRIP * TILE_COLUMNS) {
+    const int tiles = min(STRIP, CEIL_DIV(units - first, TILE_COLUMNS));
+    real sums[STRIP * TILE_ENTRIES];
+    TD_UNROLL
+    for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
+      sums[i] = own[PADDED(units) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles)];
+    }
+    TD_UNROLL
+    for (int term = 0; term < (pushes && !is_first ? 2 : 1); ++term) {  // The second is changes by the weights.
+      tile_product(lane_of(), sums, 1, tiles, operand(in + term * ARENA, PITCH(inputs), 1),
+                   operand(own - term * ARENA + first * PITCH(inputs), PITCH(inputs), 1), PADDED(inputs));
+    }
+    TD_UNROLL
+    for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
+      TD_LOCAL real* value =
+          out + patch_row(lane_of(), i, tiles) * PITCH(units) + first + patch_column(lane_of(), i, tiles);
+      const real result = pushes    ? through(activation, sums[i], *value)
+                          : is_last ? activate(activation, sums[i])
+                                    : hidden_value(activation, sums[i]);
+      value[pushes ? ARENA : 0] = is_last ? result : rounded(result);
+    }
+  }
+  team_sync();
+}
+
+TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units,
+                          int activation_below) {
+  const Operand deltas = operand(in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units), PITCH(units), 1);
+  TD_LOCAL real* rows = in + team_of() * TILE_ROWS * PITCH(inputs);
+  TD_UNROLL
+  for (int first = 0; first < inputs; first += STRIP * TILE_COLUMNS) {
+    const int tiles = min(STRIP, CEIL_DIV(inputs - first, TILE_COLUMNS));
+    real slopes[STRIP * TILE_ENTRIES] = {0};
+    tile_product(lane_of(), slopes, 1, tiles, deltas, operand(weights + first, 1, PITCH(inputs)), PADDED(units));
+    TD_UNROLL
+    for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
+      TD_LOCAL real* value =
+          rows + patch_row(lane_of(), i, tiles) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles);
+      *value = rounded(through(activation_below, slopes[i], *value));
+    }
+  }
+}
+
+// A lane per row. Returns its loss, and leaves zeros for the padded units and for rows past the end.
+TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets, TD_GLOBAL real* outputs, i64 row,
+                             i64 rows, real delta, real scale) {
+  const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
+  targets += PRODUCT == OUTPUTS ? 0 : row * (OUTPUT_COUNT + IS_WEIGHTED);
+  real loss = 0;
+  if (lane_of() < TILE_ROWS) {
+    last += (team_of() * TILE_ROWS + lane_of()) * PITCH(OUTPUT_COUNT);
+    if (row < rows && PRODUCT == OUTPUTS) {
+      for (int i = 0; i < OUTPUT_COUNT; ++i) outputs[row * OUTPUT_COUNT + i] = last[i];
+    } else if (row < rows && PRODUCT == GAUSS_NEWTON) {
+      curve_outputs(rule, LAST_ACTIVATION, last, targets, last + ARENA, OUTPUT_COUNT, scale);
+    } else if (row < rows) {
+      loss = row_loss(rule, LAST_ACTIVATION, last, targets, OUTPUT_COUNT, scale);
+    }
+    for (int i = 0; i < PADDED(OUTPUT_COUNT); ++i) last[i] = row < rows && i < OUTPUT_COUNT ? rounded(last[i]) : 0;
+  }
+  team_sync();
+  return loss;
+}
+
+TD_KERNEL(RESIDENT(GROUP, RESIDENT_GROUPS))
+void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT direction, int members,
+          TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
+          real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+  TD_ARENA(real, arena, ARENAS * ARENA);
+  const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
+  for (int i = local_id(); i < ARENAS * ARENA; i += GROUP) arena[i] = 0;
+  group_sync();
+#define LOAD(inputs, units, activation, below, parameter, value, weight)                       \
+  real sums_##parameter[GRADIENT_SUMS(inputs, units)] = {0};                                   \
+  load_weights(weights + (i64)member * PARAMETERS + parameter, arena + weight, inputs, units); \
+  if (PRODUCT == GAUSS_NEWTON) load_weights(direction + parameter, arena + ARENA + weight, inputs, units);
+  LAYERS(LOAD)
+  group_sync();
+
+  real loss = 0;
+  for (i64 block_row = part * ROWS; block_row < rows; block_row += parts * ROWS) {
+    const i64 first_row = block_row + team_of() * TILE_ROWS;
+    load_rows(inputs, first_row, rows, arena);
+#define STEP(inputs, units, activation, below, value, weight, pushes)                  \
+  forward(arena + weight, arena + value, inputs, units, activation, pushes, below < 0, \
+          value + ROWS * PITCH(inputs) == LAST_LAYER);
+#define FORWARD(inputs, units, activation, below, parameter, value, weight) \
+  STEP(inputs, units, activation, below, value, weight, false)              \
+  if (PRODUCT == GAUSS_NEWTON) STEP(inputs, units, activation, below, value, weight, true)
+    LAYERS(FORWARD)
+    loss += finish_rows(arena + LAST_LAYER, targets, outputs, first_row + lane_of(), rows, delta, scale);
+#define BACKWARD(inputs, units, activation, below, parameter, value, weight)             \
+  if (PRODUCT >= GRADIENT) add_gradient(sums_##parameter, arena + value, inputs, units); \
+  if (PRODUCT >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
+    LAYERS_BACKWARD(BACKWARD)
+  }
+
+#define STORE(inputs, units, activation, below, parameter, value, weight) \
+  if (PRODUCT >= GRADIENT)                                                \
+    store_gradient(sums_##parameter, arena, gradient_parts + group_id() * PARAMETERS + parameter, inputs, units);
+  LAYERS(STORE)
+  group_sync();
+  if (lane_of() < TILE_ROWS) arena[team_of() * TILE_ROWS + lane_of()] = loss;
+  group_sync();
+  if (local_id() > 0 || PRODUCT == OUTPUTS) return;
+  for (int row = 1; row < ROWS; ++row) loss += arena[row];
+  loss_parts[group_id()] = scale * loss;
+}

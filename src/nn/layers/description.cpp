@@ -1,0 +1,257 @@
+// Networks as text.
+
+#include "nn/layers/description.h"
+
+#include <charconv>
+#include <map>
+
+#include "core/names.h"
+#include "core/words.h"
+#include "tandem/nn/objective.h"
+
+namespace tandem {
+namespace {
+
+using Kind = ImageLayer::Kind;
+
+constexpr Names<Activation, 4> activation_names{"activation", {"linear", "sigmoid", "tanh", "relu"}};
+constexpr Names<Kind, 3> image_layer_names{"layer", {"conv", "maxpool", "avgpool"}};
+constexpr Names<Loss, 3> loss_names{"loss", {"squared", "cross_entropy", "huber"}};
+
+// Kernels number the parameters with an int, and so too the values of four images.
+constexpr Index most_parameters = 2'000'000'000;
+constexpr Index most_image_values = Index{1} << 28;
+constexpr Index largest_extent = 1 << 15;
+
+// A name, and what stands between the brackets after it.
+struct Term {
+  std::string_view name;
+  std::optional<std::string_view> arguments;
+};
+
+std::vector<Term> terms_of(std::string_view text) {
+  std::vector<Term> terms;
+  for (std::string_view rest = without_spaces(text); !rest.empty();) {
+    Term& term = terms.emplace_back(rest.substr(0, rest.find_first_of(" \t\r\n(", 1)));
+    rest = without_spaces(rest.substr(term.name.size()));
+    if (const std::size_t close = rest.find(')'); rest.starts_with('(') && close != std::string_view::npos) {
+      term.arguments = without_spaces(rest.substr(1, close - 1));
+      rest = without_spaces(rest.substr(close + 1));
+    }
+  }
+  return terms;
+}
+
+Index whole_number(std::string_view digits, Index least, std::string_view what) {
+  Index number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+  if (error != std::errc{} || end != digits.end() || number < least) {
+    fail<OptionError>("{} must be a {}whole number, not '{}'", what, least > 0 ? "positive " : "", digits);
+  }
+  return number;
+}
+
+// "3", or "3x5" for 3 high and 5 wide.
+Extent extent_of(std::string_view text, Index least, std::string_view what) {
+  const std::size_t cross = text.find('x');
+  const Extent extent{whole_number(text.substr(0, cross), least, what),
+                      whole_number(text.substr(cross + 1), least, what)};
+  if (std::max(extent.y, extent.x) > largest_extent) fail<OptionError>("{} cannot be above {}", what, largest_extent);
+  return extent;
+}
+
+std::string to_string(const Extent& extent) {
+  return extent.y == extent.x ? std::to_string(extent.y) : fmt::format("{}x{}", extent.y, extent.x);
+}
+
+std::string to_string(const ImageLayer& layer) {
+  if (layer.kind != Kind::conv) return fmt::format("{}({})", image_layer_names[layer.kind], to_string(layer.kernel));
+  return fmt::format("conv({},kernel={},stride={},pad={})", layer.filters(), to_string(layer.kernel),
+                     to_string(layer.stride), to_string(layer.pad));
+}
+
+void read_convolution(std::string_view arguments, ImageLayer& layer) {
+  const std::vector<std::string_view> parts = split_at(arguments, ',');
+  layer.output.channels = whole_number(parts.front(), 1, "the number of filters");
+  std::map<std::string_view, std::string_view> settings = {{"kernel", "3"}, {"stride", "1"}, {"pad", "0"}};
+  for (const std::string_view part : std::span(parts).subspan(1)) {
+    const std::vector<std::string_view> sides = split_at(part, '=');
+    if (sides.size() != 2 || !settings.contains(sides[0])) {
+      fail<OptionError>("conv takes kernel=N, stride=N and pad=N after its filters, not '{}'", part);
+    }
+    settings[sides[0]] = sides[1];
+  }
+  layer.kernel = extent_of(settings["kernel"], 1, "a kernel's size");
+  layer.stride = extent_of(settings["stride"], 1, "a stride");
+  if (settings["pad"] != "same") {
+    layer.pad = extent_of(settings["pad"], 0, "the padding");
+  } else if (layer.kernel.y % 2 == 1 && layer.kernel.x % 2 == 1) {
+    layer.pad = {layer.kernel.y / 2, layer.kernel.x / 2};
+  } else {
+    fail<OptionError>("pad=same needs a kernel of odd size, not {}", to_string(layer.kernel));
+  }
+}
+
+bool is_too_large(const ImageShape& shape, Index limit) {
+  return static_cast<double>(shape.height) * static_cast<double>(shape.width) * static_cast<double>(shape.channels) >
+         static_cast<double>(limit);
+}
+
+void require_room(const Layers& before, Index units, double fan_in) {
+  if (static_cast<double>(units) * (fan_in + 1) > static_cast<double>(most_parameters - before.parameters())) {
+    fail<OptionError>("the network has more than {} parameters", most_parameters);
+  }
+}
+
+ImageLayer image_layer_of(const Term& term, const ImageShape& input, const Layers& before) {
+  if (!before.dense.empty()) fail<OptionError>("{} cannot follow a dense layer", term.name);
+  if (!term.arguments) {
+    fail<OptionError>("{0} needs its size, as in {0}({1})", term.name, term.name == "conv" ? "32,kernel=3,pad=1" : "2");
+  }
+  ImageLayer layer{image_layer_names.parse(term.name), input, input, {}, {}, {0, 0}};
+  layer.first_parameter = before.parameters();
+  if (layer.kind == Kind::conv) {
+    read_convolution(*term.arguments, layer);
+  } else {
+    layer.kernel = layer.stride = extent_of(*term.arguments, 1, "a pooling window's size");
+  }
+  const Extent room{input.height + 2 * layer.pad.y - layer.kernel.y, input.width + 2 * layer.pad.x - layer.kernel.x};
+  if (std::min(room.y, room.x) < 0) {
+    fail<ShapeError>("the network shrinks the images to nothing: layer {}, {}, gets {}", before.image.size() + 1,
+                     to_string(layer), tandem::to_string(input));
+  }
+  layer.output.height = room.y / layer.stride.y + 1;
+  layer.output.width = room.x / layer.stride.x + 1;
+  if (is_too_large({room.y + layer.kernel.y, room.x + layer.kernel.x, input.channels}, most_image_values) ||
+      is_too_large(layer.output, most_image_values)) {
+    fail<ShapeError>("{} has more than {} values for each image", to_string(layer), most_image_values);
+  }
+  require_room(before, layer.filters(), static_cast<double>(layer.fan_in()));
+  return layer;
+}
+
+DenseLayer dense_layer_of(const Term& term, Index inputs, const Layers& before) {
+  if (!term.arguments) fail<OptionError>("a dense layer needs its size, as in dense(64)");
+  const Index units = whole_number(*term.arguments, 1, "the size of a dense layer");
+  require_room(before, units, static_cast<double>(inputs));
+  return {inputs, units, Activation::linear, before.parameters()};
+}
+
+bool is_image_layer(const Term& term) { return std::ranges::count(image_layer_names.words, term.name) > 0; }
+
+// Blocks of 3 x 3 convolutions, by their filters, each closed by a pooling.
+struct Preset {
+  std::string_view name;
+  std::vector<std::vector<int>> blocks;
+  bool is_vgg = true;  // The others start with a kernel of 5, and have no hidden dense layer.
+};
+
+const Preset* find_preset(const std::vector<Term>& terms) {
+  static const std::vector<Preset> presets = {
+      {"CNN_4layers", {{32}, {64}, {64}}, false},
+      {"CNN_7layers", {{32, 32}, {64, 64}, {64, 128}}, false},
+      {"VGG11", {{64}, {128}, {256, 256}, {512, 512}, {512, 512}}},
+      {"VGG13", {{64, 64}, {128, 128}, {256, 256}, {512, 512}, {512, 512}}},
+      {"VGG16", {{64, 64}, {128, 128}, {256, 256, 256}, {512, 512, 512}, {512, 512, 512}}},
+      {"VGG19", {{64, 64}, {128, 128}, {256, 256, 256, 256}, {512, 512, 512, 512}, {512, 512, 512, 512}}},
+  };
+  const auto found = std::ranges::find_if(presets, [&](const Preset& preset) {
+    return terms.size() == 1 && equal_ignoring_case(preset.name, terms[0].name);
+  });
+  return found == presets.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::string_view to_string(Activation activation) { return activation_names[activation]; }
+Activation parse_activation(std::string_view name) { return activation_names.parse(name); }
+std::string_view to_string(Loss loss) { return loss_names[loss]; }
+Loss parse_loss(std::string_view name) { return loss_names.parse(name); }
+
+std::string to_string(const ImageShape& shape) {
+  return fmt::format("{} x {} x {}", shape.height, shape.width, shape.channels);
+}
+
+Index Layers::parameters() const {
+  if (!dense.empty()) return dense.back().end_parameter();
+  return image.empty() ? 0 : image.back().end_parameter();
+}
+
+double Layers::multiply_adds() const {
+  double count = 0;
+  for (const ImageLayer& layer : image) {
+    if (layer.kind == Kind::conv) count += static_cast<double>(layer.output.size() * layer.fan_in());
+  }
+  for (const DenseLayer& layer : dense) count += static_cast<double>(layer.units * (layer.inputs + 1));
+  return count;
+}
+
+bool takes_images(std::string_view text) {
+  const std::vector<Term> terms = terms_of(text);
+  return find_preset(terms) != nullptr || std::ranges::any_of(terms, is_image_layer);
+}
+
+std::string expand_preset(std::string_view text, Index outputs) {
+  const std::vector<Term> terms = terms_of(text);
+  const Preset* preset = find_preset(terms);
+  if (preset == nullptr) return std::string(text);
+  std::string layers;
+  for (const std::vector<int>& block : preset->blocks) {
+    for (const int filters : block) {
+      layers += fmt::format("conv({},kernel={},pad=same) relu ", filters, layers.empty() && !preset->is_vgg ? 5 : 3);
+    }
+    layers += "maxpool(2) ";
+  }
+  if (preset->is_vgg) layers += "dense(4096) relu dense(4096) relu ";
+  return layers + fmt::format("dense({})", terms[0].arguments.value_or(std::to_string(outputs)));
+}
+
+Layers parse_layers(std::string_view text, const ImageShape& input) {
+  if (std::min({input.height, input.width, input.channels}) < 1 || is_too_large(input, most_parameters)) {
+    fail<ShapeError>("a network cannot have {} inputs",
+                     input.height == 1 && input.width == 1 ? std::to_string(input.channels) : to_string(input));
+  }
+  const std::string expanded = expand_preset(text, 10);
+  Layers layers;
+  ImageShape shape = input;
+  Activation* open_activation = nullptr;
+  for (const Term& term : terms_of(expanded)) {
+    if (term.name == "dense") {
+      DenseLayer& layer = layers.dense.emplace_back(dense_layer_of(term, shape.size(), layers));
+      shape = {1, 1, layer.units};
+      open_activation = &layer.activation;
+    } else if (is_image_layer(term)) {
+      ImageLayer& layer = layers.image.emplace_back(image_layer_of(term, shape, layers));
+      shape = layer.output;
+      open_activation = &layer.activation;
+    } else if (std::ranges::count(activation_names.words, term.name) == 0 || term.arguments) {
+      fail<OptionError>(
+          "unknown layer '{}'; choose dense(N), conv(N), maxpool(N), avgpool(N), linear, sigmoid, tanh or relu, or "
+          "one of the presets CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 and VGG19 alone",
+          term.name);
+    } else if (open_activation != nullptr) {
+      *std::exchange(open_activation, nullptr) = parse_activation(term.name);
+    } else {
+      fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", term.name);
+    }
+  }
+  if (layers.parameters() == 0) {
+    fail<OptionError>("a network needs a layer with weights, as in \"dense(64) tanh dense(1)\"");
+  }
+  return layers;
+}
+
+Index count_parameters(std::string_view text, Index inputs) { return parse_layers(text, {1, 1, inputs}).parameters(); }
+
+std::string to_string(const Network& network) {
+  std::string text;
+  const auto append = [&](const std::string& layer, Activation activation) {
+    text += (text.empty() ? "" : " ") + layer;
+    if (activation != Activation::linear) text += fmt::format(" {}", to_string(activation));
+  };
+  for (const ImageLayer& layer : network.image_layers()) append(to_string(layer), layer.activation);
+  for (const DenseLayer& layer : network.layers()) append(fmt::format("dense({})", layer.units), layer.activation);
+  return text;
+}
+
+}  // namespace tandem

@@ -1,0 +1,158 @@
+#include "nn/staged/stages.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/dispatch.h"
+#include "matrix/access.h"
+#include "nn/staged/cpu/convolution.h"
+
+namespace tandem {
+namespace {
+
+// steps.cl as C++, for one floating-point type.
+template <class real>
+struct Steps {
+#include "core/dialect-inl.h"
+#include "nn/staged/steps.cl"
+};
+
+// Separate sums let the compiler use vectors.
+template <class T>
+T dot(const T* a, const T* b, Index count) {
+  std::array<T, 16> sums{};
+  Index at = 0;
+  for (; at + 16 <= count; at += 16) {
+    for (int i = 0; i < 16; ++i) sums[i] += a[at + i] * b[at + i];
+  }
+  return std::inner_product(a + at, a + count, b + at, std::accumulate(sums.begin(), sums.end(), T{0}));
+}
+
+template <class T>
+void load_as(const Load& load, const Matrix& chunk) {
+  using S = Steps<T>;
+  const typename S::Augmentation augmentation{narrow(load.shape.height),   narrow(load.shape.width),
+                                              narrow(load.shape.channels), narrow(load.augmentation.shift),
+                                              load.augmentation.flip,      load.augmentation.seed};
+  const bool augments = augmentation.shift > 0 || augmentation.flips;
+  const bool are_bytes = load.values.dtype() == Dtype::int32;
+  const Index* list = host_data<Index>(load.list);
+  const T* values = host_data<T>(load.values);
+  const T* scaling = host_data<T>(load.scaling);
+  const int cols = narrow(chunk.cols());
+  T* to = host_data<T>(chunk);
+  for (Index place = load.first; place < load.first + load.rows; ++place) {
+    const Index row = list != nullptr ? S::listed_row(list, place, load.values.rows()) : place;
+    const std::uint64_t draw = augments ? S::draw_for(augmentation, list, load.list.size(), place) : 0;
+    for (int col = 0; col < cols; ++col) {
+      const int source = augments ? S::source_column(augmentation, draw, col) : col;
+      *to++ = S::stored_value(values, are_bytes, row, source, cols, scaling, scaling != nullptr, col);
+    }
+  }
+  std::fill(to, host_data<T>(chunk) + chunk.size(), 0);
+}
+
+class CpuStageBackend final : public StageBackend {
+  std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const override {
+    return make_cpu_convolution(stage, like);
+  }
+
+  void pool(const Stage& stage, Direction direction, const Matrix& in, const Matrix& out, const Matrix& from,
+            const Matrix& to) const override {
+    with_real_type(in.dtype(), [&]<class T>() {
+      const typename Steps<T>::Pool pool{narrow(stage.input.height),
+                                         narrow(stage.input.width),
+                                         narrow(stage.input.channels),
+                                         narrow(stage.kernel.y),
+                                         narrow(stage.kernel.x),
+                                         stage.kind == ImageLayer::Kind::maxpool,
+                                         static_cast<int>(stage.activation),
+                                         static_cast<int>(stage.activation_below)};
+      const std::array arrays = {host_data<T>(in), host_data<T>(out), host_data<T>(from), host_data<T>(to)};
+      for (int i = 0, count = narrow(out.size()); i < count; ++i) {
+        Steps<T>::pool_value(pool, static_cast<int>(direction), i, arrays[0], arrays[1], arrays[2], arrays[3]);
+      }
+    });
+  }
+
+  void load(const Load& load, const Matrix& chunk) const override {
+    with_real_type(chunk.dtype(), [&]<class T>() { load_as<T>(load, chunk); });
+  }
+
+  void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
+            bool is_first) const override {
+    with_real_type(outputs.dtype(), [&]<class T>() {
+      const typename Steps<T>::Turn own{
+          static_cast<int>(turn.ending),
+          {static_cast<int>(turn.loss.kind), turn.loss.is_weighted, static_cast<T>(turn.loss.delta)},
+          static_cast<int>(turn.activation),
+          narrow(outputs.cols()),
+          static_cast<T>(turn.scale),
+          turn.key};
+      double sum = is_first ? 0 : *host_data<T>(parts);
+      for (Index row = 0, at = 0; row < outputs.rows(); ++row, at += outputs.cols()) {
+        sum += Steps<T>::turn_row(own, row < turn.rows, host_data<T>(outputs) + at,
+                                  targets.empty() ? nullptr : host_data<T>(targets) + row * targets.cols(),
+                                  host_data<T>(deltas) + at);
+      }
+      if (!parts.empty()) *host_data<T>(parts) = static_cast<T>(sum);
+    });
+  }
+
+  Index turn_parts(Index /*chunk_rows*/) const override { return 1; }
+
+  void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out, Index stride) const override {
+    with_real_type(in.dtype(), [&]<class T>() {
+      for (Index row = 0; row < rows; ++row) {
+        const std::span<const T> inputs(host_data<T>(in) + row * in.cols(), in.cols());
+        const std::span<const T> own(host_data<T>(deltas) + row * deltas.cols(), deltas.cols());
+        T* to = host_data<T>(out) + row * stride;
+        for (const T delta : own)
+          to = std::ranges::transform(inputs, to, [delta](T input) { return delta * input; }).out;
+        std::ranges::copy(own, to);
+      }
+    });
+  }
+
+  double cost_of_stored_value(const Matrix& /*like*/) const override { return 60; }
+
+  void contract(const Matrix& slopes, const Matrix& change, const Matrix& total, bool is_first) const override {
+    with_real_type(change.dtype(), [&]<class T>() {
+      const Index cols = change.cols();
+      T* sum = host_data<T>(total);
+      for (Index row = 0; row < change.rows(); ++row) {
+        for (Index output = 0; output < total.cols(); ++output, ++sum) {
+          *sum = (is_first ? 0 : *sum) + dot(host_data<T>(slopes) + (output * change.rows() + row) * cols,
+                                             host_data<T>(change) + row * cols, cols);
+        }
+      }
+    });
+  }
+
+  void combine(const Matrix& slopes, const Matrix& factors, const Matrix& deltas) const override {
+    with_real_type(deltas.dtype(), [&]<class T>() {
+      const Index cols = deltas.cols();
+      const T* factor = host_data<T>(factors);
+      for (Index row = 0; row < deltas.rows(); ++row) {
+        T* to = host_data<T>(deltas) + row * cols;
+        std::fill_n(to, cols, 0);
+        for (Index output = 0; output < factors.cols(); ++output) {
+          const T* from = host_data<T>(slopes) + (output * deltas.rows() + row) * cols;
+          std::transform(from, from + cols, to, to, [by = *factor++](T slope, T sum) { return sum + by * slope; });
+        }
+      }
+    });
+  }
+};
+
+}  // namespace
+
+const StageBackend& cpu_stage_backend() {
+  static const CpuStageBackend backend;
+  return backend;
+}
+
+}  // namespace tandem

@@ -1,0 +1,74 @@
+#include "nn/staged/stages.h"
+
+#include "core/arithmetic.h"
+#include "device/gpu.h"
+#include "matrix/access.h"
+#include "nn/staged/gpu/convolution.h"
+
+namespace tandem {
+namespace {
+
+Kernel kernel_for(const Matrix& like, const std::string& name) {
+  return gpu_of(like.device()).kernel({"nn/staged/gpu/stages.cl", like.dtype()}, name);
+}
+
+class GpuStageBackend final : public StageBackend {
+  std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const override {
+    return make_gpu_convolution(stage, like);
+  }
+
+  void pool(const Stage& stage, Direction direction, const Matrix& in, const Matrix& out, const Matrix& from,
+            const Matrix& to) const override {
+    kernel_for(in, "pool_values")(grid_of_items(out.size()), narrow(stage.input.height), narrow(stage.input.width),
+                                  narrow(stage.input.channels), narrow(stage.kernel.y), narrow(stage.kernel.x),
+                                  stage.kind == ImageLayer::Kind::maxpool, stage.activation, stage.activation_below,
+                                  direction, out.size(), in, out, from, to);
+  }
+
+  void load(const Load& load, const Matrix& chunk) const override {
+    kernel_for(chunk, "load_rows")(grid_of_items(chunk.size()), load.values, load.values.dtype() == Dtype::int32,
+                                   load.values.rows(), load.is_gathered, load.list, load.list.size(), load.first,
+                                   narrow(load.rows), load.scaling, !load.scaling.empty(), narrow(load.shape.height),
+                                   narrow(load.shape.width), narrow(load.shape.channels),
+                                   narrow(load.augmentation.shift), load.augmentation.flip, load.augmentation.seed,
+                                   narrow(chunk.cols()), chunk.size(), chunk);
+  }
+
+  void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
+            bool is_first) const override {
+    kernel_for(outputs, "turn_rows")(grid_of_items(outputs.rows()), turn.ending, turn.loss.kind, turn.loss.is_weighted,
+                                     turn.loss.delta, turn.activation, narrow(outputs.cols()), turn.scale, turn.key,
+                                     turn.rows, outputs.rows(), outputs, targets, deltas, parts, is_first);
+  }
+
+  Index turn_parts(Index chunk_rows) const override { return ceil_div(chunk_rows, group_size); }
+
+  void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out, Index stride) const override {
+    kernel_for(in, "spread_rows")(grid_of_items(rows * deltas.cols() * (in.cols() + 1)), in, narrow(in.cols()), deltas,
+                                  narrow(deltas.cols()), rows, out, stride);
+  }
+
+  double cost_of_stored_value(const Matrix& like) const override {
+    const bool has_fast_tf32 = like.dtype() == Dtype::float32 && gpu_of(like.device()).capabilities().has_fast_tf32;
+    return !has_fast_tf32 ? 15 : like.device().tf32() ? 150 : 80;
+  }
+
+  void contract(const Matrix& slopes, const Matrix& change, const Matrix& total, bool is_first) const override {
+    kernel_for(change, "contract")({total.size(), group_size}, slopes, change, change.rows(), narrow(total.cols()),
+                                   narrow(change.cols()), total, is_first);
+  }
+
+  void combine(const Matrix& slopes, const Matrix& factors, const Matrix& deltas) const override {
+    kernel_for(deltas, "combine")(grid_of_items(deltas.size()), slopes, factors, narrow(factors.cols()),
+                                  narrow(deltas.cols()), deltas.size(), deltas);
+  }
+};
+
+}  // namespace
+
+const StageBackend& gpu_stage_backend() {
+  static const GpuStageBackend backend;
+  return backend;
+}
+
+}  // namespace tandem

@@ -1,0 +1,116 @@
+#include "nn/staged/held_rows.h"
+
+#include <atomic>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "core/report.h"
+#include "device/state.h"
+#include "matrix/access.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+// The rest of the budget is for work space. Where the rows lie changes no result.
+Matrix placed(const Matrix& values, const Device& device) {
+  if (values.device() == device) return values;
+  const bool fits = values.bytes() <= std::min(available_memory(device) / 2, device.largest_allocation());
+  if (!fits && !device.is_cpu()) return on_host(values);
+  const Matrix there(values.rows(), values.cols(), values.dtype(), device, "the training data");
+  there.copy_from(values);
+  return there;
+}
+
+// Returns false if a value is not a byte.
+bool store_as_bytes(const Matrix& block, const Matrix& words) {
+  std::atomic<bool> are_bytes = true;
+  with_real_type(block.dtype(), [&]<class T>() {
+    parallel_blocks(block.rows(), rows_per_task(block.cols()), [&](Index begin, Index end) {
+      const Index cols = block.cols();
+      int faults = 0;
+      for (Index row = begin; row < end; ++row) {
+        const T* from = host_data<T>(block) + row * cols;
+        auto* to = host_data<std::uint8_t>(words) + row * words.cols() * 4;
+        for (Index col = 0; col < cols; ++col) {
+          to[col] = static_cast<std::uint8_t>(from[col] >= 0 && from[col] <= 255 ? from[col] : 0);
+          faults |= to[col] != from[col];
+        }
+      }
+      if (faults != 0) are_bytes = false;
+    });
+  });
+  return are_bytes;
+}
+
+// Returns an empty matrix as soon as store(block, its place) returns false.
+template <class Store>
+Matrix read_in_blocks(const RowSource& source, const Matrix& all, const ProgressCallback& progress,
+                      const Store& store) {
+  const Index block = ceil_div(Index{1} << 22, source.cols());
+  for (Index begin = 0; begin < source.rows(); begin += block) {
+    const Index end = std::min(source.rows(), begin + block);
+    if (!store(on_host(source.read(begin, end)), all.slice(begin, end))) return {};
+    report(progress, "reading", end, source.rows());
+  }
+  return all;
+}
+
+Matrix read_compactly(const RowSource& source, const Network& network, const ProgressCallback& progress) {
+  const Device host = network.device().is_cpu() ? network.device() : Device();
+  const auto allocate = [&](Index cols, Dtype dtype) {
+    return Matrix(source.rows(), cols, dtype, host, "the training data");
+  };
+  Matrix bytes = read_in_blocks(source, allocate(ceil_div(source.cols(), 4), Dtype::int32), progress, store_as_bytes);
+  if (!bytes.empty()) return bytes;
+  return read_in_blocks(source, allocate(source.cols(), network.dtype()), progress,
+                        [](const Matrix& block, const Matrix& place) {
+                          place.copy_from(block.to(place.dtype()));
+                          return true;
+                        });
+}
+
+Matrix scaling_of(const InputOptions& options, const Network& network) {
+  if (options.offsets.empty() && options.divisors.empty()) return {};
+  if (std::ssize(options.offsets) != network.inputs() || std::ssize(options.divisors) != network.inputs()) {
+    fail<ShapeError>("there must be an offset and a divisor for each of the {} inputs", network.inputs());
+  }
+  Matrix scaling = network.parameters().create(2, network.inputs());
+  scaling.generate([&](Index row, Index col) { return row == 0 ? options.offsets[col] : 1 / options.divisors[col]; });
+  return scaling;
+}
+
+}  // namespace
+
+HeldRows::HeldRows(const Matrix& values, const Network& network)
+    : device_(network.device()), load_{.values = placed(values, device_)} {}
+
+HeldRows::HeldRows(const RowSource& values, const Network& network, const InputOptions& options)
+    : device_(network.device()),
+      load_{.scaling = scaling_of(options, network),
+            .shape = network.input_shape(),
+            .augmentation = options.augmentation} {
+  const ImageShape& shape = load_.shape;
+  if (const Index shift = options.augmentation.shift; shift < 0 || shift >= std::max(shape.height, shape.width)) {
+    fail<OptionError>("images of {} cannot be shifted by {}", to_string(shape), shift);
+  }
+  require_real(values.dtype(), "the inputs");
+  load_.values = placed(read_compactly(values, network, options.progress), device_);
+}
+
+void HeldRows::load(const Matrix& list, const Chunk& chunk, const Matrix& out) const {
+  Load load = load_;
+  load.list = list;
+  load.first = chunk.begin;
+  load.rows = chunk.rows();
+  if (list.empty()) load.augmentation = {};
+  if (is_streamed()) {
+    load.values = Matrix(chunk.rows(), values().cols(), values().dtype(), device_, "a chunk of the training data");
+    load.is_gathered = true;
+    list.empty() ? load.values.copy_from(values(), {chunk.begin, chunk.end})
+                 : gather_rows(values(), list, load.values, chunk.begin);
+  }
+  stage_backend(device_).load(load, out);
+}
+
+}  // namespace tandem

@@ -1,0 +1,205 @@
+#include "nn/staged/staged_network.h"
+
+#include <bit>
+
+#include "core/parallel.h"
+#include "device/launch_size.h"
+
+namespace tandem {
+namespace {
+
+using Kind = ImageLayer::Kind;
+
+// Activations rise, so one of them may stand on either side of a maximum.
+bool can_take_in(const Stage& last, const ImageLayer& layer) {
+  return last.kind == Kind::conv && !last.is_pooled && layer.kind == Kind::maxpool && layer.kernel == Extent{2, 2} &&
+         (last.activation == Activation::linear || layer.activation == Activation::linear);
+}
+
+std::vector<Stage> stages_of(const Network& network) {
+  std::vector<Stage> stages;
+  for (const ImageLayer& layer : network.image_layers()) {
+    if (stages.empty() || !can_take_in(stages.back(), layer)) {
+      stages.push_back({layer});
+      continue;
+    }
+    stages.back().is_pooled = true;
+    stages.back().output = layer.output;
+    if (layer.activation != Activation::linear) stages.back().activation = layer.activation;
+  }
+  for (const DenseLayer& layer : network.layers()) {
+    stages.push_back({{Kind::conv,
+                       {1, 1, layer.inputs},
+                       {1, 1, layer.units},
+                       {},
+                       {},
+                       {0, 0},
+                       layer.activation,
+                       layer.first_parameter}});
+  }
+  for (std::size_t i = 1; i < stages.size(); ++i) {
+    stages[i].has_weights_below = stages[i].first_parameter > 0;
+    stages[i].activation_below = stages[i - 1].activation;
+  }
+  return stages;
+}
+
+Matrix first_rows(const Matrix& matrix, Index rows) { return matrix.empty() ? matrix : matrix.slice(0, rows); }
+
+}  // namespace
+
+StagedNetwork::StagedNetwork(const Network& network, const RowLoss& loss)
+    : like_(network.parameters()),
+      target_cols_(network.outputs() + (loss.is_weighted ? 1 : 0)),
+      stages_(stages_of(network)) {
+  for (const Stage& stage : stages_) {
+    convolutions_.push_back(stage.kind == Kind::conv ? backend().make_convolution(stage, like_) : nullptr);
+  }
+}
+
+Index StagedNetwork::values_per_row() const {
+  Index count = stages_.front().input.size();
+  for (const Stage& stage : stages_) count += stage.output.size();
+  return count;
+}
+
+Schedule StagedNetwork::schedule(Index rows) const {
+  const Device& device = like_.device();
+  const auto in_foursomes = [](Index count) { return round_up(std::max<Index>(1, count), rows_per_foursome); };
+  if (device.is_cpu()) {
+    // A chunk stays in the cache, yet shares the cost of reading the weights. Parts are enough for many threads,
+    // unless their gradients would be too large.
+    const auto cached = static_cast<Index>(std::bit_floor((1U << 18) / static_cast<std::uint64_t>(values_per_row())));
+    const Index chunk = cached == 0 ? rows_per_foursome : std::clamp<Index>(cached, 16, 256);
+    const Index parts = std::clamp<Index>((Index{1} << 24) / like_.cols(), 4, 64);
+    const Index part = in_foursomes(std::max(ceil_div(rows, parts), chunk / 2));
+    return {rows, part, in_foursomes(ceil_div(part, ceil_div(part, chunk)))};
+  }
+  const std::size_t room =
+      std::min({std::size_t{1} << 30, device.memory_limit() / 8, device.info().largest_allocation_bytes});
+  const Index fitting = static_cast<Index>(room / size_of(like_.dtype())) / (3 * values_per_row());
+  // A launch is one stage, and in a Gauss-Newton product takes two multiply-adds for each weight at each place.
+  Index row_operations = 1;
+  for (const Stage& stage : stages_) {
+    const Index places = stage.sums().height * stage.sums().width;
+    row_operations = std::max(row_operations, 4 * places * (stage.end_parameter() - stage.first_parameter));
+  }
+  const Index most = std::min({fitting, device.tuning().rows_per_launch.value_or(fitting),
+                               items_per_launch(device, like_.dtype(), static_cast<double>(row_operations))});
+  const Index chunks = std::max<Index>(1, ceil_div(rows, in_foursomes(most)));
+  return {rows, std::max<Index>(1, rows), in_foursomes(ceil_div(rows, chunks))};
+}
+
+Values StagedNetwork::allocate_values(Index rows) const {
+  const auto allocate = [&](Index count, Index cols, Dtype dtype) {
+    return Matrix(count, cols, dtype, like_.device(), "a chunk of activations");
+  };
+  Values values = {{allocate(rows, stages_.front().input.size(), like_.dtype())}};
+  for (const Stage& stage : stages_) {
+    values.push_back({allocate(rows, stage.output.size(), like_.dtype()),
+                      allocate(stage.is_pooled ? rows / 4 : 0, stage.output.size(), Dtype::int32)});
+  }
+  return values;
+}
+
+Chunk StagedNetwork::borrow_work_space(Index rows, bool needs_values) {
+  Chunk space{};
+  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+    space = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (space.targets.rows() < rows) {
+    space = {.changes = {Matrix()}};
+    for (const Stage& stage : stages_) {
+      space.changes.emplace_back(rows, stage.output.size(), like_.dtype(), like_.device(), "a chunk of derivatives");
+    }
+    space.targets = like_.create(rows, target_cols_);
+    space.spare = space.changes.back().create();
+  }
+  if (needs_values && space.values.empty()) space.values = allocate_values(space.targets.rows());
+  return space;
+}
+
+void StagedNetwork::for_each_chunk(const Schedule& schedule, bool needs_values,
+                                   const std::function<void(const Chunk&)>& body) {
+  const auto run_part = [&](Index part) {
+    Chunk space = borrow_work_space(schedule.chunk_rows, needs_values);
+    const Index first = part * schedule.part_rows;
+    const Index last = std::min(schedule.rows, first + schedule.part_rows);
+    Index number = part * ceil_div(schedule.part_rows, schedule.chunk_rows);
+    for (Index begin = first; begin < last; begin += schedule.chunk_rows) {
+      Chunk chunk{number++, part, begin == first, begin, std::min(last, begin + schedule.chunk_rows)};
+      const Index rows = chunk.padded_rows();
+      for (const auto& [values, winners] : space.values) {
+        chunk.values.push_back({values.slice(0, rows), first_rows(winners, rows / 4)});
+      }
+      for (const Matrix& change : space.changes) chunk.changes.push_back(first_rows(change, rows));
+      chunk.targets = space.targets.slice(0, rows);
+      chunk.spare = space.spare.slice(0, rows);
+      body(chunk);
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(space));
+  };
+  // A GPU's one part stays on this thread, which may be recording it.
+  schedule.parts() == 1 && !like_.device().is_cpu() ? run_part(0) : parallel_for(schedule.parts(), run_part);
+}
+
+void StagedNetwork::take_weights(const Matrix& weights, bool goes_back) {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    if (convolutions_[i]) convolutions_[i]->take_weights(weights, goes_back && stages_[i].has_weights_below);
+  }
+}
+
+void StagedNetwork::take_direction(const Matrix& direction) {
+  for (const auto& convolution : convolutions_) {
+    if (convolution) convolution->take_direction(direction);
+  }
+}
+
+void StagedNetwork::forward(const Values& values) const {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    const Matrix& in = values[i].values;
+    if (convolutions_[i]) {
+      convolutions_[i]->forward(in, values[i + 1]);
+    } else {
+      backend().pool(stages_[i], Direction::forward, in, values[i + 1].values, in, values[i + 1].values);
+    }
+  }
+}
+
+void StagedNetwork::push(const Values& values, const Changes& changes) const {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    const Matrix in_change = stages_[i].has_weights_below ? changes[i] : Matrix();
+    if (convolutions_[i]) {
+      convolutions_[i]->push(values[i].values, in_change, values[i + 1], changes[i + 1], false);
+    } else if (stages_[i].has_weights_below) {
+      backend().pool(stages_[i], Direction::push, values[i].values, values[i + 1].values, in_change, changes[i + 1]);
+    }
+  }
+}
+
+void StagedNetwork::push_own(std::size_t stage, const Values& values, const Matrix& change) const {
+  convolutions_[stage]->push(values[stage].values, {}, values[stage + 1], change, true);
+}
+
+void StagedNetwork::pull(const Values& values, const Changes& deltas) const {
+  for (std::size_t i = stages_.size() - 1; stages_[i].has_weights_below; --i) {
+    if (convolutions_[i]) {
+      convolutions_[i]->pull(values[i].values, values[i + 1], deltas[i + 1], deltas[i]);
+    } else {
+      backend().pool(stages_[i], Direction::pull, values[i].values, values[i + 1].values, deltas[i + 1], deltas[i]);
+    }
+  }
+}
+
+void StagedNetwork::add_gradient(const Values& values, const Changes& deltas, const Matrix& gradient,
+                                 bool is_first) const {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    if (convolutions_[i]) {
+      convolutions_[i]->add_gradient(values[i].values, values[i + 1], deltas[i + 1], gradient, is_first);
+    }
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,141 @@
+// The steps of a staged network that are not products, for one value or one row at a time. The kernels include this
+// file, and so does the CPU's back end.
+
+#define OUTPUT_SPACE TD_GLOBAL
+#include "core/scramble.cl"
+#include "nn/layers/units.cl"
+
+// In the orders of Direction and Ending.
+enum { FORWARD, PUSH, PULL };
+enum { TAKE_LOSS, COUNT_ERRORS, CURVE, SELECT, FACTOR };
+
+typedef struct {
+  int height, width, channels;  // Of the input.
+  int window_y, window_x;
+  int is_max;
+  int activation, activation_below;
+} Pool;
+
+// The offset of the window's greatest value, or of a NaN.
+TD_FUNCTION int winner_in(Pool pool, TD_GLOBAL const real* window) {
+  int winner = 0;
+  for (int x = 0; x < pool.window_x; ++x) {
+    for (int y = 0; y < pool.window_y; ++y) {
+      const int at = (y * pool.width + x) * pool.channels;
+      if (window[at] > window[winner] || window[at] != window[at]) winner = at;
+    }
+  }
+  return winner;
+}
+
+TD_FUNCTION real mean_in(Pool pool, TD_GLOBAL const real* window) {
+  real sum = 0;
+  for (int y = 0; y < pool.window_y; ++y) {
+    for (int x = 0; x < pool.window_x; ++x) sum += window[(y * pool.width + x) * pool.channels];
+  }
+  return sum / (real)(pool.window_y * pool.window_x);
+}
+
+// For output `i`. FORWARD takes `from` (the inputs) to `to` (the outputs), PUSH their changes, and PULL the deltas back.
+TD_FUNCTION void pool_value(Pool pool, int direction, int i, TD_GLOBAL const real* inputs,
+                            TD_GLOBAL const real* outputs, TD_GLOBAL const real* from, TD_GLOBAL real* to) {
+  const int cells_y = pool.height / pool.window_y, cells_x = pool.width / pool.window_x;
+  const int cell = i / pool.channels, row = cell / cells_x;
+  const int top = row % cells_y * pool.window_y, left = cell % cells_x * pool.window_x;
+  const int corner = ((row / cells_y * pool.height + top) * pool.width + left) * pool.channels + i % pool.channels;
+  const int winner = pool.is_max ? winner_in(pool, inputs + corner) : 0;
+  if (direction != PULL) {
+    const real value = pool.is_max ? from[corner + winner] : mean_in(pool, from + corner);
+    to[i] = direction == FORWARD ? activate(pool.activation, value) : through(pool.activation, value, outputs[i]);
+    return;
+  }
+  // The last windows also clear the rows and columns that were dropped.
+  const int height = row % cells_y + 1 < cells_y ? pool.window_y : pool.height - top;
+  const int width = cell % cells_x + 1 < cells_x ? pool.window_x : pool.width - left;
+  const real delta = pool.is_max ? from[i] : from[i] / (real)(pool.window_y * pool.window_x);
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      const int at = (y * pool.width + x) * pool.channels;
+      const bool counts = pool.is_max ? at == winner : y < pool.window_y && x < pool.window_x;
+      to[corner + at] = counts ? through(pool.activation_below, delta, inputs[corner + at]) : 0;
+    }
+  }
+}
+
+typedef struct {
+  int height, width, channels;
+  int shift, flips;
+  u64 seed;
+} Augmentation;
+
+// The next row of the list makes the draw new for each list, and the same whenever a list is used again.
+TD_FUNCTION u64 draw_for(Augmentation augmentation, TD_GLOBAL const i64* rows, i64 count, i64 place) {
+  const u64 key = scrambled(scrambled(augmentation.seed + (u64)rows[place]) + (u64)place);
+  return scrambled(key + (u64)rows[place + 1 < count ? place + 1 : 0]);
+}
+
+TD_FUNCTION int shifted(int at, int size, int shift, u64 draw) {
+  at += (int)((draw & 0xffffff) * (u64)(2 * shift + 1) >> 24) - shift;
+  return at < 0 ? 0 : at < size ? at : size - 1;
+}
+
+// The column of the stored image that column `col` shows. An image's edges repeat.
+TD_FUNCTION int source_column(Augmentation augmentation, u64 draw, int col) {
+  const int pixel = col / augmentation.channels;
+  const int y = shifted(pixel / augmentation.width, augmentation.height, augmentation.shift, draw);
+  int x = shifted(pixel % augmentation.width, augmentation.width, augmentation.shift, draw >> 24);
+  if (augmentation.flips && draw >> 63) x = augmentation.width - 1 - x;
+  return (y * augmentation.width + x) * augmentation.channels + col % augmentation.channels;
+}
+
+// A list is not checked, so a row outside the data becomes the nearest inside.
+TD_FUNCTION i64 listed_row(TD_GLOBAL const i64* list, i64 place, i64 rows) {
+  return list[place] < 0 ? 0 : list[place] < rows ? list[place] : rows - 1;
+}
+
+// `scaling` is the offsets and then the factors.
+TD_FUNCTION real stored_value(TD_GLOBAL const real* values, int are_bytes, i64 row, int source, int cols,
+                              TD_GLOBAL const real* scaling, int is_scaled, int col) {
+  const real value = are_bytes ? (real)((TD_GLOBAL const unsigned char*)values)[row * ((cols + 3) / 4 * 4) + source]
+                               : values[row * cols + source];
+  return is_scaled ? (value - scaling[col]) * scaling[cols + col] : value;
+}
+
+// The first of the greatest values, or -1 if there is a NaN.
+TD_FUNCTION int greatest_of(TD_GLOBAL const real* values, int count) {
+  int greatest = 0;
+  for (int i = 0; i < count; ++i) {
+    if (values[i] != values[i]) return -1;
+    if (values[i] > values[greatest]) greatest = i;
+  }
+  return greatest;
+}
+
+typedef struct {
+  int ending;
+  LossRule loss;
+  int activation, count;
+  real scale;
+  int key;
+} Turn;
+
+// What happens at a row's outputs, as stages.h's Ending describes it. Returns the row's share of the result.
+TD_FUNCTION real turn_row(Turn turn, bool exists, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
+                          TD_GLOBAL real* deltas) {
+  if (!exists) {
+    for (int i = 0; i < turn.count; ++i) deltas[i] = 0;
+    return 0;
+  }
+  if (turn.ending == COUNT_ERRORS) {
+    if (greatest_of(outputs, turn.count) == greatest_of(targets, turn.count)) return 0;
+    return turn.loss.is_weighted ? targets[turn.count] : 1;
+  }
+  if (turn.ending == TAKE_LOSS) {
+    for (int i = 0; i < turn.count; ++i) deltas[i] = outputs[i];
+    return turn.scale * row_loss(turn.loss, turn.activation, deltas, targets, turn.count, turn.scale);
+  }
+  for (int i = 0; i < turn.count && turn.ending != CURVE; ++i) deltas[i] = i == turn.key ? 1 : 0;
+  if (turn.ending != SELECT) curve_row(turn.loss, turn.ending != CURVE, outputs, targets, deltas, turn.count);
+  for (int i = 0; i < turn.count; ++i) deltas[i] = through(turn.activation, turn.scale * deltas[i], outputs[i]);
+  return 0;
+}

@@ -1,0 +1,155 @@
+// SGD and Adam.
+
+#include <cmath>
+#include <limits>
+
+#include "core/fail.h"
+#include "device/profiled.h"
+#include "device/graph_replayer.h"
+#include "matrix/access.h"
+#include "optim/run/run.h"
+#include "optim/vectors.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr double smallest = std::numeric_limits<double>::min();
+constexpr double largest = std::numeric_limits<double>::max();
+
+void require_fraction(double value, std::string_view name) {
+  if (!(value >= 0 && value < 1)) fail<OptionError>("{} must be at least 0 and below 1, not {:g}", name, value);
+}
+
+double unit_of_batch(SampledObjective& objective, const Matrix& weights, const Matrix& batch) {
+  batch.generate([](Index, Index place) { return static_cast<double>(place); });
+  const Evaluation parts = checked(objective.evaluate_rows(weights, batch), weights);
+  return unit_for(std::max(std::abs(total_of(parts.loss)), largest_magnitude(parts.gradient)));
+}
+
+// Makes the rate fall to zero over `steps`, though the step count starts at `done`.
+void anneal(Descent& descent, double done, double steps) {
+  descent.rate *= (done + steps) / steps;
+  descent.annealing = 1 / (done + steps);
+}
+
+Summary descend(SampledObjective& objective, const Matrix& weights, Descent descent, const Stopping& stopping,
+                bool anneals = false) {
+  require_within(descent.rate, smallest, largest, "the learning rate");
+  require_within(static_cast<double>(descent.batch_size), 1, largest, "the batch size");
+  require_within(static_cast<double>(descent.loss_rows.value_or(1)), 1, largest, "the number of rows for the loss");
+  const Index rows = objective.rows();
+  if (rows < 1) fail<ShapeError>("there are no rows to draw batches from");
+
+  Run run(objective, weights, stopping);
+  const SolverBackend& backend = solver_backend(weights);
+  const Device& device = weights.device();
+  DescentState state{Matrix(1, 1, Dtype::int64, device),
+                     Matrix(1, std::min(descent.batch_size, rows), Dtype::int64, device, "a batch's rows"),
+                     Matrix(2, weights.cols(), weights.dtype(), device, "the solver's state")};
+  fill(state.step, 0);
+  fill(state.moments, 0);
+  run.keep("step", state.step);
+  run.keep("moments", state.moments);
+  const std::string name = descent.is_adam ? "adam" : "sgd";
+  run.carry(name + "_step", state.step);
+  run.carry(name + "_moments", state.moments);
+
+  const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
+  if (const Index epochs = run.state().max_iterations; anneals && epochs > 0) {
+    anneal(descent, state.step.at(0, 0), static_cast<double>(epochs) * static_cast<double>(steps_per_epoch));
+  }
+  if (descent.is_adam && !objective.is_model()) {
+    if (!run.carry("adam_unit", descent.unit)) descent.unit = unit_of_batch(objective, weights, state.batch);
+    run.keep_unit(descent.unit);
+  }
+
+  Matrix judged_rows;
+  if (descent.loss_rows.value_or(rows) < rows) {
+    judged_rows = window(random_permutation(rows, ~descent.seed), 0, 1, descent.loss_rows.value_or(rows)).to(device);
+  }
+  const auto loss_at = [&](const Matrix& point) {
+    return judged_rows.empty() ? objective.loss(point) : objective.loss_of_rows(point, judged_rows);
+  };
+
+  VerdictContext& context = run.verdict_context();
+  context.is_planned = context.is_planned || anneals;
+  context.has_unbounded_steps = !descent.is_adam;
+  if (context.baseline_loss) {
+    context.baseline_loss = [&] {
+      const Matrix zeros = weights.create();
+      fill(zeros, 0);
+      return total_of(loss_at(zeros));
+    };
+  }
+
+  Repeater step(device, objective.can_be_recorded(), [&] {
+    backend.draw_batch(descent, state, rows);
+    const Matrix gradient = checked(objective.evaluate_rows(weights, state.batch), weights).gradient;
+    const Profiled profiled(descent.is_adam ? "adam_update" : "sgd_update", weights.dtype(), device,
+                            gradient.bytes() + 2 * state.moments.bytes());
+    backend.descend(run.state(), gradient, descent, state);
+  });
+
+  // A tick is a step, and the last of an epoch also judges. The first tick only judges.
+  Index steps_since_judged = 0;
+  bool has_judged = false;
+  run.keep("steps_since_judged", steps_since_judged);
+  run.keep("has_judged", has_judged);
+  const auto judge = [&] {
+    backend.judge(run.state(), run.losses_with(loss_at(weights)));
+    steps_since_judged = 0;
+  };
+  const auto advance = [&](Index ticks) {
+    if (!std::exchange(has_judged, true)) {
+      judge();
+      --ticks;
+    }
+    while (ticks > 0) {
+      const Index steps = std::min(ticks, steps_per_epoch - steps_since_judged);
+      step.repeat(steps);
+      ticks -= steps;
+      steps_since_judged += steps;
+      if (steps_since_judged >= steps_per_epoch) judge();
+    }
+  };
+  const auto conclude = [&] {
+    if (steps_since_judged != 0) judge();
+  };
+  return run.supervise({steps_per_epoch, advance, conclude});
+}
+
+}  // namespace
+
+Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options,
+                 const Stopping& stopping) {
+  require_within(options.decay, 0, largest, "the rate's decay");
+  require_fraction(options.momentum, "the momentum");
+  return descend(objective, weights,
+                 {.rate = options.learning_rate,
+                  .rate_decay = options.decay,
+                  .first_decay = options.momentum,
+                  .batch_size = options.batch_size,
+                  .seed = options.seed,
+                  .loss_rows = options.loss_rows},
+                 stopping);
+}
+
+Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options,
+                 const Stopping& stopping) {
+  require_fraction(options.beta1, "beta1");
+  require_fraction(options.beta2, "beta2");
+  require_within(options.epsilon, smallest, largest, "epsilon");
+  return descend(objective, weights,
+                 {.is_adam = true,
+                  .rate = options.learning_rate,
+                  .first_decay = options.beta1,
+                  .second_decay = options.beta2,
+                  .epsilon = kept_positive(options.epsilon, weights.dtype()),
+                  .batch_size = options.batch_size,
+                  .seed = options.seed,
+                  .loss_rows = options.loss_rows},
+                 stopping, options.anneal);
+}
+
+}  // namespace tandem

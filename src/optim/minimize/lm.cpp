@@ -1,0 +1,305 @@
+// Levenberg-Marquardt, and its Bayesian regularisation.
+
+#include <cmath>
+#include <limits>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "device/state.h"
+#include "matrix/symmetric.h"
+#include "optim/run/run.h"
+#include "optim/vectors.h"
+#include "optim/run/weight_scales.h"
+
+namespace tandem {
+namespace {
+
+// In the objective's unit.
+constexpr double least_damping = 1e-20;
+constexpr double greatest_damping = 1e20;
+
+// Systems with G + shift, where G = A'A. If A has fewer rows than columns they are solved by way of A A'.
+// Once `goes_on` is false, the methods return early and their results mean nothing.
+class NormalEquations {
+ public:
+  NormalEquations(LeastSquaresObjective& objective, const Matrix& weights, bool needs_trace,
+                  std::function<bool()> goes_on)
+      : objective_(objective),
+        goes_on_(std::move(goes_on)),
+        is_in_row_space_(objective.factor_rows() < weights.cols()),
+        size_(std::min(objective.factor_rows(), weights.cols())),
+        block_rows_(checked_block_rows(weights, needs_trace)),
+        gram_(size_, weights),
+        system_(size_ + (needs_trace ? size_ : 1), size_, weights.dtype(), weights.device(), "a Cholesky factor") {}
+
+  std::vector<double> column_lengths(const Matrix& weights) {
+    std::vector<double> lengths(weights.cols());
+    for_each_block(weights, [&](const Matrix& block, bool) {
+      const std::vector<double> values = block.to_vector<double>();
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        lengths[i % lengths.size()] = std::hypot(lengths[i % lengths.size()], values[i]);
+      }
+    });
+    return lengths;
+  }
+
+  // A's columns are multiplied by `factors`, unless that is empty.
+  void linearize(const Matrix& weights, const Matrix& factors) {
+    matrix_ = gram_.square();
+    if (!is_in_row_space_ && objective_.cancellable_gram(weights, matrix_, goes_on_)) {
+      if (factors.empty()) return;
+      scale_columns(matrix_, factors);
+      return scale_rows(matrix_, factors.reshape(size_, 1));
+    }
+    for_each_block(weights, [&](const Matrix& block, bool is_first) {
+      if (!factors.empty()) scale_columns(block, factors);
+      if (!is_in_row_space_) gram_.add(block, is_first, goes_on_);
+    });
+    matrix_ = is_in_row_space_ ? gram_.of_rows(block_, goes_on_) : gram_.total();
+  }
+
+  // step = -gradient / (G + shift). It is not finite if the factorisation fails.
+  void solve(const Matrix& gradient, double shift, const Matrix& step) {
+    const Matrix side = system_.row(size_);
+    is_in_row_space_ ? multiply(gradient, block_, side, {.transpose_b = true}) : side.copy_from(gradient);
+    factor(shift, 1);
+    back_substitute(system_, side);
+    if (!is_in_row_space_) return add(side, side, step, -1, 0);
+    // Woodbury's identity.
+    multiply(side, block_, step);
+    add(step, gradient, step, 1 / shift, -1 / shift);
+  }
+
+  // The trace of G / (G + shift), which counts the directions that the data decide.
+  double effective_parameters(double shift) {
+    const Matrix inverse = system_.slice(size_, 2 * size_);
+    fill(inverse, 0);
+    add_to_diagonal(inverse, 1);
+    factor(shift, size_);
+    return static_cast<double>(size_) - shift * dot(inverse, inverse);
+  }
+
+ private:
+  void for_each_block(const Matrix& weights, const std::function<void(const Matrix&, bool is_first)>& take) {
+    if (block_.empty()) {
+      block_ = Matrix(block_rows_, weights.cols(), weights.dtype(), weights.device(), "a block of the Jacobian");
+    }
+    const Index rows = objective_.factor_rows();
+    for (Index first = 0; first < rows && goes_on_(); first += block_.rows()) {
+      const Matrix block = block_.slice(0, std::min(block_.rows(), rows - first));
+      objective_.factor(weights, first, block);
+      take(block, first == 0);
+    }
+  }
+
+  Index checked_block_rows(const Matrix& weights, bool needs_trace) const {
+    const Device& device = weights.device();
+    const Index unit = objective_.factor_unit();
+    const Index rows =
+        is_in_row_space_ ? size_ : std::min(objective_.factor_rows(), round_up(Gram::block_rows(size_, weights), unit));
+    const auto bytes = [&](Index height, Index width) {
+      return static_cast<double>(height) * static_cast<double>(width * size_of(weights.dtype()));
+    };
+    const double needed =
+        bytes(rows, weights.cols()) + bytes(size_ * (Gram::copies(size_, device) + (needs_trace ? 2 : 1)), size_);
+    if (needed > static_cast<double>(available_memory(device))) {
+      fail<MemoryError>(
+          "Levenberg-Marquardt needs {} for {} weights and {} residuals, but {} has {}; use the solver lbfgs",
+          describe_bytes(static_cast<std::size_t>(std::min(needed, 0x1p63))), weights.cols(), objective_.factor_rows(),
+          to_string(device), describe_bytes(available_memory(device)));
+    }
+    return rows;
+  }
+
+  void factor(double shift, Index further_rows) const {
+    system_.copy_from(matrix_);
+    add_to_diagonal(system_, shift);
+    factor_cholesky(system_.slice(0, size_ + further_rows), goes_on_);
+  }
+
+  LeastSquaresObjective& objective_;
+  std::function<bool()> goes_on_;
+  bool is_in_row_space_;
+  Index size_, block_rows_;
+  Matrix block_;
+  Gram gram_;
+  Matrix system_, matrix_;
+};
+
+class LevenbergMarquardt {
+ public:
+  LevenbergMarquardt(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options, Run& run)
+      : objective_(objective),
+        options_(options),
+        run_(run),
+        weights_(weights),
+        equations_(objective, weights, options.bayesian, [&run] { return !run.reason_to_cut_short(); }),
+        gradient_(weights.create()),
+        step_(weights.create()),
+        trial_(weights.create()),
+        loss_(total_of(objective.loss(weights))) {
+    // A penalty ties the weights to one scale.
+    if (!objective.is_model() && !options.bayesian && objective.l2() == 0) scales_.emplace(weights, run);
+    if (!objective.is_model() && !scales_) unit_ = unit_for(std::abs(loss_));
+    damping_ = options.damping.value_or(scales_ ? 1 : 0.01) * unit_;
+    if (!scales_) run.carry("lm_damping", damping_);
+    if (options.bayesian) run.carry("lm_penalty", penalty_);
+    run.keep_unit(unit_);
+    run.keep("loss", loss_);
+    run.keep("damping", damping_);
+    run.keep("penalty", penalty_);
+    run.keep("effective_parameters", effective_parameters_);
+  }
+
+  double loss() const { return loss_; }
+
+  Run::Outcome iterate() {
+    if (scales_) {
+      const auto columns = scales_->is_incomplete() ? equations_.column_lengths(weights_) : std::vector<double>();
+      if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {reason};
+      scales_->update(weights_, columns, loss_);
+    }
+    equations_.linearize(weights_, scales_ ? scales_->factors() : Matrix());
+    // Weights that suit one penalty are not the end while the evidence asks for another.
+    for (const double damping = damping_;;) {
+      const bool is_held_back = options_.bayesian && estimate_penalty();
+      Run::Outcome outcome = step();
+      if (!outcome.stop) return outcome;
+      damping_ = damping;
+      const bool is_stuck = outcome.stop == StopReason::converged || outcome.stop == StopReason::zero_gradient ||
+                            outcome.stop == StopReason::line_search_failed;
+      if (!is_held_back || !is_stuck) return outcome;
+    }
+  }
+
+  void describe(Summary& summary) const {
+    if (!options_.bayesian || penalty_ == 0) return;
+    summary.l2 = penalty_;
+    summary.effective_parameters = effective_parameters_;
+  }
+
+ private:
+  enum class Trial : std::uint8_t { unsolved, lost_in_rounding, refused, taken };
+
+  Run::Outcome step() {
+    if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {reason};
+    sum_parts(checked(objective_.evaluate(weights_), weights_).gradient, penalty_, weights_, gradient_);
+    if (scales_) scale_columns(gradient_, scales_->factors());
+    if (const std::optional<StopReason> reason = reason_in_gradient(dot(gradient_, gradient_))) return {reason};
+
+    trials_ = 0;
+    has_broken_promise_ = false;
+    const double first_damping = damping_;
+    Trial trial = Trial::unsolved;
+    for (; damping_ < greatest_damping * unit_ && !run_.reason_to_cut_short(); damping_ *= options_.damping_boost) {
+      trial = try_step(/*is_probe=*/false);
+      if (trial == Trial::taken) return taken_step();
+      if (trial == Trial::lost_in_rounding) break;
+    }
+    // A step that only the damping keeps small is no sign of a minimum.
+    const bool is_small = trial == Trial::lost_in_rounding;
+    const double least = std::max(lowest_damping(), (objective_.l2() + penalty_) / 16);
+    for (damping_ = first_damping / 16; is_small && damping_ >= least && !run_.reason_to_cut_short(); damping_ /= 16) {
+      trial = try_step(/*is_probe=*/true);
+      if (trial == Trial::taken) return taken_step();
+      if (trial == Trial::unsolved || has_broken_promise_) break;
+    }
+    if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {reason};
+    return {is_small && !has_broken_promise_ ? StopReason::converged : StopReason::line_search_failed};
+  }
+
+  // A probe must gain a fair share of what it promises, since rounding alone gives some steps a lower loss.
+  Trial try_step(bool is_probe) {
+    ++trials_;
+    equations_.solve(gradient_, objective_.l2() + penalty_ + damping_, step_);
+    const Attempt attempt{-dot(gradient_, step_), length_of(step_)};
+    if (run_.reason_to_cut_short() || !std::isfinite(attempt.gain) || attempt.gain < 0) return Trial::unsolved;
+    const double squares = dot(weights_, weights_);
+    const double before = loss_ + (penalty_ > 0 ? penalty_ / 2 * squares : 0);
+    const double length = scales_ ? scales_->length() : std::sqrt(squares);
+    const bool is_lost = attempt.is_lost_in_rounding(before, length, weights_.dtype());
+    if (is_lost && is_probe) return Trial::lost_in_rounding;
+
+    if (scales_) scale_columns(step_, scales_->factors());
+    add(weights_, step_, trial_);
+    const double loss = total_of(objective_.loss(trial_));
+    if (loss + (penalty_ > 0 ? penalty_ / 2 * dot(trial_, trial_) : 0) < before - (is_probe ? attempt.gain / 8 : 0)) {
+      weights_.copy_from(trial_);
+      loss_ = loss;
+      return Trial::taken;
+    }
+    const double precision = std::sqrt(epsilon_of(weights_.dtype()));
+    if (attempt.gain > std::abs(before) / 100 && attempt.length > precision * length) has_broken_promise_ = true;
+    return is_lost ? Trial::lost_in_rounding : Trial::refused;
+  }
+
+  // The curvature may fall as far as the loss does, as it does from a poor start on an exponential.
+  double lowest_damping() const {
+    const double size = scales_ ? std::min(1.0, scales_->share_of(std::abs(loss_))) : unit_;
+    return kept_positive(std::max(least_damping * size, std::numeric_limits<double>::min()), weights_.dtype());
+  }
+
+  Run::Outcome taken_step() {
+    damping_ = std::max(lowest_damping(), damping_ * options_.damping_drop);
+    Run::Outcome outcome{.loss = loss_, .details = {{"damping", damping_}, {"trials", trials_}}};
+    if (options_.bayesian) {
+      outcome.details.insert(outcome.details.end(),
+                             {{"l2", penalty_}, {"effective_parameters", effective_parameters_}});
+    }
+    return outcome;
+  }
+
+  // A step towards MacKay's fixed point for the evidence. Returns whether it asked for more than it got.
+  bool estimate_penalty() {
+    const double first_penalty = 0.1 * unit_ / std::max(objective_.observations(), 100.0);
+    // Early errors are misfit, and would ask for a penalty that prevents all fitting.
+    constexpr double most_growth = 3;
+    const double last = penalty_ > 0 ? penalty_ : first_penalty;
+    const double count = equations_.effective_parameters(last);
+    if (run_.reason_to_cut_short()) return false;
+    penalty_ = most_growth * last;
+    if (!std::isfinite(count)) return false;
+    effective_parameters_ = std::max(count, 0.0);
+    const std::optional<double> rows = objective_.likelihood_rows();
+    const double freedom = objective_.observations() - effective_parameters_;
+    const double noise = rows ? 1 / *rows : 2 * loss_ / std::max(freedom, 1.0);
+    const double wanted = effective_parameters_ * noise / dot(weights_, weights_);
+    if (wanted < penalty_) penalty_ = std::max(wanted, least_damping * unit_);
+    return wanted > penalty_ && penalty_ < greatest_damping * unit_;
+  }
+
+  LeastSquaresObjective& objective_;
+  const LmOptions& options_;
+  Run& run_;
+  const Matrix& weights_;
+  NormalEquations equations_;
+  Matrix gradient_, step_, trial_;
+  double loss_;                         // The objective's own, without the estimated penalty.
+  std::optional<WeightScales> scales_;  // With them, the gradient and the damping are those of the scaled weights.
+  double unit_ = 1, damping_ = 0;
+  double trials_ = 0;
+  bool has_broken_promise_ = false;  // A step that should have gained much did not, so this is no minimum.
+  double penalty_ = 0, effective_parameters_ = 0;
+};
+
+}  // namespace
+
+Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, std::same_as<LmOptions> auto options,
+                 const Stopping& stopping) {
+  require_within(options.damping.value_or(1), least_damping, greatest_damping, "the damping");
+  require_within(options.damping_drop, 0, 1, "the damping's drop");
+  require_within(options.damping_boost, 1.01, std::numeric_limits<double>::max(), "the damping's boost");
+  if (objective.factor_rows() < 1) fail<ShapeError>("there are no residuals");
+  if (options.bayesian && objective.l2() != 0) fail<OptionError>("give either l2 or Bayesian regularisation");
+
+  // A hard curve takes a thousand iterations, each far cheaper than a network's.
+  Run run(objective, weights, stopping, objective.is_model() ? usual_iteration_limit : 10'000);
+  LevenbergMarquardt solver(objective, weights, options, run);
+  Summary summary = run.drive(solver.loss(), [&] { return solver.iterate(); }, /*is_last_best=*/true);
+  solver.describe(summary);
+  return summary;
+}
+
+template Summary minimize(LeastSquaresObjective&, const Matrix&, LmOptions, const Stopping&);
+
+}  // namespace tandem

@@ -1,0 +1,304 @@
+#include "optim/run/run.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "core/arithmetic.h"
+#include "core/dispatch.h"
+#include "core/names.h"
+#include "matrix/access.h"
+#include "optim/rules.h"
+#include "optim/vectors.h"
+#include "tandem/core/profile.h"
+
+namespace tandem {
+namespace {
+
+constexpr Index history_length = 1024;
+constexpr double seconds_between_looks = 0.05;
+
+void require_loss_parts(const Matrix& parts, const Matrix& weights) {
+  require_like(parts, std::max<Index>(1, parts.rows()), 1, weights, "the objective's loss");
+}
+
+std::string message_for(const Summary& summary, const Stopping& stopping) {
+  switch (summary.stop_reason) {
+    case StopReason::iteration_limit:
+      return fmt::format("reached the limit of {} iteration{}", stopping.max_iterations,
+                         stopping.max_iterations == 1 ? "" : "s");
+    case StopReason::target_loss:
+      return fmt::format("the loss fell below the target of {:g}", stopping.target_loss.value_or(0));
+    case StopReason::time_limit:
+      return fmt::format("reached the limit of {:g} seconds", stopping.max_seconds.value_or(0));
+    case StopReason::no_improvement:
+      return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
+    case StopReason::interrupted: return fmt::format("interrupted after {} iterations", summary.iterations);
+    case StopReason::diverged:
+      return fmt::format("the loss or its gradient stopped being finite at iteration {}", summary.iterations);
+    case StopReason::zero_gradient: return fmt::format("the gradient is zero after {} iterations", summary.iterations);
+    case StopReason::line_search_failed:
+      return fmt::format("no step lowers the loss after {} iterations", summary.iterations);
+    case StopReason::stagnation:
+      return fmt::format("the loss has not fallen for {} iterations", stopping.stagnation.value_or(0));
+    case StopReason::converged: return fmt::format("converged within rounding after {} iterations", summary.iterations);
+    case StopReason::callback: return fmt::format("the callback stopped it after {} iterations", summary.iterations);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string_view to_string(StopReason reason) {
+  return Names<StopReason, 11>{
+      "reason",
+      {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged", "zero_gradient",
+       "line_search_failed", "stagnation", "converged", "callback"}}[reason];
+}
+
+void require_within(double value, double low, double high, std::string_view name) {
+  if (value >= low && value <= high) return;
+  if (std::isinf(high) || high == std::numeric_limits<double>::max()) {
+    if (low == std::numeric_limits<double>::min()) {
+      fail<OptionError>("{} must be a positive number, not {:g}", name, value);
+    }
+    fail<OptionError>("{} must be a number of at least {:g}, not {:g}", name, low, value);
+  }
+  fail<OptionError>("{} must be between {:g} and {:g}, not {:g}", name, low, high, value);
+}
+
+double kept_positive(double value, Dtype dtype) {
+  return dtype == Dtype::float32 ? std::max<double>(value, std::numeric_limits<float>::min()) : value;
+}
+
+Evaluation checked(Evaluation evaluation, const Matrix& weights) {
+  require_loss_parts(evaluation.loss, weights);
+  require_like(evaluation.gradient, std::max<Index>(1, evaluation.gradient.rows()), weights.cols(), weights,
+               "the objective's gradient");
+  return evaluation;
+}
+
+std::optional<StopReason> reason_in_gradient(double squares) {
+  if (!std::isfinite(squares)) return StopReason::diverged;
+  return squares == 0 ? std::optional(StopReason::zero_gradient) : std::nullopt;
+}
+
+double epsilon_of(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-23 : 0x1p-52; }
+
+bool Attempt::is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const {
+  const double noise = 16 * epsilon_of(dtype);
+  return gain <= noise * std::abs(loss) || length <= noise * weights_length;
+}
+
+double unit_for(double size) {
+  return std::isnormal(size) && std::abs(std::logb(size)) > 20 ? std::exp2(std::logb(size)) : 1;
+}
+
+double largest_magnitude(const Matrix& values) {
+  const auto [least, most] = std::ranges::minmax(values.to_vector<double>());
+  return std::max(-least, most);
+}
+
+double total_of(const Matrix& parts) {
+  const std::vector<double> values = parts.to_vector<double>();
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+double value_of(Objective& objective, const Matrix& weights) { return column_sums(objective.loss(weights)).at(0, 0); }
+
+Matrix gradient_of(Objective& objective, const Matrix& weights) {
+  return column_sums(objective.evaluate(weights).gradient);
+}
+
+Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations)
+    : stopping_(std::move(given)) {
+  if (stopping_.max_iterations == Stopping::automatic) stopping_.max_iterations = usual_iterations;
+  const Stopping& stopping = stopping_;
+  require_real(weights.dtype(), "minimize");
+  require_like(weights, 1, std::max<Index>(1, weights.cols()), weights, "minimize: the weights");
+  require_within(static_cast<double>(stopping.max_iterations), 0, HUGE_VAL, "the number of iterations");
+  require_within(static_cast<double>(stopping.patience), 1, HUGE_VAL, "the patience");
+  if (stopping.validation == nullptr && stopping.patience != Stopping().patience) {
+    fail<OptionError>("patience counts iterations without a lower validation loss; give validation, or stagnation");
+  }
+  require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
+  require_within(static_cast<double>(stopping.stagnation.value_or(1)), 1, HUGE_VAL, "the limit on stagnation");
+  require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
+  if (std::isnan(stopping.target_loss.value_or(0))) fail<OptionError>("the target loss must be a number, not NaN");
+
+  const Index copies = weights.device().is_cpu() ? 1 : ceil_div(weights.cols(), fewest_weights_per_group);
+  state_ = {.weights = weights,
+            .best_weights = weights.create(),
+            .statuses = Matrix(copies, words_per_status, Dtype::int64, weights.device(), "the solver's state"),
+            .history = weights.create(std::min(history_length - 1, stopping.max_iterations) + 1, 2),
+            .max_iterations = stopping.max_iterations,
+            .patience = stopping.validation != nullptr ? stopping.patience : 0,
+            .target_loss = stopping.target_loss.value_or(-HUGE_VAL),
+            .stagnation = stopping.stagnation.value_or(0)};
+  fill(state_.statuses, 0);
+  fill(state_.history, 0);
+  keep("weights", state_.weights);
+  keep("best_weights", state_.best_weights);
+  keep("ticks", ticks_done_);
+
+  context_ = {.epsilon = epsilon_of(weights.dtype()), .is_planned = stopping.is_planned};
+  context_.has_zero_gradient = [this, &objective] {
+    return largest_magnitude(gradient_of(objective, state_.weights)) == 0;
+  };
+  if (objective.is_model()) {
+    context_.baseline_loss = [this, &objective] {
+      fill(state_.best_weights, 0);  // The run has ended, and its result is in the weights.
+      return value_of(objective, state_.best_weights);
+    };
+  }
+  context_.carries_on = carry("earlier_loss", context_.earlier_loss);
+}
+
+Losses Run::losses_with(const Matrix& training) const {
+  require_loss_parts(training, state_.weights);
+  if (stopping_.validation == nullptr) return {training, {}};
+  Losses losses{training, stopping_.validation->loss(state_.weights)};
+  require_loss_parts(losses.validation, state_.weights);
+  return losses;
+}
+
+Summary Run::supervise(const Solver& solver) {
+  const ProfilePhase phase("minimize");
+  const auto per_iteration = static_cast<double>(solver.ticks_per_iteration);
+  const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
+  resume(/*judges_before_update=*/!solver.conclude);
+  for (double ticks = 1; !device_stop_;) {
+    const Stopwatch batch;
+    solver.advance(static_cast<Index>(ticks));
+    const double done = ticks_done_ += ticks;
+    look();
+    if (const std::optional<StopReason> reason = reason_to_end((done - 1) / per_iteration); reason && !device_stop_) {
+      if (solver.conclude) solver.conclude();
+      look();
+      return summarize(*reason);
+    }
+    // Looking at the CPU costs nothing, and spares it working on after the run has stopped.
+    if (state_.weights.device().is_cpu()) continue;
+    const double most = stopping_.callback ? per_iteration - std::fmod(done - 1, per_iteration)
+                                           : static_cast<double>(state_.history.rows() - 1) * per_iteration;
+    ticks =
+        std::max(1.0, std::min({std::floor(ticks * seconds_between_looks / batch.seconds()), all_ticks - done, most}));
+  }
+  return summarize(*device_stop_);
+}
+
+Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
+  const ProfilePhase phase("minimize");
+  is_last_best_ = context_.accepts_each_step = is_last_best;
+  context_.tests_convergence = true;
+  const Matrix loss = state_.weights.create(1, 1);
+  const auto judge = [&](double value) {
+    fill(loss, value);
+    solver_backend(state_.weights).judge(state_, losses_with(loss));
+    look();
+  };
+  if (!resume(/*judges_before_update=*/false)) judge(first_loss);
+  while (true) {
+    if (const auto reason = reason_to_end(static_cast<double>(judged_.size() - 1))) return summarize(*reason);
+    // An iteration that is given up may have moved a sampler or the damping, and resuming must take it afresh.
+    const Numbers before = kept_numbers();
+    Outcome outcome = iterate();
+    if (outcome.stop) {
+      save(before);
+      return summarize(*outcome.stop);
+    }
+    judged_.back().details = std::move(outcome.details);
+    judge(outcome.loss);
+  }
+}
+
+std::optional<StopReason> Run::reason_to_end(double iterations_done) {
+  const std::optional<StopReason> reason = device_stop_ ? device_stop_ : reason_to_cut_short(iterations_done);
+  if (reason || seconds() - last_save_ >= stopping_.checkpoint_seconds) save(kept_numbers());
+  return reason;
+}
+
+void Run::look() {
+  const Matrix words = state_.statuses.row(0).to(Device());
+  const Index judged = with_real_type(state_.weights.dtype(), [&]<class T>() {
+    typename Rules<T>::Status status;
+    static_assert(sizeof(status) <= words_per_status * sizeof(Index));
+    std::memcpy(&status, host_bytes(words), sizeof(status));
+    best_iteration_ = status.best_iteration;
+    if (status.stop != Rules<T>::RUNNING) device_stop_ = static_cast<StopReason>(status.stop - 1);
+    return status.judged;
+  });
+
+  const Index known = std::ssize(judged_);
+  if (judged == known) return;
+  const Matrix ring = on_host(state_.history);
+  const double now = seconds();
+  with_real_type(ring.dtype(), [&]<class T>() {
+    for (Index i = known; i < judged; ++i) {
+      const T* entry = host_data<T>(ring) + i % ring.rows() * 2;
+      const double share = static_cast<double>(i + 1 - known) / static_cast<double>(judged - known);
+      judged_.push_back({entry[0], state_.patience > 0 ? std::optional<double>(entry[1]) : std::nullopt,
+                         std::lerp(last_look_, now, share)});
+    }
+  });
+  last_look_ = now;
+  for (Index i = std::max<Index>(1, known); stopping_.callback && !was_told_to_stop_ && i < judged; ++i) {
+    Iteration state = judged_[i];
+    state.details = judged_[i - 1].details;
+    was_told_to_stop_ = !stopping_.callback(i, state);
+  }
+}
+
+std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
+  const double now = seconds();
+  if (!is_cancelled_ && stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
+    last_report_ = now;
+    is_cancelled_ = !stopping_.progress(
+        {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss});
+  }
+  if (is_cancelled_) return StopReason::interrupted;
+  if (was_told_to_stop_) return StopReason::callback;
+  if (now >= stopping_.max_seconds.value_or(HUGE_VAL)) return StopReason::time_limit;
+  return std::nullopt;
+}
+
+Summary Run::summarize(StopReason reason) {
+  const Index iterations = std::ssize(judged_) - 1;
+  if (reason == StopReason::diverged && iterations == 0) {
+    fail<DataError>("the {} is not finite at the start; the data or the weights hold NaN, infinity or huge values",
+                    !std::isfinite(judged_[0].loss)                         ? "loss"
+                    : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient"
+                                                                            : "validation loss");
+  }
+  // A model's loss shows a weight that is NaN, but a function's may not.
+  if (!context_.baseline_loss && std::isnan(dot(state_.weights, state_.weights))) reason = StopReason::diverged;
+  const bool was_planned = reason == StopReason::iteration_limit || reason == StopReason::target_loss;
+  const bool keeps_last = stopping_.validation == nullptr &&
+                          (is_last_best_ ? reason != StopReason::diverged : was_planned && !stopping_.keep_best);
+  const Index kept = keeps_last ? iterations : best_iteration_;
+  if (!keeps_last) state_.weights.copy_from(state_.best_weights);
+
+  Summary summary{.stop_reason = reason,
+                  .iterations = iterations,
+                  .kept_iteration = kept,
+                  .initial_loss = judged_[0].loss,
+                  .final_loss = judged_[kept].loss,
+                  .validation_loss = judged_[kept].validation_loss,
+                  .seconds = seconds()};
+  summary.message = message_for(summary, stopping_);
+  summary.last = judged_.back();
+  judged_.pop_back();
+  summary.history = std::move(judged_);
+  give_verdict(summary, stopping_, context_);
+  if (summary.verdict != Verdict::diverged) {
+    // A run that raised its loss sets no new standard, or a divergence spread over many runs would never show.
+    if (!context_.carries_on || summary.last.loss <= summary.initial_loss)
+      context_.earlier_loss = std::max(context_.earlier_loss, std::abs(summary.initial_loss));
+    hand_on();
+  }
+  if (stopping_.reports_verdict) report_verdict(summary);
+  return summary;
+}
+
+}  // namespace tandem

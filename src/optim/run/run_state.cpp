@@ -1,0 +1,163 @@
+// A run as named arrays, from which it can be resumed or carried on.
+
+#include <cmath>
+#include <cstring>
+
+#include "core/dispatch.h"
+#include "core/fail.h"
+#include "matrix/access.h"
+#include "optim/rules.h"
+#include "optim/run/run.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view detail_prefix = "detail ";  // Then a letter that keeps the order, and the name.
+
+const Matrix& saved_array(const SolverState& saved, const std::string& name, Dtype dtype, Index cols) {
+  const auto found = saved.find(name);
+  if (found == saved.end() || found->second.dtype() != dtype || (cols > 0 && found->second.cols() != cols)) {
+    fail<DataError>("the checkpoint is of another solver or problem: its '{}' does not fit", name);
+  }
+  return found->second;
+}
+
+std::vector<double> problem_of(const Matrix& weights) {
+  return {static_cast<double>(weights.cols()), static_cast<double>(size_of(weights.dtype()))};
+}
+
+}  // namespace
+
+Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
+
+Run::Numbers Run::kept_numbers() const {
+  if (!stopping_.checkpoint) return {};
+  Numbers numbers;
+  for (const auto& [name, place] : numbers_) {
+    numbers[name] = std::visit([](auto* value) { return static_cast<double>(*value); }, place);
+  }
+  if (unit_ != nullptr && *unit_ != 1) numbers["unit"] = *unit_;
+  return numbers;
+}
+
+bool Run::carry(const std::string& name, Matrix& array) {
+  carried_[name] = &array;
+  if (stopping_.carried == nullptr || !stopping_.carried->contains(name)) return false;
+  // A solver's variables belong together, so none is taken from a run on other weights.
+  const auto problem = stopping_.carried->find("problem");
+  if (problem == stopping_.carried->end() || problem->second.to_vector<double>() != problem_of(state_.weights)) {
+    return false;
+  }
+  const Matrix& values = stopping_.carried->at(name);
+  if (values.dtype() != array.dtype() || values.rows() != array.rows() || values.cols() != array.cols()) return false;
+  array.copy_from(values);
+  return true;
+}
+
+bool Run::carry(const std::string& name, double& number) {
+  Matrix value(1, 1, std::vector{number});
+  const bool was_there = carry(name, value);
+  number = value.at(0, 0);
+  carried_[name] = &number;
+  return was_there;
+}
+
+void Run::hand_on() const {
+  if (stopping_.carried == nullptr) return;
+  SolverState state = {{"problem", Matrix(1, 2, problem_of(state_.weights))}};
+  for (const auto& [name, place] : carried_) {
+    const auto* const array = std::get_if<Matrix*>(&place);
+    state[name] = array != nullptr ? copy_on_host(**array) : Matrix(1, 1, std::vector{*std::get<double*>(place)});
+  }
+  *stopping_.carried = std::move(state);
+}
+
+void Run::save(const Numbers& numbers) {
+  if (!stopping_.checkpoint) return;
+  SolverState saved = {{"status", copy_on_host(state_.statuses.row(0))}};
+  for (const auto& [name, array] : arrays_) saved[name] = copy_on_host(*array);
+  for (const auto& [name, value] : numbers) saved[name] = Matrix(1, 1, std::vector{value});
+  const auto column = [&](const std::string& name, const std::function<double(const Iteration&)>& value) {
+    (saved[name] = Matrix(std::ssize(judged_), 1, Dtype::float64)).generate([&](Index i, Index) {
+      return value(judged_[i]);
+    });
+  };
+  column("losses", [](const Iteration& state) { return state.loss; });
+  column("validation_losses", [](const Iteration& state) { return state.validation_loss.value_or(0); });
+  column("seconds", [](const Iteration& state) { return state.seconds; });
+  for (std::size_t i = 0; i < judged_[0].details.size(); ++i) {
+    column(fmt::format("{}{:c}{}", detail_prefix, 'a' + i, judged_[0].details[i].first),
+           [&](const Iteration& state) { return i < state.details.size() ? state.details[i].second : 0; });
+  }
+  stopping_.checkpoint(saved);
+  last_save_ = seconds();
+}
+
+// A run that ended at its limit goes on under a higher one.
+void Run::lift_iteration_limit(const Matrix& words, bool judges_before_update) {
+  with_real_type(state_.weights.dtype(), [&]<class T>() {
+    typename Rules<T>::Status status;
+    std::memcpy(&status, host_bytes(words), sizeof(status));
+    if (status.stop != Rules<T>::ITERATION_LIMIT || status.judged > stopping_.max_iterations) return;
+    status.stop = Rules<T>::RUNNING;
+    if (judges_before_update) {  // The last tick left out its update, so it is taken again.
+      judged_.pop_back();
+      ticks_done_ = static_cast<double>(--status.judged);
+      if (!judged_.empty()) status.loss = static_cast<T>(judged_.back().loss);
+    }
+    std::memcpy(host_bytes(words), &status, sizeof(status));
+  });
+}
+
+bool Run::resume(bool judges_before_update) {
+  if (stopping_.resume == nullptr) return false;
+  const SolverState& saved = *stopping_.resume;
+  for (const auto& [name, array] : arrays_) {
+    const bool is_list = array->dtype() == Dtype::int64 && name.ends_with("sample");  // These grow.
+    const Matrix& values = saved_array(saved, name, array->dtype(), is_list ? 0 : array->cols());
+    if (is_list) *array = array->create(1, values.cols());
+    array->copy_from(values.reshape(array->rows(), array->cols()));
+  }
+  for (const auto& [name, place] : numbers_) {
+    // A checkpoint may be older than a flag, which then stays as it starts.
+    if (std::holds_alternative<bool*>(place) && !saved.contains(name)) continue;
+    const double value = saved_array(saved, name, Dtype::float64, 1).at(0, 0);
+    std::visit(
+        [&]<class T>(T* to) {
+          if (std::is_integral_v<T> && !(value >= 0 && value < 0x1p53))
+            fail<DataError>("the checkpoint's '{}' is no count", name);
+          *to = static_cast<T>(value);
+        },
+        place);
+  }
+  if (unit_ != nullptr) *unit_ = saved.contains("unit") ? saved_array(saved, "unit", Dtype::float64, 1).at(0, 0) : 1;
+  const Matrix status = saved_array(saved, "status", Dtype::int64, words_per_status).row(0).clone();
+
+  const auto column = [&](const std::string& name) {
+    return saved_array(saved, name, Dtype::float64, 1).reshape(status.at<Index>(0, 0), 1).to_vector<double>();
+  };
+  const std::vector<double> losses = column("losses");
+  const std::vector<double> validation_losses = column("validation_losses");
+  const std::vector<double> times = column("seconds");
+  if (const auto best = status.at<Index>(0, 1); best < 0 || best >= std::ssize(losses)) {
+    fail<DataError>("the checkpoint's best iteration is not among its iterations");
+  }
+  for (std::size_t i = 0; i < losses.size(); ++i) {
+    judged_.push_back({losses[i], state_.patience > 0 ? std::optional(validation_losses[i]) : std::nullopt, times[i]});
+  }
+  for (const auto& [name, array] : saved) {
+    if (!name.starts_with(detail_prefix) || name.size() == detail_prefix.size()) continue;
+    const std::vector<double> values = column(name);
+    for (std::size_t i = 0; i + 1 < values.size(); ++i) {
+      judged_[i].details.emplace_back(name.substr(detail_prefix.size() + 1), values[i]);
+    }
+  }
+  lift_iteration_limit(status, judges_before_update);
+  gather_rows(status, Matrix(1, state_.statuses.rows(), std::vector<Index>(state_.statuses.rows())), state_.statuses);
+  earlier_seconds_ = last_look_ = last_save_ = times.back();
+  look();
+  return true;
+}
+
+}  // namespace tandem

@@ -1,0 +1,145 @@
+#include "report/bench/workloads.h"
+
+#include "core/fail.h"
+#include "core/random.h"
+#include "device/choice.h"
+#include "io/bytes/text.h"
+#include "tandem/core/warning.h"
+#include "tandem/matrix/operations.h"
+#include "tandem/neighbors/index.h"
+#include "tandem/nn/objective.h"
+#include "tandem/optim/minimize.h"
+
+namespace tandem {
+namespace {
+
+// In [-1, 1).
+Matrix uniform(Index rows, Index cols, Dtype dtype, const Device& device, std::uint64_t seed) {
+  const Matrix values(rows, cols, dtype);
+  values.generate([random = Random(seed)](Index, Index) mutable { return 2 * random.uniform() - 1; });
+  return values.to(device);
+}
+
+// For one row: the multiply-adds of the layers above the first count `upper` times, and the first's `lowest` times.
+double network_operations(const Network& network, double lowest, double upper) {
+  std::vector<Index> layers;
+  for (const ImageLayer& layer : network.image_layers()) {
+    if (layer.filters() > 0) layers.push_back(layer.output.size() * layer.fan_in());
+  }
+  for (const DenseLayer& layer : network.layers()) layers.push_back(layer.units * layer.inputs);
+  const Index above = std::accumulate(layers.begin() + 1, layers.end(), Index{0});
+  return 2 * (lowest * static_cast<double>(layers[0]) + upper * static_cast<double>(above));
+}
+
+Workload encog(Index rows, Index iterations, std::uint64_t seed, Dtype dtype) {
+  const Network start("dense(6) tanh dense(2) tanh", 10, dtype);
+  start.initialize_by(Initializer::nguyen_widrow, seed);
+  const auto prepare = [=](const Device& device) -> Workload::Job {
+    const Matrix first = start.parameters().to(device);
+    const Network network = start.to(device, dtype);
+    const auto objective = std::make_shared<NetworkObjective>(network, uniform(rows, 10, dtype, device, 1),
+                                                              uniform(rows, 2, dtype, device, 2));
+    const auto summary = std::make_shared<Summary>();
+    return {[=] {
+              network.parameters().copy_from(first);
+              *summary = minimize(*objective, network.parameters(), {.variant = RpropVariant::plus},
+                                  {.max_iterations = iterations, .reports_verdict = false});
+            },
+            // RPROP's signs make rounding grow, so the weights end near each other, not at one point.
+            [=] { return std::vector{summary->initial_loss, summary->history.at(1).loss, summary->final_loss}; }};
+  };
+  return {prepare, rows, iterations * rows * network_operations(start, 2, 3), 1e-3};
+}
+
+Workload search(Index rows, Index cols, Index queries, NeighborAlgorithm algorithm, Dtype dtype) {
+  const auto prepare = [=](const Device& device) -> Workload::Job {
+    const Matrix points = uniform(rows, cols, dtype, device, 1);
+    const Matrix asked = uniform(queries, cols, dtype, device, 2);
+    const auto found = std::make_shared<Neighbors>();
+    return {[=] { *found = NeighborIndex(points, algorithm).search(asked, 10); },
+            [=] {
+              std::vector<double> values = found->indices.to_vector<double>();
+              std::ranges::copy(found->distances.to_vector<double>(), std::back_inserter(values));
+              return values;
+            }};
+  };
+  const bool is_brute = algorithm == NeighborAlgorithm::brute;
+  return {prepare, 0, is_brute ? 3 * static_cast<double>(rows * cols * queries) : 0};
+}
+
+Workload product(const Network& start, Index rows, double tolerance) {
+  const auto prepare = [=](const Device& device) -> Workload::Job {
+    const Dtype dtype = start.dtype();
+    const Network network = start.to(device, dtype);
+    const auto objective = std::make_shared<NetworkObjective>(network, uniform(rows, start.inputs(), dtype, device, 1),
+                                                              uniform(rows, start.outputs(), dtype, device, 2));
+    objective->set_curvature(network.parameters(), {}, CurvatureForm::matrix_free);
+    const auto parts = std::make_shared<Matrix>();
+    return {[=] { *parts = objective->gauss_newton(network.parameters()); },
+            [=] { return column_sums(*parts).to_vector<double>(); }};
+  };
+  // A dense network's fused kernel goes forward again, which is not counted.
+  return {prepare, rows, static_cast<double>(rows) * network_operations(start, 2, 4), tolerance};
+}
+
+}  // namespace
+
+Workload workload_named(std::string_view name, Dtype dtype, bool tf32) {
+  // Rounding may move a few units across a kink, or change a few pooling winners.
+  const double tolerance = tf32 ? 1e-2 : 1e-3;
+  if (name == "encog") return encog(100'000, 100, 0, dtype);
+  if (name == "search") return search(100'000, 3, 100'000, NeighborAlgorithm::kd_tree, dtype);
+  if (name == "brute") return search(100'000, 10, 20'000, NeighborAlgorithm::brute, dtype);
+  if (name == "product") return product({"dense(32) tanh dense(32) tanh dense(1)", 16, dtype}, 100'000, tolerance / 10);
+  if (name == "convolution") return product({"CNN_4layers", ImageShape{28, 28, 1}, dtype}, 1000, tolerance);
+  fail<OptionError>("unknown workload {}; choose from encog, search, product, brute, convolution and concurrent",
+                    in_quotes(name));
+}
+
+Workload concurrent_job(Index number, Dtype dtype) {
+  Workload workload = encog(1000, 1000, number, dtype);
+  // After a thousand steps on noise, rounding has led each device to a minimum of its own.
+  workload.prepare = [prepare = workload.prepare](const Device& device) -> Workload::Job {
+    const Workload::Job job = prepare(device);
+    return {job.run, [job] {
+              const std::vector<double> losses = job.result();
+              return std::vector{losses[0], losses[1], losses[2] < losses[1] ? 1.0 : 0.0};
+            }};
+  };
+  return workload;
+}
+
+bool Workload::agree(const std::vector<double>& expected, const std::vector<double>& actual) const {
+  const double room =
+      tolerance * std::abs(std::ranges::max(expected, {}, [](double value) { return std::abs(value); }));
+  return std::ranges::equal(expected, actual, [&](double x, double y) { return std::abs(x - y) <= room; });
+}
+
+std::vector<Device> devices_beside_cpu(ComputeOptions options) {
+  const Dtype dtype = options.dtype.value_or(Dtype::float32);
+  std::vector<Device> others;
+  if (options.device != "auto") {
+    others = open_device(options, dtype, 0).members();
+    std::erase(others, Device());
+  } else {
+    const bool needs_cuda = options.tf32 || options.tuning.iterations_per_launch;
+    for (const Device& device : devices()) {
+      if (device.is_cpu() || (dtype == Dtype::float64 && !device.info().float64)) continue;
+      if (needs_cuda && device.info().kind != DeviceKind::cuda) continue;
+      if (const std::string failure = trial_failure(device); !failure.empty()) {
+        warn({Warning::Kind::machine, fmt::format("{} is left out: {}", to_string(device), failure)});
+        continue;
+      }
+      options.device = to_string(device);
+      others.push_back(open_device(options, dtype, 0));
+    }
+  }
+  if (others.empty() && (options.tf32 || options.memory_limit || options.tuning != Tuning())) {
+    fail<OptionError>(
+        "TF32, a memory limit and the sizes of launches are for a device beside the CPU, but there is none that takes "
+        "them");
+  }
+  return others;
+}
+
+}  // namespace tandem

@@ -1,0 +1,168 @@
+#include "report/html/charts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "report/html/html.h"
+#include "report/html/plot.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::size_t line_runs = 300;
+constexpr std::size_t most_dots = 2000;
+constexpr int density_side = 64;
+constexpr int histogram_bins = 48;
+
+struct Range {
+  double low = HUGE_VAL, high = -HUGE_VAL;
+
+  void add(double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+};
+
+bool is_finite(const Dot& dot) { return std::isfinite(dot.x) && std::isfinite(dot.y); }
+
+// The lowest and the highest of each run, so that no spike is lost.
+std::vector<Dot> thinned(std::span<const Dot> dots) {
+  std::vector<Dot> kept;
+  const std::size_t length = (dots.size() + line_runs - 1) / line_runs;
+  for (std::size_t first = 0; first < dots.size(); first += length) {
+    const auto [low, high] =
+        std::ranges::minmax_element(dots.subspan(first, std::min(length, dots.size() - first)), {}, &Dot::y);
+    kept.push_back(*std::min(low, high));
+    if (low != high) kept.push_back(*std::max(low, high));
+  }
+  return kept;
+}
+
+std::string rectangle(const Dot& from_shares, const Dot& to_shares, double opacity) {
+  const Dot from = Plot::at_shares(from_shares);
+  const Dot to = Plot::at_shares(to_shares);
+  return fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.2f}" height="{:.2f}" opacity="{:.2f}"/>)", from.x, to.y,
+                     to.x - from.x, from.y - to.y, opacity);
+}
+
+int bin_of(double share, int bins) { return std::min(bins - 1, static_cast<int>(share * bins)); }
+
+std::string density(const Plot& plot, const std::vector<Dot>& dots) {
+  std::vector<double> counts(std::size_t{density_side} * density_side);
+  for (const Dot& dot : dots) {
+    ++counts[bin_of(plot.y.share_of(dot.y), density_side) * density_side +
+             bin_of(plot.x.share_of(dot.x), density_side)];
+  }
+  const double most = std::ranges::max(counts);
+  std::string marks;
+  for (int y = 0; y < density_side; ++y) {
+    for (int x = 0; x < density_side; ++x) {
+      const double count = counts[y * density_side + x];
+      constexpr double cell = 1.0 / density_side;
+      if (count == 0) continue;
+      marks += rectangle({x * cell, y * cell}, {(x + 1) * cell, (y + 1) * cell},
+                         0.15 + 0.85 * std::log(count) / std::log(most + 1));
+    }
+  }
+  return marks;
+}
+
+}  // namespace
+
+std::string line_chart(const std::string& title, const std::string& x_name, const std::vector<Series>& all) {
+  Range x;
+  Range y;
+  bool is_whole = true;
+  for (const Series& series : all) {
+    for (const Dot& dot : series.dots) {
+      if (!is_finite(dot)) continue;
+      x.add(dot.x);
+      y.add(dot.y);
+      is_whole = is_whole && dot.x == std::floor(dot.x);
+    }
+  }
+  if (x.low > x.high) return {};
+  const bool is_logarithmic = y.low > 0 && y.high > 30 * y.low;
+  const Plot plot{title, x_name, "", Axis(x.low, x.high, false, is_whole), Axis(y.low, y.high, is_logarithmic)};
+
+  std::string marks;
+  std::string legend;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    std::vector<Dot> dots = all[i].dots;
+    std::erase_if(dots, std::not_fn(is_finite));
+    if (dots.empty()) continue;
+    std::string points;
+    // A line needs two points to show.
+    for (const Dot& dot : dots.size() == 1 ? std::vector{dots[0], dots[0]} : thinned(dots)) {
+      points += fmt::format("{:.1f},{:.1f} ", plot.place(dot).x, plot.place(dot).y);
+    }
+    const std::string kind = all[i].is_limit ? "limit" : fmt::format("c{}", i % 3);
+    marks += fmt::format(R"(<polyline class="{}" points="{}"/>)", kind, points);
+    if (all.size() > 1) legend += fmt::format(R"( <span class="key {}">{}</span>)", kind, escaped(all[i].name));
+  }
+  return plot.figure(marks, legend);
+}
+
+std::string agreement_chart(const std::string& title, const std::vector<Dot>& dots) {
+  std::vector<Dot> shown = dots;
+  std::erase_if(shown, std::not_fn(is_finite));
+  if (shown.empty()) return {};
+  Range range;
+  for (const Dot& dot : shown) {
+    range.add(dot.x);
+    range.add(dot.y);
+  }
+  const Plot plot{title, "true", "predicted", Axis(range.low, range.high), Axis(range.low, range.high)};
+  std::string marks = shown.size() > most_dots ? density(plot, shown) : "";
+  for (const Dot& dot : shown.size() > most_dots ? std::vector<Dot>() : shown) {
+    marks += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.2"/>)", plot.place(dot).x, plot.place(dot).y);
+  }
+  const Dot from = Plot::at_shares({0, 0});
+  const Dot to = Plot::at_shares({1, 1});
+  return plot.figure(marks +
+                     fmt::format(R"(<polyline class="limit" points="{},{} {},{}"/>)", from.x, from.y, to.x, to.y));
+}
+
+std::string histogram(const std::string& title, const std::string& x_name, const std::vector<double>& values) {
+  if (values.empty()) return {};
+  // A far outlier would leave all the rest in the first bar.
+  const double median = values[values.size() / 2];
+  const bool is_logarithmic = median > 0 && values.back() > 30 * median;  // Zeros then join the first bar.
+  const double low = is_logarithmic ? *std::ranges::upper_bound(values, 0.0) : values.front();
+  const bool is_whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
+  // Whole numbers get bars that each hold as many of them.
+  const double span = values.back() - low + 1;
+  const double each = std::ceil(span / histogram_bins);
+  const bool is_counted = is_whole && !is_logarithmic && values.back() < 1e12 && low > -1e12;
+  const int bins = is_counted ? static_cast<int>(std::ceil(span / each)) : histogram_bins;
+  const Axis x =
+      is_counted ? Axis(low - 0.5, low - 0.5 + bins * each, false, true) : Axis(low, values.back(), is_logarithmic);
+
+  std::vector<double> shares(bins);
+  for (const double value : values) shares[bin_of(x.share_of(value), bins)] += 100 / static_cast<double>(values.size());
+  const Plot plot{title, x_name, "% of the rows", x, Axis(0, std::ranges::max(shares))};
+  std::string marks;
+  for (int bin = 0; bin < bins; ++bin) {
+    if (shares[bin] == 0) continue;
+    marks +=
+        rectangle({(bin + 0.06) / bins, 0}, {(bin + 0.94) / bins, std::max(0.006, plot.y.share_of(shares[bin]))}, 1);
+  }
+  return plot.figure(marks);
+}
+
+std::string bar_chart(const std::string& title, const std::vector<Bar>& bars) {
+  const double longest = std::ranges::max(bars, {}, &Bar::length).length;
+  std::string html = "<figure><figcaption>" + escaped(title) + "</figcaption>";
+  for (const Bar& bar : bars) {
+    html += fmt::format(R"(<div class="bar"><span>{}</span><span>{}</span><i style="width:{:.2f}%"></i></div>)",
+                        escaped(bar.name), escaped(bar.label), longest > 0 ? 100 * bar.length / longest : 0);
+  }
+  return html + "</figure>\n";
+}
+
+std::string chart_grid(const std::string& charts) { return "<div class=\"charts\">\n" + charts + "</div>\n"; }
+
+}  // namespace tandem
