@@ -10,9 +10,9 @@ namespace tandem {
 
 // Queues the same work many times. On CUDA, a run of repeats is recorded once and replayed.
 // For that, after its first call, the work must not allocate and must queue the same launches every time.
-class Repeater {
+class GraphReplayer {
  public:
-  Repeater(Device device, bool can_be_recorded, std::function<void()> work)
+  GraphReplayer(Device device, bool can_be_recorded, std::function<void()> work)
       : device_(std::move(device)),
         run_(device_.tuning().iterations_per_launch.value_or(10)),
         can_be_recorded_(can_be_recorded && !device_.is_cpu() && run_ > 1 &&

@@ -16,19 +16,19 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
   }
   if (k < 1) fail<OptionError>("k must be at least 1, not {}", k);
   if (k > index.rows()) fail<ShapeError>("k is {} but there are only {} rows", k, index.rows());
-  Coding coding{task, saved.features, column_keys(targets), saved.scaling};
-  coding.encoding = {.categories = saved.categories, .can_fill = false};
+  Preprocessor preprocessor{task, saved.features, column_keys(targets), saved.scaling};
+  preprocessor.encoding = {.categories = saved.categories, .can_fill = false};
   Matrix values;
   if (task == Task::classify) {
-    coding.labels = find_labels(targets);
-    values = Matrix(targets.rows(), 1, encode_labels(targets, coding.labels));
+    preprocessor.labels = find_labels(targets);
+    values = Matrix(targets.rows(), 1, encode_labels(targets, preprocessor.labels));
   } else {
-    coding.target_scaling = fit_scaling(targets, Scale::none);
+    preprocessor.target_scaling = fit_scaling(targets, Scale::none);
     values = read_all(targets);
   }
   // Shares of the vote are probabilities as they stand, like the outputs of a network trained by squared error.
   return Model(
-      {std::move(coding), Loss::squared, NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
+      {std::move(preprocessor), Loss::squared, NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
 }
 
 const Network& Ensemble::merged() const {
@@ -46,8 +46,8 @@ Matrix Ensemble::operator()(const Matrix& inputs) const {
 }
 
 // Some training row lies within a deviation of the mean. If no float32 does, those rows were finer than float32.
-void require_enough_digits(const Coding& coding, Dtype given) {
-  const Scaling& scaling = coding.scaling;
+void require_enough_digits(const Preprocessor& preprocessor, Dtype given) {
+  const Scaling& scaling = preprocessor.scaling;
   if (given != Dtype::float32 || scaling.scale != Scale::standard) return;
   for (std::size_t i = 0; i < scaling.offsets.size(); ++i) {
     const double mean = scaling.offsets[i];
@@ -59,19 +59,19 @@ void require_enough_digits(const Coding& coding, Dtype given) {
 }
 
 Matrix outputs_of(const Model::State& model, const Table& features) {
-  return model.ensemble()(read_all(*scaled(model.arranged(features), model.coding.scaling, model.network().dtype())))
+  return model.ensemble()(read_all(*scaled(model.arranged(features), model.preprocessor.scaling, model.network().dtype())))
       .to(Dtype::float64);
 }
 
 Matrix neighbor_outputs(const Model::State& model, const Table& features, bool picks_class,
                         const ProgressCallback& progress) {
-  const Coding& coding = model.coding;
+  const Preprocessor& preprocessor = model.preprocessor;
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
-  const SavedIndex saved{index, coding.features, coding.scaling, {}, coding.encoding.categories};
+  const SavedIndex saved{index, preprocessor.features, preprocessor.scaling, {}, preprocessor.encoding.categories};
   const auto queries = saved.queries(features);
   const EstimateOptions options{.k = k, .weights = weights, .progress = progress};
-  if (coding.task != Task::classify) return neighbor_means(index, *queries, targets, options);
-  return (picks_class ? neighbor_classes : neighbor_votes)(index, *queries, targets, coding.outputs(), options);
+  if (preprocessor.task != Task::classify) return neighbor_means(index, *queries, targets, options);
+  return (picks_class ? neighbor_classes : neighbor_votes)(index, *queries, targets, preprocessor.outputs(), options);
 }
 
 }  // namespace tandem

@@ -9,6 +9,6 @@ Matrix neighbor_outputs(const Model::State& model, const Table& features, bool p
                         const ProgressCallback& progress);
 
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
-void require_enough_digits(const Coding& coding, Dtype given);
+void require_enough_digits(const Preprocessor& preprocessor, Dtype given);
 
 }  // namespace tandem

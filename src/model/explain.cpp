@@ -17,7 +17,7 @@ namespace {
 Matrix inputs_of(const Model& model, const Table& data) {
   const Network& first = model.members().front();
   const Table features = match_columns(data, model.features());
-  require_enough_digits(model.state().coding, features.dtype());
+  require_enough_digits(model.state().preprocessor, features.dtype());
   return read_all(*scaled(model.state().arranged(features), model.scaling(), first.dtype()));
 }
 
@@ -46,7 +46,7 @@ Matrix Model::spread(const Table& data) const {
   const Matrix inputs = inputs_of(*this, data);
   const bool classifies = task() == Task::classify;
   const Matrix winners = classifies ? predict(data).values : Matrix();
-  const Index cols = classifies ? 1 : state_->coding.outputs();
+  const Index cols = classifies ? 1 : state_->preprocessor.outputs();
   std::vector<double> means(data.rows() * cols);
   std::vector<double> squares(means.size());
   for (double count = 1; const Network& member : members()) {
@@ -55,7 +55,7 @@ Matrix Model::spread(const Table& data) const {
       const std::span<double> row = outputs.values<double>().subspan(at / cols * outputs.cols(), outputs.cols());
       if (classifies) to_probabilities(row, state_->loss);
       const double value = classifies ? row[winners.values<Index>()[at]]
-                                      : row[at % cols] * state_->coding.target_scaling.divisors[at % cols];
+                                      : row[at % cols] * state_->preprocessor.target_scaling.divisors[at % cols];
       const double gap = value - means[at];
       means[at] += gap / count;
       squares[at] += gap * (value - means[at]);
@@ -67,7 +67,7 @@ Matrix Model::spread(const Table& data) const {
 }
 
 Matrix Model::derivatives(const Table& data) const {
-  const Coding& coding = state_->coding;
+  const Preprocessor& preprocessor = state_->preprocessor;
   const Matrix inputs = inputs_of(*this, data);
   std::vector<Matrix> slopes;
   for (const Network& member : members()) {
@@ -80,15 +80,15 @@ Matrix Model::derivatives(const Table& data) const {
   if (state_->loss == Loss::cross_entropy && data.rows() > 0)
     through_softmax(predict(data, {.probabilities = true}).probabilities, slopes);
 
-  const Index features = coding.feature_count();
-  const std::vector<Index> first = coding.encoding.first_inputs(features);
-  Matrix result(data.rows(), coding.outputs() * features, Dtype::float64);
+  const Index features = preprocessor.feature_count();
+  const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
+  Matrix result(data.rows(), preprocessor.outputs() * features, Dtype::float64);
   result.generate([&](Index row, Index col) {
     const Index output = col / features;
     const Index input = first[col % features];
-    if (coding.encoding.is_category(col % features)) return 0.0;
-    const double unit = task() == Task::regress ? coding.target_scaling.divisors[output] : 1;
-    return slopes[output].values<double>()[row * inputs.cols() + input] * unit / coding.scaling.divisors[input] /
+    if (preprocessor.encoding.is_category(col % features)) return 0.0;
+    const double unit = task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
+    return slopes[output].values<double>()[row * inputs.cols() + input] * unit / preprocessor.scaling.divisors[input] /
            static_cast<double>(members().size());
   });
   return result;
@@ -96,16 +96,16 @@ Matrix Model::derivatives(const Table& data) const {
 
 std::vector<Importance> Model::importances(const Examples& examples, const ImportanceOptions& options) const {
   if (options.repeats < 1) fail<OptionError>("there must be at least one shuffle, not {}", options.repeats);
-  const Examples matched = state_->coding.match(examples);
+  const Examples matched = state_->preprocessor.match(examples);
   // Text would be parsed again for each shuffle.
-  const Table features = state_->coding.encoding.is_plain()
+  const Table features = state_->preprocessor.encoding.is_plain()
                              ? Table(read_all(matched.features), matched.features.names())
                              : matched.features;
   // The columns are in the model's order already, and matching them to its file again could move them.
   const auto merit_with = [&](const Table& columns) {
     State in_order = *state_;
-    in_order.coding.features = column_keys(columns);
-    if (state_->coding.features.names.empty()) in_order.coding.features.names.clear();
+    in_order.preprocessor.features = column_keys(columns);
+    if (state_->preprocessor.features.names.empty()) in_order.preprocessor.features.names.clear();
     return merit_of(Model(in_order).evaluate({columns, matched.targets}));
   };
   const double whole = merit_with(features);

@@ -28,7 +28,7 @@ constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 
 // Neighbours can name the class without a share of the vote for each.
 bool picks_class(const Model::State& model, bool with_probabilities) {
-  return std::holds_alternative<NeighborEstimator>(model.estimator) && model.coding.task == Task::classify &&
+  return std::holds_alternative<NeighborEstimator>(model.estimator) && model.preprocessor.task == Task::classify &&
          !with_probabilities;
 }
 
@@ -37,13 +37,13 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
                           const ProgressCallback& progress) {
   if (picks_class(model, with_probabilities) && data.rows() > 0)
     return {neighbor_outputs(model, data, true, progress), {}};
-  const Coding& coding = model.coding;
-  const Index width = coding.outputs();
+  const Preprocessor& preprocessor = model.preprocessor;
+  const Index width = preprocessor.outputs();
   const Matrix outputs = data.rows() == 0 ? Matrix(0, width, Dtype::float64)
                          : std::holds_alternative<Ensemble>(model.estimator)
                              ? outputs_of(model, data)
                              : neighbor_outputs(model, data, false, progress);
-  const bool classifies = coding.task == Task::classify;
+  const bool classifies = preprocessor.task == Task::classify;
   const Matrix classes(classifies ? data.rows() : 0, 1, Dtype::int64);
 
   parallel_blocks(data.rows(), rows_per_task(width), [&](Index begin, Index end) {
@@ -52,7 +52,7 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
     for (Index row = begin; row < end; ++row) {
       const std::span<double> values = all.subspan(row * width, width);
       for (Index col = 0; col < width && !classifies; ++col) {
-        values[col] = values[col] * coding.target_scaling.divisors[col] + coding.target_scaling.offsets[col];
+        values[col] = values[col] * preprocessor.target_scaling.divisors[col] + preprocessor.target_scaling.offsets[col];
       }
       if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
         fail<DataError>("{}: the values of row {} are so large that the prediction overflows", data.source(),
@@ -69,12 +69,12 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
 template <class Take>
 void predict_blocks(const Model::State& model, const Table& features, const PredictOptions& options, const Take& take) {
   const ProfilePhase phase("predict");
-  require_enough_digits(model.coding, features.dtype());
-  if (options.probabilities && model.coding.task != Task::classify) {
+  require_enough_digits(model.preprocessor, features.dtype());
+  if (options.probabilities && model.preprocessor.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
   const Index width =
-      std::max(model.coding.inputs(), picks_class(model, options.probabilities) ? 1 : model.coding.outputs());
+      std::max(model.preprocessor.inputs(), picks_class(model, options.probabilities) ? 1 : model.preprocessor.outputs());
   for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
     // A search can take long over one block.
     const ProgressCallback within_block = [&](const Progress& now) {
@@ -87,9 +87,9 @@ void predict_blocks(const Model::State& model, const Table& features, const Pred
 
 Predictions predict_all(const Model::State& model, const Table& features, const PredictOptions& options) {
   const Index rows = features.rows();
-  const Index outputs = model.coding.outputs();
+  const Index outputs = model.preprocessor.outputs();
   Predictions all{
-      model.coding.task == Task::classify ? Matrix(rows, 1, Dtype::int64) : Matrix(rows, outputs, Dtype::float64),
+      model.preprocessor.task == Task::classify ? Matrix(rows, 1, Dtype::int64) : Matrix(rows, outputs, Dtype::float64),
       options.probabilities ? Matrix(rows, outputs, Dtype::float64) : Matrix()};
   predict_blocks(model, features, options, [&](Index row, const Predictions& block) {
     all.values.copy_from(block.values, {.at = row});
@@ -100,7 +100,7 @@ Predictions predict_all(const Model::State& model, const Table& features, const 
 
 Score score_classifier(const Model::State& model, const Examples& examples, const ProgressCallback& progress,
                        const Cluster& cluster) {
-  const std::vector<Index> truth = encode_labels(examples.targets, model.coding.labels);
+  const std::vector<Index> truth = encode_labels(examples.targets, model.preprocessor.labels);
   Index correct = 0;
   predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {
     for (const Index predicted : block.values.values<Index>()) correct += predicted == truth[row++] ? 1 : 0;
@@ -167,7 +167,7 @@ void check_examples(const Features& features, const Table& targets, const Cluste
   }
 }
 
-Examples Coding::match(const Examples& examples, const Cluster& cluster) const {
+Examples Preprocessor::match(const Examples& examples, const Cluster& cluster) const {
   check_examples(Features(examples.features), examples.targets, cluster);
   // A lone target needs no finding, whatever it is called.
   const bool is_lone = examples.targets.cols() == 1 && targets.positions.size() == 1;
@@ -176,19 +176,19 @@ Examples Coding::match(const Examples& examples, const Cluster& cluster) const {
 }
 
 Table Model::State::arranged(const Table& features) const {
-  if (network().image_layers().empty()) return coding.encoding.apply(features);
-  return in_network_order(features, network().input_shape(), coding.pixel_order);
+  if (network().image_layers().empty()) return preprocessor.encoding.apply(features);
+  return in_network_order(features, network().input_shape(), preprocessor.pixel_order);
 }
 
 Model::Model(State state) : state_(std::make_shared<const State>(std::move(state))) {}
 
-Task Model::task() const { return state_->coding.task; }
-const ColumnKeys& Model::features() const { return state_->coding.features; }
-const ColumnKeys& Model::targets() const { return state_->coding.targets; }
-const std::vector<std::string>& Model::labels() const { return state_->coding.labels; }
+Task Model::task() const { return state_->preprocessor.task; }
+const ColumnKeys& Model::features() const { return state_->preprocessor.features; }
+const ColumnKeys& Model::targets() const { return state_->preprocessor.targets; }
+const std::vector<std::string>& Model::labels() const { return state_->preprocessor.labels; }
 std::vector<Index> Model::label_positions(const Table& column) const { return encode_labels(column, labels()); }
-const Scaling& Model::scaling() const { return state_->coding.scaling; }
-PixelOrder Model::pixel_order() const { return state_->coding.pixel_order; }
+const Scaling& Model::scaling() const { return state_->preprocessor.scaling; }
+PixelOrder Model::pixel_order() const { return state_->preprocessor.pixel_order; }
 Method Model::method() const { return std::holds_alternative<Ensemble>(state_->estimator) ? Method::net : Method::knn; }
 const Device& Model::device() const {
   return method() == Method::net ? state_->network().device() : neighbors().index.device();
@@ -198,9 +198,9 @@ Dtype Model::dtype() const { return method() == Method::net ? state_->network().
 bool Model::reports_spread() const { return state_->reports_spread; }
 
 std::vector<std::string> Model::categories(Index feature) const {
-  const Coding& coding = state_->coding;
-  if (feature < 0 || feature >= coding.feature_count()) fail<ShapeError>("the model has no feature {}", feature);
-  return coding.encoding.is_category(feature) ? coding.encoding.categories[feature] : std::vector<std::string>();
+  const Preprocessor& preprocessor = state_->preprocessor;
+  if (feature < 0 || feature >= preprocessor.feature_count()) fail<ShapeError>("the model has no feature {}", feature);
+  return preprocessor.encoding.is_category(feature) ? preprocessor.encoding.categories[feature] : std::vector<std::string>();
 }
 
 const Network& Model::network() const {
@@ -221,7 +221,7 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
   if (method() == Method::knn) {
     NeighborEstimator placed = neighbors();
     placed.index = place_index(placed.index, options, rows, placed.k);
-    return Model({state_->coding, state_->loss, placed});
+    return Model({state_->preprocessor, state_->loss, placed});
   }
   const Network& first = state_->network();
   const Dtype dtype = options.dtype.value_or(first.dtype());
@@ -232,7 +232,7 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
           .front();
   std::vector<Network> placed = members();
   for (Network& member : placed) member = member.to(device, dtype);
-  return Model({state_->coding, state_->loss, Ensemble(std::move(placed)), state_->reports_spread});
+  return Model({state_->preprocessor, state_->loss, Ensemble(std::move(placed)), state_->reports_spread});
 }
 
 Model Model::with_pixel_order(PixelOrder order) const {
@@ -241,7 +241,7 @@ Model Model::with_pixel_order(PixelOrder order) const {
     fail<OptionError>("this model has no convolution, and takes its features in the order that it was trained with");
   }
   State other = *state_;
-  other.coding.pixel_order = order;
+  other.preprocessor.pixel_order = order;
   return Model(std::move(other));
 }
 
@@ -250,24 +250,24 @@ Predictions Model::predict(const Table& data, const PredictOptions& options) con
 }
 
 Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
-  const Coding& coding = state_->coding;
+  const Preprocessor& preprocessor = state_->preprocessor;
   if (features.device().is_cpu() || method() == Method::knn || pixel_order() != PixelOrder::hwc ||
-      !coding.encoding.is_plain()) {
+      !preprocessor.encoding.is_plain()) {
     // They are in the model's order, which need not be its file's.
-    return features.cols() == coding.feature_count() ? predict_all(*state_, Table(features), options)
+    return features.cols() == preprocessor.feature_count() ? predict_all(*state_, Table(features), options)
                                                      : predict(Table(features), options);
   }
-  if (features.cols() != coding.inputs()) {
-    fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), coding.inputs());
+  if (features.cols() != preprocessor.inputs()) {
+    fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), preprocessor.inputs());
   }
-  require_enough_digits(coding, features.dtype());
-  Matrix outputs = state_->ensemble()(Features(features).placed(coding.scaling, state_->network(), options.progress));
+  require_enough_digits(preprocessor, features.dtype());
+  Matrix outputs = state_->ensemble()(Features(features).placed(preprocessor.scaling, state_->network(), options.progress));
   if (task() == Task::regress) {
     // Float32 cannot hold a target that varies little beside its size.
-    if (needs_float64(coding.target_scaling))
+    if (needs_float64(preprocessor.target_scaling))
       outputs = (outputs.device().info().float64 ? outputs : outputs.to(Device())).to(Dtype::float64);
-    scale_columns(outputs, row_like(outputs, coding.target_scaling.divisors));
-    add_row(outputs, row_like(outputs, coding.target_scaling.offsets));
+    scale_columns(outputs, row_like(outputs, preprocessor.target_scaling.divisors));
+    add_row(outputs, row_like(outputs, preprocessor.target_scaling.offsets));
   }
   if (!is_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
   if (!options.probabilities) return {task() == Task::regress ? outputs : row_argmax(outputs).columns, {}};
@@ -292,7 +292,7 @@ Score Model::evaluate(const Examples& examples, const ProgressCallback& progress
 Score Model::evaluate_among(const Cluster& cluster, const Examples& examples, const ProgressCallback& progress) const {
   const ProfilePhase phase("evaluate");
   return together(cluster, [&] {
-    const Examples matched = state_->coding.match(examples, cluster);
+    const Examples matched = state_->preprocessor.match(examples, cluster);
     return (task() == Task::classify ? score_classifier : score_regressor)(*state_, matched, progress, cluster);
   });
 }

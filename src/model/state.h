@@ -14,7 +14,7 @@
 namespace tandem {
 
 // How a table's cells relate to a network's inputs and outputs.
-struct Coding {
+struct Preprocessor {
   Task task = Task::regress;
   ColumnKeys features;
   ColumnKeys targets;
@@ -29,7 +29,7 @@ struct Coding {
   Index inputs() const { return encoding.first_inputs(feature_count()).back(); }
   Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
 
-  // The same examples with just the columns that this coding describes, in its order.
+  // The same examples with just the columns that this preprocessor describes, in its order.
   Examples match(const Examples& examples, const Cluster& cluster = {}) const;
 };
 
@@ -54,7 +54,7 @@ class Ensemble {
 };
 
 struct Model::State {
-  Coding coding;
+  Preprocessor preprocessor;
   Loss loss = Loss::squared;
   std::variant<Ensemble, NeighborEstimator> estimator;
   bool reports_spread = false;

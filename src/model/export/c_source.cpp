@@ -116,11 +116,11 @@ std::string layer_calls(const Network& network, const std::string& stem, bool is
 
 std::string c_source(const Model::State& model, const std::string& stem) {
   using fmt::arg;
-  const Coding& coding = model.coding;
+  const Preprocessor& preprocessor = model.preprocessor;
   const Network& network = model.network();
   const bool is_float = network.dtype() == Dtype::float32;
-  const bool classifies = coding.task == Task::classify;
-  const bool fills = !coding.encoding.fills.empty();
+  const bool classifies = preprocessor.task == Task::classify;
+  const bool fills = !preprocessor.encoding.fills.empty();
   std::vector<double> parameters;
   for (const Network& member : model.ensemble().members()) {
     std::ranges::copy(member.parameters().to_vector<double>(), std::back_inserter(parameters));
@@ -132,15 +132,15 @@ std::string c_source(const Model::State& model, const std::string& stem) {
       serves_floats ? fmt::format("void {}_predict(const float* inputs, float* outputs);", stem)
                     : "/* There is no function for floats, which have too few digits for these values. */";
   std::string text = fmt::format(interface_text, arg("stem", stem), arg("for_floats", for_floats),
-                                 arg("inputs", coding.inputs()), arg("outputs", coding.outputs()),
+                                 arg("inputs", preprocessor.inputs()), arg("outputs", preprocessor.outputs()),
                                  arg("meaning", classifies ? "the probability of each label in" : "the values of"));
-  text += array(fmt::format("const char* const {}_input_names", stem), input_names(coding), literal);
-  text += array(fmt::format("const char* const {}_output_names", stem), output_names(coding), literal);
-  if (fills) text += numbers(stem + "_fills", coding.encoding.fills);
-  text += numbers(stem + "_offsets", coding.scaling.offsets) + numbers(stem + "_divisors", coding.scaling.divisors);
+  text += array(fmt::format("const char* const {}_input_names", stem), input_names(preprocessor), literal);
+  text += array(fmt::format("const char* const {}_output_names", stem), output_names(preprocessor), literal);
+  if (fills) text += numbers(stem + "_fills", preprocessor.encoding.fills);
+  text += numbers(stem + "_offsets", preprocessor.scaling.offsets) + numbers(stem + "_divisors", preprocessor.scaling.divisors);
   if (!classifies) {
-    text += numbers(stem + "_target_offsets", coding.target_scaling.offsets);
-    text += numbers(stem + "_target_divisors", coding.target_scaling.divisors);
+    text += numbers(stem + "_target_offsets", preprocessor.target_scaling.offsets);
+    text += numbers(stem + "_target_divisors", preprocessor.target_scaling.divisors);
   }
   text += numbers(stem + "_parameters", parameters, is_float);
 

@@ -137,31 +137,31 @@ std::string network_section(const std::vector<Layer>& layers) {
 }
 
 // Encog keeps these entries and does not use them.
-std::string names_section(const Coding& coding) {
+std::string names_section(const Preprocessor& preprocessor) {
   Section section;
-  if (!coding.features.names.empty()) section.add("tandemInputs", encode_list(input_names(coding)));
-  if (!coding.targets.names.empty()) section.add("tandemTargets", encode_list(coding.targets.names));
-  if (coding.task == Task::classify) section.add("tandemLabels", encode_list(coding.labels));
+  if (!preprocessor.features.names.empty()) section.add("tandemInputs", encode_list(input_names(preprocessor)));
+  if (!preprocessor.targets.names.empty()) section.add("tandemTargets", encode_list(preprocessor.targets.names));
+  if (preprocessor.task == Task::classify) section.add("tandemLabels", encode_list(preprocessor.labels));
   return section.text();
 }
 
 }  // namespace
 
 std::string encog_text(const Model::State& model) {
-  const Coding& coding = model.coding;
+  const Preprocessor& preprocessor = model.preprocessor;
   std::vector<Network> members = model.ensemble().members();
   for (Network& member : members) member = member.to(Device(), Dtype::float64);
   std::vector<Layer> layers = layers_of(members.size() == 1 ? members[0] : mean_of(members));
-  fold_input_scaling(layers.front(), coding.scaling);
-  if (coding.task == Task::regress && coding.target_scaling.scale != Scale::none) {
-    fold_target_scaling(linear_end(layers), coding.target_scaling);
+  fold_input_scaling(layers.front(), preprocessor.scaling);
+  if (preprocessor.task == Task::regress && preprocessor.target_scaling.scale != Scale::none) {
+    fold_target_scaling(linear_end(layers), preprocessor.target_scaling);
   }
   if (model.loss == Loss::cross_entropy) linear_end(layers).activation = "SoftMax";
   std::ranges::reverse(layers);
 
   std::string text = fmt::format(
       "encog,BasicNetwork,java,3.4.0,1,0\n[BASIC]\n[BASIC:PARAMS]\n{}[BASIC:NETWORK]\n{}[BASIC:ACTIVATION]\n",
-      names_section(coding), network_section(layers));
+      names_section(preprocessor), network_section(layers));
   layers.push_back({.activation = "Linear"});
   for (const Layer& layer : layers) {
     text += fmt::format("\"{}Activation{}\"{}\n", encog_package, layer.activation,

@@ -23,22 +23,22 @@ std::string as_identifier(std::string name) {
 }
 
 // The inputs and targets that float32 cannot hold.
-std::vector<std::string> wide_columns(const Coding& coding) {
+std::vector<std::string> wide_columns(const Preprocessor& preprocessor) {
   std::vector<std::string> wide;
   const auto take = [&](const std::vector<std::string>& names, const Scaling& scaling) {
     for (Index col = 0; col < std::ssize(names); ++col) {
       if (needs_float64(scaling, col)) wide.push_back(names[col]);
     }
   };
-  take(input_names(coding), coding.scaling);
-  if (coding.task == Task::regress) take(output_names(coding), coding.target_scaling);
+  take(input_names(preprocessor), preprocessor.scaling);
+  if (preprocessor.task == Task::regress) take(output_names(preprocessor), preprocessor.target_scaling);
   return wide;
 }
 
 // Whether rounding the inputs to float32 would move an output by over a thousandth of its spread, going by the slopes at
 // the inputs' means. That happens where the answer is a small difference of large inputs.
 bool magnifies_rounding(const Model::State& model) {
-  const Scaling& scaling = model.coding.scaling;
+  const Scaling& scaling = model.preprocessor.scaling;
   const Network& network = model.network();
   if (scaling.scale != Scale::standard || !network.image_layers().empty()) return false;
   const Matrix means(1, network.inputs(), network.dtype());
@@ -55,7 +55,7 @@ bool magnifies_rounding(const Model::State& model) {
 std::vector<std::string> notes_on_precision(const Model::State& model, bool is_onnx) {
   const Precision wide = precision_for(model);
   if (!wide.inputs && !wide.outputs) return {};
-  const std::vector<std::string> columns = wide_columns(model.coding);
+  const std::vector<std::string> columns = wide_columns(model.preprocessor);
   return {fmt::format("float32 rounds {} too coarsely, so {}",
                       columns.empty() ? "this network's values" : list_in_quotes(columns),
                       !is_onnx        ? "the C file has only the function for doubles"
@@ -66,22 +66,22 @@ std::vector<std::string> notes_on_precision(const Model::State& model, bool is_o
 
 }  // namespace
 
-std::vector<std::string> input_names(const Coding& coding) {
+std::vector<std::string> input_names(const Preprocessor& preprocessor) {
   std::vector<std::string> names;
-  for (Index col = 0; col < coding.feature_count(); ++col) {
-    const std::string name = name_of(coding.features, col);
-    if (!coding.encoding.is_category(col)) {
+  for (Index col = 0; col < preprocessor.feature_count(); ++col) {
+    const std::string name = name_of(preprocessor.features, col);
+    if (!preprocessor.encoding.is_category(col)) {
       names.push_back(name);
       continue;
     }
-    for (const std::string& value : coding.encoding.categories[col]) names.push_back(fmt::format("{}={}", name, value));
+    for (const std::string& value : preprocessor.encoding.categories[col]) names.push_back(fmt::format("{}={}", name, value));
   }
   return names;
 }
 
-std::vector<std::string> output_names(const Coding& coding) {
-  std::vector<std::string> names = coding.labels;
-  while (std::ssize(names) < coding.outputs()) names.push_back(name_of(coding.targets, std::ssize(names)));
+std::vector<std::string> output_names(const Preprocessor& preprocessor) {
+  std::vector<std::string> names = preprocessor.labels;
+  while (std::ssize(names) < preprocessor.outputs()) names.push_back(name_of(preprocessor.targets, std::ssize(names)));
   return names;
 }
 
@@ -97,12 +97,12 @@ Precision precision_for(const Model::State& model) {
                                 [](double bias) { return std::abs(bias) * 0x1p-24 > 1e-3; });
     }
   }
-  const Coding& coding = model.coding;
-  const bool is_wide = has_offsets && coding.scaling.scale == Scale::none;
-  const bool is_sensitive = !needs_float64(coding.scaling) && magnifies_rounding(model);
-  return {.inputs = is_wide || is_sensitive || needs_float64(coding.scaling),
+  const Preprocessor& preprocessor = model.preprocessor;
+  const bool is_wide = has_offsets && preprocessor.scaling.scale == Scale::none;
+  const bool is_sensitive = !needs_float64(preprocessor.scaling) && magnifies_rounding(model);
+  return {.inputs = is_wide || is_sensitive || needs_float64(preprocessor.scaling),
           .network = is_wide || (is_sensitive && model.network().dtype() == Dtype::float64),
-          .outputs = coding.task == Task::regress && (is_wide || needs_float64(coding.target_scaling))};
+          .outputs = preprocessor.task == Task::regress && (is_wide || needs_float64(preprocessor.target_scaling))};
 }
 
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path) {

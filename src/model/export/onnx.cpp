@@ -15,7 +15,7 @@ Type real_type(bool is_wide) { return is_wide ? Type::float64 : Type::float32; }
 
 class Translator {
  public:
-  explicit Translator(const Model::State& model) : model_(model), coding_(model.coding), wide_(precision_for(model)) {
+  explicit Translator(const Model::State& model) : model_(model), preprocessor_(model.preprocessor), wide_(precision_for(model)) {
     const ImageShape& image = model.network().input_shape();
     row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
                                                         : std::vector{image.height, image.width, image.channels};
@@ -26,10 +26,10 @@ class Translator {
     std::vector<std::string> members;
     for (const Network& member : model_.ensemble().members()) members.push_back(outputs_of(member, inputs));
     const std::string outputs = mean(members);
-    coding_.task == Task::classify ? classify(wide_.network ? graph_.cast(outputs, Type::float32) : outputs)
+    preprocessor_.task == Task::classify ? classify(wide_.network ? graph_.cast(outputs, Type::float32) : outputs)
                                    : regress(outputs);
     return graph_.model(
-        {{"input_names", encode_list(input_names(coding_))}, {"output_names", encode_list(output_names(coding_))}});
+        {{"input_names", encode_list(input_names(preprocessor_))}, {"output_names", encode_list(output_names(preprocessor_))}});
   }
 
  private:
@@ -38,13 +38,13 @@ class Translator {
       return graph_.constant(Type::float64, row_shape_, values);
     };
     std::string x = graph_.cast(inputs, Type::float64);
-    if (!coding_.encoding.fills.empty()) {
+    if (!preprocessor_.encoding.fills.empty()) {
       // Only a finite number less itself is not NaN.
       const std::string is_missing = graph_.apply("IsNaN", {graph_.apply("Sub", {inputs, inputs})});
-      x = graph_.apply("Where", {is_missing, row(coding_.encoding.fills), x});
+      x = graph_.apply("Where", {is_missing, row(preprocessor_.encoding.fills), x});
     }
-    x = graph_.apply("Sub", {x, row(coding_.scaling.offsets)});
-    return graph_.cast(graph_.apply("Div", {x, row(coding_.scaling.divisors)}), real_type(wide_.network));
+    x = graph_.apply("Sub", {x, row(preprocessor_.scaling.offsets)});
+    return graph_.cast(graph_.apply("Div", {x, row(preprocessor_.scaling.divisors)}), real_type(wide_.network));
   }
 
   // ONNX Runtime has no Mean in float64.
@@ -105,13 +105,13 @@ class Translator {
 
   void regress(const std::string& outputs) {
     const auto row = [&](const std::vector<double>& values) {
-      return graph_.constant(Type::float64, {coding_.outputs()}, values);
+      return graph_.constant(Type::float64, {preprocessor_.outputs()}, values);
     };
     std::string y = graph_.cast(outputs, Type::float64);
-    y = graph_.apply("Mul", {y, row(coding_.target_scaling.divisors)});
-    y = graph_.apply("Add", {y, row(coding_.target_scaling.offsets)});
+    y = graph_.apply("Mul", {y, row(preprocessor_.target_scaling.divisors)});
+    y = graph_.apply("Add", {y, row(preprocessor_.target_scaling.offsets)});
     const Type type = real_type(wide_.outputs);
-    graph_.output("prediction", graph_.cast(y, type), type, {coding_.outputs()});
+    graph_.output("prediction", graph_.cast(y, type), type, {preprocessor_.outputs()});
   }
 
   // As to_probabilities().
@@ -125,20 +125,20 @@ class Translator {
   }
 
   void classify(const std::string& outputs) {
-    graph_.output("probabilities", probabilities(outputs), Type::float32, {coding_.outputs()});
+    graph_.output("probabilities", probabilities(outputs), Type::float32, {preprocessor_.outputs()});
     std::vector<Index> numbers;
-    for (const std::string& label : coding_.labels) {
+    for (const std::string& label : preprocessor_.labels) {
       if (const Index number = parse_integer(label).value_or(0); std::to_string(number) == label)
         numbers.push_back(number);
     }
-    const bool is_numeric = !coding_.has_text_labels && numbers.size() == coding_.labels.size();
-    const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(coding_.labels);
+    const bool is_numeric = !preprocessor_.has_text_labels && numbers.size() == preprocessor_.labels.size();
+    const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(preprocessor_.labels);
     const std::string winners = graph_.apply("ArgMax", {outputs}, {.integers = {{"axis", 1}, {"keepdims", 0}}});
     graph_.output("label", graph_.apply("Gather", {labels, winners}), is_numeric ? Type::int64 : Type::string, {});
   }
 
   const Model::State& model_;
-  const Coding& coding_;
+  const Preprocessor& preprocessor_;
   Precision wide_;
   std::vector<Index> row_shape_;
   OnnxGraph graph_;

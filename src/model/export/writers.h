@@ -7,9 +7,9 @@
 namespace tandem {
 
 // For each input of the networks: its feature's name or number, and for a category "=VALUE".
-std::vector<std::string> input_names(const Coding& coding);
+std::vector<std::string> input_names(const Preprocessor& preprocessor);
 // The labels, or the targets' names or numbers.
-std::vector<std::string> output_names(const Coding& coding);
+std::vector<std::string> output_names(const Preprocessor& preprocessor);
 
 // `stem` is an identifier, which starts every name in the file.
 // Which parts of an export are float64, since float32 would lose the answer.

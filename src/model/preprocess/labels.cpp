@@ -110,11 +110,11 @@ Model with_labels(const Model& model, std::vector<std::string> labels, bool are_
     fail<ShapeError>("there are {} labels for {} classes", labels.size(), model.labels().size());
   }
   Model::State state = model.state();
-  state.coding.labels = std::move(labels);
-  state.coding.has_text_labels = are_text;
+  state.preprocessor.labels = std::move(labels);
+  state.preprocessor.has_text_labels = are_text;
   return Model(std::move(state));
 }
 
-bool has_text_labels(const Model& model) { return model.state().coding.has_text_labels; }
+bool has_text_labels(const Model& model) { return model.state().preprocessor.has_text_labels; }
 
 }  // namespace tandem

@@ -154,17 +154,17 @@ ColumnKeys keys_from(Index first, Index count, Index file_cols, std::vector<std:
 Scaling unscaled(Index cols) { return {Scale::none, std::vector<double>(cols, 0), std::vector<double>(cols, 1)}; }
 
 // A table is taken to have the inputs, and then the targets or the label.
-Coding coding_for(const EncogFile& file, const Network& network, bool has_softmax) {
-  Coding coding{.scaling = unscaled(network.inputs()), .labels = file.texts("tandemLabels", network.outputs())};
-  while (has_softmax && std::ssize(coding.labels) < network.outputs())
-    coding.labels.push_back(std::to_string(coding.labels.size()));
-  coding.task = coding.labels.empty() ? Task::regress : Task::classify;
-  const Index targets = coding.task == Task::classify ? 1 : network.outputs();
+Preprocessor coding_for(const EncogFile& file, const Network& network, bool has_softmax) {
+  Preprocessor preprocessor{.scaling = unscaled(network.inputs()), .labels = file.texts("tandemLabels", network.outputs())};
+  while (has_softmax && std::ssize(preprocessor.labels) < network.outputs())
+    preprocessor.labels.push_back(std::to_string(preprocessor.labels.size()));
+  preprocessor.task = preprocessor.labels.empty() ? Task::regress : Task::classify;
+  const Index targets = preprocessor.task == Task::classify ? 1 : network.outputs();
   const Index cols = network.inputs() + targets;
-  coding.features = keys_from(0, network.inputs(), cols, file.texts("tandemInputs", network.inputs()));
-  coding.targets = keys_from(network.inputs(), targets, cols, file.texts("tandemTargets", targets));
-  if (coding.task == Task::regress) coding.target_scaling = unscaled(targets);
-  return coding;
+  preprocessor.features = keys_from(0, network.inputs(), cols, file.texts("tandemInputs", network.inputs()));
+  preprocessor.targets = keys_from(network.inputs(), targets, cols, file.texts("tandemTargets", targets));
+  if (preprocessor.task == Task::regress) preprocessor.target_scaling = unscaled(targets);
+  return preprocessor;
 }
 
 }  // namespace

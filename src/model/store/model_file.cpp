@@ -24,7 +24,7 @@ void put_networks(TensorFile& file, const Model::State& model) {
   if (model.reports_spread) file.metadata["spread"] = "yes";
   if (const auto [height, width, channels] = first.input_shape(); !first.image_layers().empty()) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
-    file.metadata["pixel_order"] = to_string(model.coding.pixel_order);
+    file.metadata["pixel_order"] = to_string(model.preprocessor.pixel_order);
   }
   // A model that version 1 can hold stays readable by the releases that know no other.
   if (members.size() > 1 || !first.image_layers().empty() || model.loss == Loss::huber) {
@@ -32,23 +32,23 @@ void put_networks(TensorFile& file, const Model::State& model) {
   }
 }
 
-Ensemble read_networks(const StoredReader& file, const Coding& coding) {
+Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocessor) {
   const std::string& text = file.text("network");
   const ImageShape input =
-      takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, coding.inputs()};
-  if (input.size() != coding.inputs()) fail<DataError>("its images do not fit its features");
+      takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, preprocessor.inputs()};
+  if (input.size() != preprocessor.inputs()) fail<DataError>("its images do not fit its features");
   std::vector<Network> members;
   do {
     const Matrix parameters = file.reals(parameters_name(members.size()), parse_layers(text, input).parameters());
     const Network& member = members.emplace_back(text, input, file.tensor("parameters").dtype());
-    if (member.outputs() != coding.outputs()) fail<DataError>("its network does not fit its targets");
+    if (member.outputs() != preprocessor.outputs()) fail<DataError>("its network does not fit its targets");
     member.parameters().copy_from(parameters);
   } while (file.has(parameters_name(members.size())));
   return Ensemble(std::move(members));
 }
 
-NeighborEstimator read_neighbors(const StoredReader& file, const Coding& coding, const NeighborIndex& index) {
-  const Index cols = std::ssize(coding.targets.positions);
+NeighborEstimator read_neighbors(const StoredReader& file, const Preprocessor& preprocessor, const NeighborIndex& index) {
+  const Index cols = std::ssize(preprocessor.targets.positions);
   return {index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
           parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))};
 }
@@ -58,26 +58,26 @@ Model::State read_state(const StoredReader& file, std::optional<Angles> angles, 
     fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
   }
   const Method method = parse_method(file.text("method"));
-  Coding coding{
+  Preprocessor preprocessor{
       .task = parse_task(file.text("task")), .features = file.keys("feature"), .targets = file.keys("target")};
-  coding.encoding = file.encoding(coding.feature_count());
-  coding.scaling = file.scaling("feature", coding.inputs());
-  if (coding.task == Task::classify) {
-    coding.labels = decode_list(file.text("labels"));
-    coding.has_text_labels = file.has("text_labels");
+  preprocessor.encoding = file.encoding(preprocessor.feature_count());
+  preprocessor.scaling = file.scaling("feature", preprocessor.inputs());
+  if (preprocessor.task == Task::classify) {
+    preprocessor.labels = decode_list(file.text("labels"));
+    preprocessor.has_text_labels = file.has("text_labels");
   } else {
-    coding.target_scaling = file.scaling("target", coding.outputs());
+    preprocessor.target_scaling = file.scaling("target", preprocessor.outputs());
   }
   if (method == Method::knn) {
-    const NeighborIndex index = file.index(coding.inputs(), angles, source);
-    return {coding, parse_loss(file.text("loss")), read_neighbors(file, coding, index)};
+    const NeighborIndex index = file.index(preprocessor.inputs(), angles, source);
+    return {preprocessor, parse_loss(file.text("loss")), read_neighbors(file, preprocessor, index)};
   }
-  if (takes_images(file.text("network"))) coding.pixel_order = parse_pixel_order(file.text("pixel_order"));
-  return {coding, parse_loss(file.text("loss")), read_networks(file, coding), file.has("spread")};
+  if (takes_images(file.text("network"))) preprocessor.pixel_order = parse_pixel_order(file.text("pixel_order"));
+  return {preprocessor, parse_loss(file.text("loss")), read_networks(file, preprocessor), file.has("spread")};
 }
 
 TensorFile tensors_of(const Model::State& model) {
-  const Coding& coding = model.coding;
+  const Preprocessor& preprocessor = model.preprocessor;
   TensorFile file{{{"kind", "model"}}, {}};
   if (const auto* neighbors = std::get_if<NeighborEstimator>(&model.estimator)) {
     file.metadata.insert({{"method", "knn"},
@@ -88,16 +88,16 @@ TensorFile tensors_of(const Model::State& model) {
   } else {
     put_networks(file, model);
   }
-  file.metadata["task"] = to_string(coding.task);
+  file.metadata["task"] = to_string(preprocessor.task);
   file.metadata["loss"] = to_string(model.loss);
-  put_keys(file, "feature", coding.features);
-  put_keys(file, "target", coding.targets);
-  put_encoding(file, coding.encoding);
-  put_scaling(file, "feature", coding.scaling);
-  if (coding.task == Task::classify) {
-    put_labels(file, coding.labels, coding.has_text_labels);
+  put_keys(file, "feature", preprocessor.features);
+  put_keys(file, "target", preprocessor.targets);
+  put_encoding(file, preprocessor.encoding);
+  put_scaling(file, "feature", preprocessor.scaling);
+  if (preprocessor.task == Task::classify) {
+    put_labels(file, preprocessor.labels, preprocessor.has_text_labels);
   } else {
-    put_scaling(file, "target", coding.target_scaling);
+    put_scaling(file, "target", preprocessor.target_scaling);
   }
   return file;
 }

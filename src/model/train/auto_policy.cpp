@@ -24,7 +24,7 @@ bool chooses_layers(const TrainOptions& options) {
 bool chooses_penalty(const TrainOptions& options) { return options.l2 == 0 && !options.c; }
 
 // The same on every rank.
-Examples probe_sample(const Cases& examples, const Cluster& cluster) {
+Examples probe_sample(const Dataset& examples, const Cluster& cluster) {
   const std::vector<Index> starts = starts_of(cluster, examples.features.rows());
   const Index rows = starts.back();
   std::vector<Index> own;
@@ -34,7 +34,7 @@ Examples probe_sample(const Cases& examples, const Cluster& cluster) {
     const Index row = first + random.below((i + 1) * rows / count - first) - starts[cluster.rank()];
     if (row >= 0 && row < examples.features.rows()) own.push_back(row);
   }
-  const Cases cases = examples.select_rows(own);
+  const Dataset cases = examples.select_rows(own);
   const auto gathered = [&](const Table& table) {
     return cluster.size() == 1 ? table : Table(gather_all_rows(cluster, read_all(table).to(Dtype::float64)));
   };
@@ -42,7 +42,7 @@ Examples probe_sample(const Cases& examples, const Cluster& cluster) {
 }
 
 // The share of the targets' variance that a quick, small network leaves unexplained in a sample of the rows.
-double probe_noise(const Cases& examples, const TrainOptions& asked) {
+double probe_noise(const Dataset& examples, const TrainOptions& asked) {
   const Cluster& cluster = asked.compute.cluster;
   const Examples sample = probe_sample(examples, cluster);
   TrainOptions options{.task = Task::regress,
@@ -62,12 +62,12 @@ double probe_noise(const Cases& examples, const TrainOptions& asked) {
       cluster, std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(sample.targets.cols())));
 }
 
-class Chooser {
+class AutoPolicy {
  public:
-  Chooser(TrainOptions& options, const Cases& examples, const Coding& coding)
+  AutoPolicy(TrainOptions& options, const Dataset& examples, const Preprocessor& preprocessor)
       : options_(options),
         examples_(examples),
-        coding_(coding),
+        preprocessor_(preprocessor),
         rows_(options.compute.cluster.sum(examples.features.rows())),
         counted_rows_(counted_rows(examples, options.compute.cluster)) {}
 
@@ -77,9 +77,9 @@ class Chooser {
     }
     options_.solver = options_.bayesian ? "lm" : "lbfgs";
     if (options_.bayesian || options_.target_loss) return;
-    if (coding_.task == Task::classify) return choose_for_noise(4);
+    if (preprocessor_.task == Task::classify) return choose_for_noise(4);
 
-    const Index residuals = rows_ * coding_.outputs();
+    const Index residuals = rows_ * preprocessor_.outputs();
     if (residuals <= 1000 && parameters(8) <= 500) {
       choose_ensemble();
       return choose_lm(8);
@@ -95,7 +95,7 @@ class Chooser {
   std::vector<DenseLayer> layers(Index width) const {
     TrainOptions sized = options_;
     if (chooses_layers(sized)) sized.hidden = {width, width};
-    return parse_layers(network_text(sized, coding_.outputs()), {1, 1, coding_.inputs()}).dense;
+    return parse_layers(network_text(sized, preprocessor_.outputs()), {1, 1, preprocessor_.inputs()}).dense;
   }
   Index parameters(Index width) const { return layers(width).back().end_parameter(); }
 
@@ -135,8 +135,8 @@ class Chooser {
   }
 
   TrainOptions& options_;
-  const Cases& examples_;
-  const Coding& coding_;
+  const Dataset& examples_;
+  const Preprocessor& preprocessor_;
   Index rows_;
   double counted_rows_;
 };
@@ -166,11 +166,11 @@ TrainOptions with_defaults_of_kind(TrainOptions options) {
   return options;
 }
 
-TrainOptions with_defaults(TrainOptions options, const Cases& examples, const Coding& coding) {
+TrainOptions with_defaults(TrainOptions options, const Dataset& examples, const Preprocessor& preprocessor) {
   const ProfilePhase phase("choose_defaults");
   const bool has_an_end = options.iterations || options.target_loss;
   if (options.solver == "lm" && !options.compute.dtype && !options.compute.tf32) options.compute.dtype = Dtype::float64;
-  if (options.solver == "auto") Chooser(options, examples, coding).choose();
+  if (options.solver == "auto") AutoPolicy(options, examples, preprocessor).choose();
   // An annealed run goes on to its end, unless rows that stop it were asked for.
   if (options.anneal && !options.patience && (options.validation || options.validation_fraction > 0) &&
       !resumes_under_first_rules(options)) {

@@ -39,10 +39,10 @@ std::vector<std::string> checked_labels(const Table& targets, const ColumnSummar
 }
 
 std::vector<double> class_weights_for(const std::vector<Index>& codes, const std::vector<double>& weights,
-                                      const Coding& coding, const TrainOptions& options) {
-  std::vector<double> factors(coding.labels.size(), 1);
+                                      const Preprocessor& preprocessor, const TrainOptions& options) {
+  std::vector<double> factors(preprocessor.labels.size(), 1);
   for (const auto& [label, weight] : options.class_weights) {
-    const Index code = encode_labels(Table(std::vector{label}), coding.labels)[0];
+    const Index code = encode_labels(Table(std::vector{label}), preprocessor.labels)[0];
     if (code == unknown_label)
       fail<DataError>("there is a weight for the label {}, which no row has", in_quotes(label));
     if (!(weight >= 0 && std::isfinite(weight)))
@@ -59,19 +59,19 @@ std::vector<double> class_weights_for(const std::vector<Index>& codes, const std
   return factors;
 }
 
-std::vector<Index> known_labels(const Table& targets, const Coding& coding) {
-  std::vector<Index> codes = encode_labels(targets, coding.labels);
+std::vector<Index> known_labels(const Table& targets, const Preprocessor& preprocessor) {
+  std::vector<Index> codes = encode_labels(targets, preprocessor.labels);
   if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
     fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
   }
   return codes;
 }
 
-bool has_whole_weights(const Cases& examples, const Cluster& cluster) {
+bool has_whole_weights(const Dataset& examples, const Cluster& cluster) {
   return !is_true_anywhere(cluster, std::ranges::any_of(examples.weights, [](double w) { return w != std::floor(w); }));
 }
 
-double penalty_for(const TrainOptions& options, const Cases& examples) {
+double penalty_for(const TrainOptions& options, const Dataset& examples) {
   if (!options.c) return options.l2;
   if (!(*options.c > 0)) fail<OptionError>("C must be a positive number or inf, not {:g}", *options.c);
   if (options.l2 != 0) fail<OptionError>("give either l2 or C");
@@ -97,7 +97,7 @@ SortKey sort_key(const Table& table, Index row) {
 }
 
 // On a few rows, a solver magnifies the rounding of its sums. This makes those sums the same in any order of the rows.
-Cases repeated_and_sorted(const Cases& examples, const ProgressCallback& progress) {
+Dataset repeated_and_sorted(const Dataset& examples, const ProgressCallback& progress) {
   const Table table = Table::join({examples.features.table(), examples.targets});
   std::vector<Index> rows;
   for (Index row = 0; row < table.rows(); ++row) {
@@ -116,19 +116,19 @@ Cases repeated_and_sorted(const Cases& examples, const ProgressCallback& progres
 
 }  // namespace
 
-Cases Cases::select_rows(const std::vector<Index>& rows) const {
-  Cases chosen{features.select_rows(rows), targets.select_rows(rows)};
+Dataset Dataset::select_rows(const std::vector<Index>& rows) const {
+  Dataset chosen{features.select_rows(rows), targets.select_rows(rows)};
   for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) chosen.weights.push_back(weights[rows[i]]);
   return chosen;
 }
 
-Cases Cases::slice(Index begin, Index end) const {
-  Cases part{features.slice(begin, end), targets.slice(begin, end)};
+Dataset Dataset::slice(Index begin, Index end) const {
+  Dataset part{features.slice(begin, end), targets.slice(begin, end)};
   if (!weights.empty()) part.weights.assign(weights.begin() + begin, weights.begin() + end);
   return part;
 }
 
-double counted_rows(const Cases& examples, const Cluster& cluster) {
+double counted_rows(const Dataset& examples, const Cluster& cluster) {
   const Index rows = examples.features.rows();
   return sum_values(cluster, {has_whole_weights(examples, cluster) ? counted_rows(examples.weights, rows)
                                                                    : static_cast<double>(rows)})[0];
@@ -156,26 +156,26 @@ Examples without_missing_among(const Cluster& cluster, const Examples& examples,
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
 }
 
-Coding describe(const Cases& examples, const TrainOptions& options) {
-  if (options.start) return options.start->state().coding;
+Preprocessor describe(const Dataset& examples, const TrainOptions& options) {
+  if (options.start) return options.start->state().preprocessor;
   const Table& shown = options.labels_from ? *options.labels_from : examples.targets;
   const ColumnSummary target = summarize_all(shown, options.compute.cluster).at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and regression says where.
   const Task task = options.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
   if (options.labels_from && task != Task::classify) fail<OptionError>("rows that show the labels are for classifying");
-  Coding coding{task, examples.features.keys(), column_keys(examples.targets)};
+  Preprocessor preprocessor{task, examples.features.keys(), column_keys(examples.targets)};
   if (task == Task::classify)
-    coding.labels = checked_labels(shown, target, !options.labels_from, options.compute.cluster);
-  return coding;
+    preprocessor.labels = checked_labels(shown, target, !options.labels_from, options.compute.cluster);
+  return preprocessor;
 }
 
-Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options) {
+Dataset weighted(Dataset examples, const Preprocessor& preprocessor, const TrainOptions& options) {
   std::vector<double>& weights = examples.weights;
   if (options.balances_classes || !options.class_weights.empty()) {
-    if (coding.task != Task::classify) fail<OptionError>("class weights are for classifying");
-    const std::vector<Index> codes = known_labels(examples.targets, coding);
+    if (preprocessor.task != Task::classify) fail<OptionError>("class weights are for classifying");
+    const std::vector<Index> codes = known_labels(examples.targets, preprocessor);
     weights.resize(codes.size(), 1);
-    const std::vector<double> factors = class_weights_for(codes, weights, coding, options);
+    const std::vector<double> factors = class_weights_for(codes, weights, preprocessor, options);
     for (std::size_t row = 0; row < codes.size(); ++row) weights[row] *= factors[codes[row]];
   }
   const Cluster& cluster = options.compute.cluster;
@@ -192,19 +192,19 @@ Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options
   return examples.select_rows(rows);
 }
 
-Split split(const Cases& examples, const Coding& coding, const TrainOptions& options) {
+Split split(const Dataset& examples, const Preprocessor& preprocessor, const TrainOptions& options) {
   const Cluster& cluster = options.compute.cluster;
   if (options.validation) {
     const Examples matched =
-        without_missing_among(cluster, coding.match(*options.validation, cluster), options.missing);
-    return {examples, weighted({Features(coding.encoding.apply(matched.features)), matched.targets}, coding, options)};
+        without_missing_among(cluster, preprocessor.match(*options.validation, cluster), options.missing);
+    return {examples, weighted({Features(preprocessor.encoding.apply(matched.features)), matched.targets}, preprocessor, options)};
   }
   const double fraction = options.validation_fraction.value_or(0);
   if (fraction == 0) return {examples};
-  const bool is_by_class = coding.task == Task::classify && !resumes_under_first_rules(options);
+  const bool is_by_class = preprocessor.task == Task::classify && !resumes_under_first_rules(options);
   const std::vector<bool> is_held = rows_to_hold_out(
-      is_by_class ? known_labels(examples.targets, coding) : std::vector<Index>(examples.targets.rows()),
-      is_by_class ? coding.outputs() : 1, fraction, options.seed, cluster);
+      is_by_class ? known_labels(examples.targets, preprocessor) : std::vector<Index>(examples.targets.rows()),
+      is_by_class ? preprocessor.outputs() : 1, fraction, options.seed, cluster);
   std::vector<Index> kept;
   std::vector<Index> held;
   for (Index row = 0; row < examples.features.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
@@ -216,10 +216,10 @@ Split split(const Cases& examples, const Coding& coding, const TrainOptions& opt
 }
 
 Matrix encode_targets(const Table& targets, const Model::State& model) {
-  const Coding& coding = model.coding;
-  if (coding.task == Task::regress) return read_all(*scaled(targets, coding.target_scaling, model.network().dtype()));
-  const Matrix column = Matrix(targets.rows(), 1, known_labels(targets, coding)).to(model.network().dtype());
-  return one_hot(column, coding.outputs());
+  const Preprocessor& preprocessor = model.preprocessor;
+  if (preprocessor.task == Task::regress) return read_all(*scaled(targets, preprocessor.target_scaling, model.network().dtype()));
+  const Matrix column = Matrix(targets.rows(), 1, known_labels(targets, preprocessor)).to(model.network().dtype());
+  return one_hot(column, preprocessor.outputs());
 }
 
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes) {
@@ -232,22 +232,22 @@ Loss loss_for(Task task, const TrainOptions& options, Loss for_classes) {
   return options.loss.value_or(Loss::squared);
 }
 
-LossOptions loss_options(const Cases& examples, Loss loss, const TrainOptions& options) {
+LossOptions loss_options(const Dataset& examples, Loss loss, const TrainOptions& options) {
   return {.loss = loss, .l2 = penalty_for(options, examples), .huber_delta = options.huber_delta.value_or(1)};
 }
 
-Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
+Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor, double passes,
                        Index resident_rows, const TrainOptions& options) {
   // A multiply-add for each weight going forward, and two going back.
   const double operations = 6 * parse_layers(text, input).multiply_adds() * passes *
                             static_cast<double>(networks_to_train(options)) / options.compute.cluster.size();
   const Dtype dtype = options.compute.dtype.value_or(options.start ? options.start->dtype() : Dtype::float32);
-  const std::size_t bytes = resident_rows * (input.size() + coding.outputs()) * size_of(dtype);
+  const std::size_t bytes = resident_rows * (input.size() + preprocessor.outputs()) * size_of(dtype);
   Network network(text, input, dtype, open_device(options.compute, dtype, operations, bytes));
-  if (network.outputs() != coding.outputs()) {
+  if (network.outputs() != preprocessor.outputs()) {
     fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
                       counted(network.outputs(), "output"),
-                      counted(coding.outputs(), coding.task == Task::classify ? "label" : "target"), coding.outputs());
+                      counted(preprocessor.outputs(), preprocessor.task == Task::classify ? "label" : "target"), preprocessor.outputs());
   }
   return Ensemble({network});
 }

@@ -8,39 +8,39 @@
 namespace tandem {
 
 // Examples whose features may be on a GPU.
-struct Cases {
+struct Dataset {
   Features features;
   Table targets;
   std::vector<double> weights = {};  // Empty, or a positive one for each row.
 
-  Cases select_rows(const std::vector<Index>& rows) const;
-  Cases slice(Index begin, Index end) const;
+  Dataset select_rows(const std::vector<Index>& rows) const;
+  Dataset slice(Index begin, Index end) const;
 };
 
 struct Split {
-  Cases training;
-  std::optional<Cases> validation;
+  Dataset training;
+  std::optional<Dataset> validation;
 };
 
 // The rows that the treatment of missing values leaves.
 std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const Cluster& cluster);
 // The rows that the weights stand for.
-double counted_rows(const Cases& examples, const Cluster& cluster);
+double counted_rows(const Dataset& examples, const Cluster& cluster);
 // All but the encoding, and the scaling, which must not see the rows that are held out.
-Coding describe(const Cases& examples, const TrainOptions& options);
+Preprocessor describe(const Dataset& examples, const TrainOptions& options);
 // With the weights that the options give, and without the rows whose weight is zero.
-Cases weighted(Cases examples, const Coding& coding, const TrainOptions& options);
+Dataset weighted(Dataset examples, const Preprocessor& preprocessor, const TrainOptions& options);
 // The options' own validation rows are encoded; a share of `examples` is as they are.
-Split split(const Cases& examples, const Coding& coding, const TrainOptions& options);
+Split split(const Dataset& examples, const Preprocessor& preprocessor, const TrainOptions& options);
 // On the CPU.
 Matrix encode_targets(const Table& targets, const Model::State& model);
 
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes);
 // With l2 as it is given or as C implies, and without the rows' weights.
-LossOptions loss_options(const Cases& examples, Loss loss, const TrainOptions& options);
+LossOptions loss_options(const Dataset& examples, Loss loss, const TrainOptions& options);
 // On the device that suits that many passes over a row, by all ranks, and has room for this rank's `resident_rows`.
 // Images stream, so none need be resident.
-Ensemble start_network(const std::string& text, const ImageShape& input, const Coding& coding, double passes,
+Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor, double passes,
                        Index resident_rows, const TrainOptions& options);
 
 Index networks_to_train(const TrainOptions& options);

@@ -9,9 +9,9 @@ namespace tandem {
 
 using Kind = Question::Kind;
 
-class Crew::Sums final : public CurvedObjective {
+class DistributedObjective::Sums final : public CurvedObjective {
  public:
-  Sums(Crew& crew, bool validates) : crew_(crew), validates_(validates) {}
+  Sums(DistributedObjective& crew, bool validates) : crew_(crew), validates_(validates) {}
 
   bool can_be_recorded() const override { return false; }
   bool is_model() const override { return true; }
@@ -50,13 +50,13 @@ class Crew::Sums final : public CurvedObjective {
     return sums.to(given.device());
   }
 
-  Crew& crew_;
+  DistributedObjective& crew_;
   bool validates_;
 };
 
-class Crew::Squares final : public LeastSquaresObjective {
+class DistributedObjective::Squares final : public LeastSquaresObjective {
  public:
-  Squares(Crew& crew, Sums& sums) : crew_(crew), sums_(sums) {}
+  Squares(DistributedObjective& crew, Sums& sums) : crew_(crew), sums_(sums) {}
 
   bool can_be_recorded() const override { return false; }
   bool is_model() const override { return true; }
@@ -88,11 +88,11 @@ class Crew::Squares final : public LeastSquaresObjective {
   }
 
  private:
-  Crew& crew_;
+  DistributedObjective& crew_;
   Sums& sums_;
 };
 
-Crew::Crew(const Lesson& lesson, const Network& network, const TrainOptions& options)
+DistributedObjective::DistributedObjective(const TrainingProblem& lesson, const Network& network, const TrainOptions& options)
     : cluster_(options.compute.cluster),
       network_(network),
       loss_(lesson.loss),
@@ -102,7 +102,7 @@ Crew::Crew(const Lesson& lesson, const Network& network, const TrainOptions& opt
   if (lesson.cases.validation) rows_.emplace_back(lesson, *lesson.cases.validation, true, network, options);
 }
 
-void Crew::work(const std::function<void(const Objectives&)>& lead) {
+void DistributedObjective::work(const std::function<void(const Objectives&)>& lead) {
   if (!cluster_.is_first()) {
     for (Question question; (question = value_of_first(cluster_, question)).kind != Kind::none;) {
       answer(question, Matrix(1, question.vector_size, network_.dtype()), {});
@@ -120,7 +120,7 @@ void Crew::work(const std::function<void(const Objectives&)>& lead) {
   value_of_first(cluster_, Question{Kind::none});
 }
 
-Matrix Crew::ask(Question question, const Matrix& vector, const Matrix& sample) {
+Matrix DistributedObjective::ask(Question question, const Matrix& vector, const Matrix& sample) {
   question.vector_size = vector.cols();
   question.sample_rows = sample.size();
   value_of_first(cluster_, question);
@@ -128,7 +128,7 @@ Matrix Crew::ask(Question question, const Matrix& vector, const Matrix& sample) 
 }
 
 // Only the first rank has the vector's values and the sample.
-Matrix Crew::answer(const Question& question, const Matrix& vector, const std::vector<Index>& sample) {
+Matrix DistributedObjective::answer(const Question& question, const Matrix& vector, const std::vector<Index>& sample) {
   SplitRows& rows = rows_for(question.validates);
   spread_from_first(cluster_, vector);
   Matrix own(0, 1, Dtype::int64);

@@ -8,9 +8,9 @@ namespace tandem {
 //
 // The solver runs on the first rank alone, and the others answer its questions. Ranks that each ran a solver would
 // have to agree on every clock, signal and rounding.
-class Crew {
+class DistributedObjective {
  public:
-  Crew(const Lesson& lesson, const Network& network, const TrainOptions& options);
+  DistributedObjective(const TrainingProblem& lesson, const Network& network, const TrainOptions& options);
 
   // On the first rank it runs `lead`. On the others it answers until that has ended.
   void work(const std::function<void(const Objectives&)>& lead);

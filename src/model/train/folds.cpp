@@ -34,15 +34,15 @@ class Folds {
     // Dealing out a shuffle, sorted by label, gives each fold its share of every class.
     const Table targets = examples.targets.select_rows(usable_);
     std::vector<Index> order = Random(options.seed).permutation(starts.back());
-    const Coding coding = describe({Features(examples.features), targets}, with_defaults_of_kind(options_));
-    options_.task = coding.task;
-    if (coding.task == Task::classify) {
-      const std::vector<Index> codes = gather_lists(cluster, encode_labels(targets, coding.labels));
+    const Preprocessor preprocessor = describe({Features(examples.features), targets}, with_defaults_of_kind(options_));
+    options_.task = preprocessor.task;
+    if (preprocessor.task == Task::classify) {
+      const std::vector<Index> codes = gather_lists(cluster, encode_labels(targets, preprocessor.labels));
       std::ranges::stable_sort(order, {}, [&](Index row) { return codes[row]; });
     }
     // The rows that a fold trains on may lack a rare label or category.
     if (options_.method == Method::net && !options_.start) {
-      if (coding.task == Task::classify && !options_.labels_from) options_.labels_from = targets;
+      if (preprocessor.task == Task::classify && !options_.labels_from) options_.labels_from = targets;
       if (!takes_images(options_) && !options_.categories_from)
         options_.categories_from = examples.features.select_rows(usable_);
     }

@@ -59,47 +59,47 @@ std::pair<ImageShape, PixelOrder> layout_of(const Table& images, const TrainOpti
   return {*found, order};
 }
 
-Training train_on_images(const Cases& examples, TrainOptions options, const Fit& fit) {
+Training train_on_images(const Dataset& examples, TrainOptions options, const Fit& fit) {
   if (options.start) options.net = to_string(options.start->network());
   Checkpoint checkpoint(options);
   const Solver solver(options, true);
 
   const Table table = examples.features.table();
   const auto [shape, order] = layout_of(table, options);
-  const Cases cases{Features(table.resized(shape.size())), examples.targets, examples.weights};
+  const Dataset cases{Features(table.resized(shape.size())), examples.targets, examples.weights};
   in_network_order(cases.features.table(), shape, order);  // A wrong size is better named before the labels are read.
 
-  Coding coding = describe(cases, options);
-  const std::string text = network_text(shape, coding.outputs(), options);
+  Preprocessor preprocessor = describe(cases, options);
+  const std::string text = network_text(shape, preprocessor.outputs(), options);
   // A dense network learns the same in any order, so it needs none.
-  coding.pixel_order = takes_images(text) ? order : PixelOrder::hwc;
+  preprocessor.pixel_order = takes_images(text) ? order : PixelOrder::hwc;
   if (!takes_images(text) && (options.shift != 0 || options.flip)) {
     fail<OptionError>("shifts and flips are for networks with convolutions");
   }
   const Cluster& cluster = options.compute.cluster;
-  const Split parts = split(weighted(cases, coding, options), coding, options);
+  const Split parts = split(weighted(cases, preprocessor, options), preprocessor, options);
   const auto& [training, validation] = parts;
   const Index rows = cluster.sum(training.features.rows());
   Model::State model{
-      coding, loss_for(coding.task, options, Loss::squared),
-      start_network(text, shape, coding, static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), 0,
+      preprocessor, loss_for(preprocessor.task, options, Loss::squared),
+      start_network(text, shape, preprocessor, static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), 0,
                     options)};
 
-  if (!options.start) model.coding.scaling = fit_image_scaling(model.arranged(training.features.table()), options);
+  if (!options.start) model.preprocessor.scaling = fit_image_scaling(model.arranged(training.features.table()), options);
   TrainingMemory memory =
-      follow_batches({Features(model.arranged(training.features.table())), training.targets}, options, model.coding);
-  const Scaling& scaling = model.coding.scaling;
-  if (coding.task == Task::regress && !options.start) {
-    model.coding.target_scaling = fit_target_scaling(training.targets, {}, scaling.scale, cluster);
+      follow_batches({Features(model.arranged(training.features.table())), training.targets}, options, model.preprocessor);
+  const Scaling& scaling = model.preprocessor.scaling;
+  if (preprocessor.task == Task::regress && !options.start) {
+    model.preprocessor.target_scaling = fit_target_scaling(training.targets, {}, scaling.scale, cluster);
   }
-  const auto make_objective = [&](const Network& network, const Cases& own, const LossOptions& loss,
+  const auto make_objective = [&](const Network& network, const Dataset& own, const LossOptions& loss,
                                   const ProgressCallback& progress) {
     const InputOptions inputs{scaling.offsets, scaling.divisors, {options.shift, options.flip, options.seed}, progress};
     return std::make_unique<NetworkObjective>(network, model.arranged(own.features.table()),
                                               encode_targets(own.targets, model), loss, inputs);
   };
-  const bool counts_errors = validation && coding.task == Task::classify;
-  const Lesson lesson{parts, loss_options(training, model.loss, options), counts_errors, make_objective,
+  const bool counts_errors = validation && preprocessor.task == Task::classify;
+  const TrainingProblem lesson{parts, loss_options(training, model.loss, options), counts_errors, make_objective,
                       asks_for_independent_runs(options)};
   Summary summary = fit(solver, lesson, options, checkpoint, model, memory);
   const Index held = validation ? cluster.sum(validation->features.rows()) : 0;

@@ -63,9 +63,9 @@ class Runs {
     return keep_best(objectives);
   }
 
-  Kept train_side_by_side(const Lesson& lesson, const Network& network, Checkpoint& checkpoint) {
+  Kept train_side_by_side(const TrainingProblem& lesson, const Network& network, Checkpoint& checkpoint) {
     const std::vector<Device> devices = network.device().members();
-    std::vector<std::optional<LoadedLesson>> loaded(devices.size());
+    std::vector<std::optional<LoadedProblem>> loaded(devices.size());
     const auto objectives_on = [&](Index device) {
       auto& own = loaded[device];
       return (own ? *own : own.emplace(lesson, network.to(devices[device], network.dtype()), nullptr)).objectives();
@@ -157,11 +157,11 @@ class Runs {
   double seconds_ = 0;
 };
 
-Kept train_on_split_rows(const Solver& solver, const Lesson& lesson, const Network& network,
+Kept train_on_split_rows(const Solver& solver, const TrainingProblem& lesson, const Network& network,
                          const TrainOptions& options, Checkpoint& checkpoint) {
   const Cluster& cluster = options.compute.cluster;
   Kept kept;
-  Crew(lesson, network, options).work([&](const Objectives& objectives) {
+  DistributedObjective(lesson, network, options).work([&](const Objectives& objectives) {
     kept = Runs(solver, network, options, 1).train_in_turn(objectives, checkpoint);
   });
   const Index members = value_of_first(cluster, kept.weights.rows());
@@ -170,14 +170,14 @@ Kept train_on_split_rows(const Solver& solver, const Lesson& lesson, const Netwo
   return {kept.weights, value_of_first(cluster, kept.summary), kept.memory};
 }
 
-Kept train_where_asked(const Solver& solver, const Lesson& lesson, const Network& network, const TrainOptions& options,
+Kept train_where_asked(const Solver& solver, const TrainingProblem& lesson, const Network& network, const TrainOptions& options,
                        Checkpoint& checkpoint) {
   const Index devices = std::ssize(network.device().members());
   if (options.compute.cluster.size() > 1 || (devices > 1 && !lesson.has_independent_runs)) {
     return train_on_split_rows(solver, lesson, network, options, checkpoint);
   }
   if (devices > 1) return Runs(solver, network, options, devices).train_side_by_side(lesson, network, checkpoint);
-  const LoadedLesson loaded(lesson, network, options.progress);
+  const LoadedProblem loaded(lesson, network, options.progress);
   return Runs(solver, network, options, 1).train_in_turn(loaded.objectives(), checkpoint);
 }
 
@@ -207,7 +207,7 @@ bool asks_for_independent_runs(const TrainOptions& asked) {
   return networks_to_train(asked) > 1 && asked.checkpoint.empty() && asked.resume.empty() && !asked.callback;
 }
 
-Summary train_members(const Solver& solver, const Lesson& lesson, const TrainOptions& options, Checkpoint& checkpoint,
+Summary train_members(const Solver& solver, const TrainingProblem& lesson, const TrainOptions& options, Checkpoint& checkpoint,
                       Model::State& model, TrainingMemory& memory) {
   const Network network = model.network();
   auto [weights, summary, solver_memory] = train_where_asked(solver, lesson, network, options, checkpoint);

@@ -78,7 +78,7 @@ Table SeenRows::as_two_rows() const {
   return Table(rows);
 }
 
-TrainingMemory follow_batches(const Cases& batch, const TrainOptions& options, Coding& coding) {
+TrainingMemory follow_batches(const Dataset& batch, const TrainOptions& options, Preprocessor& preprocessor) {
   if (!options.is_partial || (options.start && !options.memory.contains("seen/inputs"))) return {};
   TrainingMemory memory;
   const auto with_earlier = [&](const std::string& name, const Table& rows, const Encoding& encoding) {
@@ -89,18 +89,18 @@ TrainingMemory follow_batches(const Cases& batch, const TrainOptions& options, C
     return seen;
   };
   const Table features = batch.features.table();
-  const SeenRows inputs = with_earlier("seen/inputs", features, coding.encoding);
+  const SeenRows inputs = with_earlier("seen/inputs", features, preprocessor.encoding);
   std::optional<SeenRows> targets;
-  if (coding.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
+  if (preprocessor.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
   if (!options.start) return memory;
 
-  const Scaling earlier = std::exchange(coding.scaling, fit_scaling(inputs.as_two_rows(), coding.scaling.scale));
-  if (earlier.scale == Scale::image) coding.scaling.divisors = earlier.divisors;
-  coding.encoding.leave_categories_undivided(coding.scaling);
-  if (targets) coding.target_scaling = fit_target_scaling(targets->as_two_rows(), {}, earlier.scale, {});
-  if (!coding.encoding.fills.empty()) {
-    coding.encoding.fills = inputs.means();
-    warn_of_unknown_categories(features, coding.encoding);
+  const Scaling earlier = std::exchange(preprocessor.scaling, fit_scaling(inputs.as_two_rows(), preprocessor.scaling.scale));
+  if (earlier.scale == Scale::image) preprocessor.scaling.divisors = earlier.divisors;
+  preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
+  if (targets) preprocessor.target_scaling = fit_target_scaling(targets->as_two_rows(), {}, earlier.scale, {});
+  if (!preprocessor.encoding.fills.empty()) {
+    preprocessor.encoding.fills = inputs.means();
+    warn_of_unknown_categories(features, preprocessor.encoding);
   }
   return memory;
 }

@@ -35,6 +35,6 @@ class SeenRows {
 
 // For a partial fit, refits the scaling and the fills to all of the batches so far, and returns what the next one needs
 // for that. A model that began with a whole training keeps its own.
-TrainingMemory follow_batches(const Cases& batch, const TrainOptions& options, Coding& coding);
+TrainingMemory follow_batches(const Dataset& batch, const TrainOptions& options, Preprocessor& preprocessor);
 
 }  // namespace tandem

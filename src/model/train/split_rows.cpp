@@ -14,7 +14,7 @@ namespace {
 // of a whole processor.
 Index capacity_of(const Device& device) { return device.info().is_gpu ? device.info().compute_units : 4; }
 
-double total_weight(const Cases& cases) {
+double total_weight(const Dataset& cases) {
   return cases.weights.empty() ? static_cast<double>(cases.features.rows())
                                : std::accumulate(cases.weights.begin(), cases.weights.end(), 0.0);
 }
@@ -46,7 +46,7 @@ Matrix lower_triangle(const Matrix& square) {
 
 }  // namespace
 
-SplitRows::SplitRows(const Lesson& lesson, const Cases& cases, bool validates, const Network& network,
+SplitRows::SplitRows(const TrainingProblem& lesson, const Dataset& cases, bool validates, const Network& network,
                      const TrainOptions& options)
     : starts_(starts_of(options.compute.cluster, cases.features.rows())),
       outputs_(network.outputs()),
@@ -61,7 +61,7 @@ SplitRows::SplitRows(const Lesson& lesson, const Cases& cases, bool validates, c
     const Index begin = cases.features.rows() * capacities[i] / capacities.back();
     const Index end = cases.features.rows() * capacities[i + 1] / capacities.back();
     if (begin == end) continue;
-    const Cases own = cases.slice(begin, end);
+    const Dataset own = cases.slice(begin, end);
     parts_.push_back({lesson.load(network.to(devices[i], network.dtype()), own, validates, 0, options.progress),
                       starts_[cluster.rank()] + begin,
                       total_weight(own) / static_cast<double>(end - begin) / mean_weight,

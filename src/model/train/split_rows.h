@@ -19,7 +19,7 @@ struct Question {
 // This rank's training rows, or its validation rows, split among its devices.
 class SplitRows {
  public:
-  SplitRows(const Lesson& lesson, const Cases& cases, bool validates, const Network& network,
+  SplitRows(const TrainingProblem& lesson, const Dataset& cases, bool validates, const Network& network,
             const TrainOptions& options);
 
   // Of each rank's rows.

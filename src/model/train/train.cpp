@@ -52,73 +52,73 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
           examples.features.rows() - features.rows()};
 }
 
-void fit_scalings(const Cases& training, const TrainOptions& options, Coding& coding) {
+void fit_scalings(const Dataset& training, const TrainOptions& options, Preprocessor& preprocessor) {
   const ProfilePhase phase("fit_scaling");
   const bool holds_images = training.features.holds_images(options.compute.cluster);
   const Scale scale = options.scale.value_or(holds_images ? Scale::image : Scale::standard);
-  coding.scaling = training.features.fit(scale, training.weights, options.progress, options.compute.cluster);
-  coding.encoding.leave_categories_undivided(coding.scaling);
-  if (coding.task != Task::regress) return;
-  coding.target_scaling = fit_target_scaling(training.targets, training.weights, scale, options.compute.cluster);
+  preprocessor.scaling = training.features.fit(scale, training.weights, options.progress, options.compute.cluster);
+  preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
+  if (preprocessor.task != Task::regress) return;
+  preprocessor.target_scaling = fit_target_scaling(training.targets, training.weights, scale, options.compute.cluster);
 }
 
 // Without the fills, unless they are those of the model to start from.
-Encoding encoding_for(const Cases& examples, const TrainOptions& options) {
-  if (options.start) return options.start->state().coding.encoding;
+Encoding encoding_for(const Dataset& examples, const TrainOptions& options) {
+  if (options.start) return options.start->state().preprocessor.encoding;
   if (examples.features.is_on_gpu() && options.categorical.empty()) return {};
   const Table rows = options.categories_from ? *options.categories_from : examples.features.table();
   return find_encoding(rows, options.categorical, options.compute.cluster);
 }
 
-Cases encoded(Cases examples, const Encoding& encoding) {
+Dataset encoded(Dataset examples, const Encoding& encoding) {
   if (!encoding.is_plain()) examples.features = Features(encoding.apply(examples.features.table()));
   return examples;
 }
 
-Training train_on_table(const Cases& given, const TrainOptions& asked, const Fit& fit) {
+Training train_on_table(const Dataset& given, const TrainOptions& asked, const Fit& fit) {
   if (asked.pixel_order || asked.shift != 0 || asked.flip) {
     fail<OptionError>("a pixel order, shifts and flips are for networks with convolutions");
   }
   const Cluster& cluster = asked.compute.cluster;
-  Coding coding = describe(given, asked);
-  const Cases raw = weighted(given, coding, asked);
-  coding.encoding = encoding_for(raw, asked);
-  const bool fits_fills = asked.missing == Missing::fill && coding.encoding.fills.empty();
-  const auto fit_fills = [&](const Cases& rows) {
-    coding.encoding.fills = SeenRows(rows.features.table(), coding.encoding, rows.weights, cluster).means();
+  Preprocessor preprocessor = describe(given, asked);
+  const Dataset raw = weighted(given, preprocessor, asked);
+  preprocessor.encoding = encoding_for(raw, asked);
+  const bool fits_fills = asked.missing == Missing::fill && preprocessor.encoding.fills.empty();
+  const auto fit_fills = [&](const Dataset& rows) {
+    preprocessor.encoding.fills = SeenRows(rows.features.table(), preprocessor.encoding, rows.weights, cluster).means();
   };
   const bool fills_from_every_row = resumes_under_first_rules(asked);
-  if (fits_fills) fit_fills(fills_from_every_row ? Cases{raw.features, raw.targets} : raw);
-  TrainingMemory memory = follow_batches(raw, asked, coding);
-  const Index filled = coding.encoding.fills.empty() ? 0 : cluster.sum(count_missing(raw.features.table()));
-  Cases examples = encoded(raw, coding.encoding);
+  if (fits_fills) fit_fills(fills_from_every_row ? Dataset{raw.features, raw.targets} : raw);
+  TrainingMemory memory = follow_batches(raw, asked, preprocessor);
+  const Index filled = preprocessor.encoding.fills.empty() ? 0 : cluster.sum(count_missing(raw.features.table()));
+  Dataset examples = encoded(raw, preprocessor.encoding);
 
-  TrainOptions options = with_defaults(asked, examples, coding);
+  TrainOptions options = with_defaults(asked, examples, preprocessor);
   // Only the defaults tell whether rows are held out, and the fills must not see those.
   if (fits_fills && !fills_from_every_row && options.validation_fraction > 0) {
-    fit_fills(split(raw, coding, options).training);
-    examples = encoded(raw, coding.encoding);
+    fit_fills(split(raw, preprocessor, options).training);
+    examples = encoded(raw, preprocessor.encoding);
   }
   Checkpoint checkpoint(options);
   const Solver solver(options, false);
-  const Split cases = split(examples, coding, options);
+  const Split cases = split(examples, preprocessor, options);
   const Index rows = cluster.sum(cases.training.features.rows());
   const double passes =
       static_cast<double>(rows) * static_cast<double>(solver.max_iterations()) * (solver.name() == "lm" ? 100 : 1);
   const Index held_rows = cases.training.features.rows() + (cases.validation ? cases.validation->features.rows() : 0);
-  Model::State model{coding, loss_for(coding.task, options, Loss::cross_entropy),
-                     start_network(network_text(options, coding.outputs()), {1, 1, coding.inputs()}, coding, passes,
+  Model::State model{preprocessor, loss_for(preprocessor.task, options, Loss::cross_entropy),
+                     start_network(network_text(options, preprocessor.outputs()), {1, 1, preprocessor.inputs()}, preprocessor, passes,
                                    held_rows, options),
                      asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
-  if (!options.start) fit_scalings(cases.training, options, model.coding);
+  if (!options.start) fit_scalings(cases.training, options, model.preprocessor);
 
-  const auto make_objective = [&](const Network& network, const Cases& own, const LossOptions& loss,
+  const auto make_objective = [&](const Network& network, const Dataset& own, const LossOptions& loss,
                                   const ProgressCallback& progress) {
     const Matrix targets = encode_targets(own.targets, model);
-    return std::make_unique<NetworkObjective>(network, own.features.placed(model.coding.scaling, network, progress),
+    return std::make_unique<NetworkObjective>(network, own.features.placed(model.preprocessor.scaling, network, progress),
                                               targets, loss);
   };
-  const Lesson lesson{cases, loss_options(cases.training, model.loss, options), false, make_objective,
+  const TrainingProblem lesson{cases, loss_options(cases.training, model.loss, options), false, make_objective,
                       asks_for_independent_runs(asked)};
   const Summary summary = fit(solver, lesson, options, checkpoint, model, memory);
   return {.model = Model(std::move(model)),
@@ -141,7 +141,7 @@ std::vector<double> read_weights(const Table& column) {
 }
 
 // With the columns of the model to start from, the rows that the treatment of missing values leaves, and their weights.
-Cases usable_cases(Cases examples, const TrainOptions& options) {
+Dataset usable_cases(Dataset examples, const TrainOptions& options) {
   const Cluster& cluster = options.compute.cluster;
   check_examples(examples.features, examples.targets, cluster);
   if (cluster.size() > 1) {
@@ -160,7 +160,7 @@ Cases usable_cases(Cases examples, const TrainOptions& options) {
   }
   if (options.start && !examples.features.is_on_gpu()) {
     const Examples matched =
-        options.start->state().coding.match({examples.features.table(), examples.targets}, cluster);
+        options.start->state().preprocessor.match({examples.features.table(), examples.targets}, cluster);
     examples = {Features(matched.features), matched.targets};
   }
   const Index all_rows = examples.features.rows();
@@ -177,10 +177,10 @@ Cases usable_cases(Cases examples, const TrainOptions& options) {
   return examples;
 }
 
-Training train_on(const Cases& given, const TrainOptions& asked, const Fit& fit = train_members) {
+Training train_on(const Dataset& given, const TrainOptions& asked, const Fit& fit = train_members) {
   check_options(asked);
   const TrainOptions options = with_defaults_of_kind(asked);
-  const Cases examples = usable_cases(given, options);
+  const Dataset examples = usable_cases(given, options);
   Training training =
       takes_images(options) ? train_on_images(examples, options, fit) : train_on_table(examples, options, fit);
   require_a_model(training, options);
@@ -193,24 +193,24 @@ Training with_warning(Training training, const TrainOptions& options) {
   return training;
 }
 
-// All of a model's coding that decides which cells it can read.
-Coding coding_for(const Cases& examples, const TrainOptions& options) {
-  Coding coding = describe(examples, options);
+// All of a model's preprocessor that decides which cells it can read.
+Preprocessor coding_for(const Dataset& examples, const TrainOptions& options) {
+  Preprocessor preprocessor = describe(examples, options);
   if (options.method == Method::knn) {
-    coding.encoding = named_categories(examples.features.table(), options.categorical, {});
+    preprocessor.encoding = named_categories(examples.features.table(), options.categorical, {});
   } else if (!takes_images(options)) {
-    coding.encoding = encoding_for(weighted(examples, coding, options), options);
+    preprocessor.encoding = encoding_for(weighted(examples, preprocessor, options), options);
   }
-  if (options.missing == Missing::fill) coding.encoding.fills.resize(coding.inputs());
-  return coding;
+  if (options.missing == Missing::fill) preprocessor.encoding.fills.resize(preprocessor.inputs());
+  return preprocessor;
 }
 
-void check_test_targets(const Table& targets, const Coding& coding, const Cluster& cluster) {
-  if (coding.task == Task::regress) {
+void check_test_targets(const Table& targets, const Preprocessor& preprocessor, const Cluster& cluster) {
+  if (preprocessor.task == Task::regress) {
     read_all(targets);
     return;
   }
-  const std::vector<Index> codes = encode_labels(targets, coding.labels);
+  const std::vector<Index> codes = encode_labels(targets, preprocessor.labels);
   std::vector<std::string> first;
   if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
     first = {
@@ -228,13 +228,13 @@ void check_test_targets(const Table& targets, const Coding& coding, const Cluste
 void with_problem(const Examples& examples, const TrainOptions& options,
                   const std::function<void(const Problem&)>& use) {
   train_on({Features(examples.features), examples.targets}, options,
-           [&](const Solver& solver, const Lesson& lesson, const TrainOptions& chosen, Checkpoint&, Model::State& model,
+           [&](const Solver& solver, const TrainingProblem& lesson, const TrainOptions& chosen, Checkpoint&, Model::State& model,
                TrainingMemory&) {
              const Network& network = model.network();
-             const LoadedLesson loaded(lesson, network, chosen.progress);
+             const LoadedProblem loaded(lesson, network, chosen.progress);
              network.parameters().copy_from(start_weights(network, chosen).row(0));
              double input_size = 1;
-             if (model.coding.scaling.scale == Scale::none) {
+             if (model.preprocessor.scaling.scale == Scale::none) {
                for (const ColumnSummary& column : examples.features.summarize()) {
                  input_size = std::max({input_size, -column.min, column.max});
                }
@@ -248,17 +248,17 @@ void check_test(const Examples& examples, const Examples& test, const TrainOptio
   const Cluster& cluster = options.compute.cluster;
   cluster.together([&] {
     check_options(options);
-    const Cases usable = usable_cases({Features(examples.features), examples.targets}, options);
-    const Coding coding = coding_for(usable, with_defaults_of_kind(options));
-    const Examples scored = without_missing_among(cluster, coding.match(test, cluster), options.missing);
+    const Dataset usable = usable_cases({Features(examples.features), examples.targets}, options);
+    const Preprocessor preprocessor = coding_for(usable, with_defaults_of_kind(options));
+    const Examples scored = without_missing_among(cluster, preprocessor.match(test, cluster), options.missing);
     const Table& features = scored.features;
     if (takes_images(options)) {
       const auto [shape, order] = layout_of(usable.features.table(), options);
       in_network_order(features.resized(shape.size()), shape, order);
     }
-    for_each_block(features.rows(), coding.inputs(), "reading", options.progress,
-                   [&](Index begin, Index end) { read_all(coding.encoding.apply(features.slice(begin, end))); });
-    check_test_targets(scored.targets, coding, cluster);
+    for_each_block(features.rows(), preprocessor.inputs(), "reading", options.progress,
+                   [&](Index begin, Index end) { read_all(preprocessor.encoding.apply(features.slice(begin, end))); });
+    check_test_targets(scored.targets, preprocessor, cluster);
   });
 }
 

@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-std::unique_ptr<NetworkObjective> Lesson::load(const Network& network, const Cases& rows, bool validates, double l2,
+std::unique_ptr<NetworkObjective> TrainingProblem::load(const Network& network, const Dataset& rows, bool validates, double l2,
                                                const ProgressCallback& progress) const {
   const ProfilePhase phase("load_rows");
   LossOptions options = loss;
@@ -14,12 +14,12 @@ std::unique_ptr<NetworkObjective> Lesson::load(const Network& network, const Cas
   return make_objective(network, rows, options, progress);
 }
 
-LoadedLesson::LoadedLesson(const Lesson& lesson, const Network& network, const ProgressCallback& progress)
+LoadedProblem::LoadedProblem(const TrainingProblem& lesson, const Network& network, const ProgressCallback& progress)
     : training_(lesson.load(network, lesson.cases.training, false, lesson.loss.l2, progress)) {
   if (lesson.cases.validation) validation_ = lesson.load(network, *lesson.cases.validation, true, 0, progress);
 }
 
-Objectives LoadedLesson::objectives() const {
+Objectives LoadedProblem::objectives() const {
   return {*training_, [this]() -> LeastSquaresObjective& { return *training_; }, validation_.get()};
 }
 

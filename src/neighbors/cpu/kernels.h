@@ -21,7 +21,7 @@ void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, I
 
 // Sets marks[query][chunk / 32]: a bit for the nearest chunk if `worst` is empty, and otherwise for every chunk that may
 // hold a row before the query's entry there.
-void mark_chunks_on_cpu(const TopTree& top, const Ruler& ruler, const Matrix& queries, const Neighbors& worst,
+void mark_chunks_on_cpu(const TopTree& top, const KernelMetric& ruler, const Matrix& queries, const Neighbors& worst,
                         const Matrix& marks);
 
 }  // namespace tandem

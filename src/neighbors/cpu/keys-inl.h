@@ -24,7 +24,7 @@ class Measurer {
  public:
   using Keys = Vector<T>[vectors_across<T>];
 
-  Measurer(const Ruler& ruler, Index cols) : norm_(ruler.norm), box_(host_data<T>(ruler.box)), cols_(cols) {}
+  Measurer(const KernelMetric& ruler, Index cols) : norm_(ruler.norm), box_(host_data<T>(ruler.box)), cols_(cols) {}
 
   HWY_INLINE void of_leaf(const T* query, const T* points, Keys& keys) const {
     accumulate(keys, [&](Index col, Index at) HWY_ATTR {

@@ -16,7 +16,7 @@ namespace {
 template <class T, bool is_euclidean>
 class Marker {
  public:
-  Marker(const TopTree& top, const Ruler& ruler, Index cols)
+  Marker(const TopTree& top, const KernelMetric& ruler, Index cols)
       : measurer_(ruler, cols),
         groups_(top.boxes.rows()),
         side_(top.boxes.cols()),
@@ -72,7 +72,7 @@ class Marker {
 
 }  // namespace
 
-void mark_chunks(const TopTree& top, const Ruler& ruler, const Matrix& queries, const Neighbors& worst,
+void mark_chunks(const TopTree& top, const KernelMetric& ruler, const Matrix& queries, const Neighbors& worst,
                  const Matrix& marks) {
   with_real_type(queries.dtype(), [&]<class T>() HWY_ATTR {
     ruler.is_euclidean() ? Marker<T, true>(top, ruler, queries.cols()).mark(queries, worst, marks)
@@ -88,7 +88,7 @@ namespace tandem {
 
 HWY_EXPORT(mark_chunks);
 
-void mark_chunks_on_cpu(const TopTree& top, const Ruler& ruler, const Matrix& queries, const Neighbors& worst,
+void mark_chunks_on_cpu(const TopTree& top, const KernelMetric& ruler, const Matrix& queries, const Neighbors& worst,
                         const Matrix& marks) {
   HWY_DYNAMIC_DISPATCH(mark_chunks)(top, ruler, queries, worst, marks);
 }

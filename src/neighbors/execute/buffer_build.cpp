@@ -49,7 +49,7 @@ void for_each_block(const RowSource& points, std::string_view phase, const Progr
 }
 
 template <class T>
-Dealer<T> dealer_for(const RowSource& points, Index chunks, const ProgressCallback& progress) {
+Partitioner<T> dealer_for(const RowSource& points, Index chunks, const ProgressCallback& progress) {
   const Index cols = points.cols();
   const std::vector<Index> rows =
       sampled_rows(points.rows(), std::max<Index>(1, points.rows() / sample_size(chunks, cols)));
@@ -100,7 +100,7 @@ template <class T>
 std::vector<Tree> deal(const RowSource& points, const IndexState& index, const ProgressCallback& progress) {
   const Index chunks = chunks_for(index);
   const Index cols = points.cols();
-  const Dealer<T> dealer = dealer_for<T>(points, chunks, progress);
+  const Partitioner<T> dealer = dealer_for<T>(points, chunks, progress);
   const Index task = task_rows * ceil_div(chunks, 1024);  // Keeps the table below small.
   std::vector<std::int32_t> places;  // [task][chunk]: first the counts, then where each task writes.
   const auto each_row = [&](std::string_view phase, const auto& visit) {

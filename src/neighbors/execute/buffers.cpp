@@ -19,7 +19,7 @@ Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queri
   const Index chunks = top.chunks;
   const Index groups = top.boxes.rows();
   const Index task = std::max<Index>(8192, 64 * chunks);
-  const Ruler ruler = space.ruler(Device());
+  const KernelMetric ruler = space.ruler(Device());
   Buffers buffers{.marks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
   auto* const marks = host_data<std::uint32_t>(buffers.marks);
   const auto for_each_mark = [&](Index begin, Index end, const auto& visit) {

@@ -26,7 +26,7 @@ Space agreed_space(const RowSource& points, const IndexOptions& options, const C
 }
 
 template <class T>
-Dealer<T> shared_dealer(const Matrix& points, const RankShare& share) {
+Partitioner<T> shared_dealer(const Matrix& points, const RankShare& share) {
   const Index ranks = share.cluster.size();
   // Even the sample of a small table is no more than a rank's share.
   const Index step = std::max(ranks, share.starts.back() / sample_size(ranks, points.cols()));
@@ -43,7 +43,7 @@ Dealer<T> shared_dealer(const Matrix& points, const RankShare& share) {
 // Each copy of the points is let go as soon as the next is made.
 template <class T>
 Numbered deal(Matrix points, const RankShare& share) {
-  const Dealer<T> dealer = shared_dealer<T>(points, share);
+  const Partitioner<T> dealer = shared_dealer<T>(points, share);
   const Index first_row = share.starts[share.cluster.rank()];
   std::vector<std::int32_t> order(points.rows());
   std::vector<Index> counts(share.cluster.size());

@@ -28,7 +28,7 @@ struct NeighborIndex::State {
   // One tree on the device, or a buffer tree's chunks on the host, whose rows are numbered among all.
   std::vector<Tree> trees = {};
   TopTree top = {};
-  Ruler ruler = space.ruler(device);
+  KernelMetric ruler = space.ruler(device);
   // For a list of devices, a copy on each. The trees above are the first copy's.
   std::vector<std::shared_ptr<const State>> replicas = {};
   // For several ranks. `rows` counts those of all, and the trees are this rank's.

@@ -44,7 +44,7 @@ Program program_for(std::string_view file, const SearchBlock& block) {
   return program;
 }
 
-Program& with_ruler(Program& program, const Ruler& ruler) {
+Program& with_ruler(Program& program, const KernelMetric& ruler) {
   return program.define("NORM", static_cast<int>(ruler.norm)).define("PERIODIC", int{!ruler.box.empty()});
 }
 

@@ -11,7 +11,7 @@ struct SearchBlock {
   Matrix queries;
   // Places that stay empty get row -1 and an infinite key.
   Neighbors found;
-  Ruler ruler;
+  KernelMetric ruler;
   // Only keys up to this count: `limits` (a column) if it is given, and otherwise `limit`.
   double limit = 0;
   Matrix limits = {};

@@ -8,7 +8,7 @@
 namespace tandem {
 
 // What the kernels know of a metric.
-struct Ruler {
+struct KernelMetric {
   Norm norm = Norm::squares;
   Matrix box;  // 1 x cols, or empty. A column that does not wrap has the largest finite period.
 
@@ -35,7 +35,7 @@ class Space {
   Index given_cols() const { return given_cols_; }
   Index cols() const;
   Dtype dtype() const { return dtype_; }
-  Ruler ruler(const Device& device) const;
+  KernelMetric ruler(const Device& device) const;
   // Whether rows are stored as they are, and a device can turn keys into distances itself.
   bool is_plain() const { return embeds_unchanged() && exponent_ == 0; }
   const std::vector<double>& periods() const { return box_; }

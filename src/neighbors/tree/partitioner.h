@@ -24,10 +24,10 @@ inline std::vector<Index> sampled_rows(Index rows, Index step) {
 
 // Deals rows out to chunks by median splits of a sample. Equal values are split by row, so twins divide evenly too.
 template <class T>
-class Dealer {
+class Partitioner {
  public:
   // `rows` are the numbers of the sample's points, rising.
-  Dealer(std::vector<T> sample, std::vector<Index> rows, Index cols, Index chunks)
+  Partitioner(std::vector<T> sample, std::vector<Index> rows, Index cols, Index chunks)
       : cols_(cols), rows_(std::move(rows)), sample_(std::move(sample)), splits_(chunks) {
     std::vector<Index> order(rows_.size());
     std::iota(order.begin(), order.end(), 0);

@@ -28,7 +28,7 @@ Summary follow(const BatchRule& rule, Objective& objective, const Matrix& weight
 
   const bool can_be_recorded =
       objective.can_be_recorded() && (stopping.validation == nullptr || stopping.validation->can_be_recorded());
-  Repeater iteration(weights.device(), can_be_recorded, [&] {
+  GraphReplayer iteration(weights.device(), can_be_recorded, [&] {
     const Evaluation evaluation = checked(objective.evaluate(weights), weights);
     const Losses losses = run.losses_with(evaluation.loss);
     const Profiled profiled("rprop_update", weights.dtype(), weights.device(),

@@ -83,7 +83,7 @@ Summary descend(SampledObjective& objective, const Matrix& weights, Descent desc
     };
   }
 
-  Repeater step(device, objective.can_be_recorded(), [&] {
+  GraphReplayer step(device, objective.can_be_recorded(), [&] {
     backend.draw_batch(descent, state, rows);
     const Matrix gradient = checked(objective.evaluate_rows(weights, state.batch), weights).gradient;
     const Profiled profiled(descent.is_adam ? "adam_update" : "sgd_update", weights.dtype(), device,
