@@ -47,12 +47,12 @@ void report(std::string_view label, const Device& device, const std::function<vo
 
 void time_search(const Device& device, const Matrix& reference, const Matrix& queries, Index k,
                  NeighborAlgorithm algorithm) {
-  const NeighborIndex brute(reference, NeighborAlgorithm::brute);
+  const NeighborIndex brute(reference, {.algorithm = NeighborAlgorithm::brute});
   const auto run = [&](std::string_view label, const Matrix& points, const Matrix& asked) {
     Neighbors found;
     report(label, device, [&] {
       found = {};
-      found = NeighborIndex(points.to(device), algorithm).search(asked, k);
+      found = NeighborIndex(points.to(device), {.algorithm = algorithm}).search(asked, k);
     });
     for (Index query = queries.rows() - 1; query >= 0; query -= 1 + queries.rows() / 50) {
       if (found.indices.row(query).to_vector<Index>() !=
@@ -62,7 +62,7 @@ void time_search(const Device& device, const Matrix& reference, const Matrix& qu
     }
   };
   const Matrix on_device = reference.to(device);
-  report("build", device, [&] { const NeighborIndex index(on_device, algorithm); });
+  report("build", device, [&] { const NeighborIndex index(on_device, {.algorithm = algorithm}); });
   if (!device.is_cpu()) run("build + search, on device", on_device, queries.to(device));
   run("build + search, host arrays", reference, queries);
 }

@@ -61,14 +61,14 @@ class EvaluateCommand final : public Command {
     data_.check_text_options({table}, !labels_.empty());
     const Examples all =
         find_examples(table, data_.choice, saved.features(), saved.targets(), labels_, "--labels", data_.text);
-    const Examples examples = without_missing_among(ranks(), all, missing_);
+    const Examples examples = without_missing(all, missing_, ranks());
     if (missing_ == Missing::refuse && data_.given.has("--missing")) require_complete(all);
     const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
 
     Report report;
     {
       ProgressBar bar(console_.wants_bar());
-      add_score(report, "", model.evaluate_among(ranks(), examples, bar.callback()));
+      add_score(report, "", model.evaluate(examples, bar.callback(), ranks()));
       if (weighs_features_)
         add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
     }

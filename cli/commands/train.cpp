@@ -110,7 +110,7 @@ class TrainCommand final : public Command {
     if (test && ranks().sum(interrupt_status()) == 0) {
       add_score(report, "test_",
                 training.model.to(asked.compute, test->features.rows())
-                    .evaluate_among(ranks(), without_missing_among(ranks(), *test, asked.missing)));
+                    .evaluate(without_missing(*test, asked.missing, ranks()), {}, ranks()));
     }
     console_.print(report);
     if (Page* page = recording_.page())

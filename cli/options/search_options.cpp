@@ -34,7 +34,7 @@ SavedIndex index_of(const Table& table, const Table& features, const DataOptions
   data.check_shape(features);
   data.check_pixel_order(table.is_planar());
   SavedIndex saved =
-      index_with_categories(features, data.categorical_among(table, features), scale, options, compute, queries, k);
+      index_table(features, data.categorical_among(table, features), scale, options, compute, queries, k);
   for (Index row = 0; row < features.rows() && features.rows() != features.file_rows() && ranks().size() == 1; ++row) {
     saved.file_rows.push_back(features.file_row(row));
   }

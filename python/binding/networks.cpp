@@ -29,7 +29,7 @@ void bind_networks(nb::module_& module) {
       .def(
           "initialize",
           [](const Network& network, std::string_view name, std::uint64_t seed, double low, double high) {
-            network.initialize_by(parse_initializer(name), seed, low, high);
+            network.initialize(seed, parse_initializer(name), low, high);
           },
           WithoutGil())
       .def("__call__", &Network::operator(), WithoutGil())

@@ -31,11 +31,6 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
       {std::move(preprocessor), Loss::squared, NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
 }
 
-const Network& Ensemble::merged() const {
-  std::call_once(merged_->once, [&] { merged_->network = {mean_of(members_)}; });
-  return merged_->network.front();
-}
-
 Matrix Ensemble::operator()(const Matrix& inputs) const {
   Matrix mean = members_.front()(inputs);
   for (std::size_t i = 1; i < members_.size(); ++i) {

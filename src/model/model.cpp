@@ -203,10 +203,6 @@ std::vector<std::string> Model::categories(Index feature) const {
   return preprocessor.encoding.is_category(feature) ? preprocessor.encoding.categories[feature] : std::vector<std::string>();
 }
 
-const Network& Model::network() const {
-  return members().size() == 1 ? members().front() : state_->ensemble().merged();
-}
-
 const std::vector<Network>& Model::members() const {
   if (method() != Method::net) fail<OptionError>("this model answers by its neighbours, and has no network");
   return state_->ensemble().members();
@@ -285,11 +281,7 @@ void Model::predict(const Table& data, RowSink& sink, const PredictOptions& opti
   });
 }
 
-Score Model::evaluate(const Examples& examples, const ProgressCallback& progress) const {
-  return evaluate_among({}, examples, progress);
-}
-
-Score Model::evaluate_among(const Cluster& cluster, const Examples& examples, const ProgressCallback& progress) const {
+Score Model::evaluate(const Examples& examples, const ProgressCallback& progress, const Cluster& cluster) const {
   const ProfilePhase phase("evaluate");
   return together(cluster, [&] {
     const Examples matched = state_->preprocessor.match(examples, cluster);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <span>
 #include <string>
 #include <variant>
@@ -39,18 +38,10 @@ class Ensemble {
   explicit Ensemble(std::vector<Network> members) : members_(std::move(members)) {}
 
   const std::vector<Network>& members() const { return members_; }
-  // Made on first use, since its size grows with the square of their number.
-  const Network& merged() const;
   Matrix operator()(const Matrix& inputs) const;
 
  private:
-  struct Merged {
-    std::once_flag once;
-    std::vector<Network> network;
-  };
-
   std::vector<Network> members_;
-  std::shared_ptr<Merged> merged_ = std::make_shared<Merged>();
 };
 
 struct Model::State {

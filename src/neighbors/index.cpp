@@ -183,17 +183,8 @@ void search_to_sink(const IndexState& index, const RowSource& queries, Index k, 
   search_into(index, queries, k, options, Device(), destination);
 }
 
-NeighborIndex::NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm)
-    : NeighborIndex(points, points.device(), algorithm) {}
-
-NeighborIndex::NeighborIndex(const Matrix& points, const Device& device, NeighborAlgorithm algorithm)
-    : NeighborIndex(MatrixSource(points), device, algorithm) {}
-
-NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, NeighborAlgorithm algorithm)
-    : NeighborIndex(points, device, IndexOptions{.algorithm = algorithm}) {}
-
-NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options)
-    : NeighborIndex(points, device, options, Cluster()) {}
+NeighborIndex::NeighborIndex(const Matrix& points, const IndexOptions& options)
+    : NeighborIndex(MatrixSource(points), points.device(), options) {}
 
 NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options,
                              const Cluster& cluster) {

@@ -39,29 +39,29 @@ void set_lengths(const std::vector<DenseLayer>& layers, std::vector<double>& val
   }
 }
 
+void draw_normal_weights(const Network& network, std::uint64_t seed) {
+  const std::vector<DenseLayer> layers = weighted_layers(network);
+  Random random(seed);
+  auto layer = layers.begin();
+  network.parameters().generate([&](Index, Index parameter) {
+    if (parameter == layer->end_parameter()) ++layer;
+    if (parameter >= layer->first_bias()) return 0.0;
+    const bool is_doubled =
+        layer->activation == Activation::relu || (layer->activation == Activation::linear && !network.image_layers().empty());
+    return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
+  });
+}
+
 }  // namespace
 
 std::string_view to_string(Initializer initializer) { return initializer_names[initializer]; }
 Initializer parse_initializer(std::string_view name) { return initializer_names.parse(name); }
 
-void Network::initialize(std::uint64_t seed) const {
-  const std::vector<DenseLayer> layers = weighted_layers(*this);
-  Random random(seed);
-  auto layer = layers.begin();
-  parameters_.generate([&](Index, Index parameter) {
-    if (parameter == layer->end_parameter()) ++layer;
-    if (parameter >= layer->first_bias()) return 0.0;
-    const bool is_doubled =
-        layer->activation == Activation::relu || (layer->activation == Activation::linear && !image_layers_.empty());
-    return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
-  });
-}
-
-void Network::initialize_by(Initializer initializer, std::uint64_t seed, double low, double high) const {
+void Network::initialize(std::uint64_t seed, Initializer initializer, double low, double high) const {
   if (initializer == Initializer::normal) {
     if (low != -1 || high != 1)
       fail<OptionError>("low and high are for the initialisers range, consistent and nguyen_widrow");
-    return initialize(seed);
+    return draw_normal_weights(*this, seed);
   }
   if (!(low < high) || std::isinf(high - low))
     fail<OptionError>("there are no numbers to draw from {:g} to {:g}", low, high);

@@ -121,12 +121,12 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   row_sums(column_sums(transpose(narrow + narrow)));
   for (const Matrix& points : {wide, narrow}) {
     for (const NeighborAlgorithm algorithm : {NeighborAlgorithm::kd_tree, NeighborAlgorithm::brute}) {
-      NeighborIndex(points, algorithm).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
+      NeighborIndex(points, {.algorithm = algorithm}).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
     }
   }
   const Matrix correlated = correlated_rows(20000, 7, 0).to(dtype).to(device);
   NeighborIndex(correlated).search(correlated.slice(0, 2), 5);
-  const NeighborIndex index(wide, NeighborAlgorithm::brute);
+  const NeighborIndex index(wide, {.algorithm = NeighborAlgorithm::brute});
   neighbor_means(index, MatrixSource(wide.slice(0, 64)), wide, {});
   index.count_within(MatrixSource(wide.slice(0, 2)), 1);
   for (const auto& [text, inputs] :

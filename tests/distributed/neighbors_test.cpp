@@ -109,7 +109,7 @@ TEST(SeveralDevices, StreamInOrderOnTheCallersThreadAndCanBeCancelled) {
   };
   const MatrixSource points(grid_points(5000, 3, 1));
   for (const std::string& name : device_pairs()) {
-    const NeighborIndex index(NeighborIndex(points, Device()).arrays(), Device(name));
+    const NeighborIndex index(NeighborIndex(MatrixSource(points), Device()).arrays(), Device(name));
     EXPECT_EQ(to_string(index.device()), name);
     Sink sink;
     index.search(points, 3, sink);

@@ -9,7 +9,7 @@ namespace {
 class SavedIndexTest : public FileTest {
  protected:
   static SavedIndex index_of(const Table& rows, const IndexOptions& options) {
-    return index_with_categories(rows, {}, Scale::none, options, {.device = "cpu"}, rows, 1);
+    return index_table(rows, {}, Scale::none, options, {.device = "cpu"}, rows, 1);
   }
 };
 

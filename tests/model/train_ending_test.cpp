@@ -55,8 +55,8 @@ TEST_P(TrainEndingOnDevice, PartialFitsOfTheSameRowsAreOneTraining) {
     training = train(examples, next);
   }
   first.iterations = 4;
-  EXPECT_TRUE(is_close(training.model.network().parameters(),
-                       train(examples, first).model.network().parameters().to_vector<double>(), 100 * epsilon()));
+  EXPECT_TRUE(is_close(training.model.members().front().parameters(),
+                       train(examples, first).model.members().front().parameters().to_vector<double>(), 100 * epsilon()));
 }
 
 TEST(TrainEnding, DivergingIsAnErrorFromEveryDriver) {

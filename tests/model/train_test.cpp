@@ -30,8 +30,8 @@ TEST_P(ModelOnDevice, LearnsAndPredictsAlikeOnTheCpu) {
   const ComputeOptions compute{.device = to_string(device()), .dtype = dtype()};
   const Model model =
       train(landscape_examples({"height"}), {.hidden = {12}, .iterations = 200, .compute = compute}).model;
-  EXPECT_EQ(model.network().device(), device());
-  EXPECT_EQ(model.network().dtype(), dtype());
+  EXPECT_EQ(model.members().front().device(), device());
+  EXPECT_EQ(model.members().front().dtype(), dtype());
 
   const Examples unseen = landscape_examples({"height"}, 200, 2);
   EXPECT_GT(model.evaluate(unseen).r2, 0.99);

@@ -74,7 +74,7 @@ TEST(SearchCost, EveryLongLoopOnTheCpuCanBeCancelledEarly) {
   for (const Index cols : {3, 32}) {
     const Matrix points = uniform_rows(33'000, cols);
     const MatrixSource queries(points.slice(0, 200));
-    const NeighborIndex brute(points, NeighborAlgorithm::brute);
+    const NeighborIndex brute(points, {.algorithm = NeighborAlgorithm::brute});
     expect_early("brute", [&](const auto& cancel) { brute.search(queries, 1, {.progress = cancel}); });
     expect_early("count", [&](const auto& cancel) { brute.count_within(queries, 0.1, {.progress = cancel}); });
     if (cols > 3) continue;
@@ -134,7 +134,7 @@ TEST_P(SearchCostTest, AWatchdogCutsEverySearchIntoLaunches) {
 
 TEST_P(SearchCostTest, AVoteReadsOnlyTheNeighboursLabelsAndKeepsNoShares) {
   const Matrix points = random_matrix(600, 3, 1).to(Device());
-  const NeighborIndex index(points, device());
+  const NeighborIndex index(MatrixSource(points), device());
   const Matrix labels(600, 1, Dtype::int64);
   labels.generate([](Index row, Index) { return row % 7; });
   for (const Index queries : {2, 200}) {

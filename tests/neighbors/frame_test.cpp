@@ -30,7 +30,7 @@ void expect_same(const Neighbors& found, const Neighbors& expected) {
 }
 
 void expect_exact(const NeighborIndex& index, const Matrix& queries, Index k, const SearchOptions& options = {}) {
-  const NeighborIndex brute(index.points(), NeighborAlgorithm::brute);
+  const NeighborIndex brute(index.points(), {.algorithm = NeighborAlgorithm::brute});
   const Matrix asked = queries.to(Device()).to(index.dtype());
   expect_same(index.search(asked, k, options), brute.search(asked, k, options));
 }
@@ -40,7 +40,7 @@ ON_EVERY_DEVICE(FrameSearchTest);
 TEST_P(FrameSearchTest, IsExactNearAndFarFromTheRows) {
   for (const auto& [cols, box_cols] : {std::pair<Index, Index>{4, 4}, {7, 4}, {37, 4}}) {
     const Matrix points = correlated_rows(20000, cols, 0).to(dtype());
-    const NeighborIndex index(points, device(), NeighborAlgorithm::kd_tree);
+    const NeighborIndex index(MatrixSource(points), device(), {.algorithm = NeighborAlgorithm::kd_tree});
     ASSERT_EQ(turned_cols(index), box_cols);
     expect_exact(index, correlated_rows(200, cols, 1), 5);
     expect_exact(index, points.slice(0, 100), 5, {.exclude_own_row = true});
@@ -56,18 +56,18 @@ TEST_P(FrameSearchTest, IsExactForAFewRowsFarFromTheCentre) {
   const Matrix points = changed(correlated_rows(200'000, 7, 0), [&](double x, Index row, Index) {
                           return row < 400 ? far + std::round(x) : far / 64 * x;
                         }).to(dtype());
-  const NeighborIndex index(points, device());
+  const NeighborIndex index(MatrixSource(points), device());
   ASSERT_GT(turned_cols(index), 0);
   const Matrix queries = points.slice(0, 400);
   expect_exact(index, queries, 5);
-  const NeighborIndex brute(points.slice(0, 400), NeighborAlgorithm::brute);
+  const NeighborIndex brute(points.slice(0, 400), {.algorithm = NeighborAlgorithm::brute});
   expect_same(index.within(MatrixSource(queries), 1).found, brute.within(MatrixSource(queries), 1).found);
 }
 
 TEST_P(FrameSearchTest, MovesBetweenDevices) {
   const Matrix points = correlated_rows(20000, 7, 0).to(dtype());
   for (const auto& [from, to] : {std::pair(Device(), device()), {device(), Device()}}) {
-    const NeighborIndex index(NeighborIndex(points, from).arrays(), to);
+    const NeighborIndex index(NeighborIndex(MatrixSource(points), from).arrays(), to);
     ASSERT_EQ(turned_cols(index), 4);
     expect_exact(index, correlated_rows(50, 7, 1), 5);
   }
@@ -76,7 +76,7 @@ TEST_P(FrameSearchTest, MovesBetweenDevices) {
 TEST(Frame, IsExactOnSeveralDevicesAndRanks) {
   const Matrix points = correlated_rows(40000, 7, 0);
   const MatrixSource queries(correlated_rows(600, 7, 1));
-  const NeighborIndex brute(points, NeighborAlgorithm::brute);
+  const NeighborIndex brute(points, {.algorithm = NeighborAlgorithm::brute});
   const Neighbors nearest = brute.search(queries, 5);
   const Neighbors near = brute.search(queries, 5, {.radius = 0.2});
   const NeighborLists lists = brute.within(queries, 0.2);
@@ -86,7 +86,7 @@ TEST(Frame, IsExactOnSeveralDevicesAndRanks) {
     expect_same(index.search(queries, 5, {.radius = 0.2}), near);
     expect_same(index.within(queries, 0.2).found, lists.found);
   };
-  for (const std::string& name : device_pairs()) check(NeighborIndex(points, Device(name)));
+  for (const std::string& name : device_pairs()) check(NeighborIndex(MatrixSource(points), Device(name)));
   on_ranks(2, [&](const Cluster& cluster) {
     check(NeighborIndex(MatrixSource(own_rows(points, cluster)), {}, {}, cluster));
   });
@@ -123,15 +123,10 @@ TEST(Frame, IsCheckedWhenItIsOpened) {
   EXPECT_TRUE(throws<DataError>([&] { NeighborIndex(arrays, Device()); }, "cannot have a frame"));
 }
 
-TEST(Frame, IsWhatNeedsVersion3) {
-  const auto saved = [](Index rows) {
-    return index_features(Table(correlated_rows(rows, 7, 0)), Scale::none, {}, {.device = "cpu"},
-                          Table(Matrix(0, 7, Dtype::float64)), 5)
-        .to_bytes();
-  };
-  EXPECT_THAT(saved(2000).substr(0, 2000), testing::HasSubstr(R"("format_version":"1")"));
-  EXPECT_THAT(saved(20000).substr(0, 2000), testing::HasSubstr(R"("format_version":"3")"));
-  expect_exact(SavedIndex::from_bytes(saved(20000)).index, correlated_rows(50, 7, 1), 5);
+TEST(Frame, IsSavedWithItsIndex) {
+  const SavedIndex saved = index_table(Table(correlated_rows(20000, 7, 0)), {}, Scale::none, {}, {.device = "cpu"},
+                                       Table(Matrix(0, 7, Dtype::float64)), 5);
+  expect_exact(SavedIndex::from_bytes(saved.to_bytes()).index, correlated_rows(50, 7, 1), 5);
 }
 
 TEST(Frame, OpensAsVersion3WroteIt) {

@@ -60,7 +60,7 @@ void expect_exact(const Matrix& points, const Matrix& queries, Index k, bool exc
   for (const NeighborAlgorithm algorithm : algorithms) {
     SCOPED_TRACE(testing::Message() << to_string(algorithm) << ", " << points.rows() << " x " << points.cols() << ", k "
                                     << k);
-    expect_same(Found(NeighborIndex(points, algorithm).search(queries, k, {.exclude_own_row = exclude_own_row})),
+    expect_same(Found(NeighborIndex(points, {.algorithm = algorithm}).search(queries, k, {.exclude_own_row = exclude_own_row})),
                 expected);
   }
 }
@@ -136,7 +136,7 @@ TEST_P(SearchTest, IsExactForArbitrarySmallIntegers) {
 TEST_P(SearchTest, GivesItsPointsBack) {
   const Matrix points = random_matrix(2100, 3, 0);
   for (const NeighborAlgorithm algorithm : algorithms) {
-    EXPECT_EQ(NeighborIndex(points, algorithm).points().to_vector<double>(), points.to_vector<double>());
+    EXPECT_EQ(NeighborIndex(points, {.algorithm = algorithm}).points().to_vector<double>(), points.to_vector<double>());
   }
 }
 
@@ -155,7 +155,7 @@ TEST_P(SearchTest, StreamsWithinASmallBudgetAndLargestAllocation) {
   const Found expected = reference_search(points, points, 10, true);
   for (const Device& tight : {device().with_memory_limit(150'000), device().with_allocation_limit(40'000)}) {
     for (const NeighborAlgorithm algorithm : algorithms) {
-      const NeighborIndex index(points.to(tight), algorithm);
+      const NeighborIndex index(points.to(tight), {.algorithm = algorithm});
       Collector sink;
       index.search(MatrixSource(points), 10, sink, {.exclude_own_row = true});
       EXPECT_GT(sink.blocks, 2);
@@ -207,7 +207,7 @@ TEST_P(SearchTest, NamesTheCauseOfBadInput) {
   EXPECT_TRUE(throws<ShapeError>([&] { index.search(random_matrix(1, 2, 0), 1); }, "2 columns"));
   EXPECT_TRUE(throws<DtypeError>([&] { index.search(Matrix(1, 3, Dtype::int32), 1); }, "int32"));
   for (const NeighborAlgorithm algorithm : algorithms) {
-    EXPECT_TRUE(throws<ShapeError>([&] { NeighborIndex(points.slice(0, 0), algorithm).search(points, 1); }, "only 0"));
+    EXPECT_TRUE(throws<ShapeError>([&] { NeighborIndex(points.slice(0, 0), {.algorithm = algorithm}).search(points, 1); }, "only 0"));
   }
   EXPECT_TRUE(throws<MemoryError>([&] { NeighborIndex(MatrixSource(points), device().with_memory_limit(200)); },
                                   "the search index"));

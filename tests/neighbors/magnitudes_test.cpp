@@ -205,11 +205,11 @@ TEST_P(MagnitudeTest, ABoxFindsTheNearestImageFromAnyPeriod) {
 TEST_P(MagnitudeTest, RowsBesideTwinsAreNoOutliers) {
   const Matrix points(41, 1, dtype());
   points.generate([](Index row, Index) { return row == 40 ? 5000 : std::max<Index>(0, row - 9); });
-  const OutlierFactors own = find_outlier_factors(NeighborIndex(points, device()), 5);
+  const OutlierFactors own = find_outlier_factors(NeighborIndex(MatrixSource(points), device()), 5);
   EXPECT_EQ(own.k_distances.at(0, 0), 5);
   EXPECT_LT(std::ranges::max(own.factors.slice(0, 40).to_vector<double>()), 1.5);
   EXPECT_GT(own.factors.at(40, 0), 1000);
-  EXPECT_THAT(find_outlier_factors(NeighborIndex(points.slice(0, 10), device()), 5).factors.to_vector<double>(),
+  EXPECT_THAT(find_outlier_factors(NeighborIndex(MatrixSource(points.slice(0, 10)), device()), 5).factors.to_vector<double>(),
               testing::Each(1));
 }
 
@@ -217,7 +217,7 @@ TEST_P(MagnitudeTest, ALoneValueIsTheOutlierAmongFewPlacesOrRoundedTwins) {
   const auto expect_last_row_first = [&](const std::function<double(Index)>& value) {
     const Matrix points(61, 1, dtype());
     points.generate([&](Index row, Index) { return row == 60 ? 99 : value(row); });
-    const Matrix factors = find_outlier_factors(NeighborIndex(points, device()), 5).factors;
+    const Matrix factors = find_outlier_factors(NeighborIndex(MatrixSource(points), device()), 5).factors;
     EXPECT_LT(std::ranges::max(factors.slice(0, 60).to_vector<double>()), 2);
     EXPECT_GT(factors.at(60, 0), 10);
   };

@@ -140,7 +140,7 @@ TEST_P(SearchQuestionsTest, WideRowsStayExactFarFromTheOriginAndOnNearTies) {
     const Matrix points = generated(1500, 40, dtype(), kind);
     const Matrix queries = points.slice(0, 20);
     const auto expected = with_real_type(dtype(), [&]<class T>() { return rank_all<T>(points, queries, {}, true); });
-    const NeighborIndex index(points, device(), NeighborAlgorithm::brute);
+    const NeighborIndex index(MatrixSource(points), device(), {.algorithm = NeighborAlgorithm::brute});
     expect_nearest(index.search(queries, 7, {.exclude_own_row = true}), expected, HUGE_VAL);
     expect_nearest(index.search(queries, 7, {.exclude_own_row = true, .radius = expected[0][3].distance}), expected,
                    expected[0][3].distance);
@@ -153,8 +153,8 @@ TEST_P(SearchQuestionsTest, WideRowsStayExactThroughALargeProduct) {
   for (const double spread : {0.0, 30.0}) {
     const Matrix points =
         generated(20'000, 128, dtype(), [&, i = 0]() mutable { return i++ / 128 % 3 * spread + random.uniform(); });
-    const Neighbors expected = NeighborIndex(points, NeighborAlgorithm::kd_tree).search(points.slice(0, 300), 10);
-    const Neighbors found = NeighborIndex(points, device(), NeighborAlgorithm::brute).search(points.slice(0, 300), 10);
+    const Neighbors expected = NeighborIndex(points, {.algorithm = NeighborAlgorithm::kd_tree}).search(points.slice(0, 300), 10);
+    const Neighbors found = NeighborIndex(MatrixSource(points), device(), {.algorithm = NeighborAlgorithm::brute}).search(points.slice(0, 300), 10);
     EXPECT_EQ(found.indices.to_vector<Index>(), expected.indices.to_vector<Index>());
     EXPECT_EQ(found.distances.to_vector<double>(), expected.distances.to_vector<double>());
   }
@@ -230,7 +230,7 @@ TEST(SearchPlans, FollowTheDataAndTheBudget) {
   EXPECT_LT(NeighborIndex(sheet).plan(1).index_bytes, 2 * sheet.bytes());
 
   const Device tight = Device().with_memory_limit(sheet.bytes() / 4);
-  const SearchPlan plan = NeighborIndex(sheet, tight).plan(5);
+  const SearchPlan plan = NeighborIndex(MatrixSource(sheet), tight).plan(5);
   EXPECT_EQ(plan.algorithm, NeighborAlgorithm::buffer_kd_tree);
   EXPECT_LE(plan.device_bytes, sheet.bytes() / 4);
 
@@ -244,7 +244,7 @@ TEST(SearchPlans, FollowTheDataAndTheBudget) {
 TEST(SearchPlans, NameWhatCannotBeDone) {
   const MatrixSource points(Matrix(1000, 3, std::vector<float>(3000)));
   const auto build = [&](const IndexOptions& options, std::size_t limit = 1 << 20) {
-    NeighborIndex(points, Device().with_memory_limit(limit), options);
+    NeighborIndex(MatrixSource(points), Device().with_memory_limit(limit), options);
   };
   EXPECT_TRUE(throws<MemoryError>([&] { build({}, 100); }, "even in chunks"));
   EXPECT_TRUE(
@@ -253,7 +253,7 @@ TEST(SearchPlans, NameWhatCannotBeDone) {
   EXPECT_TRUE(throws<ShapeError>([&] { build({.metric = Metric::haversine}); }, "takes 2 columns"));
   EXPECT_TRUE(
       throws<FileError>([&] { build({.chunks = 8, .scratch_folder = "/no/such/folder"}, 30'000); }, "/no/such/folder"));
-  const NeighborIndex index(points, Device());
+  const NeighborIndex index(MatrixSource(points), Device());
   EXPECT_TRUE(throws<OptionError>([&] { index.count_within(points, -1); }, "radius"));
   EXPECT_TRUE(throws<DataError>(
       [&] { index.within(points, 1, std::vector<Index>(1000, 1), [](Index, const NeighborLists&) {}); }, "counts"));

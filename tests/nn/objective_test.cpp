@@ -298,12 +298,12 @@ TEST(ObjectiveOnCpu, TheNumberOfThreadsChangesNoBit) {
 
 TEST(NetworkStart, TheOtherInitializersDrawAsDescribed) {
   const Network network("dense(9) tanh dense(1)", 2, Dtype::float64);
-  network.initialize_by(Initializer::consistent, 0, 0, 1);
+  network.initialize(0, Initializer::consistent, 0, 1);
   EXPECT_THAT(network.parameters().to_vector<double>(),
               testing::IsSupersetOf({0.9321676497189718, 0.12120441489881008}));
-  network.initialize_by(Initializer::range, 0, 2, 3);
+  network.initialize(0, Initializer::range, 2, 3);
   EXPECT_THAT(network.parameters().to_vector<double>(), testing::Each(testing::AllOf(testing::Ge(2), testing::Lt(3))));
-  network.initialize_by(Initializer::nguyen_widrow);
+  network.initialize(0, Initializer::nguyen_widrow);
   const Values w = network.parameters().to_vector<double>();
   EXPECT_NEAR(std::hypot(w[0], w[1], w[18]), 0.7 * 3, 1e-12);
 }

@@ -144,7 +144,7 @@ TEST_F(SolverOptionsTest, OfTheLossAndTheStartWeights) {
   EXPECT_NE(run(), unweighted);
   options = {.huber_delta = 2};
   EXPECT_TRUE(throws<OptionError>(run, "a delta is for the loss huber"));
-  EXPECT_TRUE(throws<OptionError>([&] { network_.initialize_by(Initializer::normal, 0, -2, 2); }, "low and high"));
+  EXPECT_TRUE(throws<OptionError>([&] { network_.initialize(0, Initializer::normal, -2, 2); }, "low and high"));
 }
 
 }  // namespace

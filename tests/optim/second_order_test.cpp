@@ -317,7 +317,7 @@ TEST_P(SecondOrderTest, ACallbackAndStagnationEndARun) {
                }});
   EXPECT_EQ(stopped.stop_reason, StopReason::callback);
   EXPECT_EQ(seen, (std::vector<Index>{1, 2, 3}));
-  const auto& [loss, validation_loss, seconds] = stopped.history.at(0);
+  const auto& [loss, validation_loss, seconds, details] = stopped.history.at(0);
   EXPECT_EQ(loss, stopped.initial_loss);
 
   const Summary stuck = minimize(function, matrix_of({{1, 1.001}}), ManhattanOptions{0.5}, {.stagnation = 7});

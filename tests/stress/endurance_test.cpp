@@ -23,7 +23,7 @@ TEST_P(EnduranceTest, AThousandFitsAndLookUpsLeaveNothingBehind) {
     const Index rows = 300 + round % 100;
     options.solver = round % 2 == 0 ? "rprop" : "adam";
     train({Table(points.slice(0, rows)), Table(targets.slice(0, rows))}, options);
-    NeighborIndex(points.slice(0, rows), device()).search(points.slice(0, 9), 4);
+    NeighborIndex(MatrixSource(points.slice(0, rows)), device()).search(points.slice(0, 9), 4);
   }
   EXPECT_EQ(device().memory_in_use(), on_device);
   EXPECT_LT(heap_in_use(), settled + std::size_t{800} * 256);  // A driver's own heap comes and goes.
@@ -48,7 +48,7 @@ TEST_P(EnduranceTest, WhereverMemoryRunsOutItIsAnErrorAndAllIsReturned) {
 
   for (std::size_t limit = 2000; limit < 3'000'000; limit += limit / 2) {
     attempt("look-up", [&] {
-      EXPECT_EQ(NeighborIndex(points, device().with_memory_limit(limit)).search(points, 4).indices.to_vector<Index>(),
+      EXPECT_EQ(NeighborIndex(MatrixSource(points), device().with_memory_limit(limit)).search(points, 4).indices.to_vector<Index>(),
                 expected);
     });
     for (const char* solver : {"rprop", "adam", "lbfgs", "newton"}) {

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "tandem/io/table.h"
@@ -35,16 +34,6 @@ struct ColumnKeys {
   std::vector<Index> positions;          // In their file,
   Index file_cols = 0;                   // which had this many.
   std::optional<Index> index_base = {};  // If it was LIBSVM text.
-
-  // A structured binding takes the first three.
-  template <std::size_t i>
-  auto& get() {
-    return std::get<i>(std::tie(names, positions, file_cols));
-  }
-  template <std::size_t i>
-  auto& get() const {
-    return std::get<i>(std::tie(names, positions, file_cols));
-  }
 };
 
 ColumnKeys column_keys(const Table& table);
@@ -57,9 +46,3 @@ Table resized_for(const Table& table, const ColumnKeys& keys);
 Table match_columns(const Table& given, const ColumnKeys& keys);
 
 }  // namespace tandem
-
-template <>
-struct std::tuple_size<tandem::ColumnKeys> : std::integral_constant<std::size_t, 3> {};
-template <std::size_t i>
-struct std::tuple_element<i, tandem::ColumnKeys>
-    : std::tuple_element<i, std::tuple<std::vector<std::string>, std::vector<tandem::Index>, tandem::Index>> {};

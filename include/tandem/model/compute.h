@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <optional>
 #include <string>
-#include <tuple>
 
 #include "tandem/cluster/cluster.h"
 #include "tandem/device/device.h"
@@ -19,16 +18,6 @@ struct ComputeOptions {
   Tuning tuning = {};
   // For training and for building an index. Ranks on one machine take different GPUs, unless the name has a number.
   Cluster cluster = {};
-
-  // A structured binding takes the first four.
-  template <std::size_t i>
-  auto& get() {
-    return std::get<i>(std::tie(device, dtype, tf32, memory_limit));
-  }
-  template <std::size_t i>
-  auto& get() const {
-    return std::get<i>(std::tie(device, dtype, tf32, memory_limit));
-  }
 };
 
 // "2G", "512MiB", "1.5gb" or a count of bytes.
@@ -39,9 +28,3 @@ std::size_t parse_memory_size(std::string_view text);
 Device open_device(const ComputeOptions& options, Dtype dtype, double operations, std::size_t bytes = 0);
 
 }  // namespace tandem
-
-template <>
-struct std::tuple_size<tandem::ComputeOptions> : std::integral_constant<std::size_t, 4> {};
-template <std::size_t i>
-struct std::tuple_element<i, tandem::ComputeOptions>
-    : std::tuple_element<i, std::tuple<std::string, std::optional<tandem::Dtype>, bool, std::optional<std::size_t>>> {};

@@ -48,9 +48,7 @@ struct Examples {
 };
 
 // Without the rows that the treatment drops.
-Examples without_missing(const Examples& examples, Missing missing);
-// The same, where it is enough that one rank keeps a row.
-Examples without_missing_among(const Cluster& cluster, const Examples& examples, Missing missing);
+Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
 
 struct PredictOptions {
   bool probabilities = false;  // For a classifier.
@@ -112,7 +110,6 @@ class Model {
   PixelOrder pixel_order() const;
   Method method() const;
   // Each throws OptionError for a model of the other method.
-  const Network& network() const;               // The mean_of() the members.
   const std::vector<Network>& members() const;  // One, or an ensemble.
   const NeighborEstimator& neighbors() const;
   const Device& device() const;
@@ -131,9 +128,8 @@ class Model {
   Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
-  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}) const;
-  // Each rank gives its own examples, and gets the score of all.
-  Score evaluate_among(const Cluster& cluster, const Examples& examples, const ProgressCallback& progress = {}) const;
+  // Each rank of the cluster gives its own examples, and gets the score of all.
+  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
 
   // These two are float64, on the CPU, with a row for each row of data.
   // The members' standard deviation: for each target in its own units, or for the predicted label's probability.

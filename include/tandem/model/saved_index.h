@@ -26,16 +26,6 @@ struct SavedIndex {
   // On the CPU. A large file stays mapped, and a search is an error if it has been overwritten in place since.
   static SavedIndex load(const std::filesystem::path& path);
   static SavedIndex from_bytes(std::string_view bytes);
-
-  // A structured binding takes the first four.
-  template <std::size_t i>
-  auto& get() {
-    return std::get<i>(std::tie(index, features, scaling, file_rows));
-  }
-  template <std::size_t i>
-  auto& get() const {
-    return std::get<i>(std::tie(index, features, scaling, file_rows));
-  }
 };
 
 // Whether `path` is a regular file that starts as a saved index does.
@@ -47,10 +37,8 @@ Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, D
 // Scales the features and builds their index, in the precision and on the device that suit a search for the k nearest
 // to `queries`, which may have no rows. Its `file_rows` are left empty. A box is in the features' own units, and for
 // haversine their names, such as ra and dec, say which is the latitude.
-SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
-                          const ComputeOptions& compute, const Table& queries, Index k);
-// The same, with the features named in `categorical` as categories.
-SavedIndex index_with_categories(const Table& features, const std::vector<std::string>& categorical, Scale scale,
+// The features named in `categorical` are categories.
+SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                                  const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
                                  Index k);
 
@@ -58,10 +46,3 @@ SavedIndex index_with_categories(const Table& features, const std::vector<std::s
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k);
 
 }  // namespace tandem
-
-template <>
-struct std::tuple_size<tandem::SavedIndex> : std::integral_constant<std::size_t, 4> {};
-template <std::size_t i>
-struct std::tuple_element<i, tandem::SavedIndex>
-    : std::tuple_element<
-          i, std::tuple<tandem::NeighborIndex, tandem::ColumnKeys, tandem::Scaling, std::vector<tandem::Index>>> {};

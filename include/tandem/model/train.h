@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "tandem/model/images.h"
@@ -115,16 +114,6 @@ struct Training {
   double l2 = 0;
   Index dropped_rows = 0, filled_cells = 0;
   TrainingMemory memory = {};
-
-  // A structured binding takes the first five, however many follow.
-  template <std::size_t i>
-  auto& get() {
-    return std::get<i>(std::tie(model, solver, rows, validation_rows, summary));
-  }
-  template <std::size_t i>
-  auto& get() const {
-    return std::get<i>(std::tie(model, solver, rows, validation_rows, summary));
-  }
 };
 
 // With a cluster in its options, each rank gives its own examples and gets the same model. Checkpoints and `callback`
@@ -143,9 +132,3 @@ bool is_checkpoint_file(const std::filesystem::path& path);
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options = {});
 
 }  // namespace tandem
-
-template <>
-struct std::tuple_size<tandem::Training> : std::integral_constant<std::size_t, 5> {};
-template <std::size_t i>
-struct std::tuple_element<i, tandem::Training>
-    : std::tuple_element<i, std::tuple<tandem::Model, std::string, tandem::Index, tandem::Index, tandem::Summary>> {};

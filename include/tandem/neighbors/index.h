@@ -104,14 +104,10 @@ struct IndexArrays {
 class NeighborIndex {
  public:
   // Builds on the device that holds the points, a row each, in float32 or float64.
-  explicit NeighborIndex(const Matrix& points, NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
-  NeighborIndex(const Matrix& points, const Device& device, NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
-  NeighborIndex(const RowSource& points, const Device& device,
-                NeighborAlgorithm algorithm = NeighborAlgorithm::automatic);
-  NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options);
-  // Each rank gives its own points, and keeps those of one region of space. It then asks for its own queries, and gets
+  explicit NeighborIndex(const Matrix& points, const IndexOptions& options = {});
+  // Builds on `device`. In a cluster, each rank gives its own points, and keeps those of one region of space. It then asks for its own queries, and gets
   // rows numbered among all. Searches and own_rows() are collective, and there are no arrays() or points().
-  NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options, const Cluster& cluster);
+  NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options = {}, const Cluster& cluster = {});
 
   // On the CPU it uses the arrays in place. If they do not fit `device`, it becomes a buffer tree.
   NeighborIndex(const IndexArrays& arrays, const Device& device);

@@ -93,8 +93,7 @@ class Network {
   const Matrix& parameters() const { return parameters_; }
   // Zero biases, and normal weights of variance 2 / inputs before a ReLU and 1 / inputs otherwise. In a network with
   // image layers, a linear layer has 2 / inputs too. A seed means the same on every device.
-  void initialize(std::uint64_t seed) const;
-  void initialize_by(Initializer initializer, std::uint64_t seed = 0, double low = -1, double high = 1) const;
+  void initialize(std::uint64_t seed, Initializer initializer = Initializer::normal, double low = -1, double high = 1) const;
 
   // An independent copy.
   Network to(const Device& device, Dtype dtype) const;

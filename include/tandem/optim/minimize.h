@@ -1,13 +1,11 @@
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <vector>
 
 #include "tandem/core/error.h"
@@ -26,16 +24,6 @@ struct Iteration {
   // Levenberg-Marquardt has damping and trials, and if Bayesian l2 and effective_parameters. L-BFGS has alpha and
   // evaluations.
   std::vector<std::pair<std::string, double>> details = {};
-
-  // A structured binding takes the first three, however many follow.
-  template <std::size_t i>
-  auto& get() {
-    return std::get<i>(std::tie(loss, validation_loss, seconds));
-  }
-  template <std::size_t i>
-  auto& get() const {
-    return std::get<i>(std::tie(loss, validation_loss, seconds));
-  }
 };
 
 // All that a run needs to go on, as named arrays on the CPU.
@@ -246,23 +234,16 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                  const Stopping& stopping = {});
 Summary minimize(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options,
                  const Stopping& stopping = {});
-// These take their options by name, as in LmOptions{}, so that bare braces always mean one of the above.
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<ManhattanOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const ManhattanOptions& options,
                  const Stopping& stopping = {});
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<BackpropOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const BackpropOptions& options,
                  const Stopping& stopping = {});
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<QuickpropOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const QuickpropOptions& options,
                  const Stopping& stopping = {});
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<LbfgsOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions& options,
                  const Stopping& stopping = {});
 // A problem whose matrices would not fit is a MemoryError before any work.
-Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, std::same_as<LmOptions> auto options,
+Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options,
                  const Stopping& stopping = {});
 
 }  // namespace tandem
-
-template <>
-struct std::tuple_size<tandem::Iteration> : std::integral_constant<std::size_t, 3> {};
-template <std::size_t i>
-struct std::tuple_element<i, tandem::Iteration>
-    : std::tuple_element<i, std::tuple<double, std::optional<double>, double>> {};

@@ -174,7 +174,7 @@ class Reader {
 void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write) {
   Json header = {{"__metadata__", content.metadata}};
   header["__metadata__"]["format"] = "tandem";
-  header["__metadata__"].emplace("format_version", "1");
+  header["__metadata__"]["format_version"] = std::to_string(newest_version);
 
   std::vector<Matrix> held;
   std::vector<std::string_view> pieces(1);

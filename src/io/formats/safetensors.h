@@ -16,15 +16,8 @@ namespace tandem {
 struct TensorFile {
   std::map<std::string, std::string> metadata;
   std::map<std::string, Matrix> tensors;
-
-  // For content that earlier releases would misread.
-  void require_version(int version) {
-    std::string& needed = metadata["format_version"];
-    if (needed.empty() || std::stoi(needed) < version) needed = std::to_string(version);
-  }
 };
 
-// Its format version is 1 unless the metadata say otherwise.
 // Gives the file to `write`, a piece at a time.
 void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write);
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content);

@@ -94,12 +94,7 @@ Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, D
   return Dtype::float64;
 }
 
-SavedIndex index_features(const Table& features, Scale scale, const IndexOptions& options,
-                          const ComputeOptions& compute, const Table& queries, Index k) {
-  return index_with_categories(features, {}, scale, options, compute, queries, k);
-}
-
-SavedIndex index_with_categories(const Table& features, const std::vector<std::string>& categorical, Scale scale,
+SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                                  const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
                                  Index k) {
   const Cluster& cluster = compute.cluster;

@@ -87,8 +87,6 @@ std::vector<std::string> find_labels(const Table& column, const Cluster& cluster
   return labels;
 }
 
-bool is_respelled(const std::string& label) { return usual_spelling(label) != label; }
-
 std::vector<Index> encode_labels(const Table& column, const std::vector<std::string>& labels) {
   require_one_column(column);
   std::unordered_map<std::string, Index> positions;

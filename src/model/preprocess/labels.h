@@ -13,9 +13,6 @@ namespace tandem {
 // The distinct labels in a table of one column: numbers in rising order, then text in the order of its bytes.
 std::vector<std::string> find_labels(const Table& column, const Cluster& cluster = {});
 
-// Whether find_labels() would spell this label otherwise.
-bool is_respelled(const std::string& label);
-
 constexpr Index unknown_label = -1;
 
 // For each row, the position of its label in `labels`, or unknown_label. A label that is spelled alike comes first.

@@ -26,10 +26,6 @@ void put_networks(TensorFile& file, const Model::State& model) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
     file.metadata["pixel_order"] = to_string(model.preprocessor.pixel_order);
   }
-  // A model that version 1 can hold stays readable by the releases that know no other.
-  if (members.size() > 1 || !first.image_layers().empty() || model.loss == Loss::huber) {
-    file.require_version(2);
-  }
 }
 
 Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocessor) {

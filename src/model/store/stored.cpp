@@ -37,16 +37,12 @@ void put_encoding(TensorFile& file, const Encoding& encoding) {
       file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
   }
   if (!encoding.fills.empty()) file.tensors["fills"] = row_of(encoding.fills);
-  if (!encoding.is_plain()) file.require_version(2);
 }
 
 void put_index(TensorFile& file, const NeighborIndex& index) {
   IndexArrays arrays = index.arrays();
-  if (arrays.tensors.contains("tree0_frame")) file.require_version(3);
-  if (arrays.metadata.contains("scale_exponent") || arrays.metadata.contains("wrap")) file.require_version(4);
   if (index.options().metric == Metric::haversine) {
     file.metadata["any_angles"] = "yes";
-    file.require_version(4);
   }
   file.metadata.merge(arrays.metadata);
   file.tensors.merge(arrays.tensors);
@@ -55,7 +51,6 @@ void put_index(TensorFile& file, const NeighborIndex& index) {
 void put_labels(TensorFile& file, const std::vector<std::string>& labels, bool are_text) {
   file.metadata["labels"] = encode_list(labels);
   if (are_text) file.metadata["text_labels"] = "yes";
-  if (std::ranges::any_of(labels, is_respelled)) file.require_version(4);
 }
 
 std::string bytes_of(const TensorFile& file) {

@@ -66,7 +66,6 @@ void Checkpoint::require_same(const std::string& key, const std::string& value) 
 void Checkpoint::begin_run(const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping) {
   if (path_.empty()) return;
   file_.metadata["kind"] = "checkpoint";
-  file_.require_version(2);
   file_.metadata["device"] = to_string(weights.device());
   if (!file_.metadata.contains("rules")) stopping.stagnation = asked_stagnation_;
   require_same("settings", fmt::format("{} {} iterations {} patience {} stagnation {} target {} {}", solver,
@@ -90,7 +89,6 @@ void Checkpoint::begin_run(const std::string& solver, Objective& objective, cons
   }
   stopping.checkpoint = [this, prefix](const SolverState& state) {
     for (const auto& [name, array] : state) file_.tensors[prefix + name] = array;
-    if (state.contains("unit")) file_.require_version(4);
     write();
   };
 }

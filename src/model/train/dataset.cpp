@@ -146,11 +146,7 @@ std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const 
   return rows;
 }
 
-Examples without_missing(const Examples& examples, Missing missing) {
-  return without_missing_among({}, examples, missing);
-}
-
-Examples without_missing_among(const Cluster& cluster, const Examples& examples, Missing missing) {
+Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster) {
   if (missing == Missing::refuse) return examples;
   const std::vector<Index> rows = together(cluster, [&] { return rows_to_use(examples, missing, cluster); });
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
@@ -196,7 +192,7 @@ Split split(const Dataset& examples, const Preprocessor& preprocessor, const Tra
   const Cluster& cluster = options.compute.cluster;
   if (options.validation) {
     const Examples matched =
-        without_missing_among(cluster, preprocessor.match(*options.validation, cluster), options.missing);
+        without_missing(preprocessor.match(*options.validation, cluster), options.missing, cluster);
     return {examples, weighted({Features(preprocessor.encoding.apply(matched.features)), matched.targets}, preprocessor, options)};
   }
   const double fraction = options.validation_fraction.value_or(0);

@@ -67,7 +67,7 @@ class Folds {
     const Training training = train_without_warning(select(kept), options);
     if (training.summary.stop_reason == StopReason::interrupted) fail<Interrupted>("interrupted in fold {}", fold);
     endings_[fold] = {training.summary, training.solver};
-    return training.model.evaluate_among(options.compute.cluster, select(held_[fold]));
+    return training.model.evaluate(select(held_[fold]), {}, options.compute.cluster);
   }
 
   // The fold that ended worst speaks for all.

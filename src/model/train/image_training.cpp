@@ -42,7 +42,7 @@ bool takes_images(const TrainOptions& options) {
 
 std::pair<ImageShape, PixelOrder> layout_of(const Table& images, const TrainOptions& options) {
   if (options.start) {
-    const ImageShape own = options.start->network().input_shape();
+    const ImageShape own = options.start->members().front().input_shape();
     if (options.shape.value_or(own) != own) {
       fail<ShapeError>("the model to start from takes images of {}, not {}", to_string(own),
                        to_string(options.shape.value_or(own)));
@@ -60,7 +60,7 @@ std::pair<ImageShape, PixelOrder> layout_of(const Table& images, const TrainOpti
 }
 
 Training train_on_images(const Dataset& examples, TrainOptions options, const Fit& fit) {
-  if (options.start) options.net = to_string(options.start->network());
+  if (options.start) options.net = to_string(options.start->members().front());
   Checkpoint checkpoint(options);
   const Solver solver(options, true);
 

@@ -190,7 +190,7 @@ Matrix start_weights(const Network& network, const TrainOptions& options) {
     if (options.start) {
       weights.copy_from(options.start->members()[i].parameters().to(weights.dtype()), {.at = i});
     } else {
-      network.initialize_by(options.initializer.value_or(Initializer::normal), i == 0 ? options.seed : seeds.bits());
+      network.initialize(i == 0 ? options.seed : seeds.bits(), options.initializer.value_or(Initializer::normal));
       weights.copy_from(network.parameters(), {.at = i});
     }
     if (weights.cols() > 1 << 20) report(options.progress, "starting", i + 1, weights.rows());

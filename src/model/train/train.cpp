@@ -40,7 +40,7 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
   const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
   IndexOptions building = options.index;
   building.progress = options.progress;
-  const SavedIndex saved = index_with_categories(features, options.categorical, scale, building, options.compute,
+  const SavedIndex saved = index_table(features, options.categorical, scale, building, options.compute,
                                                  features.select_rows({}), k);
   return {neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
           "",
@@ -250,7 +250,7 @@ void check_test(const Examples& examples, const Examples& test, const TrainOptio
     check_options(options);
     const Dataset usable = usable_cases({Features(examples.features), examples.targets}, options);
     const Preprocessor preprocessor = coding_for(usable, with_defaults_of_kind(options));
-    const Examples scored = without_missing_among(cluster, preprocessor.match(test, cluster), options.missing);
+    const Examples scored = without_missing(preprocessor.match(test, cluster), options.missing, cluster);
     const Table& features = scored.features;
     if (takes_images(options)) {
       const auto [shape, order] = layout_of(usable.features.table(), options);

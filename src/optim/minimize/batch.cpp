@@ -57,13 +57,13 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
                 objective, weights, stopping);
 }
 
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<ManhattanOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const ManhattanOptions& options,
                  const Stopping& stopping) {
   require_within(options.step, Limits::min(), Limits::max(), "the step");
   return follow({.kind = Rules<float>::MANHATTAN, .rate = options.step}, objective, weights, stopping);
 }
 
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<BackpropOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const BackpropOptions& options,
                  const Stopping& stopping) {
   require_within(options.learning_rate, Limits::min(), Limits::max(), "the learning rate");
   require_within(options.momentum, 0, 1, "the momentum");
@@ -71,7 +71,7 @@ Summary minimize(Objective& objective, const Matrix& weights, std::same_as<Backp
                 objective, weights, stopping);
 }
 
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<QuickpropOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const QuickpropOptions& options,
                  const Stopping& stopping) {
   const auto* sampled = dynamic_cast<const SampledObjective*>(&objective);
   const double decay = options.decay.value_or(sampled != nullptr ? 2e-4 / static_cast<double>(sampled->rows()) : 0);
@@ -82,9 +82,5 @@ Summary minimize(Objective& objective, const Matrix& weights, std::same_as<Quick
       {.kind = Rules<float>::QUICKPROP, .rate = options.learning_rate, .growth = options.max_growth, .decay = decay},
       objective, weights, stopping);
 }
-
-template Summary minimize(Objective&, const Matrix&, ManhattanOptions, const Stopping&);
-template Summary minimize(Objective&, const Matrix&, BackpropOptions, const Stopping&);
-template Summary minimize(Objective&, const Matrix&, QuickpropOptions, const Stopping&);
 
 }  // namespace tandem

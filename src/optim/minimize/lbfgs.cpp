@@ -280,7 +280,7 @@ class Lbfgs {
 
 }  // namespace
 
-Summary minimize(Objective& objective, const Matrix& weights, std::same_as<LbfgsOptions> auto options,
+Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions& options,
                  const Stopping& stopping) {
   require_within(static_cast<double>(options.memory), 1, 1000, "the memory");
   require_within(options.flattening, 0, 1, "the flattening");
@@ -289,7 +289,5 @@ Summary minimize(Objective& objective, const Matrix& weights, std::same_as<Lbfgs
   Lbfgs solver(objective, weights, options, run);
   return run.drive(solver.loss(), [&] { return solver.iterate(); });
 }
-
-template Summary minimize(Objective&, const Matrix&, LbfgsOptions, const Stopping&);
 
 }  // namespace tandem

@@ -284,7 +284,7 @@ class LevenbergMarquardt {
 
 }  // namespace
 
-Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, std::same_as<LmOptions> auto options,
+Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options,
                  const Stopping& stopping) {
   require_within(options.damping.value_or(1), least_damping, greatest_damping, "the damping");
   require_within(options.damping_drop, 0, 1, "the damping's drop");
@@ -299,7 +299,5 @@ Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, std::s
   solver.describe(summary);
   return summary;
 }
-
-template Summary minimize(LeastSquaresObjective&, const Matrix&, LmOptions, const Stopping&);
 
 }  // namespace tandem

@@ -33,7 +33,7 @@ double network_operations(const Network& network, double lowest, double upper) {
 
 Workload encog(Index rows, Index iterations, std::uint64_t seed, Dtype dtype) {
   const Network start("dense(6) tanh dense(2) tanh", 10, dtype);
-  start.initialize_by(Initializer::nguyen_widrow, seed);
+  start.initialize(seed, Initializer::nguyen_widrow);
   const auto prepare = [=](const Device& device) -> Workload::Job {
     const Matrix first = start.parameters().to(device);
     const Network network = start.to(device, dtype);
@@ -56,7 +56,7 @@ Workload search(Index rows, Index cols, Index queries, NeighborAlgorithm algorit
     const Matrix points = uniform(rows, cols, dtype, device, 1);
     const Matrix asked = uniform(queries, cols, dtype, device, 2);
     const auto found = std::make_shared<Neighbors>();
-    return {[=] { *found = NeighborIndex(points, algorithm).search(asked, 10); },
+    return {[=] { *found = NeighborIndex(points, {.algorithm = algorithm}).search(asked, 10); },
             [=] {
               std::vector<double> values = found->indices.to_vector<double>();
               std::ranges::copy(found->distances.to_vector<double>(), std::back_inserter(values));
