@@ -1,10 +1,10 @@
-#include <fstream>
 
 #include "commands.h"
 #include "commands/models.h"
 #include "options/search_options.h"
 #include "tandem/model/internal/places.h"
 #include "tandem/model/train.h"
+#include "tandem/model/internal/file_kind.h"
 
 namespace tandem::cli {
 namespace {
@@ -51,12 +51,6 @@ void add_table(Report& report, const Table& table, const std::vector<Index>& cat
   report.add_table("columns", std::move(rows));
 }
 
-bool is_encogs(const std::filesystem::path& model) {
-  std::string start(9, 0);  // With room for a byte-order mark.
-  std::ifstream(model).read(start.data(), std::ssize(start));
-  return start.find("encog,") != std::string::npos;
-}
-
 class InspectCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -70,9 +64,10 @@ class InspectCommand final : public Command {
   }
 
   void run() override {
-    if (is_model_file(path_)) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
+    const FileKind kind = file_kind(path_);
+    if (kind != FileKind::other) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
     Report report;
-    if (is_index_file(path_)) {
+    if (kind == FileKind::index) {
       const SavedIndex saved = load_index(path_, Angles::degrees);
       report.add("format", "Tandem index");
       report.add("rows", saved.index.rows());
@@ -80,10 +75,10 @@ class InspectCommand final : public Command {
       report.add("scale", to_string(saved.scaling.scale));
       report.add("dtype", to_string(saved.index.dtype()));
       add_plan(report, saved.index, 10);
-    } else if (is_checkpoint_file(path_)) {
+    } else if (kind == FileKind::checkpoint) {
       report.add("format", "Tandem checkpoint");
-    } else if (is_model_file(path_)) {
-      report.add("format", is_encogs(path_) ? "Encog network" : "Tandem model");
+    } else if (kind != FileKind::other) {
+      report.add("format", kind == FileKind::encog_network ? "Encog network" : "Tandem model");
       add_model(report, load_model(path_, Angles::degrees));
     } else {
       const Table table = data_.read(path_, console_).own();

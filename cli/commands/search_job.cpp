@@ -4,6 +4,7 @@
 
 #include "options/search_options.h"
 #include "tandem/model/internal/places.h"
+#include "tandem/model/internal/file_kind.h"
 
 namespace tandem::cli {
 namespace {
@@ -60,7 +61,7 @@ void SearchJob::check_usage() {
 
 SearchJob::Tables SearchJob::read(const Console& console) const {
   Tables tables;
-  if (!is_index_file(path_for_rank(reference_path, ranks()))) tables.reference = data_.read(reference_path, console);
+  if (file_kind(path_for_rank(reference_path, ranks())) != FileKind::index) tables.reference = data_.read(reference_path, console);
   if (!tables.reference) {
     const std::string reason =
         fmt::format("cannot apply: {} is a saved index, which settles its rows and columns", reference_path.string());

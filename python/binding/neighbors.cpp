@@ -6,6 +6,7 @@
 #include "tandem/model/internal/places.h"
 #include "tandem/model/saved_index.h"
 #include "tandem/neighbors/estimates.h"
+#include "tandem/model/internal/file_kind.h"
 
 namespace tandem::python {
 namespace {
@@ -171,7 +172,7 @@ void bind_neighbors(nb::module_& module) {
       .def("__setstate__", [](SavedIndex* self, const nb::bytes& bytes) {
         new (self) SavedIndex(SavedIndex::from_bytes({bytes.c_str(), bytes.size()}));
       });
-  module.def("is_index_file", is_index_file);
+  module.def("is_index_file", [](const std::filesystem::path& path) { return file_kind(path) == FileKind::index; });
   module.def("is_longitude_first", is_longitude_first);
   module.def("with_labels", with_labels);
   module.def("has_text_labels", has_text_labels);

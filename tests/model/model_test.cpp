@@ -4,6 +4,7 @@
 #include "model/fixtures.h"
 #include "model/version_1.h"
 #include "tandem/model/train.h"
+#include "tandem/model/internal/file_kind.h"
 
 namespace tandem {
 namespace {
@@ -37,9 +38,9 @@ TEST_F(ModelFile, SavingAgainGivesTheSameBytes) {
   for (const std::string& bytes : {version_1_regressor(), version_1_classifier()}) {
     loaded(bytes).save(path("again"));
     EXPECT_EQ(read_file(path("again")), bytes);
-    EXPECT_TRUE(is_model_file(path("again")));
+    EXPECT_EQ(file_kind(path("again")), FileKind::model);
   }
-  EXPECT_FALSE(is_model_file(file("table", "a,b,c,d,{\n")));
+  EXPECT_EQ(file_kind(file("table", "a,b,c,d,{\n")), FileKind::other);
 }
 
 TEST_F(ModelFile, ASavedModelPredictsExactlyAsBefore) {

@@ -150,7 +150,5 @@ class Model {
   std::shared_ptr<const State> state_;
 };
 
-// Whether `path` is a regular file that starts as a model's does.
-bool is_model_file(const std::filesystem::path& path);
 
 }  // namespace tandem

@@ -28,8 +28,6 @@ struct SavedIndex {
   static SavedIndex from_bytes(std::string_view bytes);
 };
 
-// Whether `path` is a regular file that starts as a saved index does.
-bool is_index_file(const std::filesystem::path& path);
 
 // The precision to search in: the data's, unless the options or the metric say otherwise.
 Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale);

@@ -126,7 +126,6 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options = {});
 // Throws what reading `test` would throw once a model was trained on the examples, and warns of labels that they lack.
 void check_test(const Examples& examples, const Examples& test, const TrainOptions& options = {});
-bool is_checkpoint_file(const std::filesystem::path& path);
 // For each of `folds` random parts of the rows, the score of a model trained on the others. Classes are dealt out evenly.
 // It takes no checkpoint or callback, since those follow one training.
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options = {});

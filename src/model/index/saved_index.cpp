@@ -82,11 +82,6 @@ std::string SavedIndex::to_bytes() const { return bytes_of(tensors_of(*this)); }
 SavedIndex SavedIndex::load(const std::filesystem::path& path) { return read_index(load_bytes(path)); }
 SavedIndex SavedIndex::from_bytes(std::string_view bytes) { return read_index(held_bytes(bytes, "the index's bytes")); }
 
-bool is_index_file(const std::filesystem::path& path) {
-  std::error_code absent;
-  return std::filesystem::is_regular_file(path, absent) && has_metadata(MappedFile(path).bytes(), "kind", "index");
-}
-
 Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale) {
   if (options.metric != Metric::haversine) return compute.dtype.value_or(of_data);
   if (scale != Scale::none) fail<OptionError>("latitude and longitude cannot be scaled");

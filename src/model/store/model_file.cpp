@@ -117,11 +117,4 @@ Model Model::load(const std::filesystem::path& path) { return read_model(load_by
 std::string Model::to_bytes() const { return bytes_of(tensors_of(*state_)); }
 Model Model::from_bytes(std::string_view bytes) { return read_model(held_bytes(bytes, "the model's bytes")); }
 
-bool is_model_file(const std::filesystem::path& path) {
-  std::error_code absent;
-  if (!std::filesystem::is_regular_file(path, absent)) return false;
-  const MappedFile file(path);
-  return is_safetensors(file.bytes()) || is_encog_network(file.bytes());
-}
-
 }  // namespace tandem

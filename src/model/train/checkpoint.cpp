@@ -26,10 +26,6 @@ std::string settings_of(const TrainOptions& o) {
 
 }  // namespace
 
-bool is_checkpoint_file(const std::filesystem::path& path) {
-  return is_model_file(path) && has_metadata(load_bytes(path).view, "kind", "checkpoint");
-}
-
 bool resumes_under_first_rules(const TrainOptions& options) {
   if (options.resume.empty()) return false;
   const Cluster& cluster = options.compute.cluster;

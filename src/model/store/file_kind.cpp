@@ -1,0 +1,19 @@
+#include "tandem/model/internal/file_kind.h"
+
+#include "core/mapped_file.h"
+#include "io/formats/safetensors.h"
+#include "model/store/encog.h"
+
+namespace tandem {
+
+FileKind file_kind(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return FileKind::other;
+  const MappedFile file(path);
+  if (has_metadata(file.bytes(), "kind", "index")) return FileKind::index;
+  if (has_metadata(file.bytes(), "kind", "checkpoint")) return FileKind::checkpoint;
+  if (is_encog_network(file.bytes())) return FileKind::encog_network;
+  return is_safetensors(file.bytes()) ? FileKind::model : FileKind::other;
+}
+
+}  // namespace tandem
