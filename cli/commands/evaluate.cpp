@@ -3,6 +3,8 @@
 #include "output/progress_bar.h"
 #include "output/recording.h"
 #include "tandem/model/internal/places.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "commands.h"
 #include "commands/models.h"
 #include "process/signals.h"
-#include "tandem/io/result.h"
+#include "tandem/io/internal/result.h"
 
 namespace tandem::cli {
 namespace {

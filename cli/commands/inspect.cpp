@@ -5,6 +5,7 @@
 #include "tandem/model/internal/places.h"
 #include "tandem/model/train.h"
 #include "tandem/model/internal/file_kind.h"
+#include "tandem/io/internal/choose.h"
 
 namespace tandem::cli {
 namespace {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "options/search_options.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 

@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "commands.h"
-#include "tandem/cluster/cluster.h"
+#include "tandem/cluster/internal/cluster.h"
 
 namespace tandem::cli {
 namespace {

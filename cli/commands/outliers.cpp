@@ -8,6 +8,7 @@
 #include "process/signals.h"
 #include "output/spread_page.h"
 #include "tandem/neighbors/estimates.h"
+#include "tandem/io/internal/choose.h"
 
 namespace tandem::cli {
 namespace {

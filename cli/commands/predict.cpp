@@ -6,6 +6,7 @@
 #include "process/signals.h"
 #include "tandem/core/profile.h"
 #include "tandem/model/internal/places.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

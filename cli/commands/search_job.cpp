@@ -5,6 +5,9 @@
 #include "options/search_options.h"
 #include "tandem/model/internal/places.h"
 #include "tandem/model/internal/file_kind.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/share.h"
+#include "tandem/model/internal/saved_index.h"
 
 namespace tandem::cli {
 namespace {

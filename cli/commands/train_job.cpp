@@ -5,6 +5,8 @@
 
 #include "commands/models.h"
 #include "options/search_options.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

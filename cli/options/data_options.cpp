@@ -6,6 +6,9 @@
 
 #include "process/ranks.h"
 #include "tandem/core/error.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/share.h"
+#include "tandem/model/internal/images.h"
 
 namespace tandem::cli {
 namespace {

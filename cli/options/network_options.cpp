@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "process/ranks.h"
-#include "tandem/io/share.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

@@ -1,6 +1,7 @@
 #include "options/shared_options.h"
 
 #include "tandem/core/threads.h"
+#include "tandem/model/internal/compute.h"
 
 namespace tandem::cli {
 

@@ -10,8 +10,8 @@
 #include "tandem/core/error.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/core/internal/printable.h"
-#include "tandem/io/result.h"
-#include "tandem/io/share.h"
+#include "tandem/io/internal/result.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

@@ -1,6 +1,8 @@
 #include "output/side.h"
 
 #include "options/shared_options.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

@@ -1,4 +1,5 @@
 #include "output/spread_page.h"
+#include "tandem/io/internal/choose.h"
 
 #include <fmt/core.h>
 

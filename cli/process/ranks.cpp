@@ -8,7 +8,7 @@
 #include "tandem/core/internal/printable.h"
 #include "tandem/core/threads.h"
 #include "tandem/device/device.h"
-#include "tandem/io/share.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include "binding.h"
 #include "tandem/model/export.h"
 #include "tandem/model/internal/places.h"
-#include "tandem/model/train.h"
+#include "tandem/model/internal/train.h"
 
 namespace tandem::python {
 namespace {

@@ -4,9 +4,12 @@
 #include "binding.h"
 #include "tandem/model/internal/labels.h"
 #include "tandem/model/internal/places.h"
-#include "tandem/model/saved_index.h"
+#include "tandem/model/internal/saved_index.h"
 #include "tandem/neighbors/estimates.h"
 #include "tandem/model/internal/file_kind.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/scaling.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem::python {
 namespace {

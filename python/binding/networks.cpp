@@ -2,7 +2,7 @@
 
 #include "binding.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/model/images.h"
+#include "tandem/model/internal/images.h"
 #include "tandem/nn/objective.h"
 
 namespace tandem::python {

@@ -1,4 +1,4 @@
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 #include <cstdio>
 #include <mutex>

@@ -10,8 +10,8 @@ namespace tandem {
 Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
     : device_(std::move(device)), owned_bytes_(bytes) {
   if (bytes == 0) return;
-  const std::string& name = device_.state().hardware->name();
-  Budget& budget = *device_.state().budget();
+  const std::string& name = state_of(device_).hardware->name();
+  Budget& budget = *state_of(device_).budget();
   budget.charge(bytes, name, purpose);
   try {
     allocation_ = device_.is_cpu() ? allocate_on_host(bytes) : gpu_of(device_).allocate(bytes);
@@ -36,7 +36,7 @@ Buffer::~Buffer() {
   } else {
     gpu_of(device_).release(allocation_, owned_bytes_);
   }
-  device_.state().budget()->refund(owned_bytes_);
+  state_of(device_).budget()->refund(owned_bytes_);
   count_memory(device_.is_cpu(), -static_cast<std::int64_t>(owned_bytes_));
 }
 

@@ -12,7 +12,7 @@
 #include "device/discovery.h"
 #include "device/gpu.h"
 #include "tandem/core/threads.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {
@@ -25,7 +25,7 @@ std::string passed_over(const Device& device, std::string_view reason) {
 std::string unsuitability(const Device& device, Dtype dtype) {
   const DeviceInfo& info = device.info();
   if (!info.is_gpu) return "it is no GPU";
-  if (const std::string& lack = device.state().hardware->lack(); !lack.empty()) return lack;
+  if (const std::string& lack = state_of(device).hardware->lack(); !lack.empty()) return lack;
   if (dtype == Dtype::float64 && !info.float64) return "it cannot compute in float64";
   // An integrated GPU shares the CPU's memory and power, and reaches less of its peak.
   const double margin = info.is_integrated ? 4 : 1;
@@ -87,7 +87,7 @@ std::vector<std::string> notes_on_auto() {
 }  // namespace
 
 std::string trial_failure(const Device& device) {
-  Hardware& hardware = *device.state().hardware;
+  Hardware& hardware = *state_of(device).hardware;
   if (hardware.has_passed_trial) return {};
   try {
     Program program("device/peak.cl", Dtype::float32);

@@ -16,7 +16,7 @@ constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 Device with_each(const Device& device, const std::function<void(const Device&, Device::State&)>& change) {
   std::vector<Device> members = device.members();
   for (Device& member : members) {
-    Device::State state = member.state();
+    Device::State state = state_of(member);
     change(member, state);
     member = Device(std::make_shared<const Device::State>(state));
   }
@@ -75,7 +75,7 @@ std::vector<Device> Device::members() const { return state_->members.empty() ? s
 
 Device list_of(std::vector<Device> members) {
   if (members.size() == 1) return members.front();
-  Device::State state = members.front().state();
+  Device::State state = state_of(members.front());
   state.members = std::move(members);
   return Device(std::make_shared<const Device::State>(state));
 }
@@ -115,8 +115,8 @@ void Device::synchronize() const {
 }
 
 std::string to_string(const Device& device) {
-  std::string text = device.state().hardware->name();
-  for (const Device& member : device.state().members | std::views::drop(1)) text += ',' + to_string(member);
+  std::string text = state_of(device).hardware->name();
+  for (const Device& member : state_of(device).members | std::views::drop(1)) text += ',' + to_string(member);
   return text;
 }
 

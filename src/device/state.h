@@ -53,10 +53,10 @@ struct Device::State {
 // One member is no list.
 Device list_of(std::vector<Device> members);
 
-inline Gpu& gpu_of(const Device& device) { return device.state().hardware->gpu(); }
+inline Gpu& gpu_of(const Device& device) { return state_of(device).hardware->gpu(); }
 
 // The bytes that the device's budget has left.
-inline std::size_t available_memory(const Device& device) { return device.state().budget()->available(); }
+inline std::size_t available_memory(const Device& device) { return state_of(device).budget()->available(); }
 
 // Whether this process was forked after a driver had listed its devices. The driver's threads are then missing.
 bool are_drivers_inherited();

@@ -25,7 +25,7 @@ Incoming pieces_of(const Matrix& rows, const std::vector<Index>& counts) {
 
 void transfer(const Cluster& cluster, const Incoming& sends, const Incoming& receives) {
   const ProfilePhase phase("exchange");
-  cluster.state().transfer({sends.begin(), sends.end()}, receives);
+  state_of(cluster).transfer({sends.begin(), sends.end()}, receives);
 }
 
 // A slice of the values for each rank to look after.
@@ -55,20 +55,20 @@ std::vector<std::string> exchange_bytes(const Cluster& cluster, const std::vecto
     sizes.push_back(std::ssize(piece));
     sends.push_back(std::as_bytes(std::span(piece)));
   }
-  sizes = cluster.state().roll_call(sizes);
+  sizes = state_of(cluster).roll_call(sizes);
   std::vector<std::string> received(pieces.size());
   Incoming receives;
   for (std::size_t rank = 0; rank < pieces.size(); ++rank) {
     received[rank].resize(sizes[rank]);
     receives.push_back(std::as_writable_bytes(std::span(received[rank])));
   }
-  cluster.state().transfer(sends, receives);
+  state_of(cluster).transfer(sends, receives);
   return received;
 }
 
 Route::Route(Cluster cluster, std::vector<Index> counts) : cluster_(std::move(cluster)), leaving_(std::move(counts)) {
   const ProfilePhase phase("wait_for_ranks");
-  arriving_ = cluster_.size() == 1 ? leaving_ : cluster_.state().roll_call(leaving_);
+  arriving_ = cluster_.size() == 1 ? leaving_ : state_of(cluster_).roll_call(leaving_);
 }
 
 Matrix Route::carry(const Matrix& rows, const std::vector<Index>& leaving, const std::vector<Index>& arriving) const {

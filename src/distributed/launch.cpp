@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "core/shared_library.h"
-#include "tandem/cluster/cluster.h"
+#include "tandem/cluster/internal/cluster.h"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "tandem/io/choose.h"
+#include "tandem/io/internal/choose.h"
 
 #include <algorithm>
 #include <numeric>

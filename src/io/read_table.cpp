@@ -5,6 +5,7 @@
 #include "io/formats.h"
 #include "io/bytes/text.h"
 #include "tandem/core/profile.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {

@@ -144,7 +144,7 @@ Matrix Matrix::clone() const {
 
 Matrix Matrix::to(const Device& device) const {
   // A handle with another budget or precision is another home, although the hardware is the same.
-  if (&device.state() == &this->device().state()) return *this;
+  if (&state_of(device) == &state_of(this->device())) return *this;
   Matrix result(rows_, cols_, dtype_, device);
   result.copy_from(*this);
   return result;

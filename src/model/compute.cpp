@@ -1,4 +1,4 @@
-#include "tandem/model/compute.h"
+#include "tandem/model/internal/compute.h"
 
 #include <algorithm>
 #include <cctype>

@@ -5,7 +5,9 @@
 #include "core/fail.h"
 #include "model/preprocess/labels.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/model/train.h"
+#include "tandem/model/internal/train.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 

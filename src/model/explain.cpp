@@ -9,6 +9,8 @@
 #include "model/estimators.h"
 #include "model/state.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
@@ -17,8 +19,8 @@ namespace {
 Matrix inputs_of(const Model& model, const Table& data) {
   const Network& first = model.members().front();
   const Table features = match_columns(data, model.features());
-  require_enough_digits(model.state().preprocessor, features.dtype());
-  return read_all(*scaled(model.state().arranged(features), model.scaling(), first.dtype()));
+  require_enough_digits(state_of(model).preprocessor, features.dtype());
+  return read_all(*scaled(state_of(model).arranged(features), model.scaling(), first.dtype()));
 }
 
 // Those of the probabilities, from those of the outputs: p_i (d_i - sum of p d).

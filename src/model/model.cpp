@@ -18,7 +18,9 @@
 #include "nn/layers/description.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/model/saved_index.h"
+#include "tandem/model/internal/saved_index.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/compute.h"
 
 namespace tandem {
 namespace {

@@ -60,7 +60,7 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
 
 // The values of just these neighbours, a row each, on the CPU. With several ranks, each has those of the rows it gave.
 Matrix values_of(const NeighborIndex& index, const Neighbors& found, const Matrix& values) {
-  if (const auto& share = index.state().share) {
+  if (const auto& share = state_of(index).share) {
     return fetch_rows(share->cluster, values, share->starts, found.indices.values<Index>());
   }
   const Matrix gathered(found.indices.size(), values.cols(), values.dtype(), Device(), "the neighbours' targets");
@@ -78,14 +78,14 @@ Neighbors renumbered(const Neighbors& found) {
 // As reduce(), for neighbours in an index that may be split among ranks.
 Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
                  const Matrix& values, Index cols) {
-  return index.state().share ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
+  return state_of(index).share ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
                              : reduce(kind, weights, found, values, cols);
 }
 
 // The index's GPU if its searches stay there and `bytes` more leave it room to work, and otherwise the CPU.
 Device place_to_reduce(const NeighborIndex& index, std::size_t bytes) {
   const Device& device = index.device();
-  const bool stays = !device.is_cpu() && index.state().is_self_contained() && device.info().float64;
+  const bool stays = !device.is_cpu() && state_of(index).is_self_contained() && device.info().float64;
   return stays && bytes <= device.largest_allocation() / 2 ? device : Device();
 }
 
@@ -102,7 +102,7 @@ Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, 
   sink.estimate = &estimate;
   sink.all = Matrix(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
   const SearchOptions searching{options.exclude_own_row, options.progress};
-  search_to_sink(index.state(), queries, options.k, searching,
+  search_to_sink(state_of(index), queries, options.k, searching,
                  {.sink = &sink, .stays_on_device = !place.is_cpu(), .spare_bytes = 24 * cols});
   return sink.all;
 }
@@ -119,14 +119,14 @@ Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource
     }
     return values;
   };
-  return together(index.state().cluster(), [&] {
+  return together(state_of(index).cluster(), [&] {
     if (classes && given.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", given.cols());
-    if (const Index rows = index.state().given_rows(); given.rows() != rows) {
+    if (const Index rows = state_of(index).given_rows(); given.rows() != rows) {
       fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), rows);
     }
     const Index cols = kind == Reduction::vote ? classes.value_or(0) : given.cols();
     // Converting, checking and uploading every row's target would cost far more than searching for a few queries.
-    if (!index.state().share && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
+    if (!state_of(index).share && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
       return estimate_in_blocks(index, queries, options, Device(), cols, [&](const Neighbors& found) {
         return reduce(kind, options.weights, renumbered(found), checked(values_of(index, found, given)), cols);
       });
@@ -173,7 +173,7 @@ Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, co
 }
 
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {
-  return together(index.state().cluster(), [&]() -> OutlierFactors {
+  return together(state_of(index).cluster(), [&]() -> OutlierFactors {
     // Three reductions need the same neighbours, each after the one before has finished for every row.
     const Device place = place_to_reduce(index, index.rows() * (16 * std::max<Index>(k, 0) + 8 * index.cols() + 32));
     const SearchOptions options{.exclude_own_row = true, .progress = progress};
@@ -188,9 +188,9 @@ OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const P
 
 Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
                           const ProgressCallback& progress) {
-  return together(index.state().cluster(), [&] {
+  return together(state_of(index).cluster(), [&] {
     for (const Matrix& column : {own.k_distances, own.densities}) {
-      require_like(column, index.state().given_rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
+      require_like(column, state_of(index).given_rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
     }
     const Device place = place_to_reduce(index, 2 * own.densities.bytes());
     const Matrix k_distances = own.k_distances.to(place);

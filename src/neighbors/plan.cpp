@@ -10,6 +10,7 @@
 #include "matrix/access.h"
 #include "neighbors/execute/buffer_tree.h"
 #include "neighbors/execute/on_devices.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
 namespace {

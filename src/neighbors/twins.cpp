@@ -74,7 +74,7 @@ Matrix numbered_rows(const Matrix& points, std::span<const std::int32_t> numbers
 
 void widen_beyond_twins(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
                         const ProgressCallback& progress) {
-  const IndexState& state = index.state();
+  const IndexState& state = state_of(index);
   const Matrix widened = on_host(k_distances);
   if (!is_true_anywhere(state.cluster(), may_have_twins(widened.values<double>()))) return;
   const Matrix own = read_all(*index.own_rows());

@@ -4,6 +4,7 @@
 #include "model/preprocess/features.h"
 #include "model/fixtures.h"
 #include "tandem/io/share.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {

@@ -12,6 +12,8 @@
 #include "io/formats/safetensors.h"
 #include "tandem/io/result.h"
 #include "tandem/model/saved_index.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "tandem/io/result.h"
+#include "tandem/io/internal/result.h"
 
 #include <zip.h>
 

@@ -1,4 +1,4 @@
-#include "tandem/model/scaling.h"
+#include "tandem/model/internal/scaling.h"
 
 #include "model/fixtures.h"
 #include "support/warnings.h"

@@ -81,7 +81,7 @@ TEST(Frame, IsExactOnSeveralDevicesAndRanks) {
   const Neighbors near = brute.search(queries, 5, {.radius = 0.2});
   const NeighborLists lists = brute.within(queries, 0.2);
   const auto check = [&](const NeighborIndex& index) {
-    EXPECT_TRUE(index.state().trees[0].is_turned());
+    EXPECT_TRUE(state_of(index).trees[0].is_turned());
     expect_same(index.search(queries, 5), nearest);
     expect_same(index.search(queries, 5, {.radius = 0.2}), near);
     expect_same(index.within(queries, 0.2).found, lists.found);

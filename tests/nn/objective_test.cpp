@@ -8,6 +8,7 @@
 #include "support/testing.h"
 #include "tandem/core/threads.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/nn/internal/network.h"
 
 namespace tandem {
 namespace {

@@ -68,13 +68,11 @@ class Cluster {
   std::vector<std::string> gather(std::string_view own) const;
 
   struct State;
-  State& state() const { return *state_; }
 
  private:
+  friend State& state_of(const Cluster& handle) { return *handle.state_; }
+
   std::shared_ptr<State> state_;
 };
-
-// The plug-in as C, to be compiled with the site's own MPI.
-std::string_view mpi_plugin_source();
 
 }  // namespace tandem

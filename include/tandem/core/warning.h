@@ -24,7 +24,4 @@ using WarningHandler = std::function<void(const Warning&)>;
 // The empty handler, which is the default, prints them on standard error.
 WarningHandler set_warning_handler(WarningHandler handler);
 
-// Hands `warning` to the handler. Call it from the thread that started the work, and hold no lock.
-void warn(const Warning& warning);
-
 }  // namespace tandem

@@ -85,9 +85,10 @@ class Device {
 
   struct State;
   explicit Device(std::shared_ptr<const State> state);
-  const State& state() const { return *state_; }
 
  private:
+  friend const State& state_of(const Device& handle) { return *handle.state_; }
+
   std::shared_ptr<const State> state_;
 };
 
@@ -100,9 +101,6 @@ std::vector<Device> devices();
 // What is missing on this machine and how to get it, and why "auto" passes over a device, a sentence each.
 // It starts each GPU to try it.
 std::vector<std::string> device_notes();
-
-// Also look in `folder` for NVIDIA's wheels and for libscipy_openblas.so. Call it before using any device.
-void add_library_folder(std::string_view folder);
 
 // Like Device(name), but checks that the device has the precision and also accepts "auto". That is the first GPU that
 // is faster than the CPU in that precision, or else the CPU. A GPU that fails or is full is passed over with a warning.

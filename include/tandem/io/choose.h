@@ -12,7 +12,6 @@
 namespace tandem {
 
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& columns);
-bool has_column(const Table& table, std::string_view column);
 
 struct ColumnChoice {
   // Empty means x, y and z of a PLY file, and otherwise all but an unnamed first column of row labels.
@@ -35,14 +34,5 @@ struct ColumnKeys {
   Index file_cols = 0;                   // which had this many.
   std::optional<Index> index_base = {};  // If it was LIBSVM text.
 };
-
-ColumnKeys column_keys(const Table& table);
-
-// A sparse table with the width and the index base that the keys' file had. match_columns() starts with this.
-Table resized_for(const Table& table, const ColumnKeys& keys);
-
-// Finds the columns by name. If either side has no names, they are at their old positions in a file of the
-// old width, or else they are all the columns of `given`, in order.
-Table match_columns(const Table& given, const ColumnKeys& keys);
 
 }  // namespace tandem

@@ -35,7 +35,4 @@ class ResultWriter : public RowSink {
 std::unique_ptr<ResultWriter> create_result(const std::filesystem::path& path, std::optional<Index> rows,
                                             std::vector<ResultPart> parts);
 
-// Throws unless `path` can be written and is none of the `inputs`. Call it before long work.
-void check_output(const std::filesystem::path& path, const std::vector<std::filesystem::path>& inputs = {});
-
 }  // namespace tandem

@@ -14,11 +14,6 @@
 
 namespace tandem {
 
-bool is_path_per_rank(const std::filesystem::path& path);
-std::filesystem::path path_for_rank(const std::filesystem::path& path, const Cluster& cluster);
-// A file that such a path names for a higher rank than the cluster has, if there is one.
-std::optional<std::filesystem::path> file_past_ranks(const std::filesystem::path& path, const Cluster& cluster);
-
 // A table of which each rank has some rows: a slice of one file, or its own file. Such files count as one, laid end
 // to end, and one that no rank would read is a DataError.
 class TableShare {

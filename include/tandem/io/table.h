@@ -125,9 +125,6 @@ class Table final : public RowSource {
 // a file's arrays.
 Table read_table(const std::filesystem::path& path, const TextOptions& options = {});
 
-// The file that such a path names.
-std::filesystem::path file_of(const std::filesystem::path& path);
-
 // Reads a file that has a row for each row of `data`'s file, and chooses the rows that `data` has.
 // Of the options it takes the encoding and a decimal comma: the count of rows shows whether there is a header.
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options = {});

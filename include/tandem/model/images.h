@@ -19,13 +19,6 @@ enum class PixelOrder {
 std::string_view to_string(PixelOrder order);
 PixelOrder parse_pixel_order(std::string_view name);
 
-// Whether an array whose images have these axes holds its channels last (hwc) or first (chw): the one that gives
-// `shape`, or else the end with at most four. Throws OptionError if either may be meant.
-PixelOrder pixel_order_of(const std::vector<Index>& axes, const std::optional<ImageShape>& shape = {});
-
-// "28,28,1", "28x28x1" or, with one channel, "28,28".
-ImageShape parse_image_shape(std::string_view text);
-
 // Reads one of simpleNN's config files. Nothing in it is executed.
 NetworkDescription read_network_config(const std::filesystem::path& path);
 

@@ -144,9 +144,10 @@ class Model {
 
   struct State;
   explicit Model(State state);
-  const State& state() const { return *state_; }
 
  private:
+  friend const State& state_of(const Model& handle) { return *handle.state_; }
+
   std::shared_ptr<const State> state_;
 };
 

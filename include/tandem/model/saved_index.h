@@ -28,10 +28,6 @@ struct SavedIndex {
   static SavedIndex from_bytes(std::string_view bytes);
 };
 
-
-// The precision to search in: the data's, unless the options or the metric say otherwise.
-Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale);
-
 // Scales the features and builds their index, in the precision and on the device that suit a search for the k nearest
 // to `queries`, which may have no rows. Its `file_rows` are left empty. A box is in the features' own units, and for
 // haversine their names, such as ra and dec, say which is the latitude.
@@ -39,8 +35,5 @@ Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, D
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                                  const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
                                  Index k);
-
-// The index on the device that the options choose for that many queries. Its dtype cannot change.
-NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k);
 
 }  // namespace tandem

@@ -120,8 +120,6 @@ struct Training {
 // are the first rank's, as is `progress` once the rows are read.
 // A run that diverges is a DivergenceError. One that stops at a limit while far from done gives a warning.
 Training train(const Examples& examples, const TrainOptions& options = {});
-// A knn model from an index that is already built.
-Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
 // Features that are on a GPU are split and scaled there.
 Training train(const Matrix& features, const Table& targets, const TrainOptions& options = {});
 // Throws what reading `test` would throw once a model was trained on the examples, and warns of labels that they lack.

@@ -146,14 +146,12 @@ class NeighborIndex {
               const std::function<void(Index, const NeighborLists&)>& take, const SearchOptions& options = {}) const;
 
   struct State;
-  const State& state() const { return *state_; }
 
  private:
+  friend const State& state_of(const NeighborIndex& handle) { return *handle.state_; }
+
   std::shared_ptr<const State> state_;
 };
-
-// A rough count of the arithmetic in building an index and searching it, for choose_device().
-double search_operations(Index rows, Index cols, Index queries, Index k);
 
 struct PlanTiming {
   SearchPlan plan;

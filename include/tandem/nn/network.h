@@ -110,13 +110,8 @@ class Network {
   Matrix parameters_;
 };
 
-// One network whose outputs are the mean of these dense ones', which have the same layers. Its units are all of theirs.
-Network mean_of(const std::vector<Network>& members);
-
 // The text that describes the layers.
 std::string to_string(const Network& network);
-// The number of parameters that Network(text, inputs) would have, without making it.
-Index count_parameters(std::string_view text, Index inputs);
 
 struct NetworkDescription {
   std::string text;

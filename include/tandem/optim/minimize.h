@@ -119,10 +119,6 @@ struct Summary {
   std::string complaint = {};  // Unless it is sound, the cause as a sentence.
 };
 
-// Throws DivergenceError for a run that diverged, and warns of any other that is not sound. The message is the
-// complaint and then the remedy, by default in the terms of minimize().
-void report_verdict(const Summary& summary, std::string_view remedy = {});
-
 // Named by Igel and Huesken (2000). "Plus" undoes a step that overshot; "improved plus" only if the loss
 // rose.
 enum class RpropVariant { plus, minus, improved_plus, improved_minus };

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "tandem/device/device.h"
+#include "tandem/device/internal/device.h"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "tandem/io/share.h"
+#include "tandem/io/internal/share.h"
 
 #include "distributed/collectives.h"
 #include "core/fail.h"
@@ -6,6 +6,7 @@
 #include "io/formats.h"
 #include "io/bytes/text.h"
 #include "tandem/io/choose.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {

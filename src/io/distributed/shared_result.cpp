@@ -4,8 +4,8 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "io/result/writers.h"
-#include "tandem/core/warning.h"
-#include "tandem/io/share.h"
+#include "tandem/core/internal/warning.h"
+#include "tandem/io/internal/share.h"
 
 namespace tandem {
 namespace {

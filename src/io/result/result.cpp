@@ -1,4 +1,4 @@
-#include "tandem/io/result.h"
+#include "tandem/io/internal/result.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,6 +12,7 @@
 #include "io/bytes/text.h"
 #include "io/result/writers.h"
 #include "tandem/core/internal/output_target.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "io/formats/safetensors.h"
 #include "model/export/writers.h"
+#include "tandem/nn/internal/network.h"
 
 namespace tandem {
 namespace {

@@ -118,11 +118,11 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
     fail<DataError>("a network with convolutions or pooling can be exported only as .onnx");
   }
   OutputFile file(path);
-  file.write(ends_in(".c")    ? c_source(model.state(), as_identifier(path.stem().string()))
-             : ends_in(".eg") ? encog_text(model.state())
-                              : onnx_bytes(model.state()));
+  file.write(ends_in(".c")    ? c_source(state_of(model), as_identifier(path.stem().string()))
+             : ends_in(".eg") ? encog_text(state_of(model))
+                              : onnx_bytes(state_of(model)));
   file.commit();
-  return ends_in(".eg") ? std::vector<std::string>() : notes_on_precision(model.state(), ends_in(".onnx"));
+  return ends_in(".eg") ? std::vector<std::string>() : notes_on_precision(state_of(model), ends_in(".onnx"));
 }
 
 }  // namespace tandem

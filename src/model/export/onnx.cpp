@@ -5,6 +5,7 @@
 #include "io/bytes/text.h"
 #include "model/export/onnx_graph.h"
 #include "model/export/writers.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {

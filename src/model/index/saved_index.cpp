@@ -1,4 +1,4 @@
-#include "tandem/model/saved_index.h"
+#include "tandem/model/internal/saved_index.h"
 
 #include "distributed/collectives.h"
 #include "core/fail.h"
@@ -9,6 +9,9 @@
 #include "model/index/search_rows.h"
 #include "model/preprocess/sparse_limits.h"
 #include "model/store/stored.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/compute.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
 namespace {

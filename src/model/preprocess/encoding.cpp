@@ -10,7 +10,7 @@
 #include "io/distributed/global_statistics.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {

@@ -2,6 +2,7 @@
 #include "io/bytes/bytes.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/pixels.h"
+#include "tandem/model/internal/images.h"
 
 namespace tandem {
 namespace {

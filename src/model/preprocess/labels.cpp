@@ -12,7 +12,7 @@
 #include "core/parallel.h"
 #include "io/bytes/text.h"
 #include "model/state.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/model/internal/labels.h"
 
 namespace tandem {
@@ -107,12 +107,12 @@ Model with_labels(const Model& model, std::vector<std::string> labels, bool are_
   if (labels.size() != model.labels().size()) {
     fail<ShapeError>("there are {} labels for {} classes", labels.size(), model.labels().size());
   }
-  Model::State state = model.state();
+  Model::State state = state_of(model);
   state.preprocessor.labels = std::move(labels);
   state.preprocessor.has_text_labels = are_text;
   return Model(std::move(state));
 }
 
-bool has_text_labels(const Model& model) { return model.state().preprocessor.has_text_labels; }
+bool has_text_labels(const Model& model) { return state_of(model).preprocessor.has_text_labels; }
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-#include "tandem/model/scaling.h"
+#include "tandem/model/internal/scaling.h"
 
 #include <cmath>
 
@@ -10,7 +10,7 @@
 #include "matrix/access.h"
 #include "model/preprocess/features.h"
 #include "model/preprocess/moments.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {

@@ -8,6 +8,7 @@
 #include "model/state.h"
 #include "model/store/stored.h"
 #include "nn/layers/description.h"
+#include "tandem/model/internal/images.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "tandem/core/internal/output_target.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {

@@ -16,6 +16,9 @@
 #include "nn/layers/description.h"
 #include "nn/fused/pass.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/compute.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
@@ -153,7 +156,7 @@ Examples without_missing(const Examples& examples, Missing missing, const Cluste
 }
 
 Preprocessor describe(const Dataset& examples, const TrainOptions& options) {
-  if (options.start) return options.start->state().preprocessor;
+  if (options.start) return state_of(*options.start).preprocessor;
   const Table& shown = options.labels_from ? *options.labels_from : examples.targets;
   const ColumnSummary target = summarize_all(shown, options.compute.cluster).at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and regression says where.
@@ -220,7 +223,7 @@ Matrix encode_targets(const Table& targets, const Model::State& model) {
 
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes) {
   if (options.huber_delta && options.loss != Loss::huber) fail<OptionError>("a delta is for the loss huber");
-  if (options.start && !options.loss) return options.start->state().loss;
+  if (options.start && !options.loss) return state_of(*options.start).loss;
   if (task == Task::classify) return options.loss.value_or(for_classes);
   if (options.loss == Loss::cross_entropy) {
     fail<OptionError>("cross-entropy is for classifying; if the targets are classes, pass --task classify");

@@ -1,6 +1,7 @@
 #include "model/train/ending.h"
 
 #include "core/fail.h"
+#include "tandem/optim/internal/minimize.h"
 
 namespace tandem {
 namespace {

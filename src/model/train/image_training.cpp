@@ -7,6 +7,7 @@
 #include "model/train/seen_rows.h"
 #include "nn/layers/description.h"
 #include "tandem/core/profile.h"
+#include "tandem/model/internal/images.h"
 
 namespace tandem {
 namespace {

@@ -7,6 +7,7 @@
 #include "distributed/collectives.h"
 #include "core/fail.h"
 #include "model/preprocess/blocks.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 

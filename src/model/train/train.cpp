@@ -1,4 +1,4 @@
-#include "tandem/model/train.h"
+#include "tandem/model/internal/train.h"
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,7 @@
 #include "model/train/checks.h"
 #include "model/train/ending.h"
 #include "tandem/core/profile.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {
@@ -64,7 +64,7 @@ void fit_scalings(const Dataset& training, const TrainOptions& options, Preproce
 
 // Without the fills, unless they are those of the model to start from.
 Encoding encoding_for(const Dataset& examples, const TrainOptions& options) {
-  if (options.start) return options.start->state().preprocessor.encoding;
+  if (options.start) return state_of(*options.start).preprocessor.encoding;
   if (examples.features.is_on_gpu() && options.categorical.empty()) return {};
   const Table rows = options.categories_from ? *options.categories_from : examples.features.table();
   return find_encoding(rows, options.categorical, options.compute.cluster);
@@ -160,7 +160,7 @@ Dataset usable_cases(Dataset examples, const TrainOptions& options) {
   }
   if (options.start && !examples.features.is_on_gpu()) {
     const Examples matched =
-        options.start->state().preprocessor.match({examples.features.table(), examples.targets}, cluster);
+        state_of(*options.start).preprocessor.match({examples.features.table(), examples.targets}, cluster);
     examples = {Features(matched.features), matched.targets};
   }
   const Index all_rows = examples.features.rows();

@@ -8,6 +8,7 @@
 #include "core/names.h"
 #include "core/words.h"
 #include "tandem/nn/objective.h"
+#include "tandem/nn/internal/network.h"
 
 namespace tandem {
 namespace {

@@ -12,6 +12,7 @@
 #include "optim/rules.h"
 #include "optim/vectors.h"
 #include "tandem/core/profile.h"
+#include "tandem/optim/internal/minimize.h"
 
 namespace tandem {
 namespace {

@@ -8,7 +8,8 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/names.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
+#include "tandem/optim/internal/minimize.h"
 
 namespace tandem {
 namespace {

@@ -4,11 +4,12 @@
 #include "core/random.h"
 #include "device/choice.h"
 #include "io/bytes/text.h"
-#include "tandem/core/warning.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/index.h"
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
+#include "tandem/model/internal/compute.h"
 
 namespace tandem {
 namespace {

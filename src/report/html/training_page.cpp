@@ -131,7 +131,7 @@ void Page::add_predictions(const Model& model, const Examples& examples) {
   const Index rows = examples.features.rows();
   const std::vector<Index> sample = sample_rows(rows);
   if (sample.empty()) return;
-  const Table targets = model.state().preprocessor.match(examples).targets.select_rows(sample);
+  const Table targets = state_of(model).preprocessor.match(examples).targets.select_rows(sample);
   const Matrix predicted = model.predict(examples.features.select_rows(sample)).values;
   body_ += model.task() == Task::classify
                ? confusion_matrix(model, predicted.to_vector<Index>(), model.label_positions(targets))
