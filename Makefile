@@ -46,7 +46,7 @@ endif
 all:
 	@scripts/install_packages.sh $(BUILD_PACKAGES)
 	@$(CONFIGURE) -B build
-	$(BUILD) --target tandem_cli
+	$(BUILD) --target tandem tandem_cli
 
 demo: all
 	@scripts/install_packages.sh dataset-fashion-mnist

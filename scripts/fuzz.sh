@@ -18,7 +18,8 @@ for source in "${sources[@]}"; do
 done >$work/Makefile
 echo "-include $work/objects/*.d" >>$work/Makefile
 make --silent --file $work/Makefile --jobs "$(nproc)" "${objects[@]}"
-clang++-19 $flags "${objects[@]}" -Lbuild -ltandem -lfmt -lz -lzip -Wl,-rpath,"$PWD/build" -o $work/fuzz
+clang++-19 $flags "${objects[@]}" -Wl,--allow-multiple-definition build/libtandem_internal.a \
+  -lfmt -lhwy -ltbb -lz -lzip -o $work/fuzz
 
 $work/fuzz -max_total_time="${1:-600}" -print_funcs=0 -max_len=9000 -timeout=10 -malloc_limit_mb=600 -artifact_prefix=$work/ \
   $work/corpus tests/data/{samples,fuzz_finds,version_*}

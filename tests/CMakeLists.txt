@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp fuzz/*.cpp support/*.cpp)
 set(test_libraries
-  tandem GTest::gmock rapidcheck fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::highway PkgConfig::zip)
+  tandem_internal GTest::gmock rapidcheck fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::highway PkgConfig::zip)
 set(TANDEM_TEST_CODE "" CACHE FILEPATH "Another build's libtandem_test_code.a, to link instead of compiling the tests")
 if(TANDEM_TEST_CODE)
   add_library(tandem_test_code STATIC IMPORTED)
@@ -17,7 +17,8 @@ else()
   target_compile_options(tandem_test_code PRIVATE ${quick_to_compile})
   target_link_libraries(tandem_test_code PRIVATE ${test_libraries})
 endif()
-add_executable(tandem_tests support/main.cpp)
+# The library's objects come first, so that its copies of templates, which may be instrumented, are the ones kept.
+add_executable(tandem_tests $<TARGET_OBJECTS:tandem_internal> support/main.cpp)
 target_compile_options(tandem_tests PRIVATE ${quick_to_compile})
 target_link_libraries(tandem_tests PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem_test_code> ${test_libraries})
 add_dependencies(tandem_tests tandem_cli)

@@ -5,6 +5,7 @@
 #include "model/version_1.h"
 #include "tandem/model/train.h"
 #include "tandem/model/internal/file_kind.h"
+#include "model/store/stored.h"
 
 namespace tandem {
 namespace {
@@ -37,7 +38,8 @@ TEST_F(ModelFile, AVersion1ClassifierStillOpens) {
 TEST_F(ModelFile, SavingAgainGivesTheSameBytes) {
   for (const std::string& bytes : {version_1_regressor(), version_1_classifier()}) {
     loaded(bytes).save(path("again"));
-    EXPECT_EQ(read_file(path("again")), bytes);
+    // The same content, marked with the newest format version.
+    EXPECT_EQ(read_file(path("again")), bytes_of(read_safetensors(held_bytes(bytes, "bytes"))));
     EXPECT_EQ(file_kind(path("again")), FileKind::model);
   }
   EXPECT_EQ(file_kind(file("table", "a,b,c,d,{\n")), FileKind::other);

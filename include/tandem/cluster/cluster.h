@@ -13,7 +13,7 @@
 #include "tandem/core/error.h"
 #include "tandem/core/types.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Carries bytes between the processes of a job. MPI's plug-in and mpi4py each supply one.
 class Transport {

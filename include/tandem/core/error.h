@@ -2,7 +2,9 @@
 
 #include <stdexcept>
 
-namespace tandem {
+#include "tandem/core/visibility.h"
+
+namespace TANDEM_PUBLIC tandem {
 
 // The base of everything that Tandem throws. The message is one line that names the cause.
 class Error : public std::runtime_error {

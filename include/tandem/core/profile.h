@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace tandem {
+#include "tandem/core/visibility.h"
+
+namespace TANDEM_PUBLIC tandem {
 
 // The calls of one phase or operation from one parent.
 struct ProfileNode {

@@ -7,7 +7,7 @@
 
 #include "tandem/core/types.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Totals for one operation on one element type and device.
 struct ProfileEntry {

@@ -6,7 +6,7 @@
 
 #include "tandem/core/types.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 struct Progress {
   std::string_view phase;  // "searching", "training"

@@ -2,7 +2,9 @@
 
 #include <functional>
 
-namespace tandem {
+#include "tandem/core/visibility.h"
+
+namespace TANDEM_PUBLIC tandem {
 
 // Limits the CPU threads of all later work. With 0 the limit is OMP_NUM_THREADS, or without it every core that the
 // process's affinity and control group allow. On any one device, no result depends on the number of threads.

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tandem {
+#include "tandem/core/visibility.h"
+
+namespace TANDEM_PUBLIC tandem {
 
 // Counts and positions of rows, columns and iterations.
 using Index = std::int64_t;

@@ -2,7 +2,9 @@
 
 #include <string_view>
 
-namespace tandem {
+#include "tandem/core/visibility.h"
+
+namespace TANDEM_PUBLIC tandem {
 
 // The library's version, as "major.minor.patch".
 std::string_view version();

@@ -3,7 +3,9 @@
 #include <functional>
 #include <string>
 
-namespace tandem {
+#include "tandem/core/visibility.h"
+
+namespace TANDEM_PUBLIC tandem {
 
 // Something that the caller should know about work that nevertheless went on to a result.
 struct Warning {

@@ -9,7 +9,7 @@
 
 #include "tandem/core/types.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 enum class DeviceKind { cpu, cuda, opencl };
 

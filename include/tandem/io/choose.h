@@ -9,7 +9,7 @@
 // A column is given by its name (in any letter case; an exact match wins), by its number from 0 (negative
 // counts from the end), or as one of a range "A:B", which leaves out B and may omit either end.
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& columns);
 

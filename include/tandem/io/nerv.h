@@ -9,7 +9,7 @@
 
 // NERV's files, with the digits that read back exactly. read_table() reads both kinds.
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 void write_nerv_matrix(const std::filesystem::path& path, const Matrix& matrix);
 // A chunk for each matrix, under its id.

@@ -8,7 +8,7 @@
 
 #include "tandem/io/table.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 enum class ResultFormat { csv, npy, npz };
 

@@ -12,7 +12,7 @@
 
 // Files that the ranks of a cluster read and write together. "{rank}" in a path stands for each one's number.
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // A table of which each rank has some rows: a slice of one file, or its own file. Such files count as one, laid end
 // to end, and one that no rank would read is a DataError.

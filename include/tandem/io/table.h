@@ -10,7 +10,7 @@
 
 #include "tandem/matrix/rows.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // How a text table is written. What is left out, but for the encoding, is worked out from the first lines.
 struct TextOptions {

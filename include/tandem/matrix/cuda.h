@@ -8,7 +8,7 @@
 // Sharing memory with other CUDA libraries. Tandem uses each device's primary context, as they do.
 // Each of these throws DeviceError for a device of another kind.
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Memory on `device`, without a copy. Work that writes it must be ordered before cuda_stream(device).
 // `owner` is released once Tandem's work on the memory has finished.

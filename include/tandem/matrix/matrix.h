@@ -12,7 +12,7 @@
 #include "tandem/core/types.h"
 #include "tandem/device/device.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 class Buffer;
 

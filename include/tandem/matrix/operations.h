@@ -7,7 +7,7 @@
 // Operands share a device and a dtype, which is float32 or float64 unless a comment allows integers.
 // The output comes last, has its final shape, and may be one of the inputs.
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 Matrix operator+(const Matrix& a, const Matrix& b);
 Matrix operator-(const Matrix& a, const Matrix& b);

@@ -5,7 +5,7 @@
 
 #include "tandem/matrix/matrix.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Rows that are read a block at a time, so that a matrix and a file larger than memory look alike.
 class RowSource {

@@ -7,7 +7,7 @@
 #include "tandem/cluster/cluster.h"
 #include "tandem/device/device.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Where a job runs, and in what precision.
 struct ComputeOptions {

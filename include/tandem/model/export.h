@@ -4,7 +4,7 @@
 
 #include "tandem/model/model.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Writes a network with its scaling and labels for use without Tandem. By the name's extension it is C99 (.c), ONNX
 // (.onnx) or Encog's (.eg); only ONNX takes convolutions. docs/formats.md describes each. Returns cautions, a sentence each.

@@ -7,7 +7,7 @@
 
 #include "tandem/nn/network.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // How an image's values lie in a table's row, slowest axis first.
 enum class PixelOrder {

@@ -15,7 +15,7 @@
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 enum class Task { regress, classify };
 

@@ -7,7 +7,7 @@
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // An index with all that it takes to search it for the rows of another file.
 struct SavedIndex {

@@ -7,7 +7,7 @@
 #include "tandem/core/progress.h"
 #include "tandem/io/table.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 enum class Scale {
   none,

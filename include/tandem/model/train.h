@@ -12,7 +12,7 @@
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // What a training knows at its end and its model does not, such as Adam's moments, as named arrays on the CPU.
 using TrainingMemory = std::map<std::string, Matrix>;

@@ -6,7 +6,7 @@
 // on the index's device, so that the neighbours need not travel, unless the search itself passes through the host:
 // a buffer tree, a periodic box, cosine, haversine, or several devices or ranks. Each rank gives the targets of its own rows.
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 enum class Weights {
   uniform,

@@ -12,7 +12,7 @@
 #include "tandem/core/progress.h"
 #include "tandem/matrix/rows.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // Every algorithm gives the same result, bit for bit. The buffer k-d tree is for points that do not fit the device:
 // they stay on the host in chunks, and queries wait in a buffer for each chunk until it is copied over.

@@ -7,7 +7,7 @@
 
 #include "tandem/matrix/matrix.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 enum class Activation { linear, sigmoid, tanh, relu };
 

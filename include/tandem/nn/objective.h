@@ -8,7 +8,7 @@
 #include "tandem/nn/network.h"
 #include "tandem/optim/objective.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // For a row with outputs z and targets y:
 enum class Loss {

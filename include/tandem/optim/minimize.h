@@ -12,7 +12,7 @@
 #include "tandem/core/progress.h"
 #include "tandem/optim/objective.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // The state before an iteration's update.
 struct Iteration {

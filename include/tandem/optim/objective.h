@@ -6,7 +6,7 @@
 
 #include "tandem/matrix/matrix.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // A loss and its gradient as parts that are still to be summed, which a solver does while it updates.
 struct Evaluation {

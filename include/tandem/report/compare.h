@@ -6,7 +6,7 @@
 
 #include "tandem/model/train.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // The greatest difference in one quantity, measured by its tolerance.
 struct Discrepancy {

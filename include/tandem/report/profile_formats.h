@@ -4,7 +4,7 @@
 
 #include "tandem/core/profile.h"
 
-namespace tandem {
+namespace TANDEM_PUBLIC tandem {
 
 // The tree and the streams, for a terminal. Branches below a thousandth of the run are left out.
 std::string to_text(const Profile& profile);
