@@ -7,6 +7,7 @@
 #include "options/search_options.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem::cli {
 namespace {
@@ -87,9 +88,7 @@ void TrainJob::declare_stopping(Parser& parser) {
   parser.option("--validation", "FILE|FRACTION",
                 "Rows that pick the best model and stop the run (default: as suits the data)",
                 [this](const std::string& text) {
-                  double fraction = 0;
-                  const char* const end = text.data() + text.size();
-                  if (std::from_chars(text.data(), end, fraction).ptr == end) {
+                  if (text.empty() || parse_number(text)) {
                     assign(options.validation_fraction, text);
                   } else {
                     validation_.data = text;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "tandem/core/error.h"
+#include "tandem/core/internal/numbers.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): CLI11's own name.
 namespace CLI {
@@ -26,9 +26,16 @@ inline void assign(std::filesystem::path& to, const std::string& text) { to = te
 template <class Number>
   requires std::is_arithmetic_v<Number>
 void assign(Number& to, const std::string& text) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, to);
-  if (error == std::errc() && stop == end) return;
+  std::optional<Number> number;
+  if constexpr (std::is_integral_v<Number>) {
+    number = parse_integer<Number>(text);
+  } else {
+    number = parse_number<Number>(text);
+  }
+  if (number) {
+    to = *number;
+    return;
+  }
   const char* const whole = std::is_signed_v<Number> ? "a whole number" : "a whole number of 0 or more";
   throw OptionError("'" + text + "' is not " + (std::is_integral_v<Number> ? whole : "a number"));
 }

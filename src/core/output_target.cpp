@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 
 #include "core/fail.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -22,7 +23,7 @@ OutputTarget follow_links(std::filesystem::path path) {
     path = folder / path.filename();
     if (lists_descriptors(folder)) {
       const bool is_own = folder.native().starts_with((fs::canonical("/proc/self") / "").native());
-      if (is_own && fs::is_symlink(path)) return {path, std::stoi(path.filename())};
+      if (is_own && fs::is_symlink(path)) return {path, parse_integer<int>(path.filename().native())};
       return {.path = path, .is_special = true};
     }
     if (!fs::is_symlink(path)) return {.path = path, .is_special = is_special};

@@ -16,6 +16,8 @@
 #include "core/cgroup.h"
 #include "core/fail.h"
 #include "tandem/core/threads.h"
+#include "tandem/core/internal/numbers.h"
+#include "core/words.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -81,7 +83,8 @@ class UseArena {
 int threads_in_environment() {
   static const int count = [] {
     const char* const text = std::getenv("OMP_NUM_THREADS");
-    return text != nullptr ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, 1L << 20)) : 0;
+    if (text == nullptr) return 0;
+    return static_cast<int>(std::clamp<Index>(parse_integer(split_at(text, ',').front()).value_or(0), 0, 1 << 20));
   }();
   return count;
 }

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <fstream>
 #include <ranges>
@@ -17,6 +16,7 @@
 #include "device/cuda/cuda_runtime.h"
 #include "device/opencl/opencl_runtime.h"
 #include "device/state.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -48,7 +48,7 @@ Discovery discover_cpu() {
     const std::size_t colon = line.find(": ");
     if (colon == std::string::npos) continue;
     if (line.starts_with("model name")) info.name = line.substr(colon + 2);
-    if (line.starts_with("cpu MHz")) std::from_chars(&line[colon + 2], &line[line.size()], info.clock_mhz);
+    if (line.starts_with("cpu MHz")) info.clock_mhz = static_cast<int>(parse_number(line.substr(colon + 2)).value_or(0));
   }
   return {{{info, nullptr}}, ""};
 }
@@ -57,13 +57,11 @@ Device find_device(std::string_view name, int turn) {
   if (name == "cpu") return {};
   const std::string_view kind = name.substr(0, name.find(':'));
   const bool is_numbered = kind != name;
-  std::size_t number = 0;
-  bool is_valid = kind == "cuda" || kind == "opencl";
-  if (is_numbered) {
-    const auto [end, error] = std::from_chars(name.begin() + kind.size() + 1, name.end(), number);
-    is_valid = is_valid && error == std::errc{} && end == name.end();
+  const std::optional<std::size_t> given = parse_integer<std::size_t>(is_numbered ? name.substr(kind.size() + 1) : "0");
+  if (!given || (kind != "cuda" && kind != "opencl")) {
+    fail<OptionError>("unknown device '{}'; choose auto, cpu, cuda[:N] or opencl[:N]", name);
   }
-  if (!is_valid) fail<OptionError>("unknown device '{}'; choose auto, cpu, cuda[:N] or opencl[:N]", name);
+  std::size_t number = *given;
 
   const auto& [found, why_none] = family_of(kind == "cuda" ? DeviceKind::cuda : DeviceKind::opencl);
   if (found.empty()) fail<DeviceError>("there is no device {}. {}", name, why_none);

@@ -5,6 +5,7 @@
 
 #include "core/shared_library.h"
 #include "tandem/cluster/internal/cluster.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -13,7 +14,7 @@ constexpr const char* plugin_name = "libtandem_mpi.so";
 
 std::optional<long> first_number_of(std::initializer_list<const char*> variables) {
   for (const char* name : variables) {
-    if (const char* value = std::getenv(name)) return std::strtol(value, nullptr, 10);
+    if (const char* value = std::getenv(name)) return parse_integer<long>(value).value_or(0);
   }
   return std::nullopt;
 }

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <istream>
 #include <ostream>
 
 #include "core/dispatch.h"
 #include "matrix/access.h"
+#include "core/words.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -21,27 +24,34 @@ void write_rows(std::ostream& out, const Matrix& matrix) {
   });
 }
 
-// Takes C's notations, whatever the locale: from_chars lacks only the plus sign and the "0x".
-template <class T>
-T parse_number(const std::string& word) {
-  const bool is_negative = word.starts_with('-');
-  const std::string_view digits = std::string_view(word).substr(is_negative || word.starts_with('+') ? 1 : 0);
-  const char* end = word.data() + word.size();
+// C's hexadecimal notation for reals, such as -0x1.8p3.
+template <std::floating_point T>
+std::optional<T> parse_hexadecimal(std::string_view word) {
+  const T sign = word.starts_with('-') ? -1 : 1;
+  if (word.starts_with('-') || word.starts_with('+')) word.remove_prefix(1);
+  if (!equal_ignoring_case(word.substr(0, 2), "0x") || word.substr(2).starts_with('-')) return std::nullopt;
   T value = 0;
-  std::from_chars_result result = std::from_chars(is_negative ? word.data() : digits.data(), end, value);
+  const auto [end, error] = std::from_chars(word.begin() + 2, word.end(), value, std::chars_format::hex);
+  return error == std::errc{} && end == word.end() ? std::optional(sign * value) : std::nullopt;
+}
+
+template <class T>
+T parse_value(std::string_view word) {
+  std::optional<T> value;
   if constexpr (std::is_floating_point_v<T>) {
-    if (digits.starts_with("0x") || digits.starts_with("0X")) {
-      result = std::from_chars(digits.data() + 2, end, value, std::chars_format::hex);
-      if (is_negative) value = -value;
-    }
+    value = parse_number<T>(word);
+    if (!value) value = parse_hexadecimal<T>(word);
+    // Digits that overflow are an error, but the word "inf" is not.
+    if (value && std::isinf(*value) && word.find_first_of("iI") == std::string_view::npos) value.reset();
+  } else {
+    value = parse_integer<T>(word.substr(word.starts_with('+') && !word.starts_with("+-") ? 1 : 0));
   }
-  const bool has_two_signs = digits.starts_with('-') || digits.starts_with("0x-") || digits.starts_with("0X-");
-  if (result.ec != std::errc{} || result.ptr != end || has_two_signs) {
-    std::string shown = word.substr(0, 48);
+  if (!value) {
+    std::string shown(word.substr(0, 48));
     std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
     fail<DataError>("read_text: '{}' is not a number that fits {}", shown, to_string(dtype_of<T>));
   }
-  return value;
+  return *value;
 }
 
 }  // namespace
@@ -60,15 +70,15 @@ Matrix read_text(std::istream& in, Dtype dtype) {
   std::string rows_word;
   std::string cols_word;
   if (!(in >> rows_word >> cols_word)) fail<DataError>("read_text: the text must start with the row and column counts");
-  const auto rows = parse_number<Index>(rows_word);
-  const auto cols = parse_number<Index>(cols_word);
+  const auto rows = parse_value<Index>(rows_word);
+  const auto cols = parse_value<Index>(cols_word);
   Index size = 0;
   if (rows < 0 || cols < 0 || __builtin_mul_overflow(rows, cols, &size)) {
     fail<DataError>("read_text: a matrix cannot be {} x {}", rows, cols);
   }
   return with_element_type(dtype, [&]<class T>() {
     std::vector<T> values;  // Grows with the text, since the counts may be wrong.
-    for (std::string word; std::ssize(values) < size && in >> word;) values.push_back(parse_number<T>(word));
+    for (std::string word; std::ssize(values) < size && in >> word;) values.push_back(parse_value<T>(word));
     if (std::ssize(values) < size) {
       fail<DataError>("read_text: the text ends after {} of {} x {} values", values.size(), rows, cols);
     }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "core/fail.h"
 #include "device/choice.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -28,8 +28,9 @@ void require_launches(const Device& device) {
 }  // namespace
 
 std::size_t parse_memory_size(std::string_view text) {
-  double amount = 0;
-  std::string unit(std::from_chars(text.begin(), text.end(), amount).ptr, text.end());
+  const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789.eE+-"));
+  double amount = parse_number(text.substr(0, digits)).value_or(0);
+  std::string unit(text.substr(digits));
   std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
   const std::size_t power = unit.empty() ? std::string::npos : std::string_view("KMGT").find(unit[0]);
   if (power != std::string::npos) {

@@ -1,6 +1,5 @@
 // An index as named arrays. docs/models.md has the layout, which every later release must read.
 
-#include <charconv>
 #include <cmath>
 
 #include "core/dispatch.h"
@@ -9,6 +8,7 @@
 #include "neighbors/execute/buffer_tree.h"
 #include "neighbors/execute/magnitudes.h"
 #include "neighbors/execute/on_devices.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -68,12 +68,11 @@ Space space_in(const IndexArrays& arrays, const IndexOptions& options) {
   const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")),
                     arrays.metadata.contains("wrap") ? Wrap::from_minus_half : Wrap::from_zero);
   const std::string text = arrays.metadata.contains("scale_exponent") ? entry(arrays.metadata, "scale_exponent") : "0";
-  int exponent = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), exponent);
+  const int exponent = parse_integer<int>(text).value_or(greatest_exponent + 1);
   const auto overflows = [&](double period) {
     return std::ldexp(period, exponent) > largest_value(space.dtype(), cols);
   };
-  if (error != std::errc() || end != text.data() + text.size() || exponent < -greatest_exponent ||
+  if (exponent < -greatest_exponent ||
       exponent > greatest_exponent || (exponent != 0 && options.metric == Metric::cosine) ||
       std::ranges::any_of(space.periods(), overflows)) {
     fail<DataError>("the index has an unsound scale");

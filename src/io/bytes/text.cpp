@@ -1,6 +1,5 @@
 #include "io/bytes/text.h"
 
-#include <fast_float/fast_float.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,16 +10,6 @@
 #include "tandem/core/internal/printable.h"
 
 namespace tandem {
-
-std::optional<double> parse_number(std::string_view text, char decimal) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  if (text.empty()) return std::nullopt;
-  double value = 0;
-  const char* const end = std::to_address(text.end());
-  const auto result = fast_float::from_chars_advanced(
-      std::to_address(text.begin()), end, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
-  return result.ec != std::errc::invalid_argument && result.ptr == end ? std::optional(value) : std::nullopt;
-}
 
 bool means_missing(std::string_view text) {
   static constexpr std::array<std::string_view, 14> marks = {

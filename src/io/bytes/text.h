@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,18 +7,9 @@
 
 #include "core/words.h"
 #include "tandem/core/types.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
-
-// The whole of `text` as a number, in any locale. "nan" and "inf" are numbers.
-std::optional<double> parse_number(std::string_view text, char decimal = '.');
-
-inline std::optional<Index> parse_integer(std::string_view text) {
-  Index value = 0;
-  const char* const end = std::to_address(text.end());
-  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
-  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
-}
 
 // Whether `text` is empty or one of the usual marks for an unknown value.
 bool means_missing(std::string_view text);

@@ -1,13 +1,13 @@
 // simpleNN's config files: lines of `name = value;`, where a value is a number or a list in brackets.
 
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <map>
 
 #include "core/fail.h"
 #include "core/words.h"
 #include "nn/layers/description.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -34,9 +34,8 @@ class Config {
     std::vector<Index> numbers;
     for (const std::string_view word : split_at(inner, ' ')) {
       if (word.empty()) continue;
-      double parsed = 0;
-      const auto [end, error] = std::from_chars(word.begin(), word.end(), parsed);
-      if (error != std::errc{} || end != word.end() || parsed != std::floor(parsed) ||
+      const double parsed = parse_number(word).value_or(NAN);
+      if (parsed != std::floor(parsed) ||
           parsed < static_cast<double>(least) || parsed > 1e9) {
         fail<DataError>("{}, line {}: {} must hold whole numbers of at least {}", source_, line, name, least);
       }

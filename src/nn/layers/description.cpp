@@ -2,13 +2,13 @@
 
 #include "nn/layers/description.h"
 
-#include <charconv>
 #include <map>
 
 #include "core/names.h"
 #include "core/words.h"
 #include "tandem/nn/objective.h"
 #include "tandem/nn/internal/network.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -44,9 +44,8 @@ std::vector<Term> terms_of(std::string_view text) {
 }
 
 Index whole_number(std::string_view digits, Index least, std::string_view what) {
-  Index number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error != std::errc{} || end != digits.end() || number < least) {
+  const Index number = parse_integer(digits).value_or(least - 1);
+  if (number < least) {
     fail<OptionError>("{} must be a {}whole number, not '{}'", what, least > 0 ? "positive " : "", digits);
   }
   return number;
