@@ -2,7 +2,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "binding.h"
-#include "tandem/model/internal/labels.h"
+#include "tandem/model/internal/relabel.h"
 #include "tandem/model/internal/places.h"
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/neighbors/estimates.h"

@@ -55,12 +55,12 @@ void require_enough_digits(const Preprocessor& preprocessor, Dtype given) {
   }
 }
 
-Matrix outputs_of(const Model::State& model, const Table& features) {
+Matrix outputs_of(const ModelState& model, const Table& features) {
   return model.ensemble()(read_all(*scaled(model.arranged(features), model.preprocessor.scaling, model.network().dtype())))
       .to(Dtype::float64);
 }
 
-Matrix neighbor_outputs(const Model::State& model, const Table& features, bool picks_class,
+Matrix neighbor_outputs(const ModelState& model, const Table& features, bool picks_class,
                         const ProgressCallback& progress) {
   const Preprocessor& preprocessor = model.preprocessor;
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);

@@ -105,7 +105,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
                              : matched.features;
   // The columns are in the model's order already, and matching them to its file again could move them.
   const auto merit_with = [&](const Table& columns) {
-    State in_order = *state_;
+    ModelState in_order = *state_;
     in_order.preprocessor.features = column_keys(columns);
     if (state_->preprocessor.features.names.empty()) in_order.preprocessor.features.names.clear();
     return merit_of(Model(in_order).evaluate({columns, matched.targets}));

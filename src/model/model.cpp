@@ -25,17 +25,16 @@
 namespace tandem {
 namespace {
 
-constexpr Names<Task, 2> task_names{"task", {"regress", "classify"}};
 constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 
 // Neighbours can name the class without a share of the vote for each.
-bool picks_class(const Model::State& model, bool with_probabilities) {
+bool picks_class(const ModelState& model, bool with_probabilities) {
   return std::holds_alternative<NeighborEstimator>(model.estimator) && model.preprocessor.task == Task::classify &&
          !with_probabilities;
 }
 
 // `data` has just the model's features.
-Predictions predict_block(const Model::State& model, const Table& data, bool with_probabilities,
+Predictions predict_block(const ModelState& model, const Table& data, bool with_probabilities,
                           const ProgressCallback& progress) {
   if (picks_class(model, with_probabilities) && data.rows() > 0)
     return {neighbor_outputs(model, data, true, progress), {}};
@@ -69,7 +68,7 @@ Predictions predict_block(const Model::State& model, const Table& data, bool wit
 
 // Calls take(first_row, predictions) for each block of rows. `features` are just the model's.
 template <class Take>
-void predict_blocks(const Model::State& model, const Table& features, const PredictOptions& options, const Take& take) {
+void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options, const Take& take) {
   const ProfilePhase phase("predict");
   require_enough_digits(model.preprocessor, features.dtype());
   if (options.probabilities && model.preprocessor.task != Task::classify) {
@@ -87,7 +86,7 @@ void predict_blocks(const Model::State& model, const Table& features, const Pred
   });
 }
 
-Predictions predict_all(const Model::State& model, const Table& features, const PredictOptions& options) {
+Predictions predict_all(const ModelState& model, const Table& features, const PredictOptions& options) {
   const Index rows = features.rows();
   const Index outputs = model.preprocessor.outputs();
   Predictions all{
@@ -100,7 +99,7 @@ Predictions predict_all(const Model::State& model, const Table& features, const 
   return all;
 }
 
-Score score_classifier(const Model::State& model, const Examples& examples, const ProgressCallback& progress,
+Score score_classifier(const ModelState& model, const Examples& examples, const ProgressCallback& progress,
                        const Cluster& cluster) {
   const std::vector<Index> truth = encode_labels(examples.targets, model.preprocessor.labels);
   Index correct = 0;
@@ -113,7 +112,7 @@ Score score_classifier(const Model::State& model, const Examples& examples, cons
           .unknown_labels = cluster.sum(std::ranges::count(truth, unknown_label))};
 }
 
-Score score_regressor(const Model::State& model, const Examples& examples, const ProgressCallback& progress,
+Score score_regressor(const ModelState& model, const Examples& examples, const ProgressCallback& progress,
                       const Cluster& cluster) {
   const Table& targets = examples.targets;
   const std::vector<double> means = fit_weighted_scaling(targets, {}, Scale::standard, {}, cluster).offsets;
@@ -145,8 +144,6 @@ Score score_regressor(const Model::State& model, const Examples& examples, const
 
 }  // namespace
 
-std::string_view to_string(Task task) { return task_names[task]; }
-Task parse_task(std::string_view name) { return task_names.parse(name); }
 std::string_view to_string(Method method) { return method_names[method]; }
 Method parse_method(std::string_view name) { return method_names.parse(name); }
 
@@ -161,28 +158,12 @@ void to_probabilities(std::span<double> outputs, Loss loss) {
   for (double& output : outputs) output /= sum;
 }
 
-void check_examples(const Features& features, const Table& targets, const Cluster& cluster) {
-  if (cluster.sum(features.rows()) == 0) fail<DataError>("{} has no rows", features.source());
-  if (features.rows() != targets.rows()) {
-    fail<ShapeError>("{} has {} of targets, but {} has {} of features", targets.source(),
-                     counted(targets.rows(), "row"), features.source(), features.rows());
-  }
-}
-
-Examples Preprocessor::match(const Examples& examples, const Cluster& cluster) const {
-  check_examples(Features(examples.features), examples.targets, cluster);
-  // A lone target needs no finding, whatever it is called.
-  const bool is_lone = examples.targets.cols() == 1 && targets.positions.size() == 1;
-  return {match_columns(examples.features, features),
-          is_lone ? examples.targets : match_columns(examples.targets, targets)};
-}
-
-Table Model::State::arranged(const Table& features) const {
+Table ModelState::arranged(const Table& features) const {
   if (network().image_layers().empty()) return preprocessor.encoding.apply(features);
   return in_network_order(features, network().input_shape(), preprocessor.pixel_order);
 }
 
-Model::Model(State state) : state_(std::make_shared<const State>(std::move(state))) {}
+Model::Model(ModelState state) : state_(std::make_shared<const ModelState>(std::move(state))) {}
 
 Task Model::task() const { return state_->preprocessor.task; }
 const ColumnKeys& Model::features() const { return state_->preprocessor.features; }
@@ -238,7 +219,7 @@ Model Model::with_pixel_order(PixelOrder order) const {
   if (method() != Method::net || state_->network().image_layers().empty()) {
     fail<OptionError>("this model has no convolution, and takes its features in the order that it was trained with");
   }
-  State other = *state_;
+  ModelState other = *state_;
   other.preprocessor.pixel_order = order;
   return Model(std::move(other));
 }

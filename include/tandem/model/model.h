@@ -14,24 +14,14 @@
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
+#include "tandem/model/examples.h"
 
 namespace TANDEM_PUBLIC tandem {
-
-enum class Task { regress, classify };
-
-std::string_view to_string(Task task);
-Task parse_task(std::string_view name);
 
 enum class Method { net, knn };
 
 std::string_view to_string(Method method);
 Method parse_method(std::string_view name);
-
-// What training does about missing values. `fill` puts in a feature's mean, and drops a row that lacks its target.
-enum class Missing { refuse, drop, fill };
-
-std::string_view to_string(Missing missing);
-Missing parse_missing(std::string_view name);
 
 // Answers by the k nearest of the training rows. A tied vote goes to the first label.
 struct NeighborEstimator {
@@ -40,15 +30,6 @@ struct NeighborEstimator {
   Index k = 0;
   Weights weights = Weights::uniform;
 };
-
-// Rows with their known answers: one column of labels, or any number of columns of numbers.
-struct Examples {
-  Table features;
-  Table targets;
-};
-
-// Without the rows that the treatment drops.
-Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
 
 struct PredictOptions {
   bool probabilities = false;  // For a classifier.
@@ -84,6 +65,8 @@ struct Importance {
   Index feature = 0;  // Its position in Model::features().
   double mean = 0, deviation = 0;
 };
+
+struct ModelState;
 
 // A trained network, or an index of training rows, with all that it takes to use it on a file:
 // columns, scaling and labels.
@@ -142,13 +125,12 @@ class Model {
   // Whether training was asked for an ensemble, whose predictions on the command line come with their spread.
   bool reports_spread() const;
 
-  struct State;
-  explicit Model(State state);
+  explicit Model(ModelState state);
 
  private:
-  friend const State& state_of(const Model& handle) { return *handle.state_; }
+  friend const ModelState& state_of(const Model& handle) { return *handle.state_; }
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const ModelState> state_;
 };
 
 

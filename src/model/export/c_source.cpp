@@ -114,7 +114,7 @@ std::string layer_calls(const Network& network, const std::string& stem, bool is
 
 }  // namespace
 
-std::string c_source(const Model::State& model, const std::string& stem) {
+std::string c_source(const ModelState& model, const std::string& stem) {
   using fmt::arg;
   const Preprocessor& preprocessor = model.preprocessor;
   const Network& network = model.network();

@@ -148,7 +148,7 @@ std::string names_section(const Preprocessor& preprocessor) {
 
 }  // namespace
 
-std::string encog_text(const Model::State& model) {
+std::string encog_text(const ModelState& model) {
   const Preprocessor& preprocessor = model.preprocessor;
   std::vector<Network> members = model.ensemble().members();
   for (Network& member : members) member = member.to(Device(), Dtype::float64);

@@ -37,7 +37,7 @@ std::vector<std::string> wide_columns(const Preprocessor& preprocessor) {
 
 // Whether rounding the inputs to float32 would move an output by over a thousandth of its spread, going by the slopes at
 // the inputs' means. That happens where the answer is a small difference of large inputs.
-bool magnifies_rounding(const Model::State& model) {
+bool magnifies_rounding(const ModelState& model) {
   const Scaling& scaling = model.preprocessor.scaling;
   const Network& network = model.network();
   if (scaling.scale != Scale::standard || !network.image_layers().empty()) return false;
@@ -52,7 +52,7 @@ bool magnifies_rounding(const Model::State& model) {
   });
 }
 
-std::vector<std::string> notes_on_precision(const Model::State& model, bool is_onnx) {
+std::vector<std::string> notes_on_precision(const ModelState& model, bool is_onnx) {
   const Precision wide = precision_for(model);
   if (!wide.inputs && !wide.outputs) return {};
   const std::vector<std::string> columns = wide_columns(model.preprocessor);
@@ -85,7 +85,7 @@ std::vector<std::string> output_names(const Preprocessor& preprocessor) {
   return names;
 }
 
-Precision precision_for(const Model::State& model) {
+Precision precision_for(const ModelState& model) {
   // Unscaled data, or Encog's format, leave the columns' offsets in the biases.
   bool has_offsets = false;
   for (const Network& member : model.ensemble().members()) {

@@ -16,7 +16,7 @@ Type real_type(bool is_wide) { return is_wide ? Type::float64 : Type::float32; }
 
 class Translator {
  public:
-  explicit Translator(const Model::State& model) : model_(model), preprocessor_(model.preprocessor), wide_(precision_for(model)) {
+  explicit Translator(const ModelState& model) : model_(model), preprocessor_(model.preprocessor), wide_(precision_for(model)) {
     const ImageShape& image = model.network().input_shape();
     row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
                                                         : std::vector{image.height, image.width, image.channels};
@@ -138,7 +138,7 @@ class Translator {
     graph_.output("label", graph_.apply("Gather", {labels, winners}), is_numeric ? Type::int64 : Type::string, {});
   }
 
-  const Model::State& model_;
+  const ModelState& model_;
   const Preprocessor& preprocessor_;
   Precision wide_;
   std::vector<Index> row_shape_;
@@ -147,6 +147,6 @@ class Translator {
 
 }  // namespace
 
-std::string onnx_bytes(const Model::State& model) { return Translator(model).translate(); }
+std::string onnx_bytes(const ModelState& model) { return Translator(model).translate(); }
 
 }  // namespace tandem

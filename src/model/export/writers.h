@@ -16,10 +16,10 @@ std::vector<std::string> output_names(const Preprocessor& preprocessor);
 struct Precision {
   bool inputs = false, network = false, outputs = false;
 };
-Precision precision_for(const Model::State& model);
+Precision precision_for(const ModelState& model);
 
-std::string c_source(const Model::State& model, const std::string& stem);
-std::string onnx_bytes(const Model::State& model);
-std::string encog_text(const Model::State& model);
+std::string c_source(const ModelState& model, const std::string& stem);
+std::string onnx_bytes(const ModelState& model);
+std::string encog_text(const ModelState& model);
 
 }  // namespace tandem

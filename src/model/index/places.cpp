@@ -96,7 +96,7 @@ SavedIndex in_radians(SavedIndex saved) {
 
 Model in_radians(const Model& model) {
   if (model.method() != Method::knn || !is_in_degrees(model.neighbors().index)) return model;
-  Model::State state = state_of(model);
+  ModelState state = state_of(model);
   std::get<NeighborEstimator>(state.estimator).index = index_in_radians(model.neighbors().index);
   return Model(std::move(state));
 }

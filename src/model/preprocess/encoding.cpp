@@ -15,7 +15,6 @@
 namespace tandem {
 namespace {
 
-constexpr Names<Missing, 3> missing_names{"treatment of missing values", {"refuse", "drop", "fill"}};
 
 // For a cell that holds no finite number.
 bool is_missing(const Table& table, Index row, Index col) { return is_missing_cell(table.text(row, col)); }
@@ -112,9 +111,6 @@ std::vector<Index> missing_by_row(const Table& table) {
 }
 
 }  // namespace
-
-std::string_view to_string(Missing missing) { return missing_names[missing]; }
-Missing parse_missing(std::string_view name) { return missing_names.parse(name); }
 
 std::vector<Index> complete_rows(const Table& table) {
   std::vector<Index> rows;

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "tandem/model/model.h"
+#include "tandem/cluster/cluster.h"
+#include "tandem/model/scaling.h"
 
 namespace tandem {
 

@@ -11,9 +11,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "model/state.h"
 #include "tandem/core/internal/warning.h"
-#include "tandem/model/internal/labels.h"
 
 namespace tandem {
 namespace {
@@ -102,17 +100,5 @@ std::vector<Index> encode_labels(const Table& column, const std::vector<std::str
   });
   return codes;
 }
-
-Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text) {
-  if (labels.size() != model.labels().size()) {
-    fail<ShapeError>("there are {} labels for {} classes", labels.size(), model.labels().size());
-  }
-  Model::State state = state_of(model);
-  state.preprocessor.labels = std::move(labels);
-  state.preprocessor.has_text_labels = are_text;
-  return Model(std::move(state));
-}
-
-bool has_text_labels(const Model& model) { return state_of(model).preprocessor.has_text_labels; }
 
 }  // namespace tandem

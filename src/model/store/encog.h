@@ -14,6 +14,6 @@ constexpr std::array<std::string_view, 4> encog_activations = {"Linear", "Sigmoi
 constexpr std::string_view encog_package = "org.encog.engine.network.activation.";
 
 bool is_encog_network(std::string_view first_bytes);
-Model::State read_encog_network(const Bytes& bytes);
+ModelState read_encog_network(const Bytes& bytes);
 
 }  // namespace tandem

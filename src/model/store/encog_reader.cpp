@@ -173,7 +173,7 @@ bool is_encog_network(std::string_view first_bytes) {
   return without_byte_order_mark({"", first_bytes}).view.starts_with("encog,");
 }
 
-Model::State read_encog_network(const Bytes& bytes) {
+ModelState read_encog_network(const Bytes& bytes) {
   const EncogFile file(bytes.view);
   const EncogLayers layers(file);
   std::string text;

@@ -17,7 +17,7 @@ std::string parameters_name(std::size_t member) {
   return member == 0 ? "parameters" : fmt::format("parameters{}", member);
 }
 
-void put_networks(TensorFile& file, const Model::State& model) {
+void put_networks(TensorFile& file, const ModelState& model) {
   const Network& first = model.network();
   const std::vector<Network>& members = model.ensemble().members();
   file.metadata.insert({{"method", "net"}, {"network", to_string(first)}});
@@ -50,7 +50,7 @@ NeighborEstimator read_neighbors(const StoredReader& file, const Preprocessor& p
           parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))};
 }
 
-Model::State read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
+ModelState read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
   if (file.text("kind") != "model") {
     fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
   }
@@ -73,7 +73,7 @@ Model::State read_state(const StoredReader& file, std::optional<Angles> angles, 
   return {preprocessor, parse_loss(file.text("loss")), read_networks(file, preprocessor), file.has("spread")};
 }
 
-TensorFile tensors_of(const Model::State& model) {
+TensorFile tensors_of(const ModelState& model) {
   const Preprocessor& preprocessor = model.preprocessor;
   TensorFile file{{{"kind", "model"}}, {}};
   if (const auto* neighbors = std::get_if<NeighborEstimator>(&model.estimator)) {

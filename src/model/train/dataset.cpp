@@ -137,24 +137,6 @@ double counted_rows(const Dataset& examples, const Cluster& cluster) {
                                                                    : static_cast<double>(rows)})[0];
 }
 
-std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const Cluster& cluster) {
-  if (missing == Missing::refuse) {
-    std::vector<Index> all(examples.targets.rows());
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
-  std::vector<Index> rows =
-      complete_rows(missing == Missing::drop ? Table::join({examples.features, examples.targets}) : examples.targets);
-  if (cluster.sum(std::ssize(rows)) == 0) fail<DataError>("{}: every row lacks a value", examples.features.source());
-  return rows;
-}
-
-Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster) {
-  if (missing == Missing::refuse) return examples;
-  const std::vector<Index> rows = together(cluster, [&] { return rows_to_use(examples, missing, cluster); });
-  return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
-}
-
 Preprocessor describe(const Dataset& examples, const TrainOptions& options) {
   if (options.start) return state_of(*options.start).preprocessor;
   const Table& shown = options.labels_from ? *options.labels_from : examples.targets;
@@ -214,7 +196,7 @@ Split split(const Dataset& examples, const Preprocessor& preprocessor, const Tra
   return {examples.select_rows(kept), examples.select_rows(held)};
 }
 
-Matrix encode_targets(const Table& targets, const Model::State& model) {
+Matrix encode_targets(const Table& targets, const ModelState& model) {
   const Preprocessor& preprocessor = model.preprocessor;
   if (preprocessor.task == Task::regress) return read_all(*scaled(targets, preprocessor.target_scaling, model.network().dtype()));
   const Matrix column = Matrix(targets.rows(), 1, known_labels(targets, preprocessor)).to(model.network().dtype());

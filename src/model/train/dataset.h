@@ -22,8 +22,6 @@ struct Split {
   std::optional<Dataset> validation;
 };
 
-// The rows that the treatment of missing values leaves.
-std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const Cluster& cluster);
 // The rows that the weights stand for.
 double counted_rows(const Dataset& examples, const Cluster& cluster);
 // All but the encoding, and the scaling, which must not see the rows that are held out.
@@ -33,7 +31,7 @@ Dataset weighted(Dataset examples, const Preprocessor& preprocessor, const Train
 // The options' own validation rows are encoded; a share of `examples` is as they are.
 Split split(const Dataset& examples, const Preprocessor& preprocessor, const TrainOptions& options);
 // On the CPU.
-Matrix encode_targets(const Table& targets, const Model::State& model);
+Matrix encode_targets(const Table& targets, const ModelState& model);
 
 Loss loss_for(Task task, const TrainOptions& options, Loss for_classes);
 // With l2 as it is given or as C implies, and without the rows' weights.

@@ -81,7 +81,7 @@ Training train_on_images(const Dataset& examples, TrainOptions options, const Fi
   const Split parts = split(weighted(cases, preprocessor, options), preprocessor, options);
   const auto& [training, validation] = parts;
   const Index rows = cluster.sum(training.features.rows());
-  Model::State model{
+  ModelState model{
       preprocessor, loss_for(preprocessor.task, options, Loss::squared),
       start_network(text, shape, preprocessor, static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), 0,
                     options)};

@@ -208,7 +208,7 @@ bool asks_for_independent_runs(const TrainOptions& asked) {
 }
 
 Summary train_members(const Solver& solver, const TrainingProblem& lesson, const TrainOptions& options, Checkpoint& checkpoint,
-                      Model::State& model, TrainingMemory& memory) {
+                      ModelState& model, TrainingMemory& memory) {
   const Network network = model.network();
   auto [weights, summary, solver_memory] = train_where_asked(solver, lesson, network, options, checkpoint);
   memory.merge(solver_memory);

@@ -106,7 +106,7 @@ Training train_on_table(const Dataset& given, const TrainOptions& asked, const F
   const double passes =
       static_cast<double>(rows) * static_cast<double>(solver.max_iterations()) * (solver.name() == "lm" ? 100 : 1);
   const Index held_rows = cases.training.features.rows() + (cases.validation ? cases.validation->features.rows() : 0);
-  Model::State model{preprocessor, loss_for(preprocessor.task, options, Loss::cross_entropy),
+  ModelState model{preprocessor, loss_for(preprocessor.task, options, Loss::cross_entropy),
                      start_network(network_text(options, preprocessor.outputs()), {1, 1, preprocessor.inputs()}, preprocessor, passes,
                                    held_rows, options),
                      asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
@@ -228,7 +228,7 @@ void check_test_targets(const Table& targets, const Preprocessor& preprocessor, 
 void with_problem(const Examples& examples, const TrainOptions& options,
                   const std::function<void(const Problem&)>& use) {
   train_on({Features(examples.features), examples.targets}, options,
-           [&](const Solver& solver, const TrainingProblem& lesson, const TrainOptions& chosen, Checkpoint&, Model::State& model,
+           [&](const Solver& solver, const TrainingProblem& lesson, const TrainOptions& chosen, Checkpoint&, ModelState& model,
                TrainingMemory&) {
              const Network& network = model.network();
              const LoadedProblem loaded(lesson, network, chosen.progress);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "tandem/cluster/cluster.h"
+#include "tandem/io/table.h"
+
+namespace TANDEM_PUBLIC tandem {
+
+enum class Task { regress, classify };
+
+std::string_view to_string(Task task);
+Task parse_task(std::string_view name);
+
+// What training does about missing values. `fill` puts in a feature's mean, and drops a row that lacks its target.
+enum class Missing { refuse, drop, fill };
+
+std::string_view to_string(Missing missing);
+Missing parse_missing(std::string_view name);
+
+// Rows with their known answers: one column of labels, or any number of columns of numbers.
+struct Examples {
+  Table features;
+  Table targets;
+};
+
+// Without the rows that the treatment drops.
+Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
+
+}  // namespace tandem

@@ -1,0 +1,20 @@
+#include "tandem/model/internal/relabel.h"
+
+#include "core/fail.h"
+#include "model/state.h"
+
+namespace tandem {
+
+Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text) {
+  if (labels.size() != model.labels().size()) {
+    fail<ShapeError>("there are {} labels for {} classes", labels.size(), model.labels().size());
+  }
+  ModelState state = state_of(model);
+  state.preprocessor.labels = std::move(labels);
+  state.preprocessor.has_text_labels = are_text;
+  return Model(std::move(state));
+}
+
+bool has_text_labels(const Model& model) { return state_of(model).preprocessor.has_text_labels; }
+
+}  // namespace tandem
