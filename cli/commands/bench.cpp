@@ -1,7 +1,7 @@
 #include "commands.h"
+#include "options/shared_options.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "options/shared_options.h"
 #include "tandem/core/threads.h"
 #include "tandem/report/internal/benchmark.h"
 

@@ -1,9 +1,9 @@
 #include "commands.h"
+#include "commands/search_job.h"
+#include "commands/train_job.h"
 #include "output/comparison_report.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "commands/search_job.h"
-#include "commands/train_job.h"
 
 namespace tandem::cli {
 namespace {

@@ -2,9 +2,9 @@
 #include "commands/models.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "tandem/model/internal/places.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
 namespace {

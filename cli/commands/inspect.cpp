@@ -2,10 +2,10 @@
 #include "commands.h"
 #include "commands/models.h"
 #include "options/search_options.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/file_kind.h"
 #include "tandem/model/internal/places.h"
 #include "tandem/model/train.h"
-#include "tandem/model/internal/file_kind.h"
-#include "tandem/io/internal/choose.h"
 
 namespace tandem::cli {
 namespace {

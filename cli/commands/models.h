@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "output/report.h"
 #include "options/shared_options.h"
+#include "output/report.h"
 #include "tandem/model/model.h"
 
 // What the commands that use models have in common.

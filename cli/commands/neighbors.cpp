@@ -3,12 +3,12 @@
 #include <chrono>
 
 #include "commands.h"
-#include "output/progress_bar.h"
-#include "output/recording.h"
 #include "commands/search_job.h"
 #include "options/search_options.h"
-#include "process/signals.h"
+#include "output/progress_bar.h"
+#include "output/recording.h"
 #include "output/spread_page.h"
+#include "process/signals.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/model/internal/places.h"
 

@@ -1,14 +1,14 @@
 #include <fmt/core.h>
 
 #include "commands.h"
+#include "options/search_options.h"
 #include "output/neighbor_writer.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "options/search_options.h"
-#include "process/signals.h"
 #include "output/spread_page.h"
-#include "tandem/neighbors/estimates.h"
+#include "process/signals.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/neighbors/estimates.h"
 
 namespace tandem::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "output/side.h"
 #include "process/signals.h"
 #include "tandem/core/profile.h"
-#include "tandem/model/internal/places.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/model/internal/places.h"
 
 namespace tandem::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "options/search_options.h"
-#include "tandem/model/internal/places.h"
-#include "tandem/model/internal/file_kind.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/model/internal/file_kind.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/internal/saved_index.h"
 
 namespace tandem::cli {
@@ -64,7 +64,8 @@ void SearchJob::check_usage() {
 
 SearchJob::Tables SearchJob::read(const Console& console) const {
   Tables tables;
-  if (file_kind(path_for_rank(reference_path, ranks())) != FileKind::index) tables.reference = data_.read(reference_path, console);
+  if (file_kind(path_for_rank(reference_path, ranks())) != FileKind::index)
+    tables.reference = data_.read(reference_path, console);
   if (!tables.reference) {
     const std::string reason =
         fmt::format("cannot apply: {} is a saved index, which settles its rows and columns", reference_path.string());

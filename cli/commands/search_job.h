@@ -1,7 +1,7 @@
 #pragma once
 
-#include "output/neighbor_writer.h"
 #include "options/shared_options.h"
+#include "output/neighbor_writer.h"
 
 namespace tandem::cli {
 

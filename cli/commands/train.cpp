@@ -1,11 +1,11 @@
 #include "commands.h"
 #include "commands/models.h"
+#include "commands/train_job.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
+#include "output/training_log.h"
 #include "process/signals.h"
 #include "tandem/model/internal/places.h"
-#include "commands/train_job.h"
-#include "output/training_log.h"
 
 namespace tandem::cli {
 namespace {

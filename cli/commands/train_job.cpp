@@ -5,9 +5,9 @@
 
 #include "commands/models.h"
 #include "options/search_options.h"
+#include "tandem/core/internal/numbers.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/core/internal/numbers.h"
 
 namespace tandem::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "output/console.h"
 #include "options/data_options.h"
+#include "output/console.h"
 #include "process/ranks.h"
 #include "tandem/core/error.h"
 #include "tandem/model/compute.h"

@@ -8,8 +8,8 @@
 #include "tandem/core/threads.h"
 #include "tandem/core/version.h"
 #include "tandem/core/warning.h"
-#include "tandem/model/internal/compute.h"
 #include "tandem/device/internal/device.h"
+#include "tandem/model/internal/compute.h"
 
 namespace tandem::python {
 namespace {

@@ -2,13 +2,13 @@
 #include <nanobind/stl/tuple.h>
 
 #include "binding.h"
-#include "tandem/model/internal/relabel.h"
-#include "tandem/model/internal/places.h"
-#include "tandem/model/internal/saved_index.h"
-#include "tandem/neighbors/estimates.h"
-#include "tandem/model/internal/file_kind.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/file_kind.h"
+#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/relabel.h"
+#include "tandem/model/internal/saved_index.h"
 #include "tandem/model/internal/scaling.h"
+#include "tandem/neighbors/estimates.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem::python {

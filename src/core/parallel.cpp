@@ -15,9 +15,9 @@
 
 #include "core/cgroup.h"
 #include "core/fail.h"
-#include "tandem/core/threads.h"
-#include "tandem/core/internal/numbers.h"
 #include "core/words.h"
+#include "tandem/core/internal/numbers.h"
+#include "tandem/core/threads.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>

@@ -6,13 +6,13 @@
 #include <set>
 
 #include "core/fail.h"
-#include "device/runtime/blas.h"
 #include "device/buffer.h"
 #include "device/cuda/cuda_runtime.h"
 #include "device/discovery.h"
 #include "device/gpu.h"
-#include "tandem/core/threads.h"
+#include "device/runtime/blas.h"
 #include "tandem/core/internal/warning.h"
+#include "tandem/core/threads.h"
 
 namespace tandem {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "core/names.h"
 #include "device/gpu.h"
-#include "device/state.h"
 #include "device/runtime/timed_runtime.h"
+#include "device/state.h"
 
 namespace tandem {
 namespace {

@@ -48,7 +48,8 @@ Discovery discover_cpu() {
     const std::size_t colon = line.find(": ");
     if (colon == std::string::npos) continue;
     if (line.starts_with("model name")) info.name = line.substr(colon + 2);
-    if (line.starts_with("cpu MHz")) info.clock_mhz = static_cast<int>(parse_number(line.substr(colon + 2)).value_or(0));
+    if (line.starts_with("cpu MHz"))
+      info.clock_mhz = static_cast<int>(parse_number(line.substr(colon + 2)).value_or(0));
   }
   return {{{info, nullptr}}, ""};
 }

@@ -8,8 +8,8 @@
 
 #include "core/arithmetic.h"
 #include "device/memory/pool.h"
-#include "device/runtime/program.h"
 #include "device/memory/staging.h"
+#include "device/runtime/program.h"
 #include "device/state.h"
 
 namespace tandem {

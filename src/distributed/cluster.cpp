@@ -4,10 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "distributed/collectives.h"
-#include "distributed/state.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "distributed/collectives.h"
+#include "distributed/state.h"
 
 namespace tandem {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "distributed/state.h"
 #include "core/parallel.h"
+#include "distributed/state.h"
 #include "matrix/access.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "io/distributed/global_statistics.h"
 #include "io/bytes/text.h"
+#include "io/distributed/global_statistics.h"
 
 namespace tandem {
 namespace {

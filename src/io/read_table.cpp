@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "io/formats.h"
 #include "io/bytes/text.h"
+#include "io/formats.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/table.h"
 

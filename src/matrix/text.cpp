@@ -5,8 +5,8 @@
 #include <ostream>
 
 #include "core/dispatch.h"
-#include "matrix/access.h"
 #include "core/words.h"
+#include "matrix/access.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {

@@ -4,10 +4,10 @@
 
 #include "core/fail.h"
 #include "model/preprocess/labels.h"
-#include "tandem/matrix/operations.h"
-#include "tandem/model/internal/train.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/scaling.h"
+#include "tandem/model/internal/train.h"
 
 namespace tandem {
 
@@ -29,8 +29,8 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
     values = read_all(targets);
   }
   // Shares of the vote are probabilities as they stand, like the outputs of a network trained by squared error.
-  return Model(
-      {std::move(preprocessor), Loss::squared, NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
+  return Model({std::move(preprocessor), Loss::squared,
+                NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
 }
 
 Matrix Ensemble::operator()(const Matrix& inputs) const {
@@ -56,7 +56,8 @@ void require_enough_digits(const Preprocessor& preprocessor, Dtype given) {
 }
 
 Matrix outputs_of(const ModelState& model, const Table& features) {
-  return model.ensemble()(read_all(*scaled(model.arranged(features), model.preprocessor.scaling, model.network().dtype())))
+  return model
+      .ensemble()(read_all(*scaled(model.arranged(features), model.preprocessor.scaling, model.network().dtype())))
       .to(Dtype::float64);
 }
 

@@ -8,8 +8,8 @@
 #include "core/report.h"
 #include "model/estimators.h"
 #include "model/state.h"
-#include "tandem/matrix/operations.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {

@@ -5,22 +5,22 @@
 #include <cmath>
 #include <numeric>
 
-#include "distributed/collectives.h"
 #include "core/names.h"
 #include "core/parallel.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "model/preprocess/blocks.h"
 #include "model/estimators.h"
+#include "model/preprocess/blocks.h"
 #include "model/preprocess/features.h"
 #include "model/preprocess/labels.h"
 #include "model/preprocess/pixels.h"
 #include "model/state.h"
 #include "nn/layers/description.h"
 #include "tandem/core/profile.h"
-#include "tandem/matrix/operations.h"
-#include "tandem/model/internal/saved_index.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/compute.h"
+#include "tandem/model/internal/saved_index.h"
 
 namespace tandem {
 namespace {
@@ -53,7 +53,8 @@ Predictions predict_block(const ModelState& model, const Table& data, bool with_
     for (Index row = begin; row < end; ++row) {
       const std::span<double> values = all.subspan(row * width, width);
       for (Index col = 0; col < width && !classifies; ++col) {
-        values[col] = values[col] * preprocessor.target_scaling.divisors[col] + preprocessor.target_scaling.offsets[col];
+        values[col] =
+            values[col] * preprocessor.target_scaling.divisors[col] + preprocessor.target_scaling.offsets[col];
       }
       if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
         fail<DataError>("{}: the values of row {} are so large that the prediction overflows", data.source(),
@@ -74,8 +75,8 @@ void predict_blocks(const ModelState& model, const Table& features, const Predic
   if (options.probabilities && model.preprocessor.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
-  const Index width =
-      std::max(model.preprocessor.inputs(), picks_class(model, options.probabilities) ? 1 : model.preprocessor.outputs());
+  const Index width = std::max(model.preprocessor.inputs(),
+                               picks_class(model, options.probabilities) ? 1 : model.preprocessor.outputs());
   for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
     // A search can take long over one block.
     const ProgressCallback within_block = [&](const Progress& now) {
@@ -183,7 +184,8 @@ bool Model::reports_spread() const { return state_->reports_spread; }
 std::vector<std::string> Model::categories(Index feature) const {
   const Preprocessor& preprocessor = state_->preprocessor;
   if (feature < 0 || feature >= preprocessor.feature_count()) fail<ShapeError>("the model has no feature {}", feature);
-  return preprocessor.encoding.is_category(feature) ? preprocessor.encoding.categories[feature] : std::vector<std::string>();
+  return preprocessor.encoding.is_category(feature) ? preprocessor.encoding.categories[feature]
+                                                    : std::vector<std::string>();
 }
 
 const std::vector<Network>& Model::members() const {
@@ -234,13 +236,15 @@ Predictions Model::predict(const Matrix& features, const PredictOptions& options
       !preprocessor.encoding.is_plain()) {
     // They are in the model's order, which need not be its file's.
     return features.cols() == preprocessor.feature_count() ? predict_all(*state_, Table(features), options)
-                                                     : predict(Table(features), options);
+                                                           : predict(Table(features), options);
   }
   if (features.cols() != preprocessor.inputs()) {
-    fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"), preprocessor.inputs());
+    fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"),
+                     preprocessor.inputs());
   }
   require_enough_digits(preprocessor, features.dtype());
-  Matrix outputs = state_->ensemble()(Features(features).placed(preprocessor.scaling, state_->network(), options.progress));
+  Matrix outputs =
+      state_->ensemble()(Features(features).placed(preprocessor.scaling, state_->network(), options.progress));
   if (task() == Task::regress) {
     // Float32 cannot hold a target that varies little beside its size.
     if (needs_float64(preprocessor.target_scaling))

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "distributed/collectives.h"
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "device/gpu.h"
 #include "device/profiled.h"
+#include "distributed/collectives.h"
 #include "matrix/access.h"
 #include "neighbors/execute/on_ranks.h"
 #include "neighbors/twins.h"
@@ -79,7 +79,7 @@ Neighbors renumbered(const Neighbors& found) {
 Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
                  const Matrix& values, Index cols) {
   return state_of(index).share ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
-                             : reduce(kind, weights, found, values, cols);
+                               : reduce(kind, weights, found, values, cols);
 }
 
 // The index's GPU if its searches stay there and `bytes` more leave it room to work, and otherwise the CPU.

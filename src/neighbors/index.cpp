@@ -1,8 +1,8 @@
 #include "tandem/neighbors/index.h"
 
-#include "distributed/collectives.h"
 #include "core/mapped_file.h"
 #include "device/state.h"
+#include "distributed/collectives.h"
 #include "matrix/access.h"
 #include "neighbors/execute/block_search.h"
 #include "neighbors/execute/buffer_tree.h"

@@ -72,9 +72,8 @@ Space space_in(const IndexArrays& arrays, const IndexOptions& options) {
   const auto overflows = [&](double period) {
     return std::ldexp(period, exponent) > largest_value(space.dtype(), cols);
   };
-  if (exponent < -greatest_exponent ||
-      exponent > greatest_exponent || (exponent != 0 && options.metric == Metric::cosine) ||
-      std::ranges::any_of(space.periods(), overflows)) {
+  if (exponent < -greatest_exponent || exponent > greatest_exponent ||
+      (exponent != 0 && options.metric == Metric::cosine) || std::ranges::any_of(space.periods(), overflows)) {
     fail<DataError>("the index has an unsound scale");
   }
   return space.with_exponent(exponent);

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "distributed/collectives.h"
 #include "core/dispatch.h"
+#include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
 #include "neighbors/execute/magnitudes.h"
 #include "neighbors/execute/on_ranks.h"

@@ -46,8 +46,8 @@ void draw_normal_weights(const Network& network, std::uint64_t seed) {
   network.parameters().generate([&](Index, Index parameter) {
     if (parameter == layer->end_parameter()) ++layer;
     if (parameter >= layer->first_bias()) return 0.0;
-    const bool is_doubled =
-        layer->activation == Activation::relu || (layer->activation == Activation::linear && !network.image_layers().empty());
+    const bool is_doubled = layer->activation == Activation::relu ||
+                            (layer->activation == Activation::linear && !network.image_layers().empty());
     return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
   });
 }

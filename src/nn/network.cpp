@@ -3,9 +3,9 @@
 #include "core/dispatch.h"
 #include "device/profiled.h"
 #include "device/state.h"
+#include "nn/fused/pass.h"
 #include "nn/layers/description.h"
 #include "nn/staged/held_rows.h"
-#include "nn/fused/pass.h"
 
 namespace tandem {
 namespace {

@@ -1,6 +1,6 @@
+#include "core/random.h"
 #include "distributed/ranks.h"
 #include "distributed/workers.h"
-#include "core/random.h"
 
 namespace tandem {
 namespace {

@@ -1,5 +1,5 @@
-#include "distributed/ranks.h"
 #include "core/random.h"
+#include "distributed/ranks.h"
 #include "tandem/neighbors/estimates.h"
 
 namespace tandem {

@@ -1,8 +1,8 @@
 #include "tandem/model/train.h"
 
 #include "distributed/ranks.h"
-#include "model/preprocess/features.h"
 #include "model/fixtures.h"
+#include "model/preprocess/features.h"
 #include "tandem/io/share.h"
 #include "tandem/model/internal/scaling.h"
 

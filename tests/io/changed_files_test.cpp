@@ -10,10 +10,10 @@
 #include "io/bytes/bytes.h"
 #include "io/fixtures.h"
 #include "io/formats/safetensors.h"
-#include "tandem/io/result.h"
-#include "tandem/model/saved_index.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/io/result.h"
 #include "tandem/model/internal/scaling.h"
+#include "tandem/model/saved_index.h"
 
 namespace tandem {
 namespace {
@@ -104,7 +104,8 @@ TEST_F(ChangedFiles, AnIndexGivesTheSameAnswersOrNamesItsFile) {
     std::ranges::fill(points.values<double>(), 1);
     points.set(7, 0, 5.0);
     const Table table(points);
-    SavedIndex{NeighborIndex(points, {.algorithm = NeighborAlgorithm::brute}), column_keys(table), fit_scaling(table, Scale::none)}
+    SavedIndex{NeighborIndex(points, {.algorithm = NeighborAlgorithm::brute}), column_keys(table),
+               fit_scaling(table, Scale::none)}
         .save(path("data"));
     return std::pair(SavedIndex::load(path("data")).index, points.row(7).clone());
   };

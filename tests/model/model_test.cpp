@@ -2,10 +2,10 @@
 
 #include "io/formats/safetensors.h"
 #include "model/fixtures.h"
-#include "model/version_1.h"
-#include "tandem/model/train.h"
-#include "tandem/model/internal/file_kind.h"
 #include "model/store/stored.h"
+#include "model/version_1.h"
+#include "tandem/model/internal/file_kind.h"
+#include "tandem/model/train.h"
 
 namespace tandem {
 namespace {

@@ -1,6 +1,6 @@
 // Trainings that end badly, and trainings that go on from others.
 
-#include "cluster/ranks.h"
+#include "distributed/ranks.h"
 #include "model/fixtures.h"
 #include "support/warnings.h"
 #include "tandem/model/train.h"
@@ -56,7 +56,8 @@ TEST_P(TrainEndingOnDevice, PartialFitsOfTheSameRowsAreOneTraining) {
   }
   first.iterations = 4;
   EXPECT_TRUE(is_close(training.model.members().front().parameters(),
-                       train(examples, first).model.members().front().parameters().to_vector<double>(), 100 * epsilon()));
+                       train(examples, first).model.members().front().parameters().to_vector<double>(),
+                       100 * epsilon()));
 }
 
 TEST(TrainEnding, DivergingIsAnErrorFromEveryDriver) {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "cluster/ranks.h"
+#include "distributed/ranks.h"
 #include "model/fixtures.h"
-#include "model/train/held_out.h"
 #include "model/state.h"
+#include "model/train/held_out.h"
 #include "support/warnings.h"
 #include "tandem/model/train.h"
 
@@ -56,7 +56,9 @@ TEST_F(TrainRows, AFoldMayLackARareLabelThatTheOptionsName) {
 }
 
 TEST_F(TrainRows, TheFillIsTheWeightedMeanOfTheRowsThatTrain) {
-  const auto fill = [&](const Examples& rows) { return state_of(train(rows, linear).model).preprocessor.encoding.fills.at(0); };
+  const auto fill = [&](const Examples& rows) {
+    return state_of(train(rows, linear).model).preprocessor.encoding.fills.at(0);
+  };
   linear.missing = Missing::fill;
   linear.row_weights = Table(Matrix(4, 1, std::vector{1.0, 9.0, 1.0, 1.0}));
   EXPECT_NEAR(fill(examples("x,t\n0,0\n10,10\n5,5\nNA,7\n")), 95.0 / 11, 1e-12);

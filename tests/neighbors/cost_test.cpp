@@ -1,8 +1,8 @@
 // The work that searches do before they answer, refuse or report.
 
 #include "core/random.h"
-#include "neighbors/query/launches.h"
 #include "neighbors/execute/list_size.h"
+#include "neighbors/query/launches.h"
 #include "support/stand_in_device.h"
 #include "support/testing.h"
 #include "tandem/core/profile.h"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "cluster/ranks.h"
+#include "distributed/ranks.h"
 #include "neighbors/execute/state.h"
 #include "support/testing.h"
 #include "tandem/model/saved_index.h"

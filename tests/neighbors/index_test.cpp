@@ -60,8 +60,9 @@ void expect_exact(const Matrix& points, const Matrix& queries, Index k, bool exc
   for (const NeighborAlgorithm algorithm : algorithms) {
     SCOPED_TRACE(testing::Message() << to_string(algorithm) << ", " << points.rows() << " x " << points.cols() << ", k "
                                     << k);
-    expect_same(Found(NeighborIndex(points, {.algorithm = algorithm}).search(queries, k, {.exclude_own_row = exclude_own_row})),
-                expected);
+    expect_same(
+        Found(NeighborIndex(points, {.algorithm = algorithm}).search(queries, k, {.exclude_own_row = exclude_own_row})),
+        expected);
   }
 }
 
@@ -207,7 +208,8 @@ TEST_P(SearchTest, NamesTheCauseOfBadInput) {
   EXPECT_TRUE(throws<ShapeError>([&] { index.search(random_matrix(1, 2, 0), 1); }, "2 columns"));
   EXPECT_TRUE(throws<DtypeError>([&] { index.search(Matrix(1, 3, Dtype::int32), 1); }, "int32"));
   for (const NeighborAlgorithm algorithm : algorithms) {
-    EXPECT_TRUE(throws<ShapeError>([&] { NeighborIndex(points.slice(0, 0), {.algorithm = algorithm}).search(points, 1); }, "only 0"));
+    EXPECT_TRUE(throws<ShapeError>(
+        [&] { NeighborIndex(points.slice(0, 0), {.algorithm = algorithm}).search(points, 1); }, "only 0"));
   }
   EXPECT_TRUE(throws<MemoryError>([&] { NeighborIndex(MatrixSource(points), device().with_memory_limit(200)); },
                                   "the search index"));

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "cluster/ranks.h"
 #include "core/random.h"
+#include "distributed/ranks.h"
 #include "tandem/neighbors/estimates.h"
 
 namespace tandem {
@@ -209,8 +209,9 @@ TEST_P(MagnitudeTest, RowsBesideTwinsAreNoOutliers) {
   EXPECT_EQ(own.k_distances.at(0, 0), 5);
   EXPECT_LT(std::ranges::max(own.factors.slice(0, 40).to_vector<double>()), 1.5);
   EXPECT_GT(own.factors.at(40, 0), 1000);
-  EXPECT_THAT(find_outlier_factors(NeighborIndex(MatrixSource(points.slice(0, 10)), device()), 5).factors.to_vector<double>(),
-              testing::Each(1));
+  EXPECT_THAT(
+      find_outlier_factors(NeighborIndex(MatrixSource(points.slice(0, 10)), device()), 5).factors.to_vector<double>(),
+      testing::Each(1));
 }
 
 TEST_P(MagnitudeTest, ALoneValueIsTheOutlierAmongFewPlacesOrRoundedTwins) {

@@ -153,8 +153,10 @@ TEST_P(SearchQuestionsTest, WideRowsStayExactThroughALargeProduct) {
   for (const double spread : {0.0, 30.0}) {
     const Matrix points =
         generated(20'000, 128, dtype(), [&, i = 0]() mutable { return i++ / 128 % 3 * spread + random.uniform(); });
-    const Neighbors expected = NeighborIndex(points, {.algorithm = NeighborAlgorithm::kd_tree}).search(points.slice(0, 300), 10);
-    const Neighbors found = NeighborIndex(MatrixSource(points), device(), {.algorithm = NeighborAlgorithm::brute}).search(points.slice(0, 300), 10);
+    const Neighbors expected =
+        NeighborIndex(points, {.algorithm = NeighborAlgorithm::kd_tree}).search(points.slice(0, 300), 10);
+    const Neighbors found = NeighborIndex(MatrixSource(points), device(), {.algorithm = NeighborAlgorithm::brute})
+                                .search(points.slice(0, 300), 10);
     EXPECT_EQ(found.indices.to_vector<Index>(), expected.indices.to_vector<Index>());
     EXPECT_EQ(found.distances.to_vector<double>(), expected.distances.to_vector<double>());
   }
@@ -253,7 +255,7 @@ TEST(SearchPlans, NameWhatCannotBeDone) {
   EXPECT_TRUE(throws<ShapeError>([&] { build({.metric = Metric::haversine}); }, "takes 2 columns"));
   EXPECT_TRUE(
       throws<FileError>([&] { build({.chunks = 8, .scratch_folder = "/no/such/folder"}, 30'000); }, "/no/such/folder"));
-  const NeighborIndex index(MatrixSource(points), Device());
+  const NeighborIndex index(MatrixSource{points}, Device());
   EXPECT_TRUE(throws<OptionError>([&] { index.count_within(points, -1); }, "radius"));
   EXPECT_TRUE(throws<DataError>(
       [&] { index.within(points, 1, std::vector<Index>(1000, 1), [](Index, const NeighborLists&) {}); }, "counts"));

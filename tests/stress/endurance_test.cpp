@@ -48,7 +48,9 @@ TEST_P(EnduranceTest, WhereverMemoryRunsOutItIsAnErrorAndAllIsReturned) {
 
   for (std::size_t limit = 2000; limit < 3'000'000; limit += limit / 2) {
     attempt("look-up", [&] {
-      EXPECT_EQ(NeighborIndex(MatrixSource(points), device().with_memory_limit(limit)).search(points, 4).indices.to_vector<Index>(),
+      EXPECT_EQ(NeighborIndex(MatrixSource(points), device().with_memory_limit(limit))
+                    .search(points, 4)
+                    .indices.to_vector<Index>(),
                 expected);
     });
     for (const char* solver : {"rprop", "adam", "lbfgs", "newton"}) {

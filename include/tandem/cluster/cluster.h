@@ -75,4 +75,4 @@ class Cluster {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -59,4 +59,4 @@ class Interrupted : public Error {
   using Error::Error;
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

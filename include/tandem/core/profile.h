@@ -71,4 +71,4 @@ class ProfilePhase {
   double start_ = 0;
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -29,4 +29,4 @@ std::vector<ProfileEntry> profile_entries();
 void print_profile(std::ostream& out);
 void clear_profile();
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -18,4 +18,4 @@ struct Progress {
 // Called now and then on the thread that started the work. Return false to cancel it.
 using ProgressCallback = std::function<bool(const Progress&)>;
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

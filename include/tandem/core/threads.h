@@ -14,4 +14,4 @@ int thread_limit();
 // Runs `body` on at most that many threads, and no more than the limit above. Other threads' work is not affected.
 void with_thread_limit(int threads, const std::function<void()>& body);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

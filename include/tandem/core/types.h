@@ -28,4 +28,4 @@ template <Element T>
 constexpr Dtype dtype_of = std::floating_point<T> ? (sizeof(T) == 4 ? Dtype::float32 : Dtype::float64)
                                                   : (sizeof(T) == 4 ? Dtype::int32 : Dtype::int64);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

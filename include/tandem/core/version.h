@@ -9,4 +9,4 @@ namespace TANDEM_PUBLIC tandem {
 // The library's version, as "major.minor.patch".
 std::string_view version();
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -26,4 +26,4 @@ using WarningHandler = std::function<void(const Warning&)>;
 // The empty handler, which is the default, prints them on standard error.
 WarningHandler set_warning_handler(WarningHandler handler);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -107,4 +107,4 @@ std::vector<std::string> device_notes();
 // A job stays on the CPU when its count of arithmetic `operations` is too small to repay starting a GPU.
 Device choose_device(std::string_view name, Dtype dtype, double operations);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -35,4 +35,4 @@ struct ColumnKeys {
   std::optional<Index> index_base = {};  // If it was LIBSVM text.
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

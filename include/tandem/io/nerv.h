@@ -15,4 +15,4 @@ void write_nerv_matrix(const std::filesystem::path& path, const Matrix& matrix);
 // A chunk for each matrix, under its id.
 void write_nerv_chunks(const std::filesystem::path& path, const std::vector<std::pair<std::string, Matrix>>& matrices);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

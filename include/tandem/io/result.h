@@ -35,4 +35,4 @@ class ResultWriter : public RowSink {
 std::unique_ptr<ResultWriter> create_result(const std::filesystem::path& path, std::optional<Index> rows,
                                             std::vector<ResultPart> parts);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -52,4 +52,4 @@ class TableShare {
 std::unique_ptr<ResultWriter> create_shared_result(const std::filesystem::path& path, std::optional<Index> rows,
                                                    std::vector<ResultPart> parts, const Cluster& cluster);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -129,4 +129,4 @@ Table read_table(const std::filesystem::path& path, const TextOptions& options =
 // Of the options it takes the encoding and a decimal comma: the count of rows shows whether there is a header.
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

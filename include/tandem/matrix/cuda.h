@@ -22,4 +22,4 @@ std::shared_ptr<void> lend_cuda(const Matrix& matrix);
 // The CUstream on which all of Tandem's kernels run.
 std::uintptr_t cuda_stream(const Device& device);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

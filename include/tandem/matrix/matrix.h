@@ -123,4 +123,4 @@ std::ostream& operator<<(std::ostream& out, const Matrix& matrix);
 void write_text(std::ostream& out, const Matrix& matrix);
 Matrix read_text(std::istream& in, Dtype dtype);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -72,4 +72,4 @@ void gather_rows(const Matrix& a, const Matrix& indices, const Matrix& out, Inde
 // 1 x count, int64: a shuffle of 0 ... count - 1 that depends on the seed alone.
 Matrix random_permutation(Index count, std::uint64_t seed = 0, const Device& device = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

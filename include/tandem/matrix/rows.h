@@ -45,4 +45,4 @@ class RowSink {
   virtual void write(Index first_row, std::span<const Matrix> parts) = 0;
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -20,4 +20,4 @@ struct ComputeOptions {
   Cluster cluster = {};
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -27,4 +27,4 @@ struct Examples {
 // Without the rows that the treatment drops.
 Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -10,4 +10,4 @@ namespace TANDEM_PUBLIC tandem {
 // (.onnx) or Encog's (.eg); only ONNX takes convolutions. docs/formats.md describes each. Returns cautions, a sentence each.
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

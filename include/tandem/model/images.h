@@ -22,4 +22,4 @@ PixelOrder parse_pixel_order(std::string_view name);
 // Reads one of simpleNN's config files. Nothing in it is executed.
 NetworkDescription read_network_config(const std::filesystem::path& path);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

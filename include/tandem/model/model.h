@@ -10,11 +10,11 @@
 #include "tandem/core/progress.h"
 #include "tandem/io/choose.h"
 #include "tandem/model/compute.h"
+#include "tandem/model/examples.h"
 #include "tandem/model/images.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
-#include "tandem/model/examples.h"
 
 namespace TANDEM_PUBLIC tandem {
 
@@ -133,5 +133,4 @@ class Model {
   std::shared_ptr<const ModelState> state_;
 };
 
-
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -33,7 +33,6 @@ struct SavedIndex {
 // haversine their names, such as ra and dec, say which is the latitude.
 // The features named in `categorical` are categories.
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
-                                 const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
-                                 Index k);
+                       const IndexOptions& options, const ComputeOptions& compute, const Table& queries, Index k);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -27,4 +27,4 @@ struct Scaling {
   std::vector<double> divisors;
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -128,4 +128,4 @@ void check_test(const Examples& examples, const Examples& test, const TrainOptio
 // It takes no checkpoint or callback, since those follow one training.
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -48,4 +48,4 @@ OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const P
 Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
                           const ProgressCallback& progress = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

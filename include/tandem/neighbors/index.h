@@ -107,7 +107,8 @@ class NeighborIndex {
   explicit NeighborIndex(const Matrix& points, const IndexOptions& options = {});
   // Builds on `device`. In a cluster, each rank gives its own points, and keeps those of one region of space. It then asks for its own queries, and gets
   // rows numbered among all. Searches and own_rows() are collective, and there are no arrays() or points().
-  NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options = {}, const Cluster& cluster = {});
+  NeighborIndex(const RowSource& points, const Device& device, const IndexOptions& options = {},
+                const Cluster& cluster = {});
 
   // On the CPU it uses the arrays in place. If they do not fit `device`, it becomes a buffer tree.
   NeighborIndex(const IndexArrays& arrays, const Device& device);
@@ -164,4 +165,4 @@ struct PlanTiming {
 std::vector<PlanTiming> tune_buffer_tree(const RowSource& points, const RowSource& queries, Index k,
                                          const Device& device, const IndexOptions& options = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

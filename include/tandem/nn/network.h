@@ -93,7 +93,8 @@ class Network {
   const Matrix& parameters() const { return parameters_; }
   // Zero biases, and normal weights of variance 2 / inputs before a ReLU and 1 / inputs otherwise. In a network with
   // image layers, a linear layer has 2 / inputs too. A seed means the same on every device.
-  void initialize(std::uint64_t seed, Initializer initializer = Initializer::normal, double low = -1, double high = 1) const;
+  void initialize(std::uint64_t seed, Initializer initializer = Initializer::normal, double low = -1,
+                  double high = 1) const;
 
   // An independent copy.
   Network to(const Device& device, Dtype dtype) const;
@@ -121,4 +122,4 @@ struct NetworkDescription {
 // The network in the text of one of simpleNN's config files. `source` names the file in messages.
 NetworkDescription parse_network_config(std::string_view text, std::string_view source = "the config");
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

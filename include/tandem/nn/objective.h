@@ -84,4 +84,4 @@ class NetworkObjective final : public CurvedObjective {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

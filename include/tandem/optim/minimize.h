@@ -242,4 +242,4 @@ Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions
 Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options,
                  const Stopping& stopping = {});
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -88,4 +88,4 @@ class LeastSquaresObjective : public Objective {
 double value_of(Objective& objective, const Matrix& weights);
 Matrix gradient_of(Objective& objective, const Matrix& weights);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -76,4 +76,4 @@ struct NeighborComparison {
 NeighborComparison compare_neighbors(const NeighborLists& first, const NeighborLists& second);
 NeighborComparison compare_neighbors(const Neighbors& first, const Neighbors& second);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

@@ -13,4 +13,4 @@ std::string to_json(const Profile& profile);
 // The events in Chrome's trace format, which Perfetto opens.
 std::string to_trace(const Profile& profile);
 
-}  // namespace tandem
+}  // namespace TANDEM_PUBLIC tandem

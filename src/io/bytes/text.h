@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "core/words.h"
-#include "tandem/core/types.h"
 #include "tandem/core/internal/numbers.h"
+#include "tandem/core/types.h"
 
 namespace tandem {
 

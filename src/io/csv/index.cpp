@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "distributed/collectives.h"
 #include "io/csv/syntax.h"
 #include "io/table/storage.h"
 

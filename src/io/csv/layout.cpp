@@ -5,8 +5,8 @@
 #include <span>
 
 #include "core/fail.h"
-#include "io/table/storage.h"
 #include "io/bytes/text.h"
+#include "io/table/storage.h"
 
 namespace tandem {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "io/bytes/text.h"
 #include "io/csv/index.h"
 #include "io/csv/layout.h"
 #include "io/formats.h"
-#include "io/bytes/text.h"
 
 namespace tandem {
 namespace {

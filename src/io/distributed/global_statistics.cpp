@@ -1,9 +1,9 @@
 #include "io/distributed/global_statistics.h"
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
-#include "io/table/storage.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/table/storage.h"
 
 namespace tandem {
 

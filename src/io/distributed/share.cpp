@@ -1,10 +1,10 @@
 #include "tandem/io/internal/share.h"
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
+#include "distributed/collectives.h"
+#include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
 #include "io/formats.h"
-#include "io/bytes/text.h"
 #include "tandem/io/choose.h"
 #include "tandem/io/internal/table.h"
 

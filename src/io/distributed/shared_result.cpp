@@ -1,8 +1,8 @@
 // A result that several ranks write.
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "distributed/collectives.h"
 #include "io/result/writers.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/share.h"

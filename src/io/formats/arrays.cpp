@@ -1,8 +1,8 @@
 // Choosing among the arrays of a file that has several.
 
 #include "core/fail.h"
-#include "io/formats.h"
 #include "io/bytes/text.h"
+#include "io/formats.h"
 
 namespace tandem {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "io/table/array_storage.h"
 #include "io/formats.h"
+#include "io/table/array_storage.h"
 
 namespace tandem {
 namespace {

@@ -3,10 +3,10 @@
 #include <array>
 #include <mutex>
 
-#include "io/table/array_storage.h"
-#include "io/formats/format_library.h"
-#include "io/formats.h"
 #include "io/bytes/text.h"
+#include "io/formats.h"
+#include "io/formats/format_library.h"
+#include "io/table/array_storage.h"
 
 namespace tandem {
 namespace {

@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include "core/parallel.h"
+#include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats.h"
-#include "io/bytes/text.h"
 
 namespace tandem {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <mutex>
 
-#include "io/table/array_storage.h"
-#include "io/formats/format_library.h"
-#include "io/formats.h"
-#include "io/table/sparse_storage.h"
 #include "io/bytes/text.h"
+#include "io/formats.h"
+#include "io/formats/format_library.h"
+#include "io/table/array_storage.h"
+#include "io/table/sparse_storage.h"
 
 namespace tandem {
 namespace {

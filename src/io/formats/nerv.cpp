@@ -7,10 +7,10 @@
 #include <sstream>
 
 #include "core/files.h"
-#include "io/table/array_storage.h"
+#include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats.h"
-#include "io/bytes/text.h"
+#include "io/table/array_storage.h"
 #include "matrix/access.h"
 
 namespace tandem {

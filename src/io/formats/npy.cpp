@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "io/table/array_storage.h"
-#include "io/formats.h"
 #include "io/bytes/text.h"
+#include "io/formats.h"
+#include "io/table/array_storage.h"
 
 namespace tandem {
 namespace {

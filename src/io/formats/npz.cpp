@@ -3,8 +3,8 @@
 #include <zip.h>
 
 #include "core/fail.h"
-#include "io/formats.h"
 #include "io/bytes/text.h"
+#include "io/formats.h"
 
 namespace tandem {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "io/table/array_storage.h"
+#include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats.h"
-#include "io/bytes/text.h"
+#include "io/table/array_storage.h"
 
 namespace tandem {
 namespace {

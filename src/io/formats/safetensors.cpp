@@ -9,8 +9,8 @@
 #include "core/files.h"
 #include "core/names.h"
 #include "core/parallel.h"
-#include "io/table/storage.h"
 #include "io/bytes/text.h"
+#include "io/table/storage.h"
 #include "matrix/access.h"
 #include "tandem/core/profile.h"
 

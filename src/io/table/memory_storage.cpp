@@ -1,8 +1,8 @@
 // Tables of values that the caller already holds.
 
 #include "core/fail.h"
-#include "io/table/array_storage.h"
 #include "io/bytes/text.h"
+#include "io/table/array_storage.h"
 #include "matrix/access.h"
 
 namespace tandem {

@@ -6,9 +6,9 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "io/bytes/text.h"
 #include "io/table/row_reader.h"
 #include "io/table/storage.h"
-#include "io/bytes/text.h"
 #include "matrix/access.h"
 
 namespace tandem {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/parallel.h"
-#include "io/table/row_reader.h"
 #include "io/bytes/text.h"
+#include "io/table/row_reader.h"
 
 namespace tandem {
 namespace {

@@ -137,7 +137,8 @@ std::string c_source(const ModelState& model, const std::string& stem) {
   text += array(fmt::format("const char* const {}_input_names", stem), input_names(preprocessor), literal);
   text += array(fmt::format("const char* const {}_output_names", stem), output_names(preprocessor), literal);
   if (fills) text += numbers(stem + "_fills", preprocessor.encoding.fills);
-  text += numbers(stem + "_offsets", preprocessor.scaling.offsets) + numbers(stem + "_divisors", preprocessor.scaling.divisors);
+  text += numbers(stem + "_offsets", preprocessor.scaling.offsets) +
+          numbers(stem + "_divisors", preprocessor.scaling.divisors);
   if (!classifies) {
     text += numbers(stem + "_target_offsets", preprocessor.target_scaling.offsets);
     text += numbers(stem + "_target_divisors", preprocessor.target_scaling.divisors);

@@ -74,7 +74,8 @@ std::vector<std::string> input_names(const Preprocessor& preprocessor) {
       names.push_back(name);
       continue;
     }
-    for (const std::string& value : preprocessor.encoding.categories[col]) names.push_back(fmt::format("{}={}", name, value));
+    for (const std::string& value : preprocessor.encoding.categories[col])
+      names.push_back(fmt::format("{}={}", name, value));
   }
   return names;
 }

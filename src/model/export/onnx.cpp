@@ -1,8 +1,8 @@
 // A model as ONNX operators. The scaling is in float64, as in Tandem. The rest is in float32, which every runtime has,
 // unless that would lose the answer.
 
-#include "io/formats/safetensors.h"
 #include "io/bytes/text.h"
+#include "io/formats/safetensors.h"
 #include "model/export/onnx_graph.h"
 #include "model/export/writers.h"
 #include "tandem/model/internal/scaling.h"
@@ -16,7 +16,8 @@ Type real_type(bool is_wide) { return is_wide ? Type::float64 : Type::float32; }
 
 class Translator {
  public:
-  explicit Translator(const ModelState& model) : model_(model), preprocessor_(model.preprocessor), wide_(precision_for(model)) {
+  explicit Translator(const ModelState& model)
+      : model_(model), preprocessor_(model.preprocessor), wide_(precision_for(model)) {
     const ImageShape& image = model.network().input_shape();
     row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
                                                         : std::vector{image.height, image.width, image.channels};
@@ -28,9 +29,9 @@ class Translator {
     for (const Network& member : model_.ensemble().members()) members.push_back(outputs_of(member, inputs));
     const std::string outputs = mean(members);
     preprocessor_.task == Task::classify ? classify(wide_.network ? graph_.cast(outputs, Type::float32) : outputs)
-                                   : regress(outputs);
-    return graph_.model(
-        {{"input_names", encode_list(input_names(preprocessor_))}, {"output_names", encode_list(output_names(preprocessor_))}});
+                                         : regress(outputs);
+    return graph_.model({{"input_names", encode_list(input_names(preprocessor_))},
+                         {"output_names", encode_list(output_names(preprocessor_))}});
   }
 
  private:

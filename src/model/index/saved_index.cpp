@@ -1,12 +1,12 @@
 #include "tandem/model/internal/saved_index.h"
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/files.h"
-#include "io/distributed/global_statistics.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "model/preprocess/features.h"
+#include "io/distributed/global_statistics.h"
 #include "model/index/search_rows.h"
+#include "model/preprocess/features.h"
 #include "model/preprocess/sparse_limits.h"
 #include "model/store/stored.h"
 #include "tandem/io/internal/choose.h"
@@ -93,8 +93,7 @@ Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, D
 }
 
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
-                                 const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
-                                 Index k) {
+                       const IndexOptions& options, const ComputeOptions& compute, const Table& queries, Index k) {
   const Cluster& cluster = compute.cluster;
   return together(cluster, [&]() -> SavedIndex {
     require_same_columns(features, cluster);

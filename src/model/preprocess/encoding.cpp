@@ -3,18 +3,17 @@
 #include <cmath>
 #include <numeric>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/names.h"
 #include "core/parallel.h"
-#include "io/distributed/global_statistics.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/distributed/global_statistics.h"
 #include "model/preprocess/labels.h"
 #include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {
-
 
 // For a cell that holds no finite number.
 bool is_missing(const Table& table, Index row, Index col) { return is_missing_cell(table.text(row, col)); }

@@ -5,8 +5,8 @@
 
 #include "distributed/collectives.h"
 #include "model/preprocess/blocks.h"
-#include "tandem/matrix/operations.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {

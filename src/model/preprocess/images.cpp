@@ -1,8 +1,8 @@
+#include "tandem/model/internal/images.h"
 #include "core/names.h"
 #include "io/bytes/bytes.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/pixels.h"
-#include "tandem/model/internal/images.h"
 
 namespace tandem {
 namespace {

@@ -7,9 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "tandem/core/internal/warning.h"
 

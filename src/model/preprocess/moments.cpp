@@ -2,9 +2,9 @@
 
 #include "model/preprocess/moments.h"
 
-#include "distributed/collectives.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "distributed/collectives.h"
 #include "matrix/access.h"
 #include "model/preprocess/blocks.h"
 

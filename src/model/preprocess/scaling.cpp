@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "distributed/collectives.h"
 #include "core/dispatch.h"
 #include "core/names.h"
 #include "core/parallel.h"
+#include "distributed/collectives.h"
 #include "io/distributed/global_statistics.h"
 #include "matrix/access.h"
 #include "model/preprocess/features.h"

@@ -1,7 +1,7 @@
 #include "model/preprocess/sparse_limits.h"
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
+#include "distributed/collectives.h"
 
 namespace tandem {
 namespace {

@@ -2,10 +2,10 @@
 #include <map>
 #include <numeric>
 
+#include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats/safetensors.h"
 #include "io/table/storage.h"
-#include "io/bytes/text.h"
 #include "model/store/encog.h"
 
 namespace tandem {
@@ -155,7 +155,8 @@ Scaling unscaled(Index cols) { return {Scale::none, std::vector<double>(cols, 0)
 
 // A table is taken to have the inputs, and then the targets or the label.
 Preprocessor coding_for(const EncogFile& file, const Network& network, bool has_softmax) {
-  Preprocessor preprocessor{.scaling = unscaled(network.inputs()), .labels = file.texts("tandemLabels", network.outputs())};
+  Preprocessor preprocessor{.scaling = unscaled(network.inputs()),
+                            .labels = file.texts("tandemLabels", network.outputs())};
   while (has_softmax && std::ssize(preprocessor.labels) < network.outputs())
     preprocessor.labels.push_back(std::to_string(preprocessor.labels.size()));
   preprocessor.task = preprocessor.labels.empty() ? Task::regress : Task::classify;

@@ -4,8 +4,8 @@
 #include "core/files.h"
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
-#include "model/store/encog.h"
 #include "model/state.h"
+#include "model/store/encog.h"
 #include "model/store/stored.h"
 #include "nn/layers/description.h"
 #include "tandem/model/internal/images.h"
@@ -44,7 +44,8 @@ Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocesso
   return Ensemble(std::move(members));
 }
 
-NeighborEstimator read_neighbors(const StoredReader& file, const Preprocessor& preprocessor, const NeighborIndex& index) {
+NeighborEstimator read_neighbors(const StoredReader& file, const Preprocessor& preprocessor,
+                                 const NeighborIndex& index) {
   const Index cols = std::ssize(preprocessor.targets.positions);
   return {index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
           parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))};

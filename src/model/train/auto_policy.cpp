@@ -4,10 +4,10 @@
 #include <bit>
 #include <cmath>
 
-#include "distributed/collectives.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
+#include "distributed/collectives.h"
 #include "model/train/checkpoint.h"
 #include "model/train/ending.h"
 #include "nn/layers/description.h"

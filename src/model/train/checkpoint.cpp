@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/core/internal/warning.h"

@@ -5,18 +5,18 @@
 #include <cmath>
 #include <numeric>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/report.h"
-#include "io/distributed/global_statistics.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/distributed/global_statistics.h"
+#include "model/preprocess/labels.h"
 #include "model/train/checkpoint.h"
 #include "model/train/held_out.h"
-#include "model/preprocess/labels.h"
-#include "nn/layers/description.h"
 #include "nn/fused/pass.h"
-#include "tandem/matrix/operations.h"
+#include "nn/layers/description.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/compute.h"
 #include "tandem/model/internal/scaling.h"
 
@@ -178,7 +178,8 @@ Split split(const Dataset& examples, const Preprocessor& preprocessor, const Tra
   if (options.validation) {
     const Examples matched =
         without_missing(preprocessor.match(*options.validation, cluster), options.missing, cluster);
-    return {examples, weighted({Features(preprocessor.encoding.apply(matched.features)), matched.targets}, preprocessor, options)};
+    return {examples, weighted({Features(preprocessor.encoding.apply(matched.features)), matched.targets}, preprocessor,
+                               options)};
   }
   const double fraction = options.validation_fraction.value_or(0);
   if (fraction == 0) return {examples};
@@ -198,7 +199,8 @@ Split split(const Dataset& examples, const Preprocessor& preprocessor, const Tra
 
 Matrix encode_targets(const Table& targets, const ModelState& model) {
   const Preprocessor& preprocessor = model.preprocessor;
-  if (preprocessor.task == Task::regress) return read_all(*scaled(targets, preprocessor.target_scaling, model.network().dtype()));
+  if (preprocessor.task == Task::regress)
+    return read_all(*scaled(targets, preprocessor.target_scaling, model.network().dtype()));
   const Matrix column = Matrix(targets.rows(), 1, known_labels(targets, preprocessor)).to(model.network().dtype());
   return one_hot(column, preprocessor.outputs());
 }
@@ -217,8 +219,8 @@ LossOptions loss_options(const Dataset& examples, Loss loss, const TrainOptions&
   return {.loss = loss, .l2 = penalty_for(options, examples), .huber_delta = options.huber_delta.value_or(1)};
 }
 
-Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor, double passes,
-                       Index resident_rows, const TrainOptions& options) {
+Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor,
+                       double passes, Index resident_rows, const TrainOptions& options) {
   // A multiply-add for each weight going forward, and two going back.
   const double operations = 6 * parse_layers(text, input).multiply_adds() * passes *
                             static_cast<double>(networks_to_train(options)) / options.compute.cluster.size();
@@ -228,7 +230,8 @@ Ensemble start_network(const std::string& text, const ImageShape& input, const P
   if (network.outputs() != preprocessor.outputs()) {
     fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
                       counted(network.outputs(), "output"),
-                      counted(preprocessor.outputs(), preprocessor.task == Task::classify ? "label" : "target"), preprocessor.outputs());
+                      counted(preprocessor.outputs(), preprocessor.task == Task::classify ? "label" : "target"),
+                      preprocessor.outputs());
   }
   return Ensemble({network});
 }

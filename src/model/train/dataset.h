@@ -2,8 +2,8 @@
 
 // What training on tables and on images share. With several ranks, each has its own cases and all get the same answers.
 
-#include "model/train/solver.h"
 #include "model/state.h"
+#include "model/train/solver.h"
 
 namespace tandem {
 
@@ -38,8 +38,8 @@ Loss loss_for(Task task, const TrainOptions& options, Loss for_classes);
 LossOptions loss_options(const Dataset& examples, Loss loss, const TrainOptions& options);
 // On the device that suits that many passes over a row, by all ranks, and has room for this rank's `resident_rows`.
 // Images stream, so none need be resident.
-Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor, double passes,
-                       Index resident_rows, const TrainOptions& options);
+Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor,
+                       double passes, Index resident_rows, const TrainOptions& options);
 
 Index networks_to_train(const TrainOptions& options);
 // A row for each network.

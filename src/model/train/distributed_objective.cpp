@@ -92,7 +92,8 @@ class DistributedObjective::Squares final : public LeastSquaresObjective {
   Sums& sums_;
 };
 
-DistributedObjective::DistributedObjective(const TrainingProblem& lesson, const Network& network, const TrainOptions& options)
+DistributedObjective::DistributedObjective(const TrainingProblem& lesson, const Network& network,
+                                           const TrainOptions& options)
     : cluster_(options.compute.cluster),
       network_(network),
       loss_(lesson.loss),

@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "distributed/collectives.h"
-#include "distributed/workers.h"
 #include "core/fail.h"
 #include "core/random.h"
-#include "model/train/dataset.h"
-#include "model/train/auto_policy.h"
+#include "distributed/collectives.h"
+#include "distributed/workers.h"
 #include "model/preprocess/labels.h"
 #include "model/preprocess/sparse_limits.h"
+#include "model/train/auto_policy.h"
 #include "model/train/checks.h"
+#include "model/train/dataset.h"
 #include "model/train/ending.h"
 
 namespace tandem {

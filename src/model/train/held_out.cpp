@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "distributed/collectives.h"
 #include "core/random.h"
+#include "distributed/collectives.h"
 
 namespace tandem {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "core/fail.h"
 #include "io/distributed/global_statistics.h"
-#include "model/train/training_problem.h"
 #include "model/preprocess/pixels.h"
 #include "model/train/seen_rows.h"
+#include "model/train/training_problem.h"
 #include "nn/layers/description.h"
 #include "tandem/core/profile.h"
 #include "tandem/model/internal/images.h"
@@ -81,14 +81,14 @@ Training train_on_images(const Dataset& examples, TrainOptions options, const Fi
   const Split parts = split(weighted(cases, preprocessor, options), preprocessor, options);
   const auto& [training, validation] = parts;
   const Index rows = cluster.sum(training.features.rows());
-  ModelState model{
-      preprocessor, loss_for(preprocessor.task, options, Loss::squared),
-      start_network(text, shape, preprocessor, static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), 0,
-                    options)};
+  ModelState model{preprocessor, loss_for(preprocessor.task, options, Loss::squared),
+                   start_network(text, shape, preprocessor,
+                                 static_cast<double>(rows) * static_cast<double>(solver.max_iterations()), 0, options)};
 
-  if (!options.start) model.preprocessor.scaling = fit_image_scaling(model.arranged(training.features.table()), options);
-  TrainingMemory memory =
-      follow_batches({Features(model.arranged(training.features.table())), training.targets}, options, model.preprocessor);
+  if (!options.start)
+    model.preprocessor.scaling = fit_image_scaling(model.arranged(training.features.table()), options);
+  TrainingMemory memory = follow_batches({Features(model.arranged(training.features.table())), training.targets},
+                                         options, model.preprocessor);
   const Scaling& scaling = model.preprocessor.scaling;
   if (preprocessor.task == Task::regress && !options.start) {
     model.preprocessor.target_scaling = fit_target_scaling(training.targets, {}, scaling.scale, cluster);
@@ -101,7 +101,7 @@ Training train_on_images(const Dataset& examples, TrainOptions options, const Fi
   };
   const bool counts_errors = validation && preprocessor.task == Task::classify;
   const TrainingProblem lesson{parts, loss_options(training, model.loss, options), counts_errors, make_objective,
-                      asks_for_independent_runs(options)};
+                               asks_for_independent_runs(options)};
   Summary summary = fit(solver, lesson, options, checkpoint, model, memory);
   const Index held = validation ? cluster.sum(validation->features.rows()) : 0;
   if (counts_errors) divide_losses(summary, 1, static_cast<double>(held));

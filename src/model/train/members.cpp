@@ -2,13 +2,13 @@
 
 #include <numeric>
 
-#include "distributed/collectives.h"
-#include "distributed/workers.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/random.h"
 #include "core/report.h"
 #include "core/stopwatch.h"
+#include "distributed/collectives.h"
+#include "distributed/workers.h"
 #include "model/train/distributed_objective.h"
 
 namespace tandem {
@@ -170,8 +170,8 @@ Kept train_on_split_rows(const Solver& solver, const TrainingProblem& lesson, co
   return {kept.weights, value_of_first(cluster, kept.summary), kept.memory};
 }
 
-Kept train_where_asked(const Solver& solver, const TrainingProblem& lesson, const Network& network, const TrainOptions& options,
-                       Checkpoint& checkpoint) {
+Kept train_where_asked(const Solver& solver, const TrainingProblem& lesson, const Network& network,
+                       const TrainOptions& options, Checkpoint& checkpoint) {
   const Index devices = std::ssize(network.device().members());
   if (options.compute.cluster.size() > 1 || (devices > 1 && !lesson.has_independent_runs)) {
     return train_on_split_rows(solver, lesson, network, options, checkpoint);
@@ -207,8 +207,8 @@ bool asks_for_independent_runs(const TrainOptions& asked) {
   return networks_to_train(asked) > 1 && asked.checkpoint.empty() && asked.resume.empty() && !asked.callback;
 }
 
-Summary train_members(const Solver& solver, const TrainingProblem& lesson, const TrainOptions& options, Checkpoint& checkpoint,
-                      ModelState& model, TrainingMemory& memory) {
+Summary train_members(const Solver& solver, const TrainingProblem& lesson, const TrainOptions& options,
+                      Checkpoint& checkpoint, ModelState& model, TrainingMemory& memory) {
   const Network network = model.network();
   auto [weights, summary, solver_memory] = train_where_asked(solver, lesson, network, options, checkpoint);
   memory.merge(solver_memory);

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
+#include "distributed/collectives.h"
 #include "model/preprocess/blocks.h"
 #include "tandem/model/internal/scaling.h"
 
@@ -95,7 +95,8 @@ TrainingMemory follow_batches(const Dataset& batch, const TrainOptions& options,
   if (preprocessor.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
   if (!options.start) return memory;
 
-  const Scaling earlier = std::exchange(preprocessor.scaling, fit_scaling(inputs.as_two_rows(), preprocessor.scaling.scale));
+  const Scaling earlier =
+      std::exchange(preprocessor.scaling, fit_scaling(inputs.as_two_rows(), preprocessor.scaling.scale));
   if (earlier.scale == Scale::image) preprocessor.scaling.divisors = earlier.divisors;
   preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
   if (targets) preprocessor.target_scaling = fit_target_scaling(targets->as_two_rows(), {}, earlier.scale, {});

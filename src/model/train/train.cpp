@@ -3,23 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
-#include "distributed/collectives.h"
 #include "core/fail.h"
 #include "core/stopwatch.h"
-#include "io/distributed/global_statistics.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/distributed/global_statistics.h"
 #include "model/preprocess/blocks.h"
-#include "model/train/auto_policy.h"
 #include "model/preprocess/labels.h"
-#include "model/train/training_problem.h"
 #include "model/preprocess/pixels.h"
-#include "model/train/problem.h"
-#include "model/train/seen_rows.h"
 #include "model/preprocess/sparse_limits.h"
+#include "model/train/auto_policy.h"
 #include "model/train/checks.h"
 #include "model/train/ending.h"
-#include "tandem/core/profile.h"
+#include "model/train/problem.h"
+#include "model/train/seen_rows.h"
+#include "model/train/training_problem.h"
 #include "tandem/core/internal/warning.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -40,8 +40,8 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
   const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
   IndexOptions building = options.index;
   building.progress = options.progress;
-  const SavedIndex saved = index_table(features, options.categorical, scale, building, options.compute,
-                                                 features.select_rows({}), k);
+  const SavedIndex saved =
+      index_table(features, options.categorical, scale, building, options.compute, features.select_rows({}), k);
   return {neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
           "",
           features.rows(),
@@ -107,19 +107,19 @@ Training train_on_table(const Dataset& given, const TrainOptions& asked, const F
       static_cast<double>(rows) * static_cast<double>(solver.max_iterations()) * (solver.name() == "lm" ? 100 : 1);
   const Index held_rows = cases.training.features.rows() + (cases.validation ? cases.validation->features.rows() : 0);
   ModelState model{preprocessor, loss_for(preprocessor.task, options, Loss::cross_entropy),
-                     start_network(network_text(options, preprocessor.outputs()), {1, 1, preprocessor.inputs()}, preprocessor, passes,
-                                   held_rows, options),
-                     asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
+                   start_network(network_text(options, preprocessor.outputs()), {1, 1, preprocessor.inputs()},
+                                 preprocessor, passes, held_rows, options),
+                   asked.start ? asked.start->reports_spread() : asked.ensemble.value_or(1) > 1};
   if (!options.start) fit_scalings(cases.training, options, model.preprocessor);
 
   const auto make_objective = [&](const Network& network, const Dataset& own, const LossOptions& loss,
                                   const ProgressCallback& progress) {
     const Matrix targets = encode_targets(own.targets, model);
-    return std::make_unique<NetworkObjective>(network, own.features.placed(model.preprocessor.scaling, network, progress),
-                                              targets, loss);
+    return std::make_unique<NetworkObjective>(
+        network, own.features.placed(model.preprocessor.scaling, network, progress), targets, loss);
   };
   const TrainingProblem lesson{cases, loss_options(cases.training, model.loss, options), false, make_objective,
-                      asks_for_independent_runs(asked)};
+                               asks_for_independent_runs(asked)};
   const Summary summary = fit(solver, lesson, options, checkpoint, model, memory);
   return {.model = Model(std::move(model)),
           .solver = solver.name(),
@@ -228,8 +228,8 @@ void check_test_targets(const Table& targets, const Preprocessor& preprocessor, 
 void with_problem(const Examples& examples, const TrainOptions& options,
                   const std::function<void(const Problem&)>& use) {
   train_on({Features(examples.features), examples.targets}, options,
-           [&](const Solver& solver, const TrainingProblem& lesson, const TrainOptions& chosen, Checkpoint&, ModelState& model,
-               TrainingMemory&) {
+           [&](const Solver& solver, const TrainingProblem& lesson, const TrainOptions& chosen, Checkpoint&,
+               ModelState& model, TrainingMemory&) {
              const Network& network = model.network();
              const LoadedProblem loaded(lesson, network, chosen.progress);
              network.parameters().copy_from(start_weights(network, chosen).row(0));

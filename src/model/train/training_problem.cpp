@@ -4,8 +4,8 @@
 
 namespace tandem {
 
-std::unique_ptr<NetworkObjective> TrainingProblem::load(const Network& network, const Dataset& rows, bool validates, double l2,
-                                               const ProgressCallback& progress) const {
+std::unique_ptr<NetworkObjective> TrainingProblem::load(const Network& network, const Dataset& rows, bool validates,
+                                                        double l2, const ProgressCallback& progress) const {
   const ProfilePhase phase("load_rows");
   LossOptions options = loss;
   options.l2 = l2;

@@ -33,8 +33,8 @@ class LoadedProblem {
 };
 
 // Trains every restart, stores the best `ensemble` of them in `model`, and adds the solver's state to `memory`.
-Summary train_members(const Solver& solver, const TrainingProblem& lesson, const TrainOptions& options, Checkpoint& checkpoint,
-                      ModelState& model, TrainingMemory& memory);
+Summary train_members(const Solver& solver, const TrainingProblem& lesson, const TrainOptions& options,
+                      Checkpoint& checkpoint, ModelState& model, TrainingMemory& memory);
 
 // The training step. with_problem() substitutes one that only prepares it.
 using Fit = std::function<decltype(train_members)>;

@@ -10,8 +10,8 @@
 #include <limits>
 
 #include "matrix/access.h"
-#include "neighbors/query/backend.h"
 #include "neighbors/cpu/ranking-inl.h"
+#include "neighbors/query/backend.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {

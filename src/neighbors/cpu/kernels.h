@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <span>
 
-#include "neighbors/query/backend.h"
 #include "neighbors/cpu/lookout.h"
+#include "neighbors/query/backend.h"
 
 namespace tandem {
 

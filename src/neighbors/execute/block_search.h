@@ -2,8 +2,8 @@
 
 #include "core/report.h"
 #include "matrix/access.h"
-#include "neighbors/query/backend.h"
 #include "neighbors/execute/state.h"
+#include "neighbors/query/backend.h"
 
 namespace tandem {
 

@@ -5,8 +5,8 @@
 
 #include "core/parallel.h"
 #include "matrix/transfers.h"
-#include "neighbors/execute/buffer_tree.h"
 #include "neighbors/cpu/kernels.h"
+#include "neighbors/execute/buffer_tree.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

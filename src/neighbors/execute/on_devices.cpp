@@ -2,8 +2,8 @@
 
 #include <condition_variable>
 
-#include "distributed/workers.h"
 #include "core/stopwatch.h"
+#include "distributed/workers.h"
 
 namespace tandem {
 namespace {

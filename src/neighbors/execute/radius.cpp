@@ -4,9 +4,9 @@
 #include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/execute/buffer_tree.h"
-#include "neighbors/query/launches.h"
 #include "neighbors/execute/on_devices.h"
 #include "neighbors/execute/on_ranks.h"
+#include "neighbors/query/launches.h"
 
 namespace tandem {
 namespace {

@@ -1,11 +1,11 @@
 // Sends each point to the rank of its region, and builds there.
 
-#include "distributed/collectives.h"
 #include "core/dispatch.h"
+#include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/tree/partitioner.h"
 #include "neighbors/execute/magnitudes.h"
 #include "neighbors/execute/on_ranks.h"
+#include "neighbors/tree/partitioner.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

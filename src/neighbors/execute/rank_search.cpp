@@ -1,12 +1,12 @@
 // Takes queries to the ranks that may hold their neighbours, and brings the answers back.
 
-#include "distributed/collectives.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "device/memory/host_memory.h"
+#include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/query/merge.h"
 #include "neighbors/execute/on_ranks.h"
+#include "neighbors/query/merge.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 

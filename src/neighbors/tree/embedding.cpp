@@ -84,7 +84,9 @@ Index Space::cols() const {
 }
 
 KernelMetric Space::ruler(const Device& device) const {
-  KernelMetric ruler{metric_ == Metric::manhattan ? Norm::sum : metric_ == Metric::chebyshev ? Norm::greatest : Norm::squares};
+  KernelMetric ruler{metric_ == Metric::manhattan   ? Norm::sum
+                     : metric_ == Metric::chebyshev ? Norm::greatest
+                                                    : Norm::squares};
   if (box_.empty()) return ruler;
   ruler.box = Matrix(1, given_cols_, dtype_, device);
   ruler.box.generate([&](Index, Index col) { return box_[col] > 0 ? box_[col] / unit_ : key_limit({}); });

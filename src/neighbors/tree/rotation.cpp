@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/random.h"
-#include "neighbors/query/backend.h"
 #include "neighbors/execute/state.h"
+#include "neighbors/query/backend.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

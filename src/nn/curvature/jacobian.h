@@ -1,7 +1,7 @@
 #pragma once
 
-#include "nn/staged/held_rows.h"
 #include "nn/curvature/layer_pairs.h"
+#include "nn/staged/held_rows.h"
 
 namespace tandem {
 

@@ -35,8 +35,7 @@ class Config {
     for (const std::string_view word : split_at(inner, ' ')) {
       if (word.empty()) continue;
       const double parsed = parse_number(word).value_or(NAN);
-      if (parsed != std::floor(parsed) ||
-          parsed < static_cast<double>(least) || parsed > 1e9) {
+      if (parsed != std::floor(parsed) || parsed < static_cast<double>(least) || parsed > 1e9) {
         fail<DataError>("{}, line {}: {} must hold whole numbers of at least {}", source_, line, name, least);
       }
       numbers.push_back(static_cast<Index>(parsed));

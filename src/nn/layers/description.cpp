@@ -6,9 +6,9 @@
 
 #include "core/names.h"
 #include "core/words.h"
-#include "tandem/nn/objective.h"
-#include "tandem/nn/internal/network.h"
 #include "tandem/core/internal/numbers.h"
+#include "tandem/nn/internal/network.h"
+#include "tandem/nn/objective.h"
 
 namespace tandem {
 namespace {

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "core/names.h"
-#include "device/profiled.h"
 #include "device/graph_replayer.h"
+#include "device/profiled.h"
 #include "optim/rules.h"
 #include "optim/run/run.h"
 #include "tandem/matrix/operations.h"

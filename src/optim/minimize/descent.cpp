@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "core/fail.h"
-#include "device/profiled.h"
 #include "device/graph_replayer.h"
+#include "device/profiled.h"
 #include "matrix/access.h"
 #include "optim/run/run.h"
 #include "optim/vectors.h"

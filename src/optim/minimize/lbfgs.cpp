@@ -280,8 +280,7 @@ class Lbfgs {
 
 }  // namespace
 
-Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions& options,
-                 const Stopping& stopping) {
+Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions& options, const Stopping& stopping) {
   require_within(static_cast<double>(options.memory), 1, 1000, "the memory");
   require_within(options.flattening, 0, 1, "the flattening");
   require_within(options.sufficient_decrease, 0, options.flattening, "the sufficient decrease");

@@ -8,8 +8,8 @@
 #include "device/state.h"
 #include "matrix/symmetric.h"
 #include "optim/run/run.h"
-#include "optim/vectors.h"
 #include "optim/run/weight_scales.h"
+#include "optim/vectors.h"
 
 namespace tandem {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "distributed/workers.h"
 #include "core/fail.h"
 #include "core/stopwatch.h"
+#include "distributed/workers.h"
 #include "report/bench/workloads.h"
 #include "tandem/core/threads.h"
 

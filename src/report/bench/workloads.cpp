@@ -6,10 +6,10 @@
 #include "io/bytes/text.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/model/internal/compute.h"
 #include "tandem/neighbors/index.h"
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
-#include "tandem/model/internal/compute.h"
 
 namespace tandem {
 namespace {

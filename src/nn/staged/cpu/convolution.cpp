@@ -14,8 +14,8 @@
 #define HWY_TARGET_INCLUDE "nn/staged/cpu/convolution.cpp"
 #include <hwy/foreach_target.h>
 
-#include "nn/staged/cpu/lists-inl.h"
 #include "nn/layers/units-inl.h"
+#include "nn/staged/cpu/lists-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
