@@ -10,9 +10,10 @@ from ._core import Device, DeviceError, FileError, device_notes, devices, set_th
 
 if TYPE_CHECKING:
     from ._cnn import CNNClassifier
-    from ._files import load, read_array, write_nerv
+    from ._files import read_array, write_nerv
     from ._index import SearchPlan
     from ._knn import KNeighborsClassifier, KNeighborsRegressor
+    from ._load import load
     from ._matrix import Matrix
     from ._mlp import MLPClassifier, MLPRegressor
     from ._neighbors import NearestNeighbors
@@ -54,14 +55,15 @@ __all__ = [
 # Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
 _LAZY_MODULES = {
     "_cnn": ("CNNClassifier",),
-    "_files": ("load", "read_array", "write_nerv"),
+    "_files": ("read_array", "write_nerv"),
     "_index": ("SearchPlan",),
     "_knn": ("KNeighborsClassifier", "KNeighborsRegressor"),
-    "_outliers": ("LocalOutlierFactor",),
+    "_load": ("load",),
     "_matrix": ("Matrix",),
     "_mlp": ("MLPClassifier", "MLPRegressor"),
     "_neighbors": ("NearestNeighbors",),
     "_networks": ("Network", "Objective"),
+    "_outliers": ("LocalOutlierFactor",),
     "_profile": ("Profile", "profile"),
     "_solvers": ("Summary", "minimize"),
     "_warnings": ("DataWarning",),

@@ -81,29 +81,8 @@ def to_numpy(matrix: _core.Matrix) -> NDArray[Any]:
     return (matrix if matrix.device == CPU else matrix.to(CPU)).numpy_view()
 
 
-def like(matrix: _core.Matrix, model: Any, flat: bool = False) -> Any:
-    """A result as NumPy, or if `model` is an array on a GPU, as one of its kind there.
-
-    `flat` asks for one dimension, which Tandem's own Matrix does not have.
-    """
-    from ._matrix import Matrix
-
-    if not is_on_gpu(model):
-        result = to_numpy(matrix)
-    else:
-        own = isinstance(model, Matrix)
-        home = model.device if own else _core.Device(f"cuda:{model.__dlpack_device__()[1]}")
-        ours = Matrix._wrap(matrix if matrix.device == home else matrix.to(home))
-        if own:
-            return ours
-        has_namespace = hasattr(model, "__array_namespace__")
-        homes = (sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(model).__mro__)
-        library = (
-            model.__array_namespace__()
-            if has_namespace
-            else next((m for m in homes if hasattr(m, "from_dlpack")), None)
-        )
-        if library is None:
-            return ours
-        result = library.from_dlpack(ours)
-    return result.reshape(-1) if flat else result
+def on_host(array: Any) -> Any:
+    """Copies an array from a GPU to NumPy. Any other is returned unmasked."""
+    if not is_on_gpu(array):
+        return unmasked(array)
+    return to_numpy(as_matrix(array, integers=True)).reshape(tuple(array.shape))

@@ -8,13 +8,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from . import _core
-from ._arrays import is_on_gpu, unmasked
+from ._arrays import is_on_gpu, on_host, unmasked
 from ._estimator import whole_number
 from ._mlp import MLPClassifier
 from ._networks import describe, image_shape
 from ._running import Callback, DeviceLike
 from ._solvers import set_options
-from ._targets import on_host
 
 
 def _shape_in(order: str, sizes: Sequence[int]) -> tuple[int, int, int]:

@@ -1,3 +1,5 @@
+"""Tables and matrices, to and from files."""
+
 import math
 import os
 from collections.abc import Mapping
@@ -8,7 +10,6 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import as_matrix, to_numpy
-from ._running import DeviceLike
 
 
 def read_array(
@@ -73,31 +74,3 @@ def write_nerv(path: str | os.PathLike[str], matrices: Any) -> None:
         _core.write_nerv_chunks(path, [(name, as_matrix(array, integers=True)) for name, array in matrices.items()])
     else:
         _core.write_nerv_matrix(path, as_matrix(matrices, integers=True))
-
-
-def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit: int | str | None = None) -> Any:
-    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, or a .eg, as a fitted estimator."""
-    from ._cnn import CNNClassifier
-    from ._knn import KNeighborsClassifier, KNeighborsRegressor
-    from ._mlp import MLPClassifier, MLPRegressor
-    from ._neighbors import NearestNeighbors
-
-    def settings(saved: _core.SavedIndex) -> dict[str, Any]:
-        options = saved.index.options
-        return {"metric": options.metric, "box": options.box or None, "device": device, "memory_limit": memory_limit}
-
-    if _core.is_index_file(path):
-        saved = _core.SavedIndex.load(path)
-        return NearestNeighbors(**settings(saved))._restore(saved)
-
-    model = _core.Model.load(path)
-    classifies = model.task == "classify"
-    if model.method == "net" and classifies and model.network.takes_images:
-        return CNNClassifier(device=device, memory_limit=memory_limit)._restore(model)
-    if model.method == "net":
-        return (MLPClassifier if classifies else MLPRegressor)(device=device, memory_limit=memory_limit)._restore(model)
-    saved, targets, k, weights = model.neighbors()
-    estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
-    estimator._target_names = model.target_names
-    estimator._take_saved_targets(to_numpy(targets), model)
-    return estimator._restore(saved)

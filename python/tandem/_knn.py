@@ -12,10 +12,11 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, like, to_numpy
+from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
 from ._index import SHARED_DOC, IndexEstimator
+from ._results import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
-from ._targets import classes_of, names_of, on_host, require_targets, with_classes
+from ._targets import classes_of, names_of, require_targets, with_classes
 
 Self = TypeVar("Self", bound="KNeighbors")
 DOC = """

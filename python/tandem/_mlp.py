@@ -16,12 +16,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, like, to_numpy
+from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
 from ._estimator import Estimator, whole_number
 from ._ranks import cluster_of, gather, together
+from ._results import like
 from ._running import CPU, Callback, DeviceLike, compute_options, watching
 from ._solvers import Summary
-from ._targets import as_columns, classes_of, label_table, mixed_table, names_of, on_host, require_targets, with_classes
+from ._targets import as_columns, classes_of, label_table, mixed_table, names_of, require_targets, with_classes
 
 Self = TypeVar("Self", bound="MLP")
 SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}

@@ -9,9 +9,10 @@ from scipy.sparse import csr_matrix
 from sklearn.base import clone
 
 from . import _core
-from ._arrays import like, to_numpy
+from ._arrays import to_numpy
 from ._index import SHARED_DOC, IndexEstimator, SearchPlan, as_graph, as_plan
 from ._ranks import cluster_of, together
+from ._results import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
 
 

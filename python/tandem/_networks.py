@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, like, to_numpy, unmasked
+from ._arrays import as_matrix, is_on_gpu, to_numpy, unmasked
+from ._results import like
 from ._running import CPU, DeviceLike, compute_options, present_or_auto
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, to_numpy, unmasked
+from ._arrays import as_matrix
 
 
 def require_targets(estimator: object, y: Any) -> None:
@@ -18,10 +18,6 @@ def require_targets(estimator: object, y: Any) -> None:
 def names_of(y: Any) -> list[str]:
     names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     return names if all(isinstance(name, str) and name for name in names) else []
-
-
-def on_host(y: Any) -> Any:
-    return to_numpy(as_matrix(y, integers=True)).reshape(tuple(y.shape)) if is_on_gpu(y) else unmasked(y)
 
 
 def mixed_table(X: Any) -> _core.Table | None:

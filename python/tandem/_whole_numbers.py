@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import is_on_gpu, to_numpy
-from ._targets import on_host
+from ._arrays import is_on_gpu, on_host, to_numpy
 
 
 def _column_of(X: Any, col: int) -> NDArray[Any]:

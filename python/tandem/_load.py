@@ -1,0 +1,36 @@
+"""Models and indexes, from their files."""
+
+import os
+from typing import Any
+
+from . import _core
+from ._arrays import to_numpy
+from ._cnn import CNNClassifier
+from ._knn import KNeighborsClassifier, KNeighborsRegressor
+from ._mlp import MLPClassifier, MLPRegressor
+from ._neighbors import NearestNeighbors
+from ._running import DeviceLike
+
+
+def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit: int | str | None = None) -> Any:
+    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, or a .eg, as a fitted estimator."""
+
+    def settings(saved: _core.SavedIndex) -> dict[str, Any]:
+        options = saved.index.options
+        return {"metric": options.metric, "box": options.box or None, "device": device, "memory_limit": memory_limit}
+
+    if _core.is_index_file(path):
+        saved = _core.SavedIndex.load(path)
+        return NearestNeighbors(**settings(saved))._restore(saved)
+
+    model = _core.Model.load(path)
+    classifies = model.task == "classify"
+    if model.method == "net" and classifies and model.network.takes_images:
+        return CNNClassifier(device=device, memory_limit=memory_limit)._restore(model)
+    if model.method == "net":
+        return (MLPClassifier if classifies else MLPRegressor)(device=device, memory_limit=memory_limit)._restore(model)
+    saved, targets, k, weights = model.neighbors()
+    estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
+    estimator._target_names = model.target_names
+    estimator._take_saved_targets(to_numpy(targets), model)
+    return estimator._restore(saved)
