@@ -1,3 +1,5 @@
+"""Convolutional networks, as a classifier of scikit-learn."""
+
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,10 +12,11 @@ from sklearn.utils.validation import validate_data
 from . import _core
 from ._arrays import is_on_gpu, on_host, unmasked
 from ._estimator import whole_number
-from ._mlp import MLPClassifier
+from ._network_classifier import NetworkClassifier
 from ._networks import describe, image_shape
 from ._running import Callback, DeviceLike
 from ._solvers import set_options
+from ._train_options import USUAL_VALIDATION_FRACTION
 
 
 def _shape_in(order: str, sizes: Sequence[int]) -> tuple[int, int, int]:
@@ -21,7 +24,7 @@ def _shape_in(order: str, sizes: Sequence[int]) -> tuple[int, int, int]:
     return image_shape([sizes[order.index(axis)] for axis in "hwc"] if len(sizes) == 3 else sizes)
 
 
-class CNNClassifier(MLPClassifier):
+class CNNClassifier(NetworkClassifier):
     """A convolutional network, with simpleNN's defaults.
 
     X is (images, height, width, channels), (images, channels, height, width), (images, height, width), or has a row
@@ -49,6 +52,17 @@ class CNNClassifier(MLPClassifier):
     """
 
     __module__ = "tandem"
+    _first_fit_names = ("net", "input_shape", "pixel_order", "scale")
+    net: Any
+    input_shape: Sequence[int] | None
+    pixel_order: str
+    C: float
+    momentum: float | None
+    decay: float | None
+    newton: Mapping[str, Any] | None
+    shift: int
+    flip: bool
+    _fitted_order: str  # The order of the pixels in the fitted model's rows.
 
     def __init__(
         self,
@@ -74,7 +88,7 @@ class CNNClassifier(MLPClassifier):
         max_iter: int | None = None,
         max_seconds: float | None = None,
         early_stopping: bool | str = False,
-        validation_fraction: float = 0.1,
+        validation_fraction: float = USUAL_VALIDATION_FRACTION,
         n_iter_no_change: int | None = None,
         scale: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -85,17 +99,6 @@ class CNNClassifier(MLPClassifier):
         memory_limit: int | str | None = None,
     ) -> None:
         self._keep(locals())
-
-    net: Any
-    input_shape: Sequence[int] | None
-    pixel_order: str
-    C: float
-    loss: str
-    momentum: float | None
-    decay: float | None
-    newton: Mapping[str, Any] | None
-    shift: int
-    flip: bool
 
     def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
         X = unmasked(X)
@@ -121,11 +124,6 @@ class CNNClassifier(MLPClassifier):
         self.input_shape_: tuple[int, int, int] = wanted or (1, self.n_features_in_, 1)
         return found
 
-    @property
-    def _order(self) -> str:
-        """That of the fitted model's rows. Older pickles have only the parameter."""
-        return str(getattr(self, "_fitted_order", self.pixel_order))
-
     def _order_for(self, sizes: tuple[int, ...]) -> str:
         if self.pixel_order == "auto":
             return _core.pixel_order_of(sizes, self._stated[1])
@@ -137,7 +135,7 @@ class CNNClassifier(MLPClassifier):
         self, X: Any, sizes: tuple[int, ...], wanted: tuple[int, int, int] | None
     ) -> tuple[Any, tuple[int, int, int]]:
         """An array's images as rows in the model's order, and their shape."""
-        order = self._order if len(sizes) == 3 else "hwc"
+        order = self._fitted_order if len(sizes) == 3 else "hwc"
         # An array's own axes outrank the order, which may be that of other data.
         if wanted is None and len(sizes) == 3 and sizes[2] <= 4 < sizes[0]:
             order = "hwc"
@@ -149,14 +147,14 @@ class CNNClassifier(MLPClassifier):
         if not is_on_gpu(X):
             X = np.asarray(X)
         rows = X.reshape(len(X), math.prod(own))
-        if order == self._order:
+        if order == self._fitted_order:
             return rows, own
         images = np.asarray(on_host(rows)).reshape(len(X), *(own["hwc".index(axis)] for axis in order))
-        return np.einsum(f"n{order}->n{self._order}", images).reshape(tuple(rows.shape)), own
+        return np.einsum(f"n{order}->n{self._fitted_order}", images).reshape(tuple(rows.shape)), own
 
     def _describe_network(self, options: _core.TrainOptions, outputs: int) -> None:
         options.net = "" if self._stated[0] == "auto" else self._stated[0]
-        options.set_images(*self.input_shape_, self._order)
+        options.set_images(*self.input_shape_, self._fitted_order)
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
         options.c = float(self.C)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, unmasked
+from ._pickles import migrate
 from ._ranks import ALONE
 from ._running import DeviceLike, device_name, present_or_auto
 
@@ -93,5 +94,6 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        migrate(self)
         if hasattr(self, "n_features_in_"):
             self.device = present_or_auto(self.device)

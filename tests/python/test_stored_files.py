@@ -205,3 +205,29 @@ def test_a_checkpoint_of_version_4_resumes(tmp_path):
     )
     np.testing.assert_allclose(resumed.fit(x, y).predict(x), unbroken.fit(x, y).predict(x), rtol=1e-4)
     assert iterations[0] == 3
+
+
+class Subclass(tandem.MLPRegressor):
+    def __init__(self, max_iter=3):
+        super().__init__((2,), solver="rprop", max_iter=max_iter)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("estimator", [tandem.MLPRegressor((2,), solver="rprop", max_iter=3), Subclass()])
+def test_a_parameter_that_a_pickle_lacks_takes_its_default(estimator):
+    rows = inputs(slice(30))["array"]
+    older = clone(estimator)
+    del older.restarts, older.missing
+    opened = pickle.loads(pickle.dumps(older))
+    assert (opened.restarts, opened.missing) == (1, "refuse")
+    assert opened.fit(rows, rows[:, 0]).loss_ == estimator.fit(rows, rows[:, 0]).loss_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_pickled_convolutional_network_learns_on_and_keeps_its_layers():
+    model = unpickled("cnn_classifier").set_params(warm_start=True, max_iter=1)
+    images, labels = inputs(slice(30))["images"], pd.read_csv(STORED / "images.csv")["label"][:30]
+    loss = model.loss_
+    assert model.fit(images, labels).summary_.initial_loss == pytest.approx(loss, rel=1e-4)
+    with pytest.raises(ValueError, match="net cannot change"):
+        model.set_params(net="dense(2)").fit(images, labels)

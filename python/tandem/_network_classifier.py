@@ -1,0 +1,82 @@
+"""What dense and convolutional classifiers share: labels and probabilities."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from . import _core
+from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
+from ._network_estimator import NetworkEstimator
+from ._ranks import gather
+from ._results import like
+from ._targets import classes_of, label_table, with_classes
+
+Self = TypeVar("Self", bound="NetworkClassifier")
+
+
+class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+    _task = "classify"
+
+    def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """One iteration on these rows: an epoch of "adam" if the solver is "auto".
+
+        The solver's state carries over, and the scaling follows all the rows so far, unless `fit` has settled it.
+        The first call needs all the `classes`, unless y has them.
+        """
+        with self._fitting():
+            return self._train(X, y, sample_weight, classes, is_partial=True)
+
+    def predict(self, X: Any) -> Any:
+        """Labels. They stay on X's GPU if they are numbers."""
+        positions = self._predict(X)
+        labels = self.classes_[np.argsort(self._positions)]
+        if not is_on_gpu(X) or labels.dtype.kind not in "iuf":
+            return labels[to_numpy(positions).ravel()]
+        column = as_matrix(labels.reshape(-1, 1), integers=True).to(positions.device)
+        return like(column.gather_rows(positions), X, flat=True)
+
+    def predict_proba(self, X: Any) -> Any:
+        """A column for each of `classes_`."""
+        probabilities = self._predict(X, probabilities=True)
+        if self._positions != sorted(self._positions):
+            probabilities = probabilities.transpose().gather_rows(as_matrix(self._positions, integers=True)).transpose()
+        return like(probabilities, X)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        with np.errstate(divide="ignore"):
+            return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+
+    def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
+        labels = column_or_1d(self._checked(y, dtype=None, input_name="y"), warn=True)
+        if len(labels):
+            check_classification_targets(labels)
+        if not self.__sklearn_is_fitted__():
+            seen = gather(self._cluster, np.unique(labels if classes is None else classes))
+            self.classes_ = np.unique(np.concatenate([part for part in seen if len(part)] or seen))
+        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(
+                f"`classes={classes}` is not the same as on last call to partial_fit, was: {self.classes_}"
+            )
+        if len(self.classes_) < 2:
+            raise ValueError(f"y has only one class, {self.classes_[0]}, so there is nothing to learn")
+        return label_table(labels, names), len(self.classes_)
+
+    def _adopt(self, model: _core.Model) -> None:
+        # Where each of classes_ is among the model's labels, which put numbers first even if they are text.
+        self._positions = model.label_positions(label_table(self.classes_, []))
+        if len(model.labels) != len(self.classes_):
+            raise ValueError("two of the labels are one number written in different ways, such as '1' and '1.0'")
+        super()._adopt(with_classes(model, self.classes_[np.argsort(self._positions)]))
+
+    def _restore(self: Self, model: _core.Model) -> Self:
+        self.classes_ = np.sort(classes_of(model))
+        return super()._restore(model)

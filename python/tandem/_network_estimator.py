@@ -1,0 +1,209 @@
+"""What dense and convolutional estimators share: fitting, fitting further, predicting and saving."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _core
+from ._arrays import as_matrix, on_host, to_numpy
+from ._ranks import cluster_of, together
+from ._running import CPU, compute_options, watching
+from ._solvers import Summary
+from ._targets import as_columns, label_table, mixed_table, names_of, require_targets
+from ._train_options import TrainingParameters
+
+Self = TypeVar("Self", bound="NetworkEstimator")
+
+
+def _print_progress(phase: str, done: int, total: int, loss: float | None) -> None:
+    print(f"{phase}: {done} of {total}" + ("" if loss is None else f", loss {loss:.6g}"), file=sys.stderr)
+
+
+class NetworkEstimator(TrainingParameters):
+    _task: str
+    _first_fit_names: tuple[str, ...]  # The parameters that only a first fit uses.
+    _settled: dict[str, Any]  # The values that those parameters had at the first fit.
+    _memory: dict[str, NDArray[Any]]  # The solver's state, and the moments of the rows of partial fits.
+
+    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, comm: Any = None) -> Self:
+        """Whole-number weights count as repeats of their rows.
+
+        With an mpi4py communicator, each rank gives its own rows and gets the same model.
+        """
+        if not self.warm_start:
+            self._forget()
+        self._cluster = cluster_of(comm)
+        try:
+            with self._fitting():
+                return together(self._cluster, lambda: self._train(X, y, sample_weight))
+        finally:
+            del self._cluster
+
+    def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One iteration on these rows: an epoch of "adam" if the solver is "auto".
+
+        The solver's state carries over, and the scaling follows all the rows so far, unless `fit` has settled it.
+        """
+        with self._fitting():
+            return self._train(X, y, sample_weight, is_partial=True)
+
+    def spread(self, X: Any) -> NDArray[np.float64]:
+        """The standard deviation within an ensemble: of each target, or of the predicted label's probability."""
+        model, table = self._placed(X)
+        values = to_numpy(model.spread(table))
+        return values.ravel() if values.shape[1] == 1 else values
+
+    def derivatives(self, X: Any) -> NDArray[np.float64]:
+        """Of each target or class's probability by each feature, in the data's units: (rows, outputs, features)."""
+        model, table = self._placed(X)
+        values = to_numpy(model.derivatives(table)).reshape(table.rows, self.n_outputs_, -1)
+        return values[:, getattr(self, "_positions", slice(None))]
+
+    def importances(self, X: Any, y: Any, n_repeats: int = 5) -> dict[str | int, float]:
+        """How far the score falls when each feature is shuffled, greatest first, by the feature's name or position."""
+        model, table = self._placed(X)
+        with watching() as watcher:
+            ranking = model.importances(table, self._targets(on_host(y), [])[0], n_repeats, self._seed(), watcher)
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        return {names[feature]: fall for feature, fall in ranking}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file for `tandem.load` and for the command line."""
+        check_is_fitted(self)
+        self._model.save(path)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes the network with its scaling and labels as .onnx or, if it is dense, as .c or Encog's .eg."""
+        check_is_fitted(self)
+        for caution in self._model.export(path):
+            warnings.warn(caution, stacklevel=2)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {
+            **super()._facts(),
+            "network": self.network_,
+            "ensemble": self.ensemble_ if self.ensemble_ > 1 else None,
+        }
+        if not hasattr(self, "summary_"):  # A model file holds no record of the training.
+            return facts
+        summary = self.summary_
+        return {
+            **facts,
+            "solver": self.solver_,
+            "stopped": summary.message,
+            "loss": summary.final_loss,
+            "validation loss": summary.validation_loss,
+            "seconds": summary.seconds,
+        }
+
+    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False) -> Self:
+        require_targets(self, y)
+        is_new = not self.__sklearn_is_fitted__()
+        if not is_new:
+            self._require_same_network()
+        features, compute = self._input(X, reset=is_new)
+        targets, outputs = self._targets(on_host(y), names_of(y), classes)
+        compute.cluster = self._cluster
+        options = _core.TrainOptions()
+        options.set_task(self._task)
+        options.compute, options.is_partial = compute, is_partial
+        if is_new:
+            self._describe_new_model(options, outputs)
+        else:
+            options.start = self._model
+            options.memory = {name: as_matrix(array, integers=True) for name, array in self._memory.items()}
+        self._describe_training(options)
+        if sample_weight is not None:
+            weights = self._checked(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
+            options.row_weights = _core.Table(as_matrix(as_columns(weights)), [])
+        if is_new and classes is not None:
+            options.labels_from = label_table(np.unique(classes), [])
+        with watching(_print_progress if self.verbose else None, self.callback) as watcher:
+            training = _core.train(features, targets, options, watcher)
+            self._adopt(training.model.to(compute_options(CPU), 0))
+            self._memory = {name: to_numpy(array).copy() for name, array in training.memory.items()}
+            self.solver_, self.l2_ = training.solver, training.l2
+            self.dropped_rows_, self.filled_cells_ = training.dropped_rows, training.filled_cells
+            self.device_ = str(training.model.network.parameters.device)
+            self.summary_ = Summary(**training.summary.as_dict())
+            self.n_iter_ = self.summary_.iterations
+            self.loss_ = self.summary_.final_loss
+            self.loss_curve_ = [iteration["loss"] for iteration in self.summary_.history]
+        return self
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """A first fit that fails leaves no fitted attribute. A later one leaves the model that it began with."""
+        try:
+            yield
+        finally:
+            if not self.__sklearn_is_fitted__():
+                self._forget()
+
+    def _forget(self) -> None:
+        for name in list(vars(self)):
+            if name in ("_model", "_memory", "_settled", "_positions") or (name[-1] == "_" and name[0] != "_"):
+                delattr(self, name)
+
+    def _first_fit_parameters(self) -> dict[str, Any]:
+        return {name: np.ravel(getattr(self, name)).tolist() for name in self._first_fit_names}
+
+    def _require_same_network(self) -> None:
+        for name, value in self._first_fit_parameters().items():
+            if value != self._settled[name]:
+                raise ValueError(f"{name} cannot change while training goes on; to begin again, fit without warm_start")
+
+    def _adopt(self, model: _core.Model) -> None:
+        self._model = model
+        self._settled, self._memory = self._first_fit_parameters(), {}
+        self.network_ = str(model.network)
+        self.ensemble_ = model.members
+        self.n_outputs_ = model.network.outputs
+
+    def _restore(self: Self, model: _core.Model) -> Self:
+        """Becomes fitted from a model file, which holds no record of the training."""
+        self.dtype = model.network.parameters.dtype
+        self.n_features_in_ = model.feature_count
+        if model.feature_names:
+            self.feature_names_in_ = np.array(model.feature_names, dtype=object)
+        self._adopt(model)
+        return self
+
+    def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
+        """The checked rows, and where to compute on them."""
+        if (table := mixed_table(X)) is not None:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return table, self._compute(self.device)
+        rows = self._rows(X, reset)
+        features = rows if rows.device != CPU else _core.Table(rows, list(getattr(self, "feature_names_in_", [])))
+        return features, self._compute(self._device_for(rows))
+
+    def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
+        """The targets, and the number of outputs that they need."""
+        raise NotImplementedError
+
+    def _checked(self, values: Any, **checks: Any) -> Any:
+        return check_array(values, ensure_2d=False, ensure_min_samples=self._fewest_rows(), **checks)
+
+    def _placed(self, X: Any) -> tuple[_core.Model, _core.Table]:
+        check_is_fitted(self)
+        features, compute = self._input(X, reset=False)
+        table = features if isinstance(features, _core.Table) else _core.Table(features, [])
+        return self._model.to(compute, table.rows), table
+
+    def _predict(self, X: Any, probabilities: bool = False) -> _core.Matrix:
+        check_is_fitted(self)
+        features, compute = self._input(X, reset=False)
+        with watching() as watcher:
+            return self._model.to(compute, features.rows).predict(features, probabilities, watcher)

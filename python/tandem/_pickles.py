@@ -1,0 +1,22 @@
+"""The migration of estimators that earlier releases pickled. Samples are in tests/data."""
+
+import inspect
+from typing import Any
+
+
+def _defaults(estimator_type: type[Any]) -> dict[str, Any]:
+    """The default parameters of Tandem's own class, of which `estimator_type` may be a user's subclass."""
+    own = next(base for base in estimator_type.__mro__ if base.__module__ == "tandem")
+    return {name: parameter.default for name, parameter in inspect.signature(own).parameters.items()}
+
+
+def migrate(estimator: Any) -> None:
+    """Gives an unpickled estimator the attributes that were added after it was stored."""
+    state = vars(estimator)
+    for name, default in _defaults(type(estimator)).items():
+        state.setdefault(name, default)
+    if "_model" in state:
+        state.setdefault("_settled", estimator._first_fit_parameters())
+        state.setdefault("_memory", {})
+        if "pixel_order" in state:
+            state.setdefault("_fitted_order", state["pixel_order"])
