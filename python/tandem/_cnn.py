@@ -33,14 +33,14 @@ class CNNClassifier(NetworkClassifier):
     Parameters
     ----------
     net : "auto", a preset such as "CNN_7layers", all layers as text, or the `pathlib.Path` of simpleNN's config file.
-    input_shape : (height, width, channels). Without it a row is an image one pixel high.
+    input_shape : (height, width, channels). Without a shape, each row is an image one pixel high.
     pixel_order : "hwc", "chw" or "cwh", slowest axis first. "auto" is "hwc" for rows, and for an array takes the end
         with at most four values for the channels.
     solver : "auto" is "newton". Or "sgd", "adam", "lbfgs" or one of the RPROPs.
     C : the penalty is |parameters|^2 / (2 C rows).
     loss : "squared" or "cross_entropy".
     batch_size, learning_rate_init : for "sgd" and "adam". momentum, decay : for "sgd".
-    newton : a dict of the options that `minimize` has for "newton", but for the seed.
+    newton : a dict of the options that `minimize` has for "newton", except the seed.
     shift, flip : move each training image by up to this many pixels, and mirror half of them, at random.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
     early_stopping : whether to hold out `validation_fraction` of the images and keep the weights that are most
@@ -134,9 +134,9 @@ class CNNClassifier(NetworkClassifier):
     def _as_rows(
         self, X: Any, sizes: tuple[int, ...], wanted: tuple[int, int, int] | None
     ) -> tuple[Any, tuple[int, int, int]]:
-        """An array's images as rows in the model's order, and their shape."""
+        """Flattens an array of images to rows in the model's pixel order, and returns them with an image's shape."""
         order = self._fitted_order if len(sizes) == 3 else "hwc"
-        # An array's own axes outrank the order, which may be that of other data.
+        # The array's axes decide where they are clear, since the fitted order may come from data of another layout.
         if wanted is None and len(sizes) == 3 and sizes[2] <= 4 < sizes[0]:
             order = "hwc"
         elif wanted is not None and _shape_in(order, sizes) != wanted:

@@ -58,14 +58,15 @@ class Estimator(BaseEstimator):
         return as_matrix(X)
 
     def _fewest_rows(self) -> int:
+        """One of several ranks may have no rows."""
         return 1 if self._cluster.size == 1 else 0
 
     def _device_for(self, rows: _core.Matrix) -> DeviceLike:
-        """'auto' leaves data on the GPU that has them."""
+        """The `device` parameter, except that "auto" means the rows' own GPU if they are on one."""
         return rows.device if self.device == "auto" and rows.device.kind != "cpu" else self.device
 
     def _facts(self) -> dict[str, Any]:
-        """What a notebook shows of a fitted estimator. None is left out."""
+        """What a notebook shows of a fitted estimator. A fact whose value is None is not shown."""
         return {
             "features": getattr(self, "feature_names_in_", getattr(self, "n_features_in_", None)),
             "classes": getattr(self, "classes_", None),
@@ -73,7 +74,7 @@ class Estimator(BaseEstimator):
         }
 
     def _repr_html_inner(self) -> str:
-        """scikit-learn's hook. Its own diagram serves until there is something to report."""
+        """A notebook's view: a table of facts once the estimator is fitted, and scikit-learn's diagram before."""
         if not self.__sklearn_is_fitted__():
             return str(super()._repr_html_inner())
         left = 'style="text-align:left"'

@@ -1,4 +1,4 @@
-"""What the neighbour estimators share: the index, and the k nearest."""
+"""What the neighbour estimators share: building the index, and searching it for the k nearest rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -28,8 +28,8 @@ SHARED_DOC = """
     algorithm : "auto", "kd_tree", "buffer_kd_tree" or "brute"; "ball_tree" means the k-d tree. All give one result.
     metric, p : "minkowski" with p 1, 2 or inf; "euclidean", "manhattan", "chebyshev", "cosine", or "haversine"
         (in radians: latitude, then longitude, unless the names of the columns say the reverse, as lon and lat do).
-    box : for the first three, the period of every column or of each. A column with 0 does not wrap. A row is found
-        once, at its nearest image, even if the radius reaches further ones.
+    box : one period for all columns, or one for each, with any metric but cosine and haversine. A column whose period
+        is 0 does not wrap. A row is found once, at its nearest image, even if the radius reaches further images.
     buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
     leaf_size : a hint for speed that, as in scikit-learn, changes no result. Tandem's leaves always hold 32 rows.
     metric_params : only None, since no metric has parameters.
@@ -39,7 +39,7 @@ SHARED_DOC = """
 
     Attributes
     ----------
-    algorithm_, device_, plan_ : what runs, and why.
+    algorithm_, device_, plan_ : the algorithm and device that are used, and the `SearchPlan` with the reason.
     """
 
 
@@ -186,7 +186,7 @@ class IndexEstimator(Estimator):
         return whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
 
     def _prepare(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
-        """The index to ask, and the queries as it takes them."""
+        """Returns the index to search, and the queries in its dtype, scaling and order of columns."""
         return together(self._cluster, lambda: self._prepare_own(X))
 
     def _prepare_own(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
@@ -206,7 +206,7 @@ class IndexEstimator(Estimator):
                 )
             queries = as_matrix(to_numpy(queries)[:, ::-1]) if is_reversed else queries
         scaling = self._saved.scaling
-        if scaling.scale != "none":  # Only what the command line saved has one.
+        if scaling.scale != "none":  # Only an index that the command line saved can have a scaling.
             return index, as_matrix((to_numpy(queries) - scaling.offsets) / scaling.divisors).astype(index.dtype)
         is_wider = queries.dtype == "float64" != index.dtype and queries.rows > 0
         if is_wider and self.effective_metric_ == "cosine":

@@ -101,7 +101,7 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
         return like(self._estimate(X, as_matrix(self._y)), X, flat=self._is_flat)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared."""
+        """The coefficient of determination, R squared."""
         return float(r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _take_targets(self, y: Any) -> None:
@@ -114,12 +114,13 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
 
 
 class KNeighborsClassifier(ClassifierMixin, KNeighbors):
-    __doc__ = "The neighbours' vote. A tie goes to the first of `classes_`, or of a loaded file's." + DOC + SHARED_DOC
+    __doc__ = "The neighbours' vote. A tie goes to the class that `classes_`, or a loaded file, lists first."
+    __doc__ += DOC + SHARED_DOC
     __module__ = "tandem"
     _task = "classify"
 
     def predict_proba(self, X: Any) -> Any:
-        """A column for each of `classes_`; with several targets, a list of such arrays."""
+        """The shares of the vote, with a column for each of `classes_`. Several targets give a list of such arrays."""
         self._prepare(None)
         shares = []
         for target, classes in enumerate(self._classes):
@@ -143,11 +144,11 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         return labels if self.outputs_2d_ else labels.ravel()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """The share of the rows whose labels are predicted correctly."""
         return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _codes(self, target: int) -> _core.Matrix:
-        """Each row's position in `_classes[target]`. A copy would cost more than a small search."""
+        """Each row's position in `_classes[target]`, as a view, since a copy would cost more than a small search."""
         return as_matrix(self._y[:, target].reshape(-1, 1), integers=True)
 
     def _take_targets(self, y: Any) -> None:
@@ -167,7 +168,7 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         return with_classes(super()._as_model(), self._classes[0])
 
     def _take_saved_targets(self, targets: NDArray[Any], model: _core.Model) -> None:
-        # The file's order decides ties. The command line's puts 9.5 before 10.5, which as text come the other way.
+        # Ties follow the file's order of labels, which is not np.sort's: the command line puts "9.5" before "10.5".
         self._classes = [classes_of(model)]
         self.classes_ = np.sort(self._classes[0])
         self.outputs_2d_ = False

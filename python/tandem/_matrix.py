@@ -1,3 +1,5 @@
+"""A matrix that lives on any device."""
+
 import operator
 from typing import Any
 
@@ -61,7 +63,7 @@ class Matrix:
         return self._wrap(self._handle.transpose())
 
     def to(self, device: DeviceLike) -> "Matrix":
-        """This matrix if it is there already, or else a copy."""
+        """A copy on `device`, or this matrix if it is there already."""
         return self if str(device) == str(self.device) else Matrix(self, device)
 
     def astype(self, dtype: DTypeLike) -> "Matrix":
@@ -71,7 +73,7 @@ class Matrix:
         return self._wrap(self._handle.clone())
 
     def reshape(self, rows: int, cols: int) -> "Matrix":
-        """A view."""
+        """A view of the same values with another shape."""
         return self._wrap(self._handle.reshape(rows, cols))
 
     def numpy(self) -> NDArray[Any]:
@@ -138,7 +140,7 @@ class Matrix:
     def __dlpack__(
         self, *, stream: Any = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None, **options: Any
     ) -> Any:
-        """The values are ready for any stream when this returns."""
+        """Exports the matrix. It waits for the device first, so the values are ready for any stream."""
         moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
         if moves and (copy is False or dl_device != (DLPACK_CPU, 0)):
             raise BufferError(f"a matrix on {self.device} cannot be shared with DLPack's device {dl_device}")

@@ -35,17 +35,18 @@ class MLP(NetworkEstimator):
         "manhattan", "backprop", "sgd" or "adam".
     alpha : the L2 penalty. As in scikit-learn, it is divided by the number of rows or, for "sgd", "adam" and the
         default `partial_fit`, by `batch_size` (200 for "auto") if that is less. With the solver "auto" it is divided by
-        the rows, whatever that chooses. It covers the biases too. "auto" has one only if the solver is "auto".
+        the rows, whatever that chooses. The penalty covers the biases too. alpha="auto" means no penalty,
+        unless the solver is "auto" too.
     bayesian : whether "lm" estimates the penalty from the data.
     loss, huber_delta : "auto", "squared", "cross_entropy" or "huber", whose delta is in scaled units.
     class_weight : for a classifier, "balanced" or a dict by label.
-    categorical_features : names or positions of categories, besides a frame's columns of text.
-    missing : "refuse", "drop" the row, or "fill" with the mean.
-    ensemble, restarts : train the greater number of networks, and average the best `ensemble` of them.
+    categorical_features : the names or positions of columns to treat as categories. Text columns always are.
+    missing : what to do with a missing value: "refuse" the data, "drop" the row, or "fill" in the column's mean.
+    ensemble, restarts : max(ensemble, restarts) networks are trained, and the best `ensemble` of them are averaged.
     initializer : "normal", "range", "consistent" or "nguyen_widrow".
     warm_start : whether `fit` goes on from the fitted networks, with their scaling and the solver's state.
     callback : gets a dict after each iteration, and stops the run by returning False.
-    checkpoint, resume : files to keep the solver's state in, and to go on from.
+    checkpoint, resume : the file to which the solver's state is written, and the file from which to continue.
     batch_size, learning_rate_init : for the solvers that have them.
     anneal : whether the rate of "adam" falls in a straight line, to zero at `max_iter`.
     max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
@@ -61,8 +62,8 @@ class MLP(NetworkEstimator):
     Attributes
     ----------
     summary_ : the `Summary` of training; `n_iter_`, `loss_` and `loss_curve_` come from it.
-    solver_, network_, ensemble_, l2_, device_ : what ran.
-    dropped_rows_, filled_cells_ : what `missing` did.
+    solver_, network_, ensemble_, l2_, device_ : the solver, layers, ensemble size, penalty and device that were used.
+    dropped_rows_, filled_cells_ : how many rows were dropped, and cells filled, for missing values.
 
     A fit that diverges raises ValueError, and one that stops at a limit while far from done gives a ConvergenceWarning.
     Ctrl-C leaves the estimator fitted, with the best weights so far, and then raises KeyboardInterrupt.
@@ -172,16 +173,16 @@ class MLPRegressor(RegressorMixin, MLP):
     _task = "regress"
 
     def predict(self, X: Any) -> Any:
-        """In the targets' own units: float64 NumPy, or an array of X's kind in `dtype` if X is on a GPU."""
+        """Predictions in the targets' own units: NumPy's float64, or X's kind of array in `dtype` if X is on a GPU."""
         values = self._predict(X)
         return like(values, X, flat=values.cols == 1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared."""
+        """The coefficient of determination, R squared."""
         return float(r2_score(on_host(y), to_numpy(self._predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        values = self._checked(y, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse")
+        values = self._checked_array(y, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse")
         columns = as_columns(values)
         return _core.Table(as_matrix(columns), names), columns.shape[1]
 

@@ -1,3 +1,5 @@
+"""Searches for the nearest rows, and for the rows within a radius."""
+
 import os
 from collections.abc import Sequence
 from itertools import pairwise
@@ -64,7 +66,7 @@ class NearestNeighbors(IndexEstimator):
     def radius_neighbors(
         self, X: Any = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
     ) -> Any:
-        """Arrays of arrays: the distances and the rows within the radius, inclusive. They are always sorted."""
+        """The distances and the rows within the radius, inclusive, as arrays of arrays, always nearest first."""
         distances, indices, starts = self._within(X, radius)
         return (
             (_as_lists(distances, starts), _as_lists(indices, starts))

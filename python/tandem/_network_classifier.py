@@ -23,16 +23,16 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     _task = "classify"
 
     def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """One iteration on these rows: an epoch of "adam" if the solver is "auto".
+        """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam".
 
-        The solver's state carries over, and the scaling follows all the rows so far, unless `fit` has settled it.
+        The solver's state carries over between calls. The scaling follows all the rows so far, unless `fit` fixed it.
         The first call needs all the `classes`, unless y has them.
         """
         with self._fitting():
             return self._train(X, y, sample_weight, classes, is_partial=True)
 
     def predict(self, X: Any) -> Any:
-        """Labels. They stay on X's GPU if they are numbers."""
+        """The most probable label of each row. If X is on a GPU and the labels are numbers, they are returned there."""
         positions = self._predict(X)
         labels = self.classes_[np.argsort(self._positions)]
         if not is_on_gpu(X) or labels.dtype.kind not in "iuf":
@@ -41,7 +41,7 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         return like(column.gather_rows(positions), X, flat=True)
 
     def predict_proba(self, X: Any) -> Any:
-        """A column for each of `classes_`."""
+        """The probabilities, with a column for each of `classes_`."""
         probabilities = self._predict(X, probabilities=True)
         if self._positions != sorted(self._positions):
             probabilities = probabilities.transpose().gather_rows(as_matrix(self._positions, integers=True)).transpose()
@@ -52,11 +52,11 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
             return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """The share of the rows whose label is predicted correctly."""
         return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        labels = column_or_1d(self._checked(y, dtype=None, input_name="y"), warn=True)
+        labels = column_or_1d(self._checked_array(y, dtype=None, input_name="y"), warn=True)
         if len(labels):
             check_classification_targets(labels)
         if not self.__sklearn_is_fitted__():

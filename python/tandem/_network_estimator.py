@@ -34,7 +34,7 @@ class NetworkEstimator(TrainingParameters):
     _memory: dict[str, NDArray[Any]]  # The solver's state, and the moments of the rows of partial fits.
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, comm: Any = None) -> Self:
-        """Whole-number weights count as repeats of their rows.
+        """Trains the network. A whole-number `sample_weight` counts as that many repeats of its row.
 
         With an mpi4py communicator, each rank gives its own rows and gets the same model.
         """
@@ -48,28 +48,31 @@ class NetworkEstimator(TrainingParameters):
             del self._cluster
 
     def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One iteration on these rows: an epoch of "adam" if the solver is "auto".
+        """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam".
 
-        The solver's state carries over, and the scaling follows all the rows so far, unless `fit` has settled it.
+        The solver's state carries over between calls. The scaling follows all the rows so far, unless `fit` fixed it.
         """
         with self._fitting():
             return self._train(X, y, sample_weight, is_partial=True)
 
     def spread(self, X: Any) -> NDArray[np.float64]:
-        """The standard deviation within an ensemble: of each target, or of the predicted label's probability."""
-        model, table = self._placed(X)
+        """The standard deviation within an ensemble of each target, or of the predicted label's probability."""
+        model, table = self._model_and_table(X)
         values = to_numpy(model.spread(table))
         return values.ravel() if values.shape[1] == 1 else values
 
     def derivatives(self, X: Any) -> NDArray[np.float64]:
-        """Of each target or class's probability by each feature, in the data's units: (rows, outputs, features)."""
-        model, table = self._placed(X)
+        """The derivative of each target, or of each class's probability, by each feature.
+
+        The result is in the data's own units, and has the shape (rows, outputs, features).
+        """
+        model, table = self._model_and_table(X)
         values = to_numpy(model.derivatives(table)).reshape(table.rows, self.n_outputs_, -1)
         return values[:, getattr(self, "_positions", slice(None))]
 
     def importances(self, X: Any, y: Any, n_repeats: int = 5) -> dict[str | int, float]:
         """How far the score falls when each feature is shuffled, greatest first, by the feature's name or position."""
-        model, table = self._placed(X)
+        model, table = self._model_and_table(X)
         with watching() as watcher:
             ranking = model.importances(table, self._targets(on_host(y), [])[0], n_repeats, self._seed(), watcher)
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
@@ -111,7 +114,7 @@ class NetworkEstimator(TrainingParameters):
         require_targets(self, y)
         is_new = not self.__sklearn_is_fitted__()
         if not is_new:
-            self._require_same_network()
+            self._require_same_first_fit_parameters()
         features, compute = self._input(X, reset=is_new)
         targets, outputs = self._targets(on_host(y), names_of(y), classes)
         compute.cluster = self._cluster
@@ -125,7 +128,7 @@ class NetworkEstimator(TrainingParameters):
             options.memory = {name: as_matrix(array, integers=True) for name, array in self._memory.items()}
         self._describe_training(options)
         if sample_weight is not None:
-            weights = self._checked(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
+            weights = self._checked_array(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
             options.row_weights = _core.Table(as_matrix(as_columns(weights)), [])
         if is_new and classes is not None:
             options.labels_from = label_table(np.unique(classes), [])
@@ -159,7 +162,7 @@ class NetworkEstimator(TrainingParameters):
     def _first_fit_parameters(self) -> dict[str, Any]:
         return {name: np.ravel(getattr(self, name)).tolist() for name in self._first_fit_names}
 
-    def _require_same_network(self) -> None:
+    def _require_same_first_fit_parameters(self) -> None:
         for name, value in self._first_fit_parameters().items():
             if value != self._settled[name]:
                 raise ValueError(f"{name} cannot change while training goes on; to begin again, fit without warm_start")
@@ -181,7 +184,7 @@ class NetworkEstimator(TrainingParameters):
         return self
 
     def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
-        """The checked rows, and where to compute on them."""
+        """Checks X, and returns its rows with the options that say where to compute on them."""
         if (table := mixed_table(X)) is not None:
             validate_data(self, X, reset=reset, skip_check_array=True)
             return table, self._compute(self.device)
@@ -190,13 +193,13 @@ class NetworkEstimator(TrainingParameters):
         return features, self._compute(self._device_for(rows))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        """The targets, and the number of outputs that they need."""
+        """Checks y, and returns it as a table with the number of outputs that the network needs."""
         raise NotImplementedError
 
-    def _checked(self, values: Any, **checks: Any) -> Any:
+    def _checked_array(self, values: Any, **checks: Any) -> Any:
         return check_array(values, ensure_2d=False, ensure_min_samples=self._fewest_rows(), **checks)
 
-    def _placed(self, X: Any) -> tuple[_core.Model, _core.Table]:
+    def _model_and_table(self, X: Any) -> tuple[_core.Model, _core.Table]:
         check_is_fitted(self)
         features, compute = self._input(X, reset=False)
         table = features if isinstance(features, _core.Table) else _core.Table(features, [])

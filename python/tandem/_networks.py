@@ -1,4 +1,4 @@
-"""One level below the estimators, for people who study optimisers."""
+"""Networks and objectives without an estimator around them, for people who study optimisers."""
 
 import math
 import os
@@ -23,7 +23,7 @@ def image_shape(sizes: Sequence[int]) -> tuple[int, int, int]:
 
 
 def describe(net: Any, input_shape: Sequence[int] | None) -> tuple[str, tuple[int, int, int] | None]:
-    """The text and the images' shape, from what was given or from the config file that `net` names."""
+    """The layers as text, and the images' shape. Both come from the config file if `net` names one."""
     shape = None if input_shape is None else image_shape(input_shape)
     if not isinstance(net, os.PathLike) and not str(net).endswith(".config"):
         return str(net), shape
@@ -70,12 +70,12 @@ class Network:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Tells objectives that what they prepared is stale, which spares them reading the parameters."""
-        self._edition: object | None = None
+        """Marks the parameters as changed, so an objective need not read them to know that its cache is stale."""
+        self._revision: object | None = None
         try:
             yield
         finally:
-            self._edition = object()
+            self._revision = object()
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -172,8 +172,8 @@ class Objective:
         data = [rows.clone() if rows.device == CPU and is_kept else rows for rows in (network._inputs(x), targets)]
         weights = [] if sample_weight is None else to_numpy(as_matrix(sample_weight)).ravel().tolist()
         self._handle = _core.Objective(network._handle, data[0], data[1], loss, l2, huber_delta, weights)
-        self._lock = threading.RLock()  # There is one work space.
-        self._curvature: tuple[str, object] | None = None  # The form and the parameters that it was prepared for.
+        self._lock = threading.RLock()  # The objective has one workspace, so calls must not overlap.
+        self._curvature: tuple[str, object] | None = None  # The form and revision that the products are ready for.
 
     def value(self) -> float:
         with self._lock:
@@ -194,8 +194,8 @@ class Objective:
             return to_numpy(self._handle.jacobian_product(self._direction(v, "matrix_free")))
 
     def _direction(self, v: Any, form: str) -> _core.Matrix:
-        """Also prepares the products, unless the parameters are those of the last time."""
-        point = form, self.network._edition or object()
+        """Returns v on the device, and prepares the curvature products if the parameters have changed."""
+        point = form, self.network._revision or object()
         if point != self._curvature:
             self._curvature = None
             self._handle.set_curvature(self.network._handle.parameters, form)

@@ -1,3 +1,5 @@
+"""Outliers, by the local outlier factor."""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +31,7 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
     __doc__ = (
         """How much sparser each row's surroundings are than its neighbours'.
 
-    A row with `n_neighbors` twins is measured against that many other places.
+    A row with `n_neighbors` exact duplicates or more is measured against that many other points.
 
     contamination : the share of the rows to call outliers, or "auto" for those with a factor above 1.5.
     novelty : whether to score new rows, with `predict`, `decision_function` and `score_samples`.
@@ -89,12 +91,12 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
 
     @available_if(_for_new_rows)  # type: ignore[misc]
     def score_samples(self, X: Any) -> Any:
-        """The negated factor, so lower is more unusual."""
+        """The negated outlier factor of each row, so a lower score is more unusual."""
         return like(as_matrix(self._scores(X)), X, flat=True)
 
     @available_if(_for_new_rows)  # type: ignore[misc]
     def decision_function(self, X: Any) -> Any:
-        """Negative for an outlier."""
+        """Each row's score less `offset_`, which is negative for an outlier."""
         return like(as_matrix(self._scores(X) - self.offset_), X, flat=True)
 
     @available_if(_for_new_rows)  # type: ignore[misc]

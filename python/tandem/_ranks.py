@@ -14,7 +14,7 @@ ALONE = _core.Cluster()
 
 @cache
 def _key() -> int:
-    """Under which a communicator keeps our copy of it. MPI has room for only so many."""
+    """The attribute key under which a communicator keeps Tandem's duplicate of it, since MPI allows only so many."""
     from mpi4py import MPI
 
     return int(MPI.Comm.Create_keyval(delete_fn=lambda _comm, _key, copy: copy.Free()))
@@ -23,7 +23,7 @@ def _key() -> int:
 def cluster_of(comm: Any) -> _core.Cluster:
     if comm is None:
         return ALONE
-    # Importing it starts MPI, after which the process cannot run mpirun. Whoever has a communicator has imported it.
+    # Importing mpi4py would start MPI and stop this process running mpirun. A caller with a communicator has done so.
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or not isinstance(comm, mpi.Intracomm):
         raise TypeError(f"comm must be a communicator of mpi4py, such as MPI.COMM_WORLD, not {comm!r}")
@@ -33,7 +33,7 @@ def cluster_of(comm: Any) -> _core.Cluster:
 
 
 def together(cluster: _core.Cluster, work: Callable[[], T]) -> T:
-    """If `work` raises on one rank, this does on all."""
+    """Runs `work` on every rank. If it raises on one rank, all ranks raise."""
     if cluster.size == 1:
         return work()
     results: list[T] = []

@@ -27,7 +27,7 @@ def compute_options(
 
 
 def present_or_auto(device: DeviceLike) -> str:
-    """For what was stored on another machine, which must open here even without that machine's GPU."""
+    """The device's name, or "auto" with a warning if this machine lacks it, so that a pickle opens anywhere."""
     try:
         compute_options(device).open(0)
     except _core.DeviceError:
@@ -59,7 +59,10 @@ def on_n_jobs_threads(method: Method) -> Method:
 def watching(
     report: Callable[[str, int, int, float | None], None] | None = None, callback: Callback | None = None
 ) -> Iterator[_core.Watcher]:
-    """Ctrl-C cancels work that is given the watcher, and is raised once the block has kept what was done."""
+    """Yields a watcher through which Ctrl-C cancels the library's work.
+
+    KeyboardInterrupt is raised only after the block, so that the block can keep the partial result.
+    """
     watcher = _core.Watcher(report)
     if callback is not None:
         watcher.on_iteration = lambda now: (answer := callback(now)) is None or bool(answer)

@@ -43,9 +43,9 @@ class Summary:
     seconds: float
     history: list[dict[str, float]] = field(repr=False)
     curvature_form: str | None = None
-    l2: float | None = None  # These two are Bayesian regularisation's estimates.
-    effective_parameters: float | None = None
-    x: NDArray[np.float64] | None = field(default=None, compare=False)  # Where a function is least.
+    l2: float | None = None  # The penalty that Bayesian regularisation estimated.
+    effective_parameters: float | None = None  # Bayesian regularisation's estimate.
+    x: NDArray[np.float64] | None = field(default=None, compare=False)  # The minimum of a function.
     verdict: str = "sound"  # Or "unfinished" or "no_progress", which come with a ConvergenceWarning.
 
 
@@ -53,7 +53,7 @@ Summary.__module__ = "tandem"
 
 
 class Function:
-    """A user's function as the library calls it. It is called once for each point."""
+    """A user's function as the library calls it. The last point's result is kept, to spare a second call."""
 
     def __init__(self, function: Callable[..., Any], start: NDArray[np.float64], has_residuals: bool) -> None:
         self._function, self._has_residuals = function, has_residuals

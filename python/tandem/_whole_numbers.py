@@ -11,7 +11,7 @@ from ._arrays import is_on_gpu, on_host, to_numpy
 
 
 def _column_of(X: Any, col: int) -> NDArray[Any]:
-    """In its own type, which a conversion of all of X may have lost."""
+    """A column of X in its own dtype, which a conversion of all of X may have lost."""
     if hasattr(X, "columns"):
         return np.asarray(getattr(X, "iloc", X)[:, col])
     return np.asarray(on_host(X), object if isinstance(X, list | tuple) else None)[:, col]
