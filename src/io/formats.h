@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/table/storage.h"
+#include "io/storage/storage.h"
 #include "tandem/cluster/cluster.h"
 
 // The formats that tables are read from. Each is told by its content.

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "io/fixtures.h"
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 
 namespace tandem {
 namespace {

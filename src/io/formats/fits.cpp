@@ -6,7 +6,7 @@
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/formats/format_library.h"
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 
 namespace tandem {
 namespace {

@@ -1,7 +1,7 @@
 // MNIST's format: two zero bytes, a type, a count of dimensions, their sizes, and the values, all big-endian.
 
 #include "io/formats.h"
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 
 namespace tandem {
 namespace {

@@ -10,7 +10,7 @@
 #include "core/names.h"
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "io/table/storage.h"
+#include "io/storage/storage.h"
 #include "matrix/access.h"
 #include "tandem/core/profile.h"
 

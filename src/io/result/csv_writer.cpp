@@ -10,7 +10,7 @@
 #include "core/files.h"
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "io/result/writers.h"
+#include "io/result.h"
 #include "matrix/access.h"
 #include "tandem/core/internal/printable.h"
 

@@ -7,7 +7,7 @@
 #include "core/files.h"
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "io/result/writers.h"
+#include "io/result.h"
 #include "io/result/zip_writer.h"
 #include "matrix/access.h"
 

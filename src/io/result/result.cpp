@@ -10,7 +10,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "io/bytes/text.h"
-#include "io/result/writers.h"
+#include "io/result.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/io/internal/table.h"
 

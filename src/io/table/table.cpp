@@ -7,8 +7,8 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "io/table/row_reader.h"
-#include "io/table/storage.h"
+#include "io/storage/row_reader.h"
+#include "io/storage/storage.h"
 #include "matrix/access.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/mapped_file.h"
-#include "io/table/storage.h"
+#include "io/storage/storage.h"
 
 // How a table's methods read the rows of its storage, which may be sparse or mapped.
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/table/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 

@@ -1,7 +1,7 @@
 // Tables side by side.
 
 #include "core/fail.h"
-#include "io/table/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/csv/index.h"
+#include "io/csv/row_offsets.h"
 #include "io/csv/layout.h"
 #include "io/formats.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 #include "matrix/access.h"
 
 namespace tandem {

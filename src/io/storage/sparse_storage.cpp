@@ -1,4 +1,4 @@
-#include "io/table/sparse_storage.h"
+#include "io/storage/sparse_storage.h"
 
 #include <algorithm>
 

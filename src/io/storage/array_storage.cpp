@@ -1,4 +1,4 @@
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 
 #include <algorithm>
 #include <array>

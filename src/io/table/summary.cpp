@@ -5,7 +5,7 @@
 
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "io/table/row_reader.h"
+#include "io/storage/row_reader.h"
 
 namespace tandem {
 namespace {

@@ -10,7 +10,7 @@
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats.h"
-#include "io/table/array_storage.h"
+#include "io/storage/array_storage.h"
 #include "matrix/access.h"
 
 namespace tandem {

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "distributed/collectives.h"
-#include "io/result/writers.h"
+#include "io/result.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/share.h"
 

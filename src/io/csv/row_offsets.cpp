@@ -1,4 +1,4 @@
-#include "io/csv/index.h"
+#include "io/csv/row_offsets.h"
 
 #include <cstdlib>
 
@@ -6,7 +6,7 @@
 #include "core/parallel.h"
 #include "distributed/collectives.h"
 #include "io/csv/syntax.h"
-#include "io/table/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 
