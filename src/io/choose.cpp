@@ -12,20 +12,20 @@
 namespace tandem {
 namespace {
 
-struct Range {
+struct IndexRange {
   Index begin = 0;
   Index end = 0;
 
   bool is_within(Index count) const { return begin >= 0 && begin < end && end <= count; }
 };
 
-std::optional<Range> parse_range(std::string_view text, Index count) {
+std::optional<IndexRange> parse_range(std::string_view text, Index count) {
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos) return std::nullopt;
   const std::optional<Index> begin = colon == 0 ? 0 : parse_integer(text.substr(0, colon));
   const std::optional<Index> end = colon + 1 == text.size() ? count : parse_integer(text.substr(colon + 1));
   if (!begin || !end) return std::nullopt;
-  return Range{*begin < 0 ? *begin + count : *begin, *end < 0 ? *end + count : *end};
+  return IndexRange{*begin < 0 ? *begin + count : *begin, *end < 0 ? *end + count : *end};
 }
 
 class ColumnFinder {
@@ -51,15 +51,15 @@ class ColumnFinder {
     return found.empty() ? std::nullopt : std::optional(found[0]);
   }
 
-  std::optional<Range> find(std::string_view column) const {
-    if (const std::optional<Index> named = by_name(column)) return Range{*named, *named + 1};
+  std::optional<IndexRange> find(std::string_view column) const {
+    if (const std::optional<Index> named = by_name(column)) return IndexRange{*named, *named + 1};
     const Index count = table_.cols();
     if (const std::optional<Index> number = parse_integer(column)) {
       if (*number < -count || *number >= count) return std::nullopt;
       const Index col = *number < 0 ? *number + count : *number;
-      return Range{col, col + 1};
+      return IndexRange{col, col + 1};
     }
-    const std::optional<Range> range = parse_range(column, count);
+    const std::optional<IndexRange> range = parse_range(column, count);
     return range && range->is_within(count) ? range : std::nullopt;
   }
 
@@ -100,7 +100,7 @@ std::vector<Index> find_columns(const Table& table, const std::vector<std::strin
   const ColumnFinder finder(table);
   std::vector<Index> found;
   for (const std::string& column : columns) {
-    const std::optional<Range> range = finder.find(column);
+    const std::optional<IndexRange> range = finder.find(column);
     if (!range) finder.fail_to_find(column);
     for (Index col = range->begin; col < range->end; ++col) found.push_back(col);
   }
@@ -111,7 +111,7 @@ bool has_column(const Table& table, std::string_view column) { return ColumnFind
 
 Table choose_features(const Table& table, const ColumnChoice& choice) {
   std::vector<Index> features = find_columns(table, choice.columns);
-  if (features.empty()) features = table.usual_features();
+  if (features.empty()) features = table.default_features();
   if (features.empty()) {
     // pandas and R write their row labels as a first column without a name.
     const std::vector<std::string> names = table.names();
@@ -123,7 +123,7 @@ Table choose_features(const Table& table, const ColumnChoice& choice) {
   for (const Index col : find_columns(table, choice.keep)) is_taken[col] = true;
   // A kept column is a feature too if it is listed by itself, and not as one of a range.
   for (const ColumnFinder finder(table); const std::string& column : choice.columns) {
-    const std::optional<Range> range = finder.find(column);
+    const std::optional<IndexRange> range = finder.find(column);
     if (range && range->end == range->begin + 1) is_taken[range->begin] = false;
   }
   for (const std::vector<std::string>* others : {&choice.ignore, &choice.target}) {
@@ -149,7 +149,7 @@ Table rows_where(const Table& own, const std::vector<std::string>& conditions, c
 
 Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions) {
   if (range.empty()) return rows_where(table, conditions, {});
-  const std::optional<Range> rows = parse_range(range, table.rows());
+  const std::optional<IndexRange> rows = parse_range(range, table.rows());
   if (!rows) fail<OptionError>("rows are chosen as A:B, such as 0:1000, not {}", in_quotes(range));
   return rows_where(table.slice(rows->begin, rows->end), conditions, {});
 }

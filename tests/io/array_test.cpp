@@ -77,7 +77,7 @@ TEST_F(ArrayFile, TimesAndIntegersWithANullKeepEveryDigitAsText) {
   ArrayLayout layout{.rows = 3, .row_stride = 8};
   layout.columns.push_back({ElementType{'i', 8}});
   layout.calibrations.emplace_back(0, Calibration{.null = INT64_MIN});
-  const Table ids(std::shared_ptr<const Table::Storage>(store_array({"ids", cells}, layout)));
+  const Table ids(std::shared_ptr<const TableStorage>(store_array({"ids", cells}, layout)));
   for (const Table& read : {times, ids}) {
     EXPECT_EQ(read.text(0, 0), "1700000000123456789");
     EXPECT_EQ(read.text(1, 0), "-1237648720693755919");

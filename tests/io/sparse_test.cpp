@@ -9,7 +9,7 @@ namespace {
 using testing::ElementsAre;
 
 // Row r has only r + 1, in column 1000 r.
-class Diagonal final : public Table::Storage {
+class Diagonal final : public TableStorage {
  public:
   Diagonal() {
     rows = 50;
@@ -21,7 +21,7 @@ class Diagonal final : public Table::Storage {
     ADD_FAILURE() << "a whole row was filled";
   }
   std::string read_text(Index /*row*/, Index /*col*/) const override { return ""; }
-  void read_stated(Index row, const std::function<void(Index, double)>& take) const override {
+  void read_stored(Index row, const std::function<void(Index, double)>& take) const override {
     take(1000 * row, static_cast<double>(row + 1));
   }
 };

@@ -37,7 +37,7 @@ class TableShare {
     Index row, file_row;
   };
 
-  void take(std::string_view range, const std::vector<std::string>& conditions);
+  void select(std::string_view range, const std::vector<std::string>& conditions);
 
   Cluster cluster_;
   bool is_own_file_;

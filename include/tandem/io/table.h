@@ -21,6 +21,8 @@ struct TextOptions {
   std::vector<std::string> names = {};  // A name for each column, in place of the file's own.
 };
 
+class TableStorage;
+
 struct ColumnSummary {
   Index numbers = 0;
   Index texts = 0;
@@ -65,7 +67,7 @@ class Table final : public RowSource {
   // For a sparse file, such as LIBSVM text, how many of the chosen cells it states. The others are 0.
   std::optional<Index> stated_cells() const;
   // The features if none are named, where the format knows better than to take all: x, y and z of a PLY file.
-  std::vector<Index> usual_features() const;
+  std::vector<Index> default_features() const;
 
   // The file's name, for messages.
   const std::string& source() const;
@@ -107,14 +109,13 @@ class Table final : public RowSource {
   // The rows whose cell in `col` is the same text as `value`, or the same number.
   Table where(Index col, std::string_view value) const;
 
-  class Storage;
-  explicit Table(std::shared_ptr<const Storage> storage);
+  explicit Table(std::shared_ptr<const TableStorage> storage);
 
  private:
   void require_cell(Index row, Index col) const;
   [[noreturn]] void fail_to_read(Index row, Index col) const;
 
-  std::shared_ptr<const Storage> storage_;
+  std::shared_ptr<const TableStorage> storage_;
   std::shared_ptr<const std::vector<Index>> row_list_;  // Null when the rows are consecutive.
   Index first_row_ = 0;
   Index rows_ = 0;

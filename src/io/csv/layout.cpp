@@ -15,8 +15,8 @@ constexpr std::size_t sample_lines = 200;
 constexpr std::size_t sample_bytes = 1 << 18;
 constexpr Index most_title_lines = 20;
 
-struct Line {
-  std::vector<Field> fields;
+struct SampleLine {
+  std::vector<CsvField> fields;
   std::size_t start = 0;
   std::size_t next = 0;
 
@@ -29,29 +29,29 @@ struct Line {
   std::string_view cell(Index col) const { return col < std::ssize(fields) ? fields[col].raw : ""; }
 };
 
-using LineSpan = std::span<const Line>;
+using LineSpan = std::span<const SampleLine>;
 
-struct Sample {
-  std::vector<Line> lines;
+struct CsvSample {
+  std::vector<SampleLine> lines;
   std::vector<std::string_view> comments;  // Those above the first line, without their '#'.
 };
 
-Line split(std::string_view text, char delimiter) {
-  Line line;
+SampleLine split_line(std::string_view text, char delimiter) {
+  SampleLine line;
   for (FieldCursor cursor(text, delimiter); cursor.has_next() && std::ssize(line.fields) <= max_columns;) {
     line.fields.push_back(cursor.next());
   }
   return line;
 }
 
-Sample take_sample(std::string_view text, std::size_t start, char delimiter) {
-  Sample sample;
+CsvSample take_sample(std::string_view text, std::size_t start, char delimiter) {
+  CsvSample sample;
   while (start < text.size() && sample.lines.size() < sample_lines) {
     if (sample.lines.size() > 2 && start - sample.lines[0].start > sample_bytes) break;
-    const Record record = record_at(text, start, delimiter);
-    if (record.kind == Record::Kind::data) {
-      sample.lines.push_back({split(record.text, delimiter).fields, start, record.next});
-    } else if (record.kind == Record::Kind::comment && sample.lines.empty()) {
+    const CsvRecord record = record_at(text, start, delimiter);
+    if (record.kind == CsvRecord::Kind::data) {
+      sample.lines.push_back({split_line(record.text, delimiter).fields, start, record.next});
+    } else if (record.kind == CsvRecord::Kind::comment && sample.lines.empty()) {
       const std::size_t words = record.text.find_first_not_of("# \t");
       if (words != std::string_view::npos) sample.comments.push_back(record.text.substr(words));
     }
@@ -66,9 +66,9 @@ bool is_word(std::string_view cell) { return !is_number(cell) && !means_missing(
 // The most common number of fields; of equally common ones, the first.
 Index usual_field_count(LineSpan lines) {
   std::map<std::size_t, Index> votes;
-  for (const Line& line : lines) ++votes[line.fields.size()];
+  for (const SampleLine& line : lines) ++votes[line.fields.size()];
   return std::ssize(
-      std::ranges::max_element(lines, {}, [&](const Line& line) { return votes[line.fields.size()]; })->fields);
+      std::ranges::max_element(lines, {}, [&](const SampleLine& line) { return votes[line.fields.size()]; })->fields);
 }
 
 // The one that splits the most lines alike and, after that, yields the most numbers.
@@ -77,15 +77,15 @@ char detect_delimiter(std::string_view text, std::size_t start) {
   std::pair<Index, Index> best_score;
   Index best_count = 0;
   for (const char delimiter : {'\t', ';', ',', '|', ' '}) {
-    const std::vector<Line> lines = take_sample(text, start, delimiter).lines;
+    const std::vector<SampleLine> lines = take_sample(text, start, delimiter).lines;
     const Index count = lines.empty() ? 0 : usual_field_count(lines);
     if (count < 2) continue;
     Index alike = 0;
     Index numbers = 0;
-    for (const Line& line : lines) {
+    for (const SampleLine& line : lines) {
       if (std::ssize(line.fields) != count) continue;
       ++alike;
-      numbers += std::ranges::count_if(line.fields, is_number, &Field::raw);
+      numbers += std::ranges::count_if(line.fields, is_number, &CsvField::raw);
     }
     if (delimiter == ' ' && numbers == 0) continue;  // One column of phrases.
     // Commas would cut "0,1 0,7" into as many numbers, with a word between them.
@@ -109,8 +109,8 @@ bool is_ambiguous(std::string_view number) {
 char detect_decimal(LineSpan lines, char delimiter) {
   Index points = 0;
   Index commas = 0;
-  for (const Line& line : lines) {
-    for (const Field& field : line.fields) {
+  for (const SampleLine& line : lines) {
+    for (const CsvField& field : line.fields) {
       const bool with_point = parse_number(field.raw, '.').has_value();
       const bool with_comma = parse_number(field.raw, ',').has_value();
       if (with_point && !with_comma) ++points;
@@ -123,17 +123,17 @@ char detect_decimal(LineSpan lines, char delimiter) {
 
 bool is_numeric_column(LineSpan lines, Index col) {
   const auto count = [&](auto is_kind) {
-    return std::ranges::count_if(lines, [&](const Line& line) { return is_kind(line.cell(col)); });
+    return std::ranges::count_if(lines, [&](const SampleLine& line) { return is_kind(line.cell(col)); });
   };
   return count(is_number) > count(is_word);
 }
 
 // The top line's numbers, if they are whole and head columns that have no whole number; else none.
-std::vector<Index> numeric_headings(const Line& top, LineSpan below) {
+std::vector<Index> numeric_headings(const SampleLine& top, LineSpan below) {
   std::vector<Index> values;
   for (Index col = 0; col < top.width() && below.size() >= 3; ++col) {
     if (!is_number(top.cell(col))) continue;
-    const auto is_whole = [&](const Line& line) { return parse_integer(line.cell(col)).has_value(); };
+    const auto is_whole = [&](const SampleLine& line) { return parse_integer(line.cell(col)).has_value(); };
     const std::optional<Index> value = parse_integer(top.cell(col));
     if (!value || std::ranges::any_of(below, is_whole)) return {};
     values.push_back(*value);
@@ -142,7 +142,7 @@ std::vector<Index> numeric_headings(const Line& top, LineSpan below) {
 }
 
 // pandas heads unnamed columns 0, 1, 2 and so on.
-bool is_numbering(const Line& top, LineSpan below) {
+bool is_numbering(const SampleLine& top, LineSpan below) {
   const std::vector<Index> values = numeric_headings(top, below);
   for (Index next = 0; const Index value : values) {
     if (value != next++) return false;
@@ -151,20 +151,20 @@ bool is_numbering(const Line& top, LineSpan below) {
 }
 
 // Years or wavelengths, which rise.
-bool may_be_header(const Line& top, LineSpan below) {
+bool may_be_header(const SampleLine& top, LineSpan below) {
   const std::vector<Index> values = numeric_headings(top, below);
   return values.size() >= 2 && std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
 }
 
 // R's write.table gives its quoted row labels no heading at all.
-bool lacks_first_name(const Line& top, LineSpan below) {
-  return !below.empty() && std::ranges::all_of(below, [&](const Line& line) {
+bool lacks_first_name(const SampleLine& top, LineSpan below) {
+  return !below.empty() && std::ranges::all_of(below, [&](const SampleLine& line) {
     return line.fields[0].is_quoted && line.fields.size() == top.fields.size() + 1 && line.width() > top.width();
   });
 }
 
-bool is_header(const Line& top, LineSpan below) {
-  if (std::ranges::any_of(top.fields, is_number, &Field::raw)) return is_numbering(top, below);
+bool is_header(const SampleLine& top, LineSpan below) {
+  if (std::ranges::any_of(top.fields, is_number, &CsvField::raw)) return is_numbering(top, below);
   bool has_numbers = false;
   bool recurs = false;
   for (Index col = 0; col < std::ssize(top.fields); ++col) {
@@ -172,7 +172,7 @@ bool is_header(const Line& top, LineSpan below) {
     if (is_numeric && is_word(top.cell(col))) return true;
     has_numbers |= is_numeric;
     recurs |= std::ranges::any_of(
-        below, [&](const Line& line) { return !top.cell(col).empty() && line.cell(col) == top.cell(col); });
+        below, [&](const SampleLine& line) { return !top.cell(col).empty() && line.cell(col) == top.cell(col); });
   }
   return !has_numbers && !recurs && top.width() > 0;
 }
@@ -181,13 +181,13 @@ bool is_header(const Line& top, LineSpan below) {
 std::optional<Index> find_header(LineSpan lines, std::optional<bool> has_header) {
   if (has_header == false) return std::nullopt;
   std::vector<Index> widths;
-  for (const Line& line : lines) widths.push_back(line.width());
+  for (const SampleLine& line : lines) widths.push_back(line.width());
   std::ranges::sort(widths);
   const Index usual_width = widths[widths.size() / 2];
 
   for (Index i = 0; i < std::min(std::ssize(lines) - 1, most_title_lines); ++i) {
     if (lines[i].width() < usual_width) {
-      if (std::ranges::all_of(lines[i].fields, is_number, &Field::raw)) break;  // A short row is no title.
+      if (std::ranges::all_of(lines[i].fields, is_number, &CsvField::raw)) break;  // A short row is no title.
       continue;
     }
     if (is_header(lines[i], lines.subspan(i + 1))) return i;
@@ -196,31 +196,31 @@ std::optional<Index> find_header(LineSpan lines, std::optional<bool> has_header)
   return has_header == true || is_header(lines[0], lines.subspan(1)) ? std::optional<Index>(0) : std::nullopt;
 }
 
-std::vector<std::string> names_in(const Line& line) {
+std::vector<std::string> names_in(const SampleLine& line) {
   std::vector<std::string> names(line.width());
   for (std::size_t col = 0; col < names.size(); ++col) names[col] = line.fields[col].text();
   return names;
 }
 
 // NumPy and many astronomers put the header behind a '#', as the last or else the first comment.
-void take_names_from_comments(const Sample& sample, CsvLayout& layout) {
+void take_names_from_comments(const CsvSample& sample, CsvLayout& layout) {
   for (const std::string_view comment : {sample.comments.back(), sample.comments.front()}) {
     for (const char delimiter : {layout.dialect.delimiter, ',', ' '}) {
-      const Line line = split(comment, delimiter);
-      if (line.width() == layout.cols && std::ranges::none_of(line.fields, is_number, &Field::raw)) {
+      const SampleLine line = split_line(comment, delimiter);
+      if (line.width() == layout.cols && std::ranges::none_of(line.fields, is_number, &CsvField::raw)) {
         layout.names = names_in(line);
         return;
       }
     }
   }
-  const Index words = split(sample.comments.back(), layout.dialect.delimiter).width();
+  const Index words = split_line(sample.comments.back(), layout.dialect.delimiter).width();
   if (words > 1 && words != layout.cols && std::abs(words - layout.cols) <= 2) {
     layout.notes.push_back(fmt::format("the comment above the data has {} names for {}, so they are not used", words,
                                        counted(layout.cols, "column")));
   }
 }
 
-void check(const TextOptions& options) {
+void check_text_options(const TextOptions& options) {
   const char delimiter = options.delimiter.value_or(',');
   if (delimiter == '"' || delimiter == '#' || is_line_end(delimiter) ||
       std::string_view("0123456789.+-eE").find(delimiter) != std::string_view::npos) {
@@ -235,7 +235,7 @@ void check(const TextOptions& options) {
 }  // namespace
 
 CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
-  check(options);
+  check_text_options(options);
   CsvLayout layout;
   std::optional<char> delimiter = options.delimiter;
   if (text.starts_with("sep=") && text.size() > 5 && is_line_end(text[5]) && !is_line_end(text[4])) {
@@ -249,7 +249,7 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
     delimiter = ' ';
   }
 
-  const Sample sample = take_sample(text, layout.first_row, *delimiter);
+  const CsvSample sample = take_sample(text, layout.first_row, *delimiter);
   const LineSpan lines = sample.lines;
   layout.dialect = {*delimiter, options.decimal.value_or(detect_decimal(lines, *delimiter))};
   if (lines.empty()) return layout;
@@ -258,7 +258,7 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
   const std::optional<Index> header = find_header(lines, may_be_comment ? std::nullopt : options.header);
   if (!header) {
     const Index count = usual_field_count(lines);
-    for (const Line& line : lines) layout.cols = std::max(layout.cols, std::min(count, line.width()));
+    for (const SampleLine& line : lines) layout.cols = std::max(layout.cols, std::min(count, line.width()));
     layout.first_row = lines[0].start;
     if (!options.header && may_be_header(lines[0], lines.subspan(1))) {
       layout.notes.emplace_back("the first line is taken for data; if it is a header, pass --header yes");
@@ -267,7 +267,7 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
     if (options.header != true || !layout.names.empty()) return layout;
   }
   const Index titles = header.value_or(0);
-  const Line& top = lines[titles];
+  const SampleLine& top = lines[titles];
   layout.names = names_in(top);
   if (lacks_first_name(top, lines.subspan(titles + 1))) layout.names.emplace(layout.names.begin());
   layout.cols = std::ssize(layout.names);

@@ -10,14 +10,14 @@
 
 namespace tandem {
 
-void check_line(const Bytes& bytes, std::size_t start) {
+void check_line_length(const Bytes& bytes, std::size_t start) {
   if (next_line(bytes.view.substr(start, max_line_bytes + 1), 0) <= max_line_bytes) return;
   fail_for_long_line(bytes.source, line_number(bytes.view, start));
 }
 
 // Each task supposes that its first line starts a record. One that proves to have started inside a quoted
 // field is done again.
-CsvIndex::CsvIndex(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster)
+RowOffsets::RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster)
     : bytes_(std::move(bytes)), delimiter_(delimiter) {
   const std::string_view text = bytes_.view;
   if (const std::size_t size = value_of_first(cluster, text.size()); size != text.size()) {
@@ -47,14 +47,14 @@ CsvIndex::CsvIndex(Bytes bytes, std::size_t start, char delimiter, const Cluster
   for (std::size_t i = 0; i < chunks_.size(); ++i) remember(chunks_[i], std::exchange(starts[i], {}));
 }
 
-CsvIndex::Chunk CsvIndex::scan(std::size_t begin, std::size_t limit, std::vector<std::size_t>& starts) const {
+RowOffsets::Chunk RowOffsets::scan(std::size_t begin, std::size_t limit, std::vector<std::size_t>& starts) const {
   starts.clear();
   Chunk chunk{.begin = begin, .end = begin};
   while (chunk.end < limit) {
-    const Record record = record_at(bytes_.view, chunk.end, delimiter_);
-    if (record.kind == Record::Kind::data) starts.push_back(chunk.end);
-    if (record.kind == Record::Kind::comment) ++chunk.comments;
-    if (record.text.size() > max_line_bytes) check_line(bytes_, chunk.end);
+    const CsvRecord record = record_at(bytes_.view, chunk.end, delimiter_);
+    if (record.kind == CsvRecord::Kind::data) starts.push_back(chunk.end);
+    if (record.kind == CsvRecord::Kind::comment) ++chunk.comments;
+    if (record.text.size() > max_line_bytes) check_line_length(bytes_, chunk.end);
     chunk.end = record.next;
   }
   bytes_.release(begin, chunk.end);
@@ -62,13 +62,13 @@ CsvIndex::Chunk CsvIndex::scan(std::size_t begin, std::size_t limit, std::vector
   return chunk;
 }
 
-void CsvIndex::remember(const Chunk& chunk, const std::vector<std::size_t>& starts) const {
+void RowOffsets::remember(const Chunk& chunk, const std::vector<std::size_t>& starts) const {
   for (Index row = chunk.first_row; const std::size_t start : starts) {
     std::atomic_ref(starts_.get()[row++]).store(start + 1, std::memory_order_relaxed);
   }
 }
 
-std::size_t CsvIndex::find(Index row) const {
+std::size_t RowOffsets::find(Index row) const {
   const Chunk& chunk = *std::prev(std::ranges::upper_bound(chunks_, row, {}, &Chunk::first_row));
   std::vector<std::size_t> starts;
   if (scan(chunk.begin, chunk.end, starts).rows != chunk.rows) {

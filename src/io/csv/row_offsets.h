@@ -11,9 +11,9 @@ namespace tandem {
 
 // Where each row of a text table starts. Ranks that share a file each go through a part of it, and learn only the
 // others' counts. They find the starts in the rest if they are ever asked for.
-class CsvIndex {
+class RowOffsets {
  public:
-  CsvIndex(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster);
+  RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster);
 
   Index rows() const { return rows_; }
   Index comments() const { return comments_; }
@@ -44,6 +44,6 @@ class CsvIndex {
 };
 
 // Throws if the line that starts there is too long.
-void check_line(const Bytes& bytes, std::size_t start);
+void check_line_length(const Bytes& bytes, std::size_t start);
 
 }  // namespace tandem

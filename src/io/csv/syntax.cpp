@@ -32,18 +32,18 @@ std::size_t skip_line_end(std::string_view text, std::size_t end) {
   return std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
 }
 
-Record::Kind kind_of(std::string_view line, char delimiter) {
+CsvRecord::Kind kind_of(std::string_view line, char delimiter) {
   const auto* const first = std::ranges::find_if(line, [&](char c) { return c != ' ' && c != '\t' && c != delimiter; });
-  if (first == line.end()) return Record::Kind::blank;
-  if (*first != '#') return Record::Kind::data;
+  if (first == line.end()) return CsvRecord::Kind::blank;
+  if (*first != '#') return CsvRecord::Kind::data;
   // A spreadsheet's error, such as #N/A, is a cell.
   const std::string_view cell = FieldCursor(line, delimiter).next().raw;
-  return means_missing(cell) ? Record::Kind::data : Record::Kind::comment;
+  return means_missing(cell) ? CsvRecord::Kind::data : CsvRecord::Kind::comment;
 }
 
 }  // namespace
 
-std::string Field::text() const {
+std::string CsvField::text() const {
   if (!is_quoted) return std::string(raw);
   std::string text;
   for (std::size_t i = 0; i < raw.size(); i += raw[i] == '"' ? 2 : 1) text += raw[i];
@@ -59,8 +59,8 @@ std::string_view FieldCursor::take_quoted(bool& is_closed) {
   return rest.substr(0, close);
 }
 
-Field FieldCursor::next() {
-  Field field{.is_quoted = next_ != end_ && *next_ == '"'};
+CsvField FieldCursor::next() {
+  CsvField field{.is_quoted = next_ != end_ && *next_ == '"'};
   bool is_closed = true;
   if (field.is_quoted) field.raw = trimmed(take_quoted(is_closed));
 
@@ -76,11 +76,11 @@ Field FieldCursor::next() {
   return field;
 }
 
-Record record_at(std::string_view text, std::size_t start, char delimiter) {
+CsvRecord record_at(std::string_view text, std::size_t start, char delimiter) {
   std::size_t end = find_line_end(text, start);
   const std::string_view line = text.substr(start, end - start);
-  const Record::Kind kind = kind_of(line, delimiter);
-  if (kind == Record::Kind::data && line.find('"') != npos) {
+  const CsvRecord::Kind kind = kind_of(line, delimiter);
+  if (kind == CsvRecord::Kind::data && line.find('"') != npos) {
     FieldCursor cursor(text.substr(start), delimiter);
     while (cursor.has_next()) cursor.next();
     end = cursor.position() - text.data();

@@ -14,7 +14,7 @@ struct Dialect {
 
 constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
-struct Field {
+struct CsvField {
   std::string_view raw;  // Within its quotes, if it has any.
   bool is_quoted = false;
   bool is_malformed = false;  // Its quote is never closed, or text follows the closing one.
@@ -31,7 +31,7 @@ class FieldCursor {
   }
 
   bool has_next() const { return has_next_; }
-  Field next();
+  CsvField next();
 
   // The start of the next field or, after the last one, the end of the record.
   const char* position() const { return next_; }
@@ -69,14 +69,14 @@ class FieldCursor {
   bool has_next_ = true;
 };
 
-struct Record {
+struct CsvRecord {
   enum class Kind { blank, comment, data };
   Kind kind = Kind::blank;
   std::string_view text;  // Without its line end.
   std::size_t next = 0;   // Where the following record starts.
 };
 
-Record record_at(std::string_view text, std::size_t start, char delimiter);
+CsvRecord record_at(std::string_view text, std::size_t start, char delimiter);
 
 // The start of the first line after the one that holds `offset`, regardless of quotes.
 std::size_t next_line(std::string_view text, std::size_t offset);

@@ -4,8 +4,8 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/csv/row_offsets.h"
 #include "io/csv/layout.h"
+#include "io/csv/row_offsets.h"
 #include "io/formats.h"
 
 namespace tandem {
@@ -27,21 +27,21 @@ std::string describe(const CsvLayout& layout) {
   return text + (layout.names.empty() ? ", without a header" : ", with a header");
 }
 
-class CsvStorage final : public Table::Storage {
+class CsvStorage final : public TableStorage {
  public:
   CsvStorage(Bytes bytes, CsvLayout layout, const Cluster& cluster = {})
       : bytes_(std::move(bytes)),
         dialect_(layout.dialect),
-        row_starts_(bytes_, layout.first_row, dialect_.delimiter, cluster) {
-    reads_from(bytes_);
+        row_offsets_(bytes_, layout.first_row, dialect_.delimiter, cluster) {
+    track_mapping(bytes_);
     source = bytes_.source;
     format = describe(layout);
     notes = std::move(layout.notes);
-    if (row_starts_.comments() > 0) {
-      notes.push_back(fmt::format("skipped {} among the data", counted(row_starts_.comments(), "comment line")));
+    if (row_offsets_.comments() > 0) {
+      notes.push_back(fmt::format("skipped {} among the data", counted(row_offsets_.comments(), "comment line")));
     }
     names = std::move(layout.names);
-    rows = row_starts_.rows();
+    rows = row_offsets_.rows();
     cols = layout.cols;
     is_text = true;
     if (rows > 1) note_totals(rows - 1);
@@ -59,39 +59,39 @@ class CsvStorage final : public Table::Storage {
         const auto parsed = fast_float::from_chars_advanced(cursor.position(), end, values[col], syntax);
         if (parsed.ec == std::errc() && cursor.skip_to(parsed.ptr)) return;
       }
-      const Field field = take_field(cursor, row);
+      const CsvField field = take_field(cursor, row);
       if (wanted[col] != 0) values[col] = parse_number(field.raw, dialect_.decimal).value_or(not_a_number);
     });
   }
 
   void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const override {
     for_each_field(row, [&](Index col, FieldCursor& cursor) {
-      const Field field = take_field(cursor, row);
+      const CsvField field = take_field(cursor, row);
       if (wanted[col] != 0) texts[col] = field.text();
     });
   }
 
   std::string read_text(Index row, Index col) const override {
-    Field found;
+    CsvField found;
     for_each_field(row, [&](Index at, FieldCursor& cursor) {
-      const Field field = take_field(cursor, row);
+      const CsvField field = take_field(cursor, row);
       if (at == col) found = field;
     });
     return found.text();
   }
 
   void release(Index first_row, Index last_row) const override {
-    bytes_.release(row_starts_[first_row], row_starts_[last_row]);
+    bytes_.release(row_offsets_[first_row], row_offsets_[last_row]);
   }
 
   std::string locate(Index row) const override {
-    return fmt::format("line {}", line_number(bytes_.view, row_starts_[row]));
+    return fmt::format("line {}", line_number(bytes_.view, row_offsets_[row]));
   }
 
  private:
   // A spreadsheet's totals look like data once their label's column is left out.
   void note_totals(Index row) {
-    const std::string_view label = FieldCursor(bytes_.view.substr(row_starts_[row]), dialect_.delimiter).next().raw;
+    const std::string_view label = FieldCursor(bytes_.view.substr(row_offsets_[row]), dialect_.delimiter).next().raw;
     for (const std::string_view word : {"total", "totals", "grand total", "sum"}) {
       if (!equal_ignoring_case(label, word)) continue;
       notes.push_back(fmt::format("the last row starts with {}; to leave it out, pass --rows :-1", in_quotes(label)));
@@ -101,7 +101,7 @@ class CsvStorage final : public Table::Storage {
   // `take(col, cursor)` moves the cursor past one field.
   template <class Take>
   void for_each_field(Index row, const Take& take) const {
-    FieldCursor cursor(bytes_.view.substr(row_starts_[row]), dialect_.delimiter);
+    FieldCursor cursor(bytes_.view.substr(row_offsets_[row]), dialect_.delimiter);
     Index count = 0;
     for (; count < cols && cursor.has_next(); ++count) take(count, cursor);
     for (Index extra = count + 1; cursor.has_next(); ++extra) {
@@ -113,8 +113,8 @@ class CsvStorage final : public Table::Storage {
     }
   }
 
-  Field take_field(FieldCursor& cursor, Index row) const {
-    const Field field = cursor.next();
+  CsvField take_field(FieldCursor& cursor, Index row) const {
+    const CsvField field = cursor.next();
     if (field.is_malformed) {
       fail<DataError>("{}, {}: the quote before {} is not closed at the end of its field", source, locate(row),
                       in_quotes(field.raw));
@@ -124,15 +124,15 @@ class CsvStorage final : public Table::Storage {
 
   Bytes bytes_;
   Dialect dialect_;
-  CsvIndex row_starts_;
+  RowOffsets row_offsets_;
 };
 
 }  // namespace
 
-std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster) {
+std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster) {
   const std::string_view first_line = bytes.view.substr(0, next_line(bytes.view.substr(0, 4096), 0));
   if (first_line.find('\0') != std::string_view::npos) fail_for_unknown_format(bytes.source);
-  check_line(bytes, 0);
+  check_line_length(bytes, 0);
 
   CsvLayout layout = detect_layout(bytes.view, options);
   if (layout.cols == 0) fail<DataError>("{} is empty", bytes.source);
@@ -146,7 +146,7 @@ std::unique_ptr<Table::Storage> read_csv(Bytes bytes, const TextOptions& options
   return std::make_unique<CsvStorage>(std::move(bytes), std::move(layout), cluster);
 }
 
-std::unique_ptr<Table::Storage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names) {
+std::unique_ptr<TableStorage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names) {
   const Index cols = std::ssize(names);
   return std::make_unique<CsvStorage>(std::move(bytes), CsvLayout{{.delimiter = ' '}, cols, start, std::move(names)});
 }

@@ -38,7 +38,7 @@ bool ends_rows_with_weights(const Bytes& data, Index width) {
 
 bool is_egb(const Bytes& bytes) { return bytes.view.starts_with("ENCOG-00"); }
 
-Arrays open_egb(const Bytes& bytes, bool is_of_2010) {
+NamedArrays open_egb(const Bytes& bytes, bool is_of_2010) {
   require_header(bytes, header_cells * cell_bytes);
   const Index inputs = count_at(bytes, 1, 1);
   const Index targets = count_at(bytes, 2, 0);
@@ -53,7 +53,7 @@ Arrays open_egb(const Bytes& bytes, bool is_of_2010) {
   const Index width = plain + (has_weights ? 1 : 0);
   if (!fits(width)) fail<DataError>("{} is cut short: it ends within a row of {} values", bytes.source, width);
 
-  Arrays arrays{bytes.source, {"inputs"}};
+  NamedArrays arrays{bytes.source, {"inputs"}};
   if (targets > 0) arrays.names.emplace_back("targets");
   if (has_weights) arrays.names.emplace_back("significance");
   arrays.read = [=](const std::string& name) {
@@ -61,7 +61,7 @@ Arrays open_egb(const Bytes& bytes, bool is_of_2010) {
     const Index last = name == "inputs" ? inputs : name == "targets" ? plain : width;
     ArrayLayout layout{std::ssize(data.view) / (width * cell_bytes), width * cell_bytes};
     for (Index col = first; col < last; ++col) layout.columns.push_back({{'f', cell_bytes}, col * cell_bytes});
-    std::unique_ptr<Table::Storage> storage = store_array(data, std::move(layout));
+    std::unique_ptr<TableStorage> storage = store_array(data, std::move(layout));
     storage->format = fmt::format("Encog's data{}, {}", has_weights ? "" : " of 2010", name);
     if (is_ambiguous && has_weights) {
       storage->notes.emplace_back("its rows are taken to end in a significance; if they do not, add :2010 to the name");

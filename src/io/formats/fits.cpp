@@ -15,7 +15,7 @@ namespace {
 constexpr int binary_table = 2, end_of_file = 107, no_such_key = 202;
 constexpr int string_key = 16, integer_key = 81, real_key = 82;
 constexpr std::size_t fits_block_bytes = 2880;
-using Text = std::array<char, 81>;
+using FitsString = std::array<char, 81>;
 
 std::mutex cfitsio_mutex;
 
@@ -31,7 +31,7 @@ const SharedLibrary& cfitsio(const std::string& source) {
 }
 
 // A column's TFORM: a count, and a letter for the type.
-struct Form {
+struct FitsColumnFormat {
   Index count = 1;
   char letter = 0;
 
@@ -97,7 +97,7 @@ class FitsFile {
     return found;
   }
 
-  std::unique_ptr<Table::Storage> read(int number) const {
+  std::unique_ptr<TableStorage> read(int number) const {
     int type = 0;
     require(call("ffmahd", number + 1, &type));
     if (text("ZTABLE")) fail<DataError>("{} is a compressed table; unpack it with funpack", bytes_.source);
@@ -106,7 +106,7 @@ class FitsFile {
     std::vector<std::string> skipped;
     for (Index field = 1; field <= key<Index>(integer_key, "TFIELDS"); ++field) {
       const std::string name = text(fmt::format("TTYPE{}", field)).value_or("");
-      const Form form = form_of(field);
+      const FitsColumnFormat form = form_of(field);
       if (!form.type()) skipped.push_back(name);
       add_columns(field, form, name, layout, names);
       layout.row_stride += form.bytes();
@@ -120,7 +120,7 @@ class FitsFile {
     data.view = data.view.substr(std::min<std::size_t>(addresses()[1], data.view.size()), claimed);
     require_length(data, claimed);
 
-    std::unique_ptr<Table::Storage> storage = store_array(std::move(data), std::move(layout));
+    std::unique_ptr<TableStorage> storage = store_array(std::move(data), std::move(layout));
     storage->names = std::move(names);
     storage->format = "FITS binary table";
     if (!skipped.empty()) {
@@ -139,7 +139,7 @@ class FitsFile {
 
   void require(int status) const {
     if (status == 0) return;
-    Text reason{};
+    FitsString reason{};
     library_.function<void(int, char*)>("ffgerr")(status, reason.data());
     fail<DataError>("{} is a FITS file that is damaged or cut short: {}", bytes_.source, reason.data());
   }
@@ -154,7 +154,7 @@ class FitsFile {
   }
 
   std::optional<std::string> text(const std::string& name) const {
-    const std::optional<Text> value = key<Text>(string_key, name);
+    const std::optional<FitsString> value = key<FitsString>(string_key, name);
     if (value && !is_utf8(value->data())) fail<DataError>("{} is damaged: its {} is no text", bytes_.source, name);
     return value ? std::optional<std::string>(value->data()) : std::nullopt;
   }
@@ -190,14 +190,14 @@ class FitsFile {
     }
   }
 
-  Form form_of(Index field) const {
+  FitsColumnFormat form_of(Index field) const {
     const std::string form(without_spaces(text(fmt::format("TFORM{}", field)).value_or("")));
     const std::size_t digits = form.find_first_not_of("0123456789");
     if (digits > 9) fail<DataError>("{} is damaged: {} is no column's form", bytes_.source, in_quotes(form));
     return {parse_integer(form.substr(0, digits)).value_or(1), static_cast<char>(form[digits] & ~0x20)};
   }
 
-  void add_columns(Index field, const Form& form, const std::string& name, ArrayLayout& layout,
+  void add_columns(Index field, const FitsColumnFormat& form, const std::string& name, ArrayLayout& layout,
                    std::vector<std::string>& names) const {
     const std::optional<ElementType> type = form.type();
     if (!type || form.count == 0) return;
@@ -225,7 +225,7 @@ class FitsFile {
 
 bool is_fits(const Bytes& bytes) { return bytes.view.starts_with("SIMPLE  ="); }
 
-std::unique_ptr<Table::Storage> read_fits(const Bytes& bytes, const std::string& extension) {
+std::unique_ptr<TableStorage> read_fits(const Bytes& bytes, const std::string& extension) {
   require_header(bytes, fits_block_bytes);
   const FitsFile file(bytes);
   const std::vector<std::pair<int, std::string>> tables = file.tables();
@@ -239,7 +239,7 @@ std::unique_ptr<Table::Storage> read_fits(const Bytes& bytes, const std::string&
   }
   for (const auto& [number, name] : tables) {
     if (!extension.empty() && !equal_ignoring_case(name, extension) && parse_integer(extension) != number) continue;
-    std::unique_ptr<Table::Storage> storage = file.read(number);
+    std::unique_ptr<TableStorage> storage = file.read(number);
     if (extension.empty() && tables.size() > 1) {
       storage->notes.push_back(
           fmt::format("read the first of the tables {}; for another, add :NAME to the name", list_in_quotes(names)));

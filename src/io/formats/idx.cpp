@@ -25,7 +25,7 @@ bool is_idx(const Bytes& bytes) {
   return view.size() >= 4 && view[0] == 0 && view[1] == 0 && idx_type(view[2]) && view[3] > 0;
 }
 
-std::unique_ptr<Table::Storage> read_idx(Bytes bytes) {
+std::unique_ptr<TableStorage> read_idx(Bytes bytes) {
   const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(bytes.view[at]); };
   const ElementType type = idx_type(bytes.view[2]).value_or(ElementType());
   std::vector<Index> shape(byte(3));
@@ -34,7 +34,7 @@ std::unique_ptr<Table::Storage> read_idx(Bytes bytes) {
   for (std::size_t at = 4; at < header_bytes; ++at) shape[at / 4 - 1] = shape[at / 4 - 1] << 8 | byte(at);
 
   bytes.view.remove_prefix(header_bytes);
-  std::unique_ptr<Table::Storage> storage = store_dense_array(std::move(bytes), type, shape);
+  std::unique_ptr<TableStorage> storage = store_dense_array(std::move(bytes), type, shape);
   storage->format = "IDX, " + storage->format;
   return storage;
 }

@@ -13,9 +13,9 @@ namespace {
 std::string_view without_comment(std::string_view line) { return line.substr(0, line.find('#')); }
 
 // The lines, which are checked once and then parsed whenever they are read.
-class SparseText {
+class LibsvmText {
  public:
-  explicit SparseText(Bytes bytes) : bytes_(std::move(bytes)) {
+  explicit LibsvmText(Bytes bytes) : bytes_(std::move(bytes)) {
     for (Lines lines(bytes_.view); const std::optional<std::string_view> line = lines.next();) {
       if (line->size() > max_line_bytes) fail_for_long_line(bytes_.source, lines.number());
       const std::string_view content = without_spaces(without_comment(*line));
@@ -82,8 +82,8 @@ class SparseText {
       });
       if (indices.empty()) continue;
       std::ranges::sort(indices);
-      if (const auto twin = std::ranges::adjacent_find(indices); twin != indices.end()) {
-        fail_at(row, std::to_string(*twin), "is the index of two values");
+      if (const auto repeated = std::ranges::adjacent_find(indices); repeated != indices.end()) {
+        fail_at(row, std::to_string(*repeated), "is the index of two values");
       }
       range = {std::min(range.first, indices.front()), std::max(range.second, indices.back())};
     }
@@ -100,10 +100,10 @@ class SparseText {
   Index lowest_ = max_columns, highest_ = 0;
 };
 
-class LibsvmPart : public Table::Storage {
+class LibsvmPart : public TableStorage {
  public:
-  LibsvmPart(std::shared_ptr<const SparseText> text, const std::string& name) : text_(std::move(text)) {
-    reads_from(text_->bytes());
+  LibsvmPart(std::shared_ptr<const LibsvmText> text, const std::string& name) : text_(std::move(text)) {
+    track_mapping(text_->bytes());
     source = name;
     rows = text_->rows();
   }
@@ -111,15 +111,15 @@ class LibsvmPart : public Table::Storage {
   std::string locate(Index row) const override { return text_->locate(row); }
 
  protected:
-  std::shared_ptr<const SparseText> text_;
+  std::shared_ptr<const LibsvmText> text_;
 };
 
 // The labels, or the query ids.
 class LibsvmColumn final : public LibsvmPart {
  public:
-  using Cell = std::string_view (SparseText::*)(Index) const;
+  using Cell = std::string_view (LibsvmText::*)(Index) const;
 
-  LibsvmColumn(std::shared_ptr<const SparseText> text, const std::string& name, Cell cell)
+  LibsvmColumn(std::shared_ptr<const LibsvmText> text, const std::string& name, Cell cell)
       : LibsvmPart(std::move(text), name), cell_(cell) {
     format = "a column of LIBSVM text";
     cols = 1;
@@ -136,7 +136,7 @@ class LibsvmColumn final : public LibsvmPart {
 
 class LibsvmFeatures final : public LibsvmPart {
  public:
-  LibsvmFeatures(std::shared_ptr<const SparseText> text, const std::string& name) : LibsvmPart(std::move(text), name) {
+  LibsvmFeatures(std::shared_ptr<const LibsvmText> text, const std::string& name) : LibsvmPart(std::move(text), name) {
     count_from(text_->lowest_index() == 0 ? 0 : 1);
     cols = text_->highest_index() + 1 - base_;
     is_sparse = true;
@@ -147,7 +147,7 @@ class LibsvmFeatures final : public LibsvmPart {
     for_each_cell(row, [&](Index col, double value) { values[col] = value; });
   }
 
-  void read_stated(Index row, const std::function<void(Index, double)>& take) const override {
+  void read_stored(Index row, const std::function<void(Index, double)>& take) const override {
     for_each_cell(row, take);
   }
 
@@ -159,7 +159,7 @@ class LibsvmFeatures final : public LibsvmPart {
     return std::string(found);
   }
 
-  std::unique_ptr<Table::Storage> resized(Index count, std::optional<Index> base) const override {
+  std::unique_ptr<TableStorage> resized(Index count, std::optional<Index> base) const override {
     auto other = std::make_unique<LibsvmFeatures>(*this);
     other->count_from(base.value_or(base_));
     other->cols = count;
@@ -206,13 +206,13 @@ bool is_libsvm(const Bytes& bytes) {
   return false;
 }
 
-Arrays open_libsvm(const Bytes& bytes) {
-  const auto text = std::make_shared<const SparseText>(bytes);
-  Arrays arrays{bytes.source, {"X", "y"}};
+NamedArrays open_libsvm(const Bytes& bytes) {
+  const auto text = std::make_shared<const LibsvmText>(bytes);
+  NamedArrays arrays{bytes.source, {"X", "y"}};
   if (text->rows() > 0 && !text->query(0).empty()) arrays.names.emplace_back("qid");
-  arrays.read = [text, source = bytes.source](const std::string& name) -> std::unique_ptr<Table::Storage> {
+  arrays.read = [text, source = bytes.source](const std::string& name) -> std::unique_ptr<TableStorage> {
     if (name == "X") return std::make_unique<LibsvmFeatures>(text, source);
-    return std::make_unique<LibsvmColumn>(text, source, name == "y" ? &SparseText::label : &SparseText::query);
+    return std::make_unique<LibsvmColumn>(text, source, name == "y" ? &LibsvmText::label : &LibsvmText::query);
   };
   return arrays;
 }

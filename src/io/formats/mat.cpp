@@ -12,7 +12,7 @@ namespace tandem {
 namespace {
 
 // The leading fields of matio's matvar_t, and its mat_sparse_t. They are the same in every release of 1.5.
-struct Variable {
+struct MatioVariable {
   std::size_t bytes;
   int rank, data_type, data_size, class_type, is_complex, is_global, is_logical;
   const std::size_t* dims;
@@ -20,7 +20,7 @@ struct Variable {
   const void* data;
 };
 
-struct Sparse {
+struct MatioSparse {
   std::uint32_t capacity;
   const std::uint32_t* rows;
   std::uint32_t row_count;
@@ -50,7 +50,7 @@ std::optional<ElementType> element_type(int data_type) {
 
 // Neither matio's log nor HDF5 may be used by two threads.
 std::mutex matio_mutex;
-std::string matio_complaint;
+std::string matio_error;
 
 const SharedLibrary& matio(const std::string& source) {
   static const std::optional<SharedLibrary> library = []() -> std::optional<SharedLibrary> {
@@ -58,7 +58,7 @@ const SharedLibrary& matio(const std::string& source) {
     if (found) {
       using Log = void(int, char*);
       found->function<int(const char*, Log*)>("Mat_LogInitFunc")("tandem", [](int, char* message) {
-        if (matio_complaint.empty()) matio_complaint = message;
+        if (matio_error.empty()) matio_error = message;
       });
     }
     return found;
@@ -73,7 +73,7 @@ const SharedLibrary& matio(const std::string& source) {
 class MatFile {
  public:
   explicit MatFile(const std::filesystem::path& path) : source_(path.string()), library_(matio(source_)) {
-    matio_complaint.clear();
+    matio_error.clear();
     file_ = {library_.function<void*(const char*, int)>("Mat_Open")(path.c_str(), 0),
              library_.function<int(void*)>("Mat_Close")};
     require(file_ != nullptr);
@@ -81,7 +81,7 @@ class MatFile {
 
   std::vector<std::string> numeric_variables() const {
     std::vector<std::string> names;
-    while (const auto header = hold(library_.function<Variable*(void*)>("Mat_VarReadNextInfo")(file_.get()))) {
+    while (const auto header = hold(library_.function<MatioVariable*(void*)>("Mat_VarReadNextInfo")(file_.get()))) {
       if (header->name != nullptr && header->class_type >= sparse_class && header->class_type <= last_numeric_class) {
         names.emplace_back(header->name);
       }
@@ -90,10 +90,10 @@ class MatFile {
     return names;
   }
 
-  std::unique_ptr<Table::Storage> read(const std::string& name) const {
+  std::unique_ptr<TableStorage> read(const std::string& name) const {
     check_claim(name);
     const auto variable =
-        hold(library_.function<Variable*(void*, const char*)>("Mat_VarRead")(file_.get(), name.c_str()));
+        hold(library_.function<MatioVariable*(void*, const char*)>("Mat_VarRead")(file_.get(), name.c_str()));
     require(variable != nullptr);
     const std::string source = source_ + ":" + name;
     if (variable->is_complex != 0) fail<DataError>("{} holds complex numbers", source);
@@ -102,9 +102,10 @@ class MatFile {
     const std::optional<ElementType> type = element_type(variable->data_type);
     require(type && variable->data != nullptr && shape.size() >= 2);
 
-    std::unique_ptr<Table::Storage> storage;
+    std::unique_ptr<TableStorage> storage;
     if (variable->class_type == sparse_class) {
-      storage = read_sparse(*static_cast<const Sparse*>(variable->data), type.value_or(ElementType()), shape, source);
+      storage =
+          read_sparse(*static_cast<const MatioSparse*>(variable->data), type.value_or(ElementType()), shape, source);
     } else {
       storage = store_dense_array({source, {static_cast<const char*>(variable->data), variable->bytes}, variable},
                                   type.value_or(ElementType()), shape, true);
@@ -115,15 +116,15 @@ class MatFile {
   }
 
  private:
-  std::shared_ptr<const Variable> hold(Variable* variable) const {
+  std::shared_ptr<const MatioVariable> hold(MatioVariable* variable) const {
     if (variable == nullptr) return nullptr;
-    return {variable, library_.function<void(Variable*)>("Mat_VarFree")};
+    return {variable, library_.function<void(MatioVariable*)>("Mat_VarFree")};
   }
 
   // matio allocates whatever a header claims.
   void check_claim(const std::string& name) const {
     const auto header =
-        hold(library_.function<Variable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
+        hold(library_.function<MatioVariable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
     require(header != nullptr && header->rank >= 0 && (header->rank == 0 || header->dims != nullptr));
     if (header->class_type == sparse_class) return;
     constexpr double best_packing = 1032;  // Of zlib's method.
@@ -140,13 +141,12 @@ class MatFile {
 
   // matio carries on after most faults, and only logs them.
   void require(bool is_sound) const {
-    if (is_sound && matio_complaint.empty()) return;
-    fail<DataError>("{} is damaged or cut short{}", source_,
-                    matio_complaint.empty() ? "" : ": " + in_quotes(matio_complaint));
+    if (is_sound && matio_error.empty()) return;
+    fail<DataError>("{} is damaged or cut short{}", source_, matio_error.empty() ? "" : ": " + in_quotes(matio_error));
   }
 
-  std::unique_ptr<Table::Storage> read_sparse(const Sparse& sparse, ElementType type, const std::vector<Index>& shape,
-                                              const std::string& source) const {
+  std::unique_ptr<TableStorage> read_sparse(const MatioSparse& sparse, ElementType type,
+                                            const std::vector<Index>& shape, const std::string& source) const {
     require(sparse.start_count == shape[1] + 1);
     const std::span starts(sparse.starts, sparse.start_count);
     require(std::ranges::is_sorted(starts) && starts.back() <= std::min(sparse.row_count, sparse.count));
@@ -205,7 +205,7 @@ bool is_mat_of_version_4(const Bytes& bytes) {
   return word(0) < 60 && word(3) <= 1 && name.size() > 1 && name.find('\0') == name.size() - 1;
 }
 
-Arrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
+NamedArrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
   verify_elements(bytes);
   // matio opens the file anew for each variable, and the labels must not come from another than the rows did.
   const auto check = [path, opened = std::filesystem::last_write_time(path), size = bytes.view.size()] {

@@ -98,29 +98,29 @@ std::string text_of(const Matrix& matrix) {
 
 }  // namespace
 
-NervMatrix looks_like_nerv_matrix(const Bytes& bytes) {
+NervLikelihood nerv_matrix_likelihood(const Bytes& bytes) {
   Lines lines(bytes.view);
   const std::vector<std::string_view> size = words_in(lines.next().value_or(""), 3);
-  if (size.size() != 2) return NervMatrix::no;
+  if (size.size() != 2) return NervLikelihood::no;
   const Index rows = parse_integer(size[0]).value_or(0);
   const Index cols = parse_integer(size[1]).value_or(0);
-  if (rows < 1 || cols < 1 || cols > max_columns) return NervMatrix::no;
+  if (rows < 1 || cols < 1 || cols > max_columns) return NervLikelihood::no;
   const std::vector<std::string_view> row = words_in(lines.next().value_or(""), cols + 1);
   if (std::ssize(row) != cols ||
       std::ranges::any_of(row, [](std::string_view word) { return word.starts_with('#'); })) {
-    return NervMatrix::no;
+    return NervLikelihood::no;
   }
-  if (cols != 2) return NervMatrix::yes;
+  if (cols != 2) return NervLikelihood::yes;
 
   Index count = 1;
   while (count <= rows && lines.next()) ++count;
   const auto is_fraction = [](std::string_view word) { return parse_number(word) && !parse_integer(word); };
   const bool has_fractions = std::ranges::all_of(row, is_fraction);
-  if (count == rows && has_fractions) return NervMatrix::likely;
-  return count == rows || (count < rows && has_fractions) ? NervMatrix::perhaps : NervMatrix::no;
+  if (count == rows && has_fractions) return NervLikelihood::likely;
+  return count == rows || (count < rows && has_fractions) ? NervLikelihood::perhaps : NervLikelihood::no;
 }
 
-std::unique_ptr<Table::Storage> read_nerv_matrix(const Bytes& bytes) {
+std::unique_ptr<TableStorage> read_nerv_matrix(const Bytes& bytes) {
   std::istringstream text{std::string(bytes.view)};
   std::shared_ptr<const Matrix> matrix;
   try {
@@ -134,7 +134,7 @@ std::unique_ptr<Table::Storage> read_nerv_matrix(const Bytes& bytes) {
     fail<DataError>("{} is too long: {} follows the {} x {} values that its first line calls for", bytes.source,
                     in_quotes(word), matrix->rows(), matrix->cols());
   }
-  std::unique_ptr<Table::Storage> storage = store_dense_array(
+  std::unique_ptr<TableStorage> storage = store_dense_array(
       {bytes.source, {host_data<char>(*matrix), matrix->bytes()}, matrix}, {'f', 8}, {matrix->rows(), matrix->cols()});
   storage->format = "NERV matrix";
   return storage;
@@ -144,7 +144,7 @@ bool is_nerv_chunks(const Bytes& bytes) {
   return chunk_length(Lines(bytes.view.substr(0, 64)).next().value_or("")).has_value();
 }
 
-Arrays open_nerv_chunks(const Bytes& bytes) {
+NamedArrays open_nerv_chunks(const Bytes& bytes) {
   std::vector<std::string> ids;
   std::vector<std::string_view> payloads;
   std::set<std::string> seen;

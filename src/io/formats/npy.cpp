@@ -28,9 +28,9 @@ struct NpyHeader {
 };
 
 // Reads the few Python literals that NumPy writes. Nothing is evaluated.
-class HeaderParser {
+class NpyHeaderParser {
  public:
-  HeaderParser(std::string_view text, bool is_latin1, const Bytes& file)
+  NpyHeaderParser(std::string_view text, bool is_latin1, const Bytes& file)
       : rest_(text), is_latin1_(is_latin1), file_(file) {}
 
   NpyHeader parse() {
@@ -164,7 +164,7 @@ class HeaderParser {
   const Bytes& file_;
 };
 
-std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& header) {
+std::unique_ptr<TableStorage> store_records(Bytes data, const NpyHeader& header) {
   if (header.shape.size() != 1) {
     fail<ShapeError>("{} has records in {} dimensions; a table has them in one", data.source, header.shape.size());
   }
@@ -178,7 +178,7 @@ std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& heade
   if (names.empty()) fail<ShapeError>("{} has no columns", data.source);
   require_length(data, claimed_product(layout.rows, layout.row_stride, data));
 
-  std::unique_ptr<Table::Storage> storage = store_array(std::move(data), std::move(layout));
+  std::unique_ptr<TableStorage> storage = store_array(std::move(data), std::move(layout));
   storage->names = std::move(names);
   storage->format = "records";
   return storage;
@@ -188,7 +188,7 @@ std::unique_ptr<Table::Storage> store_records(Bytes data, const NpyHeader& heade
 
 bool is_npy(const Bytes& bytes) { return bytes.view.starts_with(npy_magic); }
 
-std::unique_ptr<Table::Storage> read_npy(Bytes bytes) {
+std::unique_ptr<TableStorage> read_npy(Bytes bytes) {
   require_header(bytes, 12);
   const int version = static_cast<unsigned char>(bytes.view[6]);
   if (version < 1 || version > 3) fail<DataError>("{} has the unknown .npy version {}", bytes.source, version);
@@ -198,9 +198,9 @@ std::unique_ptr<Table::Storage> read_npy(Bytes bytes) {
   if (length > max_header_bytes) fail_for_long_header(bytes.source);
   require_header(bytes, start + length);
 
-  const NpyHeader header = HeaderParser(bytes.view.substr(start, length), version < 3, bytes).parse();
+  const NpyHeader header = NpyHeaderParser(bytes.view.substr(start, length), version < 3, bytes).parse();
   bytes.view.remove_prefix(start + length);
-  std::unique_ptr<Table::Storage> storage =
+  std::unique_ptr<TableStorage> storage =
       header.is_structured
           ? store_records(std::move(bytes), header)
           : store_dense_array(std::move(bytes), header.fields[0].type, header.shape, header.is_fortran_order);

@@ -9,9 +9,9 @@
 namespace tandem {
 namespace {
 
-class Archive {
+class ZipArchive {
  public:
-  explicit Archive(const Bytes& bytes) : bytes_(bytes) {
+  explicit ZipArchive(const Bytes& bytes) : bytes_(bytes) {
     zip_error_t error;
     zip_error_init(&error);
     zip_source_t* const source = zip_source_buffer_create(bytes.view.data(), bytes.view.size(), 0, &error);
@@ -55,7 +55,7 @@ class Archive {
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
 };
 
-[[noreturn]] void refuse(const std::string& source, const std::vector<std::string>& entries) {
+[[noreturn]] void refuse_archive(const std::string& source, const std::vector<std::string>& entries) {
   if (std::ranges::count(entries, "[Content_Types].xml") > 0) {
     fail<DataError>("{} is an Excel workbook, which Tandem does not read; save the sheet as CSV", source);
   }
@@ -69,24 +69,24 @@ class Archive {
 
 bool is_zip(const Bytes& bytes) { return bytes.view.starts_with("PK\x03\x04") || bytes.view.starts_with("PK\x05\x06"); }
 
-Arrays open_npz(const Bytes& bytes) {
-  Arrays arrays{bytes.source};
-  const std::vector<std::string> entries = Archive(bytes).names();
+NamedArrays open_npz(const Bytes& bytes) {
+  NamedArrays arrays{bytes.source};
+  const std::vector<std::string> entries = ZipArchive(bytes).names();
   for (const std::string& entry : entries) {
     if (entry.ends_with(".npy")) arrays.names.push_back(entry.substr(0, entry.size() - 4));
   }
-  if (arrays.names.empty() && !entries.empty()) refuse(bytes.source, entries);
+  if (arrays.names.empty() && !entries.empty()) refuse_archive(bytes.source, entries);
   if (std::ranges::count(arrays.names, "format") > 0 && std::ranges::count(arrays.names, "shape") > 0 &&
       std::ranges::count(arrays.names, "data") > 0) {
     fail<DataError>("{} is one of SciPy's sparse matrices; save it with scipy.io.savemat, or as LIBSVM text",
                     bytes.source);
   }
   arrays.read = [bytes](const std::string& name) {
-    Bytes array = Archive(bytes).read(name + ".npy");
+    Bytes array = ZipArchive(bytes).read(name + ".npy");
     bytes.release(0, bytes.view.size());
     array.source += ":" + name;
     if (!is_npy(array)) fail<DataError>("{} is damaged: it is no .npy", array.source);
-    std::unique_ptr<Table::Storage> storage = read_npy(std::move(array));
+    std::unique_ptr<TableStorage> storage = read_npy(std::move(array));
     storage->format.replace(0, 4, ".npz");
     return storage;
   };

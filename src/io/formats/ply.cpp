@@ -10,7 +10,7 @@
 namespace tandem {
 namespace {
 
-struct Property {
+struct PlyProperty {
   std::string_view name;
   ElementType type;
   std::optional<ElementType> count_type;  // For a list.
@@ -19,7 +19,7 @@ struct Property {
 struct PlyElement {
   std::string_view name;
   Index count = 0;
-  std::vector<Property> properties;
+  std::vector<PlyProperty> properties;
 };
 
 // Colours, normals and the like are in other units than the positions, and would swamp a distance.
@@ -42,11 +42,11 @@ class PlyFile {
     if (format_.empty()) fail<DataError>("{} is damaged: its PLY header has no format", bytes.source);
   }
 
-  std::unique_ptr<Table::Storage> vertices() {
+  std::unique_ptr<TableStorage> vertices() {
     const auto vertex = std::ranges::find(elements_, "vertex", &PlyElement::name);
     if (vertex == elements_.end() || vertex->properties.empty()) fail<DataError>("{} has no vertices", bytes_.source);
     std::vector<std::string> names;
-    for (const Property& property : vertex->properties) {
+    for (const PlyProperty& property : vertex->properties) {
       if (property.count_type) {
         fail<DataError>("{}: the vertices' property {} is a list, not a column", bytes_.source,
                         in_quotes(property.name));
@@ -54,10 +54,10 @@ class PlyFile {
       names.emplace_back(property.name);
     }
     const std::span<const PlyElement> earlier(elements_.begin(), vertex);
-    std::unique_ptr<Table::Storage> storage =
+    std::unique_ptr<TableStorage> storage =
         format_ == "ascii" ? text_vertices(earlier, *vertex, names) : binary_vertices(earlier, *vertex);
     storage->format = fmt::format("PLY vertices, {}", format_);
-    storage->usual_features = position_columns(names);
+    storage->default_features = position_columns(names);
     storage->names = std::move(names);
     return storage;
   }
@@ -108,8 +108,8 @@ class PlyFile {
     fail_here();
   }
 
-  std::unique_ptr<Table::Storage> text_vertices(std::span<const PlyElement> earlier, const PlyElement& vertex,
-                                                const std::vector<std::string>& names) {
+  std::unique_ptr<TableStorage> text_vertices(std::span<const PlyElement> earlier, const PlyElement& vertex,
+                                              const std::vector<std::string>& names) {
     const auto pass = [&](const PlyElement& element) {
       for (Index i = 0; i < element.count; ++i) {
         if (!lines_.next()) fail_short(element);
@@ -121,12 +121,12 @@ class PlyFile {
     Bytes data = bytes_;
     data.view = data.view.substr(0, pass(vertex));
     if (&vertex == &elements_.back() && lines_.next()) fail_long(vertex);
-    std::unique_ptr<Table::Storage> storage = read_spaced_numbers(std::move(data), start, names);
+    std::unique_ptr<TableStorage> storage = read_spaced_numbers(std::move(data), start, names);
     if (storage->rows != vertex.count) fail_short(vertex);
     return storage;
   }
 
-  std::unique_ptr<Table::Storage> binary_vertices(std::span<const PlyElement> earlier, const PlyElement& vertex) const {
+  std::unique_ptr<TableStorage> binary_vertices(std::span<const PlyElement> earlier, const PlyElement& vertex) const {
     Bytes data = bytes_;
     // The first value may start with the byte of a line feed.
     const bool ends_with_return = bytes_.view[3] == '\r' && bytes_.view[4] != '\n';
@@ -138,7 +138,7 @@ class PlyFile {
     if (&vertex == &elements_.back() && !without_spaces(rest).empty()) fail_long(vertex);
 
     ArrayLayout layout{vertex.count};
-    for (const Property& property : vertex.properties) {
+    for (const PlyProperty& property : vertex.properties) {
       layout.columns.push_back({property.type, layout.row_stride});
       layout.row_stride += property.type.size;
     }
@@ -152,7 +152,7 @@ class PlyFile {
       return std::exchange(rest, rest.substr(static_cast<Index>(count) * type.size)).data();
     };
     const bool has_lists = std::ranges::any_of(
-        element.properties, [](const Property& property) { return property.count_type.has_value(); });
+        element.properties, [](const PlyProperty& property) { return property.count_type.has_value(); });
     for (Index i = 0; i < (has_lists ? element.count : 1); ++i) {
       for (const auto& [name, type, count_type] : element.properties) {
         take(count_type ? number_at(take(1, *count_type), *count_type)
@@ -199,6 +199,6 @@ bool is_binary_ply(const Bytes& bytes) {
   return false;
 }
 
-std::unique_ptr<Table::Storage> read_ply(const Bytes& bytes) { return PlyFile(bytes).vertices(); }
+std::unique_ptr<TableStorage> read_ply(const Bytes& bytes) { return PlyFile(bytes).vertices(); }
 
 }  // namespace tandem

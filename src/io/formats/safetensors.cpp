@@ -56,7 +56,7 @@ std::string dump(const Json& json) {
 }
 
 // The length, then the header with the checksums' entry, padded so that the data start at a multiple of 64.
-std::string frame(Json header, Index data_bytes) {
+std::string encode_header(Json header, Index data_bytes) {
   // The header holds the count of checksums, and its own length decides that count.
   for (Index count = 1;;) {
     header["checksums"] = {
@@ -73,9 +73,9 @@ std::string frame(Json header, Index data_bytes) {
   }
 }
 
-class Reader {
+class SafetensorsReader {
  public:
-  explicit Reader(const Bytes& file) : file_(file) {}
+  explicit SafetensorsReader(const Bytes& file) : file_(file) {}
 
   TensorFile read() {
     if (!is_safetensors(file_.view)) fail<DataError>("{} is not a Tandem file", file_.source);
@@ -191,8 +191,8 @@ void encode_safetensors(const TensorFile& content, const std::function<void(std:
       data_bytes = end;
     }
   }
-  const std::string framed = frame(std::move(header), data_bytes);
-  pieces[0] = framed;
+  const std::string header_bytes = encode_header(std::move(header), data_bytes);
+  pieces[0] = header_bytes;
 
   const auto check_sources = [&] {
     for (const std::string_view piece : pieces) require_unchanged_at(piece.data());
@@ -227,7 +227,7 @@ bool has_metadata(std::string_view bytes, std::string_view key, std::string_view
 
 TensorFile read_safetensors(const Bytes& bytes) {
   try {
-    return while_unchanged([&] { bytes.require_unchanged(); }, [&] { return Reader(bytes).read(); });
+    return while_unchanged([&] { bytes.require_unchanged(); }, [&] { return SafetensorsReader(bytes).read(); });
   } catch (const Json::exception&) {
     fail<DataError>("{} is damaged: its header makes no sense", bytes.source);
   }

@@ -10,8 +10,8 @@ namespace tandem {
 namespace {
 
 // Given a path, libzip would write a file of its own beside it, which a killed process leaves behind.
-struct Target {
-  zip_int64_t obey(void* data, zip_uint64_t length, zip_source_cmd_t command) {
+struct ZipOutput {
+  zip_int64_t execute(void* data, zip_uint64_t length, zip_source_cmd_t command) {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
       case ZIP_SOURCE_STAT: return sizeof(zip_stat_t);
@@ -31,12 +31,12 @@ struct Target {
   }
 
   static zip_int64_t callback(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) {
-    auto& target = *static_cast<Target*>(self);
+    auto& output = *static_cast<ZipOutput*>(self);
     try {
-      return target.obey(data, length, command);
+      return output.execute(data, length, command);
     } catch (...) {
-      target.failure = std::current_exception();
-      zip_error_set(&target.error, ZIP_ER_WRITE, 0);
+      output.failure = std::current_exception();
+      zip_error_set(&output.error, ZIP_ER_WRITE, 0);
       return -1;
     }
   }
@@ -50,15 +50,15 @@ struct Target {
 }  // namespace
 
 void write_zip(OutputFile& file, const std::vector<ZipMember>& members) {
-  Target target{file};
-  zip_source_t* const sink = zip_source_function_create(Target::callback, &target, nullptr);
+  ZipOutput output{file};
+  zip_source_t* const sink = zip_source_function_create(ZipOutput::callback, &output, nullptr);
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open_from_source(sink, ZIP_TRUNCATE, nullptr), zip_discard);
   if (!archive) {
     zip_source_free(sink);
     throw std::bad_alloc();
   }
   const auto fail_to_write = [&] {
-    if (target.failure) std::rethrow_exception(target.failure);
+    if (output.failure) std::rethrow_exception(output.failure);
     fail<FileError>("cannot write {}: {}", file.name(), zip_strerror(archive.get()));
   };
   for (const auto& [name, content] : members) {

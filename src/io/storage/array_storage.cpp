@@ -99,10 +99,10 @@ long double calibrated(const char* cell, ElementType type, const Calibration& ca
   return stored * calibration.scale + calibration.zero;
 }
 
-class ArrayStorage final : public Table::Storage {
+class ArrayStorage final : public TableStorage {
  public:
   ArrayStorage(Bytes data, ArrayLayout layout) : data_(std::move(data)), layout_(std::move(layout)) {
-    reads_from(data_);
+    track_mapping(data_);
     source = data_.source;
     rows = layout_.rows;
     cols = std::ssize(layout_.columns);
@@ -239,12 +239,12 @@ void require_length(const Bytes& data, Index claimed) {
                   std::ssize(data.view) < claimed ? "cut short" : "too long", claimed, data.view.size());
 }
 
-std::unique_ptr<Table::Storage> store_array(Bytes data, ArrayLayout layout) {
+std::unique_ptr<TableStorage> store_array(Bytes data, ArrayLayout layout) {
   return std::make_unique<ArrayStorage>(std::move(data), std::move(layout));
 }
 
-std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
-                                                  bool is_fortran_order) {
+std::unique_ptr<TableStorage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
+                                                bool is_fortran_order) {
   const Index rows = shape.empty() ? 1 : shape[0];
   Index cols = 1;
   for (std::size_t axis = 1; axis < shape.size(); ++axis) cols = claimed_product(cols, shape[axis], data);
@@ -267,7 +267,7 @@ std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type, 
     }
     layout.columns.push_back({type, place * type.size});
   }
-  std::unique_ptr<Table::Storage> storage = store_array(std::move(data), std::move(layout));
+  std::unique_ptr<TableStorage> storage = store_array(std::move(data), std::move(layout));
   std::string sizes;
   for (const Index size : shape) sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size);
   storage->format = fmt::format("{} of shape ({})", type.name(), sizes);

@@ -57,10 +57,10 @@ void require_header(const Bytes& file, std::size_t length);
 void require_length(const Bytes& data, Index claimed);
 
 // The caller has checked that `data` holds every cell.
-std::unique_ptr<Table::Storage> store_array(Bytes data, ArrayLayout layout);
+std::unique_ptr<TableStorage> store_array(Bytes data, ArrayLayout layout);
 
 // An array of one type, with a row for each step of its first dimension and the rest flattened in C's order.
-std::unique_ptr<Table::Storage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
-                                                  bool is_fortran_order = false);
+std::unique_ptr<TableStorage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
+                                                bool is_fortran_order = false);
 
 }  // namespace tandem

@@ -11,7 +11,7 @@
 namespace tandem {
 
 // For each row: one that a mapped file has lost would be searched for its end as far as the file's own.
-inline void require_no_lost_pages(const Table::Storage& storage) {
+inline void require_no_lost_pages(const TableStorage& storage) {
   for (const MappedFile* file : storage.mappings) {
     if (file->has_lost_pages()) file->require_unchanged();
   }
@@ -23,15 +23,15 @@ auto reading(const Table& table, const Body& body) {
 }
 
 // Whether the columns can be found among a row's stated cells, in time that does not grow with the file's width.
-inline bool is_read_sparsely(const Table::Storage& storage, const std::vector<Index>& columns) {
+inline bool is_read_sparsely(const TableStorage& storage, const std::vector<Index>& columns) {
   return storage.is_sparse && std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end();
 }
 
 // Calls take(position among the rising `columns`, value).
 template <class Take>
-void for_each_stated(const Table::Storage& storage, const std::vector<Index>& columns, Index row, const Take& take) {
+void for_each_stored(const TableStorage& storage, const std::vector<Index>& columns, Index row, const Take& take) {
   const bool has_all = std::ssize(columns) == storage.cols;
-  storage.read_stated(row, [&](Index col, double value) {
+  storage.read_stored(row, [&](Index col, double value) {
     const auto found = has_all ? columns.begin() + col : std::ranges::lower_bound(columns, col);
     if (found != columns.end() && *found == col) take(found - columns.begin(), value);
   });
@@ -40,7 +40,7 @@ void for_each_stated(const Table::Storage& storage, const std::vector<Index>& co
 // One task's view of the chosen columns, a row at a time.
 class RowReader {
  public:
-  RowReader(const Table::Storage& storage, const std::vector<Index>& columns)
+  RowReader(const TableStorage& storage, const std::vector<Index>& columns)
       : storage_(storage), columns_(columns), is_sparse_(is_read_sparsely(storage, columns)) {
     if (is_sparse_) return;
     wanted_.resize(storage.cols);
@@ -54,7 +54,7 @@ class RowReader {
     require_no_lost_pages(storage_);
     if (is_sparse_) {
       std::fill_n(out, columns_.size(), 0);
-      for_each_stated(storage_, columns_, file_row, [&](Index at, double value) { out[at] = static_cast<T>(value); });
+      for_each_stored(storage_, columns_, file_row, [&](Index at, double value) { out[at] = static_cast<T>(value); });
       return;
     }
     storage_.read_numbers(file_row, wanted_, values_.data());
@@ -69,7 +69,7 @@ class RowReader {
   }
 
  private:
-  const Table::Storage& storage_;
+  const TableStorage& storage_;
   const std::vector<Index>& columns_;
   bool is_sparse_;
   std::vector<std::uint8_t> wanted_;

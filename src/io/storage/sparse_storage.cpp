@@ -7,7 +7,7 @@
 namespace tandem {
 namespace {
 
-class SparseStorage final : public Table::Storage {
+class SparseStorage final : public TableStorage {
  public:
   explicit SparseStorage(std::vector<SparseCell> cells) {
     is_sparse = true;
@@ -20,7 +20,7 @@ class SparseStorage final : public Table::Storage {
     for (const SparseCell& cell : cells_of(row)) values[cell.col] = cell.value;
   }
 
-  void read_stated(Index row, const std::function<void(Index, double)>& take) const override {
+  void read_stored(Index row, const std::function<void(Index, double)>& take) const override {
     for (const SparseCell& cell : cells_of(row)) take(cell.col, cell.value);
   }
 
@@ -30,7 +30,7 @@ class SparseStorage final : public Table::Storage {
     return fmt::format("{}", cell == own.end() ? 0 : cell->value);
   }
 
-  std::unique_ptr<Table::Storage> resized(Index count, std::optional<Index> /*index_base*/) const override {
+  std::unique_ptr<TableStorage> resized(Index count, std::optional<Index> /*index_base*/) const override {
     if (count <= cols) return nullptr;
     auto wider = std::make_unique<SparseStorage>(*this);
     wider->cols = count;
@@ -47,8 +47,8 @@ class SparseStorage final : public Table::Storage {
 
 }  // namespace
 
-std::unique_ptr<Table::Storage> store_sparse(const std::string& source, Index rows, Index cols,
-                                             std::vector<SparseCell> cells) {
+std::unique_ptr<TableStorage> store_sparse(const std::string& source, Index rows, Index cols,
+                                           std::vector<SparseCell> cells) {
   if (cols > max_columns) {
     fail<ShapeError>("{} has {} columns; a table has 1 to {}", source, cols, max_columns);
   }

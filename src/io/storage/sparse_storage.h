@@ -10,7 +10,7 @@ struct SparseCell {
 };
 
 // A table that is zero but for the cells, which lie within it, in any order.
-std::unique_ptr<Table::Storage> store_sparse(const std::string& source, Index rows, Index cols,
-                                             std::vector<SparseCell> cells);
+std::unique_ptr<TableStorage> store_sparse(const std::string& source, Index rows, Index cols,
+                                           std::vector<SparseCell> cells);
 
 }  // namespace tandem

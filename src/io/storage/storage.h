@@ -22,9 +22,9 @@ constexpr Index max_header_bytes = 100'000'000;  // As in safetensors' own reade
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // All the cells of one file. A format implements this, and Table does the choosing and checking.
-class Table::Storage {
+class TableStorage {
  public:
-  virtual ~Storage() = default;
+  virtual ~TableStorage() = default;
 
   // Sets values[col] for at least each wanted column; to NaN where the cell is no number.
   virtual void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const = 0;
@@ -37,17 +37,17 @@ class Table::Storage {
   // One cell, at a cost that need not grow with the number of columns.
   virtual std::string read_text(Index row, Index col) const = 0;
   // If `is_sparse`: calls take(col, value) for the cells that the row states.
-  virtual void read_stated(Index /*row*/, const std::function<void(Index, double)>& /*take*/) const {}
+  virtual void read_stored(Index /*row*/, const std::function<void(Index, double)>& /*take*/) const {}
   virtual std::string locate(Index row) const { return "row " + std::to_string(row); }
   // As Table::resized(), or null if the format does not leave out columns.
-  virtual std::unique_ptr<Storage> resized(Index /*count*/, std::optional<Index> /*index_base*/) const {
+  virtual std::unique_ptr<TableStorage> resized(Index /*count*/, std::optional<Index> /*index_base*/) const {
     return nullptr;
   }
   // These rows have been read, and need not stay in memory.
   virtual void release(Index /*first_row*/, Index /*last_row*/) const {}
 
   // Says that cells are read from these bytes, which the storage keeps alive.
-  void reads_from(const Bytes& bytes) {
+  void track_mapping(const Bytes& bytes) {
     if (const MappedFile* const file = mapping_at(bytes.view.data())) mappings.push_back(file);
   }
 
@@ -65,8 +65,8 @@ class Table::Storage {
   std::optional<Index> index_base;
   Index columns_cut = 0;
   std::vector<std::string> variables;
-  std::function<std::unique_ptr<Storage>()> read_labels, read_weights;  // If the file has them beside the table.
-  std::vector<Index> usual_features;
+  std::function<std::unique_ptr<TableStorage>()> read_labels, read_weights;  // If the file has them beside the table.
+  std::vector<Index> default_features;
   bool is_text = false;
   bool is_sparse = false;
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.

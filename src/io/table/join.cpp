@@ -6,19 +6,19 @@
 namespace tandem {
 namespace {
 
-struct Part {
+struct JoinedPart {
   Table table;
-  std::shared_ptr<const Table::Storage> storage;
+  std::shared_ptr<const TableStorage> storage;
   std::vector<std::uint8_t> wanted;
 };
 
-class JoinedStorage final : public Table::Storage {
+class JoinedStorage final : public TableStorage {
  public:
-  explicit JoinedStorage(std::vector<Part> parts) : parts_(std::move(parts)) {
+  explicit JoinedStorage(std::vector<JoinedPart> parts) : parts_(std::move(parts)) {
     source = parts_.front().table.source();
     format = "joined";
     rows = parts_.front().table.rows();
-    for (Part& part : parts_) {
+    for (JoinedPart& part : parts_) {
       if (part.table.rows() != rows) fail<ShapeError>("cannot join tables of {} and {} rows", rows, part.table.rows());
       part.wanted.resize(part.storage->cols);
       for (const Index col : part.table.file_columns()) {
@@ -34,7 +34,7 @@ class JoinedStorage final : public Table::Storage {
 
   void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
     std::vector<double> own;
-    for (const Part& part : parts_) {
+    for (const JoinedPart& part : parts_) {
       own.resize(part.wanted.size());
       part.storage->read_numbers(part.table.file_row(row), part.wanted, own.data());
       for (const Index col : part.table.file_columns()) *values++ = own[col];
@@ -47,14 +47,14 @@ class JoinedStorage final : public Table::Storage {
   }
 
  private:
-  std::vector<Part> parts_;
-  std::vector<std::pair<const Part*, Index>> places_;
+  std::vector<JoinedPart> parts_;
+  std::vector<std::pair<const JoinedPart*, Index>> places_;
 };
 
 }  // namespace
 
 Table Table::join(const std::vector<Table>& tables) {
-  std::vector<Part> parts;
+  std::vector<JoinedPart> parts;
   for (const Table& table : tables) {
     if (table.cols() > 0) parts.push_back({table, table.storage_});
   }

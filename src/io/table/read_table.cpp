@@ -11,7 +11,7 @@ namespace tandem {
 namespace {
 
 using namespace std::string_view_literals;
-using Storage = std::unique_ptr<Table::Storage>;
+using Storage = std::unique_ptr<TableStorage>;
 
 // Formats that people may try, by their first bytes.
 void refuse_other_formats(const Bytes& bytes) {
@@ -43,39 +43,40 @@ void refuse_other_formats(const Bytes& bytes) {
   }
 }
 
-void require_no_variable(const Bytes& bytes, const Wanted& wanted) {
-  if (wanted.variable.empty()) return;
-  fail<DataError>("cannot choose {}: {} holds one array", in_quotes(wanted.variable), bytes.source);
+void require_no_variable(const Bytes& bytes, const ReadRequest& request) {
+  if (request.variable.empty()) return;
+  fail<DataError>("cannot choose {}: {} holds one array", in_quotes(request.variable), bytes.source);
 }
 
-Storage parse_text(const Bytes& bytes, const Wanted& wanted, const TextOptions& options) {
-  if (wanted.variable == "matrix") return read_nerv_matrix(bytes);
+Storage parse_text(const Bytes& bytes, const ReadRequest& request, const TextOptions& options) {
+  if (request.variable == "matrix") return read_nerv_matrix(bytes);
   const bool is_delimited = options.delimiter || options.decimal || options.header.has_value();
-  if (!is_delimited && is_libsvm(bytes)) return choose_array(open_libsvm(bytes), wanted);
-  require_no_variable(bytes, wanted);
+  if (!is_delimited && is_libsvm(bytes)) return choose_array(open_libsvm(bytes), request);
+  require_no_variable(bytes, request);
 
-  const NervMatrix nerv = is_delimited ? NervMatrix::no : looks_like_nerv_matrix(bytes);
-  Storage storage = nerv >= NervMatrix::likely ? read_nerv_matrix(bytes) : read_csv(bytes, options, wanted.cluster);
-  if (nerv == NervMatrix::likely) {
+  const NervLikelihood nerv = is_delimited ? NervLikelihood::no : nerv_matrix_likelihood(bytes);
+  Storage storage =
+      nerv >= NervLikelihood::likely ? read_nerv_matrix(bytes) : read_csv(bytes, options, request.cluster);
+  if (nerv == NervLikelihood::likely) {
     storage->notes.emplace_back("the first line is taken for the size of a matrix; if it is data, pass --header no");
-  } else if (nerv == NervMatrix::perhaps) {
+  } else if (nerv == NervLikelihood::perhaps) {
     storage->notes.emplace_back(
         "the first line is taken for data; if it is the size of a matrix, add :matrix to the name");
   }
   return storage;
 }
 
-Storage parse_unpacked(const Bytes& bytes, Wanted wanted, const TextOptions& options) {
-  if (is_zip(bytes)) return choose_array(open_npz(bytes), wanted);
-  if (is_fits(bytes)) return read_fits(bytes, wanted.variable);
-  if (is_nerv_chunks(bytes)) return choose_array(open_nerv_chunks(bytes), wanted);
+Storage parse_unpacked(const Bytes& bytes, ReadRequest request, const TextOptions& options) {
+  if (is_zip(bytes)) return choose_array(open_npz(bytes), request);
+  if (is_fits(bytes)) return read_fits(bytes, request.variable);
+  if (is_nerv_chunks(bytes)) return choose_array(open_nerv_chunks(bytes), request);
   if (is_egb(bytes)) {
-    const bool is_of_2010 = wanted.variable == "2010";
-    if (is_of_2010) wanted.variable.clear();
-    return choose_array(open_egb(bytes, is_of_2010), wanted);
+    const bool is_of_2010 = request.variable == "2010";
+    if (is_of_2010) request.variable.clear();
+    return choose_array(open_egb(bytes, is_of_2010), request);
   }
   if (is_npy(bytes) || is_idx(bytes)) {
-    require_no_variable(bytes, wanted);
+    require_no_variable(bytes, request);
     return is_npy(bytes) ? read_npy(bytes) : read_idx(bytes);
   }
   refuse_other_formats(bytes);
@@ -83,8 +84,8 @@ Storage parse_unpacked(const Bytes& bytes, Wanted wanted, const TextOptions& opt
   // A command's encoding is for all of its files, and would garble binary values.
   const bool converts = !options.encoding.empty() && !is_binary_ply(bytes);
   const Bytes text = without_byte_order_mark(converts ? to_utf8(bytes, options.encoding) : bytes);
-  if (!is_ply(text)) return parse_text(text, wanted, options);
-  require_no_variable(bytes, wanted);
+  if (!is_ply(text)) return parse_text(text, request, options);
+  require_no_variable(bytes, request);
   return read_ply(text);
 }
 
@@ -101,8 +102,8 @@ void check_stream_start(const Bytes& bytes, const TextOptions& options) {
 }
 
 // A file that is open, and the variable that its path chose.
-struct Source {
-  Source(const std::filesystem::path& path, const TextOptions& options)
+struct OpenedFile {
+  OpenedFile(const std::filesystem::path& path, const TextOptions& options)
       : file(file_of(path)),
         variable(path.native().substr(std::min(file.native().size() + 1, path.native().size()))),
         stored(load_bytes(file, [&](const Bytes& start) { check_stream_start(start, options); })) {}
@@ -133,7 +134,7 @@ Table for_rows_of(const Table& data, Storage storage) {
 
 }  // namespace
 
-Storage parse_table(const Bytes& stored, const std::filesystem::path& file, const Wanted& wanted,
+Storage parse_table(const Bytes& stored, const std::filesystem::path& file, const ReadRequest& request,
                     const TextOptions& options) {
   const Bytes bytes = is_gzip(stored) ? gunzip(stored) : stored;
   if (is_mat(bytes)) {
@@ -141,9 +142,9 @@ Storage parse_table(const Bytes& stored, const std::filesystem::path& file, cons
     if (is_gzip(stored) || file == "-" || !std::filesystem::is_regular_file(file, absent)) {
       fail<DataError>("{} is a MATLAB file, which can be read only from a plain file on disk", bytes.source);
     }
-    return choose_array(open_mat(bytes, file), wanted);
+    return choose_array(open_mat(bytes, file), request);
   }
-  Storage storage = parse_unpacked(bytes, wanted, options);
+  Storage storage = parse_unpacked(bytes, request, options);
   if (storage->read_labels) {  // They are read later.
     storage->read_labels = [read = storage->read_labels, bytes] {
       return while_unchanged([&] { bytes.require_unchanged(); }, read);
@@ -175,7 +176,7 @@ Table read_table(const std::filesystem::path& path, const TextOptions& options) 
 
 Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster) {
   const ProfilePhase phase("read_table");
-  Storage storage = Source(path, options).parse(options, false, cluster);
+  Storage storage = OpenedFile(path, options).parse(options, false, cluster);
   if (!options.names.empty()) {
     if (std::ssize(options.names) != storage->cols) {
       fail<ShapeError>("{} has {}, but --names gives {}", storage->source, counted(storage->cols, "column"),
@@ -190,7 +191,7 @@ Table read_shared_table(const std::filesystem::path& path, const TextOptions& op
 }
 
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options) {
-  const Source source(path, options);
+  const OpenedFile source(path, options);
   const std::string_view start = source.stored.view.substr(0, 4096);
   const bool has_bare_commas =
       start.find(',') != std::string_view::npos && start.find_first_of(".\"") == std::string_view::npos;

@@ -11,7 +11,7 @@ namespace tandem {
 namespace {
 
 // These two summarize the rows from `first` to `last` into `part`.
-void summarize_dense(const Table::Storage& storage, const Table& table, Index first, Index last,
+void summarize_dense(const TableStorage& storage, const Table& table, Index first, Index last,
                      std::vector<ColumnSummary>& part) {
   RowReader reader(storage, table.file_columns());
   std::vector<double> values(table.cols());
@@ -29,10 +29,10 @@ void summarize_dense(const Table::Storage& storage, const Table& table, Index fi
   }
 }
 
-void summarize_sparse(const Table::Storage& storage, const Table& table, Index first, Index last,
+void summarize_sparse(const TableStorage& storage, const Table& table, Index first, Index last,
                       std::vector<ColumnSummary>& part) {
   for (Index row = first; row < last; ++row) {
-    for_each_stated(storage, table.file_columns(), table.file_row(row), [&](Index col, double value) {
+    for_each_stored(storage, table.file_columns(), table.file_row(row), [&](Index col, double value) {
       merge(part[col], std::isfinite(value) ? ColumnSummary{.numbers = 1, .min = value, .max = value}
                                             : ColumnSummary{.missing = 1});
     });
@@ -61,7 +61,7 @@ std::optional<Index> Table::stated_cells() const {
     parallel_blocks(rows_, 1024, [&](Index first, Index last) {
       Index count = 0;
       for (Index row = first; row < last; ++row) {
-        storage_->read_stated(file_row(row), [&](Index col, double /*value*/) { count += is_chosen[col] ? 1 : 0; });
+        storage_->read_stored(file_row(row), [&](Index col, double /*value*/) { count += is_chosen[col] ? 1 : 0; });
       }
       total += count;
     });

@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-bool is_whole(const std::vector<Index>& columns, Index file_cols) {
+bool is_every_column(const std::vector<Index>& columns, Index file_cols) {
   return std::ssize(columns) == file_cols &&
          std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
 }
@@ -34,7 +34,7 @@ void fail_for_long_header(const std::string& source) {
   fail<DataError>("{}: the header is longer than the limit of {} bytes", source, max_header_bytes);
 }
 
-Table::Table(std::shared_ptr<const Storage> storage)
+Table::Table(std::shared_ptr<const TableStorage> storage)
     : storage_(std::move(storage)), rows_(storage_->rows), columns_(storage_->cols) {
   std::iota(columns_.begin(), columns_.end(), 0);
 }
@@ -43,10 +43,10 @@ Dtype Table::dtype() const { return storage_->dtype; }
 const std::string& Table::source() const { return storage_->source; }
 const std::string& Table::format() const { return storage_->format; }
 const std::vector<std::string>& Table::notes() const { return storage_->notes; }
-bool Table::holds_images() const { return storage_->holds_images && is_whole(columns_, file_cols()); }
+bool Table::holds_images() const { return storage_->holds_images && is_every_column(columns_, file_cols()); }
 bool Table::is_planar() const { return storage_->is_planar; }
 std::vector<Index> Table::row_shape() const {
-  return is_whole(columns_, file_cols()) ? storage_->row_shape : std::vector<Index>();
+  return is_every_column(columns_, file_cols()) ? storage_->row_shape : std::vector<Index>();
 }
 
 const std::vector<std::string>& Table::variables() const { return storage_->variables; }
@@ -54,8 +54,9 @@ std::optional<Index> Table::index_base() const { return storage_->index_base; }
 Index Table::columns_cut() const { return storage_->columns_cut; }
 
 Table Table::resized(Index count, std::optional<Index> index_base) const {
-  if (count < 1 || count > max_columns || !is_whole(columns_, file_cols()) || !storage_->names.empty()) return *this;
-  std::shared_ptr<const Storage> storage = storage_->resized(count, index_base);
+  if (count < 1 || count > max_columns || !is_every_column(columns_, file_cols()) || !storage_->names.empty())
+    return *this;
+  std::shared_ptr<const TableStorage> storage = storage_->resized(count, index_base);
   if (!storage) return *this;
   Table other = *this;
   other.columns_ = Table(storage).columns_;
@@ -78,9 +79,9 @@ void Table::require_unchanged() const {
   for (const MappedFile* file : storage_->mappings) file->require_unchanged();
 }
 
-std::vector<Index> Table::usual_features() const {
+std::vector<Index> Table::default_features() const {
   std::vector<Index> positions;
-  for (const Index col : storage_->usual_features) {
+  for (const Index col : storage_->default_features) {
     const auto found = std::ranges::find(columns_, col);
     if (found != columns_.end()) positions.push_back(found - columns_.begin());
   }
@@ -91,7 +92,7 @@ Matrix Table::read(Index begin, Index end) const {
   const Table part = slice(begin, end);
   const Index width = cols();
   const std::optional<Matrix>& whole = storage_->matrix;
-  const bool is_as_stored = whole && !row_list_ && is_whole(columns_, file_cols());
+  const bool is_as_stored = whole && !row_list_ && is_every_column(columns_, file_cols());
   const Matrix stored = is_as_stored ? whole->slice(first_row_ + begin, first_row_ + end) : Matrix();
   // A view of a mapped file could change in the caller's hands, after the last check.
   const bool is_in_place = is_as_stored && storage_->mappings.empty();

@@ -11,13 +11,14 @@ namespace tandem {
 namespace {
 
 // The first rank writes its own rows as they come. The others keep theirs until their turn.
-class OneFile final : public ResultWriter {
+class GatheringWriter final : public ResultWriter {
  public:
-  OneFile(std::unique_ptr<ResultWriter> file, Cluster cluster) : file_(std::move(file)), cluster_(std::move(cluster)) {}
+  GatheringWriter(std::unique_ptr<ResultWriter> file, Cluster cluster)
+      : file_(std::move(file)), cluster_(std::move(cluster)) {}
 
   void write(Index /*first_row*/, std::span<const Matrix> parts) override {
-    if (no_rows_.empty()) {
-      for (const Matrix& part : parts) no_rows_.push_back(part.create(0));
+    if (empty_parts_.empty()) {
+      for (const Matrix& part : parts) empty_parts_.push_back(part.create(0));
     }
     if (file_) return append(parts);
     std::ranges::transform(parts, std::back_inserter(waiting_.emplace_back()), set_aside);
@@ -25,11 +26,11 @@ class OneFile final : public ResultWriter {
 
   void commit() override {
     cluster_.together([&] {
-      if (no_rows_.empty()) fail<ShapeError>("ResultWriter::commit: every rank must write, if only no rows");
+      if (empty_parts_.empty()) fail<ShapeError>("ResultWriter::commit: every rank must write, if only no rows");
       const std::vector<std::size_t> blocks = gather_values(cluster_, waiting_.size());
       for (int rank = 1; rank < cluster_.size(); ++rank) {
         for (std::size_t block = 0; block < blocks[rank]; ++block) {
-          pass_on(rank == cluster_.rank() ? std::move(waiting_[block]) : no_rows_);
+          send_to_first(rank == cluster_.rank() ? std::move(waiting_[block]) : empty_parts_);
         }
       }
       if (file_) file_->commit();
@@ -51,7 +52,7 @@ class OneFile final : public ResultWriter {
     written_ += parts[0].rows();
   }
 
-  void pass_on(std::vector<Matrix> parts) {
+  void send_to_first(std::vector<Matrix> parts) {
     std::vector<Index> counts(cluster_.size());
     counts[0] = parts[0].rows();
     const Route route(cluster_, counts);
@@ -62,7 +63,7 @@ class OneFile final : public ResultWriter {
   std::unique_ptr<ResultWriter> file_;  // On the first rank.
   Cluster cluster_;
   Index written_ = 0;
-  std::vector<Matrix> no_rows_;  // Of each part's shape.
+  std::vector<Matrix> empty_parts_;  // Of each part's shape.
   std::vector<std::vector<Matrix>> waiting_;
 };
 
@@ -79,8 +80,8 @@ std::unique_ptr<ResultWriter> create_shared_result(const std::filesystem::path& 
   return together(cluster, [&]() -> std::unique_ptr<ResultWriter> {
     if (is_path_per_rank(path)) return create_own_result(path_for_rank(path, cluster), rows, std::move(parts), cluster);
     if (rows) rows = cluster.sum(*rows);
-    return std::make_unique<OneFile>(cluster.is_first() ? create_result(path, rows, std::move(parts)) : nullptr,
-                                     cluster);
+    return std::make_unique<GatheringWriter>(cluster.is_first() ? create_result(path, rows, std::move(parts)) : nullptr,
+                                             cluster);
   });
 }
 

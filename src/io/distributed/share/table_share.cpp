@@ -19,7 +19,7 @@ std::string with_rank(std::string path, std::string_view rank) {
 }
 
 // A sparse file shows only the columns that its own rows use.
-Table with_agreed_width(const Table& table, const Cluster& cluster) {
+Table with_global_width(const Table& table, const Cluster& cluster) {
   const Index own_base = table.index_base().value_or(0);
   Index base = own_base;
   Index end = 0;
@@ -38,7 +38,7 @@ Table open_file(const std::filesystem::path& path, const TextOptions& options, c
   if (cluster.size() == 1) return read_table(path_for_rank(path, cluster), options);
   if (path == "-") fail<OptionError>("only the first rank has standard input; give a file");
   const bool is_own = is_path_per_rank(path);
-  Table table = is_own ? with_agreed_width(read_table(path_for_rank(path, cluster), options), cluster)
+  Table table = is_own ? with_global_width(read_table(path_for_rank(path, cluster), options), cluster)
                        : read_shared_table(path, options, cluster);
   require_same_columns(table, cluster);
   if (const Index rows = value_of_first(cluster, table.rows()); !is_own && rows != table.rows()) {
@@ -81,21 +81,21 @@ TableShare::TableShare(const std::filesystem::path& path, const TextOptions& opt
       is_own_file_(cluster.size() > 1 && is_path_per_rank(path)),
       file_(together(cluster, [&] { return open_file(path, options, cluster); })),
       own_(file_) {
-  cluster.together([&] { take({}, {}); });
+  cluster.together([&] { select({}, {}); });
 }
 
 TableShare TableShare::choose(std::string_view range, const std::vector<std::string>& conditions) const {
   TableShare chosen = *this;
-  cluster_.together([&] { chosen.take(range, conditions); });
+  cluster_.together([&] { chosen.select(range, conditions); });
   return chosen;
 }
 
-void TableShare::take(std::string_view range, const std::vector<std::string>& conditions) {
-  const Table stretch = is_own_file_ && file_.rows() == 0 ? file_ : choose_rows(file_, range);
-  const auto [begin, end] = equal_share(stretch.rows(), cluster_.rank(), cluster_.size());
-  own_ = rows_where(is_own_file_ ? stretch : stretch.slice(begin, end), conditions, cluster_);
+void TableShare::select(std::string_view range, const std::vector<std::string>& conditions) {
+  const Table in_range = is_own_file_ && file_.rows() == 0 ? file_ : choose_rows(file_, range);
+  const auto [begin, end] = equal_share(in_range.rows(), cluster_.rank(), cluster_.size());
+  own_ = rows_where(is_own_file_ ? in_range : in_range.slice(begin, end), conditions, cluster_);
   starts_ = starts_of(cluster_, own_.rows());
-  all_ = cluster_.size() == 1 ? own_ : stretch;
+  all_ = cluster_.size() == 1 ? own_ : in_range;
   if (cluster_.size() == 1 || (!is_own_file_ && conditions.empty())) return;
 
   all_.reset();
