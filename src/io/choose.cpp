@@ -1,13 +1,12 @@
 #include "tandem/io/internal/choose.h"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <unordered_map>
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/distributed/global_statistics.h"
+#include "io/storage.h"
 
 namespace tandem {
 namespace {
@@ -63,7 +62,7 @@ class ColumnFinder {
     return range && range->is_within(count) ? range : std::nullopt;
   }
 
-  // One of several names. Where those differ only in case, as the bands g and G do, neither stands in for the other.
+  // Finds `name`, which is one of `all`. Names that differ only in case, such as the bands g and G, must match exactly.
   std::optional<Index> by_name_among(const std::string& name, const std::vector<std::string>& all) const {
     const auto is_namesake = [&](const std::string& other) {
       return other != name && equal_ignoring_case(other, name);
@@ -82,7 +81,7 @@ class ColumnFinder {
   std::unordered_map<std::string_view, std::vector<Index>> exact_;
 };
 
-// Where the file's columns `positions` are in `table`, if it has them all.
+// The columns of `table` that are at `positions` in its file, or nothing if one of them is not selected.
 std::optional<std::vector<Index>> at_positions(const Table& table, const std::vector<Index>& positions) {
   std::vector<Index> place(table.file_cols(), -1);
   for (Index col = 0; col < table.cols(); ++col) place[table.file_columns()[col]] = col;
@@ -92,6 +91,20 @@ std::optional<std::vector<Index>> at_positions(const Table& table, const std::ve
     columns.push_back(place[position]);
   }
   return columns;
+}
+
+std::vector<Index> default_features(const Table& table) {
+  std::vector<Index> features;
+  for (const Index col : storage_of(table).default_features) {
+    const auto found = std::ranges::find(table.file_columns(), col);
+    if (found != table.file_columns().end()) features.push_back(found - table.file_columns().begin());
+  }
+  if (!features.empty()) return features;
+  // pandas and R write their row labels as a first column without a name.
+  const std::vector<std::string> names = table.names();
+  const Index first = names.size() > 1 && names[0].empty() && !names[1].empty() ? 1 : 0;
+  for (Index col = first; col < table.cols(); ++col) features.push_back(col);
+  return features;
 }
 
 }  // namespace
@@ -111,14 +124,7 @@ bool has_column(const Table& table, std::string_view column) { return ColumnFind
 
 Table choose_features(const Table& table, const ColumnChoice& choice) {
   std::vector<Index> features = find_columns(table, choice.columns);
-  if (features.empty()) features = table.default_features();
-  if (features.empty()) {
-    // pandas and R write their row labels as a first column without a name.
-    const std::vector<std::string> names = table.names();
-    const Index first = names.size() > 1 && names[0].empty() && !names[1].empty() ? 1 : 0;
-    features.resize(table.cols() - first);
-    std::iota(features.begin(), features.end(), first);
-  }
+  if (features.empty()) features = default_features(table);
   std::vector<bool> is_taken(table.cols());
   for (const Index col : find_columns(table, choice.keep)) is_taken[col] = true;
   // A kept column is a feature too if it is listed by itself, and not as one of a range.
@@ -169,7 +175,7 @@ Table match_columns(const Table& given, const ColumnKeys& keys) {
       table.file_cols() == keys.file_cols ? at_positions(table, keys.positions) : std::nullopt;
 
   if (!keys.names.empty() && !table.names().empty()) {
-    // This comes first so that a file may repeat a name.
+    // Positions are tried before names, so that a file may repeat a name.
     if (unmoved && table.select_columns(*unmoved).names() == keys.names) return table.select_columns(*unmoved);
     const ColumnFinder finder(table);
     std::vector<Index> columns;

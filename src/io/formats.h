@@ -1,72 +1,53 @@
 #pragma once
 
-#include "io/storage/storage.h"
-#include "tandem/cluster/cluster.h"
+#include <algorithm>
 
-// The formats that tables are read from. Each is told by its content.
+#include "io/storage.h"
+#include "tandem/cluster/cluster.h"
+#include "tandem/io/text_options.h"
+
+// A reader for each format of table. A reader may assume that detect_format() has recognised its bytes.
 
 namespace tandem {
 
-// Which of a file's arrays to read.
+// Which of a file's arrays to read, and who reads it.
 struct ReadRequest {
-  std::string variable = {};  // Empty means the usual one.
-  bool is_labels = false;
-  Cluster cluster = {};  // Whose ranks all open this file now.
+  std::string variable = {};  // Empty means the default array.
+  bool is_labels = false;     // Whether the default is the labels rather than the features.
+  Cluster cluster = {};       // The ranks that open this file together.
 };
 
-// A file of several named arrays.
+// Reads a table in any format, packed with gzip or not. A MATLAB file is opened again as `file`, as matio needs a path.
+std::unique_ptr<TableStorage> parse_table(const Bytes& stored, const std::filesystem::path& file,
+                                          const ReadRequest& request, const TextOptions& options);
+
+std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster);
+// Reads lines of numbers between spaces, from the byte `start` on.
+std::unique_ptr<TableStorage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names);
+std::unique_ptr<TableStorage> read_npy(Bytes bytes);
+std::unique_ptr<TableStorage> read_idx(Bytes bytes);
+std::unique_ptr<TableStorage> read_ply(const Bytes& bytes);
+// `extension` is a name or a number. Empty means the first binary table.
+std::unique_ptr<TableStorage> read_fits(const Bytes& bytes, const std::string& extension);
+
+// A NERV matrix of two columns may as well be a table whose first row happens to be its size.
+enum class NervLikelihood { no, perhaps, likely, yes };
+NervLikelihood nerv_matrix_likelihood(const Bytes& bytes);
+std::unique_ptr<TableStorage> read_nerv_matrix(const Bytes& bytes);
+
+// A file of several arrays, each of which is read on demand.
 struct NamedArrays {
   std::string source;
   std::vector<std::string> names;
   std::function<std::unique_ptr<TableStorage>(const std::string& name)> read;
+
+  bool has(std::string_view name) const { return std::ranges::count(names, name) > 0; }
 };
 
-// The usual arrays of features come with those of their labels and weights.
-std::unique_ptr<TableStorage> choose_array(const NamedArrays& arrays, const ReadRequest& request);
-
-// read_table() for ranks that will each read some of the rows.
-Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster);
-
-// Any format, packed or not. A MATLAB file is read again from `file`.
-std::unique_ptr<TableStorage> parse_table(const Bytes& stored, const std::filesystem::path& file,
-                                          const ReadRequest& request, const TextOptions& options);
-
-std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster = {});
-// Numbers between spaces, from `start` on.
-std::unique_ptr<TableStorage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names);
-
-bool is_npy(const Bytes& bytes);
-std::unique_ptr<TableStorage> read_npy(Bytes bytes);
-
-bool is_zip(const Bytes& bytes);
 NamedArrays open_npz(const Bytes& bytes);
-
-bool is_idx(const Bytes& bytes);
-std::unique_ptr<TableStorage> read_idx(Bytes bytes);
-
-bool is_mat(const Bytes& bytes);
-bool is_mat_of_version_4(const Bytes& bytes);
 NamedArrays open_mat(const Bytes& bytes, const std::filesystem::path& path);
-
-bool is_fits(const Bytes& bytes);
-// `extension` is a name or a number. Empty means the first binary table.
-std::unique_ptr<TableStorage> read_fits(const Bytes& bytes, const std::string& extension);
-
-bool is_ply(const Bytes& bytes);
-bool is_binary_ply(const Bytes& bytes);
-std::unique_ptr<TableStorage> read_ply(const Bytes& bytes);
-
-bool is_libsvm(const Bytes& bytes);
 NamedArrays open_libsvm(const Bytes& bytes);
-
-bool is_egb(const Bytes& bytes);
 NamedArrays open_egb(const Bytes& bytes, bool is_of_2010);
-
-// A matrix of two columns may as well be a table whose first row happens to be its size.
-enum class NervLikelihood { no, perhaps, likely, yes };
-NervLikelihood nerv_matrix_likelihood(const Bytes& bytes);
-std::unique_ptr<TableStorage> read_nerv_matrix(const Bytes& bytes);
-bool is_nerv_chunks(const Bytes& bytes);
 NamedArrays open_nerv_chunks(const Bytes& bytes);
 
 }  // namespace tandem

@@ -3,21 +3,20 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/files.h"
-#include "tandem/cluster/cluster.h"
 #include "tandem/io/result.h"
 
 namespace tandem {
 
-// A file format behind create_result(), which has checked that the blocks fit their description and each
-// other.
+// A file format behind create_result(), which has checked that the blocks fit their parts and each other.
 class BlockWriter {
  public:
   virtual ~BlockWriter() = default;
 
-  // Comes first, with the first block, which shows the parts' types and widths.
+  // Writes the header, from the types and widths of the first block. That block is then passed to append() too.
   virtual void begin(std::span<const Matrix> block) = 0;
   virtual void append(std::span<const Matrix> block) = 0;
   // Returns the file to commit, or null for standard output.
@@ -31,8 +30,12 @@ std::unique_ptr<BlockWriter> create_npz(const std::filesystem::path& path, Index
 
 [[noreturn]] void fail_for_npz_stream(const std::filesystem::path& path);
 
-// create_result() for a file that appears only if every rank's has been written.
-std::unique_ptr<ResultWriter> create_own_result(const std::filesystem::path& path, std::optional<Index> rows,
-                                                std::vector<ResultPart> parts, const Cluster& cluster);
+struct ZipMember {
+  std::string name;
+  std::filesystem::path content;  // The file to copy.
+};
+
+// Fills an empty regular file with an archive of the members, uncompressed. Equal members make equal archives.
+void write_zip(OutputFile& file, const std::vector<ZipMember>& members);
 
 }  // namespace tandem

@@ -11,28 +11,29 @@
 
 namespace TANDEM_PUBLIC tandem {
 
+// The positions of the given columns. Throws DataError for a column that the table lacks.
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& columns);
 
 struct ColumnChoice {
-  // Empty means x, y and z of a PLY file, and otherwise all but an unnamed first column of row labels.
+  // The candidates. Empty means x, y and z of a PLY file, and otherwise all but an unnamed first column of row labels.
   std::vector<std::string> columns = {};
   std::vector<std::string> ignore = {};
-  std::vector<std::string> keep = {};
+  std::vector<std::string> keep = {};  // To be copied to the output, such as identifiers.
   std::vector<std::string> target = {};
 };
 
-// The chosen columns that are neither ignored, kept nor targets. A kept one stays if `columns` lists it by itself.
+// The candidates that are not ignored, kept or targets. A kept column stays if `columns` lists it outside a range.
 Table choose_features(const Table& table, const ColumnChoice& choice);
 
 // The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
 Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {});
 
-// What it takes to find a table's columns in another file.
+// What a model or an index remembers of a table's columns, to find them again in another file.
 struct ColumnKeys {
-  std::vector<std::string> names;        // Empty if they had none.
-  std::vector<Index> positions;          // In their file,
-  Index file_cols = 0;                   // which had this many.
-  std::optional<Index> index_base = {};  // If it was LIBSVM text.
+  std::vector<std::string> names;        // Empty if the columns had none.
+  std::vector<Index> positions;          // Among all the columns of the file.
+  Index file_cols = 0;                   // The file's width.
+  std::optional<Index> index_base = {};  // The first index, if the file was LIBSVM text.
 };
 
 }  // namespace TANDEM_PUBLIC tandem

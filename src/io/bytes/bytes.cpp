@@ -22,7 +22,6 @@
 namespace tandem {
 namespace {
 
-constexpr std::string_view gzip_magic = "\x1f\x8b";
 constexpr std::size_t step_bytes = 1 << 18;
 
 // realloc moves a large block's pages without copying them, so the peak is the content's size.
@@ -63,7 +62,8 @@ class GrowingBytes {
 // The most that may be held of content whose size is not known beforehand.
 std::size_t max_held_bytes() { return Device().info().memory_bytes / 2; }
 
-// As from `yes` or /dev/zero. Text may have a header first, but a binary file's header may well be followed by zeros.
+// Whether content is periodic, like that of `yes` or /dev/zero. The start of text is skipped, as it may be a header.
+// The start of binary content is not, since a sound file's header may well be followed by zeros.
 bool only_repeats(std::string_view content) {
   constexpr std::size_t longest_unit = 1 << 17;
   if (content.substr(0, longest_unit).find('\0') == std::string_view::npos) content.remove_prefix(longest_unit);
@@ -190,8 +190,6 @@ Bytes unpack(const std::string& source, std::size_t packed, const Unpacker& unpa
   });
   return content.finish();
 }
-
-bool is_gzip(const Bytes& bytes) { return bytes.view.starts_with(gzip_magic); }
 
 Bytes gunzip(const Bytes& packed) {
   return unpack(packed.source, packed.view.size(),

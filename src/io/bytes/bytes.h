@@ -23,20 +23,19 @@ struct Bytes {
 // Up to this size a file is copied, and nothing that later happens to it matters.
 constexpr std::size_t max_copied_bytes = 32 << 20;
 
-// Copies a small regular file and maps a large one. It reads a pipe or standard input ("-") to its end, and lets
-// `check_start` refuse a long one by its first bytes.
+// Copies a small regular file and maps a large one. A pipe or standard input ("-") is read to its end, and
+// `check_start` may refuse a long stream by its first bytes.
 Bytes load_bytes(const std::filesystem::path& path, const std::function<void(const Bytes&)>& check_start = {});
 
-// Throws if that is more than so many packed bytes may grow to. docs/formats.md states the limit.
+// Guards against decompression bombs: throws if `unpacked` is too large for `packed`. docs/formats.md states the limit.
 void check_unpacked_size(const std::string& source, std::size_t packed, std::size_t unpacked);
 
-// Gives all of some content to its argument, a piece at a time. It may be called twice.
+// Passes decompressed content to its argument, a piece at a time. unpack() may run it twice.
 using Unpacker = std::function<void(const std::function<void(std::string_view)>&)>;
 Bytes unpack(const std::string& source, std::size_t packed, const Unpacker& unpacker);
 
-bool is_gzip(const Bytes& bytes);
 Bytes gunzip(const Bytes& packed);
-// Throws unless it unpacks within the limit and matches its checksum.
+// Throws unless the zlib stream unpacks within the limit and matches its checksum.
 void verify_zlib_stream(const Bytes& packed);
 
 Bytes to_utf8(const Bytes& text, const std::string& encoding);

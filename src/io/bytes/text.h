@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,11 +12,14 @@ namespace tandem {
 
 // Whether `text` is empty or one of the usual marks for an unknown value.
 bool means_missing(std::string_view text);
-// That, or a number that is not finite.
+// Whether `text` means_missing() or is a number that is not finite.
 bool is_missing_cell(std::string_view text);
 
+// Whether `text` is a number with either decimal mark.
+inline bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+
 bool is_utf8(std::string_view text);
-// Both take valid text only.
+// Conversions between UTF-8 and code points. decode_utf8() stops at the first malformed character.
 std::u32string decode_utf8(std::string_view text);
 void append_utf8(std::string& text, char32_t code);
 

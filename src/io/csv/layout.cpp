@@ -6,7 +6,8 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/storage/storage.h"
+#include "io/csv/syntax.h"
+#include "io/storage.h"
 
 namespace tandem {
 namespace {
@@ -20,7 +21,7 @@ struct SampleLine {
   std::size_t start = 0;
   std::size_t next = 0;
 
-  // Without trailing separators.
+  // The number of fields, without empty ones at the end.
   Index width() const {
     Index count = std::ssize(fields);
     while (count > 0 && fields[count - 1].raw.empty()) --count;
@@ -33,7 +34,7 @@ using LineSpan = std::span<const SampleLine>;
 
 struct CsvSample {
   std::vector<SampleLine> lines;
-  std::vector<std::string_view> comments;  // Those above the first line, without their '#'.
+  std::vector<std::string_view> comments;  // The comments above the first line, without their '#'.
 };
 
 SampleLine split_line(std::string_view text, char delimiter) {
@@ -60,10 +61,9 @@ CsvSample take_sample(std::string_view text, std::size_t start, char delimiter) 
   return sample;
 }
 
-bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 bool is_word(std::string_view cell) { return !is_number(cell) && !means_missing(cell); }
 
-// The most common number of fields; of equally common ones, the first.
+// The most common number of fields. A tie goes to the earliest line.
 Index usual_field_count(LineSpan lines) {
   std::map<std::size_t, Index> votes;
   for (const SampleLine& line : lines) ++votes[line.fields.size()];
@@ -71,7 +71,7 @@ Index usual_field_count(LineSpan lines) {
       std::ranges::max_element(lines, {}, [&](const SampleLine& line) { return votes[line.fields.size()]; })->fields);
 }
 
-// The one that splits the most lines alike and, after that, yields the most numbers.
+// The delimiter that splits the most lines alike. A tie goes to the one that yields the most numbers.
 char detect_delimiter(std::string_view text, std::size_t start) {
   char best = ',';
   std::pair<Index, Index> best_score;
@@ -99,7 +99,7 @@ char detect_delimiter(std::string_view text, std::size_t start) {
   return best;
 }
 
-// As in 12,345, where the comma may as well separate thousands.
+// Whether a number's comma could also separate thousands, as in 12,345.
 bool is_ambiguous(std::string_view number) {
   if (number.starts_with('-')) number.remove_prefix(1);
   const std::size_t comma = number.find(',');
@@ -114,7 +114,7 @@ char detect_decimal(LineSpan lines, char delimiter) {
       const bool with_point = parse_number(field.raw, '.').has_value();
       const bool with_comma = parse_number(field.raw, ',').has_value();
       if (with_point && !with_comma) ++points;
-      // Semicolons are used because the comma is taken.
+      // A file is separated by semicolons because its comma is the decimal mark.
       if (with_comma && !with_point && (delimiter == ';' || !is_ambiguous(field.raw))) ++commas;
     }
   }
@@ -150,7 +150,7 @@ bool is_numbering(const SampleLine& top, LineSpan below) {
   return values.size() >= 3;
 }
 
-// Years or wavelengths, which rise.
+// Rising whole numbers, such as years or wavelengths, may be headings.
 bool may_be_header(const SampleLine& top, LineSpan below) {
   const std::vector<Index> values = numeric_headings(top, below);
   return values.size() >= 2 && std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
@@ -205,7 +205,7 @@ std::vector<std::string> names_in(const SampleLine& line) {
 // NumPy and many astronomers put the header behind a '#', as the last or else the first comment.
 void take_names_from_comments(const CsvSample& sample, CsvLayout& layout) {
   for (const std::string_view comment : {sample.comments.back(), sample.comments.front()}) {
-    for (const char delimiter : {layout.dialect.delimiter, ',', ' '}) {
+    for (const char delimiter : {layout.delimiter, ',', ' '}) {
       const SampleLine line = split_line(comment, delimiter);
       if (line.width() == layout.cols && std::ranges::none_of(line.fields, is_number, &CsvField::raw)) {
         layout.names = names_in(line);
@@ -213,7 +213,7 @@ void take_names_from_comments(const CsvSample& sample, CsvLayout& layout) {
       }
     }
   }
-  const Index words = split_line(sample.comments.back(), layout.dialect.delimiter).width();
+  const Index words = split_line(sample.comments.back(), layout.delimiter).width();
   if (words > 1 && words != layout.cols && std::abs(words - layout.cols) <= 2) {
     layout.notes.push_back(fmt::format("the comment above the data has {} names for {}, so they are not used", words,
                                        counted(layout.cols, "column")));
@@ -251,7 +251,8 @@ CsvLayout detect_layout(std::string_view text, const TextOptions& options) {
 
   const CsvSample sample = take_sample(text, layout.first_row, *delimiter);
   const LineSpan lines = sample.lines;
-  layout.dialect = {*delimiter, options.decimal.value_or(detect_decimal(lines, *delimiter))};
+  layout.delimiter = *delimiter;
+  layout.decimal = options.decimal.value_or(detect_decimal(lines, *delimiter));
   if (lines.empty()) return layout;
 
   const bool may_be_comment = options.header == true && !sample.comments.empty();

@@ -4,16 +4,16 @@
 #include <string_view>
 #include <vector>
 
-#include "io/csv/syntax.h"
-#include "tandem/io/table.h"
+#include "tandem/core/types.h"
+#include "tandem/io/text_options.h"
 
 namespace tandem {
 
-// How a text table is laid out.
 struct CsvLayout {
-  Dialect dialect;
+  char delimiter = ',';  // A space stands for any run of spaces and tabs.
+  char decimal = '.';
   Index cols = 0;             // 0 if there is nothing but blank lines and comments.
-  std::size_t first_row = 0;  // Where the data start.
+  std::size_t first_row = 0;  // The byte at which the data start.
   std::vector<std::string> names;
   std::vector<std::string> notes;
 };

@@ -5,14 +5,13 @@
 #include <utility>
 #include <vector>
 
-#include "core/fail.h"
 #include "io/csv/syntax.h"
 
 // Lines and words, for the text formats that have no quotes.
 
 namespace tandem {
 
-// Removes the first word from `text` and returns it. It is empty if there is none.
+// Removes the first word from `text` and returns it. The result is empty if no word is left.
 inline std::string_view take_word(std::string_view& text) {
   const auto is_space = [](char c) { return c == ' ' || c == '\t' || is_line_end(c); };
   std::size_t begin = 0;
@@ -24,7 +23,7 @@ inline std::string_view take_word(std::string_view& text) {
   return word;
 }
 
-// The first `most` of them.
+// The first `most` words of `text`.
 inline std::vector<std::string_view> words_in(std::string_view text, std::size_t most) {
   std::vector<std::string_view> words;
   for (std::string_view word; words.size() < most && !(word = take_word(text)).empty();) words.push_back(word);
@@ -33,9 +32,9 @@ inline std::vector<std::string_view> words_in(std::string_view text, std::size_t
 
 class Lines {
  public:
-  explicit Lines(std::string_view text, std::size_t start = 0) : text_(text), next_(start) {}
+  explicit Lines(std::string_view text) : text_(text) {}
 
-  // The next that is not blank, without its line end.
+  // The next line that is not blank, without its line end.
   std::optional<std::string_view> next() {
     while (next_ < text_.size()) {
       start_ = std::exchange(next_, next_line(text_, next_));
@@ -46,14 +45,14 @@ class Lines {
     return std::nullopt;
   }
 
-  // Where that line starts, and where the following one does.
+  // The place of the line that next() last returned. end() is past its line end.
   std::size_t start() const { return start_; }
   std::size_t end() const { return next_; }
   std::size_t number() const { return line_number(text_, start_); }
 
  private:
   std::string_view text_;
-  std::size_t start_ = 0, next_;
+  std::size_t start_ = 0, next_ = 0;
 };
 
 }  // namespace tandem

@@ -6,7 +6,7 @@
 #include "core/parallel.h"
 #include "distributed/collectives.h"
 #include "io/csv/syntax.h"
-#include "io/storage/storage.h"
+#include "io/storage.h"
 
 namespace tandem {
 
@@ -15,8 +15,8 @@ void check_line_length(const Bytes& bytes, std::size_t start) {
   fail_for_long_line(bytes.source, line_number(bytes.view, start));
 }
 
-// Each task supposes that its first line starts a record. One that proves to have started inside a quoted
-// field is done again.
+// Each task assumes that its first line starts a record. A chunk that proves to have started inside a quoted field
+// is scanned again.
 RowOffsets::RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster)
     : bytes_(std::move(bytes)), delimiter_(delimiter) {
   const std::string_view text = bytes_.view;

@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-// Where each row of a text table starts. Ranks that share a file each go through a part of it, and learn only the
-// others' counts. They find the starts in the rest if they are ever asked for.
+// The byte at which each row of a text table starts. Ranks that share a file each scan a part of it, and exchange only
+// their counts of rows. An offset in another rank's part is found when it is first asked for.
 class RowOffsets {
  public:
   RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster);
@@ -27,7 +27,7 @@ class RowOffsets {
   // The records that start in a stretch of the text.
   struct Chunk {
     std::size_t begin = 0;
-    std::size_t end = 0;  // Of the last record.
+    std::size_t end = 0;  // Where the last record ends.
     Index rows = 0, comments = 0;
     Index first_row = 0;
   };
@@ -40,10 +40,10 @@ class RowOffsets {
   char delimiter_;
   std::vector<Chunk> chunks_;
   Index rows_ = 0, comments_ = 0;
-  std::shared_ptr<std::size_t> starts_;  // Each plus one, or 0. Pages of zeros take no memory.
+  std::shared_ptr<std::size_t> starts_;  // Each offset plus one, or 0 if unknown. Pages of zeros take no memory.
 };
 
-// Throws if the line that starts there is too long.
+// Throws if the line at the byte `start` is longer than max_line_bytes.
 void check_line_length(const Bytes& bytes, std::size_t start);
 
 }  // namespace tandem

@@ -16,7 +16,7 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-// In windows, so that a file without one kind of line end is not searched to its end for every line.
+// Searches in windows, so that a file that lacks one kind of line end is not scanned to its end for every line.
 std::size_t find_line_end(std::string_view text, std::size_t from) {
   constexpr std::size_t window = 1024;
   for (; from < text.size(); from += window) {

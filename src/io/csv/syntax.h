@@ -7,17 +7,12 @@
 
 namespace tandem {
 
-struct Dialect {
-  char delimiter = ',';  // A space stands for any run of spaces and tabs.
-  char decimal = '.';
-};
-
 constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 struct CsvField {
-  std::string_view raw;  // Within its quotes, if it has any.
+  std::string_view raw;  // The text within the quotes, if there are any.
   bool is_quoted = false;
-  bool is_malformed = false;  // Its quote is never closed, or text follows the closing one.
+  bool is_malformed = false;  // The quote is never closed, or text follows the closing quote.
 
   std::string text() const;
 };
@@ -81,7 +76,7 @@ CsvRecord record_at(std::string_view text, std::size_t start, char delimiter);
 // The start of the first line after the one that holds `offset`, regardless of quotes.
 std::size_t next_line(std::string_view text, std::size_t offset);
 
-// From 1. It counts the lines, so it is for messages only.
+// The number, from 1, of the line that starts at `offset`. It scans the text, so it is for messages only.
 std::size_t line_number(std::string_view text, std::size_t offset);
 
 }  // namespace tandem

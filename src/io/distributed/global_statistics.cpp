@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "io/storage/storage.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 

@@ -1,11 +1,12 @@
-#include <fast_float/fast_float.h>
+// Delimited text. The rows' offsets are found once, and their fields are parsed whenever they are read.
 
-#include <algorithm>
+#include <fast_float/fast_float.h>
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/csv/layout.h"
 #include "io/csv/row_offsets.h"
+#include "io/csv/syntax.h"
 #include "io/formats.h"
 
 namespace tandem {
@@ -15,15 +16,15 @@ std::string describe(const CsvLayout& layout) {
   std::string text = "text";
   if (layout.cols > 1) {
     text += ", separated by ";
-    switch (layout.dialect.delimiter) {
+    switch (layout.delimiter) {
       case ',': text += "commas"; break;
       case ';': text += "semicolons"; break;
       case '\t': text += "tabs"; break;
       case ' ': text += "spaces"; break;
-      default: text += in_quotes({&layout.dialect.delimiter, 1});
+      default: text += in_quotes({&layout.delimiter, 1});
     }
   }
-  if (layout.dialect.decimal == ',') text += ", with decimal commas";
+  if (layout.decimal == ',') text += ", with decimal commas";
   return text + (layout.names.empty() ? ", without a header" : ", with a header");
 }
 
@@ -31,8 +32,9 @@ class CsvStorage final : public TableStorage {
  public:
   CsvStorage(Bytes bytes, CsvLayout layout, const Cluster& cluster = {})
       : bytes_(std::move(bytes)),
-        dialect_(layout.dialect),
-        row_offsets_(bytes_, layout.first_row, dialect_.delimiter, cluster) {
+        delimiter_(layout.delimiter),
+        decimal_(layout.decimal),
+        row_offsets_(bytes_, layout.first_row, delimiter_, cluster) {
     track_mapping(bytes_);
     source = bytes_.source;
     format = describe(layout);
@@ -47,12 +49,12 @@ class CsvStorage final : public TableStorage {
     if (rows > 1) note_totals(rows - 1);
   }
 
-  // Left to itself, the compiler calls the parser for each field, which costs a fifth of the time.
+  // fast_float, the parser behind parse_number(), is inlined here: a call for each field takes a fifth of the time.
   [[gnu::flatten]] void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const override {
     const char* const end = std::to_address(bytes_.view.end());
     // An unquoted comma that separates fields is never a decimal mark.
-    const bool is_mark_unique = dialect_.decimal != dialect_.delimiter;
-    const fast_float::parse_options syntax(fast_float::chars_format::general, dialect_.decimal);
+    const bool is_mark_unique = decimal_ != delimiter_;
+    const fast_float::parse_options syntax(fast_float::chars_format::general, decimal_);
     for_each_field(row, [&](Index col, FieldCursor& cursor) {
       // Nearly every field is a bare number, and parsing it finds its end.
       if (wanted[col] != 0 && is_mark_unique) {
@@ -60,7 +62,7 @@ class CsvStorage final : public TableStorage {
         if (parsed.ec == std::errc() && cursor.skip_to(parsed.ptr)) return;
       }
       const CsvField field = take_field(cursor, row);
-      if (wanted[col] != 0) values[col] = parse_number(field.raw, dialect_.decimal).value_or(not_a_number);
+      if (wanted[col] != 0) values[col] = parse_number(field.raw, decimal_).value_or(not_a_number);
     });
   }
 
@@ -91,7 +93,7 @@ class CsvStorage final : public TableStorage {
  private:
   // A spreadsheet's totals look like data once their label's column is left out.
   void note_totals(Index row) {
-    const std::string_view label = FieldCursor(bytes_.view.substr(row_offsets_[row]), dialect_.delimiter).next().raw;
+    const std::string_view label = FieldCursor(bytes_.view.substr(row_offsets_[row]), delimiter_).next().raw;
     for (const std::string_view word : {"total", "totals", "grand total", "sum"}) {
       if (!equal_ignoring_case(label, word)) continue;
       notes.push_back(fmt::format("the last row starts with {}; to leave it out, pass --rows :-1", in_quotes(label)));
@@ -101,7 +103,7 @@ class CsvStorage final : public TableStorage {
   // `take(col, cursor)` moves the cursor past one field.
   template <class Take>
   void for_each_field(Index row, const Take& take) const {
-    FieldCursor cursor(bytes_.view.substr(row_offsets_[row]), dialect_.delimiter);
+    FieldCursor cursor(bytes_.view.substr(row_offsets_[row]), delimiter_);
     Index count = 0;
     for (; count < cols && cursor.has_next(); ++count) take(count, cursor);
     for (Index extra = count + 1; cursor.has_next(); ++extra) {
@@ -123,7 +125,7 @@ class CsvStorage final : public TableStorage {
   }
 
   Bytes bytes_;
-  Dialect dialect_;
+  char delimiter_, decimal_;
   RowOffsets row_offsets_;
 };
 
@@ -148,7 +150,7 @@ std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, 
 
 std::unique_ptr<TableStorage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names) {
   const Index cols = std::ssize(names);
-  return std::make_unique<CsvStorage>(std::move(bytes), CsvLayout{{.delimiter = ' '}, cols, start, std::move(names)});
+  return std::make_unique<CsvStorage>(std::move(bytes), CsvLayout{' ', '.', cols, start, std::move(names)});
 }
 
 }  // namespace tandem

@@ -1,7 +1,6 @@
 // Encog's data: "ENCOG-00", the counts of inputs and targets, and then rows of those with a significance. All are doubles.
 
 #include <cmath>
-#include <cstring>
 
 #include "core/fail.h"
 #include "io/formats.h"
@@ -13,11 +12,7 @@ namespace {
 constexpr Index cell_bytes = 8;
 constexpr Index header_cells = 3;
 
-double cell(const Bytes& bytes, Index at) {
-  double value = 0;
-  std::memcpy(&value, bytes.view.data() + at * cell_bytes, cell_bytes);
-  return value;
-}
+double cell(const Bytes& bytes, Index at) { return number_at(&bytes.view[at * cell_bytes], {'f', cell_bytes}); }
 
 Index count_at(const Bytes& bytes, Index at, double least) {
   const double count = cell(bytes, at);
@@ -35,8 +30,6 @@ bool ends_rows_with_weights(const Bytes& data, Index width) {
 }
 
 }  // namespace
-
-bool is_egb(const Bytes& bytes) { return bytes.view.starts_with("ENCOG-00"); }
 
 NamedArrays open_egb(const Bytes& bytes, bool is_of_2010) {
   require_header(bytes, header_cells * cell_bytes);

@@ -22,12 +22,9 @@ std::mutex cfitsio_mutex;
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 
 const SharedLibrary& cfitsio(const std::string& source) {
-  static const std::optional<SharedLibrary> library = open_format_library("cfitsio", {10, 9});
-  if (!library) {
-    fail<FileError>("{} is a FITS file, and reading it needs the library cfitsio; install libcfitsio-dev or cfitsio",
-                    source);
-  }
-  return *library;
+  static const SharedLibrary library =
+      open_format_library(source, "FITS", "cfitsio", {10, 9}, "libcfitsio-dev or cfitsio");
+  return library;
 }
 
 // A column's TFORM: a count, and a letter for the type.
@@ -64,7 +61,7 @@ struct FitsColumnFormat {
 
 class FitsFile {
  public:
-  // It is given memory and a fixed name, because it would take a file's name for a URL with filters.
+  // cfitsio is given memory and a fixed name, because it would take a file's name for a URL with filters.
   explicit FitsFile(const Bytes& bytes)
       : bytes_(bytes),
         library_(cfitsio(bytes.source)),
@@ -215,15 +212,13 @@ class FitsFile {
   std::scoped_lock<std::mutex> lock_{cfitsio_mutex};
   const Bytes& bytes_;
   const SharedLibrary& library_;
-  // cfitsio keeps the addresses of these two. It reads whole blocks, so it is not shown a last one that is cut short.
+  // cfitsio keeps the addresses of memory_ and size_. It reads whole blocks, so size_ leaves out a partial last block.
   void* memory_;
   std::size_t size_;
   std::shared_ptr<void> file_;
 };
 
 }  // namespace
-
-bool is_fits(const Bytes& bytes) { return bytes.view.starts_with("SIMPLE  ="); }
 
 std::unique_ptr<TableStorage> read_fits(const Bytes& bytes, const std::string& extension) {
   require_header(bytes, fits_block_bytes);

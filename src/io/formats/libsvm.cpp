@@ -10,15 +10,13 @@
 namespace tandem {
 namespace {
 
-std::string_view without_comment(std::string_view line) { return line.substr(0, line.find('#')); }
-
-// The lines, which are checked once and then parsed whenever they are read.
+// A file's rows, which are checked once and then parsed whenever they are read.
 class LibsvmText {
  public:
   explicit LibsvmText(Bytes bytes) : bytes_(std::move(bytes)) {
     for (Lines lines(bytes_.view); const std::optional<std::string_view> line = lines.next();) {
       if (line->size() > max_line_bytes) fail_for_long_line(bytes_.source, lines.number());
-      const std::string_view content = without_spaces(without_comment(*line));
+      const std::string_view content = without_spaces(line->substr(0, line->find('#')));
       if (!content.empty()) rows_.push_back(content);
     }
     std::mutex mutex;
@@ -43,7 +41,7 @@ class LibsvmText {
     return take_word(rest);
   }
 
-  // Empty if the row has none.
+  // The row's query id. Empty if it has none.
   std::string_view query(Index row) const {
     std::string_view rest = rows_[row];
     take_word(rest);
@@ -102,9 +100,9 @@ class LibsvmText {
 
 class LibsvmPart : public TableStorage {
  public:
-  LibsvmPart(std::shared_ptr<const LibsvmText> text, const std::string& name) : text_(std::move(text)) {
+  explicit LibsvmPart(std::shared_ptr<const LibsvmText> text) : text_(std::move(text)) {
     track_mapping(text_->bytes());
-    source = name;
+    source = text_->bytes().source;
     rows = text_->rows();
   }
 
@@ -119,8 +117,7 @@ class LibsvmColumn final : public LibsvmPart {
  public:
   using Cell = std::string_view (LibsvmText::*)(Index) const;
 
-  LibsvmColumn(std::shared_ptr<const LibsvmText> text, const std::string& name, Cell cell)
-      : LibsvmPart(std::move(text), name), cell_(cell) {
+  LibsvmColumn(std::shared_ptr<const LibsvmText> text, Cell cell) : LibsvmPart(std::move(text)), cell_(cell) {
     format = "a column of LIBSVM text";
     cols = 1;
   }
@@ -136,19 +133,17 @@ class LibsvmColumn final : public LibsvmPart {
 
 class LibsvmFeatures final : public LibsvmPart {
  public:
-  LibsvmFeatures(std::shared_ptr<const LibsvmText> text, const std::string& name) : LibsvmPart(std::move(text), name) {
+  explicit LibsvmFeatures(std::shared_ptr<const LibsvmText> text) : LibsvmPart(std::move(text)) {
     count_from(text_->lowest_index() == 0 ? 0 : 1);
     cols = text_->highest_index() + 1 - base_;
     is_sparse = true;
   }
 
-  void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
-    std::fill_n(values, cols, 0);
-    for_each_cell(row, [&](Index col, double value) { values[col] = value; });
-  }
-
   void read_stored(Index row, const std::function<void(Index, double)>& take) const override {
-    for_each_cell(row, take);
+    text_->for_each_pair(row, [&](Index index, std::string_view value) {
+      // An index can be below the base only if a mapped file has changed.
+      if (index >= base_ && index - base_ < cols) take(index - base_, parse_number(value).value_or(not_a_number));
+    });
   }
 
   std::string read_text(Index row, Index col) const override {
@@ -171,14 +166,6 @@ class LibsvmFeatures final : public LibsvmPart {
   }
 
  private:
-  template <class Take>
-  void for_each_cell(Index row, const Take& take) const {
-    text_->for_each_pair(row, [&](Index index, std::string_view value) {
-      // An index can be below the base only if a mapped file has changed.
-      if (index >= base_ && index - base_ < cols) take(index - base_, parse_number(value).value_or(not_a_number));
-    });
-  }
-
   void count_from(Index base) {
     index_base = base_ = base;
     format = fmt::format("LIBSVM text, with indices from {}", base);
@@ -189,30 +176,13 @@ class LibsvmFeatures final : public LibsvmPart {
 
 }  // namespace
 
-// The first line with more than a label decides.
-bool is_libsvm(const Bytes& bytes) {
-  for (Lines lines(bytes.view.substr(0, 1 << 16)); const std::optional<std::string_view> line = lines.next();) {
-    const std::vector<std::string_view> words = words_in(without_comment(*line), 4);
-    // Several labels in a row are the format's, though they are then refused.
-    const bool has_labels = words.size() > 2 && words[0].find_first_not_of("0123456789,") == std::string_view::npos;
-    if (!words.empty() && !parse_number(words[0]) && !has_labels) return false;
-    if (words.size() < 2) continue;
-    return std::ranges::all_of(std::span(words).subspan(1), [](std::string_view word) {
-      const std::vector<std::string_view> halves = split_at(word, ':');
-      return halves.size() == 2 && (halves[0] == "qid" || parse_integer(halves[0])) &&
-             halves[1].find_first_of(",;|") == std::string_view::npos;
-    });
-  }
-  return false;
-}
-
 NamedArrays open_libsvm(const Bytes& bytes) {
   const auto text = std::make_shared<const LibsvmText>(bytes);
   NamedArrays arrays{bytes.source, {"X", "y"}};
   if (text->rows() > 0 && !text->query(0).empty()) arrays.names.emplace_back("qid");
-  arrays.read = [text, source = bytes.source](const std::string& name) -> std::unique_ptr<TableStorage> {
-    if (name == "X") return std::make_unique<LibsvmFeatures>(text, source);
-    return std::make_unique<LibsvmColumn>(text, source, name == "y" ? &LibsvmText::label : &LibsvmText::query);
+  arrays.read = [text](const std::string& name) -> std::unique_ptr<TableStorage> {
+    if (name == "X") return std::make_unique<LibsvmFeatures>(text);
+    return std::make_unique<LibsvmColumn>(text, name == "y" ? &LibsvmText::label : &LibsvmText::query);
   };
   return arrays;
 }

@@ -6,7 +6,6 @@
 #include "io/formats.h"
 #include "io/formats/format_library.h"
 #include "io/storage/array_storage.h"
-#include "io/storage/sparse_storage.h"
 
 namespace tandem {
 namespace {
@@ -53,21 +52,14 @@ std::mutex matio_mutex;
 std::string matio_error;
 
 const SharedLibrary& matio(const std::string& source) {
-  static const std::optional<SharedLibrary> library = []() -> std::optional<SharedLibrary> {
-    std::optional<SharedLibrary> found = open_format_library("matio", {14, 13, 11});
-    if (found) {
-      using Log = void(int, char*);
-      found->function<int(const char*, Log*)>("Mat_LogInitFunc")("tandem", [](int, char* message) {
-        if (matio_error.empty()) matio_error = message;
-      });
-    }
+  static const SharedLibrary library = [&] {
+    SharedLibrary found = open_format_library(source, "MATLAB", "matio", {14, 13, 11}, "libmatio-dev or matio-devel");
+    found.function<int(const char*, void (*)(int, char*))>("Mat_LogInitFunc")("tandem", [](int, char* message) {
+      if (matio_error.empty()) matio_error = message;
+    });
     return found;
   }();
-  if (!library) {
-    fail<FileError>("{} is a MATLAB file, and reading it needs the library matio; install libmatio-dev or matio-devel",
-                    source);
-  }
-  return *library;
+  return library;
 }
 
 class MatFile {
@@ -127,7 +119,7 @@ class MatFile {
         hold(library_.function<MatioVariable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
     require(header != nullptr && header->rank >= 0 && (header->rank == 0 || header->dims != nullptr));
     if (header->class_type == sparse_class) return;
-    constexpr double best_packing = 1032;  // Of zlib's method.
+    constexpr double best_packing = 1032;  // The highest ratio that deflate can reach.
     const std::size_t stored = std::filesystem::file_size(source_);
     double cells = 1;
     for (const std::size_t size : std::span(header->dims, header->rank)) cells *= static_cast<double>(size);
@@ -150,13 +142,11 @@ class MatFile {
     require(sparse.start_count == shape[1] + 1);
     const std::span starts(sparse.starts, sparse.start_count);
     require(std::ranges::is_sorted(starts) && starts.back() <= std::min(sparse.row_count, sparse.count));
-    const auto values = store_dense_array(
-        {source, {sparse.values, starts.back() * static_cast<std::size_t>(type.size)}}, type, {starts.back()});
     std::vector<SparseCell> cells;
     for (Index col = 0; col < shape[1]; ++col) {
       for (Index at = starts[col]; at < starts[col + 1]; ++at) {
         require(sparse.rows[at] < shape[0]);
-        values->read_numbers(at, {}, &cells.emplace_back(sparse.rows[at], col).value);
+        cells.push_back({sparse.rows[at], col, number_at(sparse.values + at * type.size, type)});
       }
     }
     return store_sparse(source, shape[0], shape[1], std::move(cells));
@@ -180,11 +170,8 @@ void verify_elements(const Bytes& file) {
     const auto size = static_cast<std::size_t>(number_at(rest.data() + 4, word));
     if (size > rest.size() - tag_bytes)
       fail<DataError>("{} is damaged or cut short: it ends within a variable", file.source);
-    try {
-      if (number_at(&rest.front(), word) == compressed)
-        verify_zlib_stream({"a variable", rest.substr(tag_bytes, size)});
-    } catch (const DataError& error) {
-      fail<DataError>("{}: {}", file.source, error.what());
+    if (number_at(&rest.front(), word) == compressed) {
+      verify_zlib_stream({file.source + ": a variable", rest.substr(tag_bytes, size)});
     }
     rest.remove_prefix(tag_bytes + size);
   }
@@ -192,22 +179,9 @@ void verify_elements(const Bytes& file) {
 
 }  // namespace
 
-bool is_mat(const Bytes& bytes) {
-  return bytes.view.starts_with("MATLAB ") && bytes.view.substr(0, 19).ends_with(" MAT-file");
-}
-
-// Version 4 has no signature. It starts with five words, which end in a flag and the length of the name that follows.
-bool is_mat_of_version_4(const Bytes& bytes) {
-  constexpr std::size_t name_start = 20;
-  if (bytes.view.size() <= name_start) return false;
-  const auto word = [&](std::size_t index) { return number_at(&bytes.view[4 * index], {'u', 4}); };
-  const std::string_view name = bytes.view.substr(name_start, static_cast<std::size_t>(word(4)));
-  return word(0) < 60 && word(3) <= 1 && name.size() > 1 && name.find('\0') == name.size() - 1;
-}
-
 NamedArrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
   verify_elements(bytes);
-  // matio opens the file anew for each variable, and the labels must not come from another than the rows did.
+  // matio opens the file anew for each variable, and the labels must come from the same file as the rows.
   const auto check = [path, opened = std::filesystem::last_write_time(path), size = bytes.view.size()] {
     std::error_code gone;
     if (std::filesystem::last_write_time(path, gone) == opened && std::filesystem::file_size(path, gone) == size)

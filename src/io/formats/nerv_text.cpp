@@ -1,35 +1,24 @@
 // NERV's text matrices, "ROWS COLS" and then the values, and its files of such matrices in chunks. A chunk is its whole
 // length in brackets, a line with a Lua table that has its id, and then the matrix.
 
-#include "tandem/io/nerv.h"
-
 #include <set>
 #include <sstream>
 
-#include "core/files.h"
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats.h"
+#include "io/formats/file_format.h"
 #include "io/storage/array_storage.h"
-#include "matrix/access.h"
 
 namespace tandem {
 namespace {
 
-constexpr Index chunk_header_bytes = 16;
-
-std::optional<Index> chunk_length(std::string_view line) {
-  line = without_spaces(line);
-  if (std::ssize(line) != chunk_header_bytes - 1 || !line.starts_with('[') || !line.ends_with(']')) return std::nullopt;
-  return parse_integer(line.substr(1, line.size() - 2));
-}
-
 // An editor may have changed the line ends, so a chunk runs to the next header, and its length is only checked.
 std::string_view take_chunk(std::string_view& rest, const std::string& source) {
   Lines lines(rest);
-  const Index claimed = chunk_length(lines.next().value_or("")).value_or(0);
+  const Index claimed = nerv_chunk_length(lines.next().value_or("")).value_or(0);
   std::optional<std::string_view> line = lines.next();
-  while (line && !chunk_length(*line)) line = lines.next();
+  while (line && !nerv_chunk_length(*line)) line = lines.next();
   const std::string_view chunk = rest.substr(0, line ? lines.start() : rest.size());
   rest.remove_prefix(chunk.size());
   const Index held =
@@ -40,19 +29,17 @@ std::string_view take_chunk(std::string_view& rest, const std::string& source) {
   return chunk;
 }
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-// Takes a Lua string from the start of `rest`, which is its quote.
+// Removes a Lua string from `rest`, which starts with its quote. An escape is up to three digits, or one character.
 std::string take_lua_string(std::string_view& rest) {
   std::string text;
   std::size_t at = 1;
   while (at < rest.size() && rest[at] != rest[0]) {
     char c = rest[at++];
     if (c == '\\' && at < rest.size()) {
-      int code = 0;
-      const std::size_t first = at;
-      while (at < std::min(rest.size(), first + 3) && is_digit(rest[at])) code = 10 * code + (rest[at++] - '0');
-      c = at > first ? static_cast<char>(code) : rest[at++];
+      const std::string_view next = rest.substr(at, 3);
+      const std::string_view digits = next.substr(0, next.find_first_not_of("0123456789"));
+      c = static_cast<char>(parse_integer(digits).value_or(rest[at]));
+      at += std::max<std::size_t>(digits.size(), 1);
     }
     text += c;
   }
@@ -82,20 +69,6 @@ std::optional<std::string> find_id(std::string_view rest) {
   return std::nullopt;
 }
 
-std::string lua_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    quoted += c < ' ' || c == '"' || c == '\\' ? fmt::format("\\{:03}", c) : std::string(1, static_cast<char>(c));
-  }
-  return quoted + '"';
-}
-
-std::string text_of(const Matrix& matrix) {
-  std::ostringstream text;
-  write_text(text, matrix);
-  return std::move(text).str();
-}
-
 }  // namespace
 
 NervLikelihood nerv_matrix_likelihood(const Bytes& bytes) {
@@ -122,9 +95,9 @@ NervLikelihood nerv_matrix_likelihood(const Bytes& bytes) {
 
 std::unique_ptr<TableStorage> read_nerv_matrix(const Bytes& bytes) {
   std::istringstream text{std::string(bytes.view)};
-  std::shared_ptr<const Matrix> matrix;
+  Matrix matrix;
   try {
-    matrix = std::make_shared<const Matrix>(read_text(text, Dtype::float64));
+    matrix = read_text(text, Dtype::float64);
   } catch (const DataError& error) {
     const std::string_view cause = error.what();
     fail<DataError>("{}: {} (read as a NERV matrix, whose first line is its size)", bytes.source,
@@ -132,16 +105,11 @@ std::unique_ptr<TableStorage> read_nerv_matrix(const Bytes& bytes) {
   }
   if (std::string word; text >> word) {
     fail<DataError>("{} is too long: {} follows the {} x {} values that its first line calls for", bytes.source,
-                    in_quotes(word), matrix->rows(), matrix->cols());
+                    in_quotes(word), matrix.rows(), matrix.cols());
   }
-  std::unique_ptr<TableStorage> storage = store_dense_array(
-      {bytes.source, {host_data<char>(*matrix), matrix->bytes()}, matrix}, {'f', 8}, {matrix->rows(), matrix->cols()});
+  std::unique_ptr<TableStorage> storage = store_matrix(bytes.source, matrix);
   storage->format = "NERV matrix";
   return storage;
-}
-
-bool is_nerv_chunks(const Bytes& bytes) {
-  return chunk_length(Lines(bytes.view.substr(0, 64)).next().value_or("")).has_value();
 }
 
 NamedArrays open_nerv_chunks(const Bytes& bytes) {
@@ -162,35 +130,6 @@ NamedArrays open_nerv_chunks(const Bytes& bytes) {
   return {bytes.source, ids, [=](const std::string& id) {
             return read_nerv_matrix({bytes.source + ":" + id, payloads[std::ranges::find(ids, id) - ids.begin()]});
           }};
-}
-
-void write_nerv_matrix(const std::filesystem::path& path, const Matrix& matrix) {
-  OutputFile file(path);
-  std::string text = text_of(matrix);
-  // Whole numbers in the first row would leave the size looking like data.
-  if (matrix.cols() == 2 && matrix.rows() > 0) {
-    std::string_view rest = std::string_view(text).substr(next_line(text, 0));
-    std::string start = text.substr(0, next_line(text, 0));
-    for (const char* separator : {" ", ""}) {
-      const std::string_view word = take_word(rest);
-      start += fmt::format("{}{}{}", word, parse_integer(word) ? ".0" : "", separator);
-    }
-    text = start.append(rest);
-  }
-  file.write(text);
-  file.commit();
-}
-
-void write_nerv_chunks(const std::filesystem::path& path, const std::vector<std::pair<std::string, Matrix>>& matrices) {
-  OutputFile file(path);
-  std::set<std::string> seen;
-  for (const auto& [id, matrix] : matrices) {
-    if (!seen.insert(id).second) fail<OptionError>("two matrices have the id {}", in_quotes(id));
-    const std::string body =
-        fmt::format("{{type=\"nerv.MatrixParam\",id={},info={{}}}}\n{}", lua_string(id), text_of(matrix));
-    file.write(fmt::format("[{:013}]\n{}", chunk_header_bytes + body.size(), body));
-  }
-  file.commit();
 }
 
 }  // namespace tandem

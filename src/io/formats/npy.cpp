@@ -1,7 +1,6 @@
 // NumPy's format: a magic string, a version, and a Python dictionary that describes the bytes after it.
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
@@ -10,8 +9,6 @@
 
 namespace tandem {
 namespace {
-
-constexpr std::string_view npy_magic = "\x93NUMPY";
 
 // One field of a structured array, or the whole element of a plain one.
 struct NpyField {
@@ -186,15 +183,12 @@ std::unique_ptr<TableStorage> store_records(Bytes data, const NpyHeader& header)
 
 }  // namespace
 
-bool is_npy(const Bytes& bytes) { return bytes.view.starts_with(npy_magic); }
-
 std::unique_ptr<TableStorage> read_npy(Bytes bytes) {
   require_header(bytes, 12);
   const int version = static_cast<unsigned char>(bytes.view[6]);
   if (version < 1 || version > 3) fail<DataError>("{} has the unknown .npy version {}", bytes.source, version);
-  const std::size_t start = version == 1 ? 10 : 12;
-  std::uint32_t length = 0;
-  std::memcpy(&length, &bytes.view[8], start - 8);
+  const Index start = version == 1 ? 10 : 12;
+  const auto length = static_cast<Index>(number_at(&bytes.view[8], {'u', start - 8}));
   if (length > max_header_bytes) fail_for_long_header(bytes.source);
   require_header(bytes, start + length);
 

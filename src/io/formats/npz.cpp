@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
+#include "io/formats/file_format.h"
 
 namespace tandem {
 namespace {
@@ -67,8 +68,6 @@ class ZipArchive {
 
 }  // namespace
 
-bool is_zip(const Bytes& bytes) { return bytes.view.starts_with("PK\x03\x04") || bytes.view.starts_with("PK\x05\x06"); }
-
 NamedArrays open_npz(const Bytes& bytes) {
   NamedArrays arrays{bytes.source};
   const std::vector<std::string> entries = ZipArchive(bytes).names();
@@ -76,8 +75,7 @@ NamedArrays open_npz(const Bytes& bytes) {
     if (entry.ends_with(".npy")) arrays.names.push_back(entry.substr(0, entry.size() - 4));
   }
   if (arrays.names.empty() && !entries.empty()) refuse_archive(bytes.source, entries);
-  if (std::ranges::count(arrays.names, "format") > 0 && std::ranges::count(arrays.names, "shape") > 0 &&
-      std::ranges::count(arrays.names, "data") > 0) {
+  if (arrays.has("format") && arrays.has("shape") && arrays.has("data")) {
     fail<DataError>("{} is one of SciPy's sparse matrices; save it with scipy.io.savemat, or as LIBSVM text",
                     bytes.source);
   }
@@ -85,7 +83,7 @@ NamedArrays open_npz(const Bytes& bytes) {
     Bytes array = ZipArchive(bytes).read(name + ".npy");
     bytes.release(0, bytes.view.size());
     array.source += ":" + name;
-    if (!is_npy(array)) fail<DataError>("{} is damaged: it is no .npy", array.source);
+    if (detect_format(array.view) != FileFormat::npy) fail<DataError>("{} is damaged: it is no .npy", array.source);
     std::unique_ptr<TableStorage> storage = read_npy(std::move(array));
     storage->format.replace(0, 4, ".npz");
     return storage;

@@ -1,17 +1,16 @@
-// Choosing among the arrays of a file that has several.
+// Hands a file to the reader of its format, and chooses among its arrays if it has several.
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
+#include "io/formats/file_format.h"
 
 namespace tandem {
 namespace {
 
-bool has(const NamedArrays& arrays, const std::string& name) { return std::ranges::count(arrays.names, name) > 0; }
-
 std::optional<std::string> first_of(const NamedArrays& arrays, std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (has(arrays, name)) return name;
+    if (arrays.has(name)) return name;
   }
   return std::nullopt;
 }
@@ -19,12 +18,10 @@ std::optional<std::string> first_of(const NamedArrays& arrays, std::initializer_
 std::optional<std::string> labels_in(const NamedArrays& arrays) {
   return first_of(arrays, {"y", "Y", "targets", "labels"});
 }
-std::optional<std::string> features_in(const NamedArrays& arrays) {
-  return first_of(arrays, {"Z", "X", "x", "inputs"});
-}
 
 std::string default_name(const NamedArrays& arrays, bool is_labels) {
-  if (const std::optional<std::string> name = is_labels ? labels_in(arrays) : features_in(arrays)) return *name;
+  const std::optional<std::string> name = is_labels ? labels_in(arrays) : first_of(arrays, {"Z", "X", "x", "inputs"});
+  if (name) return *name;
   if (arrays.names.empty()) fail<DataError>("{} holds no array of numbers", arrays.source);
   if (arrays.names.size() > 1) {
     fail<DataError>("{0} holds {1}; choose one, as in {0}:NAME", arrays.source, list_in_quotes(arrays.names));
@@ -32,11 +29,10 @@ std::string default_name(const NamedArrays& arrays, bool is_labels) {
   return arrays.names[0];
 }
 
-}  // namespace
-
+// Reads the array that was asked for, and lets it read the file's labels and weights later.
 std::unique_ptr<TableStorage> choose_array(const NamedArrays& arrays, const ReadRequest& request) {
   const std::string name = request.variable.empty() ? default_name(arrays, request.is_labels) : request.variable;
-  if (!has(arrays, name)) {
+  if (!arrays.has(name)) {
     fail<DataError>("{} has no array of numbers called {}; it has {}", arrays.source, in_quotes(name),
                     arrays.names.empty() ? "none" : list_in_quotes(arrays.names));
   }
@@ -44,10 +40,81 @@ std::unique_ptr<TableStorage> choose_array(const NamedArrays& arrays, const Read
   if (const std::optional<std::string> labels = labels_in(arrays); labels && labels != name) {
     storage->read_labels = [read = arrays.read, labels] { return read(*labels); };
   }
-  if (name == "inputs" && has(arrays, "significance")) {
+  if (name == "inputs" && arrays.has("significance")) {
     storage->read_weights = [read = arrays.read] { return read("significance"); };
   }
   if (request.variable.empty()) storage->variables = arrays.names;
+  return storage;
+}
+
+void require_no_variable(const Bytes& bytes, const ReadRequest& request) {
+  if (request.variable.empty()) return;
+  fail<DataError>("cannot choose {}: {} holds one array", in_quotes(request.variable), bytes.source);
+}
+
+std::unique_ptr<TableStorage> parse_text(const Bytes& bytes, const ReadRequest& request, const TextOptions& options) {
+  // The signature of a text format shows only after its encoding and byte-order mark have been dealt with.
+  const FileFormat format = detect_format(bytes.view);
+  if (format == FileFormat::ascii_ply || format == FileFormat::binary_ply) {
+    require_no_variable(bytes, request);
+    return read_ply(bytes);
+  }
+  if (request.variable == "matrix") return read_nerv_matrix(bytes);
+  const bool is_delimited = options.delimiter || options.decimal || options.header.has_value();
+  if (!is_delimited && format == FileFormat::libsvm) return choose_array(open_libsvm(bytes), request);
+  require_no_variable(bytes, request);
+
+  const NervLikelihood nerv = is_delimited ? NervLikelihood::no : nerv_matrix_likelihood(bytes);
+  std::unique_ptr<TableStorage> storage =
+      nerv >= NervLikelihood::likely ? read_nerv_matrix(bytes) : read_csv(bytes, options, request.cluster);
+  if (nerv == NervLikelihood::likely) {
+    storage->notes.emplace_back("the first line is taken for the size of a matrix; if it is data, pass --header no");
+  } else if (nerv == NervLikelihood::perhaps) {
+    storage->notes.emplace_back(
+        "the first line is taken for data; if it is the size of a matrix, add :matrix to the name");
+  }
+  return storage;
+}
+
+std::unique_ptr<TableStorage> parse_unpacked(const Bytes& bytes, FileFormat format, const ReadRequest& request,
+                                             const TextOptions& options) {
+  switch (format) {
+    case FileFormat::npz: return choose_array(open_npz(bytes), request);
+    case FileFormat::nerv_chunks: return choose_array(open_nerv_chunks(bytes), request);
+    case FileFormat::fits: return read_fits(bytes, request.variable);
+    case FileFormat::npy: require_no_variable(bytes, request); return read_npy(bytes);
+    case FileFormat::idx: require_no_variable(bytes, request); return read_idx(bytes);
+    case FileFormat::egb:
+      if (request.variable != "2010") return choose_array(open_egb(bytes, /*is_of_2010=*/false), request);
+      return choose_array(open_egb(bytes, /*is_of_2010=*/true), {.is_labels = request.is_labels});
+    default: refuse_foreign_format(bytes);
+  }
+  // A command's encoding is for all of its files, and would garble binary values.
+  const bool converts = !options.encoding.empty() && format != FileFormat::binary_ply;
+  return parse_text(without_byte_order_mark(converts ? to_utf8(bytes, options.encoding) : bytes), request, options);
+}
+
+}  // namespace
+
+std::unique_ptr<TableStorage> parse_table(const Bytes& stored, const std::filesystem::path& file,
+                                          const ReadRequest& request, const TextOptions& options) {
+  const bool is_packed = detect_format(stored.view) == FileFormat::gzip;
+  const Bytes bytes = is_packed ? gunzip(stored) : stored;
+  const FileFormat format = detect_format(bytes.view);
+  if (format == FileFormat::mat) {
+    std::error_code absent;
+    if (is_packed || file == "-" || !std::filesystem::is_regular_file(file, absent)) {
+      fail<DataError>("{} is a MATLAB file, which can be read only from a plain file on disk", bytes.source);
+    }
+    return choose_array(open_mat(bytes, file), request);
+  }
+  std::unique_ptr<TableStorage> storage = parse_unpacked(bytes, format, request, options);
+  if (storage->read_labels) {  // The labels are read later, when the file may have changed.
+    storage->read_labels = [read = storage->read_labels, bytes] {
+      return while_unchanged([&] { bytes.require_unchanged(); }, read);
+    };
+  }
+  if (is_packed) storage->format += ", packed with gzip";
   return storage;
 }
 

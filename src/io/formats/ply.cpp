@@ -183,22 +183,6 @@ class PlyFile {
 
 }  // namespace
 
-bool is_ply(const Bytes& bytes) {
-  Lines lines(bytes.view.substr(0, 4096));
-  if (!bytes.view.starts_with("ply") || without_spaces(lines.next().value_or("")) != "ply") return false;
-  const std::string_view second = lines.next().value_or("");
-  return second.starts_with("format ") || second.starts_with("comment");
-}
-
-bool is_binary_ply(const Bytes& bytes) {
-  if (!is_ply(bytes)) return false;
-  for (Lines lines(bytes.view); const std::optional<std::string_view> line = lines.next();) {
-    std::string_view rest = *line;
-    if (take_word(rest) == "format") return take_word(rest).starts_with("binary_");
-  }
-  return false;
-}
-
 std::unique_ptr<TableStorage> read_ply(const Bytes& bytes) { return PlyFile(bytes).vertices(); }
 
 }  // namespace tandem

@@ -3,14 +3,14 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "core/files.h"
 #include "core/names.h"
 #include "core/parallel.h"
 #include "io/bytes/text.h"
-#include "io/storage/storage.h"
+#include "io/formats/file_format.h"
+#include "io/storage/array_storage.h"
 #include "matrix/access.h"
 #include "tandem/core/profile.h"
 
@@ -73,18 +73,18 @@ std::string encode_header(Json header, Index data_bytes) {
   }
 }
 
+// The length of the JSON header, which the file starts with.
+Index header_length(std::string_view file) { return static_cast<Index>(number_at(&file.front(), {'i', length_bytes})); }
+
 class SafetensorsReader {
  public:
   explicit SafetensorsReader(const Bytes& file) : file_(file) {}
 
   TensorFile read() {
-    if (!is_safetensors(file_.view)) fail<DataError>("{} is not a Tandem file", file_.source);
-    Index length = 0;
-    std::memcpy(&length, file_.view.data(), length_bytes);
+    if (detect_format(file_.view) != FileFormat::safetensors) fail<DataError>("{} is not a Tandem file", file_.source);
+    const Index length = header_length(file_.view);
     data_start_ = length_bytes + length;
-    if (data_start_ > std::ssize(file_.view)) {
-      fail<DataError>("{} is cut short: it ends within its header, at byte {}", file_.source, file_.view.size());
-    }
+    require_header(file_, data_start_);
     const Json header = Json::parse(file_.view.substr(length_bytes, length));
 
     TensorFile content;
@@ -132,10 +132,7 @@ class SafetensorsReader {
     const auto [begin, end] = pair_of(entry.at("data_offsets"));
     const std::string_view data = file_.view.substr(data_start_);
     if (begin > end) fail_header();
-    if (end > std::ssize(data)) {
-      fail<DataError>("{} is cut short: its header calls for {} bytes of data, but {} follow", file_.source, end,
-                      data.size());
-    }
+    if (end > std::ssize(data)) require_length({file_.source, data}, end);
     return data.substr(begin, end - begin);
   }
 
@@ -211,18 +208,12 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& cont
   file.commit();
 }
 
-bool is_safetensors(std::string_view first_bytes) {
-  if (std::ssize(first_bytes) <= length_bytes || first_bytes[length_bytes] != '{') return false;
-  Index length = 0;
-  std::memcpy(&length, first_bytes.data(), length_bytes);
-  return length > 0 && length <= max_header_bytes;
-}
+bool is_safetensors(std::string_view first_bytes) { return detect_format(first_bytes) == FileFormat::safetensors; }
 
 bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value) {
-  if (!is_safetensors(bytes)) return false;
-  Index length = 0;
-  std::memcpy(&length, bytes.data(), length_bytes);
-  return bytes.substr(length_bytes, length).find(fmt::format(R"("{}":"{}")", key, value)) != std::string_view::npos;
+  if (detect_format(bytes) != FileFormat::safetensors) return false;
+  const std::string_view header = bytes.substr(length_bytes, header_length(bytes));
+  return header.find(fmt::format(R"("{}":"{}")", key, value)) != std::string_view::npos;
 }
 
 TensorFile read_safetensors(const Bytes& bytes) {

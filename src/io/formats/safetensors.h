@@ -18,15 +18,15 @@ struct TensorFile {
   std::map<std::string, Matrix> tensors;
 };
 
-// Gives the file to `write`, a piece at a time.
+// Passes the file's bytes to `write`, a piece at a time.
 void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write);
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content);
 
 bool is_safetensors(std::string_view first_bytes);
-// Whether the header, as Tandem writes it, has this entry. It reads no further, and checks nothing.
+// Whether `bytes` start with a header that has this entry, spelt as Tandem writes it. Nothing is parsed or verified.
 bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value);
-// Checks the format, its version and the checksums. The tensors are views of `bytes`, but of a mapped file only an
-// index's leaves are.
+// Checks the format, its version and the checksums. The tensors are views of `bytes`, unless the file is mapped: then
+// all but an index's leaves are copied.
 TensorFile read_safetensors(const Bytes& bytes);
 
 // Metadata are strings, so a list is kept as the text of a JSON array.

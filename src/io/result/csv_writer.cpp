@@ -17,10 +17,8 @@
 namespace tandem {
 namespace {
 
-// A spreadsheet would run it.
-bool is_like_formula(std::string_view text) {
-  return text.find_first_of("=+-@\t\r") == 0 && !parse_number(text, '.') && !parse_number(text, ',');
-}
+// Whether a spreadsheet would run the text as a formula.
+bool is_like_formula(std::string_view text) { return text.find_first_of("=+-@\t\r") == 0 && !is_number(text); }
 
 void append_field(std::string& out, std::string_view text) {
   const bool needs_quotes = text.empty() || text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||

@@ -8,7 +8,6 @@
 #include "core/parallel.h"
 #include "io/bytes/text.h"
 #include "io/result.h"
-#include "io/result/zip_writer.h"
 #include "matrix/access.h"
 
 namespace tandem {
@@ -170,30 +169,28 @@ class NpzWriter final : public BlockWriter {
   NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) : file_(path) {
     if (file_.temporary_path().empty()) fail_for_npz_stream(path);
     for (const ResultPart& part : parts) {
-      names_.push_back(part.name + ".npy");
-      members_.push_back(std::make_unique<NpyWriter>(path, rows, std::vector{part}));
+      arrays_.push_back(std::make_unique<NpyWriter>(path, rows, std::vector{part}));
+      members_.push_back({part.name + ".npy", arrays_.back()->temporary_path()});
     }
   }
 
   void begin(std::span<const Matrix> block) override {
-    for (std::size_t i = 0; i < block.size(); ++i) members_[i]->begin(block.subspan(i, 1));
+    for (std::size_t i = 0; i < block.size(); ++i) arrays_[i]->begin(block.subspan(i, 1));
   }
 
   void append(std::span<const Matrix> block) override {
-    for (std::size_t i = 0; i < block.size(); ++i) members_[i]->append(block.subspan(i, 1));
+    for (std::size_t i = 0; i < block.size(); ++i) arrays_[i]->append(block.subspan(i, 1));
   }
 
   OutputFile* finish() override {
-    std::vector<ZipMember> contents(members_.size());
-    for (std::size_t i = 0; i < members_.size(); ++i) contents[i] = {names_[i], members_[i]->temporary_path()};
-    write_zip(file_, contents);
+    write_zip(file_, members_);
     return &file_;
   }
 
  private:
   OutputFile file_;
-  std::vector<std::string> names_;
-  std::vector<std::unique_ptr<NpyWriter>> members_;
+  std::vector<std::unique_ptr<NpyWriter>> arrays_;
+  std::vector<ZipMember> members_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "io/bytes/text.h"
+#include "io/formats/file_format.h"
 #include "io/result.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/io/internal/table.h"
@@ -82,7 +83,7 @@ class CheckedWriter final : public ResultWriter {
   Index written_ = 0;
 };
 
-// A kept column may be called "prediction" too.
+// Later parts keep their names, since a column copied from the input may be called "prediction" too.
 void make_names_unique(std::vector<ResultPart>& parts) {
   std::set<std::string> taken;
   for (ResultPart& part : std::views::reverse(parts)) {
@@ -93,12 +94,10 @@ void make_names_unique(std::vector<ResultPart>& parts) {
 }  // namespace
 
 ResultFormat result_format(const fs::path& path) {
-  const std::string extension = path.extension().string();
-  if (equal_ignoring_case(extension, ".npy")) return ResultFormat::npy;
-  if (equal_ignoring_case(extension, ".npz")) return ResultFormat::npz;
-  if (extension.empty() || equal_ignoring_case(extension, ".csv") || equal_ignoring_case(extension, ".txt")) {
-    return ResultFormat::csv;
-  }
+  const std::optional<FileFormat> format = format_by_extension(path);
+  if (format == FileFormat::text) return ResultFormat::csv;
+  if (format == FileFormat::npy) return ResultFormat::npy;
+  if (format == FileFormat::npz) return ResultFormat::npz;
   fail<OptionError>("cannot write {}: a result's name ends in .csv, .npy or .npz", path.string());
 }
 
@@ -133,7 +132,7 @@ void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
     fail<OptionError>("{} is also an input; choose another name for the output", path.string());
   }
   const OutputTarget target = output_target(path);
-  if (target.is_stream() && equal_ignoring_case(path.extension().string(), ".npz")) fail_for_npz_stream(path);
+  if (target.is_stream() && format_by_extension(path) == FileFormat::npz) fail_for_npz_stream(path);
   if (!target.is_special) {
     const OutputFile trial(path);
   } else if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {  // Opening a pipe would end its input.

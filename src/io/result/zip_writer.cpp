@@ -1,15 +1,14 @@
-#include "io/result/zip_writer.h"
-
 #include <zip.h>
 
 #include <exception>
 
 #include "core/fail.h"
+#include "io/result.h"
 
 namespace tandem {
 namespace {
 
-// Given a path, libzip would write a file of its own beside it, which a killed process leaves behind.
+// Lets libzip write to an OutputFile. Given a path, it would make a temporary file that a killed process leaves behind.
 struct ZipOutput {
   zip_int64_t execute(void* data, zip_uint64_t length, zip_source_cmd_t command) {
     switch (command) {

@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "matrix/access.h"
 
 namespace tandem {
 namespace {
@@ -26,7 +27,7 @@ struct Half {
   }
 };
 
-// A count of its unit. The lowest one means "not a time".
+// NumPy's datetime64 or timedelta64: a count of some unit. The lowest count means "not a time".
 struct Time {
   std::int64_t count;
 
@@ -174,7 +175,7 @@ class ArrayStorage final : public TableStorage {
 
   Bytes data_;
   ArrayLayout layout_;
-  std::vector<std::pair<Index, Index>> runs_;  // Of adjacent columns that have the same type.
+  std::vector<std::pair<Index, Index>> runs_;  // Ranges of adjacent columns that have the same type.
 };
 
 }  // namespace
@@ -274,6 +275,12 @@ std::unique_ptr<TableStorage> store_dense_array(Bytes data, ElementType type, co
   if (shape.size() >= 3) storage->row_shape.assign(shape.begin() + 1, shape.end());
   storage->holds_images = shape.size() >= 3 && type.kind == 'u' && type.size == 1;
   return storage;
+}
+
+std::unique_ptr<TableStorage> store_matrix(const std::string& source, const Matrix& matrix) {
+  const auto host = std::make_shared<const Matrix>(on_host(matrix));
+  const ElementType type{is_real(matrix.dtype()) ? 'f' : 'i', static_cast<Index>(size_of(matrix.dtype()))};
+  return store_dense_array({source, {host_data<char>(*host), host->bytes()}, host}, type, {host->rows(), host->cols()});
 }
 
 }  // namespace tandem

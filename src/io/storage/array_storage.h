@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/storage/storage.h"
+#include "io/storage.h"
 
 // Tables whose cells lie at fixed places in binary data.
 
@@ -25,10 +25,10 @@ struct ElementType {
 
 struct ArrayColumn {
   ElementType type;
-  Index offset = 0;  // Of its cell in the first row.
+  Index offset = 0;  // The byte at which the column's first cell starts.
 };
 
-// A stored x means scale * x + zero, unless it is the null.
+// FITS's TSCAL, TZERO and TNULL: a stored x means scale * x + zero, unless x is the null, which marks a missing value.
 struct Calibration {
   double scale = 1, zero = 0;
   std::optional<Index> null = {};
@@ -45,7 +45,7 @@ struct ArrayLayout {
 
 double number_at(const char* cell, ElementType type);
 
-// Adds a record's field at the layout's stride so far: a column, or "name_0", "name_1" and so on.
+// Adds a record's field at the offset `layout.row_stride`, as one column or as "name_0", "name_1" and so on.
 void add_field(const Bytes& file, const std::string& name, ElementType type, Index count, ArrayLayout& layout,
                std::vector<std::string>& names);
 
@@ -62,5 +62,8 @@ std::unique_ptr<TableStorage> store_array(Bytes data, ArrayLayout layout);
 // An array of one type, with a row for each step of its first dimension and the rest flattened in C's order.
 std::unique_ptr<TableStorage> store_dense_array(Bytes data, ElementType type, const std::vector<Index>& shape,
                                                 bool is_fortran_order = false);
+
+// The cells of a matrix, which are shared if it is on the CPU.
+std::unique_ptr<TableStorage> store_matrix(const std::string& source, const Matrix& matrix);
 
 }  // namespace tandem

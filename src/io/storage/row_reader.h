@@ -3,31 +3,32 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/mapped_file.h"
-#include "io/storage/storage.h"
+#include "core/parallel.h"
+#include "io/storage.h"
 
 // How a table's methods read the rows of its storage, which may be sparse or mapped.
 
 namespace tandem {
 
-// For each row: one that a mapped file has lost would be searched for its end as far as the file's own.
+// Call this before each row. Lost pages read as zeros, so the search for a line's end would run to the end of the file.
 inline void require_no_lost_pages(const TableStorage& storage) {
   for (const MappedFile* file : storage.mappings) {
     if (file->has_lost_pages()) file->require_unchanged();
   }
 }
 
+// Calls body(first, last) in parallel for blocks of rows, and checks before and after that no mapped file has changed.
 template <class Body>
-auto reading(const Table& table, const Body& body) {
-  return while_unchanged([&] { table.require_unchanged(); }, body);
+void read_in_blocks(const TableStorage& storage, Index rows, Index block_rows, const Body& body) {
+  while_unchanged([&] { storage.require_unchanged(); }, [&] { parallel_blocks(rows, block_rows, body); });
 }
 
-// Whether the columns can be found among a row's stated cells, in time that does not grow with the file's width.
+// Whether the columns can be found among a row's stored cells, in time that does not grow with the file's width.
 inline bool is_read_sparsely(const TableStorage& storage, const std::vector<Index>& columns) {
   return storage.is_sparse && std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end();
 }
 
-// Calls take(position among the rising `columns`, value).
+// Calls take(position in `columns`, value) for a sparse row's stored cells. `columns` must rise.
 template <class Take>
 void for_each_stored(const TableStorage& storage, const std::vector<Index>& columns, Index row, const Take& take) {
   const bool has_all = std::ssize(columns) == storage.cols;
@@ -61,7 +62,7 @@ class RowReader {
     for (const Index col : columns_) *out++ = static_cast<T>(values_[col]);
   }
 
-  // Indexed by the file's columns. Not for a sparse file.
+  // The row's text, indexed by the file's columns. Not for a file that is read sparsely.
   const std::string* texts(Index file_row) {
     texts_.resize(storage_.cols);
     storage_.read_texts(file_row, wanted_, texts_.data());

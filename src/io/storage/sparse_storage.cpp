@@ -1,8 +1,7 @@
-#include "io/storage/sparse_storage.h"
-
 #include <algorithm>
 
 #include "core/fail.h"
+#include "io/storage.h"
 
 namespace tandem {
 namespace {
@@ -13,11 +12,6 @@ class SparseStorage final : public TableStorage {
     is_sparse = true;
     std::ranges::stable_sort(cells, {}, &SparseCell::row);
     cells_ = std::make_shared<const std::vector<SparseCell>>(std::move(cells));
-  }
-
-  void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
-    std::fill_n(values, cols, 0);
-    for (const SparseCell& cell : cells_of(row)) values[cell.col] = cell.value;
   }
 
   void read_stored(Index row, const std::function<void(Index, double)>& take) const override {
@@ -49,9 +43,7 @@ class SparseStorage final : public TableStorage {
 
 std::unique_ptr<TableStorage> store_sparse(const std::string& source, Index rows, Index cols,
                                            std::vector<SparseCell> cells) {
-  if (cols > max_columns) {
-    fail<ShapeError>("{} has {} columns; a table has 1 to {}", source, cols, max_columns);
-  }
+  if (cols > max_columns) fail<ShapeError>("{} has {} columns; a table has 1 to {}", source, cols, max_columns);
   auto storage = std::make_unique<SparseStorage>(std::move(cells));
   storage->source = source;
   storage->format = fmt::format("sparse, of shape ({}, {})", rows, cols);

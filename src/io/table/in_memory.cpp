@@ -3,19 +3,16 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/storage/array_storage.h"
-#include "matrix/access.h"
+#include "tandem/io/table.h"
 
 namespace tandem {
 namespace {
 
-std::unique_ptr<TableStorage> store_matrix(const Matrix& values, std::vector<std::string> names) {
+std::unique_ptr<TableStorage> store_named_columns(const Matrix& values, std::vector<std::string> names) {
   if (!names.empty() && std::ssize(names) != values.cols()) {
     fail<ShapeError>("Table: {} for {}", counted(std::ssize(names), "name"), counted(values.cols(), "column"));
   }
-  const auto host = std::make_shared<const Matrix>(on_host(values));
-  const Bytes data{"the matrix", {host_data<char>(*host), host->bytes()}, host};
-  const ElementType type{is_real(values.dtype()) ? 'f' : 'i', static_cast<Index>(size_of(values.dtype()))};
-  std::unique_ptr<TableStorage> storage = store_dense_array(data, type, {values.rows(), values.cols()});
+  std::unique_ptr<TableStorage> storage = store_matrix("the matrix", values);
   storage->names = std::move(names);
   return storage;
 }
@@ -42,14 +39,14 @@ class TextColumn final : public TableStorage {
 }  // namespace
 
 Table::Table(const Matrix& values, std::vector<std::string> names)
-    : Table(std::shared_ptr<const TableStorage>(store_matrix(values, std::move(names)))) {}
+    : Table(store_named_columns(values, std::move(names))) {}
 
 Table Table::of_bytes(const std::uint8_t* values, Index rows, Index cols, std::shared_ptr<const void> owner) {
   const Bytes data{
       "the array", {reinterpret_cast<const char*>(values), static_cast<std::size_t>(rows * cols)}, std::move(owner)};
   std::unique_ptr<TableStorage> storage = store_dense_array(data, {'u', 1}, {rows, cols});
   storage->holds_images = true;
-  return Table(std::shared_ptr<const TableStorage>(std::move(storage)));
+  return Table(std::move(storage));
 }
 
 Table::Table(std::vector<std::string> cells, const std::string& name)

@@ -1,14 +1,12 @@
-// Tables side by side.
-
 #include "core/fail.h"
-#include "io/storage/storage.h"
+#include "io/storage.h"
+#include "tandem/io/table.h"
 
 namespace tandem {
 namespace {
 
 struct JoinedPart {
   Table table;
-  std::shared_ptr<const TableStorage> storage;
   std::vector<std::uint8_t> wanted;
 };
 
@@ -20,12 +18,12 @@ class JoinedStorage final : public TableStorage {
     rows = parts_.front().table.rows();
     for (JoinedPart& part : parts_) {
       if (part.table.rows() != rows) fail<ShapeError>("cannot join tables of {} and {} rows", rows, part.table.rows());
-      part.wanted.resize(part.storage->cols);
+      part.wanted.resize(storage_of(part.table).cols);
       for (const Index col : part.table.file_columns()) {
         part.wanted[col] = 1;
         places_.emplace_back(&part, col);
       }
-      std::ranges::copy(part.storage->mappings, std::back_inserter(mappings));
+      std::ranges::copy(storage_of(part.table).mappings, std::back_inserter(mappings));
       std::ranges::copy(part.table.names(), std::back_inserter(names));
     }
     cols = std::ssize(places_);
@@ -36,14 +34,14 @@ class JoinedStorage final : public TableStorage {
     std::vector<double> own;
     for (const JoinedPart& part : parts_) {
       own.resize(part.wanted.size());
-      part.storage->read_numbers(part.table.file_row(row), part.wanted, own.data());
+      storage_of(part.table).read_numbers(part.table.file_row(row), part.wanted, own.data());
       for (const Index col : part.table.file_columns()) *values++ = own[col];
     }
   }
 
   std::string read_text(Index row, Index col) const override {
     const auto& [part, own] = places_[col];
-    return part->storage->read_text(part->table.file_row(row), own);
+    return storage_of(part->table).read_text(part->table.file_row(row), own);
   }
 
  private:
@@ -56,7 +54,7 @@ class JoinedStorage final : public TableStorage {
 Table Table::join(const std::vector<Table>& tables) {
   std::vector<JoinedPart> parts;
   for (const Table& table : tables) {
-    if (table.cols() > 0) parts.push_back({table, table.storage_});
+    if (table.cols() > 0) parts.push_back({table});
   }
   if (parts.empty()) fail<ShapeError>("there are no columns to join");
   return Table(std::make_shared<const JoinedStorage>(std::move(parts)));

@@ -1,3 +1,3 @@
 #pragma once
 
-#include "io/storage/storage.h"
+#include "io/storage.h"

@@ -1,19 +1,18 @@
-// What a table's columns hold: their ranges, and their counts of numbers, text and gaps.
+// What a table's columns hold: their ranges, and their counts of numbers, texts and missing values.
 
 #include <atomic>
 #include <cmath>
 
-#include "core/parallel.h"
 #include "io/bytes/text.h"
 #include "io/storage/row_reader.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
 
-// These two summarize the rows from `first` to `last` into `part`.
-void summarize_dense(const TableStorage& storage, const Table& table, Index first, Index last,
-                     std::vector<ColumnSummary>& part) {
-  RowReader reader(storage, table.file_columns());
+// Adds the rows from `first` to `last` to `part`, which has a summary for each column.
+void summarize_dense(const Table& table, Index first, Index last, std::vector<ColumnSummary>& part) {
+  RowReader reader(storage_of(table), table.file_columns());
   std::vector<double> values(table.cols());
   for (Index row = first; row < last; ++row) {
     reader.read(table.file_row(row), values.data());
@@ -29,10 +28,9 @@ void summarize_dense(const TableStorage& storage, const Table& table, Index firs
   }
 }
 
-void summarize_sparse(const TableStorage& storage, const Table& table, Index first, Index last,
-                      std::vector<ColumnSummary>& part) {
+void summarize_sparse(const Table& table, Index first, Index last, std::vector<ColumnSummary>& part) {
   for (Index row = first; row < last; ++row) {
-    for_each_stored(storage, table.file_columns(), table.file_row(row), [&](Index col, double value) {
+    for_each_stored(storage_of(table), table.file_columns(), table.file_row(row), [&](Index col, double value) {
       merge(part[col], std::isfinite(value) ? ColumnSummary{.numbers = 1, .min = value, .max = value}
                                             : ColumnSummary{.missing = 1});
     });
@@ -57,14 +55,12 @@ std::optional<Index> Table::stated_cells() const {
   std::vector<bool> is_chosen(file_cols());
   for (const Index col : columns_) is_chosen[col] = true;
   std::atomic<Index> total = 0;
-  reading(*this, [&] {
-    parallel_blocks(rows_, 1024, [&](Index first, Index last) {
-      Index count = 0;
-      for (Index row = first; row < last; ++row) {
-        storage_->read_stored(file_row(row), [&](Index col, double /*value*/) { count += is_chosen[col] ? 1 : 0; });
-      }
-      total += count;
-    });
+  read_in_blocks(*storage_, rows_, 1024, [&](Index first, Index last) {
+    Index count = 0;
+    for (Index row = first; row < last; ++row) {
+      storage_->read_stored(file_row(row), [&](Index col, double /*value*/) { count += is_chosen[col] ? 1 : 0; });
+    }
+    total += count;
   });
   return total;
 }
@@ -75,13 +71,11 @@ std::vector<ColumnSummary> Table::summarize() const {
   const Index most_parts = is_sparse ? std::clamp<Index>((1 << 20) / (cols() + 1), 1, 64) : 64;
   const Index block = std::max(rows_per_task(file_cols()), ceil_div(rows_, most_parts));
   std::vector<std::vector<ColumnSummary>> parts(ceil_div(rows_, block));
-  reading(*this, [&] {
-    parallel_blocks(rows_, block, [&](Index first, Index last) {
-      std::vector<ColumnSummary>& part = parts[first / block];
-      part.resize(cols());
-      (is_sparse ? summarize_sparse : summarize_dense)(*storage_, *this, first, last, part);
-      if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
-    });
+  read_in_blocks(*storage_, rows_, block, [&](Index first, Index last) {
+    std::vector<ColumnSummary>& part = parts[first / block];
+    part.resize(cols());
+    (is_sparse ? summarize_sparse : summarize_dense)(*this, first, last, part);
+    if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
   });
   if (parts.empty()) return std::vector<ColumnSummary>(cols());
   std::vector<ColumnSummary> total = std::move(parts.front());

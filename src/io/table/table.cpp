@@ -5,10 +5,9 @@
 #include <numeric>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
 #include "io/bytes/text.h"
+#include "io/storage.h"
 #include "io/storage/row_reader.h"
-#include "io/storage/storage.h"
 #include "matrix/access.h"
 
 namespace tandem {
@@ -20,19 +19,6 @@ bool is_every_column(const std::vector<Index>& columns, Index file_cols) {
 }
 
 }  // namespace
-
-void fail_for_long_line(const std::string& source, std::size_t line) {
-  fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));
-}
-
-void fail_for_unknown_format(const std::string& source) {
-  fail<DataError>("{} is not UTF-8 text or a format that Tandem knows; if it is UTF-16 text, pass --encoding utf-16",
-                  source);
-}
-
-void fail_for_long_header(const std::string& source) {
-  fail<DataError>("{}: the header is longer than the limit of {} bytes", source, max_header_bytes);
-}
 
 Table::Table(std::shared_ptr<const TableStorage> storage)
     : storage_(std::move(storage)), rows_(storage_->rows), columns_(storage_->cols) {
@@ -75,18 +61,7 @@ std::vector<std::string> Table::names() const {
   return names;
 }
 
-void Table::require_unchanged() const {
-  for (const MappedFile* file : storage_->mappings) file->require_unchanged();
-}
-
-std::vector<Index> Table::default_features() const {
-  std::vector<Index> positions;
-  for (const Index col : storage_->default_features) {
-    const auto found = std::ranges::find(columns_, col);
-    if (found != columns_.end()) positions.push_back(found - columns_.begin());
-  }
-  return positions;
-}
+void Table::require_unchanged() const { storage_->require_unchanged(); }
 
 Matrix Table::read(Index begin, Index end) const {
   const Table part = slice(begin, end);
@@ -111,11 +86,9 @@ Matrix Table::read(Index begin, Index end) const {
     if (!row_list_) storage_->release(part.file_row(first), part.file_row(last - 1));
     if (bad != block_end) part.fail_to_read(first + (bad - block) / width, (bad - block) % width);
   };
-  reading(*this, [&] {
-    with_real_type(dtype(), [&]<class T>() {
-      parallel_blocks(part.rows(), rows_per_task(file_cols()),
-                      [&](Index first, Index last) { read_block.template operator()<T>(first, last); });
-    });
+  with_real_type(dtype(), [&]<class T>() {
+    read_in_blocks(*storage_, part.rows(), rows_per_task(file_cols()),
+                   [&](Index first, Index last) { read_block.template operator()<T>(first, last); });
   });
   return result;
 }
@@ -123,12 +96,10 @@ Matrix Table::read(Index begin, Index end) const {
 Matrix Table::read_or_nan(Index begin, Index end) const {
   const Table part = slice(begin, end);
   Matrix result(part.rows(), cols(), Dtype::float64, Device(), source());
-  reading(*this, [&] {
-    parallel_blocks(part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
-      RowReader reader(*storage_, columns_);
-      double* const out = host_data<double>(result);
-      for (Index row = first; row < last; ++row) reader.read(part.file_row(row), out + row * cols());
-    });
+  read_in_blocks(*storage_, part.rows(), rows_per_task(file_cols()), [&](Index first, Index last) {
+    RowReader reader(*storage_, columns_);
+    double* const out = host_data<double>(result);
+    for (Index row = first; row < last; ++row) reader.read(part.file_row(row), out + row * cols());
   });
   return result;
 }
@@ -232,18 +203,15 @@ Table Table::where(Index col, std::string_view value) const {
   const bool compares_numbers = std::abs(stored) < 0x1p53;
 
   std::vector<std::uint8_t> matches(rows_);
-  reading(*this, [&] {
-    parallel_blocks(rows_, rows_per_task(file_cols()), [&](Index first, Index last) {
-      RowReader reader(*storage_, column);
-      for (Index row = first; row < last; ++row) {
-        double cell = 0;
-        if (compares_numbers) reader.read(file_row(row), &cell);
-        if (!compares_numbers) require_no_lost_pages(*storage_);
-        const bool is_match =
-            compares_numbers ? cell == stored : storage_->read_text(file_row(row), column[0]) == value;
-        matches[row] = is_match ? 1 : 0;
-      }
-    });
+  read_in_blocks(*storage_, rows_, rows_per_task(file_cols()), [&](Index first, Index last) {
+    RowReader reader(*storage_, column);
+    for (Index row = first; row < last; ++row) {
+      double cell = 0;
+      if (compares_numbers) reader.read(file_row(row), &cell);
+      if (!compares_numbers) require_no_lost_pages(*storage_);
+      const bool is_match = compares_numbers ? cell == stored : storage_->read_text(file_row(row), column[0]) == value;
+      matches[row] = is_match ? 1 : 0;
+    }
   });
   std::vector<Index> rows;
   for (Index row = 0; row < rows_; ++row) {

@@ -1,18 +1,22 @@
 #pragma once
 
+#include "tandem/cluster/cluster.h"
 #include "tandem/io/choose.h"
 
 namespace tandem {
 
 bool has_column(const Table& table, std::string_view column);
 
+// The rows of `own` that meet every condition. It is collective, and throws only if no rank has such a row.
+Table rows_where(const Table& own, const std::vector<std::string>& conditions, const Cluster& cluster);
+
 ColumnKeys column_keys(const Table& table);
 
-// A sparse table with the width and the index base that the keys' file had. match_columns() starts with this.
+// Gives a sparse table the width and the index base that the keys' file had, as match_columns() does first.
 Table resized_for(const Table& table, const ColumnKeys& keys);
 
-// Finds the columns by name. If either side has no names, they are at their old positions in a file of the
-// old width, or else they are all the columns of `given`, in order.
+// Selects the keys' columns by name. If the keys or the table have no names, the columns are at their old positions in
+// a file of the old width, or else they are all the columns of `given`, in order.
 Table match_columns(const Table& given, const ColumnKeys& keys);
 
 }  // namespace tandem

@@ -1,0 +1,132 @@
+#include "io/formats/file_format.h"
+
+#include <array>
+
+#include "io/bytes/text.h"
+#include "io/csv/lines.h"
+#include "io/storage/array_storage.h"
+
+namespace tandem {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Two zero bytes, an element type, and a count of dimensions.
+bool is_idx(std::string_view bytes) {
+  return bytes.size() >= 4 && bytes.starts_with("\0\0"sv) &&
+         "\x08\x09\x0b\x0c\x0d\x0e"sv.find(bytes[2]) != std::string_view::npos && bytes[3] > 0;
+}
+
+// The header's length in eight bytes, and then JSON.
+bool starts_as_safetensors(std::string_view bytes) {
+  if (bytes.size() <= 8 || bytes[8] != '{') return false;
+  const double length = number_at(&bytes.front(), {'i', 8});
+  return length > 0 && length <= max_header_bytes;
+}
+
+// Version 4 has no signature. It starts with five words, which end in a flag and the length of the name that follows.
+bool is_mat_of_version_4(std::string_view bytes) {
+  constexpr std::size_t name_start = 20;
+  if (bytes.size() <= name_start) return false;
+  const auto word = [&](std::size_t index) { return number_at(&bytes[4 * index], {'u', 4}); };
+  const std::string_view name = bytes.substr(name_start, static_cast<std::size_t>(word(4)));
+  return word(0) < 60 && word(3) <= 1 && name.size() > 1 && name.find('\0') == name.size() - 1;
+}
+
+bool is_ply(std::string_view bytes) {
+  Lines lines(bytes.substr(0, 4096));
+  if (!bytes.starts_with("ply") || without_spaces(lines.next().value_or("")) != "ply") return false;
+  const std::string_view second = lines.next().value_or("");
+  return second.starts_with("format ") || second.starts_with("comment");
+}
+
+bool has_binary_values(std::string_view ply) {
+  for (Lines lines(ply); std::optional<std::string_view> line = lines.next();) {
+    if (take_word(*line) == "format") return take_word(*line).starts_with("binary_");
+  }
+  return false;
+}
+
+// The first line with more than a label decides.
+bool is_libsvm(std::string_view bytes) {
+  for (Lines lines(bytes.substr(0, 1 << 16)); const std::optional<std::string_view> line = lines.next();) {
+    const std::vector<std::string_view> words = words_in(line->substr(0, line->find('#')), 4);
+    // The format allows several labels in a row. Recognising them lets the reader say why it refuses them.
+    const bool has_labels = words.size() > 2 && words[0].find_first_not_of("0123456789,") == std::string_view::npos;
+    if (!words.empty() && !parse_number(words[0]) && !has_labels) return false;
+    if (words.size() < 2) continue;
+    return std::ranges::all_of(std::span(words).subspan(1), [](std::string_view word) {
+      const std::vector<std::string_view> halves = split_at(word, ':');
+      return halves.size() == 2 && (halves[0] == "qid" || parse_integer(halves[0])) &&
+             halves[1].find_first_of(",;|") == std::string_view::npos;
+    });
+  }
+  return false;
+}
+
+}  // namespace
+
+FileFormat detect_format(std::string_view first_bytes) {
+  const auto starts_with = [&](std::string_view signature) { return first_bytes.starts_with(signature); };
+  if (starts_with("\x1f\x8b")) return FileFormat::gzip;
+  if (starts_with("PK\x03\x04") || starts_with("PK\x05\x06")) return FileFormat::npz;
+  if (starts_with("\x93NUMPY")) return FileFormat::npy;
+  if (starts_with("SIMPLE  =")) return FileFormat::fits;
+  if (starts_with("ENCOG-00")) return FileFormat::egb;
+  if (starts_with("MATLAB ") && first_bytes.substr(0, 19).ends_with(" MAT-file")) return FileFormat::mat;
+  if (without_byte_order_mark({"", first_bytes}).view.starts_with("encog,")) return FileFormat::encog_network;
+  if (nerv_chunk_length(Lines(first_bytes.substr(0, 64)).next().value_or(""))) return FileFormat::nerv_chunks;
+  if (is_idx(first_bytes)) return FileFormat::idx;
+  if (starts_as_safetensors(first_bytes)) return FileFormat::safetensors;
+  if (is_ply(first_bytes)) return has_binary_values(first_bytes) ? FileFormat::binary_ply : FileFormat::ascii_ply;
+  return is_libsvm(first_bytes) ? FileFormat::libsvm : FileFormat::text;
+}
+
+std::optional<FileFormat> format_by_extension(const std::filesystem::path& path) {
+  const auto ends_in = [own = path.extension().string()](const char* other) { return equal_ignoring_case(own, other); };
+  if (ends_in("") || ends_in(".csv") || ends_in(".txt")) return FileFormat::text;
+  if (ends_in(".npy")) return FileFormat::npy;
+  if (ends_in(".npz")) return FileFormat::npz;
+  if (ends_in(".eg")) return FileFormat::encog_network;
+  if (ends_in(".onnx")) return FileFormat::onnx;
+  if (ends_in(".c")) return FileFormat::c_source;
+  return std::nullopt;
+}
+
+void refuse_foreign_format(const Bytes& bytes) {
+  static constexpr std::array<std::array<std::string_view, 3>, 12> formats = {{
+      {"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"},
+      {"PAR1\x15", "a Parquet file", "convert it to CSV or .npy, as with pandas.read_parquet(FILE).to_csv(NEW)"},
+      {"ARROW1\0"sv, "an Arrow file", "convert it to CSV or .npy, as with pandas.read_feather(FILE).to_csv(NEW)"},
+      {"\x89HDF", "an HDF5 file", "save the data set as .npy, as with h5py and numpy.save"},
+      {"SQLite format 3\0"sv, "an SQLite database", "export the table with sqlite3 -csv -header"},
+      {"\x80\x04\x95", "a Python pickle", "save the table as CSV or .npy"},
+      {"\x80\x05\x95", "a Python pickle", "save the table as CSV or .npy"},
+      {"\xfd\x37zXZ", "packed with xz", "pipe it in with xz -dc FILE | tandem ... -"},
+      {"\x28\xb5\x2f\xfd", "packed with zstd", "pipe it in with zstd -dc FILE | tandem ... -"},
+      {"BZh91AY&SY", "packed with bzip2", "pipe it in with bzip2 -dc FILE | tandem ... -"},
+      {"# Created by Octave", "one of Octave's text files", "save it with save -v7"},
+      {"encog,BasicNetwork,", "one of Encog's networks", "give it as a model"},
+  }};
+  for (const auto& [magic, description, remedy] : formats) {
+    if (bytes.view.starts_with(magic)) {
+      fail<DataError>("{} is {}, which Tandem does not read as a table; {}", bytes.source, description, remedy);
+    }
+  }
+  if (is_mat_of_version_4(bytes.view)) {
+    fail<DataError>("{} is a MATLAB file of version 4, which Tandem does not read; save it with save -v7",
+                    bytes.source);
+  }
+  if (bytes.view.size() >= 512 && bytes.view.substr(257).starts_with("ustar")) {
+    fail<DataError>("{} is a tar archive; unpack it first", bytes.source);
+  }
+}
+
+std::optional<Index> nerv_chunk_length(std::string_view line) {
+  line = without_spaces(line);
+  const bool is_header =
+      std::ssize(line) == nerv_chunk_header_bytes - 1 && line.starts_with('[') && line.ends_with(']');
+  return is_header ? parse_integer(line.substr(1, line.size() - 2)) : std::nullopt;
+}
+
+}  // namespace tandem
