@@ -1,7 +1,7 @@
 // A dense model as one C99 file. The user's names appear only in string literals.
 
 #include "core/fail.h"
-#include "model/export/writers.h"
+#include "model/export/export.h"
 
 namespace tandem {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 #include "io/formats/safetensors.h"
-#include "model/export/writers.h"
+#include "model/export/export.h"
 #include "tandem/nn/internal/network.h"
 
 namespace tandem {

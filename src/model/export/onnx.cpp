@@ -4,7 +4,7 @@
 #include "io/bytes/text.h"
 #include "io/formats/safetensors.h"
 #include "model/export/onnx_graph.h"
-#include "model/export/writers.h"
+#include "model/export/export.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {

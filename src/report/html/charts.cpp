@@ -6,7 +6,7 @@
 #include <cmath>
 #include <span>
 
-#include "report/html/html.h"
+#include "report/html/escape.h"
 #include "report/html/plot.h"
 
 namespace tandem {

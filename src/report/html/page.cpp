@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/bytes/text.h"
-#include "report/html/html.h"
+#include "report/html/escape.h"
 #include "tandem/core/version.h"
 
 namespace tandem {

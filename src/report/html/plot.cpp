@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/html/html.h"
+#include "report/html/escape.h"
 
 namespace tandem {
 namespace {

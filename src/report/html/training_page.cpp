@@ -9,7 +9,7 @@
 #include "core/random.h"
 #include "model/state.h"
 #include "report/html/charts.h"
-#include "report/html/html.h"
+#include "report/html/escape.h"
 #include "tandem/report/internal/page.h"
 
 namespace tandem {
