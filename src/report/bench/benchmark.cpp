@@ -1,6 +1,6 @@
-#include "tandem/report/internal/benchmark.h"
+// Timing the workloads on each device, and tuning their launches.
 
-#include <cmath>
+#include <algorithm>
 #include <map>
 
 #include "core/arithmetic.h"
@@ -10,15 +10,16 @@
 #include "device/peak.h"
 #include "report/bench/workloads.h"
 #include "tandem/core/profile.h"
+#include "tandem/report/internal/bench.h"
 
 namespace tandem {
 namespace {
 
 class Bench {
  public:
-  Bench(const BenchmarkOptions& options, const std::vector<std::string>& usual)
+  Bench(const BenchmarkOptions& options, const std::vector<std::string>& defaults)
       : options_(options), dtype_(options.compute.dtype.value_or(Dtype::float32)) {
-    for (const std::string& name : options.workloads.empty() ? usual : options.workloads) {
+    for (const std::string& name : options.workloads.empty() ? defaults : options.workloads) {
       workloads_.emplace_back(name, workload_named(name, dtype_, options.compute.tf32));
     }
     others_ = devices_beside_cpu(options.compute);
@@ -49,7 +50,7 @@ class Bench {
   }
 
  private:
-  // What the options give is not varied.
+  // A field of Tuning that the options set is not varied.
   std::vector<BenchmarkResult> tune(const std::string& name, const Workload& workload, const Device& device) {
     std::vector<BenchmarkResult> tried = {time(name, workload, device)};
     const auto vary = [&](std::optional<Index> Tuning::* field, std::initializer_list<Index> candidates) {
@@ -68,7 +69,7 @@ class Bench {
     return tried;
   }
 
-  // The CPU must come first for each workload.
+  // Each workload must be timed on the CPU first, since other devices are compared with the CPU.
   BenchmarkResult time(const std::string& name, const Workload& workload, const Device& device) {
     const ProfilePhase phase(name, to_string(device));
     report(options_.progress, "timing", done_, std::ssize(workloads_));

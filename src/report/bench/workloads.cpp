@@ -1,5 +1,8 @@
 #include "report/bench/workloads.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/fail.h"
 #include "core/random.h"
 #include "device/choice.h"
@@ -14,14 +17,15 @@
 namespace tandem {
 namespace {
 
-// In [-1, 1).
+// Uniform random values in [-1, 1).
 Matrix uniform(Index rows, Index cols, Dtype dtype, const Device& device, std::uint64_t seed) {
   const Matrix values(rows, cols, dtype);
   values.generate([random = Random(seed)](Index, Index) mutable { return 2 * random.uniform() - 1; });
   return values.to(device);
 }
 
-// For one row: the multiply-adds of the layers above the first count `upper` times, and the first's `lowest` times.
+// The operations for one row, in a pass that takes `lowest` products with the first layer's weights and `upper` with
+// those of each later layer.
 double network_operations(const Network& network, double lowest, double upper) {
   std::vector<Index> layers;
   for (const ImageLayer& layer : network.image_layers()) {
@@ -32,7 +36,9 @@ double network_operations(const Network& network, double lowest, double upper) {
   return 2 * (lowest * static_cast<double>(layers[0]) + upper * static_cast<double>(above));
 }
 
-Workload encog(Index rows, Index iterations, std::uint64_t seed, Dtype dtype) {
+// RPROP's signs magnify rounding, so the result is not the weights. It is the first two losses, and then either the
+// last loss or whether the loss fell.
+Workload rprop_workload(Index rows, Index iterations, std::uint64_t seed, Dtype dtype, bool compares_last_loss) {
   const Network start("dense(6) tanh dense(2) tanh", 10, dtype);
   start.initialize(seed, Initializer::nguyen_widrow);
   const auto prepare = [=](const Device& device) -> Workload::Job {
@@ -46,13 +52,16 @@ Workload encog(Index rows, Index iterations, std::uint64_t seed, Dtype dtype) {
               *summary = minimize(*objective, network.parameters(), {.variant = RpropVariant::plus},
                                   {.max_iterations = iterations, .reports_verdict = false});
             },
-            // RPROP's signs make rounding grow, so the weights end near each other, not at one point.
-            [=] { return std::vector{summary->initial_loss, summary->history.at(1).loss, summary->final_loss}; }};
+            [=] {
+              const double second = summary->history.at(1).loss, last = summary->final_loss;
+              return std::vector{summary->initial_loss, second,
+                                 compares_last_loss ? last : static_cast<double>(last < second)};
+            }};
   };
   return {prepare, rows, iterations * rows * network_operations(start, 2, 3), 1e-3};
 }
 
-Workload search(Index rows, Index cols, Index queries, NeighborAlgorithm algorithm, Dtype dtype) {
+Workload search_workload(Index rows, Index cols, Index queries, NeighborAlgorithm algorithm, Dtype dtype) {
   const auto prepare = [=](const Device& device) -> Workload::Job {
     const Matrix points = uniform(rows, cols, dtype, device, 1);
     const Matrix asked = uniform(queries, cols, dtype, device, 2);
@@ -68,7 +77,7 @@ Workload search(Index rows, Index cols, Index queries, NeighborAlgorithm algorit
   return {prepare, 0, is_brute ? 3 * static_cast<double>(rows * cols * queries) : 0};
 }
 
-Workload product(const Network& start, Index rows, double tolerance) {
+Workload product_workload(const Network& start, Index rows, double tolerance) {
   const auto prepare = [=](const Device& device) -> Workload::Job {
     const Dtype dtype = start.dtype();
     const Network network = start.to(device, dtype);
@@ -79,7 +88,7 @@ Workload product(const Network& start, Index rows, double tolerance) {
     return {[=] { *parts = objective->gauss_newton(network.parameters()); },
             [=] { return column_sums(*parts).to_vector<double>(); }};
   };
-  // A dense network's fused kernel goes forward again, which is not counted.
+  // A dense network's fused kernel repeats the forward pass, which is not counted.
   return {prepare, rows, static_cast<double>(rows) * network_operations(start, 2, 4), tolerance};
 }
 
@@ -88,26 +97,19 @@ Workload product(const Network& start, Index rows, double tolerance) {
 Workload workload_named(std::string_view name, Dtype dtype, bool tf32) {
   // Rounding may move a few units across a kink, or change a few pooling winners.
   const double tolerance = tf32 ? 1e-2 : 1e-3;
-  if (name == "encog") return encog(100'000, 100, 0, dtype);
-  if (name == "search") return search(100'000, 3, 100'000, NeighborAlgorithm::kd_tree, dtype);
-  if (name == "brute") return search(100'000, 10, 20'000, NeighborAlgorithm::brute, dtype);
-  if (name == "product") return product({"dense(32) tanh dense(32) tanh dense(1)", 16, dtype}, 100'000, tolerance / 10);
-  if (name == "convolution") return product({"CNN_4layers", ImageShape{28, 28, 1}, dtype}, 1000, tolerance);
+  if (name == "encog") return rprop_workload(100'000, 100, 0, dtype, /*compares_last_loss=*/true);
+  if (name == "search") return search_workload(100'000, 3, 100'000, NeighborAlgorithm::kd_tree, dtype);
+  if (name == "brute") return search_workload(100'000, 10, 20'000, NeighborAlgorithm::brute, dtype);
+  if (name == "product")
+    return product_workload({"dense(32) tanh dense(32) tanh dense(1)", 16, dtype}, 100'000, tolerance / 10);
+  if (name == "convolution") return product_workload({"CNN_4layers", ImageShape{28, 28, 1}, dtype}, 1000, tolerance);
   fail<OptionError>("unknown workload {}; choose from encog, search, product, brute, convolution and concurrent",
                     in_quotes(name));
 }
 
+// After a thousand steps on noise, rounding has led each device to a minimum of its own.
 Workload concurrent_job(Index number, Dtype dtype) {
-  Workload workload = encog(1000, 1000, number, dtype);
-  // After a thousand steps on noise, rounding has led each device to a minimum of its own.
-  workload.prepare = [prepare = workload.prepare](const Device& device) -> Workload::Job {
-    const Workload::Job job = prepare(device);
-    return {job.run, [job] {
-              const std::vector<double> losses = job.result();
-              return std::vector{losses[0], losses[1], losses[2] < losses[1] ? 1.0 : 0.0};
-            }};
-  };
-  return workload;
+  return rprop_workload(1000, 1000, number, dtype, /*compares_last_loss=*/false);
 }
 
 bool Workload::agree(const std::vector<double>& expected, const std::vector<double>& actual) const {

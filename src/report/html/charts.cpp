@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <span>
 
 #include "report/html/escape.h"
-#include "report/html/plot.h"
 
 namespace tandem {
 namespace {
@@ -28,7 +28,7 @@ struct Range {
 
 bool is_finite(const Dot& dot) { return std::isfinite(dot.x) && std::isfinite(dot.y); }
 
-// The lowest and the highest of each run, so that no spike is lost.
+// Cuts a line into runs and keeps the lowest and the highest dot of each, so that no spike is lost.
 std::vector<Dot> thinned(std::span<const Dot> dots) {
   std::vector<Dot> kept;
   const std::size_t length = (dots.size() + line_runs - 1) / line_runs;
@@ -50,6 +50,7 @@ std::string rectangle(const Dot& from_shares, const Dot& to_shares, double opaci
 
 int bin_of(double share, int bins) { return std::min(bins - 1, static_cast<int>(share * bins)); }
 
+// A grid of cells, each as dark as the logarithm of the number of dots in it.
 std::string density(const Plot& plot, const std::vector<Dot>& dots) {
   std::vector<double> counts(std::size_t{density_side} * density_side);
   for (const Dot& dot : dots) {
@@ -106,18 +107,17 @@ std::string line_chart(const std::string& title, const std::string& x_name, cons
   return plot.figure(marks, legend);
 }
 
-std::string agreement_chart(const std::string& title, const std::vector<Dot>& dots) {
-  std::vector<Dot> shown = dots;
-  std::erase_if(shown, std::not_fn(is_finite));
-  if (shown.empty()) return {};
+std::string parity_chart(const std::string& title, std::vector<Dot> dots) {
+  std::erase_if(dots, std::not_fn(is_finite));
+  if (dots.empty()) return {};
   Range range;
-  for (const Dot& dot : shown) {
+  for (const Dot& dot : dots) {
     range.add(dot.x);
     range.add(dot.y);
   }
   const Plot plot{title, "true", "predicted", Axis(range.low, range.high), Axis(range.low, range.high)};
-  std::string marks = shown.size() > most_dots ? density(plot, shown) : "";
-  for (const Dot& dot : shown.size() > most_dots ? std::vector<Dot>() : shown) {
+  std::string marks = dots.size() > most_dots ? density(plot, dots) : "";
+  for (const Dot& dot : dots.size() > most_dots ? std::vector<Dot>() : dots) {
     marks += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.2"/>)", plot.place(dot).x, plot.place(dot).y);
   }
   const Dot from = Plot::at_shares({0, 0});
@@ -133,7 +133,7 @@ std::string histogram(const std::string& title, const std::string& x_name, const
   const bool is_logarithmic = median > 0 && values.back() > 30 * median;  // Zeros then join the first bar.
   const double low = is_logarithmic ? *std::ranges::upper_bound(values, 0.0) : values.front();
   const bool is_whole = std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
-  // Whole numbers get bars that each hold as many of them.
+  // For whole numbers, every bar covers equally many of them.
   const double span = values.back() - low + 1;
   const double each = std::ceil(span / histogram_bins);
   const bool is_counted = is_whole && !is_logarithmic && values.back() < 1e12 && low > -1e12;

@@ -5,16 +5,14 @@
 #include <string>
 #include <vector>
 
-namespace tandem {
+#include "report/html/plot.h"
 
-struct Dot {
-  double x, y;
-};
+namespace tandem {
 
 struct Series {
   std::string name;
-  std::vector<Dot> dots;  // By rising x. Those that are not finite are left out.
-  bool is_limit = false;  // Then it is dashed and grey.
+  std::vector<Dot> dots;  // In order of x. Dots that are not finite are left out.
+  bool is_limit = false;  // A limit is drawn dashed and grey.
 };
 
 struct Bar {
@@ -25,13 +23,13 @@ struct Bar {
 
 // The y axis is logarithmic if the values span more than a factor of 30, and all are positive.
 std::string line_chart(const std::string& title, const std::string& x_name, const std::vector<Series>& all);
-// True values along x and predictions along y. Many dots become a density.
-std::string agreement_chart(const std::string& title, const std::vector<Dot>& dots);
-// The values are sorted.
+// True values along x and predictions along y. Many dots are drawn as a density.
+std::string parity_chart(const std::string& title, std::vector<Dot> dots);
+// `values` must be sorted.
 std::string histogram(const std::string& title, const std::string& x_name, const std::vector<double>& values);
 std::string bar_chart(const std::string& title, const std::vector<Bar>& bars);
 
-// Side by side, as far as they fit.
+// Sets charts side by side, as many as fit the page's width.
 std::string chart_grid(const std::string& charts);
 
 }  // namespace tandem

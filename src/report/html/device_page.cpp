@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <functional>
 
 #include "report/html/charts.h"
 #include "report/profile_tables.h"
-#include "tandem/report/internal/page.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem {
 

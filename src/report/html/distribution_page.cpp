@@ -1,3 +1,5 @@
+// What a page shows of the distribution of distances, counts or outlier factors.
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -5,8 +7,7 @@
 
 #include "core/random.h"
 #include "report/html/charts.h"
-#include "report/html/escape.h"
-#include "tandem/report/internal/page.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::size_t most_unusual = 20;
 
 }  // namespace
 
-void Spread::add(double value) {
+void Distribution::add(double value) {
   const Entry entry{rows_++, value};
   const auto strangeness = [&](const Entry& other) { return sign_ * other.value; };
   if (!std::isnan(value) && (unusual_.size() < most_unusual || strangeness(entry) > strangeness(unusual_.back()))) {
@@ -32,27 +33,30 @@ void Spread::add(double value) {
   }
 }
 
-void Page::add_spread(std::string_view what, const Spread& spread) {
-  std::vector<double> values = spread.sample();
+void Page::add_distribution(std::string_view what, const Distribution& distribution) {
+  std::vector<double> values = distribution.sample();
   std::ranges::sort(values);
   if (!values.empty()) {
-    const auto at = [&](double share) {
+    const auto quantile = [&](double share) {
       return values[static_cast<std::size_t>(std::round(share * static_cast<double>(values.size() - 1)))];
     };
     Series curve;
-    for (int step = 0; step <= 1000; ++step) curve.dots.push_back({step / 10.0, at(step / 1000.0)});
+    for (int step = 0; step <= 1000; ++step) curve.dots.push_back({step / 10.0, quantile(step / 1000.0)});
     body_ += chart_grid(histogram("Histogram", std::string(what), values) +
                         line_chart("Percentiles", "% of the rows", {curve}));
-    add_facts({{"1%", show_number(at(0.01))},
-               {"25%", show_number(at(0.25))},
-               {"median", show_number(at(0.5))},
-               {"75%", show_number(at(0.75))},
-               {"99%", show_number(at(0.99))}});
+    const auto shown = [&](double share) {
+      return fmt::format("{:.{}g}", quantile(share), std::abs(quantile(share)) < 1e4 ? 4 : 7);
+    };
+    add_facts({{"1%", shown(0.01)},
+               {"25%", shown(0.25)},
+               {"median", shown(0.5)},
+               {"75%", shown(0.75)},
+               {"99%", shown(0.99)}});
   }
-  if (spread.finite_rows() > sample_size)
-    add_paragraph(fmt::format("From {} of the {} rows.", sample_size, spread.rows()));
-  if (const Index others = spread.rows() - spread.finite_rows(); others > 0) {
-    add_paragraph(fmt::format("For {} of the {} rows it is not finite.", others, spread.rows()));
+  if (distribution.finite_rows() > sample_size)
+    add_paragraph(fmt::format("From {} of the {} rows.", sample_size, distribution.rows()));
+  if (const Index others = distribution.rows() - distribution.finite_rows(); others > 0) {
+    add_paragraph(fmt::format("For {} of the {} rows it is not finite.", others, distribution.rows()));
   }
 }
 

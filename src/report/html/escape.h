@@ -5,10 +5,7 @@
 
 namespace tandem {
 
-// Any bytes as text for an element or a quoted attribute, cut to about `most` bytes.
+// Makes any bytes safe as HTML, for an element or a quoted attribute. Text beyond about `most` bytes is cut off.
 std::string escaped(std::string_view text, std::size_t most = 400);
-
-// With four digits or so.
-std::string show_number(double value);
 
 }  // namespace tandem

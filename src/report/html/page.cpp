@@ -1,14 +1,12 @@
-// The page's frame, and its parts that are plain text.
-
-#include "tandem/report/internal/page.h"
+// A page's style and outline, and the parts that are plain text.
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
-#include "io/bytes/text.h"
 #include "report/html/escape.h"
 #include "tandem/core/version.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem {
 namespace {
@@ -52,7 +50,7 @@ polyline.c1{stroke-dasharray:6 4}
 .bar i{grid-column:1/-1;height:.7rem;min-width:2px;background:var(--c0);border-radius:2px}
 )css";
 
-// A column is aligned on the right if all its cells start as numbers do.
+// Whether any cell of a column starts as no number does. Such a column is aligned on the left.
 bool holds_text(const std::vector<std::vector<std::string>>& cells, std::size_t col) {
   return std::any_of(cells.begin() + 1, cells.end(), [&](const std::vector<std::string>& row) {
     return col < row.size() && !row[col].empty() && row[col].find_first_of("0123456789-+.") != 0;
@@ -60,27 +58,6 @@ bool holds_text(const std::vector<std::vector<std::string>>& cells, std::size_t 
 }
 
 }  // namespace
-
-std::string escaped(std::string_view text, std::size_t most) {
-  std::size_t end = std::min(most, text.size());
-  while (end > 0 && end < text.size() && (text[end] & 0xc0) == 0x80) --end;
-  std::string valid(text.substr(0, end));
-  if (!is_utf8(valid)) {
-    using Json = nlohmann::json;
-    valid = Json::parse(Json(valid).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
-  }
-  std::string html;
-  for (const char c : valid) {
-    if (std::string_view("&<>\"'").find(c) != std::string_view::npos) {
-      html += fmt::format("&#{};", int{c});
-    } else {
-      html += static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t' ? '?' : c;
-    }
-  }
-  return end < text.size() ? html + "…" : html;
-}
-
-std::string show_number(double value) { return fmt::format("{:.{}g}", value, std::abs(value) < 1e4 ? 4 : 7); }
 
 void Page::add_heading(std::string_view text) { body_ += "<h2>" + escaped(text) + "</h2>\n"; }
 void Page::add_paragraph(std::string_view text) { body_ += "<p>" + escaped(text, 2000) + "</p>\n"; }
@@ -104,10 +81,8 @@ void Page::add_facts(const Facts& facts) {
 
 void Page::add_table(const std::vector<std::vector<std::string>>& cells) {
   if (cells.size() < 2) return;
-  std::vector<std::string_view> classes;
-  classes.reserve(cells[0].size());
-  for (std::size_t col = 0; col < cells[0].size(); ++col)
-    classes.emplace_back(holds_text(cells, col) ? " class=\"text\"" : "");
+  std::vector<std::string_view> classes(cells[0].size());
+  for (std::size_t col = 0; col < classes.size(); ++col) classes[col] = holds_text(cells, col) ? " class=\"text\"" : "";
   body_ += "<div class=\"scroll\"><table>\n";
   for (std::size_t row = 0; row < std::min(cells.size(), most_rows + 1); ++row) {
     body_ += "<tr>";

@@ -32,7 +32,7 @@ double Axis::share_of(double value) const {
   return std::clamp(((is_logarithmic_ ? std::log10(value) : value) - low_) / (high_ - low_), 0.0, 1.0);
 }
 
-// 1, 2 or 5 times a power of ten.
+// The distance between ticks: 1, 2 or 5 times a power of ten.
 double Axis::step() const {
   const double rough = (high_ - low_) / 6;
   const double power = std::pow(10, std::floor(std::log10(rough)));
@@ -58,7 +58,7 @@ std::vector<double> Axis::ticks() const {
   return ticks;
 }
 
-// With the digits that tell neighbouring ticks apart.
+// A label has enough digits to tell neighbouring ticks apart.
 std::string Axis::label(double tick) const {
   if (is_logarithmic_) return fmt::format("{:g}", tick);
   const double digits = std::log10(std::max(std::abs(low_), std::abs(high_))) - std::floor(std::log10(step()));

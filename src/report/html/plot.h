@@ -3,17 +3,19 @@
 #include <string>
 #include <vector>
 
-#include "report/html/charts.h"
-
 namespace tandem {
 
-// A range of values, and where on it they lie.
+struct Dot {
+  double x, y;
+};
+
+// An axis: its range of values, and its ticks.
 class Axis {
  public:
-  // It is widened a little if it is one value.
+  // A range of one value is widened a little. `is_whole` keeps the ticks on whole numbers.
   Axis(double low, double high, bool is_logarithmic = false, bool is_whole = false);
 
-  double share_of(double value) const;
+  double share_of(double value) const;  // Where a value lies along the axis, from 0 to 1.
   std::vector<double> ticks() const;
   std::string label(double tick) const;
 
@@ -21,7 +23,7 @@ class Axis {
   double step() const;
 
   bool is_logarithmic_, is_whole_;
-  double low_, high_;  // Their logarithms, if it is logarithmic.
+  double low_, high_;  // On a logarithmic axis, the logarithms of the ends.
 };
 
 // A figure with two axes.
@@ -30,7 +32,7 @@ struct Plot {
   std::string x_name, y_name;
   Axis x, y;
 
-  // In the picture's units.
+  // The SVG coordinates of a dot of data, and of a point that is given as shares of the two axes.
   Dot place(const Dot& dot) const { return at_shares({x.share_of(dot.x), y.share_of(dot.y)}); }
   static Dot at_shares(const Dot& shares);
   // `marks` are SVG, and `legend` is HTML.

@@ -2,15 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
 
 #include "core/random.h"
-#include "model/state.h"
+#include "model/model.h"
 #include "report/html/charts.h"
 #include "report/html/escape.h"
-#include "tandem/report/internal/page.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem {
 namespace {
@@ -19,7 +20,7 @@ constexpr Index most_scored_rows = 50'000;
 constexpr Index most_targets = 6;
 constexpr Index most_labels = 30;
 
-// One from each of equal runs, so that no period in the file shows.
+// A stratified sample: one random row from each of equal runs, so that a periodic file cannot bias it.
 std::vector<Index> sample_rows(Index rows) {
   std::vector<Index> sample(std::min(rows, most_scored_rows));
   Random random(0);
@@ -30,7 +31,7 @@ std::vector<Index> sample_rows(Index rows) {
   return sample;
 }
 
-std::string agreement_charts(const Model& model, const Matrix& predicted, const Table& targets) {
+std::string parity_charts(const Model& model, const Matrix& predicted, const Table& targets) {
   const std::vector<double> truths = read_all(targets).to_vector<double>();
   const std::vector<double> answers = predicted.to_vector<double>();
   const std::vector<std::string>& names = model.targets().names;
@@ -38,12 +39,12 @@ std::string agreement_charts(const Model& model, const Matrix& predicted, const 
   for (Index target = 0; target < std::min(predicted.cols(), most_targets); ++target) {
     std::vector<Dot> dots;
     for (Index at = target; at < predicted.size(); at += predicted.cols()) dots.push_back({truths[at], answers[at]});
-    charts += agreement_chart(names.empty() ? fmt::format("Target {}", target) : names[target], dots);
+    charts += parity_chart(names.empty() ? fmt::format("Target {}", target) : names[target], std::move(dots));
   }
   return chart_grid(charts);
 }
 
-// Labels beyond the most frequent share the last row and column with those that the model has never seen.
+// The rarer labels share the last row and column with the labels that the model has never seen.
 std::string confusion_matrix(const Model& model, const std::vector<Index>& answers, const std::vector<Index>& truths) {
   std::vector<Index> frequencies(model.labels().size());
   for (const Index label : truths) {
@@ -79,6 +80,7 @@ std::string confusion_matrix(const Model& model, const std::vector<Index>& answe
   return html + "</table></div>\n";
 }
 
+// The chart's title for one of Iteration::details, or nothing if that figure has no chart.
 std::string title_of(const std::string& detail) {
   static const std::map<std::string, std::string> titles = {{"gnorm", "Length of the gradient"},
                                                             {"alpha", "Step length"},
@@ -135,7 +137,7 @@ void Page::add_predictions(const Model& model, const Examples& examples) {
   const Matrix predicted = model.predict(examples.features.select_rows(sample)).values;
   body_ += model.task() == Task::classify
                ? confusion_matrix(model, predicted.to_vector<Index>(), model.label_positions(targets))
-               : agreement_charts(model, predicted, targets);
+               : parity_charts(model, predicted, targets);
   if (rows > most_scored_rows) add_paragraph(fmt::format("From {} of the {} rows.", most_scored_rows, rows));
   if (predicted.cols() > most_targets)
     add_paragraph(fmt::format("The first {} of {} targets.", most_targets, predicted.cols()));

@@ -5,7 +5,7 @@
 
 namespace tandem {
 
-// The file appears whole or not at all.
+// Writes a file atomically: it appears whole or not at all.
 void save_text(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace tandem

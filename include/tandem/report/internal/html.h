@@ -7,27 +7,27 @@
 #include "tandem/core/profile.h"
 #include "tandem/model/train.h"
 #include "tandem/report/compare.h"
-#include "tandem/report/internal/benchmark.h"
+#include "tandem/report/internal/bench.h"
 
 namespace tandem {
 
-// How some numbers are spread, and which are the most unusual, in bounded memory.
-class Spread {
+// A summary of one value for each row, in bounded memory: a uniform sample, and the most unusual rows.
+class Distribution {
  public:
   struct Entry {
     Index row;
     double value;
   };
 
-  explicit Spread(bool are_low_values_unusual = false) : sign_(are_low_values_unusual ? -1 : 1) {}
+  explicit Distribution(bool are_low_values_unusual = false) : sign_(are_low_values_unusual ? -1 : 1) {}
 
-  // For the next row. A value that is not finite can be unusual, but is not sampled.
+  // Adds the next row's value. A value that is not finite can be unusual, but is not sampled.
   void add(double value);
 
   Index rows() const { return rows_; }
   Index finite_rows() const { return finite_rows_; }
-  const std::vector<double>& sample() const { return sample_; }   // Uniform, of up to 100,000.
-  const std::vector<Entry>& unusual() const { return unusual_; }  // Up to 20, the most unusual first.
+  const std::vector<double>& sample() const { return sample_; }   // Up to 100,000 values.
+  const std::vector<Entry>& unusual() const { return unusual_; }  // Up to 20 rows, the most unusual first.
 
  private:
   double sign_;
@@ -36,7 +36,7 @@ class Spread {
   std::vector<Entry> unusual_;
 };
 
-// One HTML page that needs no other file and runs no script. Each call adds to its end, and takes plain text.
+// One HTML page that needs no other file and runs no script. Each add_ function appends a part, and escapes its text.
 class Page {
  public:
   using Facts = std::vector<std::pair<std::string, std::string>>;
@@ -51,11 +51,11 @@ class Page {
   // The first row has the headings. Rows after the thousandth are left out, with a note.
   void add_table(const std::vector<std::vector<std::string>>& cells);
 
-  // The curves of the losses, and of the solver's own figures.
+  // Charts of the losses and of the solver's own figures, by iteration.
   void add_training(const Training& training);
-  // Predicted against true, or a confusion matrix, from up to 50,000 of the rows.
+  // A regressor's parity charts or a classifier's confusion matrix, from up to 50,000 of the rows.
   void add_predictions(const Model& model, const Examples& examples);
-  void add_spread(std::string_view what, const Spread& spread);
+  void add_distribution(std::string_view what, const Distribution& distribution);
   void add_comparison(const TrainingComparison& comparison);
   void add_benchmark(const std::vector<BenchmarkResult>& results);
   void add_profile(const Profile& profile);
