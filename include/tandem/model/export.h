@@ -6,8 +6,9 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-// Writes a network with its scaling and labels for use without Tandem. By the name's extension it is C99 (.c), ONNX
-// (.onnx) or Encog's (.eg); only ONNX takes convolutions. docs/formats.md describes each. Returns cautions, a sentence each.
+// Writes a model's networks, scaling and labels for use without Tandem. The extension chooses the format: C99 (.c),
+// ONNX (.onnx) or Encog's (.eg), as docs/formats.md describes. Only ONNX takes convolutions, and none a knn model.
+// Returns cautions for the user, a sentence each, such as that the exported model needs float64 inputs.
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path);
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -1,5 +1,7 @@
 // A dense model as one C99 file. The user's names appear only in string literals.
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "model/export/export.h"
 
@@ -66,8 +68,8 @@ void {stem}_predict(const float* inputs, float* outputs) {{
 }}
 )";
 
-// Octal escapes end after three digits, and two question marks could start a trigraph.
-std::string literal(std::string_view text) {
+// A C string literal. Escapes are octal, which ends after three digits. Two question marks could start a trigraph.
+std::string c_literal(std::string_view text) {
   std::string quoted = "\"";
   for (const unsigned char c : text) {
     const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
@@ -77,25 +79,28 @@ std::string literal(std::string_view text) {
 }
 
 template <class T, class Print>
-std::string array(std::string_view declaration, const std::vector<T>& values, const Print& print) {
+std::string c_array(std::string_view declaration, const std::vector<T>& values, const Print& print) {
   std::string text = fmt::format("{}[{}] = {{", declaration, values.size());
   for (std::size_t i = 0; i < values.size(); ++i)
     text += fmt::format("{}{},", i % 4 == 0 ? "\n  " : " ", print(values[i]));
   return text + "\n};\n";
 }
 
-std::string numbers(const std::string& name, const std::vector<double>& values, bool is_float = false) {
-  return array(fmt::format("static const {} {}", is_float ? "float" : "double", name), values,
-               [&](double value) { return is_float ? fmt::format("{:.8e}f", value) : fmt::format("{:.16e}", value); });
+std::string c_numbers(const std::string& name, const std::vector<double>& values, bool is_float = false) {
+  return c_array(fmt::format("static const {} {}", is_float ? "float" : "double", name), values, [&](double value) {
+    return is_float ? fmt::format("{:.8e}f", value) : fmt::format("{:.16e}", value);
+  });
 }
 
-std::string activation_of(const std::string& x, Activation activation, bool is_float) {
+std::string c_activation(const std::string& x, Activation activation, bool is_float) {
   const char* const suffix = is_float ? "f" : "";
   switch (activation) {
+    case Activation::linear: return x;
     case Activation::sigmoid: return fmt::format("1 / (1 + exp{}(-{}))", suffix, x);
     case Activation::tanh: return fmt::format("tanh{}({})", suffix, x);
-    default: return fmt::format("{0} < 0 ? 0 : {0}", x);
+    case Activation::relu: return fmt::format("{0} < 0 ? 0 : {0}", x);
   }
+  fail<DataError>("the activation {} cannot be exported as C", to_string(activation));
 }
 
 std::string layer_calls(const Network& network, const std::string& stem, bool is_float) {
@@ -107,14 +112,14 @@ std::string layer_calls(const Network& network, const std::string& stem, bool is
     const std::string value = fmt::format("values{}[i]", depth++);
     if (layer.activation == Activation::linear) continue;
     text += fmt::format("    for (int i = 0; i < {}; ++i) {} = {};\n", layer.units, value,
-                        activation_of(value, layer.activation, is_float));
+                        c_activation(value, layer.activation, is_float));
   }
   return text;
 }
 
 }  // namespace
 
-std::string c_source(const ModelState& model, const std::string& stem) {
+std::string c_source(const ModelState& model, const Signature& signature, const std::string& stem) {
   using fmt::arg;
   const Preprocessor& preprocessor = model.preprocessor;
   const Network& network = model.network();
@@ -122,40 +127,38 @@ std::string c_source(const ModelState& model, const std::string& stem) {
   const bool classifies = preprocessor.task == Task::classify;
   const bool fills = !preprocessor.encoding.fills.empty();
   std::vector<double> parameters;
-  for (const Network& member : model.ensemble().members()) {
+  for (const Network& member : model.ensemble()) {
     std::ranges::copy(member.parameters().to_vector<double>(), std::back_inserter(parameters));
   }
 
-  const Precision wide = precision_for(model);
-  const bool serves_floats = !wide.inputs && !wide.outputs;
   const std::string for_floats =
-      serves_floats ? fmt::format("void {}_predict(const float* inputs, float* outputs);", stem)
-                    : "/* There is no function for floats, which have too few digits for these values. */";
+      signature.fits_float32() ? fmt::format("void {}_predict(const float* inputs, float* outputs);", stem)
+                               : "/* There is no function for floats, which have too few digits for these values. */";
   std::string text = fmt::format(interface_text, arg("stem", stem), arg("for_floats", for_floats),
                                  arg("inputs", preprocessor.inputs()), arg("outputs", preprocessor.outputs()),
                                  arg("meaning", classifies ? "the probability of each label in" : "the values of"));
-  text += array(fmt::format("const char* const {}_input_names", stem), input_names(preprocessor), literal);
-  text += array(fmt::format("const char* const {}_output_names", stem), output_names(preprocessor), literal);
-  if (fills) text += numbers(stem + "_fills", preprocessor.encoding.fills);
-  text += numbers(stem + "_offsets", preprocessor.scaling.offsets) +
-          numbers(stem + "_divisors", preprocessor.scaling.divisors);
+  text += c_array(fmt::format("const char* const {}_input_names", stem), signature.input_names, c_literal);
+  text += c_array(fmt::format("const char* const {}_output_names", stem), signature.output_names, c_literal);
+  if (fills) text += c_numbers(stem + "_fills", preprocessor.encoding.fills);
+  text += c_numbers(stem + "_offsets", preprocessor.scaling.offsets) +
+          c_numbers(stem + "_divisors", preprocessor.scaling.divisors);
   if (!classifies) {
-    text += numbers(stem + "_target_offsets", preprocessor.target_scaling.offsets);
-    text += numbers(stem + "_target_divisors", preprocessor.target_scaling.divisors);
+    text += c_numbers(stem + "_target_offsets", preprocessor.target_scaling.offsets);
+    text += c_numbers(stem + "_target_divisors", preprocessor.target_scaling.divisors);
   }
-  text += numbers(stem + "_parameters", parameters, is_float);
+  text += c_numbers(stem + "_parameters", parameters, is_float);
 
   text += fmt::format(
       layer_text, arg("stem", stem), arg("real", is_float ? "float" : "double"),
       arg("input", fills ? fmt::format("(isfinite(inputs[i]) ? inputs[i] : {}_fills[i])", stem) : "inputs[i]"),
-      arg("members", model.ensemble().members().size()), arg("parameters", network.parameters().size()),
+      arg("members", model.ensemble().size()), arg("parameters", network.parameters().size()),
       arg("layers", layer_calls(network, stem, is_float)), arg("last", network.layers().size()));
   const std::string_view share = model.loss == Loss::cross_entropy
                                      ? "exp(outputs[i] - greatest)"
                                      : "greatest > 0 ? fmax(outputs[i], 0) : exp(outputs[i] - greatest)";
   text += classifies ? fmt::format(probability_text, arg("stem", stem), arg("share", share))
                      : fmt::format(regression_text, arg("stem", stem));
-  return text + "}\n" + (serves_floats ? fmt::format(wrapper_text, arg("stem", stem)) : "");
+  return text + "}\n" + (signature.fits_float32() ? fmt::format(wrapper_text, arg("stem", stem)) : "");
 }
 
 }  // namespace tandem

@@ -1,7 +1,9 @@
-// A dense model as one of Encog's networks, which have no scaling: it is folded into the first and last layers.
+// A dense model as one of Encog's networks. Encog has no scaling, so the model's is folded into the outer layers.
 
 #include "model/store/encog.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -13,7 +15,7 @@
 namespace tandem {
 namespace {
 
-struct Layer {
+struct EncogLayer {
   Index inputs = 0, units = 0;
   std::string_view activation;
   std::vector<double> rows;  // Each unit's weights, and then its bias.
@@ -21,12 +23,11 @@ struct Layer {
   std::span<double> row(Index unit) { return std::span(rows).subspan(unit * (inputs + 1), inputs + 1); }
 };
 
-std::vector<Layer> layers_of(const Network& network) {
+std::vector<EncogLayer> layers_of(const Network& network) {
   const std::vector<double> parameters = network.parameters().to_vector<double>();
-  std::vector<Layer> layers;
+  std::vector<EncogLayer> layers;
   for (const DenseLayer& dense : network.layers()) {
-    Layer& layer =
-        layers.emplace_back(Layer{dense.inputs, dense.units, encog_activations[static_cast<int>(dense.activation)]});
+    EncogLayer& layer = layers.emplace_back(EncogLayer{dense.inputs, dense.units, encog_name(dense.activation)});
     for (Index unit = 0; unit < dense.units; ++unit) {
       std::copy_n(&parameters[dense.first_parameter + unit * dense.inputs], dense.inputs,
                   std::back_inserter(layer.rows));
@@ -36,7 +37,7 @@ std::vector<Layer> layers_of(const Network& network) {
   return layers;
 }
 
-void fold_input_scaling(Layer& layer, const Scaling& scaling) {
+void fold_input_scaling(EncogLayer& layer, const Scaling& scaling) {
   for (Index unit = 0; unit < layer.units; ++unit) {
     const std::span<double> row = layer.row(unit);
     for (Index i = 0; i < layer.inputs; ++i) {
@@ -46,22 +47,24 @@ void fold_input_scaling(Layer& layer, const Scaling& scaling) {
   }
 }
 
-Layer& linear_end(std::vector<Layer>& layers) {
+// The last layer if it is linear, and otherwise an identity layer that is appended.
+EncogLayer& linear_end(std::vector<EncogLayer>& layers) {
   if (layers.back().activation == "Linear") return layers.back();
   const Index units = layers.back().units;
-  Layer& identity = layers.emplace_back(Layer{units, units, "Linear", std::vector<double>(units * (units + 1))});
+  EncogLayer& identity =
+      layers.emplace_back(EncogLayer{units, units, "Linear", std::vector<double>(units * (units + 1))});
   for (Index unit = 0; unit < units; ++unit) identity.row(unit)[unit] = 1;
   return identity;
 }
 
-void fold_target_scaling(Layer& layer, const Scaling& scaling) {
+void fold_target_scaling(EncogLayer& layer, const Scaling& scaling) {
   for (Index unit = 0; unit < layer.units; ++unit) {
     for (double& weight : layer.row(unit)) weight *= scaling.divisors[unit];
     layer.row(unit).back() += scaling.offsets[unit];
   }
 }
 
-// Every digit that counts, and like Encog's own numbers no exponent.
+// The shortest text that reads back exactly. Like Encog's own numbers, it has no exponent.
 std::string plain_number(double value) {
   if (!std::isfinite(value)) fail<DataError>("the model's scaling is too extreme to fold into its weights");
   std::array<char, 400> digits;
@@ -69,36 +72,26 @@ std::string plain_number(double value) {
           std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::fixed).ptr};
 }
 
-class Section {
- public:
-  void add(std::string_view key, std::string_view value) { text_ += fmt::format("{}={}\n", key, value); }
+std::string encog_counts(const std::vector<Index>& values) {
+  std::string list;
+  for (const Index value : values) list += fmt::format("{}{}", list.empty() ? "" : ",", value);
+  return list;
+}
 
-  void add(std::string_view key, const std::vector<Index>& values) {
-    std::string list;
-    for (const Index value : values) list += fmt::format("{}{}", list.empty() ? "" : ",", value);
-    add(key, list);
+// A long list takes several lines, and is numbered by its place among the file's `long_lists`.
+std::string encog_reals(const std::vector<double>& values, Index& long_lists) {
+  constexpr std::size_t longest_line = 2048;
+  const bool is_long = values.size() >= longest_line;
+  std::string list = is_long ? fmt::format("##{}\n##double#{}", long_lists++, values.size()) : "";
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    list += i % longest_line != 0 ? "," : is_long ? "\n   " : "";
+    list += plain_number(values[i]);
   }
+  return is_long ? list + "\n##end" : list;
+}
 
-  void add_reals(std::string_view key, const std::vector<double>& values) {
-    constexpr std::size_t longest_line = 2048;
-    const bool is_long = values.size() >= longest_line;
-    std::string list = is_long ? fmt::format("##{}\n##double#{}", long_lists_++, values.size()) : "";
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      list += i % longest_line != 0 ? "," : is_long ? "\n   " : "";
-      list += plain_number(values[i]);
-    }
-    add(key, is_long ? list + "\n##end" : list);
-  }
-
-  const std::string& text() const { return text_; }
-
- private:
-  std::string text_;
-  Index long_lists_ = 0;
-};
-
-// `layers` start from the output.
-std::string network_section(const std::vector<Layer>& layers) {
+// The entries of [BASIC:NETWORK], for `layers` that start from the output.
+std::vector<std::pair<std::string_view, std::string>> network_entries(const std::vector<EncogLayer>& layers) {
   std::vector<Index> units = {layers[0].units};
   std::vector<Index> counts = units;
   std::vector<Index> first_units = {0};
@@ -106,7 +99,7 @@ std::string network_section(const std::vector<Layer>& layers) {
   std::vector<double> biases = {0};
   std::vector<double> outputs(units[0]);
   std::vector<double> weights;
-  for (const Layer& layer : layers) {
+  for (const EncogLayer& layer : layers) {
     first_units.push_back(std::ssize(outputs));
     units.push_back(layer.inputs);
     counts.push_back(layer.inputs + 1);
@@ -116,43 +109,33 @@ std::string network_section(const std::vector<Layer>& layers) {
     weights.insert(weights.end(), layer.rows.begin(), layer.rows.end());
     first_weights.push_back(std::ssize(weights));
   }
-  const std::vector<Index> zeros(units.size());
-  Section section;
-  section.add("beginTraining", "0");
-  section.add("connectionLimit", "0");
-  section.add("contextTargetOffset", zeros);
-  section.add("contextTargetSize", zeros);
-  section.add("endTraining", std::to_string(layers.size()));
-  section.add("hasContext", "f");
-  section.add("inputCount", std::to_string(units.back()));
-  section.add("layerCounts", counts);
-  section.add("layerFeedCounts", units);
-  section.add("layerContextCount", zeros);
-  section.add("layerIndex", first_units);
-  section.add_reals("output", outputs);
-  section.add("outputCount", std::to_string(units.front()));
-  section.add("weightIndex", first_weights);
-  section.add_reals("weights", weights);
-  section.add_reals("biasActivation", biases);
-  return section.text();
-}
-
-// Encog keeps these entries and does not use them.
-std::string names_section(const Preprocessor& preprocessor) {
-  Section section;
-  if (!preprocessor.features.names.empty()) section.add("tandemInputs", encode_list(input_names(preprocessor)));
-  if (!preprocessor.targets.names.empty()) section.add("tandemTargets", encode_list(preprocessor.targets.names));
-  if (preprocessor.task == Task::classify) section.add("tandemLabels", encode_list(preprocessor.labels));
-  return section.text();
+  const std::string zeros = encog_counts(std::vector<Index>(units.size()));
+  Index long_lists = 0;
+  return {{"beginTraining", "0"},
+          {"connectionLimit", "0"},
+          {"contextTargetOffset", zeros},
+          {"contextTargetSize", zeros},
+          {"endTraining", std::to_string(layers.size())},
+          {"hasContext", "f"},
+          {"inputCount", std::to_string(units.back())},
+          {"layerCounts", encog_counts(counts)},
+          {"layerFeedCounts", encog_counts(units)},
+          {"layerContextCount", zeros},
+          {"layerIndex", encog_counts(first_units)},
+          {"output", encog_reals(outputs, long_lists)},
+          {"outputCount", std::to_string(units.front())},
+          {"weightIndex", encog_counts(first_weights)},
+          {"weights", encog_reals(weights, long_lists)},
+          {"biasActivation", encog_reals(biases, long_lists)}};
 }
 
 }  // namespace
 
-std::string encog_text(const ModelState& model) {
+std::string encog_text(const ModelState& model, const Signature& signature) {
   const Preprocessor& preprocessor = model.preprocessor;
-  std::vector<Network> members = model.ensemble().members();
+  Ensemble members = model.ensemble();
   for (Network& member : members) member = member.to(Device(), Dtype::float64);
-  std::vector<Layer> layers = layers_of(members.size() == 1 ? members[0] : mean_of(members));
+  std::vector<EncogLayer> layers = layers_of(members.size() == 1 ? members[0] : mean_of(members));
   fold_input_scaling(layers.front(), preprocessor.scaling);
   if (preprocessor.task == Task::regress && preprocessor.target_scaling.scale != Scale::none) {
     fold_target_scaling(linear_end(layers), preprocessor.target_scaling);
@@ -160,11 +143,16 @@ std::string encog_text(const ModelState& model) {
   if (model.loss == Loss::cross_entropy) linear_end(layers).activation = "SoftMax";
   std::ranges::reverse(layers);
 
-  std::string text = fmt::format(
-      "encog,BasicNetwork,java,3.4.0,1,0\n[BASIC]\n[BASIC:PARAMS]\n{}[BASIC:NETWORK]\n{}[BASIC:ACTIVATION]\n",
-      names_section(preprocessor), network_section(layers));
+  // Encog keeps the entries of PARAMS and does not use them.
+  std::string text = "encog,BasicNetwork,java,3.4.0,1,0\n[BASIC]\n[BASIC:PARAMS]\n";
+  if (!preprocessor.features.names.empty()) text += "tandemInputs=" + encode_list(signature.input_names) + '\n';
+  if (!preprocessor.targets.names.empty()) text += "tandemTargets=" + encode_list(preprocessor.targets.names) + '\n';
+  if (preprocessor.task == Task::classify) text += "tandemLabels=" + encode_list(preprocessor.labels) + '\n';
+  text += "[BASIC:NETWORK]\n";
+  for (const auto& [key, value] : network_entries(layers)) text += fmt::format("{}={}\n", key, value);
+  text += "[BASIC:ACTIVATION]\n";
   layers.push_back({.activation = "Linear"});
-  for (const Layer& layer : layers) {
+  for (const EncogLayer& layer : layers) {
     text += fmt::format("\"{}Activation{}\"{}\n", encog_package, layer.activation,
                         layer.activation == "ReLU" ? ",0,0" : "");
   }

@@ -1,5 +1,6 @@
 #include "tandem/model/export.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
@@ -12,31 +13,18 @@
 namespace tandem {
 namespace {
 
-std::string name_of(const ColumnKeys& keys, Index col) {
-  return keys.names.empty() || keys.names[col].empty() ? std::to_string(keys.positions[col]) : keys.names[col];
-}
-
 std::string as_identifier(std::string name) {
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   std::ranges::replace_if(name, [&](char c) { return !is_letter(c) && (c < '0' || c > '9'); }, '_');
   return is_letter(name[0]) ? name : "model_" + name;
 }
 
-// The inputs and targets that float32 cannot hold.
-std::vector<std::string> wide_columns(const Preprocessor& preprocessor) {
-  std::vector<std::string> wide;
-  const auto take = [&](const std::vector<std::string>& names, const Scaling& scaling) {
-    for (Index col = 0; col < std::ssize(names); ++col) {
-      if (needs_float64(scaling, col)) wide.push_back(names[col]);
-    }
-  };
-  take(input_names(preprocessor), preprocessor.scaling);
-  if (preprocessor.task == Task::regress) take(output_names(preprocessor), preprocessor.target_scaling);
-  return wide;
+std::string name_of(const ColumnKeys& keys, Index col) {
+  return keys.names.empty() || keys.names[col].empty() ? std::to_string(keys.positions[col]) : keys.names[col];
 }
 
-// Whether rounding the inputs to float32 would move an output by over a thousandth of its spread, going by the slopes at
-// the inputs' means. That happens where the answer is a small difference of large inputs.
+// Whether rounding the inputs to float32 would move an output by over a thousandth of its spread, going by the slopes
+// at the inputs' means. That happens where the answer is a small difference of large inputs.
 bool magnifies_rounding(const ModelState& model) {
   const Scaling& scaling = model.preprocessor.scaling;
   const Network& network = model.network();
@@ -52,59 +40,62 @@ bool magnifies_rounding(const ModelState& model) {
   });
 }
 
-std::vector<std::string> notes_on_precision(const ModelState& model, bool is_onnx) {
-  const Precision wide = precision_for(model);
-  if (!wide.inputs && !wide.outputs) return {};
-  const std::vector<std::string> columns = wide_columns(model.preprocessor);
-  return {fmt::format("float32 rounds {} too coarsely, so {}",
-                      columns.empty() ? "this network's values" : list_in_quotes(columns),
-                      !is_onnx        ? "the C file has only the function for doubles"
-                      : !wide.outputs ? "the ONNX model takes float64"
-                      : !wide.inputs  ? "the ONNX model gives float64"
-                                      : "the ONNX model takes and gives float64")};
+// Whether a float64 network has a bias that float32 would round by over a thousandth. Training on unscaled data, and
+// Encog's format, leave the columns' offsets in the biases.
+bool has_wide_biases(const Network& network) {
+  if (network.dtype() != Dtype::float64 || !network.image_layers().empty()) return false;
+  const std::vector<double> parameters = network.parameters().to_vector<double>();
+  return std::ranges::any_of(network.layers(), [&](const DenseLayer& layer) {
+    return std::any_of(parameters.begin() + layer.first_bias(), parameters.begin() + layer.end_parameter(),
+                       [](double bias) { return std::abs(bias) * 0x1p-24 > 1e-3; });
+  });
+}
+
+Signature signature_of(const ModelState& model) {
+  const Preprocessor& preprocessor = model.preprocessor;
+  std::vector<std::string> inputs;
+  for (Index col = 0; col < preprocessor.feature_count(); ++col) {
+    const std::string name = name_of(preprocessor.features, col);
+    if (preprocessor.encoding.is_category(col)) {
+      for (const std::string& value : preprocessor.encoding.categories[col])
+        inputs.push_back(fmt::format("{}={}", name, value));
+    } else {
+      inputs.push_back(name);
+    }
+  }
+  std::vector<std::string> outputs = preprocessor.labels;
+  while (std::ssize(outputs) < preprocessor.outputs())
+    outputs.push_back(name_of(preprocessor.targets, std::ssize(outputs)));
+
+  const bool is_wide =
+      preprocessor.scaling.scale == Scale::none && std::ranges::any_of(model.ensemble(), has_wide_biases);
+  const bool is_sensitive = !needs_float64(preprocessor.scaling) && magnifies_rounding(model);
+  return {.input_names = std::move(inputs),
+          .output_names = std::move(outputs),
+          .has_wide_inputs = is_wide || is_sensitive || needs_float64(preprocessor.scaling),
+          .has_wide_network = is_wide || (is_sensitive && model.network().dtype() == Dtype::float64),
+          .has_wide_outputs =
+              preprocessor.task == Task::regress && (is_wide || needs_float64(preprocessor.target_scaling))};
+}
+
+std::string note_on_precision(const Preprocessor& preprocessor, const Signature& signature, bool is_onnx) {
+  std::vector<std::string> wide;
+  const auto add_wide = [&](const std::vector<std::string>& names, const Scaling& scaling) {
+    for (Index col = 0; col < std::ssize(names); ++col) {
+      if (needs_float64(scaling, col)) wide.push_back(names[col]);
+    }
+  };
+  add_wide(signature.input_names, preprocessor.scaling);
+  if (preprocessor.task == Task::regress) add_wide(signature.output_names, preprocessor.target_scaling);
+  return fmt::format("float32 rounds {} too coarsely, so {}",
+                     wide.empty() ? "this network's values" : list_in_quotes(wide),
+                     !is_onnx                      ? "the C file has only the function for doubles"
+                     : !signature.has_wide_outputs ? "the ONNX model takes float64"
+                     : !signature.has_wide_inputs  ? "the ONNX model gives float64"
+                                                   : "the ONNX model takes and gives float64");
 }
 
 }  // namespace
-
-std::vector<std::string> input_names(const Preprocessor& preprocessor) {
-  std::vector<std::string> names;
-  for (Index col = 0; col < preprocessor.feature_count(); ++col) {
-    const std::string name = name_of(preprocessor.features, col);
-    if (!preprocessor.encoding.is_category(col)) {
-      names.push_back(name);
-      continue;
-    }
-    for (const std::string& value : preprocessor.encoding.categories[col])
-      names.push_back(fmt::format("{}={}", name, value));
-  }
-  return names;
-}
-
-std::vector<std::string> output_names(const Preprocessor& preprocessor) {
-  std::vector<std::string> names = preprocessor.labels;
-  while (std::ssize(names) < preprocessor.outputs()) names.push_back(name_of(preprocessor.targets, std::ssize(names)));
-  return names;
-}
-
-Precision precision_for(const ModelState& model) {
-  // Unscaled data, or Encog's format, leave the columns' offsets in the biases.
-  bool has_offsets = false;
-  for (const Network& member : model.ensemble().members()) {
-    if (member.dtype() != Dtype::float64 || !member.image_layers().empty()) break;
-    const std::vector<double> parameters = member.parameters().to_vector<double>();
-    for (const DenseLayer& layer : member.layers()) {
-      has_offsets = has_offsets ||
-                    std::any_of(parameters.begin() + layer.first_bias(), parameters.begin() + layer.end_parameter(),
-                                [](double bias) { return std::abs(bias) * 0x1p-24 > 1e-3; });
-    }
-  }
-  const Preprocessor& preprocessor = model.preprocessor;
-  const bool is_wide = has_offsets && preprocessor.scaling.scale == Scale::none;
-  const bool is_sensitive = !needs_float64(preprocessor.scaling) && magnifies_rounding(model);
-  return {.inputs = is_wide || is_sensitive || needs_float64(preprocessor.scaling),
-          .network = is_wide || (is_sensitive && model.network().dtype() == Dtype::float64),
-          .outputs = preprocessor.task == Task::regress && (is_wide || needs_float64(preprocessor.target_scaling))};
-}
 
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path) {
   const auto ends_in = [&](std::string_view extension) {
@@ -118,12 +109,15 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   if (!ends_in(".onnx") && !model.members().front().image_layers().empty()) {
     fail<DataError>("a network with convolutions or pooling can be exported only as .onnx");
   }
+  const ModelState& state = state_of(model);
+  const Signature signature = signature_of(state);
   OutputFile file(path);
-  file.write(ends_in(".c")    ? c_source(state_of(model), as_identifier(path.stem().string()))
-             : ends_in(".eg") ? encog_text(state_of(model))
-                              : onnx_bytes(state_of(model)));
+  file.write(ends_in(".c")    ? c_source(state, signature, as_identifier(path.stem().string()))
+             : ends_in(".eg") ? encog_text(state, signature)
+                              : onnx_bytes(state, signature));
   file.commit();
-  return ends_in(".eg") ? std::vector<std::string>() : notes_on_precision(state_of(model), ends_in(".onnx"));
+  if (ends_in(".eg") || signature.fits_float32()) return {};
+  return {note_on_precision(state.preprocessor, signature, ends_in(".onnx"))};
 }
 
 }  // namespace tandem

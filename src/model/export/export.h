@@ -1,25 +1,25 @@
 #pragma once
 
-#include <string>
+#include "model/model.h"
 
-#include "model/state.h"
+// The content of each format's file. Every switch on an activation or a layer names all its cases and has no default,
+// so that the compiler points to each exporter when one is added.
 
 namespace tandem {
 
-// For each input of the networks: its feature's name or number, and for a category "=VALUE".
-std::vector<std::string> input_names(const Preprocessor& preprocessor);
-// The labels, or the targets' names or numbers.
-std::vector<std::string> output_names(const Preprocessor& preprocessor);
+// The names and the precision of what an exported model takes and gives.
+struct Signature {
+  std::vector<std::string> input_names;   // Each feature's name or number, followed by "=VALUE" for a category.
+  std::vector<std::string> output_names;  // The labels, or the targets' names or numbers.
+  // The parts that are float64, since float32 would lose the answer.
+  bool has_wide_inputs = false, has_wide_network = false, has_wide_outputs = false;
+
+  bool fits_float32() const { return !has_wide_inputs && !has_wide_outputs; }
+};
 
 // `stem` is an identifier, which starts every name in the file.
-// Which parts of an export are float64, since float32 would lose the answer.
-struct Precision {
-  bool inputs = false, network = false, outputs = false;
-};
-Precision precision_for(const ModelState& model);
-
-std::string c_source(const ModelState& model, const std::string& stem);
-std::string onnx_bytes(const ModelState& model);
-std::string encog_text(const ModelState& model);
+std::string c_source(const ModelState& model, const Signature& signature, const std::string& stem);
+std::string onnx_bytes(const ModelState& model, const Signature& signature);
+std::string encog_text(const ModelState& model, const Signature& signature);
 
 }  // namespace tandem

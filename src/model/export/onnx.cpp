@@ -1,11 +1,11 @@
 // A model as ONNX operators. The scaling is in float64, as in Tandem. The rest is in float32, which every runtime has,
-// unless that would lose the answer.
+// unless float32 would lose the answer.
 
+#include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/formats/safetensors.h"
-#include "model/export/onnx_graph.h"
 #include "model/export/export.h"
-#include "tandem/model/internal/scaling.h"
+#include "model/export/onnx_graph.h"
 
 namespace tandem {
 namespace {
@@ -14,60 +14,59 @@ using Type = OnnxGraph::Type;
 
 Type real_type(bool is_wide) { return is_wide ? Type::float64 : Type::float32; }
 
-class Translator {
+class OnnxTranslator {
  public:
-  explicit Translator(const ModelState& model)
-      : model_(model), preprocessor_(model.preprocessor), wide_(precision_for(model)) {
+  OnnxTranslator(const ModelState& model, const Signature& signature)
+      : model_(model), preprocessor_(model.preprocessor), signature_(signature) {
     const ImageShape& image = model.network().input_shape();
     row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
                                                         : std::vector{image.height, image.width, image.channels};
   }
 
   std::string translate() {
-    const std::string inputs = scaled(graph_.input("inputs", real_type(wide_.inputs), row_shape_));
+    const std::string inputs = scaled(graph_.input("inputs", real_type(signature_.has_wide_inputs), row_shape_));
     std::vector<std::string> members;
-    for (const Network& member : model_.ensemble().members()) members.push_back(outputs_of(member, inputs));
+    for (const Network& member : model_.ensemble()) members.push_back(outputs_of(member, inputs));
     const std::string outputs = mean(members);
-    preprocessor_.task == Task::classify ? classify(wide_.network ? graph_.cast(outputs, Type::float32) : outputs)
-                                         : regress(outputs);
-    return graph_.model({{"input_names", encode_list(input_names(preprocessor_))},
-                         {"output_names", encode_list(output_names(preprocessor_))}});
+    preprocessor_.task == Task::classify ? classify(outputs) : regress(outputs);
+    return graph_.model(
+        {{"input_names", encode_list(signature_.input_names)}, {"output_names", encode_list(signature_.output_names)}});
   }
 
  private:
+  std::string row_of(const std::vector<double>& values) { return graph_.constant(Type::float64, row_shape_, values); }
+
   std::string scaled(const std::string& inputs) {
-    const auto row = [&](const std::vector<double>& values) {
-      return graph_.constant(Type::float64, row_shape_, values);
-    };
     std::string x = graph_.cast(inputs, Type::float64);
     if (!preprocessor_.encoding.fills.empty()) {
-      // Only a finite number less itself is not NaN.
+      // x - x is NaN exactly when x is NaN or infinite.
       const std::string is_missing = graph_.apply("IsNaN", {graph_.apply("Sub", {inputs, inputs})});
-      x = graph_.apply("Where", {is_missing, row(preprocessor_.encoding.fills), x});
+      x = graph_.apply("Where", {is_missing, row_of(preprocessor_.encoding.fills), x});
     }
-    x = graph_.apply("Sub", {x, row(preprocessor_.scaling.offsets)});
-    return graph_.cast(graph_.apply("Div", {x, row(preprocessor_.scaling.divisors)}), real_type(wide_.network));
+    x = graph_.apply("Sub", {x, row_of(preprocessor_.scaling.offsets)});
+    return graph_.cast(graph_.apply("Div", {x, row_of(preprocessor_.scaling.divisors)}), network_type_);
   }
 
   // ONNX Runtime has no Mean in float64.
   std::string mean(const std::vector<std::string>& members) {
     if (members.size() == 1) return members[0];
-    const std::string count = graph_.constant(real_type(wide_.network), {}, {static_cast<double>(members.size())});
+    const std::string count = graph_.constant(network_type_, {}, {static_cast<double>(members.size())});
     return graph_.apply("Div", {graph_.apply("Sum", members), count});
   }
 
   std::string parameters(const Network& network, Index first, Index last, const std::vector<Index>& shape) {
     const Matrix& all = network.parameters();
-    return graph_.constant(real_type(wide_.network), shape,
-                           all.reshape(all.size(), 1).slice(first, last).to_vector<double>());
+    return graph_.constant(network_type_, shape, all.reshape(all.size(), 1).slice(first, last).to_vector<double>());
   }
 
   std::string activated(const std::string& x, Activation activation) {
-    if (activation == Activation::linear) return x;
-    return graph_.apply(activation == Activation::relu   ? "Relu"
-                        : activation == Activation::tanh ? "Tanh"
-                                                         : "Sigmoid",
-                        {x});
+    switch (activation) {
+      case Activation::linear: return x;
+      case Activation::sigmoid: return graph_.apply("Sigmoid", {x});
+      case Activation::tanh: return graph_.apply("Tanh", {x});
+      case Activation::relu: return graph_.apply("Relu", {x});
+    }
+    fail<DataError>("the activation {} cannot be exported as ONNX", to_string(activation));
   }
 
   // ONNX has channels before rows and columns.
@@ -76,17 +75,21 @@ class Translator {
   }
 
   std::string image_layer(const Network& network, const ImageLayer& layer, const std::string& x) {
-    OnnxGraph::Attributes window{.lists = {{"kernel_shape", {layer.kernel.y, layer.kernel.x}},
-                                           {"strides", {layer.stride.y, layer.stride.x}},
-                                           {"pads", {layer.pad.y, layer.pad.x, layer.pad.y, layer.pad.x}}}};
-    if (layer.kind == ImageLayer::Kind::maxpool) return graph_.apply("MaxPool", {x}, window);
-    if (layer.kind == ImageLayer::Kind::avgpool) return graph_.apply("AveragePool", {x}, window);
-    const std::string filters =
-        channels_first(parameters(network, layer.first_parameter, layer.first_bias(),
-                                  {layer.filters(), layer.kernel.y, layer.kernel.x, layer.input.channels}));
-    return graph_.apply("Conv",
-                        {x, filters, parameters(network, layer.first_bias(), layer.end_parameter(), {layer.filters()})},
-                        window);
+    const OnnxAttributes window{.lists = {{"kernel_shape", {layer.kernel.y, layer.kernel.x}},
+                                          {"strides", {layer.stride.y, layer.stride.x}},
+                                          {"pads", {layer.pad.y, layer.pad.x, layer.pad.y, layer.pad.x}}}};
+    switch (layer.kind) {
+      case ImageLayer::Kind::maxpool: return graph_.apply("MaxPool", {x}, window);
+      case ImageLayer::Kind::avgpool: return graph_.apply("AveragePool", {x}, window);
+      case ImageLayer::Kind::conv: {
+        const std::string filters =
+            channels_first(parameters(network, layer.first_parameter, layer.first_bias(),
+                                      {layer.filters(), layer.kernel.y, layer.kernel.x, layer.input.channels}));
+        const std::string biases = parameters(network, layer.first_bias(), layer.end_parameter(), {layer.filters()});
+        return graph_.apply("Conv", {x, filters, biases}, window);
+      }
+    }
+    fail<DataError>("a layer of this network cannot be exported as ONNX");
   }
 
   std::string outputs_of(const Network& network, std::string x) {
@@ -106,17 +109,15 @@ class Translator {
   }
 
   void regress(const std::string& outputs) {
-    const auto row = [&](const std::vector<double>& values) {
-      return graph_.constant(Type::float64, {preprocessor_.outputs()}, values);
-    };
+    const std::vector shape = {preprocessor_.outputs()};
     std::string y = graph_.cast(outputs, Type::float64);
-    y = graph_.apply("Mul", {y, row(preprocessor_.target_scaling.divisors)});
-    y = graph_.apply("Add", {y, row(preprocessor_.target_scaling.offsets)});
-    const Type type = real_type(wide_.outputs);
-    graph_.output("prediction", graph_.cast(y, type), type, {preprocessor_.outputs()});
+    y = graph_.apply("Mul", {y, graph_.constant(Type::float64, shape, preprocessor_.target_scaling.divisors)});
+    y = graph_.apply("Add", {y, graph_.constant(Type::float64, shape, preprocessor_.target_scaling.offsets)});
+    const Type type = real_type(signature_.has_wide_outputs);
+    graph_.output("prediction", graph_.cast(y, type), type, shape);
   }
 
-  // As to_probabilities().
+  // The rule of to_probabilities(), as operators.
   std::string probabilities(const std::string& outputs) {
     std::string softmax = graph_.apply("Softmax", {outputs});
     if (model_.loss == Loss::cross_entropy) return softmax;
@@ -126,7 +127,8 @@ class Translator {
     return graph_.apply("Where", {has_any, graph_.apply("Div", {positive, total}), softmax});
   }
 
-  void classify(const std::string& outputs) {
+  void classify(std::string outputs) {
+    if (signature_.has_wide_network) outputs = graph_.cast(outputs, Type::float32);
     graph_.output("probabilities", probabilities(outputs), Type::float32, {preprocessor_.outputs()});
     std::vector<Index> numbers;
     for (const std::string& label : preprocessor_.labels) {
@@ -141,13 +143,16 @@ class Translator {
 
   const ModelState& model_;
   const Preprocessor& preprocessor_;
-  Precision wide_;
+  const Signature& signature_;
+  Type network_type_ = real_type(signature_.has_wide_network);
   std::vector<Index> row_shape_;
   OnnxGraph graph_;
 };
 
 }  // namespace
 
-std::string onnx_bytes(const ModelState& model) { return Translator(model).translate(); }
+std::string onnx_bytes(const ModelState& model, const Signature& signature) {
+  return OnnxTranslator(model, signature).translate();
+}
 
 }  // namespace tandem

@@ -88,7 +88,7 @@ std::string OnnxGraph::constant(const std::vector<std::string>& values) {
 }
 
 std::string OnnxGraph::apply(std::string_view operation, const std::vector<std::string>& inputs,
-                             const Attributes& attributes) {
+                             const OnnxAttributes& attributes) {
   std::string name = fmt::format("{}_{}", operation, values_++);
   add_node(operation, inputs, name, attributes);
   return name;
@@ -118,7 +118,7 @@ std::string OnnxGraph::add_tensor(Type type, const std::vector<Index>& shape, co
 }
 
 void OnnxGraph::add_node(std::string_view operation, const std::vector<std::string>& inputs, const std::string& output,
-                         const Attributes& attributes) {
+                         const OnnxAttributes& attributes) {
   using namespace attribute_proto;
   std::string node =
       fields(node_proto::input, inputs) + field(node_proto::output, output) + field(node_proto::operation, operation);

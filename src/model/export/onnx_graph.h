@@ -7,19 +7,19 @@
 
 #include "tandem/core/types.h"
 
-// Builds an ONNX model of operator set 13. Values are known by their names.
-
 namespace tandem {
 
+struct OnnxAttributes {
+  std::map<std::string, Index> integers = {};
+  std::map<std::string, std::vector<Index>> lists = {};
+};
+
+// Builds an ONNX model of operator set 13. Functions take and return values by their names in the graph.
 class OnnxGraph {
  public:
   enum class Type { float32 = 1, int64 = 7, string = 8, float64 = 11 };
-  struct Attributes {
-    std::map<std::string, Index> integers = {};
-    std::map<std::string, std::vector<Index>> lists = {};
-  };
 
-  // These two have any number of rows, each of the given shape.
+  // The graph's inputs and outputs have any number of rows, each of `row_shape`.
   std::string input(const std::string& name, Type type, const std::vector<Index>& row_shape);
   void output(const std::string& name, const std::string& value, Type type, const std::vector<Index>& row_shape);
 
@@ -27,18 +27,17 @@ class OnnxGraph {
   std::string constant(const std::vector<Index>& values);
   std::string constant(const std::vector<std::string>& values);
 
-  std::string apply(std::string_view operation, const std::vector<std::string>& inputs, const Attributes& attributes);
-  std::string apply(std::string_view operation, const std::vector<std::string>& inputs) {
-    return apply(operation, inputs, {});
-  }
+  std::string apply(std::string_view operation, const std::vector<std::string>& inputs,
+                    const OnnxAttributes& attributes = {});
   std::string cast(const std::string& value, Type type);
 
+  // The file's bytes, with `entries` as its metadata.
   std::string model(const std::map<std::string, std::string>& entries) const;
 
  private:
   std::string add_tensor(Type type, const std::vector<Index>& shape, const std::string& data_fields);
   void add_node(std::string_view operation, const std::vector<std::string>& inputs, const std::string& output,
-                const Attributes& attributes);
+                const OnnxAttributes& attributes);
 
   std::string graph_;
   Index values_ = 0;
