@@ -1,30 +1,28 @@
-// Questions about a model other than its predictions.
+// Explaining a model's predictions: an ensemble's spread, derivatives, and permutation importance.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "core/fail.h"
 #include "core/random.h"
 #include "core/report.h"
-#include "model/estimators.h"
-#include "model/state.h"
+#include "model/model.h"
+#include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
 
-// On the CPU, as the networks take them.
-Matrix inputs_of(const Model& model, const Table& data) {
-  const Network& first = model.members().front();
-  const Table features = match_columns(data, model.features());
-  require_enough_digits(state_of(model).preprocessor, features.dtype());
-  return read_all(*scaled(state_of(model).arranged(features), model.scaling(), first.dtype()));
+Matrix inputs_of(const ModelState& model, const Table& data) {
+  const Table features = match_columns(data, model.preprocessor.features);
+  require_enough_digits(model.preprocessor.scaling, features.dtype());
+  return model.network_inputs(features);
 }
 
-// Those of the probabilities, from those of the outputs: p_i (d_i - sum of p d).
-void through_softmax(const Matrix& probabilities, const std::vector<Matrix>& slopes) {
+// Turns the derivatives d_i of the logits into those of the probabilities p_i, in place: p_i (d_i - sum_j p_j d_j).
+void softmax_jvp(const Matrix& probabilities, const std::vector<Matrix>& slopes) {
   const Matrix by_label = transpose(probabilities);
   const auto times_probability = [&](const Matrix& values, std::size_t label) {
     Matrix product = values.clone();
@@ -37,21 +35,19 @@ void through_softmax(const Matrix& probabilities, const std::vector<Matrix>& slo
     slopes[label].copy_from(times_probability(slopes[label] - mean, label));
 }
 
-double merit_of(const Score& score) { return score.accuracy.value_or(score.r2.value_or(0)); }
-
 }  // namespace
 
 Matrix Model::spread(const Table& data) const {
   if (members().size() == 1) {
     fail<OptionError>("the spread is that among several networks, and this model has one; train an ensemble");
   }
-  const Matrix inputs = inputs_of(*this, data);
+  const Matrix inputs = inputs_of(*state_, data);
   const bool classifies = task() == Task::classify;
   const Matrix winners = classifies ? predict(data).values : Matrix();
   const Index cols = classifies ? 1 : state_->preprocessor.outputs();
   std::vector<double> means(data.rows() * cols);
   std::vector<double> squares(means.size());
-  for (double count = 1; const Network& member : members()) {
+  for (double count = 1; const Network& member : members()) {  // Welford's running variance.
     const Matrix outputs = member(inputs).to(Dtype::float64);
     for (Index at = 0; at < std::ssize(means); ++at) {
       const std::span<double> row = outputs.values<double>().subspan(at / cols * outputs.cols(), outputs.cols());
@@ -70,9 +66,10 @@ Matrix Model::spread(const Table& data) const {
 
 Matrix Model::derivatives(const Table& data) const {
   const Preprocessor& preprocessor = state_->preprocessor;
-  const Matrix inputs = inputs_of(*this, data);
-  std::vector<Matrix> slopes;
-  for (const Network& member : members()) {
+  const std::vector<Network>& networks = members();
+  const Matrix inputs = inputs_of(*state_, data);
+  std::vector<Matrix> slopes;  // For each output, the sum of the networks' derivatives by the scaled inputs.
+  for (const Network& member : networks) {
     const std::vector<Matrix> own = member.derivatives(inputs);
     slopes.resize(own.size());
     for (std::size_t i = 0; i < own.size(); ++i) {
@@ -80,7 +77,7 @@ Matrix Model::derivatives(const Table& data) const {
     }
   }
   if (state_->loss == Loss::cross_entropy && data.rows() > 0)
-    through_softmax(predict(data, {.probabilities = true}).probabilities, slopes);
+    softmax_jvp(predict(data, {.probabilities = true}).probabilities, slopes);
 
   const Index features = preprocessor.feature_count();
   const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
@@ -91,7 +88,7 @@ Matrix Model::derivatives(const Table& data) const {
     if (preprocessor.encoding.is_category(col % features)) return 0.0;
     const double unit = task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
     return slopes[output].values<double>()[row * inputs.cols() + input] * unit / preprocessor.scaling.divisors[input] /
-           static_cast<double>(members().size());
+           static_cast<double>(networks.size());
   });
   return result;
 }
@@ -99,18 +96,16 @@ Matrix Model::derivatives(const Table& data) const {
 std::vector<Importance> Model::importances(const Examples& examples, const ImportanceOptions& options) const {
   if (options.repeats < 1) fail<OptionError>("there must be at least one shuffle, not {}", options.repeats);
   const Examples matched = state_->preprocessor.match(examples);
-  // Text would be parsed again for each shuffle.
+  // The numbers are read once, since a table of text would be parsed again for each shuffle.
   const Table features = state_->preprocessor.encoding.is_plain()
                              ? Table(read_all(matched.features), matched.features.names())
                              : matched.features;
-  // The columns are in the model's order already, and matching them to its file again could move them.
   const auto merit_with = [&](const Table& columns) {
-    ModelState in_order = *state_;
-    in_order.preprocessor.features = column_keys(columns);
-    if (state_->preprocessor.features.names.empty()) in_order.preprocessor.features.names.clear();
-    return merit_of(Model(in_order).evaluate({columns, matched.targets}));
+    const ProfilePhase phase("evaluate");
+    const Score score = score_of(*state_, {columns, matched.targets});
+    return score.accuracy.value_or(score.r2.value_or(0));
   };
-  const double whole = merit_with(features);
+  const double baseline = merit_with(features);
 
   Random random(options.seed);
   std::vector<Index> all(features.cols());
@@ -124,7 +119,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
           Table::join({features.select_columns({all.begin(), all.begin() + col}),
                        features.select_columns({col}).select_rows(random.permutation(features.rows())),
                        features.select_columns({all.begin() + col + 1, all.end()})});
-      const double gap = whole - merit_with(shuffled) - mean;
+      const double gap = baseline - merit_with(shuffled) - mean;
       mean += gap / static_cast<double>(count);
       squares += gap * gap * (1 - 1 / static_cast<double>(count));
     }

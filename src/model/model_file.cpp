@@ -1,10 +1,10 @@
-// A model as metadata and tensors. docs/models.md has the layout, which every later release must read.
+// A Model as metadata and tensors. docs/models.md has the layout, which every later release must read.
 
 #include "core/fail.h"
-#include "core/files.h"
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
-#include "model/state.h"
+#include "model/index/saved_index.h"
+#include "model/model.h"
 #include "model/store/encog.h"
 #include "model/store/stored.h"
 #include "nn/layers/description.h"
@@ -19,7 +19,7 @@ std::string parameters_name(std::size_t member) {
 
 void put_networks(TensorFile& file, const ModelState& model) {
   const Network& first = model.network();
-  const std::vector<Network>& members = model.ensemble().members();
+  const Ensemble& members = model.ensemble();
   file.metadata.insert({{"method", "net"}, {"network", to_string(first)}});
   for (std::size_t i = 0; i < members.size(); ++i) file.tensors[parameters_name(i)] = members[i].parameters();
   if (model.reports_spread) file.metadata["spread"] = "yes";
@@ -34,21 +34,14 @@ Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocesso
   const ImageShape input =
       takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, preprocessor.inputs()};
   if (input.size() != preprocessor.inputs()) fail<DataError>("its images do not fit its features");
-  std::vector<Network> members;
+  Ensemble members;
   do {
     const Matrix parameters = file.reals(parameters_name(members.size()), parse_layers(text, input).parameters());
     const Network& member = members.emplace_back(text, input, file.tensor("parameters").dtype());
     if (member.outputs() != preprocessor.outputs()) fail<DataError>("its network does not fit its targets");
     member.parameters().copy_from(parameters);
   } while (file.has(parameters_name(members.size())));
-  return Ensemble(std::move(members));
-}
-
-NeighborEstimator read_neighbors(const StoredReader& file, const Preprocessor& preprocessor,
-                                 const NeighborIndex& index) {
-  const Index cols = std::ssize(preprocessor.targets.positions);
-  return {index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
-          parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))};
+  return members;
 }
 
 ModelState read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
@@ -67,8 +60,11 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
     preprocessor.target_scaling = file.scaling("target", preprocessor.outputs());
   }
   if (method == Method::knn) {
-    const NeighborIndex index = file.index(preprocessor.inputs(), angles, source);
-    return {preprocessor, parse_loss(file.text("loss")), read_neighbors(file, preprocessor, index)};
+    const NeighborIndex index = get_index(file, preprocessor.inputs(), angles, source);
+    const Index cols = std::ssize(preprocessor.targets.positions);
+    return {preprocessor, parse_loss(file.text("loss")),
+            NeighborEstimator{index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
+                              parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))}};
   }
   if (takes_images(file.text("network"))) preprocessor.pixel_order = parse_pixel_order(file.text("pixel_order"));
   return {preprocessor, parse_loss(file.text("loss")), read_networks(file, preprocessor), file.has("spread")};
@@ -93,7 +89,8 @@ TensorFile tensors_of(const ModelState& model) {
   put_encoding(file, preprocessor.encoding);
   put_scaling(file, "feature", preprocessor.scaling);
   if (preprocessor.task == Task::classify) {
-    put_labels(file, preprocessor.labels, preprocessor.has_text_labels);
+    file.metadata["labels"] = encode_list(preprocessor.labels);
+    if (preprocessor.has_text_labels) file.metadata["text_labels"] = "yes";
   } else {
     put_scaling(file, "target", preprocessor.target_scaling);
   }
@@ -103,11 +100,13 @@ TensorFile tensors_of(const ModelState& model) {
 }  // namespace
 
 Model read_model(const Bytes& bytes, std::optional<Angles> angles) {
-  const bool is_encogs = is_encog_network(bytes.view);
-  const StoredReader reader(is_encogs ? TensorFile() : read_safetensors(bytes));
+  const bool is_encog = is_encog_network(bytes.view);
+  const StoredReader reader{is_encog ? TensorFile() : read_safetensors(bytes)};
   try {
-    if (!is_encogs) return Model(read_state(reader, angles, bytes.source));
-    return Model(while_unchanged([&] { bytes.require_unchanged(); }, [&] { return read_encog_network(bytes); }));
+    if (!is_encog) return Model(read_state(reader, angles, bytes.source));
+    const auto [preprocessor, loss, network] =
+        while_unchanged([&] { bytes.require_unchanged(); }, [&] { return read_encog_network(bytes); });
+    return Model({preprocessor, loss, Ensemble{network}});
   } catch (const Error& error) {
     fail<DataError>("cannot use {} as a model: {}", bytes.source, error.what());
   }
@@ -116,7 +115,7 @@ Model read_model(const Bytes& bytes, std::optional<Angles> angles) {
 void Model::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*state_)); }
 Model Model::load(const std::filesystem::path& path) { return read_model(load_bytes(path)); }
 
-std::string Model::to_bytes() const { return bytes_of(tensors_of(*state_)); }
-Model Model::from_bytes(std::string_view bytes) { return read_model(held_bytes(bytes, "the model's bytes")); }
+std::string Model::to_bytes() const { return safetensors_bytes(tensors_of(*state_)); }
+Model Model::from_bytes(std::string_view bytes) { return read_model(aligned_copy(bytes, "the model's bytes")); }
 
 }  // namespace tandem

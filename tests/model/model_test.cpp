@@ -39,7 +39,7 @@ TEST_F(ModelFile, SavingAgainGivesTheSameBytes) {
   for (const std::string& bytes : {version_1_regressor(), version_1_classifier()}) {
     loaded(bytes).save(path("again"));
     // The same content, marked with the newest format version.
-    EXPECT_EQ(read_file(path("again")), bytes_of(read_safetensors(held_bytes(bytes, "bytes"))));
+    EXPECT_EQ(read_file(path("again")), safetensors_bytes(read_safetensors(aligned_copy(bytes, "bytes"))));
     EXPECT_EQ(file_kind(path("again")), FileKind::model);
   }
   EXPECT_EQ(file_kind(file("table", "a,b,c,d,{\n")), FileKind::other);

@@ -18,114 +18,130 @@
 
 namespace TANDEM_PUBLIC tandem {
 
+// How a model predicts: by neural networks, or by the k nearest training rows.
 enum class Method { net, knn };
 
 std::string_view to_string(Method method);
 Method parse_method(std::string_view name);
 
-// Answers by the k nearest of the training rows. A tied vote goes to the first label.
+// What a knn model holds. It predicts the mean target of a row's k nearest training rows, or the label that wins their
+// vote. A tied vote goes to the label that is first in Model::labels().
 struct NeighborEstimator {
-  NeighborIndex index;
-  Matrix targets;  // float64, on the CPU: each row's numbers, or the position of its label.
+  NeighborIndex index;  // Of the scaled training rows.
+  Matrix targets;       // float64, on the CPU: each training row's targets, or the position of its label.
   Index k = 0;
   Weights weights = Weights::uniform;
 };
 
 struct PredictOptions {
-  bool probabilities = false;  // For a classifier.
-  // Cancelling throws Interrupted.
-  ProgressCallback progress = {};
+  bool probabilities = false;      // Also give each label's probability. For a regressor this is an OptionError.
+  ProgressCallback progress = {};  // Cancelling throws Interrupted.
 };
 
-// On the CPU, with a row for each row of data.
+// Each matrix has a row for each row of the data.
 struct Predictions {
-  // float64, in the targets' own units; or, from a classifier, one int64 column of positions in labels().
+  // A regressor gives a float64 column for each target, in the target's own units.
+  // A classifier gives one int64 column of positions in Model::labels().
   Matrix values;
-  Matrix probabilities;  // float64, a column for each label. Empty unless asked for.
+  Matrix probabilities;  // A float64 column for each label. Empty unless PredictOptions asks for probabilities.
 };
 
+// How well a model predicts some examples.
 struct Score {
   Index rows = 0;
-  // For a classifier. Rows with a label that the model has never seen count as wrong.
+
+  // For a classifier.
   std::optional<double> accuracy = {};
-  Index unknown_labels = 0;
-  // For regression. With several targets, r2 is their mean and rmse is over all of their values.
-  std::optional<double> r2 = {};
-  std::optional<double> rmse = {};
+  Index unknown_labels = 0;  // The rows whose label the model has never seen. They count as wrong.
+
+  // For a regressor.
+  std::optional<double> r2 = {};    // The coefficient of determination, averaged over the targets.
+  std::optional<double> rmse = {};  // The root mean square error over all targets, in their own units.
 };
 
 struct ImportanceOptions {
-  Index repeats = 5;
+  Index repeats = 5;  // The shuffles of each feature. Each costs one evaluation of the model.
   std::uint64_t seed = 0;
-  ProgressCallback progress = {};
+  ProgressCallback progress = {};  // Cancelling throws Interrupted.
 };
 
-// How far the accuracy or r2 falls when a feature's values are shuffled among the rows.
+// Permutation importance: how far the accuracy or r2 falls when one feature's values are shuffled among the rows.
 struct Importance {
-  Index feature = 0;  // Its position in Model::features().
-  double mean = 0, deviation = 0;
+  Index feature = 0;               // The feature's position in Model::features().
+  double mean = 0, deviation = 0;  // Of the fall, over the shuffles.
 };
 
 struct ModelState;
 
-// A trained network, or an index of training rows, with all that it takes to use it on a file:
-// columns, scaling and labels.
-// It never changes, and copies share it. Its columns are found in new data by match_columns().
+// A trained classifier or regressor, with the columns, scaling and labels that let it predict from raw data.
+//
+//   train({features, targets}).model.save("wine.tandem");
+//   const Predictions predicted = Model::load("wine.tandem").predict(read_table("new_wines.csv"));
+//
+// A Model never changes, and its copies share their memory.
+//
+// A table of new data may have further columns, in any order: the model finds its features by name. If either the table
+// or the training file lacks names, the table must be as wide as that file, or hold just the features in order.
 class Model {
  public:
-  // On the CPU. It also reads Encog's .eg.
+  // Files, whose layout is in docs/models.md. Loading also reads Encog's .eg, and leaves the model on the CPU.
   static Model load(const std::filesystem::path& path);
   void save(const std::filesystem::path& path) const;
-  // The same, for the file's content in memory.
+  // Loading and saving with the file's content in memory.
   static Model from_bytes(std::string_view bytes);
   std::string to_bytes() const;
+
+  // Predicts each row of `data`. The results are on the CPU.
+  Predictions predict(const Table& data, const PredictOptions& options = {}) const;
+  // Predicts each row of a matrix of just the features, in order. For a matrix on a GPU, networks that need no
+  // categories, filling or reordered pixels leave the results on the model's device, in the model's dtype.
+  Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
+  // Predicts a block of rows at a time, in bounded memory. The sink gets the values, and any probabilities after them.
+  void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
+
+  // Scores the predictions. Each rank of a cluster gives its own examples, and gets the score of all ranks' examples.
+  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
+
+  // The standard deviation among an ensemble's networks, in float64 on the CPU: of each target in its own units, or of
+  // the predicted label's probability. A model without several networks throws OptionError.
+  Matrix spread(const Table& data) const;
+  // The derivatives of dense networks' outputs, in the data's own units, in float64 on the CPU. For each row, column
+  // `output * features + feature` is the derivative of that output by that feature, or 0 if the feature is a category.
+  // The outputs of a classifier that was trained with cross-entropy are its probabilities.
+  Matrix derivatives(const Table& data) const;
+  // The permutation importance of every feature, the most important first.
+  std::vector<Importance> importances(const Examples& examples, const ImportanceOptions& options = {}) const;
+
+  // A copy on the device that the options choose for predicting `rows` rows. The default dtype is the model's own.
+  // Given a list of devices, a network takes the first.
+  Model to(const ComputeOptions& options, Index rows) const;
+  // A copy of a convolutional model that reads images whose values lie in `order`.
+  Model with_pixel_order(PixelOrder order) const;
 
   Task task() const;
   const ColumnKeys& features() const;
   const ColumnKeys& targets() const;
-  // Numbers in rising order, or text in the order of its bytes. Empty for regression.
+  // A classifier's labels: numbers in rising order, or text in the order of its bytes. A regressor has none.
   const std::vector<std::string>& labels() const;
-  // The position in labels() of each label in a table of one column, or -1.
+  // For each row of a table of one column, the position of its label in labels(), or -1 if the label is unknown.
   std::vector<Index> label_positions(const Table& column) const;
-  // A feature's values, if it is a category. The networks then have an input for each in its place.
+  // The values of a feature that is a category, each of which is a one-hot input. A numeric feature has none.
   std::vector<std::string> categories(Index feature) const;
-  const Scaling& scaling() const;  // For each input; those of images are in the order hwc.
+  // The scaling of each input. An image's inputs are in the order hwc, whatever pixel_order() is.
+  const Scaling& scaling() const;
   PixelOrder pixel_order() const;
+
   Method method() const;
-  // Each throws OptionError for a model of the other method.
-  const std::vector<Network>& members() const;  // One, or an ensemble.
+  // The one network, or an ensemble's several, whose outputs are averaged. A knn model throws OptionError.
+  const std::vector<Network>& members() const;
+  // The index and targets of a knn model. A model with networks throws OptionError.
   const NeighborEstimator& neighbors() const;
+  // Whether the training's options asked for an ensemble, so that predictions are best shown with their spread().
+  bool reports_spread() const;
   const Device& device() const;
   Dtype dtype() const;
 
-  // A copy on the device that the options choose for predicting that many rows. The default dtype is its own.
-  // A network takes the first of a list of devices.
-  Model to(const ComputeOptions& options, Index rows) const;
-
-  // A copy that takes images whose values lie in another order.
-  Model with_pixel_order(PixelOrder order) const;
-
-  Predictions predict(const Table& data, const PredictOptions& options = {}) const;
-  // For just the model's features, in order. A network keeps rows on a GPU there: the results are on the
-  // model's device, in its dtype.
-  Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
-  // Streams the result. The sink's parts are the values, then the probabilities if they were asked for.
-  void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
-  // Each rank of the cluster gives its own examples, and gets the score of all.
-  Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
-
-  // These two are float64, on the CPU, with a row for each row of data.
-  // The members' standard deviation: for each target in its own units, or for the predicted label's probability.
-  Matrix spread(const Table& data) const;
-  // For each output in turn, its derivative by each feature, in the data's own units; 0 by a category. A classifier's
-  // outputs are its probabilities if it was trained with cross-entropy. The networks must be dense.
-  Matrix derivatives(const Table& data) const;
-  // The most important feature comes first.
-  std::vector<Importance> importances(const Examples& examples, const ImportanceOptions& options = {}) const;
-  // Whether training was asked for an ensemble, whose predictions on the command line come with their spread.
-  bool reports_spread() const;
-
-  explicit Model(ModelState state);
+  explicit Model(ModelState state);  // For the library's own use.
 
  private:
   friend const ModelState& state_of(const Model& handle) { return *handle.state_; }

@@ -9,29 +9,31 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-// An index with all that it takes to search it for the rows of another file.
+// An index of a table's rows, with the columns, categories and scaling that turn another table's rows into its queries.
 struct SavedIndex {
   NeighborIndex index;
   ColumnKeys features;
   Scaling scaling;
-  std::vector<Index> file_rows = {};  // Of each of the index's rows in its file. Empty if they are 0, 1, 2 ...
-  // Empty, or for each feature its values if it is a category. The index has a column of 0 and 1 for each in its place.
+  std::vector<Index> file_rows = {};  // For each row of the index, its number in the file. Empty means 0, 1, 2 ...
+  // For each feature, its values if it is a category, each of which is a one-hot column. Empty if no feature is one.
   std::vector<std::vector<std::string>> categories = {};
 
-  // Rows of just the features, as the index takes them. Whole numbers that this would round are a DataError.
+  // Encodes and scales a table of just the features for searching. Reading the result throws DataError if the index's
+  // dtype would round a column of whole numbers.
   std::unique_ptr<RowSource> queries(const Table& rows) const;
 
-  void save(const std::filesystem::path& path) const;
-  std::string to_bytes() const;
-  // On the CPU. A large file stays mapped, and a search is an error if it has been overwritten in place since.
+  // Files, whose layout is in docs/models.md. A loaded index is on the CPU. A large file stays mapped, and searching
+  // throws if the file has since been overwritten in place.
   static SavedIndex load(const std::filesystem::path& path);
+  void save(const std::filesystem::path& path) const;
+  // Loading and saving with the file's content in memory.
   static SavedIndex from_bytes(std::string_view bytes);
+  std::string to_bytes() const;
 };
 
-// Scales the features and builds their index, in the precision and on the device that suit a search for the k nearest
-// to `queries`, which may have no rows. Its `file_rows` are left empty. A box is in the features' own units, and for
-// haversine their names, such as ra and dec, say which is the latitude.
-// The features named in `categorical` are categories.
+// Encodes the features named in `categorical`, scales the rest and builds their index, leaving `file_rows` empty. The
+// dtype and the device suit a search for the k nearest rows to `queries`, which may have no rows. The periods in
+// `options.box` are in the features' own units. For haversine, names such as ra and dec say which is the latitude.
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                        const IndexOptions& options, const ComputeOptions& compute, const Table& queries, Index k);
 

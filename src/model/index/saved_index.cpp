@@ -1,16 +1,16 @@
-#include "tandem/model/internal/saved_index.h"
+#include "model/index/saved_index.h"
 
 #include "core/fail.h"
-#include "core/files.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
 #include "model/index/search_rows.h"
 #include "model/preprocess/features.h"
 #include "model/preprocess/sparse_limits.h"
-#include "model/store/stored.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/compute.h"
+#include "tandem/model/internal/saved_index.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
@@ -25,7 +25,7 @@ TensorFile tensors_of(const SavedIndex& saved) {
   return file;
 }
 
-// The periods are given for the features, in the data's own units.
+// The periods of the index's columns, which are encoded and scaled, from those of the features in their own units.
 std::vector<double> periods_of_inputs(const std::vector<double>& box, Index features, const Encoding& encoding,
                                       const Scaling& scaling) {
   const bool is_for_features = box.size() == 1 || std::ssize(box) == features;
@@ -39,8 +39,8 @@ std::vector<double> periods_of_inputs(const std::vector<double>& box, Index feat
   return periods;
 }
 
-// Queries that were found by position may have names that say the other order.
-Table in_order_of_places(const Table& rows, const SavedIndex& saved) {
+// Puts latitude and longitude in the index's order. Columns that were matched by position may be named the other way.
+Table in_coordinate_order(const Table& rows, const SavedIndex& saved) {
   const IndexOptions& options = saved.index.options();
   if (options.metric != Metric::haversine || rows.names() == saved.features.names) return rows;
   const std::optional<bool> named = is_longitude_first(saved.features.names);
@@ -54,16 +54,53 @@ Table in_order_of_places(const Table& rows, const SavedIndex& saved) {
   return is_longitude_first(rows.names()).value_or(wanted) == wanted ? rows : rows.select_columns({1, 0});
 }
 
+// The dtype to search in: the data's, unless the options or the metric say otherwise.
+Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale) {
+  if (options.metric != Metric::haversine) return compute.dtype.value_or(of_data);
+  if (scale != Scale::none) fail<OptionError>("latitude and longitude cannot be scaled");
+  if (compute.dtype == Dtype::float32) fail<OptionError>("haversine is computed in float64");
+  return Dtype::float64;
+}
+
 }  // namespace
 
+void put_index(TensorFile& file, const NeighborIndex& index) {
+  IndexArrays arrays = index.arrays();
+  if (index.options().metric == Metric::haversine) file.metadata["any_angles"] = "yes";
+  file.metadata.merge(arrays.metadata);
+  file.tensors.merge(arrays.tensors);
+}
+
+NeighborIndex get_index(const StoredReader& file, Index cols, std::optional<Angles> angles, const std::string& source) {
+  IndexArrays arrays{file.content.metadata, file.content.tensors};
+  const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
+  if (angles && file.has("any_angles")) arrays.metadata["angles"] = wanted;
+  NeighborIndex index(arrays, Device());
+  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
+  if (index.options().metric != Metric::haversine) return index;
+
+  if (!file.has("any_angles") && file.text("angles") != wanted) {
+    warn({Warning::Kind::data,
+          fmt::format("{}: an older Tandem saved this, so its queries and distances are in {}, not {}; "
+                      "to lift that, save or train it again",
+                      source, index.options().degrees ? "degrees" : "radians", wanted)});
+  }
+  const std::vector<std::string> names = file.keys("feature").names;
+  if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
+    warn({Warning::Kind::data,
+          fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});
+  }
+  return index;
+}
+
 SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles) {
-  const StoredReader reader(read_safetensors(bytes));
+  const StoredReader reader{read_safetensors(bytes)};
   try {
     if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
     const ColumnKeys features = reader.keys("feature");
     const Encoding encoding = reader.encoding(std::ssize(features.positions));
     const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
-    SavedIndex saved{reader.index(cols, angles, bytes.source), features, reader.scaling("feature", cols),
+    SavedIndex saved{get_index(reader, cols, angles, bytes.source), features, reader.scaling("feature", cols),
                      reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
     if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
       fail<DataError>("its rows do not fit together");
@@ -75,21 +112,16 @@ SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles) {
 }
 
 std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
-  const Table ordered = in_order_of_places(rows, *this);
+  const Table ordered = in_coordinate_order(rows, *this);
   const Encoding encoding{.categories = categories, .can_fill = false};
   return search_rows(ordered, encoding, encoding.apply(ordered), scaling, index.dtype(), index.options().metric);
 }
 
 void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }
-std::string SavedIndex::to_bytes() const { return bytes_of(tensors_of(*this)); }
+std::string SavedIndex::to_bytes() const { return safetensors_bytes(tensors_of(*this)); }
 SavedIndex SavedIndex::load(const std::filesystem::path& path) { return read_index(load_bytes(path)); }
-SavedIndex SavedIndex::from_bytes(std::string_view bytes) { return read_index(held_bytes(bytes, "the index's bytes")); }
-
-Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, Dtype of_data, Scale scale) {
-  if (options.metric != Metric::haversine) return compute.dtype.value_or(of_data);
-  if (scale != Scale::none) fail<OptionError>("latitude and longitude cannot be scaled");
-  if (compute.dtype == Dtype::float32) fail<OptionError>("haversine is computed in float64");
-  return Dtype::float64;
+SavedIndex SavedIndex::from_bytes(std::string_view bytes) {
+  return read_index(aligned_copy(bytes, "the index's bytes"));
 }
 
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
@@ -100,7 +132,7 @@ SavedIndex index_table(const Table& features, const std::vector<std::string>& ca
     require_dense_enough_to_search(features, cluster);
     const Encoding encoding = named_categories(features, categorical, cluster);
     const Table inputs = encoding.apply(features);
-    // Among ranks, one with no rows has no say.
+    // A rank that has no rows has no say in the dtype.
     const auto has_doubles = [&](const Table& own) {
       return own.dtype() == Dtype::float64 && (own.rows() > 0 || cluster.size() == 1);
     };

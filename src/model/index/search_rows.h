@@ -6,8 +6,9 @@
 
 namespace tandem {
 
-// The rows that an index takes: `inputs`, which is encoding.apply(features), scaled and in `dtype`. Reading them is a
-// DataError if that rounds a column of whole numbers, such as times in nanoseconds, whose gaps would be lost.
+// The rows that an index takes: `inputs`, which is encoding.apply(features), scaled and in `dtype`. Reading them throws
+// DataError where the conversion would change the neighbours: for a row that underflows float32, and for a rounded
+// column of whole numbers, such as times in nanoseconds, whose gaps would be lost.
 std::unique_ptr<RowSource> search_rows(const Table& features, const Encoding& encoding, const Table& inputs,
                                        const Scaling& scaling, Dtype dtype, Metric metric);
 

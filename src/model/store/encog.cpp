@@ -1,12 +1,15 @@
+#include "model/store/encog.h"
+
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
 
+#include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats/safetensors.h"
 #include "io/table/storage.h"
-#include "model/store/encog.h"
 
 namespace tandem {
 namespace {
@@ -62,7 +65,7 @@ class EncogFile {
 
   bool has(std::string_view key) const { return entries_.contains(key) && !entries_.at(key).empty(); }
 
-  // A list that Tandem's export adds. It is empty or has `count` entries.
+  // The names or labels that Tandem's export adds: `count` of them, or none if the file lacks the entry.
   std::vector<std::string> texts(std::string_view key, Index count) const {
     if (!has(key)) return {};
     std::vector<std::string> texts = decode_list(std::string(entries_.at(key)[0]));
@@ -84,7 +87,7 @@ class EncogFile {
   std::vector<std::string_view> activations_;
 };
 
-// Nothing stands for the softmax.
+// Returns nothing for a last SoftMax.
 std::optional<Activation> parse_encog_activation(std::string_view line, bool is_output) {
   const std::vector<std::string_view> parts = split_at(line, ',');
   std::string_view name = parts[0];
@@ -93,19 +96,18 @@ std::optional<Activation> parse_encog_activation(std::string_view line, bool is_
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   if (name == "SoftMax" && is_output) return std::nullopt;
-  const auto* const known = std::ranges::find(encog_activations, name);
   const bool has_parameters =
       std::ranges::any_of(std::span(parts).subspan(1), [](auto part) { return parse_number(part) != 0; });
-  if (known == encog_activations.end() || (has_parameters && name == "ReLU")) {
-    fail<DataError>("its activation {} is not supported; Linear, Sigmoid, TANH, ReLU from 0 and a last SoftMax are",
-                    in_quotes(name));
+  for (const Activation known : {Activation::linear, Activation::sigmoid, Activation::tanh, Activation::relu}) {
+    if (name == encog_name(known) && !(has_parameters && known == Activation::relu)) return known;
   }
-  return static_cast<Activation>(known - encog_activations.begin());
+  fail<DataError>("its activation {} is not supported; Linear, Sigmoid, TANH, ReLU from 0 and a last SoftMax are",
+                  in_quotes(name));
 }
 
-// The layers as the file lists them, from the output.
-struct EncogLayers {
-  explicit EncogLayers(const EncogFile& file)
+// The layers and their weights as the file lists them, from the output.
+struct EncogTopology {
+  explicit EncogTopology(const EncogFile& file)
       : units(file.counts("layerFeedCounts")),
         slots(file.counts("layerCounts")),
         biases(file.reals("biasActivation")),
@@ -126,7 +128,7 @@ struct EncogLayers {
     if (needed != std::ssize(weights)) fail<DataError>("its {} weights do not fit its layers", weights.size());
   }
 
-  // In Tandem's order. A bias is a weight times the constant of the bias unit.
+  // The parameters in Tandem's order. A bias is a weight times the constant of the bias unit.
   std::vector<double> parameters() const {
     std::vector<double> all;
     const double* block = weights.data() + weights.size();
@@ -141,7 +143,7 @@ struct EncogLayers {
     return all;
   }
 
-  std::vector<Index> units, slots;
+  std::vector<Index> units, slots;  // A layer's slots are its units and its bias unit, if it has one.
   std::vector<double> biases, weights;
 };
 
@@ -153,8 +155,8 @@ ColumnKeys keys_from(Index first, Index count, Index file_cols, std::vector<std:
 
 Scaling unscaled(Index cols) { return {Scale::none, std::vector<double>(cols, 0), std::vector<double>(cols, 1)}; }
 
-// A table is taken to have the inputs, and then the targets or the label.
-Preprocessor coding_for(const EncogFile& file, const Network& network, bool has_softmax) {
+// Encog has no columns, so a table is taken to hold the inputs and then the targets or the label.
+Preprocessor encog_preprocessor(const EncogFile& file, const Network& network, bool has_softmax) {
   Preprocessor preprocessor{.scaling = unscaled(network.inputs()),
                             .labels = file.texts("tandemLabels", network.outputs())};
   while (has_softmax && std::ssize(preprocessor.labels) < network.outputs())
@@ -170,13 +172,23 @@ Preprocessor coding_for(const EncogFile& file, const Network& network, bool has_
 
 }  // namespace
 
+std::string_view encog_name(Activation activation) {
+  switch (activation) {
+    case Activation::linear: return "Linear";
+    case Activation::sigmoid: return "Sigmoid";
+    case Activation::tanh: return "TANH";
+    case Activation::relu: return "ReLU";
+  }
+  fail<DataError>("Encog has no activation {}", to_string(activation));
+}
+
 bool is_encog_network(std::string_view first_bytes) {
   return without_byte_order_mark({"", first_bytes}).view.starts_with("encog,");
 }
 
-ModelState read_encog_network(const Bytes& bytes) {
+EncogNetwork read_encog_network(const Bytes& bytes) {
   const EncogFile file(bytes.view);
-  const EncogLayers layers(file);
+  const EncogTopology layers(file);
   std::string text;
   std::optional<Activation> activation;
   for (Index k = std::ssize(layers.units) - 2; k >= 0; --k) {
@@ -185,8 +197,7 @@ ModelState read_encog_network(const Bytes& bytes) {
   }
   const Network network(text, layers.units.back(), Dtype::float64);
   network.parameters().copy_from(Matrix(1, network.parameters().size(), layers.parameters()));
-  return {coding_for(file, network, !activation), activation ? Loss::squared : Loss::cross_entropy,
-          Ensemble({network})};
+  return {encog_preprocessor(file, network, !activation), activation ? Loss::squared : Loss::cross_entropy, network};
 }
 
 }  // namespace tandem

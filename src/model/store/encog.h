@@ -1,19 +1,24 @@
 #pragma once
 
-#include <array>
-
 #include "io/bytes/bytes.h"
-#include "model/state.h"
+#include "model/preprocess/preprocessor.h"
+#include "tandem/nn/objective.h"
 
 // Encog's networks: sections of "key=value" lines. Every list of layers runs from the output to the input.
 
 namespace tandem {
 
-// In the order of Activation.
-constexpr std::array<std::string_view, 4> encog_activations = {"Linear", "Sigmoid", "TANH", "ReLU"};
+// An activation's Java class is this package, "Activation" and the activation's name.
 constexpr std::string_view encog_package = "org.encog.engine.network.activation.";
+std::string_view encog_name(Activation activation);
+
+struct EncogNetwork {
+  Preprocessor preprocessor;
+  Loss loss;  // Cross-entropy stands for a last softmax layer.
+  Network network;
+};
 
 bool is_encog_network(std::string_view first_bytes);
-ModelState read_encog_network(const Bytes& bytes);
+EncogNetwork read_encog_network(const Bytes& bytes);
 
 }  // namespace tandem

@@ -5,8 +5,6 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "model/preprocess/labels.h"
-#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {
@@ -18,17 +16,17 @@ Matrix row_of(const std::vector<T>& values) {
 
 }  // namespace
 
-void put_keys(TensorFile& file, const std::string& side, const ColumnKeys& keys) {
-  file.metadata[side + "_names"] = encode_list(keys.names);
-  file.metadata[side + "_file_columns"] = std::to_string(keys.file_cols);
-  file.tensors[side + "_positions"] = row_of(keys.positions);
-  if (keys.index_base) file.metadata[side + "_index_base"] = std::to_string(*keys.index_base);
+void put_keys(TensorFile& file, const std::string& prefix, const ColumnKeys& keys) {
+  file.metadata[prefix + "_names"] = encode_list(keys.names);
+  file.metadata[prefix + "_file_columns"] = std::to_string(keys.file_cols);
+  file.tensors[prefix + "_positions"] = row_of(keys.positions);
+  if (keys.index_base) file.metadata[prefix + "_index_base"] = std::to_string(*keys.index_base);
 }
 
-void put_scaling(TensorFile& file, const std::string& side, const Scaling& scaling) {
-  file.metadata[side + "_scale"] = to_string(scaling.scale);
-  file.tensors[side + "_offsets"] = row_of(scaling.offsets);
-  file.tensors[side + "_divisors"] = row_of(scaling.divisors);
+void put_scaling(TensorFile& file, const std::string& prefix, const Scaling& scaling) {
+  file.metadata[prefix + "_scale"] = to_string(scaling.scale);
+  file.tensors[prefix + "_offsets"] = row_of(scaling.offsets);
+  file.tensors[prefix + "_divisors"] = row_of(scaling.divisors);
 }
 
 void put_encoding(TensorFile& file, const Encoding& encoding) {
@@ -39,40 +37,26 @@ void put_encoding(TensorFile& file, const Encoding& encoding) {
   if (!encoding.fills.empty()) file.tensors["fills"] = row_of(encoding.fills);
 }
 
-void put_index(TensorFile& file, const NeighborIndex& index) {
-  IndexArrays arrays = index.arrays();
-  if (index.options().metric == Metric::haversine) {
-    file.metadata["any_angles"] = "yes";
-  }
-  file.metadata.merge(arrays.metadata);
-  file.tensors.merge(arrays.tensors);
-}
-
-void put_labels(TensorFile& file, const std::vector<std::string>& labels, bool are_text) {
-  file.metadata["labels"] = encode_list(labels);
-  if (are_text) file.metadata["text_labels"] = "yes";
-}
-
-std::string bytes_of(const TensorFile& file) {
+std::string safetensors_bytes(const TensorFile& file) {
   std::string bytes;
   encode_safetensors(file, [&](std::string_view piece) { bytes += piece; });
   return bytes;
 }
 
-Bytes held_bytes(std::string_view bytes, std::string source) {
+Bytes aligned_copy(std::string_view bytes, std::string source) {
   const auto held = std::make_shared<const std::string>(bytes);
   return {std::move(source), *held, held};
 }
 
 const std::string& StoredReader::text(const std::string& key) const {
-  const auto found = file_.metadata.find(key);
-  if (found == file_.metadata.end()) fail<DataError>("it lacks the entry '{}'", key);
+  const auto found = content.metadata.find(key);
+  if (found == content.metadata.end()) fail<DataError>("it lacks the entry '{}'", key);
   return found->second;
 }
 
 const Matrix& StoredReader::tensor(const std::string& name) const {
-  const auto found = file_.tensors.find(name);
-  if (found == file_.tensors.end()) fail<DataError>("it lacks the tensor '{}'", name);
+  const auto found = content.tensors.find(name);
+  if (found == content.tensors.end()) fail<DataError>("it lacks the tensor '{}'", name);
   return found->second;
 }
 
@@ -86,21 +70,21 @@ Matrix StoredReader::reals(const std::string& name, Index count) const {
   return values;
 }
 
-ColumnKeys StoredReader::keys(const std::string& side) const {
-  ColumnKeys keys{decode_list(text(side + "_names")), tensor(side + "_positions").to_vector<Index>(),
-                  parse_integer(text(side + "_file_columns")).value_or(0)};
-  if (has(side + "_index_base")) keys.index_base = text(side + "_index_base") == "0" ? 0 : 1;
+ColumnKeys StoredReader::keys(const std::string& prefix) const {
+  ColumnKeys keys{decode_list(text(prefix + "_names")), tensor(prefix + "_positions").to_vector<Index>(),
+                  parse_integer(text(prefix + "_file_columns")).value_or(0)};
+  if (has(prefix + "_index_base")) keys.index_base = text(prefix + "_index_base") == "0" ? 0 : 1;
   const auto is_in_file = [&](Index position) { return position >= 0 && position < keys.file_cols; };
   if (keys.positions.empty() || !std::ranges::all_of(keys.positions, is_in_file) ||
       (!keys.names.empty() && keys.names.size() != keys.positions.size())) {
-    fail<DataError>("its {} columns do not fit together", side);
+    fail<DataError>("its {} columns do not fit together", prefix);
   }
   return keys;
 }
 
-Scaling StoredReader::scaling(const std::string& side, Index cols) const {
-  Scaling scaling{parse_scale(text(side + "_scale")), reals(side + "_offsets", cols).to_vector<double>(),
-                  reals(side + "_divisors", cols).to_vector<double>()};
+Scaling StoredReader::scaling(const std::string& prefix, Index cols) const {
+  Scaling scaling{parse_scale(text(prefix + "_scale")), reals(prefix + "_offsets", cols).to_vector<double>(),
+                  reals(prefix + "_divisors", cols).to_vector<double>()};
   if (std::ranges::count(scaling.divisors, 0) > 0) fail<DataError>("its scaling divides by zero");
   return scaling;
 }
@@ -115,28 +99,6 @@ Encoding StoredReader::encoding(Index features) const {
   }
   if (has("fills")) encoding.fills = reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
   return encoding;
-}
-
-NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, const std::string& source) const {
-  IndexArrays arrays{file_.metadata, file_.tensors};
-  const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
-  if (angles && has("any_angles")) arrays.metadata["angles"] = wanted;
-  NeighborIndex index(arrays, Device());
-  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
-  if (index.options().metric != Metric::haversine) return index;
-
-  if (!has("any_angles") && text("angles") != wanted) {
-    warn({Warning::Kind::data,
-          fmt::format("{}: an older Tandem saved this, so its queries and distances are in {}, not {}; "
-                      "to lift that, save or train it again",
-                      source, index.options().degrees ? "degrees" : "radians", wanted)});
-  }
-  const std::vector<std::string> names = keys("feature").names;
-  if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
-    warn({Warning::Kind::data,
-          fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});
-  }
-  return index;
 }
 
 }  // namespace tandem

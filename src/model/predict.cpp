@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.h"
+#include "core/parallel.h"
+#include "io/bytes/text.h"
+#include "model/model.h"
+#include "model/preprocess/blocks.h"
+#include "model/preprocess/features.h"
+#include "tandem/core/profile.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
+#include "tandem/model/saved_index.h"
+
+namespace tandem {
+namespace {
+
+// A knn classifier can find the winning label without a share of the vote for every label, which saves memory.
+bool needs_only_winner(const ModelState& model, const PredictOptions& options) {
+  return std::holds_alternative<NeighborEstimator>(model.estimator) && model.preprocessor.task == Task::classify &&
+         !options.probabilities;
+}
+
+Matrix mean_outputs(const Ensemble& members, const Matrix& inputs) {
+  Matrix mean = members.front()(inputs);
+  for (std::size_t i = 1; i < members.size(); ++i) {
+    const double share = 1 / static_cast<double>(i + 1);
+    add(mean, members[i](inputs), mean, 1 - share, share);
+  }
+  return mean;
+}
+
+// On the CPU: the networks' outputs or the neighbours' means or votes in float64, or only the winner in int64.
+Matrix raw_outputs(const ModelState& model, const Table& features, const PredictOptions& options) {
+  const Preprocessor& preprocessor = model.preprocessor;
+  if (features.rows() == 0) return {0, preprocessor.outputs(), Dtype::float64};
+  if (std::holds_alternative<Ensemble>(model.estimator)) {
+    return mean_outputs(model.ensemble(), model.network_inputs(features)).to(Dtype::float64);
+  }
+  const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
+  const SavedIndex saved{index, preprocessor.features, preprocessor.scaling, {}, preprocessor.encoding.categories};
+  const auto queries = saved.queries(features);
+  const EstimateOptions estimate{.k = k, .weights = weights, .progress = options.progress};
+  if (preprocessor.task == Task::regress) return neighbor_means(index, *queries, targets, estimate);
+  const auto vote = needs_only_winner(model, options) ? neighbor_classes : neighbor_votes;
+  return vote(index, *queries, targets, preprocessor.outputs(), estimate);
+}
+
+Predictions predict_block(const ModelState& model, const Table& features, const PredictOptions& options) {
+  const Matrix outputs = raw_outputs(model, features, options);
+  if (needs_only_winner(model, options) && features.rows() > 0) return {outputs, {}};
+  const Scaling& scaling = model.preprocessor.target_scaling;
+  const Index width = outputs.cols();
+  const bool classifies = model.preprocessor.task == Task::classify;
+  const Matrix winners(classifies ? features.rows() : 0, 1, Dtype::int64);
+
+  parallel_blocks(features.rows(), rows_per_task(width), [&](Index begin, Index end) {
+    const std::span<double> all = outputs.values<double>();
+    const std::span<Index> positions = winners.values<Index>();
+    for (Index row = begin; row < end; ++row) {
+      const std::span<double> values = all.subspan(row * width, width);
+      for (Index col = 0; col < width && !classifies; ++col) {
+        values[col] = values[col] * scaling.divisors[col] + scaling.offsets[col];
+      }
+      if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+        fail<DataError>("{}: the values of row {} are so large that the prediction overflows", features.source(),
+                        features.file_row(row));
+      }
+      if (classifies) positions[row] = std::ranges::max_element(values) - values.begin();
+      if (options.probabilities) to_probabilities(values, model.loss);
+    }
+  });
+  return {classifies ? winners : outputs, options.probabilities ? outputs : Matrix()};
+}
+
+Predictions predict_all(const ModelState& model, const Table& features, const PredictOptions& options) {
+  const Index rows = features.rows();
+  const Index outputs = model.preprocessor.outputs();
+  Predictions all{
+      model.preprocessor.task == Task::classify ? Matrix(rows, 1, Dtype::int64) : Matrix(rows, outputs, Dtype::float64),
+      options.probabilities ? Matrix(rows, outputs, Dtype::float64) : Matrix()};
+  predict_blocks(model, features, options, [&](Index row, const Predictions& block) {
+    all.values.copy_from(block.values, {.at = row});
+    if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
+  });
+  return all;
+}
+
+// For networks whose inputs need only scaling, so that rows on a GPU need not visit the host.
+Predictions predict_on_device(const ModelState& model, const Matrix& features, const PredictOptions& options) {
+  const Preprocessor& preprocessor = model.preprocessor;
+  if (features.cols() != preprocessor.inputs()) {
+    fail<ShapeError>("the matrix has {} but the model takes {}", counted(features.cols(), "column"),
+                     preprocessor.inputs());
+  }
+  require_enough_digits(preprocessor.scaling, features.dtype());
+  const bool classifies = preprocessor.task == Task::classify;
+  Matrix outputs = mean_outputs(model.ensemble(),
+                                Features(features).placed(preprocessor.scaling, model.network(), options.progress));
+  if (!classifies) {
+    // Float32 cannot hold a target that varies little beside its size.
+    if (needs_float64(preprocessor.target_scaling))
+      outputs = (outputs.device().info().float64 ? outputs : outputs.to(Device())).to(Dtype::float64);
+    scale_columns(outputs, row_like(outputs, preprocessor.target_scaling.divisors));
+    add_row(outputs, row_like(outputs, preprocessor.target_scaling.offsets));
+  }
+  if (!is_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
+  if (!options.probabilities) return {classifies ? row_argmax(outputs).columns : outputs, {}};
+  if (classifies && model.loss == Loss::cross_entropy) return {softmax(outputs, outputs), outputs};
+
+  // Only the host has the rule for the probabilities of outputs that were trained with squared error.
+  const Predictions on_host = predict_all(model, Table(features), options);
+  return {on_host.values.to(outputs.device()), on_host.probabilities.to(outputs.dtype()).to(outputs.device())};
+}
+
+}  // namespace
+
+// Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
+void to_probabilities(std::span<double> outputs, Loss loss) {
+  const double greatest = std::ranges::max(outputs);
+  const bool are_logits = loss == Loss::cross_entropy || greatest <= 0;
+  for (double& output : outputs) output = are_logits ? std::exp(output - greatest) : std::max(output, 0.0);
+  const double sum = std::accumulate(outputs.begin(), outputs.end(), 0.0);
+  for (double& output : outputs) output /= sum;
+}
+
+// Some training row lies within a deviation of the mean. If no float32 does, the training rows were finer than float32.
+void require_enough_digits(const Scaling& scaling, Dtype given) {
+  if (given != Dtype::float32 || scaling.scale != Scale::standard) return;
+  for (std::size_t i = 0; i < scaling.offsets.size(); ++i) {
+    const double mean = scaling.offsets[i];
+    if (std::abs(static_cast<float>(mean) - mean) <= 2 * scaling.divisors[i]) continue;
+    fail<DataError>(
+        "input {} of the model varied by {:.2g} around {:g} in training, which float32 cannot show; give float64", i,
+        scaling.divisors[i], mean);
+  }
+}
+
+void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,
+                    const std::function<void(Index, const Predictions&)>& take) {
+  const ProfilePhase phase("predict");
+  const Preprocessor& preprocessor = model.preprocessor;
+  require_enough_digits(preprocessor.scaling, features.dtype());
+  if (options.probabilities && preprocessor.task != Task::classify) {
+    fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
+  }
+  const Index width = std::max(preprocessor.inputs(), needs_only_winner(model, options) ? 1 : preprocessor.outputs());
+  for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
+    // A search can take long over one block, so it reports progress too.
+    const ProgressCallback within_block = [&](const Progress& now) {
+      return options.progress({"predicting", begin + now.done, features.rows()});
+    };
+    take(begin, predict_block(model, features.slice(begin, end),
+                              {options.probabilities, options.progress ? within_block : nullptr}));
+  });
+}
+
+Predictions Model::predict(const Table& data, const PredictOptions& options) const {
+  return predict_all(*state_, match_columns(data, features()), options);
+}
+
+Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
+  const Preprocessor& preprocessor = state_->preprocessor;
+  const bool needs_only_scaling = pixel_order() == PixelOrder::hwc && preprocessor.encoding.is_plain();
+  if (!features.device().is_cpu() && method() == Method::net && needs_only_scaling) {
+    return predict_on_device(*state_, features, options);
+  }
+  // The columns are in the model's order, and matching them to its training file could move them.
+  return features.cols() == preprocessor.feature_count() ? predict_all(*state_, Table(features), options)
+                                                         : predict(Table(features), options);
+}
+
+void Model::predict(const Table& data, RowSink& sink, const PredictOptions& options) const {
+  predict_blocks(*state_, match_columns(data, features()), options, [&](Index row, const Predictions& block) {
+    const std::array parts = {block.values, block.probabilities};
+    sink.write(row, std::span(parts).first(options.probabilities ? 2 : 1));
+  });
+}
+
+}  // namespace tandem
