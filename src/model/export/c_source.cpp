@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "model/export/export.h"
+#include "model/export.h"
 
 namespace tandem {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 #include "io/formats/safetensors.h"
-#include "model/export/export.h"
+#include "model/export.h"
 #include "tandem/nn/internal/network.h"
 
 namespace tandem {

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "io/bytes/text.h"
-#include "model/export/export.h"
+#include "model/export.h"
 #include "model/preprocess/features.h"
 #include "tandem/matrix/operations.h"
 

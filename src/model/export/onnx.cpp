@@ -4,7 +4,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/formats/safetensors.h"
-#include "model/export/export.h"
+#include "model/export.h"
 #include "model/export/onnx_graph.h"
 
 namespace tandem {
