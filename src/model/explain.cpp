@@ -66,7 +66,7 @@ Matrix Model::spread(const Table& data) const {
 
 Matrix Model::derivatives(const Table& data) const {
   const Preprocessor& preprocessor = state_->preprocessor;
-  const std::vector<Network>& networks = members();
+  const Ensemble& networks = members();
   const Matrix inputs = inputs_of(*state_, data);
   std::vector<Matrix> slopes;  // For each output, the sum of the networks' derivatives by the scaled inputs.
   for (const Network& member : networks) {
@@ -102,7 +102,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
                              : matched.features;
   const auto merit_with = [&](const Table& columns) {
     const ProfilePhase phase("evaluate");
-    const Score score = score_of(*state_, {columns, matched.targets});
+    const Score score = score_of(*state_, {columns, matched.targets}, {}, {});
     return score.accuracy.value_or(score.r2.value_or(0));
   };
   const double baseline = merit_with(features);

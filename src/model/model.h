@@ -1,29 +1,25 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <variant>
 
-#include "io/bytes/bytes.h"
 #include "model/preprocess/preprocessor.h"
-#include "tandem/model/internal/places.h"
-#include "tandem/model/model.h"
+#include "tandem/model/internal/model.h"
 #include "tandem/nn/objective.h"
-
-// The inside of a Model. Features and targets here are matched already: they are just the model's, in its order.
 
 namespace tandem {
 
 // One or more networks of one shape, whose outputs are averaged.
 using Ensemble = std::vector<Network>;
 
+// What a Model holds.
 struct ModelState {
   Preprocessor preprocessor;
   Loss loss = Loss::squared;  // The loss in training, which settles how outputs become probabilities.
   std::variant<Ensemble, NeighborEstimator> estimator;
   bool reports_spread = false;
 
-  // The functions below are for a model with networks.
+  // The functions below are for a model with networks. Their `features` are just the model's, in its order.
   const Ensemble& ensemble() const { return std::get<Ensemble>(estimator); }
   const Network& network() const { return ensemble().front(); }  // All members share its layers, dtype and device.
   // The features with categories encoded and gaps filled, or with pixels in the networks' order.
@@ -37,15 +33,5 @@ void require_enough_digits(const Scaling& scaling, Dtype given);
 
 // Turns a classifier's outputs for one row into probabilities, in place.
 void to_probabilities(std::span<double> outputs, Loss loss);
-
-// Calls take(first_row, predictions) for each block of rows, in order.
-void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,
-                    const std::function<void(Index, const Predictions&)>& take);
-
-Score score_of(const ModelState& model, const Examples& examples, const ProgressCallback& progress = {},
-               const Cluster& cluster = {});
-
-// Without `angles`, a haversine index keeps the unit that it was saved with.
-Model read_model(const Bytes& bytes, std::optional<Angles> angles = {});
 
 }  // namespace tandem

@@ -97,9 +97,7 @@ TensorFile tensors_of(const ModelState& model) {
   return file;
 }
 
-}  // namespace
-
-Model read_model(const Bytes& bytes, std::optional<Angles> angles) {
+Model read_model(const Bytes& bytes, std::optional<Angles> angles = {}) {
   const bool is_encog = is_encog_network(bytes.view);
   const StoredReader reader{is_encog ? TensorFile() : read_safetensors(bytes)};
   try {
@@ -112,8 +110,11 @@ Model read_model(const Bytes& bytes, std::optional<Angles> angles) {
   }
 }
 
+}  // namespace
+
 void Model::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*state_)); }
 Model Model::load(const std::filesystem::path& path) { return read_model(load_bytes(path)); }
+Model load_model(const std::filesystem::path& path, Angles angles) { return read_model(load_bytes(path), angles); }
 
 std::string Model::to_bytes() const { return safetensors_bytes(tensors_of(*state_)); }
 Model Model::from_bytes(std::string_view bytes) { return read_model(aligned_copy(bytes, "the model's bytes")); }

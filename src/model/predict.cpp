@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "core/fail.h"
 #include "core/parallel.h"
@@ -116,27 +115,6 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
 }
 
 }  // namespace
-
-// Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
-void to_probabilities(std::span<double> outputs, Loss loss) {
-  const double greatest = std::ranges::max(outputs);
-  const bool are_logits = loss == Loss::cross_entropy || greatest <= 0;
-  for (double& output : outputs) output = are_logits ? std::exp(output - greatest) : std::max(output, 0.0);
-  const double sum = std::accumulate(outputs.begin(), outputs.end(), 0.0);
-  for (double& output : outputs) output /= sum;
-}
-
-// Some training row lies within a deviation of the mean. If no float32 does, the training rows were finer than float32.
-void require_enough_digits(const Scaling& scaling, Dtype given) {
-  if (given != Dtype::float32 || scaling.scale != Scale::standard) return;
-  for (std::size_t i = 0; i < scaling.offsets.size(); ++i) {
-    const double mean = scaling.offsets[i];
-    if (std::abs(static_cast<float>(mean) - mean) <= 2 * scaling.divisors[i]) continue;
-    fail<DataError>(
-        "input {} of the model varied by {:.2g} around {:g} in training, which float32 cannot show; give float64", i,
-        scaling.divisors[i], mean);
-  }
-}
 
 void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,
                     const std::function<void(Index, const Predictions&)>& take) {

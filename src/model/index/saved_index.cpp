@@ -10,7 +10,6 @@
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/compute.h"
-#include "tandem/model/internal/saved_index.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
@@ -62,6 +61,24 @@ Dtype search_dtype(const ComputeOptions& compute, const IndexOptions& options, D
   return Dtype::float64;
 }
 
+SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {}) {
+  const StoredReader reader{read_safetensors(bytes)};
+  try {
+    if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
+    const ColumnKeys features = reader.keys("feature");
+    const Encoding encoding = reader.encoding(std::ssize(features.positions));
+    const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
+    SavedIndex saved{get_index(reader, cols, angles, bytes.source), features, reader.scaling("feature", cols),
+                     reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
+    if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
+      fail<DataError>("its rows do not fit together");
+    }
+    return saved;
+  } catch (const Error& error) {
+    fail<DataError>("cannot use {} as an index: {}", bytes.source, error.what());
+  }
+}
+
 }  // namespace
 
 void put_index(TensorFile& file, const NeighborIndex& index) {
@@ -93,24 +110,6 @@ NeighborIndex get_index(const StoredReader& file, Index cols, std::optional<Angl
   return index;
 }
 
-SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles) {
-  const StoredReader reader{read_safetensors(bytes)};
-  try {
-    if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
-    const ColumnKeys features = reader.keys("feature");
-    const Encoding encoding = reader.encoding(std::ssize(features.positions));
-    const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
-    SavedIndex saved{get_index(reader, cols, angles, bytes.source), features, reader.scaling("feature", cols),
-                     reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
-    if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
-      fail<DataError>("its rows do not fit together");
-    }
-    return saved;
-  } catch (const Error& error) {
-    fail<DataError>("cannot use {} as an index: {}", bytes.source, error.what());
-  }
-}
-
 std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
   const Table ordered = in_coordinate_order(rows, *this);
   const Encoding encoding{.categories = categories, .can_fill = false};
@@ -120,6 +119,7 @@ std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
 void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }
 std::string SavedIndex::to_bytes() const { return safetensors_bytes(tensors_of(*this)); }
 SavedIndex SavedIndex::load(const std::filesystem::path& path) { return read_index(load_bytes(path)); }
+SavedIndex load_index(const std::filesystem::path& path, Angles angles) { return read_index(load_bytes(path), angles); }
 SavedIndex SavedIndex::from_bytes(std::string_view bytes) {
   return read_index(aligned_copy(bytes, "the index's bytes"));
 }

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "model/store/stored.h"
-#include "tandem/model/internal/places.h"
-#include "tandem/model/saved_index.h"
+#include "tandem/model/internal/saved_index.h"
 
 namespace tandem {
 
@@ -10,7 +9,5 @@ namespace tandem {
 // unit that it was saved with. `source` names the file in warnings.
 void put_index(TensorFile& file, const NeighborIndex& index);
 NeighborIndex get_index(const StoredReader& file, Index cols, std::optional<Angles> angles, const std::string& source);
-
-SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {});
 
 }  // namespace tandem

@@ -40,6 +40,7 @@ class EncogFile {
   }
 
   const std::vector<std::string_view>& activations() const { return activations_; }
+  bool has(std::string_view key) const { return entries_.contains(key) && !entries_.at(key).empty(); }
 
   std::vector<double> reals(std::string_view key) const {
     if (!entries_.contains(key)) fail<DataError>("it lacks the entry '{}'", key);
@@ -62,8 +63,6 @@ class EncogFile {
     }
     return counts;
   }
-
-  bool has(std::string_view key) const { return entries_.contains(key) && !entries_.at(key).empty(); }
 
   // The names or labels that Tandem's export adds: `count` of them, or none if the file lacks the entry.
   std::vector<std::string> texts(std::string_view key, Index count) const {

@@ -49,15 +49,13 @@ Bytes aligned_copy(std::string_view bytes, std::string source) {
 }
 
 const std::string& StoredReader::text(const std::string& key) const {
-  const auto found = content.metadata.find(key);
-  if (found == content.metadata.end()) fail<DataError>("it lacks the entry '{}'", key);
-  return found->second;
+  if (!content.metadata.contains(key)) fail<DataError>("it lacks the entry '{}'", key);
+  return content.metadata.at(key);
 }
 
 const Matrix& StoredReader::tensor(const std::string& name) const {
-  const auto found = content.tensors.find(name);
-  if (found == content.tensors.end()) fail<DataError>("it lacks the tensor '{}'", name);
-  return found->second;
+  if (!content.tensors.contains(name)) fail<DataError>("it lacks the tensor '{}'", name);
+  return content.tensors.at(name);
 }
 
 Matrix StoredReader::reals(const std::string& name, Index count) const {

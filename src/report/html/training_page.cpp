@@ -33,7 +33,7 @@ std::vector<Index> sample_rows(Index rows) {
 
 std::string parity_charts(const Model& model, const Matrix& predicted, const Table& targets) {
   const std::vector<double> truths = read_all(targets).to_vector<double>();
-  const std::vector<double> answers = predicted.to_vector<double>();
+  const std::span<const double> answers = predicted.values<double>();
   const std::vector<std::string>& names = model.targets().names;
   std::string charts;
   for (Index target = 0; target < std::min(predicted.cols(), most_targets); ++target) {
@@ -92,8 +92,7 @@ std::string title_of(const std::string& detail) {
                                                             {"evaluations", "Evaluations"},
                                                             {"l2", "Estimated penalty"},
                                                             {"effective_parameters", "Effective parameters"}};
-  const auto found = titles.find(detail);
-  return found == titles.end() ? "" : found->second;
+  return titles.contains(detail) ? titles.at(detail) : "";
 }
 
 }  // namespace
