@@ -75,6 +75,11 @@ class AutoPolicy {
     if (options_.learning_rate || options_.batch_size || options_.anneal) {
       fail<OptionError>("a learning rate, a batch size and annealing are for solvers such as sgd and adam, not auto");
     }
+    if (options_.momentum) fail<OptionError>("momentum is for the solvers sgd and backprop, not auto");
+    if (options_.decay) fail<OptionError>("decay is for the solver sgd, not auto");
+    if (options_.newton != NewtonOptions()) {
+      fail<OptionError>("the options of Newton-CG are for the solver newton, not auto");
+    }
     options_.solver = options_.bayesian ? "lm" : "lbfgs";
     if (options_.bayesian || options_.target_loss) return;
     if (preprocessor_.task == Task::classify) return choose_for_noise(4);
