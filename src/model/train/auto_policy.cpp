@@ -9,7 +9,7 @@
 #include "core/random.h"
 #include "distributed/collectives.h"
 #include "model/train/checkpoint.h"
-#include "model/train/ending.h"
+#include "model/train/diagnosis.h"
 #include "nn/layers/description.h"
 #include "tandem/core/profile.h"
 

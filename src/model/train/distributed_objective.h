@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/train/split_rows.h"
+#include "model/train/shards.h"
 
 namespace tandem {
 

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "io/distributed/global_statistics.h"
 #include "model/preprocess/pixels.h"
-#include "model/train/seen_rows.h"
+#include "model/train/running_moments.h"
 #include "model/train/training_problem.h"
 #include "nn/layers/description.h"
 #include "tandem/core/profile.h"

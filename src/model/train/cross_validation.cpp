@@ -7,9 +7,9 @@
 #include "model/preprocess/labels.h"
 #include "model/preprocess/sparse_limits.h"
 #include "model/train/auto_policy.h"
-#include "model/train/checks.h"
+#include "model/train/option_table.h"
 #include "model/train/dataset.h"
-#include "model/train/ending.h"
+#include "model/train/diagnosis.h"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/train/seen_rows.h"
+#include "model/train/running_moments.h"
 
 #include <algorithm>
 #include <cmath>

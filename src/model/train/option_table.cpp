@@ -1,4 +1,4 @@
-#include "model/train/checks.h"
+#include "model/train/option_table.h"
 
 #include <algorithm>
 #include <cmath>

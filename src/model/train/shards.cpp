@@ -1,4 +1,4 @@
-#include "model/train/split_rows.h"
+#include "model/train/shards.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "model/train/ending.h"
+#include "model/train/diagnosis.h"
 
 #include "core/fail.h"
 #include "tandem/optim/internal/minimize.h"
