@@ -60,8 +60,8 @@ TEST_F(SplitAmongRanks, EverySolverMatchesOneProcess) {
                          {.hidden = {5}, .l2 = 1e-3, .solver = solver, .iterations = 6, .validation_fraction = 0.2});
   }
   expect_same_on_ranks(
-      all, {.hidden = {5}, .solver = "newton", .iterations = 6, .newton = {.curvature_rows = 3, .gradient_rows = 90}});
-  expect_same_on_ranks(all, {.hidden = {5}, .solver = "lm", .iterations = 4, .bayesian = true});
+      all, {.hidden = {5}, .solver = "newton", .newton = {.curvature_rows = 3, .gradient_rows = 90}, .iterations = 6});
+  expect_same_on_ranks(all, {.hidden = {5}, .bayesian = true, .solver = "lm", .iterations = 4});
   expect_same_on_ranks(examples(14, 4), {.hidden = {9}, .solver = "lm", .iterations = 3});  // More weights than rows.
   expect_same_on_ranks(all, {.hidden = {3}, .solver = "rprop", .iterations = 5, .ensemble = 2, .restarts = 4});
   expect_same_on_ranks(examples(1500, 4), {.iterations = 3});  // It probes, and chooses.
@@ -77,7 +77,7 @@ TEST_F(SplitAmongRanks, AgreeOnLabelsCategoriesWeightsAndGaps) {
   const Table rows = table(text);
   const Examples all{rows.select_columns({0, 1}), rows.select_columns({3})};
   for (const char* solver : {"lm", "adam"}) {
-    TrainOptions options{.hidden = {4}, .solver = solver, .iterations = 4, .c = 2, .balances_classes = true};
+    TrainOptions options{.balances_classes = true, .hidden = {4}, .c = 2, .solver = solver, .iterations = 4};
     options.row_weights = rows.select_columns({2});
     options.missing = options.solver == "lm" ? Missing::fill : Missing::drop;
     expect_same_on_ranks(all, options);

@@ -44,7 +44,7 @@ TEST_P(TrainEndingOnDevice, PartialFitsOfTheSameRowsAreOneTraining) {
   const CaughtWarnings of_few_iterations;
   const Examples examples = sums_of_size(1);
   const TrainOptions later{
-      .solver = "adam", .batch_size = 16, .compute = {to_string(device()), dtype()}, .is_partial = true};
+      .solver = "adam", .batch_size = 16, .is_partial = true, .compute = {to_string(device()), dtype()}};
   TrainOptions first = later;
   first.hidden = {4};
   first.ensemble = 2;

@@ -11,13 +11,13 @@ namespace {
 
 // A new field stops this from compiling. Give it a row in every_field(), and then a name here.
 [[maybe_unused]] void name_every_field(const TrainOptions& options) {
-  [[maybe_unused]] const auto& [task, scale, hidden, activation, net, loss, l2, solver, learning_rate, batch_size,
-                                iterations, target_loss, max_seconds, validation, validation_fraction, patience, method,
-                                k, weights, index, compute, seed, progress, shape, pixel_order, shift, flip, c,
-                                penalty_rows, newton, momentum, decay, anneal, bayesian, huber_delta, initializer,
-                                stagnation, callback, row_weights, class_weights, balances_classes, categorical,
-                                missing, labels_from, categories_from, ensemble, restarts, start, memory, is_partial,
-                                checkpoint, resume, checkpoint_seconds] = options;
+  [[maybe_unused]] const auto& [method, task, scale, categorical, missing, labels_from, categories_from, row_weights,
+                                class_weights, balances_classes, shape, pixel_order, shift, flip, hidden, activation,
+                                net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver,
+                                learning_rate, batch_size, momentum, decay, anneal, newton, iterations, target_loss,
+                                max_seconds, validation, validation_fraction, patience, stagnation, callback, ensemble,
+                                restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, weights,
+                                index, compute, seed, progress] = options;
   [[maybe_unused]] const auto& [algorithm, metric, box, degrees, chunks, depth, buffer_queries, batch_queries,
                                 scratch_folder, index_progress, longitude_first] = index;
 }
@@ -54,10 +54,10 @@ class EveryTrainOption : public FileTest {
       all[letter] = {.task = Task::classify, .hidden = {3}, .solver = solver, .iterations = 3};
     }
     all['r'] = {.task = Task::regress, .hidden = {3}, .solver = "rprop", .iterations = 3};
-    all['i'] = {.net = "conv(2,kernel=2) tanh dense(2)", .iterations = 3, .shape = ImageShape{2, 2, 1}, .c = 10};
+    all['i'] = {.shape = ImageShape{2, 2, 1}, .net = "conv(2,kernel=2) tanh dense(2)", .c = 10, .iterations = 3};
     all['t'] = {.solver = "adam", .iterations = 3, .start = first.model};
     all['p'] = {.task = Task::classify, .hidden = {3}, .iterations = 3, .is_partial = true};
-    all['k'] = {.task = Task::classify, .method = Method::knn};
+    all['k'] = {.method = Method::knn, .task = Task::classify};
     for (auto& [letter, options] : all) options.compute.device = "cpu";
     return all;
   }

@@ -44,14 +44,14 @@ TEST_F(TrainRows, RanksHoldOutTheSameRowsOfEachClass) {
   const std::vector<bool> expected = rows_to_hold_out(classes, 3, 0.4, 1, {});
   on_ranks(3, [&](const Cluster& cluster) {
     const Index first = Index{30} * cluster.rank();
-    EXPECT_EQ(rows_to_hold_out({&classes[first], &classes[first] + 30}, 3, 0.4, 1, cluster),
+    EXPECT_EQ(rows_to_hold_out({&classes[first], &classes[first] + 30}, 3, 0.4, 1, GlobalStatistics(cluster)),
               std::vector(expected.begin() + first, expected.begin() + first + 30));
   });
 }
 
 TEST_F(TrainRows, AFoldMayLackARareLabelThatTheOptionsName) {
   const TrainOptions options{
-      .net = "dense(3)", .solver = "lbfgs", .iterations = 5, .compute = {"cpu"}, .class_weights = {{"rare", 9}}};
+      .class_weights = {{"rare", 9}}, .net = "dense(3)", .solver = "lbfgs", .iterations = 5, .compute = {"cpu"}};
   EXPECT_EQ(cross_validate(examples("x,t\n1,a\n2,a\n5,b\n6,b\n9,rare\n"), 2, options).size(), 2U);
 }
 

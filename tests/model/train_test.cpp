@@ -106,7 +106,7 @@ TEST_F(Train, AutoGoesByTheShapeOfTheTable) {
 TEST_F(Train, AnAnnealedRateFallsToNothing) {
   const auto last_change = [](bool anneal) {
     const Summary summary = train(landscape_examples({"height"}),
-                                  on_cpu({.solver = "adam", .batch_size = 400, .iterations = 50, .anneal = anneal}))
+                                  on_cpu({.solver = "adam", .batch_size = 400, .anneal = anneal, .iterations = 50}))
                                 .summary;
     return summary.history.back().loss - summary.last.loss;
   };
@@ -152,7 +152,7 @@ TEST_F(Train, FoldsOfImagesShareOutClassesThatAreNumbers) {
   const Examples examples{data.select_columns({0, 1, 2, 3}), data.select_columns({4})};
   for (std::uint64_t seed = 0; seed < 12; ++seed) {
     const TrainOptions options{
-        .iterations = 1, .compute = {.device = "cpu"}, .seed = seed, .shape = ImageShape{2, 2, 1}};
+        .shape = ImageShape{2, 2, 1}, .iterations = 1, .compute = {.device = "cpu"}, .seed = seed};
     EXPECT_EQ(cross_validate(examples, 2, options).size(), 2U);
   }
 }

@@ -24,7 +24,7 @@ struct Examples {
   Table targets;
 };
 
-// Without the rows that the treatment drops.
+// The examples without the rows that `missing` drops. Throws DataError if no rank has a row left.
 Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster = {});
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/report.h"
+#include "model/preprocess/features.h"
 
 namespace tandem {
 
@@ -22,5 +23,7 @@ void for_each_block(Index rows, Index cols, std::string_view phase, const Progre
     begin = end;
   } while (begin < rows);
 }
+
+inline bool is_finite(const Matrix& values) { return all_finite(values); }
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "core/names.h"
 #include "core/parallel.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
@@ -15,17 +14,17 @@
 namespace tandem {
 namespace {
 
-// For a cell that holds no finite number.
+// Whether a cell that holds no finite number is missing, rather than text.
 bool is_missing(const Table& table, Index row, Index col) { return is_missing_cell(table.text(row, col)); }
 
-// What becomes of a missing value, or an unknown category.
-struct Gaps {
+// Whether missing values and unknown categories are allowed, and the advice in the error if they are not.
+struct GapPolicy {
   bool are_allowed = false;
   std::string_view advice;
 };
 
-// The same, but it throws unless the cell is missing and may be.
-void require_missing(const Table& table, Index row, Index col, const Gaps& gaps) {
+// Throws DataError for a cell that holds no finite number, unless the cell is missing and gaps are allowed.
+void require_allowed_gap(const Table& table, Index row, Index col, const GapPolicy& gaps) {
   if (gaps.are_allowed && is_missing(table, row, col)) return;
   try {
     table.select_columns({col}).read(row, row + 1);
@@ -55,15 +54,15 @@ std::vector<std::string> categories_in(const Table& column, bool was_named, cons
   return categories;
 }
 
-// Rows that have no known category are left NaN.
-void mark_categories(const Table& column, const std::vector<std::string>& categories, const Gaps& gaps, double* inputs,
-                     Index stride) {
+// Writes a column's one-hot inputs. A row without a known category gets NaN in all of them.
+void write_one_hot(const Table& column, const std::vector<std::string>& categories, const GapPolicy& gaps,
+                   double* inputs, Index stride) {
   const std::vector<Index> present = complete_rows(column);
   const std::vector<Index> codes = encode_labels(column.select_rows(present), categories);
   for (Index row = 0, at = 0; row < column.rows(); ++row, inputs += stride) {
     const bool is_present = at < std::ssize(present) && present[at] == row;
     const Index code = is_present ? codes[at++] : unknown_label;
-    if (!is_present) require_missing(column, row, 0, gaps);
+    if (!is_present) require_allowed_gap(column, row, 0, gaps);
     if (code == unknown_label && !gaps.are_allowed) {
       fail<DataError>("{}: no training row has the category {}{}", column.locate(row, 0),
                       in_quotes(column.text(row, 0)), gaps.advice);
@@ -74,7 +73,7 @@ void mark_categories(const Table& column, const std::vector<std::string>& catego
 }
 
 Matrix inputs_with_gaps(const Table& features, const Encoding& encoding, bool may_be_missing) {
-  const Gaps gaps{may_be_missing, encoding.can_fill ? "; to allow that, train with --missing fill" : ""};
+  const GapPolicy gaps{may_be_missing, encoding.can_fill ? "; to allow that, train with --missing fill" : ""};
   const std::vector<Index> first = encoding.first_inputs(features.cols());
   Matrix inputs(features.rows(), first.back(), Dtype::float64, Device(), features.source());
   double* const all = inputs.values<double>().data();
@@ -83,19 +82,19 @@ Matrix inputs_with_gaps(const Table& features, const Encoding& encoding, bool ma
     const double* value = block.values<double>().data();
     for (Index row = begin; row < end; ++row) {
       for (Index col = 0; col < features.cols(); ++col, ++value) {
-        if (!std::isfinite(*value) && !encoding.is_category(col)) require_missing(features, row, col, gaps);
+        if (!std::isfinite(*value) && !encoding.is_category(col)) require_allowed_gap(features, row, col, gaps);
         all[row * inputs.cols() + first[col]] = *value;
       }
     }
   });
   for (Index col = 0; col < features.cols() && features.rows() > 0; ++col) {
     if (!encoding.is_category(col)) continue;
-    mark_categories(features.select_columns({col}), encoding.categories[col], gaps, all + first[col], inputs.cols());
+    write_one_hot(features.select_columns({col}), encoding.categories[col], gaps, all + first[col], inputs.cols());
   }
   return inputs;
 }
 
-// For each row, its missing cells.
+// The count of missing cells in each row.
 std::vector<Index> missing_by_row(const Table& table) {
   std::vector<Index> counts(table.rows());
   parallel_blocks(table.rows(), rows_per_task(table.file_cols()), [&](Index begin, Index end) {

@@ -8,7 +8,6 @@
 #include "model/preprocess/encoding.h"
 
 namespace tandem {
-
 namespace {
 
 constexpr Names<Task, 2> task_names{"task", {"regress", "classify"}};

@@ -1,18 +1,16 @@
 #include "model/preprocess/features.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "distributed/collectives.h"
 #include "model/preprocess/blocks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
 
-// The offsets go in two parts, so that float32 loses nothing to columns far from zero.
+// Subtracts each offset in two parts, its rounded value and the rest, so that float32 keeps a column far from zero.
 Matrix centered(const Matrix& values, std::vector<double> offsets) {
   Matrix result = values.clone();
   for (int part = 0; part < 2; ++part) {
@@ -29,8 +27,8 @@ std::vector<double> column_means(const Matrix& values) {
   return means;
 }
 
-// As fit_scaling() does for a table: about the first row, so that a constant column has no spread at all. Gives
-// nothing if a column's squares leave the dtype's range or its spread may be rounding, which the host must judge.
+// Measures about the first row, as fit_scaling() does, so that a constant column has no spread at all. Gives nothing,
+// and leaves the fit to the host, if a column's squares leave the dtype's range or its spread may be mere rounding.
 std::optional<Scaling> fit_on_device(const Matrix& values, Scale scale) {
   Scaling scaling{scale, std::vector<double>(values.cols(), 0), std::vector<double>(values.cols(), 1)};
   if (scale == Scale::none) return scaling;
@@ -55,7 +53,7 @@ std::optional<Scaling> fit_on_device(const Matrix& values, Scale scale) {
 
 }  // namespace
 
-bool is_finite(const Matrix& values) {
+bool all_finite(const Matrix& values) {
   const Matrix zeros = values.create();
   add(values, values, zeros, 0, 0);  // Zero times infinity is NaN.
   return row_sums(column_sums(zeros)).at(0, 0) == 0;
@@ -66,8 +64,8 @@ Matrix row_like(const Matrix& like, const std::vector<double>& values) {
 }
 
 Features::Features(const Matrix& values) : rows_(values) {
-  // A table says where a bad value is, and reads integers.
-  if (values.device().is_cpu() || !is_real(values.dtype()) || !is_finite(values)) rows_ = Table(values);
+  // Only a table reads integers, and can say where a bad value is.
+  if (values.device().is_cpu() || !is_real(values.dtype()) || !all_finite(values)) rows_ = Table(values);
 }
 
 Index Features::rows() const {

@@ -4,7 +4,7 @@
 
 #include "tandem/cluster/cluster.h"
 #include "tandem/io/choose.h"
-#include "tandem/model/scaling.h"
+#include "tandem/model/internal/scaling.h"
 #include "tandem/nn/network.h"
 
 namespace tandem {
@@ -19,43 +19,27 @@ class Features {
   Index cols() const;
   std::string source() const;
   ColumnKeys keys() const;
-  // On every rank that has rows.
+  // Whether the rows are images of bytes, on every rank that has any.
   bool holds_images(const Cluster& cluster) const;
   bool is_on_gpu() const { return std::holds_alternative<Matrix>(rows_); }
-  // A matrix is copied to the host.
+  // The rows as a table. A matrix is copied to the host for it.
   Table table() const;
 
   Features select_rows(const std::vector<Index>& rows) const;
   Features slice(Index begin, Index end) const;
   Scaling fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress,
               const Cluster& cluster) const;
-  // Scaled, on the network's device and in its dtype.
+  // The rows, scaled, on the network's device and in its dtype.
   Matrix placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const;
 
  private:
   std::variant<Table, Matrix> rows_;
 };
 
-// `weights` is empty, or has a positive one for each row.
-Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
-                             const ProgressCallback& progress, const Cluster& cluster);
-
-// The same for a regression's targets, which any scale but none standardises.
-Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
-                           const Cluster& cluster);
-
-// The divisor of a feature that always has this value.
-double constant_divisor(double value);
-
-// Whether float32 would round the column's values by over a thousandth of their spread, or cannot hold them at all.
-bool needs_float64(const Scaling& scaling, Index col);
-// Of any column.
-bool needs_float64(const Scaling& scaling);
-
 // Whether every value is finite, found on the matrix's own device.
-bool is_finite(const Matrix& values);
+bool all_finite(const Matrix& values);
 
-// One row, with the dtype and device of `like`.
+// The values as one row, with the dtype and device of `like`.
 Matrix row_like(const Matrix& like, const std::vector<double>& values);
 
 }  // namespace tandem

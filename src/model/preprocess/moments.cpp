@@ -14,7 +14,7 @@ static auto fields_of(Moments& moments) { return std::tie(moments.count, moments
 
 namespace {
 
-// Chan, Golub and LeVeque (1979).
+// The pairwise update of Chan, Golub and LeVeque (1979).
 void merge(Moments& total, const Moments& part) {
   const double share = part.count / (total.count + part.count);
   for (std::size_t col = 0; col < total.means.size(); ++col) {
@@ -68,12 +68,12 @@ Matrix stacked(const Matrix& top, const Matrix& bottom) {
 Moments moments_of(const Table& data, const std::vector<double>& weights, const ProgressCallback& progress,
                    const Cluster& cluster) {
   const Index cols = data.cols();
-  // About the first row, a constant column has exactly its value as mean, and one far from zero loses no digits.
+  // Measured about the first row, a constant column's mean is exact, and a column far from zero loses no digits.
   const Matrix first_rows = gather_all_rows(cluster, data.read(0, std::min<Index>(1, data.rows())).to(Dtype::float64));
   if (first_rows.rows() == 0) fail<DataError>("{} has no rows", data.source());
   const std::vector<double> origin = first_rows.row(0).to_vector<double>();
 
-  // The rank's rows from `head` to `tail` are whole parts. Those before finish a part that an earlier rank began.
+  // The rank's rows from `head` to `tail` are whole parts. Earlier rows finish a part that an earlier rank began.
   const Index part_rows = std::max(4 * rows_per_task(cols), std::min<Index>(256, 32 * rows_per_task(cols)));
   const std::vector<Index> starts = starts_of(cluster, data.rows());
   const Index first = starts[cluster.rank()];
@@ -106,9 +106,9 @@ Moments moments_of(const Table& data, const std::vector<double>& weights, const 
   const Matrix last_weights = stacked(tail_weights, route.send(head_weights));
   if (last_rows.rows() > 0) waiting.push_back(measure_part(last_rows, host_data<double>(last_weights), origin));
 
-  for (int turn = 0; turn < cluster.size(); ++turn) {
-    if (turn == cluster.rank()) merge_waiting();
-    total = gather_values(cluster, turn == cluster.rank() ? total : Moments())[turn];
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    if (rank == cluster.rank()) merge_waiting();
+    total = gather_values(cluster, rank == cluster.rank() ? total : Moments())[rank];
   }
   for (Index col = 0; col < cols; ++col) total.means[col] += origin[col];
   return total;

@@ -8,14 +8,14 @@
 
 namespace tandem {
 
-// Of each column.
+// The weighted count of a table's rows, and the moments of each column.
 struct Moments {
   double count = 0;
   std::vector<double> means = {};
   std::vector<double> squares = {};  // The sum of squared differences from the mean.
 };
 
-// Over all ranks' rows, with the same bits however those are split. `weights` is empty, or has one for each row.
+// Measures all ranks' rows, with the same bits however they are split. `weights` is empty, or has one for each row.
 Moments moments_of(const Table& data, const std::vector<double>& weights, const ProgressCallback& progress,
                    const Cluster& cluster);
 

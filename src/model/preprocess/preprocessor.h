@@ -19,13 +19,13 @@ struct Preprocessor {
   std::vector<std::string> labels;  // For classifying.
   PixelOrder pixel_order = PixelOrder::hwc;
   Encoding encoding = {};
-  bool has_text_labels = false;  // Even if they look like numbers.
+  bool has_text_labels = false;  // The labels are text, even if they look like numbers.
 
   Index feature_count() const { return std::ssize(features.positions); }
   Index inputs() const { return encoding.first_inputs(feature_count()).back(); }
   Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
 
-  // The same examples with just the columns that this preprocessor describes, in its order.
+  // The examples with just the columns that this preprocessor describes, in its order.
   Examples match(const Examples& examples, const Cluster& cluster = {}) const;
 };
 

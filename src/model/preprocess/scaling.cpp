@@ -8,7 +8,6 @@
 #include "distributed/collectives.h"
 #include "io/distributed/global_statistics.h"
 #include "matrix/access.h"
-#include "model/preprocess/features.h"
 #include "model/preprocess/moments.h"
 #include "tandem/core/internal/warning.h"
 
@@ -61,10 +60,10 @@ class ScaledRows final : public RowSource {
 // Squares of smaller differences leave float64's range.
 constexpr double smallest_deviation = 1e-150;
 
-// Sets the deviation to zero where a column's values differ by rounding alone, as 0.3 and 0.1 + 0.2 do. Dividing by it
-// would make that rounding a feature, and any later rounding a huge input.
-void clear_rounding(const Table& data, const std::vector<double>& means, std::vector<double>& deviations,
-                    const Cluster& cluster) {
+// Sets the deviation to zero where a column's values differ by rounding alone, as 0.3 and 0.1 + 0.2 do. Dividing by
+// such a deviation would make that rounding a feature, and any later rounding a huge input.
+void ignore_rounding_noise(const Table& data, const std::vector<double>& means, std::vector<double>& deviations,
+                           const Cluster& cluster) {
   const bool is_wide = is_true_anywhere(cluster, data.rows() > 0 && data.dtype() != Dtype::float32);
   // Float32 has few digits to spare, and real data use them all.
   const double rounding = is_wide ? 0x1p-48 : 0x1p-23;
@@ -98,7 +97,7 @@ void clear_rounding(const Table& data, const std::vector<double>& means, std::ve
   }
 }
 
-// A constant column has the divisor zero.
+// Leaves a constant column with the divisor zero, for the caller to replace.
 Scaling measure(const Table& data, const std::vector<double>& weights, Scale scale, const ProgressCallback& progress,
                 const Cluster& cluster) {
   Scaling scaling{scale, std::vector<double>(data.cols(), 0), std::vector<double>(data.cols(), 1)};
@@ -113,7 +112,7 @@ Scaling measure(const Table& data, const std::vector<double>& weights, Scale sca
     }
     scaling.divisors[col] = scale == Scale::image ? 255 : deviation;
   }
-  if (scale == Scale::standard) clear_rounding(data, scaling.offsets, scaling.divisors, cluster);
+  if (scale == Scale::standard) ignore_rounding_noise(data, scaling.offsets, scaling.divisors, cluster);
   return scaling;
 }
 
@@ -139,7 +138,7 @@ Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weig
                            const Cluster& cluster) {
   Scaling scaling = measure(targets, weights, scale == Scale::none ? scale : Scale::standard, {}, cluster);
   for (Index col = 0; col < targets.cols(); ++col) {
-    // The network's error is multiplied by the divisor, so a large constant's is only as large as hides its rounding.
+    // The divisor multiplies the network's error, so a large constant gets one just large enough to hide its rounding.
     const double size = std::abs(scaling.offsets[col]);
     if (scaling.divisors[col] == 0)
       scaling.divisors[col] = std::max(std::min(constant_divisor(size), 1.0), 0x1p-30 * size);
@@ -147,7 +146,7 @@ Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weig
   return scaling;
 }
 
-// Rounding a large value to float32 must not make an input of it, and a change in a small one must not vanish.
+// Float32's rounding of a large constant must not become an input, and a later change in a small one must not vanish.
 double constant_divisor(double value) {
   return std::isnormal(value) && std::abs(std::logb(value)) > 12 ? std::abs(value) : 1;
 }

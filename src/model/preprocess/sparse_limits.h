@@ -3,7 +3,7 @@
 #include "tandem/cluster/cluster.h"
 #include "tandem/io/table.h"
 
-// Networks and indexes hold a sparse file's zeros too. These refuse at once a table that would take
+// Networks and indexes hold a sparse file's zeros too. These checks refuse at once a table that would take
 // minutes to fill with zeros or would never fit. Both are collective. docs/formats.md states the limits.
 
 namespace tandem {

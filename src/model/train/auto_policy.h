@@ -1,15 +1,41 @@
 #pragma once
 
-#include "model/train/dataset.h"
+// Chooses the options that were left out. docs/training.md and docs/images.md state the rules.
+
+#include "tandem/model/train_options.h"
 
 namespace tandem {
 
-// The options with the defaults of images and of a partial fit, which do not depend on the data.
-TrainOptions with_defaults_of_kind(TrainOptions options);
-// The options with the layers, solver, penalty and stopping filled in. docs/training.md states the rules.
-// The examples include those to be held out, and have their categories encoded.
-TrainOptions with_defaults(TrainOptions options, const Dataset& examples, const Preprocessor& preprocessor);
-// The layers that such options describe.
-std::string network_text(const TrainOptions& options, Index outputs);
+// All that the choices depend on in the data. The counts are over all ranks, and include rows yet to be held out.
+struct DataProfile {
+  Task task;
+  ImageShape input;  // 1 x 1 x inputs for a table.
+  Index outputs;
+  Index rows;
+  double effective_rows;
+  std::function<double()> noise;  // Trains a small probe, and gives the share of variance that it leaves unexplained.
+};
+
+// Each value is the one that TrainOptions gave, or else the policy's choice, or else absent for the solver's default.
+struct Hyperparameters {
+  std::string layers;
+  double l2 = 0;
+  std::optional<double> c;
+  bool bayesian = false;
+  std::string solver;
+  std::optional<double> learning_rate;
+  std::optional<Index> batch_size;
+  bool anneal = false;
+  std::optional<Index> iterations;
+  double validation_fraction = 0;
+  Index ensemble = 1;
+};
+
+bool trains_on_images(const TrainOptions& options);
+bool has_convolutions(const TrainOptions& options);
+// The named solver, or the default for images or a partial fit. It is "auto" if the choice depends on the data.
+std::string solver_before_data(const TrainOptions& options);
+
+Hyperparameters choose_hyperparameters(const TrainOptions& options, const DataProfile& data);
 
 }  // namespace tandem

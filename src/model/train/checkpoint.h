@@ -1,33 +1,37 @@
 #pragma once
 
 #include "io/formats/safetensors.h"
-#include "tandem/model/train.h"
+#include "tandem/optim/minimize.h"
 
 namespace tandem {
 
-// Whether the options resume a checkpoint from before the entry `rules`, which docs/models.md describes. Such a run goes
-// on with the rows, fills, penalty and patience that it began with. It is collective.
-bool resumes_under_first_rules(const TrainOptions& options);
+struct CheckpointPlan {
+  std::filesystem::path path, resume;  // The files to write and to resume from. Either may be empty.
+  std::string fingerprint;             // Of the solver's options, which a resumed run must repeat.
+};
+
+// Throws DataError for a file of another kind.
+TensorFile read_checkpoint(const std::filesystem::path& path);
+
+// The prefix of a run's arrays in a checkpoint or a TrainingMemory, and the arrays that have it.
+std::string run_prefix(Index run);
+SolverState state_of_run(const std::map<std::string, Matrix>& arrays, Index run);
 
 // The file that holds the latest state of each of a training's runs. docs/models.md has its layout.
 class Checkpoint {
  public:
-  // Reads the file to resume from, if any. Where the options leave the device to us, they get the one that it names.
-  explicit Checkpoint(TrainOptions& options);
+  explicit Checkpoint(CheckpointPlan plan);
 
-  // Makes the next run save its state, and resume if the file has one for it. `weights` are its start weights.
-  void begin_run(const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping);
+  // Sets `stopping` to save the run's state, and to resume if the file has one. `weights` are the run's start weights.
+  void attach(Index run, const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping);
 
  private:
-  void require_same(const std::string& key, const std::string& value);
+  void require_settings(const std::string& settings);
   void write();
 
-  std::filesystem::path path_, resumed_path_;
-  std::string settings_;
+  CheckpointPlan plan_;
   TensorFile file_;
   SolverState resumed_;
-  std::optional<Index> asked_stagnation_;
-  Index runs_ = 0;
   bool has_warned_ = false;
 };
 

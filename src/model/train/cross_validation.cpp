@@ -6,10 +6,10 @@
 #include "distributed/workers.h"
 #include "model/preprocess/labels.h"
 #include "model/preprocess/sparse_limits.h"
-#include "model/train/auto_policy.h"
-#include "model/train/option_table.h"
-#include "model/train/dataset.h"
 #include "model/train/diagnosis.h"
+#include "model/train/driver.h"
+#include "model/train/planner.h"
+#include "tandem/model/train.h"
 
 namespace tandem {
 namespace {
@@ -21,20 +21,21 @@ class Folds {
     if (!options.checkpoint.empty() || !options.resume.empty() || options.callback) {
       fail<OptionError>("checkpoints and a callback follow one training, so cross-validation takes neither");
     }
-    if (options.method == Method::knn) options_.seed = 0;  // It only deals the folds.
-    check_options(options_);
+    if (options.method == Method::knn) options_.seed = 0;  // The seed only draws the folds.
+    const DataPlan plan = plan_data(options_);
     check_examples(Features(examples.features), examples.targets, cluster);
     if (options.method == Method::net && !options.start) require_dense_enough_to_train(examples.features, cluster);
     usable_ = rows_to_use(examples, options.missing, cluster);
-    const std::vector<Index> starts = starts_of(cluster, std::ssize(usable_));
-    if (count < 2 || count > starts.back()) {
-      fail<OptionError>("the folds must number from 2 to the {} rows, not {}", starts.back(), count);
+    const GlobalStatistics global(cluster);
+    const auto [first, rows] = global.position(std::ssize(usable_));
+    if (count < 2 || count > rows) {
+      fail<OptionError>("the folds must number from 2 to the {} rows, not {}", rows, count);
     }
 
     // Dealing out a shuffle, sorted by label, gives each fold its share of every class.
     const Table targets = examples.targets.select_rows(usable_);
-    std::vector<Index> order = Random(options.seed).permutation(starts.back());
-    const Preprocessor preprocessor = describe({Features(examples.features), targets}, with_defaults_of_kind(options_));
+    std::vector<Index> order = Random(options.seed).permutation(rows);
+    const Preprocessor preprocessor = describe({Features(examples.features), targets, global}, plan);
     options_.task = preprocessor.task;
     if (preprocessor.task == Task::classify) {
       const std::vector<Index> codes = gather_lists(cluster, encode_labels(targets, preprocessor.labels));
@@ -43,13 +44,12 @@ class Folds {
     // The rows that a fold trains on may lack a rare label or category.
     if (options_.method == Method::net && !options_.start) {
       if (preprocessor.task == Task::classify && !options_.labels_from) options_.labels_from = targets;
-      if (!takes_images(options_) && !options_.categories_from)
-        options_.categories_from = examples.features.select_rows(usable_);
+      if (!plan.images && !options_.categories_from) options_.categories_from = examples.features.select_rows(usable_);
     }
-    endings_.resize(count);
+    summaries_.resize(count);
     held_.resize(count);
     for (Index i = 0; i < std::ssize(order); ++i) {
-      const Index own = order[i] - starts[cluster.rank()];
+      const Index own = order[i] - first;
       if (own >= 0 && own < std::ssize(usable_)) held_[i % count].push_back(usable_[own]);
     }
   }
@@ -64,35 +64,33 @@ class Folds {
     options.compute.device = device;
     options.progress = progress;
     if (options.row_weights) options.row_weights = options.row_weights->select_rows(kept);
-    const Training training = train_without_warning(select(kept), options);
+    const Examples rows = select(kept);
+    const Training training = options.method == Method::knn
+                                  ? train(rows, options)
+                                  : train_network(Features(rows.features), rows.targets, options);
     if (training.summary.stop_reason == StopReason::interrupted) fail<Interrupted>("interrupted in fold {}", fold);
-    endings_[fold] = {training.summary, training.solver};
+    summaries_[fold] = training.summary;
     return training.model.evaluate(select(held_[fold]), {}, options.compute.cluster);
   }
 
-  // The fold that ended worst speaks for all.
+  // Gives at most one warning, for the fold that ended worst.
   void warn_of_unfinished() const {
-    const auto worst = std::ranges::max_element(endings_, {}, [](const Ending& of) { return of.summary.verdict; });
-    Summary summary = worst->summary;
-    summary.complaint = fmt::format("in fold {}, {}", worst - endings_.begin(), summary.complaint);
-    warn_if_unfinished(summary, worst->solver, options_);
+    const auto worst = std::ranges::max_element(summaries_, {}, &Summary::verdict);
+    Summary summary = *worst;
+    summary.complaint = fmt::format("in fold {}, {}", worst - summaries_.begin(), summary.complaint);
+    warn_if_unfinished(summary, options_);
   }
 
  private:
-  struct Ending {
-    Summary summary;
-    std::string solver;
-  };
-
   Examples select(const std::vector<Index>& rows) const {
     return {examples_.features.select_rows(rows), examples_.targets.select_rows(rows)};
   }
 
   const Examples& examples_;
-  TrainOptions options_;
+  TrainOptions options_;  // Those of every fold.
   std::vector<Index> usable_;
-  std::vector<std::vector<Index>> held_;  // For each fold.
-  std::vector<Ending> endings_;
+  std::vector<std::vector<Index>> held_;  // The rows of each fold.
+  std::vector<Summary> summaries_;
 };
 
 }  // namespace
@@ -109,8 +107,8 @@ std::vector<Score> cross_validate(const Examples& examples, Index folds, const T
     }
     const std::vector<Device> devices = Device(compute.device).members();
     share_jobs(std::ssize(devices), folds, "cross-validating", options.progress,
-               [&](Index device, Index fold, const ProgressCallback& goes_on) {
-                 scores[fold] = parts.score(fold, to_string(devices[device]), goes_on);
+               [&](Index device, Index fold, const ProgressCallback& progress) {
+                 scores[fold] = parts.score(fold, to_string(devices[device]), progress);
                });
     if (std::ranges::count(scores, 0, &Score::rows) > 0) fail<Interrupted>("interrupted between folds");
     parts.warn_of_unfinished();

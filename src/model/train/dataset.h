@@ -1,53 +1,59 @@
 #pragma once
 
-// What training on tables and on images share. With several ranks, each has its own cases and all get the same answers.
-
-#include "model/state.h"
-#include "model/train/solver.h"
+#include "distributed/collectives.h"
+#include "model/preprocess/features.h"
+#include "tandem/model/examples.h"
 
 namespace tandem {
 
-// Examples whose features may be on a GPU.
+// Totals over the rows of all ranks, each of which holds some. Every rank makes the same calls in the same order, and
+// gets the same totals. With one process, they are that process's own values.
+class GlobalStatistics {
+ public:
+  GlobalStatistics() = default;
+  explicit GlobalStatistics(Cluster cluster) : cluster_(std::move(cluster)) {}
+
+  Index sum(Index own) const { return cluster_.sum(own); }
+  double sum(double own) const { return sum_values(cluster_, {own})[0]; }
+  std::vector<double> sum(const std::vector<double>& own) const { return sum_values(cluster_, own); }
+  bool any(bool own) const { return is_true_anywhere(cluster_, own); }
+
+  // Where this rank's rows start among all the rows, which are numbered in the order of the ranks.
+  struct Position {
+    Index first = 0, total = 0;
+  };
+  Position position(Index own_rows) const { return positions({own_rows})[0]; }
+  // A position within each of several groups of rows, such as classes.
+  std::vector<Position> positions(const std::vector<Index>& own_rows) const;
+
+  // For the collective functions of the layers below.
+  const Cluster& cluster() const { return cluster_; }
+
+ private:
+  Cluster cluster_;
+};
+
+// This rank's rows of a training. The features may be on a GPU.
 struct Dataset {
   Features features;
   Table targets;
-  std::vector<double> weights = {};  // Empty, or a positive one for each row.
+  GlobalStatistics global;
+  std::vector<double> weights = {};  // Empty, or one for each row.
 
+  Index rows() const { return features.rows(); }
   Dataset select_rows(const std::vector<Index>& rows) const;
   Dataset slice(Index begin, Index end) const;
+  Dataset with_features(const Table& other) const { return {Features(other), targets, global, weights}; }
+  // The position in `labels` of each row's label. Throws DataError for a label that is not there.
+  std::vector<Index> classes(const std::vector<std::string>& labels) const;
+
+  // The remaining methods are over all ranks.
+  Index total_rows() const { return global.sum(rows()); }
+  bool has_whole_weights() const;
+  // The count of rows, in which a whole weight stands for that many.
+  double effective_rows() const;
+  // At most `count` rows, spread evenly. Every rank gets the whole sample.
+  Examples sample(Index count) const;
 };
-
-struct Split {
-  Dataset training;
-  std::optional<Dataset> validation;
-};
-
-// The rows that the weights stand for.
-double counted_rows(const Dataset& examples, const Cluster& cluster);
-// All but the encoding, and the scaling, which must not see the rows that are held out.
-Preprocessor describe(const Dataset& examples, const TrainOptions& options);
-// With the weights that the options give, and without the rows whose weight is zero.
-Dataset weighted(Dataset examples, const Preprocessor& preprocessor, const TrainOptions& options);
-// The options' own validation rows are encoded; a share of `examples` is as they are.
-Split split(const Dataset& examples, const Preprocessor& preprocessor, const TrainOptions& options);
-// On the CPU.
-Matrix encode_targets(const Table& targets, const ModelState& model);
-
-Loss loss_for(Task task, const TrainOptions& options, Loss for_classes);
-// With l2 as it is given or as C implies, and without the rows' weights.
-LossOptions loss_options(const Dataset& examples, Loss loss, const TrainOptions& options);
-// On the device that suits that many passes over a row, by all ranks, and has room for this rank's `resident_rows`.
-// Images stream, so none need be resident.
-Ensemble start_network(const std::string& text, const ImageShape& input, const Preprocessor& preprocessor,
-                       double passes, Index resident_rows, const TrainOptions& options);
-
-Index networks_to_train(const TrainOptions& options);
-// A row for each network.
-Matrix start_weights(const Network& network, const TrainOptions& options);
-// Whether there are several networks, and nothing needs to follow them one after another.
-bool asks_for_independent_runs(const TrainOptions& asked);
-
-// Whether the options make each row an image.
-bool takes_images(const TrainOptions& options);
 
 }  // namespace tandem

@@ -2,81 +2,70 @@
 
 #include "distributed/collectives.h"
 #include "matrix/access.h"
+#include "model/train/restarts.h"
+#include "model/train/shards.h"
 #include "nn/fused/pass.h"
 #include "optim/vectors.h"
 
 namespace tandem {
 
-using Kind = Question::Kind;
+// For pack(), which finds them by their arguments.
+static auto fields_of(Iteration& i) { return std::tie(i.loss, i.validation_loss, i.seconds, i.details); }
+static auto fields_of(Summary& s) {
+  return std::tie(s.stop_reason, s.message, s.iterations, s.kept_iteration, s.initial_loss, s.final_loss,
+                  s.validation_loss, s.seconds, s.history, s.last, s.curvature_form, s.l2, s.effective_parameters,
+                  s.verdict, s.complaint);
+}
 
-class DistributedObjective::Sums final : public CurvedObjective {
+namespace {
+
+// The loss over all ranks' rows of a dataset. The first rank calls the objective's methods, and the others serve().
+class DistributedObjective final : public CurvedObjective, public LeastSquaresObjective {
  public:
-  Sums(DistributedObjective& crew, bool validates) : crew_(crew), validates_(validates) {}
+  DistributedObjective(const TrainingProblem& problem, const DatasetLoss& term, bool is_for_validation)
+      : cluster_(term.data.global.cluster()),
+        loss_(term.loss),
+        is_for_validation_(is_for_validation),
+        outputs_(problem.network.outputs()),
+        effective_rows_(term.data.effective_rows()),
+        starts_(starts_of(cluster_, term.data.rows())),
+        shards_(problem, term) {}
 
   bool can_be_recorded() const override { return false; }
   bool is_model() const override { return true; }
-  Index rows() const override { return crew_.rows_for(validates_).starts().back(); }
-  double l2() const override { return validates_ ? 0 : crew_.loss_.l2; }
+  Index rows() const override { return starts_.back(); }
+  double l2() const override { return loss_.l2; }
+  Index factor_unit() const override { return outputs_; }
+  Index factor_rows() const override { return rows() * outputs_; }
+  double observations() const override { return effective_rows_ * static_cast<double>(outputs_); }
+  std::optional<double> likelihood_rows() const override {
+    return loss_.loss == Loss::cross_entropy ? std::optional(effective_rows_) : std::nullopt;
+  }
 
-  Evaluation evaluate(const Matrix& weights) override { return evaluate_rows(weights, {}); }
   Matrix loss(const Matrix& weights) override { return loss_of_rows(weights, {}); }
   Matrix loss_of_rows(const Matrix& weights, const Matrix& rows) override {
     return penalized(Kind::loss, weights, rows);
   }
-
+  Evaluation evaluate(const Matrix& weights) override { return evaluate_rows(weights, {}); }
   Evaluation evaluate_rows(const Matrix& weights, const Matrix& rows) override {
     const Matrix both = penalized(Kind::gradient, weights, rows);
     return {window(both, weights.cols(), 1, 1), window(both, 0, 1, weights.cols())};
   }
 
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) override {
-    const bool is_stored = crew_.ask({.kind = Kind::curvature, .form = form}, weights, rows).at(0, 0) > 0;
+    const bool is_stored = call({.kind = Kind::curvature, .form = form}, weights, rows).at(0, 0) > 0;
     return is_stored ? CurvatureForm::stored : CurvatureForm::matrix_free;
   }
-
   Matrix gauss_newton(const Matrix& direction) override {
-    return crew_.ask({Kind::product}, direction).to(direction.device());
-  }
-
- private:
-  Matrix penalized(Kind kind, const Matrix& given, const Matrix& rows) {
-    const Matrix weights = on_host(given);
-    const Matrix sums = crew_.ask({kind, validates_}, weights, rows);
-    if (l2() > 0) {
-      sums.set(0, sums.cols() - 1, sums.at(0, sums.cols() - 1) + l2() / 2 * dot(weights, weights));
-      const Matrix gradient = window(sums, 0, 1, sums.cols() - 1);
-      if (kind == Kind::gradient) add(gradient, weights, gradient, 1, l2());
-    }
-    return sums.to(given.device());
-  }
-
-  DistributedObjective& crew_;
-  bool validates_;
-};
-
-class DistributedObjective::Squares final : public LeastSquaresObjective {
- public:
-  Squares(DistributedObjective& crew, Sums& sums) : crew_(crew), sums_(sums) {}
-
-  bool can_be_recorded() const override { return false; }
-  bool is_model() const override { return true; }
-  Evaluation evaluate(const Matrix& weights) override { return sums_.evaluate(weights); }
-  Matrix loss(const Matrix& weights) override { return sums_.loss(weights); }
-  double l2() const override { return sums_.l2(); }
-  Index factor_unit() const override { return crew_.network_.outputs(); }
-  Index factor_rows() const override { return sums_.rows() * factor_unit(); }
-  double observations() const override { return crew_.counted_rows_ * static_cast<double>(factor_unit()); }
-  std::optional<double> likelihood_rows() const override {
-    return crew_.loss_.loss == Loss::cross_entropy ? std::optional(crew_.counted_rows_) : std::nullopt;
+    return call({Kind::product}, direction).to(direction.device());
   }
 
   void factor(const Matrix& weights, Index first, const Matrix& block) override {
-    block.copy_from(crew_.ask({.kind = Kind::factor, .first = first, .count = block.rows()}, weights)
-                        .reshape(block.rows(), block.cols()));
+    const Matrix values = call({.kind = Kind::factor, .first = first, .count = block.rows()}, weights);
+    block.copy_from(values.reshape(block.rows(), block.cols()));
   }
-
   bool gram(const Matrix& weights, const Matrix& square) override {
-    const Matrix triangle = crew_.ask({Kind::gram}, weights);
+    const Matrix triangle = call({Kind::gram}, weights);
     const Matrix filled = square.device().is_cpu() ? square : triangle.create(square.rows(), square.cols());
     fill(filled, 0);
     const std::size_t real = size_of(square.dtype());
@@ -87,61 +76,82 @@ class DistributedObjective::Squares final : public LeastSquaresObjective {
     return true;
   }
 
+  // Does this rank's part of a request. Only the first rank gives the vector's values and the sample, and gets the sum.
+  Matrix serve(const Request& request, const Matrix& vector, const std::vector<Index>& sample = {}) {
+    spread_from_first(cluster_, vector);
+    Matrix own(0, 1, Dtype::int64);
+    if (request.sample_rows > 0) {
+      const auto [places, counts] = sort_by_owner(starts_, sample);
+      own = own.create(std::ssize(sample));
+      for (Index* row = host_data<Index>(own); const Index place : places) *row++ = sample[place];
+      own = Route(cluster_, counts).send(own);
+    }
+    Matrix sums = shards_.sum(request, vector, own.values<Index>());
+    sum_on_first(cluster_, sums);
+    return sums;
+  }
+
  private:
-  DistributedObjective& crew_;
-  Sums& sums_;
+  using Kind = Request::Kind;
+
+  // Sends the request to every rank, and returns the sum of their results on the CPU.
+  Matrix call(Request request, const Matrix& vector, const Matrix& sample = {}) {
+    request.is_for_validation = is_for_validation_;
+    request.vector_size = vector.cols();
+    request.sample_rows = sample.size();
+    value_of_first(cluster_, request);
+    return serve(request, on_host(vector), sample.empty() ? std::vector<Index>() : sample.to_vector<Index>());
+  }
+
+  Matrix penalized(Kind kind, const Matrix& given, const Matrix& rows) {
+    const Matrix weights = on_host(given);
+    const Matrix sums = call({kind}, weights, rows);
+    if (l2() > 0) {
+      sums.set(0, sums.cols() - 1, sums.at(0, sums.cols() - 1) + l2() / 2 * dot(weights, weights));
+      const Matrix gradient = window(sums, 0, 1, sums.cols() - 1);
+      if (kind == Kind::gradient) add(gradient, weights, gradient, 1, l2());
+    }
+    return sums.to(given.device());
+  }
+
+  Cluster cluster_;
+  LossOptions loss_;
+  bool is_for_validation_;
+  Index outputs_;
+  double effective_rows_;
+  std::vector<Index> starts_;
+  Shards shards_;
 };
 
-DistributedObjective::DistributedObjective(const TrainingProblem& lesson, const Network& network,
-                                           const TrainOptions& options)
-    : cluster_(options.compute.cluster),
-      network_(network),
-      loss_(lesson.loss),
-      counted_rows_(counted_rows(lesson.cases.training, cluster_)) {
-  require_penalty(loss_.l2);
-  rows_.emplace_back(lesson, lesson.cases.training, false, network, options);
-  if (lesson.cases.validation) rows_.emplace_back(lesson, *lesson.cases.validation, true, network, options);
-}
+}  // namespace
 
-void DistributedObjective::work(const std::function<void(const Objectives&)>& lead) {
-  if (!cluster_.is_first()) {
-    for (Question question; (question = value_of_first(cluster_, question)).kind != Kind::none;) {
-      answer(question, Matrix(1, question.vector_size, network_.dtype()), {});
+Solution solve_distributed(const TrainingProblem& problem) {
+  const Cluster& cluster = problem.training.data.global.cluster();
+  const Network& network = problem.network;
+  require_penalty(problem.training.loss.l2);
+  DistributedObjective training(problem, problem.training, false);
+  const auto validation =
+      problem.validation ? std::make_unique<DistributedObjective>(problem, *problem.validation, true) : nullptr;
+  Solution solution;
+  if (cluster.is_first()) {
+    const auto least_squares = [&]() -> LeastSquaresObjective& {
+      require_dense_for_lm(network);
+      return training;
+    };
+    solution = solve_in_turn(problem, {training, least_squares, static_cast<CurvedObjective*>(validation.get())});
+    value_of_first(cluster, Request{Request::Kind::stop});
+  } else {
+    for (Request request; (request = value_of_first(cluster, request)).kind != Request::Kind::stop;) {
+      (request.is_for_validation ? *validation : training)
+          .serve(request, Matrix(1, request.vector_size, network.dtype()));
     }
-    return;
   }
-  Sums training(*this, false);
-  Sums validation(*this, true);
-  Squares squares(*this, training);
-  const auto as_squares = [&]() -> LeastSquaresObjective& {
-    require_dense_for_lm(network_);
-    return squares;
-  };
-  lead({training, as_squares, rows_.size() > 1 ? &validation : nullptr});
-  value_of_first(cluster_, Question{Kind::none});
-}
 
-Matrix DistributedObjective::ask(Question question, const Matrix& vector, const Matrix& sample) {
-  question.vector_size = vector.cols();
-  question.sample_rows = sample.size();
-  value_of_first(cluster_, question);
-  return answer(question, on_host(vector), sample.empty() ? std::vector<Index>() : sample.to_vector<Index>());
-}
-
-// Only the first rank has the vector's values and the sample.
-Matrix DistributedObjective::answer(const Question& question, const Matrix& vector, const std::vector<Index>& sample) {
-  SplitRows& rows = rows_for(question.validates);
-  spread_from_first(cluster_, vector);
-  Matrix own(0, 1, Dtype::int64);
-  if (question.sample_rows > 0) {
-    const Sorted sorted = sort_by_owner(rows.starts(), sample);
-    own = own.create(std::ssize(sample));
-    std::ranges::transform(sorted.places, host_data<Index>(own), [&](Index place) { return sample[place]; });
-    own = Route(cluster_, sorted.counts).send(own);
-  }
-  Matrix sums = rows.answer(question, vector, own.values<Index>());
-  sum_on_first(cluster_, sums);
-  return sums;
+  const Index kept = value_of_first(cluster, solution.weights.rows());
+  if (!cluster.is_first()) solution.weights = Matrix(kept, network.parameters().cols(), network.dtype());
+  spread_from_first(cluster, solution.weights);
+  solution.summary = value_of_first(cluster, solution.summary);
+  return solution;
 }
 
 }  // namespace tandem

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/random.h"
-#include "distributed/collectives.h"
 
 namespace tandem {
 namespace {
@@ -25,7 +24,7 @@ std::vector<Index> held_of_each_class(const std::vector<Index>& sizes, double fr
   std::ranges::stable_sort(with_more, {}, [&](Index i) { return static_cast<double>(held[i]) - share(sizes[i]); });
   for (const Index i : with_more) held[i] += wanted-- > 0 ? 1 : 0;
 
-  // Validation that lacks a class would pick weights that ignore it, so a large class gives up a row for each such one.
+  // Validation that lacks a class would pick weights that ignore it, so each absent class takes a large class's place.
   const std::vector<Index> shares = held;
   for (Index i = 0; i < std::ssize(sizes); ++i) {
     if (held[i] > 0 || sizes[i] < 2) continue;
@@ -40,14 +39,14 @@ std::vector<Index> held_of_each_class(const std::vector<Index>& sizes, double fr
 }  // namespace
 
 std::vector<bool> rows_to_hold_out(const std::vector<Index>& classes, Index class_count, double fraction,
-                                   std::uint64_t seed, const Cluster& cluster) {
+                                   std::uint64_t seed, const GlobalStatistics& global) {
   std::vector<Index> own(class_count);
   for (const Index code : classes) ++own[code];
-  std::vector<Index> sizes(class_count);
-  std::vector<Index> next;  // For each class, the place of this rank's next row among all of its rows.
-  for (int rank = 0; const std::vector<Index>& counts : gather_values(cluster, own)) {
-    if (rank++ == cluster.rank()) next = sizes;
-    std::ranges::transform(sizes, counts, sizes.begin(), std::plus());
+  std::vector<Index> sizes;
+  std::vector<Index> next;  // For each class, the place of this rank's next row among all the rows of the class.
+  for (const auto& [first, total] : global.positions(own)) {
+    next.push_back(first);
+    sizes.push_back(total);
   }
 
   const std::vector<Index> held = held_of_each_class(sizes, fraction);

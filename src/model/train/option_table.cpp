@@ -1,58 +1,191 @@
 #include "model/train/option_table.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <exception>
 
 #include "core/fail.h"
-#include "model/train/dataset.h"
+#include "io/bytes/text.h"
+#include "model/train/auto_policy.h"
 
 namespace tandem {
 namespace {
 
-bool times_checkpoints(const TrainOptions& options) {
-  return options.checkpoint_seconds != TrainOptions().checkpoint_seconds;
+// Something that must hold for an option to apply, and the error's message if it does not.
+struct Condition {
+  bool holds;
+  std::string refusal;
+};
+
+struct OptionRow {
+  bool is_given;
+  std::vector<Condition> conditions;  // The first that fails is reported.
+};
+
+// Which option applies to what. The table has one row for each field of TrainOptions, in the same order.
+auto option_table(const TrainOptions& o) {
+  const bool is_net = o.method == Method::net;
+  const Condition net{is_net, "knn has no layers, solver, stopping or validation; those are for the method net"};
+  const Condition net_weights{is_net, "weights of rows or classes, and filling, are for the method net"};
+  const Condition net_labels{
+      is_net, "knn has the labels and categories of its own rows; those of others are for the method net"};
+  const Condition knn{!is_net, "k, the neighbours' weights, a metric and a search algorithm are for the method knn"};
+
+  const bool is_images = trains_on_images(o);
+  const Condition tables{!is_images, "ensembles, categories and filling are for tables, not images"};
+  const Condition table_layers{!is_images,
+                               "hidden layers and their activation are for tables; for images, give the whole net"};
+  const Condition images{is_images, "a pixel order, shifts and flips are for networks with convolutions"};
+  const Condition convolutions{has_convolutions(o), "shifts and flips are for networks with convolutions"};
+
+  const Condition no_net{o.net.empty(), "give either the whole net, or hidden layers and their activation"};
+  const Condition no_start{
+      !o.start,
+      "a model to start from settles the layers, the ensemble, the labels, the categories and the start weights"};
+  const Condition whole_stopping{
+      !o.is_partial, "a partial fit has no validation or early stopping; score the model between batches instead"};
+  const Condition whole{!o.is_partial,
+                        "annealing, restarts and checkpoints are for a whole training, not a partial fit"};
+
+  const std::string solver = solver_before_data(o);
+  const std::string not_solver = ", not " + (o.is_partial ? solver : o.solver);
+  const auto solvers = [&](std::initializer_list<std::string_view> names, const std::string& rule) {
+    return Condition{std::ranges::count(names, solver) > 0, rule + not_solver};
+  };
+  const Condition named_solver{
+      solver != "auto", "a learning rate, a batch size and annealing are for solvers such as sgd and adam, not auto"};
+  const Condition samples =
+      solvers({"newton", "sgd", "adam"}, "shifts and flips are for the solvers newton, sgd and adam");
+
+  const auto unless = [](bool is_exempt, const Condition& condition) {
+    return Condition{is_exempt || condition.holds, condition.refusal};
+  };
+  const IndexOptions& index = o.index;
+  const bool sets_search =
+      index.metric != Metric::euclidean || !index.box.empty() || index.algorithm != NeighborAlgorithm::automatic;
+  const bool sets_buffers =
+      index.chunks || index.depth || index.buffer_queries || index.batch_queries || !index.scratch_folder.empty();
+
+  return std::to_array<OptionRow>({
+      {o.method != Method::net, {}},
+      {o.task.has_value(), {}},
+
+      {o.scale.has_value(), {}},
+      {!o.categorical.empty(), {tables, no_start}},
+      {o.missing == Missing::fill, {net_weights, tables}},
+      {o.labels_from.has_value(), {net_labels, no_start}},
+      {o.categories_from.has_value(), {net_labels, tables, no_start}},
+      {o.row_weights.has_value(), {net_weights}},
+      {!o.class_weights.empty(), {net_weights}},
+      {o.balances_classes,
+       {net_weights,
+        {!o.is_partial, "a partial fit cannot balance the classes from one batch; give each class's weight"},
+        {o.class_weights.empty(), "give either the classes' weights or have them balanced"}}},
+
+      {o.shape.has_value(), {net, {is_images, "the model to start from has no convolution, so it takes no shape"}}},
+      {o.pixel_order.has_value(), {net, images}},
+      {o.shift != 0, {net, images, samples, convolutions}},
+      {o.flip, {net, images, samples, convolutions}},
+
+      {!o.hidden.empty(), {net, no_net, no_start, table_layers}},
+      {o.activation.has_value(), {net, no_net, no_start, table_layers}},
+      {!o.net.empty(), {net, no_start}},
+      {o.initializer.has_value(), {net, no_start}},
+
+      {o.loss.has_value(), {net}},
+      {o.huber_delta.has_value(), {net, {o.loss == Loss::huber, "a delta is for the loss huber"}}},
+      {o.l2 != 0, {net}},
+      {o.c.has_value(), {net, {o.l2 == 0, "give either l2 or C"}}},
+      {o.penalty_rows.has_value(),
+       {net, {o.c && o.penalty_rows >= 1, "the penalty's rows must be at least 1, and are for C"}}},
+      {o.bayesian,
+       {net,
+        {o.l2 == 0 && !o.c, "give either a penalty or Bayesian regularisation, which estimates one"},
+        solvers({"lm", "auto"}, "Bayesian regularisation is for the solver lm")}},
+
+      {o.solver != "auto", {net}},
+      {o.learning_rate.has_value(),
+       {net,
+        named_solver,
+        {takes_learning_rate(solver),
+         "a learning rate is for the solvers manhattan, quickprop, backprop, sgd and adam" + not_solver}}},
+      {o.batch_size.has_value(),
+       {net, named_solver, solvers({"sgd", "adam"}, "a batch size is for the solvers sgd and adam")}},
+      {o.momentum.has_value(), {net, solvers({"sgd", "backprop"}, "momentum is for the solvers sgd and backprop")}},
+      {o.decay.has_value(), {net, solvers({"sgd"}, "decay is for the solver sgd")}},
+      {o.anneal, {net, whole, named_solver, solvers({"adam"}, "annealing is for the solver adam")}},
+      {o.newton != NewtonOptions(),
+       {net,
+        solvers({"newton"}, "the options of Newton-CG are for the solver newton"),
+        {o.newton.seed == 0 || o.newton.seed == o.seed, "Newton-CG takes the training's seed, not one of its own"}}},
+
+      {o.iterations.has_value(), {net}},
+      {o.target_loss.has_value(), {net}},
+      {o.max_seconds.has_value(), {net}},
+      {o.validation.has_value(),
+       {net, {!o.validation_fraction, "give either validation data or a validation fraction"}, whole_stopping}},
+      {o.validation_fraction.has_value(), {net, unless(o.validation_fraction == 0, whole_stopping)}},
+      {o.patience.has_value(), {net, whole_stopping}},
+      {o.stagnation.has_value(), {net, whole_stopping}},
+      {o.callback != nullptr, {net}},
+
+      {o.ensemble.has_value(), {net, unless(o.ensemble == 1, tables), no_start}},
+      {o.restarts != 1, {net, no_start, whole}},
+
+      {o.start.has_value(), {net}},
+      {!o.memory.empty(), {net, {o.start.has_value(), "a memory needs its model to start from"}}},
+      {o.is_partial, {net}},
+
+      {!o.checkpoint.empty(), {net, whole}},
+      {!o.resume.empty(), {net, whole}},
+      {o.checkpoint_seconds != TrainOptions().checkpoint_seconds,
+       {net,
+        {!o.checkpoint.empty() || !o.resume.empty(),
+         "the time between checkpoints needs a file to keep them in; pass --checkpoint FILE"}}},
+
+      {o.k.has_value(), {knn}},
+      {o.weights.has_value(), {knn}},
+      {sets_search || sets_buffers || index.degrees || index.longitude_first || index.progress,
+       {{!index.progress, "a training reports to its own progress callback, not the index's"},
+        {index.metric == Metric::haversine || !(index.degrees || index.longitude_first),
+         "degrees and the order of longitude and latitude are for the metric haversine"},
+        unless(!sets_search, knn),
+        {!is_net, "a buffer tree's chunks, depth, queries and folder are for the method knn"}}},
+
+      {o.compute.tuning != Tuning() || o.compute.cluster.size() > 1,
+       {{is_net || o.compute.tuning == Tuning(), "the sizes of launches are for the method net"},
+        {is_net, "a knn model holds all of its rows, so one process trains it; ranks can share `tandem neighbors`"}}},
+      {o.seed != 0, {{is_net, "knn draws nothing at random, so a seed is only for its folds"}}},
+      {o.progress != nullptr, {}},
+  });
 }
 
-void check_for_neighbors(const TrainOptions& options) {
-  if (!options.hidden.empty() || options.activation || !options.net.empty() || options.loss || options.l2 != 0 ||
-      options.solver != "auto" || options.learning_rate || options.batch_size || options.iterations ||
-      options.target_loss || options.max_seconds || options.validation || options.validation_fraction ||
-      options.patience || options.c || options.penalty_rows || options.shape || options.pixel_order ||
-      options.shift != 0 || options.flip || options.momentum || options.decay || options.newton != NewtonOptions() ||
-      options.bayesian || options.anneal || options.huber_delta || options.initializer || options.stagnation ||
-      options.callback || options.ensemble || options.restarts != 1 || options.start || !options.memory.empty() ||
-      options.is_partial || !options.checkpoint.empty() || !options.resume.empty() || times_checkpoints(options)) {
-    fail<OptionError>("knn has no layers, solver, stopping or validation; those are for the method net");
+// An aggregate can be initialised from at most as many values as it has fields.
+struct AnyField {
+  template <class T>
+  operator T() const {
+    std::terminate();  // Only unevaluated operands name the conversion.
   }
-  if (options.row_weights || options.balances_classes || !options.class_weights.empty() ||
-      options.missing == Missing::fill) {
-    fail<OptionError>("weights of rows or classes, and filling, are for the method net");
+};
+template <class Aggregate, class... Fields>
+constexpr std::size_t field_count() {
+  if constexpr (requires { Aggregate{Fields()..., AnyField()}; }) {
+    return field_count<Aggregate, Fields..., AnyField>();
+  } else {
+    return sizeof...(Fields);
   }
-  if (options.labels_from || options.categories_from) {
-    fail<OptionError>("knn has the labels and categories of its own rows; those of others are for the method net");
-  }
-  if (options.compute.tuning != Tuning()) fail<OptionError>("the sizes of launches are for the method net");
-  if (options.seed != 0) fail<OptionError>("knn draws nothing at random, so a seed is only for its folds");
-  if (options.compute.cluster.size() > 1) {
+}
+static_assert(std::tuple_size_v<decltype(option_table({}))> == field_count<TrainOptions>(),
+              "each field of TrainOptions needs a row in option_table()");
+
+void check_network_values(const TrainOptions& options) {
+  constexpr std::array solvers = {"auto",    "lm",      "lbfgs",     "newton",    "rprop",    "rprop+", "rprop-",
+                                  "irprop+", "irprop-", "quickprop", "manhattan", "backprop", "sgd",    "adam"};
+  if (std::ranges::count(solvers, options.solver) == 0) {
     fail<OptionError>(
-        "a knn model holds all of its rows, so one process trains it; ranks can share `tandem neighbors`");
-  }
-}
-
-void refuse_search_options(const TrainOptions& options) {
-  const IndexOptions& index = options.index;
-  if (options.k || options.weights || index.metric != Metric::euclidean || !index.box.empty() ||
-      index.algorithm != NeighborAlgorithm::automatic) {
-    fail<OptionError>("k, the neighbours' weights, a metric and a search algorithm are for the method knn");
-  }
-  if (index.chunks || index.depth || index.buffer_queries || index.batch_queries || !index.scratch_folder.empty()) {
-    fail<OptionError>("a buffer tree's chunks, depth, queries and folder are for the method knn");
-  }
-}
-
-void check_network(const TrainOptions& options) {
-  if (!options.net.empty() && (!options.hidden.empty() || options.activation)) {
-    fail<OptionError>("give either the whole net, or hidden layers and their activation");
+        "unknown solver {}; choose auto, lm, lbfgs, newton, rprop+, rprop-, irprop+, irprop-, quickprop, manhattan, "
+        "backprop, sgd or adam",
+        in_quotes(options.solver));
   }
   if (std::ranges::any_of(options.hidden, [](Index units) { return units < 1; })) {
     fail<OptionError>("a hidden layer has at least one unit");
@@ -61,38 +194,18 @@ void check_network(const TrainOptions& options) {
     if (count < 1 || count > 10'000)
       fail<OptionError>("an ensemble or restarts take 1 to 10000 networks, not {}", count);
   }
-  if (options.bayesian && (options.l2 != 0 || options.c)) {
-    fail<OptionError>("give either a penalty or Bayesian regularisation, which estimates one");
+  if (const double c = options.c.value_or(1); !(c > 0)) {
+    fail<OptionError>("C must be a positive number or inf, not {:g}", c);
   }
-  if (options.penalty_rows && (!options.c || *options.penalty_rows < 1)) {
-    fail<OptionError>("the penalty's rows must be at least 1, and are for C");
-  }
-  if (takes_images(options) && (options.ensemble.value_or(1) > 1 || !options.categorical.empty() ||
-                                options.categories_from || options.missing == Missing::fill)) {
-    fail<OptionError>("ensembles, categories and filling are for tables, not images");
-  }
-}
-
-void check_stopping(const TrainOptions& options) {
-  const double fraction = options.validation_fraction.value_or(0);
-  if (std::isnan(fraction) || fraction < 0 || fraction >= 1) {
+  if (const double fraction = options.validation_fraction.value_or(0); !(fraction >= 0 && fraction < 1)) {
     fail<OptionError>("the validation fraction must be at least 0 and below 1, not {}", fraction);
   }
-  if (options.validation && options.validation_fraction) {
-    fail<OptionError>("give either validation data or a validation fraction");
-  }
-  if (times_checkpoints(options) && options.checkpoint.empty() && options.resume.empty()) {
-    fail<OptionError>("the time between checkpoints needs a file to keep them in; pass --checkpoint FILE");
+  if (const Index patience = options.patience.value_or(1); patience < 1) {
+    fail<OptionError>("the patience must be at least 1, not {}", patience);
   }
 }
 
-void check_start(const Model& start, const TrainOptions& options) {
-  if (!options.net.empty() || !options.hidden.empty() || options.activation || options.initializer ||
-      options.ensemble || options.restarts > 1 || !options.categorical.empty() || options.categories_from ||
-      options.labels_from) {
-    fail<OptionError>(
-        "a model to start from settles the layers, the ensemble, the labels, the categories and the start weights");
-  }
+void check_agrees_with_start(const TrainOptions& options, const Model& start) {
   const auto require_own = [](std::string_view what, const auto& asked, auto own) {
     if (asked.value_or(own) == own) return;
     fail<OptionError>("the model to start from keeps its own {}, {}, and cannot take {}", what, to_string(own),
@@ -100,37 +213,26 @@ void check_start(const Model& start, const TrainOptions& options) {
   };
   require_own("task", options.task, start.task());
   require_own("scale", options.scale, start.scaling().scale);
-  if (options.shape && !takes_images(options)) {
-    fail<OptionError>("the model to start from has no convolution, so it takes no shape");
-  }
-}
-
-void check_partial(const TrainOptions& options) {
-  if (options.validation || options.validation_fraction.value_or(0) > 0 || options.patience || options.stagnation) {
-    fail<OptionError>("a partial fit has no validation or early stopping; score the model between batches instead");
-  }
-  if (options.anneal || options.restarts > 1 || !options.checkpoint.empty() || !options.resume.empty()) {
-    fail<OptionError>("annealing, restarts and checkpoints are for a whole training, not a partial fit");
-  }
-  if (options.balances_classes) {
-    fail<OptionError>("a partial fit cannot balance the classes from one batch; give each class's weight");
+  if (const ImageShape own = start.members().front().input_shape(); options.shape.value_or(own) != own) {
+    fail<ShapeError>("the model to start from takes images of {}, not {}", to_string(own),
+                     to_string(options.shape.value_or(own)));
   }
 }
 
 }  // namespace
 
+bool takes_learning_rate(std::string_view solver) {
+  return solver == "manhattan" || solver == "quickprop" || solver == "backprop" || solver == "sgd" || solver == "adam";
+}
+
 void check_options(const TrainOptions& options) {
-  if (options.index.progress) fail<OptionError>("a training reports to its own progress callback, not the index's");
-  if ((options.index.degrees || options.index.longitude_first) && options.index.metric != Metric::haversine) {
-    fail<OptionError>("degrees and the order of longitude and latitude are for the metric haversine");
+  if (options.method == Method::net) check_network_values(options);
+  for (const auto& [is_given, conditions] : option_table(options)) {
+    for (const auto& [holds, refusal] : conditions) {
+      if (is_given && !holds) throw OptionError(refusal);
+    }
   }
-  if (options.method == Method::knn) return check_for_neighbors(options);
-  refuse_search_options(options);
-  check_network(options);
-  check_stopping(options);
-  if (options.start) check_start(*options.start, options);
-  if (!options.start && !options.memory.empty()) fail<OptionError>("a memory needs its model to start from");
-  if (options.is_partial) check_partial(options);
+  if (options.start) check_agrees_with_start(options, *options.start);
 }
 
 }  // namespace tandem

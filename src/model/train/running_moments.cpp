@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "distributed/collectives.h"
 #include "model/preprocess/blocks.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 
-// Chan, Golub and LeVeque (1979).
-void SeenRows::Input::add(const Input& other) {
+// The pairwise update of Chan, Golub and LeVeque (1979).
+void RunningMoments::Input::add(const Input& other) {
   all_weight += other.all_weight;
   if (other.weight == 0) return;
   const double share = other.weight / (weight + other.weight);
@@ -22,17 +21,17 @@ void SeenRows::Input::add(const Input& other) {
   weight += other.weight;
 }
 
-// Every change of the scaling changes what the trained weights compute, so one wild value must not move it far. A real
-// drift still widens it, by steps.
-double SeenRows::Input::clipped(double value) const {
+// A change of the scaling changes what the trained weights compute, so one outlier must not move the scaling far. A
+// real drift still widens the limits, step by step.
+double RunningMoments::Input::clipped(double value) const {
   constexpr double least_weight = 30, deviations = 10;
   if (weight < least_weight || squares == 0) return value;
   const double reach = deviations * std::sqrt(squares / weight);
   return std::clamp(value, mean - reach, mean + reach);
 }
 
-SeenRows::SeenRows(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
-                   const Cluster& cluster, const Matrix& earlier)
+RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
+                               const GlobalStatistics& global, const Matrix& earlier)
     : inputs_(encoding.first_inputs(rows.cols()).back()) {
   std::vector<Input> own = inputs_;
   if (!earlier.empty() && (earlier.rows() != std::ssize(inputs_) || earlier.cols() != 4)) {
@@ -51,12 +50,12 @@ SeenRows::SeenRows(const Table& rows, const Encoding& encoding, const std::vecto
       }
     }
   });
-  for (const std::vector<Input>& of_rank : gather_values(cluster, own)) {
+  for (const std::vector<Input>& of_rank : gather_values(global.cluster(), own)) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].add(of_rank[i]);
   }
 }
 
-Matrix SeenRows::as_matrix() const {
+Matrix RunningMoments::as_matrix() const {
   std::vector<double> values;
   for (const Input& input : inputs_) {
     values.insert(values.end(), {input.weight, input.mean, input.squares, input.all_weight});
@@ -64,13 +63,13 @@ Matrix SeenRows::as_matrix() const {
   return Matrix(std::ssize(inputs_), 4, values);
 }
 
-std::vector<double> SeenRows::means() const {
+std::vector<double> RunningMoments::means() const {
   std::vector<double> means(inputs_.size());
   std::ranges::transform(inputs_, means.begin(), &Input::mean);
   return means;
 }
 
-Table SeenRows::as_two_rows() const {
+Table RunningMoments::as_two_rows() const {
   const Matrix rows(2, std::ssize(inputs_), Dtype::float64);
   rows.generate([&](Index row, Index col) {
     const Input& input = inputs_[col];
@@ -79,21 +78,21 @@ Table SeenRows::as_two_rows() const {
   return Table(rows);
 }
 
-TrainingMemory follow_batches(const Dataset& batch, const TrainOptions& options, Preprocessor& preprocessor) {
-  if (!options.is_partial || (options.start && !options.memory.contains("seen/inputs"))) return {};
+TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan, Preprocessor& preprocessor) {
+  if (plan.start && !plan.memory.contains("seen/inputs")) return {};
   TrainingMemory memory;
   const auto with_earlier = [&](const std::string& name, const Table& rows, const Encoding& encoding) {
-    const auto earlier = options.memory.find(name);
-    SeenRows seen(rows, encoding, batch.weights, options.compute.cluster,
-                  earlier != options.memory.end() ? earlier->second : Matrix());
-    memory[name] = seen.as_matrix();
-    return seen;
+    const auto earlier = plan.memory.find(name);
+    RunningMoments moments(rows, encoding, batch.weights, batch.global,
+                           earlier != plan.memory.end() ? earlier->second : Matrix());
+    memory[name] = moments.as_matrix();
+    return moments;
   };
   const Table features = batch.features.table();
-  const SeenRows inputs = with_earlier("seen/inputs", features, preprocessor.encoding);
-  std::optional<SeenRows> targets;
+  const RunningMoments inputs = with_earlier("seen/inputs", features, preprocessor.encoding);
+  std::optional<RunningMoments> targets;
   if (preprocessor.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
-  if (!options.start) return memory;
+  if (!plan.start) return memory;
 
   const Scaling earlier =
       std::exchange(preprocessor.scaling, fit_scaling(inputs.as_two_rows(), preprocessor.scaling.scale));

@@ -1,24 +1,21 @@
 #pragma once
 
-#include <vector>
-
 #include "model/train/dataset.h"
+#include "model/train/plan.h"
 
 namespace tandem {
 
-// The weighted mean and deviation of each input, over rows that may have gaps and may come in batches.
-class SeenRows {
+// The weighted mean and deviation of each input, over rows that may have missing values and may come in batches.
+class RunningMoments {
  public:
-  // `weights` is empty, or has a positive one for each of this rank's rows.
-  // `earlier` is empty, or the as_matrix() of the batches before these rows.
-  SeenRows(const Table& rows, const Encoding& encoding, const std::vector<double>& weights, const Cluster& cluster,
-           const Matrix& earlier = {});
+  // `weights` is empty, or has a positive weight for each row. `earlier` is empty, or the previous batch's as_matrix().
+  RunningMoments(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
+                 const GlobalStatistics& global, const Matrix& earlier = {});
 
   Matrix as_matrix() const;
-
-  // Over the rows that have a value, or 0 if none has.
+  // Each is over the rows that have a value, and 0 if none has.
   std::vector<double> means() const;
-  // They have the means and deviations that all the rows would have with their gaps filled, and so the same scaling.
+  // Two rows with the means and deviations, and so the scaling, that all the rows would have once they were filled.
   Table as_two_rows() const;
 
  private:
@@ -33,8 +30,8 @@ class SeenRows {
   std::vector<Input> inputs_;
 };
 
-// For a partial fit, refits the scaling and the fills to all of the batches so far, and returns what the next one needs
-// for that. A model that began with a whole training keeps its own.
-TrainingMemory follow_batches(const Dataset& batch, const TrainOptions& options, Preprocessor& preprocessor);
+// For a partial fit: refits the scaling and the fills to all the batches so far, and returns the moments for the next
+// batch. A model that began with a whole training keeps its scaling and fills.
+TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan, Preprocessor& preprocessor);
 
 }  // namespace tandem

@@ -1,8 +1,8 @@
 #include "model/train/shards.h"
 
 #include <cmath>
+#include <numeric>
 
-#include "distributed/collectives.h"
 #include "matrix/symmetric.h"
 #include "matrix/transfers.h"
 #include "tandem/matrix/operations.h"
@@ -14,9 +14,9 @@ namespace {
 // of a whole processor.
 Index capacity_of(const Device& device) { return device.info().is_gpu ? device.info().compute_units : 4; }
 
-double total_weight(const Dataset& cases) {
-  return cases.weights.empty() ? static_cast<double>(cases.features.rows())
-                               : std::accumulate(cases.weights.begin(), cases.weights.end(), 0.0);
+double total_weight(const Dataset& data) {
+  return data.weights.empty() ? static_cast<double>(data.rows())
+                              : std::accumulate(data.weights.begin(), data.weights.end(), 0.0);
 }
 
 Matrix gram_of(LeastSquaresObjective& objective, const Matrix& weights) {
@@ -44,58 +44,58 @@ Matrix lower_triangle(const Matrix& square) {
   return triangle;
 }
 
-}  // namespace
-
-SplitRows::SplitRows(const TrainingProblem& lesson, const Dataset& cases, bool validates, const Network& network,
-                     const TrainOptions& options)
-    : starts_(starts_of(options.compute.cluster, cases.features.rows())),
-      outputs_(network.outputs()),
-      is_count_(validates && lesson.counts_errors) {
-  const Cluster& cluster = options.compute.cluster;
-  const double mean_weight = sum_values(cluster, {total_weight(cases)})[0] / static_cast<double>(starts_.back());
-  const std::vector<Device> devices = network.device().members();
-  std::vector<Index> capacities = {0};
-  for (const Device& device : devices) capacities.push_back(capacities.back() + capacity_of(device));
-
-  for (std::size_t i = 0; i < devices.size(); ++i) {
-    const Index begin = cases.features.rows() * capacities[i] / capacities.back();
-    const Index end = cases.features.rows() * capacities[i + 1] / capacities.back();
-    if (begin == end) continue;
-    const Dataset own = cases.slice(begin, end);
-    parts_.push_back({lesson.load(network.to(devices[i], network.dtype()), own, validates, 0, options.progress),
-                      starts_[cluster.rank()] + begin,
-                      total_weight(own) / static_cast<double>(end - begin) / mean_weight,
-                      Matrix(0, 0, network.dtype(), devices[i])});
-  }
-  // The GPUs work through their queues while this thread does the CPU's part.
-  std::ranges::stable_partition(parts_, [](const Part& part) { return !part.vector.device().is_cpu(); });
-}
-
-Index SplitRows::answer_size(const Question& question) const {
-  const Index size = question.vector_size;
-  switch (question.kind) {
-    case Question::Kind::gradient: return size + 1;
-    case Question::Kind::product: return size;
-    case Question::Kind::gram: return size * (size + 1) / 2;
-    case Question::Kind::factor: return question.count * size;
+Index result_size(const Request& request) {
+  const Index size = request.vector_size;
+  switch (request.kind) {
+    case Request::Kind::gradient: return size + 1;
+    case Request::Kind::product: return size;
+    case Request::Kind::gram: return size * (size + 1) / 2;
+    case Request::Kind::factor: return request.count * size;
     default: return 1;
   }
 }
 
-Matrix SplitRows::answer(const Question& question, const Matrix& vector, std::span<const Index> sample) {
+}  // namespace
+
+Shards::Shards(const TrainingProblem& problem, const DatasetLoss& term)
+    : outputs_(problem.network.outputs()), is_count_(term.loss.counts_errors) {
+  const Dataset& data = term.data;
+  const auto [first_row, total_rows] = data.global.position(data.rows());
+  total_rows_ = total_rows;
+  const double mean_weight = data.global.sum(total_weight(data)) / static_cast<double>(total_rows);
+  const std::vector<Device> devices = problem.network.device().members();
+  std::vector<Index> capacities = {0};
+  for (const Device& device : devices) capacities.push_back(capacities.back() + capacity_of(device));
+
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    const Index begin = data.rows() * capacities[i] / capacities.back();
+    const Index end = data.rows() * capacities[i + 1] / capacities.back();
+    if (begin == end) continue;
+    DatasetLoss own{data.slice(begin, end), term.loss};
+    own.loss.l2 = 0;
+    const Network network = problem.network.to(devices[i], problem.network.dtype());
+    shards_.push_back({problem.objective(own, network, problem.plan.data.progress), first_row + begin,
+                       total_weight(own.data) / static_cast<double>(end - begin) / mean_weight,
+                       Matrix(0, 0, network.dtype(), devices[i])});
+  }
+  // The GPUs work through their queues while this thread does the CPU's shard.
+  std::ranges::stable_partition(shards_, [](const Shard& shard) { return !shard.vector.device().is_cpu(); });
+}
+
+Matrix Shards::sum(const Request& request, const Matrix& vector, std::span<const Index> sample) {
   std::vector<Pending> pending;
-  for (Part& part : parts_) {
-    if (part.vector.cols() != vector.cols()) part.vector = part.vector.create(1, vector.cols());
-    part.vector.copy_from(vector);
-    pending.push_back(ask(part, question, sample));
-    mark(part.vector.device());  // OpenCL starts only once its queue is flushed.
+  for (Shard& shard : shards_) {
+    if (shard.vector.cols() != vector.cols()) shard.vector = shard.vector.create(1, vector.cols());
+    shard.vector.copy_from(vector);
+    pending.push_back(enqueue(shard, request, sample));
+    mark(shard.vector.device());  // OpenCL starts only once its queue is flushed.
   }
 
-  Matrix total = vector.create(1, answer_size(question));
+  Matrix total = vector.create(1, result_size(request));
   fill(total, 0);
   for (auto& [pieces, factor, place] : pending) {
     for (const Matrix& piece : pieces) {
-      const Matrix values = question.kind == Question::Kind::gram ? lower_triangle(on_host(piece)) : on_host(piece);
+      const Matrix values = request.kind == Request::Kind::gram ? lower_triangle(on_host(piece)) : on_host(piece);
       const Matrix sums = window(total, std::exchange(place, place + values.size()), values.rows(), values.cols());
       add(sums, values, sums, 1, factor);
     }
@@ -103,52 +103,52 @@ Matrix SplitRows::answer(const Question& question, const Matrix& vector, std::sp
   return total;
 }
 
-SplitRows::Pending SplitRows::ask(Part& part, const Question& question, std::span<const Index> sample) const {
-  NetworkObjective& objective = *part.objective;
-  const bool takes_all = question.sample_rows == 0;
+Shards::Pending Shards::enqueue(Shard& shard, const Request& request, std::span<const Index> sample) const {
+  NetworkObjective& objective = *shard.objective;
+  const bool takes_all = request.sample_rows == 0;
   std::vector<Index> own;
   for (const Index row : sample) {
-    if (row >= part.first_row && row < part.first_row + objective.rows()) own.push_back(row - part.first_row);
+    if (row >= shard.first_row && row < shard.first_row + objective.rows()) own.push_back(row - shard.first_row);
   }
-  const double share = part.mean_weight * static_cast<double>(takes_all ? objective.rows() : std::ssize(own)) /
-                       static_cast<double>(takes_all ? starts_.back() : question.sample_rows);
-  if (question.kind == Question::Kind::curvature) part.curvature_share = share;
-  if (question.kind == Question::Kind::product ? part.curvature_share == 0 : share == 0) return {};
+  const double share = shard.mean_weight * static_cast<double>(takes_all ? objective.rows() : std::ssize(own)) /
+                       static_cast<double>(takes_all ? total_rows_ : request.sample_rows);
+  if (request.kind == Request::Kind::curvature) shard.curvature_share = share;
+  if (request.kind == Request::Kind::product ? shard.curvature_share == 0 : share == 0) return {};
 
-  const Matrix& vector = part.vector;
+  const Matrix& vector = shard.vector;
   Matrix list;
   if (!takes_all) {
-    // A part's share of a sample has another size each time.
-    if (part.sample.cols() != std::ssize(own)) objective.forget_samples();
-    list = part.sample = Matrix(1, std::ssize(own), own).to(vector.device());
+    // A shard's share of a sample has another size each time.
+    if (shard.sample.cols() != std::ssize(own)) objective.forget_samples();
+    list = shard.sample = Matrix(1, std::ssize(own), own).to(vector.device());
   }
-  switch (question.kind) {
-    case Question::Kind::loss:
+  switch (request.kind) {
+    case Request::Kind::loss:
       return {{column_sums(takes_all ? objective.loss(vector) : objective.loss_of_rows(vector, list))},
-              is_count_ ? part.mean_weight : share};
-    case Question::Kind::gradient: {
+              is_count_ ? shard.mean_weight : share};
+    case Request::Kind::gradient: {
       const Evaluation parts = takes_all ? objective.evaluate(vector) : objective.evaluate_rows(vector, list);
       return {{column_sums(parts.gradient), column_sums(parts.loss)}, share};
     }
-    case Question::Kind::curvature: {
-      const bool is_stored = objective.set_curvature(vector, list, question.form) == CurvatureForm::stored;
+    case Request::Kind::curvature: {
+      const bool is_stored = objective.set_curvature(vector, list, request.form) == CurvatureForm::stored;
       return {{Matrix(1, 1, std::vector{is_stored ? 1.0 : 0.0}).to(vector.dtype())}};
     }
-    case Question::Kind::product: return {{column_sums(objective.gauss_newton(vector))}, part.curvature_share};
-    case Question::Kind::gram: return {{gram_of(objective, vector)}, share};
-    default: return ask_for_factor(part, question, share);
+    case Request::Kind::product: return {{column_sums(objective.gauss_newton(vector))}, shard.curvature_share};
+    case Request::Kind::gram: return {{gram_of(objective, vector)}, share};
+    default: return enqueue_factor(shard, request, share);
   }
 }
 
-SplitRows::Pending SplitRows::ask_for_factor(const Part& part, const Question& question, double share) const {
-  LeastSquaresObjective& objective = *part.objective;
-  const Index own_first = part.first_row * outputs_;
-  const Index begin = std::max(question.first, own_first);
-  const Index end = std::min(question.first + question.count, own_first + objective.factor_rows());
+Shards::Pending Shards::enqueue_factor(const Shard& shard, const Request& request, double share) const {
+  LeastSquaresObjective& objective = *shard.objective;
+  const Index own_first = shard.first_row * outputs_;
+  const Index begin = std::max(request.first, own_first);
+  const Index end = std::min(request.first + request.count, own_first + objective.factor_rows());
   if (begin >= end) return {};
-  const Matrix block = part.vector.create(end - begin);
-  objective.factor(part.vector, begin - own_first, block);
-  return {{block}, std::sqrt(share), (begin - question.first) * block.cols()};
+  const Matrix block = shard.vector.create(end - begin);
+  objective.factor(shard.vector, begin - own_first, block);
+  return {{block}, std::sqrt(share), (begin - request.first) * block.cols()};
 }
 
 }  // namespace tandem

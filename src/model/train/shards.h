@@ -1,59 +1,56 @@
 #pragma once
 
-#include "model/train/training_problem.h"
+#include "model/train/problem.h"
 
 namespace tandem {
 
-// What the parts of a split objective are asked for.
-struct Question {
-  enum class Kind : std::uint8_t { loss, gradient, curvature, product, gram, factor, none };
+// A call of an objective, as every shard receives it.
+struct Request {
+  enum class Kind : std::uint8_t { loss, gradient, curvature, product, gram, factor, stop };
 
-  Kind kind = Kind::none;
-  bool validates = false;
+  Kind kind = Kind::stop;
+  bool is_for_validation = false;
   Index vector_size = 0;  // Of the weights or the direction.
-  Index sample_rows = 0;  // 0 for all.
+  Index sample_rows = 0;  // 0 stands for all the rows.
   CurvatureForm form = CurvatureForm::automatic;
   Index first = 0, count = 0;  // Of the factor's rows.
 };
 
-// This rank's training rows, or its validation rows, split among its devices.
-class SplitRows {
+// This rank's rows of a dataset, in one shard for each of its devices.
+class Shards {
  public:
-  SplitRows(const TrainingProblem& lesson, const Dataset& cases, bool validates, const Network& network,
-            const TrainOptions& options);
+  Shards(const TrainingProblem& problem, const DatasetLoss& term);
 
-  // Of each rank's rows.
-  const std::vector<Index>& starts() const { return starts_; }
-  // This rank's part of the answer, as one row on the CPU. `sample` has its own rows, by their numbers among all.
+  // This rank's term of the result, without the penalty, as one row on the CPU. `sample` has this rank's rows of the
+  // request's sample, by their numbers among all ranks' rows.
   //
-  // A gradient is followed by the loss. A Gram matrix is its lower triangle, row after row. For a curvature it is the
-  // count of parts that store theirs.
-  Matrix answer(const Question& question, const Matrix& vector, std::span<const Index> sample);
+  // A gradient is followed by the loss. A Gram matrix is its lower triangle, row after row. The result of setting the
+  // curvature is the count of shards that store it.
+  Matrix sum(const Request& request, const Matrix& vector, std::span<const Index> sample);
 
  private:
-  struct Part {
+  struct Shard {
     std::unique_ptr<NetworkObjective> objective;
     Index first_row;
-    double mean_weight;  // Relative to that of all rows.
+    double mean_weight;  // Relative to the mean weight of all the rows.
     Matrix vector, sample = {};
     double curvature_share = 0;
   };
 
-  // Pieces of an answer that may still be in a device's queue.
+  // Pieces of a result that may still be in a device's queue.
   struct Pending {
     std::vector<Matrix> pieces;
     double factor = 1;
     Index place = 0;
   };
 
-  Index answer_size(const Question& question) const;
-  Pending ask(Part& part, const Question& question, std::span<const Index> sample) const;
-  Pending ask_for_factor(const Part& part, const Question& question, double share) const;
+  Pending enqueue(Shard& shard, const Request& request, std::span<const Index> sample) const;
+  Pending enqueue_factor(const Shard& shard, const Request& request, double share) const;
 
-  std::vector<Index> starts_;
+  Index total_rows_ = 0;
   Index outputs_;
   bool is_count_;  // The loss is a count of errors, not a mean.
-  std::vector<Part> parts_;
+  std::vector<Shard> shards_;
 };
 
 }  // namespace tandem

@@ -7,6 +7,7 @@
 #include "core/dispatch.h"
 #include "matrix/access.h"
 #include "matrix/symmetric.h"
+#include "model/train/restarts.h"
 #include "optim/rules.h"
 #include "optim/vectors.h"
 #include "tandem/matrix/operations.h"
@@ -14,14 +15,14 @@
 namespace tandem {
 namespace {
 
-// An objective with errors added.
-class Erring final : public CurvedObjective, public LeastSquaresObjective {
+class PerturbedObjective final : public CurvedObjective, public LeastSquaresObjective {
  public:
-  Erring(NetworkObjective& objective, const Errors& errors) : objective_(objective), errors_(errors) {}
+  PerturbedObjective(NetworkObjective& objective, const Perturbation& errors)
+      : objective_(objective), errors_(errors) {}
 
-  Evaluation evaluate(const Matrix& weights) override { return spoiled(objective_.evaluate(weights)); }
+  Evaluation evaluate(const Matrix& weights) override { return perturbed(objective_.evaluate(weights)); }
   Evaluation evaluate_rows(const Matrix& weights, const Matrix& rows) override {
-    return spoiled(objective_.evaluate_rows(weights, rows));
+    return perturbed(objective_.evaluate_rows(weights, rows));
   }
   Matrix gauss_newton(const Matrix& direction) override {
     const Matrix product = column_sums(objective_.gauss_newton(direction));
@@ -59,24 +60,24 @@ class Erring final : public CurvedObjective, public LeastSquaresObjective {
  private:
   LeastSquaresObjective& squares() const { return objective_; }
 
-  Evaluation spoiled(const Evaluation& parts) const {
+  Evaluation perturbed(const Evaluation& parts) const {
     const Matrix loss = parts.loss.create(1, 1);
     fill(loss, total_of(parts.loss) + errors_.loss);
     return {loss, column_sums(parts.gradient) + errors_.gradient};
   }
 
   NetworkObjective& objective_;
-  const Errors& errors_;
+  const Perturbation& errors_;
 };
 
-// SGD and Adam count their batches, the rules their ticks, and the other solvers only their losses.
-double updates_in(const Point& point) {
-  if (point.contains("step")) return point.at("step").at(0, 0);
-  return std::max(point.at("ticks").at(0, 0), static_cast<double>(point.at("losses").rows() - 1));
+// The updates made so far. SGD and Adam count batches, the elementwise rules ticks, and the other solvers only losses.
+double updates_in(const SolverState& state) {
+  if (state.contains("step")) return state.at("step").at(0, 0);
+  return std::max(state.at("ticks").at(0, 0), static_cast<double>(state.at("losses").rows() - 1));
 }
 
-// Thrown out of a checkpoint, to end the run there.
-struct Reached : std::exception {};
+// Thrown from the checkpoint callback, to end the run after one update.
+struct StepTaken : std::exception {};
 
 Matrix converted_status(const Matrix& words, Dtype from, Dtype to) {
   const Matrix result = words.clone();
@@ -99,62 +100,71 @@ Matrix converted_status(const Matrix& words, Dtype from, Dtype to) {
 
 }  // namespace
 
-Point Stepper::start() const { return {{"weights", on_host(like())}}; }
+Stepper::Stepper(const Examples& examples, const TrainOptions& options)
+    : problem_(set_up_training(Features(examples.features), examples.targets, options)),
+      loaded_(problem_, network(), options.progress) {
+  parameters().copy_from(start_weights(problem_).row(0));
+  if (problem_.preprocessor.scaling.scale != Scale::none) return;
+  for (const ColumnSummary& column : examples.features.summarize()) {
+    input_size_ = std::max({input_size_, -column.min, column.max});
+  }
+}
 
-std::optional<Point> Stepper::advance(const Point& from, const Errors* errors) const {
+std::optional<SolverState> Stepper::advance(const SolverState& from, const Perturbation* errors) const {
   const bool is_start = from.size() == 1;
-  Point reached;
-  const Stopping stopping{.max_iterations = problem_.solver.max_iterations(),
+  SolverState reached;
+  const Stopping stopping{.max_iterations = problem_.plan.stopping.max_iterations,
                           .checkpoint =
                               [&](const SolverState& state) {
                                 if (!is_start && updates_in(state) == updates_in(from)) return;
                                 reached = state;
-                                throw Reached();
+                                throw StepTaken();
                               },
                           .checkpoint_seconds = 0,
                           .resume = is_start ? nullptr : &from,
                           .reports_verdict = false};
-  const Matrix weights = like().create();
+  const Matrix weights = parameters().create();
   weights.copy_from(from.at("weights"));
   try {
     if (errors == nullptr) {
-      problem_.solver.run_on(
-          problem_.objective, [&]() -> LeastSquaresObjective& { return problem_.objective; }, weights, stopping);
+      problem_.plan.solver.run({*loaded_.training, loaded_.objectives().least_squares}, weights, stopping);
     } else {
-      Erring erring(problem_.objective, *errors);
-      problem_.solver.run_on(erring, [&]() -> LeastSquaresObjective& { return erring; }, weights, stopping);
+      PerturbedObjective objective(*loaded_.training, *errors);
+      problem_.plan.solver.run({objective, [&]() -> LeastSquaresObjective& { return objective; }}, weights, stopping);
     }
     return std::nullopt;
-  } catch (const Reached&) {
+  } catch (const StepTaken&) {
     return updates_in(reached) == 0 ? advance(reached, errors) : reached;
   }
 }
 
-Point Stepper::adopt(const Point& other, const Point& own) const {
-  Point point;
+SolverState Stepper::converted(const SolverState& other, const SolverState& own) const {
+  SolverState state;
   for (const auto& [name, array] : other) {
     const auto found = own.find(name);
-    point[name] = name == "status" ? converted_status(array, other.at("weights").dtype(), like().dtype())
+    state[name] = name == "status" ? converted_status(array, other.at("weights").dtype(), parameters().dtype())
                                    : array.to(found == own.end() ? array.dtype() : found->second.dtype());
   }
-  return point;
+  return state;
 }
 
-Stepper::Slope Stepper::slope_at(const Point& point) const {
-  const Evaluation parts = problem_.objective.evaluate(point.at("weights").to(like().dtype()).to(like().device()));
+Stepper::LossAndGradient Stepper::evaluate(const SolverState& state) const {
+  const Matrix weights = state.at("weights").to(parameters().dtype()).to(parameters().device());
+  const Evaluation parts = loaded_.training->evaluate(weights);
   return {total_of(parts.loss), column_sums(parts.gradient).to_vector<double>()};
 }
 
-Matrix Stepper::place(const std::vector<double>& values) const {
-  return Matrix(1, std::ssize(values), values).to(like().dtype()).to(like().device());
+std::vector<double> Stepper::update_values(const SolverState& state) const {
+  if (!std::holds_alternative<RpropOptions>(problem_.plan.solver.options) || !state.contains("memory")) return {};
+  return state.at("memory").row(0).to_vector<double>();
 }
 
 std::vector<Index> Stepper::layer_ends() const {
   std::vector<Index> ends;
-  for (const ImageLayer& layer : problem_.network.image_layers()) {
+  for (const ImageLayer& layer : network().image_layers()) {
     if (layer.filters() > 0) ends.push_back(layer.end_parameter());
   }
-  for (const DenseLayer& layer : problem_.network.layers()) ends.push_back(layer.end_parameter());
+  for (const DenseLayer& layer : network().layers()) ends.push_back(layer.end_parameter());
   return ends;
 }
 

@@ -4,6 +4,7 @@
 #include "core/report.h"
 #include "report/compare/tolerance.h"
 #include "tandem/core/profile.h"
+#include "tandem/report/compare.h"
 
 namespace tandem {
 namespace {
@@ -20,42 +21,43 @@ double largest_difference(const std::vector<double>& a, const std::vector<double
   return largest;
 }
 
-// Moves the point on, unless the solver has stopped.
-IterationValues take_iteration(const Stepper& stepper, Point& point, bool& has_stopped) {
-  auto [loss, gradient] = stepper.slope_at(point);
-  std::optional<Point> next = stepper.advance(point);
+// Advances the state, unless the solver has stopped.
+IterationValues take_iteration(const Stepper& stepper, SolverState& state, bool& has_stopped) {
+  auto [loss, gradient] = stepper.evaluate(state);
+  std::optional<SolverState> next = stepper.advance(state);
   has_stopped = !next;
-  if (next) point = std::move(*next);
-  return {loss, std::move(gradient), update_values_in(point, stepper.problem().solver),
-          point.at("weights").to_vector<double>()};
+  if (next) state = std::move(*next);
+  return {loss, std::move(gradient), stepper.update_values(state), state.at("weights").to_vector<double>()};
 }
 
 TrainingComparison compare(const Stepper& first, const Stepper& second, const CompareOptions& options,
                            const ProgressCallback& progress) {
   const ProfilePhase phase("compare");
-  TrainingComparison result{name_of(first.like()), name_of(second.like()), first.problem().solver.name(),
-                            to_string(first.problem().network)};
+  TrainingComparison result{name_of(first.parameters()), name_of(second.parameters()), first.solver(),
+                            to_string(first.network())};
   if (options.keeps_values) {
-    result.first_start = first.like().to_vector<double>();
-    result.second_start = second.like().to_vector<double>();
+    result.first_start = first.parameters().to_vector<double>();
+    result.second_start = second.parameters().to_vector<double>();
   }
-  Point here = first.start();
-  Point there = second.start();
+  SolverState first_state = first.start();
+  SolverState second_state = second.start();
   for (Index iteration = 1; iteration <= options.iterations; ++iteration) {
     report(progress, "comparing", iteration - 1, options.iterations);
-    const Point from = here;
+    const SolverState from = first_state;
     bool has_stopped = false;
     bool has_second_stopped = false;
-    ComparedIteration row{take_iteration(first, here, has_stopped), take_iteration(second, there, has_second_stopped)};
+    ComparedIteration row{take_iteration(first, first_state, has_stopped),
+                          take_iteration(second, second_state, has_second_stopped)};
     // A run that is about to overflow has nothing more to compare.
-    const bool is_narrow = first.like().dtype() == Dtype::float32 || second.like().dtype() == Dtype::float32;
+    const bool is_narrow =
+        first.parameters().dtype() == Dtype::float32 || second.parameters().dtype() == Dtype::float32;
     const bool has_diverged = !(row.first.loss < (is_narrow ? 1e30 : 1e300));
     if (has_diverged && iteration == 1) {
       fail<DataError>("the loss is {:g} at the start, which is too large to compare; scale the data", row.first.loss);
     }
     if (has_diverged || (has_stopped && iteration > 1)) break;
 
-    for (Discrepancy found : judge_iteration(first, second, from, there)) {
+    for (Discrepancy found : check_tolerance(first, second, from, second_state)) {
       found.iteration = iteration;
       if (row.worst.quantity.empty() || found.share() > row.worst.share()) row.worst = found;
       if (found.share() > 1 && !result.disagreement) result.disagreement = found;
@@ -70,8 +72,8 @@ TrainingComparison compare(const Stepper& first, const Stepper& second, const Co
       row.second = {row.second.loss};
     }
     result.iterations.push_back(std::move(row));
-    // Such a second side has no state of its own to be like.
-    if (there.size() == 1) break;
+    // A second side that stopped at the start has no solver's state whose dtypes converted() could copy.
+    if (second_state.size() == 1) break;
   }
   return result;
 }
@@ -103,13 +105,8 @@ TrainingComparison compare_training(const Examples& examples, const TrainOptions
     second.compute.device = to_string(best_other_device(Device(first.compute.device), *second.compute.dtype));
   }
 
-  TrainingComparison result;
-  with_problem(examples, first, [&](const Problem& one) {
-    with_problem(examples, second, [&](const Problem& other) {
-      result = compare(Stepper(one), Stepper(other), compare_options, options.progress);
-    });
-  });
-  return result;
+  const Stepper first_side(examples, first);
+  return compare(first_side, Stepper(examples, second), compare_options, options.progress);
 }
 
 TrainingComparison compare_xor(const ComputeOptions& first, const CompareOptions& compare) {
@@ -119,10 +116,10 @@ TrainingComparison compare_xor(const ComputeOptions& first, const CompareOptions
                           {.task = Task::regress,
                            .scale = Scale::none,
                            .net = "dense(4) sigmoid dense(1) sigmoid",
+                           .initializer = Initializer::consistent,
                            .solver = "rprop+",
                            .iterations = compare.iterations,
-                           .compute = first,
-                           .initializer = Initializer::consistent},
+                           .compute = first},
                           compare);
 }
 

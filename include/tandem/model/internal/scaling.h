@@ -1,11 +1,25 @@
 #pragma once
 
+#include "tandem/cluster/cluster.h"
 #include "tandem/model/scaling.h"
 
 namespace tandem {
 
 // The result does not depend on the number of threads. Cancelling throws Interrupted.
 Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& progress = {});
+// Fits a scaling to all ranks' rows. `weights` is empty, or has a positive weight for each row.
+Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
+                             const ProgressCallback& progress, const Cluster& cluster);
+// Fits the scaling of a regression's targets, which every scale but none standardises.
+Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
+                           const Cluster& cluster);
+
+// The divisor of a feature that always has this value.
+double constant_divisor(double value);
+
+// Whether float32 would round the values of one column, or of any, by over a thousandth of their spread, or overflow.
+bool needs_float64(const Scaling& scaling, Index col);
+bool needs_float64(const Scaling& scaling);
 
 // The table's rows, scaled and converted to `dtype` as they are read.
 std::unique_ptr<RowSource> scaled(const Table& data, const Scaling& scaling, Dtype dtype);

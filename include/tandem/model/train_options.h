@@ -1,0 +1,97 @@
+#pragma once
+
+#include <filesystem>
+
+#include "tandem/model/training.h"
+#include "tandem/nn/objective.h"
+
+namespace TANDEM_PUBLIC tandem {
+
+// An option that is left out is chosen to suit the data, by the rules in docs/training.md. An option that does not
+// apply to the method, the solver or the kind of data is an OptionError.
+struct TrainOptions {
+  Method method = Method::net;
+  std::optional<Task> task = {};  // By default, classify for images and for a target of text.
+
+  // The data.
+  std::optional<Scale> scale = {};  // By default, image for images and else standard. All but none standardise targets.
+  std::vector<std::string> categorical = {};  // Features that are categories, besides those wholly of text.
+  Missing missing = Missing::refuse;
+  // Targets that show every label, and features that show every category, in case the training rows do not.
+  std::optional<Table> labels_from = {}, categories_from = {};
+  std::optional<Table> row_weights = {};  // One column. Whole numbers count as repeated rows, and others as shares.
+  std::map<std::string, double> class_weights = {};  // By label. A label that is left out has the weight 1.
+  bool balances_classes = false;                     // In place of class_weights: give each class the same total.
+
+  // Images. A shape, or a net with a convolution, makes each row an image. The defaults are then simpleNN's:
+  // CNN_4layers, the squared loss, C = 0.01, Newton-CG, no rows held out, and validation by accuracy without stopping.
+  std::optional<ImageShape> shape = {};        // By default, the shape of the file's array.
+  std::optional<PixelOrder> pixel_order = {};  // chw for a .mat matrix or an array with its channels first, else hwc.
+  Index shift = 0;                             // Move each training image at random by up to this many pixels.
+  bool flip = false;                           // Mirror half of the training images at random.
+
+  // The network: either hidden layers and their activation, which a linear layer follows, or all the layers as text.
+  std::vector<Index> hidden = {};
+  std::optional<Activation> activation = {};
+  std::string net = {};
+  std::optional<Initializer> initializer = {};
+
+  // The loss and its penalty. With none of l2, c and bayesian, the solver "auto" chooses a penalty.
+  std::optional<Loss> loss = {};           // By default, cross_entropy for classifying a table and else squared.
+  std::optional<double> huber_delta = {};  // On scaled targets.
+  double l2 = 0;
+  std::optional<double> c = {};            // Makes l2 = 1 / (c * rows). An infinite c means no penalty.
+  std::optional<Index> penalty_rows = {};  // c counts at most this many rows, such as those of a batch.
+  bool bayesian = false;                   // Levenberg-Marquardt estimates l2.
+
+  // The solver: "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop",
+  // "manhattan", "backprop", "sgd" or "adam".
+  std::string solver = "auto";
+  std::optional<double> learning_rate = {};  // For quickprop, manhattan, backprop, sgd and adam.
+  std::optional<Index> batch_size = {};      // For sgd and adam.
+  std::optional<double> momentum = {};       // For sgd and backprop.
+  std::optional<double> decay = {};          // For sgd.
+  bool anneal = false;                       // For adam: lower the rate linearly, to zero at the last epoch.
+  NewtonOptions newton = {};                 // For newton, which takes the training's seed.
+
+  // Stopping.
+  std::optional<Index> iterations = {};
+  std::optional<double> target_loss = {};  // On scaled targets.
+  std::optional<double> max_seconds = {};
+  // Validation rows choose the best weights, and end the run once their loss stops falling. Give either examples or a
+  // fraction of the training rows. docs/training.md says when a tenth is held out by default.
+  std::optional<Examples> validation = {};
+  std::optional<double> validation_fraction = {};
+  // Stop after this many iterations without a lower validation loss or, if no rows validate, a lower training loss.
+  std::optional<Index> patience = {};
+  std::optional<Index> stagnation = {};  // Stop after this many iterations without a lower training loss.
+  std::function<bool(Index, const Iteration&)> callback = {};  // Called after each iteration. Return false to stop.
+
+  // Several networks: train max(ensemble, restarts) of them, and average the best `ensemble`.
+  std::optional<Index> ensemble = {};
+  Index restarts = 1;
+
+  // Going on from an earlier training.
+  std::optional<Model> start = {};  // Supplies the networks, columns, scaling and labels.
+  TrainingMemory memory = {};       // From the training that gave `start`. The same solver goes on with its state.
+  // The rows are one batch of many. By default they get one iteration of Adam, and the last weights are kept. The
+  // scaling follows all the batches so far, if the first training was partial too.
+  bool is_partial = false;
+
+  // Checkpoints hold the solver's state. With the same data and options, resuming gives the model of a training that
+  // never stopped. The resumed file is kept up to date, unless `checkpoint` names another.
+  std::filesystem::path checkpoint = {}, resume = {};
+  double checkpoint_seconds = 10;
+
+  // For Method::knn.
+  std::optional<Index> k = {};  // By default 10, or every row if there are fewer.
+  std::optional<Weights> weights = {};
+  IndexOptions index = {};
+
+  ComputeOptions compute = {};  // The default dtype is float32 for a network, and the data's own for knn.
+  std::uint64_t seed = 0;
+  // Cancelling keeps the best model so far, or throws Interrupted if the data are still being read.
+  ProgressCallback progress = {};
+};
+
+}  // namespace TANDEM_PUBLIC tandem

@@ -1,0 +1,77 @@
+#pragma once
+
+// What a training will do, with its options checked and its defaults chosen. planner.h makes a plan from TrainOptions,
+// and the code that trains sees only the plan.
+
+#include "model/preprocess/preprocessor.h"
+#include "model/train/checkpoint.h"
+#include "model/train/solver.h"
+#include "tandem/model/training.h"
+#include "tandem/nn/objective.h"
+
+namespace tandem {
+
+struct ImagePlan {
+  std::optional<ImageShape> shape;  // If the shape or the order is absent, the file must show it.
+  std::optional<PixelOrder> pixel_order;
+  bool has_convolutions = false;
+  Augmentation augmentation;
+};
+
+// How examples become a network's inputs and targets. A field that is named as in TrainOptions means the same.
+struct DataPlan {
+  Method method = Method::net;
+  std::optional<Task> task;  // If the task or the scale is absent, the data decide it.
+  std::optional<Scale> scale;
+  std::vector<std::string> categorical;
+  Missing missing = Missing::refuse;
+  std::optional<Table> labels_from, categories_from, row_weights;
+  std::map<std::string, double> class_weights;
+  bool balances_classes = false;
+  bool sorts_few_rows = false;        // Makes the model of a small table independent of the order of its rows.
+  std::optional<ImagePlan> images;    // Absent for a table.
+  std::optional<Preprocessor> start;  // From the model to start from.
+  TrainingMemory memory;
+  bool is_partial = false;
+  // The run resumes a checkpoint from before the entry `rules`, and keeps the rules that docs/models.md lists.
+  bool has_legacy_rules = false;
+  ProgressCallback progress;
+};
+
+// Either examples of their own, or a fraction of the training rows, which may be 0.
+struct ValidationPlan {
+  std::optional<Examples> examples;
+  double fraction = 0;
+  std::uint64_t seed = 0;
+};
+
+struct NetworkPlan {
+  std::string layers;
+  Dtype dtype = Dtype::float32;
+  LossOptions loss;
+  std::optional<double> c;  // Replaces loss.l2, once the rows that are held out are known.
+  std::optional<Index> penalty_rows;
+};
+
+struct EnsemblePlan {
+  Index trained = 1, kept = 1;  // Counts of networks.
+  std::vector<Network> start;   // If empty, the start weights are random.
+  Initializer initializer = Initializer::normal;
+  std::uint64_t seed = 0;
+  bool can_share_runs = false;       // One run of the solver may train several networks at once.
+  bool can_run_in_parallel = false;  // Runs may go to different devices, each with all the rows.
+  bool reports_spread = false;
+};
+
+struct TrainingPlan {
+  DataPlan data;
+  ValidationPlan validation;
+  NetworkPlan network;
+  Solver solver;
+  Stopping stopping;  // For one network. Each run adds its validation objective and its state.
+  EnsemblePlan ensemble;
+  CheckpointPlan checkpoint;
+  ComputeOptions compute;
+};
+
+}  // namespace tandem

@@ -1,0 +1,201 @@
+#include "model/train/planner.h"
+
+#include <limits>
+
+#include "core/fail.h"
+#include "distributed/collectives.h"
+#include "model/state.h"
+#include "model/train/option_table.h"
+#include "tandem/core/internal/output_target.h"
+#include "tandem/core/profile.h"
+
+namespace tandem {
+namespace {
+
+std::filesystem::path checkpoint_path(const TrainOptions& options) {
+  std::filesystem::path path = options.checkpoint.empty() ? options.resume : options.checkpoint;
+  if (path.empty() || !output_target(path).is_stream()) return path;
+  fail<OptionError>(
+      "a checkpoint is replaced again and again, so {} cannot be a pipe, a device or an open descriptor; name a file",
+      path.string());
+}
+
+bool resumes_legacy_checkpoint(const TrainOptions& options) {
+  if (checkpoint_path(options).empty() || options.resume.empty()) return false;
+  const Cluster& cluster = options.compute.cluster;
+  return is_true_anywhere(cluster, cluster.is_first() && !read_checkpoint(options.resume).metadata.contains("rules"));
+}
+
+std::optional<ImagePlan> plan_images(const TrainOptions& options) {
+  if (!trains_on_images(options)) return std::nullopt;
+  ImagePlan plan{
+      options.shape, options.pixel_order, has_convolutions(options), {options.shift, options.flip, options.seed}};
+  if (options.start) {
+    plan.shape = options.start->members().front().input_shape();
+    plan.pixel_order = options.pixel_order.value_or(options.start->pixel_order());
+  }
+  return plan;
+}
+
+Loss plan_loss(const TrainOptions& options, Task task) {
+  if (options.start && !options.loss) return state_of(*options.start).loss;
+  if (task == Task::regress && options.loss == Loss::cross_entropy) {
+    fail<OptionError>("cross-entropy is for classifying; if the targets are classes, pass --task classify");
+  }
+  return options.loss.value_or(task == Task::classify && !trains_on_images(options) ? Loss::cross_entropy
+                                                                                    : Loss::squared);
+}
+
+Dtype plan_dtype(const TrainOptions& options) {
+  if (options.compute.dtype) return *options.compute.dtype;
+  if (solver_before_data(options) == "lm" && !trains_on_images(options) && !options.compute.tf32) return Dtype::float64;
+  return options.start ? options.start->dtype() : Dtype::float32;
+}
+
+Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen) {
+  const std::string& name = chosen.solver;
+  const auto rate_or = [&](double usual) { return chosen.learning_rate.value_or(usual); };
+  const auto with_batches = [&](auto method) {
+    method.learning_rate = rate_or(method.learning_rate);
+    method.batch_size = chosen.batch_size.value_or(method.batch_size);
+    method.seed = options.seed;
+    // Taking the loss over all the images would add half to each epoch.
+    if (trains_on_images(options)) method.loss_rows = 2048;
+    return Solver{name, method};
+  };
+  if (name == "adam") return with_batches(AdamOptions{.anneal = chosen.anneal});
+  if (name == "sgd") {
+    return with_batches(SgdOptions{.decay = options.decay.value_or(0), .momentum = options.momentum.value_or(0)});
+  }
+  if (name == "lm") return {name, LmOptions{.bayesian = chosen.bayesian}};
+  if (name == "lbfgs") return {name, LbfgsOptions{.memory = 20}};
+  if (name == "manhattan") return {name, ManhattanOptions{rate_or(ManhattanOptions().step)}};
+  if (name == "quickprop") return {name, QuickpropOptions{rate_or(QuickpropOptions().learning_rate)}};
+  if (name == "backprop") {
+    const BackpropOptions usual;
+    return {name, BackpropOptions{rate_or(usual.learning_rate), options.momentum.value_or(usual.momentum)}};
+  }
+  if (name == "newton") {
+    NewtonOptions newton = options.newton;
+    newton.seed = options.seed;
+    // Only the images of a sample are augmented, so the gradient takes a sample of all the rows.
+    const bool augments = options.shift != 0 || options.flip;
+    if (augments && !newton.gradient_rows) newton.gradient_rows = std::numeric_limits<std::int32_t>::max();
+    return {name, newton};
+  }
+  // On scaled data weights are small, and the published steps (0.1 at first, 50 at most) generalise worse.
+  RpropOptions rprop;
+  if (options.scale != Scale::none) rprop = {.initial_step = 0.01, .max_step = 0.1};
+  rprop.variant = parse_rprop_variant(name);
+  return {std::string(to_string(rprop.variant)), rprop};
+}
+
+Stopping plan_stopping(const TrainOptions& options, const Hyperparameters& chosen, const DataPlan& data) {
+  const bool counts_epochs = chosen.solver == "sgd" || chosen.solver == "adam";
+  const bool has_image_epochs = counts_epochs && data.images;
+  const bool has_long_iterations = counts_epochs || chosen.solver == "newton" || chosen.solver == "lm";
+  const Index usual_iterations = has_image_epochs ? 500 : has_long_iterations ? 100 : 1000;
+
+  // An annealed run gains most at its end, so only validation that was asked for stops it early.
+  const bool asks_for_validation = options.validation || options.validation_fraction > 0;
+  const bool runs_to_end = data.images || (chosen.anneal && (!asks_for_validation || data.has_legacy_rules));
+  const Index usual_patience = runs_to_end ? std::numeric_limits<Index>::max() : has_long_iterations ? 10 : 50;
+
+  // If no rows validate, the patience applies to the training loss.
+  std::optional<Index> stagnation = options.stagnation;
+  if (options.patience && !options.validation && chosen.validation_fraction == 0 && !data.has_legacy_rules) {
+    stagnation = std::min(*options.patience, stagnation.value_or(*options.patience));
+  }
+  return {.max_iterations = chosen.iterations.value_or(usual_iterations),
+          .target_loss = options.target_loss,
+          .max_seconds = options.max_seconds,
+          .patience = options.patience.value_or(usual_patience),
+          .keep_best = !options.is_partial && !has_image_epochs,
+          .progress = options.progress,
+          .stagnation = stagnation,
+          .callback = options.callback,
+          .checkpoint_seconds = options.checkpoint_seconds,
+          // For images, simpleNN's default counts of iterations are a schedule and not a limit.
+          .is_planned = options.is_partial || (data.images && !options.iterations),
+          .reports_verdict = false};
+}
+
+EnsemblePlan plan_ensemble(const TrainOptions& options, const Hyperparameters& chosen) {
+  const std::vector<Network> start = options.start ? options.start->members() : std::vector<Network>();
+  const Index asked = std::max({std::ssize(start), options.ensemble.value_or(1), options.restarts});
+  // A solver that updates each weight by that weight's own gradient cannot mix up the networks of a shared run.
+  const bool is_elementwise = chosen.solver != "newton" && chosen.solver != "lbfgs" && chosen.solver != "lm";
+  return {.trained = std::max(asked, chosen.ensemble),
+          .kept = std::max(std::ssize(start), chosen.ensemble),
+          .start = start,
+          .initializer = options.initializer.value_or(Initializer::normal),
+          .seed = options.seed,
+          .can_share_runs = is_elementwise && !trains_on_images(options),
+          // Checkpoints and a callback follow the runs one after another.
+          .can_run_in_parallel = asked > 1 && options.checkpoint.empty() && options.resume.empty() && !options.callback,
+          .reports_spread = options.start ? options.start->reports_spread() : options.ensemble > 1};
+}
+
+// The options that steer the solver. Checkpoints store this text, so it must never change. Options that define the
+// problem are left out, since they show in the first loss.
+std::string fingerprint(const TrainOptions& o, const Hyperparameters& chosen) {
+  const NewtonOptions& n = o.newton;
+  const auto shown = [](const auto& value) { return value ? fmt::format("{}", *value) : "-"; };
+  return fmt::format(
+      "seed {} rate {} batch {} momentum {} decay {} anneal {} bayesian {} shift {} flip {} newton {} {} {} {} {} {} "
+      "{} {} {} {}",
+      o.seed, shown(chosen.learning_rate), shown(chosen.batch_size), shown(o.momentum), shown(o.decay), chosen.anneal,
+      chosen.bayesian, o.shift, o.flip, shown(n.curvature_rows), n.damping, n.damping_drop, n.damping_boost,
+      n.cg_tolerance, n.max_cg_steps, n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows),
+      n.gradient_growth);
+}
+
+// A resumed run returns to its checkpoint's device, since another would round differently.
+ComputeOptions plan_compute(const TrainOptions& options) {
+  ComputeOptions compute = options.compute;
+  if (!options.resume.empty() && compute.device == "auto" && compute.cluster.size() == 1) {
+    compute.device = read_checkpoint(options.resume).metadata["device"];
+  }
+  return compute;
+}
+
+}  // namespace
+
+DataPlan plan_data(const TrainOptions& options) {
+  check_options(options);
+  return {.method = options.method,
+          .task = trains_on_images(options) ? options.task.value_or(Task::classify) : options.task,
+          .scale = options.scale,
+          .categorical = options.categorical,
+          .missing = options.missing,
+          .labels_from = options.labels_from,
+          .categories_from = options.categories_from,
+          .row_weights = options.row_weights,
+          .class_weights = options.class_weights,
+          .balances_classes = options.balances_classes,
+          .sorts_few_rows = options.solver == "auto" && !options.is_partial,
+          .images = plan_images(options),
+          .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
+          .memory = options.memory,
+          .is_partial = options.is_partial,
+          .has_legacy_rules = resumes_legacy_checkpoint(options),
+          .progress = options.progress};
+}
+
+TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, const DataProfile& profile) {
+  const ProfilePhase phase("choose_defaults");
+  const Hyperparameters chosen = choose_hyperparameters(options, profile);
+  const LossOptions loss{
+      .loss = plan_loss(options, profile.task), .l2 = chosen.l2, .huber_delta = options.huber_delta.value_or(1)};
+  return {.data = data,
+          .validation = {options.validation, chosen.validation_fraction, options.seed},
+          .network = {chosen.layers, plan_dtype(options), loss, chosen.c,
+                      data.has_legacy_rules ? std::nullopt : options.penalty_rows},
+          .solver = plan_solver(options, chosen),
+          .stopping = plan_stopping(options, chosen, data),
+          .ensemble = plan_ensemble(options, chosen),
+          .checkpoint = {checkpoint_path(options), options.resume, fingerprint(options, chosen)},
+          .compute = plan_compute(options)};
+}
+
+}  // namespace tandem

@@ -1,0 +1,217 @@
+#include "model/train/prepare.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "io/bytes/text.h"
+#include "io/distributed/global_statistics.h"
+#include "model/preprocess/labels.h"
+#include "model/preprocess/pixels.h"
+#include "model/preprocess/sparse_limits.h"
+#include "model/train/held_out.h"
+#include "model/train/row_weights.h"
+#include "model/train/running_moments.h"
+#include "tandem/core/profile.h"
+#include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/images.h"
+
+namespace tandem {
+namespace {
+
+std::vector<double> read_row_weights(const Table& column) {
+  if (column.cols() != 1) fail<ShapeError>("the rows' weights are one column, not {}", column.cols());
+  std::vector<double> weights = read_all(column).to_vector<double>();
+  if (const Index row = std::ranges::min_element(weights) - weights.begin(); !weights.empty() && weights[row] < 0) {
+    fail<DataError>("{}: a weight cannot be negative", column.locate(row, 0));
+  }
+  return weights;
+}
+
+std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary, bool has_every_row,
+                                        const GlobalStatistics& global) {
+  if (summary.texts == 0 && summary.missing > 0) read_all(targets);  // Throws, with the missing value's place.
+  std::vector<std::string> labels = find_labels(targets, global.cluster());
+  const Index rows = global.sum(targets.rows());
+  const Index count = std::ssize(labels);
+  if (count == 0) fail<DataError>("{} has no rows", targets.source());
+  if (count == 1) {
+    fail<DataError>("{}: every row has the label {}, so there is nothing to learn", targets.source(),
+                    in_quotes(labels.front()));
+  }
+  if (has_every_row && count > 100 && count > rows / 2) {
+    fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count, rows,
+                    summary.texts == 0 ? "; for numbers, pass --task regress" : "");
+  }
+  return labels;
+}
+
+bool fits_fills(const DataPlan& plan) {
+  return plan.missing == Missing::fill && (!plan.start || plan.start->encoding.fills.empty());
+}
+
+void fit_fills(const Dataset& data, const DataPlan& plan, Encoding& encoding) {
+  const std::vector<double> weights = plan.has_legacy_rules ? std::vector<double>() : data.weights;
+  encoding.fills = RunningMoments(data.features.table(), encoding, weights, data.global).means();
+}
+
+Dataset encode_features(const Dataset& data, const Encoding& encoding) {
+  return encoding.is_plain() ? data : data.with_features(encoding.apply(data.features.table()));
+}
+
+// A dense network learns the same from pixels in any order, so only convolutions need them arranged.
+Dataset arrange_pixels(const Dataset& data, const ImageShape& shape, PixelOrder order, const DataPlan& plan) {
+  if (!plan.images || !plan.images->has_convolutions) return data;
+  return data.with_features(in_network_order(data.features.table(), shape, order));
+}
+
+// Images are scaled without regard to the rows' weights.
+Dataset for_scaling(Dataset data, const DataPlan& plan) {
+  if (plan.images) data.weights.clear();
+  return data;
+}
+
+// Dividing by 255 suits bytes. Pixels of any other range are divided by that range.
+void divide_by_range(const Dataset& images, Scaling& scaling) {
+  const std::vector<ColumnSummary> pixels = summarize_all(images.features.table(), images.global.cluster());
+  const double range =
+      std::ranges::max(pixels, {}, &ColumnSummary::max).max - std::ranges::min(pixels, {}, &ColumnSummary::min).min;
+  if (range > 0 && (range < 128 || range > 255)) std::ranges::fill(scaling.divisors, range);
+}
+
+Dataset given_validation(const Examples& given, const PreparedData& data, const DataPlan& plan) {
+  const Preprocessor& preprocessor = data.preprocessor;
+  const Cluster& cluster = data.raw.global.cluster();
+  const auto [features, targets] = without_missing(preprocessor.match(given, cluster), plan.missing, cluster);
+  const Dataset rows = encode_features({Features(features), targets, data.raw.global}, preprocessor.encoding);
+  return arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows && plan.images), data.input,
+                        preprocessor.pixel_order, plan);
+}
+
+}  // namespace
+
+Dataset usable_rows(Dataset data, const DataPlan& plan) {
+  const Cluster cluster = data.global.cluster();
+  check_examples(data.features, data.targets, cluster);
+  if (cluster.size() > 1) {
+    // Every rank must take the same steps, whether or not its rows are on a GPU.
+    data.features = Features(data.features.table());
+    require_same_columns(data.features.table(), cluster);
+    require_same_columns(data.targets, cluster);
+  }
+  if (plan.method == Method::knn) {
+    require_dense_enough_to_search(data.features.table(), cluster);
+  } else if (!plan.start && !data.features.is_on_gpu()) {
+    require_dense_enough_to_train(data.features.table(), cluster);
+  }
+  if (data.features.cols() == 0 || data.targets.cols() == 0) {
+    fail<ShapeError>("training needs at least one column of features and one of targets");
+  }
+  if (plan.start && !data.features.is_on_gpu()) {
+    const auto [features, targets] = plan.start->match({data.features.table(), data.targets}, cluster);
+    data = {Features(features), targets, data.global};
+  }
+  std::optional<Table> weights = plan.row_weights;
+  if (weights && weights->rows() != data.rows()) {
+    fail<ShapeError>("there are {} weights for {} rows", weights->rows(), data.rows());
+  }
+  if (plan.missing != Missing::refuse) {
+    const Table needed = weights ? Table::join({data.targets, *weights}) : data.targets;
+    const std::vector<Index> rows = rows_to_use({data.features.table(), needed}, plan.missing, cluster);
+    data = data.select_rows(rows);
+    if (weights) weights = weights->select_rows(rows);
+  }
+  if (weights) data.weights = read_row_weights(*weights);
+  return data;
+}
+
+Preprocessor describe(const Dataset& data, const DataPlan& plan) {
+  if (plan.start) return *plan.start;
+  const Table& shown = plan.labels_from ? *plan.labels_from : data.targets;
+  const ColumnSummary target = summarize_all(shown, data.global.cluster()).at(0);
+  // A column that mixes numbers and text is more often a mistake than labels, and a regression says where the text is.
+  const Task task = plan.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
+  if (plan.labels_from && task != Task::classify) fail<OptionError>("rows that show the labels are for classifying");
+  Preprocessor preprocessor{task, data.features.keys(), column_keys(data.targets)};
+  if (task == Task::classify) preprocessor.labels = checked_labels(shown, target, !plan.labels_from, data.global);
+  return preprocessor;
+}
+
+Encoding find_categories(const Dataset& data, const DataPlan& plan) {
+  if (plan.start) return plan.start->encoding;
+  if (plan.images || (data.features.is_on_gpu() && plan.categorical.empty())) return {};
+  return find_encoding(plan.categories_from ? *plan.categories_from : data.features.table(), plan.categorical,
+                       data.global.cluster());
+}
+
+std::pair<ImageShape, PixelOrder> image_layout(const Table& images, const ImagePlan& plan) {
+  const PixelOrder order = plan.pixel_order     ? *plan.pixel_order
+                           : images.is_planar() ? PixelOrder::chw
+                                                : pixel_order_of(images.row_shape(), plan.shape);
+  const std::optional<ImageShape> shape = plan.shape ? plan.shape : shape_of_rows(images, order);
+  if (!shape) {
+    fail<OptionError>("{} does not show the size of its images; pass --shape HEIGHT,WIDTH,CHANNELS", images.source());
+  }
+  return {*shape, order};
+}
+
+PreparedData prepare(const Dataset& given, const DataPlan& plan) {
+  Dataset rows = usable_rows(given, plan);
+  PreparationReport report{.dropped_rows = rows.global.sum(given.rows() - rows.rows())};
+  ImageShape input;
+  PixelOrder order = PixelOrder::hwc;
+  if (plan.images) {
+    const Table images = rows.features.table();
+    std::tie(input, order) = image_layout(images, *plan.images);
+    rows = rows.with_features(images.resized(input.size()));
+    in_network_order(rows.features.table(), input, order);  // Reports a wrong size before the labels are read.
+  }
+  Preprocessor preprocessor = describe(rows, plan);
+  if (plan.images && plan.images->has_convolutions) preprocessor.pixel_order = order;
+  rows = arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows), input, order, plan);
+
+  preprocessor.encoding = find_categories(rows, plan);
+  if (!plan.images) input = {1, 1, preprocessor.inputs()};
+  if (fits_fills(plan)) fit_fills(rows, plan, preprocessor.encoding);
+  if (plan.is_partial) report.memory = update_running_moments(for_scaling(rows, plan), plan, preprocessor);
+  if (!preprocessor.encoding.fills.empty()) report.filled_cells = rows.global.sum(count_missing(rows.features.table()));
+  return {preprocessor, input, rows, encode_features(rows, preprocessor.encoding), report};
+}
+
+std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const TrainingPlan& plan) {
+  const auto& [examples, fraction, seed] = plan.validation;
+  if (examples) return {data.encoded, given_validation(*examples, data, plan.data)};
+  if (fraction == 0) return {data.encoded, std::nullopt};
+
+  const Dataset& raw = data.raw;
+  Preprocessor& preprocessor = data.preprocessor;
+  const bool is_stratified = preprocessor.task == Task::classify && !plan.data.has_legacy_rules;
+  const std::vector<bool> is_held =
+      rows_to_hold_out(is_stratified ? raw.classes(preprocessor.labels) : std::vector<Index>(raw.rows()),
+                       is_stratified ? preprocessor.outputs() : 1, fraction, seed, raw.global);
+  std::vector<Index> kept;
+  std::vector<Index> held;
+  for (Index row = 0; row < raw.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
+  if (raw.global.sum(std::ssize(held)) == 0) {
+    fail<DataError>("{} has only one row{}, so none can be held out", data.encoded.features.source(),
+                    is_stratified ? " of each class" : "");
+  }
+  if (fits_fills(plan.data) && !plan.data.has_legacy_rules) {
+    fit_fills(raw.select_rows(kept), plan.data, preprocessor.encoding);
+    data.encoded = encode_features(raw, preprocessor.encoding);
+  }
+  return {data.encoded.select_rows(kept), data.encoded.select_rows(held)};
+}
+
+void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& preprocessor) {
+  const ProfilePhase phase("fit_scaling");
+  const auto [features, targets, global, weights] = for_scaling(training, plan);
+  const bool holds_bytes = features.holds_images(global.cluster());
+  const Scale scale = plan.scale.value_or(plan.images || holds_bytes ? Scale::image : Scale::standard);
+  preprocessor.scaling = features.fit(scale, weights, plan.progress, global.cluster());
+  if (plan.images && !plan.scale && !holds_bytes) divide_by_range(training, preprocessor.scaling);
+  preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
+  if (preprocessor.task != Task::regress) return;
+  preprocessor.target_scaling = fit_target_scaling(targets, weights, scale, global.cluster());
+}
+
+}  // namespace tandem

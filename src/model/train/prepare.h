@@ -1,0 +1,39 @@
+#pragma once
+
+// From the examples as they were given to the inputs of a network.
+
+#include "model/train/dataset.h"
+#include "model/train/plan.h"
+
+namespace tandem {
+
+// What the preparation adds to a training's result.
+struct PreparationReport {
+  Index dropped_rows = 0, filled_cells = 0;
+  TrainingMemory memory = {};  // A partial fit's running moments.
+};
+
+struct PreparedData {
+  Preprocessor preprocessor;  // The scalings are fitted later, since they must not see the rows that are held out.
+  ImageShape input;           // 1 x 1 x inputs for a table.
+  Dataset raw;                // The usable rows, weighted, with any pixels in the network's order.
+  Dataset encoded;            // The raw rows with their categories encoded and their missing values filled.
+  PreparationReport report;
+};
+
+PreparedData prepare(const Dataset& given, const DataPlan& plan);
+// The training rows and the validation rows, both encoded. Refits the fills in `data` without the rows held out.
+std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const TrainingPlan& plan);
+void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& preprocessor);
+
+// The first steps of prepare(), for callers that train no network on these rows.
+
+// Checks the rows, matches the columns of the model to start from, drops rows for missing values and reads the weights.
+Dataset usable_rows(Dataset data, const DataPlan& plan);
+// A preprocessor with the task, the columns and the labels.
+Preprocessor describe(const Dataset& data, const DataPlan& plan);
+// The categories of a table. Only the encoding of a model to start from has fills yet.
+Encoding find_categories(const Dataset& data, const DataPlan& plan);
+std::pair<ImageShape, PixelOrder> image_layout(const Table& images, const ImagePlan& plan);
+
+}  // namespace tandem

@@ -1,0 +1,90 @@
+#include "model/train/problem.h"
+
+#include "core/fail.h"
+#include "io/bytes/text.h"
+#include "nn/layers/description.h"
+#include "tandem/core/profile.h"
+#include "tandem/matrix/operations.h"
+#include "tandem/model/internal/compute.h"
+
+namespace tandem {
+namespace {
+
+// Builds the network on the device that suits the training's arithmetic and has room for this rank's rows.
+Network place_network(const PreparedData& data, Index total_rows, Index resident_rows, const TrainingPlan& plan) {
+  const double passes = static_cast<double>(total_rows) * static_cast<double>(plan.stopping.max_iterations) *
+                        (!plan.data.images && plan.solver.name == "lm" ? 100 : 1);
+  // A multiply-add for each weight going forward, and two going back.
+  const double operations = 6 * parse_layers(plan.network.layers, data.input).multiply_adds() * passes *
+                            static_cast<double>(plan.ensemble.trained) / plan.compute.cluster.size();
+  const Index outputs = data.preprocessor.outputs();
+  const Dtype dtype = plan.network.dtype;
+  const std::size_t bytes = resident_rows * (data.input.size() + outputs) * size_of(dtype);
+  Network network(plan.network.layers, data.input, dtype, open_device(plan.compute, dtype, operations, bytes));
+  if (network.outputs() != outputs) {
+    fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
+                      counted(network.outputs(), "output"),
+                      counted(outputs, data.preprocessor.task == Task::classify ? "label" : "target"), outputs);
+  }
+  return network;
+}
+
+double penalty_for(const Dataset& training, const NetworkPlan& plan) {
+  if (!plan.c) return plan.loss.l2;
+  const Index rows = training.total_rows();
+  const double share =
+      static_cast<double>(std::min(rows, plan.penalty_rows.value_or(rows))) / static_cast<double>(rows);
+  return 1 / (*plan.c * share * training.effective_rows());
+}
+
+// The scaled targets of a regression or the one-hot rows of a classifier, on the CPU.
+Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, Dtype dtype) {
+  if (preprocessor.task == Task::regress) return read_all(*scaled(data.targets, preprocessor.target_scaling, dtype));
+  return one_hot(Matrix(data.rows(), 1, data.classes(preprocessor.labels)).to(dtype), preprocessor.outputs());
+}
+
+}  // namespace
+
+TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
+  const auto [training, validation] = split(data, plan);
+  // Images stream to the device, so none need be resident.
+  const Index resident_rows = plan.data.images ? 0 : training.rows() + (validation ? validation->rows() : 0);
+  const Network network = place_network(data, training.total_rows(), resident_rows, plan);
+  if (!plan.data.start) fit_scalings(training, plan.data, data.preprocessor);
+
+  TrainingProblem problem{plan, data.preprocessor, network, {training, plan.network.loss}, {}, data.report};
+  problem.training.loss.l2 = penalty_for(training, plan.network);
+  if (validation) {
+    LossOptions loss = plan.network.loss;
+    loss.l2 = 0;
+    loss.counts_errors = plan.data.images && data.preprocessor.task == Task::classify;
+    problem.validation = {*validation, loss};
+  }
+  return problem;
+}
+
+std::unique_ptr<NetworkObjective> TrainingProblem::objective(const DatasetLoss& term, const Network& placed,
+                                                             const ProgressCallback& progress) const {
+  const ProfilePhase phase("load_rows");
+  const Features& features = term.data.features;
+  const Scaling& scaling = preprocessor.scaling;
+  const Matrix targets = network_targets(term.data, preprocessor, placed.dtype());
+  LossOptions loss = term.loss;
+  loss.row_weights = term.data.weights;
+  const std::optional<ImagePlan>& images = plan.data.images;
+  if (!images)
+    return std::make_unique<NetworkObjective>(placed, features.placed(scaling, placed, progress), targets, loss);
+  // Images stay bytes until a kernel reads them, so the objective scales them itself.
+  const InputOptions inputs{scaling.offsets, scaling.divisors, images->augmentation, progress};
+  return std::make_unique<NetworkObjective>(placed, features.table(), targets, loss, inputs);
+}
+
+LoadedProblem::LoadedProblem(const TrainingProblem& problem, const Network& placed, const ProgressCallback& progress)
+    : training(problem.objective(problem.training, placed, progress)),
+      validation(problem.validation ? problem.objective(*problem.validation, placed, progress) : nullptr) {}
+
+Objectives LoadedProblem::objectives() const {
+  return {*training, [this]() -> LeastSquaresObjective& { return *training; }, validation.get()};
+}
+
+}  // namespace tandem
