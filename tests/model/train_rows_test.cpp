@@ -36,6 +36,9 @@ TEST_F(TrainRows, EachClassGivesItsShareOfTheHeldOutRowsAndKeepsOne) {
   EXPECT_EQ(std::ranges::count(rows_to_hold_out(classes, 4, 0.99, 0, {}), false), 4);
   EXPECT_TRUE(throws<DataError>([&] { train(examples("x,t\n1,a\n2,b\n"), {.validation_fraction = 0.5}); },
                                 "only one row of each class"));
+  const Examples categories = examples("kind,t\nu,a\nv,b\n");
+  EXPECT_TRUE(
+      throws<DataError>([&] { train(categories, {.validation_fraction = 0.5}); }, categories.features.source()));
 }
 
 TEST_F(TrainRows, RanksHoldOutTheSameRowsOfEachClass) {

@@ -192,7 +192,7 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
   std::vector<Index> held;
   for (Index row = 0; row < raw.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
   if (raw.global.sum(std::ssize(held)) == 0) {
-    fail<DataError>("{} has only one row{}, so none can be held out", data.encoded.features.source(),
+    fail<DataError>("{} has only one row{}, so none can be held out", raw.features.source(),
                     is_stratified ? " of each class" : "");
   }
   if (fits_fills(plan.data) && !plan.data.has_legacy_rules) {
