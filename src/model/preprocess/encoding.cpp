@@ -10,6 +10,7 @@
 #include "io/distributed/global_statistics.h"
 #include "model/preprocess/labels.h"
 #include "tandem/core/internal/warning.h"
+#include "tandem/io/choose.h"
 
 namespace tandem {
 namespace {

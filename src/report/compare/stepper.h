@@ -1,5 +1,6 @@
 #pragma once
 
+#include "matrix/access.h"
 #include "model/train/driver.h"
 
 namespace tandem {
