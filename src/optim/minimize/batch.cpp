@@ -6,7 +6,7 @@
 #include "device/graph_replayer.h"
 #include "device/profiled.h"
 #include "optim/rules.h"
-#include "optim/run/run.h"
+#include "optim/run.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

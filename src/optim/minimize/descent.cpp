@@ -7,7 +7,7 @@
 #include "device/graph_replayer.h"
 #include "device/profiled.h"
 #include "matrix/access.h"
-#include "optim/run/run.h"
+#include "optim/run.h"
 #include "optim/vectors.h"
 #include "tandem/matrix/operations.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "optim/run/run.h"
+#include "optim/run.h"
 #include "optim/vectors.h"
 #include "tandem/core/profile.h"
 

@@ -7,8 +7,8 @@
 #include "core/fail.h"
 #include "device/state.h"
 #include "matrix/symmetric.h"
-#include "optim/run/run.h"
-#include "optim/run/weight_scales.h"
+#include "optim/minimize/weight_scales.h"
+#include "optim/run.h"
 #include "optim/vectors.h"
 
 namespace tandem {

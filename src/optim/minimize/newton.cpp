@@ -8,7 +8,7 @@
 #include "core/names.h"
 #include "core/random.h"
 #include "matrix/access.h"
-#include "optim/run/run.h"
+#include "optim/run.h"
 #include "optim/vectors.h"
 #include "tandem/core/profile.h"
 

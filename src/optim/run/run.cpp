@@ -1,4 +1,4 @@
-#include "optim/run/run.h"
+#include "optim/run.h"
 
 #include <cmath>
 #include <cstring>

@@ -15,7 +15,7 @@
 #include <hwy/foreach_target.h>
 
 #include "matrix/cpu/tiles-inl.h"
-#include "nn/layers/units-inl.h"
+#include "nn/layers/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {

@@ -2,7 +2,7 @@
 
 #define OUTPUT_SPACE TD_GLOBAL
 #include "device/dialect/group.cl"
-#include "nn/layers/units.cl"
+#include "nn/layers/activation_and_loss.cl"
 
 // A work-item per value.
 TD_KERNEL(TD_GROUP_SIZE)

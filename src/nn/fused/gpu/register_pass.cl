@@ -6,7 +6,7 @@
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
 
 #define OUTPUT_SPACE
-#include "nn/layers/units.cl"
+#include "nn/layers/activation_and_loss.cl"
 
 TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int units, int activation) {
   TD_UNROLL

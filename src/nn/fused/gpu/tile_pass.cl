@@ -10,7 +10,7 @@
 
 #define OUTPUT_SPACE TD_LOCAL
 #include "device/dialect/tile.cl"
-#include "nn/layers/units.cl"
+#include "nn/layers/activation_and_loss.cl"
 
 #define GROUP (TEAMS * TD_TEAM_SIZE)
 #define ROWS (TEAMS * TILE_ROWS)

@@ -14,7 +14,7 @@
 #define HWY_TARGET_INCLUDE "nn/staged/cpu/convolution.cpp"
 #include <hwy/foreach_target.h>
 
-#include "nn/layers/units-inl.h"
+#include "nn/layers/activations-inl.h"
 #include "nn/staged/cpu/lists-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -17,7 +17,7 @@ namespace {
 template <class real>
 struct Steps {
 #include "core/dialect-inl.h"
-#include "nn/staged/steps.cl"
+#include "nn/staged/stage_ops.cl"
 };
 
 // Separate sums let the compiler use vectors.

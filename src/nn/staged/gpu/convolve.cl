@@ -9,7 +9,7 @@
 // Layout:  `pack` writes weights as the lanes read them, [column block][step][column % 4][column / 4][quad], then biases.
 
 #include "nn/staged/gpu/patches.cl"
-#include "nn/staged/steps.cl"
+#include "nn/staged/stage_ops.cl"
 
 #define PULLS (DIRECTION == PULL)
 #define SOURCE_CHANNELS (PULLS ? FILTERS : CHANNELS)

@@ -1,7 +1,7 @@
 // The kernels of StageBackend that are not convolutions. stages.h says what each computes.
 
 #include "device/dialect/group.cl"
-#include "nn/staged/steps.cl"
+#include "nn/staged/stage_ops.cl"
 
 // A work-item per output.
 TD_KERNEL(TD_GROUP_SIZE)

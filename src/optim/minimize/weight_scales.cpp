@@ -1,4 +1,4 @@
-#include "optim/run/weight_scales.h"
+#include "optim/minimize/weight_scales.h"
 
 #include <algorithm>
 #include <cmath>

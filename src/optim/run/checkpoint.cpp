@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "matrix/access.h"
 #include "optim/rules.h"
-#include "optim/run/run.h"
+#include "optim/run.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

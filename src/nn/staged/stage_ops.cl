@@ -3,7 +3,7 @@
 
 #define OUTPUT_SPACE TD_GLOBAL
 #include "core/scramble.cl"
-#include "nn/layers/units.cl"
+#include "nn/layers/activation_and_loss.cl"
 
 // In the orders of Direction and Ending.
 enum { FORWARD, PUSH, PULL };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "optim/run/run.h"
+#include "optim/run.h"
 
 namespace tandem {
 
