@@ -13,8 +13,8 @@ namespace {
 void forward_in_stages(const Network& network, const Matrix& inputs, const Matrix& outputs) {
   StagedNetwork staged(network);
   const HeldRows held(inputs, network);
-  staged.take_weights(network.parameters(), false);
-  staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const Chunk& chunk) {
+  staged.set_weights(network.parameters(), false);
+  staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const StageChunk& chunk) {
     held.load({}, chunk, chunk.values.front().values);
     staged.forward(chunk.values);
     outputs.copy_from(chunk.values.back().values, {0, chunk.rows(), chunk.begin});
@@ -28,7 +28,7 @@ void forward(const Network& network, const Matrix& inputs, const Matrix& outputs
     forward_in_stages(network, inputs, outputs);
     return;
   }
-  const PassShape shape{network.layers(), Product::outputs, {}, inputs.rows(), network.dtype(), network.device()};
+  const PassShape shape{network.layers(), PassKind::outputs, {}, inputs.rows(), network.dtype(), network.device()};
   network_backend(network.device())
       .make_pass(shape)
       ->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});

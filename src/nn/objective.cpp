@@ -84,8 +84,8 @@ struct NetworkObjective::State final : LeastSquaresObjective {
         targets(hold_targets(targets, this->inputs.rows(), network, is_staged, options)),
         staged(is_staged ? std::make_unique<StagedNetwork>(network, row_loss) : nullptr) {}
 
-  Evaluation evaluate(const Matrix& weights) override { return run(Product::gradient, weights, {}); }
-  Matrix loss(const Matrix& weights) override { return run(Product::loss, weights, {}).loss; }
+  Evaluation evaluate(const Matrix& weights) override { return run(PassKind::gradient, weights, {}); }
+  Matrix loss(const Matrix& weights) override { return run(PassKind::loss, weights, {}).loss; }
   bool is_model() const override { return true; }
   double l2() const override { return options.l2; }
   Index factor_rows() const override { return inputs.rows() * network.outputs(); }
@@ -120,8 +120,8 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   Jacobian& jacobian() { return factored ? *factored : factored.emplace(network, inputs, targets, row_loss); }
 
   // A dense network's pass, and the room for its results.
-  struct Plan {
-    std::unique_ptr<Pass> pass;
+  struct CachedPass {
+    std::unique_ptr<NetworkPass> pass;
     Evaluation parts;
   };
 
@@ -130,20 +130,20 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   };
 
   // Where Gauss-Newton products are taken. The arrays are empty unless a fused pass takes them.
-  struct Point {
+  struct CurvaturePoint {
     Matrix weights, list;
     Batch data;
     bool has_stages;
   };
 
-  bool counts_errors(Product product) const { return options.counts_errors && product != Product::gradient; }
-  bool has_penalty(Product product) const { return options.l2 > 0 && !counts_errors(product); }
+  bool counts_errors(PassKind kind) const { return options.counts_errors && kind != PassKind::gradient; }
+  bool has_penalty(PassKind kind) const { return options.l2 > 0 && !counts_errors(kind); }
 
   // The penalty's parts follow those of the data.
-  Evaluation room_for(Product product, const Matrix& like, Index loss_parts, Index gradient_parts,
+  Evaluation room_for(PassKind kind, const Matrix& like, Index loss_parts, Index gradient_parts,
                       Evaluation& room) const {
-    if (has_penalty(product)) loss_parts += ceil_div(like.cols(), weights_per_penalty_part);
-    gradient_parts = product >= Product::gradient ? gradient_parts + has_penalty(product) : 0;
+    if (has_penalty(kind)) loss_parts += ceil_div(like.cols(), weights_per_penalty_part);
+    gradient_parts = kind >= PassKind::gradient ? gradient_parts + has_penalty(kind) : 0;
     if (room.loss.rows() < loss_parts) room.loss = Matrix(loss_parts, 1, like.dtype(), like.device(), "the loss");
     if (room.gradient.rows() < gradient_parts) {
       room.gradient = Matrix(gradient_parts, like.cols(), like.dtype(), like.device(), "the gradient");
@@ -171,58 +171,58 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return sample;
   }
 
-  Plan& plan_for(Product product, Index rows, Index members) {
-    Plan& plan = plans[{product, rows, members}];
-    if (!plan.pass) {
-      plan.pass =
+  CachedPass& pass_for(PassKind kind, Index rows, Index members) {
+    CachedPass& cached = passes[{kind, rows, members}];
+    if (!cached.pass) {
+      cached.pass =
           network_backend(network.device())
-              .make_pass({network.layers(), product, row_loss, rows, network.dtype(), network.device(), members});
+              .make_pass({network.layers(), kind, row_loss, rows, network.dtype(), network.device(), members});
     }
-    return plan;
+    return cached;
   }
 
   // A Gauss-Newton product has no penalty, and its parts leave no room for one.
-  Evaluation run_dense(Product product, const Matrix& weights, const Batch& data, const Matrix& direction = {}) {
-    auto& [pass, room] = plan_for(product, data.inputs.rows(), weights.cols() / network.parameters().cols());
-    const Evaluation parts = room_for(product, weights, pass->loss_parts(), pass->gradient_parts(), room);
+  Evaluation run_dense(PassKind kind, const Matrix& weights, const Batch& data, const Matrix& direction = {}) {
+    auto& [pass, room] = pass_for(kind, data.inputs.rows(), weights.cols() / network.parameters().cols());
+    const Evaluation parts = room_for(kind, weights, pass->loss_parts(), pass->gradient_parts(), room);
     const Evaluation own{parts.loss.slice(0, pass->loss_parts()),
                          parts.gradient.slice(0, std::min(pass->gradient_parts(), parts.gradient.rows()))};
     pass->run({weights, data.inputs, data.targets, {}, own, direction});
-    return product == Product::gauss_newton ? own : parts;
+    return kind == PassKind::gauss_newton ? own : parts;
   }
 
-  Evaluation run_staged(Product product, const Matrix& weights, const Matrix& list) {
-    const bool goes_back = product == Product::gradient;
-    const Schedule schedule = staged->schedule(list.empty() ? inputs.rows() : list.size());
-    const Index each = staged->backend().turn_parts(schedule.chunk_rows);
-    Evaluation parts = room_for(product, weights, schedule.parts() * each, schedule.parts(), staged_room);
-    const Ending ending = counts_errors(product) ? Ending::count_errors : Ending::take_loss;
-    staged->take_weights(weights, goes_back);
-    staged->for_each_chunk(schedule, true, [&](const Chunk& chunk) {
+  Evaluation run_staged(PassKind kind, const Matrix& weights, const Matrix& list) {
+    const bool needs_backward = kind == PassKind::gradient;
+    const ChunkSchedule schedule = staged->schedule(list.empty() ? inputs.rows() : list.size());
+    const Index each = staged->backend().head_parts(schedule.chunk_rows);
+    Evaluation parts = room_for(kind, weights, schedule.parts() * each, schedule.parts(), staged_room);
+    const HeadKind head = counts_errors(kind) ? HeadKind::errors : HeadKind::loss;
+    staged->set_weights(weights, needs_backward);
+    staged->for_each_chunk(schedule, true, [&](const StageChunk& chunk) {
       inputs.load(list, chunk, chunk.values.front().values);
       targets.load(list, chunk, chunk.targets);
       staged->forward(chunk.values);
-      staged->backend().turn(
-          {ending, row_loss, staged->stages().back().activation, chunk.rows(), 1 / static_cast<double>(schedule.rows)},
+      staged->backend().apply_head(
+          {head, row_loss, staged->stages().back().activation, chunk.rows(), 1 / static_cast<double>(schedule.rows)},
           chunk.values.back().values, chunk.targets, chunk.changes.back(),
           parts.loss.slice(chunk.part * each, (chunk.part + 1) * each), chunk.is_first);
-      if (!goes_back) return;
-      staged->pull(chunk.values, chunk.changes);
+      if (!needs_backward) return;
+      staged->vjp(chunk.values, chunk.changes);
       staged->add_gradient(chunk.values, chunk.changes, parts.gradient.row(chunk.part), chunk.is_first);
     });
     return parts;
   }
 
-  Evaluation run(Product product, const Matrix& weights, const Matrix& list) {
+  Evaluation run(PassKind kind, const Matrix& weights, const Matrix& list) {
     const Matrix& one = network.parameters();
     const Index members = staged ? 1 : std::max<Index>(1, weights.cols() / one.cols());
     require_like(weights, 1, members * one.cols(), one, "the network's weights");
-    const Profiled profiled(product == Product::gradient ? "network_gradient" : "network_loss", weights.dtype(),
+    const Profiled profiled(kind == PassKind::gradient ? "network_gradient" : "network_loss", weights.dtype(),
                             weights.device(),
                             (inputs.values().bytes() + targets.values().bytes()) / inputs.rows() *
                                 (list.empty() ? inputs.rows() : list.size()));
-    Evaluation parts = staged ? run_staged(product, weights, list) : run_dense(product, weights, gather(list));
-    if (has_penalty(product)) penalize(weights, parts);
+    Evaluation parts = staged ? run_staged(kind, weights, list) : run_dense(kind, weights, gather(list));
+    if (has_penalty(kind)) penalize(weights, parts);
     return parts;
   }
 
@@ -240,7 +240,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& list, CurvatureForm form) {
     point.reset();  // A failure must not leave one that is half prepared.
     const Index rows = list.empty() ? inputs.rows() : list.size();
-    if (staged || form == CurvatureForm::stored || !plan_for(Product::gauss_newton, rows, 1).pass) {
+    if (staged || form == CurvatureForm::stored || !pass_for(PassKind::gauss_newton, rows, 1).pass) {
       form = prepare_stages(weights, list, form);
       point.emplace().has_stages = true;
       return form;
@@ -259,24 +259,24 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return form;
   }
 
-  Point& point_for(const Matrix& direction) {
+  CurvaturePoint& point_for(const Matrix& direction) {
     if (!point) fail<OptionError>("call set_curvature() before asking for a product");
     require_parameters(direction, "the direction");
     return *point;
   }
 
   Curvature& curvature_for(const Matrix& direction) {
-    Point& at = point_for(direction);
+    CurvaturePoint& at = point_for(direction);
     if (!at.has_stages) prepare_stages(at.weights, at.list, CurvatureForm::matrix_free);
     at.has_stages = true;
     return *curvature;
   }
 
   Matrix gauss_newton(const Matrix& direction) {
-    const Point& at = point_for(direction);
+    const CurvaturePoint& at = point_for(direction);
     if (at.weights.empty()) return curvature->product(direction);
     const Profiled profiled("gauss_newton", direction.dtype(), direction.device(), at.data.inputs.bytes());
-    return run_dense(Product::gauss_newton, at.weights, at.data, direction).gradient;
+    return run_dense(PassKind::gauss_newton, at.weights, at.data, direction).gradient;
   }
 
   Network network;
@@ -287,8 +287,8 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   std::unique_ptr<StagedNetwork> staged;  // Null if a dense network's fused passes serve.
   Evaluation staged_room;
   std::map<Index, Batch> samples;
-  std::map<std::tuple<Product, Index, Index>, Plan> plans;
-  std::optional<Point> point;
+  std::map<std::tuple<PassKind, Index, Index>, CachedPass> passes;
+  std::optional<CurvaturePoint> point;
   std::unique_ptr<Curvature> curvature;
   std::optional<Jacobian> factored;
 };
@@ -325,18 +325,18 @@ bool NetworkObjective::can_be_recorded() const {
 
 void NetworkObjective::forget_samples() {
   state_->samples.clear();
-  std::erase_if(state_->plans, [&](const auto& plan) { return std::get<1>(plan.first) != rows(); });
+  std::erase_if(state_->passes, [&](const auto& cached) { return std::get<1>(cached.first) != rows(); });
 }
 
 Evaluation NetworkObjective::evaluate(const Matrix& weights) { return state_->evaluate(weights); }
 Matrix NetworkObjective::loss(const Matrix& weights) { return state_->loss(weights); }
 
 Evaluation NetworkObjective::evaluate_rows(const Matrix& weights, const Matrix& rows) {
-  return state_->run(Product::gradient, weights, state_->checked_list(rows));
+  return state_->run(PassKind::gradient, weights, state_->checked_list(rows));
 }
 
 Matrix NetworkObjective::loss_of_rows(const Matrix& weights, const Matrix& rows) {
-  return state_->run(Product::loss, weights, state_->checked_list(rows)).loss;
+  return state_->run(PassKind::loss, weights, state_->checked_list(rows)).loss;
 }
 
 CurvatureForm NetworkObjective::set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) {

@@ -21,7 +21,7 @@ constexpr Index words_per_status = 7;
 constexpr Index fewest_weights_per_group = 8;
 
 // Parts to be summed. Without validation its parts are empty.
-struct Losses {
+struct LossParts {
   Matrix training;
   Matrix validation;
 };
@@ -33,13 +33,13 @@ struct BatchRule {
 };
 
 // The fields of rules.cl's DescentRule, then the sampling.
-struct Descent {
+struct DescentSettings {
   bool is_adam = false;
   double rate = 0, rate_decay = 0, first_decay = 0, second_decay = 0, epsilon = 0, annealing = 0;
   Index batch_size = 0;
   std::uint64_t seed = 0;
   std::optional<Index> loss_rows = {};
-  double unit = 1;  // Adam's gradients are divided by this, so that their squares stay in range.
+  double loss_scale = 1;  // Adam's gradients are divided by this, so that their squares stay in range.
 };
 
 struct DescentState {
@@ -54,13 +54,13 @@ class SolverBackend {
   virtual ~SolverBackend() = default;
 
   // Logs the losses of the current weights, keeps them if they are the best, and tests for stopping.
-  virtual void judge(const RunState& run, const Losses& losses) const = 0;
+  virtual void check_stopping(const RunState& run, const LossParts& losses) const = 0;
   // Judges and then updates, in one pass. `memory` is 3 x parameters: step, gradient, change.
-  virtual void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient,
+  virtual void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient,
                                 const BatchRule& rule, const Matrix& memory) const = 0;
 
-  virtual void draw_batch(const Descent& descent, const DescentState& state, Index rows) const = 0;
-  virtual void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
+  virtual void draw_batch(const DescentSettings& descent, const DescentState& state, Index rows) const = 0;
+  virtual void descend(const RunState& run, const Matrix& gradient, const DescentSettings& descent,
                        const DescentState& state) const = 0;
 
   // As vectors.h describes them. These take no notice of a run.

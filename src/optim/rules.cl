@@ -32,14 +32,14 @@ typedef struct {
   i64 patience;  // 0 without validation.
   real target_loss;
   i64 stagnation;  // 0 for no limit.
-} Limits;
+} StopLimits;
 
 // The status once the current weights are known to have these losses.
-TD_FUNCTION Status judge(Status status, Limits limits, real loss, real validation_loss) {
+TD_FUNCTION Status check_stopping(Status status, StopLimits limits, real loss, real validation_loss) {
   const i64 iteration = status.judged++;
   const real score = limits.patience > 0 ? validation_loss : loss;
-  const bool is_sound = is_finite(loss) && is_finite(score);
-  if (iteration == 0 || (is_sound && score < status.best_score)) {
+  const bool are_finite = is_finite(loss) && is_finite(score);
+  if (iteration == 0 || (are_finite && score < status.best_score)) {
     status.best_score = score;
     status.best_iteration = iteration;
   }
@@ -52,14 +52,16 @@ TD_FUNCTION Status judge(Status status, Limits limits, real loss, real validatio
   if (limits.patience > 0 && iteration - status.best_iteration >= limits.patience) status.stop = NO_IMPROVEMENT;
   if (limits.stagnation > 0 && iteration - status.lowest_iteration >= limits.stagnation) status.stop = STAGNATION;
   if (loss < limits.target_loss) status.stop = TARGET_LOSS;
-  if (!is_sound) status.stop = DIVERGED;
+  if (!are_finite) status.stop = DIVERGED;
   return status;
 }
 
 TD_FUNCTION bool is_best(Status status) { return status.best_iteration + 1 == status.judged; }
 
 // A saturating activation could hide an infinite weight, but NaN reaches the loss and ends the run.
-TD_FUNCTION real moved(real weight, real change) { return is_finite(weight + change) ? weight + change : REAL_NAN; }
+TD_FUNCTION real add_change(real weight, real change) {
+  return is_finite(weight + change) ? weight + change : REAL_NAN;
+}
 
 // The first four are in the order of RpropVariant.
 enum { RPROP_PLUS, RPROP_MINUS, IRPROP_PLUS, IRPROP_MINUS, MANHATTAN, BACKPROP, QUICKPROP };
@@ -94,14 +96,14 @@ TD_FUNCTION UpdateMemory rprop(UpdateRule rule, UpdateMemory last, real gradient
 
 // The jump to the bottom of the parabola through the last two slopes, unless that is too far.
 TD_FUNCTION real quickprop_change(UpdateRule rule, UpdateMemory last, real slope) {
-  const real way = sign_of(last.change);
-  if (way == 0) return -last.step * slope;
-  const bool is_far = way * slope <= way * last.gradient * rule.growth / (1 + rule.growth);
+  const real last_sign = sign_of(last.change);
+  if (last_sign == 0) return -last.step * slope;
+  const bool is_far = last_sign * slope <= last_sign * last.gradient * rule.growth / (1 + rule.growth);
   const real jump = is_far ? rule.growth * last.change : last.change * slope / (last.gradient - slope);
-  return way * slope < 0 ? jump - last.step * slope : jump;
+  return last_sign * slope < 0 ? jump - last.step * slope : jump;
 }
 
-TD_FUNCTION UpdateMemory updated(UpdateRule rule, UpdateMemory last, real weight, real gradient, bool loss_rose) {
+TD_FUNCTION UpdateMemory next_update(UpdateRule rule, UpdateMemory last, real weight, real gradient, bool loss_rose) {
   if (rule.kind < MANHATTAN) return rprop(rule, last, gradient, loss_rose);
   UpdateMemory next = {last.step, gradient + rule.decay * weight, -last.step * sign_of(gradient)};
   if (rule.kind == BACKPROP) next.change = rule.shrinkage * last.change - last.step * gradient;
@@ -133,16 +135,16 @@ TD_FUNCTION StepSize step_size(DescentRule rule, i64 step) {
 }
 
 // Averages of a zero gradient decay into subnormal numbers, which are very slow on some processors.
-TD_FUNCTION real flushed(real x) { return fabs(x) < REAL_MIN ? 0 : x; }
+TD_FUNCTION real flush_subnormal(real x) { return fabs(x) < REAL_MIN ? 0 : x; }
 
 TD_FUNCTION real sgd_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* velocity) {
-  return *velocity = flushed(rule.first_decay * *velocity - size.rate * gradient);
+  return *velocity = flush_subnormal(rule.first_decay * *velocity - size.rate * gradient);
 }
 
 TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* mean,
                              TD_GLOBAL real* square) {
-  const real first = flushed(rule.first_decay * *mean + (1 - rule.first_decay) * gradient);
-  const real second = flushed(rule.second_decay * *square + (1 - rule.second_decay) * gradient * gradient);
+  const real first = flush_subnormal(rule.first_decay * *mean + (1 - rule.first_decay) * gradient);
+  const real second = flush_subnormal(rule.second_decay * *square + (1 - rule.second_decay) * gradient * gradient);
   *mean = first;
   *square = second;
   return -size.rate * first / (sqrt(second * size.second_correction) + rule.epsilon);

@@ -17,19 +17,19 @@ void require_within(double value, double low, double high, std::string_view name
 Matrix copy_on_host(const Matrix& matrix);
 
 // For an option that must not round to zero.
-double kept_positive(double value, Dtype dtype);
+double at_least_normal(double value, Dtype dtype);
 
 // Checks the shapes of an objective's results, which may come from a user's class.
 Evaluation checked(Evaluation evaluation, const Matrix& weights);
 
 // Why a solver must stop, given its gradient's squared length.
-std::optional<StopReason> reason_in_gradient(double squares);
+std::optional<StopReason> stop_reason_for(double squares);
 
 double epsilon_of(Dtype dtype);
 
 // A step that was tried: the fall in the loss that its slope promised, and its length.
-struct Attempt {
-  double gain, length;
+struct TrialStep {
+  double predicted_decrease, length;
 
   // Whether it was too small for the precision to show its gain.
   bool is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const;
@@ -37,32 +37,33 @@ struct Attempt {
 
 // The unit in which to count an objective whose loss and gradient reach this size: a power of two near it, which
 // divides exactly. Within 2^-20 to 2^20 it is 1, so that published constants mean what they do elsewhere.
-double unit_for(double size);
+double loss_scale_for(double size);
 double largest_magnitude(const Matrix& values);
 
 // The host's side of a minimisation: it queues work, looks at the device now and then, and writes the summary.
-class Run {
+class SolverRun {
  public:
-  Run(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations = usual_iteration_limit);
+  SolverRun(Objective& objective, const Matrix& weights, Stopping given,
+            Index usual_iterations = usual_iteration_limit);
 
   const RunState& state() const { return state_; }
   // Makes a solver's variable part of each checkpoint. Resuming sets it once the run starts.
-  void keep(const std::string& name, Matrix& array) { arrays_[name] = &array; }
+  void checkpoint_as(const std::string& name, Matrix& array) { arrays_[name] = &array; }
   template <class Number>
-  void keep(const std::string& name, Number& number) {
+  void checkpoint_as(const std::string& name, Number& number) {
     numbers_[name] = &number;
   }
   // The same for an objective's unit, which a checkpoint leaves out if it is 1.
-  void keep_unit(double& unit) { unit_ = &unit; }
+  void checkpoint_loss_scale(double& loss_scale) { loss_scale_ = &loss_scale; }
   // Makes a variable part of Stopping::carried, and sets it from there at once. Returns whether it was there.
-  bool carry(const std::string& name, Matrix& array);
-  bool carry(const std::string& name, double& number);
+  bool carry_over(const std::string& name, Matrix& array);
+  bool carry_over(const std::string& name, double& number);
   // For the solver to describe itself.
   VerdictContext& verdict_context() { return context_; }
   // Adds the validation loss, if there is one.
-  Losses losses_with(const Matrix& training) const;
+  LossParts losses_with(const Matrix& training) const;
 
-  struct Solver {
+  struct DeviceLoop {
     // Work is counted in ticks, each of which judges at most once. The first judges the initial weights.
     Index ticks_per_iteration = 1;
     std::function<void(Index ticks)> advance;
@@ -70,7 +71,7 @@ class Run {
     // judges and then updates.
     std::function<void()> conclude = {};
   };
-  Summary supervise(const Solver& solver);
+  Summary run_on_device(const DeviceLoop& loop);
 
   // For a solver that must read values on the host as it goes. `iterate` changes the weights and gives their loss, or
   // leaves them and the other kept arrays as they were and gives a reason to stop.
@@ -80,43 +81,41 @@ class Run {
     std::vector<std::pair<std::string, double>> details = {};
   };
   // `is_last_best` says that, but for validation, the losses should not choose among the weights.
-  Summary drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best = false);
+  Summary run_on_host(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best = false);
   // Whether time is up or the user has cancelled. Such a solver may ask within a long iteration.
-  std::optional<StopReason> reason_to_cut_short() {
-    return reason_to_cut_short(static_cast<double>(judged_.size() - 1));
-  }
+  std::optional<StopReason> interruption() { return interruption(static_cast<double>(history_.size() - 1)); }
 
  private:
   using Numbers = std::map<std::string, double>;
 
   double seconds() const { return earlier_seconds_ + watch_.seconds(); }
-  void look();
+  void poll();
   // These two do nothing unless checkpoints are wanted.
-  Numbers kept_numbers() const;
-  void save(const Numbers& numbers);
-  bool resume(bool judges_before_update);
-  void lift_iteration_limit(const Matrix& words, bool judges_before_update);
+  Numbers checkpoint_numbers() const;
+  void write_checkpoint(const Numbers& numbers);
+  bool resume(bool checks_before_update);
+  void lift_iteration_limit(const Matrix& words, bool checks_before_update);
   // After a look between iterations.
-  std::optional<StopReason> reason_to_end(double iterations_done);
-  std::optional<StopReason> reason_to_cut_short(double iterations_done);
+  std::optional<StopReason> check_for_end(double iterations_done);
+  std::optional<StopReason> interruption(double iterations_done);
   Summary summarize(StopReason reason);
-  void hand_on() const;
+  void store_carried() const;
 
   Stopping stopping_;
   VerdictContext context_;
   Stopwatch watch_;
   RunState state_;
-  std::vector<Iteration> judged_;
+  std::vector<Iteration> history_;
   Index best_iteration_ = 0;
   std::optional<StopReason> device_stop_;
   bool is_cancelled_ = false;
-  double last_look_ = 0;
+  double last_poll_ = 0;
   std::optional<double> last_report_;
-  bool is_last_best_ = false, was_told_to_stop_ = false;
+  bool is_last_best_ = false, was_stopped_by_callback_ = false;
 
   std::map<std::string, Matrix*> arrays_;
   std::map<std::string, std::variant<double*, Index*, bool*>> numbers_;
-  double* unit_ = nullptr;
+  double* loss_scale_ = nullptr;
   std::map<std::string, std::variant<Matrix*, double*>> carried_;
   double ticks_done_ = 0, earlier_seconds_ = 0, last_save_ = 0;
 };

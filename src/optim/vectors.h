@@ -12,7 +12,7 @@ namespace tandem {
 // It waits for the device.
 inline double dot(const Matrix& a, const Matrix& b) { return solver_backend(a).dot(a, b); }
 
-inline double length_of(const Matrix& vector) { return std::sqrt(dot(vector, vector)); }
+inline double norm_of(const Matrix& vector) { return std::sqrt(dot(vector, vector)); }
 
 // Of a loss's parts.
 double total_of(const Matrix& parts);

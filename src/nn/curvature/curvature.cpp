@@ -48,12 +48,12 @@ CurvatureForm Curvature::prepare(const Matrix& weights, const Matrix& list, Curv
     const bool has_room = kept_bytes(form) <= available_memory(like_.device()) / 3;
     if (has_room || form == CurvatureForm::stored) kept_.resize(schedule_.chunks());
   }
-  network_.take_weights(weights, true);
-  if (!kept_.empty()) network_.for_each_chunk(schedule_, false, [&](const Chunk& chunk) { keep(chunk); });
+  network_.set_weights(weights, true);
+  if (!kept_.empty()) network_.for_each_chunk(schedule_, false, [&](const StageChunk& chunk) { keep(chunk); });
   return form;
 }
 
-void Curvature::keep(const Chunk& chunk) {
+void Curvature::keep(const StageChunk& chunk) {
   auto& [values, slopes] = kept_[chunk.number];
   const Index rows = chunk.padded_rows();
   if (values.empty()) values = network_.allocate_values(rows);
@@ -63,7 +63,7 @@ void Curvature::keep(const Chunk& chunk) {
 
   slopes.resize(values.size());
   for (Index output = 0; output < outputs_; ++output) {
-    Changes deltas = chunk.changes;
+    ChunkChanges deltas = chunk.changes;
     for (std::size_t i = 1; i < slopes.size(); ++i) {
       if (network_.stages()[i - 1].kind != ImageLayer::Kind::conv) continue;
       if (slopes[i].empty()) {
@@ -71,13 +71,13 @@ void Curvature::keep(const Chunk& chunk) {
       }
       deltas[i] = slopes[i].slice(output * rows, (output + 1) * rows);
     }
-    turn(Ending::select, chunk, values, deltas.back(), 1, static_cast<int>(output));
-    network_.pull(values, deltas);
+    apply_head(HeadKind::output, chunk, values, deltas.back(), 1, static_cast<int>(output));
+    network_.vjp(values, deltas);
   }
 }
 
-void Curvature::for_each_chunk(const std::function<void(const Chunk&, const Values&)>& body) {
-  network_.for_each_chunk(schedule_, kept_.empty(), [&](const Chunk& chunk) {
+void Curvature::for_each_chunk(const std::function<void(const StageChunk&, const ChunkValues&)>& body) {
+  network_.for_each_chunk(schedule_, kept_.empty(), [&](const StageChunk& chunk) {
     if (kept_.empty()) {
       inputs_.load(list_, chunk, chunk.values.front().values);
       network_.forward(chunk.values);
@@ -86,25 +86,25 @@ void Curvature::for_each_chunk(const std::function<void(const Chunk&, const Valu
   });
 }
 
-void Curvature::turn(Ending ending, const Chunk& chunk, const Values& values, const Matrix& deltas, double scale,
-                     int key) const {
+void Curvature::apply_head(HeadKind kind, const StageChunk& chunk, const ChunkValues& values, const Matrix& deltas,
+                           double scale, int output) const {
   // Stored slopes have been through the last activation already.
-  const bool is_activated = ending == Ending::curve && form_ == CurvatureForm::stored;
+  const bool is_activated = kind == HeadKind::hessian && form_ == CurvatureForm::stored;
   const Activation activation = is_activated ? Activation::linear : network_.stages().back().activation;
-  if (loss_.curves_by_targets()) targets_.load(list_, chunk, chunk.targets);
-  network_.backend().turn({ending, loss_, activation, chunk.rows(), scale, key}, values.back().values, chunk.targets,
-                          deltas, {}, true);
+  if (loss_.hessian_needs_targets()) targets_.load(list_, chunk, chunk.targets);
+  network_.backend().apply_head({kind, loss_, activation, chunk.rows(), scale, output}, values.back().values,
+                                chunk.targets, deltas, {}, true);
 }
 
 // Leaves the deltas in the chunk's changes.
-void Curvature::multiply_stored(const Chunk& chunk, const Kept& kept) const {
+void Curvature::multiply_stored(const StageChunk& chunk, const Kept& kept) const {
   bool is_first = true;
   for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
     if (kept.slopes[i].empty()) continue;
-    network_.push_own(i - 1, kept.values, chunk.changes[i]);
+    network_.jvp_of_stage(i - 1, kept.values, chunk.changes[i]);
     network_.backend().contract(kept.slopes[i], chunk.changes[i], chunk.spare, std::exchange(is_first, false));
   }
-  turn(Ending::curve, chunk, kept.values, chunk.spare, 1 / static_cast<double>(schedule_.rows));
+  apply_head(HeadKind::hessian, chunk, kept.values, chunk.spare, 1 / static_cast<double>(schedule_.rows));
   for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
     if (!kept.slopes[i].empty()) network_.backend().combine(kept.slopes[i], chunk.spare, chunk.changes[i]);
   }
@@ -112,14 +112,14 @@ void Curvature::multiply_stored(const Chunk& chunk, const Kept& kept) const {
 
 Matrix Curvature::product(const Matrix& direction) {
   const Profiled profiled("gauss_newton", like_.dtype(), like_.device(), kept_bytes(form_) + parts_.bytes());
-  network_.take_direction(direction);
-  for_each_chunk([&](const Chunk& chunk, const Values& values) {
+  network_.set_direction(direction);
+  for_each_chunk([&](const StageChunk& chunk, const ChunkValues& values) {
     if (form_ == CurvatureForm::stored) {
       multiply_stored(chunk, kept_[chunk.number]);
     } else {
-      network_.push(values, chunk.changes);
-      turn(Ending::curve, chunk, values, chunk.changes.back(), 1 / static_cast<double>(schedule_.rows));
-      network_.pull(values, chunk.changes);
+      network_.jvp(values, chunk.changes);
+      apply_head(HeadKind::hessian, chunk, values, chunk.changes.back(), 1 / static_cast<double>(schedule_.rows));
+      network_.vjp(values, chunk.changes);
     }
     network_.add_gradient(values, chunk.changes, parts_.row(chunk.part), chunk.is_first);
   });
@@ -128,9 +128,9 @@ Matrix Curvature::product(const Matrix& direction) {
 
 Matrix Curvature::output_change(const Matrix& direction) {
   Matrix change = like_.create(schedule_.rows, outputs_);
-  network_.take_direction(direction);
-  for_each_chunk([&](const Chunk& chunk, const Values& values) {
-    network_.push(values, chunk.changes);
+  network_.set_direction(direction);
+  for_each_chunk([&](const StageChunk& chunk, const ChunkValues& values) {
+    network_.jvp(values, chunk.changes);
     change.copy_from(chunk.changes.back(), {0, chunk.rows(), chunk.begin});
   });
   return change;

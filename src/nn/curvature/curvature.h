@@ -22,17 +22,17 @@ class Curvature {
 
  private:
   struct Kept {
-    Values values;
-    Changes slopes;  // As StageBackend::contract() takes them.
+    ChunkValues values;
+    ChunkChanges slopes;  // As StageBackend::contract() takes them.
   };
 
   CurvatureForm cheaper_form() const;
   std::size_t kept_bytes(CurvatureForm form) const;
-  void keep(const Chunk& chunk);
-  void for_each_chunk(const std::function<void(const Chunk&, const Values&)>& body);
-  void turn(Ending ending, const Chunk& chunk, const Values& values, const Matrix& deltas, double scale,
-            int key = 0) const;
-  void multiply_stored(const Chunk& chunk, const Kept& kept) const;
+  void keep(const StageChunk& chunk);
+  void for_each_chunk(const std::function<void(const StageChunk&, const ChunkValues&)>& body);
+  void apply_head(HeadKind kind, const StageChunk& chunk, const ChunkValues& values, const Matrix& deltas, double scale,
+                  int output = 0) const;
+  void multiply_stored(const StageChunk& chunk, const Kept& kept) const;
 
   Matrix like_;
   StagedNetwork network_;
@@ -42,7 +42,7 @@ class Curvature {
   Index outputs_;
 
   Matrix list_;
-  Schedule schedule_;
+  ChunkSchedule schedule_;
   CurvatureForm form_ = CurvatureForm::automatic;
   std::vector<Kept> kept_;  // For each chunk, or empty.
   Matrix parts_;

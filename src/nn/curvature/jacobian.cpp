@@ -12,15 +12,15 @@ namespace tandem {
 namespace {
 
 // Calls take(output) with that output's deltas in the chunk's changes.
-void pull_each_output(const StagedNetwork& network, const Chunk& chunk, Turn turn,
-                      const std::function<void(Index)>& take) {
+void vjp_of_each_output(const StagedNetwork& network, const StageChunk& chunk, Head head,
+                        const std::function<void(Index)>& take) {
   network.forward(chunk.values);
-  turn.activation = network.stages().back().activation;
-  turn.rows = chunk.rows();
+  head.activation = network.stages().back().activation;
+  head.rows = chunk.rows();
   for (Index output = 0; output < chunk.spare.cols(); ++output) {
-    turn.key = static_cast<int>(output);
-    network.backend().turn(turn, chunk.values.back().values, chunk.targets, chunk.changes.back(), {}, true);
-    network.pull(chunk.values, chunk.changes);
+    head.output = static_cast<int>(output);
+    network.backend().apply_head(head, chunk.values.back().values, chunk.targets, chunk.changes.back(), {}, true);
+    network.vjp(chunk.values, chunk.changes);
     take(output);
   }
 }
@@ -38,36 +38,37 @@ Jacobian::Jacobian(const Network& network, const HeldRows& inputs, const HeldRow
   features_ = round_up(features_, 8) + 4;  // Neighbouring rows then fall in different banks of a GPU's cache.
 }
 
-void Jacobian::pull_rows(Index first, Index rows, const std::function<void(const Chunk&, Index)>& take) {
-  const Turn turn{.ending = Ending::factor, .loss = loss_, .scale = 1 / std::sqrt(static_cast<double>(inputs_.rows()))};
-  network_.for_each_chunk(network_.schedule(rows), true, [&](const Chunk& chunk) {
-    const Chunk in_data{.begin = first + chunk.begin, .end = first + chunk.end};
+void Jacobian::vjp_of_rows(Index first, Index rows, const std::function<void(const StageChunk&, Index)>& take) {
+  const Head head{
+      .kind = HeadKind::hessian_root, .loss = loss_, .scale = 1 / std::sqrt(static_cast<double>(inputs_.rows()))};
+  network_.for_each_chunk(network_.schedule(rows), true, [&](const StageChunk& chunk) {
+    const StageChunk in_data{.begin = first + chunk.begin, .end = first + chunk.end};
     inputs_.load({}, in_data, chunk.values.front().values);
-    if (loss_.curves_by_targets()) targets_.load({}, in_data, chunk.targets);
-    pull_each_output(network_, chunk, turn, [&](Index output) { take(chunk, output); });
+    if (loss_.hessian_needs_targets()) targets_.load({}, in_data, chunk.targets);
+    vjp_of_each_output(network_, chunk, head, [&](Index output) { take(chunk, output); });
   });
 }
 
 void Jacobian::fill_factor(const Matrix& weights, Index first, const Matrix& block) {
   const Profiled profiled("jacobian", block.dtype(), block.device(), block.bytes());
-  network_.take_weights(weights, true);
-  pull_rows(first, block.rows() / outputs_, [&](const Chunk& chunk, Index output) {
+  network_.set_weights(weights, true);
+  vjp_of_rows(first, block.rows() / outputs_, [&](const StageChunk& chunk, Index output) {
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       const Index start = (chunk.begin * outputs_ + output) * block.cols() + layers_[i].first_parameter;
-      network_.backend().spread_rows(chunk.values[i].values, chunk.changes[i + 1], chunk.rows(),
-                                     window(block, start, 1, block.size() - start), outputs_ * block.cols());
+      network_.backend().per_row_gradients(chunk.values[i].values, chunk.changes[i + 1], chunk.rows(),
+                                           window(block, start, 1, block.size() - start), outputs_ * block.cols());
     }
   });
 }
 
 void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
   fill(features.slice(rows, features.rows()), 0);
-  pull_rows(first, rows, [&](const Chunk& chunk, Index output) {
+  vjp_of_rows(first, rows, [&](const StageChunk& chunk, Index output) {
     // Spreading for a layer without inputs only copies.
     const auto place = [&](const Matrix& values, Index column) {
       const Index start = chunk.begin * features_ + column;
-      network_.backend().spread_rows(window(values, 0, values.rows(), 0), values, chunk.rows(),
-                                     window(features, start, 1, features.size() - start), features_);
+      network_.backend().per_row_gradients(window(values, 0, values.rows(), 0), values, chunk.rows(),
+                                           window(features, start, 1, features.size() - start), features_);
     };
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       if (output == 0) place(chunk.values[i].values, layers_[i].inputs_column);
@@ -95,7 +96,7 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn
                      device, "a block of inputs and deltas");
   fill(block, 1);
   fill(gram, 0);
-  network_.take_weights(weights, true);
+  network_.set_weights(weights, true);
   for (Index first = 0; first < inputs_.rows() && goes_on(); first += block_rows) {
     const Index rows = std::min(block_rows, inputs_.rows() - first);
     const Matrix features = block.slice(0, round_up(rows, feature_rows_unit));
@@ -120,10 +121,10 @@ std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
   StagedNetwork staged(*this);
   const HeldRows held(inputs, *this);
   const Matrix first_weights = window(parameters_, 0, layers_[0].units, layers_[0].inputs);
-  staged.take_weights(parameters_, true);
-  staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const Chunk& chunk) {
+  staged.set_weights(parameters_, true);
+  staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const StageChunk& chunk) {
     held.load({}, chunk, chunk.values.front().values);
-    pull_each_output(staged, chunk, {.ending = Ending::select}, [&](Index output) {
+    vjp_of_each_output(staged, chunk, {.kind = HeadKind::output}, [&](Index output) {
       slopes[output].copy_from(chunk.changes[1] * first_weights, {0, chunk.rows(), chunk.begin});
     });
   });

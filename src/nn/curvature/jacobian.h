@@ -17,7 +17,7 @@ class Jacobian {
 
  private:
   // Calls take(chunk, output) with that output's deltas in the chunk's changes.
-  void pull_rows(Index first, Index rows, const std::function<void(const Chunk&, Index)>& take);
+  void vjp_of_rows(Index first, Index rows, const std::function<void(const StageChunk&, Index)>& take);
   void fill_features(Index first, Index rows, const Matrix& features);
 
   StagedNetwork network_;

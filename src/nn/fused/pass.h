@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-// In the order of the kernels' PRODUCT.
-enum class Product : std::uint8_t { outputs, loss, gradient, gauss_newton };
+// In the order of the kernels' PASS_KIND.
+enum class PassKind : std::uint8_t { outputs, loss, gradient, gauss_newton };
 
 // units.cl's LossRule.
 struct RowLoss {
@@ -18,7 +18,7 @@ struct RowLoss {
   bool is_weighted = false;  // Then a column of weights follows the targets.
   double delta = 1;
 
-  bool curves_by_targets() const { return is_weighted || kind == Loss::huber; }
+  bool hessian_needs_targets() const { return is_weighted || kind == Loss::huber; }
 };
 
 // The rows that weights stand for: whole numbers count repeats, and any others only shares.
@@ -33,14 +33,14 @@ void require_dense_for_lm(const Network& network);
 // Everything that a pass is built for.
 struct PassShape {
   std::vector<DenseLayer> layers;
-  Product product = Product::outputs;
+  PassKind kind = PassKind::outputs;
   RowLoss loss;
   Index rows = 0;
   Dtype dtype = Dtype::float32;
   Device device;
   Index members = 1;  // Networks of this shape, whose weights lie one after another, as do their gradients.
 
-  bool goes_back() const { return product >= Product::gradient; }
+  bool needs_backward() const { return kind >= PassKind::gradient; }
   Index parameters() const { return layers.back().end_parameter(); }
 };
 
@@ -53,9 +53,9 @@ struct PassData {
 };
 
 // A network run over a fixed number of rows, with its work space.
-class Pass {
+class NetworkPass {
  public:
-  virtual ~Pass() = default;
+  virtual ~NetworkPass() = default;
 
   // These depend on the shape and the device alone, which makes sums repeatable.
   virtual Index loss_parts() const = 0;
@@ -72,7 +72,7 @@ class NetworkBackend {
   virtual ~NetworkBackend() = default;
 
   // Null for a Gauss-Newton product that no fused kernel can do.
-  virtual std::unique_ptr<Pass> make_pass(const PassShape& shape) const = 0;
+  virtual std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const = 0;
   // An empty gradient is left out.
   virtual void penalize(const Matrix& weights, double l2, const Evaluation& parts) const = 0;
 };

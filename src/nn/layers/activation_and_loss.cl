@@ -20,7 +20,7 @@ TD_FUNCTION real activate(int activation, real z) {
 }
 
 // The derivative with respect to a unit's sum, from that with respect to its value y.
-TD_FUNCTION real through(int activation, real slope, real y) {
+TD_FUNCTION real activation_backward(int activation, real slope, real y) {
   if (activation == SIGMOID) return slope * fma(-y, y, y);
   if (activation == TANH) return slope * fma(-y, y, (real)1);
   return activation == RELU && y <= 0 ? 0 : slope;
@@ -36,9 +36,9 @@ TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outp
     TD_UNROLL
     for (int i = 0; i < count; ++i) {
       const real error = outputs[i] - targets[i];
-      const real pull = rule.kind == HUBER ? fmax(-rule.delta, fmin(error, rule.delta)) : error;
-      loss = fma(pull, rule.kind == HUBER ? 2 * error - pull : error, loss);
-      outputs[i] = through(activation, 2 * scale * pull, outputs[i]);
+      const real clipped = rule.kind == HUBER ? fmax(-rule.delta, fmin(error, rule.delta)) : error;
+      loss = fma(clipped, rule.kind == HUBER ? 2 * error - clipped : error, loss);
+      outputs[i] = activation_backward(activation, 2 * scale * clipped, outputs[i]);
     }
     return weight * loss;
   }
@@ -55,15 +55,15 @@ TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outp
   const real share = mass / exponentials;
   TD_UNROLL
   for (int i = 0; i < count; ++i) {
-    outputs[i] = through(activation, scale * fma(exp(outputs[i] - top), share, -targets[i]), outputs[i]);
+    outputs[i] = activation_backward(activation, scale * fma(exp(outputs[i] - top), share, -targets[i]), outputs[i]);
   }
   return weight * fma(mass, log(exponentials), loss);
 }
 
 // Multiplies `change` by the loss's second derivative B, or by a square root of it. Beyond its delta Huber's loss has
 // none, and takes that of the parabola that touches it there from above.
-TD_FUNCTION void curve_row(LossRule rule, bool by_root, OUTPUT_SPACE const real* outputs, TD_GLOBAL const real* targets,
-                           OUTPUT_SPACE real* change, int count) {
+TD_FUNCTION void multiply_by_hessian(LossRule rule, bool by_root, OUTPUT_SPACE const real* outputs,
+                                     TD_GLOBAL const real* targets, OUTPUT_SPACE real* change, int count) {
   const real weight = rule.is_weighted ? targets[count] : 1;
   if (rule.kind != CROSS_ENTROPY) {
     TD_UNROLL
@@ -91,9 +91,9 @@ TD_FUNCTION void curve_row(LossRule rule, bool by_root, OUTPUT_SPACE const real*
 }
 
 // Replaces a row's outputs by the deltas of a Gauss-Newton product, given their change, which it overwrites.
-TD_FUNCTION void curve_outputs(LossRule rule, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
-                               OUTPUT_SPACE real* change, int count, real scale) {
-  curve_row(rule, false, outputs, targets, change, count);
+TD_FUNCTION void hessian_deltas(LossRule rule, int activation, OUTPUT_SPACE real* outputs,
+                                TD_GLOBAL const real* targets, OUTPUT_SPACE real* change, int count, real scale) {
+  multiply_by_hessian(rule, false, outputs, targets, change, count);
   TD_UNROLL
-  for (int i = 0; i < count; ++i) outputs[i] = through(activation, scale * change[i], outputs[i]);
+  for (int i = 0; i < count; ++i) outputs[i] = activation_backward(activation, scale * change[i], outputs[i]);
 }

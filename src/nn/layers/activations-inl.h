@@ -33,7 +33,7 @@ T* thread_work_space(std::size_t count) {
 
 // The derivative with respect to a unit's sum, from that with respect to its value y.
 template <class T>
-HWY_INLINE Vector<T> through(Activation activation, Vector<T> slope, Vector<T> y) {
+HWY_INLINE Vector<T> activation_backward(Activation activation, Vector<T> slope, Vector<T> y) {
   switch (activation) {
     case Activation::sigmoid: return slope * hn::NegMulAdd(y, y, y);
     case Activation::tanh: return slope * hn::NegMulAdd(y, y, splat<T>(1));

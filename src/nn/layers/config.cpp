@@ -12,9 +12,9 @@
 namespace tandem {
 namespace {
 
-class Config {
+class SimpleNnConfig {
  public:
-  Config(std::string_view text, std::string_view source) : source_(source) {
+  SimpleNnConfig(std::string_view text, std::string_view source) : source_(source) {
     if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
     Index number = 0;
     for (const std::string_view line : split_at(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
@@ -80,7 +80,7 @@ class Config {
 }  // namespace
 
 NetworkDescription parse_network_config(std::string_view text, std::string_view source) {
-  const Config config(text, source);
+  const SimpleNnConfig config(text, source);
   const Index convolutions = config.number("LC", 0);
   const std::vector<Index> units = config.list("full_neurons", config.number("LF"));
   config.require_total(convolutions + std::ssize(units));

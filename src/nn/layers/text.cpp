@@ -25,22 +25,22 @@ constexpr Index most_image_values = Index{1} << 28;
 constexpr Index largest_extent = 1 << 15;
 
 // A name, and what stands between the brackets after it.
-struct Term {
+struct LayerToken {
   std::string_view name;
   std::optional<std::string_view> arguments;
 };
 
-std::vector<Term> terms_of(std::string_view text) {
-  std::vector<Term> terms;
+std::vector<LayerToken> tokens_of(std::string_view text) {
+  std::vector<LayerToken> tokens;
   for (std::string_view rest = without_spaces(text); !rest.empty();) {
-    Term& term = terms.emplace_back(rest.substr(0, rest.find_first_of(" \t\r\n(", 1)));
-    rest = without_spaces(rest.substr(term.name.size()));
+    LayerToken& token = tokens.emplace_back(rest.substr(0, rest.find_first_of(" \t\r\n(", 1)));
+    rest = without_spaces(rest.substr(token.name.size()));
     if (const std::size_t close = rest.find(')'); rest.starts_with('(') && close != std::string_view::npos) {
-      term.arguments = without_spaces(rest.substr(1, close - 1));
+      token.arguments = without_spaces(rest.substr(1, close - 1));
       rest = without_spaces(rest.substr(close + 1));
     }
   }
-  return terms;
+  return tokens;
 }
 
 Index whole_number(std::string_view digits, Index least, std::string_view what) {
@@ -103,17 +103,18 @@ void require_room(const Layers& before, Index units, double fan_in) {
   }
 }
 
-ImageLayer image_layer_of(const Term& term, const ImageShape& input, const Layers& before) {
-  if (!before.dense.empty()) fail<OptionError>("{} cannot follow a dense layer", term.name);
-  if (!term.arguments) {
-    fail<OptionError>("{0} needs its size, as in {0}({1})", term.name, term.name == "conv" ? "32,kernel=3,pad=1" : "2");
+ImageLayer image_layer_of(const LayerToken& token, const ImageShape& input, const Layers& before) {
+  if (!before.dense.empty()) fail<OptionError>("{} cannot follow a dense layer", token.name);
+  if (!token.arguments) {
+    fail<OptionError>("{0} needs its size, as in {0}({1})", token.name,
+                      token.name == "conv" ? "32,kernel=3,pad=1" : "2");
   }
-  ImageLayer layer{image_layer_names.parse(term.name), input, input, {}, {}, {0, 0}};
+  ImageLayer layer{image_layer_names.parse(token.name), input, input, {}, {}, {0, 0}};
   layer.first_parameter = before.parameters();
   if (layer.kind == Kind::conv) {
-    read_convolution(*term.arguments, layer);
+    read_convolution(*token.arguments, layer);
   } else {
-    layer.kernel = layer.stride = extent_of(*term.arguments, 1, "a pooling window's size");
+    layer.kernel = layer.stride = extent_of(*token.arguments, 1, "a pooling window's size");
   }
   const Extent room{input.height + 2 * layer.pad.y - layer.kernel.y, input.width + 2 * layer.pad.x - layer.kernel.x};
   if (std::min(room.y, room.x) < 0) {
@@ -130,14 +131,14 @@ ImageLayer image_layer_of(const Term& term, const ImageShape& input, const Layer
   return layer;
 }
 
-DenseLayer dense_layer_of(const Term& term, Index inputs, const Layers& before) {
-  if (!term.arguments) fail<OptionError>("a dense layer needs its size, as in dense(64)");
-  const Index units = whole_number(*term.arguments, 1, "the size of a dense layer");
+DenseLayer dense_layer_of(const LayerToken& token, Index inputs, const Layers& before) {
+  if (!token.arguments) fail<OptionError>("a dense layer needs its size, as in dense(64)");
+  const Index units = whole_number(*token.arguments, 1, "the size of a dense layer");
   require_room(before, units, static_cast<double>(inputs));
   return {inputs, units, Activation::linear, before.parameters()};
 }
 
-bool is_image_layer(const Term& term) { return std::ranges::count(image_layer_names.words, term.name) > 0; }
+bool is_image_layer(const LayerToken& token) { return std::ranges::count(image_layer_names.words, token.name) > 0; }
 
 // Blocks of 3 x 3 convolutions, by their filters, each closed by a pooling.
 struct Preset {
@@ -146,7 +147,7 @@ struct Preset {
   bool is_vgg = true;  // The others start with a kernel of 5, and have no hidden dense layer.
 };
 
-const Preset* find_preset(const std::vector<Term>& terms) {
+const Preset* find_preset(const std::vector<LayerToken>& tokens) {
   static const std::vector<Preset> presets = {
       {"CNN_4layers", {{32}, {64}, {64}}, false},
       {"CNN_7layers", {{32, 32}, {64, 64}, {64, 128}}, false},
@@ -156,7 +157,7 @@ const Preset* find_preset(const std::vector<Term>& terms) {
       {"VGG19", {{64, 64}, {128, 128}, {256, 256, 256, 256}, {512, 512, 512, 512}, {512, 512, 512, 512}}},
   };
   const auto found = std::ranges::find_if(presets, [&](const Preset& preset) {
-    return terms.size() == 1 && equal_ignoring_case(preset.name, terms[0].name);
+    return tokens.size() == 1 && equal_ignoring_case(preset.name, tokens[0].name);
   });
   return found == presets.end() ? nullptr : &*found;
 }
@@ -187,13 +188,13 @@ double Layers::multiply_adds() const {
 }
 
 bool takes_images(std::string_view text) {
-  const std::vector<Term> terms = terms_of(text);
-  return find_preset(terms) != nullptr || std::ranges::any_of(terms, is_image_layer);
+  const std::vector<LayerToken> tokens = tokens_of(text);
+  return find_preset(tokens) != nullptr || std::ranges::any_of(tokens, is_image_layer);
 }
 
 std::string expand_preset(std::string_view text, Index outputs) {
-  const std::vector<Term> terms = terms_of(text);
-  const Preset* preset = find_preset(terms);
+  const std::vector<LayerToken> tokens = tokens_of(text);
+  const Preset* preset = find_preset(tokens);
   if (preset == nullptr) return std::string(text);
   std::string layers;
   for (const std::vector<int>& block : preset->blocks) {
@@ -203,7 +204,7 @@ std::string expand_preset(std::string_view text, Index outputs) {
     layers += "maxpool(2) ";
   }
   if (preset->is_vgg) layers += "dense(4096) relu dense(4096) relu ";
-  return layers + fmt::format("dense({})", terms[0].arguments.value_or(std::to_string(outputs)));
+  return layers + fmt::format("dense({})", tokens[0].arguments.value_or(std::to_string(outputs)));
 }
 
 Layers parse_layers(std::string_view text, const ImageShape& input) {
@@ -215,24 +216,24 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
   Layers layers;
   ImageShape shape = input;
   Activation* open_activation = nullptr;
-  for (const Term& term : terms_of(expanded)) {
-    if (term.name == "dense") {
-      DenseLayer& layer = layers.dense.emplace_back(dense_layer_of(term, shape.size(), layers));
+  for (const LayerToken& token : tokens_of(expanded)) {
+    if (token.name == "dense") {
+      DenseLayer& layer = layers.dense.emplace_back(dense_layer_of(token, shape.size(), layers));
       shape = {1, 1, layer.units};
       open_activation = &layer.activation;
-    } else if (is_image_layer(term)) {
-      ImageLayer& layer = layers.image.emplace_back(image_layer_of(term, shape, layers));
+    } else if (is_image_layer(token)) {
+      ImageLayer& layer = layers.image.emplace_back(image_layer_of(token, shape, layers));
       shape = layer.output;
       open_activation = &layer.activation;
-    } else if (std::ranges::count(activation_names.words, term.name) == 0 || term.arguments) {
+    } else if (std::ranges::count(activation_names.words, token.name) == 0 || token.arguments) {
       fail<OptionError>(
           "unknown layer '{}'; choose dense(N), conv(N), maxpool(N), avgpool(N), linear, sigmoid, tanh or relu, or "
           "one of the presets CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 and VGG19 alone",
-          term.name);
+          token.name);
     } else if (open_activation != nullptr) {
-      *std::exchange(open_activation, nullptr) = parse_activation(term.name);
+      *std::exchange(open_activation, nullptr) = parse_activation(token.name);
     } else {
-      fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", term.name);
+      fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", token.name);
     }
   }
   if (layers.parameters() == 0) {

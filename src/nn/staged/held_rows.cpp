@@ -98,8 +98,8 @@ HeldRows::HeldRows(const RowSource& values, const Network& network, const InputO
   load_.values = placed(read_compactly(values, network, options.progress), device_);
 }
 
-void HeldRows::load(const Matrix& list, const Chunk& chunk, const Matrix& out) const {
-  Load load = load_;
+void HeldRows::load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const {
+  RowLoad load = load_;
   load.list = list;
   load.first = chunk.begin;
   load.rows = chunk.rows();

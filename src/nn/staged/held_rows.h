@@ -19,11 +19,11 @@ class HeldRows {
   const Matrix& values() const { return load_.values; }
 
   // Fills `out` with the chunk's rows: those at its places in `list`, or if that is empty the rows themselves.
-  void load(const Matrix& list, const Chunk& chunk, const Matrix& out) const;
+  void load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const;
 
  private:
   Device device_;
-  Load load_;
+  RowLoad load_;
 };
 
 }  // namespace tandem

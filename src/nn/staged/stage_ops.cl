@@ -6,8 +6,8 @@
 #include "nn/layers/activation_and_loss.cl"
 
 // In the orders of Direction and Ending.
-enum { FORWARD, PUSH, PULL };
-enum { TAKE_LOSS, COUNT_ERRORS, CURVE, SELECT, FACTOR };
+enum { FORWARD, JVP, VJP };
+enum { HEAD_LOSS, HEAD_ERRORS, HEAD_HESSIAN, HEAD_OUTPUT, HEAD_HESSIAN_ROOT };
 
 typedef struct {
   int height, width, channels;  // Of the input.
@@ -36,17 +36,18 @@ TD_FUNCTION real mean_in(Pool pool, TD_GLOBAL const real* window) {
   return sum / (real)(pool.window_y * pool.window_x);
 }
 
-// For output `i`. FORWARD takes `from` (the inputs) to `to` (the outputs), PUSH their changes, and PULL the deltas back.
-TD_FUNCTION void pool_value(Pool pool, int direction, int i, TD_GLOBAL const real* inputs,
-                            TD_GLOBAL const real* outputs, TD_GLOBAL const real* from, TD_GLOBAL real* to) {
+// For output `i`. FORWARD takes `from` (the inputs) to `to` (the outputs), JVP their changes, and VJP the deltas back.
+TD_FUNCTION void pool_value(Pool pool, int mode, int i, TD_GLOBAL const real* inputs, TD_GLOBAL const real* outputs,
+                            TD_GLOBAL const real* from, TD_GLOBAL real* to) {
   const int cells_y = pool.height / pool.window_y, cells_x = pool.width / pool.window_x;
   const int cell = i / pool.channels, row = cell / cells_x;
   const int top = row % cells_y * pool.window_y, left = cell % cells_x * pool.window_x;
   const int corner = ((row / cells_y * pool.height + top) * pool.width + left) * pool.channels + i % pool.channels;
   const int winner = pool.is_max ? winner_in(pool, inputs + corner) : 0;
-  if (direction != PULL) {
+  if (mode != VJP) {
     const real value = pool.is_max ? from[corner + winner] : mean_in(pool, from + corner);
-    to[i] = direction == FORWARD ? activate(pool.activation, value) : through(pool.activation, value, outputs[i]);
+    to[i] =
+        mode == FORWARD ? activate(pool.activation, value) : activation_backward(pool.activation, value, outputs[i]);
     return;
   }
   // The last windows also clear the rows and columns that were dropped.
@@ -57,7 +58,7 @@ TD_FUNCTION void pool_value(Pool pool, int direction, int i, TD_GLOBAL const rea
     for (int x = 0; x < width; ++x) {
       const int at = (y * pool.width + x) * pool.channels;
       const bool counts = pool.is_max ? at == winner : y < pool.window_y && x < pool.window_x;
-      to[corner + at] = counts ? through(pool.activation_below, delta, inputs[corner + at]) : 0;
+      to[corner + at] = counts ? activation_backward(pool.activation_below, delta, inputs[corner + at]) : 0;
     }
   }
 }
@@ -112,30 +113,32 @@ TD_FUNCTION int greatest_of(TD_GLOBAL const real* values, int count) {
 }
 
 typedef struct {
-  int ending;
+  int kind;
   LossRule loss;
   int activation, count;
   real scale;
-  int key;
-} Turn;
+  int output;
+} Head;
 
 // What happens at a row's outputs, as stages.h's Ending describes it. Returns the row's share of the result.
-TD_FUNCTION real turn_row(Turn turn, bool exists, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
+TD_FUNCTION real head_row(Head head, bool exists, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
                           TD_GLOBAL real* deltas) {
   if (!exists) {
-    for (int i = 0; i < turn.count; ++i) deltas[i] = 0;
+    for (int i = 0; i < head.count; ++i) deltas[i] = 0;
     return 0;
   }
-  if (turn.ending == COUNT_ERRORS) {
-    if (greatest_of(outputs, turn.count) == greatest_of(targets, turn.count)) return 0;
-    return turn.loss.is_weighted ? targets[turn.count] : 1;
+  if (head.kind == HEAD_ERRORS) {
+    if (greatest_of(outputs, head.count) == greatest_of(targets, head.count)) return 0;
+    return head.loss.is_weighted ? targets[head.count] : 1;
   }
-  if (turn.ending == TAKE_LOSS) {
-    for (int i = 0; i < turn.count; ++i) deltas[i] = outputs[i];
-    return turn.scale * row_loss(turn.loss, turn.activation, deltas, targets, turn.count, turn.scale);
+  if (head.kind == HEAD_LOSS) {
+    for (int i = 0; i < head.count; ++i) deltas[i] = outputs[i];
+    return head.scale * row_loss(head.loss, head.activation, deltas, targets, head.count, head.scale);
   }
-  for (int i = 0; i < turn.count && turn.ending != CURVE; ++i) deltas[i] = i == turn.key ? 1 : 0;
-  if (turn.ending != SELECT) curve_row(turn.loss, turn.ending != CURVE, outputs, targets, deltas, turn.count);
-  for (int i = 0; i < turn.count; ++i) deltas[i] = through(turn.activation, turn.scale * deltas[i], outputs[i]);
+  for (int i = 0; i < head.count && head.kind != HEAD_HESSIAN; ++i) deltas[i] = i == head.output ? 1 : 0;
+  if (head.kind != HEAD_OUTPUT)
+    multiply_by_hessian(head.loss, head.kind != HEAD_HESSIAN, outputs, targets, deltas, head.count);
+  for (int i = 0; i < head.count; ++i)
+    deltas[i] = activation_backward(head.activation, head.scale * deltas[i], outputs[i]);
   return 0;
 }

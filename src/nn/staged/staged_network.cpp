@@ -11,7 +11,7 @@ namespace {
 using Kind = ImageLayer::Kind;
 
 // Activations rise, so one of them may stand on either side of a maximum.
-bool can_take_in(const Stage& last, const ImageLayer& layer) {
+bool can_fuse(const Stage& last, const ImageLayer& layer) {
   return last.kind == Kind::conv && !last.is_pooled && layer.kind == Kind::maxpool && layer.kernel == Extent{2, 2} &&
          (last.activation == Activation::linear || layer.activation == Activation::linear);
 }
@@ -19,7 +19,7 @@ bool can_take_in(const Stage& last, const ImageLayer& layer) {
 std::vector<Stage> stages_of(const Network& network) {
   std::vector<Stage> stages;
   for (const ImageLayer& layer : network.image_layers()) {
-    if (stages.empty() || !can_take_in(stages.back(), layer)) {
+    if (stages.empty() || !can_fuse(stages.back(), layer)) {
       stages.push_back({layer});
       continue;
     }
@@ -63,7 +63,7 @@ Index StagedNetwork::values_per_row() const {
   return count;
 }
 
-Schedule StagedNetwork::schedule(Index rows) const {
+ChunkSchedule StagedNetwork::schedule(Index rows) const {
   const Device& device = like_.device();
   const auto in_foursomes = [](Index count) { return round_up(std::max<Index>(1, count), rows_per_foursome); };
   if (device.is_cpu()) {
@@ -90,11 +90,11 @@ Schedule StagedNetwork::schedule(Index rows) const {
   return {rows, std::max<Index>(1, rows), in_foursomes(ceil_div(rows, chunks))};
 }
 
-Values StagedNetwork::allocate_values(Index rows) const {
+ChunkValues StagedNetwork::allocate_values(Index rows) const {
   const auto allocate = [&](Index count, Index cols, Dtype dtype) {
     return Matrix(count, cols, dtype, like_.device(), "a chunk of activations");
   };
-  Values values = {{allocate(rows, stages_.front().input.size(), like_.dtype())}};
+  ChunkValues values = {{allocate(rows, stages_.front().input.size(), like_.dtype())}};
   for (const Stage& stage : stages_) {
     values.push_back({allocate(rows, stage.output.size(), like_.dtype()),
                       allocate(stage.is_pooled ? rows / 4 : 0, stage.output.size(), Dtype::int32)});
@@ -102,8 +102,8 @@ Values StagedNetwork::allocate_values(Index rows) const {
   return values;
 }
 
-Chunk StagedNetwork::borrow_work_space(Index rows, bool needs_values) {
-  Chunk space{};
+StageChunk StagedNetwork::borrow_work_space(Index rows, bool needs_values) {
+  StageChunk space{};
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
     space = std::move(idle_.back());
     idle_.pop_back();
@@ -120,15 +120,15 @@ Chunk StagedNetwork::borrow_work_space(Index rows, bool needs_values) {
   return space;
 }
 
-void StagedNetwork::for_each_chunk(const Schedule& schedule, bool needs_values,
-                                   const std::function<void(const Chunk&)>& body) {
+void StagedNetwork::for_each_chunk(const ChunkSchedule& schedule, bool needs_values,
+                                   const std::function<void(const StageChunk&)>& body) {
   const auto run_part = [&](Index part) {
-    Chunk space = borrow_work_space(schedule.chunk_rows, needs_values);
+    StageChunk space = borrow_work_space(schedule.chunk_rows, needs_values);
     const Index first = part * schedule.part_rows;
     const Index last = std::min(schedule.rows, first + schedule.part_rows);
     Index number = part * ceil_div(schedule.part_rows, schedule.chunk_rows);
     for (Index begin = first; begin < last; begin += schedule.chunk_rows) {
-      Chunk chunk{number++, part, begin == first, begin, std::min(last, begin + schedule.chunk_rows)};
+      StageChunk chunk{number++, part, begin == first, begin, std::min(last, begin + schedule.chunk_rows)};
       const Index rows = chunk.padded_rows();
       for (const auto& [values, winners] : space.values) {
         chunk.values.push_back({values.slice(0, rows), first_rows(winners, rows / 4)});
@@ -145,55 +145,55 @@ void StagedNetwork::for_each_chunk(const Schedule& schedule, bool needs_values,
   schedule.parts() == 1 && !like_.device().is_cpu() ? run_part(0) : parallel_for(schedule.parts(), run_part);
 }
 
-void StagedNetwork::take_weights(const Matrix& weights, bool goes_back) {
+void StagedNetwork::set_weights(const Matrix& weights, bool needs_backward) {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
-    if (convolutions_[i]) convolutions_[i]->take_weights(weights, goes_back && stages_[i].has_weights_below);
+    if (convolutions_[i]) convolutions_[i]->set_weights(weights, needs_backward && stages_[i].has_weights_below);
   }
 }
 
-void StagedNetwork::take_direction(const Matrix& direction) {
+void StagedNetwork::set_direction(const Matrix& direction) {
   for (const auto& convolution : convolutions_) {
-    if (convolution) convolution->take_direction(direction);
+    if (convolution) convolution->set_direction(direction);
   }
 }
 
-void StagedNetwork::forward(const Values& values) const {
+void StagedNetwork::forward(const ChunkValues& values) const {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
     const Matrix& in = values[i].values;
     if (convolutions_[i]) {
       convolutions_[i]->forward(in, values[i + 1]);
     } else {
-      backend().pool(stages_[i], Direction::forward, in, values[i + 1].values, in, values[i + 1].values);
+      backend().pool(stages_[i], StageMode::forward, in, values[i + 1].values, in, values[i + 1].values);
     }
   }
 }
 
-void StagedNetwork::push(const Values& values, const Changes& changes) const {
+void StagedNetwork::jvp(const ChunkValues& values, const ChunkChanges& changes) const {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
     const Matrix in_change = stages_[i].has_weights_below ? changes[i] : Matrix();
     if (convolutions_[i]) {
-      convolutions_[i]->push(values[i].values, in_change, values[i + 1], changes[i + 1], false);
+      convolutions_[i]->jvp(values[i].values, in_change, values[i + 1], changes[i + 1], false);
     } else if (stages_[i].has_weights_below) {
-      backend().pool(stages_[i], Direction::push, values[i].values, values[i + 1].values, in_change, changes[i + 1]);
+      backend().pool(stages_[i], StageMode::jvp, values[i].values, values[i + 1].values, in_change, changes[i + 1]);
     }
   }
 }
 
-void StagedNetwork::push_own(std::size_t stage, const Values& values, const Matrix& change) const {
-  convolutions_[stage]->push(values[stage].values, {}, values[stage + 1], change, true);
+void StagedNetwork::jvp_of_stage(std::size_t stage, const ChunkValues& values, const Matrix& change) const {
+  convolutions_[stage]->jvp(values[stage].values, {}, values[stage + 1], change, true);
 }
 
-void StagedNetwork::pull(const Values& values, const Changes& deltas) const {
+void StagedNetwork::vjp(const ChunkValues& values, const ChunkChanges& deltas) const {
   for (std::size_t i = stages_.size() - 1; stages_[i].has_weights_below; --i) {
     if (convolutions_[i]) {
-      convolutions_[i]->pull(values[i].values, values[i + 1], deltas[i + 1], deltas[i]);
+      convolutions_[i]->vjp(values[i].values, values[i + 1], deltas[i + 1], deltas[i]);
     } else {
-      backend().pool(stages_[i], Direction::pull, values[i].values, values[i + 1].values, deltas[i + 1], deltas[i]);
+      backend().pool(stages_[i], StageMode::vjp, values[i].values, values[i + 1].values, deltas[i + 1], deltas[i]);
     }
   }
 }
 
-void StagedNetwork::add_gradient(const Values& values, const Changes& deltas, const Matrix& gradient,
+void StagedNetwork::add_gradient(const ChunkValues& values, const ChunkChanges& deltas, const Matrix& gradient,
                                  bool is_first) const {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
     if (convolutions_[i]) {

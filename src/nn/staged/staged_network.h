@@ -9,26 +9,26 @@
 namespace tandem {
 
 // A chunk's inputs, and then what each stage makes of them.
-using Values = std::vector<StageValues>;
+using ChunkValues = std::vector<StageValues>;
 // A change or the deltas for each of those. The inputs' entry is empty.
-using Changes = std::vector<Matrix>;
+using ChunkChanges = std::vector<Matrix>;
 
 // How rows are divided. Parts run at once and have sums of their own; a part's chunks run in order.
 // It follows from the shape and the budget's limit alone, which makes the sums repeatable.
-struct Schedule {
+struct ChunkSchedule {
   Index rows = 0, part_rows = 1, chunk_rows = 1;
 
   Index parts() const { return ceil_div(rows, part_rows); }
   Index chunks() const { return parts() * ceil_div(part_rows, chunk_rows); }
 };
 
-struct Chunk {
+struct StageChunk {
   Index number, part;
   bool is_first;  // In its part.
   Index begin, end;
   // Work space, cut to the chunk's rows and their padding. `values` is empty unless it was asked for.
-  Values values;
-  Changes changes;
+  ChunkValues values;
+  ChunkChanges changes;
   Matrix targets;
   Matrix spare;  // Of the outputs' shape.
 
@@ -45,31 +45,32 @@ class StagedNetwork {
   const StageBackend& backend() const { return stage_backend(like_.device()); }
   Index values_per_row() const;
 
-  Schedule schedule(Index rows) const;
+  ChunkSchedule schedule(Index rows) const;
   // Allocates only when a chunk is larger than any before.
-  void for_each_chunk(const Schedule& schedule, bool needs_values, const std::function<void(const Chunk&)>& body);
-  Values allocate_values(Index rows) const;
+  void for_each_chunk(const ChunkSchedule& schedule, bool needs_values,
+                      const std::function<void(const StageChunk&)>& body);
+  ChunkValues allocate_values(Index rows) const;
 
-  void take_weights(const Matrix& weights, bool goes_back);
-  void take_direction(const Matrix& direction);
+  void set_weights(const Matrix& weights, bool needs_backward);
+  void set_direction(const Matrix& direction);
 
-  void forward(const Values& values) const;
-  void push(const Values& values, const Changes& changes) const;
+  void forward(const ChunkValues& values) const;
+  void jvp(const ChunkValues& values, const ChunkChanges& changes) const;
   // The change in one convolution's sums that its own weights make.
-  void push_own(std::size_t stage, const Values& values, const Matrix& change) const;
+  void jvp_of_stage(std::size_t stage, const ChunkValues& values, const Matrix& change) const;
   // From the last deltas to all the others.
-  void pull(const Values& values, const Changes& deltas) const;
-  void add_gradient(const Values& values, const Changes& deltas, const Matrix& gradient, bool is_first) const;
+  void vjp(const ChunkValues& values, const ChunkChanges& deltas) const;
+  void add_gradient(const ChunkValues& values, const ChunkChanges& deltas, const Matrix& gradient, bool is_first) const;
 
  private:
-  Chunk borrow_work_space(Index rows, bool needs_values);
+  StageChunk borrow_work_space(Index rows, bool needs_values);
 
   Matrix like_;
   Index target_cols_;
   std::vector<Stage> stages_;
   std::vector<std::unique_ptr<Convolution>> convolutions_;  // Null for a pooling.
   std::mutex mutex_;
-  std::vector<Chunk> idle_;
+  std::vector<StageChunk> idle_;
 };
 
 }  // namespace tandem

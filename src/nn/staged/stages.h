@@ -17,7 +17,7 @@ namespace tandem {
 constexpr Index rows_per_foursome = 4;
 
 // As in steps.cl.
-enum class Direction : std::uint8_t { forward, push, pull };
+enum class StageMode : std::uint8_t { forward, jvp, vjp };
 
 struct Stage : ImageLayer {
   // A convolution takes in a 2 x 2 maxpool that follows it. Only the winners' values and deltas are then stored.
@@ -42,39 +42,39 @@ class Convolution {
   virtual ~Convolution() = default;
 
   // These two copy the stage's part of a whole parameter vector.
-  virtual void take_weights(const Matrix& weights, bool goes_back) = 0;
-  virtual void take_direction(const Matrix& direction) = 0;
+  virtual void set_weights(const Matrix& weights, bool needs_backward) = 0;
+  virtual void set_direction(const Matrix& direction) = 0;
 
   virtual void forward(const Matrix& in, const StageValues& out) = 0;
   // `in_change` may be empty. The change is of the values, or of the sums if `stops_at_sums`.
-  virtual void push(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
-                    bool stops_at_sums) = 0;
-  virtual void pull(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) = 0;
+  virtual void jvp(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
+                   bool stops_at_sums) = 0;
+  virtual void vjp(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) = 0;
   // `gradient` is a whole parameter vector, whose part the first chunk overwrites.
   virtual void add_gradient(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& gradient,
                             bool is_first) = 0;
 };
 
 // What turns a row's outputs into its deltas. As in steps.cl.
-enum class Ending : std::uint8_t {
-  take_loss,     // The loss's derivatives, and the loss.
-  count_errors,  // No deltas, and 1 unless the greatest output is the greatest target.
-  curve,         // The loss's second derivative times the change, which is in the deltas' place.
-  select,        // The derivative of output number `key`.
-  factor,        // Column `key` of a square root of that second derivative.
+enum class HeadKind : std::uint8_t {
+  loss,          // The loss's derivatives, and the loss.
+  errors,        // No deltas, and 1 unless the greatest output is the greatest target.
+  hessian,       // The loss's second derivative times the change, which is in the deltas' place.
+  output,        // The derivative of output number `key`.
+  hessian_root,  // Column `key` of a square root of that second derivative.
 };
 
-struct Turn {
-  Ending ending;
+struct Head {
+  HeadKind kind;
   RowLoss loss;
   Activation activation;
   Index rows;  // The rest of the chunk is padding, which gets zeros.
   double scale = 1;
-  int key = 0;
+  int output = 0;
 };
 
 // Rows to copy into a chunk: those at places first ... first + rows - 1 of `list`, or with no list those very rows.
-struct Load {
+struct RowLoad {
   Matrix values;             // Bytes are held as int32, with each row padded to whole words.
   bool is_gathered = false;  // `values` holds just the wanted rows, in order.
   Matrix list;
@@ -90,17 +90,17 @@ class StageBackend {
 
   virtual std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const = 0;
   // As steps.cl's pool_value() does, for every output.
-  virtual void pool(const Stage& stage, Direction direction, const Matrix& in, const Matrix& out, const Matrix& from,
+  virtual void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
                     const Matrix& to) const = 0;
-  virtual void load(const Load& load, const Matrix& chunk) const = 0;
-  // Adds to `parts`, a column of turn_parts() values or empty, which the first chunk overwrites.
-  virtual void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,
-                    const Matrix& parts, bool is_first) const = 0;
-  virtual Index turn_parts(Index chunk_rows) const = 0;
+  virtual void load(const RowLoad& load, const Matrix& chunk) const = 0;
+  // Adds to `parts`, a column of head_parts() values or empty, which the first chunk overwrites.
+  virtual void apply_head(const Head& head, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,
+                          const Matrix& parts, bool is_first) const = 0;
+  virtual Index head_parts(Index chunk_rows) const = 0;
 
   // A dense layer's gradient for each row apart, from the start of `out` and then `stride` values apart.
-  virtual void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out,
-                           Index stride) const = 0;
+  virtual void per_row_gradients(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out,
+                                 Index stride) const = 0;
 
   // The multiply-adds of a convolution that take as long as reading one value from memory twice.
   virtual double cost_of_stored_value(const Matrix& like) const = 0;

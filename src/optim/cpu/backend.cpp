@@ -23,15 +23,15 @@ T sum_of(const Matrix& parts) {
 
 // Returns whether the run goes on.
 template <class T>
-bool judge_as(const RunState& run, const Losses& losses) {
+bool check_stopping_as(const RunState& run, const LossParts& losses) {
   using R = Rules<T>;
   auto& status = status_of<T>(run);
   if (status.stop != R::RUNNING) return false;
   T* entry = host_data<T>(run.history) + status.judged % run.history.rows() * 2;
   entry[0] = sum_of<T>(losses.training);
   entry[1] = sum_of<T>(losses.validation);
-  status = R::judge(status, {run.max_iterations, run.patience, static_cast<T>(run.target_loss), run.stagnation},
-                    entry[0], entry[1]);
+  status = R::check_stopping(
+      status, {run.max_iterations, run.patience, static_cast<T>(run.target_loss), run.stagnation}, entry[0], entry[1]);
   if (R::is_best(status)) run.best_weights.copy_from(run.weights);
   return status.stop == R::RUNNING;
 }
@@ -53,16 +53,16 @@ void for_each_gradient_block(const Matrix& parts, const Update& update) {
 }
 
 class CpuSolverBackend final : public SolverBackend {
-  void judge(const RunState& run, const Losses& losses) const override {
-    with_real_type(run.weights.dtype(), [&]<class T>() { judge_as<T>(run, losses); });
+  void check_stopping(const RunState& run, const LossParts& losses) const override {
+    with_real_type(run.weights.dtype(), [&]<class T>() { check_stopping_as<T>(run, losses); });
   }
 
-  void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient, const BatchRule& given,
+  void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient, const BatchRule& given,
                         const Matrix& memory) const override {
     with_real_type(run.weights.dtype(), [&]<class T>() {
       using R = Rules<T>;
       const T last_loss = status_of<T>(run).loss;
-      if (!judge_as<T>(run, losses)) return;
+      if (!check_stopping_as<T>(run, losses)) return;
       const bool loss_rose = status_of<T>(run).loss > last_loss;
       const typename R::UpdateRule rule{given.kind,
                                         static_cast<T>(given.min_step),
@@ -76,17 +76,17 @@ class CpuSolverBackend final : public SolverBackend {
         T* gradients = steps + memory.cols();
         T* changes = gradients + memory.cols();
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          const auto next = R::updated(rule, {steps[i], gradients[i], changes[i]}, weights[i], sums[i], loss_rose);
+          const auto next = R::next_update(rule, {steps[i], gradients[i], changes[i]}, weights[i], sums[i], loss_rose);
           steps[i] = next.step;
           gradients[i] = next.gradient;
           changes[i] = next.change;
-          weights[i] = R::moved(weights[i], next.change);
+          weights[i] = R::add_change(weights[i], next.change);
         }
       });
     });
   }
 
-  void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {
+  void draw_batch(const DescentSettings& descent, const DescentState& state, Index rows) const override {
     const Index step = ++*host_data<Index>(state.step);
     parallel_blocks(state.batch.cols(), 1024, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
@@ -95,7 +95,7 @@ class CpuSolverBackend final : public SolverBackend {
     });
   }
 
-  void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
+  void descend(const RunState& run, const Matrix& gradient, const DescentSettings& descent,
                const DescentState& state) const override {
     with_real_type(run.weights.dtype(), [&]<class T>() {
       using R = Rules<T>;
@@ -109,14 +109,14 @@ class CpuSolverBackend final : public SolverBackend {
                                            static_cast<T>(descent.epsilon),
                                            static_cast<T>(descent.annealing)};
         const auto size = R::step_size(rule, *host_data<Index>(state.step));
-        const auto gain = static_cast<T>(1 / descent.unit);
+        const auto gain = static_cast<T>(1 / descent.loss_scale);
         T* weights = host_data<T>(run.weights) + first;
         T* means = host_data<T>(state.moments) + first;
         T* squares = means + state.moments.cols();
         for (std::size_t i = 0; i < sums.size(); ++i) {
-          weights[i] =
-              R::moved(weights[i], rule.is_adam ? R::adam_change(rule, size, gain * sums[i], means + i, squares + i)
-                                                : R::sgd_change(rule, size, sums[i], means + i));
+          weights[i] = R::add_change(weights[i],
+                                     rule.is_adam ? R::adam_change(rule, size, gain * sums[i], means + i, squares + i)
+                                                  : R::sgd_change(rule, size, sums[i], means + i));
         }
       });
     });

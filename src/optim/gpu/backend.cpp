@@ -21,30 +21,32 @@ Grid grid_for(const Matrix& weights, const Matrix& gradient) {
 }
 
 class GpuSolverBackend final : public SolverBackend {
-  void judge(const RunState& run, const Losses& losses) const override { judge_and_update(run, losses, {}, {}, {}); }
+  void check_stopping(const RunState& run, const LossParts& losses) const override {
+    check_and_update(run, losses, {}, {}, {});
+  }
 
-  void judge_and_update(const RunState& run, const Losses& losses, const Matrix& gradient, const BatchRule& rule,
+  void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient, const BatchRule& rule,
                         const Matrix& memory) const override {
     Grid grid = grid_for(run.weights, gradient);
     grid.starts_early = true;
-    kernel_for(run.weights, "judge_and_update")(
+    kernel_for(run.weights, "check_and_update")(
         grid, run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history, parts_in(run.history),
         run.max_iterations, run.patience, run.target_loss, run.stagnation, losses.training, parts_in(losses.training),
         losses.validation, parts_in(losses.validation), gradient, parts_in(gradient), helpers_for(gradient), memory,
         rule.kind, rule.min_step, rule.max_step, rule.growth, rule.shrinkage, rule.decay);
   }
 
-  void draw_batch(const Descent& descent, const DescentState& state, Index rows) const override {
+  void draw_batch(const DescentSettings& descent, const DescentState& state, Index rows) const override {
     kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, descent.seed, rows, state.batch,
                                             state.batch.cols());
   }
 
-  void descend(const RunState& run, const Matrix& gradient, const Descent& descent,
+  void descend(const RunState& run, const Matrix& gradient, const DescentSettings& descent,
                const DescentState& state) const override {
-    kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses,
-                                       gradient, parts_in(gradient), helpers_for(gradient), state.step, state.moments,
-                                       descent.is_adam, descent.rate, descent.rate_decay, descent.first_decay,
-                                       descent.second_decay, descent.epsilon, descent.annealing, 1 / descent.unit);
+    kernel_for(run.weights, "descend")(
+        grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses, gradient, parts_in(gradient),
+        helpers_for(gradient), state.step, state.moments, descent.is_adam, descent.rate, descent.rate_decay,
+        descent.first_decay, descent.second_decay, descent.epsilon, descent.annealing, 1 / descent.loss_scale);
   }
 
   double dot(const Matrix& a, const Matrix& b) const override {

@@ -17,7 +17,7 @@ TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
 
 // With no `gradient_parts` it only judges.
 TD_KERNEL(TD_GROUP_SIZE)
-void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL i64* statuses,
+void check_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL i64* statuses,
                       TD_GLOBAL real* history, int history_length, i64 max_iterations, i64 patience, real target_loss,
                       i64 stagnation, TD_GLOBAL const real* losses, int loss_parts,
                       TD_GLOBAL const real* validation_losses, int validation_parts, TD_GLOBAL const real* gradients,
@@ -43,8 +43,8 @@ void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
   validation_loss = group_sum(scratch, validation_loss);
   if (before.stop != RUNNING) return;
 
-  const Limits limits = {max_iterations, patience, target_loss, stagnation};
-  const Status status = judge(before, limits, loss, validation_loss);
+  const StopLimits limits = {max_iterations, patience, target_loss, stagnation};
+  const Status status = check_stopping(before, limits, loss, validation_loss);
   if (local_id() == 0) *own = status;
   if (global_id() < 2) {
     history[before.judged % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
@@ -53,11 +53,11 @@ void judge_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
   if (i < 0 || gradient_parts == 0 || status.stop != RUNNING) return;
 
   const UpdateRule rule = {kind, min_step, max_step, growth, shrinkage, decay};
-  const UpdateMemory next = updated(rule, last, weight, gradient, loss > before.loss);
+  const UpdateMemory next = next_update(rule, last, weight, gradient, loss > before.loss);
   memory[i] = next.step;
   memory[count + i] = next.gradient;
   memory[2 * count + i] = next.change;
-  weights[i] = moved(weight, next.change);
+  weights[i] = add_change(weight, next.change);
 }
 
 // One group, which also counts the step.
@@ -81,8 +81,9 @@ void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuse
   if (i < 0 || statuses->stop != RUNNING) return;
   const DescentRule rule = {is_adam, rate, rate_decay, first_decay, second_decay, epsilon, annealing};
   const StepSize size = step_size(rule, *steps);
-  weights[i] = moved(weights[i], is_adam ? adam_change(rule, size, gain * gradient, moments + i, moments + count + i)
-                                         : sgd_change(rule, size, gradient, moments + i));
+  weights[i] =
+      add_change(weights[i], is_adam ? adam_change(rule, size, gain * gradient, moments + i, moments + count + i)
+                                     : sgd_change(rule, size, gradient, moments + i));
 }
 
 // A part per group.

@@ -16,26 +16,26 @@ using Limits = std::numeric_limits<double>;
 
 constexpr Names<RpropVariant, 4> variant_names{"RPROP variant", {"rprop+", "rprop-", "irprop+", "irprop-"}};
 
-Summary follow(const BatchRule& rule, Objective& objective, const Matrix& weights, const Stopping& stopping) {
-  Run run(objective, weights, stopping);
+Summary minimize_by_rule(const BatchRule& rule, Objective& objective, const Matrix& weights, const Stopping& stopping) {
+  SolverRun run(objective, weights, stopping);
   Matrix memory(3, weights.cols(), weights.dtype(), weights.device(), "the solver's state");
   fill(memory.slice(1, 3), 0);
-  const bool was_carried = run.carry(fmt::format("rule{}_memory", rule.kind), memory);
+  const bool was_carried = run.carry_over(fmt::format("rule{}_memory", rule.kind), memory);
   // Only RPROP learns its steps. The others' are the rate, which the caller may have changed.
   if (!was_carried || rule.kind >= Rules<float>::MANHATTAN) fill(memory.row(0), rule.rate);
-  run.keep("memory", memory);
+  run.checkpoint_as("memory", memory);
   run.verdict_context().has_unbounded_steps = rule.kind >= Rules<float>::BACKPROP;
 
   const bool can_be_recorded =
       objective.can_be_recorded() && (stopping.validation == nullptr || stopping.validation->can_be_recorded());
   GraphReplayer iteration(weights.device(), can_be_recorded, [&] {
     const Evaluation evaluation = checked(objective.evaluate(weights), weights);
-    const Losses losses = run.losses_with(evaluation.loss);
+    const LossParts losses = run.losses_with(evaluation.loss);
     const Profiled profiled("rprop_update", weights.dtype(), weights.device(),
                             evaluation.gradient.bytes() + 2 * memory.bytes());
-    solver_backend(weights).judge_and_update(run.state(), losses, evaluation.gradient, rule, memory);
+    solver_backend(weights).check_and_update(run.state(), losses, evaluation.gradient, rule, memory);
   });
-  return run.supervise({.advance = [&](Index count) { iteration.repeat(count); }});
+  return run.run_on_device({.advance = [&](Index count) { iteration.repeat(count); }});
 }
 
 }  // namespace
@@ -52,23 +52,25 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
   require_within(options.initial_step, options.min_step, options.max_step, "the initial step");
   require_within(options.growth, 1, Limits::max(), "the step's growth");
   require_within(options.shrinkage, 0, 1, "the step's shrinkage");
-  return follow({static_cast<int>(options.variant), options.initial_step,
-                 kept_positive(options.min_step, weights.dtype()), options.max_step, options.growth, options.shrinkage},
-                objective, weights, stopping);
+  return minimize_by_rule(
+      {static_cast<int>(options.variant), options.initial_step, at_least_normal(options.min_step, weights.dtype()),
+       options.max_step, options.growth, options.shrinkage},
+      objective, weights, stopping);
 }
 
 Summary minimize(Objective& objective, const Matrix& weights, const ManhattanOptions& options,
                  const Stopping& stopping) {
   require_within(options.step, Limits::min(), Limits::max(), "the step");
-  return follow({.kind = Rules<float>::MANHATTAN, .rate = options.step}, objective, weights, stopping);
+  return minimize_by_rule({.kind = Rules<float>::MANHATTAN, .rate = options.step}, objective, weights, stopping);
 }
 
 Summary minimize(Objective& objective, const Matrix& weights, const BackpropOptions& options,
                  const Stopping& stopping) {
   require_within(options.learning_rate, Limits::min(), Limits::max(), "the learning rate");
   require_within(options.momentum, 0, 1, "the momentum");
-  return follow({.kind = Rules<float>::BACKPROP, .rate = options.learning_rate, .shrinkage = options.momentum},
-                objective, weights, stopping);
+  return minimize_by_rule(
+      {.kind = Rules<float>::BACKPROP, .rate = options.learning_rate, .shrinkage = options.momentum}, objective,
+      weights, stopping);
 }
 
 Summary minimize(Objective& objective, const Matrix& weights, const QuickpropOptions& options,
@@ -78,7 +80,7 @@ Summary minimize(Objective& objective, const Matrix& weights, const QuickpropOpt
   require_within(options.learning_rate, Limits::min(), Limits::max(), "the learning rate");
   require_within(options.max_growth, 1, Limits::max(), "the greatest growth");
   require_within(decay, 0, Limits::max(), "the decay");
-  return follow(
+  return minimize_by_rule(
       {.kind = Rules<float>::QUICKPROP, .rate = options.learning_rate, .growth = options.max_growth, .decay = decay},
       objective, weights, stopping);
 }

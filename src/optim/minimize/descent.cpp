@@ -21,19 +21,19 @@ void require_fraction(double value, std::string_view name) {
   if (!(value >= 0 && value < 1)) fail<OptionError>("{} must be at least 0 and below 1, not {:g}", name, value);
 }
 
-double unit_of_batch(SampledObjective& objective, const Matrix& weights, const Matrix& batch) {
+double loss_scale_of_batch(SampledObjective& objective, const Matrix& weights, const Matrix& batch) {
   batch.generate([](Index, Index place) { return static_cast<double>(place); });
   const Evaluation parts = checked(objective.evaluate_rows(weights, batch), weights);
-  return unit_for(std::max(std::abs(total_of(parts.loss)), largest_magnitude(parts.gradient)));
+  return loss_scale_for(std::max(std::abs(total_of(parts.loss)), largest_magnitude(parts.gradient)));
 }
 
 // Makes the rate fall to zero over `steps`, though the step count starts at `done`.
-void anneal(Descent& descent, double done, double steps) {
+void anneal(DescentSettings& descent, double done, double steps) {
   descent.rate *= (done + steps) / steps;
   descent.annealing = 1 / (done + steps);
 }
 
-Summary descend(SampledObjective& objective, const Matrix& weights, Descent descent, const Stopping& stopping,
+Summary descend(SampledObjective& objective, const Matrix& weights, DescentSettings descent, const Stopping& stopping,
                 bool anneals = false) {
   require_within(descent.rate, smallest, largest, "the learning rate");
   require_within(static_cast<double>(descent.batch_size), 1, largest, "the batch size");
@@ -41,7 +41,7 @@ Summary descend(SampledObjective& objective, const Matrix& weights, Descent desc
   const Index rows = objective.rows();
   if (rows < 1) fail<ShapeError>("there are no rows to draw batches from");
 
-  Run run(objective, weights, stopping);
+  SolverRun run(objective, weights, stopping);
   const SolverBackend& backend = solver_backend(weights);
   const Device& device = weights.device();
   DescentState state{Matrix(1, 1, Dtype::int64, device),
@@ -49,27 +49,28 @@ Summary descend(SampledObjective& objective, const Matrix& weights, Descent desc
                      Matrix(2, weights.cols(), weights.dtype(), device, "the solver's state")};
   fill(state.step, 0);
   fill(state.moments, 0);
-  run.keep("step", state.step);
-  run.keep("moments", state.moments);
+  run.checkpoint_as("step", state.step);
+  run.checkpoint_as("moments", state.moments);
   const std::string name = descent.is_adam ? "adam" : "sgd";
-  run.carry(name + "_step", state.step);
-  run.carry(name + "_moments", state.moments);
+  run.carry_over(name + "_step", state.step);
+  run.carry_over(name + "_moments", state.moments);
 
   const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
   if (const Index epochs = run.state().max_iterations; anneals && epochs > 0) {
     anneal(descent, state.step.at(0, 0), static_cast<double>(epochs) * static_cast<double>(steps_per_epoch));
   }
   if (descent.is_adam && !objective.is_model()) {
-    if (!run.carry("adam_unit", descent.unit)) descent.unit = unit_of_batch(objective, weights, state.batch);
-    run.keep_unit(descent.unit);
+    if (!run.carry_over("adam_unit", descent.loss_scale))
+      descent.loss_scale = loss_scale_of_batch(objective, weights, state.batch);
+    run.checkpoint_loss_scale(descent.loss_scale);
   }
 
-  Matrix judged_rows;
+  Matrix loss_sample;
   if (descent.loss_rows.value_or(rows) < rows) {
-    judged_rows = window(random_permutation(rows, ~descent.seed), 0, 1, descent.loss_rows.value_or(rows)).to(device);
+    loss_sample = window(random_permutation(rows, ~descent.seed), 0, 1, descent.loss_rows.value_or(rows)).to(device);
   }
   const auto loss_at = [&](const Matrix& point) {
-    return judged_rows.empty() ? objective.loss(point) : objective.loss_of_rows(point, judged_rows);
+    return loss_sample.empty() ? objective.loss(point) : objective.loss_of_rows(point, loss_sample);
   };
 
   VerdictContext& context = run.verdict_context();
@@ -92,31 +93,31 @@ Summary descend(SampledObjective& objective, const Matrix& weights, Descent desc
   });
 
   // A tick is a step, and the last of an epoch also judges. The first tick only judges.
-  Index steps_since_judged = 0;
-  bool has_judged = false;
-  run.keep("steps_since_judged", steps_since_judged);
-  run.keep("has_judged", has_judged);
-  const auto judge = [&] {
-    backend.judge(run.state(), run.losses_with(loss_at(weights)));
-    steps_since_judged = 0;
+  Index steps_since_check = 0;
+  bool has_checked = false;
+  run.checkpoint_as("steps_since_judged", steps_since_check);
+  run.checkpoint_as("has_judged", has_checked);
+  const auto check_stopping = [&] {
+    backend.check_stopping(run.state(), run.losses_with(loss_at(weights)));
+    steps_since_check = 0;
   };
   const auto advance = [&](Index ticks) {
-    if (!std::exchange(has_judged, true)) {
-      judge();
+    if (!std::exchange(has_checked, true)) {
+      check_stopping();
       --ticks;
     }
     while (ticks > 0) {
-      const Index steps = std::min(ticks, steps_per_epoch - steps_since_judged);
+      const Index steps = std::min(ticks, steps_per_epoch - steps_since_check);
       step.repeat(steps);
       ticks -= steps;
-      steps_since_judged += steps;
-      if (steps_since_judged >= steps_per_epoch) judge();
+      steps_since_check += steps;
+      if (steps_since_check >= steps_per_epoch) check_stopping();
     }
   };
   const auto conclude = [&] {
-    if (steps_since_judged != 0) judge();
+    if (steps_since_check != 0) check_stopping();
   };
-  return run.supervise({steps_per_epoch, advance, conclude});
+  return run.run_on_device({steps_per_epoch, advance, conclude});
 }
 
 }  // namespace
@@ -145,7 +146,7 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                   .rate = options.learning_rate,
                   .first_decay = options.beta1,
                   .second_decay = options.beta2,
-                  .epsilon = kept_positive(options.epsilon, weights.dtype()),
+                  .epsilon = at_least_normal(options.epsilon, weights.dtype()),
                   .batch_size = options.batch_size,
                   .seed = options.seed,
                   .loss_rows = options.loss_rows},

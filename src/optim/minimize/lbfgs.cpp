@@ -12,17 +12,17 @@ namespace {
 
 // The latest steps and changes of the gradient. The two-loop recursion runs on the host, on their inner products, so
 // the device does two matrix products and one wait for each direction (Chen, Wang and Zhou 2014).
-class Memory {
+class LbfgsMemory {
  public:
-  Memory(Index pairs, const Matrix& weights, Run& run)
+  LbfgsMemory(Index pairs, const Matrix& weights, SolverRun& run)
       : pairs_(pairs),
         basis_(2 * pairs + 1, weights.cols(), weights.dtype(), weights.device(), "the solver's state"),
-        fresh_(weights.create(3)),
+        newest_(weights.create(3)),
         products_(basis_.rows(), basis_.rows(), Dtype::float64) {
-    for (const Matrix& matrix : {basis_, fresh_, products_}) fill(matrix, 0);
-    run.keep("basis", basis_);
-    run.keep("products", products_);
-    run.keep("pairs", count_);
+    for (const Matrix& matrix : {basis_, newest_, products_}) fill(matrix, 0);
+    run.checkpoint_as("basis", basis_);
+    run.checkpoint_as("products", products_);
+    run.checkpoint_as("pairs", count_);
   }
 
   Matrix gradient() const { return basis_.row(2 * pairs_); }
@@ -44,14 +44,14 @@ class Memory {
   // Takes the gradient after a step. A pair that shows no positive curvature starts the memory afresh.
   void record(const Matrix& step, double length, const Matrix& after) {
     const Index slot = 2 * (count_++ % pairs_);
-    add(step, step, fresh_.row(0), length, 0);
-    add(after, gradient(), fresh_.row(1), 1, -1);
-    fresh_.copy_from(after, {.at = 2});
-    basis_.copy_from(fresh_, {0, 2, slot});
+    add(step, step, newest_.row(0), length, 0);
+    add(after, gradient(), newest_.row(1), 1, -1);
+    newest_.copy_from(after, {.at = 2});
+    basis_.copy_from(newest_, {0, 2, slot});
     gradient().copy_from(after);
 
     const Matrix found = basis_.create(basis_.rows(), 3);
-    multiply(basis_, fresh_, found, {.transpose_b = true});
+    multiply(basis_, newest_, found, {.transpose_b = true});
     const std::vector<double> values = found.to_vector<double>();
     for (Index i = 0; i < found.size(); ++i) {
       const Index own = i % 3 < 2 ? slot + i % 3 : 2 * pairs_;
@@ -61,23 +61,25 @@ class Memory {
   }
 
   void find_direction(const Matrix& direction) const {
-    std::vector<double> mix(basis_.rows());
-    std::vector<double> undone(pairs_);
-    mix.back() = -1;
-    const auto along = [&](Index row) { return std::inner_product(mix.begin(), mix.end(), &product(row, 0), 0.0); };
+    std::vector<double> coefficients(basis_.rows());
+    std::vector<double> alphas(pairs_);
+    coefficients.back() = -1;
+    const auto along = [&](Index row) {
+      return std::inner_product(coefficients.begin(), coefficients.end(), &product(row, 0), 0.0);
+    };
     const Index oldest = std::max<Index>(0, count_ - pairs_);
     for (Index pair = count_ - 1; pair >= oldest; --pair) {
       const Index slot = 2 * (pair % pairs_);
-      mix[slot + 1] -= undone[slot / 2] = along(slot) / product(slot, slot + 1);
+      coefficients[slot + 1] -= alphas[slot / 2] = along(slot) / product(slot, slot + 1);
     }
     if (const Index last = 2 * ((count_ - 1) % pairs_); count_ > 0) {
-      for (double& share : mix) share *= product(last, last + 1) / product(last + 1, last + 1);
+      for (double& factor : coefficients) factor *= product(last, last + 1) / product(last + 1, last + 1);
     }
     for (Index pair = oldest; pair < count_; ++pair) {
       const Index slot = 2 * (pair % pairs_);
-      mix[slot] += undone[slot / 2] - along(slot + 1) / product(slot, slot + 1);
+      coefficients[slot] += alphas[slot / 2] - along(slot + 1) / product(slot, slot + 1);
     }
-    multiply(Matrix(1, basis_.rows(), mix).to(basis_.dtype()).to(basis_.device()), basis_, direction);
+    multiply(Matrix(1, basis_.rows(), coefficients).to(basis_.dtype()).to(basis_.device()), basis_, direction);
   }
 
  private:
@@ -85,27 +87,27 @@ class Memory {
 
   Index pairs_;
   Matrix basis_;  // A step and its change for each pair, and then the gradient.
-  Matrix fresh_, products_;
+  Matrix newest_, products_;
   Index count_ = 0;
 };
 
-struct Point {
+struct LinePoint {
   double length, loss, slope;
 };
 
 // The minimum of the cubic through two points, kept away from both.
-double between(const Point& a, const Point& b) {
+double cubic_minimum(const LinePoint& a, const LinePoint& b) {
   const double gap = b.length - a.length;
   if (!std::isfinite(b.loss + b.slope)) return a.length + gap / 10;
   const double d1 = a.slope + b.slope - 3 * (b.loss - a.loss) / gap;
   const double d2 = std::copysign(std::sqrt(d1 * d1 - a.slope * b.slope), gap);
-  const double share = 1 - (b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2);
-  return a.length + gap * (std::isfinite(share) ? std::clamp(share, 0.1, 0.9) : 0.5);
+  const double factor = 1 - (b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2);
+  return a.length + gap * (std::isfinite(factor) ? std::clamp(factor, 0.1, 0.9) : 0.5);
 }
 
 class Lbfgs {
  public:
-  Lbfgs(Objective& objective, const Matrix& weights, const LbfgsOptions& options, Run& run)
+  Lbfgs(Objective& objective, const Matrix& weights, const LbfgsOptions& options, SolverRun& run)
       : objective_(objective),
         options_(options),
         run_(run),
@@ -114,83 +116,83 @@ class Lbfgs {
         direction_(weights.create()),
         trial_(weights.create()),
         trial_gradient_(weights.create()),
-        kept_gradient_(weights.create()),
+        best_gradient_(weights.create()),
         loss_(evaluate(weights, memory_.gradient())) {
     // The memory multiplies gradients in their own precision, where the products must stay in range.
-    unit_ = unit_for(largest_magnitude(memory_.gradient()));
-    add(memory_.gradient(), memory_.gradient(), memory_.gradient(), 1 / unit_, 0);
-    loss_ /= unit_;
-    run.keep_unit(unit_);
-    run.keep("loss", loss_);
-    run.keep("trusts_slopes", trusts_slopes_);
+    loss_scale_ = loss_scale_for(largest_magnitude(memory_.gradient()));
+    add(memory_.gradient(), memory_.gradient(), memory_.gradient(), 1 / loss_scale_, 0);
+    loss_ /= loss_scale_;
+    run.checkpoint_loss_scale(loss_scale_);
+    run.checkpoint_as("loss", loss_);
+    run.checkpoint_as("trusts_slopes", trusts_slopes_);
   }
 
-  double loss() const { return loss_ * unit_; }
+  double loss() const { return loss_ * loss_scale_; }
 
-  Run::Outcome iterate() {
+  SolverRun::Outcome iterate() {
     evaluations_ = 0;
-    const Run::Outcome by_loss = trusts_slopes_ ? Run::Outcome{StopReason::converged} : follow_loss();
+    const SolverRun::Outcome by_loss = trusts_slopes_ ? SolverRun::Outcome{StopReason::converged} : step_by_loss();
     const bool is_stuck = by_loss.stop == StopReason::converged || by_loss.stop == StopReason::line_search_failed;
     // A network's loss of zero has nowhere to fall.
-    Run::Outcome outcome = is_stuck && loss_ != 0 ? follow_slopes().value_or(by_loss) : by_loss;
-    if (is_stuck && outcome.stop && loss_ != 0 && !objective_.is_model()) outcome = start_afresh().value_or(outcome);
-    if (outcome.stop && cut_short_) outcome.stop = cut_short_;
+    SolverRun::Outcome outcome = is_stuck && loss_ != 0 ? step_by_slopes().value_or(by_loss) : by_loss;
+    if (is_stuck && outcome.stop && loss_ != 0 && !objective_.is_model()) outcome = restart().value_or(outcome);
+    if (outcome.stop && interruption_) outcome.stop = interruption_;
     return outcome;
   }
 
  private:
-  enum class Judge : std::uint8_t { by_loss, by_slopes };
+  enum class Criterion : std::uint8_t { loss, slopes };
 
   double evaluate(const Matrix& weights, const Matrix& gradient) {
     const Evaluation parts = checked(objective_.evaluate(weights), weights);
     sum_parts(parts.gradient, 0, weights, gradient);
-    if (unit_ != 1) add(gradient, gradient, gradient, 1 / unit_, 0);
-    return total_of(parts.loss) / unit_;
+    if (loss_scale_ != 1) add(gradient, gradient, gradient, 1 / loss_scale_, 0);
+    return total_of(parts.loss) / loss_scale_;
   }
 
   // Finds the next direction, and returns the slope along it.
-  double aim() {
+  double next_direction() {
     memory_.find_direction(direction_);
     return dot(memory_.gradient(), direction_);
   }
 
-  Run::Outcome move(double length) {
+  SolverRun::Outcome move(double length) {
     add(weights_, direction_, weights_, 1, length);
-    memory_.record(direction_, length, kept_gradient_);
-    loss_ = kept_loss_;
+    memory_.record(direction_, length, best_gradient_);
+    loss_ = best_loss_;
     has_moved_ = true;
     return {.loss = loss(), .details = {{"alpha", length}, {"evaluations", evaluations_}}};
   }
 
-  Run::Outcome follow_loss() {
+  SolverRun::Outcome step_by_loss() {
     for (;; memory_.clear()) {
-      const double slope = aim();
-      if (const auto reason = reason_in_gradient(-slope); reason && memory_.is_empty()) return {reason};
+      const double slope = next_direction();
+      if (const auto reason = stop_reason_for(-slope); reason && memory_.is_empty()) return {reason};
       if (!(slope < 0)) continue;
-      if (const double length = search_line(slope, Judge::by_loss); length > 0) return move(length);
-      if (cut_short_) return {cut_short_};
+      if (const double length = search_line(slope, Criterion::loss); length > 0) return move(length);
+      if (interruption_) return {interruption_};
       // The bare gradient has no length of its own, so the curvature that the search met gives it one.
-      const double reach = memory_.is_empty() ? reach_ : 1;
-      const double size = length_of(weights_);
+      const double expected_length = memory_.is_empty() ? secant_length_ : 1;
+      const double size = norm_of(weights_);
       if (!std::isfinite(size)) return {StopReason::diverged};
-      const Attempt attempt{-slope * reach, reach * length_of(direction_)};
-      if (attempt.is_lost_in_rounding(loss_, size, weights_.dtype())) return {StopReason::converged};
+      const TrialStep tried{-slope * expected_length, expected_length * norm_of(direction_)};
+      if (tried.is_lost_in_rounding(loss_, size, weights_.dtype())) return {StopReason::converged};
       if (memory_.is_empty()) return {StopReason::line_search_failed};
     }
   }
 
   // Rounding hides a small fall in the loss long before it hides a slope (Hager and Zhang 2005). So steps are taken on
   // the slopes' word until the loss bears them out, and are undone if it does not.
-  std::optional<Run::Outcome> follow_slopes() {
+  std::optional<SolverRun::Outcome> step_by_slopes() {
     constexpr int most_evaluations = 100;
     const double last_evaluation = evaluations_ + most_evaluations;
     const double lowest = loss_;
-    std::optional<std::pair<Matrix, Memory::Backup>> before;
+    std::optional<std::pair<Matrix, LbfgsMemory::Backup>> before;
     while (evaluations_ < last_evaluation) {
-      const double slope = aim();
-      const double length = slope < 0 ? search_line(slope, Judge::by_slopes) : 0;
+      const double slope = next_direction();
+      const double length = slope < 0 ? search_line(slope, Criterion::slopes) : 0;
       if (length == 0) break;
-      if (kept_loss_ < lowest) {
+      if (best_loss_ < lowest) {
         trusts_slopes_ = true;
         return move(length);
       }
@@ -207,11 +209,11 @@ class Lbfgs {
 
   // Where the variables differ widely in size, the memory can hold the stiffest curvature alone, and its steps vanish
   // far from the minimum. So the bare gradient gets a last try, as it is and then relative to each variable.
-  std::optional<Run::Outcome> start_afresh() {
+  std::optional<SolverRun::Outcome> restart() {
     const double epsilon = epsilon_of(weights_.dtype());
     memory_.clear();
     trusts_slopes_ = false;
-    double slope = aim();
+    double slope = next_direction();
     for (const bool is_relative : {false, true}) {
       if (is_relative) {
         multiply_elements(direction_, weights_, direction_);
@@ -219,60 +221,61 @@ class Lbfgs {
         slope = dot(memory_.gradient(), direction_);
       }
       if (!(slope < 0) || std::isinf(slope)) continue;
-      const double length = search_line(slope, Judge::by_loss, std::abs(loss_) / -slope);
-      if (length > 0 && kept_loss_ < loss_ - 0x1p12 * epsilon * std::abs(loss_)) return move(length);
+      const double length = search_line(slope, Criterion::loss, std::abs(loss_) / -slope);
+      if (length > 0 && best_loss_ < loss_ - 0x1p12 * epsilon * std::abs(loss_)) return move(length);
     }
     // The relative gradient of Dennis and Schnabel (1983) tells a minimum from a wrong gradient. It is blind at zero.
     const bool is_flat = std::sqrt(-slope) < std::pow(epsilon, 0.25) * std::abs(loss_) &&
                          std::ranges::count(weights_.to_vector<double>(), 0.0) == 0;
-    return is_flat && has_moved_ ? std::optional(Run::Outcome{StopReason::converged}) : std::nullopt;
+    return is_flat && has_moved_ ? std::optional(SolverRun::Outcome{StopReason::converged}) : std::nullopt;
   }
 
   // Returns the length to the lowest point with a sufficient decrease, whose loss and gradient are kept, or else zero.
-  double search_line(double slope, Judge judge, std::optional<double> first_length = {}) {
+  double search_line(double slope, Criterion criterion, std::optional<double> first_length = {}) {
     const ProfilePhase phase("line_search");
     constexpr int most_trials = 30;
-    Point low{0, loss_, slope};
-    std::optional<Point> high;
+    LinePoint low{0, loss_, slope};
+    std::optional<LinePoint> high;
     // Without a memory the first trial moves the weights by 1, or by enough to show if they are large.
-    double length = memory_.is_empty() ? std::max(1.0, length_of(weights_) / 1024) / std::sqrt(-slope) : 1;
+    double length = memory_.is_empty() ? std::max(1.0, norm_of(weights_) / 1024) / std::sqrt(-slope) : 1;
     length = first_length.value_or(length);
-    reach_ = HUGE_VAL;
+    secant_length_ = HUGE_VAL;
     for (int trial = 0; trial < most_trials; ++trial) {
-      if (evaluations_ > 0) cut_short_ = run_.reason_to_cut_short();
-      if (cut_short_) return 0;
+      if (evaluations_ > 0) interruption_ = run_.interruption();
+      if (interruption_) return 0;
       ++evaluations_;
       add(weights_, direction_, trial_, 1, length);
       const double loss = evaluate(trial_, trial_gradient_);
       const double end_slope = dot(trial_gradient_, direction_);
-      if (trial == 0 && end_slope > slope) reach_ = length * slope / (slope - end_slope);
-      const Point point{length, judge == Judge::by_loss ? loss : loss_ + length * (slope + end_slope) / 2, end_slope};
+      if (trial == 0 && end_slope > slope) secant_length_ = length * slope / (slope - end_slope);
+      const LinePoint point{length, criterion == Criterion::loss ? loss : loss_ + length * (slope + end_slope) / 2,
+                            end_slope};
       if (!std::isfinite(loss + point.slope) || point.loss >= low.loss ||
           point.loss > loss_ + options_.sufficient_decrease * length * slope) {
         high = point;
       } else {
-        kept_loss_ = loss;
-        std::swap(kept_gradient_, trial_gradient_);
+        best_loss_ = loss;
+        std::swap(best_gradient_, trial_gradient_);
         if (std::abs(point.slope) <= -options_.flattening * slope) return length;
         if (point.slope * (high ? high->length - length : 1) >= 0) high = low;
         low = point;
       }
-      length = high ? between(low, *high) : 4 * length;
+      length = high ? cubic_minimum(low, *high) : 4 * length;
     }
     return low.length;
   }
 
   Objective& objective_;
   const LbfgsOptions& options_;
-  Run& run_;
+  SolverRun& run_;
   const Matrix& weights_;
-  Memory memory_;
-  Matrix direction_, trial_, trial_gradient_, kept_gradient_;
-  double unit_ = 1;  // Of the losses and gradients here.
+  LbfgsMemory memory_;
+  Matrix direction_, trial_, trial_gradient_, best_gradient_;
+  double loss_scale_ = 1;  // Of the losses and gradients here.
   double loss_;
-  double reach_ = 0;  // Where the last search's first two slopes put the minimum.
-  std::optional<StopReason> cut_short_;
-  double kept_loss_ = 0;
+  double secant_length_ = 0;  // Where the last search's first two slopes put the minimum.
+  std::optional<StopReason> interruption_;
+  double best_loss_ = 0;
   double evaluations_ = 0;
   bool has_moved_ = false;
   bool trusts_slopes_ = false;  // Once they have found a way on where the loss found none.
@@ -284,9 +287,9 @@ Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions
   require_within(static_cast<double>(options.memory), 1, 1000, "the memory");
   require_within(options.flattening, 0, 1, "the flattening");
   require_within(options.sufficient_decrease, 0, options.flattening, "the sufficient decrease");
-  Run run(objective, weights, stopping);
+  SolverRun run(objective, weights, stopping);
   Lbfgs solver(objective, weights, options, run);
-  return run.drive(solver.loss(), [&] { return solver.iterate(); });
+  return run.run_on_host(solver.loss(), [&] { return solver.iterate(); });
 }
 
 }  // namespace tandem

@@ -128,42 +128,42 @@ class NormalEquations {
 
 class LevenbergMarquardt {
  public:
-  LevenbergMarquardt(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options, Run& run)
+  LevenbergMarquardt(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options, SolverRun& run)
       : objective_(objective),
         options_(options),
         run_(run),
         weights_(weights),
-        equations_(objective, weights, options.bayesian, [&run] { return !run.reason_to_cut_short(); }),
+        equations_(objective, weights, options.bayesian, [&run] { return !run.interruption(); }),
         gradient_(weights.create()),
         step_(weights.create()),
         trial_(weights.create()),
         loss_(total_of(objective.loss(weights))) {
     // A penalty ties the weights to one scale.
     if (!objective.is_model() && !options.bayesian && objective.l2() == 0) scales_.emplace(weights, run);
-    if (!objective.is_model() && !scales_) unit_ = unit_for(std::abs(loss_));
-    damping_ = options.damping.value_or(scales_ ? 1 : 0.01) * unit_;
-    if (!scales_) run.carry("lm_damping", damping_);
-    if (options.bayesian) run.carry("lm_penalty", penalty_);
-    run.keep_unit(unit_);
-    run.keep("loss", loss_);
-    run.keep("damping", damping_);
-    run.keep("penalty", penalty_);
-    run.keep("effective_parameters", effective_parameters_);
+    if (!objective.is_model() && !scales_) loss_scale_ = loss_scale_for(std::abs(loss_));
+    damping_ = options.damping.value_or(scales_ ? 1 : 0.01) * loss_scale_;
+    if (!scales_) run.carry_over("lm_damping", damping_);
+    if (options.bayesian) run.carry_over("lm_penalty", penalty_);
+    run.checkpoint_loss_scale(loss_scale_);
+    run.checkpoint_as("loss", loss_);
+    run.checkpoint_as("damping", damping_);
+    run.checkpoint_as("penalty", penalty_);
+    run.checkpoint_as("effective_parameters", effective_parameters_);
   }
 
   double loss() const { return loss_; }
 
-  Run::Outcome iterate() {
+  SolverRun::Outcome iterate() {
     if (scales_) {
       const auto columns = scales_->is_incomplete() ? equations_.column_lengths(weights_) : std::vector<double>();
-      if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {reason};
+      if (const std::optional<StopReason> reason = run_.interruption()) return {reason};
       scales_->update(weights_, columns, loss_);
     }
     equations_.linearize(weights_, scales_ ? scales_->factors() : Matrix());
     // Weights that suit one penalty are not the end while the evidence asks for another.
     for (const double damping = damping_;;) {
       const bool is_held_back = options_.bayesian && estimate_penalty();
-      Run::Outcome outcome = step();
+      SolverRun::Outcome outcome = step();
       if (!outcome.stop) return outcome;
       damping_ = damping;
       const bool is_stuck = outcome.stop == StopReason::converged || outcome.stop == StopReason::zero_gradient ||
@@ -179,69 +179,72 @@ class LevenbergMarquardt {
   }
 
  private:
-  enum class Trial : std::uint8_t { unsolved, lost_in_rounding, refused, taken };
+  enum class TrialResult : std::uint8_t { unsolved, lost_in_rounding, refused, taken };
 
-  Run::Outcome step() {
-    if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {reason};
+  SolverRun::Outcome step() {
+    if (const std::optional<StopReason> reason = run_.interruption()) return {reason};
     sum_parts(checked(objective_.evaluate(weights_), weights_).gradient, penalty_, weights_, gradient_);
     if (scales_) scale_columns(gradient_, scales_->factors());
-    if (const std::optional<StopReason> reason = reason_in_gradient(dot(gradient_, gradient_))) return {reason};
+    if (const std::optional<StopReason> reason = stop_reason_for(dot(gradient_, gradient_))) return {reason};
 
     trials_ = 0;
-    has_broken_promise_ = false;
+    has_missed_prediction_ = false;
     const double first_damping = damping_;
-    Trial trial = Trial::unsolved;
-    for (; damping_ < greatest_damping * unit_ && !run_.reason_to_cut_short(); damping_ *= options_.damping_boost) {
+    TrialResult trial = TrialResult::unsolved;
+    for (; damping_ < greatest_damping * loss_scale_ && !run_.interruption(); damping_ *= options_.damping_boost) {
       trial = try_step(/*is_probe=*/false);
-      if (trial == Trial::taken) return taken_step();
-      if (trial == Trial::lost_in_rounding) break;
+      if (trial == TrialResult::taken) return taken_step();
+      if (trial == TrialResult::lost_in_rounding) break;
     }
     // A step that only the damping keeps small is no sign of a minimum.
-    const bool is_small = trial == Trial::lost_in_rounding;
+    const bool is_small = trial == TrialResult::lost_in_rounding;
     const double least = std::max(lowest_damping(), (objective_.l2() + penalty_) / 16);
-    for (damping_ = first_damping / 16; is_small && damping_ >= least && !run_.reason_to_cut_short(); damping_ /= 16) {
+    for (damping_ = first_damping / 16; is_small && damping_ >= least && !run_.interruption(); damping_ /= 16) {
       trial = try_step(/*is_probe=*/true);
-      if (trial == Trial::taken) return taken_step();
-      if (trial == Trial::unsolved || has_broken_promise_) break;
+      if (trial == TrialResult::taken) return taken_step();
+      if (trial == TrialResult::unsolved || has_missed_prediction_) break;
     }
-    if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {reason};
-    return {is_small && !has_broken_promise_ ? StopReason::converged : StopReason::line_search_failed};
+    if (const std::optional<StopReason> reason = run_.interruption()) return {reason};
+    return {is_small && !has_missed_prediction_ ? StopReason::converged : StopReason::line_search_failed};
   }
 
   // A probe must gain a fair share of what it promises, since rounding alone gives some steps a lower loss.
-  Trial try_step(bool is_probe) {
+  TrialResult try_step(bool is_probe) {
     ++trials_;
     equations_.solve(gradient_, objective_.l2() + penalty_ + damping_, step_);
-    const Attempt attempt{-dot(gradient_, step_), length_of(step_)};
-    if (run_.reason_to_cut_short() || !std::isfinite(attempt.gain) || attempt.gain < 0) return Trial::unsolved;
+    const TrialStep tried{-dot(gradient_, step_), norm_of(step_)};
+    if (run_.interruption() || !std::isfinite(tried.predicted_decrease) || tried.predicted_decrease < 0)
+      return TrialResult::unsolved;
     const double squares = dot(weights_, weights_);
     const double before = loss_ + (penalty_ > 0 ? penalty_ / 2 * squares : 0);
     const double length = scales_ ? scales_->length() : std::sqrt(squares);
-    const bool is_lost = attempt.is_lost_in_rounding(before, length, weights_.dtype());
-    if (is_lost && is_probe) return Trial::lost_in_rounding;
+    const bool is_lost = tried.is_lost_in_rounding(before, length, weights_.dtype());
+    if (is_lost && is_probe) return TrialResult::lost_in_rounding;
 
     if (scales_) scale_columns(step_, scales_->factors());
     add(weights_, step_, trial_);
     const double loss = total_of(objective_.loss(trial_));
-    if (loss + (penalty_ > 0 ? penalty_ / 2 * dot(trial_, trial_) : 0) < before - (is_probe ? attempt.gain / 8 : 0)) {
+    if (loss + (penalty_ > 0 ? penalty_ / 2 * dot(trial_, trial_) : 0) <
+        before - (is_probe ? tried.predicted_decrease / 8 : 0)) {
       weights_.copy_from(trial_);
       loss_ = loss;
-      return Trial::taken;
+      return TrialResult::taken;
     }
     const double precision = std::sqrt(epsilon_of(weights_.dtype()));
-    if (attempt.gain > std::abs(before) / 100 && attempt.length > precision * length) has_broken_promise_ = true;
-    return is_lost ? Trial::lost_in_rounding : Trial::refused;
+    if (tried.predicted_decrease > std::abs(before) / 100 && tried.length > precision * length)
+      has_missed_prediction_ = true;
+    return is_lost ? TrialResult::lost_in_rounding : TrialResult::refused;
   }
 
   // The curvature may fall as far as the loss does, as it does from a poor start on an exponential.
   double lowest_damping() const {
-    const double size = scales_ ? std::min(1.0, scales_->share_of(std::abs(loss_))) : unit_;
-    return kept_positive(std::max(least_damping * size, std::numeric_limits<double>::min()), weights_.dtype());
+    const double size = scales_ ? std::min(1.0, scales_->share_of(std::abs(loss_))) : loss_scale_;
+    return at_least_normal(std::max(least_damping * size, std::numeric_limits<double>::min()), weights_.dtype());
   }
 
-  Run::Outcome taken_step() {
+  SolverRun::Outcome taken_step() {
     damping_ = std::max(lowest_damping(), damping_ * options_.damping_drop);
-    Run::Outcome outcome{.loss = loss_, .details = {{"damping", damping_}, {"trials", trials_}}};
+    SolverRun::Outcome outcome{.loss = loss_, .details = {{"damping", damping_}, {"trials", trials_}}};
     if (options_.bayesian) {
       outcome.details.insert(outcome.details.end(),
                              {{"l2", penalty_}, {"effective_parameters", effective_parameters_}});
@@ -251,12 +254,12 @@ class LevenbergMarquardt {
 
   // A step towards MacKay's fixed point for the evidence. Returns whether it asked for more than it got.
   bool estimate_penalty() {
-    const double first_penalty = 0.1 * unit_ / std::max(objective_.observations(), 100.0);
+    const double first_penalty = 0.1 * loss_scale_ / std::max(objective_.observations(), 100.0);
     // Early errors are misfit, and would ask for a penalty that prevents all fitting.
     constexpr double most_growth = 3;
     const double last = penalty_ > 0 ? penalty_ : first_penalty;
     const double count = equations_.effective_parameters(last);
-    if (run_.reason_to_cut_short()) return false;
+    if (run_.interruption()) return false;
     penalty_ = most_growth * last;
     if (!std::isfinite(count)) return false;
     effective_parameters_ = std::max(count, 0.0);
@@ -264,21 +267,21 @@ class LevenbergMarquardt {
     const double freedom = objective_.observations() - effective_parameters_;
     const double noise = rows ? 1 / *rows : 2 * loss_ / std::max(freedom, 1.0);
     const double wanted = effective_parameters_ * noise / dot(weights_, weights_);
-    if (wanted < penalty_) penalty_ = std::max(wanted, least_damping * unit_);
-    return wanted > penalty_ && penalty_ < greatest_damping * unit_;
+    if (wanted < penalty_) penalty_ = std::max(wanted, least_damping * loss_scale_);
+    return wanted > penalty_ && penalty_ < greatest_damping * loss_scale_;
   }
 
   LeastSquaresObjective& objective_;
   const LmOptions& options_;
-  Run& run_;
+  SolverRun& run_;
   const Matrix& weights_;
   NormalEquations equations_;
   Matrix gradient_, step_, trial_;
   double loss_;                         // The objective's own, without the estimated penalty.
   std::optional<WeightScales> scales_;  // With them, the gradient and the damping are those of the scaled weights.
-  double unit_ = 1, damping_ = 0;
+  double loss_scale_ = 1, damping_ = 0;
   double trials_ = 0;
-  bool has_broken_promise_ = false;  // A step that should have gained much did not, so this is no minimum.
+  bool has_missed_prediction_ = false;  // A step that should have gained much did not, so this is no minimum.
   double penalty_ = 0, effective_parameters_ = 0;
 };
 
@@ -293,9 +296,9 @@ Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, const 
   if (options.bayesian && objective.l2() != 0) fail<OptionError>("give either l2 or Bayesian regularisation");
 
   // A hard curve takes a thousand iterations, each far cheaper than a network's.
-  Run run(objective, weights, stopping, objective.is_model() ? usual_iteration_limit : 10'000);
+  SolverRun run(objective, weights, stopping, objective.is_model() ? usual_iteration_limit : 10'000);
   LevenbergMarquardt solver(objective, weights, options, run);
-  Summary summary = run.drive(solver.loss(), [&] { return solver.iterate(); }, /*is_last_best=*/true);
+  Summary summary = run.run_on_host(solver.loss(), [&] { return solver.iterate(); }, /*is_last_best=*/true);
   solver.describe(summary);
   return summary;
 }

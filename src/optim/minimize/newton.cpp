@@ -22,13 +22,13 @@ constexpr double least_newton_damping = 1e-15;
 constexpr double greatest_newton_damping = 1e15;
 
 // Consecutive blocks of a shuffle, the last of which wraps round. Then a new shuffle.
-class Sampler {
+class RowSampler {
  public:
-  Sampler(Index rows, std::uint64_t seed, Device device) : rows_(rows), seed_(seed), device_(std::move(device)) {}
+  RowSampler(Index rows, std::uint64_t seed, Device device) : rows_(rows), seed_(seed), device_(std::move(device)) {}
 
-  void keep_in(Run& run, const std::string& name) {
-    run.keep(name + "_shuffle", shuffle_);
-    run.keep(name + "_next", next_);
+  void add_to_checkpoint(SolverRun& run, const std::string& name) {
+    run.checkpoint_as(name + "_shuffle", shuffle_);
+    run.checkpoint_as(name + "_next", next_);
   }
 
   Matrix draw(Index count) {
@@ -53,7 +53,7 @@ class Sampler {
 
 class Newton {
  public:
-  Newton(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options, Run& run)
+  Newton(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options, SolverRun& run)
       : objective_(objective),
         options_(options),
         run_(run),
@@ -69,16 +69,16 @@ class Newton {
     }
     draw_gradient_rows();
     loss_ = evaluate(weights_, gradient_);
-    if (!objective.is_model()) unit_ = unit_for(std::max(std::abs(loss_), largest_magnitude(gradient_)));
-    damping_ *= unit_;
-    keep_state();
+    if (!objective.is_model()) loss_scale_ = loss_scale_for(std::max(std::abs(loss_), largest_magnitude(gradient_)));
+    damping_ *= loss_scale_;
+    add_to_checkpoint();
   }
 
   double loss() const { return loss_; }
 
-  Run::Outcome iterate() {
+  SolverRun::Outcome iterate() {
     const double gradient_norm = std::sqrt(dot(gradient_, gradient_));
-    if (const std::optional<StopReason> reason = reason_in_gradient(gradient_norm)) return {.stop = reason};
+    if (const std::optional<StopReason> reason = stop_reason_for(gradient_norm)) return {.stop = reason};
     const bool takes_all = curvature_rows_ == objective_.rows();
     form_ = objective_.set_curvature(weights_, takes_all ? Matrix() : curvature_sampler_.draw(curvature_rows_),
                                      options_.form);
@@ -88,23 +88,23 @@ class Newton {
   CurvatureForm form() const { return form_; }
 
  private:
-  Run::Outcome step(double gradient_norm) {
-    const Index cg_steps = solve(gradient_norm / unit_);
-    if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {.stop = reason};
+  SolverRun::Outcome step(double gradient_norm) {
+    const Index cg_steps = solve(gradient_norm / loss_scale_);
+    if (const std::optional<StopReason> reason = run_.interruption()) return {.stop = reason};
 
     // (G + l2 + damping) d = -g - r, and the model of the loss leaves the damping out.
     const double slope = dot(gradient_, step_);
-    const double curvature = -slope - unit_ * dot(step_, residual_) - damping_ * dot(step_, step_);
+    const double curvature = -slope - loss_scale_ * dot(step_, residual_) - damping_ * dot(step_, step_);
     const double before = loss_;
     const std::optional<double> length = search_line(slope);
     if (!length) {
-      if (const std::optional<StopReason> reason = run_.reason_to_cut_short()) return {.stop = reason};
-      const Attempt attempt{-slope, length_of(step_)};
-      if (!(slope < 0) || !attempt.is_lost_in_rounding(loss_, length_of(weights_), weights_.dtype())) {
+      if (const std::optional<StopReason> reason = run_.interruption()) return {.stop = reason};
+      const TrialStep tried{-slope, norm_of(step_)};
+      if (!(slope < 0) || !tried.is_lost_in_rounding(loss_, norm_of(weights_), weights_.dtype())) {
         return {.stop = StopReason::line_search_failed};
       }
       // A step that only the damping keeps small is no sign of a minimum.
-      if (damping_ * dot(step_, step_) <= curvature || damping_ <= least_newton_damping * unit_) {
+      if (damping_ * dot(step_, step_) <= curvature || damping_ <= least_newton_damping * loss_scale_) {
         return {.stop = StopReason::converged};
       }
       damping_ /= 1024;
@@ -114,8 +114,8 @@ class Newton {
     const double actual = loss_ - before;
     const double predicted = *length * slope + *length * *length * curvature / 2;
     const double ratio = actual / predicted;
-    if (ratio < 0.25 && damping_ < greatest_newton_damping * unit_) damping_ *= options_.damping_boost;
-    if (ratio >= 0.75 && damping_ > least_newton_damping * unit_) damping_ *= options_.damping_drop;
+    if (ratio < 0.25 && damping_ < greatest_newton_damping * loss_scale_) damping_ *= options_.damping_boost;
+    if (ratio >= 0.75 && damping_ > least_newton_damping * loss_scale_) damping_ *= options_.damping_drop;
     loss_ = loss_for_next_step();
     return {.loss = loss_,
             .details = {{"f", before + actual},
@@ -128,17 +128,17 @@ class Newton {
                         {"prered", predicted}}};
   }
 
-  void keep_state() {
-    run_.keep_unit(unit_);
-    run_.carry("newton_damping", damping_);
-    run_.keep("gradient", gradient_);
-    if (!sample_.empty()) run_.keep("sample", sample_);
-    run_.keep("loss", loss_);
-    run_.keep("damping", damping_);
-    run_.keep("gradient_rows", gradient_rows_);
-    run_.keep("took_whole_step", took_whole_step_);
-    curvature_sampler_.keep_in(run_, "curvature");
-    gradient_sampler_.keep_in(run_, "gradient");
+  void add_to_checkpoint() {
+    run_.checkpoint_loss_scale(loss_scale_);
+    run_.carry_over("newton_damping", damping_);
+    run_.checkpoint_as("gradient", gradient_);
+    if (!sample_.empty()) run_.checkpoint_as("sample", sample_);
+    run_.checkpoint_as("loss", loss_);
+    run_.checkpoint_as("damping", damping_);
+    run_.checkpoint_as("gradient_rows", gradient_rows_);
+    run_.checkpoint_as("took_whole_step", took_whole_step_);
+    curvature_sampler_.add_to_checkpoint(run_, "curvature");
+    gradient_sampler_.add_to_checkpoint(run_, "gradient");
   }
 
   // Sizes only double, since an objective may keep work space for each.
@@ -170,17 +170,17 @@ class Newton {
     require_like(parts, std::max<Index>(1, parts.rows()), vector.cols(), vector,
                  "the objective's Gauss-Newton product");
     sum_parts(parts, objective_.l2() + damping_, vector, product_);
-    if (unit_ != 1) add(product_, product_, product_, 1 / unit_, 0);
+    if (loss_scale_ != 1) add(product_, product_, product_, 1 / loss_scale_, 0);
     return dot(vector, product_);
   }
 
   // Conjugate gradients. Returns the number of products.
   Index solve(double gradient_norm) {
     const ProfilePhase phase("conjugate_gradients");
-    add(gradient_, gradient_, residual_, -1 / unit_, 0);
+    add(gradient_, gradient_, residual_, -1 / loss_scale_, 0);
     fill(step_, 0);
     Index steps = 0;
-    for (double last_size = HUGE_VAL; steps < options_.max_cg_steps && !run_.reason_to_cut_short();) {
+    for (double last_size = HUGE_VAL; steps < options_.max_cg_steps && !run_.interruption();) {
       const double size = dot(residual_, residual_);
       if (steps > 0 && !(std::sqrt(size) > options_.cg_tolerance * gradient_norm)) break;
       add(residual_, steps == 0 ? residual_ : search_, search_, 1, size / last_size);
@@ -199,7 +199,7 @@ class Newton {
     const ProfilePhase phase("line_search");
     double length = 1;
     for (int halvings = 0; halvings <= most_halvings && slope < 0; ++halvings, length /= 2) {
-      if (halvings > 0 && run_.reason_to_cut_short()) break;
+      if (halvings > 0 && run_.interruption()) break;
       add(weights_, step_, trial_, 1, length);
       // A whole step usually follows a whole step. Taking its gradient at once saves going forward twice.
       has_gradient_ = halvings == 0 && took_whole_step_ && sample_.empty();
@@ -218,16 +218,16 @@ class Newton {
 
   CurvedObjective& objective_;
   const NewtonOptions& options_;
-  Run& run_;
+  SolverRun& run_;
   const Matrix& weights_;
   Index curvature_rows_;
   double gradient_rows_;
-  Sampler curvature_sampler_, gradient_sampler_;
+  RowSampler curvature_sampler_, gradient_sampler_;
   Matrix sample_;  // The rows of the loss and the gradient, unless those take all.
   Matrix gradient_, trial_, step_, residual_, search_, product_;
   double loss_ = 0;
   double damping_;
-  double unit_ = 1;
+  double loss_scale_ = 1;
   CurvatureForm form_ = CurvatureForm::automatic;
   bool took_whole_step_ = true, has_gradient_ = false;
 };
@@ -254,9 +254,9 @@ Summary minimize(CurvedObjective& objective, const Matrix& weights, const Newton
   require_within(static_cast<double>(options.max_cg_steps), 1, largest, "the number of CG steps");
   require_within(options.sufficient_decrease, 0, 1, "the sufficient decrease");
 
-  Run run(objective, weights, stopping);
+  SolverRun run(objective, weights, stopping);
   Newton newton(objective, weights, options, run);
-  Summary summary = run.drive(newton.loss(), [&] { return newton.iterate(); }, options.gradient_rows.has_value());
+  Summary summary = run.run_on_host(newton.loss(), [&] { return newton.iterate(); }, options.gradient_rows.has_value());
   if (newton.form() != CurvatureForm::automatic) summary.curvature_form = newton.form();
   return summary;
 }

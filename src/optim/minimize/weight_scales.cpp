@@ -7,11 +7,11 @@
 
 namespace tandem {
 
-WeightScales::WeightScales(const Matrix& weights, Run& run)
+WeightScales::WeightScales(const Matrix& weights, SolverRun& run)
     : sizes_(1, weights.cols(), Dtype::float64), factors_(weights.create()) {
   fill(sizes_, 0);
-  run.keep("weight_sizes", sizes_);
-  run.keep("reach", reach_);
+  run.checkpoint_as("weight_sizes", sizes_);
+  run.checkpoint_as("reach", reach_);
 }
 
 bool WeightScales::is_incomplete() const { return std::ranges::count(sizes_.values<double>(), 0.0) > 0; }

@@ -9,7 +9,7 @@ namespace tandem {
 // the loss hardly depends from running off to where it depends on it not at all.
 class WeightScales {
  public:
-  WeightScales(const Matrix& weights, Run& run);
+  WeightScales(const Matrix& weights, SolverRun& run);
 
   // Whether a weight has no unit yet, so that update() needs the columns' lengths.
   bool is_incomplete() const;

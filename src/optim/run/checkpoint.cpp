@@ -31,17 +31,17 @@ std::vector<double> problem_of(const Matrix& weights) {
 
 Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
 
-Run::Numbers Run::kept_numbers() const {
+SolverRun::Numbers SolverRun::checkpoint_numbers() const {
   if (!stopping_.checkpoint) return {};
   Numbers numbers;
   for (const auto& [name, place] : numbers_) {
     numbers[name] = std::visit([](auto* value) { return static_cast<double>(*value); }, place);
   }
-  if (unit_ != nullptr && *unit_ != 1) numbers["unit"] = *unit_;
+  if (loss_scale_ != nullptr && *loss_scale_ != 1) numbers["unit"] = *loss_scale_;
   return numbers;
 }
 
-bool Run::carry(const std::string& name, Matrix& array) {
+bool SolverRun::carry_over(const std::string& name, Matrix& array) {
   carried_[name] = &array;
   if (stopping_.carried == nullptr || !stopping_.carried->contains(name)) return false;
   // A solver's variables belong together, so none is taken from a run on other weights.
@@ -55,15 +55,15 @@ bool Run::carry(const std::string& name, Matrix& array) {
   return true;
 }
 
-bool Run::carry(const std::string& name, double& number) {
+bool SolverRun::carry_over(const std::string& name, double& number) {
   Matrix value(1, 1, std::vector{number});
-  const bool was_there = carry(name, value);
+  const bool was_there = carry_over(name, value);
   number = value.at(0, 0);
   carried_[name] = &number;
   return was_there;
 }
 
-void Run::hand_on() const {
+void SolverRun::store_carried() const {
   if (stopping_.carried == nullptr) return;
   SolverState state = {{"problem", Matrix(1, 2, problem_of(state_.weights))}};
   for (const auto& [name, place] : carried_) {
@@ -73,21 +73,21 @@ void Run::hand_on() const {
   *stopping_.carried = std::move(state);
 }
 
-void Run::save(const Numbers& numbers) {
+void SolverRun::write_checkpoint(const Numbers& numbers) {
   if (!stopping_.checkpoint) return;
   SolverState saved = {{"status", copy_on_host(state_.statuses.row(0))}};
   for (const auto& [name, array] : arrays_) saved[name] = copy_on_host(*array);
   for (const auto& [name, value] : numbers) saved[name] = Matrix(1, 1, std::vector{value});
   const auto column = [&](const std::string& name, const std::function<double(const Iteration&)>& value) {
-    (saved[name] = Matrix(std::ssize(judged_), 1, Dtype::float64)).generate([&](Index i, Index) {
-      return value(judged_[i]);
+    (saved[name] = Matrix(std::ssize(history_), 1, Dtype::float64)).generate([&](Index i, Index) {
+      return value(history_[i]);
     });
   };
   column("losses", [](const Iteration& state) { return state.loss; });
   column("validation_losses", [](const Iteration& state) { return state.validation_loss.value_or(0); });
   column("seconds", [](const Iteration& state) { return state.seconds; });
-  for (std::size_t i = 0; i < judged_[0].details.size(); ++i) {
-    column(fmt::format("{}{:c}{}", detail_prefix, 'a' + i, judged_[0].details[i].first),
+  for (std::size_t i = 0; i < history_[0].details.size(); ++i) {
+    column(fmt::format("{}{:c}{}", detail_prefix, 'a' + i, history_[0].details[i].first),
            [&](const Iteration& state) { return i < state.details.size() ? state.details[i].second : 0; });
   }
   stopping_.checkpoint(saved);
@@ -95,22 +95,22 @@ void Run::save(const Numbers& numbers) {
 }
 
 // A run that ended at its limit goes on under a higher one.
-void Run::lift_iteration_limit(const Matrix& words, bool judges_before_update) {
+void SolverRun::lift_iteration_limit(const Matrix& words, bool checks_before_update) {
   with_real_type(state_.weights.dtype(), [&]<class T>() {
     typename Rules<T>::Status status;
     std::memcpy(&status, host_bytes(words), sizeof(status));
     if (status.stop != Rules<T>::ITERATION_LIMIT || status.judged > stopping_.max_iterations) return;
     status.stop = Rules<T>::RUNNING;
-    if (judges_before_update) {  // The last tick left out its update, so it is taken again.
-      judged_.pop_back();
+    if (checks_before_update) {  // The last tick left out its update, so it is taken again.
+      history_.pop_back();
       ticks_done_ = static_cast<double>(--status.judged);
-      if (!judged_.empty()) status.loss = static_cast<T>(judged_.back().loss);
+      if (!history_.empty()) status.loss = static_cast<T>(history_.back().loss);
     }
     std::memcpy(host_bytes(words), &status, sizeof(status));
   });
 }
 
-bool Run::resume(bool judges_before_update) {
+bool SolverRun::resume(bool checks_before_update) {
   if (stopping_.resume == nullptr) return false;
   const SolverState& saved = *stopping_.resume;
   for (const auto& [name, array] : arrays_) {
@@ -131,7 +131,8 @@ bool Run::resume(bool judges_before_update) {
         },
         place);
   }
-  if (unit_ != nullptr) *unit_ = saved.contains("unit") ? saved_array(saved, "unit", Dtype::float64, 1).at(0, 0) : 1;
+  if (loss_scale_ != nullptr)
+    *loss_scale_ = saved.contains("unit") ? saved_array(saved, "unit", Dtype::float64, 1).at(0, 0) : 1;
   const Matrix status = saved_array(saved, "status", Dtype::int64, words_per_status).row(0).clone();
 
   const auto column = [&](const std::string& name) {
@@ -144,19 +145,19 @@ bool Run::resume(bool judges_before_update) {
     fail<DataError>("the checkpoint's best iteration is not among its iterations");
   }
   for (std::size_t i = 0; i < losses.size(); ++i) {
-    judged_.push_back({losses[i], state_.patience > 0 ? std::optional(validation_losses[i]) : std::nullopt, times[i]});
+    history_.push_back({losses[i], state_.patience > 0 ? std::optional(validation_losses[i]) : std::nullopt, times[i]});
   }
   for (const auto& [name, array] : saved) {
     if (!name.starts_with(detail_prefix) || name.size() == detail_prefix.size()) continue;
     const std::vector<double> values = column(name);
     for (std::size_t i = 0; i + 1 < values.size(); ++i) {
-      judged_[i].details.emplace_back(name.substr(detail_prefix.size() + 1), values[i]);
+      history_[i].details.emplace_back(name.substr(detail_prefix.size() + 1), values[i]);
     }
   }
-  lift_iteration_limit(status, judges_before_update);
+  lift_iteration_limit(status, checks_before_update);
   gather_rows(status, Matrix(1, state_.statuses.rows(), std::vector<Index>(state_.statuses.rows())), state_.statuses);
-  earlier_seconds_ = last_look_ = last_save_ = times.back();
-  look();
+  earlier_seconds_ = last_poll_ = last_save_ = times.back();
+  poll();
   return true;
 }
 

@@ -18,7 +18,7 @@ namespace tandem {
 namespace {
 
 constexpr Index history_length = 1024;
-constexpr double seconds_between_looks = 0.05;
+constexpr double seconds_between_polls = 0.05;
 
 void require_loss_parts(const Matrix& parts, const Matrix& weights) {
   require_like(parts, std::max<Index>(1, parts.rows()), 1, weights, "the objective's loss");
@@ -69,7 +69,7 @@ void require_within(double value, double low, double high, std::string_view name
   fail<OptionError>("{} must be between {:g} and {:g}, not {:g}", name, low, high, value);
 }
 
-double kept_positive(double value, Dtype dtype) {
+double at_least_normal(double value, Dtype dtype) {
   return dtype == Dtype::float32 ? std::max<double>(value, std::numeric_limits<float>::min()) : value;
 }
 
@@ -80,19 +80,19 @@ Evaluation checked(Evaluation evaluation, const Matrix& weights) {
   return evaluation;
 }
 
-std::optional<StopReason> reason_in_gradient(double squares) {
+std::optional<StopReason> stop_reason_for(double squares) {
   if (!std::isfinite(squares)) return StopReason::diverged;
   return squares == 0 ? std::optional(StopReason::zero_gradient) : std::nullopt;
 }
 
 double epsilon_of(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-23 : 0x1p-52; }
 
-bool Attempt::is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const {
+bool TrialStep::is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const {
   const double noise = 16 * epsilon_of(dtype);
-  return gain <= noise * std::abs(loss) || length <= noise * weights_length;
+  return predicted_decrease <= noise * std::abs(loss) || length <= noise * weights_length;
 }
 
-double unit_for(double size) {
+double loss_scale_for(double size) {
   return std::isnormal(size) && std::abs(std::logb(size)) > 20 ? std::exp2(std::logb(size)) : 1;
 }
 
@@ -112,7 +112,7 @@ Matrix gradient_of(Objective& objective, const Matrix& weights) {
   return column_sums(objective.evaluate(weights).gradient);
 }
 
-Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations)
+SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations)
     : stopping_(std::move(given)) {
   if (stopping_.max_iterations == Stopping::automatic) stopping_.max_iterations = usual_iterations;
   const Stopping& stopping = stopping_;
@@ -139,9 +139,9 @@ Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usua
             .stagnation = stopping.stagnation.value_or(0)};
   fill(state_.statuses, 0);
   fill(state_.history, 0);
-  keep("weights", state_.weights);
-  keep("best_weights", state_.best_weights);
-  keep("ticks", ticks_done_);
+  checkpoint_as("weights", state_.weights);
+  checkpoint_as("best_weights", state_.best_weights);
+  checkpoint_as("ticks", ticks_done_);
 
   context_ = {.epsilon = epsilon_of(weights.dtype()), .is_planned = stopping.is_planned};
   context_.has_zero_gradient = [this, &objective] {
@@ -153,30 +153,30 @@ Run::Run(Objective& objective, const Matrix& weights, Stopping given, Index usua
       return value_of(objective, state_.best_weights);
     };
   }
-  context_.carries_on = carry("earlier_loss", context_.earlier_loss);
+  context_.carries_on = carry_over("earlier_loss", context_.earlier_loss);
 }
 
-Losses Run::losses_with(const Matrix& training) const {
+LossParts SolverRun::losses_with(const Matrix& training) const {
   require_loss_parts(training, state_.weights);
   if (stopping_.validation == nullptr) return {training, {}};
-  Losses losses{training, stopping_.validation->loss(state_.weights)};
+  LossParts losses{training, stopping_.validation->loss(state_.weights)};
   require_loss_parts(losses.validation, state_.weights);
   return losses;
 }
 
-Summary Run::supervise(const Solver& solver) {
+Summary SolverRun::run_on_device(const DeviceLoop& loop) {
   const ProfilePhase phase("minimize");
-  const auto per_iteration = static_cast<double>(solver.ticks_per_iteration);
+  const auto per_iteration = static_cast<double>(loop.ticks_per_iteration);
   const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
-  resume(/*judges_before_update=*/!solver.conclude);
+  resume(/*checks_before_update=*/!loop.conclude);
   for (double ticks = 1; !device_stop_;) {
     const Stopwatch batch;
-    solver.advance(static_cast<Index>(ticks));
+    loop.advance(static_cast<Index>(ticks));
     const double done = ticks_done_ += ticks;
-    look();
-    if (const std::optional<StopReason> reason = reason_to_end((done - 1) / per_iteration); reason && !device_stop_) {
-      if (solver.conclude) solver.conclude();
-      look();
+    poll();
+    if (const std::optional<StopReason> reason = check_for_end((done - 1) / per_iteration); reason && !device_stop_) {
+      if (loop.conclude) loop.conclude();
+      poll();
       return summarize(*reason);
     }
     // Looking at the CPU costs nothing, and spares it working on after the run has stopped.
@@ -184,45 +184,45 @@ Summary Run::supervise(const Solver& solver) {
     const double most = stopping_.callback ? per_iteration - std::fmod(done - 1, per_iteration)
                                            : static_cast<double>(state_.history.rows() - 1) * per_iteration;
     ticks =
-        std::max(1.0, std::min({std::floor(ticks * seconds_between_looks / batch.seconds()), all_ticks - done, most}));
+        std::max(1.0, std::min({std::floor(ticks * seconds_between_polls / batch.seconds()), all_ticks - done, most}));
   }
   return summarize(*device_stop_);
 }
 
-Summary Run::drive(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
+Summary SolverRun::run_on_host(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
   const ProfilePhase phase("minimize");
   is_last_best_ = context_.accepts_each_step = is_last_best;
   context_.tests_convergence = true;
   const Matrix loss = state_.weights.create(1, 1);
-  const auto judge = [&](double value) {
+  const auto check_stopping = [&](double value) {
     fill(loss, value);
-    solver_backend(state_.weights).judge(state_, losses_with(loss));
-    look();
+    solver_backend(state_.weights).check_stopping(state_, losses_with(loss));
+    poll();
   };
-  if (!resume(/*judges_before_update=*/false)) judge(first_loss);
+  if (!resume(/*checks_before_update=*/false)) check_stopping(first_loss);
   while (true) {
-    if (const auto reason = reason_to_end(static_cast<double>(judged_.size() - 1))) return summarize(*reason);
+    if (const auto reason = check_for_end(static_cast<double>(history_.size() - 1))) return summarize(*reason);
     // An iteration that is given up may have moved a sampler or the damping, and resuming must take it afresh.
-    const Numbers before = kept_numbers();
+    const Numbers before = checkpoint_numbers();
     Outcome outcome = iterate();
     if (outcome.stop) {
-      save(before);
+      write_checkpoint(before);
       return summarize(*outcome.stop);
     }
-    judged_.back().details = std::move(outcome.details);
-    judge(outcome.loss);
+    history_.back().details = std::move(outcome.details);
+    check_stopping(outcome.loss);
   }
 }
 
-std::optional<StopReason> Run::reason_to_end(double iterations_done) {
-  const std::optional<StopReason> reason = device_stop_ ? device_stop_ : reason_to_cut_short(iterations_done);
-  if (reason || seconds() - last_save_ >= stopping_.checkpoint_seconds) save(kept_numbers());
+std::optional<StopReason> SolverRun::check_for_end(double iterations_done) {
+  const std::optional<StopReason> reason = device_stop_ ? device_stop_ : interruption(iterations_done);
+  if (reason || seconds() - last_save_ >= stopping_.checkpoint_seconds) write_checkpoint(checkpoint_numbers());
   return reason;
 }
 
-void Run::look() {
+void SolverRun::poll() {
   const Matrix words = state_.statuses.row(0).to(Device());
-  const Index judged = with_real_type(state_.weights.dtype(), [&]<class T>() {
+  const Index checks = with_real_type(state_.weights.dtype(), [&]<class T>() {
     typename Rules<T>::Status status;
     static_assert(sizeof(status) <= words_per_status * sizeof(Index));
     std::memcpy(&status, host_bytes(words), sizeof(status));
@@ -231,46 +231,46 @@ void Run::look() {
     return status.judged;
   });
 
-  const Index known = std::ssize(judged_);
-  if (judged == known) return;
+  const Index known = std::ssize(history_);
+  if (checks == known) return;
   const Matrix ring = on_host(state_.history);
   const double now = seconds();
   with_real_type(ring.dtype(), [&]<class T>() {
-    for (Index i = known; i < judged; ++i) {
+    for (Index i = known; i < checks; ++i) {
       const T* entry = host_data<T>(ring) + i % ring.rows() * 2;
-      const double share = static_cast<double>(i + 1 - known) / static_cast<double>(judged - known);
-      judged_.push_back({entry[0], state_.patience > 0 ? std::optional<double>(entry[1]) : std::nullopt,
-                         std::lerp(last_look_, now, share)});
+      const double share = static_cast<double>(i + 1 - known) / static_cast<double>(checks - known);
+      history_.push_back({entry[0], state_.patience > 0 ? std::optional<double>(entry[1]) : std::nullopt,
+                          std::lerp(last_poll_, now, share)});
     }
   });
-  last_look_ = now;
-  for (Index i = std::max<Index>(1, known); stopping_.callback && !was_told_to_stop_ && i < judged; ++i) {
-    Iteration state = judged_[i];
-    state.details = judged_[i - 1].details;
-    was_told_to_stop_ = !stopping_.callback(i, state);
+  last_poll_ = now;
+  for (Index i = std::max<Index>(1, known); stopping_.callback && !was_stopped_by_callback_ && i < checks; ++i) {
+    Iteration state = history_[i];
+    state.details = history_[i - 1].details;
+    was_stopped_by_callback_ = !stopping_.callback(i, state);
   }
 }
 
-std::optional<StopReason> Run::reason_to_cut_short(double iterations_done) {
+std::optional<StopReason> SolverRun::interruption(double iterations_done) {
   const double now = seconds();
-  if (!is_cancelled_ && stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_looks / 2)) {
+  if (!is_cancelled_ && stopping_.progress && (!last_report_ || now - *last_report_ >= seconds_between_polls / 2)) {
     last_report_ = now;
     is_cancelled_ = !stopping_.progress(
-        {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, judged_.back().loss});
+        {"training", static_cast<Index>(iterations_done), stopping_.max_iterations, history_.back().loss});
   }
   if (is_cancelled_) return StopReason::interrupted;
-  if (was_told_to_stop_) return StopReason::callback;
+  if (was_stopped_by_callback_) return StopReason::callback;
   if (now >= stopping_.max_seconds.value_or(HUGE_VAL)) return StopReason::time_limit;
   return std::nullopt;
 }
 
-Summary Run::summarize(StopReason reason) {
-  const Index iterations = std::ssize(judged_) - 1;
+Summary SolverRun::summarize(StopReason reason) {
+  const Index iterations = std::ssize(history_) - 1;
   if (reason == StopReason::diverged && iterations == 0) {
     fail<DataError>("the {} is not finite at the start; the data or the weights hold NaN, infinity or huge values",
-                    !std::isfinite(judged_[0].loss)                         ? "loss"
-                    : std::isfinite(judged_[0].validation_loss.value_or(0)) ? "gradient"
-                                                                            : "validation loss");
+                    !std::isfinite(history_[0].loss)                         ? "loss"
+                    : std::isfinite(history_[0].validation_loss.value_or(0)) ? "gradient"
+                                                                             : "validation loss");
   }
   // A model's loss shows a weight that is NaN, but a function's may not.
   if (!context_.baseline_loss && std::isnan(dot(state_.weights, state_.weights))) reason = StopReason::diverged;
@@ -283,20 +283,20 @@ Summary Run::summarize(StopReason reason) {
   Summary summary{.stop_reason = reason,
                   .iterations = iterations,
                   .kept_iteration = kept,
-                  .initial_loss = judged_[0].loss,
-                  .final_loss = judged_[kept].loss,
-                  .validation_loss = judged_[kept].validation_loss,
+                  .initial_loss = history_[0].loss,
+                  .final_loss = history_[kept].loss,
+                  .validation_loss = history_[kept].validation_loss,
                   .seconds = seconds()};
   summary.message = message_for(summary, stopping_);
-  summary.last = judged_.back();
-  judged_.pop_back();
-  summary.history = std::move(judged_);
+  summary.last = history_.back();
+  history_.pop_back();
+  summary.history = std::move(history_);
   give_verdict(summary, stopping_, context_);
   if (summary.verdict != Verdict::diverged) {
     // A run that raised its loss sets no new standard, or a divergence spread over many runs would never show.
     if (!context_.carries_on || summary.last.loss <= summary.initial_loss)
       context_.earlier_loss = std::max(context_.earlier_loss, std::abs(summary.initial_loss));
-    hand_on();
+    store_carried();
   }
   if (stopping_.reports_verdict) report_verdict(summary);
   return summary;

@@ -29,8 +29,8 @@ class PairSums {
   PairSums(const LayerPair& layers, const Matrix& features, Index room)
       : layers_(layers),
         features_(features),
-        deltas_(side_of(layers.delta_pairs(1), &LayerFeatures::deltas_column, &LayerFeatures::units)),
-        inputs_(side_of(layers.input_pairs(1), &LayerFeatures::inputs_column, &LayerFeatures::inputs_and_one)),
+        deltas_(list_pairs(layers.delta_pairs(1), &LayerFeatures::deltas_column, &LayerFeatures::units)),
+        inputs_(list_pairs(layers.input_pairs(1), &LayerFeatures::inputs_column, &LayerFeatures::inputs_and_one)),
         panel_stride_(deltas_.size() * pairs_per_panel),
         across_(ceil_div(inputs_.size(), tile_panels * pairs_per_panel)),
         tiles_(across_ * ceil_div(deltas_.size(), tile_height)) {
@@ -63,7 +63,7 @@ class PairSums {
   }
 
  private:
-  struct Side {
+  struct PairList {
     Pairs pairs;
     std::vector<ColumnPair> columns;
 
@@ -76,9 +76,9 @@ class PairSums {
     }
   };
 
-  Side side_of(Index count, Index LayerFeatures::* column, Index LayerFeatures::* size) const {
-    Side side{{narrow(layers_.first.*column), narrow(layers_.first.*size), narrow(layers_.second.*column),
-               narrow(layers_.second.*size), 1}};
+  PairList list_pairs(Index count, Index LayerFeatures::* column, Index LayerFeatures::* size) const {
+    PairList side{{narrow(layers_.first.*column), narrow(layers_.first.*size), narrow(layers_.second.*column),
+                   narrow(layers_.second.*size), 1}};
     for (int number = 0; number < count; ++number) {
       const Pair pair = pair_at(side.pairs, number);
       side.columns.push_back({side.pairs.first + pair.first, side.pairs.second + pair.second});
@@ -103,7 +103,7 @@ class PairSums {
 
   const LayerPair& layers_;
   const Matrix& features_;
-  Side deltas_, inputs_;
+  PairList deltas_, inputs_;
   Index panel_stride_, across_, tiles_;
   Matrix sums_;  // A row for each slice.
 };

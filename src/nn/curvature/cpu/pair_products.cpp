@@ -21,13 +21,14 @@ constexpr Index depth = 96;
 // products[pair][row]. `columns` is work space, for the deltas turned to [column][row].
 template <class T>
 void multiply_deltas(const PairTile<T>& tile, const T* rows, Index count, T* columns, T* products) {
-  const auto turn = [&](Index first, Index stride) {
+  const auto transpose_columns = [&](Index first, Index stride) {
     for (Index col = first; col < first + tile.outputs * stride; ++col) {
       for (Index row = 0; row < count; ++row) columns[col * depth + row] = rows[row * tile.width + col];
     }
   };
-  turn(tile.first_deltas.first, tile.output_strides.first);
-  if (tile.first_deltas.second != tile.first_deltas.first) turn(tile.first_deltas.second, tile.output_strides.second);
+  transpose_columns(tile.first_deltas.first, tile.output_strides.first);
+  if (tile.first_deltas.second != tile.first_deltas.first)
+    transpose_columns(tile.first_deltas.second, tile.output_strides.second);
   for (const ColumnPair& pair : tile.deltas) {
     for (Index row = 0; row < depth; row += lanes<T>, products += lanes<T>) {
       Vector<T> sum = splat<T>(0);

@@ -9,7 +9,7 @@
 
 typedef struct TD_ALIGNED(2 * sizeof(real)) {
   real at[2];
-} Twins;
+} RealPair;
 
 // The columns of a cell's features. One past the last cell takes the first features, and its sums are dropped.
 TD_FUNCTION Pair columns_of(Pairs pairs, int number) {
@@ -26,8 +26,8 @@ TD_FUNCTION void multiply_cell(TD_GLOBAL const real* rows, Pair columns, int ter
     real products[4];
 #pragma unroll 4
     for (int term = 0; term < terms; ++term) {
-      const Twins a = *(TD_GLOBAL const Twins*)(rows + 4 * k * FEATURES + columns.first + term * strides.first);
-      const Twins b = *(TD_GLOBAL const Twins*)(rows + 4 * k * FEATURES + columns.second + term * strides.second);
+      const RealPair a = *(TD_GLOBAL const RealPair*)(rows + 4 * k * FEATURES + columns.first + term * strides.first);
+      const RealPair b = *(TD_GLOBAL const RealPair*)(rows + 4 * k * FEATURES + columns.second + term * strides.second);
       TD_UNROLL
       for (int i = 0; i < 4; ++i) {
         products[i] = term == 0 ? a.at[i / 2] * b.at[i % 2] : fma(a.at[i / 2], b.at[i % 2], products[i]);

@@ -8,7 +8,7 @@
 namespace tandem {
 namespace {
 
-class CpuPass final : public Pass {
+class CpuPass final : public NetworkPass {
  public:
   explicit CpuPass(PassShape shape) : shape_(std::move(shape)) {
     // Parts are enough for many threads, unless that would make them too small or their gradients too large.
@@ -42,7 +42,9 @@ class CpuPass final : public Pass {
 };
 
 class CpuNetworkBackend final : public NetworkBackend {
-  std::unique_ptr<Pass> make_pass(const PassShape& shape) const override { return std::make_unique<CpuPass>(shape); }
+  std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const override {
+    return std::make_unique<CpuPass>(shape);
+  }
 
   void penalize(const Matrix& weights, double l2, const Evaluation& parts) const override {
     with_real_type(weights.dtype(), [&]<class T>() {

@@ -37,7 +37,7 @@ class Blocks {
       units += layer.units;
       widest = std::max(widest, layer.units);
     }
-    const Index copies = shape.product == Product::gauss_newton ? 2 : 1;
+    const Index copies = shape.kind == PassKind::gauss_newton ? 2 : 1;
     values_ = thread_work_space<T>((copies * units + widest + 1) * stride_);
     spare_ = values_ + units * stride_;
     to_changes_ = (units + widest + 1) * stride_;
@@ -46,7 +46,7 @@ class Blocks {
 
   void run() {
     T* gradient = nullptr;
-    if (shape_.goes_back()) {
+    if (shape_.needs_backward()) {
       gradient = host_data<T>(data_.parts.gradient) + part_.number * shape_.parameters();
       std::fill_n(gradient, shape_.parameters(), 0);
     }
@@ -55,21 +55,21 @@ class Blocks {
       rows_ = std::min(part_.block_rows, part_.end - first_row_);
       padded_rows_ = round_up(rows_, panel);
       forward();
-      if (shape_.product == Product::outputs) {
+      if (shape_.kind == PassKind::outputs) {
         store_outputs();
         continue;
       }
-      if (shape_.product == Product::gauss_newton) push();
+      if (shape_.kind == PassKind::gauss_newton) jvp();
       load_transposed(data_.targets, spare_);
       const bool has_classes = shape_.loss.kind == Loss::cross_entropy;
-      if (shape_.product == Product::gauss_newton) {
-        has_classes ? curve_cross_entropy() : curve_squares();
+      if (shape_.kind == PassKind::gauss_newton) {
+        has_classes ? cross_entropy_hessian() : squared_hessian();
       } else {
         loss += has_classes ? cross_entropy_loss() : squared_loss();
       }
       if (gradient != nullptr) backward(gradient);
     }
-    if (shape_.product != Product::outputs) {
+    if (shape_.kind != PassKind::outputs) {
       host_data<T>(data_.parts.loss)[part_.number] = static_cast<T>(loss / static_cast<double>(shape_.rows));
     }
   }
@@ -143,7 +143,7 @@ class Blocks {
   }
 
   // How each layer's values change along the direction.
-  void push() const {
+  void jvp() const {
     const T* direction = host_data<T>(data_.direction);
     T* in = values_;
     for (const DenseLayer& layer : shape_.layers) {
@@ -155,7 +155,7 @@ class Blocks {
         const Vector<T> bias = splat(direction[layer.first_bias() + unit]);
         for (Index at = unit * stride_, end = at + padded_rows_; at != end; at += lanes<T>) {
           const Vector<T> sum = load(change + at) + (in != values_ ? bias + load(spare_ + at) : bias);
-          store(through<T>(layer.activation, sum, load(out + at)), change + at);
+          store(activation_backward<T>(layer.activation, sum, load(out + at)), change + at);
         }
       }
       in = out;
@@ -184,17 +184,17 @@ class Blocks {
       for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
         const Vector<T> y = load(last_ + at);
         const Vector<T> error = y - load(spare_ + at);
-        const Vector<T> pull = hn::Max(hn::Neg(limit), hn::Min(error, limit));
-        const Vector<T> weighted = weights_at(row) * pull;
-        squares = hn::MulAdd(weighted, error + (error - pull), squares);
-        store(through<T>(activation, scale * weighted, y), last_ + at);
+        const Vector<T> clipped = hn::Max(hn::Neg(limit), hn::Min(error, limit));
+        const Vector<T> weighted = weights_at(row) * clipped;
+        squares = hn::MulAdd(weighted, error + (error - clipped), squares);
+        store(activation_backward<T>(activation, scale * weighted, y), last_ + at);
       }
       loss += sum_of<T>(squares);
     }
     return loss;
   }
 
-  void curve_squares() const {
+  void squared_hessian() const {
     const Activation activation = shape_.layers.back().activation;
     const Vector<T> scale = splat(2 / static_cast<T>(shape_.rows));
     const Vector<T> limit = delta();
@@ -202,7 +202,7 @@ class Blocks {
       for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
         const Vector<T> y = load(last_ + at);
         const Vector<T> b = scale * weights_at(row) * (limit / hn::Max(hn::Abs(y - load(spare_ + at)), limit));
-        store(through<T>(activation, b * load(last_ + to_changes_ + at), y), last_ + at);
+        store(activation_backward<T>(activation, b * load(last_ + to_changes_ + at), y), last_ + at);
       }
     }
   }
@@ -237,13 +237,14 @@ class Blocks {
       const Vector<T> share = mass / exponentials;
       for (Index at = row; at < end; at += stride_) {
         const Vector<T> y = load(last_ + at);
-        store(through<T>(activation, scale * hn::MulSub(exp_of<T>(y - top), share, load(spare_ + at)), y), last_ + at);
+        store(activation_backward<T>(activation, scale * hn::MulSub(exp_of<T>(y - top), share, load(spare_ + at)), y),
+              last_ + at);
       }
     }
     return loss;
   }
 
-  void curve_cross_entropy() const {
+  void cross_entropy_hessian() const {
     const Activation activation = shape_.layers.back().activation;
     const Index end = outputs_ * stride_;
     const T* changes = last_ + to_changes_;
@@ -260,7 +261,8 @@ class Blocks {
       const Vector<T> mean = total / exponentials;
       const Vector<T> scale = weights_at(row) / (exponentials * splat(static_cast<T>(shape_.rows)));
       for (Index at = row; at < end; at += stride_) {
-        store(through<T>(activation, scale * load(spare_ + at) * (load(changes + at) - mean), load(last_ + at)),
+        store(activation_backward<T>(activation, scale * load(spare_ + at) * (load(changes + at) - mean),
+                                     load(last_ + at)),
               last_ + at);
       }
     }
@@ -296,7 +298,7 @@ class Blocks {
         for (T *at = in + unit * stride_, *end = at + padded_rows_; at != end; at += panel, slopes += panel) {
 #pragma GCC unroll 4
           for (Index i = 0; i < panel; i += lanes<T>)
-            store(through<T>(activation, load(slopes + i), load(at + i)), at + i);
+            store(activation_backward<T>(activation, load(slopes + i), load(at + i)), at + i);
         }
       }
       deltas = in;

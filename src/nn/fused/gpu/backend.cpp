@@ -5,10 +5,10 @@ namespace tandem {
 namespace {
 
 class GpuNetworkBackend final : public NetworkBackend {
-  std::unique_ptr<Pass> make_pass(const PassShape& shape) const override {
+  std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const override {
     if (auto pass = make_register_pass(shape)) return pass;
     if (auto pass = make_tile_pass(shape)) return pass;
-    return shape.product == Product::gauss_newton ? nullptr : make_product_pass(shape);
+    return shape.kind == PassKind::gauss_newton ? nullptr : make_gemm_pass(shape);
   }
 
   void penalize(const Matrix& weights, double l2, const Evaluation& parts) const override {

@@ -11,17 +11,18 @@ namespace {
 constexpr std::size_t most_fused_layers = 8;
 
 // A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
-Index copies_for(const PassShape& shape) { return shape.product == Product::gauss_newton ? 2 : 1; }
+Index copies_for(const PassShape& shape) { return shape.kind == PassKind::gauss_newton ? 2 : 1; }
 
 Index launch_rows(const PassShape& shape) {
   // A multiply-add for each weight going forward, and two going back.
-  const Index row_operations = (shape.goes_back() ? 6 : 2) * copies_for(shape) * shape.members * shape.parameters();
+  const Index row_operations =
+      (shape.needs_backward() ? 6 : 2) * copies_for(shape) * shape.members * shape.parameters();
   return std::min({shape.rows, shape.device.tuning().rows_per_launch.value_or(shape.rows),
                    items_per_launch(shape.device, shape.dtype, static_cast<double>(row_operations))});
 }
 
 // Each launch has parts of its own.
-class FusedPass final : public Pass {
+class FusedPass final : public NetworkPass {
  public:
   FusedPass(const PassShape& shape, const Program& program, const Grid& grid)
       : kernel_(gpu_of(shape.device).kernel(program, "pass")),
@@ -84,7 +85,7 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
     activation_below = activation;
   }
   Program program(file, shape.dtype);
-  program.define("PRODUCT", static_cast<int>(shape.product)).define("LOSS_KIND", static_cast<int>(shape.loss.kind));
+  program.define("PASS_KIND", static_cast<int>(shape.kind)).define("LOSS_KIND", static_cast<int>(shape.loss.kind));
   program.define("IS_WEIGHTED", int{shape.loss.is_weighted});
   program.define("INPUT_COUNT", shape.layers.front().inputs).define("OUTPUT_COUNT", shape.layers.back().units);
   program.define("LAST_ACTIVATION", activation_below).define("PARAMETERS", shape.parameters());
@@ -110,7 +111,7 @@ Placement place_tiles(const PassShape& shape, Index rows) {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
+std::unique_ptr<NetworkPass> make_register_pass(const PassShape& shape) {
   Placement placement;
   placement.values.push_back(shape.layers.front().inputs);
   for (const DenseLayer& layer : shape.layers) {
@@ -131,7 +132,7 @@ std::unique_ptr<Pass> make_register_pass(const PassShape& shape) {
       shape, program_for("nn/fused/gpu/register_pass.cl", shape, placement).define("GROUP", size), grid);
 }
 
-std::unique_ptr<Pass> make_tile_pass(const PassShape& shape) {
+std::unique_ptr<NetworkPass> make_tile_pass(const PassShape& shape) {
   if (shape.layers.size() > most_fused_layers) return nullptr;
   const DeviceInfo& info = shape.device.info();
   // OpenCL on a CPU offers megabytes, and some drivers keep a little for themselves.

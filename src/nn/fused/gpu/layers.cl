@@ -15,13 +15,13 @@ void activate_layer(TD_GLOBAL real* values, i64 count, u32 units, TD_GLOBAL cons
 TD_KERNEL(TD_GROUP_SIZE)
 void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real* slopes, int activation) {
   const i64 i = global_id();
-  if (i < count) values[i] = through(activation, slopes[i], values[i]);
+  if (i < count) values[i] = activation_backward(activation, slopes[i], values[i]);
 }
 
 // A work-item per row, and a part per group. Every block of rows but the first adds to the parts.
 TD_KERNEL(TD_GROUP_SIZE)
-void take_losses(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind, int is_weighted,
-                 real delta, int activation, real scale, TD_GLOBAL real* parts, int is_first) {
+void loss_of_layer(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind,
+                   int is_weighted, real delta, int activation, real scale, TD_GLOBAL real* parts, int is_first) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const i64 row = global_id();
   const LossRule rule = {kind, is_weighted, delta};

@@ -7,9 +7,9 @@
 namespace tandem {
 namespace {
 
-class ProductPass final : public Pass {
+class GemmPass final : public NetworkPass {
  public:
-  explicit ProductPass(PassShape shape) : shape_(std::move(shape)) {
+  explicit GemmPass(PassShape shape) : shape_(std::move(shape)) {
     Index units = 0;
     Index widest = 0;
     for (const DenseLayer& layer : shape_.layers) {
@@ -27,7 +27,7 @@ class ProductPass final : public Pass {
       return Matrix(block_rows_, cols, shape_.dtype, device, "a block of activations");
     };
     for (const DenseLayer& layer : shape_.layers) values_.push_back(allocate(layer.units));
-    if (shape_.product != Product::gradient) return;
+    if (shape_.kind != PassKind::gradient) return;
     slopes_ = allocate(widest);
     ones_ = allocate(1);
     fill(ones_, 1);
@@ -55,16 +55,16 @@ class ProductPass final : public Pass {
       const Index end = std::min(begin + block_rows_, shape_.rows);
       std::vector<Matrix> values = {data.inputs.slice(begin, end)};
       for (const Matrix& layer : values_) values.push_back(layer.slice(0, end - begin));
-      if (shape_.product == Product::outputs) values.back() = data.outputs.slice(begin, end);
+      if (shape_.kind == PassKind::outputs) values.back() = data.outputs.slice(begin, end);
 
       forward(data.weights, values);
-      if (shape_.product == Product::outputs) continue;
+      if (shape_.kind == PassKind::outputs) continue;
       const DenseLayer& last = shape_.layers.back();
-      layer_kernel(data.weights, "take_losses")(
+      layer_kernel(data.weights, "loss_of_layer")(
           grid_of_items(end - begin), values.back(), data.targets.slice(begin, end), end - begin,
           static_cast<int>(last.units), shape_.loss.kind, shape_.loss.is_weighted, shape_.loss.delta, last.activation,
           1 / static_cast<double>(shape_.rows), data.parts.loss, begin == 0);
-      if (shape_.product == Product::gradient) backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
+      if (shape_.kind == PassKind::gradient) backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
     }
   }
 
@@ -111,6 +111,6 @@ class ProductPass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_product_pass(const PassShape& shape) { return std::make_unique<ProductPass>(shape); }
+std::unique_ptr<NetworkPass> make_gemm_pass(const PassShape& shape) { return std::make_unique<GemmPass>(shape); }
 
 }  // namespace tandem

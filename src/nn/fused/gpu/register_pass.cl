@@ -2,7 +2,7 @@
 //
 // Work:    a work-item takes rows forward and back one at a time, and the group then sums its gradients into one part.
 //          Consecutive groups serve the different members.
-// Defines: GROUP, PRODUCT, LOSS_KIND, IS_WEIGHTED, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
+// Defines: GROUP, PASS_KIND, LOSS_KIND, IS_WEIGHTED, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
 
 #define OUTPUT_SPACE
@@ -19,8 +19,8 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int
 }
 
 // How a layer's values change along the direction. The first layer's inputs do not change.
-TD_FUNCTION void push(TD_LOCAL const real* weights, TD_LOCAL const real* direction, const real* in, real* change,
-                      int inputs, int units, int activation, bool is_first) {
+TD_FUNCTION void jvp(TD_LOCAL const real* weights, TD_LOCAL const real* direction, const real* in, real* change,
+                     int inputs, int units, int activation, bool is_first) {
   TD_UNROLL
   for (int unit = 0; unit < units; ++unit) {
     real sum = direction[units * inputs + unit];
@@ -29,7 +29,7 @@ TD_FUNCTION void push(TD_LOCAL const real* weights, TD_LOCAL const real* directi
       sum = fma(direction[unit * inputs + i], in[i], sum);
       if (!is_first) sum = fma(weights[unit * inputs + i], change[i], sum);
     }
-    change[inputs + unit] = through(activation, sum, in[inputs + unit]);
+    change[inputs + unit] = activation_backward(activation, sum, in[inputs + unit]);
   }
 }
 
@@ -47,7 +47,7 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in
       gradient[unit * inputs + i] = fma(deltas[unit], in[i], gradient[unit * inputs + i]);
       slope = fma(weights[unit * inputs + i], deltas[unit], slope);
     }
-    if (activation_below >= 0) in[i] = through(activation_below, slope, in[i]);
+    if (activation_below >= 0) in[i] = activation_backward(activation_below, slope, in[i]);
   }
 }
 
@@ -57,23 +57,23 @@ TD_FUNCTION void fetch_row(TD_GLOBAL const real* inputs, i64 row, i64 rows, real
 }
 
 // The sums are the gradient, if it is wanted, and then the loss.
-#define SUMS ((PRODUCT >= GRADIENT ? PARAMETERS : 0) + 1)
+#define SUMS ((PASS_KIND >= GRADIENT ? PARAMETERS : 0) + 1)
 #define SIDE 16
 #define RUNS (GROUP / SIDE)
 
 // Sums over the group, SIDE sums at a time: they turn in local memory, so each work-item adds SIDE terms of one sum.
 // Leaves RUNS terms of each sum in `terms`.
-TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* turning, TD_LOCAL real* terms) {
+TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* transposed, TD_LOCAL real* terms) {
   const int column = local_id() % SIDE, run = local_id() / SIDE;
   TD_UNROLL
   for (int first = 0; first < SUMS; first += SIDE) {
     TD_UNROLL
-    for (int i = 0; i < SIDE && first + i < SUMS; ++i) turning[i * (GROUP + 1) + local_id()] = sums[first + i];
+    for (int i = 0; i < SIDE && first + i < SUMS; ++i) transposed[i * (GROUP + 1) + local_id()] = sums[first + i];
     group_sync();
     if (first + column < SUMS) {
       real sum = 0;
       TD_UNROLL
-      for (int i = 0; i < SIDE; ++i) sum += turning[column * (GROUP + 1) + run * SIDE + i];
+      for (int i = 0; i < SIDE; ++i) sum += transposed[column * (GROUP + 1) + run * SIDE + i];
       terms[run * SUMS + first + column] = sum;
     }
     group_sync();
@@ -85,8 +85,8 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
           TD_GLOBAL const real* inputs, TD_GLOBAL const real* targets, i64 rows, real delta, real scale,
           TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
   TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
-  TD_SHARED real direction[PRODUCT == GAUSS_NEWTON ? PARAMETERS : 1];
-  TD_SHARED real turning[SIDE * (GROUP + 1)];
+  TD_SHARED real direction[PASS_KIND == GAUSS_NEWTON ? PARAMETERS : 1];
+  TD_SHARED real transposed[SIDE * (GROUP + 1)];
   TD_SHARED real terms[RUNS * SUMS];
   const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
   await_earlier_kernels();
@@ -96,7 +96,7 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
   fetch_row(inputs, first_row, rows, ahead);
   for (int i = local_id(); i < PARAMETERS; i += GROUP) {
     weights[i] = all_weights[member * PARAMETERS + i];
-    if (PRODUCT == GAUSS_NEWTON) direction[i] = whole_direction[i];
+    if (PASS_KIND == GAUSS_NEWTON) direction[i] = whole_direction[i];
   }
   group_sync();
 
@@ -112,29 +112,29 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
   forward(weights + parameter, values + value, inputs, units, activation);
     LAYERS(FORWARD)
 
-    if (PRODUCT == OUTPUTS) {
+    if (PASS_KIND == OUTPUTS) {
       TD_UNROLL
       for (int i = 0; i < OUTPUT_COUNT; ++i) outputs[row * OUTPUT_COUNT + i] = last[i];
       continue;
     }
     TD_GLOBAL const real* wanted = targets + row * (OUTPUT_COUNT + IS_WEIGHTED);
-    if (PRODUCT == GAUSS_NEWTON) {
+    if (PASS_KIND == GAUSS_NEWTON) {
       real changes[VALUES] = {0};
-#define PUSH(inputs, units, activation, below, parameter, value, weight)                                       \
-  push(weights + parameter, direction + parameter, values + value, changes + value, inputs, units, activation, \
-       below < 0);
-      LAYERS(PUSH)
-      curve_outputs(rule, LAST_ACTIVATION, last, wanted, changes + VALUES - OUTPUT_COUNT, OUTPUT_COUNT, scale);
+#define JVP(inputs, units, activation, below, parameter, value, weight)                                       \
+  jvp(weights + parameter, direction + parameter, values + value, changes + value, inputs, units, activation, \
+      below < 0);
+      LAYERS(JVP)
+      hessian_deltas(rule, LAST_ACTIVATION, last, wanted, changes + VALUES - OUTPUT_COUNT, OUTPUT_COUNT, scale);
     } else {
       sums[SUMS - 1] += row_loss(rule, LAST_ACTIVATION, last, wanted, OUTPUT_COUNT, scale);
     }
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight) \
-  if (PRODUCT >= GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
+  if (PASS_KIND >= GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
   }
-  if (PRODUCT == OUTPUTS) return;
+  if (PASS_KIND == OUTPUTS) return;
 
-  gather_sums(sums, turning, terms);
+  gather_sums(sums, transposed, terms);
   for (int i = local_id(); i < SUMS; i += GROUP) {
     real sum = 0;
     TD_UNROLL

@@ -10,15 +10,15 @@
 typedef struct {
   int down, across, entries;  // A patch's tiles, and a lane's share of them.
   int patches, slices, rounds;
-} Deal;
+} PatchSplit;
 
-TD_FUNCTION Deal deal_for(int inputs, int units) {
+TD_FUNCTION PatchSplit split_for(int inputs, int units) {
   const int down = min(2, CEIL_DIV(units, TILE_ROWS));
   const int across = CEIL_DIV(inputs, CEIL_DIV(inputs, 32) * TILE_COLUMNS);
   const int patches = CEIL_DIV(inputs, 32) * CEIL_DIV(units, 32);
   const int slices = patches == 1 ? TEAMS : patches == 2 ? TEAMS / 2 : patches <= 4 ? max(1, TEAMS / 4) : 1;
-  const Deal deal = {down, across, down * across * TILE_ENTRIES, patches, slices, CEIL_DIV(patches, TEAMS)};
-  return deal;
+  const PatchSplit split = {down, across, down * across * TILE_ENTRIES, patches, slices, CEIL_DIV(patches, TEAMS)};
+  return split;
 }
 
 // A team with nothing to do in a round gets a slice past the last.
@@ -26,29 +26,29 @@ typedef struct {
   int unit, input, slice;
 } Job;
 
-TD_FUNCTION Job job_in(Deal deal, int inputs, int round) {
-  const u32 number = round * TEAMS + team_of(), patch = number % deal.patches, per_row = CEIL_DIV(inputs, 32);
-  const Job job = {(int)(patch / per_row) * 32, (int)(patch % per_row) * deal.across * TILE_COLUMNS,
-                   (int)(number / deal.patches)};
+TD_FUNCTION Job job_in(PatchSplit split, int inputs, int round) {
+  const u32 number = round * TEAMS + team_of(), patch = number % split.patches, per_row = CEIL_DIV(inputs, 32);
+  const Job job = {(int)(patch / per_row) * 32, (int)(patch % per_row) * split.across * TILE_COLUMNS,
+                   (int)(number / split.patches)};
   return job;
 }
 
 // A patch may run past the last unit or input into whatever follows in the arena; those entries are never stored.
 TD_FUNCTION void add_gradient(real* sums, TD_LOCAL const real* in, int inputs, int units) {
   TD_LOCAL const real* deltas = in + ROWS * PITCH(inputs);
-  const Deal deal = deal_for(inputs, units);
+  const PatchSplit split = split_for(inputs, units);
   group_sync();
   TD_UNROLL
-  for (int round = 0; round < deal.rounds; ++round) {
-    const Job job = job_in(deal, inputs, round);
+  for (int round = 0; round < split.rounds; ++round) {
+    const Job job = job_in(split, inputs, round);
     // An idle team sums no rows. PoCL 3.1 miscompiles a branch around the product.
-    const int depth = job.slice < deal.slices ? ROWS / deal.slices : 0, first_row = job.slice * depth;
+    const int depth = job.slice < split.slices ? ROWS / split.slices : 0, first_row = job.slice * depth;
     real part[32] = {0};
-    tile_product(lane_of(), part, deal.down, deal.across,
+    tile_product(lane_of(), part, split.down, split.across,
                  operand(deltas + first_row * PITCH(units) + job.unit, 1, PITCH(units)),
                  operand(in + first_row * PITCH(inputs) + job.input, 1, PITCH(inputs)), depth);
     TD_UNROLL
-    for (int i = 0; i < deal.entries; ++i) sums[32 * round + i] += part[i];
+    for (int i = 0; i < split.entries; ++i) sums[32 * round + i] += part[i];
   }
   TD_UNROLL
   for (int i = 0; i < CEIL_DIV(units, TD_TEAM_SIZE); ++i) {
@@ -64,17 +64,17 @@ TD_FUNCTION void add_gradient(real* sums, TD_LOCAL const real* in, int inputs, i
 // The slices meet in the arena, whose other contents are no longer needed. A block of rows outweighs them all.
 TD_FUNCTION void store_gradient(const real* sums, TD_LOCAL real* arena, TD_GLOBAL real* gradient, int inputs,
                                 int units) {
-  const Deal deal = deal_for(inputs, units);
-  TD_LOCAL real* biases = arena + deal.slices * units * inputs;
+  const PatchSplit split = split_for(inputs, units);
+  TD_LOCAL real* biases = arena + split.slices * units * inputs;
   group_sync();
   TD_UNROLL
-  for (int round = 0; round < deal.rounds; ++round) {
-    const Job job = job_in(deal, inputs, round);
+  for (int round = 0; round < split.rounds; ++round) {
+    const Job job = job_in(split, inputs, round);
     TD_UNROLL
-    for (int i = 0; i < deal.entries; ++i) {
-      const int unit = job.unit + patch_row(lane_of(), i, deal.across);
-      const int input = job.input + patch_column(lane_of(), i, deal.across);
-      if (job.slice >= deal.slices || unit >= units || input >= inputs) continue;
+    for (int i = 0; i < split.entries; ++i) {
+      const int unit = job.unit + patch_row(lane_of(), i, split.across);
+      const int input = job.input + patch_column(lane_of(), i, split.across);
+      if (job.slice >= split.slices || unit >= units || input >= inputs) continue;
       arena[(job.slice * units + unit) * inputs + input] = sums[32 * round + i];
     }
   }
@@ -86,7 +86,7 @@ TD_FUNCTION void store_gradient(const real* sums, TD_LOCAL real* arena, TD_GLOBA
   group_sync();
   for (int i = local_id(); i < units * inputs; i += GROUP) {
     real sum = 0;
-    for (int slice = 0; slice < deal.slices; ++slice) sum += arena[slice * units * inputs + i];
+    for (int slice = 0; slice < split.slices; ++slice) sum += arena[slice * units * inputs + i];
     gradient[i] = sum;
   }
   for (int unit = local_id(); unit < units; unit += GROUP) {

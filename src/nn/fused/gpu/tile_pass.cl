@@ -17,7 +17,7 @@
 #define PADDED(width) ROUND_UP(width, TILE_COLUMNS)
 #define PITCH(width) (PADDED(width) + 4)
 #define STRIP 8  // The tiles that a team computes at once along a row.
-#define ARENAS (PRODUCT == GAUSS_NEWTON ? 2 : 1)
+#define ARENAS (PASS_KIND == GAUSS_NEWTON ? 2 : 1)
 #define LAST_LAYER (VALUES - ROWS * PITCH(OUTPUT_COUNT))
 
 TD_FUNCTION int lane_of() { return (u32)local_id() % TD_TEAM_SIZE; }
@@ -52,8 +52,8 @@ TD_FUNCTION real hidden_value(int activation, real sum) {
 // Computes a layer's values or, if it `pushes`, how they change along the direction. The first layer's inputs do not
 // change.
 TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units, int activation,
-                         bool pushes, bool is_first, bool is_last) {
-  TD_LOCAL const real* own = weights + (pushes ? ARENA : 0);
+                         bool is_jvp, bool is_first, bool is_last) {
+  TD_LOCAL const real* own = weights + (is_jvp ? ARENA : 0);
   TD_LOCAL real* out = in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units);
   in += team_of() * TILE_ROWS * PITCH(inputs);
   TD_UNROLL
@@ -65,7 +65,7 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
       sums[i] = own[PADDED(units) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles)];
     }
     TD_UNROLL
-    for (int term = 0; term < (pushes && !is_first ? 2 : 1); ++term) {  // The second is changes by the weights.
+    for (int term = 0; term < (is_jvp && !is_first ? 2 : 1); ++term) {  // The second is changes by the weights.
       tile_product(lane_of(), sums, 1, tiles, operand(in + term * ARENA, PITCH(inputs), 1),
                    operand(own - term * ARENA + first * PITCH(inputs), PITCH(inputs), 1), PADDED(inputs));
     }
@@ -73,10 +73,10 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
       TD_LOCAL real* value =
           out + patch_row(lane_of(), i, tiles) * PITCH(units) + first + patch_column(lane_of(), i, tiles);
-      const real result = pushes    ? through(activation, sums[i], *value)
+      const real result = is_jvp    ? activation_backward(activation, sums[i], *value)
                           : is_last ? activate(activation, sums[i])
                                     : hidden_value(activation, sums[i]);
-      value[pushes ? ARENA : 0] = is_last ? result : rounded(result);
+      value[is_jvp ? ARENA : 0] = is_last ? result : rounded(result);
     }
   }
   team_sync();
@@ -95,7 +95,7 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int i
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
       TD_LOCAL real* value =
           rows + patch_row(lane_of(), i, tiles) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles);
-      *value = rounded(through(activation_below, slopes[i], *value));
+      *value = rounded(activation_backward(activation_below, slopes[i], *value));
     }
   }
 }
@@ -104,14 +104,14 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int i
 TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets, TD_GLOBAL real* outputs, i64 row,
                              i64 rows, real delta, real scale) {
   const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
-  targets += PRODUCT == OUTPUTS ? 0 : row * (OUTPUT_COUNT + IS_WEIGHTED);
+  targets += PASS_KIND == OUTPUTS ? 0 : row * (OUTPUT_COUNT + IS_WEIGHTED);
   real loss = 0;
   if (lane_of() < TILE_ROWS) {
     last += (team_of() * TILE_ROWS + lane_of()) * PITCH(OUTPUT_COUNT);
-    if (row < rows && PRODUCT == OUTPUTS) {
+    if (row < rows && PASS_KIND == OUTPUTS) {
       for (int i = 0; i < OUTPUT_COUNT; ++i) outputs[row * OUTPUT_COUNT + i] = last[i];
-    } else if (row < rows && PRODUCT == GAUSS_NEWTON) {
-      curve_outputs(rule, LAST_ACTIVATION, last, targets, last + ARENA, OUTPUT_COUNT, scale);
+    } else if (row < rows && PASS_KIND == GAUSS_NEWTON) {
+      hessian_deltas(rule, LAST_ACTIVATION, last, targets, last + ARENA, OUTPUT_COUNT, scale);
     } else if (row < rows) {
       loss = row_loss(rule, LAST_ACTIVATION, last, targets, OUTPUT_COUNT, scale);
     }
@@ -132,7 +132,7 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
 #define LOAD(inputs, units, activation, below, parameter, value, weight)                       \
   real sums_##parameter[GRADIENT_SUMS(inputs, units)] = {0};                                   \
   load_weights(weights + (i64)member * PARAMETERS + parameter, arena + weight, inputs, units); \
-  if (PRODUCT == GAUSS_NEWTON) load_weights(direction + parameter, arena + ARENA + weight, inputs, units);
+  if (PASS_KIND == GAUSS_NEWTON) load_weights(direction + parameter, arena + ARENA + weight, inputs, units);
   LAYERS(LOAD)
   group_sync();
 
@@ -140,28 +140,28 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
   for (i64 block_row = part * ROWS; block_row < rows; block_row += parts * ROWS) {
     const i64 first_row = block_row + team_of() * TILE_ROWS;
     load_rows(inputs, first_row, rows, arena);
-#define STEP(inputs, units, activation, below, value, weight, pushes)                  \
-  forward(arena + weight, arena + value, inputs, units, activation, pushes, below < 0, \
+#define STEP(inputs, units, activation, below, value, weight, is_jvp)                  \
+  forward(arena + weight, arena + value, inputs, units, activation, is_jvp, below < 0, \
           value + ROWS * PITCH(inputs) == LAST_LAYER);
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
   STEP(inputs, units, activation, below, value, weight, false)              \
-  if (PRODUCT == GAUSS_NEWTON) STEP(inputs, units, activation, below, value, weight, true)
+  if (PASS_KIND == GAUSS_NEWTON) STEP(inputs, units, activation, below, value, weight, true)
     LAYERS(FORWARD)
     loss += finish_rows(arena + LAST_LAYER, targets, outputs, first_row + lane_of(), rows, delta, scale);
-#define BACKWARD(inputs, units, activation, below, parameter, value, weight)             \
-  if (PRODUCT >= GRADIENT) add_gradient(sums_##parameter, arena + value, inputs, units); \
-  if (PRODUCT >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
+#define BACKWARD(inputs, units, activation, below, parameter, value, weight)               \
+  if (PASS_KIND >= GRADIENT) add_gradient(sums_##parameter, arena + value, inputs, units); \
+  if (PASS_KIND >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
   }
 
 #define STORE(inputs, units, activation, below, parameter, value, weight) \
-  if (PRODUCT >= GRADIENT)                                                \
+  if (PASS_KIND >= GRADIENT)                                              \
     store_gradient(sums_##parameter, arena, gradient_parts + group_id() * PARAMETERS + parameter, inputs, units);
   LAYERS(STORE)
   group_sync();
   if (lane_of() < TILE_ROWS) arena[team_of() * TILE_ROWS + lane_of()] = loss;
   group_sync();
-  if (local_id() > 0 || PRODUCT == OUTPUTS) return;
+  if (local_id() > 0 || PASS_KIND == OUTPUTS) return;
   for (int row = 1; row < ROWS; ++row) loss += arena[row];
   loss_parts[group_id()] = scale * loss;
 }

@@ -29,12 +29,12 @@ class CpuConvolution final : public Convolution {
       : stage_(stage),
         device_(std::move(device)),
         filters_(stage.filters()),
-        members_(stage.pool() * stage.pool()),
-        run_(stage.kernel.x * stage.input.channels),
+        cell_size_(stage.pool() * stage.pool()),
+        patch_line_(stage.kernel.x * stage.input.channels),
         line_((stage.input.width + 2 * stage.pad.x) * stage.input.channels),
         image_((stage.input.height + 2 * stage.pad.y) * line_),
-        is_unfolded_(!stage.has_weights_below && stage.kernel.y > 1 && run_ < Index{4} * lanes<T>) {
-    const Index length = is_unfolded_ ? stage.fan_in() : run_;
+        is_unfolded_(!stage.has_weights_below && stage.kernel.y > 1 && patch_line_ < Index{4} * lanes<T>) {
+    const Index length = is_unfolded_ ? stage.fan_in() : patch_line_;
     const Index vectors = ceil_div(length, lanes<T>);
     const Index each = ceil_div(vectors, ceil_div(vectors, most_piece_vectors)) * lanes<T>;
     for (Index run = 0; run * length < stage.fan_in(); ++run) {
@@ -48,10 +48,10 @@ class CpuConvolution final : public Convolution {
     }
     // What a piece reads of a tile's patches fills half of the first cache.
     const Index pitch = std::min(each, is_unfolded_ ? each : stage.input.channels * stage.stride.x);
-    tile_cells_ = std::clamp<Index>(16384 / static_cast<Index>(sizeof(T)) / pitch / members_, 16, most_cells);
+    tile_cells_ = std::clamp<Index>(16384 / static_cast<Index>(sizeof(T)) / pitch / cell_size_, 16, most_cells);
   }
 
-  void take_weights(const Matrix& weights, bool goes_back) override {
+  void set_weights(const Matrix& weights, bool needs_backward) override {
     const Index depth = stage_.fan_in();
     const T* from = host_data<T>(weights) + stage_.first_parameter;
     T* to = room_in(panels_, round_up(filters_, panel) * (depth + 1));
@@ -62,19 +62,20 @@ class CpuConvolution final : public Convolution {
         column[depth * panel] = filter < filters_ ? from[filters_ * depth + filter] : 0;
       }
     });
-    if (goes_back) pack_pieces(weights, weights_);
+    if (needs_backward) pack_pieces(weights, weights_);
   }
 
-  void take_direction(const Matrix& direction) override { pack_pieces(direction, direction_); }
+  void set_direction(const Matrix& direction) override { pack_pieces(direction, direction_); }
 
   void forward(const Matrix& in, const StageValues& out) override {
     const T* padded = pad(in, thread_work_space<T>(padded_size(in)));
     const Index depth = stage_.fan_in();
-    for_each_tile(in.rows(), forward_places / members_, [&](const Tile& tile) HWY_ATTR {
+    for_each_tile(in.rows(), forward_places / cell_size_, [&](const Tile& tile) HWY_ATTR {
       for (Index first = 0; first < filters_; first += panel) {
         const T* weights = host_data<T>(panels_) + first * (depth + 1);
         alignas(64) T sums[forward_places][panel];
-        for (Index i = 0; i < tile.cells * members_; i += 6) multiply_six(padded, tile.patches + i, weights, sums + i);
+        for (Index i = 0; i < tile.cells * cell_size_; i += 6)
+          multiply_six(padded, tile.patches + i, weights, sums + i);
         with_activation<T>(stage_.activation, [&](auto activate) HWY_ATTR {
           for (Index v = 0; v < panel && first + v < filters_; v += lanes<T>) {
             finish(tile, first + v, sums[0] + v, load(weights + depth * panel + v), activate, out);
@@ -84,8 +85,8 @@ class CpuConvolution final : public Convolution {
     });
   }
 
-  void push(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
-            bool stops_at_sums) override {
+  void jvp(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
+           bool stops_at_sums) override {
     const Index size = padded_size(in);
     T* space = thread_work_space<T>(2 * size + unfolded_size());
     const T* padded = pad(in, space);
@@ -94,7 +95,7 @@ class CpuConvolution final : public Convolution {
     const T* biases = host_data<T>(direction_) + packed_size_;
     // The results start as the activation's slopes, which say where there is work.
     std::fill_n(results, change.size(), 1);
-    pass_through(stage_.activation, host_data<T>(out.values), results, change.size(), results);
+    activation_backward_all(stage_.activation, host_data<T>(out.values), results, change.size(), results);
 
     for_each_tile(in.rows(), tile_cells_, [&](Tile& tile) HWY_ATTR {
       const T* patches = is_unfolded_ ? unfold(padded, tile, space + 2 * size) : padded;
@@ -124,22 +125,22 @@ class CpuConvolution final : public Convolution {
     });
   }
 
-  void pull(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) override {
+  void vjp(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) override {
     T* padded = thread_work_space<T>(padded_size(in));
     std::fill_n(padded, padded_size(in), 0);
     const T* factors = host_data<T>(deltas);
     const auto* winners = host_data<std::uint8_t>(out.winners);
-    for_each_tile(in.rows(), pulled_places / members_, [&](const Tile& tile) HWY_ATTR {
-      for (Index first = 0; first < filters_; first += pulled_filters) {
-        Lists<pulled_places, pulled_filters> lists;
-        for (Index f = 0; f < std::min(pulled_filters, filters_ - first); ++f) {
+    for_each_tile(in.rows(), vjp_places / cell_size_, [&](const Tile& tile) HWY_ATTR {
+      for (Index first = 0; first < filters_; first += vjp_filters) {
+        Lists<vjp_places, vjp_filters> lists;
+        for (Index f = 0; f < std::min(vjp_filters, filters_ - first); ++f) {
           for (Index cell = 0, at = tile.first * filters_ + first + f; cell < tile.cells; ++cell, at += filters_) {
-            lists[cell * members_ + (winners != nullptr ? winners[at] : 0)].append(f * pieces_[0].size, factors[at]);
+            lists[cell * cell_size_ + (winners != nullptr ? winners[at] : 0)].append(f * pieces_[0].size, factors[at]);
           }
         }
         for (const Piece& piece : pieces_) {
           const T* weights = host_data<T>(weights_) + piece.packed + first * pieces_[0].size;
-          for (Index i = 0; i < tile.cells * members_; ++i) {
+          for (Index i = 0; i < tile.cells * cell_size_; ++i) {
             if (lists[i].count > 0) {
               piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
             }
@@ -148,8 +149,8 @@ class CpuConvolution final : public Convolution {
       }
     });
     for_each_line(in.rows(), [&](Index at, Index padded_at, Index count) HWY_ATTR {
-      pass_through(stage_.activation_below, host_data<T>(in) + at, padded + padded_at, count,
-                   host_data<T>(in_deltas) + at);
+      activation_backward_all(stage_.activation_below, host_data<T>(in) + at, padded + padded_at, count,
+                              host_data<T>(in_deltas) + at);
     });
   }
 
@@ -186,8 +187,8 @@ class CpuConvolution final : public Convolution {
   static constexpr Index forward_places = 48;
   static constexpr Index most_cells = 64;
   static constexpr Index filter_group = 8;
-  static constexpr Index pulled_places = 64;
-  static constexpr Index pulled_filters = 64;
+  static constexpr Index vjp_places = 64;
+  static constexpr Index vjp_filters = 64;
 
   // Consecutive terms of a patch.
   struct Piece {
@@ -246,7 +247,7 @@ class CpuConvolution final : public Convolution {
     return size;
   }
   Index unfolded_pitch() const { return round_up(stage_.fan_in(), lanes<T>); }
-  Index unfolded_size() const { return is_unfolded_ ? tile_cells_ * members_ * unfolded_pitch() + lanes<T> : 0; }
+  Index unfolded_size() const { return is_unfolded_ ? tile_cells_ * cell_size_ * unfolded_pitch() + lanes<T> : 0; }
 
   // Calls visit(offset, padded offset, count) for each line of each image.
   template <class Visit>
@@ -279,7 +280,7 @@ class CpuConvolution final : public Convolution {
     const Index across = stage_.stride.x * stage_.input.channels;
     Tile tile{};
     const auto flush = [&] {
-      std::fill_n(tile.patches + tile.cells * members_, 6, 0);
+      std::fill_n(tile.patches + tile.cells * cell_size_, 6, 0);
       visit(tile);
       tile.first += std::exchange(tile.cells, 0);
     };
@@ -287,8 +288,9 @@ class CpuConvolution final : public Convolution {
       for (Index y = 0; y < output.height; ++y) {
         for (Index x = 0; x < output.width; ++x) {
           const Index corner = row * image_ + stage_.pool() * (y * down + x * across);
-          for (Index i = 0; i < members_; ++i) {
-            tile.patches[tile.cells * members_ + i] = static_cast<std::int32_t>(corner + i % 2 * down + i / 2 * across);
+          for (Index i = 0; i < cell_size_; ++i) {
+            tile.patches[tile.cells * cell_size_ + i] =
+                static_cast<std::int32_t>(corner + i % 2 * down + i / 2 * across);
           }
           if (++tile.cells == cells) flush();
         }
@@ -300,11 +302,11 @@ class CpuConvolution final : public Convolution {
   // Patches whose lines are too short for vectors are copied whole, and the tile then points to the copies.
   const T* unfold(const T* padded, Tile& tile, T* copies) const {
     const Index pitch = unfolded_pitch();
-    for (Index i = 0; i < tile.cells * members_; ++i) {
+    for (Index i = 0; i < tile.cells * cell_size_; ++i) {
       const T* from = padded + std::exchange(tile.patches[i], i * pitch);
       T* to = copies + i * pitch;
-      for (Index y = 0; y < stage_.kernel.y; ++y, from += line_, to += run_) {
-        for (Index at = 0; at < run_; at += lanes<T>) store(load(from + at), to + at);
+      for (Index y = 0; y < stage_.kernel.y; ++y, from += line_, to += patch_line_) {
+        for (Index at = 0; at < patch_line_; at += lanes<T>) store(load(from + at), to + at);
       }
       store(splat<T>(0), to);
     }
@@ -320,7 +322,7 @@ class CpuConvolution final : public Convolution {
       const T* lines[6];
 #pragma GCC unroll 6
       for (int i = 0; i < 6; ++i) lines[i] = padded + patches[i];
-      for (Index k = 0, run = run_; k < run; ++k, weights += panel) {
+      for (Index k = 0, run = patch_line_; k < run; ++k, weights += panel) {
         const Vector<T> terms[2] = {load(weights), load(weights + lanes<T>)};
 #pragma GCC unroll 12
         for (int i = 0; i < 12; ++i) {
@@ -340,16 +342,16 @@ class CpuConvolution final : public Convolution {
     T* values = host_data<T>(out.values);
     auto* winners = host_data<std::uint8_t>(out.winners);
     for (Index cell = 0, at = tile.first * filters_ + filter; cell < tile.cells; ++cell, at += filters_) {
-      Vector<T> best = load(sums + cell * members_ * panel);
+      Vector<T> best = load(sums + cell * cell_size_ * panel);
       T held[lanes<T>];
       if (winners != nullptr) {
         Vector<T> winner = splat<T>(0);
 #pragma GCC unroll 3
-        for (int member = 1; member < 4; ++member) {
-          const Vector<T> sum = load(sums + (4 * cell + member) * panel);
+        for (int slot = 1; slot < 4; ++slot) {
+          const Vector<T> sum = load(sums + (4 * cell + slot) * panel);
           const auto wins = hn::Or(hn::Gt(sum, best), hn::IsNaN(sum));
           best = hn::IfThenElse(wins, sum, best);
-          winner = hn::IfThenElse(wins, splat(static_cast<T>(member)), winner);
+          winner = hn::IfThenElse(wins, splat(static_cast<T>(slot)), winner);
         }
         std::uint8_t bytes[lanes<T>];
         store_bytes<T>(winner, bytes);
@@ -396,18 +398,19 @@ class CpuConvolution final : public Convolution {
     for (Index i = 0; i < piece.count; ++i) gradient[i] += sums[i];
   }
 
-  static void pass_through(Activation activation, const T* values, const T* slopes, Index count, T* to) {
+  static void activation_backward_all(Activation activation, const T* values, const T* slopes, Index count, T* to) {
     Index at = 0;
     for (; at + lanes<T> <= count; at += lanes<T>) {
-      store(through<T>(activation, load(slopes + at), load(values + at)), to + at);
+      store(activation_backward<T>(activation, load(slopes + at), load(values + at)), to + at);
     }
-    for (; at < count; ++at) to[at] = hn::GetLane(through<T>(activation, splat(slopes[at]), splat(values[at])));
+    for (; at < count; ++at)
+      to[at] = hn::GetLane(activation_backward<T>(activation, splat(slopes[at]), splat(values[at])));
   }
 
   Stage stage_;
   Device device_;
-  Index filters_, members_;
-  Index run_, line_, image_;  // The values in a patch's line, a padded line and a padded image.
+  Index filters_, cell_size_;
+  Index patch_line_, line_, image_;  // The values in a patch's line, a padded line and a padded image.
   bool is_unfolded_;
   std::vector<Piece> pieces_;
   Index packed_size_ = 0;

@@ -15,7 +15,7 @@ namespace {
 
 // steps.cl as C++, for one floating-point type.
 template <class real>
-struct Steps {
+struct StageOps {
 #include "core/dialect-inl.h"
 #include "nn/staged/stage_ops.cl"
 };
@@ -32,8 +32,8 @@ T dot(const T* a, const T* b, Index count) {
 }
 
 template <class T>
-void load_as(const Load& load, const Matrix& chunk) {
-  using S = Steps<T>;
+void load_as(const RowLoad& load, const Matrix& chunk) {
+  using S = StageOps<T>;
   const typename S::Augmentation augmentation{narrow(load.shape.height),   narrow(load.shape.width),
                                               narrow(load.shape.channels), narrow(load.augmentation.shift),
                                               load.augmentation.flip,      load.augmentation.seed};
@@ -60,51 +60,52 @@ class CpuStageBackend final : public StageBackend {
     return make_cpu_convolution(stage, like);
   }
 
-  void pool(const Stage& stage, Direction direction, const Matrix& in, const Matrix& out, const Matrix& from,
+  void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
             const Matrix& to) const override {
     with_real_type(in.dtype(), [&]<class T>() {
-      const typename Steps<T>::Pool pool{narrow(stage.input.height),
-                                         narrow(stage.input.width),
-                                         narrow(stage.input.channels),
-                                         narrow(stage.kernel.y),
-                                         narrow(stage.kernel.x),
-                                         stage.kind == ImageLayer::Kind::maxpool,
-                                         static_cast<int>(stage.activation),
-                                         static_cast<int>(stage.activation_below)};
+      const typename StageOps<T>::Pool pool{narrow(stage.input.height),
+                                            narrow(stage.input.width),
+                                            narrow(stage.input.channels),
+                                            narrow(stage.kernel.y),
+                                            narrow(stage.kernel.x),
+                                            stage.kind == ImageLayer::Kind::maxpool,
+                                            static_cast<int>(stage.activation),
+                                            static_cast<int>(stage.activation_below)};
       const std::array arrays = {host_data<T>(in), host_data<T>(out), host_data<T>(from), host_data<T>(to)};
       for (int i = 0, count = narrow(out.size()); i < count; ++i) {
-        Steps<T>::pool_value(pool, static_cast<int>(direction), i, arrays[0], arrays[1], arrays[2], arrays[3]);
+        StageOps<T>::pool_value(pool, static_cast<int>(mode), i, arrays[0], arrays[1], arrays[2], arrays[3]);
       }
     });
   }
 
-  void load(const Load& load, const Matrix& chunk) const override {
+  void load(const RowLoad& load, const Matrix& chunk) const override {
     with_real_type(chunk.dtype(), [&]<class T>() { load_as<T>(load, chunk); });
   }
 
-  void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
-            bool is_first) const override {
+  void apply_head(const Head& head, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,
+                  const Matrix& parts, bool is_first) const override {
     with_real_type(outputs.dtype(), [&]<class T>() {
-      const typename Steps<T>::Turn own{
-          static_cast<int>(turn.ending),
-          {static_cast<int>(turn.loss.kind), turn.loss.is_weighted, static_cast<T>(turn.loss.delta)},
-          static_cast<int>(turn.activation),
+      const typename StageOps<T>::Head own{
+          static_cast<int>(head.kind),
+          {static_cast<int>(head.loss.kind), head.loss.is_weighted, static_cast<T>(head.loss.delta)},
+          static_cast<int>(head.activation),
           narrow(outputs.cols()),
-          static_cast<T>(turn.scale),
-          turn.key};
+          static_cast<T>(head.scale),
+          head.output};
       double sum = is_first ? 0 : *host_data<T>(parts);
       for (Index row = 0, at = 0; row < outputs.rows(); ++row, at += outputs.cols()) {
-        sum += Steps<T>::turn_row(own, row < turn.rows, host_data<T>(outputs) + at,
-                                  targets.empty() ? nullptr : host_data<T>(targets) + row * targets.cols(),
-                                  host_data<T>(deltas) + at);
+        sum += StageOps<T>::head_row(own, row < head.rows, host_data<T>(outputs) + at,
+                                     targets.empty() ? nullptr : host_data<T>(targets) + row * targets.cols(),
+                                     host_data<T>(deltas) + at);
       }
       if (!parts.empty()) *host_data<T>(parts) = static_cast<T>(sum);
     });
   }
 
-  Index turn_parts(Index /*chunk_rows*/) const override { return 1; }
+  Index head_parts(Index /*chunk_rows*/) const override { return 1; }
 
-  void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out, Index stride) const override {
+  void per_row_gradients(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out,
+                         Index stride) const override {
     with_real_type(in.dtype(), [&]<class T>() {
       for (Index row = 0; row < rows; ++row) {
         const std::span<const T> inputs(host_data<T>(in) + row * in.cols(), in.cols());

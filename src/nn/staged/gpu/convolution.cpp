@@ -21,24 +21,24 @@ class GpuConvolution final : public Convolution {
         gpu_(gpu_of(like_.device())),
         units_(like_.device().info().compute_units) {}
 
-  void take_weights(const Matrix& weights, bool goes_back) override {
-    pack(Direction::forward, weights, weights_);
-    if (goes_back) pack(Direction::pull, weights, pulling_weights_);
+  void set_weights(const Matrix& weights, bool needs_backward) override {
+    pack(StageMode::forward, weights, weights_);
+    if (needs_backward) pack(StageMode::vjp, weights, vjp_weights_);
   }
 
-  void take_direction(const Matrix& direction) override { pack(Direction::forward, direction, direction_); }
+  void set_direction(const Matrix& direction) override { pack(StageMode::forward, direction, direction_); }
 
   void forward(const Matrix& in, const StageValues& out) override {
-    convolve(Direction::forward, {in, weights_}, {}, false, {}, out.winners, out.values);
+    convolve(StageMode::forward, {in, weights_}, {}, false, {}, out.winners, out.values);
   }
 
-  void push(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
-            bool stops_at_sums) override {
-    convolve(Direction::push, {in, direction_}, {in_change, weights_}, stops_at_sums, out.values, out.winners, change);
+  void jvp(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
+           bool stops_at_sums) override {
+    convolve(StageMode::jvp, {in, direction_}, {in_change, weights_}, stops_at_sums, out.values, out.winners, change);
   }
 
-  void pull(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) override {
-    convolve(Direction::pull, {deltas, pulling_weights_}, {}, false, in, out.winners, in_deltas);
+  void vjp(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) override {
+    convolve(StageMode::vjp, {deltas, vjp_weights_}, {}, false, in, out.winners, in_deltas);
   }
 
   void add_gradient(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& gradient,
@@ -97,40 +97,37 @@ class GpuConvolution final : public Convolution {
   }
 
   // The places and channels that a direction writes, before any pooling.
-  ImageShape target_of(Direction direction) const {
-    return direction == Direction::pull ? stage_.input : stage_.sums();
-  }
+  ImageShape target_of(StageMode mode) const { return mode == StageMode::vjp ? stage_.input : stage_.sums(); }
 
   // `convolve` and `pack`.
-  const std::pair<Kernel, Kernel>& kernels(Direction direction, int blocks) {
-    if (!kernels_.contains({direction, blocks})) {
-      Program program = program_for("nn/staged/gpu/convolve.cl", target_of(direction), blocks);
-      program.define("DIRECTION", static_cast<int>(direction))
-          .define("ACTIVATION", static_cast<int>(stage_.activation));
+  const std::pair<Kernel, Kernel>& kernels(StageMode mode, int blocks) {
+    if (!kernels_.contains({mode, blocks})) {
+      Program program = program_for("nn/staged/gpu/convolve.cl", target_of(mode), blocks);
+      program.define("MODE", static_cast<int>(mode)).define("ACTIVATION", static_cast<int>(stage_.activation));
       program.define("ACTIVATION_BELOW", static_cast<int>(stage_.activation_below));
-      kernels_.insert({{direction, blocks}, {gpu_.kernel(program, "convolve"), gpu_.kernel(program, "pack")}});
+      kernels_.insert({{mode, blocks}, {gpu_.kernel(program, "convolve"), gpu_.kernel(program, "pack")}});
     }
-    return kernels_.at({direction, blocks});
+    return kernels_.at({mode, blocks});
   }
 
-  void pack(Direction direction, const Matrix& all, Matrix& packed) {
-    const Index columns = target_of(direction).channels;
+  void pack(StageMode mode, const Matrix& all, Matrix& packed) {
+    const Index columns = target_of(mode).channels;
     const Index depth = stage_.filters() * stage_.fan_in() / columns;
     if (packed.empty()) {
       packed = Matrix(round_up(columns, 2 * block_side), round_up(depth, block_depth) + 1, like_.dtype(),
                       like_.device(), "a layer's packed weights");
     }
-    kernels(direction, most_blocks(columns)).second(grid_of_items(packed.size()), parameters_in(all), packed);
+    kernels(mode, most_blocks(columns)).second(grid_of_items(packed.size()), parameters_in(all), packed);
   }
 
-  void convolve(Direction direction, const Factors& first, const Factors& second, bool stops_at_sums,
-                const Matrix& values, const Matrix& winners, const Matrix& results) {
-    const ImageShape target = target_of(direction);
+  void convolve(StageMode mode, const Factors& first, const Factors& second, bool stops_at_sums, const Matrix& values,
+                const Matrix& winners, const Matrix& results) {
+    const ImageShape target = target_of(mode);
     const Index foursomes = foursomes_in(target, results.rows());
     // A small job needs more teams rather than busier ones. That changes no sum.
     int blocks = most_blocks(target.channels);
     if (teams_for(4 * foursomes, target.channels, blocks) < 8 * units_) blocks = 1;
-    kernels(direction, blocks)
+    kernels(mode, blocks)
         .first(grid_of_blocks(teams_for(4 * foursomes, target.channels, blocks)), first.source, first.weights,
                second.source, second.weights, second.source.empty() ? 1 : 2, stops_at_sums, static_cast<int>(foursomes),
                values, winners, results);
@@ -140,9 +137,9 @@ class GpuConvolution final : public Convolution {
   Matrix like_;
   Gpu& gpu_;
   Index units_;
-  std::map<std::pair<Direction, int>, std::pair<Kernel, Kernel>> kernels_;
+  std::map<std::pair<StageMode, int>, std::pair<Kernel, Kernel>> kernels_;
   std::optional<std::pair<Kernel, Kernel>> gradient_kernels_;
-  Matrix weights_, pulling_weights_, direction_;
+  Matrix weights_, vjp_weights_, direction_;
   Matrix parts_;
 };
 

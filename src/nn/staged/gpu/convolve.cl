@@ -1,22 +1,22 @@
 // A convolution as an implicit product of patches and weights, in one of three directions.
 //
 //   FORWARD  outputs = activation(maxpool(patches of inputs * weights + biases)), and the winners.
-//   PUSH     change = patches of inputs * direction + patches of the inputs' change * weights, at the winners.
-//   PULL     the inputs' deltas = the winners' deltas that each input fed * weights.
+//   JVP     change = patches of inputs * direction + patches of the inputs' change * weights, at the winners.
+//   VJP     the inputs' deltas = the winners' deltas that each input fed * weights.
 //
 // Work:    a team takes 8 foursomes of places by COLUMN_BLOCKS x 32 channels.
-// Defines: those of patches.cl; DIRECTION, ACTIVATION, ACTIVATION_BELOW.
+// Defines: those of patches.cl; MODE, ACTIVATION, ACTIVATION_BELOW.
 // Layout:  `pack` writes weights as the lanes read them, [column block][step][column % 4][column / 4][quad], then biases.
 
 #include "nn/staged/gpu/patches.cl"
 #include "nn/staged/stage_ops.cl"
 
-#define PULLS (DIRECTION == PULL)
-#define SOURCE_CHANNELS (PULLS ? FILTERS : CHANNELS)
-#define COLUMNS (PULLS ? CHANNELS : FILTERS)
-#define HEIGHT (PULLS ? IN_HEIGHT : SUM_HEIGHT)
-#define WIDTH (PULLS ? IN_WIDTH : SUM_WIDTH)
-#define RESULTS (POOLED && !PULLS ? 1 : 4)  // Of a foursome.
+#define IS_VJP (MODE == VJP)
+#define SOURCE_CHANNELS (IS_VJP ? FILTERS : CHANNELS)
+#define COLUMNS (IS_VJP ? CHANNELS : FILTERS)
+#define HEIGHT (IS_VJP ? IN_HEIGHT : SUM_HEIGHT)
+#define WIDTH (IS_VJP ? IN_WIDTH : SUM_WIDTH)
+#define RESULTS (POOLED && !IS_VJP ? 1 : 4)  // Of a foursome.
 #define COLUMN_TEAMS CEIL_DIV(COLUMNS, BLOCK_SIDE* COLUMN_BLOCKS)
 #define STEPS CEIL_DIV(KERNEL_Y* KERNEL_X* SOURCE_CHANNELS, BLOCK_DEPTH)
 #define QUADS_PER_STEP (BLOCK_SIDE * BLOCK_DEPTH / 4)
@@ -41,14 +41,14 @@ TD_KERNEL(TD_GROUP_SIZE) void pack(TD_GLOBAL const real* weights, TD_GLOBAL real
   const i64 at = global_id();
   if (at >= PACKED_WEIGHTS) {
     const i64 column = at - PACKED_WEIGHTS;
-    if (column < PACKED_COLUMNS) packed[at] = !PULLS && column < FILTERS ? weights[FILTERS * FAN_IN + column] : 0;
+    if (column < PACKED_COLUMNS) packed[at] = !IS_VJP && column < FILTERS ? weights[FILTERS * FAN_IN + column] : 0;
     return;
   }
   const u32 quad = (u32)(at / 4), i = (u32)at % 4, step = quad / QUADS_PER_STEP % STEPS;
   const int column = quad / QUADS_PER_STEP / STEPS * BLOCK_SIDE + quad / 4 % 8 * 4 + quad / 32 % 4;
   Term term = first_term(step / RUN, step % RUN, quad % 4);
   term = term_at((term.y * KERNEL_X + term.x) * SOURCE_CHANNELS + term.channel + i, SOURCE_CHANNELS);
-  const int filter = PULLS ? term.channel : column, channel = PULLS ? column : term.channel;
+  const int filter = IS_VJP ? term.channel : column, channel = IS_VJP ? column : term.channel;
   const bool exists = column < COLUMNS && term.y < KERNEL_Y;
   packed[at] = exists ? as_operand(weights[filter * FAN_IN + (term.y * KERNEL_X + term.x) * CHANNELS + channel]) : 0;
 }
@@ -91,8 +91,8 @@ TD_FUNCTION void multiply(int lane, Place first, TD_GLOBAL const real* source, T
         Quad a[4], b[OPERAND_COLUMNS * COLUMN_BLOCKS];
         TD_UNROLL
         for (int i = 0; i < 4; ++i) {
-          const Place place = member_of(first, i);
-          a[i] = PULLS ? delta_quad(source, winners, place, term, number) : patch_quad(source, place, term, number);
+          const Place place = place_in(first, i);
+          a[i] = IS_VJP ? delta_quad(source, winners, place, term, number) : patch_quad(source, place, term, number);
         }
         TD_UNROLL
         for (int i = 0; i < OPERAND_COLUMNS * COLUMN_BLOCKS; ++i) {
@@ -113,37 +113,38 @@ TD_FUNCTION u32 pool(real* sums, u32 winners) {
   for (int i = 0; i < 4; ++i) {
     u32 winner = 0;
     TD_UNROLL
-    for (int member = 1; member < 4; ++member) {
-      const real sum = sums[8 * member + i];
-      const bool wins = DIRECTION == PUSH ? has_won(winners, i, member) : sum > sums[i] || sum != sum;
+    for (int slot = 1; slot < 4; ++slot) {
+      const real sum = sums[8 * slot + i];
+      const bool wins = MODE == JVP ? has_won(winners, i, slot) : sum > sums[i] || sum != sum;
       sums[i] = wins ? sum : sums[i];
-      winner = wins ? member : winner;
+      winner = wins ? slot : winner;
     }
-    if (DIRECTION == FORWARD) winners |= winner << 8 * i;
+    if (MODE == FORWARD) winners |= winner << 8 * i;
   }
   return winners;
 }
 
 // Where a place's result goes, or -1.
 TD_FUNCTION int result_offset(Place place, int channel) {
-  if (!PULLS) return output_offset(place, channel);
+  if (!IS_VJP) return output_offset(place, channel);
   return channel < CHANNELS ? ((place.image * IN_HEIGHT + place.y) * IN_WIDTH + place.x) * CHANNELS + channel : -1;
 }
 
 // Turns the sums of four channels into results, in place. `values` are what the activation made of the same sums.
 TD_FUNCTION u32 finish(real* sums, Place first, int channel, TD_GLOBAL const real* biases, int activation,
                        TD_GLOBAL const real* values, TD_GLOBAL const Winner* winners) {
-  u32 word = RESULTS == 1 && DIRECTION == PUSH ? winners_at(winners, result_offset(first, channel), channel) : 0;
+  u32 word = RESULTS == 1 && MODE == JVP ? winners_at(winners, result_offset(first, channel), channel) : 0;
   if (RESULTS == 1) word = pool(sums, word);
   const Quad bias = *(TD_GLOBAL const Quad*)(biases + channel);
   TD_UNROLL
-  for (int member = 0; member < RESULTS; ++member) {
-    const int offset = result_offset(member_of(first, member), channel);
-    const Quad value = DIRECTION == FORWARD ? bias : quad_at(values, offset, channel, COLUMNS);
+  for (int slot = 0; slot < RESULTS; ++slot) {
+    const int offset = result_offset(place_in(first, slot), channel);
+    const Quad value = MODE == FORWARD ? bias : quad_at(values, offset, channel, COLUMNS);
     TD_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const real sum = sums[8 * member + i] + (PULLS ? 0 : bias.at[i]);
-      sums[8 * member + i] = DIRECTION == FORWARD ? activate(activation, sum) : through(activation, sum, value.at[i]);
+      const real sum = sums[8 * slot + i] + (IS_VJP ? 0 : bias.at[i]);
+      sums[8 * slot + i] =
+          MODE == FORWARD ? activate(activation, sum) : activation_backward(activation, sum, value.at[i]);
     }
   }
   return word;
@@ -152,11 +153,11 @@ TD_FUNCTION u32 finish(real* sums, Place first, int channel, TD_GLOBAL const rea
 TD_FUNCTION void store_results(const real* sums, u32 word, Place first, int channel, TD_GLOBAL Winner* winners,
                                TD_GLOBAL real* results) {
   TD_UNROLL
-  for (int member = 0; member < RESULTS; ++member) {
-    const Quad quad = {{sums[8 * member], sums[8 * member + 1], sums[8 * member + 2], sums[8 * member + 3]}};
-    store_quad(results, result_offset(member_of(first, member), channel), channel, COLUMNS, quad);
+  for (int slot = 0; slot < RESULTS; ++slot) {
+    const Quad quad = {{sums[8 * slot], sums[8 * slot + 1], sums[8 * slot + 2], sums[8 * slot + 3]}};
+    store_quad(results, result_offset(place_in(first, slot), channel), channel, COLUMNS, quad);
   }
-  if (DIRECTION != FORWARD || !POOLED) return;
+  if (MODE != FORWARD || !POOLED) return;
   winners += result_offset(first, channel);
   if (FILTERS % 4 == 0) *(TD_GLOBAL u32*)winners = word;
   for (int i = 0; FILTERS % 4 != 0 && i < min(4, FILTERS - channel); ++i) winners[i] = (Winner)(word >> 8 * i);
@@ -177,13 +178,13 @@ void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD
 
   real sums[COLUMN_BLOCKS * BLOCK_ENTRIES] = {0};
   TD_ROLLED
-  for (int pass = 0; pass < (DIRECTION == PUSH ? sources : 1); ++pass) {
+  for (int pass = 0; pass < (MODE == JVP ? sources : 1); ++pass) {
     TD_GLOBAL const Quad* packed = (TD_GLOBAL const Quad*)(pass == 0 ? weights : second_weights);
     multiply(lane, first, pass == 0 ? source : second_source, winners, packed + first_block * STEPS * QUADS_PER_STEP,
              sums);
   }
 
-  const int activation = PULLS ? ACTIVATION_BELOW : DIRECTION == PUSH && stops_at_sums ? LINEAR : ACTIVATION;
+  const int activation = IS_VJP ? ACTIVATION_BELOW : MODE == JVP && stops_at_sums ? LINEAR : ACTIVATION;
   const int channel = first_block * BLOCK_SIDE + first_column(lane);
   // Every load comes before the first store, so that the waits overlap.
   u32 words[2 * COLUMN_BLOCKS];

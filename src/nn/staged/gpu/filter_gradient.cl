@@ -15,10 +15,10 @@
 // For four terms. Memory runs along the terms, so the loads are turned to run along the places.
 TD_FUNCTION void load_patches(TD_GLOBAL const real* inputs, Place first, int first_term, Quad* a) {
   TD_UNROLL
-  for (int member = 0; member < 4; ++member) {
-    const Quad quad = patch_quad(inputs, member_of(first, member), term_at(first_term, CHANNELS), first_term);
+  for (int slot = 0; slot < 4; ++slot) {
+    const Quad quad = patch_quad(inputs, place_in(first, slot), term_at(first_term, CHANNELS), first_term);
     TD_UNROLL
-    for (int i = 0; i < 4; ++i) a[i].at[member] = i == FAN_IN % 4 && first_term + i == FAN_IN ? 1 : quad.at[i];
+    for (int i = 0; i < 4; ++i) a[i].at[slot] = i == FAN_IN % 4 && first_term + i == FAN_IN ? 1 : quad.at[i];
   }
 }
 
@@ -26,12 +26,12 @@ TD_FUNCTION void load_patches(TD_GLOBAL const real* inputs, Place first, int fir
 TD_FUNCTION void load_deltas(TD_GLOBAL const real* deltas, TD_GLOBAL const Winner* winners, Place first, bool exists,
                              int filter, Quad* b) {
   TD_UNROLL
-  for (int member = 0; member < 4; ++member) {
-    const int offset = exists ? output_offset(member_of(first, POOLED ? 0 : member), filter) : -1;
+  for (int slot = 0; slot < 4; ++slot) {
+    const int offset = exists ? output_offset(place_in(first, POOLED ? 0 : slot), filter) : -1;
     const Quad quad = quad_at(deltas, offset, filter, FILTERS);
     const u32 word = POOLED ? winners_at(winners, offset, filter) : 0;
     TD_UNROLL
-    for (int i = 0; i < 4; ++i) b[i].at[member] = !POOLED || has_won(word, i, member) ? as_operand(quad.at[i]) : 0;
+    for (int i = 0; i < 4; ++i) b[i].at[slot] = !POOLED || has_won(word, i, slot) ? as_operand(quad.at[i]) : 0;
   }
 }
 

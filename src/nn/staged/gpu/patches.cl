@@ -24,9 +24,9 @@ TD_FUNCTION Place foursome_at(u32 number, u32 height, u32 width) {
 }
 
 // In the order in which pooling breaks ties.
-TD_FUNCTION Place member_of(Place first, int member) {
-  const Place place = {first.image + (SQUARE ? 0 : member), first.y + (SQUARE ? member % 2 : 0),
-                       first.x + (SQUARE ? member / 2 : 0)};
+TD_FUNCTION Place place_in(Place first, int slot) {
+  const Place place = {first.image + (SQUARE ? 0 : slot), first.y + (SQUARE ? slot % 2 : 0),
+                       first.x + (SQUARE ? slot / 2 : 0)};
   return place;
 }
 
@@ -90,7 +90,7 @@ TD_FUNCTION u32 winners_at(TD_GLOBAL const Winner* winners, int offset, int filt
   return word;
 }
 
-TD_FUNCTION bool has_won(u32 winners, int i, int member) { return (winners & 3u << 8 * i) == (u32)member << 8 * i; }
+TD_FUNCTION bool has_won(u32 winners, int i, int slot) { return (winners & 3u << 8 * i) == (u32)slot << 8 * i; }
 
 // The inputs that four consecutive terms multiply.
 TD_FUNCTION Quad patch_quad(TD_GLOBAL const real* inputs, Place sum, Term first, int first_number) {

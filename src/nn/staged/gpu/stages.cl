@@ -6,10 +6,10 @@
 // A work-item per output.
 TD_KERNEL(TD_GROUP_SIZE)
 void pool_values(int height, int width, int channels, int window_y, int window_x, int is_max, int activation,
-                 int activation_below, int direction, i64 count, TD_GLOBAL const real* inputs,
-                 TD_GLOBAL const real* outputs, TD_GLOBAL const real* from, TD_GLOBAL real* to) {
+                 int activation_below, int mode, i64 count, TD_GLOBAL const real* inputs, TD_GLOBAL const real* outputs,
+                 TD_GLOBAL const real* from, TD_GLOBAL real* to) {
   const Pool pool = {height, width, channels, window_y, window_x, is_max, activation, activation_below};
-  if (global_id() < count) pool_value(pool, direction, (int)global_id(), inputs, outputs, from, to);
+  if (global_id() < count) pool_value(pool, mode, (int)global_id(), inputs, outputs, from, to);
 }
 
 // A work-item per value of the chunk. `list_size` is 0 without a list.
@@ -33,19 +33,19 @@ void load_rows(TD_GLOBAL const real* values, int are_bytes, i64 held_rows, int i
 
 // A work-item per row, and a part per group.
 TD_KERNEL(TD_GROUP_SIZE)
-void turn_rows(int ending, int loss, int is_weighted, real delta, int activation, int count, real scale, int key,
+void turn_rows(int kind, int loss, int is_weighted, real delta, int activation, int count, real scale, int output,
                i64 rows, i64 padded_rows, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
                TD_GLOBAL real* deltas, TD_GLOBAL real* parts, int is_first) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
-  const Turn turn = {ending, {loss, is_weighted, delta}, activation, count, scale, key};
+  const Head head = {kind, {loss, is_weighted, delta}, activation, count, scale, output};
   const i64 row = global_id();
   real sum = 0;
   if (row < padded_rows) {
     sum =
-        turn_row(turn, row < rows, outputs + row * count, targets + row * (count + is_weighted), deltas + row * count);
+        head_row(head, row < rows, outputs + row * count, targets + row * (count + is_weighted), deltas + row * count);
   }
   sum = group_sum(scratch, sum);
-  if (local_id() == 0 && ending <= COUNT_ERRORS) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
+  if (local_id() == 0 && kind <= HEAD_ERRORS) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
 }
 
 // A group per row and output.
@@ -78,8 +78,8 @@ void combine(TD_GLOBAL const real* TD_RESTRICT slopes, TD_GLOBAL const real* TD_
 
 // A work-item per row and parameter of the layer.
 TD_KERNEL(TD_GROUP_SIZE)
-void spread_rows(TD_GLOBAL const real* TD_RESTRICT in, u32 inputs, TD_GLOBAL const real* TD_RESTRICT deltas, u32 units,
-                 i64 rows, TD_GLOBAL real* out, i64 stride) {
+void per_row_gradients(TD_GLOBAL const real* TD_RESTRICT in, u32 inputs, TD_GLOBAL const real* TD_RESTRICT deltas,
+                       u32 units, i64 rows, TD_GLOBAL real* out, i64 stride) {
   const u32 weights = units * inputs;
   const i64 row = (u32)global_id() / (weights + units);
   const u32 col = (u32)global_id() % (weights + units);

@@ -17,15 +17,15 @@ class GpuStageBackend final : public StageBackend {
     return make_gpu_convolution(stage, like);
   }
 
-  void pool(const Stage& stage, Direction direction, const Matrix& in, const Matrix& out, const Matrix& from,
+  void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
             const Matrix& to) const override {
     kernel_for(in, "pool_values")(grid_of_items(out.size()), narrow(stage.input.height), narrow(stage.input.width),
                                   narrow(stage.input.channels), narrow(stage.kernel.y), narrow(stage.kernel.x),
                                   stage.kind == ImageLayer::Kind::maxpool, stage.activation, stage.activation_below,
-                                  direction, out.size(), in, out, from, to);
+                                  mode, out.size(), in, out, from, to);
   }
 
-  void load(const Load& load, const Matrix& chunk) const override {
+  void load(const RowLoad& load, const Matrix& chunk) const override {
     kernel_for(chunk, "load_rows")(grid_of_items(chunk.size()), load.values, load.values.dtype() == Dtype::int32,
                                    load.values.rows(), load.is_gathered, load.list, load.list.size(), load.first,
                                    narrow(load.rows), load.scaling, !load.scaling.empty(), narrow(load.shape.height),
@@ -34,18 +34,19 @@ class GpuStageBackend final : public StageBackend {
                                    narrow(chunk.cols()), chunk.size(), chunk);
   }
 
-  void turn(const Turn& turn, const Matrix& outputs, const Matrix& targets, const Matrix& deltas, const Matrix& parts,
-            bool is_first) const override {
-    kernel_for(outputs, "turn_rows")(grid_of_items(outputs.rows()), turn.ending, turn.loss.kind, turn.loss.is_weighted,
-                                     turn.loss.delta, turn.activation, narrow(outputs.cols()), turn.scale, turn.key,
-                                     turn.rows, outputs.rows(), outputs, targets, deltas, parts, is_first);
+  void apply_head(const Head& head, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,
+                  const Matrix& parts, bool is_first) const override {
+    kernel_for(outputs, "turn_rows")(grid_of_items(outputs.rows()), head.kind, head.loss.kind, head.loss.is_weighted,
+                                     head.loss.delta, head.activation, narrow(outputs.cols()), head.scale, head.output,
+                                     head.rows, outputs.rows(), outputs, targets, deltas, parts, is_first);
   }
 
-  Index turn_parts(Index chunk_rows) const override { return ceil_div(chunk_rows, group_size); }
+  Index head_parts(Index chunk_rows) const override { return ceil_div(chunk_rows, group_size); }
 
-  void spread_rows(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out, Index stride) const override {
-    kernel_for(in, "spread_rows")(grid_of_items(rows * deltas.cols() * (in.cols() + 1)), in, narrow(in.cols()), deltas,
-                                  narrow(deltas.cols()), rows, out, stride);
+  void per_row_gradients(const Matrix& in, const Matrix& deltas, Index rows, const Matrix& out,
+                         Index stride) const override {
+    kernel_for(in, "per_row_gradients")(grid_of_items(rows * deltas.cols() * (in.cols() + 1)), in, narrow(in.cols()),
+                                        deltas, narrow(deltas.cols()), rows, out, stride);
   }
 
   double cost_of_stored_value(const Matrix& like) const override {
