@@ -3,21 +3,25 @@
 #include "core/dispatch.h"
 #include "device/profiled.h"
 #include "device/state.h"
+#include "matrix/access.h"
 #include "nn/fused/pass.h"
-#include "nn/layers/description.h"
 #include "nn/staged/held_rows.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
-void forward_in_stages(const Network& network, const Matrix& inputs, const Matrix& outputs) {
-  StagedNetwork staged(network);
-  const HeldRows held(inputs, network);
-  staged.set_weights(network.parameters(), false);
+Layers all_layers(const Network& network) { return {network.image_layers(), network.layers()}; }
+
+// Calls body(staged network, chunk) for each chunk of the rows, with its inputs loaded.
+template <class Body>
+void for_each_loaded_chunk(const Network& network, const Matrix& inputs, bool needs_backward, const Body& body) {
+  StagedNetwork staged(all_layers(network), network.parameters());
+  const HeldRows held(inputs, network.device());
+  staged.set_weights(network.parameters(), needs_backward);
   staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const StageChunk& chunk) {
     held.load({}, chunk, chunk.values.front().values);
-    staged.forward(chunk.values);
-    outputs.copy_from(chunk.values.back().values, {0, chunk.rows(), chunk.begin});
+    body(staged, chunk);
   });
 }
 
@@ -25,8 +29,10 @@ void forward(const Network& network, const Matrix& inputs, const Matrix& outputs
   if (inputs.empty()) return;
   const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
   if (!network.image_layers().empty()) {
-    forward_in_stages(network, inputs, outputs);
-    return;
+    return for_each_loaded_chunk(network, inputs, false, [&](const StagedNetwork& staged, const StageChunk& chunk) {
+      staged.forward(chunk.values);
+      outputs.copy_from(chunk.values.back().values, {0, chunk.rows(), chunk.begin});
+    });
   }
   const PassShape shape{network.layers(), PassKind::outputs, {}, inputs.rows(), network.dtype(), network.device()};
   network_backend(network.device())
@@ -47,6 +53,10 @@ Network::Network(std::string_view text, const ImageShape& input, Dtype dtype, co
   layers_ = layers.dense;
   parameters_ = Matrix(1, layers.parameters(), dtype, device, "the network's parameters");
   initialize(0);
+}
+
+void Network::initialize(std::uint64_t seed, Initializer initializer, double low, double high) const {
+  initialize_parameters(all_layers(*this), parameters_, seed, initializer, low, high);
 }
 
 Network Network::to(const Device& device, Dtype dtype) const {
@@ -80,6 +90,24 @@ Matrix Network::operator()(const Matrix& inputs) const {
   }
   return result;
 }
+
+std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
+  if (!image_layers_.empty()) fail<OptionError>("derivatives by the inputs are for dense networks");
+  require_like(inputs, inputs.rows(), this->inputs(), Matrix(0, 0, dtype(), inputs.device()), "the inputs");
+  std::vector<Matrix> slopes(outputs());
+  std::ranges::generate(slopes, [&] { return inputs.create(); });
+  if (inputs.empty()) return slopes;
+
+  const Matrix first_weights = window(parameters_, 0, layers_[0].units, layers_[0].inputs);
+  for_each_loaded_chunk(*this, inputs, true, [&](const StagedNetwork& staged, const StageChunk& chunk) {
+    staged.vjp_of_each_output(chunk, HeadKind::output, 1, [&](Index output) {
+      slopes[output].copy_from(chunk.changes[1] * first_weights, {0, chunk.rows(), chunk.begin});
+    });
+  });
+  return slopes;
+}
+
+std::string to_string(const Network& network) { return to_string(all_layers(network)); }
 
 Network mean_of(const std::vector<Network>& members) {
   if (members.empty()) fail<OptionError>("a mean needs at least one network");

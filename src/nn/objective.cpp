@@ -1,4 +1,4 @@
-#include "tandem/nn/objective.h"
+#include "nn/objective.h"
 
 #include <cmath>
 #include <map>
@@ -35,18 +35,14 @@ void check(const Network& network, Index rows, const LossOptions& options) {
   }
 }
 
-RowLoss row_loss_of(const LossOptions& options) {
-  return {options.loss, !options.row_weights.empty(), options.huber_delta};
-}
-
 // A dense network's passes take all of their rows from its device.
 HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network, bool may_stream,
               std::string_view what) {
   require_like(data, rows, cols, Matrix(0, 0, network.dtype(), data.device()), what);
-  if (may_stream || data.device() == network.device()) return {data, network};
+  if (may_stream || data.device() == network.device()) return {data, network.device()};
   const Matrix there(rows, cols, data.dtype(), network.device(), what);
   there.copy_from(data);
-  return {there, network};
+  return {there, network.device()};
 }
 
 // Weights, scaled to a mean of 1, become a further column.
@@ -66,6 +62,11 @@ HeldRows hold_targets(const Matrix& targets, Index rows, const Network& network,
 
 }  // namespace
 
+double counted_rows(const std::vector<double>& weights, Index rows) {
+  const bool are_counts = !weights.empty() && std::ranges::all_of(weights, [](double w) { return w == std::floor(w); });
+  return are_counts ? std::accumulate(weights.begin(), weights.end(), 0.0) : static_cast<double>(rows);
+}
+
 void require_penalty(double l2) {
   if (!(l2 >= 0) || std::isinf(l2)) fail<OptionError>("l2 must be a number of at least 0, not {:g}", l2);
 }
@@ -78,11 +79,12 @@ void require_dense_for_lm(const Network& network) {
 struct NetworkObjective::State final : LeastSquaresObjective {
   State(const Network& network, const LossOptions& options, HeldRows inputs, const Matrix& targets, bool is_staged)
       : network(network),
+        layers{network.image_layers(), network.layers()},
         options(options),
-        row_loss(row_loss_of(options)),
+        row_loss{options.loss, !options.row_weights.empty(), options.huber_delta},
         inputs(std::move(inputs)),
         targets(hold_targets(targets, this->inputs.rows(), network, is_staged, options)),
-        staged(is_staged ? std::make_unique<StagedNetwork>(network, row_loss) : nullptr) {}
+        staged(is_staged ? std::make_unique<StagedNetwork>(layers, network.parameters(), row_loss) : nullptr) {}
 
   Evaluation evaluate(const Matrix& weights) override { return run(PassKind::gradient, weights, {}); }
   Matrix loss(const Matrix& weights) override { return run(PassKind::loss, weights, {}).loss; }
@@ -117,7 +119,9 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return jacobian().fill_gram(weights, square, goes_on);
   }
 
-  Jacobian& jacobian() { return factored ? *factored : factored.emplace(network, inputs, targets, row_loss); }
+  Jacobian& jacobian() {
+    return factored ? *factored : factored.emplace(layers, network.parameters(), row_loss, inputs, targets);
+  }
 
   // A dense network's pass, and the room for its results.
   struct CachedPass {
@@ -136,6 +140,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     bool has_stages;
   };
 
+  Index rows_in(const Matrix& list) const { return list.empty() ? inputs.rows() : list.size(); }
   bool counts_errors(PassKind kind) const { return options.counts_errors && kind != PassKind::gradient; }
   bool has_penalty(PassKind kind) const { return options.l2 > 0 && !counts_errors(kind); }
 
@@ -162,10 +167,9 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   Batch gather(const Matrix& list) {
     if (list.empty()) return {inputs.values(), targets.values()};
-    Batch& sample = samples[list.size()];
-    if (sample.inputs.empty()) {
-      sample = {inputs.values().create(list.size()), targets.values().create(list.size())};
-    }
+    const Index rows = list.size();
+    Batch& sample = samples[rows];
+    if (sample.inputs.empty()) sample = {inputs.values().create(rows), targets.values().create(rows)};
     matrix_backend(list).move(Move::gather_rows, inputs.values(), list, inputs.rows(), sample.inputs);
     matrix_backend(list).move(Move::gather_rows, targets.values(), list, inputs.rows(), sample.targets);
     return sample;
@@ -173,11 +177,9 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   CachedPass& pass_for(PassKind kind, Index rows, Index members) {
     CachedPass& cached = passes[{kind, rows, members}];
-    if (!cached.pass) {
-      cached.pass =
-          network_backend(network.device())
-              .make_pass({network.layers(), kind, row_loss, rows, network.dtype(), network.device(), members});
-    }
+    if (cached.pass) return cached;
+    const PassShape shape{layers.dense, kind, row_loss, rows, network.dtype(), network.device(), members};
+    cached.pass = network_backend(shape.device).make_pass(shape);
     return cached;
   }
 
@@ -193,7 +195,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   Evaluation run_staged(PassKind kind, const Matrix& weights, const Matrix& list) {
     const bool needs_backward = kind == PassKind::gradient;
-    const ChunkSchedule schedule = staged->schedule(list.empty() ? inputs.rows() : list.size());
+    const ChunkSchedule schedule = staged->schedule(rows_in(list));
     const Index each = staged->backend().head_parts(schedule.chunk_rows);
     Evaluation parts = room_for(kind, weights, schedule.parts() * each, schedule.parts(), staged_room);
     const HeadKind head = counts_errors(kind) ? HeadKind::errors : HeadKind::loss;
@@ -217,10 +219,9 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     const Matrix& one = network.parameters();
     const Index members = staged ? 1 : std::max<Index>(1, weights.cols() / one.cols());
     require_like(weights, 1, members * one.cols(), one, "the network's weights");
+    const std::size_t bytes = (inputs.values().bytes() + targets.values().bytes()) / inputs.rows() * rows_in(list);
     const Profiled profiled(kind == PassKind::gradient ? "network_gradient" : "network_loss", weights.dtype(),
-                            weights.device(),
-                            (inputs.values().bytes() + targets.values().bytes()) / inputs.rows() *
-                                (list.empty() ? inputs.rows() : list.size()));
+                            weights.device(), bytes);
     Evaluation parts = staged ? run_staged(kind, weights, list) : run_dense(kind, weights, gather(list));
     if (has_penalty(kind)) penalize(weights, parts);
     return parts;
@@ -239,8 +240,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& list, CurvatureForm form) {
     point.reset();  // A failure must not leave one that is half prepared.
-    const Index rows = list.empty() ? inputs.rows() : list.size();
-    if (staged || form == CurvatureForm::stored || !pass_for(PassKind::gauss_newton, rows, 1).pass) {
+    if (staged || form == CurvatureForm::stored || !pass_for(PassKind::gauss_newton, rows_in(list), 1).pass) {
       form = prepare_stages(weights, list, form);
       point.emplace().has_stages = true;
       return form;
@@ -253,7 +253,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   CurvatureForm prepare_stages(const Matrix& weights, const Matrix& list, CurvatureForm form) {
     std::unique_ptr<Curvature> taken = std::move(curvature);
-    if (!taken) taken = std::make_unique<Curvature>(network, inputs, targets, row_loss);
+    if (!taken) taken = std::make_unique<Curvature>(layers, network.parameters(), row_loss, inputs, targets);
     form = taken->prepare(weights, list, form);
     curvature = std::move(taken);
     return form;
@@ -265,21 +265,8 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return *point;
   }
 
-  Curvature& curvature_for(const Matrix& direction) {
-    CurvaturePoint& at = point_for(direction);
-    if (!at.has_stages) prepare_stages(at.weights, at.list, CurvatureForm::matrix_free);
-    at.has_stages = true;
-    return *curvature;
-  }
-
-  Matrix gauss_newton(const Matrix& direction) {
-    const CurvaturePoint& at = point_for(direction);
-    if (at.weights.empty()) return curvature->product(direction);
-    const Profiled profiled("gauss_newton", direction.dtype(), direction.device(), at.data.inputs.bytes());
-    return run_dense(PassKind::gauss_newton, at.weights, at.data, direction).gradient;
-  }
-
   Network network;
+  Layers layers;
   LossOptions options;
   RowLoss row_loss;
   HeldRows inputs, targets;
@@ -312,7 +299,8 @@ NetworkObjective::NetworkObjective(const Network& network, const RowSource& inpu
   if (!has_pixels && (input_options.augmentation.shift != 0 || input_options.augmentation.flip)) {
     fail<OptionError>("shifts and flips are for networks that take images");
   }
-  state_ = std::make_unique<State>(network, options, HeldRows(inputs, network, input_options), targets, true);
+  HeldRows held(inputs, network.input_shape(), network.parameters(), input_options);
+  state_ = std::make_unique<State>(network, options, std::move(held), targets, true);
 }
 
 NetworkObjective::~NetworkObjective() = default;
@@ -345,10 +333,18 @@ CurvatureForm NetworkObjective::set_curvature(const Matrix& weights, const Matri
   return state_->set_curvature(weights, rows, form);
 }
 
-Matrix NetworkObjective::gauss_newton(const Matrix& direction) { return state_->gauss_newton(direction); }
+Matrix NetworkObjective::gauss_newton(const Matrix& direction) {
+  const State::CurvaturePoint& at = state_->point_for(direction);
+  if (at.weights.empty()) return state_->curvature->product(direction);
+  const Profiled profiled("gauss_newton", direction.dtype(), direction.device(), at.data.inputs.bytes());
+  return state_->run_dense(PassKind::gauss_newton, at.weights, at.data, direction).gradient;
+}
 
 Matrix NetworkObjective::jacobian_product(const Matrix& direction) {
-  return state_->curvature_for(direction).output_change(direction);
+  State::CurvaturePoint& at = state_->point_for(direction);
+  if (!at.has_stages) state_->prepare_stages(at.weights, at.list, CurvatureForm::matrix_free);
+  at.has_stages = true;
+  return state_->curvature->output_change(direction);
 }
 
 NetworkObjective::operator LeastSquaresObjective&() {

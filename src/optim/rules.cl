@@ -3,19 +3,11 @@
 
 #include "core/scramble.cl"
 
-// In the order of StopReason, after RUNNING.
-enum {
-  RUNNING,
-  ITERATION_LIMIT,
-  TARGET_LOSS,
-  TIME_LIMIT,
-  NO_IMPROVEMENT,
-  INTERRUPTED,
-  DIVERGED,
-  ZERO_GRADIENT,
-  NO_STEP,
-  STAGNATION
-};
+// The values of Status::stop. rules.h asserts that each reason is one more than its StopReason.
+enum { RUNNING, ITERATION_LIMIT, TARGET_LOSS, NO_IMPROVEMENT = 4, DIVERGED = 6, STAGNATION = 9 };
+
+// The 64-bit words that are set aside for a Status. In float32 a Status does not fill them.
+enum { WORDS_PER_STATUS = 7 };
 
 // All zeros at the start.
 typedef struct {

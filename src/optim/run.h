@@ -13,32 +13,16 @@ constexpr Index usual_iteration_limit = 100;
 
 // Throws OptionError unless low <= value <= high.
 void require_within(double value, double low, double high, std::string_view name);
-
-Matrix copy_on_host(const Matrix& matrix);
-
-// For an option that must not round to zero.
-double at_least_normal(double value, Dtype dtype);
+// Throws OptionError unless the value is finite and at least `low`.
+void require_at_least(double value, double low, std::string_view name);
+void require_positive(double value, std::string_view name);
 
 // Checks the shapes of an objective's results, which may come from a user's class.
+void require_parts(const Matrix& parts, Index cols, const Matrix& weights, std::string_view what);
 Evaluation checked(Evaluation evaluation, const Matrix& weights);
 
-// Why a solver must stop, given its gradient's squared length.
-std::optional<StopReason> stop_reason_for(double squares);
-
-double epsilon_of(Dtype dtype);
-
-// A step that was tried: the fall in the loss that its slope promised, and its length.
-struct TrialStep {
-  double predicted_decrease, length;
-
-  // Whether it was too small for the precision to show its gain.
-  bool is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const;
-};
-
-// The unit in which to count an objective whose loss and gradient reach this size: a power of two near it, which
-// divides exactly. Within 2^-20 to 2^20 it is 1, so that published constants mean what they do elsewhere.
-double loss_scale_for(double size);
-double largest_magnitude(const Matrix& values);
+// Why a solver must stop at a gradient with this norm or squared norm, if it must.
+std::optional<StopReason> stop_reason_for(double gradient_size);
 
 // The host's side of a minimisation: it queues work, looks at the device now and then, and writes the summary.
 class SolverRun {

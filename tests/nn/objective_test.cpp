@@ -311,7 +311,7 @@ TEST(NetworkStart, TheOtherInitializersDrawAsDescribed) {
 
 TEST(NetworkText, ReadsBackAndNamesMistakes) {
   EXPECT_EQ(to_string(Network(" dense ( 4 )relu\ndense(2) linear", 3)), "dense(4) relu dense(2)");
-  EXPECT_EQ(count_parameters("dense(6) tanh dense(2)", 10), 80);
+  EXPECT_EQ(Network("dense(6) tanh dense(2)", 10).parameters().cols(), 80);
   for (const auto& [text, message] : {std::pair{"", "needs a layer"},
                                       {"tanh", "must follow"},
                                       {"dense(2) relu tanh", "must follow"},

@@ -1,24 +1,14 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
+#include <vector>
 
-#include "tandem/core/progress.h"
 #include "tandem/matrix/rows.h"
+#include "tandem/nn/inputs.h"
 #include "tandem/nn/network.h"
 #include "tandem/optim/objective.h"
 
 namespace TANDEM_PUBLIC tandem {
-
-// For a row with outputs z and targets y:
-enum class Loss {
-  squared,        // |z - y|^2
-  cross_entropy,  // -sum(y * log(softmax(z))), where y holds probabilities, usually one_hot().
-  huber,          // For each error e: e^2 up to huber_delta, and beyond it the tangent there.
-};
-
-std::string_view to_string(Loss loss);
-Loss parse_loss(std::string_view name);
 
 struct LossOptions {
   Loss loss = Loss::squared;
@@ -28,21 +18,6 @@ struct LossOptions {
   double huber_delta = 1;
   // Empty, or a weight of at least 0 for each row. The loss is then their weighted mean.
   std::vector<double> row_weights = {};
-};
-
-// Random changes to the images in a list of rows, such as a batch. The same list gets the same changes.
-struct Augmentation {
-  Index shift = 0;    // Up to this many pixels each way, with the edges repeated.
-  bool flip = false;  // Left for right, half of the time.
-  std::uint64_t seed = 0;
-};
-
-struct InputOptions {
-  // An input x becomes (x - offset) / divisor, in the network's precision. Both are empty, or have one for each input.
-  std::vector<double> offsets = {}, divisors = {};
-  Augmentation augmentation = {};
-  // For reading the rows. Cancelling throws Interrupted.
-  ProgressCallback progress = {};
 };
 
 // The mean loss of a network over rows of data, as a function of its parameters.

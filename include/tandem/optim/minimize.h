@@ -1,123 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
-#include <map>
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
-#include "tandem/core/error.h"
-#include "tandem/core/progress.h"
 #include "tandem/optim/objective.h"
+#include "tandem/optim/stopping.h"
+#include "tandem/optim/summary.h"
 
 namespace TANDEM_PUBLIC tandem {
-
-// The state before an iteration's update.
-struct Iteration {
-  double loss = 0;
-  std::optional<double> validation_loss = {};
-  double seconds = 0;  // Since the start; interpolated between the host's looks at the device.
-  // The solver's own figures for the update that followed. Newton-CG has those of simpleNN's log: f and gnorm (the loss
-  // and the gradient's length afterwards), alpha, ratio, lambda (afterwards), cg_steps, actred and prered.
-  // Levenberg-Marquardt has damping and trials, and if Bayesian l2 and effective_parameters. L-BFGS has alpha and
-  // evaluations.
-  std::vector<std::pair<std::string, double>> details = {};
-};
-
-// All that a run needs to go on, as named arrays on the CPU.
-using SolverState = std::map<std::string, Matrix>;
-
-// When to stop, for every solver. An iteration of SGD or Adam is an epoch.
-struct Stopping {
-  static constexpr Index automatic = std::numeric_limits<Index>::min();
-
-  // 100, or 10,000 for Levenberg-Marquardt on an objective that is no model.
-  Index max_iterations = automatic;
-  // Stop once the loss is below this.
-  std::optional<double> target_loss = {};
-  // Checked between runs of iterations, about twenty times a second.
-  std::optional<double> max_seconds = {};
-  // Its loss is taken at every iteration, and decides which weights are the best.
-  Objective* validation = nullptr;
-  // With validation: stop after this many iterations without a new best.
-  Index patience = 50;
-  // Return the weights with the lowest loss seen instead of the last ones. That also happens with validation,
-  // and whenever anything but the iteration limit or the target ends the run. Without validation, Levenberg-Marquardt
-  // and Newton-CG with gradient_rows return the last ones regardless, unless they diverge.
-  bool keep_best = false;
-  // Cancelling ends the run with StopReason::interrupted.
-  ProgressCallback progress = {};
-  // Stop after this many iterations without a new lowest training loss.
-  std::optional<Index> stagnation = {};
-  // Called after each iteration with their count, the losses then, and its details. Return false to stop.
-  std::function<bool(Index, const Iteration&)> callback = {};
-
-  // Called between iterations, this often and at the end.
-  std::function<void(const SolverState&)> checkpoint = {};
-  double checkpoint_seconds = 10;
-  // Go on from such a state. With the same objective and options, the run ends as if it had never paused.
-  const SolverState* resume = nullptr;
-  // What the solver has learnt (moments, steps, damping), for a later run from the returned weights, perhaps on other
-  // data. It is read at the start, unless it is empty or of another solver or size, and replaced at the end.
-  SolverState* carried = nullptr;
-
-  // The iteration limit is the end of a schedule, so reaching it never leaves the run unfinished.
-  bool is_planned = false;
-  // False leaves it to the caller to call report_verdict().
-  bool reports_verdict = true;
-};
-
-enum class StopReason {
-  iteration_limit,
-  target_loss,
-  time_limit,
-  no_improvement,
-  interrupted,
-  diverged,
-  zero_gradient,
-  line_search_failed,
-  stagnation,
-  converged,
-  callback
-};
-
-// The enumerator's name.
-std::string_view to_string(StopReason reason);
-
-// How well a run ended, from best to worst.
-enum class Verdict {
-  sound,
-  unfinished,   // It met a limit, or found no step, while still far from done.
-  no_progress,  // The returned weights are no better than the first.
-  diverged,     // The loss stopped being finite, or grew a thousandfold.
-};
-
-// "sound", "unfinished", "no_progress", "diverged"
-std::string_view to_string(Verdict verdict);
-
-class DivergenceError : public Error {
- public:
-  using Error::Error;
-};
-
-struct Summary {
-  StopReason stop_reason = StopReason::iteration_limit;
-  std::string message;  // The reason as a sentence, with its figures.
-  Index iterations = 0;
-  Index kept_iteration = 0;  // The returned weights are those after this many iterations.
-  double initial_loss = 0;
-  double final_loss = 0;  // Of the returned weights, as is validation_loss.
-  std::optional<double> validation_loss = {};
-  double seconds = 0;
-  std::vector<Iteration> history;
-  Iteration last = {};                                       // After the last update.
-  std::optional<CurvatureForm> curvature_form = {};          // That of Newton-CG's products.
-  std::optional<double> l2 = {}, effective_parameters = {};  // As Bayesian regularisation last estimated them.
-  Verdict verdict = Verdict::sound;
-  std::string complaint = {};  // Unless it is sound, the cause as a sentence.
-};
 
 // Named by Igel and Huesken (2000). "Plus" undoes a step that overshot; "improved plus" only if the loss
 // rose.

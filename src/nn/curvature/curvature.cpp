@@ -5,25 +5,21 @@
 
 namespace tandem {
 
-Curvature::Curvature(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss)
-    : like_(network.parameters()),
-      network_(network, loss),
-      inputs_(inputs),
-      targets_(targets),
-      loss_(loss),
-      outputs_(network.outputs()) {}
+Curvature::Curvature(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
+                     const HeldRows& targets)
+    : network_(layers, like, loss), inputs_(inputs), targets_(targets) {}
 
 std::size_t Curvature::kept_bytes(CurvatureForm form) const {
-  const auto copies = static_cast<std::size_t>(form == CurvatureForm::stored ? 1 + outputs_ : 1);
+  const auto copies = static_cast<std::size_t>(form == CurvatureForm::stored ? 1 + network_.outputs() : 1);
   return round_up(schedule_.rows, rows_per_foursome) * network_.values_per_row() *
-         (copies * size_of(like_.dtype()) + 1);
+         (copies * size_of(like().dtype()) + 1);
 }
 
 // In multiply-adds for one row and one product.
 CurvatureForm Curvature::cheaper_form() const {
   constexpr double products_per_solve = 15;
-  const double per_stored_value = network_.backend().cost_of_stored_value(like_);
-  const auto outputs = static_cast<double>(outputs_);
+  const double per_stored_value = network_.backend().cost_of_stored_value(like());
+  const auto outputs = static_cast<double>(network_.outputs());
   double saved = 0;
   for (const Stage& stage : network_.stages()) {
     if (stage.kind != ImageLayer::Kind::conv) continue;
@@ -32,20 +28,20 @@ CurvatureForm Curvature::cheaper_form() const {
     saved -= per_stored_value * outputs * static_cast<double>(stage.output.size());
   }
   // The form changes the rounding, so it follows from the budget's limit, never from what is free.
-  const bool fits = kept_bytes(CurvatureForm::stored) <= like_.device().memory_limit() / 4;
+  const bool fits = kept_bytes(CurvatureForm::stored) <= like().device().memory_limit() / 4;
   return saved > 0 && fits ? CurvatureForm::stored : CurvatureForm::matrix_free;
 }
 
 CurvatureForm Curvature::prepare(const Matrix& weights, const Matrix& list, CurvatureForm form) {
-  const Profiled profiled("curvature_point", like_.dtype(), like_.device(), weights.bytes());
+  const Profiled profiled("curvature_point", like().dtype(), like().device(), weights.bytes());
   const Index rows_before = schedule_.rows;
   schedule_ = network_.schedule(list.empty() ? inputs_.rows() : list.size());
   list_ = list.clone();
   if (form == CurvatureForm::automatic) form = cheaper_form();
   if (std::exchange(form_, form) != form || rows_before != schedule_.rows) {
     kept_.clear();
-    parts_ = Matrix(schedule_.parts(), like_.cols(), like_.dtype(), like_.device(), "a Gauss-Newton product");
-    const bool has_room = kept_bytes(form) <= available_memory(like_.device()) / 3;
+    parts_ = Matrix(schedule_.parts(), like().cols(), like().dtype(), like().device(), "a Gauss-Newton product");
+    const bool has_room = kept_bytes(form) <= available_memory(like().device()) / 3;
     if (has_room || form == CurvatureForm::stored) kept_.resize(schedule_.chunks());
   }
   network_.set_weights(weights, true);
@@ -62,12 +58,13 @@ void Curvature::keep(const StageChunk& chunk) {
   if (form_ != CurvatureForm::stored) return;
 
   slopes.resize(values.size());
-  for (Index output = 0; output < outputs_; ++output) {
+  for (Index output = 0; output < network_.outputs(); ++output) {
     ChunkChanges deltas = chunk.changes;
     for (std::size_t i = 1; i < slopes.size(); ++i) {
       if (network_.stages()[i - 1].kind != ImageLayer::Kind::conv) continue;
       if (slopes[i].empty()) {
-        slopes[i] = Matrix(outputs_ * rows, deltas[i].cols(), like_.dtype(), like_.device(), "the stored Jacobian");
+        slopes[i] =
+            Matrix(network_.outputs() * rows, deltas[i].cols(), like().dtype(), like().device(), "the stored Jacobian");
       }
       deltas[i] = slopes[i].slice(output * rows, (output + 1) * rows);
     }
@@ -91,8 +88,8 @@ void Curvature::apply_head(HeadKind kind, const StageChunk& chunk, const ChunkVa
   // Stored slopes have been through the last activation already.
   const bool is_activated = kind == HeadKind::hessian && form_ == CurvatureForm::stored;
   const Activation activation = is_activated ? Activation::linear : network_.stages().back().activation;
-  if (loss_.hessian_needs_targets()) targets_.load(list_, chunk, chunk.targets);
-  network_.backend().apply_head({kind, loss_, activation, chunk.rows(), scale, output}, values.back().values,
+  if (network_.loss().hessian_needs_targets()) targets_.load(list_, chunk, chunk.targets);
+  network_.backend().apply_head({kind, network_.loss(), activation, chunk.rows(), scale, output}, values.back().values,
                                 chunk.targets, deltas, {}, true);
 }
 
@@ -111,7 +108,7 @@ void Curvature::multiply_stored(const StageChunk& chunk, const Kept& kept) const
 }
 
 Matrix Curvature::product(const Matrix& direction) {
-  const Profiled profiled("gauss_newton", like_.dtype(), like_.device(), kept_bytes(form_) + parts_.bytes());
+  const Profiled profiled("gauss_newton", like().dtype(), like().device(), kept_bytes(form_) + parts_.bytes());
   network_.set_direction(direction);
   for_each_chunk([&](const StageChunk& chunk, const ChunkValues& values) {
     if (form_ == CurvatureForm::stored) {
@@ -127,7 +124,7 @@ Matrix Curvature::product(const Matrix& direction) {
 }
 
 Matrix Curvature::output_change(const Matrix& direction) {
-  Matrix change = like_.create(schedule_.rows, outputs_);
+  Matrix change = like().create(schedule_.rows, network_.outputs());
   network_.set_direction(direction);
   for_each_chunk([&](const StageChunk& chunk, const ChunkValues& values) {
     network_.jvp(values, chunk.changes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nn/staged/held_rows.h"
+#include "tandem/optim/objective.h"
 
 namespace tandem {
 
@@ -11,7 +12,8 @@ namespace tandem {
 // output's deltas at every convolution, so a product pushes only each convolution's own part and pulls nothing.
 class Curvature {
  public:
-  Curvature(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss);
+  Curvature(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
+            const HeldRows& targets);
 
   // `list` is as for CurvedObjective::set_curvature().
   CurvatureForm prepare(const Matrix& weights, const Matrix& list, CurvatureForm form);
@@ -26,6 +28,7 @@ class Curvature {
     ChunkChanges slopes;  // As StageBackend::contract() takes them.
   };
 
+  const Matrix& like() const { return network_.like(); }
   CurvatureForm cheaper_form() const;
   std::size_t kept_bytes(CurvatureForm form) const;
   void keep(const StageChunk& chunk);
@@ -34,12 +37,9 @@ class Curvature {
                   int output = 0) const;
   void multiply_stored(const StageChunk& chunk, const Kept& kept) const;
 
-  Matrix like_;
   StagedNetwork network_;
   const HeldRows& inputs_;
   const HeldRows& targets_;
-  RowLoss loss_;
-  Index outputs_;
 
   Matrix list_;
   ChunkSchedule schedule_;

@@ -1,5 +1,3 @@
-// The derivatives of each output of a dense network, by its weights or by its inputs.
-
 #include "nn/curvature/jacobian.h"
 
 #include <cmath>
@@ -9,54 +7,38 @@
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
-namespace {
 
-// Calls take(output) with that output's deltas in the chunk's changes.
-void vjp_of_each_output(const StagedNetwork& network, const StageChunk& chunk, Head head,
-                        const std::function<void(Index)>& take) {
-  network.forward(chunk.values);
-  head.activation = network.stages().back().activation;
-  head.rows = chunk.rows();
-  for (Index output = 0; output < chunk.spare.cols(); ++output) {
-    head.output = static_cast<int>(output);
-    network.backend().apply_head(head, chunk.values.back().values, chunk.targets, chunk.changes.back(), {}, true);
-    network.vjp(chunk.values, chunk.changes);
-    take(output);
-  }
-}
-
-}  // namespace
-
-Jacobian::Jacobian(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss)
-    : network_(network, loss), inputs_(inputs), targets_(targets), loss_(loss), outputs_(network.outputs()) {
-  for (const DenseLayer& layer : network.layers()) {
+Jacobian::Jacobian(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
+                   const HeldRows& targets)
+    : network_(layers, like, loss), inputs_(inputs), targets_(targets) {
+  for (const DenseLayer& layer : layers.dense) {
     const Index deltas = features_ + round_up(layer.inputs + 1, 2);
     layers_.push_back({features_, layer.inputs + 1, deltas, layer.units, layer.first_parameter});
-    features_ = deltas + outputs_ * layers_.back().deltas_stride();
-    for (const LayerFeatures& earlier : layers_) pairs_.push_back({layers_.back(), earlier, outputs_});
+    features_ = deltas + network_.outputs() * layers_.back().deltas_stride();
+    for (const LayerFeatures& earlier : layers_) pairs_.push_back({layers_.back(), earlier, network_.outputs()});
   }
   features_ = round_up(features_, 8) + 4;  // Neighbouring rows then fall in different banks of a GPU's cache.
 }
 
 void Jacobian::vjp_of_rows(Index first, Index rows, const std::function<void(const StageChunk&, Index)>& take) {
-  const Head head{
-      .kind = HeadKind::hessian_root, .loss = loss_, .scale = 1 / std::sqrt(static_cast<double>(inputs_.rows()))};
+  const double scale = 1 / std::sqrt(static_cast<double>(inputs_.rows()));
   network_.for_each_chunk(network_.schedule(rows), true, [&](const StageChunk& chunk) {
     const StageChunk in_data{.begin = first + chunk.begin, .end = first + chunk.end};
     inputs_.load({}, in_data, chunk.values.front().values);
-    if (loss_.hessian_needs_targets()) targets_.load({}, in_data, chunk.targets);
-    vjp_of_each_output(network_, chunk, head, [&](Index output) { take(chunk, output); });
+    if (network_.loss().hessian_needs_targets()) targets_.load({}, in_data, chunk.targets);
+    network_.vjp_of_each_output(chunk, HeadKind::hessian_root, scale, [&](Index output) { take(chunk, output); });
   });
 }
 
 void Jacobian::fill_factor(const Matrix& weights, Index first, const Matrix& block) {
   const Profiled profiled("jacobian", block.dtype(), block.device(), block.bytes());
+  const Index outputs = network_.outputs();
   network_.set_weights(weights, true);
-  vjp_of_rows(first, block.rows() / outputs_, [&](const StageChunk& chunk, Index output) {
+  vjp_of_rows(first, block.rows() / outputs, [&](const StageChunk& chunk, Index output) {
     for (std::size_t i = 0; i < layers_.size(); ++i) {
-      const Index start = (chunk.begin * outputs_ + output) * block.cols() + layers_[i].first_parameter;
+      const Index start = (chunk.begin * outputs + output) * block.cols() + layers_[i].first_parameter;
       network_.backend().per_row_gradients(chunk.values[i].values, chunk.changes[i + 1], chunk.rows(),
-                                           window(block, start, 1, block.size() - start), outputs_ * block.cols());
+                                           window(block, start, 1, block.size() - start), outputs * block.cols());
     }
   });
 }
@@ -89,7 +71,7 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn
     if (sums > room || pair.input_pairs(2) > 1 << 28) return false;
     work += sums;
   }
-  if (block_rows == 0 || work > outputs_ * gram.size() / 2) return false;
+  if (block_rows == 0 || work > network_.outputs() * gram.size() / 2) return false;
 
   const Profiled profiled("gram_by_pairs", gram.dtype(), device, inputs_.values().bytes() + gram.bytes());
   const Matrix block(std::min(block_rows, round_up(inputs_.rows(), feature_rows_unit)) + 1, features_, gram.dtype(),
@@ -109,26 +91,6 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn
     }
   }
   return true;
-}
-
-std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
-  if (!image_layers_.empty()) fail<OptionError>("derivatives by the inputs are for dense networks");
-  require_like(inputs, inputs.rows(), this->inputs(), Matrix(0, 0, dtype(), inputs.device()), "the inputs");
-  std::vector<Matrix> slopes(outputs());
-  std::ranges::generate(slopes, [&] { return inputs.create(); });
-  if (inputs.empty()) return slopes;
-
-  StagedNetwork staged(*this);
-  const HeldRows held(inputs, *this);
-  const Matrix first_weights = window(parameters_, 0, layers_[0].units, layers_[0].inputs);
-  staged.set_weights(parameters_, true);
-  staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const StageChunk& chunk) {
-    held.load({}, chunk, chunk.values.front().values);
-    vjp_of_each_output(staged, chunk, {.kind = HeadKind::output}, [&](Index output) {
-      slopes[output].copy_from(chunk.changes[1] * first_weights, {0, chunk.rows(), chunk.begin});
-    });
-  });
-  return slopes;
 }
 
 }  // namespace tandem

@@ -8,7 +8,8 @@ namespace tandem {
 // LeastSquaresObjective's A for a dense network, which has a row for each output of each row of the data.
 class Jacobian {
  public:
-  Jacobian(const Network& network, const HeldRows& inputs, const HeldRows& targets, const RowLoss& loss);
+  Jacobian(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
+           const HeldRows& targets);
 
   // For the data's rows from `first` on.
   void fill_factor(const Matrix& weights, Index first, const Matrix& block);
@@ -23,8 +24,6 @@ class Jacobian {
   StagedNetwork network_;
   const HeldRows& inputs_;
   const HeldRows& targets_;
-  RowLoss loss_;
-  Index outputs_;
   std::vector<LayerPair> pairs_;
   std::vector<LayerFeatures> layers_;
   Index features_ = 0;  // In a row.

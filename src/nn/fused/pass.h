@@ -1,32 +1,20 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <numeric>
 
-#include "tandem/nn/objective.h"
+#include "nn/layers.h"
+#include "tandem/optim/objective.h"
 
 namespace tandem {
 
 // In the order of the kernels' PASS_KIND.
 enum class PassKind : std::uint8_t { outputs, loss, gradient, gauss_newton };
 
-// units.cl's LossRule.
-struct RowLoss {
-  Loss kind = Loss::squared;
-  bool is_weighted = false;  // Then a column of weights follows the targets.
-  double delta = 1;
-
-  bool hessian_needs_targets() const { return is_weighted || kind == Loss::huber; }
-};
-
-// The rows that weights stand for: whole numbers count repeats, and any others only shares.
-inline double counted_rows(const std::vector<double>& weights, Index rows) {
-  const bool are_counts = !weights.empty() && std::ranges::all_of(weights, [](double w) { return w == std::floor(w); });
-  return are_counts ? std::accumulate(weights.begin(), weights.end(), 0.0) : static_cast<double>(rows);
-}
-
+// For model/, until it includes nn/objective.h.
+class Network;
+double counted_rows(const std::vector<double>& weights, Index rows);
 void require_penalty(double l2);
 void require_dense_for_lm(const Network& network);
 
@@ -42,6 +30,12 @@ struct PassShape {
 
   bool needs_backward() const { return kind >= PassKind::gradient; }
   Index parameters() const { return layers.back().end_parameter(); }
+  Index units() const {
+    return std::transform_reduce(layers.begin(), layers.end(), Index{0}, std::plus(), std::mem_fn(&DenseLayer::units));
+  }
+  Index widest_layer() const { return std::ranges::max(layers, {}, &DenseLayer::units).units; }
+  // A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
+  Index copies() const { return kind == PassKind::gauss_newton ? 2 : 1; }
 };
 
 // All on the pass's device. What its product does not need is empty.

@@ -5,7 +5,6 @@
 // In the orders of Activation, Loss and Product.
 enum { LINEAR, SIGMOID, TANH, RELU };
 enum { SQUARED, CROSS_ENTROPY, HUBER };
-enum { OUTPUTS, LOSS, GRADIENT, GAUSS_NEWTON };
 
 // If rows are weighted, a row's weight follows its targets.
 typedef struct {

@@ -11,7 +11,7 @@
 
 #include "core/exponential-inl.h"
 #include "core/fail.h"
-#include "tandem/nn/network.h"
+#include "tandem/nn/layers.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
@@ -38,8 +38,9 @@ HWY_INLINE Vector<T> activation_backward(Activation activation, Vector<T> slope,
     case Activation::sigmoid: return slope * hn::NegMulAdd(y, y, y);
     case Activation::tanh: return slope * hn::NegMulAdd(y, y, splat<T>(1));
     case Activation::relu: return hn::IfThenElseZero(hn::Gt(y, splat<T>(0)), slope);
-    default: return slope;
+    case Activation::linear: break;
   }
+  return slope;
 }
 
 // Calls body(the activation as a function of a vector).

@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/words.h"
-#include "nn/layers/description.h"
+#include "nn/layers.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {

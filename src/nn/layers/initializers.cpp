@@ -2,7 +2,7 @@
 
 #include "core/names.h"
 #include "core/random.h"
-#include "tandem/nn/network.h"
+#include "nn/layers.h"
 
 namespace tandem {
 namespace {
@@ -10,13 +10,13 @@ namespace {
 constexpr Names<Initializer, 4> initializer_names{"initialiser", {"normal", "range", "consistent", "nguyen_widrow"}};
 
 // To its start weights, a convolution is a dense layer on one patch.
-std::vector<DenseLayer> weighted_layers(const Network& network) {
+std::vector<DenseLayer> weighted_layers(const Layers& all) {
   std::vector<DenseLayer> layers;
-  for (const ImageLayer& layer : network.image_layers()) {
+  for (const ImageLayer& layer : all.image) {
     if (layer.filters() > 0)
       layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
   }
-  layers.insert(layers.end(), network.layers().begin(), network.layers().end());
+  layers.insert(layers.end(), all.dense.begin(), all.dense.end());
   return layers;
 }
 
@@ -39,17 +39,15 @@ void set_lengths(const std::vector<DenseLayer>& layers, std::vector<double>& val
   }
 }
 
-void draw_normal_weights(const Network& network, std::uint64_t seed) {
-  const std::vector<DenseLayer> layers = weighted_layers(network);
-  Random random(seed);
-  auto layer = layers.begin();
-  network.parameters().generate([&](Index, Index parameter) {
-    if (parameter == layer->end_parameter()) ++layer;
-    if (parameter >= layer->first_bias()) return 0.0;
-    const bool is_doubled = layer->activation == Activation::relu ||
-                            (layer->activation == Activation::linear && !network.image_layers().empty());
-    return random.normal() * std::sqrt((is_doubled ? 2 : 1) / static_cast<double>(layer->inputs));
-  });
+// The variance of a layer's normal weights, times its inputs.
+double variance_gain(Activation activation, bool has_image_layers) {
+  switch (activation) {
+    case Activation::relu: return 2;
+    case Activation::linear: return has_image_layers ? 2 : 1;
+    case Activation::sigmoid:
+    case Activation::tanh: break;
+  }
+  return 1;
 }
 
 }  // namespace
@@ -57,29 +55,36 @@ void draw_normal_weights(const Network& network, std::uint64_t seed) {
 std::string_view to_string(Initializer initializer) { return initializer_names[initializer]; }
 Initializer parse_initializer(std::string_view name) { return initializer_names.parse(name); }
 
-void Network::initialize(std::uint64_t seed, Initializer initializer, double low, double high) const {
+void initialize_parameters(const Layers& all, const Matrix& parameters, std::uint64_t seed, Initializer initializer,
+                           double low, double high) {
+  const std::vector<DenseLayer> layers = weighted_layers(all);
+  Random random(seed);
   if (initializer == Initializer::normal) {
     if (low != -1 || high != 1)
       fail<OptionError>("low and high are for the initialisers range, consistent and nguyen_widrow");
-    return draw_normal_weights(*this, seed);
+    auto layer = layers.begin();
+    return parameters.generate([&](Index, Index parameter) {
+      if (parameter == layer->end_parameter()) ++layer;
+      if (parameter >= layer->first_bias()) return 0.0;
+      const double gain = variance_gain(layer->activation, !all.image.empty());
+      return random.normal() * std::sqrt(gain / static_cast<double>(layer->inputs));
+    });
   }
   if (!(low < high) || std::isinf(high - low))
     fail<OptionError>("there are no numbers to draw from {:g} to {:g}", low, high);
-  Random random(seed);
   auto state = static_cast<std::uint32_t>(1000 + seed);
   const auto draw = [&] {
     state = 1103515245 * state + 12345;
     return low + (high - low) * (initializer == Initializer::consistent ? state / (0x1p32 - 1) : random.uniform());
   };
-  const std::vector<DenseLayer> layers = weighted_layers(*this);
-  std::vector<double> values(parameters_.cols());
+  std::vector<double> values(parameters.cols());
   for (const DenseLayer& layer : layers) {
     for (Index input = 0; input <= layer.inputs; ++input) {
       for (Index unit = 0; unit < layer.units; ++unit) values[parameter_of(layer, unit, input)] = draw();
     }
   }
   if (initializer == Initializer::nguyen_widrow) set_lengths(layers, values);
-  parameters_.copy_from(Matrix(1, parameters_.cols(), values).to(dtype()));
+  parameters.copy_from(Matrix(1, parameters.cols(), values).to(parameters.dtype()));
 }
 
 }  // namespace tandem

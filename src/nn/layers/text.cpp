@@ -1,14 +1,11 @@
 // Networks as text.
 
-#include "nn/layers/description.h"
-
 #include <map>
 
 #include "core/names.h"
 #include "core/words.h"
+#include "nn/layers.h"
 #include "tandem/core/internal/numbers.h"
-#include "tandem/nn/internal/network.h"
-#include "tandem/nn/objective.h"
 
 namespace tandem {
 namespace {
@@ -65,9 +62,14 @@ std::string to_string(const Extent& extent) {
 }
 
 std::string to_string(const ImageLayer& layer) {
-  if (layer.kind != Kind::conv) return fmt::format("{}({})", image_layer_names[layer.kind], to_string(layer.kernel));
-  return fmt::format("conv({},kernel={},stride={},pad={})", layer.filters(), to_string(layer.kernel),
-                     to_string(layer.stride), to_string(layer.pad));
+  switch (layer.kind) {
+    case Kind::conv:
+      return fmt::format("conv({},kernel={},stride={},pad={})", layer.filters(), to_string(layer.kernel),
+                         to_string(layer.stride), to_string(layer.pad));
+    case Kind::maxpool:
+    case Kind::avgpool: break;
+  }
+  return fmt::format("{}({})", image_layer_names[layer.kind], to_string(layer.kernel));
 }
 
 void read_convolution(std::string_view arguments, ImageLayer& layer) {
@@ -111,10 +113,10 @@ ImageLayer image_layer_of(const LayerToken& token, const ImageShape& input, cons
   }
   ImageLayer layer{image_layer_names.parse(token.name), input, input, {}, {}, {0, 0}};
   layer.first_parameter = before.parameters();
-  if (layer.kind == Kind::conv) {
-    read_convolution(*token.arguments, layer);
-  } else {
-    layer.kernel = layer.stride = extent_of(*token.arguments, 1, "a pooling window's size");
+  switch (layer.kind) {
+    case Kind::conv: read_convolution(*token.arguments, layer); break;
+    case Kind::maxpool:
+    case Kind::avgpool: layer.kernel = layer.stride = extent_of(*token.arguments, 1, "a pooling window's size");
   }
   const Extent room{input.height + 2 * layer.pad.y - layer.kernel.y, input.width + 2 * layer.pad.x - layer.kernel.x};
   if (std::min(room.y, room.x) < 0) {
@@ -242,16 +244,14 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
   return layers;
 }
 
-Index count_parameters(std::string_view text, Index inputs) { return parse_layers(text, {1, 1, inputs}).parameters(); }
-
-std::string to_string(const Network& network) {
+std::string to_string(const Layers& layers) {
   std::string text;
   const auto append = [&](const std::string& layer, Activation activation) {
     text += (text.empty() ? "" : " ") + layer;
     if (activation != Activation::linear) text += fmt::format(" {}", to_string(activation));
   };
-  for (const ImageLayer& layer : network.image_layers()) append(to_string(layer), layer.activation);
-  for (const DenseLayer& layer : network.layers()) append(fmt::format("dense({})", layer.units), layer.activation);
+  for (const ImageLayer& layer : layers.image) append(to_string(layer), layer.activation);
+  for (const DenseLayer& layer : layers.dense) append(fmt::format("dense({})", layer.units), layer.activation);
   return text;
 }
 

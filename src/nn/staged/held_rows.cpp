@@ -56,46 +56,43 @@ Matrix read_in_blocks(const RowSource& source, const Matrix& all, const Progress
   return all;
 }
 
-Matrix read_compactly(const RowSource& source, const Network& network, const ProgressCallback& progress) {
-  const Device host = network.device().is_cpu() ? network.device() : Device();
+Matrix read_compactly(const RowSource& source, const Matrix& like, const ProgressCallback& progress) {
+  const Device host = like.device().is_cpu() ? like.device() : Device();
   const auto allocate = [&](Index cols, Dtype dtype) {
     return Matrix(source.rows(), cols, dtype, host, "the training data");
   };
   Matrix bytes = read_in_blocks(source, allocate(ceil_div(source.cols(), 4), Dtype::int32), progress, store_as_bytes);
   if (!bytes.empty()) return bytes;
-  return read_in_blocks(source, allocate(source.cols(), network.dtype()), progress,
+  return read_in_blocks(source, allocate(source.cols(), like.dtype()), progress,
                         [](const Matrix& block, const Matrix& place) {
                           place.copy_from(block.to(place.dtype()));
                           return true;
                         });
 }
 
-Matrix scaling_of(const InputOptions& options, const Network& network) {
+Matrix scaling_of(const InputOptions& options, Index inputs, const Matrix& like) {
   if (options.offsets.empty() && options.divisors.empty()) return {};
-  if (std::ssize(options.offsets) != network.inputs() || std::ssize(options.divisors) != network.inputs()) {
-    fail<ShapeError>("there must be an offset and a divisor for each of the {} inputs", network.inputs());
+  if (std::ssize(options.offsets) != inputs || std::ssize(options.divisors) != inputs) {
+    fail<ShapeError>("there must be an offset and a divisor for each of the {} inputs", inputs);
   }
-  Matrix scaling = network.parameters().create(2, network.inputs());
+  Matrix scaling = like.create(2, inputs);
   scaling.generate([&](Index row, Index col) { return row == 0 ? options.offsets[col] : 1 / options.divisors[col]; });
   return scaling;
 }
 
 }  // namespace
 
-HeldRows::HeldRows(const Matrix& values, const Network& network)
-    : device_(network.device()), load_{.values = placed(values, device_)} {}
+HeldRows::HeldRows(const Matrix& values, const Device& device)
+    : device_(device), load_{.values = placed(values, device_)} {}
 
-HeldRows::HeldRows(const RowSource& values, const Network& network, const InputOptions& options)
-    : device_(network.device()),
-      load_{.scaling = scaling_of(options, network),
-            .shape = network.input_shape(),
-            .augmentation = options.augmentation} {
-  const ImageShape& shape = load_.shape;
+HeldRows::HeldRows(const RowSource& values, const ImageShape& shape, const Matrix& like, const InputOptions& options)
+    : device_(like.device()),
+      load_{.scaling = scaling_of(options, shape.size(), like), .shape = shape, .augmentation = options.augmentation} {
   if (const Index shift = options.augmentation.shift; shift < 0 || shift >= std::max(shape.height, shape.width)) {
     fail<OptionError>("images of {} cannot be shifted by {}", to_string(shape), shift);
   }
   require_real(values.dtype(), "the inputs");
-  load_.values = placed(read_compactly(values, network, options.progress), device_);
+  load_.values = placed(read_compactly(values, like, options.progress), device_);
 }
 
 void HeldRows::load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const {

@@ -9,9 +9,9 @@ namespace tandem {
 class HeldRows {
  public:
   // Shares values that are already where they will lie.
-  HeldRows(const Matrix& values, const Network& network);
+  HeldRows(const Matrix& values, const Device& device);
   // Whole numbers from 0 to 255 are held as bytes.
-  HeldRows(const RowSource& values, const Network& network, const InputOptions& options);
+  HeldRows(const RowSource& values, const ImageShape& shape, const Matrix& like, const InputOptions& options);
 
   Index rows() const { return load_.values.rows(); }
   bool is_streamed() const { return load_.values.device() != device_; }

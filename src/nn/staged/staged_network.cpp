@@ -16,9 +16,9 @@ bool can_fuse(const Stage& last, const ImageLayer& layer) {
          (last.activation == Activation::linear || layer.activation == Activation::linear);
 }
 
-std::vector<Stage> stages_of(const Network& network) {
+std::vector<Stage> stages_of(const Layers& layers) {
   std::vector<Stage> stages;
-  for (const ImageLayer& layer : network.image_layers()) {
+  for (const ImageLayer& layer : layers.image) {
     if (stages.empty() || !can_fuse(stages.back(), layer)) {
       stages.push_back({layer});
       continue;
@@ -27,15 +27,9 @@ std::vector<Stage> stages_of(const Network& network) {
     stages.back().output = layer.output;
     if (layer.activation != Activation::linear) stages.back().activation = layer.activation;
   }
-  for (const DenseLayer& layer : network.layers()) {
-    stages.push_back({{Kind::conv,
-                       {1, 1, layer.inputs},
-                       {1, 1, layer.units},
-                       {},
-                       {},
-                       {0, 0},
-                       layer.activation,
-                       layer.first_parameter}});
+  for (const DenseLayer& layer : layers.dense) {
+    const ImageShape input{1, 1, layer.inputs}, output{1, 1, layer.units};
+    stages.push_back({{Kind::conv, input, output, {}, {}, {0, 0}, layer.activation, layer.first_parameter}});
   }
   for (std::size_t i = 1; i < stages.size(); ++i) {
     stages[i].has_weights_below = stages[i].first_parameter > 0;
@@ -48,12 +42,11 @@ Matrix first_rows(const Matrix& matrix, Index rows) { return matrix.empty() ? ma
 
 }  // namespace
 
-StagedNetwork::StagedNetwork(const Network& network, const RowLoss& loss)
-    : like_(network.parameters()),
-      target_cols_(network.outputs() + (loss.is_weighted ? 1 : 0)),
-      stages_(stages_of(network)) {
+StagedNetwork::StagedNetwork(const Layers& layers, Matrix like, const RowLoss& loss)
+    : like_(std::move(like)), loss_(loss), stages_(stages_of(layers)) {
+  const auto make_convolution = like_.device().is_cpu() ? make_cpu_convolution : make_gpu_convolution;
   for (const Stage& stage : stages_) {
-    convolutions_.push_back(stage.kind == Kind::conv ? backend().make_convolution(stage, like_) : nullptr);
+    convolutions_.push_back(stage.kind == Kind::conv ? make_convolution(stage, like_) : nullptr);
   }
 }
 
@@ -113,7 +106,7 @@ StageChunk StagedNetwork::borrow_work_space(Index rows, bool needs_values) {
     for (const Stage& stage : stages_) {
       space.changes.emplace_back(rows, stage.output.size(), like_.dtype(), like_.device(), "a chunk of derivatives");
     }
-    space.targets = like_.create(rows, target_cols_);
+    space.targets = like_.create(rows, outputs() + (loss_.is_weighted ? 1 : 0));
     space.spare = space.changes.back().create();
   }
   if (needs_values && space.values.empty()) space.values = allocate_values(space.targets.rows());
@@ -199,6 +192,17 @@ void StagedNetwork::add_gradient(const ChunkValues& values, const ChunkChanges& 
     if (convolutions_[i]) {
       convolutions_[i]->add_gradient(values[i].values, values[i + 1], deltas[i + 1], gradient, is_first);
     }
+  }
+}
+
+void StagedNetwork::vjp_of_each_output(const StageChunk& chunk, HeadKind kind, double scale,
+                                       const std::function<void(Index)>& take) const {
+  forward(chunk.values);
+  for (Index output = 0; output < outputs(); ++output) {
+    const Head head{kind, loss_, stages_.back().activation, chunk.rows(), scale, narrow(output)};
+    backend().apply_head(head, chunk.values.back().values, chunk.targets, chunk.changes.back(), {}, true);
+    vjp(chunk.values, chunk.changes);
+    take(output);
   }
 }
 

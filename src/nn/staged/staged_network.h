@@ -39,9 +39,13 @@ struct StageChunk {
 // Runs a network's stages on chunks, and keeps the work space.
 class StagedNetwork {
  public:
-  explicit StagedNetwork(const Network& network, const RowLoss& loss = {});
+  // `like` has the shape, the type and the device of the network's parameters.
+  StagedNetwork(const Layers& layers, Matrix like, const RowLoss& loss = {});
 
   const std::vector<Stage>& stages() const { return stages_; }
+  const Matrix& like() const { return like_; }
+  const RowLoss& loss() const { return loss_; }
+  Index outputs() const { return stages_.back().output.size(); }
   const StageBackend& backend() const { return stage_backend(like_.device()); }
   Index values_per_row() const;
 
@@ -61,12 +65,15 @@ class StagedNetwork {
   // From the last deltas to all the others.
   void vjp(const ChunkValues& values, const ChunkChanges& deltas) const;
   void add_gradient(const ChunkValues& values, const ChunkChanges& deltas, const Matrix& gradient, bool is_first) const;
+  // Runs the chunk forward. Then for each output, leaves its deltas in the chunk's changes and calls take(output).
+  void vjp_of_each_output(const StageChunk& chunk, HeadKind kind, double scale,
+                          const std::function<void(Index)>& take) const;
 
  private:
   StageChunk borrow_work_space(Index rows, bool needs_values);
 
   Matrix like_;
-  Index target_cols_;
+  RowLoss loss_;
   std::vector<Stage> stages_;
   std::vector<std::unique_ptr<Convolution>> convolutions_;  // Null for a pooling.
   std::mutex mutex_;

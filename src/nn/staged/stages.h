@@ -10,7 +10,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "nn/fused/pass.h"
+#include "nn/layers.h"
+#include "tandem/nn/inputs.h"
 
 namespace tandem {
 
@@ -55,6 +56,9 @@ class Convolution {
                             bool is_first) = 0;
 };
 
+std::unique_ptr<Convolution> make_cpu_convolution(const Stage& stage, const Matrix& like);
+std::unique_ptr<Convolution> make_gpu_convolution(const Stage& stage, const Matrix& like);
+
 // What turns a row's outputs into its deltas. As in steps.cl.
 enum class HeadKind : std::uint8_t {
   loss,          // The loss's derivatives, and the loss.
@@ -88,7 +92,6 @@ class StageBackend {
  public:
   virtual ~StageBackend() = default;
 
-  virtual std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const = 0;
   // As steps.cl's pool_value() does, for every output.
   virtual void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
                     const Matrix& to) const = 0;

@@ -5,16 +5,9 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "matrix/access.h"
-#include "optim/rules.h"
 
 namespace tandem {
 namespace {
-
-template <class T>
-typename Rules<T>::Status& status_of(const RunState& run) {
-  return *host_data<typename Rules<T>::Status>(run.statuses);
-}
 
 template <class T>
 T sum_of(const Matrix& parts) {
@@ -25,13 +18,13 @@ T sum_of(const Matrix& parts) {
 template <class T>
 bool check_stopping_as(const RunState& run, const LossParts& losses) {
   using R = Rules<T>;
-  auto& status = status_of<T>(run);
+  auto& status = status_in<T>(run.statuses);
   if (status.stop != R::RUNNING) return false;
   T* entry = host_data<T>(run.history) + status.judged % run.history.rows() * 2;
   entry[0] = sum_of<T>(losses.training);
   entry[1] = sum_of<T>(losses.validation);
-  status = R::check_stopping(
-      status, {run.max_iterations, run.patience, static_cast<T>(run.target_loss), run.stagnation}, entry[0], entry[1]);
+  const auto& [max_iterations, patience, target_loss, stagnation] = run.limits;
+  status = R::check_stopping(status, {max_iterations, patience, T(target_loss), stagnation}, entry[0], entry[1]);
   if (R::is_best(status)) run.best_weights.copy_from(run.weights);
   return status.stop == R::RUNNING;
 }
@@ -53,23 +46,15 @@ void for_each_gradient_block(const Matrix& parts, const Update& update) {
 }
 
 class CpuSolverBackend final : public SolverBackend {
-  void check_stopping(const RunState& run, const LossParts& losses) const override {
-    with_real_type(run.weights.dtype(), [&]<class T>() { check_stopping_as<T>(run, losses); });
-  }
-
-  void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient, const BatchRule& given,
-                        const Matrix& memory) const override {
+  void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient,
+                        const HostRules::UpdateRule& given, const Matrix& memory) const override {
     with_real_type(run.weights.dtype(), [&]<class T>() {
       using R = Rules<T>;
-      const T last_loss = status_of<T>(run).loss;
-      if (!check_stopping_as<T>(run, losses)) return;
-      const bool loss_rose = status_of<T>(run).loss > last_loss;
-      const typename R::UpdateRule rule{given.kind,
-                                        static_cast<T>(given.min_step),
-                                        static_cast<T>(given.max_step),
-                                        static_cast<T>(given.growth),
-                                        static_cast<T>(given.shrinkage),
-                                        static_cast<T>(given.decay)};
+      const T last_loss = status_in<T>(run.statuses).loss;
+      if (!check_stopping_as<T>(run, losses) || gradient.empty()) return;
+      const bool loss_rose = status_in<T>(run.statuses).loss > last_loss;
+      const typename R::UpdateRule rule{given.kind,      T(given.min_step),  T(given.max_step),
+                                        T(given.growth), T(given.shrinkage), T(given.decay)};
       for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
         T* weights = host_data<T>(run.weights) + first;
         T* steps = host_data<T>(memory) + first;
@@ -86,30 +71,26 @@ class CpuSolverBackend final : public SolverBackend {
     });
   }
 
-  void draw_batch(const DescentSettings& descent, const DescentState& state, Index rows) const override {
+  void draw_batch(std::uint64_t seed, const DescentState& state, Index rows) const override {
     const Index step = ++*host_data<Index>(state.step);
     parallel_blocks(state.batch.cols(), 1024, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        host_data<Index>(state.batch)[i] = Rules<float>::drawn_row(descent.seed, step, i, rows);
+        host_data<Index>(state.batch)[i] = Rules<float>::drawn_row(seed, step, i, rows);
       }
     });
   }
 
-  void descend(const RunState& run, const Matrix& gradient, const DescentSettings& descent,
+  void descend(const RunState& run, const Matrix& gradient, const HostRules::DescentRule& given,
                const DescentState& state) const override {
     with_real_type(run.weights.dtype(), [&]<class T>() {
       using R = Rules<T>;
-      if (status_of<T>(run).stop != R::RUNNING) return;
+      if (status_in<T>(run.statuses).stop != R::RUNNING) return;
       for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
-        const typename R::DescentRule rule{descent.is_adam,
-                                           static_cast<T>(descent.rate),
-                                           static_cast<T>(descent.rate_decay),
-                                           static_cast<T>(descent.first_decay),
-                                           static_cast<T>(descent.second_decay),
-                                           static_cast<T>(descent.epsilon),
-                                           static_cast<T>(descent.annealing)};
+        const typename R::DescentRule rule{given.is_adam,        T(given.rate),         T(given.rate_decay),
+                                           T(given.first_decay), T(given.second_decay), T(given.epsilon),
+                                           T(given.annealing)};
         const auto size = R::step_size(rule, *host_data<Index>(state.step));
-        const auto gain = static_cast<T>(1 / descent.loss_scale);
+        const auto gain = static_cast<T>(1 / state.loss_scale);
         T* weights = host_data<T>(run.weights) + first;
         T* means = host_data<T>(state.moments) + first;
         T* squares = means + state.moments.cols();

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "device/gpu.h"
-#include "matrix/access.h"
 #include "optim/gpu/parts.h"
 #include "optim/vectors.h"
 
@@ -14,39 +13,33 @@ Kernel kernel_for(const Matrix& like, const std::string& name) {
   return gpu_of(like.device()).kernel({"optim/gpu/update.cl", like.dtype()}, name);
 }
 
-int parts_in(const Matrix& matrix) { return static_cast<int>(matrix.rows()); }
-
 Grid grid_for(const Matrix& weights, const Matrix& gradient) {
   return grid_of_items(weights.cols() * helpers_for(gradient));
 }
 
 class GpuSolverBackend final : public SolverBackend {
-  void check_stopping(const RunState& run, const LossParts& losses) const override {
-    check_and_update(run, losses, {}, {}, {});
-  }
-
-  void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient, const BatchRule& rule,
-                        const Matrix& memory) const override {
+  void check_and_update(const RunState& run, const LossParts& losses, const Matrix& gradient,
+                        const HostRules::UpdateRule& rule, const Matrix& memory) const override {
     Grid grid = grid_for(run.weights, gradient);
     grid.starts_early = true;
     kernel_for(run.weights, "check_and_update")(
-        grid, run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history, parts_in(run.history),
-        run.max_iterations, run.patience, run.target_loss, run.stagnation, losses.training, parts_in(losses.training),
-        losses.validation, parts_in(losses.validation), gradient, parts_in(gradient), helpers_for(gradient), memory,
-        rule.kind, rule.min_step, rule.max_step, rule.growth, rule.shrinkage, rule.decay);
+        grid, run.weights, run.best_weights, run.weights.cols(), run.statuses, run.history, narrow(run.history.rows()),
+        run.limits.max_iterations, run.limits.patience, run.limits.target_loss, run.limits.stagnation, losses.training,
+        narrow(losses.training.rows()), losses.validation, narrow(losses.validation.rows()), gradient,
+        narrow(gradient.rows()), helpers_for(gradient), memory, rule.kind, rule.min_step, rule.max_step, rule.growth,
+        rule.shrinkage, rule.decay);
   }
 
-  void draw_batch(const DescentSettings& descent, const DescentState& state, Index rows) const override {
-    kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, descent.seed, rows, state.batch,
-                                            state.batch.cols());
+  void draw_batch(std::uint64_t seed, const DescentState& state, Index rows) const override {
+    kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, seed, rows, state.batch, state.batch.cols());
   }
 
-  void descend(const RunState& run, const Matrix& gradient, const DescentSettings& descent,
+  void descend(const RunState& run, const Matrix& gradient, const HostRules::DescentRule& rule,
                const DescentState& state) const override {
-    kernel_for(run.weights, "descend")(
-        grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses, gradient, parts_in(gradient),
-        helpers_for(gradient), state.step, state.moments, descent.is_adam, descent.rate, descent.rate_decay,
-        descent.first_decay, descent.second_decay, descent.epsilon, descent.annealing, 1 / descent.loss_scale);
+    kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses,
+                                       gradient, narrow(gradient.rows()), helpers_for(gradient), state.step,
+                                       state.moments, rule.is_adam, rule.rate, rule.rate_decay, rule.first_decay,
+                                       rule.second_decay, rule.epsilon, rule.annealing, 1 / state.loss_scale);
   }
 
   double dot(const Matrix& a, const Matrix& b) const override {
@@ -59,8 +52,8 @@ class GpuSolverBackend final : public SolverBackend {
   }
 
   void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const override {
-    kernel_for(out, "sum_parts")(grid_for(out, parts), parts, parts_in(parts), out.cols(), helpers_for(parts), factor,
-                                 vector, out);
+    kernel_for(out, "sum_parts")(grid_for(out, parts), parts, narrow(parts.rows()), out.cols(), helpers_for(parts),
+                                 factor, vector, out);
   }
 };
 

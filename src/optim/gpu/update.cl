@@ -7,8 +7,6 @@
 #include "optim/gpu/parts.cl"
 #include "optim/rules.cl"
 
-#define WORDS_PER_STATUS 7  // As in backend.h. In float32 a Status does not fill them.
-
 TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
   real sum = 0;
   for (int part = local_id(); part < part_count; part += TD_GROUP_SIZE) sum += parts[part];

@@ -1,21 +1,17 @@
 // SGD and Adam.
 
 #include <cmath>
-#include <limits>
 
 #include "core/fail.h"
 #include "device/graph_replayer.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
+#include "optim/numerics.h"
 #include "optim/run.h"
 #include "optim/vectors.h"
-#include "tandem/matrix/operations.h"
+#include "tandem/optim/minimize.h"
 
 namespace tandem {
 namespace {
-
-constexpr double smallest = std::numeric_limits<double>::min();
-constexpr double largest = std::numeric_limits<double>::max();
 
 void require_fraction(double value, std::string_view name) {
   if (!(value >= 0 && value < 1)) fail<OptionError>("{} must be at least 0 and below 1, not {:g}", name, value);
@@ -27,17 +23,17 @@ double loss_scale_of_batch(SampledObjective& objective, const Matrix& weights, c
   return loss_scale_for(std::max(std::abs(total_of(parts.loss)), largest_magnitude(parts.gradient)));
 }
 
-// Makes the rate fall to zero over `steps`, though the step count starts at `done`.
-void anneal(DescentSettings& descent, double done, double steps) {
-  descent.rate *= (done + steps) / steps;
-  descent.annealing = 1 / (done + steps);
-}
+struct Batching {
+  Index size;
+  std::uint64_t seed;
+  std::optional<Index> loss_rows;
+};
 
-Summary descend(SampledObjective& objective, const Matrix& weights, DescentSettings descent, const Stopping& stopping,
-                bool anneals = false) {
-  require_within(descent.rate, smallest, largest, "the learning rate");
-  require_within(static_cast<double>(descent.batch_size), 1, largest, "the batch size");
-  require_within(static_cast<double>(descent.loss_rows.value_or(1)), 1, largest, "the number of rows for the loss");
+Summary descend(SampledObjective& objective, const Matrix& weights, HostRules::DescentRule rule,
+                const Batching& batching, const Stopping& stopping, bool anneals = false) {
+  require_positive(rule.rate, "the learning rate");
+  require_at_least(batching.size, 1, "the batch size");
+  require_at_least(batching.loss_rows.value_or(1), 1, "the number of rows for the loss");
   const Index rows = objective.rows();
   if (rows < 1) fail<ShapeError>("there are no rows to draw batches from");
 
@@ -45,29 +41,33 @@ Summary descend(SampledObjective& objective, const Matrix& weights, DescentSetti
   const SolverBackend& backend = solver_backend(weights);
   const Device& device = weights.device();
   DescentState state{Matrix(1, 1, Dtype::int64, device),
-                     Matrix(1, std::min(descent.batch_size, rows), Dtype::int64, device, "a batch's rows"),
+                     Matrix(1, std::min(batching.size, rows), Dtype::int64, device, "a batch's rows"),
                      Matrix(2, weights.cols(), weights.dtype(), device, "the solver's state")};
   fill(state.step, 0);
   fill(state.moments, 0);
   run.checkpoint_as("step", state.step);
   run.checkpoint_as("moments", state.moments);
-  const std::string name = descent.is_adam ? "adam" : "sgd";
+  const std::string name = rule.is_adam ? "adam" : "sgd";
   run.carry_over(name + "_step", state.step);
   run.carry_over(name + "_moments", state.moments);
 
   const Index steps_per_epoch = ceil_div(rows, state.batch.cols());
-  if (const Index epochs = run.state().max_iterations; anneals && epochs > 0) {
-    anneal(descent, state.step.at(0, 0), static_cast<double>(epochs) * static_cast<double>(steps_per_epoch));
+  if (const Index epochs = run.state().limits.max_iterations; anneals && epochs > 0) {
+    // The rate reaches zero after this run's steps, even if the count of steps was carried over.
+    const double steps = static_cast<double>(epochs) * static_cast<double>(steps_per_epoch);
+    const double last_step = state.step.at(0, 0) + steps;
+    rule.rate *= last_step / steps;
+    rule.annealing = 1 / last_step;
   }
-  if (descent.is_adam && !objective.is_model()) {
-    if (!run.carry_over("adam_unit", descent.loss_scale))
-      descent.loss_scale = loss_scale_of_batch(objective, weights, state.batch);
-    run.checkpoint_loss_scale(descent.loss_scale);
+  if (rule.is_adam && !objective.is_model()) {
+    double& scale = state.loss_scale;
+    if (!run.carry_over("adam_unit", scale)) scale = loss_scale_of_batch(objective, weights, state.batch);
+    run.checkpoint_loss_scale(scale);
   }
 
   Matrix loss_sample;
-  if (descent.loss_rows.value_or(rows) < rows) {
-    loss_sample = window(random_permutation(rows, ~descent.seed), 0, 1, descent.loss_rows.value_or(rows)).to(device);
+  if (batching.loss_rows.value_or(rows) < rows) {
+    loss_sample = window(random_permutation(rows, ~batching.seed), 0, 1, batching.loss_rows.value_or(rows)).to(device);
   }
   const auto loss_at = [&](const Matrix& point) {
     return loss_sample.empty() ? objective.loss(point) : objective.loss_of_rows(point, loss_sample);
@@ -75,7 +75,7 @@ Summary descend(SampledObjective& objective, const Matrix& weights, DescentSetti
 
   VerdictContext& context = run.verdict_context();
   context.is_planned = context.is_planned || anneals;
-  context.has_unbounded_steps = !descent.is_adam;
+  context.has_unbounded_steps = !rule.is_adam;
   if (context.baseline_loss) {
     context.baseline_loss = [&] {
       const Matrix zeros = weights.create();
@@ -85,11 +85,11 @@ Summary descend(SampledObjective& objective, const Matrix& weights, DescentSetti
   }
 
   GraphReplayer step(device, objective.can_be_recorded(), [&] {
-    backend.draw_batch(descent, state, rows);
+    backend.draw_batch(batching.seed, state, rows);
     const Matrix gradient = checked(objective.evaluate_rows(weights, state.batch), weights).gradient;
-    const Profiled profiled(descent.is_adam ? "adam_update" : "sgd_update", weights.dtype(), device,
+    const Profiled profiled(rule.is_adam ? "adam_update" : "sgd_update", weights.dtype(), device,
                             gradient.bytes() + 2 * state.moments.bytes());
-    backend.descend(run.state(), gradient, descent, state);
+    backend.descend(run.state(), gradient, rule, state);
   });
 
   // A tick is a step, and the last of an epoch also judges. The first tick only judges.
@@ -124,33 +124,25 @@ Summary descend(SampledObjective& objective, const Matrix& weights, DescentSetti
 
 Summary minimize(SampledObjective& objective, const Matrix& weights, const SgdOptions& options,
                  const Stopping& stopping) {
-  require_within(options.decay, 0, largest, "the rate's decay");
+  require_at_least(options.decay, 0, "the rate's decay");
   require_fraction(options.momentum, "the momentum");
   return descend(objective, weights,
-                 {.rate = options.learning_rate,
-                  .rate_decay = options.decay,
-                  .first_decay = options.momentum,
-                  .batch_size = options.batch_size,
-                  .seed = options.seed,
-                  .loss_rows = options.loss_rows},
-                 stopping);
+                 {.rate = options.learning_rate, .rate_decay = options.decay, .first_decay = options.momentum},
+                 {options.batch_size, options.seed, options.loss_rows}, stopping);
 }
 
 Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamOptions& options,
                  const Stopping& stopping) {
   require_fraction(options.beta1, "beta1");
   require_fraction(options.beta2, "beta2");
-  require_within(options.epsilon, smallest, largest, "epsilon");
+  require_positive(options.epsilon, "epsilon");
   return descend(objective, weights,
                  {.is_adam = true,
                   .rate = options.learning_rate,
                   .first_decay = options.beta1,
                   .second_decay = options.beta2,
-                  .epsilon = at_least_normal(options.epsilon, weights.dtype()),
-                  .batch_size = options.batch_size,
-                  .seed = options.seed,
-                  .loss_rows = options.loss_rows},
-                 stopping, options.anneal);
+                  .epsilon = at_least_normal(options.epsilon, weights.dtype())},
+                 {options.batch_size, options.seed, options.loss_rows}, stopping, options.anneal);
 }
 
 }  // namespace tandem

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "optim/numerics.h"
 #include "optim/run.h"
 #include "optim/vectors.h"
 #include "tandem/core/profile.h"
+#include "tandem/optim/minimize.h"
 
 namespace tandem {
 namespace {
@@ -210,7 +212,7 @@ class Lbfgs {
   // Where the variables differ widely in size, the memory can hold the stiffest curvature alone, and its steps vanish
   // far from the minimum. So the bare gradient gets a last try, as it is and then relative to each variable.
   std::optional<SolverRun::Outcome> restart() {
-    const double epsilon = epsilon_of(weights_.dtype());
+    const double epsilon = machine_epsilon(weights_.dtype());
     memory_.clear();
     trusts_slopes_ = false;
     double slope = next_direction();
@@ -284,7 +286,7 @@ class Lbfgs {
 }  // namespace
 
 Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions& options, const Stopping& stopping) {
-  require_within(static_cast<double>(options.memory), 1, 1000, "the memory");
+  require_within(options.memory, 1, 1000, "the memory");
   require_within(options.flattening, 0, 1, "the flattening");
   require_within(options.sufficient_decrease, 0, options.flattening, "the sufficient decrease");
   SolverRun run(objective, weights, stopping);

@@ -7,9 +7,10 @@
 #include "core/fail.h"
 #include "device/state.h"
 #include "matrix/symmetric.h"
-#include "optim/minimize/weight_scales.h"
+#include "optim/numerics.h"
 #include "optim/run.h"
 #include "optim/vectors.h"
+#include "tandem/optim/minimize.h"
 
 namespace tandem {
 namespace {
@@ -126,6 +127,59 @@ class NormalEquations {
   Matrix system_, matrix_;
 };
 
+// The scales by which Levenberg-Marquardt damps weights that have no common one. A weight's scale follows the largest
+// size that the weight has had, so the damping holds back relative changes. Unlike Marquardt's diagonal, this keeps a
+// weight on which the loss hardly depends from running off to where the loss does not depend on it at all.
+class WeightScales {
+ public:
+  WeightScales(const Matrix& weights, SolverRun& run)
+      : sizes_(1, weights.cols(), Dtype::float64), factors_(weights.create()) {
+    fill(sizes_, 0);
+    run.checkpoint_as("weight_sizes", sizes_);
+    run.checkpoint_as("reach", reach_);
+  }
+
+  // Whether a weight has no scale yet, so that update() needs the lengths of the Jacobian's columns.
+  bool is_incomplete() const { return std::ranges::count(sizes_.values<double>(), 0.0) > 0; }
+
+  // `columns` has the lengths of the Jacobian's columns, or is empty.
+  void update(const Matrix& weights, const std::vector<double>& columns, double loss) {
+    const std::vector<double> values = weights.to_vector<double>();
+    if (reach_ == 0) {
+      for (std::size_t i = 0; i < columns.size(); ++i) reach_ = std::max(reach_, columns[i] * std::abs(values[i]));
+      // Weights at or near zero say nothing of their sizes, but the residuals say how far there is to go.
+      if (const double residuals = std::sqrt(2 * std::abs(loss)); reach_ < residuals / 1024) reach_ = residuals;
+      if (reach_ == 0) reach_ = 1;
+    }
+    const double negligible = std::pow(machine_epsilon(weights.dtype()), 0.75);
+    const std::span<double> sizes = sizes_.values<double>();
+    std::vector<double> factors(sizes.size());
+    length_ = 0;
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      // A weight that starts at zero, or all but, is given the size at which it would matter as much as any.
+      if (sizes[i] == 0 && columns[i] > 0 && std::abs(values[i]) < negligible * reach_ / columns[i]) {
+        sizes[i] = reach_ / columns[i];
+      }
+      sizes[i] = std::max(sizes[i], std::abs(values[i]));
+      factors[i] = sizes[i] / reach_;
+      if (factors[i] > 0) length_ = std::hypot(length_, values[i] / factors[i]);
+    }
+    factors_.copy_from(Matrix(1, factors_.cols(), factors).to(factors_.dtype()));
+  }
+
+  // The factors, on the weights' device, that gave the Jacobian's longest column the length 1 at the start.
+  const Matrix& factors() const { return factors_; }
+  // The loss as a share of what the weights could change at the start.
+  double share_of(double loss) const { return loss / reach_ / reach_; }
+  // The norm of the weights divided by the factors.
+  double length() const { return length_; }
+
+ private:
+  Matrix sizes_, factors_;
+  double reach_ = 0;  // The most that the residuals changed with a weight's size, at the start.
+  double length_ = 0;
+};
+
 class LevenbergMarquardt {
  public:
   LevenbergMarquardt(LeastSquaresObjective& objective, const Matrix& weights, const LmOptions& options, SolverRun& run)
@@ -156,7 +210,7 @@ class LevenbergMarquardt {
   SolverRun::Outcome iterate() {
     if (scales_) {
       const auto columns = scales_->is_incomplete() ? equations_.column_lengths(weights_) : std::vector<double>();
-      if (const std::optional<StopReason> reason = run_.interruption()) return {reason};
+      if (const auto reason = run_.interruption()) return {reason};
       scales_->update(weights_, columns, loss_);
     }
     equations_.linearize(weights_, scales_ ? scales_->factors() : Matrix());
@@ -182,10 +236,10 @@ class LevenbergMarquardt {
   enum class TrialResult : std::uint8_t { unsolved, lost_in_rounding, refused, taken };
 
   SolverRun::Outcome step() {
-    if (const std::optional<StopReason> reason = run_.interruption()) return {reason};
+    if (const auto reason = run_.interruption()) return {reason};
     sum_parts(checked(objective_.evaluate(weights_), weights_).gradient, penalty_, weights_, gradient_);
     if (scales_) scale_columns(gradient_, scales_->factors());
-    if (const std::optional<StopReason> reason = stop_reason_for(dot(gradient_, gradient_))) return {reason};
+    if (const auto reason = stop_reason_for(dot(gradient_, gradient_))) return {reason};
 
     trials_ = 0;
     has_missed_prediction_ = false;
@@ -204,7 +258,7 @@ class LevenbergMarquardt {
       if (trial == TrialResult::taken) return taken_step();
       if (trial == TrialResult::unsolved || has_missed_prediction_) break;
     }
-    if (const std::optional<StopReason> reason = run_.interruption()) return {reason};
+    if (const auto reason = run_.interruption()) return {reason};
     return {is_small && !has_missed_prediction_ ? StopReason::converged : StopReason::line_search_failed};
   }
 
@@ -230,7 +284,7 @@ class LevenbergMarquardt {
       loss_ = loss;
       return TrialResult::taken;
     }
-    const double precision = std::sqrt(epsilon_of(weights_.dtype()));
+    const double precision = std::sqrt(machine_epsilon(weights_.dtype()));
     if (tried.predicted_decrease > std::abs(before) / 100 && tried.length > precision * length)
       has_missed_prediction_ = true;
     return is_lost ? TrialResult::lost_in_rounding : TrialResult::refused;
@@ -291,7 +345,7 @@ Summary minimize(LeastSquaresObjective& objective, const Matrix& weights, const 
                  const Stopping& stopping) {
   require_within(options.damping.value_or(1), least_damping, greatest_damping, "the damping");
   require_within(options.damping_drop, 0, 1, "the damping's drop");
-  require_within(options.damping_boost, 1.01, std::numeric_limits<double>::max(), "the damping's boost");
+  require_at_least(options.damping_boost, 1.01, "the damping's boost");
   if (objective.factor_rows() < 1) fail<ShapeError>("there are no residuals");
   if (options.bayesian && objective.l2() != 0) fail<OptionError>("give either l2 or Bayesian regularisation");
 

@@ -1,21 +1,18 @@
 // The subsampled Gauss-Newton method of Wang, Tan and Lin (2020).
 
 #include <cmath>
-#include <limits>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "core/names.h"
 #include "core/random.h"
-#include "matrix/access.h"
+#include "optim/numerics.h"
 #include "optim/run.h"
 #include "optim/vectors.h"
 #include "tandem/core/profile.h"
+#include "tandem/optim/minimize.h"
 
 namespace tandem {
 namespace {
-
-constexpr Names<CurvatureForm, 3> form_names{"form of the product", {"auto", "stored", "matrix_free"}};
 
 constexpr int most_halvings = 30;
 constexpr double least_newton_damping = 1e-15;
@@ -77,8 +74,8 @@ class Newton {
   double loss() const { return loss_; }
 
   SolverRun::Outcome iterate() {
-    const double gradient_norm = std::sqrt(dot(gradient_, gradient_));
-    if (const std::optional<StopReason> reason = stop_reason_for(gradient_norm)) return {.stop = reason};
+    const double gradient_norm = norm_of(gradient_);
+    if (const auto reason = stop_reason_for(gradient_norm)) return {.stop = reason};
     const bool takes_all = curvature_rows_ == objective_.rows();
     form_ = objective_.set_curvature(weights_, takes_all ? Matrix() : curvature_sampler_.draw(curvature_rows_),
                                      options_.form);
@@ -90,7 +87,7 @@ class Newton {
  private:
   SolverRun::Outcome step(double gradient_norm) {
     const Index cg_steps = solve(gradient_norm / loss_scale_);
-    if (const std::optional<StopReason> reason = run_.interruption()) return {.stop = reason};
+    if (const auto reason = run_.interruption()) return {.stop = reason};
 
     // (G + l2 + damping) d = -g - r, and the model of the loss leaves the damping out.
     const double slope = dot(gradient_, step_);
@@ -98,7 +95,7 @@ class Newton {
     const double before = loss_;
     const std::optional<double> length = search_line(slope);
     if (!length) {
-      if (const std::optional<StopReason> reason = run_.interruption()) return {.stop = reason};
+      if (const auto reason = run_.interruption()) return {.stop = reason};
       const TrialStep tried{-slope, norm_of(step_)};
       if (!(slope < 0) || !tried.is_lost_in_rounding(loss_, norm_of(weights_), weights_.dtype())) {
         return {.stop = StopReason::line_search_failed};
@@ -119,7 +116,7 @@ class Newton {
     loss_ = loss_for_next_step();
     return {.loss = loss_,
             .details = {{"f", before + actual},
-                        {"gnorm", std::sqrt(dot(gradient_, gradient_))},
+                        {"gnorm", norm_of(gradient_)},
                         {"alpha", *length},
                         {"ratio", ratio},
                         {"lambda", damping_},
@@ -167,8 +164,7 @@ class Newton {
   // Leaves (G + l2 + damping) times the vector in product_, in the objective's unit, and returns its product with the vector.
   double multiply(const Matrix& vector) {
     const Matrix parts = objective_.gauss_newton(vector);
-    require_like(parts, std::max<Index>(1, parts.rows()), vector.cols(), vector,
-                 "the objective's Gauss-Newton product");
+    require_parts(parts, vector.cols(), vector, "the objective's Gauss-Newton product");
     sum_parts(parts, objective_.l2() + damping_, vector, product_);
     if (loss_scale_ != 1) add(product_, product_, product_, 1 / loss_scale_, 0);
     return dot(vector, product_);
@@ -234,24 +230,20 @@ class Newton {
 
 }  // namespace
 
-std::string_view to_string(CurvatureForm form) { return form_names[form]; }
-CurvatureForm parse_curvature_form(std::string_view name) { return form_names.parse(name); }
-
 Summary minimize(CurvedObjective& objective, const Matrix& weights, const NewtonOptions& options,
                  const Stopping& stopping) {
-  constexpr double largest = std::numeric_limits<double>::max();
   if (objective.rows() < 1) fail<ShapeError>("there are no rows to draw samples from");
-  require_within(static_cast<double>(options.curvature_rows.value_or(1)), 1, largest, "the number of curvature rows");
-  require_within(static_cast<double>(options.gradient_rows.value_or(1)), 1, largest, "the number of gradient rows");
-  require_within(options.gradient_growth, 1, largest, "the growth of the gradient's sample");
+  require_at_least(options.curvature_rows.value_or(1), 1, "the number of curvature rows");
+  require_at_least(options.gradient_rows.value_or(1), 1, "the number of gradient rows");
+  require_at_least(options.gradient_growth, 1, "the growth of the gradient's sample");
   if (!options.gradient_rows && options.gradient_growth != NewtonOptions().gradient_growth) {
     fail<OptionError>("the growth of the gradient's sample needs a number of gradient rows to start from");
   }
-  require_within(options.damping, 0, largest, "the damping");
+  require_at_least(options.damping, 0, "the damping");
   require_within(options.damping_drop, 0, 1, "the damping's drop");
-  require_within(options.damping_boost, 1, largest, "the damping's boost");
+  require_at_least(options.damping_boost, 1, "the damping's boost");
   require_within(options.cg_tolerance, 0, 1, "the tolerance of CG");
-  require_within(static_cast<double>(options.max_cg_steps), 1, largest, "the number of CG steps");
+  require_at_least(options.max_cg_steps, 1, "the number of CG steps");
   require_within(options.sufficient_decrease, 0, 1, "the sufficient decrease");
 
   SolverRun run(objective, weights, stopping);

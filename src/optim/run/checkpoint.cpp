@@ -1,14 +1,8 @@
 // A run as named arrays, from which it can be resumed or carried on.
 
-#include <cmath>
-#include <cstring>
-
 #include "core/dispatch.h"
-#include "core/fail.h"
-#include "matrix/access.h"
-#include "optim/rules.h"
 #include "optim/run.h"
-#include "tandem/matrix/operations.h"
+#include "optim/vectors.h"
 
 namespace tandem {
 namespace {
@@ -28,8 +22,6 @@ std::vector<double> problem_of(const Matrix& weights) {
 }
 
 }  // namespace
-
-Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
 
 SolverRun::Numbers SolverRun::checkpoint_numbers() const {
   if (!stopping_.checkpoint) return {};
@@ -97,22 +89,21 @@ void SolverRun::write_checkpoint(const Numbers& numbers) {
 // A run that ended at its limit goes on under a higher one.
 void SolverRun::lift_iteration_limit(const Matrix& words, bool checks_before_update) {
   with_real_type(state_.weights.dtype(), [&]<class T>() {
-    typename Rules<T>::Status status;
-    std::memcpy(&status, host_bytes(words), sizeof(status));
-    if (status.stop != Rules<T>::ITERATION_LIMIT || status.judged > stopping_.max_iterations) return;
-    status.stop = Rules<T>::RUNNING;
+    auto& status = status_in<T>(words);
+    if (status.stop != HostRules::ITERATION_LIMIT || status.judged > stopping_.max_iterations) return;
+    status.stop = HostRules::RUNNING;
     if (checks_before_update) {  // The last tick left out its update, so it is taken again.
       history_.pop_back();
       ticks_done_ = static_cast<double>(--status.judged);
       if (!history_.empty()) status.loss = static_cast<T>(history_.back().loss);
     }
-    std::memcpy(host_bytes(words), &status, sizeof(status));
   });
 }
 
 bool SolverRun::resume(bool checks_before_update) {
   if (stopping_.resume == nullptr) return false;
   const SolverState& saved = *stopping_.resume;
+  const auto number = [&](const std::string& name) { return saved_array(saved, name, Dtype::float64, 1).at(0, 0); };
   for (const auto& [name, array] : arrays_) {
     const bool is_list = array->dtype() == Dtype::int64 && name.ends_with("sample");  // These grow.
     const Matrix& values = saved_array(saved, name, array->dtype(), is_list ? 0 : array->cols());
@@ -122,7 +113,7 @@ bool SolverRun::resume(bool checks_before_update) {
   for (const auto& [name, place] : numbers_) {
     // A checkpoint may be older than a flag, which then stays as it starts.
     if (std::holds_alternative<bool*>(place) && !saved.contains(name)) continue;
-    const double value = saved_array(saved, name, Dtype::float64, 1).at(0, 0);
+    const double value = number(name);
     std::visit(
         [&]<class T>(T* to) {
           if (std::is_integral_v<T> && !(value >= 0 && value < 0x1p53))
@@ -131,21 +122,24 @@ bool SolverRun::resume(bool checks_before_update) {
         },
         place);
   }
-  if (loss_scale_ != nullptr)
-    *loss_scale_ = saved.contains("unit") ? saved_array(saved, "unit", Dtype::float64, 1).at(0, 0) : 1;
-  const Matrix status = saved_array(saved, "status", Dtype::int64, words_per_status).row(0).clone();
+  if (loss_scale_ != nullptr) *loss_scale_ = saved.contains("unit") ? number("unit") : 1;
+  const Matrix status = saved_array(saved, "status", Dtype::int64, HostRules::WORDS_PER_STATUS).row(0).clone();
+  const std::pair<Index, Index> checks_and_best = with_real_type(state_.weights.dtype(), [&]<class T>() {
+    return std::pair{status_in<T>(status).judged, status_in<T>(status).best_iteration};
+  });
 
   const auto column = [&](const std::string& name) {
-    return saved_array(saved, name, Dtype::float64, 1).reshape(status.at<Index>(0, 0), 1).to_vector<double>();
+    return saved_array(saved, name, Dtype::float64, 1).reshape(checks_and_best.first, 1).to_vector<double>();
   };
   const std::vector<double> losses = column("losses");
   const std::vector<double> validation_losses = column("validation_losses");
   const std::vector<double> times = column("seconds");
-  if (const auto best = status.at<Index>(0, 1); best < 0 || best >= std::ssize(losses)) {
+  if (const Index best = checks_and_best.second; best < 0 || best >= std::ssize(losses)) {
     fail<DataError>("the checkpoint's best iteration is not among its iterations");
   }
   for (std::size_t i = 0; i < losses.size(); ++i) {
-    history_.push_back({losses[i], state_.patience > 0 ? std::optional(validation_losses[i]) : std::nullopt, times[i]});
+    history_.push_back(
+        {losses[i], state_.limits.patience > 0 ? std::optional(validation_losses[i]) : std::nullopt, times[i]});
   }
   for (const auto& [name, array] : saved) {
     if (!name.starts_with(detail_prefix) || name.size() == detail_prefix.size()) continue;

@@ -1,28 +1,19 @@
 #include "optim/run.h"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
-#include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
-#include "core/names.h"
-#include "matrix/access.h"
-#include "optim/rules.h"
+#include "optim/numerics.h"
 #include "optim/vectors.h"
 #include "tandem/core/profile.h"
-#include "tandem/optim/internal/minimize.h"
 
 namespace tandem {
 namespace {
 
 constexpr Index history_length = 1024;
 constexpr double seconds_between_polls = 0.05;
-
-void require_loss_parts(const Matrix& parts, const Matrix& weights) {
-  require_like(parts, std::max<Index>(1, parts.rows()), 1, weights, "the objective's loss");
-}
 
 std::string message_for(const Summary& summary, const Stopping& stopping) {
   switch (summary.stop_reason) {
@@ -51,13 +42,6 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
 
 }  // namespace
 
-std::string_view to_string(StopReason reason) {
-  return Names<StopReason, 11>{
-      "reason",
-      {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged", "zero_gradient",
-       "line_search_failed", "stagnation", "converged", "callback"}}[reason];
-}
-
 void require_within(double value, double low, double high, std::string_view name) {
   if (value >= low && value <= high) return;
   if (std::isinf(high) || high == std::numeric_limits<double>::max()) {
@@ -69,47 +53,27 @@ void require_within(double value, double low, double high, std::string_view name
   fail<OptionError>("{} must be between {:g} and {:g}, not {:g}", name, low, high, value);
 }
 
-double at_least_normal(double value, Dtype dtype) {
-  return dtype == Dtype::float32 ? std::max<double>(value, std::numeric_limits<float>::min()) : value;
+void require_at_least(double value, double low, std::string_view name) {
+  require_within(value, low, std::numeric_limits<double>::max(), name);
+}
+
+void require_positive(double value, std::string_view name) {
+  require_at_least(value, std::numeric_limits<double>::min(), name);
+}
+
+void require_parts(const Matrix& parts, Index cols, const Matrix& weights, std::string_view what) {
+  require_like(parts, std::max<Index>(1, parts.rows()), cols, weights, what);
 }
 
 Evaluation checked(Evaluation evaluation, const Matrix& weights) {
-  require_loss_parts(evaluation.loss, weights);
-  require_like(evaluation.gradient, std::max<Index>(1, evaluation.gradient.rows()), weights.cols(), weights,
-               "the objective's gradient");
+  require_parts(evaluation.loss, 1, weights, "the objective's loss");
+  require_parts(evaluation.gradient, weights.cols(), weights, "the objective's gradient");
   return evaluation;
 }
 
-std::optional<StopReason> stop_reason_for(double squares) {
-  if (!std::isfinite(squares)) return StopReason::diverged;
-  return squares == 0 ? std::optional(StopReason::zero_gradient) : std::nullopt;
-}
-
-double epsilon_of(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-23 : 0x1p-52; }
-
-bool TrialStep::is_lost_in_rounding(double loss, double weights_length, Dtype dtype) const {
-  const double noise = 16 * epsilon_of(dtype);
-  return predicted_decrease <= noise * std::abs(loss) || length <= noise * weights_length;
-}
-
-double loss_scale_for(double size) {
-  return std::isnormal(size) && std::abs(std::logb(size)) > 20 ? std::exp2(std::logb(size)) : 1;
-}
-
-double largest_magnitude(const Matrix& values) {
-  const auto [least, most] = std::ranges::minmax(values.to_vector<double>());
-  return std::max(-least, most);
-}
-
-double total_of(const Matrix& parts) {
-  const std::vector<double> values = parts.to_vector<double>();
-  return std::accumulate(values.begin(), values.end(), 0.0);
-}
-
-double value_of(Objective& objective, const Matrix& weights) { return column_sums(objective.loss(weights)).at(0, 0); }
-
-Matrix gradient_of(Objective& objective, const Matrix& weights) {
-  return column_sums(objective.evaluate(weights).gradient);
+std::optional<StopReason> stop_reason_for(double gradient_size) {
+  if (!std::isfinite(gradient_size)) return StopReason::diverged;
+  return gradient_size == 0 ? std::optional(StopReason::zero_gradient) : std::nullopt;
 }
 
 SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given, Index usual_iterations)
@@ -118,32 +82,33 @@ SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given
   const Stopping& stopping = stopping_;
   require_real(weights.dtype(), "minimize");
   require_like(weights, 1, std::max<Index>(1, weights.cols()), weights, "minimize: the weights");
-  require_within(static_cast<double>(stopping.max_iterations), 0, HUGE_VAL, "the number of iterations");
-  require_within(static_cast<double>(stopping.patience), 1, HUGE_VAL, "the patience");
+  require_at_least(stopping.max_iterations, 0, "the number of iterations");
+  require_at_least(stopping.patience, 1, "the patience");
   if (stopping.validation == nullptr && stopping.patience != Stopping().patience) {
     fail<OptionError>("patience counts iterations without a lower validation loss; give validation, or stagnation");
   }
   require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
-  require_within(static_cast<double>(stopping.stagnation.value_or(1)), 1, HUGE_VAL, "the limit on stagnation");
+  require_at_least(stopping.stagnation.value_or(1), 1, "the limit on stagnation");
   require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
   if (std::isnan(stopping.target_loss.value_or(0))) fail<OptionError>("the target loss must be a number, not NaN");
 
   const Index copies = weights.device().is_cpu() ? 1 : ceil_div(weights.cols(), fewest_weights_per_group);
-  state_ = {.weights = weights,
-            .best_weights = weights.create(),
-            .statuses = Matrix(copies, words_per_status, Dtype::int64, weights.device(), "the solver's state"),
-            .history = weights.create(std::min(history_length - 1, stopping.max_iterations) + 1, 2),
-            .max_iterations = stopping.max_iterations,
-            .patience = stopping.validation != nullptr ? stopping.patience : 0,
-            .target_loss = stopping.target_loss.value_or(-HUGE_VAL),
-            .stagnation = stopping.stagnation.value_or(0)};
+  state_ = {
+      .weights = weights,
+      .best_weights = weights.create(),
+      .statuses = Matrix(copies, HostRules::WORDS_PER_STATUS, Dtype::int64, weights.device(), "the solver's state"),
+      .history = weights.create(std::min(history_length - 1, stopping.max_iterations) + 1, 2),
+      .limits = {.max_iterations = stopping.max_iterations,
+                 .patience = stopping.validation != nullptr ? stopping.patience : 0,
+                 .target_loss = stopping.target_loss.value_or(-HUGE_VAL),
+                 .stagnation = stopping.stagnation.value_or(0)}};
   fill(state_.statuses, 0);
   fill(state_.history, 0);
   checkpoint_as("weights", state_.weights);
   checkpoint_as("best_weights", state_.best_weights);
   checkpoint_as("ticks", ticks_done_);
 
-  context_ = {.epsilon = epsilon_of(weights.dtype()), .is_planned = stopping.is_planned};
+  context_ = {.epsilon = machine_epsilon(weights.dtype()), .is_planned = stopping.is_planned};
   context_.has_zero_gradient = [this, &objective] {
     return largest_magnitude(gradient_of(objective, state_.weights)) == 0;
   };
@@ -157,10 +122,10 @@ SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given
 }
 
 LossParts SolverRun::losses_with(const Matrix& training) const {
-  require_loss_parts(training, state_.weights);
+  require_parts(training, 1, state_.weights, "the objective's loss");
   if (stopping_.validation == nullptr) return {training, {}};
   LossParts losses{training, stopping_.validation->loss(state_.weights)};
-  require_loss_parts(losses.validation, state_.weights);
+  require_parts(losses.validation, 1, state_.weights, "the objective's loss");
   return losses;
 }
 
@@ -223,11 +188,9 @@ std::optional<StopReason> SolverRun::check_for_end(double iterations_done) {
 void SolverRun::poll() {
   const Matrix words = state_.statuses.row(0).to(Device());
   const Index checks = with_real_type(state_.weights.dtype(), [&]<class T>() {
-    typename Rules<T>::Status status;
-    static_assert(sizeof(status) <= words_per_status * sizeof(Index));
-    std::memcpy(&status, host_bytes(words), sizeof(status));
+    const auto& status = status_in<T>(words);
     best_iteration_ = status.best_iteration;
-    if (status.stop != Rules<T>::RUNNING) device_stop_ = static_cast<StopReason>(status.stop - 1);
+    if (status.stop != HostRules::RUNNING) device_stop_ = stop_reason_of(status.stop);
     return status.judged;
   });
 
@@ -239,7 +202,7 @@ void SolverRun::poll() {
     for (Index i = known; i < checks; ++i) {
       const T* entry = host_data<T>(ring) + i % ring.rows() * 2;
       const double share = static_cast<double>(i + 1 - known) / static_cast<double>(checks - known);
-      history_.push_back({entry[0], state_.patience > 0 ? std::optional<double>(entry[1]) : std::nullopt,
+      history_.push_back({entry[0], state_.limits.patience > 0 ? std::optional<double>(entry[1]) : std::nullopt,
                           std::lerp(last_poll_, now, share)});
     }
   });

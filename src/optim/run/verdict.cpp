@@ -7,9 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "core/names.h"
 #include "tandem/core/internal/warning.h"
-#include "tandem/optim/internal/minimize.h"
 
 namespace tandem {
 namespace {
@@ -134,10 +132,6 @@ std::string_view usual_remedy(const Summary& summary) {
 }
 
 }  // namespace
-
-std::string_view to_string(Verdict verdict) {
-  return Names<Verdict, 4>{"verdict", {"sound", "unfinished", "no_progress", "diverged"}}[verdict];
-}
 
 void give_verdict(Summary& summary, const Stopping& stopping, const VerdictContext& context) {
   using enum StopReason;

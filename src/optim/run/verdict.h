@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "tandem/optim/minimize.h"
+#include "tandem/optim/stopping.h"
+#include "tandem/optim/summary.h"
 
 namespace tandem {
 
@@ -21,5 +22,9 @@ struct VerdictContext {
 
 // Sets the verdict and the complaint. A loss that blew up makes the reason `diverged` too.
 void give_verdict(Summary& summary, const Stopping& stopping, const VerdictContext& context);
+
+// Throws DivergenceError for a run that diverged, and warns of any other run that is not sound. The message is the
+// complaint and then the remedy, which by default names the options of minimize().
+void report_verdict(const Summary& summary, std::string_view remedy = {});
 
 }  // namespace tandem

@@ -4,8 +4,7 @@
 
 namespace tandem {
 
-// Throws DivergenceError for a run that diverged, and warns of any other that is not sound. The message is the
-// complaint and then the remedy, by default in the terms of minimize().
+// For model/, until it includes optim/run/verdict.h.
 void report_verdict(const Summary& summary, std::string_view remedy = {});
 
 }  // namespace tandem

@@ -1,5 +1,4 @@
 #include "nn/curvature/layer_pairs.h"
-#include "core/arithmetic.h"
 
 #include <cmath>
 #include <limits>
@@ -89,16 +88,15 @@ class PairSums {
   void sum_tile(Index tile, Index slice, const Matrix& rows) const {
     const Index top = tile / across_ * tile_height;
     const Index panel = tile % across_ * tile_panels;
-    sum_pair_tile<real>({.features = host_data<real>(rows),
-                         .rows = rows.rows(),
-                         .width = rows.cols(),
-                         .deltas = deltas_.part(top, tile_height),
-                         .inputs = inputs_.part(panel * pairs_per_panel, tile_panels * pairs_per_panel),
-                         .outputs = layers_.outputs,
-                         .first_deltas = {layers_.first.deltas_column, layers_.second.deltas_column},
-                         .output_strides = {layers_.first.deltas_stride(), layers_.second.deltas_stride()},
-                         .sums = host_data<real>(sums_.row(slice)) + panel * panel_stride_ + top * pairs_per_panel,
-                         .panel_stride = panel_stride_});
+    const Index first_sum = panel * panel_stride_ + top * pairs_per_panel;
+    sum_pair_tile({.features = rows,
+                   .deltas = deltas_.part(top, tile_height),
+                   .inputs = inputs_.part(panel * pairs_per_panel, tile_panels * pairs_per_panel),
+                   .outputs = layers_.outputs,
+                   .first_deltas = {layers_.first.deltas_column, layers_.second.deltas_column},
+                   .output_strides = {layers_.first.deltas_stride(), layers_.second.deltas_stride()},
+                   .sums = window(sums_.row(slice), first_sum, 1, sums_.cols() - first_sum),
+                   .panel_stride = panel_stride_});
   }
 
   const LayerPair& layers_;

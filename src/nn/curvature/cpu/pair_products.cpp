@@ -2,8 +2,8 @@
 
 #include "nn/curvature/cpu/pair_products.h"
 
-#include <algorithm>
-#include <vector>
+#include "core/dispatch.h"
+#include "matrix/access.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/curvature/cpu/pair_products.cpp"
@@ -20,10 +20,11 @@ constexpr Index depth = 96;
 
 // products[pair][row]. `columns` is work space, for the deltas turned to [column][row].
 template <class T>
-void multiply_deltas(const PairTile<T>& tile, const T* rows, Index count, T* columns, T* products) {
+void multiply_deltas(const PairTile& tile, const T* rows, Index count, T* columns, T* products) {
+  const Index width = tile.features.cols();
   const auto transpose_columns = [&](Index first, Index stride) {
     for (Index col = first; col < first + tile.outputs * stride; ++col) {
-      for (Index row = 0; row < count; ++row) columns[col * depth + row] = rows[row * tile.width + col];
+      for (Index row = 0; row < count; ++row) columns[col * depth + row] = rows[row * width + col];
     }
   };
   transpose_columns(tile.first_deltas.first, tile.output_strides.first);
@@ -56,21 +57,21 @@ void multiply_inputs(std::span<const ColumnPair> pairs, const T* rows, Index cou
 }
 
 template <class T>
-void sum_tile(const PairTile<T>& tile) {
+void sum_tile_as(const PairTile& tile) {
   constexpr Index span = Index{tile_vectors} * lanes<T>;
   constexpr Index pitch = span + lanes<T>;
   static_assert(pairs_per_panel % span == 0 && depth % lanes<T> == 0);
   HWY_ALIGN T panel[depth * pitch] = {};
-  std::vector<T> columns(depth * tile.width);
+  std::vector<T> columns(depth * tile.features.cols());
   std::vector<T> deltas(depth * tile.deltas.size());
-  for (Index first = 0; first < tile.rows; first += depth) {
-    const Index count = std::min(depth, tile.rows - first);
-    const T* rows = tile.features + first * tile.width;
+  for (Index first = 0; first < tile.features.rows(); first += depth) {
+    const Index count = std::min(depth, tile.features.rows() - first);
+    const T* rows = host_data<T>(tile.features) + first * tile.features.cols();
     multiply_deltas(tile, rows, count, columns.data(), deltas.data());
     for (Index left = 0; left < std::ssize(tile.inputs); left += span) {
       multiply_inputs(tile.inputs.subspan(left, std::min(span, std::ssize(tile.inputs) - left)), rows, count,
-                      tile.width, panel, pitch);
-      T* const sums = tile.sums + left / pairs_per_panel * tile.panel_stride + left % pairs_per_panel;
+                      tile.features.cols(), panel, pitch);
+      T* const sums = host_data<T>(tile.sums) + left / pairs_per_panel * tile.panel_stride + left % pairs_per_panel;
       multiply_panel<T>({deltas.data(), depth, 1}, std::ssize(tile.deltas), count, panel, pitch,
                         [&](Index row, int v, Vector<T> part) HWY_ATTR {
                           T* const sum = sums + row * pairs_per_panel + v * lanes<T>;
@@ -82,8 +83,9 @@ void sum_tile(const PairTile<T>& tile) {
 
 }  // namespace
 
-void sum_floats(const PairTile<float>& tile) { sum_tile(tile); }
-void sum_doubles(const PairTile<double>& tile) { sum_tile(tile); }
+void sum_tile(const PairTile& tile) {
+  with_real_type(tile.sums.dtype(), [&]<class T>() HWY_ATTR { sum_tile_as<T>(tile); });
+}
 
 }  // namespace tandem::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -91,20 +93,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tandem {
 
-HWY_EXPORT(sum_floats);
-HWY_EXPORT(sum_doubles);
+HWY_EXPORT(sum_tile);
 
-template <class T>
-void sum_pair_tile(const PairTile<T>& tile) {
-  if constexpr (std::is_same_v<T, float>) {
-    HWY_DYNAMIC_DISPATCH(sum_floats)(tile);
-  } else {
-    HWY_DYNAMIC_DISPATCH(sum_doubles)(tile);
-  }
-}
-
-template void sum_pair_tile(const PairTile<float>&);
-template void sum_pair_tile(const PairTile<double>&);
+void sum_pair_tile(const PairTile& tile) { HWY_DYNAMIC_DISPATCH(sum_tile)(tile); }
 
 }  // namespace tandem
 #endif

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "tandem/core/types.h"
+#include "tandem/matrix/matrix.h"
 
 namespace tandem {
 
@@ -15,18 +15,15 @@ struct ColumnPair {
 constexpr Index pairs_per_panel = 64;
 
 // One tile of layer_pairs.h's product, over some rows.
-template <class T>
 struct PairTile {
-  const T* features;
-  Index rows, width;
+  Matrix features;
   std::span<const ColumnPair> deltas, inputs;
   Index outputs;
   ColumnPair first_deltas, output_strides;
-  T* sums;  // Whole panels, which it adds to.
+  Matrix sums;  // Whole panels, which it adds to.
   Index panel_stride;
 };
 
-template <class T>
-void sum_pair_tile(const PairTile<T>& tile);
+void sum_pair_tile(const PairTile& tile);
 
 }  // namespace tandem

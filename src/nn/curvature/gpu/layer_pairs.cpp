@@ -1,5 +1,4 @@
 #include "nn/curvature/layer_pairs.h"
-#include "core/arithmetic.h"
 
 #include "device/blocks.h"
 #include "device/launch_size.h"

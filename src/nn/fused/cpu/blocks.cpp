@@ -31,14 +31,9 @@ class Blocks {
         weights_(host_data<T>(data.weights) + part.number % shape.members * shape.parameters()),
         outputs_(shape.layers.back().units),
         stride_(part.block_rows + 16) {  // A power of two would put all units in the same cache sets.
-    Index units = shape.layers.front().inputs;
-    Index widest = 0;
-    for (const DenseLayer& layer : shape.layers) {
-      units += layer.units;
-      widest = std::max(widest, layer.units);
-    }
-    const Index copies = shape.kind == PassKind::gauss_newton ? 2 : 1;
-    values_ = thread_work_space<T>((copies * units + widest + 1) * stride_);
+    const Index units = shape.layers.front().inputs + shape.units();
+    const Index widest = shape.widest_layer();
+    values_ = thread_work_space<T>((shape.copies() * units + widest + 1) * stride_);
     spare_ = values_ + units * stride_;
     to_changes_ = (units + widest + 1) * stride_;
     last_ = spare_ - outputs_ * stride_;

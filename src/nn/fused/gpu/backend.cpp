@@ -1,14 +1,118 @@
+#include "device/gpu.h"
 #include "matrix/access.h"
-#include "nn/fused/gpu/passes.h"
+#include "matrix/gpu/multiplier.h"
+#include "nn/fused/gpu/fused_passes.h"
 
 namespace tandem {
 namespace {
+
+Kernel layer_kernel(const Matrix& like, const std::string& name) {
+  return gpu_of(like.device()).kernel({"nn/fused/gpu/layers.cl", like.dtype()}, name);
+}
+
+// The pass for a network of any size: matrix products, layer by layer, on blocks of rows.
+class GemmPass final : public NetworkPass {
+ public:
+  explicit GemmPass(PassShape shape) : shape_(std::move(shape)) {
+    // The block decides the order of the sums, so it follows from the budget's limit, never from what is free.
+    const Device& device = shape_.device;
+    const std::size_t room =
+        std::min({std::size_t{512} << 20, device.memory_limit() / 4, device.info().largest_allocation_bytes});
+    const Index values_per_row = shape_.units() + shape_.widest_layer() + 1;
+    block_rows_ = std::clamp<Index>(static_cast<Index>(room / size_of(shape_.dtype)) / values_per_row, 1,
+                                    std::min(shape_.rows, device.tuning().rows_per_launch.value_or(shape_.rows)));
+
+    const auto allocate = [&](Index cols) {
+      return Matrix(block_rows_, cols, shape_.dtype, device, "a block of activations");
+    };
+    for (const DenseLayer& layer : shape_.layers) values_.push_back(allocate(layer.units));
+    if (shape_.kind != PassKind::gradient) return;
+    slopes_ = allocate(shape_.widest_layer());
+    ones_ = allocate(1);
+    fill(ones_, 1);
+  }
+
+  Index loss_parts() const override { return shape_.members * ceil_div(block_rows_, group_size); }
+  Index gradient_parts() const override { return 1; }
+
+  void run(const PassData& data) override {
+    for (Index member = 0; member < shape_.members; ++member) {
+      const auto share = [&](const Matrix& all) {
+        return all.empty() ? all : all.reshape(shape_.members, all.size() / shape_.members).row(member);
+      };
+      run_member({share(data.weights),
+                  data.inputs,
+                  data.targets,
+                  data.outputs,
+                  {share(data.parts.loss), share(data.parts.gradient)}});
+    }
+  }
+
+ private:
+  void run_member(const PassData& data) {
+    for (Index begin = 0; begin < shape_.rows; begin += block_rows_) {
+      const Index end = std::min(begin + block_rows_, shape_.rows);
+      std::vector<Matrix> values = {data.inputs.slice(begin, end)};
+      for (const Matrix& layer : values_) values.push_back(layer.slice(0, end - begin));
+      if (shape_.kind == PassKind::outputs) values.back() = data.outputs.slice(begin, end);
+
+      forward(data.weights, values);
+      if (shape_.kind == PassKind::outputs) continue;
+      const DenseLayer& last = shape_.layers.back();
+      layer_kernel(data.weights, "loss_of_layer")(
+          grid_of_items(end - begin), values.back(), data.targets.slice(begin, end), end - begin,
+          static_cast<int>(last.units), shape_.loss.kind, shape_.loss.is_weighted, shape_.loss.delta, last.activation,
+          1 / static_cast<double>(shape_.rows), data.parts.loss, begin == 0);
+      if (shape_.kind == PassKind::gradient) backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
+    }
+  }
+
+  static Matrix weights_of(const DenseLayer& layer, const Matrix& all) {
+    return window(all, layer.first_parameter, layer.units, layer.inputs);
+  }
+  static Matrix biases_of(const DenseLayer& layer, const Matrix& all) {
+    return window(all, layer.first_bias(), 1, layer.units);
+  }
+
+  void forward(const Matrix& weights, const std::vector<Matrix>& values) {
+    for (std::size_t i = 0; i < shape_.layers.size(); ++i) {
+      const DenseLayer& layer = shape_.layers[i];
+      const Matrix& out = values[i + 1];
+      multiply_(values[i], weights_of(layer, weights), out, {.transpose_b = true});
+      layer_kernel(out, "activate_layer")(grid_of_items(out.size()), out, out.size(),
+                                          static_cast<std::uint32_t>(layer.units), biases_of(layer, weights),
+                                          layer.activation);
+    }
+  }
+
+  void backward(const Matrix& weights, const std::vector<Matrix>& values, const Matrix& gradient, double kept) {
+    for (std::size_t i = shape_.layers.size(); i-- > 0;) {
+      const DenseLayer& layer = shape_.layers[i];
+      const Matrix& in = values[i];
+      const Matrix& deltas = values[i + 1];
+      multiply_(deltas, in, weights_of(layer, gradient), {.transpose_a = true, .beta = kept});
+      multiply_(window(ones_, 0, 1, in.rows()), deltas, biases_of(layer, gradient), {.beta = kept});
+      if (i == 0) return;
+      const Matrix slopes = window(slopes_, 0, in.rows(), in.cols());
+      multiply_(deltas, weights_of(layer, weights), slopes, {});
+      layer_kernel(in, "differentiate_layer")(grid_of_items(in.size()), in, in.size(), slopes,
+                                              shape_.layers[i - 1].activation);
+    }
+  }
+
+  PassShape shape_;
+  Index block_rows_;
+  std::vector<Matrix> values_;
+  Matrix slopes_;
+  Matrix ones_;
+  Multiplier multiply_;
+};
 
 class GpuNetworkBackend final : public NetworkBackend {
   std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const override {
     if (auto pass = make_register_pass(shape)) return pass;
     if (auto pass = make_tile_pass(shape)) return pass;
-    return shape.kind == PassKind::gauss_newton ? nullptr : make_gemm_pass(shape);
+    return shape.kind == PassKind::gauss_newton ? nullptr : std::make_unique<GemmPass>(shape);
   }
 
   void penalize(const Matrix& weights, double l2, const Evaluation& parts) const override {

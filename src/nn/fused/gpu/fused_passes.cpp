@@ -1,8 +1,10 @@
 // Passes that are one kernel, compiled for the network's layers.
 
+#include "nn/fused/gpu/fused_passes.h"
+
+#include "device/gpu.h"
 #include "device/launch_size.h"
 #include "matrix/access.h"
-#include "nn/fused/gpu/passes.h"
 
 namespace tandem {
 namespace {
@@ -10,13 +12,12 @@ namespace {
 // Every layer is unrolled, so the time to compile grows with their number.
 constexpr std::size_t most_fused_layers = 8;
 
-// A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
-Index copies_for(const PassShape& shape) { return shape.kind == PassKind::gauss_newton ? 2 : 1; }
+// A row of tile_pass.cl's arena is padded to whole tiles, and then by a gap.
+constexpr Index arena_tile_columns = 8, arena_row_gap = 4;
 
 Index launch_rows(const PassShape& shape) {
   // A multiply-add for each weight going forward, and two going back.
-  const Index row_operations =
-      (shape.needs_backward() ? 6 : 2) * copies_for(shape) * shape.members * shape.parameters();
+  const Index row_operations = (shape.needs_backward() ? 6 : 2) * shape.copies() * shape.members * shape.parameters();
   return std::min({shape.rows, shape.device.tuning().rows_per_launch.value_or(shape.rows),
                    items_per_launch(shape.device, shape.dtype, static_cast<double>(row_operations))});
 }
@@ -86,7 +87,8 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
   }
   Program program(file, shape.dtype);
   program.define("PASS_KIND", static_cast<int>(shape.kind)).define("LOSS_KIND", static_cast<int>(shape.loss.kind));
-  program.define("IS_WEIGHTED", int{shape.loss.is_weighted});
+  program.define("OUTPUTS", int(PassKind::outputs)).define("GRADIENT", int(PassKind::gradient));
+  program.define("GAUSS_NEWTON", int(PassKind::gauss_newton)).define("IS_WEIGHTED", int{shape.loss.is_weighted});
   program.define("INPUT_COUNT", shape.layers.front().inputs).define("OUTPUT_COUNT", shape.layers.back().units);
   program.define("LAST_ACTIVATION", activation_below).define("PARAMETERS", shape.parameters());
   program.define("VALUES", placement.values.back()).define("LAYERS(X)", forward).define("LAYERS_BACKWARD(X)", backward);
@@ -95,8 +97,8 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
 
 // As in tile_pass.cl. The last of the weights' places is the end of the arena.
 Placement place_tiles(const PassShape& shape, Index rows) {
-  const auto padded = [](Index width) { return round_up(width, 8); };
-  const auto pitch = [&](Index width) { return padded(width) + 4; };
+  const auto padded = [](Index width) { return round_up(width, arena_tile_columns); };
+  const auto pitch = [&](Index width) { return padded(width) + arena_row_gap; };
   Placement placement;
   placement.values.push_back(rows * pitch(shape.layers.front().inputs));
   for (const DenseLayer& layer : shape.layers) {
@@ -120,7 +122,7 @@ std::unique_ptr<NetworkPass> make_register_pass(const PassShape& shape) {
   }
   // A work-item has about a kibibyte of registers. The kernel's local memory is 16 values for each work-item and sum.
   const std::size_t real = size_of(shape.dtype);
-  const bool fits_registers = (shape.parameters() + copies_for(shape) * placement.values.back()) * real <= 640;
+  const bool fits_registers = (shape.parameters() + shape.copies() * placement.values.back()) * real <= 640;
   const bool fits_local_memory =
       (17 * group_size + 18 * shape.parameters()) * real <= shape.device.info().local_memory_bytes;
   if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
@@ -144,12 +146,12 @@ std::unique_ptr<NetworkPass> make_tile_pass(const PassShape& shape) {
     if (size ? Index{teams} * team_size > *size : teams == 2 && !is_cramped) continue;
     const Index rows = Index{16} * teams;
     const Placement placement = place_tiles(shape, rows);
-    const std::size_t bytes = copies_for(shape) * placement.weights.back() * size_of(shape.dtype);
+    const std::size_t bytes = shape.copies() * placement.weights.back() * size_of(shape.dtype);
     if (bytes > room) continue;
     Program program = program_for("nn/fused/gpu/tile_pass.cl", shape, placement);
-    program.define("TEAMS", teams)
-        .define("ARENA", placement.weights.back())
-        .define("TD_TF32", int{shape.device.tf32()});
+    program.define("TEAMS", teams).define("ROWS", rows).define("ARENA", placement.weights.back());
+    program.define("PADDING_UNIT", arena_tile_columns).define("ROW_GAP", arena_row_gap);
+    program.define("TD_TF32", int{shape.device.tf32()});
     const auto groups_per_unit = static_cast<Index>(std::min<std::size_t>(room / bytes, 2));
     program.define("RESIDENT_GROUPS", shape.dtype == Dtype::float32 ? groups_per_unit : 1);
     const Index groups = groups_for(shape, rows, is_cramped ? 4 : groups_per_unit);

@@ -12,10 +12,13 @@
 #include "device/dialect/tile.cl"
 #include "nn/layers/activation_and_loss.cl"
 
+#if ROWS != TEAMS * TILE_ROWS || PADDING_UNIT != TILE_COLUMNS
+#error "fused_passes.cpp has laid out the arena for tiles of another size"
+#endif
+
 #define GROUP (TEAMS * TD_TEAM_SIZE)
-#define ROWS (TEAMS * TILE_ROWS)
 #define PADDED(width) ROUND_UP(width, TILE_COLUMNS)
-#define PITCH(width) (PADDED(width) + 4)
+#define PITCH(width) (PADDED(width) + ROW_GAP)
 #define STRIP 8  // The tiles that a team computes at once along a row.
 #define ARENAS (PASS_KIND == GAUSS_NEWTON ? 2 : 1)
 #define LAST_LAYER (VALUES - ROWS * PITCH(OUTPUT_COUNT))

@@ -3,7 +3,7 @@
 // After that, most sums do not matter: pooling keeps one in four, and a ReLU silences about half. So the other three
 // products list the (place, filter) pairs that do, and run their vectors along the patches of those alone.
 
-#include "nn/staged/cpu/convolution.h"
+#include "nn/staged/stages.h"
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"

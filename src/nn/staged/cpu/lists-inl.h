@@ -69,14 +69,11 @@ struct PieceKernels {
   void (*add_products)(const T*, List<T>, const T*, T*);
 };
 
-template <class T, int... fewer>
-PieceKernels<T> piece_kernels(std::size_t vectors, std::integer_sequence<int, fewer...> /*all*/) {
-  return std::array{PieceKernels<T>{add_pieces<T, fewer + 1>, add_products<T, fewer + 1>}...}[vectors - 1];
-}
-
 template <class T>
 PieceKernels<T> piece_kernels(std::size_t vectors) {
-  return piece_kernels<T>(vectors, std::make_integer_sequence<int, most_piece_vectors>());
+  return [&]<int... fewer>(std::integer_sequence<int, fewer...>) {
+    return std::array{PieceKernels<T>{add_pieces<T, fewer + 1>, add_products<T, fewer + 1>}...}[vectors - 1];
+  }(std::make_integer_sequence<int, most_piece_vectors>());
 }
 
 }  // namespace tandem::HWY_NAMESPACE

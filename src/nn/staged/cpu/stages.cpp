@@ -8,7 +8,6 @@
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "matrix/access.h"
-#include "nn/staged/cpu/convolution.h"
 
 namespace tandem {
 namespace {
@@ -19,6 +18,17 @@ struct StageOps {
 #include "core/dialect-inl.h"
 #include "nn/staged/stage_ops.cl"
 };
+
+using Codes = StageOps<float>;
+static_assert(Codes::LINEAR == int(Activation::linear) && Codes::SIGMOID == int(Activation::sigmoid) &&
+              Codes::TANH == int(Activation::tanh) && Codes::RELU == int(Activation::relu));
+static_assert(Codes::SQUARED == int(Loss::squared) && Codes::CROSS_ENTROPY == int(Loss::cross_entropy) &&
+              Codes::HUBER == int(Loss::huber));
+static_assert(Codes::FORWARD == int(StageMode::forward) && Codes::JVP == int(StageMode::jvp) &&
+              Codes::VJP == int(StageMode::vjp));
+static_assert(Codes::HEAD_LOSS == int(HeadKind::loss) && Codes::HEAD_ERRORS == int(HeadKind::errors) &&
+              Codes::HEAD_HESSIAN == int(HeadKind::hessian) && Codes::HEAD_OUTPUT == int(HeadKind::output) &&
+              Codes::HEAD_HESSIAN_ROOT == int(HeadKind::hessian_root));
 
 // Separate sums let the compiler use vectors.
 template <class T>
@@ -56,10 +66,6 @@ void load_as(const RowLoad& load, const Matrix& chunk) {
 }
 
 class CpuStageBackend final : public StageBackend {
-  std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const override {
-    return make_cpu_convolution(stage, like);
-  }
-
   void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
             const Matrix& to) const override {
     with_real_type(in.dtype(), [&]<class T>() {

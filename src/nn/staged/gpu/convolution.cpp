@@ -1,6 +1,6 @@
 // Launches convolve.cl and filter_gradient.cl, each compiled for one stage's shape.
 
-#include "nn/staged/gpu/convolution.h"
+#include "nn/staged/stages.h"
 
 #include "device/blocks.h"
 #include "matrix/access.h"

@@ -3,7 +3,6 @@
 #include "core/arithmetic.h"
 #include "device/gpu.h"
 #include "matrix/access.h"
-#include "nn/staged/gpu/convolution.h"
 
 namespace tandem {
 namespace {
@@ -13,10 +12,6 @@ Kernel kernel_for(const Matrix& like, const std::string& name) {
 }
 
 class GpuStageBackend final : public StageBackend {
-  std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) const override {
-    return make_gpu_convolution(stage, like);
-  }
-
   void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
             const Matrix& to) const override {
     kernel_for(in, "pool_values")(grid_of_items(out.size()), narrow(stage.input.height), narrow(stage.input.width),

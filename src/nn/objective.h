@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tandem/nn/objective.h"
+
+namespace tandem {
+
+// The number of rows that row weights stand for. Whole weights count repeats; any others leave the number at `rows`.
+double counted_rows(const std::vector<double>& weights, Index rows);
+
+void require_penalty(double l2);
+void require_dense_for_lm(const Network& network);
+
+}  // namespace tandem

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "nn/staged/stages.h"
-
-namespace tandem {
-
-std::unique_ptr<Convolution> make_cpu_convolution(const Stage& stage, const Matrix& like);
-
-}  // namespace tandem
