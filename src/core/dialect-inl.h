@@ -1,5 +1,5 @@
-// The kernels' dialect as members of a C++ class that has a type `real`. A .cl file of scalar functions, included
-// after this, is then written once for every device. The includer supplies <cmath>, <cstdint> and <limits>.
+// The kernels' dialect on the host. Include this file, and then a .cl file of scalar functions, in the body of a class
+// that has a type `real`. Include <cmath>, <cstdint> and <limits> before the class.
 
 using i64 = std::int64_t;
 using u64 = std::uint64_t;

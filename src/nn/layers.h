@@ -13,26 +13,26 @@ struct Layers {
   std::vector<DenseLayer> dense;
 
   Index parameters() const;
-  // For one row, going forward.
+  // The multiply-adds in a forward pass over one row.
   double multiply_adds() const;
 };
 
 Layers parse_layers(std::string_view text, const ImageShape& input);
 std::string to_string(const Layers& layers);
 
-// Whether the text has a layer on images, or is a preset.
+// Whether a network's text has an image layer, or is a preset.
 bool takes_images(std::string_view text);
-// A preset's layers, ending in `outputs` unless it states its own. Any other text is returned as it is.
+// The text of a preset's layers, which end in `outputs` units unless it gives a number. Other text is unchanged.
 std::string expand_preset(std::string_view text, Index outputs);
 
 // Sets `parameters` as Network::initialize() describes.
 void initialize_parameters(const Layers& all, const Matrix& parameters, std::uint64_t seed, Initializer initializer,
                            double low, double high);
 
-// units.cl's LossRule.
+// The loss of one row. Kernels take these fields as a LossRule.
 struct RowLoss {
   Loss kind = Loss::squared;
-  bool is_weighted = false;  // Then a column of weights follows the targets.
+  bool is_weighted = false;  // If true, a column of row weights follows the targets.
   double delta = 1;
 
   bool hessian_needs_targets() const { return is_weighted || kind == Loss::huber; }

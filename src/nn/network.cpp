@@ -121,7 +121,7 @@ Network mean_of(const std::vector<Network>& members) {
     own.push_back(member.parameters().to_vector<double>());
   }
 
-  // The mean folds into a linear last layer. Otherwise each member gains one that passes its outputs on.
+  // The mean folds into a linear last layer. Where the last layer is not linear, each member gains an identity layer.
   std::vector<DenseLayer> layers = first.layers();
   if (const Index outputs = first.outputs(); layers.back().activation != Activation::linear) {
     layers.push_back({outputs, outputs, Activation::linear, layers.back().end_parameter()});

@@ -35,7 +35,7 @@ void check(const Network& network, Index rows, const LossOptions& options) {
   }
 }
 
-// A dense network's passes take all of their rows from its device.
+// Checks and places the inputs or the targets. A fused pass cannot stream, so its rows are copied to the device.
 HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network, bool may_stream,
               std::string_view what) {
   require_like(data, rows, cols, Matrix(0, 0, network.dtype(), data.device()), what);
@@ -45,7 +45,7 @@ HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network
   return {there, network.device()};
 }
 
-// Weights, scaled to a mean of 1, become a further column.
+// Row weights, scaled to a mean of 1, become a further column of the targets.
 HeldRows hold_targets(const Matrix& targets, Index rows, const Network& network, bool may_stream,
                       const LossOptions& options) {
   const Index cols = network.outputs();
@@ -109,9 +109,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     jacobian().fill_factor(weights, first / factor_unit(), block);
   }
 
-  bool gram(const Matrix& weights, const Matrix& square) override {
-    return cancellable_gram(weights, square, [] { return true; });
-  }
+  bool gram(const Matrix& weights, const Matrix& square) override { return cancellable_gram(weights, square, {}); }
 
   bool cancellable_gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& goes_on) override {
     require_parameters(weights, "the network's weights");
@@ -123,7 +121,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return factored ? *factored : factored.emplace(layers, network.parameters(), row_loss, inputs, targets);
   }
 
-  // A dense network's pass, and the room for its results.
+  // A fused pass, and the memory for its results.
   struct CachedPass {
     std::unique_ptr<NetworkPass> pass;
     Evaluation parts;
@@ -133,7 +131,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     Matrix inputs, targets;
   };
 
-  // Where Gauss-Newton products are taken. The arrays are empty unless a fused pass takes them.
+  // The weights and rows at which Gauss-Newton products are taken. The arrays are empty unless a fused pass takes them.
   struct CurvaturePoint {
     Matrix weights, list;
     Batch data;
@@ -144,7 +142,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   bool counts_errors(PassKind kind) const { return options.counts_errors && kind != PassKind::gradient; }
   bool has_penalty(PassKind kind) const { return options.l2 > 0 && !counts_errors(kind); }
 
-  // The penalty's parts follow those of the data.
+  // Returns views of `room`, which grows if it must, for the data's parts followed by the penalty's.
   Evaluation room_for(PassKind kind, const Matrix& like, Index loss_parts, Index gradient_parts,
                       Evaluation& room) const {
     if (has_penalty(kind)) loss_parts += ceil_div(like.cols(), weights_per_penalty_part);
@@ -183,7 +181,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return cached;
   }
 
-  // A Gauss-Newton product has no penalty, and its parts leave no room for one.
+  // Runs a fused pass. The result has room for the penalty's parts, except in a Gauss-Newton product, which has none.
   Evaluation run_dense(PassKind kind, const Matrix& weights, const Batch& data, const Matrix& direction = {}) {
     auto& [pass, room] = pass_for(kind, data.inputs.rows(), weights.cols() / network.parameters().cols());
     const Evaluation parts = room_for(kind, weights, pass->loss_parts(), pass->gradient_parts(), room);
@@ -239,13 +237,13 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   }
 
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& list, CurvatureForm form) {
-    point.reset();  // A failure must not leave one that is half prepared.
+    point.reset();  // A failure must not leave a point that is half prepared.
     if (staged || form == CurvatureForm::stored || !pass_for(PassKind::gauss_newton, rows_in(list), 1).pass) {
       form = prepare_stages(weights, list, form);
       point.emplace().has_stages = true;
       return form;
     }
-    // Other calls reuse the room that rows are gathered in.
+    // The gathered rows are cloned, because other calls reuse their memory.
     const Batch data = gather(list);
     point = {weights.clone(), list.clone(), list.empty() ? data : Batch{data.inputs.clone(), data.targets.clone()}};
     return CurvatureForm::matrix_free;
@@ -271,7 +269,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   RowLoss row_loss;
   HeldRows inputs, targets;
 
-  std::unique_ptr<StagedNetwork> staged;  // Null if a dense network's fused passes serve.
+  std::unique_ptr<StagedNetwork> staged;  // Null if fused passes compute the loss and the gradient.
   Evaluation staged_room;
   std::map<Index, Batch> samples;
   std::map<std::tuple<PassKind, Index, Index>, CachedPass> passes;

@@ -5,13 +5,13 @@
 
 namespace tandem {
 
-// What a run keeps on the device, so that it can go on without the host.
+// What a run keeps on the device, so that iterations need not wait for the host.
 struct RunState {
   Matrix weights;
   Matrix best_weights;
-  // Copies of rules.cl's Status, all alike. Each GPU group keeps its own, since groups cannot wait for each other.
+  // Equal copies of rules.cl's Status, one to a row. Each GPU group keeps its own, since groups cannot synchronise.
   Matrix statuses;
-  Matrix history;  // A ring of (loss, validation loss).
+  Matrix history;  // A ring buffer of (loss, validation loss).
   HostRules::StopLimits limits;
 };
 
@@ -24,7 +24,7 @@ auto& status_in(const Matrix& statuses) {
 // A GPU group updates at least this many weights, which bounds the number of statuses.
 constexpr Index fewest_weights_per_group = 8;
 
-// Parts to be summed. Without validation its parts are empty.
+// The parts of the two losses. `validation` is empty in a run without validation.
 struct LossParts {
   Matrix training;
   Matrix validation;
@@ -37,7 +37,7 @@ struct DescentState {
   double loss_scale = 1;  // Adam's gradients are divided by this, so that their squares stay in range.
 };
 
-// Once the run has stopped, nothing here changes it.
+// The solvers' work on a device. Once a run's status says that it has stopped, no method changes its weights.
 class SolverBackend {
  public:
   virtual ~SolverBackend() = default;
@@ -52,7 +52,7 @@ class SolverBackend {
   virtual void descend(const RunState& run, const Matrix& gradient, const HostRules::DescentRule& rule,
                        const DescentState& state) const = 0;
 
-  // As vectors.h describes them. These take no notice of a run.
+  // Vector arithmetic, which vectors.h describes and which is independent of any run.
   virtual double dot(const Matrix& a, const Matrix& b) const = 0;
   virtual void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const = 0;
 };

@@ -1,5 +1,5 @@
-// What the solvers decide and do to one weight. The kernels include this file, and so does the C++ of rules.h,
-// so each rule is written once for every device.
+// The solvers' rules for stopping and for updating one weight. The kernels and rules.h both include this file, so each
+// rule is written once for every device.
 
 #include "core/scramble.cl"
 
@@ -9,12 +9,12 @@ enum { RUNNING, ITERATION_LIMIT, TARGET_LOSS, NO_IMPROVEMENT = 4, DIVERGED = 6, 
 // The 64-bit words that are set aside for a Status. In float32 a Status does not fill them.
 enum { WORDS_PER_STATUS = 7 };
 
-// All zeros at the start.
+// A run's progress, which starts as all zeros. Checkpoints store this layout.
 typedef struct {
   i64 judged;  // The number of weight vectors whose loss is known: one more than the iterations.
   i64 best_iteration;
   i64 stop;
-  i64 lowest_iteration;  // By the training loss.
+  i64 lowest_iteration;  // The iteration with the lowest training loss.
   real best_score;
   real loss, lowest_loss;
 } Status;
@@ -26,7 +26,7 @@ typedef struct {
   i64 stagnation;  // 0 for no limit.
 } StopLimits;
 
-// The status once the current weights are known to have these losses.
+// Returns the status after a check that finds these losses at the current weights.
 TD_FUNCTION Status check_stopping(Status status, StopLimits limits, real loss, real validation_loss) {
   const i64 iteration = status.judged++;
   const real score = limits.patience > 0 ? validation_loss : loss;
@@ -55,23 +55,23 @@ TD_FUNCTION real add_change(real weight, real change) {
   return is_finite(weight + change) ? weight + change : REAL_NAN;
 }
 
-// The first four are in the order of RpropVariant.
+// The values of UpdateRule::kind, which warm starts store. batch.cpp asserts that the first four equal RpropVariant's.
 enum { RPROP_PLUS, RPROP_MINUS, IRPROP_PLUS, IRPROP_MINUS, MANHATTAN, BACKPROP, QUICKPROP };
 
-// Backpropagation uses `shrinkage` as its momentum.
+// The settings of a full-batch rule. Backpropagation uses `shrinkage` as its momentum.
 typedef struct {
   int kind;
   real min_step, max_step, growth, shrinkage, decay;
 } UpdateRule;
 
-// `step` starts as the rule's rate, and only RPROP changes it.
+// What a full-batch rule remembers for a weight. `step` starts as the learning rate, and only RPROP changes it.
 typedef struct {
   real step, gradient, change;
 } UpdateMemory;
 
 TD_FUNCTION real sign_of(real x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 
-// Signs are compared, not multiplied gradients, whose product can underflow.
+// RPROP compares the signs of two gradients, because their product can underflow.
 TD_FUNCTION UpdateMemory rprop(UpdateRule rule, UpdateMemory last, real gradient, bool loss_rose) {
   const real agreement = sign_of(gradient) * sign_of(last.gradient);
   UpdateMemory next = {last.step, gradient, 0};
@@ -86,7 +86,7 @@ TD_FUNCTION UpdateMemory rprop(UpdateRule rule, UpdateMemory last, real gradient
   return next;
 }
 
-// The jump to the bottom of the parabola through the last two slopes, unless that is too far.
+// Quickprop jumps to the minimum of the parabola through the last two slopes, unless that jump is too long.
 TD_FUNCTION real quickprop_change(UpdateRule rule, UpdateMemory last, real slope) {
   const real last_sign = sign_of(last.change);
   if (last_sign == 0) return -last.step * slope;
@@ -103,7 +103,7 @@ TD_FUNCTION UpdateMemory next_update(UpdateRule rule, UpdateMemory last, real we
   return next;
 }
 
-// SGD uses `first_decay` as its momentum, and Adam has no `rate_decay`.
+// The settings of SGD or Adam. SGD uses `first_decay` as its momentum, and Adam has no `rate_decay`.
 typedef struct {
   int is_adam;
   real rate, rate_decay, first_decay, second_decay, epsilon;
@@ -114,7 +114,7 @@ typedef struct {
   real rate, second_correction;
 } StepSize;
 
-// For step 1, 2, ...
+// The learning rate, with Adam's bias corrections, for a step counted from 1.
 TD_FUNCTION StepSize step_size(DescentRule rule, i64 step) {
   const real done = (real)(step - 1);
   StepSize size = {rule.rate * (1 - rule.annealing * done) / (1 + rule.rate_decay * done), 1};
@@ -142,8 +142,8 @@ TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_
   return -size.rate * first / (sqrt(second * size.second_correction) + rule.epsilon);
 }
 
-// Place `place` of a shuffle of 0 ... rows - 1 that is new at each step, found without making the shuffle:
-// a Feistel network permutes a power of four, and is applied again until it lands in range (Black and Rogaway 2002).
+// Entry `place` of a permutation of 0 ... rows - 1 that is new at each step and is never stored. A Feistel network
+// permutes a range of a power of four, and is applied again until the result is below `rows` (Black and Rogaway 2002).
 TD_FUNCTION i64 drawn_row(u64 seed, i64 step, i64 place, i64 rows) {
   int half_bits = 2;
   while (((i64)1 << 2 * half_bits) < rows) ++half_bits;

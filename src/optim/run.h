@@ -17,56 +17,56 @@ void require_within(double value, double low, double high, std::string_view name
 void require_at_least(double value, double low, std::string_view name);
 void require_positive(double value, std::string_view name);
 
-// Checks the shapes of an objective's results, which may come from a user's class.
+// require_parts() and checked() test the shapes of an objective's results, which may come from a user's class.
 void require_parts(const Matrix& parts, Index cols, const Matrix& weights, std::string_view what);
 Evaluation checked(Evaluation evaluation, const Matrix& weights);
 
 // Why a solver must stop at a gradient with this norm or squared norm, if it must.
 std::optional<StopReason> stop_reason_for(double gradient_size);
 
-// The host's side of a minimisation: it queues work, looks at the device now and then, and writes the summary.
+// The host's side of one minimisation: it queues work, polls the device, writes checkpoints, and makes the summary.
 class SolverRun {
  public:
   SolverRun(Objective& objective, const Matrix& weights, Stopping given,
             Index usual_iterations = usual_iteration_limit);
 
   const RunState& state() const { return state_; }
-  // Makes a solver's variable part of each checkpoint. Resuming sets it once the run starts.
+  // Makes a solver's variable part of each checkpoint. A resumed run sets the variable when its loop starts.
   void checkpoint_as(const std::string& name, Matrix& array) { arrays_[name] = &array; }
   template <class Number>
   void checkpoint_as(const std::string& name, Number& number) {
     numbers_[name] = &number;
   }
-  // The same for an objective's unit, which a checkpoint leaves out if it is 1.
+  // Makes the result of loss_scale_for() part of each checkpoint, unless it is 1.
   void checkpoint_loss_scale(double& loss_scale) { loss_scale_ = &loss_scale; }
-  // Makes a variable part of Stopping::carried, and sets it from there at once. Returns whether it was there.
+  // Makes a variable part of Stopping::carried, and sets it from there at once. Returns whether it was found.
   bool carry_over(const std::string& name, Matrix& array);
   bool carry_over(const std::string& name, double& number);
-  // For the solver to describe itself.
+  // The solver sets the flags here that describe it.
   VerdictContext& verdict_context() { return context_; }
-  // Adds the validation loss, if there is one.
+  // Pairs the training loss with the validation loss, which it evaluates if the run has one.
   LossParts losses_with(const Matrix& training) const;
 
+  // A solver whose iterations run on the device without waiting for the host.
   struct DeviceLoop {
-    // Work is counted in ticks, each of which judges at most once. The first judges the initial weights.
+    // Work is counted in ticks. A tick checks for stopping at most once, and the first checks the initial weights.
     Index ticks_per_iteration = 1;
     std::function<void(Index ticks)> advance;
-    // Judges weights that have changed since they were last judged, if that is worth it. Without it, each tick
-    // judges and then updates.
+    // Checks any weights that have changed since the last check. If empty, each tick checks and then updates.
     std::function<void()> conclude = {};
   };
   Summary run_on_device(const DeviceLoop& loop);
 
-  // For a solver that must read values on the host as it goes. `iterate` changes the weights and gives their loss, or
-  // leaves them and the other kept arrays as they were and gives a reason to stop.
+  // The result of one iteration on the host: either a reason to stop, or the loss of the new weights.
   struct Outcome {
     std::optional<StopReason> stop = {};
     double loss = 0;
     std::vector<std::pair<std::string, double>> details = {};
   };
-  // `is_last_best` says that, but for validation, the losses should not choose among the weights.
+  // Runs a solver that reads values on the host. When `iterate` stops the run, it must leave the checkpointed arrays as
+  // they were. With `is_last_best`, the last weights are returned unless validation chooses others.
   Summary run_on_host(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best = false);
-  // Whether time is up or the user has cancelled. Such a solver may ask within a long iteration.
+  // A reason to stop if time is up or the user has cancelled. A solver on the host may ask within a long iteration.
   std::optional<StopReason> interruption() { return interruption(static_cast<double>(history_.size() - 1)); }
 
  private:
@@ -74,12 +74,12 @@ class SolverRun {
 
   double seconds() const { return earlier_seconds_ + watch_.seconds(); }
   void poll();
-  // These two do nothing unless checkpoints are wanted.
+  // checkpoint_numbers() and write_checkpoint() do nothing unless Stopping::checkpoint is set.
   Numbers checkpoint_numbers() const;
   void write_checkpoint(const Numbers& numbers);
   bool resume(bool checks_before_update);
   void lift_iteration_limit(const Matrix& words, bool checks_before_update);
-  // After a look between iterations.
+  // Called after each poll. Writes a checkpoint if one is due or the run is ending.
   std::optional<StopReason> check_for_end(double iterations_done);
   std::optional<StopReason> interruption(double iterations_done);
   Summary summarize(StopReason reason);

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// It waits for the device.
+// The inner product. The host waits for the device.
 inline double dot(const Matrix& a, const Matrix& b) { return solver_backend(a).dot(a, b); }
 
 inline double norm_of(const Matrix& vector) { return std::sqrt(dot(vector, vector)); }

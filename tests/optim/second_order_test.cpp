@@ -41,7 +41,7 @@ class Rosenbrock final : public LeastSquaresObjective {
   double wall_;
 };
 
-// The same, with exact slopes and a loss that is rounded down to a power of two, and never below `floor`.
+// Rosenbrock's function with exact slopes, and a loss that is rounded down to a power of two, never below `floor`.
 class CoarseRosenbrock final : public Objective {
  public:
   explicit CoarseRosenbrock(double floor = 0) : floor_(floor) {}

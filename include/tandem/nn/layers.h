@@ -12,22 +12,22 @@ enum class Activation { linear, sigmoid, tanh, relu };
 std::string_view to_string(Activation activation);
 Activation parse_activation(std::string_view name);
 
-// For a row with outputs z and targets y:
+// The loss of one row, whose outputs are z and whose targets are y.
 enum class Loss {
   squared,        // |z - y|^2
   cross_entropy,  // -sum(y * log(softmax(z))), where y holds probabilities, usually one_hot().
-  huber,          // For each error e: e^2 up to huber_delta, and beyond it the tangent there.
+  huber,          // For each error e: e^2 while |e| <= LossOptions::huber_delta, and linear beyond that.
 };
 
 std::string_view to_string(Loss loss);
 Loss parse_loss(std::string_view name);
 
-// y = activation(W x + b)
+// A fully connected layer: y = activation(W x + b).
 struct DenseLayer {
   Index inputs = 0;
   Index units = 0;
   Activation activation = Activation::linear;
-  Index first_parameter = 0;  // W is [units][inputs] from here, and b follows it.
+  Index first_parameter = 0;  // Where W, as [units][inputs], starts in the network's parameters. b follows W.
 
   Index first_bias() const { return first_parameter + units * inputs; }
   Index end_parameter() const { return first_bias() + units; }
@@ -41,7 +41,7 @@ struct ImageShape {
   bool operator==(const ImageShape&) const = default;
 };
 
-// "28 x 28 x 1"
+// For example, "28 x 28 x 1".
 std::string to_string(const ImageShape& shape);
 
 // A size along each of an image's axes.
@@ -51,8 +51,8 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// A cross-correlation with a bias, or a pooling, and then the activation. Rows and columns that fill no window are
-// dropped. Of equal values in a window, maxpool takes the leftmost, and of those the highest.
+// A convolution (a cross-correlation with a bias) or a pooling, followed by the activation. Rows and columns that fill
+// no window are dropped. Of equal values in a window, maxpool takes the leftmost, and of those the topmost.
 struct ImageLayer {
   enum class Kind { conv, maxpool, avgpool };
 
@@ -60,7 +60,7 @@ struct ImageLayer {
   ImageShape input, output;
   Extent kernel, stride, pad;
   Activation activation = Activation::linear;
-  Index first_parameter = 0;  // Weights are [filter][kernel y][kernel x][channel] from here, and biases follow them.
+  Index first_parameter = 0;  // Where the weights start, as [filter][kernel y][kernel x][channel]. Biases follow.
 
   Index filters() const { return kind == Kind::conv ? output.channels : 0; }
   Index fan_in() const { return kernel.y * kernel.x * input.channels; }
@@ -68,23 +68,24 @@ struct ImageLayer {
   Index end_parameter() const { return first_bias() + filters(); }
 };
 
-// Ways to draw start weights.
+// Ways to draw the initial weights.
 enum class Initializer {
-  normal,         // As Network::initialize(seed) describes.
+  normal,         // Normal weights and zero biases, with the variances that Network::initialize() gives.
   range,          // Weights and biases are uniform in [low, high).
-  consistent,     // The same, but the very numbers of Encog 3.4's generator, which starts from 1000 + seed.
-  nguyen_widrow,  // From the range, and then each unit's are scaled to the length 0.7 * hidden units^(1 / inputs).
+  consistent,     // Like `range`, with exactly the numbers of Encog 3.4's generator for the seed 1000 + seed.
+  nguyen_widrow,  // Like `range`, with each unit's weights rescaled to the norm 0.7 * hidden units^(1 / inputs).
 };
 
 std::string_view to_string(Initializer initializer);
 Initializer parse_initializer(std::string_view name);
 
+// The arguments for one of Network's constructors.
 struct NetworkDescription {
   std::string text;
   ImageShape input;
 };
 
-// The network in the text of one of simpleNN's config files. `source` names the file in messages.
+// Reads a network from the text of a simpleNN config file. `source` names the file in error messages.
 NetworkDescription parse_network_config(std::string_view text, std::string_view source = "the config");
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -10,16 +10,16 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-// Layers and their parameters. Like a Matrix it is a handle: copies share the parameters.
+// A feed-forward network: layers and their parameters. Like a Matrix it is a handle, so copies share the parameters.
 class Network {
  public:
-  // `text` is like "dense(64) tanh dense(10)". The parameters start as initialize(0) sets them.
+  // A network from text such as "dense(64) tanh dense(10)". The parameters start as initialize(0) sets them.
   Network(std::string_view text, Index inputs, Dtype dtype = Dtype::float32, const Device& device = {});
-  // `text` may start like "conv(32,kernel=5,stride=1,pad=2) relu maxpool(2)". It may also be a preset, with its number
-  // of outputs unless that is 10: CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 or VGG19(100).
+  // A network on images, whose text may start like "conv(32,kernel=5,stride=1,pad=2) relu maxpool(2)". The text may
+  // also be a preset, which has 10 outputs unless it says: CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16, VGG19(100).
   Network(std::string_view text, const ImageShape& input, Dtype dtype = Dtype::float32, const Device& device = {});
 
-  // Those on images come first, and then the dense ones.
+  // The image layers run first, and then the dense layers.
   const std::vector<ImageLayer>& image_layers() const { return image_layers_; }
   const std::vector<DenseLayer>& layers() const { return layers_; }
   const ImageShape& input_shape() const { return input_shape_; }
@@ -28,19 +28,19 @@ class Network {
   Dtype dtype() const { return parameters_.dtype(); }
   const Device& device() const { return parameters_.device(); }
 
-  // 1 x count, first layer first. Write to it with copy_from() or a solver.
+  // All weights and biases in one row, the first layer's first. Change them with copy_from() or a solver.
   const Matrix& parameters() const { return parameters_; }
-  // Zero biases, and normal weights of variance 2 / inputs before a ReLU and 1 / inputs otherwise. In a network with
-  // image layers, a linear layer has 2 / inputs too. A seed means the same on every device.
+  // Draws the parameters afresh. A seed gives the same values on every device. The variance of `normal` weights is
+  // 2 / inputs before a ReLU, or in a linear layer of a network with image layers, and is otherwise 1 / inputs.
   void initialize(std::uint64_t seed, Initializer initializer = Initializer::normal, double low = -1,
                   double high = 1) const;
 
-  // An independent copy.
+  // A copy with parameters of its own.
   Network to(const Device& device, Dtype dtype) const;
 
   // The outputs for each row of `inputs`, which has the network's dtype. The result is on the inputs' device.
   Matrix operator()(const Matrix& inputs) const;
-  // For each output of a dense network, its derivatives by the inputs: a matrix like them.
+  // For each output of a dense network, a matrix shaped like `inputs` of that output's derivatives by the inputs.
   std::vector<Matrix> derivatives(const Matrix& inputs) const;
 
  private:
@@ -50,7 +50,7 @@ class Network {
   Matrix parameters_;
 };
 
-// The text that describes the layers.
+// The network's layers as text that the constructors accept.
 std::string to_string(const Network& network);
 
 }  // namespace TANDEM_PUBLIC tandem

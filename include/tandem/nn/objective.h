@@ -13,24 +13,24 @@ namespace TANDEM_PUBLIC tandem {
 struct LossOptions {
   Loss loss = Loss::squared;
   double l2 = 0;  // Adds l2 / 2 * |weights|^2, biases included.
-  // loss() gives the number of rows whose greatest output is not their greatest target, to validate by accuracy.
+  // If true, loss() counts the rows whose greatest output is not at their greatest target, to validate by accuracy.
   bool counts_errors = false;
   double huber_delta = 1;
-  // Empty, or a weight of at least 0 for each row. The loss is then their weighted mean.
+  // Empty, or a weight of at least 0 for each row. The loss is then the weighted mean over the rows.
   std::vector<double> row_weights = {};
 };
 
 // The mean loss of a network over rows of data, as a function of its parameters.
 //
 // For a dense network, evaluate() and loss() also take the parameters of several such networks, one after another in
-// one row. They then run together, and the loss is the sum of theirs. That excludes counts_errors and a RowSource.
+// one row. The networks then run together, and their losses are summed. This needs matrix inputs and no counts_errors.
 class NetworkObjective final : public CurvedObjective {
  public:
   // Inputs and targets have the network's dtype, and are moved to its device if they are elsewhere. Images that would
   // take more than half of what is free there stream from the host instead.
   NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
                    const LossOptions& options = {});
-  // Reads the inputs once. If all are whole numbers from 0 to 255, they stay bytes until a kernel needs them.
+  // Reads the inputs once. If all are whole numbers from 0 to 255, they are held as bytes until a kernel needs them.
   NetworkObjective(const Network& network, const RowSource& inputs, const Matrix& targets, const LossOptions& options,
                    const InputOptions& input_options);
   ~NetworkObjective() override;
@@ -42,16 +42,16 @@ class NetworkObjective final : public CurvedObjective {
   Matrix loss_of_rows(const Matrix& weights, const Matrix& rows) override;
   bool can_be_recorded() const override;
   bool is_model() const override { return true; }
-  // Frees the work space that it keeps for each length of list. Calls that were recorded cannot be replayed after it.
+  // Frees the work space that is kept for each size of sample. Calls recorded before this cannot be replayed.
   void forget_samples();
 
   double l2() const override;
   CurvatureForm set_curvature(const Matrix& weights, const Matrix& rows, CurvatureForm form) override;
   Matrix gauss_newton(const Matrix& direction) override;
-  // J v: how the outputs for set_curvature()'s rows change along the direction.
+  // The Jacobian-vector product J v: how the outputs for set_curvature()'s rows change along the direction.
   Matrix jacobian_product(const Matrix& direction);
 
-  // The same objective for Levenberg-Marquardt. The network must be dense.
+  // This objective in the form that Levenberg-Marquardt takes. The network must be dense.
   operator LeastSquaresObjective&();
 
  private:

@@ -10,15 +10,14 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-// The state before an iteration's update.
+// One entry of a run's history: the losses before an iteration's update, and the details of that update.
 struct Iteration {
   double loss = 0;
   std::optional<double> validation_loss = {};
-  double seconds = 0;  // Since the start; interpolated between the host's looks at the device.
-  // The solver's own figures for the update that followed. Newton-CG has those of simpleNN's log: f and gnorm (the loss
-  // and the gradient's length afterwards), alpha, ratio, lambda (afterwards), cg_steps, actred and prered.
-  // Levenberg-Marquardt has damping and trials, and if Bayesian l2 and effective_parameters. L-BFGS has alpha and
-  // evaluations.
+  double seconds = 0;  // The time since the start, interpolated between the host's polls of the device.
+  // The solver's own figures, by name. Newton-CG has those of simpleNN's log: f and gnorm (the loss and the gradient's
+  // norm after the update), alpha, ratio, lambda (after the update), cg_steps, actred and prered. Levenberg-Marquardt
+  // has damping and trials, and if Bayesian also l2 and effective_parameters. L-BFGS has alpha and evaluations.
   std::vector<std::pair<std::string, double>> details = {};
 };
 
@@ -42,12 +41,12 @@ std::string_view to_string(StopReason reason);
 // How well a run ended, from best to worst.
 enum class Verdict {
   sound,
-  unfinished,   // It met a limit, or found no step, while still far from done.
-  no_progress,  // The returned weights are no better than the first.
+  unfinished,   // The run met a limit, or found no step, while still far from done.
+  no_progress,  // The returned weights are no better than the initial ones.
   diverged,     // The loss stopped being finite, or grew a thousandfold.
 };
 
-// "sound", "unfinished", "no_progress", "diverged"
+// The enumerator's name.
 std::string_view to_string(Verdict verdict);
 
 class DivergenceError : public Error {

@@ -15,7 +15,7 @@ std::size_t Curvature::kept_bytes(CurvatureForm form) const {
          (copies * size_of(like().dtype()) + 1);
 }
 
-// In multiply-adds for one row and one product.
+// Compares the costs of the two forms, in multiply-adds for one row and one product.
 CurvatureForm Curvature::cheaper_form() const {
   constexpr double products_per_solve = 15;
   const double per_stored_value = network_.backend().cost_of_stored_value(like());
@@ -85,7 +85,7 @@ void Curvature::for_each_chunk(const std::function<void(const StageChunk&, const
 
 void Curvature::apply_head(HeadKind kind, const StageChunk& chunk, const ChunkValues& values, const Matrix& deltas,
                            double scale, int output) const {
-  // Stored slopes have been through the last activation already.
+  // Stored slopes already include the last activation's derivative.
   const bool is_activated = kind == HeadKind::hessian && form_ == CurvatureForm::stored;
   const Activation activation = is_activated ? Activation::linear : network_.stages().back().activation;
   if (network_.loss().hessian_needs_targets()) targets_.load(list_, chunk, chunk.targets);
@@ -93,7 +93,7 @@ void Curvature::apply_head(HeadKind kind, const StageChunk& chunk, const ChunkVa
                                 chunk.targets, deltas, {}, true);
 }
 
-// Leaves the deltas in the chunk's changes.
+// Computes the deltas of a product in the stored form, and leaves them in the chunk's changes.
 void Curvature::multiply_stored(const StageChunk& chunk, const Kept& kept) const {
   bool is_first = true;
   for (std::size_t i = 1; i < kept.slopes.size(); ++i) {

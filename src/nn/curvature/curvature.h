@@ -7,25 +7,25 @@ namespace tandem {
 
 // Products with a network's Gauss-Newton matrix at one point, over one sample of rows.
 //
-// The sample's values and pooling winners are kept if there is room, and are otherwise made again for each product.
-// Matrix-free, a product pushes the direction through the stages and pulls the result back. Stored, it keeps every
-// output's deltas at every convolution, so a product pushes only each convolution's own part and pulls nothing.
+// The sample's values and pooling winners are kept if there is room, and are otherwise recomputed for each product. A
+// matrix-free product is a jvp and then a vjp through all the stages. The stored form keeps every output's deltas at
+// every convolution, so its product needs only each convolution's own jvp, and no vjp.
 class Curvature {
  public:
   Curvature(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
             const HeldRows& targets);
 
-  // `list` is as for CurvedObjective::set_curvature().
+  // Fixes the point and the sample, as CurvedObjective::set_curvature() does.
   CurvatureForm prepare(const Matrix& weights, const Matrix& list, CurvatureForm form);
 
-  // Returns parts, valid until the next call.
+  // Returns the parts of the Gauss-Newton product, which are valid until the next call.
   Matrix product(const Matrix& direction);
   Matrix output_change(const Matrix& direction);
 
  private:
   struct Kept {
     ChunkValues values;
-    ChunkChanges slopes;  // As StageBackend::contract() takes them.
+    ChunkChanges slopes;  // Every output's deltas, laid out for StageBackend::contract().
   };
 
   const Matrix& like() const { return network_.like(); }
@@ -44,7 +44,7 @@ class Curvature {
   Matrix list_;
   ChunkSchedule schedule_;
   CurvatureForm form_ = CurvatureForm::automatic;
-  std::vector<Kept> kept_;  // For each chunk, or empty.
+  std::vector<Kept> kept_;  // An entry for each chunk, or empty if there is no room.
   Matrix parts_;
 };
 

@@ -46,7 +46,7 @@ void Jacobian::fill_factor(const Matrix& weights, Index first, const Matrix& blo
 void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
   fill(features.slice(rows, features.rows()), 0);
   vjp_of_rows(first, rows, [&](const StageChunk& chunk, Index output) {
-    // Spreading for a layer without inputs only copies.
+    // For a layer without inputs, per_row_gradients() is a strided copy of the deltas.
     const auto place = [&](const Matrix& values, Index column) {
       const Index start = chunk.begin * features_ + column;
       network_.backend().per_row_gradients(window(values, 0, values.rows(), 0), values, chunk.rows(),
@@ -79,12 +79,13 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn
   fill(block, 1);
   fill(gram, 0);
   network_.set_weights(weights, true);
-  for (Index first = 0; first < inputs_.rows() && goes_on(); first += block_rows) {
+  const auto is_cancelled = [&] { return goes_on && !goes_on(); };
+  for (Index first = 0; first < inputs_.rows() && !is_cancelled(); first += block_rows) {
     const Index rows = std::min(block_rows, inputs_.rows() - first);
     const Matrix features = block.slice(0, round_up(rows, feature_rows_unit));
     fill_features(first, rows, features);
     for (const LayerPair& pair : pairs_) {
-      if (!goes_on()) break;
+      if (is_cancelled()) break;
       const Index pair_room = std::min(room, block_values);
       device.is_cpu() ? add_layer_pair_on_cpu(pair, features, pair_room, gram, goes_on)
                       : add_layer_pair_on_gpu(pair, features, pair_room, gram);

@@ -5,15 +5,15 @@
 
 namespace tandem {
 
-// LeastSquaresObjective's A for a dense network, which has a row for each output of each row of the data.
+// LeastSquaresObjective's factor A for a dense network. A has a row for each output of each row of the data.
 class Jacobian {
  public:
   Jacobian(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
            const HeldRows& targets);
 
-  // For the data's rows from `first` on.
+  // Fills `block` with the rows of A for the data's rows from `first` on.
   void fill_factor(const Matrix& weights, Index first, const Matrix& block);
-  // The lower triangle of A'A, by pairs of layers. False if that would take more work or memory than going through A.
+  // Fills the lower triangle of A'A by pairs of layers, or returns false if forming A would take less work or memory.
   bool fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn& goes_on);
 
  private:
@@ -26,7 +26,7 @@ class Jacobian {
   const HeldRows& targets_;
   std::vector<LayerPair> pairs_;
   std::vector<LayerFeatures> layers_;
-  Index features_ = 0;  // In a row.
+  Index features_ = 0;  // The number of features in a row, as layer_pairs.h lays them out.
 };
 
 }  // namespace tandem

@@ -4,8 +4,8 @@
 //
 // J's entry for a weight is a delta times an input. So an entry of J'J sums, over the rows, a product of two deltas
 // times a product of two inputs, and the block for two layers is one matrix product of such pairs. The sum over the
-// outputs moves into the pair of deltas, so they no longer multiply the work. Within one layer neither pair's order
-// matters, which halves it.
+// outputs moves into the pair of deltas, so the outputs no longer multiply the work. Within one layer neither pair's
+// order matters, which halves the work.
 
 #include "core/arithmetic.h"
 #include "core/cancellable.h"
@@ -23,7 +23,7 @@ struct LayerFeatures {
   Index deltas_stride() const { return round_up(units, 2); }
 };
 
-// The features' rows are a multiple of this. Those that pad are zero. One more follows, for vectors to run into.
+// The features are padded with rows of zeros to a multiple of this. One more row follows, for vectors to run into.
 constexpr Index feature_rows_unit = 16;
 
 // Two layers, the first no earlier than the second.
@@ -31,7 +31,7 @@ struct LayerPair {
   LayerFeatures first, second;
   Index outputs;
 
-  // As pairs.cl numbers them.
+  // The numbers of pairs, in whole cells of side x side as pairs.cl numbers them.
   Index delta_pairs(Index side) const { return count(first.units, second.units, side); }
   Index input_pairs(Index side) const { return count(first.inputs_and_one, second.inputs_and_one, side); }
 
@@ -43,8 +43,8 @@ struct LayerPair {
   }
 };
 
-// These add the layers' block to the lower triangle of `gram`. They cut the rows into slices with sums of their own, as
-// far as those fit `room` values.
+// Adds the layers' block to the lower triangle of `gram`. The rows are cut into slices with sums of their own, as far
+// as those sums fit in `room` values.
 void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram,
                            const GoesOn& goes_on);
 void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram);

@@ -7,7 +7,7 @@ typedef struct {
   int side;
 } Pairs;
 
-// Each within its run.
+// Two features, each as an index within its run.
 typedef struct {
   int first, second;
 } Pair;
@@ -30,7 +30,7 @@ TD_FUNCTION bool is_wanted(Pairs pairs, Pair pair) {
          (pairs.first != pairs.second || pair.second <= pair.first);
 }
 
-// Within its layer. The last input is the 1 that the biases multiply.
+// The index of a parameter within its layer. The last input is the 1 that the biases multiply.
 TD_FUNCTION i64 parameter_of(int unit, int units, int input, int inputs_and_one) {
   const i64 inputs = inputs_and_one - 1;
   return input < inputs ? unit * inputs + input : units * inputs + unit;

@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// In the order of the kernels' PASS_KIND.
+// What a pass computes. The kinds from `gradient` on have a backward pass.
 enum class PassKind : std::uint8_t { outputs, loss, gradient, gauss_newton };
 
 // For model/, until it includes nn/objective.h.
@@ -26,7 +26,7 @@ struct PassShape {
   Index rows = 0;
   Dtype dtype = Dtype::float32;
   Device device;
-  Index members = 1;  // Networks of this shape, whose weights lie one after another, as do their gradients.
+  Index members = 1;  // The number of networks, whose weights lie one after another, as do their gradients.
 
   bool needs_backward() const { return kind >= PassKind::gradient; }
   Index parameters() const { return layers.back().end_parameter(); }
@@ -38,23 +38,23 @@ struct PassShape {
   Index copies() const { return kind == PassKind::gauss_newton ? 2 : 1; }
 };
 
-// All on the pass's device. What its product does not need is empty.
+// The arguments of a pass, all on its device. Those that its kind does not need are empty.
 struct PassData {
   Matrix weights, inputs, targets;
   Matrix outputs;
-  Evaluation parts;  // Of the mean loss. A Gauss-Newton product takes the gradient's place.
+  Evaluation parts;  // The parts of the mean loss and of its gradient, or of a Gauss-Newton product.
   Matrix direction;
 };
 
-// A network run over a fixed number of rows, with its work space.
+// A run of a dense network through all its layers, over a fixed number of rows, with its work space.
 class NetworkPass {
  public:
   virtual ~NetworkPass() = default;
 
-  // These depend on the shape and the device alone, which makes sums repeatable.
+  // The numbers of parts depend on the shape and the device alone, which makes sums repeatable.
   virtual Index loss_parts() const = 0;
   virtual Index gradient_parts() const = 0;
-  // Allocates only the first time.
+  // Only the first call allocates memory.
   virtual void run(const PassData& data) = 0;
 };
 
@@ -65,9 +65,9 @@ class NetworkBackend {
  public:
   virtual ~NetworkBackend() = default;
 
-  // Null for a Gauss-Newton product that no fused kernel can do.
+  // Returns null for a Gauss-Newton product that no fused kernel can do.
   virtual std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const = 0;
-  // An empty gradient is left out.
+  // Writes the parts of the L2 penalty, and its gradient unless `parts.gradient` is empty.
   virtual void penalize(const Matrix& weights, double l2, const Evaluation& parts) const = 0;
 };
 

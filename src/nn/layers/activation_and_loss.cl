@@ -2,7 +2,7 @@
 //
 // Defines: OUTPUT_SPACE, the address space of a row's outputs.
 
-// In the orders of Activation, Loss and Product.
+// staged/cpu/stages.cpp asserts that these equal the values of Activation and Loss.
 enum { LINEAR, SIGMOID, TANH, RELU };
 enum { SQUARED, CROSS_ENTROPY, HUBER };
 
@@ -18,7 +18,7 @@ TD_FUNCTION real activate(int activation, real z) {
   return activation == RELU && z < 0 ? 0 : z;  // fmax() would hide NaN.
 }
 
-// The derivative with respect to a unit's sum, from that with respect to its value y.
+// Turns `slope`, a derivative with respect to a unit's value y, into the derivative with respect to the unit's sum.
 TD_FUNCTION real activation_backward(int activation, real slope, real y) {
   if (activation == SIGMOID) return slope * fma(-y, y, y);
   if (activation == TANH) return slope * fma(-y, y, (real)1);
@@ -59,8 +59,8 @@ TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outp
   return weight * fma(mass, log(exponentials), loss);
 }
 
-// Multiplies `change` by the loss's second derivative B, or by a square root of it. Beyond its delta Huber's loss has
-// none, and takes that of the parabola that touches it there from above.
+// Multiplies `change` by the loss's Hessian B, or by a square root of B. Beyond its delta Huber's loss has no
+// curvature, and takes that of the parabola that touches it there from above.
 TD_FUNCTION void multiply_by_hessian(LossRule rule, bool by_root, OUTPUT_SPACE const real* outputs,
                                      TD_GLOBAL const real* targets, OUTPUT_SPACE real* change, int count) {
   const real weight = rule.is_weighted ? targets[count] : 1;
@@ -89,7 +89,7 @@ TD_FUNCTION void multiply_by_hessian(LossRule rule, bool by_root, OUTPUT_SPACE c
   for (int i = 0; i < count; ++i) change[i] -= exp(outputs[i] - top) / exponentials * total;
 }
 
-// Replaces a row's outputs by the deltas of a Gauss-Newton product, given their change, which it overwrites.
+// Replaces a row's outputs by the deltas of a Gauss-Newton product. `change` holds J v, and is overwritten.
 TD_FUNCTION void hessian_deltas(LossRule rule, int activation, OUTPUT_SPACE real* outputs,
                                 TD_GLOBAL const real* targets, OUTPUT_SPACE real* change, int count, real scale) {
   multiply_by_hessian(rule, false, outputs, targets, change, count);

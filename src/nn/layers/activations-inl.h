@@ -16,7 +16,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 
-// Kept from call to call, so that it stays in this core's cache.
+// This thread's scratch memory. It is kept from call to call, so that it stays in the core's cache.
 template <class T>
 T* thread_work_space(std::size_t count) {
   thread_local hwy::AlignedFreeUniquePtr<T[]> space;
@@ -31,7 +31,7 @@ T* thread_work_space(std::size_t count) {
   return space.get();
 }
 
-// The derivative with respect to a unit's sum, from that with respect to its value y.
+// Turns `slope`, a derivative with respect to a unit's value y, into the derivative with respect to the unit's sum.
 template <class T>
 HWY_INLINE Vector<T> activation_backward(Activation activation, Vector<T> slope, Vector<T> y) {
   switch (activation) {

@@ -23,7 +23,7 @@ class SimpleNnConfig {
     }
   }
 
-  // Exactly `count` whole numbers of at least `least`. An empty list may be left out.
+  // Reads exactly `count` whole numbers of at least `least`. A file may leave out a list that is empty.
   std::vector<Index> list(const std::string& name, Index count, Index least = 1) const {
     const auto found = entries_.find(name);
     if (found == entries_.end() && count == 0) return {};
@@ -74,7 +74,7 @@ class SimpleNnConfig {
   }
 
   std::string_view source_;
-  std::map<std::string, std::pair<std::string_view, Index>> entries_;  // With their lines.
+  std::map<std::string, std::pair<std::string_view, Index>> entries_;  // Each value with its line number.
 };
 
 }  // namespace

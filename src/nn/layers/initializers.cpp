@@ -9,7 +9,7 @@ namespace {
 
 constexpr Names<Initializer, 4> initializer_names{"initialiser", {"normal", "range", "consistent", "nguyen_widrow"}};
 
-// To its start weights, a convolution is a dense layer on one patch.
+// The layers that have weights. For initialisation, a convolution is a dense layer on one patch.
 std::vector<DenseLayer> weighted_layers(const Layers& all) {
   std::vector<DenseLayer> layers;
   for (const ImageLayer& layer : all.image) {
@@ -20,12 +20,12 @@ std::vector<DenseLayer> weighted_layers(const Layers& all) {
   return layers;
 }
 
-// The bias counts as the last input.
+// The index of a unit's weight for an input. The bias counts as the last input.
 Index parameter_of(const DenseLayer& layer, Index unit, Index input) {
   return input < layer.inputs ? layer.first_parameter + unit * layer.inputs + input : layer.first_bias() + unit;
 }
 
-// Nguyen and Widrow (1990).
+// Rescales each unit's weights as Nguyen and Widrow (1990) do.
 void set_lengths(const std::vector<DenseLayer>& layers, std::vector<double>& values) {
   Index hidden = -layers.back().units;
   for (const DenseLayer& layer : layers) hidden += layer.units;

@@ -1,4 +1,4 @@
-// Networks as text.
+// Reads and writes the text that describes a network's layers.
 
 #include <map>
 
@@ -16,7 +16,7 @@ constexpr Names<Activation, 4> activation_names{"activation", {"linear", "sigmoi
 constexpr Names<Kind, 3> image_layer_names{"layer", {"conv", "maxpool", "avgpool"}};
 constexpr Names<Loss, 3> loss_names{"loss", {"squared", "cross_entropy", "huber"}};
 
-// Kernels number the parameters with an int, and so too the values of four images.
+// Kernels use an int to index the parameters, and to index the values of four images.
 constexpr Index most_parameters = 2'000'000'000;
 constexpr Index most_image_values = Index{1} << 28;
 constexpr Index largest_extent = 1 << 15;
@@ -48,7 +48,7 @@ Index whole_number(std::string_view digits, Index least, std::string_view what) 
   return number;
 }
 
-// "3", or "3x5" for 3 high and 5 wide.
+// Parses "3", or "3x5" for 3 high and 5 wide.
 Extent extent_of(std::string_view text, Index least, std::string_view what) {
   const std::size_t cross = text.find('x');
   const Extent extent{whole_number(text.substr(0, cross), least, what),
@@ -142,11 +142,11 @@ DenseLayer dense_layer_of(const LayerToken& token, Index inputs, const Layers& b
 
 bool is_image_layer(const LayerToken& token) { return std::ranges::count(image_layer_names.words, token.name) > 0; }
 
-// Blocks of 3 x 3 convolutions, by their filters, each closed by a pooling.
+// A named network. Each block lists the filters of its 3 x 3 convolutions, and ends with a pooling.
 struct Preset {
   std::string_view name;
   std::vector<std::vector<int>> blocks;
-  bool is_vgg = true;  // The others start with a kernel of 5, and have no hidden dense layer.
+  bool is_vgg = true;  // A preset that is not VGG starts with a 5 x 5 kernel, and has no hidden dense layer.
 };
 
 const Preset* find_preset(const std::vector<LayerToken>& tokens) {

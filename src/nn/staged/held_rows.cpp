@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// The rest of the budget is for work space. Where the rows lie changes no result.
+// Puts the values on the device if they leave half of its free memory for work space. Their place changes no result.
 Matrix placed(const Matrix& values, const Device& device) {
   if (values.device() == device) return values;
   const bool fits = values.bytes() <= std::min(available_memory(device) / 2, device.largest_allocation());
@@ -43,7 +43,7 @@ bool store_as_bytes(const Matrix& block, const Matrix& words) {
   return are_bytes;
 }
 
-// Returns an empty matrix as soon as store(block, its place) returns false.
+// Fills `all` by calling store(block, its rows of `all`). Returns an empty matrix as soon as a call returns false.
 template <class Store>
 Matrix read_in_blocks(const RowSource& source, const Matrix& all, const ProgressCallback& progress,
                       const Store& store) {

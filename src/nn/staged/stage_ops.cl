@@ -1,16 +1,16 @@
-// The steps of a staged network that are not products, for one value or one row at a time. The kernels include this
-// file, and so does the CPU's back end.
+// The operations of a staged network other than products, for one value or one row at a time. The kernels and the CPU's
+// back end both include this file.
 
 #define OUTPUT_SPACE TD_GLOBAL
 #include "core/scramble.cl"
 #include "nn/layers/activation_and_loss.cl"
 
-// In the orders of Direction and Ending.
+// cpu/stages.cpp asserts that these equal the values of StageMode and HeadKind.
 enum { FORWARD, JVP, VJP };
 enum { HEAD_LOSS, HEAD_ERRORS, HEAD_HESSIAN, HEAD_OUTPUT, HEAD_HESSIAN_ROOT };
 
 typedef struct {
-  int height, width, channels;  // Of the input.
+  int height, width, channels;  // The input's shape.
   int window_y, window_x;
   int is_max;
   int activation, activation_below;
@@ -36,7 +36,7 @@ TD_FUNCTION real mean_in(Pool pool, TD_GLOBAL const real* window) {
   return sum / (real)(pool.window_y * pool.window_x);
 }
 
-// For output `i`. FORWARD takes `from` (the inputs) to `to` (the outputs), JVP their changes, and VJP the deltas back.
+// Pools output `i`. `from` and `to` hold the values for FORWARD, their changes for JVP, and the deltas for VJP.
 TD_FUNCTION void pool_value(Pool pool, int mode, int i, TD_GLOBAL const real* inputs, TD_GLOBAL const real* outputs,
                             TD_GLOBAL const real* from, TD_GLOBAL real* to) {
   const int cells_y = pool.height / pool.window_y, cells_x = pool.width / pool.window_x;
@@ -69,7 +69,7 @@ typedef struct {
   u64 seed;
 } Augmentation;
 
-// The next row of the list makes the draw new for each list, and the same whenever a list is used again.
+// The random bits for one image. Mixing in the list's next row makes them new for each list, yet repeatable.
 TD_FUNCTION u64 draw_for(Augmentation augmentation, TD_GLOBAL const i64* rows, i64 count, i64 place) {
   const u64 key = scrambled(scrambled(augmentation.seed + (u64)rows[place]) + (u64)place);
   return scrambled(key + (u64)rows[place + 1 < count ? place + 1 : 0]);
@@ -94,7 +94,7 @@ TD_FUNCTION i64 listed_row(TD_GLOBAL const i64* list, i64 place, i64 rows) {
   return list[place] < 0 ? 0 : list[place] < rows ? list[place] : rows - 1;
 }
 
-// `scaling` is the offsets and then the factors.
+// Reads and scales one held value. `scaling` has the offsets and then the factors.
 TD_FUNCTION real stored_value(TD_GLOBAL const real* values, int are_bytes, i64 row, int source, int cols,
                               TD_GLOBAL const real* scaling, int is_scaled, int col) {
   const real value = are_bytes ? (real)((TD_GLOBAL const unsigned char*)values)[row * ((cols + 3) / 4 * 4) + source]
@@ -102,7 +102,7 @@ TD_FUNCTION real stored_value(TD_GLOBAL const real* values, int are_bytes, i64 r
   return is_scaled ? (value - scaling[col]) * scaling[cols + col] : value;
 }
 
-// The first of the greatest values, or -1 if there is a NaN.
+// The index of the first greatest value, or -1 if there is a NaN.
 TD_FUNCTION int greatest_of(TD_GLOBAL const real* values, int count) {
   int greatest = 0;
   for (int i = 0; i < count; ++i) {
@@ -120,7 +120,7 @@ typedef struct {
   int output;
 } Head;
 
-// What happens at a row's outputs, as stages.h's Ending describes it. Returns the row's share of the result.
+// Applies the head to one row, as HeadKind in stages.h describes. Returns the row's share of the result.
 TD_FUNCTION real head_row(Head head, bool exists, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
                           TD_GLOBAL real* deltas) {
   if (!exists) {

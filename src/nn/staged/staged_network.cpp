@@ -10,7 +10,7 @@ namespace {
 
 using Kind = ImageLayer::Kind;
 
-// Activations rise, so one of them may stand on either side of a maximum.
+// Whether a pooling can be fused into a convolution. Every activation is monotonic, so it commutes with a maximum.
 bool can_fuse(const Stage& last, const ImageLayer& layer) {
   return last.kind == Kind::conv && !last.is_pooled && layer.kind == Kind::maxpool && layer.kernel == Extent{2, 2} &&
          (last.activation == Activation::linear || layer.activation == Activation::linear);
@@ -60,8 +60,8 @@ ChunkSchedule StagedNetwork::schedule(Index rows) const {
   const Device& device = like_.device();
   const auto in_foursomes = [](Index count) { return round_up(std::max<Index>(1, count), rows_per_foursome); };
   if (device.is_cpu()) {
-    // A chunk stays in the cache, yet shares the cost of reading the weights. Parts are enough for many threads,
-    // unless their gradients would be too large.
+    // A chunk is small enough for the cache, yet large enough to spread the cost of reading the weights. There are
+    // enough parts for many threads, unless their gradients would be too large.
     const auto cached = static_cast<Index>(std::bit_floor((1U << 18) / static_cast<std::uint64_t>(values_per_row())));
     const Index chunk = cached == 0 ? rows_per_foursome : std::clamp<Index>(cached, 16, 256);
     const Index parts = std::clamp<Index>((Index{1} << 24) / like_.cols(), 4, 64);

@@ -8,13 +8,13 @@
 
 namespace tandem {
 
-// A chunk's inputs, and then what each stage makes of them.
+// A chunk's inputs, and then the outputs of each stage.
 using ChunkValues = std::vector<StageValues>;
-// A change or the deltas for each of those. The inputs' entry is empty.
+// The changes or the deltas for each entry of ChunkValues. The entry for the inputs is empty.
 using ChunkChanges = std::vector<Matrix>;
 
-// How rows are divided. Parts run at once and have sums of their own; a part's chunks run in order.
-// It follows from the shape and the budget's limit alone, which makes the sums repeatable.
+// How rows are divided. Parts run in parallel and have sums of their own; a part's chunks run in order. The schedule
+// follows from the shape and the budget's limit alone, which makes the sums repeatable.
 struct ChunkSchedule {
   Index rows = 0, part_rows = 1, chunk_rows = 1;
 
@@ -24,13 +24,13 @@ struct ChunkSchedule {
 
 struct StageChunk {
   Index number, part;
-  bool is_first;  // In its part.
+  bool is_first;  // Whether this is the first chunk of its part.
   Index begin, end;
   // Work space, cut to the chunk's rows and their padding. `values` is empty unless it was asked for.
   ChunkValues values;
   ChunkChanges changes;
   Matrix targets;
-  Matrix spare;  // Of the outputs' shape.
+  Matrix spare;  // Scratch space in the shape of the outputs.
 
   Index rows() const { return end - begin; }
   Index padded_rows() const { return round_up(rows(), rows_per_foursome); }
@@ -60,9 +60,9 @@ class StagedNetwork {
 
   void forward(const ChunkValues& values) const;
   void jvp(const ChunkValues& values, const ChunkChanges& changes) const;
-  // The change in one convolution's sums that its own weights make.
+  // Writes the change in one convolution's sums that its own part of the direction makes.
   void jvp_of_stage(std::size_t stage, const ChunkValues& values, const Matrix& change) const;
-  // From the last deltas to all the others.
+  // Computes the deltas of every stage from those of the last.
   void vjp(const ChunkValues& values, const ChunkChanges& deltas) const;
   void add_gradient(const ChunkValues& values, const ChunkChanges& deltas, const Matrix& gradient, bool is_first) const;
   // Runs the chunk forward. Then for each output, leaves its deltas in the chunk's changes and calls take(output).

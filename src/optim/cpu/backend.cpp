@@ -29,7 +29,7 @@ bool check_stopping_as(const RunState& run, const LossParts& losses) {
   return status.stop == R::RUNNING;
 }
 
-// Calls update(first weight, their summed gradients) on blocks that stay in cache.
+// Calls update(index of the first weight, summed gradients) on blocks of weights that stay in cache.
 template <class T, class Update>
 void for_each_gradient_block(const Matrix& parts, const Update& update) {
   constexpr Index block = 4096;

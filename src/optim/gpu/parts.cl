@@ -3,7 +3,7 @@
 // Work: a group takes TD_GROUP_SIZE / helpers consecutive weights, and `helpers` work-items share the parts of each
 //       weight's gradient. The first helper then owns the weight.
 
-// Negative for a work-item that owns no weight.
+// The index of the weight that this work-item owns, or -1.
 TD_FUNCTION i64 owned_weight(i64 count, int helpers) {
   const i64 weight = group_id() * (TD_GROUP_SIZE / helpers) + local_id();
   return local_id() < TD_GROUP_SIZE / helpers && weight < count ? weight : -1;

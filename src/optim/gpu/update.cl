@@ -1,4 +1,4 @@
-// The solvers' kernels: they sum an objective's parts, judge the weights and update them.
+// The solvers' kernels: they sum an objective's parts, test for stopping, and update the weights.
 //
 // Work:   as parts.cl divides it.
 // Status: every group sums the loss and keeps a Status of its own. They all agree, and none waits for another.
@@ -13,7 +13,7 @@ TD_FUNCTION real loss_share(TD_GLOBAL const real* parts, int part_count) {
   return sum;
 }
 
-// With no `gradient_parts` it only judges.
+// SolverBackend::check_and_update(). If `gradient_parts` is 0, the weights are not updated.
 TD_KERNEL(TD_GROUP_SIZE)
 void check_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64 count, TD_GLOBAL i64* statuses,
                       TD_GLOBAL real* history, int history_length, i64 max_iterations, i64 patience, real target_loss,
@@ -58,7 +58,7 @@ void check_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
   weights[i] = add_change(weight, next.change);
 }
 
-// One group, which also counts the step.
+// Draws the rows of the next batch and counts the step. Work: one group.
 TD_KERNEL(TD_GROUP_SIZE)
 void draw_batch(TD_GLOBAL i64* steps, u64 seed, i64 rows, TD_GLOBAL i64* batch, i64 batch_size) {
   const i64 step = *steps + 1;
@@ -84,7 +84,7 @@ void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuse
                                      : sgd_change(rule, size, gradient, moments + i));
 }
 
-// A part per group.
+// The inner product of a and b, as one part for each group.
 TD_KERNEL(TD_GROUP_SIZE)
 void dot_parts(TD_GLOBAL const real* a, TD_GLOBAL const real* b, i64 count, TD_GLOBAL real* parts) {
   TD_SHARED real scratch[TD_GROUP_SIZE];

@@ -1,4 +1,4 @@
-// The solvers that change each weight by a rule, from its gradient over all the rows.
+// RPROP, Manhattan, backpropagation and Quickprop, which update each weight from its gradient over all the rows.
 
 #include <cmath>
 
@@ -24,7 +24,7 @@ Summary minimize_by_rule(const HostRules::UpdateRule& rule, double rate, Objecti
   Matrix memory(3, weights.cols(), weights.dtype(), weights.device(), "the solver's state");
   fill(memory.slice(1, 3), 0);
   const bool was_carried = run.carry_over(fmt::format("rule{}_memory", rule.kind), memory);
-  // Only RPROP learns its steps. The others' are the rate, which the caller may have changed.
+  // Only RPROP adapts its steps. For the other rules the step is the rate, which the caller may have changed.
   if (!was_carried || rule.kind >= HostRules::MANHATTAN) fill(memory.row(0), rate);
   run.checkpoint_as("memory", memory);
   run.verdict_context().has_unbounded_steps = rule.kind >= HostRules::BACKPROP;

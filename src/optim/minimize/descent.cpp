@@ -92,7 +92,7 @@ Summary descend(SampledObjective& objective, const Matrix& weights, HostRules::D
     backend.descend(run.state(), gradient, rule, state);
   });
 
-  // A tick is a step, and the last of an epoch also judges. The first tick only judges.
+  // A tick is a step, and the last step of an epoch also checks for stopping. The first tick only checks.
   Index steps_since_check = 0;
   bool has_checked = false;
   run.checkpoint_as("steps_since_judged", steps_since_check);

@@ -31,7 +31,7 @@ class LbfgsMemory {
   bool is_empty() const { return count_ == 0; }
   void clear() { count_ = 0; }
 
-  // On the host, since a device may have no room for a second memory.
+  // A backup lies on the host, since a device may have no room for a second copy of the memory.
   struct Backup {
     Matrix basis, products;
     Index count;
@@ -43,7 +43,7 @@ class LbfgsMemory {
     count_ = backup.count;
   }
 
-  // Takes the gradient after a step. A pair that shows no positive curvature starts the memory afresh.
+  // Stores a step, given the gradient after it. A pair that shows no positive curvature clears the memory.
   void record(const Matrix& step, double length, const Matrix& after) {
     const Index slot = 2 * (count_++ % pairs_);
     add(step, step, newest_.row(0), length, 0);
@@ -88,7 +88,7 @@ class LbfgsMemory {
   double& product(Index a, Index b) const { return products_.values<double>()[a * products_.cols() + b]; }
 
   Index pairs_;
-  Matrix basis_;  // A step and its change for each pair, and then the gradient.
+  Matrix basis_;  // Each pair's step and change of gradient, and then the current gradient.
   Matrix newest_, products_;
   Index count_ = 0;
 };
@@ -97,7 +97,7 @@ struct LinePoint {
   double length, loss, slope;
 };
 
-// The minimum of the cubic through two points, kept away from both.
+// The step length at the minimum of the cubic through two points, kept away from both.
 double cubic_minimum(const LinePoint& a, const LinePoint& b) {
   const double gap = b.length - a.length;
   if (!std::isfinite(b.loss + b.slope)) return a.length + gap / 10;
@@ -173,7 +173,7 @@ class Lbfgs {
       if (!(slope < 0)) continue;
       if (const double length = search_line(slope, Criterion::loss); length > 0) return move(length);
       if (interruption_) return {interruption_};
-      // The bare gradient has no length of its own, so the curvature that the search met gives it one.
+      // A steepest-descent step has no natural length, so the curvature that the search met supplies one.
       const double expected_length = memory_.is_empty() ? secant_length_ : 1;
       const double size = norm_of(weights_);
       if (!std::isfinite(size)) return {StopReason::diverged};
@@ -183,8 +183,8 @@ class Lbfgs {
     }
   }
 
-  // Rounding hides a small fall in the loss long before it hides a slope (Hager and Zhang 2005). So steps are taken on
-  // the slopes' word until the loss bears them out, and are undone if it does not.
+  // Rounding hides a small fall in the loss long before it hides a slope (Hager and Zhang 2005). So steps are accepted
+  // by their slopes alone until the loss confirms them, and are undone if it does not.
   std::optional<SolverRun::Outcome> step_by_slopes() {
     constexpr int most_evaluations = 100;
     const double last_evaluation = evaluations_ + most_evaluations;
@@ -210,7 +210,7 @@ class Lbfgs {
   }
 
   // Where the variables differ widely in size, the memory can hold the stiffest curvature alone, and its steps vanish
-  // far from the minimum. So the bare gradient gets a last try, as it is and then relative to each variable.
+  // far from the minimum. So steepest descent gets a last try, first unscaled and then relative to each variable.
   std::optional<SolverRun::Outcome> restart() {
     const double epsilon = machine_epsilon(weights_.dtype());
     memory_.clear();
@@ -232,7 +232,7 @@ class Lbfgs {
     return is_flat && has_moved_ ? std::optional(SolverRun::Outcome{StopReason::converged}) : std::nullopt;
   }
 
-  // Returns the length to the lowest point with a sufficient decrease, whose loss and gradient are kept, or else zero.
+  // Returns the step length with the lowest sufficient decrease, and sets best_loss_ and best_gradient_; or returns 0.
   double search_line(double slope, Criterion criterion, std::optional<double> first_length = {}) {
     const ProfilePhase phase("line_search");
     constexpr int most_trials = 30;
@@ -273,14 +273,14 @@ class Lbfgs {
   const Matrix& weights_;
   LbfgsMemory memory_;
   Matrix direction_, trial_, trial_gradient_, best_gradient_;
-  double loss_scale_ = 1;  // Of the losses and gradients here.
+  double loss_scale_ = 1;  // Every loss and gradient in this class is divided by this.
   double loss_;
-  double secant_length_ = 0;  // Where the last search's first two slopes put the minimum.
+  double secant_length_ = 0;  // The step length at which the last search's first two slopes put the minimum.
   std::optional<StopReason> interruption_;
   double best_loss_ = 0;
   double evaluations_ = 0;
   bool has_moved_ = false;
-  bool trusts_slopes_ = false;  // Once they have found a way on where the loss found none.
+  bool trusts_slopes_ = false;  // Set once the slopes have led downhill where the loss showed no way.
 };
 
 }  // namespace

@@ -15,11 +15,11 @@
 namespace tandem {
 namespace {
 
-// In the objective's unit.
+// The damping's bounds, as multiples of the loss scale.
 constexpr double least_damping = 1e-20;
 constexpr double greatest_damping = 1e20;
 
-// Systems with G + shift, where G = A'A. If A has fewer rows than columns they are solved by way of A A'.
+// Solves systems with the matrix G + shift I, where G = A'A. If A has fewer rows than columns, it works through A A'.
 // Once `goes_on` is false, the methods return early and their results mean nothing.
 class NormalEquations {
  public:
@@ -44,7 +44,7 @@ class NormalEquations {
     return lengths;
   }
 
-  // A's columns are multiplied by `factors`, unless that is empty.
+  // Forms G at the weights, with A's columns multiplied by `factors` unless that is empty.
   void linearize(const Matrix& weights, const Matrix& factors) {
     matrix_ = gram_.square();
     if (!is_in_row_space_ && objective_.cancellable_gram(weights, matrix_, goes_on_)) {
@@ -59,7 +59,7 @@ class NormalEquations {
     matrix_ = is_in_row_space_ ? gram_.of_rows(block_, goes_on_) : gram_.total();
   }
 
-  // step = -gradient / (G + shift). It is not finite if the factorisation fails.
+  // Solves (G + shift I) step = -gradient. The step is not finite if the factorisation fails.
   void solve(const Matrix& gradient, double shift, const Matrix& step) {
     const Matrix side = system_.row(size_);
     is_in_row_space_ ? multiply(gradient, block_, side, {.transpose_b = true}) : side.copy_from(gradient);
@@ -214,7 +214,7 @@ class LevenbergMarquardt {
       scales_->update(weights_, columns, loss_);
     }
     equations_.linearize(weights_, scales_ ? scales_->factors() : Matrix());
-    // Weights that suit one penalty are not the end while the evidence asks for another.
+    // A minimum for the present penalty does not end the run while the evidence asks for a larger penalty.
     for (const double damping = damping_;;) {
       const bool is_held_back = options_.bayesian && estimate_penalty();
       SolverRun::Outcome outcome = step();
@@ -262,7 +262,7 @@ class LevenbergMarquardt {
     return {is_small && !has_missed_prediction_ ? StopReason::converged : StopReason::line_search_failed};
   }
 
-  // A probe must gain a fair share of what it promises, since rounding alone gives some steps a lower loss.
+  // A probe, which tries less damping, must reach a share of its predicted decrease: rounding alone lowers some losses.
   TrialResult try_step(bool is_probe) {
     ++trials_;
     equations_.solve(gradient_, objective_.l2() + penalty_ + damping_, step_);
@@ -306,7 +306,7 @@ class LevenbergMarquardt {
     return outcome;
   }
 
-  // A step towards MacKay's fixed point for the evidence. Returns whether it asked for more than it got.
+  // Moves the penalty towards MacKay's fixed point for the evidence. Returns whether its growth was capped.
   bool estimate_penalty() {
     const double first_penalty = 0.1 * loss_scale_ / std::max(objective_.observations(), 100.0);
     // Early errors are misfit, and would ask for a penalty that prevents all fitting.
@@ -331,11 +331,11 @@ class LevenbergMarquardt {
   const Matrix& weights_;
   NormalEquations equations_;
   Matrix gradient_, step_, trial_;
-  double loss_;                         // The objective's own, without the estimated penalty.
-  std::optional<WeightScales> scales_;  // With them, the gradient and the damping are those of the scaled weights.
+  double loss_;                         // The objective's loss, without the estimated penalty.
+  std::optional<WeightScales> scales_;  // If present, the gradient and the damping are for the scaled weights.
   double loss_scale_ = 1, damping_ = 0;
   double trials_ = 0;
-  bool has_missed_prediction_ = false;  // A step that should have gained much did not, so this is no minimum.
+  bool has_missed_prediction_ = false;  // A step with a large predicted decrease failed, so this is no minimum.
   double penalty_ = 0, effective_parameters_ = 0;
 };
 

@@ -18,7 +18,7 @@ constexpr int most_halvings = 30;
 constexpr double least_newton_damping = 1e-15;
 constexpr double greatest_newton_damping = 1e15;
 
-// Consecutive blocks of a shuffle, the last of which wraps round. Then a new shuffle.
+// Draws consecutive blocks of a shuffle of the rows. The last block wraps round, and the next starts a new shuffle.
 class RowSampler {
  public:
   RowSampler(Index rows, std::uint64_t seed, Device device) : rows_(rows), seed_(seed), device_(std::move(device)) {}
@@ -138,7 +138,7 @@ class Newton {
     gradient_sampler_.add_to_checkpoint(run_, "gradient");
   }
 
-  // Sizes only double, since an objective may keep work space for each.
+  // The sample's size changes only by doubling, since an objective may keep work space for each size.
   void draw_gradient_rows() {
     if (!options_.gradient_rows) return;
     const double rows = static_cast<double>(objective_.rows());
@@ -161,7 +161,7 @@ class Newton {
     return evaluate(weights_, gradient_);
   }
 
-  // Leaves (G + l2 + damping) times the vector in product_, in the objective's unit, and returns its product with the vector.
+  // Sets product_ to (G + l2 + damping) vector / loss scale, and returns the inner product of that and the vector.
   double multiply(const Matrix& vector) {
     const Matrix parts = objective_.gauss_newton(vector);
     require_parts(parts, vector.cols(), vector, "the objective's Gauss-Newton product");
@@ -170,7 +170,7 @@ class Newton {
     return dot(vector, product_);
   }
 
-  // Conjugate gradients. Returns the number of products.
+  // Finds step_ by conjugate gradients. Returns the number of Gauss-Newton products.
   Index solve(double gradient_norm) {
     const ProfilePhase phase("conjugate_gradients");
     add(gradient_, gradient_, residual_, -1 / loss_scale_, 0);
@@ -197,7 +197,7 @@ class Newton {
     for (int halvings = 0; halvings <= most_halvings && slope < 0; ++halvings, length /= 2) {
       if (halvings > 0 && run_.interruption()) break;
       add(weights_, step_, trial_, 1, length);
-      // A whole step usually follows a whole step. Taking its gradient at once saves going forward twice.
+      // A whole step usually follows a whole step, so taking its gradient at once saves a second forward pass.
       has_gradient_ = halvings == 0 && took_whole_step_ && sample_.empty();
       const double loss = has_gradient_ ? evaluate(trial_, product_)
                                         : total_of(sample_.empty() ? objective_.loss(trial_)
@@ -219,7 +219,7 @@ class Newton {
   Index curvature_rows_;
   double gradient_rows_;
   RowSampler curvature_sampler_, gradient_sampler_;
-  Matrix sample_;  // The rows of the loss and the gradient, unless those take all.
+  Matrix sample_;  // The rows for the loss and the gradient, or empty for all rows.
   Matrix gradient_, trial_, step_, residual_, search_, product_;
   double loss_ = 0;
   double damping_;

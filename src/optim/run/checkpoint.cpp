@@ -1,4 +1,4 @@
-// A run as named arrays, from which it can be resumed or carried on.
+// SolverRun's checkpoints and warm starts. The arrays' names are stored in files, so they must not change.
 
 #include "core/dispatch.h"
 #include "optim/run.h"
@@ -7,7 +7,7 @@
 namespace tandem {
 namespace {
 
-constexpr std::string_view detail_prefix = "detail ";  // Then a letter that keeps the order, and the name.
+constexpr std::string_view detail_prefix = "detail ";  // Followed by a letter that keeps the order, and the name.
 
 const Matrix& saved_array(const SolverState& saved, const std::string& name, Dtype dtype, Index cols) {
   const auto found = saved.find(name);
@@ -86,7 +86,7 @@ void SolverRun::write_checkpoint(const Numbers& numbers) {
   last_save_ = seconds();
 }
 
-// A run that ended at its limit goes on under a higher one.
+// Lets a run that ended at its iteration limit resume under a higher one.
 void SolverRun::lift_iteration_limit(const Matrix& words, bool checks_before_update) {
   with_real_type(state_.weights.dtype(), [&]<class T>() {
     auto& status = status_in<T>(words);
@@ -105,13 +105,13 @@ bool SolverRun::resume(bool checks_before_update) {
   const SolverState& saved = *stopping_.resume;
   const auto number = [&](const std::string& name) { return saved_array(saved, name, Dtype::float64, 1).at(0, 0); };
   for (const auto& [name, array] : arrays_) {
-    const bool is_list = array->dtype() == Dtype::int64 && name.ends_with("sample");  // These grow.
+    const bool is_list = array->dtype() == Dtype::int64 && name.ends_with("sample");  // Samples grow in a run.
     const Matrix& values = saved_array(saved, name, array->dtype(), is_list ? 0 : array->cols());
     if (is_list) *array = array->create(1, values.cols());
     array->copy_from(values.reshape(array->rows(), array->cols()));
   }
   for (const auto& [name, place] : numbers_) {
-    // A checkpoint may be older than a flag, which then stays as it starts.
+    // A checkpoint from an earlier version may lack a flag, which then keeps its initial value.
     if (std::holds_alternative<bool*>(place) && !saved.contains(name)) continue;
     const double value = number(name);
     std::visit(

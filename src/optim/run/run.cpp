@@ -144,7 +144,7 @@ Summary SolverRun::run_on_device(const DeviceLoop& loop) {
       poll();
       return summarize(*reason);
     }
-    // Looking at the CPU costs nothing, and spares it working on after the run has stopped.
+    // On the CPU a poll costs nothing, so there is one after every tick, and no work is done after the run has stopped.
     if (state_.weights.device().is_cpu()) continue;
     const double most = stopping_.callback ? per_iteration - std::fmod(done - 1, per_iteration)
                                            : static_cast<double>(state_.history.rows() - 1) * per_iteration;
@@ -167,7 +167,7 @@ Summary SolverRun::run_on_host(double first_loss, const std::function<Outcome()>
   if (!resume(/*checks_before_update=*/false)) check_stopping(first_loss);
   while (true) {
     if (const auto reason = check_for_end(static_cast<double>(history_.size() - 1))) return summarize(*reason);
-    // An iteration that is given up may have moved a sampler or the damping, and resuming must take it afresh.
+    // An abandoned iteration may have moved a sampler or the damping, so its checkpoint takes the earlier numbers.
     const Numbers before = checkpoint_numbers();
     Outcome outcome = iterate();
     if (outcome.stop) {
@@ -235,7 +235,7 @@ Summary SolverRun::summarize(StopReason reason) {
                     : std::isfinite(history_[0].validation_loss.value_or(0)) ? "gradient"
                                                                              : "validation loss");
   }
-  // A model's loss shows a weight that is NaN, but a function's may not.
+  // A NaN weight shows in a model's loss, but may not in the loss of any other objective.
   if (!context_.baseline_loss && std::isnan(dot(state_.weights, state_.weights))) reason = StopReason::diverged;
   const bool was_planned = reason == StopReason::iteration_limit || reason == StopReason::target_loss;
   const bool keeps_last = stopping_.validation == nullptr &&
@@ -256,7 +256,7 @@ Summary SolverRun::summarize(StopReason reason) {
   summary.history = std::move(history_);
   give_verdict(summary, stopping_, context_);
   if (summary.verdict != Verdict::diverged) {
-    // A run that raised its loss sets no new standard, or a divergence spread over many runs would never show.
+    // A run that raised its loss does not raise the reference, or a divergence spread over many runs would never show.
     if (!context_.carries_on || summary.last.loss <= summary.initial_loss)
       context_.earlier_loss = std::max(context_.earlier_loss, std::abs(summary.initial_loss));
     store_carried();

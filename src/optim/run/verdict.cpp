@@ -1,4 +1,4 @@
-// Whether a run that has ended diverged, got nowhere, or stopped far from done.
+// Decides whether a finished run diverged, made no progress, or stopped far from done.
 
 #include "optim/run/verdict.h"
 
@@ -13,7 +13,7 @@ namespace tandem {
 namespace {
 
 constexpr double blow_up_factor = 1000;
-constexpr double notable_share = 0.02;  // Of a model's baseline loss.
+constexpr double notable_share = 0.02;  // The share of a model's baseline loss that counts as a real change.
 
 class FinishedRun {
  public:
@@ -46,7 +46,7 @@ class FinishedRun {
     return !is_model() || first_ > (1 - notable_share) * baseline() || last_ - first_ > notable_share * baseline();
   }
 
-  // Empty if the run is done.
+  // The end of a sentence that says why the run is not done, or empty if it is done.
   std::string unfinished_work() {
     if (summary_.iterations == 0) return ended_by(StopReason::time_limit) ? " before the first iteration" : "";
     if (stopping_.validation != nullptr && summary_.kept_iteration == 0 && is_worse_than_baseline(first_)) {
@@ -88,7 +88,7 @@ class FinishedRun {
            (ended_by(StopReason::iteration_limit) && !context_.is_planned);
   }
 
-  // An objective that is no model has no baseline to pass.
+  // An objective that is not a model has no baseline, and so never counts as better than one.
   bool is_worse_than_baseline(double loss) { return !is_model() || loss > (1 + 2 * notable_share) * baseline(); }
 
   double lowest_until(Index iteration) const {

@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-// One network whose outputs are the mean of these dense ones', which have the same layers. Its units are all of theirs.
+// Merges dense networks of one shape into a wider network, which has all their units and the mean of their outputs.
 Network mean_of(const std::vector<Network>& members);
 
 }  // namespace tandem

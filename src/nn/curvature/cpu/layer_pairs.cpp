@@ -12,11 +12,11 @@
 namespace tandem {
 namespace {
 
-constexpr Index tile_height = 540;  // Its pairs of deltas stay in the second cache.
+constexpr Index tile_height = 540;  // A tile's pairs of deltas stay in the L2 cache.
 constexpr Index tile_panels = 10;
 constexpr Index shortest_slice = 512;
 constexpr Index enough_tasks = 16;
-// Cancelling waits for a piece. It is whole steps of sum_pair_tile(), so the cuts change no sum.
+// Cancelling waits for a piece of this many rows. A piece is whole steps of sum_pair_tile(), so the cuts change no sum.
 constexpr Index piece_rows = 3072;
 
 template <class real>

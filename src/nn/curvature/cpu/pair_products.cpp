@@ -15,10 +15,10 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 namespace {
 
-// The rows of a step. Its panel of inputs stays in the first cache, and its deltas in the second.
+// The number of rows in a step. A step's panel of inputs stays in the L1 cache, and its deltas in the L2 cache.
 constexpr Index depth = 96;
 
-// products[pair][row]. `columns` is work space, for the deltas turned to [column][row].
+// Multiplies the pairs of deltas into products[pair][row]. `columns` is work space for the deltas as [column][row].
 template <class T>
 void multiply_deltas(const PairTile& tile, const T* rows, Index count, T* columns, T* products) {
   const Index width = tile.features.cols();
@@ -42,7 +42,7 @@ void multiply_deltas(const PairTile& tile, const T* rows, Index count, T* column
   }
 }
 
-// panel[row][pair]. Pairs that share their first feature go as vectors, whose excess the next ones overwrite.
+// Fills panel[row][pair]. Pairs that share their first feature go as vectors, whose excess the next ones overwrite.
 template <class T>
 void multiply_inputs(std::span<const ColumnPair> pairs, const T* rows, Index count, Index width, T* panel,
                      Index pitch) {

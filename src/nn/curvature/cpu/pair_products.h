@@ -20,7 +20,7 @@ struct PairTile {
   std::span<const ColumnPair> deltas, inputs;
   Index outputs;
   ColumnPair first_deltas, output_strides;
-  Matrix sums;  // Whole panels, which it adds to.
+  Matrix sums;  // Whole panels, which sum_pair_tile() adds to.
   Index panel_stride;
 };
 

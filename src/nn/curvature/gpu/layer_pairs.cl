@@ -19,7 +19,7 @@ TD_FUNCTION Pair columns_of(Pairs pairs, int number) {
   return columns;
 }
 
-// A cell's four pairs for a quad's rows. Those are 4 apart, so that neighbouring lanes read neighbouring rows.
+// Multiplies a cell's four pairs for a quad's rows, which are 4 apart so that adjacent lanes read adjacent rows.
 TD_FUNCTION void multiply_cell(TD_GLOBAL const real* rows, Pair columns, int terms, Pair strides, Quad* cell) {
   TD_UNROLL
   for (int k = 0; k < 4; ++k) {
@@ -78,7 +78,7 @@ void sum_pairs(int first_deltas, int first_units, int second_deltas, int second_
   }
 }
 
-// A work-item per pair of deltas and pair of inputs.
+// Adds the slices' sums to `gram`. Work: a work-item per pair of deltas and pair of inputs.
 TD_KERNEL(TD_GROUP_SIZE)
 void place_sums(int first_deltas, int first_units, int second_deltas, int second_units, int first_inputs,
                 int first_count, int second_inputs, int second_count, int height, int across,

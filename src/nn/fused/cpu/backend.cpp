@@ -11,7 +11,7 @@ namespace {
 class CpuPass final : public NetworkPass {
  public:
   explicit CpuPass(PassShape shape) : shape_(std::move(shape)) {
-    // Parts are enough for many threads, unless that would make them too small or their gradients too large.
+    // There are enough parts for many threads, unless the parts would be too small or their gradients too large.
     constexpr Index gradient_values = Index{1} << 23;
     constexpr Index least_work = Index{1} << 17;
     const Index parameters = shape_.parameters();

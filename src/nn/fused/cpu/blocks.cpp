@@ -137,7 +137,7 @@ class Blocks {
     }
   }
 
-  // How each layer's values change along the direction.
+  // Computes how each layer's values change along the direction.
   void jvp() const {
     const T* direction = host_data<T>(data_.direction);
     T* in = values_;
@@ -167,7 +167,8 @@ class Blocks {
     return splat(shape_.loss.kind == Loss::huber ? static_cast<T>(shape_.loss.delta) : std::numeric_limits<T>::max());
   }
 
-  // These four do for vectors of rows what units.cl does for one, and start the way back. A loss is the block's sum.
+  // The losses and their Hessians, as activation_and_loss.cl has them, on vectors of rows. Each replaces the outputs by
+  // their deltas. A returned loss is the sum over the block.
 
   double squared_loss() const {
     const Activation activation = shape_.layers.back().activation;
@@ -215,7 +216,7 @@ class Blocks {
     for (Index row = 0; row < padded_rows_; row += lanes<T>) {
       const Vector<T> top = greatest_output(row);
       Vector<T> exponentials = splat<T>(0);
-      Vector<T> mass = exponentials;  // Of the targets.
+      Vector<T> mass = exponentials;  // The sum of the targets.
       Vector<T> shortfall = exponentials;
       for (Index at = row; at < end; at += stride_) {
         const Vector<T> below_top = load(last_ + at) - top;
@@ -308,8 +309,8 @@ class Blocks {
   Index stride_;
   T* values_;         // The inputs, then each layer.
   T* last_;           // The last layer.
-  T* spare_;          // The targets, then each product on the way back.
-  Index to_changes_;  // From a value to its change.
+  T* spare_;          // Scratch space: the targets, and later each product of the backward pass.
+  Index to_changes_;  // The offset from a value to its change.
   Index first_row_ = 0;
   Index rows_ = 0;
   Index padded_rows_ = 0;

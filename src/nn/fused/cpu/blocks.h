@@ -13,10 +13,10 @@ inline bool is_wide(const DenseLayer& layer) { return std::min(layer.inputs, lay
 
 // One task's share of a pass.
 struct PassPart {
-  Index number;  // Consecutive numbers serve the different members.
+  Index number;  // The part's number times the number of members, plus the member's.
   Index begin, end;
   Index block_rows;
-  const Blas* blas;  // Held to one thread, or null.
+  const Blas* blas;  // A BLAS that is held to one thread, or null.
 };
 
 // Takes the part's rows through all the layers and back, a block at a time.

@@ -1,5 +1,3 @@
-// Passes that are one kernel, compiled for the network's layers.
-
 #include "nn/fused/gpu/fused_passes.h"
 
 #include "device/gpu.h"
@@ -22,7 +20,7 @@ Index launch_rows(const PassShape& shape) {
                    items_per_launch(shape.device, shape.dtype, static_cast<double>(row_operations))});
 }
 
-// Each launch has parts of its own.
+// Cuts the rows into launches that are short enough for the device. Each launch writes parts of its own.
 class FusedPass final : public NetworkPass {
  public:
   FusedPass(const PassShape& shape, const Program& program, const Grid& grid)
@@ -65,12 +63,12 @@ Index groups_for(const PassShape& shape, Index block_rows, Index groups_per_unit
 
 // Where a kernel keeps each layer's inputs and weights.
 struct Placement {
-  std::vector<Index> values = {0};  // Then the outputs, and then the end.
+  std::vector<Index> values = {0};  // The offsets of each layer's inputs, of the outputs, and of their end.
   std::vector<Index> weights;
 };
 
-// LAYERS(X) expands to X(inputs, units, activation, activation below or -1, first parameter, place of the inputs,
-// place of the weights) for each layer, and LAYERS_BACKWARD(X) to the same from the last layer.
+// LAYERS(X) expands to X(inputs, units, activation, activation below or -1, first parameter, offset of the inputs,
+// offset of the weights) for each layer in order. LAYERS_BACKWARD(X) starts from the last layer.
 Program program_for(std::string_view file, const PassShape& shape, const Placement& placement) {
   std::string forward;
   std::string backward;
@@ -95,7 +93,7 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
   return program;
 }
 
-// As in tile_pass.cl. The last of the weights' places is the end of the arena.
+// Lays out the arena that tile_pass.cl describes. The last offset in `weights` is the end of the arena.
 Placement place_tiles(const PassShape& shape, Index rows) {
   const auto padded = [](Index width) { return round_up(width, arena_tile_columns); };
   const auto pitch = [&](Index width) { return padded(width) + arena_row_gap; };
@@ -140,7 +138,7 @@ std::unique_ptr<NetworkPass> make_tile_pass(const PassShape& shape) {
   // OpenCL on a CPU offers megabytes, and some drivers keep a little for themselves.
   const std::size_t room = std::min<std::size_t>(info.local_memory_bytes, 256 << 10) - 256;
   const std::optional<Index> size = shape.device.tuning().group_size;
-  // So little is a limit for one group. A compute unit may hold several, which then make up for having few teams.
+  // Under 64 KiB, the size is the limit for one group. A compute unit may hold several, to make up for few teams.
   const bool is_cramped = room < (64 << 10);
   for (const int teams : {8, 4, 2}) {
     if (size ? Index{teams} * team_size > *size : teams == 2 && !is_cramped) continue;

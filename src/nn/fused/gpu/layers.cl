@@ -1,24 +1,24 @@
-// The steps between the matrix products of a wide network, and the penalty. Values are [row][unit].
+// The element-wise kernels between the matrix products of GemmPass, and the L2 penalty. Values are [row][unit].
 
 #define OUTPUT_SPACE TD_GLOBAL
 #include "device/dialect/group.cl"
 #include "nn/layers/activation_and_loss.cl"
 
-// A work-item per value.
+// Adds the biases and activates. Work: a work-item per value.
 TD_KERNEL(TD_GROUP_SIZE)
 void activate_layer(TD_GLOBAL real* values, i64 count, u32 units, TD_GLOBAL const real* biases, int activation) {
   const i64 i = global_id();
   if (i < count) values[i] = activate(activation, values[i] + biases[(u32)i % units]);
 }
 
-// A work-item per value, which becomes the derivative with respect to its sum.
+// Replaces each value by the derivative with respect to its sum. Work: a work-item per value.
 TD_KERNEL(TD_GROUP_SIZE)
 void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real* slopes, int activation) {
   const i64 i = global_id();
   if (i < count) values[i] = activation_backward(activation, slopes[i], values[i]);
 }
 
-// A work-item per row, and a part per group. Every block of rows but the first adds to the parts.
+// Sums the loss, and replaces outputs by deltas. Work: a work-item per row, a part per group. Later blocks add to them.
 TD_KERNEL(TD_GROUP_SIZE)
 void loss_of_layer(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind,
                    int is_weighted, real delta, int activation, real scale, TD_GLOBAL real* parts, int is_first) {
@@ -32,7 +32,7 @@ void loss_of_layer(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 r
   if (local_id() == 0) parts[group_id()] = is_first ? sum : parts[group_id()] + sum;
 }
 
-// A group per `part_size` weights.
+// Writes the penalty's parts and its gradient. Work: a group per `part_size` weights.
 TD_KERNEL(TD_GROUP_SIZE)
 void penalize(TD_GLOBAL const real* TD_RESTRICT weights, i64 count, i64 part_size, real l2, TD_GLOBAL real* loss_parts,
               TD_GLOBAL real* gradient, int wants_gradient) {

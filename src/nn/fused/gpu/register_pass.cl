@@ -2,7 +2,7 @@
 //
 // Work:    a work-item takes rows forward and back one at a time, and the group then sums its gradients into one part.
 //          Consecutive groups serve the different members.
-// Defines: GROUP, PASS_KIND, LOSS_KIND, IS_WEIGHTED, PARAMETERS, VALUES, LAYERS and LAYERS_BACKWARD, as in fused_passes.cpp.
+// Defines: GROUP, and those that program_for() sets in fused_passes.cpp.
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
 
 #define OUTPUT_SPACE
@@ -18,7 +18,7 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int
   }
 }
 
-// How a layer's values change along the direction. The first layer's inputs do not change.
+// Computes how a layer's values change along the direction. The first layer's inputs do not change.
 TD_FUNCTION void jvp(TD_LOCAL const real* weights, TD_LOCAL const real* direction, const real* in, real* change,
                      int inputs, int units, int activation, bool is_first) {
   TD_UNROLL
@@ -61,8 +61,8 @@ TD_FUNCTION void fetch_row(TD_GLOBAL const real* inputs, i64 row, i64 rows, real
 #define SIDE 16
 #define RUNS (GROUP / SIDE)
 
-// Sums over the group, SIDE sums at a time: they turn in local memory, so each work-item adds SIDE terms of one sum.
-// Leaves RUNS terms of each sum in `terms`.
+// Sums over the group, SIDE sums at a time. They are transposed in local memory, so that each work-item adds SIDE terms
+// of one sum. Leaves RUNS terms of each sum in `terms`.
 TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* transposed, TD_LOCAL real* terms) {
   const int column = local_id() % SIDE, run = local_id() / SIDE;
   TD_UNROLL

@@ -61,7 +61,7 @@ TD_FUNCTION void add_gradient(real* sums, TD_LOCAL const real* in, int inputs, i
   group_sync();
 }
 
-// The slices meet in the arena, whose other contents are no longer needed. A block of rows outweighs them all.
+// Sums the slices in the arena, whose other contents are no longer needed. They all fit in the room of a block of rows.
 TD_FUNCTION void store_gradient(const real* sums, TD_LOCAL real* arena, TD_GLOBAL real* gradient, int inputs,
                                 int units) {
   const PatchSplit split = split_for(inputs, units);

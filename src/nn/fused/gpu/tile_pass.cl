@@ -2,9 +2,9 @@
 //
 // Work:    a group takes blocks of ROWS rows forward and back. Each team takes 16 of the rows through the layers, and
 //          meets the others only for the gradient.
-// Defines: TEAMS, ARENA, RESIDENT_GROUPS, TD_TF32, and those of register_pass.cl.
+// Defines: TEAMS, ROWS, ARENA, PADDING_UNIT, ROW_GAP, RESIDENT_GROUPS, TD_TF32, and those that program_for() sets.
 // Layout:  the arena holds the inputs and each layer as [row][PITCH(width)], then each layer's weights as
-//          [PADDED(units)][PITCH(inputs)] followed by its biases. Padded weights are zero, so padded units do not count.
+//          [PADDED(units)][PITCH(inputs)] followed by its biases. Padded units have zero weights, and no effect.
 //          On the way back, derivatives replace the layers' values. For a Gauss-Newton product, a second arena
 //          follows with the values' changes and the direction.
 
@@ -35,7 +35,7 @@ TD_FUNCTION void load_weights(TD_GLOBAL const real* from, TD_LOCAL real* to, int
   for (int i = local_id(); i < units; i += GROUP) to[PADDED(units) * PITCH(inputs) + i] = from[units * inputs + i];
 }
 
-// Rows past the end are zeros.
+// Copies a team's rows into the arena. Rows past the end are zeros.
 TD_FUNCTION void load_rows(TD_GLOBAL const real* inputs, i64 first_row, i64 rows, TD_LOCAL real* to) {
   const int filled = (int)smaller(TILE_ROWS, max(rows - first_row, (i64)0)) * INPUT_COUNT;
   to += team_of() * TILE_ROWS * PITCH(INPUT_COUNT);
@@ -52,8 +52,7 @@ TD_FUNCTION real hidden_value(int activation, real sum) {
   return activation == TANH ? operand_tanh(sum) : activate(activation, sum);
 }
 
-// Computes a layer's values or, if it `pushes`, how they change along the direction. The first layer's inputs do not
-// change.
+// Computes a layer's values or, with `is_jvp`, their change along the direction. The network's inputs do not change.
 TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units, int activation,
                          bool is_jvp, bool is_first, bool is_last) {
   TD_LOCAL const real* own = weights + (is_jvp ? ARENA : 0);
@@ -68,7 +67,7 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
       sums[i] = own[PADDED(units) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles)];
     }
     TD_UNROLL
-    for (int term = 0; term < (is_jvp && !is_first ? 2 : 1); ++term) {  // The second is changes by the weights.
+    for (int term = 0; term < (is_jvp && !is_first ? 2 : 1); ++term) {  // The second term is weights x changes.
       tile_product(lane_of(), sums, 1, tiles, operand(in + term * ARENA, PITCH(inputs), 1),
                    operand(own - term * ARENA + first * PITCH(inputs), PITCH(inputs), 1), PADDED(inputs));
     }
@@ -103,7 +102,7 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int i
   }
 }
 
-// A lane per row. Returns its loss, and leaves zeros for the padded units and for rows past the end.
+// Applies the loss, a lane per row. Returns the row's loss, and zeroes the padded units and the rows past the end.
 TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets, TD_GLOBAL real* outputs, i64 row,
                              i64 rows, real delta, real scale) {
   const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};

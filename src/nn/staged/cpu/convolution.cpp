@@ -1,7 +1,7 @@
-// Convolutions on vectors. Going forward, every sum is needed, and register tiles take them from padded images.
+// Convolutions with SIMD vectors. The forward pass needs every sum, and computes them in register tiles.
 //
-// After that, most sums do not matter: pooling keeps one in four, and a ReLU silences about half. So the other three
-// products list the (place, filter) pairs that do, and run their vectors along the patches of those alone.
+// Most sums then stop mattering: pooling keeps one in four, and a ReLU zeroes about half. So the jvp, the vjp and the
+// gradient list the (place, filter) pairs that matter, and run their vectors along those pairs' patches alone.
 
 #include "nn/staged/stages.h"
 
@@ -46,7 +46,7 @@ class CpuConvolution final : public Convolution {
         packed_size_ += filters_ * each;
       }
     }
-    // What a piece reads of a tile's patches fills half of the first cache.
+    // What a piece reads of a tile's patches fills half of the L1 cache.
     const Index pitch = std::min(each, is_unfolded_ ? each : stage.input.channels * stage.stride.x);
     tile_cells_ = std::clamp<Index>(16384 / static_cast<Index>(sizeof(T)) / pitch / cell_size_, 16, most_cells);
   }
@@ -192,16 +192,16 @@ class CpuConvolution final : public Convolution {
 
   // Consecutive terms of a patch.
   struct Piece {
-    Index offset;  // From the patch's start.
+    Index offset;  // The offset from the patch's start in a padded image.
     Index term, count;
-    Index size;    // The count in whole vectors. Packed weights are zero beyond the count.
+    Index size;    // `count` rounded up to whole vectors. Packed weights are zero beyond `count`.
     Index packed;  // Where its weights start. All pieces give each filter the room of the first.
     PieceKernels<T> kernels;
   };
 
   struct Tile {
     Index first, cells;
-    std::int32_t patches[4 * most_cells + 6];  // Where each cell's patches start, in the order of Winner.
+    std::int32_t patches[4 * most_cells + 6];  // Where each cell's patches start, in the order of the winners' codes.
   };
 
   template <Index count, Index capacity>
@@ -223,7 +223,7 @@ class CpuConvolution final : public Convolution {
     return host_data<T>(matrix);
   }
 
-  // [piece][filter][term], and then the biases.
+  // Packs the stage's weights as [piece][filter][term], followed by the biases.
   void pack_pieces(const Matrix& all, Matrix& packed) const {
     const T* from = host_data<T>(all) + stage_.first_parameter;
     T* to = room_in(packed, packed_size_ + filters_);
@@ -238,7 +238,7 @@ class CpuConvolution final : public Convolution {
     std::copy_n(from + filters_ * stage_.fan_in(), filters_, to + packed_size_);
   }
 
-  // With room for a piece's last vector to run over.
+  // The number of values in the padded images, with room for a piece's last vector to run over.
   Index padded_size(const Matrix& in) const {
     const Index size = round_up(in.rows() * image_, 16) + 16;
     if (!std::in_range<std::int32_t>(size)) {
@@ -362,7 +362,7 @@ class CpuConvolution final : public Convolution {
     }
   }
 
-  // The patches of one filter's winners, with their entries of `factors`.
+  // Lists the patches of one filter's winners, with their entries of `factors`.
   HWY_INLINE void list_cells(const Tile& tile, Index filter, const T* factors, const StageValues& out,
                              List<T>& result) const {
     const auto* winners = host_data<std::uint8_t>(out.winners);
@@ -373,7 +373,7 @@ class CpuConvolution final : public Convolution {
     result = list;
   }
 
-  // Gives each cell whose slope is not zero the next of the dots. What the others get is multiplied by zero, now or later.
+  // Gives the next of the dots to each cell whose slope is not zero. Any other cell's value is multiplied by zero.
   HWY_INLINE void scatter(const Tile& tile, const T* dots, int count, T bias, bool stops_at_sums, T* slopes) const {
     T sums[most_cells + 1];
     for (int i = 0; i < count; ++i) sums[i] = bias + sum_of<T>(load(dots + i * lanes<T>));
@@ -385,7 +385,7 @@ class CpuConvolution final : public Convolution {
     }
   }
 
-  // The gradient has no room for a last vector to run over.
+  // Adds a piece to the gradient, through a buffer if its last vector would run past the piece's end.
   HWY_INLINE static void add_piece(const Piece& piece, const T* patches, List<T> list, T* gradient) {
     if (list.count == 0) return;
     if (piece.count == piece.size) {

@@ -24,7 +24,7 @@ struct List {
   T* factors;
   int count = 0;
 
-  // Zeros are left out, without a branch.
+  // Appends an entry unless its factor is zero, without a branch.
   HWY_INLINE void append(std::int32_t offset, T factor) {
     offsets[count] = offset;
     factors[count] = factor;

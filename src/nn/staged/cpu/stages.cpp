@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// steps.cl as C++, for one floating-point type.
+// stage_ops.cl as C++, for one floating-point type.
 template <class real>
 struct StageOps {
 #include "core/dialect-inl.h"
@@ -30,7 +30,7 @@ static_assert(Codes::HEAD_LOSS == int(HeadKind::loss) && Codes::HEAD_ERRORS == i
               Codes::HEAD_HESSIAN == int(HeadKind::hessian) && Codes::HEAD_OUTPUT == int(HeadKind::output) &&
               Codes::HEAD_HESSIAN_ROOT == int(HeadKind::hessian_root));
 
-// Separate sums let the compiler use vectors.
+// An inner product in 16 separate sums, which lets the compiler use vectors.
 template <class T>
 T dot(const T* a, const T* b, Index count) {
   std::array<T, 16> sums{};

@@ -96,10 +96,10 @@ class GpuConvolution final : public Convolution {
     return program;
   }
 
-  // The places and channels that a direction writes, before any pooling.
+  // The shape that a mode writes, before any pooling.
   ImageShape target_of(StageMode mode) const { return mode == StageMode::vjp ? stage_.input : stage_.sums(); }
 
-  // `convolve` and `pack`.
+  // The kernels `convolve` and `pack`, compiled when first needed.
   const std::pair<Kernel, Kernel>& kernels(StageMode mode, int blocks) {
     if (!kernels_.contains({mode, blocks})) {
       Program program = program_for("nn/staged/gpu/convolve.cl", target_of(mode), blocks);
@@ -124,7 +124,7 @@ class GpuConvolution final : public Convolution {
                 const Matrix& winners, const Matrix& results) {
     const ImageShape target = target_of(mode);
     const Index foursomes = foursomes_in(target, results.rows());
-    // A small job needs more teams rather than busier ones. That changes no sum.
+    // A small job needs more teams rather than busier ones. The number of blocks changes no sum.
     int blocks = most_blocks(target.channels);
     if (teams_for(4 * foursomes, target.channels, blocks) < 8 * units_) blocks = 1;
     kernels(mode, blocks)

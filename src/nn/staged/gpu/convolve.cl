@@ -1,12 +1,12 @@
-// A convolution as an implicit product of patches and weights, in one of three directions.
+// A convolution as an implicit product of patches and weights, in one of three modes.
 //
 //   FORWARD  outputs = activation(maxpool(patches of inputs * weights + biases)), and the winners.
-//   JVP     change = patches of inputs * direction + patches of the inputs' change * weights, at the winners.
-//   VJP     the inputs' deltas = the winners' deltas that each input fed * weights.
+//   JVP      change = patches of inputs * direction + patches of the inputs' change * weights, at the winners.
+//   VJP      the inputs' deltas = the winners' deltas that each input fed * weights.
 //
 // Work:    a team takes 8 foursomes of places by COLUMN_BLOCKS x 32 channels.
 // Defines: those of patches.cl; MODE, ACTIVATION, ACTIVATION_BELOW.
-// Layout:  `pack` writes weights as the lanes read them, [column block][step][column % 4][column / 4][quad], then biases.
+// Layout:  `pack` writes weights in the lanes' order, [column block][step][column % 4][column / 4][quad], then biases.
 
 #include "nn/staged/gpu/patches.cl"
 #include "nn/staged/stage_ops.cl"
@@ -16,7 +16,7 @@
 #define COLUMNS (IS_VJP ? CHANNELS : FILTERS)
 #define HEIGHT (IS_VJP ? IN_HEIGHT : SUM_HEIGHT)
 #define WIDTH (IS_VJP ? IN_WIDTH : SUM_WIDTH)
-#define RESULTS (POOLED && !IS_VJP ? 1 : 4)  // Of a foursome.
+#define RESULTS (POOLED && !IS_VJP ? 1 : 4)  // The number of results from one foursome.
 #define COLUMN_TEAMS CEIL_DIV(COLUMNS, BLOCK_SIDE* COLUMN_BLOCKS)
 #define STEPS CEIL_DIV(KERNEL_Y* KERNEL_X* SOURCE_CHANNELS, BLOCK_DEPTH)
 #define QUADS_PER_STEP (BLOCK_SIDE * BLOCK_DEPTH / 4)
@@ -106,8 +106,8 @@ TD_FUNCTION void multiply(int lane, Place first, TD_GLOBAL const real* source, T
   }
 }
 
-// Pools four filters' sums, which are 8 apart for the window's places, into the first place's. Returns the winners,
-// which only a push is given.
+// Pools four filters' sums, which are 8 apart for the window's places, into the first place's. A JVP is given the
+// winners, and a forward pass finds and returns them.
 TD_FUNCTION u32 pool(real* sums, u32 winners) {
   TD_UNROLL
   for (int i = 0; i < 4; ++i) {
@@ -163,7 +163,7 @@ TD_FUNCTION void store_results(const real* sums, u32 word, Place first, int chan
   for (int i = 0; FILTERS % 4 != 0 && i < min(4, FILTERS - channel); ++i) winners[i] = (Winner)(word >> 8 * i);
 }
 
-// Only a push has a second source and weights, if `sources` is 2, and may stop at the sums.
+// Only a JVP may have a second source and weights, if `sources` is 2, or may stop at the sums.
 TD_KERNEL(BLOCK_KERNEL)
 void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD_RESTRICT weights,
               TD_GLOBAL const real* TD_RESTRICT second_source, TD_GLOBAL const real* TD_RESTRICT second_weights,

@@ -12,7 +12,7 @@
 #define ROW_TEAMS CEIL_DIV(FAN_IN + 1, BLOCK_SIDE)
 #define COLUMN_TEAMS CEIL_DIV(FILTERS, BLOCK_SIDE* COLUMN_BLOCKS)
 
-// For four terms. Memory runs along the terms, so the loads are turned to run along the places.
+// Loads the inputs of four terms. Memory runs along the terms, so the loads are transposed to run along the places.
 TD_FUNCTION void load_patches(TD_GLOBAL const real* inputs, Place first, int first_term, Quad* a) {
   TD_UNROLL
   for (int slot = 0; slot < 4; ++slot) {
@@ -22,7 +22,7 @@ TD_FUNCTION void load_patches(TD_GLOBAL const real* inputs, Place first, int fir
   }
 }
 
-// For four filters, in the same way.
+// Loads the deltas of four filters, transposed to run along the places.
 TD_FUNCTION void load_deltas(TD_GLOBAL const real* deltas, TD_GLOBAL const Winner* winners, Place first, bool exists,
                              int filter, Quad* b) {
   TD_UNROLL
@@ -35,7 +35,7 @@ TD_FUNCTION void load_deltas(TD_GLOBAL const real* deltas, TD_GLOBAL const Winne
   }
 }
 
-// `slice_size` is a multiple of 4.
+// Writes a part for each slice of `slice_size` foursomes, which must be a multiple of 4.
 TD_KERNEL(BLOCK_KERNEL)
 void filter_gradient(TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT deltas,
                      TD_GLOBAL const Winner* TD_RESTRICT winners, int foursomes, int slice_size, i64 part_size,
@@ -75,7 +75,7 @@ void filter_gradient(TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const r
   }
 }
 
-// Of each part's `part_size` values, the layer has `count`.
+// Sums the parts into the gradient. Of each part's `part_size` values, the first `count` are the layer's.
 TD_KERNEL(TD_GROUP_SIZE)
 void add_parts(TD_GLOBAL const real* parts, int part_count, i64 part_size, int helpers, TD_GLOBAL real* gradient,
                i64 count, int is_first) {

@@ -1,7 +1,7 @@
 // Where a convolution's kernels find their operands. Images are [image][y][x][channel], and nothing is unfolded.
 //
-// Defines: IN_HEIGHT, IN_WIDTH, CHANNELS; SUM_HEIGHT, SUM_WIDTH, FILTERS; KERNEL_Y, KERNEL_X, STRIDE_Y, STRIDE_X, PAD_Y,
-//          PAD_X; POOLED; SQUARE; COLUMN_BLOCKS, the blocks that a team takes side by side; TD_TF32.
+// Defines: IN_HEIGHT, IN_WIDTH, CHANNELS; SUM_HEIGHT, SUM_WIDTH, FILTERS; KERNEL_Y, KERNEL_X, STRIDE_Y, STRIDE_X,
+//          PAD_Y, PAD_X; POOLED; SQUARE; COLUMN_BLOCKS, the blocks that a team takes side by side; TD_TF32.
 // Layout:  places go in foursomes, which a lane takes whole. If SQUARE, one is 2 x 2 places, and so a pooling window
 //          lies in one lane's registers. Otherwise it is one place in four images.
 
@@ -23,14 +23,14 @@ TD_FUNCTION Place foursome_at(u32 number, u32 height, u32 width) {
   return first;
 }
 
-// In the order in which pooling breaks ties.
+// One of a foursome's places. The slots are in the order in which pooling breaks ties.
 TD_FUNCTION Place place_in(Place first, int slot) {
   const Place place = {first.image + (SQUARE ? 0 : slot), first.y + (SQUARE ? slot % 2 : 0),
                        first.x + (SQUARE ? slot / 2 : 0)};
   return place;
 }
 
-// A place in the kernel, and a channel.
+// One term of a convolution's sum: a place in the kernel, and a channel.
 typedef struct {
   int y, x, channel;
 } Term;
@@ -41,8 +41,7 @@ TD_FUNCTION Term term_at(u32 number, u32 channels) {
   return term;
 }
 
-// These give -1 where there is no value.
-
+// input_offset() and output_offset() return -1 where there is no value.
 TD_FUNCTION int input_offset(Place sum, Term term) {
   const int y = sum.y * STRIDE_Y - PAD_Y + term.y, x = sum.x * STRIDE_X - PAD_X + term.x;
   const bool exists = (u32)y < IN_HEIGHT && (u32)x < IN_WIDTH && term.y < KERNEL_Y;
@@ -61,7 +60,7 @@ TD_FUNCTION real value_at(TD_GLOBAL const real* values, int offset) {
   return offset < 0 ? 0 : value;
 }
 
-// Four channels from `channel` on, of `channels`.
+// Loads four channels from `channel` on, with zeros past the last of the `channels`.
 TD_FUNCTION Quad quad_at(TD_GLOBAL const real* values, int offset, int channel, int channels) {
   Quad quad;
   if (channels % 4 == 0) quad = *(TD_GLOBAL const Quad*)(values + max(offset, 0));
@@ -81,7 +80,7 @@ TD_FUNCTION void store_quad(TD_GLOBAL real* values, int offset, int channel, int
   }
 }
 
-// Those of four filters, a byte each.
+// Loads the winners of four filters, a byte each.
 TD_FUNCTION u32 winners_at(TD_GLOBAL const Winner* winners, int offset, int filter) {
   if (FILTERS % 4 == 0) return *(TD_GLOBAL const u32*)(winners + max(offset, 0));
   u32 word = 0;

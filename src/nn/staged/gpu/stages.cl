@@ -1,4 +1,4 @@
-// The kernels of StageBackend that are not convolutions. stages.h says what each computes.
+// The kernels of StageBackend. stages.h says what each computes, and the comments here say how its work is divided.
 
 #include "device/dialect/group.cl"
 #include "nn/staged/stage_ops.cl"
