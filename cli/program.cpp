@@ -8,7 +8,7 @@
 #include <set>
 #include <system_error>
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "process/ranks.h"
 #include "process/signals.h"
 #include "tandem/core/internal/printable.h"

@@ -1,4 +1,4 @@
-#include "commands.h"
+#include "commands/commands.h"
 #include "options/shared_options.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"

@@ -1,6 +1,6 @@
-#include "commands.h"
-#include "commands/search_job.h"
-#include "commands/train_job.h"
+#include "commands/commands.h"
+#include "input/search_data.h"
+#include "input/training_data.h"
 #include "output/comparison_report.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
@@ -103,20 +103,20 @@ class CompareCommand final : public Command {
     search_.check_usage();
     recording_.start("Comparing a search", {}, search_.inputs());
     const SearchJob::Tables tables = search_.read(console_);
-    const OpenSearch first = search_.open(tables, first_, true, console_);
+    const SearchData first = search_.open(tables, first_, true, console_);
     ComputeOptions against = options_.against;
     against.dtype = against.dtype.value_or(first.saved.index.dtype());
     if (against.device == "auto")
       against.device = to_string(best_other_device(first.saved.index.device(), *against.dtype));
-    const OpenSearch second = search_.open(tables, against, true, console_);
+    const SearchData second = search_.open(tables, against, true, console_);
 
     const NeighborComparison comparison = [&] {
       ProgressBar bar(console_.wants_bar());
       const SearchOptions options = search_.options(bar.callback());
-      const auto nearest = [&](const OpenSearch& side) {
+      const auto nearest = [&](const SearchData& side) {
         return side.saved.index.search(*side.query_rows(), search_.k.value_or(1), options);
       };
-      const auto within = [&](const OpenSearch& side) {
+      const auto within = [&](const SearchData& side) {
         return side.saved.index.within(*side.query_rows(), search_.radius.value_or(0), options);
       };
       return search_.k ? compare_neighbors(nearest(first), nearest(second))

@@ -1,5 +1,5 @@
-#include "commands.h"
-#include "commands/models.h"
+#include "commands/commands.h"
+#include "input/model_columns.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
 #include "tandem/io/internal/choose.h"

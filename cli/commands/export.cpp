@@ -1,7 +1,7 @@
 #include "tandem/model/export.h"
 
-#include "commands.h"
-#include "commands/models.h"
+#include "commands/commands.h"
+#include "input/model_columns.h"
 #include "process/signals.h"
 #include "tandem/io/internal/result.h"
 

@@ -1,7 +1,7 @@
 
-#include "commands.h"
-#include "commands/models.h"
-#include "options/search_options.h"
+#include "commands/commands.h"
+#include "input/model_columns.h"
+#include "options/search_arguments.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/file_kind.h"
 #include "tandem/model/internal/places.h"

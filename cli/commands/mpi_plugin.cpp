@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "tandem/cluster/internal/cluster.h"
 
 namespace tandem::cli {

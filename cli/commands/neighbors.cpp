@@ -2,12 +2,12 @@
 
 #include <chrono>
 
-#include "commands.h"
-#include "commands/search_job.h"
-#include "options/search_options.h"
+#include "commands/commands.h"
+#include "input/search_data.h"
+#include "options/search_arguments.h"
+#include "output/distribution_page.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "output/spread_page.h"
 #include "process/signals.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/model/internal/places.h"
@@ -40,7 +40,7 @@ class NeighborsCommand final : public Command {
     if (searches) console_.check_table_output(job_.output, {job_.reference_path, job_.query_path, job_.index_path});
     recording_.start("Neighbours in " + short_name(job_.reference_path), {job_.output, job_.index_path}, job_.inputs());
 
-    const OpenSearch open = job_.open(job_.read(console_), compute_, searches, console_);
+    const SearchData open = job_.open(job_.read(console_), compute_, searches, console_);
     const NeighborIndex& index = open.saved.index;
     defer_interrupts();
     if (!job_.index_path.empty()) in_radians(open.saved).save(job_.index_path);
@@ -61,7 +61,7 @@ class NeighborsCommand final : public Command {
 
  private:
   // Returns the number of queries.
-  Index search(const OpenSearch& open) {
+  Index search(const SearchData& open) {
     const std::unique_ptr<RowSource> queries = open.query_rows();
     ProgressBar bar(console_.wants_bar(job_.output));
     const SearchOptions options = job_.options(bar.callback());
@@ -69,7 +69,7 @@ class NeighborsCommand final : public Command {
     return queries->rows();
   }
 
-  void find_nearest(const OpenSearch& open, const RowSource& queries, Index k, const SearchOptions& options) {
+  void find_nearest(const SearchData& open, const RowSource& queries, Index k, const SearchOptions& options) {
     Page* const page = recording_.page();
     NeighborWriter writer(job_.output, open.reference, open.queries, queries.rows(), k, {});
     Spread spread;
@@ -91,7 +91,7 @@ class NeighborsCommand final : public Command {
     return std::filesystem::space(output_target(own).path.parent_path(), unknown).free;
   }
 
-  void find_within(const OpenSearch& open, const RowSource& queries, const SearchOptions& options) {
+  void find_within(const SearchData& open, const RowSource& queries, const SearchOptions& options) {
     const NeighborIndex& index = open.saved.index;
     const double radius = job_.radius.value_or(0);
     if (!job_.counts_only)

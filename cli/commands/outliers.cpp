@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "commands.h"
-#include "options/search_options.h"
+#include "commands/commands.h"
+#include "options/search_arguments.h"
+#include "output/distribution_page.h"
 #include "output/neighbor_writer.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "output/spread_page.h"
 #include "process/signals.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/neighbors/estimates.h"
@@ -51,7 +51,7 @@ class OutliersCommand final : public Command {
       defer_interrupts();
       ProgressBar bar(console_.wants_bar(output_));
       const Matrix factors = find_outlier_factors(index, k_, bar.callback()).factors;
-      const Side side = own_side_of(share, data_.choice.keep, output_);
+      const ResultRows side = own_result_rows(share, data_.choice.keep, output_);
       write_row_values(output_, side, "row", "outlier_factor", factors);
       if (Page* page = recording_.page()) {
         Spread spread;

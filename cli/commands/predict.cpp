@@ -1,8 +1,8 @@
-#include "commands.h"
-#include "commands/models.h"
+#include "commands/commands.h"
+#include "input/model_columns.h"
 #include "output/progress_bar.h"
 #include "output/recording.h"
-#include "output/side.h"
+#include "output/result_rows.h"
 #include "process/signals.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/share.h"
@@ -23,7 +23,7 @@ struct Extras {
 // Writes the kept columns, then the predictions, then the extras.
 class PredictionWriter final : public RowSink {
  public:
-  PredictionWriter(const std::filesystem::path& path, const Model& model, Side side, Table features,
+  PredictionWriter(const std::filesystem::path& path, const Model& model, ResultRows side, Table features,
                    const Extras& extras)
       : model_(model), side_(std::move(side)), features_(std::move(features)), extras_(extras) {
     const std::vector<std::string> targets = column_names(model.targets());
@@ -59,7 +59,7 @@ class PredictionWriter final : public RowSink {
 
  private:
   const Model& model_;
-  Side side_;
+  ResultRows side_;
   Table features_;
   Extras extras_;
   Index kept_ = 0;
@@ -101,7 +101,7 @@ class PredictCommand final : public Command {
     if (extras_.spread) model.spread(features.slice(0, 0));  // A model that has none says so before any output.
     {
       defer_interrupts();
-      PredictionWriter writer(output_, model, own_side_of(share, data_.choice.keep, output_), features, extras_);
+      PredictionWriter writer(output_, model, own_result_rows(share, data_.choice.keep, output_), features, extras_);
       ProgressBar bar(console_.wants_bar(output_));
       model.predict(features, writer, {.probabilities = extras_.probabilities, .progress = bar.callback()});
       writer.commit();

@@ -11,7 +11,7 @@ constexpr Index most_lines = 1 << 20;  // Bounds the columns that are added here
 
 }  // namespace
 
-void write_row_values(const std::filesystem::path& path, const Side& side, const std::string& row_name,
+void write_row_values(const std::filesystem::path& path, const ResultRows& side, const std::string& row_name,
                       const std::string& name, const Matrix& values) {
   std::vector<ResultPart> parts = {{row_name}, {name}};
   const Index kept = side.add_kept_parts(parts, "");
@@ -23,8 +23,8 @@ void write_row_values(const std::filesystem::path& path, const Side& side, const
   writer->commit();
 }
 
-NeighborWriter::NeighborWriter(const std::filesystem::path& path, Side reference, Side queries, Index query_count,
-                               std::optional<Index> k, const std::vector<Index>& counts)
+NeighborWriter::NeighborWriter(const std::filesystem::path& path, ResultRows reference, ResultRows queries,
+                               Index query_count, std::optional<Index> k, const std::vector<Index>& counts)
     : reference_(std::move(reference)), queries_(std::move(queries)) {
   const bool is_csv = result_format(path) == ResultFormat::csv;
   has_lines_ = is_csv || !k;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "options/network_options.h"
 #include "options/shared_options.h"
+#include "options/train_arguments.h"
 #include "tandem/model/train.h"
 
 namespace tandem::cli {

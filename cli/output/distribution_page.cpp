@@ -1,4 +1,4 @@
-#include "output/spread_page.h"
+#include "output/distribution_page.h"
 #include "tandem/io/internal/choose.h"
 
 #include <fmt/core.h>
@@ -8,8 +8,8 @@
 
 namespace tandem::cli {
 
-void add_spread(Page& page, const std::string& title, const std::string& what, const Spread& spread, const Side& side,
-                const std::optional<Table>& features) {
+void add_spread(Page& page, const std::string& title, const std::string& what, const Spread& spread,
+                const ResultRows& side, const std::optional<Table>& features) {
   constexpr Index most_columns = 12;
   page.add_heading(title);
   page.add_spread(what, spread);

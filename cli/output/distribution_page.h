@@ -6,8 +6,8 @@
 namespace tandem::cli {
 
 // The spread of a value that each of a side's rows has, and the most unusual rows with their kept columns and features.
-void add_spread(Page& page, const std::string& title, const std::string& what, const Spread& spread, const Side& side,
-                const std::optional<Table>& features);
+void add_spread(Page& page, const std::string& title, const std::string& what, const Spread& spread,
+                const ResultRows& side, const std::optional<Table>& features);
 
 // Passes neighbours on, and notes how far each query's last one is.
 class FarthestWatcher final : public RowSink {

@@ -1,4 +1,4 @@
-#include "options/search_options.h"
+#include "options/search_arguments.h"
 
 #include "output/progress_bar.h"
 

@@ -5,10 +5,10 @@
 
 namespace tandem::cli {
 
-struct OpenSearch {
+struct SearchData {
   SavedIndex saved;
-  Side reference;
-  Side queries;
+  ResultRows reference;
+  ResultRows queries;
   std::optional<Table> query_features;  // Without them, the index's own rows are the queries.
 
   std::unique_ptr<RowSource> query_rows() const {
@@ -32,7 +32,7 @@ class SearchJob {
   std::vector<std::filesystem::path> inputs() const { return {reference_path, query_path}; }
 
   Tables read(const Console& console) const;
-  OpenSearch open(const Tables& tables, const ComputeOptions& compute, bool searches, const Console& console) const;
+  SearchData open(const Tables& tables, const ComputeOptions& compute, bool searches, const Console& console) const;
   SearchOptions options(ProgressCallback progress) const { return {query_path.empty(), std::move(progress), radius}; }
 
   std::filesystem::path reference_path, query_path, output, index_path;
@@ -41,9 +41,9 @@ class SearchJob {
   bool counts_only = false;
 
  private:
-  OpenSearch build_index(const TableShare& reference_share, const TableShare& query_share,
+  SearchData build_index(const TableShare& reference_share, const TableShare& query_share,
                          const ComputeOptions& compute, bool searches, const Console& console) const;
-  OpenSearch open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const;
+  SearchData open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const;
   void check_settled_by(const SavedIndex& saved) const;
   Table find_query_features(const Table& queries, const ColumnKeys& keys) const;
 

@@ -1,4 +1,4 @@
-#include "options/network_options.h"
+#include "options/train_arguments.h"
 
 #include <cmath>
 

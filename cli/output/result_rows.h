@@ -9,7 +9,7 @@
 namespace tandem::cli {
 
 // The rows that a result speaks of, numbered among all ranks: where they are in their file, and the text to copy.
-struct Side {
+struct ResultRows {
   struct Kept {
     std::string name;
     Table texts;
@@ -28,9 +28,10 @@ struct Side {
 };
 
 // For a result in which any rank's rows may appear.
-Side side_of(const TableShare& share, const std::vector<std::string>& keep);
+ResultRows all_result_rows(const TableShare& share, const std::vector<std::string>& keep);
 // For one that has this rank's rows in their order.
-Side own_side_of(const TableShare& share, const std::vector<std::string>& keep, const std::filesystem::path& output);
+ResultRows own_result_rows(const TableShare& share, const std::vector<std::string>& keep,
+                           const std::filesystem::path& output);
 
 // A column of int64 with value(0), value(1) and so on.
 template <class Value>

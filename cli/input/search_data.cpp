@@ -1,8 +1,8 @@
-#include "commands/search_job.h"
+#include "input/search_data.h"
 
 #include <fmt/core.h>
 
-#include "options/search_options.h"
+#include "options/search_arguments.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
 #include "tandem/model/internal/file_kind.h"
@@ -81,7 +81,7 @@ SearchJob::Tables SearchJob::read(const Console& console) const {
   return tables;
 }
 
-OpenSearch SearchJob::open(const Tables& tables, const ComputeOptions& compute, bool searches,
+SearchData SearchJob::open(const Tables& tables, const ComputeOptions& compute, bool searches,
                            const Console& console) const {
   if (tables.reference) {
     return build_index(*tables.reference, tables.queries.value_or(*tables.reference), compute, searches, console);
@@ -89,7 +89,7 @@ OpenSearch SearchJob::open(const Tables& tables, const ComputeOptions& compute, 
   return open_index(tables.queries, compute);
 }
 
-OpenSearch SearchJob::build_index(const TableShare& reference_share, const TableShare& query_share,
+SearchData SearchJob::build_index(const TableShare& reference_share, const TableShare& query_share,
                                   const ComputeOptions& compute, bool searches, const Console& console) const {
   Table reference = reference_share.own();
   Table queries = query_share.own();
@@ -109,18 +109,18 @@ OpenSearch SearchJob::build_index(const TableShare& reference_share, const Table
   const Table query_features = find_query_features(queries, column_keys(features));
   return {
       index_of(reference, features, data_, scale_, index_options_, compute, query_features, k.value_or(10), console),
-      side_of(reference_share, choice.keep), own_side_of(query_share, present_in(queries, data_.choice.keep), output),
-      query_features};
+      all_result_rows(reference_share, choice.keep),
+      own_result_rows(query_share, present_in(queries, data_.choice.keep), output), query_features};
 }
 
-OpenSearch SearchJob::open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const {
+SearchData SearchJob::open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const {
   require_one_rank(!queries, "searching a saved index for its own rows");
-  OpenSearch job{load_index(path_for_rank(reference_path, ranks()), Angles::degrees)};
+  SearchData job{load_index(path_for_rank(reference_path, ranks()), Angles::degrees)};
   check_settled_by(job.saved);
   job.reference.file_row = [rows = job.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
   job.queries = job.reference;
   if (queries) {
-    job.queries = own_side_of(*queries, data_.choice.keep, output);
+    job.queries = own_result_rows(*queries, data_.choice.keep, output);
     job.query_features = find_query_features(queries->own(), job.saved.features);
   } else if (!data_.choice.keep.empty()) {
     throw OptionError("a saved index holds no columns to --keep");

@@ -1,10 +1,10 @@
-#include "commands/train_job.h"
+#include "input/training_data.h"
 
 #include <cmath>
 #include <set>
 
-#include "commands/models.h"
-#include "options/search_options.h"
+#include "input/model_columns.h"
+#include "options/search_arguments.h"
 #include "tandem/core/internal/numbers.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"

@@ -1,8 +1,8 @@
-#include "commands/models.h"
+#include "input/model_columns.h"
 
 #include <fmt/core.h>
 
-#include "options/search_options.h"
+#include "options/search_arguments.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
 
