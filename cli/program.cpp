@@ -8,7 +8,7 @@
 #include <set>
 #include <system_error>
 
-#include "commands/commands.h"
+#include "commands.h"
 #include "process/ranks.h"
 #include "process/signals.h"
 #include "tandem/core/internal/printable.h"
@@ -17,64 +17,87 @@
 namespace tandem::cli {
 namespace {
 
+// Exit statuses.
 constexpr int bad_data_or_device = 1;
 constexpr int bad_usage = 2;
 constexpr int disagreement = 3;
 
-int run(const std::vector<std::string>& arguments) {
-  std::vector<NamedCommand> commands;
-  commands.push_back({"devices", "List the devices, and what is missing to use more", devices_command()});
-  commands.push_back({"inspect", "Show how a table is read, or what a model holds", inspect_command()});
-  commands.push_back({"neighbors", "Find the exact nearest neighbours of each row", neighbors_command()});
-  commands.push_back({"outliers", "Score how unusual each row is among its neighbours", outliers_command()});
-  commands.push_back({"train", "Train a network, or keep rows as neighbours, and save the model", train_command()});
-  commands.push_back({"predict", "Apply a model to new rows", predict_command()});
-  commands.push_back({"evaluate", "Score a model on rows with known answers", evaluate_command()});
-  commands.push_back({"export", "Write a network as C, as ONNX or for Encog", export_command()});
-  commands.push_back(
-      {"compare", "Run one job on two devices or precisions, and judge the difference", compare_command()});
-  commands.push_back({"bench", "Time each device beside the CPU", bench_command()});
-  commands.push_back({"mpi-plugin", "Print the source of the plug-in that mpirun and srun need", mpi_plugin_command()});
-
-  Command* const command = parse_command_line(arguments, commands);
-  if (command != nullptr) command->is_shared() ? command->run() : on_first_alone([&] { command->run(); });
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
-  return command != nullptr && command->has_disagreed() ? disagreement : interrupt_status();
+// The command that the arguments choose, with its options set; or null once help or the version has been printed.
+std::shared_ptr<Command> chosen_command(const Launch& launch) {
+  std::shared_ptr<Command> chosen;
+  const auto declare_commands = [&](Parser& program) {
+    const auto add = [&](const char* name, const char* summary, const std::shared_ptr<Command>& command) {
+      Parser parser = program.subcommand(name, summary, [&chosen, command] { chosen = command; });
+      command->declare(parser);
+    };
+    add("devices", "List the devices, and what is missing to use more", devices_command());
+    add("inspect", "Show how a table is read, or what a model holds", inspect_command());
+    add("neighbors", "Find the exact nearest neighbours of each row", neighbors_command());
+    add("outliers", "Score how unusual each row is among its neighbours", outliers_command());
+    add("train", "Train a network, or keep rows as neighbours, and save the model", train_command());
+    add("predict", "Apply a model to new rows", predict_command());
+    add("evaluate", "Score a model on rows with known answers", evaluate_command());
+    add("export", "Write a network as C, as ONNX or for Encog", export_command());
+    add("compare", "Run one job on two devices or precisions, and judge the difference", compare_command());
+    add("bench", "Time each device beside the CPU", bench_command());
+    add("mpi-plugin", "Print the source of the plug-in that mpirun and srun need", mpi_plugin_command());
+  };
+  parse_command_line(launch.arguments, declare_commands, launch.ranks.is_first());
+  return chosen;
 }
 
-// A closed standard error must not hide a file that could not be saved.
+// Returns the exit status of a command that did not fail.
+int run_command(const Launch& launch) {
+  const std::shared_ptr<Command> command = chosen_command(launch);
+  if (command && (command->runs_on_all_ranks() || launch.ranks.is_first())) {
+    const Cluster ranks = command->runs_on_all_ranks() ? launch.ranks : Cluster();
+    Console console(command->reports, ranks);
+    Recording recording(command->reports, ranks, console);
+    command->run({ranks, console, recording});
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
+  return command && command->has_disagreed() ? disagreement : interrupt_status();
+}
+
+// Whether the error says only that a reader such as `head` has gone. A closed standard error must not hide a file that
+// could not be saved.
 bool is_for_closed_pipe(const FileError& error) {
   const std::string_view message = error.what();
   return is_pipe_closed() && (message.starts_with("cannot write standard output") ||
                               message.ends_with(std::generic_category().message(EPIPE)));
 }
 
-int complain(const char* message, int status) {
-  if (Launch::speaks()) std::fprintf(stderr, "tandem: %s\n", printable(message).c_str());
-  return status;
-}
-
-// Every rank would say the same of the data or the solver, but each has its own machine.
-void print_warning(const Warning& warning) {
-  // A command may come to the same step several times, as for each fold.
-  static std::mutex mutex;
-  static std::set<std::string> printed;
-  if (const std::scoped_lock lock(mutex); !printed.insert(warning.message).second) return;
-  if (warning.kind == Warning::Kind::machine || ranks().is_first()) {
-    std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
-  }
+// Prints each warning once, though a command may come to the same step several times, as for each fold. Every rank would
+// say the same of the data or the solver, so only the first does; but each has its own machine.
+WarningHandler warning_printer(bool is_first_rank) {
+  struct Printed {
+    std::mutex mutex;
+    std::set<std::string> messages;
+  };
+  return [is_first_rank, printed = std::make_shared<Printed>()](const Warning& warning) {
+    if (const std::scoped_lock lock(printed->mutex); !printed->messages.insert(warning.message).second) return;
+    if (warning.kind == Warning::Kind::machine || is_first_rank) {
+      std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
+    }
+  };
 }
 
 }  // namespace
 
 int run_program(int argc, const char* const* argv) {
-  std::optional<Launch> launch;  // It outlasts the message, since a launcher ends all ranks once one has failed.
+  Launch launch;  // It must outlast the message, since a launcher ends all ranks once one has failed and left.
+  const auto complain = [&](const char* message, int status) {
+    if (launch.ranks.is_first() || launch.ranks.is_abandoned()) {
+      std::fprintf(stderr, "tandem: %s\n", printable(message).c_str());
+    }
+    return status;
+  };
   try {
-    launch.emplace(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
+    launch = join_ranks({argv + std::min(argc, 1), argv + argc});
     handle_signals();
-    set_warning_handler(print_warning);
+    set_warning_handler(warning_printer(launch.ranks.is_first()));
     int status = 0;
-    ranks().together([&] { status = run(launch->arguments()); });
+    launch.ranks.together([&] { status = run_command(launch); });
     return status;
   } catch (const Interrupted&) {
     return complain("interrupted", interrupt_status());

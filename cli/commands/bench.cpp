@@ -1,7 +1,8 @@
-#include "commands/commands.h"
-#include "options/shared_options.h"
+#include <algorithm>
+
+#include "commands.h"
 #include "output/progress_bar.h"
-#include "output/recording.h"
+#include "output/summaries.h"
 #include "tandem/core/threads.h"
 #include "tandem/report/internal/benchmark.h"
 
@@ -71,13 +72,14 @@ class BenchCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.arguments("WORKLOAD",
-                     "Of encog, search, product, brute and convolution (default: the first three); or concurrent",
+                     "What to time: any of encog, search, product, brute and convolution (default: the first three), "
+                     "or concurrent alone",
                      options_.workloads);
-    parser.flag("--tune", "Time candidates for the options on launches, and print the best", tunes_);
+    parser.flag("--tune", "Time several sizes of launches, and print the options for the fastest", tunes_);
     declare_compute(parser, options_.compute, "float32", "The devices to time beside the CPU (default: all)");
     declare_tuning(parser, options_.compute.tuning);
-    recording_.declare(parser);
-    console_.declare(parser);
+    declare_reports(parser, reports);
+    parser.list_first({"--device"});
     parser.examples(
         "  tandem bench\n"
         "  tandem bench convolution --device cuda --tf32 --report bench.html\n"
@@ -85,11 +87,11 @@ class BenchCommand final : public Command {
         "  tandem bench --tune");
   }
 
-  void run() override {
-    recording_.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
-    if (std::ranges::count(options_.workloads, "concurrent") > 0) return run_concurrent();
+  void run(const Context& context) override {
+    context.recording.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
+    if (std::ranges::count(options_.workloads, "concurrent") > 0) return run_concurrent(context);
     const std::vector<BenchmarkResult> results = [&] {
-      ProgressBar bar(console_.wants_bar());
+      ProgressBar bar(context.console);
       BenchmarkOptions options = options_;
       options.progress = bar.callback();
       return tunes_ ? tune_launches(options) : run_benchmark(options);
@@ -113,25 +115,23 @@ class BenchCommand final : public Command {
     if (tunes_) report.add_notes(best_of(results));
     if (is_alone && options_.compute.device == "auto") report.add_notes(device_notes());
     report.add_verdict(!has_disagreed_, verdict);
-    console_.print(report);
+    context.console.print(report);
 
-    if (Page* page = recording_.page()) {
+    if (Page* page = context.recording.page()) {
       page->add_verdict(!has_disagreed_, verdict);
       page->add_benchmark(results);
     }
-    recording_.finish(report);
+    context.recording.finish(report);
   }
 
   bool has_disagreed() const override { return has_disagreed_; }
 
  private:
-  void run_concurrent() {
+  void run_concurrent(const Context& context) {
     if (options_.workloads.size() > 1 || tunes_)
       throw OptionError("concurrent runs by itself, and has nothing to tune");
-    const std::vector<ConcurrentRound> rounds = [&] {
-      ProgressBar bar(console_.wants_bar());
-      return run_concurrent_benchmark({.compute = options_.compute, .progress = bar.callback()});
-    }();
+    const std::vector<ConcurrentRound> rounds =
+        run_concurrent_benchmark({.compute = options_.compute, .progress = ProgressBar(context.console).callback()});
     std::string verdict = "Every job agrees with the first round's.";
     for (const ConcurrentRound& round : rounds) {
       const auto wrong = std::ranges::find(round.jobs, false, &ConcurrentJob::agrees);
@@ -142,16 +142,14 @@ class BenchCommand final : public Command {
     Report report;
     add_rounds(report, rounds);
     report.add_verdict(!has_disagreed_, verdict);
-    console_.print(report);
-    if (Page* page = recording_.page()) page->add_verdict(!has_disagreed_, verdict);
-    recording_.finish(report);
+    context.console.print(report);
+    if (Page* page = context.recording.page()) page->add_verdict(!has_disagreed_, verdict);
+    context.recording.finish(report);
   }
 
   BenchmarkOptions options_;
   bool tunes_ = false;
   bool has_disagreed_ = false;
-  Recording recording_;
-  Console console_;
 };
 
 }  // namespace

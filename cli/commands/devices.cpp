@@ -1,22 +1,19 @@
-#include "commands/commands.h"
-#include "options/shared_options.h"
+#include "commands.h"
+#include "output/summaries.h"
 
 namespace tandem::cli {
 namespace {
 
 class DevicesCommand final : public Command {
  public:
-  void declare(Parser& parser) override { console_.declare(parser); }
+  void declare(Parser& parser) override { declare_printing(parser, reports); }
 
-  void run() override {
+  void run(const Context& context) override {
     Report report;
     add_device_table(report, devices());
-    if (console_.json || !console_.quiet) report.add_notes(device_notes());
-    console_.print(report);
+    if (reports.json || !reports.quiet) report.add_notes(device_notes());
+    context.console.print(report);
   }
-
- private:
-  Console console_;
 };
 
 }  // namespace

@@ -1,10 +1,14 @@
-#include "commands/commands.h"
+#include <algorithm>
+
+#include "commands.h"
 #include "input/model_columns.h"
+#include "input/tables.h"
 #include "output/progress_bar.h"
-#include "output/recording.h"
+#include "output/summaries.h"
+#include "process/ranks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/angle_units.h"
 
 namespace tandem::cli {
 namespace {
@@ -19,7 +23,7 @@ void add_ranking(Report& report, const Model& model, const std::vector<Importanc
   report.add_table("importances", std::move(rows));
 }
 
-// A model that fills missing values would not object to them itself.
+// Throws for a missing value, which a model that fills them in would accept.
 void require_complete(const Examples& examples) {
   const std::vector<ColumnSummary> columns = examples.features.summarize();
   const auto gappy = std::ranges::find_if(columns, [](const ColumnSummary& column) { return column.missing > 0; });
@@ -32,68 +36,70 @@ void require_complete(const Examples& examples) {
 class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
     parser.argument("DATA", "Rows with known answers (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
-    parser.option("--target", "COLUMNS", "Instead, the answers' columns (default: as in training)",
+    parser.option("--target", "COLUMNS",
+                  "The columns that have the answers, in place of --labels (default: as in training)",
                   data_.choice.target);
-    parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled", weighs_features_);
-    parser.option("--seed", "N", "For those shuffles (default: 0)", seed_);
-    parser.option("--missing", "NAME", "refuse, drop the rows, or fill if the model does (default: as the model does)",
+    parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled",
+                wants_importances_);
+    parser.option("--seed", "N", "The seed of the shuffles of --importance (default: 0)", seed_);
+    parser.option("--missing", "NAME",
+                  "Missing values: refuse, drop the row, or fill if the model does (default: as the model does)",
                   missing_, parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
-    recording_.declare(parser);
-    console_.declare(parser);
+    declare_reports(parser, reports);
     parser.examples(
         "  tandem evaluate redshift.tandem unseen.csv\n"
         "  tandem evaluate clothes.tandem test-images.gz --labels test-labels.gz --json");
   }
 
-  bool is_shared() const override { return true; }
+  bool runs_on_all_ranks() const override { return true; }
 
-  void run() override {
-    compute_.cluster = ranks();
+  void run(const Context& context) override {
+    compute_.cluster = context.ranks;
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
-    if (!weighs_features_ && seed_ != 0) throw OptionError("--seed is for the shuffles of --importance");
-    require_one_rank(weighs_features_, "--importance");
-    recording_.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
-    const Model saved = load_model(path_for_rank(model_path_, ranks()), Angles::degrees);
-    const Table table = resized_with_note(data_.read(path_, console_).own(), saved.features(), console_);
+    if (!wants_importances_ && seed_ != 0) throw OptionError("--seed is for the shuffles of --importance");
+    if (wants_importances_) require_one_rank(context.ranks, "--importance");
+    context.recording.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
+    const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
+    const Table table =
+        resized_with_note(read_first_table(path_, data_, context).own(), saved.features(), context.console);
     data_.check_text_options({table}, !labels_.empty());
-    const Examples all =
-        find_examples(table, data_.choice, saved.features(), saved.targets(), labels_, "--labels", data_.text);
-    const Examples examples = without_missing(all, missing_, ranks());
+    const Table features = find_features(table, data_.choice, saved.features());
+    const std::optional<Table> named = read_targets(table, labels_, data_.choice, data_.text, context.ranks);
+    const Examples all{features, named ? *named : find_targets(table, saved.features(), saved.targets(), "--labels")};
+    const Examples examples = without_missing(all, missing_, context.ranks);
     if (missing_ == Missing::refuse && data_.given.has("--missing")) require_complete(all);
     const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
 
     Report report;
     {
-      ProgressBar bar(console_.wants_bar());
-      add_score(report, "", model.evaluate(examples, bar.callback(), ranks()));
-      if (weighs_features_)
+      ProgressBar bar(context.console);
+      add_score(report, "", model.evaluate(examples, bar.callback(), context.ranks));
+      if (wants_importances_)
         add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
     }
     if (missing_ != Missing::refuse)
-      report.add("dropped_rows", ranks().sum(all.features.rows() - examples.features.rows()));
+      report.add("dropped_rows", context.ranks.sum(all.features.rows() - examples.features.rows()));
     report.add("dtype", to_string(model.dtype()));
-    add_placement(report, model.device());
-    console_.print(report);
-    if (Page* page = recording_.page()) page->add_predictions(model, examples);
-    recording_.finish(report);
+    add_placement(report, model.device(), context.ranks);
+    context.console.print(report);
+    if (Page* page = context.recording.page()) page->add_predictions(model, examples);
+    context.recording.finish(report);
   }
 
  private:
   std::filesystem::path model_path_;
   std::filesystem::path path_;
   std::filesystem::path labels_;
-  bool weighs_features_ = false;
+  bool wants_importances_ = false;
   std::uint64_t seed_ = 0;
   Missing missing_ = Missing::refuse;
   DataOptions data_;
   ComputeOptions compute_;
-  Recording recording_;
-  Console console_;
 };
 
 }  // namespace

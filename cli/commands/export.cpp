@@ -1,7 +1,7 @@
 #include "tandem/model/export.h"
 
-#include "commands/commands.h"
-#include "input/model_columns.h"
+#include "commands.h"
+#include "output/summaries.h"
 #include "process/signals.h"
 #include "tandem/io/internal/result.h"
 
@@ -11,31 +11,31 @@ namespace {
 class ExportCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
-    parser.option("-o,--output", "FILE", ".c or .eg for a dense network, or .onnx for any", output_);
-    console_.declare(parser);
+    parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.option("-o,--output", "FILE", "The file to write: .onnx for any network, or .c or .eg for a dense one",
+                  output_);
+    declare_printing(parser, reports);
     parser.examples(
         "  tandem export redshift.tandem -o redshift.c\n"
         "  tandem export clothes.tandem -o clothes.onnx");
   }
 
-  void run() override {
+  void run(const Context& context) override {
     if (output_.empty() || output_ == "-") throw OptionError("say what to write, with -o FILE.c, FILE.onnx or FILE.eg");
     check_output(output_, {model_path_});
     const Model model = Model::load(model_path_);
     defer_interrupts();
-    for (const std::string& caution : export_model(model, output_)) console_.note(caution);
+    for (const std::string& caution : export_model(model, output_)) context.console.note(caution);
 
     Report report;
     report.add("output", output_.string());
-    add_model(report, model);
-    console_.print_beside_table(report);
+    add_model(report, model, context.ranks);
+    context.console.print_beside_table(report);
   }
 
  private:
   std::filesystem::path model_path_;
   std::filesystem::path output_;
-  Console console_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
+#include <algorithm>
 
-#include "commands/commands.h"
-#include "input/model_columns.h"
-#include "options/search_arguments.h"
+#include "commands.h"
+#include "input/tables.h"
+#include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/angle_units.h"
 #include "tandem/model/internal/file_kind.h"
-#include "tandem/model/internal/places.h"
-#include "tandem/model/train.h"
 
 namespace tandem::cli {
 namespace {
@@ -15,7 +15,7 @@ std::string type_of(const ColumnSummary& column) {
   return column.texts > 0 ? "text" : "empty";
 }
 
-// A sparse file may have millions of them. Their summaries go too.
+// Drops the columns that are all zero, of which a sparse file may have millions, from the table and from `summaries`.
 Table without_zero_columns(const Table& table, std::vector<ColumnSummary>& summaries) {
   std::vector<Index> used;
   for (Index col = 0; col < table.cols(); ++col) {
@@ -27,7 +27,7 @@ Table without_zero_columns(const Table& table, std::vector<ColumnSummary>& summa
   return table.select_columns(used);
 }
 
-void add_table(Report& report, const Table& table, const std::vector<Index>& categories) {
+void add_columns(Report& report, const Table& table, const std::vector<Index>& categories) {
   report.add("format", table.format());
   if (table.variables().size() > 1) report.add("variables", table.variables());
   report.add("rows", table.rows());
@@ -57,14 +57,14 @@ class InspectCommand final : public Command {
   void declare(Parser& parser) override {
     parser.argument("FILE", "A table (FILE[:VARIABLE], or - for standard input), a model or an index", path_);
     data_.declare(parser);
-    console_.declare(parser);
+    declare_printing(parser, reports);
     parser.examples(
         "  tandem inspect galaxies.csv\n"
         "  tandem inspect export.txt --encoding utf-16 --decimal ,\n"
         "  tandem inspect redshift.tandem --json");
   }
 
-  void run() override {
+  void run(const Context& context) override {
     const FileKind kind = file_kind(path_);
     if (kind != FileKind::other) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
     Report report;
@@ -75,28 +75,27 @@ class InspectCommand final : public Command {
       report.add("features", column_names(saved.features));
       report.add("scale", to_string(saved.scaling.scale));
       report.add("dtype", to_string(saved.index.dtype()));
-      add_plan(report, saved.index, 10);
+      add_plan(report, saved.index, 10, context.ranks);
     } else if (kind == FileKind::checkpoint) {
       report.add("format", "Tandem checkpoint");
     } else if (kind != FileKind::other) {
       report.add("format", kind == FileKind::encog_network ? "Encog network" : "Tandem model");
-      add_model(report, load_model(path_, Angles::degrees));
+      add_model(report, load_model(path_, Angles::degrees), context.ranks);
     } else {
-      const Table table = data_.read(path_, console_).own();
+      const Table table = read_first_table(path_, data_, context).own();
       data_.check_text_options({table});
       data_.check_pixel_order(table.is_planar());
       const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty() && data_.choice.keep.empty();
       if (data_.shape) data_.check_shape(choose_features(table, data_.choice));
-      add_table(report, shows_all ? table : choose_features(table, data_.choice),
-                find_columns(table, data_.categorical));
+      add_columns(report, shows_all ? table : choose_features(table, data_.choice),
+                  find_columns(table, data_.categorical));
     }
-    console_.print(report);
+    context.console.print(report);
   }
 
  private:
   std::filesystem::path path_;
   DataOptions data_;
-  Console console_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <cstdio>
 
-#include "commands/commands.h"
+#include "commands.h"
 #include "tandem/cluster/internal/cluster.h"
 
 namespace tandem::cli {
@@ -14,7 +14,9 @@ class MpiPluginCommand final : public Command {
         "  TANDEM_MPI=$PWD/libtandem_mpi.so mpirun -n 4 tandem neighbors points.npy -o graph.npz");
   }
 
-  void run() override { std::fwrite(mpi_plugin_source().data(), 1, mpi_plugin_source().size(), stdout); }
+  void run(const Context& /*context*/) override {
+    std::fwrite(mpi_plugin_source().data(), 1, mpi_plugin_source().size(), stdout);
+  }
 };
 
 }  // namespace

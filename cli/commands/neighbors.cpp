@@ -2,26 +2,50 @@
 
 #include <chrono>
 
-#include "commands/commands.h"
+#include "commands.h"
 #include "input/search_data.h"
-#include "options/search_arguments.h"
 #include "output/distribution_page.h"
+#include "output/neighbor_writer.h"
 #include "output/progress_bar.h"
-#include "output/recording.h"
+#include "output/summaries.h"
+#include "process/ranks.h"
 #include "process/signals.h"
 #include "tandem/core/internal/output_target.h"
-#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/angle_units.h"
 
 namespace tandem::cli {
 namespace {
 
+// Passes neighbours on to `next`, and adds the distance of each query's last neighbour to `distribution`.
+class FarthestDistances final : public RowSink {
+ public:
+  FarthestDistances(RowSink& next, Spread& distribution) : next_(next), distribution_(distribution) {}
+
+  void write(Index first_query, std::span<const Matrix> found) override {
+    const std::vector<double> distances = found[1].to_vector<double>();
+    for (Index query = 1; query <= found[1].rows(); ++query) distribution_.add(distances[query * found[1].cols() - 1]);
+    next_.write(first_query, found);
+  }
+
+ private:
+  RowSink& next_;
+  Spread& distribution_;
+};
+
+// The free bytes on the disk that `output` is written to. A pipe has no limit.
+std::size_t room_for(const std::filesystem::path& output) {
+  if (output.empty() || output == "-" || output_target(output).is_stream()) return SIZE_MAX;
+  std::error_code unknown;  // On an error, space() gives the greatest size.
+  return std::filesystem::space(output_target(output).path.parent_path(), unknown).free;
+}
+
 class NeighborsCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    job_.declare(parser);
+    arguments_.declare(parser);
     declare_compute(parser, compute_, "the data's own");
-    recording_.declare(parser);
-    console_.declare(parser);
+    declare_reports(parser, reports);
+    parser.list_first({"--metric", "--columns", "--ignore", "--keep", "--device", "--report"});
     parser.examples(
         "  tandem neighbors points.npy -k 20 -o graph.npz\n"
         "  tandem neighbors catalog.csv new.csv -k 1 --columns u,g,r,i,z --keep id\n"
@@ -29,85 +53,86 @@ class NeighborsCommand final : public Command {
         "  tandem neighbors huge.npy --memory-limit 512M --save-index huge.index");
   }
 
-  bool is_shared() const override { return true; }
+  bool runs_on_all_ranks() const override { return true; }
 
-  void run() override {
-    compute_.cluster = ranks();
+  void run(const Context& context) override {
+    compute_.cluster = context.ranks;
     const auto start = std::chrono::steady_clock::now();
-    const bool searches = job_.searches();
-    job_.check_usage();
-    if (job_.output.empty()) job_.output = "-";
-    if (searches) console_.check_table_output(job_.output, {job_.reference_path, job_.query_path, job_.index_path});
-    recording_.start("Neighbours in " + short_name(job_.reference_path), {job_.output, job_.index_path}, job_.inputs());
+    const bool searches = arguments_.searches();
+    arguments_.check_usage(context.ranks);
+    if (searches && arguments_.output.empty()) arguments_.output = "-";
+    if (searches)
+      context.console.check_table_output(arguments_.output,
+                                         {arguments_.reference_path, arguments_.query_path, arguments_.index_path});
+    context.recording.start("Neighbours in " + short_name(arguments_.reference_path),
+                            {arguments_.output, arguments_.index_path}, arguments_.inputs());
 
-    const SearchData open = job_.open(job_.read(console_), compute_, searches, console_);
-    const NeighborIndex& index = open.saved.index;
+    const SearchData data = prepare_search(arguments_, read_search_tables(arguments_, context), compute_, context);
+    const NeighborIndex& index = data.saved.index;
     defer_interrupts();
-    if (!job_.index_path.empty()) in_radians(open.saved).save(job_.index_path);
+    if (!arguments_.index_path.empty()) in_radians(data.saved).save(arguments_.index_path);
 
     Report report;
     report.add("rows", index.rows());
-    if (searches) report.add("queries", ranks().sum(search(open)));
-    report.add("features", column_names(open.saved.features));
-    if (searches && job_.k) report.add("k", *job_.k);
-    if (job_.radius) report.add("radius", *job_.radius);
-    add_plan(report, index, job_.k.value_or(1));
+    if (searches) report.add("queries", context.ranks.sum(search(data, context)));
+    report.add("features", column_names(data.saved.features));
+    if (searches && arguments_.k) report.add("k", *arguments_.k);
+    if (arguments_.radius) report.add("radius", *arguments_.radius);
+    add_plan(report, index, arguments_.k.value_or(1), context.ranks);
     report.add("dtype", to_string(index.dtype()));
-    add_placement(report, index.device());
+    add_placement(report, index.device(), context.ranks);
     report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    console_.print_beside_table(report);
-    recording_.finish(report);
+    context.console.print_beside_table(report);
+    context.recording.finish(report);
   }
 
  private:
-  // Returns the number of queries.
-  Index search(const SearchData& open) {
-    const std::unique_ptr<RowSource> queries = open.query_rows();
-    ProgressBar bar(console_.wants_bar(job_.output));
-    const SearchOptions options = job_.options(bar.callback());
-    job_.k ? find_nearest(open, *queries, *job_.k, options) : find_within(open, *queries, options);
+  // Searches and writes the result. Returns the number of this rank's queries.
+  Index search(const SearchData& data, const Context& context) {
+    const std::unique_ptr<RowSource> queries = data.query_rows();
+    ProgressBar bar(context.console, arguments_.output);
+    const SearchOptions options = arguments_.options(bar.callback());
+    arguments_.k ? find_nearest(data, *queries, *arguments_.k, options, context)
+                 : find_within(data, *queries, options, context);
     return queries->rows();
   }
 
-  void find_nearest(const SearchData& open, const RowSource& queries, Index k, const SearchOptions& options) {
-    Page* const page = recording_.page();
-    NeighborWriter writer(job_.output, open.reference, open.queries, queries.rows(), k, {});
-    Spread spread;
-    FarthestWatcher watcher(writer, spread);
-    open.saved.index.search(queries, k, page != nullptr ? static_cast<RowSink&>(watcher) : writer, options);
+  void find_nearest(const SearchData& data, const RowSource& queries, Index k, const SearchOptions& options,
+                    const Context& context) {
+    Page* const page = context.recording.page();
+    NeighborWriter writer(arguments_.output, data.reference, data.queries, queries.rows(), k, {}, context.ranks);
+    Spread distribution;
+    FarthestDistances farthest(writer, distribution);
+    data.saved.index.search(queries, k, page != nullptr ? static_cast<RowSink&>(farthest) : writer, options);
     writer.commit();
     if (page == nullptr) return;
-    add_spread(
+    add_distribution_section(
         *page,
         k == 1 ? "The distance to the nearest row" : fmt::format("The distance to the farthest of {} neighbours", k),
-        "distance", spread, open.queries, open.query_features);
+        "distance", distribution, data.queries, data.query_features);
   }
 
-  // A pipe has no limit.
-  std::size_t room_for_output() const {
-    const std::filesystem::path own = own_copy(job_.output);
-    if (own.empty() || own == "-" || output_target(own).is_stream()) return SIZE_MAX;
-    std::error_code unknown;  // Which gives the greatest size.
-    return std::filesystem::space(output_target(own).path.parent_path(), unknown).free;
-  }
-
-  void find_within(const SearchData& open, const RowSource& queries, const SearchOptions& options) {
-    const NeighborIndex& index = open.saved.index;
-    const double radius = job_.radius.value_or(0);
-    if (!job_.counts_only)
-      index.require_room_within(queries, radius, room_for_output(), "room on the output's disk", options);
+  void find_within(const SearchData& data, const RowSource& queries, const SearchOptions& options,
+                   const Context& context) {
+    const NeighborIndex& index = data.saved.index;
+    const double radius = arguments_.radius.value_or(0);
+    if (!arguments_.counts_only)
+      index.require_room_within(queries, radius, room_for(path_to_write(arguments_.output, context.ranks)),
+                                "room on the output's disk", options);
     const std::vector<Index> counts = index.count_within(queries, radius, options);
-    if (Page* page = recording_.page()) {
-      Spread spread(/*are_low_values_unusual=*/true);
-      for (const Index count : counts) spread.add(static_cast<double>(count));
-      add_spread(*page, fmt::format("The rows within {}", radius), "neighbours", spread, open.queries,
-                 open.query_features);
+    if (Page* page = context.recording.page()) {
+      Spread distribution(/*are_low_values_unusual=*/true);
+      for (const Index count : counts) distribution.add(static_cast<double>(count));
+      add_distribution_section(*page, fmt::format("The rows within {}", radius), "neighbours", distribution,
+                               data.queries, data.query_features);
     }
-    if (job_.counts_only) {
-      write_row_values(job_.output, open.queries, "query", "count", Matrix(queries.rows(), 1, counts));
+    if (arguments_.counts_only) {
+      write_row_values(arguments_.output, data.queries, "query", "count", Matrix(queries.rows(), 1, counts),
+                       context.ranks);
       return;
     }
-    NeighborWriter writer(job_.output, open.reference, open.queries, queries.rows(), std::nullopt, counts);
+    NeighborWriter writer(arguments_.output, data.reference, data.queries, queries.rows(), std::nullopt, counts,
+                          context.ranks);
     if (counts.empty()) writer.write_lists(0, {{0}, {Matrix(0, 1, Dtype::int64), Matrix(0, 1, index.dtype())}});
     index.within(
         queries, radius, counts, [&](Index first, const NeighborLists& lists) { writer.write_lists(first, lists); },
@@ -115,10 +140,8 @@ class NeighborsCommand final : public Command {
     writer.commit();
   }
 
-  SearchJob job_;
+  SearchArguments arguments_;
   ComputeOptions compute_;
-  Recording recording_;
-  Console console_;
 };
 
 }  // namespace

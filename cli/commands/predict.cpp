@@ -1,12 +1,13 @@
-#include "commands/commands.h"
+#include "commands.h"
 #include "input/model_columns.h"
+#include "input/tables.h"
 #include "output/progress_bar.h"
-#include "output/recording.h"
 #include "output/result_rows.h"
+#include "output/summaries.h"
 #include "process/signals.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/angle_units.h"
 
 namespace tandem::cli {
 namespace {
@@ -16,6 +17,7 @@ std::vector<std::string> prefixed(const std::string& prefix, std::vector<std::st
   return names;
 }
 
+// What to write besides the predictions.
 struct Extras {
   bool probabilities = false, spread = false, derivatives = false;
 };
@@ -23,12 +25,12 @@ struct Extras {
 // Writes the kept columns, then the predictions, then the extras.
 class PredictionWriter final : public RowSink {
  public:
-  PredictionWriter(const std::filesystem::path& path, const Model& model, ResultRows side, Table features,
-                   const Extras& extras)
-      : model_(model), side_(std::move(side)), features_(std::move(features)), extras_(extras) {
+  PredictionWriter(const std::filesystem::path& path, const Model& model, ResultRows rows, Table features,
+                   const Extras& extras, const Cluster& ranks)
+      : model_(model), rows_(std::move(rows)), features_(std::move(features)), extras_(extras) {
     const std::vector<std::string> targets = column_names(model.targets());
     std::vector<ResultPart> parts;
-    kept_ = side_.add_kept_parts(parts, "");
+    kept_ = rows_.add_kept_parts(parts, "");
     ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
     if (model.task() == Task::classify) prediction.texts = Table(model.labels());
     if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
@@ -42,16 +44,16 @@ class PredictionWriter final : public RowSink {
                           std::back_inserter(headings));
       }
     }
-    writer_ = create_shared_result(path, features_.rows(), std::move(parts), ranks());
+    writer_ = create_shared_result(path, features_.rows(), std::move(parts), ranks);
   }
 
   void write(Index first_row, std::span<const Matrix> predicted) override {
     const ProfilePhase phase("write_result");
-    std::vector<Matrix> parts(kept_, side_.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
+    std::vector<Matrix> parts(kept_, rows_.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
     parts.insert(parts.end(), predicted.begin(), predicted.end());
-    const Table rows = features_.slice(first_row, first_row + predicted[0].rows());
-    if (extras_.spread) parts.push_back(model_.spread(rows));
-    if (extras_.derivatives) parts.push_back(model_.derivatives(rows));
+    const Table block = features_.slice(first_row, first_row + predicted[0].rows());
+    if (extras_.spread) parts.push_back(model_.spread(block));
+    if (extras_.derivatives) parts.push_back(model_.derivatives(block));
     writer_->write(first_row, parts);
   }
 
@@ -59,7 +61,7 @@ class PredictionWriter final : public RowSink {
 
  private:
   const Model& model_;
-  ResultRows side_;
+  ResultRows rows_;
   Table features_;
   Extras extras_;
   Index kept_ = 0;
@@ -69,40 +71,43 @@ class PredictionWriter final : public RowSink {
 class PredictCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("MODEL", "What `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
     parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
-    parser.option("-o,--output", "FILE", ".csv, .npy or .npz (default: CSV on standard output)", output_);
+    parser.option("-o,--output", "FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output_);
     parser.flag("--probabilities", "Add the probability of each class", extras_.probabilities);
-    parser.flag("--spread", "Add the standard deviation among an ensemble's networks (default after --ensemble)",
-                extras_.spread);
+    parser.flag(
+        "--spread",
+        "Add the standard deviation among an ensemble's networks (the default for a model trained with --ensemble)",
+        extras_.spread);
     parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
     data_.declare(parser);
     declare_compute(parser, compute_, "the model's own");
-    recording_.declare(parser);
-    console_.declare(parser);
+    declare_reports(parser, reports);
+    parser.list_first({"--keep", "--device"});
     parser.examples(
         "  tandem predict redshift.tandem new.csv --keep id,ra,dec -o redshifts.csv\n"
         "  tandem predict letters.tandem unseen.csv --probabilities | head");
   }
 
-  bool is_shared() const override { return true; }
+  bool runs_on_all_ranks() const override { return true; }
 
-  void run() override {
-    compute_.cluster = ranks();
-    console_.check_table_output(output_, {model_path_, path_});
-    recording_.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
-    const Model saved = load_model(path_for_rank(model_path_, ranks()), Angles::degrees);
-    const TableShare share = data_.read(path_, console_);
+  void run(const Context& context) override {
+    compute_.cluster = context.ranks;
+    context.console.check_table_output(output_, {model_path_, path_});
+    context.recording.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
+    const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
+    const TableShare share = read_first_table(path_, data_, context);
     data_.check_text_options({share.own()});
-    const Table table = resized_with_note(share.own(), saved.features(), console_);
+    const Table table = resized_with_note(share.own(), saved.features(), context.console);
     const Table features = find_features(table, data_.choice, saved.features());
     const Model model = model_for(saved, data_, table).to(compute_, table.rows());
     extras_.spread = extras_.spread || (model.reports_spread() && model.members().size() > 1);
-    if (extras_.spread) model.spread(features.slice(0, 0));  // A model that has none says so before any output.
+    if (extras_.spread) model.spread(features.slice(0, 0));  // Throws now, before any output, if it has no spread.
     {
       defer_interrupts();
-      PredictionWriter writer(output_, model, own_result_rows(share, data_.choice.keep, output_), features, extras_);
-      ProgressBar bar(console_.wants_bar(output_));
+      PredictionWriter writer(output_, model, own_result_rows(share, data_.choice.keep, output_), features, extras_,
+                              context.ranks);
+      ProgressBar bar(context.console, output_);
       model.predict(features, writer, {.probabilities = extras_.probabilities, .progress = bar.callback()});
       writer.commit();
     }
@@ -110,9 +115,9 @@ class PredictCommand final : public Command {
     Report report;
     report.add("rows", share.rows());
     report.add("dtype", to_string(model.dtype()));
-    add_placement(report, model.device());
-    console_.print_beside_table(report);
-    recording_.finish(report);
+    add_placement(report, model.device(), context.ranks);
+    context.console.print_beside_table(report);
+    context.recording.finish(report);
   }
 
  private:
@@ -122,8 +127,6 @@ class PredictCommand final : public Command {
   Extras extras_;
   DataOptions data_;
   ComputeOptions compute_;
-  Recording recording_;
-  Console console_;
 };
 
 }  // namespace

@@ -1,22 +1,22 @@
-#include "commands/commands.h"
-#include "input/model_columns.h"
+#include "commands.h"
 #include "input/training_data.h"
 #include "output/progress_bar.h"
-#include "output/recording.h"
+#include "output/summaries.h"
 #include "output/training_log.h"
+#include "process/ranks.h"
 #include "process/signals.h"
-#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/angle_units.h"
 
 namespace tandem::cli {
 namespace {
 
-void add_training(Report& report, const Training& training) {
+void add_training(Report& report, const Training& training, const Cluster& ranks) {
   const Summary& summary = training.summary;
   report.add("rows", training.rows);
   if (training.dropped_rows > 0) report.add("dropped_rows", training.dropped_rows);
   if (training.filled_cells > 0) report.add("filled_cells", training.filled_cells);
   if (training.model.method() == Method::net) report.add("validation_rows", training.validation_rows);
-  add_placement(report, training.model.device());
+  add_placement(report, training.model.device(), ranks);
   if (training.model.method() == Method::knn) {
     report.add("seconds", summary.seconds);
     return;
@@ -63,11 +63,11 @@ void add_folds(Report& report, const std::vector<Score>& scores) {
 class TrainCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    job_.declare(parser);
-    declare_compute(parser, job_.options.compute, "float32, or float64 for lm");
-    declare_tuning(parser, job_.options.compute.tuning);
-    recording_.declare(parser);
-    console_.declare(parser);
+    arguments_.declare(parser);
+    declare_compute(parser, arguments_.options.compute, "float32, or float64 for lm");
+    declare_tuning(parser, arguments_.options.compute.tuning);
+    declare_reports(parser, reports);
+    parser.list_first({"--hidden", "--time-limit", "--missing", "--columns", "--ignore", "--device", "--report"});
     parser.examples(
         "  tandem train galaxies.csv --target redshift --ignore id -o redshift.tandem\n"
         "  tandem train letters.csv --target 0 --hidden 128,64 --test unseen.csv -o letters.tandem\n"
@@ -75,20 +75,21 @@ class TrainCommand final : public Command {
         "  tandem train digits.mat --net-file layer4.config --solver newton -o digits.tandem");
   }
 
-  bool is_shared() const override { return true; }
+  bool runs_on_all_ranks() const override { return true; }
 
-  void run() override {
-    job_.options.compute.cluster = ranks();
-    const TrainOptions& asked = job_.options;
-    start();
-    const Examples examples = job_.read(console_);
-    const std::optional<Examples> test = job_.read_test(examples, console_);
+  void run(const Context& context) override {
+    arguments_.options.compute.cluster = context.ranks;
+    const TrainOptions& asked = arguments_.options;
+    start(context);
+    const Examples examples = read_examples(arguments_, context);
+    const std::optional<Examples> test = read_test(arguments_, examples, context);
 
-    // Until the solver runs there is nothing to save. Only the first rank is told when it does.
-    if (ranks().size() > 1) defer_interrupts();
+    // Until the solver runs there is nothing to save. Only the first rank is told when it starts, so several
+    // ranks defer from here.
+    if (context.ranks.size() > 1) defer_interrupts();
     std::vector<Score> folds;
     const Training training = [&] {
-      ProgressBar bar(console_.wants_bar());
+      ProgressBar bar(context.console);
       const auto with_bar = [&](TrainOptions options) {
         options.progress = [draw = bar.callback()](const Progress& now) {
           if (now.phase == "training") defer_interrupts();
@@ -96,46 +97,50 @@ class TrainCommand final : public Command {
         };
         return options;
       };
-      if (job_.folds) folds = cross_validate(examples, *job_.folds, with_bar(job_.for_folds()));
-      return train(examples, with_bar(job_.for_model()));
+      if (arguments_.folds)
+        folds = cross_validate(examples, *arguments_.folds, with_bar(arguments_.options_for_folds()));
+      return train(examples, with_bar(arguments_.options_for_model()));
     }();
     defer_interrupts();
-    if (const std::filesystem::path path = own_copy(job_.output); !path.empty()) in_radians(training.model).save(path);
-    if (const std::filesystem::path path = own_copy(job_.log); !path.empty()) write_training_log(path, training);
+    if (const std::filesystem::path path = path_to_write(arguments_.output, context.ranks); !path.empty())
+      in_radians(training.model).save(path);
+    if (const std::filesystem::path path = path_to_write(arguments_.log, context.ranks); !path.empty())
+      write_training_log(path, training);
 
     Report report;
-    add_model(report, training.model);
-    add_training(report, training);
+    add_model(report, training.model, context.ranks);
+    add_training(report, training, context.ranks);
     if (!folds.empty()) add_folds(report, folds);
-    if (test && ranks().sum(interrupt_status()) == 0) {
+    if (test && context.ranks.sum(interrupt_status()) == 0) {
       add_score(report, "test_",
                 training.model.to(asked.compute, test->features.rows())
-                    .evaluate(without_missing(*test, asked.missing, ranks()), {}, ranks()));
+                    .evaluate(without_missing(*test, asked.missing, context.ranks), {}, context.ranks));
     }
-    console_.print(report);
-    if (Page* page = recording_.page())
-      fill(*page, training, test.value_or(asked.validation.value_or(examples)), test.has_value());
-    recording_.finish(report);
+    context.console.print(report);
+    if (Page* page = context.recording.page())
+      fill_page(*page, training, test.value_or(asked.validation.value_or(examples)), test.has_value());
+    context.recording.finish(report);
   }
 
  private:
-  void start() {
-    const TrainOptions& options = job_.options;
-    if (job_.output.empty() || job_.output == "-")
+  void start(const Context& context) {
+    const TrainOptions& options = arguments_.options;
+    if (arguments_.output.empty() || arguments_.output == "-")
       throw OptionError("say where to save the model, with -o MODEL.tandem");
-    job_.check_usage();
-    if (!job_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
-    if (!job_.log.empty()) console_.check_table_output(job_.log, job_.inputs());
-    recording_.start("Training on " + short_name(job_.path),
-                     {job_.output, job_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
-                     job_.inputs());
+    arguments_.check_usage();
+    if (!arguments_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
+    if (!arguments_.log.empty()) context.console.check_table_output(arguments_.log, arguments_.inputs());
+    context.recording.start(
+        "Training on " + short_name(arguments_.path),
+        {arguments_.output, arguments_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
+        arguments_.inputs());
   }
 
-  void fill(Page& page, const Training& training, const Examples& scored, bool is_test) const {
+  void fill_page(Page& page, const Training& training, const Examples& scored, bool is_test) const {
     const ProfilePhase phase("report");
     page.add_training(training);
     if (interrupt_status() != 0) return;
-    const bool is_seen = !is_test && !job_.options.validation;
+    const bool is_seen = !is_test && !arguments_.options.validation;
     page.add_heading(is_test   ? "Predictions for the test rows"
                      : is_seen ? "Predictions for the training rows"
                                : "Predictions for the validation rows");
@@ -145,15 +150,13 @@ class TrainCommand final : public Command {
           " model has seen these rows, so expect it to do worse on others. --test takes a file of those.");
     }
     try {
-      page.add_predictions(training.model, without_missing(scored, job_.options.missing));
+      page.add_predictions(training.model, without_missing(scored, arguments_.options.missing));
     } catch (const DataError& error) {  // A row that training left out may be one that the model cannot take.
       page.add_paragraph(std::string("There is no chart: ") + error.what());
     }
   }
 
-  TrainJob job_;
-  Recording recording_;
-  Console console_;
+  TrainArguments arguments_;
 };
 
 }  // namespace

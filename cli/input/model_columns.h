@@ -1,32 +1,27 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
-#include "options/shared_options.h"
-#include "output/report.h"
+#include "options/data_options.h"
+#include "output/console.h"
 #include "tandem/model/model.h"
 
-// What the commands that use models have in common.
+// Finds a model's features and targets in a new table, under the command's options on columns.
 
 namespace tandem::cli {
 
-// A sparse table, resized for the keys. It notes any columns that this cuts off.
+// Gives a sparse table the width of the file that `keys` came from, and prints a note if that cuts columns off.
 Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console);
 
-// The model for data with these options, which must agree with it.
-Model model_for(const Model& model, const DataOptions& data, const Table& table);
-
-// The columns `keys` among those of `table` that `choice` leaves.
+// Finds the columns `keys` among the columns of `table` that `choice` leaves.
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys);
 
-// The targets are in the file `labels` if there is one, else where `choice` says, else where `targets` were.
-// `labels_option` is the option that gives such a file.
-Examples find_examples(const Table& table, const ColumnChoice& choice, const ColumnKeys& features,
-                       const ColumnKeys& targets, const std::filesystem::path& labels, const std::string& labels_option,
-                       const TextOptions& text);
+// Finds the `targets` of training in a table for which the user names none. `labels_option` is the option that the
+// error recommends if the table does not show them.
+Table find_targets(const Table& table, const ColumnKeys& features, const ColumnKeys& targets,
+                   const std::string& labels_option);
 
-void add_model(Report& report, const Model& model);
-void add_score(Report& report, const std::string& prefix, const Score& score);
+// The model in the pixel order of the data. Throws if --categorical or --shape disagrees with the model.
+Model model_for(const Model& model, const DataOptions& data, const Table& table);
 
 }  // namespace tandem::cli

@@ -1,58 +1,42 @@
 #pragma once
 
-#include "options/shared_options.h"
-#include "output/neighbor_writer.h"
+#include <memory>
+#include <optional>
+
+#include "options/search_arguments.h"
+#include "output/context.h"
+#include "output/result_rows.h"
+#include "tandem/model/saved_index.h"
 
 namespace tandem::cli {
 
+struct SearchTables {
+  std::optional<TableShare> reference;  // Absent if REFERENCE is a saved index.
+  std::optional<TableShare> queries;    // Absent if each row is searched among the others.
+};
+
+// An index on its device, with the queries to search it for.
 struct SearchData {
   SavedIndex saved;
   ResultRows reference;
   ResultRows queries;
-  std::optional<Table> query_features;  // Without them, the index's own rows are the queries.
+  std::optional<Table> query_features;  // Absent if a saved index's own rows are the queries.
 
   std::unique_ptr<RowSource> query_rows() const {
     return query_features ? saved.queries(*query_features) : saved.index.own_rows();
   }
 };
 
-// The arguments of a `neighbors` command, but for those on running and printing, and the data that they name.
-class SearchJob {
- public:
-  // A saved index has no reference table.
-  struct Tables {
-    std::optional<TableShare> reference, queries;
-  };
+// Reading is apart from prepare_search(), since `compare` prepares two searches and a pipe can be read only once.
+SearchTables read_search_tables(const SearchArguments& arguments, const Context& context);
 
-  void declare(Parser& parser);
-  // Otherwise it only saves an index.
-  bool searches() const;
-  // It also gives k its default.
-  void check_usage();
-  std::vector<std::filesystem::path> inputs() const { return {reference_path, query_path}; }
+// Builds the index of the reference table, or opens the saved one.
+SearchData prepare_search(const SearchArguments& arguments, const SearchTables& tables, const ComputeOptions& compute,
+                          const Context& context);
 
-  Tables read(const Console& console) const;
-  SearchData open(const Tables& tables, const ComputeOptions& compute, bool searches, const Console& console) const;
-  SearchOptions options(ProgressCallback progress) const { return {query_path.empty(), std::move(progress), radius}; }
-
-  std::filesystem::path reference_path, query_path, output, index_path;
-  std::optional<Index> k;
-  std::optional<double> radius;
-  bool counts_only = false;
-
- private:
-  SearchData build_index(const TableShare& reference_share, const TableShare& query_share,
-                         const ComputeOptions& compute, bool searches, const Console& console) const;
-  SearchData open_index(const std::optional<TableShare>& queries, const ComputeOptions& compute) const;
-  void check_settled_by(const SavedIndex& saved) const;
-  Table find_query_features(const Table& queries, const ColumnKeys& keys) const;
-
-  IndexOptions index_options_;
-  Scale scale_ = Scale::none;
-  std::vector<std::string> query_columns_;
-  std::string query_rows_;
-  std::vector<std::string> query_where_;
-  DataOptions data_;
-};
+// Builds an index of the `features` of `table`, on the device that suits a search for the k nearest to `queries`.
+SavedIndex index_with_progress(const Table& table, const Table& features, const DataOptions& data, Scale scale,
+                               IndexOptions options, const ComputeOptions& compute, const Table& queries, Index k,
+                               const Context& context);
 
 }  // namespace tandem::cli

@@ -1,8 +1,9 @@
 #include "options/parser.h"
 
 #include <CLI/CLI.hpp>
+#include <sstream>
+#include <utility>
 
-#include "process/ranks.h"
 #include "tandem/core/version.h"
 
 namespace tandem::cli {
@@ -28,6 +29,44 @@ std::string quoted_for_shell(std::string_view word) {
   return text + "'";
 }
 
+// An entry of the help: the term, and its description wrapped in a column beside it.
+std::string help_entry(const std::string& term, const std::string& description) {
+  constexpr std::size_t indent = 29;
+  constexpr std::size_t width = 100;
+  std::string lines;
+  std::string line = "  " + term + " ";
+  line.resize(std::max(line.size(), indent), ' ');
+  std::istringstream words(description);
+  for (std::string word; words >> word;) {
+    if (line.size() + word.size() >= width) lines += std::exchange(line, std::string(indent, ' ')) + '\n';
+    line += " " + word;
+  }
+  return lines + line + '\n';
+}
+
+// CLI11's own help would wrap no line, and put the examples after the last option.
+std::string help_of(const CLI::App* app, const std::string& command, CLI::AppFormatMode /*mode*/) {
+  const std::vector<const CLI::App*> commands = app->get_subcommands({});
+  std::string usage = "Usage: " + command + (commands.empty() ? "" : " [COMMAND]");
+  std::string arguments;
+  for (const CLI::Option* argument : app->get_options(&CLI::Option::get_positional)) {
+    usage += " " + argument->get_option_text();
+    arguments += help_entry(argument->get_name(), argument->get_description());
+  }
+  std::string text = app->get_description() + "\n\n" + usage + " [OPTIONS]\n" + arguments;
+  if (!app->get_footer().empty()) text += '\n' + app->get_footer() + '\n';
+  for (const std::string& section : app->get_groups()) {
+    text += '\n' + section + ":\n";
+    for (const CLI::Option* option : app->get_options(&CLI::Option::nonpositional)) {
+      if (option->get_group() != section) continue;
+      text += help_entry(option->get_name(false, true) + " " + option->get_option_text(), option->get_description());
+    }
+  }
+  if (!commands.empty()) text += "\nCommands:\n";
+  for (const CLI::App* own : commands) text += help_entry(own->get_name(), own->get_description());
+  return text;
+}
+
 }  // namespace
 
 void GivenOptions::refuse(const std::vector<std::string>& names, const std::string& reason) const {
@@ -37,21 +76,25 @@ void GivenOptions::refuse(const std::vector<std::string>& names, const std::stri
 
 Parser Parser::subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose) {
   app_.require_subcommand(0, 1);
-  return {*app_.add_subcommand(name, summary)->group("Commands")->callback(choose), command_line_, given_};
+  return {*app_.add_subcommand(name, summary)->callback(choose), command_line_, given_};
 }
 
 void Parser::arguments(const std::string& name, const std::string& help, std::vector<std::string>& to) {
-  app_.add_option(name, to, help)->type_name("");
+  app_.add_option(name, to, help)->option_text("[" + name + "...]");
+}
+
+void Parser::list_first(const std::vector<std::string>& names) {
+  for (const std::string& name : names) app_.get_option(name)->group(first_section);
 }
 
 void Parser::examples(const std::string& lines) { app_.footer("Examples:\n" + lines); }
 
 void Parser::argument(const std::string& name, const std::string& help, std::filesystem::path& to) {
-  add_path(app_, name, help, to)->required();
+  add_path(app_, name, help, to)->option_text(name)->required();
 }
 
 void Parser::optional_argument(const std::string& name, const std::string& help, std::filesystem::path& to) {
-  add_path(app_, name, help, to);
+  add_path(app_, name, help, to)->option_text("[" + name + "]");
 }
 
 void Parser::flag(const std::string& name, const std::string& help, const std::function<void()>& set) {
@@ -75,36 +118,33 @@ void Parser::option(const std::string& name, const std::string& value, const std
   app_.add_option(name, take_all, help)->option_text(value)->take_all()->group(section_);
 }
 
-Command* parse_command_line(const std::vector<std::string>& arguments, const std::vector<NamedCommand>& commands) {
+void parse_command_line(const std::vector<std::string>& arguments, const std::function<void(Parser&)>& declare,
+                        bool prints) {
   CLI::App app("Exact nearest neighbours, and neural networks with no learning rate to tune.", "tandem");
-  app.get_formatter()->column_width(32);
+  app.formatter_fn(help_of);
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", "tandem " + std::string(version()), "Print the version");
-  app.require_subcommand(0, 1);
   std::string command_line = "tandem";
   for (const std::string& argument : arguments) command_line += " " + quoted_for_shell(argument);
-  std::string names;
-  for (const auto& [name, summary, command] : commands) {
-    Parser parser(*app.add_subcommand(name, summary)->group("Commands"), command_line);
-    command->declare(parser);
-    names += (names.empty() ? "" : ", ") + name;
-  }
+  Parser parser(app, command_line);
+  declare(parser);
+  // This comes last, since a command inherits the footer that is set when it is declared.
   app.footer("`tandem COMMAND --help` gives a command's options, with examples.");
 
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {
-    if (ranks().is_first()) app.exit(request);
-    return nullptr;
+    if (prints) app.exit(request);
+    return;
   } catch (const CLI::ParseError& error) {
     if (!app.get_subcommands().empty()) {
       throw OptionError(std::string(error.what()) + "; see `tandem " + app.get_subcommands()[0]->get_name() +
                         " --help`");
     }
   }
-  for (const NamedCommand& named : commands) {
-    if (app.got_subcommand(named.name)) return named.command.get();
-  }
+  if (!app.get_subcommands().empty()) return;
+  std::string names;
+  for (const CLI::App* command : app.get_subcommands({})) names += (names.empty() ? "" : ", ") + command->get_name();
   const std::string problem = arguments.empty() ? "a command is needed" : "'" + arguments[0] + "' is no command";
   throw OptionError(problem + "; choose from " + names + ", or see `tandem --help`");
 }

@@ -19,7 +19,7 @@ class App;
 
 namespace tandem::cli {
 
-// From an option's text to a variable. A list is separated by commas, and grows when its option is repeated.
+// Parses an option's text into a variable. A list is separated by commas, and grows when its option is repeated.
 inline void assign(std::string& to, const std::string& text) { to = text; }
 inline void assign(std::filesystem::path& to, const std::string& text) { to = text; }
 
@@ -53,12 +53,12 @@ void assign(std::vector<T>& to, const std::string& text) {
   }
 }
 
-// The options that the command line has, each by its long name if it has one. Copies share them.
+// The options that were given on the command line, each by its long name if it has one. Copies share one set.
 class GivenOptions {
  public:
   void add(const std::string& names) { names_->insert(names.substr(names.rfind(',') + 1)); }
   bool has(const std::string& name) const { return names_->contains(name); }
-  // Throws OptionError, with the option's name and then `reason`, if one of these was given.
+  // Throws OptionError, with the option's name and then `reason`, if any of `names` was given.
   void refuse(const std::vector<std::string>& names, const std::string& reason) const;
 
  private:
@@ -68,20 +68,23 @@ class GivenOptions {
 // Declares a command's arguments. It keeps CLI11, which is slow to compile, within one source file.
 class Parser {
  public:
+  static constexpr const char* first_section = "Options";
   using Take = std::function<void(const std::string&)>;
 
   Parser(CLI::App& app, std::string command_line, GivenOptions given = {})
       : app_(app), command_line_(std::move(command_line)), given_(std::move(given)) {}
 
-  // As a shell would take it.
+  // The whole command, quoted for a shell.
   const std::string& command_line() const { return command_line_; }
-  // It is filled in when the command line is parsed, so keep a copy.
+  // The set is filled in later, by parsing, so keep a copy.
   const GivenOptions& given() const { return given_; }
-  // `choose` is called if it is given.
+  // Declares a command within this one. `choose` is called if the command line names it.
   Parser subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose);
 
-  // Starts a section of the help.
+  // Lists the options that are declared next under this title in the help. Sections keep the order of their first use.
   void section(std::string title) { section_ = std::move(title); }
+  // Moves options that are already declared into the help's first section, for those that most people need.
+  void list_first(const std::vector<std::string>& names);
   void examples(const std::string& lines);
 
   void argument(const std::string& name, const std::string& help, std::filesystem::path& to);
@@ -109,29 +112,12 @@ class Parser {
   CLI::App& app_;
   std::string command_line_;
   GivenOptions given_;
-  std::string section_ = "Options";
+  std::string section_ = first_section;
 };
 
-class Command {
- public:
-  virtual ~Command() = default;
-
-  virtual void declare(Parser& parser) = 0;
-  virtual void run() = 0;
-  // Whether every rank takes part. Otherwise the first runs it alone.
-  virtual bool is_shared() const { return false; }
-  // Whether the run found that two devices disagree.
-  virtual bool has_disagreed() const { return false; }
-};
-
-struct NamedCommand {
-  std::string name;
-  std::string summary;
-  std::unique_ptr<Command> command;
-};
-
-// The command that the arguments choose, with its options set; or null once help or the version is printed.
-// Bad usage is an OptionError.
-Command* parse_command_line(const std::vector<std::string>& arguments, const std::vector<NamedCommand>& commands);
+// Has `declare` declare the commands, and parses the arguments, which chooses a command and sets its options. A request
+// for help or the version chooses none, and is answered if `prints`. Bad usage is an OptionError.
+void parse_command_line(const std::vector<std::string>& arguments, const std::function<void(Parser&)>& declare,
+                        bool prints);
 
 }  // namespace tandem::cli

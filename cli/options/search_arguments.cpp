@@ -1,60 +1,49 @@
 #include "options/search_arguments.h"
 
-#include "output/progress_bar.h"
+#include "options/shared_options.h"
+#include "process/ranks.h"
 
 namespace tandem::cli {
 
-void declare_index(Parser& parser, IndexOptions& options) {
-  parser.section("Searching");
-  parser.option(
-      "--metric", "NAME",
-      "euclidean (the default), manhattan, chebyshev, cosine, or haversine (in degrees; latitude first, unless named)",
-      [&options](const std::string& name) {
-        options.metric = parse_metric(name);
-        options.degrees = options.metric == Metric::haversine;
-      });
-  parser.option(
-      "--box", "PERIODS",
-      "Measure to each row's nearest image, with this period in every column or one for each; 0 does not wrap",
-      options.box);
-  parser.option("--algorithm", "NAME", "auto (the default), kd_tree, buffer_kd_tree or brute; all give the same rows",
-                options.algorithm, parse_neighbor_algorithm);
-  parser.option("--chunks", "N", "Cut a buffer tree into this many (default: as the memory limit needs)",
-                options.chunks);
-  parser.option("--depth", "N", "Instead, into 2^N", options.depth);
-  parser.option("--buffer-queries", "N", "The queries that wait for the chunks at once", options.buffer_queries);
-  parser.option("--batch-queries", "N", "The queries that go to the device at once", options.batch_queries);
+void SearchArguments::declare(Parser& parser) {
+  parser.argument("REFERENCE", "The rows to search among (FILE[:VARIABLE], or - for standard input), or a saved index",
+                  reference_path);
+  parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)", query_path);
+  parser.option("-k", "N", "The neighbours to find for each query (default: 10; with --radius, all)", k);
+  parser.option("--radius", "R", "Find only the rows within this distance, inclusive", radius);
+  parser.flag("--count", "Write only how many rows are within --radius", counts_only);
+  parser.option("-o,--output", "FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output);
+  parser.option("--save-index", "FILE",
+                "Save the index, to give later as REFERENCE; without QUERIES, -k, --radius or -o, search nothing",
+                index_path);
+  parser.option("--scale", "NAME", "Scale features by the reference: none (the default), standard or image", scale,
+                parse_scale);
+  declare_index(parser, index);
+  parser.section("Queries");
+  parser.option("--query-columns", "COLUMNS", "The queries' features (default: the same as the reference's)",
+                query_columns);
+  parser.option("--query-rows", "A:B", "Use only rows A to B, without B, of the queries", query_rows);
+  parser.option("--query-where", "COLUMN=VALUE", "Use only the queries with this value; may be repeated",
+                [this](const std::string& condition) { query_where.push_back(condition); });
+  data.declare(parser);
 }
 
-SavedIndex index_of(const Table& table, const Table& features, const DataOptions& data, Scale scale,
-                    IndexOptions options, const ComputeOptions& compute, const Table& queries, Index k,
-                    const Console& console) {
-  ProgressBar bar(console.wants_bar());
-  options.progress = bar.callback();
-  data.check_shape(features);
-  data.check_pixel_order(table.is_planar());
-  SavedIndex saved =
-      index_table(features, data.categorical_among(table, features), scale, options, compute, queries, k);
-  for (Index row = 0; row < features.rows() && features.rows() != features.file_rows() && ranks().size() == 1; ++row) {
-    saved.file_rows.push_back(features.file_row(row));
+void SearchArguments::check_usage(const Cluster& ranks) {
+  if (k.value_or(1) < 1) throw OptionError("-k must be at least 1");
+  if (!(radius.value_or(0) >= 0)) throw OptionError("--radius must be 0 or more");
+  if (counts_only && (!radius || k)) throw OptionError("--count needs --radius, and no -k");
+  if (query_path.empty()) {
+    data.given.refuse({"--query-columns", "--query-rows", "--query-where"}, "needs a file of QUERIES");
   }
-  return saved;
+  if (!searches()) {
+    data.given.refuse({"--buffer-queries", "--batch-queries"}, "is for a search, and is not saved with an index");
+  }
+  if (!index_path.empty()) require_one_rank(ranks, "--save-index");
+  if (!k && !radius) k = 10;
 }
 
-void add_plan(Report& report, const NeighborIndex& index, Index k) {
-  const SearchPlan plan = index.plan(k);
-  report.add("metric", to_string(index.options().metric));
-  report.add("algorithm", to_string(plan.algorithm));
-  report.add("reason", plan.reason);
-  report.add("index_bytes", Report::Bytes{plan.index_bytes});
-  if (ranks().size() > 1) report.add("rank_index_bytes", ranks().gather(std::to_string(plan.index_bytes)));
-  if (plan.algorithm == NeighborAlgorithm::buffer_kd_tree) {
-    report.add("chunks", plan.chunks);
-    report.add("depth", Index{plan.depth});
-    report.add("buffer_queries", plan.buffer_queries);
-    report.add("batch_queries", plan.batch_queries);
-    report.add("device_bytes", Report::Bytes{plan.device_bytes});
-  }
+bool SearchArguments::searches() const {
+  return index_path.empty() || !query_path.empty() || !output.empty() || data.given.has("-k") || radius;
 }
 
 }  // namespace tandem::cli

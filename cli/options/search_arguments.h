@@ -1,18 +1,37 @@
 #pragma once
 
-#include "options/shared_options.h"
-#include "tandem/model/saved_index.h"
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "options/data_options.h"
+#include "tandem/cluster/cluster.h"
+#include "tandem/model/scaling.h"
+#include "tandem/neighbors/index.h"
 
 namespace tandem::cli {
 
-// The metric and the algorithm, for every command that builds an index.
-void declare_index(Parser& parser, IndexOptions& options);
+// The search that `neighbors` and `compare neighbors` are asked for. Each adds its own options on devices and reports.
+struct SearchArguments {
+  std::filesystem::path reference_path, query_path, output, index_path;
+  std::optional<Index> k;
+  std::optional<double> radius;
+  bool counts_only = false;
+  Scale scale = Scale::none;
+  IndexOptions index;
+  std::vector<std::string> query_columns, query_where;
+  std::string query_rows;
+  DataOptions data;
 
-// Builds on the device that suits that many queries, in the data's own precision unless one is chosen.
-SavedIndex index_of(const Table& table, const Table& features, const DataOptions& data, Scale scale,
-                    IndexOptions options, const ComputeOptions& compute, const Table& queries, Index k,
-                    const Console& console);
+  void declare(Parser& parser);
+  // Throws OptionError for arguments that do not go together, and gives k its default.
+  void check_usage(const Cluster& ranks);
 
-void add_plan(Report& report, const NeighborIndex& index, Index k);
+  // False if the command only saves an index.
+  bool searches() const;
+  std::vector<std::filesystem::path> inputs() const { return {reference_path, query_path}; }
+  SearchOptions options(ProgressCallback progress) const { return {query_path.empty(), std::move(progress), radius}; }
+};
 
 }  // namespace tandem::cli

@@ -1,25 +1,38 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
-#include <vector>
 
-#include "options/data_options.h"
-#include "output/console.h"
-#include "process/ranks.h"
-#include "tandem/core/error.h"
+#include "options/parser.h"
+#include "tandem/core/profile.h"
 #include "tandem/model/compute.h"
+#include "tandem/neighbors/index.h"
 
-// Options that several commands take, with what each group does.
+// Sections of options that several commands take.
 
 namespace tandem::cli {
 
-void declare_compute(
-    Parser& parser, ComputeOptions& options, const std::string& default_dtype,
-    const std::string& device_help = "auto (the default), cpu, cuda[:N] or opencl[:N]; or several, with commas");
+// What a command prints, and what it leaves besides its result.
+struct ReportOptions {
+  bool json = false;
+  bool quiet = false;
+  bool prints_profile = false;
+  ProfileOptions profile;
+  std::filesystem::path page_path, profile_path, trace_path;
+  std::string command_line;  // Shown on the page.
+};
+
+// Declares the metric and the algorithm, for a command that builds an index.
+void declare_index(Parser& parser, IndexOptions& options);
+
+void declare_compute(Parser& parser, ComputeOptions& options, const std::string& default_dtype,
+                     const std::string& device_help =
+                         "Where to run: auto (the default), cpu, cuda[:N] or opencl[:N], or several with commas");
 void declare_tuning(Parser& parser, Tuning& tuning);
 
-// The device and, if there are several ranks, theirs and the bytes that all have sent.
-void add_placement(Report& report, const Device& device);
-void add_device_table(Report& report, const std::vector<Device>& listed);
+// Declares --json and --quiet alone.
+void declare_printing(Parser& parser, ReportOptions& options);
+// Declares the page and the profile as well as --json and --quiet.
+void declare_reports(Parser& parser, ReportOptions& options);
 
 }  // namespace tandem::cli

@@ -1,14 +1,12 @@
 #include "options/train_arguments.h"
 
-#include <cmath>
-
-#include "process/ranks.h"
-#include "tandem/io/internal/share.h"
+#include "options/shared_options.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem::cli {
 namespace {
 
-// simpleNN's users write "2/3".
+// Parses a number or a ratio, since simpleNN's users write "2/3".
 double parse_fraction(const std::string& text) {
   const std::size_t slash = text.find('/');
   double above = 0;
@@ -18,82 +16,190 @@ double parse_fraction(const std::string& text) {
   return above / below;
 }
 
-void declare_images(Parser& parser, TrainOptions& options) {
-  parser.section("Images");
-  parser.option("--shift", "N", "Move each training image by up to N pixels, at random", options.shift);
-  parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
+void set_class_weights(TrainOptions& options, const std::string& text) {
+  if (text == "balanced") {
+    options.balances_classes = true;
+    return;
+  }
+  std::vector<std::string> entries;
+  assign(entries, text);
+  for (const std::string& entry : entries) {
+    const std::size_t equals = entry.rfind('=');
+    if (equals == std::string::npos) throw OptionError("'" + entry + "' is neither balanced nor LABEL=WEIGHT");
+    assign(options.class_weights[entry.substr(0, equals)], entry.substr(equals + 1));
+  }
+}
+
+void declare_network(Parser& parser, TrainArguments& arguments) {
+  TrainOptions& options = arguments.options;
+  parser.section("Networks");
+  parser.option("--hidden", "SIZES", "The hidden layers' sizes, such as 64,64 (default: as suits the data)",
+                options.hidden);
+  parser.option("--activation", "NAME", "The hidden layers' activation: tanh, relu, sigmoid or linear",
+                options.activation, parse_activation);
+  parser.option("--net", "TEXT",
+                "Every layer, as in \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: "
+                "CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 or VGG19",
+                options.net);
+  parser.option("--net-file", "FILE", "Read the layers from one of simpleNN's config files", arguments.net_file);
+  parser.option(
+      "--loss", "NAME",
+      "The loss: squared, huber or cross_entropy (default: cross_entropy for a table's classes, otherwise squared)",
+      options.loss, parse_loss);
+  parser.option("--huber-delta", "X", "Where the Huber loss turns linear, on scaled targets (default: 1)",
+                options.huber_delta);
+  parser.option("--l2", "X", "The L2 penalty: add X / 2 times the squared weights to the loss", arguments.l2);
+  parser.option("-C", "X", "Set the L2 penalty to 1 / (X * rows) (default for images: 0.01)", options.c,
+                parse_fraction);
+  parser.flag("--bayesian", "Estimate the L2 penalty from the data, with the solver lm", options.bayesian);
+  parser.option("--initializer", "NAME", "The start weights: normal (the default), range, consistent or nguyen_widrow",
+                options.initializer, parse_initializer);
+  parser.option("--ensemble", "N", "Average N networks, which gives each prediction a spread", options.ensemble);
+  parser.option("--restarts", "N", "Train N networks, and keep the best", options.restarts);
+  parser.option("--start", "MODEL", "Go on from this model's weights, columns and scaling", arguments.start);
+}
+
+void declare_stopping(Parser& parser, TrainArguments& arguments) {
+  TrainOptions& options = arguments.options;
+  parser.section("Stopping (Ctrl-C stops too, and saves the best model so far)");
+  parser.option("--iterations", "N",
+                "Stop after N iterations, or N epochs of sgd and adam (default: as suits the solver)",
+                options.iterations);
+  parser.option("--target-loss", "X", "Stop once the loss is below X", options.target_loss);
+  parser.option("--time-limit", "SECONDS", "Stop after this many seconds, and save the best model so far",
+                options.max_seconds);
+  parser.option("--validation", "FILE|FRACTION",
+                "The held-out rows that pick the best weights and stop the run (default: as suits the data)",
+                [&arguments](const std::string& text) {
+                  if (text.empty() || parse_number(text)) {
+                    assign(arguments.options.validation_fraction, text);
+                  } else {
+                    arguments.validation.data = text;
+                  }
+                });
+  parser.option("--validation-labels", "FILE", "A file with the label of each row of --validation",
+                arguments.validation.labels);
+  parser.option("--patience", "N",
+                "Stop after N iterations without a lower validation loss or, if no rows are held out, training loss",
+                options.patience);
+  parser.option("--stagnation", "N", "Stop after N iterations without a lower training loss", options.stagnation);
+  parser.option("--checkpoint", "FILE", "Keep the solver's state in this file, for --resume", options.checkpoint);
+  parser.option("--checkpoint-seconds", "X", "The time between checkpoints (default: 10)", options.checkpoint_seconds);
+  parser.option("--resume", "FILE", "Go on from a checkpoint of the same command", options.resume);
+}
+
+void declare_solver(Parser& parser, TrainOptions& options) {
+  parser.section("Solvers");
+  parser.option("--solver", "NAME",
+                "The solver: auto (the default), lm, lbfgs, newton, irprop+ (also rprop), irprop-, rprop+, rprop-, "
+                "quickprop, manhattan, backprop, sgd or adam",
+                options.solver);
+  parser.option("--learning-rate", "X",
+                "The rate of quickprop, manhattan, backprop, sgd (default: 0.01) or adam (default: 0.001)",
+                options.learning_rate, parse_fraction);
+  parser.flag("--anneal", "Lower adam's rate in a straight line, to zero at the last epoch", options.anneal);
+  parser.option("--batch-size", "N", "The rows in a batch of sgd or adam (default: 128)", options.batch_size);
+  parser.option("--momentum", "X", "The momentum of sgd or backprop", options.momentum, parse_fraction);
+  parser.option("--decay", "X", "Divide sgd's rate by 1 + X * steps", options.decay, parse_fraction);
 }
 
 void declare_newton(Parser& parser, NewtonOptions& newton) {
-  parser.section("Newton-CG");
-  parser.option("--curvature-rows", "N", "The sample for the Gauss-Newton matrix (default: 5% of the rows)",
+  parser.section("Solvers (newton only)");
+  parser.option("--curvature-rows", "N", "The rows sampled for the Gauss-Newton matrix (default: 5% of all)",
                 newton.curvature_rows);
-  parser.option("--damping", "X", "At first (default: 1)", newton.damping, parse_fraction);
-  parser.option("--damping-drop", "X", "Its factor after a good step (default: 2/3)", newton.damping_drop,
-                parse_fraction);
-  parser.option("--damping-boost", "X", "And after a poor one (default: 3/2)", newton.damping_boost, parse_fraction);
-  parser.option("--cg-tolerance", "X", "Relative to the gradient (default: 0.1)", newton.cg_tolerance, parse_fraction);
-  parser.option("--max-cg-steps", "N", "In one iteration (default: 250)", newton.max_cg_steps);
-  parser.option("--sufficient-decrease", "X", "For the line search (default: 1e-4)", newton.sufficient_decrease,
-                parse_fraction);
-  parser.option("--curvature-form", "NAME", "auto (the default), stored or matrix_free", newton.form,
+  parser.option("--damping", "X", "The first iteration's damping (default: 1)", newton.damping, parse_fraction);
+  parser.option("--damping-drop", "X", "Multiply the damping by X after a good step (default: 2/3)",
+                newton.damping_drop, parse_fraction);
+  parser.option("--damping-boost", "X", "Multiply the damping by X after a poor step (default: 3/2)",
+                newton.damping_boost, parse_fraction);
+  parser.option("--cg-tolerance", "X",
+                "End conjugate gradients once the residual is X times as long as the gradient (default: 0.1)",
+                newton.cg_tolerance, parse_fraction);
+  parser.option("--max-cg-steps", "N", "The most conjugate gradient steps in one iteration (default: 250)",
+                newton.max_cg_steps);
+  parser.option("--sufficient-decrease", "X", "The line search's Armijo constant (default: 1e-4)",
+                newton.sufficient_decrease, parse_fraction);
+  parser.option("--curvature-form", "NAME",
+                "How to form Gauss-Newton products: auto (the default), stored or matrix_free", newton.form,
                 parse_curvature_form);
-  parser.option("--gradient-rows", "N", "Take the gradient over a sample, of this size at first", newton.gradient_rows);
-  parser.option("--gradient-growth", "X", "That sample's growth for each iteration (default: 1.05)",
+  parser.option("--gradient-rows", "N", "Take the gradient over a growing sample, of N rows at first",
+                newton.gradient_rows);
+  parser.option("--gradient-growth", "X", "The growth of the gradient's sample per iteration (default: 1.05)",
                 newton.gradient_growth);
 }
 
 }  // namespace
 
-void NetworkOptions::declare(Parser& parser, TrainOptions& options) {
-  parser.section("Network and solver");
-  parser.option("--hidden", "SIZES", "The hidden layers, such as 64,64 (default: as suits the data)", options.hidden);
-  parser.option("--activation", "NAME", "Theirs: tanh, relu, sigmoid or linear", options.activation, parse_activation);
-  parser.option("--net", "TEXT",
-                "Instead, all layers, \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: "
-                "CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16, VGG19",
-                options.net);
-  parser.option("--net-file", "FILE", "Instead, one of simpleNN's config files", net_file);
-  parser.option("--loss", "NAME", "squared, huber or cross_entropy (default: that for a table's classes, else squared)",
-                options.loss, parse_loss);
-  parser.option("--huber-delta", "X", "Where that loss turns linear, on scaled targets (default: 1)",
-                options.huber_delta);
-  parser.option("--l2", "X", "Add X / 2 times the squared weights to the loss", l2);
-  parser.option("-C", "X", "Instead, make that 1 / (X * rows) (default for images: 0.01)", options.c, parse_fraction);
-  parser.flag("--bayesian", "Instead, estimate it from the data, with the solver lm", options.bayesian);
-  parser.option("--solver", "NAME",
-                "auto (the default), lm, lbfgs, newton, irprop+ (also rprop), irprop-, rprop+, rprop-, quickprop, "
-                "manhattan, backprop, sgd or adam",
-                options.solver);
-  parser.option("--learning-rate", "X", "For the last five of those (default for sgd: 0.01, for adam: 0.001)",
-                options.learning_rate, parse_fraction);
-  parser.flag("--anneal", "For adam: lower the rate in a straight line, to zero at the last epoch", options.anneal);
-  parser.option("--batch-size", "N", "For sgd and adam (default: 128)", options.batch_size);
-  parser.option("--momentum", "X", "For sgd and backprop", options.momentum, parse_fraction);
-  parser.option("--decay", "X", "For sgd: divide the rate by 1 + X * steps", options.decay, parse_fraction);
-  parser.option("--initializer", "NAME", "normal (the default), range, consistent or nguyen_widrow",
-                options.initializer, parse_initializer);
-  parser.option("--ensemble", "N", "Average N networks, which gives predictions a spread", options.ensemble);
-  parser.option("--restarts", "N", "Train N networks, and keep the best", options.restarts);
-  parser.option("--start", "MODEL", "Go on from this model's weights, columns and scaling", start);
-  declare_images(parser, options);
+void TrainArguments::declare(Parser& parser) {
+  parser.argument("DATA", "The rows to learn from (FILE[:VARIABLE], or - for standard input)", path);
+  parser.option("--target", "COLUMNS", "What to predict: text means classes, and numbers mean regression",
+                data.choice.target);
+  parser.option(
+      "--labels", "FILE",
+      "A file with the class of each row, in place of --target (default: the y of a .mat, .npz or LIBSVM file)",
+      labels);
+  parser.option("-o,--output", "MODEL", "Where to save the model, such as model.tandem", output);
+  parser.option("--task", "NAME", "The task: regress or classify (default: as the targets imply)", options.task,
+                parse_task);
+  parser.option("--method", "NAME", "The model: net, a network (the default), or knn, nearest neighbours",
+                options.method, parse_method);
+  parser.option("--test", "FILE", "Score the finished model on these rows", test.data);
+  parser.option("--test-labels", "FILE", "A file with the label of each row of --test", test.labels);
+  parser.option("--folds", "N", "Also score the training by N-fold cross-validation", folds);
+  parser.option("--seed", "N", "The seed of start weights, held-out rows and batches (default: 0)", options.seed);
+  declare_network(parser, *this);
+  declare_stopping(parser, *this);
+  declare_solver(parser, options);
+  parser.option("--log", "FILE", "Write each iteration's losses to a CSV file", log);
   declare_newton(parser, options.newton);
+
+  parser.section(DataOptions::section);
+  parser.option("--scale", "NAME", "Scale features: standard, image or none (default: as suits the data)",
+                options.scale, parse_scale);
+  parser.option("--weights", "COLUMN", "The column that has each row's weight in the loss", weights_column);
+  parser.option("--class-weights", "WEIGHTS", "Each class's weight in the loss: balanced, or as in rare=10,other=2",
+                [this](const std::string& text) { set_class_weights(options, text); });
+  parser.option("--missing", "NAME", "Missing values: refuse (default), drop the row, or fill with the mean",
+                options.missing, parse_missing);
+  data.declare(parser);
+
+  parser.section("Images");
+  parser.option("--shift", "N", "Move each training image by up to N pixels, at random", options.shift);
+  parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
+
+  parser.section("Neighbours");
+  parser.option("-k", "N", "How many neighbours answer, with --method knn (default: 10)", options.k);
+  parser.option("--neighbor-weights", "NAME", "How neighbours are weighed: uniform (the default) or distance",
+                options.weights, parse_weights);
+  declare_index(parser, options.index);
 }
 
-void NetworkOptions::complete(TrainOptions& options) const {
-  if (l2 && options.c) throw OptionError("give either --l2 or -C");
-  options.l2 = l2.value_or(0);
-  if (l2 == 0) options.c = HUGE_VAL;
-  if (!start.empty()) options.start = Model::load(path_for_rank(start, ranks()));
-  if (net_file.empty()) return;
-  if (!options.net.empty()) throw OptionError("give either --net or --net-file");
-  const auto [text, input] = read_network_config(net_file);
-  if (options.shape.value_or(input) != input) {
-    throw OptionError("--shape is " + to_string(options.shape.value_or(input)) + ", but " + net_file.string() +
-                      " has " + to_string(input));
+void TrainArguments::check_usage() const {
+  if (!data.choice.target.empty() && !labels.empty()) fail_for_targets();
+  for (const ExampleFiles& files : {validation, test}) {
+    if (files.data.empty() && !files.labels.empty()) {
+      throw OptionError(files.option + "-labels needs " + files.option + " FILE");
+    }
   }
-  options.net = text;
-  options.shape = input;
 }
+
+std::vector<std::filesystem::path> TrainArguments::inputs() const {
+  return {path, labels, validation.data, validation.labels, test.data, test.labels, net_file, start};
+}
+
+TrainOptions TrainArguments::options_for_model() const {
+  TrainOptions own = options;
+  if (folds && own.method == Method::knn) own.seed = 0;  // For knn, the seed only deals the folds.
+  return own;
+}
+
+TrainOptions TrainArguments::options_for_folds() const {
+  TrainOptions own = options;
+  own.checkpoint = own.resume = "";
+  own.checkpoint_seconds = TrainOptions().checkpoint_seconds;
+  return own;
+}
+
+void fail_for_targets() { throw OptionError("say what to predict, with either --target COLUMNS or --labels FILE"); }
 
 }  // namespace tandem::cli

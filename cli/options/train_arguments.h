@@ -1,18 +1,45 @@
 #pragma once
 
-#include "options/parser.h"
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "options/data_options.h"
 #include "tandem/model/train.h"
 
 namespace tandem::cli {
 
-// The options of `train` that describe a network and its solver.
-struct NetworkOptions {
-  std::filesystem::path net_file, start;
-  std::optional<double> l2;
-
-  void declare(Parser& parser, TrainOptions& options);
-  // Puts those into the options.
-  void complete(TrainOptions& options) const;
+// A further table with known answers.
+struct ExampleFiles {
+  std::string option;  // "--validation" or "--test", for messages.
+  std::filesystem::path data;
+  std::filesystem::path labels;  // Empty if the answers are in the table.
 };
+
+// The training that `train` and `compare train` are asked for. Each adds its own options on devices and reports.
+struct TrainArguments {
+  std::filesystem::path path, labels, output, log, net_file, start;
+  ExampleFiles validation{"--validation"};
+  ExampleFiles test{"--test"};
+  std::string weights_column;
+  std::optional<double> l2;
+  std::optional<Index> folds;
+  DataOptions data;
+  TrainOptions options;  // read_examples() completes these from the other members.
+
+  void declare(Parser& parser);
+  // Throws OptionError for arguments that do not go together.
+  void check_usage() const;
+  std::vector<std::filesystem::path> inputs() const;
+
+  // The options without those that apply only to cross-validation.
+  TrainOptions options_for_model() const;
+  // The options without those that apply only to the final model.
+  TrainOptions options_for_folds() const;
+};
+
+// Throws the OptionError for a command that names its targets in two ways, or in none.
+[[noreturn]] void fail_for_targets();
 
 }  // namespace tandem::cli

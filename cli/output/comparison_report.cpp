@@ -21,7 +21,7 @@ Report::Fields iteration_row(const ComparedIteration& row) {
           {"worst_in_step", place_of(row.worst)}};
 }
 
-// A line for each iteration and weight. Iteration 0 has the start weights.
+// The table for --values, with a line for each iteration and weight. Iteration 0 has the start weights.
 std::vector<Report::Fields> all_values(const TrainingComparison& comparison) {
   std::vector<Report::Fields> rows;
   const auto add = [&](Index iteration, const IterationValues& first, const IterationValues& second) {

@@ -16,15 +16,13 @@
 namespace tandem::cli {
 namespace {
 
-// A summary after a model or a table would spoil it.
-bool is_stdout_taken = false;
-
 bool names_stdout(const std::filesystem::path& output) {
   return output == "-" ||
          (!output.empty() && !is_path_per_rank(output) && output_target(output).descriptor == STDOUT_FILENO);
 }
 
-// Replacing the file would lose what it holds, and all that is printed later.
+// Throws if standard output or error is redirected to `output`. Replacing that file would lose what it holds, and all
+// that is printed later.
 void require_apart_from_printing(const std::filesystem::path& output) {
   for (const std::string stream : {"/dev/stdout", "/dev/stderr"}) {
     if (std::error_code absent; equivalent(output, stream, absent)) {
@@ -41,31 +39,25 @@ bool is_same_output(const OutputTarget& a, const OutputTarget& b) {
 
 }  // namespace
 
-void Console::declare(Parser& parser) {
-  parser.section("Printing");
-  parser.flag("--json", "Print the summary as one JSON object", json);
-  parser.flag("--quiet", "Print no progress or notes", quiet);
-}
-
 void Console::note(const std::string& sentence, bool is_own) const {
-  if (!quiet && (is_own || ranks().is_first())) std::fputs(("tandem: " + printable(sentence) + '\n').c_str(), stderr);
+  if (!quiet_ && (is_own || ranks_.is_first())) std::fputs(("tandem: " + printable(sentence) + '\n').c_str(), stderr);
 }
 
 void Console::print(const Report& report) const {
-  if (ranks().is_first()) std::fputs((json ? report.json() : report.text()).c_str(), is_stdout_taken ? stderr : stdout);
+  if (ranks_.is_first())
+    std::fputs((json_ ? report.json() : report.text()).c_str(), is_stdout_taken_ ? stderr : stdout);
 }
 
 void Console::print_beside_table(const Report& report) const {
-  if (json) {
+  if (json_) {
     print(report);
-  } else if (!quiet && ranks().is_first()) {
+  } else if (!quiet_ && ranks_.is_first()) {
     std::fputs(report.text().c_str(), stderr);
   }
 }
 
-void Console::check_table_output(const std::filesystem::path& output,
-                                 const std::vector<std::filesystem::path>& inputs) const {
-  if (json && (output == "-" || (ranks().is_first() && names_stdout(output))))
+void Console::check_table_output(const std::filesystem::path& output, const Paths& inputs) {
+  if (json_ && (output == "-" || (ranks_.is_first() && names_stdout(output))))
     throw OptionError("--json takes standard output, so the result needs -o FILE");
   if (output.empty()) throw OptionError("the output's name is empty");
   result_format(output);
@@ -73,16 +65,15 @@ void Console::check_table_output(const std::filesystem::path& output,
 }
 
 bool Console::wants_bar(const std::filesystem::path& output) const {
-  return !quiet && ranks().is_first() && (!names_stdout(output) || isatty(STDOUT_FILENO) == 0);
+  return !quiet_ && ranks_.is_first() && (!names_stdout(output) || isatty(STDOUT_FILENO) == 0);
 }
 
-void check_outputs(const std::vector<std::filesystem::path>& outputs,
-                   const std::vector<std::filesystem::path>& inputs) {
+void Console::check_outputs(const Paths& outputs, const Paths& inputs) {
   std::vector<OutputTarget> seen;
-  std::vector<std::filesystem::path> own_inputs = inputs;
-  for (std::filesystem::path& input : own_inputs) input = path_for_rank(input, ranks());
+  Paths own_inputs = inputs;
+  for (std::filesystem::path& input : own_inputs) input = path_for_rank(input, ranks_);
   for (const std::filesystem::path& output : outputs) {
-    const std::filesystem::path path = own_copy(output);
+    const std::filesystem::path path = path_to_write(output, ranks_);
     if (path.empty() || path == "-") continue;
     check_output(path, own_inputs);
     const OutputTarget target = output_target(path);
@@ -91,7 +82,7 @@ void check_outputs(const std::vector<std::filesystem::path>& outputs,
       throw OptionError("two outputs are both " + path.string() + ", but they need different names");
     }
     seen.push_back(target);
-    is_stdout_taken = is_stdout_taken || target.descriptor == STDOUT_FILENO;
+    is_stdout_taken_ = is_stdout_taken_ || target.descriptor == STDOUT_FILENO;
   }
 }
 

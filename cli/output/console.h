@@ -4,32 +4,38 @@
 #include <string>
 #include <vector>
 
-#include "options/parser.h"
+#include "options/shared_options.h"
 #include "output/report.h"
+#include "tandem/cluster/cluster.h"
 
 namespace tandem::cli {
 
-// What is printed, and where. Of several ranks, the first prints.
-struct Console {
-  bool json = false;
-  bool quiet = false;
+using Paths = std::vector<std::filesystem::path>;
 
-  void declare(Parser& parser);
+// Standard output and standard error, which a command's files must not collide with. Of several ranks, the first prints.
+class Console {
+ public:
+  Console(const ReportOptions& options, Cluster ranks)
+      : json_(options.json), quiet_(options.quiet), ranks_(std::move(ranks)) {}
 
-  // `is_own` is for what only this rank has to say.
+  // Prints a remark on standard error. `is_own` makes any rank print it, for what only that rank knows.
   void note(const std::string& sentence, bool is_own = false) const;
-  // For a command whose result is its report. It goes to standard error if an output is /dev/stdout.
+  // Prints the report of a command that has no other result. It goes to standard error if an output is /dev/stdout.
   void print(const Report& report) const;
-  // For one whose result is a table, which may be on standard output.
+  // Prints the report of a command whose result is a table. Text goes to standard error, out of the table's way.
   void print_beside_table(const Report& report) const;
+  // Whether to draw a progress bar. One would be mixed up with an `output` that goes to the same terminal.
+  bool wants_bar(const std::filesystem::path& output) const;
 
-  // Before the work: throws unless that table can be written to `output`.
-  void check_table_output(const std::filesystem::path& output, const std::vector<std::filesystem::path>& inputs) const;
-  // A bar would be mixed up with a table on the same terminal.
-  bool wants_bar(const std::filesystem::path& output = {}) const;
+  // Throws unless each output can be written, and is none of the inputs and no other output. Empty paths do not count.
+  void check_outputs(const Paths& outputs, const Paths& inputs);
+  // Throws unless a table of results can be written to `output`. Call it before the work.
+  void check_table_output(const std::filesystem::path& output, const Paths& inputs);
+
+ private:
+  bool json_, quiet_;
+  Cluster ranks_;
+  bool is_stdout_taken_ = false;  // By a model or a table, which a summary after it would spoil.
 };
-
-// Throws unless each output can be written, and is none of the inputs and no other output. Empty paths do not count.
-void check_outputs(const std::vector<std::filesystem::path>& outputs, const std::vector<std::filesystem::path>& inputs);
 
 }  // namespace tandem::cli

@@ -7,39 +7,28 @@
 namespace tandem::cli {
 namespace {
 
-constexpr Index most_lines = 1 << 20;  // Bounds the columns that are added here.
+constexpr Index most_lines = 1 << 20;  // Written at once, which bounds the memory for the added columns.
 
 }  // namespace
 
-void write_row_values(const std::filesystem::path& path, const ResultRows& side, const std::string& row_name,
-                      const std::string& name, const Matrix& values) {
-  std::vector<ResultPart> parts = {{row_name}, {name}};
-  const Index kept = side.add_kept_parts(parts, "");
-  std::vector<Matrix> columns = {index_column(values.rows(), [&](Index row) { return side.own_file_row(row); }),
-                                 values};
-  columns.insert(columns.end(), kept, side.kept_rows(values.rows(), std::identity()));
-  const std::unique_ptr<ResultWriter> writer = create_shared_result(path, values.rows(), std::move(parts), ranks());
-  writer->write(0, columns);
-  writer->commit();
-}
-
 NeighborWriter::NeighborWriter(const std::filesystem::path& path, ResultRows reference, ResultRows queries,
-                               Index query_count, std::optional<Index> k, const std::vector<Index>& counts)
+                               Index query_count, std::optional<Index> k, const std::vector<Index>& counts,
+                               const Cluster& ranks)
     : reference_(std::move(reference)), queries_(std::move(queries)) {
   const bool is_csv = result_format(path) == ResultFormat::csv;
   has_lines_ = is_csv || !k;
   std::vector<ResultPart> parts = {
       {"query"}, {"rank"}, {is_csv ? "row" : "indices"}, {is_csv ? "distance" : "distances"}};
   if (!has_lines_) {
-    const std::vector<std::string> ranks(*k);  // With headings, even one column is a matrix.
-    parts = {{"indices", ranks}, {"distances", ranks}};
+    const std::vector<std::string> headings(*k);  // With headings, even one column is a matrix.
+    parts = {{"indices", headings}, {"distances", headings}};
   }
   kept_of_query_ = queries_.add_kept_parts(parts, "query_");
   if (is_csv) kept_of_row_ = reference_.add_kept_parts(parts, "row_");
 
   Index rows = query_count;
   for (const Index count : counts) rows += std::max<Index>(count - 1, 0);
-  writer_ = create_shared_result(path, is_csv ? std::nullopt : std::optional(rows), std::move(parts), ranks());
+  writer_ = create_shared_result(path, is_csv ? std::nullopt : std::optional(rows), std::move(parts), ranks);
 }
 
 void NeighborWriter::write(Index first_query, std::span<const Matrix> found) {
@@ -114,7 +103,5 @@ void NeighborWriter::put(std::vector<Matrix> parts, const Matrix& queries, const
   writer_->write(written_, parts);
   written_ += parts[0].rows();
 }
-
-void NeighborWriter::commit() { writer_->commit(); }
 
 }  // namespace tandem::cli

@@ -1,26 +1,25 @@
 #pragma once
 
-#include "options/shared_options.h"
+#include <memory>
+#include <optional>
+
 #include "output/result_rows.h"
-#include "tandem/model/saved_index.h"
+#include "tandem/neighbors/index.h"
 
 namespace tandem::cli {
 
-// Writes a line for each row of a side: its number in its file, its value, and its kept columns.
-void write_row_values(const std::filesystem::path& path, const ResultRows& side, const std::string& row_name,
-                      const std::string& name, const Matrix& values);
-
-// Writes neighbours by their rows in the file. CSV has a line for each, as do the arrays of lists; the arrays of
-// k neighbours have a row for each query. A query with no neighbour gets one line, with row -1.
+// Writes neighbours by their rows in the reference file. CSV has a line for each neighbour, and so do the arrays of a
+// search by radius; the arrays of a search for k have a row for each query. A query with no neighbour gets one line,
+// with row -1.
 class NeighborWriter final : public RowSink {
  public:
-  // `counts` are the lengths of the lists, if it is lists that are written.
+  // Give `k` for a search for the k nearest. For a search by radius, give the `counts` of neighbours of each query.
   NeighborWriter(const std::filesystem::path& path, ResultRows reference, ResultRows queries, Index query_count,
-                 std::optional<Index> k, const std::vector<Index>& counts);
+                 std::optional<Index> k, const std::vector<Index>& counts, const Cluster& ranks);
 
   void write(Index first_query, std::span<const Matrix> found) override;
   void write_lists(Index first_query, const NeighborLists& lists);
-  void commit();
+  void commit() { writer_->commit(); }
 
  private:
   void write_rows(Index first_query, const Matrix& indices, const Matrix& distances);
@@ -29,7 +28,7 @@ class NeighborWriter final : public RowSink {
 
   ResultRows reference_;
   ResultRows queries_;
-  bool has_lines_;
+  bool has_lines_;  // One for each neighbour, rather than a row for each query.
   Index kept_of_query_ = 0;
   Index kept_of_row_ = 0;
   Index written_ = 0;

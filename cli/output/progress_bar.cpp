@@ -28,7 +28,8 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressBar::ProgressBar(bool is_wanted) : is_shown_(is_wanted && isatty(STDERR_FILENO) != 0) {}
+ProgressBar::ProgressBar(const Console& console, const std::filesystem::path& output)
+    : is_shown_(console.wants_bar(output) && isatty(STDERR_FILENO) != 0) {}
 
 ProgressBar::~ProgressBar() {
   if (has_drawn_) std::fputs(wipe_line, stderr);

@@ -3,19 +3,21 @@
 #include <chrono>
 #include <string>
 
+#include "output/console.h"
 #include "tandem/core/progress.h"
 
 namespace tandem::cli {
 
-// A line on standard error, if that is a terminal, which is wiped at the end of its scope.
+// A bar on standard error, drawn only on a terminal and wiped at the end of its scope.
 class ProgressBar {
  public:
-  explicit ProgressBar(bool is_wanted);
+  // `output` is where the command writes its table meanwhile, if anywhere.
+  explicit ProgressBar(const Console& console, const std::filesystem::path& output = {});
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  // Draws the bar, and cancels the work after an interrupt.
+  // A callback that draws the bar, and cancels the work after an interrupt. It must not outlive the bar.
   ProgressCallback callback();
 
  private:

@@ -1,8 +1,8 @@
 #include "output/recording.h"
 
 #include <cstdio>
+#include <utility>
 
-#include "output/console.h"
 #include "process/ranks.h"
 #include "tandem/report/internal/save_text.h"
 #include "tandem/report/profile_formats.h"
@@ -17,35 +17,20 @@ Recording::~Recording() {
   }
 }
 
-void Recording::declare(Parser& parser) {
-  const auto file = [](const std::string& text) {
-    if (text.empty() || text == "-") throw OptionError("needs the name of a file");
-    return text;
-  };
-  command_line_ = parser.command_line();
-  parser.section("Reports and profiles");
-  parser.option("--report", "FILE.html", "Write a page about the run, with charts and its profile", page_path_, file);
-  parser.flag("--profile", "Print where the time and the memory went", prints_profile_);
-  parser.option("--profile-json", "FILE", "Write that as JSON", json_path_, file);
-  parser.option("--trace", "FILE", "Write it as a trace for Perfetto", trace_path_, file);
-  parser.flag("--expand-graphs", "Profile each kernel of a CUDA graph, which is slower", options_.expands_graphs);
-}
-
-void Recording::start(const std::string& title, std::vector<std::filesystem::path> outputs,
-                      const std::vector<std::filesystem::path>& inputs) {
-  outputs.insert(outputs.end(), {page_path_, json_path_, trace_path_});
-  check_outputs(outputs, inputs);
-  require_one_rank(!page_path_.empty(), "--report");
-  json_path_ = own_copy(json_path_);
-  trace_path_ = own_copy(trace_path_);
-  prints_profile_ = prints_profile_ && ranks().is_first();
-  if (!page_path_.empty()) page_.emplace(title);
-  if (!prints_profile_ && !page_ && json_path_.empty() && trace_path_.empty()) {
-    if (options_.expands_graphs && ranks().is_first())
+void Recording::start(const std::string& title, Paths outputs, const Paths& inputs) {
+  outputs.insert(outputs.end(), {options_.page_path, options_.profile_path, options_.trace_path});
+  console_.check_outputs(outputs, inputs);
+  if (!options_.page_path.empty()) require_one_rank(ranks_, "--report");
+  options_.profile_path = path_to_write(options_.profile_path, ranks_);
+  options_.trace_path = path_to_write(options_.trace_path, ranks_);
+  options_.prints_profile = options_.prints_profile && ranks_.is_first();
+  if (!options_.page_path.empty()) page_.emplace(title);
+  if (!options_.prints_profile && !page_ && options_.profile_path.empty() && options_.trace_path.empty()) {
+    if (options_.profile.expands_graphs && ranks_.is_first())
       throw OptionError("--expand-graphs needs --profile, or another way to see one");
     return;
   }
-  start_profile(options_);
+  start_profile(options_.profile);
   is_running_ = true;
 }
 
@@ -53,17 +38,17 @@ void Recording::finish(const Report& report) {
   if (!std::exchange(is_running_, false)) return;
   const Profile profile = finish_profile();
   std::fflush(stdout);
-  if (prints_profile_) std::fputs(('\n' + to_text(profile)).c_str(), stderr);
-  if (!json_path_.empty()) save_text(json_path_, to_json(profile));
-  if (!trace_path_.empty()) save_text(trace_path_, to_trace(profile));
+  if (options_.prints_profile) std::fputs(('\n' + to_text(profile)).c_str(), stderr);
+  if (!options_.profile_path.empty()) save_text(options_.profile_path, to_json(profile));
+  if (!options_.trace_path.empty()) save_text(options_.trace_path, to_trace(profile));
   if (!page_) return;
   page_->add_heading("Summary");
   report.add_to(*page_);
   page_->add_heading("To repeat it");
-  page_->add_code(command_line_);
+  page_->add_code(options_.command_line);
   page_->add_heading("Profile");
   page_->add_profile(profile);
-  save_text(page_path_, page_->html());
+  save_text(options_.page_path, page_->html());
 }
 
 }  // namespace tandem::cli

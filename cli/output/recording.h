@@ -3,15 +3,15 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "options/parser.h"
+#include "options/shared_options.h"
+#include "output/console.h"
 #include "output/report.h"
 #include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
 
-// For a title.
+// An input's name as a page's title has it.
 inline std::string short_name(const std::filesystem::path& input) {
   return input == "-" ? "standard input" : input.filename().string();
 }
@@ -19,26 +19,23 @@ inline std::string short_name(const std::filesystem::path& input) {
 // What a command leaves besides its result: a profile, and a page about the run.
 class Recording {
  public:
-  Recording() = default;
+  Recording(ReportOptions options, const Cluster& ranks, Console& console)
+      : options_(std::move(options)), ranks_(ranks), console_(console) {}
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();
 
-  void declare(Parser& parser);
-
-  // Before the work, with the command's other files.
-  void start(const std::string& title, std::vector<std::filesystem::path> outputs,
-             const std::vector<std::filesystem::path>& inputs);
-  // Null unless one was asked for.
+  // Checks the command's `outputs` together with the recording's own files, and starts the profiler if it is needed.
+  void start(const std::string& title, Paths outputs, const Paths& inputs);
+  // Null unless --report was given.
   Page* page() { return page_ ? &*page_ : nullptr; }
-  // Ends the page with the summary, the command and the profile.
+  // Writes the profile, and the page, which ends with the summary, the command and the profile.
   void finish(const Report& report);
 
  private:
-  bool prints_profile_ = false;
-  ProfileOptions options_;
-  std::filesystem::path json_path_, trace_path_, page_path_;
-  std::string command_line_;
+  ReportOptions options_;
+  const Cluster& ranks_;
+  Console& console_;
   bool is_running_ = false;
   std::optional<Page> page_;
 };

@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "tandem/core/internal/printable.h"
-#include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
 namespace {
@@ -76,7 +75,7 @@ std::string aligned(const std::vector<Report::List>& lines) {
   return text;
 }
 
-// The headings, and then the rows.
+// A table as text: the headings, and then the rows.
 std::vector<Report::List> cells_of(const std::vector<Report::Fields>& rows) {
   std::vector<Report::List> lines(rows.empty() ? 0 : rows.size() + 1);
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -108,8 +107,8 @@ std::string Report::text() const {
     if (!text.empty() && !rows.empty()) text += '\n';
     text += aligned(cells_of(rows));
   }
-  if (!notes_.second.empty()) text += '\n';
-  for (const std::string& note : notes_.second) text += printable(note) + '\n';
+  if (notes_ && !notes_->empty()) text += '\n';
+  for (const std::string& note : notes_.value_or(List())) text += printable(note) + '\n';
   return verdict().empty() ? text : text + '\n' + printable(verdict()) + '\n';
 }
 
@@ -118,7 +117,7 @@ void Report::add_to(Page& page) const {
   for (const auto& [key, value] : fields_) facts.emplace_back(heading(key), std::visit(ToText(), value));
   page.add_facts(facts);
   for (const auto& [key, rows] : tables_) page.add_table(cells_of(rows));
-  for (const std::string& note : notes_.second) page.add_paragraph(note);
+  for (const std::string& note : notes_.value_or(List())) page.add_paragraph(note);
 }
 
 std::string Report::json() const {
@@ -128,7 +127,7 @@ std::string Report::json() const {
     for (const Fields& row : table) rows.push_back(to_object(row));
   }
   if (!verdict().empty()) object.update({{"agrees", is_good()}, {"verdict", verdict()}});
-  if (!notes_.first.empty()) object[notes_.first] = notes_.second;
+  if (notes_) object["notes"] = *notes_;
   // A file's name need not be UTF-8.
   return printable_json(object.dump(-1, ' ', false, Json::error_handler_t::replace)) + '\n';
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -7,10 +8,7 @@
 #include <vector>
 
 #include "tandem/core/types.h"
-
-namespace tandem {
-class Page;
-}
+#include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
 
@@ -21,10 +19,11 @@ class Report {
   struct Bytes {
     std::size_t count = 0;
   };
-  // Numbers that text shows with three digits, and with nine.
+  // A number that text shows with three digits.
   struct Rough {
     double value = 0;
   };
+  // A number that text shows with nine digits.
   struct Fine {
     double value = 0;
   };
@@ -38,22 +37,22 @@ class Report {
   void add(std::string key, const char* text) { add(std::move(key), std::string_view(text)); }
   // Every row has the same keys.
   void add_table(std::string key, std::vector<Fields> rows) { tables_.emplace_back(std::move(key), std::move(rows)); }
-  void add_notes(List sentences) { notes_ = {"notes", std::move(sentences)}; }
-  // It comes last, and in JSON is `agrees` and `verdict`.
+  void add_notes(List sentences) { notes_ = std::move(sentences); }
+  // The verdict is printed last. JSON has it as `agrees` and `verdict`.
   void add_verdict(bool is_good, std::string sentence) { verdict_ = {is_good, std::move(sentence)}; }
   bool is_good() const { return verdict_.first; }
   const std::string& verdict() const { return verdict_.second; }
 
   std::string text() const;
   std::string json() const;
-  // All but the verdict.
+  // Adds all but the verdict to the page.
   void add_to(Page& page) const;
 
  private:
   Fields fields_;
   std::vector<std::pair<std::string, std::vector<Fields>>> tables_;
   std::pair<bool, std::string> verdict_;
-  std::pair<std::string, List> notes_;
+  std::optional<List> notes_;  // JSON has the key even for an empty list, once one is added.
 };
 
 }  // namespace tandem::cli

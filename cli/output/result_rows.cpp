@@ -1,6 +1,6 @@
 #include "output/result_rows.h"
 
-#include "options/shared_options.h"
+#include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
 
@@ -8,14 +8,14 @@ namespace tandem::cli {
 namespace {
 
 ResultRows result_rows(const TableShare& share, const std::vector<std::string>& keep, bool needs_every_row) {
-  ResultRows side{.file_row = [share](Index row) { return share.file_row(row); },
+  ResultRows rows{.file_row = [share](Index row) { return share.file_row(row); },
                   .first_own_row = share.first_own_row(),
                   .first_kept_row = needs_every_row ? 0 : share.first_own_row()};
   for (const Index col : find_columns(share.own(), keep)) {
     const Table own = share.own().select_columns({col});
-    side.kept.push_back({column_names(column_keys(own))[0], needs_every_row ? share.whole_column(col) : own});
+    rows.kept.push_back({column_names(column_keys(own))[0], needs_every_row ? share.whole_column(col) : own});
   }
-  return side;
+  return rows;
 }
 
 }  // namespace
@@ -36,6 +36,18 @@ ResultRows all_result_rows(const TableShare& share, const std::vector<std::strin
 ResultRows own_result_rows(const TableShare& share, const std::vector<std::string>& keep,
                            const std::filesystem::path& output) {
   return result_rows(share, keep, !is_path_per_rank(output));
+}
+
+void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
+                      const std::string& value_heading, const Matrix& values, const Cluster& ranks) {
+  std::vector<ResultPart> parts = {{row_heading}, {value_heading}};
+  const Index kept = rows.add_kept_parts(parts, "");
+  std::vector<Matrix> columns = {index_column(values.rows(), [&](Index row) { return rows.own_file_row(row); }),
+                                 values};
+  columns.insert(columns.end(), kept, rows.kept_rows(values.rows(), std::identity()));
+  const std::unique_ptr<ResultWriter> writer = create_shared_result(path, values.rows(), std::move(parts), ranks);
+  writer->write(0, columns);
+  writer->commit();
 }
 
 }  // namespace tandem::cli

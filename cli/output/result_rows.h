@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
@@ -8,32 +9,36 @@
 
 namespace tandem::cli {
 
-// The rows that a result speaks of, numbered among all ranks: where they are in their file, and the text to copy.
+// The input rows that a result refers to, numbered among all ranks: where each is in its file, and its --keep columns.
 struct ResultRows {
-  struct Kept {
+  struct KeptColumn {
     std::string name;
     Table texts;
   };
 
   std::function<Index(Index)> file_row;
-  Index first_own_row = 0;
-  std::vector<Kept> kept = {};
-  Index first_kept_row = 0;
+  Index first_own_row = 0;  // This rank's first row.
+  std::vector<KeptColumn> kept = {};
+  Index first_kept_row = 0;  // The row at which the kept columns' texts start.
 
-  // Adds a part for each kept column, and returns how many there are.
+  // Adds a part to a result for each kept column, and returns how many there are.
   Index add_kept_parts(std::vector<ResultPart>& parts, const std::string& prefix) const;
-  // What those parts take for this rank's rows own_row(0), own_row(1) and so on.
+  // The matrix to write to each kept part, for this rank's rows own_row(0) to own_row(count - 1).
   Matrix kept_rows(Index count, const std::function<Index(Index)>& own_row) const;
   Index own_file_row(Index row) const { return file_row(first_own_row + row); }
 };
 
-// For a result in which any rank's rows may appear.
+// The rows of a table, for a result in which any rank's rows may appear, as neighbours do.
 ResultRows all_result_rows(const TableShare& share, const std::vector<std::string>& keep);
-// For one that has this rank's rows in their order.
+// The rows of a table, for a result to which this rank writes only its own rows, in order.
 ResultRows own_result_rows(const TableShare& share, const std::vector<std::string>& keep,
                            const std::filesystem::path& output);
 
-// A column of int64 with value(0), value(1) and so on.
+// Writes a line for each of this rank's rows: its number in its file, its value, and its kept columns.
+void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
+                      const std::string& value_heading, const Matrix& values, const Cluster& ranks);
+
+// A column of int64 that holds value(0) to value(rows - 1).
 template <class Value>
 Matrix index_column(Index rows, const Value& value) {
   Matrix column(rows, 1, Dtype::int64);

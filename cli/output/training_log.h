@@ -6,7 +6,7 @@
 
 namespace tandem::cli {
 
-// A line for the start, and one for the state after each iteration with the solver's own figures for it.
+// Writes the file for --log: a line for the start, and one after each iteration with the solver's own figures.
 void write_training_log(const std::filesystem::path& path, const Training& training);
 
 }  // namespace tandem::cli

@@ -8,35 +8,21 @@
 
 namespace tandem::cli {
 
-// The ranks that run this command: just this process, unless a launcher started several.
-const Cluster& ranks();
-
-// Joins them for the length of its scope. Processes that were given different arguments, or have no plug-in, are
-// separate tasks, and each works alone.
-class Launch {
- public:
-  explicit Launch(std::vector<std::string> arguments);
-  Launch(const Launch&) = delete;
-  Launch& operator=(const Launch&) = delete;
-  ~Launch();
-
-  // A launched process that works alone has its number in place of "{rank}".
-  const std::vector<std::string>& arguments() const { return arguments_; }
-  // Whether a failure is this rank's to report.
-  static bool speaks();
-
- private:
-  std::vector<std::string> arguments_;
+// How this process was started.
+struct Launch {
+  Cluster ranks;  // This process alone, unless mpirun or srun started several for one command.
+  std::vector<std::string> arguments;
 };
 
-// Runs `work` on the first rank, for which ranks() is meanwhile just itself.
-void on_first_alone(const std::function<void()>& work);
+// Joins the processes that a launcher started. Processes that were given different arguments, or have no plug-in, are
+// separate tasks: each works alone, with its own number in place of "{rank}" in its arguments.
+Launch join_ranks(std::vector<std::string> arguments);
 
-// Where this rank writes a file that all could write alike: the first rank's is the one, unless the path is one per
-// rank. It is empty for the others.
-std::filesystem::path own_copy(const std::filesystem::path& path);
+// Where this rank writes a file whose content is the same on every rank. Only the first rank writes it, unless the path
+// has "{rank}". The result is empty for a rank that does not write.
+std::filesystem::path path_to_write(const std::filesystem::path& path, const Cluster& ranks);
 
-// Throws if `what` was asked of several ranks.
-void require_one_rank(bool is_asked, const std::string& what);
+// Throws OptionError, which names `what`, if there are several ranks.
+void require_one_rank(const Cluster& ranks, const std::string& what);
 
 }  // namespace tandem::cli

@@ -10,6 +10,7 @@
 namespace tandem::cli {
 namespace {
 
+// A signal handler can reach only globals.
 std::atomic<bool> is_deferring = false;
 std::atomic<bool> has_seen_sigpipe = false;
 std::atomic<int> pending_status = 0;

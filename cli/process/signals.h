@@ -2,14 +2,14 @@
 
 namespace tandem::cli {
 
-// From now on SIGINT and SIGTERM end the program at once, with status 130 or 143, and SIGPIPE does not.
+// Makes SIGINT and SIGTERM end the program at once, with status 130 or 143, and keeps SIGPIPE from ending it.
 void handle_signals();
 
-// From now on there is something to save or to remove, so those two only set interrupt_status(), which the
-// work must watch. Another one, a second or more later, still ends the program at once.
+// Call this once there is something to save or to remove. SIGINT and SIGTERM then only set interrupt_status(), which the
+// work must watch. A further signal, a second or more after the first, still ends the program at once.
 void defer_interrupts();
 
-// 0, 130 or 143.
+// The exit status that a deferred signal asks for, 130 or 143; or 0 if none has come.
 int interrupt_status();
 
 // Whether a write has found its reader gone.

@@ -4,7 +4,7 @@
 
 #include "binding.h"
 #include "tandem/model/export.h"
-#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/angle_units.h"
 #include "tandem/model/internal/train.h"
 
 namespace tandem::python {

@@ -4,7 +4,7 @@
 #include "binding.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/file_kind.h"
-#include "tandem/model/internal/places.h"
+#include "tandem/model/internal/angle_units.h"
 #include "tandem/model/internal/relabel.h"
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/model/internal/scaling.h"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/program.h"
 #include "model/version_1.h"
 #include "tandem/core/version.h"
@@ -15,6 +17,31 @@ TEST_F(CliUsage, HelpHasExamples) {
   EXPECT_THAT(succeed("tandem --help").out, HasSubstr("neighbors"));
   for (const std::string command : {"inspect", "neighbors", "train", "predict", "evaluate"}) {
     EXPECT_THAT(succeed("tandem " + command + " --help").out, HasSubstr("Examples:\n  tandem " + command));
+  }
+}
+
+TEST_F(CliUsage, TheFirstScreenOfTrainsHelpHasWhatMostPeopleNeed) {
+  const std::string help = succeed("tandem train --help").out;
+  const std::string first_screen = help.substr(0, help.find("\nNetworks:\n"));
+  EXPECT_LE(std::ranges::count(first_screen, '\n'), 40);
+  EXPECT_THAT(first_screen, HasSubstr("Examples:\n  tandem train galaxies.csv --target redshift"));
+  for (const std::string option : {"--target", "--labels", "-o,--output", "--method", "--test", "--hidden",
+                                   "--time-limit", "--missing", "--ignore", "--device", "--report"}) {
+    EXPECT_THAT(first_screen, HasSubstr("\n  " + option + " "));
+  }
+  std::size_t at = 0;
+  for (const std::string section :
+       {"Networks", "Stopping", "Solvers", "Data", "Images", "Neighbours", "Devices", "Reports"}) {
+    const std::size_t next = help.find("\n\n" + section);
+    ASSERT_NE(next, std::string::npos) << section;
+    EXPECT_GT(next, at) << section;
+    at = next;
+  }
+}
+
+TEST_F(CliUsage, NoOptionsHelpIsWiderThan100Columns) {
+  for (const std::string command : {"train", "neighbors", "evaluate", "compare train", "bench"}) {
+    EXPECT_EQ(succeed("tandem " + command + " --help | awk 'length > 100'").out, "");
   }
 }
 

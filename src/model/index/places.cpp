@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cctype>
-
-#include "model/state.h"
-#include "model/store/stored.h"
+#include <cstdint>
+#include <string_view>
 
 namespace tandem {
 namespace {
 
 enum class Coordinate : std::uint8_t { unknown, latitude, longitude };
 
-// "decimalLatitude" gives decimal and latitude, and "RAJ2000" gives raj.
+// Splits a column's name into lower-case words: "decimalLatitude" gives decimal and latitude, and "RAJ2000" gives raj.
 std::vector<std::string> words_in_name(std::string_view name) {
   std::vector<std::string> words;
   unsigned char last = 0;
@@ -43,7 +42,7 @@ Coordinate coordinate_named(std::string_view name) {
   return Coordinate::unknown;
 }
 
-// Whether the names differ only in a word for longitude and its fellow for latitude, as RACEN and DECCEN do.
+// Whether the names differ only in a word for longitude and the matching one for latitude, as RACEN and DECCEN do.
 bool are_longitude_and_latitude(std::string first, std::string second) {
   for (std::string* name : {&first, &second}) {
     std::ranges::transform(*name, name->begin(), [](unsigned char c) { return std::tolower(c); });
@@ -64,17 +63,6 @@ bool are_longitude_and_latitude(std::string first, std::string second) {
          (has_word(first, {"alpha"}) && has_word(second, {"delta"}));
 }
 
-bool is_in_degrees(const NeighborIndex& index) {
-  return index.options().metric == Metric::haversine && index.options().degrees;
-}
-
-// The stored points are unit vectors, which have no unit.
-NeighborIndex index_in_radians(const NeighborIndex& index) {
-  IndexArrays arrays = index.arrays();
-  arrays.metadata["angles"] = "radians";
-  return {arrays, Device()};
-}
-
 }  // namespace
 
 std::optional<bool> is_longitude_first(const std::vector<std::string>& names) {
@@ -84,21 +72,6 @@ std::optional<bool> is_longitude_first(const std::vector<std::string>& names) {
   if (first != second) return first == Coordinate::longitude || second == Coordinate::latitude;
   if (are_longitude_and_latitude(names[0], names[1])) return true;
   return are_longitude_and_latitude(names[1], names[0]) ? std::optional(false) : std::nullopt;
-}
-
-SavedIndex load_index(const std::filesystem::path& path, Angles angles) { return read_index(load_bytes(path), angles); }
-Model load_model(const std::filesystem::path& path, Angles angles) { return read_model(load_bytes(path), angles); }
-
-SavedIndex in_radians(SavedIndex saved) {
-  if (is_in_degrees(saved.index)) saved.index = index_in_radians(saved.index);
-  return saved;
-}
-
-Model in_radians(const Model& model) {
-  if (model.method() != Method::knn || !is_in_degrees(model.neighbors().index)) return model;
-  ModelState state = state_of(model);
-  std::get<NeighborEstimator>(state.estimator).index = index_in_radians(model.neighbors().index);
-  return Model(std::move(state));
 }
 
 }  // namespace tandem

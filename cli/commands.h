@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "options/parser.h"
+#include "options/shared_options.h"
+#include "output/context.h"
+
+namespace tandem::cli {
+
+// One of the program's commands. Each has a file in commands/, and a line in program.cpp.
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // Binds the command's arguments and options to its members, which parsing then fills in.
+  virtual void declare(Parser& parser) = 0;
+  virtual void run(const Context& context) = 0;
+  // If not, the first rank runs the command, with a context in which it is alone.
+  virtual bool runs_on_all_ranks() const { return false; }
+  // Whether the run found that two devices disagree, which has an exit status of its own.
+  virtual bool has_disagreed() const { return false; }
+
+  ReportOptions reports;  // The program makes the context's console and recording from these.
+};
+
+std::unique_ptr<Command> devices_command();
+std::unique_ptr<Command> inspect_command();
+std::unique_ptr<Command> neighbors_command();
+std::unique_ptr<Command> outliers_command();
+std::unique_ptr<Command> train_command();
+std::unique_ptr<Command> predict_command();
+std::unique_ptr<Command> evaluate_command();
+std::unique_ptr<Command> export_command();
+std::unique_ptr<Command> compare_command();
+std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> mpi_plugin_command();
+
+}  // namespace tandem::cli

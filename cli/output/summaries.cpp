@@ -1,0 +1,96 @@
+#include "output/summaries.h"
+
+#include "tandem/core/threads.h"
+
+namespace tandem::cli {
+
+std::vector<std::string> column_names(const ColumnKeys& keys) {
+  std::vector<std::string> names = keys.names;
+  names.resize(keys.positions.size());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) names[i] = std::to_string(keys.positions[i]);
+  }
+  return names;
+}
+
+void add_device_table(Report& report, const std::vector<Device>& listed) {
+  std::vector<Report::Fields> rows;
+  for (const Device& device : listed) {
+    const DeviceInfo& info = device.info();
+    rows.push_back({{"device", to_string(device)},
+                    {"kind", std::string(to_string(info.kind))},
+                    {"name", info.name},
+                    {"gpu", info.is_gpu},
+                    {"compute_units", Index{info.compute_units}},
+                    {"clock_mhz", info.clock_mhz > 0 ? Report::Value(Index{info.clock_mhz}) : Report::Value()},
+                    {"memory_bytes", Report::Bytes{info.memory_bytes}},
+                    {"float64", info.float64}});
+  }
+  report.add_table("devices", std::move(rows));
+}
+
+void add_placement(Report& report, const Device& device, const Cluster& ranks) {
+  report.add("device", to_string(device));
+  report.add("threads", Index{thread_limit()});
+  if (ranks.size() == 1) return;
+  report.add("ranks", Index{ranks.size()});
+  report.add("rank_devices", ranks.gather(to_string(device)));
+  report.add("exchanged_bytes",
+             Report::Bytes{static_cast<std::size_t>(ranks.sum(static_cast<Index>(ranks.bytes_sent())))});
+}
+
+void add_plan(Report& report, const NeighborIndex& index, Index k, const Cluster& ranks) {
+  const SearchPlan plan = index.plan(k);
+  report.add("metric", to_string(index.options().metric));
+  report.add("algorithm", to_string(plan.algorithm));
+  report.add("reason", plan.reason);
+  report.add("index_bytes", Report::Bytes{plan.index_bytes});
+  if (ranks.size() > 1) report.add("rank_index_bytes", ranks.gather(std::to_string(plan.index_bytes)));
+  if (plan.algorithm == NeighborAlgorithm::buffer_kd_tree) {
+    report.add("chunks", plan.chunks);
+    report.add("depth", Index{plan.depth});
+    report.add("buffer_queries", plan.buffer_queries);
+    report.add("batch_queries", plan.batch_queries);
+    report.add("device_bytes", Report::Bytes{plan.device_bytes});
+  }
+}
+
+void add_model(Report& report, const Model& model, const Cluster& ranks) {
+  report.add("task", to_string(model.task()));
+  if (model.method() == Method::net && !model.members().front().image_layers().empty()) {
+    report.add("shape", to_string(model.members().front().input_shape()));
+    report.add("pixel_order", to_string(model.pixel_order()));
+  } else {
+    report.add("features", column_names(model.features()));
+  }
+  const std::vector<std::string> names = column_names(model.features());
+  Report::List categorical;
+  for (Index col = 0; col < std::ssize(names); ++col) {
+    if (!model.categories(col).empty()) categorical.push_back(names[col]);
+  }
+  if (!categorical.empty()) report.add("categorical", categorical);
+  report.add("targets", column_names(model.targets()));
+  if (model.task() == Task::classify) report.add("labels", model.labels());
+  report.add("scale", to_string(model.scaling().scale));
+  report.add("method", to_string(model.method()));
+  if (model.method() == Method::net) {
+    report.add("net", to_string(model.members().front()));
+    report.add("parameters", model.members().front().parameters().size());
+    if (model.members().size() > 1) report.add("ensemble", std::ssize(model.members()));
+  } else {
+    report.add("k", model.neighbors().k);
+    report.add("neighbor_weights", to_string(model.neighbors().weights));
+    add_plan(report, model.neighbors().index, model.neighbors().k, ranks);
+  }
+  report.add("dtype", to_string(model.dtype()));
+}
+
+void add_score(Report& report, const std::string& prefix, const Score& score) {
+  report.add(prefix + "rows", score.rows);
+  if (score.accuracy) report.add(prefix + "accuracy", *score.accuracy);
+  if (score.unknown_labels > 0) report.add(prefix + "unknown_labels", score.unknown_labels);
+  if (score.r2) report.add(prefix + "r2", *score.r2);
+  if (score.rmse) report.add(prefix + "rmse", *score.rmse);
+}
+
+}  // namespace tandem::cli

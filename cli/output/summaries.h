@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "output/report.h"
+#include "tandem/model/model.h"
+
+// The parts of a report that several commands print.
+
+namespace tandem::cli {
+
+// The columns' names, with its number for a column that has none.
+std::vector<std::string> column_names(const ColumnKeys& keys);
+
+void add_device_table(Report& report, const std::vector<Device>& listed);
+// Adds where a job ran: its device and threads and, if there are several ranks, their
+// devices and the bytes that all have sent. It is collective.
+void add_placement(Report& report, const Device& device, const Cluster& ranks);
+// Adds how the index searches for k neighbours. It is collective.
+void add_plan(Report& report, const NeighborIndex& index, Index k, const Cluster& ranks);
+// Adds the model's columns, labels and network or index. It is collective.
+void add_model(Report& report, const Model& model, const Cluster& ranks);
+void add_score(Report& report, const std::string& prefix, const Score& score);
+
+}  // namespace tandem::cli
