@@ -14,11 +14,11 @@ namespace tandem::python {
 
 namespace nb = nanobind;
 
-// For a function that works, or may wait for a device, and touches no Python object.
+// Releases the GIL, for a function that computes or may wait for a device, and touches no Python object.
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 // Lets Python handle signals while the library works. An exception, such as Ctrl-C's, cancels the work and waits
-// here, so that the caller can keep what was done before raising it.
+// in `raised`, so that the caller can keep what was done before raising it.
 struct Watcher {
   ProgressCallback callback();
   std::function<bool(Index, const Iteration&)> iteration_callback();
@@ -35,6 +35,7 @@ inline nb::bytes as_bytes(const std::string& bytes) { return nb::bytes(bytes.dat
       "this index has categories, which only the command line and C++ search; Python's classes take numbers");
 }
 
+void bind_errors(nb::module_& module);
 void bind_cluster(nb::module_& module);
 void bind_matrix(nb::module_& module);
 void bind_dlpack(nb::module_& module);

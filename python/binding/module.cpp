@@ -1,53 +1,16 @@
-// tandem._core: errors, devices and the command line. The package's Python files wrap all of it.
+// tandem._core: devices, progress and the command line, and the parts that the other files bind. The package's Python files wrap all of it.
 
 #include <utility>
 
 #include "binding.h"
 #include "program.h"
-#include "tandem/core/internal/printable.h"
 #include "tandem/core/threads.h"
 #include "tandem/core/version.h"
-#include "tandem/core/warning.h"
 #include "tandem/device/internal/device.h"
 #include "tandem/model/internal/compute.h"
 
 namespace tandem::python {
 namespace {
-
-// A message may quote a file's text or name, which need not be UTF-8.
-nb::str decoded(std::string_view message) { return nb::str(printable(message).c_str()); }
-
-void set_error(PyObject* type, const Error& error) { PyErr_SetObject(type, decoded(error.what()).ptr()); }
-
-void warn_in_python(const Warning& warning) {
-  using enum Warning::Kind;
-  const char* const kind = warning.kind == convergence ? "convergence" : (warning.kind == data ? "data" : "machine");
-  const nb::gil_scoped_acquire gil;
-  nb::module_::import_("tandem._warnings").attr("warn")(kind, decoded(warning.message));
-}
-
-void bind_errors(nb::module_& module) {
-  const nb::tuple file_bases = nb::make_tuple(nb::handle(PyExc_OSError), nb::handle(PyExc_ValueError));
-  static PyObject* const file_error = PyErr_NewException("tandem.FileError", file_bases.ptr(), nullptr);
-  static PyObject* const device_error = PyErr_NewException("tandem.DeviceError", PyExc_RuntimeError, nullptr);
-  module.attr("FileError") = nb::handle(file_error);
-  module.attr("DeviceError") = nb::handle(device_error);
-  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const DtypeError& error) {
-      set_error(PyExc_TypeError, error);
-    } catch (const MemoryError& error) {
-      set_error(PyExc_MemoryError, error);
-    } catch (const DeviceError& error) {
-      set_error(device_error, error);
-    } catch (const FileError& error) {
-      set_error(file_error, error);
-    } catch (const Error& error) {
-      set_error(PyExc_ValueError, error);
-    }
-  });
-}
 
 template <class Field>
 auto from_info(Field DeviceInfo::* field) {
@@ -133,11 +96,11 @@ NB_MODULE(_core, module) {
       .def(
           "__init__", [](Watcher* self, nb::object report) { new (self) Watcher{std::move(report)}; },
           nb::arg("report").none())
-      // Its traceback leads back to the watcher, and Python's collector cannot see a cycle through C++.
+      // The exception is given up, since its traceback leads back to the watcher, and Python's collector cannot see a
+      // cycle through C++.
       .def("take_raised", [](Watcher& self) { return std::exchange(self.raised, nb::object(nb::none())); })
       .def_rw("on_iteration", &Watcher::on_iteration);
 
-  tandem::set_warning_handler(warn_in_python);
   bind_errors(module);
   bind_cluster(module);
   bind_devices(module);
