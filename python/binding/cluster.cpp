@@ -6,7 +6,7 @@
 namespace tandem::python {
 namespace {
 
-// It runs none of Python's bytecode, so no signal's handler can raise in the middle of an exchange.
+// The transport runs none of Python's bytecode, so no signal's handler can raise in the middle of an exchange.
 class PythonTransport final : public Transport {
  public:
   explicit PythonTransport(const nb::object& comm)
@@ -25,7 +25,7 @@ class PythonTransport final : public Transport {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
-  // It never gives up, since the interpreter is not ours to end.
+  // Waits without a limit. A rank that gave up would have to end its process, and the interpreter is not ours to end.
   bool exchange(std::span<const std::span<const std::byte>> sends, std::span<const std::span<std::byte>> receives,
                 double /*patience*/) override {
     const nb::gil_scoped_acquire gil;
@@ -80,7 +80,6 @@ void bind_cluster(nb::module_& module) {
            [](Cluster* self, const nb::object& comm) { new (self) Cluster(std::make_shared<PythonTransport>(comm)); })
       .def_prop_ro("size", &Cluster::size)
       .def("together", run_together)
-      .def("sum", &Cluster::sum)
       .def("gather", [](const Cluster& self, const nb::bytes& own) {
         nb::list all;
         for (const std::string& bytes : self.gather({own.c_str(), own.size()})) all.append(as_bytes(bytes));

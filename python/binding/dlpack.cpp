@@ -25,11 +25,11 @@ Dtype dtype_of_array(const Foreign& array) {
   throw DtypeError("an array on a GPU must hold float32, float64, int32 or int64; convert it first");
 }
 
-// `rows` x `cols` values, from `offset` values after the array's first.
+// A matrix that shares `rows` x `cols` values, from `offset` values after the array's first.
 Matrix borrow(const Foreign& array, Index offset, Index rows, Index cols) {
   const Dtype dtype = dtype_of_array(array);
   void* address = static_cast<char*>(const_cast<void*>(array.data())) + offset * static_cast<Index>(size_of(dtype));
-  auto owner = std::make_shared<const Foreign>(array);  // It takes the GIL itself to let go.
+  auto owner = std::make_shared<const Foreign>(array);  // Its destructor takes the GIL itself.
   if (array.device_type() == nb::device::cpu::value) return Matrix::borrow(address, rows, cols, dtype, owner);
   return borrow_cuda(address, rows, cols, dtype, Device("cuda:" + std::to_string(array.device_id())), owner);
 }
@@ -41,7 +41,7 @@ Index step_along(const Foreign& array, std::size_t axis) {
          static_cast<Index>(value_bytes);
 }
 
-// A vector is one row. Any order but C's costs a copy on the array's own device.
+// An array as a matrix; a vector is one row. Any order but C's costs a copy on the array's own device.
 Matrix import_array(const Foreign& array) {
   if (array.ndim() != 1 && array.ndim() != 2) {
     throw ShapeError("expected an array of 2 dimensions, not " + std::to_string(array.ndim()));

@@ -12,7 +12,7 @@ namespace {
 
 using TextColumns = std::vector<std::pair<Index, std::vector<std::string>>>;
 
-// All rows by `read`, a block at a time so that Ctrl-C is seen.
+// Reads all rows with the method `read`, a block at a time so that Ctrl-C is seen.
 Matrix read_interruptibly(const Table& table, Matrix (Table::*read)(Index, Index) const) {
   const Index block = std::max<Index>(1, (Index{1} << 23) / std::max<Index>(1, table.cols()));
   Matrix first = (table.*read)(0, std::min(block, table.rows()));
@@ -26,7 +26,7 @@ Matrix read_interruptibly(const Table& table, Matrix (Table::*read)(Index, Index
   return all;
 }
 
-// The numbers, with NaN for the other cells; the columns that are wholly text; and the names.
+// Returns the numbers, with NaN for the other cells; the columns that are wholly text; and the columns' names.
 std::tuple<Matrix, TextColumns, std::vector<std::string>> read_cells(const Table& table) {
   try {
     return {read_interruptibly(table, &Table::read), {}, table.names()};
@@ -42,7 +42,7 @@ std::tuple<Matrix, TextColumns, std::vector<std::string>> read_cells(const Table
         if (summaries[col].numbers == 0) {
           cells.push_back(table.text(row, col));
         } else if (std::isnan(numbers.at(row, col)) && column.slice(row, row + 1).summarize()[0].texts > 0) {
-          column.read(row, row + 1);  // Says where the text among the numbers is.
+          column.read(row, row + 1);  // Throws, naming the cell of text among numbers.
         }
       }
     }

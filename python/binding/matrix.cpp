@@ -8,7 +8,7 @@
 namespace tandem::python {
 namespace {
 
-// The array shares the values, which are on the CPU, and keeps them alive.
+// A NumPy array that shares the values of a matrix on the CPU, and keeps them alive.
 template <Element T>
 nb::object as_numpy(const Matrix& matrix) {
   const nb::capsule owner(new Matrix(matrix), [](void* held) noexcept { delete static_cast<Matrix*>(held); });

@@ -5,6 +5,7 @@
 #include "binding.h"
 #include "tandem/model/export.h"
 #include "tandem/model/internal/angle_units.h"
+#include "tandem/model/internal/relabel.h"
 #include "tandem/model/internal/train.h"
 
 namespace tandem::python {
@@ -12,14 +13,15 @@ namespace {
 
 using Pixels = nb::ndarray<const std::uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
-// A write-only field that Python sets by the name of its value.
+// A setter for an enumerated option, which Python gives by the name of its value.
 template <class Value>
 auto by_name(std::optional<Value> TrainOptions::* field, Value (*parse)(std::string_view)) {
   return [=](TrainOptions& options, std::string_view name) { options.*field = parse(name); };
 }
 
+// Binds `predict` and `train` for features of this type.
 template <class Data>
-void bind_use_of(nb::module_& module, nb::class_<Model>& model) {
+void bind_predict_and_train(nb::module_& module, nb::class_<Model>& model) {
   model.def(
       "predict",
       [](const Model& self, const Data& data, bool probabilities, Watcher& watcher) {
@@ -112,6 +114,10 @@ void bind_models(nb::module_& module) {
                                std::make_shared<Pixels>(array));
       });
 
+  nb::enum_<LabelType>(module, "LabelType")
+      .value("text", LabelType::text)
+      .value("integer", LabelType::integer)
+      .value("boolean", LabelType::boolean);
   nb::class_<Model> model(module, "Model");
   model
       .def_static(
@@ -122,6 +128,8 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
       .def_prop_ro("pixel_order", [](const Model& self) { return to_string(self.pixel_order()); })
       .def_prop_ro("labels", &Model::labels)
+      .def_prop_ro("label_type", [](const Model& self) { return label_type(self); })
+      .def("with_labels", with_labels)
       .def_prop_ro("network", [](const Model& self) { return self.members().front(); })
       .def_prop_ro("members", [](const Model& self) { return self.members().size(); })
       .def_prop_ro("feature_count", [](const Model& self) { return self.features().positions.size(); })
@@ -161,8 +169,8 @@ void bind_models(nb::module_& module) {
       },
       WithoutGil());
   bind_training(module);
-  bind_use_of<Table>(module, model);
-  bind_use_of<Matrix>(module, model);
+  bind_predict_and_train<Table>(module, model);
+  bind_predict_and_train<Matrix>(module, model);
 }
 
 }  // namespace tandem::python

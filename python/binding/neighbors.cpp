@@ -3,13 +3,13 @@
 
 #include "binding.h"
 #include "tandem/io/internal/choose.h"
-#include "tandem/model/internal/file_kind.h"
 #include "tandem/model/internal/angle_units.h"
-#include "tandem/model/internal/relabel.h"
+#include "tandem/model/internal/file_kind.h"
+#include "tandem/model/internal/index_device.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/model/internal/scaling.h"
 #include "tandem/neighbors/estimates.h"
-#include "tandem/neighbors/internal/index.h"
 
 namespace tandem::python {
 namespace {
@@ -43,7 +43,13 @@ void bind_plans(nb::module_& module) {
       .def_ro("batch_queries", &SearchPlan::batch_queries)
       .def_ro("index_bytes", &SearchPlan::index_bytes)
       .def_ro("device_bytes", &SearchPlan::device_bytes);
-  module.def("search_operations", search_operations);
+  module.def(
+      "open_index_device",
+      [](const ComputeOptions& compute, const Matrix& points, Index k) {
+        return open_index_device(compute, compute.dtype.value_or(points.dtype()), points.rows(), points.cols(),
+                                 points.rows(), k);
+      },
+      WithoutGil());
   module.def(
       "tune_buffer_tree",
       [](const Matrix& points, const Matrix& queries, Index k, const Device& device, IndexOptions options,
@@ -177,8 +183,6 @@ void bind_neighbors(nb::module_& module) {
       });
   module.def("is_index_file", [](const std::filesystem::path& path) { return file_kind(path) == FileKind::index; });
   module.def("is_longitude_first", is_longitude_first);
-  module.def("with_labels", with_labels);
-  module.def("has_text_labels", has_text_labels);
 }
 
 }  // namespace tandem::python

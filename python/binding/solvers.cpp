@@ -8,10 +8,10 @@
 namespace tandem::python {
 namespace {
 
-using Method = std::variant<RpropOptions, ManhattanOptions, QuickpropOptions, BackpropOptions, SgdOptions, AdamOptions,
-                            NewtonOptions, LbfgsOptions, LmOptions>;
+using SolverOptions = std::variant<RpropOptions, ManhattanOptions, QuickpropOptions, BackpropOptions, SgdOptions,
+                                   AdamOptions, NewtonOptions, LbfgsOptions, LmOptions>;
 
-// A Python function's loss, on the CPU. It is called with the GIL held.
+// A Python function as an objective on the CPU. The solver must hold the GIL.
 class FunctionObjective final : public LeastSquaresObjective {
  public:
   FunctionObjective(nb::object function, Index residuals) : function_(std::move(function)), residuals_(residuals) {}
@@ -31,7 +31,8 @@ class FunctionObjective final : public LeastSquaresObjective {
 };
 
 template <class Problem>
-Summary run(Problem& objective, const Matrix& weights, const Method& method, Stopping stopping, Watcher& watcher) {
+Summary run_solver(Problem& objective, const Matrix& weights, const SolverOptions& solver, Stopping stopping,
+                   Watcher& watcher) {
   stopping.progress = watcher.callback();
   stopping.callback = watcher.iteration_callback();
   return std::visit(
@@ -42,7 +43,7 @@ Summary run(Problem& objective, const Matrix& weights, const Method& method, Sto
           throw OptionError("sgd, adam and newton draw samples of rows, which a function does not have");
         }
       },
-      method);
+      solver);
 }
 
 nb::dict as_dict(const Iteration& iteration) {
@@ -166,16 +167,16 @@ void bind_solvers(nb::module_& module) {
   bind_options(module);
   module.def(
       "minimize",
-      [](NetworkObjective& objective, const Matrix& weights, const Method& method, Stopping stopping,
+      [](NetworkObjective& objective, const Matrix& weights, const SolverOptions& solver, Stopping stopping,
          NetworkObjective* validation, Watcher& watcher) {
         stopping.validation = validation;
-        return run(objective, weights, method, std::move(stopping), watcher);
+        return run_solver(objective, weights, solver, std::move(stopping), watcher);
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
-  module.def("minimize_function", [](nb::object function, Index residuals, const Matrix& weights, const Method& method,
-                                     const Stopping& stopping, Watcher& watcher) {
+  module.def("minimize_function", [](nb::object function, Index residuals, const Matrix& weights,
+                                     const SolverOptions& solver, const Stopping& stopping, Watcher& watcher) {
     FunctionObjective objective(std::move(function), residuals);
-    return run(objective, weights, method, stopping, watcher);
+    return run_solver(objective, weights, solver, stopping, watcher);
   });
 }
 

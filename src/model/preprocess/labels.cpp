@@ -36,13 +36,8 @@ std::string usual_spelling(const std::string& text) {
   return number ? fmt::format("{}", *number + 0.0) : text;  // Adding zero turns -0 into 0.
 }
 
-std::string label_for(const std::string& text) {
-  const bool is_long_negative = text.size() > 16 && text[0] == '-' && text[1] != '0' &&
-                                text.find_first_not_of("0123456789", 1) == std::string::npos;
-  return is_long_negative ? text : usual_spelling(text);
-}
-
-// 3 and 3.0 are surely one label, but 1.1 and 1.10 may be two sections or versions.
+// The labels for these spellings. 3 and 3.0 are surely one label, but 1.1 and 1.10 may be two sections or versions, so
+// merging fractions gives a warning.
 std::vector<std::string> labels_for(const std::set<std::string>& spellings, const std::string& source) {
   std::map<std::string, std::string> first_spellings;
   std::vector<std::string> labels;
@@ -64,7 +59,19 @@ void require_one_column(const Table& column) {
                    column.source(), column.cols());
 }
 
+// "0" or digits without a leading zero, after a minus sign or none.
+bool is_plain_integer(std::string_view text) {
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  return text == "0" ||
+         (!digits.empty() && digits[0] != '0' && digits.find_first_not_of("0123456789") == std::string_view::npos);
+}
+
 }  // namespace
+
+std::string label_for(const std::string& text) {
+  // A negative integer that is too long for a double keeps its digits too.
+  return text.size() > 16 && is_plain_integer(text) ? text : usual_spelling(text);
+}
 
 std::vector<std::string> find_labels(const Table& column, const Cluster& cluster) {
   require_one_column(column);
@@ -94,11 +101,18 @@ std::vector<Index> encode_labels(const Table& column, const std::vector<std::str
     for (Index row = begin; row < end; ++row) {
       const std::string text = label_at(column, row);
       auto found = positions.find(text);
+      // Not label_for(), since files from before format version 4 hold long negative labels rounded.
       if (found == positions.end()) found = positions.find(usual_spelling(text));
       codes[row] = found == positions.end() ? unknown_label : found->second;
     }
   });
   return codes;
+}
+
+LabelType label_type(const std::vector<std::string>& labels, bool are_text) {
+  if (are_text) return LabelType::text;
+  if (labels == std::vector<std::string>{"False", "True"}) return LabelType::boolean;
+  return std::ranges::all_of(labels, is_plain_integer) ? LabelType::integer : LabelType::text;
 }
 
 }  // namespace tandem

@@ -1,13 +1,14 @@
 #pragma once
 
+#include "tandem/model/internal/labels.h"
 #include "tandem/model/model.h"
 
-// Labels whose spelling and type the caller settles, as Python's are.
+// For a caller whose labels have a type, as Python's do.
 
 namespace tandem {
 
 // A copy of a classifier with these labels in place of its own, one for one. `are_text` says that "10" is no number.
 Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text);
-bool has_text_labels(const Model& model);
+LabelType label_type(const Model& model);
 
 }  // namespace tandem
