@@ -143,12 +143,10 @@ class IndexEstimator(Estimator):
         return options
 
     def _device_to_build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.Device:
-        rows = self._cluster.sum(points.rows) // self._cluster.size
-        operations = _core.search_operations(rows, points.cols, rows, self._k(None))
         dtype = "float64" if options.metric == "haversine" else points.dtype
         compute = compute_options(device, dtype, memory_limit=self.memory_limit)
         compute.cluster = self._cluster
-        return compute.open(operations)
+        return _core.open_index_device(compute, points, self._k(None))
 
     def _build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.NeighborIndex:
         with watching() as watcher:

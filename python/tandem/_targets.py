@@ -49,27 +49,17 @@ def label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
 def with_classes(model: _core.Model, classes: NDArray[Any]) -> _core.Model:
     """The model with `classes`, which are in the order of its outputs, as its labels."""
     values = classes.tolist()
-    texts = classes.astype(str).tolist()
-    if classes.dtype.kind == "f":
-        texts = [str(value).removesuffix(".0") for value in values]
-    return _core.with_labels(model, texts, all(isinstance(value, str) for value in values))
+    texts = list(map(str, values)) if classes.dtype.kind == "f" else classes.astype(str).tolist()
+    return model.with_labels(texts, all(isinstance(value, str) for value in values))
 
 
 def classes_of(model: _core.Model) -> NDArray[Any]:
-    """In the order of the model's outputs."""
-    return np.array(model.labels) if _core.has_text_labels(model) else parsed_labels(model.labels)
-
-
-def parsed_labels(labels: list[str]) -> NDArray[Any]:
-    """A file keeps labels as text. They become numbers or booleans again if all of them were."""
-    if labels == ["False", "True"]:
+    """The model's labels, in the order of its outputs, as the values that they stand for."""
+    if model.label_type == _core.LabelType.text:
+        return np.array(model.labels)
+    if model.label_type == _core.LabelType.boolean:
         return np.array([False, True])
-    try:
-        numbers = [int(label) for label in labels]
-        if list(map(str, numbers)) == labels:
-            whole = np.array(numbers)
-            # NumPy makes floats of a list that needs both int64 and uint64.
-            return whole if whole.dtype.kind != "f" else np.array(numbers, np.uint64 if min(numbers) >= 0 else object)
-    except ValueError:
-        pass
-    return np.array(labels)
+    numbers = [int(label) for label in model.labels]
+    whole = np.array(numbers)
+    # NumPy makes floats of a list that needs both int64 and uint64.
+    return whole if whole.dtype.kind != "f" else np.array(numbers, np.uint64 if min(numbers) >= 0 else object)

@@ -134,6 +134,11 @@ def test_partial_fit_knows_its_labels_again(labels):
     assert model.predict(np.eye(2)).tolist() == labels
 
 
+def test_a_label_of_minus_zero_is_still_a_number_in_a_file(tmp_path):
+    tandem.MLPClassifier(()).fit(np.eye(2), np.round([-0.2, 1.2])).save(tmp_path / "model")
+    assert tandem.load(tmp_path / "model").classes_.tolist() == [0, 1]
+
+
 def test_one_wild_row_does_not_upset_a_model_that_learns_in_batches(rng):
     x = rng.normal(size=(3000, 2))
     model = tandem.MLPRegressor(device="cpu")
