@@ -1,5 +1,7 @@
 #include "program.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <exception>
@@ -21,6 +23,16 @@ namespace {
 constexpr int bad_data_or_device = 1;
 constexpr int bad_usage = 2;
 constexpr int disagreement = 3;
+
+std::string quoted_for_shell(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string text = "'";
+  for (const char c : word) text += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return text + "'";
+}
 
 // The command that the arguments choose, with its options set; or null once help or the version has been printed.
 std::shared_ptr<Command> chosen_command(const Launch& launch) {
@@ -49,14 +61,16 @@ std::shared_ptr<Command> chosen_command(const Launch& launch) {
 // Returns the exit status of a command that did not fail.
 int run_command(const Launch& launch) {
   const std::shared_ptr<Command> command = chosen_command(launch);
-  if (command && (command->runs_on_all_ranks() || launch.ranks.is_first())) {
-    const Cluster ranks = command->runs_on_all_ranks() ? launch.ranks : Cluster();
+  if (command && (command->runs_on_all_ranks || launch.ranks.is_first())) {
+    const Cluster ranks = command->runs_on_all_ranks ? launch.ranks : Cluster();
+    for (const std::string& word : launch.arguments) command->reports.command_line += " " + quoted_for_shell(word);
+    command->compute.cluster = ranks;
     Console console(command->reports, ranks);
     Recording recording(command->reports, ranks, console);
     command->run({ranks, console, recording});
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
-  return command && command->has_disagreed() ? disagreement : interrupt_status();
+  return command && command->has_disagreed ? disagreement : interrupt_status();
 }
 
 // Whether the error says only that a reader such as `head` has gone. A closed standard error must not hide a file that

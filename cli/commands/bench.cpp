@@ -9,14 +9,6 @@
 namespace tandem::cli {
 namespace {
 
-void add_devices(Report& report, const std::vector<BenchmarkResult>& results) {
-  std::vector<Device> timed = {Device()};
-  for (const BenchmarkResult& result : results) {
-    if (std::ranges::count(timed, result.device) == 0) timed.push_back(result.device);
-  }
-  add_device_table(report, timed);
-}
-
 Report::Fields row_of(const BenchmarkResult& result, bool shows_tuning) {
   Report::Fields row = {
       {"workload", result.workload},
@@ -74,10 +66,10 @@ class BenchCommand final : public Command {
     parser.arguments("WORKLOAD",
                      "What to time: any of encog, search, product, brute and convolution (default: the first three), "
                      "or concurrent alone",
-                     options_.workloads);
+                     workloads_);
     parser.flag("--tune", "Time several sizes of launches, and print the options for the fastest", tunes_);
-    declare_compute(parser, options_.compute, "float32", "The devices to time beside the CPU (default: all)");
-    declare_tuning(parser, options_.compute.tuning);
+    declare_compute(parser, compute, "float32", "The devices to time beside the CPU (default: all)");
+    declare_tuning(parser, compute.tuning);
     declare_reports(parser, reports);
     parser.list_first({"--device"});
     parser.examples(
@@ -89,67 +81,62 @@ class BenchCommand final : public Command {
 
   void run(const Context& context) override {
     context.recording.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
-    if (std::ranges::count(options_.workloads, "concurrent") > 0) return run_concurrent(context);
-    const std::vector<BenchmarkResult> results = [&] {
-      ProgressBar bar(context.console);
-      BenchmarkOptions options = options_;
-      options.progress = bar.callback();
-      return tunes_ ? tune_launches(options) : run_benchmark(options);
-    }();
+    if (std::ranges::count(workloads_, "concurrent") > 0) return run_concurrent(context);
+    const std::vector<BenchmarkResult> results = (tunes_ ? tune_launches : run_benchmark)(
+        {.workloads = workloads_, .compute = compute, .progress = ProgressBar(context.console).callback()});
 
     const auto wrong = std::ranges::find(results, false, &BenchmarkResult::agrees);
-    has_disagreed_ = wrong != results.end();
+    has_disagreed = wrong != results.end();
     const bool is_alone = std::ranges::all_of(results, &Device::is_cpu, &BenchmarkResult::device);
-    const std::string verdict = has_disagreed_
+    const std::string verdict = has_disagreed
                                     ? to_string(wrong->device) + " disagrees with the CPU on " + wrong->workload + "."
                                 : is_alone ? "Only the CPU was timed."
                                            : "Every result agrees with the CPU's.";
     Report report;
-    report.add("dtype", to_string(options_.compute.dtype.value_or(Dtype::float32)));
+    report.add("dtype", to_string(compute.dtype.value_or(Dtype::float32)));
     report.add("threads", Index{thread_limit()});
-    add_devices(report, results);
+    std::vector<Device> timed = {Device()};
     std::vector<Report::Fields> rows;
-    rows.reserve(results.size());
-    for (const BenchmarkResult& result : results) rows.push_back(row_of(result, tunes_));
+    for (const BenchmarkResult& result : results) {
+      if (std::ranges::count(timed, result.device) == 0) timed.push_back(result.device);
+      rows.push_back(row_of(result, tunes_));
+    }
+    add_device_table(report, timed);
     report.add_table("results", std::move(rows));
     if (tunes_) report.add_notes(best_of(results));
-    if (is_alone && options_.compute.device == "auto") report.add_notes(device_notes());
-    report.add_verdict(!has_disagreed_, verdict);
+    if (is_alone && compute.device == "auto") report.add_notes(device_notes());
+    report.add_verdict(!has_disagreed, verdict);
     context.console.print(report);
 
     if (Page* page = context.recording.page()) {
-      page->add_verdict(!has_disagreed_, verdict);
+      page->add_verdict(!has_disagreed, verdict);
       page->add_benchmark(results);
     }
     context.recording.finish(report);
   }
 
-  bool has_disagreed() const override { return has_disagreed_; }
-
  private:
   void run_concurrent(const Context& context) {
-    if (options_.workloads.size() > 1 || tunes_)
-      throw OptionError("concurrent runs by itself, and has nothing to tune");
+    if (workloads_.size() > 1 || tunes_) throw OptionError("concurrent runs by itself, and has nothing to tune");
     const std::vector<ConcurrentRound> rounds =
-        run_concurrent_benchmark({.compute = options_.compute, .progress = ProgressBar(context.console).callback()});
+        run_concurrent_benchmark({.compute = compute, .progress = ProgressBar(context.console).callback()});
     std::string verdict = "Every job agrees with the first round's.";
     for (const ConcurrentRound& round : rounds) {
       const auto wrong = std::ranges::find(round.jobs, false, &ConcurrentJob::agrees);
       if (wrong == round.jobs.end()) continue;
-      has_disagreed_ = true;
+      has_disagreed = true;
       verdict = wrong->executor + " disagrees with the first round.";
     }
     Report report;
     add_rounds(report, rounds);
-    report.add_verdict(!has_disagreed_, verdict);
+    report.add_verdict(!has_disagreed, verdict);
     context.console.print(report);
-    if (Page* page = context.recording.page()) page->add_verdict(!has_disagreed_, verdict);
+    if (Page* page = context.recording.page()) page->add_verdict(!has_disagreed, verdict);
     context.recording.finish(report);
   }
 
-  BenchmarkOptions options_;
+  std::vector<std::string> workloads_;
   bool tunes_ = false;
-  bool has_disagreed_ = false;
 };
 
 }  // namespace

@@ -1,13 +1,115 @@
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "commands.h"
 #include "input/search_data.h"
 #include "input/training_data.h"
-#include "output/comparison_report.h"
 #include "output/progress_bar.h"
+#include "tandem/report/compare.h"
 
 namespace tandem::cli {
 namespace {
+
+std::string place_of(const Discrepancy& found) {
+  return found.layer == 0 ? found.quantity : fmt::format("{} of layer {}", found.quantity, found.layer);
+}
+
+Report::Fields iteration_row(const ComparedIteration& row) {
+  using Rough = Report::Rough;
+  return {{"iteration", row.worst.iteration},
+          {"first_loss", Report::Fine{row.first.loss}},
+          {"second_loss", Report::Fine{row.second.loss}},
+          {"gradients", Rough{row.gradient_drift}},
+          {"update_values", row.update_value_drift ? Report::Value(Rough{*row.update_value_drift}) : Report::Value()},
+          {"weights", Rough{row.weight_drift}},
+          {"step_share", Rough{row.worst.share()}},
+          {"worst_in_step", place_of(row.worst)}};
+}
+
+// The table for --values, with a line for each iteration and weight. Iteration 0 has the start weights.
+std::vector<Report::Fields> all_values(const TrainingComparison& comparison) {
+  std::vector<Report::Fields> rows;
+  const auto add = [&](Index iteration, const IterationValues& first, const IterationValues& second) {
+    for (std::size_t i = 0; i < first.weights.size(); ++i) {
+      const auto value = [&](const std::vector<double>& values) {
+        return i < values.size() ? Report::Value(Report::Fine{values[i]}) : Report::Value();
+      };
+      rows.push_back({{"iteration", iteration},
+                      {"parameter", static_cast<Index>(i)},
+                      {"first_gradient", value(first.gradient)},
+                      {"second_gradient", value(second.gradient)},
+                      {"first_update", value(first.update_values)},
+                      {"second_update", value(second.update_values)},
+                      {"first_weight", value(first.weights)},
+                      {"second_weight", value(second.weights)}});
+    }
+  };
+  add(0, {.weights = comparison.first_start}, {.weights = comparison.second_start});
+  for (const ComparedIteration& row : comparison.iterations) add(row.worst.iteration, row.first, row.second);
+  return rows;
+}
+
+Report report_of(const TrainingComparison& comparison) {
+  Report report;
+  report.add("first", comparison.first);
+  report.add("second", comparison.second);
+  report.add("net", comparison.net);
+  report.add("solver", comparison.solver);
+  if (!comparison.first_start.empty()) report.add_table("values", all_values(comparison));
+  std::vector<Report::Fields> rows;
+  std::ranges::transform(comparison.iterations, std::back_inserter(rows), iteration_row);
+  report.add_table("iterations", std::move(rows));
+  report.add_notes(
+      {"Gradients, update values and weights are the largest differences between two separate runs, which drift apart.",
+       "The step share is that of its tolerance which one step uses, when both sides take it from the same state."});
+
+  if (const std::optional<Discrepancy>& found = comparison.disagreement) {
+    report.add("disagreeing_iteration", found->iteration);
+    if (found->layer > 0) report.add("disagreeing_layer", found->layer);
+    report.add("disagreeing_quantity", found->quantity);
+    report.add_verdict(
+        false,
+        fmt::format("{} disagrees with {} at iteration {}, in the {}: by {:.3g}, where rounding explains {:.3g}.",
+                    comparison.second, comparison.first, found->iteration, place_of(*found), found->difference,
+                    found->tolerance));
+  } else {
+    report.add_verdict(true, fmt::format("{} agrees with {} within rounding, at each of {} steps.", comparison.second,
+                                         comparison.first, comparison.iterations.size()));
+  }
+  return report;
+}
+
+// `first` and `second` name the two runs, as in "cpu float32". `query_number` and `row_number` give a query's and a
+// reference row's numbers in their files.
+Report report_of(const NeighborComparison& comparison, const std::string& first, const std::string& second,
+                 const std::function<Index(Index)>& query_number, const std::function<Index(Index)>& row_number) {
+  Report report;
+  report.add("first", first);
+  report.add("second", second);
+  report.add("queries", comparison.queries);
+  report.add("neighbors", comparison.neighbors);
+  report.add("differing_queries", comparison.differing_queries);
+  const bool has_one_precision = first.substr(first.rfind(' ')) == second.substr(second.rfind(' '));
+  if (!comparison.disagreement) {
+    report.add_verdict(true, fmt::format("{} finds the same rows as {}{}.", second, first,
+                                         has_one_precision ? ", at the same distances, bit for bit" : ""));
+    return report;
+  }
+  const NeighborComparison::Place& place = *comparison.disagreement;
+  const auto described = [&](Index row, double distance) {
+    return row < 0 ? "no row" : fmt::format("row {} at {}", row_number(row), distance);
+  };
+  report.add("disagreeing_query", query_number(place.query));
+  report.add("disagreeing_rank", place.rank);
+  if (!has_one_precision)
+    report.add_notes({"Each precision is exact for its own numbers, so near ties may change places."});
+  report.add_verdict(false,
+                     fmt::format("For query {} at rank {}, {} finds {}, but {} finds {}.", query_number(place.query),
+                                 place.rank, first, described(place.first_row, place.first_distance), second,
+                                 described(place.second_row, place.second_distance)));
+  return report;
+}
 
 std::string name_of(const NeighborIndex& index) {
   return to_string(index.device()) + " " + std::string(to_string(index.dtype()));
@@ -16,12 +118,10 @@ std::string name_of(const NeighborIndex& index) {
 class CompareCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    Parser train =
-        parser.subcommand("train", "Compare the first iterations of a `tandem train` command; -o saves nothing",
-                          [this] { job_ = Job::train; });
-    Parser neighbors =
-        parser.subcommand("neighbors", "Compare the results of a `tandem neighbors` command; -o saves nothing",
-                          [this] { job_ = Job::neighbors; });
+    Parser train = parser.subcommand("train", "Compare a `train` command's first iterations; it saves nothing",
+                                     [this] { job_ = Job::train; });
+    Parser neighbors = parser.subcommand("neighbors", "Compare a `neighbors` command's results; it saves nothing",
+                                         [this] { job_ = Job::neighbors; });
     training_.declare(train);
     search_.declare(neighbors);
     for (Parser* own : {&parser, &train, &neighbors}) declare_devices(*own, own != &neighbors);
@@ -33,41 +133,38 @@ class CompareCommand final : public Command {
   }
 
   void run(const Context& context) override {
-    if (first_.device == "auto") first_.device = "cpu";
+    if (compute.device == "auto") compute.device = "cpu";
     // A command's TF32 and launches are what is in doubt, so they go to the second run.
-    options_.against.tf32 = std::exchange(first_.tf32, false);
-    options_.against.tuning = std::exchange(first_.tuning, {});
-    options_.against.memory_limit = first_.memory_limit;
+    options_.against.tf32 = std::exchange(compute.tf32, false);
+    options_.against.tuning = std::exchange(compute.tuning, {});
+    options_.against.memory_limit = compute.memory_limit;
     const Report report = job_ == Job::neighbors ? compare_searches(context) : compare_trainings(context);
-    has_disagreed_ = !report.is_good();
+    has_disagreed = !report.is_good();
     context.console.print(report);
     context.recording.finish(report);
   }
-
-  bool has_disagreed() const override { return has_disagreed_; }
 
  private:
   enum class Job : std::uint8_t { xor_network, train, neighbors };
 
   void declare_devices(Parser& parser, bool trains) {
     parser.section(Parser::first_section);
-    parser.option("--against", "NAME", "The second device (default: the best other one)", options_.against.device);
-    parser.option("--against-dtype", "TYPE",
+    parser.option("--against NAME", "The second device (default: the best other one)", options_.against.device);
+    parser.option("--against-dtype TYPE",
                   std::string("The second device's precision (default: ") + (trains ? "float32)" : "the first's)"),
                   options_.against.dtype, parse_dtype);
     if (trains) {
-      parser.option("--steps", "N",
-                    "The iterations to compare, or batches of sgd and adam (default: --iterations, or 10)", steps_);
+      parser.option("--steps N", "The iterations or batches to compare (default: --iterations, or 10)", steps_);
       parser.flag("--values", "Print every gradient, update value and weight", options_.keeps_values);
     }
-    declare_compute(parser, first_, trains ? "float64" : "the data's own", "The first device (default: cpu)");
-    if (trains) declare_tuning(parser, first_.tuning);
+    declare_compute(parser, compute, trains ? "float64" : "the data's own", "The first device (default: cpu)");
+    if (trains) declare_tuning(parser, compute.tuning);
     declare_reports(parser, reports);
     parser.list_first({"--device", "--dtype"});
   }
 
   void note_if_alone(const std::string& second, const Console& console) const {
-    if (options_.against.device != "auto" || first_.device != "cpu" || !second.starts_with("cpu")) return;
+    if (options_.against.device != "auto" || compute.device != "cpu" || !second.starts_with("cpu")) return;
     console.note("there is no other device, so the CPU is compared with itself; `tandem devices` says what is missing");
   }
 
@@ -80,11 +177,11 @@ class CompareCommand final : public Command {
     context.recording.start(job_ == Job::train ? "Comparing a training" : "Comparing XOR", {}, training_.inputs());
     options_.iterations = steps_.value_or(training_.options.iterations.value_or(options_.iterations));
     const TrainingComparison comparison = [&] {
-      if (job_ == Job::xor_network) return compare_xor(first_, options_);
+      if (job_ == Job::xor_network) return compare_xor(compute, options_);
       const Examples examples = read_examples(training_, context);
       ProgressBar bar(context.console);
       TrainOptions options = training_.options;
-      options.compute = first_;
+      options.compute = compute;
       options.progress = bar.callback();
       if (!options.iterations && steps_) options.iterations = steps_;
       return compare_training(examples, options, options_);
@@ -105,7 +202,7 @@ class CompareCommand final : public Command {
     search_.check_usage(context.ranks);
     context.recording.start("Comparing a search", {}, search_.inputs());
     const SearchTables tables = read_search_tables(search_, context);
-    const SearchData first = prepare_search(search_, tables, first_, context);
+    const SearchData first = prepare_search(search_, tables, compute, context);
     ComputeOptions against = options_.against;
     against.dtype = against.dtype.value_or(first.saved.index.dtype());
     if (against.device == "auto")
@@ -135,10 +232,8 @@ class CompareCommand final : public Command {
   GivenOptions given_;
   TrainArguments training_;
   SearchArguments search_;
-  ComputeOptions first_;
-  CompareOptions options_;
+  CompareOptions options_;  // Its `against` is for the second run, and the command's `compute` for the first.
   std::optional<Index> steps_;
-  bool has_disagreed_ = false;
 };
 
 }  // namespace

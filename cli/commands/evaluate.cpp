@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "input/model_columns.h"
 #include "input/tables.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
@@ -36,30 +35,25 @@ void require_complete(const Examples& examples) {
 class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
+    runs_on_all_ranks = true;
     parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
     parser.argument("DATA", "Rows with known answers (FILE[:VARIABLE], or - for standard input)", path_);
-    parser.option("--labels", "FILE", "A file with the answer for each row", labels_);
-    parser.option("--target", "COLUMNS",
-                  "The columns that have the answers, in place of --labels (default: as in training)",
-                  data_.choice.target);
-    parser.flag("--importance", "Rank the features by how far the score falls when each is shuffled",
-                wants_importances_);
-    parser.option("--seed", "N", "The seed of the shuffles of --importance (default: 0)", seed_);
-    parser.option("--missing", "NAME",
-                  "Missing values: refuse, drop the row, or fill if the model does (default: as the model does)",
-                  missing_, parse_missing);
+    parser.option("--labels FILE", "A file with the answer for each row", labels_);
+    parser.option("--target COLUMNS", "The answers' columns (default: as in training)", data_.choice.target);
+    parser.flag("--importance", "Rank features by the score's fall when each is shuffled", wants_importances_);
+    parser.option("--seed N", "The seed of the shuffles of --importance (default: 0)", seed_);
+    parser.option("--missing NAME",
+                  "Missing values: refuse, drop the row, or fill if the model does (default: as it does)", missing_,
+                  parse_missing);
     data_.declare(parser);
-    declare_compute(parser, compute_, "the model's own");
+    declare_compute(parser, compute, "the model's own");
     declare_reports(parser, reports);
     parser.examples(
         "  tandem evaluate redshift.tandem unseen.csv\n"
         "  tandem evaluate clothes.tandem test-images.gz --labels test-labels.gz --json");
   }
 
-  bool runs_on_all_ranks() const override { return true; }
-
   void run(const Context& context) override {
-    compute_.cluster = context.ranks;
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
     if (!wants_importances_ && seed_ != 0) throw OptionError("--seed is for the shuffles of --importance");
     if (wants_importances_) require_one_rank(context.ranks, "--importance");
@@ -73,14 +67,13 @@ class EvaluateCommand final : public Command {
     const Examples all{features, named ? *named : find_targets(table, saved.features(), saved.targets(), "--labels")};
     const Examples examples = without_missing(all, missing_, context.ranks);
     if (missing_ == Missing::refuse && data_.given.has("--missing")) require_complete(all);
-    const Model model = model_for(saved, data_, table).to(compute_, examples.features.rows());
+    const Model model = model_for(saved, data_, table, features).to(compute, examples.features.rows());
 
     Report report;
-    {
+    add_score(report, "", model.evaluate(examples, ProgressBar(context.console).callback(), context.ranks));
+    if (wants_importances_) {
       ProgressBar bar(context.console);
-      add_score(report, "", model.evaluate(examples, bar.callback(), context.ranks));
-      if (wants_importances_)
-        add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
+      add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));
     }
     if (missing_ != Missing::refuse)
       report.add("dropped_rows", context.ranks.sum(all.features.rows() - examples.features.rows()));
@@ -92,14 +85,11 @@ class EvaluateCommand final : public Command {
   }
 
  private:
-  std::filesystem::path model_path_;
-  std::filesystem::path path_;
-  std::filesystem::path labels_;
+  std::filesystem::path model_path_, path_, labels_;
   bool wants_importances_ = false;
   std::uint64_t seed_ = 0;
   Missing missing_ = Missing::refuse;
   DataOptions data_;
-  ComputeOptions compute_;
 };
 
 }  // namespace

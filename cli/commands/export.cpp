@@ -12,8 +12,7 @@ class ExportCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
-    parser.option("-o,--output", "FILE", "The file to write: .onnx for any network, or .c or .eg for a dense one",
-                  output_);
+    parser.option("-o,--output FILE", "The result: .onnx, or for a dense network also .c or .eg", output_);
     declare_printing(parser, reports);
     parser.examples(
         "  tandem export redshift.tandem -o redshift.c\n"
@@ -34,8 +33,7 @@ class ExportCommand final : public Command {
   }
 
  private:
-  std::filesystem::path model_path_;
-  std::filesystem::path output_;
+  std::filesystem::path model_path_, output_;
 };
 
 }  // namespace

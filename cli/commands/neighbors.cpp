@@ -1,35 +1,131 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <cmath>
 
 #include "commands.h"
 #include "input/search_data.h"
-#include "output/distribution_page.h"
-#include "output/neighbor_writer.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "process/ranks.h"
 #include "process/signals.h"
 #include "tandem/core/internal/output_target.h"
+#include "tandem/core/profile.h"
 #include "tandem/model/internal/angle_units.h"
 
 namespace tandem::cli {
 namespace {
 
-// Passes neighbours on to `next`, and adds the distance of each query's last neighbour to `distribution`.
-class FarthestDistances final : public RowSink {
+// Writes neighbours by their rows in the reference file. CSV has a line for each neighbour, and so do the arrays of a
+// search by radius; the arrays of a search for k have a row for each query. A query with no neighbour gets one line,
+// with row -1.
+class NeighborWriter {
  public:
-  FarthestDistances(RowSink& next, Spread& distribution) : next_(next), distribution_(distribution) {}
+  // Give `k` for a search for the k nearest. For a search by radius, give the `counts` of neighbours of each query.
+  NeighborWriter(const std::filesystem::path& path, ResultRows reference, ResultRows queries, Index query_count,
+                 std::optional<Index> k, const std::vector<Index>& counts, const Cluster& ranks)
+      : reference_(std::move(reference)), queries_(std::move(queries)) {
+    const bool is_csv = result_format(path) == ResultFormat::csv;
+    has_lines_ = is_csv || !k;
+    std::vector<ResultPart> parts = {
+        {"query"}, {"rank"}, {is_csv ? "row" : "indices"}, {is_csv ? "distance" : "distances"}};
+    if (!has_lines_) {
+      const std::vector<std::string> headings(*k);  // With headings, even one column is a matrix.
+      parts = {{"indices", headings}, {"distances", headings}};
+    }
+    kept_of_query_ = queries_.add_kept_parts(parts, "query_");
+    if (is_csv) kept_of_row_ = reference_.add_kept_parts(parts, "row_");
 
-  void write(Index first_query, std::span<const Matrix> found) override {
-    const std::vector<double> distances = found[1].to_vector<double>();
-    for (Index query = 1; query <= found[1].rows(); ++query) distribution_.add(distances[query * found[1].cols() - 1]);
-    next_.write(first_query, found);
+    Index rows = query_count;
+    for (const Index count : counts) rows += std::max<Index>(count - 1, 0);
+    writer_ = create_shared_result(path, is_csv ? std::nullopt : std::optional(rows), std::move(parts), ranks);
   }
 
+  void write(Index first_query, std::span<const Matrix> found) {
+    const Index k = found[0].cols();
+    const Index step = std::max<Index>(1, most_lines / k);
+    for (Index begin = 0; begin == 0 || begin < found[0].rows(); begin += step) {
+      const Index end = std::min(begin + step, found[0].rows());
+      const Matrix indices = found[0].slice(begin, end);
+      const Matrix distances = found[1].slice(begin, end);
+      if (!has_lines_) {
+        write_rows(first_query + begin, indices, distances);
+        continue;
+      }
+      NeighborLists lists{{}, {indices.reshape(indices.size(), 1), distances.reshape(indices.size(), 1)}};
+      for (Index query = 0; query <= end - begin; ++query) lists.starts.push_back(query * k);
+      write_lists(first_query + begin, lists);
+    }
+  }
+
+  void write_lists(Index first_query, const NeighborLists& lists) {
+    struct Line {
+      Index query, rank, place;  // The place in the lists is -1 if there is no neighbour.
+    };
+    const std::span<const Index> rows = lists.found.indices.values<Index>();
+    std::vector<Line> lines;
+    const auto flush = [&] {
+      const auto column = [&](const auto& value) {
+        return index_column(std::ssize(lines), [&](Index i) { return value(lines[i]); });
+      };
+      const Matrix found_rows = column([&](const Line& line) { return line.place < 0 ? -1 : rows[line.place]; });
+      const Matrix distances(std::ssize(lines), 1, lists.found.distances.dtype());
+      const auto copy_distances = [&]<class T>(std::span<T> to) {
+        const std::span<const T> from = lists.found.distances.values<T>();
+        std::ranges::transform(lines, to.begin(), [&](const Line& line) {
+          return line.place < 0 ? static_cast<T>(HUGE_VAL) : from[line.place];
+        });
+      };
+      distances.dtype() == Dtype::float32 ? copy_distances(distances.values<float>())
+                                          : copy_distances(distances.values<double>());
+      put({column([&](const Line& line) { return queries_.own_file_row(line.query); }),
+           column([](const Line& line) { return line.rank; }), file_rows(found_rows), distances},
+          queries_.kept_rows(std::ssize(lines), [&](Index i) { return lines[i].query; }), found_rows);
+      lines.clear();
+    };
+
+    for (Index query = 0; query + 1 < std::ssize(lists.starts); ++query) {
+      const Index start = lists.starts[query];
+      Index place = start;
+      for (; place < lists.starts[query + 1] && rows[place] >= 0; ++place) {
+        lines.push_back({first_query + query, place - start, place});
+      }
+      if (place == start) lines.push_back({first_query + query, 0, -1});
+      if (std::ssize(lines) >= most_lines) flush();
+    }
+    if (!lines.empty() || written_ == 0) flush();
+  }
+
+  void commit() { writer_->commit(); }
+
  private:
-  RowSink& next_;
-  Spread& distribution_;
+  static constexpr Index most_lines = 1 << 20;  // Written at once, which bounds the memory for the added columns.
+
+  void write_rows(Index first_query, const Matrix& indices, const Matrix& distances) {
+    put({file_rows(indices).reshape(indices.rows(), indices.cols()), distances},
+        queries_.kept_rows(indices.rows(), [&](Index i) { return first_query + i; }), {});
+  }
+
+  Matrix file_rows(const Matrix& rows) const {
+    const std::span<const Index> values = rows.values<Index>();
+    return index_column(rows.size(), [&](Index i) { return values[i] < 0 ? -1 : reference_.file_row(values[i]); });
+  }
+
+  void put(std::vector<Matrix> parts, const Matrix& queries, const Matrix& rows) {
+    const ProfilePhase phase("write_result");
+    parts.insert(parts.end(), kept_of_query_, queries);
+    parts.insert(parts.end(), kept_of_row_, rows);
+    writer_->write(written_, parts);
+    written_ += parts[0].rows();
+  }
+
+  ResultRows reference_;
+  ResultRows queries_;
+  bool has_lines_;  // One for each neighbour, rather than a row for each query.
+  Index kept_of_query_ = 0;
+  Index kept_of_row_ = 0;
+  Index written_ = 0;
+  std::unique_ptr<ResultWriter> writer_;
 };
 
 // The free bytes on the disk that `output` is written to. A pipe has no limit.
@@ -42,8 +138,9 @@ std::size_t room_for(const std::filesystem::path& output) {
 class NeighborsCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    arguments_.declare(parser);
-    declare_compute(parser, compute_, "the data's own");
+    runs_on_all_ranks = true;
+    job_.declare(parser);
+    declare_compute(parser, compute, "the data's own");
     declare_reports(parser, reports);
     parser.list_first({"--metric", "--columns", "--ignore", "--keep", "--device", "--report"});
     parser.examples(
@@ -53,32 +150,28 @@ class NeighborsCommand final : public Command {
         "  tandem neighbors huge.npy --memory-limit 512M --save-index huge.index");
   }
 
-  bool runs_on_all_ranks() const override { return true; }
-
   void run(const Context& context) override {
-    compute_.cluster = context.ranks;
     const auto start = std::chrono::steady_clock::now();
-    const bool searches = arguments_.searches();
-    arguments_.check_usage(context.ranks);
-    if (searches && arguments_.output.empty()) arguments_.output = "-";
+    const bool searches = job_.searches();
+    job_.check_usage(context.ranks);
+    if (searches && job_.output.empty()) job_.output = "-";
     if (searches)
-      context.console.check_table_output(arguments_.output,
-                                         {arguments_.reference_path, arguments_.query_path, arguments_.index_path});
-    context.recording.start("Neighbours in " + short_name(arguments_.reference_path),
-                            {arguments_.output, arguments_.index_path}, arguments_.inputs());
+      context.console.check_table_output(job_.output, {job_.reference_path, job_.query_path, job_.index_path});
+    context.recording.start("Neighbours in " + short_name(job_.reference_path), {job_.output, job_.index_path},
+                            job_.inputs());
 
-    const SearchData data = prepare_search(arguments_, read_search_tables(arguments_, context), compute_, context);
+    const SearchData data = prepare_search(job_, read_search_tables(job_, context), compute, context);
     const NeighborIndex& index = data.saved.index;
     defer_interrupts();
-    if (!arguments_.index_path.empty()) in_radians(data.saved).save(arguments_.index_path);
+    if (!job_.index_path.empty()) in_radians(data.saved).save(job_.index_path);
 
     Report report;
     report.add("rows", index.rows());
     if (searches) report.add("queries", context.ranks.sum(search(data, context)));
     report.add("features", column_names(data.saved.features));
-    if (searches && arguments_.k) report.add("k", *arguments_.k);
-    if (arguments_.radius) report.add("radius", *arguments_.radius);
-    add_plan(report, index, arguments_.k.value_or(1), context.ranks);
+    if (searches && job_.k) report.add("k", *job_.k);
+    if (job_.radius) report.add("radius", *job_.radius);
+    add_plan(report, index, job_.k.value_or(1), context.ranks);
     report.add("dtype", to_string(index.dtype()));
     add_placement(report, index.device(), context.ranks);
     report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
@@ -90,20 +183,24 @@ class NeighborsCommand final : public Command {
   // Searches and writes the result. Returns the number of this rank's queries.
   Index search(const SearchData& data, const Context& context) {
     const std::unique_ptr<RowSource> queries = data.query_rows();
-    ProgressBar bar(context.console, arguments_.output);
-    const SearchOptions options = arguments_.options(bar.callback());
-    arguments_.k ? find_nearest(data, *queries, *arguments_.k, options, context)
-                 : find_within(data, *queries, options, context);
+    ProgressBar bar(context.console, job_.output);
+    const SearchOptions options = job_.options(bar.callback());
+    job_.k ? find_nearest(data, *queries, *job_.k, options, context) : find_within(data, *queries, options, context);
     return queries->rows();
   }
 
   void find_nearest(const SearchData& data, const RowSource& queries, Index k, const SearchOptions& options,
                     const Context& context) {
     Page* const page = context.recording.page();
-    NeighborWriter writer(arguments_.output, data.reference, data.queries, queries.rows(), k, {}, context.ranks);
+    NeighborWriter writer(job_.output, data.reference, data.queries, queries.rows(), k, {}, context.ranks);
     Spread distribution;
-    FarthestDistances farthest(writer, distribution);
-    data.saved.index.search(queries, k, page != nullptr ? static_cast<RowSink&>(farthest) : writer, options);
+    FunctionSink sink([&](Index first_query, std::span<const Matrix> found) {
+      writer.write(first_query, found);
+      if (page == nullptr) return;
+      const std::vector<double> distances = found[1].to_vector<double>();
+      for (Index query = 1; query <= found[1].rows(); ++query) distribution.add(distances[query * found[1].cols() - 1]);
+    });
+    data.saved.index.search(queries, k, sink, options);
     writer.commit();
     if (page == nullptr) return;
     add_distribution_section(
@@ -115,9 +212,9 @@ class NeighborsCommand final : public Command {
   void find_within(const SearchData& data, const RowSource& queries, const SearchOptions& options,
                    const Context& context) {
     const NeighborIndex& index = data.saved.index;
-    const double radius = arguments_.radius.value_or(0);
-    if (!arguments_.counts_only)
-      index.require_room_within(queries, radius, room_for(path_to_write(arguments_.output, context.ranks)),
+    const double radius = job_.radius.value_or(0);
+    if (!job_.counts_only)
+      index.require_room_within(queries, radius, room_for(path_to_write(job_.output, context.ranks)),
                                 "room on the output's disk", options);
     const std::vector<Index> counts = index.count_within(queries, radius, options);
     if (Page* page = context.recording.page()) {
@@ -126,12 +223,11 @@ class NeighborsCommand final : public Command {
       add_distribution_section(*page, fmt::format("The rows within {}", radius), "neighbours", distribution,
                                data.queries, data.query_features);
     }
-    if (arguments_.counts_only) {
-      write_row_values(arguments_.output, data.queries, "query", "count", Matrix(queries.rows(), 1, counts),
-                       context.ranks);
+    if (job_.counts_only) {
+      write_row_values(job_.output, data.queries, "query", "count", Matrix(queries.rows(), 1, counts), context.ranks);
       return;
     }
-    NeighborWriter writer(arguments_.output, data.reference, data.queries, queries.rows(), std::nullopt, counts,
+    NeighborWriter writer(job_.output, data.reference, data.queries, queries.rows(), std::nullopt, counts,
                           context.ranks);
     if (counts.empty()) writer.write_lists(0, {{0}, {Matrix(0, 1, Dtype::int64), Matrix(0, 1, index.dtype())}});
     index.within(
@@ -140,8 +236,7 @@ class NeighborsCommand final : public Command {
     writer.commit();
   }
 
-  SearchArguments arguments_;
-  ComputeOptions compute_;
+  SearchArguments job_;
 };
 
 }  // namespace

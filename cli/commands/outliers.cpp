@@ -3,7 +3,6 @@
 #include "commands.h"
 #include "input/search_data.h"
 #include "input/tables.h"
-#include "output/distribution_page.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "process/signals.h"
@@ -16,13 +15,14 @@ namespace {
 class OutliersCommand final : public Command {
  public:
   void declare(Parser& parser) override {
+    runs_on_all_ranks = true;
     parser.argument("DATA", "The rows to score (FILE[:VARIABLE], or - for standard input)", path_);
-    parser.option("-k", "N", "The neighbours to compare each row with (default: 20)", k_);
-    parser.option("-o,--output", "FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output_);
-    parser.option("--scale", "NAME", "Scale features: none (the default), standard or image", scale_, parse_scale);
+    parser.option("-k N", "The neighbours to compare each row with (default: 20)", k_);
+    parser.option("-o,--output FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output_);
+    parser.option("--scale NAME", "Scale features: none (the default), standard or image", scale_, parse_scale);
     declare_index(parser, index_options_);
     data_.declare(parser);
-    declare_compute(parser, compute_, "the data's own");
+    declare_compute(parser, compute, "the data's own");
     declare_reports(parser, reports);
     parser.list_first({"--columns", "--ignore", "--keep", "--device", "--report"});
     parser.examples(
@@ -30,10 +30,7 @@ class OutliersCommand final : public Command {
         "  tandem outliers points.npy -k 50 -o factors.npz");
   }
 
-  bool runs_on_all_ranks() const override { return true; }
-
   void run(const Context& context) override {
-    compute_.cluster = context.ranks;
     if (k_ < 1) throw OptionError("-k must be at least 1");
     context.console.check_table_output(output_, {path_});
     context.recording.start("Outliers in " + short_name(path_), {output_}, {path_});
@@ -46,18 +43,15 @@ class OutliersCommand final : public Command {
     }
     const Table features = choose_features(table, data_.choice);
     const NeighborIndex index =
-        index_with_progress(table, features, data_, scale_, index_options_, compute_, features, k_, context).index;
-    {
-      defer_interrupts();
-      ProgressBar bar(context.console, output_);
-      const Matrix factors = find_outlier_factors(index, k_, bar.callback()).factors;
-      const ResultRows rows = own_result_rows(share, data_.choice.keep, output_);
-      write_row_values(output_, rows, "row", "outlier_factor", factors, context.ranks);
-      if (Page* page = context.recording.page()) {
-        Spread distribution;
-        for (const double factor : factors.to_vector<double>()) distribution.add(factor);
-        add_distribution_section(*page, "Outlier factors", "outlier factor", distribution, rows, features);
-      }
+        index_with_progress(table, features, data_, scale_, index_options_, compute, features, k_, context).index;
+    defer_interrupts();
+    const Matrix factors = find_outlier_factors(index, k_, ProgressBar(context.console, output_).callback()).factors;
+    const ResultRows rows = own_result_rows(share, data_.choice.keep, output_);
+    write_row_values(output_, rows, "row", "outlier_factor", factors, context.ranks);
+    if (Page* page = context.recording.page()) {
+      Spread distribution;
+      for (const double factor : factors.to_vector<double>()) distribution.add(factor);
+      add_distribution_section(*page, "Outlier factors", "outlier factor", distribution, rows, features);
     }
 
     Report report;
@@ -78,7 +72,6 @@ class OutliersCommand final : public Command {
   IndexOptions index_options_;
   Scale scale_ = Scale::none;
   DataOptions data_;
-  ComputeOptions compute_;
 };
 
 }  // namespace

@@ -1,5 +1,4 @@
 #include "commands.h"
-#include "input/model_columns.h"
 #include "input/tables.h"
 #include "output/progress_bar.h"
 #include "output/result_rows.h"
@@ -17,71 +16,19 @@ std::vector<std::string> prefixed(const std::string& prefix, std::vector<std::st
   return names;
 }
 
-// What to write besides the predictions.
-struct Extras {
-  bool probabilities = false, spread = false, derivatives = false;
-};
-
-// Writes the kept columns, then the predictions, then the extras.
-class PredictionWriter final : public RowSink {
- public:
-  PredictionWriter(const std::filesystem::path& path, const Model& model, ResultRows rows, Table features,
-                   const Extras& extras, const Cluster& ranks)
-      : model_(model), rows_(std::move(rows)), features_(std::move(features)), extras_(extras) {
-    const std::vector<std::string> targets = column_names(model.targets());
-    std::vector<ResultPart> parts;
-    kept_ = rows_.add_kept_parts(parts, "");
-    ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
-    if (model.task() == Task::classify) prediction.texts = Table(model.labels());
-    if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
-    if (extras.probabilities) parts.push_back({"probabilities", prefixed("probability_", model.labels())});
-    if (extras.spread)
-      parts.push_back({"spread", targets.size() > 1 ? prefixed("spread_", targets) : std::vector<std::string>()});
-    if (extras.derivatives) {
-      std::vector<std::string>& headings = parts.emplace_back(ResultPart{"derivatives"}).headings;
-      for (const std::string& output : model.task() == Task::classify ? model.labels() : targets) {
-        std::ranges::copy(prefixed("d_" + output + "/d_", column_names(model.features())),
-                          std::back_inserter(headings));
-      }
-    }
-    writer_ = create_shared_result(path, features_.rows(), std::move(parts), ranks);
-  }
-
-  void write(Index first_row, std::span<const Matrix> predicted) override {
-    const ProfilePhase phase("write_result");
-    std::vector<Matrix> parts(kept_, rows_.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
-    parts.insert(parts.end(), predicted.begin(), predicted.end());
-    const Table block = features_.slice(first_row, first_row + predicted[0].rows());
-    if (extras_.spread) parts.push_back(model_.spread(block));
-    if (extras_.derivatives) parts.push_back(model_.derivatives(block));
-    writer_->write(first_row, parts);
-  }
-
-  void commit() { writer_->commit(); }
-
- private:
-  const Model& model_;
-  ResultRows rows_;
-  Table features_;
-  Extras extras_;
-  Index kept_ = 0;
-  std::unique_ptr<ResultWriter> writer_;
-};
-
 class PredictCommand final : public Command {
  public:
   void declare(Parser& parser) override {
+    runs_on_all_ranks = true;
     parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
     parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
-    parser.option("-o,--output", "FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output_);
-    parser.flag("--probabilities", "Add the probability of each class", extras_.probabilities);
-    parser.flag(
-        "--spread",
-        "Add the standard deviation among an ensemble's networks (the default for a model trained with --ensemble)",
-        extras_.spread);
-    parser.flag("--derivatives", "Add each output's derivative by each feature", extras_.derivatives);
+    parser.option("-o,--output FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output_);
+    parser.flag("--probabilities", "Add the probability of each class", adds_probabilities_);
+    parser.flag("--spread", "Add the standard deviation among an ensemble's networks (on if trained with --ensemble)",
+                adds_spread_);
+    parser.flag("--derivatives", "Add each output's derivative by each feature", adds_derivatives_);
     data_.declare(parser);
-    declare_compute(parser, compute_, "the model's own");
+    declare_compute(parser, compute, "the model's own");
     declare_reports(parser, reports);
     parser.list_first({"--keep", "--device"});
     parser.examples(
@@ -89,10 +36,7 @@ class PredictCommand final : public Command {
         "  tandem predict letters.tandem unseen.csv --probabilities | head");
   }
 
-  bool runs_on_all_ranks() const override { return true; }
-
   void run(const Context& context) override {
-    compute_.cluster = context.ranks;
     context.console.check_table_output(output_, {model_path_, path_});
     context.recording.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
     const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
@@ -100,17 +44,11 @@ class PredictCommand final : public Command {
     data_.check_text_options({share.own()});
     const Table table = resized_with_note(share.own(), saved.features(), context.console);
     const Table features = find_features(table, data_.choice, saved.features());
-    const Model model = model_for(saved, data_, table).to(compute_, table.rows());
-    extras_.spread = extras_.spread || (model.reports_spread() && model.members().size() > 1);
-    if (extras_.spread) model.spread(features.slice(0, 0));  // Throws now, before any output, if it has no spread.
-    {
-      defer_interrupts();
-      PredictionWriter writer(output_, model, own_result_rows(share, data_.choice.keep, output_), features, extras_,
-                              context.ranks);
-      ProgressBar bar(context.console, output_);
-      model.predict(features, writer, {.probabilities = extras_.probabilities, .progress = bar.callback()});
-      writer.commit();
-    }
+    const Model model = model_for(saved, data_, table, features).to(compute, table.rows());
+    adds_spread_ = adds_spread_ || (model.reports_spread() && model.members().size() > 1);
+    if (adds_spread_) model.spread(features.slice(0, 0));  // Throws now, before any output, if it has no spread.
+    defer_interrupts();
+    write_predictions(model, features, own_result_rows(share, data_.choice.keep, output_), context);
 
     Report report;
     report.add("rows", share.rows());
@@ -121,12 +59,45 @@ class PredictCommand final : public Command {
   }
 
  private:
-  std::filesystem::path model_path_;
-  std::filesystem::path path_;
+  // Adds the prediction to a result's parts, and then whatever the options ask for.
+  void add_parts(std::vector<ResultPart>& parts, const Model& model) const {
+    const std::vector<std::string> targets = column_names(model.targets());
+    ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
+    if (model.task() == Task::classify) prediction.texts = Table(model.labels());
+    if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
+    if (adds_probabilities_) parts.push_back({"probabilities", prefixed("probability_", model.labels())});
+    if (adds_spread_)
+      parts.push_back({"spread", targets.size() > 1 ? prefixed("spread_", targets) : std::vector<std::string>()});
+    if (!adds_derivatives_) return;
+    std::vector<std::string>& headings = parts.emplace_back(ResultPart{"derivatives"}).headings;
+    for (const std::string& output : model.task() == Task::classify ? model.labels() : targets) {
+      std::ranges::copy(prefixed("d_" + output + "/d_", column_names(model.features())), std::back_inserter(headings));
+    }
+  }
+
+  void write_predictions(const Model& model, const Table& features, const ResultRows& rows, const Context& context) {
+    std::vector<ResultPart> parts;
+    const Index kept = rows.add_kept_parts(parts, "");
+    add_parts(parts, model);
+    const auto writer = create_shared_result(output_, features.rows(), std::move(parts), context.ranks);
+    FunctionSink sink([&](Index first_row, std::span<const Matrix> predicted) {
+      const ProfilePhase phase("write_result");
+      std::vector<Matrix> columns(kept, rows.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
+      columns.insert(columns.end(), predicted.begin(), predicted.end());
+      const Table block = features.slice(first_row, first_row + predicted[0].rows());
+      if (adds_spread_) columns.push_back(model.spread(block));
+      if (adds_derivatives_) columns.push_back(model.derivatives(block));
+      writer->write(first_row, columns);
+    });
+    ProgressBar bar(context.console, output_);
+    model.predict(features, sink, {.probabilities = adds_probabilities_, .progress = bar.callback()});
+    writer->commit();
+  }
+
+  std::filesystem::path model_path_, path_;
   std::filesystem::path output_ = "-";
-  Extras extras_;
+  bool adds_probabilities_ = false, adds_spread_ = false, adds_derivatives_ = false;
   DataOptions data_;
-  ComputeOptions compute_;
 };
 
 }  // namespace

@@ -1,10 +1,12 @@
+#include <cmath>
+
 #include "commands.h"
 #include "input/training_data.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
-#include "output/training_log.h"
 #include "process/ranks.h"
 #include "process/signals.h"
+#include "tandem/io/result.h"
 #include "tandem/model/internal/angle_units.h"
 
 namespace tandem::cli {
@@ -60,12 +62,41 @@ void add_folds(Report& report, const std::vector<Score>& scores) {
   report.add_table("folds", std::move(rows));
 }
 
+// Writes the file for --log: a line for the start, and one after each iteration with the solver's own figures.
+void write_training_log(const std::filesystem::path& path, const Training& training) {
+  std::vector<Iteration> states = training.summary.history;
+  states.push_back(training.summary.last);
+  std::vector<ResultPart> parts;
+  std::vector<Matrix> columns;
+  const auto add = [&](const std::string& name, const std::function<double(Index)>& value) {
+    parts.push_back({name});
+    columns.emplace_back(std::ssize(states), 1, Dtype::float64).generate([&](Index row, Index) { return value(row); });
+  };
+  add("iteration", [](Index i) { return static_cast<double>(i); });
+  columns[0] = columns[0].to(Dtype::int64);
+  add("seconds", [&](Index i) { return states[i].seconds; });
+  add("loss", [&](Index i) { return states[i].loss; });
+  if (training.validates_by_accuracy) {
+    add("validation_accuracy", [&](Index i) { return 1 - states[i].validation_loss.value_or(0); });
+  } else if (training.validation_rows > 0) {
+    add("validation_loss", [&](Index i) { return states[i].validation_loss.value_or(0); });
+  }
+  for (std::size_t field = 0; field < states[0].details.size(); ++field) {
+    add(states[0].details[field].first,
+        [&](Index i) { return i == 0 ? HUGE_VAL : states[i - 1].details[field].second; });
+  }
+  const std::unique_ptr<ResultWriter> writer = create_result(path, std::ssize(states), parts);
+  writer->write(0, columns);
+  writer->commit();
+}
+
 class TrainCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    arguments_.declare(parser);
-    declare_compute(parser, arguments_.options.compute, "float32, or float64 for lm");
-    declare_tuning(parser, arguments_.options.compute.tuning);
+    runs_on_all_ranks = true;
+    job_.declare(parser);
+    declare_compute(parser, compute, "float32, or float64 for lm");
+    declare_tuning(parser, compute.tuning);
     declare_reports(parser, reports);
     parser.list_first({"--hidden", "--time-limit", "--missing", "--columns", "--ignore", "--device", "--report"});
     parser.examples(
@@ -75,14 +106,12 @@ class TrainCommand final : public Command {
         "  tandem train digits.mat --net-file layer4.config --solver newton -o digits.tandem");
   }
 
-  bool runs_on_all_ranks() const override { return true; }
-
   void run(const Context& context) override {
-    arguments_.options.compute.cluster = context.ranks;
-    const TrainOptions& asked = arguments_.options;
+    job_.options.compute = compute;
+    const TrainOptions& asked = job_.options;
     start(context);
-    const Examples examples = read_examples(arguments_, context);
-    const std::optional<Examples> test = read_test(arguments_, examples, context);
+    const Examples examples = read_examples(job_, context);
+    const std::optional<Examples> test = read_test(job_, examples, context);
 
     // Until the solver runs there is nothing to save. Only the first rank is told when it starts, so several
     // ranks defer from here.
@@ -97,14 +126,18 @@ class TrainCommand final : public Command {
         };
         return options;
       };
-      if (arguments_.folds)
-        folds = cross_validate(examples, *arguments_.folds, with_bar(arguments_.options_for_folds()));
-      return train(examples, with_bar(arguments_.options_for_model()));
+      if (job_.folds) {
+        TrainOptions options = asked;  // Only the final model keeps checkpoints.
+        options.checkpoint = options.resume = "";
+        options.checkpoint_seconds = TrainOptions().checkpoint_seconds;
+        folds = cross_validate(examples, *job_.folds, with_bar(options));
+      }
+      return train(examples, with_bar(job_.options_for_model()));
     }();
     defer_interrupts();
-    if (const std::filesystem::path path = path_to_write(arguments_.output, context.ranks); !path.empty())
+    if (const std::filesystem::path path = path_to_write(job_.output, context.ranks); !path.empty())
       in_radians(training.model).save(path);
-    if (const std::filesystem::path path = path_to_write(arguments_.log, context.ranks); !path.empty())
+    if (const std::filesystem::path path = path_to_write(job_.log, context.ranks); !path.empty())
       write_training_log(path, training);
 
     Report report;
@@ -113,7 +146,7 @@ class TrainCommand final : public Command {
     if (!folds.empty()) add_folds(report, folds);
     if (test && context.ranks.sum(interrupt_status()) == 0) {
       add_score(report, "test_",
-                training.model.to(asked.compute, test->features.rows())
+                training.model.to(compute, test->features.rows())
                     .evaluate(without_missing(*test, asked.missing, context.ranks), {}, context.ranks));
     }
     context.console.print(report);
@@ -124,23 +157,22 @@ class TrainCommand final : public Command {
 
  private:
   void start(const Context& context) {
-    const TrainOptions& options = arguments_.options;
-    if (arguments_.output.empty() || arguments_.output == "-")
+    const TrainOptions& options = job_.options;
+    if (job_.output.empty() || job_.output == "-")
       throw OptionError("say where to save the model, with -o MODEL.tandem");
-    arguments_.check_usage();
-    if (!arguments_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
-    if (!arguments_.log.empty()) context.console.check_table_output(arguments_.log, arguments_.inputs());
-    context.recording.start(
-        "Training on " + short_name(arguments_.path),
-        {arguments_.output, arguments_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
-        arguments_.inputs());
+    job_.check_usage();
+    if (!job_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
+    if (!job_.log.empty()) context.console.check_table_output(job_.log, job_.inputs());
+    context.recording.start("Training on " + short_name(job_.path),
+                            {job_.output, job_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
+                            job_.inputs());
   }
 
   void fill_page(Page& page, const Training& training, const Examples& scored, bool is_test) const {
     const ProfilePhase phase("report");
     page.add_training(training);
     if (interrupt_status() != 0) return;
-    const bool is_seen = !is_test && !arguments_.options.validation;
+    const bool is_seen = !is_test && !job_.options.validation;
     page.add_heading(is_test   ? "Predictions for the test rows"
                      : is_seen ? "Predictions for the training rows"
                                : "Predictions for the validation rows");
@@ -150,13 +182,13 @@ class TrainCommand final : public Command {
           " model has seen these rows, so expect it to do worse on others. --test takes a file of those.");
     }
     try {
-      page.add_predictions(training.model, without_missing(scored, arguments_.options.missing));
+      page.add_predictions(training.model, without_missing(scored, job_.options.missing));
     } catch (const DataError& error) {  // A row that training left out may be one that the model cannot take.
       page.add_paragraph(std::string("There is no chart: ") + error.what());
     }
   }
 
-  TrainArguments arguments_;
+  TrainArguments job_;
 };
 
 }  // namespace

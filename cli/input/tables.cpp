@@ -1,5 +1,7 @@
 #include "input/tables.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "tandem/io/internal/choose.h"
@@ -36,6 +38,66 @@ std::optional<Table> read_targets(const Table& table, const std::filesystem::pat
   if (!labels.empty()) return read_labels(path_for_rank(labels, ranks), table, text);
   if (!choice.target.empty()) return table.select_columns(find_columns(table, choice.target));
   return table.own_labels();
+}
+
+Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console) {
+  Table resized = resized_for(table, keys);
+  if (resized.columns_cut() > 0) {
+    console.note(fmt::format("{}: left out its last {} of {} columns, which no training row had", table.source(),
+                             resized.columns_cut(), resized.cols() + resized.columns_cut()));
+  }
+  return resized;
+}
+
+Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features) {
+  for (const Index col : find_columns(features, data.categorical_among(table, features))) {
+    if (!model.categories(col).empty()) continue;
+    throw OptionError(
+        fmt::format("--categorical: the model takes column {} as a number", features.file_columns()[col]));
+  }
+  data.check_shape(features);
+  if (data.shape && model.method() == Method::net) {
+    const Network& network = model.members().front();
+    if (!network.image_layers().empty() && network.input_shape() != data.shape) {
+      throw OptionError("--shape: the model takes images of " + to_string(network.input_shape()));
+    }
+  }
+  return model.with_pixel_order(data.pixel_order.value_or(model.pixel_order()));
+}
+
+Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys) {
+  // Names settle what the features are, so a feature may also be a --keep column.
+  const bool has_names = !keys.names.empty() && !table.names().empty();
+  if (has_names) choice.keep.clear();
+  const Table chosen = choose_features(table, choice);
+  Table features = [&] {
+    try {
+      return match_columns(chosen, keys);
+    } catch (const DataError& error) {
+      if (chosen.cols() == table.cols() || (choice.columns.empty() && choice.ignore.empty())) throw;
+      throw DataError(fmt::format("once columns are left out, {}", error.what()));
+    }
+  }();
+  if (!has_names && !choice.columns.empty() && chosen.cols() == features.cols() &&
+      chosen.file_columns() != features.file_columns()) {
+    throw OptionError("--columns gives the features in another order than training did; list them in that order");
+  }
+  return features;
+}
+
+Table find_targets(const Table& table, const ColumnKeys& features, const ColumnKeys& targets,
+                   const std::string& labels_option) {
+  const bool has_names = !targets.names.empty() && !table.names().empty();
+  if (has_names || (table.cols() == targets.file_cols && table.cols() > std::ssize(features.positions))) {
+    const Table answers = match_columns(table, targets);
+    // Names match in any case, but the feature y cannot stand in for the target Y.
+    const auto is_stand_in = [&](const std::string& name) {
+      return std::ranges::count(features.names, name) > 0 && std::ranges::count(targets.names, name) == 0;
+    };
+    if (std::ranges::none_of(answers.names(), is_stand_in)) return answers;
+  }
+  throw DataError(fmt::format("{} does not show which column is the target; give the answers with {} FILE",
+                              table.source(), labels_option));
 }
 
 }  // namespace tandem::cli

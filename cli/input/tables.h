@@ -7,6 +7,9 @@
 #include "options/data_options.h"
 #include "output/context.h"
 #include "tandem/io/share.h"
+#include "tandem/model/model.h"
+
+// Reads tables, and finds a model's features and targets in them, as the command's options on data say.
 
 namespace tandem::cli {
 
@@ -22,5 +25,19 @@ TableShare read_further_table(const std::filesystem::path& path, const DataOptio
 // keeps beside it, such as y in a .mat.
 std::optional<Table> read_targets(const Table& table, const std::filesystem::path& labels, const ColumnChoice& choice,
                                   const TextOptions& text, const Cluster& ranks);
+
+// Gives a sparse table the width of the file that `keys` came from, and prints a note if that cuts columns off.
+Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console);
+
+// Finds the columns `keys` among the columns of `table` that `choice` leaves.
+Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys);
+
+// Finds the `targets` of training in a table for which the user names none. `labels_option` is the option that the
+// error recommends if the table does not show them.
+Table find_targets(const Table& table, const ColumnKeys& features, const ColumnKeys& targets,
+                   const std::string& labels_option);
+
+// The model in the pixel order of the data. Throws if --categorical or --shape disagrees with the model.
+Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features);
 
 }  // namespace tandem::cli

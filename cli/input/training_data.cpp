@@ -4,7 +4,6 @@
 #include <cmath>
 #include <tuple>
 
-#include "input/model_columns.h"
 #include "input/tables.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"

@@ -27,34 +27,29 @@ bool parse_yes_or_no(const std::string& text) {
 void DataOptions::declare(Parser& parser) {
   given = parser.given();
   parser.section(section);
-  parser.option("--columns", "COLUMNS", "The features, such as a,b,3:9 (default: all other columns)", choice.columns);
-  parser.option("--ignore", "COLUMNS", "The columns to leave out, such as id,3:9", choice.ignore);
-  parser.option("--keep", "COLUMNS",
-                "The columns to copy as text into a table of results; they are features only if --columns names them",
+  parser.option("--columns COLUMNS", "The features, such as a,b,3:9 (default: all other columns)", choice.columns);
+  parser.option("--ignore COLUMNS", "The columns to leave out, such as id,3:9", choice.ignore);
+  parser.option("--keep COLUMNS", "Columns to copy into the results; features only if --columns names them",
                 choice.keep);
-  parser.option("--categorical", "COLUMNS", "The features that are categories; a network finds those of text itself",
-                categorical);
-  parser.option("--rows", "A:B", "Use only rows A to B, without B, of the first table", rows);
-  parser.option("--where", "COLUMN=VALUE", "Use only the rows with this value; may be repeated",
+  parser.option("--categorical COLUMNS", "The features that are categories; a network finds text itself", categorical);
+  parser.option("--rows A:B", "Use only rows A to B, without B, of the first table", rows);
+  parser.option("--where COLUMN=VALUE", "Use only the rows with this value; may be repeated",
                 [this](const std::string& condition) { where.push_back(condition); });
 
   parser.section("Data in text files");
-  parser.option("--encoding", "NAME", "The text's encoding, such as windows-1252 or utf-16 (default: UTF-8)",
-                text.encoding);
-  parser.option("--delimiter", "CHARACTER", "What separates cells: a character, tab or space (default: detected)",
+  parser.option("--encoding NAME", "The encoding, such as windows-1252 or utf-16 (default: UTF-8)", text.encoding);
+  parser.option("--delimiter CHARACTER", "What separates cells: a character, tab or space (default: detected)",
                 text.delimiter, parse_character);
-  parser.option("--decimal", "MARK", "The decimal mark: a point or a comma (default: detected)", text.decimal,
+  parser.option("--decimal MARK", "The decimal mark: a point or a comma (default: detected)", text.decimal,
                 parse_character);
-  parser.option("--header", "yes|no", "Whether the first line names the columns (default: detected)", text.header,
+  parser.option("--header yes|no", "Whether the first line names the columns (default: detected)", text.header,
                 parse_yes_or_no);
-  parser.option("--names", "NAMES", "A name for each column, in place of the file's", text.names);
+  parser.option("--names NAMES", "A name for each column, in place of the file's", text.names);
 
   parser.section("Images");
-  parser.option("--shape", "H,W,C",
-                "Take each row as an image of this height, width and count of channels (default: as the file or the "
-                "network has it)",
-                shape, parse_image_shape);
-  parser.option("--pixel-order", "ORDER",
+  parser.option("--shape H,W,C", "Each row is an image of this size (default: the file's or the network's)", shape,
+                parse_image_shape);
+  parser.option("--pixel-order ORDER",
                 "The axes of a row's image, slowest first: hwc, chw or cwh (default: the model's; chw for a .mat "
                 "matrix; otherwise hwc)",
                 pixel_order, parse_pixel_order);

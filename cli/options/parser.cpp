@@ -9,26 +9,6 @@
 namespace tandem::cli {
 namespace {
 
-CLI::Option* add_path(CLI::App& app, const std::string& name, const std::string& help, std::filesystem::path& to) {
-  return app.add_option(
-      name,
-      [&to](const CLI::results_t& texts) {
-        to = texts.front();
-        return true;
-      },
-      help);
-}
-
-std::string quoted_for_shell(std::string_view word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string text = "'";
-  for (const char c : word) text += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return text + "'";
-}
-
 // An entry of the help: the term, and its description wrapped in a column beside it.
 std::string help_entry(const std::string& term, const std::string& description) {
   constexpr std::size_t indent = 29;
@@ -76,7 +56,7 @@ void GivenOptions::refuse(const std::vector<std::string>& names, const std::stri
 
 Parser Parser::subcommand(const std::string& name, const std::string& summary, const std::function<void()>& choose) {
   app_.require_subcommand(0, 1);
-  return {*app_.add_subcommand(name, summary)->callback(choose), command_line_, given_};
+  return Parser(*app_.add_subcommand(name, summary)->callback(choose), given_);
 }
 
 void Parser::arguments(const std::string& name, const std::string& help, std::vector<std::string>& to) {
@@ -89,23 +69,22 @@ void Parser::list_first(const std::vector<std::string>& names) {
 
 void Parser::examples(const std::string& lines) { app_.footer("Examples:\n" + lines); }
 
-void Parser::argument(const std::string& name, const std::string& help, std::filesystem::path& to) {
-  add_path(app_, name, help, to)->option_text(name)->required();
+void Parser::argument(const std::string& name, const std::string& help, std::filesystem::path& to, bool is_required) {
+  const auto take = [&to](const std::string& text) { to = text; };
+  const std::string usage = is_required ? name : "[" + name + "]";
+  app_.add_option_function<std::string>(name, take, help)->option_text(usage)->required(is_required);
 }
 
-void Parser::optional_argument(const std::string& name, const std::string& help, std::filesystem::path& to) {
-  add_path(app_, name, help, to)->option_text("[" + name + "]");
-}
-
-void Parser::flag(const std::string& name, const std::string& help, const std::function<void()>& set) {
-  const auto record_and_set = [name, set, given = given_]() mutable {
+void Parser::flag(const std::string& name, const std::string& help, bool& to) {
+  const auto record_and_set = [name, &to, given = given_]() mutable {
     given.add(name);
-    set();
+    to = true;
   };
   app_.add_flag_callback(name, record_and_set, help)->group(section_);
 }
 
-void Parser::option(const std::string& name, const std::string& value, const std::string& help, const Take& take) {
+void Parser::option(const std::string& usage, const std::string& help, const Take& take) {
+  const std::string name = usage.substr(0, usage.find(' '));
   const auto take_all = [name, take, given = given_](const CLI::results_t& texts) mutable {
     given.add(name);
     try {
@@ -115,7 +94,7 @@ void Parser::option(const std::string& name, const std::string& value, const std
     }
     return true;
   };
-  app_.add_option(name, take_all, help)->option_text(value)->take_all()->group(section_);
+  app_.add_option(name, take_all, help)->option_text(usage.substr(name.size() + 1))->take_all()->group(section_);
 }
 
 void parse_command_line(const std::vector<std::string>& arguments, const std::function<void(Parser&)>& declare,
@@ -124,9 +103,7 @@ void parse_command_line(const std::vector<std::string>& arguments, const std::fu
   app.formatter_fn(help_of);
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", "tandem " + std::string(version()), "Print the version");
-  std::string command_line = "tandem";
-  for (const std::string& argument : arguments) command_line += " " + quoted_for_shell(argument);
-  Parser parser(app, command_line);
+  Parser parser(app);
   declare(parser);
   // This comes last, since a command inherits the footer that is set when it is declared.
   app.footer("`tandem COMMAND --help` gives a command's options, with examples.");

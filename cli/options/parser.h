@@ -71,11 +71,8 @@ class Parser {
   static constexpr const char* first_section = "Options";
   using Take = std::function<void(const std::string&)>;
 
-  Parser(CLI::App& app, std::string command_line, GivenOptions given = {})
-      : app_(app), command_line_(std::move(command_line)), given_(std::move(given)) {}
+  explicit Parser(CLI::App& app, GivenOptions given = {}) : app_(app), given_(std::move(given)) {}
 
-  // The whole command, quoted for a shell.
-  const std::string& command_line() const { return command_line_; }
   // The set is filled in later, by parsing, so keep a copy.
   const GivenOptions& given() const { return given_; }
   // Declares a command within this one. `choose` is called if the command line names it.
@@ -87,30 +84,25 @@ class Parser {
   void list_first(const std::vector<std::string>& names);
   void examples(const std::string& lines);
 
-  void argument(const std::string& name, const std::string& help, std::filesystem::path& to);
-  void optional_argument(const std::string& name, const std::string& help, std::filesystem::path& to);
+  void argument(const std::string& name, const std::string& help, std::filesystem::path& to, bool is_required = true);
   void arguments(const std::string& name, const std::string& help, std::vector<std::string>& to);
-  void flag(const std::string& name, const std::string& help, const std::function<void()>& set);
-  void flag(const std::string& name, const std::string& help, bool& to) {
-    flag(name, help, [&to] { to = true; });
-  }
-  // `take` is called each time that the option is given.
-  void option(const std::string& name, const std::string& value, const std::string& help, const Take& take);
+  void flag(const std::string& name, const std::string& help, bool& to);
+  // `usage` is like "-o,--output FILE". `take` is called each time that the option is given.
+  void option(const std::string& usage, const std::string& help, const Take& take);
 
   template <class T>
     requires(!std::is_invocable_v<T, std::string>)
-  void option(const std::string& name, const std::string& value, const std::string& help, T& to) {
-    option(name, value, help, [&to](const std::string& text) { assign(to, text); });
+  void option(const std::string& usage, const std::string& help, T& to) {
+    option(usage, help, [&to](const std::string& text) { assign(to, text); });
   }
 
   template <class T, class Parse>
-  void option(const std::string& name, const std::string& value, const std::string& help, T& to, Parse parse) {
-    option(name, value, help, [&to, parse](const std::string& text) { to = parse(text); });
+  void option(const std::string& usage, const std::string& help, T& to, Parse parse) {
+    option(usage, help, [&to, parse](const std::string& text) { to = parse(text); });
   }
 
  private:
   CLI::App& app_;
-  std::string command_line_;
   GivenOptions given_;
   std::string section_ = first_section;
 };

@@ -8,22 +8,22 @@ namespace tandem::cli {
 void SearchArguments::declare(Parser& parser) {
   parser.argument("REFERENCE", "The rows to search among (FILE[:VARIABLE], or - for standard input), or a saved index",
                   reference_path);
-  parser.optional_argument("QUERIES", "The rows to search for (default: each row among the others)", query_path);
-  parser.option("-k", "N", "The neighbours to find for each query (default: 10; with --radius, all)", k);
-  parser.option("--radius", "R", "Find only the rows within this distance, inclusive", radius);
+  parser.argument("QUERIES", "The rows to search for (default: each row among the others)", query_path,
+                  /*is_required=*/false);
+  parser.option("-k N", "The neighbours to find for each query (default: 10; with --radius, all)", k);
+  parser.option("--radius R", "Find only the rows within this distance, inclusive", radius);
   parser.flag("--count", "Write only how many rows are within --radius", counts_only);
-  parser.option("-o,--output", "FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output);
-  parser.option("--save-index", "FILE",
+  parser.option("-o,--output FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output);
+  parser.option("--save-index FILE",
                 "Save the index, to give later as REFERENCE; without QUERIES, -k, --radius or -o, search nothing",
                 index_path);
-  parser.option("--scale", "NAME", "Scale features by the reference: none (the default), standard or image", scale,
+  parser.option("--scale NAME", "Scale features by the reference: none (the default), standard or image", scale,
                 parse_scale);
   declare_index(parser, index);
   parser.section("Queries");
-  parser.option("--query-columns", "COLUMNS", "The queries' features (default: the same as the reference's)",
-                query_columns);
-  parser.option("--query-rows", "A:B", "Use only rows A to B, without B, of the queries", query_rows);
-  parser.option("--query-where", "COLUMN=VALUE", "Use only the queries with this value; may be repeated",
+  parser.option("--query-columns COLUMNS", "The queries' features (default: the reference's)", query_columns);
+  parser.option("--query-rows A:B", "Use only rows A to B, without B, of the queries", query_rows);
+  parser.option("--query-where COLUMN=VALUE", "Use only the queries with this value; may be repeated",
                 [this](const std::string& condition) { query_where.push_back(condition); });
   data.declare(parser);
 }

@@ -19,7 +19,7 @@ struct ReportOptions {
   bool prints_profile = false;
   ProfileOptions profile;
   std::filesystem::path page_path, profile_path, trace_path;
-  std::string command_line;  // Shown on the page.
+  std::string command_line = "tandem";  // As a shell would take it, for the page.
 };
 
 // Declares the metric and the algorithm, for a command that builds an index.

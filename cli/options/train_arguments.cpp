@@ -33,42 +33,37 @@ void set_class_weights(TrainOptions& options, const std::string& text) {
 void declare_network(Parser& parser, TrainArguments& arguments) {
   TrainOptions& options = arguments.options;
   parser.section("Networks");
-  parser.option("--hidden", "SIZES", "The hidden layers' sizes, such as 64,64 (default: as suits the data)",
-                options.hidden);
-  parser.option("--activation", "NAME", "The hidden layers' activation: tanh, relu, sigmoid or linear",
-                options.activation, parse_activation);
-  parser.option("--net", "TEXT",
-                "Every layer, as in \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: "
-                "CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 or VGG19",
+  parser.option("--hidden SIZES", "The hidden layers, such as 64,64 (default: as suits the data)", options.hidden);
+  parser.option("--activation NAME", "The hidden layers' activation: tanh, relu, sigmoid or linear", options.activation,
+                parse_activation);
+  parser.option("--net TEXT",
+                "Every layer, as in \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: CNN_4layers, "
+                "CNN_7layers, VGG11, VGG13, VGG16 or VGG19",
                 options.net);
-  parser.option("--net-file", "FILE", "Read the layers from one of simpleNN's config files", arguments.net_file);
-  parser.option(
-      "--loss", "NAME",
-      "The loss: squared, huber or cross_entropy (default: cross_entropy for a table's classes, otherwise squared)",
-      options.loss, parse_loss);
-  parser.option("--huber-delta", "X", "Where the Huber loss turns linear, on scaled targets (default: 1)",
+  parser.option("--net-file FILE", "Read the layers from one of simpleNN's config files", arguments.net_file);
+  parser.option("--loss NAME",
+                "The loss: squared (the default), huber or cross_entropy (the default for a table's classes)",
+                options.loss, parse_loss);
+  parser.option("--huber-delta X", "Where the Huber loss turns linear, on scaled targets (default: 1)",
                 options.huber_delta);
-  parser.option("--l2", "X", "The L2 penalty: add X / 2 times the squared weights to the loss", arguments.l2);
-  parser.option("-C", "X", "Set the L2 penalty to 1 / (X * rows) (default for images: 0.01)", options.c,
-                parse_fraction);
+  parser.option("--l2 X", "The L2 penalty: add X / 2 times the squared weights to the loss", arguments.l2);
+  parser.option("-C X", "Set the L2 penalty to 1 / (X * rows) (default for images: 0.01)", options.c, parse_fraction);
   parser.flag("--bayesian", "Estimate the L2 penalty from the data, with the solver lm", options.bayesian);
-  parser.option("--initializer", "NAME", "The start weights: normal (the default), range, consistent or nguyen_widrow",
+  parser.option("--initializer NAME", "The start weights: normal (the default), range, consistent or nguyen_widrow",
                 options.initializer, parse_initializer);
-  parser.option("--ensemble", "N", "Average N networks, which gives each prediction a spread", options.ensemble);
-  parser.option("--restarts", "N", "Train N networks, and keep the best", options.restarts);
-  parser.option("--start", "MODEL", "Go on from this model's weights, columns and scaling", arguments.start);
+  parser.option("--ensemble N", "Average N networks, which gives each prediction a spread", options.ensemble);
+  parser.option("--restarts N", "Train N networks, and keep the best", options.restarts);
+  parser.option("--start MODEL", "Go on from this model's weights, columns and scaling", arguments.start);
 }
 
 void declare_stopping(Parser& parser, TrainArguments& arguments) {
   TrainOptions& options = arguments.options;
   parser.section("Stopping (Ctrl-C stops too, and saves the best model so far)");
-  parser.option("--iterations", "N",
-                "Stop after N iterations, or N epochs of sgd and adam (default: as suits the solver)",
+  parser.option("--iterations N", "Stop after N iterations, or epochs of sgd and adam (default: as suits the solver)",
                 options.iterations);
-  parser.option("--target-loss", "X", "Stop once the loss is below X", options.target_loss);
-  parser.option("--time-limit", "SECONDS", "Stop after this many seconds, and save the best model so far",
-                options.max_seconds);
-  parser.option("--validation", "FILE|FRACTION",
+  parser.option("--target-loss X", "Stop once the loss is below X", options.target_loss);
+  parser.option("--time-limit SECONDS", "Stop training after this many seconds", options.max_seconds);
+  parser.option("--validation FILE|FRACTION",
                 "The held-out rows that pick the best weights and stop the run (default: as suits the data)",
                 [&arguments](const std::string& text) {
                   if (text.empty() || parse_number(text)) {
@@ -77,54 +72,48 @@ void declare_stopping(Parser& parser, TrainArguments& arguments) {
                     arguments.validation.data = text;
                   }
                 });
-  parser.option("--validation-labels", "FILE", "A file with the label of each row of --validation",
-                arguments.validation.labels);
-  parser.option("--patience", "N",
+  parser.option("--validation-labels FILE", "The labels of the --validation rows", arguments.validation.labels);
+  parser.option("--patience N",
                 "Stop after N iterations without a lower validation loss or, if no rows are held out, training loss",
                 options.patience);
-  parser.option("--stagnation", "N", "Stop after N iterations without a lower training loss", options.stagnation);
-  parser.option("--checkpoint", "FILE", "Keep the solver's state in this file, for --resume", options.checkpoint);
-  parser.option("--checkpoint-seconds", "X", "The time between checkpoints (default: 10)", options.checkpoint_seconds);
-  parser.option("--resume", "FILE", "Go on from a checkpoint of the same command", options.resume);
+  parser.option("--stagnation N", "Stop after N iterations without a lower training loss", options.stagnation);
+  parser.option("--checkpoint FILE", "Keep the solver's state in this file, for --resume", options.checkpoint);
+  parser.option("--checkpoint-seconds X", "The time between checkpoints (default: 10)", options.checkpoint_seconds);
+  parser.option("--resume FILE", "Go on from a checkpoint of the same command", options.resume);
 }
 
 void declare_solver(Parser& parser, TrainOptions& options) {
   parser.section("Solvers");
-  parser.option("--solver", "NAME",
+  parser.option("--solver NAME",
                 "The solver: auto (the default), lm, lbfgs, newton, irprop+ (also rprop), irprop-, rprop+, rprop-, "
                 "quickprop, manhattan, backprop, sgd or adam",
                 options.solver);
-  parser.option("--learning-rate", "X",
+  parser.option("--learning-rate X",
                 "The rate of quickprop, manhattan, backprop, sgd (default: 0.01) or adam (default: 0.001)",
                 options.learning_rate, parse_fraction);
   parser.flag("--anneal", "Lower adam's rate in a straight line, to zero at the last epoch", options.anneal);
-  parser.option("--batch-size", "N", "The rows in a batch of sgd or adam (default: 128)", options.batch_size);
-  parser.option("--momentum", "X", "The momentum of sgd or backprop", options.momentum, parse_fraction);
-  parser.option("--decay", "X", "Divide sgd's rate by 1 + X * steps", options.decay, parse_fraction);
+  parser.option("--batch-size N", "The rows in a batch of sgd or adam (default: 128)", options.batch_size);
+  parser.option("--momentum X", "The momentum of sgd or backprop", options.momentum, parse_fraction);
+  parser.option("--decay X", "Divide sgd's rate by 1 + X * steps", options.decay, parse_fraction);
 }
 
 void declare_newton(Parser& parser, NewtonOptions& newton) {
-  parser.section("Solvers (newton only)");
-  parser.option("--curvature-rows", "N", "The rows sampled for the Gauss-Newton matrix (default: 5% of all)",
-                newton.curvature_rows);
-  parser.option("--damping", "X", "The first iteration's damping (default: 1)", newton.damping, parse_fraction);
-  parser.option("--damping-drop", "X", "Multiply the damping by X after a good step (default: 2/3)",
-                newton.damping_drop, parse_fraction);
-  parser.option("--damping-boost", "X", "Multiply the damping by X after a poor step (default: 3/2)",
-                newton.damping_boost, parse_fraction);
-  parser.option("--cg-tolerance", "X",
-                "End conjugate gradients once the residual is X times as long as the gradient (default: 0.1)",
+  parser.section("Solvers (newton only; CG is conjugate gradients)");
+  parser.option("--curvature-rows N", "The Gauss-Newton sample's rows (default: 5%)", newton.curvature_rows);
+  parser.option("--damping X", "The first iteration's damping (default: 1)", newton.damping, parse_fraction);
+  parser.option("--damping-drop X", "Multiply the damping by X after a good step (default: 2/3)", newton.damping_drop,
+                parse_fraction);
+  parser.option("--damping-boost X", "Multiply the damping by X after a poor step (default: 3/2)", newton.damping_boost,
+                parse_fraction);
+  parser.option("--cg-tolerance X", "End CG at this residual, relative to the gradient (default: 0.1)",
                 newton.cg_tolerance, parse_fraction);
-  parser.option("--max-cg-steps", "N", "The most conjugate gradient steps in one iteration (default: 250)",
-                newton.max_cg_steps);
-  parser.option("--sufficient-decrease", "X", "The line search's Armijo constant (default: 1e-4)",
+  parser.option("--max-cg-steps N", "The most CG steps in one iteration (default: 250)", newton.max_cg_steps);
+  parser.option("--sufficient-decrease X", "The line search's Armijo constant (default: 1e-4)",
                 newton.sufficient_decrease, parse_fraction);
-  parser.option("--curvature-form", "NAME",
-                "How to form Gauss-Newton products: auto (the default), stored or matrix_free", newton.form,
-                parse_curvature_form);
-  parser.option("--gradient-rows", "N", "Take the gradient over a growing sample, of N rows at first",
-                newton.gradient_rows);
-  parser.option("--gradient-growth", "X", "The growth of the gradient's sample per iteration (default: 1.05)",
+  parser.option("--curvature-form NAME", "Gauss-Newton products: auto (the default), stored or matrix_free",
+                newton.form, parse_curvature_form);
+  parser.option("--gradient-rows N", "Take the gradient over a sample, of N rows at first", newton.gradient_rows);
+  parser.option("--gradient-growth X", "The growth of the gradient's sample per iteration (default: 1.05)",
                 newton.gradient_growth);
 }
 
@@ -132,44 +121,41 @@ void declare_newton(Parser& parser, NewtonOptions& newton) {
 
 void TrainArguments::declare(Parser& parser) {
   parser.argument("DATA", "The rows to learn from (FILE[:VARIABLE], or - for standard input)", path);
-  parser.option("--target", "COLUMNS", "What to predict: text means classes, and numbers mean regression",
-                data.choice.target);
-  parser.option(
-      "--labels", "FILE",
-      "A file with the class of each row, in place of --target (default: the y of a .mat, .npz or LIBSVM file)",
-      labels);
-  parser.option("-o,--output", "MODEL", "Where to save the model, such as model.tandem", output);
-  parser.option("--task", "NAME", "The task: regress or classify (default: as the targets imply)", options.task,
+  parser.option("--target COLUMNS", "What to predict: text means classes, numbers regression", data.choice.target);
+  parser.option("--labels FILE", "A file with each row's class (default: the y of a .mat, .npz or LIBSVM file)",
+                labels);
+  parser.option("-o,--output MODEL", "Where to save the model, such as model.tandem", output);
+  parser.option("--task NAME", "The task: regress or classify (default: as the targets imply)", options.task,
                 parse_task);
-  parser.option("--method", "NAME", "The model: net, a network (the default), or knn, nearest neighbours",
-                options.method, parse_method);
-  parser.option("--test", "FILE", "Score the finished model on these rows", test.data);
-  parser.option("--test-labels", "FILE", "A file with the label of each row of --test", test.labels);
-  parser.option("--folds", "N", "Also score the training by N-fold cross-validation", folds);
-  parser.option("--seed", "N", "The seed of start weights, held-out rows and batches (default: 0)", options.seed);
+  parser.option("--method NAME", "The model: net, a network (the default), or knn, nearest neighbours", options.method,
+                parse_method);
+  parser.option("--test FILE", "Score the finished model on these rows", test.data);
+  parser.option("--test-labels FILE", "The labels of the --test rows", test.labels);
+  parser.option("--folds N", "Also score the training by N-fold cross-validation", folds);
+  parser.option("--seed N", "The seed of start weights, held-out rows and batches (default: 0)", options.seed);
   declare_network(parser, *this);
   declare_stopping(parser, *this);
   declare_solver(parser, options);
-  parser.option("--log", "FILE", "Write each iteration's losses to a CSV file", log);
+  parser.option("--log FILE", "Write each iteration's losses to a CSV file", log);
   declare_newton(parser, options.newton);
 
   parser.section(DataOptions::section);
-  parser.option("--scale", "NAME", "Scale features: standard, image or none (default: as suits the data)",
-                options.scale, parse_scale);
-  parser.option("--weights", "COLUMN", "The column that has each row's weight in the loss", weights_column);
-  parser.option("--class-weights", "WEIGHTS", "Each class's weight in the loss: balanced, or as in rare=10,other=2",
+  parser.option("--scale NAME", "Scale features: standard, image or none (default: as suits the data)", options.scale,
+                parse_scale);
+  parser.option("--weights COLUMN", "The column that has each row's weight in the loss", weights_column);
+  parser.option("--class-weights WEIGHTS", "Each class's weight in the loss: balanced, or as in rare=10,other=2",
                 [this](const std::string& text) { set_class_weights(options, text); });
-  parser.option("--missing", "NAME", "Missing values: refuse (default), drop the row, or fill with the mean",
+  parser.option("--missing NAME", "Missing values: refuse (default), drop the row, or fill with the mean",
                 options.missing, parse_missing);
   data.declare(parser);
 
   parser.section("Images");
-  parser.option("--shift", "N", "Move each training image by up to N pixels, at random", options.shift);
+  parser.option("--shift N", "Move each training image by up to N pixels, at random", options.shift);
   parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
 
   parser.section("Neighbours");
-  parser.option("-k", "N", "How many neighbours answer, with --method knn (default: 10)", options.k);
-  parser.option("--neighbor-weights", "NAME", "How neighbours are weighed: uniform (the default) or distance",
+  parser.option("-k N", "How many neighbours answer, with --method knn (default: 10)", options.k);
+  parser.option("--neighbor-weights NAME", "How neighbours are weighed: uniform (the default) or distance",
                 options.weights, parse_weights);
   declare_index(parser, options.index);
 }
@@ -190,13 +176,6 @@ std::vector<std::filesystem::path> TrainArguments::inputs() const {
 TrainOptions TrainArguments::options_for_model() const {
   TrainOptions own = options;
   if (folds && own.method == Method::knn) own.seed = 0;  // For knn, the seed only deals the folds.
-  return own;
-}
-
-TrainOptions TrainArguments::options_for_folds() const {
-  TrainOptions own = options;
-  own.checkpoint = own.resume = "";
-  own.checkpoint_seconds = TrainOptions().checkpoint_seconds;
   return own;
 }
 

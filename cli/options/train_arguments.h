@@ -35,8 +35,6 @@ struct TrainArguments {
 
   // The options without those that apply only to cross-validation.
   TrainOptions options_for_model() const;
-  // The options without those that apply only to the final model.
-  TrainOptions options_for_folds() const;
 };
 
 // Throws the OptionError for a command that names its targets in two ways, or in none.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tandem/io/share.h"
+#include "tandem/report/internal/page.h"
 
 namespace tandem::cli {
 
@@ -37,6 +38,22 @@ ResultRows own_result_rows(const TableShare& share, const std::vector<std::strin
 // Writes a line for each of this rank's rows: its number in its file, its value, and its kept columns.
 void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
                       const std::string& value_heading, const Matrix& values, const Cluster& ranks);
+
+// Adds the histogram of a `quantity` that each row has, and a table of the most unusual rows with their kept columns and
+// features.
+void add_distribution_section(Page& page, const std::string& title, const std::string& quantity,
+                              const Spread& distribution, const ResultRows& rows, const std::optional<Table>& features);
+
+// A sink that hands each block of results to a function.
+template <class Write>
+class FunctionSink final : public RowSink {
+ public:
+  explicit FunctionSink(Write write) : write_(std::move(write)) {}
+  void write(Index first_row, std::span<const Matrix> parts) override { write_(first_row, parts); }
+
+ private:
+  Write write_;
+};
 
 // A column of int64 that holds value(0) to value(rows - 1).
 template <class Value>

@@ -2,6 +2,8 @@
 
 #include <nanobind/ndarray.h>
 
+#include <functional>
+
 #include "binding.h"
 #include "tandem/matrix/operations.h"
 
@@ -47,12 +49,9 @@ void bind_matrix(nb::module_& module) {
           WithoutGil())
       .def(
           "copy_from", [](const Matrix& matrix, const Matrix& source) { matrix.copy_from(source); }, WithoutGil())
-      .def(
-          "plus", [](const Matrix& a, const Matrix& b) { return a + b; }, WithoutGil())
-      .def(
-          "minus", [](const Matrix& a, const Matrix& b) { return a - b; }, WithoutGil())
-      .def(
-          "times", [](const Matrix& a, const Matrix& b) { return a * b; }, WithoutGil())
+      .def("plus", std::plus<Matrix>(), WithoutGil())
+      .def("minus", std::minus<Matrix>(), WithoutGil())
+      .def("times", std::multiplies<Matrix>(), WithoutGil())
       .def("transpose", transpose, WithoutGil())
       .def("one_hot", one_hot, WithoutGil())
       .def(

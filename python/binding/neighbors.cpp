@@ -46,8 +46,8 @@ void bind_plans(nb::module_& module) {
   module.def(
       "open_index_device",
       [](const ComputeOptions& compute, const Matrix& points, Index k) {
-        return open_index_device(compute, compute.dtype.value_or(points.dtype()), points.rows(), points.cols(),
-                                 points.rows(), k);
+        const Dtype dtype = compute.dtype.value_or(points.dtype());
+        return open_index_device(compute, dtype, points.rows(), points.cols(), points.rows(), k);
       },
       WithoutGil());
   module.def(
