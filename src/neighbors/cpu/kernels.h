@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "neighbors/cpu/lookout.h"
+#include "neighbors/cpu/task_progress.h"
 #include "neighbors/query/backend.h"
 
 namespace tandem {

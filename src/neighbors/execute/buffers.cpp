@@ -6,7 +6,7 @@
 #include "core/parallel.h"
 #include "matrix/transfers.h"
 #include "neighbors/cpu/kernels.h"
-#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/execute/out_of_core.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

@@ -2,7 +2,7 @@
 
 // Lists of neighbours that are put together from parts.
 
-#include "neighbors/execute/block_search.h"
+#include "neighbors/execute/executor.h"
 
 namespace tandem {
 

@@ -3,9 +3,9 @@
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"
-#include "neighbors/execute/buffer_tree.h"
-#include "neighbors/execute/on_devices.h"
-#include "neighbors/execute/on_ranks.h"
+#include "neighbors/execute/out_of_core.h"
+#include "neighbors/execute/several_devices.h"
+#include "neighbors/execute/ranks.h"
 #include "neighbors/query/launches.h"
 
 namespace tandem {

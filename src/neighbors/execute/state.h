@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "neighbors/tree/embedding.h"
+#include "neighbors/metric/embedding.h"
 
 namespace tandem {
 

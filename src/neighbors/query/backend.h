@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "neighbors/tree/embedding.h"
+#include "neighbors/metric/embedding.h"
 
 namespace tandem {
 

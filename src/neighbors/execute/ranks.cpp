@@ -5,8 +5,8 @@
 #include "device/memory/host_memory.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/on_ranks.h"
-#include "neighbors/query/merge.h"
+#include "neighbors/execute/ranks.h"
+#include "neighbors/execute/merge.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 

@@ -5,9 +5,9 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/transfers.h"
-#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/execute/out_of_core.h"
 #include "neighbors/query/launches.h"
-#include "neighbors/query/merge.h"
+#include "neighbors/execute/merge.h"
 
 namespace tandem {
 namespace {

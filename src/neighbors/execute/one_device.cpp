@@ -1,4 +1,4 @@
-#include "neighbors/execute/block_search.h"
+#include "neighbors/execute/executor.h"
 
 #include <array>
 #include <ranges>

@@ -4,12 +4,12 @@
 #include "device/state.h"
 #include "distributed/collectives.h"
 #include "matrix/access.h"
-#include "neighbors/execute/block_search.h"
-#include "neighbors/execute/buffer_tree.h"
+#include "neighbors/execute/executor.h"
+#include "neighbors/execute/out_of_core.h"
 #include "neighbors/execute/list_size.h"
-#include "neighbors/execute/magnitudes.h"
-#include "neighbors/execute/on_devices.h"
-#include "neighbors/execute/on_ranks.h"
+#include "neighbors/metric/magnitudes.h"
+#include "neighbors/execute/several_devices.h"
+#include "neighbors/execute/ranks.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

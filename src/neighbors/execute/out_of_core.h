@@ -8,7 +8,7 @@
 // that fill them are the host's. Those boxes come from the chunks' roots, so a chunk has no frame.
 
 #include "device/runtime/runtime.h"
-#include "neighbors/execute/block_search.h"
+#include "neighbors/execute/executor.h"
 #include "neighbors/execute/buffers.h"
 
 namespace tandem {

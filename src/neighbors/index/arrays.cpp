@@ -5,9 +5,9 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/execute/buffer_tree.h"
-#include "neighbors/execute/magnitudes.h"
-#include "neighbors/execute/on_devices.h"
+#include "neighbors/execute/out_of_core.h"
+#include "neighbors/metric/magnitudes.h"
+#include "neighbors/execute/several_devices.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "neighbors/execute/magnitudes.h"
+#include "neighbors/metric/magnitudes.h"
 
 #include "core/dispatch.h"
 #include "core/parallel.h"

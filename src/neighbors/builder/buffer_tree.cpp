@@ -9,8 +9,8 @@
 #include "core/parallel.h"
 #include "device/state.h"
 #include "matrix/access.h"
-#include "neighbors/execute/buffer_tree.h"
-#include "neighbors/tree/partitioner.h"
+#include "neighbors/execute/out_of_core.h"
+#include "neighbors/builder/partitioner.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

@@ -9,8 +9,8 @@
 #include "device/profiled.h"
 #include "distributed/collectives.h"
 #include "matrix/access.h"
-#include "neighbors/execute/on_ranks.h"
-#include "neighbors/twins.h"
+#include "neighbors/execute/ranks.h"
+#include "neighbors/estimates/duplicates.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -24,7 +24,7 @@ struct OnHost {
   using i64 = Index;
 #define TD_FUNCTION static
 #define TD_GLOBAL
-#include "neighbors/query/reduce.cl"
+#include "neighbors/estimates/reduce.cl"
 #undef TD_FUNCTION
 #undef TD_GLOBAL
 };
@@ -40,7 +40,7 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   const Profiled profiled("reduce_neighbors", out.dtype(), device,
                           found.indices.bytes() + found.distances.bytes() + out.bytes());
   if (!device.is_cpu()) {
-    Program program("neighbors/gpu/estimate.cl", out.dtype());
+    Program program("neighbors/estimates/gpu/estimate.cl", out.dtype());
     program.define("DISTANCE", dialect_name(found.distances.dtype()));
     gpu_of(device).kernel(program, "estimate")(grid_of_items(out.size()), kind, by_distance, found.indices,
                                                found.distances, k, values, values.cols(), out, out.rows(), cols);

@@ -1,4 +1,4 @@
-#include "neighbors/tree/embedding.h"
+#include "neighbors/metric/embedding.h"
 
 #include <cmath>
 #include <numbers>
@@ -7,7 +7,7 @@
 #include "core/names.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/execute/magnitudes.h"
+#include "neighbors/metric/magnitudes.h"
 
 namespace tandem {
 namespace {

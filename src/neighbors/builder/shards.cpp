@@ -3,9 +3,9 @@
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/magnitudes.h"
-#include "neighbors/execute/on_ranks.h"
-#include "neighbors/tree/partitioner.h"
+#include "neighbors/metric/magnitudes.h"
+#include "neighbors/execute/ranks.h"
+#include "neighbors/builder/partitioner.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "neighbors/execute/on_devices.h"
+#include "neighbors/execute/several_devices.h"
 
 #include <condition_variable>
 

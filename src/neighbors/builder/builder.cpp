@@ -8,8 +8,8 @@
 #include "device/profiled.h"
 #include "device/state.h"
 #include "matrix/access.h"
-#include "neighbors/execute/buffer_tree.h"
-#include "neighbors/execute/on_devices.h"
+#include "neighbors/execute/out_of_core.h"
+#include "neighbors/execute/several_devices.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 // Defines: DISTANCE, the type of the distances.
 
 typedef DISTANCE Distance;
-#include "neighbors/query/reduce.cl"
+#include "neighbors/estimates/reduce.cl"
 
 TD_KERNEL(TD_GROUP_SIZE)
 void estimate(int kind, int by_distance, TD_GLOBAL const i64* rows, TD_GLOBAL const Distance* distances, i64 k,

@@ -1,12 +1,12 @@
-#include "neighbors/twins.h"
+#include "neighbors/estimates/duplicates.h"
 
 #include <numeric>
 
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/magnitudes.h"
-#include "neighbors/execute/on_ranks.h"
+#include "neighbors/metric/magnitudes.h"
+#include "neighbors/execute/ranks.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 #include "neighbors/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "neighbors/cpu/marks.cpp"
+#define HWY_TARGET_INCLUDE "neighbors/cpu/chunk_masks.cpp"
 #include <hwy/foreach_target.h>
 
 #include "neighbors/cpu/keys-inl.h"
