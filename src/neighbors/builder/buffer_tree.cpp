@@ -9,8 +9,8 @@
 #include "core/parallel.h"
 #include "device/state.h"
 #include "matrix/access.h"
-#include "neighbors/execute/out_of_core.h"
 #include "neighbors/builder/partitioner.h"
+#include "neighbors/execute/out_of_core.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -26,7 +26,8 @@ Index chunks_for(const IndexState& index) {
   }
   const auto room =
       static_cast<double>(std::min(available_memory(index.device) * 3 / 10, index.device.largest_allocation()));
-  const std::size_t row_bytes = Tree::bytes_for(32768, index.space.cols(), index.space.dtype(), true) / 32768 + 3;
+  const std::size_t row_bytes =
+      Tree::bytes_for(32768, index.embedding.cols(), index.embedding.dtype(), true) / 32768 + 3;
   constexpr double unevenness = 1.15;  // Of chunks that a sample has cut.
   const double chunks = std::ceil(unevenness * static_cast<double>(index.rows * row_bytes) / std::max(room, 1.0));
   if (chunks > static_cast<double>(ceil_div(index.rows, 2 * tree_width)) && index.rows > 0) {
@@ -49,7 +50,7 @@ void for_each_block(const RowSource& points, std::string_view phase, const Progr
 }
 
 template <class T>
-Partitioner<T> dealer_for(const RowSource& points, Index chunks, const ProgressCallback& progress) {
+Partitioner<T> partitioner_for(const RowSource& points, Index chunks, const ProgressCallback& progress) {
   const Index cols = points.cols();
   const std::vector<Index> rows =
       sampled_rows(points.rows(), std::max<Index>(1, points.rows() / sample_size(chunks, cols)));
@@ -67,10 +68,10 @@ Partitioner<T> dealer_for(const RowSource& points, Index chunks, const ProgressC
 // Empty trees of the given sizes, in one piece of memory: a file's if asked, if they are large, or if the heap is short.
 std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& index) {
   constexpr Index alignment = 64;
-  const Space& space = index.space;
+  const MetricEmbedding& embedding = index.embedding;
   std::size_t bytes = 0;
   for (const Index rows : sizes) {
-    bytes += Tree::bytes_for(rows, space.cols(), space.dtype(), true) + alignment * Tree::array_names.size();
+    bytes += Tree::bytes_for(rows, embedding.cols(), embedding.dtype(), true) + alignment * Tree::array_names.size();
   }
   std::shared_ptr<void> memory;
   if (!index.options.scratch_folder.empty() || bytes > (256 << 20) ||
@@ -85,7 +86,7 @@ std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& ind
   std::vector<Tree> trees;
   trees.reserve(sizes.size());
   for (const Index rows : sizes) {
-    trees.emplace_back(rows, space.cols(), space.dtype(), true,
+    trees.emplace_back(rows, embedding.cols(), embedding.dtype(), true,
                        [&](std::size_t, Index count, Index width, Dtype dtype) {
                          Matrix array = Matrix::borrow(next, count, width, dtype, memory);
                          next += round_up(static_cast<Index>(array.bytes()), alignment);
@@ -97,10 +98,10 @@ std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& ind
 
 // Leaves each chunk's points in its `leaves`, row by row, and their rows in its `point_rows`, rising.
 template <class T>
-std::vector<Tree> deal(const RowSource& points, const IndexState& index, const ProgressCallback& progress) {
+std::vector<Tree> partition_points(const RowSource& points, const IndexState& index, const ProgressCallback& progress) {
   const Index chunks = chunks_for(index);
   const Index cols = points.cols();
-  const Partitioner<T> dealer = dealer_for<T>(points, chunks, progress);
+  const Partitioner<T> partitioner = partitioner_for<T>(points, chunks, progress);
   const Index task = task_rows * ceil_div(chunks, 1024);  // Keeps the table below small.
   std::vector<std::int32_t> places;  // [task][chunk]: first the counts, then where each task writes.
   const auto each_row = [&](std::string_view phase, const auto& visit) {
@@ -111,7 +112,7 @@ std::vector<Tree> deal(const RowSource& points, const IndexState& index, const P
         std::int32_t* own = &places[(first_task + begin / task) * chunks];
         const T* point = host_data<T>(block) + begin * cols;
         for (Index row = first_row + begin; row < first_row + end; ++row, point += cols) {
-          const Index chunk = dealer.chunk_of(point, row);
+          const Index chunk = partitioner.chunk_of(point, row);
           visit(point, row, chunk, own[chunk]++);
         }
       });
@@ -158,10 +159,10 @@ void finish_chunk(const Tree& chunk, const Device& device, const std::function<v
 TopTree top_tree_of(const std::vector<Tree>& chunks) {
   const Index side = chunks[0].cols * tree_width;
   const TopTree top = empty_top_tree(std::ssize(chunks), chunks[0].cols, chunks[0].leaves.dtype());
-  with_real_type(top.boxes.dtype(), [&]<class T>() {
+  with_real_type(top.bounds.dtype(), [&]<class T>() {
     for (Index chunk = 0; chunk < std::ssize(chunks); ++chunk) {
       if (chunks[chunk].rows == 0) continue;
-      const T* root = host_data<T>(chunks[chunk].boxes);
+      const T* root = host_data<T>(chunks[chunk].bounds);
       const auto* rows = host_data<std::uint32_t>(chunks[chunk].lowest_rows);
       const Index children = std::find(rows, rows + tree_width, ~0U) - rows;
       std::vector<T> sides;
@@ -176,7 +177,7 @@ TopTree top_tree_of(const std::vector<Tree>& chunks) {
 }
 
 void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress) {
-  state.trees = with_real_type(points.dtype(), [&]<class T>() { return deal<T>(points, state, progress); });
+  state.trees = with_real_type(points.dtype(), [&]<class T>() { return partition_points<T>(points, state, progress); });
   for (std::size_t chunk = 0; chunk < state.trees.size(); ++chunk) {
     const auto report_built = [&](std::size_t chunks) {
       report(progress, "building", static_cast<Index>(chunks), std::ssize(state.trees));

@@ -22,7 +22,7 @@ constexpr Index most_tree_cols = 64;
 constexpr Index fewest_tree_rows = 256;
 
 // Levina and Bickel's (2004) estimate, from how fast distances grow with rank in a sample.
-double real_dimension(const RowSource& points) {
+double intrinsic_dimension(const RowSource& points) {
   constexpr Index runs = 128;
   constexpr Index k = 8;
   const Index run = std::min<Index>(16, points.rows() / runs);
@@ -48,7 +48,7 @@ std::pair<NeighborAlgorithm, std::string> choose_in_memory(const RowSource& poin
   if (points.cols() > most_tree_cols) return {NeighborAlgorithm::brute, "there are many columns"};
   if (points.cols() <= 10) return {NeighborAlgorithm::kd_tree, "there are few columns"};
   // A walk looks at about 2^dimension leaves.
-  const double dimension = real_dimension(points);
+  const double dimension = intrinsic_dimension(points);
   const bool prunes = dimension < 0.8 * std::log2(static_cast<double>(points.rows()));
   return {prunes ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
           fmt::format("the rows fill about {:.0f} dimensions", dimension)};
@@ -96,23 +96,24 @@ std::string to_string(const SearchPlan& plan) {
                      mebibytes(plan.device_bytes));
 }
 
-bool fits(const Space& space, Index rows, bool is_split, const Device& device, std::size_t extra_bytes) {
-  const std::size_t bytes = Tree::bytes_for(rows, space.cols(), space.dtype(), is_split);
-  const std::size_t leaves = round_up(rows, tree_width) * space.cols() * size_of(space.dtype());
+bool tree_fits(const MetricEmbedding& embedding, Index rows, bool is_split, const Device& device,
+               std::size_t extra_bytes) {
+  const std::size_t bytes = Tree::bytes_for(rows, embedding.cols(), embedding.dtype(), is_split);
+  const std::size_t leaves = round_up(rows, tree_width) * embedding.cols() * size_of(embedding.dtype());
   return bytes + std::max(extra_bytes, bytes / 8) <= available_memory(device) && leaves <= device.largest_allocation();
 }
 
-std::shared_ptr<const IndexState> build_index(const RowSource& points, const Space& space, const Device& device,
-                                              IndexOptions options) {
+std::shared_ptr<const IndexState> build_index(const RowSource& points, const MetricEmbedding& embedding,
+                                              const Device& device, IndexOptions options) {
   if (device.members().size() > 1) {
-    return with_replicas(build_index(points, space, builder_among(device), options), device);
+    return with_replicas(build_index(points, embedding, builder_among(device), options), device);
   }
   constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
   const Index rows = points.rows();
   if (rows > most_rows) fail<ShapeError>("an index holds at most {} rows, but there are {}", most_rows, rows);
   require_valid_sizes(options);
-  const std::size_t data_bytes = rows * space.cols() * size_of(space.dtype());
-  const Profiled profiled("build_index", space.dtype(), device, 2 * data_bytes);
+  const std::size_t data_bytes = rows * embedding.cols() * size_of(embedding.dtype());
+  const Profiled profiled("build_index", embedding.dtype(), device, 2 * data_bytes);
 
   std::string reason = "it was asked for";
   if (options.algorithm == NeighborAlgorithm::automatic) {
@@ -120,8 +121,8 @@ std::shared_ptr<const IndexState> build_index(const RowSource& points, const Spa
     // Building holds the points as they came, unless they are the caller's own memory, and two orders of the rows.
     const Matrix first = points.read(0, std::min<Index>(rows, 1));
     const bool is_there = rows > 0 && first.is_view() && first.device() == device;
-    const bool has_room = fits(space, rows, options.algorithm == NeighborAlgorithm::kd_tree, device,
-                               (is_there ? 0 : data_bytes) + 9 * rows);
+    const bool has_room = tree_fits(embedding, rows, options.algorithm == NeighborAlgorithm::kd_tree, device,
+                                    (is_there ? 0 : data_bytes) + 9 * rows);
     if (has_sizes(options) || (!has_room && rows > fewest_tree_rows)) {
       options.algorithm = NeighborAlgorithm::buffer_kd_tree;
       reason = has_room ? options.chunks || options.depth ? "its chunks were given" : "its buffer sizes were given"
@@ -132,43 +133,44 @@ std::shared_ptr<const IndexState> build_index(const RowSource& points, const Spa
   }
 
   const ProgressCallback progress = std::exchange(options.progress, {});
-  auto state = std::make_shared<IndexState>(IndexState{std::move(options), std::move(reason), space, device, rows});
+  auto state = std::make_shared<IndexState>(IndexState{std::move(options), std::move(reason), embedding, device, rows});
   if (state->is_buffered()) {
     build_buffer_tree(points, *state, progress);
   } else {
     const Matrix all = read_all(points, device);
     const bool is_split = state->options.algorithm == NeighborAlgorithm::kd_tree;
-    const std::optional<FrameChoice> turn = is_split && state->ruler.is_euclidean() ? choose_frame(all) : std::nullopt;
-    const Tree& tree =
-        state->trees.emplace_back(rows, space.cols(), space.dtype(), is_split, device, turn ? turn->box_cols : 0);
-    if (turn) tree.frame.copy_from(turn->frame);
+    const std::optional<RotationChoice> choice =
+        is_split && state->metric.is_euclidean() ? choose_rotation(all) : std::nullopt;
+    const Tree& tree = state->trees.emplace_back(rows, embedding.cols(), embedding.dtype(), is_split, device,
+                                                 choice ? choice->box_cols : 0);
+    if (choice) tree.rotation.copy_from(choice->rotation);
     build_tree(all, tree, [&](Index done) { report(progress, "building", done, rows); });
   }
   return state;
 }
 
 std::shared_ptr<const IndexState> placed_on(const std::shared_ptr<const IndexState>& index, const Device& device) {
-  const Space& space = index->space;
+  const MetricEmbedding& embedding = index->embedding;
   IndexOptions options = index->options;
   const Index largest = std::ranges::max_element(index->trees, {}, &Tree::rows)->rows;
   const std::size_t more_for_buffers =
-      index->is_buffered() ? 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true) : 0;
-  if (!device.is_cpu() && !fits(space, largest, index->trees[0].is_split(), device, more_for_buffers)) {
+      index->is_buffered() ? 2 * Tree::bytes_for(largest, embedding.cols(), embedding.dtype(), true) : 0;
+  if (!device.is_cpu() && !tree_fits(embedding, largest, index->trees[0].is_split(), device, more_for_buffers)) {
     options.algorithm = NeighborAlgorithm::automatic;
-    return build_index(StoredRows(index, Side::reference), space, device, options);
+    return build_index(StoredRows(index, RowRole::reference), embedding, device, options);
   }
   auto state = std::make_shared<IndexState>(
-      IndexState{options, index->reason, space, device, index->rows, index->trees, index->top});
+      IndexState{options, index->reason, embedding, device, index->rows, index->trees, index->top});
   if (!state->is_buffered()) state->trees[0] = state->trees[0].on(device);
   index->require_unchanged();
   return state;
 }
 
 Matrix rough_distances(const Matrix& points, const Matrix& queries, Index k, const SearchOptions& options) {
-  const Space space({}, points.cols(), points.dtype());
-  const auto index = build_index(MatrixSource(points), space, Device(), {.algorithm = NeighborAlgorithm::brute});
+  const MetricEmbedding embedding({}, points.cols(), points.dtype());
+  const auto index = build_index(MatrixSource(points), embedding, Device(), {.algorithm = NeighborAlgorithm::brute});
   const Destination found{allocate_neighbors(queries.rows(), k, points.dtype(), Device())};
-  run_search({{*index, MatrixSource(queries), options}, k, found});
+  run_nearest({{*index, MatrixSource(queries), options}, k, found});
   return found.whole.distances;
 }
 

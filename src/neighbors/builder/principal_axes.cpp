@@ -18,9 +18,9 @@ constexpr Index fewest_cols = 4;
 // How many times less room the rows must take along the axes than along the columns.
 constexpr double least_gain = 16;
 
-using Square = std::vector<std::vector<double>>;
+using SquareMatrix = std::vector<std::vector<double>>;
 
-struct Axis {
+struct PrincipalAxis {
   double deviation;
   std::vector<double> direction;
 };
@@ -48,8 +48,8 @@ std::vector<double> center(std::vector<double>& values, Index cols) {
   return means;
 }
 
-Square covariance_of(const std::vector<double>& centered, Index cols) {
-  Square covariance(cols, std::vector<double>(cols));
+SquareMatrix covariance_of(const std::vector<double>& centered, Index cols) {
+  SquareMatrix covariance(cols, std::vector<double>(cols));
   for (Index at = 0; at < std::ssize(centered); at += cols) {
     for (Index i = 0; i < cols; ++i) {
       const double weight = centered[at + i] / sample_rows;
@@ -60,9 +60,9 @@ Square covariance_of(const std::vector<double>& centered, Index cols) {
 }
 
 // Widest first, by Jacobi's rotations. Their product is orthonormal even before they converge, and speed needs no more.
-std::vector<Axis> principal_axes(Square covariance) {
+std::vector<PrincipalAxis> principal_axes(SquareMatrix covariance) {
   const std::size_t cols = covariance.size();
-  std::vector<Axis> axes(cols, {0, std::vector<double>(cols)});
+  std::vector<PrincipalAxis> axes(cols, {0, std::vector<double>(cols)});
   for (std::size_t i = 0; i < cols; ++i) axes[i].direction[i] = 1;
   for (int sweep = 0; sweep < 5; ++sweep) {
     for (std::size_t p = 0; p < cols; ++p) {
@@ -78,12 +78,12 @@ std::vector<Axis> principal_axes(Square covariance) {
     }
   }
   for (std::size_t i = 0; i < cols; ++i) axes[i].deviation = std::sqrt(std::max(0.0, covariance[i][i]));
-  std::ranges::stable_sort(axes, std::greater(), &Axis::deviation);
+  std::ranges::stable_sort(axes, std::greater(), &PrincipalAxis::deviation);
   return axes;
 }
 
 // Widths below `finest` are never split, so they do not count.
-bool gains_enough(const Square& covariance, const std::vector<Axis>& axes, double finest) {
+bool gains_enough(const SquareMatrix& covariance, const std::vector<PrincipalAxis>& axes, double finest) {
   double log_gain = 0;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     log_gain += std::log(std::max(std::sqrt(covariance[i][i]), finest) / std::max(axes[i].deviation, finest));
@@ -99,7 +99,7 @@ std::vector<double> nearest_distances(const Matrix& sample) {
 // the rows costs the average query s^2 of them, which should stay within a leaf.
 bool has_clumps(const std::vector<double>& centered, const std::vector<double>& distances, const Matrix& points) {
   const Index cols = points.cols();
-  const FrameSlack::Line slack = FrameSlack(cols, points.dtype()).near;
+  const RotationSlack::Line slack = RotationSlack(cols, points.dtype()).near;
   double blurred = 0;
   for (Index row = 0; row < sample_rows; ++row) {
     const double* point = &centered[row * cols];
@@ -109,38 +109,38 @@ bool has_clumps(const std::vector<double>& centered, const std::vector<double>& 
   return std::pow(blurred / sample_rows, 2) * static_cast<double>(points.rows()) > tree_width;
 }
 
-Matrix frame_of(const std::vector<double>& means, const std::vector<Axis>& axes, Dtype dtype) {
+Matrix rotation_of(const std::vector<double>& means, const std::vector<PrincipalAxis>& axes, Dtype dtype) {
   const Index cols = std::ssize(means);
-  Matrix frame(1 + cols, frame_pitch(cols), dtype);
-  frame.generate([&](Index row, Index at) {
+  Matrix rotation(1 + cols, rotation_pitch(cols), dtype);
+  rotation.generate([&](Index row, Index at) {
     return at >= cols ? 0 : row == 0 ? means[at] : axes[at].direction[row - 1];
   });
-  return frame;
+  return rotation;
 }
 
-double turning_error(Index cols, Dtype dtype) {
+double rotation_error(Index cols, Dtype dtype) {
   const auto d = static_cast<double>(cols);
   return (d + 2) * (std::sqrt(d) + 1) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53);
 }
 
 }  // namespace
 
-FrameSlack::FrameSlack(Index cols, Dtype dtype) {
-  const double e = turning_error(cols, dtype);
-  const double c = turning_error(cols, Dtype::float32);
+RotationSlack::RotationSlack(Index cols, Dtype dtype) {
+  const double e = rotation_error(cols, dtype);
+  const double c = rotation_error(cols, Dtype::float32);
   const double floor = 8192 * static_cast<double>(cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022);
   near = {1 - 0x1p-7, 2048 * e * e, floor};
   far = {1 - 8 * c, 4 * e * e / c, floor / c};
 }
 
-std::optional<FrameChoice> choose_frame(const Matrix& points) {
+std::optional<RotationChoice> choose_rotation(const Matrix& points) {
   const Index cols = points.cols();
-  if (points.rows() < fewest_rows || cols < fewest_cols || cols > most_turned_cols) return std::nullopt;
+  if (points.rows() < fewest_rows || cols < fewest_cols || cols > most_rotated_cols) return std::nullopt;
   const Matrix sample = sample_of(points);
   std::vector<double> centered = sample.to_vector<double>();
   const std::vector<double> means = center(centered, cols);
-  const Square covariance = covariance_of(centered, cols);
-  const std::vector<Axis> axes = principal_axes(covariance);
+  const SquareMatrix covariance = covariance_of(centered, cols);
+  const std::vector<PrincipalAxis> axes = principal_axes(covariance);
   if (!gains_enough(covariance, axes, 1e-6 * axes[0].deviation)) return std::nullopt;
 
   std::vector<double> distances = nearest_distances(sample);
@@ -157,22 +157,22 @@ std::optional<FrameChoice> choose_frame(const Matrix& points) {
   if (!gains_enough(covariance, axes, leaf_deviation(wide_axes))) return std::nullopt;
 
   // Turned points must stay within the range that others have.
-  const double largest = largest_value(points.dtype(), cols) / (4 * std::sqrt(static_cast<double>(cols)));
+  const double largest = largest_coordinate(points.dtype(), cols) / (4 * std::sqrt(static_cast<double>(cols)));
   if (search_backend(points.device()).first_row_outside(points, 0, largest)) return std::nullopt;
-  return FrameChoice{frame_of(means, axes, points.dtype()), std::min(cols, wide_axes + 1)};
+  return RotationChoice{rotation_of(means, axes, points.dtype()), std::min(cols, wide_axes + 1)};
 }
 
-bool is_sound_frame(const Matrix& frame, double largest) {
-  const Index cols = frame.rows() - 1;
-  const std::vector<double> values = frame.to_vector<double>();
-  const auto row = [&](Index number) { return &values[number * frame.cols()]; };
+bool is_valid_rotation(const Matrix& rotation, double largest) {
+  const Index cols = rotation.rows() - 1;
+  const std::vector<double> values = rotation.to_vector<double>();
+  const auto row = [&](Index number) { return &values[number * rotation.cols()]; };
   double squared_error = 0;
   for (Index i = 1; i <= cols; ++i) {
     for (Index j = 1; j <= cols; ++j) {
       squared_error += std::pow(std::inner_product(row(i), row(i) + cols, row(j), i == j ? -1.0 : 0.0), 2);
     }
   }
-  return std::sqrt(squared_error) <= turning_error(cols, Dtype::float32) &&
+  return std::sqrt(squared_error) <= rotation_error(cols, Dtype::float32) &&
          std::all_of(row(0), row(1), [&](double x) { return std::abs(x) <= largest; });
 }
 

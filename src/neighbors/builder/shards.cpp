@@ -2,21 +2,21 @@
 
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
-#include "neighbors/execute/buffers.h"
-#include "neighbors/metric/magnitudes.h"
-#include "neighbors/execute/ranks.h"
 #include "neighbors/builder/partitioner.h"
+#include "neighbors/execute/buffers.h"
+#include "neighbors/execute/ranks.h"
+#include "neighbors/metric/magnitudes.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
 
-struct Numbered {
+struct NumberedPoints {
   Matrix points, rows;
 };
 
 // A rank with no rows has no say in the dtype.
-Space agreed_space(const RowSource& points, const IndexOptions& options, const Cluster& cluster) {
+MetricEmbedding common_embedding(const RowSource& points, const IndexOptions& options, const Cluster& cluster) {
   if (const Index cols = value_of_first(cluster, points.cols()); cols != points.cols()) {
     fail<ShapeError>("the reference points have {} columns, but those of rank 0 have {}", points.cols(), cols);
   }
@@ -26,33 +26,33 @@ Space agreed_space(const RowSource& points, const IndexOptions& options, const C
 }
 
 template <class T>
-Partitioner<T> shared_dealer(const Matrix& points, const RankShare& share) {
-  const Index ranks = share.cluster.size();
+Partitioner<T> shared_partitioner(const Matrix& points, const RankShard& shard) {
+  const Index ranks = shard.cluster.size();
   // Even the sample of a small table is no more than a rank's share.
-  const Index step = std::max(ranks, share.starts.back() / sample_size(ranks, points.cols()));
+  const Index step = std::max(ranks, shard.starts.back() / sample_size(ranks, points.cols()));
   std::vector<Index> rows = sampled_rows(points.rows(), step);
   std::vector<T> sample;
   for (Index& row : rows) {
     std::ranges::copy(points.row(row).values<T>(), std::back_inserter(sample));
-    row += share.starts[share.cluster.rank()];
+    row += shard.starts[shard.cluster.rank()];
   }
-  sample = gather_lists(share.cluster, sample);
-  return {std::move(sample), gather_lists(share.cluster, rows), points.cols(), ranks};
+  sample = gather_lists(shard.cluster, sample);
+  return {std::move(sample), gather_lists(shard.cluster, rows), points.cols(), ranks};
 }
 
 // Each copy of the points is let go as soon as the next is made.
 template <class T>
-Numbered deal(Matrix points, const RankShare& share) {
-  const Partitioner<T> dealer = shared_dealer<T>(points, share);
-  const Index first_row = share.starts[share.cluster.rank()];
+NumberedPoints send_to_regions(Matrix points, const RankShard& shard) {
+  const Partitioner<T> partitioner = shared_partitioner<T>(points, shard);
+  const Index first_row = shard.starts[shard.cluster.rank()];
   std::vector<std::int32_t> order(points.rows());
-  std::vector<Index> counts(share.cluster.size());
+  std::vector<Index> counts(shard.cluster.size());
   {
     std::vector<std::int32_t> homes(points.rows());
     parallel_blocks(
         points.rows(), rows_per_task(points.cols()), [&, values = host_data<T>(points)](Index begin, Index end) {
           for (Index row = begin; row < end; ++row) {
-            homes[row] = static_cast<std::int32_t>(dealer.chunk_of(values + row * points.cols(), first_row + row));
+            homes[row] = static_cast<std::int32_t>(partitioner.chunk_of(values + row * points.cols(), first_row + row));
           }
         });
     for (const std::int32_t home : homes) ++counts[home];
@@ -62,7 +62,7 @@ Numbered deal(Matrix points, const RankShare& share) {
   }
   Matrix leaving(points.rows(), points.cols(), points.dtype(), Device(), "rows for other ranks");
   gather_numbered(std::exchange(points, {}), order, leaving);
-  const Route route(share.cluster, counts);
+  const Route route(shard.cluster, counts);
   const Matrix arrived = route.send(std::exchange(leaving, {}));
   const Matrix rows(std::ssize(order), 1, Dtype::int64);
   std::ranges::transform(order, host_data<Index>(rows), [&](Index row) { return first_row + row; });
@@ -70,21 +70,21 @@ Numbered deal(Matrix points, const RankShare& share) {
 }
 
 template <class T>
-TopTree regions_of(const Numbered& own, const Cluster& cluster) {
+TopTree regions_of(const NumberedPoints& own, const Cluster& cluster) {
   const Index cols = own.points.cols();
-  std::vector<T> box(2 * cols, std::numeric_limits<T>::infinity());
+  std::vector<T> corners(2 * cols, std::numeric_limits<T>::infinity());
   const T* point = host_data<T>(own.points);
   for (Index row = 0; row < own.points.rows(); ++row, point += cols) {
     for (Index col = 0; col < cols; ++col) {
-      box[col] = std::min(box[col], point[col]);
-      box[cols + col] = row == 0 ? point[col] : std::max(box[cols + col], point[col]);
+      corners[col] = std::min(corners[col], point[col]);
+      corners[cols + col] = row == 0 ? point[col] : std::max(corners[cols + col], point[col]);
     }
   }
   // Ties are pruned by 32 bits of the row. A number that is too low only prunes less.
   const Index lowest_row = own.rows.empty() ? -1 : std::min<Index>(own.rows.at<Index>(0, 0), UINT32_MAX - 1);
 
   const TopTree top = empty_top_tree(cluster.size(), cols, own.points.dtype());
-  for (Index rank = 0; const auto& [sides, row] : gather_values(cluster, std::pair(box, lowest_row))) {
+  for (Index rank = 0; const auto& [sides, row] : gather_values(cluster, std::pair(corners, lowest_row))) {
     set_box(top, rank++, sides, static_cast<std::uint32_t>(row));
   }
   return top;
@@ -94,56 +94,58 @@ TopTree regions_of(const Numbered& own, const Cluster& cluster) {
 
 std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, const Device& device,
                                                  const IndexOptions& options, const Cluster& cluster) {
-  const Space given = agreed_space(own_points, options, cluster);
+  const MetricEmbedding given = common_embedding(own_points, options, cluster);
   if (own_points.rows() > INT32_MAX) fail<ShapeError>("a rank gives at most {} rows", INT32_MAX);
-  Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, Side::reference);
+  Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, RowRole::reference);
   const Extremes own = extremes_of({MatrixSource(points)}, options.progress);
   Extremes all;
   for (const auto& [least, greatest] : gather_values(cluster, std::pair(own.least, own.greatest)))
     all.include({least, greatest});
-  const Space space = given.with_exponent(exponent_with_headroom(given, all));
-  points = read_all(ScaledRows({MatrixSource(points)}, space, Side::reference));
+  const MetricEmbedding embedding = given.with_exponent(exponent_with_headroom(given, all));
+  points = read_all(ScaledRows({MatrixSource(points)}, embedding, RowRole::reference));
 
   // A query's neighbours come from all ranks, so each needs every row's mark.
-  if (FineMarks& marks = *space.fine_rows(); is_true_anywhere(cluster, !marks.all().empty())) {
-    const std::span<const std::uint32_t> own_marks = marks.writable(points.rows());
-    const std::vector<std::uint32_t> gathered = gather_lists(cluster, std::vector(own_marks.begin(), own_marks.end()));
-    std::ranges::copy(gathered, marks.writable(std::ssize(gathered)).begin());
+  if (TinyHashes& hashes = *embedding.tiny_hashes(); is_true_anywhere(cluster, !hashes.all().empty())) {
+    const std::span<const std::uint32_t> own_hashes = hashes.writable(points.rows());
+    const std::vector<std::uint32_t> gathered =
+        gather_lists(cluster, std::vector(own_hashes.begin(), own_hashes.end()));
+    std::ranges::copy(gathered, hashes.writable(std::ssize(gathered)).begin());
   }
-  return build_stored_on_ranks(std::move(points), space, device, options, cluster);
+  return build_stored_on_ranks(std::move(points), embedding, device, options, cluster);
 }
 
-std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const Space& space, const Device& device,
-                                                        const IndexOptions& options, const Cluster& cluster) {
-  const auto share = std::make_shared<RankShare>(RankShare{cluster, starts_of(cluster, points.rows())});
-  Numbered own;
-  with_real_type(space.dtype(), [&]<class T>() {
+std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const MetricEmbedding& embedding,
+                                                        const Device& device, const IndexOptions& options,
+                                                        const Cluster& cluster) {
+  const auto shard = std::make_shared<RankShard>(RankShard{cluster, starts_of(cluster, points.rows())});
+  NumberedPoints own;
+  with_real_type(embedding.dtype(), [&]<class T>() {
     const ProfilePhase phase("deal_rows");
-    own = deal<T>(std::move(points), *share);
-    share->regions = regions_of<T>(own, cluster);
+    own = send_to_regions<T>(std::move(points), *shard);
+    shard->regions = regions_of<T>(own, cluster);
   });
-  share->rows = own.rows;
-  share->local = build_index(MatrixSource(own.points), space, device, options);
+  shard->rows = own.rows;
+  shard->local = build_index(MatrixSource(own.points), embedding, device, options);
 
-  auto all = std::make_shared<IndexState>(*share->local);
-  all->rows = share->starts.back();
-  all->share = share;
+  auto all = std::make_shared<IndexState>(*shard->local);
+  all->rows = shard->starts.back();
+  all->shard = shard;
   return all;
 }
 
-Matrix own_queries(const RankShare& share) {
-  const std::span<const Index> rows = share.rows.values<Index>();
-  std::vector<Index> counts(share.cluster.size());
-  for (int rank = 0; rank < share.cluster.size(); ++rank) {
+Matrix own_queries(const RankShard& shard) {
+  const std::span<const Index> rows = shard.rows.values<Index>();
+  std::vector<Index> counts(shard.cluster.size());
+  for (int rank = 0; rank < shard.cluster.size(); ++rank) {
     counts[rank] =
-        std::ranges::lower_bound(rows, share.starts[rank + 1]) - std::ranges::lower_bound(rows, share.starts[rank]);
+        std::ranges::lower_bound(rows, shard.starts[rank + 1]) - std::ranges::lower_bound(rows, shard.starts[rank]);
   }
-  const Route route(share.cluster, counts);
-  const Matrix points = route.send(StoredRows(share.local, Side::queries).read(0, share.local->rows));
-  const Matrix numbers = route.send(share.rows);
+  const Route route(shard.cluster, counts);
+  const Matrix points = route.send(StoredRows(shard.local, RowRole::queries).read(0, shard.local->rows));
+  const Matrix numbers = route.send(shard.rows);
   std::vector<std::int32_t> places(points.rows());
   for (std::int32_t place = 0; const Index row : numbers.values<Index>()) {
-    places[row - share.starts[share.cluster.rank()]] = place++;
+    places[row - shard.starts[shard.cluster.rank()]] = place++;
   }
   Matrix in_order = points.create();
   gather_numbered(points, places, in_order);

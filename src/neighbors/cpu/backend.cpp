@@ -23,8 +23,8 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
   parallel_blocks(queries.rows(), 4096, [&](Index begin, Index end) {
     std::fill(&home_of[begin], &home_of[begin] + (end - begin), 0);
     const T* points = host_data<T>(queries) + begin * tree.cols;
-    std::vector<T> turned(tree.is_turned() ? (end - begin) * tree.box_cols : 0);
-    if (tree.is_turned()) turn_on_cpu(tree, std::exchange(points, turned.data()), end - begin, turned.data());
+    std::vector<T> rotated(tree.is_rotated() ? (end - begin) * tree.box_cols : 0);
+    if (tree.is_rotated()) rotate_on_cpu(tree, std::exchange(points, rotated.data()), end - begin, rotated.data());
     // Level by level, so that the loads of different queries overlap.
     for (Index half = tree.leaf_span() / 2; (half >> shift) > 0; half /= 2) {
       for (Index query = begin; query < end; ++query) {
@@ -66,31 +66,32 @@ class CpuSearchBackend final : public SearchBackend {
   }
 
   void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) const override {
-    Lookout lookout(on_progress, tree.rows);
-    build_on_cpu(points, tree, lookout);
+    TaskProgress progress(on_progress, tree.rows);
+    build_on_cpu(points, tree, progress);
   }
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
-    if (tree.is_split() || !block.ruler.is_euclidean()) {
+    if (tree.is_split() || !block.metric.is_euclidean()) {
       walk(tree, block, nullptr, device);
-    } else if (Shortlist::suits(tree, block)) {
+    } else if (ShortlistBound::suits(tree, block)) {
       // A task's queries stay in the second cache, and share the work of centring the points.
       const Index task =
           round_up(std::min<Index>(200, ceil_div(block.queries.rows(), thread_limit())), shortlist_tile_queries);
-      in_tasks(block, task,
-               [&](Index begin, Index end, Lookout& lookout) { shortlist_on_cpu(tree, block, begin, end, lookout); });
+      in_tasks(block, task, [&](Index begin, Index end, TaskProgress& progress) {
+        shortlist_on_cpu(tree, block, begin, end, progress);
+      });
     } else {
       in_tasks(block, 32,
-               [&](Index begin, Index end, Lookout& lookout) { scan_on_cpu(tree, block, begin, end, lookout); });
+               [&](Index begin, Index end, TaskProgress& progress) { scan_on_cpu(tree, block, begin, end, progress); });
     }
   }
 
-  void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
+  void find_within(const Tree& tree, const SearchBlock& block, const Matrix& offsets,
                    const Device& device) const override {
-    walk(tree, block, host_data<Index>(places), device);
+    walk(tree, block, host_data<Index>(offsets), device);
   }
 
-  static void walk(const Tree& tree, const SearchBlock& block, Index* places, const Device& device) {
+  static void walk(const Tree& tree, const SearchBlock& block, Index* offsets, const Device& device) {
     const Matrix order =
         with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries, device); });
     // A task stays short even if its queries meet every point.
@@ -98,19 +99,19 @@ class CpuSearchBackend final : public SearchBackend {
         std::clamp<Index>((Index{1} << 30) / std::max<Index>(1, tree.rows * tree.cols), tree.is_split() ? 8 : 1, 64);
     // Among the zeros that stand for a mapped file's lost leaves, every query would meet every point.
     const MappedFile* const file = tree.leaves.empty() ? nullptr : mapping_at(host_bytes(tree.leaves));
-    in_tasks(block, task, [&](Index begin, Index end, Lookout&) {
+    in_tasks(block, task, [&](Index begin, Index end, TaskProgress&) {
       if (file != nullptr) file->require_recently_unchanged();
-      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), places);
+      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), offsets);
     });
   }
 
   template <class Task>
   static void in_tasks(const SearchBlock& block, Index size, const Task& task) {
-    Lookout lookout(block.on_progress, block.queries.rows());
+    TaskProgress progress(block.on_progress, block.queries.rows());
     parallel_blocks(block.queries.rows(), size, [&](Index begin, Index end) {
-      if (lookout.is_cancelled()) return;
-      task(begin, end, lookout);
-      lookout.passes(end - begin);
+      if (progress.is_cancelled()) return;
+      task(begin, end, progress);
+      progress.advance(end - begin);
     });
   }
 };

@@ -11,9 +11,9 @@ namespace tandem {
 namespace {
 
 // A sort key in the high half and a row in the low half, so no two are equal.
-using Entry = std::uint64_t;
+using SortEntry = std::uint64_t;
 
-constexpr std::uint32_t row_of(Entry entry) { return static_cast<std::uint32_t>(entry); }
+constexpr std::uint32_t row_of(SortEntry entry) { return static_cast<std::uint32_t>(entry); }
 
 template <class T>
 T median_of(T a, T b, T c) {
@@ -29,13 +29,13 @@ std::uint32_t sort_key(T value) {
 }
 
 // std::nth_element, with partitions free of branches, which random keys would mispredict half the time.
-void select(Entry* first, Entry* nth, Entry* last) {
+void select(SortEntry* first, SortEntry* nth, SortEntry* last) {
   for (int rounds = 0; last - first > 4 && rounds < 64; ++rounds) {
     const Index quarter = (last - first) / 4;
-    const Entry pivot = median_of(first[quarter], first[2 * quarter], first[3 * quarter]);
-    Entry* boundary = first;
-    for (Entry* at = first; at != last; ++at) {
-      const Entry entry = std::exchange(*at, *boundary);
+    const SortEntry pivot = median_of(first[quarter], first[2 * quarter], first[3 * quarter]);
+    SortEntry* boundary = first;
+    for (SortEntry* at = first; at != last; ++at) {
+      const SortEntry entry = std::exchange(*at, *boundary);
       *boundary = entry;
       boundary += entry < pivot;
     }
@@ -47,35 +47,35 @@ void select(Entry* first, Entry* nth, Entry* last) {
 template <class T>
 class TreeBuilder {
  public:
-  TreeBuilder(const Matrix& points, const Tree& tree, Lookout& lookout)
+  TreeBuilder(const Matrix& points, const Tree& tree, TaskProgress& progress)
       : tree_(tree),
-        lookout_(lookout),
+        progress_(progress),
         points_(host_data<T>(points)),
-        coordinates_(host_data<T>(tree.is_turned() ? tree.leaves : points)),
+        coordinates_(host_data<T>(tree.is_rotated() ? tree.leaves : points)),
         storage_(tree.rows, 1, Dtype::int64, tree.leaves.device(), "building the search index"),
-        entries_(host_data<Entry>(storage_)) {}
+        entries_(host_data<SortEntry>(storage_)) {}
 
   void build() {
     parallel_blocks(tree_.rows, rows_per_task(1), [&](Index begin, Index end) {
       for (Index row = begin; row < end; ++row) entries_[row] = row;
-      if (!tree_.is_turned()) return;
-      turn_on_cpu(tree_, points_ + begin * tree_.cols, end - begin, coordinates_ + begin * tree_.box_cols);
+      if (!tree_.is_rotated()) return;
+      rotate_on_cpu(tree_, points_ + begin * tree_.cols, end - begin, coordinates_ + begin * tree_.box_cols);
     });
     if (tree_.is_split()) split(0, tree_.leaf_span());
-    if (tree_.is_turned()) fill_nodes();
+    if (tree_.is_rotated()) fill_nodes();
     parallel_blocks(tree_.leaf_count, rows_per_task(tree_.leaves.cols()), [&](Index begin, Index end) {
       for (Index leaf = begin; leaf < end; ++leaf) {
         gather_leaf(leaf, points_, tree_.cols, host_data<T>(tree_.leaves) + leaf * tree_.leaves.cols());
       }
     });
-    if (tree_.is_split() && !tree_.is_turned()) fill_nodes();
+    if (tree_.is_split() && !tree_.is_rotated()) fill_nodes();
   }
 
  private:
-  T coordinate(Entry entry, Index axis) const { return coordinates_[row_of(entry) * tree_.box_cols + axis]; }
+  T coordinate(SortEntry entry, Index axis) const { return coordinates_[row_of(entry) * tree_.box_cols + axis]; }
 
   // The axis of greatest variance in a sample.
-  Index widest_axis(std::span<const Entry> entries) const {
+  Index widest_axis(std::span<const SortEntry> entries) const {
     const Index samples = std::min<Index>(std::ssize(entries), entries.size() > 1024 ? 256 : 64);
     const Index step = std::ssize(entries) / samples;
     Index widest = 0;
@@ -89,9 +89,9 @@ class TreeBuilder {
         sum += offset;
         squares += offset * offset;
       }
-      const T spread = squares - sum / static_cast<T>(samples) * sum;
-      widest = spread > greatest ? axis : widest;
-      greatest = std::max(greatest, spread);
+      const T variance = squares - sum / static_cast<T>(samples) * sum;
+      widest = variance > greatest ? axis : widest;
+      greatest = std::max(greatest, variance);
     }
     return widest;
   }
@@ -103,22 +103,22 @@ class TreeBuilder {
       split(first_leaf, span / 2);
       return;
     }
-    const std::span<Entry> entries(entries_ + first_leaf * tree_width,
-                                   entries_ + std::min(tree_.rows, (first_leaf + span) * tree_width));
+    const std::span<SortEntry> entries(entries_ + first_leaf * tree_width,
+                                       entries_ + std::min(tree_.rows, (first_leaf + span) * tree_width));
     const bool is_worth_tasks = std::ssize(entries) > task_entries;
-    if (is_worth_tasks && !lookout_.passes()) return;
+    if (is_worth_tasks && !progress_.advance()) return;
     const Index axis = widest_axis(entries);
     // Measured from a typical point, 32 bits tell even float64 values far from the origin apart.
     const T origin = median_of(coordinate(entries.front(), axis), coordinate(entries[entries.size() / 2], axis),
                                coordinate(entries.back(), axis));
     const auto set_keys = [&](Index begin, Index end) {
-      for (Entry& entry : entries.subspan(begin, end - begin)) {
-        entry = Entry{sort_key(coordinate(entry, axis) - origin)} << 32 | row_of(entry);
+      for (SortEntry& entry : entries.subspan(begin, end - begin)) {
+        entry = SortEntry{sort_key(coordinate(entry, axis) - origin)} << 32 | row_of(entry);
       }
     };
     is_worth_tasks ? parallel_blocks(std::ssize(entries), task_entries, set_keys) : set_keys(0, std::ssize(entries));
 
-    Entry* middle = entries_ + middle_leaf * tree_width;
+    SortEntry* middle = entries_ + middle_leaf * tree_width;
     select(entries.data(), middle, entries.data() + entries.size());
     host_data<std::int32_t>(tree_.split_axes)[middle_leaf] = static_cast<std::int32_t>(axis);
     host_data<T>(tree_.split_values)[middle_leaf] = coordinate(*middle, axis);
@@ -128,7 +128,7 @@ class TreeBuilder {
       parallel_for(2, [&](Index half) {
         split_half(half);
         const Index rows = half == 0 ? middle - entries.data() : entries.data() + entries.size() - middle;
-        if (rows <= task_entries) lookout_.passes(rows);
+        if (rows <= task_entries) progress_.advance(rows);
       });
     } else {
       split_half(0);
@@ -156,19 +156,19 @@ class TreeBuilder {
 
   void fill_node(Index node, Index children) const {
     const Index side = tree_.box_cols * tree_width;
-    std::vector<T> turned_leaf(tree_.is_turned() ? side : 0);
-    T* boxes = host_data<T>(tree_.boxes);
+    std::vector<T> rotated_leaf(tree_.is_rotated() ? side : 0);
+    T* bounds = host_data<T>(tree_.bounds);
     auto* lowest_rows = host_data<std::uint32_t>(tree_.lowest_rows);
-    std::fill_n(boxes + node * 2 * side, 2 * side, infinity);
+    std::fill_n(bounds + node * 2 * side, 2 * side, infinity);
     std::fill_n(lowest_rows + node * tree_width, tree_width, ~0U);
 
     for (Index lane = 0; lane < std::min<Index>(children, tree_width); ++lane) {
       const Index child = node * tree_width + 1 + lane;
       const Index leaf = child - tree_.first_leaf;
-      const T* lows = leaf >= 0 ? host_data<T>(tree_.leaves) + leaf * side : boxes + child * 2 * side;
-      if (leaf >= 0 && tree_.is_turned()) {
-        gather_leaf(leaf, coordinates_, tree_.box_cols, turned_leaf.data());
-        lows = turned_leaf.data();
+      const T* lows = leaf >= 0 ? host_data<T>(tree_.leaves) + leaf * side : bounds + child * 2 * side;
+      if (leaf >= 0 && tree_.is_rotated()) {
+        gather_leaf(leaf, coordinates_, tree_.box_cols, rotated_leaf.data());
+        lows = rotated_leaf.data();
       }
       const T* highs = leaf >= 0 ? lows : lows + side;
       const std::uint32_t* rows =
@@ -176,8 +176,8 @@ class TreeBuilder {
       const Index count = std::find(rows, rows + tree_width, ~0U) - rows;
       lowest_rows[node * tree_width + lane] = std::ranges::min(std::span(rows, count));
       for (Index at = 0; at < side; at += tree_width) {
-        boxes[node * 2 * side + at + lane] = std::ranges::min(std::span(lows + at, count));
-        boxes[node * 2 * side + side + at + lane] = std::ranges::max(std::span(highs + at, count));
+        bounds[node * 2 * side + at + lane] = std::ranges::min(std::span(lows + at, count));
+        bounds[node * 2 * side + side + at + lane] = std::ranges::max(std::span(highs + at, count));
       }
     }
   }
@@ -186,17 +186,17 @@ class TreeBuilder {
   static constexpr T infinity = std::numeric_limits<T>::infinity();
 
   const Tree& tree_;
-  Lookout& lookout_;
+  TaskProgress& progress_;
   const T* points_;
   T* coordinates_;  // What is split. Turned points borrow the leaves' memory until the boxes are known.
   Matrix storage_;
-  Entry* entries_;
+  SortEntry* entries_;
 };
 
 }  // namespace
 
-void build_on_cpu(const Matrix& points, const Tree& tree, Lookout& lookout) {
-  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree, lookout).build(); });
+void build_on_cpu(const Matrix& points, const Tree& tree, TaskProgress& progress) {
+  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree, progress).build(); });
 }
 
 }  // namespace tandem

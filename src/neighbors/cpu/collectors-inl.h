@@ -25,19 +25,19 @@ inline std::uint32_t own_row_of(const SearchBlock& block, Index query) {
 
 // Counts or lists the rows within the limit, for one query at a time.
 template <class T>
-class Within {
+class WithinRadius {
  public:
-  Within(const SearchBlock& block, Index* places)
+  WithinRadius(const SearchBlock& block, Index* offsets)
       : block_(block),
-        places_(places),
+        offsets_(offsets),
         rows_(host_data<Index>(block.found.indices)),
         keys_(host_data<T>(block.found.distances)) {}
 
   void start(Index query) {
     query_ = query;
     own_row_ = own_row_of(block_, query);
-    place_ = rows_ != nullptr ? places_[query] : 0;
-    end_ = rows_ != nullptr ? places_[query + 1] : 0;
+    next_ = rows_ != nullptr ? offsets_[query] : 0;
+    end_ = rows_ != nullptr ? offsets_[query + 1] : 0;
   }
 
   static constexpr Index wanted() { return tree_width; }
@@ -46,28 +46,28 @@ class Within {
 
   void offer(T key, std::uint32_t row) {
     if (row == own_row_) return;
-    if (place_ < end_) {
-      rows_[place_] = row;
-      keys_[place_] = key;
+    if (next_ < end_) {
+      rows_[next_] = row;
+      keys_[next_] = key;
     }
-    ++place_;
+    ++next_;
   }
 
   void finish() {
-    if (rows_ == nullptr) places_[query_] = place_;
-    for (; place_ < end_; ++place_) {
-      rows_[place_] = -1;
-      keys_[place_] = std::numeric_limits<T>::infinity();
+    if (rows_ == nullptr) offsets_[query_] = next_;
+    for (; next_ < end_; ++next_) {
+      rows_[next_] = -1;
+      keys_[next_] = std::numeric_limits<T>::infinity();
     }
   }
 
  private:
   const SearchBlock& block_;
-  Index* places_;
+  Index* offsets_;
   Index* rows_;
   T* keys_;
   Index query_ = 0;
-  Index place_ = 0;
+  Index next_ = 0;
   Index end_ = 0;  // Of the list. A mapped file that changes can make it differ from its count.
   std::uint32_t own_row_ = no_row;
 };

@@ -24,12 +24,14 @@ class Measurer {
  public:
   using Keys = Vector<T>[vectors_across<T>];
 
-  Measurer(const KernelMetric& ruler, Index cols) : norm_(ruler.norm), box_(host_data<T>(ruler.box)), cols_(cols) {}
+  Measurer(const KernelMetric& metric, Index cols)
+      : norm_(metric.norm), periods_(host_data<T>(metric.periods)), cols_(cols) {}
 
   HWY_INLINE void of_leaf(const T* query, const T* points, Keys& keys) const {
     accumulate(keys, [&](Index col, Index at) HWY_ATTR {
       const Vector<T> gap = splat(query[col]) - load(points + at);
-      return is_euclidean || box_ == nullptr ? gap : hn::Min(hn::Abs(gap), hn::Abs(splat(box_[col]) - hn::Abs(gap)));
+      return is_euclidean || periods_ == nullptr ? gap
+                                                 : hn::Min(hn::Abs(gap), hn::Abs(splat(periods_[col]) - hn::Abs(gap)));
     });
   }
 
@@ -38,9 +40,9 @@ class Measurer {
     accumulate(keys, [&](Index col, Index at) HWY_ATTR {
       const Vector<T> q = splat(query[col]);
       const Vector<T> gap = q - hn::Min(hn::Max(q, load(lows + at)), load(highs + at));
-      if (is_euclidean || box_ == nullptr) return gap;
+      if (is_euclidean || periods_ == nullptr) return gap;
       // The way round is shortest where the direct way is closest to a period.
-      const Vector<T> period = splat(box_[col]);
+      const Vector<T> period = splat(periods_[col]);
       const Vector<T> farthest = hn::Max(hn::Abs(q - load(lows + at)), hn::Abs(q - load(highs + at)));
       return hn::Min(hn::Abs(gap), hn::Max(hn::Max(period - farthest, hn::Abs(gap) - period), splat<T>(0)));
     });
@@ -55,17 +57,17 @@ class Measurer {
 #pragma GCC unroll 8
       for (int v = 0; v < vectors_across<T>; ++v) {
         const Vector<T> gap = gap_at(col, col * tree_width + v * lanes<T>);
-        if (is_euclidean || norm_ == Norm::squares) {
+        if (is_euclidean || norm_ == Norm::squared_l2) {
           keys[v] = fused<T>(gap, gap, keys[v]);
         } else {
-          keys[v] = norm_ == Norm::sum ? keys[v] + hn::Abs(gap) : hn::Max(keys[v], hn::Abs(gap));
+          keys[v] = norm_ == Norm::l1 ? keys[v] + hn::Abs(gap) : hn::Max(keys[v], hn::Abs(gap));
         }
       }
     }
   }
 
   Norm norm_;
-  const T* box_;
+  const T* periods_;
   Index cols_;
 };
 

@@ -34,13 +34,13 @@ class SortedLanes {
       : k_(k), vectors_(ceil_div(k, lanes<T>)), last_((k - 1) % vectors_ * lanes<T> + (k - 1) / vectors_) {}
 
   void fill(Candidate<T> entry) {
-    for (Index v = 0; v < vectors_; ++v) put(spread(entry), v);
+    for (Index v = 0; v < vectors_; ++v) put(broadcast(entry), v);
   }
 
   Candidate<T> worst() const { return {keys_[last_], static_cast<std::uint32_t>(rows_[last_])}; }
 
   HWY_INLINE void insert(Candidate<T> entry) {
-    const Entries fresh = spread(entry);
+    const Entries fresh = broadcast(entry);
     Entries before = shifted(get(vectors_ - 1));
     Mask moves_before = hn::AndNot(hn::FirstN(Tag<T>(), 1), precedes(fresh, before));
     for (Index v = 0; v < vectors_; ++v) {
@@ -68,7 +68,7 @@ class SortedLanes {
     Vector<Row> rows;
   };
 
-  static HWY_INLINE Entries spread(Candidate<T> entry) { return {splat(entry.key), splat<Row>(entry.row)}; }
+  static HWY_INLINE Entries broadcast(Candidate<T> entry) { return {splat(entry.key), splat<Row>(entry.row)}; }
 
   static HWY_INLINE Mask precedes(const Entries& a, const Entries& b) {
     const Mask is_earlier_row = hn::RebindMask(Tag<T>(), hn::Lt(a.rows, b.rows));

@@ -13,16 +13,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 
-void turn(const Tree& tree, const void* points, Index count, void* turned) {
-  with_real_type(tree.frame.dtype(), [&]<class T>() HWY_ATTR {
+void rotate_points(const Tree& tree, const void* points, Index count, void* rotated) {
+  with_real_type(tree.rotation.dtype(), [&]<class T>() HWY_ATTR {
     const Index cols = tree.cols;
-    const Index pitch = frame_pitch(cols);
+    const Index pitch = rotation_pitch(cols);
     const Index last = tree.box_cols - 1;
-    const T* center = host_data<T>(tree.frame);
+    const T* center = host_data<T>(tree.rotation);
     const T* point = static_cast<const T*>(points);
-    T* out = static_cast<T*>(turned);
+    T* out = static_cast<T*>(rotated);
     for (Index row = 0; row < count; ++row, point += cols, out += tree.box_cols) {
-      T along[most_turned_cols];
+      T along[most_rotated_cols];
       for (Index axis = 0; axis < cols; axis += lanes<T>) {
         Vector<T> sums = splat<T>(0);
         for (Index col = 0; col < cols; ++col) {
@@ -46,10 +46,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tandem {
 
-HWY_EXPORT(turn);
+HWY_EXPORT(rotate_points);
 
-void turn_on_cpu(const Tree& tree, const void* points, Index count, void* turned) {
-  HWY_DYNAMIC_DISPATCH(turn)(tree, points, count, turned);
+void rotate_on_cpu(const Tree& tree, const void* points, Index count, void* rotated) {
+  HWY_DYNAMIC_DISPATCH(rotate_points)(tree, points, count, rotated);
 }
 
 }  // namespace tandem

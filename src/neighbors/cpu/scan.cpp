@@ -17,7 +17,7 @@ namespace {
 // A tile of brute force is four queries by two vectors of points, which fills half of AVX2's registers with sums.
 constexpr int tile_queries = 4;
 constexpr int tile_vectors = 2;
-constexpr Index leaves_per_look = 1024;
+constexpr Index leaves_per_report = 1024;
 
 // `queries` is [cols][tile_queries], of which the first best.size() count.
 template <class T, class Collector>
@@ -44,7 +44,7 @@ HWY_INLINE void scan_tile(const T* queries, const T* points, const std::uint32_t
 }
 
 template <class T, class Collector>
-void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
+void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress) {
   const Index count = end - begin;
   const Index cols = tree.cols;
   std::vector<Collector> best(count, Collector(block));
@@ -60,7 +60,7 @@ void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end,
   const T* points = host_data<T>(tree.leaves);
   const auto* rows = host_data<std::uint32_t>(tree.point_rows);
   for (Index leaf = 0; leaf < tree.leaf_count; ++leaf, points += cols * tree_width, rows += tree_width) {
-    if ((leaf + 1) % leaves_per_look == 0 && !lookout.passes()) return;
+    if ((leaf + 1) % leaves_per_report == 0 && !progress.advance()) return;
     for (Index q = 0; q < count; q += tile_queries) {
       const std::span<Collector> lists(&best[q], std::min<Index>(tile_queries, count - q));
       for (int lane = 0; lane < tree_width; lane += tile_vectors * lanes<T>) {
@@ -73,11 +73,11 @@ void scan_as(const Tree& tree, const SearchBlock& block, Index begin, Index end,
 
 }  // namespace
 
-void scan(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
+void scan(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress) {
   with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
     if (block.found.indices.cols() > SortedLanes<T>::capacity)
-      return scan_as<T, Best<T>>(tree, block, begin, end, lookout);
-    scan_as<T, Best<T, SortedLanes<T>>>(tree, block, begin, end, lookout);
+      return scan_as<T, Best<T>>(tree, block, begin, end, progress);
+    scan_as<T, Best<T, SortedLanes<T>>>(tree, block, begin, end, progress);
   });
 }
 
@@ -89,8 +89,8 @@ namespace tandem {
 
 HWY_EXPORT(scan);
 
-void scan_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
-  HWY_DYNAMIC_DISPATCH(scan)(tree, block, begin, end, lookout);
+void scan_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress) {
+  HWY_DYNAMIC_DISPATCH(scan)(tree, block, begin, end, progress);
 }
 
 }  // namespace tandem

@@ -21,10 +21,10 @@ namespace {
 
 // One query's rows that are still in the running.
 template <class T>
-struct Contest {
+struct Shortlist {
   // No key among the best is above the k-th least upper bound.
   void enter(T lower, T upper, std::uint32_t row, std::size_t k) {
-    entrants.emplace_back(lower, row);
+    candidates.emplace_back(lower, row);
     uppers.push(upper);
     if (uppers.size() > k) uppers.pop();
     if (uppers.size() == k) threshold = std::min(threshold, uppers.top());
@@ -34,11 +34,11 @@ struct Contest {
   T threshold = 0;
   T norm = 0, step = 0;
   std::priority_queue<T> uppers = {};
-  std::vector<std::pair<T, std::uint32_t>> entrants = {};
+  std::vector<std::pair<T, std::uint32_t>> candidates = {};
 };
 
 // A row in 16-bit integers has this length, so neither an entry nor a sum of products can overflow.
-constexpr double whole_length = 32000;
+constexpr double quantized_length = 32000;
 
 // Rounds two values to 16-bit integers, side by side. The large term pushes a fraction out of the mantissa.
 HWY_INLINE std::int32_t pair_of(float first, float second) {
@@ -47,11 +47,11 @@ HWY_INLINE std::int32_t pair_of(float first, float second) {
 }
 
 // Sums, in each lane, the products of pairs.
-class PairSums {
+class PairProducts {
  public:
   using Pairs = Vector<std::int32_t>;
 
-  HWY_INLINE PairSums() : sums_(splat<std::int32_t>(0)), spare_(sums_) {}
+  HWY_INLINE PairProducts() : sums_(splat<std::int32_t>(0)), spare_(sums_) {}
 
 #if HWY_TARGET == HWY_SCALAR
   HWY_INLINE void add(Pairs a, Pairs b) {
@@ -81,11 +81,11 @@ class Shortlister {
         k_(block.found.indices.cols()),
         leaves_(host_data<T>(tree.leaves)),
         queries_(host_data<T>(block.queries) + begin * cols_),
-        error_(cols_, dtype_of<T>, 1.1 * std::sqrt(static_cast<double>(cols_)) / whole_length),
+        error_(cols_, dtype_of<T>, 1.1 * std::sqrt(static_cast<double>(cols_)) / quantized_length),
         center_(cols_),
         query_pairs_(round_up(end - begin, shortlist_tile_queries) * pairs_),
         panel_(hwy::AllocateAligned<std::int32_t>(width * pairs_)),
-        contests_(end - begin, Contest<T>{Best<T>(block)}) {
+        lists_(end - begin, Shortlist<T>{Best<T>(block)}) {
     // Any centre is correct, and one near the points is tight.
     const Index samples = std::min<Index>(tree.leaf_count, 32);
     for (Index i = 0; i < samples; ++i) {
@@ -94,31 +94,31 @@ class Shortlister {
       }
     }
     for (Index q = 0; q < end - begin; ++q) {
-      Contest<T>& contest = contests_[q];
-      contest.best.start(begin + q);
-      contest.threshold = contest.best.worst();
+      Shortlist<T>& list = lists_[q];
+      list.best.start(begin + q);
+      list.threshold = list.best.worst();
       const Index in_tile = q % shortlist_tile_queries;
-      round_rows<1>(queries_ + q * cols_, 1, &query_pairs_[(q - in_tile) * pairs_ + in_tile], shortlist_tile_queries,
-                    &contest.norm, &contest.step);
+      quantize_rows<1>(queries_ + q * cols_, 1, &query_pairs_[(q - in_tile) * pairs_ + in_tile], shortlist_tile_queries,
+                       &list.norm, &list.step);
     }
   }
 
-  void run(Lookout& lookout) {
-    constexpr Index rows_per_look = 1024;
+  void run(TaskProgress& progress) {
+    constexpr Index rows_per_report = 1024;
     for (Index first = 0; first < tree_.rows; first += width) {
-      if ((first + width) % rows_per_look == 0 && !lookout.passes()) return;
-      round_rows<width>(point(first), tree_width, panel_.get(), width, norms_, steps_);
-      for (Index tile = 0; tile < std::ssize(contests_); tile += shortlist_tile_queries) {
+      if ((first + width) % rows_per_report == 0 && !progress.advance()) return;
+      quantize_rows<width>(point(first), tree_width, panel_.get(), width, norms_, steps_);
+      for (Index tile = 0; tile < std::ssize(lists_); tile += shortlist_tile_queries) {
         std::int32_t products[shortlist_tile_queries][width];
         multiply(&query_pairs_[tile * pairs_], products);
-        for (Index q = tile; q < std::min(tile + shortlist_tile_queries, std::ssize(contests_)); ++q) {
-          judge(q, first, products[q - tile]);
+        for (Index q = tile; q < std::min(tile + shortlist_tile_queries, std::ssize(lists_)); ++q) {
+          screen(q, first, products[q - tile]);
         }
       }
     }
-    for (Index q = 0; q < std::ssize(contests_); ++q) {
-      settle(q);
-      contests_[q].best.finish();
+    for (Index q = 0; q < std::ssize(lists_); ++q) {
+      rescore(q);
+      lists_[q].best.finish();
     }
   }
 
@@ -130,8 +130,8 @@ class Shortlister {
 
   // Centres `count` rows that lie side by side, and writes each as whole multiples of a step of its own.
   template <Index count>
-  HWY_INLINE void round_rows(const T* rows, Index col_stride, std::int32_t* pairs, Index pair_stride, T* norms,
-                             T* steps) const {
+  HWY_INLINE void quantize_rows(const T* rows, Index col_stride, std::int32_t* pairs, Index pair_stride, T* norms,
+                                T* steps) const {
     const auto centered = [&](Index row, Index col) { return rows[col * col_stride + row] - center_[col]; };
     T sums[count] = {};
     for (Index col = 0; col < cols_; ++col) {
@@ -141,7 +141,7 @@ class Shortlister {
     T scales[count];
     for (Index row = 0; row < count; ++row) {
       norms[row] = sums[row];
-      steps[row] = std::sqrt(sums[row] + static_cast<T>(error_.floor)) / static_cast<T>(whole_length);
+      steps[row] = std::sqrt(sums[row] + static_cast<T>(error_.floor)) / static_cast<T>(quantized_length);
       scales[row] = 1 / steps[row];
     }
     const auto in_steps = [&](Index row, Index col) { return static_cast<float>(centered(row, col) * scales[row]); };
@@ -153,7 +153,7 @@ class Shortlister {
   }
 
   HWY_INLINE void multiply(const std::int32_t* queries, std::int32_t (&products)[shortlist_tile_queries][width]) const {
-    PairSums sums[shortlist_tile_queries][vectors];
+    PairProducts sums[shortlist_tile_queries][vectors];
     const std::int32_t* points = panel_.get();
     for (Index pair = 0; pair < pairs_; ++pair, points += width, queries += shortlist_tile_queries) {
 #pragma GCC unroll 8
@@ -168,41 +168,41 @@ class Shortlister {
     }
   }
 
-  HWY_INLINE void judge(Index q, Index first, const std::int32_t* products) {
-    const Contest<T>& contest = contests_[q];
+  HWY_INLINE void screen(Index q, Index first, const std::int32_t* products) {
+    const Shortlist<T>& list = lists_[q];
     T lowers[width];
     T uppers[width];
     Index out = 0;
 #pragma GCC unroll 1
     for (Index lane = 0; lane < width; ++lane) {
-      const T norms = norms_[lane] + contest.norm;
-      const T estimate = norms - static_cast<T>(products[lane]) * steps_[lane] * (2 * contest.step);
+      const T norms = norms_[lane] + list.norm;
+      const T estimate = norms - static_cast<T>(products[lane]) * steps_[lane] * (2 * list.step);
       const T error = norms * static_cast<T>(error_.slack) + static_cast<T>(error_.floor);
       lowers[lane] = estimate - error;
       uppers[lane] = estimate + error;
-      out += lowers[lane] > contest.threshold;
+      out += lowers[lane] > list.threshold;
     }
     if (HWY_UNLIKELY(out < width)) enter(q, first, lowers, uppers);
   }
 
   HWY_NOINLINE void enter(Index q, Index first, const T* lowers, const T* uppers) {
-    Contest<T>& contest = contests_[q];
+    Shortlist<T>& list = lists_[q];
     for (Index lane = 0; lane < std::min(width, tree_.rows - first); ++lane) {
       const auto row = static_cast<std::uint32_t>(first + lane);
-      if (lowers[lane] > contest.threshold || contest.best.is_own(row)) continue;
-      contest.enter(lowers[lane], std::isnan(uppers[lane]) ? std::numeric_limits<T>::max() : uppers[lane], row, k_);
+      if (lowers[lane] > list.threshold || list.best.is_own(row)) continue;
+      list.enter(lowers[lane], std::isnan(uppers[lane]) ? std::numeric_limits<T>::max() : uppers[lane], row, k_);
     }
-    if (contest.entrants.size() > 1024 + 4 * k_) settle(q);  // Near ties must not pile up.
+    if (list.candidates.size() > 1024 + 4 * k_) rescore(q);  // Near ties must not pile up.
   }
 
   // Takes the exact keys, several at a time, since each is one long chain.
-  void settle(Index q) {
-    Contest<T>& contest = contests_[q];
-    std::erase_if(contest.entrants, [&](const auto& entrant) { return entrant.first > contest.threshold; });
-    for (std::size_t first = 0; first < contest.entrants.size(); first += lanes<T>) {
-      const std::size_t count = std::min<std::size_t>(lanes<T>, contest.entrants.size() - first);
+  void rescore(Index q) {
+    Shortlist<T>& list = lists_[q];
+    std::erase_if(list.candidates, [&](const auto& candidate) { return candidate.first > list.threshold; });
+    for (std::size_t first = 0; first < list.candidates.size(); first += lanes<T>) {
+      const std::size_t count = std::min<std::size_t>(lanes<T>, list.candidates.size() - first);
       const T* points[lanes<T>];
-      for (std::size_t i = 0; i < count; ++i) points[i] = point(contest.entrants[first + i].second);
+      for (std::size_t i = 0; i < count; ++i) points[i] = point(list.candidates[first + i].second);
       T keys[lanes<T>] = {};
       for (Index col = 0; col < cols_; ++col) {
         for (std::size_t i = 0; i < count; ++i) {
@@ -210,10 +210,10 @@ class Shortlister {
           keys[i] = std::fma(gap, gap, keys[i]);
         }
       }
-      for (std::size_t i = 0; i < count; ++i) contest.best.offer(keys[i], contest.entrants[first + i].second);
+      for (std::size_t i = 0; i < count; ++i) list.best.offer(keys[i], list.candidates[first + i].second);
     }
-    contest.entrants.clear();
-    contest.threshold = std::min(contest.threshold, contest.best.worst());
+    list.candidates.clear();
+    list.threshold = std::min(list.threshold, list.best.worst());
   }
 
   const Tree& tree_;
@@ -221,19 +221,19 @@ class Shortlister {
   std::size_t k_;
   const T* leaves_;
   const T* queries_;
-  Shortlist error_;
+  ShortlistBound error_;
   std::vector<T> center_;
   std::vector<std::int32_t> query_pairs_;            // [tile][pair][query]
   hwy::AlignedFreeUniquePtr<std::int32_t[]> panel_;  // [pair][width]
   T norms_[width] = {}, steps_[width] = {};
-  std::vector<Contest<T>> contests_;
+  std::vector<Shortlist<T>> lists_;
 };
 
 }  // namespace
 
-void shortlist(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
+void shortlist(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress) {
   with_real_type(tree.leaves.dtype(),
-                 [&]<class T>() HWY_ATTR { Shortlister<T>(tree, block, begin, end).run(lookout); });
+                 [&]<class T>() HWY_ATTR { Shortlister<T>(tree, block, begin, end).run(progress); });
 }
 
 }  // namespace tandem::HWY_NAMESPACE
@@ -244,8 +244,8 @@ namespace tandem {
 
 HWY_EXPORT(shortlist);
 
-void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, Lookout& lookout) {
-  HWY_DYNAMIC_DISPATCH(shortlist)(tree, block, begin, end, lookout);
+void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress) {
+  HWY_DYNAMIC_DISPATCH(shortlist)(tree, block, begin, end, progress);
 }
 
 }  // namespace tandem

@@ -11,16 +11,16 @@ namespace tandem {
 
 // Reports from within parallel tasks, so that long work can be cancelled without being cut into short loops. Only the
 // thread that made it calls back, which it can since it runs tasks too.
-class Lookout {
+class TaskProgress {
  public:
   // `on_progress` may be empty, and may throw.
-  Lookout(const std::function<void(Index)>& on_progress, Index total) : on_progress_(on_progress), total_(total) {}
+  TaskProgress(const std::function<void(Index)>& on_progress, Index total) : on_progress_(on_progress), total_(total) {}
 
   // Once this is true, the exception is on its way to the caller, and tasks should return.
   bool is_cancelled() const { return is_cancelled_.load(std::memory_order_relaxed); }
 
   // Counts `finished` more things as done, and perhaps reports. Returns whether to go on.
-  bool passes(Index finished = 0) {
+  bool advance(Index finished = 0) {
     if (!on_progress_) return true;
     const Index done = done_.fetch_add(finished, std::memory_order_relaxed) + finished;
     if (std::this_thread::get_id() != caller_ || is_cancelled()) return !is_cancelled();

@@ -21,11 +21,11 @@ class Walker {
  public:
   Walker(const Tree& tree, const SearchBlock& block, Collector collector)
       : tree_(tree),
-        measurer_(block.ruler, tree.cols),
-        box_measurer_(block.ruler, tree.box_cols),
+        measurer_(block.metric, tree.cols),
+        box_measurer_(block.metric, tree.box_cols),
         slack_(tree.cols, dtype_of<T>),
         leaves_(host_data<T>(tree.leaves)),
-        boxes_(host_data<T>(tree.boxes)),
+        bounds_(host_data<T>(tree.bounds)),
         point_rows_(host_data<std::uint32_t>(tree.point_rows)),
         lowest_rows_(host_data<std::uint32_t>(tree.lowest_rows)),
         queries_(host_data<T>(block.queries)),
@@ -35,7 +35,7 @@ class Walker {
     for (std::size_t i = 0; i < queries.size(); ++i) {
       if (i + 1 < queries.size()) __builtin_prefetch(queries_ + queries[i + 1] * tree_.cols);
       query_ = queries_ + queries[i] * tree_.cols;
-      if (tree_.is_turned()) turn_query();
+      if (tree_.is_rotated()) rotate_query();
       collector_.start(queries[i]);
       is_settled_ = false;
       if (tree_.is_split()) {
@@ -50,46 +50,46 @@ class Walker {
  private:
   static constexpr int vectors = vectors_across<T>;
 
-  void turn_query() {
-    turn_on_cpu(tree_, query_, 1, turned_.data());
-    const T squares = std::inner_product(turned_.data(), turned_.data() + tree_.box_cols, turned_.data(), T{0});
+  void rotate_query() {
+    rotate_on_cpu(tree_, query_, 1, rotated_.data());
+    const T squares = std::inner_product(rotated_.data(), rotated_.data() + tree_.box_cols, rotated_.data(), T{0});
     near_allowance_ = static_cast<T>(slack_.near.margin * squares + slack_.near.floor);
     far_allowance_ = static_cast<T>(slack_.far.margin * squares + slack_.far.floor);
   }
 
-  HWY_INLINE void bound_children(Index node, Vector<T> (&bounds)[vectors]) const {
-    const bool is_turned = tree_.is_turned();
-    box_measurer_.of_node(is_turned ? turned_.data() : query_, boxes_ + node * tree_.boxes.cols(), bounds);
-    if (!is_turned) return;
+  HWY_INLINE void measure_children(Index node, Vector<T> (&min_keys)[vectors]) const {
+    const bool is_rotated = tree_.is_rotated();
+    box_measurer_.of_node(is_rotated ? rotated_.data() : query_, bounds_ + node * tree_.bounds.cols(), min_keys);
+    if (!is_rotated) return;
 #pragma GCC unroll 8
-    for (Vector<T>& bound : bounds) {
-      const Vector<T> near = hn::MulSub(bound, splat(static_cast<T>(slack_.near.shrink)), splat(near_allowance_));
-      const Vector<T> far = hn::MulSub(bound, splat(static_cast<T>(slack_.far.shrink)), splat(far_allowance_));
-      bound = hn::Max(hn::Max(near, far), splat<T>(0));
+    for (Vector<T>& min_key : min_keys) {
+      const Vector<T> near = hn::MulSub(min_key, splat(static_cast<T>(slack_.near.shrink)), splat(near_allowance_));
+      const Vector<T> far = hn::MulSub(min_key, splat(static_cast<T>(slack_.far.shrink)), splat(far_allowance_));
+      min_key = hn::Max(hn::Max(near, far), splat<T>(0));
     }
   }
 
   // Takes the children nearest first, for as long as they may hold something wanted.
   void visit_node(Index node) {
-    Vector<T> bounds[vectors];
-    bound_children(node, bounds);
+    Vector<T> min_keys[vectors];
+    measure_children(node, min_keys);
     // Once the first node of leaves is done the worst key hardly falls, so order no longer repays its cost.
     const bool has_leaves = node * tree_width + 1 >= tree_.first_leaf;
     if (has_leaves && std::exchange(is_settled_, true)) {
-      visit_leaves(node, bounds);
+      visit_leaves(node, min_keys);
       return;
     }
     while (true) {
-      const Vector<T> least = least_of<T>(bounds);
+      const Vector<T> least = least_of<T>(min_keys);
       const T nearest = hn::GetLane(least);
       if (nearest > collector_.worst()) return;
 
       std::uint32_t children = 0;
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) {
-        const auto is_nearest = hn::Eq(bounds[v], least);
+        const auto is_nearest = hn::Eq(min_keys[v], least);
         children |= bits_of<T>(is_nearest) << v * lanes<T>;
-        bounds[v] = hn::IfThenElse(is_nearest, splat(std::numeric_limits<T>::infinity()), bounds[v]);
+        min_keys[v] = hn::IfThenElse(is_nearest, splat(std::numeric_limits<T>::infinity()), min_keys[v]);
       }
       for (; children != 0; children &= children - 1) {
         const Index box = node * tree_width + std::countr_zero(children);
@@ -99,9 +99,9 @@ class Walker {
     }
   }
 
-  HWY_INLINE void visit_leaves(Index node, const Vector<T> (&bounds)[vectors]) {
+  HWY_INLINE void visit_leaves(Index node, const Vector<T> (&min_keys)[vectors]) {
     T values[tree_width];
-    for (std::uint32_t near = lanes_within<T>(bounds, collector_.worst(), values); near != 0; near &= near - 1) {
+    for (std::uint32_t near = lanes_within<T>(min_keys, collector_.worst(), values); near != 0; near &= near - 1) {
       const int lane = std::countr_zero(near);
       const Index box = node * tree_width + lane;
       if (values[lane] >= collector_.worst() && !collector_.admits(values[lane], lowest_rows_[box])) continue;
@@ -117,14 +117,14 @@ class Walker {
 
   const Tree& tree_;
   Measurer<T, is_euclidean> measurer_, box_measurer_;
-  FrameSlack slack_;
+  RotationSlack slack_;
   const T* leaves_;
-  const T* boxes_;
+  const T* bounds_;
   const std::uint32_t* point_rows_;
   const std::uint32_t* lowest_rows_;
   const T* queries_;
   const T* query_ = nullptr;
-  std::array<T, most_turned_cols> turned_{};
+  std::array<T, most_rotated_cols> rotated_{};
   T near_allowance_ = 0, far_allowance_ = 0;
   Collector collector_;
   bool is_settled_ = false;
@@ -132,14 +132,14 @@ class Walker {
 
 }  // namespace
 
-void walk(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places) {
+void walk(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* offsets) {
   with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
     using Few = Best<T, SortedLanes<T>>;
-    if (places != nullptr) {
-      Walker<T, false, Within<T>>(tree, block, Within<T>(block, places)).search(queries);
+    if (offsets != nullptr) {
+      Walker<T, false, WithinRadius<T>>(tree, block, WithinRadius<T>(block, offsets)).search(queries);
     } else if (block.found.indices.cols() > SortedLanes<T>::capacity) {
       Walker<T, false, Best<T>>(tree, block, Best<T>(block)).search(queries);
-    } else if (block.ruler.is_euclidean()) {
+    } else if (block.metric.is_euclidean()) {
       Walker<T, true, Few>(tree, block, Few(block)).search(queries);
     } else {
       Walker<T, false, Few>(tree, block, Few(block)).search(queries);
@@ -155,8 +155,8 @@ namespace tandem {
 
 HWY_EXPORT(walk);
 
-void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* places) {
-  HWY_DYNAMIC_DISPATCH(walk)(tree, block, queries, places);
+void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* offsets) {
+  HWY_DYNAMIC_DISPATCH(walk)(tree, block, queries, offsets);
 }
 
 }  // namespace tandem

@@ -5,58 +5,58 @@
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/metric/magnitudes.h"
 #include "neighbors/execute/ranks.h"
+#include "neighbors/metric/magnitudes.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
 // Whether some k-distance is so much smaller than is usual that it may be rounding.
-bool may_have_twins(std::span<const double> k_distances) {
+bool may_have_duplicates(std::span<const double> k_distances) {
   const double mean = std::reduce(k_distances.begin(), k_distances.end()) / static_cast<double>(k_distances.size());
   return std::ranges::any_of(k_distances, [&](double distance) { return distance <= 0x1p-10 * mean; });
 }
 
 // For each of the `own` rows, whether its k-th neighbour equals it but for rounding.
-std::vector<bool> find_crowded(const IndexState& index, const Matrix& own, const Neighbors& found) {
+std::vector<bool> find_duplicated(const IndexState& index, const Matrix& own, const Neighbors& found) {
   const Matrix rows = on_host(found.indices);
   const Matrix last(rows.rows(), 1, Dtype::int64);
   for (Index row = 0; row < rows.rows(); ++row)
     host_data<Index>(last)[row] = host_data<Index>(rows)[(row + 1) * rows.cols() - 1];
   const Matrix others =
-      index.share ? fetch_rows(index.share->cluster, own, index.share->starts, last.values<Index>()) : own.create();
-  if (!index.share) gather_rows(own, last, others);
+      index.shard ? fetch_rows(index.shard->cluster, own, index.shard->starts, last.values<Index>()) : own.create();
+  if (!index.shard) gather_rows(own, last, others);
 
   // Each coordinate of a unit vector is as uncertain as its largest.
   const bool has_unit_vectors = index.options.metric == Metric::cosine || index.options.metric == Metric::haversine;
-  const double least_size = has_unit_vectors ? std::ldexp(1.0, index.space.exponent()) : 0;
-  std::vector<bool> is_crowded(own.rows());
+  const double least_size = has_unit_vectors ? std::ldexp(1.0, index.embedding.exponent()) : 0;
+  std::vector<bool> is_duplicated(own.rows());
   with_real_type(own.dtype(), [&]<class T>() {
     const auto are_alike = [&](double a, double b) {
       return std::abs(a - b) <= 2 * std::numeric_limits<T>::epsilon() * std::max(std::abs(a), least_size);
     };
     for (Index row = 0; row < own.rows(); ++row) {
       const T* const values = host_data<T>(own) + row * own.cols();
-      is_crowded[row] = std::equal(values, values + own.cols(), host_data<T>(others) + row * own.cols(), are_alike);
+      is_duplicated[row] = std::equal(values, values + own.cols(), host_data<T>(others) + row * own.cols(), are_alike);
     }
   });
-  return is_crowded;
+  return is_duplicated;
 }
 
 // The rows that have no twin before them, one for each place.
-std::vector<std::int32_t> first_at_each_place(const IndexState& index, const Neighbors& found,
-                                              const std::vector<bool>& is_crowded) {
-  const Index first_row = index.share ? index.share->starts[index.share->cluster.rank()] : 0;
+std::vector<std::int32_t> distinct_rows(const IndexState& index, const Neighbors& found,
+                                        const std::vector<bool>& is_duplicated) {
+  const Index first_row = index.shard ? index.shard->starts[index.shard->cluster.rank()] : 0;
   const Matrix rows = on_host(found.indices);
   const Matrix distances = on_host(found.distances);
   std::vector<std::int32_t> firsts;
   with_real_type(distances.dtype(), [&]<class T>() {
     for (std::int32_t row = 0; row < rows.rows(); ++row) {
       const Index nearest = row * rows.cols();
-      const Index twins = is_crowded[row] ? rows.cols() : host_data<T>(distances)[nearest] == 0;
-      if (std::ranges::all_of(std::span(host_data<Index>(rows) + nearest, twins),
-                              [&](Index twin) { return twin > first_row + row; })) {
+      const Index duplicates = is_duplicated[row] ? rows.cols() : host_data<T>(distances)[nearest] == 0;
+      if (std::ranges::all_of(std::span(host_data<Index>(rows) + nearest, duplicates),
+                              [&](Index duplicate) { return duplicate > first_row + row; })) {
         firsts.push_back(row);
       }
     }
@@ -72,45 +72,46 @@ Matrix numbered_rows(const Matrix& points, std::span<const std::int32_t> numbers
 
 }  // namespace
 
-void widen_beyond_twins(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
-                        const ProgressCallback& progress) {
+void use_k_distinct_distances(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
+                              const ProgressCallback& progress) {
   const IndexState& state = state_of(index);
   const Matrix widened = on_host(k_distances);
-  if (!is_true_anywhere(state.cluster(), may_have_twins(widened.values<double>()))) return;
+  if (!is_true_anywhere(state.cluster(), may_have_duplicates(widened.values<double>()))) return;
   const Matrix own = read_all(*index.own_rows());
-  std::vector<bool> is_crowded = find_crowded(state, own, found);
-  std::vector<std::int32_t> crowded;
+  std::vector<bool> is_duplicated = find_duplicated(state, own, found);
+  std::vector<std::int32_t> duplicated;
   for (std::int32_t row = 0; row < widened.rows(); ++row) {
-    if (host_data<double>(widened)[row] == 0) is_crowded[row] = true;  // Images in a periodic box differ by a period.
-    if (is_crowded[row]) crowded.push_back(row);
+    if (host_data<double>(widened)[row] == 0)
+      is_duplicated[row] = true;  // Images in a periodic box differ by a period.
+    if (is_duplicated[row]) duplicated.push_back(row);
   }
-  if (!is_true_anywhere(state.cluster(), !crowded.empty())) return;
+  if (!is_true_anywhere(state.cluster(), !duplicated.empty())) return;
 
-  const Matrix firsts = numbered_rows(own, first_at_each_place(state, found, is_crowded));
-  state.space.turn_points_into_queries(firsts);  // Which is its own inverse.
+  const Matrix firsts = numbered_rows(own, distinct_rows(state, found, is_duplicated));
+  state.embedding.convert_points_to_queries(firsts);  // Which is its own inverse.
   const MatrixSource points(firsts);
-  const MatrixSource queries(numbered_rows(own, crowded));
+  const MatrixSource queries(numbered_rows(own, duplicated));
 
   // The search for `found` may have needed another power of two than the index has, but not among ranks.
-  const int exponent = state.space.exponent();
-  const Space space = state.space.with_exponent(
-      state.share ? exponent : exponent_for_all(state.space, extremes_of({points, exponent}, progress)));
+  const int exponent = state.embedding.exponent();
+  const MetricEmbedding embedding = state.embedding.with_exponent(
+      state.shard ? exponent : exponent_for_all(state.embedding, extremes_of({points, exponent}, progress)));
   const IndexOptions options{.scratch_folder = state.options.scratch_folder, .progress = progress};
-  const auto places =
-      state.share ? build_stored_on_ranks(firsts, space, state.device, options, state.cluster())
-                  : build_index(ScaledRows({points, exponent}, space, Side::reference), space, state.device, options);
+  const auto distinct = state.shard ? build_stored_on_ranks(firsts, embedding, state.device, options, state.cluster())
+                                    : build_index(ScaledRows({points, exponent}, embedding, RowRole::reference),
+                                                  embedding, state.device, options);
 
   // Among few places the k-th would be the outlier itself, so no more than half of them count. Beside a single other
   // place, the rows are taken as spread evenly up to it. The nearest place is the row's own.
-  const Index k = 1 + std::min(found.indices.cols(), places->rows / 2);
+  const Index k = 1 + std::min(found.indices.cols(), distinct->rows / 2);
   const double share =
-      places->rows == 2 ? static_cast<double>(found.indices.cols()) / static_cast<double>(state.rows) : 1;
+      distinct->rows == 2 ? static_cast<double>(found.indices.cols()) / static_cast<double>(state.rows) : 1;
   const Destination nearest{allocate_neighbors(queries.rows(), k, own.dtype(), Device())};
   const SearchOptions searching{.progress = progress};
-  run_search({{*places, ScaledRows({queries, exponent}, space, Side::queries), searching}, k, nearest});
+  run_nearest({{*distinct, ScaledRows({queries, exponent}, embedding, RowRole::queries), searching}, k, nearest});
   with_real_type(own.dtype(), [&]<class T>() {
     for (Index i = 0; i < queries.rows(); ++i) {
-      host_data<double>(widened)[crowded[i]] = share * host_data<T>(nearest.whole.distances)[i * k + k - 1];
+      host_data<double>(widened)[duplicated[i]] = share * host_data<T>(nearest.whole.distances)[i * k + k - 1];
     }
   });
   if (!k_distances.device().is_cpu()) k_distances.copy_from(widened);

@@ -6,7 +6,7 @@ namespace tandem {
 
 // Replaces each k-distance that is 0, or is only rounding, by the k-distinct-distance of Breunig et al. (2000): that of
 // the k-th other place that has rows. `found` has the k nearest of each of the index's own rows. Collective.
-void widen_beyond_twins(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
-                        const ProgressCallback& progress);
+void use_k_distinct_distances(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
+                              const ProgressCallback& progress);
 
 }  // namespace tandem

@@ -9,8 +9,8 @@
 #include "device/profiled.h"
 #include "distributed/collectives.h"
 #include "matrix/access.h"
-#include "neighbors/execute/ranks.h"
 #include "neighbors/estimates/duplicates.h"
+#include "neighbors/execute/ranks.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -19,7 +19,7 @@ namespace {
 constexpr Names<Weights, 2> weight_names{"weights", {"uniform", "distance"}};
 
 template <class Distance>
-struct OnHost {
+struct HostReductions {
   using real = double;
   using i64 = Index;
 #define TD_FUNCTION static
@@ -49,7 +49,7 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   with_real_type(found.distances.dtype(), [&]<class T>() {
     parallel_blocks(out.size(), rows_per_task(k), [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        host_data<double>(out)[i] = OnHost<T>::estimated(
+        host_data<double>(out)[i] = HostReductions<T>::estimated(
             static_cast<int>(kind), by_distance, host_data<Index>(found.indices) + i / cols * k,
             host_data<T>(found.distances) + i / cols * k, k, host_data<double>(values), values.cols(), i % cols);
       }
@@ -60,8 +60,8 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
 
 // The values of just these neighbours, a row each, on the CPU. With several ranks, each has those of the rows it gave.
 Matrix values_of(const NeighborIndex& index, const Neighbors& found, const Matrix& values) {
-  if (const auto& share = state_of(index).share) {
-    return fetch_rows(share->cluster, values, share->starts, found.indices.values<Index>());
+  if (const auto& shard = state_of(index).shard) {
+    return fetch_rows(shard->cluster, values, shard->starts, found.indices.values<Index>());
   }
   const Matrix gathered(found.indices.size(), values.cols(), values.dtype(), Device(), "the neighbours' targets");
   if (!gathered.empty()) gather_rows(values, found.indices, gathered);
@@ -78,20 +78,20 @@ Neighbors renumbered(const Neighbors& found) {
 // As reduce(), for neighbours in an index that may be split among ranks.
 Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
                  const Matrix& values, Index cols) {
-  return state_of(index).share ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
+  return state_of(index).shard ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
                                : reduce(kind, weights, found, values, cols);
 }
 
 // The index's GPU if its searches stay there and `bytes` more leave it room to work, and otherwise the CPU.
-Device place_to_reduce(const NeighborIndex& index, std::size_t bytes) {
+Device device_to_reduce(const NeighborIndex& index, std::size_t bytes) {
   const Device& device = index.device();
-  const bool stays = !device.is_cpu() && state_of(index).is_self_contained() && device.info().float64;
+  const bool stays = !device.is_cpu() && state_of(index).is_device_resident() && device.info().float64;
   return stays && bytes <= device.largest_allocation() / 2 ? device : Device();
 }
 
 // Searches a block at a time and gives each block's neighbours, on `place`, to estimate(neighbours).
 Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, const EstimateOptions& options,
-                          const Device& place, Index cols, const std::function<Matrix(const Neighbors&)>& estimate) {
+                          const Device& device, Index cols, const std::function<Matrix(const Neighbors&)>& estimate) {
   struct Sink final : RowSink {
     void write(Index first_row, std::span<const Matrix> parts) override {
       all.copy_from((*estimate)({parts[0], parts[1]}), {.at = first_row});
@@ -103,7 +103,7 @@ Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, 
   sink.all = Matrix(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
   const SearchOptions searching{options.exclude_own_row, options.progress};
   search_to_sink(state_of(index), queries, options.k, searching,
-                 {.sink = &sink, .stays_on_device = !place.is_cpu(), .spare_bytes = 24 * cols});
+                 {.sink = &sink, .stays_on_device = !device.is_cpu(), .spare_bytes = 24 * cols});
   return sink.all;
 }
 
@@ -126,14 +126,14 @@ Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource
     }
     const Index cols = kind == Reduction::vote ? classes.value_or(0) : given.cols();
     // Converting, checking and uploading every row's target would cost far more than searching for a few queries.
-    if (!state_of(index).share && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
+    if (!state_of(index).shard && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
       return estimate_in_blocks(index, queries, options, Device(), cols, [&](const Neighbors& found) {
         return reduce(kind, options.weights, renumbered(found), checked(values_of(index, found, given)), cols);
       });
     }
-    const Device place = place_to_reduce(index, given.size() * sizeof(double));
-    const Matrix values = checked(given.to(Dtype::float64)).to(place);
-    return estimate_in_blocks(index, queries, options, place, cols, [&](const Neighbors& found) {
+    const Device device = device_to_reduce(index, given.size() * sizeof(double));
+    const Matrix values = checked(given.to(Dtype::float64)).to(device);
+    return estimate_in_blocks(index, queries, options, device, cols, [&](const Neighbors& found) {
       return reduce_in(index, kind, options.weights, found, values, cols);
     });
   });
@@ -175,12 +175,12 @@ Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, co
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {
   return together(state_of(index).cluster(), [&]() -> OutlierFactors {
     // Three reductions need the same neighbours, each after the one before has finished for every row.
-    const Device place = place_to_reduce(index, index.rows() * (16 * std::max<Index>(k, 0) + 8 * index.cols() + 32));
+    const Device device = device_to_reduce(index, index.rows() * (16 * std::max<Index>(k, 0) + 8 * index.cols() + 32));
     const SearchOptions options{.exclude_own_row = true, .progress = progress};
-    const Neighbors found = place.is_cpu() ? index.search(*index.own_rows(), k, options)
-                                           : index.search(index.points().to(place), k, options);
+    const Neighbors found = device.is_cpu() ? index.search(*index.own_rows(), k, options)
+                                            : index.search(index.points().to(device), k, options);
     const Matrix k_distances = reduce(Reduction::last_distance, Weights::uniform, found, {}, 1);
-    widen_beyond_twins(index, found, k_distances, progress);
+    use_k_distinct_distances(index, found, k_distances, progress);
     const Matrix densities = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1);
     return {k_distances.to(Device()), densities.to(Device()), factors_from(index, found, k_distances, densities)};
   });
@@ -192,10 +192,10 @@ Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, 
     for (const Matrix& column : {own.k_distances, own.densities}) {
       require_like(column, state_of(index).given_rows(), 1, Matrix(0, 0, Dtype::float64), "the outlier factors");
     }
-    const Device place = place_to_reduce(index, 2 * own.densities.bytes());
-    const Matrix k_distances = own.k_distances.to(place);
-    const Matrix densities = own.densities.to(place);
-    return estimate_in_blocks(index, queries, {.k = k, .progress = progress}, place, 1, [&](const Neighbors& found) {
+    const Device device = device_to_reduce(index, 2 * own.densities.bytes());
+    const Matrix k_distances = own.k_distances.to(device);
+    const Matrix densities = own.densities.to(device);
+    return estimate_in_blocks(index, queries, {.k = k, .progress = progress}, device, 1, [&](const Neighbors& found) {
       return factors_from(index, found, k_distances, densities);
     });
   });

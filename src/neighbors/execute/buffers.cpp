@@ -12,20 +12,20 @@
 namespace tandem {
 namespace {
 
-// Marks the chunks as mark_chunks_on_cpu() does, but for those visited. A counting sort then fills the buffers.
-Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
-                     const Matrix& visited) {
+// Marks the chunks as mask_chunks_on_cpu() does, but for those visited. A counting sort then fills the buffers.
+QueryBuffers fill_buffers(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries,
+                          const Neighbors& worst, const Matrix& visited) {
   const Profiled profiled("fill_buffers", queries.dtype(), Device(), queries.bytes());
   const Index chunks = top.chunks;
-  const Index groups = top.boxes.rows();
+  const Index groups = top.bounds.rows();
   const Index task = std::max<Index>(8192, 64 * chunks);
-  const KernelMetric ruler = space.ruler(Device());
-  Buffers buffers{.marks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
-  auto* const marks = host_data<std::uint32_t>(buffers.marks);
-  const auto for_each_mark = [&](Index begin, Index end, const auto& visit) {
+  const KernelMetric metric = embedding.kernel_metric(Device());
+  QueryBuffers buffers{.masks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
+  auto* const masks = host_data<std::uint32_t>(buffers.masks);
+  const auto for_each_bit = [&](Index begin, Index end, const auto& visit) {
     for (Index query = begin; query < end; ++query) {
       for (Index group = 0; group < groups; ++group) {
-        for (std::uint32_t bits = marks[query * groups + group]; bits != 0; bits &= bits - 1) {
+        for (std::uint32_t bits = masks[query * groups + group]; bits != 0; bits &= bits - 1) {
           visit(query, group * tree_width + std::countr_zero(bits));
         }
       }
@@ -34,13 +34,13 @@ Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queri
 
   std::vector<std::vector<Index>> places(ceil_div(queries.rows(), task));
   parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
-    mark_chunks_on_cpu(top, ruler, queries.slice(begin, end), worst.indices.empty() ? worst : slice(worst, begin, end),
-                       buffers.marks.slice(begin, end));
+    mask_chunks_on_cpu(top, metric, queries.slice(begin, end), worst.indices.empty() ? worst : slice(worst, begin, end),
+                       buffers.masks.slice(begin, end));
     if (const auto* visits = host_data<std::uint32_t>(visited)) {
-      for (Index at = begin * groups; at < end * groups; ++at) marks[at] &= ~visits[at];
+      for (Index at = begin * groups; at < end * groups; ++at) masks[at] &= ~visits[at];
     }
     std::vector<Index> counts(chunks);
-    for_each_mark(begin, end, [&](Index, Index chunk) { ++counts[chunk]; });
+    for_each_bit(begin, end, [&](Index, Index chunk) { ++counts[chunk]; });
     places[begin / task] = std::move(counts);
   });
 
@@ -49,12 +49,12 @@ Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queri
     starts[chunk + 1] = starts[chunk];
     for (std::vector<Index>& own : places) starts[chunk + 1] += std::exchange(own[chunk], starts[chunk + 1]);
   }
-  buffers.numbers = buffers.marks.create(starts.back(), 1);
+  buffers.numbers = buffers.masks.create(starts.back(), 1);
   const std::span<std::int32_t> numbers = buffers.numbers.values<std::int32_t>();
   parallel_blocks(queries.rows(), task, [&](Index begin, Index end) {
     std::vector<Index> next = places[begin / task];
-    for_each_mark(begin, end,
-                  [&](Index query, Index chunk) { numbers[next[chunk]++] = static_cast<std::int32_t>(query); });
+    for_each_bit(begin, end,
+                 [&](Index query, Index chunk) { numbers[next[chunk]++] = static_cast<std::int32_t>(query); });
   });
   for (Index chunk = 0; chunk < chunks; ++chunk) {
     buffers.waiting.emplace_back(numbers.subspan(starts[chunk], starts[chunk + 1] - starts[chunk]));
@@ -67,28 +67,28 @@ Buffers fill_buffers(const TopTree& top, const Space& space, const Matrix& queri
 TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype) {
   const Index groups = ceil_div(chunks, tree_width);
   TopTree top{chunks, Matrix(groups, 2 * cols * tree_width, dtype), Matrix(groups, tree_width, Dtype::int32)};
-  fill(top.boxes, HUGE_VAL);
+  fill(top.bounds, HUGE_VAL);
   fill(top.lowest_rows, -1);
   return top;
 }
 
-Buffers file_by_home(const TopTree& top, const Space& space, const Matrix& queries) {
-  return fill_buffers(top, space, queries, {}, {});
+QueryBuffers buffer_by_home(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries) {
+  return fill_buffers(top, embedding, queries, {}, {});
 }
 
-Buffers file_by_reach(const TopTree& top, const Space& space, const Matrix& queries, const Neighbors& worst,
-                      const Matrix& visited) {
-  return fill_buffers(top, space, queries, worst, visited);
+QueryBuffers buffer_by_reach(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries,
+                             const Neighbors& worst, const Matrix& visited) {
+  return fill_buffers(top, embedding, queries, worst, visited);
 }
 
-Buffers file_within(const TopTree& top, const Space& space, const Matrix& queries, double limit) {
+QueryBuffers buffer_within(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries, double limit) {
   const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
   fill(reach.indices, -1);
   fill(reach.distances, limit);
-  return fill_buffers(top, space, queries, reach, {});
+  return fill_buffers(top, embedding, queries, reach, {});
 }
 
-Buffers file_all(Index queries) {
+QueryBuffers buffer_all(Index queries) {
   const Matrix numbers(queries, 1, Dtype::int32);
   const std::span<std::int32_t> all = numbers.values<std::int32_t>();
   std::iota(all.begin(), all.end(), 0);
@@ -99,7 +99,7 @@ ChunkWindow::ChunkWindow(const IndexState& index) : index_(index) {
   if (!index.is_buffered() || index.device.is_cpu()) return;
   const Tree& largest = *std::ranges::max_element(index.trees, {}, &Tree::rows);
   for (Slot& slot : slots_) {
-    slot.arrays = Tree(largest.rows, largest.cols, index.space.dtype(), true, index.device).arrays();
+    slot.arrays = Tree(largest.rows, largest.cols, index.embedding.dtype(), true, index.device).arrays();
     slot.last_used = mark(index.device);
   }
 }

@@ -23,22 +23,22 @@ struct Destination {
 };
 
 // What a search needs to know if its queries were taken out of a larger one. The columns are on the CPU, or empty.
-struct Origin {
+struct QueryOrigin {
   Matrix own_rows = {};  // int32: the row that exclude_own_row leaves out, if not the query's own number.
   Matrix limits = {};    // Greater keys are of no use.
   bool keeps_keys = false;
 
-  Origin part(Index begin, Index end, bool needs_own_rows) const;
+  QueryOrigin part(Index begin, Index end, bool needs_own_rows) const;
   // For the queries first + numbers[i].
   void find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const;
 };
 
 // A question that has been checked.
-struct Request {
+struct SearchRequest {
   const IndexState& index;
   const RowSource& queries;  // Embedded.
   const SearchOptions& options;
-  Origin origin = {};
+  QueryOrigin origin = {};
 };
 
 // For a query with that many neighbours.
@@ -49,7 +49,7 @@ using BytesBefore = std::function<Index(Index)>;
 Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes);
 
 // For the k nearest.
-struct Search : Request {
+struct NearestRequest : SearchRequest {
   Index k;
   const Destination& destination;
 
@@ -61,7 +61,7 @@ struct Search : Request {
 };
 
 // By whichever way suits the index.
-void run_search(const Search& search);
+void run_nearest(const NearestRequest& search);
 
 // Checks the request, embeds the queries and searches.
 void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
@@ -69,6 +69,6 @@ void search_to_sink(const IndexState& index, const RowSource& queries, Index k, 
 
 // For a tree on the device. It searches as many queries at a time as the budget allows. On a GPU, while one block is
 // searched the one before it comes down and the one after it goes up.
-void search_in_blocks(const Search& search);
+void search_in_blocks(const NearestRequest& search);
 
 }  // namespace tandem

@@ -22,8 +22,8 @@ double least_mean(std::vector<Index> sample) {
   return sum / static_cast<double>(sample.size());
 }
 
-std::vector<Index> sampled_counts(const Within& within, Index size, Random& random) {
-  const RowSource& queries = within.queries;
+std::vector<Index> sampled_counts(const RadiusRequest& request, Index size, Random& random) {
+  const RowSource& queries = request.queries;
   std::vector<Index> rows(size);
   for (Index& row : rows) row = random.below(queries.rows());
   std::ranges::sort(rows);
@@ -31,11 +31,11 @@ std::vector<Index> sampled_counts(const Within& within, Index size, Random& rand
   for (Index i = 0; i < size; ++i) sample.copy_from(queries.read(rows[i], rows[i] + 1), {.at = i});
 
   SearchOptions options;
-  if (const ProgressCallback& progress = within.options.progress) {
+  if (const ProgressCallback& progress = request.options.progress) {
     options.progress = [&](const Progress& now) { return progress({"sampling", now.done, now.total}); };
   }
-  std::vector<Index> counts = count_in_radius({{within.index, MatrixSource(sample), options}, within.radius});
-  if (within.options.exclude_own_row) {
+  std::vector<Index> counts = run_count({{request.index, MatrixSource(sample), options}, request.radius});
+  if (request.options.exclude_own_row) {
     for (Index& count : counts) count = std::max<Index>(0, count - 1);
   }
   return counts;
@@ -43,24 +43,24 @@ std::vector<Index> sampled_counts(const Within& within, Index size, Random& rand
 
 }  // namespace
 
-void refuse_lists_beyond(const Within& within, std::size_t room, std::string_view store) {
-  const Index queries = within.queries.rows();
-  const auto bytes_per_mean = static_cast<double>(queries * (size_of(within.queries.dtype()) + sizeof(Index)));
+void refuse_lists_beyond(const RadiusRequest& request, std::size_t room, std::string_view store) {
+  const Index queries = request.queries.rows();
+  const auto bytes_per_mean = static_cast<double>(queries * (size_of(request.queries.dtype()) + sizeof(Index)));
   const auto is_too_large = [&](double mean) { return mean * bytes_per_mean > static_cast<double>(room); };
 
   Random random(0);
-  bool is_in_doubt = is_too_large(static_cast<double>(within.index.rows));
+  bool is_in_doubt = is_too_large(static_cast<double>(request.index.rows));
   for (Index size = 256;; size *= 16) {
     is_in_doubt = is_in_doubt && 8 * size <= queries;
-    if (!is_true_anywhere(within.index.cluster(), is_in_doubt)) return;
-    const std::vector<Index> counts = sampled_counts(within, is_in_doubt ? size : 0, random);
+    if (!is_true_anywhere(request.index.cluster(), is_in_doubt)) return;
+    const std::vector<Index> counts = sampled_counts(request, is_in_doubt ? size : 0, random);
     if (!is_in_doubt) continue;
     const double mean = static_cast<double>(std::reduce(counts.begin(), counts.end())) / static_cast<double>(size);
     if (is_too_large(least_mean(counts))) {
       fail<MemoryError>(
           "not enough {} for the rows within {:g}: about {:.0f} for each of {} queries need {:.0f} GiB, and "
           "there is room for {}; use a smaller radius or fewer queries at a time, or count them",
-          store, within.radius, mean, queries, std::ceil(mean * bytes_per_mean / (1 << 30)), describe_bytes(room));
+          store, request.radius, mean, queries, std::ceil(mean * bytes_per_mean / (1 << 30)), describe_bytes(room));
     }
     is_in_doubt = is_too_large(mean);
   }

@@ -14,36 +14,36 @@ namespace {
 
 class BlockSearch {
  public:
-  explicit BlockSearch(const Search& search)
-      : search_(search),
-        device_(search.index.device),
-        space_(search.index.space),
-        limit_(space_.key_limit(search.options.radius)),
-        is_in_place_(search.destination.sink == nullptr && search.destination.whole.indices.device() == device_),
+  explicit BlockSearch(const NearestRequest& request)
+      : request_(request),
+        device_(request.index.device),
+        embedding_(request.index.embedding),
+        limit_(embedding_.key_limit(request.options.radius)),
+        is_in_place_(request.destination.sink == nullptr && request.destination.whole.indices.device() == device_),
         capacity_(largest_block()),
-        for_sink_(search.room_for_sink(capacity_)) {
-    if (is_in_place_ || device_.is_cpu() || search.destination.stays_on_device) return;
+        for_sink_(request.room_for_sink(capacity_)) {
+    if (is_in_place_ || device_.is_cpu() || request.destination.stays_on_device) return;
     for (Slot& slot : slots_) {
-      slot.queries = Matrix(capacity_, space_.cols(), space_.dtype(), device_, "a block of queries");
-      slot.found = allocate_neighbors(capacity_, search.k, space_.dtype(), device_);
+      slot.queries = Matrix(capacity_, embedding_.cols(), embedding_.dtype(), device_, "a block of queries");
+      slot.found = allocate_neighbors(capacity_, request.k, embedding_.dtype(), device_);
       slot.searched = mark(device_);
     }
   }
 
   void run() {
     // Small blocks lose some locality, so they are only for someone who is watching a GPU, which cannot report.
-    const bool is_watched = static_cast<bool>(search_.options.progress);
-    const Index queries = search_.queries.rows();
+    const bool is_watched = static_cast<bool>(request_.options.progress);
+    const Index queries = request_.queries.rows();
     Index block = is_watched && !device_.is_cpu() ? std::min<Index>(capacity_, 65536) : capacity_;
     Index begin = 0;
     do {
       const Stopwatch watch;
       const Index end = std::min(queries, begin + block);
-      const Matrix rows = search_.queries.read(begin, end);
+      const Matrix rows = request_.queries.read(begin, end);
       if (slots_[0].searched) {
         search_with_transfers(rows, begin);
       } else {
-        find(rows.device() == device_ ? rows : rows.to(device_), search_.result_rows(for_sink_, begin, end), begin);
+        find(rows.device() == device_ ? rows : rows.to(device_), request_.result_rows(for_sink_, begin, end), begin);
         if (is_watched) device_.synchronize();
         finish(begin, end);
       }
@@ -63,32 +63,33 @@ class BlockSearch {
 
   // If not even one query fits, the allocation for it reports how much is missing.
   Index largest_block() const {
-    const std::size_t real = size_of(space_.dtype());
-    const std::size_t per_query = space_.cols() * real + search_.k * (real + sizeof(Index)) +
-                                  search_.destination.spare_bytes + (search_.origin.limits.empty() ? 0 : real) +
-                                  (search_.origin.own_rows.empty() ? 0 : sizeof(std::int32_t));
-    const std::size_t work = work_bytes_per_query(search_.index.trees[0]);
+    const std::size_t real = size_of(embedding_.dtype());
+    const std::size_t per_query = embedding_.cols() * real + request_.k * (real + sizeof(Index)) +
+                                  request_.destination.spare_bytes + (request_.origin.limits.empty() ? 0 : real) +
+                                  (request_.origin.own_rows.empty() ? 0 : sizeof(std::int32_t));
+    const std::size_t work = work_bytes_per_query(request_.index.trees[0]);
     std::size_t count = available_memory(device_) / (work + (is_in_place_ ? 0 : 2 * per_query));
     if (is_in_place_) {
       constexpr std::size_t enough_bytes = 1 << 30;  // Of queries, which a source may have to make.
-      count = std::min(
-          {count, device_.largest_allocation() / work, enough_bytes / (space_.cols() * real), std::size_t{1} << 24});
+      count = std::min({count, device_.largest_allocation() / work, enough_bytes / (embedding_.cols() * real),
+                        std::size_t{1} << 24});
     } else {
       constexpr std::size_t enough_bytes = 192 << 20;  // More would only delay the first overlap.
       count = std::min(count, std::min(enough_bytes, device_.largest_allocation()) / per_query);
     }
-    return std::min(search_.queries.rows(), std::max<Index>(1, static_cast<Index>(count)));
+    return std::min(request_.queries.rows(), std::max<Index>(1, static_cast<Index>(count)));
   }
 
   void find(const Matrix& queries, const Neighbors& found, Index first_row) {
-    const IndexState& index = search_.index;
-    const Origin& origin = search_.origin;
-    SearchBlock block{.queries = queries,
-                      .found = found,
-                      .ruler = index.ruler,
-                      .limit = limit_,
-                      .first_own_row = search_.options.exclude_own_row ? first_row : -1,
-                      .takes_roots = space_.is_plain() && index.ruler.norm == Norm::squares && !origin.keeps_keys};
+    const IndexState& index = request_.index;
+    const QueryOrigin& origin = request_.origin;
+    SearchBlock block{
+        .queries = queries,
+        .found = found,
+        .metric = index.metric,
+        .limit = limit_,
+        .first_own_row = request_.options.exclude_own_row ? first_row : -1,
+        .takes_roots = embedding_.is_plain() && index.metric.norm == Norm::squared_l2 && !origin.keeps_keys};
     const auto there = [&](const Matrix& column) {
       const Matrix part = column.slice(first_row, first_row + queries.rows());
       return device_.is_cpu() ? part : part.to(device_);
@@ -98,9 +99,9 @@ class BlockSearch {
       block.first_own_row = 0;
       block.numbers = there(origin.own_rows);
     }
-    if (search_.options.progress) {
+    if (request_.options.progress) {
       block.on_progress = [&](Index done) {
-        report(search_.options.progress, "searching", first_row + done, search_.queries.rows());
+        report(request_.options.progress, "searching", first_row + done, request_.queries.rows());
       };
     }
     launches_.run(index.trees[0], block,
@@ -121,22 +122,22 @@ class BlockSearch {
   void collect(const Slot& slot) const {
     if (slot.end < slot.begin) return;
     const Neighbors from = slice(slot.found, 0, slot.end - slot.begin);
-    const Neighbors to = search_.result_rows(for_sink_, slot.begin, slot.end);
+    const Neighbors to = request_.result_rows(for_sink_, slot.begin, slot.end);
     copy_after(slot.searched, from.indices, to.indices);
     copy_after(slot.searched, from.distances, to.distances);
     finish(slot.begin, slot.end);
   }
 
   void finish(Index begin, Index end) const {
-    const Neighbors found = search_.result_rows(for_sink_, begin, end);
-    if (!space_.is_plain() && !search_.origin.keeps_keys) space_.turn_keys_into_distances(found.distances);
-    search_.deliver(found, begin);
-    report(search_.options.progress, "searching", end, search_.queries.rows());
+    const Neighbors found = request_.result_rows(for_sink_, begin, end);
+    if (!embedding_.is_plain() && !request_.origin.keeps_keys) embedding_.convert_keys_to_distances(found.distances);
+    request_.deliver(found, begin);
+    report(request_.options.progress, "searching", end, request_.queries.rows());
   }
 
-  const Search& search_;
+  const NearestRequest& request_;
   const Device& device_;
-  const Space& space_;
+  const MetricEmbedding& embedding_;
   double limit_;
   bool is_in_place_;
   Index capacity_;
@@ -152,8 +153,8 @@ Neighbors allocate_neighbors(Index queries, Index k, Dtype dtype, const Device& 
           Matrix(queries, k, dtype, device, "the neighbours' distances")};
 }
 
-Origin Origin::part(Index begin, Index end, bool needs_own_rows) const {
-  Origin some{.limits = limits.empty() ? limits : limits.slice(begin, end), .keeps_keys = keeps_keys};
+QueryOrigin QueryOrigin::part(Index begin, Index end, bool needs_own_rows) const {
+  QueryOrigin some{.limits = limits.empty() ? limits : limits.slice(begin, end), .keeps_keys = keeps_keys};
   if (!own_rows.empty()) {
     some.own_rows = own_rows.slice(begin, end);
   } else if (needs_own_rows) {
@@ -163,7 +164,7 @@ Origin Origin::part(Index begin, Index end, bool needs_own_rows) const {
   return some;
 }
 
-void Origin::find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const {
+void QueryOrigin::find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const {
   const auto* const given = host_data<std::int32_t>(own_rows);
   std::ranges::transform(numbers, host_data<std::int32_t>(out), [&](Index number) {
     return given != nullptr ? given[first + number] : static_cast<std::int32_t>(first + number);
@@ -171,7 +172,7 @@ void Origin::find_own_rows(Index first, std::span<const std::int32_t> numbers, c
 }
 
 Index bytes_per_query(const IndexState& index, Index k) {
-  return static_cast<Index>((index.space.cols() + k) * size_of(index.space.dtype()) + (k + 1) * sizeof(Index));
+  return static_cast<Index>((index.embedding.cols() + k) * size_of(index.embedding.dtype()) + (k + 1) * sizeof(Index));
 }
 
 Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes) {
@@ -180,25 +181,25 @@ Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Ind
   return *std::ranges::partition_point(ends, [&](Index end) { return bytes_before(end) < most; });
 }
 
-Neighbors Search::room_for_sink(Index block) const {
+Neighbors NearestRequest::room_for_sink(Index block) const {
   return destination.sink != nullptr
              ? allocate_neighbors(block, k, queries.dtype(), destination.stays_on_device ? index.device : Device())
              : Neighbors{};
 }
 
-Neighbors Search::result_rows(const Neighbors& for_sink, Index begin, Index end) const {
+Neighbors NearestRequest::result_rows(const Neighbors& for_sink, Index begin, Index end) const {
   return destination.sink != nullptr ? slice(for_sink, 0, end - begin) : slice(destination.whole, begin, end);
 }
 
-void Search::deliver(const Neighbors& found, Index first_query) const {
+void NearestRequest::deliver(const Neighbors& found, Index first_query) const {
   if (destination.sink == nullptr) return;
   index.require_unchanged();
   destination.sink->write(first_query, std::array{found.indices, found.distances});
 }
 
-void search_in_blocks(const Search& search) {
+void search_in_blocks(const NearestRequest& request) {
   const ProfilePhase phase("search");
-  BlockSearch(search).run();
+  BlockSearch(request).run();
 }
 
 }  // namespace tandem

@@ -5,9 +5,9 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/transfers.h"
+#include "neighbors/execute/merge.h"
 #include "neighbors/execute/out_of_core.h"
 #include "neighbors/query/launches.h"
-#include "neighbors/execute/merge.h"
 
 namespace tandem {
 namespace {
@@ -22,26 +22,26 @@ void touch_pages(const Matrix& matrix) {
 
 class BufferSearch {
  public:
-  explicit BufferSearch(const Search& search)
-      : search_(search),
-        index_(search.index),
-        sizes_(buffer_sizes(index_, search.k)),
-        limit_(index_.space.key_limit(search.options.radius)),
+  explicit BufferSearch(const NearestRequest& request)
+      : request_(request),
+        index_(request.index),
+        sizes_(buffer_sizes(index_, request.k)),
+        limit_(index_.embedding.key_limit(request.options.radius)),
         window_(index_) {
-    const Index count = std::min(sizes_.batch_queries, search.queries.rows());
-    const Dtype dtype = index_.space.dtype();
+    const Index count = std::min(sizes_.batch_queries, request.queries.rows());
+    const Dtype dtype = index_.embedding.dtype();
     const auto allocate = [&](Index cols, Dtype type) {
       return Matrix(count, cols, type, index_.device, "a batch of queries");
     };
-    there_ = {allocate(index_.space.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
-              allocate_neighbors(count, search.k, dtype, index_.device)};
+    on_device_ = {allocate(index_.embedding.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
+                  allocate_neighbors(count, request.k, dtype, index_.device)};
     for (Slot& slot : slots_) {
       slot.batch = index_.device.is_cpu()
-                       ? there_
-                       : Batch{pinned_like(there_.queries),
-                               pinned_like(there_.limits),
-                               pinned_like(there_.numbers),
-                               {pinned_like(there_.found.indices), pinned_like(there_.found.distances)}};
+                       ? on_device_
+                       : Batch{pinned_like(on_device_.queries),
+                               pinned_like(on_device_.limits),
+                               pinned_like(on_device_.numbers),
+                               {pinned_like(on_device_.found.indices), pinned_like(on_device_.found.distances)}};
     }
   }
   BufferSearch(const BufferSearch&) = delete;
@@ -51,29 +51,29 @@ class BufferSearch {
   ~BufferSearch() { finish_quietly(index_.device); }
 
   void run() {
-    const Index total = search_.queries.rows();
+    const Index total = request_.queries.rows();
     // Buffers are small beside a result that is held whole, and fewer fillings copy the chunks less often.
     const bool is_held_whole =
-        search_.destination.sink == nullptr && !index_.options.buffer_queries && !index_.device.is_cpu();
+        request_.destination.sink == nullptr && !index_.options.buffer_queries && !index_.device.is_cpu();
     const Index filling = is_held_whole ? std::max<Index>(sizes_.buffer_queries, 1 << 24) : sizes_.buffer_queries;
-    const Neighbors for_sink = search_.room_for_sink(std::min(total, filling));
+    const Neighbors for_sink = request_.room_for_sink(std::min(total, filling));
     do {
       const Index end = std::min(total, first_query_ + filling);
-      queries_ = on_host(search_.queries.read(first_query_, end));
-      found_ = search_.result_rows(for_sink, first_query_, end);
+      queries_ = on_host(request_.queries.read(first_query_, end));
+      found_ = request_.result_rows(for_sink, first_query_, end);
       worst_ = allocate_neighbors(queries_.rows(), 1, queries_.dtype(), Device());
 
       for (const Matrix& result : {found_.indices, found_.distances, worst_.indices, worst_.distances}) {
         touch_pages(result);
       }
-      const Buffers homes = file_by_home(index_.top, index_.space, queries_);
+      const QueryBuffers homes = buffer_by_home(index_.top, index_.embedding, queries_);
       serve(homes.waiting, true);
-      serve(file_by_reach(index_.top, index_.space, queries_, worst_, homes.marks).waiting, false);
-      if (!search_.origin.keeps_keys) index_.space.turn_keys_into_distances(found_.distances);
-      search_.deliver(found_, first_query_);
+      serve(buffer_by_reach(index_.top, index_.embedding, queries_, worst_, homes.masks).waiting, false);
+      if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(found_.distances);
+      request_.deliver(found_, first_query_);
       first_query_ = end;
     } while (first_query_ < total);
-    report(search_.options.progress, "searching", total, total);
+    report(request_.options.progress, "searching", total, total);
   }
 
  private:
@@ -98,7 +98,7 @@ class BufferSearch {
       if (buffers[chunk].empty()) continue;
       const Tree tree = window_.open(chunk);
       for (std::span<const std::int32_t> rest = buffers[chunk]; !rest.empty();) {
-        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), there_.queries.rows()));
+        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), on_device_.queries.rows()));
         rest = rest.subspan(numbers.size());
         submit(tree, numbers, is_first_visit);
         if (!index_.device.is_cpu()) std::swap(slots_[0], slots_[1]);
@@ -113,7 +113,7 @@ class BufferSearch {
     collect(slots_[1], is_first_visit);
   }
 
-  void report_progress() const { report(search_.options.progress, "searching", done_, search_.queries.rows()); }
+  void report_progress() const { report(request_.options.progress, "searching", done_, request_.queries.rows()); }
 
   void submit(const Tree& tree, std::span<const std::int32_t> numbers, bool is_first_visit) {
     Slot& slot = slots_[0];
@@ -124,23 +124,23 @@ class BufferSearch {
       return to.slice(0, count);
     };
     gather_numbered(queries_, numbers, here.queries);
-    SearchBlock block{.queries = carry(here.queries, there_.queries),
-                      .found = slice(there_.found, 0, count),
-                      .ruler = index_.ruler,
+    SearchBlock block{.queries = carry(here.queries, on_device_.queries),
+                      .found = slice(on_device_.found, 0, count),
+                      .metric = index_.metric,
                       .limit = limit_};
     if (!is_first_visit) {
       gather_numbered(worst_.distances, numbers, here.limits);
-      block.limits = carry(here.limits, there_.limits);
+      block.limits = carry(here.limits, on_device_.limits);
     }
-    if (search_.options.exclude_own_row) {
-      search_.origin.find_own_rows(first_query_, numbers, here.numbers);
+    if (request_.options.exclude_own_row) {
+      request_.origin.find_own_rows(first_query_, numbers, here.numbers);
       block.first_own_row = 0;
-      block.numbers = carry(here.numbers, there_.numbers);
+      block.numbers = carry(here.numbers, on_device_.numbers);
     }
-    if (search_.options.progress) block.on_progress = [&](Index) { report_progress(); };
+    if (request_.options.progress) block.on_progress = [&](Index) { report_progress(); };
     launches_.run(tree, block, [&](const SearchBlock& part, Index) { find_nearest(tree, part, index_.device); });
-    carry(there_.found.indices, here.found.indices);
-    carry(there_.found.distances, here.found.distances);
+    carry(on_device_.found.indices, here.found.indices);
+    carry(on_device_.found.distances, here.found.distances);
     slot.searched = mark(index_.device);
     slot.waiting = numbers;
   }
@@ -158,7 +158,7 @@ class BufferSearch {
   template <class T>
   void merge(const Neighbors& fresh, std::span<const std::int32_t> numbers, Index begin, Index end,
              bool is_first_visit) const {
-    const Index k = search_.k;
+    const Index k = request_.k;
     const Index* new_rows = host_data<Index>(fresh.indices);
     const T* new_keys = host_data<T>(fresh.distances);
     auto* const rows = host_data<Index>(found_.indices);
@@ -184,12 +184,12 @@ class BufferSearch {
     }
   }
 
-  const Search& search_;
+  const NearestRequest& request_;
   const IndexState& index_;
   BufferSizes sizes_;
   double limit_;
   ChunkWindow window_;
-  Batch there_;  // On the device.
+  Batch on_device_;  // On the device.
   std::array<Slot, 2> slots_;
   Launches launches_{index_.device};
   Index done_ = 0;
@@ -204,12 +204,13 @@ class BufferSearch {
 }  // namespace
 
 BufferSizes buffer_sizes(const IndexState& index, Index k) {
-  const Space& space = index.space;
+  const MetricEmbedding& embedding = index.embedding;
   const Device& device = index.device;
-  const std::size_t real = size_of(space.dtype());
-  const std::size_t per_query = (space.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
+  const std::size_t real = size_of(embedding.dtype());
+  const std::size_t per_query = (embedding.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
   const Index largest = std::ranges::max_element(index.trees, {}, &Tree::rows)->rows;
-  const std::size_t chunks = device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, space.cols(), space.dtype(), true);
+  const std::size_t chunks =
+      device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, embedding.cols(), embedding.dtype(), true);
   const std::size_t per_batched = per_query + work_bytes_per_query(index.trees[0]);
   const std::size_t room = available_memory(device) - std::min(chunks, available_memory(device));
 
@@ -220,7 +221,7 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   const std::size_t buffer_bytes = device.is_cpu() ? std::clamp<std::size_t>(room, 16 << 20, 512 << 20) : 512 << 20;
   BufferSizes sizes{index.options.buffer_queries.value_or(std::max<Index>(
                         index.options.batch_queries.value_or(1),
-                        static_cast<Index>(buffer_bytes / (per_query + 24 + 8 * index.top.boxes.rows())))),
+                        static_cast<Index>(buffer_bytes / (per_query + 24 + 8 * index.top.bounds.rows())))),
                     index.options.batch_queries.value_or(std::max<Index>(1, static_cast<Index>(batch))), 0};
   sizes.buffer_queries = std::min<Index>(sizes.buffer_queries, INT32_MAX);
   sizes.batch_queries = std::min(sizes.batch_queries, sizes.buffer_queries);
@@ -228,9 +229,9 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   return sizes;
 }
 
-void search_buffer_tree(const Search& search) {
+void search_buffer_tree(const NearestRequest& request) {
   const ProfilePhase phase("search");
-  BufferSearch(search).run();
+  BufferSearch(request).run();
 }
 
 }  // namespace tandem

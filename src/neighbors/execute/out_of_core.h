@@ -8,8 +8,8 @@
 // that fill them are the host's. Those boxes come from the chunks' roots, so a chunk has no frame.
 
 #include "device/runtime/runtime.h"
-#include "neighbors/execute/executor.h"
 #include "neighbors/execute/buffers.h"
+#include "neighbors/execute/executor.h"
 
 namespace tandem {
 
@@ -23,7 +23,7 @@ struct BufferSizes {
 };
 BufferSizes buffer_sizes(const IndexState& index, Index k);
 
-void search_buffer_tree(const Search& search);
+void search_buffer_tree(const NearestRequest& request);
 
 // Brings an index's trees to its device. Two take turns there, so one is copied while the other is searched.
 class ChunkWindow {

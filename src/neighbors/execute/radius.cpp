@@ -4,8 +4,8 @@
 #include "device/state.h"
 #include "matrix/access.h"
 #include "neighbors/execute/out_of_core.h"
-#include "neighbors/execute/several_devices.h"
 #include "neighbors/execute/ranks.h"
+#include "neighbors/execute/several_devices.h"
 #include "neighbors/query/launches.h"
 
 namespace tandem {
@@ -14,19 +14,19 @@ namespace {
 // Takes blocks of queries, in batches, to every tree that their radius reaches.
 class RadiusSearch {
  public:
-  RadiusSearch(const Within& within, std::string_view phase)
-      : within_(within),
+  RadiusSearch(const RadiusRequest& request, std::string_view phase)
+      : request_(request),
         phase_(phase),
-        index_(within.index),
+        index_(request.index),
         device_(index_.device),
-        limit_(index_.space.key_limit(within.radius)),
+        limit_(index_.embedding.key_limit(request.radius)),
         window_(index_) {
     // Half of what is left is for a batch of queries, and half for its lists.
     const std::size_t room =
         std::min({available_memory(device_) / 2, device_.largest_allocation(), std::size_t{256} << 20});
-    const std::size_t real = size_of(index_.space.dtype());
+    const std::size_t real = size_of(index_.embedding.dtype());
     batch_ = std::max<Index>(
-        1, static_cast<Index>(room / (index_.space.cols() * real + 12 + work_bytes_per_query(index_.trees[0]))));
+        1, static_cast<Index>(room / (index_.embedding.cols() * real + 12 + work_bytes_per_query(index_.trees[0]))));
     batch_ = index_.options.batch_queries.value_or(batch_);
     most_listed_ = static_cast<Index>(room / (real + sizeof(Index)));
   }
@@ -40,7 +40,7 @@ class RadiusSearch {
   // The entries in a block of lists. Sorting them cannot be cancelled, but a GPU needs many to be busy.
   Index enough_listed() const { return device_.is_cpu() ? 1 << 22 : 1 << 24; }
 
-  void report_done(Index queries) const { report(within_.options.progress, phase_, queries, within_.queries.rows()); }
+  void report_done(Index queries) const { report(request_.options.progress, phase_, queries, request_.queries.rows()); }
 
   void count(const Matrix& queries, Index first_query, Index* counts) {
     for_each_batch(queries, first_query,
@@ -64,16 +64,16 @@ class RadiusSearch {
           }
         });
     filler.finish();
-    if (!within_.origin.keeps_keys) index_.space.turn_keys_into_distances(lists.found.distances);
+    if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(lists.found.distances);
   }
 
  private:
   template <class Visit>
   void for_each_batch(const Matrix& given, Index first_query, const Visit& visit) {
     const Matrix queries = on_host(given);
-    const Buffers filed =
-        index_.is_buffered() ? file_within(index_.top, index_.space, queries, limit_) : file_all(queries.rows());
-    const auto& buffers = filed.waiting;
+    const QueryBuffers filled = index_.is_buffered() ? buffer_within(index_.top, index_.embedding, queries, limit_)
+                                                     : buffer_all(queries.rows());
+    const auto& buffers = filled.waiting;
     for (std::size_t chunk = 0; chunk < buffers.size(); ++chunk) {
       if (buffers[chunk].empty()) continue;
       const Tree tree = window_.open(chunk);
@@ -82,14 +82,14 @@ class RadiusSearch {
         const Matrix batch(std::ssize(numbers), queries.cols(), queries.dtype());
         gather_numbered(queries, numbers, batch);
         const Matrix own_rows(batch.rows(), 1, Dtype::int32);
-        within_.origin.find_own_rows(first_query, numbers, own_rows);
+        request_.origin.find_own_rows(first_query, numbers, own_rows);
         SearchBlock block{.queries = there(batch),
-                          .ruler = index_.ruler,
+                          .metric = index_.metric,
                           .limit = limit_,
-                          .first_own_row = within_.options.exclude_own_row ? 0 : -1,
+                          .first_own_row = request_.options.exclude_own_row ? 0 : -1,
                           .numbers = there(own_rows)};
         // A query may have other chunks or passes to come, so none of the block counts as done.
-        if (within_.options.progress) block.on_progress = [&](Index) { report_done(first_query); };
+        if (request_.options.progress) block.on_progress = [&](Index) { report_done(first_query); };
         visit(tree, block, numbers);
       }
     }
@@ -97,11 +97,11 @@ class RadiusSearch {
 
   Matrix there(const Matrix& matrix) const { return device_.is_cpu() ? matrix : matrix.to(device_); }
 
-  void find_within(const Tree& tree, const SearchBlock& block, const Neighbors& lists, const Matrix& places) {
+  void find_within(const Tree& tree, const SearchBlock& block, const Neighbors& lists, const Matrix& offsets) {
     launches_.run(tree, block, [&](SearchBlock part, Index begin) {
       part.found = lists;
       search_backend(device_).find_within(
-          tree, part, places.slice(begin, begin + part.queries.rows() + (lists.indices.empty() ? 0 : 1)), device_);
+          tree, part, offsets.slice(begin, begin + part.queries.rows() + (lists.indices.empty() ? 0 : 1)), device_);
     });
   }
 
@@ -128,7 +128,7 @@ class RadiusSearch {
     return lists;
   }
 
-  const Within& within_;
+  const RadiusRequest& request_;
   std::string_view phase_;
   const IndexState& index_;
   const Device& device_;
@@ -141,11 +141,11 @@ class RadiusSearch {
 
 }  // namespace
 
-std::vector<Index> count_in_radius(const Within& within) {
-  if (within.index.share) return count_on_ranks(within);
-  if (!within.index.replicas.empty()) return count_on_devices(within);
-  const RowSource& queries = within.queries;
-  RadiusSearch search(within, "counting");
+std::vector<Index> run_count(const RadiusRequest& request) {
+  if (request.index.shard) return count_on_ranks(request);
+  if (!request.index.replicas.empty()) return count_on_devices(request);
+  const RowSource& queries = request.queries;
+  RadiusSearch search(request, "counting");
   std::vector<Index> counts(queries.rows());
   for (Index begin = 0; begin < queries.rows(); begin += search.block_size()) {
     const Index end = std::min(queries.rows(), begin + search.block_size());
@@ -155,11 +155,11 @@ std::vector<Index> count_in_radius(const Within& within) {
   return counts;
 }
 
-void list_in_radius(const Within& within, std::span<const Index> counts, const TakeLists& take) {
-  if (within.index.share) return list_on_ranks(within, counts, take);
-  if (!within.index.replicas.empty()) return list_on_devices(within, counts, take);
-  const RowSource& queries = within.queries;
-  RadiusSearch search(within, "searching");
+void run_list(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take) {
+  if (request.index.shard) return list_on_ranks(request, counts, take);
+  if (!request.index.replicas.empty()) return list_on_devices(request, counts, take);
+  const RowSource& queries = request.queries;
+  RadiusSearch search(request, "searching");
   for (Index begin = 0, end = 0; begin < queries.rows(); begin = end) {
     const Index last = std::min(queries.rows(), begin + search.block_size());
     for (Index listed = 0; end < last && listed < search.enough_listed(); ++end) listed += counts[end];
@@ -170,9 +170,9 @@ void list_in_radius(const Within& within, std::span<const Index> counts, const T
   }
 }
 
-NeighborLists all_in_radius(const Within& within, std::span<const Index> counts) {
-  NeighborLists all = allocate_lists(counts, within.queries.dtype());
-  list_in_radius(within, counts, [&](Index first_query, const NeighborLists& some) {
+NeighborLists collect_lists(const RadiusRequest& request, std::span<const Index> counts) {
+  NeighborLists all = allocate_lists(counts, request.queries.dtype());
+  run_list(request, counts, [&](Index first_query, const NeighborLists& some) {
     all.found.indices.copy_from(some.found.indices, {.at = all.starts[first_query]});
     all.found.distances.copy_from(some.found.distances, {.at = all.starts[first_query]});
   });

@@ -6,14 +6,14 @@
 
 namespace tandem {
 
-struct Within : Request {
+struct RadiusRequest : SearchRequest {
   double radius;
 };
 
 using TakeLists = std::function<void(Index first_query, const NeighborLists&)>;
 
-std::vector<Index> count_in_radius(const Within& within);
-void list_in_radius(const Within& within, std::span<const Index> counts, const TakeLists& take);
-NeighborLists all_in_radius(const Within& within, std::span<const Index> counts);
+std::vector<Index> run_count(const RadiusRequest& request);
+void run_list(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take);
+NeighborLists collect_lists(const RadiusRequest& request, std::span<const Index> counts);
 
 }  // namespace tandem

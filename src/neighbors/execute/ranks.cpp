@@ -1,11 +1,11 @@
 // Takes queries to the ranks that may hold their neighbours, and brings the answers back.
 
+#include "neighbors/execute/ranks.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "device/memory/host_memory.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/ranks.h"
 #include "neighbors/execute/merge.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
@@ -17,18 +17,18 @@ constexpr std::int32_t no_such_row = INT32_MAX;
 
 // One block of this rank's queries. All ranks go through as many rounds, with empty blocks if need be.
 struct Round {
-  const Request& request;
+  const SearchRequest& request;
   Index begin, end;
   Matrix queries;
 
-  const RankShare& share() const { return *request.index.share; }
+  const RankShard& shard() const { return *request.index.shard; }
   // Queries are numbered as the rank's own rows are.
-  Index first_number() const { return share().starts[share().cluster.rank()] + begin; }
+  Index first_number() const { return shard().starts[shard().cluster.rank()] + begin; }
 };
 
-void for_each_round(const Request& request, const BytesBefore& bytes_before, std::string_view phase,
+void for_each_round(const SearchRequest& request, const BytesBefore& bytes_before, std::string_view phase,
                     const std::function<void(const Round&)>& body) {
-  const Cluster& cluster = request.index.share->cluster;
+  const Cluster& cluster = request.index.shard->cluster;
   const Index total = request.queries.rows();
   // All of a round's queries may have the same home.
   const Index bytes = (Index{1} << 28) / std::min(cluster.size(), 8);
@@ -41,19 +41,19 @@ void for_each_round(const Request& request, const BytesBefore& bytes_before, std
   } while (is_true_anywhere(cluster, begin < total));
 }
 
-std::vector<Index> sizes_of(const Buffers& buffers) {
+std::vector<Index> sizes_of(const QueryBuffers& buffers) {
   std::vector<Index> sizes(buffers.waiting.size());
   std::ranges::transform(buffers.waiting, sizes.begin(), std::ranges::ssize);
   return sizes;
 }
 
 // Sends the round's queries to the ranks that they wait for, and holds those that arrive.
-class Visit {
+class RankVisit {
  public:
-  Visit(const Round& round, const Buffers& buffers, const Matrix& limits)
-      : share_(round.share()),
+  RankVisit(const Round& round, const QueryBuffers& buffers, const Matrix& limits)
+      : shard_(round.shard()),
         leaving_(buffers.numbers.values<std::int32_t>()),
-        route_(share_.cluster, sizes_of(buffers)),
+        route_(shard_.cluster, sizes_of(buffers)),
         queries_(send(round.queries)),
         options_(round.request.options),
         origin_{.keeps_keys = true} {
@@ -71,17 +71,17 @@ class Visit {
 
   const Route& route() const { return route_; }
   const Matrix& numbers() const { return numbers_; }
-  bool has_work() const { return queries_.rows() > 0 && share_.local->rows > 0; }
-  Request request() const { return {*share_.local, queries_, options_, origin_}; }
+  bool has_work() const { return queries_.rows() > 0 && shard_.local->rows > 0; }
+  SearchRequest request() const { return {*shard_.local, queries_, options_, origin_}; }
 
   std::vector<Index> counts_within(double radius) const {
-    return has_work() ? count_in_radius({request(), radius}) : std::vector<Index>(queries_.rows());
+    return has_work() ? run_count({request(), radius}) : std::vector<Index>(queries_.rows());
   }
 
   Neighbors nearest(Index k) const {
     const Destination local{allocate_neighbors(queries_.rows(), k, queries_.dtype(), Device())};
     if (has_work()) {
-      run_search({request(), k, local});
+      run_nearest({request(), k, local});
     } else {
       fill(local.whole.indices, -1);
       fill(local.whole.distances, HUGE_VAL);
@@ -89,8 +89,8 @@ class Visit {
     return local.whole;
   }
 
-  void number_among_all(const Matrix& rows) const {
-    const Index* const numbers = host_data<Index>(share_.rows);
+  void renumber_globally(const Matrix& rows) const {
+    const Index* const numbers = host_data<Index>(shard_.rows);
     parallel_blocks(rows.size(), rows_per_task(1), [&](Index begin, Index end) {
       for (Index& row : rows.values<Index>().subspan(begin, end - begin)) row = row < 0 ? row : numbers[row];
     });
@@ -104,7 +104,7 @@ class Visit {
   }
 
   Matrix local_rows() const {
-    const std::span<const Index> held = share_.rows.values<Index>();
+    const std::span<const Index> held = shard_.rows.values<Index>();
     const Index* const numbers = host_data<Index>(numbers_);
     Matrix rows(numbers_.rows(), 1, Dtype::int32);
     parallel_blocks(rows.rows(), 4096, [&, local = host_data<std::int32_t>(rows)](Index begin, Index end) {
@@ -117,27 +117,27 @@ class Visit {
     return rows;
   }
 
-  const RankShare& share_;
+  const RankShard& shard_;
   std::span<const std::int32_t> leaving_;
   Route route_;
   MatrixSource queries_;
   Matrix numbers_;
   SearchOptions options_;
-  Origin origin_;
+  QueryOrigin origin_;
 };
 
 // Each query has one home, whose answer is its best so far.
-void ask_homes(const Round& round, const Buffers& homes, const Neighbors& best) {
-  const Visit visit(round, homes, {});
+void ask_homes(const Round& round, const QueryBuffers& homes, const Neighbors& best) {
+  const RankVisit visit(round, homes, {});
   const Neighbors answers = visit.nearest(best.indices.cols());
-  visit.number_among_all(answers.indices);
+  visit.renumber_globally(answers.indices);
   visit.route().reply_into(answers.indices, homes.numbers.values<std::int32_t>(), best.indices);
   visit.route().reply_into(answers.distances, homes.numbers.values<std::int32_t>(), best.distances);
 }
 
 // Moves the answers that have any neighbour to the front, and returns how many are for each rank.
 template <class T>
-std::vector<Index> keep_hits(const Visit& visit, const Neighbors& found) {
+std::vector<Index> keep_hits(const RankVisit& visit, const Neighbors& found) {
   const Index k = found.indices.cols();
   auto* const rows = host_data<Index>(found.indices);
   T* const keys = host_data<T>(found.distances);
@@ -160,14 +160,14 @@ std::vector<Index> keep_hits(const Visit& visit, const Neighbors& found) {
 
 // Asks the ranks that the queries wait for, and merges their answers into `best`.
 template <class T>
-void improve(const Round& round, const Buffers& buffers, const Matrix& limits, const Neighbors& best) {
+void improve(const Round& round, const QueryBuffers& buffers, const Matrix& limits, const Neighbors& best) {
   const Index k = best.indices.cols();
-  const Visit visit(round, buffers, limits);
+  const RankVisit visit(round, buffers, limits);
   const Neighbors found = visit.nearest(k);
   const std::vector<Index> hits = keep_hits<T>(visit, found);
   const Neighbors answers = slice(found, 0, std::reduce(hits.begin(), hits.end()));
-  visit.number_among_all(answers.indices);
-  const Route back(round.share().cluster, hits);
+  visit.renumber_globally(answers.indices);
+  const Route back(round.shard().cluster, hits);
   const Matrix numbers = back.send(visit.numbers());
   const Matrix rows = back.send(answers.indices);
   const Matrix keys = back.send(answers.distances);
@@ -198,44 +198,46 @@ Neighbors worst_of(const Neighbors& best, double limit) {
   return worst;
 }
 
-Buffers in_reach(const Round& round, double radius) {
-  const Space& space = round.request.index.space;
-  return file_within(round.share().regions, space, round.queries, space.key_limit(radius));
+QueryBuffers in_reach(const Round& round, double radius) {
+  const MetricEmbedding& embedding = round.request.index.embedding;
+  return buffer_within(round.shard().regions, embedding, round.queries, embedding.key_limit(radius));
 }
 
 }  // namespace
 
-void search_on_ranks(const Search& search) {
+void search_on_ranks(const NearestRequest& request) {
   const ProfilePhase phase("search_ranks");
   const HostMemoryReuse reuse;
-  const Space& space = search.index.space;
-  const double limit = space.key_limit(search.options.radius);
-  const Index each = bytes_per_query(search.index, search.k);
+  const MetricEmbedding& embedding = request.index.embedding;
+  const double limit = embedding.key_limit(request.options.radius);
+  const Index each = bytes_per_query(request.index, request.k);
   for_each_round(
-      search, [&](Index query) { return query * each; }, "searching",
+      request, [&](Index query) { return query * each; }, "searching",
       [&](const Round& round) {
-        const Neighbors best = search.result_rows(search.room_for_sink(round.queries.rows()), round.begin, round.end);
-        with_real_type(space.dtype(), [&]<class T>() {
-          const TopTree& regions = round.share().regions;
-          const Buffers homes = file_by_home(regions, space, round.queries);
+        const Neighbors best = request.result_rows(request.room_for_sink(round.queries.rows()), round.begin, round.end);
+        with_real_type(embedding.dtype(), [&]<class T>() {
+          const TopTree& regions = round.shard().regions;
+          const QueryBuffers homes = buffer_by_home(regions, embedding, round.queries);
           ask_homes(round, homes, best);
           const Neighbors worst = worst_of<T>(best, limit);
-          improve<T>(round, file_by_reach(regions, space, round.queries, worst, homes.marks), worst.distances, best);
+          improve<T>(round, buffer_by_reach(regions, embedding, round.queries, worst, homes.masks), worst.distances,
+                     best);
         });
-        space.turn_keys_into_distances(best.distances);
-        search.deliver(best, round.begin);
+        embedding.convert_keys_to_distances(best.distances);
+        request.deliver(best, round.begin);
       });
 }
 
-std::vector<Index> count_on_ranks(const Within& within) {
-  const Index each = bytes_per_query(within.index, 0);
-  std::vector<Index> counts(within.queries.rows());
+std::vector<Index> count_on_ranks(const RadiusRequest& request) {
+  const Index each = bytes_per_query(request.index, 0);
+  std::vector<Index> counts(request.queries.rows());
   for_each_round(
-      within, [&](Index query) { return query * each; }, "counting",
+      request, [&](Index query) { return query * each; }, "counting",
       [&](const Round& round) {
-        const Buffers buffers = in_reach(round, within.radius);
-        const Visit visit(round, buffers, {});
-        const Matrix found = visit.route().reply(Matrix(visit.numbers().rows(), 1, visit.counts_within(within.radius)));
+        const QueryBuffers buffers = in_reach(round, request.radius);
+        const RankVisit visit(round, buffers, {});
+        const Matrix found =
+            visit.route().reply(Matrix(visit.numbers().rows(), 1, visit.counts_within(request.radius)));
         for (const Index* count = host_data<Index>(found); const Index query : buffers.numbers.values<std::int32_t>()) {
           counts[round.begin + query] += *count++;
         }
@@ -243,33 +245,33 @@ std::vector<Index> count_on_ranks(const Within& within) {
   return counts;
 }
 
-void list_on_ranks(const Within& within, std::span<const Index> counts, const TakeLists& take) {
-  const Space& space = within.index.space;
-  for_each_round(within, bytes_of_lists(within.index, counts), "searching", [&](const Round& round) {
-    const Buffers buffers = in_reach(round, within.radius);
-    const Visit visit(round, buffers, {});
-    const std::vector<Index> lengths = visit.counts_within(within.radius);
-    const NeighborLists local = visit.has_work() ? all_in_radius({visit.request(), within.radius}, lengths)
-                                                 : allocate_lists(lengths, space.dtype());
-    visit.number_among_all(local.found.indices);
+void list_on_ranks(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take) {
+  const MetricEmbedding& embedding = request.index.embedding;
+  for_each_round(request, bytes_of_lists(request.index, counts), "searching", [&](const Round& round) {
+    const QueryBuffers buffers = in_reach(round, request.radius);
+    const RankVisit visit(round, buffers, {});
+    const std::vector<Index> lengths = visit.counts_within(request.radius);
+    const NeighborLists local = visit.has_work() ? collect_lists({visit.request(), request.radius}, lengths)
+                                                 : allocate_lists(lengths, embedding.dtype());
+    visit.renumber_globally(local.found.indices);
 
     std::vector<Index> entries;
     for (Index first = 0; const Index count : visit.route().arriving()) {
       entries.push_back(local.starts[first + count] - local.starts[first]);
       first += count;
     }
-    const Route back(round.share().cluster, entries);
+    const Route back(round.shard().cluster, entries);
     const NeighborLists answers{
         starts_of_lists(visit.route().reply(Matrix(std::ssize(lengths), 1, lengths)).to_vector<Index>()),
         {back.send(local.found.indices), back.send(local.found.distances)}};
 
-    const NeighborLists lists = allocate_lists(counts.subspan(round.begin, round.queries.rows()), space.dtype());
+    const NeighborLists lists = allocate_lists(counts.subspan(round.begin, round.queries.rows()), embedding.dtype());
     ListFiller filler(lists);
     for (Index first = 0; const auto& waiting : buffers.waiting) {
       filler.append(answers, std::exchange(first, first + std::ssize(waiting)), waiting);
     }
     filler.finish();
-    space.turn_keys_into_distances(lists.found.distances);
+    embedding.convert_keys_to_distances(lists.found.distances);
     if (round.end > round.begin) take(round.begin, lists);
   });
 }

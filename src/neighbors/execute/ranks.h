@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-struct RankShare {
+struct RankShard {
   Cluster cluster;
   std::vector<Index> starts;                // Of the rows that each rank gave.
   std::shared_ptr<const IndexState> local;  // Of the points in this rank's region.
@@ -21,14 +21,15 @@ struct RankShare {
 std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, const Device& device,
                                                  const IndexOptions& options, const Cluster& cluster);
 // The same for points that are already as `space` stores them.
-std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const Space& space, const Device& device,
-                                                        const IndexOptions& options, const Cluster& cluster);
+std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const MetricEmbedding& embedding,
+                                                        const Device& device, const IndexOptions& options,
+                                                        const Cluster& cluster);
 // Fetches the points that this rank gave, as queries.
-Matrix own_queries(const RankShare& share);
+Matrix own_queries(const RankShard& shard);
 
 // A sink gets as many calls on every rank, so it may be collective too.
-void search_on_ranks(const Search& search);
-std::vector<Index> count_on_ranks(const Within& within);
-void list_on_ranks(const Within& within, std::span<const Index> counts, const TakeLists& take);
+void search_on_ranks(const NearestRequest& request);
+std::vector<Index> count_on_ranks(const RadiusRequest& request);
+void list_on_ranks(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take);
 
 }  // namespace tandem

@@ -12,12 +12,12 @@ constexpr Index least_block = 256;
 constexpr Index most_block_bytes = Index{1} << 28;
 constexpr Index most_waiting_bytes = Index{1} << 30;  // Of results that are done before an earlier block.
 
-struct Block {
+struct ReplicaBlock {
   const IndexState& replica;
   Index begin, end;
   const RowSource& queries;
   const SearchOptions& options;
-  Origin origin;
+  QueryOrigin origin;
 };
 
 // What is left to do about a block. It runs on the caller's thread, in the order of the queries.
@@ -25,10 +25,10 @@ using Delivery = std::function<void()>;
 
 class BlockQueue {
  public:
-  BlockQueue(const Request& request, BytesBefore bytes_before)
+  BlockQueue(const SearchRequest& request, BytesBefore bytes_before)
       : request_(request), bytes_before_(std::move(bytes_before)), speeds_(request.index.replicas.size()) {}
 
-  void run(std::string_view phase, const std::function<Delivery(const Block&)>& answer) {
+  void run(std::string_view phase, const std::function<Delivery(const ReplicaBlock&)>& answer) {
     run_workers(
         std::ssize(speeds_), [&](const Shift& shift) { work(shift, answer); },
         [&] {
@@ -43,7 +43,7 @@ class BlockQueue {
     Matrix queries;
   };
 
-  void work(const Shift& shift, const std::function<Delivery(const Block&)>& answer) {
+  void work(const Shift& shift, const std::function<Delivery(const ReplicaBlock&)>& answer) {
     const IndexState& replica = *request_.index.replicas[shift.worker];
     SearchOptions options = request_.options;
     if (options.progress) options.progress = [&](const Progress&) { return !shift.is_cancelled; };
@@ -97,7 +97,7 @@ class BlockQueue {
     return std::move(block.mapped().second);
   }
 
-  const Request& request_;
+  const SearchRequest& request_;
   BytesBefore bytes_before_;
   std::mutex source_mutex_, mutex_;
   std::condition_variable has_room_;
@@ -125,34 +125,40 @@ std::shared_ptr<const IndexState> with_replicas(const std::shared_ptr<const Inde
   return all;
 }
 
-void search_on_devices(const Search& search) {
-  const Index each = bytes_per_query(search.index, search.k);
-  if (search.queries.rows() == 0) return search.deliver(search.room_for_sink(0), 0);
-  BlockQueue(search, [&](Index query) { return query * each; }).run("searching", [&](const Block& block) -> Delivery {
-    const Destination place{search.result_rows(search.room_for_sink(block.end - block.begin), block.begin, block.end)};
-    run_search({{block.replica, block.queries, block.options, block.origin}, search.k, place});
-    return [&search, found = place.whole, first = block.begin] { search.deliver(found, first); };
+void search_on_devices(const NearestRequest& request) {
+  const Index each = bytes_per_query(request.index, request.k);
+  if (request.queries.rows() == 0) return request.deliver(request.room_for_sink(0), 0);
+  BlockQueue(request, [&](Index query) {
+    return query * each;
+  }).run("searching", [&](const ReplicaBlock& block) -> Delivery {
+    const Destination place{
+        request.result_rows(request.room_for_sink(block.end - block.begin), block.begin, block.end)};
+    run_nearest({{block.replica, block.queries, block.options, block.origin}, request.k, place});
+    return [&request, found = place.whole, first = block.begin] { request.deliver(found, first); };
   });
 }
 
-std::vector<Index> count_on_devices(const Within& within) {
-  const Index each = bytes_per_query(within.index, 0);
-  std::vector<Index> counts(within.queries.rows());
-  BlockQueue(within, [&](Index query) { return query * each; }).run("counting", [&](const Block& block) -> Delivery {
-    std::ranges::copy(count_in_radius({{block.replica, block.queries, block.options, block.origin}, within.radius}),
+std::vector<Index> count_on_devices(const RadiusRequest& request) {
+  const Index each = bytes_per_query(request.index, 0);
+  std::vector<Index> counts(request.queries.rows());
+  BlockQueue(request, [&](Index query) {
+    return query * each;
+  }).run("counting", [&](const ReplicaBlock& block) -> Delivery {
+    std::ranges::copy(run_count({{block.replica, block.queries, block.options, block.origin}, request.radius}),
                       &counts[block.begin]);
     return [] {};
   });
   return counts;
 }
 
-void list_on_devices(const Within& within, std::span<const Index> counts, const TakeLists& take) {
-  BlockQueue(within, bytes_of_lists(within.index, counts)).run("searching", [&](const Block& block) -> Delivery {
-    const NeighborLists lists =
-        all_in_radius({{block.replica, block.queries, block.options, block.origin}, within.radius},
-                      counts.subspan(block.begin, block.end - block.begin));
-    return [&take, lists, first = block.begin] { take(first, lists); };
-  });
+void list_on_devices(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take) {
+  BlockQueue(request, bytes_of_lists(request.index, counts))
+      .run("searching", [&](const ReplicaBlock& block) -> Delivery {
+        const NeighborLists lists =
+            collect_lists({{block.replica, block.queries, block.options, block.origin}, request.radius},
+                          counts.subspan(block.begin, block.end - block.begin));
+        return [&take, lists, first = block.begin] { take(first, lists); };
+      });
 }
 
 }  // namespace tandem

@@ -10,8 +10,8 @@ namespace tandem {
 Device builder_among(const Device& list);
 std::shared_ptr<const IndexState> with_replicas(const std::shared_ptr<const IndexState>& built, const Device& list);
 
-void search_on_devices(const Search& search);
-std::vector<Index> count_on_devices(const Within& within);
-void list_on_devices(const Within& within, std::span<const Index> counts, const TakeLists& take);
+void search_on_devices(const NearestRequest& request);
+std::vector<Index> count_on_devices(const RadiusRequest& request);
+void list_on_devices(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take);
 
 }  // namespace tandem

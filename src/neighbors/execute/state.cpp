@@ -1,12 +1,12 @@
+#include "neighbors/execute/state.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/execute/state.h"
 
 namespace tandem {
 
-StoredRows::StoredRows(std::shared_ptr<const IndexState> state, Side side)
-    : OwnRows(std::move(state)), side_(side), places_(state_->rows) {
+StoredRows::StoredRows(std::shared_ptr<const IndexState> state, RowRole role)
+    : OwnRows(std::move(state)), role_(role), places_(state_->rows) {
   Index first = 0;
   for (const Tree& tree : state_->trees) {
     leaves_.push_back(on_host(tree.leaves));
@@ -37,7 +37,7 @@ Matrix StoredRows::read(Index begin, Index end) const {
     });
   });
   state_->require_unchanged();
-  if (side_ == Side::queries) state_->space.turn_points_into_queries(points);
+  if (role_ == RowRole::queries) state_->embedding.convert_points_to_queries(points);
   return points;
 }
 

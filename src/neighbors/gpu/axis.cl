@@ -8,7 +8,7 @@
 #define PER_ITEM (TILE / TD_GROUP_SIZE)
 
 typedef struct {
-  real spread;
+  real variance;
   int axis;
 } Choice;
 
@@ -28,7 +28,7 @@ TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL c
       squares = fma(offset, offset, squares);
     }
     const Choice choice = {squares - sum / samples * sum, axis};
-    if (choice.spread > widest.spread) widest = choice;
+    if (choice.variance > widest.variance) widest = choice;
   }
   return widest;
 }
@@ -42,7 +42,7 @@ TD_FUNCTION int widest_axis(TD_LOCAL Choice* choices, TD_GLOBAL const real* poin
   group_sync();
   Choice widest = {-1, 0};
   for (int i = 0; i < helpers && i < cols; ++i) {
-    if (choices[local_id() - helper + i].spread > widest.spread) widest = choices[local_id() - helper + i];
+    if (choices[local_id() - helper + i].variance > widest.variance) widest = choices[local_id() - helper + i];
   }
   return widest.axis;
 }

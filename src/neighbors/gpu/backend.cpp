@@ -44,8 +44,8 @@ Program program_for(std::string_view file, const SearchBlock& block) {
   return program;
 }
 
-Program& with_ruler(Program& program, const KernelMetric& ruler) {
-  return program.define("NORM", static_cast<int>(ruler.norm)).define("PERIODIC", int{!ruler.box.empty()});
+Program& with_metric(Program& program, const KernelMetric& metric) {
+  return program.define("NORM", static_cast<int>(metric.norm)).define("PERIODIC", int{!metric.periods.empty()});
 }
 
 // Runs a kernel whose last parameters are those of best.cl's Pass.
@@ -62,45 +62,46 @@ void run_passes(const Kernel& kernel, Index teams, const SearchBlock& block, con
   } while (rank < k);
 }
 
-void walk(const Tree& tree, const SearchBlock& block, const Matrix& places, const Device& device) {
+void walk(const Tree& tree, const SearchBlock& block, const Matrix& offsets, const Device& device) {
   Program program = program_for("neighbors/gpu/walk.cl", block);
-  with_ruler(program, block.ruler)
+  with_metric(program, block.metric)
       .define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
-      .define("TURNED_COLS", tree.is_turned() ? tree.box_cols : 0)
+      .define("ROTATED_COLS", tree.is_rotated() ? tree.box_cols : 0)
       .define("LEVELS", tree.leaf_count <= Index{1} << 20 ? 4 : 6)  // Each costs time, and each value a compilation.
-      .define("WITHIN", int{!places.empty()});
+      .define("WITHIN", int{!offsets.empty()});
   const Index count = block.queries.rows();
-  Matrix turned = block.queries;
-  if (tree.is_turned()) {
-    turned = Matrix(count, tree.box_cols, turned.dtype(), device, "turning the queries");
-    turn_on_gpu(tree, block.queries, turned);
-    const FrameSlack slack(tree.cols, turned.dtype());
+  Matrix rotated = block.queries;
+  if (tree.is_rotated()) {
+    rotated = Matrix(count, tree.box_cols, rotated.dtype(), device, "turning the queries");
+    rotate_on_gpu(tree, block.queries, rotated);
+    const RotationSlack slack(tree.cols, rotated.dtype());
     for (const auto& [name, line] :
-         {std::pair<std::string, FrameSlack::Line>{"NEAR", slack.near}, {"FAR", slack.far}}) {
+         {std::pair<std::string, RotationSlack::Line>{"NEAR", slack.near}, {"FAR", slack.far}}) {
       program.define(name + "_SHRINK", fmt::format("{:a}", line.shrink));
       program.define(name + "_MARGIN", fmt::format("{:a}", line.margin));
       program.define(name + "_FLOOR", fmt::format("{:a}", line.floor));
     }
   }
   run_passes(gpu_of(device).kernel(program, "walk"), count, block, tree.leaves, tree.point_rows,
-             static_cast<std::uint32_t>(tree.leaf_count), tree.boxes, tree.lowest_rows,
+             static_cast<std::uint32_t>(tree.leaf_count), tree.bounds, tree.lowest_rows,
              static_cast<std::uint32_t>(tree.is_split() ? tree.first_leaf : 0), static_cast<int>(tree.cols),
-             block.ruler.box, block.queries, turned, tree.is_split() ? order_by_home(tree, turned, device) : Matrix(),
-             count, places);
+             block.metric.periods, block.queries, rotated,
+             tree.is_split() ? order_by_home(tree, rotated, device) : Matrix(), count, offsets);
 }
 
 void scan(const Tree& tree, const SearchBlock& block, const Device& device) {
   const int tile_queries = std::max(1, 4 / slots_for(block.found.indices.cols()));
   Program program = program_for("neighbors/gpu/scan.cl", block);
-  with_ruler(program, block.ruler).define("TILE_QUERIES", tile_queries);
+  with_metric(program, block.metric).define("TILE_QUERIES", tile_queries);
   const Index count = block.queries.rows();
   run_passes(gpu_of(device).kernel(program, "scan"), ceil_div(count, tile_queries), block, tree.leaves, tree.leaf_count,
-             static_cast<int>(tree.cols), block.ruler.box, block.queries, count);
+             static_cast<int>(tree.cols), block.metric.periods, block.queries, count);
 }
 
 // The queries whose products with every point fit the budget at once, beside a centred copy of the points.
 Index shortlist_batch(const Tree& tree, const SearchBlock& block, const Device& device) {
-  if (!Shortlist::suits(tree, block) || block.found.indices.cols() > most_per_pass || !block.limits.empty()) return 0;
+  if (!ShortlistBound::suits(tree, block) || block.found.indices.cols() > most_per_pass || !block.limits.empty())
+    return 0;
   const std::size_t real = size_of(tree.leaves.dtype());
   const std::size_t fixed = tree.leaves.bytes() + (tree.point_rows.size() + tree.cols) * real;
   if (2 * fixed > available_memory(device) || tree.leaves.bytes() > device.largest_allocation()) return 0;
@@ -116,7 +117,7 @@ void shortlist(const Tree& tree, const SearchBlock& block, Index batch, const De
   const Dtype dtype = tree.leaves.dtype();
   const bool tf32 = dtype == Dtype::float32 && gpu.capabilities().tf32;
   const Device device = tf32 ? budgeted.with_tf32() : budgeted;
-  const Shortlist error(tree.cols, dtype, tf32 ? 0x1.01p-9 : 0);
+  const ShortlistBound error(tree.cols, dtype, tf32 ? 0x1.01p-9 : 0);
   const Program program = program_for("neighbors/gpu/shortlist.cl", block);
   const auto allocate = [&](Index rows, Index cols) {
     return Matrix(rows, cols, dtype, device, "shortlisting neighbours");
@@ -180,9 +181,9 @@ class GpuSearchBackend final : public SearchBackend {
     if (block.takes_roots) take_roots(block.found.distances);
   }
 
-  void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
+  void find_within(const Tree& tree, const SearchBlock& block, const Matrix& offsets,
                    const Device& device) const override {
-    walk(tree, block, places, device);
+    walk(tree, block, offsets, device);
   }
 };
 

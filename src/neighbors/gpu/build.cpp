@@ -53,38 +53,38 @@ Kernel filling_kernel(const Tree& tree, const std::string& name) {
 }
 
 // The lowest level reads the leaves or, if there are any, the turned points.
-void fill_nodes(const Tree& tree, const Matrix& turned) {
+void fill_nodes(const Tree& tree, const Matrix& rotated) {
   const Index side = tree.box_cols * tree_width;
   tree.for_each_level([&](Index first_node, Index nodes, Index children) {
     const Index first_child = first_node * tree_width + 1;
     const bool has_leaves = first_child == tree.first_leaf;
-    const Matrix child_boxes = !has_leaves      ? tree.boxes.slice(first_child, first_child + children)
-                               : turned.empty() ? tree.leaves
-                                                : turned;
+    const Matrix child_bounds = !has_leaves       ? tree.bounds.slice(first_child, first_child + children)
+                                : rotated.empty() ? tree.leaves
+                                                  : rotated;
     const Matrix child_rows =
         has_leaves ? tree.point_rows : tree.lowest_rows.slice(first_child, first_child + children);
     filling_kernel(tree, "fill_nodes")(
-        grid_of_items(nodes * side), child_boxes, has_leaves ? Index{0} : side, has_leaves && !turned.empty(),
-        child_rows, children, static_cast<int>(tree.box_cols), tree.boxes.slice(first_node, first_node + nodes),
+        grid_of_items(nodes * side), child_bounds, has_leaves ? Index{0} : side, has_leaves && !rotated.empty(),
+        child_rows, children, static_cast<int>(tree.box_cols), tree.bounds.slice(first_node, first_node + nodes),
         tree.lowest_rows.slice(first_node, first_node + nodes));
   });
 }
 
 }  // namespace
 
-void turn_on_gpu(const Tree& tree, const Matrix& points, const Matrix& turned) {
+void rotate_on_gpu(const Tree& tree, const Matrix& points, const Matrix& rotated) {
   Program program("neighbors/gpu/rotate.cl", points.dtype());
-  program.define("COLS", tree.cols).define("BOX_COLS", tree.box_cols).define("PITCH", tree.frame.cols());
+  program.define("COLS", tree.cols).define("BOX_COLS", tree.box_cols).define("PITCH", tree.rotation.cols());
   gpu_of(tree.device())
-      .kernel(program, "turn")(grid_of_items(points.rows()), points, points.rows(), tree.frame, turned);
+      .kernel(program, "rotate_points")(grid_of_items(points.rows()), points, points.rows(), tree.rotation, rotated);
 }
 
 void build_on_gpu(const Matrix& points, const Tree& tree) {
   Gpu& gpu = gpu_of(points.device());
   const Index places = tree.point_rows.size();
   // Turned points borrow the leaves' memory until the boxes are known.
-  const Matrix split_points = tree.is_turned() ? window(tree.leaves, 0, tree.rows, tree.box_cols) : points;
-  if (tree.is_turned()) turn_on_gpu(tree, points, split_points);
+  const Matrix split_points = tree.is_rotated() ? window(tree.leaves, 0, tree.rows, tree.box_cols) : points;
+  if (tree.is_rotated()) rotate_on_gpu(tree, points, split_points);
 
   filling_kernel(tree, "number_rows")(grid_of_items(places), tree.point_rows, tree.rows, places);
   if (tree.is_split()) {
@@ -93,10 +93,10 @@ void build_on_gpu(const Matrix& points, const Tree& tree) {
         {ceil_div(tree.rows, tile), group_size}, split_points, static_cast<int>(tree.box_cols), tree.point_rows,
         tree.rows, tree.split_axes, tree.split_values);
   }
-  if (tree.is_turned()) fill_nodes(tree, split_points);
+  if (tree.is_rotated()) fill_nodes(tree, split_points);
   filling_kernel(tree, "fill_leaves")(grid_of_items(places), points, static_cast<int>(tree.cols), tree.point_rows,
                                       places, tree.leaves);
-  if (tree.is_split() && !tree.is_turned()) fill_nodes(tree, {});
+  if (tree.is_split() && !tree.is_rotated()) fill_nodes(tree, {});
 }
 
 }  // namespace tandem

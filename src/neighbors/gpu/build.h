@@ -5,6 +5,6 @@
 namespace tandem {
 
 void build_on_gpu(const Matrix& points, const Tree& tree);
-void turn_on_gpu(const Tree& tree, const Matrix& points, const Matrix& turned);
+void rotate_on_gpu(const Tree& tree, const Matrix& points, const Matrix& rotated);
 
 }  // namespace tandem

@@ -26,7 +26,7 @@ void fill_leaves(TD_GLOBAL const real* TD_RESTRICT points, int cols, TD_GLOBAL c
 // `lows` holds all the points by rows.
 TD_KERNEL(TD_GROUP_SIZE)
 void fill_nodes(TD_GLOBAL const real* lows, i64 to_highs, int gathers, TD_GLOBAL const u32* child_rows, i64 child_count,
-                int cols, TD_GLOBAL real* boxes, TD_GLOBAL u32* lowest_rows) {
+                int cols, TD_GLOBAL real* bounds, TD_GLOBAL u32* lowest_rows) {
   const int lane = global_id() % WIDTH, col = global_id() / WIDTH % cols;
   const i64 node = global_id() / WIDTH / cols, child = node * WIDTH + lane;
   if (node * WIDTH >= child_count) return;
@@ -41,7 +41,7 @@ void fill_nodes(TD_GLOBAL const real* lows, i64 to_highs, int gathers, TD_GLOBAL
     if (is_finite(lows[at])) high = fmax(high, lows[at + to_highs]);
     lowest_row = min(lowest_row, row);
   }
-  boxes[(node * 2 * cols + col) * WIDTH + lane] = low;
-  boxes[(node * 2 * cols + cols + col) * WIDTH + lane] = high;
+  bounds[(node * 2 * cols + col) * WIDTH + lane] = low;
+  bounds[(node * 2 * cols + cols + col) * WIDTH + lane] = high;
   if (col == 0) lowest_rows[child] = lowest_row;
 }

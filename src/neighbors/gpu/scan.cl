@@ -10,7 +10,7 @@
 #define TILE_LEAVES 4
 
 TD_KERNEL(TEAM_GROUP_SIZE)
-void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD_GLOBAL const real* TD_RESTRICT box,
+void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD_GLOBAL const real* TD_RESTRICT periods,
           TD_GLOBAL const real* TD_RESTRICT queries, i64 query_count, TD_GLOBAL i64* indices, TD_GLOBAL real* keys,
           i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits, i64 first_own_row,
           TD_GLOBAL const int* numbers, int has) {
@@ -44,7 +44,7 @@ void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD
       for (int q = 0; q < TILE_QUERIES; ++q) {
         TD_UNROLL
         for (int p = 0; p < TILE_LEAVES; ++p) {
-          sums[q][p] = with_gap(sums[q][p], gap_to_point(query[q][col], point[p][col * TD_TEAM_SIZE], box, col));
+          sums[q][p] = with_gap(sums[q][p], gap_to_point(query[q][col], point[p][col * TD_TEAM_SIZE], periods, col));
         }
       }
     }

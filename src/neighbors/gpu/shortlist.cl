@@ -48,14 +48,14 @@ TD_FUNCTION real exact_key(TD_GLOBAL const real* query, TD_GLOBAL const real* le
 #define DEPTH 8  // The estimates that a lane has in flight.
 
 // Estimates for DEPTH runs of 32 rows, each moved by its greatest error to make a bound. Returns the least.
-TD_FUNCTION real estimate(Team team, real* bounds, TD_GLOBAL const real* products, TD_GLOBAL const real* norms,
+TD_FUNCTION real estimate(Team team, real* key_bounds, TD_GLOBAL const real* products, TD_GLOBAL const real* norms,
                           i64 first, i64 rows, real query_part, real factor) {
   real least = REAL_INFINITY;
   TD_UNROLL
   for (int i = 0; i < DEPTH; ++i) {
     const i64 row = first + i * TD_TEAM_SIZE + team.lane;
-    bounds[i] = row < rows ? fma((real)-2, products[row], fma(factor, norms[row], query_part)) : REAL_INFINITY;
-    least = fmin(least, bounds[i]);
+    key_bounds[i] = row < rows ? fma((real)-2, products[row], fma(factor, norms[row], query_part)) : REAL_INFINITY;
+    least = fmin(least, key_bounds[i]);
   }
   return least;
 }
@@ -81,41 +81,41 @@ void pick(TD_GLOBAL const real* TD_RESTRICT leaves, i64 rows, i64 pitch, int col
   norm = team_sum(team, norm);
 
   Best best;
-  real bounds[DEPTH];
+  real key_bounds[DEPTH];
   start_best(team, &best, pass, number);
   for (i64 first = 0; first < rows; first += DEPTH * TD_TEAM_SIZE) {
     const real least =
-        estimate(team, bounds, products, norms, first, rows, fma(1 + slack, norm, error_floor), 1 + slack);
+        estimate(team, key_bounds, products, norms, first, rows, fma(1 + slack, norm, error_floor), 1 + slack);
     if (!team_any(team, least < best.worst)) continue;
     TD_ROLLED
     for (int i = 0; i < DEPTH; ++i) {
-      offer(team, &best, fabs(bounds[0]), (u32)(first + i * TD_TEAM_SIZE + team.lane));
+      offer(team, &best, fabs(key_bounds[0]), (u32)(first + i * TD_TEAM_SIZE + team.lane));
       TD_UNROLL
-      for (int next = 1; next < DEPTH; ++next) bounds[next - 1] = bounds[next];
+      for (int next = 1; next < DEPTH; ++next) key_bounds[next - 1] = key_bounds[next];
     }
   }
 
   const real threshold = best.worst;
   start_best(team, &best, pass, number);
-  u32 dealt_row = NO_ROW;
-  int dealt = 0;
+  u32 pending_row = NO_ROW;
+  int pending = 0;
   for (i64 first = 0; first < rows; first += DEPTH * TD_TEAM_SIZE) {
     const real least =
-        estimate(team, bounds, products, norms, first, rows, fma(1 - slack, norm, -error_floor), 1 - slack);
+        estimate(team, key_bounds, products, norms, first, rows, fma(1 - slack, norm, -error_floor), 1 - slack);
     if (!team_any(team, least <= threshold)) continue;
     TD_ROLLED
     for (int i = 0; i < DEPTH; ++i) {
-      for (u32 votes = team_ballot(team, bounds[0] <= threshold); votes != 0; votes &= votes - 1) {
-        if (team.lane == dealt) dealt_row = (u32)(first + i * TD_TEAM_SIZE) + popcount(~votes & (votes - 1));
-        if (++dealt < TD_TEAM_SIZE) continue;
-        offer(team, &best, exact_key(queries + number * cols, leaves, dealt_row, cols), dealt_row);
-        dealt_row = NO_ROW;
-        dealt = 0;
+      for (u32 votes = team_ballot(team, key_bounds[0] <= threshold); votes != 0; votes &= votes - 1) {
+        if (team.lane == pending) pending_row = (u32)(first + i * TD_TEAM_SIZE) + popcount(~votes & (votes - 1));
+        if (++pending < TD_TEAM_SIZE) continue;
+        offer(team, &best, exact_key(queries + number * cols, leaves, pending_row, cols), pending_row);
+        pending_row = NO_ROW;
+        pending = 0;
       }
       TD_UNROLL
-      for (int next = 1; next < DEPTH; ++next) bounds[next - 1] = bounds[next];
+      for (int next = 1; next < DEPTH; ++next) key_bounds[next - 1] = key_bounds[next];
     }
   }
-  offer(team, &best, exact_key(queries + number * cols, leaves, dealt_row, cols), dealt_row);
+  offer(team, &best, exact_key(queries + number * cols, leaves, pending_row, cols), pending_row);
   store_best(team, &best, pass, number);
 }

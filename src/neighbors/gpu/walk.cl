@@ -2,8 +2,8 @@
 //
 // Work:    a team kernel, a team per query. At a node each lane bounds one box; at a leaf each takes one point.
 // Defines: those of best.cl and norms.cl; FIXED_COLS, the column count if the query is to stay in registers, else 0;
-//          LEVELS, at least those of the tree's inner nodes; TURNED_COLS, the boxes' columns if the tree has a frame,
-//          else 0; with a frame, the members of FrameSlack as NEAR_SHRINK and so on;
+//          LEVELS, at least those of the tree's inner nodes; ROTATED_COLS, the boxes' columns if the tree has a frame,
+//          else 0; with a frame, the members of RotationSlack as NEAR_SHRINK and so on;
 //          WITHIN, to count or list all rows within the limit rather than keep the best.
 
 #include "neighbors/gpu/best.cl"
@@ -24,8 +24,8 @@ typedef TD_GLOBAL const real* Query;
 #endif
 #define EACH_COLUMN FOR_COLUMNS for (int col = 0; col < COLS; ++col)
 
-#if TURNED_COLS
-#define BOX_COLS TURNED_COLS
+#if ROTATED_COLS
+#define BOX_COLS ROTATED_COLS
 #define EACH_BOX_COLUMN \
   TD_UNROLL             \
   for (int col = 0; col < BOX_COLS; ++col)
@@ -36,20 +36,20 @@ typedef const real* Coordinates;
 typedef Query Coordinates;
 #endif
 
-// A query as the boxes see it. In a frame, bounds are lowered as FrameSlack says.
+// A query as the boxes see it. In a frame, bounds are lowered as RotationSlack says.
 typedef struct {
   Coordinates at;
   real near_allowance, far_allowance;
 } Probe;
 
-TD_FUNCTION real bound_of_box(Probe probe, TD_GLOBAL const real* boxes, u32 node, int lane, int cols,
-                              TD_GLOBAL const real* box) {
-  TD_GLOBAL const real* low = boxes + lane + (u64)node * (u32)(2 * BOX_COLS * TD_TEAM_SIZE);
+TD_FUNCTION real min_key_of_box(Probe probe, TD_GLOBAL const real* bounds, u32 node, int lane, int cols,
+                                TD_GLOBAL const real* periods) {
+  TD_GLOBAL const real* low = bounds + lane + (u64)node * (u32)(2 * BOX_COLS * TD_TEAM_SIZE);
   TD_GLOBAL const real* high = low + BOX_COLS * TD_TEAM_SIZE;
   real key = 0;
   EACH_BOX_COLUMN key =
-      with_gap(key, gap_to_box(probe.at[col], low[col * TD_TEAM_SIZE], high[col * TD_TEAM_SIZE], box, col));
-#if TURNED_COLS
+      with_gap(key, gap_to_box(probe.at[col], low[col * TD_TEAM_SIZE], high[col * TD_TEAM_SIZE], periods, col));
+#if ROTATED_COLS
   const real near = fma(key, (real)NEAR_SHRINK, -probe.near_allowance);
   key = fmax(fmax(near, fma(key, (real)FAR_SHRINK, -probe.far_allowance)), (real)0);
 #endif
@@ -57,10 +57,10 @@ TD_FUNCTION real bound_of_box(Probe probe, TD_GLOBAL const real* boxes, u32 node
 }
 
 TD_FUNCTION real key_of_point(Query query, TD_GLOBAL const real* leaves, u32 leaf, int lane, int cols,
-                              TD_GLOBAL const real* box) {
+                              TD_GLOBAL const real* periods) {
   TD_GLOBAL const real* point = leaves + lane + (u64)leaf * (u32)(COLS * TD_TEAM_SIZE);
   real key = 0;
-  EACH_COLUMN key = with_gap(key, gap_to_point(query[col], point[col * TD_TEAM_SIZE], box, col));
+  EACH_COLUMN key = with_gap(key, gap_to_point(query[col], point[col * TD_TEAM_SIZE], periods, col));
   return key;
 }
 
@@ -75,22 +75,22 @@ TD_FUNCTION u32 take_highest_bit(u32* bits) {
 }
 
 // Offers the points of a node's leaves, two at a time and in no order, given this lane's `bound` on one.
-TD_FUNCTION void offer_leaves(Team team, Best* best, real bound, Query query, TD_GLOBAL const real* leaves,
-                              TD_GLOBAL const u32* point_rows, u32 first, int cols, TD_GLOBAL const real* box) {
-  u32 near = team_ballot(team, bound <= best->worst);
+TD_FUNCTION void offer_leaves(Team team, Best* best, real min_key, Query query, TD_GLOBAL const real* leaves,
+                              TD_GLOBAL const u32* point_rows, u32 first, int cols, TD_GLOBAL const real* periods) {
+  u32 near = team_ballot(team, min_key <= best->worst);
   while (near != 0) {
     const u32 leaf = first + take_highest_bit(&near);
-    const real key = key_of_point(query, leaves, leaf, team.lane, cols, box);
+    const real key = key_of_point(query, leaves, leaf, team.lane, cols, periods);
     u32 second_leaf = leaf;
     real second_key = REAL_INFINITY;
     if (near != 0) {
       second_leaf = first + take_highest_bit(&near);
-      second_key = key_of_point(query, leaves, second_leaf, team.lane, cols, box);
+      second_key = key_of_point(query, leaves, second_leaf, team.lane, cols, periods);
     }
     if (!team_any(team, fmin(key, second_key) <= best->worst)) continue;
     offer_leaf(team, best, key, point_rows, leaf);
     offer_leaf(team, best, second_key, point_rows, second_leaf);
-    near &= team_ballot(team, bound <= best->worst);
+    near &= team_ballot(team, min_key <= best->worst);
   }
 }
 
@@ -109,10 +109,10 @@ TD_FUNCTION i64 list_within(Team team, const Best* best, Pass pass, i64 place, r
 // A tree that is not split has no `first_leaf` and no `order`. It comes here only for WITHIN.
 TD_KERNEL(TEAM_GROUP_SIZE)
 void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows, u32 leaf_count,
-          TD_GLOBAL const real* TD_RESTRICT boxes, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf,
-          int cols, TD_GLOBAL const real* TD_RESTRICT box, TD_GLOBAL const real* TD_RESTRICT queries,
-          TD_GLOBAL const real* TD_RESTRICT turned_queries, TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count,
-          TD_GLOBAL i64* places, TD_GLOBAL i64* indices, TD_GLOBAL real* keys, i64 k, i64 first_rank, int count,
+          TD_GLOBAL const real* TD_RESTRICT bounds, TD_GLOBAL const u32* TD_RESTRICT lowest_rows, u32 first_leaf,
+          int cols, TD_GLOBAL const real* TD_RESTRICT periods, TD_GLOBAL const real* TD_RESTRICT queries,
+          TD_GLOBAL const real* TD_RESTRICT rotated_queries, TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count,
+          TD_GLOBAL i64* offsets, TD_GLOBAL i64* indices, TD_GLOBAL real* keys, i64 k, i64 first_rank, int count,
           real limit, TD_GLOBAL const real* limits, i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   if (is_spare_team(team_id() >= query_count)) return;
@@ -124,11 +124,11 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
 #else
   Query query = queries + number * COLS;
 #endif
-#if TURNED_COLS
-  real turned[BOX_COLS], squares = 0;
-  EACH_BOX_COLUMN turned[col] = turned_queries[number * BOX_COLS + col];
-  EACH_BOX_COLUMN squares = fma(turned[col], turned[col], squares);
-  const Probe probe = {turned, fma((real)NEAR_MARGIN, squares, (real)NEAR_FLOOR),
+#if ROTATED_COLS
+  real rotated[BOX_COLS], squares = 0;
+  EACH_BOX_COLUMN rotated[col] = rotated_queries[number * BOX_COLS + col];
+  EACH_BOX_COLUMN squares = fma(rotated[col], rotated[col], squares);
+  const Probe probe = {rotated, fma((real)NEAR_MARGIN, squares, (real)NEAR_FLOOR),
                        fma((real)FAR_MARGIN, squares, (real)FAR_FLOOR)};
 #else
   const Probe probe = {query, 0, 0};
@@ -136,27 +136,27 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
   const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
   Best best;
   start_best(team, &best, pass, number);
-  i64 place = WITHIN && k > 0 ? places[number] : 0;
+  i64 place = WITHIN && k > 0 ? offsets[number] : 0;
 
   // This lane's bound in the current node, then in each ancestor; infinite once that box is done.
   // The stack shifts, since registers cannot be indexed.
-  real bounds[LEVELS] = {0};
+  real min_keys[LEVELS] = {0};
   u32 node = 0, next_leaf = 0;
   bool is_settled = false;
-  if (is_split) bounds[0] = bound_of_box(probe, boxes, node, team.lane, cols, box);
+  if (is_split) min_keys[0] = min_key_of_box(probe, bounds, node, team.lane, cols, periods);
   while (is_split || next_leaf < leaf_count) {
     u32 child = next_leaf++;
     if (is_split) {
       int lane;
-      const real nearest = team_min(team, bounds[0], &lane);
+      const real nearest = team_min(team, min_keys[0], &lane);
       if (nearest > best.worst) {
         if (node == 0) break;
         node = (node - 1) / TD_TEAM_SIZE;
         TD_UNROLL
-        for (int level = 0; level + 1 < LEVELS; ++level) bounds[level] = bounds[level + 1];
+        for (int level = 0; level + 1 < LEVELS; ++level) min_keys[level] = min_keys[level + 1];
         continue;
       }
-      if (team.lane == lane) bounds[0] = REAL_INFINITY;
+      if (team.lane == lane) min_keys[0] = REAL_INFINITY;
       child = node * TD_TEAM_SIZE + 1 + lane;
       // At the worst key, only a lower row can get in. Without this, twins would make the walk visit them all.
       if (!WITHIN && nearest == best.worst && lowest_rows[child - 1] > worst_row(team, &best)) continue;
@@ -164,7 +164,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
 
     if (child >= first_leaf) {
       const u32 leaf = child - first_leaf;
-      const real key = key_of_point(query, leaves, leaf, team.lane, cols, box);
+      const real key = key_of_point(query, leaves, leaf, team.lane, cols, periods);
       if (!team_any(team, key <= best.worst)) continue;
 #if WITHIN
       place = list_within(team, &best, pass, place, key, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
@@ -172,19 +172,19 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
       offer(team, &best, key, point_rows[leaf * TD_TEAM_SIZE + team.lane]);
 #endif
     } else {
-      const real bound = bound_of_box(probe, boxes, child, team.lane, cols, box);
+      const real min_key = min_key_of_box(probe, bounds, child, team.lane, cols, periods);
       const u32 first_below = child * TD_TEAM_SIZE + 1;
       if (DROPS_ORDER && first_below >= first_leaf && is_settled) {
-        offer_leaves(team, &best, bound, query, leaves, point_rows, first_below - first_leaf, cols, box);
+        offer_leaves(team, &best, min_key, query, leaves, point_rows, first_below - first_leaf, cols, periods);
         continue;
       }
       is_settled |= first_below >= first_leaf;
       node = child;
       TD_UNROLL
-      for (int level = LEVELS - 1; level > 0; --level) bounds[level] = bounds[level - 1];
-      bounds[0] = bound;
+      for (int level = LEVELS - 1; level > 0; --level) min_keys[level] = min_keys[level - 1];
+      min_keys[0] = min_key;
     }
   }
   if (!WITHIN) store_best(team, &best, pass, number);
-  if (WITHIN && k == 0 && team.lane == 0) places[number] = place;
+  if (WITHIN && k == 0 && team.lane == 0) offsets[number] = place;
 }

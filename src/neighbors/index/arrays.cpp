@@ -6,8 +6,8 @@
 #include "core/parallel.h"
 #include "matrix/access.h"
 #include "neighbors/execute/out_of_core.h"
-#include "neighbors/metric/magnitudes.h"
 #include "neighbors/execute/several_devices.h"
+#include "neighbors/metric/magnitudes.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {
@@ -55,63 +55,65 @@ void require_walkable(const Tree& tree, Index rows, double largest) {
   require_positions(tree.split_axes, tree.split_axes.size(), tree.box_cols, "an axis");
   require_coordinates(tree.leaves, 0, tree.rows, largest);
   if (!tree.is_split()) return;
-  if (tree.is_turned() && !is_sound_frame(tree.frame, largest / 2)) fail<DataError>("the index has an unsound frame");
+  if (tree.is_rotated() && !is_valid_rotation(tree.rotation, largest / 2))
+    fail<DataError>("the index has an unsound frame");
   tree.for_each_level([&](Index first_node, Index nodes, Index children) {
-    require_coordinates(tree.boxes, first_node, children, largest);
+    require_coordinates(tree.bounds, first_node, children, largest);
     require_positions(tree.lowest_rows.slice(first_node, first_node + nodes), children, rows, "a row");
   });
 }
 
-Space space_in(const IndexArrays& arrays, const IndexOptions& options) {
+MetricEmbedding embedding_in(const IndexArrays& arrays, const IndexOptions& options) {
   const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
   if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
-  const Space space(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")),
-                    arrays.metadata.contains("wrap") ? Wrap::from_minus_half : Wrap::from_zero);
+  const MetricEmbedding embedding(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")),
+                                  arrays.metadata.contains("wrap") ? Wrap::from_minus_half : Wrap::from_zero);
   const std::string text = arrays.metadata.contains("scale_exponent") ? entry(arrays.metadata, "scale_exponent") : "0";
   const int exponent = parse_integer<int>(text).value_or(greatest_exponent + 1);
   const auto overflows = [&](double period) {
-    return std::ldexp(period, exponent) > largest_value(space.dtype(), cols);
+    return std::ldexp(period, exponent) > largest_coordinate(embedding.dtype(), cols);
   };
   if (exponent < -greatest_exponent || exponent > greatest_exponent ||
-      (exponent != 0 && options.metric == Metric::cosine) || std::ranges::any_of(space.periods(), overflows)) {
+      (exponent != 0 && options.metric == Metric::cosine) || std::ranges::any_of(embedding.periods(), overflows)) {
     fail<DataError>("the index has an unsound scale");
   }
-  return space.with_exponent(exponent);
+  return embedding.with_exponent(exponent);
 }
 
 // Or 0, if it has no frame.
-Index turned_cols_in(const IndexArrays& arrays, const Space& space, NeighborAlgorithm algorithm) {
+Index rotated_cols_in(const IndexArrays& arrays, const MetricEmbedding& embedding, NeighborAlgorithm algorithm) {
   if (!arrays.tensors.contains("tree0_frame")) return 0;
   const Index cols = entry(arrays.tensors, "tree0_boxes").cols() / (Index{2} * tree_width);
-  if (algorithm != NeighborAlgorithm::kd_tree || !space.ruler(Device()).is_euclidean() || cols < 1 ||
-      cols > space.cols() || space.cols() > most_turned_cols) {
+  if (algorithm != NeighborAlgorithm::kd_tree || !embedding.kernel_metric(Device()).is_euclidean() || cols < 1 ||
+      cols > embedding.cols() || embedding.cols() > most_rotated_cols) {
     fail<DataError>("the index cannot have a frame");
   }
   return cols;
 }
 
-std::vector<Tree> trees_in(const IndexArrays& arrays, const Space& space, NeighborAlgorithm algorithm, Index& rows) {
+std::vector<Tree> trees_in(const IndexArrays& arrays, const MetricEmbedding& embedding, NeighborAlgorithm algorithm,
+                           Index& rows) {
   std::vector<Tree> trees;
   for (const Index count : entry(arrays.tensors, "tree_rows").to_vector<Index>()) {
     if (count < 0 || count > INT32_MAX - rows) fail<DataError>("the index cannot have a tree of {} rows", count);
     rows += count;
     trees.emplace_back(
-        count, space.cols(), space.dtype(), algorithm != NeighborAlgorithm::brute,
+        count, embedding.cols(), embedding.dtype(), algorithm != NeighborAlgorithm::brute,
         [&, tree = trees.size()](std::size_t array, Index height, Index width, Dtype dtype) {
           const Matrix& values = entry(arrays.tensors, array_name(tree, array));
           require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
           return values;
         },
-        turned_cols_in(arrays, space, algorithm));
+        rotated_cols_in(arrays, embedding, algorithm));
   }
-  for (const Tree& tree : trees) require_walkable(tree, rows, largest_value(space.dtype(), space.cols()));
+  for (const Tree& tree : trees) require_walkable(tree, rows, largest_coordinate(embedding.dtype(), embedding.cols()));
   return trees;
 }
 
 }  // namespace
 
 IndexArrays NeighborIndex::arrays() const {
-  if (state_->share) fail<OptionError>("an index that is split among ranks cannot be stored");
+  if (state_->shard) fail<OptionError>("an index that is split among ranks cannot be stored");
   const IndexOptions& chosen = options();
   IndexArrays arrays;
   arrays.metadata = {{"algorithm", std::string(to_string(chosen.algorithm))},
@@ -119,9 +121,9 @@ IndexArrays NeighborIndex::arrays() const {
                      {"angles", chosen.degrees ? "degrees" : "radians"},
                      {"index_dtype", std::string(to_string(dtype()))}};
   if (chosen.longitude_first) arrays.metadata["longitude_first"] = "yes";
-  const Space& space = state_->space;
-  if (space.exponent() != 0) arrays.metadata["scale_exponent"] = std::to_string(space.exponent());
-  if (!chosen.box.empty() && space.wrap() == Wrap::from_minus_half) arrays.metadata["wrap"] = "signed";
+  const MetricEmbedding& embedding = state_->embedding;
+  if (embedding.exponent() != 0) arrays.metadata["scale_exponent"] = std::to_string(embedding.exponent());
+  if (!chosen.box.empty() && embedding.wrap() == Wrap::from_minus_half) arrays.metadata["wrap"] = "signed";
   std::vector<Index> tree_rows;
   for (const Tree& tree : state_->trees) {
     const std::vector<Matrix> held = tree.on(Device()).arrays();
@@ -143,19 +145,20 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   // Released files say "degrees" whatever their metric.
   options.degrees = entry(arrays.metadata, "angles") == "degrees" && options.metric == Metric::haversine;
   options.longitude_first = arrays.metadata.contains("longitude_first");
-  const Space space = space_in(arrays, options);
+  const MetricEmbedding embedding = embedding_in(arrays, options);
 
-  auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", space, Device()});
-  state->trees = trees_in(arrays, space, options.algorithm, state->rows);
+  auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", embedding, Device()});
+  state->trees = trees_in(arrays, embedding, options.algorithm, state->rows);
   if (state->trees.empty() || (state->trees.size() > 1 && !state->is_buffered())) {
     fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state->trees.size());
   }
 
-  const auto has_fine_values = [&](const Tree& tree) {
-    return cpu_search_backend().first_row_outside(tree.leaves, space.finest_value(), HUGE_VAL).has_value();
+  const auto has_tiny_values = [&](const Tree& tree) {
+    return cpu_search_backend().first_row_outside(tree.leaves, embedding.tiny_threshold(), HUGE_VAL).has_value();
   };
-  if (std::ranges::any_of(state->trees, has_fine_values)) {
-    read_through(ScaledRows({StoredRows(state, Side::reference), space.exponent()}, space, Side::reference));
+  if (std::ranges::any_of(state->trees, has_tiny_values)) {
+    read_through(
+        ScaledRows({StoredRows(state, RowRole::reference), embedding.exponent()}, embedding, RowRole::reference));
   }
   if (state->is_buffered()) state->top = top_tree_of(state->trees);
   state_ = with_replicas(placed_on(state, builder_among(device)), device);

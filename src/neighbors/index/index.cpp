@@ -5,11 +5,11 @@
 #include "distributed/collectives.h"
 #include "matrix/access.h"
 #include "neighbors/execute/executor.h"
-#include "neighbors/execute/out_of_core.h"
 #include "neighbors/execute/list_size.h"
-#include "neighbors/metric/magnitudes.h"
-#include "neighbors/execute/several_devices.h"
+#include "neighbors/execute/out_of_core.h"
 #include "neighbors/execute/ranks.h"
+#include "neighbors/execute/several_devices.h"
+#include "neighbors/metric/magnitudes.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
@@ -18,7 +18,7 @@ namespace {
 class FetchedRows final : public OwnRows {
  public:
   explicit FetchedRows(const std::shared_ptr<const IndexState>& index)
-      : OwnRows(index), points_(together(index->share->cluster, [&] { return own_queries(*index->share); })) {}
+      : OwnRows(index), points_(together(index->shard->cluster, [&] { return own_queries(*index->shard); })) {}
 
   Index rows() const override { return points_.rows(); }
   Matrix read(Index begin, Index end) const override { return points_.slice(begin, end); }
@@ -28,14 +28,15 @@ class FetchedRows final : public OwnRows {
 };
 
 void check_queries(const IndexState& index, const RowSource& queries, const SearchOptions& options) {
-  const Space& space = index.space;
-  if (queries.cols() != space.given_cols()) {
+  const MetricEmbedding& embedding = index.embedding;
+  if (queries.cols() != embedding.given_cols()) {
     fail<ShapeError>("the queries have {} columns but the reference points have {}", queries.cols(),
-                     space.given_cols());
+                     embedding.given_cols());
   }
-  if (queries.dtype() != space.dtype() && !(index.options.metric == Metric::haversine && is_real(queries.dtype()))) {
+  if (queries.dtype() != embedding.dtype() &&
+      !(index.options.metric == Metric::haversine && is_real(queries.dtype()))) {
     fail<DtypeError>("the queries are {} but the reference points are {}", to_string(queries.dtype()),
-                     to_string(space.dtype()));
+                     to_string(embedding.dtype()));
   }
   if (options.exclude_own_row && queries.rows() > index.given_rows()) {
     fail<ShapeError>("exclude_own_row: {} queries cannot be the {} reference rows", queries.rows(), index.given_rows());
@@ -46,16 +47,16 @@ void check_queries(const IndexState& index, const RowSource& queries, const Sear
 // body runs again, with a copy of the index at another power of two.
 template <class Body>
 auto with_embedded(const IndexState& index, const RowSource& queries, const SearchOptions& options, const Body& body) {
-  const auto run = [&](const IndexState& used, const SizedRows& rows) {
+  const auto run = [&](const IndexState& used, const PrescaledRows& rows) {
     return while_unchanged([&] { used.require_unchanged(); },
-                           [&] { return body(used, ScaledRows(rows, used.space, Side::queries)); });
+                           [&] { return body(used, ScaledRows(rows, used.embedding, RowRole::queries)); });
   };
   return together(index.cluster(), [&] {
     const auto* own = dynamic_cast<const OwnRows*>(&queries);
     const bool is_own = own != nullptr && own->belongs_to(index);
     if (!is_own) check_queries(index, queries, options);
-    const EmbeddedRows embedded(queries, index.space, Side::queries);
-    const SizedRows rows = is_own ? SizedRows{queries, index.space.exponent()} : SizedRows{embedded};
+    const EmbeddedRows embedded(queries, index.embedding, RowRole::queries);
+    const PrescaledRows rows = is_own ? PrescaledRows{queries, index.embedding.exponent()} : PrescaledRows{embedded};
     try {
       return run(index, rows);
     } catch (const OutOfScale&) {
@@ -116,7 +117,7 @@ std::vector<Index> resolved_counts(const IndexState& index, const ScaledRows& po
                                    const SearchOptions& options) {
   const ProfilePhase phase("count");
   points.require_resolved(radius);
-  std::vector<Index> counts = count_in_radius({{index, points, options}, radius});
+  std::vector<Index> counts = run_count({{index, points, options}, radius});
   points.require_resolved(radius);
   return counts;
 }
@@ -132,7 +133,7 @@ void require_valid_k(const IndexState& index, Index k, const SearchOptions& opti
 
 // The result is made on `home`, or goes to the sink if there is one.
 Neighbors search_into(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
-                      const Device& home, const Destination& destination) {
+                      const Device& result_device, const Destination& destination) {
   const Device sink_device = destination.stays_on_device ? index.device : Device();
   Index written = 0;
   return with_embedded(index, queries, options, [&](const IndexState& used, const ScaledRows& points) -> Neighbors {
@@ -140,19 +141,20 @@ Neighbors search_into(const IndexState& index, const RowSource& queries, Index k
     points.require_resolved(options.radius);
     if (destination.sink != nullptr) {
       CheckedSink sink(points, options.radius, destination.sink, sink_device, written);
-      run_search({{used, points, options},
-                  k,
-                  {.sink = &sink,
-                   .stays_on_device = destination.stays_on_device && used.is_self_contained(),
-                   .spare_bytes = destination.spare_bytes}});
+      run_nearest({{used, points, options},
+                   k,
+                   {.sink = &sink,
+                    .stays_on_device = destination.stays_on_device && used.is_device_resident(),
+                    .spare_bytes = destination.spare_bytes}});
       return {};
     }
-    const Neighbors found = allocate_neighbors(points.rows(), k, points.dtype(),
-                                               home.is_cpu() || used.is_self_contained() ? home : Device());
-    run_search({{used, points, options}, k, {found}});
+    const Neighbors found =
+        allocate_neighbors(points.rows(), k, points.dtype(),
+                           result_device.is_cpu() || used.is_device_resident() ? result_device : Device());
+    run_nearest({{used, points, options}, k, {found}});
     points.require_resolved(options.radius);
     points.require_resolved(0, found);
-    return {moved_to(found.indices, home), moved_to(found.distances, home)};
+    return {moved_to(found.indices, result_device), moved_to(found.distances, result_device)};
   });
 }
 
@@ -166,14 +168,14 @@ void IndexState::require_unchanged() const {
   for (const auto& replica : replicas) replica->require_unchanged();
 }
 
-Cluster IndexState::cluster() const { return share ? share->cluster : Cluster(); }
+Cluster IndexState::cluster() const { return shard ? shard->cluster : Cluster(); }
 
 Index IndexState::given_rows() const {
-  return share ? share->starts[share->cluster.rank() + 1] - share->starts[share->cluster.rank()] : rows;
+  return shard ? shard->starts[shard->cluster.rank() + 1] - shard->starts[shard->cluster.rank()] : rows;
 }
 
-void run_search(const Search& search) {
-  if (search.index.share) return search_on_ranks(search);
+void run_nearest(const NearestRequest& search) {
+  if (search.index.shard) return search_on_ranks(search);
   if (!search.index.replicas.empty()) return search_on_devices(search);
   search.index.is_buffered() ? search_buffer_tree(search) : search_in_blocks(search);
 }
@@ -192,13 +194,13 @@ NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, cons
     cluster.together([&] { state_ = build_on_ranks(points, device, options, cluster); });
     return;
   }
-  const Space space(options, points.cols(), points.dtype());
-  state_ = build_in_scale(EmbeddedRows(points, space, Side::reference), space, device, options);
+  const MetricEmbedding embedding(options, points.cols(), points.dtype());
+  state_ = build_in_scale(EmbeddedRows(points, embedding, RowRole::reference), embedding, device, options);
 }
 
 Index NeighborIndex::rows() const { return state_->rows; }
-Index NeighborIndex::cols() const { return state_->space.given_cols(); }
-Dtype NeighborIndex::dtype() const { return state_->space.dtype(); }
+Index NeighborIndex::cols() const { return state_->embedding.given_cols(); }
+Dtype NeighborIndex::dtype() const { return state_->embedding.dtype(); }
 const Device& NeighborIndex::device() const { return state_->device; }
 const IndexOptions& NeighborIndex::options() const { return state_->options; }
 
@@ -219,24 +221,24 @@ SearchPlan NeighborIndex::plan(Index k) const {
 }
 
 Matrix NeighborIndex::points() const {
-  if (state_->share) fail<OptionError>("no rank has all the points of an index that is split among them");
-  return times_power_of_two(StoredRows(state_, Side::reference).read(0, rows()), -state_->space.exponent());
+  if (state_->shard) fail<OptionError>("no rank has all the points of an index that is split among them");
+  return times_power_of_two(StoredRows(state_, RowRole::reference).read(0, rows()), -state_->embedding.exponent());
 }
 
 std::unique_ptr<RowSource> NeighborIndex::own_rows() const {
-  if (state_->share) return std::make_unique<FetchedRows>(state_);
-  return std::make_unique<StoredRows>(state_, Side::queries);
+  if (state_->shard) return std::make_unique<FetchedRows>(state_);
+  return std::make_unique<StoredRows>(state_, RowRole::queries);
 }
 
 Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOptions& options) const {
-  const Device& home = queries.device();
-  if (!home.is_cpu() && std::ranges::count(device().members(), home) == 0) {
+  const Device& result_device = queries.device();
+  if (!result_device.is_cpu() && std::ranges::count(device().members(), result_device) == 0) {
     // Other ranks hear of it in their search.
     state_->cluster().together([&] {
-      fail<DeviceError>("the queries are on {} but the index is on {}", to_string(home), to_string(device()));
+      fail<DeviceError>("the queries are on {} but the index is on {}", to_string(result_device), to_string(device()));
     });
   }
-  return search_into(*state_, MatrixSource(queries), k, options, home, {});
+  return search_into(*state_, MatrixSource(queries), k, options, result_device, {});
 }
 
 Neighbors NeighborIndex::search(const RowSource& queries, Index k, const SearchOptions& options) const {
@@ -274,11 +276,11 @@ void NeighborIndex::within(const RowSource& queries, double radius, const std::v
       fail<ShapeError>("there are {} counts for {} queries", counts.size(), points.rows());
     }
     // The counts were made at a power of two that resolves this radius, and lists made at another would not match them.
-    if (radius <= used.space.finest_distance()) {
+    if (radius <= used.embedding.underflow_distance()) {
       read_through(points);
       points.require_resolved(radius);
     }
-    list_in_radius({{used, points, options}, radius}, counts, [&](Index first, const NeighborLists& lists) {
+    run_list({{used, points, options}, radius}, counts, [&](Index first, const NeighborLists& lists) {
       used.require_unchanged();
       points.require_resolved(first, lists.found, lists.starts);
       const Index end = first + std::ssize(lists.starts) - 1;
@@ -297,7 +299,7 @@ NeighborLists NeighborIndex::within(const RowSource& queries, double radius, con
     refuse_lists_beyond({{used, points, options}, radius}, available_memory(Device()), "memory on cpu");
     const std::vector<Index> counts = resolved_counts(used, points, radius, options);
     const ProfilePhase phase("search");
-    NeighborLists lists = all_in_radius({{used, points, options}, radius}, counts);
+    NeighborLists lists = collect_lists({{used, points, options}, radius}, counts);
     points.require_resolved(0, lists.found, lists.starts);
     return lists;
   });

@@ -18,7 +18,7 @@ constexpr double radians_per_degree = std::numbers::pi / 180;
 }  // namespace
 
 // A gap is at most twice this, and half the range is left for rounding.
-double largest_value(Dtype dtype, Index cols) {
+double largest_coordinate(Dtype dtype, Index cols) {
   return with_real_type(dtype, [&]<class T>() -> double {
     return static_cast<T>(std::sqrt(std::numeric_limits<T>::max() / (8.0 * static_cast<double>(cols))));
   });
@@ -27,15 +27,15 @@ double largest_value(Dtype dtype, Index cols) {
 std::string_view to_string(Metric metric) { return metric_names[metric]; }
 Metric parse_metric(std::string_view name) { return metric_names.parse(name); }
 
-Space::Space(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
+MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
     : metric_(options.metric),
-      box_(options.box),
+      periods_(options.box),
       degrees_(options.degrees),
       longitude_first_(options.longitude_first),
       given_cols_(cols),
       dtype_(metric_ == Metric::haversine ? Dtype::float64 : dtype),
       wrap_(wrap),
-      fine_rows_(std::make_shared<FineMarks>()) {
+      tiny_hashes_(std::make_shared<TinyHashes>()) {
   require_real(dtype, "NeighborIndex");
   if (cols == 0) fail<ShapeError>("the reference points have no columns");
   if (metric_ == Metric::haversine && cols != 2) {
@@ -44,13 +44,13 @@ Space::Space(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
   if (metric_ != Metric::haversine && (degrees_ || longitude_first_)) {
     fail<OptionError>("{} is for haversine, not {}", degrees_ ? "degrees" : "longitude_first", to_string(metric_));
   }
-  if (box_.empty()) return;
+  if (periods_.empty()) return;
   if (metric_ == Metric::cosine || metric_ == Metric::haversine) {
     fail<OptionError>("{} has no periodic box", to_string(metric_));
   }
-  if (box_.size() == 1) box_.resize(cols, box_[0]);
-  if (std::ssize(box_) != cols) fail<ShapeError>("the box has {} periods for {} columns", box_.size(), cols);
-  for (double& period : box_) {
+  if (periods_.size() == 1) periods_.resize(cols, periods_[0]);
+  if (std::ssize(periods_) != cols) fail<ShapeError>("the box has {} periods for {} columns", periods_.size(), cols);
+  for (double& period : periods_) {
     const double given = period;
     const bool is_in_range = period >= 0 && period <= key_limit({}) / (2 * static_cast<double>(cols));
     if (is_in_range && dtype_ == Dtype::float32) period = static_cast<float>(period);
@@ -60,16 +60,16 @@ Space::Space(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
   }
 }
 
-Space Space::with_exponent(int exponent) const {
-  Space scaled = *this;
+MetricEmbedding MetricEmbedding::with_exponent(int exponent) const {
+  MetricEmbedding scaled = *this;
   scaled.exponent_ = exponent;
   scaled.unit_ = std::ldexp(1.0, -exponent);
-  scaled.fine_rows_ = std::make_shared<FineMarks>();
+  scaled.tiny_hashes_ = std::make_shared<TinyHashes>();
   return scaled;
 }
 
 // The least gap beside a value is one unit in the last place of the number below it.
-double Space::finest_value() const {
+double MetricEmbedding::tiny_threshold() const {
   if (metric_ == Metric::cosine) return 0;  // Its distance is half its key, so it underflows only if the true one does.
   return with_real_type(dtype_, [&]<class T>() {
     const double key = std::numeric_limits<T>::min();
@@ -79,21 +79,21 @@ double Space::finest_value() const {
 }
 
 // A zero row has no direction. Two more columns give it one for each side, at right angles to everything else.
-Index Space::cols() const {
+Index MetricEmbedding::cols() const {
   return metric_ == Metric::haversine ? 3 : metric_ == Metric::cosine ? given_cols_ + 2 : given_cols_;
 }
 
-KernelMetric Space::ruler(const Device& device) const {
-  KernelMetric ruler{metric_ == Metric::manhattan   ? Norm::sum
-                     : metric_ == Metric::chebyshev ? Norm::greatest
-                                                    : Norm::squares};
-  if (box_.empty()) return ruler;
-  ruler.box = Matrix(1, given_cols_, dtype_, device);
-  ruler.box.generate([&](Index, Index col) { return box_[col] > 0 ? box_[col] / unit_ : key_limit({}); });
-  return ruler;
+KernelMetric MetricEmbedding::kernel_metric(const Device& device) const {
+  KernelMetric metric{metric_ == Metric::manhattan   ? Norm::l1
+                      : metric_ == Metric::chebyshev ? Norm::linf
+                                                     : Norm::squared_l2};
+  if (periods_.empty()) return metric;
+  metric.periods = Matrix(1, given_cols_, dtype_, device);
+  metric.periods.generate([&](Index, Index col) { return periods_[col] > 0 ? periods_[col] / unit_ : key_limit({}); });
+  return metric;
 }
 
-void Space::embed_row(const double* from, double* to, Index row, Side side) const {
+void MetricEmbedding::embed_row(const double* from, double* to, Index row, RowRole role) const {
   if (metric_ == Metric::haversine) {
     const double unit = degrees_ ? radians_per_degree : 1;
     const double latitude = from[longitude_first_ ? 1 : 0];
@@ -101,7 +101,7 @@ void Space::embed_row(const double* from, double* to, Index row, Side side) cons
     // Float32 rounds the pole up.
     if (std::abs(latitude) > (degrees_ ? 90 : static_cast<float>(std::numbers::pi / 2))) {
       fail<DataError>("row {} of {} has latitude {:g}, beyond {}; {} comes first, so the columns may be swapped{}", row,
-                      name_of(side), latitude, degrees_ ? "90 degrees" : "pi/2",
+                      name_of(role), latitude, degrees_ ? "90 degrees" : "pi/2",
                       longitude_first_ ? "longitude" : "latitude", degrees_ ? "" : ", or not in radians");
     }
     to[0] = std::cos(latitude * unit) * std::cos(longitude * unit);
@@ -116,20 +116,20 @@ void Space::embed_row(const double* from, double* to, Index row, Side side) cons
       squares += to[col] * to[col];
     }
     for (Index col = 0; col < given_cols_ && greatest > 0; ++col) to[col] /= std::sqrt(squares);
-    to[given_cols_] = greatest == 0 && side == Side::reference ? 1 : 0;
-    to[given_cols_ + 1] = greatest == 0 && side == Side::queries ? 1 : 0;
+    to[given_cols_] = greatest == 0 && role == RowRole::reference ? 1 : 0;
+    to[given_cols_ + 1] = greatest == 0 && role == RowRole::queries ? 1 : 0;
   } else {
     for (Index col = 0; col < given_cols_; ++col) {
-      to[col] = box_[col] > 0 ? std::fmod(from[col], box_[col]) : from[col];
+      to[col] = periods_[col] > 0 ? std::fmod(from[col], periods_[col]) : from[col];
       // Adding the period to a value below minus half of it is exact.
-      if (to[col] < (wrap_ == Wrap::from_zero ? 0 : -box_[col] / 2)) to[col] += box_[col];
+      if (to[col] < (wrap_ == Wrap::from_zero ? 0 : -periods_[col] / 2)) to[col] += periods_[col];
     }
   }
 }
 
-Matrix Space::embed(const Matrix& rows, Index first_row, Side side) const {
+Matrix MetricEmbedding::embed(const Matrix& rows, Index first_row, RowRole role) const {
   if (embeds_unchanged()) return rows;
-  require_finite_rows(rows, first_row, side);
+  require_finite_rows(rows, first_row, role);
 
   const Matrix given = on_host(rows);
   Matrix points(rows.rows(), cols(), dtype_);
@@ -138,14 +138,14 @@ Matrix Space::embed(const Matrix& rows, Index first_row, Side side) const {
     const Matrix to = from.create(end - begin, cols());
     for (Index row = 0; row < end - begin; ++row) {
       embed_row(host_data<double>(from) + row * given_cols_, host_data<double>(to) + row * cols(),
-                first_row + begin + row, side);
+                first_row + begin + row, role);
     }
     points.copy_from(to.to(dtype_), {.at = begin});
   });
   return points;
 }
 
-void Space::turn_points_into_queries(const Matrix& points) const {
+void MetricEmbedding::convert_points_to_queries(const Matrix& points) const {
   if (metric_ != Metric::cosine) return;
   with_real_type(dtype_, [&]<class T>() {
     T* values = host_data<T>(points);
@@ -154,7 +154,7 @@ void Space::turn_points_into_queries(const Matrix& points) const {
 }
 
 template <class T>
-T Space::distance_of(T key) const {
+T MetricEmbedding::distance_of(T key) const {
   if (std::isinf(key)) return key;
   if (metric_ == Metric::manhattan || metric_ == Metric::chebyshev) return static_cast<T>(key * unit_);
   if (metric_ == Metric::cosine) return std::min<T>(key / 2, 2);
@@ -163,11 +163,11 @@ T Space::distance_of(T key) const {
                         (degrees_ ? radians_per_degree : 1));
 }
 
-double Space::finest_distance() const {
+double MetricEmbedding::underflow_distance() const {
   return with_real_type(dtype_, [&]<class T>() -> double { return distance_of(std::numeric_limits<T>::min()); });
 }
 
-void Space::turn_keys_into_distances(const Matrix& keys) const {
+void MetricEmbedding::convert_keys_to_distances(const Matrix& keys) const {
   with_real_type(dtype_, [&]<class T>() {
     parallel_blocks(keys.size(), rows_per_task(1), [&](Index begin, Index end) {
       const std::span<T> some = keys.values<T>().subspan(begin, end - begin);
@@ -180,7 +180,7 @@ void Space::turn_keys_into_distances(const Matrix& keys) const {
   });
 }
 
-double Space::key_limit(std::optional<double> radius) const {
+double MetricEmbedding::key_limit(std::optional<double> radius) const {
   if (!(radius.value_or(0) >= 0)) fail<OptionError>("the radius must be 0 or more, not {}", radius.value_or(0));
   return with_real_type(dtype_, [&]<class T>() -> double {
     if (!radius) return std::numeric_limits<T>::max();

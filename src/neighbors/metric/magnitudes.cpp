@@ -31,12 +31,12 @@ struct Outside {
 };
 
 // The first finite value outside the range, unless NaN or infinity comes before it, which is an error.
-std::optional<Outside> find_outside(const Matrix& rows, double least, double greatest, Index first_row, Side side) {
+std::optional<Outside> find_outside(const Matrix& rows, double least, double greatest, Index first_row, RowRole role) {
   const std::optional<Index> row = first_row_outside(rows, least, greatest);
   if (!row) return std::nullopt;
   const Matrix values = on_host(rows.row(*row)).reshape(rows.cols(), 1);
   const Index col = first_row_outside(values, least, greatest).value_or(0);
-  Outside outside{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(side)), values.at(col, 0)};
+  Outside outside{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(role)), values.at(col, 0)};
   if (!std::isfinite(outside.value)) {
     fail<DataError>("{} is {}; distances need finite numbers", outside.place,
                     std::isnan(outside.value) ? "NaN" : "infinite");
@@ -54,48 +54,48 @@ void read_in_blocks(const RowSource& rows, const ProgressCallback& progress, con
   }
 }
 
-Extremes with_periods(const Space& space, Extremes values) {
-  for (const double period : space.periods()) {
+Extremes with_periods(const MetricEmbedding& embedding, Extremes values) {
+  for (const double period : embedding.periods()) {
     if (period > 0) values.include({period, period});
   }
   return values;
 }
 
 // The least exponent that leaves no value fine, and the greatest that lets no key overflow.
-std::pair<int, int> exponent_range(const Space& space, const Extremes& values) {
-  if (values.greatest == 0 || space.finest_value() == 0) return {0, 0};
-  return {std::ilogb(space.finest_value()) - std::ilogb(values.least),
-          std::min(greatest_exponent,
-                   std::ilogb(largest_value(space.dtype(), space.cols())) - std::ilogb(values.greatest) - 1)};
+std::pair<int, int> exponent_range(const MetricEmbedding& embedding, const Extremes& values) {
+  if (values.greatest == 0 || embedding.tiny_threshold() == 0) return {0, 0};
+  return {std::ilogb(embedding.tiny_threshold()) - std::ilogb(values.least),
+          std::min(greatest_exponent, std::ilogb(largest_coordinate(embedding.dtype(), embedding.cols())) -
+                                          std::ilogb(values.greatest) - 1)};
 }
 
 // A few fine values among ordinary ones, such as a rounded cos(pi/2), seldom decide an answer.
-bool is_ordinary(const Space& space, Extremes values) {
-  values = with_periods(space, values);
-  const double finest = space.finest_value();
-  return values.greatest <= largest_value(space.dtype(), space.cols()) &&
-         (values.least >= finest || (values.least >= 0x1p-24 * finest && values.greatest >= 0x1p8 * finest));
+bool is_ordinary(const MetricEmbedding& embedding, Extremes values) {
+  values = with_periods(embedding, values);
+  const double threshold = embedding.tiny_threshold();
+  return values.greatest <= largest_coordinate(embedding.dtype(), embedding.cols()) &&
+         (values.least >= threshold || (values.least >= 0x1p-24 * threshold && values.greatest >= 0x1p8 * threshold));
 }
 
 // Gives up on storing rows as they are at the first sign that they are not ordinary.
 class OrdinaryRows final : public RowSource {
  public:
-  OrdinaryRows(const RowSource& embedded, const Space& space)
-      : scaled_({embedded}, space, Side::reference), space_(space) {}
+  OrdinaryRows(const RowSource& embedded, const MetricEmbedding& embedding)
+      : scaled_({embedded}, embedding, RowRole::reference), embedding_(embedding) {}
 
   Index rows() const override { return scaled_.rows(); }
   Index cols() const override { return scaled_.cols(); }
   Dtype dtype() const override { return scaled_.dtype(); }
   Matrix read(Index begin, Index end) const override {
     Matrix points = scaled_.read(begin, end);
-    if (space_.fine_rows()->all().empty() || is_ordinary(space_, extremes_of({MatrixSource(points)}, {})))
+    if (embedding_.tiny_hashes()->all().empty() || is_ordinary(embedding_, extremes_of({MatrixSource(points)}, {})))
       return points;
     throw OutOfScale("the reference points are very small");
   }
 
  private:
   ScaledRows scaled_;
-  const Space& space_;
+  const MetricEmbedding& embedding_;
 };
 
 // A handle that does not own the index.
@@ -103,7 +103,7 @@ std::shared_ptr<const IndexState> borrowed(const IndexState& index) { return {st
 
 }  // namespace
 
-Extremes extremes_of(const SizedRows& rows, const ProgressCallback& progress) {
+Extremes extremes_of(const PrescaledRows& rows, const ProgressCallback& progress) {
   Extremes all;
   std::mutex mutex;
   read_in_blocks(rows.points, progress, [&](const Matrix& block) {
@@ -122,23 +122,23 @@ Extremes extremes_of(const SizedRows& rows, const ProgressCallback& progress) {
   return all;
 }
 
-int exponent_with_headroom(const Space& space, Extremes rows) {
+int exponent_with_headroom(const MetricEmbedding& embedding, Extremes rows) {
   constexpr int headroom = 12;
-  rows = with_periods(space, rows);
-  const auto [least, most] = exponent_range(space, rows);
-  if (rows.greatest > largest_value(space.dtype(), space.cols())) return most - headroom;
+  rows = with_periods(embedding, rows);
+  const auto [least, most] = exponent_range(embedding, rows);
+  if (rows.greatest > largest_coordinate(embedding.dtype(), embedding.cols())) return most - headroom;
   return std::max(0, std::min(least, most - headroom));
 }
 
-int exponent_for_all(const Space& space, Extremes values) {
-  constexpr int room_for_a_frame = 8;
-  values = with_periods(space, values);
-  const auto [least, most] = exponent_range(space, values);
-  return least == 0 && most == 0 ? 0 : std::clamp(least, most - room_for_a_frame, most);
+int exponent_for_all(const MetricEmbedding& embedding, Extremes values) {
+  constexpr int room_for_rotation = 8;
+  values = with_periods(embedding, values);
+  const auto [least, most] = exponent_range(embedding, values);
+  return least == 0 && most == 0 ? 0 : std::clamp(least, most - room_for_rotation, most);
 }
 
-void require_finite_rows(const Matrix& rows, Index first_row, Side side) {
-  find_outside(rows, 0, greatest_finite(rows.dtype()), first_row, side);
+void require_finite_rows(const Matrix& rows, Index first_row, RowRole role) {
+  find_outside(rows, 0, greatest_finite(rows.dtype()), first_row, role);
 }
 
 Matrix times_power_of_two(const Matrix& values, int exponent) {
@@ -154,36 +154,36 @@ Matrix times_power_of_two(const Matrix& values, int exponent) {
   return scaled;
 }
 
-std::span<const std::uint32_t> FineMarks::all() const {
+std::span<const std::uint32_t> TinyHashes::all() const {
   const std::scoped_lock lock(mutex_);
-  return marks_;
+  return hashes_;
 }
 
-std::span<std::uint32_t> FineMarks::writable(Index rows) {
+std::span<std::uint32_t> TinyHashes::writable(Index rows) {
   const std::scoped_lock lock(mutex_);
-  marks_.resize(rows);
-  return marks_;
+  hashes_.resize(rows);
+  return hashes_;
 }
 
-ScaledRows::ScaledRows(const SizedRows& source, const Space& space, Side side)
+ScaledRows::ScaledRows(const PrescaledRows& source, const MetricEmbedding& embedding, RowRole role)
     : source_(source),
-      space_(space),
-      side_(side),
-      marks_(side == Side::reference ? space.fine_rows() : std::make_shared<FineMarks>()) {}
+      embedding_(embedding),
+      role_(role),
+      hashes_(role == RowRole::reference ? embedding.tiny_hashes() : std::make_shared<TinyHashes>()) {}
 
 Matrix ScaledRows::read(Index begin, Index end) const {
-  const int shift = space_.exponent() - source_.exponent;
+  const int shift = embedding_.exponent() - source_.exponent;
   Matrix rows = source_.points.read(begin, end);
   if (shift != 0) rows = on_host(rows);  // A device may flush subnormal numbers.
 
   const double largest_given = greatest_finite(dtype()) / (2 * static_cast<double>(cols()));
-  const double largest = std::min({std::ldexp(largest_value(dtype(), cols()), -shift),
+  const double largest = std::min({std::ldexp(largest_coordinate(dtype(), cols()), -shift),
                                    std::ldexp(largest_given, source_.exponent), greatest_finite(dtype())});
-  const double finest = std::ldexp(space_.finest_value(), -shift);
-  if (first_row_outside(rows, finest, largest)) {
+  const double threshold = std::ldexp(embedding_.tiny_threshold(), -shift);
+  if (first_row_outside(rows, threshold, largest)) {
     // An index must give its own points back, whereas a query's mark makes up for the digits that it loses.
-    const double least = shift < 0 && side_ == Side::reference ? std::ldexp(least_normal(dtype()), -shift) : 0;
-    if (const std::optional<Outside> outside = find_outside(rows, least, largest, begin, side_)) {
+    const double least = shift < 0 && role_ == RowRole::reference ? std::ldexp(least_normal(dtype()), -shift) : 0;
+    if (const std::optional<Outside> outside = find_outside(rows, least, largest, begin, role_)) {
       const double value = std::ldexp(outside->value, -source_.exponent);
       if (std::abs(value) > largest_given) {
         fail<DataError>("{} is {:g}; beyond {:.3g}, distances overflow {}", outside->place, value, largest_given,
@@ -192,52 +192,54 @@ Matrix ScaledRows::read(Index begin, Index end) const {
       fail<OutOfScale>("{} is {:g}, too far in magnitude from the other values for squares in {}; {}", outside->place,
                        value, to_string(dtype()), remedy_for(dtype()));
     }
-    mark(on_host(rows), begin, finest);
+    hash_tiny_values(on_host(rows), begin, threshold);
   }
   return times_power_of_two(rows, shift);
 }
 
-void ScaledRows::mark(const Matrix& rows, Index first_row, double finest) const {
-  const std::span<std::uint32_t> marks = marks_->writable(this->rows()).subspan(first_row);
+void ScaledRows::hash_tiny_values(const Matrix& rows, Index first_row, double threshold) const {
+  const std::span<std::uint32_t> hashes = hashes_->writable(this->rows()).subspan(first_row);
   with_real_type(dtype(), [&]<class T>() {
     parallel_blocks(rows.rows(), rows_per_task(cols()), [&](Index begin, Index end) {
       for (Index row = begin; row < end; ++row) {
         std::uint64_t hash = 0;
         for (Index col = 0; col < rows.cols(); ++col) {
           const double value = host_data<T>(rows)[row * rows.cols() + col];
-          if (value == 0 || std::abs(value) >= finest) continue;
+          if (value == 0 || std::abs(value) >= threshold) continue;
           hash = Random(Random(hash + col).bits() ^ std::bit_cast<std::uint64_t>(std::ldexp(value, -source_.exponent)))
                      .bits();
         }
-        marks[row] = hash == 0 ? 0 : std::max<std::uint32_t>(1, static_cast<std::uint32_t>(hash));
+        hashes[row] = hash == 0 ? 0 : std::max<std::uint32_t>(1, static_cast<std::uint32_t>(hash));
       }
     });
   });
 }
 
 void ScaledRows::require_resolved(std::optional<double> radius) const {
-  if (!radius || (marks_->all().empty() && space_.fine_rows()->all().empty())) return;
-  if (*radius >= 0 && *radius <= space_.finest_distance()) {
+  if (!radius || (hashes_->all().empty() && embedding_.tiny_hashes()->all().empty())) return;
+  if (*radius >= 0 && *radius <= embedding_.underflow_distance()) {
     fail<OutOfScale>("the values span too many magnitudes for squares in {} to resolve a radius of {:g}; {}",
                      to_string(dtype()), *radius, remedy_for(dtype()));
   }
 }
 
 void ScaledRows::require_resolved(Index first_query, const Neighbors& found, std::span<const Index> starts) const {
-  const std::span<const std::uint32_t> of_queries = marks_->all();
-  const std::span<const std::uint32_t> of_rows = space_.fine_rows()->all();
+  const std::span<const std::uint32_t> of_queries = hashes_->all();
+  const std::span<const std::uint32_t> of_rows = embedding_.tiny_hashes()->all();
   if (of_queries.empty() && of_rows.empty()) return;
-  const auto mark_of = [](std::span<const std::uint32_t> marks, Index row) { return marks.empty() ? 0 : marks[row]; };
+  const auto hash_of = [](std::span<const std::uint32_t> hashes, Index row) {
+    return hashes.empty() ? 0 : hashes[row];
+  };
   const auto start = [&](Index query) { return starts.empty() ? query * found.indices.cols() : starts[query]; };
   const Matrix rows = on_host(found.indices);
   const Matrix distances = on_host(found.distances);
   with_real_type(dtype(), [&]<class T>() {
     parallel_blocks(starts.empty() ? rows.rows() : std::ssize(starts) - 1, 4096, [&](Index begin, Index end) {
-      const double finest = space_.finest_distance();
+      const double threshold = embedding_.underflow_distance();
       for (Index query = begin; query < end; ++query) {
-        for (Index at = start(query); at < start(query + 1) && host_data<T>(distances)[at] <= finest; ++at) {
+        for (Index at = start(query); at < start(query + 1) && host_data<T>(distances)[at] <= threshold; ++at) {
           const Index row = host_data<Index>(rows)[at];
-          if (mark_of(of_rows, row) == mark_of(of_queries, first_query + query)) continue;
+          if (hash_of(of_rows, row) == hash_of(of_queries, first_query + query)) continue;
           fail<OutOfScale>(
               "query {} and reference row {} differ by too little, beside the greatest values, for squares in {}; {}",
               first_query + query, row, to_string(dtype()), remedy_for(dtype()));
@@ -247,16 +249,17 @@ void ScaledRows::require_resolved(Index first_query, const Neighbors& found, std
   });
 }
 
-std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const Space& space, const Device& device,
-                                                 const IndexOptions& options) {
+std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const MetricEmbedding& embedding,
+                                                 const Device& device, const IndexOptions& options) {
   const auto after_measuring = [&] {
     const Extremes rows = extremes_of({embedded}, options.progress);
-    const Space scaled = space.with_exponent(is_ordinary(space, rows) ? 0 : exponent_with_headroom(space, rows));
-    return build_index(ScaledRows({embedded}, scaled, Side::reference), scaled, device, options);
+    const MetricEmbedding scaled =
+        embedding.with_exponent(is_ordinary(embedding, rows) ? 0 : exponent_with_headroom(embedding, rows));
+    return build_index(ScaledRows({embedded}, scaled, RowRole::reference), scaled, device, options);
   };
-  if (!is_ordinary(space, {})) return after_measuring();
+  if (!is_ordinary(embedding, {})) return after_measuring();
   try {
-    return build_index(OrdinaryRows(embedded, space), space, device, options);
+    return build_index(OrdinaryRows(embedded, embedding), embedding, device, options);
   } catch (const OutOfScale&) {
     return after_measuring();
   }
@@ -266,11 +269,11 @@ void read_through(const ScaledRows& rows) {
   read_in_blocks(rows, {}, [](const Matrix&) {});
 }
 
-std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const SizedRows& queries,
+std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const PrescaledRows& queries,
                                                const ProgressCallback& progress) {
-  if (index.share) return nullptr;
-  const Space& space = index.space;
-  const auto stored = [&] { return StoredRows(borrowed(index), Side::reference); };
+  if (index.shard) return nullptr;
+  const MetricEmbedding& embedding = index.embedding;
+  const auto stored = [&] { return StoredRows(borrowed(index), RowRole::reference); };
   // No lock is held while the callback runs, since that may wait for another thread that searches.
   IndexState::Rescaled& kept = *index.rescaled;
   std::unique_lock lock(kept.mutex);
@@ -278,20 +281,21 @@ std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const Si
   std::shared_ptr<const IndexState> copy = kept.index;
   lock.unlock();
 
-  const Extremes rows = known ? *known : extremes_of({stored(), space.exponent()}, progress);
+  const Extremes rows = known ? *known : extremes_of({stored(), embedding.exponent()}, progress);
   Extremes all = extremes_of(queries, progress);
   all.include(rows);
-  const Space scaled = space.with_exponent(exponent_for_all(space, all));
-  const bool loses_digits =
-      scaled.exponent() < space.exponent() && std::ldexp(rows.least, scaled.exponent()) < least_normal(space.dtype());
-  if (scaled.exponent() == space.exponent() || loses_digits) return nullptr;
+  const MetricEmbedding scaled = embedding.with_exponent(exponent_for_all(embedding, all));
+  const bool loses_digits = scaled.exponent() < embedding.exponent() &&
+                            std::ldexp(rows.least, scaled.exponent()) < least_normal(embedding.dtype());
+  if (scaled.exponent() == embedding.exponent() || loses_digits) return nullptr;
 
-  if (copy && copy->space.exponent() == scaled.exponent()) return copy;
+  if (copy && copy->embedding.exponent() == scaled.exponent()) return copy;
 
   IndexOptions options = index.options;
   if (!index.is_buffered()) options.algorithm = NeighborAlgorithm::automatic;  // There may be no room for a second.
   options.progress = progress;
-  copy = build_index(ScaledRows({stored(), space.exponent()}, scaled, Side::reference), scaled, index.device, options);
+  copy = build_index(ScaledRows({stored(), embedding.exponent()}, scaled, RowRole::reference), scaled, index.device,
+                     options);
   lock.lock();
   kept.rows = rows;
   return kept.index = copy;

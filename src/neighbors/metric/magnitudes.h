@@ -24,24 +24,24 @@ class OutOfScale final : public DataError {
 };
 
 // Embedded points that are 2^exponent times their given size.
-struct SizedRows {
+struct PrescaledRows {
   const RowSource& points;
   int exponent = 0;
 };
 
-Extremes extremes_of(const SizedRows& rows, const ProgressCallback& progress);
+Extremes extremes_of(const PrescaledRows& rows, const ProgressCallback& progress);
 // The least change from 0 that leaves no value fine, or else the most that leaves room for larger queries.
-int exponent_with_headroom(const Space& space, Extremes rows);
+int exponent_with_headroom(const MetricEmbedding& embedding, Extremes rows);
 // One that resolves as much as can be, for values that are all known.
-int exponent_for_all(const Space& space, Extremes values);
+int exponent_for_all(const MetricEmbedding& embedding, Extremes values);
 
 // Names the first NaN or infinity. `first_row` is for the message.
-void require_finite_rows(const Matrix& rows, Index first_row, Side side);
+void require_finite_rows(const Matrix& rows, Index first_row, RowRole role);
 // A copy on the CPU, or the values themselves if the exponent is 0.
 Matrix times_power_of_two(const Matrix& values, int exponent);
 
 // For each row, the hash of its fine values, or 0 if it has none. Any thread may call it.
-class FineMarks {
+class TinyHashes {
  public:
   // Empty if no row has been marked.
   std::span<const std::uint32_t> all() const;
@@ -50,17 +50,17 @@ class FineMarks {
 
  private:
   mutable std::mutex mutex_;
-  std::vector<std::uint32_t> marks_;
+  std::vector<std::uint32_t> hashes_;
 };
 
 // Embedded rows as `space` stores them. Reading checks and marks them; reference rows are marked in the space.
 class ScaledRows final : public RowSource {
  public:
-  ScaledRows(const SizedRows& source, const Space& space, Side side);
+  ScaledRows(const PrescaledRows& source, const MetricEmbedding& embedding, RowRole role);
 
   Index rows() const override { return source_.points.rows(); }
-  Index cols() const override { return space_.cols(); }
-  Dtype dtype() const override { return space_.dtype(); }
+  Index cols() const override { return embedding_.cols(); }
+  Dtype dtype() const override { return embedding_.dtype(); }
   Matrix read(Index begin, Index end) const override;
 
   // For queries, once they have been read. Each throws OutOfScale if underflow may have changed the answer.
@@ -69,22 +69,22 @@ class ScaledRows final : public RowSource {
   void require_resolved(Index first_query, const Neighbors& found, std::span<const Index> starts = {}) const;
 
  private:
-  void mark(const Matrix& rows, Index first_row, double finest) const;
+  void hash_tiny_values(const Matrix& rows, Index first_row, double threshold) const;
 
-  SizedRows source_;
-  const Space& space_;
-  Side side_;
-  std::shared_ptr<FineMarks> marks_;
+  PrescaledRows source_;
+  const MetricEmbedding& embedding_;
+  RowRole role_;
+  std::shared_ptr<TinyHashes> hashes_;
 };
 
 // Reads every row, for the checks and marks.
 void read_through(const ScaledRows& rows);
 
 // build_index() for points of any magnitude. Ordinary ones are stored as they are, and read no more often.
-std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const Space& space, const Device& device,
-                                                 const IndexOptions& options);
+std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const MetricEmbedding& embedding,
+                                                 const Device& device, const IndexOptions& options);
 // A copy with a power of two that suits these queries better, or null. The last one made is kept.
-std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const SizedRows& queries,
+std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const PrescaledRows& queries,
                                                const ProgressCallback& progress);
 
 }  // namespace tandem

@@ -16,7 +16,8 @@ SearchBlock SearchBlock::part(Index begin, Index end) const {
 }
 
 void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) {
-  for (const Matrix& with_gaps : {tree.boxes, tree.lowest_rows, tree.split_axes, tree.split_values}) fill(with_gaps, 0);
+  for (const Matrix& with_gaps : {tree.bounds, tree.lowest_rows, tree.split_axes, tree.split_values})
+    fill(with_gaps, 0);
   search_backend(tree.device()).build(points, tree, on_progress);
 }
 

@@ -11,7 +11,7 @@ struct SearchBlock {
   Matrix queries;
   // Places that stay empty get row -1 and an infinite key.
   Neighbors found;
-  KernelMetric ruler;
+  KernelMetric metric;
   // Only keys up to this count: `limits` (a column) if it is given, and otherwise `limit`.
   double limit = 0;
   Matrix limits = {};
@@ -34,7 +34,7 @@ inline Index paced(Index size, double seconds_taken) {
 
 // Every implementation makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or
 // max(key, |gap|). It bounds a box in the same way. Rounding is monotonic, so a bound never exceeds a key inside.
-// In a frame that holds only once the bound is lowered as FrameSlack says.
+// In a frame that holds only once the bound is lowered as RotationSlack says.
 class SearchBackend {
  public:
   virtual ~SearchBackend() = default;
@@ -47,7 +47,7 @@ class SearchBackend {
   virtual void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const = 0;
   // If `found` is empty, writes each query's count of rows within the limit to `places` (int64). Otherwise lists those
   // rows and their keys, in any order, from the query's place up to the next; a last place ends the last list.
-  virtual void find_within(const Tree& tree, const SearchBlock& block, const Matrix& places,
+  virtual void find_within(const Tree& tree, const SearchBlock& block, const Matrix& offsets,
                            const Device& device) const = 0;
 };
 
@@ -66,7 +66,7 @@ void find_nearest(const Tree& tree, const SearchBlock& block, const Device& devi
 
 // What a back end needs for each query in a block.
 inline std::size_t work_bytes_per_query(const Tree& tree) {
-  return 16 + (tree.is_turned() ? tree.box_cols * size_of(tree.frame.dtype()) : 0);
+  return 16 + (tree.is_rotated() ? tree.box_cols * size_of(tree.rotation.dtype()) : 0);
 }
 
 // Queries are sorted by the leaf they fall in, so that neighbours in time share the cache. This gives the
@@ -86,14 +86,14 @@ inline int home_shift(const Tree& tree, Index queries) {
 //
 // Coarse factors add `coarseness` to the slack. TF32 cuts each by 2^-10, which adds 2^-9. Rounding rows of length R to
 // integers moves each by at most 0.51 sqrt(d), which adds less than 1.1 sqrt(d) / R.
-struct Shortlist {
-  Shortlist(Index cols, Dtype dtype, double coarseness)
+struct ShortlistBound {
+  ShortlistBound(Index cols, Dtype dtype, double coarseness)
       : slack(static_cast<double>(8 * cols + 32) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53) + coarseness),
         floor(static_cast<double>(8 * cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022)) {}
 
   static bool suits(const Tree& tree, const SearchBlock& block) {
     // The bound is to first order in d u.
-    return block.ruler.is_euclidean() && tree.cols >= 32 && tree.cols <= 100'000 && block.queries.rows() >= 8 &&
+    return block.metric.is_euclidean() && tree.cols >= 32 && tree.cols <= 100'000 && block.queries.rows() >= 8 &&
            tree.rows >= 16 * block.found.indices.cols();
   }
 

@@ -13,21 +13,21 @@
 
 namespace tandem {
 
-constexpr Index most_turned_cols = 64;
+constexpr Index most_rotated_cols = 64;
 
 // A frame is [1 + col][axis]: the centre, and then each column's part in each axis. Rows are padded with zeros.
-constexpr Index frame_pitch(Index cols) { return round_up(cols, 16); }
+constexpr Index rotation_pitch(Index cols) { return round_up(cols, 16); }
 
-struct FrameChoice {
-  Matrix frame;  // On the CPU.
+struct RotationChoice {
+  Matrix rotation;  // On the CPU.
   Index box_cols;
 };
 
 // From a sample of the points, if a frame would speed up Euclidean searches among them.
-std::optional<FrameChoice> choose_frame(const Matrix& points);
+std::optional<RotationChoice> choose_rotation(const Matrix& points);
 
-// Whether the axes are as near to orthonormal as FrameSlack needs, and the centre is at most `largest`.
-bool is_sound_frame(const Matrix& frame, double largest);
+// Whether the axes are as near to orthonormal as RotationSlack needs, and the centre is at most `largest`.
+bool is_valid_rotation(const Matrix& rotation, double largest);
 
 // Turning rounds, so a box's bound b is lowered to the greatest of 0 and two lines, b * shrink - margin * |query|^2 - floor.
 //
@@ -35,12 +35,12 @@ bool is_sound_frame(const Matrix& frame, double largest);
 // be float32's e. The axes and the sums of squares stretch a gap by under c, so for any key K in the box, sqrt(b) is at
 // most (1 + 2 c) sqrt(K) + 2 e |query|. Squaring that with (x + y)^2 <= (1 + t) x^2 + (1 + 1 / t) y^2 gives a line for any
 // t, here with room for its own rounding. The floors cover underflow, flushed or not.
-struct FrameSlack {
+struct RotationSlack {
   struct Line {
     double shrink, margin, floor;
   };
 
-  FrameSlack(Index cols, Dtype dtype);
+  RotationSlack(Index cols, Dtype dtype);
 
   Line near;  // t = 2^-8, for a query among the rows.
   Line far;   // t = 2 c, for one far outside them, as with -999 for a missing value.

@@ -2,28 +2,28 @@
 
 namespace tandem {
 
-Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index turned_cols)
-    : rows(rows), cols(cols), box_cols(turned_cols > 0 ? turned_cols : cols), leaf_count(ceil_div(rows, tree_width)) {
+Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index rotated_cols)
+    : rows(rows), cols(cols), box_cols(rotated_cols > 0 ? rotated_cols : cols), leaf_count(ceil_div(rows, tree_width)) {
   leaves = allocate(0, leaf_count, cols * tree_width, dtype);
   point_rows = allocate(1, leaf_count, tree_width, Dtype::int32);
   if (!is_split || rows == 0) return;
 
   for (Index capacity = tree_width; capacity < leaf_count; capacity *= tree_width) first_leaf += capacity;
   const Index nodes = (first_leaf - 1) / tree_width + ceil_div(leaf_count, tree_width);
-  boxes = allocate(2, nodes, 2 * box_cols * tree_width, dtype);
+  bounds = allocate(2, nodes, 2 * box_cols * tree_width, dtype);
   lowest_rows = allocate(3, nodes, tree_width, Dtype::int32);
   split_axes = allocate(4, leaf_count, 1, Dtype::int32);
   split_values = allocate(5, leaf_count, 1, dtype);
-  if (turned_cols > 0) frame = allocate(6, 1 + cols, frame_pitch(cols), dtype);
+  if (rotated_cols > 0) rotation = allocate(6, 1 + cols, rotation_pitch(cols), dtype);
 }
 
-Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index turned_cols)
+Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index rotated_cols)
     : Tree(
           rows, cols, dtype, is_split,
           [&](std::size_t, Index count, Index width, Dtype type) {
             return Matrix(count, width, type, device, "the search index");
           },
-          turned_cols) {}
+          rotated_cols) {}
 
 std::size_t Tree::bytes_for(Index rows, Index cols, Dtype dtype, bool is_split) {
   std::size_t bytes = 0;
@@ -36,8 +36,8 @@ std::size_t Tree::bytes_for(Index rows, Index cols, Dtype dtype, bool is_split) 
 
 std::vector<Matrix> Tree::arrays() const {
   if (!is_split()) return {leaves, point_rows};
-  std::vector<Matrix> held = {leaves, point_rows, boxes, lowest_rows, split_axes, split_values};
-  if (is_turned()) held.push_back(frame);
+  std::vector<Matrix> held = {leaves, point_rows, bounds, lowest_rows, split_axes, split_values};
+  if (is_rotated()) held.push_back(rotation);
   return held;
 }
 
@@ -49,7 +49,7 @@ Tree Tree::on(const Device& where) const {
           leaves.dtype(),
           is_split(),
           [&](std::size_t array, Index, Index, Dtype) { return held[array].to(where); },
-          is_turned() ? box_cols : 0};
+          is_rotated() ? box_cols : 0};
 }
 
 }  // namespace tandem

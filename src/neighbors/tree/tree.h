@@ -15,7 +15,7 @@ namespace tandem {
 constexpr int tree_width = 32;
 
 // How the gaps along the columns make a key, which orders rows as their distances do. As in norms.cl.
-enum class Norm : std::uint8_t { squares, sum, greatest };
+enum class Norm : std::uint8_t { squared_l2, l1, linf };
 
 // A k-d tree in flat arrays, the same on every device.
 //
@@ -29,9 +29,9 @@ struct Tree {
   // Supplies array number `array`, of rows x cols values.
   using Allocate = std::function<Matrix(std::size_t array, Index rows, Index cols, Dtype dtype)>;
 
-  // With `turned_cols`, it has a frame, and boxes of so many columns.
-  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index turned_cols = 0);
-  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index turned_cols = 0);
+  // With `rotated_cols`, it has a frame, and boxes of so many columns.
+  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index rotated_cols = 0);
+  Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index rotated_cols = 0);
   // Without a frame. One with a frame is smaller, or larger by the frame alone.
   static std::size_t bytes_for(Index rows, Index cols, Dtype dtype, bool is_split);
 
@@ -40,8 +40,8 @@ struct Tree {
   // Those that it has.
   std::vector<Matrix> arrays() const;
 
-  bool is_split() const { return !boxes.empty(); }
-  bool is_turned() const { return !frame.empty(); }
+  bool is_split() const { return !bounds.empty(); }
+  bool is_rotated() const { return !rotation.empty(); }
   const Device& device() const { return leaves.device(); }
   // The number of leaves, rounded up to a power of two.
   Index leaf_span() const { return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(leaf_count))); }
@@ -66,18 +66,18 @@ struct Tree {
 
   Matrix leaves;       // [leaf][col][32]
   Matrix point_rows;   // [leaf][32], int32
-  Matrix boxes;        // [node][low, high][box column][32]
+  Matrix bounds;       // [node][low, high][box column][32]
   Matrix lowest_rows;  // [node][32], int32: of the points in each box, to prune among equal distances.
   // [leaf]: the split that separates a leaf from the one before it. They only guide the order of queries.
   Matrix split_axes;  // int32
   Matrix split_values;
-  Matrix frame;  // If it has one, the boxes and splits are of turned points.
+  Matrix rotation;  // If it has one, the boxes and splits are of turned points.
 };
 
 // A buffer tree's chunks as boxes, 32 to a group, laid out as a Tree's nodes are. They stay on the host.
 struct TopTree {
   Index chunks = 0;
-  Matrix boxes;
+  Matrix bounds;
   Matrix lowest_rows;
 };
 
