@@ -1,7 +1,7 @@
 // The work that searches do before they answer, refuse or report.
 
 #include "core/random.h"
-#include "neighbors/execute/list_size.h"
+#include "neighbors/index.h"
 #include "neighbors/query/launches.h"
 #include "support/stand_in_device.h"
 #include "support/testing.h"

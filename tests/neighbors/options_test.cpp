@@ -28,8 +28,8 @@ const ProgressCallback cancelling = [](const Progress&) { return false; };
 
 TEST(SearchOptionFields, OfAnIndexAreHonouredOrRefused) {
   IndexOptions options;
-  auto& [algorithm, metric, box, degrees, chunks, depth, buffer_queries, batch_queries, scratch_folder, progress,
-         longitude_first] = options;
+  auto& [algorithm, metric, box, degrees, longitude_first, chunks, depth, buffer_queries, batch_queries, scratch_folder,
+         progress] = options;
   const auto expect = [&](const std::function<void()>& set, const std::vector<IndexOptions>& honoured,
                           const std::vector<IndexOptions>& refused) {
     for (const IndexOptions& base : honoured) {

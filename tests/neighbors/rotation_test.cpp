@@ -11,7 +11,7 @@
 namespace tandem {
 namespace {
 
-// 0 without a frame.
+// The columns of the index's boxes, or 0 if it is not rotated.
 Index rotated_cols(const NeighborIndex& index) {
   const IndexArrays arrays = index.arrays();
   return arrays.tensors.contains("tree0_frame") ? arrays.tensors.at("tree0_boxes").cols() / 64 : 0;
@@ -50,7 +50,7 @@ TEST_P(RotationSearchTest, IsExactNearAndFarFromTheRows) {
   }
 }
 
-// Turning rounds the far rows by more than the gaps between them, which often tie.
+// Rotating rounds the far rows by more than the gaps between them, which often tie.
 TEST_P(RotationSearchTest, IsExactForAFewRowsFarFromTheCentre) {
   const double far = dtype() == Dtype::float32 ? 0x1p23 : 0x1p52;
   const Matrix points = changed(correlated_rows(200'000, 7, 0), [&](double x, Index row, Index) {

@@ -2,9 +2,9 @@
 
 #include "tandem/neighbors/index.h"
 
-// What the neighbours say about a query. Results are float64 on the CPU, with a row for each query. They are reduced
-// on the index's device, so that the neighbours need not travel, unless the search itself passes through the host:
-// a buffer tree, a periodic box, cosine, haversine, or several devices or ranks. Each rank gives the targets of its own rows.
+// Regression, classification and outlier scores from nearest neighbours. Results have a row for each query, and are
+// float64 on the CPU. They are computed on the index's device, unless the search passes through the host, as with a
+// buffer tree, a periodic box, cosine, haversine, or several devices or ranks. Each rank gives its own rows' targets.
 
 namespace TANDEM_PUBLIC tandem {
 
@@ -31,20 +31,20 @@ Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, cons
 Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                       const EstimateOptions& options);
 
-// The winner of that vote, as a column of int64; in a tie, the lowest class. Many classes cost no more than a few.
+// The class that wins the vote, as a column of int64. A tie goes to the lowest. Many classes cost no more than a few.
 Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                         const EstimateOptions& options);
 
-// The local outlier factor (Breunig et al. 2000): about 1 within a cluster, and greater outside. A row with k or more
-// twins takes, as its k-distance, the distance to the k-th other place that has rows.
+// The local outlier factor (Breunig et al. 2000) is about 1 within a cluster, and greater outside. A row with k or more
+// duplicates takes, as its k-distance, the distance to the k-th other distinct point.
 struct OutlierFactors {
-  Matrix k_distances;  // Each is a column, for the index's own rows.
+  Matrix k_distances;  // Each member is a column, with an entry for each of the index's own rows.
   Matrix densities;
   Matrix factors;
 };
 
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress = {});
-// The factors of new rows, which do not change those of the old.
+// The outlier factors of new rows, given find_outlier_factors() of the index. New rows do not affect each other.
 Matrix outlier_factors_of(const NeighborIndex& index, const RowSource& queries, Index k, const OutlierFactors& own,
                           const ProgressCallback& progress = {});
 

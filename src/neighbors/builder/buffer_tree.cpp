@@ -1,24 +1,21 @@
 // Builds a buffer tree in three passes over the points, with one chunk in memory at a time.
 
 #include <cmath>
-#include <cstring>
-#include <numeric>
 
 #include "core/dispatch.h"
 #include "core/files.h"
 #include "core/parallel.h"
+#include "core/report.h"
 #include "device/state.h"
-#include "matrix/access.h"
+#include "neighbors/builder.h"
 #include "neighbors/builder/partitioner.h"
-#include "neighbors/execute/out_of_core.h"
-#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
 constexpr Index task_rows = 16384;
 
-// Two chunks get three fifths of the budget, and batches of queries the rest. Building one needs less than that.
+// Two chunks get three fifths of the budget, and batches of queries the rest. Building a chunk needs less than two do.
 Index chunks_for(const IndexState& index) {
   const IndexOptions& options = index.options;
   if (options.chunks || options.depth) {
@@ -26,27 +23,14 @@ Index chunks_for(const IndexState& index) {
   }
   const auto room =
       static_cast<double>(std::min(available_memory(index.device) * 3 / 10, index.device.largest_allocation()));
-  const std::size_t row_bytes =
-      Tree::bytes_for(32768, index.embedding.cols(), index.embedding.dtype(), true) / 32768 + 3;
-  constexpr double unevenness = 1.15;  // Of chunks that a sample has cut.
+  const std::size_t row_bytes = index.split_tree_bytes(32768) / 32768 + 3;
+  constexpr double unevenness = 1.15;  // The largest chunk over the mean, when a sample has cut them.
   const double chunks = std::ceil(unevenness * static_cast<double>(index.rows * row_bytes) / std::max(room, 1.0));
   if (chunks > static_cast<double>(ceil_div(index.rows, 2 * tree_width)) && index.rows > 0) {
     fail<MemoryError>("not enough memory on {} for the search index: even in chunks it needs more than {}",
                       to_string(index.device), describe_bytes(available_memory(index.device)));
   }
   return std::max<Index>(1, static_cast<Index>(chunks));
-}
-
-// Calls body(first row, block on the CPU) for all of the points.
-template <class Body>
-void for_each_block(const RowSource& points, std::string_view phase, const ProgressCallback& progress,
-                    const Body& body) {
-  const Index block = round_up(ceil_div(Index{1} << 24, points.cols()), task_rows);
-  for (Index begin = 0; begin < points.rows(); begin += block) {
-    const Index end = std::min(points.rows(), begin + block);
-    body(begin, on_host(points.read(begin, end)));
-    report(progress, phase, end, points.rows());
-  }
 }
 
 template <class T>
@@ -56,7 +40,8 @@ Partitioner<T> partitioner_for(const RowSource& points, Index chunks, const Prog
       sampled_rows(points.rows(), std::max<Index>(1, points.rows() / sample_size(chunks, cols)));
   std::vector<T> sample;
   auto next = rows.begin();
-  for_each_block(points, "sampling", progress, [&](Index first_row, const Matrix& block) {
+  for_each_row_block(points, task_rows, "sampling", progress, [&](Index first_row, const Matrix& given) {
+    const Matrix block = on_host(given);
     for (; next != rows.end() && *next < first_row + block.rows(); ++next) {
       const T* row = host_data<T>(block) + (*next - first_row) * cols;
       sample.insert(sample.end(), row, row + cols);
@@ -65,14 +50,11 @@ Partitioner<T> partitioner_for(const RowSource& points, Index chunks, const Prog
   return {std::move(sample), rows, cols, chunks};
 }
 
-// Empty trees of the given sizes, in one piece of memory: a file's if asked, if they are large, or if the heap is short.
+// Empty trees of the given sizes in one allocation: a scratch file if asked, if they are large, or if memory is short.
 std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& index) {
   constexpr Index alignment = 64;
-  const MetricEmbedding& embedding = index.embedding;
   std::size_t bytes = 0;
-  for (const Index rows : sizes) {
-    bytes += Tree::bytes_for(rows, embedding.cols(), embedding.dtype(), true) + alignment * Tree::array_names.size();
-  }
+  for (const Index rows : sizes) bytes += index.split_tree_bytes(rows) + alignment * Tree::array_names.size();
   std::shared_ptr<void> memory;
   if (!index.options.scratch_folder.empty() || bytes > (256 << 20) ||
       (index.device.is_cpu() && bytes > available_memory(index.device) / 4)) {
@@ -83,16 +65,14 @@ std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& ind
     memory = std::shared_ptr<void>(held, host_bytes(*held));
   }
   auto* next = static_cast<std::byte*>(memory.get());
+  const auto take = [&](std::size_t, Index count, Index width, Dtype dtype) {
+    Matrix array = Matrix::borrow(next, count, width, dtype, memory);
+    next += round_up(static_cast<Index>(array.bytes()), alignment);
+    return array;
+  };
   std::vector<Tree> trees;
   trees.reserve(sizes.size());
-  for (const Index rows : sizes) {
-    trees.emplace_back(rows, embedding.cols(), embedding.dtype(), true,
-                       [&](std::size_t, Index count, Index width, Dtype dtype) {
-                         Matrix array = Matrix::borrow(next, count, width, dtype, memory);
-                         next += round_up(static_cast<Index>(array.bytes()), alignment);
-                         return array;
-                       });
-  }
+  for (const Index rows : sizes) trees.emplace_back(rows, index.stored_cols(), index.dtype(), true, take);
   return trees;
 }
 
@@ -106,7 +86,8 @@ std::vector<Tree> partition_points(const RowSource& points, const IndexState& in
   std::vector<std::int32_t> places;  // [task][chunk]: first the counts, then where each task writes.
   const auto each_row = [&](std::string_view phase, const auto& visit) {
     Index first_task = 0;
-    for_each_block(points, phase, progress, [&](Index first_row, const Matrix& block) {
+    for_each_row_block(points, task_rows, phase, progress, [&](Index first_row, const Matrix& given) {
+      const Matrix block = on_host(given);
       places.resize(std::max<std::size_t>(places.size(), (first_task + ceil_div(block.rows(), task)) * chunks));
       parallel_blocks(block.rows(), task, [&](Index begin, Index end) {
         std::int32_t* own = &places[(first_task + begin / task) * chunks];
@@ -134,7 +115,7 @@ std::vector<Tree> partition_points(const RowSource& points, const IndexState& in
   return trees;
 }
 
-// Builds on the device, and writes the tree over the points that it was made from.
+// Builds a chunk's tree on the device, and writes the tree over the points that it was made from.
 void finish_chunk(const Tree& chunk, const Device& device, const std::function<void(Index)>& on_progress) {
   const std::vector<std::int32_t> rows = window(chunk.point_rows, 0, chunk.rows, 1).to_vector<std::int32_t>();
   const Matrix points = window(chunk.leaves, 0, chunk.rows, chunk.cols);
@@ -158,19 +139,19 @@ void finish_chunk(const Tree& chunk, const Device& device, const std::function<v
 
 TopTree top_tree_of(const std::vector<Tree>& chunks) {
   const Index side = chunks[0].cols * tree_width;
-  const TopTree top = empty_top_tree(std::ssize(chunks), chunks[0].cols, chunks[0].leaves.dtype());
+  const TopTree top(std::ssize(chunks), chunks[0].cols, chunks[0].leaves.dtype());
   with_real_type(top.bounds.dtype(), [&]<class T>() {
     for (Index chunk = 0; chunk < std::ssize(chunks); ++chunk) {
       if (chunks[chunk].rows == 0) continue;
       const T* root = host_data<T>(chunks[chunk].bounds);
       const auto* rows = host_data<std::uint32_t>(chunks[chunk].lowest_rows);
       const Index children = std::find(rows, rows + tree_width, ~0U) - rows;
-      std::vector<T> sides;
+      std::vector<T> corners;
       for (Index at = 0; at < 2 * side; at += tree_width) {
         const std::span values(root + at, children);
-        sides.push_back(at < side ? std::ranges::min(values) : std::ranges::max(values));
+        corners.push_back(at < side ? std::ranges::min(values) : std::ranges::max(values));
       }
-      set_box(top, chunk, sides, std::ranges::min(std::span(rows, children)));
+      top.set_box(chunk, corners, std::ranges::min(std::span(rows, children)));
     }
   });
   return top;

@@ -8,12 +8,12 @@
 
 namespace tandem {
 
-// The rows in a sample that cuts `chunks` chunks of about equal size.
+// How many rows a sample needs to cut `chunks` chunks of about equal size.
 inline Index sample_size(Index chunks, Index cols) {
   return std::clamp<Index>((Index{1} << 25) / cols, 256 * chunks, 4096 * chunks);
 }
 
-// One from each run of `step`.
+// One row at random from each run of `step` rows. Even steps could alias with a grid.
 inline std::vector<Index> sampled_rows(Index rows, Index step) {
   Random random(0);
   std::vector<Index> sample;
@@ -22,7 +22,7 @@ inline std::vector<Index> sampled_rows(Index rows, Index step) {
   return sample;
 }
 
-// Deals rows out to chunks by median splits of a sample. Equal values are split by row, so twins divide evenly too.
+// Assigns rows to chunks by median splits of a sample. Equal values are split by row, so duplicates divide evenly too.
 template <class T>
 class Partitioner {
  public:
@@ -53,7 +53,7 @@ class Partitioner {
     Index row = 0;
   };
 
-  // By the range of the middle nine tenths, which one far outlier does not move.
+  // Measures width by the range of the middle nine tenths, which one far outlier does not move.
   Index widest_axis(std::span<const Index> order) const {
     const std::size_t step = 1 + order.size() / 512;
     std::pair<T, Index> widest{0, 0};

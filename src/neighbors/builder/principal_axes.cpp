@@ -1,18 +1,17 @@
-#include "neighbors/tree/rotation.h"
+// Decides from a sample whether a tree should be rotated onto its points' principal axes.
 
 #include <cmath>
 #include <numeric>
 
-#include "core/random.h"
-#include "neighbors/execute/state.h"
-#include "neighbors/query/backend.h"
+#include "neighbors/builder.h"
+#include "neighbors/builder/partitioner.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
 constexpr Index sample_rows = 1024;
-// With fewer, the choice would cost more than it can gain.
+// With fewer rows or columns, choosing a rotation would cost more than it can gain.
 constexpr Index fewest_rows = 16384;
 constexpr Index fewest_cols = 4;
 // How many times less room the rows must take along the axes than along the columns.
@@ -26,17 +25,13 @@ struct PrincipalAxis {
 };
 
 Matrix sample_of(const Matrix& points) {
-  // One from each stretch of rows, at random: even steps could keep time with a grid.
-  Random random(0);
   const Index step = points.rows() / sample_rows;
-  std::vector<Index> rows(sample_rows);
-  for (Index i = 0; i < sample_rows; ++i) rows[i] = i * step + random.below(step);
   Matrix sample(sample_rows, points.cols(), points.dtype());
-  gather_rows(points, Matrix(sample_rows, 1, rows), sample);
+  gather_rows(points, Matrix(sample_rows, 1, sampled_rows(sample_rows * step, step)), sample);
   return sample;
 }
 
-// Returns the means that it has subtracted.
+// Subtracts the columns' means from the sample, and returns them.
 std::vector<double> center(std::vector<double>& values, Index cols) {
   std::vector<double> means(cols);
   for (Index at = 0; at < std::ssize(values); at += cols) {
@@ -59,7 +54,7 @@ SquareMatrix covariance_of(const std::vector<double>& centered, Index cols) {
   return covariance;
 }
 
-// Widest first, by Jacobi's rotations. Their product is orthonormal even before they converge, and speed needs no more.
+// The axes, widest first, by Jacobi's method. They are orthonormal even before it converges, which is all that counts.
 std::vector<PrincipalAxis> principal_axes(SquareMatrix covariance) {
   const std::size_t cols = covariance.size();
   std::vector<PrincipalAxis> axes(cols, {0, std::vector<double>(cols)});
@@ -82,7 +77,7 @@ std::vector<PrincipalAxis> principal_axes(SquareMatrix covariance) {
   return axes;
 }
 
-// Widths below `finest` are never split, so they do not count.
+// Whether the axes shrink the sample's volume by least_gain. Widths below `finest` are never split, so do not count.
 bool gains_enough(const SquareMatrix& covariance, const std::vector<PrincipalAxis>& axes, double finest) {
   double log_gain = 0;
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -91,11 +86,7 @@ bool gains_enough(const SquareMatrix& covariance, const std::vector<PrincipalAxi
   return log_gain >= std::log(least_gain);
 }
 
-std::vector<double> nearest_distances(const Matrix& sample) {
-  return rough_distances(sample, sample, 1, {.exclude_own_row = true}).to_vector<double>();
-}
-
-// A walk visits all of a clump that the slack blurs, such as twins, or rows far from the rest. One with a share s of
+// A walk visits all of a clump that RotationSlack blurs, such as duplicates or far-off rows. A clump with a share s of
 // the rows costs the average query s^2 of them, which should stay within a leaf.
 bool has_clumps(const std::vector<double>& centered, const std::vector<double>& distances, const Matrix& points) {
   const Index cols = points.cols();
@@ -118,20 +109,7 @@ Matrix rotation_of(const std::vector<double>& means, const std::vector<Principal
   return rotation;
 }
 
-double rotation_error(Index cols, Dtype dtype) {
-  const auto d = static_cast<double>(cols);
-  return (d + 2) * (std::sqrt(d) + 1) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53);
-}
-
 }  // namespace
-
-RotationSlack::RotationSlack(Index cols, Dtype dtype) {
-  const double e = rotation_error(cols, dtype);
-  const double c = rotation_error(cols, Dtype::float32);
-  const double floor = 8192 * static_cast<double>(cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022);
-  near = {1 - 0x1p-7, 2048 * e * e, floor};
-  far = {1 - 8 * c, 4 * e * e / c, floor / c};
-}
 
 std::optional<RotationChoice> choose_rotation(const Matrix& points) {
   const Index cols = points.cols();
@@ -143,7 +121,7 @@ std::optional<RotationChoice> choose_rotation(const Matrix& points) {
   const std::vector<PrincipalAxis> axes = principal_axes(covariance);
   if (!gains_enough(covariance, axes, 1e-6 * axes[0].deviation)) return std::nullopt;
 
-  std::vector<double> distances = nearest_distances(sample);
+  std::vector<double> distances = sample_distances(sample, sample, 1, /*excludes_own_row=*/true).to_vector<double>();
   if (has_clumps(centered, distances, points)) return std::nullopt;
 
   // The deviation within a leaf where the rows are dense, if they fill so many dimensions.
@@ -156,24 +134,10 @@ std::optional<RotationChoice> choose_rotation(const Matrix& points) {
   while (wide_axes < cols && axes[wide_axes].deviation > leaf_deviation(wide_axes)) ++wide_axes;
   if (!gains_enough(covariance, axes, leaf_deviation(wide_axes))) return std::nullopt;
 
-  // Turned points must stay within the range that others have.
+  // Rotated coordinates can be longer than the given ones, and must not overflow either.
   const double largest = largest_coordinate(points.dtype(), cols) / (4 * std::sqrt(static_cast<double>(cols)));
-  if (search_backend(points.device()).first_row_outside(points, 0, largest)) return std::nullopt;
+  if (first_row_outside(points, 0, largest)) return std::nullopt;
   return RotationChoice{rotation_of(means, axes, points.dtype()), std::min(cols, wide_axes + 1)};
-}
-
-bool is_valid_rotation(const Matrix& rotation, double largest) {
-  const Index cols = rotation.rows() - 1;
-  const std::vector<double> values = rotation.to_vector<double>();
-  const auto row = [&](Index number) { return &values[number * rotation.cols()]; };
-  double squared_error = 0;
-  for (Index i = 1; i <= cols; ++i) {
-    for (Index j = 1; j <= cols; ++j) {
-      squared_error += std::pow(std::inner_product(row(i), row(i) + cols, row(j), i == j ? -1.0 : 0.0), 2);
-    }
-  }
-  return std::sqrt(squared_error) <= rotation_error(cols, Dtype::float32) &&
-         std::all_of(row(0), row(1), [&](double x) { return std::abs(x) <= largest; });
 }
 
 }  // namespace tandem

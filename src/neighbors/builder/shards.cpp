@@ -2,10 +2,10 @@
 
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
+#include "neighbors/builder.h"
 #include "neighbors/builder/partitioner.h"
 #include "neighbors/execute/buffers.h"
 #include "neighbors/execute/ranks.h"
-#include "neighbors/metric/magnitudes.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
@@ -34,17 +34,17 @@ Partitioner<T> shared_partitioner(const Matrix& points, const RankShard& shard) 
   std::vector<T> sample;
   for (Index& row : rows) {
     std::ranges::copy(points.row(row).values<T>(), std::back_inserter(sample));
-    row += shard.starts[shard.cluster.rank()];
+    row += shard.first_given_row();
   }
   sample = gather_lists(shard.cluster, sample);
   return {std::move(sample), gather_lists(shard.cluster, rows), points.cols(), ranks};
 }
 
-// Each copy of the points is let go as soon as the next is made.
+// Returns the points of this rank's region. Each copy of the points is freed as soon as the next is made.
 template <class T>
 NumberedPoints send_to_regions(Matrix points, const RankShard& shard) {
   const Partitioner<T> partitioner = shared_partitioner<T>(points, shard);
-  const Index first_row = shard.starts[shard.cluster.rank()];
+  const Index first_row = shard.first_given_row();
   std::vector<std::int32_t> order(points.rows());
   std::vector<Index> counts(shard.cluster.size());
   {
@@ -83,17 +83,17 @@ TopTree regions_of(const NumberedPoints& own, const Cluster& cluster) {
   // Ties are pruned by 32 bits of the row. A number that is too low only prunes less.
   const Index lowest_row = own.rows.empty() ? -1 : std::min<Index>(own.rows.at<Index>(0, 0), UINT32_MAX - 1);
 
-  const TopTree top = empty_top_tree(cluster.size(), cols, own.points.dtype());
-  for (Index rank = 0; const auto& [sides, row] : gather_values(cluster, std::pair(corners, lowest_row))) {
-    set_box(top, rank++, sides, static_cast<std::uint32_t>(row));
+  const TopTree top(cluster.size(), cols, own.points.dtype());
+  for (Index rank = 0; const auto& [of_rank, row] : gather_values(cluster, std::pair(corners, lowest_row))) {
+    top.set_box(rank++, of_rank, static_cast<std::uint32_t>(row));
   }
   return top;
 }
 
 }  // namespace
 
-std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, const Device& device,
-                                                 const IndexOptions& options, const Cluster& cluster) {
+SharedIndex build_on_ranks(const RowSource& own_points, const Device& device, const IndexOptions& options,
+                           const Cluster& cluster) {
   const MetricEmbedding given = common_embedding(own_points, options, cluster);
   if (own_points.rows() > INT32_MAX) fail<ShapeError>("a rank gives at most {} rows", INT32_MAX);
   Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, RowRole::reference);
@@ -104,7 +104,7 @@ std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, co
   const MetricEmbedding embedding = given.with_exponent(exponent_with_headroom(given, all));
   points = read_all(ScaledRows({MatrixSource(points)}, embedding, RowRole::reference));
 
-  // A query's neighbours come from all ranks, so each needs every row's mark.
+  // A query's neighbours come from all ranks, so each needs every row's hash.
   if (TinyHashes& hashes = *embedding.tiny_hashes(); is_true_anywhere(cluster, !hashes.all().empty())) {
     const std::span<const std::uint32_t> own_hashes = hashes.writable(points.rows());
     const std::vector<std::uint32_t> gathered =
@@ -114,9 +114,8 @@ std::shared_ptr<const IndexState> build_on_ranks(const RowSource& own_points, co
   return build_stored_on_ranks(std::move(points), embedding, device, options, cluster);
 }
 
-std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const MetricEmbedding& embedding,
-                                                        const Device& device, const IndexOptions& options,
-                                                        const Cluster& cluster) {
+SharedIndex build_stored_on_ranks(Matrix points, const MetricEmbedding& embedding, const Device& device,
+                                  const IndexOptions& options, const Cluster& cluster) {
   const auto shard = std::make_shared<RankShard>(RankShard{cluster, starts_of(cluster, points.rows())});
   NumberedPoints own;
   with_real_type(embedding.dtype(), [&]<class T>() {
@@ -130,26 +129,8 @@ std::shared_ptr<const IndexState> build_stored_on_ranks(Matrix points, const Met
   auto all = std::make_shared<IndexState>(*shard->local);
   all->rows = shard->starts.back();
   all->shard = shard;
+  all->executor = &ranks_executor;
   return all;
-}
-
-Matrix own_queries(const RankShard& shard) {
-  const std::span<const Index> rows = shard.rows.values<Index>();
-  std::vector<Index> counts(shard.cluster.size());
-  for (int rank = 0; rank < shard.cluster.size(); ++rank) {
-    counts[rank] =
-        std::ranges::lower_bound(rows, shard.starts[rank + 1]) - std::ranges::lower_bound(rows, shard.starts[rank]);
-  }
-  const Route route(shard.cluster, counts);
-  const Matrix points = route.send(StoredRows(shard.local, RowRole::queries).read(0, shard.local->rows));
-  const Matrix numbers = route.send(shard.rows);
-  std::vector<std::int32_t> places(points.rows());
-  for (std::int32_t place = 0; const Index row : numbers.values<Index>()) {
-    places[row - shard.starts[shard.cluster.rank()]] = place++;
-  }
-  Matrix in_order = points.create();
-  gather_numbered(points, places, in_order);
-  return in_order;
 }
 
 }  // namespace tandem

@@ -74,7 +74,7 @@ class CpuSearchBackend final : public SearchBackend {
     if (tree.is_split() || !block.metric.is_euclidean()) {
       walk(tree, block, nullptr, device);
     } else if (ShortlistBound::suits(tree, block)) {
-      // A task's queries stay in the second cache, and share the work of centring the points.
+      // A task's queries stay in the L2 cache, and share the work of centring the points.
       const Index task =
           round_up(std::min<Index>(200, ceil_div(block.queries.rows(), thread_limit())), shortlist_tile_queries);
       in_tasks(block, task, [&](Index begin, Index end, TaskProgress& progress) {
@@ -97,7 +97,7 @@ class CpuSearchBackend final : public SearchBackend {
     // A task stays short even if its queries meet every point.
     const Index task =
         std::clamp<Index>((Index{1} << 30) / std::max<Index>(1, tree.rows * tree.cols), tree.is_split() ? 8 : 1, 64);
-    // Among the zeros that stand for a mapped file's lost leaves, every query would meet every point.
+    // A mapped file's lost leaves read as zeros, among which every query would meet every point.
     const MappedFile* const file = tree.leaves.empty() ? nullptr : mapping_at(host_bytes(tree.leaves));
     in_tasks(block, task, [&](Index begin, Index end, TaskProgress&) {
       if (file != nullptr) file->require_recently_unchanged();

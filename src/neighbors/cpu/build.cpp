@@ -188,7 +188,7 @@ class TreeBuilder {
   const Tree& tree_;
   TaskProgress& progress_;
   const T* points_;
-  T* coordinates_;  // What is split. Turned points borrow the leaves' memory until the boxes are known.
+  T* coordinates_;  // The points to split. Rotated ones borrow the leaves' memory until the boxes are known.
   Matrix storage_;
   SortEntry* entries_;
 };

@@ -1,4 +1,4 @@
-// Which chunks of a buffer tree each query must wait for.
+// Finds the chunks of a buffer tree, or the ranks, that each query must visit.
 
 #include "core/dispatch.h"
 #include "neighbors/cpu/kernels.h"
@@ -24,7 +24,7 @@ class ChunkMasker {
         lowest_rows_(host_data<std::uint32_t>(top.lowest_rows)) {}
 
   void mask_home(const T* query, std::uint32_t* masks) const {
-    // Among twins, the chunk with the lowest rows spares visiting the others.
+    // Among duplicates, the chunk with the lowest rows spares visiting the others.
     std::tuple<T, std::uint32_t, Index> home{std::numeric_limits<T>::infinity(), 0, 0};
     for (Index group = 0; group < groups_; ++group) {
       Vector<T> min_keys[vectors_across<T>];

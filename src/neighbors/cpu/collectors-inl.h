@@ -1,4 +1,4 @@
-// What a search keeps of the rows that it is offered. Include it after <hwy/foreach_target.h>.
+// Collectors: what a search keeps of the rows that it is offered. Include this file after <hwy/foreach_target.h>.
 
 #if defined(TANDEM_NEIGHBORS_CPU_COLLECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TANDEM_NEIGHBORS_CPU_COLLECTORS_INL_H
@@ -68,7 +68,7 @@ class WithinRadius {
   T* keys_;
   Index query_ = 0;
   Index next_ = 0;
-  Index end_ = 0;  // Of the list. A mapped file that changes can make it differ from its count.
+  Index end_ = 0;  // The list's end. A mapped file that changes can make a list differ from its count.
   std::uint32_t own_row_ = no_row;
 };
 
@@ -88,14 +88,14 @@ class Best {
     own_row_ = own_row_of(block_, query);
     const T limit = block_.limits.empty() ? static_cast<T>(block_.limit) : host_data<T>(block_.limits)[query];
     ranking_.fill({limit, no_row});
-    // Sorted queries write to scattered places, which can arrive during the search.
+    // Sorted queries write to scattered addresses, so those are fetched during the search.
     for (const Index rank : {Index{0}, (k_ - 1) / 2, k_ - 1}) {
       __builtin_prefetch(indices_ + query * k_ + rank, 1);
       __builtin_prefetch(distances_ + query * k_ + rank, 1);
     }
   }
 
-  // Of one leaf, only so many of the least keys can count.
+  // How many of one leaf's least keys can be among the best.
   Index wanted() const { return k_ + (own_row_ != no_row); }
   T worst() const { return ranking_.worst().key; }
   bool is_own(std::uint32_t row) const { return row == own_row_; }

@@ -1,5 +1,5 @@
-// Keys and bounds on vectors, as SearchBackend defines them. A vector holds one column of several points or boxes.
-// Include it after <hwy/foreach_target.h>.
+// Keys of points and least keys of boxes, as SearchBackend defines them. A vector holds one column of several points or
+// boxes. Include this file after <hwy/foreach_target.h>.
 
 #if defined(TANDEM_NEIGHBORS_CPU_KEYS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TANDEM_NEIGHBORS_CPU_KEYS_INL_H
@@ -18,7 +18,7 @@ namespace tandem::HWY_NAMESPACE {
 template <class T>
 constexpr int vectors_across = tree_width / lanes<T>;
 
-// Measures a query against a leaf or a node. Euclidean keys get code of their own, without the tests for the others.
+// Measures a query against a leaf or a node. Euclidean keys get code of their own, without tests for the other norms.
 template <class T, bool is_euclidean>
 class Measurer {
  public:
@@ -41,7 +41,7 @@ class Measurer {
       const Vector<T> q = splat(query[col]);
       const Vector<T> gap = q - hn::Min(hn::Max(q, load(lows + at)), load(highs + at));
       if (is_euclidean || periods_ == nullptr) return gap;
-      // The way round is shortest where the direct way is closest to a period.
+      // The gap across the periodic boundary is least where the direct gap is closest to a period.
       const Vector<T> period = splat(periods_[col]);
       const Vector<T> farthest = hn::Max(hn::Abs(q - load(lows + at)), hn::Abs(q - load(highs + at)));
       return hn::Min(hn::Abs(gap), hn::Max(hn::Max(period - farthest, hn::Abs(gap) - period), splat<T>(0)));
@@ -71,7 +71,7 @@ class Measurer {
   Index cols_;
 };
 
-// In every lane.
+// The least of the keys, in every lane.
 template <class T, int vectors>
 HWY_INLINE Vector<T> least_of(const Vector<T> (&keys)[vectors]) {
   Vector<T> least = keys[0];
@@ -113,7 +113,7 @@ HWY_INLINE std::uint32_t lanes_among_least(const Vector<T> (&keys)[vectors], con
   return least;
 }
 
-// Offers those of `vectors` vectors of keys that may be wanted.
+// Offers the collector those keys that it may want.
 template <class T, int vectors, class Collector>
 HWY_INLINE void offer_near(Collector& collector, const Vector<T> (&keys)[vectors], const std::uint32_t* rows) {
   Vector<T> least = keys[0];

@@ -1,4 +1,4 @@
-// Two ways to keep the k least pairs of (key, row). Include it after <hwy/foreach_target.h>.
+// Two ways to keep the k least pairs of (key, row). Include this file after <hwy/foreach_target.h>.
 
 #if defined(TANDEM_NEIGHBORS_CPU_RANKING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TANDEM_NEIGHBORS_CPU_RANKING_INL_H
@@ -80,7 +80,7 @@ class SortedLanes {
             hn::IfThenElse(hn::RebindMask(Tag<Row>(), mask), yes.rows, no.rows)};
   }
 
-  // Each lane gets the one below it.
+  // Moves every entry one lane up.
   static HWY_INLINE Entries shifted(const Entries& entries) {
     static constexpr Row below[16] = {0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14};
     return {hn::TableLookupLanes(entries.keys, hn::SetTableIndices(Tag<T>(), below)),
@@ -99,7 +99,7 @@ class SortedLanes {
   Index k_, vectors_, last_;
 };
 
-// For any k.
+// A binary max-heap, for a k beyond the capacity of SortedLanes.
 template <class T>
 class Heap {
  public:

@@ -1,4 +1,4 @@
-// Turns points into a tree's frame. A vector holds several axes.
+// Rotates points onto a tree's principal axes. A vector holds several axes.
 
 #include "core/dispatch.h"
 #include "matrix/access.h"

@@ -19,7 +19,7 @@ constexpr int tile_queries = 4;
 constexpr int tile_vectors = 2;
 constexpr Index leaves_per_report = 1024;
 
-// `queries` is [cols][tile_queries], of which the first best.size() count.
+// `queries` is [cols][tile_queries]. Only the first best.size() queries are real.
 template <class T, class Collector>
 HWY_INLINE void scan_tile(const T* queries, const T* points, const std::uint32_t* rows, Index cols,
                           std::span<Collector> best) {

@@ -1,6 +1,6 @@
 // Brute force for wide rows: a matrix product estimates every key, and only rows that may be among the best get an
-// exact one. The product is in 16-bit integers, which vectors multiply twice as fast as float32. Shortlist, in
-// backend.h, has the bound on the estimates' error.
+// exact key. The product is in 16-bit integers, which vectors multiply twice as fast as float32. ShortlistBound, in
+// query/backend.h, bounds the estimates' error.
 
 #include <queue>
 
@@ -19,7 +19,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 namespace {
 
-// One query's rows that are still in the running.
+// The rows that may still be among one query's best.
 template <class T>
 struct Shortlist {
   // No key among the best is above the k-th least upper bound.
@@ -168,6 +168,7 @@ class Shortlister {
     }
   }
 
+  // Bounds the keys of `width` rows from their products, and lists the rows if any may be among the best.
   HWY_INLINE void screen(Index q, Index first, const std::int32_t* products) {
     const Shortlist<T>& list = lists_[q];
     T lowers[width];
@@ -195,7 +196,7 @@ class Shortlister {
     if (list.candidates.size() > 1024 + 4 * k_) rescore(q);  // Near ties must not pile up.
   }
 
-  // Takes the exact keys, several at a time, since each is one long chain.
+  // Computes the candidates' exact keys, several at a time, since each key is one long chain of dependent sums.
   void rescore(Index q) {
     Shortlist<T>& list = lists_[q];
     std::erase_if(list.candidates, [&](const auto& candidate) { return candidate.first > list.threshold; });

@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-// Reports from within parallel tasks, so that long work can be cancelled without being cut into short loops. Only the
-// thread that made it calls back, which it can since it runs tasks too.
+// Reports progress from within parallel tasks, so that long work can be cancelled without being cut into short loops.
+// Only the thread that constructed it calls back, which works because that thread runs tasks too.
 class TaskProgress {
  public:
   // `on_progress` may be empty, and may throw.

@@ -31,7 +31,7 @@ class Walker {
         queries_(host_data<T>(block.queries)),
         collector_(std::move(collector)) {}
 
-  void search(std::span<const std::int32_t> queries) {
+  void search(QueryNumbers queries) {
     for (std::size_t i = 0; i < queries.size(); ++i) {
       if (i + 1 < queries.size()) __builtin_prefetch(queries_ + queries[i + 1] * tree_.cols);
       query_ = queries_ + queries[i] * tree_.cols;
@@ -69,7 +69,7 @@ class Walker {
     }
   }
 
-  // Takes the children nearest first, for as long as they may hold something wanted.
+  // Visits the children nearest first, for as long as they may hold a row that the collector wants.
   void visit_node(Index node) {
     Vector<T> min_keys[vectors];
     measure_children(node, min_keys);
@@ -132,7 +132,7 @@ class Walker {
 
 }  // namespace
 
-void walk(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* offsets) {
+void walk(const Tree& tree, const SearchBlock& block, QueryNumbers queries, Index* offsets) {
   with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
     using Few = Best<T, SortedLanes<T>>;
     if (offsets != nullptr) {
@@ -155,7 +155,7 @@ namespace tandem {
 
 HWY_EXPORT(walk);
 
-void walk_on_cpu(const Tree& tree, const SearchBlock& block, std::span<const std::int32_t> queries, Index* offsets) {
+void walk_on_cpu(const Tree& tree, const SearchBlock& block, QueryNumbers queries, Index* offsets) {
   HWY_DYNAMIC_DISPATCH(walk)(tree, block, queries, offsets);
 }
 

@@ -4,9 +4,8 @@
 
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
+#include "neighbors/builder.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/ranks.h"
-#include "neighbors/metric/magnitudes.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -44,10 +43,10 @@ std::vector<bool> find_duplicated(const IndexState& index, const Matrix& own, co
   return is_duplicated;
 }
 
-// The rows that have no twin before them, one for each place.
+// The rows that have no duplicate before them: one row for each distinct point.
 std::vector<std::int32_t> distinct_rows(const IndexState& index, const Neighbors& found,
                                         const std::vector<bool>& is_duplicated) {
-  const Index first_row = index.shard ? index.shard->starts[index.shard->cluster.rank()] : 0;
+  const Index first_row = index.shard ? index.shard->first_given_row() : 0;
   const Matrix rows = on_host(found.indices);
   const Matrix distances = on_host(found.distances);
   std::vector<std::int32_t> firsts;
@@ -62,12 +61,6 @@ std::vector<std::int32_t> distinct_rows(const IndexState& index, const Neighbors
     }
   });
   return firsts;
-}
-
-Matrix numbered_rows(const Matrix& points, std::span<const std::int32_t> numbers) {
-  Matrix some(std::ssize(numbers), points.cols(), points.dtype());
-  gather_numbered(points, numbers, some);
-  return some;
 }
 
 }  // namespace
@@ -88,11 +81,11 @@ void use_k_distinct_distances(const NeighborIndex& index, const Neighbors& found
   if (!is_true_anywhere(state.cluster(), !duplicated.empty())) return;
 
   const Matrix firsts = numbered_rows(own, distinct_rows(state, found, is_duplicated));
-  state.embedding.convert_points_to_queries(firsts);  // Which is its own inverse.
+  state.embedding.convert_points_to_queries(firsts);  // Here it converts queries back to points.
   const MatrixSource points(firsts);
   const MatrixSource queries(numbered_rows(own, duplicated));
 
-  // The search for `found` may have needed another power of two than the index has, but not among ranks.
+  // Except among ranks, the search for `found` may have needed another power of two than the index has.
   const int exponent = state.embedding.exponent();
   const MetricEmbedding embedding = state.embedding.with_exponent(
       state.shard ? exponent : exponent_for_all(state.embedding, extremes_of({points, exponent}, progress)));
@@ -101,17 +94,17 @@ void use_k_distinct_distances(const NeighborIndex& index, const Neighbors& found
                                     : build_index(ScaledRows({points, exponent}, embedding, RowRole::reference),
                                                   embedding, state.device, options);
 
-  // Among few places the k-th would be the outlier itself, so no more than half of them count. Beside a single other
-  // place, the rows are taken as spread evenly up to it. The nearest place is the row's own.
+  // Among few distinct points the k-th would be the outlier itself, so at most half of them count. Beside a single
+  // other point, the rows are taken as spread evenly up to it. The nearest distinct point is the row's own.
   const Index k = 1 + std::min(found.indices.cols(), distinct->rows / 2);
   const double share =
       distinct->rows == 2 ? static_cast<double>(found.indices.cols()) / static_cast<double>(state.rows) : 1;
-  const Destination nearest{allocate_neighbors(queries.rows(), k, own.dtype(), Device())};
-  const SearchOptions searching{.progress = progress};
-  run_nearest({{*distinct, ScaledRows({queries, exponent}, embedding, RowRole::queries), searching}, k, nearest});
+  const Neighbors nearest = allocate_neighbors(queries.rows(), k, own.dtype(), Device());
+  const ScaledRows scaled({queries, exponent}, embedding, RowRole::queries);
+  run_nearest({{*distinct, scaled, {.progress = progress}}, k, {nearest}});
   with_real_type(own.dtype(), [&]<class T>() {
     for (Index i = 0; i < queries.rows(); ++i) {
-      host_data<double>(widened)[duplicated[i]] = share * host_data<T>(nearest.whole.distances)[i * k + k - 1];
+      host_data<double>(widened)[duplicated[i]] = share * host_data<T>(nearest.distances)[i * k + k - 1];
     }
   });
   if (!k_distances.device().is_cpu()) k_distances.copy_from(widened);

@@ -4,8 +4,8 @@
 
 namespace tandem {
 
-// Replaces each k-distance that is 0, or is only rounding, by the k-distinct-distance of Breunig et al. (2000): that of
-// the k-th other place that has rows. `found` has the k nearest of each of the index's own rows. Collective.
+// Replaces each k-distance that is 0, or is only rounding, by the k-distinct-distance of Breunig et al. (2000): the
+// distance to the k-th other distinct point. `found` has the k nearest of each of the index's own rows. Collective.
 void use_k_distinct_distances(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
                               const ProgressCallback& progress);
 

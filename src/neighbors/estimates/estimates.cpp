@@ -1,6 +1,7 @@
 #include "tandem/neighbors/estimates.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "core/dispatch.h"
 #include "core/names.h"
@@ -8,9 +9,8 @@
 #include "device/gpu.h"
 #include "device/profiled.h"
 #include "distributed/collectives.h"
-#include "matrix/access.h"
 #include "neighbors/estimates/duplicates.h"
-#include "neighbors/execute/ranks.h"
+#include "neighbors/index.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -18,20 +18,17 @@ namespace {
 
 constexpr Names<Weights, 2> weight_names{"weights", {"uniform", "distance"}};
 
+// reduce.cl as C++, for one type of distance.
 template <class Distance>
 struct HostReductions {
   using real = double;
-  using i64 = Index;
-#define TD_FUNCTION static
-#define TD_GLOBAL
+#include "core/dialect-inl.h"
 #include "neighbors/estimates/reduce.cl"
-#undef TD_FUNCTION
-#undef TD_GLOBAL
 };
 
-enum class Reduction : std::uint8_t { mean, vote, last_distance, density, winner };
+using Reduction = HostReductions<float>::Reduction;
 
-// `values` and the result are float64, on the neighbours' device.
+// Reduces each query's neighbours to `cols` numbers. `values` and the result are float64, on the neighbours' device.
 Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Matrix& values, Index cols) {
   const Device& device = found.indices.device();
   const Index k = found.indices.cols();
@@ -58,7 +55,7 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   return out;
 }
 
-// The values of just these neighbours, a row each, on the CPU. With several ranks, each has those of the rows it gave.
+// The row of `values` for each neighbour, on the CPU. With several ranks, each rank has the values of the rows it gave.
 Matrix values_of(const NeighborIndex& index, const Neighbors& found, const Matrix& values) {
   if (const auto& shard = state_of(index).shard) {
     return fetch_rows(shard->cluster, values, shard->starts, found.indices.values<Index>());
@@ -75,7 +72,7 @@ Neighbors renumbered(const Neighbors& found) {
   return {places, found.distances};
 }
 
-// As reduce(), for neighbours in an index that may be split among ranks.
+// Calls reduce(), after fetching the neighbours' values from other ranks if the index is split among ranks.
 Matrix reduce_in(const NeighborIndex& index, Reduction kind, Weights weights, const Neighbors& found,
                  const Matrix& values, Index cols) {
   return state_of(index).shard ? reduce(kind, weights, renumbered(found), values_of(index, found, values), cols)
@@ -89,7 +86,7 @@ Device device_to_reduce(const NeighborIndex& index, std::size_t bytes) {
   return stays && bytes <= device.largest_allocation() / 2 ? device : Device();
 }
 
-// Searches a block at a time and gives each block's neighbours, on `place`, to estimate(neighbours).
+// Searches a block at a time and gives each block's neighbours, on `device`, to estimate(neighbours).
 Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, const EstimateOptions& options,
                           const Device& device, Index cols, const std::function<Matrix(const Neighbors&)>& estimate) {
   struct Sink final : RowSink {
@@ -102,8 +99,8 @@ Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, 
   sink.estimate = &estimate;
   sink.all = Matrix(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
   const SearchOptions searching{options.exclude_own_row, options.progress};
-  search_to_sink(state_of(index), queries, options.k, searching,
-                 {.sink = &sink, .stays_on_device = !device.is_cpu(), .spare_bytes = 24 * cols});
+  search_into(state_of(index), queries, options.k, searching, Device(),
+              {.sink = &sink, .stays_on_device = !device.is_cpu(), .spare_bytes = 24 * cols});
   return sink.all;
 }
 
@@ -124,7 +121,7 @@ Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource
     if (const Index rows = state_of(index).given_rows(); given.rows() != rows) {
       fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), rows);
     }
-    const Index cols = kind == Reduction::vote ? classes.value_or(0) : given.cols();
+    const Index cols = kind == Reduction::VOTE ? classes.value_or(0) : given.cols();
     // Converting, checking and uploading every row's target would cost far more than searching for a few queries.
     if (!state_of(index).shard && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
       return estimate_in_blocks(index, queries, options, Device(), cols, [&](const Neighbors& found) {
@@ -139,11 +136,11 @@ Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource
   });
 }
 
-// The neighbours' mean density over the query's own.
+// The outlier factors: the neighbours' mean density over the query's own.
 Matrix factors_from(const NeighborIndex& index, const Neighbors& found, const Matrix& k_distances,
                     const Matrix& densities) {
-  Matrix factors = reduce_in(index, Reduction::mean, Weights::uniform, found, densities, 1).to(Device());
-  const Matrix own = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1).to(Device());
+  Matrix factors = reduce_in(index, Reduction::MEAN, Weights::uniform, found, densities, 1).to(Device());
+  const Matrix own = reduce_in(index, Reduction::DENSITY, Weights::uniform, found, k_distances, 1).to(Device());
   std::ranges::transform(factors.values<double>(), own.values<double>(), factors.values<double>().begin(),
                          std::divides());
   if (std::ranges::any_of(factors.values<double>(), [](double factor) { return !std::isfinite(factor); })) {
@@ -159,17 +156,17 @@ Weights parse_weights(std::string_view name) { return weight_names.parse(name); 
 
 Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
                       const EstimateOptions& options) {
-  return estimate_from(Reduction::mean, index, queries, targets, {}, options);
+  return estimate_from(Reduction::MEAN, index, queries, targets, {}, options);
 }
 
 Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                       const EstimateOptions& options) {
-  return estimate_from(Reduction::vote, index, queries, labels, classes, options);
+  return estimate_from(Reduction::VOTE, index, queries, labels, classes, options);
 }
 
 Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                         const EstimateOptions& options) {
-  return estimate_from(Reduction::winner, index, queries, labels, classes, options).to(Dtype::int64);
+  return estimate_from(Reduction::WINNER, index, queries, labels, classes, options).to(Dtype::int64);
 }
 
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {
@@ -179,9 +176,9 @@ OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const P
     const SearchOptions options{.exclude_own_row = true, .progress = progress};
     const Neighbors found = device.is_cpu() ? index.search(*index.own_rows(), k, options)
                                             : index.search(index.points().to(device), k, options);
-    const Matrix k_distances = reduce(Reduction::last_distance, Weights::uniform, found, {}, 1);
+    const Matrix k_distances = reduce(Reduction::LAST_DISTANCE, Weights::uniform, found, {}, 1);
     use_k_distinct_distances(index, found, k_distances, progress);
-    const Matrix densities = reduce_in(index, Reduction::density, Weights::uniform, found, k_distances, 1);
+    const Matrix densities = reduce_in(index, Reduction::DENSITY, Weights::uniform, found, k_distances, 1);
     return {k_distances.to(Device()), densities.to(Device()), factors_from(index, found, k_distances, densities)};
   });
 }

@@ -1,25 +1,26 @@
-// Files queries in the chunks' buffers, and brings chunks to the device.
+#include "neighbors/execute/buffers.h"
 
 #include <cstring>
 #include <numeric>
 
 #include "core/parallel.h"
+#include "device/profiled.h"
+#include "matrix/access.h"
 #include "matrix/transfers.h"
 #include "neighbors/cpu/kernels.h"
-#include "neighbors/execute/out_of_core.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
-namespace {
 
-// Marks the chunks as mask_chunks_on_cpu() does, but for those visited. A counting sort then fills the buffers.
-QueryBuffers fill_buffers(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries,
-                          const Neighbors& worst, const Matrix& visited) {
+// Makes each query's mask of chunks, and then fills the buffers by a counting sort.
+QueryBuffers buffer_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst,
+                             const Matrix& visited) {
+  const TopTree& top = index.shard ? index.shard->regions : index.top;
   const Profiled profiled("fill_buffers", queries.dtype(), Device(), queries.bytes());
   const Index chunks = top.chunks;
   const Index groups = top.bounds.rows();
   const Index task = std::max<Index>(8192, 64 * chunks);
-  const KernelMetric metric = embedding.kernel_metric(Device());
+  const KernelMetric metric = index.embedding.kernel_metric(Device());
   QueryBuffers buffers{.masks = Matrix(queries.rows(), groups, Dtype::int32, Device(), "the queries' buffers")};
   auto* const masks = host_data<std::uint32_t>(buffers.masks);
   const auto for_each_bit = [&](Index begin, Index end, const auto& visit) {
@@ -62,30 +63,11 @@ QueryBuffers fill_buffers(const TopTree& top, const MetricEmbedding& embedding, 
   return buffers;
 }
 
-}  // namespace
-
-TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype) {
-  const Index groups = ceil_div(chunks, tree_width);
-  TopTree top{chunks, Matrix(groups, 2 * cols * tree_width, dtype), Matrix(groups, tree_width, Dtype::int32)};
-  fill(top.bounds, HUGE_VAL);
-  fill(top.lowest_rows, -1);
-  return top;
-}
-
-QueryBuffers buffer_by_home(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries) {
-  return fill_buffers(top, embedding, queries, {}, {});
-}
-
-QueryBuffers buffer_by_reach(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries,
-                             const Neighbors& worst, const Matrix& visited) {
-  return fill_buffers(top, embedding, queries, worst, visited);
-}
-
-QueryBuffers buffer_within(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries, double limit) {
+QueryBuffers buffer_within(const IndexState& index, const Matrix& queries, double limit) {
   const Neighbors reach = allocate_neighbors(queries.rows(), 1, queries.dtype(), Device());
   fill(reach.indices, -1);
   fill(reach.distances, limit);
-  return fill_buffers(top, embedding, queries, reach, {});
+  return buffer_by_reach(index, queries, reach, {});
 }
 
 QueryBuffers buffer_all(Index queries) {
@@ -97,15 +79,26 @@ QueryBuffers buffer_all(Index queries) {
 
 ChunkWindow::ChunkWindow(const IndexState& index) : index_(index) {
   if (!index.is_buffered() || index.device.is_cpu()) return;
-  const Tree& largest = *std::ranges::max_element(index.trees, {}, &Tree::rows);
   for (Slot& slot : slots_) {
-    slot.arrays = Tree(largest.rows, largest.cols, index.embedding.dtype(), true, index.device).arrays();
+    slot.arrays = Tree(index.largest_tree_rows(), index.stored_cols(), index.dtype(), true, index.device).arrays();
     slot.last_used = mark(index.device);
   }
 }
 
-Tree ChunkWindow::open(std::size_t chunk) {
-  const Tree& tree = index_.trees[chunk];
+void ChunkWindow::for_each_batch(const QueryBuffers& buffers, Index size,
+                                 const std::function<void(const Tree&, QueryNumbers)>& visit) {
+  for (std::size_t chunk = 0; chunk < buffers.waiting.size(); ++chunk) {
+    const QueryNumbers waiting = buffers.waiting[chunk];
+    if (waiting.empty()) continue;
+    const Tree tree = open(index_.trees[chunk]);
+    for (Index begin = 0; begin < std::ssize(waiting); begin += size) {
+      visit(tree, waiting.subspan(begin, std::min(size, std::ssize(waiting) - begin)));
+    }
+  }
+}
+
+// The tree on the device. It is valid until the second call after this one.
+Tree ChunkWindow::open(const Tree& tree) {
   if (slots_[0].arrays.empty()) return tree;
   slots_[0].last_used = mark(index_.device);
   std::swap(slots_[0], slots_[1]);

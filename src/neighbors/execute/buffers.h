@@ -1,40 +1,57 @@
 #pragma once
 
-// Files queries by the boxes of a top tree, whose chunks are a buffer tree's or the ranks' regions.
+// Sorts queries into buffers, one for each box of a TopTree: a buffer tree's chunks, or the ranks' regions.
 
-#include "matrix/access.h"
-#include "neighbors/execute/state.h"
+#include "device/runtime/runtime.h"
+#include "neighbors/execute/executor.h"
 
 namespace tandem {
 
-TopTree empty_top_tree(Index chunks, Index cols, Dtype dtype);
-
-// `sides` has the columns' least values, and then their greatest.
-template <class T>
-void set_box(const TopTree& top, Index chunk, const std::vector<T>& sides, std::uint32_t lowest_row) {
-  T* const lane = host_data<T>(top.bounds) + chunk / tree_width * top.bounds.cols() + chunk % tree_width;
-  for (std::size_t side = 0; side < sides.size(); ++side) lane[side * tree_width] = sides[side];
-  host_data<std::uint32_t>(top.lowest_rows)[chunk] = lowest_row;
-}
-
 struct QueryBuffers {
-  std::vector<std::span<const std::int32_t>> waiting;  // For each chunk, the numbers of its queries, rising.
-  Matrix numbers;                                      // What those lie in.
-  Matrix masks;                                        // [query][chunk / 32]: a bit for each chunk that it waits for.
+  std::vector<QueryNumbers> waiting;  // For each chunk, the numbers of its queries, rising.
+  Matrix numbers;                     // The storage of `waiting`.
+  Matrix masks;                       // [query][chunk / 32]: a bit for each chunk that the query waits for.
 };
 
-// Each query goes to the chunk with the nearest box.
-QueryBuffers buffer_by_home(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries);
-// Each query goes to every chunk that may hold a row before its entry of `worst`, but for those marked in `visited`,
-// which may be empty.
-QueryBuffers buffer_by_reach(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries,
-                             const Neighbors& worst, const Matrix& visited);
+// Each query goes to every chunk that may hold a row before its entry of `worst`, except the chunks in the masks
+// `visited`, which may be empty. If `worst` is empty, each goes only to its home: the chunk with the nearest box.
+QueryBuffers buffer_by_reach(const IndexState& index, const Matrix& queries, const Neighbors& worst,
+                             const Matrix& visited);
+inline QueryBuffers buffer_by_home(const IndexState& index, const Matrix& queries) {
+  return buffer_by_reach(index, queries, {}, {});
+}
 // Each query goes to every chunk that may hold a key up to `limit`.
-QueryBuffers buffer_within(const TopTree& top, const MetricEmbedding& embedding, const Matrix& queries, double limit);
+QueryBuffers buffer_within(const IndexState& index, const Matrix& queries, double limit);
 // Every query goes to the only tree.
 QueryBuffers buffer_all(Index queries);
 
+// Brings an index's trees to its device. Two slots alternate, so one tree is copied while the other is searched.
+class ChunkWindow {
+ public:
+  explicit ChunkWindow(const IndexState& index);
+  // Calls visit(tree, numbers) for each batch of up to `size` queries. A chunk that no query waits for is not copied.
+  void for_each_batch(const QueryBuffers& buffers, Index size,
+                      const std::function<void(const Tree&, QueryNumbers)>& visit);
+
+ private:
+  struct Slot {
+    std::vector<Matrix> arrays;
+    Event last_used;
+  };
+
+  Tree open(const Tree& tree);
+
+  const IndexState& index_;
+  std::array<Slot, 2> slots_;
+};
+
 // out[i] = values[numbers[i]], on the CPU.
 void gather_numbered(const Matrix& values, std::span<const std::int32_t> numbers, const Matrix& out);
+
+inline Matrix numbered_rows(const Matrix& values, std::span<const std::int32_t> numbers) {
+  Matrix some = values.create(std::ssize(numbers));
+  gather_numbered(values, numbers, some);
+  return some;
+}
 
 }  // namespace tandem

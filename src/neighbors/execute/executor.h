@@ -1,9 +1,8 @@
 #pragma once
 
-#include "core/report.h"
-#include "matrix/access.h"
+// The three questions that an index answers (nearest, count and list), and the interface of whatever runs them.
+
 #include "neighbors/execute/state.h"
-#include "neighbors/query/backend.h"
 
 namespace tandem {
 
@@ -13,62 +12,71 @@ inline Neighbors slice(const Neighbors& found, Index begin, Index end) {
   return {found.indices.slice(begin, end), found.distances.slice(begin, end)};
 }
 
+// The matrix itself if it is on `device` already, under whatever budget, and otherwise a copy there.
+inline Matrix moved_to(const Matrix& matrix, const Device& device) {
+  return matrix.device() == device ? matrix : matrix.to(device);
+}
+
 // Results go to the sink if there is one, and otherwise to `whole`, on the CPU or the index's device.
 struct Destination {
   Neighbors whole = {};
   RowSink* sink = nullptr;
-  // For a sink that reduces the neighbours: it takes them on the device, and needs this much there for each query.
+  // A sink that reduces the neighbours may take them on the device, where it needs `spare_bytes` for each query.
   bool stays_on_device = false;
   Index spare_bytes = 0;
 };
 
-// What a search needs to know if its queries were taken out of a larger one. The columns are on the CPU, or empty.
+// What a search needs to know if its queries were taken out of a larger search. The columns are on the CPU, or empty.
 struct QueryOrigin {
-  Matrix own_rows = {};  // int32: the row that exclude_own_row leaves out, if not the query's own number.
-  Matrix limits = {};    // Greater keys are of no use.
-  bool keeps_keys = false;
+  Matrix own_rows = {};     // int32: the row that exclude_own_row leaves out, if not the query's own number.
+  Matrix limits = {};       // The greatest key that is still of use to each query.
+  bool keeps_keys = false;  // Whether to return keys, which merge exactly, in place of distances.
 
   QueryOrigin part(Index begin, Index end, bool needs_own_rows) const;
-  // For the queries first + numbers[i].
+  // Writes the row that query first + numbers[i] leaves out to out[i].
   void find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const;
 };
 
-// A question that has been checked.
 struct SearchRequest {
   const IndexState& index;
-  const RowSource& queries;  // Embedded.
+  const RowSource& queries;  // Checked, embedded and scaled, as the index's points are.
   const SearchOptions& options;
   QueryOrigin origin = {};
 };
 
-// For a query with that many neighbours.
-Index bytes_per_query(const IndexState& index, Index k);
-// The size of the queries before a given one, with their results.
-using BytesBefore = std::function<Index(Index)>;
-// The end of a block of about `bytes`, up to `last`.
-Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes);
-
-// For the k nearest.
 struct NearestRequest : SearchRequest {
   Index k;
   const Destination& destination;
 
-  // Room for a block of the sink's; nothing without a sink.
-  Neighbors room_for_sink(Index block) const;
+  // Room for the results of `count` queries on their way to the sink. It is empty without a sink.
+  Neighbors room_for_sink(Index count) const;
+  // Where the results of queries [begin, end) are written: in `for_sink`, or in the destination itself.
   Neighbors result_rows(const Neighbors& for_sink, Index begin, Index end) const;
   // Gives finished results to the sink, if there is one.
   void deliver(const Neighbors& found, Index first_query) const;
 };
 
-// By whichever way suits the index.
-void run_nearest(const NearestRequest& search);
+struct RadiusRequest : SearchRequest {
+  double radius;
+};
 
-// Checks the request, embeds the queries and searches.
-void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
-                    const Destination& destination);
+using TakeLists = std::function<void(Index first_query, const NeighborLists&)>;
 
-// For a tree on the device. It searches as many queries at a time as the budget allows. On a GPU, while one block is
-// searched the one before it comes down and the one after it goes up.
-void search_in_blocks(const NearestRequest& search);
+// One way of running searches: on one device, out of core, on several devices or on ranks. An index gets its executor
+// when it is built. Several devices and ranks hand parts of a request to inner indexes, so no executor names another.
+struct SearchExecutor {
+  void (*nearest)(const NearestRequest&);
+  std::vector<Index> (*count)(const RadiusRequest&);
+  void (*list)(const RadiusRequest&, std::span<const Index> counts, const TakeLists&);
+};
+
+inline void run_nearest(const NearestRequest& request) { request.index.executor->nearest(request); }
+inline std::vector<Index> run_count(const RadiusRequest& request) { return request.index.executor->count(request); }
+
+// The bytes that the queries before a given one take, with their results. Executors size their blocks by it.
+using BytesBefore = std::function<Index(Index query)>;
+BytesBefore bytes_of_queries(const IndexState& index, Index k);
+// The end of a block of about `bytes` that starts at `begin`. It is at most `last`.
+Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes);
 
 }  // namespace tandem

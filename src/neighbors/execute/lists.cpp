@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "matrix/access.h"
 
 namespace tandem {
 namespace {
@@ -43,10 +44,19 @@ NeighborLists allocate_lists(std::span<const Index> counts, Dtype dtype) {
   return {std::move(starts), found};
 }
 
+NeighborLists collect_lists(const RadiusRequest& request, std::span<const Index> counts) {
+  NeighborLists all = allocate_lists(counts, request.queries.dtype());
+  request.index.executor->list(request, counts, [&](Index first_query, const NeighborLists& some) {
+    all.found.indices.copy_from(some.found.indices, {.at = all.starts[first_query]});
+    all.found.distances.copy_from(some.found.distances, {.at = all.starts[first_query]});
+  });
+  return all;
+}
+
 BytesBefore bytes_of_lists(const IndexState& index, std::span<const Index> counts) {
-  const Index bare = bytes_per_query(index, 0);
-  return [bare, entry = bytes_per_query(index, 1) - bare, starts = starts_of_lists(counts)](Index query) {
-    return query * bare + starts[query] * entry;
+  const auto entry = static_cast<Index>(size_of(index.dtype()) + sizeof(Index));
+  return [entry, bare = bytes_of_queries(index, 0), starts = starts_of_lists(counts)](Index query) {
+    return bare(query) + starts[query] * entry;
   };
 }
 

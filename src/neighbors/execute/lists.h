@@ -9,15 +9,17 @@ namespace tandem {
 std::vector<Index> starts_of_lists(std::span<const Index> counts);
 // Room on the CPU for lists of these lengths.
 NeighborLists allocate_lists(std::span<const Index> counts, Dtype dtype);
+// Lists a request's neighbours, as one result. `counts` come from run_count().
+NeighborLists collect_lists(const RadiusRequest& request, std::span<const Index> counts);
 BytesBefore bytes_of_lists(const IndexState& index, std::span<const Index> counts);
 
-// It throws unless the parts fill the lists exactly.
+// Fills allocated lists with the parts that several chunks or ranks find. Throws unless the parts fill them exactly.
 class ListFiller {
  public:
   explicit ListFiller(const NeighborLists& lists)
       : lists_(lists), next_(lists.starts.begin(), lists.starts.end() - 1) {}
 
-  // The part's lists from `first` on belong to the queries `numbers`, which differ.
+  // Appends the part's list first + i to the list of query numbers[i]. No number may occur twice.
   void append(const NeighborLists& part, Index first, std::span<const std::int32_t> numbers);
   // Sorts each list by key and row.
   void finish() const;

@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// Merges one query's best from a chunk into its best so far, in place and from the back.
+// Merges one query's k best from a chunk or a rank into its k best so far, in place and from the back.
 template <class T>
 void merge_best(const Index* new_rows, const T* new_keys, Index* rows, T* keys, Index k) {
   Index old = 0;

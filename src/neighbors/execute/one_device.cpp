@@ -1,12 +1,12 @@
-#include "neighbors/execute/executor.h"
+#include "neighbors/execute/one_device.h"
 
 #include <array>
-#include <ranges>
 
+#include "core/report.h"
 #include "core/stopwatch.h"
 #include "device/gpu.h"
-#include "matrix/access.h"
 #include "matrix/transfers.h"
+#include "neighbors/execute/radius.h"
 #include "neighbors/query/launches.h"
 
 namespace tandem {
@@ -31,7 +31,7 @@ class BlockSearch {
   }
 
   void run() {
-    // Small blocks lose some locality, so they are only for someone who is watching a GPU, which cannot report.
+    // Small blocks lose locality, so they are only for reporting progress on a GPU, whose kernels cannot report.
     const bool is_watched = static_cast<bool>(request_.options.progress);
     const Index queries = request_.queries.rows();
     Index block = is_watched && !device_.is_cpu() ? std::min<Index>(capacity_, 65536) : capacity_;
@@ -43,7 +43,7 @@ class BlockSearch {
       if (slots_[0].searched) {
         search_with_transfers(rows, begin);
       } else {
-        find(rows.device() == device_ ? rows : rows.to(device_), request_.result_rows(for_sink_, begin, end), begin);
+        find(moved_to(rows, device_), request_.result_rows(for_sink_, begin, end), begin);
         if (is_watched) device_.synchronize();
         finish(begin, end);
       }
@@ -58,7 +58,7 @@ class BlockSearch {
     Matrix queries;
     Neighbors found;
     Event searched;
-    Index begin = 0, end = -1;  // The queries whose results are waiting, if end >= begin.
+    Index begin = 0, end = -1;  // The queries whose results wait here, if end >= begin.
   };
 
   // If not even one query fits, the allocation for it reports how much is missing.
@@ -70,7 +70,7 @@ class BlockSearch {
     const std::size_t work = work_bytes_per_query(request_.index.trees[0]);
     std::size_t count = available_memory(device_) / (work + (is_in_place_ ? 0 : 2 * per_query));
     if (is_in_place_) {
-      constexpr std::size_t enough_bytes = 1 << 30;  // Of queries, which a source may have to make.
+      constexpr std::size_t enough_bytes = 1 << 30;  // A source may have to allocate the queries that it reads.
       count = std::min({count, device_.largest_allocation() / work, enough_bytes / (embedding_.cols() * real),
                         std::size_t{1} << 24});
     } else {
@@ -82,7 +82,7 @@ class BlockSearch {
 
   void find(const Matrix& queries, const Neighbors& found, Index first_row) {
     const IndexState& index = request_.index;
-    const QueryOrigin& origin = request_.origin;
+    const QueryOrigin origin = request_.origin.part(first_row, first_row + queries.rows(), false);
     SearchBlock block{
         .queries = queries,
         .found = found,
@@ -90,22 +90,17 @@ class BlockSearch {
         .limit = limit_,
         .first_own_row = request_.options.exclude_own_row ? first_row : -1,
         .takes_roots = embedding_.is_plain() && index.metric.norm == Norm::squared_l2 && !origin.keeps_keys};
-    const auto there = [&](const Matrix& column) {
-      const Matrix part = column.slice(first_row, first_row + queries.rows());
-      return device_.is_cpu() ? part : part.to(device_);
-    };
-    if (!origin.limits.empty() && index.trees[0].is_split()) block.limits = there(origin.limits);
+    if (!origin.limits.empty() && index.trees[0].is_split()) block.limits = moved_to(origin.limits, device_);
     if (!origin.own_rows.empty()) {
       block.first_own_row = 0;
-      block.numbers = there(origin.own_rows);
+      block.numbers = moved_to(origin.own_rows, device_);
     }
     if (request_.options.progress) {
       block.on_progress = [&](Index done) {
         report(request_.options.progress, "searching", first_row + done, request_.queries.rows());
       };
     }
-    launches_.run(index.trees[0], block,
-                  [&](const SearchBlock& part, Index) { find_nearest(index.trees[0], part, device_); });
+    launches_.find_nearest(index.trees[0], block);
   }
 
   void search_with_transfers(const Matrix& rows, Index begin) {
@@ -146,60 +141,13 @@ class BlockSearch {
   Launches launches_{device_};
 };
 
-}  // namespace
-
-Neighbors allocate_neighbors(Index queries, Index k, Dtype dtype, const Device& device) {
-  return {Matrix(queries, k, Dtype::int64, device, "the neighbours' rows"),
-          Matrix(queries, k, dtype, device, "the neighbours' distances")};
-}
-
-QueryOrigin QueryOrigin::part(Index begin, Index end, bool needs_own_rows) const {
-  QueryOrigin some{.limits = limits.empty() ? limits : limits.slice(begin, end), .keeps_keys = keeps_keys};
-  if (!own_rows.empty()) {
-    some.own_rows = own_rows.slice(begin, end);
-  } else if (needs_own_rows) {
-    some.own_rows = Matrix(end - begin, 1, Dtype::int32);
-    std::ranges::copy(std::views::iota(begin, end), host_data<std::int32_t>(some.own_rows));
-  }
-  return some;
-}
-
-void QueryOrigin::find_own_rows(Index first, std::span<const std::int32_t> numbers, const Matrix& out) const {
-  const auto* const given = host_data<std::int32_t>(own_rows);
-  std::ranges::transform(numbers, host_data<std::int32_t>(out), [&](Index number) {
-    return given != nullptr ? given[first + number] : static_cast<std::int32_t>(first + number);
-  });
-}
-
-Index bytes_per_query(const IndexState& index, Index k) {
-  return static_cast<Index>((index.embedding.cols() + k) * size_of(index.embedding.dtype()) + (k + 1) * sizeof(Index));
-}
-
-Index end_of_block(const BytesBefore& bytes_before, Index begin, Index last, Index bytes) {
-  const Index most = bytes_before(begin) + bytes;
-  const auto ends = std::views::iota(std::min(begin + 1, last), last);
-  return *std::ranges::partition_point(ends, [&](Index end) { return bytes_before(end) < most; });
-}
-
-Neighbors NearestRequest::room_for_sink(Index block) const {
-  return destination.sink != nullptr
-             ? allocate_neighbors(block, k, queries.dtype(), destination.stays_on_device ? index.device : Device())
-             : Neighbors{};
-}
-
-Neighbors NearestRequest::result_rows(const Neighbors& for_sink, Index begin, Index end) const {
-  return destination.sink != nullptr ? slice(for_sink, 0, end - begin) : slice(destination.whole, begin, end);
-}
-
-void NearestRequest::deliver(const Neighbors& found, Index first_query) const {
-  if (destination.sink == nullptr) return;
-  index.require_unchanged();
-  destination.sink->write(first_query, std::array{found.indices, found.distances});
-}
-
 void search_in_blocks(const NearestRequest& request) {
   const ProfilePhase phase("search");
   BlockSearch(request).run();
 }
+
+}  // namespace
+
+const SearchExecutor one_device_executor{search_in_blocks, count_in_trees, list_in_trees};
 
 }  // namespace tandem

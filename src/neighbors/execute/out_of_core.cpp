@@ -1,18 +1,18 @@
-// The k nearest in a buffer tree.
-
-#include <cmath>
+#include "neighbors/execute/out_of_core.h"
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "core/report.h"
 #include "matrix/transfers.h"
+#include "neighbors/execute/buffers.h"
 #include "neighbors/execute/merge.h"
-#include "neighbors/execute/out_of_core.h"
+#include "neighbors/execute/radius.h"
 #include "neighbors/query/launches.h"
 
 namespace tandem {
 namespace {
 
-// Results land in scattered places. In fresh memory, the threads would then queue for the same page to be cleared.
+// Faults in fresh memory in order. Results land at random, and threads would queue for the same page to be cleared.
 void touch_pages(const Matrix& matrix) {
   constexpr Index page = 4096;
   parallel_blocks(static_cast<Index>(matrix.bytes()), 512 * page, [bytes = host_bytes(matrix)](Index begin, Index end) {
@@ -29,11 +29,11 @@ class BufferSearch {
         limit_(index_.embedding.key_limit(request.options.radius)),
         window_(index_) {
     const Index count = std::min(sizes_.batch_queries, request.queries.rows());
-    const Dtype dtype = index_.embedding.dtype();
+    const Dtype dtype = index_.dtype();
     const auto allocate = [&](Index cols, Dtype type) {
       return Matrix(count, cols, type, index_.device, "a batch of queries");
     };
-    on_device_ = {allocate(index_.embedding.cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
+    on_device_ = {allocate(index_.stored_cols(), dtype), allocate(1, dtype), allocate(1, Dtype::int32),
                   allocate_neighbors(count, request.k, dtype, index_.device)};
     for (Slot& slot : slots_) {
       slot.batch = index_.device.is_cpu()
@@ -66,9 +66,9 @@ class BufferSearch {
       for (const Matrix& result : {found_.indices, found_.distances, worst_.indices, worst_.distances}) {
         touch_pages(result);
       }
-      const QueryBuffers homes = buffer_by_home(index_.top, index_.embedding, queries_);
-      serve(homes.waiting, true);
-      serve(buffer_by_reach(index_.top, index_.embedding, queries_, worst_, homes.masks).waiting, false);
+      const QueryBuffers homes = buffer_by_home(index_, queries_);
+      serve(homes, true);
+      serve(buffer_by_reach(index_, queries_, worst_, homes.masks), false);
       if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(found_.distances);
       request_.deliver(found_, first_query_);
       first_query_ = end;
@@ -82,40 +82,32 @@ class BufferSearch {
     Neighbors found;
   };
 
-  // While the device searches the batch of one, the host merges and refills the other.
+  // While the device searches one slot's batch, the host merges and refills the other slot's.
   struct Slot {
     Batch batch;
     Event searched;
-    std::span<const std::int32_t> waiting;  // The queries whose results have not been merged.
+    QueryNumbers waiting;  // The queries whose results have not been merged.
   };
 
-  // Chunks that nobody waits for are never copied.
-  void serve(std::span<const std::span<const std::int32_t>> buffers, bool is_first_visit) {
-    Index visits = 0;
-    for (const auto& buffer : buffers) visits += std::ssize(buffer);
+  // Searches each chunk for the queries in its buffer. A query's first visit is to its home.
+  void serve(const QueryBuffers& buffers, bool is_first_visit) {
+    const auto visits = static_cast<double>(buffers.numbers.rows());
     Index served = 0;
-    for (std::size_t chunk = 0; chunk < buffers.size(); ++chunk) {
-      if (buffers[chunk].empty()) continue;
-      const Tree tree = window_.open(chunk);
-      for (std::span<const std::int32_t> rest = buffers[chunk]; !rest.empty();) {
-        const auto numbers = rest.first(std::min<std::size_t>(rest.size(), on_device_.queries.rows()));
-        rest = rest.subspan(numbers.size());
-        submit(tree, numbers, is_first_visit);
-        if (!index_.device.is_cpu()) std::swap(slots_[0], slots_[1]);
-        collect(slots_[0], is_first_visit);
-        served += std::ssize(numbers);
-        const double share =
-            (is_first_visit ? 0 : 0.5) + 0.5 * static_cast<double>(served) / static_cast<double>(visits);
-        done_ = first_query_ + static_cast<Index>(share * static_cast<double>(queries_.rows()));
-        report_progress();
-      }
-    }
+    window_.for_each_batch(buffers, on_device_.queries.rows(), [&](const Tree& tree, QueryNumbers numbers) {
+      submit(tree, numbers, is_first_visit);
+      if (!index_.device.is_cpu()) std::swap(slots_[0], slots_[1]);
+      collect(slots_[0], is_first_visit);
+      served += std::ssize(numbers);
+      const double share = (is_first_visit ? 0 : 0.5) + 0.5 * static_cast<double>(served) / visits;
+      done_ = first_query_ + static_cast<Index>(share * static_cast<double>(queries_.rows()));
+      report_progress();
+    });
     collect(slots_[1], is_first_visit);
   }
 
   void report_progress() const { report(request_.options.progress, "searching", done_, request_.queries.rows()); }
 
-  void submit(const Tree& tree, std::span<const std::int32_t> numbers, bool is_first_visit) {
+  void submit(const Tree& tree, QueryNumbers numbers, bool is_first_visit) {
     Slot& slot = slots_[0];
     const Batch& here = slot.batch;
     const Index count = std::ssize(numbers);
@@ -138,7 +130,7 @@ class BufferSearch {
       block.numbers = carry(here.numbers, on_device_.numbers);
     }
     if (request_.options.progress) block.on_progress = [&](Index) { report_progress(); };
-    launches_.run(tree, block, [&](const SearchBlock& part, Index) { find_nearest(tree, part, index_.device); });
+    launches_.find_nearest(tree, block);
     carry(on_device_.found.indices, here.found.indices);
     carry(on_device_.found.distances, here.found.distances);
     slot.searched = mark(index_.device);
@@ -146,7 +138,7 @@ class BufferSearch {
   }
 
   void collect(Slot& slot, bool is_first_visit) {
-    const std::span<const std::int32_t> numbers = std::exchange(slot.waiting, {});
+    const QueryNumbers numbers = std::exchange(slot.waiting, {});
     if (slot.searched) gpu_of(index_.device).wait(slot.searched);
     const Profiled profiled("merge_neighbors", queries_.dtype(), Device(), 0);
     with_real_type(queries_.dtype(), [&]<class T>() {
@@ -156,8 +148,7 @@ class BufferSearch {
   }
 
   template <class T>
-  void merge(const Neighbors& fresh, std::span<const std::int32_t> numbers, Index begin, Index end,
-             bool is_first_visit) const {
+  void merge(const Neighbors& fresh, QueryNumbers numbers, Index begin, Index end, bool is_first_visit) const {
     const Index k = request_.k;
     const Index* new_rows = host_data<Index>(fresh.indices);
     const T* new_keys = host_data<T>(fresh.distances);
@@ -189,28 +180,32 @@ class BufferSearch {
   BufferSizes sizes_;
   double limit_;
   ChunkWindow window_;
-  Batch on_device_;  // On the device.
+  Batch on_device_;
   std::array<Slot, 2> slots_;
   Launches launches_{index_.device};
   Index done_ = 0;
 
-  // The queries that are in the buffers.
+  // The queries that are in the buffers, their k best so far, and the worst of those.
   Index first_query_ = 0;
   Matrix queries_;
   Neighbors found_;
   Neighbors worst_;
 };
 
+void search_buffer_tree(const NearestRequest& request) {
+  const ProfilePhase phase("search");
+  BufferSearch(request).run();
+}
+
 }  // namespace
 
+const SearchExecutor out_of_core_executor{search_buffer_tree, count_in_trees, list_in_trees};
+
 BufferSizes buffer_sizes(const IndexState& index, Index k) {
-  const MetricEmbedding& embedding = index.embedding;
   const Device& device = index.device;
-  const std::size_t real = size_of(embedding.dtype());
-  const std::size_t per_query = (embedding.cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
-  const Index largest = std::ranges::max_element(index.trees, {}, &Tree::rows)->rows;
-  const std::size_t chunks =
-      device.is_cpu() ? 0 : 2 * Tree::bytes_for(largest, embedding.cols(), embedding.dtype(), true);
+  const std::size_t real = size_of(index.dtype());
+  const std::size_t per_query = (index.stored_cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
+  const std::size_t chunks = device.is_cpu() ? 0 : 2 * index.split_tree_bytes(index.largest_tree_rows());
   const std::size_t per_batched = per_query + work_bytes_per_query(index.trees[0]);
   const std::size_t room = available_memory(device) - std::min(chunks, available_memory(device));
 
@@ -227,11 +222,6 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   sizes.batch_queries = std::min(sizes.batch_queries, sizes.buffer_queries);
   sizes.device_bytes = chunks + sizes.batch_queries * per_batched;
   return sizes;
-}
-
-void search_buffer_tree(const NearestRequest& request) {
-  const ProfilePhase phase("search");
-  BufferSearch(request).run();
 }
 
 }  // namespace tandem

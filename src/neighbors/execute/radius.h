@@ -1,19 +1,11 @@
 #pragma once
 
-// All rows within a distance.
-
-#include "neighbors/execute/lists.h"
+#include "neighbors/execute/executor.h"
 
 namespace tandem {
 
-struct RadiusRequest : SearchRequest {
-  double radius;
-};
-
-using TakeLists = std::function<void(Index first_query, const NeighborLists&)>;
-
-std::vector<Index> run_count(const RadiusRequest& request);
-void run_list(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take);
-NeighborLists collect_lists(const RadiusRequest& request, std::span<const Index> counts);
+// Radius searches with one device. The same code serves a tree on the device and a buffer tree's chunks.
+std::vector<Index> count_in_trees(const RadiusRequest& request);
+void list_in_trees(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take);
 
 }  // namespace tandem

@@ -1,11 +1,14 @@
-// Takes queries to the ranks that may hold their neighbours, and brings the answers back.
-
 #include "neighbors/execute/ranks.h"
+
+#include <numeric>
+
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "core/report.h"
 #include "device/memory/host_memory.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
+#include "neighbors/execute/lists.h"
 #include "neighbors/execute/merge.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
@@ -22,8 +25,8 @@ struct Round {
   Matrix queries;
 
   const RankShard& shard() const { return *request.index.shard; }
-  // Queries are numbered as the rank's own rows are.
-  Index first_number() const { return shard().starts[shard().cluster.rank()] + begin; }
+  // The global number of the first query. Queries are numbered as the rank's own rows are.
+  Index first_number() const { return shard().first_given_row() + begin; }
 };
 
 void for_each_round(const SearchRequest& request, const BytesBefore& bytes_before, std::string_view phase,
@@ -97,12 +100,9 @@ class RankVisit {
   }
 
  private:
-  Matrix send(const Matrix& rows) const {
-    const Matrix sorted = rows.create(std::ssize(leaving_));
-    gather_numbered(rows, leaving_, sorted);
-    return route_.send(sorted);
-  }
+  Matrix send(const Matrix& rows) const { return route_.send(numbered_rows(rows, leaving_)); }
 
+  // For each query that has arrived, the local number of its own row.
   Matrix local_rows() const {
     const std::span<const Index> held = shard_.rows.values<Index>();
     const Index* const numbers = host_data<Index>(numbers_);
@@ -118,7 +118,7 @@ class RankVisit {
   }
 
   const RankShard& shard_;
-  std::span<const std::int32_t> leaving_;
+  QueryNumbers leaving_;
   Route route_;
   MatrixSource queries_;
   Matrix numbers_;
@@ -173,7 +173,7 @@ void improve(const Round& round, const QueryBuffers& buffers, const Matrix& limi
   const Matrix keys = back.send(answers.distances);
 
   const ProfilePhase phase("merge_neighbors");
-  // A query has one answer from each rank, so the ranks take turns.
+  // A query may have an answer from every rank, so the ranks' answers are merged one rank at a time.
   for (Index first = 0; const Index count : back.arriving()) {
     parallel_blocks(count, 1024, [&, first_number = round.first_number()](Index begin, Index end) {
       for (Index i = first + begin; i < first + end; ++i) {
@@ -199,49 +199,37 @@ Neighbors worst_of(const Neighbors& best, double limit) {
 }
 
 QueryBuffers in_reach(const Round& round, double radius) {
-  const MetricEmbedding& embedding = round.request.index.embedding;
-  return buffer_within(round.shard().regions, embedding, round.queries, embedding.key_limit(radius));
+  return buffer_within(round.request.index, round.queries, round.request.index.embedding.key_limit(radius));
 }
-
-}  // namespace
 
 void search_on_ranks(const NearestRequest& request) {
   const ProfilePhase phase("search_ranks");
   const HostMemoryReuse reuse;
-  const MetricEmbedding& embedding = request.index.embedding;
-  const double limit = embedding.key_limit(request.options.radius);
-  const Index each = bytes_per_query(request.index, request.k);
-  for_each_round(
-      request, [&](Index query) { return query * each; }, "searching",
-      [&](const Round& round) {
-        const Neighbors best = request.result_rows(request.room_for_sink(round.queries.rows()), round.begin, round.end);
-        with_real_type(embedding.dtype(), [&]<class T>() {
-          const TopTree& regions = round.shard().regions;
-          const QueryBuffers homes = buffer_by_home(regions, embedding, round.queries);
-          ask_homes(round, homes, best);
-          const Neighbors worst = worst_of<T>(best, limit);
-          improve<T>(round, buffer_by_reach(regions, embedding, round.queries, worst, homes.masks), worst.distances,
-                     best);
-        });
-        embedding.convert_keys_to_distances(best.distances);
-        request.deliver(best, round.begin);
-      });
+  const IndexState& index = request.index;
+  const double limit = index.embedding.key_limit(request.options.radius);
+  for_each_round(request, bytes_of_queries(index, request.k), "searching", [&](const Round& round) {
+    const Neighbors best = request.result_rows(request.room_for_sink(round.queries.rows()), round.begin, round.end);
+    with_real_type(index.dtype(), [&]<class T>() {
+      const QueryBuffers homes = buffer_by_home(index, round.queries);
+      ask_homes(round, homes, best);
+      const Neighbors worst = worst_of<T>(best, limit);
+      improve<T>(round, buffer_by_reach(index, round.queries, worst, homes.masks), worst.distances, best);
+    });
+    index.embedding.convert_keys_to_distances(best.distances);
+    request.deliver(best, round.begin);
+  });
 }
 
 std::vector<Index> count_on_ranks(const RadiusRequest& request) {
-  const Index each = bytes_per_query(request.index, 0);
   std::vector<Index> counts(request.queries.rows());
-  for_each_round(
-      request, [&](Index query) { return query * each; }, "counting",
-      [&](const Round& round) {
-        const QueryBuffers buffers = in_reach(round, request.radius);
-        const RankVisit visit(round, buffers, {});
-        const Matrix found =
-            visit.route().reply(Matrix(visit.numbers().rows(), 1, visit.counts_within(request.radius)));
-        for (const Index* count = host_data<Index>(found); const Index query : buffers.numbers.values<std::int32_t>()) {
-          counts[round.begin + query] += *count++;
-        }
-      });
+  for_each_round(request, bytes_of_queries(request.index, 0), "counting", [&](const Round& round) {
+    const QueryBuffers buffers = in_reach(round, request.radius);
+    const RankVisit visit(round, buffers, {});
+    const Matrix found = visit.route().reply(Matrix(visit.numbers().rows(), 1, visit.counts_within(request.radius)));
+    for (const Index* count = host_data<Index>(found); const Index query : buffers.numbers.values<std::int32_t>()) {
+      counts[round.begin + query] += *count++;
+    }
+  });
   return counts;
 }
 
@@ -274,6 +262,26 @@ void list_on_ranks(const RadiusRequest& request, std::span<const Index> counts, 
     embedding.convert_keys_to_distances(lists.found.distances);
     if (round.end > round.begin) take(round.begin, lists);
   });
+}
+
+}  // namespace
+
+const SearchExecutor ranks_executor{search_on_ranks, count_on_ranks, list_on_ranks};
+
+Matrix fetch_own_queries(const RankShard& shard) {
+  const std::span<const Index> rows = shard.rows.values<Index>();
+  std::vector<Index> counts(shard.cluster.size());
+  for (int rank = 0; rank < shard.cluster.size(); ++rank) {
+    counts[rank] =
+        std::ranges::lower_bound(rows, shard.starts[rank + 1]) - std::ranges::lower_bound(rows, shard.starts[rank]);
+  }
+  const Route route(shard.cluster, counts);
+  const Matrix points = route.send(StoredRows(*shard.local, RowRole::queries).read(0, shard.local->rows));
+  const Matrix numbers = route.send(shard.rows);
+  std::vector<std::int32_t> places(points.rows());
+  for (std::int32_t place = 0; const Index row : numbers.values<Index>())
+    places[row - shard.first_given_row()] = place++;
+  return numbered_rows(points, places);
 }
 
 }  // namespace tandem

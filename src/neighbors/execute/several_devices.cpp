@@ -1,34 +1,32 @@
 #include "neighbors/execute/several_devices.h"
 
 #include <condition_variable>
+#include <map>
+#include <numeric>
 
+#include "core/report.h"
 #include "core/stopwatch.h"
 #include "distributed/workers.h"
+#include "neighbors/execute/lists.h"
 
 namespace tandem {
 namespace {
 
 constexpr Index least_block = 256;
 constexpr Index most_block_bytes = Index{1} << 28;
-constexpr Index most_waiting_bytes = Index{1} << 30;  // Of results that are done before an earlier block.
+constexpr Index most_waiting_bytes = Index{1} << 30;  // For results that wait for an earlier block.
 
-struct ReplicaBlock {
-  const IndexState& replica;
-  Index begin, end;
-  const RowSource& queries;
-  const SearchOptions& options;
-  QueryOrigin origin;
-};
-
-// What is left to do about a block. It runs on the caller's thread, in the order of the queries.
+// The last step for a block, which runs on the caller's thread in the order of the queries.
 using Delivery = std::function<void()>;
+// Answers, on one replica, the block of queries [begin, end).
+using BlockAnswer = std::function<Delivery(const SearchRequest& block, Index begin, Index end)>;
 
 class BlockQueue {
  public:
   BlockQueue(const SearchRequest& request, BytesBefore bytes_before)
       : request_(request), bytes_before_(std::move(bytes_before)), speeds_(request.index.replicas.size()) {}
 
-  void run(std::string_view phase, const std::function<Delivery(const ReplicaBlock&)>& answer) {
+  void run(std::string_view phase, const BlockAnswer& answer) {
     run_workers(
         std::ssize(speeds_), [&](const Shift& shift) { work(shift, answer); },
         [&] {
@@ -43,7 +41,7 @@ class BlockQueue {
     Matrix queries;
   };
 
-  void work(const Shift& shift, const std::function<Delivery(const ReplicaBlock&)>& answer) {
+  void work(const Shift& shift, const BlockAnswer& answer) {
     const IndexState& replica = *request_.index.replicas[shift.worker];
     SearchOptions options = request_.options;
     if (options.progress) options.progress = [&](const Progress&) { return !shift.is_cancelled; };
@@ -54,8 +52,8 @@ class BlockQueue {
       const Stopwatch watch;
       const Index count = claim->queries.rows();
       const Index end = claim->begin + count;
-      Delivery delivery = answer({replica, claim->begin, end, MatrixSource(claim->queries), options,
-                                  request_.origin.part(claim->begin, end, options.exclude_own_row)});
+      const QueryOrigin origin = request_.origin.part(claim->begin, end, options.exclude_own_row);
+      Delivery delivery = answer({replica, MatrixSource(claim->queries), options, origin}, claim->begin, end);
       size = std::max(size, paced(count, watch.seconds()));
       {
         const std::scoped_lock lock(mutex_);
@@ -103,62 +101,39 @@ class BlockQueue {
   std::condition_variable has_room_;
   std::vector<double> speeds_;  // In queries a second.
   Index next_ = 0, delivered_ = 0;
-  std::map<Index, std::pair<Index, Delivery>> finished_;  // By their first query, with their end.
+  std::map<Index, std::pair<Index, Delivery>> finished_;  // Each block's end and delivery, by its first query.
 };
 
-}  // namespace
-
-Device builder_among(const Device& list) {
-  const std::vector<Device> members = list.members();
-  const auto gpu = std::ranges::find_if(members, [](const Device& member) { return member.info().is_gpu; });
-  return gpu == members.end() ? members.front() : *gpu;
-}
-
-std::shared_ptr<const IndexState> with_replicas(const std::shared_ptr<const IndexState>& built, const Device& list) {
-  if (list.members().size() == 1) return built;
-  auto all = std::make_shared<IndexState>(*built);
-  all->device = list;
-  all->replicas = {built};
-  for (const Device& member : list.members()) {
-    if (member != built->device) all->replicas.push_back(placed_on(built, member));
-  }
-  return all;
-}
-
 void search_on_devices(const NearestRequest& request) {
-  const Index each = bytes_per_query(request.index, request.k);
   if (request.queries.rows() == 0) return request.deliver(request.room_for_sink(0), 0);
-  BlockQueue(request, [&](Index query) {
-    return query * each;
-  }).run("searching", [&](const ReplicaBlock& block) -> Delivery {
-    const Destination place{
-        request.result_rows(request.room_for_sink(block.end - block.begin), block.begin, block.end)};
-    run_nearest({{block.replica, block.queries, block.options, block.origin}, request.k, place});
-    return [&request, found = place.whole, first = block.begin] { request.deliver(found, first); };
+  BlockQueue queue(request, bytes_of_queries(request.index, request.k));
+  queue.run("searching", [&](const SearchRequest& block, Index begin, Index end) -> Delivery {
+    const Neighbors found = request.result_rows(request.room_for_sink(end - begin), begin, end);
+    run_nearest({block, request.k, {found}});
+    return [&request, found, begin] { request.deliver(found, begin); };
   });
 }
 
 std::vector<Index> count_on_devices(const RadiusRequest& request) {
-  const Index each = bytes_per_query(request.index, 0);
   std::vector<Index> counts(request.queries.rows());
-  BlockQueue(request, [&](Index query) {
-    return query * each;
-  }).run("counting", [&](const ReplicaBlock& block) -> Delivery {
-    std::ranges::copy(run_count({{block.replica, block.queries, block.options, block.origin}, request.radius}),
-                      &counts[block.begin]);
+  BlockQueue queue(request, bytes_of_queries(request.index, 0));
+  queue.run("counting", [&](const SearchRequest& block, Index begin, Index) -> Delivery {
+    std::ranges::copy(run_count({block, request.radius}), &counts[begin]);
     return [] {};
   });
   return counts;
 }
 
 void list_on_devices(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take) {
-  BlockQueue(request, bytes_of_lists(request.index, counts))
-      .run("searching", [&](const ReplicaBlock& block) -> Delivery {
-        const NeighborLists lists =
-            collect_lists({{block.replica, block.queries, block.options, block.origin}, request.radius},
-                          counts.subspan(block.begin, block.end - block.begin));
-        return [&take, lists, first = block.begin] { take(first, lists); };
-      });
+  BlockQueue queue(request, bytes_of_lists(request.index, counts));
+  queue.run("searching", [&](const SearchRequest& block, Index begin, Index end) -> Delivery {
+    const NeighborLists lists = collect_lists({block, request.radius}, counts.subspan(begin, end - begin));
+    return [&take, lists, begin] { take(begin, lists); };
+  });
 }
+
+}  // namespace
+
+const SearchExecutor several_devices_executor{search_on_devices, count_on_devices, list_on_devices};
 
 }  // namespace tandem

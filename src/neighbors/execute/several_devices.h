@@ -1,17 +1,10 @@
 #pragma once
 
-// An index on several devices. Each has a copy, and takes the next block of queries whenever it comes free.
-
-#include "neighbors/execute/radius.h"
+#include "neighbors/execute/executor.h"
 
 namespace tandem {
 
-// The one that builds.
-Device builder_among(const Device& list);
-std::shared_ptr<const IndexState> with_replicas(const std::shared_ptr<const IndexState>& built, const Device& list);
-
-void search_on_devices(const NearestRequest& request);
-std::vector<Index> count_on_devices(const RadiusRequest& request);
-void list_on_devices(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take);
+// Searches an index that has a replica on each device. A device takes the next block of queries whenever it is free.
+extern const SearchExecutor several_devices_executor;
 
 }  // namespace tandem

@@ -1,14 +1,23 @@
 #include "neighbors/execute/state.h"
+
 #include "core/dispatch.h"
+#include "core/mapped_file.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
 
 namespace tandem {
 
-StoredRows::StoredRows(std::shared_ptr<const IndexState> state, RowRole role)
-    : OwnRows(std::move(state)), role_(role), places_(state_->rows) {
+void IndexState::require_unchanged() const {
+  const auto is_on_host = [](const Tree& tree) { return !tree.leaves.empty() && tree.device().is_cpu(); };
+  if (const auto tree = std::ranges::find_if(trees, is_on_host); tree != trees.end()) {
+    require_unchanged_at(host_bytes(tree->leaves));
+  }
+  for (const auto& replica : replicas) replica->require_unchanged();
+}
+
+StoredRows::StoredRows(const IndexState& index, RowRole role) : index_(index), role_(role), places_(index.rows) {
   Index first = 0;
-  for (const Tree& tree : state_->trees) {
+  for (const Tree& tree : index_.trees) {
     leaves_.push_back(on_host(tree.leaves));
     first_places_.push_back(first);
     const Matrix point_rows = on_host(tree.point_rows);
@@ -36,8 +45,8 @@ Matrix StoredRows::read(Index begin, Index end) const {
       }
     });
   });
-  state_->require_unchanged();
-  if (role_ == RowRole::queries) state_->embedding.convert_points_to_queries(points);
+  index_.require_unchanged();
+  if (role_ == RowRole::queries) index_.embedding.convert_points_to_queries(points);
   return points;
 }
 

@@ -1,10 +1,10 @@
 // Chooses the axis along which to split a run of points, and makes sort keys along it.
 // The tree's boxes are measured afterwards, so a rough choice or key can cost speed but never a neighbour.
+//
+// Defines: TILE, the points that one group handles.
 
 #include "device/dialect/group.cl"
 
-// The points that one group handles: four for each work-item.
-#define TILE 1024
 #define PER_ITEM (TILE / TD_GROUP_SIZE)
 
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
   int axis;
 } Choice;
 
-// Of the axes first_axis, first_axis + axis_step ..., the one of greatest variance in a sample of `rows`.
+// The axis of greatest variance in a sample of `rows`, among first_axis, first_axis + axis_step and so on.
 TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows, i64 count, int samples,
                              int first_axis, int axis_step) {
   samples = (int)smaller(samples, count);
@@ -33,7 +33,7 @@ TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL c
   return widest;
 }
 
-// The same over all axes, shared among `helpers` consecutive work-items. The whole group must call it.
+// The widest of all axes, with the work shared among `helpers` consecutive work-items. The whole group must call it.
 TD_FUNCTION int widest_axis(TD_LOCAL Choice* choices, TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows,
                             i64 count, int samples, int helpers) {
   const int helper = local_id() % helpers;

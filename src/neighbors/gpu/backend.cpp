@@ -10,9 +10,12 @@
 namespace tandem {
 namespace {
 
-// Longer lists would not stay in registers, so a larger k takes several passes.
+// Longer lists of the best would not stay in registers, so a larger k takes several passes.
 constexpr Index most_per_pass = 512;
 constexpr Index most_fixed_cols = 32;
+// The bits of Pass::has in best.cl.
+constexpr int has_limits = 1, has_numbers = 2;
+static_assert(tree_width == team_size);
 
 int slots_for(Index k) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_div(std::min(k, most_per_pass), team_size))));
@@ -38,21 +41,22 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
   return order;
 }
 
+// A program with the definitions that best.cl and norms.cl need.
 Program program_for(std::string_view file, const SearchBlock& block) {
-  Program program(file, block.queries.dtype());
-  program.define("SLOTS", slots_for(block.found.indices.cols()));
-  return program;
-}
-
-Program& with_metric(Program& program, const KernelMetric& metric) {
-  return program.define("NORM", static_cast<int>(metric.norm)).define("PERIODIC", int{!metric.periods.empty()});
+  return Program(file, block.queries.dtype())
+      .define("SLOTS", slots_for(block.found.indices.cols()))
+      .define("HAS_LIMITS", has_limits)
+      .define("HAS_NUMBERS", has_numbers)
+      .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})
+      .define("IS_L1", int{block.metric.norm == Norm::l1})
+      .define("PERIODIC", int{!block.metric.periods.empty()});
 }
 
 // Runs a kernel whose last parameters are those of best.cl's Pass.
 template <class... Arguments>
 void run_passes(const Kernel& kernel, Index teams, const SearchBlock& block, const Arguments&... arguments) {
   const Index k = block.found.indices.cols();
-  const int has = (block.limits.empty() ? 0 : 1) + (block.numbers.empty() ? 0 : 2);
+  const int has = (block.limits.empty() ? 0 : has_limits) + (block.numbers.empty() ? 0 : has_numbers);
   Index rank = 0;
   do {
     kernel(grid_of_teams(gpu_of(block.queries.device()), teams), arguments..., block.found.indices,
@@ -64,10 +68,9 @@ void run_passes(const Kernel& kernel, Index teams, const SearchBlock& block, con
 
 void walk(const Tree& tree, const SearchBlock& block, const Matrix& offsets, const Device& device) {
   Program program = program_for("neighbors/gpu/walk.cl", block);
-  with_metric(program, block.metric)
-      .define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
+  program.define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
       .define("ROTATED_COLS", tree.is_rotated() ? tree.box_cols : 0)
-      .define("LEVELS", tree.leaf_count <= Index{1} << 20 ? 4 : 6)  // Each costs time, and each value a compilation.
+      .define("LEVELS", tree.leaf_count <= Index{1} << 20 ? 4 : 6)  // Levels cost time; values, compilations.
       .define("WITHIN", int{!offsets.empty()});
   const Index count = block.queries.rows();
   Matrix rotated = block.queries;
@@ -92,13 +95,13 @@ void walk(const Tree& tree, const SearchBlock& block, const Matrix& offsets, con
 void scan(const Tree& tree, const SearchBlock& block, const Device& device) {
   const int tile_queries = std::max(1, 4 / slots_for(block.found.indices.cols()));
   Program program = program_for("neighbors/gpu/scan.cl", block);
-  with_metric(program, block.metric).define("TILE_QUERIES", tile_queries);
+  program.define("TILE_QUERIES", tile_queries);
   const Index count = block.queries.rows();
   run_passes(gpu_of(device).kernel(program, "scan"), ceil_div(count, tile_queries), block, tree.leaves, tree.leaf_count,
              static_cast<int>(tree.cols), block.metric.periods, block.queries, count);
 }
 
-// The queries whose products with every point fit the budget at once, beside a centred copy of the points.
+// How many queries' products with every point fit the budget, beside a centred copy of the points. 0 means: scan.
 Index shortlist_batch(const Tree& tree, const SearchBlock& block, const Device& device) {
   if (!ShortlistBound::suits(tree, block) || block.found.indices.cols() > most_per_pass || !block.limits.empty())
     return 0;

@@ -1,6 +1,6 @@
 // The best candidates for one query, held by a team in registers and ordered by (key, row).
 //
-// Defines: SLOTS, the entries per lane.
+// Defines: SLOTS, the entries per lane; HAS_LIMITS and HAS_NUMBERS, the bits of Pass::has.
 // Layout:  lane i holds entries i * SLOTS and on. The list ends at the last entry of the last lane, so the worst
 //          is always in the same place; entries before its start have distance -1 and never move.
 // Passes:  a pass finds the `count` neighbours from `first_rank` on, which are those that come after the
@@ -31,19 +31,17 @@ typedef struct {
   i64 k;
   i64 first_rank;
   int count;
-  real limit;  // From here on, as in SearchBlock.
+  real limit;  // This member and the next three are as in SearchBlock.
   TD_GLOBAL const real* limits;
   i64 first_own_row;
   TD_GLOBAL const int* numbers;
   int has;  // Which of the optional arrays there are.
 } Pass;
 
-enum { HAS_LIMITS = 1, HAS_NUMBERS = 2 };
-
 typedef struct {
   Candidate entries[SLOTS];
-  real worst;       // The same in every lane, as are the rest.
-  Candidate floor;  // Only what comes after it counts.
+  real worst;       // This member and the rest are the same in every lane.
+  Candidate floor;  // The last neighbour of the pass before. Only later ones count.
   u32 own_row;
 } Best;
 

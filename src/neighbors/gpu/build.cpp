@@ -6,15 +6,16 @@
 namespace tandem {
 namespace {
 
-// As in axis.cl and split_runs.cl.
-constexpr Index tile = 1024;
+constexpr Index tile = 1024;  // The points that one group handles.
 constexpr int key_bytes = 3;
 constexpr Index buckets = 256;
 constexpr Index words_per_run = 4;
+static_assert(buckets == group_size, "split_runs.cl gives each work-item a bucket");
 
 // Reorders tree.point_rows until every tile is a subtree.
 void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree) {
-  const Program program("neighbors/gpu/split_runs.cl", points.dtype());
+  Program program("neighbors/gpu/split_runs.cl", points.dtype());
+  program.define("TILE", tile).define("KEY_BYTES", key_bytes).define("BUCKETS", buckets).define("WORDS", words_per_run);
   const auto allocate = [&](Index count, Dtype dtype = Dtype::int32) {
     return Matrix(count, 1, dtype, tree.leaves.device(), "building the search index");
   };
@@ -52,7 +53,7 @@ Kernel filling_kernel(const Tree& tree, const std::string& name) {
   return gpu_of(tree.device()).kernel({"neighbors/gpu/fill_tree.cl", tree.leaves.dtype()}, name);
 }
 
-// The lowest level reads the leaves or, if there are any, the turned points.
+// Fills the boxes from the bottom up. The lowest level reads the rotated points if there are any, or else the leaves.
 void fill_nodes(const Tree& tree, const Matrix& rotated) {
   const Index side = tree.box_cols * tree_width;
   tree.for_each_level([&](Index first_node, Index nodes, Index children) {
@@ -82,14 +83,14 @@ void rotate_on_gpu(const Tree& tree, const Matrix& points, const Matrix& rotated
 void build_on_gpu(const Matrix& points, const Tree& tree) {
   Gpu& gpu = gpu_of(points.device());
   const Index places = tree.point_rows.size();
-  // Turned points borrow the leaves' memory until the boxes are known.
+  // Rotated points borrow the leaves' memory until the boxes are known.
   const Matrix split_points = tree.is_rotated() ? window(tree.leaves, 0, tree.rows, tree.box_cols) : points;
   if (tree.is_rotated()) rotate_on_gpu(tree, points, split_points);
 
   filling_kernel(tree, "number_rows")(grid_of_items(places), tree.point_rows, tree.rows, places);
   if (tree.is_split()) {
     if (tree.rows > tile) split_runs(gpu, split_points, tree);
-    gpu.kernel({"neighbors/gpu/split_tiles.cl", points.dtype()}, "split_tiles")(
+    gpu.kernel(Program("neighbors/gpu/split_tiles.cl", points.dtype()).define("TILE", tile), "split_tiles")(
         {ceil_div(tree.rows, tile), group_size}, split_points, static_cast<int>(tree.box_cols), tree.point_rows,
         tree.rows, tree.split_axes, tree.split_values);
   }

@@ -1,13 +1,11 @@
-// How the gaps along the columns make a key. See SearchBackend.
+// How the gaps along the columns make a key. See SearchBackend in query/backend.h.
 //
-// Defines: NORM; PERIODIC, whether columns wrap. No two points are then more than 1.5 periods apart.
-
-// In the order of Norm.
-enum { NORM_SQUARED_L2, NORM_L1, NORM_LINF };
+// Defines: IS_SQUARED_L2 and IS_L1 (with neither, the norm is the greatest gap); PERIODIC, whether columns wrap.
+// Periodic points are never more than 1.5 periods apart.
 
 TD_FUNCTION real with_gap(real key, real gap) {
-  if (NORM == NORM_SQUARED_L2) return fma(gap, gap, key);
-  return NORM == NORM_L1 ? key + fabs(gap) : fmax(key, fabs(gap));
+  if (IS_SQUARED_L2) return fma(gap, gap, key);
+  return IS_L1 ? key + fabs(gap) : fmax(key, fabs(gap));
 }
 
 TD_FUNCTION real gap_to_point(real query, real point, TD_GLOBAL const real* periods, int col) {
@@ -15,7 +13,7 @@ TD_FUNCTION real gap_to_point(real query, real point, TD_GLOBAL const real* peri
   return fmin(fabs(query - point), fabs(periods[col] - fabs(query - point)));
 }
 
-// The way round is shortest where the direct way is closest to a period.
+// The gap across the periodic boundary is least where the direct gap is closest to a period.
 TD_FUNCTION real gap_to_box(real query, real low, real high, TD_GLOBAL const real* periods, int col) {
   const real gap = query - fmin(fmax(query, low), high);
   if (!PERIODIC) return gap;

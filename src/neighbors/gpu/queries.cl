@@ -29,7 +29,7 @@ void find_homes(TD_GLOBAL const real* queries, i64 query_count, int cols, TD_GLO
   tickets[query] = atomic_add(home_sizes + (leaf >> shift), 1u);
 }
 
-// One group turns the homes' sizes into their starts.
+// One group replaces the homes' sizes by their starts.
 TD_KERNEL(TD_GROUP_SIZE) void start_homes(TD_GLOBAL u32* homes, int home_count) {
   TD_SHARED u32 scratch[TD_GROUP_SIZE];
   group_prefix_sums(scratch, homes, home_count);

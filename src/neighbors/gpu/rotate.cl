@@ -1,4 +1,4 @@
-// Turns points into the frame of frame.h.
+// Rotates points onto a tree's principal axes, as tree/rotation.h describes.
 //
 // Work:    a work-item per point.
 // Defines: COLS, BOX_COLS, PITCH.

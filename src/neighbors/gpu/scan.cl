@@ -2,7 +2,7 @@
 //
 // Work:     a team kernel. A team takes TILE_QUERIES queries through all the leaves, TILE_LEAVES at a time, so a
 //           lane keeps a tile of sums in registers and each value loaded serves a whole side of it.
-// Defines:  SLOTS, TILE_QUERIES, and those of norms.cl.
+// Defines:  TILE_QUERIES, and those of best.cl and norms.cl.
 
 #include "neighbors/gpu/best.cl"
 #include "neighbors/gpu/norms.cl"

@@ -1,7 +1,7 @@
 // Brute force for wide rows: a matrix product estimates every key, and only rows that may be among the best get an
-// exact one. Shortlist, in backend.h, has the bound on the estimates' error.
+// exact key. ShortlistBound, in query/backend.h, bounds the estimates' error.
 //
-// Defines: SLOTS.
+// Defines: those of best.cl.
 
 #include "neighbors/gpu/best.cl"
 
@@ -61,7 +61,7 @@ TD_FUNCTION real estimate(Team team, real* key_bounds, TD_GLOBAL const real* pro
 }
 
 // A team per query. The k-th least upper bound limits the k-th key, so rows whose lower bound is above it are out.
-// The rest are dealt to the lanes, which take their exact keys 32 at a time.
+// The rest are handed to the lanes, which take their exact keys 32 at a time.
 TD_KERNEL(TEAM_GROUP_SIZE)
 void pick(TD_GLOBAL const real* TD_RESTRICT leaves, i64 rows, i64 pitch, int cols,
           TD_GLOBAL const real* TD_RESTRICT norms, TD_GLOBAL const real* TD_RESTRICT queries,

@@ -3,19 +3,18 @@
 // `order` holds a row for each place. A radix select, a byte at a time, finds the key at the middle of each run,
 // and a stable partition then moves the rows to `next_order`. No result depends on the order of the atomics.
 //
-// Work: a group per run in choose_axes, narrow and start_tiles; a group per tile in the others.
+// Work:    a group per run in choose_axes, narrow and start_tiles; a group per tile in the others.
+// Defines: TILE; KEY_BYTES, of a sort key; BUCKETS, the values of a byte; WORDS, the 32-bit words in a Run.
 
 #include "neighbors/gpu/axis.cl"
-
-#define KEY_BYTES 3
-#define BUCKETS 256
 
 typedef struct {
   int axis;
   u32 middle_key;  // The bytes found so far.
-  u32 below;       // The number of keys whose first bytes are less, and equal.
+  u32 below;       // How many keys' first bytes are less than those, and how many are equal.
   u32 equal;
 } Run;
+typedef char host_allocates_whole_runs[sizeof(Run) == 4 * WORDS ? 1 : -1];
 
 TD_FUNCTION i64 length_of(i64 run, i64 span, i64 rows) { return smaller(span, rows - run * span); }
 
@@ -103,7 +102,7 @@ void count_tiles(TD_GLOBAL const u32* keys, i64 rows, i64 span, TD_GLOBAL const 
   }
 }
 
-// Turns each tile's counts into those of the tiles before it in its run.
+// Replaces each tile's counts by the sums over the tiles before it in its run.
 TD_KERNEL(TD_GROUP_SIZE) void start_tiles(i64 rows, i64 span, TD_GLOBAL u32* tile_below, TD_GLOBAL u32* tile_equal) {
   TD_SHARED u32 scratch[TD_GROUP_SIZE];
   const int tiles = (int)CEIL_DIV(length_of(group_id(), span, rows), TILE);

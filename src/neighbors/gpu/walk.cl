@@ -2,8 +2,8 @@
 //
 // Work:    a team kernel, a team per query. At a node each lane bounds one box; at a leaf each takes one point.
 // Defines: those of best.cl and norms.cl; FIXED_COLS, the column count if the query is to stay in registers, else 0;
-//          LEVELS, at least those of the tree's inner nodes; ROTATED_COLS, the boxes' columns if the tree has a frame,
-//          else 0; with a frame, the members of RotationSlack as NEAR_SHRINK and so on;
+//          LEVELS, at least those of the tree's inner nodes; ROTATED_COLS, the boxes' columns if the tree is rotated,
+//          else 0; if it is, the members of RotationSlack as NEAR_SHRINK and so on;
 //          WITHIN, to count or list all rows within the limit rather than keep the best.
 
 #include "neighbors/gpu/best.cl"
@@ -36,7 +36,7 @@ typedef const real* Coordinates;
 typedef Query Coordinates;
 #endif
 
-// A query as the boxes see it. In a frame, bounds are lowered as RotationSlack says.
+// A query in the boxes' coordinates. In a rotated tree, least keys are lowered as RotationSlack says.
 typedef struct {
   Coordinates at;
   real near_allowance, far_allowance;
@@ -74,7 +74,7 @@ TD_FUNCTION u32 take_highest_bit(u32* bits) {
   return place;
 }
 
-// Offers the points of a node's leaves, two at a time and in no order, given this lane's `bound` on one.
+// Offers the points of a node's leaves, two leaves at a time and in no order. Each lane has one leaf's `min_key`.
 TD_FUNCTION void offer_leaves(Team team, Best* best, real min_key, Query query, TD_GLOBAL const real* leaves,
                               TD_GLOBAL const u32* point_rows, u32 first, int cols, TD_GLOBAL const real* periods) {
   u32 near = team_ballot(team, min_key <= best->worst);
@@ -94,7 +94,7 @@ TD_FUNCTION void offer_leaves(Team team, Best* best, real min_key, Query query, 
   }
 }
 
-// Returns the place after those that it has listed. A pass with k = 0 only counts.
+// Lists the lanes' points that are within the limit, and returns the next place. A pass with k = 0 only counts.
 TD_FUNCTION i64 list_within(Team team, const Best* best, Pass pass, i64 place, real key, u32 row) {
   const bool is_within = key <= best->worst && row != best->own_row;
   const u32 votes = team_ballot(team, is_within);
@@ -138,7 +138,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
   start_best(team, &best, pass, number);
   i64 place = WITHIN && k > 0 ? offsets[number] : 0;
 
-  // This lane's bound in the current node, then in each ancestor; infinite once that box is done.
+  // The least key of this lane's box in the current node, then in each ancestor; infinite once that box is done.
   // The stack shifts, since registers cannot be indexed.
   real min_keys[LEVELS] = {0};
   u32 node = 0, next_leaf = 0;
@@ -158,7 +158,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
       }
       if (team.lane == lane) min_keys[0] = REAL_INFINITY;
       child = node * TD_TEAM_SIZE + 1 + lane;
-      // At the worst key, only a lower row can get in. Without this, twins would make the walk visit them all.
+      // At the worst key, only a lower row can get in. Without this, duplicates would make the walk visit them all.
       if (!WITHIN && nearest == best.worst && lowest_rows[child - 1] > worst_row(team, &best)) continue;
     }
 

@@ -5,10 +5,9 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/execute/out_of_core.h"
-#include "neighbors/execute/several_devices.h"
-#include "neighbors/metric/magnitudes.h"
+#include "neighbors/builder.h"
 #include "tandem/core/internal/numbers.h"
+#include "tandem/neighbors/index.h"
 
 namespace tandem {
 namespace {
@@ -24,7 +23,7 @@ const Value& entry(const std::map<std::string, Value>& entries, const std::strin
   return found->second;
 }
 
-// Searches use these as positions, so they are checked although a file has checksums.
+// Searches index arrays by these values, so they are checked although a file has checksums.
 void require_positions(const Matrix& positions, Index count, Index limit, std::string_view what) {
   parallel_blocks(count, rows_per_task(1), [&](Index begin, Index end) {
     const auto [low, high] = std::ranges::minmax(positions.values<std::int32_t>().subspan(begin, end - begin));
@@ -32,8 +31,8 @@ void require_positions(const Matrix& positions, Index count, Index limit, std::s
   });
 }
 
-// A walk finds enough rows, and stays out of what is missing, only because the first `present` points or boxes from
-// `first_block` on are in range and the rest lie at infinity.
+// Checks that the first `present` points or boxes from `first_block` on are in range, and that the rest lie at
+// infinity. A walk relies on that to find enough rows and to stay out of absent nodes.
 void require_coordinates(const Matrix& blocks, Index first_block, Index present, double largest) {
   with_real_type(blocks.dtype(), [&]<class T>() {
     parallel_blocks(ceil_div(present, tree_width), rows_per_task(blocks.cols()), [&](Index begin, Index end) {
@@ -80,7 +79,7 @@ MetricEmbedding embedding_in(const IndexArrays& arrays, const IndexOptions& opti
   return embedding.with_exponent(exponent);
 }
 
-// Or 0, if it has no frame.
+// The columns of a rotated tree's boxes, or 0 if the tree is not rotated.
 Index rotated_cols_in(const IndexArrays& arrays, const MetricEmbedding& embedding, NeighborAlgorithm algorithm) {
   if (!arrays.tensors.contains("tree0_frame")) return 0;
   const Index cols = entry(arrays.tensors, "tree0_boxes").cols() / (Index{2} * tree_width);
@@ -97,14 +96,13 @@ std::vector<Tree> trees_in(const IndexArrays& arrays, const MetricEmbedding& emb
   for (const Index count : entry(arrays.tensors, "tree_rows").to_vector<Index>()) {
     if (count < 0 || count > INT32_MAX - rows) fail<DataError>("the index cannot have a tree of {} rows", count);
     rows += count;
-    trees.emplace_back(
-        count, embedding.cols(), embedding.dtype(), algorithm != NeighborAlgorithm::brute,
-        [&, tree = trees.size()](std::size_t array, Index height, Index width, Dtype dtype) {
-          const Matrix& values = entry(arrays.tensors, array_name(tree, array));
-          require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
-          return values;
-        },
-        rotated_cols_in(arrays, embedding, algorithm));
+    const auto stored = [&, tree = trees.size()](std::size_t array, Index height, Index width, Dtype dtype) {
+      const Matrix& values = entry(arrays.tensors, array_name(tree, array));
+      require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
+      return values;
+    };
+    trees.emplace_back(count, embedding.cols(), embedding.dtype(), algorithm != NeighborAlgorithm::brute, stored,
+                       rotated_cols_in(arrays, embedding, algorithm));
   }
   for (const Tree& tree : trees) require_walkable(tree, rows, largest_coordinate(embedding.dtype(), embedding.cols()));
   return trees;
@@ -147,21 +145,21 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   options.longitude_first = arrays.metadata.contains("longitude_first");
   const MetricEmbedding embedding = embedding_in(arrays, options);
 
-  auto state = std::make_shared<IndexState>(IndexState{options, "it was saved so", embedding, Device()});
-  state->trees = trees_in(arrays, embedding, options.algorithm, state->rows);
-  if (state->trees.empty() || (state->trees.size() > 1 && !state->is_buffered())) {
-    fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state->trees.size());
+  IndexState state{options, "it was saved so", embedding, Device()};
+  state.trees = trees_in(arrays, embedding, options.algorithm, state.rows);
+  if (state.trees.empty() || (state.trees.size() > 1 && !state.is_buffered())) {
+    fail<DataError>("a {} index cannot have {} trees", to_string(options.algorithm), state.trees.size());
   }
 
   const auto has_tiny_values = [&](const Tree& tree) {
     return cpu_search_backend().first_row_outside(tree.leaves, embedding.tiny_threshold(), HUGE_VAL).has_value();
   };
-  if (std::ranges::any_of(state->trees, has_tiny_values)) {
-    read_through(
-        ScaledRows({StoredRows(state, RowRole::reference), embedding.exponent()}, embedding, RowRole::reference));
+  if (std::ranges::any_of(state.trees, has_tiny_values)) {
+    const StoredRows stored(state, RowRole::reference);
+    ScaledRows({stored, embedding.exponent()}, embedding, RowRole::reference).read_through();
   }
-  if (state->is_buffered()) state->top = top_tree_of(state->trees);
-  state_ = with_replicas(placed_on(state, builder_among(device)), device);
+  if (state.is_buffered()) state.top = top_tree_of(state.trees);
+  state_ = place_index(state, device);
 }
 
 }  // namespace tandem

@@ -4,28 +4,29 @@
 #include <numbers>
 
 #include "core/dispatch.h"
-#include "core/names.h"
 #include "core/parallel.h"
 #include "matrix/access.h"
-#include "neighbors/metric/magnitudes.h"
 
 namespace tandem {
 namespace {
 
-constexpr Names<Metric, 5> metric_names{"metric", {"euclidean", "manhattan", "chebyshev", "cosine", "haversine"}};
 constexpr double radians_per_degree = std::numbers::pi / 180;
+
+std::string_view name_of(RowRole role) { return role == RowRole::reference ? "the reference points" : "the queries"; }
 
 }  // namespace
 
-// A gap is at most twice this, and half the range is left for rounding.
-double largest_coordinate(Dtype dtype, Index cols) {
-  return with_real_type(dtype, [&]<class T>() -> double {
-    return static_cast<T>(std::sqrt(std::numeric_limits<T>::max() / (8.0 * static_cast<double>(cols))));
-  });
+std::optional<OutOfRange> find_out_of_range(const Matrix& rows, double least, double greatest, Index first_row,
+                                            RowRole role) {
+  const std::optional<Index> row = first_row_outside(rows, least, greatest);
+  if (!row) return std::nullopt;
+  const Matrix values = on_host(rows.row(*row)).reshape(rows.cols(), 1);
+  const Index col = first_row_outside(values, least, greatest).value_or(0);
+  OutOfRange found{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(role)), values.at(col, 0)};
+  if (std::isfinite(found.value)) return found;
+  fail<DataError>("{} is {}; distances need finite numbers", found.position,
+                  std::isnan(found.value) ? "NaN" : "infinite");
 }
-
-std::string_view to_string(Metric metric) { return metric_names[metric]; }
-Metric parse_metric(std::string_view name) { return metric_names.parse(name); }
 
 MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
     : metric_(options.metric),
@@ -34,8 +35,7 @@ MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype 
       longitude_first_(options.longitude_first),
       given_cols_(cols),
       dtype_(metric_ == Metric::haversine ? Dtype::float64 : dtype),
-      wrap_(wrap),
-      tiny_hashes_(std::make_shared<TinyHashes>()) {
+      wrap_(wrap) {
   require_real(dtype, "NeighborIndex");
   if (cols == 0) fail<ShapeError>("the reference points have no columns");
   if (metric_ == Metric::haversine && cols != 2) {
@@ -52,7 +52,7 @@ MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype 
   if (std::ssize(periods_) != cols) fail<ShapeError>("the box has {} periods for {} columns", periods_.size(), cols);
   for (double& period : periods_) {
     const double given = period;
-    const bool is_in_range = period >= 0 && period <= key_limit({}) / (2 * static_cast<double>(cols));
+    const bool is_in_range = period >= 0 && period <= greatest_finite(dtype_) / (2 * static_cast<double>(cols));
     if (is_in_range && dtype_ == Dtype::float32) period = static_cast<float>(period);
     if (!is_in_range || (period == 0 && given > 0)) {
       fail<OptionError>("a period cannot be {:g} in {}", given, to_string(dtype_));
@@ -70,15 +70,12 @@ MetricEmbedding MetricEmbedding::with_exponent(int exponent) const {
 
 // The least gap beside a value is one unit in the last place of the number below it.
 double MetricEmbedding::tiny_threshold() const {
-  if (metric_ == Metric::cosine) return 0;  // Its distance is half its key, so it underflows only if the true one does.
-  return with_real_type(dtype_, [&]<class T>() {
-    const double key = std::numeric_limits<T>::min();
-    const bool is_squared = metric_ != Metric::manhattan && metric_ != Metric::chebyshev;
-    return std::ldexp(is_squared ? std::sqrt(key) : key, std::numeric_limits<T>::digits);
-  });
+  if (metric_ == Metric::cosine) return 0;  // Half the key is the distance, so no underflow is spurious.
+  const bool is_squared = metric_ != Metric::manhattan && metric_ != Metric::chebyshev;
+  return (is_squared ? std::sqrt(least_normal(dtype_)) : least_normal(dtype_)) / unit_roundoff(dtype_);
 }
 
-// A zero row has no direction. Two more columns give it one for each side, at right angles to everything else.
+// For cosine, a zero row has no direction. Two more columns give it one for each RowRole, at right angles to all else.
 Index MetricEmbedding::cols() const {
   return metric_ == Metric::haversine ? 3 : metric_ == Metric::cosine ? given_cols_ + 2 : given_cols_;
 }
@@ -89,7 +86,8 @@ KernelMetric MetricEmbedding::kernel_metric(const Device& device) const {
                                                      : Norm::squared_l2};
   if (periods_.empty()) return metric;
   metric.periods = Matrix(1, given_cols_, dtype_, device);
-  metric.periods.generate([&](Index, Index col) { return periods_[col] > 0 ? periods_[col] / unit_ : key_limit({}); });
+  metric.periods.generate(
+      [&](Index, Index col) { return periods_[col] > 0 ? periods_[col] / unit_ : greatest_finite(dtype_); });
   return metric;
 }
 
@@ -129,7 +127,7 @@ void MetricEmbedding::embed_row(const double* from, double* to, Index row, RowRo
 
 Matrix MetricEmbedding::embed(const Matrix& rows, Index first_row, RowRole role) const {
   if (embeds_unchanged()) return rows;
-  require_finite_rows(rows, first_row, role);
+  find_out_of_range(rows, 0, greatest_finite(rows.dtype()), first_row, role);  // Throws for NaN and infinity.
 
   const Matrix given = on_host(rows);
   Matrix points(rows.rows(), cols(), dtype_);
@@ -182,12 +180,12 @@ void MetricEmbedding::convert_keys_to_distances(const Matrix& keys) const {
 
 double MetricEmbedding::key_limit(std::optional<double> radius) const {
   if (!(radius.value_or(0) >= 0)) fail<OptionError>("the radius must be 0 or more, not {}", radius.value_or(0));
+  if (!radius) return greatest_finite(dtype_);
   return with_real_type(dtype_, [&]<class T>() -> double {
-    if (!radius) return std::numeric_limits<T>::max();
     // Many keys share a distance, so bisect on their bits, which sort as they do.
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
     Bits within = 0;
-    parallel_for(1, [&](Index) {  // A task honours subnormal distances.
+    parallel_for(1, [&](Index) {  // Tasks run with flush-to-zero off, which subnormal distances need.
       for (auto beyond = std::bit_cast<Bits>(std::numeric_limits<T>::infinity()); beyond - within > 1;) {
         const Bits middle = within + (beyond - within) / 2;
         (distance_of(std::bit_cast<T>(middle)) <= *radius ? within : beyond) = middle;

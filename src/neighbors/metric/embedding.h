@@ -1,58 +1,63 @@
 #pragma once
 
-#include <limits>
+#include <mutex>
 
-#include "neighbors/tree/tree.h"
-#include "tandem/neighbors/index.h"
+#include "neighbors/query/backend.h"
+#include "tandem/matrix/rows.h"
 
 namespace tandem {
 
-// What the kernels know of a metric.
-struct KernelMetric {
-  Norm norm = Norm::squared_l2;
-  Matrix periods;  // 1 x cols, or empty. A column that does not wrap has the largest finite period.
-
-  bool is_euclidean() const { return norm == Norm::squared_l2 && box.empty(); }
-};
-
 enum class RowRole : std::uint8_t { reference, queries };
 
-inline std::string_view name_of(RowRole role) {
-  return role == RowRole::reference ? "the reference points" : "the queries";
-}
-
-// Where a periodic column's values are brought. Released indexes have the second, which rounds small negative values.
+// Where a periodic column's range starts. from_zero rounds small negative values, and is only for older saved indexes.
 enum class Wrap : std::uint8_t { from_minus_half, from_zero };
 
-class TinyHashes;
+// For each row, the hash of its tiny values (see magnitudes.h), or 0 if it has none. Any thread may call the methods.
+class TinyHashes {
+ public:
+  // Empty until some row has a hash.
+  std::span<const std::uint32_t> all() const {
+    const std::scoped_lock lock(mutex_);
+    return hashes_;
+  }
+  std::span<std::uint32_t> writable(Index rows) {
+    const std::scoped_lock lock(mutex_);
+    hashes_.resize(rows);
+    return hashes_;
+  }
 
-// A metric as a norm on stored points: it turns rows into such points, and keys into distances. All of that is done
-// by the host, whose sines are the same whatever the device.
+ private:
+  mutable std::mutex mutex_;
+  std::vector<std::uint32_t> hashes_;
+};
+
+// Expresses a metric as a Norm on stored points: it converts rows to such points, and keys back to distances. The host
+// does both, so that sines are the same whatever the device.
 class MetricEmbedding {
  public:
   MetricEmbedding(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap = Wrap::from_minus_half);
-  // The same, with points stored multiplied by 2^exponent as magnitudes.h describes, and no row marked yet.
+  // A copy for points stored times 2^exponent, as magnitudes.h describes. It starts with no hashes of tiny values.
   MetricEmbedding with_exponent(int exponent) const;
 
   Index given_cols() const { return given_cols_; }
-  Index cols() const;
+  Index cols() const;  // Of a stored point.
   Dtype dtype() const { return dtype_; }
   KernelMetric kernel_metric(const Device& device) const;
-  // Whether rows are stored as they are, and a device can turn keys into distances itself.
+  // Whether rows are stored as they are, so that a device can convert keys to distances itself.
   bool is_plain() const { return embeds_unchanged() && exponent_ == 0; }
   const std::vector<double>& periods() const { return periods_; }
   Wrap wrap() const { return wrap_; }
 
   int exponent() const { return exponent_; }
   const std::shared_ptr<TinyHashes>& tiny_hashes() const { return tiny_hashes_; }
-  // Beside a stored value of at least this, no gap has a subnormal key.
+  // A stored value below this threshold is tiny: a gap beside it may have a subnormal key.
   double tiny_threshold() const;
-  // That of the least normal key.
+  // The distance of the least normal key. A distance up to this may have underflowed.
   double underflow_distance() const;
 
-  // Without the power of two. `first_row` is for messages.
+  // Rows as points, before they are multiplied by 2^exponent. `first_row` is for messages.
   Matrix embed(const Matrix& rows, Index first_row, RowRole role) const;
-  // In place, on the CPU.
+  // Both conversions work in place, on the CPU. convert_points_to_queries() is its own inverse.
   void convert_points_to_queries(const Matrix& points) const;
   void convert_keys_to_distances(const Matrix& keys) const;
   // The greatest finite key whose distance is at most `radius`.
@@ -75,11 +80,17 @@ class MetricEmbedding {
   Wrap wrap_;
   int exponent_ = 0;
   double unit_ = 1;  // 2^-exponent
-  std::shared_ptr<TinyHashes> tiny_hashes_;
+  std::shared_ptr<TinyHashes> tiny_hashes_ = std::make_shared<TinyHashes>();
 };
 
-// The greatest magnitude of a coordinate whose keys cannot overflow.
-double largest_coordinate(Dtype dtype, Index cols);
+struct OutOfRange {
+  std::string position;  // "row 3, column 0 of the queries"
+  double value;
+};
+
+// The first value that first_row_outside() objects to. Throws DataError if that value is NaN or infinite.
+std::optional<OutOfRange> find_out_of_range(const Matrix& rows, double least, double greatest, Index first_row,
+                                            RowRole role);
 
 // Rows of a source, embedded as they are read.
 class EmbeddedRows final : public RowSource {

@@ -5,53 +5,12 @@
 #include "core/random.h"
 #include "core/report.h"
 #include "matrix/access.h"
-#include "neighbors/query/backend.h"
 
 namespace tandem {
 namespace {
 
-double least_normal(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022; }
-
-double greatest_finite(Dtype dtype) {
-  return dtype == Dtype::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-}
-
 std::string_view remedy_for(Dtype dtype) {
   return dtype == Dtype::float32 ? "search in float64" : "bring the magnitudes closer together";
-}
-
-std::optional<Index> first_row_outside(const Matrix& rows, double least, double greatest) {
-  if (rows.empty()) return std::nullopt;
-  return search_backend(rows.device()).first_row_outside(rows, least, greatest);
-}
-
-struct Outside {
-  std::string place;
-  double value;
-};
-
-// The first finite value outside the range, unless NaN or infinity comes before it, which is an error.
-std::optional<Outside> find_outside(const Matrix& rows, double least, double greatest, Index first_row, RowRole role) {
-  const std::optional<Index> row = first_row_outside(rows, least, greatest);
-  if (!row) return std::nullopt;
-  const Matrix values = on_host(rows.row(*row)).reshape(rows.cols(), 1);
-  const Index col = first_row_outside(values, least, greatest).value_or(0);
-  Outside outside{fmt::format("row {}, column {} of {}", first_row + *row, col, name_of(role)), values.at(col, 0)};
-  if (!std::isfinite(outside.value)) {
-    fail<DataError>("{} is {}; distances need finite numbers", outside.place,
-                    std::isnan(outside.value) ? "NaN" : "infinite");
-  }
-  return outside;
-}
-
-template <class Visit>
-void read_in_blocks(const RowSource& rows, const ProgressCallback& progress, const Visit& visit) {
-  const Index block = ceil_div(Index{1} << 24, rows.cols());
-  for (Index begin = 0; begin < rows.rows(); begin += block) {
-    const Index end = std::min(rows.rows(), begin + block);
-    visit(rows.read(begin, end));
-    report(progress, "measuring", end, rows.rows());
-  }
 }
 
 Extremes with_periods(const MetricEmbedding& embedding, Extremes values) {
@@ -61,7 +20,7 @@ Extremes with_periods(const MetricEmbedding& embedding, Extremes values) {
   return values;
 }
 
-// The least exponent that leaves no value fine, and the greatest that lets no key overflow.
+// The least exponent that leaves no value tiny, and the greatest that lets no key overflow.
 std::pair<int, int> exponent_range(const MetricEmbedding& embedding, const Extremes& values) {
   if (values.greatest == 0 || embedding.tiny_threshold() == 0) return {0, 0};
   return {std::ilogb(embedding.tiny_threshold()) - std::ilogb(values.least),
@@ -69,7 +28,19 @@ std::pair<int, int> exponent_range(const MetricEmbedding& embedding, const Extre
                                           std::ilogb(values.greatest) - 1)};
 }
 
-// A few fine values among ordinary ones, such as a rounded cos(pi/2), seldom decide an answer.
+}  // namespace
+
+void for_each_row_block(const RowSource& rows, Index unit, std::string_view phase, const ProgressCallback& progress,
+                        const std::function<void(Index, const Matrix&)>& visit) {
+  const Index block = round_up(ceil_div(Index{1} << 24, rows.cols()), unit);
+  for (Index begin = 0; begin < rows.rows(); begin += block) {
+    const Index end = std::min(rows.rows(), begin + block);
+    visit(begin, rows.read(begin, end));
+    report(progress, phase, end, rows.rows());
+  }
+}
+
+// A few tiny values among ordinary ones, such as a rounded cos(pi/2), seldom decide an answer.
 bool is_ordinary(const MetricEmbedding& embedding, Extremes values) {
   values = with_periods(embedding, values);
   const double threshold = embedding.tiny_threshold();
@@ -77,36 +48,10 @@ bool is_ordinary(const MetricEmbedding& embedding, Extremes values) {
          (values.least >= threshold || (values.least >= 0x1p-24 * threshold && values.greatest >= 0x1p8 * threshold));
 }
 
-// Gives up on storing rows as they are at the first sign that they are not ordinary.
-class OrdinaryRows final : public RowSource {
- public:
-  OrdinaryRows(const RowSource& embedded, const MetricEmbedding& embedding)
-      : scaled_({embedded}, embedding, RowRole::reference), embedding_(embedding) {}
-
-  Index rows() const override { return scaled_.rows(); }
-  Index cols() const override { return scaled_.cols(); }
-  Dtype dtype() const override { return scaled_.dtype(); }
-  Matrix read(Index begin, Index end) const override {
-    Matrix points = scaled_.read(begin, end);
-    if (embedding_.tiny_hashes()->all().empty() || is_ordinary(embedding_, extremes_of({MatrixSource(points)}, {})))
-      return points;
-    throw OutOfScale("the reference points are very small");
-  }
-
- private:
-  ScaledRows scaled_;
-  const MetricEmbedding& embedding_;
-};
-
-// A handle that does not own the index.
-std::shared_ptr<const IndexState> borrowed(const IndexState& index) { return {std::shared_ptr<void>(), &index}; }
-
-}  // namespace
-
 Extremes extremes_of(const PrescaledRows& rows, const ProgressCallback& progress) {
   Extremes all;
   std::mutex mutex;
-  read_in_blocks(rows.points, progress, [&](const Matrix& block) {
+  for_each_row_block(rows.points, 1, "measuring", progress, [&](Index, const Matrix& block) {
     with_real_type(block.dtype(), [&]<class T>() {
       const Matrix values = on_host(block);
       parallel_blocks(values.size(), rows_per_task(1), [&](Index begin, Index end) {
@@ -137,10 +82,6 @@ int exponent_for_all(const MetricEmbedding& embedding, Extremes values) {
   return least == 0 && most == 0 ? 0 : std::clamp(least, most - room_for_rotation, most);
 }
 
-void require_finite_rows(const Matrix& rows, Index first_row, RowRole role) {
-  find_outside(rows, 0, greatest_finite(rows.dtype()), first_row, role);
-}
-
 Matrix times_power_of_two(const Matrix& values, int exponent) {
   if (exponent == 0) return values;
   const Matrix given = on_host(values);
@@ -152,17 +93,6 @@ Matrix times_power_of_two(const Matrix& values, int exponent) {
     });
   });
   return scaled;
-}
-
-std::span<const std::uint32_t> TinyHashes::all() const {
-  const std::scoped_lock lock(mutex_);
-  return hashes_;
-}
-
-std::span<std::uint32_t> TinyHashes::writable(Index rows) {
-  const std::scoped_lock lock(mutex_);
-  hashes_.resize(rows);
-  return hashes_;
 }
 
 ScaledRows::ScaledRows(const PrescaledRows& source, const MetricEmbedding& embedding, RowRole role)
@@ -181,16 +111,16 @@ Matrix ScaledRows::read(Index begin, Index end) const {
                                    std::ldexp(largest_given, source_.exponent), greatest_finite(dtype())});
   const double threshold = std::ldexp(embedding_.tiny_threshold(), -shift);
   if (first_row_outside(rows, threshold, largest)) {
-    // An index must give its own points back, whereas a query's mark makes up for the digits that it loses.
+    // An index must give its own points back, whereas a query's hash makes up for the digits that it loses.
     const double least = shift < 0 && role_ == RowRole::reference ? std::ldexp(least_normal(dtype()), -shift) : 0;
-    if (const std::optional<Outside> outside = find_outside(rows, least, largest, begin, role_)) {
+    if (const std::optional<OutOfRange> outside = find_out_of_range(rows, least, largest, begin, role_)) {
       const double value = std::ldexp(outside->value, -source_.exponent);
       if (std::abs(value) > largest_given) {
-        fail<DataError>("{} is {:g}; beyond {:.3g}, distances overflow {}", outside->place, value, largest_given,
+        fail<DataError>("{} is {:g}; beyond {:.3g}, distances overflow {}", outside->position, value, largest_given,
                         to_string(dtype()));
       }
-      fail<OutOfScale>("{} is {:g}, too far in magnitude from the other values for squares in {}; {}", outside->place,
-                       value, to_string(dtype()), remedy_for(dtype()));
+      fail<OutOfScale>("{} is {:g}, too far in magnitude from the other values for squares in {}; {}",
+                       outside->position, value, to_string(dtype()), remedy_for(dtype()));
     }
     hash_tiny_values(on_host(rows), begin, threshold);
   }
@@ -247,58 +177,6 @@ void ScaledRows::require_resolved(Index first_query, const Neighbors& found, std
       }
     });
   });
-}
-
-std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const MetricEmbedding& embedding,
-                                                 const Device& device, const IndexOptions& options) {
-  const auto after_measuring = [&] {
-    const Extremes rows = extremes_of({embedded}, options.progress);
-    const MetricEmbedding scaled =
-        embedding.with_exponent(is_ordinary(embedding, rows) ? 0 : exponent_with_headroom(embedding, rows));
-    return build_index(ScaledRows({embedded}, scaled, RowRole::reference), scaled, device, options);
-  };
-  if (!is_ordinary(embedding, {})) return after_measuring();
-  try {
-    return build_index(OrdinaryRows(embedded, embedding), embedding, device, options);
-  } catch (const OutOfScale&) {
-    return after_measuring();
-  }
-}
-
-void read_through(const ScaledRows& rows) {
-  read_in_blocks(rows, {}, [](const Matrix&) {});
-}
-
-std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const PrescaledRows& queries,
-                                               const ProgressCallback& progress) {
-  if (index.shard) return nullptr;
-  const MetricEmbedding& embedding = index.embedding;
-  const auto stored = [&] { return StoredRows(borrowed(index), RowRole::reference); };
-  // No lock is held while the callback runs, since that may wait for another thread that searches.
-  IndexState::Rescaled& kept = *index.rescaled;
-  std::unique_lock lock(kept.mutex);
-  const std::optional<Extremes> known = kept.rows;
-  std::shared_ptr<const IndexState> copy = kept.index;
-  lock.unlock();
-
-  const Extremes rows = known ? *known : extremes_of({stored(), embedding.exponent()}, progress);
-  Extremes all = extremes_of(queries, progress);
-  all.include(rows);
-  const MetricEmbedding scaled = embedding.with_exponent(exponent_for_all(embedding, all));
-  const bool loses_digits = scaled.exponent() < embedding.exponent() &&
-                            std::ldexp(rows.least, scaled.exponent()) < least_normal(embedding.dtype());
-  if (scaled.exponent() == embedding.exponent() || loses_digits) return nullptr;
-
-  if (copy && copy->embedding.exponent() == scaled.exponent()) return copy;
-
-  IndexOptions options = index.options;
-  if (!index.is_buffered()) options.algorithm = NeighborAlgorithm::automatic;  // There may be no room for a second.
-  options.progress = progress;
-  copy = build_index(ScaledRows({stored(), embedding.exponent()}, scaled, RowRole::reference), scaled, index.device,
-                     options);
-  lock.lock();
-  kept.rows = rows;
-  return kept.index = copy;
 }
 
 }  // namespace tandem

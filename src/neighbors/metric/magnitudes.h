@@ -3,21 +3,18 @@
 // Keeps squared gaps from overflowing or vanishing.
 //
 // Very small or large points are stored multiplied by a power of two. That is exact, so it changes no bit of a key but
-// the exponent. If the magnitudes span too much, some stored values are still *fine*: so small that the key of a gap
-// beside them can underflow. That matters only for two rows that differ in fine values alone, which would pass for
-// twins. Each row's fine values are therefore hashed into a mark, and rows found that close must have equal marks.
+// the exponent. If the magnitudes span too much, some stored values are still *tiny*: so small that the key of a gap
+// beside them can underflow. That matters only for two rows that differ in tiny values alone, which would pass for
+// duplicates. Each row's tiny values are therefore hashed, and rows that are found that close must have equal hashes.
 
-#include <cmath>
-#include <mutex>
-
-#include "neighbors/execute/state.h"
+#include "neighbors/metric/embedding.h"
 
 namespace tandem {
 
 // 2 to this power and its inverse are both normal doubles.
 constexpr int greatest_exponent = 1000;
 
-// The index's power of two does not suit the values. Another may.
+// Thrown when the index's power of two does not suit the values. The caller may try another power.
 class OutOfScale final : public DataError {
  public:
   using DataError::DataError;
@@ -29,32 +26,32 @@ struct PrescaledRows {
   int exponent = 0;
 };
 
+// The range of some finite magnitudes other than 0, in the units that they were given in.
+struct Extremes {
+  double least = HUGE_VAL;
+  double greatest = 0;
+
+  void include(const Extremes& other) { *this = {std::min(least, other.least), std::max(greatest, other.greatest)}; }
+};
+
 Extremes extremes_of(const PrescaledRows& rows, const ProgressCallback& progress);
-// The least change from 0 that leaves no value fine, or else the most that leaves room for larger queries.
+// Whether values of this range can be stored as they are.
+bool is_ordinary(const MetricEmbedding& embedding, Extremes values);
+// The exponent nearest to 0 that leaves no value tiny, or else the greatest that leaves room for larger queries.
 int exponent_with_headroom(const MetricEmbedding& embedding, Extremes rows);
-// One that resolves as much as can be, for values that are all known.
+// The exponent that resolves the most, for when the queries' range is known too.
 int exponent_for_all(const MetricEmbedding& embedding, Extremes values);
 
-// Names the first NaN or infinity. `first_row` is for the message.
-void require_finite_rows(const Matrix& rows, Index first_row, RowRole role);
 // A copy on the CPU, or the values themselves if the exponent is 0.
 Matrix times_power_of_two(const Matrix& values, int exponent);
 
-// For each row, the hash of its fine values, or 0 if it has none. Any thread may call it.
-class TinyHashes {
- public:
-  // Empty if no row has been marked.
-  std::span<const std::uint32_t> all() const;
-  // Zeros at first.
-  std::span<std::uint32_t> writable(Index rows);
+// Calls visit(first row, block) for all of `rows`, in blocks of a multiple of `unit` rows, and reports after each.
+void for_each_row_block(const RowSource& rows, Index unit, std::string_view phase, const ProgressCallback& progress,
+                        const std::function<void(Index, const Matrix&)>& visit);
 
- private:
-  mutable std::mutex mutex_;
-  std::vector<std::uint32_t> hashes_;
-};
-
-// Embedded rows as `space` stores them. Reading checks and marks them; reference rows are marked in the space.
-class ScaledRows final : public RowSource {
+// Embedded rows at the embedding's power of two. Reading checks their range and hashes their tiny values. The hashes of
+// reference rows go to the embedding.
+class ScaledRows : public RowSource {
  public:
   ScaledRows(const PrescaledRows& source, const MetricEmbedding& embedding, RowRole role);
 
@@ -62,8 +59,14 @@ class ScaledRows final : public RowSource {
   Index cols() const override { return embedding_.cols(); }
   Dtype dtype() const override { return embedding_.dtype(); }
   Matrix read(Index begin, Index end) const override;
+  const MetricEmbedding& embedding() const { return embedding_; }
 
-  // For queries, once they have been read. Each throws OutOfScale if underflow may have changed the answer.
+  // Reads every row, only for the checks and the hashes.
+  void read_through() const {
+    for_each_row_block(*this, 1, {}, {}, [](Index, const Matrix&) {});
+  }
+
+  // These checks are for queries that have been read. Each throws OutOfScale if underflow may have changed the answer.
   void require_resolved(std::optional<double> radius) const;
   // Without `starts`, each query has a row of `found`.
   void require_resolved(Index first_query, const Neighbors& found, std::span<const Index> starts = {}) const;
@@ -76,15 +79,5 @@ class ScaledRows final : public RowSource {
   RowRole role_;
   std::shared_ptr<TinyHashes> hashes_;
 };
-
-// Reads every row, for the checks and marks.
-void read_through(const ScaledRows& rows);
-
-// build_index() for points of any magnitude. Ordinary ones are stored as they are, and read no more often.
-std::shared_ptr<const IndexState> build_in_scale(const RowSource& embedded, const MetricEmbedding& embedding,
-                                                 const Device& device, const IndexOptions& options);
-// A copy with a power of two that suits these queries better, or null. The last one made is kept.
-std::shared_ptr<const IndexState> rescaled_for(const IndexState& index, const PrescaledRows& queries,
-                                               const ProgressCallback& progress);
 
 }  // namespace tandem

@@ -1,6 +1,5 @@
 #include "neighbors/query/backend.h"
 
-#include "device/profiled.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -19,14 +18,6 @@ void build_tree(const Matrix& points, const Tree& tree, const std::function<void
   for (const Matrix& with_gaps : {tree.bounds, tree.lowest_rows, tree.split_axes, tree.split_values})
     fill(with_gaps, 0);
   search_backend(tree.device()).build(points, tree, on_progress);
-}
-
-void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) {
-  if (block.queries.empty()) return;
-  const Profiled profiled(
-      tree.is_split() ? "search_kd_tree" : "search_brute", block.queries.dtype(), device,
-      tree.leaves.bytes() + block.queries.bytes() + block.found.indices.bytes() + block.found.distances.bytes());
-  search_backend(device).find_nearest(tree, block, device);
 }
 
 }  // namespace tandem

@@ -2,51 +2,66 @@
 
 #include <optional>
 
-#include "neighbors/metric/embedding.h"
+#include "neighbors/tree/precision.h"
+#include "neighbors/tree/tree.h"
+#include "tandem/neighbors/types.h"
 
 namespace tandem {
+
+// Searches compare *keys*, which order rows as their distances do but need no root. A norm makes a key from the gaps.
+enum class Norm : std::uint8_t { squared_l2, l1, linf };
+
+// What the kernels know of a metric.
+struct KernelMetric {
+  Norm norm = Norm::squared_l2;
+  Matrix periods;  // 1 x cols, or empty. A column that does not wrap has the largest finite period.
+
+  bool is_euclidean() const { return norm == Norm::squared_l2 && periods.empty(); }
+};
+
+// The positions of some queries in a block.
+using QueryNumbers = std::span<const std::int32_t>;
 
 // Embedded queries and room for their results, all on the tree's device.
 struct SearchBlock {
   Matrix queries;
-  // Places that stay empty get row -1 and an infinite key.
-  Neighbors found;
+  Neighbors found;  // Entries that stay unfilled get row -1 and an infinite key.
   KernelMetric metric;
-  // Only keys up to this count: `limits` (a column) if it is given, and otherwise `limit`.
+  // The greatest key that counts: each query's entry of `limits` (a column) if that is given, and otherwise `limit`.
   double limit = 0;
   Matrix limits = {};
-  // Unless it is negative, query i must not find row first_own_row + numbers[i] (int32), or + i without them.
+  // Query i must not find row first_own_row + numbers[i] (int32), or + i without `numbers`. -1 excludes no row.
   Index first_own_row = -1;
   Matrix numbers = {};
-  bool takes_roots = false;
+  bool takes_roots = false;  // Whether to store the keys' square roots.
   // Long work calls this with the count of finished queries, a few times a second. It may throw.
   std::function<void(Index)> on_progress = {};
 
-  // Some of the queries, with their rows of `found` if it has any.
+  // Queries [begin, end), with their rows of the other members.
   SearchBlock part(Index begin, Index end) const;
 };
 
-// The size for the next piece of work, so that someone who is watching hears a few times a second.
+// The size for the next piece of work, given the last one's, so that progress is reported a few times a second.
 inline Index paced(Index size, double seconds_taken) {
   constexpr double seconds_per_report = 0.4;
   return static_cast<Index>(std::clamp(seconds_per_report / seconds_taken, 1.0, 16.0) * static_cast<double>(size));
 }
 
-// Every implementation makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or
-// max(key, |gap|). It bounds a box in the same way. Rounding is monotonic, so a bound never exceeds a key inside.
-// In a frame that holds only once the bound is lowered as RotationSlack says.
+// Every back end makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or max(key,
+// |gap|). A box's least key is made in the same way. Rounding is monotonic, so it never exceeds the key of a point
+// inside. In a rotated tree that holds only once the least key is lowered as RotationSlack says.
 class SearchBackend {
  public:
   virtual ~SearchBackend() = default;
 
   // The first row with a NaN, or with a magnitude other than 0 that is below `least` or above `greatest`.
   virtual std::optional<Index> first_row_outside(const Matrix& points, double least, double greatest) const = 0;
-  // The CPU calls `on_progress`, which may be empty or throw, with the count of rows that have their place.
+  // Fills `tree`. The CPU calls `on_progress`, which may be empty or throw, with the count of rows that are in place.
   virtual void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) const = 0;
-  // `device` is the tree's, with the budget for work space.
+  // Fills block.found with the nearest rows. `device` is the tree's, with the budget for work space.
   virtual void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const = 0;
-  // If `found` is empty, writes each query's count of rows within the limit to `places` (int64). Otherwise lists those
-  // rows and their keys, in any order, from the query's place up to the next; a last place ends the last list.
+  // If block.found is empty, writes each query's count of rows within the limit to `offsets` (int64). Otherwise lists
+  // those rows and their keys, in any order, from offsets[query] up to offsets[query + 1].
   virtual void find_within(const Tree& tree, const SearchBlock& block, const Matrix& offsets,
                            const Device& device) const = 0;
 };
@@ -58,19 +73,20 @@ inline const SearchBackend& search_backend(const Device& device) {
   return device.is_cpu() ? cpu_search_backend() : gpu_search_backend();
 }
 
-// A turned tree must have its frame. Every byte of the tree is defined afterwards, so that saving it gives the same
-// file each time.
-void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress);
-// The back end's, with the time added to the profile.
-void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device);
+inline std::optional<Index> first_row_outside(const Matrix& rows, double least, double greatest) {
+  return rows.empty() ? std::nullopt : search_backend(rows.device()).first_row_outside(rows, least, greatest);
+}
 
-// What a back end needs for each query in a block.
+// A rotated tree must hold its rotation already. Every byte is defined afterwards, so that saved files are repeatable.
+void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress);
+
+// The work space that a back end needs for each query in a block.
 inline std::size_t work_bytes_per_query(const Tree& tree) {
   return 16 + (tree.is_rotated() ? tree.box_cols * size_of(tree.rotation.dtype()) : 0);
 }
 
-// Queries are sorted by the leaf they fall in, so that neighbours in time share the cache. This gives the
-// number of consecutive leaves that count as one, as a power of two.
+// Queries are sorted by their *home*, the run of leaves that they fall in, so that consecutive ones share the cache. A
+// home is 2^home_shift() leaves.
 inline int home_shift(const Tree& tree, Index queries) {
   const Index most_homes = std::clamp<Index>(queries / 8, 1, 65536);
   int shift = 0;
@@ -88,8 +104,8 @@ inline int home_shift(const Tree& tree, Index queries) {
 // integers moves each by at most 0.51 sqrt(d), which adds less than 1.1 sqrt(d) / R.
 struct ShortlistBound {
   ShortlistBound(Index cols, Dtype dtype, double coarseness)
-      : slack(static_cast<double>(8 * cols + 32) * (dtype == Dtype::float32 ? 0x1p-24 : 0x1p-53) + coarseness),
-        floor(static_cast<double>(8 * cols) * (dtype == Dtype::float32 ? 0x1p-126 : 0x1p-1022)) {}
+      : slack(static_cast<double>(8 * cols + 32) * unit_roundoff(dtype) + coarseness),
+        floor(static_cast<double>(8 * cols) * least_normal(dtype)) {}
 
   static bool suits(const Tree& tree, const SearchBlock& block) {
     // The bound is to first order in d u.

@@ -4,27 +4,28 @@
 
 namespace tandem {
 
-// Cuts a search's blocks into launches that are short enough for a display's watchdog, and for someone who may cancel.
+// Cuts a search's blocks into launches that are short enough for a display's watchdog, and for prompt cancelling.
 //
-// The first is sized as if every query met every point. A tree meets far fewer, by a factor that only the data know, so
-// later ones are sized by how long the one before took. No result depends on the sizes.
+// The first launch is sized as if every query met every point. A tree meets far fewer, by a factor that only the data
+// know, so each later launch is sized by how long the one before took. No result depends on the sizes.
 class Launches {
  public:
-  // launch(part, the number of its first query in the block) queues the work.
-  using Launch = std::function<void(const SearchBlock&, Index)>;
-
   explicit Launches(Device device) : device_(std::move(device)) {}
 
-  // In queries.
+  // As in SearchBackend. Each waits for every launch but the last, which can then overlap the copies around it.
+  void find_nearest(const Tree& tree, const SearchBlock& block);
+  void find_within(const Tree& tree, const SearchBlock& block, const Neighbors& lists, const Matrix& offsets);
+
+  // The number of queries in the first launch.
   Index first_size(const Tree& tree, const SearchBlock& block) const;
 
-  // It waits for every launch but the last, which can then overlap the copies around it.
-  void run(const Tree& tree, const SearchBlock& block, const Launch& launch);
-
  private:
+  // launch(part, the number of its first query in the block) queues the work.
+  void run(const Tree& tree, const SearchBlock& block, const std::function<void(SearchBlock, Index)>& launch);
+
   Device device_;
   Index size_ = 0;
-  double quickest_ = std::numeric_limits<double>::infinity();  // Of the launches, in seconds.
+  double quickest_ = std::numeric_limits<double>::infinity();  // The shortest launch so far, in seconds.
 };
 
 }  // namespace tandem

@@ -1,5 +1,9 @@
 #include "neighbors/tree/tree.h"
 
+#include <cmath>
+
+#include "tandem/matrix/operations.h"
+
 namespace tandem {
 
 Tree::Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index rotated_cols)
@@ -44,12 +48,16 @@ std::vector<Matrix> Tree::arrays() const {
 Tree Tree::on(const Device& where) const {
   if (where.is_cpu() && device().is_cpu()) return *this;
   const std::vector<Matrix> held = arrays();
-  return {rows,
-          cols,
-          leaves.dtype(),
-          is_split(),
-          [&](std::size_t array, Index, Index, Dtype) { return held[array].to(where); },
-          is_rotated() ? box_cols : 0};
+  const auto copy = [&](std::size_t array, Index, Index, Dtype) { return held[array].to(where); };
+  return {rows, cols, leaves.dtype(), is_split(), copy, is_rotated() ? box_cols : 0};
+}
+
+TopTree::TopTree(Index chunks, Index cols, Dtype dtype)
+    : chunks(chunks),
+      bounds(ceil_div(chunks, tree_width), 2 * cols * tree_width, dtype),
+      lowest_rows(bounds.rows(), tree_width, Dtype::int32) {
+  fill(bounds, HUGE_VAL);
+  fill(lowest_rows, -1);
 }
 
 }  // namespace tandem

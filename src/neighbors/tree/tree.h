@@ -2,42 +2,39 @@
 
 #include <array>
 #include <bit>
-#include <cstdint>
 #include <functional>
 
 #include "core/arithmetic.h"
+#include "matrix/access.h"
 #include "neighbors/tree/rotation.h"
-#include "tandem/matrix/matrix.h"
 
 namespace tandem {
 
 // The points in a leaf and the children of a node: one for each lane of a team.
 constexpr int tree_width = 32;
 
-// How the gaps along the columns make a key, which orders rows as their distances do. As in norms.cl.
-enum class Norm : std::uint8_t { squared_l2, l1, linf };
-
 // A k-d tree in flat arrays, the same on every device.
 //
 // Points are split in two along their widest axis until 32 are left. The left part always takes a power of two
 // of full leaves, so the shape follows from the row count and needs no pointers. Five levels of splits fold into
 // one node of 32 tight boxes. The root is node 0, and child c of node i is node 32 i + 1 + c; the nodes from
-// `first_leaf` on are the leaves. Missing points and boxes lie at infinity, with row -1.
+// `first_leaf` on are the leaves. Absent points and boxes lie at infinity, with row -1.
 //
-// Brute force uses the leaves alone, in the order of the rows.
+// A tree that is not split has only leaves, in the order of the rows, and serves brute force.
 struct Tree {
   // Supplies array number `array`, of rows x cols values.
   using Allocate = std::function<Matrix(std::size_t array, Index rows, Index cols, Dtype dtype)>;
 
-  // With `rotated_cols`, it has a frame, and boxes of so many columns.
+  // If `rotated_cols` is not 0, the tree has a rotation, and its boxes have that many columns.
   Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Allocate& allocate, Index rotated_cols = 0);
   Tree(Index rows, Index cols, Dtype dtype, bool is_split, const Device& device, Index rotated_cols = 0);
-  // Without a frame. One with a frame is smaller, or larger by the frame alone.
+  // The size of an unrotated tree. A rotated tree is smaller, or larger by its rotation alone.
   static std::size_t bytes_for(Index rows, Index cols, Dtype dtype, bool is_split);
 
+  // The names in stored files, where `bounds` is "boxes" and `rotation` is "frame".
   static constexpr std::array<const char*, 7> array_names = {"leaves",     "point_rows",   "boxes", "lowest_rows",
                                                              "split_axes", "split_values", "frame"};
-  // Those that it has.
+  // The arrays that this tree has, in the order of array_names.
   std::vector<Matrix> arrays() const;
 
   bool is_split() const { return !bounds.empty(); }
@@ -55,7 +52,7 @@ struct Tree {
     }
   }
 
-  // A copy, or these very arrays if both places are the CPU.
+  // A copy on another device. From the CPU to the CPU, the arrays are shared.
   Tree on(const Device& where) const;
 
   Index rows;
@@ -67,15 +64,26 @@ struct Tree {
   Matrix leaves;       // [leaf][col][32]
   Matrix point_rows;   // [leaf][32], int32
   Matrix bounds;       // [node][low, high][box column][32]
-  Matrix lowest_rows;  // [node][32], int32: of the points in each box, to prune among equal distances.
-  // [leaf]: the split that separates a leaf from the one before it. They only guide the order of queries.
+  Matrix lowest_rows;  // [node][32], int32: the lowest row in each box, to prune among equal distances.
+  // [leaf]: the split that separates a leaf from the one before it. Splits only guide the order of queries.
   Matrix split_axes;  // int32
   Matrix split_values;
-  Matrix rotation;  // If it has one, the boxes and splits are of turned points.
+  Matrix rotation;  // See rotation.h. Unless it is empty, the boxes and splits are of rotated points.
 };
 
-// A buffer tree's chunks as boxes, 32 to a group, laid out as a Tree's nodes are. They stay on the host.
+// The boxes around a buffer tree's chunks or the ranks' regions, on the host. Each 32 are laid out as a Tree's node.
 struct TopTree {
+  TopTree() = default;
+  // Every box starts out absent.
+  TopTree(Index chunks, Index cols, Dtype dtype);
+  // `corners` has the columns' least values, and then their greatest.
+  template <class T>
+  void set_box(Index chunk, const std::vector<T>& corners, std::uint32_t lowest_row) const {
+    T* const lane = host_data<T>(bounds) + chunk / tree_width * bounds.cols() + chunk % tree_width;
+    for (std::size_t i = 0; i < corners.size(); ++i) lane[i * tree_width] = corners[i];
+    host_data<std::uint32_t>(lowest_rows)[chunk] = lowest_row;
+  }
+
   Index chunks = 0;
   Matrix bounds;
   Matrix lowest_rows;

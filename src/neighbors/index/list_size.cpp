@@ -1,10 +1,11 @@
-#include "neighbors/execute/list_size.h"
+// Estimates the size of radius lists from a sample, before any are made.
 
 #include <cmath>
 #include <numeric>
 
 #include "core/random.h"
 #include "distributed/collectives.h"
+#include "neighbors/index.h"
 
 namespace tandem {
 namespace {

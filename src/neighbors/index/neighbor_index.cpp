@@ -1,50 +1,53 @@
-#include "tandem/neighbors/index.h"
+#include "neighbors/index.h"
 
 #include "core/mapped_file.h"
 #include "device/state.h"
 #include "distributed/collectives.h"
-#include "matrix/access.h"
-#include "neighbors/execute/executor.h"
-#include "neighbors/execute/list_size.h"
-#include "neighbors/execute/out_of_core.h"
+#include "neighbors/builder.h"
+#include "neighbors/execute/lists.h"
 #include "neighbors/execute/ranks.h"
-#include "neighbors/execute/several_devices.h"
-#include "neighbors/metric/magnitudes.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
 
-class FetchedRows final : public OwnRows {
+// An index's points as queries. They are embedded and scaled already, so a search of that index takes them as they are.
+class OwnRows final : public RowSource {
  public:
-  explicit FetchedRows(const std::shared_ptr<const IndexState>& index)
-      : OwnRows(index), points_(together(index->shard->cluster, [&] { return own_queries(*index->shard); })) {}
+  explicit OwnRows(SharedIndex index) : index_(std::move(index)) {
+    if (const auto& shard = index_->shard) {
+      source_ = std::make_unique<MatrixSource>(together(shard->cluster, [&] { return fetch_own_queries(*shard); }));
+    } else {
+      source_ = std::make_unique<StoredRows>(*index_, RowRole::queries);
+    }
+  }
 
-  Index rows() const override { return points_.rows(); }
-  Matrix read(Index begin, Index end) const override { return points_.slice(begin, end); }
+  Index rows() const override { return source_->rows(); }
+  Index cols() const override { return index_->stored_cols(); }
+  Dtype dtype() const override { return index_->dtype(); }
+  Matrix read(Index begin, Index end) const override { return source_->read(begin, end); }
+  bool belongs_to(const IndexState& index) const { return &index == index_.get(); }
 
  private:
-  Matrix points_;
+  SharedIndex index_;
+  std::unique_ptr<RowSource> source_;
 };
 
 void check_queries(const IndexState& index, const RowSource& queries, const SearchOptions& options) {
-  const MetricEmbedding& embedding = index.embedding;
-  if (queries.cols() != embedding.given_cols()) {
-    fail<ShapeError>("the queries have {} columns but the reference points have {}", queries.cols(),
-                     embedding.given_cols());
+  if (const Index cols = index.embedding.given_cols(); queries.cols() != cols) {
+    fail<ShapeError>("the queries have {} columns but the reference points have {}", queries.cols(), cols);
   }
-  if (queries.dtype() != embedding.dtype() &&
-      !(index.options.metric == Metric::haversine && is_real(queries.dtype()))) {
+  if (queries.dtype() != index.dtype() && !(index.options.metric == Metric::haversine && is_real(queries.dtype()))) {
     fail<DtypeError>("the queries are {} but the reference points are {}", to_string(queries.dtype()),
-                     to_string(embedding.dtype()));
+                     to_string(index.dtype()));
   }
   if (options.exclude_own_row && queries.rows() > index.given_rows()) {
     fail<ShapeError>("exclude_own_row: {} queries cannot be the {} reference rows", queries.rows(), index.given_rows());
   }
 }
 
-// Runs body(an index, the queries as it stores points), once they are known to suit it. If their magnitudes do not, the
-// body runs again, with a copy of the index at another power of two.
+// Checks and embeds the queries, and returns body(index, scaled queries). If the index's power of two does not suit the
+// queries, the body runs again on a rescaled copy of the index.
 template <class Body>
 auto with_embedded(const IndexState& index, const RowSource& queries, const SearchOptions& options, const Body& body) {
   const auto run = [&](const IndexState& used, const PrescaledRows& rows) {
@@ -60,19 +63,14 @@ auto with_embedded(const IndexState& index, const RowSource& queries, const Sear
     try {
       return run(index, rows);
     } catch (const OutOfScale&) {
-      const std::shared_ptr<const IndexState> rescaled = rescaled_for(index, rows, options.progress);
+      const SharedIndex rescaled = rescaled_for(index, rows, options.progress);
       if (!rescaled) throw;
       return run(*rescaled, rows);
     }
   });
 }
 
-// The matrix itself if it is there already, whatever its budget.
-Matrix moved_to(const Matrix& matrix, const Device& device) {
-  return matrix.device() == device ? matrix : matrix.to(device);
-}
-
-// Checks each block of a result before it goes on, and leaves out the rows that an earlier attempt has written.
+// Checks each block of a result for underflow, and leaves out the rows that an attempt at another scale has written.
 class CheckedSink final : public RowSink {
  public:
   CheckedSink(const ScaledRows& queries, std::optional<double> radius, RowSink* sink, const Device& device,
@@ -112,7 +110,7 @@ void require_one_radius(double radius, const SearchOptions& options) {
   }
 }
 
-// Underflow shows in the queries' marks only once they have been read.
+// Checks the radius twice, since the queries' tiny values are known only once they have been read.
 std::vector<Index> resolved_counts(const IndexState& index, const ScaledRows& points, double radius,
                                    const SearchOptions& options) {
   const ProfilePhase phase("count");
@@ -131,7 +129,8 @@ void require_valid_k(const IndexState& index, Index k, const SearchOptions& opti
   }
 }
 
-// The result is made on `home`, or goes to the sink if there is one.
+}  // namespace
+
 Neighbors search_into(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
                       const Device& result_device, const Destination& destination) {
   const Device sink_device = destination.stays_on_device ? index.device : Device();
@@ -141,48 +140,17 @@ Neighbors search_into(const IndexState& index, const RowSource& queries, Index k
     points.require_resolved(options.radius);
     if (destination.sink != nullptr) {
       CheckedSink sink(points, options.radius, destination.sink, sink_device, written);
-      run_nearest({{used, points, options},
-                   k,
-                   {.sink = &sink,
-                    .stays_on_device = destination.stays_on_device && used.is_device_resident(),
-                    .spare_bytes = destination.spare_bytes}});
+      const bool stays_on_device = destination.stays_on_device && used.is_device_resident();
+      run_nearest({{used, points, options}, k, {{}, &sink, stays_on_device, destination.spare_bytes}});
       return {};
     }
-    const Neighbors found =
-        allocate_neighbors(points.rows(), k, points.dtype(),
-                           result_device.is_cpu() || used.is_device_resident() ? result_device : Device());
+    const bool is_direct = result_device.is_cpu() || used.is_device_resident();
+    const Neighbors found = allocate_neighbors(points.rows(), k, points.dtype(), is_direct ? result_device : Device());
     run_nearest({{used, points, options}, k, {found}});
     points.require_resolved(options.radius);
     points.require_resolved(0, found);
     return {moved_to(found.indices, result_device), moved_to(found.distances, result_device)};
   });
-}
-
-}  // namespace
-
-void IndexState::require_unchanged() const {
-  const auto is_on_host = [](const Tree& tree) { return !tree.leaves.empty() && tree.device().is_cpu(); };
-  if (const auto tree = std::ranges::find_if(trees, is_on_host); tree != trees.end()) {
-    require_unchanged_at(host_bytes(tree->leaves));
-  }
-  for (const auto& replica : replicas) replica->require_unchanged();
-}
-
-Cluster IndexState::cluster() const { return shard ? shard->cluster : Cluster(); }
-
-Index IndexState::given_rows() const {
-  return shard ? shard->starts[shard->cluster.rank() + 1] - shard->starts[shard->cluster.rank()] : rows;
-}
-
-void run_nearest(const NearestRequest& search) {
-  if (search.index.shard) return search_on_ranks(search);
-  if (!search.index.replicas.empty()) return search_on_devices(search);
-  search.index.is_buffered() ? search_buffer_tree(search) : search_in_blocks(search);
-}
-
-void search_to_sink(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
-                    const Destination& destination) {
-  search_into(index, queries, k, options, Device(), destination);
 }
 
 NeighborIndex::NeighborIndex(const Matrix& points, const IndexOptions& options)
@@ -204,36 +172,17 @@ Dtype NeighborIndex::dtype() const { return state_->embedding.dtype(); }
 const Device& NeighborIndex::device() const { return state_->device; }
 const IndexOptions& NeighborIndex::options() const { return state_->options; }
 
-SearchPlan NeighborIndex::plan(Index k) const {
-  SearchPlan plan{algorithm(), state_->reason, std::ssize(state_->trees)};
-  plan.depth = std::bit_width(static_cast<std::uint64_t>(plan.chunks - 1));
-  for (const Tree& tree : state_->trees) {
-    for (const Matrix& array : tree.arrays()) plan.index_bytes += array.bytes();
-  }
-  plan.device_bytes = plan.index_bytes;
-  if (state_->is_buffered()) {
-    const BufferSizes sizes = buffer_sizes(state_->replicas.empty() ? *state_ : *state_->replicas[0], k);
-    plan.buffer_queries = sizes.buffer_queries;
-    plan.batch_queries = sizes.batch_queries;
-    plan.device_bytes = sizes.device_bytes;
-  }
-  return plan;
-}
-
 Matrix NeighborIndex::points() const {
   if (state_->shard) fail<OptionError>("no rank has all the points of an index that is split among them");
-  return times_power_of_two(StoredRows(state_, RowRole::reference).read(0, rows()), -state_->embedding.exponent());
+  return times_power_of_two(StoredRows(*state_, RowRole::reference).read(0, rows()), -state_->embedding.exponent());
 }
 
-std::unique_ptr<RowSource> NeighborIndex::own_rows() const {
-  if (state_->shard) return std::make_unique<FetchedRows>(state_);
-  return std::make_unique<StoredRows>(state_, RowRole::queries);
-}
+std::unique_ptr<RowSource> NeighborIndex::own_rows() const { return std::make_unique<OwnRows>(state_); }
 
 Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOptions& options) const {
   const Device& result_device = queries.device();
   if (!result_device.is_cpu() && std::ranges::count(device().members(), result_device) == 0) {
-    // Other ranks hear of it in their search.
+    // The other ranks learn of the error in their own call of search().
     state_->cluster().together([&] {
       fail<DeviceError>("the queries are on {} but the index is on {}", to_string(result_device), to_string(device()));
     });
@@ -246,7 +195,7 @@ Neighbors NeighborIndex::search(const RowSource& queries, Index k, const SearchO
 }
 
 void NeighborIndex::search(const RowSource& queries, Index k, RowSink& sink, const SearchOptions& options) const {
-  search_to_sink(*state_, queries, k, options, {.sink = &sink});
+  search_into(*state_, queries, k, options, Device(), {.sink = &sink});
 }
 
 std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double radius,
@@ -277,10 +226,10 @@ void NeighborIndex::within(const RowSource& queries, double radius, const std::v
     }
     // The counts were made at a power of two that resolves this radius, and lists made at another would not match them.
     if (radius <= used.embedding.underflow_distance()) {
-      read_through(points);
+      points.read_through();
       points.require_resolved(radius);
     }
-    run_list({{used, points, options}, radius}, counts, [&](Index first, const NeighborLists& lists) {
+    used.executor->list({{used, points, options}, radius}, counts, [&](Index first, const NeighborLists& lists) {
       used.require_unchanged();
       points.require_resolved(first, lists.found, lists.starts);
       const Index end = first + std::ssize(lists.starts) - 1;

@@ -1,0 +1,46 @@
+#pragma once
+
+// Builds an IndexState and gives it its executor. The sources are in builder/.
+
+#include "neighbors/execute/state.h"
+
+namespace tandem {
+
+// With more columns, a tree is not rotated and prunes too little, even if the rows lie near a thin surface.
+constexpr Index most_tree_cols = 64;
+constexpr Index fewest_tree_rows = 256;
+
+// Chooses the algorithm and builds, on a device or a list of them. `points` are already as `embedding` stores them.
+SharedIndex build_index(const RowSource& points, const MetricEmbedding& embedding, const Device& device,
+                        IndexOptions options);
+// Builds from embedded points of any magnitude. Ordinary points are stored unscaled, and cost no extra pass.
+SharedIndex build_in_scale(const RowSource& embedded, const MetricEmbedding& embedding, const Device& device,
+                           const IndexOptions& options);
+// Builds collectively from each rank's points: as the user gave them, or as `embedding` stores them.
+SharedIndex build_on_ranks(const RowSource& own_points, const Device& device, const IndexOptions& options,
+                           const Cluster& cluster);
+SharedIndex build_stored_on_ranks(Matrix points, const MetricEmbedding& embedding, const Device& device,
+                                  const IndexOptions& options, const Cluster& cluster);
+// A copy of an index on a device or a list of them. Where the index does not fit, it is rebuilt as a buffer tree.
+SharedIndex place_index(const IndexState& index, const Device& device);
+// A copy of an index at a power of two that suits these queries better, or null. The index keeps the last such copy.
+SharedIndex rescaled_for(const IndexState& index, const PrescaledRows& queries, const ProgressCallback& progress);
+
+// Throws OptionError if `options` ask for another algorithm than the buffer tree. `what` is like "tuning is".
+void require_buffer_tree(const IndexOptions& options, std::string_view what);
+// Fills state.trees and state.top.
+void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress);
+TopTree top_tree_of(const std::vector<Tree>& chunks);
+
+struct RotationChoice {
+  Matrix rotation;  // On the CPU.
+  Index box_cols;
+};
+
+// A rotation, if a sample of the points shows that it would speed up Euclidean searches among them.
+std::optional<RotationChoice> choose_rotation(const Matrix& points);
+
+// The k least Euclidean distances, on the CPU. They may underflow, so they are only for choices that affect speed.
+Matrix sample_distances(const Matrix& points, const Matrix& queries, Index k, bool excludes_own_row = false);
+
+}  // namespace tandem
