@@ -9,7 +9,7 @@
 #include <ctime>
 
 #include "core/fail.h"
-#include "core/files.h"
+#include "core/output_file.h"
 
 namespace tandem {
 

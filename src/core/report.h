@@ -1,15 +1,1 @@
-#pragma once
-
-#include "core/fail.h"
-#include "tandem/core/progress.h"
-
-namespace tandem {
-
-// Throws Interrupted if the callback cancels.
-inline void report(const ProgressCallback& progress, std::string_view phase, Index done, Index total) {
-  if (progress && !progress({phase, done, total})) {
-    fail<Interrupted>("cancelled while {}, after {} of {}", phase, done, total);
-  }
-}
-
-}  // namespace tandem
+#include "core/progress.h"

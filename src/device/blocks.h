@@ -2,7 +2,7 @@
 
 // For launching kernels that use dialect/block.cl.
 
-#include "device/gpu.h"
+#include "device/hardware/gpu.h"
 
 namespace tandem {
 

@@ -1,9 +1,9 @@
 #include "device/buffer.h"
 
 #include "core/fail.h"
-#include "device/gpu.h"
+#include "device/device.h"
+#include "device/hardware/gpu.h"
 #include "device/memory/host_memory.h"
-#include "device/state.h"
 
 namespace tandem {
 

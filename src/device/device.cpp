@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "core/names.h"
-#include "device/gpu.h"
+#include "device/device.h"
+#include "device/hardware/gpu.h"
 #include "device/runtime/timed_runtime.h"
-#include "device/state.h"
 
 namespace tandem {
 namespace {

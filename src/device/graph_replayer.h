@@ -3,7 +3,7 @@
 #include <functional>
 #include <utility>
 
-#include "device/gpu.h"
+#include "device/hardware/gpu.h"
 #include "tandem/core/profiler.h"
 
 namespace tandem {

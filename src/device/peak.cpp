@@ -4,7 +4,7 @@
 
 #include "core/parallel.h"
 #include "device/buffer.h"
-#include "device/gpu.h"
+#include "device/hardware/gpu.h"
 #include "tandem/core/threads.h"
 
 #undef HWY_TARGET_INCLUDE

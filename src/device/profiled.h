@@ -3,7 +3,7 @@
 #include <exception>
 #include <optional>
 
-#include "core/profile/hooks.h"
+#include "core/profile/profile.h"
 #include "core/profile/table.h"
 #include "core/stopwatch.h"
 #include "tandem/device/device.h"

@@ -5,7 +5,7 @@
 
 #include "core/parallel.h"
 #include "distributed/state.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 

@@ -6,9 +6,9 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "device/gpu.h"
+#include "device/hardware/gpu.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/dispatch.h"
 #include "core/words.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "device/gpu.h"
+#include "device/hardware/gpu.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 // Copies that overlap a GPU's kernels.
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <thread>
 
-#include "core/files.h"
+#include "core/output_file.h"
 #include "core/parallel.h"
 #include "core/random.h"
 #include "support/testing.h"

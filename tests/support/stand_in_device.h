@@ -1,8 +1,8 @@
 #pragma once
 
 #include "device/cuda/cuda_runtime.h"
+#include "device/device.h"
 #include "device/opencl/opencl_runtime.h"
-#include "device/state.h"
 
 namespace tandem {
 

@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "core/fail.h"
-#include "core/profile/hooks.h"
+#include "core/profile/profile.h"
 
 namespace tandem {
 namespace {

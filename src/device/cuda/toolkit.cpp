@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-#include "device/runtime/library_folders.h"
+#include "tandem/core/internal/library_folders.h"
 
 namespace tandem {
 namespace {

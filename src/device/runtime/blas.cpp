@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
-#include "device/runtime/library_folders.h"
+#include "tandem/core/internal/library_folders.h"
 
 namespace tandem {
 namespace {

@@ -10,8 +10,8 @@
 #include <set>
 #include <sstream>
 
-#include "core/files.h"
 #include "core/names.h"
+#include "core/output_file.h"
 
 namespace tandem {
 namespace {

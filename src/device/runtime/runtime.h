@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/profile/hooks.h"
+#include "core/profile/profile.h"
 #include "device/runtime/gemm.h"
 #include "tandem/device/device.h"
 

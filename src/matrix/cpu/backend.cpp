@@ -8,10 +8,10 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "matrix/access.h"
 #include "matrix/cpu/exponentials.h"
 #include "matrix/cpu/product.h"
 #include "matrix/gemm_of.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "matrix/access.h"
 #include "matrix/cpu/product.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

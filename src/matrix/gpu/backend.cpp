@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "device/hardware/gpu.h"
 #include "matrix/gpu/multiplier.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -1,9 +1,9 @@
 #include "matrix/gpu/multiplier.h"
 
-#include "device/gpu.h"
-#include "device/launch_size.h"
-#include "matrix/access.h"
+#include "device/hardware/gpu.h"
+#include "device/launch.h"
 #include "matrix/gemm_of.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

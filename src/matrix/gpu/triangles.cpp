@@ -1,9 +1,9 @@
 #include "matrix/triangles.h"
 
 #include "core/arithmetic.h"
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "device/hardware/gpu.h"
 #include "matrix/gpu/multiplier.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

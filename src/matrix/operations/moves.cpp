@@ -2,8 +2,8 @@
 
 #include "core/random.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
 #include "matrix/backend.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

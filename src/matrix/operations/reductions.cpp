@@ -1,8 +1,8 @@
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
 #include "matrix/backend.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

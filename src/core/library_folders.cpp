@@ -1,4 +1,4 @@
-#include "device/runtime/library_folders.h"
+#include "tandem/core/internal/library_folders.h"
 
 #include <mutex>
 

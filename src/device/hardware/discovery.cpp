@@ -1,6 +1,6 @@
 // Finds the devices of each kind, once, and only when that kind is asked for.
 
-#include "device/discovery.h"
+#include "device/hardware/discovery.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -14,8 +14,8 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "device/cuda/cuda_runtime.h"
+#include "device/device.h"
 #include "device/opencl/opencl_runtime.h"
-#include "device/state.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {

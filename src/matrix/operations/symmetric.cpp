@@ -1,4 +1,4 @@
-#include "matrix/symmetric.h"
+#include "matrix/operations/symmetric.h"
 
 #include "device/profiled.h"
 #include "matrix/triangles.h"

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "core/shared_library.h"
-#include "tandem/cluster/internal/cluster.h"
+#include "tandem/cluster/internal/mpi_plugin.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "device/gpu.h"
+#include "device/hardware/gpu.h"
 
 namespace tandem {
 namespace {

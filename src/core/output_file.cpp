@@ -1,4 +1,4 @@
-#include "core/files.h"
+#include "core/output_file.h"
 
 #include <fcntl.h>
 #include <poll.h>

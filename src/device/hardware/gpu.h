@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "core/arithmetic.h"
+#include "device/device.h"
+#include "device/memory/pool.h"
+#include "device/memory/staging.h"
+#include "device/runtime/program.h"
+
+namespace tandem {
+
+class Kernel;
+
+// An open CUDA or OpenCL device: its memory, copies and kernels. Any thread may call it.
+// All kernels run on one queue, in the order of the calls.
+class Gpu {
+ public:
+  Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info);
+
+  const Capabilities& capabilities() const { return capabilities_; }
+
+  // Returns null if the device is full.
+  void* allocate(std::size_t bytes);
+  void release(void* allocation, std::size_t bytes);
+  // The bytes that other programs and libraries leave to allocate now.
+  std::size_t free_memory();
+
+  // A copy to or from the host follows all the work queued so far or, if given, only `after`, which lets it
+  // overlap the kernels queued since. Both return once the host's memory is free to use.
+  void upload(DevicePointer to, const void* from, std::size_t bytes, const Event& after = nullptr);
+  void download(void* to, DevicePointer from, std::size_t bytes, const Event& after = nullptr);
+  // The ranges must not overlap.
+  void copy(DevicePointer to, DevicePointer from, std::size_t bytes);
+
+  // Host memory that a copy can be queued on without waiting. Pinning is slow, so it is kept for reuse.
+  // Work that uses it must have finished before it is let go.
+  std::shared_ptr<void> borrow_pinned(std::size_t bytes);
+
+  // Marks the end of the work queued so far.
+  Event mark();
+  void wait(const Event& event);
+  void synchronize() { wait(mark()); }
+
+  // Compiles the program on first use.
+  Kernel kernel(const Program& program, const std::string& name);
+  std::vector<Program> loaded_programs();
+
+  // Returns a function that queues what `launches` queues. It must have run before, so that it neither
+  // allocates nor compiles, and must queue the same kernels with the same arguments every time.
+  std::function<void()> record(const std::function<void()>& launches);
+
+  // Exclusive use of the runtime.
+  template <class Body>
+  decltype(auto) with_runtime(Body&& body) {
+    require_own_drivers();
+    const std::scoped_lock lock(mutex_);
+    return body(*runtime_);
+  }
+
+ private:
+  struct Loaded {
+    void* program;
+    std::map<std::string, void*> kernels;
+  };
+
+  std::unique_ptr<Runtime> runtime_;
+  Capabilities capabilities_;
+  std::recursive_mutex mutex_;
+  Pool pool_;
+  StagingRing staging_;
+  std::multimap<std::size_t, void*> idle_pinned_;
+  std::map<Program, Loaded> programs_;
+  bool is_recording_ = false;
+};
+
+// Launches with arguments that match the kernel's parameters: int or bool for `int`, std::uint32_t for `u32`,
+// Index for `i64`, std::uint64_t for `u64`, double for `real`, and for a pointer anything with a
+// device_pointer().
+class Kernel {
+ public:
+  Kernel(Gpu& gpu, void* handle, Dtype dtype) : gpu_(&gpu), handle_(handle), dtype_(dtype) {}
+
+  template <class... Arguments>
+  void operator()(const Grid& grid, const Arguments&... arguments) const {
+    if (grid.groups == 0) return;
+    const std::array<KernelArgument, sizeof...(Arguments)> packed = {pack(arguments)...};
+    gpu_->with_runtime([&](Runtime& runtime) { runtime.launch(handle_, grid, packed); });
+  }
+
+ private:
+  template <class T>
+  KernelArgument pack(const T& value) const {
+    if constexpr (std::is_same_v<T, double>) {
+      if (dtype_ == Dtype::float64) return pack(std::bit_cast<std::uint64_t>(value));
+      return pack(std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      return {.scalar = static_cast<std::uint64_t>(value), .scalar_bytes = std::max(sizeof(T), sizeof(int))};
+    } else if constexpr (std::is_same_v<T, DevicePointer>) {
+      return {.pointer = value};
+    } else {
+      return {.pointer = device_pointer(value)};
+    }
+  }
+
+  Gpu* gpu_;
+  void* handle_;
+  Dtype dtype_;
+};
+
+// The prelude's TD_GROUP_SIZE and TD_TEAM_SIZE.
+constexpr int group_size = 256;
+constexpr int team_size = 32;
+
+// A work-item for each of `count` things.
+inline Grid grid_of_items(Index count) { return {ceil_div(count, group_size), group_size}; }
+
+// A team for each of `count` things, for a team kernel.
+inline Grid grid_of_teams(const Gpu& gpu, Index count) {
+  const int teams = gpu.capabilities().teams_per_group;
+  return {ceil_div(count, teams), teams * team_size};
+}
+
+}  // namespace tandem
