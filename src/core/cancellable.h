@@ -8,10 +8,10 @@
 
 namespace tandem {
 
-// Asked between the pieces of a long operation, if it is not empty. False abandons the operation half done.
+// Polled between the pieces of a long operation, which is abandoned half done on false. An empty one never cancels.
 using GoesOn = std::function<bool()>;
 
-// Shares a GoesOn among tasks. Only the thread that made this asks it, and the others see the answer without waiting.
+// Shares a GoesOn among tasks. Only the constructing thread polls the callback; the others see its latest answer.
 class SharedGoesOn {
  public:
   explicit SharedGoesOn(const GoesOn& goes_on) : goes_on_(goes_on) {}
@@ -27,7 +27,7 @@ class SharedGoesOn {
   std::atomic<bool> is_cancelled_ = false;
 };
 
-// As parallel_for(), but it starts no task once `goes_on` is false.
+// A parallel_for() that starts no more tasks once `goes_on` returns false.
 inline void parallel_while(Index count, const GoesOn& goes_on, const std::function<void(Index)>& task) {
   SharedGoesOn shared(goes_on);
   parallel_for(count, [&](Index i) {

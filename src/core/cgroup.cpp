@@ -16,7 +16,7 @@ void tighten(std::optional<T>& limit, T value) {
   limit = std::min(limit.value_or(value), value);
 }
 
-// "max" and -1 stand for no limit, and leave these numbers below 1, as a missing file does.
+// Applies one group's limits. "max" and -1 mean no limit; like a missing file, they leave the number read below 1.
 void read_group(const std::filesystem::path& group, CgroupLimits& limits) {
   std::int64_t quota = 0;
   std::int64_t period = 0;

@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// What a container or a batch system allows this process, which the counts of cores and pages do not show.
+// The limits that a container or a batch system sets for this process, which the machine's core and page counts omit.
 struct CgroupLimits {
   std::optional<int> cores;  // The quota of time, rounded up to whole cores.
   std::optional<std::size_t> memory_bytes;

@@ -11,13 +11,14 @@ inline void require_real(Dtype dtype, std::string_view caller) {
   if (!is_real(dtype)) fail<DtypeError>("{}: needs float32 or float64, got {}", caller, to_string(dtype));
 }
 
-// The one place where a Dtype becomes a C++ type. The caller has checked that it is a real type.
+// Calls body<T>() with the C++ type of `dtype`, which the caller has checked to be float32 or float64.
 template <class Body>
 decltype(auto) with_real_type(Dtype dtype, Body&& body) {
   if (dtype == Dtype::float32) return body.template operator()<float>();
   return body.template operator()<double>();
 }
 
+// Calls body<T>() with the C++ type of any `dtype`.
 template <class Body>
 decltype(auto) with_element_type(Dtype dtype, Body&& body) {
   if (dtype == Dtype::int32) return body.template operator()<std::int32_t>();

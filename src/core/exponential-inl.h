@@ -23,11 +23,11 @@ struct Exponential {
   Vector<T> power, rest;
 };
 
-// For x whose exponential is a normal number.
+// Splits e^x by range reduction and a Taylor series. e^x must be a normal number.
 template <class T>
 HWY_INLINE Exponential<T> reduced_exponential(Vector<T> x) {
   constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
-  // Adding this rounds to an integer and leaves it, with the exponent's bias, in the low bits.
+  // Adding `rounder` rounds to an integer and leaves that integer, plus the exponent's bias, in the low bits.
   constexpr T rounder = static_cast<T>(3ULL << (fraction_bits - 1)) + (std::numeric_limits<T>::max_exponent - 1);
   const Vector<T> rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<T>), splat(rounder));
   const Vector<T> n = rounded - splat(rounder);

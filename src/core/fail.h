@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <string>
+#include <system_error>
 #include <utility>
 
 #include "tandem/core/error.h"
@@ -15,7 +17,10 @@ template <class Kind, class... Args>
   throw Kind(fmt::format(message, std::forward<Args>(args)...));
 }
 
-// "1.5 MiB (1572864 bytes)"
+// The description of errno.
+inline std::string system_error_text() { return std::generic_category().message(errno); }
+
+// A size for a message, such as "1.5 MiB (1572864 bytes)".
 inline std::string describe_bytes(std::size_t bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);
   auto amount = static_cast<double>(bytes) / 1024;

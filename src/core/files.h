@@ -1,1 +1,2 @@
+#include "core/mapped_file.h"
 #include "core/output_file.h"

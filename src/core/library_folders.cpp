@@ -2,23 +2,21 @@
 
 #include <mutex>
 
-#include "tandem/device/internal/device.h"
-
 namespace tandem {
 namespace {
 
-std::mutex mutex;
+std::mutex folders_mutex;
 std::vector<std::filesystem::path> folders;
 
 }  // namespace
 
-void add_library_folder(std::string_view folder) {
-  const std::scoped_lock lock(mutex);
-  folders.emplace_back(folder);
+void add_library_folder(const std::filesystem::path& folder) {
+  const std::scoped_lock lock(folders_mutex);
+  folders.push_back(folder);
 }
 
 std::vector<std::filesystem::path> library_folders() {
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(folders_mutex);
   return folders;
 }
 

@@ -6,14 +6,15 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
 
 #include "core/fail.h"
-#include "core/output_file.h"
 
 namespace tandem {
 
-// A signal handler may take no lock, so the guards are a list that only grows, and are used again.
+// Tells the SIGBUS handler where a mapping lies. The handler may take no lock, so guards form a list that only grows,
+// and are reused.
 struct MappedFile::Guard {
   std::atomic<const MappedFile*> file = nullptr;
   std::atomic<char*> begin = nullptr, end = nullptr;
@@ -58,8 +59,8 @@ void on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
   const int saved_errno = errno;
   const bool is_fault = info->si_code > 0;
   if (!is_fault || !put_zeros_from(static_cast<const char*>(info->si_addr))) {
-    // The signal is for the handler that was displaced: that is put back, and a fault happens again on returning.
-    // It may pass the signal back here, which then leads to the default action rather than round in a circle.
+    // The signal belongs to the displaced handler, so restore that handler; a fault then recurs on returning. If that
+    // handler passes the signal back here, the default action follows instead of an endless loop.
     sigaction(signal, &displaced_action, nullptr);
     displaced_action = {};
     if (!is_fault) raise(signal);
@@ -163,6 +164,28 @@ const MappedFile* mapping_at(const void* address) {
 
 void require_unchanged_at(const void* address) {
   if (const MappedFile* const file = mapping_at(address)) file->require_unchanged();
+}
+
+std::shared_ptr<void> map_scratch_file(const std::filesystem::path& folder, std::size_t bytes) {
+  const char* temporary = std::getenv("TMPDIR");
+  const std::filesystem::path chosen = !folder.empty()                           ? folder
+                                       : temporary != nullptr && *temporary != 0 ? temporary
+                                                                                 : "/tmp";
+  std::string name = chosen / "tandem-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  void* memory = MAP_FAILED;
+  if (descriptor >= 0) {
+    unlink(name.c_str());
+    // Reserving the space makes a full disk an error here rather than a signal later.
+    errno = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes));
+    if (errno == 0) memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    close(descriptor);
+  }
+  if (memory == MAP_FAILED) {
+    fail<FileError>("cannot keep {} in {}: {}; set TMPDIR to a folder with room", describe_bytes(bytes),
+                    chosen.string(), system_error_text());
+  }
+  return {memory, [bytes](void* address) { munmap(address, bytes); }};
 }
 
 }  // namespace tandem

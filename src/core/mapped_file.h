@@ -5,16 +5,17 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
-// Mapping lets a file be larger than memory, but what another program does to the file then shows in the mapping.
-// So whoever reads mapped bytes checks the file afterwards, before handing over anything made from them.
+// Mapping lets a file be larger than memory, but another program's changes to the file then show in the mapping. So
+// code that reads mapped bytes must check the file afterwards, before returning anything made from them.
 
 namespace tandem {
 
-// A regular file that is open for reading, with the size and the time of change that it had then.
+// A regular file that is open for reading, with its size and modification time at the moment of opening.
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
@@ -49,9 +50,9 @@ class MappedFile {
 
   std::string_view bytes() const { return {data_, file_.size()}; }
 
-  // Throws FileError unless all that has been read is what the file held when it was opened. It is a system call.
+  // Throws FileError unless the bytes read so far are those that the file held when opened. It costs a system call.
   void require_unchanged() const;
-  // For every cell or task: it sees lost pages at once, and other changes within a tick of the clock.
+  // A check cheap enough for every cell or task. It sees lost pages at once, and other changes within a clock tick.
   void require_recently_unchanged() const;
   bool has_lost_pages() const;
 
@@ -64,12 +65,16 @@ class MappedFile {
   mutable std::atomic<std::int64_t> checked_at_ = 0;
 };
 
-// The file in whose mapping `address` lies, or null. It lives as long as that memory does.
+// The file in whose mapping `address` lies, or null. The MappedFile lives as long as the mapping does.
 const MappedFile* mapping_at(const void* address);
-// Does nothing for an address outside every mapping.
+// Checks the file in whose mapping `address` lies, if there is one.
 void require_unchanged_at(const void* address);
 
-// Returns body(), with check() before and after it. The check's error replaces the body's, whose cause it would be.
+// Memory backed by an unnamed file in `folder`, or in TMPDIR if `folder` is empty. The system may page the memory out,
+// and removes the file when the last pointer goes.
+std::shared_ptr<void> map_scratch_file(const std::filesystem::path& folder, std::size_t bytes);
+
+// Returns body(), with check() before and after it. If both throw, the check's error wins, as the likely cause.
 template <class Check, class Body>
 auto while_unchanged(const Check& check, const Body& body) {
   const auto blaming_the_file = [&] {

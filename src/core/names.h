@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// The words for an enumeration's values, in the order of their declaration.
+// The names of an enumeration's values, in the order of their declaration. Errors call the enumeration `subject`.
 template <class Enum, std::size_t count>
 struct Names {
   std::string_view subject;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -10,10 +9,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <random>
-#include <system_error>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/mapped_file.h"
 #include "tandem/core/internal/output_target.h"
 
 namespace tandem {
@@ -22,7 +21,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// As far as this user may give them. Rights that were meant for one group do not go to another.
+// Copies the owner and permissions as far as this user may. Permissions for one group never go to another group.
 void copy_owner_and_rights(const fs::path& from, const struct stat& status, int to) {
   const bool keeps_group = fchown(to, status.st_uid, status.st_gid) == 0 || fchown(to, -1, status.st_gid) == 0;
   const mode_t mode = status.st_mode & 0777;
@@ -35,8 +34,6 @@ void copy_owner_and_rights(const fs::path& from, const struct stat& status, int 
 }
 
 }  // namespace
-
-std::string system_error_text() { return std::generic_category().message(errno); }
 
 OutputFile::OutputFile(const fs::path& path) : name_(path.string()) {
   const OutputTarget target = output_target(path);
@@ -80,7 +77,7 @@ fs::path OutputFile::unused_name() const {
   return destination_.parent_path() / fmt::format(".tandem-{}-{:08x}.tmp", getpid(), std::random_device{}());
 }
 
-// A file without a name vanishes even if the process is killed. NFS and some other file systems have none.
+// Prefers a file without a name, which vanishes even if the process is killed. NFS, among others, has none.
 void OutputFile::open_temporary() {
   if (access("/proc/self/fd", F_OK) == 0) {
     descriptor_ = open((destination_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
@@ -99,7 +96,7 @@ OutputFile::~OutputFile() {
 void OutputFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno == EAGAIN) {  // A descriptor that was handed down may be non-blocking.
+    if (written < 0 && errno == EAGAIN) {  // A descriptor that was inherited may be non-blocking.
       pollfd room{.fd = descriptor_, .events = POLLOUT};
       poll(&room, 1, -1);
     } else if (written < 0 && errno != EINTR) {
@@ -138,34 +135,12 @@ void OutputFile::overwrite_destination() {
   const off_t size = std::ssize(content.bytes());
   descriptor_ = open(destination_.c_str(), O_WRONLY | O_CLOEXEC);
   if (descriptor_ < 0) fail_to_write();
-  // A full disk then leaves the old content whole.
+  // Reserving the space first means that a full disk leaves the old content whole.
   if (size > 0 && fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size) != 0 && errno != EOPNOTSUPP) fail_to_write();
   write(content.bytes());
   if (ftruncate(descriptor_, size) != 0 || fsync(descriptor_) != 0) fail_to_write();
 }
 
 void OutputFile::fail_to_write() const { fail<FileError>("cannot write {}: {}", name_, system_error_text()); }
-
-std::shared_ptr<void> map_scratch_file(const std::filesystem::path& folder, std::size_t bytes) {
-  const char* temporary = std::getenv("TMPDIR");
-  const std::filesystem::path chosen = !folder.empty()                           ? folder
-                                       : temporary != nullptr && *temporary != 0 ? temporary
-                                                                                 : "/tmp";
-  std::string name = chosen / "tandem-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  void* memory = MAP_FAILED;
-  if (descriptor >= 0) {
-    unlink(name.c_str());
-    // Reserving the space makes a full disk an error here rather than a signal later.
-    errno = posix_fallocate(descriptor, 0, static_cast<off_t>(bytes));
-    if (errno == 0) memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    close(descriptor);
-  }
-  if (memory == MAP_FAILED) {
-    fail<FileError>("cannot keep {} in {}: {}; set TMPDIR to a folder with room", describe_bytes(bytes),
-                    chosen.string(), system_error_text());
-  }
-  return {memory, [bytes](void* address) { munmap(address, bytes); }};
-}
 
 }  // namespace tandem

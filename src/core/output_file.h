@@ -1,13 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <string_view>
-
-#include "core/mapped_file.h"
 
 namespace tandem {
 
@@ -22,13 +18,13 @@ class OutputFile {
 
   void write(std::string_view bytes);
   void seek(std::int64_t offset);
-  // Brings the bytes to the disk, after which commit() needs no room for them.
+  // Flushes the bytes to the disk, so that commit() cannot fail for lack of room.
   void sync();
   void commit();
 
   const std::string& name() const { return name_; }
   bool is_terminal() const;
-  // Where the bytes can be read until commit(). Empty when writing directly.
+  // The path at which the bytes can be read until commit(). Empty for a stream.
   const std::filesystem::path& temporary_path() const { return readable_; }
 
  private:
@@ -42,15 +38,8 @@ class OutputFile {
   std::string name_;
   std::filesystem::path destination_;
   std::filesystem::path readable_;
-  std::filesystem::path temporary_;  // The name that it has meanwhile, if any.
+  std::filesystem::path temporary_;  // The file's name until commit(), if it has one.
   int descriptor_ = -1;
 };
-
-// Memory that lies in a file without a name, which the system may page out and removes with the last pointer.
-// An empty `folder` means the one for temporary files.
-std::shared_ptr<void> map_scratch_file(const std::filesystem::path& folder, std::size_t bytes);
-
-// The description of errno.
-std::string system_error_text();
 
 }  // namespace tandem

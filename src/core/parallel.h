@@ -8,11 +8,8 @@
 
 namespace tandem {
 
-// The cores that this process may run on and has the quota for.
-int usable_cores();
-
-// Runs task(0) ... task(count - 1) on the library's threads, with subnormal numbers honoured.
-// Calls may nest. If tasks throw, the caller gets the exception of the lowest-numbered one.
+// Runs task(0) ... task(count - 1) on the library's threads, with flush-to-zero turned off.
+// Calls may nest. If tasks throw, the caller gets the exception of the lowest-numbered task.
 void parallel_for(Index count, const std::function<void(Index)>& task);
 
 // Runs task(begin, end) over consecutive blocks that cover [0, count).
@@ -21,7 +18,7 @@ void parallel_blocks(Index count, Index block, const Task& task) {
   parallel_for(ceil_div(count, block), [&](Index i) { task(i * block, std::min(count, (i + 1) * block)); });
 }
 
-// Several threads fill fresh pages many times faster than one. The ranges must not overlap.
+// A memcpy() on all threads, which fill fresh pages many times faster than one. The ranges must not overlap.
 void parallel_copy(void* to, const void* from, std::size_t bytes);
 
 // The rows in a block that is worth a task of its own, for work that touches each value once.

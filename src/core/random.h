@@ -25,7 +25,7 @@ class Random {
     return z ^ (z >> 31);
   }
 
-  // In [0, 1).
+  // A uniform number in [0, 1).
   double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
 
   double normal() {
@@ -33,7 +33,7 @@ class Random {
     return radius * std::cos(2 * std::numbers::pi * uniform());
   }
 
-  // In [0, count). The bias is below count / 2^64.
+  // A uniform integer in [0, count). The bias is below count / 2^64.
   Index below(Index count) { return static_cast<Index>(bits() % static_cast<std::uint64_t>(count)); }
 
   // A Fisher-Yates shuffle of 0 ... count - 1.
@@ -44,8 +44,8 @@ class Random {
     return order;
   }
 
-  // For each of 0 ... count - 1, whether it is among the first `chosen` of permutation(count). Undoing the swaps on
-  // these marks takes a bit for each in place of eight bytes.
+  // Marks which of 0 ... count - 1 are among the first `chosen` of permutation(count). It undoes the shuffle's swaps on
+  // the marks, which takes a bit for each number in place of eight bytes.
   std::vector<bool> leaders(Index count, Index chosen) const {
     std::vector<bool> marks(count);
     std::fill_n(marks.begin(), chosen, true);

@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// A library opened at run time. It is never closed: drivers do not survive that.
+// A library opened at run time. It is never closed, because drivers do not survive being unloaded.
 class SharedLibrary {
  public:
   static std::optional<SharedLibrary> open(const std::string& path, int scope = RTLD_LOCAL) {

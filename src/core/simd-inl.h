@@ -58,7 +58,7 @@ HWY_INLINE Vector<T> fused(Vector<T> a, Vector<T> b, Vector<T> c) {
 #endif
 }
 
-// For whole numbers from 0 to 255.
+// Stores each lane, which must hold a whole number from 0 to 255, as a byte.
 template <class T>
 HWY_INLINE void store_bytes(Vector<T> values, std::uint8_t* to) {
   const hn::Rebind<std::int32_t, Tag<T>> words;

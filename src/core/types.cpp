@@ -1,7 +1,6 @@
 #include "tandem/core/types.h"
 
 #include "core/names.h"
-#include "tandem/core/version.h"
 
 namespace tandem {
 
@@ -9,7 +8,5 @@ constexpr Names<Dtype, 4> dtype_names{"dtype", {"float32", "float64", "int32", "
 
 std::string_view to_string(Dtype dtype) { return dtype_names[dtype]; }
 Dtype parse_dtype(std::string_view name) { return dtype_names.parse(name); }
-
-std::string_view version() { return TANDEM_VERSION; }
 
 }  // namespace tandem

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// Removes the first character of `text` and returns it, unless it is malformed.
+// Removes the first UTF-8 character of `text` and returns its code point. A malformed one stays, and gives nothing.
 inline std::optional<char32_t> take_character(std::string_view& text) {
   const auto lead = static_cast<unsigned char>(text.front());
   const int ones = std::countl_one(lead);

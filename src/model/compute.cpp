@@ -27,20 +27,6 @@ void require_launches(const Device& device) {
 
 }  // namespace
 
-std::size_t parse_memory_size(std::string_view text) {
-  const std::size_t digits = std::min(text.size(), text.find_first_not_of("0123456789.eE+-"));
-  double amount = parse_number(text.substr(0, digits)).value_or(0);
-  std::string unit(text.substr(digits));
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::toupper(c); });
-  const std::size_t power = unit.empty() ? std::string::npos : std::string_view("KMGT").find(unit[0]);
-  if (power != std::string::npos) {
-    amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
-    unit.erase(0, unit.substr(1) == "IB" ? 2 : 1);
-  }
-  if ((unit.empty() || unit == "B") && amount >= 1 && amount < 0x1p63) return static_cast<std::size_t>(amount);
-  fail<OptionError>("'{}' is not a size, such as 512M or 2G", text);
-}
-
 Device open_device(const ComputeOptions& options, Dtype dtype, double operations, std::size_t bytes) {
   if (!is_real(dtype)) fail<OptionError>("the dtype must be float32 or float64, not {}", to_string(dtype));
   if (options.tf32 && dtype != Dtype::float32) fail<OptionError>("tf32 is for float32, not float64");

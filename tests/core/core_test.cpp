@@ -7,6 +7,7 @@
 #include <limits>
 #include <thread>
 
+#include "core/mapped_file.h"
 #include "core/output_file.h"
 #include "core/parallel.h"
 #include "core/random.h"

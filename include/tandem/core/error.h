@@ -30,6 +30,7 @@ class ShapeError : public DataError {
   using DataError::DataError;
 };
 
+// A matrix has an element type that the operation does not take.
 class DtypeError : public DataError {
  public:
   using DataError::DataError;

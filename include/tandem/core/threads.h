@@ -11,7 +11,7 @@ namespace TANDEM_PUBLIC tandem {
 void set_thread_limit(int threads);
 int thread_limit();
 
-// Runs `body` on at most that many threads, and no more than the limit above. Other threads' work is not affected.
+// Runs `body` on at most `threads` threads, and on no more than thread_limit(). Other threads' work is not affected.
 void with_thread_limit(int threads, const std::function<void()>& body);
 
 }  // namespace TANDEM_PUBLIC tandem

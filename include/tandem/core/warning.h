@@ -19,11 +19,11 @@ struct Warning {
   std::string message;  // One line that names the cause and, if there is one, the remedy.
 };
 
-// Called on the thread that started the work. It may throw, which ends the work.
+// Receives each warning on the thread that started the work. If the handler throws, the work ends.
 using WarningHandler = std::function<void(const Warning&)>;
 
 // Sends all later warnings to `handler`, and returns the handler that it replaces.
-// The empty handler, which is the default, prints them on standard error.
+// The empty handler, which is the default, prints warnings on standard error.
 WarningHandler set_warning_handler(WarningHandler handler);
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -12,7 +12,7 @@
 
 #include "core/cgroup.h"
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "device/cuda/cuda_runtime.h"
 #include "device/device.h"
 #include "device/opencl/opencl_runtime.h"

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "core/arithmetic.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "tandem/core/internal/library_folders.h"
 
 namespace tandem {

@@ -7,15 +7,15 @@
 
 #include "tandem/core/types.h"
 
-// Numbers from text, whatever the locale. Each function gives nothing unless the whole text is one number.
+// Numbers from text, whatever the locale. The whole text must be one number.
 
 namespace tandem {
 
-// The result is correctly rounded, so one beyond the type's range is infinite or zero. "nan" and "inf" are numbers.
+// Gives nothing for other text. Rounds correctly, to infinity or zero beyond the type's range. "nan" and "inf" parse.
 template <std::floating_point Real = double>
 std::optional<Real> parse_number(std::string_view text, char decimal = '.');
 
-// Decimal digits, after a minus sign if the type has one. A number that the type cannot hold gives nothing.
+// Decimal digits, after a minus sign if the type has one. Gives nothing for other text, or for a number out of range.
 template <std::integral Integer = Index>
 std::optional<Integer> parse_integer(std::string_view text) {
   Integer value = 0;
@@ -23,5 +23,8 @@ std::optional<Integer> parse_integer(std::string_view text) {
   const auto [stop, error] = std::from_chars(end - text.size(), end, value);
   return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
 }
+
+// The bytes in a size such as "2G", "512MiB", "1.5gb" or "4096". Throws OptionError for any other text.
+std::size_t parse_memory_size(std::string_view text);
 
 }  // namespace tandem

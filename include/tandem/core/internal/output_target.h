@@ -5,13 +5,13 @@
 
 namespace tandem {
 
-// What an output's name leads to.
+// The file, stream or device that the name of an output refers to.
 struct OutputTarget {
-  std::filesystem::path path;          // Absolute and with every link followed. It need not exist.
-  std::optional<int> descriptor = {};  // One that this process has open, as /dev/stdout and /dev/fd/3 name them.
+  std::filesystem::path path;          // Absolute, with every link followed. The file need not exist.
+  std::optional<int> descriptor = {};  // An open descriptor of this process, named as /dev/stdout or /dev/fd/3.
   bool is_special = false;             // A pipe, a device, or a descriptor of another process.
 
-  // A stream is added to. Anything else is replaced whole.
+  // Output is appended to a stream. Any other target is replaced whole.
   bool is_stream() const { return descriptor || is_special; }
 };
 

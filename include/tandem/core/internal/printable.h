@@ -9,7 +9,7 @@ namespace tandem {
 // characters, changes of writing direction, and bytes that are not UTF-8.
 std::string printable(std::string_view text);
 
-// The same for one line of JSON in UTF-8, which keeps its meaning.
+// Escapes the characters that printable() does in one line of UTF-8 JSON, as \uXXXX, so that it keeps its meaning.
 std::string printable_json(std::string_view json);
 
 }  // namespace tandem

@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-// Hands `warning` to the handler. Call it from the thread that started the work, and hold no lock.
+// Passes `warning` to the warning handler. Call it from the thread that started the work, with no lock held.
 void warn(const Warning& warning);
 
 }  // namespace tandem

@@ -1,10 +1,6 @@
 #pragma once
 
+#include "tandem/core/internal/library_folders.h"
 #include "tandem/device/device.h"
 
-namespace tandem {
-
-// Also look in `folder` for NVIDIA's wheels and for libscipy_openblas.so. Call it before using any device.
-void add_library_folder(std::string_view folder);
-
-}  // namespace tandem
+namespace tandem {}  // namespace tandem

@@ -1,11 +1,9 @@
 #pragma once
 
+#include "tandem/core/internal/numbers.h"
 #include "tandem/model/compute.h"
 
 namespace tandem {
-
-// "2G", "512MiB", "1.5gb" or a count of bytes.
-std::size_t parse_memory_size(std::string_view text);
 
 // The device, with its budget, for a job in `dtype` of about that many arithmetic `operations`.
 // "auto" passes over a GPU that lacks room for the `bytes` that must be on it all at once.
