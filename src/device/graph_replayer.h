@@ -3,8 +3,8 @@
 #include <functional>
 #include <utility>
 
+#include "core/profile/profile.h"
 #include "device/hardware/gpu.h"
-#include "tandem/core/profiler.h"
 
 namespace tandem {
 
@@ -22,7 +22,7 @@ class GraphReplayer {
   void repeat(Index count) {
     // The first repeats go singly: they warm up, and keep the device busy while the host records.
     Index singly = count;
-    if (can_be_recorded_ && !is_profiling() && !profile_expands_graphs() && count >= 2 * run_) {
+    if (can_be_recorded_ && !profile_expands_graphs() && count >= 2 * run_) {
       singly = count % run_ + (replay_ ? 0 : run_);
     }
     for (Index i = 0; i < singly; ++i) work_();

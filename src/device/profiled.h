@@ -4,41 +4,29 @@
 #include <optional>
 
 #include "core/profile/profile.h"
-#include "core/profile/table.h"
-#include "core/stopwatch.h"
 #include "tandem/device/device.h"
 
 namespace tandem {
 
-// Adds the time until the end of its scope to the profile and to the table of totals. With both off it only tests flags.
+// Adds its scope to the running profile as an operation on `device`. Without a profile it only tests a flag.
 class Profiled {
  public:
   Profiled(const char* operation, Dtype dtype, const Device& device, std::size_t bytes) {
-    if (has_profile()) phase_.emplace(operation, to_string(device) + " " + std::string(to_string(dtype)), bytes);
-    if (!is_profiling()) return;
-    device.synchronize();
-    running_.emplace(
-        Running{{operation, dtype, to_string(device), 1, 0, bytes}, device, std::uncaught_exceptions(), {}});
+    if (!has_profile()) return;
+    if (profile_waits_for_devices()) awaited_.emplace(device).synchronize();
+    exceptions_ = std::uncaught_exceptions();
+    phase_.emplace(operation, to_string(device), bytes, dtype);
   }
   Profiled(const Profiled&) = delete;
   Profiled& operator=(const Profiled&) = delete;
-
   ~Profiled() noexcept(false) {
-    if (!running_ || std::uncaught_exceptions() > running_->exceptions) return;
-    running_->device.synchronize();
-    running_->entry.seconds = running_->watch.seconds();
-    add_to_profile(running_->entry);
+    if (awaited_ && std::uncaught_exceptions() == exceptions_) awaited_->synchronize();
   }
 
  private:
-  struct Running {
-    ProfileEntry entry;
-    Device device;
-    int exceptions;
-    Stopwatch watch;
-  };
   std::optional<ProfilePhase> phase_;
-  std::optional<Running> running_;
+  std::optional<Device> awaited_;
+  int exceptions_ = 0;
 };
 
 }  // namespace tandem

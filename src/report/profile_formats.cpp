@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -14,15 +13,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr double least_share = 1e-3;
-
-double wall_seconds(const Profile& profile) { return profile.nodes.empty() ? 0 : profile.nodes.front().seconds; }
-
-std::string percent(double seconds, const Profile& profile) {
-  return fmt::format("{:.1f}", 100 * seconds / wall_seconds(profile));
-}
-
-// The first `left` columns are aligned on the left.
+// The cells as lines of text. The first `left` columns are aligned on the left, and the rest on the right.
 std::string aligned(const Cells& cells, std::size_t left) {
   std::vector<std::size_t> widths(cells[0].size());
   for (const auto& row : cells) {
@@ -39,17 +30,17 @@ std::string aligned(const Cells& cells, std::size_t left) {
   return text;
 }
 
-// The nodes from `next` on that have this depth, with their children.
+// The nodes at `depth` from position `next` on, with their children, as a JSON array. Advances `next` past them.
 Json tree_of(const Profile& profile, std::size_t& next, int depth) {
   Json siblings = Json::array();
   while (next < profile.nodes.size() && profile.nodes[next].depth == depth) {
     const ProfileNode& node = profile.nodes[next++];
     siblings.push_back({{"name", node.name},
-                        {"device", node.device},
+                        {"device", device_label(node)},
                         {"calls", node.calls},
                         {"seconds", node.seconds},
                         {"self_seconds", node.self_seconds},
-                        {"percent", 100 * node.seconds / wall_seconds(profile)},
+                        {"percent", 100 * node.seconds / profile.wall_seconds()},
                         {"device_seconds", node.device_seconds},
                         {"bytes", node.bytes},
                         {"peak_host_bytes", node.peak_host_bytes},
@@ -62,61 +53,6 @@ Json tree_of(const Profile& profile, std::size_t& next, int depth) {
 std::string dumped(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 }  // namespace
-
-std::string show_seconds(double seconds) {
-  if (seconds < 0.9995e-3) return fmt::format("{:.3g} us", seconds * 1e6);
-  return seconds < 0.9995 ? fmt::format("{:.3g} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
-}
-
-std::string show_bytes(std::uint64_t bytes) {
-  if (bytes < 1024) return bytes == 0 ? "" : fmt::format("{} B", bytes);
-  const int power = (static_cast<int>(std::bit_width(bytes)) - 1) / 10;
-  return fmt::format("{:.1f} {}iB", std::ldexp(static_cast<double>(bytes), -10 * power), " KMGTPE"[power]);
-}
-
-Cells host_cells(const Profile& profile) {
-  const bool has_device = !profile.device_work.empty();
-  Cells cells = {{"phase", "for", "calls", "total", "self", "%", "bytes", "peak"}};
-  if (has_device) cells[0].insert(cells[0].end(), {"device time", "device peak"});
-  for (const ProfileNode& node : profile.nodes) {
-    if (std::max(node.seconds, node.device_seconds) < least_share * wall_seconds(profile)) continue;
-    cells.push_back({std::string(std::size_t{2} * node.depth, ' ') + node.name, node.device,
-                     node.calls > 0 ? std::to_string(node.calls) : "", show_seconds(node.seconds),
-                     show_seconds(std::max(0.0, node.self_seconds)), percent(node.seconds, profile),
-                     show_bytes(node.bytes), show_bytes(node.peak_host_bytes)});
-    if (!has_device) continue;
-    cells.back().push_back(node.device_seconds > 0 ? show_seconds(node.device_seconds) : "");
-    cells.back().push_back(show_bytes(node.peak_device_bytes));
-  }
-  return cells;
-}
-
-Cells device_cells(const Profile& profile) {
-  std::map<std::string, DeviceWork> streams;
-  for (const DeviceWork& work : profile.device_work) {
-    DeviceWork& total = streams[work.stream];
-    total = {
-        .calls = total.calls + work.calls, .seconds = total.seconds + work.seconds, .bytes = total.bytes + work.bytes};
-  }
-  Cells cells = {{"stream", "from", "calls", "total", "%", "bytes"}};
-  const auto add = [&](const std::string& name, const DeviceWork& work) {
-    cells.push_back({name, work.caller, std::to_string(work.calls), show_seconds(work.seconds),
-                     percent(work.seconds, profile), show_bytes(work.bytes)});
-  };
-  for (const auto& [stream, total] : streams) {
-    add(stream, total);
-    for (const DeviceWork& work : profile.device_work) {
-      if (work.stream == stream && work.seconds >= least_share * total.seconds) add("  " + work.name, work);
-    }
-  }
-  return cells;
-}
-
-std::string wall_sentence(const Profile& profile) {
-  const std::string wall = "The wall time is " + show_seconds(wall_seconds(profile));
-  if (profile.compile_seconds == 0) return wall + ".";
-  return wall + ", with " + show_seconds(profile.compile_seconds) + " for compiling and loading kernels.";
-}
 
 std::string to_text(const Profile& profile) {
   std::string text = aligned(host_cells(profile), 2) + '\n';
@@ -135,7 +71,7 @@ std::string to_json(const Profile& profile) {
                     {"bytes", entry.bytes}});
   }
   std::size_t next = 0;
-  return dumped({{"wall_seconds", wall_seconds(profile)},
+  return dumped({{"wall_seconds", profile.wall_seconds()},
                  {"compile_seconds", profile.compile_seconds},
                  {"host", tree_of(profile, next, 0)},
                  {"device", work}}) +

@@ -4,7 +4,7 @@
 
 #include "device/memory/host_memory.h"
 #include "support/testing.h"
-#include "tandem/core/profiler.h"
+#include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -64,6 +64,30 @@ TEST_P(DeviceLayerTest, TheProfilerCountsOnlyWhileItIsOn) {
   EXPECT_THAT(printed.str(), testing::HasSubstr("add"));
   clear_profile();
   EXPECT_TRUE(profile_entries().empty());
+}
+
+TEST_P(DeviceLayerTest, TheTableOfOperationsIsAViewOfTheProfile) {
+  const Matrix a = random_matrix(10, 10, 0);
+  const auto add_under_two_parents = [&] {
+    add(a, a, a);
+    const ProfilePhase phase("outer");
+    add(a, a, a);
+  };
+  const auto has_calls = [](int calls) { return testing::ElementsAre(testing::Field(&ProfileEntry::calls, calls)); };
+  start_profile();
+  add_under_two_parents();
+  EXPECT_THAT(profile_entries(finish_profile()), has_calls(2));
+
+  set_profiling(true);
+  add_under_two_parents();
+  clear_profile();
+  add_under_two_parents();
+  set_profiling(false);
+  set_profiling(true);
+  add_under_two_parents();
+  EXPECT_THAT(profile_entries(), has_calls(4));
+  set_profiling(false);
+  clear_profile();
 }
 
 TEST(HostMemory, IsReusedOnlyForABlockOfAboutItsSize) {

@@ -1,7 +1,8 @@
+#include "core/profile/profile.h"
+
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -9,19 +10,20 @@
 #include <tuple>
 
 #include "core/fail.h"
-#include "core/profile/profile.h"
+#include "core/stopwatch.h"
 
 namespace tandem {
 namespace {
 
 constexpr std::size_t whole_run = 0;
 constexpr std::size_t other_threads = 1;
-constexpr std::size_t most_pending = 4096;  // Each holds a driver's events.
+constexpr std::size_t most_pending = 4096;  // Commands not yet timed, each of which holds a driver's events.
 constexpr std::size_t most_events = 200'000;
 constexpr double long_event_seconds = 0.01;
 
 std::array<std::atomic<std::int64_t>, 2> bytes_in_use;  // On devices, and on the host.
 
+// Builds one profile. Nodes are known by their position in `nodes_`.
 class Recorder {
  public:
   Recorder() {
@@ -31,14 +33,17 @@ class Recorder {
     note_memory();
   }
 
-  std::size_t enter(std::size_t parent, std::string_view name, std::string_view device, std::uint64_t bytes) {
+  std::size_t enter(std::size_t parent, std::string_view name, std::string_view device, std::optional<Dtype> dtype,
+                    std::uint64_t bytes) {
     const std::vector<std::size_t>& siblings = nodes_[parent].children;
-    const auto found = std::ranges::find_if(
-        siblings, [&](std::size_t i) { return nodes_[i].totals.name == name && nodes_[i].totals.device == device; });
+    const auto found = std::ranges::find_if(siblings, [&](std::size_t i) {
+      const ProfileNode& totals = nodes_[i].totals;
+      return totals.name == name && totals.device == device && totals.dtype == dtype;
+    });
     const std::size_t node = found != siblings.end() ? *found : nodes_.size();
     if (node == nodes_.size()) {
       nodes_[parent].children.push_back(node);
-      nodes_.push_back({{std::string(name), std::string(device), nodes_[parent].totals.depth + 1}, parent});
+      nodes_.push_back({{std::string(name), std::string(device), dtype, nodes_[parent].totals.depth + 1}, parent});
     }
     ++nodes_[node].totals.calls;
     nodes_[node].totals.bytes += bytes;
@@ -65,11 +70,17 @@ class Recorder {
   void add_work(std::size_t node, DeviceWork work, Timing timing) {
     work.caller = nodes_[node].totals.name;
     pending_.push_back({node, std::move(work), std::move(timing)});
-    if (pending_.size() > most_pending) settle_oldest();
+    if (pending_.size() > most_pending) time_oldest_pending();
+  }
+
+  std::vector<ProfileNode> totals() const {
+    std::vector<ProfileNode> all(nodes_.size());
+    std::ranges::transform(nodes_, all.begin(), &Node::totals);
+    return all;
   }
 
   Profile finish() && {
-    while (!pending_.empty()) settle_oldest();
+    while (!pending_.empty()) time_oldest_pending();
     nodes_[whole_run].totals.seconds = clock_seconds() - start_;
     list_tree(whole_run);
     if (!nodes_[other_threads].children.empty()) list_tree(other_threads);
@@ -100,11 +111,11 @@ class Recorder {
     }
   }
 
-  void settle_oldest() {
+  void time_oldest_pending() {
     const auto [first_node, work, timing] = std::move(pending_.front());
     pending_.pop_front();
     Interval interval = timing();
-    // A stream runs in order, though the ties between its clock and the host's jitter.
+    // A stream runs in order, though the offset between its clock and the host's jitters.
     double& stream_end = stream_ends_[work.stream];
     interval.start = std::max(interval.start, stream_end);
     stream_end = interval.start + interval.seconds;
@@ -148,10 +159,11 @@ std::mutex mutex;
 std::optional<Recorder> recorder;
 std::uint64_t profiles_started = 0;
 int threads_seen = 0;
-std::atomic<std::uint64_t> running_profile = 0;  // Its number, or 0.
+std::atomic<std::uint64_t> running_profile = 0;  // The number of the running profile, or 0.
 std::atomic<bool> expands_graphs = false;
+std::atomic<bool> waits_for_devices = false;
 
-struct ThreadPlace {
+struct ThreadPosition {
   std::uint64_t profile = 0;
   std::size_t node = other_threads;
   std::string track;
@@ -159,21 +171,24 @@ struct ThreadPlace {
 
 thread_local int mutes = 0;
 
-// The mutex must be held.
-ThreadPlace& own_place() {
-  thread_local ThreadPlace place;
-  if (place.profile != running_profile)
-    place = {running_profile, other_threads, fmt::format("thread {}", threads_seen++)};
-  return place;
+// This thread's innermost open node, and its track in the trace. The mutex must be held.
+ThreadPosition& own_position() {
+  thread_local ThreadPosition position;
+  if (position.profile != running_profile)
+    position = {running_profile, other_threads, fmt::format("thread {}", threads_seen++)};
+  return position;
 }
 
 }  // namespace
 
 bool has_profile() { return running_profile.load(std::memory_order_relaxed) != 0; }
-bool profile_expands_graphs() { return has_profile() && expands_graphs; }
+bool profile_expands_graphs() { return has_profile() && (expands_graphs || waits_for_devices); }
+bool profile_waits_for_devices() { return has_profile() && waits_for_devices; }
+bool profile_times_device_work() { return has_profile() && !waits_for_devices && mutes == 0; }
 
-double clock_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+std::vector<ProfileNode> running_profile_nodes() {
+  const std::scoped_lock lock(mutex);
+  return recorder ? recorder->totals() : std::vector<ProfileNode>();
 }
 
 void start_profile(const ProfileOptions& options) {
@@ -181,9 +196,10 @@ void start_profile(const ProfileOptions& options) {
   if (recorder) fail<OptionError>("a profile is already running");
   recorder.emplace();
   expands_graphs = options.expands_graphs;
+  waits_for_devices = options.waits_for_devices;
   running_profile = ++profiles_started;
   threads_seen = 0;
-  own_place() = {running_profile, whole_run, "host"};
+  own_position() = {running_profile, whole_run, "host"};
 }
 
 Profile finish_profile() {
@@ -196,14 +212,15 @@ Profile finish_profile() {
   return std::move(finished).finish();
 }
 
-ProfilePhase::ProfilePhase(std::string_view name, std::string_view device, std::uint64_t bytes) {
+ProfilePhase::ProfilePhase(std::string_view name, std::string_view device, std::uint64_t bytes,
+                           std::optional<Dtype> dtype) {
   if (!has_profile() || mutes > 0) return;
   const std::scoped_lock lock(mutex);
   if (!recorder) return;
-  ThreadPlace& place = own_place();
-  profile_ = place.profile;
-  parent_ = place.node;
-  place.node = node_ = recorder->enter(parent_, name, device, bytes);
+  ThreadPosition& position = own_position();
+  profile_ = position.profile;
+  parent_ = position.node;
+  position.node = node_ = recorder->enter(parent_, name, device, dtype, bytes);
   start_ = clock_seconds();
 }
 
@@ -212,18 +229,18 @@ ProfilePhase::~ProfilePhase() {
   const Interval interval{start_, clock_seconds() - start_};
   const std::scoped_lock lock(mutex);
   if (!recorder || profile_ != running_profile) return;
-  ThreadPlace& place = own_place();
-  recorder->leave(node_, interval, place.track);
-  place.node = parent_;
+  ThreadPosition& position = own_position();
+  recorder->leave(node_, interval, position.track);
+  position.node = parent_;
 }
 
-MutedPhases::MutedPhases() { ++mutes; }
-MutedPhases::~MutedPhases() { --mutes; }
+MutedProfile::MutedProfile() { ++mutes; }
+MutedProfile::~MutedProfile() { --mutes; }
 
 void add_device_work(std::string stream, std::string name, std::uint64_t bytes, Timing timing) {
   const std::scoped_lock lock(mutex);
   if (!recorder) return;
-  recorder->add_work(own_place().node, {.stream = std::move(stream), .name = std::move(name), .bytes = bytes},
+  recorder->add_work(own_position().node, {.stream = std::move(stream), .name = std::move(name), .bytes = bytes},
                      std::move(timing));
 }
 

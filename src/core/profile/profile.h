@@ -1,6 +1,6 @@
 #pragma once
 
-// What devices tell the profile of tandem/core/profile.h.
+// The calls by which devices feed the running profile.
 
 #include <functional>
 
@@ -8,30 +8,33 @@
 
 namespace tandem {
 
+// Each is false unless a profile is running.
 bool has_profile();
 bool profile_expands_graphs();
+bool profile_waits_for_devices();
+bool profile_times_device_work();
 
-// Seconds on the host's steady clock.
-double clock_seconds();
+// The nodes of the running profile, in no order, with the calls, seconds and bytes that they have so far.
+std::vector<ProfileNode> running_profile_nodes();
 
 struct Interval {
-  double start = 0, seconds = 0;  // The first is on that clock.
+  double start = 0, seconds = 0;  // `start` is a value of clock_seconds().
 };
 
-// Waits for some queued work, and says when it ran. Any thread may call it.
+// Waits for a queued command, and returns when it ran. Any thread may call a Timing.
 using Timing = std::function<Interval()>;
 
 void add_device_work(std::string stream, std::string name, std::uint64_t bytes, Timing timing);
-// For every allocation and, with a negative count, every release, whether or not there is a profile.
+// Counts an allocation or, with negative `bytes`, a release. Call it whether or not a profile is running.
 void count_memory(bool is_host, std::int64_t bytes);
 
-// While one exists, this thread's phases are left out, since their work is only being recorded for replay.
-class MutedPhases {
+// Leaves this thread's phases and device work out of the profile, for a scope that only records a graph for replay.
+class MutedProfile {
  public:
-  MutedPhases();
-  MutedPhases(const MutedPhases&) = delete;
-  MutedPhases& operator=(const MutedPhases&) = delete;
-  ~MutedPhases();
+  MutedProfile();
+  MutedProfile(const MutedProfile&) = delete;
+  MutedProfile& operator=(const MutedProfile&) = delete;
+  ~MutedProfile();
 };
 
 }  // namespace tandem

@@ -1,45 +1,48 @@
-#include "tandem/core/profiler.h"
+// NERV's flat table of operations, as a view of the profile's tree.
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <mutex>
 #include <ostream>
 
-#include "core/profile/table.h"
+#include "core/profile/profile.h"
 
 namespace tandem {
 namespace {
 
-std::atomic<bool> profiling = false;
 std::mutex table_mutex;
-std::vector<ProfileEntry> table;
+std::vector<ProfileEntry> finished_totals;  // Of the profiles that set_profiling() has finished.
+
+std::vector<ProfileEntry> add_operations(std::vector<ProfileEntry> table, const std::vector<ProfileNode>& nodes) {
+  for (const ProfileNode& node : nodes) {
+    if (!node.dtype) continue;
+    auto total = std::ranges::find_if(table, [&](const ProfileEntry& entry) {
+      return entry.operation == node.name && entry.dtype == node.dtype && entry.device == node.device;
+    });
+    if (total == table.end()) total = table.insert(total, {node.name, *node.dtype, node.device});
+    total->calls += node.calls;
+    total->seconds += node.seconds;
+    total->bytes += node.bytes;
+  }
+  std::ranges::sort(table, std::greater{}, &ProfileEntry::seconds);
+  return table;
+}
 
 }  // namespace
 
-void set_profiling(bool on) { profiling = on; }
-bool is_profiling() { return profiling.load(std::memory_order_relaxed); }
+std::vector<ProfileEntry> profile_entries(const Profile& profile) { return add_operations({}, profile.nodes); }
 
-void add_to_profile(const ProfileEntry& entry) {
+void set_profiling(bool on) {
   const std::scoped_lock lock(table_mutex);
-  const auto total = std::ranges::find_if(table, [&](const ProfileEntry& other) {
-    return other.operation == entry.operation && other.dtype == entry.dtype && other.device == entry.device;
-  });
-  if (total == table.end()) {
-    table.push_back(entry);
-    return;
-  }
-  total->calls += entry.calls;
-  total->seconds += entry.seconds;
-  total->bytes += entry.bytes;
+  if (on == profile_waits_for_devices()) return;
+  if (on) return start_profile({.waits_for_devices = true});
+  finished_totals = add_operations(finished_totals, finish_profile().nodes);
 }
 
 std::vector<ProfileEntry> profile_entries() {
   const std::scoped_lock lock(table_mutex);
-  std::vector<ProfileEntry> entries = table;
-  std::ranges::sort(entries, std::greater{}, &ProfileEntry::seconds);
-  return entries;
+  return profile_waits_for_devices() ? add_operations(finished_totals, running_profile_nodes()) : finished_totals;
 }
 
 void print_profile(std::ostream& out) {
@@ -53,7 +56,10 @@ void print_profile(std::ostream& out) {
 
 void clear_profile() {
   const std::scoped_lock lock(table_mutex);
-  table.clear();
+  finished_totals.clear();
+  if (!profile_waits_for_devices()) return;
+  finish_profile();
+  start_profile({.waits_for_devices = true});
 }
 
 }  // namespace tandem

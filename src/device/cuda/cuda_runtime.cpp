@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "core/stopwatch.h"
 #include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
 #include "device/cuda/nvrtc.h"

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/stopwatch.h"
 #include "device/opencl/describe.h"
 #include "device/opencl/loader.h"
 #include "device/opencl/pointer_offsets.h"

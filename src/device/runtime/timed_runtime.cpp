@@ -67,9 +67,7 @@ class TimedRuntime final : public Runtime {
 
   std::function<void()> record(const std::function<void()>& launches) override {
     const ProfilePhase phase("record_graph", device_);
-    const MutedPhases muted;
-    is_recording_ = true;
-    const std::unique_ptr<bool, void (*)(bool*)> reset(&is_recording_, [](bool* flag) { *flag = false; });
+    const MutedProfile muted;
     return [this, replay = inner_->record(launches)] {
       const ProfilePhase replaying("replay_graph", device_);
       run(Queue::compute, "graph", 0, replay);
@@ -79,7 +77,7 @@ class TimedRuntime final : public Runtime {
  private:
   template <class Command>
   void run(Queue queue, std::string_view name, std::size_t bytes, const Command& command) {
-    if (!has_profile() || is_recording_) return command();
+    if (!profile_times_device_work()) return command();
     add_device_work(device_ + " " + std::string(queue_names[queue]), std::string(name), bytes,
                     inner_->timed(queue, command));
   }
@@ -87,7 +85,6 @@ class TimedRuntime final : public Runtime {
   std::unique_ptr<Runtime> inner_;
   std::string device_;
   std::map<void*, std::string> kernel_names_;
-  bool is_recording_ = false;
 };
 
 }  // namespace
