@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "device/memory/budget.h"
 #include "tandem/device/device.h"
 
 namespace tandem {
@@ -13,8 +14,9 @@ class Buffer {
  public:
   // `purpose` names the allocation in a MemoryError. The contents are undefined.
   Buffer(Device device, std::size_t bytes, std::string_view purpose);
-  // Memory that `owner` keeps alive. It is not charged.
-  Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner);
+  // Borrows memory that `owner` keeps alive, and charges no budget.
+  Buffer(Device device, void* borrowed, std::shared_ptr<const void> owner)
+      : device_(std::move(device)), allocation_(borrowed), owner_(std::move(owner)) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
@@ -27,6 +29,7 @@ class Buffer {
   Device device_;
   void* allocation_ = nullptr;
   std::size_t owned_bytes_ = 0;
+  Budget* budget_ = nullptr;  // Kept alive by `device_`.
   std::shared_ptr<const void> owner_;
 };
 

@@ -1,31 +1,64 @@
-// What `auto` takes. The devices' specifications decide, and then a GPU that fails or is full is passed over.
-
-#include "device/choice.h"
+// Turns a name into a device. For "auto", the specifications decide, and a GPU that fails or is full is passed over.
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/fail.h"
-#include "device/buffer.h"
 #include "device/cuda/cuda_runtime.h"
-#include "device/hardware/discovery.h"
-#include "device/hardware/gpu.h"
+#include "device/device.h"
 #include "device/runtime/blas.h"
+#include "tandem/core/internal/numbers.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/core/threads.h"
+#include "tandem/device/internal/device.h"
 
 namespace tandem {
 namespace {
+
+// If `name` has no number, `local_rank` picks among the GPUs of its kind.
+Device find_device(std::string_view name, int local_rank) {
+  if (name == "cpu") return {};
+  const std::string_view kind = name.substr(0, name.find(':'));
+  const bool is_numbered = kind != name;
+  const std::optional<std::size_t> number =
+      parse_integer<std::size_t>(is_numbered ? name.substr(kind.size() + 1) : "0");
+  if (!number || (kind != "cuda" && kind != "opencl")) {
+    fail<OptionError>("unknown device '{}'; choose auto, cpu, cuda[:N] or opencl[:N]", name);
+  }
+
+  const auto& [found, why_none] = family_of(kind == "cuda" ? DeviceKind::cuda : DeviceKind::opencl);
+  if (found.empty()) fail<DeviceError>("there is no device {}. {}", name, why_none);
+  if (*number >= found.size())
+    fail<DeviceError>("there is no device {}; the last is {}", name, to_string(found.back()));
+  if (is_numbered) return found[*number];
+  std::vector<Device> gpus = found;
+  std::erase_if(gpus, [](const Device& device) { return !device.info().is_gpu; });
+  if (gpus.empty()) gpus = found;
+  return gpus[local_rank % gpus.size()];
+}
+
+Device find_devices(std::string_view names, int local_rank) {
+  std::vector<Device> members;
+  for (const auto name : std::views::split(names, ',')) {
+    const std::string_view text(name.begin(), name.end());
+    if (text == "auto" && text != names) fail<OptionError>("auto cannot be one of a list of devices");
+    const Device device = find_device(text, local_rank);
+    if (std::ranges::count(members, device) > 0) fail<OptionError>("'{}' has {} twice", names, to_string(device));
+    members.push_back(device);
+  }
+  return members.empty() ? find_device(names, local_rank) : list_of(std::move(members));
+}
 
 std::string passed_over(const Device& device, std::string_view reason) {
   return fmt::format("auto passes over {} ({}): {}", to_string(device), device.info().name, reason);
 }
 
-// Why the specifications rule out a device, or nothing.
+// Why the specifications rule out a device, or an empty string.
 std::string unsuitability(const Device& device, Dtype dtype) {
   const DeviceInfo& info = device.info();
   if (!info.is_gpu) return "it is no GPU";
-  if (const std::string& lack = state_of(device).hardware->lack(); !lack.empty()) return lack;
+  if (const std::string& reason = state_of(device).hardware->why_unusable(); !reason.empty()) return reason;
   if (dtype == Dtype::float64 && !info.float64) return "it cannot compute in float64";
   // An integrated GPU shares the CPU's memory and power, and reaches less of its peak.
   const double margin = info.is_integrated ? 4 : 1;
@@ -34,7 +67,7 @@ std::string unsuitability(const Device& device, Dtype dtype) {
   return fmt::format("in {} it would be no faster than the CPU's {} threads", to_string(dtype), thread_limit());
 }
 
-// Why a device that has started lacks room for a job, or nothing.
+// Why a device that has started lacks room for a job, or an empty string.
 std::string lack_of_room(const Device& device, std::size_t bytes) {
   constexpr std::size_t work_space = 128 << 20;
   const std::size_t room = std::min(available_memory(device), gpu_of(device).free_memory());
@@ -43,7 +76,7 @@ std::string lack_of_room(const Device& device, std::size_t bytes) {
                      describe_bytes(bytes + work_space));
 }
 
-// Tries GPUs one after another. NVIDIA's appear under CUDA and again under OpenCL, which cannot tell that one is full.
+// Tries GPUs one after another. CUDA and OpenCL both list an NVIDIA GPU, but only CUDA can tell that it is full.
 class Trials {
  public:
   explicit Trials(std::size_t bytes) : bytes_(bytes) {}
@@ -52,7 +85,7 @@ class Trials {
     return device.info().kind == DeviceKind::opencl && taken_.contains(device.info().name);
   }
 
-  // Returns why the device cannot do the job, or nothing.
+  // Returns why the device cannot do the job, or an empty string.
   std::string obstacle(const Device& device) {
     std::string reason;
     try {
@@ -84,53 +117,70 @@ std::vector<std::string> notes_on_auto() {
   return notes;
 }
 
-}  // namespace
-
-std::string trial_failure(const Device& device) {
-  Hardware& hardware = *state_of(device).hardware;
-  if (hardware.has_passed_trial) return {};
-  try {
-    Program program("device/peak.cl", Dtype::float32);
-    const Kernel kernel = hardware.gpu().kernel(program.define("CHAINS", 1).define("STEPS", 1), "multiply_add");
-    const Buffer out(device, group_size * sizeof(float), "a trial of the device");
-    kernel(grid_of_items(group_size), 0.5, DevicePointer{out.allocation()});
-    device.synchronize();
-  } catch (const Error& error) {
-    const std::string_view message = error.what();
-    return std::string(message.substr(0, message.find('\n')));  // A compiler's log may follow.
-  }
-  hardware.has_passed_trial = true;
-  return {};
-}
-
-Device choose_device(std::string_view name, Dtype dtype, double operations) {
-  return choose_device_in_turn(name, {dtype, operations}, 0);
-}
-
-Device choose_device_in_turn(std::string_view name, const Demand& demand, int turn) {
-  if (name != "auto") {
-    Device device = find_devices(name, turn);
-    for (const Device& member : device.members()) require_precision(member, demand.dtype);
-    return device;
-  }
-  // Starting a GPU takes about half a second, in which a core does about this much.
+Device choose_automatically(const DeviceRequest& request) {
+  // Asking for TF32 or for sizes of launches is asking for a GPU, however small the job.
+  const bool wants_gpu = request.tf32 || request.tuning != Tuning();
+  // Starting a GPU takes about half a second, in which a core does about 1e10 operations.
   constexpr double operations_per_core = 1e10;
-  if (demand.operations < operations_per_core * thread_limit() || are_drivers_inherited()) return {};
+  const bool is_small = request.operations < operations_per_core * thread_limit();
+  if ((is_small && !wants_gpu) || are_drivers_inherited) return {};
 
-  Trials trials(demand.bytes);
+  Trials trials(request.bytes);
   for (const DeviceKind kind : {DeviceKind::cuda, DeviceKind::opencl}) {
     std::vector<Device> gpus = family_of(kind).devices;
     std::erase_if(gpus, [&](const Device& device) {
-      return !unsuitability(device, demand.dtype).empty() || trials.is_known_to_be_taken(device);
+      return !unsuitability(device, request.dtype).empty() || trials.is_known_to_be_taken(device);
     });
     for (std::size_t i = 0; i < gpus.size(); ++i) {
-      const Device& gpu = gpus[(turn + i) % gpus.size()];
+      const Device& gpu = gpus[(request.local_rank + i) % gpus.size()];
       const std::string obstacle = trials.obstacle(gpu);
       if (obstacle.empty()) return gpu;
       warn({Warning::Kind::machine, passed_over(gpu, obstacle)});
     }
   }
   return {};
+}
+
+// Throws unless a member of the tuned `device` has the kind of launch that its tuning sizes.
+void require_launches(const Device& device) {
+  const auto has = [members = device.members()](DeviceKind kind) {
+    return std::ranges::any_of(members, [&](const Device& member) { return member.info().kind == kind; });
+  };
+  if (has(DeviceKind::cuda)) return;
+  if (device.tuning().iterations_per_launch) {
+    fail<OptionError>("the iterations per launch are for CUDA's graphs, but the device is {}", to_string(device));
+  }
+  if (!has(DeviceKind::opencl))
+    fail<OptionError>("the sizes of launches are for CUDA and OpenCL, but the device is cpu");
+}
+
+Device choose_hardware(const DeviceRequest& request) {
+  if (request.name == "auto") return choose_automatically(request);
+  Device device = find_devices(request.name, request.local_rank);
+  for (const Device& member : device.members()) require_precision(member, request.dtype);
+  return device;
+}
+
+}  // namespace
+
+Device::Device(std::string_view name) : Device(find_devices(name, 0)) {}
+
+Device choose_device(std::string_view name, Dtype dtype, double operations) {
+  return choose_hardware({.name = name, .dtype = dtype, .operations = operations});
+}
+
+Device choose_device(const DeviceRequest& request) {
+  if (!is_real(request.dtype))
+    fail<OptionError>("the dtype must be float32 or float64, not {}", to_string(request.dtype));
+  if (request.tf32 && request.dtype != Dtype::float32) fail<OptionError>("tf32 is for float32, not float64");
+  Device device = choose_hardware(request);
+  // Matrix::to() copies to any new handle, so make one only for a setting that was asked for.
+  if (request.tuning != Tuning()) {
+    device = device.with_tuning(request.tuning);
+    require_launches(device);
+  }
+  if (request.memory_limit) device = device.with_memory_limit(*request.memory_limit);
+  return request.tf32 ? device.with_tf32() : device;
 }
 
 std::vector<std::string> device_notes() {

@@ -1,73 +1,63 @@
-#include "tandem/device/device.h"
+#include "device/device.h"
 
 #include <limits>
 #include <ranges>
 
-#include "core/names.h"
-#include "device/device.h"
-#include "device/hardware/gpu.h"
-#include "device/runtime/timed_runtime.h"
+#include "core/fail.h"
+#include "device/hardware/discovery.h"
 
 namespace tandem {
 namespace {
 
 constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
-Device with_each(const Device& device, const std::function<void(const Device&, Device::State&)>& change) {
+// Never freed: matrices in static objects may outlive any destructor, and drivers unload in no set order.
+template <DeviceKind kind>
+const DeviceFamily& cached_family() {
+  static const DeviceFamily& family = *[] {
+    Discovery discovery = discover(kind);
+    auto* const made = new DeviceFamily{{}, std::move(discovery.why_none)};
+    for (FoundDevice& found : discovery.devices)
+      made->devices.push_back(DeviceState{new Hardware(std::move(found))}.to_handle());
+    return made;
+  }();
+  return family;
+}
+
+// A new handle in which `change` has been applied to the state of every member.
+Device with_each(const Device& device, const std::function<void(const Device&, DeviceState&)>& change) {
   std::vector<Device> members = device.members();
   for (Device& member : members) {
-    Device::State state = state_of(member);
+    DeviceState state = state_of(member);
     change(member, state);
-    member = Device(std::make_shared<const Device::State>(state));
+    member = state.to_handle();
   }
   return list_of(std::move(members));
 }
 
 Device with_budget(const Device& device, std::size_t limit, std::size_t allocation_limit) {
-  return with_each(device, [&](const Device&, Device::State& state) {
+  return with_each(device, [&](const Device&, DeviceState& state) {
     state.own_budget = std::make_shared<Budget>(limit, allocation_limit, state.budget());
   });
 }
 
 }  // namespace
 
-std::string_view to_string(DeviceKind kind) {
-  return Names<DeviceKind, 3>{"kind of device", {"cpu", "cuda", "opencl"}}[kind];
+const DeviceFamily& family_of(DeviceKind kind) {
+  if (kind == DeviceKind::cpu) return cached_family<DeviceKind::cpu>();
+  return kind == DeviceKind::cuda ? cached_family<DeviceKind::cuda>() : cached_family<DeviceKind::opencl>();
 }
 
-Hardware::Hardware(FoundDevice found)
-    : found_(std::move(found)),
-      name_(info().kind == DeviceKind::cpu ? "cpu" : fmt::format("{}:{}", to_string(info().kind), info().index)) {}
-
-Hardware::~Hardware() = default;
-
-void Hardware::start() {
-  if (started_) return;
-  if (found_.open) require_own_drivers();
-  const std::scoped_lock lock(start_mutex_);
-  if (started_) return;
-  std::size_t limit = info().memory_bytes;
-  if (found_.open) {
-    if (!lack().empty()) fail<DeviceError>("{} ({}) cannot be used: {}", name_, info().name, lack());
-    const ProfilePhase phase("start_device", name_);
-    gpu_ = std::make_unique<Gpu>(with_timing(found_.open(), name_), info());
-    limit = gpu_->capabilities().free_memory_bytes / 10 * 9;  // Kernels and libraries need some too.
+std::vector<Device> devices() {
+  std::vector<Device> all;
+  for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::cuda, DeviceKind::opencl}) {
+    const std::vector<Device>& found = family_of(kind).devices;
+    all.insert(all.end(), found.begin(), found.end());
   }
-  budget_ = std::make_shared<Budget>(limit, info().largest_allocation_bytes);
-  started_ = true;
+  return all;
 }
 
-Gpu& Hardware::gpu() {
-  start();
-  return *gpu_;
-}
-
-const std::shared_ptr<Budget>& Hardware::budget() {
-  start();
-  return budget_;
-}
-
-Device::Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+Device::Device() : Device(family_of(DeviceKind::cpu).devices.front()) {}
 
 const DeviceInfo& Device::info() const { return state_->hardware->info(); }
 
@@ -75,16 +65,16 @@ std::vector<Device> Device::members() const { return state_->members.empty() ? s
 
 Device list_of(std::vector<Device> members) {
   if (members.size() == 1) return members.front();
-  Device::State state = state_of(members.front());
+  DeviceState state = state_of(members.front());
   state.members = std::move(members);
-  return Device(std::make_shared<const Device::State>(state));
+  return state.to_handle();
 }
 
 Device Device::with_memory_limit(std::size_t bytes) const { return with_budget(*this, bytes, unlimited); }
 Device Device::with_allocation_limit(std::size_t bytes) const { return with_budget(*this, unlimited, bytes); }
 
 Device Device::with_tf32() const {
-  return with_each(*this, [](const Device& member, State& state) {
+  return with_each(*this, [](const Device& member, DeviceState& state) {
     if (member.is_cpu() || !gpu_of(member).capabilities().tf32) {
       fail<DeviceError>("{} has no TF32 arithmetic; it needs a CUDA device of compute capability 8.0 or later",
                         to_string(member));
@@ -101,7 +91,7 @@ Device Device::with_tuning(const Tuning& tuning) const {
   if (const Index count = tuning.iterations_per_launch.value_or(1); count < 1 || count > 1000) {
     fail<OptionError>("a launch takes 1 to 1000 iterations, not {}", count);
   }
-  return with_each(*this, [&](const Device&, State& state) { state.tuning = tuning; });
+  return with_each(*this, [&](const Device&, DeviceState& state) { state.tuning = tuning; });
 }
 
 const Tuning& Device::tuning() const { return state_->tuning; }

@@ -1,1 +1,1 @@
-#include "device/hardware/gpu.h"
+#include "device/launch.h"

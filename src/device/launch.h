@@ -1,10 +1,27 @@
 #pragma once
 
+// What a GPU back end needs to launch kernels: gpu_of(), and the sizes of grids and launches.
+
 #include <algorithm>
 
-#include "tandem/device/device.h"
+#include "core/arithmetic.h"
+#include "device/device.h"
 
 namespace tandem {
+
+// A work-item for each of `count` things.
+inline Grid grid_of_items(Index count) { return {ceil_div(count, group_size), group_size}; }
+
+// A team for each of `count` things, for a team kernel (dialect/team.cl).
+inline Grid grid_of_teams(const Gpu& gpu, Index count) {
+  const int teams = gpu.capabilities().teams_per_group;
+  return {ceil_div(count, teams), teams * team_size};
+}
+
+// That many teams, for a kernel that uses the block product (dialect/block.cl).
+inline Grid grid_of_blocks(Index teams) {
+  return {ceil_div(teams, teams_per_block_group), teams_per_block_group * team_size};
+}
 
 // The most items, of that many arithmetic operations each, that one launch should take. It is at least 1.
 // A display's watchdog kills a kernel after about two seconds, so a launch there gets 10 ms of work at the peak rate,

@@ -3,8 +3,9 @@
 #include <numeric>
 
 #include "core/parallel.h"
+#include "core/stopwatch.h"
 #include "device/buffer.h"
-#include "device/hardware/gpu.h"
+#include "device/launch.h"
 #include "tandem/core/threads.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -12,12 +13,12 @@
 #include <hwy/foreach_target.h>
 
 #include "core/simd-inl.h"
-#include "core/stopwatch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
+namespace {
 
-// As peak.cl. Returns the count of operations, and leaves a sum so that none is optimised away.
+// The CPU's version of peak.cl. Returns the count of operations, and adds to `out` so that none is optimised away.
 double multiply_add(float factor, float* out) {
   constexpr int chains = 12;
   constexpr int steps = 1 << 20;
@@ -31,6 +32,7 @@ double multiply_add(float factor, float* out) {
   return 2.0 * chains * steps * lanes<float>;
 }
 
+}  // namespace
 }  // namespace tandem::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -4,8 +4,8 @@
 
 namespace tandem {
 
-// The float32 operations a second that the device reaches with nothing but multiply-adds, tensor cores apart.
-// It is measured in about a tenth of a second.
+// Measures the float32 operations per second that the device reaches with nothing but multiply-adds, without tensor
+// cores. It takes about a tenth of a second.
 double measure_peak(const Device& device);
 
 }  // namespace tandem

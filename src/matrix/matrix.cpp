@@ -6,7 +6,7 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "device/hardware/gpu.h"
+#include "device/launch.h"
 #include "device/profiled.h"
 #include "matrix/matrix.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/hardware/gpu.h"
+#include "device/launch.h"
 #include "device/profiled.h"
 #include "matrix/matrix.h"
 

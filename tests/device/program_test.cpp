@@ -7,7 +7,7 @@
 
 #include "core/parallel.h"
 #include "device/cuda/nvrtc.h"
-#include "device/hardware/gpu.h"
+#include "device/device.h"
 #include "device/peak.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "device/cuda/cuda_runtime.h"
 #include "device/device.h"
-#include "device/opencl/opencl_runtime.h"
+#include "device/hardware/discovery.h"
 
 namespace tandem {
 
@@ -10,12 +9,12 @@ namespace tandem {
 // many arithmetic operations. It counts as other hardware, so matrices are copied to and from it.
 inline Device with_watchdog(const Device& device, double operations_per_launch) {
   const DeviceInfo& info = device.info();
-  FoundDevice found = (info.kind == DeviceKind::cuda ? discover_cuda() : discover_opencl()).devices.at(info.index);
+  FoundDevice found = discover(info.kind).devices.at(info.index);
   found.info.has_watchdog = true;
   found.info.float32_rate = found.info.float64_rate = 100 * operations_per_launch;
   static auto& kept = *new std::vector<std::unique_ptr<Hardware>>;  // Hardware lasts for the life of the process.
   kept.push_back(std::make_unique<Hardware>(std::move(found)));
-  return Device(std::make_shared<const Device::State>(Device::State{kept.back().get()}));
+  return DeviceState{kept.back().get()}.to_handle();
 }
 
 }  // namespace tandem

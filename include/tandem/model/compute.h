@@ -11,12 +11,12 @@ namespace TANDEM_PUBLIC tandem {
 
 // Where a job runs, and in what precision.
 struct ComputeOptions {
-  std::string device = "auto";
-  std::optional<Dtype> dtype = {};  // Each job has its own default.
-  bool tf32 = false;
-  std::optional<std::size_t> memory_limit = {};  // In bytes.
+  std::string device = "auto";                   // A name that choose_device() accepts.
+  std::optional<Dtype> dtype = {};               // Each job has its own default.
+  bool tf32 = false;                             // See Device::with_tf32().
+  std::optional<std::size_t> memory_limit = {};  // The device's budget, in bytes.
   Tuning tuning = {};
-  // For training and for building an index. Ranks on one machine take different GPUs, unless the name has a number.
+  // The ranks that share a training or an index. Ranks on one machine take different GPUs, unless `device` names one.
   Cluster cluster = {};
 };
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "device/runtime/blas.h"
+#include "core/shared_library.h"
 #include "device/runtime/runtime.h"
 
 namespace tandem {
@@ -23,8 +23,5 @@ class Cublas {
   SharedLibrary library_;
   void* handle_ = nullptr;
 };
-
-// A DevicePointer as CUDA sees it.
-inline void* cuda_address(DevicePointer pointer) { return static_cast<char*>(pointer.allocation) + pointer.offset; }
 
 }  // namespace tandem

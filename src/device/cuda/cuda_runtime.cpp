@@ -21,6 +21,7 @@ const CudaDriver* find_driver() {
   return driver;
 }
 
+// What the driver says of one GPU, and what follows from that.
 struct CudaDevice {
   explicit CudaDevice(int index) {
     cuda.get_device(&handle, index);
@@ -40,7 +41,8 @@ struct CudaDevice {
     return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;
   }
 
-  // A kernel compiled for less than sm_90 does not await the earlier ones, and older drivers cannot record it in a graph.
+  // Whether a kernel may start early. Code for less than sm_90 cannot await the earlier kernels, and older drivers
+  // cannot record such a launch in a graph.
   bool overlaps_launches() const {
     return driver_version >= 12030 && compiler() != nullptr && compiler()->target_for(architecture) >= 90;
   }
@@ -82,7 +84,7 @@ class InContext {
 };
 
 CudaDriver::Address address_of(DevicePointer pointer) {
-  return reinterpret_cast<CudaDriver::Address>(pointer.allocation) + pointer.offset;
+  return reinterpret_cast<CudaDriver::Address>(pointer.address());
 }
 
 class CudaRuntime final : public Runtime {
@@ -96,7 +98,7 @@ class CudaRuntime final : public Runtime {
 
   Capabilities capabilities() override {
     const auto current = enter();
-    Capabilities found{.teams_per_group = 4, .tf32 = device_.architecture >= 80 && !is_plain_};
+    Capabilities found{.teams_per_group = cuda_teams_per_group, .tf32 = device_.architecture >= 80 && !is_plain_};
     found.has_fast_tf32 = found.tf32 && device_.has_fast_tf32();
     std::size_t total = 0;
     cuda_.memory_info(&found.free_memory_bytes, &total);
@@ -269,7 +271,7 @@ class CudaRuntime final : public Runtime {
   InContext enter() const { return {cuda_, context_}; }
   void* stream(Queue queue) const { return streams_[static_cast<std::size_t>(queue)]; }
 
-  // For device/dialect/tile.cl.
+  // The definitions that tell device/dialect/tile.cl whether to use tensor cores.
   std::string definitions() const {
     return fmt::format("#define TD_PLAIN {:d}\n#define TD_SLOW_TF32 {:d}\n#define TD_SLOW_FLOAT64 {:d}\n", is_plain_,
                        !device_.has_fast_tf32(), !device_.has_fast_float64());
@@ -303,10 +305,10 @@ class CudaRuntime final : public Runtime {
   void* clock_stream_ = nullptr;
   Event origin_;
   double origin_seconds_ = 0;
-  // Without tensor cores or cuBLAS: the arithmetic that older GPUs and OpenCL get.
+  // Turns off tensor cores and cuBLAS, which leaves the arithmetic that older GPUs and OpenCL get.
   const bool is_plain_ = std::getenv("TANDEM_CUDA_PLAIN") != nullptr;
   bool has_sought_cublas_ = false;
-  std::unique_ptr<Cublas> cublas_;  // Null if it is not installed.
+  std::unique_ptr<Cublas> cublas_;  // Null if cuBLAS is not installed.
 };
 
 DeviceInfo describe(int index) {
@@ -367,8 +369,7 @@ std::vector<std::string> notes_on_cuda_libraries() {
         target > 0 && target < device.architecture) {
       add(
           fmt::format("This NVRTC does not know sm_{}, so the driver compiles the kernels from PTX for sm_{}. A newer "
-                      "NVRTC may make "
-                      "them faster.",
+                      "NVRTC may make them faster.",
                       device.architecture, target));
     }
     if (!Cublas::is_installed(major)) {

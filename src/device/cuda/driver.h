@@ -25,7 +25,7 @@ struct CudaDriver {
     largest_shared_memory = 97,
   };
 
-  // Calling it throws DeviceError on failure; `unchecked` returns the status.
+  // A function of the driver. Calling it throws DeviceError on failure; `unchecked` returns the status instead.
   template <class... Parameters>
   struct Function {
     Function(const SharedLibrary& library, const char* name)

@@ -16,11 +16,11 @@ class Nvrtc {
   int major() const { return major_; }
   std::string identity() const;
 
-  // The newest architecture that it knows and that a GPU of `architecture` (90 for sm_90) can run, or 0.
+  // The newest architecture that this compiler knows and that a GPU of `architecture` (90 for sm_90) can run, or 0.
   int target_for(int architecture) const;
 
-  // Returns a cubin if it knows `architecture`, since PTX from a newer compiler fails on an older driver.
-  // For a GPU newer than it knows, it returns PTX, which the driver then compiles.
+  // Returns a cubin if this compiler knows `architecture`, since PTX from a newer compiler fails on an older driver.
+  // For a newer GPU it returns PTX, which the driver then compiles.
   std::string compile(const std::string& source, int architecture) const;
 
  private:

@@ -6,15 +6,12 @@
 //           in as many calls: each for its four rows, and for OPERAND_COLUMNS columns from operand_column(lane) on.
 //           Every value must have passed through as_operand().
 // Defines:  RESIDENT_GROUPS, the groups that must fit a compute unit, which caps a work-item's registers.
+//           BLOCK_SIDE (32), BLOCK_DEPTH (16) and BLOCK_GROUP_SIZE come from the host, in runtime/runtime.h.
 // Numerics: as in tile.cl, but each step's terms join the sums with ordinary rounding unless TD_TF32 is 1.
 
 #include "device/dialect/tile.cl"
 
-#define BLOCK_SIDE 32
-#define BLOCK_DEPTH 16
 #define BLOCK_ENTRIES 32
-#define BLOCK_GROUP_SIZE 128
-
 #define BLOCK_KERNEL RESIDENT(BLOCK_GROUP_SIZE, RESIDENT_GROUPS)
 
 typedef struct TD_ALIGNED(16) {
@@ -30,7 +27,7 @@ TD_FUNCTION int first_column(int lane) { return lane % 4 * 8; }
 #define OPERAND_COLUMNS 4
 TD_FUNCTION int first_quad(int lane) { return lane % 4; }
 TD_FUNCTION int operand_column(int lane) { return lane / 4 * 4; }
-// The cores drop the last 13 bits, so adding half of their range rounds.
+// Tensor cores drop the last 13 bits, so adding half the range of those bits rounds to nearest.
 TD_FUNCTION real as_operand(real x) { return TD_COARSE ? float_from_bits(float_bits(x) + 0x1000u) : x; }
 
 // Tile (i, j) has each lane's rows 2 i and 2 i + 1, and its columns j and 4 + j.

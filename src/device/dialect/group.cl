@@ -16,7 +16,7 @@ TD_FUNCTION real group_sum(TD_LOCAL real* scratch, real value) {
   return sum;
 }
 
-// The sum of the values of the work-items before this one, and in `total` the sum of all.
+// The exclusive prefix sum of `value` over the work-items. `total` gets the sum of all.
 TD_FUNCTION u32 group_prefix_sum(TD_LOCAL u32* scratch, u32 value, u32* total) {
   const int me = local_id();
   group_sync();

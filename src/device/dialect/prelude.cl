@@ -2,10 +2,8 @@
 // Tests for a vendor belong in this folder alone. docs/architecture.md has the rules.
 //
 // Types:      element (the program's dtype), real (float or double), i64, u32, u64.
+// Sizes:      TD_GROUP_SIZE (256) and TD_TEAM_SIZE (32) come from the host, in runtime/runtime.h.
 // Arithmetic: never contracted; a kernel fuses where it calls fma().
-
-#define TD_GROUP_SIZE 256
-#define TD_TEAM_SIZE 32
 
 #ifdef __CUDACC__
 
@@ -14,7 +12,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #define TD_KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
-// As a group size: this many groups must fit a compute unit, which caps a work-item's registers.
+// An argument for TD_KERNEL: `groups` groups must fit a compute unit, which caps a work-item's registers.
 #define RESIDENT(group_size, groups) group_size, groups
 #define TD_ALIGNED(bytes) __align__(bytes)
 #define TD_FUNCTION static __device__ __forceinline__
@@ -23,11 +21,11 @@ typedef unsigned long long u64;
 #define TD_RESTRICT __restrict__
 // Declares local memory, at a kernel's outermost scope.
 #define TD_SHARED __shared__
-// The same for one array that may exceed 48 KiB. The launch gives its size too.
+// Declares the one local array that may exceed 48 KiB. The launch must give its size as Grid::arena_bytes.
 #define TD_ARENA(type, name, count) extern __shared__ __align__(16) type name[]
 #define TD_UNROLL _Pragma("unroll")
 #define TD_ROLLED _Pragma("unroll 1")
-#define TD_TEAMS_PER_GROUP 4
+#define TD_TEAMS_PER_GROUP TD_CUDA_TEAMS_PER_GROUP
 #define TD_ON_GPU 1
 
 TD_FUNCTION int local_id() { return threadIdx.x; }
@@ -36,9 +34,9 @@ TD_FUNCTION i64 group_count() { return gridDim.x; }
 TD_FUNCTION i64 global_id() { return (i64)blockIdx.x * blockDim.x + threadIdx.x; }
 // Waits for the group, and makes its writes to local and global memory visible within it.
 TD_FUNCTION void group_sync() { __syncthreads(); }
-// The same for a team, though the whole group must reach it.
+// Waits for the team, and makes its writes visible within it. The whole group must reach the call.
 TD_FUNCTION void team_sync() { __syncwarp(); }
-// A kernel that begins with this may be launched while the one before it ends, which hides the gap between short
+// A kernel that begins with this call may be launched while the previous one ends, which hides the gap between short
 // kernels. Its pointers must not be TD_RESTRICT, or the compiler may move their loads above the wait.
 TD_FUNCTION void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900

@@ -24,7 +24,7 @@ TD_FUNCTION u32 team_broadcast_u32(Team team, u32 value, int from) { return __sh
 TD_FUNCTION u32 team_ballot(Team team, bool vote) { return __ballot_sync(ALL_LANES, vote); }
 TD_FUNCTION bool team_any(Team team, bool vote) { return __any_sync(ALL_LANES, vote); }
 
-// Adds in the same order on every device.
+// The sum over the lanes, added in the same order on every device.
 TD_FUNCTION real team_sum(Team team, real value) {
   TD_UNROLL
   for (int gap = TD_TEAM_SIZE / 2; gap > 0; gap /= 2) value += __shfl_xor_sync(ALL_LANES, value, gap);
@@ -126,6 +126,7 @@ TD_FUNCTION real team_min(Team team, real value, int* where) {
 // In a team kernel, this team's number among all teams.
 TD_FUNCTION i64 team_id() { return global_id() / TD_TEAM_SIZE; }
 
-// A grid of whole groups may end in spare teams, but not with one team to a group. A constant then keeps the barriers
-// out of a branch, after which PoCL can send every lane the way of the first.
+// Whether a team is past the end of the work, as the last ones of a group may be. With one team to a group the answer
+// is a constant, which keeps barriers out of a branch; after such a barrier PoCL can send every lane the way of the
+// first.
 TD_FUNCTION bool is_spare_team(bool is_past_the_end) { return TD_TEAMS_PER_GROUP > 1 && is_past_the_end; }

@@ -45,11 +45,11 @@ TD_FUNCTION real operand_at(Operand x, int i, int k) { return x.values[i * x.str
 #define TD_COARSE (TD_TENSOR_CORES && !TD_FLOAT64 && TD_TF32)
 #define TD_SPLITS (TD_TENSOR_CORES && !TD_FLOAT64 && !TD_TF32)
 
-// To TF32's 11 bits if products are that coarse. Veltkamp's way keeps a NaN, which adding to the bits would not.
+// Rounds to TF32's 11 bits if products are that coarse. Veltkamp's split keeps a NaN, unlike adding to the bits.
 TD_FUNCTION real rounded(real x) { return TD_COARSE ? fma(x, (real)-8192, x * 8193) : x; }
 
 #if TD_COARSE
-// As good as those 11 bits.
+// The hardware's approximate tanh, which is as accurate as TF32's 11 bits.
 TD_FUNCTION real operand_tanh(real x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(x));
   return x;
@@ -71,7 +71,7 @@ TD_FUNCTION void tensor_core_product(real* tile, const real* a, const real* b) {
 
 #else
 
-// The cores ignore the last 13 bits.
+// One TF32 product, in which tensor cores ignore the last 13 bits of each operand.
 TD_FUNCTION void tf32_product(real* tile, const real* a, const real* b) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(tile[0]), "+f"(tile[1]), "+f"(tile[2]), "+f"(tile[3])
@@ -96,8 +96,8 @@ TD_FUNCTION void tensor_core_product(real* tile, const real* a, const real* b) {
 
 // Adds a * b' to a patch of `down` by `across` tiles. `depth` is a multiple of TILE_DEPTH.
 TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Operand a, Operand b, int depth) {
-  // The two terms that a lane supplies may be any two, as long as a and b agree. These avoid bank conflicts, as does
-  // giving the cores' neighbouring columns ones that are 4 apart.
+  // The two terms that a lane supplies may be any two, as long as a and b agree. This choice avoids bank
+  // conflicts, as does mapping the tensor cores' adjacent columns to columns that are 4 apart.
   const int first_k = b.depth_stride == 1 ? lane % 4 : 2 * (lane % 4), k_gap = b.depth_stride == 1 ? 4 : 1;
   const int column = lane / 8 + lane / 4 % 2 * 4;
 #pragma unroll 4
@@ -120,7 +120,7 @@ TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Opera
 
 #else
 
-// Four terms at a time, which can be one load.
+// The product by multiply-adds, over four terms at a time so that they can be one load.
 TD_FUNCTION void tile_product(int lane, real* tiles, int down, int across, Operand a, Operand b, int depth) {
   TD_ROLLED
   for (int step = 0; step < depth; step += 4) {

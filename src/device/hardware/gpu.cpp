@@ -1,9 +1,11 @@
 #include "device/hardware/gpu.h"
 
+#include "core/fail.h"
+
 namespace tandem {
 namespace {
 
-// Below this, the driver's own staging is as fast as ours and saves pinning the ring.
+// Below this many bytes, the driver's own staging is as fast as ours and saves pinning the ring.
 constexpr std::size_t smallest_staged_copy = 1 << 20;
 
 }  // namespace
@@ -22,7 +24,7 @@ void* Gpu::allocate(std::size_t bytes) {
 }
 
 void Gpu::release(void* allocation, std::size_t bytes) {
-  if (are_drivers_inherited()) return;
+  if (are_drivers_inherited) return;
   const std::scoped_lock lock(mutex_);
   pool_.release(allocation, bytes);
 }
@@ -66,7 +68,7 @@ std::shared_ptr<void> Gpu::borrow_pinned(std::size_t bytes) {
     return idle ? idle.mapped() : runtime.allocate_pinned(size);
   });
   return {memory, [this, size](void* returned) {
-            if (are_drivers_inherited()) return;
+            if (are_drivers_inherited) return;
             const std::scoped_lock lock(mutex_);
             idle_pinned_.emplace(size, returned);
           }};
@@ -85,7 +87,7 @@ Kernel Gpu::kernel(const Program& program, const std::string& name) {
     auto found = programs_.find(program);
     if (found == programs_.end()) {
       const ProfilePhase phase("compile");
-      found = programs_.emplace(program, Loaded{load_program(runtime, program.source()), {}}).first;
+      found = programs_.emplace(program, LoadedProgram{load_program(runtime, program.source()), {}}).first;
     }
     void*& handle = found->second.kernels[name];
     if (handle == nullptr) handle = runtime.find_kernel(found->second.program, name);

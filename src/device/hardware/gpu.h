@@ -4,10 +4,8 @@
 #include <bit>
 #include <map>
 #include <mutex>
-#include <optional>
 
-#include "core/arithmetic.h"
-#include "device/device.h"
+#include "device/hardware/forks.h"
 #include "device/memory/pool.h"
 #include "device/memory/staging.h"
 #include "device/runtime/program.h"
@@ -16,8 +14,8 @@ namespace tandem {
 
 class Kernel;
 
-// An open CUDA or OpenCL device: its memory, copies and kernels. Any thread may call it.
-// All kernels run on one queue, in the order of the calls.
+// An open CUDA or OpenCL device: its memory, copies and kernels. It is thread-safe, and all kernels run on one queue,
+// in the order of the calls.
 class Gpu {
  public:
   Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info);
@@ -30,15 +28,15 @@ class Gpu {
   // The bytes that other programs and libraries leave to allocate now.
   std::size_t free_memory();
 
-  // A copy to or from the host follows all the work queued so far or, if given, only `after`, which lets it
-  // overlap the kernels queued since. Both return once the host's memory is free to use.
+  // upload() and download() follow all the work queued so far or, if `after` is given, only that event, so that they
+  // overlap the kernels queued since. They return once the host's memory is free to use.
   void upload(DevicePointer to, const void* from, std::size_t bytes, const Event& after = nullptr);
   void download(void* to, DevicePointer from, std::size_t bytes, const Event& after = nullptr);
-  // The ranges must not overlap.
+  // Copies within the device. The ranges must not overlap.
   void copy(DevicePointer to, DevicePointer from, std::size_t bytes);
 
-  // Host memory that a copy can be queued on without waiting. Pinning is slow, so it is kept for reuse.
-  // Work that uses it must have finished before it is let go.
+  // Pinned host memory, with which a copy can be queued without waiting. Pinning is slow, so the memory is reused: work
+  // on it must have finished before the last pointer goes.
   std::shared_ptr<void> borrow_pinned(std::size_t bytes);
 
   // Marks the end of the work queued so far.
@@ -46,15 +44,15 @@ class Gpu {
   void wait(const Event& event);
   void synchronize() { wait(mark()); }
 
-  // Compiles the program on first use.
+  // The kernel `name` of a program, which is compiled on first use.
   Kernel kernel(const Program& program, const std::string& name);
   std::vector<Program> loaded_programs();
 
-  // Returns a function that queues what `launches` queues. It must have run before, so that it neither
-  // allocates nor compiles, and must queue the same kernels with the same arguments every time.
+  // Records what `launches` queues as a graph, and returns a function that replays the graph. `launches` must have run
+  // before, so that it neither allocates nor compiles, and must queue the same kernels and arguments every time.
   std::function<void()> record(const std::function<void()>& launches);
 
-  // Exclusive use of the runtime.
+  // Calls body(runtime) under the lock.
   template <class Body>
   decltype(auto) with_runtime(Body&& body) {
     require_own_drivers();
@@ -63,7 +61,7 @@ class Gpu {
   }
 
  private:
-  struct Loaded {
+  struct LoadedProgram {
     void* program;
     std::map<std::string, void*> kernels;
   };
@@ -71,16 +69,16 @@ class Gpu {
   std::unique_ptr<Runtime> runtime_;
   Capabilities capabilities_;
   std::recursive_mutex mutex_;
-  Pool pool_;
+  MemoryPool pool_;
   StagingRing staging_;
   std::multimap<std::size_t, void*> idle_pinned_;
-  std::map<Program, Loaded> programs_;
+  std::map<Program, LoadedProgram> programs_;
   bool is_recording_ = false;
 };
 
-// Launches with arguments that match the kernel's parameters: int or bool for `int`, std::uint32_t for `u32`,
-// Index for `i64`, std::uint64_t for `u64`, double for `real`, and for a pointer anything with a
-// device_pointer().
+// A compiled kernel. Calling it queues a launch, whose arguments must match the kernel's parameters: int or bool for
+// `int`, std::uint32_t for `u32`, Index for `i64`, std::uint64_t for `u64`, double for `real`, and for a pointer a
+// DevicePointer or anything that device_pointer() takes.
 class Kernel {
  public:
   Kernel(Gpu& gpu, void* handle, Dtype dtype) : gpu_(&gpu), handle_(handle), dtype_(dtype) {}
@@ -111,18 +109,5 @@ class Kernel {
   void* handle_;
   Dtype dtype_;
 };
-
-// The prelude's TD_GROUP_SIZE and TD_TEAM_SIZE.
-constexpr int group_size = 256;
-constexpr int team_size = 32;
-
-// A work-item for each of `count` things.
-inline Grid grid_of_items(Index count) { return {ceil_div(count, group_size), group_size}; }
-
-// A team for each of `count` things, for a team kernel.
-inline Grid grid_of_teams(const Gpu& gpu, Index count) {
-  const int teams = gpu.capabilities().teams_per_group;
-  return {ceil_div(count, teams), teams * team_size};
-}
 
 }  // namespace tandem

@@ -9,9 +9,9 @@ namespace tandem {
 void* allocate_on_host(std::size_t bytes);
 void free_on_host(void* memory);
 
-// While one lives, the large blocks that its thread frees are kept for that thread's next allocations. Work that goes in
-// rounds is spared the system's clearing of fresh pages in each. No budget counts those blocks, so they are given up if
-// the system refuses a large one.
+// Within its scope, keeps the large blocks that this thread frees for the thread's next allocations, which spares work
+// in rounds the system's clearing of fresh pages. No budget counts the kept blocks, so they are given up if the system
+// refuses a large allocation.
 class HostMemoryReuse {
  public:
   HostMemoryReuse();

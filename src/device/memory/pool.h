@@ -10,9 +10,9 @@ namespace tandem {
 
 // Keeps freed allocations for reuse, since drivers take milliseconds over each and wait for the device.
 // Reuse needs no waiting: whatever touches an allocation next is ordered after the compute queue's work.
-class Pool {
+class MemoryPool {
  public:
-  Pool(Runtime& runtime, std::size_t largest_allocation, std::size_t idle_limit)
+  MemoryPool(Runtime& runtime, std::size_t largest_allocation, std::size_t idle_limit)
       : runtime_(runtime), largest_allocation_(largest_allocation), idle_limit_(idle_limit) {}
 
   // Returns null if the device is full.

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-StagingRing::Slot& StagingRing::settled_slot(std::size_t chunk) {
+StagingRing::Slot& StagingRing::idle_slot(std::size_t chunk) {
   Slot& slot = slots_[chunk % slots_.size()];
   if (slot.memory == nullptr) slot.memory = runtime_.allocate_pinned(slot_bytes);
   if (slot.in_flight) runtime_.wait(std::exchange(slot.in_flight, nullptr));
@@ -18,7 +18,7 @@ void StagingRing::upload(DevicePointer to, const std::byte* from, std::size_t by
   runtime_.make_wait(Queue::upload, after);
   for (std::size_t done = 0; done < bytes; done += slot_bytes) {
     const std::size_t size = std::min(slot_bytes, bytes - done);
-    Slot& slot = settled_slot(next_upload_++);
+    Slot& slot = idle_slot(next_upload_++);
     parallel_copy(slot.memory, from + done, size);
     runtime_.upload(Queue::upload, to + done, slot.memory, size);
     slot.in_flight = runtime_.mark(Queue::upload);
@@ -33,11 +33,11 @@ void StagingRing::download(std::byte* to, DevicePointer from, std::size_t bytes,
   std::size_t requested = 0;
   for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
     for (; requested < std::min(chunks, chunk + slots_.size()); ++requested) {
-      Slot& slot = settled_slot(requested);
+      Slot& slot = idle_slot(requested);
       runtime_.download(Queue::download, slot.memory, from + requested * slot_bytes, size_of_chunk(requested));
       slot.in_flight = runtime_.mark(Queue::download);
     }
-    parallel_copy(to + chunk * slot_bytes, settled_slot(chunk).memory, size_of_chunk(chunk));
+    parallel_copy(to + chunk * slot_bytes, idle_slot(chunk).memory, size_of_chunk(chunk));
   }
 }
 

@@ -15,8 +15,8 @@ class StagingRing {
 
   explicit StagingRing(Runtime& runtime) : runtime_(runtime) {}
 
-  // Both start once `after` has passed, and return when the host's memory is free to use.
-  // Work that is queued for computing later sees the upload.
+  // A transfer starts once `after` has passed, and returns when the host's memory is free to use. Kernels that are
+  // queued later see an upload.
   void upload(DevicePointer to, const std::byte* from, std::size_t bytes, const Event& after);
   void download(std::byte* to, DevicePointer from, std::size_t bytes, const Event& after);
 
@@ -27,10 +27,10 @@ class StagingRing {
   };
 
   // The slot for a transfer's `chunk`th piece, once the bus is done with it.
-  Slot& settled_slot(std::size_t chunk);
+  Slot& idle_slot(std::size_t chunk);
 
   Runtime& runtime_;
-  std::size_t next_upload_ = 0;  // Short uploads take turns too, so that none waits for the one before.
+  std::size_t next_upload_ = 0;  // Short uploads use the slots in rotation too, so that none waits for the last.
   std::array<Slot, 3> slots_;
 };
 

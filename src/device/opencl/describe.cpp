@@ -13,7 +13,8 @@ struct ComputeUnit {
   double float64_ratio;  // How many times slower float64 is.
 };
 
-// OpenCL reports neither figure, so these are typical of each maker. Only data centres' GPUs have fast float64.
+// OpenCL reports neither figure of a compute unit, so each maker's typical ones stand in. Only GPUs for data centres
+// have fast float64.
 ComputeUnit typical_unit(const OpenClLoader& cl, cl_device_id device, const std::string& name) {
   switch (cl.device_value<cl_uint>(device, CL_DEVICE_VENDOR_ID)) {
     case nvidia: {
@@ -36,11 +37,11 @@ DeviceInfo describe_opencl_device(const OpenClLoader& cl, cl_device_id device, i
       .index = index,
       .name = cl.device_text(device, CL_DEVICE_NAME),
       .is_gpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_GPU,
-      .compute_units = cl.device_value<int>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
-      .clock_mhz = cl.device_value<int>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY),
       .memory_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
       .largest_allocation_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
       .local_memory_bytes = cl.device_value<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
+      .compute_units = cl.device_value<int>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
+      .clock_mhz = cl.device_value<int>(device, CL_DEVICE_MAX_CLOCK_FREQUENCY),
       .float64 = cl.device_value<cl_device_fp_config>(device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
   };
   info.is_integrated = info.is_gpu && cl.device_value<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
@@ -55,7 +56,7 @@ DeviceInfo describe_opencl_device(const OpenClLoader& cl, cl_device_id device, i
   return info;
 }
 
-std::string lack_of_opencl_device(const OpenClLoader& cl, cl_device_id device) {
+std::string why_opencl_device_is_unusable(const OpenClLoader& cl, cl_device_id device) {
   const std::string version = cl.device_text(device, CL_DEVICE_VERSION);
   if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
     return fmt::format("its driver offers {}, and Tandem needs 1.2", version.substr(0, 10));

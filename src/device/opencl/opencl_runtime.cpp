@@ -20,7 +20,7 @@ void check(cl_int status, std::string_view action) {
   if (status != CL_SUCCESS) fail<DeviceError>("OpenCL failed to {} (error {})", action, status);
 }
 
-cl_mem buffer_of(DevicePointer pointer) { return static_cast<cl_mem>(pointer.allocation); }
+cl_mem cl_mem_of(DevicePointer pointer) { return static_cast<cl_mem>(pointer.allocation); }
 
 class OpenClRuntime final : public Runtime {
  public:
@@ -65,19 +65,19 @@ class OpenClRuntime final : public Runtime {
   }
 
   void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes) override {
-    check(cl_.clEnqueueWriteBuffer(queue_of(queue), buffer_of(to), CL_FALSE, to.offset, bytes, from, 0, nullptr,
+    check(cl_.clEnqueueWriteBuffer(queue_of(queue), cl_mem_of(to), CL_FALSE, to.offset, bytes, from, 0, nullptr,
                                    wanted_event_),
           "copy to the device");
   }
 
   void download(Queue queue, void* to, DevicePointer from, std::size_t bytes) override {
-    check(cl_.clEnqueueReadBuffer(queue_of(queue), buffer_of(from), CL_FALSE, from.offset, bytes, to, 0, nullptr,
+    check(cl_.clEnqueueReadBuffer(queue_of(queue), cl_mem_of(from), CL_FALSE, from.offset, bytes, to, 0, nullptr,
                                   wanted_event_),
           "copy from the device");
   }
 
   void copy(DevicePointer to, DevicePointer from, std::size_t bytes) override {
-    check(cl_.clEnqueueCopyBuffer(queue_of(Queue::compute), buffer_of(from), buffer_of(to), from.offset, to.offset,
+    check(cl_.clEnqueueCopyBuffer(queue_of(Queue::compute), cl_mem_of(from), cl_mem_of(to), from.offset, to.offset,
                                   bytes, 0, nullptr, wanted_event_),
           "copy on the device");
   }
@@ -86,7 +86,7 @@ class OpenClRuntime final : public Runtime {
     cl_event handle = nullptr;
     check(cl_.clEnqueueMarkerWithWaitList(queue_of(queue), 0, nullptr, &handle), "mark a queue");
     Event event(handle, cl_.clReleaseEvent);
-    check(cl_.clFlush(queue_of(queue)), "flush a queue");  // Or another queue could wait for it for ever.
+    check(cl_.clFlush(queue_of(queue)), "flush a queue");  // Or another queue could wait for the event for ever.
     return event;
   }
 
@@ -211,7 +211,7 @@ class OpenClRuntime final : public Runtime {
   std::string options_;
 };
 
-// Null if there is none.
+// Null if the loader is not installed.
 const OpenClLoader* find_opencl_loader() {
   static const OpenClLoader* const cl = []() -> const OpenClLoader* {
     const auto library = SharedLibrary::open("libOpenCL.so.1");
@@ -222,7 +222,7 @@ const OpenClLoader* find_opencl_loader() {
 
 // OpenCL's idiom for a list: ask for the count, then for the items. An error means none.
 template <class Item, class Query>
-std::vector<Item> list_of(const Query& query) {
+std::vector<Item> query_list(const Query& query) {
   cl_uint count = 0;
   if (query(0, nullptr, &count) != CL_SUCCESS) return {};
   std::vector<Item> items(count);
@@ -245,15 +245,15 @@ Discovery discover_opencl() {
   if (cl == nullptr) return {{}, fmt::format("The OpenCL loader (libOpenCL.so.1) was not found. {}", remedy)};
 
   Discovery discovery;
-  for (cl_platform_id platform : list_of<cl_platform_id>(cl->clGetPlatformIDs)) {
+  for (cl_platform_id platform : query_list<cl_platform_id>(cl->clGetPlatformIDs)) {
     const auto list_devices = [&](cl_uint capacity, cl_device_id* devices, cl_uint* count) {
       return cl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, capacity, devices, count);
     };
-    for (cl_device_id device : list_of<cl_device_id>(list_devices)) {
+    for (cl_device_id device : query_list<cl_device_id>(list_devices)) {
       const DeviceInfo info = describe_opencl_device(*cl, device, static_cast<int>(discovery.devices.size()));
       discovery.devices.push_back({info,
                                    [cl, device, info] { return std::make_unique<OpenClRuntime>(*cl, device, info); },
-                                   lack_of_opencl_device(*cl, device)});
+                                   why_opencl_device_is_unusable(*cl, device)});
     }
   }
   if (discovery.devices.empty()) discovery.why_none = fmt::format("No OpenCL driver offers a device. {}", remedy);

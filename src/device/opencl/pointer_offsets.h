@@ -5,9 +5,8 @@
 
 namespace tandem {
 
-// An OpenCL kernel can be given only the start of a buffer, but a view starts anywhere. This rewrites each
-// kernel so that every TD_GLOBAL parameter is followed by an offset in bytes, which is added on entry.
-// Line numbers stay as they are.
+// Rewrites each kernel so that every TD_GLOBAL parameter is followed by an offset in bytes, which is added on entry.
+// OpenCL can pass only the start of a buffer, but a view starts anywhere. Line numbers stay as they are.
 std::string add_pointer_offsets(std::string_view source);
 
 }  // namespace tandem

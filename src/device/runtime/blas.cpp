@@ -13,19 +13,19 @@ namespace {
 constexpr int row_major = 101;
 constexpr int lower = 122;
 
-int form(bool transposed) { return transposed ? 112 : 111; }
+int cblas_transpose(bool transposed) { return transposed ? 112 : 111; }
 
 template <class T, class Function>
 void call_syrk(Function* syrk, const HostGemm<T>& p) {
-  syrk(row_major, lower, form(p.transpose_a), narrow(p.rows), narrow(p.depth), static_cast<T>(p.alpha), p.a,
+  syrk(row_major, lower, cblas_transpose(p.transpose_a), narrow(p.rows), narrow(p.depth), static_cast<T>(p.alpha), p.a,
        narrow(p.a_stride), static_cast<T>(p.beta), p.c, narrow(p.c_stride));
 }
 
 template <class T, class Function>
 void call_gemm(Function* gemm, const HostGemm<T>& p) {
-  gemm(row_major, form(p.transpose_a), form(p.transpose_b), narrow(p.rows), narrow(p.cols), narrow(p.depth),
-       static_cast<T>(p.alpha), p.a, narrow(p.a_stride), p.b, narrow(p.b_stride), static_cast<T>(p.beta), p.c,
-       narrow(p.c_stride));
+  gemm(row_major, cblas_transpose(p.transpose_a), cblas_transpose(p.transpose_b), narrow(p.rows), narrow(p.cols),
+       narrow(p.depth), static_cast<T>(p.alpha), p.a, narrow(p.a_stride), p.b, narrow(p.b_stride),
+       static_cast<T>(p.beta), p.c, narrow(p.c_stride));
 }
 
 // OpenBLAS maps 128 MiB for each of its threads and of ours, and retries for ever if that is refused.

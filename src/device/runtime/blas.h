@@ -10,11 +10,11 @@ namespace tandem {
 // OpenBLAS, opened on first use.
 class Blas {
  public:
-  // Null if it is not installed, or while a limit on virtual memory leaves it no room.
+  // Null if OpenBLAS is not installed, or while a limit on virtual memory leaves it no room.
   static Blas* find();
 
-  // OpenBLAS's bits depend on its thread count, so it runs on one thread from our tasks. Others in the
-  // process may share the library, so the count is given back when the last of these goes.
+  // Holds OpenBLAS to one thread within its scope, because its rounding depends on its thread count. Other code in the
+  // process may share the library, so the count is restored when the last such scope ends.
   class SingleThreaded {
    public:
     explicit SingleThreaded(Blas* blas);
@@ -29,7 +29,7 @@ class Blas {
   // Sizes and strides must fit an int.
   void multiply(const HostGemm<float>& product) const;
   void multiply(const HostGemm<double>& product) const;
-  // The lower triangle alone, of a product whose b is a's transpose.
+  // Computes only the lower triangle (SYRK) of a product whose b is a's transpose.
   void multiply_lower(const HostGemm<float>& product) const;
   void multiply_lower(const HostGemm<double>& product) const;
 

@@ -39,7 +39,7 @@ void append_with_includes(std::string_view path, std::set<std::string_view>& inc
   }
 }
 
-// Empty if there is to be no cache.
+// The folder for compiled kernels, or an empty path if there is to be no cache.
 fs::path cache_folder() {
   if (const char* chosen = std::getenv("TANDEM_CACHE_DIR")) return chosen;
   if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches != 0) {
@@ -53,7 +53,7 @@ std::string checksum_of(std::string_view bytes) {
   return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-// An entry is the whole key, the binary, and the binary's checksum: drivers crash on damaged binaries.
+// A cache entry holds the whole key, the binary and the binary's checksum, because drivers crash on damaged binaries.
 std::optional<std::string> read_entry(const fs::path& path, std::string_view key) {
   constexpr std::size_t checksum_size = 8;
   std::ostringstream file;
@@ -83,8 +83,12 @@ std::string_view dialect_name(Dtype dtype) {
 }
 
 std::string Program::source() const {
-  std::string text = fmt::format("#define TD_ELEMENT {}\n#define TD_FLOAT64 {:d}\n{}", dialect_name(dtype),
-                                 dtype == Dtype::float64, definitions);
+  std::string text = definition("TD_ELEMENT", dialect_name(dtype)) +
+                     definition("TD_FLOAT64", dtype == Dtype::float64 ? 1 : 0) +
+                     definition("TD_GROUP_SIZE", group_size) + definition("TD_TEAM_SIZE", team_size) +
+                     definition("TD_CUDA_TEAMS_PER_GROUP", cuda_teams_per_group) +
+                     definition("BLOCK_SIDE", block_side) + definition("BLOCK_DEPTH", block_depth) +
+                     definition("BLOCK_GROUP_SIZE", teams_per_block_group * team_size) + definitions;
   std::set<std::string_view> included;
   append_with_includes("device/dialect/prelude.cl", included, text);
   append_with_includes(file, included, text);

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/fail.h"
 #include "device/runtime/runtime.h"
@@ -17,14 +18,25 @@ struct KernelFile {
 // Every .cl file, embedded at build time.
 std::span<const KernelFile> kernel_files();
 
+// The line that defines a macro for a kernel. An enumeration's value becomes its number.
+template <class Value>
+std::string definition(std::string_view name, const Value& value) {
+  if constexpr (std::is_enum_v<Value>) {
+    return definition(name, static_cast<int>(value));
+  } else {
+    return fmt::format("#define {} {}\n", name, value);
+  }
+}
+
 // A kernel file with the definitions that specialise it.
 struct Program {
   // `dtype` becomes the dialect's `element`, and its `real` too if it is a floating-point type.
-  Program(std::string_view file, Dtype dtype) : file(file), dtype(dtype) {}
+  Program(std::string_view file, Dtype dtype, std::string definitions = {})
+      : file(file), dtype(dtype), definitions(std::move(definitions)) {}
 
   template <class Value>
   Program& define(std::string_view name, const Value& value) {
-    definitions += fmt::format("#define {} {}\n", name, value);
+    definitions += definition(name, value);
     return *this;
   }
 

@@ -10,9 +10,16 @@
 
 #include "core/profile/profile.h"
 #include "device/runtime/gemm.h"
-#include "tandem/device/device.h"
+#include "tandem/device/info.h"
 
 namespace tandem {
+
+// The sizes that the host shares with every kernel. Program::source() defines them for the dialect.
+constexpr int group_size = 256;
+constexpr int team_size = 32;
+constexpr int cuda_teams_per_group = 4;
+constexpr Index block_side = 32, block_depth = 16;
+constexpr int teams_per_block_group = 4;
 
 // A place in a GPU's memory. OpenCL's allocations are opaque, so the offset travels beside the handle.
 struct DevicePointer {
@@ -20,6 +27,8 @@ struct DevicePointer {
   std::size_t offset = 0;
 
   DevicePointer operator+(std::size_t bytes) const { return {allocation, offset + bytes}; }
+  // For the CPU and CUDA, whose allocations are addresses.
+  std::byte* address() const { return static_cast<std::byte*>(allocation) + offset; }
 };
 
 // A pointer, or a scalar of `scalar_bytes` bytes held in the low end of `scalar`.
@@ -39,7 +48,7 @@ struct Grid {
 // Each queue runs in order; different queues overlap.
 enum class Queue { compute, upload, download };
 
-// A point in a queue.
+// A point in a queue, which has passed once the commands before it have finished.
 using Event = std::shared_ptr<void>;
 
 struct Capabilities {
@@ -63,7 +72,7 @@ class Runtime {
   // Returns null if the device is full.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* allocation) noexcept = 0;
-  // Host memory that the device reaches at full speed. It lasts as long as the runtime.
+  // Page-locked host memory, which the device reaches at full speed. It lasts as long as the runtime.
   virtual std::byte* allocate_pinned(std::size_t bytes) = 0;
 
   // Copies are queued; the host's memory is in use until a later event on that queue has passed.
@@ -94,24 +103,25 @@ class Runtime {
     return [] { return Interval(); };
   }
 
-  // If it can, returns a function that queues what `launches` queues, more cheaply.
+  // Records what `launches` queues as a graph, if the runtime can, and returns a function that replays it more cheaply.
   virtual bool can_record() const { return false; }
   virtual std::function<void()> record(const std::function<void()>& launches) { return launches; }
 
-  // Opens the vendor's library if there is one, and then queues a product on it.
+  // has_library() opens the vendor's BLAS, if there is one. multiply_by_library() then queues a product on it.
   virtual bool has_library() { return false; }
   virtual void multiply_by_library(const Gemm<DevicePointer>& /*product*/, Dtype /*dtype*/, bool /*tf32*/) {}
 };
 
+// A device that has been listed but not started.
 struct FoundDevice {
   DeviceInfo info;
-  std::function<std::unique_ptr<Runtime>()> open;
-  std::string lack = {};  // Why it cannot run Tandem's kernels, if its specifications say so.
+  std::function<std::unique_ptr<Runtime>()> open;  // Empty for the CPU.
+  std::string why_unusable = {};  // Empty unless its specifications show that it cannot run Tandem's kernels.
 };
 
 struct Discovery {
   std::vector<FoundDevice> devices;
-  std::string why_none;  // With the remedy.
+  std::string why_none;  // If there are no devices, the reason and the remedy.
 };
 
 }  // namespace tandem

@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-// The same runtime, but while there is a profile it adds all work to that. `device` is its name.
+// Wraps `runtime` so that its commands and waits appear in the running profile, under the name `device`.
 std::unique_ptr<Runtime> with_timing(std::unique_ptr<Runtime> runtime, std::string device);
 
 }  // namespace tandem

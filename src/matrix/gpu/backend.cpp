@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "device/hardware/gpu.h"
+#include "device/launch.h"
 #include "matrix/gpu/multiplier.h"
 #include "matrix/matrix.h"
 

@@ -1,6 +1,5 @@
 #include "matrix/gpu/multiplier.h"
 
-#include "device/hardware/gpu.h"
 #include "device/launch.h"
 #include "matrix/gemm_of.h"
 #include "matrix/matrix.h"

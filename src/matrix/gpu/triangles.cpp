@@ -1,7 +1,7 @@
 #include "matrix/triangles.h"
 
 #include "core/arithmetic.h"
-#include "device/hardware/gpu.h"
+#include "device/launch.h"
 #include "matrix/gpu/multiplier.h"
 #include "matrix/matrix.h"
 
