@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "tandem/matrix/operations.h"
+#include "tandem/matrix/matrix.h"
+#include "tandem/matrix/product_options.h"
 
 namespace tandem {
 
-// The order of these two is that of the enumerations in map.cl and move.cl.
-
+// The operations that compute each value from the matching values of their inputs.
 enum class Map : std::uint8_t {
   add,
   multiply,
@@ -20,6 +20,7 @@ enum class Map : std::uint8_t {
   scale_rows
 };
 
+// The operations that move values without arithmetic.
 enum class Move : std::uint8_t { transpose, stack_frames, interleave_frames, gather_rows, one_hot };
 
 // Long sums are sums of the sums of chunks, which is accurate, parallel and the same on every run.
@@ -27,7 +28,7 @@ constexpr Index values_per_chunk = 2048;
 constexpr Index rows_per_chunk = 128;
 
 // Operands are checked and on this back end's device, and `out` is not empty.
-// It overlaps no input, except that it may be the very same values in map() and softmax().
+// `out` overlaps no input, except that it may be the very same values in map() and softmax().
 class MatrixBackend {
  public:
   virtual ~MatrixBackend() = default;
@@ -41,11 +42,11 @@ class MatrixBackend {
   virtual void move(Move kind, const Matrix& a, const Matrix& indices, Index count, const Matrix& out) const = 0;
   virtual void multiply(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options) const = 0;
 
-  virtual void row_argmax(const Matrix& a, const RowMaxima& out) const = 0;
+  virtual void row_argmax(const Matrix& a, const Matrix& maxima, const Matrix& columns) const = 0;
   virtual void softmax(const Matrix& a, const Matrix& maxima, const Matrix& out) const = 0;
   // `out` is rows x chunks.
   virtual void sum_row_chunks(const Matrix& a, const Matrix& out) const = 0;
-  // `out` is chunks x cols for both.
+  // `out` is chunks x cols, for a sum and for a count.
   virtual void sum_column_chunks(const Matrix& a, const Matrix& out) const = 0;
   virtual void count_equal_in_chunks(const Matrix& a, const Matrix& b, const Matrix& out) const = 0;
 };

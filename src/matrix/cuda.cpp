@@ -22,11 +22,8 @@ Matrix borrow_cuda(void* address, Index rows, Index cols, Dtype dtype, const Dev
 }
 
 std::shared_ptr<void> lend_cuda(const Matrix& matrix) {
-  Gpu& gpu = cuda_of(matrix.device());
-  gpu.synchronize();
-  const DevicePointer pointer = device_pointer(matrix);
-  return {static_cast<std::byte*>(pointer.allocation) + pointer.offset,
-          [matrix](void*) { finish_quietly(matrix.device(), true); }};
+  cuda_of(matrix.device()).synchronize();
+  return {device_pointer(matrix).address(), [matrix](void*) { finish_quietly(matrix.device(), true); }};
 }
 
 std::uintptr_t cuda_stream(const Device& device) {

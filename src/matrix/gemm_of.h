@@ -1,7 +1,8 @@
 #pragma once
 
 #include "device/runtime/gemm.h"
-#include "tandem/matrix/operations.h"
+#include "tandem/matrix/matrix.h"
+#include "tandem/matrix/product_options.h"
 
 namespace tandem {
 

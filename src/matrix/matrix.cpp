@@ -1,14 +1,13 @@
-#include "tandem/matrix/matrix.h"
+#include "matrix/matrix.h"
 
+#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
-#include "device/launch.h"
+#include "device/device.h"
 #include "device/profiled.h"
-#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {
@@ -37,21 +36,11 @@ To convert(From value) {
 
 // The matrices have equal sizes and do not overlap.
 void copy_values(const Matrix& from, const Matrix& to) {
-  if (from.device().is_cpu() && to.device().is_cpu()) {
-    const Profiled profiled("copy", from.dtype(), to.device(), 2 * from.bytes());
-    parallel_copy(host_bytes(to), host_bytes(from), from.bytes());
-  } else if (from.device().is_cpu()) {
-    const Profiled profiled("upload", from.dtype(), to.device(), from.bytes());
-    gpu_of(to.device()).upload(device_pointer(to), host_bytes(from), from.bytes());
-  } else if (to.device().is_cpu()) {
-    const Profiled profiled("download", from.dtype(), from.device(), from.bytes());
-    gpu_of(from.device()).download(host_bytes(to), device_pointer(from), from.bytes());
-  } else if (from.device() == to.device()) {
-    const Profiled profiled("copy", from.dtype(), to.device(), 2 * from.bytes());
-    gpu_of(to.device()).copy(device_pointer(to), device_pointer(from), from.bytes());
-  } else {
-    copy_values(from.to(Device()), to);
-  }
+  if (from.device().is_cpu() != to.device().is_cpu()) return copy_after(nullptr, from, to);
+  if (from.device() != to.device()) return copy_values(from.to(Device()), to);
+  const Profiled profiled("copy", from.dtype(), to.device(), 2 * from.bytes());
+  if (to.device().is_cpu()) return parallel_copy(host_bytes(to), host_bytes(from), from.bytes());
+  gpu_of(to.device()).copy(device_pointer(to), device_pointer(from), from.bytes());
 }
 
 }  // namespace
@@ -143,7 +132,7 @@ Matrix Matrix::clone() const {
 }
 
 Matrix Matrix::to(const Device& device) const {
-  // A handle with another budget or precision is another home, although the hardware is the same.
+  // A handle with another budget or precision gets a copy, although the hardware is the same.
   if (&state_of(device) == &state_of(this->device())) return *this;
   Matrix result(rows_, cols_, dtype_, device);
   result.copy_from(*this);
@@ -185,11 +174,21 @@ void* Matrix::host_address(Dtype expected) const {
 
 bool overlap(const Matrix& a, const Matrix& b) {
   if (a.empty() || b.empty() || a.device() != b.device()) return false;
-  if (a.device().info().kind == DeviceKind::opencl && a.buffer() != b.buffer()) return false;
-  const auto start = [](const Matrix& m) {
-    return reinterpret_cast<std::uintptr_t>(m.buffer()->allocation()) + m.byte_offset();
-  };
+  if (a.device().info().kind == DeviceKind::opencl && buffer_of(a) != buffer_of(b)) return false;
+  const auto start = [](const Matrix& m) { return reinterpret_cast<std::uintptr_t>(device_pointer(m).address()); };
   return start(a) < start(b) + b.bytes() && start(b) < start(a) + a.bytes();
+}
+
+void copy_after(const Event& event, const Matrix& from, const Matrix& to) {
+  if (from.device().is_cpu() == to.device().is_cpu()) {
+    to.copy_from(from);
+  } else if (from.device().is_cpu()) {
+    const Profiled profiled("upload", from.dtype(), to.device(), from.bytes());
+    gpu_of(to.device()).upload(device_pointer(to), host_bytes(from), from.bytes(), event);
+  } else {
+    const Profiled profiled("download", from.dtype(), from.device(), from.bytes());
+    gpu_of(from.device()).download(host_bytes(to), device_pointer(from), from.bytes(), event);
+  }
 }
 
 std::string describe(const Matrix& matrix) {

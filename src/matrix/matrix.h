@@ -1,5 +1,7 @@
 #pragma once
 
+// The library's own access to a matrix's memory, and its checks of operands.
+
 #include <string>
 
 #include "core/fail.h"
@@ -12,14 +14,11 @@ namespace tandem {
 // Null for an empty matrix, which is how a kernel is told to leave an optional argument out.
 inline DevicePointer device_pointer(const Matrix& matrix) {
   if (matrix.empty()) return {};
-  return {matrix.buffer()->allocation(), matrix.byte_offset()};
+  return {buffer_of(matrix)->allocation(), byte_offset_of(matrix)};
 }
 
-// For a matrix on the CPU; null if it is empty.
-inline std::byte* host_bytes(const Matrix& matrix) {
-  if (matrix.empty()) return nullptr;
-  return static_cast<std::byte*>(matrix.buffer()->allocation()) + matrix.byte_offset();
-}
+// The values of a matrix on the CPU, or null if it is empty.
+inline std::byte* host_bytes(const Matrix& matrix) { return device_pointer(matrix).address(); }
 
 template <class T>
 T* host_data(const Matrix& matrix) {
@@ -34,15 +33,20 @@ inline Matrix window(const Matrix& matrix, Index first, Index rows, Index cols) 
 // The matrix itself if it is on the CPU, whatever its budget, and otherwise a copy there.
 inline Matrix on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix : matrix.to(Device()); }
 
+// Whether two matrices share any memory.
 bool overlap(const Matrix& a, const Matrix& b);
 
 // `input`, or a copy of it if writing `out` would change it.
 inline Matrix apart_from(const Matrix& input, const Matrix& out) { return overlap(input, out) ? input.clone() : input; }
 
-// "float32 2 x 3 on cuda:0"
+// Copies `from` to the first rows of `to`. Between the host and a GPU, the copy waits only for `event`, if one is given,
+// and so overlaps the kernels queued since.
+void copy_after(const Event& event, const Matrix& from, const Matrix& to);
+
+// A matrix for a message, such as "float32 2 x 3 on cuda:0".
 std::string describe(const Matrix& matrix);
 
-// Throws unless `matrix` is rows x cols with the dtype and device of `like`. `what` is like "add: b".
+// Throws unless `matrix` is rows x cols with the dtype and device of `like`. `what` names it, as in "add: b".
 void require_like(const Matrix& matrix, Index rows, Index cols, const Matrix& like, std::string_view what);
 
 }  // namespace tandem

@@ -1,5 +1,7 @@
 #include "tandem/matrix/rows.h"
 
+#include <algorithm>
+
 namespace tandem {
 
 Matrix read_all(const RowSource& source, const Device& device) {

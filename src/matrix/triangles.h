@@ -2,23 +2,20 @@
 
 #include "core/cancellable.h"
 #include "device/runtime/gemm.h"
-#include "tandem/matrix/operations.h"
+#include "tandem/matrix/matrix.h"
 
 namespace tandem {
 
-constexpr Index panel_width = 32;  // As in triangles.cl.
+constexpr Index panel_width = 32;  // The columns of Cholesky's factor that one step finishes.
 
-// The steps of symmetric.h's operations.
+// The steps of the operations in operations/symmetric.h, on the lower triangles of symmetric matrices.
 class TriangleBackend {
  public:
   virtual ~TriangleBackend() = default;
 
   // Adds A'A, or A A' if `of_rows`. Each row of `sums` is a whole matrix, and takes a share of the terms.
-  virtual void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const = 0;
-  // The same. A device that only queues the work has no time to ask in.
-  virtual void add_gram_while(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& /*goes_on*/) const {
-    add_gram(a, of_rows, sums);
-  }
+  // A GPU only queues the work, and so never polls `goes_on`.
+  virtual void add_gram(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) const = 0;
   // Finishes `width` columns of the factor, given those before `first`. Diagonal blocks may wait for the last call,
   // and later columns may be changed on the way.
   virtual void factor_panel(const Matrix& system, Index first, Index width) const = 0;
@@ -33,53 +30,51 @@ inline const TriangleBackend& triangle_backend(const Matrix& matrix) {
   return matrix.device().is_cpu() ? cpu_triangle_backend() : gpu_triangle_backend();
 }
 
-// These two describe products within matrices. `at` gives the address of a matrix's value by its number.
-
-struct Span {
+struct IndexRange {
   Index begin, end;
 
   Index size() const { return end - begin; }
 };
 
-// One tile of add_gram(), over some of the terms.
+// The product that adds some `terms` to one tile of a Gram matrix. at(matrix, i) is the address of the i-th value.
 template <class Product, class At>
-Product gram_tile(const Matrix& a, bool of_rows, Span rows, Span cols, Span terms, const Matrix& sum, const At& at) {
+Product gram_tile(const Matrix& a, bool of_rows, IndexRange rows, IndexRange cols, IndexRange terms, const Matrix& sum,
+                  const At& at) {
   const Index size = of_rows ? a.rows() : a.cols();
   const auto from = [&](Index line) {
     return at(a, of_rows ? line * a.cols() + terms.begin : terms.begin * a.cols() + line);
   };
-  return {rows.size(),
-          cols.size(),
-          terms.size(),
-          from(rows.begin),
-          a.cols(),
-          !of_rows,
-          from(cols.begin),
-          a.cols(),
-          of_rows,
-          at(sum, rows.begin * size + cols.begin),
-          size,
-          1,
-          1};
+  return {.rows = rows.size(),
+          .cols = cols.size(),
+          .depth = terms.size(),
+          .a = from(rows.begin),
+          .a_stride = a.cols(),
+          .transpose_a = !of_rows,
+          .b = from(cols.begin),
+          .b_stride = a.cols(),
+          .transpose_b = of_rows,
+          .c = at(sum, rows.begin * size + cols.begin),
+          .c_stride = size,
+          .beta = 1};
 }
 
-// What the earlier columns take from some rows of a panel.
+// The product that subtracts the earlier columns' terms from some rows of a panel: Cholesky's left-looking update.
 template <class Product, class At>
-Product panel_update(const Matrix& system, Span rows, Span panel, const At& at) {
+Product panel_update(const Matrix& system, IndexRange rows, IndexRange panel, const At& at) {
   const Index n = system.cols();
-  return {rows.size(),
-          panel.size(),
-          panel.begin,
-          at(system, rows.begin * n),
-          n,
-          false,
-          at(system, panel.begin * n),
-          n,
-          true,
-          at(system, rows.begin * n + panel.begin),
-          n,
-          -1,
-          1};
+  return {.rows = rows.size(),
+          .cols = panel.size(),
+          .depth = panel.begin,
+          .a = at(system, rows.begin * n),
+          .a_stride = n,
+          .transpose_a = false,
+          .b = at(system, panel.begin * n),
+          .b_stride = n,
+          .transpose_b = true,
+          .c = at(system, rows.begin * n + panel.begin),
+          .c_stride = n,
+          .alpha = -1,
+          .beta = 1};
 }
 
 }  // namespace tandem

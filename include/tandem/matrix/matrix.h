@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <iosfwd>
 #include <memory>
@@ -14,7 +13,7 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-class Buffer;
+class TANDEM_HIDDEN Buffer;
 
 // Rows [begin, end) of a source, which land at row `at` of a destination.
 struct RowRange {
@@ -28,7 +27,7 @@ struct RowRange {
 class Matrix {
  public:
   Matrix() = default;
-  // The values are undefined. `purpose` names the matrix if memory runs out.
+  // A matrix of undefined values. `purpose` names it in the MemoryError if memory runs out.
   Matrix(Index rows, Index cols, Dtype dtype = Dtype::float32, const Device& device = {},
          std::string_view purpose = "a matrix");
 
@@ -37,8 +36,8 @@ class Matrix {
   Matrix(Index rows, Index cols, const std::vector<T>& values)
       : Matrix(borrow(const_cast<T*>(values.data()), 1, std::ssize(values), dtype_of<T>).reshape(rows, cols).clone()) {}
 
-  // Host memory, without a copy. It must be aligned for its type, and outlive the matrix unless `owner` holds
-  // it.
+  // A matrix on host memory, without a copy. The memory must be aligned for its type, and must outlive the matrix
+  // unless `owner` keeps it alive.
   static Matrix borrow(void* values, Index rows, Index cols, Dtype dtype, std::shared_ptr<const void> owner = nullptr);
 
   Index rows() const { return rows_; }
@@ -51,13 +50,13 @@ class Matrix {
   // The number of handles on the storage.
   long use_count() const { return buffer_.use_count(); }
 
-  // Views, which write through.
+  // Views of a row, of rows [begin, end), and of all values in another shape. Writing to a view changes this matrix.
   Matrix row(Index index) const;
   Matrix slice(Index begin, Index end) const;
   Matrix reshape(Index rows, Index cols) const;
   bool is_view() const { return is_view_; }
 
-  // One value, on any device. On a GPU each call is a transfer.
+  // Reads or writes one value, on any device. On a GPU each call is a transfer.
   template <Element T = double>
   T at(Index row, Index col) const {
     return element(row, col).to_vector<T>().front();
@@ -72,13 +71,15 @@ class Matrix {
 
   // A new matrix of undefined values, with this one's dtype, device and, where omitted, sizes.
   Matrix create(std::optional<Index> rows = {}, std::optional<Index> cols = {}) const;
+  // A copy of the values, on the same device.
   Matrix clone() const;
-  // These return this matrix itself if there is nothing to change.
+  // A copy on `device`, or this matrix itself if it was made through that very handle.
   Matrix to(const Device& device) const;
-  // Conversion to an integer type rounds to nearest; a value that does not fit is a DataError.
+  // A converted copy, or this matrix itself if it has that dtype. Conversion to an integer type rounds to nearest, and
+  // a value that does not fit is a DataError.
   Matrix to(Dtype dtype) const;
 
-  // Copies rows between any two devices. They may overlap. Other rows are untouched.
+  // Copies rows between matrices on any two devices. The matrices may overlap. Other rows are untouched.
   void copy_from(const Matrix& source, const RowRange& range = {}) const;
   void copy_to(const Matrix& destination, const RowRange& range = {}) const { destination.copy_from(*this, range); }
 
@@ -95,11 +96,9 @@ class Matrix {
     return {host.values<T>().begin(), host.values<T>().end()};
   }
 
-  // For the library's back ends.
-  const Buffer* buffer() const { return buffer_.get(); }
-  std::size_t byte_offset() const { return offset_; }
-
  private:
+  friend const Buffer* buffer_of(const Matrix& matrix) { return matrix.buffer_.get(); }
+  friend std::size_t byte_offset_of(const Matrix& matrix) { return matrix.offset_; }
   friend Matrix borrow_cuda(void*, Index, Index, Dtype, const Device&, std::shared_ptr<const void>);
   static Matrix borrow_on(const Device& device, void* values, Index rows, Index cols, Dtype dtype,
                           std::shared_ptr<const void> owner);
@@ -116,11 +115,12 @@ class Matrix {
   bool is_view_ = false;
 };
 
-// A line per row, then a footer such as "[float32 2 x 3 on cuda:0]". Numbers read back exactly.
+// Prints a line per row, then a footer such as "[float32 2 x 3 on cuda:0]". Numbers read back exactly.
 std::ostream& operator<<(std::ostream& out, const Matrix& matrix);
 
-// A line "rows cols", then a line per row: NERV's text format, with numbers that read back exactly.
+// Writes NERV's text format: a line "rows cols", then a line per row, with numbers that read back exactly.
 void write_text(std::ostream& out, const Matrix& matrix);
+// Reads the format of write_text() into a matrix on the CPU. Throws DataError for any other text.
 Matrix read_text(std::istream& in, Dtype dtype);
 
 }  // namespace TANDEM_PUBLIC tandem

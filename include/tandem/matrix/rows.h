@@ -19,6 +19,7 @@ class RowSource {
   virtual Matrix read(Index begin, Index end) const = 0;
 };
 
+// The rows of a matrix as a source. Reading gives views.
 class MatrixSource final : public RowSource {
  public:
   explicit MatrixSource(Matrix matrix) : matrix_(std::move(matrix)) {}
@@ -32,7 +33,7 @@ class MatrixSource final : public RowSource {
   Matrix matrix_;
 };
 
-// All of a source as one matrix on `device`, read in blocks. The caller must not change it.
+// All of a source as one matrix on `device`, read in blocks. The caller must not change the result.
 Matrix read_all(const RowSource& source, const Device& device = {});
 
 // Takes results a block of rows at a time, in order.

@@ -1,4 +1,4 @@
-// Apart from products and exponentials these are bound by memory, so plain loops are as fast as any.
+// The matrix operations on the CPU. All but products and exponentials are bound by memory, so plain loops suffice.
 
 #include "matrix/backend.h"
 
@@ -23,7 +23,7 @@ void for_each_row(const Matrix& matrix, const Body& body) {
   });
 }
 
-// Values [begin, end) of a map. A row of `b` is `cols` long.
+// Computes values [begin, end) of a map. A row of `b` is `cols` long.
 template <class T>
 void map_range(Map kind, const T* a, const T* b, T* out, Index begin, Index end, Index cols, T alpha, T beta) {
   const auto each = [&](auto f) {
@@ -50,7 +50,7 @@ void map_range(Map kind, const T* a, const T* b, T* out, Index begin, Index end,
   }
 }
 
-// In squares, so that both sides use whole cache lines.
+// Transposes by squares, so that both reads and writes use whole cache lines.
 template <class T>
 void transpose_as(const T* a, T* out, Index rows, Index cols) {
   constexpr Index side = 32;
@@ -140,14 +140,14 @@ class CpuMatrixBackend final : public MatrixBackend {
     });
   }
 
-  void row_argmax(const Matrix& a, const RowMaxima& out) const override {
+  void row_argmax(const Matrix& a, const Matrix& maxima, const Matrix& columns) const override {
     with_real_type(a.dtype(), [&]<class T>() {
       const auto is_less = [](T x, T y) { return !std::isnan(x) && !(x >= y); };
       for_each_row(a, [&](Index row) {
         const T* values = host_data<T>(a) + row * a.cols();
         const T* greatest = std::max_element(values, values + a.cols(), is_less);
-        host_data<T>(out.values)[row] = *greatest;
-        host_data<Index>(out.columns)[row] = greatest - values;
+        host_data<T>(maxima)[row] = *greatest;
+        host_data<Index>(columns)[row] = greatest - values;
       });
     });
   }

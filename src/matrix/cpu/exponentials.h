@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-// In place, on vectors.
+// Replaces each value by its exponential, with SIMD vectors.
 void exponentiate(std::span<float> values);
 void exponentiate(std::span<double> values);
 

@@ -27,7 +27,7 @@ struct Strided {
   }
 };
 
-// Six rows of these fill three quarters of the registers with sums.
+// The width of a tile, in vectors. The sums of six such rows fill three quarters of the registers.
 constexpr int tile_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 
 template <class T, int rows, class Finish>
@@ -99,7 +99,7 @@ void add_dots(const T* a, Index rows, const T* b, Index cols, Index stride, Inde
   if (row + 1 == rows) add_dots_strip<T, 1>(a + row * stride, b, cols, stride, depth, c + row * cols);
 }
 
-// Shuffles are cheapest within 128 bits.
+// The side of a square that is transposed in registers. Shuffles are cheapest within 128 bits.
 template <class T>
 constexpr int square_side = std::min<int>(lanes<T>, 16 / sizeof(T));
 

@@ -26,7 +26,7 @@ void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn
   const auto [size, depth] = of_rows ? std::pair(a.rows(), a.cols()) : std::pair(a.cols(), a.rows());
   const Index strips = ceil_div(size, 768);
   const auto share = [](Index number, Index parts, Index count) {
-    return Span{count * number / parts, count * (number + 1) / parts};
+    return IndexRange{count * number / parts, count * (number + 1) / parts};
   };
   Blas* const blas = blas_for(size, size, depth);
   const Blas::SingleThreaded single_threaded(blas);
@@ -34,22 +34,23 @@ void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn
     const Index copy = task / strips / strips;
     const Index row = task / strips % strips;
     const Index col = task % strips;
-    const Span terms = share(copy, sums.rows(), depth);
+    const IndexRange terms = share(copy, sums.rows(), depth);
     if (col > row || terms.size() == 0) return;
     const auto tile = gram_tile<HostGemm<T>>(a, of_rows, share(row, strips, size), share(col, strips, size), terms,
                                              sums.row(copy), value_at<T>);
-    row == col&& blas != nullptr ? blas->multiply_lower(tile) : multiply_serially(tile, blas);
+    if (row == col && blas != nullptr) return blas->multiply_lower(tile);
+    multiply_serially(tile, blas);
   });
 }
 
 template <class T>
-void factor_panel_as(const Matrix& system, Span panel) {
+void factor_panel_as(const Matrix& system, IndexRange panel) {
   const Index n = system.cols();
   Blas* const blas = blas_for(n, n, n);
   const Blas::SingleThreaded single_threaded(blas);
   // The diagonal block's factor, by columns, so that a row's updates run along vectors.
   std::array<std::array<T, panel_width>, panel_width> columns{};
-  const auto finish = [&](Span rows) {
+  const auto finish = [&](IndexRange rows) {
     if (panel.begin > 0) multiply_serially(panel_update<HostGemm<T>>(system, rows, panel, value_at<T>), blas);
     for (Index row = rows.begin; row < rows.end; ++row) {
       T* const values = value_at<T>(system, row * n + panel.begin);
@@ -69,11 +70,7 @@ void factor_panel_as(const Matrix& system, Span panel) {
 }
 
 class CpuTriangleBackend final : public TriangleBackend {
-  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const override {
-    add_gram_while(a, of_rows, sums, {});
-  }
-
-  void add_gram_while(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) const override {
+  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) const override {
     with_real_type(a.dtype(), [&]<class T>() { add_gram_as<T>(a, of_rows, sums, goes_on); });
   }
 

@@ -9,8 +9,22 @@
 namespace tandem {
 namespace {
 
+constexpr Index transpose_side = 32;
+
+// The names by which map.cl and move.cl know the host's enumerations and sizes.
+const std::string& shared_definitions() {
+  static const std::string text =
+      definition("ADD", Map::add) + definition("MULTIPLY", Map::multiply) + definition("LOG", Map::log) +
+      definition("SIGMOID", Map::sigmoid) + definition("SIGMOID_GRADIENT", Map::sigmoid_gradient) +
+      definition("CLIP", Map::clip) + definition("ADD_ROW", Map::add_row) +
+      definition("SCALE_COLUMNS", Map::scale_columns) + definition("SCALE_ROWS", Map::scale_rows) +
+      definition("STACK_FRAMES", Move::stack_frames) + definition("INTERLEAVE_FRAMES", Move::interleave_frames) +
+      definition("GATHER_ROWS", Move::gather_rows) + definition("SIDE", transpose_side);
+  return text;
+}
+
 Kernel kernel_for(const Matrix& like, std::string_view file, const std::string& name) {
-  return gpu_of(like.device()).kernel({file, like.dtype()}, name);
+  return gpu_of(like.device()).kernel({file, like.dtype(), shared_definitions()}, name);
 }
 
 template <class... Arguments>
@@ -24,9 +38,9 @@ class GpuMatrixBackend final : public MatrixBackend {
     std::array<std::uint32_t, 2> words{};
     std::memcpy(words.data(), host_bytes(value), value.bytes());
     const auto count = static_cast<Index>(out.bytes() / sizeof(std::uint32_t));
-    gpu_of(out.device())
-        .kernel({"matrix/gpu/move.cl", Dtype::int32}, "fill")(grid_of_items(count), out, count, words[0],
-                                                              words[value.bytes() == 8 ? 1 : 0]);
+    const Kernel kernel =
+        gpu_of(out.device()).kernel({"matrix/gpu/move.cl", Dtype::int32, shared_definitions()}, "fill");
+    kernel(grid_of_items(count), out, count, words[0], words[value.bytes() == 8 ? 1 : 0]);
   }
 
   void map(Map kind, const Matrix& a, const Matrix& b, const Matrix& out, double alpha, double beta) const override {
@@ -37,8 +51,7 @@ class GpuMatrixBackend final : public MatrixBackend {
   void move(Move kind, const Matrix& a, const Matrix& indices, Index count, const Matrix& out) const override {
     constexpr std::string_view file = "matrix/gpu/move.cl";
     if (kind == Move::transpose) {
-      constexpr Index side = 32;
-      const Grid each_square{ceil_div(out.rows(), side) * ceil_div(out.cols(), side), group_size};
+      const Grid each_square{ceil_div(out.rows(), transpose_side) * ceil_div(out.cols(), transpose_side), group_size};
       kernel_for(out, file, "transpose")(each_square, a, out, out.rows(), out.cols());
     } else {
       kernel_for(out, file, "move")(grid_of_items(out.size()), kind, a, a.cols(), indices, count, out, out.rows(),
@@ -50,8 +63,8 @@ class GpuMatrixBackend final : public MatrixBackend {
     Multiplier()(a, b, out, options);
   }
 
-  void row_argmax(const Matrix& a, const RowMaxima& out) const override {
-    run_row_kernel("row_argmax", a.rows(), a, out.values, out.columns);
+  void row_argmax(const Matrix& a, const Matrix& maxima, const Matrix& columns) const override {
+    run_row_kernel("row_argmax", a.rows(), a, maxima, columns);
   }
 
   void softmax(const Matrix& a, const Matrix& maxima, const Matrix& out) const override {

@@ -1,8 +1,7 @@
 // Maps each value of `a`, with its partner in `b`, to `out`, which may be either of them.
 //
-// Work: a work-item per value. Memory is the limit, so one kernel serves all and saves compiling the rest.
-
-enum { ADD, MULTIPLY, LOG, SIGMOID, SIGMOID_GRADIENT, CLIP, ADD_ROW, SCALE_COLUMNS, SCALE_ROWS };
+// Work:    a work-item per value. Memory is the limit, so one kernel serves every kind and only one is compiled.
+// Defines: the values of `kind`, from the host's Map.
 
 TD_KERNEL(TD_GROUP_SIZE)
 void map(int kind, TD_GLOBAL const real* a, TD_GLOBAL const real* b, TD_GLOBAL real* out, i64 count, i64 cols,

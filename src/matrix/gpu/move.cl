@@ -1,10 +1,10 @@
 // Operations that take any element type. `out` is rows x cols.
-
-enum { TRANSPOSE, STACK_FRAMES, INTERLEAVE_FRAMES, GATHER_ROWS, ONE_HOT };
+//
+// Defines: the values of `kind`, from the host's Move; SIDE, the side of a square in transpose().
 
 TD_FUNCTION i64 clamped(i64 row, i64 rows) { return row < 0 ? 0 : smaller(row, rows - 1); }
 
-// A work-item per value of `out`, for every kind but TRANSPOSE.
+// A work-item per value of `out`, for every kind but a transpose. The last branch is one_hot.
 TD_KERNEL(TD_GROUP_SIZE)
 void move(int kind, TD_GLOBAL const element* a, i64 a_cols, TD_GLOBAL const i64* indices, i64 count,
           TD_GLOBAL element* out, i64 rows, i64 cols) {
@@ -21,9 +21,7 @@ void move(int kind, TD_GLOBAL const element* a, i64 a_cols, TD_GLOBAL const i64*
   }
 }
 
-#define SIDE 32
-
-// A group per square, which turns in local memory so that both reads and writes are contiguous.
+// A group per square, which is transposed in local memory so that both reads and writes are contiguous.
 TD_KERNEL(TD_GROUP_SIZE) void transpose(TD_GLOBAL const element* a, TD_GLOBAL element* out, i64 rows, i64 cols) {
   TD_SHARED element square[SIDE][SIDE + 1];
   const i64 top = group_id() / CEIL_DIV(cols, SIDE) * SIDE, left = group_id() % CEIL_DIV(cols, SIDE) * SIDE;

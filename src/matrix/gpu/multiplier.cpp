@@ -65,7 +65,7 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   const Index slice_depth = round_up(std::max<Index>(1, ceil_div(p.depth, wanted_slices)), shortest_slice);
   const Index slices = std::max<Index>(1, ceil_div(p.depth, slice_depth));
 
-  const Program program("matrix/gpu/product.cl", like.dtype());
+  const Program program("matrix/gpu/product.cl", like.dtype(), definition("TILE", product_tile));
   const auto multiply_into = [&](DevicePointer c, Index c_stride, double alpha, double beta) {
     const Index one = 1;
     gpu.kernel(program, "multiply")({tiles * slices, group_size}, p.rows, p.cols, p.depth, slice_depth, p.a,

@@ -1,19 +1,20 @@
 #pragma once
 
 #include "device/runtime/runtime.h"
-#include "tandem/matrix/operations.h"
+#include "tandem/matrix/matrix.h"
+#include "tandem/matrix/product_options.h"
 
 namespace tandem {
 
-// Matrix products on a GPU, unchecked. It keeps its work space, so repeating a product allocates nothing.
+// Multiplies matrices on a GPU, without checking them. It keeps its work space, so a repeat allocates nothing.
 class Multiplier {
  public:
   Multiplier() = default;
-  // Opening cuBLAS takes longer than a great many small products, so it is left those of more multiply-adds.
+  // Opening cuBLAS takes longer than many small products, so it gets only those with at least that many multiply-adds.
   explicit Multiplier(double smallest_library_product) : smallest_library_product_(smallest_library_product) {}
 
   void operator()(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options);
-  // With the dtype and device of `like`.
+  // A product within matrices that have the dtype and device of `like`.
   void operator()(const Gemm<DevicePointer>& product, const Matrix& like);
 
  private:

@@ -1,10 +1,10 @@
 // c = alpha * a * b + beta * c, for devices without a vendor's library and products too small to load it for.
 //
-// Work:   a group per 64 x 64 tile of c and slice of the depth; a work-item keeps 4 x 4 sums in registers.
-// Layout: a(i, k) = a[i * a_stride + k * a_depth_stride], and likewise b(j, k).
-// Slices: with several, each writes its own copy of c, and add_slices sums them in order.
+// Work:    a group per tile of c and slice of the depth; a work-item keeps 4 x 4 sums in registers.
+// Defines: TILE (64), the side of a tile.
+// Layout:  a(i, k) = a[i * a_stride + k * a_depth_stride], and likewise b(j, k).
+// Slices:  with several, each writes its own copy of c, and add_slices sums them in order.
 
-#define TILE 64
 #define STEP 16
 #define SHARE 4
 #define PITCH (TILE + 4)

@@ -17,7 +17,7 @@ void sum_row_chunks(TD_GLOBAL const real* a, i64 rows, i64 cols, i64 chunk_cols,
   if (team.lane == 0) out[team_id()] = sum;
 }
 
-// NaN is the greatest.
+// An order in which NaN is the greatest value.
 TD_FUNCTION bool is_less(real x, real y) { return x == x && !(x >= y); }
 
 TD_KERNEL(TEAM_GROUP_SIZE)

@@ -1,9 +1,9 @@
 // The steps of a Cholesky factorisation that are not matrix products. The system is row-major with n columns, and a
 // panel is `width` of them from `first` on.
 //
-// Defines: BAND_WIDTH. A product takes earlier bands' share from a band. Within it, a panel takes one launch.
+// Defines: PANEL (32), the width of a panel; BAND_WIDTH, that of a band of panels. One matrix product subtracts the
+//          earlier bands' terms from a band, and then each of its panels takes one launch.
 
-#define PANEL 32
 #define PITCH (PANEL + 1)
 
 // A tile is PANEL x PANEL, and a work-item holds SHARE rows of one of its columns.
@@ -11,7 +11,7 @@
 TD_FUNCTION int own_column(void) { return local_id() % PANEL; }
 TD_FUNCTION int own_row(int i) { return local_id() / PANEL * SHARE + i; }
 
-// The rows of the panel before a tile's own, which are zero if a product has already taken that panel's share.
+// Loads the previous panel's values in a tile's rows, or zeros if a matrix product has already subtracted its terms.
 TD_FUNCTION void load_previous(TD_LOCAL real* previous, TD_GLOBAL const real* system, i64 rows, i64 n, i64 top,
                                i64 first) {
   TD_UNROLL
@@ -80,8 +80,10 @@ TD_FUNCTION void eliminate(real* corner, real* below, int width, TD_LOCAL real* 
   }
 }
 
-// Takes the previous panel's share from the rest of the band, and finishes the rows below this panel's diagonal tile.
-// Work: a group per tile, this panel's first. Each of those factors the diagonal tile for itself, so that stays as it is.
+// Subtracts the previous panel's terms from the rest of the band, and finishes the rows below this panel's diagonal
+// tile.
+// Work: a group per tile, this panel's first. Each of this panel's groups factors its own copy of the diagonal tile, so
+// the tile in memory stays as it is.
 TD_KERNEL(TD_GROUP_SIZE)
 void advance_panel(TD_GLOBAL real* system, i64 rows, i64 n, i64 first, int width, int tiles_down) {
   TD_SHARED real down[PANEL * PITCH], across[PANEL * PITCH], published[4 * PANEL];
@@ -115,7 +117,7 @@ void factor_corners(TD_GLOBAL real* system, i64 n) {
   store_tile(corner, system, n, n, first, first);
 }
 
-// A narrow last panel is completed with the identity.
+// Loads a diagonal tile of the factor. A narrow last panel is completed with the identity.
 TD_FUNCTION void load_corner(TD_LOCAL real* corner, TD_GLOBAL const real* system, i64 n, i64 first, int width) {
   for (int i = local_id(); i < PANEL * PANEL; i += TD_GROUP_SIZE) {
     const int row = i / PANEL, col = i % PANEL;

@@ -8,14 +8,12 @@
 namespace tandem {
 namespace {
 
-using Product = Gemm<DevicePointer>;
-
-// Wide enough for an efficient product, and narrow enough for a launch to update the rest of it in passing.
+// A band is wide enough for an efficient product, and narrow enough for a panel's launch to update the rest in passing.
 constexpr Index band_width = 16 * panel_width;
 
 Kernel kernel_for(const Matrix& like, const std::string& name) {
-  return gpu_of(like.device())
-      .kernel(Program("matrix/gpu/triangles.cl", like.dtype()).define("BAND_WIDTH", band_width), name);
+  Program program("matrix/gpu/triangles.cl", like.dtype());
+  return gpu_of(like.device()).kernel(program.define("PANEL", panel_width).define("BAND_WIDTH", band_width), name);
 }
 
 DevicePointer device_value_at(const Matrix& matrix, Index number) {
@@ -24,21 +22,23 @@ DevicePointer device_value_at(const Matrix& matrix, Index number) {
 
 class GpuTriangleBackend final : public TriangleBackend {
   // Strips of rows that end at the diagonal leave out most of the upper triangle.
-  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums) const override {
+  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& /*goes_on*/) const override {
     const auto [size, depth] = of_rows ? std::pair(a.rows(), a.cols()) : std::pair(a.cols(), a.rows());
     const Index strip = round_up(ceil_div(size, 8), 256);
     Multiplier multiply;
     for (Index first = 0; first < size; first += strip) {
       const Index end = std::min(size, first + strip);
-      multiply(gram_tile<Product>(a, of_rows, {first, end}, {0, end}, {0, depth}, sums, device_value_at), sums);
+      multiply(gram_tile<Gemm<DevicePointer>>(a, of_rows, {first, end}, {0, end}, {0, depth}, sums, device_value_at),
+               sums);
     }
   }
 
   void factor_panel(const Matrix& system, Index first, Index width) const override {
-    const Span rest_of_band{first, std::min(system.cols(), round_up(first + 1, band_width))};
+    const IndexRange rest_of_band{first, std::min(system.cols(), round_up(first + 1, band_width))};
     if (first > 0 && first % band_width == 0) {
       Multiplier multiply(1 << 30);
-      multiply(panel_update<Product>(system, {first, system.rows()}, rest_of_band, device_value_at), system);
+      multiply(panel_update<Gemm<DevicePointer>>(system, {first, system.rows()}, rest_of_band, device_value_at),
+               system);
     }
     const Index down = ceil_div(system.rows() - first - width, panel_width);
     const Index across = first % band_width == 0 ? 1 : ceil_div(rest_of_band.size(), panel_width);

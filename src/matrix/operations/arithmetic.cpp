@@ -4,14 +4,15 @@
 #include "device/profiled.h"
 #include "matrix/backend.h"
 #include "matrix/matrix.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
-// An input that writing `out` value by value cannot disturb.
+// `input`, or a copy of it if writing `out` value by value would change values that are still to be read.
 Matrix safe_for_map(const Matrix& input, const Matrix& out) {
   const bool is_same =
-      input.size() == out.size() && input.buffer() == out.buffer() && input.byte_offset() == out.byte_offset();
+      input.size() == out.size() && buffer_of(input) == buffer_of(out) && byte_offset_of(input) == byte_offset_of(out);
   return is_same ? input : apart_from(input, out);
 }
 

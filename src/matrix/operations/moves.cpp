@@ -4,6 +4,7 @@
 #include "device/profiled.h"
 #include "matrix/backend.h"
 #include "matrix/matrix.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -14,7 +15,7 @@ void move(const char* name, Move kind, const Matrix& a, const Matrix& indices, I
   matrix_backend(out).move(kind, apart_from(a, out), apart_from(indices, out), count, out);
 }
 
-// As int64 on `device`, once each is known to be in [0, count).
+// The indices as int64 on `device`. Throws ShapeError unless each is in [0, count).
 Matrix checked_indices(const Matrix& indices, Index count, const Device& device, std::string_view what) {
   const Matrix on_host = indices.to(Device()).to(Dtype::int64);
   for (const Index index : on_host.values<Index>()) {

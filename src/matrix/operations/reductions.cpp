@@ -1,8 +1,11 @@
+// Operations that reduce rows or columns: sums, counts and maxima.
+
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "device/profiled.h"
 #include "matrix/backend.h"
 #include "matrix/matrix.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -12,7 +15,7 @@ Matrix zeros(Matrix matrix) {
   return matrix;
 }
 
-// Adds chunks of rows until one row is left. Integers too.
+// The column sums, for any element type. Adds chunks of rows until one row is left.
 Matrix sum_down(Matrix sums) {
   if (sums.empty()) return zeros(sums.create(1));
   do {
@@ -57,7 +60,7 @@ RowMaxima row_argmax(const Matrix& a) {
   if (a.cols() == 0) fail<ShapeError>("rows of no columns have no maximum");
   const Profiled profiled("row_argmax", a.dtype(), a.device(), a.bytes());
   RowMaxima maxima{a.create(a.rows(), 1), Matrix(a.rows(), 1, Dtype::int64, a.device())};
-  if (!a.empty()) matrix_backend(a).row_argmax(a, maxima);
+  if (!a.empty()) matrix_backend(a).row_argmax(a, maxima.values, maxima.columns);
   return maxima;
 }
 

@@ -2,6 +2,7 @@
 
 #include "device/profiled.h"
 #include "matrix/triangles.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 
@@ -24,7 +25,7 @@ Gram::Gram(Index size, const Matrix& like)
 void Gram::add(const Matrix& block, bool is_first, const GoesOn& goes_on) {
   const Profiled profiled("gram", block.dtype(), block.device(), block.bytes() + sums_.bytes());
   if (is_first) fill(sums_, 0);
-  triangle_backend(block).add_gram_while(block, false, sums_, goes_on);
+  triangle_backend(block).add_gram(block, false, sums_, goes_on);
 }
 
 Matrix Gram::total() {
@@ -35,7 +36,7 @@ Matrix Gram::total() {
 Matrix Gram::of_rows(const Matrix& a, const GoesOn& goes_on) {
   const Profiled profiled("gram", a.dtype(), a.device(), a.bytes() + sums_.bytes());
   fill(sums_, 0);
-  triangle_backend(a).add_gram_while(a, true, sums_, goes_on);
+  triangle_backend(a).add_gram(a, true, sums_, goes_on);
   return total();
 }
 

@@ -7,21 +7,21 @@
 
 namespace tandem {
 
-// The sum of A'A over blocks of A's rows, in an order that the shape fixes.
+// Accumulates the Gram matrix A'A over blocks of A's rows, in an order that depends on the shape alone.
 class Gram {
  public:
   Gram(Index size, const Matrix& like);
-  // The copies of the matrix that it holds, and the rows of a block that keep every thread busy.
+  // The number of partial sums, each a whole matrix, and the rows of a block that keep every thread busy.
   static Index copies(Index size, const Device& device);
   static Index block_rows(Index size, const Matrix& like);
 
-  // The first block starts a new sum.
+  // Adds the terms of a block of rows. The first block starts a new sum.
   void add(const Matrix& block, bool is_first, const GoesOn& goes_on = {});
-  // Where the result lies, for whoever has another way to it.
+  // The storage of the result, for a caller that computes the matrix in another way.
   Matrix square() const { return sums_.row(0).reshape(size_, size_); }
-  // Ends the sum. Valid until the next call.
+  // Adds up the partial sums and returns the result, which is valid until the next call.
   Matrix total();
-  // A A' instead, of a whole A.
+  // Computes A A', the Gram matrix of the rows of a whole A.
   Matrix of_rows(const Matrix& a, const GoesOn& goes_on = {});
 
  private:
