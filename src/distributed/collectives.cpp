@@ -14,8 +14,9 @@ namespace {
 
 std::span<std::byte> bytes_of(const Matrix& matrix) { return {host_bytes(matrix), matrix.bytes()}; }
 
-Incoming pieces_of(const Matrix& rows, const std::vector<Index>& counts) {
-  Incoming pieces;
+// Consecutive blocks of `rows`, of counts[r] rows for rank r.
+ReceiveBuffers pieces_of(const Matrix& rows, const std::vector<Index>& counts) {
+  ReceiveBuffers pieces;
   for (Index first = 0; const Index count : counts) {
     pieces.push_back(bytes_of(rows.slice(first, first + count)));
     first += count;
@@ -23,13 +24,13 @@ Incoming pieces_of(const Matrix& rows, const std::vector<Index>& counts) {
   return pieces;
 }
 
-void transfer(const Cluster& cluster, const Incoming& sends, const Incoming& receives) {
+void send_receive(const Cluster& cluster, const ReceiveBuffers& sends, const ReceiveBuffers& receives) {
   const ProfilePhase phase("exchange");
-  state_of(cluster).transfer({sends.begin(), sends.end()}, receives);
+  state_of(cluster).send_receive({sends.begin(), sends.end()}, receives);
 }
 
-// A slice of the values for each rank to look after.
-Incoming slices_of(const Matrix& values, int ranks) {
+// The values in equal slices, one for each rank.
+ReceiveBuffers slices_of(const Matrix& values, int ranks) {
   std::vector<Index> counts;
   for (int rank = 0; rank < ranks; ++rank) {
     const auto [begin, end] = equal_share(values.size(), rank, ranks);
@@ -38,57 +39,38 @@ Incoming slices_of(const Matrix& values, int ranks) {
   return pieces_of(values.reshape(values.size(), 1), counts);
 }
 
-Incoming only_for_first(std::span<std::byte> piece, int ranks) {
-  Incoming pieces(ranks);
+ReceiveBuffers only_for_first(std::span<std::byte> piece, int ranks) {
+  ReceiveBuffers pieces(ranks);
   pieces[0] = piece;
   return pieces;
 }
 
 }  // namespace
 
-std::vector<std::string> exchange_bytes(const Cluster& cluster, const std::vector<std::string_view>& pieces) {
-  if (cluster.size() == 1) return {std::string(pieces[0])};
-  const ProfilePhase phase("exchange");
-  std::vector<Index> sizes;
-  Outgoing sends;
-  for (const std::string_view piece : pieces) {
-    sizes.push_back(std::ssize(piece));
-    sends.push_back(std::as_bytes(std::span(piece)));
-  }
-  sizes = state_of(cluster).roll_call(sizes);
-  std::vector<std::string> received(pieces.size());
-  Incoming receives;
-  for (std::size_t rank = 0; rank < pieces.size(); ++rank) {
-    received[rank].resize(sizes[rank]);
-    receives.push_back(std::as_writable_bytes(std::span(received[rank])));
-  }
-  state_of(cluster).transfer(sends, receives);
-  return received;
-}
-
 Route::Route(Cluster cluster, std::vector<Index> counts) : cluster_(std::move(cluster)), leaving_(std::move(counts)) {
   const ProfilePhase phase("wait_for_ranks");
-  arriving_ = cluster_.size() == 1 ? leaving_ : state_of(cluster_).roll_call(leaving_);
+  arriving_ = cluster_.size() == 1 ? leaving_ : state_of(cluster_).all_to_all(leaving_);
 }
 
-Matrix Route::carry(const Matrix& rows, const std::vector<Index>& leaving, const std::vector<Index>& arriving) const {
+Matrix Route::all_to_all_rows(const Matrix& rows, const std::vector<Index>& leaving,
+                              const std::vector<Index>& arriving) const {
   if (cluster_.size() == 1) return rows;
   Matrix received(std::reduce(arriving.begin(), arriving.end()), rows.cols(), rows.dtype(), Device(),
                   "rows from other ranks");
-  transfer(cluster_, pieces_of(rows, leaving), pieces_of(received, arriving));
+  send_receive(cluster_, pieces_of(rows, leaving), pieces_of(received, arriving));
   return received;
 }
 
 void Route::reply_into(const Matrix& rows, std::span<const std::int32_t> places, const Matrix& out) const {
   const int rank = cluster_.rank();
-  Incoming sends = pieces_of(rows, arriving_);
+  ReceiveBuffers sends = pieces_of(rows, arriving_);
   // This rank's own replies are placed from where they lie.
   const std::span<std::byte> own = std::exchange(sends[rank], {});
   std::vector<Index> counts = leaving_;
   counts[rank] = 0;
   const Matrix received = out.create(std::reduce(counts.begin(), counts.end()));
-  Incoming replies = pieces_of(received, counts);
-  if (cluster_.size() > 1) transfer(cluster_, sends, replies);
+  ReceiveBuffers replies = pieces_of(received, counts);
+  if (cluster_.size() > 1) send_receive(cluster_, sends, replies);
   replies[rank] = own;
 
   const ProfilePhase phase("place_replies");
@@ -106,7 +88,7 @@ Matrix gather_all_rows(const Cluster& cluster, const Matrix& own) {
   if (cluster.size() == 1) return own;
   const std::vector<Index> counts = gather_values(cluster, own.rows());
   Matrix all(std::reduce(counts.begin(), counts.end()), own.cols(), own.dtype(), Device(), "rows from other ranks");
-  transfer(cluster, Incoming(cluster.size(), bytes_of(own)), pieces_of(all, counts));
+  send_receive(cluster, ReceiveBuffers(cluster.size(), bytes_of(own)), pieces_of(all, counts));
   return all;
 }
 
@@ -146,26 +128,29 @@ Matrix fetch_rows(const Cluster& cluster, const Matrix& own, const std::vector<I
   return fetched;
 }
 
+// A reduce-scatter, and then a gather.
 void sum_on_first(const Cluster& cluster, const Matrix& values) {
   const int ranks = cluster.size();
   if (ranks == 1) return;
-  const Incoming slices = slices_of(values, ranks);
+  const ReceiveBuffers slices = slices_of(values, ranks);
   const auto [begin, end] = equal_share(values.size(), cluster.rank(), ranks);
   const Matrix parts = values.create(ranks, end - begin);
-  transfer(cluster, slices, pieces_of(parts, std::vector<Index>(ranks, 1)));
+  send_receive(cluster, slices, pieces_of(parts, std::vector<Index>(ranks, 1)));
   for (int rank = 1; rank < ranks; ++rank) add(parts.row(0), parts.row(rank), parts.row(0));
-  transfer(cluster, only_for_first(bytes_of(parts.row(0)), ranks), cluster.is_first() ? slices : Incoming(ranks));
+  send_receive(cluster, only_for_first(bytes_of(parts.row(0)), ranks),
+               cluster.is_first() ? slices : ReceiveBuffers(ranks));
 }
 
+// A scatter, and then an all-gather.
 void spread_from_first(const Cluster& cluster, const Matrix& values) {
   const int ranks = cluster.size();
   if (ranks == 1) return;
-  const Incoming slices = slices_of(values, ranks);
+  const ReceiveBuffers slices = slices_of(values, ranks);
   std::vector<std::byte> own(slices[cluster.rank()].size());
-  transfer(cluster, cluster.is_first() ? slices : Incoming(ranks), only_for_first(own, ranks));
-  Incoming sends(ranks, own);
-  sends[0] = {};  // The first has them all.
-  transfer(cluster, sends, cluster.is_first() ? Incoming(ranks) : slices);
+  send_receive(cluster, cluster.is_first() ? slices : ReceiveBuffers(ranks), only_for_first(own, ranks));
+  ReceiveBuffers sends(ranks, own);
+  sends[0] = {};  // The first rank has all the values already.
+  send_receive(cluster, sends, cluster.is_first() ? ReceiveBuffers(ranks) : slices);
 }
 
 std::vector<Index> starts_of(const Cluster& cluster, Index own_rows) {

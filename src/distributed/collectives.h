@@ -1,6 +1,7 @@
 #pragma once
 
-// Exchanges among ranks. Matrices are on the CPU. Sums run in the order of the ranks, whatever the MPI.
+// The collectives on matrices and values. Matrices are on the CPU. Sums run in the order of the ranks, whatever the
+// MPI.
 
 #include <algorithm>
 
@@ -10,51 +11,53 @@
 
 namespace tandem {
 
-// Sends pieces[r] to rank r, and returns what each rank sent here.
-std::vector<std::string> exchange_bytes(const Cluster& cluster, const std::vector<std::string_view>& pieces);
-
-// How rows that lie in the order of their destinations travel.
+// An all-to-all of rows that are sorted by their destination, with a way back for replies.
 class Route {
  public:
   // counts[r] rows go to rank r.
   Route(Cluster cluster, std::vector<Index> counts);
 
-  // Those that arrive, in the order of their senders.
-  Matrix send(const Matrix& rows) const { return carry(rows, leaving_, arriving_); }
-  // A row for each that arrived goes back to where that one came from.
-  Matrix reply(const Matrix& rows) const { return carry(rows, arriving_, leaving_); }
-  // The same, but the reply to the i-th row that left becomes out[places[i]].
+  // Sends the rows, and returns those that arrive here, in the order of their senders.
+  Matrix send(const Matrix& rows) const { return all_to_all_rows(rows, leaving_, arriving_); }
+  // Sends one row back to the sender of each row that arrived, and returns the replies to the rows that left.
+  Matrix reply(const Matrix& rows) const { return all_to_all_rows(rows, arriving_, leaving_); }
+  // Like reply(), but stores the reply to the i-th row that left in row places[i] of `out`.
   void reply_into(const Matrix& rows, std::span<const std::int32_t> places, const Matrix& out) const;
   const std::vector<Index>& arriving() const { return arriving_; }
 
  private:
-  Matrix carry(const Matrix& rows, const std::vector<Index>& leaving, const std::vector<Index>& arriving) const;
+  Matrix all_to_all_rows(const Matrix& rows, const std::vector<Index>& leaving,
+                         const std::vector<Index>& arriving) const;
 
   Cluster cluster_;
   std::vector<Index> leaving_, arriving_;
 };
 
-// Positions in a list of rows, sorted by the rank that has the row, and how many each has. Negative rows are left out.
+// Positions in a list of row numbers, sorted by the rank that owns the row, and how many positions each rank has.
 struct Sorted {
   std::vector<Index> places, counts;
 };
+// `starts` are from starts_of(). Negative row numbers are left out.
 Sorted sort_by_owner(const std::vector<Index>& starts, std::span<const Index> rows);
 
-// Every rank's rows, one after another.
+// Every rank's rows, one rank after another, on every rank.
 Matrix gather_all_rows(const Cluster& cluster, const Matrix& own);
-// Rows of a matrix of which each rank has some; `starts` are starts_of() their counts. A negative number gets zeros.
+// The `wanted` rows of a matrix that is split among the ranks at `starts`. A negative row number gives zeros.
 Matrix fetch_rows(const Cluster& cluster, const Matrix& own, const std::vector<Index>& starts,
                   std::span<const Index> wanted);
 
-// For these two, `values` has the same size on every rank, and none sends more than twice that, however many there are.
-// The first rank's values become the sums, and the others' undefined.
+// Sums `values` over the ranks, in place on the first rank: MPI's reduce. The other ranks' values become undefined.
+// `values` has the same size on every rank, and no rank sends more than twice that, however many ranks there are.
 void sum_on_first(const Cluster& cluster, const Matrix& values);
+// Copies the first rank's `values` to every rank: MPI's broadcast. The sizes and traffic are as in sum_on_first().
 void spread_from_first(const Cluster& cluster, const Matrix& values);
 
-// The number of each rank's first row, and then the count of all.
+// The global number of each rank's first row, and then the count of all rows.
 std::vector<Index> starts_of(const Cluster& cluster, Index own_rows);
+// The sums of the ranks' vectors, on every rank: MPI's all-reduce.
 std::vector<double> sum_values(const Cluster& cluster, const std::vector<double>& own);
 
+// Every rank's value, on every rank: MPI's all-gather. message.h says which types can be sent.
 template <class T>
 std::vector<T> gather_values(const Cluster& cluster, const T& own) {
   if (cluster.size() == 1) return {own};
@@ -63,7 +66,7 @@ std::vector<T> gather_values(const Cluster& cluster, const T& own) {
   return all;
 }
 
-// Every rank's list, one after another.
+// Every rank's list, joined in the order of the ranks, on every rank.
 template <class T>
 std::vector<T> gather_lists(const Cluster& cluster, const std::vector<T>& own) {
   std::vector<T> all;
@@ -71,6 +74,7 @@ std::vector<T> gather_lists(const Cluster& cluster, const std::vector<T>& own) {
   return all;
 }
 
+// The first rank's value, on every rank: MPI's broadcast.
 template <class T>
 T value_of_first(const Cluster& cluster, const T& own) {
   if (cluster.size() == 1) return own;
@@ -87,7 +91,7 @@ auto together(const Cluster& cluster, const Work& work) {
   return *std::move(result);  // NOLINT(bugprone-unchecked-optional-access): the work has run.
 }
 
-// Rows [first, second) of `rows` are those of part `part` among `parts` that are as equal as can be.
+// The rows [first, second) of part number `part`, when `rows` rows are split into `parts` parts as equally as can be.
 constexpr std::pair<Index, Index> equal_share(Index rows, Index part, Index parts) {
   const auto start = [&](Index i) { return rows / parts * i + std::min(i, rows % parts); };
   return {start(part), start(part + 1)};

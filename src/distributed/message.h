@@ -1,6 +1,6 @@
 #pragma once
 
-// Values as bytes, for ranks that run the same build.
+// Serialises plain values, containers and tuples as bytes, for ranks that run the same build.
 
 #include <cstring>
 #include <ranges>
@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// A struct that holds containers travels as the tuple that an overload of fields_of() ties.
+// Visits the fields of a tuple, or of a struct for which an overload of fields_of() ties them into one.
 template <class T>
 void for_each_field(T& value, const auto& visit) {
   const auto visit_all = [&](auto&... fields) { (visit(fields), ...); };

@@ -1,8 +1,8 @@
-// Tandem's plug-in for MPI. Libraries of MPI are not binary compatible, so it is built with the site's own:
+// Tandem's plug-in for MPI. MPI libraries are not binary compatible, so the plug-in is built with the site's own:
 //
 //   tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o libtandem_mpi.so -
 //
-// Its functions never change, so one build serves every release. MPI ends the job if one of its calls fails.
+// The plug-in's functions never change, so one build serves every release. MPI ends the job if an MPI call fails.
 
 #include <mpi.h>
 #include <sched.h>
@@ -11,7 +11,7 @@
 
 enum { most_bytes_in_message = 1 << 30 };  // MPI counts in an int.
 
-static MPI_Comm ranks;  // A copy of the world, so that our messages never meet the program's.
+static MPI_Comm ranks;  // A copy of MPI_COMM_WORLD, so that our messages never meet the program's.
 static int was_started;
 
 void tandem_mpi_start(int* rank, int* size) {
@@ -31,21 +31,21 @@ void tandem_mpi_abort(void) { MPI_Abort(ranks, 1); }
 
 static int message_bytes(size_t rest) { return rest < most_bytes_in_message ? (int)rest : most_bytes_in_message; }
 
-// MPI's own wait spins, which takes the core from any rank or thread that shares it.
-static int wait_for(int count, MPI_Request* requests, double patience) {
+// Polls and yields, because MPI's own wait spins and so starves any rank or thread that shares the core.
+static int wait_for(int count, MPI_Request* requests, double timeout) {
   const double start = MPI_Wtime();
   const struct timespec nap = {0, 20000};
   for (int is_done = 0;;) {
     MPI_Testall(count, requests, &is_done, MPI_STATUSES_IGNORE);
     const double waited = MPI_Wtime() - start;
-    if (is_done || waited > patience) return is_done;
+    if (is_done || waited > timeout) return is_done;
     waited < 0.05 ? sched_yield() : nanosleep(&nap, NULL);
   }
 }
 
-// The arrays have an entry for each rank. Returns 0 if it gave up after `patience` seconds.
+// The arrays have an entry for each rank. Returns 0 if it gave up after `timeout` seconds.
 int tandem_mpi_exchange(int size, const char* const* sends, const size_t* send_bytes, char* const* receives,
-                        const size_t* receive_bytes, double patience) {
+                        const size_t* receive_bytes, double timeout) {
   size_t most = 0;
   for (int rank = 0; rank < size; ++rank) most += 2 + (send_bytes[rank] + receive_bytes[rank]) / most_bytes_in_message;
   MPI_Request* requests = (MPI_Request*)malloc(most * sizeof(MPI_Request));
@@ -61,7 +61,7 @@ int tandem_mpi_exchange(int size, const char* const* sends, const size_t* send_b
       MPI_Isend(sends[rank] + at, message_bytes(send_bytes[rank] - at), MPI_BYTE, rank, 0, ranks, &requests[count++]);
     }
   }
-  const int is_done = wait_for(count, requests, patience);
+  const int is_done = wait_for(count, requests, timeout);
   free((void*)requests);
   return is_done;
 }

@@ -1,10 +1,10 @@
-// Joins the ranks that mpirun or srun started, through mpi_plugin.c.
+#include "tandem/cluster/internal/mpi_plugin.h"
 
 #include <cstdlib>
 #include <filesystem>
+#include <vector>
 
 #include "core/shared_library.h"
-#include "tandem/cluster/internal/mpi_plugin.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {
@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* plugin_name = "libtandem_mpi.so";
 
+// The number in the first of the environment variables that is set.
 std::optional<long> first_number_of(std::initializer_list<const char*> variables) {
   for (const char* name : variables) {
     if (const char* value = std::getenv(name)) return parse_integer<long>(value).value_or(0);
@@ -21,7 +22,7 @@ std::optional<long> first_number_of(std::initializer_list<const char*> variables
 
 // The number of processes, if the launcher gives it.
 std::optional<long> ranks_launched() {
-  // Only the last of these is set in the child of a process that started Open MPI by itself.
+  // Only the last variable is set in the child of a process that started Open MPI by itself.
   if (const auto size =
           first_number_of({"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "OMPI_APP_CTX_NUM_PROCS"})) {
     return size;
@@ -32,7 +33,7 @@ std::optional<long> ranks_launched() {
   return first_number_of({"SLURM_STEP_NUM_TASKS"});
 }
 
-// MPI's own components look for its symbols among the global ones.
+// Opens the plug-in with RTLD_GLOBAL, because MPI's own components look for MPI's symbols among the global ones.
 SharedLibrary open_plugin(const std::string& chosen, bool is_needed) {
   Dl_info own{};
   dladdr(reinterpret_cast<void*>(&ranks_launched), &own);
@@ -65,7 +66,7 @@ class PluginTransport final : public Transport {
   int size() const override { return size_; }
 
   bool exchange(std::span<const std::span<const std::byte>> sends, std::span<const std::span<std::byte>> receives,
-                double patience) override {
+                double timeout) override {
     std::vector<const void*> from;
     std::vector<void*> to;
     std::vector<std::size_t> send_bytes;
@@ -76,7 +77,7 @@ class PluginTransport final : public Transport {
       to.push_back(receives[rank].data());
       receive_bytes.push_back(receives[rank].size());
     }
-    has_given_up_ = exchange_(size_, from.data(), send_bytes.data(), to.data(), receive_bytes.data(), patience) == 0;
+    has_given_up_ = exchange_(size_, from.data(), send_bytes.data(), to.data(), receive_bytes.data(), timeout) == 0;
     return !has_given_up_;
   }
 
@@ -92,14 +93,14 @@ class PluginTransport final : public Transport {
 
 }  // namespace
 
-std::optional<Cluster> Cluster::launched() {
+std::optional<std::shared_ptr<Transport>> launched_transport() {
   const char* const setting = std::getenv("TANDEM_MPI");
   const std::string chosen = setting != nullptr ? setting : "";
   const std::optional<long> size = ranks_launched();
   // Launchers such as prterun and jsrun give only the rank, and leave the size for MPI to find.
   const std::optional<long> rank = size ? std::nullopt : first_number_of({"PMIX_RANK", "PMI_RANK", "PALS_RANKID"});
   if (chosen == "off" || (!rank && size.value_or(0) < 1)) return std::nullopt;
-  if (size == 1) return Cluster();
+  if (size == 1) return nullptr;
 
   const auto transport = std::make_shared<PluginTransport>(open_plugin(chosen, rank.value_or(0) > 0));
   constexpr std::string_view remedy = "build the plug-in with the launcher's own MPI, or give srun its --mpi option";
@@ -110,7 +111,7 @@ std::optional<Cluster> Cluster::launched() {
     fail<DeviceError>("the launcher started this process as rank {}, but MPI sees rank {} of {}; {}", *rank,
                       transport->rank(), transport->size(), remedy);
   }
-  return Cluster(transport);
+  return transport;
 }
 
 std::string_view mpi_plugin_source() {

@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-void run_workers(Index workers, const std::function<void(const Shift&)>& work, const std::function<void()>& attend) {
+void run_workers(Index workers, const std::function<void(const Shift&)>& work, const std::function<void()>& poll) {
   std::mutex mutex;
   std::condition_variable changed;
   std::atomic<bool> is_cancelled = false;
@@ -17,9 +17,9 @@ void run_workers(Index workers, const std::function<void(const Shift&)>& work, c
   Index working = workers;
   bool has_news = false;
 
-  const auto tell = [&](Index leaving) {
+  const auto notify = [&](Index finished) {
     const std::scoped_lock lock(mutex);
-    working -= leaving;
+    working -= finished;
     has_news = true;
     changed.notify_one();
   };
@@ -36,8 +36,8 @@ void run_workers(Index workers, const std::function<void(const Shift&)>& work, c
   guarded([&] {
     for (Index worker = 0; worker < workers; ++worker) {
       threads.emplace_back([&, worker, limit = thread_limit()] {
-        guarded([&] { with_thread_limit(limit, [&] { work({worker, is_cancelled, [&] { tell(0); }}); }); });
-        tell(1);
+        guarded([&] { with_thread_limit(limit, [&] { work({worker, is_cancelled, [&] { notify(0); }}); }); });
+        notify(1);
       });
     }
     for (bool is_over = false; !is_over && !is_cancelled;) {
@@ -46,7 +46,7 @@ void run_workers(Index workers, const std::function<void(const Shift&)>& work, c
         changed.wait_for(lock, std::chrono::milliseconds(50), [&] { return std::exchange(has_news, false); });
         is_over = working == 0;
       }
-      attend();
+      poll();
     }
   });
   threads.clear();

@@ -7,19 +7,20 @@
 
 namespace tandem {
 
+// What run_workers() gives each worker's thread.
 struct Shift {
   Index worker;
   const std::atomic<bool>& is_cancelled;
-  std::function<void()> wake;
+  std::function<void()> wake;  // Makes the caller's thread poll at once.
 };
 
-// Runs `work` on a thread for each worker. Meanwhile the caller's thread runs attend() whenever a worker calls its
-// `wake`, several times a second, and once at the end. The first exception from either cancels the rest, and is thrown
-// once all have ended.
-void run_workers(Index workers, const std::function<void(const Shift&)>& work, const std::function<void()>& attend);
+// Runs `work` on a thread for each worker. Meanwhile the caller's thread runs poll() whenever a worker wakes it,
+// several times a second, and once at the end. The first exception from `work` or `poll` cancels the rest, and is
+// thrown once all threads have ended.
+void run_workers(Index workers, const std::function<void(const Shift&)>& work, const std::function<void()>& poll);
 
-// Hands out independent jobs in their order, each to whichever worker is free. A job is given a callback that says
-// whether to go on, and once `progress` has cancelled no job but the first is begun.
+// Runs independent jobs in their order, each on whichever worker is free. A job gets a callback that says whether to
+// continue. Once `progress` has cancelled, no job but the first is begun.
 void share_jobs(Index workers, Index jobs, std::string_view phase, const ProgressCallback& progress,
                 const std::function<void(Index worker, Index job, const ProgressCallback&)>& run);
 

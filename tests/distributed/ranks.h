@@ -26,7 +26,7 @@ class ThreadTransport final : public Transport {
   int size() const override { return size_; }
 
   bool exchange(std::span<const std::span<const std::byte>> sends, std::span<const std::span<std::byte>> receives,
-                double /*patience*/) override {
+                double /*timeout*/) override {
     std::unique_lock lock(post_.mutex);
     for (int to = 0; to < size_; ++to) {
       if (!sends[to].empty()) post_.boxes[{rank_, to}].emplace_back(sends[to].begin(), sends[to].end());
