@@ -7,6 +7,8 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -16,8 +18,46 @@
 #include "core/words.h"
 #include "tandem/core/internal/numbers.h"
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 namespace tandem {
 namespace {
+
+#ifdef __x86_64__
+constexpr unsigned flush_bits = 0x8040;
+unsigned float_modes() { return _mm_getcsr(); }
+void set_float_modes(unsigned modes) { _mm_setcsr(modes); }
+#elif defined(__aarch64__)
+constexpr unsigned flush_bits = 1U << 24;
+unsigned float_modes() {
+  std::uint64_t modes = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(modes));
+  return static_cast<unsigned>(modes);
+}
+void set_float_modes(unsigned modes) { asm volatile("msr fpcr, %0" : : "r"(std::uint64_t{modes})); }
+#else
+constexpr unsigned flush_bits = 0;
+unsigned float_modes() { return 0; }
+void set_float_modes(unsigned /*modes*/) {}
+#endif
+
+// Any library built with -ffast-math turns on flush-to-zero for the process, which changes distances.
+class HonourSubnormals {
+ public:
+  HonourSubnormals() {
+    if ((saved_ & flush_bits) != 0) set_float_modes(saved_ & ~flush_bits);
+  }
+  HonourSubnormals(const HonourSubnormals&) = delete;
+  HonourSubnormals& operator=(const HonourSubnormals&) = delete;
+  ~HonourSubnormals() {
+    if ((saved_ & flush_bits) != 0) set_float_modes(saved_);
+  }
+
+ private:
+  unsigned saved_ = float_modes();
+};
 
 std::atomic<int> requested_threads = 0;
 
@@ -85,6 +125,37 @@ int thread_limit() {
   return requested == 0 ? usable_cores() : std::min(requested, usable_cores());
 }
 
+void parallel_for(Index count, const std::function<void(Index)>& task) {
+  const int threads = thread_limit();
+  if (count <= 1 || threads == 1) {
+    const HonourSubnormals honour;
+    for (Index i = 0; i < count; ++i) task(i);
+    return;
+  }
+
+  std::mutex failure_mutex;
+  std::exception_ptr failure;
+  std::atomic<Index> first_failed = count;
+  const auto run = [&, arena = own_arena](const tbb::blocked_range<Index>& range) {
+    const UseArena use(arena);
+    const HonourSubnormals honour;
+    for (Index i = range.begin(); i < range.end() && i < first_failed; ++i) {
+      try {
+        task(i);
+      } catch (...) {
+        const std::scoped_lock lock(failure_mutex);
+        if (i < first_failed) {
+          first_failed = i;
+          failure = std::current_exception();
+        }
+      }
+    }
+  };
+  const auto run_all = [&] { tbb::parallel_for(tbb::blocked_range<Index>(0, count), run); };
+  own_arena != nullptr ? own_arena->execute(run_all) : arena_with(threads)->execute(run_all);
+  if (failure) std::rethrow_exception(failure);
+}
+
 void with_thread_limit(int threads, const std::function<void()>& body) {
   if (threads < 1) fail<OptionError>("the number of threads must be 1 or more, got {}", threads);
   watch_for_forks();
@@ -93,13 +164,10 @@ void with_thread_limit(int threads, const std::function<void()>& body) {
   body();
 }
 
-void split_among_threads(Index count, const std::function<void(Index, Index)>& task) {
-  const auto run = [&, arena = own_arena](const tbb::blocked_range<Index>& range) {
-    const UseArena use(arena);
-    task(range.begin(), range.end());
-  };
-  const auto run_all = [&] { tbb::parallel_for(tbb::blocked_range<Index>(0, count), run); };
-  own_arena != nullptr ? own_arena->execute(run_all) : arena_with(thread_limit())->execute(run_all);
+void parallel_copy(void* to, const void* from, std::size_t bytes) {
+  parallel_blocks(static_cast<Index>(bytes), 1 << 19, [&](Index begin, Index end) {
+    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin, end - begin);
+  });
 }
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "core/fail.h"
-#include "device/hardware/discovery.h"
 
 namespace tandem {
 namespace {

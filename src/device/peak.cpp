@@ -2,11 +2,10 @@
 
 #include <numeric>
 
-#include "core/parallel.h"
 #include "core/stopwatch.h"
+#include "core/threads.h"
 #include "device/buffer.h"
 #include "device/launch.h"
-#include "tandem/core/threads.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/peak.cpp"

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "distributed/state.h"
 #include "matrix/matrix.h"
 #include "tandem/core/profile.h"

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

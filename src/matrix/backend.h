@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "device/runtime/gemm.h"
 #include "tandem/matrix/matrix.h"
 #include "tandem/matrix/product_options.h"
 
@@ -50,6 +51,25 @@ class MatrixBackend {
   virtual void sum_column_chunks(const Matrix& a, const Matrix& out) const = 0;
   virtual void count_equal_in_chunks(const Matrix& a, const Matrix& b, const Matrix& out) const = 0;
 };
+
+// The product of whole matrices as a Gemm, with pointers from `address_of(matrix)`.
+template <class Product, class AddressOf>
+Product gemm_of(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options,
+                AddressOf address_of) {
+  return {.rows = out.rows(),
+          .cols = out.cols(),
+          .depth = options.transpose_a ? a.rows() : a.cols(),
+          .a = address_of(a),
+          .a_stride = a.cols(),
+          .transpose_a = options.transpose_a,
+          .b = address_of(b),
+          .b_stride = b.cols(),
+          .transpose_b = options.transpose_b,
+          .c = address_of(out),
+          .c_stride = out.cols(),
+          .alpha = options.alpha,
+          .beta = options.beta};
+}
 
 const MatrixBackend& cpu_matrix_backend();
 const MatrixBackend& gpu_matrix_backend();

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "device/device.h"
 #include "device/profiled.h"
 

@@ -39,8 +39,8 @@ bool overlap(const Matrix& a, const Matrix& b);
 // `input`, or a copy of it if writing `out` would change it.
 inline Matrix apart_from(const Matrix& input, const Matrix& out) { return overlap(input, out) ? input.clone() : input; }
 
-// Copies `from` to the first rows of `to`. Between the host and a GPU, the copy waits only for `event`, if one is given,
-// and so overlaps the kernels queued since.
+// Copies `from` to the first rows of `to`. Between the host and a GPU, the copy waits only for `event`, if one is
+// given, and so overlaps the kernels queued since.
 void copy_after(const Event& event, const Matrix& from, const Matrix& to);
 
 // A matrix for a message, such as "float32 2 x 3 on cuda:0".

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/cancellable.h"
+#include "core/progress.h"
 #include "device/runtime/gemm.h"
 #include "tandem/matrix/matrix.h"
 

@@ -9,8 +9,8 @@
 
 #include "core/mapped_file.h"
 #include "core/output_file.h"
-#include "core/parallel.h"
 #include "core/random.h"
+#include "core/threads.h"
 #include "support/testing.h"
 
 #ifdef __SSE__

@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "device/cuda/nvrtc.h"
 #include "device/device.h"
 #include "device/peak.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "device/device.h"
-#include "device/hardware/discovery.h"
 
 namespace tandem {
 

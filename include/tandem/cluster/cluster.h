@@ -18,8 +18,8 @@ struct TANDEM_HIDDEN ClusterState;
 // The processes, or ranks, that share a job. Each holds some of the rows, and all rows are numbered in the order of
 // the ranks. It is a cheap handle, for one thread at a time.
 //
-// Any function that takes a cluster is collective: every rank calls it, in the same order and with the same options. If it
-// fails on one rank it throws on all, with that rank's message.
+// Any function that takes a cluster is collective: every rank calls it, in the same order and with the same options.
+// If it fails on one rank it throws on all, with that rank's message.
 class Cluster {
  public:
   // A cluster of this process alone.

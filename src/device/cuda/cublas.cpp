@@ -7,8 +7,6 @@
 namespace tandem {
 namespace {
 
-std::optional<SharedLibrary> open_library(int major) { return open_toolkit_library("cublas", major, "cublasLt"); }
-
 template <class... Arguments>
 void call(const SharedLibrary& library, const char* name, Arguments... arguments) {
   const int status = library.function<int(Arguments...)>(name)(arguments...);
@@ -17,12 +15,7 @@ void call(const SharedLibrary& library, const char* name, Arguments... arguments
 
 }  // namespace
 
-bool Cublas::is_installed(int major) { return open_library(major).has_value(); }
-
-std::unique_ptr<Cublas> Cublas::open(int major, void* stream, Runtime& runtime) {
-  const auto library = open_library(major);
-  return library ? std::make_unique<Cublas>(*library, stream, runtime) : nullptr;
-}
+std::optional<SharedLibrary> Cublas::find(int major) { return open_toolkit_library("cublas", major, "cublasLt"); }
 
 Cublas::Cublas(SharedLibrary library, void* stream, Runtime& runtime) : library_(std::move(library)) {
   call(library_, "cublasCreate_v2", &handle_);

@@ -235,7 +235,8 @@ class CudaRuntime final : public Runtime {
     if (!has_sought_cublas_ && !is_plain_) {
       const ProfilePhase phase("open_cublas");
       const auto current = enter();
-      cublas_ = Cublas::open(compiler().major(), stream(Queue::compute), *this);
+      if (const auto library = Cublas::find(compiler().major()))
+        cublas_ = std::make_unique<Cublas>(*library, stream(Queue::compute), *this);
       has_sought_cublas_ = true;
     }
     return cublas_ != nullptr;
@@ -372,7 +373,7 @@ std::vector<std::string> notes_on_cuda_libraries() {
                       "NVRTC may make them faster.",
                       device.architecture, target));
     }
-    if (!Cublas::is_installed(major)) {
+    if (!Cublas::find(major)) {
       add(fmt::format(
           "cuBLAS was not found, so large products use the built-in kernel. Install the CUDA {} toolkit, or run "
           "`pip install --target DIR '{}'` and add DIR to TANDEM_CUDA_PATH.",

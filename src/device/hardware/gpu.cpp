@@ -1,5 +1,7 @@
 #include "device/hardware/gpu.h"
 
+#include <ranges>
+
 #include "core/fail.h"
 
 namespace tandem {
@@ -97,10 +99,8 @@ Kernel Gpu::kernel(const Program& program, const std::string& name) {
 
 std::vector<Program> Gpu::loaded_programs() {
   const std::scoped_lock lock(mutex_);
-  std::vector<Program> loaded;
-  loaded.reserve(programs_.size());
-  for (const auto& [program, handles] : programs_) loaded.push_back(program);
-  return loaded;
+  const auto loaded = std::views::keys(programs_);
+  return {loaded.begin(), loaded.end()};
 }
 
 std::function<void()> Gpu::record(const std::function<void()>& launches) {

@@ -10,6 +10,9 @@
 
 namespace tandem {
 
+// Asks the system or the driver for the devices of one kind. It starts none of them.
+Discovery discover(DeviceKind kind);
+
 // One physical device, shared by all its handles. It starts on first use, and lasts for the life of the process.
 class Hardware {
  public:

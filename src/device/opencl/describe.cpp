@@ -28,9 +28,18 @@ ComputeUnit typical_unit(const OpenClLoader& cl, cl_device_id device, const std:
   }
 }
 
+std::string why_unusable(const OpenClLoader& cl, cl_device_id device) {
+  const std::string version = cl.device_text(device, CL_DEVICE_VERSION);
+  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
+    return fmt::format("its driver offers {}, and Tandem needs 1.2", version.substr(0, 10));
+  }
+  if (cl.device_value<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == 0) return "its driver has no compiler";
+  return {};
+}
+
 }  // namespace
 
-DeviceInfo describe_opencl_device(const OpenClLoader& cl, cl_device_id device, int index) {
+FoundDevice describe_opencl_device(const OpenClLoader& cl, cl_device_id device, int index) {
   const auto type = cl.device_value<cl_device_type>(device, CL_DEVICE_TYPE);
   DeviceInfo info{
       .kind = DeviceKind::opencl,
@@ -53,16 +62,7 @@ DeviceInfo describe_opencl_device(const OpenClLoader& cl, cl_device_id device, i
   const double hertz = 1e6 * (info.clock_mhz > 0 ? info.clock_mhz : 1000);
   info.float32_rate = 2 * unit.lanes * info.compute_units * hertz;
   info.float64_rate = info.float64 ? info.float32_rate / unit.float64_ratio : 0;
-  return info;
-}
-
-std::string why_opencl_device_is_unusable(const OpenClLoader& cl, cl_device_id device) {
-  const std::string version = cl.device_text(device, CL_DEVICE_VERSION);
-  if (version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1")) {
-    return fmt::format("its driver offers {}, and Tandem needs 1.2", version.substr(0, 10));
-  }
-  if (cl.device_value<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == 0) return "its driver has no compiler";
-  return {};
+  return {.info = info, .why_unusable = why_unusable(cl, device)};
 }
 
 }  // namespace tandem

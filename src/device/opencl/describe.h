@@ -1,15 +1,11 @@
 #pragma once
 
-#include <string>
-
 #include "device/opencl/loader.h"
-#include "tandem/device/info.h"
+#include "device/runtime/runtime.h"
 
 namespace tandem {
 
-DeviceInfo describe_opencl_device(const OpenClLoader& cl, cl_device_id device, int index);
-
-// What keeps the device from running Tandem's kernels, or an empty string.
-std::string why_opencl_device_is_unusable(const OpenClLoader& cl, cl_device_id device);
+// The device's specifications, and what keeps it from running Tandem's kernels, if anything. `open` is left empty.
+FoundDevice describe_opencl_device(const OpenClLoader& cl, cl_device_id device, int index);
 
 }  // namespace tandem

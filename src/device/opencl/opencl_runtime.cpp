@@ -250,10 +250,9 @@ Discovery discover_opencl() {
       return cl->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, capacity, devices, count);
     };
     for (cl_device_id device : query_list<cl_device_id>(list_devices)) {
-      const DeviceInfo info = describe_opencl_device(*cl, device, static_cast<int>(discovery.devices.size()));
-      discovery.devices.push_back({info,
-                                   [cl, device, info] { return std::make_unique<OpenClRuntime>(*cl, device, info); },
-                                   why_opencl_device_is_unusable(*cl, device)});
+      FoundDevice found = describe_opencl_device(*cl, device, static_cast<int>(discovery.devices.size()));
+      found.open = [cl, device, info = found.info] { return std::make_unique<OpenClRuntime>(*cl, device, info); };
+      discovery.devices.push_back(std::move(found));
     }
   }
   if (discovery.devices.empty()) discovery.why_none = fmt::format("No OpenCL driver offers a device. {}", remedy);

@@ -18,6 +18,8 @@ struct Gemm {
   Pointer c;
   Index c_stride;
   double alpha = 1, beta = 0;
+
+  double multiply_adds() const { return static_cast<double>(rows * cols) * static_cast<double>(depth); }
 };
 
 template <class T>

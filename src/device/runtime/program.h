@@ -1,11 +1,12 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "core/fail.h"
 #include "device/runtime/runtime.h"
 
 namespace tandem {

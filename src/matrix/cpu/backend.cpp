@@ -7,10 +7,9 @@
 #include <numeric>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "matrix/cpu/exponentials.h"
 #include "matrix/cpu/product.h"
-#include "matrix/gemm_of.h"
 #include "matrix/matrix.h"
 
 namespace tandem {
@@ -136,7 +135,7 @@ class CpuMatrixBackend final : public MatrixBackend {
   void multiply(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions& options) const override {
     with_real_type(out.dtype(), [&]<class T>() {
       const auto product = gemm_of<HostGemm<T>>(a, b, out, options, host_data<T>);
-      multiply_in_tiles(product, multiply_adds(product) >= smallest_blas_product ? Blas::find() : nullptr);
+      multiply_in_tiles(product, blas_for(product.rows, product.cols, product.depth));
     });
   }
 

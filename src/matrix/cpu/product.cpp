@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <climits>
-#include <vector>
+#include <span>
 
-#include "core/parallel.h"
+#include "core/threads.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "matrix/cpu/product.cpp"

@@ -5,8 +5,11 @@
 
 namespace tandem {
 
-// Below this many multiply-adds, a product does not repay opening BLAS and packing for it.
-constexpr double smallest_blas_product = 1 << 20;
+// BLAS for a product of that shape, or null if the product is too small to repay opening BLAS and packing for it.
+inline Blas* blas_for(Index rows, Index cols, Index depth) {
+  constexpr double fewest_multiply_adds = 1 << 20;
+  return static_cast<double>(rows * cols) * static_cast<double>(depth) >= fewest_multiply_adds ? Blas::find() : nullptr;
+}
 
 // A product on this thread: by `blas`, which the caller holds to one thread, or by the built-in kernel if that is null.
 template <class T>

@@ -8,7 +8,6 @@
 #endif
 
 #include <algorithm>
-#include <span>
 
 #include "core/simd-inl.h"
 #include "tandem/core/types.h"

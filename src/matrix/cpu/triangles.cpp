@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "matrix/cpu/product.h"
 #include "matrix/matrix.h"
 
@@ -14,11 +14,6 @@ namespace {
 template <class T>
 T* value_at(const Matrix& matrix, Index number) {
   return host_data<T>(matrix) + number;
-}
-
-Blas* blas_for(Index rows, Index cols, Index depth) {
-  const double multiply_adds = static_cast<double>(rows * cols) * static_cast<double>(depth);
-  return multiply_adds >= smallest_blas_product ? Blas::find() : nullptr;
 }
 
 template <class T>

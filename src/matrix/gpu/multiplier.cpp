@@ -1,7 +1,7 @@
 #include "matrix/gpu/multiplier.h"
 
 #include "device/launch.h"
-#include "matrix/gemm_of.h"
+#include "matrix/backend.h"
 #include "matrix/matrix.h"
 
 namespace tandem {
@@ -44,7 +44,7 @@ void Multiplier::operator()(const Matrix& a, const Matrix& b, const Matrix& out,
 
 void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   const Device& device = like.device();
-  if (multiply_adds(p) > static_cast<double>(items_per_launch(device, like.dtype(), 2)) &&
+  if (p.multiply_adds() > static_cast<double>(items_per_launch(device, like.dtype(), 2)) &&
       std::max({p.rows, p.cols, p.depth}) > product_tile) {
     for (const Gemm<DevicePointer>& half : halves_of(p, size_of(like.dtype()))) (*this)(half, like);
     return;
@@ -56,7 +56,7 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
     runtime.multiply_by_library(p, like.dtype(), device.tf32());
     return true;
   };
-  if (multiply_adds(p) >= smallest_library_product_ && gpu.with_runtime(by_library)) return;
+  if (p.multiply_adds() >= smallest_library_product_ && gpu.with_runtime(by_library)) return;
 
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
   constexpr Index shortest_slice = 32;

@@ -48,8 +48,8 @@ TD_FUNCTION void subtract_product(real* tile, TD_LOCAL const real* down, TD_LOCA
   }
 }
 
-// Factors the first `width` columns of a diagonal tile, and divides a tile below it by that factor. Each column's owners
-// publish it in turn, in alternate halves of `published`, so that one barrier a column is enough.
+// Factors the first `width` columns of a diagonal tile, and divides a tile below it by that factor. The owners of each
+// column publish it in alternate halves of `published`, so that one barrier a column is enough.
 TD_FUNCTION void eliminate(real* corner, real* below, int width, TD_LOCAL real* published) {
   real scale = 1;
   TD_ROLLED

@@ -2,7 +2,7 @@
 
 // Symmetric positive definite systems on any device. Only lower triangles count; the rest is undefined.
 
-#include "core/cancellable.h"
+#include "core/progress.h"
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {
