@@ -34,6 +34,7 @@ const DeviceFamily& family_of(DeviceKind kind);
 Device list_of(std::vector<Device> members);
 
 inline Gpu& gpu_of(const Device& device) { return state_of(device).hardware->gpu(); }
+inline StagingRing& staging_of(const Device& device) { return state_of(device).hardware->staging(); }
 inline std::string trial_failure(const Device& device) { return state_of(device).hardware->trial_failure(); }
 
 // The bytes that the device's budget has left.

@@ -16,7 +16,7 @@ class GraphReplayer {
       : device_(std::move(device)),
         graph_length_(device_.tuning().iterations_per_launch.value_or(10)),
         can_be_recorded_(can_be_recorded && !device_.is_cpu() && graph_length_ > 1 &&
-                         gpu_of(device_).with_runtime([](Runtime& runtime) { return runtime.can_record(); })),
+                         gpu_of(device_).capabilities().has_graphs),
         work_(std::move(work)) {}
 
   void repeat(Index count) {

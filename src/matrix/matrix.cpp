@@ -184,10 +184,10 @@ void copy_after(const Event& event, const Matrix& from, const Matrix& to) {
     to.copy_from(from);
   } else if (from.device().is_cpu()) {
     const Profiled profiled("upload", from.dtype(), to.device(), from.bytes());
-    gpu_of(to.device()).upload(device_pointer(to), host_bytes(from), from.bytes(), event);
+    staging_of(to.device()).upload(device_pointer(to), host_bytes(from), from.bytes(), event);
   } else {
     const Profiled profiled("download", from.dtype(), from.device(), from.bytes());
-    gpu_of(from.device()).download(host_bytes(to), device_pointer(from), from.bytes(), event);
+    staging_of(from.device()).download(host_bytes(to), device_pointer(from), from.bytes(), event);
   }
 }
 

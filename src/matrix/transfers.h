@@ -33,10 +33,8 @@ inline void queue_copy(const Matrix& from, const Matrix& to) {
   const bool is_upload = from.device().is_cpu();
   const Device& device = is_upload ? to.device() : from.device();
   const Profiled profiled(is_upload ? "upload" : "download", from.dtype(), device, from.bytes());
-  gpu_of(device).with_runtime([&](Runtime& runtime) {
-    is_upload ? runtime.upload(Queue::compute, device_pointer(to), host_bytes(from), from.bytes())
-              : runtime.download(Queue::compute, host_bytes(to), device_pointer(from), from.bytes());
-  });
+  if (is_upload) return gpu_of(device).upload(Queue::compute, device_pointer(to), host_bytes(from), from.bytes());
+  gpu_of(device).download(Queue::compute, host_bytes(to), device_pointer(from), from.bytes());
 }
 
 }  // namespace tandem

@@ -98,7 +98,8 @@ class CudaRuntime final : public Runtime {
 
   Capabilities capabilities() override {
     const auto current = enter();
-    Capabilities found{.teams_per_group = cuda_teams_per_group, .tf32 = device_.architecture >= 80 && !is_plain_};
+    Capabilities found{
+        .teams_per_group = cuda_teams_per_group, .has_graphs = true, .tf32 = device_.architecture >= 80 && !is_plain_};
     found.has_fast_tf32 = found.tf32 && device_.has_fast_tf32();
     std::size_t total = 0;
     cuda_.memory_info(&found.free_memory_bytes, &total);
@@ -265,8 +266,6 @@ class CudaRuntime final : public Runtime {
       return Interval{origin_seconds + seconds_between(origin, start), seconds_between(start, end)};
     };
   }
-
-  bool can_record() const override { return true; }
 
  private:
   InContext enter() const { return {cuda_, context_}; }

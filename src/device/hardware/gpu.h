@@ -7,7 +7,6 @@
 
 #include "device/hardware/forks.h"
 #include "device/memory/pool.h"
-#include "device/memory/staging.h"
 #include "device/runtime/program.h"
 
 namespace tandem {
@@ -15,10 +14,10 @@ namespace tandem {
 class Kernel;
 
 // An open CUDA or OpenCL device: its memory, copies and kernels. It is thread-safe, and all kernels run on one queue,
-// in the order of the calls.
+// in the order of the calls. Its commands and waits appear in the running profile, under the device's `name`.
 class Gpu {
  public:
-  Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info);
+  Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info, std::string name);
 
   const Capabilities& capabilities() const { return capabilities_; }
 
@@ -28,10 +27,9 @@ class Gpu {
   // The bytes that other programs and libraries leave to allocate now.
   std::size_t free_memory();
 
-  // upload() and download() follow all the work queued so far or, if `after` is given, only that event, so that they
-  // overlap the kernels queued since. They return once the host's memory is free to use.
-  void upload(DevicePointer to, const void* from, std::size_t bytes, const Event& after = nullptr);
-  void download(void* to, DevicePointer from, std::size_t bytes, const Event& after = nullptr);
+  // Copies are only queued, so the host's memory is in use until a later event of that queue has passed.
+  void upload(Queue queue, DevicePointer to, const void* from, std::size_t bytes);
+  void download(Queue queue, void* to, DevicePointer from, std::size_t bytes);
   // Copies within the device. The ranges must not overlap.
   void copy(DevicePointer to, DevicePointer from, std::size_t bytes);
 
@@ -39,14 +37,17 @@ class Gpu {
   // on it must have finished before the last pointer goes.
   std::shared_ptr<void> borrow_pinned(std::size_t bytes);
 
-  // Marks the end of the work queued so far.
-  Event mark();
+  // Marks the end of the work that is in a queue so far.
+  Event mark(Queue queue = Queue::compute);
   void wait(const Event& event);
   void synchronize() { wait(mark()); }
 
   // The kernel `name` of a program, which is compiled on first use.
   Kernel kernel(const Program& program, const std::string& name);
   std::vector<Program> loaded_programs();
+  void launch(void* kernel, std::string_view name, const Grid& grid, std::span<const KernelArgument> arguments);
+  // Queues a product on the vendor's BLAS, or returns false if there is none.
+  bool multiply_by_library(const Gemm<DevicePointer>& product, Dtype dtype, bool tf32);
 
   // Records what `launches` queues as a graph, and returns a function that replays the graph. `launches` must have run
   // before, so that it neither allocates nor compiles, and must queue the same kernels and arguments every time.
@@ -66,11 +67,15 @@ class Gpu {
     std::map<std::string, void*> kernels;
   };
 
+  // Runs `command`, which queues one command on the runtime, and adds that to the running profile.
+  template <class Command>
+  void enqueue(Queue queue, std::string_view name, std::size_t bytes, const Command& command);
+
   std::unique_ptr<Runtime> runtime_;
+  std::string name_;
   Capabilities capabilities_;
   std::recursive_mutex mutex_;
   MemoryPool pool_;
-  StagingRing staging_;
   std::multimap<std::size_t, void*> idle_pinned_;
   std::map<Program, LoadedProgram> programs_;
   bool is_recording_ = false;
@@ -81,13 +86,14 @@ class Gpu {
 // DevicePointer or anything that device_pointer() takes.
 class Kernel {
  public:
-  Kernel(Gpu& gpu, void* handle, Dtype dtype) : gpu_(&gpu), handle_(handle), dtype_(dtype) {}
+  Kernel(Gpu& gpu, void* handle, std::string_view name, Dtype dtype)
+      : gpu_(&gpu), handle_(handle), name_(name), dtype_(dtype) {}
 
   template <class... Arguments>
   void operator()(const Grid& grid, const Arguments&... arguments) const {
     if (grid.groups == 0) return;
     const std::array<KernelArgument, sizeof...(Arguments)> packed = {pack(arguments)...};
-    gpu_->with_runtime([&](Runtime& runtime) { runtime.launch(handle_, grid, packed); });
+    gpu_->launch(handle_, name_, grid, packed);
   }
 
  private:
@@ -107,6 +113,7 @@ class Kernel {
 
   Gpu* gpu_;
   void* handle_;
+  std::string_view name_;  // The Gpu owns the text.
   Dtype dtype_;
 };
 

@@ -12,7 +12,6 @@
 #include "device/cuda/cuda_runtime.h"
 #include "device/memory/host_memory.h"
 #include "device/opencl/opencl_runtime.h"
-#include "device/runtime/timed_runtime.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {
@@ -52,30 +51,22 @@ Hardware::Hardware(FoundDevice found)
   if (found_.open) watch_drivers_for_forks();
 }
 
-void Hardware::start() {
-  if (started_) return;
+Hardware& Hardware::started() {
+  if (started_) return *this;
   if (found_.open) require_own_drivers();
   const std::scoped_lock lock(start_mutex_);
-  if (started_) return;
+  if (started_) return *this;
   std::size_t limit = info().memory_bytes;
   if (found_.open) {
     if (!why_unusable().empty()) fail<DeviceError>("{} ({}) cannot be used: {}", name_, info().name, why_unusable());
     const ProfilePhase phase("start_device", name_);
-    gpu_ = std::make_unique<Gpu>(with_timing(found_.open(), name_), info());
+    gpu_ = std::make_unique<Gpu>(found_.open(), info(), name_);
+    staging_ = std::make_unique<StagingRing>(*gpu_);
     limit = gpu_->capabilities().free_memory_bytes / 10 * 9;  // Kernels and libraries need some too.
   }
   budget_ = std::make_shared<Budget>(limit, info().largest_allocation_bytes);
   started_ = true;
-}
-
-Gpu& Hardware::gpu() {
-  start();
-  return *gpu_;
-}
-
-const std::shared_ptr<Budget>& Hardware::budget() {
-  start();
-  return budget_;
+  return *this;
 }
 
 void* Hardware::allocate(std::size_t bytes, std::string_view purpose) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "device/hardware/gpu.h"
+#include "device/hardware/staging.h"
 #include "device/memory/budget.h"
 
 namespace tandem {
@@ -22,8 +23,9 @@ class Hardware {
   const std::string& name() const { return name_; }
   const std::string& why_unusable() const { return found_.why_unusable; }
 
-  Gpu& gpu();
-  const std::shared_ptr<Budget>& budget();
+  Gpu& gpu() { return *started().gpu_; }
+  StagingRing& staging() { return *started().staging_; }
+  const std::shared_ptr<Budget>& budget() { return started().budget_; }
 
   // Memory that is charged to no budget. If the system refuses, the MemoryError names `purpose`.
   void* allocate(std::size_t bytes, std::string_view purpose);
@@ -33,7 +35,7 @@ class Hardware {
   std::string trial_failure();
 
  private:
-  void start();
+  Hardware& started();
 
   FoundDevice found_;
   std::string name_;
@@ -41,6 +43,7 @@ class Hardware {
   std::atomic<bool> started_ = false;
   std::atomic<bool> has_passed_trial_ = false;
   std::unique_ptr<Gpu> gpu_;  // Null for the CPU.
+  std::unique_ptr<StagingRing> staging_;
   std::shared_ptr<Budget> budget_;
 };
 

@@ -54,6 +54,7 @@ using Event = std::shared_ptr<void>;
 struct Capabilities {
   int teams_per_group = 1;  // In a team kernel; equals the prelude's TD_TEAMS_PER_GROUP.
   bool exact_square_root = true;
+  bool has_graphs = false;  // Whether a replay of record() is cheaper than launching again.
   bool tf32 = false;
   bool has_fast_tf32 = false;         // Three TF32 products take less time than one in float32.
   std::size_t free_memory_bytes = 0;  // At the time of asking. OpenCL knows only the total.
@@ -104,7 +105,6 @@ class Runtime {
   }
 
   // Records what `launches` queues as a graph, if the runtime can, and returns a function that replays it more cheaply.
-  virtual bool can_record() const { return false; }
   virtual std::function<void()> record(const std::function<void()>& launches) { return launches; }
 
   // has_library() opens the vendor's BLAS, if there is one. multiply_by_library() then queues a product on it.

@@ -51,12 +51,7 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   }
 
   Gpu& gpu = gpu_of(device);
-  const auto by_library = [&](Runtime& runtime) {
-    if (!runtime.has_library()) return false;
-    runtime.multiply_by_library(p, like.dtype(), device.tf32());
-    return true;
-  };
-  if (p.multiply_adds() >= smallest_library_product_ && gpu.with_runtime(by_library)) return;
+  if (p.multiply_adds() >= smallest_library_product_ && gpu.multiply_by_library(p, like.dtype(), device.tf32())) return;
 
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
   constexpr Index shortest_slice = 32;
