@@ -32,4 +32,12 @@ class SharedLibrary {
   std::string path_;
 };
 
+// A driver's table of functions, filled from the library Driver::file on first use. Null if that is not installed.
+template <class Driver>
+const Driver* load_driver() {
+  static const std::optional<SharedLibrary> library = SharedLibrary::open(Driver::file);
+  static const Driver* const driver = library ? new Driver{*library} : nullptr;
+  return driver;
+}
+
 }  // namespace tandem

@@ -16,8 +16,9 @@ const DeviceFamily& cached_family() {
   static const DeviceFamily& family = *[] {
     Discovery discovery = discover(kind);
     auto* const made = new DeviceFamily{{}, std::move(discovery.why_none)};
-    for (FoundDevice& found : discovery.devices)
+    for (FoundDevice& found : discovery.devices) {
       made->devices.push_back(DeviceState{new Hardware(std::move(found))}.to_handle());
+    }
     return made;
   }();
   return family;

@@ -12,15 +12,6 @@
 namespace tandem {
 namespace {
 
-// Null if there is no driver.
-const CudaDriver* find_driver() {
-  static const CudaDriver* const driver = []() -> const CudaDriver* {
-    const auto library = SharedLibrary::open("libcuda.so.1");
-    return library ? new CudaDriver{*library} : nullptr;
-  }();
-  return driver;
-}
-
 // What the driver says of one GPU, and what follows from that.
 struct CudaDevice {
   explicit CudaDevice(int index) {
@@ -60,7 +51,7 @@ struct CudaDevice {
         newest_major, newest_major == 13 ? "nvidia-cuda-nvrtc==13.*" : "nvidia-cuda-nvrtc-cu12");
   }
 
-  const CudaDriver& cuda = *find_driver();
+  const CudaDriver& cuda = *load_driver<CudaDriver>();
   int handle = 0;
   int architecture = 0;
   int float64_ratio = 0;
@@ -337,7 +328,7 @@ DeviceInfo describe(int index) {
 Discovery discover_cuda() {
   constexpr std::string_view remedy = "CUDA needs an NVIDIA GPU and its driver, version 525 or later.";
   try {
-    const CudaDriver* cuda = find_driver();
+    const CudaDriver* cuda = load_driver<CudaDriver>();
     if (cuda == nullptr) return {{}, fmt::format("The NVIDIA driver (libcuda.so.1) was not found. {}", remedy)};
     cuda->init(0);
     int version = 0;

@@ -59,6 +59,7 @@ struct CudaDriver {
     unsigned attribute_count;
   };
 
+  static constexpr const char* file = "libcuda.so.1";
   SharedLibrary library;
 
   Function<unsigned> init{library, "cuInit"};

@@ -7,6 +7,13 @@
 
 namespace tandem {
 
+void require_own_drivers() {
+  if (!are_drivers_inherited) return;
+  fail<DeviceError>(
+      "a forked process cannot use a GPU once its parent has listed or used one; use the CPU, or spawn a fresh "
+      "process");
+}
+
 Gpu::Gpu(std::unique_ptr<Runtime> runtime, const DeviceInfo& info, std::string name)
     : runtime_(std::move(runtime)),
       name_(std::move(name)),

@@ -1,15 +1,20 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <map>
 #include <mutex>
 
-#include "device/hardware/forks.h"
 #include "device/memory/pool.h"
 #include "device/runtime/program.h"
 
 namespace tandem {
+
+// Whether this process was forked after a GPU's driver had listed its devices. The driver's threads are then missing.
+inline std::atomic<bool> are_drivers_inherited = false;
+// Throws DeviceError in such a process.
+void require_own_drivers();
 
 class Kernel;
 

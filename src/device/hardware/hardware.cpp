@@ -1,5 +1,6 @@
 #include "device/hardware/hardware.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,7 +49,7 @@ Discovery discover(DeviceKind kind) {
 Hardware::Hardware(FoundDevice found)
     : found_(std::move(found)),
       name_(info().kind == DeviceKind::cpu ? "cpu" : fmt::format("{}:{}", to_string(info().kind), info().index)) {
-  if (found_.open) watch_drivers_for_forks();
+  if (found_.open) pthread_atfork(nullptr, nullptr, [] { are_drivers_inherited = true; });
 }
 
 Hardware& Hardware::started() {

@@ -9,6 +9,7 @@ namespace tandem {
 
 // The OpenCL functions that Tandem uses, taken from the system's loader at run time.
 struct OpenClLoader {
+  static constexpr const char* file = "libOpenCL.so.1";
   SharedLibrary library;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name being declared.
