@@ -11,9 +11,11 @@
 #include "tandem/cluster/transport.h"
 #include "tandem/core/types.h"
 
-namespace TANDEM_PUBLIC tandem {
+namespace tandem {
+struct ClusterState;
+}
 
-struct TANDEM_HIDDEN ClusterState;
+namespace TANDEM_PUBLIC tandem {
 
 // The processes, or ranks, that share a job. Each holds some of the rows, and all rows are numbered in the order of
 // the ranks. It is a cheap handle, for one thread at a time.

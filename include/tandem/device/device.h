@@ -9,9 +9,11 @@
 
 #include "tandem/device/info.h"
 
-namespace TANDEM_PUBLIC tandem {
+namespace tandem {
+struct DeviceState;
+}
 
-struct TANDEM_HIDDEN DeviceState;
+namespace TANDEM_PUBLIC tandem {
 
 // Where matrices live and work runs. A Device is a cheap handle; the device starts on first use.
 class Device {

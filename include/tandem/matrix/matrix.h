@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <iosfwd>
 #include <memory>
@@ -11,9 +12,11 @@
 #include "tandem/core/types.h"
 #include "tandem/device/device.h"
 
-namespace TANDEM_PUBLIC tandem {
+namespace tandem {
+class Buffer;
+}
 
-class TANDEM_HIDDEN Buffer;
+namespace TANDEM_PUBLIC tandem {
 
 // Rows [begin, end) of a source, which land at row `at` of a destination.
 struct RowRange {
