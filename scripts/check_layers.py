@@ -12,16 +12,16 @@ from pathlib import Path
 # A folder that is not listed, such as cpu/ within staged/, has the place of the one around it.
 LAYERS: dict[str, list[str]] = {
     "core": [".", "profile"],
-    "device": ["dialect", "runtime", "memory", "cuda", "opencl", "."],
+    "device": ["dialect", "runtime", "memory", "cuda", "opencl", "hardware", "."],
     "matrix": [".", "cpu", "gpu", "operations"],
     "distributed": ["."],
     "optim": [".", "cpu", "gpu", "run", "minimize"],
-    "neighbors": ["tree", "query", "cpu", "gpu", "execute", "."],
+    "neighbors": [".", "tree", "query", "cpu", "gpu", "metric", "execute", "builder", "index", "estimates"],
     "nn": ["layers", "fused", "staged", "curvature", "."],
-    "io": ["bytes", "table", "csv", "formats", "result", ".", "distributed"],
-    "model": ["preprocess", "index", ".", "store", "export", "train"],
+    "io": ["bytes", "storage", "csv", "formats", "table", "result", ".", "distributed"],
+    "model": ["preprocess", "store", "index", ".", "export", "train"],
     "report": [".", "compare", "bench", "html"],
-    "cli": ["process", "options", "output", "commands", "."],
+    "cli": ["process", "options", "output", "input", "commands", "."],
 }
 # Lower layers that a layer must nevertheless know nothing of.
 UNKNOWN_TO: dict[str, set[str]] = {"neighbors": {"optim"}, "nn": {"neighbors"}, "io": {"optim", "neighbors", "nn"}}

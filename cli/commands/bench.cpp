@@ -4,7 +4,7 @@
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "tandem/core/threads.h"
-#include "tandem/report/internal/benchmark.h"
+#include "tandem/report/internal/bench.h"
 
 namespace tandem::cli {
 namespace {

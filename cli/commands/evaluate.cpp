@@ -7,7 +7,7 @@
 #include "process/ranks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/angle_units.h"
+#include "tandem/model/internal/model.h"
 
 namespace tandem::cli {
 namespace {

@@ -4,8 +4,9 @@
 #include "input/tables.h"
 #include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
-#include "tandem/model/internal/angle_units.h"
 #include "tandem/model/internal/file_kind.h"
+#include "tandem/model/internal/model.h"
+#include "tandem/model/internal/saved_index.h"
 
 namespace tandem::cli {
 namespace {
@@ -34,7 +35,7 @@ void add_columns(Report& report, const Table& table, const std::vector<Index>& c
   report.add("dtype", to_string(table.dtype()));
 
   std::vector<ColumnSummary> summaries = table.summarize();
-  const Table listed = table.cols() > 1000 && table.stated_cells() ? without_zero_columns(table, summaries) : table;
+  const Table listed = table.cols() > 1000 && table.stored_cells() ? without_zero_columns(table, summaries) : table;
   if (listed.cols() < table.cols()) report.add("columns_of_zeros", table.cols() - listed.cols());
   const std::vector<std::string> names = column_names(column_keys(listed));
   std::vector<Report::Fields> rows;

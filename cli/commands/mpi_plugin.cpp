@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "commands.h"
-#include "tandem/cluster/internal/cluster.h"
+#include "tandem/cluster/internal/mpi_plugin.h"
 
 namespace tandem::cli {
 namespace {

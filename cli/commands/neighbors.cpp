@@ -12,6 +12,7 @@
 #include "tandem/core/internal/output_target.h"
 #include "tandem/core/profile.h"
 #include "tandem/model/internal/angle_units.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem::cli {
 namespace {
@@ -193,7 +194,7 @@ class NeighborsCommand final : public Command {
                     const Context& context) {
     Page* const page = context.recording.page();
     NeighborWriter writer(job_.output, data.reference, data.queries, queries.rows(), k, {}, context.ranks);
-    Spread distribution;
+    Distribution distribution;
     FunctionSink sink([&](Index first_query, std::span<const Matrix> found) {
       writer.write(first_query, found);
       if (page == nullptr) return;
@@ -214,11 +215,11 @@ class NeighborsCommand final : public Command {
     const NeighborIndex& index = data.saved.index;
     const double radius = job_.radius.value_or(0);
     if (!job_.counts_only)
-      index.require_room_within(queries, radius, room_for(path_to_write(job_.output, context.ranks)),
-                                "room on the output's disk", options);
+      require_room_within(index, queries, radius, room_for(path_to_write(job_.output, context.ranks)),
+                          "room on the output's disk", options);
     const std::vector<Index> counts = index.count_within(queries, radius, options);
     if (Page* page = context.recording.page()) {
-      Spread distribution(/*are_low_values_unusual=*/true);
+      Distribution distribution(/*are_low_values_unusual=*/true);
       for (const Index count : counts) distribution.add(static_cast<double>(count));
       add_distribution_section(*page, fmt::format("The rows within {}", radius), "neighbours", distribution,
                                data.queries, data.query_features);

@@ -49,7 +49,7 @@ class OutliersCommand final : public Command {
     const ResultRows rows = own_result_rows(share, data_.choice.keep, output_);
     write_row_values(output_, rows, "row", "outlier_factor", factors, context.ranks);
     if (Page* page = context.recording.page()) {
-      Spread distribution;
+      Distribution distribution;
       for (const double factor : factors.to_vector<double>()) distribution.add(factor);
       add_distribution_section(*page, "Outlier factors", "outlier factor", distribution, rows, features);
     }

@@ -6,7 +6,7 @@
 #include "process/signals.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/angle_units.h"
+#include "tandem/model/internal/model.h"
 
 namespace tandem::cli {
 namespace {

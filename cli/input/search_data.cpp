@@ -9,7 +9,6 @@
 #include "process/ranks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/angle_units.h"
 #include "tandem/model/internal/file_kind.h"
 #include "tandem/model/internal/saved_index.h"
 
@@ -29,7 +28,7 @@ void align_sparse(Table& first, Table& second) {
 
 Table find_query_features(const SearchArguments& arguments, const Table& queries, const ColumnKeys& keys) {
   if (arguments.query_columns.empty()) {
-    if (resized_for(queries, keys).columns_cut() == 0) return match_columns(queries, keys);
+    if (resized_for(queries, keys).dropped_columns() == 0) return match_columns(queries, keys);
     throw ShapeError(fmt::format("{} has indices past the {} columns of {}", queries.source(), keys.positions.size(),
                                  arguments.reference_path.string()));
   }

@@ -37,14 +37,14 @@ std::optional<Table> read_targets(const Table& table, const std::filesystem::pat
                                   const TextOptions& text, const Cluster& ranks) {
   if (!labels.empty()) return read_labels(path_for_rank(labels, ranks), table, text);
   if (!choice.target.empty()) return table.select_columns(find_columns(table, choice.target));
-  return table.own_labels();
+  return table.bundled_labels();
 }
 
 Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console) {
   Table resized = resized_for(table, keys);
-  if (resized.columns_cut() > 0) {
+  if (resized.dropped_columns() > 0) {
     console.note(fmt::format("{}: left out its last {} of {} columns, which no training row had", table.source(),
-                             resized.columns_cut(), resized.cols() + resized.columns_cut()));
+                             resized.dropped_columns(), resized.cols() + resized.dropped_columns()));
   }
   return resized;
 }

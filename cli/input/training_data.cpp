@@ -48,7 +48,7 @@ Table training_features(TrainArguments& arguments, const Table& table, const Clu
     options.row_weights = table.select_columns(find_columns(table, {arguments.weights_column}));
     choice.ignore.push_back(arguments.weights_column);
   } else if (options.method == Method::net) {
-    options.row_weights = table.own_weights();
+    options.row_weights = table.bundled_weights();
   }
   Table features =
       options.start ? find_features(table, choice, options.start->features()) : choose_features(table, choice);

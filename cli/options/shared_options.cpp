@@ -1,5 +1,6 @@
 #include "options/shared_options.h"
 
+#include "tandem/core/internal/numbers.h"
 #include "tandem/core/threads.h"
 #include "tandem/model/internal/compute.h"
 

@@ -7,7 +7,7 @@
 #include "options/shared_options.h"
 #include "output/console.h"
 #include "output/report.h"
-#include "tandem/report/internal/page.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem::cli {
 

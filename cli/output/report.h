@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "tandem/core/types.h"
-#include "tandem/report/internal/page.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem::cli {
 

@@ -56,11 +56,11 @@ void write_row_values(const std::filesystem::path& path, const ResultRows& rows,
 }
 
 void add_distribution_section(Page& page, const std::string& title, const std::string& quantity,
-                              const Spread& distribution, const ResultRows& rows,
+                              const Distribution& distribution, const ResultRows& rows,
                               const std::optional<Table>& features) {
   constexpr Index most_columns = 12;
   page.add_heading(title);
-  page.add_spread(quantity, distribution);
+  page.add_distribution(quantity, distribution);
 
   std::vector<std::vector<std::string>> cells = {{"row", quantity}};
   for (const auto& [row, value] : distribution.unusual()) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tandem/io/share.h"
-#include "tandem/report/internal/page.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem::cli {
 
@@ -42,7 +42,8 @@ void write_row_values(const std::filesystem::path& path, const ResultRows& rows,
 // Adds the histogram of a `quantity` that each row has, and a table of the most unusual rows with their kept columns and
 // features.
 void add_distribution_section(Page& page, const std::string& title, const std::string& quantity,
-                              const Spread& distribution, const ResultRows& rows, const std::optional<Table>& features);
+                              const Distribution& distribution, const ResultRows& rows,
+                              const std::optional<Table>& features);
 
 // A sink that hands each block of results to a function.
 template <class Write>

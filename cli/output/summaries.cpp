@@ -34,7 +34,7 @@ void add_placement(Report& report, const Device& device, const Cluster& ranks) {
   report.add("threads", Index{thread_limit()});
   if (ranks.size() == 1) return;
   report.add("ranks", Index{ranks.size()});
-  report.add("rank_devices", ranks.gather(to_string(device)));
+  report.add("rank_devices", ranks.all_gather(to_string(device)));
   report.add("exchanged_bytes",
              Report::Bytes{static_cast<std::size_t>(ranks.sum(static_cast<Index>(ranks.bytes_sent())))});
 }
@@ -45,7 +45,7 @@ void add_plan(Report& report, const NeighborIndex& index, Index k, const Cluster
   report.add("algorithm", to_string(plan.algorithm));
   report.add("reason", plan.reason);
   report.add("index_bytes", Report::Bytes{plan.index_bytes});
-  if (ranks.size() > 1) report.add("rank_index_bytes", ranks.gather(std::to_string(plan.index_bytes)));
+  if (ranks.size() > 1) report.add("rank_index_bytes", ranks.all_gather(std::to_string(plan.index_bytes)));
   if (plan.algorithm == NeighborAlgorithm::buffer_kd_tree) {
     report.add("chunks", plan.chunks);
     report.add("depth", Index{plan.depth});

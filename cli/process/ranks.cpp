@@ -35,7 +35,8 @@ Launch join_ranks(std::vector<std::string> arguments) {
   }
   std::string line;
   for (const std::string& argument : arguments) line += argument + '\0';
-  if (std::ranges::count(launched->gather(line), line) == launched->size()) return {*launched, std::move(arguments)};
+  if (std::ranges::count(launched->all_gather(line), line) == launched->size())
+    return {*launched, std::move(arguments)};
   for (std::string& argument : arguments) argument = path_for_rank(argument, *launched).string();
   return {{}, std::move(arguments)};
 }

@@ -82,7 +82,7 @@ void bind_cluster(nb::module_& module) {
       .def("together", run_together)
       .def("gather", [](const Cluster& self, const nb::bytes& own) {
         nb::list all;
-        for (const std::string& bytes : self.gather({own.c_str(), own.size()})) all.append(as_bytes(bytes));
+        for (const std::string& bytes : self.all_gather({own.c_str(), own.size()})) all.append(as_bytes(bytes));
         return all;
       });
 }

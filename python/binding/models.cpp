@@ -4,9 +4,9 @@
 
 #include "binding.h"
 #include "tandem/model/export.h"
-#include "tandem/model/internal/angle_units.h"
+#include "tandem/model/internal/model.h"
 #include "tandem/model/internal/relabel.h"
-#include "tandem/model/internal/train.h"
+#include "tandem/model/train.h"
 
 namespace tandem::python {
 namespace {

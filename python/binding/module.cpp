@@ -4,9 +4,10 @@
 
 #include "binding.h"
 #include "program.h"
+#include "tandem/core/internal/library_folders.h"
+#include "tandem/core/internal/numbers.h"
 #include "tandem/core/threads.h"
 #include "tandem/core/version.h"
-#include "tandem/device/internal/device.h"
 #include "tandem/model/internal/compute.h"
 
 namespace tandem::python {

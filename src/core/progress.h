@@ -10,34 +10,35 @@
 namespace tandem {
 
 // Calls `progress`, unless it is empty, and throws Interrupted if it cancels.
-inline void report(const ProgressCallback& progress, std::string_view phase, Index done, Index total) {
+inline void notify_progress(const ProgressCallback& progress, std::string_view phase, Index done, Index total) {
   if (progress && !progress({phase, done, total})) {
     fail<Interrupted>("cancelled while {}, after {} of {}", phase, done, total);
   }
 }
 
 // Polled between the pieces of a long operation, which is abandoned half done on false. An empty one never cancels.
-using GoesOn = std::function<bool()>;
+using ShouldContinue = std::function<bool()>;
 
-// Shares a GoesOn among tasks. Only the constructing thread polls it; the others see its latest answer.
-class SharedGoesOn {
+// Shares a ShouldContinue among tasks. Only the constructing thread polls it; the others see its latest answer.
+class SharedShouldContinue {
  public:
-  explicit SharedGoesOn(const GoesOn& goes_on) : goes_on_(goes_on) {}
+  explicit SharedShouldContinue(const ShouldContinue& should_continue) : should_continue_(should_continue) {}
 
   bool operator()() {
-    if (goes_on_ && !is_cancelled_ && std::this_thread::get_id() == caller_) is_cancelled_ = !goes_on_();
+    if (should_continue_ && !is_cancelled_ && std::this_thread::get_id() == caller_)
+      is_cancelled_ = !should_continue_();
     return !is_cancelled_;
   }
 
  private:
-  const GoesOn& goes_on_;
+  const ShouldContinue& should_continue_;
   std::thread::id caller_ = std::this_thread::get_id();
   std::atomic<bool> is_cancelled_ = false;
 };
 
-// A parallel_for() that starts no more tasks once `goes_on` returns false.
-inline void parallel_while(Index count, const GoesOn& goes_on, const std::function<void(Index)>& task) {
-  SharedGoesOn shared(goes_on);
+// A parallel_for() that starts no more tasks once `should_continue` returns false.
+inline void parallel_while(Index count, const ShouldContinue& should_continue, const std::function<void(Index)>& task) {
+  SharedShouldContinue shared(should_continue);
   parallel_for(count, [&](Index i) {
     if (shared()) task(i);
   });

@@ -46,7 +46,7 @@ class Random {
 
   // Marks which of 0 ... count - 1 are among the first `chosen` of permutation(count). It undoes the shuffle's swaps on
   // the marks, which takes a bit for each number in place of eight bytes.
-  std::vector<bool> leaders(Index count, Index chosen) const {
+  std::vector<bool> permutation_prefix_mask(Index count, Index chosen) const {
     std::vector<bool> marks(count);
     std::fill_n(marks.begin(), chosen, true);
     for (Index i = chosen; i < count; ++i) {

@@ -74,7 +74,7 @@ Index Cluster::sum(Index own) const {
   return std::reduce(all.begin(), all.end());
 }
 
-std::vector<std::string> Cluster::gather(std::string_view own) const {
+std::vector<std::string> Cluster::all_gather(std::string_view own) const {
   return state_ ? state_->all_gather(own) : std::vector{std::string(own)};
 }
 

@@ -84,20 +84,20 @@ void Route::reply_into(const Matrix& rows, std::span<const std::int32_t> places,
   }
 }
 
-Matrix gather_all_rows(const Cluster& cluster, const Matrix& own) {
+Matrix all_gather_rows(const Cluster& cluster, const Matrix& own) {
   if (cluster.size() == 1) return own;
-  const std::vector<Index> counts = gather_values(cluster, own.rows());
+  const std::vector<Index> counts = all_gather(cluster, own.rows());
   Matrix all(std::reduce(counts.begin(), counts.end()), own.cols(), own.dtype(), Device(), "rows from other ranks");
   send_receive(cluster, ReceiveBuffers(cluster.size(), bytes_of(own)), pieces_of(all, counts));
   return all;
 }
 
-Sorted sort_by_owner(const std::vector<Index>& starts, std::span<const Index> rows) {
+RowsByOwner sort_by_owner(const std::vector<Index>& starts, std::span<const Index> rows) {
   std::vector<std::vector<Index>> places(starts.size() - 1);
   for (Index place = 0; place < std::ssize(rows); ++place) {
     if (rows[place] >= 0) places[std::ranges::upper_bound(starts, rows[place]) - starts.begin() - 1].push_back(place);
   }
-  Sorted sorted;
+  RowsByOwner sorted;
   for (const std::vector<Index>& own : places) {
     sorted.places.insert(sorted.places.end(), own.begin(), own.end());
     sorted.counts.push_back(std::ssize(own));
@@ -107,7 +107,7 @@ Sorted sort_by_owner(const std::vector<Index>& starts, std::span<const Index> ro
 
 Matrix fetch_rows(const Cluster& cluster, const Matrix& own, const std::vector<Index>& starts,
                   std::span<const Index> wanted) {
-  const Sorted sorted = sort_by_owner(starts, wanted);
+  const RowsByOwner sorted = sort_by_owner(starts, wanted);
   const Matrix asked(std::ssize(sorted.places), 1, Dtype::int64);
   std::ranges::transform(sorted.places, host_data<Index>(asked), [&](Index place) { return wanted[place]; });
   const Route route(cluster, sorted.counts);
@@ -129,7 +129,7 @@ Matrix fetch_rows(const Cluster& cluster, const Matrix& own, const std::vector<I
 }
 
 // A reduce-scatter, and then a gather.
-void sum_on_first(const Cluster& cluster, const Matrix& values) {
+void reduce_in_place(const Cluster& cluster, const Matrix& values) {
   const int ranks = cluster.size();
   if (ranks == 1) return;
   const ReceiveBuffers slices = slices_of(values, ranks);
@@ -142,7 +142,7 @@ void sum_on_first(const Cluster& cluster, const Matrix& values) {
 }
 
 // A scatter, and then an all-gather.
-void spread_from_first(const Cluster& cluster, const Matrix& values) {
+void broadcast_in_place(const Cluster& cluster, const Matrix& values) {
   const int ranks = cluster.size();
   if (ranks == 1) return;
   const ReceiveBuffers slices = slices_of(values, ranks);
@@ -153,16 +153,16 @@ void spread_from_first(const Cluster& cluster, const Matrix& values) {
   send_receive(cluster, sends, cluster.is_first() ? ReceiveBuffers(ranks) : slices);
 }
 
-std::vector<Index> starts_of(const Cluster& cluster, Index own_rows) {
+std::vector<Index> rank_offsets(const Cluster& cluster, Index own_rows) {
   std::vector<Index> starts = Route(cluster, std::vector(cluster.size(), own_rows)).arriving();
   starts.push_back(0);
   std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), Index{0});
   return starts;
 }
 
-std::vector<double> sum_values(const Cluster& cluster, const std::vector<double>& own) {
+std::vector<double> all_reduce_sum(const Cluster& cluster, const std::vector<double>& own) {
   std::vector<double> sums(own.size());
-  for (const std::vector<double>& part : gather_values(cluster, own)) {
+  for (const std::vector<double>& part : all_gather(cluster, own)) {
     std::ranges::transform(sums, part, sums.begin(), std::plus());
   }
   return sums;

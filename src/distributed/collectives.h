@@ -34,51 +34,51 @@ class Route {
 };
 
 // Positions in a list of row numbers, sorted by the rank that owns the row, and how many positions each rank has.
-struct Sorted {
+struct RowsByOwner {
   std::vector<Index> places, counts;
 };
-// `starts` are from starts_of(). Negative row numbers are left out.
-Sorted sort_by_owner(const std::vector<Index>& starts, std::span<const Index> rows);
+// `starts` are from rank_offsets(). Negative row numbers are left out.
+RowsByOwner sort_by_owner(const std::vector<Index>& starts, std::span<const Index> rows);
 
 // Every rank's rows, one rank after another, on every rank.
-Matrix gather_all_rows(const Cluster& cluster, const Matrix& own);
+Matrix all_gather_rows(const Cluster& cluster, const Matrix& own);
 // The `wanted` rows of a matrix that is split among the ranks at `starts`. A negative row number gives zeros.
 Matrix fetch_rows(const Cluster& cluster, const Matrix& own, const std::vector<Index>& starts,
                   std::span<const Index> wanted);
 
 // Sums `values` over the ranks, in place on the first rank: MPI's reduce. The other ranks' values become undefined.
 // `values` has the same size on every rank, and no rank sends more than twice that, however many ranks there are.
-void sum_on_first(const Cluster& cluster, const Matrix& values);
-// Copies the first rank's `values` to every rank: MPI's broadcast. The sizes and traffic are as in sum_on_first().
-void spread_from_first(const Cluster& cluster, const Matrix& values);
+void reduce_in_place(const Cluster& cluster, const Matrix& values);
+// Copies the first rank's `values` to every rank: MPI's broadcast. The sizes and traffic are as in reduce_in_place().
+void broadcast_in_place(const Cluster& cluster, const Matrix& values);
 
 // The global number of each rank's first row, and then the count of all rows.
-std::vector<Index> starts_of(const Cluster& cluster, Index own_rows);
+std::vector<Index> rank_offsets(const Cluster& cluster, Index own_rows);
 // The sums of the ranks' vectors, on every rank: MPI's all-reduce.
-std::vector<double> sum_values(const Cluster& cluster, const std::vector<double>& own);
+std::vector<double> all_reduce_sum(const Cluster& cluster, const std::vector<double>& own);
 
 // Every rank's value, on every rank: MPI's all-gather. message.h says which types can be sent.
 template <class T>
-std::vector<T> gather_values(const Cluster& cluster, const T& own) {
+std::vector<T> all_gather(const Cluster& cluster, const T& own) {
   if (cluster.size() == 1) return {own};
   std::vector<T> all;
-  for (const std::string& bytes : cluster.gather(packed(own))) all.push_back(unpacked<T>(bytes));
+  for (const std::string& bytes : cluster.all_gather(packed(own))) all.push_back(unpacked<T>(bytes));
   return all;
 }
 
 // Every rank's list, joined in the order of the ranks, on every rank.
 template <class T>
-std::vector<T> gather_lists(const Cluster& cluster, const std::vector<T>& own) {
+std::vector<T> all_gather_lists(const Cluster& cluster, const std::vector<T>& own) {
   std::vector<T> all;
-  for (std::vector<T>& list : gather_values(cluster, own)) std::ranges::move(list, std::back_inserter(all));
+  for (std::vector<T>& list : all_gather(cluster, own)) std::ranges::move(list, std::back_inserter(all));
   return all;
 }
 
 // The first rank's value, on every rank: MPI's broadcast.
 template <class T>
-T value_of_first(const Cluster& cluster, const T& own) {
+T broadcast(const Cluster& cluster, const T& own) {
   if (cluster.size() == 1) return own;
-  return unpacked<T>(cluster.gather(cluster.is_first() ? packed(own) : "").front());
+  return unpacked<T>(cluster.all_gather(cluster.is_first() ? packed(own) : "").front());
 }
 
 inline bool is_true_anywhere(const Cluster& cluster, bool own) { return cluster.sum(own ? 1 : 0) > 0; }

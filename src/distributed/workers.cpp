@@ -9,7 +9,8 @@
 
 namespace tandem {
 
-void run_workers(Index workers, const std::function<void(const Shift&)>& work, const std::function<void()>& poll) {
+void run_workers(Index workers, const std::function<void(const WorkerContext&)>& work,
+                 const std::function<void()>& poll) {
   std::mutex mutex;
   std::condition_variable changed;
   std::atomic<bool> is_cancelled = false;
@@ -60,10 +61,10 @@ void share_jobs(Index workers, Index jobs, std::string_view phase, const Progres
   std::atomic<bool> is_stopped = false;
   run_workers(
       std::min(workers, jobs),
-      [&](const Shift& shift) {
-        const ProgressCallback goes_on = [&](const Progress&) { return !is_stopped && !shift.is_cancelled; };
-        for (Index job = next++; job < jobs && (job == 0 || goes_on({})); job = next++, ++done) {
-          run(shift.worker, job, goes_on);
+      [&](const WorkerContext& context) {
+        const ProgressCallback should_continue = [&](const Progress&) { return !is_stopped && !context.is_cancelled; };
+        for (Index job = next++; job < jobs && (job == 0 || should_continue({})); job = next++, ++done) {
+          run(context.worker, job, should_continue);
         }
       },
       [&] { is_stopped = is_stopped || (progress && !progress({phase, done, jobs})); });

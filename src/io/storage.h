@@ -72,7 +72,7 @@ class TableStorage {
   bool is_planar = false;
   std::vector<Index> row_shape;
   std::optional<Index> index_base;
-  Index columns_cut = 0;
+  Index dropped_columns = 0;
   std::vector<std::string> variables;
   std::function<std::unique_ptr<TableStorage>()> read_labels, read_weights;  // Null unless the file has those arrays.
   std::vector<Index> default_features;  // Such as x, y and z of a PLY file. Empty means all columns.

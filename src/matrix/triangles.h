@@ -14,8 +14,9 @@ class TriangleBackend {
   virtual ~TriangleBackend() = default;
 
   // Adds A'A, or A A' if `of_rows`. Each row of `sums` is a whole matrix, and takes a share of the terms.
-  // A GPU only queues the work, and so never polls `goes_on`.
-  virtual void add_gram(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) const = 0;
+  // A GPU only queues the work, and so never polls `should_continue`.
+  virtual void add_gram(const Matrix& a, bool of_rows, const Matrix& sums,
+                        const ShouldContinue& should_continue) const = 0;
   // Finishes `width` columns of the factor, given those before `first`. Diagonal blocks may wait for the last call,
   // and later columns may be changed on the way.
   virtual void factor_panel(const Matrix& system, Index first, Index width) const = 0;

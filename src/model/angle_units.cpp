@@ -1,8 +1,8 @@
 #include "tandem/model/internal/angle_units.h"
 
 #include "io/bytes/bytes.h"
-#include "model/state.h"
-#include "model/store/stored.h"
+#include "model/index/saved_index.h"
+#include "model/model.h"
 
 namespace tandem {
 namespace {
@@ -19,9 +19,6 @@ NeighborIndex index_in_radians(const NeighborIndex& index) {
 }
 
 }  // namespace
-
-SavedIndex load_index(const std::filesystem::path& path, Angles angles) { return read_index(load_bytes(path), angles); }
-Model load_model(const std::filesystem::path& path, Angles angles) { return read_model(load_bytes(path), angles); }
 
 SavedIndex in_radians(SavedIndex saved) {
   if (is_in_degrees(saved.index)) saved.index = index_in_radians(saved.index);

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "core/progress.h"
 #include "core/random.h"
-#include "core/report.h"
 #include "model/model.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
@@ -124,7 +124,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
       squares += gap * gap * (1 - 1 / static_cast<double>(count));
     }
     ranking.push_back({col, mean, std::sqrt(squares / static_cast<double>(options.repeats))});
-    report(options.progress, "shuffling", col + 1, features.cols());
+    notify_progress(options.progress, "shuffling", col + 1, features.cols());
   }
   std::ranges::stable_sort(ranking, std::greater(), &Importance::mean);
   return ranking;

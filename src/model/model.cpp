@@ -8,7 +8,7 @@
 #include "core/names.h"
 #include "model/preprocess/labels.h"
 #include "model/preprocess/pixels.h"
-#include "nn/layers/description.h"
+#include "nn/layers.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/compute.h"
 #include "tandem/model/internal/saved_index.h"
@@ -24,13 +24,11 @@ constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 std::string_view to_string(Method method) { return method_names[method]; }
 Method parse_method(std::string_view name) { return method_names.parse(name); }
 
-Table ModelState::arranged(const Table& features) const {
-  if (network().image_layers().empty()) return preprocessor.encoding.apply(features);
-  return in_network_order(features, network().input_shape(), preprocessor.pixel_order);
-}
-
 Matrix ModelState::network_inputs(const Table& features) const {
-  return read_all(*scaled(arranged(features), preprocessor.scaling, network().dtype()));
+  const Table inputs = network().image_layers().empty()
+                           ? preprocessor.encoding.apply(features)
+                           : in_network_order(features, network().input_shape(), preprocessor.pixel_order);
+  return read_all(*scaled(inputs, preprocessor.scaling, network().dtype()));
 }
 
 // Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].

@@ -22,9 +22,7 @@ struct ModelState {
   // The functions below are for a model with networks. Their `features` are just the model's, in its order.
   const Ensemble& ensemble() const { return std::get<Ensemble>(estimator); }
   const Network& network() const { return ensemble().front(); }  // All members share its layers, dtype and device.
-  // The features with categories encoded and gaps filled, or with pixels in the networks' order.
-  Table arranged(const Table& features) const;
-  // The arranged features, scaled, in the networks' dtype and on the CPU.
+  // The features encoded or with their pixels reordered, and then scaled: in the networks' dtype, on the CPU.
   Matrix network_inputs(const Table& features) const;
 };
 

@@ -3,11 +3,12 @@
 #include "core/fail.h"
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
+#include "io/formats/file_format.h"
 #include "model/index/saved_index.h"
 #include "model/model.h"
 #include "model/store/encog.h"
 #include "model/store/stored.h"
-#include "nn/layers/description.h"
+#include "nn/layers.h"
 #include "tandem/model/internal/images.h"
 
 namespace tandem {
@@ -98,7 +99,7 @@ TensorFile tensors_of(const ModelState& model) {
 }
 
 Model read_model(const Bytes& bytes, std::optional<Angles> angles = {}) {
-  const bool is_encog = is_encog_network(bytes.view);
+  const bool is_encog = detect_format(bytes.view) == FileFormat::encog_network;
   const StoredReader reader{is_encog ? TensorFile() : read_safetensors(bytes)};
   try {
     if (!is_encog) return Model(read_state(reader, angles, bytes.source));

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "io/bytes/text.h"
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
@@ -105,7 +105,7 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
     scale_columns(outputs, row_like(outputs, preprocessor.target_scaling.divisors));
     add_row(outputs, row_like(outputs, preprocessor.target_scaling.offsets));
   }
-  if (!is_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
+  if (!all_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
   if (!options.probabilities) return {classifies ? row_argmax(outputs).columns : outputs, {}};
   if (classifies && model.loss == Loss::cross_entropy) return {softmax(outputs, outputs), outputs};
 

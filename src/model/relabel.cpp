@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "model/model.h"
 #include "model/preprocess/labels.h"
-#include "model/state.h"
 
 namespace tandem {
 

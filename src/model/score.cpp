@@ -40,8 +40,8 @@ Score score_regressor(const ModelState& model, const Examples& examples, const P
     }
   });
 
-  errors = sum_values(cluster, errors);
-  variations = sum_values(cluster, variations);
+  errors = all_reduce_sum(cluster, errors);
+  variations = all_reduce_sum(cluster, variations);
   const Index rows = cluster.sum(targets.rows());
   double r2 = 0;
   for (std::size_t col = 0; col < means.size(); ++col) {

@@ -1,9 +1,9 @@
 #include "tandem/nn/internal/network.h"
 
 #include "core/dispatch.h"
+#include "device/device.h"
 #include "device/profiled.h"
-#include "device/state.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "nn/fused/pass.h"
 #include "nn/staged/held_rows.h"
 #include "tandem/matrix/operations.h"

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "device/profiled.h"
-#include "matrix/access.h"
 #include "matrix/backend.h"
+#include "matrix/matrix.h"
 #include "nn/curvature/curvature.h"
 #include "nn/curvature/jacobian.h"
 #include "nn/fused/pass.h"
@@ -109,12 +109,10 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     jacobian().fill_factor(weights, first / factor_unit(), block);
   }
 
-  bool gram(const Matrix& weights, const Matrix& square) override { return cancellable_gram(weights, square, {}); }
-
-  bool cancellable_gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& goes_on) override {
+  bool gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& should_continue) override {
     require_parameters(weights, "the network's weights");
     require_like(square, weights.cols(), weights.cols(), weights, "the Gram matrix");
-    return jacobian().fill_gram(weights, square, goes_on);
+    return jacobian().fill_gram(weights, square, should_continue);
   }
 
   Jacobian& jacobian() {

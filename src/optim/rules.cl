@@ -11,7 +11,7 @@ enum { WORDS_PER_STATUS = 7 };
 
 // A run's progress, which starts as all zeros. Checkpoints store this layout.
 typedef struct {
-  i64 judged;  // The number of weight vectors whose loss is known: one more than the iterations.
+  i64 checks;  // The number of weight vectors whose loss is known: one more than the iterations.
   i64 best_iteration;
   i64 stop;
   i64 lowest_iteration;  // The iteration with the lowest training loss.
@@ -28,7 +28,7 @@ typedef struct {
 
 // Returns the status after a check that finds these losses at the current weights.
 TD_FUNCTION Status check_stopping(Status status, StopLimits limits, real loss, real validation_loss) {
-  const i64 iteration = status.judged++;
+  const i64 iteration = status.checks++;
   const real score = limits.patience > 0 ? validation_loss : loss;
   const bool are_finite = is_finite(loss) && is_finite(score);
   if (iteration == 0 || (are_finite && score < status.best_score)) {
@@ -48,7 +48,7 @@ TD_FUNCTION Status check_stopping(Status status, StopLimits limits, real loss, r
   return status;
 }
 
-TD_FUNCTION bool is_best(Status status) { return status.best_iteration + 1 == status.judged; }
+TD_FUNCTION bool is_best(Status status) { return status.best_iteration + 1 == status.checks; }
 
 // A saturating activation could hide an infinite weight, but NaN reaches the loss and ends the run.
 TD_FUNCTION real add_change(real weight, real change) {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "optim/backend.h"
 #include "tandem/matrix/operations.h"
 

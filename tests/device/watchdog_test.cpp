@@ -62,7 +62,7 @@ TEST_P(WatchdogTest, CutsANetworksPasses) {
   expect_cut(with_objective("dense(70) relu dense(10)", {1, 1, 7}, true), watched, "sum_pairs", rows / 16, tolerance);
   expect_cut(
       with_objective("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh", {8, 10, 2}, false),
-      watched, "turn_rows", rows / 8, tolerance);
+      watched, "apply_head", rows / 8, tolerance);
 }
 
 }  // namespace

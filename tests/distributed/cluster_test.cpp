@@ -13,12 +13,12 @@ TEST(Ranks, SumInTheirOwnOrder) {
   on_ranks(4, [&](const Cluster& cluster) {
     for (const Index size : {1, 7}) {
       const Matrix values(1, size, std::vector(size, terms[cluster.rank()]));
-      sum_on_first(cluster, values);
-      spread_from_first(cluster, values);
+      reduce_in_place(cluster, values);
+      broadcast_in_place(cluster, values);
       EXPECT_EQ(values.to_vector<float>(), std::vector(size, 1.0F));
     }
-    EXPECT_THAT(starts_of(cluster, cluster.rank()), ElementsAre(0, 0, 1, 3, 6));
-    EXPECT_THAT(cluster.gather(std::string(cluster.rank(), 'x')), ElementsAre("", "x", "xx", "xxx"));
+    EXPECT_THAT(rank_offsets(cluster, cluster.rank()), ElementsAre(0, 0, 1, 3, 6));
+    EXPECT_THAT(cluster.all_gather(std::string(cluster.rank(), 'x')), ElementsAre("", "x", "xx", "xxx"));
     EXPECT_EQ(cluster.local_rank(), cluster.rank());
   });
 }
@@ -27,8 +27,8 @@ TEST(Ranks, SendUnderThreeVectorsEachHoweverManyTheyAre) {
   on_ranks(8, [](const Cluster& cluster) {
     const Matrix values(1, 100'000, std::vector<float>(100'000, 1));
     const std::uint64_t before = cluster.bytes_sent();
-    sum_on_first(cluster, values);
-    spread_from_first(cluster, values);
+    reduce_in_place(cluster, values);
+    broadcast_in_place(cluster, values);
     EXPECT_LT(cluster.bytes_sent() - before, 3 * values.bytes());
     EXPECT_EQ(values.at(0, 99'999), 8);
   });
@@ -40,7 +40,7 @@ TEST(Ranks, AllThrowWhatOneThrewAndCanGoOn) {
       cluster.sum(1);
       cluster.together([&] {
         if (cluster.rank() == 2) throw ShapeError("too wide");
-        cluster.gather("waiting");
+        cluster.all_gather("waiting");
       });
       ADD_FAILURE() << "it went on";
     };
@@ -60,7 +60,7 @@ TEST(Ranks, HoldOutTheRowsThatAShuffleWould) {
          const Index row : std::span(order).first(chosen)) {
       expected[row] = true;
     }
-    EXPECT_EQ(Random(5).leaders(100, chosen), expected);
+    EXPECT_EQ(Random(5).permutation_prefix_mask(100, chosen), expected);
   }
 }
 
@@ -77,9 +77,9 @@ TEST(SeveralDevices, ASlowWorkerHoldsUpNoOtherJob) {
 }
 
 TEST(SeveralDevices, AFailedJobStopsTheRest) {
-  const auto run = [](Index, Index job, const ProgressCallback& goes_on) {
+  const auto run = [](Index, Index job, const ProgressCallback& should_continue) {
     if (job == 1) throw DeviceError("lost");
-    while (goes_on({})) std::this_thread::yield();
+    while (should_continue({})) std::this_thread::yield();
     EXPECT_EQ(job, 0);
   };
   EXPECT_TRUE(throws<DeviceError>([&] { share_jobs(2, 20, "jobs", {}, run); }, "lost"));

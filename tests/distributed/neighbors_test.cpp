@@ -40,7 +40,7 @@ using Answers = std::vector<std::vector<double>>;
 
 Answers answers_of(const NeighborIndex& index, const Matrix& given, const Case& test, const Cluster& cluster) {
   Answers answers;
-  const auto add = [&](const Matrix& own) { answers.push_back(gather_all_rows(cluster, own).to_vector<double>()); };
+  const auto add = [&](const Matrix& own) { answers.push_back(all_gather_rows(cluster, own).to_vector<double>()); };
   const auto ask = [&](const RowSource& queries, bool are_own) {
     for (const std::optional<double> radius : {std::optional<double>(), std::optional(test.radius)}) {
       const Neighbors found = index.search(queries, test.k, {.exclude_own_row = are_own, .radius = radius});

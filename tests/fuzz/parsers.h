@@ -15,7 +15,7 @@ inline void use_as_table(const Bytes& bytes) {
   table.summarize();
   if (table.rows() > 0 && table.cols() > 0) table.where(0, table.text(table.rows() - 1, table.cols() - 1));
   for (const std::string& variable : table.variables()) parse_table(bytes, "", {variable}, {});
-  if (const std::optional<Table> labels = table.own_labels()) read_all(*labels);
+  if (const std::optional<Table> labels = table.bundled_labels()) read_all(*labels);
   read_all(table.resized(3, 1).select_columns(std::vector<Index>(table.cols() > 0 ? 1 : 0)));
 }
 

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "core/files.h"
+#include "core/mapped_file.h"
 #include "io/bytes/bytes.h"
 #include "io/fixtures.h"
 #include "io/formats/safetensors.h"

@@ -28,10 +28,10 @@ class Formats : public FileTest {
 TEST_F(Formats, LibsvmTextHasFeaturesAndLabels) {
   const Table read = table("\xef\xbb\xbf# made by hand\r\n-1\r\n+1 qid:7 3:2.5\t1:1e-3 # \"one\r\n\r\n2 2:-4 \r\n");
   EXPECT_THAT(numbers_of(read), ElementsAre(0, 0, 0, 1e-3, 0, 2.5, 0, -4, 0));
-  EXPECT_THAT(numbers_of(read.slice(1, 3).own_labels().value_or(read)), ElementsAre(1, 2));
+  EXPECT_THAT(numbers_of(read.slice(1, 3).bundled_labels().value_or(read)), ElementsAre(1, 2));
   EXPECT_EQ(read.index_base(), 1);
   EXPECT_THAT(numbers_of(read.slice(2, 3).resized(4, 0)), ElementsAre(0, 0, -4, 0));
-  EXPECT_EQ(read.resized(1).columns_cut(), 2);
+  EXPECT_EQ(read.resized(1).dropped_columns(), 2);
   EXPECT_TRUE(throws<DataError>([&] { table("1 0:1\n").resized(2, 1); }, "has the index 0"));
 
   EXPECT_TRUE(is_refused("1 1:1\n2 2:x\n", "line 2: '2:x' has no number"));
@@ -69,7 +69,7 @@ TEST_F(Formats, EncogsDataAreReadInBothLayouts) {
   const Table read = table("ENCOG-00" + raw_bytes<double>({2, 1, 1, 2, 3, 0.5, 4, 5, 6, 1}));
   EXPECT_THAT(numbers_of(read), ElementsAre(1, 2, 4, 5));
   EXPECT_THAT(numbers_of(variable("targets")), ElementsAre(3, 6));
-  EXPECT_THAT(numbers_of(read.own_weights().value_or(read)), ElementsAre(0.5, 1));
+  EXPECT_THAT(numbers_of(read.bundled_weights().value_or(read)), ElementsAre(0.5, 1));
   EXPECT_THAT(numbers_of(table("ENCOG-00" + raw_bytes<double>({2, 1, 1, 2, 3, 4, 5, 6}))), ElementsAre(1, 2, 4, 5));
 
   EXPECT_THAT(table("ENCOG-00" + raw_bytes<double>({1, 1, 1, 2, 3, 4, 5, 6})).notes(), ElementsAre(HasSubstr(":2010")));

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/files.h"
+#include "core/mapped_file.h"
 #include "core/random.h"
 #include "io/fixtures.h"
 #include "model/version_1.h"

@@ -32,14 +32,14 @@ TEST(SparseTable, IsSummarizedAndChosenFromWithoutItsZeros) {
   EXPECT_EQ(std::tuple(column.numbers, column.min, column.max), std::tuple(50, 0, 3));
   EXPECT_THAT(numbers_of(table.select_columns({0, 7, 1000}).slice(0, 2)), ElementsAre(1, 0, 0, 0, 0, 2));
   EXPECT_EQ(table.where(3000, "4").file_row(0), 3);
-  EXPECT_EQ(table.select_columns({0, 7, 1000}).stated_cells(), 2);
+  EXPECT_EQ(table.select_columns({0, 7, 1000}).stored_cells(), 2);
 }
 
 using SparseFile = FileTest;
 
 TEST_F(SparseFile, HasTheSummaryOfItsDenseForm) {
   const Table sparse = table("0 1:-2 3:5 4:1\n1 3:nan 4:2\n");
-  EXPECT_EQ(sparse.stated_cells(), 5);
+  EXPECT_EQ(sparse.stored_cells(), 5);
   const std::vector<ColumnSummary> dense = table("-2,0,5,1\n0,0,nan,2\n").summarize();
   const auto fields = [](const ColumnSummary& c) { return std::tuple(c.numbers, c.texts, c.missing, c.min, c.max); };
   for (Index col = 0; col < 4; ++col) EXPECT_EQ(fields(sparse.summarize()[col]), fields(dense[col])) << col;

@@ -4,7 +4,7 @@
 
 #include "distributed/ranks.h"
 #include "model/fixtures.h"
-#include "model/state.h"
+#include "model/model.h"
 #include "model/train/held_out.h"
 #include "support/warnings.h"
 #include "tandem/model/train.h"

@@ -96,7 +96,7 @@ TEST(SearchCost, TheFirstLaunchIsSizedByItsWork) {
     Hardware hardware(std::move(found));
     SearchBlock block{.queries = Matrix(2'000'000, 0)};
     if (is_watched) block.on_progress = [](Index) {};
-    return Launches(Device(std::make_shared<const Device::State>(Device::State{&hardware}))).first_size(tree, block);
+    return Launches(DeviceState{&hardware}.to_handle()).first_size(tree, block);
   };
   DeviceInfo gpu{.kind = DeviceKind::cuda, .is_gpu = true, .compute_units = 4};
   gpu.float32_rate = 3e12;

@@ -37,7 +37,7 @@ std::vector<std::vector<double>> scaled_answers(Setting setting, Dtype dtype, in
 
   std::vector<std::vector<double>> answers;
   const auto add = [&](const Matrix& own, int power = 0) {
-    for (double& value : answers.emplace_back(gather_all_rows(cluster, own).to_vector<double>())) {
+    for (double& value : answers.emplace_back(all_gather_rows(cluster, own).to_vector<double>())) {
       value = std::ldexp(value, -power);
     }
   };

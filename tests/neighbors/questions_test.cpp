@@ -6,7 +6,7 @@
 #include "core/dispatch.h"
 #include "core/random.h"
 #include "support/testing.h"
-#include "tandem/core/profiler.h"
+#include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/estimates.h"
 

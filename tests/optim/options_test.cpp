@@ -117,7 +117,7 @@ TEST_F(SolverOptionsTest, OfTheSecondOrderSolvers) {
 TEST_F(SolverOptionsTest, OfStopping) {
   Stopping stopping{.max_iterations = 30};
   // The callbacks, the states and the verdict's two flags have tests of their own.
-  [[maybe_unused]] auto& [iterations, target, seconds, validation, patience, keep_best, progress, stagnation, callback,
+  [[maybe_unused]] auto& [iterations, target, seconds, validation, patience, stagnation, keep_best, progress, callback,
                           checkpoint, checkpoint_seconds, resume, carried, is_planned, reports_verdict] = stopping;
   const auto run = [&] { return result(ManhattanOptions{0.2}, stopping); };
   expect_each_matters(stopping, std::tie(iterations, keep_best, stagnation), run);

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <thread>
 
-#include "matrix/symmetric.h"
+#include "matrix/operations/symmetric.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/nn/objective.h"

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "matrix/symmetric.h"
+#include "matrix/operations/symmetric.h"
 #include "optim/fixtures.h"
 #include "support/testing.h"
 #include "support/warnings.h"
@@ -129,7 +129,7 @@ TEST(Cancelling, TheGramMatrixAndItsFactorAreLeftUndone) {
   int questions = 0;
   const auto twice = [&] { return ++questions <= 2; };
   LeastSquaresObjective& squares = objective;
-  ASSERT_TRUE(squares.cancellable_gram(network.parameters(), square, twice));
+  ASSERT_TRUE(squares.gram(network.parameters(), square, twice));
   EXPECT_EQ(square.at(size - 1, size - 1), 0);
 
   questions = 0;

@@ -49,7 +49,7 @@ class Cluster {
   // The sum of every rank's number, on every rank: MPI's all-reduce.
   Index sum(Index own) const;
   // Every rank's bytes, in the order of the ranks, on every rank: MPI's all-gather.
-  std::vector<std::string> gather(std::string_view own) const;
+  std::vector<std::string> all_gather(std::string_view own) const;
 
  private:
   friend ClusterState& state_of(const Cluster& handle) { return *handle.state_; }

@@ -56,12 +56,10 @@ class Device {
   // Whether two handles refer to the same hardware, whatever their budgets.
   friend bool operator==(const Device& a, const Device& b) { return &a.info() == &b.info(); }
 
-  using State = DeviceState;
-  explicit Device(std::shared_ptr<const DeviceState> state) : state_(std::move(state)) {}
-
  private:
   friend DeviceState;
   friend const DeviceState& state_of(const Device& handle) { return *handle.state_; }
+  explicit Device(std::shared_ptr<const DeviceState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<const DeviceState> state_;
 };

@@ -11,9 +11,11 @@
 #include "tandem/io/text_options.h"
 #include "tandem/matrix/rows.h"
 
-namespace TANDEM_PUBLIC tandem {
-
+namespace tandem {
 class TableStorage;
+}
+
+namespace TANDEM_PUBLIC tandem {
 
 struct ColumnSummary {
   Index numbers = 0;
@@ -80,8 +82,8 @@ class Table final : public RowSource {
   // The names of the file's arrays, if its format can hold several and the path named none.
   const std::vector<std::string>& variables() const;
   // This view's rows of the labels and row weights that the file holds beside the table, such as y in a .mat.
-  std::optional<Table> own_labels() const;
-  std::optional<Table> own_weights() const;
+  std::optional<Table> bundled_labels() const;
+  std::optional<Table> bundled_weights() const;
 
   // Whether each row is a whole image: bytes in two or more dimensions.
   bool holds_images() const;
@@ -91,14 +93,14 @@ class Table final : public RowSource {
   bool is_planar() const;
 
   // For a sparse file, such as LIBSVM text, how many of this view's cells it stores. The other cells are 0.
-  std::optional<Index> stated_cells() const;
+  std::optional<Index> stored_cells() const;
   // For LIBSVM text, the index of column 0. It is 0 if the file has an index 0 anywhere, and otherwise 1.
   std::optional<Index> index_base() const;
   // Widens a sparse table to `count` columns, since a file may omit its last columns of zeros. LIBSVM text can also be
   // narrowed or given another base. A dense table, or a selection of columns, is returned as it is.
   Table resized(Index count, std::optional<Index> index_base = {}) const;
   // How many of the file's columns resized() has dropped.
-  Index columns_cut() const;
+  Index dropped_columns() const;
 
  private:
   friend const TableStorage& storage_of(const Table& table) { return *table.storage_; }

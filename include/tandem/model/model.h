@@ -16,6 +16,10 @@
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
 
+namespace tandem {
+struct ModelState;
+}
+
 namespace TANDEM_PUBLIC tandem {
 
 // How a model predicts: by neural networks, or by the k nearest training rows.
@@ -70,8 +74,6 @@ struct Importance {
   Index feature = 0;               // The feature's position in Model::features().
   double mean = 0, deviation = 0;  // Of the fall, over the shuffles.
 };
-
-struct ModelState;
 
 // A trained classifier or regressor, with the columns, scaling and labels that let it predict from raw data.
 //

@@ -8,6 +8,10 @@
 #include "tandem/matrix/rows.h"
 #include "tandem/neighbors/types.h"
 
+namespace tandem {
+struct IndexState;
+}
+
 namespace TANDEM_PUBLIC tandem {
 
 // How an index runs a search, and why it chose that algorithm.
@@ -30,8 +34,6 @@ struct IndexArrays {
   std::map<std::string, std::string> metadata;
   std::map<std::string, Matrix> tensors;
 };
-
-struct IndexState;
 
 // Exact nearest-neighbour search. An index holds its own copy of the points, and any number of threads may search it at
 // once. NaN, infinity and magnitudes too far apart for the dtype's squares are DataErrors.
@@ -72,9 +74,6 @@ class NeighborIndex {
   // Count or list all rows within `radius`, inclusive. Lists too large for memory are refused before they are made.
   std::vector<Index> count_within(const RowSource& queries, double radius, const SearchOptions& options = {}) const;
   NeighborLists within(const RowSource& queries, double radius, const SearchOptions& options = {}) const;
-  // For lists that will be streamed: throws MemoryError if a sample shows that they need more than `bytes` of `store`.
-  void require_room_within(const RowSource& queries, double radius, std::size_t bytes, std::string_view store,
-                           const SearchOptions& options = {}) const;
   // Streams lists whose lengths count_within() has given, by calls of take(first query, lists of consecutive queries).
   void within(const RowSource& queries, double radius, const std::vector<Index>& counts,
               const std::function<void(Index, const NeighborLists&)>& take, const SearchOptions& options = {}) const;

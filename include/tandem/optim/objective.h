@@ -71,10 +71,10 @@ class LeastSquaresObjective : public Objective {
   virtual void factor(const Matrix& weights, Index first, const Matrix& block) = 0;
   virtual Index factor_unit() const { return 1; }
   // An objective that can form A'A faster than from A fills the lower triangle of `square` with it and returns true.
-  virtual bool gram(const Matrix& /*weights*/, const Matrix& /*square*/) { return false; }
-  // Like gram(), but may call `goes_on` now and then, and leave `square` unfinished once the answer is false.
-  virtual bool cancellable_gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& /*goes_on*/) {
-    return gram(weights, square);
+  // It may call `should_continue`, if given, now and then, and leave `square` unfinished once the answer is false.
+  virtual bool gram(const Matrix& /*weights*/, const Matrix& /*square*/,
+                    const std::function<bool()>& /*should_continue*/ = {}) {
+    return false;
   }
   virtual double l2() const { return 0; }
 

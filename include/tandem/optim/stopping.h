@@ -29,14 +29,15 @@ struct Stopping {
   Objective* validation = nullptr;
   // Stop after this many iterations without a new lowest validation loss.
   Index patience = 50;
+  // Stop after this many iterations without a new lowest training loss.
+  std::optional<Index> stagnation = {};
+
   // Return the weights with the lowest loss, not the last ones. The best weights are also returned with validation, and
   // whenever anything but the iteration limit or the target ends the run. Without validation, Levenberg-Marquardt and
   // Newton-CG with gradient_rows always return the last weights, unless they diverge.
   bool keep_best = false;
   // Reports the iterations done. Cancelling ends the run with StopReason::interrupted.
   ProgressCallback progress = {};
-  // Stop after this many iterations without a new lowest training loss.
-  std::optional<Index> stagnation = {};
   // Called after each iteration with the number done, the losses reached and the update's details. False stops the run.
   std::function<bool(Index, const Iteration&)> callback = {};
 

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "core/files.h"
+#include "core/mapped_file.h"
 #include "device/memory/host_memory.h"
 #include "tandem/device/device.h"
 

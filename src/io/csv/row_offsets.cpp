@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/csv/syntax.h"
 #include "io/storage.h"
@@ -20,7 +20,7 @@ void check_line_length(const Bytes& bytes, std::size_t start) {
 RowOffsets::RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster)
     : bytes_(std::move(bytes)), delimiter_(delimiter) {
   const std::string_view text = bytes_.view;
-  if (const std::size_t size = value_of_first(cluster, text.size()); size != text.size()) {
+  if (const std::size_t size = broadcast(cluster, text.size()); size != text.size()) {
     fail<DataError>("{} has {} bytes here, but {} on rank 0", bytes_.source, text.size(), size);
   }
   constexpr Index chunk_bytes = 1 << 20;
@@ -33,7 +33,7 @@ RowOffsets::RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Clu
     own[task] = scan(i == 0 ? start : next_line(text.substr(0, limit(i)), limit(i - 1) - 1), limit(i), starts[i]);
   });
 
-  chunks_ = gather_lists(cluster, own);
+  chunks_ = all_gather_lists(cluster, own);
   std::size_t end = start;
   for (Index i = 0; Chunk & chunk : chunks_) {
     if (chunk.begin != end) chunk = scan(end, limit(i), starts[i]);

@@ -9,7 +9,7 @@ namespace tandem {
 
 std::vector<ColumnSummary> summarize_all(const Table& own, const Cluster& cluster) {
   std::vector<ColumnSummary> total(own.cols());
-  for (const std::vector<ColumnSummary>& part : gather_values(cluster, own.summarize())) {
+  for (const std::vector<ColumnSummary>& part : all_gather(cluster, own.summarize())) {
     for (Index col = 0; col < own.cols(); ++col) merge(total[col], part[col]);
   }
   return total;
@@ -18,7 +18,7 @@ std::vector<ColumnSummary> summarize_all(const Table& own, const Cluster& cluste
 void require_same_columns(const Table& own, const Cluster& cluster) {
   if (cluster.size() == 1) return;
   const std::vector<std::string> own_names = own.names();
-  const auto [source, cols, names] = value_of_first(cluster, std::tuple(own.source(), own.cols(), own_names));
+  const auto [source, cols, names] = broadcast(cluster, std::tuple(own.source(), own.cols(), own_names));
   if (cols != own.cols()) {
     fail<ShapeError>("{} has {}, but {} on rank 0 has {}", own.source(), counted(own.cols(), "column"), source, cols);
   }

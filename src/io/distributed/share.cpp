@@ -1,7 +1,7 @@
 #include "tandem/io/internal/share.h"
 
 #include "core/fail.h"
-#include "core/files.h"
+#include "core/mapped_file.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
@@ -25,7 +25,7 @@ Table with_global_width(const Table& table, const Cluster& cluster) {
   const Index own_base = table.index_base().value_or(0);
   Index base = own_base;
   Index end = 0;
-  for (const auto& [first, count] : gather_values(cluster, std::pair(own_base, table.cols()))) {
+  for (const auto& [first, count] : all_gather(cluster, std::pair(own_base, table.cols()))) {
     base = std::min(base, first);
     end = std::max(end, first + count);
   }
@@ -43,7 +43,7 @@ Table open_file(const std::filesystem::path& path, const TextOptions& options, c
   Table table = is_own ? with_global_width(read_table(path_for_rank(path, cluster), options), cluster)
                        : read_shared_table(path, options, cluster);
   require_same_columns(table, cluster);
-  if (const Index rows = value_of_first(cluster, table.rows()); !is_own && rows != table.rows()) {
+  if (const Index rows = broadcast(cluster, table.rows()); !is_own && rows != table.rows()) {
     fail<DataError>("{} has {} rows here, but {} on rank 0", table.source(), table.rows(), rows);
   }
   return table;
@@ -66,7 +66,7 @@ class GatheringWriter final : public ResultWriter {
   void commit() override {
     cluster_.together([&] {
       if (empty_parts_.empty()) fail<ShapeError>("ResultWriter::commit: every rank must write, if only no rows");
-      const std::vector<std::size_t> blocks = gather_values(cluster_, waiting_.size());
+      const std::vector<std::size_t> blocks = all_gather(cluster_, waiting_.size());
       for (int rank = 1; rank < cluster_.size(); ++rank) {
         for (std::size_t block = 0; block < blocks[rank]; ++block) {
           send_to_first(rank == cluster_.rank() ? std::move(waiting_[block]) : empty_parts_);
@@ -153,18 +153,18 @@ void TableShare::select(std::string_view range, const std::vector<std::string>& 
   const Table in_range = is_own_file_ && file_.rows() == 0 ? file_ : choose_rows(file_, range);
   const auto [begin, end] = equal_share(in_range.rows(), cluster_.rank(), cluster_.size());
   own_ = rows_where(is_own_file_ ? in_range : in_range.slice(begin, end), conditions, cluster_);
-  starts_ = starts_of(cluster_, own_.rows());
+  starts_ = rank_offsets(cluster_, own_.rows());
   all_ = cluster_.size() == 1 ? own_ : in_range;
   if (cluster_.size() == 1 || (!is_own_file_ && conditions.empty())) return;
 
   all_.reset();
-  const Index offset = is_own_file_ ? starts_of(cluster_, file_.rows())[cluster_.rank()] : 0;
+  const Index offset = is_own_file_ ? rank_offsets(cluster_, file_.rows())[cluster_.rank()] : 0;
   std::vector<Run> runs;
   for (Index row = 0; row < own_.rows(); ++row) {
     if (row > 0 && own_.file_row(row) == own_.file_row(row - 1) + 1) continue;
     runs.push_back({first_own_row() + row, offset + own_.file_row(row)});
   }
-  runs_ = std::make_shared<const std::vector<Run>>(gather_lists(cluster_, runs));
+  runs_ = std::make_shared<const std::vector<Run>>(all_gather_lists(cluster_, runs));
 }
 
 Index TableShare::file_row(Index row) const {
@@ -178,7 +178,7 @@ Table TableShare::whole_column(Index col) const {
   return together(cluster_, [&] {
     std::vector<std::string> cells(own_.rows());
     for (Index row = 0; row < own_.rows(); ++row) cells[row] = own_.text(row, col);
-    return Table(gather_lists(cluster_, cells));
+    return Table(all_gather_lists(cluster_, cells));
   });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/shared_library.h"
-#include "device/runtime/library_folders.h"
+#include "tandem/core/internal/library_folders.h"
 
 namespace tandem {
 

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats.h"
@@ -161,7 +161,7 @@ class LibsvmFeatures final : public LibsvmPart {
     if (text_->lowest_index() < other->base_) {
       fail<DataError>("{} has the index 0, but the indices of the first file started from 1", source);
     }
-    other->columns_cut = std::max<Index>(0, text_->highest_index() + 1 - other->base_ - count);
+    other->dropped_columns = std::max<Index>(0, text_->highest_index() + 1 - other->base_ - count);
     return other;
   }
 

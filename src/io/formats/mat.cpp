@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/formats/format_library.h"

@@ -1,6 +1,7 @@
 // Hands a file to the reader of its format, and chooses among its arrays if it has several.
 
 #include "core/fail.h"
+#include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/formats/file_format.h"

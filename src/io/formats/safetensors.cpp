@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/files.h"
+#include "core/mapped_file.h"
 #include "core/names.h"
-#include "core/parallel.h"
+#include "core/output_file.h"
+#include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "io/storage/array_storage.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
@@ -207,8 +208,6 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& cont
   encode_safetensors(content, [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
-
-bool is_safetensors(std::string_view first_bytes) { return detect_format(first_bytes) == FileFormat::safetensors; }
 
 bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value) {
   if (detect_format(bytes) != FileFormat::safetensors) return false;

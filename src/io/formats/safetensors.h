@@ -22,7 +22,6 @@ struct TensorFile {
 void encode_safetensors(const TensorFile& content, const std::function<void(std::string_view)>& write);
 void write_safetensors(const std::filesystem::path& path, const TensorFile& content);
 
-bool is_safetensors(std::string_view first_bytes);
 // Whether `bytes` start with a header that has this entry, spelt as Tandem writes it. Nothing is parsed or verified.
 bool has_metadata(std::string_view bytes, std::string_view key, std::string_view value);
 // Checks the format, its version and the checksums. The tensors are views of `bytes`, unless the file is mapped: then

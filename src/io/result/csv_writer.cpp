@@ -7,11 +7,12 @@
 #include <optional>
 
 #include "core/dispatch.h"
-#include "core/files.h"
-#include "core/parallel.h"
+#include "core/fail.h"
+#include "core/output_file.h"
+#include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/result.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "tandem/core/internal/printable.h"
 
 namespace tandem {

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "core/fail.h"
-#include "core/files.h"
+#include "core/output_file.h"
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats/file_format.h"

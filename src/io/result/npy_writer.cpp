@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/parallel.h"
+#include "core/output_file.h"
+#include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/result.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

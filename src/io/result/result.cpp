@@ -8,7 +8,8 @@
 #include <set>
 
 #include "core/fail.h"
-#include "core/files.h"
+#include "core/mapped_file.h"
+#include "core/output_file.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "io/result.h"

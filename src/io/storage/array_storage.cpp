@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/parallel.h"
+#include "core/mapped_file.h"
+#include "core/threads.h"
 #include "io/storage.h"
 
 // How a table's methods read the rows of its storage, which may be sparse or mapped.

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/formats/file_format.h"
@@ -62,12 +63,12 @@ std::filesystem::path file_of(const std::filesystem::path& path) {
   return !std::filesystem::exists(path, absent) && std::filesystem::is_regular_file(before, absent) ? before : path;
 }
 
-std::optional<Table> Table::own_labels() const {
+std::optional<Table> Table::bundled_labels() const {
   if (!storage_->read_labels) return std::nullopt;
   return for_rows_of(*this, storage_->read_labels());
 }
 
-std::optional<Table> Table::own_weights() const {
+std::optional<Table> Table::bundled_weights() const {
   if (!storage_->read_weights) return std::nullopt;
   return for_rows_of(*this, storage_->read_weights());
 }

@@ -50,7 +50,7 @@ void merge(ColumnSummary& total, const ColumnSummary& part) {
   total.missing += part.missing;
 }
 
-std::optional<Index> Table::stated_cells() const {
+std::optional<Index> Table::stored_cells() const {
   if (!storage_->is_sparse) return std::nullopt;
   std::vector<bool> is_chosen(file_cols());
   for (const Index col : columns_) is_chosen[col] = true;

@@ -5,10 +5,11 @@
 #include <numeric>
 
 #include "core/dispatch.h"
+#include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/storage.h"
 #include "io/storage/row_reader.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {
@@ -37,7 +38,7 @@ std::vector<Index> Table::row_shape() const {
 
 const std::vector<std::string>& Table::variables() const { return storage_->variables; }
 std::optional<Index> Table::index_base() const { return storage_->index_base; }
-Index Table::columns_cut() const { return storage_->columns_cut; }
+Index Table::dropped_columns() const { return storage_->dropped_columns; }
 
 Table Table::resized(Index count, std::optional<Index> index_base) const {
   if (count < 1 || count > max_columns || !is_every_column(columns_, file_cols()) || !storage_->names.empty())

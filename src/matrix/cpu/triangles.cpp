@@ -17,7 +17,7 @@ T* value_at(const Matrix& matrix, Index number) {
 }
 
 template <class T>
-void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) {
+void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const ShouldContinue& should_continue) {
   const auto [size, depth] = of_rows ? std::pair(a.rows(), a.cols()) : std::pair(a.cols(), a.rows());
   const Index strips = ceil_div(size, 768);
   const auto share = [](Index number, Index parts, Index count) {
@@ -25,7 +25,7 @@ void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn
   };
   Blas* const blas = blas_for(size, size, depth);
   const Blas::SingleThreaded single_threaded(blas);
-  parallel_while(sums.rows() * strips * strips, goes_on, [&](Index task) {
+  parallel_while(sums.rows() * strips * strips, should_continue, [&](Index task) {
     const Index copy = task / strips / strips;
     const Index row = task / strips % strips;
     const Index col = task % strips;
@@ -65,8 +65,9 @@ void factor_panel_as(const Matrix& system, IndexRange panel) {
 }
 
 class CpuTriangleBackend final : public TriangleBackend {
-  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& goes_on) const override {
-    with_real_type(a.dtype(), [&]<class T>() { add_gram_as<T>(a, of_rows, sums, goes_on); });
+  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums,
+                const ShouldContinue& should_continue) const override {
+    with_real_type(a.dtype(), [&]<class T>() { add_gram_as<T>(a, of_rows, sums, should_continue); });
   }
 
   void factor_panel(const Matrix& system, Index first, Index width) const override {

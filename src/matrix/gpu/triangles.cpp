@@ -22,7 +22,8 @@ DevicePointer device_value_at(const Matrix& matrix, Index number) {
 
 class GpuTriangleBackend final : public TriangleBackend {
   // Strips of rows that end at the diagonal leave out most of the upper triangle.
-  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums, const GoesOn& /*goes_on*/) const override {
+  void add_gram(const Matrix& a, bool of_rows, const Matrix& sums,
+                const ShouldContinue& /*should_continue*/) const override {
     const auto [size, depth] = of_rows ? std::pair(a.rows(), a.cols()) : std::pair(a.cols(), a.rows());
     const Index strip = round_up(ceil_div(size, 8), 256);
     Multiplier multiply;

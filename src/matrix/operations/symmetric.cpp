@@ -22,10 +22,10 @@ Index Gram::block_rows(Index size, const Matrix& like) {
 Gram::Gram(Index size, const Matrix& like)
     : size_(size), sums_(copies(size, like.device()), size * size, like.dtype(), like.device(), "a Gram matrix") {}
 
-void Gram::add(const Matrix& block, bool is_first, const GoesOn& goes_on) {
+void Gram::add(const Matrix& block, bool is_first, const ShouldContinue& should_continue) {
   const Profiled profiled("gram", block.dtype(), block.device(), block.bytes() + sums_.bytes());
   if (is_first) fill(sums_, 0);
-  triangle_backend(block).add_gram(block, false, sums_, goes_on);
+  triangle_backend(block).add_gram(block, false, sums_, should_continue);
 }
 
 Matrix Gram::total() {
@@ -33,16 +33,16 @@ Matrix Gram::total() {
   return square();
 }
 
-Matrix Gram::of_rows(const Matrix& a, const GoesOn& goes_on) {
+Matrix Gram::of_rows(const Matrix& a, const ShouldContinue& should_continue) {
   const Profiled profiled("gram", a.dtype(), a.device(), a.bytes() + sums_.bytes());
   fill(sums_, 0);
-  triangle_backend(a).add_gram(a, true, sums_, goes_on);
+  triangle_backend(a).add_gram(a, true, sums_, should_continue);
   return total();
 }
 
-void factor_cholesky(const Matrix& system, const GoesOn& goes_on) {
+void factor_cholesky(const Matrix& system, const ShouldContinue& should_continue) {
   const Profiled profiled("cholesky", system.dtype(), system.device(), system.bytes());
-  for (Index first = 0; first < system.cols() && (!goes_on || goes_on()); first += panel_width) {
+  for (Index first = 0; first < system.cols() && (!should_continue || should_continue()); first += panel_width) {
     triangle_backend(system).factor_panel(system, first, std::min(panel_width, system.cols() - first));
   }
 }

@@ -16,13 +16,13 @@ class Gram {
   static Index block_rows(Index size, const Matrix& like);
 
   // Adds the terms of a block of rows. The first block starts a new sum.
-  void add(const Matrix& block, bool is_first, const GoesOn& goes_on = {});
+  void add(const Matrix& block, bool is_first, const ShouldContinue& should_continue = {});
   // The storage of the result, for a caller that computes the matrix in another way.
   Matrix square() const { return sums_.row(0).reshape(size_, size_); }
   // Adds up the partial sums and returns the result, which is valid until the next call.
   Matrix total();
   // Computes A A', the Gram matrix of the rows of a whole A.
-  Matrix of_rows(const Matrix& a, const GoesOn& goes_on = {});
+  Matrix of_rows(const Matrix& a, const ShouldContinue& should_continue = {});
 
  private:
   Index size_;
@@ -31,7 +31,7 @@ class Gram {
 
 // `system` is a matrix S of n x n with further rows B below it. Replaces S by L, where L L' = S, and B by B / L'.
 // If S is not positive definite, the last column ends up holding NaN or infinity.
-void factor_cholesky(const Matrix& system, const GoesOn& goes_on = {});
+void factor_cholesky(const Matrix& system, const ShouldContinue& should_continue = {});
 
 // Replaces a row y by y / L. After factor_cholesky(), that makes a row of B into B / S.
 void back_substitute(const Matrix& system, const Matrix& row);

@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "core/files.h"
+#include "core/output_file.h"
 #include "io/bytes/text.h"
+#include "io/formats/file_format.h"
 #include "model/export.h"
 #include "model/preprocess/features.h"
 #include "tandem/matrix/operations.h"
@@ -98,26 +99,24 @@ std::string note_on_precision(const Preprocessor& preprocessor, const Signature&
 }  // namespace
 
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path) {
-  const auto ends_in = [&](std::string_view extension) {
-    return equal_ignoring_case(path.extension().string(), extension);
-  };
-  if (!ends_in(".c") && !ends_in(".onnx") && !ends_in(".eg")) {
+  const std::optional<FileFormat> format = format_by_extension(path);
+  if (format != FileFormat::c_source && format != FileFormat::onnx && format != FileFormat::encog_network) {
     fail<OptionError>("cannot export to {}: the name must end in .c, .onnx or .eg", path.string());
   }
   if (model.method() != Method::net)
     fail<DataError>("this model answers by its neighbours, and has no network to export");
-  if (!ends_in(".onnx") && !model.members().front().image_layers().empty()) {
+  if (format != FileFormat::onnx && !model.members().front().image_layers().empty()) {
     fail<DataError>("a network with convolutions or pooling can be exported only as .onnx");
   }
   const ModelState& state = state_of(model);
   const Signature signature = signature_of(state);
   OutputFile file(path);
-  file.write(ends_in(".c")    ? c_source(state, signature, as_identifier(path.stem().string()))
-             : ends_in(".eg") ? encog_text(state, signature)
-                              : onnx_bytes(state, signature));
+  file.write(format == FileFormat::c_source        ? c_source(state, signature, as_identifier(path.stem().string()))
+             : format == FileFormat::encog_network ? encog_text(state, signature)
+                                                   : onnx_bytes(state, signature));
   file.commit();
-  if (ends_in(".eg") || signature.fits_float32()) return {};
-  return {note_on_precision(state.preprocessor, signature, ends_in(".onnx"))};
+  if (format == FileFormat::encog_network || signature.fits_float32()) return {};
+  return {note_on_precision(state.preprocessor, signature, format == FileFormat::onnx)};
 }
 
 }  // namespace tandem

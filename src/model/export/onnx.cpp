@@ -6,6 +6,7 @@
 #include "io/formats/safetensors.h"
 #include "model/export.h"
 #include "model/export/onnx_graph.h"
+#include "model/preprocess/labels.h"
 
 namespace tandem {
 namespace {
@@ -132,10 +133,10 @@ class OnnxTranslator {
     graph_.output("probabilities", probabilities(outputs), Type::float32, {preprocessor_.outputs()});
     std::vector<Index> numbers;
     for (const std::string& label : preprocessor_.labels) {
-      if (const Index number = parse_integer(label).value_or(0); std::to_string(number) == label)
-        numbers.push_back(number);
+      if (const std::optional<Index> number = parse_integer(label)) numbers.push_back(*number);
     }
-    const bool is_numeric = !preprocessor_.has_text_labels && numbers.size() == preprocessor_.labels.size();
+    const bool is_numeric = label_type(preprocessor_.labels, preprocessor_.has_text_labels) == LabelType::integer &&
+                            numbers.size() == preprocessor_.labels.size();
     const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(preprocessor_.labels);
     const std::string winners = graph_.apply("ArgMax", {outputs}, {.integers = {{"axis", 1}, {"keepdims", 0}}});
     graph_.output("label", graph_.apply("Gather", {labels, winners}), is_numeric ? Type::int64 : Type::string, {});

@@ -10,6 +10,7 @@
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/compute.h"
+#include "tandem/model/internal/index_device.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
@@ -138,9 +139,7 @@ SavedIndex index_table(const Table& features, const std::vector<std::string>& ca
     };
     const bool is_double = is_true_anywhere(cluster, has_doubles(features) || has_doubles(queries));
     const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
-    const Index rows_each = cluster.sum(inputs.rows()) / cluster.size();
-    const Index queries_each = cluster.sum(queries.rows()) / cluster.size();
-    const Device device = open_device(compute, dtype, search_operations(rows_each, inputs.cols(), queries_each, k));
+    const Device device = open_index_device(compute, dtype, inputs.rows(), inputs.cols(), queries.rows(), k);
     Scaling scaling = fit_weighted_scaling(inputs, {}, scale, options.progress, cluster);
     encoding.leave_categories_undivided(scaling);
     IndexOptions building = options;

@@ -7,8 +7,8 @@
 
 #include "core/dispatch.h"
 #include "core/fail.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {

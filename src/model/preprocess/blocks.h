@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "core/report.h"
-#include "model/preprocess/features.h"
+#include "core/progress.h"
 
 namespace tandem {
 
@@ -19,11 +18,9 @@ void for_each_block(Index rows, Index cols, std::string_view phase, const Progre
   do {
     const Index end = std::min(rows, begin + block);
     body(begin, end);
-    report(progress, phase, end, rows);
+    notify_progress(progress, phase, end, rows);
     begin = end;
   } while (begin < rows);
 }
-
-inline bool is_finite(const Matrix& values) { return all_finite(values); }
 
 }  // namespace tandem

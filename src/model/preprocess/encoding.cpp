@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
@@ -163,7 +163,7 @@ Encoding named_categories(const Table& features, const std::vector<std::string>&
 Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster) {
   Encoding encoding;
   const std::vector<Index> named = find_columns(features, categorical);
-  const Matrix first_row = gather_all_rows(cluster, features.read_or_nan(0, std::min<Index>(1, features.rows())));
+  const Matrix first_row = all_gather_rows(cluster, features.read_or_nan(0, std::min<Index>(1, features.rows())));
   for (Index col = 0; col < features.cols(); ++col) {
     const bool was_named = std::ranges::count(named, col) > 0;
     if (!was_named && !is_wholly_text(features, first_row, col, cluster)) continue;

@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "tandem/core/internal/warning.h"
@@ -83,7 +83,7 @@ std::vector<std::string> find_labels(const Table& column, const Cluster& cluster
     const std::scoped_lock lock(mutex);
     distinct.merge(found);
   });
-  std::vector<std::string> labels = gather_lists(cluster, labels_for(distinct, column.source()));
+  std::vector<std::string> labels = all_gather_lists(cluster, labels_for(distinct, column.source()));
   const auto key = [](const std::string& label) {
     return std::pair<double, std::string_view>(finite_number(label).value_or(HUGE_VAL), label);
   };

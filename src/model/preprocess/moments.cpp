@@ -3,9 +3,9 @@
 #include "model/preprocess/moments.h"
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "distributed/collectives.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "model/preprocess/blocks.h"
 
 namespace tandem {
@@ -69,13 +69,13 @@ Moments moments_of(const Table& data, const std::vector<double>& weights, const 
                    const Cluster& cluster) {
   const Index cols = data.cols();
   // Measured about the first row, a constant column's mean is exact, and a column far from zero loses no digits.
-  const Matrix first_rows = gather_all_rows(cluster, data.read(0, std::min<Index>(1, data.rows())).to(Dtype::float64));
+  const Matrix first_rows = all_gather_rows(cluster, data.read(0, std::min<Index>(1, data.rows())).to(Dtype::float64));
   if (first_rows.rows() == 0) fail<DataError>("{} has no rows", data.source());
   const std::vector<double> origin = first_rows.row(0).to_vector<double>();
 
   // The rank's rows from `head` to `tail` are whole parts. Earlier rows finish a part that an earlier rank began.
   const Index part_rows = std::max(4 * rows_per_task(cols), std::min<Index>(256, 32 * rows_per_task(cols)));
-  const std::vector<Index> starts = starts_of(cluster, data.rows());
+  const std::vector<Index> starts = rank_offsets(cluster, data.rows());
   const Index first = starts[cluster.rank()];
   const Index head = std::min(data.rows(), round_up(first, part_rows) - first);
   const Index whole_parts = (data.rows() - head) / part_rows;
@@ -108,7 +108,7 @@ Moments moments_of(const Table& data, const std::vector<double>& weights, const 
 
   for (int rank = 0; rank < cluster.size(); ++rank) {
     if (rank == cluster.rank()) merge_waiting();
-    total = gather_values(cluster, rank == cluster.rank() ? total : Moments())[rank];
+    total = all_gather(cluster, rank == cluster.rank() ? total : Moments())[rank];
   }
   for (Index col = 0; col < cols; ++col) total.means[col] += origin[col];
   return total;

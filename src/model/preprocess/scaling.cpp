@@ -4,10 +4,10 @@
 
 #include "core/dispatch.h"
 #include "core/names.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/distributed/global_statistics.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "model/preprocess/moments.h"
 #include "tandem/core/internal/warning.h"
 

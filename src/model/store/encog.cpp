@@ -9,7 +9,7 @@
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats/safetensors.h"
-#include "io/table/storage.h"
+#include "io/storage.h"
 
 namespace tandem {
 namespace {
@@ -179,10 +179,6 @@ std::string_view encog_name(Activation activation) {
     case Activation::relu: return "ReLU";
   }
   fail<DataError>("Encog has no activation {}", to_string(activation));
-}
-
-bool is_encog_network(std::string_view first_bytes) {
-  return without_byte_order_mark({"", first_bytes}).view.starts_with("encog,");
 }
 
 EncogNetwork read_encog_network(const Bytes& bytes) {

@@ -18,7 +18,6 @@ struct EncogNetwork {
   Network network;
 };
 
-bool is_encog_network(std::string_view first_bytes);
 EncogNetwork read_encog_network(const Bytes& bytes);
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #include "tandem/model/internal/file_kind.h"
 
 #include "core/mapped_file.h"
+#include "io/formats/file_format.h"
 #include "io/formats/safetensors.h"
 #include "model/store/encog.h"
 
@@ -12,8 +13,8 @@ FileKind file_kind(const std::filesystem::path& path) {
   const MappedFile file(path);
   if (has_metadata(file.bytes(), "kind", "index")) return FileKind::index;
   if (has_metadata(file.bytes(), "kind", "checkpoint")) return FileKind::checkpoint;
-  if (is_encog_network(file.bytes())) return FileKind::encog_network;
-  return is_safetensors(file.bytes()) ? FileKind::model : FileKind::other;
+  if (detect_format(file.bytes()) == FileFormat::encog_network) return FileKind::encog_network;
+  return detect_format(file.bytes()) == FileFormat::safetensors ? FileKind::model : FileKind::other;
 }
 
 }  // namespace tandem

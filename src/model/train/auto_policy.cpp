@@ -6,7 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "nn/layers/description.h"
+#include "nn/layers.h"
 
 namespace tandem {
 namespace {

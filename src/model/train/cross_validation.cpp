@@ -38,7 +38,7 @@ class Folds {
     const Preprocessor preprocessor = describe({Features(examples.features), targets, global}, plan);
     options_.task = preprocessor.task;
     if (preprocessor.task == Task::classify) {
-      const std::vector<Index> codes = gather_lists(cluster, encode_labels(targets, preprocessor.labels));
+      const std::vector<Index> codes = all_gather_lists(cluster, encode_labels(targets, preprocessor.labels));
       std::ranges::stable_sort(order, {}, [&](Index row) { return codes[row]; });
     }
     // The rows that a fold trains on may lack a rare label or category.

@@ -7,13 +7,13 @@
 #include "core/random.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
-#include "nn/fused/pass.h"
+#include "nn/objective.h"
 
 namespace tandem {
 
 std::vector<GlobalStatistics::Position> GlobalStatistics::positions(const std::vector<Index>& own_rows) const {
   std::vector<Position> positions(own_rows.size());
-  for (int rank = 0; const std::vector<Index>& rows : gather_values(cluster_, own_rows)) {
+  for (int rank = 0; const std::vector<Index>& rows : all_gather(cluster_, own_rows)) {
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (rank < cluster_.rank()) positions[i].first += rows[i];
       positions[i].total += rows[i];
@@ -63,7 +63,7 @@ Examples Dataset::sample(Index count) const {
   }
   const Cluster& cluster = global.cluster();
   const auto gathered = [&](const Table& table) {
-    return cluster.size() == 1 ? table : Table(gather_all_rows(cluster, read_all(table).to(Dtype::float64)));
+    return cluster.size() == 1 ? table : Table(all_gather_rows(cluster, read_all(table).to(Dtype::float64)));
   };
   return {gathered(features.select_rows(own).table()), gathered(targets.select_rows(own))};
 }

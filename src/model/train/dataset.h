@@ -14,8 +14,8 @@ class GlobalStatistics {
   explicit GlobalStatistics(Cluster cluster) : cluster_(std::move(cluster)) {}
 
   Index sum(Index own) const { return cluster_.sum(own); }
-  double sum(double own) const { return sum_values(cluster_, {own})[0]; }
-  std::vector<double> sum(const std::vector<double>& own) const { return sum_values(cluster_, own); }
+  double sum(double own) const { return all_reduce_sum(cluster_, {own})[0]; }
+  std::vector<double> sum(const std::vector<double>& own) const { return all_reduce_sum(cluster_, own); }
   bool any(bool own) const { return is_true_anywhere(cluster_, own); }
 
   // Where this rank's rows start among all the rows, which are numbered in the order of the ranks.

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "model/train/auto_policy.h"
 #include "model/train/option_table.h"
-#include "tandem/optim/internal/minimize.h"
+#include "optim/run/verdict.h"
 
 namespace tandem {
 namespace {

@@ -1,10 +1,10 @@
 #include "model/train/distributed_objective.h"
 
 #include "distributed/collectives.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "model/train/restarts.h"
 #include "model/train/shards.h"
-#include "nn/fused/pass.h"
+#include "nn/objective.h"
 #include "optim/vectors.h"
 
 namespace tandem {
@@ -28,7 +28,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
         is_for_validation_(is_for_validation),
         outputs_(problem.network.outputs()),
         effective_rows_(term.data.effective_rows()),
-        starts_(starts_of(cluster_, term.data.rows())),
+        starts_(rank_offsets(cluster_, term.data.rows())),
         shards_(problem, term) {}
 
   bool can_be_recorded() const override { return false; }
@@ -64,7 +64,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
     const Matrix values = call({.kind = Kind::factor, .first = first, .count = block.rows()}, weights);
     block.copy_from(values.reshape(block.rows(), block.cols()));
   }
-  bool gram(const Matrix& weights, const Matrix& square) override {
+  bool gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& /*should_continue*/) override {
     const Matrix triangle = call({Kind::gram}, weights);
     const Matrix filled = square.device().is_cpu() ? square : triangle.create(square.rows(), square.cols());
     fill(filled, 0);
@@ -78,7 +78,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
 
   // Does this rank's part of a request. Only the first rank gives the vector's values and the sample, and gets the sum.
   Matrix serve(const Request& request, const Matrix& vector, const std::vector<Index>& sample = {}) {
-    spread_from_first(cluster_, vector);
+    broadcast_in_place(cluster_, vector);
     Matrix own(0, 1, Dtype::int64);
     if (request.sample_rows > 0) {
       const auto [places, counts] = sort_by_owner(starts_, sample);
@@ -87,7 +87,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
       own = Route(cluster_, counts).send(own);
     }
     Matrix sums = shards_.sum(request, vector, own.values<Index>());
-    sum_on_first(cluster_, sums);
+    reduce_in_place(cluster_, sums);
     return sums;
   }
 
@@ -99,7 +99,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
     request.is_for_validation = is_for_validation_;
     request.vector_size = vector.cols();
     request.sample_rows = sample.size();
-    value_of_first(cluster_, request);
+    broadcast(cluster_, request);
     return serve(request, on_host(vector), sample.empty() ? std::vector<Index>() : sample.to_vector<Index>());
   }
 
@@ -139,18 +139,18 @@ Solution solve_distributed(const TrainingProblem& problem) {
       return training;
     };
     solution = solve_in_turn(problem, {training, least_squares, static_cast<CurvedObjective*>(validation.get())});
-    value_of_first(cluster, Request{Request::Kind::stop});
+    broadcast(cluster, Request{Request::Kind::stop});
   } else {
-    for (Request request; (request = value_of_first(cluster, request)).kind != Request::Kind::stop;) {
+    for (Request request; (request = broadcast(cluster, request)).kind != Request::Kind::stop;) {
       (request.is_for_validation ? *validation : training)
           .serve(request, Matrix(1, request.vector_size, network.dtype()));
     }
   }
 
-  const Index kept = value_of_first(cluster, solution.weights.rows());
+  const Index kept = broadcast(cluster, solution.weights.rows());
   if (!cluster.is_first()) solution.weights = Matrix(kept, network.parameters().cols(), network.dtype());
-  spread_from_first(cluster, solution.weights);
-  solution.summary = value_of_first(cluster, solution.summary);
+  broadcast_in_place(cluster, solution.weights);
+  solution.summary = broadcast(cluster, solution.summary);
   return solution;
 }
 

@@ -1,7 +1,7 @@
 #include "model/train/driver.h"
 
 #include "distributed/collectives.h"
-#include "model/state.h"
+#include "model/model.h"
 #include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
 #include "model/train/planner.h"
@@ -27,7 +27,7 @@ double probe_noise(const Dataset& data, const ProgressCallback& progress) {
   if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
   const double noise = std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(targets.cols()));
   // The ranks' processors may round differently, and all ranks must make the same plan.
-  return value_of_first(data.global.cluster(), noise);
+  return broadcast(data.global.cluster(), noise);
 }
 
 Solution solve(const TrainingProblem& problem) {

@@ -51,7 +51,7 @@ std::vector<bool> rows_to_hold_out(const std::vector<Index>& classes, Index clas
 
   const std::vector<Index> held = held_of_each_class(sizes, fraction);
   std::vector<std::vector<bool>> marks(class_count);
-  for (Index i = 0; i < class_count; ++i) marks[i] = Random(seed + i).leaders(sizes[i], held[i]);
+  for (Index i = 0; i < class_count; ++i) marks[i] = Random(seed + i).permutation_prefix_mask(sizes[i], held[i]);
   std::vector<bool> is_held(classes.size());
   for (std::size_t row = 0; row < classes.size(); ++row) is_held[row] = marks[classes[row]][next[classes[row]]++];
   return is_held;

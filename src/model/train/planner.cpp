@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "distributed/collectives.h"
-#include "model/state.h"
+#include "model/model.h"
 #include "model/train/option_table.h"
 #include "tandem/core/internal/output_target.h"
 #include "tandem/core/profile.h"
@@ -110,9 +110,9 @@ Stopping plan_stopping(const TrainOptions& options, const Hyperparameters& chose
           .target_loss = options.target_loss,
           .max_seconds = options.max_seconds,
           .patience = options.patience.value_or(usual_patience),
+          .stagnation = stagnation,
           .keep_best = !options.is_partial && !has_image_epochs,
           .progress = options.progress,
-          .stagnation = stagnation,
           .callback = options.callback,
           .checkpoint_seconds = options.checkpoint_seconds,
           // For images, simpleNN's default counts of iterations are a schedule and not a limit.

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "nn/layers/description.h"
+#include "nn/layers.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/internal/compute.h"

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "core/progress.h"
 #include "core/random.h"
-#include "core/report.h"
 #include "core/stopwatch.h"
 #include "distributed/workers.h"
 
@@ -134,7 +134,7 @@ Matrix start_weights(const TrainingProblem& problem) {
     if (ensemble.start.empty()) network.initialize(i == 0 ? ensemble.seed : seeds.bits(), ensemble.initializer);
     const Network& source = ensemble.start.empty() ? network : ensemble.start[i];
     weights.copy_from(source.parameters().to(weights.dtype()), {.at = i});
-    if (weights.cols() > 1 << 20) report(problem.plan.stopping.progress, "starting", i + 1, weights.rows());
+    if (weights.cols() > 1 << 20) notify_progress(problem.plan.stopping.progress, "starting", i + 1, weights.rows());
   }
   return weights;
 }

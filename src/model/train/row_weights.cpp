@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/report.h"
+#include "core/progress.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
 
@@ -62,7 +62,7 @@ Dataset repeated_and_sorted(const Dataset& data, const ProgressCallback& progres
   const Index rows_per_report = std::max<Index>(1, (1 << 20) / table.cols());
   for (Index done = 0; const Index row : rows) {
     if (keys[row].first.empty()) keys[row] = sort_key(table, row);
-    if (++done % rows_per_report == 0) report(progress, "sorting", done, std::ssize(rows));
+    if (++done % rows_per_report == 0) notify_progress(progress, "sorting", done, std::ssize(rows));
   }
   std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
   return {data.features.select_rows(rows), data.targets.select_rows(rows), data.global};

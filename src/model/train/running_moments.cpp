@@ -50,7 +50,7 @@ RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, cons
       }
     }
   });
-  for (const std::vector<Input>& of_rank : gather_values(global.cluster(), own)) {
+  for (const std::vector<Input>& of_rank : all_gather(global.cluster(), own)) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].add(of_rank[i]);
   }
 }

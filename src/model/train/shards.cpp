@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "matrix/symmetric.h"
+#include "matrix/operations/symmetric.h"
 #include "matrix/transfers.h"
 #include "tandem/matrix/operations.h"
 

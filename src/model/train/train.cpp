@@ -1,4 +1,4 @@
-#include "tandem/model/internal/train.h"
+#include "tandem/model/train.h"
 
 #include <algorithm>
 
@@ -15,6 +15,7 @@
 #include "model/train/row_weights.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
+#include "tandem/model/internal/model.h"
 
 namespace tandem {
 namespace {
@@ -69,7 +70,7 @@ void warn_of_unknown_labels(const Table& targets, const std::vector<std::string>
     first = {
         fmt::format("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)))};
   }
-  first = gather_lists(cluster, first);
+  first = all_gather_lists(cluster, first);
   const Index unknown = cluster.sum(std::ranges::count(codes, unknown_label));
   if (unknown == 0) return;
   warn({Warning::Kind::data,

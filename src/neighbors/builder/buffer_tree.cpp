@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "core/files.h"
-#include "core/parallel.h"
-#include "core/report.h"
-#include "device/state.h"
+#include "core/mapped_file.h"
+#include "core/progress.h"
+#include "core/threads.h"
+#include "device/device.h"
 #include "neighbors/builder.h"
 #include "neighbors/builder/partitioner.h"
 
@@ -161,7 +161,7 @@ void build_buffer_tree(const RowSource& points, IndexState& state, const Progres
   state.trees = with_real_type(points.dtype(), [&]<class T>() { return partition_points<T>(points, state, progress); });
   for (std::size_t chunk = 0; chunk < state.trees.size(); ++chunk) {
     const auto report_built = [&](std::size_t chunks) {
-      report(progress, "building", static_cast<Index>(chunks), std::ssize(state.trees));
+      notify_progress(progress, "building", static_cast<Index>(chunks), std::ssize(state.trees));
     };
     finish_chunk(state.trees[chunk], state.device, [&](Index) { report_built(chunk); });
     report_built(chunk + 1);

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <limits>
 
-#include "core/report.h"
+#include "core/progress.h"
+#include "device/device.h"
 #include "device/profiled.h"
-#include "device/state.h"
 #include "neighbors/execute/one_device.h"
 #include "neighbors/execute/out_of_core.h"
 #include "neighbors/execute/several_devices.h"
@@ -165,7 +165,7 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
     const Tree& tree =
         state->trees.emplace_back(rows, embedding.cols(), embedding.dtype(), is_split, device, rotated_cols);
     if (choice) tree.rotation.copy_from(choice->rotation);
-    build_tree(all, tree, [&](Index done) { report(progress, "building", done, rows); });
+    build_tree(all, tree, [&](Index done) { notify_progress(progress, "building", done, rows); });
   }
   return state;
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/parallel.h"
 #include "core/random.h"
+#include "core/threads.h"
 
 namespace tandem {
 

@@ -17,7 +17,7 @@ struct NumberedPoints {
 
 // A rank with no rows has no say in the dtype.
 MetricEmbedding common_embedding(const RowSource& points, const IndexOptions& options, const Cluster& cluster) {
-  if (const Index cols = value_of_first(cluster, points.cols()); cols != points.cols()) {
+  if (const Index cols = broadcast(cluster, points.cols()); cols != points.cols()) {
     fail<ShapeError>("the reference points have {} columns, but those of rank 0 have {}", points.cols(), cols);
   }
   require_real(points.dtype(), "NeighborIndex");
@@ -36,8 +36,8 @@ Partitioner<T> shared_partitioner(const Matrix& points, const RankShard& shard) 
     std::ranges::copy(points.row(row).values<T>(), std::back_inserter(sample));
     row += shard.first_given_row();
   }
-  sample = gather_lists(shard.cluster, sample);
-  return {std::move(sample), gather_lists(shard.cluster, rows), points.cols(), ranks};
+  sample = all_gather_lists(shard.cluster, sample);
+  return {std::move(sample), all_gather_lists(shard.cluster, rows), points.cols(), ranks};
 }
 
 // Returns the points of this rank's region. Each copy of the points is freed as soon as the next is made.
@@ -84,7 +84,7 @@ TopTree regions_of(const NumberedPoints& own, const Cluster& cluster) {
   const Index lowest_row = own.rows.empty() ? -1 : std::min<Index>(own.rows.at<Index>(0, 0), UINT32_MAX - 1);
 
   const TopTree top(cluster.size(), cols, own.points.dtype());
-  for (Index rank = 0; const auto& [of_rank, row] : gather_values(cluster, std::pair(corners, lowest_row))) {
+  for (Index rank = 0; const auto& [of_rank, row] : all_gather(cluster, std::pair(corners, lowest_row))) {
     top.set_box(rank++, of_rank, static_cast<std::uint32_t>(row));
   }
   return top;
@@ -99,7 +99,7 @@ SharedIndex build_on_ranks(const RowSource& own_points, const Device& device, co
   Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, RowRole::reference);
   const Extremes own = extremes_of({MatrixSource(points)}, options.progress);
   Extremes all;
-  for (const auto& [least, greatest] : gather_values(cluster, std::pair(own.least, own.greatest)))
+  for (const auto& [least, greatest] : all_gather(cluster, std::pair(own.least, own.greatest)))
     all.include({least, greatest});
   const MetricEmbedding embedding = given.with_exponent(exponent_with_headroom(given, all));
   points = read_all(ScaledRows({MatrixSource(points)}, embedding, RowRole::reference));
@@ -108,7 +108,7 @@ SharedIndex build_on_ranks(const RowSource& own_points, const Device& device, co
   if (TinyHashes& hashes = *embedding.tiny_hashes(); is_true_anywhere(cluster, !hashes.all().empty())) {
     const std::span<const std::uint32_t> own_hashes = hashes.writable(points.rows());
     const std::vector<std::uint32_t> gathered =
-        gather_lists(cluster, std::vector(own_hashes.begin(), own_hashes.end()));
+        all_gather_lists(cluster, std::vector(own_hashes.begin(), own_hashes.end()));
     std::ranges::copy(gathered, hashes.writable(std::ssize(gathered)).begin());
   }
   return build_stored_on_ranks(std::move(points), embedding, device, options, cluster);
@@ -116,7 +116,7 @@ SharedIndex build_on_ranks(const RowSource& own_points, const Device& device, co
 
 SharedIndex build_stored_on_ranks(Matrix points, const MetricEmbedding& embedding, const Device& device,
                                   const IndexOptions& options, const Cluster& cluster) {
-  const auto shard = std::make_shared<RankShard>(RankShard{cluster, starts_of(cluster, points.rows())});
+  const auto shard = std::make_shared<RankShard>(RankShard{cluster, rank_offsets(cluster, points.rows())});
   NumberedPoints own;
   with_real_type(embedding.dtype(), [&]<class T>() {
     const ProfilePhase phase("deal_rows");

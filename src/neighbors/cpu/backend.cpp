@@ -4,8 +4,8 @@
 
 #include "core/dispatch.h"
 #include "core/mapped_file.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 #include "neighbors/cpu/kernels.h"
 #include "tandem/core/threads.h"
 

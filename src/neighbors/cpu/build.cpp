@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 #include "neighbors/cpu/kernels.h"
 
 namespace tandem {

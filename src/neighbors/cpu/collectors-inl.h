@@ -9,7 +9,7 @@
 
 #include <limits>
 
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "neighbors/cpu/ranking-inl.h"
 #include "neighbors/query/backend.h"
 

@@ -9,7 +9,7 @@
 #endif
 
 #include "core/simd-inl.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "neighbors/query/backend.h"
 
 HWY_BEFORE_NAMESPACE();

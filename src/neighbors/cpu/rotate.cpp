@@ -1,7 +1,7 @@
 // Rotates points onto a tree's principal axes. A vector holds several axes.
 
 #include "core/dispatch.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "neighbors/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE

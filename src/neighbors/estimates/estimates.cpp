@@ -5,8 +5,8 @@
 
 #include "core/dispatch.h"
 #include "core/names.h"
-#include "core/parallel.h"
-#include "device/gpu.h"
+#include "core/threads.h"
+#include "device/launch.h"
 #include "device/profiled.h"
 #include "distributed/collectives.h"
 #include "neighbors/estimates/duplicates.h"

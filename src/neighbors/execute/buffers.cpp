@@ -3,9 +3,9 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/parallel.h"
+#include "core/threads.h"
 #include "device/profiled.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "matrix/transfers.h"
 #include "neighbors/cpu/kernels.h"
 #include "tandem/matrix/operations.h"

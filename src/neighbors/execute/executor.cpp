@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "core/report.h"
+#include "core/progress.h"
 #include "core/stopwatch.h"
-#include "device/gpu.h"
+#include "device/launch.h"
 #include "matrix/transfers.h"
 #include "neighbors/execute/radius.h"
 #include "neighbors/query/launches.h"
@@ -97,7 +97,7 @@ class BlockSearch {
     }
     if (request_.options.progress) {
       block.on_progress = [&](Index done) {
-        report(request_.options.progress, "searching", first_row + done, request_.queries.rows());
+        notify_progress(request_.options.progress, "searching", first_row + done, request_.queries.rows());
       };
     }
     launches_.find_nearest(index.trees[0], block);
@@ -127,7 +127,7 @@ class BlockSearch {
     const Neighbors found = request_.result_rows(for_sink_, begin, end);
     if (!embedding_.is_plain() && !request_.origin.keeps_keys) embedding_.convert_keys_to_distances(found.distances);
     request_.deliver(found, begin);
-    report(request_.options.progress, "searching", end, request_.queries.rows());
+    notify_progress(request_.options.progress, "searching", end, request_.queries.rows());
   }
 
   const NearestRequest& request_;

@@ -1,8 +1,8 @@
 #include "neighbors/execute/out_of_core.h"
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "core/report.h"
+#include "core/progress.h"
+#include "core/threads.h"
 #include "matrix/transfers.h"
 #include "neighbors/execute/buffers.h"
 #include "neighbors/execute/merge.h"
@@ -73,7 +73,7 @@ class BufferSearch {
       request_.deliver(found_, first_query_);
       first_query_ = end;
     } while (first_query_ < total);
-    report(request_.options.progress, "searching", total, total);
+    notify_progress(request_.options.progress, "searching", total, total);
   }
 
  private:
@@ -105,7 +105,9 @@ class BufferSearch {
     collect(slots_[1], is_first_visit);
   }
 
-  void report_progress() const { report(request_.options.progress, "searching", done_, request_.queries.rows()); }
+  void report_progress() const {
+    notify_progress(request_.options.progress, "searching", done_, request_.queries.rows());
+  }
 
   void submit(const Tree& tree, QueryNumbers numbers, bool is_first_visit) {
     Slot& slot = slots_[0];

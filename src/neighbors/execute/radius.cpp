@@ -1,8 +1,8 @@
 #include "neighbors/execute/radius.h"
 
-#include "core/report.h"
+#include "core/progress.h"
+#include "device/device.h"
 #include "device/profiled.h"
-#include "device/state.h"
 #include "neighbors/execute/buffers.h"
 #include "neighbors/execute/lists.h"
 #include "neighbors/query/launches.h"
@@ -38,7 +38,9 @@ class RadiusSearch {
   // How many entries a block of lists has. Sorting them cannot be cancelled, but a GPU needs many to stay busy.
   Index enough_listed() const { return device_.is_cpu() ? 1 << 22 : 1 << 24; }
 
-  void report_done(Index queries) const { report(request_.options.progress, phase_, queries, request_.queries.rows()); }
+  void report_done(Index queries) const {
+    notify_progress(request_.options.progress, phase_, queries, request_.queries.rows());
+  }
 
   void count(const Matrix& queries, Index first_query, Index* counts) {
     for_each_batch(queries, first_query, [&](const Tree& tree, const SearchBlock& block, QueryNumbers numbers) {

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "core/report.h"
+#include "core/progress.h"
+#include "core/threads.h"
 #include "device/memory/host_memory.h"
 #include "distributed/collectives.h"
 #include "neighbors/execute/buffers.h"
@@ -39,7 +39,7 @@ void for_each_round(const SearchRequest& request, const BytesBefore& bytes_befor
   do {
     const Index end = end_of_block(bytes_before, begin, total, bytes);
     body({request, begin, end, on_host(request.queries.read(begin, end))});
-    report(request.options.progress, phase, end, total);
+    notify_progress(request.options.progress, phase, end, total);
     begin = end;
   } while (is_true_anywhere(cluster, begin < total));
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "core/report.h"
+#include "core/progress.h"
 #include "core/stopwatch.h"
 #include "distributed/workers.h"
 #include "neighbors/execute/lists.h"
@@ -28,10 +28,10 @@ class BlockQueue {
 
   void run(std::string_view phase, const BlockAnswer& answer) {
     run_workers(
-        std::ssize(speeds_), [&](const Shift& shift) { work(shift, answer); },
+        std::ssize(speeds_), [&](const WorkerContext& context) { work(context, answer); },
         [&] {
           while (const Delivery delivery = next_delivery()) delivery();
-          report(request_.options.progress, phase, delivered_, request_.queries.rows());
+          notify_progress(request_.options.progress, phase, delivered_, request_.queries.rows());
         });
   }
 
@@ -41,13 +41,13 @@ class BlockQueue {
     Matrix queries;
   };
 
-  void work(const Shift& shift, const BlockAnswer& answer) {
-    const IndexState& replica = *request_.index.replicas[shift.worker];
+  void work(const WorkerContext& context, const BlockAnswer& answer) {
+    const IndexState& replica = *request_.index.replicas[context.worker];
     SearchOptions options = request_.options;
-    if (options.progress) options.progress = [&](const Progress&) { return !shift.is_cancelled; };
+    if (options.progress) options.progress = [&](const Progress&) { return !context.is_cancelled; };
     // A buffer tree copies its chunks for every block.
     for (Index size = replica.is_buffered() ? INT32_MAX : least_block;;) {
-      const std::optional<Claim> claim = next_claim(shift, size);
+      const std::optional<Claim> claim = next_claim(context, size);
       if (!claim) return;
       const Stopwatch watch;
       const Index count = claim->queries.rows();
@@ -57,10 +57,10 @@ class BlockQueue {
       size = std::max(size, paced(count, watch.seconds()));
       {
         const std::scoped_lock lock(mutex_);
-        speeds_[shift.worker] = static_cast<double>(count) / watch.seconds();
+        speeds_[context.worker] = static_cast<double>(count) / watch.seconds();
         finished_[claim->begin] = {end, std::move(delivery)};
       }
-      shift.wake();
+      context.wake();
     }
   }
 
@@ -71,16 +71,16 @@ class BlockQueue {
     return std::max(least_block, static_cast<Index>(share / 2 * static_cast<double>(request_.queries.rows() - next_)));
   }
 
-  std::optional<Claim> next_claim(const Shift& shift, Index size) {
+  std::optional<Claim> next_claim(const WorkerContext& context, Index size) {
     const std::scoped_lock reading(source_mutex_);  // A source need not be safe for threads.
     std::unique_lock lock(mutex_);
-    while (!shift.is_cancelled && bytes_before_(next_) - bytes_before_(delivered_) > most_waiting_bytes) {
+    while (!context.is_cancelled && bytes_before_(next_) - bytes_before_(delivered_) > most_waiting_bytes) {
       has_room_.wait_for(lock, std::chrono::milliseconds(50));
     }
     const Index begin = next_;
     const Index total = request_.queries.rows();
-    if (shift.is_cancelled || begin == total) return std::nullopt;
-    const Index last = std::min(total, begin + std::min(size, fair_share(shift.worker)));
+    if (context.is_cancelled || begin == total) return std::nullopt;
+    const Index last = std::min(total, begin + std::min(size, fair_share(context.worker)));
     const Index end = next_ = end_of_block(bytes_before_, begin, last, most_block_bytes);
     lock.unlock();
     return Claim{begin, on_host(request_.queries.read(begin, end))};

@@ -2,8 +2,8 @@
 
 #include "core/dispatch.h"
 #include "core/mapped_file.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 

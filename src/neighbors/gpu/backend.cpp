@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "device/launch.h"
+#include "matrix/matrix.h"
 #include "neighbors/gpu/build.h"
 #include "tandem/matrix/operations.h"
 

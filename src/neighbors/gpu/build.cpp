@@ -1,7 +1,7 @@
 #include "neighbors/gpu/build.h"
 
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "device/launch.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 #include "neighbors/builder.h"
 #include "tandem/core/internal/numbers.h"
 #include "tandem/neighbors/index.h"

@@ -1,12 +1,13 @@
 #include "neighbors/index.h"
 
 #include "core/mapped_file.h"
-#include "device/state.h"
+#include "device/device.h"
 #include "distributed/collectives.h"
 #include "neighbors/builder.h"
 #include "neighbors/execute/lists.h"
 #include "neighbors/execute/ranks.h"
 #include "tandem/core/profile.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
 namespace {
@@ -206,9 +207,9 @@ std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double 
   });
 }
 
-void NeighborIndex::require_room_within(const RowSource& queries, double radius, std::size_t bytes,
-                                        std::string_view store, const SearchOptions& options) const {
-  with_embedded(*state_, queries, options, [&](const IndexState& used, const ScaledRows& points) {
+void require_room_within(const NeighborIndex& index, const RowSource& queries, double radius, std::size_t bytes,
+                         std::string_view store, const SearchOptions& options) {
+  with_embedded(state_of(index), queries, options, [&](const IndexState& used, const ScaledRows& points) {
     refuse_lists_beyond({{used, points, options}, radius}, bytes, store);
     return true;
   });

@@ -4,8 +4,8 @@
 #include <numbers>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -1,10 +1,10 @@
 #include "neighbors/metric/magnitudes.h"
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
+#include "core/progress.h"
 #include "core/random.h"
-#include "core/report.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {
@@ -36,7 +36,7 @@ void for_each_row_block(const RowSource& rows, Index unit, std::string_view phas
   for (Index begin = 0; begin < rows.rows(); begin += block) {
     const Index end = std::min(rows.rows(), begin + block);
     visit(begin, rows.read(begin, end));
-    report(progress, phase, end, rows.rows());
+    notify_progress(progress, phase, end, rows.rows());
   }
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/stopwatch.h"
-#include "device/launch_size.h"
+#include "device/launch.h"
 #include "device/profiled.h"
 
 namespace tandem {

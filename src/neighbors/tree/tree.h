@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "core/arithmetic.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "neighbors/tree/rotation.h"
 
 namespace tandem {

@@ -1,7 +1,7 @@
 #include "nn/curvature/curvature.h"
 
+#include "device/device.h"
 #include "device/profiled.h"
-#include "device/state.h"
 
 namespace tandem {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "device/profiled.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -59,7 +59,7 @@ void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
   });
 }
 
-bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn& goes_on) {
+bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const ShouldContinue& should_continue) {
   const Device& device = gram.device();
   const std::size_t bytes = std::min(device.memory_limit() / 16, device.info().largest_allocation_bytes);
   const auto room = static_cast<Index>(bytes / size_of(gram.dtype()));
@@ -79,7 +79,7 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn
   fill(block, 1);
   fill(gram, 0);
   network_.set_weights(weights, true);
-  const auto is_cancelled = [&] { return goes_on && !goes_on(); };
+  const auto is_cancelled = [&] { return should_continue && !should_continue(); };
   for (Index first = 0; first < inputs_.rows() && !is_cancelled(); first += block_rows) {
     const Index rows = std::min(block_rows, inputs_.rows() - first);
     const Matrix features = block.slice(0, round_up(rows, feature_rows_unit));
@@ -87,7 +87,7 @@ bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn
     for (const LayerPair& pair : pairs_) {
       if (is_cancelled()) break;
       const Index pair_room = std::min(room, block_values);
-      device.is_cpu() ? add_layer_pair_on_cpu(pair, features, pair_room, gram, goes_on)
+      device.is_cpu() ? add_layer_pair_on_cpu(pair, features, pair_room, gram, should_continue)
                       : add_layer_pair_on_gpu(pair, features, pair_room, gram);
     }
   }

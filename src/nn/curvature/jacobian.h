@@ -14,7 +14,7 @@ class Jacobian {
   // Fills `block` with the rows of A for the data's rows from `first` on.
   void fill_factor(const Matrix& weights, Index first, const Matrix& block);
   // Fills the lower triangle of A'A by pairs of layers, or returns false if forming A would take less work or memory.
-  bool fill_gram(const Matrix& weights, const Matrix& gram, const GoesOn& goes_on);
+  bool fill_gram(const Matrix& weights, const Matrix& gram, const ShouldContinue& should_continue);
 
  private:
   // Calls take(chunk, output) with that output's deltas in the chunk's changes.

@@ -8,7 +8,7 @@
 // order matters, which halves the work.
 
 #include "core/arithmetic.h"
-#include "core/cancellable.h"
+#include "core/progress.h"
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {
@@ -46,7 +46,7 @@ struct LayerPair {
 // Adds the layers' block to the lower triangle of `gram`. The rows are cut into slices with sums of their own, as far
 // as those sums fit in `room` values.
 void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram,
-                           const GoesOn& goes_on);
+                           const ShouldContinue& should_continue);
 void add_layer_pair_on_gpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram);
 
 }  // namespace tandem

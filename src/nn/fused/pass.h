@@ -12,12 +12,6 @@ namespace tandem {
 // What a pass computes. The kinds from `gradient` on have a backward pass.
 enum class PassKind : std::uint8_t { outputs, loss, gradient, gauss_newton };
 
-// For model/, until it includes nn/objective.h.
-class Network;
-double counted_rows(const std::vector<double>& weights, Index rows);
-void require_penalty(double l2);
-void require_dense_for_lm(const Network& network);
-
 // Everything that a pass is built for.
 struct PassShape {
   std::vector<DenseLayer> layers;

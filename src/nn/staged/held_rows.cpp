@@ -3,10 +3,10 @@
 #include <atomic>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "core/report.h"
-#include "device/state.h"
-#include "matrix/access.h"
+#include "core/progress.h"
+#include "core/threads.h"
+#include "device/device.h"
+#include "matrix/matrix.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -51,7 +51,7 @@ Matrix read_in_blocks(const RowSource& source, const Matrix& all, const Progress
   for (Index begin = 0; begin < source.rows(); begin += block) {
     const Index end = std::min(source.rows(), begin + block);
     if (!store(on_host(source.read(begin, end)), all.slice(begin, end))) return {};
-    report(progress, "reading", end, source.rows());
+    notify_progress(progress, "reading", end, source.rows());
   }
   return all;
 }

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "core/parallel.h"
-#include "device/launch_size.h"
+#include "core/threads.h"
+#include "device/launch.h"
 
 namespace tandem {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
+#include "core/threads.h"
 
 namespace tandem {
 namespace {
@@ -20,7 +20,7 @@ bool check_stopping_as(const RunState& run, const LossParts& losses) {
   using R = Rules<T>;
   auto& status = status_in<T>(run.statuses);
   if (status.stop != R::RUNNING) return false;
-  T* entry = host_data<T>(run.history) + status.judged % run.history.rows() * 2;
+  T* entry = host_data<T>(run.history) + status.checks % run.history.rows() * 2;
   entry[0] = sum_of<T>(losses.training);
   entry[1] = sum_of<T>(losses.validation);
   const auto& [max_iterations, patience, target_loss, stagnation] = run.limits;

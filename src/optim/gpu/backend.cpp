@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "device/gpu.h"
+#include "device/launch.h"
 #include "optim/gpu/parts.h"
 #include "optim/vectors.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/gpu.h"
+#include "device/launch.h"
 #include "optim/backend.h"
 
 namespace tandem {

@@ -45,7 +45,7 @@ void check_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
   const Status status = check_stopping(before, limits, loss, validation_loss);
   if (local_id() == 0) *own = status;
   if (global_id() < 2) {
-    history[before.judged % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
+    history[before.checks % history_length * 2 + global_id()] = global_id() == 0 ? loss : validation_loss;
   }
   if (i >= 0 && is_best(status)) best_weights[i] = weight;
   if (i < 0 || gradient_parts == 0 || status.stop != RUNNING) return;

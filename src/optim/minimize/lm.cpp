@@ -5,8 +5,8 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "device/state.h"
-#include "matrix/symmetric.h"
+#include "device/device.h"
+#include "matrix/operations/symmetric.h"
 #include "optim/numerics.h"
 #include "optim/run.h"
 #include "optim/vectors.h"
@@ -20,13 +20,13 @@ constexpr double least_damping = 1e-20;
 constexpr double greatest_damping = 1e20;
 
 // Solves systems with the matrix G + shift I, where G = A'A. If A has fewer rows than columns, it works through A A'.
-// Once `goes_on` is false, the methods return early and their results mean nothing.
+// Once `should_continue` is false, the methods return early and their results mean nothing.
 class NormalEquations {
  public:
   NormalEquations(LeastSquaresObjective& objective, const Matrix& weights, bool needs_trace,
-                  std::function<bool()> goes_on)
+                  std::function<bool()> should_continue)
       : objective_(objective),
-        goes_on_(std::move(goes_on)),
+        should_continue_(std::move(should_continue)),
         is_in_row_space_(objective.factor_rows() < weights.cols()),
         size_(std::min(objective.factor_rows(), weights.cols())),
         block_rows_(checked_block_rows(weights, needs_trace)),
@@ -47,16 +47,16 @@ class NormalEquations {
   // Forms G at the weights, with A's columns multiplied by `factors` unless that is empty.
   void linearize(const Matrix& weights, const Matrix& factors) {
     matrix_ = gram_.square();
-    if (!is_in_row_space_ && objective_.cancellable_gram(weights, matrix_, goes_on_)) {
+    if (!is_in_row_space_ && objective_.gram(weights, matrix_, should_continue_)) {
       if (factors.empty()) return;
       scale_columns(matrix_, factors);
       return scale_rows(matrix_, factors.reshape(size_, 1));
     }
     for_each_block(weights, [&](const Matrix& block, bool is_first) {
       if (!factors.empty()) scale_columns(block, factors);
-      if (!is_in_row_space_) gram_.add(block, is_first, goes_on_);
+      if (!is_in_row_space_) gram_.add(block, is_first, should_continue_);
     });
-    matrix_ = is_in_row_space_ ? gram_.of_rows(block_, goes_on_) : gram_.total();
+    matrix_ = is_in_row_space_ ? gram_.of_rows(block_, should_continue_) : gram_.total();
   }
 
   // Solves (G + shift I) step = -gradient. The step is not finite if the factorisation fails.
@@ -86,7 +86,7 @@ class NormalEquations {
       block_ = Matrix(block_rows_, weights.cols(), weights.dtype(), weights.device(), "a block of the Jacobian");
     }
     const Index rows = objective_.factor_rows();
-    for (Index first = 0; first < rows && goes_on_(); first += block_.rows()) {
+    for (Index first = 0; first < rows && should_continue_(); first += block_.rows()) {
       const Matrix block = block_.slice(0, std::min(block_.rows(), rows - first));
       objective_.factor(weights, first, block);
       take(block, first == 0);
@@ -115,11 +115,11 @@ class NormalEquations {
   void factor(double shift, Index further_rows) const {
     system_.copy_from(matrix_);
     add_to_diagonal(system_, shift);
-    factor_cholesky(system_.slice(0, size_ + further_rows), goes_on_);
+    factor_cholesky(system_.slice(0, size_ + further_rows), should_continue_);
   }
 
   LeastSquaresObjective& objective_;
-  std::function<bool()> goes_on_;
+  std::function<bool()> should_continue_;
   bool is_in_row_space_;
   Index size_, block_rows_;
   Matrix block_;

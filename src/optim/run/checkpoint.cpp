@@ -90,11 +90,11 @@ void SolverRun::write_checkpoint(const Numbers& numbers) {
 void SolverRun::lift_iteration_limit(const Matrix& words, bool checks_before_update) {
   with_real_type(state_.weights.dtype(), [&]<class T>() {
     auto& status = status_in<T>(words);
-    if (status.stop != HostRules::ITERATION_LIMIT || status.judged > stopping_.max_iterations) return;
+    if (status.stop != HostRules::ITERATION_LIMIT || status.checks > stopping_.max_iterations) return;
     status.stop = HostRules::RUNNING;
     if (checks_before_update) {  // The last tick left out its update, so it is taken again.
       history_.pop_back();
-      ticks_done_ = static_cast<double>(--status.judged);
+      ticks_done_ = static_cast<double>(--status.checks);
       if (!history_.empty()) status.loss = static_cast<T>(history_.back().loss);
     }
   });
@@ -125,7 +125,7 @@ bool SolverRun::resume(bool checks_before_update) {
   if (loss_scale_ != nullptr) *loss_scale_ = saved.contains("unit") ? number("unit") : 1;
   const Matrix status = saved_array(saved, "status", Dtype::int64, HostRules::WORDS_PER_STATUS).row(0).clone();
   const std::pair<Index, Index> checks_and_best = with_real_type(state_.weights.dtype(), [&]<class T>() {
-    return std::pair{status_in<T>(status).judged, status_in<T>(status).best_iteration};
+    return std::pair{status_in<T>(status).checks, status_in<T>(status).best_iteration};
   });
 
   const auto column = [&](const std::string& name) {

@@ -191,7 +191,7 @@ void SolverRun::poll() {
     const auto& status = status_in<T>(words);
     best_iteration_ = status.best_iteration;
     if (status.stop != HostRules::RUNNING) device_stop_ = stop_reason_of(status.stop);
-    return status.judged;
+    return status.checks;
   });
 
   const Index known = std::ssize(history_);

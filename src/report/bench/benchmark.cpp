@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
-#include "core/report.h"
+#include "core/progress.h"
 #include "core/stopwatch.h"
 #include "device/peak.h"
 #include "report/bench/workloads.h"
@@ -72,7 +72,7 @@ class Bench {
   // Each workload must be timed on the CPU first, since other devices are compared with the CPU.
   BenchmarkResult time(const std::string& name, const Workload& workload, const Device& device) {
     const ProfilePhase phase(name, to_string(device));
-    report(options_.progress, "timing", done_, std::ssize(workloads_));
+    notify_progress(options_.progress, "timing", done_, std::ssize(workloads_));
     const Workload::Job job = workload.prepare(device);
     const auto timed = [&] {
       device.synchronize();

@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "core/random.h"
-#include "device/choice.h"
+#include "device/device.h"
 #include "io/bytes/text.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/matrix/operations.h"

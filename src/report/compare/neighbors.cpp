@@ -2,7 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/fail.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "tandem/report/compare.h"
 
 namespace tandem {

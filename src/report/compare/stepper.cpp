@@ -5,8 +5,8 @@
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
-#include "matrix/access.h"
-#include "matrix/symmetric.h"
+#include "matrix/matrix.h"
+#include "matrix/operations/symmetric.h"
 #include "model/train/restarts.h"
 #include "optim/rules.h"
 #include "optim/vectors.h"
@@ -42,7 +42,7 @@ class PerturbedObjective final : public CurvedObjective, public LeastSquaresObje
   void factor(const Matrix& weights, Index first, const Matrix& block) override {
     squares().factor(weights, first, block);
   }
-  bool gram(const Matrix& weights, const Matrix& square) override {
+  bool gram(const Matrix& weights, const Matrix& square, const std::function<bool()>& /*should_continue*/) override {
     if (!squares().gram(weights, square)) {
       const Index rows = round_up(Gram::block_rows(weights.cols(), weights), factor_unit());
       for (Index first = 0; first < factor_rows(); first += rows) {
@@ -85,7 +85,7 @@ Matrix converted_status(const Matrix& words, Dtype from, Dtype to) {
     with_real_type(to, [&]<class To>() {
       typename Rules<From>::Status old;
       std::memcpy(&old, host_bytes(words), sizeof(old));
-      const typename Rules<To>::Status status{old.judged,
+      const typename Rules<To>::Status status{old.checks,
                                               old.best_iteration,
                                               old.stop,
                                               old.lowest_iteration,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 #include "model/train/driver.h"
 
 namespace tandem {

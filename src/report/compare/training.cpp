@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "core/report.h"
+#include "core/progress.h"
 #include "report/compare/tolerance.h"
 #include "tandem/core/profile.h"
 #include "tandem/report/compare.h"
@@ -42,7 +42,7 @@ TrainingComparison compare(const Stepper& first, const Stepper& second, const Co
   SolverState first_state = first.start();
   SolverState second_state = second.start();
   for (Index iteration = 1; iteration <= options.iterations; ++iteration) {
-    report(progress, "comparing", iteration - 1, options.iterations);
+    notify_progress(progress, "comparing", iteration - 1, options.iterations);
     const SolverState from = first_state;
     bool has_stopped = false;
     bool has_second_stopped = false;

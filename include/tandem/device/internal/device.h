@@ -1,6 +1,5 @@
 #pragma once
 
-#include "tandem/core/internal/library_folders.h"
 #include "tandem/device/device.h"
 
 namespace tandem {  // What a job needs of a device, and what its user has asked for.

@@ -8,11 +8,6 @@
 
 namespace tandem {
 
-// Loads a file so that it takes queries and gives distances in `angles`. A file from before format version 4 keeps its
-// own unit, with a warning.
-SavedIndex load_index(const std::filesystem::path& path, Angles angles);
-Model load_model(const std::filesystem::path& path, Angles angles);
-
 // A copy for saving, from which a program that asks for no unit gets the library's default.
 SavedIndex in_radians(SavedIndex saved);
 Model in_radians(const Model& model);

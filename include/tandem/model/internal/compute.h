@@ -1,6 +1,5 @@
 #pragma once
 
-#include "tandem/core/internal/numbers.h"
 #include "tandem/device/internal/device.h"
 #include "tandem/model/compute.h"
 

@@ -4,9 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "tandem/model/model.h"
-#include "tandem/model/saved_index.h"
-
 // Latitude and longitude, for the haversine metric.
 
 namespace tandem {

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 #include "nn/curvature/cpu/pair_products.h"
 #include "tandem/matrix/operations.h"
 
@@ -39,8 +39,8 @@ class PairSums {
     fill(sums_, 0);
   }
 
-  void add_to(const Matrix& gram, const GoesOn& goes_on) const {
-    SharedGoesOn shared(goes_on);
+  void add_to(const Matrix& gram, const ShouldContinue& should_continue) const {
+    SharedShouldContinue shared(should_continue);
     parallel_for(tiles_ * sums_.rows(), [&](Index task) {
       const Index slice = task / tiles_;
       const Index end = features_.rows() * (slice + 1) / sums_.rows();
@@ -48,7 +48,7 @@ class PairSums {
         sum_tile(task % tiles_, slice, features_.slice(first, std::min(end, first + piece_rows)));
       }
     });
-    parallel_while(deltas_.size(), goes_on, [&](Index row) {
+    parallel_while(deltas_.size(), should_continue, [&](Index row) {
       const real* const sums = host_data<real>(sums_) + row * pairs_per_panel;
       for (Index col = 0; col < inputs_.size(); ++col) {
         real sum = 0;
@@ -109,8 +109,8 @@ class PairSums {
 }  // namespace
 
 void add_layer_pair_on_cpu(const LayerPair& layers, const Matrix& features, Index room, const Matrix& gram,
-                           const GoesOn& goes_on) {
-  with_real_type(gram.dtype(), [&]<class T>() { PairSums<T>(layers, features, room).add_to(gram, goes_on); });
+                           const ShouldContinue& should_continue) {
+  with_real_type(gram.dtype(), [&]<class T>() { PairSums<T>(layers, features, room).add_to(gram, should_continue); });
 }
 
 }  // namespace tandem

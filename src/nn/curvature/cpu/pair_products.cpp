@@ -3,7 +3,7 @@
 #include "nn/curvature/cpu/pair_products.h"
 
 #include "core/dispatch.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/curvature/cpu/pair_products.cpp"

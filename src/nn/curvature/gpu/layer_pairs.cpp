@@ -1,8 +1,7 @@
 #include "nn/curvature/layer_pairs.h"
 
-#include "device/blocks.h"
-#include "device/launch_size.h"
-#include "matrix/access.h"
+#include "device/launch.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

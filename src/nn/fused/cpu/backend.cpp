@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 #include "nn/fused/cpu/blocks.h"
 
 namespace tandem {

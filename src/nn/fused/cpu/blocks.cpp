@@ -8,7 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/fused/cpu/blocks.cpp"

@@ -1,6 +1,6 @@
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "device/launch.h"
 #include "matrix/gpu/multiplier.h"
+#include "matrix/matrix.h"
 #include "nn/fused/gpu/fused_passes.h"
 
 namespace tandem {

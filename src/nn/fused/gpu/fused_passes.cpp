@@ -1,8 +1,7 @@
 #include "nn/fused/gpu/fused_passes.h"
 
-#include "device/gpu.h"
-#include "device/launch_size.h"
-#include "matrix/access.h"
+#include "device/launch.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
-#include "core/parallel.h"
-#include "matrix/access.h"
+#include "core/threads.h"
+#include "matrix/matrix.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "nn/staged/cpu/convolution.cpp"

@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
-#include "matrix/access.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

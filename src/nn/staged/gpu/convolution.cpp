@@ -2,8 +2,8 @@
 
 #include "nn/staged/stages.h"
 
-#include "device/blocks.h"
-#include "matrix/access.h"
+#include "device/launch.h"
+#include "matrix/matrix.h"
 #include "optim/gpu/parts.h"
 
 namespace tandem {

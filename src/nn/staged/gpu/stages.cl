@@ -33,9 +33,9 @@ void load_rows(TD_GLOBAL const real* values, int are_bytes, i64 held_rows, int i
 
 // A work-item per row, and a part per group.
 TD_KERNEL(TD_GROUP_SIZE)
-void turn_rows(int kind, int loss, int is_weighted, real delta, int activation, int count, real scale, int output,
-               i64 rows, i64 padded_rows, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
-               TD_GLOBAL real* deltas, TD_GLOBAL real* parts, int is_first) {
+void apply_head(int kind, int loss, int is_weighted, real delta, int activation, int count, real scale, int output,
+                i64 rows, i64 padded_rows, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets,
+                TD_GLOBAL real* deltas, TD_GLOBAL real* parts, int is_first) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const Head head = {kind, {loss, is_weighted, delta}, activation, count, scale, output};
   const i64 row = global_id();

@@ -1,8 +1,8 @@
 #include "nn/staged/stages.h"
 
 #include "core/arithmetic.h"
-#include "device/gpu.h"
-#include "matrix/access.h"
+#include "device/launch.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {
@@ -31,9 +31,9 @@ class GpuStageBackend final : public StageBackend {
 
   void apply_head(const Head& head, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,
                   const Matrix& parts, bool is_first) const override {
-    kernel_for(outputs, "turn_rows")(grid_of_items(outputs.rows()), head.kind, head.loss.kind, head.loss.is_weighted,
-                                     head.loss.delta, head.activation, narrow(outputs.cols()), head.scale, head.output,
-                                     head.rows, outputs.rows(), outputs, targets, deltas, parts, is_first);
+    kernel_for(outputs, "apply_head")(grid_of_items(outputs.rows()), head.kind, head.loss.kind, head.loss.is_weighted,
+                                      head.loss.delta, head.activation, narrow(outputs.cols()), head.scale, head.output,
+                                      head.rows, outputs.rows(), outputs, targets, deltas, parts, is_first);
   }
 
   Index head_parts(Index chunk_rows) const override { return ceil_div(chunk_rows, group_size); }

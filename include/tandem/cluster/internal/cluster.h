@@ -1,1 +1,0 @@
-#include "tandem/cluster/internal/mpi_plugin.h"

@@ -1,1 +1,0 @@
-#include "tandem/core/profile.h"

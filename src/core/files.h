@@ -1,2 +1,0 @@
-#include "core/mapped_file.h"
-#include "core/output_file.h"

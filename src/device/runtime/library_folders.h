@@ -1,1 +1,0 @@
-#include "tandem/core/internal/library_folders.h"

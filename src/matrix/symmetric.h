@@ -1,1 +1,0 @@
-#include "matrix/operations/symmetric.h"
