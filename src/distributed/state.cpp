@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "core/fail.h"
 #include "core/threads.h"
 #include "tandem/core/profile.h"
 

@@ -1,7 +1,5 @@
 #include "tandem/model/internal/angle_units.h"
 
-#include "io/bytes/bytes.h"
-#include "model/index/saved_index.h"
 #include "model/model.h"
 
 namespace tandem {

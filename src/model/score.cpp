@@ -4,7 +4,6 @@
 
 #include "distributed/collectives.h"
 #include "model/model.h"
-#include "model/preprocess/features.h"
 #include "model/preprocess/labels.h"
 #include "tandem/core/profile.h"
 

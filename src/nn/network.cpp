@@ -1,7 +1,6 @@
 #include "tandem/nn/internal/network.h"
 
 #include "core/dispatch.h"
-#include "device/device.h"
 #include "device/profiled.h"
 #include "matrix/matrix.h"
 #include "nn/fused/pass.h"

@@ -8,7 +8,6 @@
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "model/export.h"
-#include "model/preprocess/features.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

@@ -2,7 +2,6 @@
 // unless float32 would lose the answer.
 
 #include "core/fail.h"
-#include "io/bytes/text.h"
 #include "io/formats/safetensors.h"
 #include "model/export.h"
 #include "model/export/onnx_graph.h"

@@ -5,7 +5,6 @@
 #include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
 #include "model/index/search_rows.h"
-#include "model/preprocess/features.h"
 #include "model/preprocess/sparse_limits.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/choose.h"

@@ -1,7 +1,6 @@
 #include "model/preprocess/sparse_limits.h"
 
 #include "core/fail.h"
-#include "distributed/collectives.h"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,6 @@
 #include "core/mapped_file.h"
 #include "io/formats/file_format.h"
 #include "io/formats/safetensors.h"
-#include "model/store/encog.h"
 
 namespace tandem {
 

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
-#include "core/fail.h"
 #include "nn/layers.h"
 
 namespace tandem {

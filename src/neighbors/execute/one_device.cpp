@@ -4,7 +4,6 @@
 
 #include "core/progress.h"
 #include "core/stopwatch.h"
-#include "device/launch.h"
 #include "matrix/transfers.h"
 #include "neighbors/execute/radius.h"
 #include "neighbors/query/launches.h"

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "device/launch.h"
-#include "matrix/matrix.h"
 #include "neighbors/gpu/build.h"
 #include "tandem/matrix/operations.h"
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "device/graph_replayer.h"
 #include "device/profiled.h"

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
-#include "core/fail.h"
 #include "tandem/core/internal/warning.h"
 
 namespace tandem {

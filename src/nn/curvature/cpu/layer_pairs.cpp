@@ -1,7 +1,6 @@
 #include "nn/curvature/layer_pairs.h"
 
 #include <cmath>
-#include <limits>
 
 #include "core/dispatch.h"
 #include "core/threads.h"

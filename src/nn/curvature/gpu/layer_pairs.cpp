@@ -1,7 +1,6 @@
 #include "nn/curvature/layer_pairs.h"
 
 #include "device/launch.h"
-#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -2,6 +2,7 @@
 #include "matrix/gpu/multiplier.h"
 #include "matrix/matrix.h"
 #include "nn/fused/gpu/fused_passes.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {

@@ -1,7 +1,6 @@
 #include "nn/fused/gpu/fused_passes.h"
 
 #include "device/launch.h"
-#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "core/arithmetic.h"
 #include "device/launch.h"
-#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {
