@@ -11,6 +11,7 @@ namespace tandem {
 struct Signature {
   std::vector<std::string> input_names;   // Each feature's name or number, followed by "=VALUE" for a category.
   std::vector<std::string> output_names;  // The labels, or the targets' names or numbers.
+  bool has_integer_labels = false;
   // The parts that are float64, since float32 would lose the answer.
   bool has_wide_inputs = false, has_wide_network = false, has_wide_outputs = false;
 

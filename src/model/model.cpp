@@ -7,10 +7,10 @@
 #include "core/fail.h"
 #include "core/names.h"
 #include "model/preprocess/labels.h"
-#include "model/preprocess/pixels.h"
 #include "nn/layers.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/compute.h"
+#include "tandem/model/internal/images.h"
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/model/internal/scaling.h"
 
@@ -131,6 +131,30 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
   // Shares of the vote are probabilities as they stand, like the outputs of a network trained by squared error.
   return Model({std::move(preprocessor), Loss::squared,
                 NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
+}
+
+Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text) {
+  if (labels.size() != model.labels().size()) {
+    fail<ShapeError>("there are {} labels for {} classes", labels.size(), model.labels().size());
+  }
+  if (!are_text) std::ranges::transform(labels, labels.begin(), label_for);
+  ModelState state = state_of(model);
+  state.preprocessor.labels = std::move(labels);
+  state.preprocessor.has_text_labels = are_text;
+  return Model(std::move(state));
+}
+
+LabelType label_type(const Model& model) {
+  if (state_of(model).preprocessor.has_text_labels) return LabelType::text;
+  if (model.labels() == std::vector<std::string>{"False", "True"}) return LabelType::boolean;
+  return std::ranges::all_of(model.labels(), is_plain_integer) ? LabelType::integer : LabelType::text;
+}
+
+Model in_radians(const Model& model) {
+  if (model.method() != Method::knn) return model;
+  ModelState state = state_of(model);
+  std::get<NeighborEstimator>(state.estimator).index = in_radians(model.neighbors().index);
+  return Model(std::move(state));
 }
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
-#include "model/index/saved_index.h"
 #include "model/model.h"
 #include "model/store/encog.h"
 #include "model/store/stored.h"
@@ -61,7 +60,7 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
     preprocessor.target_scaling = file.scaling("target", preprocessor.outputs());
   }
   if (method == Method::knn) {
-    const NeighborIndex index = get_index(file, preprocessor.inputs(), angles, source);
+    const NeighborIndex index = file.index(preprocessor.inputs(), angles, source);
     const Index cols = std::ssize(preprocessor.targets.positions);
     return {preprocessor, parse_loss(file.text("loss")),
             NeighborEstimator{index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
@@ -119,5 +118,15 @@ Model load_model(const std::filesystem::path& path, Angles angles) { return read
 
 std::string Model::to_bytes() const { return safetensors_bytes(tensors_of(*state_)); }
 Model Model::from_bytes(std::string_view bytes) { return read_model(aligned_copy(bytes, "the model's bytes")); }
+
+FileKind file_kind(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return FileKind::other;
+  const MappedFile file(path);
+  if (has_metadata(file.bytes(), "kind", "index")) return FileKind::index;
+  if (has_metadata(file.bytes(), "kind", "checkpoint")) return FileKind::checkpoint;
+  if (detect_format(file.bytes()) == FileFormat::encog_network) return FileKind::encog_network;
+  return detect_format(file.bytes()) == FileFormat::safetensors ? FileKind::model : FileKind::other;
+}
 
 }  // namespace tandem

@@ -26,7 +26,7 @@ Score score_classifier(const ModelState& model, const Examples& examples, const 
 Score score_regressor(const ModelState& model, const Examples& examples, const ProgressCallback& progress,
                       const Cluster& cluster) {
   const Table& targets = examples.targets;
-  const std::vector<double> means = fit_weighted_scaling(targets, {}, Scale::standard, {}, cluster).offsets;
+  const std::vector<double> means = fit_scaling(targets, Scale::standard, {}, {}, cluster).offsets;
   std::vector<double> errors(means.size());      // For each target, the sum of squared errors.
   std::vector<double> variations(means.size());  // For each target, the sum of squares about its mean.
   predict_blocks(model, examples.features, {.progress = progress}, [&](Index row, const Predictions& block) {

@@ -4,7 +4,7 @@
 #include "model/fixtures.h"
 #include "model/store/stored.h"
 #include "model/version_1.h"
-#include "tandem/model/internal/file_kind.h"
+#include "tandem/model/internal/model.h"
 #include "tandem/model/train.h"
 
 namespace tandem {

@@ -5,7 +5,7 @@
 #include "distributed/ranks.h"
 #include "model/fixtures.h"
 #include "model/model.h"
-#include "model/train/held_out.h"
+#include "model/train/dataset.h"
 #include "support/warnings.h"
 #include "tandem/model/train.h"
 
@@ -47,7 +47,7 @@ TEST_F(TrainRows, RanksHoldOutTheSameRowsOfEachClass) {
   const std::vector<bool> expected = rows_to_hold_out(classes, 3, 0.4, 1, {});
   on_ranks(3, [&](const Cluster& cluster) {
     const Index first = Index{30} * cluster.rank();
-    EXPECT_EQ(rows_to_hold_out({&classes[first], &classes[first] + 30}, 3, 0.4, 1, GlobalStatistics(cluster)),
+    EXPECT_EQ(rows_to_hold_out({&classes[first], &classes[first] + 30}, 3, 0.4, 1, cluster),
               std::vector(expected.begin() + first, expected.begin() + first + 30));
   });
 }

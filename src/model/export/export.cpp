@@ -51,7 +51,8 @@ bool has_wide_biases(const Network& network) {
   });
 }
 
-Signature signature_of(const ModelState& model) {
+Signature signature_of(const Model& handle) {
+  const ModelState& model = state_of(handle);
   const Preprocessor& preprocessor = model.preprocessor;
   std::vector<std::string> inputs;
   for (Index col = 0; col < preprocessor.feature_count(); ++col) {
@@ -72,6 +73,7 @@ Signature signature_of(const ModelState& model) {
   const bool is_sensitive = !needs_float64(preprocessor.scaling) && magnifies_rounding(model);
   return {.input_names = std::move(inputs),
           .output_names = std::move(outputs),
+          .has_integer_labels = label_type(handle) == LabelType::integer,
           .has_wide_inputs = is_wide || is_sensitive || needs_float64(preprocessor.scaling),
           .has_wide_network = is_wide || (is_sensitive && model.network().dtype() == Dtype::float64),
           .has_wide_outputs =
@@ -108,7 +110,7 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
     fail<DataError>("a network with convolutions or pooling can be exported only as .onnx");
   }
   const ModelState& state = state_of(model);
-  const Signature signature = signature_of(state);
+  const Signature signature = signature_of(model);
   OutputFile file(path);
   file.write(format == FileFormat::c_source        ? c_source(state, signature, as_identifier(path.stem().string()))
              : format == FileFormat::encog_network ? encog_text(state, signature)

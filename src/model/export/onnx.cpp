@@ -5,7 +5,7 @@
 #include "io/formats/safetensors.h"
 #include "model/export.h"
 #include "model/export/onnx_graph.h"
-#include "model/preprocess/labels.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
 namespace {
@@ -134,8 +134,7 @@ class OnnxTranslator {
     for (const std::string& label : preprocessor_.labels) {
       if (const std::optional<Index> number = parse_integer(label)) numbers.push_back(*number);
     }
-    const bool is_numeric = label_type(preprocessor_.labels, preprocessor_.has_text_labels) == LabelType::integer &&
-                            numbers.size() == preprocessor_.labels.size();
+    const bool is_numeric = signature_.has_integer_labels && numbers.size() == preprocessor_.labels.size();
     const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(preprocessor_.labels);
     const std::string winners = graph_.apply("ArgMax", {outputs}, {.integers = {{"axis", 1}, {"keepdims", 0}}});
     graph_.output("label", graph_.apply("Gather", {labels, winners}), is_numeric ? Type::int64 : Type::string, {});

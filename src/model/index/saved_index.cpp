@@ -1,15 +1,14 @@
-#include "model/index/saved_index.h"
+#include "tandem/model/internal/saved_index.h"
 
 #include "core/fail.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
 #include "model/index/search_rows.h"
-#include "model/preprocess/sparse_limits.h"
-#include "tandem/core/internal/warning.h"
+#include "model/preprocess/examples.h"
+#include "model/store/stored.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/compute.h"
-#include "tandem/model/internal/index_device.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
@@ -68,7 +67,7 @@ SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {}) {
     const ColumnKeys features = reader.keys("feature");
     const Encoding encoding = reader.encoding(std::ssize(features.positions));
     const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
-    SavedIndex saved{get_index(reader, cols, angles, bytes.source), features, reader.scaling("feature", cols),
+    SavedIndex saved{reader.index(cols, angles, bytes.source), features, reader.scaling("feature", cols),
                      reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
     if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
       fail<DataError>("its rows do not fit together");
@@ -81,33 +80,17 @@ SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {}) {
 
 }  // namespace
 
-void put_index(TensorFile& file, const NeighborIndex& index) {
+// The stored points are unit vectors, so only the metadata change.
+NeighborIndex in_radians(const NeighborIndex& index) {
+  if (index.options().metric != Metric::haversine || !index.options().degrees) return index;
   IndexArrays arrays = index.arrays();
-  if (index.options().metric == Metric::haversine) file.metadata["any_angles"] = "yes";
-  file.metadata.merge(arrays.metadata);
-  file.tensors.merge(arrays.tensors);
+  arrays.metadata["angles"] = "radians";
+  return {arrays, Device()};
 }
 
-NeighborIndex get_index(const StoredReader& file, Index cols, std::optional<Angles> angles, const std::string& source) {
-  IndexArrays arrays{file.content.metadata, file.content.tensors};
-  const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
-  if (angles && file.has("any_angles")) arrays.metadata["angles"] = wanted;
-  NeighborIndex index(arrays, Device());
-  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
-  if (index.options().metric != Metric::haversine) return index;
-
-  if (!file.has("any_angles") && file.text("angles") != wanted) {
-    warn({Warning::Kind::data,
-          fmt::format("{}: an older Tandem saved this, so its queries and distances are in {}, not {}; "
-                      "to lift that, save or train it again",
-                      source, index.options().degrees ? "degrees" : "radians", wanted)});
-  }
-  const std::vector<std::string> names = file.keys("feature").names;
-  if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
-    warn({Warning::Kind::data,
-          fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});
-  }
-  return index;
+SavedIndex in_radians(SavedIndex saved) {
+  saved.index = in_radians(saved.index);
+  return saved;
 }
 
 std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
@@ -122,6 +105,12 @@ SavedIndex SavedIndex::load(const std::filesystem::path& path) { return read_ind
 SavedIndex load_index(const std::filesystem::path& path, Angles angles) { return read_index(load_bytes(path), angles); }
 SavedIndex SavedIndex::from_bytes(std::string_view bytes) {
   return read_index(aligned_copy(bytes, "the index's bytes"));
+}
+
+Device open_index_device(const ComputeOptions& compute, Dtype dtype, Index rows, Index cols, Index queries, Index k) {
+  const Index rows_each = compute.cluster.sum(rows) / compute.cluster.size();
+  const Index queries_each = compute.cluster.sum(queries) / compute.cluster.size();
+  return open_device(compute, dtype, search_operations(rows_each, cols, queries_each, k));
 }
 
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
@@ -139,7 +128,7 @@ SavedIndex index_table(const Table& features, const std::vector<std::string>& ca
     const bool is_double = is_true_anywhere(cluster, has_doubles(features) || has_doubles(queries));
     const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
     const Device device = open_index_device(compute, dtype, inputs.rows(), inputs.cols(), queries.rows(), k);
-    Scaling scaling = fit_weighted_scaling(inputs, {}, scale, options.progress, cluster);
+    Scaling scaling = fit_scaling(inputs, scale, {}, options.progress, cluster);
     encoding.leave_categories_undivided(scaling);
     IndexOptions building = options;
     building.box = periods_of_inputs(options.box, features.cols(), encoding, scaling);

@@ -112,7 +112,7 @@ Scaling Features::fit(Scale scale, const std::vector<double>& weights, const Pro
   if (is_on_gpu() && weights.empty()) {
     if (const std::optional<Scaling> scaling = fit_on_device(std::get<Matrix>(rows_), scale)) return *scaling;
   }
-  return fit_weighted_scaling(table(), weights, scale, progress, cluster);
+  return fit_scaling(table(), scale, weights, progress, cluster);
 }
 
 Matrix Features::placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const {

@@ -59,14 +59,13 @@ void require_one_column(const Table& column) {
                    column.source(), column.cols());
 }
 
-// "0" or digits without a leading zero, after a minus sign or none.
+}  // namespace
+
 bool is_plain_integer(std::string_view text) {
   const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
   return text == "0" ||
          (!digits.empty() && digits[0] != '0' && digits.find_first_not_of("0123456789") == std::string_view::npos);
 }
-
-}  // namespace
 
 std::string label_for(const std::string& text) {
   // A negative integer that is too long for a double keeps its digits too.
@@ -107,12 +106,6 @@ std::vector<Index> encode_labels(const Table& column, const std::vector<std::str
     }
   });
   return codes;
-}
-
-LabelType label_type(const std::vector<std::string>& labels, bool are_text) {
-  if (are_text) return LabelType::text;
-  if (labels == std::vector<std::string>{"False", "True"}) return LabelType::boolean;
-  return std::ranges::all_of(labels, is_plain_integer) ? LabelType::integer : LabelType::text;
 }
 
 }  // namespace tandem

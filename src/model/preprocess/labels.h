@@ -5,11 +5,13 @@
 
 #include "tandem/cluster/cluster.h"
 #include "tandem/io/table.h"
-#include "tandem/model/internal/labels.h"
 
 // The one coding of labels and categories. A label is text, and its code is its position in a model's list of labels.
 
 namespace tandem {
+
+// Whether `text` is "0", or digits without a leading zero after a minus sign or none.
+bool is_plain_integer(std::string_view text);
 
 // The label for a cell's text. Equal numbers are one label: 3, 3.0 and +3 are all "3".
 std::string label_for(const std::string& text);
@@ -21,8 +23,5 @@ constexpr Index unknown_label = -1;
 
 // Each row's code, or unknown_label. A label with the cell's exact spelling wins over one that is an equal number.
 std::vector<Index> encode_labels(const Table& column, const std::vector<std::string>& labels);
-
-// Labels are integers, of any length, or Python's booleans if they all are spelled so and `are_text` does not forbid it.
-LabelType label_type(const std::vector<std::string>& labels, bool are_text);
 
 }  // namespace tandem

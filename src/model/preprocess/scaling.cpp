@@ -121,12 +121,8 @@ Scaling measure(const Table& data, const std::vector<double>& weights, Scale sca
 std::string_view to_string(Scale scale) { return scale_names[scale]; }
 Scale parse_scale(std::string_view name) { return scale_names.parse(name); }
 
-Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& progress) {
-  return fit_weighted_scaling(data, {}, scale, progress, {});
-}
-
-Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
-                             const ProgressCallback& progress, const Cluster& cluster) {
+Scaling fit_scaling(const Table& data, Scale scale, const std::vector<double>& weights,
+                    const ProgressCallback& progress, const Cluster& cluster) {
   Scaling scaling = measure(data, weights, scale, progress, cluster);
   for (Index col = 0; col < data.cols(); ++col) {
     if (scaling.divisors[col] == 0) scaling.divisors[col] = constant_divisor(scaling.offsets[col]);

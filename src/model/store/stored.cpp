@@ -5,6 +5,8 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "tandem/core/internal/warning.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
 namespace {
@@ -35,6 +37,13 @@ void put_encoding(TensorFile& file, const Encoding& encoding) {
       file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
   }
   if (!encoding.fills.empty()) file.tensors["fills"] = row_of(encoding.fills);
+}
+
+void put_index(TensorFile& file, const NeighborIndex& index) {
+  IndexArrays arrays = index.arrays();
+  if (index.options().metric == Metric::haversine) file.metadata["any_angles"] = "yes";
+  file.metadata.merge(arrays.metadata);
+  file.tensors.merge(arrays.tensors);
 }
 
 std::string safetensors_bytes(const TensorFile& file) {
@@ -97,6 +106,28 @@ Encoding StoredReader::encoding(Index features) const {
   }
   if (has("fills")) encoding.fills = reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
   return encoding;
+}
+
+NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, const std::string& source) const {
+  IndexArrays arrays{content.metadata, content.tensors};
+  const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
+  if (angles && has("any_angles")) arrays.metadata["angles"] = wanted;
+  NeighborIndex index(arrays, Device());
+  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
+  if (index.options().metric != Metric::haversine) return index;
+
+  if (!has("any_angles") && text("angles") != wanted) {
+    warn({Warning::Kind::data,
+          fmt::format("{}: an older Tandem saved this, so its queries and distances are in {}, not {}; "
+                      "to lift that, save or train it again",
+                      source, index.options().degrees ? "degrees" : "radians", wanted)});
+  }
+  const std::vector<std::string> names = keys("feature").names;
+  if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
+    warn({Warning::Kind::data,
+          fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});
+  }
+  return index;
 }
 
 }  // namespace tandem

@@ -3,7 +3,9 @@
 #include "io/formats/safetensors.h"
 #include "model/preprocess/encoding.h"
 #include "tandem/io/choose.h"
+#include "tandem/model/internal/places.h"
 #include "tandem/model/scaling.h"
+#include "tandem/neighbors/index.h"
 
 // The entries that model files and index files share. docs/models.md has the layout, which every later release must
 // read. A `prefix` is "feature" or "target".
@@ -13,6 +15,7 @@ namespace tandem {
 void put_keys(TensorFile& file, const std::string& prefix, const ColumnKeys& keys);
 void put_scaling(TensorFile& file, const std::string& prefix, const Scaling& scaling);
 void put_encoding(TensorFile& file, const Encoding& encoding);
+void put_index(TensorFile& file, const NeighborIndex& index);
 
 std::string safetensors_bytes(const TensorFile& file);
 // Copies a file's content to memory that is aligned for its tensors. `source` names the content in messages.
@@ -31,6 +34,8 @@ struct StoredReader {
   ColumnKeys keys(const std::string& prefix) const;
   Scaling scaling(const std::string& prefix, Index cols) const;
   Encoding encoding(Index features) const;
+  // Without `angles`, a haversine index keeps the unit that it was saved with. `source` names the file in warnings.
+  NeighborIndex index(Index cols, std::optional<Angles> angles, const std::string& source) const;
 };
 
 }  // namespace tandem

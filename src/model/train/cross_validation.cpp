@@ -4,9 +4,8 @@
 #include "core/random.h"
 #include "distributed/collectives.h"
 #include "distributed/workers.h"
+#include "model/preprocess/examples.h"
 #include "model/preprocess/labels.h"
-#include "model/preprocess/sparse_limits.h"
-#include "model/train/diagnosis.h"
 #include "model/train/driver.h"
 #include "model/train/planner.h"
 #include "tandem/model/train.h"
@@ -26,8 +25,8 @@ class Folds {
     check_examples(Features(examples.features), examples.targets, cluster);
     if (options.method == Method::net && !options.start) require_dense_enough_to_train(examples.features, cluster);
     usable_ = rows_to_use(examples, options.missing, cluster);
-    const GlobalStatistics global(cluster);
-    const auto [first, rows] = global.position(std::ssize(usable_));
+    const std::vector<Index> starts = rank_offsets(cluster, std::ssize(usable_));
+    const Index rows = starts.back();
     if (count < 2 || count > rows) {
       fail<OptionError>("the folds must number from 2 to the {} rows, not {}", rows, count);
     }
@@ -35,7 +34,7 @@ class Folds {
     // Dealing out a shuffle, sorted by label, gives each fold its share of every class.
     const Table targets = examples.targets.select_rows(usable_);
     std::vector<Index> order = Random(options.seed).permutation(rows);
-    const Preprocessor preprocessor = describe({Features(examples.features), targets, global}, plan);
+    const Preprocessor preprocessor = describe({Features(examples.features), targets, cluster}, plan);
     options_.task = preprocessor.task;
     if (preprocessor.task == Task::classify) {
       const std::vector<Index> codes = all_gather_lists(cluster, encode_labels(targets, preprocessor.labels));
@@ -49,7 +48,7 @@ class Folds {
     summaries_.resize(count);
     held_.resize(count);
     for (Index i = 0; i < std::ssize(order); ++i) {
-      const Index own = order[i] - first;
+      const Index own = order[i] - starts[cluster.rank()];
       if (own >= 0 && own < std::ssize(usable_)) held_[i % count].push_back(usable_[own]);
     }
   }
@@ -102,15 +101,14 @@ std::vector<Score> cross_validate(const Examples& examples, Index folds, const T
     std::vector<Score> scores(folds);
     if (compute.cluster.size() > 1 || compute.device.find(',') == std::string::npos) {
       for (Index fold = 0; fold < folds; ++fold) scores[fold] = parts.score(fold, compute.device, options.progress);
-      parts.warn_of_unfinished();
-      return scores;
+    } else {
+      const std::vector<Device> devices = Device(compute.device).members();
+      share_jobs(std::ssize(devices), folds, "cross-validating", options.progress,
+                 [&](Index device, Index fold, const ProgressCallback& progress) {
+                   scores[fold] = parts.score(fold, to_string(devices[device]), progress);
+                 });
+      if (std::ranges::count(scores, 0, &Score::rows) > 0) fail<Interrupted>("interrupted between folds");
     }
-    const std::vector<Device> devices = Device(compute.device).members();
-    share_jobs(std::ssize(devices), folds, "cross-validating", options.progress,
-               [&](Index device, Index fold, const ProgressCallback& progress) {
-                 scores[fold] = parts.score(fold, to_string(devices[device]), progress);
-               });
-    if (std::ranges::count(scores, 0, &Score::rows) > 0) fail<Interrupted>("interrupted between folds");
     parts.warn_of_unfinished();
     return scores;
   });

@@ -2,35 +2,55 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/random.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
 #include "nn/objective.h"
 
 namespace tandem {
+namespace {
 
-std::vector<GlobalStatistics::Position> GlobalStatistics::positions(const std::vector<Index>& own_rows) const {
-  std::vector<Position> positions(own_rows.size());
-  for (int rank = 0; const std::vector<Index>& rows : all_gather(cluster_, own_rows)) {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (rank < cluster_.rank()) positions[i].first += rows[i];
-      positions[i].total += rows[i];
-    }
-    ++rank;
+// Each share is rounded down, and the rows still wanted come from the classes with the largest remainders.
+std::vector<Index> held_of_each_class(const std::vector<Index>& sizes, double fraction) {
+  const auto share = [&](Index rows) { return fraction * static_cast<double>(rows); };
+  Index wanted = std::max<Index>(1, std::llround(share(std::accumulate(sizes.begin(), sizes.end(), Index{0}))));
+  std::vector<Index> held(sizes.size());
+  std::vector<Index> with_more;
+  for (Index i = 0; i < std::ssize(sizes); ++i) {
+    const Index most = std::max<Index>(0, sizes[i] - 1);
+    held[i] = std::min(static_cast<Index>(share(sizes[i])), most);
+    wanted -= held[i];
+    if (held[i] < most) with_more.push_back(i);
   }
-  return positions;
+  std::ranges::stable_sort(with_more, {}, [&](Index i) { return static_cast<double>(held[i]) - share(sizes[i]); });
+  for (const Index i : with_more) held[i] += wanted-- > 0 ? 1 : 0;
+
+  // Validation that lacks a class would pick weights that ignore it, so each absent class takes a large class's place.
+  const std::vector<Index> shares = held;
+  for (Index i = 0; i < std::ssize(sizes); ++i) {
+    if (held[i] > 0 || sizes[i] < 2) continue;
+    const Index largest = std::ranges::max_element(held) - held.begin();
+    if (2 * (held[largest] - 1) <= shares[largest]) break;
+    --held[largest];
+    ++held[i];
+  }
+  return held;
 }
 
+}  // namespace
+
 Dataset Dataset::select_rows(const std::vector<Index>& rows) const {
-  Dataset chosen{features.select_rows(rows), targets.select_rows(rows), global};
+  Dataset chosen{features.select_rows(rows), targets.select_rows(rows), cluster};
   for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) chosen.weights.push_back(weights[rows[i]]);
   return chosen;
 }
 
 Dataset Dataset::slice(Index begin, Index end) const {
-  Dataset part{features.slice(begin, end), targets.slice(begin, end), global};
+  Dataset part{features.slice(begin, end), targets.slice(begin, end), cluster};
   if (!weights.empty()) part.weights.assign(weights.begin() + begin, weights.begin() + end);
   return part;
 }
@@ -44,28 +64,55 @@ std::vector<Index> Dataset::classes(const std::vector<std::string>& labels) cons
 }
 
 bool Dataset::has_whole_weights() const {
-  return !global.any(std::ranges::any_of(weights, [](double weight) { return weight != std::floor(weight); }));
+  return !is_true_anywhere(cluster,
+                           std::ranges::any_of(weights, [](double weight) { return weight != std::floor(weight); }));
 }
 
 double Dataset::effective_rows() const {
-  return global.sum(has_whole_weights() ? counted_rows(weights, rows()) : static_cast<double>(rows()));
+  return all_reduce_sum(cluster,
+                        {has_whole_weights() ? counted_rows(weights, rows()) : static_cast<double>(rows())})[0];
 }
 
 Examples Dataset::sample(Index count) const {
-  const auto [first, total] = global.position(rows());
-  count = std::min(count, total);
+  const std::vector<Index> starts = rank_offsets(cluster, rows());
+  const Index first = starts[cluster.rank()];
   std::vector<Index> own;
-  Random random(0);
-  for (Index i = 0; i < count; ++i) {
-    const Index begin = i * total / count;
-    const Index row = begin + random.below((i + 1) * total / count - begin) - first;
-    if (row >= 0 && row < rows()) own.push_back(row);
+  for (const Index row : stratified_sample(starts.back(), count)) {
+    if (row >= first && row < first + rows()) own.push_back(row - first);
   }
-  const Cluster& cluster = global.cluster();
   const auto gathered = [&](const Table& table) {
     return cluster.size() == 1 ? table : Table(all_gather_rows(cluster, read_all(table).to(Dtype::float64)));
   };
   return {gathered(features.select_rows(own).table()), gathered(targets.select_rows(own))};
+}
+
+std::vector<Index> stratified_sample(Index total, Index count) {
+  std::vector<Index> sample(std::min(count, total));
+  Random random(0);
+  for (Index i = 0; i < std::ssize(sample); ++i) {
+    const Index begin = total * i / std::ssize(sample);
+    sample[i] = begin + random.below(total * (i + 1) / std::ssize(sample) - begin);
+  }
+  return sample;
+}
+
+std::vector<bool> rows_to_hold_out(const std::vector<Index>& classes, Index class_count, double fraction,
+                                   std::uint64_t seed, const Cluster& cluster) {
+  std::vector<Index> own(class_count);
+  for (const Index code : classes) ++own[code];
+  std::vector<Index> sizes(class_count);
+  std::vector<Index> next;  // For each class, the place of this rank's next row among all the rows of the class.
+  for (int rank = 0; const std::vector<Index>& of_rank : all_gather(cluster, own)) {
+    if (rank++ == cluster.rank()) next = sizes;
+    std::ranges::transform(sizes, of_rank, sizes.begin(), std::plus());
+  }
+
+  const std::vector<Index> held = held_of_each_class(sizes, fraction);
+  std::vector<std::vector<bool>> marks(class_count);
+  for (Index i = 0; i < class_count; ++i) marks[i] = Random(seed + i).permutation_prefix_mask(sizes[i], held[i]);
+  std::vector<bool> is_held(classes.size());
+  for (std::size_t row = 0; row < classes.size(); ++row) is_held[row] = marks[classes[row]][next[classes[row]]++];
+  return is_held;
 }
 
 }  // namespace tandem

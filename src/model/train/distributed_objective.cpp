@@ -23,23 +23,21 @@ namespace {
 class DistributedObjective final : public CurvedObjective, public LeastSquaresObjective {
  public:
   DistributedObjective(const TrainingProblem& problem, const DatasetLoss& term, bool is_for_validation)
-      : cluster_(term.data.global.cluster()),
-        loss_(term.loss),
+      : cluster_(term.data.cluster),
+        term_(term),
         is_for_validation_(is_for_validation),
         outputs_(problem.network.outputs()),
-        effective_rows_(term.data.effective_rows()),
-        starts_(rank_offsets(cluster_, term.data.rows())),
         shards_(problem, term) {}
 
   bool can_be_recorded() const override { return false; }
   bool is_model() const override { return true; }
-  Index rows() const override { return starts_.back(); }
-  double l2() const override { return loss_.l2; }
+  Index rows() const override { return term_.total_rows(); }
+  double l2() const override { return term_.loss.l2; }
   Index factor_unit() const override { return outputs_; }
   Index factor_rows() const override { return rows() * outputs_; }
-  double observations() const override { return effective_rows_ * static_cast<double>(outputs_); }
+  double observations() const override { return term_.effective_rows * static_cast<double>(outputs_); }
   std::optional<double> likelihood_rows() const override {
-    return loss_.loss == Loss::cross_entropy ? std::optional(effective_rows_) : std::nullopt;
+    return term_.loss.loss == Loss::cross_entropy ? std::optional(term_.effective_rows) : std::nullopt;
   }
 
   Matrix loss(const Matrix& weights) override { return loss_of_rows(weights, {}); }
@@ -81,7 +79,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
     broadcast_in_place(cluster_, vector);
     Matrix own(0, 1, Dtype::int64);
     if (request.sample_rows > 0) {
-      const auto [places, counts] = sort_by_owner(starts_, sample);
+      const auto [places, counts] = sort_by_owner(term_.starts, sample);
       own = own.create(std::ssize(sample));
       for (Index* row = host_data<Index>(own); const Index place : places) *row++ = sample[place];
       own = Route(cluster_, counts).send(own);
@@ -115,18 +113,16 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
   }
 
   Cluster cluster_;
-  LossOptions loss_;
+  const DatasetLoss& term_;
   bool is_for_validation_;
   Index outputs_;
-  double effective_rows_;
-  std::vector<Index> starts_;
   Shards shards_;
 };
 
 }  // namespace
 
 Solution solve_distributed(const TrainingProblem& problem) {
-  const Cluster& cluster = problem.training.data.global.cluster();
+  const Cluster& cluster = problem.training.data.cluster;
   const Network& network = problem.network;
   require_penalty(problem.training.loss.l2);
   DistributedObjective training(problem, problem.training, false);

@@ -1,11 +1,13 @@
 #include "model/train/driver.h"
 
+#include "core/fail.h"
 #include "distributed/collectives.h"
 #include "model/model.h"
-#include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
+#include "model/train/option_table.h"
 #include "model/train/planner.h"
 #include "model/train/restarts.h"
+#include "optim/run/verdict.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
@@ -27,7 +29,7 @@ double probe_noise(const Dataset& data, const ProgressCallback& progress) {
   if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
   const double noise = std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(targets.cols()));
   // The ranks' processors may round differently, and all ranks must make the same plan.
-  return broadcast(data.global.cluster(), noise);
+  return broadcast(data.cluster, noise);
 }
 
 Solution solve(const TrainingProblem& problem) {
@@ -46,14 +48,14 @@ Training result_of(const TrainingProblem& problem, Solution solution) {
   for (Index i = 0; i < solution.weights.rows(); ++i) {
     members.emplace_back(network.to(network.device(), network.dtype())).parameters().copy_from(solution.weights.row(i));
   }
-  const Index validation_rows = validation ? validation->data.total_rows() : 0;
+  const Index validation_rows = validation ? validation->total_rows() : 0;
   const bool counts_errors = validation && validation->loss.counts_errors;
   if (counts_errors) divide_losses(solution.summary, 1, static_cast<double>(validation_rows));
   solution.memory.insert(report.memory.begin(), report.memory.end());
   return {
       .model = Model({preprocessor, training.loss.loss, Ensemble(std::move(members)), plan.ensemble.reports_spread}),
       .solver = plan.solver.name,
-      .rows = training.data.total_rows(),
+      .rows = training.total_rows(),
       .validation_rows = validation_rows,
       .summary = solution.summary,
       .validates_by_accuracy = counts_errors,
@@ -63,15 +65,51 @@ Training result_of(const TrainingProblem& problem, Solution solution) {
       .memory = std::move(solution.memory)};
 }
 
+// The first few steps of a sound run may overshoot.
+bool was_brief(const Summary& summary) {
+  return summary.stop_reason == StopReason::iteration_limit && summary.iterations < 10;
+}
+
+std::string remedy_for_bad_steps(const TrainOptions& options) {
+  const std::string solver = options.is_partial ? solver_before_data(options) : options.solver;
+  const std::optional<Scale> scale = options.start ? options.start->scaling().scale : options.scale;
+  const bool has_rate = takes_learning_rate(solver);
+  if (scale == Scale::none) return has_rate ? "scale the data, or lower the learning rate" : "scale the data";
+  if (has_rate) return "change the learning rate, or leave the solver to auto";
+  return solver == "auto" ? "check that the features vary, or name a solver" : "leave the solver to auto";
+}
+
+// The advice for a training that ended badly, in the terms of the user's options.
+std::string remedy_for(const Summary& summary, const TrainOptions& options) {
+  constexpr const char* more_iterations = "allow more iterations (--iterations, max_iter)";
+  if (summary.verdict == Verdict::no_progress && was_brief(summary)) return more_iterations;
+  if (summary.verdict != Verdict::unfinished) return remedy_for_bad_steps(options);
+  if (summary.stop_reason == StopReason::time_limit) return "allow more time";
+  if (summary.validation_loss && summary.kept_iteration == 0)
+    return "check that the validation rows are like the others";
+  if (summary.stop_reason == StopReason::iteration_limit) return more_iterations;
+  return remedy_for_bad_steps(options);
+}
+
+// Throws DivergenceError if the run diverged, or if its loss only rose from random start weights.
+void require_not_diverged(const Summary& summary, const TrainOptions& options) {
+  // A loss that stays level may have been at its least from the start, as it is for constant features.
+  const bool only_rose =
+      summary.verdict == Verdict::no_progress && !was_brief(summary) && summary.last.loss > 1.1 * summary.initial_loss;
+  if (summary.verdict == Verdict::diverged || (only_rose && !options.start && !options.is_partial)) {
+    fail<DivergenceError>("{}; {}", summary.complaint, remedy_for(summary, options));
+  }
+}
+
 }  // namespace
 
 TrainingProblem set_up_training(const Features& features, const Table& targets, const TrainOptions& options) {
   const DataPlan data_plan = plan_data(options);
-  const PreparedData data = prepare({features, targets, GlobalStatistics(options.compute.cluster)}, data_plan);
+  const PreparedData data = prepare({features, targets, options.compute.cluster}, data_plan);
   const DataProfile profile{.task = data.preprocessor.task,
                             .input = data.input,
                             .outputs = data.preprocessor.outputs(),
-                            .rows = data.encoded.total_rows(),
+                            .rows = options.compute.cluster.sum(data.encoded.rows()),
                             .effective_rows = data.encoded.effective_rows(),
                             .noise = [&] { return probe_noise(data.encoded, options.progress); }};
   return make_problem(data, plan_training(options, data_plan, profile));
@@ -85,6 +123,10 @@ Training train_network(const Features& features, const Table& targets, const Tra
     require_not_diverged(training.summary, options);
     return training;
   });
+}
+
+void warn_if_unfinished(const Summary& summary, const TrainOptions& options) {
+  if (!options.is_partial) report_verdict(summary, remedy_for(summary, options));
 }
 
 }  // namespace tandem

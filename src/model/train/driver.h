@@ -12,5 +12,7 @@ TrainingProblem set_up_training(const Features& features, const Table& targets, 
 
 // Trains as train() does, but leaves it to the caller to warn of an unfinished run.
 Training train_network(const Features& features, const Table& targets, const TrainOptions& options);
+// Warns if the run ended far from done, unless it is a partial fit.
+void warn_if_unfinished(const Summary& summary, const TrainOptions& options);
 
 }  // namespace tandem

@@ -12,6 +12,7 @@
 namespace tandem {
 namespace {
 
+// The file to write, or an empty path. A stream is an OptionError.
 std::filesystem::path checkpoint_path(const TrainOptions& options) {
   std::filesystem::path path = options.checkpoint.empty() ? options.resume : options.checkpoint;
   if (path.empty() || !output_target(path).is_stream()) return path;
@@ -21,6 +22,7 @@ std::filesystem::path checkpoint_path(const TrainOptions& options) {
 }
 
 bool resumes_legacy_checkpoint(const TrainOptions& options) {
+  // checkpoint_path() refuses a pipe before anything is read from it.
   if (checkpoint_path(options).empty() || options.resume.empty()) return false;
   const Cluster& cluster = options.compute.cluster;
   return is_true_anywhere(cluster, cluster.is_first() && !read_checkpoint(options.resume).metadata.contains("rules"));

@@ -5,10 +5,8 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/distributed/global_statistics.h"
+#include "model/preprocess/examples.h"
 #include "model/preprocess/labels.h"
-#include "model/preprocess/pixels.h"
-#include "model/preprocess/sparse_limits.h"
-#include "model/train/held_out.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
 #include "tandem/core/profile.h"
@@ -28,10 +26,10 @@ std::vector<double> read_row_weights(const Table& column) {
 }
 
 std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary, bool has_every_row,
-                                        const GlobalStatistics& global) {
+                                        const Cluster& cluster) {
   if (summary.texts == 0 && summary.missing > 0) read_all(targets);  // Throws, with the missing value's place.
-  std::vector<std::string> labels = find_labels(targets, global.cluster());
-  const Index rows = global.sum(targets.rows());
+  std::vector<std::string> labels = find_labels(targets, cluster);
+  const Index rows = cluster.sum(targets.rows());
   const Index count = std::ssize(labels);
   if (count == 0) fail<DataError>("{} has no rows", targets.source());
   if (count == 1) {
@@ -51,7 +49,7 @@ bool fits_fills(const DataPlan& plan) {
 
 void fit_fills(const Dataset& data, const DataPlan& plan, Encoding& encoding) {
   const std::vector<double> weights = plan.has_legacy_rules ? std::vector<double>() : data.weights;
-  encoding.fills = RunningMoments(data.features.table(), encoding, weights, data.global).means();
+  encoding.fills = RunningMoments(data.features.table(), encoding, weights, data.cluster).means();
 }
 
 Dataset encode_features(const Dataset& data, const Encoding& encoding) {
@@ -72,7 +70,7 @@ Dataset for_scaling(Dataset data, const DataPlan& plan) {
 
 // Dividing by 255 suits bytes. Pixels of any other range are divided by that range.
 void divide_by_range(const Dataset& images, Scaling& scaling) {
-  const std::vector<ColumnSummary> pixels = summarize_all(images.features.table(), images.global.cluster());
+  const std::vector<ColumnSummary> pixels = summarize_all(images.features.table(), images.cluster);
   const double range =
       std::ranges::max(pixels, {}, &ColumnSummary::max).max - std::ranges::min(pixels, {}, &ColumnSummary::min).min;
   if (range > 0 && (range < 128 || range > 255)) std::ranges::fill(scaling.divisors, range);
@@ -80,9 +78,10 @@ void divide_by_range(const Dataset& images, Scaling& scaling) {
 
 Dataset given_validation(const Examples& given, const PreparedData& data, const DataPlan& plan) {
   const Preprocessor& preprocessor = data.preprocessor;
-  const Cluster& cluster = data.raw.global.cluster();
+  const Cluster& cluster = data.raw.cluster;
   const auto [features, targets] = without_missing(preprocessor.match(given, cluster), plan.missing, cluster);
-  const Dataset rows = encode_features({Features(features), targets, data.raw.global}, preprocessor.encoding);
+  const Dataset rows = encode_features({Features(features), targets, cluster}, preprocessor.encoding);
+  // A few validation images are sorted, and a table's rows are not. Seeded results depend on both.
   return arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows && plan.images), data.input,
                         preprocessor.pixel_order, plan);
 }
@@ -90,7 +89,7 @@ Dataset given_validation(const Examples& given, const PreparedData& data, const 
 }  // namespace
 
 Dataset usable_rows(Dataset data, const DataPlan& plan) {
-  const Cluster cluster = data.global.cluster();
+  const Cluster cluster = data.cluster;
   check_examples(data.features, data.targets, cluster);
   if (cluster.size() > 1) {
     // Every rank must take the same steps, whether or not its rows are on a GPU.
@@ -108,7 +107,7 @@ Dataset usable_rows(Dataset data, const DataPlan& plan) {
   }
   if (plan.start && !data.features.is_on_gpu()) {
     const auto [features, targets] = plan.start->match({data.features.table(), data.targets}, cluster);
-    data = {Features(features), targets, data.global};
+    data = {Features(features), targets, cluster};
   }
   std::optional<Table> weights = plan.row_weights;
   if (weights && weights->rows() != data.rows()) {
@@ -127,12 +126,12 @@ Dataset usable_rows(Dataset data, const DataPlan& plan) {
 Preprocessor describe(const Dataset& data, const DataPlan& plan) {
   if (plan.start) return *plan.start;
   const Table& shown = plan.labels_from ? *plan.labels_from : data.targets;
-  const ColumnSummary target = summarize_all(shown, data.global.cluster()).at(0);
+  const ColumnSummary target = summarize_all(shown, data.cluster).at(0);
   // A column that mixes numbers and text is more often a mistake than labels, and a regression says where the text is.
   const Task task = plan.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
   if (plan.labels_from && task != Task::classify) fail<OptionError>("rows that show the labels are for classifying");
   Preprocessor preprocessor{task, data.features.keys(), column_keys(data.targets)};
-  if (task == Task::classify) preprocessor.labels = checked_labels(shown, target, !plan.labels_from, data.global);
+  if (task == Task::classify) preprocessor.labels = checked_labels(shown, target, !plan.labels_from, data.cluster);
   return preprocessor;
 }
 
@@ -140,7 +139,7 @@ Encoding find_categories(const Dataset& data, const DataPlan& plan) {
   if (plan.start) return plan.start->encoding;
   if (plan.images || (data.features.is_on_gpu() && plan.categorical.empty())) return {};
   return find_encoding(plan.categories_from ? *plan.categories_from : data.features.table(), plan.categorical,
-                       data.global.cluster());
+                       data.cluster);
 }
 
 std::pair<ImageShape, PixelOrder> image_layout(const Table& images, const ImagePlan& plan) {
@@ -156,7 +155,7 @@ std::pair<ImageShape, PixelOrder> image_layout(const Table& images, const ImageP
 
 PreparedData prepare(const Dataset& given, const DataPlan& plan) {
   Dataset rows = usable_rows(given, plan);
-  PreparationReport report{.dropped_rows = rows.global.sum(given.rows() - rows.rows())};
+  PreparationReport report{.dropped_rows = rows.cluster.sum(given.rows() - rows.rows())};
   ImageShape input;
   PixelOrder order = PixelOrder::hwc;
   if (plan.images) {
@@ -173,7 +172,8 @@ PreparedData prepare(const Dataset& given, const DataPlan& plan) {
   if (!plan.images) input = {1, 1, preprocessor.inputs()};
   if (fits_fills(plan)) fit_fills(rows, plan, preprocessor.encoding);
   if (plan.is_partial) report.memory = update_running_moments(for_scaling(rows, plan), plan, preprocessor);
-  if (!preprocessor.encoding.fills.empty()) report.filled_cells = rows.global.sum(count_missing(rows.features.table()));
+  if (!preprocessor.encoding.fills.empty())
+    report.filled_cells = rows.cluster.sum(count_missing(rows.features.table()));
   return {preprocessor, input, rows, encode_features(rows, preprocessor.encoding), report};
 }
 
@@ -187,11 +187,11 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
   const bool is_stratified = preprocessor.task == Task::classify && !plan.data.has_legacy_rules;
   const std::vector<bool> is_held =
       rows_to_hold_out(is_stratified ? raw.classes(preprocessor.labels) : std::vector<Index>(raw.rows()),
-                       is_stratified ? preprocessor.outputs() : 1, fraction, seed, raw.global);
+                       is_stratified ? preprocessor.outputs() : 1, fraction, seed, raw.cluster);
   std::vector<Index> kept;
   std::vector<Index> held;
   for (Index row = 0; row < raw.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
-  if (raw.global.sum(std::ssize(held)) == 0) {
+  if (raw.cluster.sum(std::ssize(held)) == 0) {
     fail<DataError>("{} has only one row{}, so none can be held out", raw.features.source(),
                     is_stratified ? " of each class" : "");
   }
@@ -204,14 +204,14 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
 
 void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& preprocessor) {
   const ProfilePhase phase("fit_scaling");
-  const auto [features, targets, global, weights] = for_scaling(training, plan);
-  const bool holds_bytes = features.holds_images(global.cluster());
+  const auto [features, targets, cluster, weights] = for_scaling(training, plan);
+  const bool holds_bytes = features.holds_images(cluster);
   const Scale scale = plan.scale.value_or(plan.images || holds_bytes ? Scale::image : Scale::standard);
-  preprocessor.scaling = features.fit(scale, weights, plan.progress, global.cluster());
+  preprocessor.scaling = features.fit(scale, weights, plan.progress, cluster);
   if (plan.images && !plan.scale && !holds_bytes) divide_by_range(training, preprocessor.scaling);
   preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
   if (preprocessor.task != Task::regress) return;
-  preprocessor.target_scaling = fit_target_scaling(targets, weights, scale, global.cluster());
+  preprocessor.target_scaling = fit_target_scaling(targets, weights, scale, cluster);
 }
 
 }  // namespace tandem

@@ -29,12 +29,12 @@ Network place_network(const PreparedData& data, Index total_rows, Index resident
   return network;
 }
 
-double penalty_for(const Dataset& training, const NetworkPlan& plan) {
+double penalty_for(const DatasetLoss& training, const NetworkPlan& plan) {
   if (!plan.c) return plan.loss.l2;
   const Index rows = training.total_rows();
   const double share =
       static_cast<double>(std::min(rows, plan.penalty_rows.value_or(rows))) / static_cast<double>(rows);
-  return 1 / (*plan.c * share * training.effective_rows());
+  return 1 / (*plan.c * share * training.effective_rows);
 }
 
 // The scaled targets of a regression or the one-hot rows of a classifier, on the CPU.
@@ -46,14 +46,15 @@ Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, Dt
 }  // namespace
 
 TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
-  const auto [training, validation] = split(data, plan);
+  const auto [kept, validation] = split(data, plan);
+  DatasetLoss training{kept, plan.network.loss};
+  training.loss.l2 = penalty_for(training, plan.network);
   // Images stream to the device, so none need be resident.
-  const Index resident_rows = plan.data.images ? 0 : training.rows() + (validation ? validation->rows() : 0);
+  const Index resident_rows = plan.data.images ? 0 : kept.rows() + (validation ? validation->rows() : 0);
   const Network network = place_network(data, training.total_rows(), resident_rows, plan);
-  if (!plan.data.start) fit_scalings(training, plan.data, data.preprocessor);
+  if (!plan.data.start) fit_scalings(kept, plan.data, data.preprocessor);
 
-  TrainingProblem problem{plan, data.preprocessor, network, {training, plan.network.loss}, {}, data.report};
-  problem.training.loss.l2 = penalty_for(training, plan.network);
+  TrainingProblem problem{plan, data.preprocessor, network, std::move(training), {}, data.report};
   if (validation) {
     LossOptions loss = plan.network.loss;
     loss.l2 = 0;
@@ -63,25 +64,26 @@ TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   return problem;
 }
 
-std::unique_ptr<NetworkObjective> TrainingProblem::objective(const DatasetLoss& term, const Network& placed,
+std::unique_ptr<NetworkObjective> TrainingProblem::objective(const Dataset& data, LossOptions loss,
+                                                             const Network& placed,
                                                              const ProgressCallback& progress) const {
   const ProfilePhase phase("load_rows");
-  const Features& features = term.data.features;
   const Scaling& scaling = preprocessor.scaling;
-  const Matrix targets = network_targets(term.data, preprocessor, placed.dtype());
-  LossOptions loss = term.loss;
-  loss.row_weights = term.data.weights;
+  const Matrix targets = network_targets(data, preprocessor, placed.dtype());
+  loss.row_weights = data.weights;
   const std::optional<ImagePlan>& images = plan.data.images;
   if (!images)
-    return std::make_unique<NetworkObjective>(placed, features.placed(scaling, placed, progress), targets, loss);
+    return std::make_unique<NetworkObjective>(placed, data.features.placed(scaling, placed, progress), targets, loss);
   // Images stay bytes until a kernel reads them, so the objective scales them itself.
   const InputOptions inputs{scaling.offsets, scaling.divisors, images->augmentation, progress};
-  return std::make_unique<NetworkObjective>(placed, features.table(), targets, loss, inputs);
+  return std::make_unique<NetworkObjective>(placed, data.features.table(), targets, loss, inputs);
 }
 
 LoadedProblem::LoadedProblem(const TrainingProblem& problem, const Network& placed, const ProgressCallback& progress)
-    : training(problem.objective(problem.training, placed, progress)),
-      validation(problem.validation ? problem.objective(*problem.validation, placed, progress) : nullptr) {}
+    : training(problem.objective(problem.training.data, problem.training.loss, placed, progress)),
+      validation(problem.validation
+                     ? problem.objective(problem.validation->data, problem.validation->loss, placed, progress)
+                     : nullptr) {}
 
 Objectives LoadedProblem::objectives() const {
   return {*training, [this]() -> LeastSquaresObjective& { return *training; }, validation.get()};

@@ -1,13 +1,18 @@
 #pragma once
 
+#include "distributed/collectives.h"
 #include "model/train/prepare.h"
 
 namespace tandem {
 
-// The loss over a dataset.
+// The loss over a dataset. Making one is collective, since it counts all ranks' rows for every later step.
 struct DatasetLoss {
   Dataset data;
   LossOptions loss;  // Without the rows' weights, which the dataset has.
+  std::vector<Index> starts = rank_offsets(data.cluster, data.rows());
+  double effective_rows = data.effective_rows();
+
+  Index total_rows() const { return starts.back(); }
 };
 
 // A training that is ready for its solver, before the rows are on any device.
@@ -19,8 +24,8 @@ struct TrainingProblem {
   std::optional<DatasetLoss> validation;
   PreparationReport report;
 
-  // Scales the term's rows and loads them on the device of `placed`, which is the network or a copy of it.
-  std::unique_ptr<NetworkObjective> objective(const DatasetLoss& term, const Network& placed,
+  // Scales the rows and loads them on the device of `placed`, which is the network or a copy of it.
+  std::unique_ptr<NetworkObjective> objective(const Dataset& data, LossOptions loss, const Network& placed,
                                               const ProgressCallback& progress) const;
 };
 

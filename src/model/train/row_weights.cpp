@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/progress.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
 
@@ -29,7 +30,7 @@ std::vector<double> named_class_weights(const std::map<std::string, double>& nam
 std::vector<double> balancing_weights(const Dataset& data, const std::vector<Index>& classes, Index class_count) {
   std::vector<double> totals(class_count);
   for (std::size_t row = 0; row < classes.size(); ++row) totals[classes[row]] += data.weights[row];
-  totals = data.global.sum(totals);
+  totals = all_reduce_sum(data.cluster, totals);
   const double each = std::accumulate(totals.begin(), totals.end(), 0.0) / static_cast<double>(class_count);
   for (double& total : totals) total = total > 0 ? each / total : 0;
   return totals;
@@ -65,7 +66,7 @@ Dataset repeated_and_sorted(const Dataset& data, const ProgressCallback& progres
     if (++done % rows_per_report == 0) notify_progress(progress, "sorting", done, std::ssize(rows));
   }
   std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
-  return {data.features.select_rows(rows), data.targets.select_rows(rows), data.global};
+  return {data.features.select_rows(rows), data.targets.select_rows(rows), data.cluster};
 }
 
 }  // namespace

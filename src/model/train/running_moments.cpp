@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "distributed/collectives.h"
 #include "model/preprocess/blocks.h"
 #include "tandem/model/internal/scaling.h"
 
@@ -31,7 +32,7 @@ double RunningMoments::Input::clipped(double value) const {
 }
 
 RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
-                               const GlobalStatistics& global, const Matrix& earlier)
+                               const Cluster& cluster, const Matrix& earlier)
     : inputs_(encoding.first_inputs(rows.cols()).back()) {
   std::vector<Input> own = inputs_;
   if (!earlier.empty() && (earlier.rows() != std::ssize(inputs_) || earlier.cols() != 4)) {
@@ -50,7 +51,7 @@ RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, cons
       }
     }
   });
-  for (const std::vector<Input>& of_rank : all_gather(global.cluster(), own)) {
+  for (const std::vector<Input>& of_rank : all_gather(cluster, own)) {
     for (std::size_t i = 0; i < inputs_.size(); ++i) inputs_[i].add(of_rank[i]);
   }
 }
@@ -83,7 +84,7 @@ TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan
   TrainingMemory memory;
   const auto with_earlier = [&](const std::string& name, const Table& rows, const Encoding& encoding) {
     const auto earlier = plan.memory.find(name);
-    RunningMoments moments(rows, encoding, batch.weights, batch.global,
+    RunningMoments moments(rows, encoding, batch.weights, batch.cluster,
                            earlier != plan.memory.end() ? earlier->second : Matrix());
     memory[name] = moments.as_matrix();
     return moments;

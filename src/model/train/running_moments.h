@@ -10,7 +10,7 @@ class RunningMoments {
  public:
   // `weights` is empty, or has a positive weight for each row. `earlier` is empty, or the previous batch's as_matrix().
   RunningMoments(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
-                 const GlobalStatistics& global, const Matrix& earlier = {});
+                 const Cluster& cluster, const Matrix& earlier = {});
 
   Matrix as_matrix() const;
   // Each is over the rows that have a value, and 0 if none has.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "distributed/collectives.h"
 #include "matrix/operations/symmetric.h"
 #include "matrix/transfers.h"
 #include "tandem/matrix/operations.h"
@@ -58,11 +59,11 @@ Index result_size(const Request& request) {
 }  // namespace
 
 Shards::Shards(const TrainingProblem& problem, const DatasetLoss& term)
-    : outputs_(problem.network.outputs()), is_count_(term.loss.counts_errors) {
+    : total_rows_(term.total_rows()), outputs_(problem.network.outputs()), is_count_(term.loss.counts_errors) {
   const Dataset& data = term.data;
-  const auto [first_row, total_rows] = data.global.position(data.rows());
-  total_rows_ = total_rows;
-  const double mean_weight = data.global.sum(total_weight(data)) / static_cast<double>(total_rows);
+  const double mean_weight = all_reduce_sum(data.cluster, {total_weight(data)})[0] / static_cast<double>(total_rows_);
+  LossOptions unpenalized = term.loss;
+  unpenalized.l2 = 0;
   const std::vector<Device> devices = problem.network.device().members();
   std::vector<Index> capacities = {0};
   for (const Device& device : devices) capacities.push_back(capacities.back() + capacity_of(device));
@@ -71,11 +72,11 @@ Shards::Shards(const TrainingProblem& problem, const DatasetLoss& term)
     const Index begin = data.rows() * capacities[i] / capacities.back();
     const Index end = data.rows() * capacities[i + 1] / capacities.back();
     if (begin == end) continue;
-    DatasetLoss own{data.slice(begin, end), term.loss};
-    own.loss.l2 = 0;
+    const Dataset own = data.slice(begin, end);
     const Network network = problem.network.to(devices[i], problem.network.dtype());
-    shards_.push_back({problem.objective(own, network, problem.plan.data.progress), first_row + begin,
-                       total_weight(own.data) / static_cast<double>(end - begin) / mean_weight,
+    shards_.push_back({problem.objective(own, unpenalized, network, problem.plan.data.progress),
+                       term.starts[data.cluster.rank()] + begin,
+                       total_weight(own) / static_cast<double>(end - begin) / mean_weight,
                        Matrix(0, 0, network.dtype(), devices[i])});
   }
   // The GPUs work through their queues while this thread does the CPU's shard.

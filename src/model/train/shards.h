@@ -47,7 +47,7 @@ class Shards {
   Pending enqueue(Shard& shard, const Request& request, std::span<const Index> sample) const;
   Pending enqueue_factor(const Shard& shard, const Request& request, double share) const;
 
-  Index total_rows_ = 0;
+  Index total_rows_;
   Index outputs_;
   bool is_count_;  // The loss is a count of errors, not a mean.
   std::vector<Shard> shards_;

@@ -4,17 +4,17 @@
 
 #include "core/fail.h"
 #include "core/stopwatch.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/blocks.h"
+#include "model/preprocess/examples.h"
 #include "model/preprocess/labels.h"
-#include "model/preprocess/pixels.h"
-#include "model/preprocess/sparse_limits.h"
-#include "model/train/diagnosis.h"
 #include "model/train/driver.h"
 #include "model/train/planner.h"
 #include "model/train/row_weights.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
+#include "tandem/model/internal/images.h"
 #include "tandem/model/internal/model.h"
 
 namespace tandem {
@@ -94,8 +94,7 @@ void check_test(const Examples& examples, const Examples& test, const TrainOptio
   const Cluster& cluster = options.compute.cluster;
   cluster.together([&] {
     const DataPlan plan = plan_data(options);
-    const Dataset usable =
-        usable_rows({Features(examples.features), examples.targets, GlobalStatistics(cluster)}, plan);
+    const Dataset usable = usable_rows({Features(examples.features), examples.targets, cluster}, plan);
     const Preprocessor preprocessor = unfitted_preprocessor(usable, plan);
     const Examples scored = without_missing(preprocessor.match(test, cluster), plan.missing, cluster);
     const Table& features = scored.features;

@@ -1,14 +1,13 @@
 #include "report/compare/stepper.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "matrix/matrix.h"
 #include "matrix/operations/symmetric.h"
 #include "model/train/restarts.h"
-#include "optim/rules.h"
+#include "optim/backend.h"
 #include "optim/vectors.h"
 #include "tandem/matrix/operations.h"
 
@@ -83,16 +82,14 @@ Matrix converted_status(const Matrix& words, Dtype from, Dtype to) {
   const Matrix result = words.clone();
   with_real_type(from, [&]<class From>() {
     with_real_type(to, [&]<class To>() {
-      typename Rules<From>::Status old;
-      std::memcpy(&old, host_bytes(words), sizeof(old));
-      const typename Rules<To>::Status status{old.checks,
-                                              old.best_iteration,
-                                              old.stop,
-                                              old.lowest_iteration,
-                                              static_cast<To>(old.best_score),
-                                              static_cast<To>(old.loss),
-                                              static_cast<To>(old.lowest_loss)};
-      std::memcpy(host_bytes(result), &status, sizeof(status));
+      const auto& old = status_in<From>(words);
+      status_in<To>(result) = {old.checks,
+                               old.best_iteration,
+                               old.stop,
+                               old.lowest_iteration,
+                               static_cast<To>(old.best_score),
+                               static_cast<To>(old.loss),
+                               static_cast<To>(old.lowest_loss)};
     });
   });
   return result;

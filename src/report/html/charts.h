@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "report/html/plot.h"
-
 namespace tandem {
+
+struct Dot {
+  double x, y;
+};
 
 struct Series {
   std::string name;

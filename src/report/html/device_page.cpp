@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "report/html/charts.h"
-#include "report/profile_tables.h"
+#include "report/profile_formats.h"
 #include "tandem/report/internal/html.h"
 
 namespace tandem {

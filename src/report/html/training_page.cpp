@@ -7,8 +7,8 @@
 #include <map>
 #include <numeric>
 
-#include "core/random.h"
 #include "model/model.h"
+#include "model/train/dataset.h"
 #include "report/html/charts.h"
 #include "report/html/escape.h"
 #include "tandem/report/internal/html.h"
@@ -19,17 +19,6 @@ namespace {
 constexpr Index most_scored_rows = 50'000;
 constexpr Index most_targets = 6;
 constexpr Index most_labels = 30;
-
-// A stratified sample: one random row from each of equal runs, so that a periodic file cannot bias it.
-std::vector<Index> sample_rows(Index rows) {
-  std::vector<Index> sample(std::min(rows, most_scored_rows));
-  Random random(0);
-  for (Index i = 0; i < std::ssize(sample); ++i) {
-    const Index begin = rows * i / std::ssize(sample);
-    sample[i] = begin + random.below(rows * (i + 1) / std::ssize(sample) - begin);
-  }
-  return sample;
-}
 
 std::string parity_charts(const Model& model, const Matrix& predicted, const Table& targets) {
   const std::vector<double> truths = read_all(targets).to_vector<double>();
@@ -130,7 +119,7 @@ void Page::add_training(const Training& training) {
 
 void Page::add_predictions(const Model& model, const Examples& examples) {
   const Index rows = examples.features.rows();
-  const std::vector<Index> sample = sample_rows(rows);
+  const std::vector<Index> sample = stratified_sample(rows, most_scored_rows);
   if (sample.empty()) return;
   const Table targets = state_of(model).preprocessor.match(examples).targets.select_rows(sample);
   const Matrix predicted = model.predict(examples.features.select_rows(sample)).values;

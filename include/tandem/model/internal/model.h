@@ -11,8 +11,23 @@ namespace tandem {
 // A knn model from an index that is already built. `targets` has a row for each row of the index.
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
 
+enum class FileKind { model, encog_network, index, checkpoint, other };
+
+// What a file holds, judged by its first bytes. A table, a pipe and a missing file are all `other`.
+FileKind file_kind(const std::filesystem::path& path);
+
 // Loads a model so that a haversine index takes queries in `angles`, as load_index() does.
 Model load_model(const std::filesystem::path& path, Angles angles);
+// A copy for saving, with any haversine index in radians.
+Model in_radians(const Model& model);
+
+// The values that a classifier's labels stand for, to a caller whose labels have a type. Files keep all labels as text.
+enum class LabelType { text, integer, boolean };
+
+// Labels are integers, of any length, or Python's booleans if all are spelled so, unless with_labels() made them text.
+LabelType label_type(const Model& model);
+// A copy of a classifier with these labels in place of its own, one for one. `are_text` says that "10" is no number.
+Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text);
 
 // Predicting and scoring with just the model's columns, in its order. `take` gets each block and its first row.
 void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,

@@ -8,6 +8,7 @@
 
 namespace tandem {
 
+// The command line works in degrees and Python in radians, on the same files.
 enum class Angles { radians, degrees };
 
 // Whether the names of two columns put the longitude first, as ra and dec do. Empty if the names do not tell.

@@ -8,7 +8,13 @@ namespace tandem {
 // Loads an index so that, under haversine, it takes queries and gives distances in `angles`. A file from before format
 // version 4 keeps its own unit, with a warning.
 SavedIndex load_index(const std::filesystem::path& path, Angles angles);
+// A copy for saving, with a haversine index in radians, since a program that asks for no unit expects that default.
+NeighborIndex in_radians(const NeighborIndex& index);
+SavedIndex in_radians(SavedIndex saved);
 
+// Opens the device that suits building an index of `rows` x `cols` values and searching it for the k nearest to
+// `queries`. Each rank gives its own counts, and all choose by their means.
+Device open_index_device(const ComputeOptions& compute, Dtype dtype, Index rows, Index cols, Index queries, Index k);
 // The index on the device that the options choose for `queries` searches. Asking for another dtype is an OptionError.
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k);
 

@@ -5,11 +5,10 @@
 
 namespace tandem {
 
-// The result does not depend on the number of threads. Cancelling throws Interrupted.
-Scaling fit_scaling(const Table& data, Scale scale, const ProgressCallback& progress = {});
-// Fits a scaling to all ranks' rows. `weights` is empty, or has a positive weight for each row.
-Scaling fit_weighted_scaling(const Table& data, const std::vector<double>& weights, Scale scale,
-                             const ProgressCallback& progress, const Cluster& cluster);
+// Fits a scaling to all ranks' rows, with the same result for any number of threads. `weights` is empty, or has a
+// positive weight for each row. Cancelling throws Interrupted.
+Scaling fit_scaling(const Table& data, Scale scale, const std::vector<double>& weights = {},
+                    const ProgressCallback& progress = {}, const Cluster& cluster = {});
 // Fits the scaling of a regression's targets, which every scale but none standardises.
 Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
                            const Cluster& cluster);

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tandem/core/profile.h"
+#include "tandem/report/profile_formats.h"
 
 namespace tandem {
 
