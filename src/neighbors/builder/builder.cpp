@@ -8,9 +8,7 @@
 #include "core/progress.h"
 #include "device/device.h"
 #include "device/profiled.h"
-#include "neighbors/execute/one_device.h"
-#include "neighbors/execute/out_of_core.h"
-#include "neighbors/execute/several_devices.h"
+#include "neighbors/execute.h"
 
 namespace tandem {
 namespace {

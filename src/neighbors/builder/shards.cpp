@@ -4,8 +4,8 @@
 #include "distributed/collectives.h"
 #include "neighbors/builder.h"
 #include "neighbors/builder/partitioner.h"
+#include "neighbors/execute.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/ranks.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

@@ -1,11 +1,9 @@
-#include "neighbors/execute/one_device.h"
-
 #include <array>
 
 #include "core/progress.h"
 #include "core/stopwatch.h"
 #include "matrix/transfers.h"
-#include "neighbors/execute/radius.h"
+#include "neighbors/execute.h"
 #include "neighbors/query/launches.h"
 
 namespace tandem {

@@ -1,12 +1,9 @@
-#include "neighbors/execute/out_of_core.h"
-
 #include "core/dispatch.h"
 #include "core/progress.h"
 #include "core/threads.h"
 #include "matrix/transfers.h"
+#include "neighbors/execute.h"
 #include "neighbors/execute/buffers.h"
-#include "neighbors/execute/merge.h"
-#include "neighbors/execute/radius.h"
 #include "neighbors/query/launches.h"
 
 namespace tandem {

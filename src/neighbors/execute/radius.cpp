@@ -1,8 +1,7 @@
-#include "neighbors/execute/radius.h"
-
 #include "core/progress.h"
 #include "device/device.h"
 #include "device/profiled.h"
+#include "neighbors/execute.h"
 #include "neighbors/execute/buffers.h"
 #include "neighbors/execute/lists.h"
 #include "neighbors/query/launches.h"

@@ -1,5 +1,3 @@
-#include "neighbors/execute/ranks.h"
-
 #include <numeric>
 
 #include "core/dispatch.h"
@@ -7,9 +5,9 @@
 #include "core/threads.h"
 #include "device/memory/host_memory.h"
 #include "distributed/collectives.h"
+#include "neighbors/execute.h"
 #include "neighbors/execute/buffers.h"
 #include "neighbors/execute/lists.h"
-#include "neighbors/execute/merge.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 

@@ -1,5 +1,3 @@
-#include "neighbors/execute/several_devices.h"
-
 #include <condition_variable>
 #include <map>
 #include <numeric>
@@ -7,6 +5,7 @@
 #include "core/progress.h"
 #include "core/stopwatch.h"
 #include "distributed/workers.h"
+#include "neighbors/execute.h"
 #include "neighbors/execute/lists.h"
 
 namespace tandem {

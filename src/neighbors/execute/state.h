@@ -11,7 +11,7 @@ struct IndexState;
 struct SearchExecutor;
 using SharedIndex = std::shared_ptr<const IndexState>;
 
-// This rank's part of an index that is split among ranks, as ranks.h describes.
+// This rank's part of an index that is split among ranks, as execute.h describes.
 struct RankShard {
   Cluster cluster;
   std::vector<Index> starts;  // The number of the first row that each rank gave, and then the count of all.

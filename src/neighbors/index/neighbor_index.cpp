@@ -4,8 +4,8 @@
 #include "device/device.h"
 #include "distributed/collectives.h"
 #include "neighbors/builder.h"
+#include "neighbors/execute.h"
 #include "neighbors/execute/lists.h"
-#include "neighbors/execute/ranks.h"
 #include "tandem/core/profile.h"
 #include "tandem/neighbors/internal/index.h"
 

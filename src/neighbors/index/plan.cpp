@@ -4,7 +4,7 @@
 
 #include "core/stopwatch.h"
 #include "neighbors/builder.h"
-#include "neighbors/execute/out_of_core.h"
+#include "neighbors/execute.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
