@@ -1,7 +1,7 @@
 // The work that searches do before they answer, refuse or report.
 
 #include "core/random.h"
-#include "neighbors/index.h"
+#include "neighbors/execute/lists.h"
 #include "neighbors/query/launches.h"
 #include "support/stand_in_device.h"
 #include "support/testing.h"
@@ -9,6 +9,7 @@
 #include "tandem/core/threads.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/estimates.h"
+#include "tandem/neighbors/index.h"
 
 namespace tandem {
 namespace {

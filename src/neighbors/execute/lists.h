@@ -1,6 +1,6 @@
 #pragma once
 
-// Lists of neighbours that are put together from parts.
+// The lists of a radius search: their sizes, and putting them together from parts.
 
 #include "neighbors/execute/executor.h"
 
@@ -12,6 +12,10 @@ NeighborLists allocate_lists(std::span<const Index> counts, Dtype dtype);
 // Lists a request's neighbours, as one result. `counts` come from run_count().
 NeighborLists collect_lists(const RadiusRequest& request, std::span<const Index> counts);
 BytesBefore bytes_of_lists(const IndexState& index, std::span<const Index> counts);
+
+// Throws MemoryError if a random sample of the queries shows that their lists need more than `room` bytes. The chance
+// that it refuses lists that fit is below 1e-6. Collective.
+void refuse_lists_beyond(const RadiusRequest& request, std::size_t room, std::string_view store);
 
 // Fills allocated lists with the parts that several chunks or ranks find. Throws unless the parts fill them exactly.
 class ListFiller {

@@ -28,29 +28,47 @@ class RadiusSearch {
     most_listed_ = static_cast<Index>(room / (real + sizeof(Index)));
   }
 
+  std::vector<Index> count() {
+    const RowSource& queries = request_.queries;
+    std::vector<Index> counts(queries.rows());
+    for (Index first = 0; first < queries.rows(); first += block_size()) {
+      const Index end = std::min(queries.rows(), first + block_size());
+      for_each_batch(first, end, [&](const Tree& tree, const SearchBlock& block, QueryNumbers numbers) {
+        const std::vector<Index> found = count_in(tree, block);
+        for (std::size_t i = 0; i < numbers.size(); ++i) counts[first + numbers[i]] += found[i];
+      });
+      report_done(end);
+    }
+    return counts;
+  }
+
+  void list(std::span<const Index> counts, const TakeLists& take) {
+    // The entries in a block of lists. Sorting them cannot be cancelled, but a GPU needs many to stay busy.
+    const Index enough_listed = device_.is_cpu() ? 1 << 22 : 1 << 24;
+    for (Index first = 0, end = 0; first < request_.queries.rows(); first = end) {
+      const Index last = std::min(request_.queries.rows(), first + block_size());
+      for (Index listed = 0; end < last && listed < enough_listed; ++end) listed += counts[end];
+      const NeighborLists lists = allocate_lists(counts.subspan(first, end - first), index_.dtype());
+      fill_lists(first, end, lists);
+      take(first, lists);
+      report_done(end);
+    }
+  }
+
+ private:
   Index block_size() const {
     if (!index_.is_buffered()) return device_.is_cpu() ? 1 << 14 : 1 << 20;
     return std::min<Index>(INT32_MAX, index_.options.buffer_queries.value_or(
                                           std::max<Index>(1 << 21, index_.options.batch_queries.value_or(1))));
   }
 
-  // How many entries a block of lists has. Sorting them cannot be cancelled, but a GPU needs many to stay busy.
-  Index enough_listed() const { return device_.is_cpu() ? 1 << 22 : 1 << 24; }
-
   void report_done(Index queries) const {
     notify_progress(request_.options.progress, phase_, queries, request_.queries.rows());
   }
 
-  void count(const Matrix& queries, Index first_query, Index* counts) {
-    for_each_batch(queries, first_query, [&](const Tree& tree, const SearchBlock& block, QueryNumbers numbers) {
-      const std::vector<Index> found = count_in(tree, block);
-      for (std::size_t i = 0; i < numbers.size(); ++i) counts[numbers[i]] += found[i];
-    });
-  }
-
-  void list(const Matrix& queries, Index first_query, const NeighborLists& lists) {
+  void fill_lists(Index first_query, Index end_query, const NeighborLists& lists) {
     ListFiller filler(lists);
-    for_each_batch(queries, first_query, [&](const Tree& tree, const SearchBlock& block, QueryNumbers numbers) {
+    for_each_batch(first_query, end_query, [&](const Tree& tree, const SearchBlock& block, QueryNumbers numbers) {
       const std::vector<Index> counts = count_in(tree, block);
       for (Index begin = 0, end = 0; begin < std::ssize(counts); begin = end) {
         Index listed = counts[end++];
@@ -64,10 +82,9 @@ class RadiusSearch {
     if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(lists.found.distances);
   }
 
- private:
   template <class Visit>
-  void for_each_batch(const Matrix& given, Index first_query, const Visit& visit) {
-    const Matrix queries = on_host(given);
+  void for_each_batch(Index first_query, Index end_query, const Visit& visit) {
+    const Matrix queries = on_host(request_.queries.read(first_query, end_query));
     const QueryBuffers buffers =
         index_.is_buffered() ? buffer_within(index_, queries, limit_) : buffer_all(queries.rows());
     window_.for_each_batch(buffers, batch_, [&](const Tree& tree, QueryNumbers numbers) {
@@ -120,29 +137,10 @@ class RadiusSearch {
 
 }  // namespace
 
-std::vector<Index> count_in_trees(const RadiusRequest& request) {
-  const RowSource& queries = request.queries;
-  RadiusSearch search(request, "counting");
-  std::vector<Index> counts(queries.rows());
-  for (Index begin = 0; begin < queries.rows(); begin += search.block_size()) {
-    const Index end = std::min(queries.rows(), begin + search.block_size());
-    search.count(queries.read(begin, end), begin, &counts[begin]);
-    search.report_done(end);
-  }
-  return counts;
-}
+std::vector<Index> count_in_trees(const RadiusRequest& request) { return RadiusSearch(request, "counting").count(); }
 
 void list_in_trees(const RadiusRequest& request, std::span<const Index> counts, const TakeLists& take) {
-  const RowSource& queries = request.queries;
-  RadiusSearch search(request, "searching");
-  for (Index begin = 0, end = 0; begin < queries.rows(); begin = end) {
-    const Index last = std::min(queries.rows(), begin + search.block_size());
-    for (Index listed = 0; end < last && listed < search.enough_listed(); ++end) listed += counts[end];
-    const NeighborLists lists = allocate_lists(counts.subspan(begin, end - begin), queries.dtype());
-    search.list(queries.read(begin, end), begin, lists);
-    take(begin, lists);
-    search.report_done(end);
-  }
+  RadiusSearch(request, "searching").list(counts, take);
 }
 
 }  // namespace tandem
