@@ -10,8 +10,9 @@
 #include "device/profiled.h"
 #include "distributed/collectives.h"
 #include "neighbors/estimates/duplicates.h"
-#include "neighbors/index.h"
+#include "neighbors/execute/state.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
 namespace {
@@ -89,19 +90,10 @@ Device device_to_reduce(const NeighborIndex& index, std::size_t bytes) {
 // Searches a block at a time and gives each block's neighbours, on `device`, to estimate(neighbours).
 Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, const EstimateOptions& options,
                           const Device& device, Index cols, const std::function<Matrix(const Neighbors&)>& estimate) {
-  struct Sink final : RowSink {
-    void write(Index first_row, std::span<const Matrix> parts) override {
-      all.copy_from((*estimate)({parts[0], parts[1]}), {.at = first_row});
-    }
-    const std::function<Matrix(const Neighbors&)>* estimate = nullptr;
-    Matrix all;
-  } sink;
-  sink.estimate = &estimate;
-  sink.all = Matrix(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
-  const SearchOptions searching{options.exclude_own_row, options.progress};
-  search_into(state_of(index), queries, options.k, searching, Device(),
-              {.sink = &sink, .stays_on_device = !device.is_cpu(), .spare_bytes = 24 * cols});
-  return sink.all;
+  Matrix all(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
+  search_to_sink(index, queries, options.k, {options.exclude_own_row, options.progress}, device, 24 * cols,
+                 [&](Index first, const Neighbors& found) { all.copy_from(estimate(found), {.at = first}); });
+  return all;
 }
 
 // `classes` is empty for targets that are not labels.

@@ -52,7 +52,7 @@ Neighbors NearestRequest::result_rows(const Neighbors& for_sink, Index begin, In
 void NearestRequest::deliver(const Neighbors& found, Index first_query) const {
   if (destination.sink == nullptr) return;
   index.require_unchanged();
-  destination.sink->write(first_query, std::array{found.indices, found.distances});
+  destination.sink(first_query, found);
 }
 
 }  // namespace tandem

@@ -20,7 +20,7 @@ inline Matrix moved_to(const Matrix& matrix, const Device& device) {
 // Results go to the sink if there is one, and otherwise to `whole`, on the CPU or the index's device.
 struct Destination {
   Neighbors whole = {};
-  RowSink* sink = nullptr;
+  std::function<void(Index first_query, const Neighbors&)> sink = {};
   // A sink that reduces the neighbours may take them on the device, where it needs `spare_bytes` for each query.
   bool stays_on_device = false;
   Index spare_bytes = 0;

@@ -1,5 +1,3 @@
-#include "neighbors/index.h"
-
 #include "core/mapped_file.h"
 #include "device/device.h"
 #include "distributed/collectives.h"
@@ -71,31 +69,9 @@ auto with_embedded(const IndexState& index, const RowSource& queries, const Sear
   });
 }
 
-// Checks each block of a result for underflow, and leaves out the rows that an attempt at another scale has written.
-class CheckedSink final : public RowSink {
- public:
-  CheckedSink(const ScaledRows& queries, std::optional<double> radius, RowSink* sink, const Device& device,
-              Index& written)
-      : queries_(queries), radius_(radius), sink_(sink), device_(device), written_(written) {}
-
-  void write(Index first_row, std::span<const Matrix> parts) override {
-    queries_.require_resolved(radius_);
-    queries_.require_resolved(first_row, {parts[0], parts[1]});
-    const Index rows = parts[0].rows();
-    const Index old = std::clamp<Index>(written_ - first_row, 0, rows);
-    if (old == rows && rows > 0) return;
-    sink_->write(first_row + old, std::array{moved_to(parts[0].slice(old, rows), device_),
-                                             moved_to(parts[1].slice(old, rows), device_)});
-    written_ = std::max(written_, first_row + rows);
-  }
-
- private:
-  const ScaledRows& queries_;
-  std::optional<double> radius_;
-  RowSink* sink_;
-  const Device& device_;
-  Index& written_;
-};
+Neighbors neighbors_on(const Neighbors& found, const Device& device) {
+  return {moved_to(found.indices, device), moved_to(found.distances, device)};
+}
 
 // The lists from number `first` on.
 NeighborLists lists_from(const NeighborLists& lists, Index first) {
@@ -130,27 +106,42 @@ void require_valid_k(const IndexState& index, Index k, const SearchOptions& opti
   }
 }
 
-}  // namespace
-
-Neighbors search_into(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
-                      const Device& result_device, const Destination& destination) {
-  const Device sink_device = destination.stays_on_device ? index.device : Device();
-  Index written = 0;
-  return with_embedded(index, queries, options, [&](const IndexState& used, const ScaledRows& points) -> Neighbors {
+Neighbors search_whole(const IndexState& index, const RowSource& queries, Index k, const SearchOptions& options,
+                       const Device& result_device) {
+  return with_embedded(index, queries, options, [&](const IndexState& used, const ScaledRows& points) {
     require_valid_k(used, k, options);
     points.require_resolved(options.radius);
-    if (destination.sink != nullptr) {
-      CheckedSink sink(points, options.radius, destination.sink, sink_device, written);
-      const bool stays_on_device = destination.stays_on_device && used.is_device_resident();
-      run_nearest({{used, points, options}, k, {{}, &sink, stays_on_device, destination.spare_bytes}});
-      return {};
-    }
     const bool is_direct = result_device.is_cpu() || used.is_device_resident();
     const Neighbors found = allocate_neighbors(points.rows(), k, points.dtype(), is_direct ? result_device : Device());
     run_nearest({{used, points, options}, k, {found}});
     points.require_resolved(options.radius);
     points.require_resolved(0, found);
-    return {moved_to(found.indices, result_device), moved_to(found.distances, result_device)};
+    return neighbors_on(found, result_device);
+  });
+}
+
+}  // namespace
+
+void search_to_sink(const NeighborIndex& index, const RowSource& queries, Index k, const SearchOptions& options,
+                    const Device& sink_device, Index spare_bytes,
+                    const std::function<void(Index, const Neighbors&)>& sink) {
+  Index written = 0;
+  with_embedded(state_of(index), queries, options, [&](const IndexState& used, const ScaledRows& points) {
+    require_valid_k(used, k, options);
+    points.require_resolved(options.radius);
+    // Checks a block for underflow, and leaves out the rows that an attempt at another scale has written.
+    const auto checked_sink = [&](Index first_query, const Neighbors& found) {
+      points.require_resolved(options.radius);
+      points.require_resolved(first_query, found);
+      const Index rows = found.indices.rows();
+      const Index old = std::clamp<Index>(written - first_query, 0, rows);
+      if (old == rows && rows > 0) return;
+      sink(first_query + old, neighbors_on(slice(found, old, rows), sink_device));
+      written = std::max(written, first_query + rows);
+    };
+    const bool stays_on_device = !sink_device.is_cpu() && used.is_device_resident();
+    run_nearest({{used, points, options}, k, {{}, checked_sink, stays_on_device, spare_bytes}});
+    return true;
   });
 }
 
@@ -188,15 +179,17 @@ Neighbors NeighborIndex::search(const Matrix& queries, Index k, const SearchOpti
       fail<DeviceError>("the queries are on {} but the index is on {}", to_string(result_device), to_string(device()));
     });
   }
-  return search_into(*state_, MatrixSource(queries), k, options, result_device, {});
+  return search_whole(*state_, MatrixSource(queries), k, options, result_device);
 }
 
 Neighbors NeighborIndex::search(const RowSource& queries, Index k, const SearchOptions& options) const {
-  return search_into(*state_, queries, k, options, Device(), {});
+  return search_whole(*state_, queries, k, options, Device());
 }
 
 void NeighborIndex::search(const RowSource& queries, Index k, RowSink& sink, const SearchOptions& options) const {
-  search_into(*state_, queries, k, options, Device(), {.sink = &sink});
+  search_to_sink(*this, queries, k, options, Device(), 0, [&](Index first_query, const Neighbors& found) {
+    sink.write(first_query, std::array{found.indices, found.distances});
+  });
 }
 
 std::vector<Index> NeighborIndex::count_within(const RowSource& queries, double radius,

@@ -48,15 +48,12 @@ double search_operations(Index rows, Index cols, Index queries, Index k) {
 
 std::vector<PlanTiming> tune_buffer_tree(const RowSource& points, const RowSource& queries, Index k,
                                          const Device& device, const IndexOptions& options) {
-  struct Discard final : RowSink {
-    void write(Index /*first_row*/, std::span<const Matrix> /*parts*/) override {}
-  } discard;
   const auto time = [&](const IndexOptions& candidate) {
     const Stopwatch building;
     const NeighborIndex index(points, device, candidate);
     PlanTiming timing{index.plan(k), building.seconds()};
     const Stopwatch searching;
-    index.search(queries, k, discard, {.progress = options.progress});
+    search_to_sink(index, queries, k, {.progress = options.progress}, Device(), 0, [](Index, const Neighbors&) {});
     timing.search_seconds = searching.seconds();
     return timing;
   };

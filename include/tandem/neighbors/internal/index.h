@@ -7,6 +7,12 @@ namespace tandem {
 // A rough count of the arithmetic in building an index and searching it, for choose_device().
 double search_operations(Index rows, Index cols, Index queries, Index k);
 
+// NeighborIndex::search() for a sink that takes each block's neighbours on `sink_device`, which is the CPU or the
+// index's device. The search leaves `spare_bytes` of the budget to the sink for each query in a block.
+void search_to_sink(const NeighborIndex& index, const RowSource& queries, Index k, const SearchOptions& options,
+                    const Device& sink_device, Index spare_bytes,
+                    const std::function<void(Index first_query, const Neighbors&)>& sink);
+
 // For lists that will be streamed: throws MemoryError if a sample shows that they need more than `bytes` of `store`.
 void require_room_within(const NeighborIndex& index, const RowSource& queries, double radius, std::size_t bytes,
                          std::string_view store, const SearchOptions& options = {});
