@@ -28,6 +28,8 @@ SharedIndex rescaled_for(const IndexState& index, const PrescaledRows& queries, 
 
 // Throws OptionError if `options` ask for another algorithm than the buffer tree. `what` is like "tuning is".
 void require_buffer_tree(const IndexOptions& options, std::string_view what);
+// A rotated tree must hold its rotation already. Every byte is defined afterwards, so that saved files are repeatable.
+void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress);
 // Fills state.trees and state.top.
 void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress);
 TopTree top_tree_of(const std::vector<Tree>& chunks);

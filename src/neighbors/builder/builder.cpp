@@ -9,6 +9,7 @@
 #include "device/device.h"
 #include "device/profiled.h"
 #include "neighbors/execute.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -120,6 +121,12 @@ void require_buffer_tree(const IndexOptions& options, std::string_view what) {
   if (options.algorithm == NeighborAlgorithm::kd_tree || options.algorithm == NeighborAlgorithm::brute) {
     fail<OptionError>("{} for buffer_kd_tree, not {}", what, to_string(options.algorithm));
   }
+}
+
+void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) {
+  for (const Matrix& with_gaps : {tree.bounds, tree.lowest_rows, tree.split_axes, tree.split_values})
+    fill(with_gaps, 0);
+  search_backend(tree.device()).build(points, tree, on_progress);
 }
 
 SharedIndex build_index(const RowSource& points, const MetricEmbedding& embedding, const Device& device,

@@ -38,7 +38,15 @@ struct SearchBlock {
   std::function<void(Index)> on_progress = {};
 
   // Queries [begin, end), with their rows of the other members.
-  SearchBlock part(Index begin, Index end) const;
+  SearchBlock part(Index begin, Index end) const {
+    SearchBlock some = *this;
+    for (Matrix* rows : {&some.queries, &some.found.indices, &some.found.distances, &some.limits, &some.numbers}) {
+      if (!rows->empty()) *rows = rows->slice(begin, end);
+    }
+    if (numbers.empty() && first_own_row >= 0) some.first_own_row += begin;
+    if (on_progress) some.on_progress = [whole = on_progress, begin](Index done) { whole(begin + done); };
+    return some;
+  }
 };
 
 // The size for the next piece of work, given the last one's, so that progress is reported a few times a second.
@@ -76,9 +84,6 @@ inline const SearchBackend& search_backend(const Device& device) {
 inline std::optional<Index> first_row_outside(const Matrix& rows, double least, double greatest) {
   return rows.empty() ? std::nullopt : search_backend(rows.device()).first_row_outside(rows, least, greatest);
 }
-
-// A rotated tree must hold its rotation already. Every byte is defined afterwards, so that saved files are repeatable.
-void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress);
 
 // The work space that a back end needs for each query in a block.
 inline std::size_t work_bytes_per_query(const Tree& tree) {
