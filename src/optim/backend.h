@@ -52,7 +52,7 @@ class SolverBackend {
   virtual void descend(const RunState& run, const Matrix& gradient, const HostRules::DescentRule& rule,
                        const DescentState& state) const = 0;
 
-  // Vector arithmetic, which vectors.h describes and which is independent of any run.
+  // Vector arithmetic, which numerics.h describes and which is independent of any run.
   virtual double dot(const Matrix& a, const Matrix& b) const = 0;
   virtual void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) const = 0;
 };

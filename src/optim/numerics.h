@@ -1,20 +1,39 @@
 #pragma once
 
-// How the solvers keep within the range and the precision of the weights' type.
+// The solvers' arithmetic on the host: on whole parameter vectors, and for keeping within range and precision.
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <numeric>
 
-#include "tandem/core/types.h"
+#include "core/arithmetic.h"
+#include "matrix/matrix.h"
+#include "optim/backend.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 
-inline double machine_epsilon(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-23 : 0x1p-52; }
+// The inner product. The host waits for the device.
+inline double dot(const Matrix& a, const Matrix& b) { return solver_backend(a).dot(a, b); }
 
-// Raises a positive value as far as is needed for it not to underflow in `dtype`.
-inline double at_least_normal(double value, Dtype dtype) {
-  return dtype == Dtype::float32 ? std::max<double>(value, std::numeric_limits<float>::min()) : value;
+inline double norm_of(const Matrix& vector) { return std::sqrt(dot(vector, vector)); }
+
+inline double largest_magnitude(const Matrix& values) {
+  const auto [least, most] = std::ranges::minmax(values.to_vector<double>());
+  return std::max(-least, most);
+}
+
+// Sums the parts of a loss, in float64 on the host.
+inline double total_of(const Matrix& parts) {
+  const std::vector<double> values = parts.to_vector<double>();
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+inline Matrix copy_on_host(const Matrix& matrix) { return matrix.device().is_cpu() ? matrix.clone() : on_host(matrix); }
+
+// out = the sum of the parts + factor * vector.
+inline void sum_parts(const Matrix& parts, double factor, const Matrix& vector, const Matrix& out) {
+  solver_backend(out).sum_parts(parts, factor, vector, out);
 }
 
 // The divisor for an objective whose loss and gradient reach `size`: a power of two near it, so that division is exact.

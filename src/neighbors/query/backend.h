@@ -1,8 +1,9 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 
-#include "neighbors/tree/precision.h"
+#include "core/arithmetic.h"
 #include "neighbors/tree/tree.h"
 #include "tandem/neighbors/types.h"
 
@@ -10,6 +11,12 @@ namespace tandem {
 
 // Searches compare *keys*, which order rows as their distances do but need no root. A norm makes a key from the gaps.
 enum class Norm : std::uint8_t { squared_l2, l1, linf };
+
+// The greatest magnitude whose keys cannot overflow. A gap is at most twice it, and half the range is for rounding.
+inline double largest_coordinate(Dtype dtype, Index cols) {
+  const double largest = std::sqrt(greatest_finite(dtype) / (8.0 * static_cast<double>(cols)));
+  return dtype == Dtype::float32 ? static_cast<float>(largest) : largest;
+}
 
 // What the kernels know of a metric.
 struct KernelMetric {

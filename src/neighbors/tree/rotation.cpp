@@ -1,9 +1,8 @@
 #include "neighbors/tree/rotation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
-
-#include "neighbors/tree/precision.h"
 
 namespace tandem {
 namespace {

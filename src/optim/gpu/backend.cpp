@@ -4,7 +4,7 @@
 
 #include "device/launch.h"
 #include "optim/gpu/parts.h"
-#include "optim/vectors.h"
+#include "optim/numerics.h"
 
 namespace tandem {
 namespace {

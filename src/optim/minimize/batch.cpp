@@ -2,10 +2,10 @@
 
 #include <cmath>
 
+#include "core/arithmetic.h"
 #include "core/names.h"
 #include "device/graph_replayer.h"
 #include "device/profiled.h"
-#include "optim/numerics.h"
 #include "optim/run.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/optim/minimize.h"
@@ -55,9 +55,10 @@ Summary minimize(Objective& objective, const Matrix& weights, const RpropOptions
   require_within(options.initial_step, options.min_step, options.max_step, "the initial step");
   require_at_least(options.growth, 1, "the step's growth");
   require_within(options.shrinkage, 0, 1, "the step's shrinkage");
-  return minimize_by_rule({static_cast<int>(options.variant), at_least_normal(options.min_step, weights.dtype()),
-                           options.max_step, options.growth, options.shrinkage},
-                          options.initial_step, objective, weights, stopping);
+  const double min_step = std::max(options.min_step, least_normal(weights.dtype()));
+  return minimize_by_rule(
+      {static_cast<int>(options.variant), min_step, options.max_step, options.growth, options.shrinkage},
+      options.initial_step, objective, weights, stopping);
 }
 
 Summary minimize(Objective& objective, const Matrix& weights, const ManhattanOptions& options,

@@ -8,7 +8,6 @@
 #include "device/profiled.h"
 #include "optim/numerics.h"
 #include "optim/run.h"
-#include "optim/vectors.h"
 #include "tandem/optim/minimize.h"
 
 namespace tandem {
@@ -142,7 +141,7 @@ Summary minimize(SampledObjective& objective, const Matrix& weights, const AdamO
                   .rate = options.learning_rate,
                   .first_decay = options.beta1,
                   .second_decay = options.beta2,
-                  .epsilon = at_least_normal(options.epsilon, weights.dtype())},
+                  .epsilon = std::max(options.epsilon, least_normal(weights.dtype()))},
                  {options.batch_size, options.seed, options.loss_rows}, stopping, options.anneal);
 }
 

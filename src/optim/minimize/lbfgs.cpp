@@ -5,7 +5,6 @@
 
 #include "optim/numerics.h"
 #include "optim/run.h"
-#include "optim/vectors.h"
 #include "tandem/core/profile.h"
 #include "tandem/optim/minimize.h"
 

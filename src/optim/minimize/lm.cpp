@@ -1,7 +1,6 @@
 // Levenberg-Marquardt, and its Bayesian regularisation.
 
 #include <cmath>
-#include <limits>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
@@ -9,7 +8,6 @@
 #include "matrix/operations/symmetric.h"
 #include "optim/numerics.h"
 #include "optim/run.h"
-#include "optim/vectors.h"
 #include "tandem/optim/minimize.h"
 
 namespace tandem {
@@ -293,7 +291,7 @@ class LevenbergMarquardt {
   // The curvature may fall as far as the loss does, as it does from a poor start on an exponential.
   double lowest_damping() const {
     const double size = scales_ ? std::min(1.0, scales_->share_of(std::abs(loss_))) : loss_scale_;
-    return at_least_normal(std::max(least_damping * size, std::numeric_limits<double>::min()), weights_.dtype());
+    return std::max(least_damping * size, least_normal(weights_.dtype()));
   }
 
   SolverRun::Outcome taken_step() {

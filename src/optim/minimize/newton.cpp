@@ -7,7 +7,6 @@
 #include "core/random.h"
 #include "optim/numerics.h"
 #include "optim/run.h"
-#include "optim/vectors.h"
 #include "tandem/core/profile.h"
 #include "tandem/optim/minimize.h"
 

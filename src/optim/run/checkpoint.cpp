@@ -1,8 +1,8 @@
 // SolverRun's checkpoints and warm starts. The arrays' names are stored in files, so they must not change.
 
 #include "core/dispatch.h"
+#include "optim/numerics.h"
 #include "optim/run.h"
-#include "optim/vectors.h"
 
 namespace tandem {
 namespace {

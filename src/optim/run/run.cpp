@@ -6,7 +6,6 @@
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "optim/numerics.h"
-#include "optim/vectors.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
