@@ -4,7 +4,6 @@
 #include "core/mapped_file.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "io/distributed/global_statistics.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/result.h"

@@ -81,15 +81,6 @@ class TableStorage {
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };
 
-struct SparseCell {
-  Index row, col;
-  double value;
-};
-
-// A table that is zero but for `cells`, which must lie within it and may come in any order.
-std::unique_ptr<TableStorage> store_sparse(const std::string& source, Index rows, Index cols,
-                                           std::vector<SparseCell> cells);
-
 [[noreturn]] inline void fail_for_long_line(const std::string& source, std::size_t line) {
   fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));
 }

@@ -107,10 +107,6 @@ Bytes read_regular_file(const std::filesystem::path& path) {
   return {file.name(), {copy.get(), file.size()}, copy};
 }
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
 // `wrapping` is zlib's code for the header and checksum around the data.
 void inflate_members(const Bytes& packed, int wrapping, const std::function<void(std::string_view)>& take) {
   z_stream stream{};
@@ -158,7 +154,7 @@ Bytes load_bytes(const std::filesystem::path& path, const std::function<void(con
   if (path == "-") return read_stream(stdin, "standard input", check_start);
   std::error_code unknown;
   if (std::filesystem::is_regular_file(path, unknown)) return read_regular_file(path);
-  const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(path.c_str(), "rbe"));
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path.c_str(), "rbe"), std::fclose);
   if (!stream) fail<FileError>("cannot open {}: {}", path.string(), system_error_text());
   return read_stream(stream.get(), path.string(), check_start);
 }

@@ -5,7 +5,6 @@
 
 #include "io/bytes/text.h"
 #include "io/formats.h"
-#include "io/formats/format_library.h"
 #include "io/storage/array_storage.h"
 
 namespace tandem {

@@ -1,11 +1,11 @@
 // MATLAB's files, through matio, which is opened on first use.
 
+#include <algorithm>
 #include <mutex>
 
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
-#include "io/formats/format_library.h"
 #include "io/storage/array_storage.h"
 
 namespace tandem {
@@ -47,6 +47,52 @@ std::optional<ElementType> element_type(int data_type) {
     default: return std::nullopt;
   }
 }
+
+struct SparseCell {
+  Index row, col;
+  double value;
+};
+
+// A table that is zero but for `cells`, which must lie within it and may come in any order.
+class SparseStorage final : public TableStorage {
+ public:
+  SparseStorage(const std::string& name, Index row_count, Index col_count, std::vector<SparseCell> cells = {}) {
+    if (col_count > max_columns) {
+      fail<ShapeError>("{} has {} columns; a table has 1 to {}", name, col_count, max_columns);
+    }
+    source = name;
+    rows = row_count;
+    cols = col_count;
+    format = fmt::format("sparse, of shape ({}, {})", rows, cols);
+    is_sparse = true;
+    std::ranges::stable_sort(cells, {}, &SparseCell::row);
+    cells_ = std::make_shared<const std::vector<SparseCell>>(std::move(cells));
+  }
+
+  void read_stored(Index row, const std::function<void(Index, double)>& take) const override {
+    for (const SparseCell& cell : cells_of(row)) take(cell.col, cell.value);
+  }
+
+  std::string read_text(Index row, Index col) const override {
+    const std::span<const SparseCell> own = cells_of(row);
+    const auto cell = std::ranges::find(own, col, &SparseCell::col);
+    return fmt::format("{}", cell == own.end() ? 0 : cell->value);
+  }
+
+  std::unique_ptr<TableStorage> resized(Index count, std::optional<Index> /*index_base*/) const override {
+    if (count <= cols) return nullptr;
+    auto wider = std::make_unique<SparseStorage>(*this);
+    wider->cols = count;
+    return wider;
+  }
+
+ private:
+  std::span<const SparseCell> cells_of(Index row) const {
+    return std::ranges::equal_range(*cells_, row, {}, &SparseCell::row);
+  }
+
+  std::shared_ptr<const std::vector<SparseCell>> cells_;
+};
 
 // Neither matio's log nor HDF5 may be used by two threads.
 std::mutex matio_mutex;
@@ -91,7 +137,7 @@ class MatFile {
     const std::string source = source_ + ":" + name;
     if (variable->is_complex != 0) fail<DataError>("{} holds complex numbers", source);
     const std::vector<Index> shape(variable->dims, variable->dims + variable->rank);
-    if (std::ranges::count(shape, 0) > 0) return store_sparse(source, 0, 0, {});
+    if (std::ranges::count(shape, 0) > 0) return std::make_unique<SparseStorage>(source, 0, 0);
     const std::optional<ElementType> type = element_type(variable->data_type);
     require(type && variable->data != nullptr && shape.size() >= 2);
 
@@ -150,7 +196,7 @@ class MatFile {
         cells.push_back({sparse.rows[at], col, number_at(sparse.values + at * type.size, type)});
       }
     }
-    return store_sparse(source, shape[0], shape[1], std::move(cells));
+    return std::make_unique<SparseStorage>(source, shape[0], shape[1], std::move(cells));
   }
 
   std::scoped_lock<std::mutex> lock_{matio_mutex};

@@ -3,6 +3,7 @@
 
 #include "core/fail.h"
 #include "core/mapped_file.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/formats/file_format.h"
@@ -91,6 +92,22 @@ Table read_shared_table(const std::filesystem::path& path, const TextOptions& op
     storage->names = options.names;
   }
   return Table(std::move(storage));
+}
+
+void require_same_columns(const Table& own, const Cluster& cluster) {
+  if (cluster.size() == 1) return;
+  const std::vector<std::string> own_names = own.names();
+  const auto [source, cols, names] = broadcast(cluster, std::tuple(own.source(), own.cols(), own_names));
+  if (cols != own.cols()) {
+    fail<ShapeError>("{} has {}, but {} on rank 0 has {}", own.source(), counted(own.cols(), "column"), source, cols);
+  }
+  if (names.size() != own_names.size()) {
+    fail<DataError>("of {} and {} on rank 0, only one has names for its columns", own.source(), source);
+  }
+  if (const auto [first, ours] = std::ranges::mismatch(names, own_names); first != names.end()) {
+    fail<DataError>("{} has the column {} where {} on rank 0 has {}", own.source(), in_quotes(*ours), source,
+                    in_quotes(*first));
+  }
 }
 
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options) {

@@ -3,12 +3,32 @@
 #include <atomic>
 #include <cmath>
 
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/storage/row_reader.h"
 #include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
+
+void merge(ColumnSummary& total, const ColumnSummary& part) {
+  if (part.numbers > 0) {
+    total.min = total.numbers > 0 ? std::min(total.min, part.min) : part.min;
+    total.max = total.numbers > 0 ? std::max(total.max, part.max) : part.max;
+  }
+  total.numbers += part.numbers;
+  total.texts += part.texts;
+  total.missing += part.missing;
+}
+
+std::vector<ColumnSummary> merge_parts(std::vector<std::vector<ColumnSummary>> parts, Index cols) {
+  if (parts.empty()) return std::vector<ColumnSummary>(cols);
+  std::vector<ColumnSummary> total = std::move(parts.front());
+  for (const std::vector<ColumnSummary>& part : std::span(parts).subspan(1)) {
+    for (Index col = 0; col < cols; ++col) merge(total[col], part[col]);
+  }
+  return total;
+}
 
 // Adds the rows from `first` to `last` to `part`, which has a summary for each column.
 void summarize_dense(const Table& table, Index first, Index last, std::vector<ColumnSummary>& part) {
@@ -40,16 +60,6 @@ void summarize_sparse(const Table& table, Index first, Index last, std::vector<C
 
 }  // namespace
 
-void merge(ColumnSummary& total, const ColumnSummary& part) {
-  if (part.numbers > 0) {
-    total.min = total.numbers > 0 ? std::min(total.min, part.min) : part.min;
-    total.max = total.numbers > 0 ? std::max(total.max, part.max) : part.max;
-  }
-  total.numbers += part.numbers;
-  total.texts += part.texts;
-  total.missing += part.missing;
-}
-
 std::optional<Index> Table::stored_cells() const {
   if (!storage_->is_sparse) return std::nullopt;
   std::vector<bool> is_chosen(file_cols());
@@ -77,12 +87,11 @@ std::vector<ColumnSummary> Table::summarize() const {
     (is_sparse ? summarize_sparse : summarize_dense)(*this, first, last, part);
     if (!row_list_) storage_->release(file_row(first), file_row(last - 1));
   });
-  if (parts.empty()) return std::vector<ColumnSummary>(cols());
-  std::vector<ColumnSummary> total = std::move(parts.front());
-  for (const std::vector<ColumnSummary>& part : std::span(parts).subspan(1)) {
-    for (Index col = 0; col < cols(); ++col) merge(total[col], part[col]);
-  }
-  return total;
+  return merge_parts(std::move(parts), cols());
+}
+
+std::vector<ColumnSummary> summarize_all(const Table& own, const Cluster& cluster) {
+  return merge_parts(all_gather(cluster, own.summarize()), own.cols());
 }
 
 }  // namespace tandem
