@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tandem/core/error.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/images.h"
 
 namespace tandem::cli {
@@ -77,17 +78,13 @@ void DataOptions::check_pixel_order(bool is_planar) const {
 }
 
 void DataOptions::check_text_options(const std::vector<Table>& tables, bool has_labels) const {
-  const auto has_format = [&](std::string_view part) {
-    return std::ranges::any_of(tables,
-                               [&](const Table& table) { return table.format().find(part) != std::string::npos; });
-  };
   if (tables.empty()) given.refuse({"--names"}, "is for a table, and this command reads none");
-  if (std::ranges::any_of(tables, [](const Table& table) { return table.format().starts_with("text"); })) return;
+  if (std::ranges::any_of(tables, takes_delimiter)) return;
   const std::string reason = "is for a text table, and this command reads none";
   given.refuse({"--delimiter", "--header"}, reason);
   if (has_labels) return;
   given.refuse({"--decimal"}, reason);
-  if (!has_format("LIBSVM") && !has_format("NERV") && !has_format("ascii")) given.refuse({"--encoding"}, reason);
+  if (std::ranges::none_of(tables, takes_encoding)) given.refuse({"--encoding"}, reason);
 }
 
 void DataOptions::refuse_all(const std::string& reason) const {

@@ -76,7 +76,8 @@ class TableStorage {
   std::vector<std::string> variables;
   std::function<std::unique_ptr<TableStorage>()> read_labels, read_weights;  // Null unless the file has those arrays.
   std::vector<Index> default_features;  // Such as x, y and z of a PLY file. Empty means all columns.
-  bool is_text = false;                 // Delimited text, to which TextOptions apply.
+  bool is_text = false;  // Whether the cells are parsed as fields of text, which a PLY file's may also be.
+  bool takes_encoding = false, takes_delimiter = false;  // Which of the TextOptions apply to the format.
   bool is_sparse = false;
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };

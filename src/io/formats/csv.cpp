@@ -45,7 +45,7 @@ class CsvStorage final : public TableStorage {
     names = std::move(layout.names);
     rows = row_offsets_.rows();
     cols = layout.cols;
-    is_text = true;
+    is_text = takes_encoding = true;
     if (rows > 1) note_totals(rows - 1);
   }
 
@@ -145,7 +145,9 @@ std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, 
                       bytes.source, in_quotes(name));
     }
   }
-  return std::make_unique<CsvStorage>(std::move(bytes), std::move(layout), cluster);
+  auto storage = std::make_unique<CsvStorage>(std::move(bytes), std::move(layout), cluster);
+  storage->takes_delimiter = true;
+  return storage;
 }
 
 std::unique_ptr<TableStorage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names) {

@@ -104,6 +104,7 @@ class LibsvmPart : public TableStorage {
     track_mapping(text_->bytes());
     source = text_->bytes().source;
     rows = text_->rows();
+    takes_encoding = true;
   }
 
   std::string locate(Index row) const override { return text_->locate(row); }

@@ -109,6 +109,7 @@ std::unique_ptr<TableStorage> read_nerv_matrix(const Bytes& bytes) {
   }
   std::unique_ptr<TableStorage> storage = store_matrix(bytes.source, matrix);
   storage->format = "NERV matrix";
+  storage->takes_encoding = true;
   return storage;
 }
 

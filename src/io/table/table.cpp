@@ -1,4 +1,4 @@
-#include "tandem/io/table.h"
+#include "tandem/io/internal/table.h"
 
 #include <algorithm>
 #include <cmath>
@@ -39,6 +39,8 @@ std::vector<Index> Table::row_shape() const {
 const std::vector<std::string>& Table::variables() const { return storage_->variables; }
 std::optional<Index> Table::index_base() const { return storage_->index_base; }
 Index Table::dropped_columns() const { return storage_->dropped_columns; }
+bool takes_encoding(const Table& table) { return storage_of(table).takes_encoding; }
+bool takes_delimiter(const Table& table) { return storage_of(table).takes_delimiter; }
 
 Table Table::resized(Index count, std::optional<Index> index_base) const {
   if (count < 1 || count > max_columns || !is_every_column(columns_, file_cols()) || !storage_->names.empty())
