@@ -15,12 +15,11 @@ class Command {
 
   // Binds the command's arguments and options to its members, which parsing then fills in.
   virtual void declare(Parser& parser) = 0;
-  virtual void run(const Context& context) = 0;
+  virtual void run(Context& context) = 0;
 
-  ReportOptions reports;           // The program makes the context's console and recording from these.
+  ReportOptions reports;           // The program makes the context from these.
   ComputeOptions compute;          // The program sets the cluster to the context's ranks.
   bool runs_on_all_ranks = false;  // Set by declare(). If not, the first rank runs the command alone.
-  bool has_disagreed = false;      // Set by run() if two devices disagree, which has an exit status of its own.
 };
 
 std::unique_ptr<Command> devices_command();

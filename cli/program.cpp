@@ -61,16 +61,16 @@ std::shared_ptr<Command> chosen_command(const Launch& launch) {
 // Returns the exit status of a command that did not fail.
 int run_command(const Launch& launch) {
   const std::shared_ptr<Command> command = chosen_command(launch);
+  bool has_disagreed = false;
   if (command && (command->runs_on_all_ranks || launch.ranks.is_first())) {
-    const Cluster ranks = command->runs_on_all_ranks ? launch.ranks : Cluster();
     for (const std::string& word : launch.arguments) command->reports.command_line += " " + quoted_for_shell(word);
-    command->compute.cluster = ranks;
-    Console console(command->reports, ranks);
-    Recording recording(command->reports, ranks, console);
-    command->run({ranks, console, recording});
+    Context context(command->reports, command->runs_on_all_ranks ? launch.ranks : Cluster());
+    command->compute.cluster = context.ranks;
+    command->run(context);
+    has_disagreed = context.has_disagreed();
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw FileError("cannot write standard output");
-  return command && command->has_disagreed ? disagreement : interrupt_status();
+  return has_disagreed ? disagreement : interrupt_status();
 }
 
 // Whether the error says only that a reader such as `head` has gone. A closed standard error must not hide a file that

@@ -79,19 +79,14 @@ class BenchCommand final : public Command {
         "  tandem bench --tune");
   }
 
-  void run(const Context& context) override {
-    context.recording.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
+  void run(Context& context) override {
+    context.start(tunes_ ? "Tuning" : "Benchmark", {}, {});
     if (std::ranges::count(workloads_, "concurrent") > 0) return run_concurrent(context);
     const std::vector<BenchmarkResult> results = (tunes_ ? tune_launches : run_benchmark)(
         {.workloads = workloads_, .compute = compute, .progress = ProgressBar(context.console).callback()});
 
     const auto wrong = std::ranges::find(results, false, &BenchmarkResult::agrees);
-    has_disagreed = wrong != results.end();
     const bool is_alone = std::ranges::all_of(results, &Device::is_cpu, &BenchmarkResult::device);
-    const std::string verdict = has_disagreed
-                                    ? to_string(wrong->device) + " disagrees with the CPU on " + wrong->workload + "."
-                                : is_alone ? "Only the CPU was timed."
-                                           : "Every result agrees with the CPU's.";
     Report report;
     report.add("dtype", to_string(compute.dtype.value_or(Dtype::float32)));
     report.add("threads", Index{thread_limit()});
@@ -105,34 +100,32 @@ class BenchCommand final : public Command {
     report.add_table("results", std::move(rows));
     if (tunes_) report.add_notes(best_of(results));
     if (is_alone && compute.device == "auto") report.add_notes(device_notes());
-    report.add_verdict(!has_disagreed, verdict);
-    context.console.print(report);
-
-    if (Page* page = context.recording.page()) {
-      page->add_verdict(!has_disagreed, verdict);
-      page->add_benchmark(results);
+    if (wrong == results.end()) {
+      report.add_verdict(true, is_alone ? "Only the CPU was timed." : "Every result agrees with the CPU's.");
+    } else {
+      report.add_verdict(false, to_string(wrong->device) + " disagrees with the CPU on " + wrong->workload + ".");
     }
-    context.recording.finish(report);
+    context.console.print(report);
+    context.judge(report);
+    if (Page* page = context.page()) page->add_benchmark(results);
+    context.finish(report);
   }
 
  private:
-  void run_concurrent(const Context& context) {
+  void run_concurrent(Context& context) {
     if (workloads_.size() > 1 || tunes_) throw OptionError("concurrent runs by itself, and has nothing to tune");
     const std::vector<ConcurrentRound> rounds =
         run_concurrent_benchmark({.compute = compute, .progress = ProgressBar(context.console).callback()});
-    std::string verdict = "Every job agrees with the first round's.";
-    for (const ConcurrentRound& round : rounds) {
-      const auto wrong = std::ranges::find(round.jobs, false, &ConcurrentJob::agrees);
-      if (wrong == round.jobs.end()) continue;
-      has_disagreed = true;
-      verdict = wrong->executor + " disagrees with the first round.";
-    }
     Report report;
     add_rounds(report, rounds);
-    report.add_verdict(!has_disagreed, verdict);
+    report.add_verdict(true, "Every job agrees with the first round's.");
+    for (const ConcurrentRound& round : rounds) {
+      const auto wrong = std::ranges::find(round.jobs, false, &ConcurrentJob::agrees);
+      if (wrong != round.jobs.end()) report.add_verdict(false, wrong->executor + " disagrees with the first round.");
+    }
     context.console.print(report);
-    if (Page* page = context.recording.page()) page->add_verdict(!has_disagreed, verdict);
-    context.recording.finish(report);
+    context.judge(report);
+    context.finish(report);
   }
 
   std::vector<std::string> workloads_;

@@ -132,16 +132,15 @@ class CompareCommand final : public Command {
         "  tandem compare neighbors points.npy -k 20 --against opencl");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     if (compute.device == "auto") compute.device = "cpu";
     // A command's TF32 and launches are what is in doubt, so they go to the second run.
     options_.against.tf32 = std::exchange(compute.tf32, false);
     options_.against.tuning = std::exchange(compute.tuning, {});
     options_.against.memory_limit = compute.memory_limit;
     const Report report = job_ == Job::neighbors ? compare_searches(context) : compare_trainings(context);
-    has_disagreed = !report.is_good();
     context.console.print(report);
-    context.recording.finish(report);
+    context.finish(report);
   }
 
  private:
@@ -168,13 +167,13 @@ class CompareCommand final : public Command {
     console.note("there is no other device, so the CPU is compared with itself; `tandem devices` says what is missing");
   }
 
-  Report compare_trainings(const Context& context) {
+  Report compare_trainings(Context& context) {
     given_.refuse({"--log", "--checkpoint", "--checkpoint-seconds", "--resume", "--folds", "--test", "--test-labels"},
                   "cannot apply: a comparison finishes no training");
     given_.refuse({"--target-loss", "--time-limit", "--patience", "--stagnation"},
                   "cannot apply: a comparison ends after --steps");
     if (job_ == Job::train) training_.check_usage();
-    context.recording.start(job_ == Job::train ? "Comparing a training" : "Comparing XOR", {}, training_.inputs());
+    context.start(job_ == Job::train ? "Comparing a training" : "Comparing XOR", {}, training_.inputs());
     options_.iterations = steps_.value_or(training_.options.iterations.value_or(options_.iterations));
     const TrainingComparison comparison = [&] {
       if (job_ == Job::xor_network) return compare_xor(compute, options_);
@@ -188,19 +187,17 @@ class CompareCommand final : public Command {
     }();
     note_if_alone(comparison.second, context.console);
     Report report = report_of(comparison);
-    if (Page* page = context.recording.page()) {
-      page->add_verdict(report.is_good(), report.verdict());
-      page->add_comparison(comparison);
-    }
+    context.judge(report);
+    if (Page* page = context.page()) page->add_comparison(comparison);
     return report;
   }
 
-  Report compare_searches(const Context& context) {
+  Report compare_searches(Context& context) {
     given_.refuse({"--steps", "--values", "--group-size", "--rows-per-launch", "--iterations-per-launch"},
                   "is for training");
     given_.refuse({"--count", "--save-index"}, "cannot apply: a comparison lists the neighbours, and saves nothing");
     search_.check_usage(context.ranks);
-    context.recording.start("Comparing a search", {}, search_.inputs());
+    context.start("Comparing a search", {}, search_.inputs());
     const SearchTables tables = read_search_tables(search_, context);
     const SearchData first = prepare_search(search_, tables, compute, context);
     ComputeOptions against = options_.against;
@@ -224,7 +221,7 @@ class CompareCommand final : public Command {
     note_if_alone(name_of(second.saved.index), context.console);
     Report report = report_of(comparison, name_of(first.saved.index), name_of(second.saved.index),
                               first.queries.file_row, first.reference.file_row);
-    if (Page* page = context.recording.page()) page->add_verdict(report.is_good(), report.verdict());
+    context.judge(report);
     return report;
   }
 

@@ -8,7 +8,7 @@ class DevicesCommand final : public Command {
  public:
   void declare(Parser& parser) override { declare_printing(parser, reports); }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     Report report;
     add_device_table(report, devices());
     if (reports.json || !reports.quiet) report.add_notes(device_notes());

@@ -53,11 +53,11 @@ class EvaluateCommand final : public Command {
         "  tandem evaluate clothes.tandem test-images.gz --labels test-labels.gz --json");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     if (!labels_.empty() && !data_.choice.target.empty()) throw OptionError("give either --target or --labels");
     if (!wants_importances_ && seed_ != 0) throw OptionError("--seed is for the shuffles of --importance");
     if (wants_importances_) require_one_rank(context.ranks, "--importance");
-    context.recording.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
+    context.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
     const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
     const Table table =
         resized_with_note(read_first_table(path_, data_, context).own(), saved.features(), context.console);
@@ -80,8 +80,8 @@ class EvaluateCommand final : public Command {
     report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device(), context.ranks);
     context.console.print(report);
-    if (Page* page = context.recording.page()) page->add_predictions(model, examples);
-    context.recording.finish(report);
+    if (Page* page = context.page()) page->add_predictions(model, examples);
+    context.finish(report);
   }
 
  private:

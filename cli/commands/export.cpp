@@ -19,7 +19,7 @@ class ExportCommand final : public Command {
         "  tandem export clothes.tandem -o clothes.onnx");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     if (output_.empty() || output_ == "-") throw OptionError("say what to write, with -o FILE.c, FILE.onnx or FILE.eg");
     check_output(output_, {model_path_});
     const Model model = Model::load(model_path_);

@@ -65,7 +65,7 @@ class InspectCommand final : public Command {
         "  tandem inspect redshift.tandem --json");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     const FileKind kind = file_kind(path_);
     if (kind != FileKind::other) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
     Report report;

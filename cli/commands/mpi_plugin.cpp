@@ -14,7 +14,7 @@ class MpiPluginCommand final : public Command {
         "  TANDEM_MPI=$PWD/libtandem_mpi.so mpirun -n 4 tandem neighbors points.npy -o graph.npz");
   }
 
-  void run(const Context& /*context*/) override {
+  void run(Context& /*context*/) override {
     std::fwrite(mpi_plugin_source().data(), 1, mpi_plugin_source().size(), stdout);
   }
 };

@@ -151,15 +151,14 @@ class NeighborsCommand final : public Command {
         "  tandem neighbors huge.npy --memory-limit 512M --save-index huge.index");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     const auto start = std::chrono::steady_clock::now();
     const bool searches = job_.searches();
     job_.check_usage(context.ranks);
     if (searches && job_.output.empty()) job_.output = "-";
     if (searches)
       context.console.check_table_output(job_.output, {job_.reference_path, job_.query_path, job_.index_path});
-    context.recording.start("Neighbours in " + short_name(job_.reference_path), {job_.output, job_.index_path},
-                            job_.inputs());
+    context.start("Neighbours in " + short_name(job_.reference_path), {job_.output, job_.index_path}, job_.inputs());
 
     const SearchData data = prepare_search(job_, read_search_tables(job_, context), compute, context);
     const NeighborIndex& index = data.saved.index;
@@ -177,12 +176,12 @@ class NeighborsCommand final : public Command {
     add_placement(report, index.device(), context.ranks);
     report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     context.console.print_beside_table(report);
-    context.recording.finish(report);
+    context.finish(report);
   }
 
  private:
   // Searches and writes the result. Returns the number of this rank's queries.
-  Index search(const SearchData& data, const Context& context) {
+  Index search(const SearchData& data, Context& context) {
     const std::unique_ptr<RowSource> queries = data.query_rows();
     ProgressBar bar(context.console, job_.output);
     const SearchOptions options = job_.options(bar.callback());
@@ -191,8 +190,8 @@ class NeighborsCommand final : public Command {
   }
 
   void find_nearest(const SearchData& data, const RowSource& queries, Index k, const SearchOptions& options,
-                    const Context& context) {
-    Page* const page = context.recording.page();
+                    Context& context) {
+    Page* const page = context.page();
     NeighborWriter writer(job_.output, data.reference, data.queries, queries.rows(), k, {}, context.ranks);
     Distribution distribution;
     FunctionSink sink([&](Index first_query, std::span<const Matrix> found) {
@@ -210,15 +209,14 @@ class NeighborsCommand final : public Command {
         "distance", distribution, data.queries, data.query_features);
   }
 
-  void find_within(const SearchData& data, const RowSource& queries, const SearchOptions& options,
-                   const Context& context) {
+  void find_within(const SearchData& data, const RowSource& queries, const SearchOptions& options, Context& context) {
     const NeighborIndex& index = data.saved.index;
     const double radius = job_.radius.value_or(0);
     if (!job_.counts_only)
       require_room_within(index, queries, radius, room_for(path_to_write(job_.output, context.ranks)),
                           "room on the output's disk", options);
     const std::vector<Index> counts = index.count_within(queries, radius, options);
-    if (Page* page = context.recording.page()) {
+    if (Page* page = context.page()) {
       Distribution distribution(/*are_low_values_unusual=*/true);
       for (const Index count : counts) distribution.add(static_cast<double>(count));
       add_distribution_section(*page, fmt::format("The rows within {}", radius), "neighbours", distribution,

@@ -30,10 +30,10 @@ class OutliersCommand final : public Command {
         "  tandem outliers points.npy -k 50 -o factors.npz");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     if (k_ < 1) throw OptionError("-k must be at least 1");
     context.console.check_table_output(output_, {path_});
-    context.recording.start("Outliers in " + short_name(path_), {output_}, {path_});
+    context.start("Outliers in " + short_name(path_), {output_}, {path_});
     const TableShare share = read_first_table(path_, data_, context);
     const Table& table = share.own();
     data_.check_text_options({table});
@@ -48,7 +48,7 @@ class OutliersCommand final : public Command {
     const Matrix factors = find_outlier_factors(index, k_, ProgressBar(context.console, output_).callback()).factors;
     const ResultRows rows = own_result_rows(share, data_.choice.keep, output_);
     write_row_values(output_, rows, "row", "outlier_factor", factors, context.ranks);
-    if (Page* page = context.recording.page()) {
+    if (Page* page = context.page()) {
       Distribution distribution;
       for (const double factor : factors.to_vector<double>()) distribution.add(factor);
       add_distribution_section(*page, "Outlier factors", "outlier factor", distribution, rows, features);
@@ -62,7 +62,7 @@ class OutliersCommand final : public Command {
     report.add("dtype", to_string(index.dtype()));
     add_placement(report, index.device(), context.ranks);
     context.console.print_beside_table(report);
-    context.recording.finish(report);
+    context.finish(report);
   }
 
  private:

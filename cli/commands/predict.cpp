@@ -36,9 +36,9 @@ class PredictCommand final : public Command {
         "  tandem predict letters.tandem unseen.csv --probabilities | head");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     context.console.check_table_output(output_, {model_path_, path_});
-    context.recording.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
+    context.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
     const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
     const TableShare share = read_first_table(path_, data_, context);
     data_.check_text_options({share.own()});
@@ -55,7 +55,7 @@ class PredictCommand final : public Command {
     report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device(), context.ranks);
     context.console.print_beside_table(report);
-    context.recording.finish(report);
+    context.finish(report);
   }
 
  private:
@@ -75,7 +75,7 @@ class PredictCommand final : public Command {
     }
   }
 
-  void write_predictions(const Model& model, const Table& features, const ResultRows& rows, const Context& context) {
+  void write_predictions(const Model& model, const Table& features, const ResultRows& rows, Context& context) {
     std::vector<ResultPart> parts;
     const Index kept = rows.add_kept_parts(parts, "");
     add_parts(parts, model);

@@ -106,7 +106,7 @@ class TrainCommand final : public Command {
         "  tandem train digits.mat --net-file layer4.config --solver newton -o digits.tandem");
   }
 
-  void run(const Context& context) override {
+  void run(Context& context) override {
     job_.options.compute = compute;
     const TrainOptions& asked = job_.options;
     start(context);
@@ -150,22 +150,22 @@ class TrainCommand final : public Command {
                     .evaluate(without_missing(*test, asked.missing, context.ranks), {}, context.ranks));
     }
     context.console.print(report);
-    if (Page* page = context.recording.page())
+    if (Page* page = context.page())
       fill_page(*page, training, test.value_or(asked.validation.value_or(examples)), test.has_value());
-    context.recording.finish(report);
+    context.finish(report);
   }
 
  private:
-  void start(const Context& context) {
+  void start(Context& context) {
     const TrainOptions& options = job_.options;
     if (job_.output.empty() || job_.output == "-")
       throw OptionError("say where to save the model, with -o MODEL.tandem");
     job_.check_usage();
     if (!job_.log.empty() && options.method == Method::knn) throw OptionError("knn has no iterations to log");
     if (!job_.log.empty()) context.console.check_table_output(job_.log, job_.inputs());
-    context.recording.start("Training on " + short_name(job_.path),
-                            {job_.output, job_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
-                            job_.inputs());
+    context.start("Training on " + short_name(job_.path),
+                  {job_.output, job_.log, options.checkpoint.empty() ? options.resume : options.checkpoint},
+                  job_.inputs());
   }
 
   void fill_page(Page& page, const Training& training, const Examples& scored, bool is_test) const {

@@ -1,16 +1,48 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "options/shared_options.h"
 #include "output/console.h"
-#include "output/recording.h"
-#include "tandem/cluster/cluster.h"
+#include "output/report.h"
+#include "tandem/report/internal/html.h"
 
 namespace tandem::cli {
 
-// What a running command is given: the processes that share its work, and where it reports.
-struct Context {
-  const Cluster& ranks;
-  Console& console;
-  Recording& recording;
+// An input's name as a page's title has it.
+inline std::string short_name(const std::filesystem::path& input) {
+  return input == "-" ? "standard input" : input.filename().string();
+}
+
+// What a running command is given: the processes that share its work, its console, and the profile and the page that
+// it leaves besides its result.
+class Context {
+ public:
+  Context(ReportOptions options, const Cluster& cluster)
+      : ranks(cluster), console(options, cluster), options_(std::move(options)) {}
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  // Checks the command's `outputs` together with the page and the profile, and starts the profiler if it is needed.
+  void start(const std::string& title, Paths outputs, const Paths& inputs);
+  // Null unless --report was given.
+  Page* page() { return page_ ? &*page_ : nullptr; }
+  // Writes the profile, and the page, which ends with the summary, the command and the profile.
+  void finish(const Report& report);
+  // Puts the verdict of a comparison on the page, and notes it for the exit status.
+  void judge(const Report& report);
+  bool has_disagreed() const { return has_disagreed_; }
+
+  const Cluster ranks;
+  Console console;
+
+ private:
+  ReportOptions options_;
+  bool is_profiling_ = false, has_disagreed_ = false;
+  std::optional<Page> page_;
 };
 
 }  // namespace tandem::cli

@@ -38,7 +38,7 @@ class Report {
   // Every row has the same keys.
   void add_table(std::string key, std::vector<Fields> rows) { tables_.emplace_back(std::move(key), std::move(rows)); }
   void add_notes(List sentences) { notes_ = std::move(sentences); }
-  // The verdict is printed last. JSON has it as `agrees` and `verdict`.
+  // The verdict replaces any earlier one, and is printed last. JSON has it as `agrees` and `verdict`.
   void add_verdict(bool is_good, std::string sentence) { verdict_ = {is_good, std::move(sentence)}; }
   bool is_good() const { return verdict_.first; }
   const std::string& verdict() const { return verdict_.second; }

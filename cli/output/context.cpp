@@ -1,4 +1,4 @@
-#include "output/recording.h"
+#include "output/context.h"
 
 #include <cstdio>
 #include <utility>
@@ -9,33 +9,33 @@
 
 namespace tandem::cli {
 
-Recording::~Recording() {
+Context::~Context() {
   try {
-    if (is_running_) finish_profile();
+    if (is_profiling_) finish_profile();
   } catch (const Error&) {  // The failure that ended the command is the one to report.
     return;
   }
 }
 
-void Recording::start(const std::string& title, Paths outputs, const Paths& inputs) {
+void Context::start(const std::string& title, Paths outputs, const Paths& inputs) {
   outputs.insert(outputs.end(), {options_.page_path, options_.profile_path, options_.trace_path});
-  console_.check_outputs(outputs, inputs);
-  if (!options_.page_path.empty()) require_one_rank(ranks_, "--report");
-  options_.profile_path = path_to_write(options_.profile_path, ranks_);
-  options_.trace_path = path_to_write(options_.trace_path, ranks_);
-  options_.prints_profile = options_.prints_profile && ranks_.is_first();
+  console.check_outputs(outputs, inputs);
+  if (!options_.page_path.empty()) require_one_rank(ranks, "--report");
+  options_.profile_path = path_to_write(options_.profile_path, ranks);
+  options_.trace_path = path_to_write(options_.trace_path, ranks);
+  options_.prints_profile = options_.prints_profile && ranks.is_first();
   if (!options_.page_path.empty()) page_.emplace(title);
   if (!options_.prints_profile && !page_ && options_.profile_path.empty() && options_.trace_path.empty()) {
-    if (options_.profile.expands_graphs && ranks_.is_first())
+    if (options_.profile.expands_graphs && ranks.is_first())
       throw OptionError("--expand-graphs needs --profile, or another way to see one");
     return;
   }
   start_profile(options_.profile);
-  is_running_ = true;
+  is_profiling_ = true;
 }
 
-void Recording::finish(const Report& report) {
-  if (!std::exchange(is_running_, false)) return;
+void Context::finish(const Report& report) {
+  if (!std::exchange(is_profiling_, false)) return;
   const Profile profile = finish_profile();
   std::fflush(stdout);
   if (options_.prints_profile) std::fputs(('\n' + to_text(profile)).c_str(), stderr);
@@ -49,6 +49,11 @@ void Recording::finish(const Report& report) {
   page_->add_heading("Profile");
   page_->add_profile(profile);
   save_text(options_.page_path, page_->html());
+}
+
+void Context::judge(const Report& report) {
+  has_disagreed_ = !report.is_good();
+  if (page_) page_->add_verdict(report.is_good(), report.verdict());
 }
 
 }  // namespace tandem::cli
