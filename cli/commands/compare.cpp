@@ -3,8 +3,7 @@
 #include <utility>
 
 #include "commands.h"
-#include "input/search_data.h"
-#include "input/training_data.h"
+#include "input.h"
 #include "output/progress_bar.h"
 #include "tandem/report/compare.h"
 

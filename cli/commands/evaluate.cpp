@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "input/tables.h"
+#include "input.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "process/ranks.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "commands.h"
-#include "input/tables.h"
+#include "input.h"
 #include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/file_kind.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "commands.h"
-#include "input/search_data.h"
+#include "input.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "process/ranks.h"

@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands.h"
-#include "input/search_data.h"
-#include "input/tables.h"
+#include "input.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "process/signals.h"

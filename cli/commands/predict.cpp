@@ -1,5 +1,5 @@
 #include "commands.h"
-#include "input/tables.h"
+#include "input.h"
 #include "output/progress_bar.h"
 #include "output/result_rows.h"
 #include "output/summaries.h"

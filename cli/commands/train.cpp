@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "commands.h"
-#include "input/training_data.h"
+#include "input.h"
 #include "output/progress_bar.h"
 #include "output/summaries.h"
 #include "process/ranks.h"

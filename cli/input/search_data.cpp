@@ -1,10 +1,9 @@
-#include "input/search_data.h"
+#include "input.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "input/tables.h"
 #include "output/progress_bar.h"
 #include "process/ranks.h"
 #include "tandem/io/internal/choose.h"

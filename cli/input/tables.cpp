@@ -1,4 +1,4 @@
-#include "input/tables.h"
+#include "input.h"
 
 #include <fmt/core.h>
 

@@ -1,10 +1,9 @@
-#include "input/training_data.h"
+#include "input.h"
 
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 
-#include "input/tables.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
 #include "tandem/model/internal/guess_task.h"

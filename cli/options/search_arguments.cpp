@@ -1,6 +1,5 @@
 #include "options/search_arguments.h"
 
-#include "options/shared_options.h"
 #include "process/ranks.h"
 
 namespace tandem::cli {

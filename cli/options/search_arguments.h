@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "options/data_options.h"
+#include "options/shared_options.h"
 #include "tandem/cluster/cluster.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"

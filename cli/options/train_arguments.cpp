@@ -1,6 +1,5 @@
 #include "options/train_arguments.h"
 
-#include "options/shared_options.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem::cli {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "options/data_options.h"
+#include "options/shared_options.h"
 #include "tandem/model/train.h"
 
 namespace tandem::cli {
