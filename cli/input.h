@@ -74,9 +74,8 @@ SearchTables read_search_tables(const SearchArguments& arguments, const Context&
 SearchData prepare_search(const SearchArguments& arguments, const SearchTables& tables, const ComputeOptions& compute,
                           const Context& context);
 
-// Builds an index of the `features` of `table`, on the device that suits a search for the k nearest to `queries`.
-SavedIndex index_with_progress(const Table& table, const Table& features, const DataOptions& data, Scale scale,
-                               IndexOptions options, const ComputeOptions& compute, const Table& queries, Index k,
-                               const Context& context);
+// Builds an index of the `features` of `table`, on the device that suits the search for `queries`.
+SavedIndex build_index(const SearchArguments& arguments, const Table& table, const Table& features,
+                       const Table& queries, const ComputeOptions& compute, const Context& context);
 
 }  // namespace tandem::cli

@@ -23,6 +23,7 @@ Report::Fields row_of(const BenchmarkResult& result, bool shows_tuning) {
   return row;
 }
 
+// A sentence for each workload and device, whose results come fastest first.
 Report::List best_of(const std::vector<BenchmarkResult>& results) {
   Report::List sentences;
   for (std::size_t i = 0; i < results.size(); ++i) {

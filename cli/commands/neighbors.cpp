@@ -122,7 +122,7 @@ class NeighborWriter {
 
   ResultRows reference_;
   ResultRows queries_;
-  bool has_lines_;  // One for each neighbour, rather than a row for each query.
+  bool has_lines_;  // Whether the result has a line for each neighbour, rather than a row for each query.
   Index kept_of_query_ = 0;
   Index kept_of_row_ = 0;
   Index written_ = 0;

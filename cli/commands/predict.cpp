@@ -48,7 +48,7 @@ class PredictCommand final : public Command {
     adds_spread_ = adds_spread_ || (model.reports_spread() && model.members().size() > 1);
     if (adds_spread_) model.spread(features.slice(0, 0));  // Throws now, before any output, if it has no spread.
     defer_interrupts();
-    write_predictions(model, features, own_result_rows(share, data_.choice.keep, output_), context);
+    write_predictions(model, features, result_rows(share, data_.choice.keep, output_), context);
 
     Report report;
     report.add("rows", share.rows());

@@ -33,8 +33,7 @@ void add_training(Report& report, const Training& training, const Cluster& ranks
   report.add("loss", summary.final_loss);
   if (summary.validation_loss && training.validates_by_accuracy) {
     report.add("validation_accuracy", 1 - *summary.validation_loss);
-  }
-  if (summary.validation_loss && !training.validates_by_accuracy) {
+  } else if (summary.validation_loss) {
     report.add("validation_loss", *summary.validation_loss);
   }
   if (summary.curvature_form) {

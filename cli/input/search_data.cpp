@@ -42,12 +42,7 @@ SearchData prepare_from_table(const SearchArguments& arguments, const TableShare
   Table reference = reference_share.own();
   Table queries = query_share.own();
   align_sparse(reference, queries);
-  const bool is_among_others = arguments.query_path.empty();
-  if (const Index available = reference_share.rows() - (is_among_others ? 1 : 0);
-      arguments.searches() && !arguments.radius && arguments.k > available) {
-    throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", arguments.k.value_or(0), reference.source(),
-                                 std::max<Index>(available, 0), is_among_others ? "other rows" : "rows"));
-  }
+  arguments.check_k(reference_share);
 
   // A kept column may be in either table. One that is in neither is reported as missing from the reference.
   ColumnChoice choice = arguments.data.choice;
@@ -58,10 +53,9 @@ SearchData prepare_from_table(const SearchArguments& arguments, const TableShare
   });
   const Table features = choose_features(reference, choice);
   const Table query_features = find_query_features(arguments, queries, column_keys(features));
-  return {index_with_progress(reference, features, arguments.data, arguments.scale, arguments.index, compute,
-                              query_features, arguments.k.value_or(10), context),
-          all_result_rows(reference_share, choice.keep),
-          own_result_rows(query_share, kept_of_queries, arguments.output), query_features};
+  return {build_index(arguments, reference, features, query_features, compute, context),
+          result_rows(reference_share, choice.keep), result_rows(query_share, kept_of_queries, arguments.output),
+          query_features};
 }
 
 // Throws for an option that would change the saved index. An option may repeat what the index has.
@@ -95,7 +89,7 @@ SearchData prepare_from_file(const SearchArguments& arguments, const std::option
   search.reference.file_row = [rows = search.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
   search.queries = search.reference;
   if (queries) {
-    search.queries = own_result_rows(*queries, arguments.data.choice.keep, arguments.output);
+    search.queries = result_rows(*queries, arguments.data.choice.keep, arguments.output);
     search.query_features = find_query_features(arguments, queries->own(), search.saved.features);
   } else if (!arguments.data.choice.keep.empty()) {
     throw OptionError("a saved index holds no columns to --keep");
@@ -134,15 +128,16 @@ SearchData prepare_search(const SearchArguments& arguments, const SearchTables& 
   return prepare_from_table(arguments, *tables.reference, tables.queries.value_or(*tables.reference), compute, context);
 }
 
-SavedIndex index_with_progress(const Table& table, const Table& features, const DataOptions& data, Scale scale,
-                               IndexOptions options, const ComputeOptions& compute, const Table& queries, Index k,
-                               const Context& context) {
+SavedIndex build_index(const SearchArguments& arguments, const Table& table, const Table& features,
+                       const Table& queries, const ComputeOptions& compute, const Context& context) {
+  const DataOptions& data = arguments.data;
   ProgressBar bar(context.console);
+  IndexOptions options = arguments.index;
   options.progress = bar.callback();
   data.check_shape(features);
   data.check_pixel_order(table.is_planar());
-  SavedIndex saved =
-      index_table(features, data.categorical_among(table, features), scale, options, compute, queries, k);
+  SavedIndex saved = index_table(features, data.categorical_among(table, features), arguments.scale, options, compute,
+                                 queries, arguments.k.value_or(10));
   if (features.rows() != features.file_rows() && context.ranks.size() == 1) {
     for (Index row = 0; row < features.rows(); ++row) saved.file_rows.push_back(features.file_row(row));
   }

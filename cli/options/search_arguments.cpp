@@ -1,5 +1,7 @@
 #include "options/search_arguments.h"
 
+#include <fmt/core.h>
+
 #include "process/ranks.h"
 
 namespace tandem::cli {
@@ -39,6 +41,13 @@ void SearchArguments::check_usage(const Cluster& ranks) {
   }
   if (!index_path.empty()) require_one_rank(ranks, "--save-index");
   if (!k && !radius) k = 10;
+}
+
+void SearchArguments::check_k(const TableShare& reference) const {
+  const Index available = reference.rows() - (query_path.empty() ? 1 : 0);
+  if (!searches() || radius || k <= available) return;
+  throw ShapeError(fmt::format("-k is {}, but {} has only {} {}", k.value_or(0), reference.own().source(),
+                               std::max<Index>(available, 0), query_path.empty() ? "other rows" : "rows"));
 }
 
 bool SearchArguments::searches() const {

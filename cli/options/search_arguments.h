@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "options/shared_options.h"
-#include "tandem/cluster/cluster.h"
+#include "tandem/io/share.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"
 
 namespace tandem::cli {
 
-// The search that `neighbors` and `compare neighbors` are asked for. Each adds its own options on devices and reports.
+// The search that `neighbors`, `compare neighbors` or `outliers` is asked for. The last declares its own few options.
 struct SearchArguments {
   std::filesystem::path reference_path, query_path, output, index_path;
   std::optional<Index> k;
@@ -27,6 +27,8 @@ struct SearchArguments {
   void declare(Parser& parser);
   // Throws OptionError for arguments that do not go together, and gives k its default.
   void check_usage(const Cluster& ranks);
+  // Throws ShapeError if the reference has fewer than k rows to find.
+  void check_k(const TableShare& reference) const;
 
   // False if the command only saves an index.
   bool searches() const;

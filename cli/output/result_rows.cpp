@@ -10,9 +10,10 @@
 #include "tandem/io/internal/share.h"
 
 namespace tandem::cli {
-namespace {
 
-ResultRows result_rows(const TableShare& share, const std::vector<std::string>& keep, bool needs_every_row) {
+ResultRows result_rows(const TableShare& share, const std::vector<std::string>& keep,
+                       const std::filesystem::path& output) {
+  const bool needs_every_row = !is_path_per_rank(output);
   ResultRows rows{.file_row = [share](Index row) { return share.file_row(row); },
                   .first_own_row = share.first_own_row(),
                   .first_kept_row = needs_every_row ? 0 : share.first_own_row()};
@@ -23,8 +24,6 @@ ResultRows result_rows(const TableShare& share, const std::vector<std::string>& 
   return rows;
 }
 
-}  // namespace
-
 Index ResultRows::add_kept_parts(std::vector<ResultPart>& parts, const std::string& prefix) const {
   for (const auto& [name, texts] : kept) parts.push_back({.name = prefix + name, .texts = texts});
   return std::ssize(kept);
@@ -32,15 +31,6 @@ Index ResultRows::add_kept_parts(std::vector<ResultPart>& parts, const std::stri
 
 Matrix ResultRows::kept_rows(Index count, const std::function<Index(Index)>& own_row) const {
   return index_column(kept.empty() ? 0 : count, [&](Index i) { return first_own_row - first_kept_row + own_row(i); });
-}
-
-ResultRows all_result_rows(const TableShare& share, const std::vector<std::string>& keep) {
-  return result_rows(share, keep, true);
-}
-
-ResultRows own_result_rows(const TableShare& share, const std::vector<std::string>& keep,
-                           const std::filesystem::path& output) {
-  return result_rows(share, keep, !is_path_per_rank(output));
 }
 
 void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,

@@ -29,11 +29,10 @@ struct ResultRows {
   Index own_file_row(Index row) const { return file_row(first_own_row + row); }
 };
 
-// The rows of a table, for a result in which any rank's rows may appear, as neighbours do.
-ResultRows all_result_rows(const TableShare& share, const std::vector<std::string>& keep);
-// The rows of a table, for a result to which this rank writes only its own rows, in order.
-ResultRows own_result_rows(const TableShare& share, const std::vector<std::string>& keep,
-                           const std::filesystem::path& output);
+// The rows of a table, for a result in which any rank's rows may appear, as neighbours do. If each rank writes only its
+// own rows, give the `output`: with a file for each rank, the kept columns then need not be gathered.
+ResultRows result_rows(const TableShare& share, const std::vector<std::string>& keep,
+                       const std::filesystem::path& output = {});
 
 // Writes a line for each of this rank's rows: its number in its file, its value, and its kept columns.
 void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
