@@ -42,7 +42,6 @@ void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_solvers(nb::module_& module);
-void bind_profiles(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
 

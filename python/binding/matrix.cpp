@@ -42,8 +42,7 @@ void bind_matrix(nb::module_& module) {
       .def("slice", &Matrix::slice)
       .def("reshape", &Matrix::reshape)
       .def("clone", &Matrix::clone, WithoutGil())
-      .def(
-          "to", [](const Matrix& matrix, const Device& device) { return matrix.to(device); }, WithoutGil())
+      .def("to", nb::overload_cast<const Device&>(&Matrix::to, nb::const_), WithoutGil())
       .def(
           "astype", [](const Matrix& matrix, std::string_view dtype) { return matrix.to(parse_dtype(dtype)); },
           WithoutGil())

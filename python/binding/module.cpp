@@ -1,4 +1,5 @@
-// tandem._core: devices, progress and the command line, and the parts that the other files bind. The package's Python files wrap all of it.
+// tandem._core: devices, profiles, progress and the command line, and the parts that the other files bind.
+// The package's Python files wrap all of it.
 
 #include <utility>
 
@@ -9,6 +10,8 @@
 #include "tandem/core/threads.h"
 #include "tandem/core/version.h"
 #include "tandem/model/internal/compute.h"
+#include "tandem/report/internal/save_text.h"
+#include "tandem/report/profile_formats.h"
 
 namespace tandem::python {
 namespace {
@@ -69,6 +72,16 @@ void bind_devices(nb::module_& module) {
     return result;
   });
   module.def("add_library_folder", [](const std::filesystem::path& folder) { add_library_folder(folder.native()); });
+}
+
+void bind_profiles(nb::module_& module) {
+  nb::class_<Profile>(module, "Profile")
+      .def("text", [](const Profile& profile) { return to_text(profile); })
+      .def("json", [](const Profile& profile) { return to_json(profile); })
+      .def("save_trace",
+           [](const Profile& profile, const std::filesystem::path& path) { save_text(path, to_trace(profile)); });
+  module.def("start_profile", [](bool expands_graphs) { start_profile({expands_graphs}); });
+  module.def("finish_profile", finish_profile, WithoutGil());
 }
 
 }  // namespace

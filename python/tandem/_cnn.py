@@ -13,6 +13,7 @@ from . import _core
 from ._arrays import is_on_gpu, on_host, unmasked
 from ._estimator import whole_number
 from ._network_classifier import NetworkClassifier
+from ._network_estimator import Input
 from ._networks import describe, image_shape
 from ._running import Callback, DeviceLike
 from ._solvers import set_options
@@ -100,7 +101,7 @@ class CNNClassifier(NetworkClassifier):
     ) -> None:
         self._keep(locals())
 
-    def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
+    def _input(self, X: Any, reset: bool) -> Input:
         X = unmasked(X)
         if isinstance(X, list | tuple):
             X = np.asarray(X)
@@ -115,10 +116,7 @@ class CNNClassifier(NetworkClassifier):
             rows = np.ascontiguousarray(
                 validate_data(self, X, reset=reset, dtype=np.uint8, ensure_min_samples=self._fewest_rows())
             )
-            found: tuple[_core.Table | _core.Matrix, _core.ComputeOptions] = (
-                _core.Table.of_bytes(rows),
-                self._compute(self.device),
-            )
+            found: Input = _core.Table.of_bytes(rows), self._compute(self.device)
         else:
             found = super()._input(X, reset)
         self.input_shape_: tuple[int, int, int] = wanted or (1, self.n_features_in_, 1)

@@ -5,11 +5,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import validate_data
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, unmasked
+from ._arrays import as_matrix, is_on_gpu, on_host, unmasked
 from ._pickles import migrate
 from ._ranks import ALONE
 from ._running import DeviceLike, device_name, present_or_auto
@@ -98,3 +99,19 @@ class Estimator(BaseEstimator):
         migrate(self)
         if hasattr(self, "n_features_in_"):
             self.device = present_or_auto(self.device)
+
+
+class Regressor(RegressorMixin):
+    _task = "regress"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R squared. Any of the arrays may be on a GPU."""
+        return float(r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+
+
+class Classifier(ClassifierMixin):
+    _task = "classify"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose label is predicted correctly. Any of the arrays may be on a GPU."""
+        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core
 from ._arrays import as_matrix, to_numpy
 from ._estimator import Estimator, whole_number
+from ._matrix import like
 from ._ranks import together
-from ._results import like
 from ._running import CPU, DeviceLike, compute_options, on_n_jobs_threads, watching
 from ._targets import names_of
 from ._whole_numbers import require_unrounded

@@ -6,15 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
+from ._estimator import Classifier, Regressor
 from ._index import SHARED_DOC, IndexEstimator
-from ._results import like
+from ._matrix import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
 from ._targets import classes_of, names_of, require_targets, with_classes
 
@@ -90,19 +89,14 @@ class KNeighbors(IndexEstimator):
         return tags
 
 
-class KNeighborsRegressor(RegressorMixin, KNeighbors):
+class KNeighborsRegressor(Regressor, KNeighbors):
     __doc__ = "The mean of the neighbours' targets." + DOC + SHARED_DOC
     __module__ = "tandem"
-    _task = "regress"
 
     def predict(self, X: Any) -> Any:
         """With X None, each fitted row is predicted from the others."""
         self._prepare(None)
         return like(self._estimate(X, as_matrix(self._y)), X, flat=self._is_flat)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R squared."""
-        return float(r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _take_targets(self, y: Any) -> None:
         values = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, order="C", input_name="y")
@@ -113,11 +107,10 @@ class KNeighborsRegressor(RegressorMixin, KNeighbors):
         self._take_targets(targets.ravel() if targets.shape[1] == 1 else targets)
 
 
-class KNeighborsClassifier(ClassifierMixin, KNeighbors):
+class KNeighborsClassifier(Classifier, KNeighbors):
     __doc__ = "The neighbours' vote. A tie goes to the class that `classes_`, or a loaded file, lists first."
     __doc__ += DOC + SHARED_DOC
     __module__ = "tandem"
-    _task = "classify"
 
     def predict_proba(self, X: Any) -> Any:
         """The shares of the vote, with a column for each of `classes_`. Several targets give a list of such arrays."""
@@ -142,10 +135,6 @@ class KNeighborsClassifier(ClassifierMixin, KNeighbors):
         if is_on_gpu(X) and labels.dtype.kind in "iuf":
             return like(as_matrix(labels, integers=True), X, flat=not self.outputs_2d_)
         return labels if self.outputs_2d_ else labels.ravel()
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows whose labels are predicted correctly."""
-        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _codes(self, target: int) -> _core.Matrix:
         """Each row's position in `_classes[target]`, as a view, since a copy would cost more than a small search."""

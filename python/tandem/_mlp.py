@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from . import _core
-from ._arrays import as_matrix, on_host, to_numpy
-from ._estimator import whole_number
+from ._arrays import as_matrix
+from ._estimator import Regressor, whole_number
+from ._matrix import like
 from ._network_classifier import NetworkClassifier
 from ._network_estimator import NetworkEstimator
-from ._results import like
 from ._running import Callback, DeviceLike
 from ._targets import as_columns
 from ._train_options import USUAL_VALIDATION_FRACTION
@@ -167,19 +165,14 @@ class MLP(NetworkEstimator):
         return tags
 
 
-class MLPRegressor(RegressorMixin, MLP):
+class MLPRegressor(Regressor, MLP):
     __doc__ = MLP.__doc__
     __module__ = "tandem"
-    _task = "regress"
 
     def predict(self, X: Any) -> Any:
         """Predictions in the targets' own units: NumPy's float64, or X's kind of array in `dtype` if X is on a GPU."""
         values = self._predict(X)
         return like(values, X, flat=values.cols == 1)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R squared."""
-        return float(r2_score(on_host(y), to_numpy(self._predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         values = self._checked_array(y, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse")

@@ -13,8 +13,8 @@ from sklearn.base import clone
 from . import _core
 from ._arrays import to_numpy
 from ._index import SHARED_DOC, IndexEstimator, SearchPlan, as_graph, as_plan
+from ._matrix import like
 from ._ranks import cluster_of, together
-from ._results import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
 
 
@@ -68,11 +68,8 @@ class NearestNeighbors(IndexEstimator):
     ) -> Any:
         """The distances and the rows within the radius, inclusive, as arrays of arrays, always nearest first."""
         distances, indices, starts = self._within(X, radius)
-        return (
-            (_as_lists(distances, starts), _as_lists(indices, starts))
-            if return_distance
-            else _as_lists(indices, starts)
-        )
+        rows = _as_lists(indices, starts)
+        return (_as_lists(distances, starts), rows) if return_distance else rows
 
     def radius_neighbors_graph(
         self, X: Any = None, radius: float | None = None, mode: str = "connectivity", sort_results: bool = False

@@ -4,24 +4,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
+from ._estimator import Classifier
+from ._matrix import like
 from ._network_estimator import NetworkEstimator
 from ._ranks import gather
-from ._results import like
 from ._targets import classes_of, label_table, with_classes
 
 Self = TypeVar("Self", bound="NetworkClassifier")
 
 
-class NetworkClassifier(ClassifierMixin, NetworkEstimator):
-    _task = "classify"
-
+class NetworkClassifier(Classifier, NetworkEstimator):
     def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam".
 
@@ -50,10 +47,6 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         with np.errstate(divide="ignore"):
             return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows whose label is predicted correctly."""
-        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         labels = column_or_1d(self._checked_array(y, dtype=None, input_name="y"), warn=True)

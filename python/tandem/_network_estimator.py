@@ -21,6 +21,7 @@ from ._targets import as_columns, label_table, mixed_table, names_of, require_ta
 from ._train_options import TrainingParameters
 
 Self = TypeVar("Self", bound="NetworkEstimator")
+Input = tuple[_core.Table | _core.Matrix, _core.ComputeOptions]
 
 
 def _print_progress(phase: str, done: int, total: int, loss: float | None) -> None:
@@ -183,7 +184,7 @@ class NetworkEstimator(TrainingParameters):
         self._adopt(model)
         return self
 
-    def _input(self, X: Any, reset: bool) -> tuple[_core.Table | _core.Matrix, _core.ComputeOptions]:
+    def _input(self, X: Any, reset: bool) -> Input:
         """Checks X, and returns its rows with the options that say where to compute on them."""
         if (table := mixed_table(X)) is not None:
             validate_data(self, X, reset=reset, skip_check_array=True)

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, to_numpy, unmasked
-from ._results import like
+from ._matrix import like
 from ._running import CPU, DeviceLike, compute_options, present_or_auto
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ._arrays import as_matrix, to_numpy
 from ._index import SHARED_DOC, IndexEstimator
-from ._results import like
+from ._matrix import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
 from ._warnings import warn
 
