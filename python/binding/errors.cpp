@@ -21,8 +21,9 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
     {"pass --header yes", "pass header=True"},
     {"to leave the column out, pass --ignore", "to go on without it, drop column"},
     {"to leave it out, pass --ignore", "to go on without it, drop column"},
-    {"pipe it in with", "unpack it with"},
-    {"-dc FILE | tandem ... -", "-d FILE"},
+    {"pipe it in with xz -dc FILE | tandem ... -", "unpack it with xz -d FILE"},
+    {"pipe it in with zstd -dc FILE | tandem ... -", "unpack it with zstd -d FILE"},
+    {"pipe it in with bzip2 -dc FILE | tandem ... -", "unpack it with bzip2 -d FILE"},
     {"; choose some with --rows or --columns", ""},
     {"tell them apart by number or with --names", "rename one"},
     {"train with --missing fill", "fit with missing='fill'"},
@@ -34,7 +35,11 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
 nb::str for_python(std::string_view message) {
   std::string text = printable(message);  // It may quote a file's text or name, which need not be UTF-8.
   for (const auto& [option, parameter] : remedies) {
-    if (const std::size_t at = text.rfind(option); at != std::string::npos) text.replace(at, option.size(), parameter);
+    // A remedy ends its message, but for a column's number or a bracket. Elsewhere the words are the user's own.
+    const std::size_t at = text.rfind(option);
+    if (at != std::string::npos && text.find_first_not_of(" 0123456789)", at + option.size()) == std::string::npos) {
+      text.replace(at, option.size(), parameter);
+    }
   }
   return nb::str(text.c_str());
 }
