@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/shared_library.h"
-#include "io/storage.h"
+#include "io/storage/storage.h"
 #include "tandem/cluster/cluster.h"
 #include "tandem/core/internal/library_folders.h"
 #include "tandem/io/text_options.h"

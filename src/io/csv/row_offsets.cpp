@@ -6,7 +6,7 @@
 #include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/csv/syntax.h"
-#include "io/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/storage.h"
+#include "io/storage/storage.h"
 
 // Tables whose cells lie at fixed places in binary data.
 

@@ -5,7 +5,7 @@
 
 #include "core/mapped_file.h"
 #include "core/threads.h"
-#include "io/storage.h"
+#include "io/storage/storage.h"
 
 // How a table's methods read the rows of its storage, which may be sparse or mapped.
 

@@ -7,8 +7,8 @@
 #include "core/dispatch.h"
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
-#include "io/storage.h"
 #include "io/storage/row_reader.h"
+#include "io/storage/storage.h"
 #include "matrix/matrix.h"
 
 namespace tandem {
