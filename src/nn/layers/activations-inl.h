@@ -1,10 +1,10 @@
 // Activations on vectors, and a thread's work space. Include it after <hwy/foreach_target.h>.
 
-#if defined(TANDEM_NN_CPU_UNITS_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef TANDEM_NN_CPU_UNITS_INL_H
-#undef TANDEM_NN_CPU_UNITS_INL_H
+#if defined(TANDEM_NN_ACTIVATIONS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TANDEM_NN_ACTIVATIONS_INL_H
+#undef TANDEM_NN_ACTIVATIONS_INL_H
 #else
-#define TANDEM_NN_CPU_UNITS_INL_H
+#define TANDEM_NN_ACTIVATIONS_INL_H
 #endif
 
 #include <hwy/aligned_allocator.h>
@@ -17,8 +17,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 
 // This thread's scratch memory. It is kept from call to call, so that it stays in the core's cache.
+// The function is static because GCC would otherwise export its variables from the shared library.
 template <class T>
-T* thread_work_space(std::size_t count) {
+static T* thread_work_space(std::size_t count) {
   thread_local hwy::AlignedFreeUniquePtr<T[]> space;
   thread_local std::size_t capacity = 0;
   if (capacity < count) {
