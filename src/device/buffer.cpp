@@ -8,12 +8,11 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
     : device_(std::move(device)), owned_bytes_(bytes) {
   if (bytes == 0) return;
   const DeviceState& state = state_of(device_);
-  budget_ = state.budget().get();
-  budget_->charge(bytes, state.hardware->name(), purpose);
+  state.budget()->charge(bytes, state.hardware->name(), purpose);
   try {
     allocation_ = state.hardware->allocate(bytes, purpose);
   } catch (...) {
-    budget_->refund(bytes);
+    state.budget()->refund(bytes);
     throw;
   }
 }
@@ -21,7 +20,7 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
 Buffer::~Buffer() {
   if (owned_bytes_ == 0) return;
   state_of(device_).hardware->release(allocation_, owned_bytes_);
-  budget_->refund(owned_bytes_);
+  state_of(device_).budget()->refund(owned_bytes_);
 }
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string_view>
 
-#include "device/memory/budget.h"
 #include "tandem/device/device.h"
 
 namespace tandem {
@@ -29,7 +28,6 @@ class Buffer {
   Device device_;
   void* allocation_ = nullptr;
   std::size_t owned_bytes_ = 0;
-  Budget* budget_ = nullptr;  // Kept alive by `device_`.
   std::shared_ptr<const void> owner_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -39,6 +40,14 @@ inline std::string trial_failure(const Device& device) { return state_of(device)
 
 // The bytes that the device's budget has left.
 inline std::size_t available_memory(const Device& device) { return state_of(device).budget()->available(); }
+
+// The values that a work space may hold: one part in `parts` of the device's budget, in one allocation of at most
+// `most_bytes`. The size decides the order of sums, so it follows from the budget's limit, never from what is free.
+inline Index work_space_values(const Device& device, Dtype dtype, int parts, std::size_t most_bytes = SIZE_MAX) {
+  const std::size_t bytes =
+      std::min({most_bytes, device.memory_limit() / parts, device.info().largest_allocation_bytes});
+  return static_cast<Index>(bytes / size_of(dtype));
+}
 
 // Throws DeviceError if the device cannot compute in `dtype`.
 void require_precision(const Device& device, Dtype dtype);

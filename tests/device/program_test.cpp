@@ -42,6 +42,7 @@ class MockRuntime final : public Runtime {
   void copy(DevicePointer /*to*/, DevicePointer /*from*/, std::size_t /*bytes*/) override {}
   Event mark(Queue /*queue*/) override { return nullptr; }
   void make_wait(Queue /*queue*/, const Event& /*event*/) override {}
+  Timing timed(Queue /*queue*/, const std::function<void()>& /*command*/) override { return {}; }
   void wait(const Event& /*event*/) override {}
   void* find_kernel(void* /*program*/, const std::string& /*name*/) override { return nullptr; }
   void launch(void* /*kernel*/, const Grid& /*grid*/, std::span<const KernelArgument> /*arguments*/) override {}

@@ -83,8 +83,7 @@ class CudaRuntime final : public Runtime {
   explicit CudaRuntime(int index) : device_(index), cuda_(device_.cuda) {
     cuda_.retain_primary_context(&context_, device_.handle);  // The context that PyTorch and CuPy use too.
     const auto current = enter();
-    constexpr unsigned non_blocking = 1;
-    for (void*& stream : streams_) cuda_.create_stream(&stream, non_blocking);
+    for (void*& stream : streams_) cuda_.create_stream(&stream, CudaDriver::non_blocking);
   }
 
   Capabilities capabilities() override {
@@ -243,8 +242,7 @@ class CudaRuntime final : public Runtime {
     const auto current = enter();
     // Events only give differences, in float32, so an origin ties them to the host's clock and is renewed now and then.
     if (!origin_ || clock_seconds() - origin_seconds_ > 10) {
-      constexpr unsigned non_blocking = 1;
-      if (clock_stream_ == nullptr) cuda_.create_stream(&clock_stream_, non_blocking);
+      if (clock_stream_ == nullptr) cuda_.create_stream(&clock_stream_, CudaDriver::non_blocking);
       origin_ = record_event(clock_stream_, true);
       wait(origin_);
       origin_seconds_ = clock_seconds();

@@ -13,6 +13,7 @@ struct CudaDriver {
   using Address = std::uint64_t;
 
   static constexpr int out_of_memory = 2;
+  static constexpr unsigned non_blocking = 1;
 
   enum Attribute {
     clock_khz = 13,

@@ -99,10 +99,7 @@ class Runtime {
   virtual void wait_for_other_libraries() {}
 
   // Queues one command, and times it on the device.
-  virtual Timing timed(Queue /*queue*/, const std::function<void()>& command) {
-    command();
-    return [] { return Interval(); };
-  }
+  virtual Timing timed(Queue queue, const std::function<void()>& command) = 0;
 
   // Records what `launches` queues as a graph, if the runtime can, and returns a function that replays it more cheaply.
   virtual std::function<void()> record(const std::function<void()>& launches) { return launches; }

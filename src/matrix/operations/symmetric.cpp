@@ -1,5 +1,6 @@
 #include "matrix/operations/symmetric.h"
 
+#include "device/device.h"
 #include "device/profiled.h"
 #include "matrix/triangles.h"
 #include "tandem/matrix/operations.h"
@@ -13,9 +14,7 @@ Index Gram::copies(Index size, const Device& device) {
 
 Index Gram::block_rows(Index size, const Matrix& like) {
   const Device& device = like.device();
-  const std::size_t room =
-      std::min({std::size_t{256} << 20, device.memory_limit() / 8, device.info().largest_allocation_bytes});
-  const Index most = std::max<Index>(1, static_cast<Index>(room / size_of(like.dtype())) / size);
+  const Index most = std::max<Index>(1, work_space_values(device, like.dtype(), 8, 256 << 20) / size);
   return device.is_cpu() ? std::min(most, 512 * copies(size, device)) : most;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "device/device.h"
 #include "device/profiled.h"
 #include "matrix/matrix.h"
 #include "tandem/matrix/operations.h"
@@ -61,8 +62,7 @@ void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
 
 bool Jacobian::fill_gram(const Matrix& weights, const Matrix& gram, const ShouldContinue& should_continue) {
   const Device& device = gram.device();
-  const std::size_t bytes = std::min(device.memory_limit() / 16, device.info().largest_allocation_bytes);
-  const auto room = static_cast<Index>(bytes / size_of(gram.dtype()));
+  const Index room = work_space_values(device, gram.dtype(), 16);
   const Index block_values = std::min<Index>(room, device.is_cpu() ? 1 << 23 : 1 << 25);
   const Index block_rows = block_values / features_ / feature_rows_unit * feature_rows_unit;
   Index work = 0;

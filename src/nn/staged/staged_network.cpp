@@ -68,9 +68,7 @@ ChunkSchedule StagedNetwork::schedule(Index rows) const {
     const Index part = in_foursomes(std::max(ceil_div(rows, parts), chunk / 2));
     return {rows, part, in_foursomes(ceil_div(part, ceil_div(part, chunk)))};
   }
-  const std::size_t room =
-      std::min({std::size_t{1} << 30, device.memory_limit() / 8, device.info().largest_allocation_bytes});
-  const Index fitting = static_cast<Index>(room / size_of(like_.dtype())) / (3 * values_per_row());
+  const Index fitting = work_space_values(device, like_.dtype(), 8, 1 << 30) / (3 * values_per_row());
   // A launch is one stage, and in a Gauss-Newton product takes two multiply-adds for each weight at each place.
   Index row_operations = 1;
   for (const Stage& stage : stages_) {

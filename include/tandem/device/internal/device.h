@@ -2,7 +2,9 @@
 
 #include "tandem/device/device.h"
 
-namespace tandem {  // What a job needs of a device, and what its user has asked for.
+namespace tandem {
+
+// What a job needs of a device, and what its user has asked for.
 struct DeviceRequest {
   std::string_view name = "auto";
   Dtype dtype = Dtype::float32;

@@ -15,12 +15,9 @@ Kernel layer_kernel(const Matrix& like, const std::string& name) {
 class GemmPass final : public NetworkPass {
  public:
   explicit GemmPass(PassShape shape) : shape_(std::move(shape)) {
-    // The block decides the order of the sums, so it follows from the budget's limit, never from what is free.
     const Device& device = shape_.device;
-    const std::size_t room =
-        std::min({std::size_t{512} << 20, device.memory_limit() / 4, device.info().largest_allocation_bytes});
     const Index values_per_row = shape_.units() + shape_.widest_layer() + 1;
-    block_rows_ = std::clamp<Index>(static_cast<Index>(room / size_of(shape_.dtype)) / values_per_row, 1,
+    block_rows_ = std::clamp<Index>(work_space_values(device, shape_.dtype, 4, 512 << 20) / values_per_row, 1,
                                     std::min(shape_.rows, device.tuning().rows_per_launch.value_or(shape_.rows)));
 
     const auto allocate = [&](Index cols) {

@@ -82,9 +82,9 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
     activation_below = activation;
   }
   Program program(file, shape.dtype);
-  program.define("PASS_KIND", static_cast<int>(shape.kind)).define("LOSS_KIND", static_cast<int>(shape.loss.kind));
-  program.define("OUTPUTS", int(PassKind::outputs)).define("GRADIENT", int(PassKind::gradient));
-  program.define("GAUSS_NEWTON", int(PassKind::gauss_newton)).define("IS_WEIGHTED", int{shape.loss.is_weighted});
+  program.define("PASS_KIND", shape.kind).define("LOSS_KIND", shape.loss.kind);
+  program.define("OUTPUTS", PassKind::outputs).define("GRADIENT", PassKind::gradient);
+  program.define("GAUSS_NEWTON", PassKind::gauss_newton).define("IS_WEIGHTED", int{shape.loss.is_weighted});
   program.define("INPUT_COUNT", shape.layers.front().inputs).define("OUTPUT_COUNT", shape.layers.back().units);
   program.define("LAST_ACTIVATION", activation_below).define("PARAMETERS", shape.parameters());
   program.define("VALUES", placement.values.back()).define("LAYERS(X)", forward).define("LAYERS_BACKWARD(X)", backward);

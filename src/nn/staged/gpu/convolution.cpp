@@ -103,8 +103,8 @@ class GpuConvolution final : public Convolution {
   const std::pair<Kernel, Kernel>& kernels(StageMode mode, int blocks) {
     if (!kernels_.contains({mode, blocks})) {
       Program program = program_for("nn/staged/gpu/convolve.cl", target_of(mode), blocks);
-      program.define("MODE", static_cast<int>(mode)).define("ACTIVATION", static_cast<int>(stage_.activation));
-      program.define("ACTIVATION_BELOW", static_cast<int>(stage_.activation_below));
+      program.define("MODE", mode).define("ACTIVATION", stage_.activation);
+      program.define("ACTIVATION_BELOW", stage_.activation_below);
       kernels_.insert({{mode, blocks}, {gpu_.kernel(program, "convolve"), gpu_.kernel(program, "pack")}});
     }
     return kernels_.at({mode, blocks});
