@@ -1,8 +1,10 @@
-#include "core/output_file.h"
+#include "tandem/core/internal/output_file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -13,13 +15,32 @@
 
 #include "core/fail.h"
 #include "core/mapped_file.h"
-#include "tandem/core/internal/output_target.h"
+#include "tandem/core/internal/numbers.h"
 
 namespace tandem {
+namespace {
 
 namespace fs = std::filesystem;
 
-namespace {
+bool lists_descriptors(const fs::path& folder) {
+  struct statfs system{};
+  return folder.filename() == "fd" && statfs(folder.c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+// Links are followed one at a time: the last may dangle, and one in /proc/PID/fd stands for an open file, not a path.
+OutputTarget follow_links(fs::path path) {
+  const bool is_special = fs::is_other(path);  // It throws for a loop of links.
+  for (path = fs::absolute(path);; path = path.parent_path() / fs::read_symlink(path)) {
+    const fs::path folder = fs::canonical(path.parent_path());
+    path = folder / path.filename();
+    if (lists_descriptors(folder)) {
+      const bool is_own = folder.native().starts_with((fs::canonical("/proc/self") / "").native());
+      if (is_own && fs::is_symlink(path)) return {path, parse_integer<int>(path.filename().native())};
+      return {.path = path, .is_special = true};
+    }
+    if (!fs::is_symlink(path)) return {.path = path, .is_special = is_special};
+  }
+}
 
 // Copies the owner and permissions as far as this user may. Permissions for one group never go to another group.
 void copy_owner_and_rights(const fs::path& from, const struct stat& status, int to) {
@@ -34,6 +55,14 @@ void copy_owner_and_rights(const fs::path& from, const struct stat& status, int 
 }
 
 }  // namespace
+
+OutputTarget output_target(const fs::path& name) {
+  try {
+    return follow_links(name);
+  } catch (const fs::filesystem_error& error) {
+    fail<FileError>("cannot write {}: {}", name.string(), error.code().message());
+  }
+}
 
 OutputFile::OutputFile(const fs::path& path) : name_(path.string()) {
   const OutputTarget target = output_target(path);

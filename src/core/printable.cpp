@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/utf8.h"
+#include "core/words.h"
 
 namespace tandem {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/threads.h"
-#include "distributed/state.h"
+#include "distributed/cluster.h"
 #include "matrix/matrix.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"

@@ -4,7 +4,6 @@
 
 #include "device/runtime/gemm.h"
 #include "tandem/matrix/matrix.h"
-#include "tandem/matrix/product_options.h"
 
 namespace tandem {
 

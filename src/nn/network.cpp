@@ -1,4 +1,4 @@
-#include "tandem/nn/internal/network.h"
+#include "nn/network.h"
 
 #include "core/dispatch.h"
 #include "device/profiled.h"

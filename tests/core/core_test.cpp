@@ -8,10 +8,10 @@
 #include <thread>
 
 #include "core/mapped_file.h"
-#include "core/output_file.h"
 #include "core/random.h"
 #include "core/threads.h"
 #include "support/testing.h"
+#include "tandem/core/internal/output_file.h"
 
 #ifdef __SSE__
 #include <xmmintrin.h>

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "core/threads.h"
-#include "device/cuda/nvrtc.h"
+#include "device/cuda/toolkit.h"
 #include "device/device.h"
 #include "device/peak.h"
 #include "support/testing.h"

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "core/random.h"
+#include "nn/network.h"
 #include "support/testing.h"
 #include "tandem/core/threads.h"
 #include "tandem/matrix/operations.h"
-#include "tandem/nn/internal/network.h"
 
 namespace tandem {
 namespace {

@@ -25,6 +25,14 @@ struct RowRange {
   Index at = 0;
 };
 
+// The options of the matrix product, multiply(), as in BLAS's GEMM.
+struct ProductOptions {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  double alpha = 1;
+  double beta = 0;  // At 0, the output is not read.
+};
+
 // A dense row-major matrix on any device. It is a handle: copies and views share the values and keep them
 // alive. As with std::span, a const handle can still change its values.
 class Matrix {

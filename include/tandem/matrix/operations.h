@@ -3,7 +3,6 @@
 #include <cstdint>
 
 #include "tandem/matrix/matrix.h"
-#include "tandem/matrix/product_options.h"
 
 // Operands share a device and a dtype, which is float32 or float64 unless a comment allows integers.
 // The output comes last, has its final shape, and may be one of the inputs.

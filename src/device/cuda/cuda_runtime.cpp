@@ -5,9 +5,8 @@
 #include <cstdlib>
 
 #include "core/stopwatch.h"
-#include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
-#include "device/cuda/nvrtc.h"
+#include "device/cuda/toolkit.h"
 
 namespace tandem {
 namespace {

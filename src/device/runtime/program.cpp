@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "core/names.h"
-#include "core/output_file.h"
+#include "tandem/core/internal/output_file.h"
 
 namespace tandem {
 namespace {

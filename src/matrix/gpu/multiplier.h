@@ -2,7 +2,6 @@
 
 #include "device/runtime/runtime.h"
 #include "tandem/matrix/matrix.h"
-#include "tandem/matrix/product_options.h"
 
 namespace tandem {
 

@@ -2,7 +2,7 @@
 //
 // Work:    a work-item takes rows forward and back one at a time, and the group then sums its gradients into one part.
 //          Consecutive groups serve the different members.
-// Defines: GROUP, and those that program_for() sets in fused_passes.cpp.
+// Defines: GROUP, and those that program_for() sets in backend.cpp.
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
 
 #define OUTPUT_SPACE

@@ -13,7 +13,7 @@
 #include "nn/layers/activation_and_loss.cl"
 
 #if ROWS != TEAMS * TILE_ROWS || PADDING_UNIT != TILE_COLUMNS
-#error "fused_passes.cpp has laid out the arena for tiles of another size"
+#error "backend.cpp has laid out the arena for tiles of another size"
 #endif
 
 #define GROUP (TEAMS * TD_TEAM_SIZE)

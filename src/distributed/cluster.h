@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tandem/cluster/transport.h"
-#include "tandem/core/types.h"
+#include "tandem/cluster/cluster.h"
 
 namespace tandem {
 
