@@ -4,7 +4,7 @@
 
 #include "core/stopwatch.h"
 #include "device/opencl/loader.h"
-#include "device/opencl/pointer_offsets.h"
+#include "device/runtime/program.h"
 
 namespace tandem {
 namespace {
