@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 
 // This thread's scratch memory. It is kept from call to call, so that it stays in the core's cache.
-// The function is static because GCC would otherwise export its variables from the shared library.
+// The function is static because the linker gold otherwise lists its variables among the shared library's symbols.
 template <class T>
 static T* thread_work_space(std::size_t count) {
   thread_local hwy::AlignedFreeUniquePtr<T[]> space;
