@@ -4,7 +4,6 @@
 #include "input.h"
 #include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
-#include "tandem/model/internal/file_kind.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/model/internal/saved_index.h"
 

@@ -9,9 +9,9 @@
 #include "output/summaries.h"
 #include "process/ranks.h"
 #include "process/signals.h"
-#include "tandem/core/internal/output_target.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/core/profile.h"
-#include "tandem/model/internal/angle_units.h"
+#include "tandem/model/internal/saved_index.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem::cli {

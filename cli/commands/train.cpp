@@ -7,7 +7,7 @@
 #include "process/ranks.h"
 #include "process/signals.h"
 #include "tandem/io/result.h"
-#include "tandem/model/internal/angle_units.h"
+#include "tandem/model/internal/model.h"
 
 namespace tandem::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "process/ranks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/file_kind.h"
+#include "tandem/model/internal/model.h"
 #include "tandem/model/internal/saved_index.h"
 
 namespace tandem::cli {

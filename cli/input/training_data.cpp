@@ -6,7 +6,7 @@
 
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
-#include "tandem/model/internal/guess_task.h"
+#include "tandem/model/internal/examples.h"
 
 namespace tandem::cli {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "process/ranks.h"
 #include "tandem/core/error.h"
-#include "tandem/core/internal/output_target.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/core/internal/printable.h"
 #include "tandem/io/internal/result.h"
 #include "tandem/io/internal/share.h"

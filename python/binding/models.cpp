@@ -5,7 +5,6 @@
 #include "binding.h"
 #include "tandem/model/export.h"
 #include "tandem/model/internal/model.h"
-#include "tandem/model/internal/relabel.h"
 #include "tandem/model/train.h"
 
 namespace tandem::python {

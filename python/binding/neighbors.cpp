@@ -3,9 +3,7 @@
 
 #include "binding.h"
 #include "tandem/io/internal/choose.h"
-#include "tandem/model/internal/angle_units.h"
-#include "tandem/model/internal/file_kind.h"
-#include "tandem/model/internal/index_device.h"
+#include "tandem/model/internal/model.h"
 #include "tandem/model/internal/places.h"
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/model/internal/scaling.h"

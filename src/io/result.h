@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/output_file.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/io/result.h"
 
 namespace tandem {

@@ -1,6 +1,6 @@
 #include "tandem/report/internal/save_text.h"
 
-#include "core/output_file.h"
+#include "tandem/core/internal/output_file.h"
 
 namespace tandem {
 

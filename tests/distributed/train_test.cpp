@@ -111,7 +111,7 @@ TEST_F(SplitAmongRanks, ScaleByTheSameBits) {
     const Scaling expected = fit_scaling(all, Scale::standard);
     for (const int ranks : {2, 9}) {
       on_ranks(ranks, [&](const Cluster& cluster) {
-        const Scaling actual = fit_weighted_scaling(own_rows(all, cluster), {}, Scale::standard, {}, cluster);
+        const Scaling actual = fit_scaling(own_rows(all, cluster), Scale::standard, {}, {}, cluster);
         EXPECT_EQ(std::tie(actual.offsets, actual.divisors), std::tie(expected.offsets, expected.divisors));
       });
     }

@@ -1,7 +1,7 @@
 // Work on a sparse table goes with its values, not with its width.
 
 #include "io/fixtures.h"
-#include "io/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/utf8.h"
+#include "core/words.h"
 #include "tandem/core/internal/printable.h"
 
 namespace tandem {

@@ -7,12 +7,12 @@
 
 #include "core/mapped_file.h"
 #include "core/names.h"
-#include "core/output_file.h"
 #include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "io/storage/array_storage.h"
 #include "matrix/matrix.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

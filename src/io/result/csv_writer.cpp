@@ -8,11 +8,11 @@
 
 #include "core/dispatch.h"
 #include "core/fail.h"
-#include "core/output_file.h"
 #include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/result.h"
 #include "matrix/matrix.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/core/internal/printable.h"
 
 namespace tandem {

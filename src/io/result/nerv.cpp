@@ -4,10 +4,10 @@
 #include <sstream>
 
 #include "core/fail.h"
-#include "core/output_file.h"
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats/file_format.h"
+#include "tandem/core/internal/output_file.h"
 
 namespace tandem {
 namespace {

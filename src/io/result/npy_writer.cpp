@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "core/fail.h"
-#include "core/output_file.h"
 #include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/result.h"
 #include "matrix/matrix.h"
+#include "tandem/core/internal/output_file.h"
 
 namespace tandem {
 namespace {

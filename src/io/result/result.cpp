@@ -9,11 +9,10 @@
 
 #include "core/fail.h"
 #include "core/mapped_file.h"
-#include "core/output_file.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "io/result.h"
-#include "tandem/core/internal/output_target.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/io/internal/table.h"
 
 namespace tandem {

@@ -10,7 +10,7 @@
 #include "core/fail.h"
 #include "io/formats/safetensors.h"
 #include "model/export.h"
-#include "tandem/nn/internal/network.h"
+#include "nn/network.h"
 
 namespace tandem {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "core/output_file.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "model/export.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {

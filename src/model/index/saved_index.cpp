@@ -3,11 +3,11 @@
 #include "core/fail.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "io/distributed/global_statistics.h"
 #include "model/index/search_rows.h"
 #include "model/preprocess/examples.h"
 #include "model/store/stored.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/compute.h"
 #include "tandem/neighbors/internal/index.h"
 

@@ -7,10 +7,10 @@
 #include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "io/distributed/global_statistics.h"
 #include "model/preprocess/labels.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/choose.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {

@@ -6,10 +6,10 @@
 #include "core/names.h"
 #include "core/threads.h"
 #include "distributed/collectives.h"
-#include "io/distributed/global_statistics.h"
 #include "matrix/matrix.h"
 #include "model/preprocess/moments.h"
 #include "tandem/core/internal/warning.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {

@@ -9,7 +9,7 @@
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/formats/safetensors.h"
-#include "io/storage.h"
+#include "io/storage/storage.h"
 
 namespace tandem {
 namespace {

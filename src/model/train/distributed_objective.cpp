@@ -5,7 +5,7 @@
 #include "model/train/restarts.h"
 #include "model/train/shards.h"
 #include "nn/objective.h"
-#include "optim/vectors.h"
+#include "optim/numerics.h"
 
 namespace tandem {
 

@@ -6,7 +6,7 @@
 #include "distributed/collectives.h"
 #include "model/model.h"
 #include "model/train/option_table.h"
-#include "tandem/core/internal/output_target.h"
+#include "tandem/core/internal/output_file.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {

@@ -4,13 +4,13 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
-#include "io/distributed/global_statistics.h"
 #include "model/preprocess/examples.h"
 #include "model/preprocess/labels.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/images.h"
 
 namespace tandem {

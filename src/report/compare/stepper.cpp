@@ -8,7 +8,7 @@
 #include "matrix/operations/symmetric.h"
 #include "model/train/restarts.h"
 #include "optim/backend.h"
-#include "optim/vectors.h"
+#include "optim/numerics.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
