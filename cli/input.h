@@ -11,6 +11,7 @@
 #include "output/context.h"
 #include "output/result_rows.h"
 #include "tandem/model/saved_index.h"
+#include "tandem/model/internal/saved_index.h"
 
 // Reads a command's tables, and makes of them what a model, a training or a search takes, as its options say.
 
@@ -63,7 +64,7 @@ struct SearchData {
   std::optional<Table> query_features;  // Absent if a saved index's own rows are the queries.
 
   std::unique_ptr<RowSource> query_rows() const {
-    return query_features ? saved.queries(*query_features) : saved.index.own_rows();
+    return query_features ? queries_by_position(saved, *query_features) : saved.index.own_rows();
   }
 };
 

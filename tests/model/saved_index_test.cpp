@@ -22,6 +22,13 @@ TEST_F(SavedIndexTest, AProgramGetsBackTheUnitAndTheOrderThatItSaved) {
   EXPECT_THAT(warnings.messages(Warning::Kind::data), testing::IsEmpty());
 }
 
+TEST_F(SavedIndexTest, QueriesAreMatchedByNameOrElseByPosition) {
+  const SavedIndex saved = index_of(table("pH,depth\n7,100\n5,2\n"), {});
+  for (const char* const text : {"pH,depth\n5,2\n", "depth,pH\n2,5\n", "id,depth,pH\n9,2,5\n", "a,b\n5,2\n", "5,2\n"}) {
+    EXPECT_TRUE(is_close(read_all(*saved.queries(table(text))), {5, 2}, 0)) << text;
+  }
+}
+
 TEST_F(SavedIndexTest, AnIndexThatTookALongitudeForTheLatitudeSaysSo) {
   SavedIndex saved = index_of(table("0.1,0.2\n0.3,0.4\n"), {.metric = Metric::haversine});
   saved.features.names = {"ra", "dec"};

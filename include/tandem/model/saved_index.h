@@ -18,8 +18,9 @@ struct SavedIndex {
   // For each feature, its values if it is a category, each of which is a one-hot column. Empty if no feature is one.
   std::vector<std::vector<std::string>> categories = {};
 
-  // Encodes and scales a table of just the features for searching. Reading the result throws DataError if the index's
-  // dtype would round a column of whole numbers.
+  // Encodes and scales rows for searching. The features are found by name if the table has all their names; otherwise
+  // it must have just the features, in order. Reading the result throws DataError if the index's dtype would round a
+  // column of whole numbers.
   std::unique_ptr<RowSource> queries(const Table& rows) const;
 
   // Files, whose layout is in docs/models.md. A loaded index is on the CPU. A large file stays mapped, and searching

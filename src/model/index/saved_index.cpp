@@ -93,10 +93,18 @@ SavedIndex in_radians(SavedIndex saved) {
   return saved;
 }
 
+std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows) {
+  const Table ordered = in_coordinate_order(rows, saved);
+  const Encoding encoding{.categories = saved.categories, .can_fill = false};
+  return search_rows(ordered, encoding, encoding.apply(ordered), saved.scaling, saved.index.dtype(),
+                     saved.index.options().metric);
+}
+
 std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
-  const Table ordered = in_coordinate_order(rows, *this);
-  const Encoding encoding{.categories = categories, .can_fill = false};
-  return search_rows(ordered, encoding, encoding.apply(ordered), scaling, index.dtype(), index.options().metric);
+  const bool has_names = !features.names.empty() && !rows.names().empty();
+  const auto is_in_rows = [&](const std::string& name) { return has_column(rows, name); };
+  const bool finds_by_name = has_names && std::ranges::all_of(features.names, is_in_rows);
+  return queries_by_position(*this, finds_by_name ? match_columns(rows, features) : rows);
 }
 
 void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }

@@ -12,6 +12,9 @@ SavedIndex load_index(const std::filesystem::path& path, Angles angles);
 NeighborIndex in_radians(const NeighborIndex& index);
 SavedIndex in_radians(SavedIndex saved);
 
+// SavedIndex::queries() for a table of just the features, in the index's order, whatever its columns are named.
+std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows);
+
 // Opens the device that suits building an index of `rows` x `cols` values and searching it for the k nearest to
 // `queries`. Each rank gives its own counts, and all choose by their means.
 Device open_index_device(const ComputeOptions& compute, Dtype dtype, Index rows, Index cols, Index queries, Index k);
