@@ -10,8 +10,8 @@
 #include "options/train_arguments.h"
 #include "output/context.h"
 #include "output/result_rows.h"
-#include "tandem/model/saved_index.h"
 #include "tandem/model/internal/saved_index.h"
+#include "tandem/model/saved_index.h"
 
 // Reads a command's tables, and makes of them what a model, a training or a search takes, as its options say.
 

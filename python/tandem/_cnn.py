@@ -49,7 +49,7 @@ class CNNClassifier(NetworkClassifier):
     scale : "auto" centres each pixel, and divides bytes by 255 and other values by their range. Or "image",
         "standard" or "none".
 
-    The other parameters, and the attributes, are those of `MLPClassifier`.
+    `MLPClassifier` describes the constructor's other parameters, and the attributes.
     """
 
     __module__ = "tandem"

@@ -81,7 +81,7 @@ class ProfilePhase {
   double start_ = 0;
 };
 
-// A row of NERV's flat table: the totals of one operation on one element type and device, wherever it was called.
+// A row of the flat table: the totals of one operation on one element type and device, wherever it was called.
 struct ProfileEntry {
   std::string operation;
   Dtype dtype = Dtype::float32;
@@ -94,8 +94,8 @@ struct ProfileEntry {
 // The operations of a profile as a flat table, the longest total first.
 std::vector<ProfileEntry> profile_entries(const Profile& profile);
 
-// NERV's interface to the profile. Turning it on starts a profile that waits for devices, and turning it off finishes
-// that profile. The table adds up all such profiles since clear_profile(), and may be read while one is running.
+// A switch for the flat table, like that of the NERV toolkit. Turning it on starts a profile that waits for devices.
+// The table adds up all such profiles since clear_profile(), and may be read while one is running.
 void set_profiling(bool on);
 std::vector<ProfileEntry> profile_entries();
 void print_profile(std::ostream& out);

@@ -84,7 +84,8 @@ class Matrix {
   Matrix create(std::optional<Index> rows = {}, std::optional<Index> cols = {}) const;
   // A copy of the values, on the same device.
   Matrix clone() const;
-  // A copy on `device`, or this matrix itself if it was made through that very handle.
+  // A copy on `device`, or this matrix itself if it is there already. A Device with another budget or precision counts
+  // as another device.
   Matrix to(const Device& device) const;
   // A converted copy, or this matrix itself if it has that dtype. Conversion to an integer type rounds to nearest, and
   // a value that does not fit is a DataError.

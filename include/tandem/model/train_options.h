@@ -19,7 +19,8 @@ struct TrainOptions {
   Missing missing = Missing::refuse;
   // Targets that show every label, and features that show every category, in case the training rows do not.
   std::optional<Table> labels_from = {}, categories_from = {};
-  std::optional<Table> row_weights = {};  // One column. Whole numbers count as repeated rows, and others as shares.
+  // One column, which makes the loss a weighted mean. If all are whole numbers, each counts as that many rows.
+  std::optional<Table> row_weights = {};
   std::map<std::string, double> class_weights = {};  // By label. A label that is left out has the weight 1.
   bool balances_classes = false;                     // In place of class_weights: give each class the same total.
 
@@ -41,7 +42,7 @@ struct TrainOptions {
   std::optional<double> huber_delta = {};  // On scaled targets.
   double l2 = 0;
   std::optional<double> c = {};            // Makes l2 = 1 / (c * rows). An infinite c means no penalty.
-  std::optional<Index> penalty_rows = {};  // c counts at most this many rows, such as those of a batch.
+  std::optional<Index> penalty_rows = {};  // Caps the rows in the formula for c, for example at a batch's size.
   bool bayesian = false;                   // Levenberg-Marquardt estimates l2.
 
   // The solver: "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop",

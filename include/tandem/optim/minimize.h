@@ -55,7 +55,8 @@ struct AdamOptions {
 // (G + l2 + damping) d = -gradient by conjugate gradients (CG), and halves d until the loss falls enough.
 struct NewtonOptions {
   std::optional<Index> curvature_rows = {};  // The sample size for G, capped at all rows. The default is a twentieth.
-  // The first damping. It is relative to the first loss or gradient if that is outside 1e-6 to 1e6, except for a model.
+  // The first damping. If the first loss or gradient is outside 1e-6 to 1e6, the damping is scaled to its size, unless
+  // the objective's is_model() is true.
   double damping = 1;
   double damping_drop = 2.0 / 3;  // The damping's factor if the loss fell by 3/4 of the predicted amount or more.
   double damping_boost = 1.5;     // The damping's factor if the loss fell by less than 1/4 of the predicted amount.
