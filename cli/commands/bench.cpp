@@ -107,7 +107,7 @@ class BenchCommand final : public Command {
       report.add_verdict(false, to_string(wrong->device) + " disagrees with the CPU on " + wrong->workload + ".");
     }
     context.console.print(report);
-    context.judge(report);
+    context.record_verdict(report);
     if (Page* page = context.page()) page->add_benchmark(results);
     context.finish(report);
   }
@@ -125,7 +125,7 @@ class BenchCommand final : public Command {
       if (wrong != round.jobs.end()) report.add_verdict(false, wrong->executor + " disagrees with the first round.");
     }
     context.console.print(report);
-    context.judge(report);
+    context.record_verdict(report);
     context.finish(report);
   }
 

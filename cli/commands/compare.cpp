@@ -186,7 +186,7 @@ class CompareCommand final : public Command {
     }();
     note_if_alone(comparison.second, context.console);
     Report report = report_of(comparison);
-    context.judge(report);
+    context.record_verdict(report);
     if (Page* page = context.page()) page->add_comparison(comparison);
     return report;
   }
@@ -220,7 +220,7 @@ class CompareCommand final : public Command {
     note_if_alone(name_of(second.saved.index), context.console);
     Report report = report_of(comparison, name_of(first.saved.index), name_of(second.saved.index),
                               first.queries.file_row, first.reference.file_row);
-    context.judge(report);
+    context.record_verdict(report);
     return report;
   }
 

@@ -51,7 +51,7 @@ void Context::finish(const Report& report) {
   save_text(options_.page_path, page_->html());
 }
 
-void Context::judge(const Report& report) {
+void Context::record_verdict(const Report& report) {
   has_disagreed_ = !report.is_good();
   if (page_) page_->add_verdict(report.is_good(), report.verdict());
 }

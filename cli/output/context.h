@@ -33,7 +33,7 @@ class Context {
   // Writes the profile, and the page, which ends with the summary, the command and the profile.
   void finish(const Report& report);
   // Puts the verdict of a comparison on the page, and notes it for the exit status.
-  void judge(const Report& report);
+  void record_verdict(const Report& report);
   bool has_disagreed() const { return has_disagreed_; }
 
   const Cluster ranks;

@@ -17,6 +17,7 @@ Buffer::Buffer(Device device, std::size_t bytes, std::string_view purpose)
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only starting a device throws, and one that allocated has started.
 Buffer::~Buffer() {
   if (owned_bytes_ == 0) return;
   state_of(device_).hardware->release(allocation_, owned_bytes_);

@@ -102,7 +102,7 @@ std::optional<std::shared_ptr<Transport>> launched_transport() {
   if (chosen == "off" || (!rank && size.value_or(0) < 1)) return std::nullopt;
   if (size == 1) return nullptr;
 
-  const auto transport = std::make_shared<PluginTransport>(open_plugin(chosen, rank.value_or(0) > 0));
+  auto transport = std::make_shared<PluginTransport>(open_plugin(chosen, rank.value_or(0) > 0));
   constexpr std::string_view remedy = "build the plug-in with the launcher's own MPI, or give srun its --mpi option";
   if (size && transport->size() != *size) {
     fail<DeviceError>("the launcher started {} processes, but MPI sees {}; {}", *size, transport->size(), remedy);

@@ -140,7 +140,8 @@ void search_to_sink(const NeighborIndex& index, const RowSource& queries, Index 
       written = std::max(written, first_query + rows);
     };
     const bool stays_on_device = !sink_device.is_cpu() && used.is_device_resident();
-    run_nearest({{used, points, options}, k, {{}, checked_sink, stays_on_device, spare_bytes}});
+    const Destination destination{.sink = checked_sink, .stays_on_device = stays_on_device, .spare_bytes = spare_bytes};
+    run_nearest({{used, points, options}, k, destination});
     return true;
   });
 }
