@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/storage/array_storage.h"
 

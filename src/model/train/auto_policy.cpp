@@ -1,5 +1,7 @@
 #include "model/train/auto_policy.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>

@@ -2,6 +2,8 @@
 
 #include "optim/run/verdict.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 

@@ -1,6 +1,7 @@
 #include "nn/curvature/layer_pairs.h"
 
 #include "device/launch.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "device/launch.h"
+#include "matrix/matrix.h"
 
 namespace tandem {
 namespace {
