@@ -8,7 +8,7 @@ work=build/fuzz
 mkdir -p $work/{objects,corpus}
 
 # The parsers are compiled anew, and take the place of the library's own.
-sources=(tests/fuzz/target.cpp src/io/{bytes,storage,csv,formats,table}/*.cpp src/matrix/text.cpp
+sources=(tests/fuzz/target.cpp src/core/numbers.cpp src/io/{bytes,storage,csv,formats,table}/*.cpp src/matrix/text.cpp
   src/model/{store/*,model_file}.cpp src/model/index/saved_index.cpp src/neighbors/index/arrays.cpp src/nn/layers/*.cpp)
 flags='-std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -w'
 objects=()
