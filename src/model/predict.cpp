@@ -11,6 +11,7 @@
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/model/internal/saved_index.h"
 #include "tandem/model/saved_index.h"
 
 namespace tandem {
@@ -40,7 +41,7 @@ Matrix raw_outputs(const ModelState& model, const Table& features, const Predict
   }
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
   const SavedIndex saved{index, preprocessor.features, preprocessor.scaling, {}, preprocessor.encoding.categories};
-  const auto queries = saved.queries(features);
+  const auto queries = queries_by_position(saved, features);
   const EstimateOptions estimate{.k = k, .weights = weights, .progress = options.progress};
   if (preprocessor.task == Task::regress) return neighbor_means(index, *queries, targets, estimate);
   const auto vote = needs_only_winner(model, options) ? neighbor_classes : neighbor_votes;
