@@ -48,7 +48,7 @@ target_compile_options(tandem_internal PRIVATE -fno-semantic-interposition)
 target_include_directories(tandem_internal PUBLIC include PRIVATE src)
 set(dependencies
   FastFloat::fast_float fmt::fmt nlohmann_json::nlohmann_json TBB::tbb PkgConfig::highway PkgConfig::zip
-  ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PkgConfig::utf8proc ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_link_libraries(tandem_internal PRIVATE ${dependencies})
 # SSE has no fused multiply-add and so gains nothing, and the kernels keep arrays of vectors, which SVE forbids.
 target_compile_definitions(tandem_internal PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

@@ -102,7 +102,7 @@ int run_program(int argc, const char* const* argv) {
   Launch launch;  // It must outlast the message, since a launcher ends all ranks once one has failed and left.
   const auto complain = [&](const char* message, int status) {
     if (launch.ranks.is_first() || launch.ranks.is_abandoned()) {
-      std::fprintf(stderr, "tandem: %s\n", printable(message).c_str());
+      std::fprintf(stderr, "tandem: %s\n", printable_message(message).c_str());
     }
     return status;
   };

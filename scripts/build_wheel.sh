@@ -10,7 +10,8 @@ work=$PWD/build/wheel
 rm -rf "$work"
 recipe=$(
   cat scripts/{wheel_dependencies.sh,bundle_formats.sh,tools.txt}
-  dpkg-query --show libc6 libcli11-dev libfast-float-dev libfmt-dev libhwy-dev libtbb-dev libzip-dev nlohmann-json3-dev
+  dpkg-query --show libc6 libcli11-dev libfast-float-dev libfmt-dev libhwy-dev libtbb-dev libutf8proc-dev \
+    libzip-dev nlohmann-json3-dev
   command -v micromamba || true
 )
 scripts/cached.sh "$work/dependencies" "$recipe" scripts/wheel_dependencies.sh "$python"

@@ -8,7 +8,7 @@ work=build/fuzz
 mkdir -p $work/{objects,corpus}
 
 # The parsers are compiled anew, and take the place of the library's own.
-sources=(tests/fuzz/target.cpp src/core/numbers.cpp src/io/{bytes,storage,csv,formats,table}/*.cpp src/matrix/text.cpp
+sources=(tests/fuzz/target.cpp src/core/numbers.cpp src/io/{bytes,cells,storage,csv,formats,table}/*.cpp src/matrix/text.cpp
   src/model/{store/*,model_file}.cpp src/model/index/saved_index.cpp src/neighbors/index/arrays.cpp src/nn/layers/*.cpp)
 flags='-std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -w'
 objects=()
@@ -19,7 +19,7 @@ done >$work/Makefile
 echo "-include $work/objects/*.d" >>$work/Makefile
 make --silent --file $work/Makefile --jobs "$(nproc)" "${objects[@]}"
 clang++-19 $flags "${objects[@]}" -Wl,--allow-multiple-definition build/libtandem_internal.a \
-  -lfmt -lhwy -ltbb -lz -lzip -o $work/fuzz
+  -lfmt -lhwy -ltbb -lutf8proc -lz -lzip -o $work/fuzz
 
 $work/fuzz -max_total_time="${1:-600}" -print_funcs=0 -max_len=9000 -timeout=10 -malloc_limit_mb=600 -artifact_prefix=$work/ \
   $work/corpus tests/data/{samples,fuzz_finds,version_*}

@@ -7,7 +7,7 @@ work=$PWD/build/arm
 root=$work/root
 
 packages=libstdc++-12-dev,libhwy-dev,libtbb-dev,libfmt-dev,libcli11-dev,nlohmann-json3-dev,libfast-float-dev,zlib1g-dev
-packages+=,libzip-dev,opencl-c-headers,libgtest-dev,libgmock-dev,librapidcheck-dev,libnanoflann-dev
+packages+=,libzip-dev,libutf8proc-dev,opencl-c-headers,libgtest-dev,libgmock-dev,librapidcheck-dev,libnanoflann-dev
 packages+=,libcfitsio10
 if [ ! -d "$root/usr" ]; then
   mkdir -p "$work"

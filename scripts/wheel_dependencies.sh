@@ -3,7 +3,7 @@
 # Fills an empty FOLDER with what a wheel is built from: `prefix` has the libraries to link, `bundle` the files to carry,
 # and `environment` is a script that names the compiler and the oldest glibc.
 #
-# fmt, Highway, libzip and oneTBB are compiled from the distribution's sources and linked in, as is the C++ library.
+# fmt, Highway, libzip, oneTBB and utf8proc are compiled from the distribution's sources and linked in, like the C++ library.
 # libzip is built without encryption, which would bring a TLS library. OpenBLAS is SciPy's build, opened on first use.
 # zlib is the system's, as it is for Python itself.
 # With micromamba, conda-forge's compiler targets glibc 2.28, and matio and cfitsio are bundled. Without it the floor is
@@ -32,7 +32,7 @@ fetch_sources() {
   local apt=(apt-get -qq -oAPT::Sandbox::User="$(id -un)" -oDir::Etc::SourceList="$PWD/sources.list"
     -oDir::Etc::SourceParts=- -oDir::State::Lists="$PWD/lists" -oDir::Cache="$PWD/cache")
   "${apt[@]}" update
-  "${apt[@]}" source fmtlib highway libzip onetbb >/dev/null
+  "${apt[@]}" source fmtlib highway libzip onetbb utf8proc >/dev/null
 }
 
 build_static() {
@@ -50,6 +50,7 @@ ln -s "$(pkg-config --variable=libdir zlib)/libz.so" "$prefix/lib"
 build_static fmtlib -DFMT_{DOC,TEST}=OFF
 build_static highway -DHWY_ENABLE_{CONTRIB,EXAMPLES,TESTS}=OFF
 build_static onetbb -DTBB_{TEST,STRICT,ENABLE_IPO}=OFF -DTBBMALLOC_BUILD=OFF -DTBB_DISABLE_HWLOC_AUTOMATIC_SEARCH=ON
+build_static utf8proc
 build_static libzip -DENABLE_{COMMONCRYPTO,GNUTLS,MBEDTLS,OPENSSL,BZIP2,LZMA,ZSTD}=OFF -DBUILD_{TOOLS,REGRESS,EXAMPLES,DOC}=OFF
 # Header-only libraries are copied, since /usr/include would bring this machine's C library with it.
 cp -r /usr/include/{CL,CLI,fast_float,nlohmann} "$prefix/include"
@@ -60,7 +61,7 @@ find /usr/{lib,share}/cmake -maxdepth 1 -regextype egrep -regex '.*/(CLI11|FastF
 "$python" -m pip install --quiet --target "$work/sources/openblas" scipy-openblas32
 cp "$work"/sources/openblas/scipy_openblas32/lib/*.so* "$bundle/openblas"
 find "$work"/sources/openblas/*.dist-info -iname 'LICENSE*' -type f -exec cat {} + >"$bundle/licenses/openblas"
-for package in libhwy-dev libtbb-dev libzip-dev libfmt-dev libcli11-dev nlohmann-json3-dev libfast-float-dev; do
+for package in libhwy-dev libtbb-dev libutf8proc-dev libzip-dev libfmt-dev libcli11-dev nlohmann-json3-dev libfast-float-dev; do
   cp "/usr/share/doc/$package/copyright" "$bundle/licenses/${package%-dev}"
 done
 cp /usr/share/common-licenses/Apache-2.0 "$bundle/licenses"

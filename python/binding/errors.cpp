@@ -33,7 +33,7 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
 });
 
 nb::str for_python(std::string_view message) {
-  std::string text = printable(message);  // It may quote a file's text or name, which need not be UTF-8.
+  std::string text = printable_message(message);  // It may quote a file's text or name, which need not be UTF-8.
   for (const auto& [option, parameter] : remedies) {
     // A remedy ends its message, but for a column's number or a bracket. Elsewhere the words are the user's own.
     const std::size_t at = text.rfind(option);

@@ -32,6 +32,13 @@ std::string with_escapes(std::string_view text, bool has_short_escapes) {
 }  // namespace
 
 std::string printable(std::string_view text) { return with_escapes(text, true); }
+std::string printable_message(std::string_view message) {
+  const std::size_t item = message.find(list_item_start);
+  if (item == std::string_view::npos) return printable(message);
+  return printable(message.substr(0, item)) + std::string(list_item_start) +
+         printable_message(message.substr(item + list_item_start.size()));
+}
+
 std::string printable_json(std::string_view json) { return with_escapes(json, false); }
 
 }  // namespace tandem

@@ -15,6 +15,29 @@ inline std::string_view without_spaces(std::string_view text) {
   return text.substr(0, text.find_last_not_of(spaces) + 1);
 }
 
+// ASCII's, whatever the locale.
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+
+// Each removes `part` from its end of `text`, and returns whether it was there.
+constexpr bool take_prefix(std::string_view& text, std::string_view part) {
+  const bool is_there = text.starts_with(part);
+  if (is_there) text.remove_prefix(part.size());
+  return is_there;
+}
+constexpr bool take_suffix(std::string_view& text, std::string_view part) {
+  const bool is_there = text.ends_with(part);
+  if (is_there) text.remove_suffix(part.size());
+  return is_there;
+}
+
+// Removes the digits that `text` starts with, and returns them.
+constexpr std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
 // The pieces between the separators, each without its outer spaces. There is always at least one piece.
 inline std::vector<std::string_view> split_at(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;

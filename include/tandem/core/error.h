@@ -6,7 +6,8 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-// The base of everything that Tandem throws. The message is one line that names the cause.
+// The base of everything that Tandem throws. The message is one line that names the cause, or has a line
+// for each problem of a table that has several.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -8,22 +8,16 @@
 #include <string_view>
 #include <vector>
 
+#include "tandem/io/column_type.h"
 #include "tandem/io/text_options.h"
 #include "tandem/matrix/rows.h"
 
 namespace tandem {
 class TableStorage;
-}
+class MissingValues;
+}  // namespace tandem
 
 namespace TANDEM_PUBLIC tandem {
-
-struct ColumnSummary {
-  Index numbers = 0;
-  Index texts = 0;
-  Index missing = 0;  // Empty, NaN, infinite, or a mark such as NA.
-  double min = 0;     // The range of the numbers, if there are any.
-  double max = 0;
-};
 
 // A view of some rows and columns of a file or a matrix. A Table is a cheap handle that never changes: selecting gives
 // a new Table, and cells are parsed only when they are read. Any number of threads may read at once. A large file
@@ -47,7 +41,8 @@ class Table final : public RowSource {
   // The columns' names. Empty if they have none.
   std::vector<std::string> names() const;
 
-  // Reads rows into a matrix on the CPU. A cell that is not a finite number is a DataError that says where it is.
+  // Reads rows into a matrix on the CPU. Booleans and times become numbers, as ColumnType describes. If any other cell
+  // is not a finite number, a DataError lists the problems of all this view's columns, and says where each is.
   Matrix read(Index begin, Index end) const override;
   // Reads rows as float64, with NaN for a cell that is not a number.
   Matrix read_or_nan(Index begin, Index end) const;
@@ -63,6 +58,14 @@ class Table final : public RowSource {
   Table slice(Index begin, Index end) const;
   // The rows whose cell in `col` is the same text as `value`, or the same number.
   Table where(Index col, std::string_view value) const;
+
+  // A view in which these values are missing too. "-9999" applies to every column, and "mag=99" to one. If a value is
+  // not a number, the usual marks such as NA are no longer missing in columns of text.
+  Table with_missing_values(const std::vector<std::string>& values) const;
+  std::vector<std::string> missing_values() const;
+  // A view of the same cells that are parsed once and held in memory, for a text table that will be read many times.
+  // Any other table is returned as it is.
+  Table loaded() const;
 
   // The positions of this view's rows and columns in the whole file, and the file's size.
   Index file_row(Index row) const { return row_list_ ? (*row_list_)[first_row_ + row] : first_row_ + row; }
@@ -104,12 +107,22 @@ class Table final : public RowSource {
 
  private:
   friend const TableStorage& storage_of(const Table& table) { return *table.storage_; }
+  friend const MissingValues* missing_values_of(const Table& table) { return table.missing_values_.get(); }
+  // The rows in the file, or null if they are consecutive.
+  friend const Index* row_list_of(const Table& table) {
+    return table.row_list_ ? table.row_list_->data() + table.first_row_ : nullptr;
+  }
+  // The same view of a storage that has the same rows and columns.
+  friend Table with_storage(Table table, std::shared_ptr<const TableStorage> storage) {
+    table.storage_ = std::move(storage);
+    return table;
+  }
 
   void require_cell(Index row, Index col) const;
-  [[noreturn]] void fail_to_read(Index row, Index col) const;
 
   std::shared_ptr<const TableStorage> storage_;
-  std::shared_ptr<const std::vector<Index>> row_list_;  // Null when the rows are consecutive.
+  std::shared_ptr<const std::vector<Index>> row_list_;   // Null when the rows are consecutive.
+  std::shared_ptr<const MissingValues> missing_values_;  // Null unless the user has named some.
   Index first_row_ = 0;
   Index rows_ = 0;
   std::vector<Index> columns_;

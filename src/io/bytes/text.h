@@ -12,7 +12,6 @@ namespace tandem {
 
 // Whether `text` is empty or one of the usual marks for an unknown value.
 bool means_missing(std::string_view text);
-// Whether `text` means_missing() or is a number that is not finite.
 bool is_missing_cell(std::string_view text);
 
 // Whether `text` is a number with either decimal mark.

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/cells/cell.h"
 #include "tandem/core/types.h"
 #include "tandem/io/text_options.h"
 
@@ -16,6 +17,7 @@ struct CsvLayout {
   std::size_t first_row = 0;  // The byte at which the data start.
   std::vector<std::string> names;
   std::vector<std::string> notes;
+  std::vector<Spelling> spellings = {};  // For each column, with the layout's decimal mark.
 };
 
 // Works out from the first lines whatever the options leave open.

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "io/cells/number_cells.h"
 #include "io/csv/layout.h"
 #include "io/csv/row_offsets.h"
 #include "io/csv/syntax.h"
@@ -34,6 +35,7 @@ class CsvStorage final : public TableStorage {
       : bytes_(std::move(bytes)),
         delimiter_(layout.delimiter),
         decimal_(layout.decimal),
+        spellings_(std::move(layout.spellings)),
         row_offsets_(bytes_, layout.first_row, delimiter_, cluster) {
     track_mapping(bytes_);
     source = bytes_.source;
@@ -45,6 +47,7 @@ class CsvStorage final : public TableStorage {
     names = std::move(layout.names);
     rows = row_offsets_.rows();
     cols = layout.cols;
+    spellings_.resize(cols, {.decimal = decimal_, .pads_integers = delimiter_ == ' '});
     is_text = takes_encoding = true;
     if (rows > 1) note_totals(rows - 1);
   }
@@ -66,10 +69,21 @@ class CsvStorage final : public TableStorage {
     });
   }
 
-  void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const override {
+  [[gnu::flatten]] void read_cells(Index row, CellRow& out) const override {
+    const char* const end = std::to_address(bytes_.view.end());
+    const bool is_mark_unique = decimal_ != delimiter_;
+    const fast_float::parse_options syntax(fast_float::chars_format::general, decimal_);
     for_each_field(row, [&](Index col, FieldCursor& cursor) {
-      const CsvField field = take_field(cursor, row);
-      if (wanted[col] != 0) texts[col] = field.text();
+      if (out.wanted[col] != 0 && is_mark_unique) {
+        const char* const start = cursor.position();
+        double value = 0;
+        const auto parsed = fast_float::from_chars_advanced(start, end, value, syntax);
+        if (parsed.ec == std::errc() && cursor.skip_to(parsed.ptr)) {
+          out.cells[col] = plain_number_cell({start, parsed.ptr}, value, spellings_[col]);
+          return;
+        }
+      }
+      read_other_cell(cursor, row, col, out);
     });
   }
 
@@ -91,6 +105,13 @@ class CsvStorage final : public TableStorage {
   }
 
  private:
+  [[gnu::noinline]] void read_other_cell(FieldCursor& cursor, Index row, Index col, CellRow& out) const {
+    const CsvField field = take_field(cursor, row);
+    if (out.wanted[col] == 0) return;
+    const bool is_escaped = field.is_quoted && field.raw.find('"') != std::string_view::npos;
+    out.cells[col] = parse_cell(is_escaped ? out.keep(col, field.text()) : field.raw, spellings_[col], field.is_quoted);
+  }
+
   // A spreadsheet's totals look like data once their label's column is left out.
   void note_totals(Index row) {
     const std::string_view label = FieldCursor(bytes_.view.substr(row_offsets_[row]), delimiter_).next().raw;
@@ -126,6 +147,7 @@ class CsvStorage final : public TableStorage {
 
   Bytes bytes_;
   char delimiter_, decimal_;
+  std::vector<Spelling> spellings_;
   RowOffsets row_offsets_;
 };
 
@@ -139,6 +161,8 @@ std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, 
   CsvLayout layout = detect_layout(bytes.view, options);
   if (layout.cols == 0) fail<DataError>("{} is empty", bytes.source);
   if (layout.cols > max_columns) fail<DataError>("{} has more than {} columns", bytes.source, max_columns);
+  layout.spellings.resize(layout.cols,
+                          {layout.decimal, options.decimal.has_value(), options.date_order, layout.delimiter == ' '});
   for (const std::string& name : layout.names) {
     if (options.names.empty() && !is_utf8(name)) {
       fail<DataError>("{}: the name {} is not UTF-8; name the file's encoding, as in --encoding windows-1252",

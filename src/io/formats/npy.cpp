@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/words.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/storage/array_storage.h"
@@ -23,6 +24,30 @@ struct NpyHeader {
   bool is_fortran_order = false;
   std::vector<Index> shape;
 };
+
+// The unit in a type such as "<M8[ns]" or "<m8[15m]". Gives nothing for one that is unknown.
+std::optional<TickUnit> tick_unit(std::string_view code) {
+  if (!code.ends_with(']')) return TickUnit();
+  std::string_view name = code.substr(code.find('[') + 1);
+  name.remove_suffix(1);
+  const Index count = parse_integer(take_digits(name)).value_or(1);
+  if (count < 1 || count > INT32_MAX) return std::nullopt;
+  // NumPy gives a duration's month the mean length of the calendar's.
+  using Length = std::pair<std::string_view, Index>;
+  for (const auto& [letter, months] : {Length{"Y", 12}, {"M", 1}}) {
+    if (name == letter)
+      return code[1] == 'M' ? TickUnit{.months = count * months} : TickUnit{.seconds = count * months * 2'629'746};
+  }
+  for (const auto& [letter, seconds] : {Length{"W", 604'800}, {"D", 86'400}, {"h", 3600}, {"m", 60}, {"s", 1}}) {
+    if (name == letter) return TickUnit{.seconds = count * seconds};
+  }
+  for (Index per_second = 1; const std::string_view letters : {"ms", "us", "ns", "ps", "fs", "as"}) {
+    per_second *= 1000;
+    const bool divides = per_second % count == 0 && (per_second <= 1'000'000'000 || count == 1);
+    if (name == letters && divides) return TickUnit{.per_second = per_second / count};
+  }
+  return std::nullopt;
+}
 
 // Reads the few Python literals that NumPy writes. Nothing is evaluated.
 class NpyHeaderParser {
@@ -87,8 +112,10 @@ class NpyHeaderParser {
     const std::string code = string();
     if (code.size() >= 3 && std::string_view("<>|=").find(code[0]) != std::string_view::npos) {
       const Index size = std::max<Index>(0, parse_integer(code.substr(2, code.find('[') - 2)).value_or(0));
-      const ElementType type{code[1], claimed_product(size, code[1] == 'U' ? 4 : 1, file_), code[0] == '>'};
-      if (type.is_supported() || (may_be_padding && type.kind == 'V')) return type;
+      const std::optional<TickUnit> unit = tick_unit(code);
+      const ElementType type{code[1], claimed_product(size, code[1] == 'U' ? 4 : 1, file_), code[0] == '>',
+                             unit.value_or(TickUnit())};
+      if (unit && (type.is_supported() || (may_be_padding && type.kind == 'V'))) return type;
     }
     fail<DtypeError>("{} holds values of type {}; convert them to real numbers or text with astype()", file_.source,
                      in_quotes(code));

@@ -32,7 +32,6 @@ struct Time {
   std::int64_t count;
 
   explicit operator double() const { return count == INT64_MIN ? not_a_number : static_cast<double>(count); }
-  std::string text() const { return count == INT64_MIN ? "nan" : std::to_string(count); }
 };
 
 struct Logical {
@@ -69,18 +68,28 @@ decltype(auto) with_number_type(ElementType type, const Body& body) {
   return by_size.template operator()<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>();
 }
 
-std::string cell_text(const char* cell, ElementType type) {
-  if (!is_string(type)) {
-    return with_number_type(type, [&]<class T>() {
-      if constexpr (std::is_same_v<T, Time>) {
-        return load<Time>(cell, type.is_big_endian).text();
-      } else if constexpr (std::is_class_v<T> || std::is_same_v<T, long double>) {
-        return fmt::format("{}", static_cast<double>(load<T>(cell, type.is_big_endian)));
-      } else {
-        return fmt::format("{}", +load<T>(cell, type.is_big_endian));
-      }
-    });
-  }
+bool is_time(ElementType type) { return type.kind == 'M' || type.kind == 'm'; }
+
+Cell number_cell(const char* cell, const ElementType& type) {
+  return with_number_type(type, [&]<class T>() {
+    const T value = load<T>(cell, type.is_big_endian);
+    if constexpr (std::is_same_v<T, Time>) {
+      const bool is_date = type.unit.months > 0 || type.unit.seconds % 86'400 == 0;
+      const TimeKind kind = type.kind == 'm' ? TimeKind::duration : is_date ? TimeKind::date : TimeKind::instant;
+      return value.count == INT64_MIN ? Cell() : time_cell(kind, value.count, type.unit);
+    } else if constexpr (std::is_same_v<T, Logical>) {
+      return value.letter == 'T' || value.letter == 'F' ? boolean_cell(value.letter == 'T') : Cell();
+    } else if constexpr (std::is_unsigned_v<T>) {
+      return type.kind == 'b' ? boolean_cell(value != 0) : unsigned_cell(value);
+    } else if constexpr (std::is_integral_v<T>) {
+      return integer_cell(value);
+    } else {
+      return real_cell(static_cast<double>(value));
+    }
+  });
+}
+
+std::string string_at(const char* cell, ElementType type) {
   std::string text;
   if (type.kind == 'S') text.assign(cell, type.size);
   if (type.kind == 'C') text.assign(cell, strnlen(cell, type.size));
@@ -100,6 +109,17 @@ long double calibrated(const char* cell, ElementType type, const Calibration& ca
   return stored * calibration.scale + calibration.zero;
 }
 
+bool keeps_integers(ElementType type, const Calibration& calibration) {
+  return type.kind != 'f' && calibration.scale == 1 && calibration.zero == std::floor(calibration.zero) &&
+         (calibration.zero == 0x1p63 || std::abs(calibration.zero) <= (type.size < 8 ? 0x1p62 : 0));
+}
+
+Cell calibrated_cell(const char* cell, ElementType type, const Calibration& calibration) {
+  const long double value = calibrated(cell, type, calibration);
+  if (std::isnan(value) || !keeps_integers(type, calibration)) return real_cell(static_cast<double>(value));
+  return value < 0 ? integer_cell(static_cast<std::int64_t>(value)) : unsigned_cell(static_cast<std::uint64_t>(value));
+}
+
 class ArrayStorage final : public TableStorage {
  public:
   ArrayStorage(Bytes data, ArrayLayout layout) : data_(std::move(data)), layout_(std::move(layout)) {
@@ -116,22 +136,26 @@ class ArrayStorage final : public TableStorage {
     borrow_matrix();
   }
 
-  void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const override {
+  void read_block(const FileRows& range, const std::vector<Index>& columns, NumberBlock out) const override {
+    matrix ? gather_block(*matrix, range, columns, out) : TableStorage::read_block(range, columns, out);
+  }
+
+  void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
     const char* const start = data_.view.data() + row * layout_.row_stride;
     for (const auto& [first, last] : runs_) {
-      const ElementType type = layout_.columns[first].type;
+      const ElementType& type = layout_.columns[first].type;
       const std::span<const ArrayColumn> run(&layout_.columns[first], last - first);
       double* out = values + first;
-      if (!is_string(type)) {
+      if (is_string(type)) {
+        std::fill_n(out, run.size(), not_a_number);
+      } else if (is_time(type)) {
+        for (const ArrayColumn& column : run) *out++ = number_cell(start + column.offset, type).number;
+      } else {
         with_number_type(type, [&]<class T>() {
           for (const ArrayColumn& column : run) {
             *out++ = static_cast<double>(load<T>(start + column.offset, type.is_big_endian));
           }
         });
-        continue;
-      }
-      for (Index col = first; col < last; ++col) {
-        if (wanted[col] != 0) values[col] = parse_number(read_text(row, col)).value_or(not_a_number);
       }
     }
     for (const auto& [col, calibration] : layout_.calibrations) {
@@ -140,20 +164,59 @@ class ArrayStorage final : public TableStorage {
     }
   }
 
-  std::string read_text(Index row, Index col) const override {
-    const ArrayColumn& column = layout_.columns[col];
-    const char* const cell = data_.view.data() + row * layout_.row_stride + column.offset;
-    const auto found = std::ranges::lower_bound(layout_.calibrations, col, {}, &std::pair<Index, Calibration>::first);
-    if (found == layout_.calibrations.end() || found->first != col) return cell_text(cell, column.type);
-    const long double value = calibrated(cell, column.type, found->second);
-    if (value >= -0x1p63L && value < 0x1p64L && value == std::floor(value)) {
-      return value < 0 ? std::to_string(static_cast<std::int64_t>(value))
-                       : std::to_string(static_cast<std::uint64_t>(value));
+  void read_cells(Index row, CellRow& out) const override {
+    for (const Index col : out.columns) {
+      const ElementType& type = layout_.columns[col].type;
+      out.cells[col] =
+          is_string(type) ? parse_cell(out.keep(col, string_at(bytes_at(row, col), type))) : number_cell_at(row, col);
     }
-    return fmt::format("{}", static_cast<double>(value));
+  }
+
+  std::string read_text(Index row, Index col) const override {
+    const ElementType& type = layout_.columns[col].type;
+    if (is_string(type)) return string_at(bytes_at(row, col), type);
+    const Cell cell = number_cell_at(row, col);
+    const bool is_float32 = type.kind == 'f' && type.size == 4 && cell.kind == CellKind::real && !calibration_of(col);
+    return is_float32 ? fmt::format("{}", static_cast<float>(cell.number)) : cell_text(cell);
+  }
+
+  std::optional<ColumnType> declared_type(Index col) const override {
+    const ElementType& type = layout_.columns[col].type;
+    if (is_string(type)) return layout_.is_untyped ? std::nullopt : std::optional(ColumnType::text);
+    if (is_time(type)) return ColumnType::time;
+    if (type.kind == 'b' || type.kind == 'L') return ColumnType::boolean;
+    return keeps_integers(type, calibration_of(col).value_or(Calibration())) ? ColumnType::integer : ColumnType::real;
+  }
+
+  std::unique_ptr<TableStorage> with_tick_counts() const override {
+    if (std::ranges::none_of(layout_.columns, is_time, &ArrayColumn::type)) return nullptr;
+    auto counting = std::make_unique<ArrayStorage>(*this);
+    for (Index col = 0; col < cols; ++col) {
+      ElementType& type = counting->layout_.columns[col].type;
+      if (!is_time(type)) continue;
+      type = {'i', 8, type.is_big_endian};
+      counting->layout_.calibrations.emplace_back(col, Calibration{.null = INT64_MIN});
+    }
+    return counting;
   }
 
  private:
+  const char* bytes_at(Index row, Index col) const {
+    return data_.view.data() + row * layout_.row_stride + layout_.columns[col].offset;
+  }
+
+  std::optional<Calibration> calibration_of(Index col) const {
+    const auto found = std::ranges::lower_bound(layout_.calibrations, col, {}, &std::pair<Index, Calibration>::first);
+    return found != layout_.calibrations.end() && found->first == col ? std::optional(found->second) : std::nullopt;
+  }
+
+  Cell number_cell_at(Index row, Index col) const {
+    const ElementType& type = layout_.columns[col].type;
+    const std::optional<Calibration> calibration = calibration_of(col);
+    return calibration ? calibrated_cell(bytes_at(row, col), type, *calibration)
+                       : number_cell(bytes_at(row, col), type);
+  }
+
   void find_runs() {
     for (Index col = 0; col < cols; ++col) {
       if (col == 0 || layout_.columns[col].type != layout_.columns[col - 1].type) runs_.emplace_back(col, col);
@@ -255,7 +318,7 @@ std::unique_ptr<TableStorage> store_dense_array(Bytes data, ElementType type, co
   const Index row_bytes = claimed_product(cols, type.size, data);
   require_length(data, claimed_product(rows, row_bytes, data));
 
-  ArrayLayout layout{rows, is_fortran_order ? type.size : row_bytes};
+  ArrayLayout layout{.rows = rows, .row_stride = is_fortran_order ? type.size : row_bytes, .is_untyped = true};
   layout.columns.reserve(cols);
   for (Index col = 0; col < cols; ++col) {
     Index place = col;

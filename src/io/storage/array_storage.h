@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "io/cells/time_cells.h"
 #include "io/storage/storage.h"
 
 // Tables whose cells lie at fixed places in binary data.
@@ -16,6 +17,7 @@ struct ElementType {
   char kind = 'f';
   Index size = 8;  // In bytes.
   bool is_big_endian = false;
+  TickUnit unit = {};  // For a time.
 
   bool operator==(const ElementType&) const = default;
   bool is_supported() const;
@@ -41,6 +43,7 @@ struct ArrayLayout {
   Index row_stride = 0;
   std::vector<ArrayColumn> columns;
   std::vector<std::pair<Index, Calibration>> calibrations;  // By rising column.
+  bool is_untyped = false;  // The array is all strings, which may stand for anything, as a text file's fields do.
 };
 
 double number_at(const char* cell, ElementType type);

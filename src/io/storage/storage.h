@@ -2,43 +2,81 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/fail.h"
 #include "core/mapped_file.h"
 #include "io/bytes/bytes.h"
+#include "io/cells/parse_cell.h"
+#include "io/cells/tally.h"
+#include "tandem/io/column_type.h"
 #include "tandem/matrix/matrix.h"
 
 namespace tandem {
+
+class MissingValues;
 
 // Far above real data, and low enough that a false header cannot claim much memory.
 constexpr Index max_columns = Index{1} << 22;
 constexpr std::size_t max_line_bytes = 1 << 27;
 constexpr Index max_header_bytes = 100'000'000;  // As in safetensors' own reader.
 
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+// Some rows of a file: those in `list`, or if that is null, consecutive ones from `first`.
+struct FileRows {
+  const Index* list = nullptr;
+  Index first = 0, count = 0;
+
+  Index operator[](Index i) const { return list != nullptr ? list[i] : first + i; }
+  bool operator==(const FileRows&) const = default;
+};
+
+// Room for numbers, a row after another.
+using NumberBlock = std::variant<float*, double*>;
+
+// One task's room for the cells of a row. The vectors but `columns` are indexed by the file's columns.
+struct CellRow {
+  CellRow(Index file_cols, std::vector<Index> chosen, bool is_exact);
+
+  // Holds a cell's text until the next row is read.
+  std::string_view keep(Index col, std::string text) { return kept[col] = std::move(text); }
+
+  std::vector<Index> columns;
+  std::vector<std::uint8_t> wanted;
+  std::vector<Cell> cells;
+  bool is_exact;  // If false, a number's cell needs only its kind and its `number`.
+  std::map<Index, std::string> kept = {};
+  std::vector<CellRow> parts = {};  // For a storage that reads from others.
+};
 
 // All the cells of one file. Each format implements this class, and Table does the selecting and checking.
 class TableStorage {
  public:
   virtual ~TableStorage() = default;
 
-  // Sets values[col] for at least each wanted column, to NaN if it is no number. The default serves sparse formats.
-  virtual void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const {
-    std::fill_n(values, cols, 0);
-    read_stored(row, [&](Index col, double value) { values[col] = value; });
+  // The quick way to numbers: writes a value for each of `columns` in each row. It may give NaN for any cell that is not
+  // a plain number, and Table then asks read_cells(). The default calls read_numbers() for each row.
+  virtual void read_block(const FileRows& range, const std::vector<Index>& columns, NumberBlock out) const;
+  // Sets values[col] for at least each wanted column, as read_block() would. The default serves sparse formats.
+  virtual void read_numbers(Index row, std::span<const std::uint8_t> wanted, double* values) const;
+  // Sets the cell of each of `out.columns`. Its text need not be valid UTF-8. The default parses read_text().
+  virtual void read_cells(Index row, CellRow& out) const;
+  // Nothing if the format leaves a column's type to its cells, as text does.
+  virtual std::optional<ColumnType> declared_type(Index /*col*/) const {
+    return is_sparse ? std::optional(ColumnType::real) : std::nullopt;
   }
-  // Sets texts[col] for each wanted column. The text need not be valid UTF-8.
-  virtual void read_texts(Index row, std::span<const std::uint8_t> wanted, std::string* texts) const {
-    for (Index col = 0; col < cols; ++col) {
-      if (wanted[col] != 0) texts[col] = read_text(row, col);
-    }
-  }
+  // Implements Table::dtype() for a view of these columns.
+  virtual Dtype dtype_of(std::span<const Index> /*columns*/) const { return dtype; }
+  // A column's tally, if it is known for just these rows. The empty range asks for the tally of all that was loaded.
+  virtual const Tally* known_tally(const FileRows& /*range*/, Index /*col*/) const { return nullptr; }
+  // Implements with_tick_counts(). Gives null if the table is to stay as it is.
+  virtual std::unique_ptr<TableStorage> with_tick_counts() const { return nullptr; }
   // One cell, at a cost that need not grow with the number of columns.
   virtual std::string read_text(Index row, Index col) const = 0;
   // If `is_sparse`, calls take(col, value) for each cell that the file stores of the row.
@@ -60,6 +98,27 @@ class TableStorage {
     for (const MappedFile* file : mappings) file->require_unchanged();
   }
 
+  // Call this before each row. Lost pages read as zeros, so the search for a line's end would run to the end of the file.
+  void require_no_lost_pages() const {
+    for (const MappedFile* file : mappings) {
+      if (file->has_lost_pages()) file->require_unchanged();
+    }
+  }
+
+  // Whether the columns can be found among a row's stored cells, in time that does not grow with the file's width.
+  bool is_read_sparsely(const std::vector<Index>& columns) const {
+    return is_sparse && std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end();
+  }
+  // Calls take(position in `columns`, value) for a sparse row's stored cells. `columns` must rise.
+  template <class Take>
+  void for_each_stored(const std::vector<Index>& columns, Index row, const Take& take) const {
+    const bool has_all = std::ssize(columns) == cols;
+    read_stored(row, [&](Index col, double value) {
+      const auto found = has_all ? columns.begin() + col : std::ranges::lower_bound(columns, col);
+      if (found != columns.end() && *found == col) take(found - columns.begin(), value);
+    });
+  }
+
   std::vector<const MappedFile*> mappings;
   std::string source;
   std::string format;
@@ -79,8 +138,13 @@ class TableStorage {
   bool is_text = false;  // Whether the cells are parsed as fields of text, which a PLY file's may also be.
   bool takes_encoding = false, takes_delimiter = false;  // Which of the TextOptions apply to the format.
   bool is_sparse = false;
+  bool is_loaded = false;  // Whether it is text that has been parsed already, by Table::loaded().
+  const MissingValues* applied_missing_values = nullptr;  // Those of the view that was loaded.
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.
 };
+
+// TableStorage::read_block() for cells that lie in a matrix on the CPU.
+void gather_block(const Matrix& values, const FileRows& range, const std::vector<Index>& columns, NumberBlock out);
 
 [[noreturn]] inline void fail_for_long_line(const std::string& source, std::size_t line) {
   fail<DataError>("{}, line {}: the line is longer than the limit of {}", source, line, describe_bytes(max_line_bytes));

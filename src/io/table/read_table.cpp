@@ -91,7 +91,7 @@ Table read_shared_table(const std::filesystem::path& path, const TextOptions& op
     }
     storage->names = options.names;
   }
-  return Table(std::move(storage));
+  return Table(std::move(storage)).with_missing_values(options.missing_values);
 }
 
 void require_same_columns(const Table& own, const Cluster& cluster) {
@@ -124,7 +124,7 @@ Table read_labels(const std::filesystem::path& path, const Table& data, const Te
     const TextOptions other_way{.encoding = options.encoding, .header = storage->names.empty()};
     if (!is_number(first)) storage = source.parse(other_way, true);
   }
-  return for_rows_of(data, std::move(storage));
+  return for_rows_of(data, std::move(storage)).with_missing_values(options.missing_values);
 }
 
 }  // namespace tandem

@@ -111,15 +111,6 @@ std::vector<Index> missing_by_row(const Table& table) {
 
 }  // namespace
 
-std::vector<Index> complete_rows(const Table& table) {
-  std::vector<Index> rows;
-  for (Index row = 0; const Index count : missing_by_row(table)) {
-    if (count == 0) rows.push_back(row);
-    ++row;
-  }
-  return rows;
-}
-
 Index count_missing(const Table& table) {
   const std::vector<Index> counts = missing_by_row(table);
   return std::accumulate(counts.begin(), counts.end(), Index{0});

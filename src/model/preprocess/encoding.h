@@ -36,7 +36,6 @@ Encoding named_categories(const Table& features, const std::vector<std::string>&
 void warn_of_unknown_categories(const Table& features, const Encoding& encoding);
 
 // The rows that have a value in every cell.
-std::vector<Index> complete_rows(const Table& table);
 Index count_missing(const Table& table);
 
 }  // namespace tandem

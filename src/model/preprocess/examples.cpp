@@ -10,6 +10,7 @@
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/encoding.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/examples.h"
 
 namespace tandem {

@@ -15,8 +15,20 @@ Table read_shared_table(const std::filesystem::path& path, const TextOptions& op
 bool takes_encoding(const Table& table);
 bool takes_delimiter(const Table& table);
 
-// Collective functions of a table of which each rank has some rows, its `own`.
+// The table with an array's times as counts of their own unit, which is how models before format version 5 read them.
+Table with_tick_counts(const Table& table);
+
+// The functions below that take a cluster are collective, and `own` is this rank's rows of the table.
+
 std::vector<ColumnSummary> summarize_all(const Table& own, const Cluster& cluster);
+
+// The rows in which no cell is missing. All ranks' rows decide whether NA is a value.
+std::vector<Index> complete_rows(const Table& own, const Cluster& cluster = {});
+
+// For each column, a value such as -9999 that lies far from all the others and probably stands for a missing one.
+std::vector<std::optional<double>> likely_missing_values(const Table& table,
+                                                         const std::vector<ColumnSummary>& summaries);
+
 void require_same_columns(const Table& own, const Cluster& cluster);
 
 }  // namespace tandem

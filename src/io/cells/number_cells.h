@@ -1,0 +1,24 @@
+#pragma once
+
+#include "io/cells/cell.h"
+
+// Numbers as programs and people write them.
+
+namespace tandem {
+
+// The cell of `text`, which parse_number() reads as a whole `value`.
+Cell whole_number_cell(std::string_view text, double value, const Spelling& spelling);
+
+// The cell of `text`, which parse_number() reads as `value`.
+inline Cell plain_number_cell(std::string_view text, double value, const Spelling& spelling) {
+  const bool is_fraction = std::abs(value) < 0x1p52 && value != static_cast<double>(static_cast<std::int64_t>(value));
+  return is_fraction ? Cell{CellKind::real, 0, value, 0, text} : whole_number_cell(text, value, spelling);
+}
+
+// A number as parse_number() reads it.
+std::optional<Cell> parse_plain_number(std::string_view text, const Spelling& spelling);
+
+// A number with separated thousands, a per cent or currency sign, a Unicode minus, or one of Fortran's exponents.
+std::optional<Cell> parse_formatted_number(std::string_view text, const Spelling& spelling);
+
+}  // namespace tandem
