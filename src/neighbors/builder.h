@@ -29,10 +29,17 @@ SharedIndex rescaled_for(const IndexState& index, const PrescaledRows& queries, 
 // Throws OptionError if `options` ask for another algorithm than the buffer tree. `what` is like "tuning is".
 void require_buffer_tree(const IndexOptions& options, std::string_view what);
 // A rotated tree must hold its rotation already. Every byte is defined afterwards, so that saved files are repeatable.
-void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress);
+void build_tree(const Matrix& points, const Tree& tree, const AxisWeights& weights,
+                const std::function<void(Index)>& on_progress);
 // Fills state.trees and state.top.
-void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress);
+void build_buffer_tree(const RowSource& points, const AxisWeights& weights, IndexState& state,
+                       const ProgressCallback& progress);
 TopTree top_tree_of(const std::vector<Tree>& chunks);
+
+// Up to 2048 of the points, on the CPU, in 128 runs that are spread evenly. Fewer than 128 points are all taken.
+Matrix sample_in_runs(const RowSource& points);
+// Weights that share a tree's splits between columns of numbers and of codes. Without codes there are none.
+AxisWeights axis_weights(const RowSource& points, const MetricEmbedding& embedding);
 
 struct RotationChoice {
   Matrix rotation;  // On the CPU.

@@ -26,9 +26,11 @@ const std::vector<Case>& cases() {
       {"brute", {.algorithm = NeighborAlgorithm::brute}},
       {"wide", {.algorithm = NeighborAlgorithm::brute}, 700, 40, 3, 4.5},
       {"buffers", {.chunks = 3}},
+      {"codes", {.box = {2}, .code_columns = {1, 2}}, 1500, 3, 30, 1.25},
       {"cosine", {.metric = Metric::cosine}, 1500, 3, 7, 0.1},
       {"haversine", {.metric = Metric::haversine}, 600, 2, 7, 0.3},
       {"wrapped", {.metric = Metric::manhattan, .box = {2, 0, 1.5}}},
+      {"only codes", {.code_columns = {0, 1, 2}, .chunks = 3}, 100, 3, 7, 1.5},
       {"more neighbours than a rank has", {}, 12, 3, 11, 1},
       {"fewer rows than ranks", {}, 2, 3, 1, 9},
   };
@@ -37,6 +39,15 @@ const std::vector<Case>& cases() {
 
 // Every answer as numbers, for each query a row of each matrix or a list.
 using Answers = std::vector<std::vector<double>>;
+
+// Points on the grid, with whole numbers in the columns of codes.
+Matrix points_for(const Case& test, Index rows, std::uint64_t seed) {
+  Matrix points = grid_points(rows, test.cols, seed);
+  for (const Index col : test.options.code_columns) {
+    for (Index row = 0; row < rows; ++row) points.set(row, col, 12 * (points.at(row, col) + 1));
+  }
+  return points;
+}
 
 Answers answers_of(const NeighborIndex& index, const Matrix& given, const Case& test, const Cluster& cluster) {
   Answers answers;
@@ -53,7 +64,7 @@ Answers answers_of(const NeighborIndex& index, const Matrix& given, const Case& 
     add(lists.found.indices);
     add(lists.found.distances);
   };
-  const MatrixSource queries(own_rows(grid_points(900, test.cols, 2), cluster));
+  const MatrixSource queries(own_rows(points_for(test, 900, 2), cluster));
   ask(queries, false);
   ask(*index.own_rows(), true);
   add(neighbor_means(index, queries, given, {test.k, Weights::distance}));
@@ -62,7 +73,7 @@ Answers answers_of(const NeighborIndex& index, const Matrix& given, const Case& 
 }
 
 Answers answers_on(const Case& test, const Device& device, const Cluster& cluster = {}) {
-  const Matrix own = own_rows(grid_points(test.rows, test.cols, 1), cluster);
+  const Matrix own = own_rows(points_for(test, test.rows, 1), cluster);
   return answers_of(NeighborIndex(MatrixSource(own), device, test.options, cluster), own, test, cluster);
 }
 
@@ -85,7 +96,7 @@ TEST(Ranks, MayBeMoreThanANodeHasBoxes) {
 
 TEST(SeveralDevices, FindTheNeighboursThatOneDoes) {
   for (const std::string& name : device_pairs()) {
-    for (const Case& test : std::span(cases()).first(4)) {
+    for (const Case& test : std::span(cases()).first(5)) {
       const Answers expected = answers_on(test, {});
       EXPECT_TRUE(answers_on(test, Device(name)) == expected) << test.name << " on " << name;
       // One rank has both devices, and the other only the second, which must then do its part.

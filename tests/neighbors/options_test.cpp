@@ -28,8 +28,8 @@ const ProgressCallback cancelling = [](const Progress&) { return false; };
 
 TEST(SearchOptionFields, OfAnIndexAreHonouredOrRefused) {
   IndexOptions options;
-  auto& [algorithm, metric, box, degrees, longitude_first, chunks, depth, buffer_queries, batch_queries, scratch_folder,
-         progress] = options;
+  auto& [algorithm, metric, box, degrees, longitude_first, code_columns, chunks, depth, buffer_queries, batch_queries,
+         scratch_folder, progress] = options;
   const auto expect = [&](const std::function<void()>& set, const std::vector<IndexOptions>& honoured,
                           const std::vector<IndexOptions>& refused) {
     for (const IndexOptions& base : honoured) {
@@ -53,6 +53,7 @@ TEST(SearchOptionFields, OfAnIndexAreHonouredOrRefused) {
   expect([&] { box = {0.125}; }, {{}, brute, buffers}, {cosine, sphere});
   expect([&] { degrees = true; }, {sphere}, {{}, cosine});
   expect([&] { longitude_first = true; }, {sphere}, {{}, cosine});
+  expect([&] { code_columns = {1}; }, {}, {cosine, sphere});  // codes_test.cpp has rows that hold codes.
   expect([&] { chunks = 3; }, {{}, buffers}, {tree, brute, {.depth = 1}});
   expect([&] { depth = 2; }, {{}, buffers}, {tree, brute, {.chunks = 2}});
   expect([&] { buffer_queries = 7; }, {{}, buffers}, {tree, brute, {.batch_queries = 8}});

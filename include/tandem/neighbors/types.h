@@ -34,10 +34,13 @@ Metric parse_metric(std::string_view name);
 struct IndexOptions {
   NeighborAlgorithm algorithm = NeighborAlgorithm::automatic;
   Metric metric = Metric::euclidean;
-  // A periodic box, except for cosine and haversine: one period for all columns, or one for each. 0 does not wrap.
+  // A periodic box, except for cosine and haversine: one period for all columns, or one for each. 0 does not wrap,
+  // and neither does a column of codes.
   std::vector<double> box = {};
   bool degrees = false;          // For haversine: places and distances are in degrees rather than radians.
   bool longitude_first = false;  // For haversine: a row is longitude, then latitude.
+  // Columns of codes, which are whole numbers: the gap between two different codes is 1, however far apart they are.
+  std::vector<Index> code_columns = {};
 
   // The buffer k-d tree's sizes. Giving any makes `automatic` choose that tree. The rest follow from the memory budget.
   std::optional<Index> chunks = {};

@@ -34,7 +34,8 @@ Index chunks_for(const IndexState& index) {
 }
 
 template <class T>
-Partitioner<T> partitioner_for(const RowSource& points, Index chunks, const ProgressCallback& progress) {
+Partitioner<T> partitioner_for(const RowSource& points, Index chunks, const AxisWeights& weights,
+                               const ProgressCallback& progress) {
   const Index cols = points.cols();
   const std::vector<Index> rows =
       sampled_rows(points.rows(), std::max<Index>(1, points.rows() / sample_size(chunks, cols)));
@@ -47,7 +48,7 @@ Partitioner<T> partitioner_for(const RowSource& points, Index chunks, const Prog
       sample.insert(sample.end(), row, row + cols);
     }
   });
-  return {std::move(sample), rows, cols, chunks};
+  return {std::move(sample), rows, cols, chunks, weights};
 }
 
 // Empty trees of the given sizes in one allocation: a scratch file if asked, if they are large, or if memory is short.
@@ -78,10 +79,11 @@ std::vector<Tree> lay_out(const std::vector<Index>& sizes, const IndexState& ind
 
 // Leaves each chunk's points in its `leaves`, row by row, and their rows in its `point_rows`, rising.
 template <class T>
-std::vector<Tree> partition_points(const RowSource& points, const IndexState& index, const ProgressCallback& progress) {
+std::vector<Tree> partition_points(const RowSource& points, const AxisWeights& weights, const IndexState& index,
+                                   const ProgressCallback& progress) {
   const Index chunks = chunks_for(index);
   const Index cols = points.cols();
-  const Partitioner<T> partitioner = partitioner_for<T>(points, chunks, progress);
+  const Partitioner<T> partitioner = partitioner_for<T>(points, chunks, weights, progress);
   const Index task = task_rows * ceil_div(chunks, 1024);  // Keeps the table below small.
   std::vector<std::int32_t> places;  // [task][chunk]: first the counts, then where each task writes.
   const auto each_row = [&](std::string_view phase, const auto& visit) {
@@ -116,11 +118,12 @@ std::vector<Tree> partition_points(const RowSource& points, const IndexState& in
 }
 
 // Builds a chunk's tree on the device, and writes the tree over the points that it was made from.
-void finish_chunk(const Tree& chunk, const Device& device, const std::function<void(Index)>& on_progress) {
+void finish_chunk(const Tree& chunk, const AxisWeights& weights, const Device& device,
+                  const std::function<void(Index)>& on_progress) {
   const std::vector<std::int32_t> rows = window(chunk.point_rows, 0, chunk.rows, 1).to_vector<std::int32_t>();
   const Matrix points = window(chunk.leaves, 0, chunk.rows, chunk.cols);
   const Tree built(chunk.rows, chunk.cols, points.dtype(), true, device);
-  build_tree(device.is_cpu() ? points : points.to(device), built, on_progress);
+  build_tree(device.is_cpu() ? points : points.to(device), built, weights, on_progress);
   for (std::size_t array = 0; array < built.arrays().size(); ++array) {
     chunk.arrays()[array].copy_from(built.arrays()[array]);
   }
@@ -157,13 +160,15 @@ TopTree top_tree_of(const std::vector<Tree>& chunks) {
   return top;
 }
 
-void build_buffer_tree(const RowSource& points, IndexState& state, const ProgressCallback& progress) {
-  state.trees = with_real_type(points.dtype(), [&]<class T>() { return partition_points<T>(points, state, progress); });
+void build_buffer_tree(const RowSource& points, const AxisWeights& weights, IndexState& state,
+                       const ProgressCallback& progress) {
+  state.trees =
+      with_real_type(points.dtype(), [&]<class T>() { return partition_points<T>(points, weights, state, progress); });
   for (std::size_t chunk = 0; chunk < state.trees.size(); ++chunk) {
     const auto report_built = [&](std::size_t chunks) {
       notify_progress(progress, "building", static_cast<Index>(chunks), std::ssize(state.trees));
     };
-    finish_chunk(state.trees[chunk], state.device, [&](Index) { report_built(chunk); });
+    finish_chunk(state.trees[chunk], weights, state.device, [&](Index) { report_built(chunk); });
     report_built(chunk + 1);
   }
   state.top = top_tree_of(state.trees);

@@ -15,16 +15,16 @@ namespace tandem {
 namespace {
 
 // Levina and Bickel's (2004) estimate of the intrinsic dimension, from how fast distances grow with rank in a sample.
-double intrinsic_dimension(const RowSource& points) {
-  constexpr Index runs = 128;
+// The columns are weighted as they are for splitting, or else a wide column of codes would hide all the others.
+double intrinsic_dimension(const RowSource& points, const AxisWeights& weights) {
   constexpr Index k = 8;
-  const Index run = std::min<Index>(16, points.rows() / runs);
-  const Matrix sample(runs * run, points.cols(), points.dtype());
-  for (Index i = 0; i < runs; ++i) {
-    sample.copy_from(points.read(i * (points.rows() / runs), i * (points.rows() / runs) + run), {.at = i * run});
+  const Matrix sample = sample_in_runs(points);
+  if (!weights.empty()) {
+    const std::vector<double> values = sample.to_vector<double>();
+    sample.generate([&](Index row, Index col) { return values[row * points.cols() + col] * weights[col]; });
   }
-  const Matrix probes = sample.create(runs / 2);
-  for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(2 * i * run), {.at = i});
+  const Matrix probes = sample.create(64);
+  for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(i * sample.rows() / probes.rows()), {.at = i});
 
   const Matrix distances = sample_distances(sample, probes, k + 1).to(Dtype::float64);
   double logs = 0;
@@ -36,12 +36,12 @@ double intrinsic_dimension(const RowSource& points) {
   return terms == 0 ? 0 : std::min(terms / logs, static_cast<double>(points.cols()));
 }
 
-std::pair<NeighborAlgorithm, std::string> choose_in_memory(const RowSource& points) {
+std::pair<NeighborAlgorithm, std::string> choose_in_memory(const RowSource& points, const AxisWeights& weights) {
   if (points.rows() <= fewest_tree_rows) return {NeighborAlgorithm::brute, "there are few rows"};
   if (points.cols() > most_tree_cols) return {NeighborAlgorithm::brute, "there are many columns"};
   if (points.cols() <= 10) return {NeighborAlgorithm::kd_tree, "there are few columns"};
   // A walk looks at about 2^dimension leaves.
-  const double dimension = intrinsic_dimension(points);
+  const double dimension = intrinsic_dimension(points, weights);
   const bool prunes = dimension < 0.8 * std::log2(static_cast<double>(points.rows()));
   return {prunes ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
           fmt::format("the rows fill about {:.0f} dimensions", dimension)};
@@ -123,10 +123,11 @@ void require_buffer_tree(const IndexOptions& options, std::string_view what) {
   }
 }
 
-void build_tree(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) {
+void build_tree(const Matrix& points, const Tree& tree, const AxisWeights& weights,
+                const std::function<void(Index)>& on_progress) {
   for (const Matrix& with_gaps : {tree.bounds, tree.lowest_rows, tree.split_axes, tree.split_values})
     fill(with_gaps, 0);
-  search_backend(tree.device()).build(points, tree, on_progress);
+  search_backend(tree.device()).build(points, tree, weights, on_progress);
 }
 
 SharedIndex build_index(const RowSource& points, const MetricEmbedding& embedding, const Device& device,
@@ -141,9 +142,10 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
   const std::size_t data_bytes = rows * embedding.cols() * size_of(embedding.dtype());
   const Profiled profiled("build_index", embedding.dtype(), device, 2 * data_bytes);
 
+  const AxisWeights weights = axis_weights(points, embedding);
   std::string reason = "it was asked for";
   if (options.algorithm == NeighborAlgorithm::automatic) {
-    std::tie(options.algorithm, reason) = choose_in_memory(points);
+    std::tie(options.algorithm, reason) = choose_in_memory(points, weights);
     // Building needs a copy of the points, unless they are the caller's own memory, and two permutations of the rows.
     const Matrix first = points.read(0, std::min<Index>(rows, 1));
     const bool is_borrowed = rows > 0 && first.is_view() && first.device() == device;
@@ -161,7 +163,7 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
   const ProgressCallback progress = std::exchange(options.progress, {});
   auto state = with_executor({std::move(options), std::move(reason), embedding, device, rows});
   if (state->is_buffered()) {
-    build_buffer_tree(points, *state, progress);
+    build_buffer_tree(points, weights, *state, progress);
   } else {
     const Matrix all = read_all(points, device);
     const bool is_split = state->options.algorithm == NeighborAlgorithm::kd_tree;
@@ -170,7 +172,7 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
     const Tree& tree =
         state->trees.emplace_back(rows, embedding.cols(), embedding.dtype(), is_split, device, rotated_cols);
     if (choice) tree.rotation.copy_from(choice->rotation);
-    build_tree(all, tree, [&](Index done) { notify_progress(progress, "building", done, rows); });
+    build_tree(all, tree, weights, [&](Index done) { notify_progress(progress, "building", done, rows); });
   }
   return state;
 }
@@ -181,7 +183,7 @@ SharedIndex place_index(const IndexState& index, const Device& device) {
 
 Matrix sample_distances(const Matrix& points, const Matrix& queries, Index k, bool excludes_own_row) {
   const Tree tree(points.rows(), points.cols(), points.dtype(), false, Device());
-  build_tree(points, tree, {});
+  build_tree(points, tree, {}, {});
   const SearchBlock block{.queries = queries,
                           .found = allocate_neighbors(queries.rows(), k, points.dtype(), Device()),
                           .limit = greatest_finite(points.dtype()),

@@ -5,6 +5,7 @@
 
 #include "core/random.h"
 #include "core/threads.h"
+#include "neighbors/query/backend.h"
 
 namespace tandem {
 
@@ -27,8 +28,8 @@ template <class T>
 class Partitioner {
  public:
   // `rows` are the numbers of the sample's points, rising.
-  Partitioner(std::vector<T> sample, std::vector<Index> rows, Index cols, Index chunks)
-      : cols_(cols), rows_(std::move(rows)), sample_(std::move(sample)), splits_(chunks) {
+  Partitioner(std::vector<T> sample, std::vector<Index> rows, Index cols, Index chunks, AxisWeights weights)
+      : cols_(cols), weights_(std::move(weights)), rows_(std::move(rows)), sample_(std::move(sample)), splits_(chunks) {
     std::vector<Index> order(rows_.size());
     std::iota(order.begin(), order.end(), 0);
     split(order, 0, chunks);
@@ -61,7 +62,8 @@ class Partitioner {
       std::vector<T> values;
       for (std::size_t i = 0; i < order.size(); i += step) values.push_back(sample_[order[i] * cols_ + axis]);
       std::ranges::sort(values);
-      widest = std::max(widest, {values[values.size() - 1 - values.size() / 20] - values[values.size() / 20], axis});
+      const T width = values[values.size() - 1 - values.size() / 20] - values[values.size() / 20];
+      widest = std::max(widest, {weights_.empty() ? width : width * static_cast<T>(weights_[axis]), axis});
     }
     return widest.second;
   }
@@ -80,6 +82,7 @@ class Partitioner {
   }
 
   Index cols_;
+  AxisWeights weights_;
   std::vector<Index> rows_;
   std::vector<T> sample_;
   std::vector<Split> splits_;  // [chunk]: the split between it and the chunk before.

@@ -26,7 +26,7 @@ MetricEmbedding common_embedding(const RowSource& points, const IndexOptions& op
 }
 
 template <class T>
-Partitioner<T> shared_partitioner(const Matrix& points, const RankShard& shard) {
+Partitioner<T> shared_partitioner(const Matrix& points, const MetricEmbedding& embedding, const RankShard& shard) {
   const Index ranks = shard.cluster.size();
   // Even the sample of a small table is no more than a rank's share.
   const Index step = std::max(ranks, shard.starts.back() / sample_size(ranks, points.cols()));
@@ -37,13 +37,18 @@ Partitioner<T> shared_partitioner(const Matrix& points, const RankShard& shard) 
     row += shard.first_given_row();
   }
   sample = all_gather_lists(shard.cluster, sample);
-  return {std::move(sample), all_gather_lists(shard.cluster, rows), points.cols(), ranks};
+  rows = all_gather_lists(shard.cluster, rows);
+  // Every rank must make the same splits, so the weights come from the shared sample.
+  AxisWeights weights = embedding.has_codes()
+                            ? axis_weights(MatrixSource(Matrix(std::ssize(rows), points.cols(), sample)), embedding)
+                            : AxisWeights();
+  return {std::move(sample), std::move(rows), points.cols(), ranks, std::move(weights)};
 }
 
 // Returns the points of this rank's region. Each copy of the points is freed as soon as the next is made.
 template <class T>
-NumberedPoints send_to_regions(Matrix points, const RankShard& shard) {
-  const Partitioner<T> partitioner = shared_partitioner<T>(points, shard);
+NumberedPoints send_to_regions(Matrix points, const MetricEmbedding& embedding, const RankShard& shard) {
+  const Partitioner<T> partitioner = shared_partitioner<T>(points, embedding, shard);
   const Index first_row = shard.first_given_row();
   std::vector<std::int32_t> order(points.rows());
   std::vector<Index> counts(shard.cluster.size());
@@ -120,7 +125,7 @@ SharedIndex build_stored_on_ranks(Matrix points, const MetricEmbedding& embeddin
   NumberedPoints own;
   with_real_type(embedding.dtype(), [&]<class T>() {
     const ProfilePhase phase("deal_rows");
-    own = send_to_regions<T>(std::move(points), *shard);
+    own = send_to_regions<T>(std::move(points), embedding, *shard);
     shard->regions = regions_of<T>(own, cluster);
   });
   shard->rows = own.rows;

@@ -65,9 +65,10 @@ class CpuSearchBackend final : public SearchBackend {
     return first < points.size() ? std::optional(first / points.cols()) : std::nullopt;
   }
 
-  void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) const override {
+  void build(const Matrix& points, const Tree& tree, const AxisWeights& weights,
+             const std::function<void(Index)>& on_progress) const override {
     TaskProgress progress(on_progress, tree.rows);
-    build_on_cpu(points, tree, progress);
+    build_on_cpu(points, tree, weights, progress);
   }
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {

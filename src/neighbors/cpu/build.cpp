@@ -47,8 +47,9 @@ void select(SortEntry* first, SortEntry* nth, SortEntry* last) {
 template <class T>
 class TreeBuilder {
  public:
-  TreeBuilder(const Matrix& points, const Tree& tree, TaskProgress& progress)
+  TreeBuilder(const Matrix& points, const Tree& tree, const AxisWeights& weights, TaskProgress& progress)
       : tree_(tree),
+        weights_(weights),
         progress_(progress),
         points_(host_data<T>(points)),
         coordinates_(host_data<T>(tree.is_rotated() ? tree.leaves : points)),
@@ -89,7 +90,8 @@ class TreeBuilder {
         sum += offset;
         squares += offset * offset;
       }
-      const T variance = squares - sum / static_cast<T>(samples) * sum;
+      const T weight = weights_.empty() ? 1 : static_cast<T>(weights_[axis]);
+      const T variance = (squares - sum / static_cast<T>(samples) * sum) * weight * weight;
       widest = variance > greatest ? axis : widest;
       greatest = std::max(greatest, variance);
     }
@@ -186,6 +188,7 @@ class TreeBuilder {
   static constexpr T infinity = std::numeric_limits<T>::infinity();
 
   const Tree& tree_;
+  const AxisWeights& weights_;
   TaskProgress& progress_;
   const T* points_;
   T* coordinates_;  // The points to split. Rotated ones borrow the leaves' memory until the boxes are known.
@@ -195,8 +198,8 @@ class TreeBuilder {
 
 }  // namespace
 
-void build_on_cpu(const Matrix& points, const Tree& tree, TaskProgress& progress) {
-  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree, progress).build(); });
+void build_on_cpu(const Matrix& points, const Tree& tree, const AxisWeights& weights, TaskProgress& progress) {
+  with_real_type(points.dtype(), [&]<class T>() { TreeBuilder<T>(points, tree, weights, progress).build(); });
 }
 
 }  // namespace tandem

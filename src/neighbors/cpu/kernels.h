@@ -5,7 +5,7 @@
 
 namespace tandem {
 
-void build_on_cpu(const Matrix& points, const Tree& tree, TaskProgress& progress);
+void build_on_cpu(const Matrix& points, const Tree& tree, const AxisWeights& weights, TaskProgress& progress);
 // Rotates `count` points of the tree's dtype, as rotation.h describes.
 void rotate_on_cpu(const Tree& tree, const void* points, Index count, void* rotated);
 

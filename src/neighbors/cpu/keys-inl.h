@@ -25,7 +25,7 @@ class Measurer {
   using Keys = Vector<T>[vectors_across<T>];
 
   Measurer(const KernelMetric& metric, Index cols)
-      : norm_(metric.norm), periods_(host_data<T>(metric.periods)), cols_(cols) {}
+      : norm_(metric.norm), periods_(host_data<T>(metric.periods)), has_codes_(metric.has_codes), cols_(cols) {}
 
   HWY_INLINE void of_leaf(const T* query, const T* points, Keys& keys) const {
     accumulate(keys, [&](Index col, Index at) HWY_ATTR {
@@ -49,8 +49,21 @@ class Measurer {
   }
 
  private:
+  // Codes get a loop of their own, so that other searches do not test for them in each column.
   template <class Gap>
   HWY_INLINE void accumulate(Keys& keys, const Gap& gap_at) const {
+    if (is_euclidean || !has_codes_) return add_gaps(keys, gap_at);
+    add_gaps(keys, [&](Index col, Index at) HWY_ATTR {
+      const Vector<T> gap = gap_at(col, at);
+      if (periods_[col] > 0) return gap;
+      // Absent points and boxes must stay at infinity.
+      return hn::IfThenElse(hn::Lt(gap, splat(std::numeric_limits<T>::infinity())), hn::Min(gap, splat(-periods_[col])),
+                            gap);
+    });
+  }
+
+  template <class Gap>
+  HWY_INLINE void add_gaps(Keys& keys, const Gap& gap_at) const {
 #pragma GCC unroll 32
     for (Vector<T>& key : keys) key = splat<T>(0);
     for (Index col = 0; col < cols_; ++col) {
@@ -68,6 +81,7 @@ class Measurer {
 
   Norm norm_;
   const T* periods_;
+  bool has_codes_;
   Index cols_;
 };
 

@@ -13,8 +13,9 @@ typedef struct {
 } Choice;
 
 // The axis of greatest variance in a sample of `rows`, among first_axis, first_axis + axis_step and so on.
-TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows, i64 count, int samples,
-                             int first_axis, int axis_step) {
+// `weights` are the AxisWeights of query/backend.h.
+TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL const real* weights, int has_weights,
+                             TD_GLOBAL const u32* rows, i64 count, int samples, int first_axis, int axis_step) {
   samples = (int)smaller(samples, count);
   Choice widest = {-1, 0};
   for (int axis = first_axis; axis < cols && samples > 0; axis += axis_step) {
@@ -27,18 +28,20 @@ TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL c
       sum += offset;
       squares = fma(offset, offset, squares);
     }
-    const Choice choice = {squares - sum / samples * sum, axis};
+    const real weight = has_weights ? weights[axis] : 1;
+    const Choice choice = {(squares - sum / samples * sum) * weight * weight, axis};
     if (choice.variance > widest.variance) widest = choice;
   }
   return widest;
 }
 
 // The widest of all axes, with the work shared among `helpers` consecutive work-items. The whole group must call it.
-TD_FUNCTION int widest_axis(TD_LOCAL Choice* choices, TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* rows,
-                            i64 count, int samples, int helpers) {
+TD_FUNCTION int widest_axis(TD_LOCAL Choice* choices, TD_GLOBAL const real* points, int cols,
+                            TD_GLOBAL const real* weights, int has_weights, TD_GLOBAL const u32* rows, i64 count,
+                            int samples, int helpers) {
   const int helper = local_id() % helpers;
   group_sync();
-  choices[local_id()] = widest_of(points, cols, rows, count, samples, helper, helpers);
+  choices[local_id()] = widest_of(points, cols, weights, has_weights, rows, count, samples, helper, helpers);
   group_sync();
   Choice widest = {-1, 0};
   for (int i = 0; i < helpers && i < cols; ++i) {

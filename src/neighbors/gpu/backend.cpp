@@ -48,7 +48,8 @@ Program program_for(std::string_view file, const SearchBlock& block) {
       .define("HAS_NUMBERS", has_numbers)
       .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})
       .define("IS_L1", int{block.metric.norm == Norm::l1})
-      .define("PERIODIC", int{!block.metric.periods.empty()});
+      .define("PERIODIC", int{!block.metric.periods.empty()})
+      .define("HAS_CODES", int{block.metric.has_codes});
 }
 
 // Runs a kernel whose last parameters are those of best.cl's Pass.
@@ -168,8 +169,9 @@ class GpuSearchBackend final : public SearchBackend {
     return row < 0 ? std::nullopt : std::optional(row);
   }
 
-  void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& /*on_progress*/) const override {
-    build_on_gpu(points, tree);
+  void build(const Matrix& points, const Tree& tree, const AxisWeights& weights,
+             const std::function<void(Index)>& /*on_progress*/) const override {
+    build_on_gpu(points, tree, weights);
   }
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {

@@ -13,7 +13,7 @@ constexpr Index words_per_run = 4;
 static_assert(buckets == group_size, "split_runs.cl gives each work-item a bucket");
 
 // Reorders tree.point_rows until every tile is a subtree.
-void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree) {
+void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree, const Matrix& weights) {
   Program program("neighbors/gpu/split_runs.cl", points.dtype());
   program.define("TILE", tile).define("KEY_BYTES", key_bytes).define("BUCKETS", buckets).define("WORDS", words_per_run);
   const auto allocate = [&](Index count, Dtype dtype = Dtype::int32) {
@@ -35,7 +35,8 @@ void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree) {
 
   for (Index span = tree.leaf_span() * tree_width; span > tile; span /= 2) {
     const Grid each_run{ceil_div(rows, span), group_size};
-    gpu.kernel(program, "choose_axes")(each_run, points, cols, order, rows, span, runs, origins, counts);
+    gpu.kernel(program, "choose_axes")(each_run, points, cols, weights, !weights.empty(), order, rows, span, runs,
+                                       origins, counts);
     for (int byte = 0; byte < key_bytes; ++byte) {
       gpu.kernel(program, "count_bytes")(each_tile, points, cols, order, rows, span, runs, origins, byte, keys, counts);
       gpu.kernel(program, "narrow")(each_run, rows, span, runs, counts);
@@ -80,7 +81,7 @@ void rotate_on_gpu(const Tree& tree, const Matrix& points, const Matrix& rotated
       .kernel(program, "rotate_points")(grid_of_items(points.rows()), points, points.rows(), tree.rotation, rotated);
 }
 
-void build_on_gpu(const Matrix& points, const Tree& tree) {
+void build_on_gpu(const Matrix& points, const Tree& tree, const AxisWeights& weights) {
   Gpu& gpu = gpu_of(points.device());
   const Index places = tree.point_rows.size();
   // Rotated points borrow the leaves' memory until the boxes are known.
@@ -89,10 +90,12 @@ void build_on_gpu(const Matrix& points, const Tree& tree) {
 
   filling_kernel(tree, "number_rows")(grid_of_items(places), tree.point_rows, tree.rows, places);
   if (tree.is_split()) {
-    if (tree.rows > tile) split_runs(gpu, split_points, tree);
+    const Matrix factors =
+        weights.empty() ? Matrix() : Matrix(1, tree.cols, weights).to(points.dtype()).to(tree.device());
+    if (tree.rows > tile) split_runs(gpu, split_points, tree, factors);
     gpu.kernel(Program("neighbors/gpu/split_tiles.cl", points.dtype()).define("TILE", tile), "split_tiles")(
-        {ceil_div(tree.rows, tile), group_size}, split_points, static_cast<int>(tree.box_cols), tree.point_rows,
-        tree.rows, tree.split_axes, tree.split_values);
+        {ceil_div(tree.rows, tile), group_size}, split_points, static_cast<int>(tree.box_cols), factors,
+        !factors.empty(), tree.point_rows, tree.rows, tree.split_axes, tree.split_values);
   }
   if (tree.is_rotated()) fill_nodes(tree, split_points);
   filling_kernel(tree, "fill_leaves")(grid_of_items(places), points, static_cast<int>(tree.cols), tree.point_rows,

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "neighbors/tree/tree.h"
+#include "neighbors/query/backend.h"
 
 namespace tandem {
 
-void build_on_gpu(const Matrix& points, const Tree& tree);
+void build_on_gpu(const Matrix& points, const Tree& tree, const AxisWeights& weights);
 void rotate_on_gpu(const Tree& tree, const Matrix& points, const Matrix& rotated);
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 // How the gaps along the columns make a key. See SearchBackend in query/backend.h.
 //
-// Defines: IS_SQUARED_L2 and IS_L1 (with neither, the norm is the greatest gap); PERIODIC, whether columns wrap.
+// Defines: IS_SQUARED_L2 and IS_L1 (with neither, the norm is the greatest gap); PERIODIC, whether there are periods;
+//          HAS_CODES, whether some of those are minus a cap, as KernelMetric says.
 // Periodic points are never more than 1.5 periods apart.
 
 TD_FUNCTION real with_gap(real key, real gap) {
@@ -8,9 +9,14 @@ TD_FUNCTION real with_gap(real key, real gap) {
   return IS_L1 ? key + fabs(gap) : fmax(key, fabs(gap));
 }
 
+// Absent points and boxes must stay at infinity.
+TD_FUNCTION real capped(real gap, real period) {
+  return HAS_CODES && period < 0 && gap < REAL_INFINITY ? fmin(gap, -period) : gap;
+}
+
 TD_FUNCTION real gap_to_point(real query, real point, TD_GLOBAL const real* periods, int col) {
   if (!PERIODIC) return query - point;
-  return fmin(fabs(query - point), fabs(periods[col] - fabs(query - point)));
+  return capped(fmin(fabs(query - point), fabs(periods[col] - fabs(query - point))), periods[col]);
 }
 
 // The gap across the periodic boundary is least where the direct gap is closest to a period.
@@ -18,5 +24,6 @@ TD_FUNCTION real gap_to_box(real query, real low, real high, TD_GLOBAL const rea
   const real gap = query - fmin(fmax(query, low), high);
   if (!PERIODIC) return gap;
   const real farthest = fmax(fabs(query - low), fabs(query - high));
-  return fmin(fabs(gap), fmax(fmax(periods[col] - farthest, fabs(gap) - periods[col]), (real)0));
+  const real across = fmax(fmax(periods[col] - farthest, fabs(gap) - periods[col]), (real)0);
+  return capped(fmin(fabs(gap), across), periods[col]);
 }

@@ -24,11 +24,13 @@ TD_FUNCTION u32 middle_of(i64 run, i64 span, i64 rows) {
 }
 
 TD_KERNEL(TD_GROUP_SIZE)
-void choose_axes(TD_GLOBAL const real* points, int cols, TD_GLOBAL const u32* order, i64 rows, i64 span,
-                 TD_GLOBAL Run* runs, TD_GLOBAL real* origins, TD_GLOBAL u32* counts) {
+void choose_axes(TD_GLOBAL const real* points, int cols, TD_GLOBAL const real* weights, int has_weights,
+                 TD_GLOBAL const u32* order, i64 rows, i64 span, TD_GLOBAL Run* runs, TD_GLOBAL real* origins,
+                 TD_GLOBAL u32* counts) {
   TD_SHARED Choice choices[TD_GROUP_SIZE];
   const i64 run = group_id(), length = length_of(run, span, rows);
-  const int axis = widest_axis(choices, points, cols, order + run * span, length, 128, TD_GROUP_SIZE);
+  const int axis =
+      widest_axis(choices, points, cols, weights, has_weights, order + run * span, length, 128, TD_GROUP_SIZE);
   counts[run * BUCKETS + local_id()] = 0;
   if (local_id() == 0) {
     const Run fresh = {axis, 0, 0, 0};

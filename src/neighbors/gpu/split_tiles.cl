@@ -28,8 +28,8 @@ TD_FUNCTION void sort_runs(TD_LOCAL u32* entries, int span) {
 }
 
 TD_KERNEL(TD_GROUP_SIZE)
-void split_tiles(TD_GLOBAL const real* points, int cols, TD_GLOBAL u32* order, i64 rows, TD_GLOBAL int* split_axes,
-                 TD_GLOBAL real* split_values) {
+void split_tiles(TD_GLOBAL const real* points, int cols, TD_GLOBAL const real* weights, int has_weights,
+                 TD_GLOBAL u32* order, i64 rows, TD_GLOBAL int* split_axes, TD_GLOBAL real* split_values) {
   TD_SHARED Choice choices[TD_GROUP_SIZE];
   TD_SHARED u32 entries[TILE];
   TD_SHARED u32 unsorted[TILE];
@@ -41,7 +41,8 @@ void split_tiles(TD_GLOBAL const real* points, int cols, TD_GLOBAL u32* order, i
   for (int span = TILE; span > TD_TEAM_SIZE; span /= 2) {
     const int start = first / span * span;
     const int length = min(span, filled - start);
-    const int axis = widest_axis(choices, points, cols, tile + start, length, 64, span / PER_ITEM);
+    const int axis =
+        widest_axis(choices, points, cols, weights, has_weights, tile + start, length, 64, span / PER_ITEM);
     const real origin = length > 0 ? typical_value(points, cols, tile + start, length, axis) : 0;
     for (int place = first; place < first + PER_ITEM; ++place) {
       unsorted[place] = place < filled ? tile[place] : 0;

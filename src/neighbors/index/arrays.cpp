@@ -62,6 +62,13 @@ void require_walkable(const Tree& tree, Index rows, double largest) {
   });
 }
 
+std::vector<Index> code_columns_in(const IndexArrays& arrays) {
+  if (!arrays.tensors.contains("code_columns")) return {};
+  const Matrix& columns = entry(arrays.tensors, "code_columns");
+  require_like(columns, 1, columns.cols(), Matrix(0, 0, Dtype::int64), "code_columns");
+  return columns.to_vector<Index>();
+}
+
 MetricEmbedding embedding_in(const IndexArrays& arrays, const IndexOptions& options) {
   const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
   if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
@@ -72,7 +79,9 @@ MetricEmbedding embedding_in(const IndexArrays& arrays, const IndexOptions& opti
   const auto overflows = [&](double period) {
     return std::ldexp(period, exponent) > largest_coordinate(embedding.dtype(), cols);
   };
-  if (exponent < -greatest_exponent || exponent > greatest_exponent ||
+  const bool loses_codes =
+      embedding.has_codes() && (overflows(1) || std::ldexp(1.0, exponent) < least_normal(embedding.dtype()));
+  if (exponent < -greatest_exponent || exponent > greatest_exponent || loses_codes ||
       (exponent != 0 && options.metric == Metric::cosine) || std::ranges::any_of(embedding.periods(), overflows)) {
     fail<DataError>("the index has an unsound scale");
   }
@@ -133,13 +142,17 @@ IndexArrays NeighborIndex::arrays() const {
   arrays.tensors["tree_rows"] = Matrix(1, std::ssize(tree_rows), tree_rows);
   arrays.tensors["index_columns"] = Matrix(1, 1, std::vector{cols()});
   arrays.tensors["box"] = Matrix(1, std::ssize(chosen.box), chosen.box);
+  if (embedding.has_codes()) {
+    arrays.tensors["code_columns"] = Matrix(1, std::ssize(chosen.code_columns), chosen.code_columns);
+  }
   return arrays;
 }
 
 NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   IndexOptions options{.algorithm = parse_neighbor_algorithm(entry(arrays.metadata, "algorithm")),
                        .metric = parse_metric(entry(arrays.metadata, "metric")),
-                       .box = entry(arrays.tensors, "box").to_vector<double>()};
+                       .box = entry(arrays.tensors, "box").to_vector<double>(),
+                       .code_columns = code_columns_in(arrays)};
   // Released files say "degrees" whatever their metric.
   options.degrees = entry(arrays.metadata, "angles") == "degrees" && options.metric == Metric::haversine;
   options.longitude_first = arrays.metadata.contains("longitude_first");

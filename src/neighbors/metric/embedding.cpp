@@ -31,6 +31,7 @@ std::optional<OutOfRange> find_out_of_range(const Matrix& rows, double least, do
 MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap)
     : metric_(options.metric),
       periods_(options.box),
+      code_columns_(options.code_columns),
       degrees_(options.degrees),
       longitude_first_(options.longitude_first),
       given_cols_(cols),
@@ -44,6 +45,8 @@ MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype 
   if (metric_ != Metric::haversine && (degrees_ || longitude_first_)) {
     fail<OptionError>("{} is for haversine, not {}", degrees_ ? "degrees" : "longitude_first", to_string(metric_));
   }
+  std::ranges::sort(code_columns_);
+  check_code_columns();
   if (periods_.empty()) return;
   if (metric_ == Metric::cosine || metric_ == Metric::haversine) {
     fail<OptionError>("{} has no periodic box", to_string(metric_));
@@ -57,6 +60,24 @@ MetricEmbedding::MetricEmbedding(const IndexOptions& options, Index cols, Dtype 
     if (!is_in_range || (period == 0 && given > 0)) {
       fail<OptionError>("a period cannot be {:g} in {}", given, to_string(dtype_));
     }
+  }
+  for (const Index col : code_columns_) {
+    if (options.box.size() > 1 && periods_[col] > 0) {
+      fail<OptionError>("column {} holds codes, so its period must be 0, not {:g}", col, periods_[col]);
+    }
+    periods_[col] = 0;
+  }
+}
+
+void MetricEmbedding::check_code_columns() const {
+  if (has_codes() && (metric_ == Metric::cosine || metric_ == Metric::haversine)) {
+    fail<OptionError>("columns of codes are for euclidean, manhattan and chebyshev, not {}", to_string(metric_));
+  }
+  for (const Index col : code_columns_) {
+    if (col < 0 || col >= given_cols_) fail<ShapeError>("the code column {} is outside 0:{}", col, given_cols_);
+  }
+  if (const auto twice = std::ranges::adjacent_find(code_columns_); twice != code_columns_.end()) {
+    fail<OptionError>("the code column {} is given twice", *twice);
   }
 }
 
@@ -84,10 +105,13 @@ KernelMetric MetricEmbedding::kernel_metric(const Device& device) const {
   KernelMetric metric{metric_ == Metric::manhattan   ? Norm::l1
                       : metric_ == Metric::chebyshev ? Norm::linf
                                                      : Norm::squared_l2};
-  if (periods_.empty()) return metric;
+  if (periods_.empty() && !has_codes()) return metric;
+  metric.has_codes = has_codes();
   metric.periods = Matrix(1, given_cols_, dtype_, device);
-  metric.periods.generate(
-      [&](Index, Index col) { return periods_[col] > 0 ? periods_[col] / unit_ : greatest_finite(dtype_); });
+  metric.periods.generate([&](Index, Index col) {
+    if (is_code(col)) return -code_gap();
+    return !periods_.empty() && periods_[col] > 0 ? periods_[col] / unit_ : greatest_finite(dtype_);
+  });
   return metric;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 
 #include "neighbors/query/backend.h"
@@ -47,6 +48,9 @@ class MetricEmbedding {
   bool is_plain() const { return embeds_unchanged() && exponent_ == 0; }
   const std::vector<double>& periods() const { return periods_; }
   Wrap wrap() const { return wrap_; }
+  bool has_codes() const { return !code_columns_.empty(); }
+  bool is_code(Index col) const { return std::ranges::binary_search(code_columns_, col); }
+  double code_gap() const { return 1 / unit_; }  // Between any two codes, as they are stored.
 
   int exponent() const { return exponent_; }
   const std::shared_ptr<TinyHashes>& tiny_hashes() const { return tiny_hashes_; }
@@ -67,12 +71,14 @@ class MetricEmbedding {
   bool embeds_unchanged() const {
     return periods_.empty() && metric_ != Metric::cosine && metric_ != Metric::haversine;
   }
+  void check_code_columns() const;
   template <class T>
   T distance_of(T key) const;
   void embed_row(const double* from, double* to, Index row, RowRole role) const;
 
   Metric metric_;
   std::vector<double> periods_;
+  std::vector<Index> code_columns_;  // Rising.
   bool degrees_;
   bool longitude_first_;
   Index given_cols_;

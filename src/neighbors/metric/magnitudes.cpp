@@ -13,10 +13,12 @@ std::string_view remedy_for(Dtype dtype) {
   return dtype == Dtype::float32 ? "search in float64" : "bring the magnitudes closer together";
 }
 
-Extremes with_periods(const MetricEmbedding& embedding, Extremes values) {
+// The periods and the gap between codes are scaled with the values, so they must stay in range too.
+Extremes with_metric_lengths(const MetricEmbedding& embedding, Extremes values) {
   for (const double period : embedding.periods()) {
     if (period > 0) values.include({period, period});
   }
+  if (embedding.has_codes()) values.include({1, 1});
   return values;
 }
 
@@ -42,7 +44,7 @@ void for_each_row_block(const RowSource& rows, Index unit, std::string_view phas
 
 // A few tiny values among ordinary ones, such as a rounded cos(pi/2), seldom decide an answer.
 bool is_ordinary(const MetricEmbedding& embedding, Extremes values) {
-  values = with_periods(embedding, values);
+  values = with_metric_lengths(embedding, values);
   const double threshold = embedding.tiny_threshold();
   return values.greatest <= largest_coordinate(embedding.dtype(), embedding.cols()) &&
          (values.least >= threshold || (values.least >= 0x1p-24 * threshold && values.greatest >= 0x1p8 * threshold));
@@ -69,7 +71,7 @@ Extremes extremes_of(const PrescaledRows& rows, const ProgressCallback& progress
 
 int exponent_with_headroom(const MetricEmbedding& embedding, Extremes rows) {
   constexpr int headroom = 12;
-  rows = with_periods(embedding, rows);
+  rows = with_metric_lengths(embedding, rows);
   const auto [least, most] = exponent_range(embedding, rows);
   if (rows.greatest > largest_coordinate(embedding.dtype(), embedding.cols())) return most - headroom;
   return std::max(0, std::min(least, most - headroom));
@@ -77,7 +79,7 @@ int exponent_with_headroom(const MetricEmbedding& embedding, Extremes rows) {
 
 int exponent_for_all(const MetricEmbedding& embedding, Extremes values) {
   constexpr int room_for_rotation = 8;
-  values = with_periods(embedding, values);
+  values = with_metric_lengths(embedding, values);
   const auto [least, most] = exponent_range(embedding, values);
   return least == 0 && most == 0 ? 0 : std::clamp(least, most - room_for_rotation, most);
 }

@@ -21,10 +21,16 @@ inline double largest_coordinate(Dtype dtype, Index cols) {
 // What the kernels know of a metric.
 struct KernelMetric {
   Norm norm = Norm::squared_l2;
-  Matrix periods;  // 1 x cols, or empty. A column that does not wrap has the largest finite period.
+  // 1 x cols, or empty if every gap is a plain difference. A column that does not wrap has the largest finite period.
+  // A column of codes has minus its *cap*, the gap between any two codes. No negative period shortens a gap.
+  Matrix periods;
+  bool has_codes = false;
 
   bool is_euclidean() const { return norm == Norm::squared_l2 && periods.empty(); }
 };
+
+// A factor on each column's width, for choosing where to split. If it is empty, all are 1. It affects only speed.
+using AxisWeights = std::vector<double>;
 
 // The positions of some queries in a block.
 using QueryNumbers = std::span<const std::int32_t>;
@@ -72,7 +78,8 @@ class SearchBackend {
   // The first row with a NaN, or with a magnitude other than 0 that is below `least` or above `greatest`.
   virtual std::optional<Index> first_row_outside(const Matrix& points, double least, double greatest) const = 0;
   // Fills `tree`. The CPU calls `on_progress`, which may be empty or throw, with the count of rows that are in place.
-  virtual void build(const Matrix& points, const Tree& tree, const std::function<void(Index)>& on_progress) const = 0;
+  virtual void build(const Matrix& points, const Tree& tree, const AxisWeights& weights,
+                     const std::function<void(Index)>& on_progress) const = 0;
   // Fills block.found with the nearest rows. `device` is the tree's, with the budget for work space.
   virtual void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const = 0;
   // If block.found is empty, writes each query's count of rows within the limit to `offsets` (int64). Otherwise lists
