@@ -58,7 +58,8 @@ endmacro()
 # tests run the same kernels optimised, and `make stress` optimises all. The longest runs come first.
 add_run_apart(device/nvrtc Nvrtc.*)
 add_run_apart(neighbors/float64 *Search*float64)
-add_run_apart(neighbors/variants *.IsExactForAnyNumberOfColumns/*32 *.IsExactForAnyK/*32 */SearchQuestionsTest.*32)
+add_run_apart(neighbors/variants *.IsExactForAnyNumberOfColumns/*32 *.IsExactForAnyK/*32 */SearchQuestionsTest.*32
+  */SearchCodesTest.Every*32)
 add_run_apart(optim/simplenn_variants */SimpleNnConvolutionTest.*)
 # The kernel cache's key does not hold PoCL's own flags.
 set_property(TEST device/nvrtc neighbors/float64 neighbors/variants optim/simplenn_variants
