@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 namespace {
 
-template <class T, bool is_euclidean>
+template <class T, KeyKind kind>
 class ChunkMasker {
  public:
   ChunkMasker(const TopTree& top, const KernelMetric& metric, Index cols)
@@ -64,7 +64,7 @@ class ChunkMasker {
   }
 
  private:
-  Measurer<T, is_euclidean> measurer_;
+  Measurer<T, kind> measurer_;
   Index groups_, side_;
   const T* bounds_;
   const std::uint32_t* lowest_rows_;
@@ -75,8 +75,13 @@ class ChunkMasker {
 void mask_chunks(const TopTree& top, const KernelMetric& metric, const Matrix& queries, const Neighbors& worst,
                  const Matrix& masks) {
   with_real_type(queries.dtype(), [&]<class T>() HWY_ATTR {
-    metric.is_euclidean() ? ChunkMasker<T, true>(top, metric, queries.cols()).mask(queries, worst, masks)
-                          : ChunkMasker<T, false>(top, metric, queries.cols()).mask(queries, worst, masks);
+    if (metric.is_euclidean()) {
+      ChunkMasker<T, KeyKind::euclidean>(top, metric, queries.cols()).mask(queries, worst, masks);
+    } else if (metric.has_codes) {
+      ChunkMasker<T, KeyKind::with_codes>(top, metric, queries.cols()).mask(queries, worst, masks);
+    } else {
+      ChunkMasker<T, KeyKind::without_codes>(top, metric, queries.cols()).mask(queries, worst, masks);
+    }
   });
 }
 

@@ -10,7 +10,7 @@
 
 #include "core/simd-inl.h"
 #include "matrix/matrix.h"
-#include "neighbors/query/backend.h"
+#include "neighbors/cpu/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
@@ -18,14 +18,15 @@ namespace tandem::HWY_NAMESPACE {
 template <class T>
 constexpr int vectors_across = tree_width / lanes<T>;
 
-// Measures a query against a leaf or a node. Euclidean keys get code of their own, without tests for the other norms.
-template <class T, bool is_euclidean>
+// Measures a query against a leaf or a node.
+template <class T, KeyKind kind>
 class Measurer {
  public:
   using Keys = Vector<T>[vectors_across<T>];
+  static constexpr bool is_euclidean = kind == KeyKind::euclidean;
 
   Measurer(const KernelMetric& metric, Index cols)
-      : norm_(metric.norm), periods_(host_data<T>(metric.periods)), has_codes_(metric.has_codes), cols_(cols) {}
+      : norm_(metric.norm), periods_(host_data<T>(metric.periods)), cols_(cols) {}
 
   HWY_INLINE void of_leaf(const T* query, const T* points, Keys& keys) const {
     accumulate(keys, [&](Index col, Index at) HWY_ATTR {
@@ -49,27 +50,21 @@ class Measurer {
   }
 
  private:
-  // Codes get a loop of their own, so that other searches do not test for them in each column.
-  template <class Gap>
-  HWY_INLINE void accumulate(Keys& keys, const Gap& gap_at) const {
-    if (is_euclidean || !has_codes_) return add_gaps(keys, gap_at);
-    add_gaps(keys, [&](Index col, Index at) HWY_ATTR {
-      const Vector<T> gap = gap_at(col, at);
-      if (periods_[col] > 0) return gap;
-      // Absent points and boxes must stay at infinity.
-      return hn::IfThenElse(hn::Lt(gap, splat(std::numeric_limits<T>::infinity())), hn::Min(gap, splat(-periods_[col])),
-                            gap);
-    });
+  HWY_INLINE Vector<T> capped(Vector<T> gap, Index col) const {
+    if (kind != KeyKind::with_codes || periods_[col] > 0) return gap;
+    // Absent points and boxes must stay at infinity.
+    const auto is_present = hn::Lt(gap, splat(std::numeric_limits<T>::infinity()));
+    return hn::IfThenElse(is_present, hn::Min(gap, splat(-periods_[col])), gap);
   }
 
   template <class Gap>
-  HWY_INLINE void add_gaps(Keys& keys, const Gap& gap_at) const {
+  HWY_INLINE void accumulate(Keys& keys, const Gap& gap_at) const {
 #pragma GCC unroll 32
     for (Vector<T>& key : keys) key = splat<T>(0);
     for (Index col = 0; col < cols_; ++col) {
 #pragma GCC unroll 8
       for (int v = 0; v < vectors_across<T>; ++v) {
-        const Vector<T> gap = gap_at(col, col * tree_width + v * lanes<T>);
+        const Vector<T> gap = capped(gap_at(col, col * tree_width + v * lanes<T>), col);
         if (is_euclidean || norm_ == Norm::squared_l2) {
           keys[v] = fused<T>(gap, gap, keys[v]);
         } else {
@@ -81,7 +76,6 @@ class Measurer {
 
   Norm norm_;
   const T* periods_;
-  bool has_codes_;
   Index cols_;
 };
 

@@ -16,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 namespace {
 
-template <class T, bool is_euclidean, class Collector>
+template <class T, KeyKind kind, class Collector>
 class Walker {
  public:
   Walker(const Tree& tree, const SearchBlock& block, Collector collector)
@@ -116,7 +116,7 @@ class Walker {
   }
 
   const Tree& tree_;
-  Measurer<T, is_euclidean> measurer_, box_measurer_;
+  Measurer<T, kind> measurer_, box_measurer_;
   RotationSlack slack_;
   const T* leaves_;
   const T* bounds_;
@@ -130,20 +130,26 @@ class Walker {
   bool is_settled_ = false;
 };
 
+template <class T, KeyKind kind>
+void walk_as(const Tree& tree, const SearchBlock& block, QueryNumbers queries, Index* offsets) {
+  using Few = Best<T, SortedLanes<T>>;
+  if (offsets != nullptr) {
+    Walker<T, kind, WithinRadius<T>>(tree, block, WithinRadius<T>(block, offsets)).search(queries);
+  } else if (block.found.indices.cols() > SortedLanes<T>::capacity) {
+    Walker<T, kind, Best<T>>(tree, block, Best<T>(block)).search(queries);
+  } else if (block.metric.is_euclidean()) {
+    Walker<T, KeyKind::euclidean, Few>(tree, block, Few(block)).search(queries);
+  } else {
+    Walker<T, kind, Few>(tree, block, Few(block)).search(queries);
+  }
+}
+
 }  // namespace
 
 void walk(const Tree& tree, const SearchBlock& block, QueryNumbers queries, Index* offsets) {
   with_real_type(tree.leaves.dtype(), [&]<class T>() HWY_ATTR {
-    using Few = Best<T, SortedLanes<T>>;
-    if (offsets != nullptr) {
-      Walker<T, false, WithinRadius<T>>(tree, block, WithinRadius<T>(block, offsets)).search(queries);
-    } else if (block.found.indices.cols() > SortedLanes<T>::capacity) {
-      Walker<T, false, Best<T>>(tree, block, Best<T>(block)).search(queries);
-    } else if (block.metric.is_euclidean()) {
-      Walker<T, true, Few>(tree, block, Few(block)).search(queries);
-    } else {
-      Walker<T, false, Few>(tree, block, Few(block)).search(queries);
-    }
+    block.metric.has_codes ? walk_as<T, KeyKind::with_codes>(tree, block, queries, offsets)
+                           : walk_as<T, KeyKind::without_codes>(tree, block, queries, offsets);
   });
 }
 
