@@ -94,10 +94,14 @@ class CpuSolverBackend final : public SolverBackend {
         T* weights = host_data<T>(run.weights) + first;
         T* means = host_data<T>(state.moments) + first;
         T* squares = means + state.moments.cols();
-        for (std::size_t i = 0; i < sums.size(); ++i) {
-          weights[i] = R::add_change(weights[i],
-                                     rule.is_adam ? R::adam_change(rule, size, gain * sums[i], means + i, squares + i)
-                                                  : R::sgd_change(rule, size, sums[i], means + i));
+        // With the choice of rule outside the loop, the compiler can use vectors.
+        const auto update = [&](const auto& change) {
+          for (std::size_t i = 0; i < sums.size(); ++i) weights[i] = R::add_change(weights[i], change(i));
+        };
+        if (rule.is_adam) {
+          update([&](std::size_t i) { return R::adam_change(rule, size, gain * sums[i], means + i, squares + i); });
+        } else {
+          update([&](std::size_t i) { return R::sgd_change(rule, size, sums[i], means + i); });
         }
       });
     });
