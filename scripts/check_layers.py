@@ -17,7 +17,7 @@ LAYERS: dict[str, list[str]] = {
     "distributed": ["."],
     "optim": [".", "cpu", "gpu", "run", "minimize"],
     "neighbors": [".", "tree", "query", "cpu", "gpu", "metric", "execute", "builder", "index", "estimates"],
-    "nn": ["layers", "fused", "staged", "curvature", "."],
+    "nn": ["layers", "fused", "coded", "staged", "curvature", "."],
     "io": ["bytes", "cells", "storage", "csv", "formats", "table", "result", "."],
     "model": ["preprocess", "store", "index", ".", "export", "train"],
     "report": [".", "compare", "bench", "html"],

@@ -32,7 +32,7 @@ void bind_networks(nb::module_& module) {
             network.initialize(seed, parse_initializer(name), low, high);
           },
           WithoutGil())
-      .def("__call__", &Network::operator(), WithoutGil())
+      .def("__call__", nb::overload_cast<const Matrix&>(&Network::operator(), nb::const_), WithoutGil())
       .def("__str__", [](const Network& network) { return to_string(network); });
 
   nb::class_<NetworkObjective>(module, "Objective")

@@ -3,7 +3,8 @@
 #include "core/dispatch.h"
 #include "device/profiled.h"
 #include "matrix/matrix.h"
-#include "nn/fused/pass.h"
+#include "nn/coded/coded_pass.h"
+#include "nn/coded/inputs.h"
 #include "nn/staged/held_rows.h"
 #include "tandem/matrix/operations.h"
 
@@ -24,7 +25,7 @@ void for_each_loaded_chunk(const Network& network, const Matrix& inputs, bool ne
   });
 }
 
-void forward(const Network& network, const Matrix& inputs, const Matrix& outputs) {
+void forward(const Network& network, const Matrix& inputs, const std::optional<Coding>& coding, const Matrix& outputs) {
   if (inputs.empty()) return;
   const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
   if (!network.image_layers().empty()) {
@@ -34,9 +35,29 @@ void forward(const Network& network, const Matrix& inputs, const Matrix& outputs
     });
   }
   const PassShape shape{network.layers(), PassKind::outputs, {}, inputs.rows(), network.dtype(), network.device()};
-  network_backend(network.device())
-      .make_pass(shape)
-      ->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
+  make_pass(shape, coding)->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
+}
+
+Matrix outputs_of(const Network& network, const Matrix& inputs, const std::optional<Coding>& coding) {
+  const Device& device = network.device();
+  if (inputs.dtype() != network.dtype()) {
+    fail<DtypeError>("the inputs are {} but the network is {}", to_string(inputs.dtype()), to_string(network.dtype()));
+  }
+  Matrix result = inputs.create(inputs.rows(), network.outputs());
+  if (inputs.device() == device || !network.image_layers().empty()) {
+    forward(network, inputs, coding, result);
+    return result;
+  }
+  const std::size_t block_bytes = std::min<std::size_t>(256 << 20, device.largest_allocation() / 4);
+  const Index block =
+      std::max<Index>(1, static_cast<Index>(block_bytes / size_of(inputs.dtype())) / (inputs.cols() + result.cols()));
+  for (Index begin = 0; begin < inputs.rows(); begin += block) {
+    const Matrix rows = inputs.slice(begin, std::min(begin + block, inputs.rows())).to(device);
+    const Matrix found = rows.create(rows.rows(), result.cols());
+    forward(network, rows, coding, found);
+    result.copy_from(found, {.at = begin});
+  }
+  return result;
 }
 
 }  // namespace
@@ -70,24 +91,11 @@ Matrix Network::operator()(const Matrix& inputs) const {
   if (inputs.cols() != this->inputs()) {
     fail<ShapeError>("the inputs have {} columns but the network takes {}", inputs.cols(), this->inputs());
   }
-  if (inputs.dtype() != dtype()) {
-    fail<DtypeError>("the inputs are {} but the network is {}", to_string(inputs.dtype()), to_string(dtype()));
-  }
-  Matrix result = inputs.create(inputs.rows(), outputs());
-  if (inputs.device() == device() || !image_layers_.empty()) {
-    forward(*this, inputs, result);
-    return result;
-  }
-  const std::size_t block_bytes = std::min<std::size_t>(256 << 20, device().largest_allocation() / 4);
-  const Index block =
-      std::max<Index>(1, static_cast<Index>(block_bytes / size_of(dtype())) / (inputs.cols() + outputs()));
-  for (Index begin = 0; begin < inputs.rows(); begin += block) {
-    const Matrix rows = inputs.slice(begin, std::min(begin + block, inputs.rows())).to(device());
-    const Matrix found = rows.create(rows.rows(), outputs());
-    forward(*this, rows, found);
-    result.copy_from(found, {.at = begin});
-  }
-  return result;
+  return outputs_of(*this, inputs, {});
+}
+
+Matrix Network::operator()(const CodedInputs& inputs) const {
+  return outputs_of(*this, inputs.values, coding_for(*this, inputs));
 }
 
 std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
@@ -107,6 +115,16 @@ std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
 }
 
 std::string to_string(const Network& network) { return to_string(all_layers(network)); }
+
+std::optional<Coding> coding_for(const Network& network, const CodedInputs& inputs) {
+  if (!network.image_layers().empty()) fail<OptionError>("coded inputs are for dense networks, not for image layers");
+  Coding coding = coding_of(inputs, network.device());
+  if (coding.inputs() != network.inputs()) {
+    fail<ShapeError>("the columns stand for {} inputs but the network takes {}", coding.inputs(), network.inputs());
+  }
+  if (!coding.has_codes()) return std::nullopt;
+  return coding;
+}
 
 Network mean_of(const std::vector<Network>& members) {
   if (members.empty()) fail<OptionError>("a mean needs at least one network");

@@ -7,9 +7,10 @@
 #include "device/profiled.h"
 #include "matrix/backend.h"
 #include "matrix/matrix.h"
+#include "nn/coded/coded_pass.h"
 #include "nn/curvature/curvature.h"
 #include "nn/curvature/jacobian.h"
-#include "nn/fused/pass.h"
+#include "nn/network.h"
 
 namespace tandem {
 namespace {
@@ -123,6 +124,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   struct CachedPass {
     std::unique_ptr<NetworkPass> pass;
     Evaluation parts;
+    Matrix outputs;
   };
 
   struct Batch {
@@ -175,18 +177,31 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     CachedPass& cached = passes[{kind, rows, members}];
     if (cached.pass) return cached;
     const PassShape shape{layers.dense, kind, row_loss, rows, network.dtype(), network.device(), members};
-    cached.pass = network_backend(shape.device).make_pass(shape);
+    cached.pass = make_pass(shape, inputs.coding());
     return cached;
   }
 
   // Runs a fused pass. The result has room for the penalty's parts, except in a Gauss-Newton product, which has none.
   Evaluation run_dense(PassKind kind, const Matrix& weights, const Batch& data, const Matrix& direction = {}) {
-    auto& [pass, room] = pass_for(kind, data.inputs.rows(), weights.cols() / network.parameters().cols());
+    auto& [pass, room, outputs] = pass_for(kind, data.inputs.rows(), weights.cols() / network.parameters().cols());
     const Evaluation parts = room_for(kind, weights, pass->loss_parts(), pass->gradient_parts(), room);
     const Evaluation own{parts.loss.slice(0, pass->loss_parts()),
                          parts.gradient.slice(0, std::min(pass->gradient_parts(), parts.gradient.rows()))};
     pass->run({weights, data.inputs, data.targets, {}, own, direction});
     return kind == PassKind::gauss_newton ? own : parts;
+  }
+
+  // No fused pass counts errors, so one writes the outputs for the stages' head.
+  Evaluation count_errors(const Matrix& weights, const Batch& data) {
+    const Index rows = data.inputs.rows();
+    const StageBackend& backend = stage_backend(weights.device());
+    auto& [pass, room, outputs] = pass_for(PassKind::outputs, rows, 1);
+    if (outputs.empty()) outputs = weights.create(rows, network.outputs());
+    Evaluation parts = room_for(PassKind::loss, weights, backend.head_parts(rows), 0, room);
+    pass->run({.weights = weights, .inputs = data.inputs, .outputs = outputs});
+    backend.apply_head({HeadKind::errors, row_loss, layers.dense.back().activation, rows}, outputs, data.targets,
+                       outputs, parts.loss, true);
+    return parts;
   }
 
   Evaluation run_staged(PassKind kind, const Matrix& weights, const Matrix& list) {
@@ -213,11 +228,12 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   Evaluation run(PassKind kind, const Matrix& weights, const Matrix& list) {
     const Matrix& one = network.parameters();
-    const Index members = staged ? 1 : std::max<Index>(1, weights.cols() / one.cols());
+    const Index members = staged || options.counts_errors ? 1 : std::max<Index>(1, weights.cols() / one.cols());
     require_like(weights, 1, members * one.cols(), one, "the network's weights");
     const std::size_t bytes = (inputs.values().bytes() + targets.values().bytes()) / inputs.rows() * rows_in(list);
     const Profiled profiled(kind == PassKind::gradient ? "network_gradient" : "network_loss", weights.dtype(),
                             weights.device(), bytes);
+    if (!staged && counts_errors(kind)) return count_errors(weights, gather(list));
     Evaluation parts = staged ? run_staged(kind, weights, list) : run_dense(kind, weights, gather(list));
     if (has_penalty(kind)) penalize(weights, parts);
     return parts;
@@ -283,6 +299,16 @@ NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs,
   state_ = std::make_unique<State>(network, options,
                                    hold(inputs, inputs.rows(), network.inputs(), network, is_staged, "the inputs"),
                                    targets, is_staged);
+}
+
+NetworkObjective::NetworkObjective(const Network& network, const CodedInputs& inputs, const Matrix& targets,
+                                   const LossOptions& options) {
+  const Matrix& values = inputs.values;
+  check(network, values.rows(), options);
+  std::optional<Coding> coding = coding_for(network, inputs);
+  const Matrix there = hold(values, values.rows(), values.cols(), network, false, "the inputs").values();
+  state_ =
+      std::make_unique<State>(network, options, HeldRows(there, std::move(coding), network.device()), targets, false);
 }
 
 NetworkObjective::NetworkObjective(const Network& network, const RowSource& inputs, const Matrix& targets,

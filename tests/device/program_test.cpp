@@ -137,6 +137,10 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     NetworkObjective objective(network, transpose(values.slice(0, inputs)),
                                transpose(values.slice(34, 34 + network.outputs())), {Loss::cross_entropy});
     minimize(objective, network.parameters(), RpropOptions{}, {.max_iterations = 1});
+    const std::vector<double> constants(inputs, 0.5);
+    const CodedInputs coded{values.slice(0, 1), {inputs}, constants, constants};
+    NetworkObjective(network, coded, transpose(values.slice(34, 34 + network.outputs())))
+        .evaluate(network.parameters());
     if (inputs == 3) continue;
     minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});
     if (inputs == 2) minimize(objective, network.parameters(), LmOptions{}, {.max_iterations = 1});

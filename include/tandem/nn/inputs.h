@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tandem/core/progress.h"
+#include "tandem/matrix/matrix.h"
 
 namespace TANDEM_PUBLIC tandem {
 
@@ -21,5 +22,18 @@ struct InputOptions {
   // Reports the rows read. Cancelling throws Interrupted.
   ProgressCallback progress = {};
 };
+
+// Rows in which a categorical column holds a code, and stands for a one-hot input for each of its categories.
+// The inputs lie in the order of the columns, with those of one column side by side.
+struct CodedInputs {
+  Matrix values;                  // In the network's dtype, on any device. A number is one input as it stands.
+  std::vector<Index> categories;  // For each column of `values`: its count of categories, or 0 for numbers.
+  // For each input of the network (those of numeric columns are ignored). Code c gives its column's j-th input
+  // (j == c) - offsets[input], and the code -1, an unknown category, gives it unknowns[input].
+  std::vector<double> offsets, unknowns;
+};
+
+// The dense inputs, on the values' device.
+Matrix expand(const CodedInputs& inputs);
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tandem/matrix/matrix.h"
+#include "tandem/nn/inputs.h"
 #include "tandem/nn/layers.h"
 
 namespace TANDEM_PUBLIC tandem {
@@ -40,6 +41,8 @@ class Network {
 
   // The outputs for each row of `inputs`, which has the network's dtype. The result is on the inputs' device.
   Matrix operator()(const Matrix& inputs) const;
+  // A dense network's outputs for expand(inputs), which is never formed. The result is on the values' device.
+  Matrix operator()(const CodedInputs& inputs) const;
   // For each output of a dense network, a matrix shaped like `inputs` of that output's derivatives by the inputs.
   std::vector<Matrix> derivatives(const Matrix& inputs) const;
 

@@ -23,12 +23,16 @@ struct LossOptions {
 // The mean loss of a network over rows of data, as a function of its parameters.
 //
 // For a dense network, evaluate() and loss() also take the parameters of several such networks, one after another in
-// one row. The networks then run together, and their losses are summed. This needs matrix inputs and no counts_errors.
+// one row. The networks then run together, and their losses are summed. A RowSource or counts_errors rules it out.
 class NetworkObjective final : public CurvedObjective {
  public:
   // Inputs and targets have the network's dtype, and are moved to its device if they are elsewhere. Images that would
   // take more than half of what is free there stream from the host instead.
   NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
+                   const LossOptions& options = {});
+  // The objective of a dense network on expand(inputs), whose memory goes with the values alone. The loss and the
+  // gradient work on the codes. Gauss-Newton products and Levenberg-Marquardt expand a chunk of rows at a time.
+  NetworkObjective(const Network& network, const CodedInputs& inputs, const Matrix& targets,
                    const LossOptions& options = {});
   // Reads the inputs once. If all are whole numbers from 0 to 255, they are held as bytes until a kernel needs them.
   NetworkObjective(const Network& network, const RowSource& inputs, const Matrix& targets, const LossOptions& options,

@@ -11,8 +11,8 @@ Curvature::Curvature(const Layers& layers, const Matrix& like, const RowLoss& lo
 
 std::size_t Curvature::kept_bytes(CurvatureForm form) const {
   const auto copies = static_cast<std::size_t>(form == CurvatureForm::stored ? 1 + network_.outputs() : 1);
-  return round_up(schedule_.rows, rows_per_foursome) * network_.values_per_row() *
-         (copies * size_of(like().dtype()) + 1);
+  const Index values = network_.values_per_row() - (keeps_inputs() ? 0 : network_.stages().front().input.size());
+  return round_up(schedule_.rows, rows_per_foursome) * values * (copies * size_of(like().dtype()) + 1);
 }
 
 // Compares the costs of the two forms, in multiply-adds for one row and one product.
@@ -45,14 +45,16 @@ CurvatureForm Curvature::prepare(const Matrix& weights, const Matrix& list, Curv
     if (has_room || form == CurvatureForm::stored) kept_.resize(schedule_.chunks());
   }
   network_.set_weights(weights, true);
-  if (!kept_.empty()) network_.for_each_chunk(schedule_, false, [&](const StageChunk& chunk) { keep(chunk); });
+  if (!kept_.empty())
+    network_.for_each_chunk(schedule_, !keeps_inputs(), [&](const StageChunk& chunk) { keep(chunk); });
   return form;
 }
 
 void Curvature::keep(const StageChunk& chunk) {
   auto& [values, slopes] = kept_[chunk.number];
   const Index rows = chunk.padded_rows();
-  if (values.empty()) values = network_.allocate_values(rows);
+  if (values.empty()) values = network_.allocate_values(rows, keeps_inputs());
+  if (!keeps_inputs()) values.front() = chunk.values.front();
   inputs_.load(list_, chunk, values.front().values);
   network_.forward(values);
   if (form_ != CurvatureForm::stored) return;
@@ -74,12 +76,15 @@ void Curvature::keep(const StageChunk& chunk) {
 }
 
 void Curvature::for_each_chunk(const std::function<void(const StageChunk&, const ChunkValues&)>& body) {
-  network_.for_each_chunk(schedule_, kept_.empty(), [&](const StageChunk& chunk) {
-    if (kept_.empty()) {
-      inputs_.load(list_, chunk, chunk.values.front().values);
-      network_.forward(chunk.values);
+  const bool loads_inputs = kept_.empty() || !keeps_inputs();
+  network_.for_each_chunk(schedule_, loads_inputs, [&](const StageChunk& chunk) {
+    ChunkValues values = kept_.empty() ? chunk.values : kept_[chunk.number].values;
+    if (loads_inputs) {
+      values.front() = chunk.values.front();
+      inputs_.load(list_, chunk, values.front().values);
     }
-    body(chunk, kept_.empty() ? chunk.values : kept_[chunk.number].values);
+    if (kept_.empty()) network_.forward(values);
+    body(chunk, values);
   });
 }
 
@@ -94,16 +99,16 @@ void Curvature::apply_head(HeadKind kind, const StageChunk& chunk, const ChunkVa
 }
 
 // Computes the deltas of a product in the stored form, and leaves them in the chunk's changes.
-void Curvature::multiply_stored(const StageChunk& chunk, const Kept& kept) const {
+void Curvature::multiply_stored(const StageChunk& chunk, const ChunkValues& values, const ChunkChanges& slopes) const {
   bool is_first = true;
-  for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
-    if (kept.slopes[i].empty()) continue;
-    network_.jvp_of_stage(i - 1, kept.values, chunk.changes[i]);
-    network_.backend().contract(kept.slopes[i], chunk.changes[i], chunk.spare, std::exchange(is_first, false));
+  for (std::size_t i = 1; i < slopes.size(); ++i) {
+    if (slopes[i].empty()) continue;
+    network_.jvp_of_stage(i - 1, values, chunk.changes[i]);
+    network_.backend().contract(slopes[i], chunk.changes[i], chunk.spare, std::exchange(is_first, false));
   }
-  apply_head(HeadKind::hessian, chunk, kept.values, chunk.spare, 1 / static_cast<double>(schedule_.rows));
-  for (std::size_t i = 1; i < kept.slopes.size(); ++i) {
-    if (!kept.slopes[i].empty()) network_.backend().combine(kept.slopes[i], chunk.spare, chunk.changes[i]);
+  apply_head(HeadKind::hessian, chunk, values, chunk.spare, 1 / static_cast<double>(schedule_.rows));
+  for (std::size_t i = 1; i < slopes.size(); ++i) {
+    if (!slopes[i].empty()) network_.backend().combine(slopes[i], chunk.spare, chunk.changes[i]);
   }
 }
 
@@ -112,7 +117,7 @@ Matrix Curvature::product(const Matrix& direction) {
   network_.set_direction(direction);
   for_each_chunk([&](const StageChunk& chunk, const ChunkValues& values) {
     if (form_ == CurvatureForm::stored) {
-      multiply_stored(chunk, kept_[chunk.number]);
+      multiply_stored(chunk, values, kept_[chunk.number].slopes);
     } else {
       network_.jvp(values, chunk.changes);
       apply_head(HeadKind::hessian, chunk, values, chunk.changes.back(), 1 / static_cast<double>(schedule_.rows));

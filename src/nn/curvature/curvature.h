@@ -9,7 +9,8 @@ namespace tandem {
 //
 // The sample's values and pooling winners are kept if there is room, and are otherwise recomputed for each product. A
 // matrix-free product is a jvp and then a vjp through all the stages. The stored form keeps every output's deltas at
-// every convolution, so its product needs only each convolution's own jvp, and no vjp.
+// every convolution, so its product needs only each convolution's own jvp, and no vjp. Coded inputs are never kept,
+// but are expanded again for each product.
 class Curvature {
  public:
   Curvature(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
@@ -29,13 +30,14 @@ class Curvature {
   };
 
   const Matrix& like() const { return network_.like(); }
+  bool keeps_inputs() const { return !inputs_.coding(); }
   CurvatureForm cheaper_form() const;
   std::size_t kept_bytes(CurvatureForm form) const;
   void keep(const StageChunk& chunk);
   void for_each_chunk(const std::function<void(const StageChunk&, const ChunkValues&)>& body);
   void apply_head(HeadKind kind, const StageChunk& chunk, const ChunkValues& values, const Matrix& deltas, double scale,
                   int output = 0) const;
-  void multiply_stored(const StageChunk& chunk, const Kept& kept) const;
+  void multiply_stored(const StageChunk& chunk, const ChunkValues& values, const ChunkChanges& slopes) const;
 
   StagedNetwork network_;
   const HeldRows& inputs_;

@@ -20,8 +20,12 @@ struct PassShape {
   Index rows = 0;
   Dtype dtype = Dtype::float32;
   Device device;
-  Index members = 1;  // The number of networks, whose weights lie one after another, as do their gradients.
+  Index members = 1;         // The number of networks, whose weights lie one after another, as do their gradients.
+  Index other_rows = 0;      // The rows of the same mean loss that other passes take.
+  bool has_addends = false;  // A Gauss-Newton product has none.
 
+  Index mean_rows() const { return rows + other_rows; }
+  Index addend_units() const { return has_addends ? layers.front().units : 0; }
   bool needs_backward() const { return kind >= PassKind::gradient; }
   Index parameters() const { return layers.back().end_parameter(); }
   Index units() const {
@@ -38,6 +42,8 @@ struct PassData {
   Matrix outputs;
   Evaluation parts;  // The parts of the mean loss and of its gradient, or of a Gauss-Newton product.
   Matrix direction;
+  // [member][unit][row]: further terms of the first layer's sums. A gradient pass replaces them by those sums' deltas.
+  Matrix addends;
 };
 
 // A run of a dense network through all its layers, over a fixed number of rows, with its work space.

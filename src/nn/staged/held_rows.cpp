@@ -7,6 +7,7 @@
 #include "core/threads.h"
 #include "device/device.h"
 #include "matrix/matrix.h"
+#include "nn/coded/backend.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -85,6 +86,9 @@ Matrix scaling_of(const InputOptions& options, Index inputs, const Matrix& like)
 HeldRows::HeldRows(const Matrix& values, const Device& device)
     : device_(device), load_{.values = placed(values, device_)} {}
 
+HeldRows::HeldRows(const Matrix& values, std::optional<Coding> coding, Device device)
+    : device_(std::move(device)), load_{.values = values}, coding_(std::move(coding)) {}
+
 HeldRows::HeldRows(const RowSource& values, const ImageShape& shape, const Matrix& like, const InputOptions& options)
     : device_(like.device()),
       load_{.scaling = scaling_of(options, shape.size(), like), .shape = shape, .augmentation = options.augmentation} {
@@ -96,6 +100,7 @@ HeldRows::HeldRows(const RowSource& values, const ImageShape& shape, const Matri
 }
 
 void HeldRows::load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const {
+  if (coding_) return coded_backend(device_).expand(*coding_, values(), list, chunk.begin, chunk.rows(), out);
   RowLoad load = load_;
   load.list = list;
   load.first = chunk.begin;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "nn/coded/coding.h"
 #include "nn/staged/staged_network.h"
 #include "tandem/matrix/rows.h"
 
@@ -10,12 +11,15 @@ class HeldRows {
  public:
   // Shares `values` if they are already in the right place, and copies them otherwise.
   HeldRows(const Matrix& values, const Device& device);
+  // Shares `values`, which are on the device already. If there is a coding, load() expands them.
+  HeldRows(const Matrix& values, std::optional<Coding> coding, Device device);
   // Reads the source into the type and for the device of `like`. Whole numbers from 0 to 255 are held as bytes.
   HeldRows(const RowSource& values, const ImageShape& shape, const Matrix& like, const InputOptions& options);
 
   Index rows() const { return load_.values.rows(); }
   bool is_streamed() const { return load_.values.device() != device_; }
   const Matrix& values() const { return load_.values; }
+  const std::optional<Coding>& coding() const { return coding_; }
 
   // Fills `out` with the rows that the chunk's range of `list` names, or with that range of rows if `list` is empty.
   void load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const;
@@ -23,6 +27,7 @@ class HeldRows {
  private:
   Device device_;
   RowLoad load_;
+  std::optional<Coding> coding_;
 };
 
 }  // namespace tandem

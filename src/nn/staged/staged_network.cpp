@@ -81,11 +81,11 @@ ChunkSchedule StagedNetwork::schedule(Index rows) const {
   return {rows, std::max<Index>(1, rows), in_foursomes(ceil_div(rows, chunks))};
 }
 
-ChunkValues StagedNetwork::allocate_values(Index rows) const {
+ChunkValues StagedNetwork::allocate_values(Index rows, bool has_inputs) const {
   const auto allocate = [&](Index count, Index cols, Dtype dtype) {
     return Matrix(count, cols, dtype, like_.device(), "a chunk of activations");
   };
-  ChunkValues values = {{allocate(rows, stages_.front().input.size(), like_.dtype())}};
+  ChunkValues values = {{allocate(has_inputs ? rows : 0, stages_.front().input.size(), like_.dtype())}};
   for (const Stage& stage : stages_) {
     values.push_back({allocate(rows, stage.output.size(), like_.dtype()),
                       allocate(stage.is_pooled ? rows / 4 : 0, stage.output.size(), Dtype::int32)});

@@ -53,7 +53,7 @@ class StagedNetwork {
   // Allocates only when a chunk is larger than any before.
   void for_each_chunk(const ChunkSchedule& schedule, bool needs_values,
                       const std::function<void(const StageChunk&)>& body);
-  ChunkValues allocate_values(Index rows) const;
+  ChunkValues allocate_values(Index rows, bool has_inputs = true) const;
 
   void set_weights(const Matrix& weights, bool needs_backward);
   void set_direction(const Matrix& direction);

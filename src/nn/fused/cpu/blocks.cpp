@@ -65,7 +65,7 @@ class Blocks {
       if (gradient != nullptr) backward(gradient);
     }
     if (shape_.kind != PassKind::outputs) {
-      host_data<T>(data_.parts.loss)[part_.number] = static_cast<T>(loss / static_cast<double>(shape_.rows));
+      host_data<T>(data_.parts.loss)[part_.number] = static_cast<T>(loss / static_cast<double>(shape_.mean_rows()));
     }
   }
 
@@ -126,12 +126,31 @@ class Blocks {
     }
   }
 
+  T* addends_of(Index unit) const {
+    const Index member = part_.number % shape_.members;
+    return host_data<T>(data_.addends) + (member * shape_.addend_units() + unit) * shape_.rows + first_row_;
+  }
+
+  void add_addends(T* sums) const {
+    for (Index unit = 0; unit < shape_.addend_units(); ++unit, sums += stride_) {
+      const T* addends = addends_of(unit);
+      for (Index row = 0; row < rows_; ++row) sums[row] += addends[row];
+    }
+  }
+
+  void replace_addends(const T* deltas) const {
+    for (Index unit = 0; unit < shape_.addend_units(); ++unit) {
+      std::copy_n(deltas + unit * stride_, rows_, addends_of(unit));
+    }
+  }
+
   void forward() const {
     load_transposed(data_.inputs, values_);
     T* in = values_;
     for (const DenseLayer& layer : shape_.layers) {
       T* out = in + layer.inputs * stride_;
       multiply(layer, weights_, false, in, out);
+      if (in == values_) add_addends(out);
       with_activation<T>(layer.activation, [&](auto f) HWY_ATTR { activate(layer, out, f); });
       in = out;
     }
@@ -172,7 +191,7 @@ class Blocks {
 
   double squared_loss() const {
     const Activation activation = shape_.layers.back().activation;
-    const Vector<T> scale = splat(2 / static_cast<T>(shape_.rows));
+    const Vector<T> scale = splat(2 / static_cast<T>(shape_.mean_rows()));
     const Vector<T> limit = delta();
     double loss = 0;
     for (Index unit = 0; unit < outputs_; ++unit) {
@@ -192,7 +211,7 @@ class Blocks {
 
   void squared_hessian() const {
     const Activation activation = shape_.layers.back().activation;
-    const Vector<T> scale = splat(2 / static_cast<T>(shape_.rows));
+    const Vector<T> scale = splat(2 / static_cast<T>(shape_.mean_rows()));
     const Vector<T> limit = delta();
     for (Index unit = 0; unit < outputs_; ++unit) {
       for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
@@ -229,7 +248,7 @@ class Blocks {
       for (T& value : logs) value = std::log(value);
       loss += sum_of<T>(weights_at(row) * hn::MulAdd(mass, load(logs), shortfall));
 
-      const Vector<T> scale = weights_at(row) * splat(1 / static_cast<T>(shape_.rows));
+      const Vector<T> scale = weights_at(row) * splat(1 / static_cast<T>(shape_.mean_rows()));
       const Vector<T> share = mass / exponentials;
       for (Index at = row; at < end; at += stride_) {
         const Vector<T> y = load(last_ + at);
@@ -255,7 +274,7 @@ class Blocks {
         total = hn::MulAdd(odds, load(changes + at), total);
       }
       const Vector<T> mean = total / exponentials;
-      const Vector<T> scale = weights_at(row) / (exponentials * splat(static_cast<T>(shape_.rows)));
+      const Vector<T> scale = weights_at(row) / (exponentials * splat(static_cast<T>(shape_.mean_rows())));
       for (Index at = row; at < end; at += stride_) {
         store(activation_backward<T>(activation, scale * load(spare_ + at) * (load(changes + at) - mean),
                                      load(last_ + at)),
@@ -286,7 +305,7 @@ class Blocks {
     for (auto layer = shape_.layers.rbegin(); layer != shape_.layers.rend(); ++layer) {
       T* in = deltas - layer->inputs * stride_;
       add_gradient(*layer, in, deltas, gradient);
-      if (in == values_) return;
+      if (in == values_) return replace_addends(deltas);
       multiply(*layer, weights_, true, deltas, spare_);
       const Activation activation = std::next(layer)->activation;
       for (Index unit = 0; unit < layer->inputs; ++unit) {

@@ -22,6 +22,11 @@ Index launch_rows(const PassShape& shape) {
                    items_per_launch(shape.device, shape.dtype, static_cast<double>(row_operations))});
 }
 
+// The addends from a row of the first unit on. Those of the next unit are still addends.cols() further.
+Matrix addends_from(const PassData& data, Index row) {
+  return data.addends.empty() ? data.addends : window(data.addends, row, 1, data.addends.size() - row);
+}
+
 // Cuts the rows into launches that are short enough for the device. Each launch writes parts of its own.
 class FusedPass final : public NetworkPass {
  public:
@@ -31,22 +36,22 @@ class FusedPass final : public NetworkPass {
         members_(shape.members),
         launch_rows_(launch_rows(shape)),
         launches_(ceil_div(shape.rows, launch_rows_)),
-        delta_(shape.loss.delta) {}
+        delta_(shape.loss.delta),
+        scale_(1 / static_cast<double>(shape.mean_rows())) {}
 
   Index loss_parts() const override { return launches_ * grid_.groups; }
   Index gradient_parts() const override { return loss_parts() / members_; }
 
   void run(const PassData& data) override {
-    const Index rows = data.inputs.rows();
     for (Index launch = 0; launch < launches_; ++launch) {
       const auto share = [&](const Matrix& all, Index count) {
         return all.empty() ? all : all.slice(launch * count, std::min(all.rows(), (launch + 1) * count));
       };
       const Matrix inputs = share(data.inputs, launch_rows_);
       kernel_(grid_, data.weights, data.direction, static_cast<int>(members_), inputs,
-              share(data.targets, launch_rows_), inputs.rows(), delta_, 1 / static_cast<double>(rows),
-              share(data.outputs, launch_rows_), share(data.parts.loss, grid_.groups),
-              share(data.parts.gradient, grid_.groups / members_));
+              share(data.targets, launch_rows_), inputs.rows(), delta_, scale_, share(data.outputs, launch_rows_),
+              share(data.parts.loss, grid_.groups), share(data.parts.gradient, grid_.groups / members_),
+              addends_from(data, launch * launch_rows_), data.addends.cols());
     }
   }
 
@@ -54,7 +59,7 @@ class FusedPass final : public NetworkPass {
   Kernel kernel_;
   Grid grid_;
   Index members_, launch_rows_, launches_;
-  double delta_;
+  double delta_, scale_;
 };
 
 // Each member gets as many of the groups that the device can hold as it has blocks of rows for, and at least one.
@@ -91,6 +96,7 @@ Program program_for(std::string_view file, const PassShape& shape, const Placeme
   program.define("GAUSS_NEWTON", PassKind::gauss_newton).define("IS_WEIGHTED", int{shape.loss.is_weighted});
   program.define("INPUT_COUNT", shape.layers.front().inputs).define("OUTPUT_COUNT", shape.layers.back().units);
   program.define("LAST_ACTIVATION", activation_below).define("PARAMETERS", shape.parameters());
+  program.define("ADDEND_UNITS", shape.addend_units());
   program.define("VALUES", placement.values.back()).define("LAYERS(X)", forward).define("LAYERS_BACKWARD(X)", backward);
   return program;
 }
@@ -195,7 +201,9 @@ class GemmPass final : public NetworkPass {
                   data.inputs,
                   data.targets,
                   data.outputs,
-                  {share(data.parts.loss), share(data.parts.gradient)}});
+                  {share(data.parts.loss), share(data.parts.gradient)},
+                  {},
+                  shape_.has_addends ? share(data.addends).reshape(shape_.addend_units(), shape_.rows) : Matrix()});
     }
   }
 
@@ -207,15 +215,24 @@ class GemmPass final : public NetworkPass {
       for (const Matrix& layer : values_) values.push_back(layer.slice(0, end - begin));
       if (shape_.kind == PassKind::outputs) values.back() = data.outputs.slice(begin, end);
 
+      const Matrix addends = addends_from(data, begin);
+      if (shape_.has_addends) move_addends(addends, values[1], false);
       forward(data.weights, values);
       if (shape_.kind == PassKind::outputs) continue;
       const DenseLayer& last = shape_.layers.back();
       layer_kernel(data.weights, "loss_of_layer")(
           grid_of_items(end - begin), values.back(), data.targets.slice(begin, end), end - begin,
           static_cast<int>(last.units), shape_.loss.kind, shape_.loss.is_weighted, shape_.loss.delta, last.activation,
-          1 / static_cast<double>(shape_.rows), data.parts.loss, begin == 0);
-      if (shape_.kind == PassKind::gradient) backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
+          1 / static_cast<double>(shape_.mean_rows()), data.parts.loss, begin == 0);
+      if (shape_.kind != PassKind::gradient) continue;
+      backward(data.weights, values, data.parts.gradient, begin == 0 ? 0 : 1);
+      if (shape_.has_addends) move_addends(addends, values[1], true);
     }
+  }
+
+  void move_addends(const Matrix& addends, const Matrix& layer, bool is_backward) const {
+    layer_kernel(layer, "move_addends")(grid_of_items(layer.size()), layer, layer.size(), layer.cols(), addends,
+                                        shape_.rows, is_backward);
   }
 
   static Matrix weights_of(const DenseLayer& layer, const Matrix& all) {
@@ -229,7 +246,8 @@ class GemmPass final : public NetworkPass {
     for (std::size_t i = 0; i < shape_.layers.size(); ++i) {
       const DenseLayer& layer = shape_.layers[i];
       const Matrix& out = values[i + 1];
-      multiply_(values[i], weights_of(layer, weights), out, {.transpose_b = true});
+      multiply_(values[i], weights_of(layer, weights), out,
+                {.transpose_b = true, .beta = i == 0 && shape_.has_addends ? 1.0 : 0.0});
       layer_kernel(out, "activate_layer")(grid_of_items(out.size()), out, out.size(),
                                           static_cast<std::uint32_t>(layer.units), biases_of(layer, weights),
                                           layer.activation);

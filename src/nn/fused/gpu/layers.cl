@@ -18,6 +18,19 @@ void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real
   if (i < count) values[i] = activation_backward(activation, slopes[i], values[i]);
 }
 
+// Starts the first layer's sums as their addends, or replaces the addends by its deltas. Work: a work-item per value.
+TD_KERNEL(TD_GROUP_SIZE)
+void move_addends(TD_GLOBAL real* values, i64 count, i64 units, TD_GLOBAL real* addends, i64 stride, int is_backward) {
+  const i64 i = global_id();
+  if (i >= count) return;
+  TD_GLOBAL real* addend = addends + i % units * stride + i / units;
+  if (is_backward) {
+    *addend = values[i];
+  } else {
+    values[i] = *addend;
+  }
+}
+
 // Sums the loss, and replaces outputs by deltas. Work: a work-item per row, a part per group. Later blocks add to them.
 TD_KERNEL(TD_GROUP_SIZE)
 void loss_of_layer(TD_GLOBAL real* outputs, TD_GLOBAL const real* targets, i64 rows, int units, int kind,

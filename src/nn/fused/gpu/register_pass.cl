@@ -8,10 +8,12 @@
 #define OUTPUT_SPACE
 #include "nn/layers/activation_and_loss.cl"
 
-TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int units, int activation) {
+// If the first layer has addends, they wait in the places of its values.
+TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int units, int activation, bool is_first) {
   TD_UNROLL
   for (int unit = 0; unit < units; ++unit) {
     real sum = weights[units * inputs + unit];
+    if (ADDEND_UNITS > 0 && is_first) sum += in[inputs + unit];
     TD_UNROLL
     for (int i = 0; i < inputs; ++i) sum = fma(weights[unit * inputs + i], in[i], sum);
     in[inputs + unit] = activate(activation, sum);
@@ -83,7 +85,8 @@ TD_FUNCTION void gather_sums(const real* sums, TD_LOCAL real* transposed, TD_LOC
 TD_KERNEL(GROUP)
 void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_direction, int members,
           TD_GLOBAL const real* inputs, TD_GLOBAL const real* targets, i64 rows, real delta, real scale,
-          TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+          TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts, TD_GLOBAL real* addends,
+          i64 addend_stride) {
   TD_SHARED real weights[PARAMETERS] __attribute__((aligned(16)));
   TD_SHARED real direction[PASS_KIND == GAUSS_NEWTON ? PARAMETERS : 1];
   TD_SHARED real transposed[SIDE * (GROUP + 1)];
@@ -108,8 +111,11 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
     TD_UNROLL
     for (int i = 0; i < INPUT_COUNT; ++i) values[i] = ahead[i];
     fetch_row(inputs, row + stride, rows, ahead);
+    const i64 addend = member * ADDEND_UNITS * addend_stride + row;
+    TD_UNROLL
+    for (int i = 0; i < ADDEND_UNITS; ++i) values[INPUT_COUNT + i] = addends[addend + i * addend_stride];
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
-  forward(weights + parameter, values + value, inputs, units, activation);
+  forward(weights + parameter, values + value, inputs, units, activation, below < 0);
     LAYERS(FORWARD)
 
     if (PASS_KIND == OUTPUTS) {
@@ -131,6 +137,10 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight) \
   if (PASS_KIND >= GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
+    TD_UNROLL
+    for (int i = 0; i < (PASS_KIND == GRADIENT ? ADDEND_UNITS : 0); ++i) {
+      addends[addend + i * addend_stride] = values[INPUT_COUNT + i];
+    }
   }
   if (PASS_KIND == OUTPUTS) return;
 

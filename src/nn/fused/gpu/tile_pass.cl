@@ -48,6 +48,21 @@ TD_FUNCTION void load_rows(TD_GLOBAL const real* inputs, i64 first_row, i64 rows
   team_sync();
 }
 
+// Copies a team's addends to the places of the first layer's values, with zeros in the padding, or copies that layer's
+// deltas back. A lane takes the same places both ways, so the next block's addends need not wait.
+TD_FUNCTION void move_addends(TD_GLOBAL real* addends, i64 stride, i64 first_row, i64 rows, TD_LOCAL real* arena,
+                              bool is_backward) {
+  TD_LOCAL real* layer = arena + ROWS * PITCH(INPUT_COUNT) + team_of() * TILE_ROWS * PITCH(ADDEND_UNITS);
+#pragma unroll 8
+  for (int round = 0; round < TILE_ROWS * PADDED(ADDEND_UNITS) / TD_TEAM_SIZE; ++round) {
+    const int i = round * TD_TEAM_SIZE + lane_of(), unit = i / TILE_ROWS, row = i % TILE_ROWS;
+    const bool exists = unit < ADDEND_UNITS && first_row + row < rows;
+    TD_LOCAL real* place = layer + row * PITCH(ADDEND_UNITS) + unit;
+    if (!is_backward) *place = exists ? addends[unit * stride + first_row + row] : 0;
+    if (is_backward && exists) addends[unit * stride + first_row + row] = *place;
+  }
+}
+
 TD_FUNCTION real hidden_value(int activation, real sum) {
   return activation == TANH ? operand_tanh(sum) : activate(activation, sum);
 }
@@ -64,7 +79,9 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
     real sums[STRIP * TILE_ENTRIES];
     TD_UNROLL
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
-      sums[i] = own[PADDED(units) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles)];
+      const int unit = first + patch_column(lane_of(), i, tiles);
+      sums[i] = own[PADDED(units) * PITCH(inputs) + unit];
+      if (ADDEND_UNITS > 0 && is_first) sums[i] += out[patch_row(lane_of(), i, tiles) * PITCH(units) + unit];
     }
     TD_UNROLL
     for (int term = 0; term < (is_jvp && !is_first ? 2 : 1); ++term) {  // The second term is weights x changes.
@@ -126,7 +143,8 @@ TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets,
 TD_KERNEL(RESIDENT(GROUP, RESIDENT_GROUPS))
 void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT direction, int members,
           TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
-          real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts) {
+          real scale, TD_GLOBAL real* outputs, TD_GLOBAL real* loss_parts, TD_GLOBAL real* gradient_parts,
+          TD_GLOBAL real* addends, i64 addend_stride) {
   TD_ARENA(real, arena, ARENAS * ARENA);
   const int member = (int)group_id() % members, part = (int)group_id() / members, parts = (int)group_count() / members;
   for (int i = local_id(); i < ARENAS * ARENA; i += GROUP) arena[i] = 0;
@@ -138,9 +156,11 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
   LAYERS(LOAD)
   group_sync();
 
+  addends += member * ADDEND_UNITS * addend_stride;
   real loss = 0;
   for (i64 block_row = part * ROWS; block_row < rows; block_row += parts * ROWS) {
     const i64 first_row = block_row + team_of() * TILE_ROWS;
+    move_addends(addends, addend_stride, first_row, rows, arena, false);
     load_rows(inputs, first_row, rows, arena);
 #define STEP(inputs, units, activation, below, value, weight, is_jvp)                  \
   forward(arena + weight, arena + value, inputs, units, activation, is_jvp, below < 0, \
@@ -154,6 +174,7 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
   if (PASS_KIND >= GRADIENT) add_gradient(sums_##parameter, arena + value, inputs, units); \
   if (PASS_KIND >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
+    if (PASS_KIND == GRADIENT) move_addends(addends, addend_stride, first_row, rows, arena, true);
   }
 
 #define STORE(inputs, units, activation, below, parameter, value, weight) \
