@@ -33,6 +33,9 @@ std::optional<Table> read_targets(const Table& table, const std::filesystem::pat
 // Gives a sparse table the width of the file that `keys` came from, and prints a note if that cuts columns off.
 Table resized_with_note(const Table& table, const ColumnKeys& keys, const Console& console);
 
+// The `candidates` among the columns of `table`, without the identifiers that no option names. It notes those.
+Table without_identifiers(const Table& table, const Table& candidates, const DataOptions& data, const Context& context);
+
 // Finds the columns `keys` among the columns of `table` that `choice` leaves.
 Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& keys);
 
@@ -40,6 +43,9 @@ Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& k
 // error recommends if the table does not show them.
 Table find_targets(const Table& table, const ColumnKeys& features, const ColumnKeys& targets,
                    const std::string& labels_option);
+
+// How to read the rows for a model: one that fills gaps also predicts for a line of empty fields.
+DataOptions reading_for(const Model& model, DataOptions data);
 
 // The model in the pixel order of the data. Throws if --categorical or --shape disagrees with the model.
 Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features);
@@ -56,12 +62,32 @@ struct SearchTables {
   std::optional<TableShare> queries;    // Absent if each row is searched among the others.
 };
 
+// A table's rows and features for a search, without the rows that --missing drop leaves out.
+struct SearchRows {
+  SearchRows(const TableShare& whole, const Table& all_features, const SearchArguments& arguments,
+             const Cluster& ranks);
+
+  TableShare share;
+  Table features;
+  Index dropped = 0;                 // Among all ranks.
+  std::vector<Index> own_positions;  // If any were dropped, where each of this rank's rows was before.
+};
+
+// All of this rank's queries, for a result that has a row even for those that were dropped.
+struct PaddedQueries {
+  ResultRows rows;
+  Index count;
+  std::vector<Index> searched;  // The position of each query that is searched.
+};
+
 // An index on its device, with the queries to search it for.
 struct SearchData {
   SavedIndex saved;
   ResultRows reference;
   ResultRows queries;
   std::optional<Table> query_features;  // Absent if a saved index's own rows are the queries.
+  Index dropped_rows = 0, dropped_queries = 0;
+  std::optional<PaddedQueries> padded = {};  // Present if queries were dropped.
 
   std::unique_ptr<RowSource> query_rows() const {
     return query_features ? queries_by_position(saved, *query_features) : saved.index.own_rows();

@@ -5,9 +5,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <exception>
-#include <mutex>
 #include <new>
-#include <set>
 #include <system_error>
 
 #include "commands.h"
@@ -65,6 +63,7 @@ int run_command(const Launch& launch) {
   if (command && (command->runs_on_all_ranks || launch.ranks.is_first())) {
     for (const std::string& word : launch.arguments) command->reports.command_line += " " + quoted_for_shell(word);
     Context context(command->reports, command->runs_on_all_ranks ? launch.ranks : Cluster());
+    set_warning_handler(context.console.warning_handler());
     command->compute.cluster = context.ranks;
     command->run(context);
     has_disagreed = context.has_disagreed();
@@ -81,21 +80,6 @@ bool is_for_closed_pipe(const FileError& error) {
                               message.ends_with(std::generic_category().message(EPIPE)));
 }
 
-// Prints each warning once, though a command may come to the same step several times, as for each fold. Every rank would
-// say the same of the data or the solver, so only the first does; but each has its own machine.
-WarningHandler warning_printer(bool is_first_rank) {
-  struct Printed {
-    std::mutex mutex;
-    std::set<std::string> messages;
-  };
-  return [is_first_rank, printed = std::make_shared<Printed>()](const Warning& warning) {
-    if (const std::scoped_lock lock(printed->mutex); !printed->messages.insert(warning.message).second) return;
-    if (warning.kind == Warning::Kind::machine || is_first_rank) {
-      std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
-    }
-  };
-}
-
 }  // namespace
 
 int run_program(int argc, const char* const* argv) {
@@ -109,7 +93,6 @@ int run_program(int argc, const char* const* argv) {
   try {
     launch = join_ranks({argv + std::min(argc, 1), argv + argc});
     handle_signals();
-    set_warning_handler(warning_printer(launch.ranks.is_first()));
     int status = 0;
     launch.ranks.together([&] { status = run_command(launch); });
     return status;

@@ -22,16 +22,6 @@ void add_ranking(Report& report, const Model& model, const std::vector<Importanc
   report.add_table("importances", std::move(rows));
 }
 
-// Throws for a missing value, which a model that fills them in would accept.
-void require_complete(const Examples& examples) {
-  const std::vector<ColumnSummary> columns = examples.features.summarize();
-  const auto gappy = std::ranges::find_if(columns, [](const ColumnSummary& column) { return column.missing > 0; });
-  if (gappy == columns.end()) return;
-  throw DataError(examples.features.source() + ": column " +
-                  column_names(column_keys(examples.features))[gappy - columns.begin()] +
-                  " has missing values; pass --missing drop or --missing fill");
-}
-
 class EvaluateCommand final : public Command {
  public:
   void declare(Parser& parser) override {
@@ -43,7 +33,7 @@ class EvaluateCommand final : public Command {
     parser.flag("--importance", "Rank features by the score's fall when each is shuffled", wants_importances_);
     parser.option("--seed N", "The seed of the shuffles of --importance (default: 0)", seed_);
     parser.option("--missing NAME",
-                  "Missing values: refuse, drop the row, or fill if the model does (default: as it does)", missing_,
+                  "Missing values: refuse, drop the row, or fill with the mean (default: as in training)", missing_,
                   parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute, "the model's own");
@@ -58,15 +48,16 @@ class EvaluateCommand final : public Command {
     if (!wants_importances_ && seed_ != 0) throw OptionError("--seed is for the shuffles of --importance");
     if (wants_importances_) require_one_rank(context.ranks, "--importance");
     context.start("Evaluating on " + short_name(path_), {}, {model_path_, path_, labels_});
-    const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
+    Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
+    if (data_.given.has("--missing") && missing_ != Missing::drop) saved = saved.with_missing(missing_);
     const Table table =
         resized_with_note(read_first_table(path_, data_, context).own(), saved.features(), context.console);
     data_.check_text_options({table}, !labels_.empty());
     const Table features = find_features(table, data_.choice, saved.features());
     const std::optional<Table> named = read_targets(table, labels_, data_.choice, data_.text, context.ranks);
-    const Examples all{features, named ? *named : find_targets(table, saved.features(), saved.targets(), "--labels")};
+    const Table targets = named ? *named : find_targets(table, saved.features(), saved.targets(), "--labels");
+    const Examples all{features, targets.with_missing_values(saved.targets().missing_values)};
     const Examples examples = without_missing(all, missing_, context.ranks);
-    if (missing_ == Missing::refuse && data_.given.has("--missing")) require_complete(all);
     const Model model = model_for(saved, data_, table, features).to(compute, examples.features.rows());
 
     Report report;

@@ -1,9 +1,11 @@
+#include <fmt/core.h>
 #include <algorithm>
 
 #include "commands.h"
 #include "input.h"
 #include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/model/internal/saved_index.h"
 
@@ -11,8 +13,9 @@ namespace tandem::cli {
 namespace {
 
 std::string type_of(const ColumnSummary& column) {
-  if (column.numbers > 0) return column.texts > 0 ? "mixed" : "number";
-  return column.texts > 0 ? "text" : "empty";
+  if (column.numbers + column.texts == 0) return "empty";
+  const bool is_mixed = column.type == ColumnType::text && column.numbers > 0 && column.texts > 0;
+  return is_mixed ? "mixed" : std::string(to_string(column.type));
 }
 
 // Drops the columns that are all zero, of which a sparse file may have millions, from the table and from `summaries`.
@@ -27,7 +30,23 @@ Table without_zero_columns(const Table& table, std::vector<ColumnSummary>& summa
   return table.select_columns(used);
 }
 
-void add_columns(Report& report, const Table& table, const std::vector<Index>& categories) {
+void note_likely_missing_values(const Table& table, const std::vector<ColumnSummary>& summaries,
+                                const Console& console) {
+  const std::vector<std::string> names = column_names(column_keys(table));
+  constexpr Index most_notes = 20;
+  for (Index col = 0, count = 0; const std::optional<double>&value : likely_missing_values(table, summaries)) {
+    const std::string& name = names[col++];
+    if (!value || ++count > most_notes) continue;
+    const std::string text =
+        table.dtype() == Dtype::float32 ? fmt::format("{}", static_cast<float>(*value)) : fmt::format("{}", *value);
+    console.note(
+        fmt::format("{0}: in column '{1}', {2} lies far from all other values; if it stands for a missing one, pass "
+                    "--missing-values {1}={2}",
+                    table.source(), name, text));
+  }
+}
+
+void add_columns(Report& report, const Table& table, const std::vector<Index>& categories, const Console& console) {
   report.add("format", table.format());
   if (table.variables().size() > 1) report.add("variables", table.variables());
   report.add("rows", table.rows());
@@ -35,6 +54,7 @@ void add_columns(Report& report, const Table& table, const std::vector<Index>& c
 
   std::vector<ColumnSummary> summaries = table.summarize();
   const Table listed = table.cols() > 1000 && table.stored_cells() ? without_zero_columns(table, summaries) : table;
+  note_likely_missing_values(listed, summaries, console);
   if (listed.cols() < table.cols()) report.add("columns_of_zeros", table.cols() - listed.cols());
   const std::vector<std::string> names = column_names(column_keys(listed));
   std::vector<Report::Fields> rows;
@@ -72,8 +92,8 @@ class InspectCommand final : public Command {
       const SavedIndex saved = load_index(path_, Angles::degrees);
       report.add("format", "Tandem index");
       report.add("rows", saved.index.rows());
-      report.add("features", column_names(saved.features));
-      report.add("scale", to_string(saved.scaling.scale));
+      report.add("features", column_names(saved.preprocessor.features));
+      report.add("scale", to_string(saved.preprocessor.scaling.scale));
       report.add("dtype", to_string(saved.index.dtype()));
       add_plan(report, saved.index, 10, context.ranks);
     } else if (kind == FileKind::checkpoint) {
@@ -86,9 +106,9 @@ class InspectCommand final : public Command {
       data_.check_text_options({table});
       data_.check_pixel_order(table.is_planar());
       const bool shows_all = data_.choice.columns.empty() && data_.choice.ignore.empty() && data_.choice.keep.empty();
-      if (data_.shape) data_.check_shape(choose_features(table, data_.choice));
-      add_columns(report, shows_all ? table : choose_features(table, data_.choice),
-                  find_columns(table, data_.categorical));
+      if (data_.shape) data_.check_shape(candidate_features(table, data_.choice));
+      add_columns(report, shows_all ? table : candidate_features(table, data_.choice),
+                  find_columns(table, data_.categorical), context.console);
     }
     context.console.print(report);
   }

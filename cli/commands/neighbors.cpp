@@ -11,6 +11,7 @@
 #include "process/signals.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/core/profile.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/neighbors/internal/index.h"
 
@@ -129,6 +130,22 @@ class NeighborWriter {
   std::unique_ptr<ResultWriter> writer_;
 };
 
+// Writes the neighbours of the searched queries from `first` on, with row -1 for the dropped queries around them.
+void write_padded(NeighborWriter& writer, const PaddedQueries& queries, Index first, std::span<const Matrix> found) {
+  const Index last = first + found[0].rows();
+  const Index begin = first == 0 ? 0 : queries.searched[first];
+  const Index end = last == std::ssize(queries.searched) ? queries.count : queries.searched[last];
+  const std::array padded = {found[0].create(end - begin), found[1].create(end - begin)};
+  std::ranges::fill(padded[0].values<Index>(), -1);
+  fill(padded[1], HUGE_VAL);
+  for (Index run = first, next = first; run < last; run = next) {
+    while (next < last && queries.searched[next] - queries.searched[run] == next - run) ++next;
+    for (std::size_t i = 0; i < padded.size(); ++i)
+      padded[i].copy_from(found[i].slice(run - first, next - first), {.at = queries.searched[run] - begin});
+  }
+  writer.write(begin, padded);
+}
+
 // The free bytes on the disk that `output` is written to. A pipe has no limit.
 std::size_t room_for(const std::filesystem::path& output) {
   if (output.empty() || output == "-" || output_target(output).is_stream()) return SIZE_MAX;
@@ -168,7 +185,9 @@ class NeighborsCommand final : public Command {
     Report report;
     report.add("rows", index.rows());
     if (searches) report.add("queries", context.ranks.sum(search(data, context)));
-    report.add("features", column_names(data.saved.features));
+    if (data.dropped_rows > 0) report.add("dropped_rows", data.dropped_rows);
+    if (searches && data.dropped_queries > 0) report.add("dropped_queries", data.dropped_queries);
+    report.add("features", column_names(data.saved.preprocessor.features));
     if (searches && job_.k) report.add("k", *job_.k);
     if (job_.radius) report.add("radius", *job_.radius);
     add_plan(report, index, job_.k.value_or(1), context.ranks);
@@ -192,10 +211,15 @@ class NeighborsCommand final : public Command {
   void find_nearest(const SearchData& data, const RowSource& queries, Index k, const SearchOptions& options,
                     Context& context) {
     Page* const page = context.page();
-    NeighborWriter writer(job_.output, data.reference, data.queries, queries.rows(), k, {}, context.ranks);
+    // In an array with a row for each query, a dropped query keeps its place.
+    const ResultFormat format = result_format(job_.output);
+    const PaddedQueries* const padded =
+        data.padded && (format == ResultFormat::npy || format == ResultFormat::npz) ? &*data.padded : nullptr;
+    NeighborWriter writer(job_.output, data.reference, padded != nullptr ? padded->rows : data.queries,
+                          padded != nullptr ? padded->count : queries.rows(), k, {}, context.ranks);
     Distribution distribution;
     FunctionSink sink([&](Index first_query, std::span<const Matrix> found) {
-      writer.write(first_query, found);
+      padded != nullptr ? write_padded(writer, *padded, first_query, found) : writer.write(first_query, found);
       if (page == nullptr) return;
       const std::vector<double> distances = found[1].to_vector<double>();
       for (Index query = 1; query <= found[1].rows(); ++query) distribution.add(distances[query * found[1].cols() - 1]);

@@ -17,6 +17,8 @@ class OutliersCommand final : public Command {
     parser.option("-k N", "The neighbours to compare each row with (default: 20)", job_.k);
     parser.option("-o,--output FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", job_.output);
     parser.option("--scale NAME", "Scale features: none (the default), standard or image", job_.scale, parse_scale);
+    parser.option("--missing NAME", "Missing values: refuse (the default), or drop the row", job_.missing,
+                  parse_missing);
     declare_index(parser, job_.index);
     job_.data.declare(parser);
     declare_compute(parser, compute, "the data's own");
@@ -32,11 +34,15 @@ class OutliersCommand final : public Command {
     const Index k = job_.k.value_or(0);
     context.console.check_table_output(job_.output, {job_.reference_path});
     context.start("Outliers in " + short_name(job_.reference_path), {job_.output}, {job_.reference_path});
-    const TableShare share = read_first_table(job_.reference_path, job_.data, context);
-    const Table& table = share.own();
+    const TableShare whole = read_first_table(job_.reference_path, job_.data, context);
+    const Table& table = whole.own();
     job_.data.check_text_options({table});
+    const SearchRows scored(whole,
+                            without_identifiers(table, candidate_features(table, job_.data.choice), job_.data, context),
+                            job_, context.ranks);
+    const TableShare& share = scored.share;
+    const Table& features = scored.features;
     job_.check_k(share);
-    const Table features = choose_features(table, job_.data.choice);
     const NeighborIndex index = build_index(job_, table, features, features, compute, context).index;
     defer_interrupts();
     const Matrix factors = find_outlier_factors(index, k, ProgressBar(context.console, job_.output).callback()).factors;
@@ -50,6 +56,7 @@ class OutliersCommand final : public Command {
 
     Report report;
     report.add("rows", share.rows());
+    if (scored.dropped > 0) report.add("dropped_rows", scored.dropped);
     report.add("features", column_names(column_keys(features)));
     report.add("k", k);
     add_plan(report, index, k, context.ranks);

@@ -27,6 +27,9 @@ class PredictCommand final : public Command {
     parser.flag("--spread", "Add the standard deviation among an ensemble's networks (on if trained with --ensemble)",
                 adds_spread_);
     parser.flag("--derivatives", "Add each output's derivative by each feature", adds_derivatives_);
+    parser.option("--missing NAME",
+                  "Missing values and new categories: refuse, or fill with the mean (default: as in training)",
+                  missing_, parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute, "the model's own");
     declare_reports(parser, reports);
@@ -37,10 +40,13 @@ class PredictCommand final : public Command {
   }
 
   void run(Context& context) override {
+    if (missing_ == Missing::drop)
+      throw OptionError("--missing drop would part the predictions from their rows; pass --missing fill");
     context.console.check_table_output(output_, {model_path_, path_});
     context.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
-    const Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
-    const TableShare share = read_first_table(path_, data_, context);
+    Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
+    if (missing_) saved = saved.with_missing(*missing_);
+    const TableShare share = read_first_table(path_, reading_for(saved, data_), context);
     data_.check_text_options({share.own()});
     const Table table = resized_with_note(share.own(), saved.features(), context.console);
     const Table features = find_features(table, data_.choice, saved.features());
@@ -97,6 +103,7 @@ class PredictCommand final : public Command {
   std::filesystem::path model_path_, path_;
   std::filesystem::path output_ = "-";
   bool adds_probabilities_ = false, adds_spread_ = false, adds_derivatives_ = false;
+  std::optional<Missing> missing_;
   DataOptions data_;
 };
 

@@ -8,6 +8,7 @@
 #include "process/ranks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/model/internal/saved_index.h"
 
@@ -37,12 +38,21 @@ Table find_query_features(const SearchArguments& arguments, const Table& queries
                                arguments.reference_path.filename().string(), keys.positions.size()));
 }
 
+void set_queries(SearchData& search, const TableShare& whole, const SearchRows& asked,
+                 const std::vector<std::string>& keep, const SearchArguments& arguments) {
+  search.saved.preprocessor.fills_gaps = arguments.missing == Missing::fill;
+  search.queries = result_rows(asked.share, keep, arguments.output);
+  search.query_features = asked.features;
+  search.dropped_queries = asked.dropped;
+  if (asked.dropped > 0)
+    search.padded = {result_rows(whole, keep, arguments.output), whole.own().rows(), asked.own_positions};
+}
+
 SearchData prepare_from_table(const SearchArguments& arguments, const TableShare& reference_share,
                               const TableShare& query_share, const ComputeOptions& compute, const Context& context) {
   Table reference = reference_share.own();
   Table queries = query_share.own();
   align_sparse(reference, queries);
-  arguments.check_k(reference_share);
 
   // A kept column may be in either table. One that is in neither is reported as missing from the reference.
   ColumnChoice choice = arguments.data.choice;
@@ -51,11 +61,17 @@ SearchData prepare_from_table(const SearchArguments& arguments, const TableShare
   std::erase_if(choice.keep, [&](const std::string& column) {
     return has_column(queries, column) && !has_column(reference, column);
   });
-  const Table features = choose_features(reference, choice);
+  const Table features = without_identifiers(reference, candidate_features(reference, choice), arguments.data, context);
   const Table query_features = find_query_features(arguments, queries, column_keys(features));
-  return {build_index(arguments, reference, features, query_features, compute, context),
-          result_rows(reference_share, choice.keep), result_rows(query_share, kept_of_queries, arguments.output),
-          query_features};
+  const SearchRows points(reference_share, features, arguments, context.ranks);
+  const SearchRows asked =
+      arguments.query_path.empty() ? points : SearchRows(query_share, query_features, arguments, context.ranks);
+  arguments.check_k(points.share);
+  SearchData search{build_index(arguments, reference, points.features, asked.features, compute, context),
+                    result_rows(points.share, choice.keep)};
+  search.dropped_rows = points.dropped;
+  set_queries(search, query_share, asked, kept_of_queries, arguments);
+  return search;
 }
 
 // Throws for an option that would change the saved index. An option may repeat what the index has.
@@ -64,10 +80,11 @@ void check_settled_by(const SavedIndex& saved, const SearchArguments& arguments)
   const IndexOptions& asked = arguments.index;
   const DataOptions& data = arguments.data;
   std::vector<std::string> differing = {"--chunks", "--depth", "--buffer-queries", "--batch-queries"};
-  if (arguments.scale != saved.scaling.scale) differing.emplace_back("--scale");
+  if (arguments.scale != saved.preprocessor.scaling.scale) differing.emplace_back("--scale");
   if (asked.metric != own.metric) differing.emplace_back("--metric");
   std::vector<double> periods = asked.box;
-  if (const std::vector<double>& divisors = saved.scaling.divisors; saved.scaling.scale != Scale::none) {
+  if (const std::vector<double>& divisors = saved.preprocessor.scaling.divisors;
+      saved.preprocessor.scaling.scale != Scale::none) {
     if (periods.size() == 1) periods.resize(divisors.size(), asked.box.front());
     if (periods.size() == divisors.size()) std::ranges::transform(periods, divisors, periods.begin(), std::divides());
   }
@@ -75,7 +92,8 @@ void check_settled_by(const SavedIndex& saved, const SearchArguments& arguments)
   if (asked.algorithm != own.algorithm && asked.algorithm != NeighborAlgorithm::automatic) {
     differing.emplace_back("--algorithm");
   }
-  if (data.shape && data.shape->size() != std::ssize(saved.features.positions)) differing.emplace_back("--shape");
+  if (data.shape && data.shape->size() != std::ssize(saved.preprocessor.features.positions))
+    differing.emplace_back("--shape");
   data.given.refuse(differing, fmt::format("cannot apply: {} is a saved index, which settles that; build another",
                                            arguments.reference_path.string()));
   data.check_pixel_order(false);
@@ -89,8 +107,10 @@ SearchData prepare_from_file(const SearchArguments& arguments, const std::option
   search.reference.file_row = [rows = search.saved.file_rows](Index row) { return rows.empty() ? row : rows[row]; };
   search.queries = search.reference;
   if (queries) {
-    search.queries = result_rows(*queries, arguments.data.choice.keep, arguments.output);
-    search.query_features = find_query_features(arguments, queries->own(), search.saved.features);
+    const Table features = find_query_features(arguments, queries->own(), search.saved.preprocessor.features);
+    set_queries(search, *queries, {*queries, features, arguments, ranks}, arguments.data.choice.keep, arguments);
+  } else if (arguments.missing != Missing::refuse) {
+    throw OptionError("a saved index has no missing values, so --missing needs a file of QUERIES");
   } else if (!arguments.data.choice.keep.empty()) {
     throw OptionError("a saved index holds no columns to --keep");
   }
@@ -100,6 +120,19 @@ SearchData prepare_from_file(const SearchArguments& arguments, const std::option
 }
 
 }  // namespace
+
+SearchRows::SearchRows(const TableShare& whole, const Table& all_features, const SearchArguments& arguments,
+                       const Cluster& ranks)
+    : share(whole), features(all_features) {
+  if (arguments.missing != Missing::drop) return;
+  std::vector<Index> rows = complete_rows(features, ranks);
+  dropped = ranks.sum(features.rows() - std::ssize(rows));
+  if (dropped == 0) return;
+  if (dropped == whole.rows()) throw DataError(features.source() + ": every row lacks a value");
+  share = whole.keep(rows);
+  features = features.select_rows(rows);
+  own_positions = std::move(rows);
+}
 
 SearchTables read_search_tables(const SearchArguments& arguments, const Context& context) {
   const DataOptions& data = arguments.data;
@@ -136,12 +169,8 @@ SavedIndex build_index(const SearchArguments& arguments, const Table& table, con
   options.progress = bar.callback();
   data.check_shape(features);
   data.check_pixel_order(table.is_planar());
-  SavedIndex saved = index_table(features, data.categorical_among(table, features), arguments.scale, options, compute,
-                                 queries, arguments.k.value_or(10));
-  if (features.rows() != features.file_rows() && context.ranks.size() == 1) {
-    for (Index row = 0; row < features.rows(); ++row) saved.file_rows.push_back(features.file_row(row));
-  }
-  return saved;
+  return index_table(features, data.categorical_among(table, features), arguments.scale, options, compute, queries,
+                     arguments.k.value_or(10));
 }
 
 }  // namespace tandem::cli

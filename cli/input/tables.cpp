@@ -49,6 +49,20 @@ Table resized_with_note(const Table& table, const ColumnKeys& keys, const Consol
   return resized;
 }
 
+Table without_identifiers(const Table& table, const Table& candidates, const DataOptions& data,
+                          const Context& context) {
+  if (!data.choice.columns.empty()) return candidates;
+  std::vector<std::string> notes;
+  Table features = tandem::without_identifiers(candidates, find_columns(table, data.categorical), context.ranks, notes);
+  for (const std::string& note : notes) context.console.note(note);
+  return features;
+}
+
+DataOptions reading_for(const Model& model, DataOptions data) {
+  data.text.keeps_empty_rows = model.fills_missing();
+  return data;
+}
+
 Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features) {
   for (const Index col : find_columns(features, data.categorical_among(table, features))) {
     if (!model.categories(col).empty()) continue;
@@ -69,7 +83,7 @@ Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& k
   // Names settle what the features are, so a feature may also be a --keep column.
   const bool has_names = !keys.names.empty() && !table.names().empty();
   if (has_names) choice.keep.clear();
-  const Table chosen = choose_features(table, choice);
+  const Table chosen = candidate_features(table, choice);
   Table features = [&] {
     try {
       return match_columns(chosen, keys);

@@ -6,7 +6,9 @@
 
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/examples.h"
+#include "tandem/model/internal/train.h"
 
 namespace tandem::cli {
 namespace {
@@ -31,15 +33,16 @@ void complete_network(TrainArguments& arguments, const Cluster& ranks) {
   options.shape = input;
 }
 
-// Chooses the features, and sets the options on the rows' weights and on categories.
-Table training_features(TrainArguments& arguments, const Table& table, const Cluster& ranks) {
+// Chooses the candidates for features, and sets the option on the rows' weights.
+Table candidates_for_training(TrainArguments& arguments, const Table& table, const Cluster& ranks) {
   const DataOptions& data = arguments.data;
   TrainOptions& options = arguments.options;
   ColumnChoice choice = data.choice;
   // What --where leaves of a text column, such as "train" in "split", is no category to learn from.
   for (const std::string& condition : data.where) {
     const std::string column = condition.substr(0, condition.find('='));
-    const bool is_text = ranks.sum(table.select_columns(find_columns(table, {column})).summarize()[0].numbers) == 0;
+    const bool is_text =
+        summarize_all(table.select_columns(find_columns(table, {column})), ranks)[0].type > ColumnType::integer;
     if (is_text && choice.columns.empty() && std::ranges::count(data.categorical, column) == 0)
       choice.ignore.push_back(column);
   }
@@ -49,14 +52,26 @@ Table training_features(TrainArguments& arguments, const Table& table, const Clu
   } else if (options.method == Method::net) {
     options.row_weights = table.bundled_weights();
   }
-  Table features =
-      options.start ? find_features(table, choice, options.start->features()) : choose_features(table, choice);
+  return options.start ? find_features(table, choice, options.start->features()) : candidate_features(table, choice);
+}
+
+// Parses a text table once for all that the command does with it, and leaves the identifiers out of the features.
+void settle_features(TrainArguments& arguments, const Table& table, Examples& examples, const Context& context) {
+  const DataOptions& data = arguments.data;
+  TrainOptions& options = arguments.options;
+  Table& features = examples.features;
+  if (!options.start && !options.shape) {
+    std::vector<Table*> tables = {&features, &examples.targets};
+    if (options.row_weights) tables.push_back(&*options.row_weights);
+    load_together(tables);
+    if (!resumes_with_identifiers(arguments.options_for_model()))
+      features = without_identifiers(table, features, data, context);
+  }
   options.categorical = data.categorical_among(table, features);
   if (options.method == Method::knn) {
     data.check_shape(features);
     data.check_pixel_order(table.is_planar());
   }
-  return features;
 }
 
 // Reads validation or test rows, which have the columns of the training `examples`.
@@ -89,13 +104,14 @@ Examples read_examples(TrainArguments& arguments, const Context& context) {
 
   Table table = read_first_table(arguments.path, data, context).own();
   if (options.start) table = resized_with_note(table, options.start->features(), context.console);
-  const Table features = training_features(arguments, table, context.ranks);
+  const Table features = candidates_for_training(arguments, table, context.ranks);
   const std::optional<Table> targets = read_targets(table, arguments.labels, data.choice, data.text, context.ranks);
   if (!targets) fail_for_targets();
   if (data.choice.target.empty() && !options.task && !options.start) {
     options.task = guess_task(*targets, /*are_called_labels=*/!arguments.labels.empty(), context.ranks);
   }
   Examples examples{features, *targets};
+  settle_features(arguments, table, examples, context);
   options.validation = read_further_examples(arguments.validation, examples, data, context);
   if (arguments.test.data.empty()) check_text_options(arguments, {features});
   return examples;

@@ -20,6 +20,9 @@ void SearchArguments::declare(Parser& parser) {
                 index_path);
   parser.option("--scale NAME", "Scale features by the reference: none (the default), standard or image", scale,
                 parse_scale);
+  parser.option("--missing NAME",
+                "Missing values: refuse (the default), drop the row, or in queries fill with the mean", missing,
+                parse_missing);
   declare_index(parser, index);
   parser.section("Queries");
   parser.option("--query-columns COLUMNS", "The queries' features (default: the reference's)", query_columns);
@@ -35,6 +38,8 @@ void SearchArguments::check_usage(const Cluster& ranks) {
   if (counts_only && (!radius || k)) throw OptionError("--count needs --radius, and no -k");
   if (query_path.empty()) {
     data.given.refuse({"--query-columns", "--query-rows", "--query-where"}, "needs a file of QUERIES");
+    if (missing == Missing::fill)
+      throw OptionError("--missing fill is for a file of QUERIES; to leave rows out, pass --missing drop");
   }
   if (!searches()) {
     data.given.refuse({"--buffer-queries", "--batch-queries"}, "is for a search, and is not saved with an index");

@@ -7,6 +7,7 @@
 
 #include "options/shared_options.h"
 #include "tandem/io/share.h"
+#include "tandem/model/examples.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"
 
@@ -19,6 +20,7 @@ struct SearchArguments {
   std::optional<double> radius;
   bool counts_only = false;
   Scale scale = Scale::none;
+  Missing missing = Missing::refuse;
   IndexOptions index;
   std::vector<std::string> query_columns, query_where;
   std::string query_rows;

@@ -40,6 +40,8 @@ void DataOptions::declare(Parser& parser) {
   parser.option("--where COLUMN=VALUE", "Use only the rows with this value; may be repeated",
                 [this](const std::string& condition) { where.push_back(condition); });
 
+  parser.option("--missing-values VALUES", "Values that stand for a missing one, such as -9999,mag=99",
+                text.missing_values);
   parser.section("Data in text files");
   parser.option("--encoding NAME", "The encoding, such as windows-1252 or utf-16 (default: UTF-8)", text.encoding);
   parser.option("--delimiter CHARACTER", "What separates cells: a character, tab or space (default: detected)",
@@ -48,6 +50,9 @@ void DataOptions::declare(Parser& parser) {
                 parse_character);
   parser.option("--header yes|no", "Whether the first line names the columns (default: detected)", text.header,
                 parse_yes_or_no);
+  parser.option("--skip-lines N", "The lines of a preamble to skip, before the header", text.skip_lines);
+  parser.option("--date-order ORDER", "The order in dates such as 01/02/2024: dmy, mdy or ymd (never guessed)",
+                text.date_order, parse_date_order);
   parser.option("--names NAMES", "A name for each column, in place of the file's", text.names);
 
   parser.section("Images");
@@ -81,10 +86,16 @@ void DataOptions::check_pixel_order(bool is_planar) const {
 }
 
 void DataOptions::check_text_options(const std::vector<Table>& tables, bool has_labels) const {
-  if (tables.empty()) given.refuse({"--names"}, "is for a table, and this command reads none");
+  if (tables.empty()) given.refuse({"--names", "--missing-values"}, "is for a table, and this command reads none");
+  for (const std::string& value : text.missing_values) {
+    const std::string column = value.substr(0, value.rfind('='));
+    const auto has_it = [&](const Table& table) { return has_file_column(table, column); };
+    if (column == value || std::ranges::any_of(tables, has_it)) continue;
+    throw OptionError(fmt::format("--missing-values: there is no column '{}'", column));
+  }
   if (std::ranges::any_of(tables, takes_delimiter)) return;
   const std::string reason = "is for a text table, and this command reads none";
-  given.refuse({"--delimiter", "--header"}, reason);
+  given.refuse({"--delimiter", "--header", "--skip-lines", "--date-order"}, reason);
   if (has_labels) return;
   given.refuse({"--decimal"}, reason);
   if (std::ranges::none_of(tables, takes_encoding)) given.refuse({"--encoding"}, reason);
@@ -92,7 +103,8 @@ void DataOptions::check_text_options(const std::vector<Table>& tables, bool has_
 
 void DataOptions::refuse_all(const std::string& reason) const {
   given.refuse({"--columns", "--ignore", "--keep", "--categorical", "--rows", "--where", "--shape", "--pixel-order",
-                "--encoding", "--delimiter", "--decimal", "--header", "--names"},
+                "--encoding", "--delimiter", "--decimal", "--header", "--names", "--skip-lines", "--date-order",
+                "--missing-values"},
                reason);
 }
 

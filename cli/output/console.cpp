@@ -39,13 +39,30 @@ bool is_same_output(const OutputTarget& a, const OutputTarget& b) {
 
 }  // namespace
 
+bool Console::Notes::add(const std::string& sentence) {
+  const std::scoped_lock lock(mutex);
+  if (std::ranges::count(sentences, sentence) > 0) return false;
+  sentences.push_back(sentence);
+  return true;
+}
+
 void Console::note(const std::string& sentence, bool is_own) const {
-  if (!quiet_ && (is_own || ranks_.is_first())) std::fputs(("tandem: " + printable(sentence) + '\n').c_str(), stderr);
+  if (!notes_->add(sentence) || quiet_ || !(is_own || ranks_.is_first())) return;
+  std::fputs(("tandem: " + printable(sentence) + '\n').c_str(), stderr);
+}
+
+// Every rank would say the same of the data or the solver, so only the first does; but each has its own machine.
+WarningHandler Console::warning_handler() const {
+  return [is_first_rank = ranks_.is_first(), notes = notes_](const Warning& warning) {
+    if (!notes->add(warning.message) || !(warning.kind == Warning::Kind::machine || is_first_rank)) return;
+    std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
+  };
 }
 
 void Console::print(const Report& report) const {
-  if (ranks_.is_first())
-    std::fputs((json_ ? report.json() : report.text()).c_str(), is_stdout_taken_ ? stderr : stdout);
+  if (!ranks_.is_first()) return;
+  const std::scoped_lock lock(notes_->mutex);
+  std::fputs((json_ ? report.json(notes_->sentences) : report.text()).c_str(), is_stdout_taken_ ? stderr : stdout);
 }
 
 void Console::print_beside_table(const Report& report) const {

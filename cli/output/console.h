@@ -1,12 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "options/shared_options.h"
 #include "output/report.h"
 #include "tandem/cluster/cluster.h"
+#include "tandem/core/warning.h"
 
 namespace tandem::cli {
 
@@ -18,8 +21,10 @@ class Console {
   Console(const ReportOptions& options, Cluster ranks)
       : json_(options.json), quiet_(options.quiet), ranks_(std::move(ranks)) {}
 
-  // Prints a remark on standard error. `is_own` makes any rank print it, for what only that rank knows.
+  // Prints a remark on standard error, and keeps it for the `notes` of a report in JSON. `is_own` makes any rank print it, for what only that rank knows.
   void note(const std::string& sentence, bool is_own = false) const;
+  // A handler that prints and keeps each warning once, though a command may come to the same step several times.
+  WarningHandler warning_handler() const;
   // Prints the report of a command that has no other result. It goes to standard error if an output is /dev/stdout.
   void print(const Report& report) const;
   // Prints the report of a command whose result is a table. Text goes to standard error, out of the table's way.
@@ -33,6 +38,16 @@ class Console {
   void check_table_output(const std::filesystem::path& output, const Paths& inputs);
 
  private:
+  // Warnings come from any thread, and their handler may outlast the console.
+  struct Notes {
+    // Returns false if the sentence is there already.
+    bool add(const std::string& sentence);
+
+    std::mutex mutex;
+    std::vector<std::string> sentences;
+  };
+
+  std::shared_ptr<Notes> notes_ = std::make_shared<Notes>();
   bool json_, quiet_;
   Cluster ranks_;
   bool is_stdout_taken_ = false;  // By a model or a table, which a summary after it would spoil.

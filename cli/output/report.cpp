@@ -107,8 +107,8 @@ std::string Report::text() const {
     if (!text.empty() && !rows.empty()) text += '\n';
     text += aligned(cells_of(rows));
   }
-  if (notes_ && !notes_->empty()) text += '\n';
-  for (const std::string& note : notes_.value_or(List())) text += printable(note) + '\n';
+  if (!notes_.empty()) text += '\n';
+  for (const std::string& note : notes_) text += printable(note) + '\n';
   return verdict().empty() ? text : text + '\n' + printable(verdict()) + '\n';
 }
 
@@ -117,17 +117,18 @@ void Report::add_to(Page& page) const {
   for (const auto& [key, value] : fields_) facts.emplace_back(heading(key), std::visit(ToText(), value));
   page.add_facts(facts);
   for (const auto& [key, rows] : tables_) page.add_table(cells_of(rows));
-  for (const std::string& note : notes_.value_or(List())) page.add_paragraph(note);
+  for (const std::string& note : notes_) page.add_paragraph(note);
 }
 
-std::string Report::json() const {
+std::string Report::json(List earlier_notes) const {
   Json object = to_object(fields_);
   for (const auto& [key, table] : tables_) {
     Json& rows = object[key] = Json::array();
     for (const Fields& row : table) rows.push_back(to_object(row));
   }
   if (!verdict().empty()) object.update({{"agrees", is_good()}, {"verdict", verdict()}});
-  if (notes_) object["notes"] = *notes_;
+  earlier_notes.insert(earlier_notes.end(), notes_.begin(), notes_.end());
+  object["notes"] = earlier_notes;
   // A file's name need not be UTF-8.
   return printable_json(object.dump(-1, ' ', false, Json::error_handler_t::replace)) + '\n';
 }

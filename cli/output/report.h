@@ -44,7 +44,8 @@ class Report {
   const std::string& verdict() const { return verdict_.second; }
 
   std::string text() const;
-  std::string json() const;
+  // The key `notes` has the `earlier_notes` that were printed on the way, and then the report's own.
+  std::string json(List earlier_notes) const;
   // Adds all but the verdict to the page.
   void add_to(Page& page) const;
 
@@ -52,7 +53,7 @@ class Report {
   Fields fields_;
   std::vector<std::pair<std::string, std::vector<Fields>>> tables_;
   std::pair<bool, std::string> verdict_;
-  std::optional<List> notes_;  // JSON has the key even for an empty list, once one is added.
+  List notes_;
 };
 
 }  // namespace tandem::cli

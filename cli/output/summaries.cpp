@@ -69,6 +69,7 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
     if (!model.categories(col).empty()) categorical.push_back(names[col]);
   }
   if (!categorical.empty()) report.add("categorical", categorical);
+  if (!model.features().missing_values.empty()) report.add("missing_values", model.features().missing_values);
   report.add("targets", column_names(model.targets()));
   if (model.task() == Task::classify) report.add("labels", model.labels());
   report.add("scale", to_string(model.scaling().scale));

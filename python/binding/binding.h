@@ -30,11 +30,6 @@ struct Watcher {
 
 inline nb::bytes as_bytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
-[[noreturn]] inline void refuse_categories() {
-  throw DataError(
-      "this index has categories, which only the command line and C++ search; Python's classes take numbers");
-}
-
 void bind_errors(nb::module_& module);
 void bind_cluster(nb::module_& module);
 void bind_matrix(nb::module_& module);

@@ -16,29 +16,42 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
     {"--encoding windows-1252", "encoding='windows-1252'"},
     {"pass --encoding utf-16", "pass encoding='utf-16'"},
     {"pass --delimiter space", "pass delimiter=' '"},
+    {"pass --decimal . and if it is a comma, pass --decimal ,", "pass decimal='.', and if it is a comma, decimal=','"},
     {"pass --decimal .", "pass decimal='.'"},
     {"pass --decimal ,", "pass decimal=','"},
     {"pass --header yes", "pass header=True"},
+    {"pass --header no", "pass header=False"},
+    {"with --date-order dmy, mdy or ymd", "with date_order='dmy', 'mdy' or 'ymd'"},
+    {"; if it stands for a missing value, name it with --missing-values",
+     "; if it stands for a missing value, make it a null, or give read_table missing_values="},
     {"to leave the column out, pass --ignore", "to go on without it, drop column"},
     {"to leave it out, pass --ignore", "to go on without it, drop column"},
+    {"pass --categorical", "list in categorical_features the column"},
     {"pipe it in with xz -dc FILE | tandem ... -", "unpack it with xz -d FILE"},
     {"pipe it in with zstd -dc FILE | tandem ... -", "unpack it with zstd -d FILE"},
     {"pipe it in with bzip2 -dc FILE | tandem ... -", "unpack it with bzip2 -d FILE"},
     {"; choose some with --rows or --columns", ""},
+    {", or choose some with --columns", ""},
     {"tell them apart by number or with --names", "rename one"},
-    {"train with --missing fill", "fit with missing='fill'"},
+    {"pass --missing drop or --missing fill", "set missing='drop' or missing='fill'"},
+    {"pass --missing drop", "set missing='drop'"},
+    {"pass --missing fill", "set missing='fill'"},
     {"pass --task regress", "use a regressor"},
     {"pass --task classify", "use a classifier"},
     {"pass --shape HEIGHT,WIDTH,CHANNELS", "pass input_shape=(height, width, channels)"},
 });
 
+// A remedy ends its clause, but for a column's number or a bracket. Elsewhere the words are the user's own.
+bool ends_clause(std::string_view rest) {
+  rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(" 0123456789)")));
+  return rest.empty() || rest.starts_with('\n') || rest.starts_with("; ");
+}
+
 nb::str for_python(std::string_view message) {
   std::string text = printable_message(message);  // It may quote a file's text or name, which need not be UTF-8.
   for (const auto& [option, parameter] : remedies) {
-    // A remedy ends its message, but for a column's number or a bracket. Elsewhere the words are the user's own.
-    const std::size_t at = text.rfind(option);
-    if (at != std::string::npos && text.find_first_not_of(" 0123456789)", at + option.size()) == std::string::npos) {
-      text.replace(at, option.size(), parameter);
+    for (std::size_t at = 0; (at = text.find(option, at)) != std::string::npos; ++at) {
+      if (ends_clause(std::string_view(text).substr(at + option.size()))) text.replace(at, option.size(), parameter);
     }
   }
   return nb::str(text.c_str());

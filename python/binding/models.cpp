@@ -149,11 +149,11 @@ void bind_models(nb::module_& module) {
       .def("neighbors",
            [](const Model& self) {
              const auto& [index, targets, k, weights] = self.neighbors();
-             for (Index col = 0; col < std::ssize(self.features().positions); ++col) {
-               if (!self.categories(col).empty()) refuse_categories();
-             }
-             return std::tuple(SavedIndex{index, self.features(), self.scaling()}, targets, k, to_string(weights));
+             return std::tuple(SavedIndex{index, preprocessor_of(self)}, targets, k, to_string(weights));
            })
+      .def_prop_ro("fills_missing", &Model::fills_missing)
+      .def("with_missing",
+           [](const Model& self, std::string_view name) { return self.with_missing(parse_missing(name)); })
       .def("label_positions", &Model::label_positions)
       .def("to", &Model::to, WithoutGil())
       .def("__getstate__", [](const Model& self) { return as_bytes(self.to_bytes()); })

@@ -3,6 +3,7 @@
 
 #include "binding.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/model/internal/places.h"
 #include "tandem/model/internal/saved_index.h"
@@ -17,6 +18,27 @@ using Queries = std::optional<Matrix>;
 
 std::unique_ptr<RowSource> source_of(const NeighborIndex& index, const Queries& queries) {
   return queries ? std::make_unique<MatrixSource>(*queries) : index.own_rows();
+}
+
+// `finds_text` makes columns of text categories, as they are for a model.
+SavedIndex index_of_table(const Table& features, const std::vector<std::string>& categorical, bool finds_text,
+                          IndexOptions options, const ComputeOptions& compute, Index k, Watcher& watcher) {
+  options.progress = watcher.callback();
+  if (finds_text) return index_examples(features, categorical, Scale::none, options, compute, k);
+  return index_table(features, categorical, Scale::none, options, compute, features, k);
+}
+
+// Whether a matrix of the features can be searched as it is.
+bool takes_raw_rows(const Preprocessor& preprocessor) {
+  return preprocessor.encoding.categories.empty() && preprocessor.features.missing_values.empty() &&
+         preprocessor.scaling.scale == Scale::none;
+}
+
+// Unscaled rows in float64 stay so, since rounding them could change their neighbours.
+Matrix encoded_queries(SavedIndex saved, const Table& rows, bool fills_gaps) {
+  saved.preprocessor.fills_gaps = fills_gaps;
+  const bool is_wider = rows.dtype() == Dtype::float64 && saved.preprocessor.scaling.scale == Scale::none;
+  return read_all(*queries_by_position(saved, rows, is_wider ? Dtype::float64 : saved.index.dtype()));
 }
 
 void bind_plans(nb::module_& module) {
@@ -151,35 +173,39 @@ void bind_neighbors(nb::module_& module) {
       .def("place", place_index, WithoutGil());
   bind_searches(index);
 
-  nb::class_<Scaling>(module, "Scaling")
-      .def_prop_ro("scale", [](const Scaling& scaling) { return to_string(scaling.scale); })
-      .def_ro("offsets", &Scaling::offsets)
-      .def_ro("divisors", &Scaling::divisors);
   nb::class_<SavedIndex>(module, "SavedIndex")
       .def("__init__",
            [](SavedIndex* self, const NeighborIndex& held, std::vector<std::string> names) {
              const Table columns(Matrix(0, held.cols()), std::move(names));
-             new (self) SavedIndex{held, column_keys(columns), fit_scaling(columns, Scale::none)};
+             new (self) SavedIndex{held, {column_keys(columns), {}, fit_scaling(columns, Scale::none)}};
            })
+      .def_static("of_table", index_of_table, WithoutGil())
       .def_rw("index", &SavedIndex::index, nb::rv_policy::copy)
-      .def_ro("scaling", &SavedIndex::scaling)
-      .def_prop_ro("feature_names", [](const SavedIndex& self) { return self.features.names; })
+      .def_prop_ro("feature_names", [](const SavedIndex& self) { return self.preprocessor.features.names; })
+      .def_prop_ro("feature_count", [](const SavedIndex& self) { return self.preprocessor.feature_count(); })
+      .def_prop_ro("file_rows",
+                   [](const SavedIndex& self) { return Matrix(std::ssize(self.file_rows), 1, self.file_rows); })
+      .def_prop_ro("takes_raw_rows", [](const SavedIndex& self) { return takes_raw_rows(self.preprocessor); })
+      .def("queries", encoded_queries, WithoutGil())
       .def(
           "in_radians", [](const SavedIndex& self) { return in_radians(self); }, WithoutGil())
       .def("save", &SavedIndex::save, WithoutGil())
       .def_static(
-          "load",
-          [](const std::filesystem::path& path) {
-            SavedIndex saved = load_index(path, Angles::radians);
-            if (!saved.categories.empty()) refuse_categories();
-            return saved;
-          },
-          WithoutGil())
+          "load", [](const std::filesystem::path& path) { return load_index(path, Angles::radians); }, WithoutGil())
       .def("__getstate__", [](const SavedIndex& self) { return as_bytes(self.to_bytes()); })
       .def("__setstate__", [](SavedIndex* self, const nb::bytes& bytes) {
         new (self) SavedIndex(SavedIndex::from_bytes({bytes.c_str(), bytes.size()}));
       });
   module.def("is_index_file", [](const std::filesystem::path& path) { return file_kind(path) == FileKind::index; });
+  module.def(
+      "complete_rows",
+      [](const Table& table) {
+        const std::vector<Index> rows = complete_rows(table);
+        return Matrix(std::ssize(rows), 1, rows);
+      },
+      WithoutGil());
+  module.def("without_missing", [](const Table& table) { return without_missing(table); }, WithoutGil());
+  module.def("identifier_columns", [](const Table& table) { return identifier_columns(table, {}); }, WithoutGil());
   module.def("is_longitude_first", is_longitude_first);
 }
 

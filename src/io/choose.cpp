@@ -1,12 +1,18 @@
 #include "tandem/io/internal/choose.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <optional>
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "io/storage/storage.h"
+#include "io/table.h"
+#include "tandem/core/internal/warning.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
@@ -107,6 +113,39 @@ std::vector<Index> default_features(const Table& table) {
   return features;
 }
 
+// id, source_id, "Sample ID", userId and objid, but not grid or humid.
+bool is_named_as_identifier(std::string_view name) {
+  if (name.size() < 2 || !equal_ignoring_case(name.substr(name.size() - 2), "id")) return false;
+  const std::string_view stem = name.substr(0, name.size() - 2);
+  const bool starts_word = stem.empty() || !is_letter(stem.back()) || (stem.back() >= 'a' && name[stem.size()] == 'I');
+  return starts_word || std::ranges::any_of(std::array{"obj", "object", "source", "row", "uu", "gu"},
+                                            [&](const char* known) { return equal_ignoring_case(stem, known); });
+}
+
+// Whether the rows of a column are whole numbers or texts, of which no two are alike.
+bool tells_rows_apart(const Table& column, const Cluster& cluster) {
+  std::vector<std::uint64_t> keys(column.rows());
+  std::atomic<bool> are_names = true;
+  read_in_blocks(column, rows_per_task(column.file_cols()), [&](Index first, Index last) {
+    CellReader reader(column, /*is_exact=*/true);
+    for (Index row = first; row < last && are_names; ++row) {
+      const Cell& cell = reader.read(row)[0];
+      const bool is_text = is_among(cell.kind, kinds_of(CellKind::text, CellKind::digits));
+      const bool is_whole =
+          cell.kind == CellKind::real && std::abs(cell.number) < 0x1p63 && cell.number == std::floor(cell.number);
+      if (!is_text && !is_whole && !is_among(cell.kind, integer_kinds)) are_names = false;
+      keys[row] = is_text    ? std::hash<std::string_view>()(cell.text)
+                  : is_whole ? static_cast<std::int64_t>(cell.number)
+                             : cell.whole;
+    }
+    release_rows(column, first, last);
+  });
+  if (is_true_anywhere(cluster, !are_names)) return false;
+  if (cluster.size() > 1) keys = all_gather_lists(cluster, keys);
+  if (!std::ranges::is_sorted(keys)) std::ranges::sort(keys);
+  return keys.size() > 1 && std::ranges::adjacent_find(keys) == keys.end();
+}
+
 }  // namespace
 
 std::vector<Index> find_columns(const Table& table, const std::vector<std::string>& columns) {
@@ -122,7 +161,7 @@ std::vector<Index> find_columns(const Table& table, const std::vector<std::strin
 
 bool has_column(const Table& table, std::string_view column) { return ColumnFinder(table).find(column).has_value(); }
 
-Table choose_features(const Table& table, const ColumnChoice& choice) {
+Table candidate_features(const Table& table, const ColumnChoice& choice) {
   std::vector<Index> features = find_columns(table, choice.columns);
   if (features.empty()) features = default_features(table);
   std::vector<bool> is_taken(table.cols());
@@ -138,6 +177,47 @@ Table choose_features(const Table& table, const ColumnChoice& choice) {
   std::erase_if(features, [&](Index col) { return is_taken[col]; });
   if (features.empty()) fail<DataError>("{} has no column left to use as a feature", table.source());
   return table.select_columns(features);
+}
+
+std::vector<Index> identifier_columns(const Table& own, const Cluster& cluster) {
+  std::vector<Index> found;
+  for (Index col = 0; const std::string& name : own.names()) {
+    if (is_named_as_identifier(name) && tells_rows_apart(own.select_columns({col}), cluster)) found.push_back(col);
+    ++col;
+  }
+  return found;
+}
+
+Table without_identifiers(const Table& candidates, const std::vector<Index>& named, const Cluster& cluster,
+                          std::vector<std::string>& notes) {
+  std::vector<Index> identifiers = identifier_columns(candidates, cluster);
+  std::erase_if(identifiers, [&](Index col) { return std::ranges::count(named, candidates.file_columns()[col]) > 0; });
+  if (identifiers.empty() || std::ssize(identifiers) == candidates.cols()) return candidates;
+  std::vector<Index> features;
+  for (Index col = 0; const std::string& name : candidates.names()) {
+    if (std::ranges::count(identifiers, col) == 0) {
+      features.push_back(col);
+    } else {
+      notes.push_back(
+          fmt::format("{}: left out the column {}, which identifies the rows; to use it, list it in --columns",
+                      candidates.source(), in_quotes(name)));
+    }
+    ++col;
+  }
+  return candidates.select_columns(features);
+}
+
+Table choose_features(const Table& table, const ColumnChoice& choice) {
+  Table features = candidate_features(table, choice);
+  std::vector<std::string> notes;
+  if (choice.columns.empty()) features = without_identifiers(features, {}, {}, notes);
+  for (const std::string& note : notes) warn({Warning::Kind::data, note});
+  return features;
+}
+
+Table without_missing(const Table& table) {
+  std::vector<Index> rows = complete_rows(table);
+  return std::ssize(rows) == table.rows() ? table : table.select_rows(std::move(rows));
 }
 
 Table rows_where(const Table& own, const std::vector<std::string>& conditions, const Cluster& cluster) {
@@ -161,7 +241,7 @@ Table choose_rows(const Table& table, std::string_view range, const std::vector<
 }
 
 ColumnKeys column_keys(const Table& table) {
-  return {table.names(), table.file_columns(), table.file_cols(), table.index_base()};
+  return {table.names(), table.file_columns(), table.file_cols(), table.index_base(), table.missing_values()};
 }
 
 Table resized_for(const Table& table, const ColumnKeys& keys) {
@@ -170,7 +250,7 @@ Table resized_for(const Table& table, const ColumnKeys& keys) {
 }
 
 Table match_columns(const Table& given, const ColumnKeys& keys) {
-  Table table = resized_for(given, keys);
+  Table table = resized_for(given, keys).with_missing_values(keys.missing_values);
   const std::optional<std::vector<Index>> unmoved =
       table.file_cols() == keys.file_cols ? at_positions(table, keys.positions) : std::nullopt;
 

@@ -152,11 +152,25 @@ void TableShare::select(std::string_view range, const std::vector<std::string>& 
   const Table in_range = is_own_file_ && file_.rows() == 0 ? file_ : choose_rows(file_, range);
   const auto [begin, end] = equal_share(in_range.rows(), cluster_.rank(), cluster_.size());
   own_ = rows_where(is_own_file_ ? in_range : in_range.slice(begin, end), conditions, cluster_);
-  starts_ = rank_offsets(cluster_, own_.rows());
-  all_ = cluster_.size() == 1 ? own_ : in_range;
-  if (cluster_.size() == 1 || (!is_own_file_ && conditions.empty())) return;
+  all_ = !is_own_file_ && conditions.empty() ? std::optional(in_range) : std::nullopt;
+  number_rows();
+}
 
-  all_.reset();
+TableShare TableShare::keep(std::vector<Index> own_rows) const {
+  TableShare kept = *this;
+  cluster_.together([&] {
+    if (cluster_.sum(own_.rows() - std::ssize(own_rows)) == 0) return;
+    kept.own_ = own_.select_rows(std::move(own_rows));
+    kept.all_.reset();
+    kept.number_rows();
+  });
+  return kept;
+}
+
+void TableShare::number_rows() {
+  starts_ = rank_offsets(cluster_, own_.rows());
+  if (cluster_.size() == 1) all_ = own_;
+  if (all_) return;
   const Index offset = is_own_file_ ? rank_offsets(cluster_, file_.rows())[cluster_.rank()] : 0;
   std::vector<Run> runs;
   for (Index row = 0; row < own_.rows(); ++row) {

@@ -8,15 +8,17 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "model/model.h"
+#include "model/preprocess/blocks.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
-Matrix inputs_of(const ModelState& model, const Table& data) {
-  const Table features = match_columns(data, model.preprocessor.features);
+CodedInputs inputs_of(const ModelState& model, const Table& data) {
+  const Table features = as_fitted(match_columns(data, model.preprocessor.features), model.preprocessor);
   require_enough_digits(model.preprocessor.scaling, features.dtype());
   return model.network_inputs(features);
 }
@@ -35,20 +37,51 @@ void softmax_jvp(const Matrix& probabilities, const std::vector<Matrix>& slopes)
     slopes[label].copy_from(times_probability(slopes[label] - mean, label));
 }
 
+Matrix derivatives_of_block(const Model& model, const Table& data) {
+  const ModelState& state = state_of(model);
+  const Preprocessor& preprocessor = state.preprocessor;
+  const Ensemble& networks = model.members();
+  const CodedInputs coded = inputs_of(state, data);
+  const Matrix inputs = coded.values.cols() == preprocessor.inputs() ? coded.values : expand(coded);
+  std::vector<Matrix> slopes;  // For each output, the sum of the networks' derivatives by the scaled inputs.
+  for (const Network& member : networks) {
+    const std::vector<Matrix> own = member.derivatives(inputs);
+    slopes.resize(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      slopes[i] = slopes[i].empty() ? own[i].to(Dtype::float64) : slopes[i] + own[i].to(Dtype::float64);
+    }
+  }
+  if (state.loss == Loss::cross_entropy && data.rows() > 0)
+    softmax_jvp(model.predict(data, {.probabilities = true}).probabilities, slopes);
+
+  const Index features = preprocessor.feature_count();
+  const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
+  Matrix result(data.rows(), preprocessor.outputs() * features, Dtype::float64);
+  result.generate([&](Index row, Index col) {
+    const Index output = col / features;
+    const Index input = first[col % features];
+    if (preprocessor.encoding.is_category(col % features)) return 0.0;
+    const double unit = model.task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
+    return slopes[output].values<double>()[row * inputs.cols() + input] * unit / preprocessor.scaling.divisors[input] /
+           static_cast<double>(networks.size());
+  });
+  return result;
+}
+
 }  // namespace
 
 Matrix Model::spread(const Table& data) const {
   if (members().size() == 1) {
     fail<OptionError>("the spread is that among several networks, and this model has one; train an ensemble");
   }
-  const Matrix inputs = inputs_of(*state_, data);
+  const CodedInputs inputs = inputs_of(*state_, data);
   const bool classifies = task() == Task::classify;
   const Matrix winners = classifies ? predict(data).values : Matrix();
   const Index cols = classifies ? 1 : state_->preprocessor.outputs();
   std::vector<double> means(data.rows() * cols);
   std::vector<double> squares(means.size());
   for (double count = 1; const Network& member : members()) {  // Welford's running variance.
-    const Matrix outputs = member(inputs).to(Dtype::float64);
+    const Matrix outputs = outputs_of(member, inputs).to(Dtype::float64);
     for (Index at = 0; at < std::ssize(means); ++at) {
       const std::span<double> row = outputs.values<double>().subspan(at / cols * outputs.cols(), outputs.cols());
       if (classifies) to_probabilities(row, state_->loss);
@@ -66,40 +99,20 @@ Matrix Model::spread(const Table& data) const {
 
 Matrix Model::derivatives(const Table& data) const {
   const Preprocessor& preprocessor = state_->preprocessor;
-  const Ensemble& networks = members();
-  const Matrix inputs = inputs_of(*state_, data);
-  std::vector<Matrix> slopes;  // For each output, the sum of the networks' derivatives by the scaled inputs.
-  for (const Network& member : networks) {
-    const std::vector<Matrix> own = member.derivatives(inputs);
-    slopes.resize(own.size());
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      slopes[i] = slopes[i].empty() ? own[i].to(Dtype::float64) : slopes[i] + own[i].to(Dtype::float64);
-    }
-  }
-  if (state_->loss == Loss::cross_entropy && data.rows() > 0)
-    softmax_jvp(predict(data, {.probabilities = true}).probabilities, slopes);
-
-  const Index features = preprocessor.feature_count();
-  const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
-  Matrix result(data.rows(), preprocessor.outputs() * features, Dtype::float64);
-  result.generate([&](Index row, Index col) {
-    const Index output = col / features;
-    const Index input = first[col % features];
-    if (preprocessor.encoding.is_category(col % features)) return 0.0;
-    const double unit = task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
-    return slopes[output].values<double>()[row * inputs.cols() + input] * unit / preprocessor.scaling.divisors[input] /
-           static_cast<double>(networks.size());
-  });
-  return result;
+  Matrix all(data.rows(), preprocessor.outputs() * preprocessor.feature_count(), Dtype::float64);
+  // A block has a derivative for each one-hot input.
+  for_each_block(data.rows(), preprocessor.inputs() * preprocessor.outputs(), "predicting", {},
+                 [&](Index begin, Index end) {
+                   all.copy_from(derivatives_of_block(*this, data.slice(begin, end)), {.at = begin});
+                 });
+  return all;
 }
 
 std::vector<Importance> Model::importances(const Examples& examples, const ImportanceOptions& options) const {
   if (options.repeats < 1) fail<OptionError>("there must be at least one shuffle, not {}", options.repeats);
-  const Examples matched = state_->preprocessor.match(examples);
-  // The numbers are read once, since a table of text would be parsed again for each shuffle.
-  const Table features = state_->preprocessor.encoding.is_plain()
-                             ? Table(read_all(matched.features), matched.features.names())
-                             : matched.features;
+  Examples matched = match_examples(examples, state_->preprocessor);
+  load_together({&matched.features, &matched.targets});  // A table of text would be parsed again for each shuffle.
+  const Table& features = matched.features;
   const auto merit_with = [&](const Table& columns) {
     const ProfilePhase phase("evaluate");
     const Score score = score_of(*state_, {columns, matched.targets}, {}, {});

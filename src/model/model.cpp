@@ -24,11 +24,18 @@ constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 std::string_view to_string(Method method) { return method_names[method]; }
 Method parse_method(std::string_view name) { return method_names.parse(name); }
 
-Matrix ModelState::network_inputs(const Table& features) const {
-  const Table inputs = network().image_layers().empty()
-                           ? preprocessor.encoding.apply(features)
-                           : in_network_order(features, network().input_shape(), preprocessor.pixel_order);
-  return read_all(*scaled(inputs, preprocessor.scaling, network().dtype()));
+CodedInputs ModelState::network_inputs(const Table& features) const {
+  const Encoding& encoding = preprocessor.encoding;
+  const Table columns = network().image_layers().empty()
+                            ? encode(features, encoding, gaps_of(preprocessor), CategoryForm::code)
+                            : in_network_order(features, network().input_shape(), preprocessor.pixel_order);
+  const Scaling scaling =
+      InputLayout(encoding, features.cols(), CategoryForm::code).scaling_of_columns(preprocessor.scaling);
+  return coded_inputs(read_all(*scaled(columns, scaling, network().dtype())), preprocessor);
+}
+
+Matrix outputs_of(const Network& network, const CodedInputs& inputs) {
+  return inputs.values.cols() == network.inputs() ? network(inputs.values) : network(inputs);
 }
 
 // Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
@@ -111,6 +118,19 @@ Model Model::with_pixel_order(PixelOrder order) const {
   return Model(std::move(other));
 }
 
+Model Model::with_missing(Missing missing) const {
+  if (missing == Missing::fill && method() == Method::net && !state_->network().image_layers().empty()) {
+    fail<OptionError>("filling is for tables, not images");
+  }
+  ModelState other = *state_;
+  other.preprocessor.fills_gaps = missing == Missing::fill;
+  return Model(std::move(other));
+}
+
+bool Model::fills_missing() const { return state_->preprocessor.fills_gaps; }
+
+const Preprocessor& preprocessor_of(const Model& model) { return state_of(model).preprocessor; }
+
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights) {
   const NeighborIndex& index = saved.index;
   if (targets.rows() != index.rows()) {
@@ -118,8 +138,9 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
   }
   if (k < 1) fail<OptionError>("k must be at least 1, not {}", k);
   if (k > index.rows()) fail<ShapeError>("k is {} but there are only {} rows", k, index.rows());
-  Preprocessor preprocessor{task, saved.features, column_keys(targets), saved.scaling};
-  preprocessor.encoding = {.categories = saved.categories, .can_fill = false};
+  Preprocessor preprocessor = saved.preprocessor;
+  preprocessor.task = task;
+  preprocessor.targets = column_keys(targets);
   Matrix values;
   if (task == Task::classify) {
     preprocessor.labels = find_labels(targets);
@@ -146,7 +167,12 @@ Model with_labels(const Model& model, std::vector<std::string> labels, bool are_
 
 LabelType label_type(const Model& model) {
   if (state_of(model).preprocessor.has_text_labels) return LabelType::text;
-  if (model.labels() == std::vector<std::string>{"False", "True"}) return LabelType::boolean;
+  const std::vector<std::string>& labels = model.labels();
+  // Before format version 5, only Python's own spelling was read as booleans.
+  const auto is_word = [&](const std::string& label, std::string_view word) {
+    return state_of(model).preprocessor.encoding.counts_ticks ? label == word : equal_ignoring_case(label, word);
+  };
+  if (labels.size() == 2 && is_word(labels[0], "False") && is_word(labels[1], "True")) return LabelType::boolean;
   return std::ranges::all_of(model.labels(), is_plain_integer) ? LabelType::integer : LabelType::text;
 }
 

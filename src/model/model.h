@@ -3,7 +3,7 @@
 #include <span>
 #include <variant>
 
-#include "model/preprocess/preprocessor.h"
+#include "model/preprocess/fitted.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/nn/objective.h"
 
@@ -23,8 +23,11 @@ struct ModelState {
   const Ensemble& ensemble() const { return std::get<Ensemble>(estimator); }
   const Network& network() const { return ensemble().front(); }  // All members share its layers, dtype and device.
   // The features encoded or with their pixels reordered, and then scaled: in the networks' dtype, on the CPU.
-  Matrix network_inputs(const Table& features) const;
+  CodedInputs network_inputs(const Table& features) const;
 };
+
+// A network's outputs, by the dense kernels unless the inputs hold codes.
+Matrix outputs_of(const Network& network, const CodedInputs& inputs);
 
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
 void require_enough_digits(const Scaling& scaling, Dtype given);

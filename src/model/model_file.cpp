@@ -49,10 +49,9 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
     fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
   }
   const Method method = parse_method(file.text("method"));
-  Preprocessor preprocessor{
-      .task = parse_task(file.text("task")), .features = file.keys("feature"), .targets = file.keys("target")};
-  preprocessor.encoding = file.encoding(preprocessor.feature_count());
-  preprocessor.scaling = file.scaling("feature", preprocessor.inputs());
+  Preprocessor preprocessor = file.preprocessor();
+  preprocessor.task = parse_task(file.text("task"));
+  preprocessor.targets = file.keys("target");
   if (preprocessor.task == Task::classify) {
     preprocessor.labels = decode_list(file.text("labels"));
     preprocessor.has_text_labels = file.has("text_labels");
@@ -60,7 +59,7 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
     preprocessor.target_scaling = file.scaling("target", preprocessor.outputs());
   }
   if (method == Method::knn) {
-    const NeighborIndex index = file.index(preprocessor.inputs(), angles, source);
+    const NeighborIndex index = file.index(preprocessor, angles, source);
     const Index cols = std::ssize(preprocessor.targets.positions);
     return {preprocessor, parse_loss(file.text("loss")),
             NeighborEstimator{index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
@@ -84,10 +83,8 @@ TensorFile tensors_of(const ModelState& model) {
   }
   file.metadata["task"] = to_string(preprocessor.task);
   file.metadata["loss"] = to_string(model.loss);
-  put_keys(file, "feature", preprocessor.features);
+  put_preprocessor(file, preprocessor);
   put_keys(file, "target", preprocessor.targets);
-  put_encoding(file, preprocessor.encoding);
-  put_scaling(file, "feature", preprocessor.scaling);
   if (preprocessor.task == Task::classify) {
     file.metadata["labels"] = encode_list(preprocessor.labels);
     if (preprocessor.has_text_labels) file.metadata["text_labels"] = "yes";

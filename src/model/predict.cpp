@@ -23,11 +23,11 @@ bool needs_only_winner(const ModelState& model, const PredictOptions& options) {
          !options.probabilities;
 }
 
-Matrix mean_outputs(const Ensemble& members, const Matrix& inputs) {
-  Matrix mean = members.front()(inputs);
+Matrix mean_outputs(const Ensemble& members, const CodedInputs& inputs) {
+  Matrix mean = outputs_of(members.front(), inputs);
   for (std::size_t i = 1; i < members.size(); ++i) {
     const double share = 1 / static_cast<double>(i + 1);
-    add(mean, members[i](inputs), mean, 1 - share, share);
+    add(mean, outputs_of(members[i], inputs), mean, 1 - share, share);
   }
   return mean;
 }
@@ -40,8 +40,7 @@ Matrix raw_outputs(const ModelState& model, const Table& features, const Predict
     return mean_outputs(model.ensemble(), model.network_inputs(features)).to(Dtype::float64);
   }
   const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
-  const SavedIndex saved{index, preprocessor.features, preprocessor.scaling, {}, preprocessor.encoding.categories};
-  const auto queries = queries_by_position(saved, features);
+  const auto queries = queries_by_position({index, preprocessor}, features);
   const EstimateOptions estimate{.k = k, .weights = weights, .progress = options.progress};
   if (preprocessor.task == Task::regress) return neighbor_means(index, *queries, targets, estimate);
   const auto vote = needs_only_winner(model, options) ? neighbor_classes : neighbor_votes;
@@ -98,7 +97,7 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
   require_enough_digits(preprocessor.scaling, features.dtype());
   const bool classifies = preprocessor.task == Task::classify;
   Matrix outputs = mean_outputs(model.ensemble(),
-                                Features(features).placed(preprocessor.scaling, model.network(), options.progress));
+                                {Features(features).placed(preprocessor.scaling, model.network(), options.progress)});
   if (!classifies) {
     // Float32 cannot hold a target that varies little beside its size.
     if (needs_float64(preprocessor.target_scaling))
@@ -117,22 +116,32 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
 
 }  // namespace
 
-void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,
+void predict_blocks(const ModelState& model, const Table& given, const PredictOptions& options,
                     const std::function<void(Index, const Predictions&)>& take) {
   const ProfilePhase phase("predict");
   const Preprocessor& preprocessor = model.preprocessor;
+  const Table features = as_fitted(given, preprocessor);
   require_enough_digits(preprocessor.scaling, features.dtype());
   if (options.probabilities && preprocessor.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
-  const Index width = std::max(preprocessor.inputs(), needs_only_winner(model, options) ? 1 : preprocessor.outputs());
+  const auto* const knn = std::get_if<NeighborEstimator>(&model.estimator);
+  const Index cols = knn != nullptr ? knn->index.cols()
+                                    : InputLayout(preprocessor.encoding, features.cols(), CategoryForm::code).cols();
+  const Index width = std::max(cols, needs_only_winner(model, options) ? 1 : preprocessor.outputs());
   for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
     // A search can take long over one block, so it reports progress too.
     const ProgressCallback within_block = [&](const Progress& now) {
       return options.progress({"predicting", begin + now.done, features.rows()});
     };
-    take(begin, predict_block(model, features.slice(begin, end),
-                              {options.probabilities, options.progress ? within_block : nullptr}));
+    const PredictOptions of_block{options.probabilities, options.progress ? within_block : nullptr};
+    const auto diagnose = [&](Problems& problems) {
+      find_feature_problems(features.slice(begin, features.rows()), preprocessor.encoding, gaps_of(preprocessor),
+                            problems);
+    };
+    take(begin,
+         reporting_all_problems(
+             features.source(), [&] { return predict_block(model, features.slice(begin, end), of_block); }, diagnose));
   });
 }
 
@@ -142,8 +151,7 @@ Predictions Model::predict(const Table& data, const PredictOptions& options) con
 
 Predictions Model::predict(const Matrix& features, const PredictOptions& options) const {
   const Preprocessor& preprocessor = state_->preprocessor;
-  const bool needs_only_scaling = pixel_order() == PixelOrder::hwc && preprocessor.encoding.is_plain();
-  if (!features.device().is_cpu() && method() == Method::net && needs_only_scaling) {
+  if (!features.device().is_cpu() && method() == Method::net && needs_only_scaling(preprocessor)) {
     return predict_on_device(*state_, features, options);
   }
   // The columns are in the model's order, and matching them to its training file could move them.

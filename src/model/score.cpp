@@ -63,8 +63,9 @@ Score score_of(const ModelState& model, const Examples& examples, const Progress
 
 Score Model::evaluate(const Examples& examples, const ProgressCallback& progress, const Cluster& cluster) const {
   const ProfilePhase phase("evaluate");
-  return together(cluster,
-                  [&] { return score_of(*state_, state_->preprocessor.match(examples, cluster), progress, cluster); });
+  return together(cluster, [&] {
+    return score_of(*state_, match_examples(examples, state_->preprocessor, cluster), progress, cluster);
+  });
 }
 
 }  // namespace tandem

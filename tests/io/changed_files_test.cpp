@@ -104,8 +104,8 @@ TEST_F(ChangedFiles, AnIndexGivesTheSameAnswersOrNamesItsFile) {
     std::ranges::fill(points.values<double>(), 1);
     points.set(7, 0, 5.0);
     const Table table(points);
-    SavedIndex{NeighborIndex(points, {.algorithm = NeighborAlgorithm::brute}), column_keys(table),
-               fit_scaling(table, Scale::none)}
+    SavedIndex{NeighborIndex(points, {.algorithm = NeighborAlgorithm::brute}),
+               {column_keys(table), {}, fit_scaling(table, Scale::none)}}
         .save(path("data"));
     return std::pair(SavedIndex::load(path("data")).index, points.row(7).clone());
   };

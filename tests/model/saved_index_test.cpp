@@ -31,7 +31,7 @@ TEST_F(SavedIndexTest, QueriesAreMatchedByNameOrElseByPosition) {
 
 TEST_F(SavedIndexTest, AnIndexThatTookALongitudeForTheLatitudeSaysSo) {
   SavedIndex saved = index_of(table("0.1,0.2\n0.3,0.4\n"), {.metric = Metric::haversine});
-  saved.features.names = {"ra", "dec"};
+  saved.preprocessor.features.names = {"ra", "dec"};
   const CaughtWarnings warnings;
   SavedIndex::from_bytes(saved.to_bytes());
   EXPECT_THAT(warnings.messages(Warning::Kind::data),

@@ -22,18 +22,23 @@ struct ColumnChoice {
   std::vector<std::string> target = {};
 };
 
-// The candidates that are not ignored, kept or targets. A kept column stays if `columns` lists it outside a range.
+// The candidates that are not ignored, kept or targets. A kept column stays if `columns` lists it outside a range. Unless
+// `columns` lists it, an identifier is left out with a warning: a column with a name such as id, whose rows all differ.
 Table choose_features(const Table& table, const ColumnChoice& choice);
 
 // The rows in `range` ("A:B"; empty means all) that meet every condition ("COLUMN=VALUE").
 Table choose_rows(const Table& table, std::string_view range, const std::vector<std::string>& conditions = {});
 
+// The rows in which no cell is missing. Each keeps its number in the file, as Table::file_row() gives it.
+Table without_missing(const Table& table);
+
 // What a model or an index remembers of a table's columns, to find them again in another file.
 struct ColumnKeys {
-  std::vector<std::string> names;        // Empty if the columns had none.
-  std::vector<Index> positions;          // Among all the columns of the file.
-  Index file_cols = 0;                   // The file's width.
-  std::optional<Index> index_base = {};  // The first index, if the file was LIBSVM text.
+  std::vector<std::string> names;                // Empty if the columns had none.
+  std::vector<Index> positions;                  // Among all the columns of the file.
+  Index file_cols = 0;                           // The file's width.
+  std::optional<Index> index_base = {};          // The first index, if the file was LIBSVM text.
+  std::vector<std::string> missing_values = {};  // As Table::with_missing_values() was given them.
 };
 
 }  // namespace TANDEM_PUBLIC tandem

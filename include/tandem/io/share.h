@@ -23,6 +23,9 @@ class TableShare {
   // Applies choose_rows() to the whole file, and shares the rows anew. With a file per rank, the range is of each file.
   TableShare choose(std::string_view range, const std::vector<std::string>& conditions) const;
 
+  // Keeps these of this rank's rows, which must rise, and numbers all ranks' rows anew. It is collective.
+  TableShare keep(std::vector<Index> own_rows) const;
+
   const Table& own() const { return own_; }
   // Row numbers here run through the rows of all ranks, in the order of the ranks.
   Index rows() const { return starts_.back(); }
@@ -38,6 +41,8 @@ class TableShare {
   };
 
   void select(std::string_view range, const std::vector<std::string>& conditions);
+  // Finds where each rank's rows start and, unless `all_` has them, where they are in the file.
+  void number_rows();
 
   Cluster cluster_;
   bool is_own_file_;

@@ -64,7 +64,7 @@ class Table final : public RowSource {
   Table with_missing_values(const std::vector<std::string>& values) const;
   std::vector<std::string> missing_values() const;
   // A view of the same cells that are parsed once and held in memory, for a text table that will be read many times.
-  // Any other table is returned as it is.
+  // Any other table is returned as it is, and so is one that would take over a quarter of the memory.
   Table loaded() const;
 
   // The positions of this view's rows and columns in the whole file, and the file's size.

@@ -2,21 +2,17 @@
 
 #include <filesystem>
 
-#include "tandem/io/choose.h"
 #include "tandem/model/compute.h"
-#include "tandem/model/scaling.h"
+#include "tandem/model/preprocessor.h"
 #include "tandem/neighbors/index.h"
 
 namespace TANDEM_PUBLIC tandem {
 
-// An index of a table's rows, with the columns, categories and scaling that turn another table's rows into its queries.
+// An index of a table's rows, with the preprocessor that turns another table's rows into its queries.
 struct SavedIndex {
   NeighborIndex index;
-  ColumnKeys features;
-  Scaling scaling;
+  Preprocessor preprocessor;
   std::vector<Index> file_rows = {};  // For each row of the index, its number in the file. Empty means 0, 1, 2 ...
-  // For each feature, its values if it is a category, each of which is a one-hot column. Empty if no feature is one.
-  std::vector<std::vector<std::string>> categories = {};
 
   // Encodes and scales rows for searching. The features are found by name if the table has all their names; otherwise
   // it must have just the features, in order. Reading the result throws DataError if the index's dtype would round a
@@ -32,9 +28,10 @@ struct SavedIndex {
   std::string to_bytes() const;
 };
 
-// Encodes the features named in `categorical`, scales the rest and builds their index, leaving `file_rows` empty. The
-// dtype and the device suit a search for the k nearest rows to `queries`, which may have no rows. The periods in
-// `options.box` are in the features' own units. For haversine, names such as ra and dec say which is the latitude.
+// Builds the index of a table. The features that `categorical` names, or that have the type category, are categories,
+// and the rest are scaled. The dtype and the device suit a search for the k nearest rows to `queries`, which may have no
+// rows. The periods in `options.box` are in the features' own units. For haversine, names such as ra and dec say which
+// is the latitude. A missing value is a DataError: give the rows without_missing(), which keep their numbers.
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                        const IndexOptions& options, const ComputeOptions& compute, const Table& queries, Index k);
 

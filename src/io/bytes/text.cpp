@@ -17,10 +17,6 @@ bool means_missing(std::string_view text) {
   return std::ranges::any_of(marks, [&](std::string_view mark) { return equal_ignoring_case(text, mark); });
 }
 
-bool is_missing_cell(std::string_view text) {
-  return means_missing(text) || !std::isfinite(parse_number(text).value_or(0));
-}
-
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
     if (!take_character(text)) return false;

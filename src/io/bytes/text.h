@@ -12,7 +12,6 @@ namespace tandem {
 
 // Whether `text` is empty or one of the usual marks for an unknown value.
 bool means_missing(std::string_view text);
-bool is_missing_cell(std::string_view text);
 
 // Whether `text` is a number with either decimal mark.
 inline bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }

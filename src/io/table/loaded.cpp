@@ -1,10 +1,12 @@
 // A text table whose cells have been parsed once, and are read from memory from then on.
 
 #include <mutex>
+#include <numeric>
 
 #include "io/table.h"
 #include "matrix/matrix.h"
 #include "tandem/core/profile.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
@@ -120,12 +122,33 @@ class LoadedStorage final : public TableStorage {
 
 Table Table::loaded() const {
   if (!storage_->takes_delimiter || storage_->is_loaded || rows() == 0) return *this;
+  // A table that would crowd out the work on it stays in its file.
+  if (rows() * cols() * sizeof(double) > Device().info().memory_bytes / 4) return *this;
   const ProfilePhase phase("load_table");
   try {
     return with_storage(*this, std::make_shared<const LoadedStorage>(*this));
   } catch (
       const DataError&) {  // Some line cannot be read. Whoever reads the table reports it, with the other problems.
     return *this;
+  }
+}
+
+void load_together(const std::vector<Table*>& tables) {
+  for (const Table* first : tables) {
+    std::vector<Table*> group;
+    std::vector<Table> views;
+    for (Table* table : tables) {
+      if (table->cols() == 0 || !share_rows(*table, *first)) continue;
+      group.push_back(table);
+      views.push_back(*table);
+    }
+    if (views.empty()) continue;
+    const Table all = Table::join(views).loaded();
+    for (Index col = 0; Table * table : group) {
+      std::vector<Index> columns(table->cols());
+      std::iota(columns.begin(), columns.end(), std::exchange(col, col + table->cols()));
+      *table = all.select_columns(columns);
+    }
   }
 }
 

@@ -8,6 +8,13 @@
 
 namespace tandem {
 
+Index position_named(const std::vector<std::string>& names, const std::string& column) {
+  auto named = std::ranges::find(names, column);
+  if (named == names.end())
+    named = std::ranges::find_if(names, [&](const std::string& own) { return equal_ignoring_case(own, column); });
+  return named != names.end() ? named - names.begin() : parse_integer(column).value_or(-1);
+}
+
 MissingValues::MissingValues(std::vector<std::string> given, const std::vector<std::string>& names)
     : given_(std::move(given)) {
   for (const std::string& entry : given_) {
@@ -17,13 +24,7 @@ MissingValues::MissingValues(std::vector<std::string> given, const std::vector<s
     // A count near a whole value is another count, so only what float32 cannot mean exactly is rounded.
     const bool is_count = value.number == std::floor(value.number) && std::abs(value.number) < 0x1p63;
     if (!is_count && std::abs(value.number) <= FLT_MAX) value.rounded = static_cast<float>(value.number);
-    if (equals != std::string::npos) {
-      const std::string name = entry.substr(0, equals);
-      auto named = std::ranges::find(names, name);
-      if (named == names.end())
-        named = std::ranges::find_if(names, [&](const std::string& own) { return equal_ignoring_case(own, name); });
-      value.col = named != names.end() ? named - names.begin() : parse_integer(name).value_or(-1);
-    }
+    if (equals != std::string::npos) value.col = position_named(names, entry.substr(0, equals));
     values_.push_back(std::move(value));
   }
 }

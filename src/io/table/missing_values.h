@@ -8,6 +8,9 @@
 
 namespace tandem {
 
+// The position of a column that is given by its name or its number. It is negative if there is no such name.
+Index position_named(const std::vector<std::string>& names, const std::string& column);
+
 // The values that the user says are missing, as Table::with_missing_values() describes them. Columns are the file's.
 class MissingValues {
  public:

@@ -159,6 +159,11 @@ std::vector<std::string> Table::missing_values() const {
   return missing_values_ ? missing_values_->given() : std::vector<std::string>();
 }
 
+bool has_file_column(const Table& table, const std::string& column) {
+  const Index position = position_named(storage_of(table).names, column);
+  return position >= 0 && position < table.file_cols();
+}
+
 Table with_tick_counts(const Table& table) {
   std::shared_ptr<const TableStorage> storage = storage_of(table).with_tick_counts();
   return storage ? with_storage(table, std::move(storage)) : table;

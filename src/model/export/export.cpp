@@ -9,6 +9,7 @@
 #include "model/export.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
@@ -116,8 +117,15 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
              : format == FileFormat::encog_network ? encog_text(state, signature)
                                                    : onnx_bytes(state, signature));
   file.commit();
-  if (format == FileFormat::encog_network || signature.fits_float32()) return {};
-  return {note_on_precision(state.preprocessor, signature, format == FileFormat::onnx)};
+  std::vector<std::string> cautions;
+  if (format != FileFormat::encog_network && !signature.fits_float32()) {
+    cautions.push_back(note_on_precision(state.preprocessor, signature, format == FileFormat::onnx));
+  }
+  if (const std::vector<std::string>& missing = model.features().missing_values; !missing.empty()) {
+    cautions.push_back(
+        fmt::format("the exported network takes {} as it stands, not as a missing value", list_in_quotes(missing)));
+  }
+  return cautions;
 }
 
 }  // namespace tandem

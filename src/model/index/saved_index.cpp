@@ -4,7 +4,9 @@
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "model/index/search_rows.h"
+#include "model/preprocess/encoding.h"
 #include "model/preprocess/examples.h"
+#include "model/preprocess/fitted.h"
 #include "model/store/stored.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/table.h"
@@ -16,23 +18,22 @@ namespace {
 
 TensorFile tensors_of(const SavedIndex& saved) {
   TensorFile file{{{"kind", "index"}}, {{"file_rows", Matrix(1, std::ssize(saved.file_rows), saved.file_rows)}}};
-  put_keys(file, "feature", saved.features);
-  put_scaling(file, "feature", saved.scaling);
-  put_encoding(file, {saved.categories});
+  put_preprocessor(file, saved.preprocessor);
   put_index(file, saved.index);
   return file;
 }
 
 // The periods of the index's columns, which are encoded and scaled, from those of the features in their own units.
-std::vector<double> periods_of_inputs(const std::vector<double>& box, Index features, const Encoding& encoding,
-                                      const Scaling& scaling) {
+std::vector<double> periods_of_columns(const std::vector<double>& box, const Preprocessor& preprocessor,
+                                       const InputLayout& layout) {
+  const Index features = preprocessor.feature_count();
   const bool is_for_features = box.size() == 1 || std::ssize(box) == features;
-  if (!is_for_features || (scaling.scale == Scale::none && encoding.is_plain())) return box;
-  const std::vector<Index> inputs = encoding.first_inputs(features);
-  std::vector<double> periods(inputs.back());
-  for (Index col = 0; col < features; ++col) {
-    if (!encoding.is_category(col))
-      periods[inputs[col]] = box[box.size() == 1 ? 0 : col] / scaling.divisors[inputs[col]];
+  if (!is_for_features || (preprocessor.scaling.scale == Scale::none && layout.places().empty())) return box;
+  const Scaling scaling = layout.scaling_of_columns(preprocessor.scaling);
+  std::vector<double> periods(layout.cols());
+  for (const Index col : numeric_features(preprocessor.encoding, features)) {
+    const Index own = layout.places().empty() ? col : layout.places()[col].column;
+    periods[own] = box[box.size() == 1 ? 0 : col] / scaling.divisors[own];
   }
   return periods;
 }
@@ -40,8 +41,8 @@ std::vector<double> periods_of_inputs(const std::vector<double>& box, Index feat
 // Puts latitude and longitude in the index's order. Columns that were matched by position may be named the other way.
 Table in_coordinate_order(const Table& rows, const SavedIndex& saved) {
   const IndexOptions& options = saved.index.options();
-  if (options.metric != Metric::haversine || rows.names() == saved.features.names) return rows;
-  const std::optional<bool> named = is_longitude_first(saved.features.names);
+  if (options.metric != Metric::haversine || rows.names() == saved.preprocessor.features.names) return rows;
+  const std::optional<bool> named = is_longitude_first(saved.preprocessor.features.names);
   if (!named && !options.longitude_first && is_longitude_first(rows.names()).value_or(false)) {
     fail<DataError>(
         "{} has its longitude first, but the reference has no names that say which is its own; name its columns, or if "
@@ -64,11 +65,9 @@ SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {}) {
   const StoredReader reader{read_safetensors(bytes)};
   try {
     if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
-    const ColumnKeys features = reader.keys("feature");
-    const Encoding encoding = reader.encoding(std::ssize(features.positions));
-    const Index cols = encoding.first_inputs(std::ssize(features.positions)).back();
-    SavedIndex saved{reader.index(cols, angles, bytes.source), features, reader.scaling("feature", cols),
-                     reader.tensor("file_rows").to_vector<Index>(), encoding.categories};
+    const Preprocessor preprocessor = reader.preprocessor();
+    SavedIndex saved{reader.index(preprocessor, angles, bytes.source), preprocessor,
+                     reader.tensor("file_rows").to_vector<Index>()};
     if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
       fail<DataError>("its rows do not fit together");
     }
@@ -76,6 +75,58 @@ SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {}) {
   } catch (const Error& error) {
     fail<DataError>("cannot use {} as an index: {}", bytes.source, error.what());
   }
+}
+
+// A rank that has no rows has no say in the dtype.
+bool has_doubles(const Table& own, const Cluster& cluster) {
+  return is_true_anywhere(cluster, own.dtype() == Dtype::float64 && (own.rows() > 0 || cluster.size() == 1));
+}
+
+SavedIndex fit_index(const Table& given, const std::vector<std::string>& categorical, FoundCategories found,
+                     Scale scale, const IndexOptions& options, const ComputeOptions& compute, const Table& queries,
+                     Index k) {
+  const Cluster& cluster = compute.cluster;
+  if (!options.code_columns.empty())
+    fail<OptionError>("a table's columns of codes are given as its categorical features");
+  require_same_columns(given, cluster);
+  require_dense_enough_to_search(given, cluster);
+  const Table features = categorical.empty() && found == FoundCategories::declared ? given : given.loaded();
+  Problems problems;
+  Preprocessor preprocessor{column_keys(features), find_encoding(features, categorical, found, cluster, problems)};
+  const Encoding& encoding = preprocessor.encoding;
+  const GapPolicy gaps{.missing_remedy = "; to leave such rows out, pass --missing drop", .advises_categories = true};
+  const auto diagnose = [&](Problems& all) { find_feature_problems(features, encoding, gaps, all); };
+  if (!problems.empty()) diagnose(problems);
+  problems.throw_if_any(features.source());
+  if (options.metric == Metric::haversine && !encoding.times.empty()) {
+    fail<DataError>("{}: an angle must be one number, not hours or degrees with minutes; convert the column",
+                    features.locate(0, encoding.times.begin()->first));
+  }
+
+  // The angle between one-hot rows is not that between their codes.
+  const CategoryForm form = options.metric == Metric::cosine ? CategoryForm::one_hot : CategoryForm::code_twice;
+  const InputLayout layout(encoding, features.cols(), form);
+  const Table inputs = encode(features, encoding, gaps, form);
+  const bool is_double = has_doubles(features, cluster) || has_doubles(queries, cluster);
+  const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
+  const Device device = open_index_device(compute, dtype, inputs.rows(), inputs.cols(), queries.rows(), k);
+  const Scaling of_columns = reporting_all_problems(
+      features.source(), [&] { return fit_scaling(inputs, scale, {}, options.progress, cluster); }, diagnose);
+  preprocessor.scaling = layout.scaling_of_inputs(of_columns, inputs, {}, cluster);
+
+  IndexOptions building = options;
+  building.box = periods_of_columns(options.box, preprocessor, layout);
+  building.code_columns = layout.code_columns();
+  if (options.metric == Metric::haversine) {
+    building.longitude_first = is_longitude_first(features.names()).value_or(options.longitude_first);
+  }
+  SavedIndex saved{
+      {*search_rows(features, inputs, preprocessor, layout, gaps, dtype, options.metric), device, building, cluster},
+      preprocessor};
+  if (features.rows() != features.file_rows() && cluster.size() == 1) {
+    for (Index row = 0; row < features.rows(); ++row) saved.file_rows.push_back(features.file_row(row));
+  }
+  return saved;
 }
 
 }  // namespace
@@ -93,14 +144,24 @@ SavedIndex in_radians(SavedIndex saved) {
   return saved;
 }
 
-std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows) {
-  const Table ordered = in_coordinate_order(rows, saved);
-  const Encoding encoding{.categories = saved.categories, .can_fill = false};
-  return search_rows(ordered, encoding, encoding.apply(ordered), saved.scaling, saved.index.dtype(),
-                     saved.index.options().metric);
+std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows, std::optional<Dtype> dtype) {
+  const Preprocessor& preprocessor = saved.preprocessor;
+  if (rows.cols() != preprocessor.feature_count()) {
+    fail<ShapeError>("{} has {} columns, but the index has {}", rows.source(), rows.cols(),
+                     preprocessor.feature_count());
+  }
+  const Table features = as_fitted(in_coordinate_order(rows, saved), preprocessor);
+  const IndexOptions& options = saved.index.options();
+  const CategoryForm form = options.code_columns.empty() ? CategoryForm::one_hot : CategoryForm::code_twice;
+  GapPolicy gaps = gaps_of(preprocessor);
+  if (preprocessor.targets.positions.empty()) gaps.missing_remedy = "; to leave such rows out, pass --missing drop";
+  return search_rows(features, encode(features, preprocessor.encoding, gaps, form), preprocessor,
+                     {preprocessor.encoding, features.cols(), form}, gaps, dtype.value_or(saved.index.dtype()),
+                     options.metric);
 }
 
 std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
+  const ColumnKeys& features = preprocessor.features;
   const bool has_names = !features.names.empty() && !rows.names().empty();
   const auto is_in_rows = [&](const std::string& name) { return has_column(rows, name); };
   const bool finds_by_name = has_names && std::ranges::all_of(features.names, is_in_rows);
@@ -123,32 +184,14 @@ Device open_index_device(const ComputeOptions& compute, Dtype dtype, Index rows,
 
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                        const IndexOptions& options, const ComputeOptions& compute, const Table& queries, Index k) {
-  const Cluster& cluster = compute.cluster;
-  return together(cluster, [&]() -> SavedIndex {
-    require_same_columns(features, cluster);
-    require_dense_enough_to_search(features, cluster);
-    const Encoding encoding = named_categories(features, categorical, cluster);
-    const Table inputs = encoding.apply(features);
-    // A rank that has no rows has no say in the dtype.
-    const auto has_doubles = [&](const Table& own) {
-      return own.dtype() == Dtype::float64 && (own.rows() > 0 || cluster.size() == 1);
-    };
-    const bool is_double = is_true_anywhere(cluster, has_doubles(features) || has_doubles(queries));
-    const Dtype dtype = search_dtype(compute, options, is_double ? Dtype::float64 : Dtype::float32, scale);
-    const Device device = open_index_device(compute, dtype, inputs.rows(), inputs.cols(), queries.rows(), k);
-    Scaling scaling = fit_scaling(inputs, scale, {}, options.progress, cluster);
-    encoding.leave_categories_undivided(scaling);
-    IndexOptions building = options;
-    building.box = periods_of_inputs(options.box, features.cols(), encoding, scaling);
-    if (options.metric == Metric::haversine) {
-      building.longitude_first = is_longitude_first(features.names()).value_or(options.longitude_first);
-    }
-    return {{*search_rows(features, encoding, inputs, scaling, dtype, options.metric), device, building, cluster},
-            column_keys(features),
-            scaling,
-            {},
-            encoding.categories};
+  return together(compute.cluster, [&] {
+    return fit_index(features, categorical, FoundCategories::declared, scale, options, compute, queries, k);
   });
+}
+
+SavedIndex index_examples(const Table& features, const std::vector<std::string>& categorical, Scale scale,
+                          const IndexOptions& options, const ComputeOptions& compute, Index k) {
+  return fit_index(features, categorical, FoundCategories::text, scale, options, compute, features.slice(0, 0), k);
 }
 
 NeighborIndex place_index(const NeighborIndex& index, const ComputeOptions& options, Index queries, Index k) {

@@ -8,7 +8,9 @@
 #include "core/dispatch.h"
 #include "core/fail.h"
 #include "core/threads.h"
+#include "io/bytes/text.h"
 #include "matrix/matrix.h"
+#include "model/preprocess/encoding.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {
@@ -34,6 +36,27 @@ class CheckedRows final : public RowSource {
  private:
   std::unique_ptr<RowSource> rows_;
   Check check_;
+};
+
+// Passes on another source's rows. If reading fails, it throws all the problems of the table that they come from.
+class DiagnosedRows final : public RowSource {
+ public:
+  DiagnosedRows(std::unique_ptr<RowSource> rows, Table features, GapPolicy gaps)
+      : rows_(std::move(rows)), features_(std::move(features)), gaps_(std::move(gaps)) {}
+
+  Index rows() const override { return rows_->rows(); }
+  Index cols() const override { return rows_->cols(); }
+  Dtype dtype() const override { return rows_->dtype(); }
+  Matrix read(Index begin, Index end) const override {
+    return reporting_all_problems(
+        features_.source(), [&] { return rows_->read(begin, end); },
+        [&](Problems& problems) { find_feature_problems(features_, {}, gaps_, problems); });
+  }
+
+ private:
+  std::unique_ptr<RowSource> rows_;
+  Table features_;
+  GapPolicy gaps_;
 };
 
 // Refuses a row of float64 `inputs` whose values are all too small for float32, since it would pass for zeros.
@@ -90,7 +113,7 @@ void require_unrounded(const Table& part, bool is_narrow) {
 }
 
 // Refuses a column of whole numbers that is rounded. It reads the features again only where scaled values are large.
-CheckedRows::Check rounding_check(const Table& features, const Encoding& encoding, const Scaling& scaling,
+CheckedRows::Check rounding_check(const Table& features, const InputLayout& layout, const Scaling& scaling,
                                   bool is_narrow) {
   struct SafeRange {
     Index feature, input;
@@ -98,12 +121,12 @@ CheckedRows::Check rounding_check(const Table& features, const Encoding& encodin
   };
   std::vector<SafeRange> ranges;
   const double largest = is_narrow ? 0x1p23 : 0x1p52;  // Half of what is exact, which leaves room for rounding.
-  const std::vector<Index> inputs = encoding.first_inputs(features.cols());
   for (Index col = 0; col < features.cols(); ++col) {
-    if (encoding.is_category(col)) continue;
-    const double offset = scaling.offsets[inputs[col]];
-    const double divisor = scaling.divisors[inputs[col]];
-    ranges.push_back({col, inputs[col], (-largest - offset) / divisor, (largest - offset) / divisor});
+    if (!layout.places().empty() && layout.places()[col].is_category) continue;
+    const Index input = layout.places().empty() ? col : layout.places()[col].column;
+    const double offset = scaling.offsets[input];
+    const double divisor = scaling.divisors[input];
+    ranges.push_back({col, input, (-largest - offset) / divisor, (largest - offset) / divisor});
   }
   return [features, ranges, is_narrow](const Matrix& block, Index begin) {
     const Index width = block.cols();
@@ -126,11 +149,26 @@ CheckedRows::Check rounding_check(const Table& features, const Encoding& encodin
   };
 }
 
+// Float64 holds the microseconds of today's seconds since 1970, but not the nanoseconds.
+void require_unrounded_times(const Table& features, const Encoding& encoding) {
+  for (const auto& [col, kind] : encoding.times) {
+    const Tally first_rows = tally_first_rows(features.select_columns({col}))[0];
+    if (!first_rows.has_nanoseconds || std::max(-first_rows.min, first_rows.max) < 0x1p23) continue;
+    fail<DataError>(
+        "{}: float64 would round the nanoseconds of times such as {}, which can change the neighbours; subtract an "
+        "origin from the column, round it to microseconds, or leave it out",
+        features.locate(0, col), in_quotes(features.text(0, col)));
+  }
+}
+
 }  // namespace
 
-std::unique_ptr<RowSource> search_rows(const Table& features, const Encoding& encoding, const Table& inputs,
-                                       const Scaling& scaling, Dtype dtype, Metric metric) {
+std::unique_ptr<RowSource> search_rows(const Table& features, const Table& inputs, const Preprocessor& preprocessor,
+                                       const InputLayout& layout, const GapPolicy& gaps, Dtype dtype, Metric metric) {
+  const Scaling scaling = layout.scaling_of_columns(preprocessor.scaling);
   std::unique_ptr<RowSource> rows = scaled(inputs, scaling, dtype);
+  // A table that needed encoding has been checked already.
+  if (share_rows(features, inputs)) rows = std::make_unique<DiagnosedRows>(std::move(rows), features, gaps);
   // Whether raw values are narrowed to float32. Scaling takes off the offset in float64, before anything is rounded.
   const bool is_narrow = dtype == Dtype::float32 && scaling.scale == Scale::none;
   if (is_narrow && inputs.dtype() == Dtype::float64) {
@@ -138,7 +176,8 @@ std::unique_ptr<RowSource> search_rows(const Table& features, const Encoding& en
   }
   // The cosine metric compares directions, which do not depend on the last digits.
   if (features.dtype() == Dtype::float32 || metric == Metric::cosine) return rows;
-  return std::make_unique<CheckedRows>(std::move(rows), rounding_check(features, encoding, scaling, is_narrow));
+  require_unrounded_times(features, preprocessor.encoding);
+  return std::make_unique<CheckedRows>(std::move(rows), rounding_check(features, layout, scaling, is_narrow));
 }
 
 }  // namespace tandem

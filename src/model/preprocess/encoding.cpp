@@ -1,181 +1,148 @@
 #include "model/preprocess/encoding.h"
 
-#include <cmath>
-#include <numeric>
-
 #include "core/fail.h"
-#include "core/threads.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/cells/time_cells.h"
 #include "model/preprocess/labels.h"
-#include "tandem/core/internal/warning.h"
-#include "tandem/io/choose.h"
-#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
 
-// Whether a cell that holds no finite number is missing, rather than text.
-bool is_missing(const Table& table, Index row, Index col) { return is_missing_cell(table.text(row, col)); }
+constexpr Index most_categories = 10'000;
+constexpr Index few_categories = 20;  // Up to this many are believed without being named.
 
-// Whether missing values and unknown categories are allowed, and the advice in the error if they are not.
-struct GapPolicy {
-  bool are_allowed = false;
-  std::string_view advice;
-};
-
-// Throws DataError for a cell that holds no finite number, unless the cell is missing and gaps are allowed.
-void require_allowed_gap(const Table& table, Index row, Index col, const GapPolicy& gaps) {
-  if (gaps.are_allowed && is_missing(table, row, col)) return;
-  try {
-    table.select_columns({col}).read(row, row + 1);
-  } catch (const DataError& error) {
-    fail<DataError>("{}{}", error.what(), is_missing(table, row, col) ? gaps.advice : "");
-  }
+// Such a table holds only plain numbers, and may be far too wide to look at column by column.
+bool is_plain_array(const Table& table) {
+  const TableStorage& storage = storage_of(table);
+  const auto is_number = [&](Index col) {
+    return storage.declared_type(col).value_or(ColumnType::text) <= ColumnType::boolean;
+  };
+  return storage.matrix || storage.is_sparse || std::ranges::all_of(table.file_columns(), is_number);
 }
 
-// A number in the first row spares the pass over the column.
-bool is_wholly_text(const Table& features, const Matrix& first_row, Index col, const Cluster& cluster) {
-  if (std::isfinite(first_row.values<double>()[col])) return false;
-  const ColumnSummary column = summarize_all(features.select_columns({col}), cluster)[0];
-  return column.numbers == 0 && column.texts > 0;
+// The text that follows the number in every value, such as " kg", or nothing.
+std::string_view common_unit(const std::vector<std::string>& values) {
+  const auto unit_of = [](std::string_view value) {
+    const std::size_t end = std::min(value.size(), value.find_first_not_of("+-0123456789.,"));
+    return is_number(value.substr(0, end)) ? value.substr(end) : "";
+  };
+  const std::string_view unit = unit_of(values.front());
+  return std::ranges::all_of(values, [&](const std::string& value) { return unit_of(value) == unit; }) ? unit : "";
 }
 
-std::vector<std::string> categories_in(const Table& column, bool was_named, const Cluster& cluster) {
-  const Table present = column.select_rows(complete_rows(column));
-  std::vector<std::string> categories = find_labels(present, cluster);
-  const Index rows = cluster.sum(column.rows());
+void check_categories(const Table& column, const std::vector<std::string>& categories, bool was_named, Index rows,
+                      Problems& problems) {
   const Index count = std::ssize(categories);
-  if (present.rows() > 0 && (count > 10'000 || (!was_named && count > 20 && count > rows / 2))) {
-    fail<DataError>(
-        "{}: {} is not a number, and the column has too many values ({}) to be categories; to leave it out, pass "
-        "--ignore {}",
-        present.locate(0, 0), in_quotes(present.text(0, 0)), count, column.file_columns()[0]);
-  }
-  return categories;
-}
-
-// Writes a column's one-hot inputs. A row without a known category gets NaN in all of them.
-void write_one_hot(const Table& column, const std::vector<std::string>& categories, const GapPolicy& gaps,
-                   double* inputs, Index stride) {
-  const std::vector<Index> present = complete_rows(column);
-  const std::vector<Index> codes = encode_labels(column.select_rows(present), categories);
-  for (Index row = 0, at = 0; row < column.rows(); ++row, inputs += stride) {
-    const bool is_present = at < std::ssize(present) && present[at] == row;
-    const Index code = is_present ? codes[at++] : unknown_label;
-    if (!is_present) require_allowed_gap(column, row, 0, gaps);
-    if (code == unknown_label && !gaps.are_allowed) {
-      fail<DataError>("{}: no training row has the category {}{}", column.locate(row, 0),
-                      in_quotes(column.text(row, 0)), gaps.advice);
-    }
-    std::fill_n(inputs, categories.size(), code == unknown_label ? NAN : 0);
-    if (code != unknown_label) inputs[code] = 1;
+  if (column.rows() == 0 || count <= (was_named ? most_categories : few_categories)) return;
+  const Index position = column.file_columns()[0];
+  const auto add = [&](const std::string& fault) {
+    const std::vector<std::int32_t> codes = LabelMatch(column, categories).codes;
+    const Index row = std::ranges::find_if(codes, [](std::int32_t code) { return code >= 0; }) - codes.begin();
+    if (row == column.rows()) return;  // Another rank has the values.
+    problems.add(
+        fmt::format("{}: {} is not a number, and {}", column.locate(row, 0), in_quotes(column.text(row, 0)), fault));
+  };
+  if (count > most_categories || count > rows / 2) {
+    add(fmt::format("the column has too many values ({}) to be categories; to leave it out, pass --ignore {}", count,
+                    position));
+  } else if (const std::string_view unit = common_unit(categories); !unit.empty()) {
+    add(fmt::format(
+        "every value ends in {}; remove that unit or, if the column holds categories, pass --categorical {}",
+        in_quotes(unit), position));
   }
 }
 
-Matrix inputs_with_gaps(const Table& features, const Encoding& encoding, bool may_be_missing) {
-  const GapPolicy gaps{may_be_missing, encoding.can_fill ? "; to allow that, train with --missing fill" : ""};
-  const std::vector<Index> first = encoding.first_inputs(features.cols());
-  Matrix inputs(features.rows(), first.back(), Dtype::float64, Device(), features.source());
-  double* const all = inputs.values<double>().data();
-  parallel_blocks(features.rows(), rows_per_task(features.cols()), [&](Index begin, Index end) {
-    const Matrix block = features.read_or_nan(begin, end);
-    const double* value = block.values<double>().data();
-    for (Index row = begin; row < end; ++row) {
-      for (Index col = 0; col < features.cols(); ++col, ++value) {
-        if (!std::isfinite(*value) && !encoding.is_category(col)) require_allowed_gap(features, row, col, gaps);
-        all[row * inputs.cols() + first[col]] = *value;
-      }
-    }
-  });
-  for (Index col = 0; col < features.cols() && features.rows() > 0; ++col) {
-    if (!encoding.is_category(col)) continue;
-    write_one_hot(features.select_columns({col}), encoding.categories[col], gaps, all + first[col], inputs.cols());
-  }
-  return inputs;
+bool has_plain_number(const Table& column, const Tally& tally, const Cluster& cluster) {
+  if (tally.declared.value_or(ColumnType::text) <= ColumnType::boolean) return true;
+  const std::vector<DistinctValue> values = distinct_values(column).values;
+  return tally.numbers + tally.texts == 0 ||
+         is_true_anywhere(cluster, std::ranges::any_of(values, [](const DistinctValue& value) {
+                            return is_among(value.cell.kind, plain_kinds) && is_number(value.text);
+                          }));
 }
 
-// The count of missing cells in each row.
-std::vector<Index> missing_by_row(const Table& table) {
-  std::vector<Index> counts(table.rows());
-  parallel_blocks(table.rows(), rows_per_task(table.file_cols()), [&](Index begin, Index end) {
-    const Matrix block = table.read_or_nan(begin, end);
-    const std::span<const double> values = block.values<double>();
-    for (Index at = 0; at < block.size(); ++at) {
-      const Index row = begin + at / table.cols();
-      if (!std::isfinite(values[at]) && is_missing(table, row, at % table.cols())) ++counts[row];
-    }
-  });
-  return counts;
+std::optional<TimeKind> quantity_of(const Tally& tally) {
+  if (!tally.has(time_kinds)) return std::nullopt;
+  return tally.has(instant_kinds) ? TimeKind::instant : TimeKind::duration;
+}
+
+std::string_view describe(std::optional<TimeKind> quantity) {
+  return !quantity ? "plain numbers" : quantity == TimeKind::duration ? "durations" : "dates";
 }
 
 }  // namespace
 
-Index count_missing(const Table& table) {
-  const std::vector<Index> counts = missing_by_row(table);
-  return std::accumulate(counts.begin(), counts.end(), Index{0});
-}
-
-std::vector<Index> Encoding::first_inputs(Index features) const {
-  std::vector<Index> first = {0};
-  for (Index col = 0; col < features; ++col)
-    first.push_back(first.back() + (is_category(col) ? std::ssize(categories[col]) : 1));
-  return first;
-}
-
-Matrix Encoding::with_gaps(const Table& features) const { return inputs_with_gaps(features, *this, true); }
-
-Table Encoding::apply(const Table& features) const {
-  if (is_plain()) return features;
-  const Matrix inputs = inputs_with_gaps(features, *this, !fills.empty());
-  const std::span<double> values = inputs.values<double>();
-  for (std::size_t at = 0; at < values.size(); ++at) {
-    if (!std::isfinite(values[at])) values[at] = fills[at % fills.size()];
+std::vector<Tally> tally_first_rows(const Table& features, const Cluster& cluster) {
+  Index count = std::min(features.rows(), std::clamp<Index>(rows_per_task(features.file_cols()), 1, 256));
+  CellReader reader(features, /*is_exact=*/false);
+  for (Index row = 0; row < count && storage_of(features).is_text; ++row) {
+    try {
+      reader.read(row);
+    } catch (const DataError&) {
+      count = row;
+    }
   }
-  return Table(inputs);
+  return tally_columns(features.slice(0, count), cluster);
 }
 
-void Encoding::leave_categories_undivided(Scaling& scaling) const {
-  const std::vector<Index> first = first_inputs(std::ssize(categories));
-  for (Index col = 0; col < std::ssize(categories); ++col) {
-    if (is_category(col)) std::fill_n(&scaling.divisors[first[col]], categories[col].size(), 1);
-  }
-}
-
-Encoding named_categories(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster) {
-  Encoding encoding{.can_fill = false};
-  for (const Index col : find_columns(features, categorical)) {
-    encoding.categories.resize(features.cols());
-    encoding.categories[col] = categories_in(features.select_columns({col}), true, cluster);
-  }
-  return encoding;
-}
-
-Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, const Cluster& cluster) {
-  Encoding encoding;
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, FoundCategories found,
+                       const Cluster& cluster, Problems& problems) {
+  Encoding encoding{.counts_ticks = found == FoundCategories::not_plain};
   const std::vector<Index> named = find_columns(features, categorical);
-  const Matrix first_row = all_gather_rows(cluster, features.read_or_nan(0, std::min<Index>(1, features.rows())));
-  for (Index col = 0; col < features.cols(); ++col) {
-    const bool was_named = std::ranges::count(named, col) > 0;
-    if (!was_named && !is_wholly_text(features, first_row, col, cluster)) continue;
-    encoding.categories.resize(features.cols());
-    encoding.categories[col] = categories_in(features.select_columns({col}), was_named, cluster);
+  if (named.empty() && !is_true_anywhere(cluster, !is_plain_array(features))) return encoding;
+  const Index rows = cluster.sum(features.rows());
+  for (Index col = 0; Tally tally : tally_first_rows(features, cluster)) {
+    const Table column = features.select_columns({col});
+    const bool was_named = std::ranges::count(named, col) > 0 || tally.declared == ColumnType::category;
+    // A plain number in the first rows spares the pass over a column that has no declared type.
+    const bool is_settled = tally.declared ? tally.declared < ColumnType::category : tally.has(plain_kinds);
+    if (found != FoundCategories::declared && !was_named && !is_settled) tally = tally_columns(column, cluster)[0];
+    const bool is_category = was_named || (found == FoundCategories::text && tally.holds_names()) ||
+                             (found == FoundCategories::not_plain && !has_plain_number(column, tally, cluster));
+    if (is_category) {
+      encoding.categories.resize(features.cols());
+      encoding.categories[col] = find_categories(column, cluster);
+      check_categories(column, encoding.categories[col], was_named, rows, problems);
+    } else if (const std::optional<TimeKind> quantity = quantity_of(tally)) {
+      encoding.times[col] = *quantity;
+    }
+    ++col;
   }
   return encoding;
 }
 
-void warn_of_unknown_categories(const Table& features, const Encoding& encoding) {
-  for (Index col = 0; col < features.cols(); ++col) {
-    if (!encoding.is_category(col)) continue;
-    const Table column = features.select_columns({col});
-    const Table present = column.select_rows(complete_rows(column));
-    const std::vector<Index> codes = encode_labels(present, encoding.categories[col]);
-    const Index row = std::ranges::find(codes, unknown_label) - codes.begin();
-    if (row == present.rows()) continue;
-    warn({Warning::Kind::data,
-          fmt::format("{}: the category {} counts as missing, since the model's first rows did not have it",
-                      present.locate(row, 0), in_quotes(present.text(row, 0)))});
+Encoding find_encoding(const Table& features, const std::vector<std::string>& categorical, FoundCategories found,
+                       const Cluster& cluster) {
+  Problems problems;
+  Encoding encoding = find_encoding(features, categorical, found, cluster, problems);
+  problems.throw_if_any(features.source());
+  return encoding;
+}
+
+std::vector<Index> numeric_features(const Encoding& encoding, Index features) {
+  std::vector<Index> numeric;
+  for (Index col = 0; col < features; ++col) {
+    if (!encoding.is_category(col)) numeric.push_back(col);
   }
+  return numeric;
+}
+
+void require_same_quantities(const Table& features, const Encoding& encoding) {
+  // An array can hold a time only as its seconds.
+  if (is_plain_array(features) && (encoding.times.empty() || storage_of(features).matrix || features.names().empty()))
+    return;
+  Problems problems;
+  const std::vector<Tally> tallies = tally_first_rows(features);
+  for (const Index col : numeric_features(encoding, features.cols())) {
+    const auto time = encoding.times.find(col);
+    const std::optional<TimeKind> fitted = time != encoding.times.end() ? std::optional(time->second) : std::nullopt;
+    const std::optional<TimeKind> given = quantity_of(tallies[col]);
+    if (tallies[col].numbers == 0 || are_incomparable(tallies[col].kinds) || given == fitted) continue;
+    problems.add(fmt::format("{}: the column holds {}, but it held {} when it was fitted", features.locate(0, col),
+                             describe(given), describe(fitted)));
+  }
+  problems.throw_if_any(features.source());
 }
 
 }  // namespace tandem

@@ -51,8 +51,8 @@ std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const 
     std::iota(all.begin(), all.end(), 0);
     return all;
   }
-  std::vector<Index> rows =
-      complete_rows(missing == Missing::drop ? Table::join({examples.features, examples.targets}) : examples.targets);
+  const Table needed = missing == Missing::drop ? Table::join({examples.features, examples.targets}) : examples.targets;
+  std::vector<Index> rows = complete_rows(needed, cluster);
   if (cluster.sum(std::ssize(rows)) == 0) fail<DataError>("{}: every row lacks a value", examples.features.source());
   return rows;
 }
@@ -60,6 +60,7 @@ std::vector<Index> rows_to_use(const Examples& examples, Missing missing, const 
 Examples without_missing(const Examples& examples, Missing missing, const Cluster& cluster) {
   if (missing == Missing::refuse) return examples;
   const std::vector<Index> rows = together(cluster, [&] { return rows_to_use(examples, missing, cluster); });
+  if (std::ssize(rows) == examples.targets.rows()) return examples;
   return {examples.features.select_rows(rows), examples.targets.select_rows(rows)};
 }
 

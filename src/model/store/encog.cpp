@@ -156,8 +156,8 @@ Scaling unscaled(Index cols) { return {Scale::none, std::vector<double>(cols, 0)
 
 // Encog has no columns, so a table is taken to hold the inputs and then the targets or the label.
 Preprocessor encog_preprocessor(const EncogFile& file, const Network& network, bool has_softmax) {
-  Preprocessor preprocessor{.scaling = unscaled(network.inputs()),
-                            .labels = file.texts("tandemLabels", network.outputs())};
+  Preprocessor preprocessor{
+      .features = {}, .scaling = unscaled(network.inputs()), .labels = file.texts("tandemLabels", network.outputs())};
   while (has_softmax && std::ssize(preprocessor.labels) < network.outputs())
     preprocessor.labels.push_back(std::to_string(preprocessor.labels.size()));
   preprocessor.task = preprocessor.labels.empty() ? Task::regress : Task::classify;

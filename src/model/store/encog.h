@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/bytes/bytes.h"
-#include "model/preprocess/preprocessor.h"
+#include "model/preprocess/fitted.h"
 #include "tandem/nn/objective.h"
 
 // Encog's networks: sections of "key=value" lines. Every list of layers runs from the output to the input.

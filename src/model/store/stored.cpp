@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "model/preprocess/inputs.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/neighbors/internal/index.h"
 
@@ -23,6 +24,7 @@ void put_keys(TensorFile& file, const std::string& prefix, const ColumnKeys& key
   file.metadata[prefix + "_file_columns"] = std::to_string(keys.file_cols);
   file.tensors[prefix + "_positions"] = row_of(keys.positions);
   if (keys.index_base) file.metadata[prefix + "_index_base"] = std::to_string(*keys.index_base);
+  if (!keys.missing_values.empty()) file.metadata[prefix + "_missing_values"] = encode_list(keys.missing_values);
 }
 
 void put_scaling(TensorFile& file, const std::string& prefix, const Scaling& scaling) {
@@ -31,7 +33,13 @@ void put_scaling(TensorFile& file, const std::string& prefix, const Scaling& sca
   file.tensors[prefix + "_divisors"] = row_of(scaling.divisors);
 }
 
-void put_encoding(TensorFile& file, const Encoding& encoding) {
+void put_preprocessor(TensorFile& file, const Preprocessor& preprocessor) {
+  put_keys(file, "feature", preprocessor.features);
+  put_scaling(file, "feature", preprocessor.scaling);
+  const Encoding& encoding = preprocessor.encoding;
+  if (!encoding.counts_ticks) file.metadata["time_unit"] = "seconds";
+  for (const auto& [col, kind] : encoding.times)
+    file.metadata[fmt::format("time{}", col)] = kind == TimeKind::duration ? "duration" : "instant";
   for (Index col = 0; col < std::ssize(encoding.categories); ++col) {
     if (encoding.is_category(col))
       file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
@@ -81,6 +89,7 @@ ColumnKeys StoredReader::keys(const std::string& prefix) const {
   ColumnKeys keys{decode_list(text(prefix + "_names")), tensor(prefix + "_positions").to_vector<Index>(),
                   parse_integer(text(prefix + "_file_columns")).value_or(0)};
   if (has(prefix + "_index_base")) keys.index_base = text(prefix + "_index_base") == "0" ? 0 : 1;
+  if (has(prefix + "_missing_values")) keys.missing_values = decode_list(text(prefix + "_missing_values"));
   const auto is_in_file = [&](Index position) { return position >= 0 && position < keys.file_cols; };
   if (keys.positions.empty() || !std::ranges::all_of(keys.positions, is_in_file) ||
       (!keys.names.empty() && keys.names.size() != keys.positions.size())) {
@@ -96,24 +105,35 @@ Scaling StoredReader::scaling(const std::string& prefix, Index cols) const {
   return scaling;
 }
 
-Encoding StoredReader::encoding(Index features) const {
-  Encoding encoding{.can_fill = has("network")};
-  for (Index col = 0; col < features; ++col) {
-    const std::string key = fmt::format("categories{}", col);
-    if (!has(key)) continue;
-    encoding.categories.resize(features);
-    encoding.categories[col] = decode_list(text(key));
+Preprocessor StoredReader::preprocessor() const {
+  Preprocessor found{
+      .features = keys("feature"), .encoding = {.counts_ticks = !has("time_unit")}, .fills_gaps = has("fills")};
+  Encoding& encoding = found.encoding;
+  for (Index col = 0; col < found.feature_count(); ++col) {
+    if (const std::string key = fmt::format("time{}", col); has(key)) {
+      encoding.times[col] = text(key) == "duration" ? TimeKind::duration : TimeKind::instant;
+    }
+    if (const std::string key = fmt::format("categories{}", col); has(key)) {
+      encoding.categories.resize(found.feature_count());
+      encoding.categories[col] = decode_list(text(key));
+    }
   }
-  if (has("fills")) encoding.fills = reals("fills", encoding.first_inputs(features).back()).to_vector<double>();
-  return encoding;
+  if (found.fills_gaps) encoding.fills = reals("fills", found.inputs()).to_vector<double>();
+  found.scaling = scaling("feature", found.inputs());
+  return found;
 }
 
-NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, const std::string& source) const {
+NeighborIndex StoredReader::index(const Preprocessor& preprocessor, std::optional<Angles> angles,
+                                  const std::string& source) const {
   IndexArrays arrays{content.metadata, content.tensors};
   const std::string wanted = angles == Angles::degrees ? "degrees" : "radians";
   if (angles && has("any_angles")) arrays.metadata["angles"] = wanted;
   NeighborIndex index(arrays, Device());
-  if (index.cols() != cols) fail<DataError>("its index does not fit its columns");
+  const std::vector<Index>& codes = index.options().code_columns;
+  const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(),
+                           codes.empty() ? CategoryForm::one_hot : CategoryForm::code_twice);
+  if (index.cols() != layout.cols() || codes != layout.code_columns())
+    fail<DataError>("its index does not fit its columns");
   if (index.options().metric != Metric::haversine) return index;
 
   if (!has("any_angles") && text("angles") != wanted) {
@@ -122,7 +142,7 @@ NeighborIndex StoredReader::index(Index cols, std::optional<Angles> angles, cons
                       "to lift that, save or train it again",
                       source, index.options().degrees ? "degrees" : "radians", wanted)});
   }
-  const std::vector<std::string> names = keys("feature").names;
+  const std::vector<std::string>& names = preprocessor.features.names;
   if (!index.options().longitude_first && is_longitude_first(names).value_or(false)) {
     warn({Warning::Kind::data,
           fmt::format("{} took {} for the latitude; build it again from its table", source, in_quotes(names[0]))});

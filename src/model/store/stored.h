@@ -1,9 +1,9 @@
 #pragma once
 
 #include "io/formats/safetensors.h"
-#include "model/preprocess/encoding.h"
 #include "tandem/io/choose.h"
 #include "tandem/model/internal/places.h"
+#include "tandem/model/preprocessor.h"
 #include "tandem/model/scaling.h"
 #include "tandem/neighbors/index.h"
 
@@ -14,7 +14,8 @@ namespace tandem {
 
 void put_keys(TensorFile& file, const std::string& prefix, const ColumnKeys& keys);
 void put_scaling(TensorFile& file, const std::string& prefix, const Scaling& scaling);
-void put_encoding(TensorFile& file, const Encoding& encoding);
+// The entries on the features. A model adds those on its targets.
+void put_preprocessor(TensorFile& file, const Preprocessor& preprocessor);
 void put_index(TensorFile& file, const NeighborIndex& index);
 
 std::string safetensors_bytes(const TensorFile& file);
@@ -33,9 +34,9 @@ struct StoredReader {
   Matrix reals(const std::string& name, Index count) const;
   ColumnKeys keys(const std::string& prefix) const;
   Scaling scaling(const std::string& prefix, Index cols) const;
-  Encoding encoding(Index features) const;
+  Preprocessor preprocessor() const;
   // Without `angles`, a haversine index keeps the unit that it was saved with. `source` names the file in warnings.
-  NeighborIndex index(Index cols, std::optional<Angles> angles, const std::string& source) const;
+  NeighborIndex index(const Preprocessor& preprocessor, std::optional<Angles> angles, const std::string& source) const;
 };
 
 }  // namespace tandem

@@ -29,7 +29,8 @@ SolverState state_of_run(const std::map<std::string, Matrix>& arrays, Index run)
 }
 
 Checkpoint::Checkpoint(CheckpointPlan plan) : plan_(std::move(plan)) {
-  file_ = plan_.resume.empty() ? TensorFile{{{"kind", "checkpoint"}, {"rules", "2"}}} : read_checkpoint(plan_.resume);
+  file_ = plan_.resume.empty() ? TensorFile{{{"kind", "checkpoint"}, {"rules", std::to_string(newest_rules)}}}
+                               : read_checkpoint(plan_.resume);
 }
 
 void Checkpoint::require_settings(const std::string& settings) {

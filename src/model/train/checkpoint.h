@@ -5,6 +5,9 @@
 
 namespace tandem {
 
+// The version of the rules by which a training prepares its data.
+constexpr int newest_rules = 3;
+
 struct CheckpointPlan {
   std::filesystem::path path, resume;  // The files to write and to resume from. Either may be empty.
   std::string fingerprint;             // Of the solver's options, which a resumed run must repeat.

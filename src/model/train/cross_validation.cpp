@@ -6,8 +6,10 @@
 #include "distributed/workers.h"
 #include "model/preprocess/examples.h"
 #include "model/preprocess/labels.h"
+#include "model/train/auto_policy.h"
 #include "model/train/driver.h"
 #include "model/train/planner.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/train.h"
 
 namespace tandem {
@@ -69,7 +71,9 @@ class Folds {
                                   : train_network(Features(rows.features), rows.targets, options);
     if (training.summary.stop_reason == StopReason::interrupted) fail<Interrupted>("interrupted in fold {}", fold);
     summaries_[fold] = training.summary;
-    return training.model.evaluate(select(held_[fold]), {}, options.compute.cluster);
+    // A knn model has only the categories of its own rows.
+    const Model model = options.method == Method::knn ? training.model.with_missing(Missing::fill) : training.model;
+    return model.evaluate(select(held_[fold]), {}, options.compute.cluster);
   }
 
   // Gives at most one warning, for the fold that ended worst.
@@ -97,7 +101,9 @@ class Folds {
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options) {
   const ComputeOptions& compute = options.compute;
   return together(compute.cluster, [&] {
-    Folds parts(examples, folds, options);
+    Examples loaded = examples;
+    if (!trains_on_images(options)) load_together({&loaded.features, &loaded.targets});
+    Folds parts(loaded, folds, options);
     std::vector<Score> scores(folds);
     if (compute.cluster.size() > 1 || compute.device.find(',') == std::string::npos) {
       for (Index fold = 0; fold < folds; ++fold) scores[fold] = parts.score(fold, compute.device, options.progress);

@@ -46,21 +46,24 @@ std::vector<Index> held_of_each_class(const std::vector<Index>& sizes, double fr
 Dataset Dataset::select_rows(const std::vector<Index>& rows) const {
   Dataset chosen{features.select_rows(rows), targets.select_rows(rows), cluster};
   for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) chosen.weights.push_back(weights[rows[i]]);
+  for (std::size_t i = 0; i < rows.size() && !codes.empty(); ++i) chosen.codes.push_back(codes[rows[i]]);
   return chosen;
 }
 
 Dataset Dataset::slice(Index begin, Index end) const {
   Dataset part{features.slice(begin, end), targets.slice(begin, end), cluster};
   if (!weights.empty()) part.weights.assign(weights.begin() + begin, weights.begin() + end);
+  if (!codes.empty()) part.codes.assign(codes.begin() + begin, codes.begin() + end);
   return part;
 }
 
 std::vector<Index> Dataset::classes(const std::vector<std::string>& labels) const {
-  std::vector<Index> codes = encode_labels(targets, labels);
-  if (const Index row = std::ranges::find(codes, unknown_label) - codes.begin(); row < targets.rows()) {
+  if (!codes.empty()) return codes;
+  std::vector<Index> found = encode_labels(targets, labels);
+  if (const Index row = std::ranges::find(found, unknown_label) - found.begin(); row < targets.rows()) {
     fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
   }
-  return codes;
+  return found;
 }
 
 bool Dataset::has_whole_weights() const {

@@ -12,11 +12,12 @@ struct Dataset {
   Table targets;
   Cluster cluster = {};
   std::vector<double> weights = {};  // Empty, or one for each row.
+  std::vector<Index> codes = {};     // Empty, or what classes() gives, to spare it the work.
 
   Index rows() const { return features.rows(); }
   Dataset select_rows(const std::vector<Index>& rows) const;
   Dataset slice(Index begin, Index end) const;
-  Dataset with_features(const Table& other) const { return {Features(other), targets, cluster, weights}; }
+  Dataset with_features(const Table& other) const { return {Features(other), targets, cluster, weights, codes}; }
   // The position in `labels` of each row's label. Throws DataError for a label that is not there.
   std::vector<Index> classes(const std::vector<std::string>& labels) const;
 

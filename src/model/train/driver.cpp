@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "distributed/collectives.h"
 #include "model/model.h"
+#include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
 #include "model/train/option_table.h"
 #include "model/train/planner.h"
@@ -14,7 +15,7 @@ namespace tandem {
 namespace {
 
 // The share of the targets' variance that a quick, small network leaves unexplained in a sample of the rows.
-double probe_noise(const Dataset& data, const ProgressCallback& progress) {
+double probe_noise(const Dataset& data, const InputLayout& layout, const ProgressCallback& progress) {
   const auto [features, targets] = data.sample(1250);
   TrainOptions probe{.task = Task::regress,
                      .scale = Scale::standard,
@@ -24,6 +25,7 @@ double probe_noise(const Dataset& data, const ProgressCallback& progress) {
                      .validation_fraction = 0.2,
                      .patience = 20,
                      .compute = {.device = "cpu"}};
+  for (const Index col : layout.code_columns()) probe.categorical.push_back(fmt::format("{}:{}", col, col + 1));
   if (progress) probe.progress = [&](const Progress& now) { return progress({"probing", now.done, now.total}); };
   const Summary summary = train_network(Features(features), targets, probe).summary;
   if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
@@ -106,20 +108,27 @@ void require_not_diverged(const Summary& summary, const TrainOptions& options) {
 TrainingProblem set_up_training(const Features& features, const Table& targets, const TrainOptions& options) {
   const DataPlan data_plan = plan_data(options);
   const PreparedData data = prepare({features, targets, options.compute.cluster}, data_plan);
+  const InputLayout layout(data.preprocessor.encoding, data.preprocessor.feature_count(), data_plan.coding());
   const DataProfile profile{.task = data.preprocessor.task,
                             .input = data.input,
                             .outputs = data.preprocessor.outputs(),
                             .rows = options.compute.cluster.sum(data.encoded.rows()),
                             .effective_rows = data.encoded.effective_rows(),
-                            .noise = [&] { return probe_noise(data.encoded, options.progress); }};
+                            .noise = [&] { return probe_noise(data.encoded, layout, options.progress); }};
   return make_problem(data, plan_training(options, data_plan, profile));
 }
 
 Training train_network(const Features& features, const Table& targets, const TrainOptions& options) {
   const ProfilePhase phase("train");
   return together(options.compute.cluster, [&] {
-    const TrainingProblem problem = set_up_training(features, targets, options);
-    Training training = result_of(problem, solve(problem));
+    const DataPlan plan = plan_data(options);
+    Training training = reporting_all_problems(
+        features.source(),
+        [&] {
+          const TrainingProblem problem = set_up_training(features, targets, options);
+          return result_of(problem, solve(problem));
+        },
+        [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });
     require_not_diverged(training.summary, options);
     return training;
   });

@@ -3,7 +3,8 @@
 // What a training will do, with its options checked and its defaults chosen. planner.h makes a plan from TrainOptions,
 // and the code that trains sees only the plan.
 
-#include "model/preprocess/preprocessor.h"
+#include "model/preprocess/encoding.h"
+#include "model/preprocess/fitted.h"
 #include "model/train/checkpoint.h"
 #include "model/train/solver.h"
 #include "tandem/model/training.h"
@@ -33,9 +34,12 @@ struct DataPlan {
   std::optional<Preprocessor> start;  // From the model to start from.
   TrainingMemory memory;
   bool is_partial = false;
-  // The run resumes a checkpoint from before the entry `rules`, and keeps the rules that docs/models.md lists.
-  bool has_legacy_rules = false;
+  bool may_find_two_classes = true;  // No other option says that a target of 0 and 1 is for regression.
+  int rules = newest_rules;          // A resumed run keeps those of its checkpoint, which docs/models.md lists.
   ProgressCallback progress;
+
+  FoundCategories found_categories() const { return rules < 3 ? FoundCategories::not_plain : FoundCategories::text; }
+  CategoryForm category_form() const { return rules < 3 ? CategoryForm::one_hot : CategoryForm::code; }
 };
 
 // Either examples of their own, or a fraction of the training rows, which may be 0.

@@ -3,9 +3,11 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "core/words.h"
 #include "distributed/collectives.h"
 #include "model/model.h"
 #include "model/train/option_table.h"
+#include "tandem/core/internal/numbers.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/core/profile.h"
 
@@ -21,11 +23,20 @@ std::filesystem::path checkpoint_path(const TrainOptions& options) {
       path.string());
 }
 
-bool resumes_legacy_checkpoint(const TrainOptions& options) {
+int rules_of(const TrainOptions& options) {
   // checkpoint_path() refuses a pipe before anything is read from it.
-  if (checkpoint_path(options).empty() || options.resume.empty()) return false;
+  if (checkpoint_path(options).empty() || options.resume.empty()) return newest_rules;
   const Cluster& cluster = options.compute.cluster;
-  return is_true_anywhere(cluster, cluster.is_first() && !read_checkpoint(options.resume).metadata.contains("rules"));
+  return broadcast(cluster, cluster.is_first()
+                                ? parse_integer<int>(read_checkpoint(options.resume).metadata["rules"]).value_or(1)
+                                : 0);
+}
+
+// Huber's loss and a net that ends in one unit are for regression.
+bool may_find_two_classes(const TrainOptions& options) {
+  const std::size_t last = options.net.rfind("dense(");
+  const bool has_one_output = last != std::string::npos && split_at(options.net.substr(last + 6), ')')[0] == "1";
+  return options.loss != Loss::huber && !has_one_output;
 }
 
 std::optional<ImagePlan> plan_images(const TrainOptions& options) {
@@ -100,12 +111,12 @@ Stopping plan_stopping(const TrainOptions& options, const Hyperparameters& chose
 
   // An annealed run gains most at its end, so only validation that was asked for stops it early.
   const bool asks_for_validation = options.validation || options.validation_fraction > 0;
-  const bool runs_to_end = data.images || (chosen.anneal && (!asks_for_validation || data.has_legacy_rules));
+  const bool runs_to_end = data.images || (chosen.anneal && (!asks_for_validation || data.rules < 2));
   const Index usual_patience = runs_to_end ? std::numeric_limits<Index>::max() : has_long_iterations ? 10 : 50;
 
   // If no rows validate, the patience applies to the training loss.
   std::optional<Index> stagnation = options.stagnation;
-  if (options.patience && !options.validation && chosen.validation_fraction == 0 && !data.has_legacy_rules) {
+  if (options.patience && !options.validation && chosen.validation_fraction == 0 && data.rules >= 2) {
     stagnation = std::min(*options.patience, stagnation.value_or(*options.patience));
   }
   return {.max_iterations = chosen.iterations.value_or(usual_iterations),
@@ -180,7 +191,8 @@ DataPlan plan_data(const TrainOptions& options) {
           .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
           .memory = options.memory,
           .is_partial = options.is_partial,
-          .has_legacy_rules = resumes_legacy_checkpoint(options),
+          .may_find_two_classes = may_find_two_classes(options),
+          .rules = rules_of(options),
           .progress = options.progress};
 }
 
@@ -192,7 +204,7 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
   return {.data = data,
           .validation = {options.validation, chosen.validation_fraction, options.seed},
           .network = {chosen.layers, plan_dtype(options), loss, chosen.c,
-                      data.has_legacy_rules ? std::nullopt : options.penalty_rows},
+                      data.rules < 2 ? std::nullopt : options.penalty_rows},
           .solver = plan_solver(options, chosen),
           .stopping = plan_stopping(options, chosen, data),
           .ensemble = plan_ensemble(options, chosen),

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/examples.h"
+#include "model/preprocess/fitted.h"
 #include "model/preprocess/labels.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
@@ -25,9 +26,7 @@ std::vector<double> read_row_weights(const Table& column) {
   return weights;
 }
 
-std::vector<std::string> checked_labels(const Table& targets, const ColumnSummary& summary, bool has_every_row,
-                                        const Cluster& cluster) {
-  if (summary.texts == 0 && summary.missing > 0) read_all(targets);  // Throws, with the missing value's place.
+std::vector<std::string> checked_labels(const Table& targets, bool has_every_row, const Cluster& cluster) {
   std::vector<std::string> labels = find_labels(targets, cluster);
   const Index rows = cluster.sum(targets.rows());
   const Index count = std::ssize(labels);
@@ -38,7 +37,7 @@ std::vector<std::string> checked_labels(const Table& targets, const ColumnSummar
   }
   if (has_every_row && count > 100 && count > rows / 2) {
     fail<DataError>("{}: {} different labels in {} rows cannot be classes{}", targets.source(), count, rows,
-                    summary.texts == 0 ? "; for numbers, pass --task regress" : "");
+                    summarize_all(targets, cluster)[0].texts == 0 ? "; for numbers, pass --task regress" : "");
   }
   return labels;
 }
@@ -48,12 +47,29 @@ bool fits_fills(const DataPlan& plan) {
 }
 
 void fit_fills(const Dataset& data, const DataPlan& plan, Encoding& encoding) {
-  const std::vector<double> weights = plan.has_legacy_rules ? std::vector<double>() : data.weights;
-  encoding.fills = RunningMoments(data.features.table(), encoding, weights, data.cluster).means();
+  const std::vector<double> weights = plan.rules < 2 ? std::vector<double>() : data.weights;
+  encoding.fills = RunningMoments(data.features.table(), encoding, plan.coding(), weights, data.cluster).means();
 }
 
-Dataset encode_features(const Dataset& data, const Encoding& encoding) {
-  return encoding.is_plain() ? data : data.with_features(encoding.apply(data.features.table()));
+Dataset encode_features(const Dataset& data, const Encoding& encoding, const DataPlan& plan) {
+  if (encoding.categories.empty() && encoding.fills.empty()) return data;
+  return data.with_features(
+      encode(data.features.table(), encoding, training_gaps(plan, encoding.fills), plan.coding()));
+}
+
+Index count_missing(const Table& features, const Cluster& cluster) {
+  Index count = 0;
+  for (const ColumnSummary& column : summarize_all(features, cluster)) count += column.missing;
+  return count;
+}
+
+bool holds_only_zeros_and_ones(const Table& column, const Tally& tally, const Cluster& cluster) {
+  if (tally.min != 0 || tally.max != 1 || tally.has(number_kinds & ~(plain_kinds | kinds_of(CellKind::boolean))))
+    return false;
+  if (!tally.has(kinds_of(CellKind::real))) return true;
+  const Matrix values = column.read_or_nan(0, column.rows());
+  return !is_true_anywhere(
+      cluster, std::ranges::any_of(values.values<double>(), [](double value) { return value > 0 && value < 1; }));
 }
 
 // A dense network learns the same from pixels in any order, so only convolutions need them arranged.
@@ -79,8 +95,10 @@ void divide_by_range(const Dataset& images, Scaling& scaling) {
 Dataset given_validation(const Examples& given, const PreparedData& data, const DataPlan& plan) {
   const Preprocessor& preprocessor = data.preprocessor;
   const Cluster& cluster = data.raw.cluster;
-  const auto [features, targets] = without_missing(preprocessor.match(given, cluster), plan.missing, cluster);
-  const Dataset rows = encode_features({Features(features), targets, cluster}, preprocessor.encoding);
+  Examples examples = match_examples(given, preprocessor, cluster);
+  if (!plan.images) load_together({&examples.features, &examples.targets});
+  const auto [features, targets] = without_missing(examples, plan.missing, cluster);
+  const Dataset rows = encode_features({Features(features), targets, cluster}, preprocessor.encoding, plan);
   // A few validation images are sorted, and a table's rows are not. Seeded results depend on both.
   return arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows && plan.images), data.input,
                         preprocessor.pixel_order, plan);
@@ -106,40 +124,66 @@ Dataset usable_rows(Dataset data, const DataPlan& plan) {
     fail<ShapeError>("training needs at least one column of features and one of targets");
   }
   if (plan.start && !data.features.is_on_gpu()) {
-    const auto [features, targets] = plan.start->match({data.features.table(), data.targets}, cluster);
+    const auto [features, targets] = match_examples({data.features.table(), data.targets}, *plan.start, cluster);
     data = {Features(features), targets, cluster};
   }
   std::optional<Table> weights = plan.row_weights;
   if (weights && weights->rows() != data.rows()) {
     fail<ShapeError>("there are {} weights for {} rows", weights->rows(), data.rows());
   }
+  if (!data.features.is_on_gpu()) {
+    Table features = data.features.table();
+    if (plan.rules < 3)
+      std::tie(features, data.targets) = std::pair(with_tick_counts(features), with_tick_counts(data.targets));
+    // Images are held as bytes, which is far less than a loaded table takes.
+    if (!plan.images)
+      load_together(weights ? std::vector{&features, &data.targets, &*weights} : std::vector{&features, &data.targets});
+    data.features = Features(features);
+  }
   if (plan.missing != Missing::refuse) {
     const Table needed = weights ? Table::join({data.targets, *weights}) : data.targets;
     const std::vector<Index> rows = rows_to_use({data.features.table(), needed}, plan.missing, cluster);
-    data = data.select_rows(rows);
-    if (weights) weights = weights->select_rows(rows);
+    if (weights && std::ssize(rows) < data.rows()) weights = weights->select_rows(rows);
+    if (std::ssize(rows) < data.rows()) data = data.select_rows(rows);
   }
   if (weights) data.weights = read_row_weights(*weights);
   return data;
 }
 
+Task choose_task(const Table& targets, const DataPlan& plan, const Cluster& cluster) {
+  if (plan.task) return *plan.task;
+  const Table first = targets.select_columns({0});
+  const Tally tally = tally_columns(first, cluster)[0];
+  if (plan.rules < 3) return tally.has(plain_kinds) ? Task::regress : Task::classify;
+  // A column that mixes numbers and text is more often a mistake than labels, and a regression says where the text is.
+  const bool has_two_classes = targets.cols() == 1 && plan.may_find_two_classes && tally.texts == 0 &&
+                               holds_only_zeros_and_ones(first, tally, cluster);
+  return tally.holds_names() || has_two_classes ? Task::classify : Task::regress;
+}
+
 Preprocessor describe(const Dataset& data, const DataPlan& plan) {
   if (plan.start) return *plan.start;
   const Table& shown = plan.labels_from ? *plan.labels_from : data.targets;
-  const ColumnSummary target = summarize_all(shown, data.cluster).at(0);
-  // A column that mixes numbers and text is more often a mistake than labels, and a regression says where the text is.
-  const Task task = plan.task.value_or(target.numbers == 0 ? Task::classify : Task::regress);
+  const Task task = choose_task(shown, plan, data.cluster);
   if (plan.labels_from && task != Task::classify) fail<OptionError>("rows that show the labels are for classifying");
-  Preprocessor preprocessor{task, data.features.keys(), column_keys(data.targets)};
-  if (task == Task::classify) preprocessor.labels = checked_labels(shown, target, !plan.labels_from, data.cluster);
+  Preprocessor preprocessor{.features = data.features.keys(), .task = task, .targets = column_keys(data.targets)};
+  if (task == Task::classify) preprocessor.labels = checked_labels(shown, !plan.labels_from, data.cluster);
   return preprocessor;
 }
 
-Encoding find_categories(const Dataset& data, const DataPlan& plan) {
+Encoding encoding_for(const Dataset& data, const DataPlan& plan) {
   if (plan.start) return plan.start->encoding;
   if (plan.images || (data.features.is_on_gpu() && plan.categorical.empty())) return {};
   return find_encoding(plan.categories_from ? *plan.categories_from : data.features.table(), plan.categorical,
-                       data.cluster);
+                       plan.found_categories(), data.cluster);
+}
+
+GapPolicy training_gaps(const DataPlan& plan, const std::vector<double>& fills) {
+  return {.fills = fills,
+          .missing_remedy = plan.method == Method::knn ? "; to leave such rows out, pass --missing drop"
+                                                       : "; to go on, pass --missing drop or --missing fill",
+          .unknown_remedy = "; to take such values as unknown, pass --missing fill",
+          .advises_categories = !plan.start};
 }
 
 std::pair<ImageShape, PixelOrder> image_layout(const Table& images, const ImagePlan& plan) {
@@ -168,13 +212,14 @@ PreparedData prepare(const Dataset& given, const DataPlan& plan) {
   if (plan.images && plan.images->has_convolutions) preprocessor.pixel_order = order;
   rows = arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows), input, order, plan);
 
-  preprocessor.encoding = find_categories(rows, plan);
+  if (preprocessor.task == Task::classify) rows.codes = rows.classes(preprocessor.labels);
+  preprocessor.encoding = encoding_for(rows, plan);
   if (!plan.images) input = {1, 1, preprocessor.inputs()};
   if (fits_fills(plan)) fit_fills(rows, plan, preprocessor.encoding);
   if (plan.is_partial) report.memory = update_running_moments(for_scaling(rows, plan), plan, preprocessor);
-  if (!preprocessor.encoding.fills.empty())
-    report.filled_cells = rows.cluster.sum(count_missing(rows.features.table()));
-  return {preprocessor, input, rows, encode_features(rows, preprocessor.encoding), report};
+  preprocessor.fills_gaps = !preprocessor.encoding.fills.empty();
+  if (preprocessor.fills_gaps) report.filled_cells = count_missing(rows.features.table(), rows.cluster);
+  return {preprocessor, input, rows, encode_features(rows, preprocessor.encoding, plan), report};
 }
 
 std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const TrainingPlan& plan) {
@@ -184,7 +229,7 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
 
   const Dataset& raw = data.raw;
   Preprocessor& preprocessor = data.preprocessor;
-  const bool is_stratified = preprocessor.task == Task::classify && !plan.data.has_legacy_rules;
+  const bool is_stratified = preprocessor.task == Task::classify && plan.data.rules >= 2;
   const std::vector<bool> is_held =
       rows_to_hold_out(is_stratified ? raw.classes(preprocessor.labels) : std::vector<Index>(raw.rows()),
                        is_stratified ? preprocessor.outputs() : 1, fraction, seed, raw.cluster);
@@ -195,23 +240,28 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
     fail<DataError>("{} has only one row{}, so none can be held out", raw.features.source(),
                     is_stratified ? " of each class" : "");
   }
-  if (fits_fills(plan.data) && !plan.data.has_legacy_rules) {
+  if (fits_fills(plan.data) && plan.data.rules >= 2) {
     fit_fills(raw.select_rows(kept), plan.data, preprocessor.encoding);
-    data.encoded = encode_features(raw, preprocessor.encoding);
+    data.encoded = encode_features(raw, preprocessor.encoding, plan.data);
   }
   return {data.encoded.select_rows(kept), data.encoded.select_rows(held)};
 }
 
 void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& preprocessor) {
   const ProfilePhase phase("fit_scaling");
-  const auto [features, targets, cluster, weights] = for_scaling(training, plan);
+  const Features& features = training.features;
+  const Cluster& cluster = training.cluster;
+  const std::vector<double> weights = plan.images ? std::vector<double>() : training.weights;
   const bool holds_bytes = features.holds_images(cluster);
   const Scale scale = plan.scale.value_or(plan.images || holds_bytes ? Scale::image : Scale::standard);
   preprocessor.scaling = features.fit(scale, weights, plan.progress, cluster);
   if (plan.images && !plan.scale && !holds_bytes) divide_by_range(training, preprocessor.scaling);
-  preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
+  if (!preprocessor.encoding.categories.empty()) {
+    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.coding());
+    preprocessor.scaling = layout.scaling_of_inputs(preprocessor.scaling, features.table(), weights, cluster);
+  }
   if (preprocessor.task != Task::regress) return;
-  preprocessor.target_scaling = fit_target_scaling(targets, weights, scale, cluster);
+  preprocessor.target_scaling = fit_target_scaling(training.targets, weights, scale, cluster);
 }
 
 }  // namespace tandem

@@ -28,12 +28,17 @@ void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& p
 
 // The first steps of prepare(), for callers that train no network on these rows.
 
-// Checks the rows, matches the columns of the model to start from, drops rows for missing values and reads the weights.
+// Checks the rows, matches the columns of the model to start from, parses a text table, drops rows for missing values
+// and reads the weights.
 Dataset usable_rows(Dataset data, const DataPlan& plan);
+// The plan's task, or else the one that the targets suggest. It is collective.
+Task choose_task(const Table& targets, const DataPlan& plan, const Cluster& cluster);
 // A preprocessor with the task, the columns and the labels.
 Preprocessor describe(const Dataset& data, const DataPlan& plan);
 // The categories of a table. Only the encoding of a model to start from has fills yet.
-Encoding find_categories(const Dataset& data, const DataPlan& plan);
+Encoding encoding_for(const Dataset& data, const DataPlan& plan);
+// How the rows of a training treat their gaps, given the encoding's fills.
+GapPolicy training_gaps(const DataPlan& plan, const std::vector<double>& fills);
 std::pair<ImageShape, PixelOrder> image_layout(const Table& images, const ImagePlan& plan);
 
 }  // namespace tandem

@@ -19,7 +19,7 @@ Network place_network(const PreparedData& data, Index total_rows, Index resident
                             static_cast<double>(plan.ensemble.trained) / plan.compute.cluster.size();
   const Index outputs = data.preprocessor.outputs();
   const Dtype dtype = plan.network.dtype;
-  const std::size_t bytes = resident_rows * (data.input.size() + outputs) * size_of(dtype);
+  const std::size_t bytes = resident_rows * (data.encoded.features.cols() + outputs) * size_of(dtype);
   Network network(plan.network.layers, data.input, dtype, open_device(plan.compute, dtype, operations, bytes));
   if (network.outputs() != outputs) {
     fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
@@ -72,8 +72,12 @@ std::unique_ptr<NetworkObjective> TrainingProblem::objective(const Dataset& data
   const Matrix targets = network_targets(data, preprocessor, placed.dtype());
   loss.row_weights = data.weights;
   const std::optional<ImagePlan>& images = plan.data.images;
-  if (!images)
-    return std::make_unique<NetworkObjective>(placed, data.features.placed(scaling, placed, progress), targets, loss);
+  if (!images) {
+    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.data.coding());
+    const Matrix columns = data.features.placed(layout.scaling_of_columns(scaling), placed, progress);
+    if (columns.cols() == placed.inputs()) return std::make_unique<NetworkObjective>(placed, columns, targets, loss);
+    return std::make_unique<NetworkObjective>(placed, coded_inputs(columns, preprocessor), targets, loss);
+  }
   // Images stay bytes until a kernel reads them, so the objective scales them itself.
   const InputOptions inputs{scaling.offsets, scaling.divisors, images->augmentation, progress};
   return std::make_unique<NetworkObjective>(placed, data.features.table(), targets, loss, inputs);

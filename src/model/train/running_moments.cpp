@@ -2,14 +2,33 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "core/fail.h"
 #include "distributed/collectives.h"
+#include "io/bytes/text.h"
 #include "model/preprocess/blocks.h"
+#include "model/preprocess/labels.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {
+namespace {
+
+void warn_of_unknown_categories(const Table& features, const Encoding& encoding) {
+  for (Index col = 0; col < features.cols(); ++col) {
+    if (!encoding.is_category(col)) continue;
+    const std::vector<DistinctValue> unknown =
+        LabelMatch(features.select_columns({col}), encoding.categories[col]).unknown;
+    if (unknown.empty()) continue;
+    warn({Warning::Kind::data,
+          fmt::format("{}: the category {} counts as missing, since the model's first rows did not have it",
+                      features.locate(unknown[0].first_row, col), in_quotes(unknown[0].text))});
+  }
+}
+
+}  // namespace
 
 // The pairwise update of Chan, Golub and LeVeque (1979).
 void RunningMoments::Input::add(const Input& other) {
@@ -31,8 +50,8 @@ double RunningMoments::Input::clipped(double value) const {
   return std::clamp(value, mean - reach, mean + reach);
 }
 
-RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
-                               const Cluster& cluster, const Matrix& earlier)
+RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, CategoryForm form,
+                               const std::vector<double>& weights, const Cluster& cluster, const Matrix& earlier)
     : inputs_(encoding.first_inputs(rows.cols()).back()) {
   std::vector<Input> own = inputs_;
   if (!earlier.empty() && (earlier.rows() != std::ssize(inputs_) || earlier.cols() != 4)) {
@@ -41,13 +60,30 @@ RunningMoments::RunningMoments(const Table& rows, const Encoding& encoding, cons
   for (Index i = 0; i < earlier.rows(); ++i) {
     inputs_[i] = {earlier.at(i, 0), earlier.at(i, 1), earlier.at(i, 2), earlier.at(i, 3)};
   }
-  for_each_block(rows.rows(), std::ssize(own), "measuring", {}, [&](Index begin, Index end) {
-    const Matrix block = encoding.with_gaps(rows.slice(begin, end));
+  const InputLayout layout(encoding, rows.cols(), form);
+  const Table encoded = encode(rows, encoding, {std::vector(own.size(), not_a_number)}, form);
+  std::vector<Index> input_of(layout.cols());  // For each column, or -1 if it holds codes.
+  std::iota(input_of.begin(), input_of.end(), 0);
+  for (const InputLayout::Place& place : layout.places()) {
+    for (Index i = 0; i < place.columns; ++i) input_of[place.column + i] = place.is_coded ? -1 : place.input + i;
+    if (!place.is_coded) continue;
+    const std::vector<double> totals = weights_by_code(encoded.select_columns({place.column}), place.inputs, weights);
+    const double present = std::accumulate(totals.begin(), totals.end(), 0.0);
+    const double all =
+        weights.empty() ? static_cast<double>(rows.rows()) : std::accumulate(weights.begin(), weights.end(), 0.0);
+    for (Index i = 0; i < place.inputs; ++i) {
+      const double share = present > 0 ? totals[i] / present : 0;
+      own[place.input + i] = {present, share, present * share * (1 - share), all};
+    }
+  }
+  for_each_block(rows.rows(), layout.cols(), "measuring", {}, [&](Index begin, Index end) {
+    const Matrix block = encoded.read_or_nan(begin, end);
     const double* value = block.values<double>().data();
     for (Index row = begin; row < end; ++row) {
       const double weight = weights.empty() ? 1 : weights[row];
-      for (std::size_t i = 0; i < own.size(); ++i, ++value) {
-        own[i].add({std::isfinite(*value) ? weight : 0, inputs_[i].clipped(*value), 0, weight});
+      for (const Index i : input_of) {
+        if (i >= 0) own[i].add({std::isfinite(*value) ? weight : 0, inputs_[i].clipped(*value), 0, weight});
+        ++value;
       }
     }
   });
@@ -84,7 +120,7 @@ TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan
   TrainingMemory memory;
   const auto with_earlier = [&](const std::string& name, const Table& rows, const Encoding& encoding) {
     const auto earlier = plan.memory.find(name);
-    RunningMoments moments(rows, encoding, batch.weights, batch.cluster,
+    RunningMoments moments(rows, encoding, plan.category_form(), batch.weights, batch.cluster,
                            earlier != plan.memory.end() ? earlier->second : Matrix());
     memory[name] = moments.as_matrix();
     return moments;
@@ -95,10 +131,11 @@ TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan
   if (preprocessor.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
   if (!plan.start) return memory;
 
-  const Scaling earlier =
-      std::exchange(preprocessor.scaling, fit_scaling(inputs.as_two_rows(), preprocessor.scaling.scale));
+  const Scaling earlier = preprocessor.scaling;
+  const Table two_rows = inputs.as_two_rows();
+  preprocessor.scaling = InputLayout(preprocessor.encoding, features.cols(), CategoryForm::one_hot)
+                             .scaling_of_inputs(fit_scaling(two_rows, earlier.scale), two_rows, {}, {});
   if (earlier.scale == Scale::image) preprocessor.scaling.divisors = earlier.divisors;
-  preprocessor.encoding.leave_categories_undivided(preprocessor.scaling);
   if (targets) preprocessor.target_scaling = fit_target_scaling(targets->as_two_rows(), {}, earlier.scale, {});
   if (!preprocessor.encoding.fills.empty()) {
     preprocessor.encoding.fills = inputs.means();

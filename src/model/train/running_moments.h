@@ -9,7 +9,7 @@ namespace tandem {
 class RunningMoments {
  public:
   // `weights` is empty, or has a positive weight for each row. `earlier` is empty, or the previous batch's as_matrix().
-  RunningMoments(const Table& rows, const Encoding& encoding, const std::vector<double>& weights,
+  RunningMoments(const Table& rows, const Encoding& encoding, CategoryForm form, const std::vector<double>& weights,
                  const Cluster& cluster, const Matrix& earlier = {});
 
   Matrix as_matrix() const;

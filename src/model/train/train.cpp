@@ -6,29 +6,30 @@
 #include "core/stopwatch.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "model/preprocess/blocks.h"
 #include "model/preprocess/examples.h"
+#include "model/preprocess/fitted.h"
 #include "model/preprocess/labels.h"
+#include "model/train/diagnosis.h"
 #include "model/train/driver.h"
 #include "model/train/planner.h"
 #include "model/train/row_weights.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/model/internal/images.h"
 #include "tandem/model/internal/model.h"
+#include "tandem/model/internal/saved_index.h"
+#include "tandem/model/internal/train.h"
 
 namespace tandem {
 namespace {
 
-Training train_neighbors(const Examples& examples, const TrainOptions& options) {
-  const ProfilePhase phase("train");
-  const DataPlan plan = plan_data(options);
-  require_dense_enough_to_search(examples.features, {});
-  check_examples(Features(examples.features), examples.targets);
-  const auto [features, targets] = without_missing(examples, plan.missing);
-  if (targets.cols() == 0) fail<ShapeError>("training needs a column of targets");
+Training fit_neighbors(const Examples& examples, const TrainOptions& options, const DataPlan& plan) {
   const Stopwatch watch;
-  const Task task = describe({Features(features), targets}, plan).task;
+  const Dataset usable = usable_rows({Features(examples.features), examples.targets}, plan);
+  const Table features = usable.features.table();
+  const Table& targets = usable.targets;
+  const Task task = describe(usable, plan).task;
   const Metric metric = options.index.metric;
   const bool keeps_units = metric == Metric::haversine || metric == Metric::cosine || !options.index.box.empty();
   const Scale scale = plan.scale.value_or(keeps_units               ? Scale::none
@@ -37,12 +38,21 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
   const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
   IndexOptions building = options.index;
   building.progress = plan.progress;
-  const SavedIndex saved =
-      index_table(features, plan.categorical, scale, building, options.compute, features.select_rows({}), k);
+  const SavedIndex saved = index_examples(features, plan.categorical, scale, building, options.compute, k);
   return {.model = neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
           .rows = features.rows(),
           .summary = {.seconds = watch.seconds()},
           .dropped_rows = examples.features.rows() - features.rows()};
+}
+
+Training train_neighbors(const Examples& examples, const TrainOptions& options) {
+  const ProfilePhase phase("train");
+  const DataPlan plan = plan_data(options);
+  return reporting_all_problems(
+      examples.features.source(), [&] { return fit_neighbors(examples, options, plan); },
+      [&](Problems& problems) {
+        find_training_problems({Features(examples.features), examples.targets}, plan, problems);
+      });
 }
 
 Training train_and_warn(const Features& features, const Table& targets, const TrainOptions& options) {
@@ -54,11 +64,7 @@ Training train_and_warn(const Features& features, const Table& targets, const Tr
 // The parts of the future model's preprocessor that decide which cells it can read.
 Preprocessor unfitted_preprocessor(const Dataset& data, const DataPlan& plan) {
   Preprocessor preprocessor = describe(data, plan);
-  if (plan.method == Method::knn) {
-    preprocessor.encoding = named_categories(data.features.table(), plan.categorical, {});
-  } else if (!plan.images) {
-    preprocessor.encoding = find_categories(weighted(data, preprocessor, plan, plan.sorts_few_rows), plan);
-  }
+  if (!plan.images) preprocessor.encoding = encoding_for(weighted(data, preprocessor, plan, /*sorts_few=*/false), plan);
   if (plan.missing == Missing::fill) preprocessor.encoding.fills.resize(preprocessor.inputs());
   return preprocessor;
 }
@@ -90,23 +96,31 @@ Training train(const Matrix& features, const Table& targets, const TrainOptions&
   return train_and_warn(together(options.compute.cluster, [&] { return Features(features); }), targets, options);
 }
 
+bool resumes_with_identifiers(const TrainOptions& options) {
+  return !options.resume.empty() && plan_data(options).rules < 3;
+}
+
 void check_test(const Examples& examples, const Examples& test, const TrainOptions& options) {
   const Cluster& cluster = options.compute.cluster;
   cluster.together([&] {
     const DataPlan plan = plan_data(options);
-    const Dataset usable = usable_rows({Features(examples.features), examples.targets, cluster}, plan);
-    const Preprocessor preprocessor = unfitted_preprocessor(usable, plan);
-    const Examples scored = without_missing(preprocessor.match(test, cluster), plan.missing, cluster);
+    const Dataset given{Features(examples.features), examples.targets, cluster};
+    const auto diagnose = [&](Problems& problems) { find_training_problems(given, plan, problems); };
+    const Dataset usable =
+        reporting_all_problems(given.features.source(), [&] { return usable_rows(given, plan); }, diagnose);
+    const Preprocessor preprocessor =
+        reporting_all_problems(given.features.source(), [&] { return unfitted_preprocessor(usable, plan); }, diagnose);
+    const Examples scored = without_missing(match_examples(test, preprocessor, cluster), plan.missing, cluster);
     const Table& features = scored.features;
     if (plan.images) {
       const auto [shape, order] = image_layout(usable.features.table(), *plan.images);
       in_network_order(features.resized(shape.size()), shape, order);
     }
-    for_each_block(features.rows(), preprocessor.inputs(), "reading", plan.progress,
-                   [&](Index begin, Index end) { read_all(preprocessor.encoding.apply(features.slice(begin, end))); });
-    if (preprocessor.task == Task::classify)
-      return warn_of_unknown_labels(scored.targets, preprocessor.labels, cluster);
-    read_all(scored.targets);
+    Problems problems;
+    find_feature_problems(features, preprocessor.encoding, training_gaps(plan, preprocessor.encoding.fills), problems);
+    if (preprocessor.task == Task::regress) find_number_problems(scored.targets, {}, problems);
+    problems.throw_if_any(features.source());
+    if (preprocessor.task == Task::classify) warn_of_unknown_labels(scored.targets, preprocessor.labels, cluster);
   });
 }
 

@@ -121,7 +121,7 @@ void Page::add_predictions(const Model& model, const Examples& examples) {
   const Index rows = examples.features.rows();
   const std::vector<Index> sample = stratified_sample(rows, most_scored_rows);
   if (sample.empty()) return;
-  const Table targets = state_of(model).preprocessor.match(examples).targets.select_rows(sample);
+  const Table targets = match_examples(examples, state_of(model).preprocessor).targets.select_rows(sample);
   const Matrix predicted = model.predict(examples.features.select_rows(sample)).values;
   body_ += model.task() == Task::classify
                ? confusion_matrix(model, predicted.to_vector<Index>(), model.label_positions(targets))

@@ -18,6 +18,12 @@ bool takes_delimiter(const Table& table);
 // The table with an array's times as counts of their own unit, which is how models before format version 5 read them.
 Table with_tick_counts(const Table& table);
 
+// Whether the table's file has the column that a missing value such as "mag=99" names.
+bool has_file_column(const Table& table, const std::string& column);
+
+// Table::loaded() for each table, in one pass over those that have the same rows of one file.
+void load_together(const std::vector<Table*>& tables);
+
 // The functions below that take a cluster are collective, and `own` is this rank's rows of the table.
 
 std::vector<ColumnSummary> summarize_all(const Table& own, const Cluster& cluster);

@@ -11,6 +11,8 @@ namespace tandem {
 // A knn model from an index that is already built. `targets` has a row for each row of the index.
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
 
+const Preprocessor& preprocessor_of(const Model& model);
+
 enum class FileKind { model, encog_network, index, checkpoint, other };
 
 // What a file holds, judged by its first bytes. A table, a pipe and a missing file are all `other`.
@@ -24,7 +26,7 @@ Model in_radians(const Model& model);
 // The values that a classifier's labels stand for, to a caller whose labels have a type. Files keep all labels as text.
 enum class LabelType { text, integer, boolean };
 
-// Labels are integers, of any length, or Python's booleans if all are spelled so, unless with_labels() made them text.
+// Labels are integers, of any length, or booleans if all are spelled so, unless with_labels() made them text.
 LabelType label_type(const Model& model);
 // A copy of a classifier with these labels in place of its own, one for one. `are_text` says that "10" is no number.
 Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text);

@@ -12,8 +12,14 @@ SavedIndex load_index(const std::filesystem::path& path, Angles angles);
 NeighborIndex in_radians(const NeighborIndex& index);
 SavedIndex in_radians(SavedIndex saved);
 
-// SavedIndex::queries() for a table of just the features, in the index's order, whatever its columns are named.
-std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows);
+// index_table() for a knn model, in which columns of text are categories too.
+SavedIndex index_examples(const Table& features, const std::vector<std::string>& categorical, Scale scale,
+                          const IndexOptions& options, const ComputeOptions& compute, Index k);
+
+// SavedIndex::queries() for a table of just the features, in the index's order, whatever its columns are named. The
+// default dtype is the index's.
+std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows,
+                                               std::optional<Dtype> dtype = {});
 
 // Opens the device that suits building an index of `rows` x `cols` values and searching it for the k nearest to
 // `queries`. Each rank gives its own counts, and all choose by their means.
