@@ -18,7 +18,7 @@ LAYERS: dict[str, list[str]] = {
     "optim": [".", "cpu", "gpu", "run", "minimize"],
     "neighbors": [".", "tree", "query", "cpu", "gpu", "metric", "execute", "builder", "index", "estimates"],
     "nn": ["layers", "fused", "coded", "staged", "curvature", "."],
-    "io": ["bytes", "cells", "storage", "csv", "formats", "table", "result", "."],
+    "io": ["bytes", "cells", "storage", "csv", "arrow", "formats", "table", "result", "."],
     "model": ["preprocess", "store", "index", ".", "export", "train"],
     "report": [".", "compare", "bench", "html"],
     "cli": ["process", "options", "output", "input", "commands", "."],

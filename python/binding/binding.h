@@ -37,6 +37,7 @@ void bind_dlpack(nb::module_& module);
 void bind_neighbors(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_solvers(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
 

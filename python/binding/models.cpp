@@ -1,4 +1,3 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
 
@@ -9,8 +8,6 @@
 
 namespace tandem::python {
 namespace {
-
-using Pixels = nb::ndarray<const std::uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
 // A setter for an enumerated option, which Python gives by the name of its value.
 template <class Value>
@@ -103,16 +100,6 @@ void bind_training(nb::module_& module) {
 }  // namespace
 
 void bind_models(nb::module_& module) {
-  nb::class_<Table>(module, "Table")
-      .def(nb::init<const Matrix&, std::vector<std::string>>(), WithoutGil())
-      .def(nb::init<std::vector<std::string>, const std::string&>())
-      .def_prop_ro("rows", &Table::rows)
-      .def_static("join", &Table::join)
-      .def_static("of_bytes", [](const Pixels& array) {
-        return Table::of_bytes(array.data(), static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)),
-                               std::make_shared<Pixels>(array));
-      });
-
   nb::enum_<LabelType>(module, "LabelType")
       .value("text", LabelType::text)
       .value("integer", LabelType::integer)

@@ -123,6 +123,7 @@ NB_MODULE(_core, module) {
   bind_neighbors(module);
   bind_networks(module);
   bind_solvers(module);
+  bind_tables(module);
   bind_models(module);
   bind_files(module);
   bind_profiles(module);

@@ -206,8 +206,50 @@ def minimize_function(
     function: object, residuals: int, weights: Matrix, options: object, stopping: Stopping, watcher: Watcher, /
 ) -> Summary: ...
 
+class TimeKind(enum.Enum):
+    date = 0
+    instant = 1
+    utc_instant = 2
+    duration = 3
+
+class Column:
+    name: str
+    type: str
+    values: Matrix
+    texts: list[str]
+    is_missing: bytes
+    is_unsigned: bool
+    time_kind: TimeKind
+    ticks_per_second: int
+
+def stream_of_columns(columns: Sequence[Column], /) -> object: ...
+
+class ArrowNode:
+    def __init__(
+        self,
+        format: str,
+        length: int,
+        buffers: Sequence[NDArray[Any] | None],
+        children: Sequence[ArrowNode] = ...,
+        dictionary: ArrowNode | None = None,
+    ) -> None: ...
+    def __arrow_c_stream__(self) -> object: ...
+
 class Table:
     rows: int
+    cols: int
+    names: list[str]
+    types: list[str]
+    dtype: str
+    stored_cells: int | None
+    def read(self) -> Matrix: ...
+    def read_columns(self) -> list[Column]: ...
+    def select_columns(self, columns: Sequence[int], /) -> Table: ...
+    def select_rows(self, rows: Sequence[int], /) -> Table: ...
+    @staticmethod
+    def of_arrow(parts: Sequence[tuple[str | None, Any]], source: str, /) -> Table: ...
+    @staticmethod
+    def of_sparse(cols: int, starts: Matrix, columns: Matrix, values: Matrix, source: str, /) -> Table: ...
     @staticmethod
     def join(tables: Sequence[Table], /) -> Table: ...
     @staticmethod

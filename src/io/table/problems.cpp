@@ -194,6 +194,8 @@ Table suspect_columns(const Table& table, const NumberRules& rules) {
       if (!is_sound && suspects.size() < most_suspects) suspects.push_back(col);
       ++col;
     }
+  } catch (const DtypeError&) {  // A whole column is of a type that cannot be read.
+    throw;
   } catch (const DataError&) {  // Some line cannot be read.
     if (storage_of(table).is_sparse) throw;
     while (std::ssize(suspects) < table.cols() && suspects.size() < most_suspects)
