@@ -19,6 +19,7 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
     {"pass --decimal . and if it is a comma, pass --decimal ,", "pass decimal='.', and if it is a comma, decimal=','"},
     {"pass --decimal .", "pass decimal='.'"},
     {"pass --decimal ,", "pass decimal=','"},
+    {"pass --header yes or --header no", "pass header=True or header=False"},
     {"pass --header yes", "pass header=True"},
     {"pass --header no", "pass header=False"},
     {"with --date-order dmy, mdy or ymd", "with date_order='dmy', 'mdy' or 'ymd'"},

@@ -154,6 +154,7 @@ void bind_models(nb::module_& module) {
         return neighbor_model(saved, targets, parse_task(task), k, parse_weights(weights));
       },
       WithoutGil());
+  module.def("check_labels", check_labels, WithoutGil());
   bind_training(module);
   bind_predict_and_train<Table>(module, model);
   bind_predict_and_train<Matrix>(module, model);

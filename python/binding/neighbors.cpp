@@ -184,7 +184,12 @@ void bind_neighbors(nb::module_& module) {
       .def_prop_ro("feature_names", [](const SavedIndex& self) { return self.preprocessor.features.names; })
       .def_prop_ro("feature_count", [](const SavedIndex& self) { return self.preprocessor.feature_count(); })
       .def_prop_ro("file_rows",
-                   [](const SavedIndex& self) { return Matrix(std::ssize(self.file_rows), 1, self.file_rows); })
+                   [](const SavedIndex& self) {
+                     // In Python, an index from before format version 5 has always numbered its own rows.
+                     const std::vector<Index> rows =
+                         self.preprocessor.encoding.counts_ticks ? std::vector<Index>() : self.file_rows;
+                     return Matrix(std::ssize(rows), 1, rows);
+                   })
       .def_prop_ro("takes_raw_rows", [](const SavedIndex& self) { return takes_raw_rows(self.preprocessor); })
       .def("queries", encoded_queries, WithoutGil())
       .def(

@@ -37,6 +37,8 @@ void bind_table(nb::module_& module) {
                    })
       .def(
           "read", [](const Table& table) { return table.read(0, table.rows()); }, WithoutGil())
+      .def(
+          "read_or_nan", [](const Table& table) { return table.read_or_nan(0, table.rows()); }, WithoutGil())
       .def("read_columns", read_columns, WithoutGil())
       .def("select_columns", &Table::select_columns)
       .def("select_rows", &Table::select_rows)

@@ -1,5 +1,6 @@
 """What the estimators share."""
 
+from collections.abc import Sequence
 from html import escape
 from numbers import Integral
 from typing import Any
@@ -11,9 +12,12 @@ from sklearn.utils.validation import validate_data
 
 from . import _core
 from ._arrays import as_matrix, is_on_gpu, on_host, unmasked
+from ._frames import as_table
 from ._pickles import migrate
 from ._ranks import ALONE
 from ._running import DeviceLike, device_name, present_or_auto
+from ._targets import as_numbers, in_nfc
+from ._warnings import warn
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
@@ -22,6 +26,13 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     if not least <= int(value) < 2**63:
         raise ValueError(f"{name} must be at least {least}, and fit 64 bits, not {value}")
     return int(value)
+
+
+def column_list(columns: Sequence[str | int] | None) -> list[str]:
+    """Names and positions as the library takes them. A position is a range, so that no name can be taken for it."""
+    return [
+        name if isinstance(name, str) else f"{name}:{name + 1 or ''}" for name in (() if columns is None else columns)
+    ]
 
 
 def shortened(value: Any) -> str:
@@ -37,6 +48,46 @@ class Estimator(BaseEstimator):
     def _keep(self, parameters: dict[str, Any]) -> None:
         """Stores a constructor's arguments as they are, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
+
+    def _table(self, X: Any, reset: bool) -> _core.Table | None:
+        """Checks the columns of a frame, records or a sparse matrix, and returns it as a table. An array gives None."""
+        is_records = getattr(getattr(X, "dtype", None), "names", None) is not None
+        is_array = not is_records and (type(X) is np.ndarray or len(getattr(X, "shape", ())) == 1)
+        table = None if is_array else as_table(X)
+        if table is None:
+            return None
+        if table.rows < self._fewest_rows() or table.cols == 0:
+            raise ValueError(
+                f"X has {table.rows} sample(s) and {table.cols} feature(s), while a minimum of 1 is required"
+            )
+        if not table.names or type(X).__module__.partition(".")[0] in ("pandas", "polars"):
+            validate_data(
+                self, X if hasattr(X, "shape") else np.empty((0, table.cols)), reset=reset, skip_check_array=True
+            )
+        elif reset:
+            self.n_features_in_, self.feature_names_in_ = table.cols, np.array(table.names, dtype=object)
+        else:
+            table = self._fitted_columns(table)
+        if reset:
+            self._warn_of_identifiers(table)
+        return table
+
+    def _fitted_columns(self, table: _core.Table) -> _core.Table:
+        """Finds the features in a table whose names scikit-learn cannot see."""
+        names, wanted = table.names, list(getattr(self, "feature_names_in_", []))
+        if absent := [name for name in wanted if name not in names]:
+            raise ValueError(f"X lacks the features {shortened(absent)}")
+        if not wanted and table.cols != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.cols} features, but {type(self).__name__} is expecting {self.n_features_in_}"
+            )
+        return table if wanted in ([], names) else table.select_columns([names.index(name) for name in wanted])
+
+    def _warn_of_identifiers(self, table: _core.Table) -> None:
+        named = getattr(self, "categorical_features", None)
+        for col in _core.identifier_columns(table):
+            if named is None or not {col, table.names[col]} & set(named):
+                warn("data", f"the column {table.names[col]!r} identifies the rows, and is a feature; drop it from X")
 
     def _rows(self, X: Any, reset: bool) -> _core.Matrix:
         """Checks X as scikit-learn does. The library itself finds NaN, and says where it is."""
@@ -106,7 +157,7 @@ class Regressor(RegressorMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared. Any of the arrays may be on a GPU."""
-        return float(r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+        return float(r2_score(as_numbers(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
 
 
 class Classifier(ClassifierMixin):
@@ -114,4 +165,6 @@ class Classifier(ClassifierMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose label is predicted correctly. Any of the arrays may be on a GPU."""
-        return float(accuracy_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+        return float(
+            accuracy_score(in_nfc(on_host(y)), in_nfc(on_host(self.predict(X))), sample_weight=on_host(sample_weight))
+        )

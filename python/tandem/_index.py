@@ -6,15 +6,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._arrays import as_matrix, to_numpy
-from ._estimator import Estimator, whole_number
+from ._estimator import Estimator, column_list, whole_number
 from ._matrix import like
 from ._ranks import together
+from ._row_numbers import KeptRows
 from ._running import CPU, DeviceLike, compute_options, on_n_jobs_threads, watching
-from ._targets import names_of
 from ._whole_numbers import require_unrounded
 
 Self = TypeVar("Self", bound="IndexEstimator")
@@ -30,6 +31,9 @@ SHARED_DOC = """
         (in radians: latitude, then longitude, unless the names of the columns say the reverse, as lon and lat do).
     box : one period for all columns, or one for each, with any metric but cosine and haversine. A column whose period
         is 0 does not wrap. A row is found once, at its nearest image, even if the radius reaches further images.
+    categorical_features : the names or positions of columns to treat as categories, besides a frame's categorical ones.
+        Rows of different categories differ as one-hot columns would. The classifier and the regressor take text so too.
+    missing : "refuse" a missing value; "drop" its row, while the others keep their numbers; or in queries "fill" it.
     buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
     leaf_size : a hint for speed that, as in scikit-learn, changes no result. Tandem's leaves always hold 32 rows.
     metric_params : only None, since no metric has parameters.
@@ -81,6 +85,9 @@ class IndexEstimator(Estimator):
     box: float | Sequence[float] | None
     buffers: dict[str, int] | None
     memory_limit: int | str | None
+    categorical_features: Sequence[str | int] | None = None
+    missing = "refuse"
+    _finds_text = False  # Whether columns of text are categories without being named.
 
     def kneighbors(
         self,
@@ -95,13 +102,18 @@ class IndexEstimator(Estimator):
         With `radius`, places that it leaves empty have row -1 and an infinite distance.
         The results are NumPy arrays, or arrays of X's kind if it is on a GPU.
         """
-        distances, indices = self._search(X, n_neighbors, radius)
+        distances, indices, asked = self._search(X, n_neighbors, radius)
+        if asked is not None:
+            distances = as_matrix(asked.spread(to_numpy(distances), np.inf))
+            indices = as_matrix(asked.spread(to_numpy(indices), -1), integers=True)
         return (like(distances, X), like(indices, X)) if return_distance else like(indices, X)
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> csr_matrix:
         """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
-        distances, indices = map(to_numpy, self._search(X, n_neighbors, None))
-        return as_graph(mode, distances, indices, np.arange(0, indices.size + 1, indices.shape[1]), self.n_samples_fit_)
+        distances, indices, asked = self._search(X, n_neighbors, None)
+        starts = np.arange(indices.rows + 1) * indices.cols
+        starts = starts if asked is None else asked.spread_starts(starts)
+        return as_graph(mode, to_numpy(distances), to_numpy(indices), starts, self._all_rows())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_saved")
@@ -120,6 +132,17 @@ class IndexEstimator(Estimator):
         if self.metric != "cosine":  # A direction does not depend on the last digits.
             require_unrounded(X, rows)
         return rows
+
+    def _points(self, X: Any) -> _core.Table | _core.Matrix:
+        """Checks the rows to fit. They are a table if they need more than a matrix can say."""
+        if self.missing not in ("refuse", "drop", "fill"):
+            raise ValueError(f"missing must be 'refuse', 'drop' or 'fill', not {self.missing!r}")
+        if self.missing == "drop" and self._cluster.size > 1:
+            raise ValueError("missing='drop' is for one process; leave the rows out before they are shared")
+        if (table := self._table(X, reset=True)) is not None:
+            return table
+        rows = self._rows(X, reset=True)
+        return rows if self.missing != "drop" and self.categorical_features is None else _core.Table(rows, [])
 
     def _index_options(self) -> _core.IndexOptions:
         metric = METRICS.get(self.metric, str(self.metric))
@@ -153,12 +176,26 @@ class IndexEstimator(Estimator):
             opened = self._device_to_build(points, device, options)
             return _core.NeighborIndex(points, opened, options, self._cluster, watcher)
 
-    def _fit_index(self, points: _core.Matrix) -> None:
+    def _fit_index(self, points: _core.Table | _core.Matrix) -> None:
         self.__dict__.pop("_saved", None)
-        index = self._build(points, self._device_for(points), self._index_options())
-        self._adopt(_core.SavedIndex(index, list(getattr(self, "feature_names_in_", []))))
+        options = self._index_options()
+        if isinstance(points, _core.Matrix):
+            index = self._build(points, self._device_for(points), options)
+            return self._adopt(_core.SavedIndex(index, list(getattr(self, "feature_names_in_", []))))
+        is_narrow = points.dtype == "float32" and "real" in points.types and options.metric != "haversine"
+        compute = compute_options(self.device, "float32" if is_narrow else "float64", memory_limit=self.memory_limit)
+        compute.cluster = self._cluster
+        features = _core.without_missing(points) if self.missing == "drop" else points
+        named = column_list(self.categorical_features)
+        with watching() as watcher:
+            saved = _core.SavedIndex.of_table(
+                features, named, self._finds_text, options, compute, self._k(None), watcher
+            )
+        self._adopt(saved, points.rows)
 
-    def _adopt(self, saved: _core.SavedIndex) -> None:
+    def _adopt(self, saved: _core.SavedIndex, given_rows: int = 0) -> None:
+        numbers = to_numpy(saved.file_rows).ravel()
+        self._kept = KeptRows(numbers, max(given_rows, int(numbers[-1]) + 1)) if len(numbers) else None
         index = saved.index
         self._saved = saved
         self._indexes = {index.dtype: index}
@@ -171,14 +208,18 @@ class IndexEstimator(Estimator):
     def _restore(self: Self, saved: _core.SavedIndex) -> Self:
         """Becomes fitted from an index on the CPU."""
         index = saved.index
-        self.n_features_in_ = index.cols
+        self.n_features_in_ = saved.feature_count
         if saved.feature_names:
             self.feature_names_in_ = np.array(saved.feature_names, dtype=object)
         saved.index = index.place(
             compute_options(self.device, memory_limit=self.memory_limit), index.rows, self._k(None)
         )
-        self._adopt(saved)
+        self._adopt(saved, vars(self).pop("_given_rows", 0))
         return self
+
+    def _all_rows(self) -> int:
+        """The count of the fitted rows, with any that were dropped."""
+        return self.n_samples_fit_ if self._kept is None else self._kept.total
 
     def _k(self, n_neighbors: int | None) -> int:
         return whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
@@ -187,25 +228,38 @@ class IndexEstimator(Estimator):
         """Returns the index to search, and the queries in its dtype, scaling and order of columns."""
         return together(self._cluster, lambda: self._prepare_own(X))
 
+    def _queries(self, X: Any) -> _core.Matrix:
+        table = X if isinstance(X, _core.Table) else self._table(X, reset=False)
+        if table is None:
+            rows = self._rows(X, reset=False)
+            if self._saved.takes_raw_rows and self.missing != "fill":
+                return rows
+            table = _core.Table(rows, [])
+        is_unnamed = self.effective_metric_ == "haversine" and not hasattr(self, "feature_names_in_")
+        if is_unnamed and _core.is_longitude_first(table.names) and not self._saved.index.options.longitude_first:
+            raise ValueError(
+                "the queries have their longitude first, but the fitted rows had no names that say which was "
+                "theirs; fit on named columns, or give the queries with their latitude first"
+            )
+        return self._saved.queries(table, self.missing == "fill")
+
+    def _complete_queries(self, X: Any) -> tuple[Any, KeptRows | None]:
+        """The queries to search, and which they are if some are dropped."""
+        if not hasattr(self, "_saved") or (X is not None and self.missing != "drop"):
+            return X, None
+        if X is None:
+            return None, self._kept
+        table = self._table(X, reset=False) or _core.Table(self._rows(X, reset=False), [])
+        numbers = to_numpy(_core.complete_rows(table)).ravel()
+        return _core.without_missing(table), KeptRows(numbers, table.rows) if len(numbers) < table.rows else None
+
     def _prepare_own(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
         if not hasattr(self, "_saved"):
             check_is_fitted(self)
         index = next(iter(self._indexes.values()))
         if X is None:
             return index, None
-        queries = self._rows(X, reset=False)
-        # scikit-learn compares the names with the fitted ones, if there were any.
-        if self.effective_metric_ == "haversine" and not hasattr(self, "feature_names_in_"):
-            is_reversed = _core.is_longitude_first(names_of(X)) not in (None, index.options.longitude_first)
-            if is_reversed and not index.options.longitude_first:
-                raise ValueError(
-                    "the queries have their longitude first, but the fitted rows had no names that say which was "
-                    "theirs; fit on named columns, or give the queries with their latitude first"
-                )
-            queries = as_matrix(to_numpy(queries)[:, ::-1]) if is_reversed else queries
-        scaling = self._saved.scaling
-        if scaling.scale != "none":  # Only an index that the command line saved can have a scaling.
-            return index, as_matrix((to_numpy(queries) - scaling.offsets) / scaling.divisors).astype(index.dtype)
+        queries = self._queries(X)
         is_wider = queries.dtype == "float64" != index.dtype and queries.rows > 0
         if is_wider and self.effective_metric_ == "cosine":
             # A power of two keeps each row's direction, and brings it into float32's range.
@@ -224,13 +278,26 @@ class IndexEstimator(Estimator):
         return index, queries if queries.dtype == index.dtype else queries.astype(index.dtype)
 
     @on_n_jobs_threads
-    def _search(self, X: Any, n_neighbors: int | None, radius: float | None) -> tuple[_core.Matrix, _core.Matrix]:
+    def _search(
+        self, X: Any, n_neighbors: int | None, radius: float | None
+    ) -> tuple[_core.Matrix, _core.Matrix, KeptRows | None]:
+        """The distances and row numbers for the queries that are searched, and which those are if not all."""
+        X, asked = self._complete_queries(X)
         index, queries = self._prepare(X)
         with watching() as watcher:
-            return index.search(queries, self._k(n_neighbors), radius, watcher)
+            distances, indices = index.search(queries, self._k(n_neighbors), radius, watcher)
+        if self._kept is not None:
+            indices = as_matrix(self._kept.renumbered(to_numpy(indices)), integers=True)
+        return distances, indices, asked
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_indexes"}
+        state = {name: value for name, value in super().__getstate__().items() if name not in ("_indexes", "_kept")}
+        return {**state, "_given_rows": self._all_rows()} if "_saved" in state else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

@@ -15,7 +15,7 @@ from ._estimator import Classifier, Regressor
 from ._index import SHARED_DOC, IndexEstimator
 from ._matrix import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
-from ._targets import classes_of, names_of, require_targets, with_classes
+from ._targets import as_numbers, classes_of, in_nfc, label_table, names_of, require_targets, with_classes
 
 Self = TypeVar("Self", bound="KNeighbors")
 DOC = """
@@ -27,6 +27,7 @@ DOC = """
 class KNeighbors(IndexEstimator):
     weights: str
     _task: str
+    _finds_text = True
     _y: NDArray[Any]
 
     def __init__(
@@ -41,6 +42,8 @@ class KNeighbors(IndexEstimator):
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         box: float | Sequence[float] | None = None,
+        categorical_features: Sequence[str | int] | None = None,
+        missing: str = "refuse",
         buffers: dict[str, int] | None = None,
         device: DeviceLike = "auto",
         memory_limit: int | str | None = None,
@@ -53,11 +56,13 @@ class KNeighbors(IndexEstimator):
         if self._weights() not in ("uniform", "distance"):
             raise ValueError(f"weights must be 'uniform' or 'distance', not {self.weights!r}")
         self.__dict__.pop("_saved", None)  # If this fit fails, the old rows must not meet the new targets.
-        points = self._rows(X, reset=True)
+        points = self._points(X)
         self._target_names = names_of(y)
         self._take_targets(on_host(y))
         check_consistent_length(range(points.rows), self._y)
         self._fit_index(points)
+        if self._kept is not None:
+            self._keep_targets(self._kept.numbers)
         return self
 
     @on_n_jobs_threads
@@ -72,6 +77,9 @@ class KNeighbors(IndexEstimator):
 
     def _weights(self) -> str:
         return "uniform" if self.weights is None else self.weights
+
+    def _keep_targets(self, rows: NDArray[Any]) -> None:
+        self._y = self._y[rows]
 
     def _take_targets(self, y: Any) -> None:
         """Sets `_y`, a column for each target."""
@@ -99,7 +107,7 @@ class KNeighborsRegressor(Regressor, KNeighbors):
         return like(self._estimate(X, as_matrix(self._y)), X, flat=self._is_flat)
 
     def _take_targets(self, y: Any) -> None:
-        values = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, order="C", input_name="y")
+        values = check_array(as_numbers(y), ensure_2d=False, dtype=np.float64, copy=True, order="C", input_name="y")
         self._is_flat = values.ndim == 1
         self._y = values.reshape(len(values), -1)
 
@@ -141,15 +149,23 @@ class KNeighborsClassifier(Classifier, KNeighbors):
         return as_matrix(self._y[:, target].reshape(-1, 1), integers=True)
 
     def _take_targets(self, y: Any) -> None:
-        labels = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        labels = in_nfc(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
         self.outputs_2d_ = labels.ndim == 2 and labels.shape[1] > 1
         if not self.outputs_2d_:
             labels = column_or_1d(labels, warn=True)
         check_classification_targets(labels)
         found = [np.unique(column, return_inverse=True) for column in labels.reshape(len(labels), -1).T]
         self._classes = [classes for classes, _ in found]
+        for classes in self._classes:
+            if classes.dtype.kind in "UO":
+                _core.check_labels(label_table(classes, self._target_names if not self.outputs_2d_ else []))
         self.classes_ = self._classes if self.outputs_2d_ else self._classes[0]
         self._y = np.asfortranarray(np.column_stack([codes for _, codes in found]))
+
+    def _keep_targets(self, rows: NDArray[Any]) -> None:
+        """A class may have been only in rows that were dropped."""
+        labels = np.column_stack([classes[self._y[rows, i]] for i, classes in enumerate(self._classes)])
+        self._take_targets(labels if self.outputs_2d_ else labels.ravel())
 
     def _as_model(self) -> _core.Model:
         if self.outputs_2d_:

@@ -12,9 +12,26 @@ from ._neighbors import NearestNeighbors
 from ._running import DeviceLike
 
 
-def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit: int | str | None = None) -> Any:
-    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, or a .eg, as a fitted estimator."""
+def load(
+    path: str | os.PathLike[str],
+    device: DeviceLike = "auto",
+    memory_limit: int | str | None = None,
+    *,
+    missing: str | None = None,
+) -> Any:
+    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, or a .eg, as a fitted estimator.
 
+    `missing="fill"` takes missing values and new categories as unknown, even if the training did not.
+    """
+    if missing not in (None, "refuse", "drop", "fill"):
+        raise ValueError(f"missing must be 'refuse', 'drop' or 'fill', not {missing!r}")
+    estimator = _fitted_from(path, device, memory_limit, missing)
+    return estimator if missing is None else estimator.set_params(missing=missing)
+
+
+def _fitted_from(
+    path: str | os.PathLike[str], device: DeviceLike, memory_limit: int | str | None, missing: str | None
+) -> Any:
     def settings(saved: _core.SavedIndex) -> dict[str, Any]:
         options = saved.index.options
         return {"metric": options.metric, "box": options.box or None, "device": device, "memory_limit": memory_limit}
@@ -28,7 +45,11 @@ def load(path: str | os.PathLike[str], device: DeviceLike = "auto", memory_limit
     if model.method == "net" and classifies and model.network.takes_images:
         return CNNClassifier(device=device, memory_limit=memory_limit)._restore(model)
     if model.method == "net":
-        return (MLPClassifier if classifies else MLPRegressor)(device=device, memory_limit=memory_limit)._restore(model)
+        model = model.with_missing("refuse") if missing == "refuse" else model
+        kind = MLPClassifier if classifies else MLPRegressor
+        return kind(
+            missing="fill" if model.fills_missing else "refuse", device=device, memory_limit=memory_limit
+        )._restore(model)
     saved, targets, k, weights = model.neighbors()
     estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
     estimator._target_names = model.target_names

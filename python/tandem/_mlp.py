@@ -10,12 +10,12 @@ from sklearn.utils import Tags
 
 from . import _core
 from ._arrays import as_matrix
-from ._estimator import Regressor, whole_number
+from ._estimator import Regressor, column_list, whole_number
 from ._matrix import like
 from ._network_classifier import NetworkClassifier
 from ._network_estimator import NetworkEstimator
 from ._running import Callback, DeviceLike
-from ._targets import as_columns
+from ._targets import as_columns, as_numbers
 from ._train_options import USUAL_VALIDATION_FRACTION
 
 SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
@@ -38,8 +38,10 @@ class MLP(NetworkEstimator):
     bayesian : whether "lm" estimates the penalty from the data.
     loss, huber_delta : "auto", "squared", "cross_entropy" or "huber", whose delta is in scaled units.
     class_weight : for a classifier, "balanced" or a dict by label.
-    categorical_features : the names or positions of columns to treat as categories. Text columns always are.
+    categorical_features : the names or positions of columns to treat as categories. Text and categorical columns
+        always are. Booleans are 1 and 0, and dates and durations are seconds.
     missing : what to do with a missing value: "refuse" the data, "drop" the row, or "fill" in the column's mean.
+        "fill" also takes a new category as unknown, and may be set after the fit.
     ensemble, restarts : max(ensemble, restarts) networks are trained, and the best `ensemble` of them are averaged.
     initializer : "normal", "range", "consistent" or "nguyen_widrow".
     warm_start : whether `fit` goes on from the fitted networks, with their scaling and the solver's state.
@@ -126,8 +128,7 @@ class MLP(NetworkEstimator):
         options.restarts = whole_number(self.restarts, "restarts")
         if self.ensemble is not None:
             options.ensemble = whole_number(self.ensemble, "ensemble")
-        named = () if self.categorical_features is None else self.categorical_features
-        options.categorical = [name if isinstance(name, str) else f"{name}:{name + 1 or ''}" for name in named]
+        options.categorical = column_list(self.categorical_features)
         activation = SKLEARN_ACTIVATIONS.get(self.activation, str(self.activation))
         sizes = self.hidden_layer_sizes
         if not (isinstance(sizes, str) and sizes == "auto"):
@@ -161,6 +162,7 @@ class MLP(NetworkEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing == "fill"
         return tags
 
@@ -175,7 +177,9 @@ class MLPRegressor(Regressor, MLP):
         return like(values, X, flat=values.cols == 1)
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        values = self._checked_array(y, dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse")
+        values = self._checked_array(
+            as_numbers(y), dtype=np.float64, input_name="y", ensure_all_finite=self.missing == "refuse"
+        )
         columns = as_columns(values)
         return _core.Table(as_matrix(columns), names), columns.shape[1]
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import clone
 
 from . import _core
-from ._arrays import to_numpy
+from ._arrays import as_matrix, to_numpy
 from ._index import SHARED_DOC, IndexEstimator, SearchPlan, as_graph, as_plan
 from ._matrix import like
 from ._ranks import cluster_of, together
@@ -46,6 +46,8 @@ class NearestNeighbors(IndexEstimator):
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         box: float | Sequence[float] | None = None,
+        categorical_features: Sequence[str | int] | None = None,
+        missing: str = "refuse",
         buffers: dict[str, int] | None = None,
         device: DeviceLike = "auto",
         memory_limit: int | str | None = None,
@@ -60,7 +62,7 @@ class NearestNeighbors(IndexEstimator):
         ranks must then make each search together, each with its own queries.
         """
         self._cluster = cluster_of(comm)
-        together(self._cluster, lambda: self._fit_index(self._rows(X, reset=True)))
+        together(self._cluster, lambda: self._fit_index(self._points(X)))
         return self
 
     def radius_neighbors(
@@ -76,14 +78,18 @@ class NearestNeighbors(IndexEstimator):
     ) -> csr_matrix:
         """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
         distances, indices, starts = self._within(X, radius)
-        return as_graph(mode, distances, indices, starts, self.n_samples_fit_)
+        return as_graph(mode, distances, indices, starts, self._all_rows())
 
     @on_n_jobs_threads
     def count_neighbors(self, X: Any = None, radius: float | None = None) -> Any:
         """How many rows are within the radius of each query, without listing them."""
-        index, queries = self._prepare(X)
+        complete, asked = self._complete_queries(X)
+        index, queries = self._prepare(complete)
         with watching() as watcher:
-            return like(index.count_within(queries, self._radius(radius), watcher), X, flat=True)
+            counts = index.count_within(queries, self._radius(radius), watcher)
+        return like(
+            counts if asked is None else as_matrix(asked.spread(to_numpy(counts), 0), integers=True), X, flat=True
+        )
 
     @on_n_jobs_threads
     def tune(self, X: Any, queries: Any) -> list[tuple[SearchPlan, float, float]]:
@@ -111,6 +117,11 @@ class NearestNeighbors(IndexEstimator):
 
     @on_n_jobs_threads
     def _within(self, X: Any, radius: float | None) -> list[NDArray[Any]]:
+        X, asked = self._complete_queries(X)
         index, queries = self._prepare(X)
         with watching() as watcher:
-            return [to_numpy(part).ravel() for part in index.within(queries, self._radius(radius), watcher)]
+            distances, indices, starts = (
+                to_numpy(part).ravel() for part in index.within(queries, self._radius(radius), watcher)
+            )
+        indices = indices if self._kept is None else self._kept.renumbered(indices)
+        return [distances, indices, starts if asked is None else asked.spread_starts(starts)]

@@ -13,7 +13,7 @@ from ._estimator import Classifier
 from ._matrix import like
 from ._network_estimator import NetworkEstimator
 from ._ranks import gather
-from ._targets import classes_of, label_table, with_classes
+from ._targets import classes_of, in_nfc, label_table, with_classes
 
 Self = TypeVar("Self", bound="NetworkClassifier")
 
@@ -49,13 +49,18 @@ class NetworkClassifier(Classifier, NetworkEstimator):
             return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
-        labels = column_or_1d(self._checked_array(y, dtype=None, input_name="y"), warn=True)
-        if len(labels):
-            check_classification_targets(labels)
+        allows_gaps = getattr(self, "missing", "refuse") != "refuse"
+        values = self._checked_array(y, dtype=None, input_name="y", ensure_all_finite=not allows_gaps)
+        labels = column_or_1d(values, warn=True)
+        present = labels
+        if allows_gaps or labels.dtype.kind == "O":
+            present = labels[to_numpy(_core.complete_rows(label_table(labels, []))).ravel()]
+        if len(present):
+            check_classification_targets(present)
         if not self.__sklearn_is_fitted__():
-            seen = gather(self._cluster, np.unique(labels if classes is None else classes))
+            seen = gather(self._cluster, np.unique(in_nfc(np.unique(present if classes is None else classes))))
             self.classes_ = np.unique(np.concatenate([part for part in seen if len(part)] or seen))
-        elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+        elif classes is not None and not np.array_equal(np.unique(in_nfc(classes)), self.classes_):
             raise ValueError(
                 f"`classes={classes}` is not the same as on last call to partial_fit, was: {self.classes_}"
             )
@@ -67,7 +72,7 @@ class NetworkClassifier(Classifier, NetworkEstimator):
         # Where each of classes_ is among the model's labels, which put numbers first even if they are text.
         self._positions = model.label_positions(label_table(self.classes_, []))
         if len(model.labels) != len(self.classes_):
-            raise ValueError("two of the labels are one number written in different ways, such as '1' and '1.0'")
+            raise ValueError("two of the labels are one value written in different ways")
         super()._adopt(with_classes(model, self.classes_[np.argsort(self._positions)]))
 
     def _restore(self: Self, model: _core.Model) -> Self:

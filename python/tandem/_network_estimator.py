@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._arrays import as_matrix, on_host, to_numpy
 from ._ranks import cluster_of, together
 from ._running import CPU, compute_options, watching
 from ._solvers import Summary
-from ._targets import as_columns, label_table, mixed_table, names_of, require_targets
+from ._targets import as_columns, label_table, names_of, require_targets
 from ._train_options import TrainingParameters
 
 Self = TypeVar("Self", bound="NetworkEstimator")
@@ -186,10 +186,11 @@ class NetworkEstimator(TrainingParameters):
 
     def _input(self, X: Any, reset: bool) -> Input:
         """Checks X, and returns its rows with the options that say where to compute on them."""
-        if (table := mixed_table(X)) is not None:
-            validate_data(self, X, reset=reset, skip_check_array=True)
+        table = self._table(X, reset)
+        # A model finds its columns by name, so rows that have none get the fitted ones.
+        if table is not None and (table.names or not hasattr(self, "feature_names_in_")):
             return table, self._compute(self.device)
-        rows = self._rows(X, reset)
+        rows = self._rows(X, reset) if table is None else table.read_or_nan()
         features = rows if rows.device != CPU else _core.Table(rows, list(getattr(self, "feature_names_in_", [])))
         return features, self._compute(self._device_for(rows))
 
@@ -200,14 +201,19 @@ class NetworkEstimator(TrainingParameters):
     def _checked_array(self, values: Any, **checks: Any) -> Any:
         return check_array(values, ensure_2d=False, ensure_min_samples=self._fewest_rows(), **checks)
 
+    def _placed(self, compute: _core.ComputeOptions, rows: int) -> _core.Model:
+        """The model on the device that suits predicting, treating gaps as the parameters now say."""
+        fills = getattr(self, "missing", "refuse") == "fill" and not self._model.fills_missing
+        return (self._model.with_missing("fill") if fills else self._model).to(compute, rows)
+
     def _model_and_table(self, X: Any) -> tuple[_core.Model, _core.Table]:
         check_is_fitted(self)
         features, compute = self._input(X, reset=False)
         table = features if isinstance(features, _core.Table) else _core.Table(features, [])
-        return self._model.to(compute, table.rows), table
+        return self._placed(compute, table.rows), table
 
     def _predict(self, X: Any, probabilities: bool = False) -> _core.Matrix:
         check_is_fitted(self)
         features, compute = self._input(X, reset=False)
         with watching() as watcher:
-            return self._model.to(compute, features.rows).predict(features, probabilities, watcher)
+            return self._placed(compute, features.rows).predict(features, probabilities, watcher)

@@ -57,6 +57,7 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
         novelty: bool = False,
         n_jobs: int | None = None,
         box: float | Sequence[float] | None = None,
+        categorical_features: Sequence[str | int] | None = None,
         buffers: dict[str, int] | None = None,
         device: DeviceLike = "auto",
         memory_limit: int | str | None = None,
@@ -68,7 +69,7 @@ class LocalOutlierFactor(OutlierMixin, IndexEstimator):
         share = self.contamination
         if share != "auto" and (isinstance(share, str) or not 0 < share <= 0.5):
             raise ValueError(f"contamination must be 'auto', or above 0 and at most 0.5, not {share!r}")
-        points = self._rows(X, reset=True)
+        points = self._points(X)
         if points.rows < 2:
             raise ValueError("1 sample has no neighbours to be compared with")
         self.n_neighbors_ = min(self._k(None), points.rows - 1)

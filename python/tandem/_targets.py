@@ -1,13 +1,16 @@
 """Targets and labels, between scikit-learn's forms and the library's."""
 
 import math
+import unicodedata
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import as_matrix
+from ._arrays import as_matrix, on_host, to_numpy
+from ._arrow import array_parts
+from ._frames import as_table
 
 
 def require_targets(estimator: object, y: Any) -> None:
@@ -20,30 +23,48 @@ def names_of(y: Any) -> list[str]:
     return names if all(isinstance(name, str) and name for name in names) else []
 
 
-def mixed_table(X: Any) -> _core.Table | None:
-    """A pandas or Polars frame that has text, column by column."""
-    if not hasattr(X, "columns") or not hasattr(X, "head") or np.asarray(X.head(1)).dtype.kind in "biuf":
-        return None
-    columns = []
-    for name in X.columns:
-        values, label = np.asarray(X[name]), name if isinstance(name, str) else ""
-        if values.dtype.kind in "biuf":
-            columns.append(_core.Table(as_matrix(values.reshape(-1, 1)), [label] if label else []))
-        else:
-            columns.append(
-                _core.Table(["" if (text := str(cell)) in ("None", "<NA>") else text for cell in values], label)
-            )
-    return _core.Table.join(columns)
+def as_numbers(y: Any) -> Any:
+    """Targets on the host, with dates and durations as seconds."""
+    y = on_host(y)
+    if isinstance(y, np.ndarray) and y.dtype.names is None:
+        table = _table_of(y, []) if y.dtype.kind in "mM" else None
+    else:
+        table = as_table(y, "y")
+    if table is None or (
+        hasattr(y, "shape") and "time" not in table.types and getattr(getattr(y, "dtype", None), "names", None) is None
+    ):
+        return y
+    values = to_numpy(table.read_or_nan())
+    return values.ravel() if table.cols == 1 else values
+
+
+def in_nfc(labels: Any) -> Any:
+    """Text labels in Unicode's composed form, so that the two spellings of an accented letter are one."""
+    values = np.asarray(labels)
+    if values.dtype.kind not in "UO":
+        return labels
+    distinct = set(values.ravel().tolist())
+    decomposed = [text for text in distinct if isinstance(text, str) and not unicodedata.is_normalized("NFC", text)]
+    if not decomposed:
+        return labels
+    values = values.copy()
+    for text in decomposed:
+        values[values == text] = unicodedata.normalize("NFC", text)
+    return values
 
 
 def as_columns(values: NDArray[Any]) -> NDArray[Any]:
     return values.reshape(len(values), math.prod(values.shape[1:]))
 
 
+def _table_of(values: NDArray[Any], names: list[str]) -> _core.Table:
+    return _core.Table.of_arrow(list(array_parts(values, names[0] if names else "")), "y")
+
+
 def label_table(labels: NDArray[Any], names: list[str]) -> _core.Table:
-    if labels.dtype.kind in "iuf" and np.abs(labels).max(initial=0) < 2**53:
+    if labels.dtype.kind == "f":
         return _core.Table(as_matrix(labels.reshape(-1, 1)), names)
-    return _core.Table(labels.astype(str).tolist(), names[0] if names else "")
+    return _table_of(labels, names)
 
 
 def with_classes(model: _core.Model, classes: NDArray[Any]) -> _core.Model:

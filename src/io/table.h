@@ -15,6 +15,7 @@ namespace tandem {
 
 // The file's rows for this view's rows from `first` to `last`.
 inline FileRows file_rows_of(const Table& table, Index first, Index last) {
+  if (first == last) return {};
   const Index* const list = row_list_of(table);
   return list != nullptr ? FileRows{list + first, 0, last - first}
                          : FileRows{nullptr, table.file_row(first), last - first};

@@ -154,6 +154,8 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
                 NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
 }
 
+void check_labels(const Table& column) { find_labels(column); }
+
 Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text) {
   if (labels.size() != model.labels().size()) {
     fail<ShapeError>("there are {} labels for {} classes", labels.size(), model.labels().size());

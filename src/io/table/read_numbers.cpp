@@ -91,7 +91,7 @@ std::optional<Matrix> stored_rows(const Table& table, Index begin, Index end) {
   const bool is_as_stored =
       whole && row_list_of(table) == nullptr && missing_values_of(table) == nullptr && has_every_column(table);
   // A view of a mapped file could change in the caller's hands, after the last check.
-  if (!is_as_stored || !storage_of(table).mappings.empty()) return std::nullopt;
+  if (!is_as_stored || begin == end || !storage_of(table).mappings.empty()) return std::nullopt;
   return whole->slice(table.file_row(begin), table.file_row(end));
 }
 

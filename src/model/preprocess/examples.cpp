@@ -9,7 +9,6 @@
 #include "core/names.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
-#include "model/preprocess/encoding.h"
 #include "tandem/io/internal/table.h"
 #include "tandem/model/internal/examples.h"
 

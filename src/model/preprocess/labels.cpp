@@ -55,13 +55,18 @@ void require_one_column(const Table& column) {
                    column.source(), column.cols());
 }
 
+bool is_declared_text(const Table& column) {
+  return storage_of(column).declared_type(column.file_columns()[0]) >= ColumnType::category;
+}
+
 // The kinds of cells that are missing. Only a column with a mark needs to be looked at as a whole.
 CellKinds missing_kinds_in(const Table& column, const std::vector<DistinctValue>& values, const Cluster& cluster) {
   const auto is_mark = [](const DistinctValue& value) {
     return is_among(value.cell.kind, gap_kinds & ~kinds_of(CellKind::null));
   };
   if (!is_true_anywhere(cluster, std::ranges::any_of(values, is_mark))) return gap_kinds;
-  return tally_columns(column, cluster)[0].missing_kinds();
+  const CellKinds declared_values = is_declared_text(column) ? kinds_of(CellKind::quoted_mark) : 0;
+  return tally_columns(column, cluster)[0].missing_kinds() & ~declared_values;
 }
 
 std::string column_called(const Table& column) {
@@ -88,7 +93,7 @@ void warn_of_near_twins(const std::vector<std::string>& labels, const Table& col
 
 std::vector<std::string> labels_of(const Table& column, std::vector<DistinctValue> values, bool trims,
                                    const Cluster& cluster) {
-  const bool is_declared = storage_of(column).declared_type(column.file_columns()[0]) >= ColumnType::category;
+  const bool is_declared = is_declared_text(column);
   const CellKinds missing = missing_kinds_in(column, values, cluster);
   std::erase_if(values, [&](const DistinctValue& value) { return is_among(value.cell.kind, missing); });
   std::ranges::sort(values, {}, &DistinctValue::text);

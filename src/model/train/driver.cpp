@@ -108,7 +108,7 @@ void require_not_diverged(const Summary& summary, const TrainOptions& options) {
 TrainingProblem set_up_training(const Features& features, const Table& targets, const TrainOptions& options) {
   const DataPlan data_plan = plan_data(options);
   const PreparedData data = prepare({features, targets, options.compute.cluster}, data_plan);
-  const InputLayout layout(data.preprocessor.encoding, data.preprocessor.feature_count(), data_plan.coding());
+  const InputLayout layout(data.preprocessor.encoding, data.preprocessor.feature_count(), data_plan.category_form());
   const DataProfile profile{.task = data.preprocessor.task,
                             .input = data.input,
                             .outputs = data.preprocessor.outputs(),

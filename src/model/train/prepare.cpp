@@ -48,13 +48,13 @@ bool fits_fills(const DataPlan& plan) {
 
 void fit_fills(const Dataset& data, const DataPlan& plan, Encoding& encoding) {
   const std::vector<double> weights = plan.rules < 2 ? std::vector<double>() : data.weights;
-  encoding.fills = RunningMoments(data.features.table(), encoding, plan.coding(), weights, data.cluster).means();
+  encoding.fills = RunningMoments(data.features.table(), encoding, plan.category_form(), weights, data.cluster).means();
 }
 
 Dataset encode_features(const Dataset& data, const Encoding& encoding, const DataPlan& plan) {
   if (encoding.categories.empty() && encoding.fills.empty()) return data;
   return data.with_features(
-      encode(data.features.table(), encoding, training_gaps(plan, encoding.fills), plan.coding()));
+      encode(data.features.table(), encoding, training_gaps(plan, encoding.fills), plan.category_form()));
 }
 
 Index count_missing(const Table& features, const Cluster& cluster) {
@@ -257,7 +257,7 @@ void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& p
   preprocessor.scaling = features.fit(scale, weights, plan.progress, cluster);
   if (plan.images && !plan.scale && !holds_bytes) divide_by_range(training, preprocessor.scaling);
   if (!preprocessor.encoding.categories.empty()) {
-    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.coding());
+    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.category_form());
     preprocessor.scaling = layout.scaling_of_inputs(preprocessor.scaling, features.table(), weights, cluster);
   }
   if (preprocessor.task != Task::regress) return;

@@ -73,7 +73,7 @@ std::unique_ptr<NetworkObjective> TrainingProblem::objective(const Dataset& data
   loss.row_weights = data.weights;
   const std::optional<ImagePlan>& images = plan.data.images;
   if (!images) {
-    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.data.coding());
+    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.data.category_form());
     const Matrix columns = data.features.placed(layout.scaling_of_columns(scaling), placed, progress);
     if (columns.cols() == placed.inputs()) return std::make_unique<NetworkObjective>(placed, columns, targets, loss);
     return std::make_unique<NetworkObjective>(placed, coded_inputs(columns, preprocessor), targets, loss);

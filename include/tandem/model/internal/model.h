@@ -23,6 +23,9 @@ Model load_model(const std::filesystem::path& path, Angles angles);
 // A copy for saving, with any haversine index in radians.
 Model in_radians(const Model& model);
 
+// Throws if a label is missing, and warns of labels that differ only in their case or their spaces.
+void check_labels(const Table& column);
+
 // The values that a classifier's labels stand for, to a caller whose labels have a type. Files keep all labels as text.
 enum class LabelType { text, integer, boolean };
 
