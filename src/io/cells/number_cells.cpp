@@ -49,10 +49,11 @@ void respell_exponent(std::string& number) {
   }
   const std::size_t mark = number.find('.');
   const std::size_t end = number.find_first_of("dD+-");
-  if (mark > 1 || end == std::string::npos || end <= mark + 1) return;
+  if (end == std::string::npos || end <= mark) return;
   if (number[end] == 'd' || number[end] == 'D') {
     number[end] = 'e';
-  } else if (end > mark + 2 && is_digit(number[end - 1]) && number.size() == end + 4 && number[end + 1] != '0') {
+  } else if (mark <= 1 && end > mark + 2 && is_digit(number[end - 1]) && number.size() == end + 4 &&
+             number[end + 1] != '0') {
     number.insert(end, "e");
   }
 }

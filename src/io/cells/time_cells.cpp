@@ -101,6 +101,7 @@ std::optional<std::int64_t> parse_zone(std::string_view text) {
   if (digits.size() == 2) digits += take_prefix(text, ":") ? take_digits(text) : "00";
   if (sign == 0 || digits.size() != 4 || !text.empty()) return std::nullopt;
   const std::int64_t offset = parse_integer(digits).value_or(0);
+  if (offset / 100 > 23 || offset % 100 > 59) return std::nullopt;
   return sign * (offset / 100 * 3600 + offset % 100 * 60);
 }
 
@@ -166,7 +167,8 @@ std::optional<Cell> parse_instant(std::string_view text, std::optional<DateOrder
   take_prefix(text, " ");
   const std::optional<std::int64_t> zone = text.empty() ? 0 : parse_zone(text);
   // A name such as IST stands for several zones.
-  if (!zone) return std::ranges::all_of(text, is_letter) ? std::optional(Cell{CellKind::ambiguous_date}) : std::nullopt;
+  const bool is_zone_name = text.size() <= 5 && std::ranges::all_of(text, [](char c) { return c >= 'A' && c <= 'Z'; });
+  if (!zone) return is_zone_name ? std::optional(Cell{CellKind::ambiguous_date}) : std::nullopt;
   if (date->kind == CellKind::ambiguous_date) return date;
   return cell_of(text.empty() ? CellKind::instant : CellKind::utc_instant,
                  {date->whole + clock->seconds - *zone, clock->nanoseconds});
