@@ -89,9 +89,9 @@ TEST_F(Csv, ACommentWithTooFewNamesIsReportedAndNotUsed) {
 }
 
 TEST_F(Csv, WhatMayNotBeDataIsReported) {
-  EXPECT_THAT(table("Sales\nshop,x\na,1\n#b,2\nc,3\nTotal,4\n").notes(),
-              ElementsAre("skipped 1 line above the header", "skipped 1 comment line among the data",
-                          HasSubstr("starts with 'Total'")));
+  EXPECT_THAT(table("Sales\nshop,x\na,1\n# b,2\nc,3\nTotal,9\n").notes(),
+              ElementsAre("skipped 1 line above the header", HasSubstr("'Total', is data"),
+                          "skipped 1 comment line among the data"));
 }
 
 TEST_F(Csv, QuotedTextKeepsItsSeparatorsQuotesAndLines) {
@@ -150,7 +150,7 @@ TEST_F(Csv, ABadCellIsNamedByLineAndColumn) {
 
 TEST_F(Csv, AnAmbiguousFileIsRefusedWithTheOptionThatSettlesIt) {
   EXPECT_TRUE(is_refused("x\ty\n1,234\t5\n", "pass --decimal ,"));
-  EXPECT_TRUE(is_refused("x;y\n1,5;2,5\n1.234;1\n", "pass --decimal ."));
+  EXPECT_TRUE(is_refused("x;y\n1,5;2,5\n1.25;1\n", "pass --decimal ."));
   EXPECT_TRUE(is_refused("id,2020\n1,2\n", "pass --header yes"));
   EXPECT_TRUE(is_refused("a,1\nb,2\n", "pass --ignore 0"));
 }

@@ -100,8 +100,7 @@ TEST_F(Formats, NervsFilesAreReadAndNeverRun) {
 TEST_F(Formats, DoubtfulTextIsSettledOrNoted) {
   EXPECT_THAT(numbers_of(table("0,1 0,75\n2,5 3,25\n")), ElementsAre(0.1, 0.75, 2.5, 3.25));
   EXPECT_THAT(table("\"a\" \"b\"\n\"1\" 2 3\n\"2\" 4 5\n").names(), ElementsAre("", "a", "b"));
-  EXPECT_THAT(table("land,2019,2020\na,0.5,1.5\nb,0.5,2.5\nc,1.5,0.5\n").notes(),
-              ElementsAre(HasSubstr("--header yes")));
+  EXPECT_THAT(table("land,19,20\na,0.5,1.5\nb,0.5,2.5\nc,1.5,0.5\n").notes(), ElementsAre(HasSubstr("--header yes")));
   EXPECT_THAT(table("5 2\n1.5 2.5\n").notes(), ElementsAre(HasSubstr(":matrix")));
   EXPECT_TRUE(is_refused("1,2 1:5 3:1\n", "'1,2' is not one label"));
   EXPECT_THAT(numbers_of(read_labels(file("y", "y\n1,5\n2,5\n"), table("7\n8\n"), {.decimal = ','})),

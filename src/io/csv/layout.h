@@ -1,26 +1,29 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "io/cells/cell.h"
-#include "tandem/core/types.h"
+#include "io/bytes/bytes.h"
+#include "io/csv/records.h"
 #include "tandem/io/text_options.h"
 
 namespace tandem {
 
-struct CsvLayout {
-  char delimiter = ',';  // A space stands for any run of spaces and tabs.
-  char decimal = '.';
-  Index cols = 0;             // 0 if there is nothing but blank lines and comments.
-  std::size_t first_row = 0;  // The byte at which the data start.
-  std::vector<std::string> names;
-  std::vector<std::string> notes;
-  std::vector<Spelling> spellings = {};  // For each column, with the layout's decimal mark.
+// A number alone on a line above the table, which must prove to be its count of rows.
+struct RowCount {
+  Index rows = 0;
+  std::size_t start = 0;  // The byte at which its line starts.
 };
 
-// Works out from the first lines whatever the options leave open.
-CsvLayout detect_layout(std::string_view text, const TextOptions& options);
+struct CsvLayout {
+  RowRules rules = {};
+  Index cols = 0;
+  std::size_t first_row = 0, end = 0;  // The bytes between which the rows start.
+  std::vector<std::string> names = {};
+  std::vector<std::string> notes = {};
+  std::vector<Spelling> spellings = {};  // For each column. All have the same decimal mark.
+  std::optional<RowCount> count = {};
+  bool has_remarks = false;  // A row may end in a remark, which is in no column.
+};
 
 }  // namespace tandem

@@ -17,15 +17,15 @@ void check_line_length(const Bytes& bytes, std::size_t start) {
 
 // Each task assumes that its first line starts a record. A chunk that proves to have started inside a quoted field
 // is scanned again.
-RowOffsets::RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Cluster& cluster)
-    : bytes_(std::move(bytes)), delimiter_(delimiter) {
+RowOffsets::RowOffsets(Bytes bytes, std::size_t start, std::size_t stop, RowRules rules, const Cluster& cluster)
+    : bytes_(std::move(bytes)), rules_(std::move(rules)) {
   const std::string_view text = bytes_.view;
   if (const std::size_t size = broadcast(cluster, text.size()); size != text.size()) {
     fail<DataError>("{} has {} bytes here, but {} on rank 0", bytes_.source, text.size(), size);
   }
   constexpr Index chunk_bytes = 1 << 20;
-  const auto limit = [&](Index i) { return std::min(text.size(), start + (i + 1) * chunk_bytes); };
-  std::vector<std::vector<std::size_t>> starts(ceil_div(static_cast<Index>(text.size() - start), chunk_bytes));
+  const auto limit = [&](Index i) { return std::min(stop, start + (i + 1) * chunk_bytes); };
+  std::vector<std::vector<std::size_t>> starts(ceil_div(static_cast<Index>(stop - start), chunk_bytes));
   const auto share = equal_share(std::ssize(starts), cluster.rank(), cluster.size());
   std::vector<Chunk> own(share.second - share.first);
   parallel_for(std::ssize(own), [&](Index task) {
@@ -39,7 +39,10 @@ RowOffsets::RowOffsets(Bytes bytes, std::size_t start, char delimiter, const Clu
     if (chunk.begin != end) chunk = scan(end, limit(i), starts[i]);
     end = chunk.end;
     chunk.first_row = std::exchange(rows_, rows_ + chunk.rows);
-    comments_ += chunk.comments;
+    skipped_.comments += chunk.skipped.comments;
+    skipped_.headings += chunk.skipped.headings;
+    skipped_.empty_rows += chunk.skipped.empty_rows;
+    skipped_.first_empty_row = std::min(skipped_.first_empty_row, chunk.skipped.first_empty_row);
     ++i;
   }
   starts_.reset(static_cast<std::size_t*>(std::calloc(rows_ + 1, sizeof(std::size_t))), std::free);
@@ -51,9 +54,16 @@ RowOffsets::Chunk RowOffsets::scan(std::size_t begin, std::size_t limit, std::ve
   starts.clear();
   Chunk chunk{.begin = begin, .end = begin};
   while (chunk.end < limit) {
-    const CsvRecord record = record_at(bytes_.view, chunk.end, delimiter_);
-    if (record.kind == CsvRecord::Kind::data) starts.push_back(chunk.end);
-    if (record.kind == CsvRecord::Kind::comment) ++chunk.comments;
+    const CsvRecord record = record_at(bytes_.view, chunk.end, rules_);
+    switch (record.kind) {
+      case CsvRecord::Kind::data: starts.push_back(chunk.end); break;
+      case CsvRecord::Kind::comment: ++chunk.skipped.comments; break;
+      case CsvRecord::Kind::heading: ++chunk.skipped.headings; break;
+      case CsvRecord::Kind::empty_row:
+        if (chunk.skipped.empty_rows++ == 0) chunk.skipped.first_empty_row = chunk.end;
+        break;
+      case CsvRecord::Kind::blank: break;
+    }
     if (record.text.size() > max_line_bytes) check_line_length(bytes_, chunk.end);
     chunk.end = record.next;
   }

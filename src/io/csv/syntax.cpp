@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "io/bytes/text.h"
-
 namespace tandem {
 namespace {
 
@@ -15,6 +13,8 @@ std::string_view trimmed(std::string_view text) {
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
 }
+
+}  // namespace
 
 // Searches in windows, so that a file that lacks one kind of line end is not scanned to its end for every line.
 std::size_t find_line_end(std::string_view text, std::size_t from) {
@@ -32,16 +32,9 @@ std::size_t skip_line_end(std::string_view text, std::size_t end) {
   return std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
 }
 
-CsvRecord::Kind kind_of(std::string_view line, char delimiter) {
-  const auto* const first = std::ranges::find_if(line, [&](char c) { return c != ' ' && c != '\t' && c != delimiter; });
-  if (first == line.end()) return CsvRecord::Kind::blank;
-  if (*first != '#') return CsvRecord::Kind::data;
-  // A spreadsheet's error, such as #N/A, is a cell.
-  const std::string_view cell = FieldCursor(line, delimiter).next().raw;
-  return means_missing(cell) ? CsvRecord::Kind::data : CsvRecord::Kind::comment;
+std::size_t line_start(std::string_view text, std::size_t offset) {
+  return text.substr(0, offset).find_last_of("\r\n") + 1;
 }
-
-}  // namespace
 
 std::string CsvField::text() const {
   if (!is_quoted) return std::string(raw);
@@ -74,18 +67,6 @@ CsvField FieldCursor::next() {
   }
   skip_delimiter();
   return field;
-}
-
-CsvRecord record_at(std::string_view text, std::size_t start, char delimiter) {
-  std::size_t end = find_line_end(text, start);
-  const std::string_view line = text.substr(start, end - start);
-  const CsvRecord::Kind kind = kind_of(line, delimiter);
-  if (kind == CsvRecord::Kind::data && line.find('"') != npos) {
-    FieldCursor cursor(text.substr(start), delimiter);
-    while (cursor.has_next()) cursor.next();
-    end = cursor.position() - text.data();
-  }
-  return {kind, text.substr(start, end - start), skip_line_end(text, end)};
 }
 
 std::size_t next_line(std::string_view text, std::size_t offset) {

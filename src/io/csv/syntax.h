@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// Records and fields as RFC 4180 has them, with any line end and with spaces around fields ignored.
+// Lines and fields as RFC 4180 has them, with any line end and with spaces around fields ignored.
 
 namespace tandem {
 
@@ -64,14 +64,14 @@ class FieldCursor {
   bool has_next_ = true;
 };
 
-struct CsvRecord {
-  enum class Kind { blank, comment, data };
-  Kind kind = Kind::blank;
-  std::string_view text;  // Without its line end.
-  std::size_t next = 0;   // Where the following record starts.
-};
+// The end of the line that holds `from`, regardless of quotes.
+std::size_t find_line_end(std::string_view text, std::size_t from);
 
-CsvRecord record_at(std::string_view text, std::size_t start, char delimiter);
+// The start of the line after the one that ends at `end`.
+std::size_t skip_line_end(std::string_view text, std::size_t end);
+
+// The start of the line that holds `offset`, regardless of quotes.
+std::size_t line_start(std::string_view text, std::size_t offset);
 
 // The start of the first line after the one that holds `offset`, regardless of quotes.
 std::size_t next_line(std::string_view text, std::size_t offset);

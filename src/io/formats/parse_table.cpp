@@ -61,7 +61,8 @@ std::unique_ptr<TableStorage> parse_text(const Bytes& bytes, const ReadRequest& 
     return read_ply(bytes);
   }
   if (request.variable == "matrix") return read_nerv_matrix(bytes);
-  const bool is_delimited = options.delimiter || options.decimal || options.header.has_value();
+  const bool is_delimited =
+      options.delimiter || options.decimal || options.header.has_value() || options.skip_lines != 0;
   if (!is_delimited && format == FileFormat::libsvm) return choose_array(open_libsvm(bytes), request);
   require_no_variable(bytes, request);
 

@@ -5,6 +5,7 @@
 #include "core/mapped_file.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/csv/detect_layout.h"
 #include "io/formats.h"
 #include "io/formats/file_format.h"
 #include "tandem/core/profile.h"
@@ -115,14 +116,25 @@ Table read_labels(const std::filesystem::path& path, const Table& data, const Te
   const std::string_view start = source.stored.view.substr(0, 4096);
   const bool has_bare_commas =
       start.find(',') != std::string_view::npos && start.find_first_of(".\"") == std::string_view::npos;
-  std::unique_ptr<TableStorage> storage =
-      source.parse({.encoding = options.encoding, .decimal = has_bare_commas ? options.decimal : std::nullopt}, true);
+  const auto parse = [&](std::optional<bool> header) {
+    return source.parse({.encoding = options.encoding,
+                         .decimal = has_bare_commas ? options.decimal : std::nullopt,
+                         .header = header,
+                         .date_order = options.date_order,
+                         .keeps_empty_rows = options.keeps_empty_rows},
+                        /*is_labels=*/true);
+  };
+  std::unique_ptr<TableStorage> storage;
+  try {
+    storage = parse(std::nullopt);
+  } catch (const DoubtfulHeader&) {
+    storage = parse(false);
+    if (storage->rows == data.file_rows() + 1) storage = parse(true);
+  }
   // Among words, only the count can tell whether the first is a heading.
   if (storage->is_text && storage->rows == data.file_rows() + (storage->names.empty() ? 1 : -1)) {
-    // Without rows, the only line was taken for a heading, and so is no number.
-    const std::string first = storage->rows > 0 ? storage->read_text(0, 0) : "";
-    const TextOptions other_way{.encoding = options.encoding, .header = storage->names.empty()};
-    if (!is_number(first)) storage = source.parse(other_way, true);
+    const bool has_heading = storage->names.empty();
+    if (!has_heading || !is_value(loose_cell(storage->read_text(0, 0)).kind)) storage = parse(has_heading);
   }
   return for_rows_of(data, std::move(storage)).with_missing_values(options.missing_values);
 }

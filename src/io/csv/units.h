@@ -1,0 +1,18 @@
+#pragma once
+
+#include "io/csv/sample.h"
+
+// The lines between a table's names and its data.
+
+namespace tandem {
+
+// How many of a line's fields read as units, such as kg, m/s or [Pa].
+Index count_units(const SampleLine& line);
+
+// Whether a line only draws a rule, as "-----+---" does.
+bool is_rule(std::string_view line);
+
+// How many of the lines below a header are units or rules.
+Index count_subheadings(LineSpan below);
+
+}  // namespace tandem
