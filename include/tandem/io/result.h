@@ -12,6 +12,9 @@ namespace TANDEM_PUBLIC tandem {
 
 enum class ResultFormat { csv, npy, npz };
 
+// Whether a format has an array for each part. The others are tables, with a heading for each column.
+constexpr bool holds_arrays(ResultFormat format) { return format == ResultFormat::npy || format == ResultFormat::npz; }
+
 // The format that a path's extension asks for: .npy, .npz, or CSV for .csv, .txt and none. Others are an OptionError.
 ResultFormat result_format(const std::filesystem::path& path);
 

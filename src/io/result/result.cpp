@@ -109,7 +109,7 @@ std::unique_ptr<ResultWriter> create_result(const fs::path& path, std::optional<
 std::unique_ptr<ResultWriter> create_own_result(const fs::path& path, std::optional<Index> rows,
                                                 std::vector<ResultPart> parts, const Cluster& cluster) {
   if (parts.empty()) fail<OptionError>("create_result: a result has at least one part");
-  if (!rows && result_format(path) != ResultFormat::csv) {
+  if (!rows && holds_arrays(result_format(path))) {
     fail<OptionError>("create_result: an array needs its count of rows");
   }
   make_names_unique(parts);

@@ -138,6 +138,7 @@ class TableStorage {
   bool is_text = false;  // Whether the cells are parsed as fields of text, which a PLY file's may also be.
   bool takes_encoding = false, takes_delimiter = false;  // Which of the TextOptions apply to the format.
   bool is_sparse = false;
+  bool is_list = false;    // Whether it is a list of texts such as labels, each of which is a value, even NA.
   bool is_loaded = false;  // Whether it is text that has been parsed already, by Table::loaded().
   const MissingValues* applied_missing_values = nullptr;  // Those of the view that was loaded.
   std::optional<Matrix> matrix;  // All the cells, if they lie in memory as a matrix of `dtype`.

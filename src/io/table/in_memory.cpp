@@ -25,6 +25,7 @@ class TextColumn final : public TableStorage {
     if (!name.empty()) names = {name};
     source = "the list";
     format = "text";
+    is_list = true;
     rows = std::ssize(cells_);
     cols = 1;
   }
