@@ -2,6 +2,7 @@
 
 #include "io/fixtures.h"
 #include "io/storage/array_storage.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
@@ -71,9 +72,9 @@ TEST_F(ArrayFile, RecordsAreRowsWithNamedColumns) {
   EXPECT_EQ(read.text(1, 4), "é€");
 }
 
-TEST_F(ArrayFile, TimesAndIntegersWithANullKeepEveryDigitAsText) {
+TEST_F(ArrayFile, TickCountsAndIntegersWithANullKeepEveryDigitAsText) {
   const std::string cells = raw_bytes<std::int64_t>({1700000000123456789, -1237648720693755919, INT64_MIN});
-  const Table times = table(npy_file("'<M8[ns]'", "(3,)", cells));
+  const Table times = with_tick_counts(table(npy_file("'<M8[ns]'", "(3,)", cells)));
   ArrayLayout layout{.rows = 3, .row_stride = 8};
   layout.columns.push_back({ElementType{'i', 8}});
   layout.calibrations.emplace_back(0, Calibration{.null = INT64_MIN});
@@ -82,6 +83,57 @@ TEST_F(ArrayFile, TimesAndIntegersWithANullKeepEveryDigitAsText) {
     EXPECT_EQ(read.text(0, 0), "1700000000123456789");
     EXPECT_EQ(read.text(1, 0), "-1237648720693755919");
     EXPECT_EQ(read.summarize()[0].missing, 1);
+  }
+}
+
+TEST_F(ArrayFile, TimesInEveryUnitAreSeconds) {
+  struct Sample {
+    std::string type;
+    std::int64_t count;
+    double seconds;
+    std::string text;
+  };
+  const std::vector<Sample> samples = {
+      {"M8[Y]", 3, 94'694'400, "1973-01-01"},
+      {"M8[M]", -1, -2'678'400, "1969-12-01"},
+      {"M8[W]", 2, 1'209'600, "1970-01-15"},
+      {"M8[D]", 19'782, 1'709'164'800, "2024-02-29"},
+      {"M8[h]", 25, 90'000, "1970-01-02T01:00:00"},
+      {"M8[m]", -1, -60, "1969-12-31T23:59:00"},
+      {"M8[15m]", 2, 1800, "1970-01-01T00:30:00"},
+      {"M8[s]", 61, 61, "1970-01-01T00:01:01"},
+      {"M8[ms]", -250, -0.25, "1969-12-31T23:59:59.750"},
+      {"M8[us]", 15'625, 0.015625, "1970-01-01T00:00:00.015625"},
+      {"M8[ns]", 1'700'000'000'123'456'789, 1'700'000'000.123456789, "2023-11-14T22:13:20.123456789"},
+      {"M8[ps]", 1'500'000'000'000, 1.5, "1970-01-01T00:00:01.500"},
+      {"M8[fs]", 1'500'000'000'000'000, 1.5, "1970-01-01T00:00:01.500"},
+      {"M8[as]", 1'500'000'000'000'000'000, 1.5, "1970-01-01T00:00:01.500"},
+      {"m8[Y]", 1, 31'556'952, "8765:49:12"},
+      {"m8[M]", 1, 2'629'746, "730:29:06"},
+      {"m8[W]", 1, 604'800, "168:00:00"},
+      {"m8[D]", -2, -172'800, "-48:00:00"},
+      {"m8[h]", 3, 10'800, "03:00:00"},
+      {"m8[m]", 3, 180, "00:03:00"},
+      {"m8[s]", 3, 3, "00:00:03"},
+      {"m8[ms]", -250, -0.25, "-00:00:00.250"},
+      {"m8[10ms]", 25, 0.25, "00:00:00.250"},
+      {"m8[us]", 3, 3e-6, "00:00:00.000003"},
+      {"m8[ns]", 3, 3e-9, "00:00:00.000000003"},
+      {"m8[ps]", 3000, 3e-9, "00:00:00.000000003"},
+      {"m8[fs]", 3'000'000, 3e-9, "00:00:00.000000003"},
+      {"m8[as]", 3'000'000'000, 3e-9, "00:00:00.000000003"},
+  };
+  for (const auto& [type, count, seconds, text] : samples) {
+    for (const bool is_big : {false, true}) {
+      SCOPED_TRACE(type);
+      const Table read = table(
+          npy_file((is_big ? "'>" : "'<") + type + "'", "(2,)", raw_bytes<std::int64_t>({count, INT64_MIN}, is_big)));
+      EXPECT_THAT(numbers_of(read.slice(0, 1)), ElementsAre(seconds));
+      EXPECT_EQ(read.text(0, 0), text);
+      EXPECT_EQ(read.summarize()[0].type, ColumnType::time);
+      EXPECT_EQ(read.summarize()[0].missing, 1);
+      EXPECT_EQ(with_tick_counts(read).text(0, 0), std::to_string(count));
+    }
   }
 }
 
