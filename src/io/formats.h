@@ -23,11 +23,15 @@ struct ReadRequest {
 std::unique_ptr<TableStorage> parse_table(const Bytes& stored, const std::filesystem::path& file,
                                           const ReadRequest& request, const TextOptions& options);
 
+// Throws DataError, with a way round, if the file is in a well-known format that Tandem does not read as a table.
+void refuse_foreign_format(const Bytes& bytes);
+
 std::unique_ptr<TableStorage> read_csv(Bytes bytes, const TextOptions& options, const Cluster& cluster);
 // Reads lines of numbers between spaces, from the byte `start` on.
 std::unique_ptr<TableStorage> read_spaced_numbers(Bytes bytes, std::size_t start, std::vector<std::string> names);
 std::unique_ptr<TableStorage> read_npy(Bytes bytes);
 std::unique_ptr<TableStorage> read_idx(Bytes bytes);
+std::unique_ptr<TableStorage> read_arff(Bytes bytes);
 std::unique_ptr<TableStorage> read_ply(const Bytes& bytes);
 // `extension` is a name or a number. Empty means the first binary table.
 std::unique_ptr<TableStorage> read_fits(const Bytes& bytes, const std::string& extension);
@@ -42,6 +46,9 @@ struct NamedArrays {
   std::string source;
   std::vector<std::string> names;
   std::function<std::unique_ptr<TableStorage>(const std::string& name)> read;
+  std::vector<std::string> scalars = {};  // Those of the arrays that have at most one value.
+  std::map<std::string, std::string> objects =
+      {};  // Variables that cannot be read, each with its class if that is known.
 
   bool has(std::string_view name) const { return std::ranges::count(names, name) > 0; }
 };

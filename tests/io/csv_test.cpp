@@ -161,7 +161,6 @@ TEST_F(Csv, WhatIsNoTableIsRefused) {
   EXPECT_TRUE(is_refused("# nothing\n\n", "data is empty"));
   EXPECT_TRUE(is_refused(packed.substr(0, packed.size() - 3), "is cut short"));
   EXPECT_TRUE(is_refused(packed + "rubbish", "is damaged"));
-  EXPECT_TRUE(is_refused("PAR1\x15\x04", "Parquet"));
   EXPECT_TRUE(throws<FileError>([&] { read_table(path("absent.csv")); }, "absent.csv: No such file"));
   EXPECT_TRUE(throws<FileError>([&] { read_table(path("")); }, "Is a directory"));
 }

@@ -14,6 +14,8 @@ TEST_F(FileFormatTest, AnInputIsToldByItsFirstBytes) {
       {"", FileFormat::text},
       {"ply,x\n1,2\n", FileFormat::text},
       {"a,b,c,d,{\n", FileFormat::text},
+      {"@relation x,y\n1,2\n", FileFormat::text},
+      {"% a\n@RELATION x\n\n%\n@attribute a real\n", FileFormat::arff},
       {"1 3:0.5\n", FileFormat::libsvm},
       {"ply\ncomment x\nformat ascii 1.0\n", FileFormat::ascii_ply},
       {"ply\nformat binary_big_endian 1.0\n", FileFormat::binary_ply},
@@ -33,7 +35,8 @@ TEST_F(FileFormatTest, AnOutputIsToldByItsExtension) {
   EXPECT_EQ(format_by_extension("a.b/result"), FileFormat::text);
   EXPECT_EQ(format_by_extension("result.NPZ"), FileFormat::npz);
   EXPECT_EQ(format_by_extension("model.c"), FileFormat::c_source);
-  EXPECT_EQ(format_by_extension("result.csv.gz"), std::nullopt);
+  EXPECT_EQ(format_by_extension("result.csv.gz"), FileFormat::gzip);
+  EXPECT_EQ(format_by_extension("result.xlsx"), std::nullopt);
 }
 
 TEST_F(FileFormatTest, ATableMayStartWithTheWordThatEncogsNetworksDo) { EXPECT_EQ(table("encog,b\n1,2\n").rows(), 1); }

@@ -7,6 +7,8 @@
 #include "core/fail.h"
 #include "fuzz/parsers.h"
 #include "io/fixtures.h"
+#include "io/formats/safetensors.h"
+#include "tandem/io/column.h"
 #include "tandem/io/nerv.h"
 #include "tandem/io/result.h"
 
@@ -23,6 +25,7 @@ class Formats : public FileTest {
     return throws<Error>([&] { read_all(table(content)); }, part);
   }
   Table variable(const std::string& name) const { return read_table(path("data:" + name)); }
+  static Table fault(const char* name) { return read_table(program_folder() / "test_data/faults" / name); }
 };
 
 TEST_F(Formats, LibsvmTextHasFeaturesAndLabels) {
@@ -107,11 +110,84 @@ TEST_F(Formats, DoubtfulTextIsSettledOrNoted) {
               ElementsAre(1.5, 2.5));
 }
 
+TEST_F(Formats, ArffDeclaresItsColumns) {
+  EXPECT_THAT(fault("small.arff").names(), ElementsAre("length", "kind"));
+  EXPECT_THAT(numbers_of(fault("small.arff").select_columns({0})), ElementsAre(10.5, 22.5));
+
+  const std::string header =
+      "@RELATION 'a b'\r\n@attribute 'the id' integer\r\n% why\r\n@attribute\tgrade{1, 2}\r\n@attribute note STRING\r\n"
+      "@attribute day date \"dd/MM/yyyy\"\r\n@data\r\n";
+  const std::vector<Column> read =
+      read_columns(table(header + "1237648720693755919, 2,'it\\'s, 5%',02/01/1970 % first\r\n%\r\n"
+                                  "?,?,'?',?\r\n3\t1\t007\t\"03/01/1970\"\r\n"));
+  EXPECT_EQ(read[0].name, "the id");
+  EXPECT_THAT(read[0].values.to_vector<Index>(), ElementsAre(1237648720693755919, 0, 3));
+  EXPECT_EQ(read[1].type, ColumnType::category);
+  EXPECT_THAT(read[1].texts, ElementsAre("2", "1"));
+  EXPECT_THAT(read[1].is_missing, ElementsAre(0, 1, 0));
+  EXPECT_THAT(read[2].texts, ElementsAre("it's, 5%", "?", "007"));
+  EXPECT_THAT(read[3].values.to_vector<Index>(), ElementsAre(86'400'000'000, 0, 172'800'000'000));
+
+  EXPECT_TRUE(is_refused(header + "{0 1, 2 a}\n", "is sparse ARFF"));
+  EXPECT_TRUE(is_refused(header + "1,2\n", "line 8: 2 values where the header has 4 attributes"));
+  EXPECT_TRUE(is_refused(header + "1,2,'a,?\n", "is not closed"));
+  EXPECT_TRUE(is_refused("@relation r\n@attribute bag relational\n", "line 2: '@attribute bag relational' is no"));
+  EXPECT_TRUE(is_refused("@relation r\n@attribute a real\n", "is cut short"));
+}
+
+TEST_F(Formats, AStructsFieldsAreArrays) {
+  const Table read = fault("st.mat");
+  EXPECT_THAT(read.variables(), ElementsAre("data.X", "data.y"));
+  EXPECT_EQ(numbers_of(read), numbers_of(fault("st.mat:data.X")));
+  EXPECT_THAT(numbers_of(read.bundled_labels().value_or(read)), ElementsAre(0, 1, 2, 3));
+  EXPECT_EQ(fault("st2.mat").rows(), 4);
+  EXPECT_THAT(numbers_of(fault("st2.mat:fs")), ElementsAre(1000));
+  EXPECT_THAT(numbers_of(table(mat_file({{"x", 1, {7}}, {"signal", 2, {1, 2}}}))), ElementsAre(1, 2));
+}
+
+TEST_F(Formats, FitsTextStaysText) {
+  EXPECT_THAT(read_columns(fault("sid.fits"))[0].texts, testing::Contains("007"));
+  EXPECT_EQ(read_columns(fault("flag.fits"))[0].type, ColumnType::text);
+}
+
 TEST_F(Formats, OthersAreNamedWithTheWayRound) {
-  EXPECT_TRUE(is_refused("PAR1\x15\4", "a Parquet file, which Tandem does not read as a table; convert it to CSV"));
-  EXPECT_TRUE(is_refused("\xd0\xcf\x11\xe0", "an Excel workbook"));
-  const std::string five("\0\0\0\0\1\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0x\0\0\0\0\0\0\0\x14\x40", 30);
-  EXPECT_TRUE(is_refused(five, "a MATLAB file of version 4"));
+  const std::vector<std::pair<std::string, std::string>> samples = {
+      {"\x89PNG\r\n\x1a\n", "a PNG image, which Tandem does not read as a table; save the pixels"},
+      {"\xff\xd8\xff\xe0", "a JPEG image"},
+      {"MM\0*"s, "a TIFF image"},
+      {"%PDF-1.7\n", "a PDF document"},
+      {"\x1f\x9d\x90", "packed with compress"},
+      {"BZh11AY&SY", "packed with bzip2"},
+      {"7z\xbc\xaf\x27\x1c", "a 7z archive"},
+      {"CDF\1", "a netCDF file"},
+      {"$FL2@(#) IBM SPSS", "an SPSS file"},
+      {"<stata_dta><header>", "a Stata file"},
+      {"r\2\1\0\2\0\3\0\0\0"s, "a Stata file"},
+      {std::string(12, '\0') + "\xc2\xea\x81\x60", "a SAS file"},
+      {gzipped("X\n\0\0\0\3"s), ".rds"},
+      {gzipped("RDX3\nX\n\0\0\0\3"s), ".RData"},
+      {"# .PCD v0.7 - Point Cloud Data file format\n", "a PCD point cloud"},
+      {"VERSION .7\nFIELDS x y z\nSIZE 4 4 4\n", "a PCD point cloud"},
+      {"[\n {\"x\": 1},\n {\"x\": 2}\n]\n", "is JSON"},
+      {"{\"x\":1}\n{\"x\":2}\n", "is JSON"},
+      {"\n<!DOCTYPE html>\n<html>", "an HTML page"},
+      {raw_bytes<std::uint32_t>({0, 1, 1, 0, 2}) + "x\0"s + raw_bytes<double>({5}), "a MATLAB file of version 4"},
+      {raw_bytes<std::uint32_t>({1000, 1, 1, 0, 2}, true) + "x\0"s + raw_bytes<double>({5}, true),
+       "a MATLAB file of version 4"},
+  };
+  for (const auto& [content, name] : samples) EXPECT_TRUE(is_refused(content, name));
+  for (const char* kind : {"model", "index", "checkpoint"}) {
+    write_safetensors(path("saved"), {{{"kind", kind}}, {}});
+    EXPECT_TRUE(is_refused(read_file(path("saved")), kind + ", which Tandem does not read as a table"s));
+  }
+}
+
+TEST_F(Formats, ATableIsNeverTakenForAnotherFormat) {
+  for (const std::string header :
+       {"[m],[s]", "{a},b", "CDF,PDF", "X,Y", "II*,MM", "%PDF,x", "<html5,x", "VERSION a,b", "7z,BZh"}) {
+    EXPECT_THAT(numbers_of(table(header + "\n1,2\n3,4\n")), ElementsAre(1, 2, 3, 4)) << header;
+  }
+  EXPECT_EQ(table(std::string(256, 'a') + "mustard,b\n1," + std::string(300, '2') + "\n").rows(), 1);
 }
 
 TEST_F(Formats, WhatIsWrittenReadsBackExactly) {

@@ -1,7 +1,5 @@
 #include "io/formats/file_format.h"
 
-#include <array>
-
 #include "io/bytes/text.h"
 #include "io/csv/lines.h"
 #include "io/storage/array_storage.h"
@@ -24,13 +22,18 @@ bool starts_as_safetensors(std::string_view bytes) {
   return length > 0 && length <= max_header_bytes;
 }
 
-// Version 4 has no signature. It starts with five words, which end in a flag and the length of the name that follows.
-bool is_mat_of_version_4(std::string_view bytes) {
-  constexpr std::size_t name_start = 20;
-  if (bytes.size() <= name_start) return false;
-  const auto word = [&](std::size_t index) { return number_at(&bytes[4 * index], {'u', 4}); };
-  const std::string_view name = bytes.substr(name_start, static_cast<std::size_t>(word(4)));
-  return word(0) < 60 && word(3) <= 1 && name.size() > 1 && name.find('\0') == name.size() - 1;
+// Comments, the relation's name, and then an attribute.
+bool is_arff(std::string_view bytes) {
+  Lines lines(bytes);
+  for (const std::string_view keyword : {"@relation", "@attribute"}) {
+    std::string_view word = "%";
+    while (word.starts_with('%')) {
+      std::string_view line = lines.next().value_or("");
+      word = take_word(line);
+    }
+    if (!equal_ignoring_case(word, keyword)) return false;
+  }
+  return true;
 }
 
 bool is_ply(std::string_view bytes) {
@@ -79,47 +82,22 @@ FileFormat detect_format(std::string_view first_bytes) {
   if (is_idx(first_bytes)) return FileFormat::idx;
   if (starts_as_safetensors(first_bytes)) return FileFormat::safetensors;
   if (is_ply(first_bytes)) return has_binary_values(first_bytes) ? FileFormat::binary_ply : FileFormat::ascii_ply;
+  if (is_arff(first_bytes.substr(0, 1 << 20))) return FileFormat::arff;
   return is_libsvm(first_bytes) ? FileFormat::libsvm : FileFormat::text;
 }
 
 std::optional<FileFormat> format_by_extension(const std::filesystem::path& path) {
   const auto ends_in = [own = path.extension().string()](const char* other) { return equal_ignoring_case(own, other); };
-  if (ends_in("") || ends_in(".csv") || ends_in(".txt")) return FileFormat::text;
+  if (ends_in("") || ends_in(".csv") || ends_in(".tsv") || ends_in(".txt")) return FileFormat::text;
   if (ends_in(".npy")) return FileFormat::npy;
   if (ends_in(".npz")) return FileFormat::npz;
+  if (ends_in(".gz")) return FileFormat::gzip;
+  if (ends_in(".fits") || ends_in(".fit")) return FileFormat::fits;
+  if (ends_in(".ply")) return FileFormat::binary_ply;
   if (ends_in(".eg")) return FileFormat::encog_network;
   if (ends_in(".onnx")) return FileFormat::onnx;
   if (ends_in(".c")) return FileFormat::c_source;
   return std::nullopt;
-}
-
-void refuse_foreign_format(const Bytes& bytes) {
-  static constexpr std::array<std::array<std::string_view, 3>, 12> formats = {{
-      {"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"},
-      {"PAR1\x15", "a Parquet file", "convert it to CSV or .npy, as with pandas.read_parquet(FILE).to_csv(NEW)"},
-      {"ARROW1\0"sv, "an Arrow file", "convert it to CSV or .npy, as with pandas.read_feather(FILE).to_csv(NEW)"},
-      {"\x89HDF", "an HDF5 file", "save the data set as .npy, as with h5py and numpy.save"},
-      {"SQLite format 3\0"sv, "an SQLite database", "export the table with sqlite3 -csv -header"},
-      {"\x80\x04\x95", "a Python pickle", "save the table as CSV or .npy"},
-      {"\x80\x05\x95", "a Python pickle", "save the table as CSV or .npy"},
-      {"\xfd\x37zXZ", "packed with xz", "pipe it in with xz -dc FILE | tandem ... -"},
-      {"\x28\xb5\x2f\xfd", "packed with zstd", "pipe it in with zstd -dc FILE | tandem ... -"},
-      {"BZh91AY&SY", "packed with bzip2", "pipe it in with bzip2 -dc FILE | tandem ... -"},
-      {"# Created by Octave", "one of Octave's text files", "save it with save -v7"},
-      {"encog,BasicNetwork,", "one of Encog's networks", "give it as a model"},
-  }};
-  for (const auto& [magic, description, remedy] : formats) {
-    if (bytes.view.starts_with(magic)) {
-      fail<DataError>("{} is {}, which Tandem does not read as a table; {}", bytes.source, description, remedy);
-    }
-  }
-  if (is_mat_of_version_4(bytes.view)) {
-    fail<DataError>("{} is a MATLAB file of version 4, which Tandem does not read; save it with save -v7",
-                    bytes.source);
-  }
-  if (bytes.view.size() >= 512 && bytes.view.substr(257).starts_with("ustar")) {
-    fail<DataError>("{} is a tar archive; unpack it first", bytes.source);
-  }
 }
 
 std::optional<Index> nerv_chunk_length(std::string_view line) {

@@ -7,13 +7,14 @@
 #include "io/bytes/bytes.h"
 #include "tandem/core/types.h"
 
-// Every signature and extension that Tandem knows. An input is told by its first bytes, and an output by its name.
+// The signatures and extensions that Tandem knows. An input is told by its first bytes, and an output by its name.
 
 namespace tandem {
 
 enum class FileFormat {
   text,  // Delimited text or a NERV matrix, which only the whole file can tell apart.
   libsvm,
+  arff,
   ascii_ply,
   binary_ply,
   nerv_chunks,
@@ -34,9 +35,6 @@ enum class FileFormat {
 FileFormat detect_format(std::string_view first_bytes);
 // The format that an output's extension asks for, in any letter case.
 std::optional<FileFormat> format_by_extension(const std::filesystem::path& path);
-
-// Throws DataError, with a way round, if the file is in a well-known format that Tandem does not read as a table.
-void refuse_foreign_format(const Bytes& bytes);
 
 // A NERV chunk starts with a line that holds its length in brackets. Gives nothing for any other line.
 std::optional<Index> nerv_chunk_length(std::string_view line);

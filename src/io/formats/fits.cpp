@@ -58,6 +58,26 @@ struct FitsColumnFormat {
   }
 };
 
+// The standard's TNULL is a stored value. For an unsigned column astropy gives the value that it means, which is TZERO
+// more. Only the number and the cells can show who wrote it. Returns the stored value.
+Index stored_null(long double null, double zero, const ArrayColumn& column, const ArrayLayout& layout,
+                  std::string_view data) {
+  const long double half = std::ldexp(1.0L, static_cast<int>(8 * column.type.size - 1));
+  const bool is_wrapped = column.type.size == 8 && null < 0 && null > -half;  // astropy passes a uint64 through int64.
+  const long double meant = is_wrapped ? null + 2 * half : null;
+  const bool is_standard = column.type.kind != 'i' || zero != half || meant < 0 || null == half - 1;
+  if (is_standard) return static_cast<Index>(std::min<long double>(null, INT64_MAX));
+  const auto shifted = static_cast<Index>(meant - half);
+  constexpr long double astropys_default = 999'999;
+  if (null >= half || null == std::fmod(astropys_default, 2 * half)) return shifted;
+  std::string cell;
+  for (Index byte = column.type.size - 1; byte >= 0; --byte) cell += static_cast<char>(shifted >> (8 * byte));
+  for (Index row = 0; row < layout.rows; ++row) {
+    if (data.substr(row * layout.row_stride + column.offset).starts_with(cell)) return shifted;
+  }
+  return static_cast<Index>(null);
+}
+
 class FitsFile {
  public:
   // cfitsio is given memory and a fixed name, because it would take a file's name for a URL with filters.
@@ -100,11 +120,13 @@ class FitsFile {
     ArrayLayout layout{key<Index>(integer_key, "NAXIS2").value_or(0)};
     std::vector<std::string> names;
     std::vector<std::string> skipped;
+    std::vector<Index> fields;  // Of each column.
     for (Index field = 1; field <= key<Index>(integer_key, "TFIELDS"); ++field) {
       const std::string name = text(fmt::format("TTYPE{}", field)).value_or("");
       const FitsColumnFormat form = form_of(field);
       if (!form.type()) skipped.push_back(name);
       add_columns(field, form, name, layout, names);
+      fields.resize(names.size(), field);
       layout.row_stride += form.bytes();
     }
     if (names.empty()) fail<DataError>("{} has no column of numbers or text", bytes_.source);
@@ -115,6 +137,11 @@ class FitsFile {
     const Index claimed = claimed_product(layout.rows, layout.row_stride, data);
     data.view = data.view.substr(std::min<std::size_t>(addresses()[1], data.view.size()), claimed);
     require_length(data, claimed);
+    for (auto& [col, calibration] : layout.calibrations) {
+      if (!calibration.null) continue;
+      calibration.null =
+          stored_null(null_of(fields[col]).value_or(0), calibration.zero, layout.columns[col], layout, data.view);
+    }
 
     std::unique_ptr<TableStorage> storage = store_array(std::move(data), std::move(layout));
     storage->names = std::move(names);
@@ -193,14 +220,22 @@ class FitsFile {
     return {parse_integer(form.substr(0, digits)).value_or(1), static_cast<char>(form[digits] & ~0x20)};
   }
 
+  // A column's TNULL, which astropy may give as a uint64.
+  std::optional<long double> null_of(Index field) const {
+    const std::string name = fmt::format("TNULL{}", field);
+    if (const auto large = parse_integer<std::uint64_t>(text(name).value_or(""))) return *large;
+    return key<Index>(integer_key, name);
+  }
+
   void add_columns(Index field, const FitsColumnFormat& form, const std::string& name, ArrayLayout& layout,
                    std::vector<std::string>& names) const {
     const std::optional<ElementType> type = form.type();
     if (!type || form.count == 0) return;
     const bool is_integer = type->kind == 'i' || type->kind == 'u';
-    const Calibration calibration{key<double>(real_key, fmt::format("TSCAL{}", field)).value_or(1),
-                                  key<double>(real_key, fmt::format("TZERO{}", field)).value_or(0),
-                                  is_integer ? key<Index>(integer_key, fmt::format("TNULL{}", field)) : std::nullopt};
+    const Calibration calibration{
+        key<double>(real_key, fmt::format("TSCAL{}", field)).value_or(1),
+        key<double>(real_key, fmt::format("TZERO{}", field)).value_or(0),
+        is_integer && null_of(field) ? std::optional<Index>(0) : std::nullopt};  // read() sets the null.
     const Index first = std::ssize(names);
     add_field(bytes_, name, *type, form.letter == 'A' ? 1 : form.count, layout, names);
     for (Index col = first; col < std::ssize(names) && calibration != Calibration() && form.letter != 'A'; ++col) {

@@ -6,6 +6,7 @@
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
 #include "io/formats.h"
+#include "io/formats/mat_elements.h"
 #include "io/storage/array_storage.h"
 
 namespace tandem {
@@ -29,8 +30,8 @@ struct MatioSparse {
   const char* values;
 };
 
-constexpr int sparse_class = 5;
-constexpr int last_numeric_class = 15;
+constexpr int unknown_class = 0, struct_class = 2, object_class = 3, sparse_class = 5, last_numeric_class = 15,
+              opaque_class = 17;
 
 std::optional<ElementType> element_type(int data_type) {
   switch (data_type) {
@@ -118,22 +119,20 @@ class MatFile {
     require(file_ != nullptr);
   }
 
-  std::vector<std::string> numeric_variables() const {
-    std::vector<std::string> names;
+  void list_variables(NamedArrays& arrays) const {
     while (const auto header = hold(library_.function<MatioVariable*(void*)>("Mat_VarReadNextInfo")(file_.get()))) {
-      if (header->name != nullptr && header->class_type >= sparse_class && header->class_type <= last_numeric_class) {
-        names.emplace_back(header->name);
-      }
+      // MATLAB keeps its objects' content in a variable without a name, or in version 7.3 under #subsystem#.
+      if (header->name != nullptr && header->name[0] != '\0' && header->name[0] != '#')
+        list(header.get(), header->name, arrays);
     }
     require(true);
-    return names;
   }
 
   std::unique_ptr<TableStorage> read(const std::string& name) const {
-    check_claim(name);
-    const auto variable =
-        hold(library_.function<MatioVariable*(void*, const char*)>("Mat_VarRead")(file_.get(), name.c_str()));
-    require(variable != nullptr);
+    const std::shared_ptr<const MatioVariable> variable = find(name);
+    check_claim(*variable, name);
+    require(library_.function<int(void*, const MatioVariable*)>("Mat_VarReadDataAll")(file_.get(), variable.get()) ==
+            0);
     const std::string source = source_ + ":" + name;
     if (variable->is_complex != 0) fail<DataError>("{} holds complex numbers", source);
     const std::vector<Index> shape(variable->dims, variable->dims + variable->rank);
@@ -160,21 +159,69 @@ class MatFile {
     return {variable, library_.function<void(MatioVariable*)>("Mat_VarFree")};
   }
 
-  // matio allocates whatever a header claims.
-  void check_claim(const std::string& name) const {
-    const auto header =
+  static double cells_in(const MatioVariable& header) {
+    double cells = 1;
+    for (int axis = 0; axis < header.rank && header.dims != nullptr; ++axis)
+      cells *= static_cast<double>(header.dims[axis]);
+    return cells;
+  }
+
+  const MatioVariable* field_of(const MatioVariable* parent, const std::string& name) const {
+    return library_.function<MatioVariable*(const MatioVariable*, const char*, std::size_t)>(
+        "Mat_VarGetStructFieldByName")(parent, name.c_str(), 0);
+  }
+
+  // matio knows no class for an object in version 7.3. Before that it misnames an opaque object, unless it is a field.
+  static bool is_object(const MatioVariable& header, const std::string& name) {
+    if (header.class_type == opaque_class) return name.find('.') != std::string::npos;
+    return header.class_type == object_class ||
+           (header.class_type == unknown_class && header.rank > 0 && cells_in(header) > 0);
+  }
+
+  // Adds a variable's arrays. Those of a struct are named "outer.inner".
+  void list(const MatioVariable* header, const std::string& name, NamedArrays& arrays) const {
+    if (header == nullptr) return;
+    if (header->class_type >= sparse_class && header->class_type <= last_numeric_class) {
+      arrays.names.push_back(name);
+      if (cells_in(*header) <= 1) arrays.scalars.push_back(name);
+    } else if (is_object(*header, name)) {
+      arrays.objects.emplace(name, "");
+    } else if (header->class_type == struct_class && cells_in(*header) == 1 && header->data != nullptr) {
+      const unsigned count = library_.function<unsigned(const MatioVariable*)>("Mat_VarGetNumberOfFields")(header);
+      const char* const* fields =
+          library_.function<char* const*(const MatioVariable*)>("Mat_VarGetStructFieldnames")(header);
+      for (const char* field : std::span(fields, fields == nullptr ? 0 : count)) {
+        if (field != nullptr) list(field_of(header, field), name + '.' + field, arrays);
+      }
+    }
+  }
+
+  // The header of a variable or of a struct's field, without its values.
+  std::shared_ptr<const MatioVariable> find(const std::string& name) const {
+    // Other programs than MATLAB may put a point in a variable's own name.
+    auto header =
         hold(library_.function<MatioVariable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
-    require(header != nullptr && header->rank >= 0 && (header->rank == 0 || header->dims != nullptr));
-    if (header->class_type == sparse_class) return;
+    if (header != nullptr) return header;
+    const std::size_t dot = name.rfind('.');
+    require(dot != std::string::npos);
+    const std::shared_ptr<const MatioVariable> parent = find(name.substr(0, dot));
+    const MatioVariable* const field = field_of(parent.get(), name.substr(dot + 1));
+    require(field != nullptr);
+    return {parent, field};
+  }
+
+  // matio allocates whatever a header claims.
+  void check_claim(const MatioVariable& header, const std::string& name) const {
+    require(header.rank >= 0 && (header.rank == 0 || header.dims != nullptr));
+    if (header.class_type == sparse_class) return;
     constexpr double best_packing = 1032;  // The highest ratio that deflate can reach.
     const std::size_t stored = std::filesystem::file_size(source_);
-    double cells = 1;
-    for (const std::size_t size : std::span(header->dims, header->rank)) cells *= static_cast<double>(size);
+    const double cells = cells_in(header);
     if (cells > best_packing * static_cast<double>(stored)) {
       fail<DataError>("{} is damaged: {} claims {} values in {} bytes", source_, in_quotes(name), cells, stored);
     }
     const auto bytes =
-        static_cast<std::size_t>(cells) * library_.function<std::size_t(int)>("Mat_SizeOfClass")(header->class_type);
+        static_cast<std::size_t>(cells) * library_.function<std::size_t(int)>("Mat_SizeOfClass")(header.class_type);
     if (bytes > stored) check_unpacked_size(source_, stored, bytes);
   }
 
@@ -205,29 +252,10 @@ class MatFile {
   std::shared_ptr<void> file_;
 };
 
-// matio stops unpacking a variable before its checksum, and would take damage for data.
-void verify_elements(const Bytes& file) {
-  constexpr std::size_t header_bytes = 128, tag_bytes = 8;
-  constexpr double compressed = 15;
-  require_header(file, header_bytes);
-  const std::string_view version = file.view.substr(header_bytes - 4, 4);
-  const ElementType word{'u', 4, version.ends_with("MI")};
-  if (version[word.is_big_endian ? 0 : 1] != 1) return;  // Version 7.3 is HDF5, which has no such elements.
-  for (std::string_view rest = file.view.substr(header_bytes); rest.size() >= tag_bytes;) {
-    const auto size = static_cast<std::size_t>(number_at(rest.data() + 4, word));
-    if (size > rest.size() - tag_bytes)
-      fail<DataError>("{} is damaged or cut short: it ends within a variable", file.source);
-    if (number_at(&rest.front(), word) == compressed) {
-      verify_zlib_stream({file.source + ": a variable", rest.substr(tag_bytes, size)});
-    }
-    rest.remove_prefix(tag_bytes + size);
-  }
-}
-
 }  // namespace
 
 NamedArrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
-  verify_elements(bytes);
+  std::map<std::string, std::string> objects = scan_mat_elements(bytes);
   // matio opens the file anew for each variable, and the labels must come from the same file as the rows.
   const auto check = [path, opened = std::filesystem::last_write_time(path), size = bytes.view.size()] {
     std::error_code gone;
@@ -235,9 +263,13 @@ NamedArrays open_mat(const Bytes& bytes, const std::filesystem::path& path) {
       return;
     fail<FileError>("{} was changed or cut short while in use; open it again", path.string());
   };
-  return {path.string(), MatFile(path).numeric_variables(), [path, check](const std::string& name) {
-            return while_unchanged(check, [&] { return MatFile(path).read(name); });
-          }};
+  NamedArrays arrays{
+      .source = path.string(),
+      .read = [path, check](
+                  const std::string& name) { return while_unchanged(check, [&] { return MatFile(path).read(name); }); },
+      .objects = std::move(objects)};
+  MatFile(path).list_variables(arrays);
+  return arrays;
 }
 
 }  // namespace tandem

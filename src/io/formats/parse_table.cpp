@@ -9,36 +9,67 @@
 namespace tandem {
 namespace {
 
-std::optional<std::string> first_of(const NamedArrays& arrays, std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (arrays.has(name)) return name;
+// The arrays that may be the default table. A scalar beside a real array is a setting, not data.
+std::vector<std::string> candidates_in(const NamedArrays& arrays) {
+  std::vector<std::string> names = arrays.names;
+  std::erase_if(names, [&](const std::string& name) { return std::ranges::count(arrays.scalars, name) > 0; });
+  return names.empty() ? arrays.names : names;
+}
+
+// The "data." of a struct's field data.X, and nothing of any other name.
+std::string struct_of(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
+
+// The first of the usual names that a variable has, or else a field of just one struct.
+std::optional<std::string> first_of(const std::vector<std::string>& names, std::initializer_list<const char*> usual,
+                                    const std::optional<std::string>& within = {}) {
+  for (const char* last : usual) {
+    if (std::ranges::count(names, within.value_or("") + last) > 0) return within.value_or("") + last;
+  }
+  for (const char* last : usual) {
+    const auto is_field = [&](const std::string& name) { return name == struct_of(name) + last; };
+    if (!within && std::ranges::count_if(names, is_field) == 1) return *std::ranges::find_if(names, is_field);
   }
   return std::nullopt;
 }
 
-std::optional<std::string> labels_in(const NamedArrays& arrays) {
-  return first_of(arrays, {"y", "Y", "targets", "labels"});
+std::optional<std::string> labels_in(const NamedArrays& arrays, const std::optional<std::string>& within = {}) {
+  return first_of(arrays.names, {"y", "Y", "targets", "labels"}, within);
+}
+
+[[noreturn]] void fail_for_object(const NamedArrays& arrays, const std::string& name) {
+  const std::string& kind = arrays.objects.at(name);
+  fail<DataError>(
+      "{} holds {}, {}, which Tandem does not read; save it with writetable, or as an array of "
+      "numbers{}",
+      arrays.source, in_quotes(name),
+      kind.empty() ? "a MATLAB object or a variable of an unknown class"
+                   : "a MATLAB object of the class " + in_quotes(kind),
+      arrays.names.empty()
+          ? ""
+          : fmt::format("; or choose among {}, as in {}:NAME", list_in_quotes(arrays.names), arrays.source));
 }
 
 std::string default_name(const NamedArrays& arrays, bool is_labels) {
-  const std::optional<std::string> name = is_labels ? labels_in(arrays) : first_of(arrays, {"Z", "X", "x", "inputs"});
+  const std::vector<std::string> names = candidates_in(arrays);
+  const std::optional<std::string> name = is_labels ? labels_in(arrays) : first_of(names, {"Z", "X", "x", "inputs"});
   if (name) return *name;
-  if (arrays.names.empty()) fail<DataError>("{} holds no array of numbers", arrays.source);
-  if (arrays.names.size() > 1) {
-    fail<DataError>("{0} holds {1}; choose one, as in {0}:NAME", arrays.source, list_in_quotes(arrays.names));
-  }
-  return arrays.names[0];
+  if (!arrays.objects.empty()) fail_for_object(arrays, arrays.objects.begin()->first);
+  if (names.empty()) fail<DataError>("{} holds no array of numbers", arrays.source);
+  if (names.size() > 1)
+    fail<DataError>("{0} holds {1}; choose one, as in {0}:NAME", arrays.source, list_in_quotes(names));
+  return names[0];
 }
 
 // Reads the array that was asked for, and lets it read the file's labels and weights later.
 std::unique_ptr<TableStorage> choose_array(const NamedArrays& arrays, const ReadRequest& request) {
   const std::string name = request.variable.empty() ? default_name(arrays, request.is_labels) : request.variable;
+  if (arrays.objects.contains(name)) fail_for_object(arrays, name);
   if (!arrays.has(name)) {
     fail<DataError>("{} has no array of numbers called {}; it has {}", arrays.source, in_quotes(name),
                     arrays.names.empty() ? "none" : list_in_quotes(arrays.names));
   }
   std::unique_ptr<TableStorage> storage = arrays.read(name);
-  if (const std::optional<std::string> labels = labels_in(arrays); labels && labels != name) {
+  if (const std::optional<std::string> labels = labels_in(arrays, struct_of(name)); labels && labels != name) {
     storage->read_labels = [read = arrays.read, labels] { return read(*labels); };
   }
   if (name == "inputs" && arrays.has("significance")) {
@@ -59,6 +90,10 @@ std::unique_ptr<TableStorage> parse_text(const Bytes& bytes, const ReadRequest& 
   if (format == FileFormat::ascii_ply || format == FileFormat::binary_ply) {
     require_no_variable(bytes, request);
     return read_ply(bytes);
+  }
+  if (format == FileFormat::arff) {
+    require_no_variable(bytes, request);
+    return read_arff(bytes);
   }
   if (request.variable == "matrix") return read_nerv_matrix(bytes);
   const bool is_delimited =
