@@ -18,7 +18,7 @@
 namespace tandem::cli {
 namespace {
 
-// Writes neighbours by their rows in the reference file. CSV has a line for each neighbour, and so do the arrays of a
+// Writes neighbours by their rows in the reference file. A table has a line for each neighbour, and so do the arrays of a
 // search by radius; the arrays of a search for k have a row for each query. A query with no neighbour gets one line,
 // with row -1.
 class NeighborWriter {
@@ -27,20 +27,20 @@ class NeighborWriter {
   NeighborWriter(const std::filesystem::path& path, ResultRows reference, ResultRows queries, Index query_count,
                  std::optional<Index> k, const std::vector<Index>& counts, const Cluster& ranks)
       : reference_(std::move(reference)), queries_(std::move(queries)) {
-    const bool is_csv = result_format(path) == ResultFormat::csv;
-    has_lines_ = is_csv || !k;
+    const bool is_table = !holds_arrays(result_format(path));
+    has_lines_ = is_table || !k;
     std::vector<ResultPart> parts = {
-        {"query"}, {"rank"}, {is_csv ? "row" : "indices"}, {is_csv ? "distance" : "distances"}};
+        {"query"}, {"rank"}, {is_table ? "row" : "indices"}, {is_table ? "distance" : "distances"}};
     if (!has_lines_) {
       const std::vector<std::string> headings(*k);  // With headings, even one column is a matrix.
       parts = {{"indices", headings}, {"distances", headings}};
     }
     kept_of_query_ = queries_.add_kept_parts(parts, "query_");
-    if (is_csv) kept_of_row_ = reference_.add_kept_parts(parts, "row_");
+    if (is_table) kept_of_row_ = reference_.add_kept_parts(parts, "row_");
 
     Index rows = query_count;
     for (const Index count : counts) rows += std::max<Index>(count - 1, 0);
-    writer_ = create_shared_result(path, is_csv ? std::nullopt : std::optional(rows), std::move(parts), ranks);
+    writer_ = create_shared_result(path, is_table && k ? std::nullopt : std::optional(rows), std::move(parts), ranks);
   }
 
   void write(Index first_query, std::span<const Matrix> found) {

@@ -14,7 +14,8 @@ void SearchArguments::declare(Parser& parser) {
   parser.option("-k N", "The neighbours to find for each query (default: 10; with --radius, all)", k);
   parser.option("--radius R", "Find only the rows within this distance, inclusive", radius);
   parser.flag("--count", "Write only how many rows are within --radius", counts_only);
-  parser.option("-o,--output FILE", "The result: .csv, .npy or .npz (default: CSV on standard output)", output);
+  parser.option("-o,--output FILE",
+                "The result: .csv[.gz], .fits, .ply, .npy or .npz (default: CSV on standard output)", output);
   parser.option("--save-index FILE",
                 "Save the index, to give later as REFERENCE; without QUERIES, -k, --radius or -o, search nothing",
                 index_path);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/fail.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/io/result.h"
 
@@ -27,8 +28,21 @@ std::unique_ptr<BlockWriter> create_csv(const std::filesystem::path& path, std::
 std::unique_ptr<BlockWriter> create_npy(const std::filesystem::path& path, Index rows, std::vector<ResultPart> parts);
 std::unique_ptr<BlockWriter> create_npz(const std::filesystem::path& path, Index rows,
                                         const std::vector<ResultPart>& parts);
+std::unique_ptr<BlockWriter> create_fits(const std::filesystem::path& path, std::optional<Index> rows,
+                                         std::vector<ResultPart> parts);
+std::unique_ptr<BlockWriter> create_ply(const std::filesystem::path& path, std::vector<ResultPart> parts);
 
-[[noreturn]] void fail_for_npz_stream(const std::filesystem::path& path);
+// For a format that must be a regular file.
+[[noreturn]] inline void fail_for_stream(const std::filesystem::path& path) {
+  fail<FileError>("cannot write {}: a {} must be a regular file; a pipe can take .npy or CSV", path.string(),
+                  path.extension().string());
+}
+
+// Whether padding `rows` texts to the longest would take far too much room. The lengths are in characters.
+constexpr bool wastes_room(Index longest, double mean, Index rows, double character_bytes) {
+  return longest > 1000 &&
+         character_bytes * (static_cast<double>(longest) - mean) * static_cast<double>(rows) > 256 << 20;
+}
 
 struct ZipMember {
   std::string name;

@@ -4,6 +4,7 @@
 #include "core/mapped_file.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/table.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/result.h"
@@ -47,6 +48,38 @@ Table open_file(const std::filesystem::path& path, const TextOptions& options, c
   }
   return table;
 }
+
+// Every rank's cells of one column, each of the kind that its own rank found.
+class GatheredColumn final : public TableStorage {
+ public:
+  GatheredColumn(const Table& own, const Cluster& cluster) {
+    CellReader reader(own, /*is_exact=*/true);
+    for (Index row = 0; row < own.rows(); ++row) {
+      cells_.emplace_back(reader.read(row)[0]).text = {};
+      texts_.push_back(own.text(row, 0));
+    }
+    cells_ = all_gather_lists(cluster, cells_);
+    texts_ = all_gather_lists(cluster, texts_);
+    // The ranks' own files may disagree, and then the cells decide.
+    const auto types = all_gather(cluster, storage_of(own).declared_type(own.file_columns()[0]));
+    if (std::ranges::count(types, types[0]) == cluster.size()) declared_ = types[0];
+    if (!is_true_anywhere(cluster, own.dtype() != Dtype::float32)) dtype = Dtype::float32;
+    source = own.source();
+    format = own.format();
+    names = own.names();
+    rows = std::ssize(cells_);
+    cols = 1;
+  }
+
+  void read_cells(Index row, CellRow& out) const override { (out.cells[0] = cells_[row]).text = texts_[row]; }
+  std::string read_text(Index row, Index /*col*/) const override { return texts_[row]; }
+  std::optional<ColumnType> declared_type(Index /*col*/) const override { return declared_; }
+
+ private:
+  std::vector<Cell> cells_;
+  std::vector<std::string> texts_;
+  std::optional<ColumnType> declared_;
+};
 
 // The first rank writes its own rows as they come. The other ranks keep theirs until commit(), and send them in order.
 class GatheringWriter final : public ResultWriter {
@@ -188,11 +221,8 @@ Index TableShare::file_row(Index row) const {
 
 Table TableShare::whole_column(Index col) const {
   if (all_) return all_->select_columns({col});
-  return together(cluster_, [&] {
-    std::vector<std::string> cells(own_.rows());
-    for (Index row = 0; row < own_.rows(); ++row) cells[row] = own_.text(row, col);
-    return Table(all_gather_lists(cluster_, cells));
-  });
+  return together(cluster_,
+                  [&] { return Table(std::make_shared<const GatheredColumn>(own_.select_columns({col}), cluster_)); });
 }
 
 std::unique_ptr<ResultWriter> create_shared_result(const std::filesystem::path& path, std::optional<Index> rows,

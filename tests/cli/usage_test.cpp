@@ -55,7 +55,7 @@ TEST_F(CliUsage, BadUsageIsOneLineAndStatus2) {
   EXPECT_TRUE(fails("tandem neighbors a.csv --algorithm guess", 2, "auto, kd_tree, brute or buffer_kd_tree"));
   EXPECT_TRUE(fails("tandem neighbors a.csv --memory-limit lots", 2, "such as 512M"));
   EXPECT_TRUE(fails("tandem neighbors a.csv --json", 2, "needs -o"));
-  EXPECT_TRUE(fails("tandem neighbors a.csv -o out.xlsx", 2, ".csv, .npy or .npz"));
+  EXPECT_TRUE(fails("tandem neighbors a.csv -o out.xlsx", 2, ".npy or .npz"));
   EXPECT_TRUE(fails("echo 1,2 | tandem train - -o m", 2, "--target COLUMNS or --labels FILE"));
   EXPECT_TRUE(fails("tandem train a.csv --target y", 2, "-o MODEL"));
   EXPECT_TRUE(fails("tandem train a.csv --target y -o m --test-labels l", 2, "needs --test FILE"));

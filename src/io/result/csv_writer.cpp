@@ -10,7 +10,11 @@
 #include "core/fail.h"
 #include "core/threads.h"
 #include "io/bytes/text.h"
+#include "io/cells/parse_cell.h"
+#include "io/formats/file_format.h"
 #include "io/result.h"
+#include "io/result/gzip_output.h"
+#include "io/result/typed_columns.h"
 #include "matrix/matrix.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/core/internal/printable.h"
@@ -18,11 +22,15 @@
 namespace tandem {
 namespace {
 
-// Whether a spreadsheet would run the text as a formula.
-bool is_like_formula(std::string_view text) { return text.find_first_of("=+-@\t\r") == 0 && !is_number(text); }
+// Whether a spreadsheet would run the text as a formula. A signed quantity, such as -05 23 28 or -12%, calls nothing.
+bool is_like_formula(std::string_view text) {
+  if (text.find_first_of("+-") != 0) return text.find_first_of("=@\t\r") == 0;
+  return text.find_first_not_of("0123456789 :.", 1) != std::string_view::npos && !is_number(text) &&
+         !is_among(parse_cell(text).kind, number_kinds | kinds_of(CellKind::ambiguous_number));
+}
 
 void append_field(std::string& out, std::string_view text) {
-  const bool needs_quotes = text.empty() || text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||
+  const bool needs_quotes = means_missing(text) || text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||
                             text.starts_with('#') || text.starts_with(' ') || text.ends_with(' ');
   if (needs_quotes) out += '"';
   if (is_like_formula(text)) out += '\'';
@@ -42,15 +50,20 @@ class CsvWriter final : public BlockWriter {
   CsvWriter(const std::filesystem::path& path, std::vector<ResultPart> parts) : parts_(std::move(parts)) {
     if (path != "-") file_.emplace(path);
     is_terminal_ = file_ ? file_->is_terminal() : isatty(STDOUT_FILENO) != 0;
+    if (file_ && format_by_extension(path) == FileFormat::gzip) gzip_ = std::make_unique<GzipOutput>(*file_);
+    if (equal_ignoring_case((gzip_ ? path.stem() : path).extension().native(), ".tsv")) delimiter_ = '\t';
+    for (const ResultPart& part : parts_)
+      is_missing_.push_back(part.texts ? missing_rows(*part.texts) : std::vector<std::uint8_t>());
   }
 
   void begin(std::span<const Matrix> block) override {
     std::string header;
     for (std::size_t i = 0; i < block.size(); ++i) {
-      for (Index col = 0; col < block[i].cols(); ++col, ++cols_) {
-        append_text(header, heading(parts_[i], col, block[i].cols()));
-        header += ',';
+      for (const std::string& heading : headings_of(parts_[i], block[i].cols())) {
+        append_text(header, heading);
+        header += delimiter_;
       }
+      cols_ += block[i].cols();
     }
     header.back() = '\n';
     put(header);
@@ -72,37 +85,41 @@ class CsvWriter final : public BlockWriter {
     }
   }
 
-  OutputFile* finish() override { return file_ ? &*file_ : nullptr; }
-
- private:
-  static std::string heading(const ResultPart& part, Index col, Index cols) {
-    if (!part.headings.empty()) return part.headings[col];
-    return cols == 1 ? part.name : fmt::format("{}_{}", part.name, col);
+  OutputFile* finish() override {
+    if (gzip_) gzip_->finish();
+    return file_ ? &*file_ : nullptr;
   }
 
+ private:
   void append_text(std::string& out, const std::string& text) const {
     is_terminal_ ? append_field(out, printable(text)) : append_field(out, text);
   }
 
   void append_row(std::string& out, std::span<const Matrix> block, Index row) const {
+    const std::size_t start = out.size();
     for (std::size_t i = 0; i < block.size(); ++i) {
       if (const std::optional<Table>& texts = parts_[i].texts) {
-        if (const Index number = host_data<Index>(block[i])[row]; number >= 0) append_text(out, texts->text(number, 0));
-        out += ',';
+        const Index number = host_data<Index>(block[i])[row];
+        if (number >= 0 && (is_missing_[i].empty() || is_missing_[i][number] == 0))
+          append_text(out, texts->text(number, 0));
+        out += delimiter_;
         continue;
       }
       with_element_type(block[i].dtype(), [&]<class T>() {
         for (const T value : std::span(host_data<T>(block[i]) + row * block[i].cols(), block[i].cols())) {
           if (!std::isinf(value)) append_number(out, value);
-          out += ',';
+          out += delimiter_;
         }
       });
     }
+    if (out.size() == start + 1) out.insert(start, "\"\"");  // Readers skip a blank line.
     out.back() = '\n';
   }
 
   void put(std::string_view text) {
-    if (file_) {
+    if (gzip_) {
+      gzip_->write(text);
+    } else if (file_) {
       file_->write(text);
     } else if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
       fail<FileError>("cannot write standard output: {}", system_error_text());
@@ -111,6 +128,9 @@ class CsvWriter final : public BlockWriter {
 
   std::vector<ResultPart> parts_;
   std::optional<OutputFile> file_;
+  std::unique_ptr<GzipOutput> gzip_;
+  std::vector<std::vector<std::uint8_t>> is_missing_;  // missing_rows() of each part's texts.
+  char delimiter_ = ',';
   bool is_terminal_ = false;
   Index cols_ = 0;
 };

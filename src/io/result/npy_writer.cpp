@@ -7,6 +7,7 @@
 #include "core/threads.h"
 #include "io/bytes/text.h"
 #include "io/result.h"
+#include "io/result/typed_columns.h"
 #include "matrix/matrix.h"
 #include "tandem/core/internal/output_file.h"
 
@@ -19,7 +20,9 @@ namespace fs = std::filesystem;
 class PartEncoder {
  public:
   PartEncoder(const ResultPart& part, Index rows) : texts_(part.texts), has_headings_(!part.headings.empty()) {
-    if (texts_) measure(*texts_, rows);
+    if (!texts_) return;
+    is_missing_ = missing_rows(*texts_);
+    measure(*texts_, rows);
   }
 
   void begin(const Matrix& first_block) {
@@ -40,24 +43,28 @@ class PartEncoder {
       std::memcpy(out, host_bytes(block) + row * row_bytes_, row_bytes_);
       return;
     }
-    const std::string text = texts_->text(host_data<Index>(block)[row], 0);
+    const std::string text = text_at(*texts_, host_data<Index>(block)[row]);
     if (is_unicode_) {
       std::u32string codes = decode_utf8(text);
       codes.resize(row_bytes_ / 4);
       std::memcpy(out, codes.data(), row_bytes_);
     } else {
-      const Index value = parse_integer(text).value_or(0);
+      const Index value = parse_integer(text).value_or(-1);  // Only row -1 has no text here.
       std::memcpy(out, &value, sizeof(value));
     }
   }
 
  private:
+  std::string text_at(const Table& texts, Index row) const {
+    return row < 0 || (!is_missing_.empty() && is_missing_[row] != 0) ? "" : texts.text(row, 0);
+  }
+
   void measure(const Table& texts, Index rows) {
     Index longest = 1;
     Index longest_row = 0;
     double mean = 0;
     for (Index row = 0; row < texts.rows(); ++row) {
-      const std::string text = texts.text(row, 0);
+      const std::string text = text_at(texts, row);
       const std::optional<Index> integer = parse_integer(text);
       is_unicode_ |= !integer || std::to_string(*integer) != text;
       const Index length = std::ssize(decode_utf8(text));
@@ -67,14 +74,14 @@ class PartEncoder {
     if (!is_unicode_) return;
     type_ = fmt::format("<U{}", longest);
     row_bytes_ = 4 * longest;
-    const double padding = 4 * (static_cast<double>(longest) - mean) * static_cast<double>(rows);
-    if (longest > 1000 && padding > 256 << 20) {
+    if (wastes_room(longest, mean, rows, 4)) {
       fail<DataError>("{}: the text has {} characters, and an array pads all its {} rows to that, taking {}; write CSV",
                       texts.locate(longest_row, 0), longest, rows, describe_bytes(rows * row_bytes_));
     }
   }
 
   std::optional<Table> texts_;
+  std::vector<std::uint8_t> is_missing_;
   bool has_headings_;
   Index cols_ = 0;
   bool is_unicode_ = false;
@@ -167,7 +174,7 @@ class NpyWriter final : public BlockWriter {
 class NpzWriter final : public BlockWriter {
  public:
   NpzWriter(const fs::path& path, Index rows, const std::vector<ResultPart>& parts) : file_(path) {
-    if (file_.temporary_path().empty()) fail_for_npz_stream(path);
+    if (file_.temporary_path().empty()) fail_for_stream(path);
     for (const ResultPart& part : parts) {
       arrays_.push_back(std::make_unique<NpyWriter>(path, rows, std::vector{part}));
       members_.push_back({part.name + ".npy", arrays_.back()->temporary_path()});
@@ -194,10 +201,6 @@ class NpzWriter final : public BlockWriter {
 };
 
 }  // namespace
-
-void fail_for_npz_stream(const fs::path& path) {
-  fail<FileError>("cannot write {}: a .npz must be a regular file; a pipe can take .npy or CSV", path.string());
-}
 
 std::unique_ptr<BlockWriter> create_npy(const fs::path& path, Index rows, std::vector<ResultPart> parts) {
   return std::make_unique<NpyWriter>(path, rows, std::move(parts));

@@ -95,10 +95,14 @@ void make_names_unique(std::vector<ResultPart>& parts) {
 
 ResultFormat result_format(const fs::path& path) {
   const std::optional<FileFormat> format = format_by_extension(path);
-  if (format == FileFormat::text) return ResultFormat::csv;
+  const bool is_packed_text = format == FileFormat::gzip && format_by_extension(path.stem()) == FileFormat::text;
+  if (format == FileFormat::text || is_packed_text) return ResultFormat::csv;
   if (format == FileFormat::npy) return ResultFormat::npy;
   if (format == FileFormat::npz) return ResultFormat::npz;
-  fail<OptionError>("cannot write {}: a result's name ends in .csv, .npy or .npz", path.string());
+  if (format == FileFormat::fits) return ResultFormat::fits;
+  if (format == FileFormat::binary_ply) return ResultFormat::ply;
+  fail<OptionError>("cannot write {}: a result's name ends in .csv, .csv.gz, .tsv, .fits, .ply, .npy or .npz",
+                    path.string());
 }
 
 std::unique_ptr<ResultWriter> create_result(const fs::path& path, std::optional<Index> rows,
@@ -118,6 +122,8 @@ std::unique_ptr<ResultWriter> create_own_result(const fs::path& path, std::optio
     case ResultFormat::csv: format = create_csv(path, parts); break;
     case ResultFormat::npy: format = create_npy(path, rows.value_or(0), parts); break;
     case ResultFormat::npz: format = create_npz(path, rows.value_or(0), parts); break;
+    case ResultFormat::fits: format = create_fits(path, rows, parts); break;
+    case ResultFormat::ply: format = create_ply(path, parts); break;
   }
   return std::make_unique<CheckedWriter>(std::move(format), rows, std::move(parts), cluster);
 }
@@ -132,7 +138,8 @@ void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
     fail<OptionError>("{} is also an input; choose another name for the output", path.string());
   }
   const OutputTarget target = output_target(path);
-  if (target.is_stream() && format_by_extension(path) == FileFormat::npz) fail_for_npz_stream(path);
+  const std::optional<FileFormat> format = format_by_extension(path);
+  if (target.is_stream() && (format == FileFormat::npz || format == FileFormat::binary_ply)) fail_for_stream(path);
   if (!target.is_special) {
     const OutputFile trial(path);
   } else if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {  // Opening a pipe would end its input.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tandem/io/column.h"
-#include "tandem/io/result.h"
+#include "tandem/io/result_part.h"
 
 // A result's parts as named columns, for the formats that store a type with each.
 

@@ -1,0 +1,190 @@
+// A FITS file with an empty primary array and one binary table, as version 4.0 of the standard describes them.
+
+#include "core/dispatch.h"
+#include "io/bytes/text.h"
+#include "io/cells/time_cells.h"
+#include "io/result.h"
+#include "io/result/records.h"
+#include "matrix/matrix.h"
+
+namespace tandem {
+namespace {
+
+constexpr Index fits_record_bytes = 2880;
+
+template <class T>
+std::string fits_card(std::string_view key, const T& value) {
+  return fmt::format("{:<8}= {:>20}{:50}", key, value, "");
+}
+
+// It is longer than a card's 80 bytes if the text does not fit.
+std::string fits_text_card(std::string_view key, std::string_view text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(c == '\'' ? 2 : 1, c);
+  return fmt::format("{:<80}", fmt::format("{:<8}= '{:<8}'", key, escaped));
+}
+
+std::string ended_header(std::string cards) {
+  cards += "END";
+  cards.resize(round_up(std::ssize(cards), fits_record_bytes), ' ');
+  return cards;
+}
+
+// Readers drop the spaces that end a text.
+bool is_fits_text(std::string_view text) {
+  return !text.ends_with(' ') && std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
+std::string fits_text_at(const Column& column, Index row) {
+  if (is_missing_at(column, row)) return "";
+  if (column.type == ColumnType::text) return column.texts[row];
+  return time_text(time_cell(column.time_kind, host_data<Index>(column.values)[row], {column.ticks_per_second}));
+}
+
+// A stored value that no row has. Some readers compare an unsigned column's TNULL with the values as they are meant, not
+// as they are stored, so it is none of those either.
+Index unused_integer(const Column& column) {
+  std::vector<Index> values = column.values.to_vector<Index>();
+  if (column.is_unsigned) std::ranges::for_each(values, [](Index& value) { value &= INT64_MAX; });
+  std::ranges::sort(values);
+  Index unused = column.is_unsigned ? INT64_MAX : INT64_MIN;
+  while (std::ranges::binary_search(values, unused)) unused += column.is_unsigned ? -1 : 1;
+  return unused;
+}
+
+class FitsWriter final : public BlockWriter {
+ public:
+  FitsWriter(const std::filesystem::path& path, std::optional<Index> rows, std::vector<ResultPart> parts)
+      : file_(path), expected_rows_(rows), parts_(std::move(parts)) {
+    if (!rows && file_.temporary_path().empty()) {
+      fail<FileError>(
+          "cannot write {}: FITS starts with its count of rows, which is not known yet, so it must be a "
+          "regular file; a pipe can take CSV",
+          file_.name());
+    }
+  }
+
+  void begin(std::span<const Matrix> block) override {
+    columns_ = std::make_unique<TypedColumns>(parts_, block);
+    const std::vector<Column>& sources = columns_->sources();
+    if (sources.size() > 999) refuse(fmt::format("it has {} columns, and FITS holds at most 999", sources.size()));
+    nulls_.resize(sources.size());
+    for (std::size_t i = 0; i < sources.size(); ++i) add_column(i, sources[i]);
+    file_.write(headers(expected_rows_.value_or(0)));
+  }
+
+  void append(std::span<const Matrix> block) override {
+    write_records(file_, *columns_, block, offsets_,
+                  [&](std::size_t i, const Column& column, char* out) { encode(column, nulls_[i], out); });
+    rows_ += block[0].rows();
+  }
+
+  OutputFile* finish() override {
+    const Index bytes = rows_ * offsets_.back();
+    file_.write(std::string(round_up(bytes, fits_record_bytes) - bytes, '\0'));
+    if (!expected_rows_) {
+      file_.seek(0);
+      file_.write(headers(rows_));
+    }
+    return &file_;
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& reason) const {
+    fail<DataError>("cannot write {}: {}; write .csv instead", file_.name(), reason);
+  }
+
+  void add_column(std::size_t i, const Column& source) {
+    const auto key = [&](std::string_view stem) { return fmt::format("{}{}", stem, i + 1); };
+    const std::string name = fits_text_card(key("TTYPE"), source.name);
+    if (!is_fits_text(source.name) || name.size() > 80) {
+      refuse(fmt::format("a column is called {}, but a name in FITS is up to 68 characters of ASCII",
+                         in_quotes(source.name)));
+    }
+    const auto [form, bytes] = form_of(source);
+    offsets_.push_back(offsets_.back() + bytes);
+    column_cards_ += name + fits_text_card(key("TFORM"), form);
+    if (source.is_unsigned) column_cards_ += fits_card(key("TZERO"), std::uint64_t{1} << 63);
+    if (source.type == ColumnType::integer && columns_->is_looked_up(i)) {
+      nulls_[i] = unused_integer(source);
+      column_cards_ += fits_card(key("TNULL"), nulls_[i]);
+    }
+  }
+
+  // A column's TFORM and its bytes.
+  std::pair<std::string, Index> form_of(const Column& source) const {
+    if (source.type == ColumnType::integer) return {"K", 8};
+    if (source.type == ColumnType::boolean) return {"L", 1};
+    if (source.type == ColumnType::real) {
+      return source.values.dtype() == Dtype::float32 ? std::pair("E", 4) : std::pair("D", 8);
+    }
+    const Index width = text_width(source);
+    return {fmt::format("{}A", width), width};
+  }
+
+  Index text_width(const Column& source) const {
+    Index longest = 1;
+    double mean = 0;
+    for (Index row = 0, rows = rows_of(source); row < rows; ++row) {
+      const std::string text = fits_text_at(source, row);
+      if (!is_fits_text(text)) {
+        refuse(fmt::format("the column {} has {}, but text in FITS is printable ASCII that does not end in a space",
+                           in_quotes(source.name), in_quotes(text)));
+      }
+      longest = std::max<Index>(longest, std::ssize(text));
+      mean += static_cast<double>(text.size()) / static_cast<double>(rows);
+    }
+    if (wastes_room(longest, mean, expected_rows_.value_or(rows_of(source)), 1)) {
+      refuse(fmt::format("the column {} has a text of {} characters, and FITS pads every row to that",
+                         in_quotes(source.name), longest));
+    }
+    return longest;
+  }
+
+  std::string headers(Index rows) const {
+    return ended_header(fits_card("SIMPLE", 'T') + fits_card("BITPIX", 8) + fits_card("NAXIS", 0) +
+                        fits_card("EXTEND", 'T')) +
+           ended_header(fits_text_card("XTENSION", "BINTABLE") + fits_card("BITPIX", 8) + fits_card("NAXIS", 2) +
+                        fits_card("NAXIS1", offsets_.back()) + fits_card("NAXIS2", rows) + fits_card("PCOUNT", 0) +
+                        fits_card("GCOUNT", 1) + fits_card("TFIELDS", nulls_.size()) + column_cards_);
+  }
+
+  // Bytes that stay zero are a missing logical, or end a text.
+  void encode(const Column& column, Index null, char* out) const {
+    constexpr std::endian big = std::endian::big;
+    const void* const values = column.type == ColumnType::text ? nullptr : host_bytes(column.values);
+    const auto* const integers = static_cast<const Index*>(values);
+    for (Index row = 0, rows = rows_of(column); row < rows; ++row) {
+      char* const cell = out + row * offsets_.back();
+      if (column.type == ColumnType::real) {
+        with_real_type(column.values.dtype(),
+                       [&]<class T>() { store_value<big>(cell, static_cast<const T*>(values)[row]); });
+      } else if (column.type == ColumnType::integer) {
+        store_value<big>(cell,
+                         is_missing_at(column, row) ? null : integers[row] ^ (column.is_unsigned ? INT64_MIN : 0));
+      } else if (column.type != ColumnType::boolean) {
+        std::ranges::copy(fits_text_at(column, row), cell);
+      } else if (!is_missing_at(column, row)) {
+        *cell = integers[row] != 0 ? 'T' : 'F';
+      }
+    }
+  }
+
+  OutputFile file_;
+  std::optional<Index> expected_rows_;
+  std::vector<ResultPart> parts_;
+  std::unique_ptr<TypedColumns> columns_;
+  std::vector<Index> offsets_ = {0};
+  std::vector<Index> nulls_;
+  std::string column_cards_;
+  Index rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<BlockWriter> create_fits(const std::filesystem::path& path, std::optional<Index> rows,
+                                         std::vector<ResultPart> parts) {
+  return std::make_unique<FitsWriter>(path, rows, std::move(parts));
+}
+
+}  // namespace tandem
