@@ -20,6 +20,8 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
     {"pass --decimal .", "pass decimal='.'"},
     {"pass --decimal ,", "pass decimal=','"},
     {"pass --header yes or --header no", "pass header=True or header=False"},
+    {"pass --skip-lines N", "pass skip_lines"},
+    {"pass --skip-lines", "set skip_lines to"},
     {"pass --header yes", "pass header=True"},
     {"pass --header no", "pass header=False"},
     {"with --date-order dmy, mdy or ymd", "with date_order='dmy', 'mdy' or 'ymd'"},

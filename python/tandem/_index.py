@@ -155,6 +155,10 @@ class IndexEstimator(Estimator):
         whole_number(self.leaf_size, "leaf_size")
         if self.metric_params:
             raise ValueError(f"no metric takes metric_params, but they are {self.metric_params}")
+        if np.ndim(self.box) > 1:
+            raise ValueError(
+                f"box must be one period, or one for each column, not an array of shape {np.shape(self.box)}"
+            )
         box = [] if self.box is None else np.atleast_1d(np.asarray(self.box, float)).tolist()
         options = _core.IndexOptions("kd_tree" if self.algorithm == "ball_tree" else str(self.algorithm), metric, box)
         if metric == "haversine":

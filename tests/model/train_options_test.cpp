@@ -18,8 +18,8 @@ namespace {
                                 max_seconds, validation, validation_fraction, patience, stagnation, callback, ensemble,
                                 restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, weights,
                                 index, compute, seed, progress] = options;
-  [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, chunks, depth, buffer_queries,
-                                batch_queries, scratch_folder, index_progress] = index;
+  [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, chunks, depth,
+                                buffer_queries, batch_queries, scratch_folder, index_progress] = index;
 }
 
 using OptionChange = std::function<void(TrainOptions&)>;

@@ -93,7 +93,8 @@ class ColumnDiagnosis {
     add(words, "is not a number", [&] { return remedy_for_text(words, has_numbers); });
     if (words.count > 0 && !has_numbers) return;  // Its gaps matter only if it stays.
     const Occurrence numbers = census_.of(kinds_of(CellKind::ambiguous_number));
-    add(numbers, "is not a number", [&] { return remedy_for_marks(text_at(numbers.first_row)); });
+    add(numbers, "is a number only once its decimal mark is known",
+        [&] { return remedy_for_marks(text_at(numbers.first_row)); });
     const Occurrence dates = census_.of(kinds_of(CellKind::ambiguous_date));
     add(dates, "can be read as more than one time", [&] { return remedy_for_date(text_at(dates.first_row)); });
     add_incomparable();
@@ -162,9 +163,8 @@ class ColumnDiagnosis {
     };
     if (!storage_.is_text) return "; convert the column to numbers";
     if (!is_number_with('.')) return "; if the comma is a decimal mark, pass --decimal ,";
-    if (!is_number_with(',')) return " where the decimal mark is a comma; if it is a point, pass --decimal .";
-    return " until its decimal mark is known; if that is a point, pass --decimal . and if it is a comma, pass "
-           "--decimal ,";
+    if (!is_number_with(',')) return "; if the point is a decimal mark, pass --decimal .";
+    return "; if the decimal mark is a point, pass --decimal . and if it is a comma, pass --decimal ,";
   }
 
   std::string remedy_for_date(const std::string& text) const {

@@ -61,8 +61,8 @@ auto option_table(const TrainOptions& o) {
     return Condition{is_exempt || condition.holds, condition.refusal};
   };
   const IndexOptions& index = o.index;
-  const bool sets_search =
-      index.metric != Metric::euclidean || !index.box.empty() || index.algorithm != NeighborAlgorithm::automatic;
+  const bool sets_search = index.metric != Metric::euclidean || !index.box.empty() || !index.code_columns.empty() ||
+                           index.algorithm != NeighborAlgorithm::automatic;
   const bool sets_buffers =
       index.chunks || index.depth || index.buffer_queries || index.batch_queries || !index.scratch_folder.empty();
 
