@@ -49,10 +49,10 @@ void bind_table(nb::module_& module) {
                                            static_cast<Index>(array.shape(1)), std::make_shared<Pixels>(array));
                   })
       .def_static("of_arrow",
-                  [](nb::handle parts, std::string source) {
+                  [](nb::handle parts, std::string source, bool has_names) {
                     std::vector<ArrowPart> streams = arrow_parts(parts);
                     const nb::gil_scoped_release released;  // A producer that needs the GIL takes it itself.
-                    return join_arrow(std::move(streams), std::move(source));
+                    return join_arrow(std::move(streams), std::move(source), has_names);
                   })
       .def_static(
           "of_sparse",

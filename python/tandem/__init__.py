@@ -10,7 +10,7 @@ from ._core import Device, DeviceError, FileError, device_notes, devices, set_th
 
 if TYPE_CHECKING:
     from ._cnn import CNNClassifier
-    from ._files import read_array, write_nerv
+    from ._files import read_array, read_table, write_nerv
     from ._index import SearchPlan
     from ._knn import KNeighborsClassifier, KNeighborsRegressor
     from ._load import load
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ._outliers import LocalOutlierFactor
     from ._profile import Profile, profile
     from ._solvers import Summary, minimize
+    from ._table import Table
     from ._warnings import DataWarning
 
 __version__ = _core.version
@@ -42,12 +43,14 @@ __all__ = [
     "Profile",
     "SearchPlan",
     "Summary",
+    "Table",
     "device_notes",
     "devices",
     "load",
     "minimize",
     "profile",
     "read_array",
+    "read_table",
     "set_thread_limit",
     "write_nerv",
 ]
@@ -55,7 +58,7 @@ __all__ = [
 # Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
 _LAZY_MODULES = {
     "_cnn": ("CNNClassifier",),
-    "_files": ("read_array", "write_nerv"),
+    "_files": ("read_array", "read_table", "write_nerv"),
     "_index": ("SearchPlan",),
     "_knn": ("KNeighborsClassifier", "KNeighborsRegressor"),
     "_load": ("load",),
@@ -66,6 +69,7 @@ _LAZY_MODULES = {
     "_outliers": ("LocalOutlierFactor",),
     "_profile": ("Profile", "profile"),
     "_solvers": ("Summary", "minimize"),
+    "_table": ("Table",),
     "_warnings": ("DataWarning",),
 }
 

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 import numbers
+import operator
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -74,6 +75,8 @@ def _narrowed(values: NDArray[Any], kinds: set[type]) -> NDArray[Any] | None:
         return values.astype(np.float64)
     if kinds == {datetime.date}:
         return values.astype("M8[D]")
+    if are_all(datetime.datetime) and not any(map(operator.attrgetter("tzinfo"), values)):
+        return values.astype("M8[us]")
     return values.astype("m8[us]") if are_all(datetime.timedelta) else None
 
 
@@ -91,6 +94,10 @@ def _object_node(values: NDArray[Any], missing: Mask) -> ArrowNode:
         filled = np.zeros(len(values), narrow.dtype)
         filled[~missing] = narrow
         return array_node(filled, missing)
+    if all(issubclass(kind, datetime.datetime) for kind in kinds) and all(map(operator.attrgetter("tzinfo"), present)):
+        ticks = np.zeros(len(values), "m8[us]")
+        ticks[~missing] = present - np.array(datetime.datetime.fromtimestamp(0, datetime.timezone.utc))
+        return time_node(ticks.view("M8[us]"), missing, "UTC")
     # Among other values, a number or a time is its text, from which the library reads it again.
     if any(issubclass(kind, bytes) for kind in kinds):
         return _text_node([value if isinstance(value, bytes) else str(value).encode() for value in values], missing)

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core
 from ._arrow import Part, array_node, array_parts, category_node, time_node
+from ._table import Table
 
 
 def _is_instance(value: Any, module: str, *classes: str) -> bool:
@@ -115,4 +116,7 @@ def as_table(X: Any, source: str = "the frame") -> _core.Table | None:
     if _is_instance(X, "scipy.sparse", "spmatrix", "sparray"):
         return _sparse_table(X, source)
     parts = _parts_of(X, source)
-    return None if parts is None else _core.Table.of_arrow(parts, source)
+    if parts is None:
+        return None
+    # The names that read_table made up for a file without any must not be matched with a model's.
+    return _core.Table.of_arrow(parts, source, not isinstance(X, Table) or X._has_names)

@@ -55,7 +55,7 @@ def test_records_are_tables():
     )
     read = tandem.read_array("a.npy")
     assert read.dtype.names == ("name", "at.x", "at.y_0", "at.y_1", "day")
-    assert str(read.tolist()) == str([("é", 0.5, 1.0, 2.0, 10.0), ("b", np.nan, 3.0, 4.0, np.nan)])
+    assert str(read.tolist()) == str([("é", 0.5, 1.0, 2.0, 864000.0), ("b", np.nan, 3.0, 4.0, np.nan)])
 
 
 def test_text_among_numbers_is_named():
@@ -64,6 +64,52 @@ def test_text_among_numbers_is_named():
         tandem.read_array("a.csv")
     Path("a.csv").write_text("é\tb\n1,500\t\n", "utf-16")
     np.testing.assert_array_equal(tandem.read_array("a.csv", encoding="utf-16", decimal=","), [[1.5, np.nan]])
+
+
+def test_whole_numbers_that_a_double_cannot_hold_stay_exact():
+    ids = [4658615927801509761, 4658615927801509762]
+    Path("a.csv").write_text(f"id,big,power,real\n{ids[0]},{2**64 - 1},{2**60},1e30\n{ids[1]},1,2,2e30\n")
+    read = tandem.read_array("a.csv")
+    assert read.dtype == np.dtype([("id", "i8"), ("big", "u8"), ("power", "f8"), ("real", "f8")])
+    assert read.tolist() == [(ids[0], 2**64 - 1, 2.0**60, 1e30), (ids[1], 1, 2.0, 2e30)]
+    np.save("a.npy", np.array([[ids[0], 1]]))
+    assert tandem.read_array("a.npy").tolist() == [(ids[0], 1.0)]
+    Path("a.csv").write_text(f"id,x\n{ids[0]},1\n,2\n")
+    assert tandem.read_array("a.csv").tolist() == [(ids[0], 1.0), (None, 2.0)]
+    Path("a.csv").write_text(f"id,x\n{'1' * 25},1\n7,2\n")
+    assert tandem.read_array("a.csv").tolist() == [("1" * 25, 1.0), ("7", 2.0)]
+
+
+def test_a_declared_text_stays_text_in_an_array():
+    columns = [fits.Column("id", "3A", array=["007", "012"]), fits.Column("flag", "1A", array=["1", "A"])]
+    fits.BinTableHDU.from_columns([*columns, fits.Column("x", "D", array=[1, 2])]).writeto("a.fits")
+    assert tandem.read_array("a.fits").tolist() == [("007", "1", 1.0), ("012", "A", 2.0)]
+
+
+def test_an_array_has_a_number_for_each_spelling_of_one():
+    Path("a.csv").write_text('ok,day,price,zip\nTrue,1970-01-02,"1,200.50",007\nFalse,1970-01-03,3.5,012\n')
+    assert tandem.read_array("a.csv").tolist() == [[1, 86400, 1200.5, 7], [0, 172800, 3.5, 12]]
+    Path("a.csv").write_text("place,x\nUSA,1\nNA,-99\n")
+    read = tandem.read_array("a.csv", missing_values=-99, names=["p", "q"])
+    assert (read.dtype.names, str(read.tolist())) == (("p", "q"), "[('USA', 1.0), ('NA', nan)]")
+
+
+def test_a_value_with_two_readings_names_its_option():
+    Path("a.csv").write_text("day,x\n01/02/1970,1\n02/03/1970,2\n")
+    with pytest.raises(ValueError, match="with date_order='dmy'"):
+        tandem.read_array("a.csv")
+    assert tandem.read_array("a.csv", date_order="mdy")[:, 0].tolist() == [86400, 33 * 86400]
+    Path("a.csv").write_text('count,x\n"1,200",1\n"2,500",2\n')
+    with pytest.raises(ValueError, match="decimal=','"):
+        tandem.read_array("a.csv")
+
+
+@pytest.mark.parametrize("read", [tandem.read_array, tandem.read_table])
+def test_a_readers_notes_are_warnings(read):
+    Path("a.csv").write_text("Survey\nx,y\n1,2\n3,4\n")
+    with pytest.warns(tandem.DataWarning, match=r"a\.csv: skipped 1 line") as caught:
+        assert len(read("a.csv")) == 2
+    assert caught[0].filename == __file__
 
 
 def mark_as_double(item):
@@ -128,7 +174,7 @@ def test_fits_tables_keep_their_scaling_nulls_and_identifiers():
 
     read = tandem.read_array("sky[1].fits.gz")
     assert read.dtype.names == ("id", "mag_0", "mag_1", "count", "good", "kind", "flux")
-    assert str(read.tolist()[0][1:]) == str((1.5, 2.0, np.nan, 1.0, "QSO", 12.0))
+    assert str(read.tolist()[0]) == str((2**64 - 1, 1.5, 2.0, np.nan, 1.0, "QSO", 12.0))
     assert tandem.read_array("sky.fits", "other") == tandem.read_array("sky.fits:2") == 8
     assert f"{2**64 - 1},{2**53 + 1}" in run("neighbors - -k 1 --columns mag_0 --keep id < sky.fits")
     Path("cut.fits").write_bytes(content.replace(b"NAXIS2  =                    2", b"NAXIS2  =        2000000000000"))
@@ -148,7 +194,7 @@ def test_a_model_remembers_libsvms_base_and_width(zero_based, rng):
 
 
 def test_other_archives_are_named_with_the_way_round():
-    for entry, message in (("[Content_Types].xml", "an Excel workbook"), ("a.csv", "unzip it first")):
+    for entry, message in (("xl/workbook.xml", "an Excel workbook"), ("a.csv", "unzip it first")):
         with zipfile.ZipFile("a", "w") as archive:
             archive.writestr(entry, "1")
         assert message in run("inspect a", 1)

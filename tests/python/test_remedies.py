@@ -25,7 +25,7 @@ def message_of(call, *arguments):
     ("content", "remedy"),
     [
         (b"gr\xf6\xdfe,b\n1,2\n", "encoding='windows-1252'"),
-        (b"a,b\n1,2\n3,x\n", "drop column 1"),
+        (b"a,b\n1,2\n3,x\n", "name it in missing_values"),
         (lzma.compress(b"1,2\n"), "unpack it with xz -d FILE"),
     ],
     ids=["encoding", "text", "packed"],
@@ -55,5 +55,6 @@ def test_the_users_own_text_is_not_rewritten(tmp_path, name):
     path.write_text(f'id,"{name}"\n1,2\n3,4\n5,"{name}"\n')
     with pytest.raises(ValueError) as raised:
         tandem.read_array(path)
-    assert str(raised.value).startswith(f"{path}, line 4, column 1 ('{name}'): '{name}' is not a number")
-    assert str(raised.value).endswith("drop column 1")
+    shown = name if len(name) <= 48 else name[:48] + "..."
+    assert str(raised.value).startswith(f"{path}, line 4, column 1 ('{shown}'): '{shown}' is not a number")
+    assert str(raised.value).endswith("name it in missing_values")

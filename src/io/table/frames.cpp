@@ -48,8 +48,10 @@ class CompressedRowStorage final : public TableStorage {
 
 }  // namespace
 
-Table join_arrow(std::vector<ArrowPart> parts, std::string source) {
-  return Table(store_arrow(std::move(parts), std::move(source)));
+Table join_arrow(std::vector<ArrowPart> parts, std::string source, bool has_names) {
+  std::unique_ptr<TableStorage> storage = store_arrow(std::move(parts), std::move(source));
+  if (!has_names) storage->names.clear();
+  return Table(std::move(storage));
 }
 
 Table table_from_sparse(const SparseRows& cells, std::string source) {

@@ -1,0 +1,127 @@
+#include "tandem/io/internal/plain_table.h"
+
+#include <mutex>
+
+#include "io/bytes/text.h"
+#include "io/table.h"
+#include "matrix/matrix.h"
+
+namespace tandem {
+namespace {
+
+Matrix read_all_rows(const Table& table, Matrix (Table::*read)(Index, Index) const,
+                     const std::function<void()>& between_blocks) {
+  if (table.cols() == 0) return Matrix(table.rows(), 0, Dtype::float64);
+  const Index block = std::max<Index>(1, (Index{1} << 23) / table.cols());
+  Matrix first = (table.*read)(0, std::min(block, table.rows())).to(table.dtype());
+  if (table.rows() <= block) return first;
+  Matrix all(table.rows(), table.cols(), table.dtype(), Device(), table.source());
+  all.copy_from(std::exchange(first, {}), {.at = 0});
+  for (Index begin = block; begin < table.rows(); begin += block) {
+    between_blocks();
+    all.copy_from((table.*read)(begin, std::min(begin + block, table.rows())).to(all.dtype()), {.at = begin});
+  }
+  return all;
+}
+
+Column written_texts(const Table& column) {
+  Column result{.type = ColumnType::text, .texts = std::vector<std::string>(column.rows())};
+  read_in_blocks(column, rows_per_task(column.file_cols()), [&](Index first, Index last) {
+    CellReader reader(column, /*is_exact=*/true);
+    for (Index row = first; row < last; ++row) {
+      const Cell& cell = reader.read(row)[0];
+      if (cell.kind != CellKind::null) result.texts[row] = is_utf8(cell.text) ? cell_text(cell) : column.text(row, 0);
+    }
+  });
+  return result;
+}
+
+// For each column, its first row whose number is so large that neighbouring integers are one double.
+std::map<Index, Index> first_large_numbers(const Table& table, const Matrix& numbers) {
+  const auto is_real = [&](Index col) { return storage_of(table).declared_type(col) == ColumnType::real; };
+  std::map<Index, Index> firsts;
+  if (numbers.dtype() != Dtype::float64 || std::ranges::all_of(table.file_columns(), is_real)) return firsts;
+  const Index cols = numbers.cols();
+  std::mutex mutex;
+  parallel_blocks(numbers.rows(), rows_per_task(cols), [&](Index first, Index last) {
+    const std::span values(host_data<double>(numbers) + first * cols, (last - first) * cols);
+    const auto is_large = [](double value) { return std::abs(value) >= 0x1p53 && std::isfinite(value); };
+    if (std::ranges::none_of(values, is_large)) return;
+    for (Index col = 0; col < cols; ++col) {
+      Index row = first;
+      while (row < last && !is_large(values[(row - first) * cols + col])) ++row;
+      if (row == last) continue;
+      const std::scoped_lock lock(mutex);
+      Index& known = firsts.try_emplace(col, row).first->second;
+      known = std::min(known, row);
+    }
+  });
+  return firsts;
+}
+
+// The column with every digit, if it holds whole numbers that doubles would change.
+std::optional<Column> inexact_integers(const Table& column, Index large_row) {
+  const CellKind kind = CellReader(column, /*is_exact=*/true).read(large_row)[0].kind;
+  if (!is_among(kind, integer_kinds | kinds_of(CellKind::digits))) return std::nullopt;
+  Column exact = std::move(read_columns(column)[0]);
+  if (exact.type == ColumnType::text) return exact;
+  const auto is_held = [&](std::int64_t bits) {
+    const __int128 value = exact.is_unsigned ? __int128{static_cast<std::uint64_t>(bits)} : bits;
+    return static_cast<__int128>(static_cast<double>(value)) == value;
+  };
+  if (exact.type != ColumnType::integer || std::ranges::all_of(exact.values.values<Index>(), is_held)) {
+    return std::nullopt;
+  }
+  return exact;
+}
+
+// Gives nothing if some cell is no finite number.
+std::optional<Matrix> read_finite_numbers(const Table& table, const std::function<void()>& between_blocks) {
+  try {
+    // Wording the problems of a whole table takes passes over it, so most are found in its first rows.
+    const Table start = table.slice(0, std::min(table.rows(), rows_per_task(table.file_cols())));
+    if (start.rows() < table.rows()) read_all_rows(start, &Table::read, between_blocks);
+    return read_all_rows(table, &Table::read, between_blocks);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+PlainTable read_plain_table(const Table& given, const std::function<void()>& between_blocks) {
+  PlainTable plain;
+  std::vector<Index>& columns = plain.number_columns;
+  std::vector<Index> text_columns;
+  for (Index col = 0; col < given.cols(); ++col) {
+    const bool is_text = storage_of(given).declared_type(given.file_columns()[col]) >= ColumnType::category;
+    (is_text ? text_columns : columns).push_back(col);
+  }
+  const std::optional<Matrix> finite = read_finite_numbers(given.select_columns(columns), between_blocks);
+  between_blocks();
+  const Table table = finite ? given : given.loaded();
+  if (!finite) {
+    const std::vector<Index> undecided = std::exchange(columns, {});
+    for (std::size_t i = 0; const Tally& tally : tally_columns(table.select_columns(undecided))) {
+      (tally.holds_names() ? text_columns : columns).push_back(undecided[i++]);
+    }
+    Problems problems;
+    find_number_problems(table.select_columns(columns), {.allows_missing = true}, problems);
+    problems.throw_if_any(table.source());
+  }
+  const Table numeric = table.select_columns(columns);
+  plain.numbers = finite ? *finite : read_all_rows(numeric, &Table::read_or_nan, between_blocks);
+  for (const Index col : text_columns) {
+    between_blocks();
+    plain.others[col] = written_texts(table.select_columns({col}));
+  }
+  for (const auto& [at, row] : first_large_numbers(numeric, plain.numbers)) {
+    between_blocks();
+    if (std::optional<Column> exact = inexact_integers(given.select_columns({columns[at]}), row)) {
+      plain.others[columns[at]] = *std::move(exact);
+    }
+  }
+  return plain;
+}
+
+}  // namespace tandem
