@@ -5,4 +5,6 @@ from pathlib import Path
 import tomllib
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-print(*project["dependencies"], *project["optional-dependencies"]["test"], sep="\n")
+extras = project["optional-dependencies"]
+others = (package for package in extras["test"] if package != "tandem-ml[files]")
+print(*project["dependencies"], *extras["files"], *others, sep="\n")

@@ -38,6 +38,7 @@ void bind_neighbors(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_solvers(nb::module_& module);
 void bind_tables(nb::module_& module);
+void lend_format_libraries();
 void bind_files(nb::module_& module);
 void bind_models(nb::module_& module);
 

@@ -126,6 +126,7 @@ NB_MODULE(_core, module) {
   bind_tables(module);
   bind_models(module);
   bind_files(module);
+  lend_format_libraries();
   bind_profiles(module);
 
   // Paths carry arguments as the bytes that they were, whatever their encoding.

@@ -6,6 +6,7 @@
 #include "io/storage/storage.h"
 #include "tandem/cluster/cluster.h"
 #include "tandem/core/internal/library_folders.h"
+#include "tandem/io/internal/format_libraries.h"
 #include "tandem/io/text_options.h"
 
 // A reader for each format of table. A reader may assume that detect_format() has recognised its bytes.
@@ -58,6 +59,12 @@ NamedArrays open_mat(const Bytes& bytes, const std::filesystem::path& path);
 NamedArrays open_libsvm(const Bytes& bytes);
 NamedArrays open_egb(const Bytes& bytes, bool is_of_2010);
 NamedArrays open_nerv_chunks(const Bytes& bytes);
+
+// Has one of the FormatLibraries read the table `variable`, or the only one.
+std::unique_ptr<TableStorage> read_by_library(const Bytes& bytes, const LibraryFormat& format,
+                                              const std::string& variable, const TextOptions& options);
+// The arrays of an HDF5 file, and the name of the table that holds them all, if there is one.
+std::pair<NamedArrays, std::optional<std::string>> open_by_library(const Bytes& bytes, const LibraryFormat& format);
 
 // Opens the library `name`: the copy that the wheel carries, or else the system's in one of `versions`. Without either, it
 // throws a FileError that says which `packages` would let `source`, a file in `format`, be read.

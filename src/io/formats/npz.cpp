@@ -56,16 +56,6 @@ class ZipArchive {
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_{nullptr, zip_discard};
 };
 
-[[noreturn]] void refuse_archive(const std::string& source, const std::vector<std::string>& entries) {
-  if (std::ranges::count(entries, "[Content_Types].xml") > 0) {
-    fail<DataError>("{} is an Excel workbook, which Tandem does not read; save the sheet as CSV", source);
-  }
-  if (std::ranges::count(entries, "content.xml") > 0) {
-    fail<DataError>("{} is an OpenDocument spreadsheet, which Tandem does not read; save the sheet as CSV", source);
-  }
-  fail<DataError>("{} is a zip archive of {}, not a .npz; unzip it first", source, list_in_quotes(entries));
-}
-
 }  // namespace
 
 NamedArrays open_npz(const Bytes& bytes) {
@@ -74,7 +64,9 @@ NamedArrays open_npz(const Bytes& bytes) {
   for (const std::string& entry : entries) {
     if (entry.ends_with(".npy")) arrays.names.push_back(entry.substr(0, entry.size() - 4));
   }
-  if (arrays.names.empty() && !entries.empty()) refuse_archive(bytes.source, entries);
+  if (arrays.names.empty() && !entries.empty()) {
+    fail<DataError>("{} is a zip archive of {}, not a .npz; unzip it first", bytes.source, list_in_quotes(entries));
+  }
   if (arrays.has("format") && arrays.has("shape") && arrays.has("data")) {
     fail<DataError>("{} is one of SciPy's sparse matrices; save it with scipy.io.savemat, or as LIBSVM text",
                     bytes.source);

@@ -5,6 +5,7 @@
 #include "io/bytes/text.h"
 #include "io/formats.h"
 #include "io/formats/file_format.h"
+#include "io/formats/library_signatures.h"
 
 namespace tandem {
 namespace {
@@ -113,8 +114,21 @@ std::unique_ptr<TableStorage> parse_text(const Bytes& bytes, const ReadRequest& 
   return storage;
 }
 
+std::unique_ptr<TableStorage> parse_by_library(const Bytes& bytes, const LibraryFormat& format, ReadRequest request,
+                                               const TextOptions& options) {
+  if (format.key != "hdf5") return read_by_library(bytes, format, request.variable, options);
+  const auto [arrays, whole] = open_by_library(bytes, format);
+  if (request.variable.size() > 1 && request.variable.starts_with('/')) request.variable.erase(0, 1);
+  if (whole && request.variable.empty() && !request.is_labels) request.variable = *whole;
+  std::unique_ptr<TableStorage> storage = choose_array(arrays, request);
+  if (request.variable == "/") storage->read_labels = nullptr;  // The y of x, y and z is a column, and not the labels.
+  return storage;
+}
+
 std::unique_ptr<TableStorage> parse_unpacked(const Bytes& bytes, FileFormat format, const ReadRequest& request,
                                              const TextOptions& options) {
+  if (const auto other = library_format_of(bytes.view, options))
+    return parse_by_library(bytes, *other, request, options);
   switch (format) {
     case FileFormat::npz: return choose_array(open_npz(bytes), request);
     case FileFormat::nerv_chunks: return choose_array(open_nerv_chunks(bytes), request);

@@ -8,6 +8,7 @@
 #include "io/csv/detect_layout.h"
 #include "io/formats.h"
 #include "io/formats/file_format.h"
+#include "io/formats/library_signatures.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/table.h"
 
@@ -19,6 +20,7 @@ void check_stream_start(const Bytes& bytes, const TextOptions& options) {
   using enum FileFormat;
   constexpr std::array self_describing = {gzip, npz, fits, npy, idx, egb, mat, ascii_ply, binary_ply};
   if (std::ranges::count(self_describing, detect_format(bytes.view)) > 0) return;
+  if (library_format_of(bytes.view, options)) return;
   refuse_foreign_format(bytes);
   if (options.encoding.empty() && bytes.view.substr(0, 1 << 16).find('\0') != std::string_view::npos) {
     fail_for_unknown_format(bytes.source);
