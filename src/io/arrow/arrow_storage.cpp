@@ -98,9 +98,9 @@ class ArrowStorage final : public TableStorage {
   void add_columns(const ArrowSchema& schema, const std::optional<std::string>& given_name) {
     const std::string name = given_name.value_or(schema.name != nullptr ? schema.name : "");
     if (!is_utf8(name)) fail<DataError>("{}: the name {} is not UTF-8", source, in_quotes(name));
-    const ArrowField& field = fields_.emplace_back(
-        schema,
-        fmt::format("{}, column {}{}", source, columns_.size(), name.empty() ? "" : " (" + in_quotes(name) + ")"));
+    const ArrowField& field =
+        fields_.emplace_back(schema, fmt::format("{}, column {}{}", source, columns_.size(),
+                                                 name.empty() ? "" : fmt::format(" ({})", in_quotes(name))));
     const Index count = field.list_size().value_or(1);
     if (count > max_columns - std::ssize(columns_))
       fail<ShapeError>("{} has more than {} columns", source, max_columns);

@@ -1,5 +1,7 @@
 #include "io/arrow/arrow_type.h"
 
+#include <fmt/core.h>
+
 #include "io/bytes/text.h"
 
 namespace tandem {
@@ -90,7 +92,7 @@ std::string describe_arrow_format(std::string_view format) {
                                       {"ti", "calendar intervals"}}) {
     if (format.starts_with(start)) return values;
   }
-  return "values of the type " + in_quotes(format);
+  return fmt::format("values of the type {}", in_quotes(format));
 }
 
 }  // namespace tandem

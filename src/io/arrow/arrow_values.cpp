@@ -54,7 +54,7 @@ std::string arrow_decimal_text(const char* bytes, const ArrowType& type) {
   }
   if (type.scale < 0 && !text.empty()) text.insert(0, -type.scale, '0');
   text.resize(std::max<Index>({1, std::ssize(text), type.scale + 1}), '0');
-  if (type.scale > 0) text.insert(type.scale, ".");
+  if (type.scale > 0) text.insert(type.scale, 1, '.');
   if (is_negative) text += '-';
   return {text.rbegin(), text.rend()};
 }

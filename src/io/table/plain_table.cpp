@@ -1,5 +1,6 @@
 #include "tandem/io/internal/plain_table.h"
 
+#include <bit>
 #include <mutex>
 
 #include "io/bytes/text.h"
@@ -36,6 +37,15 @@ Column written_texts(const Table& column) {
   return result;
 }
 
+// Whether any value is 2^53 or more in magnitude, or not finite. Its exponent then carries into the sign's bit, a test
+// that every processor's vectors can make.
+bool has_large_magnitude(std::span<const double> values) {
+  constexpr std::uint64_t sign = std::uint64_t{1} << 63, carry = sign - std::bit_cast<std::uint64_t>(0x1p53);
+  std::uint64_t signs = 0;
+  for (const double value : values) signs |= (std::bit_cast<std::uint64_t>(value) & ~sign) + carry;
+  return (signs & sign) != 0;
+}
+
 // For each column, its first row whose number is so large that neighbouring integers are one double.
 std::map<Index, Index> first_large_numbers(const Table& table, const Matrix& numbers) {
   const auto is_real = [&](Index col) { return storage_of(table).declared_type(col) == ColumnType::real; };
@@ -46,7 +56,7 @@ std::map<Index, Index> first_large_numbers(const Table& table, const Matrix& num
   parallel_blocks(numbers.rows(), rows_per_task(cols), [&](Index first, Index last) {
     const std::span values(host_data<double>(numbers) + first * cols, (last - first) * cols);
     const auto is_large = [](double value) { return std::abs(value) >= 0x1p53 && std::isfinite(value); };
-    if (std::ranges::none_of(values, is_large)) return;
+    if (!has_large_magnitude(values)) return;
     for (Index col = 0; col < cols; ++col) {
       Index row = first;
       while (row < last && !is_large(values[(row - first) * cols + col])) ++row;
@@ -79,7 +89,7 @@ std::optional<Column> inexact_integers(const Table& column, Index large_row) {
 std::optional<Matrix> read_finite_numbers(const Table& table, const std::function<void()>& between_blocks) {
   try {
     // Wording the problems of a whole table takes passes over it, so most are found in its first rows.
-    const Table start = table.slice(0, std::min(table.rows(), rows_per_task(table.file_cols())));
+    const Table start = table.slice(0, std::min(table.rows(), ceil_div(rows_per_task(table.file_cols()), 8)));
     if (start.rows() < table.rows()) read_all_rows(start, &Table::read, between_blocks);
     return read_all_rows(table, &Table::read, between_blocks);
   } catch (const DataError&) {
