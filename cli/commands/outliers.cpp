@@ -16,7 +16,8 @@ class OutliersCommand final : public Command {
     parser.argument("DATA", "The rows to score (FILE[:VARIABLE], or - for standard input)", job_.reference_path);
     parser.option("-k N", "The neighbours to compare each row with (default: 20)", job_.k);
     parser.option("-o,--output FILE",
-                  "The result: .csv[.gz], .fits, .ply, .npy or .npz (default: CSV on standard output)", job_.output);
+                  "The result: .csv[.gz], .parquet, .fits, .ply, .npy or .npz (default: CSV on standard output)",
+                  job_.output);
     parser.option("--scale NAME", "Scale features: none (the default), standard or image", job_.scale, parse_scale);
     parser.option("--missing NAME", "Missing values: refuse (the default), or drop the row", job_.missing,
                   parse_missing);

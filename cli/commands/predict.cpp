@@ -23,7 +23,8 @@ class PredictCommand final : public Command {
     parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
     parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("-o,--output FILE",
-                  "The result: .csv[.gz], .fits, .ply, .npy or .npz (default: CSV on standard output)", output_);
+                  "The result: .csv[.gz], .parquet, .fits, .ply, .npy or .npz (default: CSV on standard output)",
+                  output_);
     parser.flag("--probabilities", "Add the probability of each class", adds_probabilities_);
     parser.flag("--spread", "Add the standard deviation among an ensemble's networks (on if trained with --ensemble)",
                 adds_spread_);

@@ -15,7 +15,7 @@ void SearchArguments::declare(Parser& parser) {
   parser.option("--radius R", "Find only the rows within this distance, inclusive", radius);
   parser.flag("--count", "Write only how many rows are within --radius", counts_only);
   parser.option("-o,--output FILE",
-                "The result: .csv[.gz], .fits, .ply, .npy or .npz (default: CSV on standard output)", output);
+                "The result: .csv[.gz], .parquet, .fits, .ply, .npy or .npz (default: CSV on standard output)", output);
   parser.option("--save-index FILE",
                 "Save the index, to give later as REFERENCE; without QUERIES, -k, --radius or -o, search nothing",
                 index_path);

@@ -31,6 +31,9 @@ std::unique_ptr<BlockWriter> create_npz(const std::filesystem::path& path, Index
 std::unique_ptr<BlockWriter> create_fits(const std::filesystem::path& path, std::optional<Index> rows,
                                          std::vector<ResultPart> parts);
 std::unique_ptr<BlockWriter> create_ply(const std::filesystem::path& path, std::vector<ResultPart> parts);
+std::unique_ptr<BlockWriter> create_parquet(const std::filesystem::path& path, std::vector<ResultPart> parts);
+// Throws FileError, with the line that installs it, if the library that writes Parquet is absent.
+void require_parquet_library(const std::filesystem::path& path);
 
 // For a format that must be a regular file.
 [[noreturn]] inline void fail_for_stream(const std::filesystem::path& path) {

@@ -113,9 +113,11 @@ import sys, tandem
 tandem._core.run_command_line(["inspect", "a.csv"])
 assert not {"numpy", "pyarrow"} & set(sys.modules)
 sys.modules["pyarrow"] = None
+tandem._core.run_command_line(["neighbors", "a.csv", "-o", "b.parquet"])
 tandem.read_array("a.parquet")
 """
     errors = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "cannot write b.parquet" in errors
     assert f"a.parquet is a Parquet file, and reading it needs a library that is not installed: {INSTALL}" in errors
 
 
@@ -243,3 +245,32 @@ def test_a_point_cloud_is_searched_by_its_scaled_positions(name):
     assert "0,0,1,5\n" in run(f"neighbors {name} -k 1")
     Path(name).write_bytes(Path(name).read_bytes()[:-34])
     assert f"cannot read {name} as a LAS file" in run(f"inspect {name}", 1)
+
+
+def test_a_result_in_parquet_keeps_its_types():
+    kept = {
+        "id": [2**62 + 1, None, 3],
+        "name": ["007", "", None],
+        "ok": [True, None, False],
+        "day": [dt.date(2024, 2, 1), None, dt.date(1969, 1, 1)],
+    }
+    pq.write_table(pa.table({"x": [0.0, 1.0, 9.0], **kept}), "a.parquet")
+    search = "neighbors a.parquet -k 1 --radius 2 --keep id,name,ok,day"
+    run(f"{search} -o out.parquet")
+    result = pq.read_table("out.parquet").to_pydict()
+    assert list(result) == run(search).splitlines()[0].split(",")
+    assert (result["row"], result["distance"]) == ([1, 0, -1], [1, 1, None])
+    for name, values in kept.items():
+        assert (result[f"query_{name}"], result[f"row_{name}"]) == (values, [values[1], values[0], None])
+
+
+def test_a_result_in_parquet_is_written_whole_or_not_at_all(rng):
+    np.save("a.npy", rng.random((3000, 2)))
+    Path("out.parquet").write_text("old")
+    assert "cannot write out.parquet" in run("neighbors a.npy -o out.parquet", 1, f"ulimit -f 8; {COMMAND}")
+    assert INSTALL in run("neighbors absent.npy -o out.parquet", 1, command="tandem")
+    assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "out.parquet"]
+    assert Path("out.parquet").read_text() == "old"
+    run("neighbors a.npy -k 100 -o out.parquet")
+    run("neighbors a.npy -k 100 -o out.npz")
+    np.testing.assert_array_equal(pq.read_table("out.parquet")["distance"], np.load("out.npz")["distances"].ravel())

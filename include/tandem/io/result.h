@@ -10,13 +10,13 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-enum class ResultFormat { csv, npy, npz, fits, ply };
+enum class ResultFormat { csv, npy, npz, fits, ply, parquet };
 
 // Whether a format has an array for each part. The others are tables, with a heading for each column.
 constexpr bool holds_arrays(ResultFormat format) { return format == ResultFormat::npy || format == ResultFormat::npz; }
 
-// The format that a path's extension asks for: .npy, .npz, .fits, .ply, or CSV for .csv, .tsv, .txt and none, with
-// or without .gz. Others are an OptionError.
+// The format that a path's extension asks for: .npy, .npz, .fits, .ply, .parquet, or CSV for .csv, .tsv, .txt and none,
+// with or without .gz. Others are an OptionError. Only the Python package can write Parquet.
 ResultFormat result_format(const std::filesystem::path& path);
 
 // Takes a result's rows in order. The file appears under its name whole, on commit(), or not at all.

@@ -94,6 +94,7 @@ std::optional<FileFormat> format_by_extension(const std::filesystem::path& path)
   if (ends_in(".gz")) return FileFormat::gzip;
   if (ends_in(".fits") || ends_in(".fit")) return FileFormat::fits;
   if (ends_in(".ply")) return FileFormat::binary_ply;
+  if (ends_in(".parquet")) return FileFormat::parquet;
   if (ends_in(".eg")) return FileFormat::encog_network;
   if (ends_in(".onnx")) return FileFormat::onnx;
   if (ends_in(".c")) return FileFormat::c_source;

@@ -27,6 +27,7 @@ enum class FileFormat {
   gzip,
   safetensors,
   encog_network,
+  parquet,  // As an output. library_format_of() recognises an input.
   onnx,
   c_source,
 };

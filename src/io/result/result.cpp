@@ -101,7 +101,8 @@ ResultFormat result_format(const fs::path& path) {
   if (format == FileFormat::npz) return ResultFormat::npz;
   if (format == FileFormat::fits) return ResultFormat::fits;
   if (format == FileFormat::binary_ply) return ResultFormat::ply;
-  fail<OptionError>("cannot write {}: a result's name ends in .csv, .csv.gz, .tsv, .fits, .ply, .npy or .npz",
+  if (format == FileFormat::parquet) return ResultFormat::parquet;
+  fail<OptionError>("cannot write {}: a result's name ends in .csv, .csv.gz, .tsv, .parquet, .fits, .ply, .npy or .npz",
                     path.string());
 }
 
@@ -124,6 +125,7 @@ std::unique_ptr<ResultWriter> create_own_result(const fs::path& path, std::optio
     case ResultFormat::npz: format = create_npz(path, rows.value_or(0), parts); break;
     case ResultFormat::fits: format = create_fits(path, rows, parts); break;
     case ResultFormat::ply: format = create_ply(path, parts); break;
+    case ResultFormat::parquet: format = create_parquet(path, parts); break;
   }
   return std::make_unique<CheckedWriter>(std::move(format), rows, std::move(parts), cluster);
 }
@@ -139,6 +141,7 @@ void check_output(const fs::path& path, const std::vector<fs::path>& inputs) {
   }
   const OutputTarget target = output_target(path);
   const std::optional<FileFormat> format = format_by_extension(path);
+  if (format == FileFormat::parquet) require_parquet_library(path);
   if (target.is_stream() && (format == FileFormat::npz || format == FileFormat::binary_ply)) fail_for_stream(path);
   if (!target.is_special) {
     const OutputFile trial(path);
