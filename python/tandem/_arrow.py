@@ -106,7 +106,7 @@ def _object_node(values: NDArray[Any], missing: Mask) -> ArrowNode:
 
 def _unreadable_node(kind: str, length: int) -> ArrowNode:
     """The library names a format that it does not know, if the column is ever read."""
-    return ArrowNode(f"Python's {kind}", length, [])
+    return ArrowNode(kind, length, [])
 
 
 def array_node(array: Any, missing: Mask | None = None) -> ArrowNode:

@@ -49,6 +49,7 @@ class Table:
     """
 
     __module__ = "tandem"
+    __iter__ = None  # Python would otherwise try table[0], table[1] and so on.
 
     def __init__(self, table: _core.Table) -> None:
         self._rows, self._has_names = table.rows, bool(table.names)
