@@ -97,7 +97,7 @@ TEST_F(FileNames, AWideSparseFileIsInspectedByItsValuesAndNotFilledWithZeros) {
   succeed("for row in $(seq 1000); do echo $((row % 2)) 7:1 400000:$row; done >wide.svm");
   const Outcome inspected = succeed("tandem inspect wide.svm --json");
   EXPECT_EQ(inspected.number("columns_of_zeros"), 399'998);
-  EXPECT_THAT(inspected.out, HasSubstr(R"("name":"399999","type":"number","min":1.0,"max":1000.0)"));
+  EXPECT_THAT(inspected.out, HasSubstr(R"("name":"399999","type":"real","min":1.0,"max":1000.0)"));
   for (const std::string command : {"train -o m", "train --method knn -o m", "neighbors", "outliers"}) {
     EXPECT_TRUE(fails("timeout -s KILL 60 tandem " + command + " wide.svm", 1, "400000 columns but only 2000 values"));
   }

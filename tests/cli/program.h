@@ -5,8 +5,14 @@
 #include <cstdlib>
 
 #include "model/fixtures.h"
+#include "tandem/core/internal/printable.h"
 
 namespace tandem {
+
+// Whether the text is one line, or one list of a table's problems.
+inline bool is_one_message(std::string_view text) {
+  return text.ends_with('\n') && printable_message(text.substr(0, text.size() - 1)) + '\n' == text;
+}
 
 struct Outcome {
   int status = 0;
@@ -43,7 +49,7 @@ class ProgramTest : public FileTest {
     const std::size_t files = files_in_folder().size();
     const Outcome outcome = shell(commands);
     if (outcome.status == status && outcome.out.empty() && outcome.err.starts_with("tandem: ") &&
-        outcome.err.find('\n') == outcome.err.size() - 1 && outcome.err.find(part) != std::string::npos &&
+        is_one_message(outcome.err) && outcome.err.find(part) != std::string::npos &&
         files_in_folder().size() == files) {
       return testing::AssertionSuccess();
     }

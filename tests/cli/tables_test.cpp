@@ -44,7 +44,8 @@ TEST_F(CliTables, TextColumnsAreCategories) {
 
 TEST_F(CliTables, MissingValuesAreRefusedDroppedOrFilled) {
   succeed("(cat t.csv; echo NA,0,red,1,15; echo 1,0,,1,23; echo 1,0,red,1,) > gaps.csv");
-  EXPECT_TRUE(fails(train + "gaps.csv" + linear, 1, "gaps.csv, line 152, column 0 ('a'): the value is missing"));
+  EXPECT_TRUE(fails(train + "gaps.csv" + linear, 1,
+                    "gaps.csv has 3 problems:\n  - line 152, column 0 ('a'): the value is missing"));
   const Outcome dropped = succeed(train + "gaps.csv --missing drop --test gaps.csv" + linear);
   EXPECT_EQ(dropped.number("dropped_rows"), 3);
   EXPECT_EQ(dropped.number("test_rows"), 150);

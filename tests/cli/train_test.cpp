@@ -81,7 +81,7 @@ TEST_F(CliModels, BadInputIsFoundBeforeTraining) {
   file("other.csv", "x,height\n1,2\n");
   file("gap.csv", "x,y,height\n1,,2\n");
   const std::string run = train + "train.csv --target height --columns x,y ";
-  EXPECT_TRUE(fails(train + "train.csv --target height", 1, "'p0' is not a number"));
+  EXPECT_TRUE(fails(train + "train.csv --target height --columns id,x", 1, "'p0' is not a number"));
   EXPECT_TRUE(fails(train + "train.csv --target age", 1, "no column 'age'"));
   EXPECT_TRUE(fails(train + "train.csv --labels other.csv", 1, "other.csv has 1 row, but train.csv has 400"));
   EXPECT_TRUE(fails(run + "--test other.csv", 1, "other.csv has no column 'y'"));

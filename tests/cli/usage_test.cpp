@@ -73,9 +73,9 @@ TEST_F(CliUsage, InspectShowsHowATableWasRead) {
             "rows    3\n"
             "dtype   float64\n"
             "\n"
-            "column  name   type    min  max  missing\n"
-            "0       größe  number  -2   1.5  1\n"
-            "1       kind   mixed   7    7    0\n");
+            "column  name   type   min  max  missing\n"
+            "0       größe  real   -2   1.5  1\n"
+            "1       kind   mixed  7    7    0\n");
   EXPECT_THAT(succeed("tandem inspect a.csv --json --rows :2 --columns -1").out,
               HasSubstr(R"("rows":2,"dtype":"float64","columns":[{"column":1,"name":"kind","type":"text")"));
 }

@@ -80,7 +80,7 @@ TEST_F(Layout, OtherNumbersShowTheDecimalMark) {
 
 TEST_F(Layout, AMarkThatMaySeparateThousandsIsNotGuessed) {
   for (const char* content : {"x;y\n1,234;1\n987;2\n", "x,y\n\"1,234\",1\n987,2\n", "x;y\n1.234;1\n987;2\n"}) {
-    EXPECT_TRUE(is_refused(content, "until its decimal mark is known")) << content;
+    EXPECT_TRUE(is_refused(content, "only once its decimal mark is known")) << content;
   }
   EXPECT_THAT(column("x;y\n1.234;1\n987;2\n", 0, {.decimal = ','}), ElementsAre(1234, 987));
   EXPECT_THAT(column("x;y\n1.234;1\n987;2\n", 0, {.decimal = '.'}), ElementsAre(1.234, 987));
@@ -91,7 +91,7 @@ TEST_F(Layout, TheDecimalMarkMayFirstShowFarDown) {
   EXPECT_EQ(column(repeated("1,2\n", 5000) + "3,\"4,5\"\n", 1).back(), 4.5);
   EXPECT_EQ(column(repeated("1,234\t2\n", 5000) + "3\t4.5\n", 0).front(), 1234);
   EXPECT_EQ(column(repeated("1,234\t2\n", 5000) + "3\t4,5\n", 0).front(), 1.234);
-  EXPECT_TRUE(is_refused(repeated("987;2\n", 5000) + "1.234;4\n", "until its decimal mark is known"));
+  EXPECT_TRUE(is_refused(repeated("987;2\n", 5000) + "1.234;4\n", "only once its decimal mark is known"));
 }
 
 TEST_F(Layout, EachColumnsDatesShowTheirOrder) {

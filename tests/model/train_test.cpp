@@ -212,7 +212,7 @@ TEST_F(Train, BadTargetsAreNamed) {
   EXPECT_TRUE(is_refused("x,y,t\n", "has no rows"));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,3\n4,5,six\n", "line 3, column 2 ('t'): 'six' is not a number"));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,\n", "line 3, column 2 ('t'): the label is missing"));
-  EXPECT_TRUE(is_refused("x,y,t\n1,2,1\n4,5,NA\n", "the value is missing", {.task = Task::classify}));
+  EXPECT_TRUE(is_refused("x,y,t\n1,2,1\n4,5,NA\n", "the label is missing ('NA')", {.task = Task::classify}));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,a\n", "every row has the label 'a'"));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,b\n", "has no rows", {.labels_from = Table(Matrix(0, 1))}));
   EXPECT_TRUE(is_refused("x,y,t\n1,2,a\n4,5,b\n", "no training row has the label 'c'",

@@ -154,7 +154,8 @@ Task choose_task(const Table& targets, const DataPlan& plan, const Cluster& clus
   if (plan.task) return *plan.task;
   const Table first = targets.select_columns({0});
   const Tally tally = tally_columns(first, cluster)[0];
-  if (plan.rules < 3) return tally.has(plain_kinds) ? Task::regress : Task::classify;
+  if (plan.rules < 3 || tally.numbers + tally.texts == 0)
+    return tally.has(plain_kinds) ? Task::regress : Task::classify;
   // A column that mixes numbers and text is more often a mistake than labels, and a regression says where the text is.
   const bool has_two_classes = targets.cols() == 1 && plan.may_find_two_classes && tally.texts == 0 &&
                                holds_only_zeros_and_ones(first, tally, cluster);
