@@ -56,8 +56,8 @@ void bind_table(nb::module_& module) {
                   })
       .def_static(
           "of_sparse",
-          [](Index cols, const Matrix& starts, const Matrix& columns, const Matrix& values, std::string source) {
-            return table_from_sparse({cols, starts, columns, values}, std::move(source));
+          [](Index cols, const Matrix& starts, const Matrix& columns, const Matrix& values, const std::string& source) {
+            return table_from_sparse({cols, starts, columns, values}, source);
           },
           WithoutGil());
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <ranges>
 
 #include "io/storage/array_storage.h"
 
@@ -45,9 +46,9 @@ std::string arrow_decimal_text(const char* bytes, const ArrowType& type) {
   std::string text;  // From the last digit to the first.
   while (std::ranges::any_of(limbs, std::identity())) {
     std::uint64_t rest = 0;
-    for (auto limb = limbs.rbegin(); limb != limbs.rend(); ++limb) {
-      rest = rest << 32 | *limb;
-      *limb = static_cast<std::uint32_t>(rest / 10);
+    for (std::uint32_t& limb : std::views::reverse(limbs)) {
+      rest = rest << 32 | limb;
+      limb = static_cast<std::uint32_t>(rest / 10);
       rest %= 10;
     }
     text += static_cast<char>('0' + rest);

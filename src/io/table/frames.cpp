@@ -10,12 +10,12 @@ namespace {
 template <class Position, class Real>
 class CompressedRowStorage final : public TableStorage {
  public:
-  CompressedRowStorage(const SparseRows& cells, std::string name)
+  CompressedRowStorage(const SparseRows& cells, const std::string& name)
       : cells_(cells),
         starts_(cells.starts.values<Position>()),
         columns_(cells.columns.values<Position>()),
         values_(cells.values.values<Real>()) {
-    source = std::move(name);
+    source = name;
     format = "sparse matrix";
     rows = std::ssize(starts_) - 1;
     cols = cells.cols;
@@ -54,12 +54,12 @@ Table join_arrow(std::vector<ArrowPart> parts, std::string source, bool has_name
   return Table(std::move(storage));
 }
 
-Table table_from_sparse(const SparseRows& cells, std::string source) {
+Table table_from_sparse(const SparseRows& cells, const std::string& source) {
   return with_real_type(cells.values.dtype(), [&]<class Real>() {
     if (cells.starts.dtype() == Dtype::int32) {
-      return Table(std::make_shared<const CompressedRowStorage<std::int32_t, Real>>(cells, std::move(source)));
+      return Table(std::make_shared<const CompressedRowStorage<std::int32_t, Real>>(cells, source));
     }
-    return Table(std::make_shared<const CompressedRowStorage<std::int64_t, Real>>(cells, std::move(source)));
+    return Table(std::make_shared<const CompressedRowStorage<std::int64_t, Real>>(cells, source));
   });
 }
 

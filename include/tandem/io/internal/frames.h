@@ -18,7 +18,7 @@ struct SparseRows {
 };
 
 // Shares the matrices.
-Table table_from_sparse(const SparseRows& cells, std::string source);
+Table table_from_sparse(const SparseRows& cells, const std::string& source);
 
 // Reads only the columns whose type the table does not declare.
 std::vector<ColumnType> column_types(const Table& table);

@@ -15,6 +15,6 @@ struct PlainTable {
 };
 
 // Text among numbers, and a number or a date that has two readings, are a DataError. `between_blocks` may throw to cancel.
-PlainTable read_plain_table(const Table& table, const std::function<void()>& between_blocks);
+PlainTable read_plain_table(const Table& given, const std::function<void()>& between_blocks);
 
 }  // namespace tandem
