@@ -42,7 +42,8 @@ LibraryTable as_library_table(nb::handle read) {
   if (nb::isinstance<nb::bytes>(read)) return LibrarySheet{bytes_of(read)};
   if (nb::hasattr(read, "parts")) {
     return LibraryColumns{arrow_parts(read.attr("parts")), nb::cast<std::vector<std::string>>(read.attr("features")),
-                          nb::cast<std::vector<std::string>>(read.attr("index"))};
+                          nb::cast<std::vector<std::string>>(read.attr("index")),
+                          nb::cast<std::vector<std::string>>(read.attr("notes"))};
   }
   return LibraryArray{share(nb::cast<HostArray>(read)), nb::cast<char>(read.attr("dtype").attr("kind")),
                       nb::cast<Index>(read.attr("itemsize")), nb::cast<std::vector<Index>>(read.attr("shape"))};

@@ -40,6 +40,7 @@ class Columns:
     parts: list[Part]
     features: Sequence[str] = ()  # The default features. Without any, they are all columns but the index.
     index: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 class _ContentFile(io.RawIOBase):
@@ -84,6 +85,36 @@ def _choose(tables: Mapping[str, T], name: str, noun: str, is_candidate: Callabl
     return tables[candidates[0]]
 
 
+def _arrow_columns(table: Any) -> Columns:
+    """Equally long lists, as embeddings are stored, become columns. Other nested columns are skipped."""
+    import pyarrow
+    from pyarrow import types
+
+    skipped: list[str] = []
+    for position, field in reversed(list(enumerate(table.schema))):
+        if not types.is_nested(field.type) or types.is_fixed_size_list(field.type):
+            continue
+        column, lengths = table.column(position), []
+        if (types.is_list(field.type) or types.is_large_list(field.type)) and not types.is_nested(
+            field.type.value_type
+        ):
+            import pyarrow.compute
+
+            lengths = pyarrow.compute.list_value_length(column).drop_null().unique().to_pylist()
+        is_numeric = bool(lengths) and (
+            types.is_floating(field.type.value_type) or types.is_integer(field.type.value_type)
+        )
+        if is_numeric and len(lengths) == 1 and lengths[0] > 0:
+            table = table.set_column(
+                position, field.name, column.cast(pyarrow.list_(field.type.value_type, lengths[0]))
+            )
+        else:
+            table = table.remove_column(position)
+            skipped.insert(0, repr(field.name))
+    notes = [f"skipped columns of lists or structs: {', '.join(skipped)}"] if skipped else []
+    return Columns([(None, table)], index=stored_index(table), notes=notes)
+
+
 def _read_parquet(content: Content) -> Columns:
     import pyarrow.parquet
 
@@ -93,7 +124,7 @@ def _read_parquet(content: Content) -> Columns:
         use_threads=_core.thread_limit() > 1
     )
     table.validate(full=True)
-    return Columns([(None, table)], index=stored_index(table))
+    return _arrow_columns(table)
 
 
 def _read_arrow(content: Content) -> Columns:
@@ -104,7 +135,7 @@ def _read_arrow(content: Content) -> Columns:
     np.frombuffer(copy, np.uint8)[:] = content
     table = (pyarrow.ipc.open_file if content[0] == ord("A") else pyarrow.ipc.open_stream)(copy).read_all()
     table.validate(full=True)  # Offsets from a damaged file must not be followed.
-    return Columns([(None, table)], index=stored_index(table))
+    return _arrow_columns(table)
 
 
 def _read_las(content: Content) -> Columns:

@@ -30,6 +30,8 @@ TEXTS = {
     "longer.csv": PLAIN + "1,1,9\n",
     "marked.csv": lines("{},{},{},a") + "1,1,9,b\n",
     "gappy.csv": PLAIN + "1,,9\n",
+    "preamble.csv": "1,2,3\n" + PLAIN,
+    "dates.csv": lines("{},{},{},01/02/2024"),
     "answers.csv": "1\n2\n4\n8\n5\n9\n",
     "commented.csv": PLAIN + "# checked\n" + PLAIN,
 }
@@ -136,12 +138,25 @@ def data_rows(on):
         Equals(on.format("commas.csv --decimal ."), "--decimal ,", plain),
         Shows(on.format("headed.csv --columns x,1 --header yes"), "--names x,y,t", "(?m)^(rows|query,|The)"),
         Equals(on.format("headed.csv --names 0,1,2 --header no"), "--header yes", plain),
+        Equals(on.format("preamble.csv"), "--skip-lines 1", plain),
+        Holds(
+            on.format("dates.csv --ignore 3"), "--date-order dmy", ""
+        ),  # test_table_meanings.py has dates as features.
+        Holds(plain, "--missing-values -9999,0=99", ""),
+        Refused(plain, "--missing-values size=1", "no column"),
         Holds(plain, "--shape 1,2 --pixel-order hwc", ""),
         Refused(plain, "--shape 2,2", "an image of", 1),
         Refused(plain, "--pixel-order chw", "convolution"),
         *(
             Refused(binary, w, "text table")
-            for w in ("--encoding utf-16", "--delimiter ;", "--decimal ,", "--header no")
+            for w in (
+                "--encoding utf-16",
+                "--delimiter ;",
+                "--decimal ,",
+                "--header no",
+                "--skip-lines 1",
+                "--date-order dmy",
+            )
         ),
     ]
 
@@ -204,6 +219,8 @@ def index_rows(command, on):
         *table_rows(plain),
         Shows(plain, "--scale standard", {"neighbors": r"0,0,2,0\.42008", "outliers": r"\n0,1\.01595"}[command]),
         Refused(f"{plain} --metric haversine", "--scale standard", "cannot be scaled"),
+        Equals(on.format("gappy.csv"), "--missing drop", plain),
+        Refused(plain, "--missing fill", "QUERIES"),
         Shows(plain, "--metric manhattan", "metric +manhattan"),
         Refused(f"{plain} --metric cosine", "--box 5", "no periodic box"),
         Shows(plain, "--algorithm kd_tree", "algorithm +kd_tree"),
@@ -281,6 +298,9 @@ def predict_rows():
         *model_rows("predict {} --ignore 2"),
         *table_rows("predict knn plain.csv"),
         Shows("predict knn wide.csv --ignore 2", "--keep 3", "\na,"),
+        Shows("predict knn gappy.csv", "--missing fill", "rows +7"),
+        Refused("predict filler gappy.csv", "--missing refuse", "value is missing", 1),
+        Refused("predict knn plain.csv", "--missing drop", "from their rows"),
         Shows("predict voter wide.csv", "--probabilities", "probability_a"),
         Refused("predict net plain.csv", "--probabilities", "only a classifier"),
         Shows("predict net plain.csv", "--derivatives", "d_2/d_0"),
@@ -305,8 +325,8 @@ def evaluate_rows():
         Equals(f"{command} --importance --seed 1", "--seed 0", f"{command} --importance"),
         Refused(command, "--seed 1", "--importance"),
         Shows("evaluate knn gappy.csv", "--missing drop", "dropped rows +1"),
-        Refused("evaluate filler gappy.csv", "--missing refuse", "missing values", 1),
-        Refused("evaluate knn gappy.csv", "--missing fill", "missing", 1),
+        Refused("evaluate filler gappy.csv", "--missing refuse", "value is missing", 1),
+        Shows("evaluate knn gappy.csv", "--missing fill", "rows +7"),
         Shows(command, "--json", '"rows": ?6'),
         Hides("evaluate knn commented.csv", "--quiet", "comment"),
     ]

@@ -274,3 +274,12 @@ def test_a_result_in_parquet_is_written_whole_or_not_at_all(rng):
     run("neighbors a.npy -k 100 -o out.parquet")
     run("neighbors a.npy -k 100 -o out.npz")
     np.testing.assert_array_equal(pq.read_table("out.parquet")["distance"], np.load("out.npz")["distances"].ravel())
+
+
+def test_lists_of_one_length_are_columns_and_other_nested_ones_are_skipped(tmp_path):
+    import pyarrow.parquet
+
+    columns = {"tags": [["a"], ["b"]], "vector": [[1.0, 2.0], [3.0, 4.0]], "path": [[1], [1, 2]], "n": [5, 6]}
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "t.parquet")
+    with pytest.warns(tandem.DataWarning, match="lists or structs: 'tags', 'path'"):
+        assert tandem.read_array(tmp_path / "t.parquet").tolist() == [[1, 2, 5], [3, 4, 6]]

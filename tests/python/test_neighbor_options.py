@@ -24,6 +24,10 @@ def answers(estimator):
     return getattr(fitted, "predict_proba", fitted.predict)(X + 0.01).tolist()
 
 
+def own_distances(estimator):
+    return clone(estimator).fit(X.round(1), Y).kneighbors()[0].tolist()
+
+
 def plan(estimator):
     rows = np.random.default_rng(0).random((8000, 2)) if estimator.memory_limit else X
     fitted = clone(estimator).fit(rows, np.arange(len(rows)) % 3)
@@ -44,6 +48,7 @@ EFFECTS = [
     ({"metric": "chebyshev"}, answers),
     ({"p": 1}, answers),
     ({"box": 1}, answers),
+    ({"categorical_features": [0], "metric": "manhattan"}, own_distances),
     ({"contamination": 0.3}, answers),
     ({"novelty": True}, answers),
     ({"algorithm": "kd_tree"}, plan),
@@ -54,6 +59,7 @@ EFFECTS = [
 REFUSALS = [
     ({"p": 1, "metric": "euclidean"}, "only with metric='minkowski'"),
     ({"p": 3}, "1, 2 or inf"),
+    ({"missing": "guess"}, "missing must be"),  # test_table_meanings.py has the other values.
     ({"leaf_size": 0}, "leaf_size"),
     ({"metric_params": {"w": [1, 2]}}, "no metric takes"),
     ({"box": 1, "metric": "cosine"}, "no periodic box"),

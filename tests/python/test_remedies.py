@@ -25,7 +25,7 @@ def message_of(call, *arguments):
     ("content", "remedy"),
     [
         (b"gr\xf6\xdfe,b\n1,2\n", "encoding='windows-1252'"),
-        (b"a,b\n1,2\n3,x\n", "name it in missing_values"),
+        (b"a,b\n1,2\n3,x\n", "name it in read_table's missing_values"),
         (lzma.compress(b"1,2\n"), "unpack it with xz -d FILE"),
     ],
     ids=["encoding", "text", "packed"],
@@ -39,14 +39,14 @@ def test_fitting_and_predicting():
     rows, y = pd.DataFrame({"size": np.arange(8.0), "kind": ["a", "b"] * 4}), np.arange(8.0)
     assert "use a classifier" in message_of(tandem.MLPRegressor(loss="cross_entropy").fit, rows, y)
     model = tandem.MLPRegressor().fit(rows, y)
-    assert "fit with missing='fill'" in message_of(model.predict, rows.assign(kind="c"))
+    assert "set missing='fill'" in message_of(model.predict, rows.assign(kind="c"))
 
 
 def test_every_phrase_ends_a_message_of_the_library():
     sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*") if path.suffix in (".h", ".cpp"))
     messages = re.sub(r'"\n *"', "", sources)  # A long message is several literals.
     assert len(PHRASES) > 10
-    assert [phrase for phrase in PHRASES if not re.search(re.escape(phrase) + r'( \{\}|\))?"', messages)] == []
+    assert [phrase for phrase in PHRASES if not re.search(re.escape(phrase) + r'( \{\d?\}|\))?"', messages)] == []
 
 
 @pytest.mark.parametrize("name", ["--missing", *PHRASES])
@@ -57,4 +57,4 @@ def test_the_users_own_text_is_not_rewritten(tmp_path, name):
         tandem.read_array(path)
     shown = name if len(name) <= 48 else name[:48] + "..."
     assert str(raised.value).startswith(f"{path}, line 4, column 1 ('{shown}'): '{shown}' is not a number")
-    assert str(raised.value).endswith("name it in missing_values")
+    assert str(raised.value).endswith("name it in read_table's missing_values")

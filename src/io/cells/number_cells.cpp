@@ -128,7 +128,7 @@ std::optional<Cell> parse_formatted_number(std::string_view text, const Spelling
   const std::optional<Respelled> number = respell(text, spelling.decimal);
   if (!number && !respell(text, spelling.decimal == '.' ? ',' : '.')) return std::nullopt;
   if (!number || (number->is_ambiguous && !spelling.is_decimal_known)) return Cell{CellKind::ambiguous_number};
-  std::optional<Cell> cell = parse_plain_number((is_negative ? "-" : "") + number->plain, spelling);
+  std::optional<Cell> cell = parse_plain_number(std::string(is_negative ? 1 : 0, '-') + number->plain, spelling);
   if (cell && unit && std::isfinite(cell->number)) cell->kind = *unit;
   if (cell) cell->text = {};
   return cell;

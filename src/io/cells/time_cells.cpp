@@ -258,15 +258,15 @@ std::string time_text(const Cell& time) {
   if (time.kind == CellKind::duration) {
     if (time.whole >= 0) return clock_text(time.whole, time.nanoseconds);
     const bool borrows = time.nanoseconds > 0;
-    return "-" + clock_text(-static_cast<std::uint64_t>(time.whole) - (borrows ? 1 : 0),
-                            borrows ? nanos_per_second - time.nanoseconds : 0);
+    return fmt::format("-{}", clock_text(-static_cast<std::uint64_t>(time.whole) - (borrows ? 1 : 0),
+                                         borrows ? nanos_per_second - time.nanoseconds : 0));
   }
   const auto [days, seconds] = floor_divide(time.whole, seconds_per_day);
   if (std::abs(days) > 10'000'000) return fmt::format("{}", time.number);  // Beyond the calendar's years.
   const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
   std::string text = fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
                                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
-  if (time.kind != CellKind::date) text += "T" + clock_text(seconds, time.nanoseconds);
+  if (time.kind != CellKind::date) text += fmt::format("T{}", clock_text(seconds, time.nanoseconds));
   return time.kind == CellKind::utc_instant ? text + "Z" : text;
 }
 
