@@ -17,7 +17,6 @@ import pyarrow.csv
 import pyarrow.parquet
 from run import duration, size
 
-TANDEM = [sys.executable, "-m", "tandem"]
 QUERIES = 1000
 
 # Each program prints the seconds of its last statement.
@@ -31,26 +30,30 @@ FRAMES = {
 }
 
 
-def run(folder: Path, command: list[str]) -> tuple[str, int]:
-    """What a process prints, and its peak memory."""
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return printed, 1024 * usage.ru_maxrss
+def run(folder: Path, program: str) -> tuple[str, int]:
+    """What a program prints, and its peak memory."""
+    program += "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    quiet = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # NumPy's idle threads would spin on a core for a while.
+    done = subprocess.run([sys.executable, "-c", program], cwd=folder, env=quiet, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    printed, _, kibibytes = done.stdout.strip().rpartition("\n")
+    return printed, 1024 * int(kibibytes)
+
+
+def run_command(folder: Path, words: str) -> tuple[str, int]:
+    return run(folder, f"import sys, tandem.__main__ as it; sys.argv[1:] = {words.split()}; assert it.main() == 0")
 
 
 def timed_python(folder: Path, setup: str, statement: str) -> tuple[float, int]:
     program = f"import time; {setup}; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
-    printed, peak = run(folder, [sys.executable, "-c", program])
+    printed, peak = run(folder, program)
     return float(printed), peak
 
 
 def timed_preparing(folder: Path) -> tuple[float, int]:
     """From opening the file until the training and validation rows are scaled and on the device."""
-    training = "--hidden 1 --solver sgd --iterations 1 --validation-fraction 0.1 --device cpu --quiet -o m.tandem"
-    _, peak = run(folder, [*TANDEM, "train", "t.csv", "--target", "y", *training.split(), "--trace", "trace.json"])
+    quickly = "--hidden 1 --solver sgd --iterations 1 --validation 0.1 --device cpu --quiet"
+    _, peak = run_command(folder, f"train t.csv --target y {quickly} -o m.tandem --trace trace.json")
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     start = min(event["ts"] for event in events if event["name"] == "read_table")
     end = max(event["ts"] + event["dur"] for event in events if event["name"] == "load_rows")
@@ -58,8 +61,7 @@ def timed_preparing(folder: Path) -> tuple[float, int]:
 
 
 def timed_search(folder: Path, name: str) -> tuple[float, int]:
-    command = ["neighbors", name, "queries.npy", "-o", f"{name}.npz", "--device", "cpu", "--json", "--quiet"]
-    printed, peak = run(folder, [*TANDEM, *command])
+    printed, peak = run_command(folder, f"neighbors {name} queries.npy -o {name}.npz --device cpu --json --quiet")
     return json.loads(printed)["seconds"], peak
 
 

@@ -77,6 +77,11 @@ class CellReader {
   CellRow row_;
 };
 
+// Table::read() for a caller that needs each block only once, while it is in the cache. take(first, last, numbers) runs in
+// parallel, with rows that count from `begin`.
+using NumbersTaker = std::function<void(Index, Index, const Matrix&)>;
+void read_numbers_in_blocks(const Table& table, Index begin, Index end, Index block_rows, const NumbersTaker& take);
+
 // A tally of each column. It is collective, and covers the rows of all ranks.
 std::vector<Tally> tally_columns(const Table& own, const Cluster& cluster = {});
 

@@ -25,7 +25,7 @@ class TrainRows : public FileTest {
 };
 
 TEST_F(TrainRows, EachClassGivesItsShareOfTheHeldOutRowsAndKeepsOne) {
-  std::vector<Index> classes(301);
+  std::vector<std::int32_t> classes(301);
   for (Index row = 0; row < 301; ++row) classes[row] = row < 298 ? row % 2 : 2 + row / 300;
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
     const std::vector<bool> is_held = rows_to_hold_out(classes, 5, 0.3, seed, {});
@@ -42,7 +42,7 @@ TEST_F(TrainRows, EachClassGivesItsShareOfTheHeldOutRowsAndKeepsOne) {
 }
 
 TEST_F(TrainRows, RanksHoldOutTheSameRowsOfEachClass) {
-  std::vector<Index> classes(90);
+  std::vector<std::int32_t> classes(90);
   for (Index row = 0; row < 90; ++row) classes[row] = row * row / 3000;
   const std::vector<bool> expected = rows_to_hold_out(classes, 3, 0.4, 1, {});
   on_ranks(3, [&](const Cluster& cluster) {
@@ -68,7 +68,7 @@ TEST_F(TrainRows, TheFillIsTheWeightedMeanOfTheRowsThatTrain) {
 
   linear.row_weights = {};
   linear.validation_fraction = 0.5;
-  const std::vector<bool> is_held = rows_to_hold_out(std::vector<Index>(20), 1, 0.5, 0, {});
+  const std::vector<bool> is_held = rows_to_hold_out(std::vector<std::int32_t>(20), 1, 0.5, 0, {});
   std::string text = "x,t\n";
   for (Index row = 0; row < 20; ++row) text += fmt::format("{},{}\n", is_held[row] ? 1000 : 3, row);
   EXPECT_EQ(fill(examples(text)), 3);

@@ -112,6 +112,11 @@ class Table final : public RowSource {
   friend const Index* row_list_of(const Table& table) {
     return table.row_list_ ? table.row_list_->data() + table.first_row_ : nullptr;
   }
+  // The rows of `table` with the columns of `other`, a view of the same file.
+  friend Table with_columns_of(Table table, const Table& other) {
+    table.columns_ = other.columns_;
+    return table;
+  }
   // The same view of a storage that has the same rows and columns.
   friend Table with_storage(Table table, std::shared_ptr<const TableStorage> storage) {
     table.storage_ = std::move(storage);

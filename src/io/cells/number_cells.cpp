@@ -109,7 +109,10 @@ Cell whole_number_cell(std::string_view text, double value, const Spelling& spel
 
 std::optional<Cell> parse_plain_number(std::string_view text, const Spelling& spelling) {
   const std::optional<double> value = parse_number(text, spelling.decimal);
-  return value ? std::optional(plain_number_cell(text, *value, spelling)) : std::nullopt;
+  if (!value) return std::nullopt;
+  Cell cell;
+  set_plain_number(cell, text, *value, spelling);
+  return cell;
 }
 
 std::optional<Cell> parse_formatted_number(std::string_view text, const Spelling& spelling) {

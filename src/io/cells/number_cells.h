@@ -7,12 +7,20 @@
 namespace tandem {
 
 // The cell of `text`, which parse_number() reads as a whole `value`.
-Cell whole_number_cell(std::string_view text, double value, const Spelling& spelling);
+[[gnu::noinline]] Cell whole_number_cell(std::string_view text, double value, const Spelling& spelling);
 
-// The cell of `text`, which parse_number() reads as `value`.
-inline Cell plain_number_cell(std::string_view text, double value, const Spelling& spelling) {
-  const bool is_fraction = std::abs(value) < 0x1p52 && value != static_cast<double>(static_cast<std::int64_t>(value));
-  return is_fraction ? Cell{CellKind::real, 0, value, 0, text} : whole_number_cell(text, value, spelling);
+// Makes `cell` that of `text`, which parse_number() reads as `value`. Copying a whole new cell would stall the processor
+// for a sixth of a parse.
+inline void set_plain_number(Cell& cell, std::string_view text, double value, const Spelling& spelling) {
+  if (std::abs(value) < 0x1p52 && value != static_cast<double>(static_cast<std::int64_t>(value))) {
+    cell.kind = CellKind::real;
+    cell.nanoseconds = 0;
+    cell.number = value;
+    cell.whole = 0;
+    cell.text = text;
+  } else {
+    cell = whole_number_cell(text, value, spelling);
+  }
 }
 
 // A number as parse_number() reads it.

@@ -92,7 +92,7 @@ class CsvStorage final : public TableStorage {
         double value = 0;
         const auto parsed = fast_float::from_chars_advanced(start, end, value, syntax);
         if (parsed.ec == std::errc() && cursor.skip_to(parsed.ptr)) {
-          out.cells[col] = plain_number_cell({start, parsed.ptr}, value, spellings_[col]);
+          set_plain_number(out.cells[col], {start, parsed.ptr}, value, spellings_[col]);
           return;
         }
       }

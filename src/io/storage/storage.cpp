@@ -4,6 +4,14 @@
 #include "matrix/matrix.h"
 
 namespace tandem {
+namespace {
+
+bool is_run(const std::vector<Index>& columns) {
+  return !columns.empty() &&
+         std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
+}
+
+}  // namespace
 
 void TableStorage::read_block(const FileRows& range, const std::vector<Index>& columns, NumberBlock out) const {
   if (is_read_sparsely(columns)) {
@@ -19,8 +27,16 @@ void TableStorage::read_block(const FileRows& range, const std::vector<Index>& c
     return;
   }
   std::vector<std::uint8_t> wanted(cols);
-  std::vector<double> values(cols);
   for (const Index col : columns) wanted[col] = 1;
+  if (double* const* const to = std::get_if<double*>(&out);
+      to != nullptr && std::ssize(columns) == cols && is_run(columns)) {
+    for (Index i = 0; i < range.count; ++i) {
+      require_no_lost_pages();
+      read_numbers(range[i], wanted, *to + i * cols);
+    }
+    return;
+  }
+  std::vector<double> values(cols);
   std::visit(
       [&]<class T>(T* to) {
         for (Index i = 0; i < range.count; ++i) {
@@ -49,15 +65,14 @@ void TableStorage::read_cells(Index row, CellRow& out) const {
 void gather_block(const Matrix& values, const FileRows& range, const std::vector<Index>& columns, NumberBlock out) {
   const Index width = std::ssize(columns);
   const Index stride = values.cols();
-  const bool is_run =
-      width > 0 && std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
+  const bool is_one_run = is_run(columns);
   with_real_type(values.dtype(), [&]<class From>() {
     const From* const all = host_data<From>(values);
     std::visit(
         [&]<class To>(To* to) {
           for (Index i = 0; i < range.count; ++i, to += width) {
             const From* const from = all + range[i] * stride;
-            if (is_run) {
+            if (is_one_run) {
               for (Index at = 0, first = columns[0]; at < width; ++at) to[at] = static_cast<To>(from[first + at]);
             } else {
               for (Index at = 0; at < width; ++at) to[at] = static_cast<To>(from[columns[at]]);

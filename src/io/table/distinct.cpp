@@ -60,10 +60,23 @@ DistinctValues distinct_values(const Table& column) {
       cell.kind = CellKind::digits;
     return dictionary.code_of(cell, row, count);
   };
+  // The usual labels can be read as numbers, which is many times as fast.
+  const Tally* const known =
+      missing_values_of(column) == nullptr ? storage_of(column).known_tally({}, column.file_columns()[0]) : nullptr;
+  const bool has_small_integers =
+      known != nullptr && known->kinds == kinds_of(CellKind::integer) && std::max(-known->min, known->max) < 0x1p53;
   read_in_blocks(column, block, [&](Index first, Index last) {
     Dictionary own;
-    CellReader reader(column, /*is_exact=*/true);
-    for (Index row = first; row < last; ++row) codes[row] = code_in(own, reader.read(row)[0], row, 1);
+    if (has_small_integers) {
+      const Matrix numbers = column.read_or_nan(first, last);
+      for (Index row = first; const double number : numbers.values<double>()) {
+        codes[row] = own.code_of(integer_cell(static_cast<std::int64_t>(number)), row);
+        ++row;
+      }
+    } else {
+      CellReader reader(column, /*is_exact=*/true);
+      for (Index row = first; row < last; ++row) codes[row] = code_in(own, reader.read(row)[0], row, 1);
+    }
     parts[first / block] = std::move(own.values);
   });
   Dictionary all;

@@ -104,29 +104,58 @@ bool is_loaded_with_incomparable_numbers(const Table& table) {
          });
 }
 
-}  // namespace
-
-Matrix Table::read(Index begin, Index end) const {
-  const Table part = slice(begin, end);
-  const std::optional<Matrix> stored = stored_rows(*this, begin, end);
-  Matrix result = stored ? *stored : Matrix(part.rows(), cols(), dtype(), Device(), source());
+// Reads the rows from `begin` to `end` in parallel blocks, each into room(first, last), and gives that to take(). A table
+// that has its rows as a matrix needs no room.
+template <class Room>
+void read_finite_blocks(const Table& table, Index begin, Index end, Index block_rows, const Room& room,
+                        const NumbersTaker& take) {
+  const Table part = table.slice(begin, end);
+  const std::optional<Matrix> stored = stored_rows(table, begin, end);
   std::atomic<bool> is_sound = true;
-  try {
-    NumberReader reader(*this);
-    with_real_type(result.dtype(), [&]<class T>() {
-      read_in_blocks(part, rows_per_task(file_cols()), [&](Index first, Index last) {
-        if (!is_sound) return;
-        const std::span block(host_data<T>(result) + first * cols(), (last - first) * cols());
-        if (!(stored ? are_finite(block) : reader.read(begin + first, begin + last, block.data()))) is_sound = false;
-        release_rows(part, first, last);
+  const auto attempt = [&](const auto& step) {
+    try {
+      if (!step()) is_sound = false;
+    } catch (const DataError&) {  // It is thrown again below, with the table's other problems.
+      is_sound = false;
+    }
+  };
+  std::optional<NumberReader> reader;
+  attempt([&] {
+    reader.emplace(table);
+    return true;
+  });
+  read_in_blocks(part, block_rows, [&](Index first, Index last) {
+    if (!is_sound || !reader) return;
+    const Matrix block = stored ? stored->slice(first, last) : room(first, last);
+    attempt([&] {
+      return with_real_type(block.dtype(), [&]<class T>() {
+        return stored ? are_finite(block.values<T>()) : reader->read(begin + first, begin + last, host_data<T>(block));
       });
     });
-    if (reader.has_incomparable_numbers()) is_sound = false;
-  } catch (const DataError&) {
-    is_sound = false;
-  }
-  if (!is_sound || is_loaded_with_incomparable_numbers(*this)) require_numbers(*this);
-  if (!is_sound) fail<DataError>("{} has a value that is too large for {}", source(), to_string(result.dtype()));
+    release_rows(part, first, last);
+    if (is_sound && take) take(first, last, block);
+  });
+  if (reader && reader->has_incomparable_numbers()) is_sound = false;
+  if (!is_sound || is_loaded_with_incomparable_numbers(table)) require_numbers(table);
+  if (!is_sound) fail<DataError>("{} has a value that is too large for {}", table.source(), to_string(table.dtype()));
+}
+
+}  // namespace
+
+void read_numbers_in_blocks(const Table& table, Index begin, Index end, Index block_rows, const NumbersTaker& take) {
+  const Dtype dtype = table.dtype();
+  const auto room = [&](Index first, Index last) {
+    return Matrix(last - first, table.cols(), dtype, Device(), table.source());
+  };
+  read_finite_blocks(table, begin, end, block_rows, room, take);
+}
+
+Matrix Table::read(Index begin, Index end) const {
+  const Index count = slice(begin, end).rows();
+  const std::optional<Matrix> stored = stored_rows(*this, begin, end);
+  Matrix result = stored ? *stored : Matrix(count, cols(), dtype(), Device(), source());
+  read_finite_blocks(*this, begin, end, rows_per_task(file_cols()),
+                     [&](Index first, Index last) { return result.slice(first, last); }, {});
   return result;
 }
 

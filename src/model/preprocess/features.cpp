@@ -129,8 +129,10 @@ Matrix Features::placed(const Scaling& scaling, const Network& network, const Pr
   }
   const std::unique_ptr<RowSource> blocks = scaled(std::get<Table>(rows_), scaling, network.dtype());
   Matrix all(rows(), cols(), network.dtype(), network.device(), source());
-  for_each_block(rows(), cols(), "reading", progress,
-                 [&](Index begin, Index end) { all.copy_from(blocks->read(begin, end), {.at = begin}); });
+  for_each_block(rows(), cols(), "reading", progress, [&](Index begin, Index end) {
+    if (all.device().is_cpu()) return read_scaled(std::get<Table>(rows_), scaling, begin, all.slice(begin, end));
+    all.copy_from(blocks->read(begin, end), {.at = begin});
+  });
   return all;
 }
 

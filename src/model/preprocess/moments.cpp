@@ -5,6 +5,7 @@
 #include "core/dispatch.h"
 #include "core/threads.h"
 #include "distributed/collectives.h"
+#include "io/table.h"
 #include "matrix/matrix.h"
 #include "model/preprocess/blocks.h"
 
@@ -52,11 +53,12 @@ Moments measure_part(const Matrix& rows, const double* weights, const std::vecto
 // Rows [begin, end) in float64, and their weights as a column.
 std::pair<Matrix, Matrix> weighted_rows(const Table& data, const std::vector<double>& weights, Index begin, Index end) {
   const Matrix column(end - begin, 1, Dtype::float64);
-  column.generate([&](Index row, Index) { return weights.empty() ? 1 : weights[begin + row]; });
+  for (Index row = begin; double& weight : column.values<double>()) weight = weights.empty() ? 1 : weights[row++];
   return {data.read(begin, end).to(Dtype::float64), column};
 }
 
 Matrix stacked(const Matrix& top, const Matrix& bottom) {
+  if (bottom.rows() == 0) return top;
   Matrix both = top.create(top.rows() + bottom.rows());
   both.copy_from(top, {.at = 0});
   both.copy_from(bottom, {.at = top.rows()});
@@ -88,11 +90,10 @@ Moments moments_of(const Table& data, const std::vector<double>& weights, const 
   };
   for_each_block(whole_parts, part_rows * cols, "measuring", progress, [&](Index begin, Index end) {
     const Index offset = head + begin * part_rows;
-    const Matrix block = data.read(offset, head + end * part_rows);
     waiting.resize(waiting.size() + (end - begin));
-    parallel_blocks(block.rows(), part_rows, [&, parts = std::span(waiting).last(end - begin)](Index from, Index to) {
-      parts[from / part_rows] =
-          measure_part(block.slice(from, to), weights.empty() ? nullptr : &weights[offset + from], origin);
+    const std::span parts = std::span(waiting).last(end - begin);
+    read_numbers_in_blocks(data, offset, head + end * part_rows, part_rows, [&](Index from, Index, const Matrix& rows) {
+      parts[from / part_rows] = measure_part(rows, weights.empty() ? nullptr : &weights[offset + from], origin);
     });
     if (cluster.is_first()) merge_waiting();
   });

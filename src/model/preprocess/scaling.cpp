@@ -6,6 +6,7 @@
 #include "core/names.h"
 #include "core/threads.h"
 #include "distributed/collectives.h"
+#include "io/table.h"
 #include "matrix/matrix.h"
 #include "model/preprocess/moments.h"
 #include "tandem/core/internal/warning.h"
@@ -15,6 +16,22 @@ namespace tandem {
 namespace {
 
 constexpr Names<Scale, 3> scale_names{"scaling", {"none", "standard", "image"}};
+
+// Returns whether every result is finite.
+template <class From, class To>
+bool scale_block(const Matrix& block, const Scaling& scaling, To* to) {
+  const From* from = host_data<From>(block);
+  const double* const offsets = scaling.offsets.data();
+  const double* const divisors = scaling.divisors.data();
+  int faults = 0;
+  for (Index row = 0, cols = block.cols(); row < block.rows(); ++row, from += cols, to += cols) {
+    for (Index col = 0; col < cols; ++col) {
+      to[col] = static_cast<To>((from[col] - offsets[col]) / divisors[col]);
+      faults |= std::abs(to[col]) <= std::numeric_limits<To>::max() ? 0 : 1;
+    }
+  }
+  return faults == 0;
+}
 
 class ScaledRows final : public RowSource {
  public:
@@ -26,32 +43,13 @@ class ScaledRows final : public RowSource {
   Dtype dtype() const override { return dtype_; }
 
   Matrix read(Index begin, Index end) const override {
-    Matrix raw = data_.read(begin, end);
-    if (scaling_.scale == Scale::none && raw.dtype() == dtype_) return raw;
-    Matrix result(raw.rows(), raw.cols(), dtype_, Device(), data_.source());
-    with_real_type(raw.dtype(), [&]<class From>() {
-      with_real_type(dtype_, [&]<class To>() {
-        parallel_blocks(raw.rows(), rows_per_task(cols()), [&](Index first, Index last) {
-          for (Index row = first; row < last; ++row) {
-            scale_row(host_data<From>(raw) + row * cols(), host_data<To>(result) + row * cols(), begin + row);
-          }
-        });
-      });
-    });
+    if (scaling_.scale == Scale::none && data_.dtype() == dtype_) return data_.read(begin, end);
+    Matrix result(data_.slice(begin, end).rows(), cols(), dtype_, Device(), data_.source());
+    read_scaled(data_, scaling_, begin, result);
     return result;
   }
 
  private:
-  template <class From, class To>
-  void scale_row(const From* from, To* to, Index row) const {
-    for (Index col = 0, count = cols(); col < count; ++col) {
-      to[col] = static_cast<To>((from[col] - scaling_.offsets[col]) / scaling_.divisors[col]);
-      if (!std::isfinite(to[col])) {
-        fail<DataError>("{}: {} is too large for {}", data_.locate(row, col), from[col], to_string(dtype_));
-      }
-    }
-  }
-
   Table data_;
   Scaling scaling_;
   Dtype dtype_;
@@ -157,6 +155,22 @@ bool needs_float64(const Scaling& scaling) {
     if (needs_float64(scaling, col)) return true;
   }
   return false;
+}
+
+void read_scaled(const Table& data, const Scaling& scaling, Index begin, const Matrix& out) {
+  const Index cols = data.cols();
+  read_numbers_in_blocks(
+      data, begin, begin + out.rows(), rows_per_task(data.file_cols()), [&](Index first, Index, const Matrix& block) {
+        with_real_type(block.dtype(), [&]<class From>() {
+          with_real_type(out.dtype(), [&]<class To>() {
+            To* const to = host_data<To>(out) + first * cols;
+            if (scale_block<From>(block, scaling, to)) return;
+            const Index at = std::find_if(to, to + block.size(), [](To value) { return !std::isfinite(value); }) - to;
+            fail<DataError>("{}: {} is too large for {}", data.locate(begin + first + at / cols, at % cols),
+                            host_data<From>(block)[at], to_string(out.dtype()));
+          });
+        });
+      });
 }
 
 std::unique_ptr<RowSource> scaled(const Table& data, const Scaling& scaling, Dtype dtype) {

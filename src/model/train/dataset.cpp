@@ -8,6 +8,7 @@
 #include "core/random.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
+#include "io/table.h"
 #include "model/preprocess/labels.h"
 #include "nn/objective.h"
 
@@ -44,26 +45,36 @@ std::vector<Index> held_of_each_class(const std::vector<Index>& sizes, double fr
 }  // namespace
 
 Dataset Dataset::select_rows(const std::vector<Index>& rows) const {
-  Dataset chosen{features.select_rows(rows), targets.select_rows(rows), cluster};
+  Dataset chosen{features.select_rows(rows), targets, cluster};
+  // Columns of one file share their list of rows.
+  const bool is_shared = !features.is_on_gpu() && share_rows(features.table(), targets);
+  chosen.targets = is_shared ? with_columns_of(chosen.features.table(), targets) : targets.select_rows(rows);
   for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) chosen.weights.push_back(weights[rows[i]]);
-  for (std::size_t i = 0; i < rows.size() && !codes.empty(); ++i) chosen.codes.push_back(codes[rows[i]]);
+  if (codes.empty()) return chosen;
+  chosen.codes = codes.create(std::ssize(rows));
+  std::ranges::transform(rows, chosen.codes.values<std::int32_t>().begin(),
+                         [all = codes.values<std::int32_t>()](Index row) { return all[row]; });
   return chosen;
 }
 
 Dataset Dataset::slice(Index begin, Index end) const {
   Dataset part{features.slice(begin, end), targets.slice(begin, end), cluster};
   if (!weights.empty()) part.weights.assign(weights.begin() + begin, weights.begin() + end);
-  if (!codes.empty()) part.codes.assign(codes.begin() + begin, codes.begin() + end);
+  if (!codes.empty()) part.codes = codes.slice(begin, end);
   return part;
 }
 
-std::vector<Index> Dataset::classes(const std::vector<std::string>& labels) const {
+Matrix Dataset::classes(const std::vector<std::string>& labels) const {
   if (!codes.empty()) return codes;
-  std::vector<Index> found = encode_labels(targets, labels);
-  if (const Index row = std::ranges::find(found, unknown_label) - found.begin(); row < targets.rows()) {
-    fail<DataError>("{}: no training row has the label {}", targets.locate(row, 0), in_quotes(targets.text(row, 0)));
+  const LabelMatch match(targets, labels);
+  Problems problems;
+  add_missing(targets, match.missing, "label", "", problems);
+  problems.throw_if_any(targets.source());
+  if (!match.unknown.empty()) {
+    fail<DataError>("{}: no training row has the label {}", targets.locate(match.unknown[0].first_row, 0),
+                    in_quotes(match.unknown[0].text));
   }
-  return found;
+  return {rows(), 1, match.codes};
 }
 
 bool Dataset::has_whole_weights() const {
@@ -99,7 +110,7 @@ std::vector<Index> stratified_sample(Index total, Index count) {
   return sample;
 }
 
-std::vector<bool> rows_to_hold_out(const std::vector<Index>& classes, Index class_count, double fraction,
+std::vector<bool> rows_to_hold_out(std::span<const std::int32_t> classes, Index class_count, double fraction,
                                    std::uint64_t seed, const Cluster& cluster) {
   std::vector<Index> own(class_count);
   for (const Index code : classes) ++own[code];

@@ -12,14 +12,14 @@ struct Dataset {
   Table targets;
   Cluster cluster = {};
   std::vector<double> weights = {};  // Empty, or one for each row.
-  std::vector<Index> codes = {};     // Empty, or what classes() gives, to spare it the work.
+  Matrix codes = {};                 // Empty, or what classes() gives, to spare it the work.
 
   Index rows() const { return features.rows(); }
   Dataset select_rows(const std::vector<Index>& rows) const;
   Dataset slice(Index begin, Index end) const;
   Dataset with_features(const Table& other) const { return {Features(other), targets, cluster, weights, codes}; }
-  // The position in `labels` of each row's label. Throws DataError for a label that is not there.
-  std::vector<Index> classes(const std::vector<std::string>& labels) const;
+  // The position in `labels` of each row's label, as a column of int32. Throws DataError for a label that is not there.
+  Matrix classes(const std::vector<std::string>& labels) const;
 
   // The remaining methods are collective, and give every rank the same result for all ranks' rows.
   bool has_whole_weights() const;
@@ -36,7 +36,7 @@ std::vector<Index> stratified_sample(Index total, Index count);
 // For each of this rank's rows, whether it is held out to validate. The rows are drawn at random, since files are often
 // sorted by their target, and are the same however the ranks share them. Each class gives its share of the `fraction`,
 // and keeps at least one row. `classes` run from 0 to `class_count` - 1, and a regression has one class.
-std::vector<bool> rows_to_hold_out(const std::vector<Index>& classes, Index class_count, double fraction,
+std::vector<bool> rows_to_hold_out(std::span<const std::int32_t> classes, Index class_count, double fraction,
                                    std::uint64_t seed, const Cluster& cluster);
 
 }  // namespace tandem

@@ -231,11 +231,13 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
   const Dataset& raw = data.raw;
   Preprocessor& preprocessor = data.preprocessor;
   const bool is_stratified = preprocessor.task == Task::classify && plan.data.rules >= 2;
-  const std::vector<bool> is_held =
-      rows_to_hold_out(is_stratified ? raw.classes(preprocessor.labels) : std::vector<Index>(raw.rows()),
-                       is_stratified ? preprocessor.outputs() : 1, fraction, seed, raw.cluster);
+  const Matrix classes = is_stratified ? raw.classes(preprocessor.labels) : Matrix(raw.rows(), 1, Dtype::int32);
+  if (!is_stratified) std::ranges::fill(classes.values<std::int32_t>(), 0);
+  const std::vector<bool> is_held = rows_to_hold_out(
+      classes.values<std::int32_t>(), is_stratified ? preprocessor.outputs() : 1, fraction, seed, raw.cluster);
   std::vector<Index> kept;
   std::vector<Index> held;
+  kept.reserve(raw.rows());
   for (Index row = 0; row < raw.rows(); ++row) (is_held[row] ? held : kept).push_back(row);
   if (raw.cluster.sum(std::ssize(held)) == 0) {
     fail<DataError>("{} has only one row{}, so none can be held out", raw.features.source(),

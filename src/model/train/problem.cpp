@@ -40,7 +40,7 @@ double penalty_for(const DatasetLoss& training, const NetworkPlan& plan) {
 // The scaled targets of a regression or the one-hot rows of a classifier, on the CPU.
 Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, Dtype dtype) {
   if (preprocessor.task == Task::regress) return read_all(*scaled(data.targets, preprocessor.target_scaling, dtype));
-  return one_hot(Matrix(data.rows(), 1, data.classes(preprocessor.labels)).to(dtype), preprocessor.outputs());
+  return one_hot(data.classes(preprocessor.labels).to(dtype), preprocessor.outputs());
 }
 
 }  // namespace

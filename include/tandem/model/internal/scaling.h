@@ -20,6 +20,9 @@ double constant_divisor(double value);
 bool needs_float64(const Scaling& scaling, Index col);
 bool needs_float64(const Scaling& scaling);
 
+// Fills `out`, which is on the CPU, with the table's scaled rows from `begin` on.
+void read_scaled(const Table& data, const Scaling& scaling, Index begin, const Matrix& out);
+
 // The table's rows, scaled and converted to `dtype` as they are read.
 std::unique_ptr<RowSource> scaled(const Table& data, const Scaling& scaling, Dtype dtype);
 
