@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "io/cells/tally.h"
+#include "io/cells/cell.h"
+#include "tandem/io/table.h"
 
 namespace tandem {
 

@@ -1,6 +1,8 @@
 #include "tandem/io/internal/plain_table.h"
 
+#include <atomic>
 #include <bit>
+#include <cstring>
 #include <mutex>
 
 #include "io/bytes/text.h"
@@ -10,18 +12,25 @@
 namespace tandem {
 namespace {
 
-Matrix read_all_rows(const Table& table, Matrix (Table::*read)(Index, Index) const,
-                     const std::function<void()>& between_blocks) {
-  if (table.cols() == 0) return Matrix(table.rows(), 0, Dtype::float64);
-  const Index block = std::max<Index>(1, (Index{1} << 23) / table.cols());
-  Matrix first = (table.*read)(0, std::min(block, table.rows())).to(table.dtype());
-  if (table.rows() <= block) return first;
-  Matrix all(table.rows(), table.cols(), table.dtype(), Device(), table.source());
-  all.copy_from(std::exchange(first, {}), {.at = 0});
-  for (Index begin = block; begin < table.rows(); begin += block) {
-    between_blocks();
-    all.copy_from((table.*read)(begin, std::min(begin + block, table.rows())).to(all.dtype()), {.at = begin});
+// Calls read(begin, end) for stretches of rows, between which the caller can stop the work.
+template <class Read>
+void in_stretches(const Table& table, const std::function<void()>& between_blocks, const Read& read) {
+  const Index stretch = std::max<Index>(1, (Index{1} << 23) / std::max<Index>(1, table.cols()));
+  for (Index begin = 0; begin < table.rows() && table.cols() > 0; begin += stretch) {
+    if (begin > 0) between_blocks();
+    read(begin, std::min(begin + stretch, table.rows()));
   }
+}
+
+Matrix room_for_numbers(const Table& table) {
+  return {table.rows(), table.cols(), table.cols() > 0 ? table.dtype() : Dtype::float64, Device(), table.source()};
+}
+
+Matrix read_with_gaps(const Table& table, const std::function<void()>& between_blocks) {
+  Matrix all = room_for_numbers(table);
+  in_stretches(table, between_blocks, [&](Index begin, Index end) {
+    all.copy_from(table.read_or_nan(begin, end).to(all.dtype()), {.at = begin});
+  });
   return all;
 }
 
@@ -85,13 +94,29 @@ std::optional<Column> inexact_integers(const Table& column, Index large_row) {
   return exact;
 }
 
+struct FiniteNumbers {
+  Matrix values;
+  bool has_large = false;  // As has_large_magnitude() finds.
+};
+
 // Gives nothing if some cell is no finite number.
-std::optional<Matrix> read_finite_numbers(const Table& table, const std::function<void()>& between_blocks) {
+std::optional<FiniteNumbers> read_finite_numbers(const Table& table, const std::function<void()>& between_blocks) {
   try {
     // Wording the problems of a whole table takes passes over it, so most are found in its first rows.
     const Table start = table.slice(0, std::min(table.rows(), ceil_div(rows_per_task(table.file_cols()), 8)));
-    if (start.rows() < table.rows()) read_all_rows(start, &Table::read, between_blocks);
-    return read_all_rows(table, &Table::read, between_blocks);
+    if (start.rows() < table.rows()) start.read(0, start.rows());
+    const Matrix all = room_for_numbers(table);
+    std::atomic<bool> has_large = false;
+    in_stretches(table, between_blocks, [&](Index begin, Index end) {
+      read_numbers_in_blocks(table, begin, end, rows_per_task(table.file_cols()),
+                             [&](Index first, Index, const Matrix& block) {
+                               if (block.dtype() == Dtype::float64 && has_large_magnitude(block.values<double>()))
+                                 has_large = true;
+                               std::memcpy(host_bytes(all) + (begin + first) * all.cols() * size_of(all.dtype()),
+                                           host_bytes(block), block.bytes());
+                             });
+    });
+    return FiniteNumbers{all, has_large};
   } catch (const DataError&) {
     return std::nullopt;
   }
@@ -107,7 +132,7 @@ PlainTable read_plain_table(const Table& given, const std::function<void()>& bet
     const bool is_text = storage_of(given).declared_type(given.file_columns()[col]) >= ColumnType::category;
     (is_text ? text_columns : columns).push_back(col);
   }
-  const std::optional<Matrix> finite = read_finite_numbers(given.select_columns(columns), between_blocks);
+  const std::optional<FiniteNumbers> finite = read_finite_numbers(given.select_columns(columns), between_blocks);
   between_blocks();
   const Table table = finite ? given : given.loaded();
   if (!finite) {
@@ -120,11 +145,12 @@ PlainTable read_plain_table(const Table& given, const std::function<void()>& bet
     problems.throw_if_any(table.source());
   }
   const Table numeric = table.select_columns(columns);
-  plain.numbers = finite ? *finite : read_all_rows(numeric, &Table::read_or_nan, between_blocks);
+  plain.numbers = finite ? finite->values : read_with_gaps(numeric, between_blocks);
   for (const Index col : text_columns) {
     between_blocks();
     plain.others[col] = written_texts(table.select_columns({col}));
   }
+  if (finite && !finite->has_large) return plain;
   for (const auto& [at, row] : first_large_numbers(numeric, plain.numbers)) {
     between_blocks();
     if (std::optional<Column> exact = inexact_integers(given.select_columns({columns[at]}), row)) {
