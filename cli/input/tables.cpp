@@ -83,7 +83,9 @@ Table find_features(const Table& table, ColumnChoice choice, const ColumnKeys& k
   // Names settle what the features are, so a feature may also be a --keep column.
   const bool has_names = !keys.names.empty() && !table.names().empty();
   if (has_names) choice.keep.clear();
-  const Table chosen = candidate_features(table, choice);
+  ColumnChoice among = choice;
+  if (has_names && among.columns.empty()) among.columns = {":"};  // Also those that are no features by default.
+  const Table chosen = candidate_features(table, among);
   Table features = [&] {
     try {
       return match_columns(chosen, keys);

@@ -7,6 +7,7 @@
 #include "binding.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/plain_table.h"
+#include "tandem/io/internal/table.h"
 #include "tandem/io/nerv.h"
 
 namespace tandem::python {
@@ -33,6 +34,11 @@ void bind_files(nb::module_& module) {
                               .skip_lines = skip_lines,
                               .names = std::move(names),
                               .missing_values = std::move(missing_values)});
+        for (const std::string& value : table.missing_values()) {
+          const std::string column = value.substr(0, value.rfind('='));
+          if (column != value && !has_file_column(table, column))
+            throw OptionError("missing_values: there is no column '" + column + "'");
+        }
         for (const std::string& note : table.notes()) warn({Warning::Kind::data, table.source() + ": " + note});
         return table;
       },

@@ -1,22 +1,23 @@
 """What the estimators share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, on_host, unmasked
-from ._frames import as_table
+from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy, unmasked
+from ._frames import as_table, units_of
 from ._pickles import migrate
 from ._ranks import ALONE
 from ._running import DeviceLike, device_name, present_or_auto
-from ._targets import as_numbers, in_nfc
+from ._targets import as_labels, as_numbers, in_nfc, present_rows
 from ._warnings import warn
 
 
@@ -43,6 +44,7 @@ def shortened(value: Any) -> str:
 
 class Estimator(BaseEstimator):
     device: DeviceLike
+    _units: dict[str, str]  # Of the fitted columns that had one.
     _cluster = ALONE  # The ranks that share the rows.
 
     def _keep(self, parameters: dict[str, Any]) -> None:
@@ -51,6 +53,10 @@ class Estimator(BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> _core.Table | None:
         """Checks the columns of a frame, records or a sparse matrix, and returns it as a table. An array gives None."""
+        if isinstance(X, _core.Table):
+            return X
+        if hasattr(X, "collect_schema") and hasattr(X, "collect"):
+            raise TypeError("X is a lazy frame; call its collect() first")
         is_records = getattr(getattr(X, "dtype", None), "names", None) is not None
         is_array = not is_records and (type(X) is np.ndarray or len(getattr(X, "shape", ())) == 1)
         table = None if is_array else as_table(X)
@@ -68,6 +74,7 @@ class Estimator(BaseEstimator):
             self.n_features_in_, self.feature_names_in_ = table.cols, np.array(table.names, dtype=object)
         else:
             table = self._fitted_columns(table)
+        self._check_units(X, table, reset)
         if reset:
             self._warn_of_identifiers(table)
         return table
@@ -82,6 +89,36 @@ class Estimator(BaseEstimator):
                 f"X has {table.cols} features, but {type(self).__name__} is expecting {self.n_features_in_}"
             )
         return table if wanted in ([], names) else table.select_columns([names.index(name) for name in wanted])
+
+    def _check_units(self, X: Any, table: _core.Table, reset: bool) -> None:
+        """An astropy table's numbers are taken as they stand, so a column must keep the unit that it was fitted in."""
+        units = {name: unit for name, unit in units_of(X).items() if name in table.names}
+        if reset:
+            self._units = units
+        for name, unit in units.items():
+            wanted = (
+                "rad" if getattr(self, "metric", None) == "haversine" else vars(self).get("_units", {}).get(name, unit)
+            )
+            if unit != wanted:
+                raise ValueError(f"the column {name!r} is in {unit}, but must be in {wanted}; convert it")
+
+    def _complete_examples(self, X: Any, y: Any) -> tuple[_core.Table, NDArray[np.int64]]:
+        """X as a table, and the rows in which neither it nor y has a missing value."""
+        table = self._table(X, reset=False)
+        if table is None:
+            table = _core.Table(self._rows(X, reset=False), list(getattr(self, "feature_names_in_", [])))
+        check_consistent_length(range(table.rows), y)
+        return table, np.intersect1d(to_numpy(_core.complete_rows(table)), present_rows(y))
+
+    def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
+        """With missing="drop", the rows with a missing value do not count, as they did not in the fit."""
+        weights = on_host(sample_weight)
+        if getattr(self, "missing", "refuse") == "drop":
+            check_is_fitted(self)
+            table, rows = self._complete_examples(X, y)
+            X, y = table.select_rows(rows.tolist()), np.asarray(y)[rows]
+            weights = None if weights is None else np.asarray(weights)[rows]
+        return float(metric(in_nfc(unmasked(y)), in_nfc(on_host(self.predict(X))), sample_weight=weights))
 
     def _warn_of_identifiers(self, table: _core.Table) -> None:
         named = getattr(self, "categorical_features", None)
@@ -157,7 +194,7 @@ class Regressor(RegressorMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared. Any of the arrays may be on a GPU."""
-        return float(r2_score(as_numbers(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight)))
+        return cast(Estimator, self)._score(r2_score, X, as_numbers(y), sample_weight)
 
 
 class Classifier(ClassifierMixin):
@@ -165,6 +202,4 @@ class Classifier(ClassifierMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose label is predicted correctly. Any of the arrays may be on a GPU."""
-        return float(
-            accuracy_score(in_nfc(on_host(y)), in_nfc(on_host(self.predict(X))), sample_weight=on_host(sample_weight))
-        )
+        return cast(Estimator, self)._score(accuracy_score, X, as_labels(y), sample_weight)

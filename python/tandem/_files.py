@@ -32,6 +32,8 @@ def _open_table(
     if isinstance(names, str) or isinstance(missing_values, Mapping):
         raise TypeError("names and missing_values are lists, such as ['ra', 'dec'] and [-9999, 'mag=99']")
     name = path if variable is None else f"{os.fspath(path)}:{variable}"
+    if isinstance(missing_values, str):
+        missing_values = missing_values.split(",")  # As on the command line.
     missing = [str(value) for value in np.atleast_1d(np.array(missing_values, object))]
     return _core.open_table(
         name, encoding or "", delimiter, decimal, header, date_order, skip_lines, missing, list(names)

@@ -111,8 +111,14 @@ def _arrow_columns(table: Any) -> Columns:
         else:
             table = table.remove_column(position)
             skipped.insert(0, repr(field.name))
+    index = stored_index(table)
+    for level in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        # pandas stores evenly spaced integers as their range alone.
+        if isinstance(level, dict) and isinstance(level["name"], str) and level["name"] not in table.schema.names:
+            values = level["start"] + level["step"] * np.arange(table.num_rows)
+            table, index = table.append_column(level["name"], pyarrow.array(values)), [*index, level["name"]]
     notes = [f"skipped columns of lists or structs: {', '.join(skipped)}"] if skipped else []
-    return Columns([(None, table)], index=stored_index(table), notes=notes)
+    return Columns([(None, table)], index=index, notes=notes)
 
 
 def _read_parquet(content: Content) -> Columns:

@@ -73,6 +73,12 @@ def astropy_parts(table: Any) -> Iterator[Part]:
             yield from array_parts(np.ma.array(values, mask=getattr(column, "mask", np.ma.nomask)), name)
 
 
+def units_of(X: Any) -> dict[str, str]:
+    """The unit of each column that has one, if X is an astropy table."""
+    columns = X.columns.items() if _is_instance(X, "astropy.table", "Table") else ()
+    return {name: str(column.unit) for name, column in columns if getattr(column, "unit", None) is not None}
+
+
 def stored_index(table: Any) -> list[str]:
     """The columns of a pyarrow table that hold the index of the pandas frame it was made from."""
     levels = (table.schema.pandas_metadata or {}).get("index_columns", ())

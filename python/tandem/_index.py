@@ -180,7 +180,8 @@ class IndexEstimator(Estimator):
             opened = self._device_to_build(points, device, options)
             return _core.NeighborIndex(points, opened, options, self._cluster, watcher)
 
-    def _fit_index(self, points: _core.Table | _core.Matrix) -> None:
+    def _fit_index(self, points: _core.Table | _core.Matrix, rows: list[int] | None = None) -> None:
+        """`rows` are those to keep of a table, in place of all that are complete."""
         self.__dict__.pop("_saved", None)
         options = self._index_options()
         if isinstance(points, _core.Matrix):
@@ -189,7 +190,8 @@ class IndexEstimator(Estimator):
         is_narrow = points.dtype == "float32" and "real" in points.types and options.metric != "haversine"
         compute = compute_options(self.device, "float32" if is_narrow else "float64", memory_limit=self.memory_limit)
         compute.cluster = self._cluster
-        features = _core.without_missing(points) if self.missing == "drop" else points
+        features = points if rows is None else points.select_rows(rows)
+        features = _core.without_missing(features) if self.missing == "drop" else features
         named = column_list(self.categorical_features)
         with watching() as watcher:
             saved = _core.SavedIndex.of_table(
@@ -233,7 +235,7 @@ class IndexEstimator(Estimator):
         return together(self._cluster, lambda: self._prepare_own(X))
 
     def _queries(self, X: Any) -> _core.Matrix:
-        table = X if isinstance(X, _core.Table) else self._table(X, reset=False)
+        table = self._table(X, reset=False)
         if table is None:
             rows = self._rows(X, reset=False)
             if self._saved.takes_raw_rows and self.missing != "fill":

@@ -10,12 +10,12 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
+from ._arrays import as_matrix, is_on_gpu, to_numpy, unmasked
 from ._estimator import Classifier, Regressor
 from ._index import SHARED_DOC, IndexEstimator
 from ._matrix import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
-from ._targets import as_numbers, classes_of, in_nfc, label_table, names_of, require_targets, with_classes
+from ._targets import as_labels, as_numbers, classes_of, in_nfc, label_table, names_of, require_targets, with_classes
 
 Self = TypeVar("Self", bound="KNeighbors")
 DOC = """
@@ -58,11 +58,13 @@ class KNeighbors(IndexEstimator):
         self.__dict__.pop("_saved", None)  # If this fit fails, the old rows must not meet the new targets.
         points = self._points(X)
         self._target_names = names_of(y)
-        self._take_targets(on_host(y))
-        check_consistent_length(range(points.rows), self._y)
-        self._fit_index(points)
-        if self._kept is not None:
-            self._keep_targets(self._kept.numbers)
+        y, rows = as_numbers(y) if self._task == "regress" else as_labels(y), None
+        if self.missing == "drop":
+            check_consistent_length(range(points.rows), y)
+            rows = self._complete_examples(points, y)[1].tolist()
+        self._take_targets(unmasked(y) if rows is None else np.asarray(y)[rows])
+        check_consistent_length(range(points.rows) if rows is None else rows, self._y)
+        self._fit_index(points, rows)
         return self
 
     @on_n_jobs_threads
@@ -77,9 +79,6 @@ class KNeighbors(IndexEstimator):
 
     def _weights(self) -> str:
         return "uniform" if self.weights is None else self.weights
-
-    def _keep_targets(self, rows: NDArray[Any]) -> None:
-        self._y = self._y[rows]
 
     def _take_targets(self, y: Any) -> None:
         """Sets `_y`, a column for each target."""
@@ -107,7 +106,7 @@ class KNeighborsRegressor(Regressor, KNeighbors):
         return like(self._estimate(X, as_matrix(self._y)), X, flat=self._is_flat)
 
     def _take_targets(self, y: Any) -> None:
-        values = check_array(as_numbers(y), ensure_2d=False, dtype=np.float64, copy=True, order="C", input_name="y")
+        values = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, order="C", input_name="y")
         self._is_flat = values.ndim == 1
         self._y = values.reshape(len(values), -1)
 
@@ -161,11 +160,6 @@ class KNeighborsClassifier(Classifier, KNeighbors):
                 _core.check_labels(label_table(classes, self._target_names if not self.outputs_2d_ else []))
         self.classes_ = self._classes if self.outputs_2d_ else self._classes[0]
         self._y = np.asfortranarray(np.column_stack([codes for _, codes in found]))
-
-    def _keep_targets(self, rows: NDArray[Any]) -> None:
-        """A class may have been only in rows that were dropped."""
-        labels = np.column_stack([classes[self._y[rows, i]] for i, classes in enumerate(self._classes)])
-        self._take_targets(labels if self.outputs_2d_ else labels.ravel())
 
     def _as_model(self) -> _core.Model:
         if self.outputs_2d_:

@@ -13,7 +13,7 @@ from ._estimator import Classifier
 from ._matrix import like
 from ._network_estimator import NetworkEstimator
 from ._ranks import gather
-from ._targets import classes_of, in_nfc, label_table, with_classes
+from ._targets import as_labels, classes_of, in_nfc, label_table, present_rows, with_classes
 
 Self = TypeVar("Self", bound="NetworkClassifier")
 
@@ -49,12 +49,16 @@ class NetworkClassifier(Classifier, NetworkEstimator):
             return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
+        labels = as_labels(y)
         allows_gaps = getattr(self, "missing", "refuse") != "refuse"
-        values = self._checked_array(y, dtype=None, input_name="y", ensure_all_finite=not allows_gaps)
-        labels = column_or_1d(values, warn=True)
-        present = labels
-        if allows_gaps or labels.dtype.kind == "O":
-            present = labels[to_numpy(_core.complete_rows(label_table(labels, []))).ravel()]
+        if not np.ma.is_masked(labels):
+            is_finite = (
+                not allows_gaps and np.asarray(labels).dtype.kind != "O"
+            )  # The library says which row lacks one.
+            checked = self._checked_array(labels, dtype=None, input_name="y", ensure_all_finite=is_finite)
+            labels = column_or_1d(checked, warn=True)
+        has_gaps = allows_gaps or labels.dtype.kind == "O" or np.ma.is_masked(labels)
+        present = np.asarray(labels[present_rows(labels)]) if has_gaps else labels
         if len(present):
             check_classification_targets(present)
         if not self.__sklearn_is_fitted__():

@@ -75,7 +75,7 @@ class NetworkEstimator(TrainingParameters):
         """How far the score falls when each feature is shuffled, greatest first, by the feature's name or position."""
         model, table = self._model_and_table(X)
         with watching() as watcher:
-            ranking = model.importances(table, self._targets(on_host(y), [])[0], n_repeats, self._seed(), watcher)
+            ranking = model.importances(table, self._targets(y, [])[0], n_repeats, self._seed(), watcher)
         names = getattr(self, "feature_names_in_", range(self.n_features_in_))
         return {names[feature]: fall for feature, fall in ranking}
 
@@ -117,7 +117,7 @@ class NetworkEstimator(TrainingParameters):
         if not is_new:
             self._require_same_first_fit_parameters()
         features, compute = self._input(X, reset=is_new)
-        targets, outputs = self._targets(on_host(y), names_of(y), classes)
+        targets, outputs = self._targets(y, names_of(y), classes)
         compute.cluster = self._cluster
         options = _core.TrainOptions()
         options.set_task(self._task)

@@ -11,6 +11,7 @@ from . import _core
 from ._arrays import as_matrix, on_host, to_numpy
 from ._arrow import array_parts
 from ._frames import as_table
+from ._table import column_array
 
 
 def require_targets(estimator: object, y: Any) -> None:
@@ -36,6 +37,22 @@ def as_numbers(y: Any) -> Any:
         return y
     values = to_numpy(table.read_or_nan())
     return values.ravel() if table.cols == 1 else values
+
+
+def as_labels(y: Any) -> Any:
+    """Labels on the host. A series of integers or booleans keeps its type, and is masked where it has nulls."""
+    y = on_host(y)
+    table = None if isinstance(y, np.ndarray) or len(getattr(y, "shape", (0,))) > 1 else as_table(y, "y")
+    if table is None or table.types not in (["integer"], ["boolean"]):
+        return y
+    labels = column_array(table.read_columns()[0])
+    return labels.astype(y.dtype) if isinstance(getattr(y, "dtype", None), np.dtype) else labels
+
+
+def present_rows(y: Any) -> NDArray[np.int64]:
+    """The rows that have their labels or targets."""
+    values = y if isinstance(y, np.ndarray) else np.asarray(y)
+    return to_numpy(_core.complete_rows(_table_of(values, []))).ravel()
 
 
 def in_nfc(labels: Any) -> Any:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 
@@ -190,19 +191,21 @@ std::vector<Index> identifier_columns(const Table& own, const Cluster& cluster) 
 
 Table without_identifiers(const Table& candidates, const std::vector<Index>& named, const Cluster& cluster,
                           std::vector<std::string>& notes) {
-  std::vector<Index> identifiers = identifier_columns(candidates, cluster);
-  std::erase_if(identifiers, [&](Index col) { return std::ranges::count(named, candidates.file_columns()[col]) > 0; });
-  if (identifiers.empty() || std::ssize(identifiers) == candidates.cols()) return candidates;
-  std::vector<Index> features;
-  for (Index col = 0; const std::string& name : candidates.names()) {
-    if (std::ranges::count(identifiers, col) == 0) {
-      features.push_back(col);
-    } else {
-      notes.push_back(
-          fmt::format("{}: left out the column {}, which identifies the rows; to use it, list it in --columns",
-                      candidates.source(), in_quotes(name)));
-    }
-    ++col;
+  const std::vector<Index> identifiers = identifier_columns(candidates, cluster);
+  if (std::ssize(identifiers) == candidates.cols()) return candidates;
+  std::vector<Index> features(candidates.cols());
+  std::iota(features.begin(), features.end(), 0);
+  for (Index col = -1; const std::string& name : candidates.names()) {
+    if (std::ranges::count(named, candidates.file_columns()[++col]) > 0 || !is_named_as_identifier(name)) continue;
+    const bool identifies = std::ranges::count(identifiers, col) > 0;
+    if (identifies) std::erase(features, col);
+    notes.push_back(
+        identifies
+            ? fmt::format("{}: left out the column {}, which identifies the rows; to use it, list it in --columns",
+                          candidates.source(), in_quotes(name))
+            : fmt::format("{}: the column {} is a feature, since it does not tell all rows apart; to leave it out, "
+                          "pass --ignore {}",
+                          candidates.source(), in_quotes(name), candidates.file_columns()[col]));
   }
   return candidates.select_columns(features);
 }

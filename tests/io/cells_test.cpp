@@ -91,6 +91,7 @@ TEST(Cells, TimesAreSeconds) {
                 {"-1 days +23:00:00", duration, -3600},
                 {"1 day, 2:03:04", duration, 93'784},
                 {"P1DT2H3M4.5S", duration, 93'784.5}});
+  expect_cells({{"1970-02", date, 31 * 86'400}, {"1970Q2", date, 90 * 86'400}});
   expect_cells({{"01/02/70", date, 31 * 86'400}, {"1970-01-02", date, 86'400}}, {.date_order = DateOrder::dmy});
   expect_cells({{"01/02/70", date, 86'400}}, {.date_order = DateOrder::mdy});
   expect_cells({{"70/01/02", date, 86'400}}, {.date_order = DateOrder::ymd});
@@ -104,7 +105,7 @@ TEST(Cells, WhatHasTwoReadingsHasNoValue) {
 TEST(Cells, NearMissesStayText) {
   expect_kind(CellKind::text, {"yes", "T", "-", "%", "$", "--5", "+-5", "5%%", "$5%", "(5)", "0x1F", "1_000", "5 kg"});
   expect_kind(CellKind::text, {"1,23,4", "1,2345.6", "1 23", "3D", "1D2", "2.5d", "10-200", "1.5-200", "10.25-100"});
-  expect_kind(CellKind::text, {"1.2.10", "192.168.0.1", "555-123-4567", "2023-02-29", "2024-13-01", "2024-01", "May"});
+  expect_kind(CellKind::text, {"1.2.10", "192.168.0.1", "555-123-4567", "2023-02-29", "2024-13-01", "2024-13", "May"});
   expect_kind(CellKind::text, {"1:2", "12:60", "13:00 pm", "P1M", "P53", "2 dayz", "2024-01-01 25:00", "2024-01-01x"});
   expect_kind(CellKind::text, {"2024-01-01 10:00 lunch", "2024-01-01 10:00+25:00", "2024-01-01 10:00+01:60"});
 }

@@ -5,6 +5,7 @@ import json
 import resource
 import shutil
 import subprocess
+import sys
 import unicodedata
 import warnings
 from pathlib import Path
@@ -277,6 +278,7 @@ def test_an_identifier_is_no_feature_unless_it_is_named(folder, name, cells, opt
     for command in f"train t.csv --target y {QUICK}", "neighbors t.csv -k 1 -o o.csv", "outliers t.csv -k 1 -o o.csv":
         printed = summary(folder, f"{command} {options}")
         assert (name in printed["features"]) == is_feature
+        assert any("is a feature" in note for note in printed["notes"]) == (is_feature and name == "id" and not options)
         assert any("identifies the rows" in note for note in printed["notes"]) != is_feature
     assert len(result(folder, "predict m.tandem t.csv")) == 4
 
@@ -301,6 +303,7 @@ def test_near_twins_are_reported_and_unicode_forms_are_one(folder):
     assert len(set(small().fit(frame[["kind"]], frame["x"]).predict(frame[["kind"]]))) == 2
 
 
+@pytest.mark.filterwarnings("ignore:.*counts as unknown")
 @pytest.mark.parametrize("method", ["net", "knn"])
 @pytest.mark.parametrize("count", [2, 40], ids=["one-hot", "codes"])
 def test_new_categories_are_all_listed_or_taken_as_unknown(folder, method, count):
@@ -417,3 +420,82 @@ def test_a_table_from_a_file_is_matched_by_name(folder):
     run(folder, f"train tr.csv --target t {QUICK}")
     predicted = tandem.load(folder / "m.tandem").predict(tandem.read_table(folder / "tr.csv"))
     assert predicted == pytest.approx(result(folder, "predict m.tandem tr.csv")["prediction"].to_numpy())
+
+
+def test_a_price_with_three_decimals_is_not_guessed(folder):
+    (folder / "t.csv").write_text("price;n\n1.200 \u20ac;1\n950 \u20ac;1\n")
+    assert "--decimal" in error(folder, "neighbors t.csv -k 1")
+    assert result(folder, "neighbors t.csv -k 1 --decimal ,")["distance"].tolist() == [250, 250]
+
+
+def test_a_mark_in_another_case_is_a_name_and_kept_marks_are_copied(folder):
+    (folder / "t.csv").write_text("name,x\nNa,1\nNan,2\nNull,4\nBob,7\nN/A,9\n")
+    assert summary(folder, f"train t.csv --target name --missing drop {QUICK}")["labels"] == [
+        "Bob",
+        "Na",
+        "Nan",
+        "Null",
+    ]
+    kept = result(folder, "outliers t.csv -k 1 --keep name", keep_default_na=False)["name"]
+    assert kept.tolist() == ["Na", "Nan", "Null", "Bob", "N/A"]
+
+
+@pytest.mark.parametrize("kind", [small, tandem.KNeighborsClassifier])
+@pytest.mark.parametrize("values", [[2**53 + 1, 2**53 + 3], [False, True], ["a", "b"]])
+@pytest.mark.parametrize("series", [lambda cells: pd.Series(pd.array(cells)), pl.Series], ids=["pandas", "polars"])
+def test_labels_with_nulls_keep_their_values(kind, values, series):
+    X, y = np.array([[0.0], [1], [1], [np.nan]] * 9), series([*values, None, values[0]] * 9)
+    model = (small(tandem.MLPClassifier) if kind is small else kind()).set_params(missing="drop").fit(X, y)
+    assert repr(model.classes_.tolist()) == repr(model.predict(X[:2]).tolist()) == repr(values)
+    assert model.score(X, y) == 1
+
+
+def test_a_regressor_drops_rows_from_its_score_too():
+    X, y = np.array([[0.0], [1], [np.nan], [3]]), np.array([0, 1, 2, np.nan])
+    assert tandem.KNeighborsRegressor(1, missing="drop").fit(X, y).score(X, y) == 1
+
+
+def test_a_column_keeps_its_unit():
+    metres, kilometres, degrees = (
+        Table({"a": [0.0, 1], "b": [0.0, 1]}, units={"a": unit}) for unit in ("m", "km", "deg")
+    )
+    with pytest.raises(ValueError, match="'a' is in km, but must be in m"):
+        small().fit(metres, [0, 1]).predict(kilometres)
+    with pytest.raises(ValueError, match="'a' is in deg, but must be in rad"):
+        tandem.NearestNeighbors(metric="haversine").fit(degrees)
+
+
+def test_what_may_be_a_mismatch_is_a_warning():
+    model = small(missing="fill").fit(pd.DataFrame({"zip": ["007", "010"], "t": DAYS[:2].tz_localize("UTC")}), [1, 2])
+    with pytest.warns(tandem.DataWarning) as caught:
+        predicted = model.predict(pd.DataFrame({"zip": [7, 10, 11], "t": DAYS}))
+    assert predicted[:2] == pytest.approx([1, 2], abs=0.01)
+    assert sorted(str(w.message).partition(": ")[2][:38] for w in caught) == [
+        "no training row has the category '11';",
+        "the times have no zone, but had one wh",
+    ]
+
+
+@pytest.mark.parametrize("period", ["M", "Q"])
+def test_periods_and_a_stored_index_reach_the_command_line(folder, period):
+    frame = pd.DataFrame({"when": pd.period_range("2024-01", periods=6, freq=period), "n": range(10, 16)})
+    model = small().fit(frame, np.arange(6.0))
+    model.save(folder / "m.tandem")
+    frame.to_csv(folder / "t.csv", index=False)
+    assert result(folder, "predict m.tandem t.csv")["prediction"].to_numpy() == pytest.approx(model.predict(frame))
+    frame.assign(when=frame["when"].dt.to_timestamp()).set_index("n").to_parquet(folder / "t.parquet")
+    subprocess.run(
+        [sys.executable, "-m", "tandem", "predict", "m.tandem", "t.parquet", "-o", "p.npy"], cwd=folder, check=True
+    )
+    assert np.load(folder / "p.npy") == pytest.approx(model.predict(frame))
+
+
+def test_read_table_takes_missing_values_as_the_command_line_does(folder):
+    assert np.isnan(tandem.read_array(folder / "tr.csv", missing_values="10,t=2")).sum(0).tolist() == [1, 1, 1]
+    with pytest.raises(ValueError, match="no column 'z'"):
+        tandem.read_table(folder / "tr.csv", missing_values=["z=2"])
+
+
+def test_a_row_of_dashes_below_the_names_is_skipped(folder):
+    (folder / "t.csv").write_text("site,x,y\n,-,-\na,1,2\nb,2,3\na,3,5\n")
+    assert summary(folder, f"train t.csv --target y {QUICK}")["rows"] == 3

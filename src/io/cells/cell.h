@@ -19,7 +19,7 @@ enum class CellKind : std::uint8_t {
   null,         // Empty, NaN in binary data, a frame's null, or a value that the user calls missing.
   mark,         // A usual word for a missing value, such as N/A.
   bare_na,      // NA without quotes, which is also a code of two letters.
-  quoted_mark,  // Such a word in quotes or in a frame. It is missing among numbers, and a value among texts.
+  quoted_mark,  // Such a word in quotes, in a frame or in an odd case. It is missing only among numbers.
   infinite,
   integer,
   large_integer,  // From 2^63 up to 2^64.

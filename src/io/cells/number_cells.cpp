@@ -88,7 +88,7 @@ std::optional<Respelled> respell(std::string_view text, char decimal) {
 
 Cell whole_number_cell(std::string_view text, double value, const Spelling& spelling) {
   Cell cell = real_cell(value);
-  if (std::isnan(value)) cell.kind = CellKind::mark;
+  if (std::isnan(value)) cell.kind = text == "Nan" ? CellKind::quoted_mark : CellKind::mark;
   const std::string_view digits = text.substr(text[0] == '-' || text[0] == '+' ? 1 : 0);
   if (cell.kind == CellKind::real && std::ranges::all_of(digits, is_digit)) {
     if (digits.size() > (spelling.pads_integers ? 2 : 1) && digits[0] == '0') {
@@ -129,8 +129,12 @@ std::optional<Cell> parse_formatted_number(std::string_view text, const Spelling
   if (unit && !is_negative) is_negative = take_minus(text);
 
   const std::optional<Respelled> number = respell(text, spelling.decimal);
-  if (!number && !respell(text, spelling.decimal == '.' ? ',' : '.')) return std::nullopt;
-  if (!number || (number->is_ambiguous && !spelling.is_decimal_known)) return Cell{CellKind::ambiguous_number};
+  const std::optional<Respelled> other = respell(text, spelling.decimal == '.' ? ',' : '.');
+  if (!number && !other) return std::nullopt;
+  // Few prices have three decimals, so even a point may well separate their thousands.
+  const bool is_doubtful_price = other && other->is_ambiguous && is_among(unit.value_or(CellKind::text), money_kinds);
+  if (!number || ((number->is_ambiguous || is_doubtful_price) && !spelling.is_decimal_known))
+    return Cell{CellKind::ambiguous_number};
   std::optional<Cell> cell = parse_plain_number(std::string(is_negative ? 1 : 0, '-') + number->plain, spelling);
   if (cell && unit && std::isfinite(cell->number)) cell->kind = *unit;
   if (cell) cell->text = {};

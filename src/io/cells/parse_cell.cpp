@@ -14,9 +14,10 @@ std::optional<Cell> parse_word(std::string_view text, bool is_quoted) {
   if (equal_ignoring_case(text, "true")) return boolean_cell(true);
   if (equal_ignoring_case(text, "false")) return boolean_cell(false);
   if (!means_missing(text)) return std::nullopt;
-  return Cell{is_quoted                             ? CellKind::quoted_mark
-              : text.size() == 2 && text[0] != '\\' ? CellKind::bare_na
-                                                    : CellKind::mark};
+  // Among texts only a mark's usual spellings count, since Na is sodium and Nan is a name.
+  constexpr std::array<std::string_view, 8> usual = {"NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL"};
+  if (is_quoted || (is_letter(text[0]) && std::ranges::count(usual, text) == 0)) return Cell{CellKind::quoted_mark};
+  return Cell{text == "NA" ? CellKind::bare_na : CellKind::mark};
 }
 
 }  // namespace

@@ -7,7 +7,10 @@ void Tally::add_other(const Cell& cell) {
     case CellKind::null: ++nulls; break;
     case CellKind::mark: ++marks; break;
     case CellKind::bare_na: ++bare_nas; break;
-    case CellKind::quoted_mark: ++quoted_marks; break;
+    case CellKind::quoted_mark:
+      ++quoted_marks;
+      has_quoted_na |= cell.text == "NA";
+      break;
     case CellKind::infinite: ++infinities; break;
     default: ++texts; has_only_codes &= cell.text.size() == 2 && std::ranges::all_of(cell.text, is_letter);
   }
@@ -17,6 +20,7 @@ void Tally::add(const Tally& other) {
   if (!declared) declared = other.declared;
   kinds |= other.kinds;
   has_nanoseconds |= other.has_nanoseconds;
+  has_quoted_na |= other.has_quoted_na;
   has_only_codes &= other.has_only_codes;
   for (Index Tally::* count : {&Tally::numbers, &Tally::texts, &Tally::nulls, &Tally::marks, &Tally::bare_nas,
                                &Tally::quoted_marks, &Tally::infinities}) {
@@ -52,7 +56,7 @@ bool Tally::holds_names() const {
 CellKinds Tally::missing_kinds() const {
   if (!holds_names() && texts <= numbers) return gap_kinds;
   // Where NA is also quoted, as R writes the text, the bare one is R's missing value.
-  const bool is_na_a_code = texts > 0 && numbers == 0 && has_only_codes && quoted_marks == 0;
+  const bool is_na_a_code = texts > 0 && numbers == 0 && has_only_codes && !has_quoted_na;
   return kinds_of(CellKind::null, CellKind::mark) | (is_na_a_code ? 0 : kinds_of(CellKind::bare_na));
 }
 

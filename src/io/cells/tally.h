@@ -14,6 +14,7 @@ struct Tally {
   CellKinds kinds = 0;
   bool has_nanoseconds = false;  // Some time has digits beyond the microsecond.
   bool has_only_codes = true;    // Every text is two letters.
+  bool has_quoted_na = false;
   Index numbers = 0, texts = 0, nulls = 0;
   Index marks = 0, bare_nas = 0, quoted_marks = 0, infinities = 0;
   double min = HUGE_VAL, max = -HUGE_VAL;

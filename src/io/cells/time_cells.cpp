@@ -156,7 +156,19 @@ std::optional<Cell> date_of(const DateParts& parts, std::optional<DateOrder> ord
   return found ? std::optional(cell_of(CellKind::date, {*found * seconds_per_day})) : std::nullopt;
 }
 
+// The first day of 2024-04 or 2024Q2, as pandas writes its periods.
+std::optional<Cell> parse_month(std::string_view text) {
+  const std::optional<std::int64_t> year = take_count(text, 4, 4);
+  const bool is_quarter = take_prefix(text, "Q") || take_prefix(text, "-Q");
+  const std::size_t digits = is_quarter ? 1 : 2;
+  const std::int64_t count = is_quarter || take_prefix(text, "-") ? take_count(text, digits, digits).value_or(0) : 0;
+  if (!year || *year < 1600 || *year > 2200 || !text.empty()) return std::nullopt;  // Others are more often codes.
+  const std::optional<std::int64_t> days = days_since_1970(*year, is_quarter ? 3 * count - 2 : count, 1);
+  return days ? std::optional(cell_of(CellKind::date, {*days * seconds_per_day})) : std::nullopt;
+}
+
 std::optional<Cell> parse_instant(std::string_view text, std::optional<DateOrder> order) {
+  if (const std::optional<Cell> month = text.size() <= 7 ? parse_month(text) : std::nullopt) return month;
   if (take_name(text, weekday_names) != 0 && !take_prefix(text, ", ") && !take_prefix(text, " ")) return std::nullopt;
   const std::optional<DateParts> parts = take_date_parts(text);
   const std::optional<Cell> date = parts ? date_of(*parts, order) : std::nullopt;

@@ -15,9 +15,8 @@ bool is_bracketed(std::string_view text) {
 bool is_unit_symbol(std::string_view word) {
   static const std::vector<std::string_view> symbols = split_at(
       "m km cm mm um nm in ft mi pc kpc Mpc AU ha L l mL ml g kg mg ug t lb s ms us ns sec min h hr d dy mo yr Hz kHz "
-      "MHz GHz rpm K C F N kN Nm Pa hPa kPa MPa bar mbar dbar psi mmHg J kJ eV keV MeV GeV kcal W kW MW Wh kWh MWh V "
-      "mV "
-      "kV A mA Ohm dB mol mmol umol ppm ppb PSU rad mas arcsec arcmin mag Jy mJy kn mph UTC USD EUR GBP",
+      "MHz GHz rpm K C F N kN Nm Pa hPa kPa MPa bar mbar dbar psi mmHg J kJ eV keV MeV GeV kcal W kW MW Wh kWh MWh "
+      "V mV kV A mA Ohm dB mol mmol umol ppm ppb PSU rad mas arcsec arcmin mag Jy mJy kn mph UTC USD EUR GBP",
       ' ');
   static const std::vector<std::string_view> words = split_at(
       "deg degc degf degt degree celsius kelvin meter metre gram second minute hour day year percent count volt knot",
@@ -60,6 +59,12 @@ bool is_row_of_units(const SampleLine& line, LineSpan rows) {
   return units > ones + (has_label ? 1 : 0) || (ones == 0 && words.size() >= 3);
 }
 
+// The row of units of a table whose columns have none.
+bool is_row_of_dashes(const SampleLine& line) {
+  const auto is_dash = [](std::string_view field) { return field.find_first_not_of('-') == std::string_view::npos; };
+  return line.width() > 0 && std::ranges::all_of(line.fields, is_dash, &SampleField::raw);
+}
+
 }  // namespace
 
 Index count_units(const SampleLine& line) { return std::ranges::count_if(line.fields, is_unit, &SampleField::raw); }
@@ -76,7 +81,7 @@ Index count_subheadings(LineSpan below) {
     // Further subheadings, and the header of a joined file, say nothing about the columns.
     const auto first = std::ranges::find_if(below.subspan(count + 1), &SampleLine::has_values);
     const LineSpan rows(first, std::ranges::find_if_not(first, below.end(), &SampleLine::has_values));
-    if (!is_rule(below[count].text) && !is_row_of_units(below[count], rows)) break;
+    if (!is_rule(below[count].text) && !is_row_of_dashes(below[count]) && !is_row_of_units(below[count], rows)) break;
   }
   return count;
 }

@@ -18,6 +18,7 @@
 #include "matrix/matrix.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/core/internal/printable.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
@@ -95,13 +96,23 @@ class CsvWriter final : public BlockWriter {
     is_terminal_ ? append_field(out, printable(text)) : append_field(out, text);
   }
 
+  // A text file's own mark for a missing value is copied, and without quotes reads back as one.
+  void append_cell(std::string& out, const Table& texts, Index row, bool is_missing) const {
+    if (is_missing && !takes_delimiter(texts)) return;
+    const std::string text = texts.text(row, 0);
+    if (is_missing && means_missing(text)) {
+      out += text;
+    } else {
+      append_text(out, text);
+    }
+  }
+
   void append_row(std::string& out, std::span<const Matrix> block, Index row) const {
     const std::size_t start = out.size();
     for (std::size_t i = 0; i < block.size(); ++i) {
       if (const std::optional<Table>& texts = parts_[i].texts) {
         const Index number = host_data<Index>(block[i])[row];
-        if (number >= 0 && (is_missing_[i].empty() || is_missing_[i][number] == 0))
-          append_text(out, texts->text(number, 0));
+        if (number >= 0) append_cell(out, *texts, number, !is_missing_[i].empty() && is_missing_[i][number] != 0);
         out += delimiter_;
         continue;
       }

@@ -10,6 +10,7 @@
 #include "io/result/typed_columns.h"
 #include "matrix/matrix.h"
 #include "tandem/core/internal/output_file.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
@@ -21,7 +22,7 @@ class PartEncoder {
  public:
   PartEncoder(const ResultPart& part, Index rows) : texts_(part.texts), has_headings_(!part.headings.empty()) {
     if (!texts_) return;
-    is_missing_ = missing_rows(*texts_);
+    if (!takes_delimiter(*texts_)) is_missing_ = missing_rows(*texts_);  // A text file's marks are copied.
     measure(*texts_, rows);
   }
 

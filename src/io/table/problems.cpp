@@ -147,13 +147,19 @@ class ColumnDiagnosis {
   std::string remedy_for_text(const Occurrence& words, bool has_numbers) const {
     const Index position = table_.file_columns()[col_];
     const std::string categories = fmt::format("; if the column holds categories, pass --categorical {}", position);
+    const CellKind alone = parse_cell(text_at(words.first_row)).kind;
+    if (is_among(alone, instant_kinds | kinds_of(CellKind::ambiguous_date))) {
+      return "; it is a date only in another order of day and month than the one that was given or that other rows "
+             "have";
+    }
     if (!has_numbers)
       return fmt::format("{}; to leave the column out, pass --ignore {}", rules_.may_be_categories ? categories : "",
                          position);
     if (storage_.is_text && words.count == 1 && table_.file_row(words.first_row) == 0 && storage_.names.empty()) {
       return "; if this line is a header, pass --header yes";
     }
-    if (rules_.may_be_categories && 10 * words.count > table_.rows()) return categories;
+    const bool has_fractions = census_.of(number_kinds & ~(integer_kinds | kinds_of(CellKind::digits))).count > 0;
+    if (rules_.may_be_categories && !has_fractions && 10 * words.count > table_.rows()) return categories;
     return "; if it stands for a missing value, name it with --missing-values";
   }
 

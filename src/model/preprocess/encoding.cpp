@@ -5,6 +5,7 @@
 #include "io/bytes/text.h"
 #include "io/cells/time_cells.h"
 #include "model/preprocess/labels.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {
@@ -40,8 +41,9 @@ void check_categories(const Table& column, const std::vector<std::string>& categ
     const std::vector<std::int32_t> codes = LabelMatch(column, categories).codes;
     const Index row = std::ranges::find_if(codes, [](std::int32_t code) { return code >= 0; }) - codes.begin();
     if (row == column.rows()) return;  // Another rank has the values.
-    problems.add(
-        fmt::format("{}: {} is not a number, and {}", column.locate(row, 0), in_quotes(column.text(row, 0)), fault));
+    const std::string text = column.text(row, 0);
+    problems.add(fmt::format("{}: {} is {}, and {}", column.locate(row, 0), in_quotes(text),
+                             is_number(text) ? "held as text, not as a number" : "not a number", fault));
   };
   if (count > most_categories || count > rows / 2) {
     add(fmt::format("the column has too many values ({}) to be categories; to leave it out, pass --ignore {}", count,
@@ -64,7 +66,8 @@ bool has_plain_number(const Table& column, const Tally& tally, const Cluster& cl
 
 std::optional<TimeKind> quantity_of(const Tally& tally) {
   if (!tally.has(time_kinds)) return std::nullopt;
-  return tally.has(instant_kinds) ? TimeKind::instant : TimeKind::duration;
+  const TimeKind kind = time_kind_of(tally.kinds);
+  return kind == TimeKind::date ? TimeKind::instant : kind;
 }
 
 std::string_view describe(std::optional<TimeKind> quantity) {
@@ -139,6 +142,13 @@ void require_same_quantities(const Table& features, const Encoding& encoding) {
     const std::optional<TimeKind> fitted = time != encoding.times.end() ? std::optional(time->second) : std::nullopt;
     const std::optional<TimeKind> given = quantity_of(tallies[col]);
     if (tallies[col].numbers == 0 || are_incomparable(tallies[col].kinds) || given == fitted) continue;
+    if (describe(given) == describe(fitted)) {
+      warn({Warning::Kind::data,
+            fmt::format("{}: the times have {} zone, but had {} when they were fitted; those without one count as UTC",
+                        features.locate(0, col), given == TimeKind::utc_instant ? "a" : "no",
+                        given == TimeKind::utc_instant ? "none" : "one")});
+      continue;
+    }
     problems.add(fmt::format("{}: the column holds {}, but it held {} when it was fitted", features.locate(0, col),
                              describe(given), describe(fitted)));
   }

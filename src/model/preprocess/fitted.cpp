@@ -37,8 +37,10 @@ Examples match_examples(const Examples& examples, const Preprocessor& preprocess
 GapPolicy gaps_of(const Preprocessor& preprocessor) {
   constexpr std::string_view remedy = "; to take such values as unknown, pass --missing fill";
   if (!preprocessor.fills_gaps) return {.missing_remedy = remedy, .unknown_remedy = remedy};
-  if (!preprocessor.encoding.fills.empty()) return {preprocessor.encoding.fills};
-  return {preprocessor.scaling.offsets, preprocessor.scaling.scale != Scale::none};
+  const bool has_fills = !preprocessor.encoding.fills.empty();
+  return {.fills = has_fills ? preprocessor.encoding.fills : preprocessor.scaling.offsets,
+          .fills_numbers = has_fills || preprocessor.scaling.scale != Scale::none,
+          .warns_of_unknown = true};
 }
 
 CodedInputs coded_inputs(Matrix scaled_columns, const Preprocessor& preprocessor) {

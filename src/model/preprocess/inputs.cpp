@@ -6,6 +6,7 @@
 #include "io/bytes/text.h"
 #include "model/preprocess/encoding.h"
 #include "model/preprocess/labels.h"
+#include "tandem/core/internal/warning.h"
 
 namespace tandem {
 namespace {
@@ -14,16 +15,18 @@ namespace {
 constexpr Index most_one_hot_columns = 32;
 
 void add_category_problems(const Table& column, const LabelMatch& match, const GapPolicy& gaps, Problems& problems) {
-  if (!gaps.fills.empty()) return;
-  add_missing(column, match.missing, "value", gaps.missing_remedy, problems);
-  if (match.unknown.empty()) return;
+  if (gaps.fills.empty()) add_missing(column, match.missing, "value", gaps.missing_remedy, problems);
+  if (match.unknown.empty() || (!gaps.fills.empty() && !gaps.warns_of_unknown)) return;
   constexpr std::size_t most_listed = 100;
   std::string listed;
   for (std::size_t i = 0; i < std::min(match.unknown.size(), most_listed); ++i)
     listed += (i > 0 ? ", " : "") + in_quotes(match.unknown[i].text);
   if (match.unknown.size() > most_listed) listed += fmt::format(" and {} more", match.unknown.size() - most_listed);
-  problems.add(fmt::format("{}: no training row has the {} {}{}", column.locate(match.unknown[0].first_row, 0),
-                           match.unknown.size() == 1 ? "category" : "categories", listed, gaps.unknown_remedy));
+  const std::string fault =
+      fmt::format("{}: no training row has the {} {}", column.locate(match.unknown[0].first_row, 0),
+                  match.unknown.size() == 1 ? "category" : "categories", listed);
+  if (gaps.fills.empty()) return problems.add(fault + std::string(gaps.unknown_remedy));
+  warn({Warning::Kind::data, fault + "; such a value counts as unknown"});
 }
 
 NumberRules number_rules(const GapPolicy& gaps) {

@@ -52,6 +52,7 @@ struct GapPolicy {
   std::vector<double> fills = {};  // For each input, or empty to refuse gaps.
   bool fills_numbers = true;       // If false, only categories have fills.
   std::string_view missing_remedy = {}, unknown_remedy = {};
+  bool warns_of_unknown = false;    // Whether to say which categories are filled as unknown.
   bool advises_categories = false;  // Whether a column of text could still be made a category.
 };
 

@@ -152,9 +152,21 @@ class LabelFinder {
     return value.cell.number < -0x1p53 ? by_spelling(number_label(value.cell.number)) : unknown_label;
   }
 
+  // A frame that read 007 as an integer has lost the zeros. Gives unknown_label unless just one label has those digits.
+  Index by_padded_digits(std::string_view digits) {
+    for (Index code = by_digits_.empty() ? 0 : std::ssize(labels_); code < std::ssize(labels_); ++code) {
+      const std::string_view label = labels_[code];
+      const auto [entry, is_new] = by_digits_.emplace(
+          label.substr(std::min(label.find_first_not_of('0'), std::max<std::size_t>(label.size(), 1) - 1)), code);
+      if (!is_new) entry->second = unknown_label;
+    }
+    const auto found = by_digits_.find(digits);
+    return found != by_digits_.end() ? found->second : unknown_label;
+  }
+
  private:
   const std::vector<std::string>& labels_;
-  std::unordered_map<std::string_view, Index> by_spelling_;
+  std::unordered_map<std::string_view, Index> by_spelling_, by_digits_;
   std::unordered_map<std::string, Index> by_meaning_;
 };
 
@@ -193,6 +205,8 @@ LabelMatch::LabelMatch(const Table& column, const std::vector<std::string>& labe
       return other.cell.kind == CellKind::quoted_mark && other.text == bare.text;
     });
   };
+  const bool holds_numbers =
+      storage_of(column).declared_type(column.file_columns()[0]).value_or(ColumnType::text) <= ColumnType::integer;
   LabelFinder finder(labels);
   std::vector<std::int32_t> matched;
   for (const DistinctValue& value : distinct.values) {
@@ -202,6 +216,8 @@ LabelMatch::LabelMatch(const Table& column, const std::vector<std::string>& labe
         !is_gap || (kind != CellKind::null && (kind == CellKind::quoted_mark || !is_also_quoted(value)));
     Index code = may_be_label ? finder.by_spelling(value.text) : unknown_label;
     if (code == unknown_label && !is_gap) code = finder.by_meaning(value);
+    if (code == unknown_label && !is_gap && holds_numbers)
+      code = finder.by_padded_digits(label_of(value.cell, value.text));
     if (code == unknown_label) (is_gap ? missing : unknown).push_back(value);
     matched.push_back(static_cast<std::int32_t>(code));
   }

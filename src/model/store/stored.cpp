@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/names.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/inputs.h"
 #include "tandem/core/internal/warning.h"
@@ -11,6 +12,8 @@
 
 namespace tandem {
 namespace {
+
+constexpr Names<TimeKind, 4> time_names{"kind of time", {"date", "instant", "utc_instant", "duration"}};
 
 template <Element T>
 Matrix row_of(const std::vector<T>& values) {
@@ -38,8 +41,7 @@ void put_preprocessor(TensorFile& file, const Preprocessor& preprocessor) {
   put_scaling(file, "feature", preprocessor.scaling);
   const Encoding& encoding = preprocessor.encoding;
   if (!encoding.counts_ticks) file.metadata["time_unit"] = "seconds";
-  for (const auto& [col, kind] : encoding.times)
-    file.metadata[fmt::format("time{}", col)] = kind == TimeKind::duration ? "duration" : "instant";
+  for (const auto& [col, kind] : encoding.times) file.metadata[fmt::format("time{}", col)] = time_names[kind];
   for (Index col = 0; col < std::ssize(encoding.categories); ++col) {
     if (encoding.is_category(col))
       file.metadata[fmt::format("categories{}", col)] = encode_list(encoding.categories[col]);
@@ -111,7 +113,7 @@ Preprocessor StoredReader::preprocessor() const {
   Encoding& encoding = found.encoding;
   for (Index col = 0; col < found.feature_count(); ++col) {
     if (const std::string key = fmt::format("time{}", col); has(key)) {
-      encoding.times[col] = text(key) == "duration" ? TimeKind::duration : TimeKind::instant;
+      encoding.times[col] = time_names.parse(text(key));
     }
     if (const std::string key = fmt::format("categories{}", col); has(key)) {
       encoding.categories.resize(found.feature_count());

@@ -8,7 +8,7 @@ namespace tandem {
 bool has_column(const Table& table, std::string_view column);
 
 // The two steps of choose_features(). The second is collective. It spares the file's columns that are `named`, and adds
-// a sentence to `notes` for each that it leaves out.
+// a sentence to `notes` for each other that is named as an identifier.
 Table candidate_features(const Table& table, const ColumnChoice& choice);
 Table without_identifiers(const Table& candidates, const std::vector<Index>& named, const Cluster& cluster,
                           std::vector<std::string>& notes);
