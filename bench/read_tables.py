@@ -77,8 +77,10 @@ def time_preparing(folder: Path, rows: int, repeats: int) -> None:
     features = {f"x{col}": values[:, col] for col in range(10)}
     for task, target in ("regression", values.sum(1).round(6)), ("classes", (values[:, 0] > 0).astype(int)):
         pyarrow.csv.write_csv(pa.table({**features, "y": target}), folder / "t.csv")
-        parse = report("CSV: one parse", rows, [timed_python(folder, *PARSE) for _ in range(repeats)])
-        report(f"CSV: preparing for {task}", rows, [timed_preparing(folder) for _ in range(repeats)], parse)
+        # The two take turns, so that a slow spell of the machine falls on both.
+        runs = [(timed_python(folder, *PARSE), timed_preparing(folder)) for _ in range(repeats)]
+        parse = report("CSV: one parse", rows, [parsing for parsing, _ in runs])
+        report(f"CSV: preparing for {task}", rows, [preparing for _, preparing in runs], parse)
 
 
 def time_searches(folder: Path, rows: int, repeats: int) -> None:

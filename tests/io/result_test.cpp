@@ -96,8 +96,8 @@ TEST_F(Result, CsvTellsAMissingCellFromTheTextNA) {
   const Table kept = table("name,x\nfirst,NA\n\"NA\",2\nNA,-9\n").with_missing_values({"-9"});
   EXPECT_EQ(read_file(write_kept("out.csv", kept, {0, 1, 2, -1})), "name,x\nfirst,NA\n\"NA\",2\nNA,-9\n,\n");
   EXPECT_EQ(read_file(write_kept("out.tsv", kept, {1})), "name\tx\n\"NA\"\t2\n");
-  EXPECT_EQ(read_file(write_kept("out.csv", kept.select_columns({1}), {0, 1})), "x\n\"\"\n2\n");
-  const Table array = read_table(write_kept("out.npy", kept, {1, 2, -1}));
+  EXPECT_EQ(read_file(write_kept("out.csv", kept.select_columns({1}), {0, 1, -1})), "x\nNA\n2\n\"\"\n");
+  const Table array = read_table(write_kept("out.npy", kept, {1, 0, -1}));
   EXPECT_THAT(read_columns(array)[1].is_missing, ElementsAre(0, 1, 1));
 }
 

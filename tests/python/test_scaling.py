@@ -43,7 +43,7 @@ np.testing.assert_allclose(cnn.fit(own_images, labels[own], comm=comm).loss_curv
 
 with pytest.raises(ValueError, match="2D array"):
     tandem.NearestNeighbors().fit(y if comm.rank == 2 else X, comm=comm)
-with pytest.raises(ValueError, match="rank 1: .*row 0, column 0"):
+with pytest.raises(ValueError, match="(?s)rank 1: .*row 0, column 0"):
     tandem.MLPRegressor().fit(X * (np.nan if comm.rank == 1 else 1), y, comm=comm)
 print("passed", comm.allreduce(1))
 """

@@ -36,7 +36,7 @@ def table_of(folder, command):
 )
 def test_whole_numbers_that_float64_would_round_are_refused(rows):
     for estimator in (tandem.NearestNeighbors(), tandem.KNeighborsRegressor(), tandem.LocalOutlierFactor()):
-        with pytest.raises(ValueError, match=r"row 1, column .: float64 would round -?1\d*, .* subtract an origin"):
+        with pytest.raises(ValueError, match=r"row 1, column [^:]+: float64 would round -?1\d*, .* subtract an origin"):
             estimator.fit(rows, np.arange(100))
 
 
@@ -69,7 +69,8 @@ def test_the_command_line_refuses_whole_numbers_that_it_would_round(name, tmp_pa
     np.savetxt(tmp_path / "t.csv", TIMES, "%d")
     np.save(tmp_path / "t.npy", TIMES)
     np.save(tmp_path / "dates.npy", TIMES.view("datetime64[ns]"))
-    assert "float64 would round 1700000000000000010" in refusal(tmp_path, f"neighbors {name} -k 1", 1)
+    rounded = "the nanoseconds of times such as '2023-11-14T22:13:20" if name == "dates.npy" else "1700000000000000010"
+    assert f"float64 would round {rounded}" in refusal(tmp_path, f"neighbors {name} -k 1", 1)
 
 
 def test_every_search_on_the_command_line_refuses_them_but_takes_large_reals(tmp_path):

@@ -18,6 +18,8 @@ using FitsString = std::array<char, 81>;
 
 std::mutex cfitsio_mutex;
 
+constexpr std::size_t card_bytes = 80;
+
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 
 const SharedLibrary& cfitsio(const std::string& source) {
@@ -105,6 +107,7 @@ class FitsFile {
       const std::string_view header = bytes_.view.substr(end_of_data(), fits_block_bytes);
       if (!header.starts_with("XTENSION=")) break;
       check_sizes(header);
+      check_names(bytes_.view.substr(end_of_data()));
       const int status = call("ffmahd", number + 1, &type);
       if (status == end_of_file) break;
       require(status);
@@ -192,7 +195,6 @@ class FitsFile {
 
   // cfitsio allocates for as many columns as a table claims, or for a random number if an earlier card is bad.
   void check_sizes(std::string_view header) const {
-    constexpr std::size_t card_bytes = 80;
     const std::string_view kind = split_at(header.substr(0, card_bytes), '/')[0];
     if (kind.find("TABLE") == std::string_view::npos) return;
     constexpr Index any = Index{1} << 60;
@@ -210,6 +212,19 @@ class FitsFile {
       if (card.starts_with(start) && value >= least && value <= most && std::ranges::all_of(card, is_printable))
         continue;
       fail<DataError>("{} is damaged: a table's header has {}", bytes_.source, in_quotes(card));
+    }
+  }
+
+  // cfitsio copies a column's name to a buffer that a card without quotes or spaces overruns.
+  void check_names(std::string_view rest) const {
+    constexpr std::size_t longest_name = 68;
+    for (; rest.size() >= card_bytes && !rest.starts_with("END     "); rest.remove_prefix(card_bytes)) {
+      const std::string_view card = rest.substr(0, card_bytes);
+      if (!equal_ignoring_case(card.substr(0, 5), "TTYPE")) continue;
+      const std::string_view value = without_spaces(card.substr(card.find('=') + 1));
+      const std::string_view name = value.starts_with('\'') ? split_at(value, '\'')[1] : split_at(value, ' ')[0];
+      if (name.size() > longest_name)
+        fail<DataError>("{} is damaged: a table's header has {}", bytes_.source, in_quotes(card));
     }
   }
 

@@ -17,6 +17,13 @@
 namespace tandem {
 namespace {
 
+// Times were counts of their unit, and a mark for a missing value was one even in quotes or among codes.
+Table as_before_rules_3(const Table& table) {
+  return with_tick_counts(table).with_missing_values(
+      {"?",    "NA",   "na",  "Na",   "N/A",     "n/a",     "NaN",   "nan",   "NAN",    "Nan",   "null",
+       "Null", "NULL", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"});
+}
+
 std::vector<double> read_row_weights(const Table& column) {
   if (column.cols() != 1) fail<ShapeError>("the rows' weights are one column, not {}", column.cols());
   std::vector<double> weights = read_all(column).to_vector<double>();
@@ -133,8 +140,10 @@ Dataset usable_rows(Dataset data, const DataPlan& plan) {
   }
   if (!data.features.is_on_gpu()) {
     Table features = data.features.table();
-    if (plan.rules < 3)
-      std::tie(features, data.targets) = std::pair(with_tick_counts(features), with_tick_counts(data.targets));
+    if (plan.rules < 3) {
+      features = as_before_rules_3(features);
+      data.targets = as_before_rules_3(data.targets);
+    }
     // Images are held as bytes, which is far less than a loaded table takes.
     if (!plan.images)
       load_together(weights ? std::vector{&features, &data.targets, &*weights} : std::vector{&features, &data.targets});
