@@ -71,7 +71,8 @@ class Estimator(BaseEstimator):
                 self, X if hasattr(X, "shape") else np.empty((0, table.cols)), reset=reset, skip_check_array=True
             )
         elif reset:
-            self.n_features_in_, self.feature_names_in_ = table.cols, np.array(table.names, dtype=object)
+            self.n_features_in_: int = table.cols
+            self.feature_names_in_ = np.array(table.names, dtype=object)
         else:
             table = self._fitted_columns(table)
         self._check_units(X, table, reset)
@@ -132,7 +133,7 @@ class Estimator(BaseEstimator):
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
         # scikit-learn's checks take longer than a small search, and these rows would pass them.
         if is_plain and not hasattr(self, "feature_names_in_") and (reset or X.shape[1] == self.n_features_in_):
-            self.n_features_in_: int = X.shape[1]
+            self.n_features_in_ = X.shape[1]
             return as_matrix(X)
         if not is_on_gpu(X):
             checked = validate_data(

@@ -155,11 +155,10 @@ class IndexEstimator(Estimator):
         whole_number(self.leaf_size, "leaf_size")
         if self.metric_params:
             raise ValueError(f"no metric takes metric_params, but they are {self.metric_params}")
-        if np.ndim(self.box) > 1:
-            raise ValueError(
-                f"box must be one period, or one for each column, not an array of shape {np.shape(self.box)}"
-            )
-        box = [] if self.box is None else np.atleast_1d(np.asarray(self.box, float)).tolist()
+        periods = np.asarray([] if self.box is None else self.box, float)
+        if periods.ndim > 1:
+            raise ValueError(f"box must be one period, or one for each column, not an array of shape {periods.shape}")
+        box = np.atleast_1d(periods).tolist()
         options = _core.IndexOptions("kd_tree" if self.algorithm == "ball_tree" else str(self.algorithm), metric, box)
         if metric == "haversine":
             options.longitude_first = bool(_core.is_longitude_first(list(getattr(self, "feature_names_in_", []))))
@@ -220,7 +219,7 @@ class IndexEstimator(Estimator):
         saved.index = index.place(
             compute_options(self.device, memory_limit=self.memory_limit), index.rows, self._k(None)
         )
-        self._adopt(saved, vars(self).pop("_given_rows", 0))
+        self._adopt(saved, self.__dict__.pop("_given_rows", 0))
         return self
 
     def _all_rows(self) -> int:
