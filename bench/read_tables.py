@@ -50,9 +50,9 @@ def timed_python(folder: Path, setup: str, statement: str) -> tuple[float, int]:
     return float(printed), peak
 
 
-def timed_preparing(folder: Path) -> tuple[float, int]:
+def timed_preparing(folder: Path, options: str = "") -> tuple[float, int]:
     """From opening the file until the training and validation rows are scaled and on the device."""
-    quickly = "--hidden 1 --solver sgd --iterations 1 --validation 0.1 --device cpu --quiet"
+    quickly = f"--hidden 1 --solver sgd --iterations 1 {options} --device cpu --quiet"
     _, peak = run_command(folder, f"train t.csv --target y {quickly} -o m.tandem --trace trace.json")
     events = json.loads((folder / "trace.json").read_text())["traceEvents"]
     start = min(event["ts"] for event in events if event["name"] == "read_table")
@@ -77,10 +77,15 @@ def time_preparing(folder: Path, rows: int, repeats: int) -> None:
     features = {f"x{col}": values[:, col] for col in range(10)}
     for task, target in ("regression", values.sum(1).round(6)), ("classes", (values[:, 0] > 0).astype(int)):
         pyarrow.csv.write_csv(pa.table({**features, "y": target}), folder / "t.csv")
-        # The two take turns, so that a slow spell of the machine falls on both.
-        runs = [(timed_python(folder, *PARSE), timed_preparing(folder)) for _ in range(repeats)]
-        parse = report("CSV: one parse", rows, [parsing for parsing, _ in runs])
-        report(f"CSV: preparing for {task}", rows, [preparing for _, preparing in runs], parse)
+        # The jobs take turns, so that a slow spell of the machine falls on all of them.
+        runs = [
+            (timed_python(folder, *PARSE), timed_preparing(folder), timed_preparing(folder, "--validation 0.1"))
+            for _ in range(repeats)
+        ]
+        parses, defaults, splits = map(list, zip(*runs, strict=True))
+        parse = report("CSV: one parse", rows, parses)
+        report(f"CSV: preparing for {task}", rows, defaults, parse)
+        report("the same, holding out a tenth", rows, splits, parse)
 
 
 def time_searches(folder: Path, rows: int, repeats: int) -> None:

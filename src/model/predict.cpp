@@ -116,32 +116,32 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
 
 }  // namespace
 
-void predict_blocks(const ModelState& model, const Table& given, const PredictOptions& options,
+void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,
                     const std::function<void(Index, const Predictions&)>& take) {
   const ProfilePhase phase("predict");
   const Preprocessor& preprocessor = model.preprocessor;
-  const Table features = as_fitted(given, preprocessor);
-  require_enough_digits(preprocessor.scaling, features.dtype());
+  const Table prepared = as_fitted(features, preprocessor);
+  require_enough_digits(preprocessor.scaling, prepared.dtype());
   if (options.probabilities && preprocessor.task != Task::classify) {
     fail<OptionError>("only a classifier gives probabilities, and this model is for regression");
   }
   const auto* const knn = std::get_if<NeighborEstimator>(&model.estimator);
   const Index cols = knn != nullptr ? knn->index.cols()
-                                    : InputLayout(preprocessor.encoding, features.cols(), CategoryForm::code).cols();
+                                    : InputLayout(preprocessor.encoding, prepared.cols(), CategoryForm::code).cols();
   const Index width = std::max(cols, needs_only_winner(model, options) ? 1 : preprocessor.outputs());
-  for_each_block(features.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
+  for_each_block(prepared.rows(), width, "predicting", options.progress, [&](Index begin, Index end) {
     // A search can take long over one block, so it reports progress too.
     const ProgressCallback within_block = [&](const Progress& now) {
-      return options.progress({"predicting", begin + now.done, features.rows()});
+      return options.progress({"predicting", begin + now.done, prepared.rows()});
     };
     const PredictOptions of_block{options.probabilities, options.progress ? within_block : nullptr};
     const auto diagnose = [&](Problems& problems) {
-      find_feature_problems(features.slice(begin, features.rows()), preprocessor.encoding, gaps_of(preprocessor),
+      find_feature_problems(prepared.slice(begin, prepared.rows()), preprocessor.encoding, gaps_of(preprocessor),
                             problems);
     };
     take(begin,
          reporting_all_problems(
-             features.source(), [&] { return predict_block(model, features.slice(begin, end), of_block); }, diagnose));
+             prepared.source(), [&] { return predict_block(model, prepared.slice(begin, end), of_block); }, diagnose));
   });
 }
 

@@ -36,6 +36,7 @@ class Result : public FileTest {
   // Each column of `kept` as a part, for these of its rows.
   std::filesystem::path write_kept(std::string_view name, const Table& kept, const std::vector<Index>& rows) const {
     std::vector<ResultPart> parts;
+    parts.reserve(kept.cols());
     for (Index col = 0; col < kept.cols(); ++col) {
       parts.push_back({.name = kept.names()[col], .texts = kept.select_columns({col})});
     }

@@ -1,12 +1,13 @@
 """Files that were fitted on typed columns answer as they did, although version 3 read those columns differently."""
 
+import io
 import pickle
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from command_line import run, table_of
+from command_line import run
 
 DATA = Path(__file__).resolve().parents[1] / "data"
 SMALL = "--hidden 2 --solver rprop --iterations 12"
@@ -44,7 +45,7 @@ def test_a_file_answers_as_it_did(folder, name):
     making, asking = FILES[name]
     if name == "checkpoint":
         run(folder, f"{making} later.tandem --resume checkpoint.tandem")
-    assert_as_recorded(table_of(folder, asking), folder / f"{name}.csv")
+    assert_as_recorded(pd.read_csv(io.StringIO(run(folder, asking).stdout)), folder / f"{name}.csv")
 
 
 def test_a_pickle_answers_as_it_did(folder):

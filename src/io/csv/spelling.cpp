@@ -127,7 +127,9 @@ void detect_date_orders(const Bytes& bytes, const CsvLayout& layout, LineSpan ro
   }
   Index open = std::ranges::count(is_open, true);
   const auto look = [&](Index col, std::string_view field) {
-    if (!is_open[col] || (orders[col] &= orders_that_fit(field)).count() > 1) return;
+    if (!is_open[col]) return;
+    orders[col] &= orders_that_fit(field);
+    if (orders[col].count() > 1) return;
     is_open[col] = false;
     --open;
   };

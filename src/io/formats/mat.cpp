@@ -204,7 +204,7 @@ class MatFile {
     if (header != nullptr) return header;
     const std::size_t dot = name.rfind('.');
     require(dot != std::string::npos);
-    const std::shared_ptr<const MatioVariable> parent = find(name.substr(0, dot));
+    std::shared_ptr<const MatioVariable> parent = find(name.substr(0, dot));
     const MatioVariable* const field = field_of(parent.get(), name.substr(dot + 1));
     require(field != nullptr);
     return {parent, field};

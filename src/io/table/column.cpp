@@ -97,30 +97,30 @@ void code_categories(Column& column) {
 
 }  // namespace
 
-std::vector<Column> read_columns(const Table& given) {
-  const Table table = given.loaded();
-  const std::vector<Tally> tallies = tally_columns(table);
-  const std::vector<std::string> names = table.names();
-  std::vector<Column> columns(table.cols());
+std::vector<Column> read_columns(const Table& table) {
+  const Table loaded = table.loaded();
+  const std::vector<Tally> tallies = tally_columns(loaded);
+  const std::vector<std::string> names = loaded.names();
+  std::vector<Column> columns(loaded.cols());
   std::vector<ColumnFiller> fillers;
   bool needs_digits = false;
-  for (Index col = 0; col < table.cols(); ++col) {
+  for (Index col = 0; col < loaded.cols(); ++col) {
     const Tally& tally = tallies[col];
-    columns[col] = empty_column(table, col, tally);
+    columns[col] = empty_column(loaded, col, tally);
     if (!names.empty()) columns[col].name = names[col];
-    fillers.emplace_back(table, col, tally, columns[col]);
+    fillers.emplace_back(loaded, col, tally, columns[col]);
     const bool is_large = std::max(-tally.min, tally.max) >= 0x1p53;
     const ColumnType type = tally.type();
     needs_digits |= type == ColumnType::time || (type == ColumnType::integer && is_large) ||
                     (type >= ColumnType::category && tally.numbers > 0);
   }
   // A loaded table keeps only a number's double, so a column that needs more is read from the text again.
-  const Table& source = needs_digits ? given : table;
-  read_in_blocks(source, rows_per_task(table.file_cols()), [&](Index first, Index last) {
+  const Table& source = needs_digits ? table : loaded;
+  read_in_blocks(source, rows_per_task(loaded.file_cols()), [&](Index first, Index last) {
     CellReader reader(source, needs_digits);
     for (Index row = first; row < last; ++row) {
       reader.read(row);
-      for (Index col = 0; col < table.cols(); ++col) fillers[col].put(row, reader[col]);
+      for (Index col = 0; col < loaded.cols(); ++col) fillers[col].put(row, reader[col]);
     }
   });
   for (Column& column : columns) {

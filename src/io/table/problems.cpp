@@ -146,7 +146,7 @@ class ColumnDiagnosis {
 
   std::string remedy_for_text(const Occurrence& words, bool has_numbers) const {
     const Index position = table_.file_columns()[col_];
-    const std::string categories = fmt::format("; if the column holds categories, pass --categorical {}", position);
+    std::string categories = fmt::format("; if the column holds categories, pass --categorical {}", position);
     const CellKind alone = parse_cell(text_at(words.first_row)).kind;
     if (is_among(alone, instant_kinds | kinds_of(CellKind::ambiguous_date))) {
       return "; it is a date only in another order of day and month than the one that was given or that other rows "

@@ -194,22 +194,21 @@ void find_feature_problems(const Table& features, const Encoding& encoding, cons
   }
 }
 
-Table encode(const Table& given, const Encoding& encoding, const GapPolicy& gaps, CategoryForm form) {
-  if (encoding.categories.empty() && gaps.fills.empty()) return given;
-  const Table features = given.loaded();
+Table encode(const Table& features, const Encoding& encoding, const GapPolicy& gaps, CategoryForm form) {
+  if (encoding.categories.empty() && gaps.fills.empty()) return features;
+  const Table loaded = features.loaded();
   Problems problems;
-  find_number_problems(features.select_columns(numeric_features(encoding, features.cols())), number_rules(gaps),
-                       problems);
+  find_number_problems(loaded.select_columns(numeric_features(encoding, loaded.cols())), number_rules(gaps), problems);
   std::vector<std::vector<std::int32_t>> codes(encoding.categories.size());
   for (Index col = 0; col < std::ssize(codes); ++col) {
     if (!encoding.is_category(col)) continue;
-    const Table column = features.select_columns({col});
+    const Table column = loaded.select_columns({col});
     LabelMatch match(column, encoding.categories[col]);
     add_category_problems(column, match, gaps, problems);
     codes[col] = std::move(match.codes);
   }
-  problems.throw_if_any(features.source());
-  return Table(std::make_shared<const EncodedStorage>(features, encoding, InputLayout(encoding, features.cols(), form),
+  problems.throw_if_any(loaded.source());
+  return Table(std::make_shared<const EncodedStorage>(loaded, encoding, InputLayout(encoding, loaded.cols(), form),
                                                       std::move(codes), gaps.fills));
 }
 

@@ -75,8 +75,10 @@ Moments moments_of(const Table& data, const std::vector<double>& weights, const 
   if (first_rows.rows() == 0) fail<DataError>("{} has no rows", data.source());
   const std::vector<double> origin = first_rows.row(0).to_vector<double>();
 
+  // A part is read twice, so it should stay in the cache, but one of very wide rows must still be worth its merge.
+  const Index part_rows =
+      std::clamp<Index>(4 * rows_per_task(cols), std::min<Index>(256, 32 * rows_per_task(cols)), 4096);
   // The rank's rows from `head` to `tail` are whole parts. Earlier rows finish a part that an earlier rank began.
-  const Index part_rows = std::max(4 * rows_per_task(cols), std::min<Index>(256, 32 * rows_per_task(cols)));
   const std::vector<Index> starts = rank_offsets(cluster, data.rows());
   const Index first = starts[cluster.rank()];
   const Index head = std::min(data.rows(), round_up(first, part_rows) - first);
