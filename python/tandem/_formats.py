@@ -121,11 +121,19 @@ def _arrow_columns(table: Any) -> Columns:
     return Columns([(None, table)], index=index, notes=notes)
 
 
+def _arrow_buffer(content: Content) -> Any:
+    """A copy, since a mapped file could change, and pyarrow's threads abort if they free Python's memory at exit."""
+    import pyarrow
+
+    copy = pyarrow.allocate_buffer(content.size)
+    np.frombuffer(copy, np.uint8)[:] = content
+    return copy
+
+
 def _read_parquet(content: Content) -> Columns:
     import pyarrow.parquet
 
-    # Decoding copies every value. A buffer without a Python owner needs no GIL when pyarrow's threads let go of it.
-    stored = pyarrow.BufferReader(pyarrow.foreign_buffer(content.ctypes.data, content.size))
+    stored = pyarrow.BufferReader(_arrow_buffer(content))
     table = pyarrow.parquet.ParquetFile(stored, page_checksum_verification=True).read(
         use_threads=_core.thread_limit() > 1
     )
@@ -136,10 +144,8 @@ def _read_parquet(content: Content) -> Columns:
 def _read_arrow(content: Content) -> Columns:
     import pyarrow.ipc
 
-    # The table shares the bytes that it is read from, and those of a mapped file could change.
-    copy = pyarrow.allocate_buffer(content.size)
-    np.frombuffer(copy, np.uint8)[:] = content
-    table = (pyarrow.ipc.open_file if content[0] == ord("A") else pyarrow.ipc.open_stream)(copy).read_all()
+    open_table = pyarrow.ipc.open_file if content[0] == ord("A") else pyarrow.ipc.open_stream
+    table = open_table(_arrow_buffer(content)).read_all()
     table.validate(full=True)  # Offsets from a damaged file must not be followed.
     return _arrow_columns(table)
 

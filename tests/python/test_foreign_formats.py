@@ -21,6 +21,8 @@ import xlwt
 import tandem
 
 COMMAND = f"{sys.executable} -m tandem"
+# The wheel's own command comes first on the PATH.
+NATIVE = str(Path(__file__).resolve().parents[2] / "build/tandem")
 INSTALL = "pip install 'tandem-ml[files]'"
 STARS = {"name": ["M 31", "M 33", "007"], "x": [0.5, 1.5, 4.5], "count": [3, 4, 5]}
 
@@ -88,7 +90,7 @@ def test_each_format_is_known_by_its_content(format):
     assert columns_of("data") == columns_of("packed") == STARS
     assert tandem.read_table("data").types == ["text", "real", "integer"]
     assert "2,0,1,3,007,M 33" in run("neighbors - -k 1 --columns x --keep name", command=f"cat data | {COMMAND}")
-    message = run("inspect data", 1, command="tandem")
+    message = run("inspect data", 1, command=NATIVE)
     assert f"data is {format.removesuffix(' (.xls)')}" in message
     assert INSTALL in message
 
@@ -268,7 +270,7 @@ def test_a_result_in_parquet_is_written_whole_or_not_at_all(rng):
     np.save("a.npy", rng.random((3000, 2)))
     Path("out.parquet").write_text("old")
     assert "cannot write out.parquet" in run("neighbors a.npy -o out.parquet", 1, f"ulimit -f 8; {COMMAND}")
-    assert INSTALL in run("neighbors absent.npy -o out.parquet", 1, command="tandem")
+    assert INSTALL in run("neighbors absent.npy -o out.parquet", 1, command=NATIVE)
     assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "out.parquet"]
     assert Path("out.parquet").read_text() == "old"
     run("neighbors a.npy -k 100 -o out.parquet")
