@@ -203,6 +203,7 @@ class MatFile {
         hold(library_.function<MatioVariable*(void*, const char*)>("Mat_VarReadInfo")(file_.get(), name.c_str()));
     if (header != nullptr) return header;
     const std::size_t dot = name.rfind('.');
+    matio_error.clear();  // Newer matio logs an error for a name that a file of version 7.3 lacks.
     require(dot != std::string::npos);
     std::shared_ptr<const MatioVariable> parent = find(name.substr(0, dot));
     const MatioVariable* const field = field_of(parent.get(), name.substr(dot + 1));
