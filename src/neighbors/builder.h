@@ -28,6 +28,8 @@ SharedIndex rescaled_for(const IndexState& index, const PrescaledRows& queries, 
 
 // Throws OptionError if `options` ask for another algorithm than the buffer tree. `what` is like "tuning is".
 void require_buffer_tree(const IndexOptions& options, std::string_view what);
+// Whether the algorithm searches a split tree. Brute force does if it is filtered.
+bool needs_splits(NeighborAlgorithm algorithm, Index rows, const MetricEmbedding& embedding);
 // A rotated tree must hold its rotation already. Every byte is defined afterwards, so that saved files are repeatable.
 void build_tree(const Matrix& points, const Tree& tree, const AxisWeights& weights,
                 const std::function<void(Index)>& on_progress);

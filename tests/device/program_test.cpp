@@ -125,6 +125,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
       NeighborIndex(points, {.algorithm = algorithm}).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);
     }
   }
+  NeighborIndex(narrow).search(narrow.slice(0, 2), 600);
   const Matrix correlated = correlated_rows(20000, 7, 0).to(dtype).to(device);
   NeighborIndex(correlated).search(correlated.slice(0, 2), 5);
   const NeighborIndex index(wide, {.algorithm = NeighborAlgorithm::brute});

@@ -90,6 +90,10 @@ SharedIndex placed_on(const IndexState& index, const Device& device) {
     options.algorithm = NeighborAlgorithm::automatic;
     return build_index(StoredRows(index, RowRole::reference), index.embedding, device, options);
   }
+  // Older files hold wide rows for brute force in their given order.
+  if (!index.trees[0].is_split() && needs_splits(options.algorithm, index.rows, index.embedding)) {
+    return build_index(StoredRows(index, RowRole::reference), index.embedding, device, options);
+  }
   auto state = with_executor({options, index.reason, index.embedding, device, index.rows, index.trees, index.top});
   if (!state->is_buffered()) state->trees[0] = state->trees[0].on(device);
   index.require_unchanged();
@@ -123,6 +127,11 @@ void require_buffer_tree(const IndexOptions& options, std::string_view what) {
   }
 }
 
+bool needs_splits(NeighborAlgorithm algorithm, Index rows, const MetricEmbedding& embedding) {
+  return algorithm != NeighborAlgorithm::brute ||
+         (embedding.kernel_metric(Device()).is_euclidean() && suits_filter(rows, embedding.cols()));
+}
+
 void build_tree(const Matrix& points, const Tree& tree, const AxisWeights& weights,
                 const std::function<void(Index)>& on_progress) {
   for (const Matrix& with_gaps : {tree.bounds, tree.lowest_rows, tree.split_axes, tree.split_values})
@@ -149,7 +158,7 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
     // Building needs a copy of the points, unless they are the caller's own memory, and two permutations of the rows.
     const Matrix first = points.read(0, std::min<Index>(rows, 1));
     const bool is_borrowed = rows > 0 && first.is_view() && first.device() == device;
-    const bool has_room = tree_fits(embedding, rows, options.algorithm == NeighborAlgorithm::kd_tree, device,
+    const bool has_room = tree_fits(embedding, rows, needs_splits(options.algorithm, rows, embedding), device,
                                     (is_borrowed ? 0 : data_bytes) + 9 * rows);
     if (has_sizes(options) || (!has_room && rows > fewest_tree_rows)) {
       options.algorithm = NeighborAlgorithm::buffer_kd_tree;
@@ -166,8 +175,9 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
     build_buffer_tree(points, weights, *state, progress);
   } else {
     const Matrix all = read_all(points, device);
-    const bool is_split = state->options.algorithm == NeighborAlgorithm::kd_tree;
-    const auto choice = is_split && state->metric.is_euclidean() ? choose_rotation(all) : std::nullopt;
+    const bool is_split = needs_splits(state->options.algorithm, rows, embedding);
+    const bool may_rotate = state->options.algorithm == NeighborAlgorithm::kd_tree && state->metric.is_euclidean();
+    const auto choice = may_rotate ? choose_rotation(all) : std::nullopt;
     const Index rotated_cols = choice ? choice->box_cols : 0;
     const Tree& tree =
         state->trees.emplace_back(rows, embedding.cols(), embedding.dtype(), is_split, device, rotated_cols);

@@ -72,15 +72,12 @@ class CpuSearchBackend final : public SearchBackend {
   }
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
-    if (tree.is_split() || !block.metric.is_euclidean()) {
+    if (block.is_filtered) {
+      in_home_order(
+          tree, block, packet_size(tree, block), device,
+          [&](QueryNumbers queries, TaskProgress& progress) { filter_on_cpu(tree, block, queries, progress); });
+    } else if (tree.is_split() || !block.metric.is_euclidean()) {
       walk(tree, block, nullptr, device);
-    } else if (ShortlistBound::suits(tree, block)) {
-      // A task's queries stay in the L2 cache, and share the work of centring the points.
-      const Index task =
-          round_up(std::min<Index>(200, ceil_div(block.queries.rows(), thread_limit())), shortlist_tile_queries);
-      in_tasks(block, task, [&](Index begin, Index end, TaskProgress& progress) {
-        shortlist_on_cpu(tree, block, begin, end, progress);
-      });
     } else {
       in_tasks(block, 32,
                [&](Index begin, Index end, TaskProgress& progress) { scan_on_cpu(tree, block, begin, end, progress); });
@@ -93,16 +90,33 @@ class CpuSearchBackend final : public SearchBackend {
   }
 
   static void walk(const Tree& tree, const SearchBlock& block, Index* offsets, const Device& device) {
+    // A task stays short even if its queries meet every point.
+    const Index size =
+        std::clamp<Index>((Index{1} << 30) / std::max<Index>(1, tree.rows * tree.cols), tree.is_split() ? 8 : 1, 64);
+    in_home_order(tree, block, size, device,
+                  [&](QueryNumbers queries, TaskProgress&) { walk_on_cpu(tree, block, queries, offsets); });
+  }
+
+  // A packet's queries share the work of rounding each leaf, so it is as large as the L2 cache and the threads allow.
+  static Index packet_size(const Tree& tree, const SearchBlock& block) {
+    constexpr Index cache_bytes = 384 << 10;
+    const Index count = block.queries.rows();
+    const Index most = std::min({std::max<Index>(64, cache_bytes / (2 * tree.cols)),
+                                 std::max<Index>(4, (1 << 20) / block.found.indices.cols()),
+                                 std::clamp<Index>(count / (Index{4} * thread_limit()), 256, 1024)});
+    return std::max<Index>(1, ceil_div(count, round_up(ceil_div(count + 1, most), thread_limit())));
+  }
+
+  template <class Task>
+  static void in_home_order(const Tree& tree, const SearchBlock& block, Index size, const Device& device,
+                            const Task& task) {
     const Matrix order =
         with_real_type(block.queries.dtype(), [&]<class T>() { return order_by_home<T>(tree, block.queries, device); });
-    // A task stays short even if its queries meet every point.
-    const Index task =
-        std::clamp<Index>((Index{1} << 30) / std::max<Index>(1, tree.rows * tree.cols), tree.is_split() ? 8 : 1, 64);
     // A mapped file's lost leaves read as zeros, among which every query would meet every point.
     const MappedFile* const file = tree.leaves.empty() ? nullptr : mapping_at(host_bytes(tree.leaves));
-    in_tasks(block, task, [&](Index begin, Index end, TaskProgress&) {
+    in_tasks(block, size, [&](Index begin, Index end, TaskProgress& progress) {
       if (file != nullptr) file->require_recently_unchanged();
-      walk_on_cpu(tree, block, order.values<std::int32_t>().subspan(begin, end - begin), offsets);
+      task(order.values<std::int32_t>().subspan(begin, end - begin), progress);
     });
   }
 

@@ -98,13 +98,12 @@ class Best {
   // How many of one leaf's least keys can be among the best.
   Index wanted() const { return k_ + (own_row_ != no_row); }
   T worst() const { return ranking_.worst().key; }
-  bool is_own(std::uint32_t row) const { return row == own_row_; }
   bool admits(T key, std::uint32_t row) const {
     return key < worst() || (key == worst() && row < ranking_.worst().row);
   }
 
   HWY_INLINE void offer(T key, std::uint32_t row) {
-    if (!is_own(row)) ranking_.insert({key, row});
+    if (row != own_row_) ranking_.insert({key, row});
   }
 
   void finish() {

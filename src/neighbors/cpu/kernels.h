@@ -14,10 +14,9 @@ void rotate_on_cpu(const Tree& tree, const void* points, Index count, void* rota
 
 // Each search below does one task's share of a block. With `offsets`, a walk is for SearchBackend::find_within.
 void walk_on_cpu(const Tree& tree, const SearchBlock& block, QueryNumbers queries, Index* offsets);
-// Euclidean brute force, for narrow and for wide rows. A share can take seconds, so they report progress on the way.
+// A share of the next two can take seconds, so they report progress on the way. The scan is Euclidean.
 void scan_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress);
-constexpr Index shortlist_tile_queries = 5;
-void shortlist_on_cpu(const Tree& tree, const SearchBlock& block, Index begin, Index end, TaskProgress& progress);
+void filter_on_cpu(const Tree& tree, const SearchBlock& block, QueryNumbers queries, TaskProgress& progress);
 
 // Sets masks[query][chunk / 32]: a bit for the nearest chunk if `worst` is empty, and otherwise for every chunk that
 // may hold a row before the query's entry of `worst`.

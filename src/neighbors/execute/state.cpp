@@ -15,6 +15,17 @@ void IndexState::require_unchanged() const {
   for (const auto& replica : replicas) replica->require_unchanged();
 }
 
+bool IndexState::is_filtered() const {
+  if (is_buffered()) return metric.is_euclidean() && stored_cols() >= fewest_filtered_chunk_cols;
+  return options.algorithm == NeighborAlgorithm::brute && trees[0].is_split();
+}
+
+std::size_t IndexState::room_for_queries(std::size_t available) const {
+  if (!is_filtered() || device.is_cpu()) return available;
+  const std::size_t packed = packed_bytes(largest_tree_rows(), stored_cols(), dtype());
+  return packed < available ? (available - packed) / 4 : available;
+}
+
 StoredRows::StoredRows(const IndexState& index, RowRole role) : index_(index), role_(role), places_(index.rows) {
   Index first = 0;
   for (const Tree& tree : index_.trees) {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "neighbors/metric/magnitudes.h"
+#include "neighbors/query/filter.h"
 #include "tandem/cluster/cluster.h"
 
 namespace tandem {
@@ -54,6 +55,10 @@ struct IndexState {
   Index largest_tree_rows() const { return std::ranges::max_element(trees, {}, &Tree::rows)->rows; }
   std::size_t split_tree_bytes(Index count) const { return Tree::bytes_for(count, stored_cols(), dtype(), true); }
   bool is_buffered() const { return options.algorithm == NeighborAlgorithm::buffer_kd_tree; }
+  // Whether the nearest rows are found as filter.h describes, rather than by a walk or a scan.
+  bool is_filtered() const;
+  // The part of `available` bytes that queries and their results may take. The rest is the filter's.
+  std::size_t room_for_queries(std::size_t available) const;
   // Whether queries on the device can be searched without passing through the host.
   bool is_device_resident() const { return embedding.is_plain() && !is_buffered() && replicas.empty() && !shard; }
   // Throws FileError if the points lie in a mapped file that has changed since it was opened.

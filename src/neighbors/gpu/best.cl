@@ -1,47 +1,24 @@
-// The best candidates for one query, held by a team in registers and ordered by (key, row).
+// The best candidates for one query, held by a team in registers.
 //
-// Defines: SLOTS, the entries per lane; HAS_LIMITS and HAS_NUMBERS, the bits of Pass::has.
+// Defines: SLOTS, the entries per lane; PENDING, which is 0 unless best_many.cl is to take this file's place; and those
+//          of pass.cl.
 // Layout:  lane i holds entries i * SLOTS and on. The list ends at the last entry of the last lane, so the worst
 //          is always in the same place; entries before its start have distance -1 and never move.
-// Passes:  a pass finds the `count` neighbours from `first_rank` on, which are those that come after the
-//          last one of the pass before.
 
-#include "device/dialect/team.cl"
+#include "neighbors/gpu/pass.cl"
 
-#define NO_ROW 0xffffffffu
+#if PENDING
+#include "neighbors/gpu/best_many.cl"
+#else
+
 #define LAST_LANE (TD_TEAM_SIZE - 1)
-
-typedef struct {
-  real distance;
-  u32 row;
-} Candidate;
-
-TD_FUNCTION Candidate candidate(real distance, u32 row) {
-  const Candidate result = {distance, row};
-  return result;
-}
-
-TD_FUNCTION bool is_before(Candidate a, Candidate b) {
-  return (a.distance < b.distance) | ((a.distance == b.distance) & (a.row < b.row));
-}
-
-typedef struct {
-  TD_GLOBAL i64* indices;  // [queries][k]
-  TD_GLOBAL real* keys;
-  i64 k;
-  i64 first_rank;
-  int count;
-  real limit;  // This member and the next three are as in SearchBlock.
-  TD_GLOBAL const real* limits;
-  i64 first_own_row;
-  TD_GLOBAL const int* numbers;
-  int has;  // Which of the optional arrays there are.
-} Pass;
+// Declares the Pass, at the kernel's outermost scope.
+#define DECLARE_PASS(name) const Pass name = {PASS_PARAMETERS, 0}
 
 typedef struct {
   Candidate entries[SLOTS];
   real worst;       // This member and the rest are the same in every lane.
-  Candidate floor;  // The last neighbour of the pass before. Only later ones count.
+  Candidate floor;
   u32 own_row;
 } Best;
 
@@ -51,17 +28,13 @@ TD_FUNCTION int rank_in(Pass pass, Team team, int slot) {
 }
 
 TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
-  // The broadcast shows the compiler that every branch on it is the same for the whole team.
-  best->worst = team_broadcast(team, pass.has & HAS_LIMITS ? pass.limits[query] : pass.limit, 0);
+  best->worst = limit_of(team, pass, query);
   TD_UNROLL
   for (int slot = 0; slot < SLOTS; ++slot) {
     best->entries[slot] = candidate(rank_in(pass, team, slot) < 0 ? -1 : best->worst, NO_ROW);
   }
-  const i64 number = pass.has & HAS_NUMBERS ? pass.numbers[query] : query;
-  best->own_row = pass.first_own_row < 0 ? NO_ROW : (u32)(pass.first_own_row + number);
-  const i64 last_found = query * pass.k + pass.first_rank - 1;
-  best->floor = candidate(-1, 0);
-  if (pass.first_rank > 0) best->floor = candidate(pass.keys[last_found], (u32)pass.indices[last_found]);
+  best->own_row = own_row_of(pass, query);
+  best->floor = floor_of(pass, query);
 }
 
 TD_FUNCTION u32 worst_row(Team team, const Best* best) {
@@ -102,10 +75,8 @@ TD_FUNCTION void store_best(Team team, const Best* best, Pass pass, i64 query) {
   TD_UNROLL
   for (int slot = 0; slot < SLOTS; ++slot) {
     const int rank = rank_in(pass, team, slot);
-    if (rank >= 0) {
-      pass.indices[query * pass.k + pass.first_rank + rank] = (int)best->entries[slot].row;
-      pass.keys[query * pass.k + pass.first_rank + rank] =
-          best->entries[slot].row == NO_ROW ? REAL_INFINITY : best->entries[slot].distance;
-    }
+    if (rank >= 0) store_neighbor(pass, query, rank, best->entries[slot]);
   }
 }
+
+#endif

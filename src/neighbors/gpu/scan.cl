@@ -15,9 +15,9 @@ void scan(TD_GLOBAL const real* TD_RESTRICT leaves, i64 leaf_count, int cols, TD
           i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits, i64 first_own_row,
           TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
+  DECLARE_PASS(pass);
   const i64 first_query = team_id() * TILE_QUERIES;
   if (is_spare_team(first_query >= query_count)) return;
-  const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
 
   // Past the end, a tile repeats the last query or leaf, and those results are dropped.
   Best best[TILE_QUERIES];

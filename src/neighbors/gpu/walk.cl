@@ -115,6 +115,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
           TD_GLOBAL i64* offsets, TD_GLOBAL i64* indices, TD_GLOBAL real* keys, i64 k, i64 first_rank, int count,
           real limit, TD_GLOBAL const real* limits, i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
+  DECLARE_PASS(pass);
   if (is_spare_team(team_id() >= query_count)) return;
   const bool is_split = !WITHIN || first_leaf > 0;
   const i64 number = is_split ? order[team_id()] : team_id();
@@ -133,7 +134,6 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
 #else
   const Probe probe = {query, 0, 0};
 #endif
-  const Pass pass = {indices, keys, k, first_rank, count, limit, limits, first_own_row, numbers, has};
   Best best;
   start_best(team, &best, pass, number);
   i64 place = WITHIN && k > 0 ? offsets[number] : 0;

@@ -110,7 +110,9 @@ std::vector<Tree> trees_in(const IndexArrays& arrays, const MetricEmbedding& emb
       require_like(values, height, width, Matrix(0, 0, dtype), array_name(tree, array));
       return values;
     };
-    trees.emplace_back(count, embedding.cols(), embedding.dtype(), algorithm != NeighborAlgorithm::brute, stored,
+    const bool is_split = algorithm != NeighborAlgorithm::brute ||
+                          (arrays.tensors.contains("tree0_boxes") && embedding.kernel_metric(Device()).is_euclidean());
+    trees.emplace_back(count, embedding.cols(), embedding.dtype(), is_split, stored,
                        rotated_cols_in(arrays, embedding, algorithm));
   }
   for (const Tree& tree : trees) require_walkable(tree, rows, largest_coordinate(embedding.dtype(), embedding.cols()));

@@ -47,6 +47,7 @@ struct SearchBlock {
   Index first_own_row = -1;
   Matrix numbers = {};
   bool takes_roots = false;  // Whether to store the keys' square roots.
+  bool is_filtered = false;  // Whether to find the nearest rows as filter.h describes.
   // Long work calls this with the count of finished queries, a few times a second. It may throw.
   std::function<void(Index)> on_progress = {};
 
@@ -112,27 +113,5 @@ inline int home_shift(const Tree& tree, Index queries) {
   while ((tree.leaf_span() >> shift) > most_homes) ++shift;
   return shift;
 }
-
-// Brute force on wide rows first estimates each key as |q|^2 + |p|^2 - 2 q.p, with both measured from a centre.
-// The estimate is within slack * (|q|^2 + |p|^2) + floor of the key. With u the unit roundoff and d the columns, in
-// units of u (|q|^2 + |p|^2): centring moves the true value by 4, the key's own rounding is 2 d + 4, the norms add d,
-// the product in any order adds 4 d even if it rounds towards zero, and forming the bounds adds 8. The floor covers
-// underflow, flushed or not.
-//
-// Coarse factors add `coarseness` to the slack. TF32 cuts each by 2^-10, which adds 2^-9. Rounding rows of length R to
-// integers moves each by at most 0.51 sqrt(d), which adds less than 1.1 sqrt(d) / R.
-struct ShortlistBound {
-  ShortlistBound(Index cols, Dtype dtype, double coarseness)
-      : slack(static_cast<double>(8 * cols + 32) * unit_roundoff(dtype) + coarseness),
-        floor(static_cast<double>(8 * cols) * least_normal(dtype)) {}
-
-  static bool suits(const Tree& tree, const SearchBlock& block) {
-    // The bound is to first order in d u.
-    return block.metric.is_euclidean() && tree.cols >= 32 && tree.cols <= 100'000 && block.queries.rows() >= 8 &&
-           tree.rows >= 16 * block.found.indices.cols();
-  }
-
-  double slack, floor;
-};
 
 }  // namespace tandem

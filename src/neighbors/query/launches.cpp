@@ -12,7 +12,7 @@ void Launches::find_nearest(const Tree& tree, const SearchBlock& block) {
   if (block.queries.empty()) return;
   run(tree, block, [&](const SearchBlock& part, Index) {
     const Profiled profiled(
-        tree.is_split() ? "search_kd_tree" : "search_brute", part.queries.dtype(), device_,
+        tree.is_split() && !block.is_filtered ? "search_kd_tree" : "search_brute", part.queries.dtype(), device_,
         tree.leaves.bytes() + part.queries.bytes() + part.found.indices.bytes() + part.found.distances.bytes());
     search_backend(device_).find_nearest(tree, part, device_);
   });
@@ -32,7 +32,7 @@ Index Launches::first_size(const Tree& tree, const SearchBlock& block) const {
   const Index units = std::max(1, info.compute_units);
   if (info.has_watchdog)
     return std::max(units, items_per_launch(device_, block.queries.dtype(), 3 * static_cast<double>(values)));
-  // The CPU reports from within its tasks, and a GPU walks a tree so fast that its blocks are short already.
+  // The CPU reports from within its tasks, the filter between its batches, and a GPU's walks are short already.
   const bool is_short = info.is_gpu && tree.is_split() && !block.found.indices.empty();
   if (!block.on_progress || device_.is_cpu() || is_short) return block.queries.rows();
   return info.is_gpu ? std::max(128 * units, (Index{1} << 40) / values) : std::max(units, (Index{1} << 28) / values);

@@ -20,7 +20,7 @@ constexpr int tree_width = 32;
 // one node of 32 tight boxes. The root is node 0, and child c of node i is node 32 i + 1 + c; the nodes from
 // `first_leaf` on are the leaves. Absent points and boxes lie at infinity, with row -1.
 //
-// A tree that is not split has only leaves, in the order of the rows, and serves brute force.
+// A tree that is not split has only leaves, in the order of the rows, and is scanned whole.
 struct Tree {
   // Supplies array number `array`, of rows x cols values.
   using Allocate = std::function<Matrix(std::size_t array, Index rows, Index cols, Dtype dtype)>;
@@ -42,6 +42,9 @@ struct Tree {
   const Device& device() const { return leaves.device(); }
   // The number of leaves, rounded up to a power of two.
   Index leaf_span() const { return static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(leaf_count))); }
+
+  // The first of the nodes whose children are leaves.
+  Index first_lowest_node() const { return (first_leaf - 1) / tree_width; }
 
   // Calls visit(first node, node count, child count) for each level of inner nodes, from the bottom up.
   template <class Visit>

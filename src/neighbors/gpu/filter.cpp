@@ -1,0 +1,235 @@
+// The filtered search on a GPU. pack.cl rounds the points once, and the queries then go through in batches.
+//
+// A batch meets the tiles in a few passes, each over a window eight times as wide as the last. Even among rows in no
+// order at all, a pass then lets through only about 8 k of them. In a pass, plan.cl lists each tile's visitors,
+// screen.cl multiplies and lists the survivors, and settle.cl tightens the bounds. pick.cl takes the exact keys at the
+// end.
+
+#include "neighbors/gpu/filter.h"
+
+#include "neighbors/gpu/passes.h"
+#include "neighbors/query/filter.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+constexpr Index window_growth = 8;
+constexpr Index planned_queries = 8;
+constexpr int left_slabs = 4;
+constexpr Index team_queries = left_slabs * filter_step;
+constexpr Index list_spare = 16;
+
+// The sizes of a search's records and lists.
+struct FilterSizes {
+  FilterSizes(const Tree& tree, const SearchBlock& block)
+      : real(static_cast<Index>(size_of(tree.leaves.dtype()))),
+        track_bytes(round_up(real + 36, real)),
+        tiles(ceil_div(tree.rows, tile_rows)),
+        wanted(block.found.indices.cols() + (block.first_own_row >= 0 ? 1 : 0)),
+        capacity(std::min(tree.rows, std::max(2 * tile_rows, 2 * window_growth * wanted))),
+        first_width(static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(ceil_div(2 * wanted, tile_rows))))) {
+    // The last window may grow twice as much as the others, if that saves a pass.
+    if (tree.rows > capacity) ++last_stage;
+    for (Index width = first_width; last_stage > 0 && 2 * window_growth * width < tiles; width *= window_growth) {
+      ++last_stage;
+    }
+  }
+
+  // The most queries in a batch, given the bytes that are left beside the points.
+  Index batch(std::size_t room, const Device& device) const {
+    const std::size_t enough_bytes = std::size_t(knob("K_MB", 2048)) << 20;
+    const Index list_bytes = (capacity + list_spare) * 2 * real, visit_bytes = tiles * 2 * real;
+    const Index all = list_bytes + visit_bytes + capacity * real + track_bytes + 4;
+    return static_cast<Index>(std::min(std::min(room, enough_bytes) / all,
+                                       device.largest_allocation() / std::max(list_bytes, visit_bytes)));
+  }
+
+  Index real, track_bytes, tiles;
+  Index wanted;    // k, and one more if a query must not find its own row, which only pick.cl knows.
+  Index capacity;  // Of a query's list of survivors.
+  Index first_width;
+  int last_stage = 0;
+};
+
+// The bytes that do not depend on the batch: the points' copy, the stragglers and the counts of visits.
+std::size_t fixed_bytes(const Tree& tree, const SearchBlock& block) {
+  return packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) +
+         4 * (block.queries.rows() + ceil_div(tree.rows, tile_rows) + 2);
+}
+
+// How screen.cl shares out its work.
+struct ScreenShape {
+  ScreenShape(Index cols, const Device& device) : steps(ceil_div(cols, filter_step)) {
+    constexpr Index static_bytes = 6 << 10;
+    const auto local = static_cast<Index>(std::min<std::size_t>(device.info().local_memory_bytes, 256 << 10));
+    const auto steps_in = [&](Index bytes, Index queries) { return (bytes - static_bytes) / (2 * filter_step * queries); };
+    // A larger group of queries reads the points less often, but must leave room for other groups.
+    queries = steps <= steps_in(local / knob("K_DIV", 4), knob("K_Q", 128)) ? knob("K_Q", 128) : team_queries;
+    chunk_steps = ceil_div(steps, ceil_div(steps, steps_in(local, queries)));
+  }
+
+  std::size_t arena_bytes() const { return 2 * filter_step * queries * chunk_steps; }
+
+  Index steps, chunk_steps, queries;
+  int teams = knob("K_TEAMS", 8);
+  int right_slabs = knob("K_RS", 2);
+};
+
+class Filter {
+ public:
+  Filter(const Tree& tree, const SearchBlock& block, const Device& device)
+      : tree_(tree),
+        block_(block),
+        device_(device),
+        gpu_(gpu_of(device)),
+        cols_(static_cast<int>(tree.cols)),
+        sizes_(tree, block),
+        shape_(tree.cols, device),
+        bound_(FilterBound::for_halves(tree.cols, tree.leaves.dtype())) {}
+
+  void run(const Matrix& order, const std::function<void(const Matrix&)>& walk) {
+    const Index all = order.rows();
+    const Index most = sizes_.batch(available_memory(device_) - fixed_bytes(tree_, block_), device_);
+    const Index batch = ceil_div(all, ceil_div(all, most));
+    pack_points();
+    allocate_lists(batch, all);
+    Index walked = 0;
+    for (Index begin = 0; begin < all; begin += batch) {
+      const Index end = std::min(all, begin + batch);
+      const Index stragglers = search_batch(order.slice(begin, end));
+      // A few long walks take as long as enough of them to fill the device.
+      if (stragglers > walked + (end == all ? 0 : 64 * device_.info().compute_units)) {
+        walk(stragglers_.slice(std::exchange(walked, stragglers), stragglers));
+      }
+      if (end < all && block_.on_progress) block_.on_progress(end);
+    }
+  }
+
+ private:
+  Matrix allocate(Index rows, Index cols, Dtype dtype) const {
+    return {rows, cols, dtype, device_, "filtering neighbours"};
+  }
+  Matrix allocate_reals(Index rows, Index cols) const { return allocate(rows, cols, tree_.leaves.dtype()); }
+
+  Program program(std::string_view file) const {
+    return Program(file, tree_.leaves.dtype())
+        .define("TILE_ROWS", tile_rows)
+        .define("TRACK_BYTES", sizes_.track_bytes)
+        .define("PAIR_BYTES", 2 * sizes_.real)
+        .define("LIST_SPARE", list_spare)
+        .define("GROWTH", window_growth)
+        .define("PLANNED_QUERIES", planned_queries)
+        .define("LEFT_SLABS", left_slabs)
+        .define("RIGHT_SLABS", shape_.right_slabs);
+  }
+
+  void pack_points() {
+    const Index tiles = sizes_.tiles;
+    centers_ = allocate_reals(tiles, cols_);
+    centers_by_column_ = allocate_reals(cols_, tiles);
+    radii_ = allocate_reals(tiles, 1);
+    lengths_ = allocate_reals(tiles, tile_rows);
+    squares_ = allocate(tiles, tile_rows, Dtype::float32);
+    margins_ = allocate(tiles, tile_rows, Dtype::float32);
+    packed_ = allocate(tiles * tile_rows, shape_.steps * filter_step / 2, Dtype::int32);
+    const Program pack = program("neighbors/gpu/filter/pack.cl");
+    gpu_.kernel(pack, "find_centers")(grid_of_items(centers_.size()), tree_.leaves, tree_.rows, cols_, tiles, centers_,
+                                      centers_by_column_);
+    gpu_.kernel(pack, "measure_points")({tiles, group_size}, tree_.leaves, tree_.rows, cols_, centers_, bound_.slack,
+                                        bound_.coarseness, bound_.floor, radii_, lengths_, squares_, margins_);
+    gpu_.kernel(pack, "pack_points")(grid_of_items(packed_.size() / 4), tree_.leaves, tree_.rows, cols_, centers_,
+                                     radii_, packed_);
+  }
+
+  void allocate_lists(Index batch, Index all) {
+    tracks_ = allocate_reals(batch, sizes_.track_bytes / sizes_.real);
+    visits_ = allocate_reals(sizes_.tiles, 2 * batch);
+    visit_counts_ = allocate(sizes_.tiles, 1, Dtype::int32);
+    lists_ = allocate_reals(batch, 2 * (sizes_.capacity + list_spare));
+    uppers_ = allocate_reals(batch, sizes_.capacity);
+    counts_ = allocate(batch, 1, Dtype::int32);
+    stragglers_ = allocate(all, 1, Dtype::int32);
+    totals_ = allocate(1, 2, Dtype::int32);
+    fill(totals_, 0);
+  }
+
+  // Returns the number of stragglers so far.
+  Index search_batch(const Matrix& order) {
+    const auto count = static_cast<int>(order.rows());
+    gpu_.kernel(program("neighbors/gpu/filter/settle.cl"), "start_tracks")(
+        grid_of_items(count), block_.queries, order, count, cols_, tree_.split_axes, tree_.split_values,
+        static_cast<std::uint32_t>(tree_.leaf_span()), tree_.rows, static_cast<int>(sizes_.first_width),
+        sizes_.last_stage, block_.limit, block_.limits, !block_.limits.empty(), tracks_, counts_);
+    int pass = 0;
+    for (; pass < sizes_.last_stage; ++pass) run_pass(order, pass);
+    std::vector<std::int32_t> totals;
+    do {
+      run_pass(order, pass++);
+      totals = totals_.to_vector<std::int32_t>();
+    } while (std::exchange(late_, totals[0]) != totals[0]);
+
+    run_passes(gpu_.kernel(with_pass(program("neighbors/gpu/filter/pick.cl"), block_), "pick"), count, block_,
+               tree_.leaves, tree_.point_rows, cols_, block_.queries, order, count, lists_, counts_,
+               static_cast<std::uint32_t>(sizes_.capacity));
+    return totals[1];
+  }
+
+  void run_pass(const Matrix& order, int pass) const {
+    const auto count = static_cast<int>(order.rows());
+    const auto capacity = static_cast<std::uint32_t>(sizes_.capacity);
+    fill(visit_counts_, 0);
+    gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "plan_visits")(
+        grid_of_items(ceil_div(count, planned_queries) * sizes_.tiles), tree_.bounds, tree_.first_lowest_node() - 1,
+        centers_by_column_, sizes_.tiles, cols_, block_.queries, order, count, tracks_, visits_, visit_counts_);
+
+    Program screen = program("neighbors/gpu/filter/screen.cl");
+    screen.define("TEAMS", shape_.teams)
+        .define("GROUP_QUERIES", shape_.queries)
+        .define("STEPS", shape_.steps)
+        .define("CHUNK_STEPS", shape_.chunk_steps)
+        .define("RESIDENT_GROUPS", knob("K_RES", 2));
+    // Only the device knows how many visitors a tile has. Groups without any end at once, but not for free.
+    const Index shares = std::min(ceil_div(count, shape_.queries),
+                                  ceil_div(Index{knob("K_SHARES", 128)} * device_.info().compute_units, sizes_.tiles));
+    gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, shape_.arena_bytes()}, packed_,
+                                  squares_, margins_, centers_, radii_, tree_.rows, cols_, block_.queries, order, count,
+                                  tracks_, visits_, visit_counts_, static_cast<int>(shares), bound_.slack, bound_.floor,
+                                  lists_, counts_, capacity);
+
+    gpu_.kernel(program("neighbors/gpu/filter/settle.cl"), "settle")(
+        grid_of_teams(gpu_, count), tree_.leaves, lengths_, tree_.rows, cols_, block_.queries, order, count,
+        static_cast<std::uint32_t>(sizes_.wanted), pass, sizes_.last_stage, bound_.slack, bound_.coarseness, tracks_,
+        lists_, uppers_, counts_, capacity, totals_, stragglers_);
+  }
+
+  const Tree& tree_;
+  const SearchBlock& block_;
+  const Device& device_;
+  Gpu& gpu_;
+  int cols_;
+  FilterSizes sizes_;
+  ScreenShape shape_;
+  FilterBound bound_;
+  Matrix centers_, centers_by_column_, radii_, lengths_, squares_, margins_, packed_;
+  Matrix tracks_, visits_, visit_counts_, lists_, uppers_, counts_, stragglers_, totals_;
+  std::int32_t late_ = 0;
+};
+
+}  // namespace
+
+bool filter_fits(const Tree& tree, const SearchBlock& block, const Device& device) {
+  const FilterSizes sizes(tree, block);
+  const std::size_t fixed = fixed_bytes(tree, block);
+  // settle.cl counts in float32.
+  return sizes.capacity <= 1 << 24 && fixed < available_memory(device) &&
+         packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) <= device.largest_allocation() &&
+         sizes.batch(available_memory(device) - fixed, device) >= std::min<Index>(block.queries.rows(), 16);
+}
+
+void filter_on_gpu(const Tree& tree, const SearchBlock& block, const Matrix& order, const Device& device,
+                   const std::function<void(const Matrix&)>& walk) {
+  Filter(tree, block, device).run(order, walk);
+}
+
+}  // namespace tandem

@@ -1,0 +1,166 @@
+// Multiplies each tile by the queries that visit it, and lists the survivors. No product leaves the registers.
+//
+// Work:    `shares` groups to a tile. A group rounds GROUP_QUERIES visitors into local memory, and each of its teams
+//          takes them through a part of the tile's points.
+// Defines: TEAMS in a group; GROUP_QUERIES; STEPS of 16 columns in a row, and CHUNK_STEPS, those that local memory
+//          holds at once; RESIDENT_GROUPS; and those of records.cl and half.cl.
+//          If a row takes several chunks, GROUP_QUERIES is no more than a team takes at once.
+
+#include "device/dialect/half.cl"
+#include "neighbors/gpu/filter/records.cl"
+
+#define TEAM_QUERIES (LEFT_SLABS * SLAB)
+#define TEAM_POINTS (RIGHT_SLABS * SLAB)
+#define GREATEST_FLOAT 3.40282347e38f
+
+// A point's *score* is its square times `weight`, less its product with the query. It survives up to `limit`.
+typedef struct TD_ALIGNED(8) {
+  float weight, limit;
+} Test;
+
+// A visitor is rounded at `scale`, and the lower bound of a key is score * unit + base.
+typedef struct {
+  real scale, unit, base;
+  u32 query, number;  // Its positions in the batch and in the queries.
+} Visitor;
+
+typedef struct TD_ALIGNED(16) {
+  float at[4];
+} FourFloats;
+
+TD_FUNCTION void load_for_points(int lane, TD_GLOBAL const float* from, float* values) {
+  TD_UNROLL
+  for (int c = 0; c < LANE_COLUMNS; c += 4) {
+    const FourFloats four = *(TD_GLOBAL const FourFloats*)(from + right_row(lane, c));
+    TD_UNROLL
+    for (int i = 0; i < 4; ++i) values[c + i] = four.at[i];
+  }
+}
+
+// Rounds a chunk of the first `count` visitors' columns, a team to a slab.
+TD_FUNCTION void round_visitors(TD_LOCAL Slice* slices, TD_LOCAL const Visitor* visitors, int count,
+                                TD_GLOBAL const real* queries, TD_GLOBAL const real* center, int cols, int first_step) {
+  const int lane = local_id() % TD_TEAM_SIZE, slabs = ROUND_UP(count, TEAM_QUERIES) / SLAB * CHUNK_STEPS;
+#pragma unroll 4
+  for (int slab = local_id() / TD_TEAM_SIZE; slab < slabs; slab += TEAMS) {
+    Slice slice;
+    TD_UNROLL
+    for (int word = 0; word < 4; ++word) {
+      TD_LOCAL const Visitor* visitor = visitors + slab / CHUNK_STEPS * SLAB + slice_row(lane, word, true);
+      TD_GLOBAL const real* query = queries + (i64)visitor->number * cols;
+      const int col = (first_step + slab % CHUNK_STEPS) * SLAB + slice_column(lane, word, true);
+      const real first = col < cols ? query[col] - center[col] : 0;
+      const real second = col + 1 < cols ? query[col + 1] - center[col + 1] : 0;
+      slice.words[word] = pack_halves((float)(first * visitor->scale), (float)(second * visitor->scale));
+    }
+    slices[slab * TD_TEAM_SIZE + lane] = slice;
+  }
+}
+
+// Turns a team's products into scores, and appends the survivors to their queries' lists. A count goes on past the
+// capacity, which tells settle.cl that the list has overflowed.
+TD_FUNCTION void list_survivors(int lane, float (*sums)[LANE_COLUMNS], TD_GLOBAL const float* point_squares,
+                                u32 first_place, TD_LOCAL const Test* tests, TD_LOCAL const Visitor* visitors,
+                                TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity) {
+  float squares[LANE_COLUMNS];
+  load_for_points(lane, point_squares + first_place, squares);
+  bool has_survivors[LANE_ROWS], has_any = false;
+  TD_UNROLL
+  for (int r = 0; r < LANE_ROWS; ++r) {
+    const Test test = tests[left_row(lane, r)];
+    TD_UNROLL
+    for (int c = 0; c < LANE_COLUMNS; ++c) sums[r][c] = fma(squares[c], test.weight, -sums[r][c]);
+    float least = sums[r][0];
+    TD_UNROLL
+    for (int c = 1; c < LANE_COLUMNS; ++c) least = fmin(least, sums[r][c]);
+    has_survivors[r] = least <= test.limit;
+    has_any |= has_survivors[r];
+  }
+  if (!has_any) return;
+
+  // All the atomics are under way before the first answer is needed.
+  u32 slots[LANE_ROWS];
+  TD_UNROLL
+  for (int r = 0; r < LANE_ROWS; ++r) {
+    slots[r] = capacity;
+    if (!has_survivors[r]) continue;
+    u32 count = 0;
+    TD_UNROLL
+    for (int c = 0; c < LANE_COLUMNS; ++c) count += sums[r][c] <= tests[left_row(lane, r)].limit;
+    slots[r] = atomic_add(counts + visitors[left_row(lane, r)].query, count);
+  }
+  TD_UNROLL
+  for (int r = 0; r < LANE_ROWS; ++r) {
+    if (slots[r] >= capacity) continue;
+    const Visitor visitor = visitors[left_row(lane, r)];
+    const float limit = tests[left_row(lane, r)].limit;
+    TD_GLOBAL Survivor* next = lists + (i64)visitor.query * (capacity + LIST_SPARE) + slots[r];
+    TD_UNROLL
+    for (int c = 0; c < LANE_COLUMNS; ++c) {
+      const Survivor survivor = {fma((real)sums[r][c], visitor.unit, visitor.base), first_place + right_row(lane, c)};
+      if (sums[r][c] <= limit) *next++ = survivor;
+    }
+  }
+}
+
+TD_KERNEL(RESIDENT(TEAMS* TD_TEAM_SIZE, RESIDENT_GROUPS))
+void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD_RESTRICT squares,
+            TD_GLOBAL const float* TD_RESTRICT margins, TD_GLOBAL const real* TD_RESTRICT centers,
+            TD_GLOBAL const real* TD_RESTRICT radii, i64 rows, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
+            TD_GLOBAL const u32* TD_RESTRICT order, int query_count, TD_GLOBAL const Track* TD_RESTRICT tracks,
+            TD_GLOBAL const Visit* TD_RESTRICT visits, TD_GLOBAL const u32* TD_RESTRICT visit_counts, int shares,
+            real slack, real error_floor, TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity) {
+  TD_ARENA(Slice, slices, GROUP_QUERIES / SLAB * CHUNK_STEPS * TD_TEAM_SIZE);
+  TD_SHARED Test tests[GROUP_QUERIES];
+  TD_SHARED Visitor visitors[GROUP_QUERIES];
+  const int lane = local_id() % TD_TEAM_SIZE, team = local_id() / TD_TEAM_SIZE;
+  const i64 tile = (u32)group_id() / (u32)shares;
+  const int visit_count = visit_counts[tile], tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
+
+  for (int first = (u32)group_id() % (u32)shares * GROUP_QUERIES; first < visit_count;
+       first += shares * GROUP_QUERIES) {
+    const int count = min(GROUP_QUERIES, visit_count - first);
+    group_sync();
+    if (local_id() < GROUP_QUERIES) {
+      const Visit visit = visits[tile * query_count + first + min(local_id(), count - 1)];
+      const real radius = radii[tile], length = fmax(length_from(visit.square, error_floor), radius * LEAST_LENGTH);
+      const Visitor visitor = {HALF_LENGTH / length, length * ((real)2 / HALF_LENGTH / HALF_LENGTH) * radius,
+                               fma(visit.square, 1 - slack, -error_floor), visit.query, order[visit.query]};
+      const real limit = fmin((tracks[visit.query].bound - visitor.base) / visitor.unit, (real)GREATEST_FLOAT);
+      const Test test = {(float)(radius / length * (HALF_LENGTH * HALF_LENGTH / 2)),
+                         local_id() < count ? (float)limit : -GREATEST_FLOAT};
+      visitors[local_id()] = visitor;
+      tests[local_id()] = test;
+    }
+    group_sync();
+#if CHUNK_STEPS == STEPS
+    round_visitors(slices, visitors, count, queries, centers + tile * cols, cols, 0);
+    group_sync();
+#endif
+
+    for (int first_point = 0; first_point < tile_rows; first_point += TEAMS * TEAM_POINTS) {
+      const u32 place = (u32)(tile * TILE_ROWS) + first_point + team * TEAM_POINTS;
+      TD_GLOBAL const Slice* points = packed + (i64)(place / SLAB) * STEPS * TD_TEAM_SIZE;
+      TD_ROLLED
+      for (int first_query = 0; first_query < count; first_query += TEAM_QUERIES) {
+        // Starting from the margins raises each product by its greatest error, at no cost.
+        float sums[LANE_ROWS][LANE_COLUMNS];
+        TD_UNROLL
+        for (int r = 0; r < LANE_ROWS; ++r) load_for_points(lane, margins + place, sums[r]);
+#if CHUNK_STEPS == STEPS
+        half_product(lane, sums, slices + first_query / SLAB * STEPS * TD_TEAM_SIZE, STEPS, points, STEPS, STEPS);
+#else
+        for (int step = 0; step < STEPS; step += CHUNK_STEPS) {
+          group_sync();
+          round_visitors(slices, visitors, count, queries, centers + tile * cols, cols, step);
+          group_sync();
+          half_product(lane, sums, slices, CHUNK_STEPS, points + step * TD_TEAM_SIZE, STEPS,
+                       min(CHUNK_STEPS, STEPS - step));
+        }
+#endif
+        list_survivors(lane, sums, squares, place, tests + first_query, visitors + first_query, lists, counts,
+                       capacity);
+      }
+    }
+  }
+}

@@ -1,0 +1,50 @@
+#pragma once
+
+// The host's side of pass.cl and best.cl, which every kernel that finds the nearest rows includes.
+
+#include "device/launch.h"
+#include "neighbors/query/backend.h"
+
+namespace tandem {
+
+static_assert(tree_width == team_size);
+// The bits of Pass::has.
+constexpr int has_limits = 1, has_numbers = 2;
+inline int knob(const char* name, int usual) { const char* v = std::getenv(name); return v ? std::atoi(v) : usual; }
+
+// Longer lists of the best would not fit local memory, so a larger k takes several passes.
+inline Index most_per_pass(const SearchBlock& block) { return block.queries.dtype() == Dtype::float32 ? 1024 : 512; }
+
+inline int slots_for(const SearchBlock& block) {
+  const Index count = std::min(block.found.indices.cols(), most_per_pass(block));
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_div(count, team_size))));
+}
+
+// Adds the definitions that best.cl and norms.cl need.
+inline Program with_pass(Program program, const SearchBlock& block) {
+  const int most_slots_in_registers = knob("K_REG", 4);
+  return program.define("SLOTS", slots_for(block))
+      .define("PENDING", slots_for(block) > most_slots_in_registers ? std::min(32 * slots_for(block), knob("K_PEND", 256)) : 0)
+      .define("HAS_LIMITS", has_limits)
+      .define("HAS_NUMBERS", has_numbers)
+      .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})
+      .define("IS_L1", int{block.metric.norm == Norm::l1})
+      .define("PERIODIC", int{!block.metric.periods.empty()})
+      .define("HAS_CODES", int{block.metric.has_codes});
+}
+
+// Runs a kernel whose last parameters are those of Pass.
+template <class... Arguments>
+void run_passes(const Kernel& kernel, Index teams, const SearchBlock& block, const Arguments&... arguments) {
+  const Index k = block.found.indices.cols();
+  const int has = (block.limits.empty() ? 0 : has_limits) + (block.numbers.empty() ? 0 : has_numbers);
+  Index rank = 0;
+  do {
+    kernel(grid_of_teams(gpu_of(block.queries.device()), teams), arguments..., block.found.indices,
+           block.found.distances, k, rank, static_cast<int>(std::min(most_per_pass(block), k - rank)), block.limit,
+           block.limits, block.first_own_row, block.numbers, has);
+    rank += most_per_pass(block);
+  } while (rank < k);
+}
+
+}  // namespace tandem
