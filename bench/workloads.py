@@ -55,6 +55,22 @@ def points(name: str, rows: int, seed: int) -> Array:
     return rng.random((rows, columns), np.float32)
 
 
+def cells(rows: int, columns: int) -> Array:
+    """Like the principal components of single cells: 40 clusters, with a falling spectrum."""
+    rng = np.random.default_rng(0)
+    order = np.arange(1, columns + 1)
+    centres = rng.normal(size=(40, columns)) * 6 / order**0.7
+    return (centres[rng.integers(0, 40, rows)] + rng.normal(size=(rows, columns)) * 2 / order**0.4).astype(np.float32)
+
+
+def sheet(rows: int, columns: int, dimensions: int) -> Array:
+    """Rows that fill a gently curved space of fewer dimensions."""
+    rng = np.random.default_rng(0)
+    mixing = rng.standard_normal((dimensions, columns), np.float32) / np.float32(dimensions**0.5)
+    curved: Array = np.sin(rng.random((rows, dimensions), np.float32) @ mixing * 2)
+    return curved
+
+
 def dense_problem(rows: int, widths: tuple[int, ...]) -> tuple[Array, Array, list[Array]]:
     """Inputs, targets and start weights (matrix [in][out], bias, matrix, bias, ...); every layer is tanh."""
     rng = np.random.default_rng(0)

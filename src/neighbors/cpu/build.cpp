@@ -81,19 +81,27 @@ class TreeBuilder {
     const Index step = std::ssize(entries) / samples;
     Index widest = 0;
     T greatest = 0;
-    for (Index axis = 0; axis < tree_.box_cols; ++axis) {
-      const T origin = coordinate(entries[0], axis);
-      T sum = 0;
-      T squares = 0;
+    // A row's values are read a cache line at a time.
+    constexpr Index line = 16;
+    for (Index first = 0; first < tree_.box_cols; first += line) {
+      const Index count = std::min(line, tree_.box_cols - first);
+      const T* const origin = coordinates_ + row_of(entries[0]) * tree_.box_cols + first;
+      T sums[line] = {};
+      T squares[line] = {};
       for (Index i = 0; i < samples; ++i) {
-        const T offset = coordinate(entries[i * step], axis) - origin;
-        sum += offset;
-        squares += offset * offset;
+        const T* const values = coordinates_ + row_of(entries[i * step]) * tree_.box_cols + first;
+        for (Index at = 0; at < count; ++at) {
+          const T offset = values[at] - origin[at];
+          sums[at] += offset;
+          squares[at] += offset * offset;
+        }
       }
-      const T weight = weights_.empty() ? 1 : static_cast<T>(weights_[axis]);
-      const T variance = (squares - sum / static_cast<T>(samples) * sum) * weight * weight;
-      widest = variance > greatest ? axis : widest;
-      greatest = std::max(greatest, variance);
+      for (Index at = 0; at < count; ++at) {
+        const T weight = weights_.empty() ? 1 : static_cast<T>(weights_[first + at]);
+        const T variance = (squares[at] - sums[at] / static_cast<T>(samples) * sums[at]) * weight * weight;
+        widest = variance > greatest ? first + at : widest;
+        greatest = std::max(greatest, variance);
+      }
     }
     return widest;
   }

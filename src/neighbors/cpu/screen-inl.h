@@ -25,7 +25,10 @@ class PairProducts {
  public:
   using Pairs = Vector<std::int32_t>;
 
-  HWY_INLINE PairProducts() : sums_(splat<std::int32_t>(0)), spare_(sums_) {}
+  HWY_INLINE void start(std::int32_t first_term) {
+    sums_ = splat(first_term);
+    spare_ = splat<std::int32_t>(0);
+  }
 
 #if HWY_TARGET == HWY_SCALAR
   HWY_INLINE void add(Pairs a, Pairs b) {
@@ -191,6 +194,8 @@ class Screen {
   HWY_INLINE void multiply(const std::uint16_t* const (&queries)[queries_at_once], int first,
                            std::int32_t (&products)[queries_at_once][tree_width]) const {
     PairProducts sums[queries_at_once][vectors];
+#pragma GCC unroll 16
+    for (int i = 0; i < queries_at_once * vectors; ++i) sums[i / vectors][i % vectors].start(margin_);
     const std::int32_t* points = &point_pairs_[first * pairs_];
     for (Index pair = 0; pair < pairs_; ++pair, points += width) {
 #pragma GCC unroll 8
@@ -203,7 +208,7 @@ class Screen {
     }
 #pragma GCC unroll 16
     for (int i = 0; i < queries_at_once * vectors; ++i) {
-      store(sums[i / vectors][i % vectors].total() + splat(margin_),
+      store(sums[i / vectors][i % vectors].total(),
             products[i / vectors] + first + i % vectors * lanes<std::int32_t>);
     }
   }

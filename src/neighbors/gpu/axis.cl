@@ -16,7 +16,8 @@ typedef struct {
 // `weights` are the AxisWeights of query/backend.h.
 TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL const real* weights, int has_weights,
                              TD_GLOBAL const u32* rows, i64 count, int samples, int first_axis, int axis_step) {
-  samples = (int)smaller(samples, count);
+  // Among many columns the choice matters less, and would cost more than the rest of the build.
+  samples = (int)smaller(cols > 128 ? max(samples * 64 / cols, 8) : samples, count);
   Choice widest = {-1, 0};
   for (int axis = first_axis; axis < cols && samples > 0; axis += axis_step) {
     const i64 step = count / samples;

@@ -15,16 +15,17 @@ namespace tandem {
 namespace {
 
 constexpr Index window_growth = 8;
-constexpr Index planned_queries = 8;
-constexpr int left_slabs = 4;
-constexpr Index team_queries = left_slabs * filter_step;
+constexpr Index run_queries = 8;
+#define left_slabs knob("K_LS", 4)
+#define team_queries (left_slabs * filter_step)
 constexpr Index list_spare = 16;
 
 // The sizes of a search's records and lists.
 struct FilterSizes {
   FilterSizes(const Tree& tree, const SearchBlock& block)
       : real(static_cast<Index>(size_of(tree.leaves.dtype()))),
-        track_bytes(round_up(real + 36, real)),
+        track_bytes(round_up(36, real) + real),
+        cols(tree.cols),
         tiles(ceil_div(tree.rows, tile_rows)),
         wanted(block.found.indices.cols() + (block.first_own_row >= 0 ? 1 : 0)),
         capacity(std::min(tree.rows, std::max(2 * tile_rows, 2 * window_growth * wanted))),
@@ -39,23 +40,24 @@ struct FilterSizes {
   // The most queries in a batch, given the bytes that are left beside the points.
   Index batch(std::size_t room, const Device& device) const {
     const std::size_t enough_bytes = std::size_t(knob("K_MB", 2048)) << 20;
-    const Index list_bytes = (capacity + list_spare) * 2 * real, visit_bytes = tiles * 2 * real;
-    const Index all = list_bytes + visit_bytes + capacity * real + track_bytes + 4;
+    const Index list_bytes = (capacity + list_spare) * 2 * real, visit_bytes = tiles * (4 + real);
+    const Index all = list_bytes + visit_bytes + (capacity + cols) * real + track_bytes + 4;
     return static_cast<Index>(std::min(std::min(room, enough_bytes) / all,
-                                       device.largest_allocation() / std::max(list_bytes, visit_bytes)));
+                                       device.largest_allocation() / std::max({list_bytes, visit_bytes, 2 * cols * real})));
   }
 
-  Index real, track_bytes, tiles;
+  Index real, track_bytes, cols, tiles;
   Index wanted;    // k, and one more if a query must not find its own row, which only pick.cl knows.
   Index capacity;  // Of a query's list of survivors.
   Index first_width;
   int last_stage = 0;
 };
 
-// The bytes that do not depend on the batch: the points' copy, the stragglers and the counts of visits.
+// The bytes that do not depend on the batch: the points' copy, the last run's padding, the stragglers and
+// the counts of visitors.
 std::size_t fixed_bytes(const Tree& tree, const SearchBlock& block) {
   return packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) +
-         4 * (block.queries.rows() + ceil_div(tree.rows, tile_rows) + 2);
+         run_queries * tree.cols * size_of(tree.leaves.dtype()) + 4 * (block.queries.rows() + ceil_div(tree.rows, tile_rows) + 2);
 }
 
 // How screen.cl shares out its work.
@@ -65,7 +67,7 @@ struct ScreenShape {
     const auto local = static_cast<Index>(std::min<std::size_t>(device.info().local_memory_bytes, 256 << 10));
     const auto steps_in = [&](Index bytes, Index queries) { return (bytes - static_bytes) / (2 * filter_step * queries); };
     // A larger group of queries reads the points less often, but must leave room for other groups.
-    queries = steps <= steps_in(local / knob("K_DIV", 4), knob("K_Q", 128)) ? knob("K_Q", 128) : team_queries;
+    queries = steps <= steps_in(local / knob("K_DIV", 4), knob("K_Q", 128)) ? std::max<Index>(team_queries, knob("K_Q", 128)) : team_queries;
     chunk_steps = ceil_div(steps, ceil_div(steps, steps_in(local, queries)));
   }
 
@@ -119,7 +121,7 @@ class Filter {
         .define("PAIR_BYTES", 2 * sizes_.real)
         .define("LIST_SPARE", list_spare)
         .define("GROWTH", window_growth)
-        .define("PLANNED_QUERIES", planned_queries)
+        .define("RUN", run_queries)
         .define("LEFT_SLABS", left_slabs)
         .define("RIGHT_SLABS", shape_.right_slabs);
   }
@@ -144,8 +146,10 @@ class Filter {
 
   void allocate_lists(Index batch, Index all) {
     tracks_ = allocate_reals(batch, sizes_.track_bytes / sizes_.real);
-    visits_ = allocate_reals(sizes_.tiles, 2 * batch);
-    visit_counts_ = allocate(sizes_.tiles, 1, Dtype::int32);
+    runs_ = allocate_reals(round_up(batch, run_queries), cols_);
+    visitors_ = allocate(sizes_.tiles, batch, Dtype::int32);
+    query_squares_ = allocate_reals(batch, sizes_.tiles);
+    visitor_counts_ = allocate(sizes_.tiles, 1, Dtype::int32);
     lists_ = allocate_reals(batch, 2 * (sizes_.capacity + list_spare));
     uppers_ = allocate_reals(batch, sizes_.capacity);
     counts_ = allocate(batch, 1, Dtype::int32);
@@ -161,6 +165,7 @@ class Filter {
         grid_of_items(count), block_.queries, order, count, cols_, tree_.split_axes, tree_.split_values,
         static_cast<std::uint32_t>(tree_.leaf_span()), tree_.rows, static_cast<int>(sizes_.first_width),
         sizes_.last_stage, block_.limit, block_.limits, !block_.limits.empty(), tracks_, counts_);
+    gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "gather_runs")(grid_of_items(ceil_div(count, run_queries) * cols_), block_.queries, order, count, cols_, runs_);
     int pass = 0;
     for (; pass < sizes_.last_stage; ++pass) run_pass(order, pass);
     std::vector<std::int32_t> totals;
@@ -178,10 +183,10 @@ class Filter {
   void run_pass(const Matrix& order, int pass) const {
     const auto count = static_cast<int>(order.rows());
     const auto capacity = static_cast<std::uint32_t>(sizes_.capacity);
-    fill(visit_counts_, 0);
+    fill(visitor_counts_, 0);
     gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "plan_visits")(
-        grid_of_items(ceil_div(count, planned_queries) * sizes_.tiles), tree_.bounds, tree_.first_lowest_node() - 1,
-        centers_by_column_, sizes_.tiles, cols_, block_.queries, order, count, tracks_, visits_, visit_counts_);
+        grid_of_items(ceil_div(count, run_queries) * sizes_.tiles), tree_.bounds, tree_.first_lowest_node() - 1,
+        centers_by_column_, static_cast<int>(sizes_.tiles), cols_, runs_, count, tracks_, visitors_, visitor_counts_, query_squares_);
 
     Program screen = program("neighbors/gpu/filter/screen.cl");
     screen.define("TEAMS", shape_.teams)
@@ -194,12 +199,12 @@ class Filter {
                                   ceil_div(Index{knob("K_SHARES", 128)} * device_.info().compute_units, sizes_.tiles));
     gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, shape_.arena_bytes()}, packed_,
                                   squares_, margins_, centers_, radii_, tree_.rows, cols_, block_.queries, order, count,
-                                  tracks_, visits_, visit_counts_, static_cast<int>(shares), bound_.slack, bound_.floor,
+                                  tracks_, visitors_, visitor_counts_, query_squares_, static_cast<int>(shares), bound_.slack, bound_.floor,
                                   lists_, counts_, capacity);
 
     gpu_.kernel(program("neighbors/gpu/filter/settle.cl"), "settle")(
-        grid_of_teams(gpu_, count), tree_.leaves, lengths_, tree_.rows, cols_, block_.queries, order, count,
-        static_cast<std::uint32_t>(sizes_.wanted), pass, sizes_.last_stage, bound_.slack, bound_.coarseness, tracks_,
+        grid_of_teams(gpu_, count), tree_.leaves, lengths_, tree_.rows, cols_, block_.queries, order, count, query_squares_,
+        static_cast<std::uint32_t>(sizes_.wanted), pass, sizes_.last_stage, bound_.slack, bound_.coarseness, bound_.floor, tracks_,
         lists_, uppers_, counts_, capacity, totals_, stragglers_);
   }
 
@@ -212,7 +217,7 @@ class Filter {
   ScreenShape shape_;
   FilterBound bound_;
   Matrix centers_, centers_by_column_, radii_, lengths_, squares_, margins_, packed_;
-  Matrix tracks_, visits_, visit_counts_, lists_, uppers_, counts_, stragglers_, totals_;
+  Matrix tracks_, runs_, visitors_, query_squares_, visitor_counts_, lists_, uppers_, counts_, stragglers_, totals_;
   std::int32_t late_ = 0;
 };
 

@@ -22,9 +22,9 @@ inline int slots_for(const SearchBlock& block) {
 
 // Adds the definitions that best.cl and norms.cl need.
 inline Program with_pass(Program program, const SearchBlock& block) {
-  const int most_slots_in_registers = knob("K_REG", 4);
+  const int most_slots_in_registers = knob("K_REG", 2);
   return program.define("SLOTS", slots_for(block))
-      .define("PENDING", slots_for(block) > most_slots_in_registers ? std::min(32 * slots_for(block), knob("K_PEND", 256)) : 0)
+      .define("PENDING", slots_for(block) > most_slots_in_registers ? std::min(32 * slots_for(block), knob("K_PEND", slots_for(block) > 8 ? 256 : 128)) : 0)
       .define("HAS_LIMITS", has_limits)
       .define("HAS_NUMBERS", has_numbers)
       .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})

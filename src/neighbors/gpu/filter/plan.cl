@@ -1,66 +1,94 @@
-// Lists, for each tile, the queries that meet it in this pass: those whose bound reaches its box.
+// Lists, for each tile, the queries that meet it in this pass: those whose bound reaches its box. It also measures
+// them from the tile's centre, since it has their values at hand.
 //
-// Work:    a work-item takes PLANNED_QUERIES consecutive queries against one tile. Consecutive tiles share their loads.
-// Defines: PLANNED_QUERIES, and those of records.cl.
+// Work:    a work-item takes a *run* of RUN consecutive queries against one tile. Consecutive tiles share their loads.
+// Defines: RUN, and those of records.cl.
 
 #include "neighbors/gpu/filter/records.cl"
 
-TD_FUNCTION bool is_due(TD_GLOBAL const Track* track, int tile) {
-  return (u32)(tile % PARTS - track->first_part) < (u32)track->parts && tile >= track->begin && tile < track->end &&
-         (tile < track->done_begin || tile >= track->done_end);
+// One column of a run.
+typedef struct TD_ALIGNED(16) {
+  real at[RUN];
+} Column;
+
+// A work-item per run and column. The last run repeats the last query.
+TD_KERNEL(TD_GROUP_SIZE)
+void gather_runs(TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const u32* TD_RESTRICT order, int query_count,
+                 int cols, TD_GLOBAL Column* runs) {
+  const int first = (int)(global_id() / cols) * RUN, col = global_id() % cols;
+  if (first >= query_count) return;
+  Column column;
+  TD_UNROLL
+  for (int q = 0; q < RUN; ++q) column.at[q] = queries[(i64)order[min(first + q, query_count - 1)] * cols + col];
+  runs[global_id()] = column;
 }
 
-// `first_box` counts the children of all nodes before tile 0. It is negative if the only tile is the root.
+TD_FUNCTION bool is_in(Window window, int tile) { return (tile >= window.begin) & (tile < window.end); }
+
+TD_FUNCTION bool is_due(TD_GLOBAL const Track* track, int tile) {
+  return is_in(track->window, tile) & !is_in(track->done, tile) &
+         ((u32)(tile % PARTS - track->first_part) < (u32)track->parts);
+}
+
+TD_FUNCTION void add_column(real* min_keys, real* squares, Column column, real low, real high, real center) {
+  TD_UNROLL
+  for (int q = 0; q < RUN; ++q) {
+    const real gap = column.at[q] - fmin(fmax(column.at[q], low), high), offset = column.at[q] - center;
+    min_keys[q] = fma(gap, gap, min_keys[q]);
+    squares[q] = fma(offset, offset, squares[q]);
+  }
+}
+
+TD_FUNCTION u32 count_near(const real* min_keys, const real* limits) {
+  u32 count = 0;
+  TD_UNROLL
+  for (int q = 0; q < RUN; ++q) count += min_keys[q] <= limits[q];
+  return count;
+}
+
+// `first_box` counts the children of all nodes before tile 0. It is negative if the only tile is the root, which has no
+// box. `visitors` is [tile][query_count], and `query_squares` is [query][tile].
 TD_KERNEL(TD_GROUP_SIZE)
 void plan_visits(TD_GLOBAL const real* TD_RESTRICT bounds, i64 first_box,
-                 TD_GLOBAL const real* TD_RESTRICT centers_by_column, i64 tiles, int cols,
-                 TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const u32* TD_RESTRICT order, int query_count,
-                 TD_GLOBAL const Track* TD_RESTRICT tracks, TD_GLOBAL Visit* visits, TD_GLOBAL u32* visit_counts) {
-  const int tile = (int)((u32)global_id() % (u32)tiles), first = (int)((u32)global_id() / (u32)tiles) * PLANNED_QUERIES;
-  if (first >= query_count) return;
-  TD_GLOBAL const real* query[PLANNED_QUERIES];
-  real limits[PLANNED_QUERIES], min_keys[PLANNED_QUERIES], squares[PLANNED_QUERIES];
-  int near = 0;
+                 TD_GLOBAL const real* TD_RESTRICT centers_by_column, int tiles, int cols,
+                 TD_GLOBAL const Column* TD_RESTRICT runs, int query_count, TD_GLOBAL const Track* TD_RESTRICT tracks,
+                 TD_GLOBAL u32* visitors, TD_GLOBAL u32* visitor_counts, TD_GLOBAL real* query_squares) {
+  const int run = (u32)global_id() / (u32)tiles, tile = (u32)global_id() % (u32)tiles, first = run * RUN;
+  // Most work-items of most passes end here.
+  bool is_in_any = false;
   TD_UNROLL
-  for (int q = 0; q < PLANNED_QUERIES; ++q) {
-    const int at = min(first + q, query_count - 1);
-    query[q] = queries + (i64)order[at] * cols;
-    limits[q] = at == first + q && is_due(tracks + at, tile) ? tracks[at].bound : -1;
-    min_keys[q] = squares[q] = 0;
-    near += limits[q] >= 0;
-  }
+  for (int q = 0; q < RUN; ++q) is_in_any |= is_in(tracks[min(first + q, query_count - 1)].window, tile);
+  if (!is_in_any || first >= query_count) return;
 
+  real limits[RUN], min_keys[RUN], squares[RUN];
+  TD_UNROLL
+  for (int q = 0; q < RUN; ++q) {
+    TD_GLOBAL const Track* track = tracks + min(first + q, query_count - 1);
+    limits[q] = (first + q < query_count) & is_due(track, tile) ? (first_box < 0 ? REAL_INFINITY : track->bound) : -1;
+    min_keys[q] = squares[q] = 0;
+  }
   const i64 box = first_box < 0 ? 0 : first_box + tile;
-  TD_GLOBAL const real* lows = bounds + box / TD_TEAM_SIZE * 2 * cols * TD_TEAM_SIZE + box % TD_TEAM_SIZE;
+  TD_GLOBAL const real* low = bounds + box / TD_TEAM_SIZE * 2 * cols * TD_TEAM_SIZE + box % TD_TEAM_SIZE;
+  TD_GLOBAL const real* high = low + cols * TD_TEAM_SIZE;
+  TD_GLOBAL const real* center = centers_by_column + tile;
+  TD_GLOBAL const Column* column = runs + (i64)run * cols;
   // Most boxes are out of reach after their first few columns.
-  for (int first_col = 0; first_col < cols && near > 0; first_col += 8) {
-    TD_UNROLL
-    for (int i = 0; i < 8; ++i) {
-      const int col = first_col + i;
-      if (col >= cols) break;
-      const real low = lows[col * TD_TEAM_SIZE], high = lows[(cols + col) * TD_TEAM_SIZE];
-      const real center = centers_by_column[col * tiles + tile];
-      TD_UNROLL
-      for (int q = 0; q < PLANNED_QUERIES; ++q) {
-        const real value = query[q][col], gap = value - fmin(fmax(value, low), high);
-        min_keys[q] = fma(gap, gap, min_keys[q]);
-        squares[q] = fma(value - center, value - center, squares[q]);
-      }
-    }
-    near = 0;
-    TD_UNROLL
-    for (int q = 0; q < PLANNED_QUERIES; ++q) {
-      if (first_box < 0) min_keys[q] = 0;
-      near += min_keys[q] <= limits[q];
+  for (int col = 0; col < cols && count_near(min_keys, limits) > 0;) {
+    const int end = min(cols, col + max(8, col / 2));
+#pragma unroll 4
+    for (; col < end; ++col, low += TD_TEAM_SIZE, high += TD_TEAM_SIZE, center += tiles, ++column) {
+      add_column(min_keys, squares, *column, *low, *high, *center);
     }
   }
+  const u32 near = count_near(min_keys, limits);
   if (near == 0) return;
 
-  // The order of a tile's visits differs from run to run, which changes no result.
-  TD_GLOBAL Visit* next = visits + (i64)tile * query_count + atomic_add(visit_counts + tile, (u32)near);
+  // The order of a tile's visitors differs from run to run, which changes no result.
+  TD_GLOBAL u32* next = visitors + (i64)tile * query_count + atomic_add(visitor_counts + tile, near);
   TD_UNROLL
-  for (int q = 0; q < PLANNED_QUERIES; ++q) {
-    const Visit visit = {squares[q], (u32)(first + q)};
-    if (min_keys[q] <= limits[q]) *next++ = visit;
+  for (int q = 0; q < RUN; ++q) {
+    if (min_keys[q] > limits[q]) continue;
+    *next++ = first + q;
+    query_squares[(i64)(first + q) * tiles + tile] = squares[q];
   }
 }

@@ -32,19 +32,17 @@ TD_FUNCTION real exact_key(TD_GLOBAL const real* query, TD_GLOBAL const real* le
 
 // How far a query has come. In each *stage* it meets a window of tiles around its home, less the window of the stage
 // before. A pass takes those whose number modulo PARTS is in [first_part, first_part + parts).
-typedef struct {
-  real bound;  // No key above it is wanted.
-  int home, stage;
-  int begin, end, done_begin, done_end;
-  int first_part, parts;  // No parts are left to a query that is finished.
-  u32 kept;               // The survivors of the passes before.
-} Track;
+typedef struct TD_ALIGNED(8) {
+  int begin, end;
+} Window;
 
-// A query that is to meet a tile, by its position in the batch, and its squared length from the tile's centre.
-typedef struct TD_ALIGNED(PAIR_BYTES) {
-  real square;
-  u32 query;
-} Visit;
+typedef struct {
+  Window window, done;  // The window is empty once the query is finished.
+  int first_part, parts;
+  int home, stage;
+  u32 kept;    // The survivors of the passes before.
+  real bound;  // No key above it is wanted.
+} Track;
 
 // A lower bound on the key of the point at a place in the leaves.
 typedef struct TD_ALIGNED(PAIR_BYTES) {
@@ -52,4 +50,4 @@ typedef struct TD_ALIGNED(PAIR_BYTES) {
   u32 place;
 } Survivor;
 
-typedef char host_allocates_whole_records[sizeof(Track) == TRACK_BYTES && sizeof(Visit) == PAIR_BYTES ? 1 : -1];
+typedef char host_allocates_whole_records[sizeof(Track) == TRACK_BYTES && sizeof(Survivor) == PAIR_BYTES ? 1 : -1];

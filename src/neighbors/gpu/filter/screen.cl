@@ -108,25 +108,27 @@ void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD
             TD_GLOBAL const float* TD_RESTRICT margins, TD_GLOBAL const real* TD_RESTRICT centers,
             TD_GLOBAL const real* TD_RESTRICT radii, i64 rows, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
             TD_GLOBAL const u32* TD_RESTRICT order, int query_count, TD_GLOBAL const Track* TD_RESTRICT tracks,
-            TD_GLOBAL const Visit* TD_RESTRICT visits, TD_GLOBAL const u32* TD_RESTRICT visit_counts, int shares,
+            TD_GLOBAL const u32* TD_RESTRICT all_visitors, TD_GLOBAL const u32* TD_RESTRICT visitor_counts,
+            TD_GLOBAL const real* TD_RESTRICT query_squares, int shares,
             real slack, real error_floor, TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity) {
   TD_ARENA(Slice, slices, GROUP_QUERIES / SLAB * CHUNK_STEPS * TD_TEAM_SIZE);
   TD_SHARED Test tests[GROUP_QUERIES];
   TD_SHARED Visitor visitors[GROUP_QUERIES];
   const int lane = local_id() % TD_TEAM_SIZE, team = local_id() / TD_TEAM_SIZE;
   const i64 tile = (u32)group_id() / (u32)shares;
-  const int visit_count = visit_counts[tile], tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
+  const int visitor_count = visitor_counts[tile], tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
 
-  for (int first = (u32)group_id() % (u32)shares * GROUP_QUERIES; first < visit_count;
+  for (int first = (u32)group_id() % (u32)shares * GROUP_QUERIES; first < visitor_count;
        first += shares * GROUP_QUERIES) {
-    const int count = min(GROUP_QUERIES, visit_count - first);
+    const int count = min(GROUP_QUERIES, visitor_count - first);
     group_sync();
     if (local_id() < GROUP_QUERIES) {
-      const Visit visit = visits[tile * query_count + first + min(local_id(), count - 1)];
-      const real radius = radii[tile], length = fmax(length_from(visit.square, error_floor), radius * LEAST_LENGTH);
+      const u32 query = all_visitors[tile * query_count + first + min(local_id(), count - 1)];
+      const real square = query_squares[query * CEIL_DIV(rows, TILE_ROWS) + tile];
+      const real radius = radii[tile], length = fmax(length_from(square, error_floor), radius * LEAST_LENGTH);
       const Visitor visitor = {HALF_LENGTH / length, length * ((real)2 / HALF_LENGTH / HALF_LENGTH) * radius,
-                               fma(visit.square, 1 - slack, -error_floor), visit.query, order[visit.query]};
-      const real limit = fmin((tracks[visit.query].bound - visitor.base) / visitor.unit, (real)GREATEST_FLOAT);
+                               fma(square, 1 - slack, -error_floor), query, order[query]};
+      const real limit = fmin((tracks[query].bound - visitor.base) / visitor.unit, (real)GREATEST_FLOAT);
       const Test test = {(float)(radius / length * (HALF_LENGTH * HALF_LENGTH / 2)),
                          local_id() < count ? (float)limit : -GREATEST_FLOAT};
       visitors[local_id()] = visitor;

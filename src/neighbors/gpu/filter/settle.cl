@@ -6,15 +6,16 @@
 #include "device/dialect/team.cl"
 #include "neighbors/gpu/filter/records.cl"
 
+enum { THIN, BISECT, LOOK };  // The steps that shorten a list.
+
 // The last stage has all the tiles. Each window before it holds the previous one, and only full tiles.
 TD_FUNCTION void start_stage(Track* track, int width, int last_stage, i64 rows) {
-  const bool is_last = track->stage == last_stage;
-  track->done_begin = track->begin;
-  track->done_end = track->end;
-  track->begin = is_last ? 0 : min(track->home / width * width, (int)(rows / TILE_ROWS) - width);
-  track->end = is_last ? (int)CEIL_DIV(rows, TILE_ROWS) : track->begin + width;
+  const int begin = min(track->home / width * width, (int)(rows / TILE_ROWS) - width);
+  const Window some = {begin, begin + width}, all = {0, (int)CEIL_DIV(rows, TILE_ROWS)};
+  track->done = track->window;
+  track->window = track->stage < last_stage ? some : all;
   track->first_part = 0;
-  track->parts = track->stage > last_stage ? 0 : PARTS;
+  track->parts = PARTS;
 }
 
 // A work-item per query.
@@ -32,18 +33,30 @@ void start_tracks(TD_GLOBAL const real* queries, TD_GLOBAL const u32* order, int
       leaf = split;
     }
   }
-  Track track = {has_limits ? limits[number] : limit, (int)(leaf / TD_TEAM_SIZE)};
+  Track track = {{0, 0}};
+  track.home = leaf / TD_TEAM_SIZE;
+  track.bound = has_limits ? limits[number] : limit;
   start_stage(&track, first_width, last_stage, rows);
   tracks[global_id()] = track;
   counts[global_id()] = 0;
 }
 
-// A key is at most its lower bound plus twice the error of FilterBound. That error needs the query's length, which is
-// at most the point's plus the root of the key. The same inequality puts the key below the square of `distance`.
-TD_FUNCTION real upper_bound_of(real lower, real length, real slack, real coarseness) {
-  const real distance = sqrt(fma(length / 3, length, (real)1.25 * fmax(lower, (real)0)));
-  const real reach = length + distance;
+// A key is at most its lower bound plus twice the error of FilterBound. The floor is small beside the rest, and a
+// point's length is no less than the least that screen.cl gives a query.
+TD_FUNCTION real upper_bound_of(real lower, real query_length, real length, real slack, real coarseness) {
+  const real reach = fmax(query_length, length);
   return lower + (real)2.125 * (slack * reach * reach + slack * length * length + 2 * coarseness * reach * length);
+}
+
+// The `wanted`-th least of the lanes' values, or infinity.
+TD_FUNCTION real ranked_among_lanes(Team team, real value, u32 wanted) {
+  real least = REAL_INFINITY;
+  for (u32 rank = 0; rank < wanted && wanted <= TD_TEAM_SIZE; ++rank) {
+    int lane;
+    least = team_min(team, value, &lane);
+    if (team.lane == lane) value = REAL_INFINITY;
+  }
+  return least;
 }
 
 // A bound that at least `wanted` of the upper bounds meet, and few more, or else `bound`. It bisects the exponents.
@@ -62,10 +75,10 @@ TD_FUNCTION real tightened(Team team, real bound, TD_GLOBAL const real* uppers, 
   return bound;
 }
 
-// Moves the survivors that are still within the bound to the front, and returns their count.
-TD_FUNCTION u32 keep_within(Team team, real bound, TD_GLOBAL Survivor* list, TD_GLOBAL real* uppers, u32 count) {
-  u32 kept = 0;
-  for (u32 first = 0; first < count; first += TD_TEAM_SIZE) {
+// Closes up the survivors from `begin` on that are still within the bound, and returns their new end.
+TD_FUNCTION u32 keep_within(Team team, real bound, TD_GLOBAL Survivor* list, TD_GLOBAL real* uppers, u32 begin, u32 count) {
+  u32 kept = begin;
+  for (u32 first = begin; first < count; first += TD_TEAM_SIZE) {
     const u32 i = min(first + team.lane, count - 1);
     const Survivor survivor = list[i];
     const real upper = uppers[i];
@@ -86,48 +99,62 @@ TD_FUNCTION u32 keep_within(Team team, real bound, TD_GLOBAL Survivor* list, TD_
 TD_KERNEL(TEAM_GROUP_SIZE)
 void settle(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const real* TD_RESTRICT lengths, i64 rows, int cols,
             TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const u32* TD_RESTRICT order, int query_count,
-            u32 wanted, int pass, int last_stage, real slack, real coarseness, TD_GLOBAL Track* tracks,
-            TD_GLOBAL Survivor* lists, TD_GLOBAL real* all_uppers, TD_GLOBAL u32* counts, u32 capacity,
-            TD_GLOBAL u32* totals, TD_GLOBAL u32* stragglers) {
+            TD_GLOBAL const real* TD_RESTRICT query_squares, u32 wanted, int pass, int last_stage, real slack,
+            real coarseness, real error_floor, TD_GLOBAL Track* tracks, TD_GLOBAL Survivor* lists,
+            TD_GLOBAL real* all_uppers, TD_GLOBAL u32* counts, u32 capacity, TD_GLOBAL u32* totals,
+            TD_GLOBAL u32* stragglers) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   const i64 query = team_id();
-  if (is_spare_team(query >= query_count)) return;
+  if (is_spare_team(query >= query_count || tracks[query].window.end == 0)) return;
   Track track = tracks[query];
   TD_GLOBAL Survivor* list = lists + query * (capacity + LIST_SPARE);
   TD_GLOBAL real* uppers = all_uppers + query * capacity;
-  const bool is_active = track.parts > 0, has_overflowed = counts[query] > capacity;
-  const bool has_news = counts[query] > track.kept && !has_overflowed;
+  TD_GLOBAL const real* squares = query_squares + query * CEIL_DIV(rows, TILE_ROWS);
+  const bool has_overflowed = counts[query] > capacity;
+  const u32 listed = min(counts[query], capacity);
 
-  u32 count = has_news ? counts[query] : 0;
+  real least = REAL_INFINITY;
 #pragma unroll 4
-  for (u32 i = track.kept + team.lane; i < count; i += TD_TEAM_SIZE) {
-    uppers[i] = upper_bound_of(list[i].lower, lengths[list[i].place], slack, coarseness);
+  for (u32 i = track.kept + team.lane; i < listed; i += TD_TEAM_SIZE) {
+    const Survivor survivor = list[i];
+    const real query_length = length_from(squares[survivor.place / TILE_ROWS], error_floor);
+    const real upper = upper_bound_of(survivor.lower, query_length, lengths[survivor.place], slack, coarseness);
+    uppers[i] = upper;
+    least = fmin(least, upper);
   }
-  // A list stays crowded if its bounds are loose, as in a tile that spans two clusters. Exact keys then replace them.
-  for (int look = 0; look < 2 && count > look * (wanted + capacity / 8); ++look) {
-    for (u32 i = team.lane; i < count && look > 0; i += TD_TEAM_SIZE) {
+  // A rough bound thins a long list, which spares bisecting all of it.
+  const bool is_long = listed > track.kept + 4 * TD_TEAM_SIZE;
+  track.bound = fmin(track.bound, ranked_among_lanes(team, fabs(least), is_long ? wanted : 0));
+  u32 count = listed > track.kept ? listed : 0;
+  for (int step = is_long ? THIN : BISECT; step <= LOOK && count > 0; ++step) {
+    // A list stays crowded if its bounds are loose, as in a tile that spans two clusters. Exact keys then replace them.
+    if (step == LOOK && (has_overflowed || count <= wanted + capacity / 8)) break;
+    for (u32 i = team.lane; i < count && step == LOOK; i += TD_TEAM_SIZE) {
       if (list[i].lower == uppers[i]) continue;
       list[i].lower = uppers[i] = exact_key(queries + (i64)order[query] * cols, leaves, list[i].place, cols);
     }
     team_sync();
-    track.bound = tightened(team, track.bound, uppers, count, wanted);
-    count = keep_within(team, track.bound, list, uppers, count);
+    track.bound = tightened(team, track.bound, uppers, step == THIN ? 0 : count, wanted);
+    count = keep_within(team, track.bound, list, uppers, has_overflowed ? track.kept : 0, count);
   }
   team_sync();
-  if (team.lane != 0 || !is_active) return;
+  if (team.lane != 0 || track.window.end == 0) return;
 
-  if (has_news) track.kept = count;
-  if (has_overflowed ? track.parts == 1 : track.kept > capacity / 2 && capacity < rows) {
+  // An overflowing pass is taken again with the tighter bound, and in smaller parts unless that bound is enough.
+  const bool is_stuck = has_overflowed && count - track.kept >= (capacity - track.kept) / 4;
+  if (listed > track.kept && !has_overflowed) track.kept = count;
+  if ((is_stuck && track.parts == 1) || (track.kept > capacity / 2 && capacity < rows)) {
     stragglers[atomic_add(totals + 1, 1u)] = order[query];
-    track.parts = 0;
     track.kept = 0;
-  } else if (has_overflowed) {
+    track.stage = last_stage + 1;
+  } else if (is_stuck) {
     track.parts /= 4;
-  } else if ((track.first_part += track.parts) == PARTS) {
+  } else if (!has_overflowed && (track.first_part += track.parts) == PARTS) {
     ++track.stage;
-    start_stage(&track, GROWTH * (track.end - track.begin), last_stage, rows);
+    start_stage(&track, GROWTH * (track.window.end - track.window.begin), last_stage, rows);
   }
-  if (track.parts > 0 && pass >= last_stage) atomic_add(totals, 1u);
+  if (track.stage > last_stage) track.window.end = 0;
+  if (track.stage <= last_stage && pass >= last_stage) atomic_add(totals, 1u);
   tracks[query] = track;
   counts[query] = track.kept;
 }
