@@ -130,10 +130,9 @@ class PacketWalker {
       if (std::exchange(rounded_for_[q], tile) != tile) screen_.round_query(q, queries_[q]);
     }
     screen_.round_leaf(leaf);
-    for (std::size_t first = 0; first < packet.size(); first += at_once) {
-      for (std::uint32_t bits = screen_.survivors(&packet[first], worst_.data()); bits != 0; bits &= bits - 1) {
-        if (const std::size_t i = first + std::countr_zero(bits); i < packet.size()) offer_leaf(leaf, packet[i]);
-      }
+    const std::uint32_t* const survivors = screen_.survivors(packet, worst_.data());
+    for (std::size_t i = 0; i < packet.size(); ++i) {
+      if (survivors[i] != 0) offer_leaf(leaf, packet[i]);
     }
   }
 

@@ -11,7 +11,7 @@
 #include <hwy/aligned_allocator.h>
 
 #include <cstring>
-#include <numeric>
+#include <span>
 
 #include "core/simd-inl.h"
 #include "matrix/matrix.h"
@@ -65,6 +65,7 @@ class Screen {
         center_(cols_),
         centered_(pitch_),
         queries_(queries),
+        survivors_(queries + queries_at_once),
         query_steps_(queries * pitch_),
         point_pairs_(hwy::AllocateAligned<std::int32_t>(tree_width * pairs_)) {}
 
@@ -136,29 +137,23 @@ class Screen {
     }
   }
 
-  // Bit i is set if the leaf may hold a key within limits[numbers[i]] of query numbers[i].
-  HWY_INLINE std::uint32_t survivors(const std::int32_t* numbers, const T* limits) const {
-    const std::uint16_t* steps[queries_at_once];
+  // Entry i is not 0 if the leaf may hold a key within limits[q] of query q = packet[i]. The packet must be followed by
+  // queries_at_once more entries, such as repeats.
+  const std::uint32_t* survivors(std::span<const std::int32_t> packet, const T* limits) {
+    std::fill_n(survivors_.begin(), packet.size(), 0);
+    // The points of one product stay in the L1 cache while the queries pass.
+    for (int first = 0; first < tree_width; first += width) {
+      for (std::size_t i = 0; i < packet.size(); i += queries_at_once) {
+        const std::int32_t* const numbers = packet.data() + i;
+        alignas(64) std::int32_t products[queries_at_once][width];
+        multiply(numbers, first, products);
 #pragma GCC unroll 8
-    for (int q = 0; q < queries_at_once; ++q) steps[q] = &query_steps_[numbers[q] * pitch_];
-    alignas(64) std::int32_t products[queries_at_once][tree_width];
-    for (int first = 0; first < tree_width; first += width) multiply(steps, first, products);
-
-    std::uint32_t bits = 0;
-#pragma GCC unroll 8
-    for (int q = 0; q < queries_at_once; ++q) {
-      const Query& query = queries_[numbers[q]];
-      const Vector<T> limit = splat(limits[numbers[q]] - query.part);
-      auto is_within = hn::FirstN(Tag<T>(), 0);
-#pragma GCC unroll 8
-      for (int lane = 0; lane < tree_width; lane += lanes<T>) {
-        const Vector<T> product = load_as_real(products[q] + lane) * load(point_steps_ + lane);
-        const Vector<T> lower = hn::NegMulAdd(product, splat(query.double_step), load(point_parts_ + lane));
-        is_within = hn::Or(is_within, hn::Le(lower, limit));
+        for (int q = 0; q < queries_at_once; ++q) {
+          survivors_[i + q] |= lanes_within(queries_[numbers[q]], limits[numbers[q]], first, products[q]);
+        }
       }
-      bits |= std::uint32_t{!hn::AllFalse(Tag<T>(), is_within)} << q;
     }
-    return bits;
+    return survivors_.data();
   }
 
  private:
@@ -190,9 +185,23 @@ class Screen {
     }
   }
 
+  HWY_INLINE std::uint32_t lanes_within(Query query, T limit, int first, const std::int32_t* products) const {
+    auto is_within = hn::FirstN(Tag<T>(), 0);
+#pragma GCC unroll 4
+    for (int lane = 0; lane < width; lane += lanes<T>) {
+      const Vector<T> product = load_as_real(products + lane) * load(point_steps_ + first + lane);
+      const Vector<T> lower = hn::NegMulAdd(product, splat(query.double_step), load(point_parts_ + first + lane));
+      is_within = hn::Or(is_within, hn::Le(lower, splat(limit - query.part)));
+    }
+    return bits_of<T>(is_within);
+  }
+
   // The products with `width` points from `first` on, each raised by its greatest error.
-  HWY_INLINE void multiply(const std::uint16_t* const (&queries)[queries_at_once], int first,
-                           std::int32_t (&products)[queries_at_once][tree_width]) const {
+  HWY_INLINE void multiply(const std::int32_t* numbers, int first,
+                           std::int32_t (&products)[queries_at_once][width]) const {
+    const std::uint16_t* queries[queries_at_once];
+#pragma GCC unroll 8
+    for (int q = 0; q < queries_at_once; ++q) queries[q] = &query_steps_[numbers[q] * pitch_];
     PairProducts sums[queries_at_once][vectors];
 #pragma GCC unroll 16
     for (int i = 0; i < queries_at_once * vectors; ++i) sums[i / vectors][i % vectors].start(margin_);
@@ -209,7 +218,7 @@ class Screen {
 #pragma GCC unroll 16
     for (int i = 0; i < queries_at_once * vectors; ++i) {
       store(sums[i / vectors][i % vectors].total(),
-            products[i / vectors] + first + i % vectors * lanes<std::int32_t>);
+            products[i / vectors] + i % vectors * lanes<std::int32_t>);
     }
   }
 
@@ -219,6 +228,7 @@ class Screen {
   std::int32_t margin_;
   std::vector<T> center_, centered_;
   std::vector<Query> queries_;
+  std::vector<std::uint32_t> survivors_;
   std::vector<std::uint16_t> query_steps_;                 // [query][pitch]
   hwy::AlignedFreeUniquePtr<std::int32_t[]> point_pairs_;  // [32 / width][pair][width]
   alignas(64) T point_parts_[tree_width] = {};

@@ -16,8 +16,8 @@ namespace {
 
 constexpr Index window_growth = 8;
 constexpr Index run_queries = 8;
-#define left_slabs knob("K_LS", 4)
-#define team_queries (left_slabs * filter_step)
+constexpr int left_slabs = 4, right_slabs = 2;
+constexpr Index group_queries = left_slabs * filter_step;
 constexpr Index list_spare = 16;
 
 // The sizes of a search's records and lists.
@@ -63,19 +63,16 @@ std::size_t fixed_bytes(const Tree& tree, const SearchBlock& block) {
 // How screen.cl shares out its work.
 struct ScreenShape {
   ScreenShape(Index cols, const Device& device) : steps(ceil_div(cols, filter_step)) {
-    constexpr Index static_bytes = 6 << 10;
+    constexpr Index other_bytes = 4 << 10;
     const auto local = static_cast<Index>(std::min<std::size_t>(device.info().local_memory_bytes, 256 << 10));
-    const auto steps_in = [&](Index bytes, Index queries) { return (bytes - static_bytes) / (2 * filter_step * queries); };
-    // A larger group of queries reads the points less often, but must leave room for other groups.
-    queries = steps <= steps_in(local / knob("K_DIV", 4), knob("K_Q", 128)) ? std::max<Index>(team_queries, knob("K_Q", 128)) : team_queries;
-    chunk_steps = ceil_div(steps, ceil_div(steps, steps_in(local, queries)));
+    chunk_steps = ceil_div(steps, ceil_div(steps, (local - other_bytes) / step_bytes));
+    // While one group rounds its queries the others multiply, so groups are small unless few would fit.
+    teams = 4 * (chunk_steps * step_bytes + other_bytes) <= local ? knob("K_TEAMS", 4) : knob("K_WT", 8);
   }
 
-  std::size_t arena_bytes() const { return 2 * filter_step * queries * chunk_steps; }
-
-  Index steps, chunk_steps, queries;
-  int teams = knob("K_TEAMS", 8);
-  int right_slabs = knob("K_RS", 2);
+  static constexpr Index step_bytes = 2 * filter_step * group_queries;
+  Index steps, chunk_steps;
+  int teams;
 };
 
 class Filter {
@@ -123,7 +120,7 @@ class Filter {
         .define("GROWTH", window_growth)
         .define("RUN", run_queries)
         .define("LEFT_SLABS", left_slabs)
-        .define("RIGHT_SLABS", shape_.right_slabs);
+        .define("RIGHT_SLABS", right_slabs);
   }
 
   void pack_points() {
@@ -190,14 +187,14 @@ class Filter {
 
     Program screen = program("neighbors/gpu/filter/screen.cl");
     screen.define("TEAMS", shape_.teams)
-        .define("GROUP_QUERIES", shape_.queries)
         .define("STEPS", shape_.steps)
         .define("CHUNK_STEPS", shape_.chunk_steps)
-        .define("RESIDENT_GROUPS", knob("K_RES", 2));
+        .define("RESIDENT_GROUPS", knob("K_RES", 16) / shape_.teams);
     // Only the device knows how many visitors a tile has. Groups without any end at once, but not for free.
-    const Index shares = std::min(ceil_div(count, shape_.queries),
+    const Index shares = std::min(ceil_div(count, group_queries),
                                   ceil_div(Index{knob("K_SHARES", 128)} * device_.info().compute_units, sizes_.tiles));
-    gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, shape_.arena_bytes()}, packed_,
+    const auto arena_bytes = static_cast<std::size_t>(shape_.chunk_steps * ScreenShape::step_bytes);
+    gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, arena_bytes}, packed_,
                                   squares_, margins_, centers_, radii_, tree_.rows, cols_, block_.queries, order, count,
                                   tracks_, visitors_, visitor_counts_, query_squares_, static_cast<int>(shares), bound_.slack, bound_.floor,
                                   lists_, counts_, capacity);

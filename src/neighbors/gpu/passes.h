@@ -22,9 +22,10 @@ inline int slots_for(const SearchBlock& block) {
 
 // Adds the definitions that best.cl and norms.cl need.
 inline Program with_pass(Program program, const SearchBlock& block) {
-  const int most_slots_in_registers = knob("K_REG", 2);
-  return program.define("SLOTS", slots_for(block))
-      .define("PENDING", slots_for(block) > most_slots_in_registers ? std::min(32 * slots_for(block), knob("K_PEND", slots_for(block) > 8 ? 256 : 128)) : 0)
+  // A list in registers is the faster up to two slots.
+  const int slots = slots_for(block);
+  return program.define("SLOTS", slots)
+      .define("PENDING", slots <= 2 ? 0 : slots <= 8 ? 128 : 256)
       .define("HAS_LIMITS", has_limits)
       .define("HAS_NUMBERS", has_numbers)
       .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})

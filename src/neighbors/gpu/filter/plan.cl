@@ -75,7 +75,7 @@ void plan_visits(TD_GLOBAL const real* TD_RESTRICT bounds, i64 first_box,
   // Most boxes are out of reach after their first few columns.
   for (int col = 0; col < cols && count_near(min_keys, limits) > 0;) {
     const int end = min(cols, col + max(8, col / 2));
-#pragma unroll 4
+#pragma unroll 8
     for (; col < end; ++col, low += TD_TEAM_SIZE, high += TD_TEAM_SIZE, center += tiles, ++column) {
       add_column(min_keys, squares, *column, *low, *high, *center);
     }

@@ -1,15 +1,14 @@
 // Multiplies each tile by the queries that visit it, and lists the survivors. No product leaves the registers.
 //
-// Work:    `shares` groups to a tile. A group rounds GROUP_QUERIES visitors into local memory, and each of its teams
-//          takes them through a part of the tile's points.
-// Defines: TEAMS in a group; GROUP_QUERIES; STEPS of 16 columns in a row, and CHUNK_STEPS, those that local memory
-//          holds at once; RESIDENT_GROUPS; and those of records.cl and half.cl.
-//          If a row takes several chunks, GROUP_QUERIES is no more than a team takes at once.
+// Work:    `shares` groups to a tile. A group rounds QUERIES visitors into local memory, and each of its teams takes
+//          them through a part of the tile's points.
+// Defines: TEAMS in a group; RESIDENT_GROUPS; STEPS of 16 columns in a row, and CHUNK_STEPS, those that local memory
+//          holds at once; and those of records.cl and half.cl.
 
 #include "device/dialect/half.cl"
 #include "neighbors/gpu/filter/records.cl"
 
-#define TEAM_QUERIES (LEFT_SLABS * SLAB)
+#define QUERIES (LEFT_SLABS * SLAB)
 #define TEAM_POINTS (RIGHT_SLABS * SLAB)
 #define GREATEST_FLOAT 3.40282347e38f
 
@@ -37,23 +36,27 @@ TD_FUNCTION void load_for_points(int lane, TD_GLOBAL const float* from, float* v
   }
 }
 
-// Rounds a chunk of the first `count` visitors' columns, a team to a slab.
-TD_FUNCTION void round_visitors(TD_LOCAL Slice* slices, TD_LOCAL const Visitor* visitors, int count,
-                                TD_GLOBAL const real* queries, TD_GLOBAL const real* center, int cols, int first_step) {
-  const int lane = local_id() % TD_TEAM_SIZE, slabs = ROUND_UP(count, TEAM_QUERIES) / SLAB * CHUNK_STEPS;
+// Rounds a chunk of the visitors' columns, a team to a slab. Past the last column it repeats that one, against the
+// points' zeros, so that no load waits for a branch.
+TD_FUNCTION void round_visitors(TD_LOCAL Slice* slices, TD_LOCAL const Visitor* visitors, TD_GLOBAL const real* queries,
+                                TD_GLOBAL const real* center, int cols, int first_step) {
+  const int lane = local_id() % TD_TEAM_SIZE;
 #pragma unroll 4
-  for (int slab = local_id() / TD_TEAM_SIZE; slab < slabs; slab += TEAMS) {
+  for (int round = 0; round < CEIL_DIV(LEFT_SLABS * CHUNK_STEPS, TEAMS); ++round) {
+    const int slab = min(round * TEAMS + local_id() / TD_TEAM_SIZE, LEFT_SLABS * CHUNK_STEPS - 1);
     Slice slice;
     TD_UNROLL
     for (int word = 0; word < 4; ++word) {
-      TD_LOCAL const Visitor* visitor = visitors + slab / CHUNK_STEPS * SLAB + slice_row(lane, word, true);
+      TD_LOCAL const Visitor* visitor = visitors + slab % LEFT_SLABS * SLAB + slice_row(lane, word, true);
       TD_GLOBAL const real* query = queries + (i64)visitor->number * cols;
-      const int col = (first_step + slab % CHUNK_STEPS) * SLAB + slice_column(lane, word, true);
-      const real first = col < cols ? query[col] - center[col] : 0;
-      const real second = col + 1 < cols ? query[col + 1] - center[col + 1] : 0;
-      slice.words[word] = pack_halves((float)(first * visitor->scale), (float)(second * visitor->scale));
+      const int col = (first_step + slab / LEFT_SLABS) * SLAB + slice_column(lane, word, true);
+      const int first = min(col, cols - 1), second = min(col + 1, cols - 1);
+      slice.words[word] = pack_halves((float)((query[first] - center[first]) * visitor->scale),
+                                      (float)((query[second] - center[second]) * visitor->scale));
     }
-    slices[slab * TD_TEAM_SIZE + lane] = slice;
+    if (slab == round * TEAMS + local_id() / TD_TEAM_SIZE) {
+      slices[(slab % LEFT_SLABS * CHUNK_STEPS + slab / LEFT_SLABS) * TD_TEAM_SIZE + lane] = slice;
+    }
   }
 }
 
@@ -111,18 +114,18 @@ void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD
             TD_GLOBAL const u32* TD_RESTRICT all_visitors, TD_GLOBAL const u32* TD_RESTRICT visitor_counts,
             TD_GLOBAL const real* TD_RESTRICT query_squares, int shares,
             real slack, real error_floor, TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity) {
-  TD_ARENA(Slice, slices, GROUP_QUERIES / SLAB * CHUNK_STEPS * TD_TEAM_SIZE);
-  TD_SHARED Test tests[GROUP_QUERIES];
-  TD_SHARED Visitor visitors[GROUP_QUERIES];
+  TD_ARENA(Slice, slices, LEFT_SLABS * CHUNK_STEPS * TD_TEAM_SIZE);
+  TD_SHARED Test tests[QUERIES];
+  TD_SHARED Visitor visitors[QUERIES];
   const int lane = local_id() % TD_TEAM_SIZE, team = local_id() / TD_TEAM_SIZE;
   const i64 tile = (u32)group_id() / (u32)shares;
   const int visitor_count = visitor_counts[tile], tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
 
-  for (int first = (u32)group_id() % (u32)shares * GROUP_QUERIES; first < visitor_count;
-       first += shares * GROUP_QUERIES) {
-    const int count = min(GROUP_QUERIES, visitor_count - first);
+  for (int first = (u32)group_id() % (u32)shares * QUERIES; first < visitor_count;
+       first += shares * QUERIES) {
+    const int count = min(QUERIES, visitor_count - first);
     group_sync();
-    if (local_id() < GROUP_QUERIES) {
+    if (local_id() < QUERIES) {
       const u32 query = all_visitors[tile * query_count + first + min(local_id(), count - 1)];
       const real square = query_squares[query * CEIL_DIV(rows, TILE_ROWS) + tile];
       const real radius = radii[tile], length = fmax(length_from(square, error_floor), radius * LEAST_LENGTH);
@@ -136,33 +139,29 @@ void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD
     }
     group_sync();
 #if CHUNK_STEPS == STEPS
-    round_visitors(slices, visitors, count, queries, centers + tile * cols, cols, 0);
+    round_visitors(slices, visitors, queries, centers + tile * cols, cols, 0);
     group_sync();
 #endif
 
     for (int first_point = 0; first_point < tile_rows; first_point += TEAMS * TEAM_POINTS) {
       const u32 place = (u32)(tile * TILE_ROWS) + first_point + team * TEAM_POINTS;
       TD_GLOBAL const Slice* points = packed + (i64)(place / SLAB) * STEPS * TD_TEAM_SIZE;
-      TD_ROLLED
-      for (int first_query = 0; first_query < count; first_query += TEAM_QUERIES) {
-        // Starting from the margins raises each product by its greatest error, at no cost.
-        float sums[LANE_ROWS][LANE_COLUMNS];
-        TD_UNROLL
-        for (int r = 0; r < LANE_ROWS; ++r) load_for_points(lane, margins + place, sums[r]);
+      // Starting from the margins raises each product by its greatest error, at no cost.
+      float sums[LANE_ROWS][LANE_COLUMNS];
+      TD_UNROLL
+      for (int r = 0; r < LANE_ROWS; ++r) load_for_points(lane, margins + place, sums[r]);
 #if CHUNK_STEPS == STEPS
-        half_product(lane, sums, slices + first_query / SLAB * STEPS * TD_TEAM_SIZE, STEPS, points, STEPS, STEPS);
+      half_product(lane, sums, slices, STEPS, points, STEPS, STEPS);
 #else
-        for (int step = 0; step < STEPS; step += CHUNK_STEPS) {
-          group_sync();
-          round_visitors(slices, visitors, count, queries, centers + tile * cols, cols, step);
-          group_sync();
-          half_product(lane, sums, slices, CHUNK_STEPS, points + step * TD_TEAM_SIZE, STEPS,
-                       min(CHUNK_STEPS, STEPS - step));
-        }
-#endif
-        list_survivors(lane, sums, squares, place, tests + first_query, visitors + first_query, lists, counts,
-                       capacity);
+      for (int step = 0; step < STEPS; step += CHUNK_STEPS) {
+        group_sync();
+        round_visitors(slices, visitors, queries, centers + tile * cols, cols, step);
+        group_sync();
+        half_product(lane, sums, slices, CHUNK_STEPS, points + step * TD_TEAM_SIZE, STEPS,
+                     min(CHUNK_STEPS, STEPS - step));
       }
+#endif
+      list_survivors(lane, sums, squares, place, tests, visitors, lists, counts, capacity);
     }
   }
 }
