@@ -51,13 +51,16 @@ void add_folds(Report& report, const std::vector<Score>& scores) {
   const std::string name = scores.front().accuracy ? "accuracy" : "r2";
   std::vector<Report::Fields> rows;
   double mean = 0;
+  Index without_neighbors = 0;
   for (const Score& score : scores) {
+    without_neighbors += score.rows_without_neighbors;
     const double value = score.accuracy.value_or(score.r2.value_or(0));
     mean += value / static_cast<double>(scores.size());
     rows.push_back({{"fold", std::ssize(rows)}, {"rows", score.rows}, {name, value}});
     if (score.rmse) rows.back().emplace_back("rmse", *score.rmse);
   }
   report.add("folds_" + name, mean);
+  if (without_neighbors > 0) report.add("folds_rows_without_neighbors", without_neighbors);
   report.add_table("folds", std::move(rows));
 }
 

@@ -110,13 +110,17 @@ void DataOptions::refuse_all(const std::string& reason) const {
 
 void declare_index(Parser& parser, IndexOptions& options) {
   parser.section("Neighbours");
-  parser.option("--metric NAME",
-                "The distance: euclidean (the default), manhattan, chebyshev, cosine or haversine. Haversine is in "
-                "degrees, with the latitude first unless the columns' names say otherwise",
-                [&options](const std::string& name) {
-                  options.metric = parse_metric(name);
-                  options.degrees = options.metric == Metric::haversine;
-                });
+  parser.option(
+      "--metric NAME",
+      "The distance: euclidean (the default), sqeuclidean, seuclidean, mahalanobis, manhattan, chebyshev, cosine, "
+      "correlation or haversine. Haversine is in degrees, with the latitude first unless the columns' names say "
+      "otherwise",
+      [&options](const std::string& name) {
+        options.metric = parse_metric(name);
+        options.degrees = options.metric == Metric::haversine;
+      });
+  parser.option("--column-weights WEIGHTS", "A weight for each feature's term in euclidean, sqeuclidean or manhattan",
+                options.column_weights);
   parser.option("--box PERIODS", "A periodic box: one period, or one per column (0 does not wrap)", options.box);
   parser.option("--algorithm NAME", "The search, always exact: auto (the default), kd_tree, buffer_kd_tree or brute",
                 options.algorithm, parse_neighbor_algorithm);

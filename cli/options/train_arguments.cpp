@@ -153,7 +153,8 @@ void TrainArguments::declare(Parser& parser) {
   parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
 
   parser.section("Neighbours");
-  parser.option("-k N", "How many neighbours answer, with --method knn (default: 10)", options.k);
+  parser.option("-k N", "How many neighbours answer, with --method knn (default: 10; with --radius, all)", options.k);
+  parser.option("--radius R", "Only the neighbours within R answer, with --method knn", options.radius);
   parser.option("--neighbor-weights NAME", "How neighbours are weighed: uniform (the default) or distance",
                 options.weights, parse_weights);
   declare_index(parser, options.index);

@@ -79,15 +79,18 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
     report.add("parameters", model.members().front().parameters().size());
     if (model.members().size() > 1) report.add("ensemble", std::ssize(model.members()));
   } else {
-    report.add("k", model.neighbors().k);
-    report.add("neighbor_weights", to_string(model.neighbors().weights));
-    add_plan(report, model.neighbors().index, model.neighbors().k, ranks);
+    const NeighborEstimator& knn = model.neighbors();
+    if (knn.k > 0) report.add("k", knn.k);
+    if (knn.radius) report.add("radius", *knn.radius);
+    report.add("neighbor_weights", to_string(knn.weights));
+    add_plan(report, knn.index, std::max<Index>(1, knn.k), ranks);
   }
   report.add("dtype", to_string(model.dtype()));
 }
 
 void add_score(Report& report, const std::string& prefix, const Score& score) {
   report.add(prefix + "rows", score.rows);
+  if (score.rows_without_neighbors > 0) report.add(prefix + "rows_without_neighbors", score.rows_without_neighbors);
   if (score.accuracy) report.add(prefix + "accuracy", *score.accuracy);
   if (score.unknown_labels > 0) report.add(prefix + "unknown_labels", score.unknown_labels);
   if (score.r2) report.add(prefix + "r2", *score.r2);

@@ -135,8 +135,8 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("target_names", [](const Model& self) { return self.targets().names; })
       .def("neighbors",
            [](const Model& self) {
-             const auto& [index, targets, k, weights] = self.neighbors();
-             return std::tuple(SavedIndex{index, preprocessor_of(self)}, targets, k, to_string(weights));
+             const auto& [index, targets, k, weights, radius] = self.neighbors();
+             return std::tuple(SavedIndex{index, preprocessor_of(self)}, targets, k, to_string(weights), radius);
            })
       .def_prop_ro("fills_missing", &Model::fills_missing)
       .def("with_missing",
@@ -150,9 +150,11 @@ void bind_models(nb::module_& module) {
 
   module.def(
       "neighbor_model",
-      [](const SavedIndex& saved, const Table& targets, std::string_view task, Index k, std::string_view weights) {
-        return neighbor_model(saved, targets, parse_task(task), k, parse_weights(weights));
+      [](const SavedIndex& saved, const Table& targets, std::string_view task, Index k, std::string_view weights,
+         std::optional<double> radius) {
+        return neighbor_model(saved, targets, parse_task(task), k, parse_weights(weights), radius);
       },
+      nb::arg("saved"), nb::arg("targets"), nb::arg("task"), nb::arg("k"), nb::arg("weights"), nb::arg("radius").none(),
       WithoutGil());
   module.def("check_labels", check_labels, WithoutGil());
   bind_training(module);

@@ -9,6 +9,7 @@
 #include "tandem/model/internal/saved_index.h"
 #include "tandem/model/internal/scaling.h"
 #include "tandem/neighbors/estimates.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem::python {
 namespace {
@@ -41,6 +42,23 @@ Matrix encoded_queries(SavedIndex saved, const Table& rows, bool fills_gaps) {
   return read_all(*queries_by_position(saved, rows, is_wider ? Dtype::float64 : saved.index.dtype()));
 }
 
+// Which neighbours make an estimate, and how they are weighed.
+struct Neighborhood {
+  std::optional<Index> k;
+  std::optional<double> radius;
+  Weights weights;
+  nb::object function;  // From a Matrix of distances to one of weights, or None.
+
+  EstimateOptions options(const Queries& queries, Watcher& watcher) const {
+    const WeightFunction call = [this](const Matrix& distances) {
+      const nb::gil_scoped_acquire gil;
+      // The result may borrow a Python array, which must be released under the GIL.
+      return nb::cast<Matrix>(function(distances)).clone();
+    };
+    return {k, weights, !queries, watcher.callback(), radius, function.is_none() ? nullptr : call};
+  }
+};
+
 void bind_plans(nb::module_& module) {
   nb::class_<IndexOptions>(module, "IndexOptions")
       .def("__init__",
@@ -49,6 +67,10 @@ void bind_plans(nb::module_& module) {
            })
       .def_prop_ro("metric", [](const IndexOptions& options) { return to_string(options.metric); })
       .def_ro("box", &IndexOptions::box)
+      .def_rw("column_weights", &IndexOptions::column_weights)
+      .def_rw("variances", &IndexOptions::variances)
+      .def_rw("covariance", &IndexOptions::covariance)
+      .def_rw("inverse_covariance", &IndexOptions::inverse_covariance)
       .def_rw("longitude_first", &IndexOptions::longitude_first)
       .def_rw("chunks", &IndexOptions::chunks)
       .def_rw("depth", &IndexOptions::depth)
@@ -115,24 +137,24 @@ void bind_searches(nb::class_<NeighborIndex>& index) {
           nb::arg("queries").none(), nb::arg("radius"), nb::arg("watcher"), WithoutGil())
       .def(
           "estimate",
-          [](const NeighborIndex& self, const Queries& queries, const Matrix& targets, Index classes, Index k,
-             std::string_view weights, Watcher& watcher) {
-            const EstimateOptions options{k, parse_weights(weights), !queries, watcher.callback()};
+          [](const NeighborIndex& self, const Queries& queries, const Matrix& targets, Index classes,
+             const Neighborhood& neighborhood, Watcher& watcher) {
+            const EstimateOptions options = neighborhood.options(queries, watcher);
             const auto source = source_of(self, queries);
             return classes > 0 ? neighbor_votes(self, *source, targets, classes, options)
                                : neighbor_means(self, *source, targets, options);
           },
-          nb::arg("queries").none(), nb::arg("targets"), nb::arg("classes"), nb::arg("k"), nb::arg("weights"),
+          nb::arg("queries").none(), nb::arg("targets"), nb::arg("classes"), nb::arg("neighborhood"),
           nb::arg("watcher"), WithoutGil())
       .def(
           "classify",
-          [](const NeighborIndex& self, const Queries& queries, const Matrix& labels, Index classes, Index k,
-             std::string_view weights, Watcher& watcher) {
+          [](const NeighborIndex& self, const Queries& queries, const Matrix& labels, Index classes,
+             const Neighborhood& neighborhood, Watcher& watcher) {
             return neighbor_classes(self, *source_of(self, queries), labels, classes,
-                                    {k, parse_weights(weights), !queries, watcher.callback()});
+                                    neighborhood.options(queries, watcher));
           },
-          nb::arg("queries").none(), nb::arg("labels"), nb::arg("classes"), nb::arg("k"), nb::arg("weights"),
-          nb::arg("watcher"), WithoutGil())
+          nb::arg("queries").none(), nb::arg("labels"), nb::arg("classes"), nb::arg("neighborhood"), nb::arg("watcher"),
+          WithoutGil())
       .def(
           "own_outlier_factors",
           [](const NeighborIndex& self, Index k, Watcher& watcher) {
@@ -153,6 +175,12 @@ void bind_searches(nb::class_<NeighborIndex>& index) {
 
 void bind_neighbors(nb::module_& module) {
   bind_plans(module);
+  nb::class_<Neighborhood>(module, "Neighborhood")
+      .def(
+          "__init__",
+          [](Neighborhood* self, std::optional<Index> k, std::optional<double> radius, std::string_view weights,
+             nb::object function) { new (self) Neighborhood{k, radius, parse_weights(weights), std::move(function)}; },
+          nb::arg("k").none(), nb::arg("radius").none(), nb::arg("weights"), nb::arg("function").none());
   nb::class_<NeighborIndex> index(module, "NeighborIndex");
   index
       .def(
@@ -168,6 +196,7 @@ void bind_neighbors(nb::module_& module) {
       .def_prop_ro("dtype", [](const NeighborIndex& self) { return to_string(self.dtype()); })
       .def_prop_ro("device", [](const NeighborIndex& self) { return self.device(); })
       .def_prop_ro("options", [](const NeighborIndex& self) { return self.options(); })
+      .def_prop_ro("takes_either_dtype", [](const NeighborIndex& self) { return takes_either_dtype(self); })
       .def("plan", &NeighborIndex::plan, WithoutGil())
       .def("points", &NeighborIndex::points, WithoutGil())
       .def("place", place_index, WithoutGil());
@@ -191,6 +220,7 @@ void bind_neighbors(nb::module_& module) {
                      return Matrix(std::ssize(rows), 1, rows);
                    })
       .def_prop_ro("takes_raw_rows", [](const SavedIndex& self) { return takes_raw_rows(self.preprocessor); })
+      .def_prop_ro("feature_weights", [](const SavedIndex& self) { return feature_weights(self); })
       .def("queries", encoded_queries, WithoutGil())
       .def(
           "in_radians", [](const SavedIndex& self) { return in_radians(self); }, WithoutGil())

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ._cnn import CNNClassifier
     from ._files import read_array, read_table, write_nerv
     from ._index import SearchPlan
-    from ._knn import KNeighborsClassifier, KNeighborsRegressor
+    from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from ._load import load
     from ._matrix import Matrix
     from ._mlp import MLPClassifier, MLPRegressor
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ._profile import Profile, profile
     from ._solvers import Summary, minimize
     from ._table import Table
+    from ._transformers import KNeighborsTransformer, RadiusNeighborsTransformer
     from ._warnings import DataWarning
 
 __version__ = _core.version
@@ -33,6 +34,7 @@ __all__ = [
     "FileError",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KNeighborsTransformer",
     "LocalOutlierFactor",
     "MLPClassifier",
     "MLPRegressor",
@@ -41,6 +43,9 @@ __all__ = [
     "Network",
     "Objective",
     "Profile",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "RadiusNeighborsTransformer",
     "SearchPlan",
     "Summary",
     "Table",
@@ -60,7 +65,7 @@ _LAZY_MODULES = {
     "_cnn": ("CNNClassifier",),
     "_files": ("read_array", "read_table", "write_nerv"),
     "_index": ("SearchPlan",),
-    "_knn": ("KNeighborsClassifier", "KNeighborsRegressor"),
+    "_knn": ("KNeighborsClassifier", "KNeighborsRegressor", "RadiusNeighborsClassifier", "RadiusNeighborsRegressor"),
     "_load": ("load",),
     "_matrix": ("Matrix",),
     "_mlp": ("MLPClassifier", "MLPRegressor"),
@@ -70,6 +75,7 @@ _LAZY_MODULES = {
     "_profile": ("Profile", "profile"),
     "_solvers": ("Summary", "minimize"),
     "_table": ("Table",),
+    "_transformers": ("KNeighborsTransformer", "RadiusNeighborsTransformer"),
     "_warnings": ("DataWarning",),
 }
 

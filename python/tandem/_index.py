@@ -1,42 +1,41 @@
-"""What the neighbour estimators share: building the index, and searching it for the k nearest rows."""
+"""What the neighbour estimators share: building the index, and preparing its queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.sparse import csr_matrix
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._arrays import as_matrix, to_numpy
 from ._estimator import Estimator, column_list, whole_number
-from ._matrix import like
+from ._metrics import metric_name, set_metric_params
 from ._ranks import together
 from ._row_numbers import KeptRows
-from ._running import CPU, DeviceLike, compute_options, on_n_jobs_threads, watching
+from ._running import CPU, DeviceLike, compute_options, watching
 from ._whole_numbers import require_unrounded
 
 Self = TypeVar("Self", bound="IndexEstimator")
-METRICS = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
-MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 BUFFER_SIZES = ("chunks", "depth", "buffer_queries", "batch_queries")
 
 SHARED_DOC = """
     Parameters shared by the neighbour estimators
     ---------------------------------------------
     algorithm : "auto", "kd_tree", "buffer_kd_tree" or "brute"; "ball_tree" means the k-d tree. All give one result.
-    metric, p : "minkowski" with p 1, 2 or inf; "euclidean", "manhattan", "chebyshev", "cosine", or "haversine"
-        (in radians: latitude, then longitude, unless the names of the columns say the reverse, as lon and lat do).
-    box : one period for all columns, or one for each, with any metric but cosine and haversine. A column whose period
-        is 0 does not wrap. A row is found once, at its nearest image, even if the radius reaches further images.
+    metric, p : "minkowski" with p 1, 2 or inf; "euclidean", "sqeuclidean", "seuclidean", "mahalanobis", "manhattan",
+        "chebyshev", "cosine", "correlation", or "haversine" (in radians: latitude, then longitude, unless the names of
+        the columns say the reverse, as lon and lat do).
+    metric_params : as in SciPy, the columns' weights "w" for euclidean, sqeuclidean and manhattan; the variances "V"
+        for seuclidean; the covariance "V" or its inverse "VI" for mahalanobis. By default the fitted rows give V.
+    box : one period for all columns, or one for each, with euclidean, sqeuclidean, manhattan or chebyshev. A period of
+        0 does not wrap. A row is found once, at its nearest image, even if the radius reaches further images.
     categorical_features : the names or positions of columns to treat as categories, besides a frame's categorical ones.
         Rows of different categories differ as one-hot columns would. The classifier and the regressor take text so too.
     missing : "refuse" a missing value; "drop" its row, while the others keep their numbers; or in queries "fill" it.
     buffers : a dict of the buffer tree's "chunks" or "depth", "buffer_queries" and "batch_queries".
     leaf_size : a hint for speed that, as in scikit-learn, changes no result. Tandem's leaves always hold 32 rows.
-    metric_params : only None, since no metric has parameters.
     n_jobs : the most CPU threads. None or -1 is all, and -2 all but one.
     device : "auto", "cpu", "cuda", "opencl:1" and so on, or a list to use several. "auto" keeps a small job on the CPU.
     memory_limit : the device memory to use, in bytes or as "2G". Rows that do not fit go into a buffer tree.
@@ -68,15 +67,7 @@ def as_plan(plan: _core.SearchPlan) -> SearchPlan:
     return SearchPlan(*(getattr(plan, field.name) for field in fields(SearchPlan)))
 
 
-def as_graph(mode: str, distances: Any, indices: Any, starts: Any, columns: int) -> csr_matrix:
-    if mode not in ("connectivity", "distance"):
-        raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}")
-    values = distances.ravel() if mode == "distance" else np.ones(indices.size)
-    return csr_matrix((values, indices.ravel(), starts), shape=(len(starts) - 1, columns))
-
-
 class IndexEstimator(Estimator):
-    n_neighbors: int
     algorithm: str
     leaf_size: int
     metric: str
@@ -88,32 +79,6 @@ class IndexEstimator(Estimator):
     categorical_features: Sequence[str | int] | None = None
     missing = "refuse"
     _finds_text = False  # Whether columns of text are categories without being named.
-
-    def kneighbors(
-        self,
-        X: Any = None,
-        n_neighbors: int | None = None,
-        return_distance: bool = True,
-        *,
-        radius: float | None = None,
-    ) -> Any:
-        """Distances and row numbers, nearest first. Without X, each fitted row is searched among the others.
-
-        With `radius`, places that it leaves empty have row -1 and an infinite distance.
-        The results are NumPy arrays, or arrays of X's kind if it is on a GPU.
-        """
-        distances, indices, asked = self._search(X, n_neighbors, radius)
-        if asked is not None:
-            distances = as_matrix(asked.spread(to_numpy(distances), np.inf))
-            indices = as_matrix(asked.spread(to_numpy(indices), -1), integers=True)
-        return (like(distances, X), like(indices, X)) if return_distance else like(indices, X)
-
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> csr_matrix:
-        """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
-        distances, indices, asked = self._search(X, n_neighbors, None)
-        starts = np.arange(indices.rows + 1) * indices.cols
-        starts = starts if asked is None else asked.spread_starts(starts)
-        return as_graph(mode, to_numpy(distances), to_numpy(indices), starts, self._all_rows())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_saved")
@@ -145,21 +110,14 @@ class IndexEstimator(Estimator):
         return rows if self.missing != "drop" and self.categorical_features is None else _core.Table(rows, [])
 
     def _index_options(self) -> _core.IndexOptions:
-        metric = METRICS.get(self.metric, str(self.metric))
-        if metric == "minkowski":
-            if self.p not in MINKOWSKI:
-                raise ValueError(f"p must be 1, 2 or inf, not {self.p}")
-            metric = MINKOWSKI[self.p]
-        if self.p not in (None, 2) and MINKOWSKI.get(self.p) != metric:
-            raise ValueError(f"p is {self.p}, but it applies only with metric='minkowski', not {self.metric!r}")
+        metric = metric_name(self.metric, self.p, self.metric_params)
         whole_number(self.leaf_size, "leaf_size")
-        if self.metric_params:
-            raise ValueError(f"no metric takes metric_params, but they are {self.metric_params}")
         periods = np.asarray([] if self.box is None else self.box, float)
         if periods.ndim > 1:
             raise ValueError(f"box must be one period, or one for each column, not an array of shape {periods.shape}")
         box = np.atleast_1d(periods).tolist()
         options = _core.IndexOptions("kd_tree" if self.algorithm == "ball_tree" else str(self.algorithm), metric, box)
+        set_metric_params(options, self.metric_params)
         if metric == "haversine":
             options.longitude_first = bool(_core.is_longitude_first(list(getattr(self, "feature_names_in_", []))))
         for name, value in (self.buffers or {}).items():
@@ -172,7 +130,7 @@ class IndexEstimator(Estimator):
         dtype = "float64" if options.metric == "haversine" else points.dtype
         compute = compute_options(device, dtype, memory_limit=self.memory_limit)
         compute.cluster = self._cluster
-        return _core.open_index_device(compute, points, self._k(None))
+        return _core.open_index_device(compute, points, self._planned_k())
 
     def _build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.NeighborIndex:
         with watching() as watcher:
@@ -194,7 +152,7 @@ class IndexEstimator(Estimator):
         named = column_list(self.categorical_features)
         with watching() as watcher:
             saved = _core.SavedIndex.of_table(
-                features, named, self._finds_text, options, compute, self._k(None), watcher
+                features, named, self._finds_text, options, compute, self._planned_k(), watcher
             )
         self._adopt(saved, points.rows)
 
@@ -206,7 +164,7 @@ class IndexEstimator(Estimator):
         self._indexes = {index.dtype: index}
         self.n_samples_fit_ = index.rows
         self.effective_metric_ = index.options.metric
-        self.plan_ = as_plan(index.plan(self._k(None)))
+        self.plan_ = as_plan(index.plan(self._planned_k()))
         self.algorithm_ = self.plan_.algorithm
         self.device_ = str(index.device)
 
@@ -217,7 +175,7 @@ class IndexEstimator(Estimator):
         if saved.feature_names:
             self.feature_names_in_ = np.array(saved.feature_names, dtype=object)
         saved.index = index.place(
-            compute_options(self.device, memory_limit=self.memory_limit), index.rows, self._k(None)
+            compute_options(self.device, memory_limit=self.memory_limit), index.rows, self._planned_k()
         )
         self._adopt(saved, self.__dict__.pop("_given_rows", 0))
         return self
@@ -226,8 +184,9 @@ class IndexEstimator(Estimator):
         """The count of the fitted rows, with any that were dropped."""
         return self.n_samples_fit_ if self._kept is None else self._kept.total
 
-    def _k(self, n_neighbors: int | None) -> int:
-        return whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+    def _planned_k(self) -> int:
+        """The number of neighbours that the device and the plan are chosen for."""
+        raise NotImplementedError
 
     def _prepare(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
         """Returns the index to search, and the queries in its dtype, scaling and order of columns."""
@@ -265,7 +224,7 @@ class IndexEstimator(Estimator):
         if X is None:
             return index, None
         queries = self._queries(X)
-        is_wider = queries.dtype == "float64" != index.dtype and queries.rows > 0
+        is_wider = queries.dtype == "float64" != index.dtype and queries.rows > 0 and not index.takes_either_dtype
         if is_wider and self.effective_metric_ == "cosine":
             # A power of two keeps each row's direction, and brings it into float32's range.
             values = to_numpy(queries)
@@ -280,20 +239,9 @@ class IndexEstimator(Estimator):
             index = self._indexes["float64"]
         if queries.device != CPU and queries.device != index.device:
             queries = queries.to(CPU)
-        return index, queries if queries.dtype == index.dtype else queries.astype(index.dtype)
-
-    @on_n_jobs_threads
-    def _search(
-        self, X: Any, n_neighbors: int | None, radius: float | None
-    ) -> tuple[_core.Matrix, _core.Matrix, KeptRows | None]:
-        """The distances and row numbers for the queries that are searched, and which those are if not all."""
-        X, asked = self._complete_queries(X)
-        index, queries = self._prepare(X)
-        with watching() as watcher:
-            distances, indices = index.search(queries, self._k(n_neighbors), radius, watcher)
-        if self._kept is not None:
-            indices = as_matrix(self._kept.renumbered(to_numpy(indices)), integers=True)
-        return distances, indices, asked
+        return index, queries if queries.dtype == index.dtype or index.takes_either_dtype else queries.astype(
+            index.dtype
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,8 @@ from typing import Any
 from . import _core
 from ._arrays import to_numpy
 from ._cnn import CNNClassifier
-from ._knn import KNeighborsClassifier, KNeighborsRegressor
+from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
+from ._metrics import metric_params_of
 from ._mlp import MLPClassifier, MLPRegressor
 from ._neighbors import NearestNeighbors
 from ._running import DeviceLike
@@ -34,7 +35,13 @@ def _fitted_from(
 ) -> Any:
     def settings(saved: _core.SavedIndex) -> dict[str, Any]:
         options = saved.index.options
-        return {"metric": options.metric, "box": options.box or None, "device": device, "memory_limit": memory_limit}
+        return {
+            "metric": options.metric,
+            "metric_params": metric_params_of(saved),
+            "box": options.box or None,
+            "device": device,
+            "memory_limit": memory_limit,
+        }
 
     if _core.is_index_file(path):
         saved = _core.SavedIndex.load(path)
@@ -50,8 +57,14 @@ def _fitted_from(
         return kind(
             missing="fill" if model.fills_missing else "refuse", device=device, memory_limit=memory_limit
         )._restore(model)
-    saved, targets, k, weights = model.neighbors()
-    estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
+    saved, targets, k, weights, radius = model.neighbors()
+    estimator: Any
+    if radius is None:
+        estimator = (KNeighborsClassifier if classifies else KNeighborsRegressor)(k, weights=weights, **settings(saved))
+    else:
+        by_radius = RadiusNeighborsClassifier if classifies else RadiusNeighborsRegressor
+        estimator = by_radius(radius, weights=weights, **settings(saved))
+        estimator._most_neighbors = k or None
     estimator._target_names = model.target_names
     estimator._take_saved_targets(to_numpy(targets), model)
     return estimator._restore(saved)

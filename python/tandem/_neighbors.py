@@ -2,28 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 from sklearn.base import clone
 
 from . import _core
 from ._arrays import as_matrix, to_numpy
-from ._index import SHARED_DOC, IndexEstimator, SearchPlan, as_graph, as_plan
+from ._index import SHARED_DOC, SearchPlan, as_plan
 from ._matrix import like
 from ._ranks import cluster_of, together
 from ._running import DeviceLike, on_n_jobs_threads, watching
+from ._searches import KNeighborsSearch, RadiusSearch
 
 
-def _as_lists(values: NDArray[Any], starts: NDArray[Any]) -> NDArray[Any]:
-    parts = (values[begin:end] for begin, end in pairwise(starts.tolist()))
-    return np.fromiter(parts, dtype=object, count=len(starts) - 1)
-
-
-class NearestNeighbors(IndexEstimator):
+class NearestNeighbors(KNeighborsSearch, RadiusSearch):
     __doc__ = (
         """Exact nearest neighbours, the same on every device. Equal distances are ordered by row.
 
@@ -32,7 +24,6 @@ class NearestNeighbors(IndexEstimator):
         + SHARED_DOC
     )
     __module__ = "tandem"
-    radius: float
 
     def __init__(
         self,
@@ -65,21 +56,6 @@ class NearestNeighbors(IndexEstimator):
         together(self._cluster, lambda: self._fit_index(self._points(X)))
         return self
 
-    def radius_neighbors(
-        self, X: Any = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
-    ) -> Any:
-        """The distances and the rows within the radius, inclusive, as arrays of arrays, always nearest first."""
-        distances, indices, starts = self._within(X, radius)
-        rows = _as_lists(indices, starts)
-        return (_as_lists(distances, starts), rows) if return_distance else rows
-
-    def radius_neighbors_graph(
-        self, X: Any = None, radius: float | None = None, mode: str = "connectivity", sort_results: bool = False
-    ) -> csr_matrix:
-        """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
-        distances, indices, starts = self._within(X, radius)
-        return as_graph(mode, distances, indices, starts, self._all_rows())
-
     @on_n_jobs_threads
     def count_neighbors(self, X: Any = None, radius: float | None = None) -> Any:
         """How many rows are within the radius of each query, without listing them."""
@@ -111,17 +87,3 @@ class NearestNeighbors(IndexEstimator):
         """Writes the index for `tandem.load` and `tandem neighbors`, which open it by mapping."""
         self._prepare_own(None)
         self._saved.in_radians().save(path)
-
-    def _radius(self, radius: float | None) -> float:
-        return float(self.radius if radius is None else radius)
-
-    @on_n_jobs_threads
-    def _within(self, X: Any, radius: float | None) -> list[NDArray[Any]]:
-        X, asked = self._complete_queries(X)
-        index, queries = self._prepare(X)
-        with watching() as watcher:
-            distances, indices, starts = (
-                to_numpy(part).ravel() for part in index.within(queries, self._radius(radius), watcher)
-            )
-        indices = indices if self._kept is None else self._kept.renumbered(indices)
-        return [distances, indices, starts if asked is None else asked.spread_starts(starts)]

@@ -9,9 +9,10 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from ._arrays import as_matrix, to_numpy
-from ._index import SHARED_DOC, IndexEstimator
+from ._index import SHARED_DOC
 from ._matrix import like
 from ._running import DeviceLike, on_n_jobs_threads, watching
+from ._searches import KNeighborsSearch
 from ._warnings import warn
 
 
@@ -27,7 +28,7 @@ def _for_own_rows(estimator: "LocalOutlierFactor") -> bool:
     return True
 
 
-class LocalOutlierFactor(OutlierMixin, IndexEstimator):
+class LocalOutlierFactor(OutlierMixin, KNeighborsSearch):
     __doc__ = (
         """How much sparser each row's surroundings are than its neighbours'.
 

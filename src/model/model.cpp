@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "core/fail.h"
@@ -36,6 +37,12 @@ CodedInputs ModelState::network_inputs(const Table& features) const {
 
 Matrix outputs_of(const Network& network, const CodedInputs& inputs) {
   return inputs.values.cols() == network.inputs() ? network(inputs.values) : network(inputs);
+}
+
+Index count_unanswered(const Predictions& predictions) {
+  const Matrix& values = predictions.values;
+  if (values.dtype() == Dtype::int64) return std::ranges::count(values.values<Index>(), -1);
+  return std::ranges::count_if(values.values<double>(), [](double value) { return std::isnan(value); }) / values.cols();
 }
 
 // Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
@@ -95,7 +102,7 @@ const NeighborEstimator& Model::neighbors() const {
 Model Model::to(const ComputeOptions& options, Index rows) const {
   ModelState placed = *state_;
   if (auto* knn = std::get_if<NeighborEstimator>(&placed.estimator)) {
-    knn->index = place_index(knn->index, options, rows, knn->k);
+    knn->index = place_index(knn->index, options, rows, std::max<Index>(1, knn->k));
     return Model(std::move(placed));
   }
   auto& networks = std::get<Ensemble>(placed.estimator);
@@ -131,13 +138,15 @@ bool Model::fills_missing() const { return state_->preprocessor.fills_gaps; }
 
 const Preprocessor& preprocessor_of(const Model& model) { return state_of(model).preprocessor; }
 
-Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights) {
+Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights,
+                     std::optional<double> radius) {
   const NeighborIndex& index = saved.index;
   if (targets.rows() != index.rows()) {
     fail<ShapeError>("there are {} targets for {} rows", targets.rows(), index.rows());
   }
-  if (k < 1) fail<OptionError>("k must be at least 1, not {}", k);
-  if (k > index.rows()) fail<ShapeError>("k is {} but there are only {} rows", k, index.rows());
+  if (radius && !(*radius >= 0)) fail<OptionError>("the radius must be 0 or more, not {}", *radius);
+  if (k < (radius ? 0 : 1)) fail<OptionError>("k must be at least 1, not {}", k);
+  if (k > index.rows() && !radius) fail<ShapeError>("k is {} but there are only {} rows", k, index.rows());
   Preprocessor preprocessor = saved.preprocessor;
   preprocessor.task = task;
   preprocessor.targets = column_keys(targets);
@@ -151,7 +160,7 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
   }
   // Shares of the vote are probabilities as they stand, like the outputs of a network trained by squared error.
   return Model({std::move(preprocessor), Loss::squared,
-                NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights}});
+                NeighborEstimator{index, values.to(Dtype::float64).clone(), k, weights, radius}});
 }
 
 void check_labels(const Table& column) { find_labels(column); }
@@ -178,10 +187,18 @@ LabelType label_type(const Model& model) {
   return std::ranges::all_of(model.labels(), is_plain_integer) ? LabelType::integer : LabelType::text;
 }
 
+std::optional<double> radius_for(const NeighborIndex& index, std::optional<double> radius, bool was_in_degrees) {
+  if (!radius || index.options().degrees == was_in_degrees) return radius;
+  constexpr double degree = std::numbers::pi / 180;
+  return was_in_degrees ? *radius * degree : *radius / degree;
+}
+
 Model in_radians(const Model& model) {
   if (model.method() != Method::knn) return model;
   ModelState state = state_of(model);
-  std::get<NeighborEstimator>(state.estimator).index = in_radians(model.neighbors().index);
+  auto& knn = std::get<NeighborEstimator>(state.estimator);
+  knn.index = in_radians(knn.index);
+  knn.radius = radius_for(knn.index, knn.radius, model.neighbors().index.options().degrees);
   return Model(std::move(state));
 }
 

@@ -19,6 +19,12 @@ struct ModelState {
   std::variant<Ensemble, NeighborEstimator> estimator;
   bool reports_spread = false;
 
+  // Whether this is a knn model with a radius, which may leave rows without a prediction.
+  bool has_radius() const {
+    const auto* const knn = std::get_if<NeighborEstimator>(&estimator);
+    return knn != nullptr && knn->radius;
+  }
+
   // The functions below are for a model with networks. Their `features` are just the model's, in its order.
   const Ensemble& ensemble() const { return std::get<Ensemble>(estimator); }
   const Network& network() const { return ensemble().front(); }  // All members share its layers, dtype and device.
@@ -31,6 +37,9 @@ Matrix outputs_of(const Network& network, const CodedInputs& inputs);
 
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
 void require_enough_digits(const Scaling& scaling, Dtype given);
+
+// The rows that had no neighbour within a knn model's radius.
+Index count_unanswered(const Predictions& predictions);
 
 // Turns a classifier's outputs for one row into probabilities, in place.
 void to_probabilities(std::span<double> outputs, Loss loss);

@@ -44,6 +44,14 @@ Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocesso
   return members;
 }
 
+std::optional<double> read_radius(const StoredReader& file, const NeighborIndex& index) {
+  if (!file.has("radius")) return std::nullopt;
+  const Matrix& stored = file.tensor("radius");
+  if (stored.size() != 1 || !(stored.at(0, 0) >= 0)) fail<DataError>("its radius is not one number of 0 or more");
+  return radius_for(index, stored.at(0, 0),
+                    index.options().metric == Metric::haversine && file.text("angles") == "degrees");
+}
+
 ModelState read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
   if (file.text("kind") != "model") {
     fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
@@ -63,7 +71,8 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
     const Index cols = std::ssize(preprocessor.targets.positions);
     return {preprocessor, parse_loss(file.text("loss")),
             NeighborEstimator{index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
-                              parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights"))}};
+                              parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights")),
+                              read_radius(file, index)}};
   }
   if (takes_images(file.text("network"))) preprocessor.pixel_order = parse_pixel_order(file.text("pixel_order"));
   return {preprocessor, parse_loss(file.text("loss")), read_networks(file, preprocessor), file.has("spread")};
@@ -77,6 +86,7 @@ TensorFile tensors_of(const ModelState& model) {
                           {"k", std::to_string(neighbors->k)},
                           {"weights", std::string(to_string(neighbors->weights))}});
     file.tensors["targets"] = neighbors->targets.reshape(1, neighbors->targets.size());
+    if (neighbors->radius) file.tensors["radius"] = Matrix(1, 1, std::vector{*neighbors->radius});
     put_index(file, neighbors->index);
   } else {
     put_networks(file, model);

@@ -8,6 +8,7 @@
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
 #include "model/preprocess/features.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
@@ -39,9 +40,12 @@ Matrix raw_outputs(const ModelState& model, const Table& features, const Predict
   if (std::holds_alternative<Ensemble>(model.estimator)) {
     return mean_outputs(model.ensemble(), model.network_inputs(features)).to(Dtype::float64);
   }
-  const auto& [index, targets, k, weights] = std::get<NeighborEstimator>(model.estimator);
+  const auto& [index, targets, k, weights, radius] = std::get<NeighborEstimator>(model.estimator);
   const auto queries = queries_by_position({index, preprocessor}, features);
-  const EstimateOptions estimate{.k = k, .weights = weights, .progress = options.progress};
+  const EstimateOptions estimate{.k = radius && k == 0 ? std::nullopt : std::optional(k),
+                                 .weights = weights,
+                                 .progress = options.progress,
+                                 .radius = radius};
   if (preprocessor.task == Task::regress) return neighbor_means(index, *queries, targets, estimate);
   const auto vote = needs_only_winner(model, options) ? neighbor_classes : neighbor_votes;
   return vote(index, *queries, targets, preprocessor.outputs(), estimate);
@@ -53,6 +57,7 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
   const Scaling& scaling = model.preprocessor.target_scaling;
   const Index width = outputs.cols();
   const bool classifies = model.preprocessor.task == Task::classify;
+  const bool may_lack_neighbors = model.has_radius();
   const Matrix winners(classifies ? features.rows() : 0, 1, Dtype::int64);
 
   parallel_blocks(features.rows(), rows_per_task(width), [&](Index begin, Index end) {
@@ -60,6 +65,11 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
     const std::span<Index> positions = winners.values<Index>();
     for (Index row = begin; row < end; ++row) {
       const std::span<double> values = all.subspan(row * width, width);
+      const auto is_no_answer = [&](double value) { return classifies ? value == 0 : std::isnan(value); };
+      if (may_lack_neighbors && std::ranges::all_of(values, is_no_answer)) {
+        if (classifies) positions[row] = -1;
+        continue;
+      }
       for (Index col = 0; col < width && !classifies; ++col) {
         values[col] = values[col] * scaling.divisors[col] + scaling.offsets[col];
       }
@@ -74,13 +84,26 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
   return {classifies ? winners : outputs, options.probabilities ? outputs : Matrix()};
 }
 
+// predict_blocks() for the caller's own rows, with a warning if some get no prediction.
+void predict_and_warn(const ModelState& model, const Table& features, const PredictOptions& options,
+                      const std::function<void(Index, const Predictions&)>& take) {
+  Index unanswered = 0;
+  predict_blocks(model, features, options, [&](Index row, const Predictions& block) {
+    if (model.has_radius()) unanswered += count_unanswered(block);
+    take(row, block);
+  });
+  if (unanswered == 0) return;
+  warn({Warning::Kind::data, fmt::format("{}: there is no neighbour within the radius, and so no prediction, for {}",
+                                         features.source(), counted(unanswered, "row"))});
+}
+
 Predictions predict_all(const ModelState& model, const Table& features, const PredictOptions& options) {
   const Index rows = features.rows();
   const Index outputs = model.preprocessor.outputs();
   Predictions all{
       model.preprocessor.task == Task::classify ? Matrix(rows, 1, Dtype::int64) : Matrix(rows, outputs, Dtype::float64),
       options.probabilities ? Matrix(rows, outputs, Dtype::float64) : Matrix()};
-  predict_blocks(model, features, options, [&](Index row, const Predictions& block) {
+  predict_and_warn(model, features, options, [&](Index row, const Predictions& block) {
     all.values.copy_from(block.values, {.at = row});
     if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
   });
@@ -160,7 +183,7 @@ Predictions Model::predict(const Matrix& features, const PredictOptions& options
 }
 
 void Model::predict(const Table& data, RowSink& sink, const PredictOptions& options) const {
-  predict_blocks(*state_, match_columns(data, features()), options, [&](Index row, const Predictions& block) {
+  predict_and_warn(*state_, match_columns(data, features()), options, [&](Index row, const Predictions& block) {
     const std::array parts = {block.values, block.probabilities};
     sink.write(row, std::span(parts).first(options.probabilities ? 2 : 1));
   });

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "core/random.h"
 #include "distributed/ranks.h"
 #include "tandem/neighbors/estimates.h"
@@ -27,6 +29,10 @@ const std::vector<Case>& cases() {
       {"wide", {.algorithm = NeighborAlgorithm::brute}, 700, 40, 3, 4.5},
       {"buffers", {.chunks = 3}},
       {"codes", {.box = {2}, .code_columns = {1, 2}}, 1500, 3, 30, 1.25},
+      {"mahalanobis", {.metric = Metric::mahalanobis}},
+      {"seuclidean", {.metric = Metric::seuclidean}},
+      {"correlation", {.metric = Metric::correlation}, 600, 4, 7, 0.1},
+      {"weighted", {.metric = Metric::sqeuclidean, .column_weights = {2, 0.3, 1}}},
       {"cosine", {.metric = Metric::cosine}, 1500, 3, 7, 0.1},
       {"haversine", {.metric = Metric::haversine}, 600, 2, 7, 0.3},
       {"wrapped", {.metric = Metric::manhattan, .box = {2, 0, 1.5}}},
@@ -68,6 +74,8 @@ Answers answers_of(const NeighborIndex& index, const Matrix& given, const Case& 
   ask(queries, false);
   ask(*index.own_rows(), true);
   add(neighbor_means(index, queries, given, {test.k, Weights::distance}));
+  add(neighbor_means(index, queries, given, {.weights = Weights::distance, .radius = test.radius}));
+  std::ranges::replace_if(answers.back(), [](double mean) { return std::isnan(mean); }, HUGE_VAL);  // For ==.
   add(find_outlier_factors(index, test.k).factors);
   return answers;
 }
@@ -96,7 +104,7 @@ TEST(Ranks, MayBeMoreThanANodeHasBoxes) {
 
 TEST(SeveralDevices, FindTheNeighboursThatOneDoes) {
   for (const std::string& name : device_pairs()) {
-    for (const Case& test : std::span(cases()).first(5)) {
+    for (const Case& test : std::span(cases()).first(6)) {
       const Answers expected = answers_on(test, {});
       EXPECT_TRUE(answers_on(test, Device(name)) == expected) << test.name << " on " << name;
       // One rank has both devices, and the other only the second, which must then do its part.

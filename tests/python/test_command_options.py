@@ -223,6 +223,7 @@ def index_rows(command, on):
         Refused(plain, "--missing fill", "QUERIES"),
         Shows(plain, "--metric manhattan", "metric +manhattan"),
         Refused(f"{plain} --metric cosine", "--box 5", "no periodic box"),
+        Refused(f"{plain} --metric cosine", "--column-weights 1,2", "not cosine"),
         Shows(plain, "--algorithm kd_tree", "algorithm +kd_tree"),
         Shows(plain, "--chunks 3", "chunks +3"),
         Shows(plain, "--depth 1", "chunks +2"),
@@ -260,6 +261,7 @@ CHOICES = ("--columns 0", "--ignore 0", "--categorical 0", "--rows :3", "--where
 def neighbors_rows():
     own, asked = "neighbors plain.csv --ignore 2", "neighbors plain.csv plain.csv --ignore 2 -k 1"
     settled = (*CHOICES, "--scale standard", "--metric euclidean", "--box 5", "--algorithm kd_tree", "--shape 2,2")
+    settled += ("--column-weights 1,2",)
     return [
         *index_rows("neighbors", "neighbors {} --ignore 2 -k 1"),
         Shows(f"{own} -k 1", "-k 2", "\n0,1,1,5\n"),
@@ -267,6 +269,7 @@ def neighbors_rows():
         Shows(f"{own} --radius 2", "--count", "query,count\n0,1\n"),
         Refused(f"{own} -k 1 --radius 2", "--count", "no -k"),
         Shows(f"{own} -k 1", "--box 7,0", "\n0,0,4,1\n"),
+        Shows(f"{own} -k 1", "--column-weights 1,4", "\n0,0,2,3\n"),
         Shows(f"{own} -k 1", "--save-index other", "wrote other"),
         Shows(asked, "--query-columns 1,0", r"\n1,0,1,1\.414"),
         Hides(asked, "--query-rows 1:", "\n0,0,0,0\n"),
@@ -289,6 +292,7 @@ def outliers_rows():
     return [
         *index_rows("outliers", "outliers {} --ignore 2 -k 2"),
         Shows(command, "-k 3", "k +3"),
+        Equals(command, "--column-weights 1,0", f"{command} --column-weights 4,0"),
         Equals(command, "--box 7,0", f"{command} --box 7,1000"),
     ]
 

@@ -21,6 +21,10 @@ ESTIMATORS = [
     tandem.CNNClassifier(C=100, max_iter=20),
     tandem.KNeighborsRegressor(),
     tandem.KNeighborsClassifier(),
+    tandem.KNeighborsTransformer(),
+    tandem.RadiusNeighborsTransformer(),
+    tandem.RadiusNeighborsRegressor(),
+    tandem.RadiusNeighborsClassifier(),
     tandem.LocalOutlierFactor(),
     tandem.LocalOutlierFactor(novelty=True),
 ]

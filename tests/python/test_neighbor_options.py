@@ -10,6 +10,8 @@ import tandem
 from tandem import KNeighborsClassifier, KNeighborsRegressor, LocalOutlierFactor, NearestNeighbors
 
 ESTIMATORS = [NearestNeighbors, KNeighborsClassifier, KNeighborsRegressor, LocalOutlierFactor]
+ESTIMATORS += [tandem.KNeighborsTransformer, tandem.RadiusNeighborsTransformer]
+ESTIMATORS += [tandem.RadiusNeighborsClassifier, tandem.RadiusNeighborsRegressor]
 X = np.random.default_rng(0).random((40, 2))
 Y = np.arange(40) % 3
 
@@ -21,11 +23,18 @@ def answers(estimator):
         return fitted.kneighbors()[0].tolist(), fitted.count_neighbors().tolist()
     if isinstance(fitted, LocalOutlierFactor):
         return fitted.negative_outlier_factor_.tolist(), fitted.offset_, hasattr(fitted, "predict")
+    if hasattr(fitted, "transform"):
+        return fitted.transform(X).toarray().tolist()
     return getattr(fitted, "predict_proba", fitted.predict)(X + 0.01).tolist()
 
 
 def own_distances(estimator):
-    return clone(estimator).fit(X.round(1), Y).kneighbors()[0].tolist()
+    fitted = clone(estimator).fit(X.round(1), Y)
+    return plain(fitted.kneighbors() if hasattr(fitted, "kneighbors") else fitted.radius_neighbors())
+
+
+def outlier_labels(estimator):
+    return clone(estimator).fit(X, Y).outlier_label_
 
 
 def plan(estimator):
@@ -47,6 +56,9 @@ EFFECTS = [
     ({"weights": "distance"}, answers),
     ({"metric": "chebyshev"}, answers),
     ({"p": 1}, answers),
+    ({"metric_params": {"w": [1, 9]}}, answers),
+    ({"mode": "connectivity"}, answers),
+    ({"outlier_label": 7}, outlier_labels),
     ({"box": 1}, answers),
     ({"categorical_features": [0], "metric": "manhattan"}, own_distances),
     ({"contamination": 0.3}, answers),
@@ -61,7 +73,9 @@ REFUSALS = [
     ({"p": 3}, "1, 2 or inf"),
     ({"missing": "guess"}, "missing must be"),  # test_table_meanings.py has the other values.
     ({"leaf_size": 0}, "leaf_size"),
-    ({"metric_params": {"w": [1, 2]}}, "no metric takes"),
+    ({"metric_params": {"w": [1, 2]}, "metric": "cosine"}, "cosine takes none"),
+    ({"mode": "dense"}, "mode must be"),
+    ({"weights": "near"}, "weights must be"),
     ({"box": 1, "metric": "cosine"}, "no periodic box"),
     ({"buffers": {"batch_queries": 2}, "algorithm": "brute"}, "buffer_kd_tree"),
     ({"device": "cuda:99"}, "no device cuda:99"),

@@ -34,6 +34,8 @@ OPTIONS = {
     "-k": ("3", KNN, '"k":3', [LBFGS]),
     "--neighbor-weights": ("distance", KNN, '"neighbor_weights":"distance"', [LBFGS]),
     "--metric": ("cosine", KNN, '"metric":"cosine"', [LBFGS]),
+    "--column-weights": ("1,2,3,4", KNN, "", [LBFGS, f"{KNN} --metric cosine"]),
+    "--radius": ("2", KNN, '"radius":2', [LBFGS]),
     "--box": ("9", KNN, '"scale":"none"', [LBFGS]),
     "--algorithm": ("buffer_kd_tree", KNN, '"algorithm":"buffer_kd_tree"', [LBFGS]),
     "--chunks": ("2", KNN, '"chunks":2', [LBFGS]),

@@ -33,8 +33,9 @@ Method parse_method(std::string_view name);
 struct NeighborEstimator {
   NeighborIndex index;  // Of the scaled training rows.
   Matrix targets;       // float64, on the CPU: each training row's targets, or the position of its label.
-  Index k = 0;
+  Index k = 0;          // With a radius, 0 stands for all rows within it.
   Weights weights = Weights::uniform;
+  std::optional<double> radius = {};  // In the unit of the index's distances.
 };
 
 struct PredictOptions {
@@ -46,6 +47,7 @@ struct PredictOptions {
 struct Predictions {
   // A regressor gives a float64 column for each target, in the target's own units.
   // A classifier gives one int64 column of positions in Model::labels().
+  // A row with no neighbour within a knn model's radius gets NaN or -1, and probabilities of 0.
   Matrix values;
   Matrix probabilities;  // A float64 column for each label. Empty unless PredictOptions asks for probabilities.
 };
@@ -53,6 +55,8 @@ struct Predictions {
 // How well a model predicts some examples.
 struct Score {
   Index rows = 0;
+  // The rows with no neighbour within a knn model's radius. They count as wrong labels, and are left out of r2 and rmse.
+  Index rows_without_neighbors = 0;
 
   // For a classifier.
   std::optional<double> accuracy = {};

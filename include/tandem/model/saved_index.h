@@ -30,8 +30,9 @@ struct SavedIndex {
 
 // Builds the index of a table. The features that `categorical` names, or that have the type category, are categories,
 // and the rest are scaled. The dtype and the device suit a search for the k nearest rows to `queries`, which may have no
-// rows. The periods in `options.box` are in the features' own units. For haversine, names such as ra and dec say which
-// is the latitude. A missing value is a DataError: give the rows without_missing(), which keep their numbers.
+// rows. The periods in `options.box` are in the features' own units. `options.column_weights` has one for each feature,
+// and applies after scaling. For haversine, names such as ra and dec say which is the latitude. A missing value is a
+// DataError: give the rows without_missing(), which keep their numbers.
 SavedIndex index_table(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                        const IndexOptions& options, const ComputeOptions& compute, const Table& queries, Index k);
 

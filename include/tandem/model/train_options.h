@@ -85,7 +85,8 @@ struct TrainOptions {
   double checkpoint_seconds = 10;
 
   // For Method::knn.
-  std::optional<Index> k = {};  // By default 10, or every row if there are fewer.
+  std::optional<Index> k = {};  // By default 10, or every row if there are fewer. With a radius, all rows within it.
+  std::optional<double> radius = {};  // Only rows within this distance answer. The default scale is then none.
   std::optional<Weights> weights = {};
   IndexOptions index = {};
 

@@ -4,7 +4,7 @@
 
 // Regression, classification and outlier scores from nearest neighbours. Results have a row for each query, and are
 // float64 on the CPU. They are computed on the index's device, unless the search passes through the host, as with a
-// buffer tree, a periodic box, cosine, haversine, or several devices or ranks. Each rank gives its own rows' targets.
+// buffer tree, a periodic box, a radius, or several devices or ranks. Each rank gives its own rows' targets.
 
 namespace TANDEM_PUBLIC tandem {
 
@@ -16,11 +16,20 @@ enum class Weights {
 std::string_view to_string(Weights weights);
 Weights parse_weights(std::string_view name);
 
+// Takes distances, with a row for each of some queries that have equally many neighbours, and returns a weight for each.
+// Both are float64 on the CPU. No weight may be negative or NaN. If some of a query's are infinite, they alone count,
+// equally. The function is called on the caller's thread.
+using WeightFunction = std::function<Matrix(const Matrix& distances)>;
+
+// A query may have no neighbour within the radius, or none with a weight above 0. Its means are then NaN, its shares of
+// the vote are 0, and its class is -1.
 struct EstimateOptions {
-  Index k = 5;
+  std::optional<Index> k = {};  // By default 5 or, with a radius, all rows within it.
   Weights weights = Weights::uniform;
   bool exclude_own_row = false;
   ProgressCallback progress = {};
+  std::optional<double> radius = {};    // Only rows within this distance count, inclusive.
+  WeightFunction weight_function = {};  // In place of `weights`.
 };
 
 // The weighted mean of the neighbours' rows of `targets`.

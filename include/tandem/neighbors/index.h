@@ -59,12 +59,14 @@ class NeighborIndex {
   NeighborAlgorithm algorithm() const { return options().algorithm; }  // Never `automatic`.
   SearchPlan plan(Index k) const;
 
-  // A copy of the points on the CPU, in their given order and as they are searched: wrapped, or as unit vectors.
+  // A copy of the points on the CPU, in their given order and as they are searched: wrapped, as unit vectors, or in
+  // the coordinates that make a weighted, seuclidean or mahalanobis distance a plain one.
   Matrix points() const;
   // The index's points as queries, for use with exclude_own_row. Only this index can search them.
   std::unique_ptr<RowSource> own_rows() const;
 
   // Finds the k nearest rows. Queries have the index's dtype, on its device or the CPU. The result is on their device.
+  // With haversine, correlation, seuclidean, mahalanobis or column weights, the queries may have either real dtype.
   Neighbors search(const Matrix& queries, Index k, const SearchOptions& options = {}) const;
   // Finds the k nearest rows for queries that are read in blocks. The result is on the CPU.
   Neighbors search(const RowSource& queries, Index k, const SearchOptions& options = {}) const;

@@ -24,8 +24,12 @@ enum class Metric {
   euclidean,
   manhattan,
   chebyshev,
-  cosine,     // 1 - cos(angle). A row of zeros is at 1 from every row.
-  haversine,  // The great-circle angle between places given as latitude and longitude, computed in float64.
+  cosine,       // 1 - cos(angle). A row of zeros is at 1 from every row.
+  haversine,    // The great-circle angle between places given as latitude and longitude, computed in float64.
+  sqeuclidean,  // The sum of squared differences.
+  seuclidean,   // Euclidean, with each squared difference divided by its column's variance.
+  mahalanobis,  // The root of d' C^-1 d, for the difference d and the covariance C.
+  correlation,  // Cosine, after each row's own mean is subtracted. A constant row is at 1 from every row.
 };
 
 std::string_view to_string(Metric metric);
@@ -34,13 +38,22 @@ Metric parse_metric(std::string_view name);
 struct IndexOptions {
   NeighborAlgorithm algorithm = NeighborAlgorithm::automatic;
   Metric metric = Metric::euclidean;
-  // A periodic box, except for cosine and haversine: one period for all columns, or one for each. 0 does not wrap,
-  // and neither does a column of codes.
+  // A periodic box, for euclidean, sqeuclidean, manhattan and chebyshev: one period for all columns, or one for each.
+  // 0 does not wrap, and neither does a column of codes.
   std::vector<double> box = {};
   bool degrees = false;          // For haversine: places and distances are in degrees rather than radians.
   bool longitude_first = false;  // For haversine: a row is longitude, then latitude.
   // Columns of codes, which are whole numbers: the gap between two different codes is 1, however far apart they are.
   std::vector<Index> code_columns = {};
+
+  // For euclidean, sqeuclidean and manhattan: a factor for each column's term in the sum. 0 leaves the column out.
+  std::vector<double> column_weights = {};
+  // For seuclidean: each column's variance. The default is that of the points, with n - 1.
+  std::vector<double> variances = {};
+  // For mahalanobis: the covariance or its inverse, row by row. The default is that of the points, with n - 1. Only the
+  // inverse may be singular.
+  std::vector<double> covariance = {};
+  std::vector<double> inverse_covariance = {};
 
   // The buffer k-d tree's sizes. Giving any makes `automatic` choose that tree. The rest follow from the memory budget.
   std::optional<Index> chunks = {};

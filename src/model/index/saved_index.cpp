@@ -23,6 +23,11 @@ TensorFile tensors_of(const SavedIndex& saved) {
   return file;
 }
 
+// How an index that is already built holds its categories.
+CategoryForm category_form_of(const IndexOptions& options) {
+  return options.code_columns.empty() ? CategoryForm::one_hot : CategoryForm::code_twice;
+}
+
 // The periods of the index's columns, which are encoded and scaled, from those of the features in their own units.
 std::vector<double> periods_of_columns(const std::vector<double>& box, const Preprocessor& preprocessor,
                                        const InputLayout& layout) {
@@ -36,6 +41,35 @@ std::vector<double> periods_of_columns(const std::vector<double>& box, const Pre
     periods[own] = box[box.size() == 1 ? 0 : col] / scaling.divisors[own];
   }
   return periods;
+}
+
+// The weights of the index's columns, from those of the features. All the columns of a category have its weight.
+std::vector<double> weights_of_columns(const std::vector<double>& weights, const InputLayout& layout) {
+  if (weights.empty() || layout.places().empty()) return weights;
+  if (weights.size() != layout.places().size()) {
+    fail<ShapeError>("there are {} column weights for {} features", weights.size(), layout.places().size());
+  }
+  std::vector<double> repeated;
+  for (std::size_t feature = 0; const InputLayout::Place& place : layout.places()) {
+    repeated.insert(repeated.end(), place.columns, weights[feature++]);
+  }
+  return repeated;
+}
+
+void require_metric_suits(Metric metric, const Table& features, const Encoding& encoding, Scale scale) {
+  const bool has_own_scale = metric == Metric::seuclidean || metric == Metric::mahalanobis;
+  if (has_own_scale && scale != Scale::none) {
+    fail<OptionError>("{} scales the columns itself, so the scaling must be none", to_string(metric));
+  }
+  for (Index col = 0; col < features.cols() && (has_own_scale || metric == Metric::correlation); ++col) {
+    if (!encoding.is_category(col)) continue;
+    fail<DataError>("{}: {} takes only numbers, but this column is a category", features.locate(0, col),
+                    to_string(metric));
+  }
+  if (metric == Metric::haversine && !encoding.times.empty()) {
+    fail<DataError>("{}: an angle must be one number, not hours or degrees with minutes; convert the column",
+                    features.locate(0, encoding.times.begin()->first));
+  }
 }
 
 // Puts latitude and longitude in the index's order. Columns that were matched by position may be named the other way.
@@ -98,10 +132,7 @@ SavedIndex fit_index(const Table& given, const std::vector<std::string>& categor
   const auto diagnose = [&](Problems& all) { find_feature_problems(features, encoding, gaps, all); };
   if (!problems.empty()) diagnose(problems);
   problems.throw_if_any(features.source());
-  if (options.metric == Metric::haversine && !encoding.times.empty()) {
-    fail<DataError>("{}: an angle must be one number, not hours or degrees with minutes; convert the column",
-                    features.locate(0, encoding.times.begin()->first));
-  }
+  require_metric_suits(options.metric, features, encoding, scale);
 
   // The angle between one-hot rows is not that between their codes.
   const CategoryForm form = options.metric == Metric::cosine ? CategoryForm::one_hot : CategoryForm::code_twice;
@@ -116,6 +147,7 @@ SavedIndex fit_index(const Table& given, const std::vector<std::string>& categor
 
   IndexOptions building = options;
   building.box = periods_of_columns(options.box, preprocessor, layout);
+  building.column_weights = weights_of_columns(options.column_weights, layout);
   building.code_columns = layout.code_columns();
   if (options.metric == Metric::haversine) {
     building.longitude_first = is_longitude_first(features.names()).value_or(options.longitude_first);
@@ -144,6 +176,16 @@ SavedIndex in_radians(SavedIndex saved) {
   return saved;
 }
 
+std::vector<double> feature_weights(const SavedIndex& saved) {
+  const IndexOptions& options = saved.index.options();
+  const InputLayout layout(saved.preprocessor.encoding, saved.preprocessor.feature_count(), category_form_of(options));
+  if (options.column_weights.empty() || layout.places().empty()) return options.column_weights;
+  std::vector<double> weights(layout.places().size());
+  std::ranges::transform(layout.places(), weights.begin(),
+                         [&](const InputLayout::Place& place) { return options.column_weights[place.column]; });
+  return weights;
+}
+
 std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Table& rows, std::optional<Dtype> dtype) {
   const Preprocessor& preprocessor = saved.preprocessor;
   if (rows.cols() != preprocessor.feature_count()) {
@@ -152,7 +194,7 @@ std::unique_ptr<RowSource> queries_by_position(const SavedIndex& saved, const Ta
   }
   const Table features = as_fitted(in_coordinate_order(rows, saved), preprocessor);
   const IndexOptions& options = saved.index.options();
-  const CategoryForm form = options.code_columns.empty() ? CategoryForm::one_hot : CategoryForm::code_twice;
+  const CategoryForm form = category_form_of(options);
   GapPolicy gaps = gaps_of(preprocessor);
   if (preprocessor.targets.positions.empty()) gaps.missing_remedy = "; to leave such rows out, pass --missing drop";
   return search_rows(features, encode(features, preprocessor.encoding, gaps, form), preprocessor,

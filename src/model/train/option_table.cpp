@@ -61,7 +61,9 @@ auto option_table(const TrainOptions& o) {
     return Condition{is_exempt || condition.holds, condition.refusal};
   };
   const IndexOptions& index = o.index;
-  const bool sets_search = index.metric != Metric::euclidean || !index.box.empty() || !index.code_columns.empty() ||
+  const bool sets_metric = index.metric != Metric::euclidean || !index.column_weights.empty() ||
+                           !index.variances.empty() || !index.covariance.empty() || !index.inverse_covariance.empty();
+  const bool sets_search = sets_metric || !index.box.empty() || !index.code_columns.empty() ||
                            index.algorithm != NeighborAlgorithm::automatic;
   const bool sets_buffers =
       index.chunks || index.depth || index.buffer_queries || index.batch_queries || !index.scratch_folder.empty();
@@ -144,6 +146,7 @@ auto option_table(const TrainOptions& o) {
          "the time between checkpoints needs a file to keep them in; pass --checkpoint FILE"}}},
 
       {o.k.has_value(), {knn}},
+      {o.radius.has_value(), {{!is_net, "a radius is for the method knn"}}},
       {o.weights.has_value(), {knn}},
       {sets_search || sets_buffers || index.degrees || index.longitude_first || index.progress,
        {{!index.progress, "a training reports to its own progress callback, not the index's"},

@@ -30,16 +30,20 @@ Training fit_neighbors(const Examples& examples, const TrainOptions& options, co
   const Table features = usable.features.table();
   const Table& targets = usable.targets;
   const Task task = describe(usable, plan).task;
+  using enum Metric;
   const Metric metric = options.index.metric;
-  const bool keeps_units = metric == Metric::haversine || metric == Metric::cosine || !options.index.box.empty();
+  const bool sums_gaps = metric == euclidean || metric == sqeuclidean || metric == manhattan || metric == chebyshev;
+  const bool keeps_units = !sums_gaps || !options.index.box.empty() || options.radius;
   const Scale scale = plan.scale.value_or(keeps_units               ? Scale::none
                                           : features.holds_images() ? Scale::image
                                                                     : Scale::standard);
-  const Index k = options.k.value_or(std::min<Index>(10, features.rows()));
+  const Index k = options.k.value_or(options.radius ? 0 : std::min<Index>(10, features.rows()));
+  if (options.k && k < 1) fail<OptionError>("k must be at least 1, not {}", k);
   IndexOptions building = options.index;
   building.progress = plan.progress;
-  const SavedIndex saved = index_examples(features, plan.categorical, scale, building, options.compute, k);
-  return {.model = neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform)),
+  const SavedIndex saved =
+      index_examples(features, plan.categorical, scale, building, options.compute, std::max<Index>(1, k));
+  return {.model = neighbor_model(saved, targets, task, k, options.weights.value_or(Weights::uniform), options.radius),
           .rows = features.rows(),
           .summary = {.seconds = watch.seconds()},
           .dropped_rows = examples.features.rows() - features.rows()};

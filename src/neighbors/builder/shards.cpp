@@ -99,7 +99,7 @@ TopTree regions_of(const NumberedPoints& own, const Cluster& cluster) {
 
 SharedIndex build_on_ranks(const RowSource& own_points, const Device& device, const IndexOptions& options,
                            const Cluster& cluster) {
-  const MetricEmbedding given = common_embedding(own_points, options, cluster);
+  const MetricEmbedding given = common_embedding(own_points, options, cluster).fitted_to(own_points, options, cluster);
   if (own_points.rows() > INT32_MAX) fail<ShapeError>("a rank gives at most {} rows", INT32_MAX);
   Matrix points = given.embed(read_all(own_points).to(given.dtype()), 0, RowRole::reference);
   const Extremes own = extremes_of({MatrixSource(points)}, options.progress);

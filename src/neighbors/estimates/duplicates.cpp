@@ -1,6 +1,7 @@
 #include "neighbors/estimates/duplicates.h"
 
 #include <numeric>
+#include <ranges>
 
 #include "core/dispatch.h"
 #include "distributed/collectives.h"
@@ -27,17 +28,17 @@ std::vector<bool> find_duplicated(const IndexState& index, const Matrix& own, co
       index.shard ? fetch_rows(index.shard->cluster, own, index.shard->starts, last.values<Index>()) : own.create();
   if (!index.shard) gather_rows(own, last, others);
 
-  // Each coordinate of a unit vector is as uncertain as its largest.
-  const bool has_unit_vectors = index.options.metric == Metric::cosine || index.options.metric == Metric::haversine;
-  const double least_size = has_unit_vectors ? std::ldexp(1.0, index.embedding.exponent()) : 0;
+  std::vector<double> least_sizes(own.cols());
+  for (Index col = 0; col < own.cols(); ++col) least_sizes[col] = index.embedding.rounding_size(col);
   std::vector<bool> is_duplicated(own.rows());
   with_real_type(own.dtype(), [&]<class T>() {
-    const auto are_alike = [&](double a, double b) {
-      return std::abs(a - b) <= 2 * std::numeric_limits<T>::epsilon() * std::max(std::abs(a), least_size);
-    };
     for (Index row = 0; row < own.rows(); ++row) {
-      const T* const values = host_data<T>(own) + row * own.cols();
-      is_duplicated[row] = std::equal(values, values + own.cols(), host_data<T>(others) + row * own.cols(), are_alike);
+      const auto is_alike = [&](Index col) {
+        const double a = host_data<T>(own)[row * own.cols() + col];
+        const double b = host_data<T>(others)[row * own.cols() + col];
+        return std::abs(a - b) <= 2 * std::numeric_limits<T>::epsilon() * std::max(std::abs(a), least_sizes[col]);
+      };
+      is_duplicated[row] = std::ranges::all_of(std::views::iota(Index{0}, own.cols()), is_alike);
     }
   });
   return is_duplicated;

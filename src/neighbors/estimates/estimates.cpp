@@ -10,6 +10,7 @@
 #include "device/profiled.h"
 #include "distributed/collectives.h"
 #include "neighbors/estimates/duplicates.h"
+#include "neighbors/estimates/reduce_lists.h"
 #include "neighbors/execute/state.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/internal/index.h"
@@ -18,6 +19,7 @@ namespace tandem {
 namespace {
 
 constexpr Names<Weights, 2> weight_names{"weights", {"uniform", "distance"}};
+constexpr Index default_estimate_k = 5;
 
 // reduce.cl as C++, for one type of distance.
 template <class Distance>
@@ -56,14 +58,19 @@ Matrix reduce(Reduction kind, Weights weights, const Neighbors& found, const Mat
   return out;
 }
 
+// The row of `values` for each neighbour, in float64. All matrices are on the CPU.
+Matrix gathered_values(const Neighbors& found, const Matrix& values) {
+  const Matrix gathered(found.indices.size(), values.cols(), values.dtype(), Device(), "the neighbours' targets");
+  if (!gathered.empty()) gather_rows(values, found.indices, gathered);
+  return gathered.to(Dtype::float64);
+}
+
 // The row of `values` for each neighbour, on the CPU. With several ranks, each rank has the values of the rows it gave.
 Matrix values_of(const NeighborIndex& index, const Neighbors& found, const Matrix& values) {
   if (const auto& shard = state_of(index).shard) {
     return fetch_rows(shard->cluster, values, shard->starts, found.indices.values<Index>());
   }
-  const Matrix gathered(found.indices.size(), values.cols(), values.dtype(), Device(), "the neighbours' targets");
-  if (!gathered.empty()) gather_rows(values, found.indices, gathered);
-  return gathered.to(Dtype::float64);
+  return gathered_values(found, values);
 }
 
 // The neighbours, numbered as the rows of values_of() are.
@@ -91,31 +98,75 @@ Device device_to_reduce(const NeighborIndex& index, std::size_t bytes) {
 Matrix estimate_in_blocks(const NeighborIndex& index, const RowSource& queries, const EstimateOptions& options,
                           const Device& device, Index cols, const std::function<Matrix(const Neighbors&)>& estimate) {
   Matrix all(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
-  search_to_sink(index, queries, options.k, {options.exclude_own_row, options.progress}, device, 24 * cols,
+  search_to_sink(index, queries, options.k.value_or(default_estimate_k), {options.exclude_own_row, options.progress},
+                 device, 24 * cols,
                  [&](Index first, const Neighbors& found) { all.copy_from(estimate(found), {.at = first}); });
+  return all;
+}
+
+// Returns `values`, which must be labels if there are `classes`.
+Matrix checked_labels(const Matrix& values, std::optional<Index> classes) {
+  if (!classes) return values;
+  const Matrix labels = on_host(values);
+  for (const double label : labels.values<double>()) {
+    if (!(label >= 0 && label < static_cast<double>(*classes)) || label != std::floor(label)) {
+      fail<DataError>("the label {} is not one of 0:{}", label, *classes);
+    }
+  }
+  return values;
+}
+
+// Searches a block of queries at a time, and calls take(first query, lists) for each.
+void for_each_list_block(const NeighborIndex& index, const RowSource& queries, const EstimateOptions& options,
+                         const std::function<void(Index, const NeighborLists&)>& take) {
+  const SearchOptions search{options.exclude_own_row, options.progress, options.radius};
+  if (options.radius && !options.k) {
+    index.within(queries, *options.radius, index.count_within(queries, *options.radius, search), take, search);
+    return;
+  }
+  // With a radius, k may exceed the rows.
+  const Index k = options.k.value_or(default_estimate_k);
+  search_to_sink(index, queries, options.radius ? std::min(k, std::max<Index>(1, index.rows())) : k, search, Device(),
+                 0, [&](Index first, const Neighbors& found) { take(first, filled_places(found)); });
+}
+
+Matrix estimate_from_lists(Reduction kind, const NeighborIndex& index, const RowSource& queries, const Matrix& given,
+                           std::optional<Index> classes, Index cols, const EstimateOptions& options) {
+  // Ranks get their lists in different numbers of calls, so they cannot fetch targets from each other on the way.
+  const auto& shard = state_of(index).shard;
+  Matrix values = classes && !shard ? on_host(given) : on_host(given).to(Dtype::float64);
+  if (shard) values = all_gather_rows(shard->cluster, values);
+
+  Matrix all(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
+  for_each_list_block(index, queries, options, [&](Index first, const NeighborLists& lists) {
+    const WeightedLists weighted(lists, options.weights == Weights::distance, options.weight_function);
+    const Matrix out = all.slice(first, first + std::ssize(lists.starts) - 1);
+    if (!classes) return weighted.find_means(values, out);
+    const Matrix labels = checked_labels(gathered_values(lists.found, values), classes);
+    kind == Reduction::VOTE ? weighted.find_votes(labels, out) : weighted.find_winners(labels, out);
+  });
   return all;
 }
 
 // `classes` is empty for targets that are not labels.
 Matrix estimate_from(Reduction kind, const NeighborIndex& index, const RowSource& queries, const Matrix& given,
                      std::optional<Index> classes, const EstimateOptions& options) {
-  const auto checked = [&](const Matrix& values) {
-    const Matrix labels = classes ? on_host(values) : Matrix(0, 0, Dtype::float64);
-    for (const double label : labels.values<double>()) {
-      if (!(label >= 0 && label < static_cast<double>(classes.value_or(0))) || label != std::floor(label)) {
-        fail<DataError>("the label {} is not one of 0:{}", label, classes.value_or(0));
-      }
-    }
-    return values;
-  };
+  const auto checked = [&](const Matrix& values) { return checked_labels(values, classes); };
   return together(state_of(index).cluster(), [&] {
+    if (options.weight_function && options.weights != Weights::uniform) {
+      fail<OptionError>("give either weights by distance or a weight function");
+    }
     if (classes && given.cols() != 1) fail<ShapeError>("the labels must be one column, not {}", given.cols());
     if (const Index rows = state_of(index).given_rows(); given.rows() != rows) {
       fail<ShapeError>("there are {} targets for {} reference rows", given.rows(), rows);
     }
     const Index cols = kind == Reduction::VOTE ? classes.value_or(0) : given.cols();
+    if (options.radius || options.weight_function) {
+      return estimate_from_lists(kind, index, queries, given, classes, cols, options);
+    }
+    const Index k = std::max<Index>(1, options.k.value_or(default_estimate_k));
     // Converting, checking and uploading every row's target would cost far more than searching for a few queries.
-    if (!state_of(index).shard && queries.rows() < given.rows() / std::max<Index>(1, options.k) / 4) {
+    if (!state_of(index).shard && queries.rows() < given.rows() / k / 4) {
       return estimate_in_blocks(index, queries, options, Device(), cols, [&](const Neighbors& found) {
         return reduce(kind, options.weights, renumbered(found), checked(values_of(index, found, given)), cols);
       });

@@ -69,20 +69,43 @@ std::vector<Index> code_columns_in(const IndexArrays& arrays) {
   return columns.to_vector<Index>();
 }
 
+// The options that are stored as a row of numbers, if they are not empty.
+constexpr auto metric_parameters = std::to_array<std::pair<const char*, std::vector<double> IndexOptions::*>>({
+    {"column_weights", &IndexOptions::column_weights},
+    {"variances", &IndexOptions::variances},
+    {"covariance", &IndexOptions::covariance},
+    {"inverse_covariance", &IndexOptions::inverse_covariance},
+});
+
+std::vector<double> finite_row_in(const IndexArrays& arrays, const std::string& name, Index count) {
+  const Matrix& row = entry(arrays.tensors, name);
+  require_like(row, 1, count, Matrix(0, 0, Dtype::float64), name);
+  if (first_row_outside(row, 0, greatest_finite(row.dtype()))) fail<DataError>("the index's '{}' is not finite", name);
+  return row.to_vector<double>();
+}
+
 MetricEmbedding embedding_in(const IndexArrays& arrays, const IndexOptions& options) {
   const auto cols = entry(arrays.tensors, "index_columns").at<std::int32_t>(0, 0);
   if (cols < 1) fail<DataError>("the index cannot have {} columns", cols);
-  const MetricEmbedding embedding(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")),
-                                  arrays.metadata.contains("wrap") ? Wrap::from_minus_half : Wrap::from_zero);
+  MetricEmbedding embedding(options, cols, parse_dtype(entry(arrays.metadata, "index_dtype")),
+                            arrays.metadata.contains("wrap") ? Wrap::from_minus_half : Wrap::from_zero);
+  if (changes_coordinates(options)) {
+    const Index factors = options.metric == Metric::mahalanobis ? Index{cols} * cols : cols;
+    embedding = embedding.with_coordinates(
+        {finite_row_in(arrays, "metric_origin", cols), finite_row_in(arrays, "metric_factors", factors)});
+  }
   const std::string text = arrays.metadata.contains("scale_exponent") ? entry(arrays.metadata, "scale_exponent") : "0";
   const int exponent = parse_integer<int>(text).value_or(greatest_exponent + 1);
-  const auto overflows = [&](double period) {
-    return std::ldexp(period, exponent) > largest_coordinate(embedding.dtype(), cols);
+  const auto overflows = [&](double length) {
+    return std::ldexp(length, exponent) > largest_coordinate(embedding.dtype(), cols);
   };
-  const bool loses_codes =
-      embedding.has_codes() && (overflows(1) || std::ldexp(1.0, exponent) < least_normal(embedding.dtype()));
-  if (exponent < -greatest_exponent || exponent > greatest_exponent || loses_codes ||
-      (exponent != 0 && options.metric == Metric::cosine) || std::ranges::any_of(embedding.periods(), overflows)) {
+  const auto loses_codes = [&](Index col) {
+    const double gap = embedding.lengths()[col];
+    return gap > 0 && std::ldexp(gap, exponent) < least_normal(embedding.dtype());
+  };
+  if (exponent < -greatest_exponent || exponent > greatest_exponent ||
+      (exponent != 0 && embedding.compares_directions()) || std::ranges::any_of(embedding.lengths(), overflows) ||
+      std::ranges::any_of(options.code_columns, loses_codes)) {
     fail<DataError>("the index has an unsound scale");
   }
   return embedding.with_exponent(exponent);
@@ -145,6 +168,14 @@ IndexArrays NeighborIndex::arrays() const {
   if (embedding.has_codes()) {
     arrays.tensors["code_columns"] = Matrix(1, std::ssize(chosen.code_columns), chosen.code_columns);
   }
+  const auto put_row = [&](const char* name, const std::vector<double>& values) {
+    if (!values.empty()) arrays.tensors[name] = Matrix(1, std::ssize(values), values);
+  };
+  for (const auto& [name, field] : metric_parameters) put_row(name, chosen.*field);
+  if (const Coordinates* coordinates = embedding.coordinates()) {
+    put_row("metric_origin", coordinates->origin);
+    put_row("metric_factors", coordinates->factors);
+  }
   return arrays;
 }
 
@@ -156,6 +187,9 @@ NeighborIndex::NeighborIndex(const IndexArrays& arrays, const Device& device) {
   // Released files say "degrees" whatever their metric.
   options.degrees = entry(arrays.metadata, "angles") == "degrees" && options.metric == Metric::haversine;
   options.longitude_first = arrays.metadata.contains("longitude_first");
+  for (const auto& [name, field] : metric_parameters) {
+    if (arrays.tensors.contains(name)) options.*field = finite_row_in(arrays, name, entry(arrays.tensors, name).cols());
+  }
   const MetricEmbedding embedding = embedding_in(arrays, options);
 
   IndexState state{options, "it was saved so", embedding, Device()};

@@ -36,7 +36,7 @@ void check_queries(const IndexState& index, const RowSource& queries, const Sear
   if (const Index cols = index.embedding.given_cols(); queries.cols() != cols) {
     fail<ShapeError>("the queries have {} columns but the reference points have {}", queries.cols(), cols);
   }
-  if (queries.dtype() != index.dtype() && !(index.options.metric == Metric::haversine && is_real(queries.dtype()))) {
+  if (queries.dtype() != index.dtype() && !(index.embedding.takes_either_dtype() && is_real(queries.dtype()))) {
     fail<DtypeError>("the queries are {} but the reference points are {}", to_string(queries.dtype()),
                      to_string(index.dtype()));
   }
@@ -122,6 +122,8 @@ Neighbors search_whole(const IndexState& index, const RowSource& queries, Index 
 
 }  // namespace
 
+bool takes_either_dtype(const NeighborIndex& index) { return state_of(index).embedding.takes_either_dtype(); }
+
 void search_to_sink(const NeighborIndex& index, const RowSource& queries, Index k, const SearchOptions& options,
                     const Device& sink_device, Index spare_bytes,
                     const std::function<void(Index, const Neighbors&)>& sink) {
@@ -155,7 +157,7 @@ NeighborIndex::NeighborIndex(const RowSource& points, const Device& device, cons
     cluster.together([&] { state_ = build_on_ranks(points, device, options, cluster); });
     return;
   }
-  const MetricEmbedding embedding(options, points.cols(), points.dtype());
+  const MetricEmbedding embedding = MetricEmbedding(options, points.cols(), points.dtype()).fitted_to(points, options);
   state_ = build_in_scale(EmbeddedRows(points, embedding, RowRole::reference), embedding, device, options);
 }
 

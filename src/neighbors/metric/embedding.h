@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <mutex>
 
+#include "neighbors/metric/coordinates.h"
+#include "neighbors/metric/out_of_range.h"
 #include "neighbors/query/backend.h"
 #include "tandem/matrix/rows.h"
 
 namespace tandem {
-
-enum class RowRole : std::uint8_t { reference, queries };
 
 // Where a periodic column's range starts. from_zero rounds small negative values, and is only for older saved indexes.
 enum class Wrap : std::uint8_t { from_minus_half, from_zero };
@@ -36,7 +36,11 @@ class TinyHashes {
 // does both, so that sines are the same whatever the device.
 class MetricEmbedding {
  public:
+  // If changes_coordinates(options), the embedding needs with_coordinates() or fitted_to() before it takes rows.
   MetricEmbedding(const IndexOptions& options, Index cols, Dtype dtype, Wrap wrap = Wrap::from_minus_half);
+  MetricEmbedding with_coordinates(Coordinates coordinates) const;
+  // A copy with any coordinates that the options ask for, fitted to the points of all ranks.
+  MetricEmbedding fitted_to(const RowSource& points, const IndexOptions& options, const Cluster& cluster = {}) const;
   // A copy for points stored times 2^exponent, as magnitudes.h describes. It starts with no hashes of tiny values.
   MetricEmbedding with_exponent(int exponent) const;
 
@@ -45,17 +49,28 @@ class MetricEmbedding {
   Dtype dtype() const { return dtype_; }
   KernelMetric kernel_metric(const Device& device) const;
   // Whether rows are stored as they are, so that a device can convert keys to distances itself.
-  bool is_plain() const { return embeds_unchanged() && exponent_ == 0; }
-  const std::vector<double>& periods() const { return periods_; }
+  bool is_plain() const { return embeds_unchanged() && exponent_ == 0 && metric_ != Metric::sqeuclidean; }
+  // Whether points are unit vectors whose keys are twice their distances, and so are never scaled.
+  bool compares_directions() const { return metric_ == Metric::cosine || metric_ == Metric::correlation; }
+  bool takes_either_dtype() const {
+    return coordinates_ != nullptr || metric_ == Metric::haversine || metric_ == Metric::correlation;
+  }
+  const Coordinates* coordinates() const { return coordinates_.get(); }  // Null if they are the given ones.
+  // For each column of a point, its period, or the gap between its codes, or else 0. Empty if no column has either.
+  const std::vector<double>& lengths() const { return lengths_; }
   Wrap wrap() const { return wrap_; }
   bool has_codes() const { return !code_columns_.empty(); }
   bool is_code(Index col) const { return std::ranges::binary_search(code_columns_, col); }
-  double code_gap() const { return 1 / unit_; }  // Between any two codes, as they are stored.
+  double code_gap() const { return 1 / unit_; }  // Between any two codes without a weight, as they are stored.
 
   int exponent() const { return exponent_; }
   const std::shared_ptr<TinyHashes>& tiny_hashes() const { return tiny_hashes_; }
   // A stored value below this threshold is tiny: a gap beside it may have a subnormal key.
   double tiny_threshold() const;
+  // The greatest magnitude in a point, before it is scaled, at which no distance overflows.
+  double largest_value() const;
+  // A size that a stored value's rounding error is relative to, however small the value itself is.
+  double rounding_size(Index col) const;
   // The distance of the least normal key. A distance up to this may have underflowed.
   double underflow_distance() const;
 
@@ -69,15 +84,27 @@ class MetricEmbedding {
 
  private:
   bool embeds_unchanged() const {
-    return periods_.empty() && metric_ != Metric::cosine && metric_ != Metric::haversine;
+    return periods_.empty() && !coordinates_ && !compares_directions() && metric_ != Metric::haversine;
   }
+  bool has_root_distances() const {
+    return metric_ == Metric::euclidean || metric_ == Metric::seuclidean || metric_ == Metric::mahalanobis;
+  }
+  // Whether a distance is made of each column's own difference, so that a column may wrap or hold codes.
+  bool compares_columns() const;
   void check_code_columns() const;
+  void set_periods(const std::vector<double>& box);
+  void set_lengths(const IndexOptions& options);
   template <class T>
   T distance_of(T key) const;
-  void embed_row(const double* from, double* to, Index row, RowRole role) const;
+  // It may change `from`.
+  void embed_row(double* from, double* to, Index row, RowRole role) const;
+  void embed_place(const double* from, double* to, Index row, RowRole role) const;
+  void embed_direction(const double* from, double* to, RowRole role) const;
 
   Metric metric_;
-  std::vector<double> periods_;
+  std::vector<double> periods_;  // In the given units.
+  std::vector<double> lengths_;
+  std::shared_ptr<const Coordinates> coordinates_;
   std::vector<Index> code_columns_;  // Rising.
   bool degrees_;
   bool longitude_first_;
@@ -88,15 +115,6 @@ class MetricEmbedding {
   double unit_ = 1;  // 2^-exponent
   std::shared_ptr<TinyHashes> tiny_hashes_ = std::make_shared<TinyHashes>();
 };
-
-struct OutOfRange {
-  std::string position;  // "row 3, column 0 of the queries"
-  double value;
-};
-
-// The first value that first_row_outside() objects to. Throws DataError if that value is NaN or infinite.
-std::optional<OutOfRange> find_out_of_range(const Matrix& rows, double least, double greatest, Index first_row,
-                                            RowRole role);
 
 // Rows of a source, embedded as they are read.
 class EmbeddedRows final : public RowSource {

@@ -15,10 +15,9 @@ std::string_view remedy_for(Dtype dtype) {
 
 // The periods and the gap between codes are scaled with the values, so they must stay in range too.
 Extremes with_metric_lengths(const MetricEmbedding& embedding, Extremes values) {
-  for (const double period : embedding.periods()) {
-    if (period > 0) values.include({period, period});
+  for (const double length : embedding.lengths()) {
+    if (length > 0) values.include({length, length});
   }
-  if (embedding.has_codes()) values.include({1, 1});
   return values;
 }
 
@@ -108,7 +107,7 @@ Matrix ScaledRows::read(Index begin, Index end) const {
   Matrix rows = source_.points.read(begin, end);
   if (shift != 0) rows = on_host(rows);  // A device may flush subnormal numbers.
 
-  const double largest_given = greatest_finite(dtype()) / (2 * static_cast<double>(cols()));
+  const double largest_given = embedding_.largest_value();
   const double largest = std::min({std::ldexp(largest_coordinate(dtype(), cols()), -shift),
                                    std::ldexp(largest_given, source_.exponent), greatest_finite(dtype())});
   const double threshold = std::ldexp(embedding_.tiny_threshold(), -shift);

@@ -33,7 +33,8 @@ std::string parity_charts(const Model& model, const Matrix& predicted, const Tab
   return chart_grid(charts);
 }
 
-// The rarer labels share the last row and column with the labels that the model has never seen.
+// The rarer labels share the last row and column with the labels that the model has never seen, and with the
+// rows that got no prediction.
 std::string confusion_matrix(const Model& model, const std::vector<Index>& answers, const std::vector<Index>& truths) {
   std::vector<Index> frequencies(model.labels().size());
   for (const Index label : truths) {
@@ -48,7 +49,8 @@ std::string confusion_matrix(const Model& model, const std::vector<Index>& answe
   std::vector<std::string> names;
   names.reserve(shown.size() + 1);
   for (const Index label : shown) names.push_back(escaped(model.labels()[label], 24));
-  if (shown.size() < frequencies.size() || std::ranges::count(truths, -1) > 0) names.emplace_back("<i>others</i>");
+  const bool lacks_labels = std::ranges::count(truths, -1) + std::ranges::count(answers, -1) > 0;
+  if (shown.size() < frequencies.size() || lacks_labels) names.emplace_back("<i>others</i>");
   std::vector<std::vector<Index>> counts(names.size(), std::vector<Index>(names.size()));
   const auto place = [&](Index label) { return std::ranges::find(shown, label) - shown.begin(); };
   for (std::size_t row = 0; row < truths.size(); ++row) ++counts[place(truths[row])][place(answers[row])];

@@ -9,7 +9,8 @@
 namespace tandem {
 
 // A knn model from an index that is already built. `targets` has a row for each row of the index.
-Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights);
+Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights,
+                     std::optional<double> radius);
 
 const Preprocessor& preprocessor_of(const Model& model);
 
@@ -20,6 +21,8 @@ FileKind file_kind(const std::filesystem::path& path);
 
 // Loads a model so that a haversine index takes queries in `angles`, as load_index() does.
 Model load_model(const std::filesystem::path& path, Angles angles);
+// A knn model's radius, which was in degrees if `was_in_degrees`, in the unit of `index`.
+std::optional<double> radius_for(const NeighborIndex& index, std::optional<double> radius, bool was_in_degrees);
 // A copy for saving, with any haversine index in radians.
 Model in_radians(const Model& model);
 

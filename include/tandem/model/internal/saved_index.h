@@ -12,6 +12,9 @@ SavedIndex load_index(const std::filesystem::path& path, Angles angles);
 NeighborIndex in_radians(const NeighborIndex& index);
 SavedIndex in_radians(SavedIndex saved);
 
+// The column weights of an index as they were given, with one for each feature.
+std::vector<double> feature_weights(const SavedIndex& saved);
+
 // index_table() for a knn model, in which columns of text are categories too.
 SavedIndex index_examples(const Table& features, const std::vector<std::string>& categorical, Scale scale,
                           const IndexOptions& options, const ComputeOptions& compute, Index k);

@@ -7,6 +7,9 @@ namespace tandem {
 // A rough count of the arithmetic in building an index and searching it, for choose_device().
 double search_operations(Index rows, Index cols, Index queries, Index k);
 
+// Whether queries may be float32 or float64, whichever the index is. They are rounded only once they are converted.
+bool takes_either_dtype(const NeighborIndex& index);
+
 // NeighborIndex::search() for a sink that takes each block's neighbours on `sink_device`, which is the CPU or the
 // index's device. The search leaves `spare_bytes` of the budget to the sink for each query in a block.
 void search_to_sink(const NeighborIndex& index, const RowSource& queries, Index k, const SearchOptions& options,

@@ -1,0 +1,121 @@
+"""The two searches that estimators offer: for the k nearest rows, and for the rows within a radius."""
+
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from . import _core
+from ._arrays import as_matrix, to_numpy
+from ._estimator import whole_number
+from ._index import IndexEstimator
+from ._matrix import like
+from ._row_numbers import KeptRows
+from ._running import on_n_jobs_threads, watching
+
+
+def check_mode(mode: str) -> None:
+    if mode not in ("connectivity", "distance"):
+        raise ValueError(f"mode must be 'connectivity' or 'distance', not {mode!r}")
+
+
+def _as_graph(mode: str, distances: Any, indices: Any, starts: Any, columns: int) -> csr_matrix:
+    check_mode(mode)
+    values = distances.ravel() if mode == "distance" else np.ones(indices.size)
+    return csr_matrix((values, indices.ravel(), starts), shape=(len(starts) - 1, columns))
+
+
+def _as_lists(values: NDArray[Any], starts: NDArray[Any]) -> NDArray[Any]:
+    parts = (values[begin:end] for begin, end in pairwise(starts.tolist()))
+    return np.fromiter(parts, dtype=object, count=len(starts) - 1)
+
+
+class KNeighborsSearch(IndexEstimator):
+    n_neighbors: int
+
+    def kneighbors(
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        radius: float | None = None,
+    ) -> Any:
+        """Distances and row numbers, nearest first. Without X, each fitted row is searched among the others.
+
+        With `radius`, places that it leaves empty have row -1 and an infinite distance.
+        The results are NumPy arrays, or arrays of X's kind if it is on a GPU.
+        """
+        distances, indices, asked = self._search(X, n_neighbors, radius)
+        if asked is not None:
+            distances = as_matrix(asked.spread(to_numpy(distances), np.inf))
+            indices = as_matrix(asked.spread(to_numpy(indices), -1), integers=True)
+        return (like(distances, X), like(indices, X)) if return_distance else like(indices, X)
+
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> csr_matrix:
+        """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
+        distances, indices, asked = self._search(X, n_neighbors, None)
+        starts = np.arange(indices.rows + 1) * indices.cols
+        starts = starts if asked is None else asked.spread_starts(starts)
+        return _as_graph(mode, to_numpy(distances), to_numpy(indices), starts, self._all_rows())
+
+    def _k(self, n_neighbors: int | None) -> int:
+        return whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+
+    def _planned_k(self) -> int:
+        return self._k(None)
+
+    @on_n_jobs_threads
+    def _search(
+        self, X: Any, n_neighbors: int | None, radius: float | None
+    ) -> tuple[_core.Matrix, _core.Matrix, KeptRows | None]:
+        """The distances and row numbers for the queries that are searched, and which those are if not all."""
+        X, asked = self._complete_queries(X)
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            distances, indices = index.search(queries, self._k(n_neighbors), radius, watcher)
+        if self._kept is not None:
+            indices = as_matrix(self._kept.renumbered(to_numpy(indices)), integers=True)
+        return distances, indices, asked
+
+
+class RadiusSearch(IndexEstimator):
+    radius: float
+
+    def radius_neighbors(
+        self, X: Any = None, radius: float | None = None, return_distance: bool = True, sort_results: bool = False
+    ) -> Any:
+        """The distances and the rows within the radius, inclusive, as arrays of arrays, always nearest first."""
+        distances, indices, starts = self._within(X, radius)
+        rows = _as_lists(indices, starts)
+        return (_as_lists(distances, starts), rows) if return_distance else rows
+
+    def radius_neighbors_graph(
+        self, X: Any = None, radius: float | None = None, mode: str = "connectivity", sort_results: bool = False
+    ) -> csr_matrix:
+        """A sparse matrix with a row for each query, holding 1 or the distance in each neighbour's column."""
+        distances, indices, starts = self._within(X, radius)
+        return _as_graph(mode, distances, indices, starts, self._all_rows())
+
+    def _radius(self, radius: float | None) -> float:
+        return float(self.radius if radius is None else radius)
+
+    def _planned_k(self) -> int:
+        """Any k will do for a plan. Every fit asks, so a bad radius is refused before the index is built."""
+        if not isinstance(self.radius, Real) or not self._radius(None) >= 0:
+            raise ValueError(f"radius must be a number, 0 or more, not {self.radius!r}")
+        return 10
+
+    @on_n_jobs_threads
+    def _within(self, X: Any, radius: float | None) -> list[NDArray[Any]]:
+        X, asked = self._complete_queries(X)
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            distances, indices, starts = (
+                to_numpy(part).ravel() for part in index.within(queries, self._radius(radius), watcher)
+            )
+        indices = indices if self._kept is None else self._kept.renumbered(indices)
+        return [distances, indices, starts if asked is None else asked.spread_starts(starts)]

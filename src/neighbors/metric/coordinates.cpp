@@ -1,0 +1,180 @@
+#include "neighbors/metric/coordinates.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "neighbors/metric/column_moments.h"
+#include "neighbors/metric/whitening.h"
+
+namespace tandem {
+namespace {
+
+void check_per_column(const std::vector<double>& values, Index cols, std::string_view name, bool may_be_zero) {
+  if (values.empty()) return;
+  if (std::ssize(values) != cols) fail<ShapeError>("there are {} {}s for {} columns", values.size(), name, cols);
+  for (const double value : values) {
+    if (std::isfinite(value) && (value > 0 || (value == 0 && may_be_zero))) continue;
+    fail<OptionError>("a {} must be finite and {}, not {:g}", name, may_be_zero ? "0 or more" : "above 0", value);
+  }
+  if (std::ranges::max(values) == 0) fail<OptionError>("every {} is 0", name);
+}
+
+void check_square(const std::vector<double>& values, Index cols, std::string_view name) {
+  if (!values.empty() && std::ssize(values) != cols * cols) {
+    fail<ShapeError>("the {} has {} entries, but {} columns need {} x {}", name, values.size(), cols, cols, cols);
+  }
+  for (const double value : values) {
+    if (!std::isfinite(value)) fail<OptionError>("the {} must be finite, but it holds {}", name, value);
+  }
+}
+
+// Whether a column's values differ at most by rounding, as 0.3 and 0.1 + 0.2 do. Whole numbers are not rounded.
+bool is_constant(const ColumnMoments& moments, Index col, Dtype dtype) {
+  const double low = moments.low(col);
+  const double high = moments.high(col);
+  const double size = std::max(-low, high);
+  const bool are_counts = low == std::floor(low) && high == std::floor(high) && size * unit_roundoff(dtype) <= 1;
+  return high - low <= (are_counts ? 0 : size * (dtype == Dtype::float32 ? 0x1p-23 : 0x1p-48));
+}
+
+// A constant column tells no rows apart, and would divide by zero, so its factors are 0.
+std::vector<double> measured_factors(ColumnMoments& moments, Index cols, Metric metric, Dtype dtype) {
+  std::vector<Index> varying;
+  for (Index col = 0; col < cols; ++col) {
+    if (!is_constant(moments, col, dtype)) varying.push_back(col);
+  }
+  const Index count = std::ssize(varying);
+  if (count == 0) {
+    fail<DataError>("{} measures the spread of the reference points, but no column varies among the {} of them",
+                    to_string(metric), moments.rows());
+  }
+  if (metric == Metric::seuclidean) {
+    const std::vector<double> variances = moments.variances();
+    std::vector<double> factors(cols);
+    for (const Index col : varying) factors[col] = 1 / std::sqrt(variances[col]) / moments.unit(col);
+    return factors;
+  }
+
+  if (moments.rows() <= count) {
+    fail<DataError>("mahalanobis needs more than {} reference rows for the covariance of {} columns, but there are {}",
+                    count, count, moments.rows());
+  }
+  const std::vector<double> of_all = moments.covariance();
+  const auto place = [&](Index at) { return varying[at / count] * cols + varying[at % count]; };
+  std::vector<double> covariance(count * count);
+  for (Index at = 0; at < count * count; ++at) covariance[at] = of_all[place(at)];
+  const auto found = factors_of_covariance(std::move(covariance), count);
+  if (const auto* dependent = std::get_if<DependentColumn>(&found)) {
+    fail<DataError>(
+        "column {} of the reference points is a linear function of the columns before it, so their covariance has no "
+        "inverse for mahalanobis; leave that column out",
+        varying[dependent->col]);
+  }
+  std::vector<double> factors(cols * cols);
+  for (Index at = 0; at < count * count; ++at) {
+    factors[place(at)] = std::get<std::vector<double>>(found)[at] / moments.unit(varying[at / count]);
+  }
+  return factors;
+}
+
+// Empty if the factors must be measured.
+std::vector<double> given_factors(const IndexOptions& options, Index cols) {
+  if (!options.covariance.empty()) return factors_of_given_covariance(options.covariance, cols);
+  if (!options.inverse_covariance.empty()) return factors_of_given_inverse(options.inverse_covariance, cols);
+  std::vector<double> factors = options.variances;
+  for (double& factor : factors) factor = 1 / std::sqrt(factor);
+  for (Index col = 0; col < std::ssize(options.column_weights); ++col) factors.push_back(weight_factor(options, col));
+  // Codes need only stay at least their weighted gap apart, which a power of two ensures without rounding.
+  for (const Index col : options.code_columns) {
+    if (factors[col] > 0) factors[col] = std::ldexp(2.0, std::ilogb(factors[col]));
+  }
+  return factors;
+}
+
+// Rows that all came out below the normal numbers would pass for duplicates.
+void require_representable(const Coordinates& coordinates, const ColumnMoments& moments, Dtype dtype) {
+  const Index width = std::ssize(coordinates.factors) / coordinates.cols();
+  bool varies = false;
+  double extent = 0;
+  for (Index at = 0; at < std::ssize(coordinates.factors); ++at) {
+    const double factor = std::abs(coordinates.factors[at]);
+    const double range = moments.high(at / width) - moments.low(at / width);
+    if (!std::isfinite(factor)) {
+      fail<DataError>("column {} of the reference points varies too little to divide by its spread", at / width);
+    }
+    varies |= factor > 0 && range > 0;
+    extent = std::max(extent, factor * range);
+  }
+  if (varies && extent * unit_roundoff(dtype) < least_normal(dtype)) {
+    fail<DataError>("the reference points are too close together for {} once their columns are weighted; scale them up",
+                    to_string(dtype));
+  }
+}
+
+}  // namespace
+
+void Coordinates::apply(const double* from, double* to) const {
+  const Index count = cols();
+  if (is_diagonal()) {
+    for (Index col = 0; col < count; ++col) to[col] = (from[col] - origin[col]) * factors[col];
+    return;
+  }
+  std::fill_n(to, count, 0);
+  for (Index given = 0; given < count; ++given) {
+    const double gap = from[given] - origin[given];
+    const double* const line = &factors[given * count];
+    for (Index col = 0; col < count; ++col) to[col] += gap * line[col];
+  }
+}
+
+bool changes_coordinates(const IndexOptions& options) {
+  return !options.column_weights.empty() || options.metric == Metric::seuclidean ||
+         options.metric == Metric::mahalanobis;
+}
+
+void check_metric_parameters(const IndexOptions& options, Index cols) {
+  using enum Metric;
+  const Metric metric = options.metric;
+  if (!options.column_weights.empty() && metric != euclidean && metric != sqeuclidean && metric != manhattan) {
+    fail<OptionError>("column weights are for euclidean, sqeuclidean and manhattan, not {}", to_string(metric));
+  }
+  if (!options.variances.empty() && metric != seuclidean) {
+    fail<OptionError>("variances are for seuclidean, not {}", to_string(metric));
+  }
+  if ((!options.covariance.empty() || !options.inverse_covariance.empty()) && metric != mahalanobis) {
+    fail<OptionError>("a covariance or its inverse is for mahalanobis, not {}", to_string(metric));
+  }
+  if (!options.covariance.empty() && !options.inverse_covariance.empty()) {
+    fail<OptionError>("give either the covariance or its inverse");
+  }
+  check_per_column(options.column_weights, cols, "column weight", /*may_be_zero=*/true);
+  check_per_column(options.variances, cols, "variance", /*may_be_zero=*/false);
+  check_square(options.covariance, cols, "covariance");
+  check_square(options.inverse_covariance, cols, "inverse covariance");
+}
+
+double weight_factor(const IndexOptions& options, Index col) {
+  if (options.column_weights.empty()) return 1;
+  return options.metric == Metric::manhattan ? options.column_weights[col] : std::sqrt(options.column_weights[col]);
+}
+
+Coordinates fit_coordinates(const RowSource& points, const IndexOptions& options, Dtype dtype, const Cluster& cluster) {
+  const Index cols = points.cols();
+  Coordinates coordinates{std::vector<double>(cols), given_factors(options, cols)};
+  ColumnMoments moments(points, cluster, options.progress);
+  if (coordinates.factors.empty()) coordinates.factors = measured_factors(moments, cols, options.metric, dtype);
+  require_representable(coordinates, moments, dtype);
+
+  // A corner of the ranges may be far from all rows of correlated columns, whereas the mean is among them.
+  if (options.metric == Metric::mahalanobis) coordinates.origin = moments.means();
+  for (Index col = 0; col < cols && coordinates.is_diagonal(); ++col) {
+    const bool is_periodic = !options.box.empty() && options.box[options.box.size() == 1 ? 0 : col] > 0;
+    // This origin makes no value larger, so an outlier cannot cost the other rows their digits.
+    coordinates.origin[col] = is_periodic ? 0 : std::clamp(0.0, moments.low(col), moments.high(col));
+  }
+  return coordinates;
+}
+
+}  // namespace tandem
