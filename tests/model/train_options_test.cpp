@@ -16,10 +16,11 @@ namespace {
                                 net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver,
                                 learning_rate, batch_size, momentum, decay, anneal, newton, iterations, target_loss,
                                 max_seconds, validation, validation_fraction, patience, stagnation, callback, ensemble,
-                                restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, weights,
-                                index, compute, seed, progress] = options;
-  [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, chunks, depth,
-                                buffer_queries, batch_queries, scratch_folder, index_progress] = index;
+                                restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, radius,
+                                weights, index, compute, seed, progress] = options;
+  [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, column_weights,
+                                variances, covariance, inverse_covariance, chunks, depth, buffer_queries, batch_queries,
+                                scratch_folder, index_progress] = index;
 }
 
 using OptionChange = std::function<void(TrainOptions&)>;
