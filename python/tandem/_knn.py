@@ -65,7 +65,7 @@ class RadiusNeighbors(RadiusSearch, NeighborPredictor):
         return super().fit(X, y)
 
     def _reach(self) -> tuple[int | None, float | None]:
-        return self._most_neighbors, self._radius(None)
+        return self._most_neighbors, self._own_radius()
 
 
 class RadiusNeighborsRegressor(RadiusNeighbors, NeighborRegressor):

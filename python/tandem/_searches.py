@@ -103,10 +103,14 @@ class RadiusSearch(IndexEstimator):
     def _radius(self, radius: float | None) -> float:
         return float(self.radius if radius is None else radius)
 
-    def _planned_k(self) -> int:
-        """Any k will do for a plan. Every fit asks, so a bad radius is refused before the index is built."""
+    def _own_radius(self) -> float:
         if not isinstance(self.radius, Real) or not self._radius(None) >= 0:
             raise ValueError(f"radius must be a number, 0 or more, not {self.radius!r}")
+        return self._radius(None)
+
+    def _planned_k(self) -> int:
+        """Any k will do for a plan. Every fit asks, so a bad radius is refused before the index is built."""
+        self._own_radius()
         return 10
 
     @on_n_jobs_threads

@@ -10,6 +10,10 @@ from sklearn.cluster import DBSCAN
 from sklearn.datasets import make_blobs
 from sklearn.manifold import TSNE, Isomap, SpectralEmbedding
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import (
+    check_get_feature_names_out_error,
+    check_transformer_get_feature_names_out_pandas,
+)
 
 import tandem
 
@@ -57,6 +61,12 @@ def test_a_pipeline_gives_what_it_does_with_scikit_learns_search(name, parameter
     )
     assert len(np.unique(ours)) > 2
     np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", [K, RADIUS])
+def test_feature_names_pass_scikit_learns_checks(name):
+    for check in (check_get_feature_names_out_error, check_transformer_get_feature_names_out_pandas):
+        check(name, getattr(tandem, name)())
 
 
 def test_a_dropped_row_keeps_its_row_and_its_column():

@@ -72,6 +72,13 @@ def test_a_bad_function_is_an_error(kind, tmp_path):
         fitted.save(tmp_path / "model")
 
 
+@pytest.mark.parametrize("radius", [-1, np.nan, None])
+@pytest.mark.parametrize("kind", [RadiusNeighborsRegressor, tandem.RadiusNeighborsTransformer])
+def test_a_bad_radius_is_refused_by_the_fit(kind, radius):
+    with pytest.raises(ValueError, match="radius must be a number, 0 or more"):
+        kind(radius=radius).fit(X, VALUES)
+
+
 def test_a_regressor_without_neighbours_warns_and_gives_nan():
     for regressor in (RadiusNeighborsRegressor(0.2), KNeighborsRegressor(weights=lambda d: d < 0.2)):
         with pytest.warns(tandem.DataWarning, match="No neighbors found .* rows 3; predicting NaN"):

@@ -47,7 +47,7 @@ std::vector<double> measured_factors(ColumnMoments& moments, Index cols, Metric 
   }
   const Index count = std::ssize(varying);
   if (count == 0) {
-    fail<DataError>("{} measures the spread of the reference points, but no column varies among the {} of them",
+    fail<DataError>("{} measures the spread of the reference points, but no column varies in their {} row(s)",
                     to_string(metric), moments.rows());
   }
   if (metric == Metric::seuclidean) {
