@@ -16,10 +16,11 @@ namespace {
                                 net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver,
                                 learning_rate, batch_size, momentum, decay, anneal, newton, iterations, target_loss,
                                 max_seconds, validation, validation_fraction, patience, stagnation, callback, ensemble,
-                                restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, weights,
-                                index, compute, seed, progress] = options;
-  [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, chunks, depth,
-                                buffer_queries, batch_queries, scratch_folder, index_progress] = index;
+                                restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, radius,
+                                weights, index, compute, seed, progress] = options;
+  [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, column_weights,
+                                variances, covariance, inverse_covariance, chunks, depth, buffer_queries, batch_queries,
+                                scratch_folder, index_progress] = index;
 }
 
 using OptionChange = std::function<void(TrainOptions&)>;
@@ -127,10 +128,14 @@ class EveryTrainOption : public FileTest {
          "interrupted", as_is},
         {"method", "k", CHANGE(o.method = o.method == Method::net ? Method::knn : Method::net), "members="},
         {"k", "k", CHANGE(o.k = 3), "k=3"},
+        {"radius", "k", CHANGE(o.radius = 9), "k=0"},
         {"weights", "k", CHANGE(o.weights = Weights::distance), "distance"},
         {"index.algorithm", "k", CHANGE(o.index.algorithm = NeighborAlgorithm::buffer_kd_tree), "buffer_kd_tree"},
         {"index.metric", "k", CHANGE(o.index.metric = Metric::cosine), "cosine"},
         {"index.box", "k", CHANGE(o.index.box = {9})},
+        {"index.variances", "", CHANGE(o.index.variances = {1})},
+        {"index.covariance", "", CHANGE(o.index.covariance = {1})},
+        {"index.inverse_covariance", "", CHANGE(o.index.inverse_covariance = {1})},
         {"index.chunks", "k", CHANGE(o.index.chunks = 2), "in 2 chunks"},
         {"index.depth", "k", CHANGE(o.index.depth = 1), "(depth 1)"},
         {"index.buffer_queries", "k", CHANGE(o.index.buffer_queries = 77), "buffers of 77", buffered},
