@@ -28,8 +28,8 @@ const ProgressCallback cancelling = [](const Progress&) { return false; };
 
 TEST(SearchOptionFields, OfAnIndexAreHonouredOrRefused) {
   IndexOptions options;
-  auto& [algorithm, metric, box, degrees, longitude_first, code_columns, chunks, depth, buffer_queries, batch_queries,
-         scratch_folder, progress] = options;
+  auto& [algorithm, metric, box, degrees, longitude_first, code_columns, column_weights, variances, covariance,
+         inverse_covariance, chunks, depth, buffer_queries, batch_queries, scratch_folder, progress] = options;
   const auto expect = [&](const std::function<void()>& set, const std::vector<IndexOptions>& honoured,
                           const std::vector<IndexOptions>& refused) {
     for (const IndexOptions& base : honoured) {
@@ -54,6 +54,12 @@ TEST(SearchOptionFields, OfAnIndexAreHonouredOrRefused) {
   expect([&] { degrees = true; }, {sphere}, {{}, cosine});
   expect([&] { longitude_first = true; }, {sphere}, {{}, cosine});
   expect([&] { code_columns = {1}; }, {}, {cosine, sphere});  // codes_test.cpp has rows that hold codes.
+  const IndexOptions standard{.metric = Metric::seuclidean};
+  const IndexOptions whitened{.metric = Metric::mahalanobis};
+  expect([&] { column_weights = {1, 4}; }, {{}, brute, buffers}, {cosine, sphere, standard, whitened});
+  expect([&] { variances = {1, 4}; }, {standard}, {{}, cosine, whitened});
+  expect([&] { covariance = {1, 0, 0, 4}; }, {whitened}, {{}, cosine, standard});
+  expect([&] { inverse_covariance = {1, 0, 0, 4}; }, {whitened}, {{}, cosine, standard});
   expect([&] { chunks = 3; }, {{}, buffers}, {tree, brute, {.depth = 1}});
   expect([&] { depth = 2; }, {{}, buffers}, {tree, brute, {.chunks = 2}});
   expect([&] { buffer_queries = 7; }, {{}, buffers}, {tree, brute, {.batch_queries = 8}});
@@ -106,7 +112,7 @@ TEST(SearchOptionFields, OfAnEstimateAreHonoured) {
   const MatrixSource rows(option_rows());
   const NeighborIndex index(rows, Device());
   EstimateOptions options;
-  auto& [k, weights, exclude_own_row, progress] = options;
+  auto& [k, weights, exclude_own_row, progress, radius, weight_function] = options;
   const auto means = [&] {
     return neighbor_means(index, rows, option_rows(), std::exchange(options, {})).to_vector<double>();
   };
@@ -116,6 +122,10 @@ TEST(SearchOptionFields, OfAnEstimateAreHonoured) {
   weights = Weights::distance;
   EXPECT_NE(means(), usual);
   exclude_own_row = true;
+  EXPECT_NE(means(), usual);
+  radius = 0.2;
+  EXPECT_NE(means(), usual);
+  weight_function = [](const Matrix& distances) { return distances; };
   EXPECT_NE(means(), usual);
   progress = cancelling;
   EXPECT_THROW(means(), Interrupted);
