@@ -38,6 +38,12 @@ void build_buffer_tree(const RowSource& points, const AxisWeights& weights, Inde
                        const ProgressCallback& progress);
 TopTree top_tree_of(const std::vector<Tree>& chunks);
 
+// The faster of the tree's walk and brute force for these points on their device, and the reason.
+std::pair<NeighborAlgorithm, std::string> choose_in_memory(const Matrix& points, const KernelMetric& metric,
+                                                           const AxisWeights& weights);
+
+// `count` of the points, on the CPU, at random but spread evenly. There must be that many.
+Matrix sample_of(const Matrix& points, Index count);
 // Up to 2048 of the points, on the CPU, in 128 runs that are spread evenly. Fewer than 128 points are all taken.
 Matrix sample_in_runs(const RowSource& points);
 // Weights that share a tree's splits between columns of numbers and of codes. Without codes there are none.

@@ -116,6 +116,26 @@ TEST(SeveralDevices, FindTheNeighboursThatOneDoes) {
   }
 }
 
+TEST(SeveralDevices, AndRanksFilterWideRowsAsOneProcessWalksThem) {
+  const Matrix points = grid_points(7000, 32, 1);
+  const Matrix queries = grid_points(150, 32, 2);
+  for (const Metric metric : {Metric::euclidean, Metric::cosine}) {
+    const Neighbors expected = NeighborIndex(points, {NeighborAlgorithm::kd_tree, metric}).search(queries, 15);
+    const auto expect_same = [&](const Device& device, const Cluster& cluster) {
+      const NeighborIndex index(MatrixSource(own_rows(points, cluster)), device, {NeighborAlgorithm::brute, metric},
+                                cluster);
+      const Neighbors found = index.search(own_rows(queries, cluster), 15);
+      EXPECT_EQ(all_gather_rows(cluster, found.indices).to_vector<Index>(), expected.indices.to_vector<Index>());
+      EXPECT_EQ(all_gather_rows(cluster, found.distances).to_vector<double>(), expected.distances.to_vector<double>());
+    };
+    on_ranks(3, [&](const Cluster& cluster) { expect_same({}, cluster); });
+    for (const std::string& name : device_pairs()) {
+      expect_same(Device(name), {});
+      on_ranks(2, [&](const Cluster& cluster) { expect_same(Device(name).members()[cluster.rank()], cluster); });
+    }
+  }
+}
+
 TEST(SeveralDevices, StreamInOrderOnTheCallersThreadAndCanBeCancelled) {
   struct Sink final : RowSink {
     void write(Index first_row, std::span<const Matrix> parts) override {

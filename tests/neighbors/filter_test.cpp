@@ -90,7 +90,7 @@ TEST_P(FilterTest, FindsThePlainSearchsRowsInHardData) {
     for (const auto& [name, spoiler] : spoilers(dtype())) {
       const Index cols = widths[random.below(std::ssize(widths))];
       const Index k = ks[random.below(std::ssize(ks))];
-      const Index rows = 400 + random.below(round % 2 == 0 ? 6000 : 1800);
+      const Index rows = std::max<Index>(400, 32768 / cols + 1) + random.below(round % 2 == 0 ? 6000 : 1800);
       SCOPED_TRACE(fmt::format("{}: {} x {}, k {}", name, rows, cols, k));
       const Matrix all = spoiled(clustered_rows(rows + 40, cols, random.bits()), spoiler, dtype());
       const Matrix points = all.slice(0, rows);
@@ -108,14 +108,25 @@ TEST_P(FilterTest, FindsThePlainSearchsRowsInHardData) {
 }
 
 TEST_P(FilterTest, TakesEveryCountOfRowsAroundATile) {
-  for (const Index rows : {128, 129, 1024, 1025, 2048, 2049, 17 * 1024 + 1, 33 * 1024 + 3}) {
+  for (const Index rows : {1024, 1025, 2048, 2049, 17 * 1024 + 1, 33 * 1024 + 3}) {
     SCOPED_TRACE(rows);
-    const Matrix points = clustered_rows(rows, 17, rows).to(dtype());
+    const Matrix points = clustered_rows(rows, 32, rows).to(dtype());
     // Queries beyond the last split have a short tile for their home.
     const Matrix queries = points.slice(0, 24).clone();
     fill(queries.slice(0, 2), 50);
     const NeighborIndex index(MatrixSource(points), device(), brute());
     expect_nearest(index.search(queries, 15), ranked(points, queries, false), HUGE_VAL);
+  }
+}
+
+TEST_P(FilterTest, TakesFewerRowsThanATile) {
+  if (!device().is_cpu() && !device().info().is_gpu) GTEST_SKIP() << "one more width would only take long to compile";
+  for (const Index rows : {129, 160, 1023}) {
+    const Matrix points = clustered_rows(rows, 300, rows).to(dtype());
+    const NeighborIndex index(MatrixSource(points), device(), brute());
+    for (const Index k : {Index{1}, rows}) {
+      expect_nearest(index.search(points.slice(0, 70), k), ranked(points, points.slice(0, 70), false), HUGE_VAL);
+    }
   }
 }
 
@@ -206,6 +217,26 @@ TEST_P(FilterTest, OpensAnIndexWhoseRowsWereSavedInTheirGivenOrder) {
     EXPECT_TRUE(index.arrays().tensors.contains("tree0_boxes"));
     EXPECT_EQ(index.points().to_vector<double>(), points.to_vector<double>());
     expect_nearest(index.search(points.slice(0, 9), 5), expected, HUGE_VAL);
+  }
+}
+
+TEST(AutomaticAlgorithm, FollowsTheDimensionsThatTheRowsFill) {
+  const auto repeated = [](const Matrix& rows) {
+    Matrix copies(10 * rows.rows(), rows.cols(), rows.dtype());
+    for (Index row = 0; row < copies.rows(); ++row) copies.copy_from(rows.row(row / 10), {.at = row});
+    return copies;
+  };
+  for (const Index cols : {20, 50, 300}) {
+    SCOPED_TRACE(cols);
+    Random random(9);
+    const Matrix full = generated(5000, cols, Dtype::float32, [&] { return random.normal(); });
+    const Matrix plane = generated(5000, 2, Dtype::float32, [&] { return random.uniform(); }) * full.slice(0, 2);
+    for (const Matrix& rows : {full, repeated(full)}) {
+      EXPECT_EQ(NeighborIndex(rows).algorithm(), NeighborAlgorithm::brute);
+    }
+    for (const Matrix& rows : {plane, repeated(plane)}) {
+      EXPECT_EQ(NeighborIndex(rows).algorithm(), NeighborAlgorithm::kd_tree);
+    }
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "neighbors/builder.h"
 
-#include <cmath>
 #include <limits>
 
 #include "core/progress.h"
@@ -13,39 +12,6 @@
 
 namespace tandem {
 namespace {
-
-// Levina and Bickel's (2004) estimate of the intrinsic dimension, from how fast distances grow with rank in a sample.
-// The columns are weighted as they are for splitting, or else a wide column of codes would hide all the others.
-double intrinsic_dimension(const RowSource& points, const AxisWeights& weights) {
-  constexpr Index k = 8;
-  const Matrix sample = sample_in_runs(points);
-  if (!weights.empty()) {
-    const std::vector<double> values = sample.to_vector<double>();
-    sample.generate([&](Index row, Index col) { return values[row * points.cols() + col] * weights[col]; });
-  }
-  const Matrix probes = sample.create(64);
-  for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(i * sample.rows() / probes.rows()), {.at = i});
-
-  const Matrix distances = sample_distances(sample, probes, k + 1).to(Dtype::float64);
-  double logs = 0;
-  double terms = 0;
-  for (Index i = 0; i < probes.rows(); ++i) {
-    const std::span<double> row = distances.row(i).values<double>();
-    for (Index rank = 1; rank < k && row[1] > 0; ++rank, ++terms) logs += std::log(row[k] / row[rank]);
-  }
-  return terms == 0 ? 0 : std::min(terms / logs, static_cast<double>(points.cols()));
-}
-
-std::pair<NeighborAlgorithm, std::string> choose_in_memory(const RowSource& points, const AxisWeights& weights) {
-  if (points.rows() <= fewest_tree_rows) return {NeighborAlgorithm::brute, "there are few rows"};
-  if (points.cols() > most_tree_cols) return {NeighborAlgorithm::brute, "there are many columns"};
-  if (points.cols() <= 10) return {NeighborAlgorithm::kd_tree, "there are few columns"};
-  // A walk looks at about 2^dimension leaves.
-  const double dimension = intrinsic_dimension(points, weights);
-  const bool prunes = dimension < 0.8 * std::log2(static_cast<double>(points.rows()));
-  return {prunes ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
-          fmt::format("the rows fill about {:.0f} dimensions", dimension)};
-}
 
 bool has_sizes(const IndexOptions& options) {
   return options.chunks || options.depth || options.buffer_queries || options.batch_queries;
@@ -154,12 +120,11 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
   const AxisWeights weights = axis_weights(points, embedding);
   std::string reason = "it was asked for";
   if (options.algorithm == NeighborAlgorithm::automatic) {
-    std::tie(options.algorithm, reason) = choose_in_memory(points, weights);
     // Building needs a copy of the points, unless they are the caller's own memory, and two permutations of the rows.
     const Matrix first = points.read(0, std::min<Index>(rows, 1));
     const bool is_borrowed = rows > 0 && first.is_view() && first.device() == device;
-    const bool has_room = tree_fits(embedding, rows, needs_splits(options.algorithm, rows, embedding), device,
-                                    (is_borrowed ? 0 : data_bytes) + 9 * rows);
+    const bool has_room =
+        tree_fits(embedding, rows, rows > fewest_tree_rows, device, (is_borrowed ? 0 : data_bytes) + 9 * rows);
     if (has_sizes(options) || (!has_room && rows > fewest_tree_rows)) {
       options.algorithm = NeighborAlgorithm::buffer_kd_tree;
       reason = has_room ? options.chunks || options.depth ? "its chunks were given" : "its buffer sizes were given"
@@ -175,6 +140,9 @@ SharedIndex build_index(const RowSource& points, const MetricEmbedding& embeddin
     build_buffer_tree(points, weights, *state, progress);
   } else {
     const Matrix all = read_all(points, device);
+    if (state->options.algorithm == NeighborAlgorithm::automatic) {
+      std::tie(state->options.algorithm, state->reason) = choose_in_memory(all, state->metric, weights);
+    }
     const bool is_split = needs_splits(state->options.algorithm, rows, embedding);
     const bool may_rotate = state->options.algorithm == NeighborAlgorithm::kd_tree && state->metric.is_euclidean();
     const auto choice = may_rotate ? choose_rotation(all) : std::nullopt;

@@ -4,8 +4,6 @@
 #include <numeric>
 
 #include "neighbors/builder.h"
-#include "neighbors/builder/partitioner.h"
-#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -23,13 +21,6 @@ struct PrincipalAxis {
   double deviation;
   std::vector<double> direction;
 };
-
-Matrix sample_of(const Matrix& points) {
-  const Index step = points.rows() / sample_rows;
-  Matrix sample(sample_rows, points.cols(), points.dtype());
-  gather_rows(points, Matrix(sample_rows, 1, sampled_rows(sample_rows * step, step)), sample);
-  return sample;
-}
 
 // Subtracts the columns' means from the sample, and returns them.
 std::vector<double> center(std::vector<double>& values, Index cols) {
@@ -114,7 +105,7 @@ Matrix rotation_of(const std::vector<double>& means, const std::vector<Principal
 std::optional<RotationChoice> choose_rotation(const Matrix& points) {
   const Index cols = points.cols();
   if (points.rows() < fewest_rows || cols < fewest_cols || cols > most_rotated_cols) return std::nullopt;
-  const Matrix sample = sample_of(points);
+  const Matrix sample = sample_of(points, sample_rows);
   std::vector<double> centered = sample.to_vector<double>();
   const std::vector<double> means = center(centered, cols);
   const SquareMatrix covariance = covariance_of(centered, cols);

@@ -73,9 +73,9 @@ class CpuSearchBackend final : public SearchBackend {
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
     if (block.is_filtered) {
-      in_home_order(
-          tree, block, packet_size(tree, block), device,
-          [&](QueryNumbers queries, TaskProgress& progress) { filter_on_cpu(tree, block, queries, progress); });
+      in_home_order(tree, block, packet_size(tree, block), device, [&](QueryNumbers queries, TaskProgress& progress) {
+        filter_on_cpu(tree, block, queries, progress);
+      });
     } else if (tree.is_split() || !block.metric.is_euclidean()) {
       walk(tree, block, nullptr, device);
     } else {

@@ -15,11 +15,6 @@ using SortEntry = std::uint64_t;
 
 constexpr std::uint32_t row_of(SortEntry entry) { return static_cast<std::uint32_t>(entry); }
 
-template <class T>
-T median_of(T a, T b, T c) {
-  return std::max(std::min(a, b), std::min(std::max(a, b), c));
-}
-
 // The high 32 bits of a number, made to sort as it does.
 template <class T>
 std::uint32_t sort_key(T value) {

@@ -8,6 +8,11 @@ namespace tandem {
 // Each kind of key gets code of its own, so that no search pays for the tests of a more general kind.
 enum class KeyKind : std::uint8_t { euclidean, without_codes, with_codes };
 
+template <class T>
+T median_of(T a, T b, T c) {
+  return std::max(std::min(a, b), std::min(std::max(a, b), c));
+}
+
 void build_on_cpu(const Matrix& points, const Tree& tree, const AxisWeights& weights, TaskProgress& progress);
 // Rotates `count` points of the tree's dtype, as rotation.h describes.
 void rotate_on_cpu(const Tree& tree, const void* points, Index count, void* rotated);

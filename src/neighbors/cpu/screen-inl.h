@@ -15,6 +15,7 @@
 
 #include "core/simd-inl.h"
 #include "matrix/matrix.h"
+#include "neighbors/cpu/kernels.h"
 #include "neighbors/query/filter.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -69,21 +70,16 @@ class Screen {
         query_steps_(queries * pitch_),
         point_pairs_(hwy::AllocateAligned<std::int32_t>(tree_width * pairs_)) {}
 
-  // The centre is the median of three leaves' means, which no single wild cell moves.
   void center_on(Index tile) {
-    const Index first = tile * tree_width;
-    const Index count = std::clamp<Index>(tree_.rows / tree_width - first, 1, tree_width);
-    const Index rows = std::min<Index>(tree_width, tree_.rows - first * tree_width);
-    for (Index col = 0; col < cols_; ++col) {
-      const auto mean = [&](Index sixths) HWY_ATTR {
-        const T* values = leaf_at(first + sixths * count / 6) + col * tree_width;
-        if (rows < tree_width) return values[sixths * rows / 6];
-        Vector<T> sums = load(values);
-        for (int lane = lanes<T>; lane < tree_width; lane += lanes<T>) sums = sums + load(values + lane);
-        return sum_of<T>(sums) / tree_width;
-      };
-      const T a = mean(1), b = mean(3), c = mean(5);
-      center_[col] = std::max(std::min(a, b), std::min(std::max(a, b), c));
+    const Index count = std::min(tile_rows, tree_.rows - tile * tile_rows);
+    const T* points[9];
+    for (Index i = 0; i < 9; ++i) {
+      const Index place = tile * tile_rows + (2 * i + 1) * count / 18;
+      points[i] = leaf_at(place / tree_width) + place % tree_width;
+    }
+    for (Index col = 0, at = 0; col < cols_; ++col, at += tree_width) {
+      const auto third = [&](int i) { return median_of(points[i][at], points[i + 3][at], points[i + 6][at]); };
+      center_[col] = median_of(third(0), third(1), third(2));
     }
   }
 
@@ -196,9 +192,10 @@ class Screen {
     return bits_of<T>(is_within);
   }
 
-  // The products with `width` points from `first` on, each raised by its greatest error.
-  HWY_INLINE void multiply(const std::int32_t* numbers, int first,
-                           std::int32_t (&products)[queries_at_once][width]) const {
+  // The products with `width` points from `first` on, each raised by its greatest error. If this is inlined, GCC 12
+  // keeps half the sums in memory, which halves the speed.
+  HWY_NOINLINE void multiply(const std::int32_t* numbers, int first,
+                             std::int32_t (&products)[queries_at_once][width]) const {
     const std::uint16_t* queries[queries_at_once];
 #pragma GCC unroll 8
     for (int q = 0; q < queries_at_once; ++q) queries[q] = &query_steps_[numbers[q] * pitch_];
@@ -217,8 +214,7 @@ class Screen {
     }
 #pragma GCC unroll 16
     for (int i = 0; i < queries_at_once * vectors; ++i) {
-      store(sums[i / vectors][i % vectors].total(),
-            products[i / vectors] + i % vectors * lanes<std::int32_t>);
+      store(sums[i / vectors][i % vectors].total(), products[i / vectors] + i % vectors * lanes<std::int32_t>);
     }
   }
 

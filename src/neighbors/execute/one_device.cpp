@@ -65,7 +65,8 @@ class BlockSearch {
                                   request_.destination.spare_bytes + (request_.origin.limits.empty() ? 0 : real) +
                                   (request_.origin.own_rows.empty() ? 0 : sizeof(std::int32_t));
     const std::size_t work = work_bytes_per_query(request_.index.trees[0]);
-    std::size_t count = request_.index.room_for_queries(available_memory(device_)) / (work + (is_in_place_ ? 0 : 2 * per_query));
+    std::size_t count =
+        request_.index.room_for_queries(available_memory(device_)) / (work + (is_in_place_ ? 0 : 2 * per_query));
     if (is_in_place_) {
       constexpr std::size_t enough_bytes = 1 << 30;  // A source may have to allocate the queries that it reads.
       count = std::min({count, device_.largest_allocation() / work, enough_bytes / (embedding_.cols() * real),

@@ -119,7 +119,7 @@ class BufferSearch {
                       .found = slice(on_device_.found, 0, count),
                       .metric = index_.metric,
                       .limit = limit_,
- .is_filtered = index_.is_filtered()};
+                      .is_filtered = index_.is_filtered()};
     if (!is_first_visit) {
       gather_numbered(worst_.distances, numbers, here.limits);
       block.limits = carry(here.limits, on_device_.limits);
@@ -207,7 +207,8 @@ BufferSizes buffer_sizes(const IndexState& index, Index k) {
   const std::size_t per_query = (index.stored_cols() + 1) * real + sizeof(std::int32_t) + k * (real + sizeof(Index));
   const std::size_t chunks = device.is_cpu() ? 0 : 2 * index.split_tree_bytes(index.largest_tree_rows());
   const std::size_t per_batched = per_query + work_bytes_per_query(index.trees[0]);
-  const std::size_t room = index.room_for_queries(available_memory(device) - std::min(chunks, available_memory(device)));
+  const std::size_t room =
+      index.room_for_queries(available_memory(device) - std::min(chunks, available_memory(device)));
 
   const std::size_t enough_bytes = 16 << 20;
   const std::size_t batch =

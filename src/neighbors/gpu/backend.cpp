@@ -33,7 +33,8 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
 }
 
 // Walks for the queries whose numbers are in `some`, or else for all.
-void walk(const Tree& tree, const SearchBlock& block, const Matrix& offsets, const Device& device, const Matrix& some = {}) {
+void walk(const Tree& tree, const SearchBlock& block, const Matrix& offsets, const Device& device,
+          const Matrix& some = {}) {
   Program program = with_pass({"neighbors/gpu/walk.cl", block.queries.dtype()}, block);
   program.define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
       .define("ROTATED_COLS", tree.is_rotated() ? tree.box_cols : 0)

@@ -17,7 +17,7 @@
 
 typedef struct {
   Candidate entries[SLOTS];
-  real worst;       // This member and the rest are the same in every lane.
+  real worst;  // This member and the rest are the same in every lane.
   Candidate floor;
   u32 own_row;
 } Best;

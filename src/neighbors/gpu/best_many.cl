@@ -20,7 +20,8 @@ typedef struct {
 } Best;
 
 TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
-  const Best fresh = {pass.room, 0, limit_of(team, pass, query), NO_ROW, floor_of(pass, query), own_row_of(pass, query)};
+  const Best fresh = {
+      pass.room, 0, limit_of(team, pass, query), NO_ROW, floor_of(pass, query), own_row_of(pass, query)};
   *best = fresh;
   for (int i = team.lane; i < LIST; i += TD_TEAM_SIZE) {
     best->list[i] = candidate(i < LIST - pass.count ? -1 : best->worst, NO_ROW);
@@ -70,8 +71,8 @@ TD_FUNCTION void merge_pending(Team team, Best* best) {
 // Each lane offers one point.
 TD_FUNCTION void offer(Team team, Best* best, real distance, u32 row) {
   const Candidate entry = candidate(distance, row);
-  const bool is_wanted =
-      row != best->own_row && is_before(best->floor, entry) && is_before(entry, candidate(best->worst, best->worst_row));
+  const bool is_wanted = row != best->own_row && is_before(best->floor, entry) &&
+                         is_before(entry, candidate(best->worst, best->worst_row));
   const u32 votes = team_ballot(team, is_wanted);
   if (is_wanted) best->list[LIST + best->pending + popcount(votes & ((1u << team.lane) - 1))] = entry;
   best->pending += popcount(votes);

@@ -1,9 +1,9 @@
 // The filtered search on a GPU. pack.cl rounds the points once, and the queries then go through in batches.
 //
-// A batch meets the tiles in a few passes, each over a window eight times as wide as the last. Even among rows in no
-// order at all, a pass then lets through only about 8 k of them. In a pass, plan.cl lists each tile's visitors,
-// screen.cl multiplies and lists the survivors, and settle.cl tightens the bounds. pick.cl takes the exact keys at the
-// end.
+// A batch meets the tiles in a few passes. The first probes each query's own tile for a bound, and each later one takes
+// a window eight times as wide as the last. Even among rows in no order at all, a pass then lets through only about 8 k
+// of them. In a pass, plan.cl lists each tile's visitors, screen.cl multiplies and lists the survivors, and settle.cl
+// tightens the bounds. pick.cl takes the exact keys at the end.
 
 #include "neighbors/gpu/filter.h"
 
@@ -18,7 +18,8 @@ constexpr Index window_growth = 8;
 constexpr Index run_queries = 8;
 constexpr int left_slabs = 4, right_slabs = 2;
 constexpr Index group_queries = left_slabs * filter_step;
-constexpr Index list_spare = 16;
+constexpr Index list_spare = 4 * right_slabs;  // The points that a lane takes at once.
+constexpr Index probed_per_tile = tile_rows / list_spare;
 
 // The sizes of a search's records and lists.
 struct FilterSizes {
@@ -29,35 +30,35 @@ struct FilterSizes {
         tiles(ceil_div(tree.rows, tile_rows)),
         wanted(block.found.indices.cols() + (block.first_own_row >= 0 ? 1 : 0)),
         capacity(std::min(tree.rows, std::max(2 * tile_rows, 2 * window_growth * wanted))),
-        first_width(static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(ceil_div(2 * wanted, tile_rows))))) {
+        first_width(
+            static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(ceil_div(2 * wanted, probed_per_tile))))) {
     // The last window may grow twice as much as the others, if that saves a pass.
-    if (tree.rows > capacity) ++last_stage;
-    for (Index width = first_width; last_stage > 0 && 2 * window_growth * width < tiles; width *= window_growth) {
-      ++last_stage;
-    }
+    for (Index width = first_width; 2 * window_growth * width < tiles; width *= window_growth) ++last_stage;
   }
 
   // The most queries in a batch, given the bytes that are left beside the points.
   Index batch(std::size_t room, const Device& device) const {
-    const std::size_t enough_bytes = std::size_t(knob("K_MB", 2048)) << 20;
+    constexpr std::size_t enough_bytes = std::size_t{2} << 30;
     const Index list_bytes = (capacity + list_spare) * 2 * real, visit_bytes = tiles * (4 + real);
     const Index all = list_bytes + visit_bytes + (capacity + cols) * real + track_bytes + 4;
-    return static_cast<Index>(std::min(std::min(room, enough_bytes) / all,
-                                       device.largest_allocation() / std::max({list_bytes, visit_bytes, 2 * cols * real})));
+    return static_cast<Index>(
+        std::min(std::min(room, enough_bytes) / all,
+                 device.largest_allocation() / std::max({list_bytes, visit_bytes, 2 * cols * real})));
   }
 
   Index real, track_bytes, cols, tiles;
   Index wanted;    // k, and one more if a query must not find its own row, which only pick.cl knows.
   Index capacity;  // Of a query's list of survivors.
   Index first_width;
-  int last_stage = 0;
+  int last_stage = 1;
 };
 
 // The bytes that do not depend on the batch: the points' copy, the last run's padding, the stragglers and
 // the counts of visitors.
 std::size_t fixed_bytes(const Tree& tree, const SearchBlock& block) {
   return packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) +
-         run_queries * tree.cols * size_of(tree.leaves.dtype()) + 4 * (block.queries.rows() + ceil_div(tree.rows, tile_rows) + 2);
+         run_queries * tree.cols * size_of(tree.leaves.dtype()) +
+         4 * (block.queries.rows() + ceil_div(tree.rows, tile_rows) + 2);
 }
 
 // How screen.cl shares out its work.
@@ -67,7 +68,7 @@ struct ScreenShape {
     const auto local = static_cast<Index>(std::min<std::size_t>(device.info().local_memory_bytes, 256 << 10));
     chunk_steps = ceil_div(steps, ceil_div(steps, (local - other_bytes) / step_bytes));
     // While one group rounds its queries the others multiply, so groups are small unless few would fit.
-    teams = 4 * (chunk_steps * step_bytes + other_bytes) <= local ? knob("K_TEAMS", 4) : knob("K_WT", 8);
+    teams = 4 * (chunk_steps * step_bytes + other_bytes) <= local ? 4 : 8;
   }
 
   static constexpr Index step_bytes = 2 * filter_step * group_queries;
@@ -162,7 +163,8 @@ class Filter {
         grid_of_items(count), block_.queries, order, count, cols_, tree_.split_axes, tree_.split_values,
         static_cast<std::uint32_t>(tree_.leaf_span()), tree_.rows, static_cast<int>(sizes_.first_width),
         sizes_.last_stage, block_.limit, block_.limits, !block_.limits.empty(), tracks_, counts_);
-    gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "gather_runs")(grid_of_items(ceil_div(count, run_queries) * cols_), block_.queries, order, count, cols_, runs_);
+    gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "gather_runs")(
+        grid_of_items(ceil_div(count, run_queries) * cols_), block_.queries, order, count, cols_, runs_);
     int pass = 0;
     for (; pass < sizes_.last_stage; ++pass) run_pass(order, pass);
     std::vector<std::int32_t> totals;
@@ -183,26 +185,27 @@ class Filter {
     fill(visitor_counts_, 0);
     gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "plan_visits")(
         grid_of_items(ceil_div(count, run_queries) * sizes_.tiles), tree_.bounds, tree_.first_lowest_node() - 1,
-        centers_by_column_, static_cast<int>(sizes_.tiles), cols_, runs_, count, tracks_, visitors_, visitor_counts_, query_squares_);
+        centers_by_column_, static_cast<int>(sizes_.tiles), cols_, runs_, count, tracks_, visitors_, visitor_counts_,
+        query_squares_);
 
     Program screen = program("neighbors/gpu/filter/screen.cl");
     screen.define("TEAMS", shape_.teams)
         .define("STEPS", shape_.steps)
         .define("CHUNK_STEPS", shape_.chunk_steps)
-        .define("RESIDENT_GROUPS", knob("K_RES", 16) / shape_.teams);
+        .define("RESIDENT_GROUPS", 16 / shape_.teams);
     // Only the device knows how many visitors a tile has. Groups without any end at once, but not for free.
-    const Index shares = std::min(ceil_div(count, group_queries),
-                                  ceil_div(Index{knob("K_SHARES", 128)} * device_.info().compute_units, sizes_.tiles));
+    const Index shares =
+        std::min(ceil_div(count, group_queries), ceil_div(Index{256} * device_.info().compute_units, sizes_.tiles));
     const auto arena_bytes = static_cast<std::size_t>(shape_.chunk_steps * ScreenShape::step_bytes);
-    gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, arena_bytes}, packed_,
-                                  squares_, margins_, centers_, radii_, tree_.rows, cols_, block_.queries, order, count,
-                                  tracks_, visitors_, visitor_counts_, query_squares_, static_cast<int>(shares), bound_.slack, bound_.floor,
-                                  lists_, counts_, capacity);
+    gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, arena_bytes}, packed_, squares_,
+                                  margins_, centers_, radii_, tree_.rows, cols_, block_.queries, order, count, tracks_,
+                                  visitors_, visitor_counts_, query_squares_, static_cast<int>(shares), bound_.slack,
+                                  bound_.floor, lists_, counts_, capacity, pass == 0);
 
     gpu_.kernel(program("neighbors/gpu/filter/settle.cl"), "settle")(
-        grid_of_teams(gpu_, count), tree_.leaves, lengths_, tree_.rows, cols_, block_.queries, order, count, query_squares_,
-        static_cast<std::uint32_t>(sizes_.wanted), pass, sizes_.last_stage, bound_.slack, bound_.coarseness, bound_.floor, tracks_,
-        lists_, uppers_, counts_, capacity, totals_, stragglers_);
+        grid_of_teams(gpu_, count), tree_.leaves, lengths_, tree_.rows, cols_, block_.queries, order, count,
+        query_squares_, static_cast<std::uint32_t>(sizes_.wanted), pass, sizes_.last_stage, bound_.slack,
+        bound_.coarseness, bound_.floor, tracks_, lists_, uppers_, counts_, capacity, totals_, stragglers_);
   }
 
   const Tree& tree_;

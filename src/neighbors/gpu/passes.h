@@ -10,7 +10,6 @@ namespace tandem {
 static_assert(tree_width == team_size);
 // The bits of Pass::has.
 constexpr int has_limits = 1, has_numbers = 2;
-inline int knob(const char* name, int usual) { const char* v = std::getenv(name); return v ? std::atoi(v) : usual; }
 
 // Longer lists of the best would not fit local memory, so a larger k takes several passes.
 inline Index most_per_pass(const SearchBlock& block) { return block.queries.dtype() == Dtype::float32 ? 1024 : 512; }
@@ -25,7 +24,9 @@ inline Program with_pass(Program program, const SearchBlock& block) {
   // A list in registers is the faster up to two slots.
   const int slots = slots_for(block);
   return program.define("SLOTS", slots)
-      .define("PENDING", slots <= 2 ? 0 : slots <= 8 ? 128 : 256)
+      .define("PENDING", slots <= 2   ? 0
+                         : slots <= 8 ? 128
+                                      : 256)
       .define("HAS_LIMITS", has_limits)
       .define("HAS_NUMBERS", has_numbers)
       .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})

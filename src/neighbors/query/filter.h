@@ -8,7 +8,8 @@
 // this does not rule out, get an exact key.
 //
 // Both sides of the product are measured from the tile's centre. The error of a product grows with the lengths of its
-// factors, so it then depends neither on the origin nor on other clusters.
+// factors, so it then depends neither on the origin nor on other clusters. The centre is Tukey's ninther of nine evenly
+// spaced rows, since a few wild cells would move a mean.
 
 #include <cmath>
 
@@ -23,7 +24,9 @@ constexpr Index filter_step = 16;
 constexpr Index fewest_filtered_chunk_cols = 24;
 
 // With fewer rows or columns a scan is as fast. FilterBound holds to first order in the columns times the roundoff.
-constexpr bool suits_filter(Index rows, Index cols) { return rows > 4 * Index{tree_width} && cols >= 8 && cols <= 65536; }
+constexpr bool suits_filter(Index rows, Index cols) {
+  return rows > 128 && cols >= 8 && rows * cols >= 32768 && cols <= 65536;
+}
 
 // What a GPU holds for the points during a search: their 16-bit copy, their lengths and the tiles' centres.
 inline std::size_t packed_bytes(Index rows, Index cols, Dtype dtype) {

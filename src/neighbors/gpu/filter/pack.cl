@@ -7,25 +7,22 @@
 
 #define PLACES_EACH (TILE_ROWS / TD_GROUP_SIZE)
 
-TD_FUNCTION real mean_of_leaf(TD_GLOBAL const real* leaves, i64 leaf, i64 rows, int cols, int col) {
-  const int count = (int)smaller(TD_TEAM_SIZE, rows - leaf * TD_TEAM_SIZE);
-  real sum = 0;
-  for (int lane = 0; lane < count; ++lane) sum += leaves[(leaf * cols + col) * TD_TEAM_SIZE + lane];
-  return sum / count;
-}
+TD_FUNCTION real median_of(real a, real b, real c) { return fmax(fmin(a, b), fmin(fmax(a, b), c)); }
 
-// A work-item per tile and column. The centre is the median of three leaves' means, which no single wild cell moves.
+// A work-item per tile and column.
 TD_KERNEL(TD_GROUP_SIZE)
 void find_centers(TD_GLOBAL const real* leaves, i64 rows, int cols, i64 tiles, TD_GLOBAL real* centers,
                   TD_GLOBAL real* centers_by_column) {
   const i64 tile = global_id() / cols;
   const int col = global_id() % cols;
   if (tile >= tiles) return;
-  const i64 first = tile * TD_TEAM_SIZE, count = smaller(TD_TEAM_SIZE, CEIL_DIV(rows, TD_TEAM_SIZE) - first);
-  const real a = mean_of_leaf(leaves, first + count / 6, rows, cols, col);
-  const real b = mean_of_leaf(leaves, first + count / 2, rows, cols, col);
-  const real c = mean_of_leaf(leaves, first + 5 * count / 6, rows, cols, col);
-  centers[global_id()] = centers_by_column[col * tiles + tile] = fmax(fmin(a, b), fmin(fmax(a, b), c));
+  const i64 count = smaller(TILE_ROWS, rows - tile * TILE_ROWS);
+  real x[9];
+  TD_UNROLL
+  for (int i = 0; i < 9; ++i)
+    x[i] = point_at(leaves, tile * TILE_ROWS + (2 * i + 1) * count / 18, cols)[col * TD_TEAM_SIZE];
+  centers[global_id()] = centers_by_column[col * tiles + tile] =
+      median_of(median_of(x[0], x[3], x[6]), median_of(x[1], x[4], x[7]), median_of(x[2], x[5], x[8]));
 }
 
 // A group per tile. A point's `square` is its term in the lower bound of a key, over the radius squared, and infinite

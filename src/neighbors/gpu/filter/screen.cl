@@ -61,47 +61,48 @@ TD_FUNCTION void round_visitors(TD_LOCAL Slice* slices, TD_LOCAL const Visitor* 
 }
 
 // Turns a team's products into scores, and appends the survivors to their queries' lists. A count goes on past the
-// capacity, which tells settle.cl that the list has overflowed.
+// capacity, which tells settle.cl that the list has overflowed. A probe lists only each lane's best point.
 TD_FUNCTION void list_survivors(int lane, float (*sums)[LANE_COLUMNS], TD_GLOBAL const float* point_squares,
                                 u32 first_place, TD_LOCAL const Test* tests, TD_LOCAL const Visitor* visitors,
-                                TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity) {
+                                TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity, bool is_probe) {
   float squares[LANE_COLUMNS];
   load_for_points(lane, point_squares + first_place, squares);
-  bool has_survivors[LANE_ROWS], has_any = false;
+  float least[LANE_ROWS];
+  bool has_any = false;
   TD_UNROLL
   for (int r = 0; r < LANE_ROWS; ++r) {
     const Test test = tests[left_row(lane, r)];
     TD_UNROLL
     for (int c = 0; c < LANE_COLUMNS; ++c) sums[r][c] = fma(squares[c], test.weight, -sums[r][c]);
-    float least = sums[r][0];
+    least[r] = sums[r][0];
     TD_UNROLL
-    for (int c = 1; c < LANE_COLUMNS; ++c) least = fmin(least, sums[r][c]);
-    has_survivors[r] = least <= test.limit;
-    has_any |= has_survivors[r];
+    for (int c = 1; c < LANE_COLUMNS; ++c) least[r] = fmin(least[r], sums[r][c]);
+    has_any |= least[r] <= test.limit;
   }
   if (!has_any) return;
 
   // All the atomics are under way before the first answer is needed.
   u32 slots[LANE_ROWS];
+  float limits[LANE_ROWS];
   TD_UNROLL
   for (int r = 0; r < LANE_ROWS; ++r) {
+    limits[r] = fmin(tests[left_row(lane, r)].limit, is_probe ? least[r] : GREATEST_FLOAT);
     slots[r] = capacity;
-    if (!has_survivors[r]) continue;
+    if (least[r] > limits[r]) continue;
     u32 count = 0;
     TD_UNROLL
-    for (int c = 0; c < LANE_COLUMNS; ++c) count += sums[r][c] <= tests[left_row(lane, r)].limit;
+    for (int c = 0; c < LANE_COLUMNS; ++c) count += sums[r][c] <= limits[r];
     slots[r] = atomic_add(counts + visitors[left_row(lane, r)].query, count);
   }
   TD_UNROLL
   for (int r = 0; r < LANE_ROWS; ++r) {
     if (slots[r] >= capacity) continue;
     const Visitor visitor = visitors[left_row(lane, r)];
-    const float limit = tests[left_row(lane, r)].limit;
     TD_GLOBAL Survivor* next = lists + (i64)visitor.query * (capacity + LIST_SPARE) + slots[r];
     TD_UNROLL
     for (int c = 0; c < LANE_COLUMNS; ++c) {
       const Survivor survivor = {fma((real)sums[r][c], visitor.unit, visitor.base), first_place + right_row(lane, c)};
-      if (sums[r][c] <= limit) *next++ = survivor;
+      if (sums[r][c] <= limits[r]) *next++ = survivor;
     }
   }
 }
@@ -112,8 +113,8 @@ void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD
             TD_GLOBAL const real* TD_RESTRICT radii, i64 rows, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
             TD_GLOBAL const u32* TD_RESTRICT order, int query_count, TD_GLOBAL const Track* TD_RESTRICT tracks,
             TD_GLOBAL const u32* TD_RESTRICT all_visitors, TD_GLOBAL const u32* TD_RESTRICT visitor_counts,
-            TD_GLOBAL const real* TD_RESTRICT query_squares, int shares,
-            real slack, real error_floor, TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity) {
+            TD_GLOBAL const real* TD_RESTRICT query_squares, int shares, real slack, real error_floor,
+            TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity, int is_probe) {
   TD_ARENA(Slice, slices, LEFT_SLABS * CHUNK_STEPS * TD_TEAM_SIZE);
   TD_SHARED Test tests[QUERIES];
   TD_SHARED Visitor visitors[QUERIES];
@@ -121,8 +122,7 @@ void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD
   const i64 tile = (u32)group_id() / (u32)shares;
   const int visitor_count = visitor_counts[tile], tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
 
-  for (int first = (u32)group_id() % (u32)shares * QUERIES; first < visitor_count;
-       first += shares * QUERIES) {
+  for (int first = (u32)group_id() % (u32)shares * QUERIES; first < visitor_count; first += shares * QUERIES) {
     const int count = min(QUERIES, visitor_count - first);
     group_sync();
     if (local_id() < QUERIES) {
@@ -161,7 +161,7 @@ void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD
                      min(CHUNK_STEPS, STEPS - step));
       }
 #endif
-      list_survivors(lane, sums, squares, place, tests, visitors, lists, counts, capacity);
+      list_survivors(lane, sums, squares, place, tests, visitors, lists, counts, capacity, is_probe);
     }
   }
 }

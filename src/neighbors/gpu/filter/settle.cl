@@ -8,11 +8,12 @@
 
 enum { THIN, BISECT, LOOK };  // The steps that shorten a list.
 
-// The last stage has all the tiles. Each window before it holds the previous one, and only full tiles.
+// The last stage has all the tiles. Each window before it holds the previous one, and keeps off a short last tile.
+// Stage 0 only probes for a first bound, so its tiles are met again.
 TD_FUNCTION void start_stage(Track* track, int width, int last_stage, i64 rows) {
-  const int begin = min(track->home / width * width, (int)(rows / TILE_ROWS) - width);
-  const Window some = {begin, begin + width}, all = {0, (int)CEIL_DIV(rows, TILE_ROWS)};
-  track->done = track->window;
+  const int begin = max(0, min(track->home / width * width, (int)(rows / TILE_ROWS) - width));
+  const Window none = {0, 0}, some = {begin, begin + width}, all = {0, (int)CEIL_DIV(rows, TILE_ROWS)};
+  track->done = track->stage > 1 ? track->window : none;
   track->window = track->stage < last_stage ? some : all;
   track->first_part = 0;
   track->parts = PARTS;
@@ -76,7 +77,8 @@ TD_FUNCTION real tightened(Team team, real bound, TD_GLOBAL const real* uppers, 
 }
 
 // Closes up the survivors from `begin` on that are still within the bound, and returns their new end.
-TD_FUNCTION u32 keep_within(Team team, real bound, TD_GLOBAL Survivor* list, TD_GLOBAL real* uppers, u32 begin, u32 count) {
+TD_FUNCTION u32 keep_within(Team team, real bound, TD_GLOBAL Survivor* list, TD_GLOBAL real* uppers, u32 begin,
+                            u32 count) {
   u32 kept = begin;
   for (u32 first = begin; first < count; first += TD_TEAM_SIZE) {
     const u32 i = min(first + team.lane, count - 1);
@@ -123,7 +125,7 @@ void settle(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const real* TD_R
     least = fmin(least, upper);
   }
   // A rough bound thins a long list, which spares bisecting all of it.
-  const bool is_long = listed > track.kept + 4 * TD_TEAM_SIZE;
+  const bool is_long = listed > track.kept + 2 * TD_TEAM_SIZE;
   track.bound = fmin(track.bound, ranked_among_lanes(team, fabs(least), is_long ? wanted : 0));
   u32 count = listed > track.kept ? listed : 0;
   for (int step = is_long ? THIN : BISECT; step <= LOOK && count > 0; ++step) {
@@ -141,15 +143,16 @@ void settle(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const real* TD_R
   if (team.lane != 0 || track.window.end == 0) return;
 
   // An overflowing pass is taken again with the tighter bound, and in smaller parts unless that bound is enough.
-  const bool is_stuck = has_overflowed && count - track.kept >= (capacity - track.kept) / 4;
-  if (listed > track.kept && !has_overflowed) track.kept = count;
-  if ((is_stuck && track.parts == 1) || (track.kept > capacity / 2 && capacity < rows)) {
+  const bool is_stuck = has_overflowed && track.stage > 0 && count - track.kept >= (capacity - track.kept) / 4;
+  const bool is_full = !has_overflowed && count >= capacity / 2 && capacity < rows;
+  if (listed > track.kept && !has_overflowed && track.stage > 0) track.kept = count;
+  if ((is_stuck && track.parts == 1) || is_full) {
     stragglers[atomic_add(totals + 1, 1u)] = order[query];
     track.kept = 0;
     track.stage = last_stage + 1;
   } else if (is_stuck) {
     track.parts /= 4;
-  } else if (!has_overflowed && (track.first_part += track.parts) == PARTS) {
+  } else if (track.stage == 0 || (!has_overflowed && (track.first_part += track.parts) == PARTS)) {
     ++track.stage;
     start_stage(&track, GROWTH * (track.window.end - track.window.begin), last_stage, rows);
   }

@@ -1,0 +1,64 @@
+// What `automatic` means for points that fit the device. bench/wide_searches.py measures where the algorithms cross.
+
+#include <cmath>
+
+#include "neighbors/builder.h"
+#include "neighbors/builder/partitioner.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+// Levina and Bickel's (2004) estimate of the intrinsic dimension, from how fast distances grow with rank in a sample.
+// The columns are weighted as they are for splitting, or else a wide column of codes would hide all the others.
+double intrinsic_dimension(const Matrix& points, const AxisWeights& weights, Index sample_rows) {
+  constexpr Index k = 8;
+  const Matrix sample = sample_of(points, std::min(sample_rows, points.rows()));
+  if (!weights.empty()) {
+    const std::vector<double> values = sample.to_vector<double>();
+    sample.generate([&](Index row, Index col) { return values[row * points.cols() + col] * weights[col]; });
+  }
+  const Matrix probes = sample.create(sample_rows / 16);
+  for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(i * sample.rows() / probes.rows()), {.at = i});
+
+  const Matrix distances = sample_distances(sample, probes, k + 1).to(Dtype::float64);
+  double logs = 0;
+  double terms = 0;
+  for (Index i = 0; i < probes.rows(); ++i) {
+    const std::span<double> row = distances.row(i).values<double>();
+    for (Index rank = 1; rank < k && row[1] > 0; ++rank, ++terms) logs += std::log(row[k] / row[rank]);
+  }
+  return terms == 0 ? 0 : std::min(terms / logs, static_cast<double>(points.cols()));
+}
+
+// The intrinsic dimension up to which a walk is the faster.
+double most_dimensions_to_walk(const Matrix& points, bool is_filtered) {
+  // A walk looks at about 2^dimension leaves.
+  if (!is_filtered) return 0.8 * std::log2(static_cast<double>(points.rows()));
+  // The more columns there are, the more the filter gains on each row that it meets. This curve is a fit.
+  return 2.5 + 18 / std::sqrt(static_cast<double>(points.cols()));
+}
+
+}  // namespace
+
+Matrix sample_of(const Matrix& points, Index count) {
+  const Index step = points.rows() / count;
+  Matrix sample(count, points.cols(), points.dtype());
+  gather_rows(points, Matrix(count, 1, sampled_rows(count * step, step)), sample);
+  return sample;
+}
+
+std::pair<NeighborAlgorithm, std::string> choose_in_memory(const Matrix& points, const KernelMetric& metric,
+                                                           const AxisWeights& weights) {
+  const bool is_filtered = metric.is_euclidean() && suits_filter(points.rows(), points.cols());
+  if (points.rows() <= fewest_tree_rows) return {NeighborAlgorithm::brute, "there are few rows"};
+  if (points.cols() <= 10) return {NeighborAlgorithm::kd_tree, "there are few columns"};
+  const double most = most_dimensions_to_walk(points, is_filtered);
+  // A small sample is enough where it is far from the border, as it is for most wide rows.
+  double dimension = points.cols() > most_tree_cols ? intrinsic_dimension(points, weights, 128) : 0;
+  if (dimension < 3 * most) dimension = intrinsic_dimension(points, weights, 2048);
+  return {dimension < most ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
+          fmt::format("the rows fill about {:.1f} dimensions", dimension)};
+}
+
+}  // namespace tandem
