@@ -6,8 +6,6 @@
 
 namespace tandem {
 
-// With more columns, a tree is not rotated and prunes too little, even if the rows lie near a thin surface.
-constexpr Index most_tree_cols = 64;
 constexpr Index fewest_tree_rows = 256;
 
 // Chooses the algorithm and builds, on a device or a list of them. `points` are already as `embedding` stores them.

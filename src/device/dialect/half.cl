@@ -81,11 +81,11 @@ TD_FUNCTION void tensor_core_half_product(float* upper, float* lower, const u32*
 // Adds `steps` steps to the sums. A pitch is the steps from one slab of rows to the next.
 TD_FUNCTION void half_product(int lane, float (*sums)[LANE_COLUMNS], TD_LOCAL const Slice* left, int left_pitch,
                               TD_GLOBAL const Slice* right, int right_pitch, int steps) {
-#pragma unroll 4
+#pragma unroll 8
   for (int step = 0; step < steps; ++step) {
     Slice b[RIGHT_SLABS];
     TD_UNROLL
-    for (int j = 0; j < RIGHT_SLABS; ++j) b[j] = right[(j * right_pitch + step) * TD_TEAM_SIZE + lane];
+    for (int j = 0; j < RIGHT_SLABS; ++j) b[j] = (right + lane)[(j * right_pitch + step) * TD_TEAM_SIZE];
     TD_UNROLL
     for (int i = 0; i < LEFT_SLABS; ++i) {
       const Slice a = left[(i * left_pitch + step) * TD_TEAM_SIZE + lane];

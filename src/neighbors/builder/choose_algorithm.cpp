@@ -11,14 +11,15 @@ namespace {
 
 // Levina and Bickel's (2004) estimate of the intrinsic dimension, from how fast distances grow with rank in a sample.
 // The columns are weighted as they are for splitting, or else a wide column of codes would hide all the others.
-double intrinsic_dimension(const Matrix& points, const AxisWeights& weights, Index sample_rows) {
+double intrinsic_dimension(const Matrix& points, const AxisWeights& weights) {
   constexpr Index k = 8;
-  const Matrix sample = sample_of(points, std::min(sample_rows, points.rows()));
+  // Among many columns only a low dimension counts, which a small sample shows.
+  const Matrix sample = sample_of(points, std::min(points.rows(), std::clamp<Index>(65536 / points.cols(), 128, 2048)));
   if (!weights.empty()) {
     const std::vector<double> values = sample.to_vector<double>();
     sample.generate([&](Index row, Index col) { return values[row * points.cols() + col] * weights[col]; });
   }
-  const Matrix probes = sample.create(sample_rows / 16);
+  const Matrix probes = sample.create(std::clamp<Index>(sample.rows() / 16, 32, 128));
   for (Index i = 0; i < probes.rows(); ++i) probes.copy_from(sample.row(i * sample.rows() / probes.rows()), {.at = i});
 
   const Matrix distances = sample_distances(sample, probes, k + 1).to(Dtype::float64);
@@ -35,8 +36,8 @@ double intrinsic_dimension(const Matrix& points, const AxisWeights& weights, Ind
 double most_dimensions_to_walk(const Matrix& points, bool is_filtered) {
   // A walk looks at about 2^dimension leaves.
   if (!is_filtered) return 0.8 * std::log2(static_cast<double>(points.rows()));
-  // The more columns there are, the more the filter gains on each row that it meets. This curve is a fit.
-  return 2.5 + 18 / std::sqrt(static_cast<double>(points.cols()));
+  // The more columns there are, the more the filter gains on each row that it meets. These curves are fits.
+  return 2.5 + (points.device().info().is_gpu ? 18 : 24) / std::sqrt(static_cast<double>(points.cols()));
 }
 
 }  // namespace
@@ -52,13 +53,12 @@ std::pair<NeighborAlgorithm, std::string> choose_in_memory(const Matrix& points,
                                                            const AxisWeights& weights) {
   const bool is_filtered = metric.is_euclidean() && suits_filter(points.rows(), points.cols());
   if (points.rows() <= fewest_tree_rows) return {NeighborAlgorithm::brute, "there are few rows"};
-  if (points.cols() <= 10) return {NeighborAlgorithm::kd_tree, "there are few columns"};
-  const double most = most_dimensions_to_walk(points, is_filtered);
-  // A small sample is enough where it is far from the border, as it is for most wide rows.
-  double dimension = points.cols() > most_tree_cols ? intrinsic_dimension(points, weights, 128) : 0;
-  if (dimension < 3 * most) dimension = intrinsic_dimension(points, weights, 2048);
-  return {dimension < most ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
-          fmt::format("the rows fill about {:.1f} dimensions", dimension)};
+  if (points.cols() <= (is_filtered && points.device().info().is_gpu ? 8 : 10))
+    return {NeighborAlgorithm::kd_tree, "there are few columns"};
+  const double dimension = intrinsic_dimension(points, weights);
+  return {
+      dimension < most_dimensions_to_walk(points, is_filtered) ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
+      fmt::format("the rows fill about {:.1f} dimensions", dimension)};
 }
 
 }  // namespace tandem

@@ -96,9 +96,8 @@ class GpuSearchBackend final : public SearchBackend {
 
   void find_nearest(const Tree& tree, const SearchBlock& block, const Device& device) const override {
     if (block.is_filtered) {
-      const Matrix order = order_by_home(tree, block.queries, device);
-      const auto walk_some = [&](const Matrix& some) { walk(tree, block, {}, device, some); };
-      filter_fits(tree, block, device) ? filter_on_gpu(tree, block, order, device, walk_some) : walk_some(order);
+      filter_on_gpu(tree, block, order_by_home(tree, block.queries, device), device,
+                    [&](const Matrix& some) { walk(tree, block, {}, device, some); });
     } else if (tree.is_split()) {
       walk(tree, block, {}, device);
     } else {

@@ -33,12 +33,15 @@ void fill_nodes(TD_GLOBAL const real* lows, i64 to_highs, int gathers, TD_GLOBAL
 
   real low = REAL_INFINITY, high = child < child_count ? -REAL_INFINITY : REAL_INFINITY;
   u32 lowest_row = NO_ROW;
-  for (int i = 0; i < WIDTH && child < child_count; ++i) {
+  // No load waits for a branch: an absent point lies at infinity, or if it is gathered repeats the first.
+#pragma unroll 16
+  for (int i = 0; i < (child < child_count ? WIDTH : 0); ++i) {
     const u32 row = gathers || col == 0 ? child_rows[child * WIDTH + i] : 0;
-    if (row == NO_ROW) break;
-    const i64 at = gathers ? (i64)row * cols + col : child * (cols * WIDTH + to_highs) + col * WIDTH + i;
-    low = fmin(low, lows[at]);
-    if (is_finite(lows[at])) high = fmax(high, lows[at + to_highs]);
+    const i64 at = gathers ? (i64)(row == NO_ROW ? child_rows[child * WIDTH] : row) * cols + col
+                           : child * (cols * WIDTH + to_highs) + col * WIDTH + i;
+    const real least = lows[at], greatest = lows[at + to_highs];
+    low = fmin(low, least);
+    high = is_finite(least) ? fmax(high, greatest) : high;
     lowest_row = min(lowest_row, row);
   }
   bounds[(node * 2 * cols + col) * WIDTH + lane] = low;

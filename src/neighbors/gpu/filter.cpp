@@ -54,11 +54,11 @@ struct FilterSizes {
 };
 
 // The bytes that do not depend on the batch: the points' copy, the last run's padding, the stragglers and
-// the counts of visitors.
+// the tiles' counts.
 std::size_t fixed_bytes(const Tree& tree, const SearchBlock& block) {
   return packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) +
          run_queries * tree.cols * size_of(tree.leaves.dtype()) +
-         4 * (block.queries.rows() + ceil_div(tree.rows, tile_rows) + 2);
+         4 * (block.queries.rows() + 2 * ceil_div(tree.rows, tile_rows) + 3);
 }
 
 // How screen.cl shares out its work.
@@ -88,9 +88,8 @@ class Filter {
         shape_(tree.cols, device),
         bound_(FilterBound::for_halves(tree.cols, tree.leaves.dtype())) {}
 
-  void run(const Matrix& order, const std::function<void(const Matrix&)>& walk) {
+  void run(const Matrix& order, Index most, const std::function<void(const Matrix&)>& walk) {
     const Index all = order.rows();
-    const Index most = sizes_.batch(available_memory(device_) - fixed_bytes(tree_, block_), device_);
     const Index batch = ceil_div(all, ceil_div(all, most));
     pack_points();
     allocate_lists(batch, all);
@@ -120,6 +119,7 @@ class Filter {
         .define("LIST_SPARE", list_spare)
         .define("GROWTH", window_growth)
         .define("RUN", run_queries)
+        .define("QUERIES", group_queries)
         .define("LEFT_SLABS", left_slabs)
         .define("RIGHT_SLABS", right_slabs);
   }
@@ -148,6 +148,7 @@ class Filter {
     visitors_ = allocate(sizes_.tiles, batch, Dtype::int32);
     query_squares_ = allocate_reals(batch, sizes_.tiles);
     visitor_counts_ = allocate(sizes_.tiles, 1, Dtype::int32);
+    job_starts_ = allocate(sizes_.tiles + 1, 1, Dtype::int32);
     lists_ = allocate_reals(batch, 2 * (sizes_.capacity + list_spare));
     uppers_ = allocate_reals(batch, sizes_.capacity);
     counts_ = allocate(batch, 1, Dtype::int32);
@@ -187,20 +188,19 @@ class Filter {
         grid_of_items(ceil_div(count, run_queries) * sizes_.tiles), tree_.bounds, tree_.first_lowest_node() - 1,
         centers_by_column_, static_cast<int>(sizes_.tiles), cols_, runs_, count, tracks_, visitors_, visitor_counts_,
         query_squares_);
+    gpu_.kernel(program("neighbors/gpu/filter/plan.cl"), "number_jobs")({1, group_size}, visitor_counts_,
+                                                                        static_cast<int>(sizes_.tiles), job_starts_);
 
     Program screen = program("neighbors/gpu/filter/screen.cl");
-    screen.define("TEAMS", shape_.teams)
-        .define("STEPS", shape_.steps)
-        .define("CHUNK_STEPS", shape_.chunk_steps)
-        .define("RESIDENT_GROUPS", 16 / shape_.teams);
-    // Only the device knows how many visitors a tile has. Groups without any end at once, but not for free.
-    const Index shares =
-        std::min(ceil_div(count, group_queries), ceil_div(Index{256} * device_.info().compute_units, sizes_.tiles));
+    screen.define("TEAMS", shape_.teams).define("STEPS", shape_.steps).define("CHUNK_STEPS", shape_.chunk_steps);
+    // Only the device knows how many jobs there are.
+    const Index groups =
+        std::min(ceil_div(count, group_queries) * sizes_.tiles, Index{128} * device_.info().compute_units);
     const auto arena_bytes = static_cast<std::size_t>(shape_.chunk_steps * ScreenShape::step_bytes);
-    gpu_.kernel(screen, "screen")({sizes_.tiles * shares, shape_.teams * team_size, arena_bytes}, packed_, squares_,
-                                  margins_, centers_, radii_, tree_.rows, cols_, block_.queries, order, count, tracks_,
-                                  visitors_, visitor_counts_, query_squares_, static_cast<int>(shares), bound_.slack,
-                                  bound_.floor, lists_, counts_, capacity, pass == 0);
+    gpu_.kernel(screen, "screen")({groups, shape_.teams * team_size, arena_bytes}, packed_, squares_, margins_,
+                                  centers_, radii_, tree_.rows, cols_, block_.queries, order, count, tracks_, visitors_,
+                                  visitor_counts_, query_squares_, job_starts_, bound_.slack, bound_.floor, lists_,
+                                  counts_, capacity, pass == 0);
 
     gpu_.kernel(program("neighbors/gpu/filter/settle.cl"), "settle")(
         grid_of_teams(gpu_, count), tree_.leaves, lengths_, tree_.rows, cols_, block_.queries, order, count,
@@ -217,24 +217,30 @@ class Filter {
   ScreenShape shape_;
   FilterBound bound_;
   Matrix centers_, centers_by_column_, radii_, lengths_, squares_, margins_, packed_;
-  Matrix tracks_, runs_, visitors_, query_squares_, visitor_counts_, lists_, uppers_, counts_, stragglers_, totals_;
+  Matrix tracks_, runs_, visitors_, query_squares_, visitor_counts_, job_starts_, lists_, uppers_, counts_, stragglers_,
+      totals_;
   std::int32_t late_ = 0;
 };
 
-}  // namespace
-
-bool filter_fits(const Tree& tree, const SearchBlock& block, const Device& device) {
+// The most queries in a batch, or 0 if the budget does not hold the points' copy and a few queries' lists.
+Index largest_batch(const Tree& tree, const SearchBlock& block, const Device& device) {
   const FilterSizes sizes(tree, block);
   const std::size_t fixed = fixed_bytes(tree, block);
-  // settle.cl counts in float32.
-  return sizes.capacity <= 1 << 24 && fixed < available_memory(device) &&
-         packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) <= device.largest_allocation() &&
-         sizes.batch(available_memory(device) - fixed, device) >= std::min<Index>(block.queries.rows(), 16);
+  const std::size_t available = available_memory(device);
+  constexpr Index most_counted = 1 << 24;  // settle.cl counts in float32.
+  if (sizes.capacity > most_counted || fixed >= available) return 0;
+  if (packed_bytes(tree.rows, tree.cols, tree.leaves.dtype()) > device.largest_allocation()) return 0;
+  // Half is left to other threads' searches.
+  const Index most = sizes.batch((available - fixed) / 2, device);
+  return most < std::min(block.queries.rows(), run_queries) ? 0 : most;
 }
+
+}  // namespace
 
 void filter_on_gpu(const Tree& tree, const SearchBlock& block, const Matrix& order, const Device& device,
                    const std::function<void(const Matrix&)>& walk) {
-  Filter(tree, block, device).run(order, walk);
+  const Index most = largest_batch(tree, block, device);
+  most > 0 ? Filter(tree, block, device).run(order, most, walk) : walk(order);
 }
 
 }  // namespace tandem

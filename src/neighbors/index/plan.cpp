@@ -37,7 +37,7 @@ std::string to_string(const SearchPlan& plan) {
 
 double search_operations(Index rows, Index cols, Index queries, Index k) {
   const auto all = static_cast<double>(rows);
-  const bool is_tree = cols <= most_tree_cols && rows > fewest_tree_rows;
+  const bool is_tree = cols <= most_rotated_cols && rows > fewest_tree_rows;
   // A walk looks at about twice as many points for every two more columns.
   const double visited =
       is_tree ? std::min(all, 30.0 * static_cast<double>(k) * std::exp2(static_cast<double>(cols) / 2)) : all;

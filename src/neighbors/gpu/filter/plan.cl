@@ -2,8 +2,9 @@
 // them from the tile's centre, since it has their values at hand.
 //
 // Work:    a work-item takes a *run* of RUN consecutive queries against one tile. Consecutive tiles share their loads.
-// Defines: RUN, and those of records.cl.
+// Defines: RUN; QUERIES, the visitors in a job of screen.cl; and those of records.cl.
 
+#include "device/dialect/group.cl"
 #include "neighbors/gpu/filter/records.cl"
 
 // One column of a run.
@@ -48,7 +49,7 @@ TD_FUNCTION u32 count_near(const real* min_keys, const real* limits) {
 
 // `first_box` counts the children of all nodes before tile 0. It is negative if the only tile is the root, which has no
 // box. `visitors` is [tile][query_count], and `query_squares` is [query][tile].
-TD_KERNEL(TD_GROUP_SIZE)
+TD_KERNEL(RESIDENT(TD_GROUP_SIZE, 3))
 void plan_visits(TD_GLOBAL const real* TD_RESTRICT bounds, i64 first_box,
                  TD_GLOBAL const real* TD_RESTRICT centers_by_column, int tiles, int cols,
                  TD_GLOBAL const Column* TD_RESTRICT runs, int query_count, TD_GLOBAL const Track* TD_RESTRICT tracks,
@@ -91,4 +92,15 @@ void plan_visits(TD_GLOBAL const real* TD_RESTRICT bounds, i64 first_box,
     *next++ = first + q;
     query_squares[(i64)(first + q) * tiles + tile] = squares[q];
   }
+}
+
+// One group cuts each tile's visitors into *jobs*. It numbers them tile by tile, so that a tile's points stay in the
+// cache. job_starts[tiles] is the count of all.
+TD_KERNEL(TD_GROUP_SIZE) void number_jobs(TD_GLOBAL const u32* visitor_counts, int tiles, TD_GLOBAL u32* job_starts) {
+  TD_SHARED u32 scratch[TD_GROUP_SIZE];
+  for (int tile = local_id(); tile <= tiles; tile += TD_GROUP_SIZE) {
+    job_starts[tile] = tile < tiles ? CEIL_DIV(visitor_counts[tile], QUERIES) : 0;
+  }
+  group_sync();
+  group_prefix_sums(scratch, job_starts, tiles + 1);
 }

@@ -1,14 +1,15 @@
 // Multiplies each tile by the queries that visit it, and lists the survivors. No product leaves the registers.
 //
-// Work:    `shares` groups to a tile. A group rounds QUERIES visitors into local memory, and each of its teams takes
-//          them through a part of the tile's points.
-// Defines: TEAMS in a group; RESIDENT_GROUPS; STEPS of 16 columns in a row, and CHUNK_STEPS, those that local memory
-//          holds at once; and those of records.cl and half.cl.
+// Work:    a group takes one job at a time: it rounds QUERIES of a tile's visitors into local memory, and each of its
+//          teams takes them through a part of the tile's points.
+// Defines: QUERIES, the rows of LEFT_SLABS; TEAMS in a group; STEPS of 16 columns in a row, and CHUNK_STEPS, those that
+//          local memory holds at once; and those of records.cl and half.cl.
 
 #include "device/dialect/half.cl"
 #include "neighbors/gpu/filter/records.cl"
 
-#define QUERIES (LEFT_SLABS * SLAB)
+#define SCREEN_GROUP_SIZE (TEAMS * TD_TEAM_SIZE)
+#define RESIDENT_TEAMS 16  // Enough to hide the loads, with room for the sums in registers.
 #define TEAM_POINTS (RIGHT_SLABS * SLAB)
 #define GREATEST_FLOAT 3.40282347e38f
 
@@ -34,6 +35,15 @@ TD_FUNCTION void load_for_points(int lane, TD_GLOBAL const float* from, float* v
     TD_UNROLL
     for (int i = 0; i < 4; ++i) values[c + i] = four.at[i];
   }
+}
+
+// The last tile whose jobs start at `job` or before.
+TD_FUNCTION int tile_of(u32 job, TD_GLOBAL const u32* job_starts, int tiles) {
+  int tile = 0;
+  for (int step = 1 << (31 - clz((u32)tiles)); step > 0; step /= 2) {
+    tile += job_starts[min(tile + step, tiles)] <= job ? step : 0;
+  }
+  return tile;
 }
 
 // Rounds a chunk of the visitors' columns, a team to a slab. Past the last column it repeats that one, against the
@@ -107,27 +117,28 @@ TD_FUNCTION void list_survivors(int lane, float (*sums)[LANE_COLUMNS], TD_GLOBAL
   }
 }
 
-TD_KERNEL(RESIDENT(TEAMS* TD_TEAM_SIZE, RESIDENT_GROUPS))
+TD_KERNEL(RESIDENT(SCREEN_GROUP_SIZE, RESIDENT_TEAMS / TEAMS))
 void screen(TD_GLOBAL const Slice* TD_RESTRICT packed, TD_GLOBAL const float* TD_RESTRICT squares,
             TD_GLOBAL const float* TD_RESTRICT margins, TD_GLOBAL const real* TD_RESTRICT centers,
             TD_GLOBAL const real* TD_RESTRICT radii, i64 rows, int cols, TD_GLOBAL const real* TD_RESTRICT queries,
             TD_GLOBAL const u32* TD_RESTRICT order, int query_count, TD_GLOBAL const Track* TD_RESTRICT tracks,
             TD_GLOBAL const u32* TD_RESTRICT all_visitors, TD_GLOBAL const u32* TD_RESTRICT visitor_counts,
-            TD_GLOBAL const real* TD_RESTRICT query_squares, int shares, real slack, real error_floor,
-            TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity, int is_probe) {
+            TD_GLOBAL const real* TD_RESTRICT query_squares, TD_GLOBAL const u32* TD_RESTRICT job_starts, real slack,
+            real error_floor, TD_GLOBAL Survivor* lists, TD_GLOBAL u32* counts, u32 capacity, int is_probe) {
   TD_ARENA(Slice, slices, LEFT_SLABS * CHUNK_STEPS * TD_TEAM_SIZE);
   TD_SHARED Test tests[QUERIES];
   TD_SHARED Visitor visitors[QUERIES];
   const int lane = local_id() % TD_TEAM_SIZE, team = local_id() / TD_TEAM_SIZE;
-  const i64 tile = (u32)group_id() / (u32)shares;
-  const int visitor_count = visitor_counts[tile], tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
+  const int tiles = (int)CEIL_DIV(rows, TILE_ROWS);
 
-  for (int first = (u32)group_id() % (u32)shares * QUERIES; first < visitor_count; first += shares * QUERIES) {
-    const int count = min(QUERIES, visitor_count - first);
+  for (u32 job = (u32)group_id(); job < job_starts[tiles]; job += (u32)group_count()) {
+    const i64 tile = tile_of(job, job_starts, tiles);
+    const int first = (job - job_starts[tile]) * QUERIES, count = min(QUERIES, (int)visitor_counts[tile] - first);
+    const int tile_rows = (int)smaller(TILE_ROWS, rows - tile * TILE_ROWS);
     group_sync();
     if (local_id() < QUERIES) {
       const u32 query = all_visitors[tile * query_count + first + min(local_id(), count - 1)];
-      const real square = query_squares[query * CEIL_DIV(rows, TILE_ROWS) + tile];
+      const real square = query_squares[(i64)query * tiles + tile];
       const real radius = radii[tile], length = fmax(length_from(square, error_floor), radius * LEAST_LENGTH);
       const Visitor visitor = {HALF_LENGTH / length, length * ((real)2 / HALF_LENGTH / HALF_LENGTH) * radius,
                                fma(square, 1 - slack, -error_floor), query, order[query]};

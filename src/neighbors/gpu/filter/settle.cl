@@ -130,7 +130,7 @@ void settle(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const real* TD_R
   u32 count = listed > track.kept ? listed : 0;
   for (int step = is_long ? THIN : BISECT; step <= LOOK && count > 0; ++step) {
     // A list stays crowded if its bounds are loose, as in a tile that spans two clusters. Exact keys then replace them.
-    if (step == LOOK && (has_overflowed || count <= wanted + capacity / 8)) break;
+    if (step == LOOK && (has_overflowed || track.stage == 0 || count <= wanted + capacity / 8)) break;
     for (u32 i = team.lane; i < count && step == LOOK; i += TD_TEAM_SIZE) {
       if (list[i].lower == uppers[i]) continue;
       list[i].lower = uppers[i] = exact_key(queries + (i64)order[query] * cols, leaves, list[i].place, cols);
