@@ -70,30 +70,40 @@ class TreeBuilder {
  private:
   T coordinate(SortEntry entry, Index axis) const { return coordinates_[row_of(entry) * tree_.box_cols + axis]; }
 
+  // A row's values are read a cache line at a time.
+  static constexpr Index line = 16;
+
+  // The sums of squared deviations of `samples` rows that are `step` apart, in up to a line of axes from `first` on.
+  std::array<T, line> deviations(const SortEntry* entries, Index samples, Index step, Index first) const {
+    const Index count = std::min(line, tree_.box_cols - first);
+    const T* const origin = coordinates_ + row_of(entries[0]) * tree_.box_cols + first;
+    std::array<T, line> sums = {};
+    std::array<T, line> squares = {};
+    for (Index i = 0; i < samples; ++i) {
+      const T* const values = coordinates_ + row_of(entries[i * step]) * tree_.box_cols + first;
+      for (Index at = 0; at < count; ++at) {
+        const T offset = values[at] - origin[at];
+        sums[at] += offset;
+        squares[at] += offset * offset;
+      }
+    }
+    for (Index at = 0; at < count; ++at) squares[at] -= sums[at] / static_cast<T>(samples) * sums[at];
+    return squares;
+  }
+
   // The axis of greatest variance in a sample.
   Index widest_axis(std::span<const SortEntry> entries) const {
     const Index samples = std::min<Index>(std::ssize(entries), entries.size() > 1024 ? 256 : 64);
     const Index step = std::ssize(entries) / samples;
+    const Index parts = tree_.box_cols >= fewest_cols_sampled_twice ? 2 : 1;
     Index widest = 0;
     T greatest = 0;
-    // A row's values are read a cache line at a time.
-    constexpr Index line = 16;
     for (Index first = 0; first < tree_.box_cols; first += line) {
-      const Index count = std::min(line, tree_.box_cols - first);
-      const T* const origin = coordinates_ + row_of(entries[0]) * tree_.box_cols + first;
-      T sums[line] = {};
-      T squares[line] = {};
-      for (Index i = 0; i < samples; ++i) {
-        const T* const values = coordinates_ + row_of(entries[i * step]) * tree_.box_cols + first;
-        for (Index at = 0; at < count; ++at) {
-          const T offset = values[at] - origin[at];
-          sums[at] += offset;
-          squares[at] += offset * offset;
-        }
-      }
-      for (Index at = 0; at < count; ++at) {
+      const auto some = deviations(entries.data(), samples / parts, parts * step, first);
+      const auto others = parts == 1 ? some : deviations(entries.data() + step, samples / parts, parts * step, first);
+      for (Index at = 0; at < std::min(line, tree_.box_cols - first); ++at) {
         const T weight = weights_.empty() ? 1 : static_cast<T>(weights_[first + at]);
-        const T variance = (squares[at] - sums[at] / static_cast<T>(samples) * sums[at]) * weight * weight;
+        const T variance = std::min(some[at], others[at]) * weight * weight;
         widest = variance > greatest ? first + at : widest;
         greatest = std::max(greatest, variance);
       }

@@ -1,7 +1,7 @@
 // Chooses the axis along which to split a run of points, and makes sort keys along it.
 // The tree's boxes are measured afterwards, so a rough choice or key can cost speed but never a neighbour.
 //
-// Defines: TILE, the points that one group handles.
+// Defines: TILE, the points that one group handles; SAMPLED_TWICE, fewest_cols_sampled_twice of query/backend.h.
 
 #include "device/dialect/group.cl"
 
@@ -12,6 +12,20 @@ typedef struct {
   int axis;
 } Choice;
 
+// The sum of squared deviations of `samples` of the rows, which are `step` apart. `values` is the points' column.
+TD_FUNCTION real deviations_of(TD_GLOBAL const real* values, int cols, TD_GLOBAL const u32* rows, int samples,
+                               i64 step) {
+  const real origin = values[(i64)rows[0] * cols];
+  real sum = 0, squares = 0;
+#pragma unroll 16
+  for (int i = 0; i < samples; ++i) {
+    const real offset = values[(i64)rows[i * step] * cols] - origin;
+    sum += offset;
+    squares = fma(offset, offset, squares);
+  }
+  return squares - sum / samples * sum;
+}
+
 // The axis of greatest variance in a sample of `rows`, among first_axis, first_axis + axis_step and so on.
 // `weights` are the AxisWeights of query/backend.h.
 TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL const real* weights, int has_weights,
@@ -21,16 +35,12 @@ TD_FUNCTION Choice widest_of(TD_GLOBAL const real* points, int cols, TD_GLOBAL c
   Choice widest = {-1, 0};
   for (int axis = first_axis; axis < cols && samples > 0; axis += axis_step) {
     const i64 step = count / samples;
-    const real origin = points[(i64)rows[0] * cols + axis];
-    real sum = 0, squares = 0;
-#pragma unroll 16
-    for (int i = 0; i < samples; ++i) {
-      const real offset = points[(i64)rows[i * step] * cols + axis] - origin;
-      sum += offset;
-      squares = fma(offset, offset, squares);
-    }
+    const int parts = cols >= SAMPLED_TWICE && samples > 1 ? 2 : 1;
+    real deviations = deviations_of(points + axis, cols, rows, samples / parts, parts * step);
+    if (parts == 2)
+      deviations = fmin(deviations, deviations_of(points + axis, cols, rows + step, samples / 2, 2 * step));
     const real weight = has_weights ? weights[axis] : 1;
-    const Choice choice = {(squares - sum / samples * sum) * weight * weight, axis};
+    const Choice choice = {deviations * weight * weight, axis};
     if (choice.variance > widest.variance) widest = choice;
   }
   return widest;

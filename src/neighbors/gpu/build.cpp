@@ -15,7 +15,11 @@ static_assert(buckets == group_size, "split_runs.cl gives each work-item a bucke
 // Reorders tree.point_rows until every tile is a subtree.
 void split_runs(Gpu& gpu, const Matrix& points, const Tree& tree, const Matrix& weights) {
   Program program("neighbors/gpu/split_runs.cl", points.dtype());
-  program.define("TILE", tile).define("KEY_BYTES", key_bytes).define("BUCKETS", buckets).define("WORDS", words_per_run);
+  program.define("TILE", tile)
+      .define("SAMPLED_TWICE", fewest_cols_sampled_twice)
+      .define("KEY_BYTES", key_bytes)
+      .define("BUCKETS", buckets)
+      .define("WORDS", words_per_run);
   const auto allocate = [&](Index count, Dtype dtype = Dtype::int32) {
     return Matrix(count, 1, dtype, tree.leaves.device(), "building the search index");
   };
@@ -93,9 +97,11 @@ void build_on_gpu(const Matrix& points, const Tree& tree, const AxisWeights& wei
     const Matrix factors =
         weights.empty() ? Matrix() : Matrix(1, tree.cols, weights).to(points.dtype()).to(tree.device());
     if (tree.rows > tile) split_runs(gpu, split_points, tree, factors);
-    gpu.kernel(Program("neighbors/gpu/split_tiles.cl", points.dtype()).define("TILE", tile), "split_tiles")(
-        {ceil_div(tree.rows, tile), group_size}, split_points, static_cast<int>(tree.box_cols), factors,
-        !factors.empty(), tree.point_rows, tree.rows, tree.split_axes, tree.split_values);
+    Program program("neighbors/gpu/split_tiles.cl", points.dtype());
+    program.define("TILE", tile).define("SAMPLED_TWICE", fewest_cols_sampled_twice);
+    gpu.kernel(program, "split_tiles")({ceil_div(tree.rows, tile), group_size}, split_points,
+                                       static_cast<int>(tree.box_cols), factors, !factors.empty(), tree.point_rows,
+                                       tree.rows, tree.split_axes, tree.split_values);
   }
   if (tree.is_rotated()) fill_nodes(tree, split_points);
   filling_kernel(tree, "fill_leaves")(grid_of_items(places), points, static_cast<int>(tree.cols), tree.point_rows,

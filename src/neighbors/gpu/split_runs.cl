@@ -4,7 +4,7 @@
 // and a stable partition then moves the rows to `next_order`. No result depends on the order of the atomics.
 //
 // Work:    a group per run in choose_axes, narrow and start_tiles; a group per tile in the others.
-// Defines: TILE; KEY_BYTES, of a sort key; BUCKETS, the values of a byte; WORDS, the 32-bit words in a Run.
+// Defines: KEY_BYTES, of a sort key; BUCKETS, the values of a byte; WORDS, the 32-bit words in a Run; those of axis.cl.
 
 #include "neighbors/gpu/axis.cl"
 

@@ -1,7 +1,7 @@
 // The bottom of the tree: splits each tile of `order` into leaves, by five rounds of sorting in local memory.
 //
 // Work:    a group per tile. In each round the tile is runs of `span` places, each sorted along its own axis.
-// Defines: TILE.
+// Defines: those of axis.cl.
 // Layout:  an entry is a key with its place in the low bits. Places past the last row sort to the end.
 
 #include "neighbors/gpu/axis.cl"

@@ -32,6 +32,10 @@ struct KernelMetric {
 // A factor on each column's width, for choosing where to split. If it is empty, all are 1. It affects only speed.
 using AxisWeights = std::vector<double>;
 
+// From this many columns, a column's width is the lesser of two samples' variances. Some column of a single sample would
+// often hold a wild cell, and the splits would go to waste.
+constexpr int fewest_cols_sampled_twice = 16;
+
 // The positions of some queries in a block.
 using QueryNumbers = std::span<const std::int32_t>;
 

@@ -31,7 +31,7 @@ constexpr bool suits_filter(Index rows, Index cols) {
 // What a GPU holds for the points during a search: their 16-bit copy, their lengths and the tiles' centres.
 inline std::size_t packed_bytes(Index rows, Index cols, Dtype dtype) {
   const auto real = static_cast<Index>(size_of(dtype));
-  return ceil_div(rows, tile_rows) * (tile_rows * (2 * round_up(cols, filter_step) + 8 + real) + (cols + 2) * real);
+  return ceil_div(rows, tile_rows) * (tile_rows * (2 * round_up(cols, filter_step) + 8 + real) + (2 * cols + 1) * real);
 }
 
 // Let x and y be a query and a point less the centre, as rounded, and let s be their product in 16 bits. Their key is

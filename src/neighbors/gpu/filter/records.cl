@@ -47,7 +47,11 @@ typedef struct {
 // A lower bound on the key of the point at a place in the leaves.
 typedef struct TD_ALIGNED(PAIR_BYTES) {
   real lower;
+#if TD_FLOAT64
+  u64 place;  // Padding would be copied without having been written.
+#else
   u32 place;
+#endif
 } Survivor;
 
 typedef char host_allocates_whole_records[sizeof(Track) == TRACK_BYTES && sizeof(Survivor) == PAIR_BYTES ? 1 : -1];
