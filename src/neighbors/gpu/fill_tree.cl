@@ -21,6 +21,10 @@ void fill_leaves(TD_GLOBAL const real* TD_RESTRICT points, int cols, TD_GLOBAL c
   }
 }
 
+typedef struct TD_ALIGNED(16) {
+  real at[4];
+} Four;
+
 // The boxes of one level of nodes, from their children: leaves, or nodes whose `lows` and `highs` differ.
 // A work-item per node, column and child. Pointers start at the first node and at the first child, but if it `gathers`,
 // `lows` holds all the points by rows.
@@ -32,18 +36,26 @@ void fill_nodes(TD_GLOBAL const real* lows, i64 to_highs, int gathers, TD_GLOBAL
   if (node * WIDTH >= child_count) return;
 
   real low = REAL_INFINITY, high = child < child_count ? -REAL_INFINITY : REAL_INFINITY;
-  u32 lowest_row = NO_ROW;
-  // No load waits for a branch: an absent point lies at infinity, or if it is gathered repeats the first.
-#pragma unroll 16
-  for (int i = 0; i < (child < child_count ? WIDTH : 0); ++i) {
-    const u32 row = gathers || col == 0 ? child_rows[child * WIDTH + i] : 0;
-    const i64 at = gathers ? (i64)(row == NO_ROW ? child_rows[child * WIDTH] : row) * cols + col
-                           : child * (cols * WIDTH + to_highs) + col * WIDTH + i;
-    const real least = lows[at], greatest = lows[at + to_highs];
-    low = fmin(low, least);
-    high = is_finite(least) ? fmax(high, greatest) : high;
-    lowest_row = min(lowest_row, row);
+  const int count = child < child_count ? WIDTH : 0;
+  for (int i = 0; i < count && gathers; ++i) {
+    const u32 row = child_rows[child * WIDTH + i];
+    if (row == NO_ROW) break;
+    low = fmin(low, lows[(i64)row * cols + col]);
+    high = fmax(high, lows[(i64)row * cols + col]);
   }
+  // Each work-item has a cache line of its own, so the loads are as wide as they can be.
+  TD_GLOBAL const real* line = lows + child * (cols * WIDTH + to_highs) + col * WIDTH;
+#pragma unroll 8
+  for (int i = 0; i < count && !gathers; i += 4) {
+    const Four least = *(TD_GLOBAL const Four*)(line + i), greatest = *(TD_GLOBAL const Four*)(line + to_highs + i);
+    TD_UNROLL
+    for (int j = 0; j < 4; ++j) {
+      low = fmin(low, least.at[j]);
+      if (is_finite(least.at[j])) high = fmax(high, greatest.at[j]);
+    }
+  }
+  u32 lowest_row = NO_ROW;
+  for (int i = 0; i < count && col == 0; ++i) lowest_row = min(lowest_row, child_rows[child * WIDTH + i]);
   bounds[(node * 2 * cols + col) * WIDTH + lane] = low;
   bounds[(node * 2 * cols + cols + col) * WIDTH + lane] = high;
   if (col == 0) lowest_rows[child] = lowest_row;

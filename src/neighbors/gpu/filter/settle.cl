@@ -6,7 +6,7 @@
 #include "device/dialect/team.cl"
 #include "neighbors/gpu/filter/records.cl"
 
-enum { THIN, BISECT, LOOK };  // The steps that shorten a list.
+enum { THIN, TIGHTEN, LOOK };  // The steps that shorten a list.
 
 // The last stage has all the tiles. Each window before it holds the previous one, and keeps off a short last tile.
 // Stage 0 only probes for a first bound, so its tiles are met again.
@@ -49,21 +49,20 @@ TD_FUNCTION real upper_bound_of(real lower, real query_length, real length, real
   return lower + (real)2.125 * (slack * reach * reach + slack * length * length + 2 * coarseness * reach * length);
 }
 
-// The `wanted`-th least of the lanes' values, or infinity.
-TD_FUNCTION real ranked_among_lanes(Team team, real value, u32 wanted) {
-  real least = REAL_INFINITY;
-  for (u32 rank = 0; rank < wanted && wanted <= TD_TEAM_SIZE; ++rank) {
-    int lane;
-    least = team_min(team, value, &lane);
-    if (team.lane == lane) value = REAL_INFINITY;
+// A bound that at least `wanted` of the upper bounds meet, and few more, or else `bound`. The lanes' least values give
+// a rough one, which is exact if no lane has two. Unless that will do, bisecting the exponents improves on it.
+TD_FUNCTION real tightened(Team team, real bound, TD_GLOBAL const real* uppers, u32 count, u32 wanted, bool is_rough) {
+  real own_least = REAL_INFINITY;
+  for (u32 i = team.lane; i < count; i += TD_TEAM_SIZE) own_least = fmin(own_least, fabs(uppers[i]));
+  int lane;
+  real ranked = team_min(team, own_least, &lane), low = fmax(ranked, (real)REAL_MIN);
+  for (u32 rank = 1; rank < wanted && wanted <= TD_TEAM_SIZE; ++rank) {
+    if (team.lane == lane) own_least = REAL_INFINITY;
+    ranked = team_min(team, own_least, &lane);
   }
-  return least;
-}
+  if (wanted <= TD_TEAM_SIZE) bound = fmin(bound, ranked);
 
-// A bound that at least `wanted` of the upper bounds meet, and few more, or else `bound`. It bisects the exponents.
-TD_FUNCTION real tightened(Team team, real bound, TD_GLOBAL const real* uppers, u32 count, u32 wanted) {
-  real low = REAL_MIN;
-  bool is_tight = count < wanted;
+  bool is_tight = is_rough || count <= TD_TEAM_SIZE || count < wanted || bound <= low;
   while (!is_tight) {
     const real middle = sqrt(low) * sqrt(bound);
     u32 own = 0;
@@ -115,20 +114,15 @@ void settle(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const real* TD_R
   const bool has_overflowed = counts[query] > capacity;
   const u32 listed = min(counts[query], capacity);
 
-  real least = REAL_INFINITY;
 #pragma unroll 4
   for (u32 i = track.kept + team.lane; i < listed; i += TD_TEAM_SIZE) {
     const Survivor survivor = list[i];
     const real query_length = length_from(squares[survivor.place / TILE_ROWS], error_floor);
-    const real upper = upper_bound_of(survivor.lower, query_length, lengths[survivor.place], slack, coarseness);
-    uppers[i] = upper;
-    least = fmin(least, upper);
+    uppers[i] = upper_bound_of(survivor.lower, query_length, lengths[survivor.place], slack, coarseness);
   }
-  // A rough bound thins a long list, which spares bisecting all of it.
-  const bool is_long = listed > track.kept + 2 * TD_TEAM_SIZE;
-  track.bound = fmin(track.bound, ranked_among_lanes(team, fabs(least), is_long ? wanted : 0));
   u32 count = listed > track.kept ? listed : 0;
-  for (int step = is_long ? THIN : BISECT; step <= LOOK && count > 0; ++step) {
+  // A rough bound thins a long list first, which spares bisecting all of it.
+  for (int step = count > TD_TEAM_SIZE && wanted <= TD_TEAM_SIZE ? THIN : TIGHTEN; step <= LOOK && count > 0; ++step) {
     // A list stays crowded if its bounds are loose, as in a tile that spans two clusters. Exact keys then replace them.
     if (step == LOOK && (has_overflowed || track.stage == 0 || count <= wanted + capacity / 8)) break;
     for (u32 i = team.lane; i < count && step == LOOK; i += TD_TEAM_SIZE) {
@@ -136,7 +130,7 @@ void settle(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const real* TD_R
       list[i].lower = uppers[i] = exact_key(queries + (i64)order[query] * cols, leaves, list[i].place, cols);
     }
     team_sync();
-    track.bound = tightened(team, track.bound, uppers, step == THIN ? 0 : count, wanted);
+    track.bound = tightened(team, track.bound, uppers, count, wanted, step == THIN);
     count = keep_within(team, track.bound, list, uppers, has_overflowed ? track.kept : 0, count);
   }
   team_sync();
