@@ -95,7 +95,7 @@ class InspectCommand final : public Command {
       report.add("features", column_names(saved.preprocessor.features));
       report.add("scale", to_string(saved.preprocessor.scaling.scale));
       report.add("dtype", to_string(saved.index.dtype()));
-      add_plan(report, saved.index, 10, context.ranks);
+      add_plan(report, saved, 10, context.ranks);
     } else if (kind == FileKind::checkpoint) {
       report.add("format", "Tandem checkpoint");
     } else if (kind != FileKind::other) {

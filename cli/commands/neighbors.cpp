@@ -190,7 +190,7 @@ class NeighborsCommand final : public Command {
     report.add("features", column_names(data.saved.preprocessor.features));
     if (searches && job_.k) report.add("k", *job_.k);
     if (job_.radius) report.add("radius", *job_.radius);
-    add_plan(report, index, job_.k.value_or(1), context.ranks);
+    add_plan(report, data.saved, job_.k.value_or(1), context.ranks);
     report.add("dtype", to_string(index.dtype()));
     add_placement(report, index.device(), context.ranks);
     report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -45,7 +45,8 @@ class OutliersCommand final : public Command {
     const TableShare& share = scored.share;
     const Table& features = scored.features;
     job_.check_k(share);
-    const NeighborIndex index = build_index(job_, table, features, features, compute, context).index;
+    const SavedIndex saved = build_index(job_, table, features, features, compute, context);
+    const NeighborIndex& index = saved.index;
     defer_interrupts();
     const Matrix factors = find_outlier_factors(index, k, ProgressBar(context.console, job_.output).callback()).factors;
     const ResultRows rows = result_rows(share, job_.data.choice.keep, job_.output);
@@ -61,7 +62,7 @@ class OutliersCommand final : public Command {
     if (scored.dropped > 0) report.add("dropped_rows", scored.dropped);
     report.add("features", column_names(column_keys(features)));
     report.add("k", k);
-    add_plan(report, index, k, context.ranks);
+    add_plan(report, saved, k, context.ranks);
     report.add("dtype", to_string(index.dtype()));
     add_placement(report, index.device(), context.ranks);
     context.console.print_beside_table(report);

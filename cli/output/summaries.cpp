@@ -1,6 +1,8 @@
 #include "output/summaries.h"
 
 #include "tandem/core/threads.h"
+#include "tandem/model/internal/model.h"
+#include "tandem/model/internal/saved_index.h"
 
 namespace tandem::cli {
 
@@ -39,9 +41,13 @@ void add_placement(Report& report, const Device& device, const Cluster& ranks) {
              Report::Bytes{static_cast<std::size_t>(ranks.sum(static_cast<Index>(ranks.bytes_sent())))});
 }
 
-void add_plan(Report& report, const NeighborIndex& index, Index k, const Cluster& ranks) {
+void add_plan(Report& report, const SavedIndex& saved, Index k, const Cluster& ranks) {
+  const NeighborIndex& index = saved.index;
   const SearchPlan plan = index.plan(k);
   report.add("metric", to_string(index.options().metric));
+  Report::List weights;
+  for (const double weight : feature_weights(saved)) weights.push_back(fmt::format("{}", weight));
+  if (!weights.empty()) report.add("column_weights", weights);
   report.add("algorithm", to_string(plan.algorithm));
   report.add("reason", plan.reason);
   report.add("index_bytes", Report::Bytes{plan.index_bytes});
@@ -83,7 +89,7 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
     if (knn.k > 0) report.add("k", knn.k);
     if (knn.radius) report.add("radius", *knn.radius);
     report.add("neighbor_weights", to_string(knn.weights));
-    add_plan(report, knn.index, std::max<Index>(1, knn.k), ranks);
+    add_plan(report, {knn.index, preprocessor_of(model)}, std::max<Index>(1, knn.k), ranks);
   }
   report.add("dtype", to_string(model.dtype()));
 }

@@ -5,6 +5,7 @@
 
 #include "output/report.h"
 #include "tandem/model/model.h"
+#include "tandem/model/saved_index.h"
 
 // The parts of a report that several commands print.
 
@@ -18,7 +19,7 @@ void add_device_table(Report& report, const std::vector<Device>& listed);
 // devices and the bytes that all have sent. It is collective.
 void add_placement(Report& report, const Device& device, const Cluster& ranks);
 // Adds how the index searches for k neighbours. It is collective.
-void add_plan(Report& report, const NeighborIndex& index, Index k, const Cluster& ranks);
+void add_plan(Report& report, const SavedIndex& saved, Index k, const Cluster& ranks);
 // Adds the model's columns, labels and network or index. It is collective.
 void add_model(Report& report, const Model& model, const Cluster& ranks);
 void add_score(Report& report, const std::string& prefix, const Score& score);

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _core
 from ._arrays import as_matrix, to_numpy
 from ._estimator import Estimator, column_list, whole_number
-from ._metrics import metric_name, set_metric_params
+from ._metrics import metric_name, metric_params_of, set_metric_params
 from ._ranks import together
 from ._row_numbers import KeptRows
 from ._running import CPU, DeviceLike, compute_options, watching
@@ -179,6 +179,10 @@ class IndexEstimator(Estimator):
         )
         self._adopt(saved, self.__dict__.pop("_given_rows", 0))
         return self
+
+    @property
+    def effective_metric_params_(self) -> dict[str, Any]:
+        return metric_params_of(self._saved) or {}
 
     def _all_rows(self) -> int:
         """The count of the fitted rows, with any that were dropped."""

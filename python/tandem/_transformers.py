@@ -63,7 +63,10 @@ class KNeighborsTransformer(KNeighborsSearch, GraphTransformer):
 
     def transform(self, X: Any) -> csr_matrix:
         """A row for each row of X and a column for each fitted row. A row's entries are stored nearest first."""
-        return self.kneighbors_graph(X, self._k(None) + (self.mode == "distance"), self.mode)
+        k = self._k(None)
+        if self.mode == "distance" and k == getattr(self, "n_samples_fit_", None):
+            raise ValueError(f"mode 'distance' gives n_neighbors + 1 = {k + 1} rows, but only {k} were fitted")
+        return self.kneighbors_graph(X, k + (self.mode == "distance"), self.mode)
 
 
 class RadiusNeighborsTransformer(RadiusSearch, GraphTransformer):

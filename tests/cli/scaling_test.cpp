@@ -36,6 +36,8 @@ class Launched : public ProgramTest {
     EXPECT_THAT(files_in_folder(), testing::UnorderedElementsAreArray(files));
   }
 
+  static constexpr const char* wide_rows =
+      R"(awk 'BEGIN { for (i = 1; i <= 2500 * 32; i++) printf "%.3f%s", rand(), i % 32 ? "," : "\n" }' >wide.csv)";
   static constexpr const char* fit = " --columns x,y --target height --hidden 5 --dtype float64 --json ";
 };
 
@@ -55,6 +57,21 @@ TEST_F(TwoPoclDevices, FindTrainAndShareJobs) {
   EXPECT_NEAR(succeed(two + train + "--device opencl:0,opencl:1").number("loss"), loss, 1e-9 * loss);
   EXPECT_THAT(succeed(two + "tandem bench concurrent --device opencl:0,opencl:1").out,
               testing::ContainsRegex("with the other devices +opencl:1 +[1-9]"));
+}
+
+TEST_F(TwoPoclDevices, FilterWideRows) {
+  if (tests_only_the_cpu()) GTEST_SKIP() << "it needs PoCL";
+  succeed(wide_rows);
+  succeed(
+      "tandem neighbors wide.csv -k 5 --algorithm kd_tree --device cpu -o one.csv && "
+      "POCL_DEVICES='pthread pthread' tandem neighbors wide.csv -k 5 --algorithm brute "
+      "--device opencl:0,opencl:1 -o two.csv && cmp one.csv two.csv");
+}
+
+TEST_F(Mpirun, FiltersWideRowsInOtherCoordinates) {
+  succeed(wide_rows);
+  const std::string search = "tandem neighbors wide.csv -k 5 --metric mahalanobis --quiet --algorithm ";
+  expect_same_file(search + "kd_tree", 2, search + "brute", "csv");
 }
 
 TEST_F(Mpirun, GivesTheFilesThatOneProcessDoes) {

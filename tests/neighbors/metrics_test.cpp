@@ -255,6 +255,55 @@ TEST(Metrics, PutAConstantRowAtOneFromEveryRowUnderCorrelation) {
   EXPECT_TRUE(is_close(found.distances, {1, 1, 1, 0, 1, 1, 1, 1, 1}, 0x1p-52));
 }
 
+TEST_P(MetricsTest, KeepARowThatIsExactlyOnTheRadius) {
+  const std::vector<double> weights = {2, 3, 7};
+  Matrix points(400, metric_cols, dtype());
+  points.generate([random = Random(1)](Index, Index) mutable { return static_cast<double>(random.below(6) + 100); });
+  const std::vector<Triple> rows = triples_of(points);
+  std::vector<Index> expected(rows.size());
+  for (std::size_t pair = 0; pair < rows.size() * rows.size(); ++pair) {
+    long double key = 0;
+    for (Index col = 0; col < metric_cols; ++col) {
+      key += weights[col] * std::pow(rows[pair / rows.size()][col] - rows[pair % rows.size()][col], 2);
+    }
+    expected[pair / rows.size()] += key <= 9 ? 1 : 0;
+  }
+  for (const auto& [metric, radius] : {std::pair{Metric::euclidean, 3.0}, {Metric::sqeuclidean, 9.0}}) {
+    for (const std::optional<Index> chunks : {std::optional<Index>(), std::optional<Index>(2)}) {
+      const NeighborIndex index(MatrixSource(points), device(),
+                                {.metric = metric, .column_weights = weights, .chunks = chunks});
+      EXPECT_EQ(index.count_within(MatrixSource(points), radius), expected);
+      EXPECT_EQ(std::ranges::max(index.within(MatrixSource(points), radius).found.distances.to_vector<double>()),
+                radius);
+      const Neighbors found = index.search(points.row(0), expected[0] + 1, {.radius = radius});
+      EXPECT_LE(found.distances.at(0, expected[0] - 1), radius);
+      EXPECT_EQ(found.distances.at(0, expected[0]), HUGE_VAL);
+    }
+  }
+}
+
+TEST_P(MetricsTest, LetNoWildCellCostTheOtherRowsTheirDigits) {
+  const Matrix clean = skewed_rows(500, 1, dtype());
+  const IndexOptions options{.metric = Metric::mahalanobis, .covariance = plain_covariance(triples_of(clean))};
+  const Matrix queries = skewed_rows(50, 2, dtype());
+  const Neighbors expected = NeighborIndex(clean.slice(0, 400), options).search(queries, 3);
+  for (const Index wild_rows : {1, 100}) {
+    const Matrix points = clean.slice(0, 400 + wild_rows).clone();
+    for (Index row = 400; row < points.rows(); ++row) points.set(row, 1, 1e15);
+    const Neighbors found = NeighborIndex(MatrixSource(points), device(), options).search(queries, 3);
+    EXPECT_EQ(found.indices.to_vector<Index>(), expected.indices.to_vector<Index>());
+    EXPECT_TRUE(is_close(found.distances, expected.distances.to_vector<double>(), 8 * epsilon()));
+  }
+}
+
+TEST(Metrics, RefuseAnInverseWhoseRoundingWouldDecideTheDistances) {
+  const Matrix points = skewed_rows(500, 1, Dtype::float64);
+  for (Index row = 0; row < points.rows(); ++row) points.set(row, 2, points.at(row, 0) + 4e-7 * points.at(row, 2));
+  const IndexOptions options{.metric = Metric::mahalanobis,
+                             .inverse_covariance = plain_inverse(plain_covariance(triples_of(points)))};
+  EXPECT_TRUE(throws<OptionError>([&] { NeighborIndex(points, options); }, "ill-conditioned"));
+}
+
 TEST(Metrics, RoundFloat64QueriesOnlyOnceTheyAreCentred) {
   const NeighborIndex index(Matrix(2, 1, std::vector{1e6F, 1e6F + 1}), {.column_weights = {4}});
   const Neighbors found = index.search(Matrix(1, 1, std::vector{1e6 + 0.5 + 0x1p-20}), 2);

@@ -148,6 +148,12 @@ def test_the_command_line_has_the_metrics(folder, words, metric, theirs):
         assert_nearest(found, cdist(QUERIES, X, metric, **theirs))
 
 
+def test_weights_are_shown(folder):
+    run(folder, "neighbors x.npy --column-weights 2,0.3,0,1 --save-index weighted")
+    assert '"column_weights":["2","0.3","0","1"]' in run(folder, "inspect weighted --json").stdout
+    assert tandem.load(folder / "weighted").effective_metric_params_["w"].tolist() == W.tolist()
+
+
 def test_a_metric_with_its_own_scale_takes_no_other(folder):
     assert "scales the columns itself" in refusal(folder, "neighbors x.npy --metric seuclidean --scale standard")
     assert (

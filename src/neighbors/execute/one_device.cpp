@@ -124,7 +124,8 @@ class BlockSearch {
 
   void finish(Index begin, Index end) const {
     const Neighbors found = request_.result_rows(for_sink_, begin, end);
-    if (!embedding_.is_plain() && !request_.origin.keeps_keys) embedding_.convert_keys_to_distances(found.distances);
+    if (!embedding_.is_plain() && !request_.origin.keeps_keys)
+      embedding_.convert_keys_to_distances(found.distances, request_.options.radius);
     request_.deliver(found, begin);
     notify_progress(request_.options.progress, "searching", end, request_.queries.rows());
   }

@@ -66,7 +66,8 @@ class BufferSearch {
       const QueryBuffers homes = buffer_by_home(index_, queries_);
       serve(homes, true);
       serve(buffer_by_reach(index_, queries_, worst_, homes.masks), false);
-      if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(found_.distances);
+      if (!request_.origin.keeps_keys)
+        index_.embedding.convert_keys_to_distances(found_.distances, request_.options.radius);
       request_.deliver(found_, first_query_);
       first_query_ = end;
     } while (first_query_ < total);

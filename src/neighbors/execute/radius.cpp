@@ -79,7 +79,7 @@ class RadiusSearch {
       }
     });
     filler.finish();
-    if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(lists.found.distances);
+    if (!request_.origin.keeps_keys) index_.embedding.convert_keys_to_distances(lists.found.distances, request_.radius);
   }
 
   template <class Visit>

@@ -213,7 +213,7 @@ void search_on_ranks(const NearestRequest& request) {
       const Neighbors worst = worst_of<T>(best, limit);
       improve<T>(round, buffer_by_reach(index, round.queries, worst, homes.masks), worst.distances, best);
     });
-    index.embedding.convert_keys_to_distances(best.distances);
+    index.embedding.convert_keys_to_distances(best.distances, request.options.radius);
     request.deliver(best, round.begin);
   });
 }
@@ -257,7 +257,7 @@ void list_on_ranks(const RadiusRequest& request, std::span<const Index> counts, 
       filler.append(answers, std::exchange(first, first + std::ssize(waiting)), waiting);
     }
     filler.finish();
-    embedding.convert_keys_to_distances(lists.found.distances);
+    embedding.convert_keys_to_distances(lists.found.distances, request.radius);
     if (round.end > round.begin) take(round.begin, lists);
   });
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <mutex>
+#include <set>
 
 #include "core/dispatch.h"
 #include "core/progress.h"
@@ -123,10 +124,33 @@ const std::vector<double>& ColumnMoments::means_in_units() {
   return means_in_units_;
 }
 
-std::vector<double> ColumnMoments::means() {
-  std::vector<double> means = means_in_units();
-  for (Index col = 0; col < points_.cols(); ++col) means[col] = lows_[col] + means[col] * units_[col];
-  return means;
+std::vector<std::vector<double>> ColumnMoments::sample() const {
+  constexpr std::size_t count = 63;
+  using HashedRow = std::pair<std::size_t, std::vector<double>>;
+  const Index cols = points_.cols();
+  std::set<HashedRow> lowest;
+  const auto offer = [&](std::size_t hash, const double* row) {
+    if (lowest.size() == count && hash > lowest.rbegin()->first) return;
+    lowest.emplace(hash, std::vector(row, row + cols));
+    if (lowest.size() > count) lowest.erase(std::prev(lowest.end()));
+  };
+  std::mutex mutex;
+  for_each_part(points_, cols, progress_, [&](double* values, Index rows) {
+    std::vector<std::size_t> hashes(rows);
+    for (Index row = 0; row < rows; ++row) {
+      const auto* const bytes = reinterpret_cast<const char*>(values + row * cols);
+      hashes[row] = std::hash<std::string_view>()({bytes, cols * sizeof(double)});
+    }
+    const std::scoped_lock lock(mutex);
+    for (Index row = 0; row < rows; ++row) offer(hashes[row], values + row * cols);
+  });
+  for (const auto& [hash, row] : all_gather_lists(cluster_, std::vector(lowest.begin(), lowest.end()))) {
+    offer(hash, row.data());
+  }
+  std::vector<std::vector<double>> rows;
+  rows.reserve(lowest.size());
+  for (const auto& [hash, row] : lowest) rows.push_back(row);
+  return rows;
 }
 
 std::vector<double> ColumnMoments::variances() {

@@ -1,7 +1,7 @@
 #pragma once
 
-// The ranges, means and covariance of the points' columns. Every call is collective. Sums are taken in fixed point, so
-// no bit depends on the threads, the ranks or the order of the rows.
+// The ranges and covariance of the points' columns, and a sample. Every call is collective. Sums are taken in fixed point,
+// so no bit depends on the threads, the ranks or the order of the rows.
 
 #include <vector>
 
@@ -22,7 +22,8 @@ class ColumnMoments {
   // A power of two above the column's range. Variances are in this unit, so that they neither overflow nor vanish.
   double unit(Index col) const { return units_[col]; }
 
-  std::vector<double> means();
+  // Up to 63 distinct rows at random. They are chosen by the hash of their values, and so not by their order.
+  std::vector<std::vector<double>> sample() const;
   // Both divide by rows() - 1. The covariance is [cols][cols].
   std::vector<double> variances();
   std::vector<double> covariance();

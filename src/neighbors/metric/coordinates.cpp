@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
@@ -113,6 +114,50 @@ void require_representable(const Coordinates& coordinates, const ColumnMoments& 
   }
 }
 
+using SampledRows = std::vector<std::vector<double>>;
+
+double squared_distance_from_origin(const Coordinates& coordinates, const std::vector<double>& row) {
+  std::vector<double> point(row.size());
+  coordinates.apply(row.data(), point.data());
+  const double sum = std::inner_product(point.begin(), point.end(), point.begin(), 0.0);
+  return std::isnan(sum) ? HUGE_VAL : sum;
+}
+
+// The sampled row nearest to the medians. One wild cell would take the mean far from every row, and the medians
+// themselves may lie off the thin ridge that correlated columns make.
+std::vector<double> central_row(Coordinates coordinates, const SampledRows& sample) {
+  std::vector<double> values(sample.size());
+  for (Index col = 0; col < coordinates.cols(); ++col) {
+    std::ranges::transform(sample, values.begin(), [&](const std::vector<double>& row) { return row[col]; });
+    std::ranges::sort(values);
+    coordinates.origin[col] = values[values.size() / 2];
+  }
+  std::ranges::transform(sample, values.begin(), [&](const std::vector<double>& row) {
+    return squared_distance_from_origin(coordinates, row);
+  });
+  return sample[std::ranges::min_element(values) - values.begin()];
+}
+
+// The factors leave out what looks like rounding in the matrix. Only the rows show whether it was more than that.
+void require_factors_match(const Coordinates& coordinates, const std::vector<double>& inverse,
+                           const SampledRows& sample) {
+  const Index cols = coordinates.cols();
+  const auto differs = [&](const std::vector<double>& row) {
+    long double given = 0;
+    for (Index at = 0; at < cols * cols; ++at) {
+      const auto gap = [&](Index col) -> long double { return row[col] - coordinates.origin[col]; };
+      given += gap(at / cols) * inverse[at] * gap(at % cols);
+    }
+    const double factored = squared_distance_from_origin(coordinates, row);
+    return factored > 0 && std::abs(given - factored) > factored / 64;
+  };
+  if (2 * std::ranges::count_if(sample, differs) > std::ssize(sample)) {
+    fail<OptionError>(
+        "the inverse covariance is so ill-conditioned that rounding decides these rows' distances; leave out a column "
+        "that depends on the others, or give a pseudo-inverse in float64");
+  }
+}
+
 }  // namespace
 
 void Coordinates::apply(const double* from, double* to) const {
@@ -167,8 +212,11 @@ Coordinates fit_coordinates(const RowSource& points, const IndexOptions& options
   if (coordinates.factors.empty()) coordinates.factors = measured_factors(moments, cols, options.metric, dtype);
   require_representable(coordinates, moments, dtype);
 
-  // A corner of the ranges may be far from all rows of correlated columns, whereas the mean is among them.
-  if (options.metric == Metric::mahalanobis) coordinates.origin = moments.means();
+  if (!coordinates.is_diagonal() && moments.rows() > 0) {
+    const SampledRows sample = moments.sample();
+    coordinates.origin = central_row(coordinates, sample);
+    if (!options.inverse_covariance.empty()) require_factors_match(coordinates, options.inverse_covariance, sample);
+  }
   for (Index col = 0; col < cols && coordinates.is_diagonal(); ++col) {
     const bool is_periodic = !options.box.empty() && options.box[options.box.size() == 1 ? 0 : col] > 0;
     // This origin makes no value larger, so an outlier cannot cost the other rows their digits.

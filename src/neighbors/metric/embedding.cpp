@@ -260,7 +260,7 @@ double MetricEmbedding::underflow_distance() const {
   return with_real_type(dtype_, [&]<class T>() -> double { return distance_of(std::numeric_limits<T>::min()); });
 }
 
-void MetricEmbedding::convert_keys_to_distances(const Matrix& keys) const {
+void MetricEmbedding::convert_keys_to_distances(const Matrix& keys, std::optional<double> radius) const {
   with_real_type(dtype_, [&]<class T>() {
     parallel_blocks(keys.size(), rows_per_task(1), [&](Index begin, Index end) {
       const std::span<T> some = keys.values<T>().subspan(begin, end - begin);
@@ -269,6 +269,10 @@ void MetricEmbedding::convert_keys_to_distances(const Matrix& keys) const {
       } else {
         for (T& key : some) key = distance_of(key);
       }
+      if (!coordinates_ || !radius) return;
+      const auto nearest = static_cast<T>(std::min(*radius, greatest_finite(dtype_)));
+      const T farthest = nearest <= *radius ? nearest : std::nextafter(nearest, T{0});
+      for (T& distance : some) distance = std::isinf(distance) ? distance : std::min(distance, farthest);
     });
   });
 }
@@ -276,6 +280,9 @@ void MetricEmbedding::convert_keys_to_distances(const Matrix& keys) const {
 double MetricEmbedding::key_limit(std::optional<double> radius) const {
   if (!(radius.value_or(0) >= 0)) fail<OptionError>("the radius must be 0 or more, not {}", radius.value_or(0));
   if (!radius) return greatest_finite(dtype_);
+  // This covers rows up to about a hundred radii from the origin in float32, and 100,000 in float64.
+  const double allowance = !coordinates_ ? 0 : dtype_ == Dtype::float32 ? 0x1p-16 : 0x1p-35;
+  const double reach = *radius * (1 + allowance);
   return with_real_type(dtype_, [&]<class T>() -> double {
     // Many keys share a distance, so bisect on their bits, which sort as they do.
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
@@ -283,7 +290,7 @@ double MetricEmbedding::key_limit(std::optional<double> radius) const {
     parallel_for(1, [&](Index) {  // Tasks run with flush-to-zero off, which subnormal distances need.
       for (auto beyond = std::bit_cast<Bits>(std::numeric_limits<T>::infinity()); beyond - within > 1;) {
         const Bits middle = within + (beyond - within) / 2;
-        (distance_of(std::bit_cast<T>(middle)) <= *radius ? within : beyond) = middle;
+        (distance_of(std::bit_cast<T>(middle)) <= reach ? within : beyond) = middle;
       }
     });
     return std::bit_cast<T>(within);

@@ -78,8 +78,9 @@ class MetricEmbedding {
   Matrix embed(const Matrix& rows, Index first_row, RowRole role) const;
   // Both conversions work in place, on the CPU. convert_points_to_queries() is its own inverse.
   void convert_points_to_queries(const Matrix& points) const;
-  void convert_keys_to_distances(const Matrix& keys) const;
-  // The greatest finite key whose distance is at most `radius`.
+  void convert_keys_to_distances(const Matrix& keys, std::optional<double> radius) const;
+  // The greatest finite key whose distance is at most `radius`. A change of coordinates rounds, and could move a row on
+  // the radius beyond it. The limit then allows for that, and convert_keys_to_distances() puts such a row back.
   double key_limit(std::optional<double> radius) const;
 
  private:
