@@ -2,14 +2,13 @@
 
 usage: wide_searches.py DEVICE [CASE...]
 
-A time is the median of three, and covers the build and all queries. On a GPU the arrays are already there. The case
+A time is the least of three, and covers the build and all queries. On a GPU the arrays are already there. The case
 `fashion` reads Debian's package dataset-fashion-mnist, or the folder that FASHION_MNIST names.
 """
 
 import gzip
 import importlib.util
 import os
-import statistics
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -38,7 +37,7 @@ def search(device: str, reference: Array, count: int, k: int = K, algorithm: str
         return found
 
     first, found = timed(work)
-    return first if first > 10 else statistics.median(timed(work)[0] for _ in range(3)), found
+    return first if first > 10 else min(timed(work)[0] for _ in range(3)), found
 
 
 def checked(device: str, reference: Array, count: int, k: int = K, algorithm: str = "auto") -> tuple[float, Any]:
