@@ -27,22 +27,26 @@ import tandem
 K = 15
 
 
-def search(device: str, reference: Array, count: int, k: int = K, algorithm: str = "auto") -> tuple[float, Any]:
-    """The time to find the neighbours of the first `count` rows, and those neighbours."""
-    rows = reference if device == "cpu" else tandem.Matrix(reference, device)
+def placed(device: str, table: Array) -> Any:
+    return table if device == "cpu" else tandem.Matrix(table, device)
+
+
+def search(device: str, rows: Any, count: int, k: int = K, algorithm: str = "auto") -> tuple[float, Any]:
+    """The time to find the neighbours of the first `count` rows once, and those neighbours."""
 
     def work() -> Any:
         found = tandem.NearestNeighbors(k, device=device, algorithm=algorithm).fit(rows).kneighbors(rows[:count])[1]
         tandem.Device(device).synchronize()
         return found
 
-    first, found = timed(work)
-    return first if first > 10 else min(timed(work)[0] for _ in range(3)), found
+    return timed(work)
 
 
 def checked(device: str, reference: Array, count: int, k: int = K, algorithm: str = "auto") -> tuple[float, Any]:
-    """As `search`, with five of the answers checked in float64."""
-    seconds, found = search(device, reference, count, k, algorithm)
+    """As `search`, but the least of three times after a first call. Five of the answers are checked in float64."""
+    rows = placed(device, reference)
+    found = search(device, rows, count, k, algorithm)[1]
+    seconds = min(search(device, rows, count, k, algorithm)[0] for _ in range(3))
     for query in range(0, count, count // 5):
         keys = np.square(reference - reference[query], dtype=np.float64).sum(1)
         np.testing.assert_allclose(keys[np.asarray(found[query : query + 1])[0]], np.sort(keys)[:k], rtol=1e-5)
@@ -137,27 +141,34 @@ def hard(device: str) -> Iterator[Row]:
         yield f"the same, {name}", seconds, f"{seconds / ordinary:.2f}x"
 
 
+def beside_the_faster(device: str, table: Array, count: int) -> tuple[float, float]:
+    """The times of `auto` and of the faster algorithm. They take turns, so that a busy moment slows them alike."""
+    rows = placed(device, table)
+    times: dict[str, list[float]] = {name: [] for name in ("auto", "kd_tree", "brute")}
+    trials = {name: min(search(device, rows, count // 10, K, name)[0] for _ in range(2)) for name in times}
+    for _ in range(4):
+        for name, seconds in times.items():
+            # An algorithm that is far behind on a tenth of the queries cannot be the faster.
+            if name == "auto" or trials[name] < 3 * trials["auto"]:
+                seconds.append(search(device, rows, count, K, name)[0])
+    return min(times["auto"]), min(times["kd_tree"] + times["brute"])
+
+
+def repeated_cells(rows: int, columns: int) -> Array:
+    return np.repeat(cells(rows // 10, columns), 10, 0)
+
+
 def automatic(device: str) -> Iterator[Row]:
-    """`auto` beside the faster of the two algorithms. A hopeless one is timed on a tenth of the queries."""
     size, count = (100_000, 20_000) if device == "cpu" else (500_000, 500_000)
     for columns in (2, 5, 10, 12, 16, 24, 50, 128, 1000):
-        rows = size if columns < 1000 else size // 5
+        rows, queries = (size, count) if columns < 1000 else (size // 5, size // 20)
         tables = {f"{d} dimensions": partial(sheet, rows, columns, d) for d in (2, 4, 6, 8, 12) if d < columns}
         tables["uniform"] = partial(np.random.default_rng(0).random, (rows, columns), np.float32)
         tables["cells"] = partial(cells, rows, columns)
-        tables["cells, each ten times"] = lambda r=rows, c=columns: np.repeat(cells(r // 10, c), 10, 0)  # type: ignore[assignment]
-        ratios = {}
-        for name, make in tables.items():
-            table, queries = make(), min(count, rows // (1 if columns < 1000 else 4))
-            ours = search(device, table, queries, algorithm="auto")[0]
-            times = []
-            for algorithm in ("kd_tree", "brute"):
-                seconds = search(device, table, queries // 10, algorithm=algorithm)[0]
-                times.append(seconds if seconds > ours else search(device, table, queries, algorithm=algorithm)[0])
-            ratios[name] = (ours / min(times), ours, min(times))
-        worst = max(ratios, key=ratios.__getitem__)
-        ratio, ours, best = ratios[worst]
-        yield f"`auto` on {columns} columns, at worst: {worst}", ours, f"{ratio:.2f}x of {duration(best)}"
+        tables["cells, each ten times"] = partial(repeated_cells, rows, columns)
+        times = {name: beside_the_faster(device, make(), queries) for name, make in tables.items()}
+        worst, (ours, best) = max(times.items(), key=lambda item: item[1][0] / item[1][1])
+        yield f"`auto` on {columns} columns, at worst: {worst}", ours, f"{ours / best:.2f}x of {duration(best)}"
 
 
 CASES = {case.__name__: case for case in (single_cells, fashion, hard, automatic)}

@@ -124,7 +124,7 @@ const std::vector<double>& ColumnMoments::means_in_units() {
   return means_in_units_;
 }
 
-std::vector<std::vector<double>> ColumnMoments::sample() const {
+std::vector<std::vector<double>> ColumnMoments::sample(const std::vector<Index>& columns) const {
   constexpr std::size_t count = 63;
   using HashedRow = std::pair<std::size_t, std::vector<double>>;
   const Index cols = points_.cols();
@@ -137,9 +137,11 @@ std::vector<std::vector<double>> ColumnMoments::sample() const {
   std::mutex mutex;
   for_each_part(points_, cols, progress_, [&](double* values, Index rows) {
     std::vector<std::size_t> hashes(rows);
+    std::vector<double> chosen(columns.size());
     for (Index row = 0; row < rows; ++row) {
-      const auto* const bytes = reinterpret_cast<const char*>(values + row * cols);
-      hashes[row] = std::hash<std::string_view>()({bytes, cols * sizeof(double)});
+      std::ranges::transform(columns, chosen.begin(), [&](Index col) { return values[row * cols + col]; });
+      hashes[row] =
+          std::hash<std::string_view>()({reinterpret_cast<const char*>(chosen.data()), chosen.size() * sizeof(double)});
     }
     const std::scoped_lock lock(mutex);
     for (Index row = 0; row < rows; ++row) offer(hashes[row], values + row * cols);

@@ -22,8 +22,8 @@ class ColumnMoments {
   // A power of two above the column's range. Variances are in this unit, so that they neither overflow nor vanish.
   double unit(Index col) const { return units_[col]; }
 
-  // Up to 63 distinct rows at random. They are chosen by the hash of their values, and so not by their order.
-  std::vector<std::vector<double>> sample() const;
+  // Up to 63 distinct rows at random. They are chosen by the hash of their values in `columns`, and not by their order.
+  std::vector<std::vector<double>> sample(const std::vector<Index>& columns) const;
   // Both divide by rows() - 1. The covariance is [cols][cols].
   std::vector<double> variances();
   std::vector<double> covariance();

@@ -116,6 +116,16 @@ void require_representable(const Coordinates& coordinates, const ColumnMoments& 
 
 using SampledRows = std::vector<std::vector<double>>;
 
+// A column that is left out must not even change the rounding.
+std::vector<Index> columns_that_count(const Coordinates& coordinates) {
+  std::vector<Index> columns;
+  for (Index col = 0, cols = coordinates.cols(); col < cols; ++col) {
+    const std::span factors(&coordinates.factors[col * cols], cols);
+    if (std::ranges::count(factors, 0.0) < cols) columns.push_back(col);
+  }
+  return columns;
+}
+
 double squared_distance_from_origin(const Coordinates& coordinates, const std::vector<double>& row) {
   std::vector<double> point(row.size());
   coordinates.apply(row.data(), point.data());
@@ -213,7 +223,7 @@ Coordinates fit_coordinates(const RowSource& points, const IndexOptions& options
   require_representable(coordinates, moments, dtype);
 
   if (!coordinates.is_diagonal() && moments.rows() > 0) {
-    const SampledRows sample = moments.sample();
+    const SampledRows sample = moments.sample(columns_that_count(coordinates));
     coordinates.origin = central_row(coordinates, sample);
     if (!options.inverse_covariance.empty()) require_factors_match(coordinates, options.inverse_covariance, sample);
   }

@@ -30,12 +30,12 @@ TD_FUNCTION real exact_key(TD_GLOBAL const real* query, TD_GLOBAL const real* le
 
 #define PARTS 16
 
-// How far a query has come. In each *stage* it meets a window of tiles around its home, less the window of the stage
-// before. A pass takes those whose number modulo PARTS is in [first_part, first_part + parts).
 typedef struct TD_ALIGNED(8) {
   int begin, end;
 } Window;
 
+// How far a query has come. In each *stage* it meets a window of tiles around its home, less the window of the stage
+// before. A pass takes those whose number modulo PARTS is in [first_part, first_part + parts).
 typedef struct {
   Window window, done;  // The window is empty once the query is finished.
   int first_part, parts;
