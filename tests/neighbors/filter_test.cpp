@@ -220,12 +220,20 @@ TEST_P(FilterTest, OpensAnIndexWhoseRowsWereSavedInTheirGivenOrder) {
   }
 }
 
+Matrix repeated(const Matrix& rows) {
+  Matrix copies(10 * rows.rows(), rows.cols(), rows.dtype());
+  for (Index row = 0; row < copies.rows(); ++row) copies.copy_from(rows.row(row / 10), {.at = row});
+  return copies;
+}
+
+TEST(AutomaticAlgorithm, LeansToTheTreeWhereRowsRepeat) {
+  Random random(10);
+  const Matrix rows = generated(100'000, 12, Dtype::float32, [&] { return random.uniform(); });
+  EXPECT_EQ(NeighborIndex(rows).algorithm(), NeighborAlgorithm::brute);
+  EXPECT_EQ(NeighborIndex(repeated(rows.slice(0, 10'000))).algorithm(), NeighborAlgorithm::kd_tree);
+}
+
 TEST(AutomaticAlgorithm, FollowsTheDimensionsThatTheRowsFill) {
-  const auto repeated = [](const Matrix& rows) {
-    Matrix copies(10 * rows.rows(), rows.cols(), rows.dtype());
-    for (Index row = 0; row < copies.rows(); ++row) copies.copy_from(rows.row(row / 10), {.at = row});
-    return copies;
-  };
   for (const Index cols : {20, 50, 300}) {
     SCOPED_TRACE(cols);
     Random random(9);

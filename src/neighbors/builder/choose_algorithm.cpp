@@ -1,6 +1,8 @@
 // What `automatic` means for points that fit the device. bench/wide_searches.py measures where the algorithms cross.
 
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "neighbors/builder.h"
 #include "neighbors/builder/partitioner.h"
@@ -32,6 +34,21 @@ double intrinsic_dimension(const Matrix& points, const AxisWeights& weights) {
   return terms == 0 ? 0 : std::min(terms / logs, static_cast<double>(points.cols()));
 }
 
+// How often the average row occurs, from the twins in a sample. Evenly spread rows would miss twins that are adjacent.
+double repeats_of(const Matrix& points) {
+  Random random(0);
+  std::set<Index> rows;
+  for (int draw = 0; draw < 2048; ++draw) rows.insert(random.below(points.rows()));
+  const auto count = std::ssize(rows);
+  const Matrix sample(count, points.cols(), points.dtype());
+  gather_rows(points, Matrix(count, 1, std::vector(rows.begin(), rows.end())), sample);
+
+  std::map<std::vector<double>, Index> seen;
+  Index pairs = 0;
+  for (Index row = 0; row < count; ++row) pairs += seen[sample.row(row).to_vector<double>()]++;
+  return 1 + static_cast<double>(2 * pairs * points.rows()) / static_cast<double>(count * count);
+}
+
 // The intrinsic dimension up to which a walk is the faster.
 double most_dimensions_to_walk(const Matrix& points, bool is_filtered) {
   // A walk looks at about 2^dimension leaves. With more columns, the sample is too small to show so high a dimension.
@@ -56,7 +73,10 @@ std::pair<NeighborAlgorithm, std::string> choose_in_memory(const Matrix& points,
   const Index most_always_walked = is_filtered && points.device().info().is_gpu ? 8 : 10;
   if (points.cols() <= most_always_walked) return {NeighborAlgorithm::kd_tree, "there are few columns"};
   const double dimension = intrinsic_dimension(points, weights);
-  const bool walks = dimension < most_dimensions_to_walk(points, is_filtered);
+  const double excess = dimension - most_dimensions_to_walk(points, is_filtered);
+  // Twins fill a query's list from fewer places, which shortens a walk as if there were fewer dimensions.
+  const auto gain = [](double repeats) { return 0.45 * std::log2(std::min(repeats, 16.0)); };
+  const bool walks = excess < 0 || (excess < gain(HUGE_VAL) && excess < gain(repeats_of(points)));
   return {walks ? NeighborAlgorithm::kd_tree : NeighborAlgorithm::brute,
           fmt::format("the rows fill about {:.1f} dimensions", dimension)};
 }
