@@ -228,7 +228,7 @@ Matrix repeated(const Matrix& rows) {
 
 TEST(AutomaticAlgorithm, LeansToTheTreeWhereRowsRepeat) {
   Random random(10);
-  const Matrix rows = generated(100'000, 12, Dtype::float32, [&] { return random.uniform(); });
+  const Matrix rows = generated(100'000, 13, Dtype::float32, [&] { return random.uniform(); });
   EXPECT_EQ(NeighborIndex(rows).algorithm(), NeighborAlgorithm::brute);
   EXPECT_EQ(NeighborIndex(repeated(rows.slice(0, 10'000))).algorithm(), NeighborAlgorithm::kd_tree);
 }
