@@ -218,6 +218,9 @@ TEST_P(FilterTest, OpensAnIndexWhoseRowsWereSavedInTheirGivenOrder) {
     EXPECT_EQ(index.points().to_vector<double>(), points.to_vector<double>());
     expect_nearest(index.search(points.slice(0, 9), 5), expected, HUGE_VAL);
   }
+  // Putting the rows in order takes more memory than holding them did.
+  const NeighborIndex tight(unsplit, device().with_memory_limit(points.bytes() * 3 / 2));
+  expect_nearest(tight.search(points.slice(0, 9), 5), expected, HUGE_VAL);
 }
 
 Matrix repeated(const Matrix& rows) {

@@ -58,6 +58,10 @@ SharedIndex placed_on(const IndexState& index, const Device& device) {
   }
   // Older files hold wide rows for brute force in their given order.
   if (!index.trees[0].is_split() && needs_splits(options.algorithm, index.rows, index.embedding)) {
+    const std::size_t for_building = index.trees[0].leaves.bytes() + 9 * index.rows;
+    if (!tree_fits(index.embedding, index.rows, true, device, for_building)) {
+      options.algorithm = NeighborAlgorithm::automatic;
+    }
     return build_index(StoredRows(index, RowRole::reference), index.embedding, device, options);
   }
   auto state = with_executor({options, index.reason, index.embedding, device, index.rows, index.trees, index.top});

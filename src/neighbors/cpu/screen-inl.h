@@ -26,10 +26,7 @@ class PairProducts {
  public:
   using Pairs = Vector<std::int32_t>;
 
-  HWY_INLINE void start(std::int32_t first_term) {
-    sums_ = splat(first_term);
-    spare_ = splat<std::int32_t>(0);
-  }
+  HWY_INLINE PairProducts() : sums_(splat<std::int32_t>(0)), spare_(sums_) {}
 
 #if HWY_TARGET == HWY_SCALAR
   HWY_INLINE void add(Pairs a, Pairs b) {
@@ -62,7 +59,6 @@ class Screen {
         pairs_(ceil_div(cols_, 2)),
         pitch_(round_up(cols_, 16)),
         bound_(FilterBound::for_integers(cols_, dtype_of<T>)),
-        margin_(static_cast<std::int32_t>(1 + bound_.coarseness * std::pow(FilterBound::integer_length, 2))),
         center_(cols_),
         centered_(pitch_),
         queries_(queries),
@@ -113,10 +109,12 @@ class Screen {
       }
     }
     for (int v = 0; v < tree_width / lanes<T>; ++v) store(squares[v], point_parts_ + v * lanes<T>);
+    const auto margin = static_cast<T>(bound_.coarseness * FilterBound::integer_length * FilterBound::integer_length);
     T scales[tree_width];
     for (int lane = 0; lane < tree_width; ++lane) {
       point_steps_[lane] = step_for(point_parts_[lane]);
       point_parts_[lane] = shrunk(point_parts_[lane]);
+      point_margins_[lane] = point_steps_[lane] * margin;
       scales[lane] = 1 / point_steps_[lane];
     }
     for (Index pair = 0; pair < pairs_; ++pair) {
@@ -185,23 +183,22 @@ class Screen {
     auto is_within = hn::FirstN(Tag<T>(), 0);
 #pragma GCC unroll 4
     for (int lane = 0; lane < width; lane += lanes<T>) {
-      const Vector<T> product = load_as_real(products + lane) * load(point_steps_ + first + lane);
+      const Vector<T> product = hn::MulAdd(load_as_real(products + lane), load(point_steps_ + first + lane),
+                                           load(point_margins_ + first + lane));
       const Vector<T> lower = hn::NegMulAdd(product, splat(query.double_step), load(point_parts_ + first + lane));
       is_within = hn::Or(is_within, hn::Le(lower, splat(limit - query.part)));
     }
     return bits_of<T>(is_within);
   }
 
-  // The products with `width` points from `first` on, each raised by its greatest error. If this is inlined, GCC 12
-  // keeps half the sums in memory, which halves the speed.
+  // The products with `width` points from `first` on. If this is inlined, GCC 12 keeps half the sums in memory, which
+  // halves the speed.
   HWY_NOINLINE void multiply(const std::int32_t* numbers, int first,
                              std::int32_t (&products)[queries_at_once][width]) const {
     const std::uint16_t* queries[queries_at_once];
 #pragma GCC unroll 8
     for (int q = 0; q < queries_at_once; ++q) queries[q] = &query_steps_[numbers[q] * pitch_];
     PairProducts sums[queries_at_once][vectors];
-#pragma GCC unroll 16
-    for (int i = 0; i < queries_at_once * vectors; ++i) sums[i / vectors][i % vectors].start(margin_);
     const std::int32_t* points = &point_pairs_[first * pairs_];
     for (Index pair = 0; pair < pairs_; ++pair, points += width) {
 #pragma GCC unroll 8
@@ -221,7 +218,6 @@ class Screen {
   const Tree& tree_;
   Index cols_, pairs_, pitch_;
   FilterBound bound_;
-  std::int32_t margin_;
   std::vector<T> center_, centered_;
   std::vector<Query> queries_;
   std::vector<std::uint32_t> survivors_;
@@ -229,6 +225,7 @@ class Screen {
   hwy::AlignedFreeUniquePtr<std::int32_t[]> point_pairs_;  // [32 / width][pair][width]
   alignas(64) T point_parts_[tree_width] = {};
   alignas(64) T point_steps_[tree_width] = {};
+  alignas(64) T point_margins_[tree_width] = {};  // The greatest error of a product, times the step.
 };
 
 }  // namespace tandem::HWY_NAMESPACE
