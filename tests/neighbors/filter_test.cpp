@@ -119,6 +119,15 @@ TEST_P(FilterTest, TakesEveryCountOfRowsAroundATile) {
   }
 }
 
+// This case is small enough for Oclgrind, and has both kinds of list for the best.
+TEST_P(FilterTest, TakesJustOverOneTile) {
+  const Matrix points = clustered_rows(1030, 32, 11).to(dtype());
+  const NeighborIndex index(MatrixSource(points), device(), brute());
+  for (const Index k : {5, 70}) {
+    expect_nearest(index.search(points.slice(0, 2), k), ranked(points, points.slice(0, 2), false), HUGE_VAL);
+  }
+}
+
 TEST_P(FilterTest, TakesFewerRowsThanATile) {
   if (!device().is_cpu() && !device().info().is_gpu) GTEST_SKIP() << "one more width would only take long to compile";
   for (const Index rows : {129, 160, 1023}) {
