@@ -6,6 +6,7 @@
 
 #include "core/dispatch.h"
 #include "core/random.h"
+#include "neighbors/execute/state.h"
 #include "neighbors/reference.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
@@ -189,6 +190,22 @@ TEST_P(FilterTest, KeepsToAMemoryBudget) {
     expect_nearest(index.search(queries, 5, {.exclude_own_row = true}), expected, HUGE_VAL);
     const Profile profile = finish_profile();
     EXPECT_EQ(calls_of(profile, "walk"), 0);
+  }
+}
+
+TEST_P(FilterTest, TakesABufferTreeWhoseChunksAreTinyOrEmpty) {
+  const Matrix queries = clustered_rows(9, 32, 12).to(dtype());
+  const Matrix twins = generated(40, 32, dtype(), [] { return 1; });
+  for (const Matrix& points : {queries.slice(0, 0), queries.slice(0, 3), twins}) {
+    const NeighborIndex index(MatrixSource(points), device(), {.chunks = 30});
+    expect_nearest(index.search(queries, 5, {.radius = 100}), ranked(points, queries, false), 100);
+  }
+}
+
+TEST(FilteredSearch, LeavesRowsBeyondItsBoundToTheWalk) {
+  for (const Index cols : {most_filtered_cols, most_filtered_cols + 1}) {
+    const NeighborIndex index(generated(2, cols, Dtype::float32, [] { return 1; }), {.chunks = 1});
+    EXPECT_EQ(state_of(index).is_filtered(), cols == most_filtered_cols);
   }
 }
 

@@ -16,8 +16,9 @@ void IndexState::require_unchanged() const {
 }
 
 bool IndexState::is_filtered() const {
-  if (is_buffered()) return metric.is_euclidean() && stored_cols() >= fewest_filtered_chunk_cols;
-  return options.algorithm == NeighborAlgorithm::brute && trees[0].is_split();
+  if (!is_buffered()) return options.algorithm == NeighborAlgorithm::brute && trees[0].is_split();
+  const Index cols = stored_cols();
+  return rows > 0 && metric.is_euclidean() && cols >= fewest_filtered_chunk_cols && cols <= most_filtered_cols;
 }
 
 std::size_t IndexState::room_for_queries(std::size_t available) const {

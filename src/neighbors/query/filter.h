@@ -23,9 +23,12 @@ constexpr Index filter_step = 16;
 // A buffer tree's chunks are filtered from this many columns, and walked below it.
 constexpr Index fewest_filtered_chunk_cols = 24;
 
-// With fewer rows or columns a scan is as fast. FilterBound holds to first order in the columns times the roundoff.
+// FilterBound holds to first order in the columns times the roundoff.
+constexpr Index most_filtered_cols = 65536;
+
+// With fewer rows or columns a scan is as fast.
 constexpr bool suits_filter(Index rows, Index cols) {
-  return rows > 128 && cols >= 8 && rows * cols >= 32768 && cols <= 65536;
+  return rows > 128 && cols >= 8 && rows * cols >= 32768 && cols <= most_filtered_cols;
 }
 
 // What a GPU holds for the points during a search: their 16-bit copy, their lengths and the tiles' centres.
