@@ -35,7 +35,7 @@ extern const SearchExecutor several_devices_executor;
 // tree's search, with ranks for chunks. Keys travel instead of distances, so merging is exact.
 extern const SearchExecutor ranks_executor;
 
-// Fetches the points that this rank gave from the ranks that hold them, as queries.
-Matrix fetch_own_queries(const RankShard& shard);
+// Takes a row for each point that this rank holds, and gives one for each point that it gave. It is collective.
+Matrix return_to_givers(const RankShard& shard, const Matrix& held);
 
 }  // namespace tandem

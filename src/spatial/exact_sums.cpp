@@ -28,12 +28,26 @@ struct Binary {
 
 }  // namespace
 
-Limbs::Limbs(std::span<const double> weights, int bits, const Cluster& cluster) : weights_(weights), bits_(bits) {
+Weights checked_weights(const Weights& given, Index rows, std::string_view what, const Cluster& cluster) {
+  if (!is_true_anywhere(cluster, given.has_value())) return std::nullopt;
+  const std::span<const double> weights = given.value_or(std::span<const double>());
+  if (std::ssize(weights) != rows) fail<ShapeError>("there are {} weights for {} {}", weights.size(), rows, what);
+  const auto bad = std::ranges::find_if(weights, [](double weight) { return !std::isfinite(weight); });
+  if (bad != weights.end()) {
+    fail<DataError>("weight {} of the {} is {}; weights must be finite", bad - weights.begin(), what, *bad);
+  }
+  return weights;
+}
+
+Limbs::Limbs(std::span<const double> weights, int bits, const Cluster& cluster, std::span<const double> others)
+    : weights_(weights), bits_(bits) {
   // For each exponent, the bits that any mantissa has.
   std::vector<std::uint64_t> mantissas(all_bits);
-  for (const double weight : weights) {
-    const Binary binary(weight);
-    mantissas[binary.exponent - least_bit] |= binary.mantissa;
+  for (const std::span<const double> some : {weights, others}) {
+    for (const double weight : some) {
+      const Binary binary(weight);
+      mantissas[binary.exponent - least_bit] |= binary.mantissa;
+    }
   }
   std::vector<double> uses(all_bits);
   for (int at = 0; at < all_bits; ++at) {
@@ -45,17 +59,19 @@ Limbs::Limbs(std::span<const double> weights, int bits, const Cluster& cluster) 
   }
 }
 
+Index Limbs::of(double weight, int exponent) const {
+  const Binary binary(weight);
+  const int shift = std::clamp(binary.exponent - exponent, -63, 63);
+  const std::uint64_t moved = shift >= 0 ? binary.mantissa << shift : binary.mantissa >> -shift;
+  const auto value = static_cast<Index>(moved & ((std::uint64_t{1} << bits_) - 1));
+  return std::signbit(weight) ? -value : value;
+}
+
 Limb Limbs::at(int exponent) const {
   Limb limb{Matrix(std::ssize(weights_), 1, Dtype::int64), exponent};
   parallel_blocks(std::ssize(weights_), rows_per_task(1),
                   [&, values = host_data<Index>(limb.values)](Index begin, Index end) {
-                    for (Index row = begin; row < end; ++row) {
-                      const Binary binary(weights_[row]);
-                      const int shift = std::clamp(binary.exponent - exponent, -63, 63);
-                      const std::uint64_t moved = shift >= 0 ? binary.mantissa << shift : binary.mantissa >> -shift;
-                      const auto value = static_cast<Index>(moved & ((std::uint64_t{1} << bits_) - 1));
-                      values[row] = std::signbit(weights_[row]) ? -value : value;
-                    }
+                    for (Index row = begin; row < end; ++row) values[row] = of(weights_[row], exponent);
                   });
   return limb;
 }

@@ -3,6 +3,7 @@
 // Sums of products of weights without rounding, so that no bit depends on the order of the terms.
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,11 @@
 
 namespace tandem {
 
+using Weights = std::optional<std::span<const double>>;
+
+// The weights, if any rank has some. Throws unless each then has a finite one for each of its `rows`.
+Weights checked_weights(const Weights& given, Index rows, std::string_view what, const Cluster& cluster);
+
 // Some weights' bits from one power of two up, as whole numbers with the weights' signs.
 struct Limb {
   Matrix values;  // A column of int64, on the CPU.
@@ -18,13 +24,14 @@ struct Limb {
 };
 
 // Cuts finite weights into limbs of `bits` bits, at most 62. The sum of each limb times 2^exponent is the weight. All
-// ranks get the same exponents, and none for bits that are 0 everywhere.
+// ranks get the same exponents, and none for bits that are 0 in every weight and in all of `others`.
 class Limbs {
  public:
-  Limbs(std::span<const double> weights, int bits, const Cluster& cluster);
+  Limbs(std::span<const double> weights, int bits, const Cluster& cluster, std::span<const double> others = {});
 
   const std::vector<int>& exponents() const { return exponents_; }
   Limb at(int exponent) const;
+  Index of(double weight, int exponent) const;
 
  private:
   std::span<const double> weights_;

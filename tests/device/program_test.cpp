@@ -15,7 +15,9 @@
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/objective.h"
 #include "tandem/optim/minimize.h"
+#include "tandem/spatial/dbscan.h"
 #include "tandem/spatial/pairs.h"
+#include "tandem/spatial/spanning_tree.h"
 
 namespace tandem {
 namespace {
@@ -139,6 +141,10 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   neighbor_means(index, MatrixSource(wide.slice(0, 64)), wide, {});
   radius_pairs(index, MatrixSource(wide.slice(0, 2)), 1, {device});
   count_pairs(NeighborIndex(narrow.slice(0, 300), {.box = {7}}), {1, 2}, {std::vector(300, 0.5)});
+  const NeighborIndex few(narrow.slice(0, 300));
+  dbscan(few, 1, {.min_samples = 40});
+  dbscan(few, 1, {.weights = std::vector(300, 0.5)});
+  minimum_spanning_tree(few);
   for (const auto& [text, inputs] :
        {std::pair{"dense(4) relu dense(3)", 2}, {"dense(70) relu dense(10)", 7}, {"dense(700) relu dense(5)", 3}}) {
     const Network network(text, inputs, dtype, device);

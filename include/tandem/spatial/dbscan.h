@@ -3,10 +3,9 @@
 // Clusters of rows that lie within a radius of each other: DBSCAN, and with min_samples = 1 friends-of-friends.
 
 #include "tandem/neighbors/index.h"
+#include "tandem/spatial/clusters.h"
 
 namespace TANDEM_PUBLIC tandem {
-
-constexpr Index noise_label = -1;
 
 struct DbscanOptions {
   // A row is *core* if this many rows lie within the radius, inclusive. It counts itself.
@@ -15,14 +14,6 @@ struct DbscanOptions {
   std::optional<std::vector<double>> weights = {};
   Device result_device = {};       // The CPU or the index's device.
   ProgressCallback progress = {};  // Cancelling throws Interrupted.
-};
-
-// Core rows within the radius of each other are in one cluster. Clusters are numbered by their lowest core rows. Any
-// other row takes the lowest label among the core rows within its radius, or else is noise.
-struct DbscanClusters {
-  Matrix labels;     // A column of int64, with an entry for each row.
-  Matrix core_rows;  // A rising column of int64.
-  Index count = 0;   // Of the clusters.
 };
 
 // Clusters the index's own rows, and lists no pairs on the way. On ranks the call is collective. Each rank gives the

@@ -73,6 +73,14 @@ class CpuSearchBackend final : public SearchBackend {
     });
   }
 
+  void measure_to_anchors(const OwnPoints& points, const Matrix& keys) const override {
+    measure_to_anchors_on_cpu(points, keys);
+  }
+
+  void find_crowded(const OwnPoints& points, double limit, Index enough, const Matrix& flags) const override {
+    find_crowded_on_cpu(points, limit, enough, flags);
+  }
+
   void decrement(const Matrix& counts) const override {
     for (Index& count : counts.values<Index>()) --count;
   }

@@ -1,6 +1,7 @@
 // The tree walk on vectors, with each collector.
 
 #include "core/dispatch.h"
+#include "matrix/item_kernels.h"
 #include "neighbors/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -9,8 +10,11 @@
 
 #include "neighbors/cpu/collectors/bins-inl.h"
 #include "neighbors/cpu/collectors/count-inl.h"
+#include "neighbors/cpu/collectors/join-inl.h"
+#include "neighbors/cpu/collectors/label_range-inl.h"
 #include "neighbors/cpu/collectors/list-inl.h"
 #include "neighbors/cpu/collectors/nearest-inl.h"
+#include "neighbors/cpu/collectors/nearest_outside-inl.h"
 #include "neighbors/cpu/walker-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,13 +23,8 @@ namespace {
 
 template <class T, class Collector>
 void walk_with(const Collector& collector, const Tree& tree, const SearchBlock& block, QueryNumbers queries) {
-  if (block.metric.is_euclidean()) {
-    Walker<T, KeyKind::euclidean, Collector>(tree, block, collector).search(queries);
-  } else if (block.metric.has_codes) {
-    Walker<T, KeyKind::with_codes, Collector>(tree, block, collector).search(queries);
-  } else {
-    Walker<T, KeyKind::without_codes, Collector>(tree, block, collector).search(queries);
-  }
+  with_key_kind(block.metric,
+                [&]<KeyKind kind>() HWY_ATTR { Walker<T, kind, Collector>(tree, block, collector).search(queries); });
 }
 
 template <class T>
@@ -34,6 +33,9 @@ void walk_as(const Tree& tree, const SearchBlock& block, QueryNumbers queries) {
     case Collector::count: return walk_with<T>(CountWithin<T>(tree, block), tree, block, queries);
     case Collector::bins: return walk_with<T>(SumInBins<T>(tree, block), tree, block, queries);
     case Collector::list: return walk_with<T>(ListWithin<T>(tree, block), tree, block, queries);
+    case Collector::label_range: return walk_with<T>(LabelRange<T>(tree, block), tree, block, queries);
+    case Collector::join: return walk_with<T>(JoinWithin<T>(tree, block), tree, block, queries);
+    case Collector::nearest_outside: return walk_with<T>(NearestOutside<T>(tree, block), tree, block, queries);
     case Collector::nearest:
       return block.found.indices.cols() > SortedLanes<T>::capacity
                  ? walk_with<T>(Best<T>(block), tree, block, queries)

@@ -7,11 +7,13 @@
 //
 // A collector whose worst key falls is taken to the nearest box that is left. It leaves out rows itself, and has:
 //   admits(key, row)         whether that pair would get in
-//   wanted()                 how many of one leaf's least keys can get in
-//   offer(key, row)
+//   offer(key, row)          with wanted(), how many of one leaf's least keys can get in; or else offer(leaf)
+//   raise_boxes(node, keys)  optional. Raises the least keys of a node's boxes by what else it knows of them.
 // Any other is taken to the boxes in the order of their places, and has:
 //   offer(leaf)
 //   offer_whole_box(box)     optional. Returns whether it was taken; if not, the box is visited next.
+//   wants_box(box)           optional. Whether a box within reach may hold anything of use.
+//   is_done()                optional. Whether the walk may stop.
 
 #if defined(TANDEM_NEIGHBORS_CPU_WALKER_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TANDEM_NEIGHBORS_CPU_WALKER_INL_H
@@ -54,7 +56,7 @@ class Walker {
       if constexpr (!narrows) skip_for(queries[i]);
       is_settled_ = false;
       if (!tree_.is_split()) {
-        for (Index leaf = first_place_ / tree_width; leaf < tree_.leaf_count; ++leaf) visit_leaf(leaf);
+        for (Index leaf = first_place_ / tree_width; leaf < tree_.leaf_count && !is_done(); ++leaf) visit_leaf(leaf);
       } else if constexpr (narrows) {
         visit_nearest_first(0);
       } else {
@@ -101,6 +103,7 @@ class Walker {
   void visit_nearest_first(Index node) {
     Vector<T> min_keys[vectors];
     measure_children(node, min_keys);
+    if constexpr (requires { collector_.raise_boxes(node, min_keys); }) collector_.raise_boxes(node, min_keys);
     // Once the first node of leaves is done the worst key hardly falls, so order no longer repays its cost.
     const bool has_leaves = node * tree_width + 1 >= tree_.first_leaf;
     if (has_leaves && std::exchange(is_settled_, true)) {
@@ -153,8 +156,11 @@ class Walker {
 #pragma GCC unroll 8
       for (int v = 0; v < vectors; ++v) store(keys[v], max_keys + v * lanes<T>);
     }
-    for (; near != 0; near &= near - 1) {
+    for (; near != 0 && !is_done(); near &= near - 1) {
       const int lane = std::countr_zero(near);
+      if constexpr (requires { collector_.wants_box(node); }) {
+        if (!collector_.wants_box(node * tree_width + lane)) continue;
+      }
       const Index begin = first + (Index{lane} << shift);
       if constexpr (wants_whole_boxes) {
         const Index end = std::min(begin + (Index{1} << shift), tree_.rows);
@@ -185,12 +191,17 @@ class Walker {
     Leaf<T> leaf;  // NOLINT(cppcoreguidelines-pro-type-member-init): each member is set before it is read.
     leaf.first_place = number * tree_width;
     measurer_.of_leaf(query_, leaves_ + leaf.first_place * tree_.cols, leaf.keys, collector_.worst());
-    if constexpr (narrows) {
-      offer_near<T, vectors>(collector_, leaf.keys, point_rows_ + leaf.first_place);
-    } else {
-      leaf.wanted = wanted_from(leaf.first_place);
+    if constexpr (requires { collector_.offer(leaf); }) {
+      leaf.wanted = narrows ? ~0U : wanted_from(leaf.first_place);
       collector_.offer(leaf);
+    } else {
+      offer_near<T, vectors>(collector_, leaf.keys, point_rows_ + leaf.first_place);
     }
+  }
+
+  bool is_done() const {
+    if constexpr (requires { collector_.is_done(); }) return collector_.is_done();
+    return false;
   }
 
   static constexpr bool wants_whole_boxes = requires(Collector& collector) { collector.offer_whole_box(Box<T>{}); };

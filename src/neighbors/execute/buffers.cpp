@@ -70,14 +70,14 @@ Neighbors reach_of(const SearchRequest& request, Index begin, Index end) {
   return reach;
 }
 
-ChunkWindow::ChunkWindow(const SearchRequest& request) : index_(request.index), values_(request.question.values) {
+ChunkWindow::ChunkWindow(const SearchRequest& request) : index_(request.index), question_(request.question) {
   const Device& device = index_.device;
   if (device.is_cpu()) return;
   for (Slot& slot : slots_) {
     const Tree largest(index_.largest_tree_rows(), index_.stored_cols(), index_.dtype(), true, device);
     slot.arrays = largest.arrays();
-    if (values_ != nullptr)
-      slot.running_sums = Matrix(largest.point_rows.size() + 1, 1, Dtype::int64, device, "the weights");
+    if (question_.values != nullptr)
+      slot.values = Matrix(PointValues::most_entries(largest), 1, Dtype::int64, device, "the weights or labels");
     slot.last_used = mark(device);
   }
 }
@@ -96,25 +96,27 @@ void ChunkWindow::for_each_batch(const QueryBuffers& buffers, Index size,
 
 // The result is valid until the second call after this one.
 Chunk ChunkWindow::open(const Tree& tree) {
-  const Matrix sums = values_ != nullptr ? values_->running_sums(tree) : Matrix();
-  if (slots_[0].arrays.empty()) return {tree, sums};
+  const Matrix values = question_.values_in(tree);
+  if (slots_[0].arrays.empty()) return {tree, values};
   slots_[0].last_used = mark(index_.device);
   std::swap(slots_[0], slots_[1]);
   const Slot& slot = slots_[0];
-  if (!sums.empty()) copy_after(slot.last_used, sums, slot.running_sums);
+  if (!values.empty()) copy_after(slot.last_used, values, slot.values);
   const std::vector<Matrix> arrays = tree.arrays();
   const auto copy = [&](std::size_t array, Index rows, Index, Dtype) {
     copy_after(slot.last_used, arrays[array], slot.arrays[array]);
     return slot.arrays[array].slice(0, rows);
   };
-  return {{tree.rows, tree.cols, tree.leaves.dtype(), true, copy}, slot.running_sums};
+  return {{tree.rows, tree.cols, tree.leaves.dtype(), true, copy}, slot.values};
 }
 
-void add_numbered(const Matrix& fresh, std::span<const std::int32_t> numbers, const Matrix& sums) {
-  parallel_blocks(std::ssize(numbers), 1024, [&, width = sums.cols()](Index begin, Index end) {
+void reduce_numbered(const Question& question, const Matrix& fresh, std::span<const std::int32_t> numbers,
+                     const Matrix& all) {
+  const auto reduce = [&](Index a, Index b) { return question.reduce(a, b); };
+  parallel_blocks(std::ssize(numbers), 1024, [&, width = all.cols()](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {
-      Index* const to = host_data<Index>(sums) + numbers[i] * width;
-      std::transform(to, to + width, host_data<Index>(fresh) + i * width, to, std::plus());
+      Index* const to = host_data<Index>(all) + numbers[i] * width;
+      std::transform(to, to + width, host_data<Index>(fresh) + i * width, to, reduce);
     }
   });
 }

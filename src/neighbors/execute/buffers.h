@@ -27,7 +27,7 @@ Neighbors reach_of(const SearchRequest& request, Index begin, Index end);
 // A buffer tree's chunk on the device.
 struct Chunk {
   Tree tree;
-  Matrix running_sums;  // Of the question's values.
+  Matrix values;  // The question's, from PointValues::in_tree().
 };
 
 // Brings a buffer tree's chunks to its device. Two slots alternate, so one tree is copied while the other is searched.
@@ -41,14 +41,14 @@ class ChunkWindow {
  private:
   struct Slot {
     std::vector<Matrix> arrays;
-    Matrix running_sums;
+    Matrix values;
     Event last_used;
   };
 
   Chunk open(const Tree& tree);
 
   const IndexState& index_;
-  const PointValues* values_;
+  const Question& question_;
   std::array<Slot, 2> slots_;
 };
 
@@ -61,8 +61,9 @@ inline Matrix numbered_rows(const Matrix& values, std::span<const std::int32_t> 
   return some;
 }
 
-// Adds row i of `fresh` to row numbers[i] of `sums`, on the CPU. No number may occur twice.
-void add_numbered(const Matrix& fresh, std::span<const std::int32_t> numbers, const Matrix& sums);
+// Reduces row numbers[i] of `all` with row i of `fresh`, on the CPU. No number may occur twice.
+void reduce_numbered(const Question& question, const Matrix& fresh, std::span<const std::int32_t> numbers,
+                     const Matrix& all);
 
 // Merges one query's k best from a chunk or a rank into its k best so far, in place and from the back.
 template <class T>

@@ -58,7 +58,8 @@ SearchBlock SearchRequest::bare_block() const {
           .is_filtered = question.narrows() && index.is_filtered(),
           .collector = question.collector,
           .skip = question.skip,
-          .edges = question.edges.empty() ? question.edges : moved_to(question.edges, index.device)};
+          .edges = question.edges.empty() ? question.edges : moved_to(question.edges, index.device),
+          .enough = question.enough};
 }
 
 void SearchRequest::convert_keys(const Matrix& keys) const {
@@ -67,7 +68,9 @@ void SearchRequest::convert_keys(const Matrix& keys) const {
 }
 
 void SearchRequest::report_done(Index done) const {
-  notify_progress(progress, question.is_sum() ? "counting" : "searching", done, queries.rows());
+  notify_progress(progress,
+                  question.is_reduced() && question.collector != Collector::label_range ? "counting" : "searching",
+                  done, queries.rows());
 }
 
 Answers AnswerRequest::room_for_sink(Index count) const {

@@ -101,7 +101,7 @@ class BlockSearch {
     SearchBlock block = request.bare_block();
     block.takes_roots = index.device.is_cpu() && index.embedding.is_plain() && index.metric.norm == Norm::squared_l2 &&
                         !request.origin.keeps_keys;
-    if (const PointValues* values = request.question.values) block.running_sums = values->running_sums(index.trees[0]);
+    block.values = request.question.values_in(index.trees[0]);
     return block;
   }
 

@@ -59,7 +59,7 @@ class BufferSearch {
       const Index end = std::min(total, first_query_ + filling);
       queries_ = on_host(request_.queries.read(first_query_, end));
       found_ = request_.result_rows(for_sink, first_query_, end);
-      request_.question.narrows() ? find_best() : find_sums();
+      request_.question.narrows() ? find_best() : find_reduced();
       request_.convert_keys(found_.distances);
       request_.deliver(found_, first_query_);
       first_query_ = end;
@@ -90,9 +90,9 @@ class BufferSearch {
     serve(buffer_by_reach(index_, queries_, worst_, homes.masks), false);
   }
 
-  void find_sums() {
+  void find_reduced() {
     worst_ = reach_of(request_, first_query_, first_query_ + queries_.rows());
-    fill(found_.indices, 0);
+    fill(found_.indices, request_.question.empty_entry());
     serve(buffer_by_reach(index_, queries_, worst_, {}), false);
   }
 
@@ -125,7 +125,7 @@ class BufferSearch {
     SearchBlock block = bare_block_;
     block.queries = carry(here.queries, on_device_.queries);
     block.found = slice(on_device_.found, 0, count);
-    block.running_sums = chunk.running_sums;
+    block.values = chunk.values;
     if (!is_first_visit) {
       gather_numbered(worst_.distances, numbers, here.limits);
       block.limits = carry(here.limits, on_device_.limits);
@@ -146,7 +146,8 @@ class BufferSearch {
     const QueryNumbers numbers = std::exchange(slot.waiting, {});
     if (slot.searched) gpu_of(index_.device).wait(slot.searched);
     const Profiled profiled("merge_neighbors", queries_.dtype(), Device(), 0);
-    if (request_.question.is_sum()) return add_numbered(slot.batch.found.indices, numbers, found_.indices);
+    if (request_.question.is_reduced())
+      return reduce_numbered(request_.question, slot.batch.found.indices, numbers, found_.indices);
     with_real_type(queries_.dtype(), [&]<class T>() {
       parallel_blocks(std::ssize(numbers), 512,
                       [&](Index begin, Index end) { merge<T>(slot.batch.found, numbers, begin, end, is_first_visit); });
@@ -282,9 +283,9 @@ BufferSizes buffer_sizes(const IndexState& index, const Question& question) {
   const Device& device = index.device;
   const std::size_t per_query = (index.stored_cols() + 1) * size_of(index.dtype()) + sizeof(std::int32_t) +
                                 bytes_per_answer(question, index.dtype());
-  const Index rows = index.largest_tree_rows();
-  const std::size_t chunk =
-      index.split_tree_bytes(rows) + (question.values != nullptr ? PointValues::bytes_for(rows) : 0);
+  const Tree& largest = *std::ranges::max_element(index.trees, {}, &Tree::rows);
+  const std::size_t chunk = index.split_tree_bytes(largest.rows) +
+                            (question.values != nullptr ? PointValues::most_entries(largest) * sizeof(Index) : 0);
   const std::size_t chunks = device.is_cpu() ? 0 : 2 * chunk;
   const std::size_t per_batched = per_query + work_bytes_per_query(index.trees[0]);
   const std::size_t room =

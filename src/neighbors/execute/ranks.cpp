@@ -81,7 +81,7 @@ class RankVisit {
       asked.question = question;
       run_answer(asked);
     } else {
-      fill(local.whole.indices, question.is_sum() ? 0 : -1);
+      fill(local.whole.indices, question.empty_entry());
       fill(local.whole.distances, HUGE_VAL);
     }
     return local.whole;
@@ -203,14 +203,14 @@ void find_best(const Round& round, const Neighbors& best) {
   });
 }
 
-void find_sums(const Round& round, const Question& local, const Matrix& sums) {
+void find_reduced(const Round& round, const Question& local, const Matrix& all) {
   const Neighbors reach = reach_of(round.request, round.begin, round.end);
   const QueryBuffers buffers = buffer_by_reach(round.request.index, round.queries, reach, {});
   const RankVisit visit(round, buffers, reach.distances);
   const Matrix found = visit.route().reply(visit.answers(local).indices);
-  fill(sums, 0);
+  fill(all, local.empty_entry());
   for (Index first = 0; const QueryNumbers waiting : buffers.waiting) {
-    add_numbered(found.slice(first, first + std::ssize(waiting)), waiting, sums);
+    reduce_numbered(local, found.slice(first, first + std::ssize(waiting)), waiting, all);
     first += std::ssize(waiting);
   }
 }
@@ -227,7 +227,7 @@ void answer_on_ranks(const AnswerRequest& request) {
   }
   for_each_round(request, bytes_of_queries(request), [&](const Round& round) {
     const Answers found = request.result_rows(request.room_for_sink(round.queries.rows()), round.begin, round.end);
-    local.narrows() ? find_best(round, found) : find_sums(round, local, found.indices);
+    local.narrows() ? find_best(round, found) : find_reduced(round, local, found.indices);
     request.convert_keys(found.distances);
     request.deliver(found, round.begin);
   });
@@ -269,7 +269,7 @@ void list_on_ranks(const ListRequest& request) {
 
 const SearchExecutor ranks_executor{answer_on_ranks, list_on_ranks};
 
-Matrix fetch_own_queries(const RankShard& shard) {
+Matrix return_to_givers(const RankShard& shard, const Matrix& held) {
   const std::span<const Index> rows = shard.rows.values<Index>();
   std::vector<Index> counts(shard.cluster.size());
   for (int rank = 0; rank < shard.cluster.size(); ++rank) {
@@ -277,12 +277,12 @@ Matrix fetch_own_queries(const RankShard& shard) {
         std::ranges::lower_bound(rows, shard.starts[rank + 1]) - std::ranges::lower_bound(rows, shard.starts[rank]);
   }
   const Route route(shard.cluster, counts);
-  const Matrix points = route.send(StoredRows(*shard.local, RowRole::queries).read(0, shard.local->rows));
+  const Matrix arrived = route.send(held);
   const Matrix numbers = route.send(shard.rows);
-  std::vector<std::int32_t> places(points.rows());
+  std::vector<std::int32_t> places(arrived.rows());
   for (std::int32_t place = 0; const Index row : numbers.values<Index>())
     places[row - shard.first_given_row()] = place++;
-  return numbered_rows(points, places);
+  return numbered_rows(arrived, places);
 }
 
 }  // namespace tandem

@@ -36,11 +36,18 @@ Program collector_program(const SearchBlock& block) {
   const Dtype dtype = block.queries.dtype();
   switch (block.collector) {
     case Collector::nearest: break;
-    case Collector::count: return with_keys({"neighbors/gpu/collectors/count.cl", dtype}, block);
+    case Collector::count:
+      return with_keys({"neighbors/gpu/collectors/count.cl", dtype}, block)
+          .define("HAS_VALUES", int{!block.values.empty()})
+          .define("STOPS_EARLY", int{block.enough < (block.values.empty() ? INT32_MAX : never_enough)});
+    case Collector::label_range:
+      return with_keys({"neighbors/gpu/collectors/label_range.cl", dtype}, block).define("NO_LABEL", no_label);
+    case Collector::join: return with_keys({"neighbors/gpu/collectors/join.cl", dtype}, block);
+    case Collector::nearest_outside: return with_keys({"neighbors/gpu/collectors/nearest_outside.cl", dtype}, block);
     case Collector::bins:
       return with_keys({"neighbors/gpu/collectors/bins.cl", dtype}, block)
           .define("BINS", round_up(block.edges.cols(), 8))
-          .define("HAS_VALUES", int{!block.running_sums.empty()});
+          .define("HAS_VALUES", int{!block.values.empty()});
     case Collector::list:
       return with_keys({"neighbors/gpu/collectors/list.cl", dtype}, block)
           .define("LONGEST_TEAM_SORT", longest_team_sort);
@@ -63,6 +70,7 @@ void walk(const Tree& tree, const SearchBlock& block, const Device& device, cons
   program.define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
       .define("ROTATED_COLS", tree.is_rotated() ? tree.box_cols : 0)
       .define("LEVELS", tree.leaf_count <= Index{1} << 20 ? 4 : 6)  // Levels cost time; values, compilations.
+      .define("VALUE", block.values.dtype() == Dtype::int32 ? "int" : "i64")
       .define("GROUPS", resident_groups(tree, block))
       .define("FEWEST_FOR_WHOLE_BOXES", fewest_for_whole_boxes)
       .define("SKIP_ROWS_UP_TO_OWN", Skip::rows_up_to_own)
@@ -85,7 +93,8 @@ void walk(const Tree& tree, const SearchBlock& block, const Device& device, cons
              static_cast<std::uint32_t>(tree.is_split() ? tree.first_leaf : 0), tree.root_shift(),
              static_cast<int>(tree.cols), block.metric.periods, block.queries, rotated,
              tree.is_split() && some.empty() ? order_by_home(tree, rotated, device) : some, count, block.skip,
-             block.takes_whole_boxes(tree), block.edges, block.running_sums, block.starts, block.mismatch);
+             block.takes_whole_boxes(tree), block.edges, block.values, block.enough, block.parents, block.core_keys,
+             block.component_bounds, block.starts, block.mismatch);
 }
 
 void scan(const Tree& tree, const SearchBlock& block, const Device& device) {
@@ -95,6 +104,12 @@ void scan(const Tree& tree, const SearchBlock& block, const Device& device) {
   const Index count = block.queries.rows();
   run_passes(gpu_of(device).kernel(program, "scan"), ceil_div(count, tile_queries), block, tree.leaves, tree.leaf_count,
              static_cast<int>(tree.cols), block.metric.periods, block.queries, count);
+}
+
+Kernel nearby_kernel(const OwnPoints& points, const std::string& name) {
+  Program program = with_norm({"neighbors/gpu/nearby.cl", points.tree.leaves.dtype()}, points.metric);
+  program.define("COLS", points.tree.cols).define("SWAPS_LAST_COLUMNS", int{points.swaps_last_columns});
+  return gpu_of(points.tree.device()).kernel(program, name);
 }
 
 class GpuSearchBackend final : public SearchBackend {
@@ -128,6 +143,18 @@ class GpuSearchBackend final : public SearchBackend {
     query_kernel(points, "unpack_points")(grid_of_items(points.size()), tree.leaves, tree.point_rows, first.value_or(0),
                                           points.rows(), static_cast<int>(tree.cols), !first, swaps_last_columns,
                                           points);
+  }
+
+  void measure_to_anchors(const OwnPoints& points, const Matrix& keys) const override {
+    const Tree& tree = points.tree;
+    nearby_kernel(points, "measure_to_anchors")(grid_of_items(tree.rows), tree.leaves, points.metric.periods, tree.rows,
+                                                keys);
+  }
+
+  void find_crowded(const OwnPoints& points, double limit, Index enough, const Matrix& flags) const override {
+    const Tree& tree = points.tree;
+    nearby_kernel(points, "find_crowded")(grid_of_items(tree.rows), tree.leaves, points.metric.periods, tree.rows,
+                                          limit, enough, home_leaves_for(enough), flags);
   }
 
   void decrement(const Matrix& counts) const override {

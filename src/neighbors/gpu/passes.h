@@ -19,14 +19,17 @@ inline int slots_for(const SearchBlock& block) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(ceil_div(count, team_size))));
 }
 
-// Adds the definitions that pass.cl and norms.cl need.
+// Adds the definitions that norms.cl needs.
+inline Program with_norm(Program program, const KernelMetric& metric) {
+  return program.define("IS_SQUARED_L2", int{metric.norm == Norm::squared_l2})
+      .define("IS_L1", int{metric.norm == Norm::l1})
+      .define("PERIODIC", int{!metric.periods.empty()})
+      .define("HAS_CODES", int{metric.has_codes});
+}
+
+// Adds those that pass.cl needs too.
 inline Program with_keys(Program program, const SearchBlock& block) {
-  return program.define("HAS_LIMITS", has_limits)
-      .define("HAS_NUMBERS", has_numbers)
-      .define("IS_SQUARED_L2", int{block.metric.norm == Norm::squared_l2})
-      .define("IS_L1", int{block.metric.norm == Norm::l1})
-      .define("PERIODIC", int{!block.metric.periods.empty()})
-      .define("HAS_CODES", int{block.metric.has_codes});
+  return with_norm(program.define("HAS_LIMITS", has_limits).define("HAS_NUMBERS", has_numbers), block.metric);
 }
 
 // Adds those that best.cl needs too.

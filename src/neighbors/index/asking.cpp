@@ -11,19 +11,28 @@ namespace {
 
 class OwnRows final : public RowSource {
  public:
-  explicit OwnRows(SharedIndex index) : index_(std::move(index)), source_(points_of(within_reach(*index_))) {}
+  OwnRows(SharedIndex index, bool is_on_demand) : index_(std::move(index)) {
+    if (!is_on_demand || index_->shard) source_ = points_of(within_reach(*index_));
+  }
 
-  Index rows() const override { return source_->rows(); }
+  Index rows() const override { return index_->given_rows(); }
   Index cols() const override { return index_->stored_cols(); }
   Dtype dtype() const override { return index_->dtype(); }
-  Matrix read(Index begin, Index end) const override { return source_->read(begin, end); }
+  Matrix read(Index begin, Index end) const override {
+    std::call_once(first_read_, [&] {
+      if (!source_) source_ = std::make_unique<StoredRows>(within_reach(*index_), RowRole::queries);
+    });
+    return source_->read(begin, end);
+  }
   bool belongs_to(const IndexState& index) const { return &index == index_.get(); }
 
  private:
   // The points stay on their device if a copy of them leaves it room to work.
   static std::unique_ptr<RowSource> points_of(const IndexState& index) {
     if (const auto& shard = index.shard) {
-      return std::make_unique<MatrixSource>(together(shard->cluster, [&] { return fetch_own_queries(*shard); }));
+      return std::make_unique<MatrixSource>(together(shard->cluster, [&] {
+        return return_to_givers(*shard, StoredRows(*shard->local, RowRole::queries).read(0, shard->local->rows));
+      }));
     }
     const Device& device = index.device;
     if (!index.is_device_resident() ||
@@ -37,7 +46,8 @@ class OwnRows final : public RowSource {
   }
 
   SharedIndex index_;
-  std::unique_ptr<RowSource> source_;
+  mutable std::once_flag first_read_;
+  mutable std::unique_ptr<RowSource> source_;
 };
 
 void check_queries(const IndexState& index, const RowSource& queries, const SearchOptions& options) {
@@ -86,7 +96,13 @@ void ask(const IndexState& index, const RowSource& queries, const SearchOptions&
   });
 }
 
-std::unique_ptr<RowSource> own_rows_of(SharedIndex index) { return std::make_unique<OwnRows>(std::move(index)); }
+std::unique_ptr<RowSource> own_rows_of(SharedIndex index) { return std::make_unique<OwnRows>(std::move(index), false); }
+
+void ask_about_own_rows(const IndexState& index, Index k, const ProgressCallback& progress,
+                        const std::function<void(const Asked&)>& body) {
+  const SharedIndex borrowed(SharedIndex(), &index);
+  ask(index, OwnRows(borrowed, true), {.progress = progress}, Workload{Collector::nearest, k}, body);
+}
 
 void require_result_device(const IndexState& index, const Device& device, std::string_view what) {
   if (device.is_cpu() || std::ranges::count(index.device.members(), device) > 0) return;

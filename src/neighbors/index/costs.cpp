@@ -28,7 +28,10 @@ double seconds_per_found_row(Collector collector) {
   switch (collector) {
     case Collector::nearest:
     case Collector::list: return 25 * nanosecond;
-    case Collector::count: return 0;
+    case Collector::count:
+    case Collector::label_range:
+    case Collector::join:
+    case Collector::nearest_outside: return 0;
     case Collector::bins: return 0.5 * nanosecond;
   }
   return 0;
@@ -57,7 +60,7 @@ Work work_of_building(const IndexShape& index) {
 Work work_of_asking(const IndexShape& index, Collector collector, Index queries, double found) {
   const auto count = static_cast<double>(queries);
   const auto values = static_cast<double>(index.rows * index.cols);
-  const bool is_sum = Question{collector}.is_sum();
+  const bool is_sum = Question{collector}.is_reduced();
   const bool is_filtered = index.traversal == Traversal::filter && collector == Collector::nearest;
   const double measuring = is_filtered
                                ? 0.02 * nanosecond * values

@@ -9,10 +9,6 @@
 namespace tandem {
 namespace {
 
-std::string_view remedy_for(Dtype dtype) {
-  return dtype == Dtype::float32 ? "search in float64" : "bring the magnitudes closer together";
-}
-
 // The periods and the gap between codes are scaled with the values, so they must stay in range too.
 Extremes with_metric_lengths(const MetricEmbedding& embedding, Extremes values) {
   for (const double length : embedding.lengths()) {
@@ -30,6 +26,10 @@ std::pair<int, int> exponent_range(const MetricEmbedding& embedding, const Extre
 }
 
 }  // namespace
+
+std::string_view remedy_for(Dtype dtype) {
+  return dtype == Dtype::float32 ? "search in float64" : "bring the magnitudes closer together";
+}
 
 void for_each_row_block(const RowSource& rows, Index unit, std::string_view phase, const ProgressCallback& progress,
                         const std::function<void(Index, const Matrix&)>& visit) {

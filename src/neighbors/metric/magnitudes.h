@@ -20,6 +20,9 @@ class OutOfScale final : public DataError {
   using DataError::DataError;
 };
 
+// What an OutOfScale advises.
+std::string_view remedy_for(Dtype dtype);
+
 // Embedded points that are 2^exponent times their given size.
 struct PrescaledRows {
   const RowSource& points;

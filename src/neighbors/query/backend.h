@@ -65,7 +65,13 @@ struct SearchBlock {
   Collector collector = Collector::nearest;
   Skip skip = Skip::own_row;
   Matrix edges = {};
-  Matrix running_sums = {};  // Of its values.
+  Matrix values = {};  // From PointValues::in_tree(). Components are int32 labels with ranges.
+  Index enough = never_enough;
+  Matrix parents = {};  // For join: the forest of forest.cl, in which each label is a place.
+  // For nearest_outside: each place's core key, with ranges; and for each label, high_bits() of the least key that
+  // leads out of that component so far. No walk looks further. One that finds nothing gives place -1 and that bound.
+  Matrix core_keys = {};
+  Matrix component_bounds = {};
   // A list goes to the entries of `found` from starts[query] up to starts[query + 1] (int64). If it has another length,
   // the int32 in `mismatch` becomes -1.
   Matrix starts = {};
@@ -101,6 +107,19 @@ inline Index paced(Index size, double seconds_taken) {
   return static_cast<Index>(std::clamp(seconds_per_report / seconds_taken, 1.0, 16.0) * static_cast<double>(size));
 }
 
+// A tree's own points, with what it takes to measure between them.
+struct OwnPoints {
+  Tree tree;
+  KernelMetric metric;
+  bool swaps_last_columns;  // For MetricEmbedding::convert_points_to_queries().
+};
+
+// The leaves around its own in which a place looks for that many rows, as a power of two.
+inline int home_leaves_for(Index enough) {
+  constexpr Index most_leaves = 16;
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min(ceil_div(enough, tree_width / 2), most_leaves)));
+}
+
 // Every back end makes a key from 0, in the order of the columns: by key = fma(gap, gap, key), key + |gap| or max(key,
 // |gap|). A box's least key is made in the same way. Rounding is monotonic, so it never exceeds the key of a point
 // inside, and its greatest key is never below one. In a rotated tree, least keys must be lowered as RotationSlack says.
@@ -119,6 +138,10 @@ class SearchBackend {
   // `first`. `swaps_last_columns` is for MetricEmbedding::convert_points_to_queries().
   virtual void unpack(const Tree& tree, std::optional<Index> first, bool swaps_last_columns,
                       const Matrix& points) const = 0;
+  // The key between each place and its anchor (anchors.cl).
+  virtual void measure_to_anchors(const OwnPoints& points, const Matrix& keys) const = 0;
+  // For each place, 1 if the leaves around it have `enough` points within the limit, and otherwise 0 (int32).
+  virtual void find_crowded(const OwnPoints& points, double limit, Index enough, const Matrix& flags) const = 0;
   // Subtracts 1 from every count (int64).
   virtual void decrement(const Matrix& counts) const = 0;
 };

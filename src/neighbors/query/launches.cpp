@@ -8,13 +8,26 @@
 
 namespace tandem {
 
+namespace {
+
+const char* profiled_name(const Tree& tree, const SearchBlock& block) {
+  switch (block.collector) {
+    case Collector::nearest: break;
+    case Collector::count:
+    case Collector::bins: return "count_within";
+    case Collector::list: return "list_within";
+    case Collector::label_range: return "labels_within";
+    case Collector::join: return "join_within";
+    case Collector::nearest_outside: return "nearest_outside";
+  }
+  return tree.is_split() && !block.is_filtered ? "search_kd_tree" : "search_brute";
+}
+
+}  // namespace
+
 void Launches::launch(const Tree& tree, const SearchBlock& part) const {
-  const char* const name = part.collector == Collector::list      ? "list_within"
-                           : part.collector != Collector::nearest ? "count_within"
-                           : tree.is_split() && !part.is_filtered ? "search_kd_tree"
-                                                                  : "search_brute";
   const Profiled profiled(
-      name, part.queries.dtype(), device_,
+      profiled_name(tree, part), part.queries.dtype(), device_,
       tree.leaves.bytes() + part.queries.bytes() + part.found.indices.bytes() + part.found.distances.bytes());
   search_backend(device_).answer(tree, part, device_);
 }

@@ -25,20 +25,6 @@ void check_edges(const std::vector<double>& edges) {
   }
 }
 
-using PairWeights = std::optional<std::span<const double>>;
-
-// The weights, if any rank has some. Throws unless each then has a finite one for each of its `rows`.
-PairWeights checked_weights(const PairWeights& given, Index rows, std::string_view what, const Cluster& cluster) {
-  if (!is_true_anywhere(cluster, given.has_value())) return std::nullopt;
-  const std::span<const double> weights = given.value_or(std::span<const double>());
-  if (std::ssize(weights) != rows) fail<ShapeError>("there are {} weights for {} {}", weights.size(), rows, what);
-  const auto bad = std::ranges::find_if(weights, [](double weight) { return !std::isfinite(weight); });
-  if (bad != weights.end()) {
-    fail<DataError>("weight {} of the {} is {}; weights must be finite", bad - weights.begin(), what, *bad);
-  }
-  return weights;
-}
-
 // The points of an index's only tree as queries, in the order of their places.
 class PlacedRows final : public RowSource {
  public:
@@ -144,7 +130,7 @@ class BinCounter {
   bool counts_itself_;
 };
 
-std::vector<Limb> limbs_of_queries(const PairWeights& weights, Index queries) {
+std::vector<Limb> limbs_of_queries(const Weights& weights, Index queries) {
   if (!weights) {
     const Matrix ones(queries, 1, Dtype::int64);
     fill(ones, 1);
@@ -160,8 +146,8 @@ PairCounts count_asked(const Asked& asked, bool is_within_one_table, const std::
                        const PairCountOptions& options) {
   const IndexState& index = asked.index;
   const Cluster cluster = index.cluster();
-  const PairWeights weights = checked_weights(options.weights, index.given_rows(), "rows", cluster);
-  const PairWeights query_weights =
+  const Weights weights = checked_weights(options.weights, index.given_rows(), "rows", cluster);
+  const Weights query_weights =
       is_within_one_table ? weights : checked_weights(options.query_weights, asked.points.rows(), "queries", cluster);
   const bool has_weights = weights || query_weights;
   asked.points.require_resolved(edges.front());

@@ -18,7 +18,7 @@ class SumInBins {
  public:
   SumInBins(const Tree& /*tree*/, const SearchBlock& block)
       : bins_(static_cast<int>(block.edges.cols())),
-        running_sums_(host_data<Index>(block.running_sums)),
+        running_sums_(host_data<Index>(block.values)),
         answers_(host_data<Index>(block.found.indices)) {
     edges_.fill(std::numeric_limits<T>::infinity());
     std::ranges::copy(block.edges.values<T>(), edges_.begin());
@@ -37,7 +37,7 @@ class SumInBins {
     int bin = leaf.first_place < declined_end_ ? declined_bin_ : bins_ - 1;
     for (std::uint32_t inside = leaf.within(edges_[bin]); inside != 0; --bin) {
       const std::uint32_t deeper = bin > 0 ? leaf.within(edges_[bin - 1]) : 0;
-      sums_[bin] += sum_of(leaf.first_place, inside & ~deeper);
+      sums_[bin] += sum_of_points(running_sums_, leaf.first_place, inside & ~deeper);
       inside = deeper;
     }
   }
@@ -46,7 +46,7 @@ class SumInBins {
     const int bin = bin_of(box.max_key);
     const bool is_in_one_bin = bin < bins_ && (bin == 0 || box.min_key > edges_[bin - 1]);
     if (is_in_one_bin) {
-      sums_[bin] += running_sums_ != nullptr ? running_sums_[box.end] - running_sums_[box.begin] : box.end - box.begin;
+      sums_[bin] += sum_of_box(running_sums_, box);
     } else {
       declined_end_ = box.end;
       declined_bin_ = std::min(bin, bins_ - 1);
@@ -63,16 +63,6 @@ class SumInBins {
     for (int v = 0; v < vectors_across<T>; ++v)
       below += hn::CountTrue(Tag<T>(), hn::Lt(load(&edges_[v * lanes<T>]), splat(key)));
     return static_cast<int>(below);
-  }
-
-  HWY_INLINE Index sum_of(Index first_place, std::uint32_t points) const {
-    if (running_sums_ == nullptr) return std::popcount(points);
-    Index sum = 0;
-    for (; points != 0; points &= points - 1) {
-      const Index* const before = running_sums_ + first_place + std::countr_zero(points);
-      sum += before[1] - before[0];
-    }
-    return sum;
   }
 
   int bins_;

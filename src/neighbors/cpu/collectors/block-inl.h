@@ -47,6 +47,23 @@ struct Box {
   Index begin, end;
 };
 
+// The sum of the values in a box, or their count if there are no running sums.
+template <class T>
+HWY_INLINE Index sum_of_box(const Index* running_sums, const Box<T>& box) {
+  return running_sums != nullptr ? running_sums[box.end] - running_sums[box.begin] : box.end - box.begin;
+}
+
+// The same for the points of a leaf that have a bit in `points`.
+HWY_INLINE Index sum_of_points(const Index* running_sums, Index first_place, std::uint32_t points) {
+  if (running_sums == nullptr) return std::popcount(points);
+  Index sum = 0;
+  for (; points != 0; points &= points - 1) {
+    const Index* const before = running_sums + first_place + std::countr_zero(points);
+    sum += before[1] - before[0];
+  }
+  return sum;
+}
+
 }  // namespace tandem::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

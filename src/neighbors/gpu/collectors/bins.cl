@@ -44,7 +44,7 @@ TD_FUNCTION int bin_of(const Collector* c, real key) {
 }
 
 TD_FUNCTION void add_places(Team team, Collector* c, int bin, u32 begin, u32 end) {
-  c->room->sums[bin][team.lane] += HAS_VALUES ? c->block.running_sums[end] - c->block.running_sums[begin] : end - begin;
+  c->room->sums[bin][team.lane] += HAS_VALUES ? c->block.values[end] - c->block.values[begin] : end - begin;
 }
 
 TD_FUNCTION void collector_offer(Team team, Collector* c, real key, u32 place) {

@@ -1,6 +1,7 @@
 // What a collector is given: the host's SearchBlock, and the rows that a query leaves out.
 //
-// Defines: those of pass.cl and probe.cl; SKIP_ROWS_UP_TO_OWN and SKIP_PLACES_UP_TO_OWN, the values of Skip.
+// Defines: those of pass.cl and probe.cl; SKIP_ROWS_UP_TO_OWN and SKIP_PLACES_UP_TO_OWN, the values of Skip;
+//          VALUE, the type of the values.
 
 #include "neighbors/gpu/pass.cl"
 #include "neighbors/gpu/walk/probe.cl"
@@ -11,10 +12,20 @@ typedef struct {
   int skip;
   int takes_whole_boxes;
   TD_GLOBAL const real* edges;
-  TD_GLOBAL const i64* running_sums;
+  TD_GLOBAL const VALUE* values;
+  u32 places;  // With the last leaf's padding.
+  i64 enough;
+  TD_GLOBAL u32* parents;
+  TD_GLOBAL const real* core_keys;
+  TD_GLOBAL u32* component_bounds;
   TD_GLOBAL const i64* starts;
   TD_GLOBAL int* mismatch;
 } Block;
+
+// Where the least value in this lane's box of a node is, as query/ranges.h lays them out. The greatest is 32 entries on.
+TD_FUNCTION u64 range_in(Team team, Block block, u32 node) {
+  return block.places + 2 * TD_TEAM_SIZE * node + team.lane;
+}
 
 // The places before `first_place` are left out, and so are `row_count` rows from `first_row` on.
 typedef struct {

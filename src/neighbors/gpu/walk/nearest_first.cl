@@ -7,6 +7,14 @@
 // PoCL would take many minutes to compile the further branches with barriers in them.
 #define DROPS_ORDER (TD_ON_GPU && (FIXED_COLS == 0 || FIXED_COLS > 4))
 
+TD_FUNCTION real least_key_in(Team team, const Collector* collector, Probe probe, u32 node) {
+#if RAISES_BOXES
+  return collector_raise_box(team, collector, node, min_key_of_box(probe, node));
+#else
+  return min_key_of_box(probe, node);
+#endif
+}
+
 TD_FUNCTION void offer_if_near(Team team, Collector* collector, real key, u32 leaf) {
   if (!team_any(team, key <= collector_worst(collector))) return;
   collector_offer(team, collector, key, leaf * TD_TEAM_SIZE + team.lane);
@@ -39,7 +47,7 @@ TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block b
   real min_keys[LEVELS] = {0};
   u32 node = 0;
   bool is_settled = false;
-  min_keys[0] = min_key_of_box(probe, node);
+  min_keys[0] = least_key_in(team, collector, probe, node);
   while (true) {
     int lane;
     const real nearest = team_min(team, min_keys[0], &lane);
@@ -60,7 +68,7 @@ TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block b
       offer_if_near(team, collector, key_of_point(probe, child - first_leaf), child - first_leaf);
       continue;
     }
-    const real min_key = min_key_of_box(probe, child);
+    const real min_key = least_key_in(team, collector, probe, child);
     const u32 first_below = child * TD_TEAM_SIZE + 1;
     if (DROPS_ORDER && first_below >= first_leaf && is_settled) {
       offer_leaves(team, collector, probe, min_key, first_below - first_leaf);

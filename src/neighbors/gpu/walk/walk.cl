@@ -13,10 +13,14 @@
 //
 // For nearest_first.cl:
 //   collector_admits(team, c, row)                 whether that row would get in at the worst key
-// For within.cl, if TAKES_WHOLE_BOXES:
+//   collector_raise_box(team, c, node, min_key)    if RAISES_BOXES: the least key of this lane's box, raised by what else
+//                                                  the collector knows of it
+// For within.cl:
+//   collector_wants_box(team, c, node)             if SCREENS_BOXES: whether this lane's box may hold anything of use
+//   collector_is_done(team, c)                     if STOPS_EARLY: whether the walk may stop
 //   collector_offer_whole_box(team, c, min_key, max_key, begin, end)
-//                                                  one lane alone offers the places [begin, end), whose keys lie in
-//                                                  that range. Returns whether they were taken.
+//                                                  if TAKES_WHOLE_BOXES: one lane alone offers the places [begin, end),
+//                                                  whose keys lie in that range. Returns whether they were taken.
 
 TD_KERNEL(RESIDENT(TEAM_GROUP_SIZE, GROUPS))
 void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_RESTRICT point_rows,
@@ -24,15 +28,27 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
           u32 first_leaf, int root_shift, int cols, TD_GLOBAL const real* TD_RESTRICT periods,
           TD_GLOBAL const real* TD_RESTRICT queries, TD_GLOBAL const real* TD_RESTRICT rotated_queries,
           TD_GLOBAL const u32* TD_RESTRICT order, i64 query_count, int skip, int takes_whole_boxes,
-          TD_GLOBAL const real* TD_RESTRICT edges, TD_GLOBAL const i64* TD_RESTRICT running_sums,
+          TD_GLOBAL const real* TD_RESTRICT edges, TD_GLOBAL const VALUE* TD_RESTRICT values, i64 enough,
+          TD_GLOBAL u32* parents, TD_GLOBAL const real* TD_RESTRICT core_keys, TD_GLOBAL u32* component_bounds,
           TD_GLOBAL const i64* TD_RESTRICT starts, TD_GLOBAL int* mismatch, TD_GLOBAL i64* indices,
           TD_GLOBAL real* keys, i64 k, i64 first_rank, int count, real limit, TD_GLOBAL const real* limits,
           i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   TD_SHARED Room rooms[TD_TEAMS_PER_GROUP];
   if (is_spare_team(team_id() >= query_count)) return;
-  const Block block = {{PASS_PARAMETERS, 0}, point_rows, skip,    takes_whole_boxes, edges,
-                       running_sums,         starts,     mismatch};
+  const Block block = {{PASS_PARAMETERS, 0},
+                       point_rows,
+                       skip,
+                       takes_whole_boxes,
+                       edges,
+                       values,
+                       ROUND_UP(rows, TD_TEAM_SIZE),
+                       enough,
+                       parents,
+                       core_keys,
+                       component_bounds,
+                       starts,
+                       mismatch};
   const i64 number = NEEDS_SPLITS || first_leaf > 0 ? order[team_id()] : team_id();
 
   Probe probe = {{leaves, point_rows, bounds, lowest_rows, rows, first_leaf, root_shift, cols, periods}, team.lane};

@@ -17,6 +17,9 @@ TD_FUNCTION u32 open_node(Team team, Collector* collector, Probe probe, Block bl
   const real min_key = probe.tree.first_leaf > 0 ? min_key_of_box(probe, at.node) : 0;
   bool is_near = min_key <= collector_worst(collector) && child >= first_place >> at.shift &&
                  child < (probe.tree.rows + span - 1) >> at.shift;
+#if SCREENS_BOXES
+  if (is_near && probe.tree.first_leaf > 0) is_near = collector_wants_box(team, collector, at.node);
+#endif
 #if TAKES_WHOLE_BOXES
   if (popcount(team_ballot(team, is_near)) >= FEWEST_FOR_WHOLE_BOXES && block.takes_whole_boxes && is_near) {
     const u32 begin = max(child * span, first_place), end = min(child * span + span, probe.tree.rows);
@@ -36,6 +39,14 @@ TD_FUNCTION void offer_leaf(Team team, Collector* collector, Probe probe, Skippe
   collector_offer(team, collector, key, place);
 }
 
+TD_FUNCTION bool is_done(Team team, const Collector* collector) {
+#if STOPS_EARLY
+  return collector_is_done(team, collector);
+#else
+  return false;
+#endif
+}
+
 TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block block, i64 query) {
   const Skipped skipped = skipped_by(block, query);
   // The children that are left in each ancestor. The stack shifts, since registers cannot be indexed.
@@ -43,8 +54,10 @@ TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block b
   Cursor at = {0, 0, probe.tree.root_shift};
   while (true) {
     u32 near = open_node(team, collector, probe, block, at, skipped.first_place);
-    while (at.shift == LEAF_SHIFT && near != 0) {
+    bool has_enough = is_done(team, collector);
+    while (at.shift == LEAF_SHIFT && near != 0 && !has_enough) {
       offer_leaf(team, collector, probe, skipped, at.number * TD_TEAM_SIZE + take_highest_bit(&near));
+      has_enough = is_done(team, collector);
     }
     while (near == 0 && at.node > 0) {
       const Cursor parent = {(at.node - 1) / TD_TEAM_SIZE, at.number / TD_TEAM_SIZE, at.shift + LEAF_SHIFT};
@@ -53,7 +66,7 @@ TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block b
       TD_UNROLL
       for (int level = 0; level + 2 < LEVELS; ++level) left[level] = left[level + 1];
     }
-    if (near == 0) break;
+    if (near == 0 || has_enough) break;
 
     const u32 lane = take_highest_bit(&near);
     const Cursor child = {at.node * TD_TEAM_SIZE + 1 + lane, at.number * TD_TEAM_SIZE + lane, at.shift - LEAF_SHIFT};

@@ -1,0 +1,17 @@
+#pragma once
+
+// Values with their range in each box, by which a walk passes over boxes that hold nothing of use.
+//
+// They lie in one column: a value for each of the tree's places, padding included, and then [node][least, greatest][32].
+// A negative value is absent, and a box with no others has a negative least and greatest.
+
+#include "neighbors/tree/tree.h"
+
+namespace tandem {
+
+inline Index entries_with_ranges(const Tree& tree) { return tree.point_rows.size() + 2 * tree.lowest_rows.size(); }
+
+// Fills the ranges from the values before them.
+void fill_ranges(const Tree& tree, const Matrix& entries);
+
+}  // namespace tandem

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "spatial/spanning_tree/boruvka.h"
+
+namespace tandem {
+
+// Sorts edges.weights on their device, and returns the ends in that order, as [edge][lower row, higher row]. Equal
+// weights are ordered by their ends.
+Matrix sort_edges(SpanningEdges& edges);
+
+}  // namespace tandem
