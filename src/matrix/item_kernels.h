@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <tuple>
+#include <cmath>
 
 #include "core/threads.h"
 #include "device/launch.h"
@@ -35,6 +35,8 @@ struct HostItem {
   static u32 max(u32 a, u32 b) { return std::max(a, b); }
   static float fmax(float a, float b) { return std::max(a, b); }
   static double fmax(double a, double b) { return std::max(a, b); }
+  static float sqrt(float x) { return std::sqrt(x); }
+  static double sqrt(double x) { return std::sqrt(x); }
 
   i64 id;
 };

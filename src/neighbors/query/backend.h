@@ -69,7 +69,8 @@ struct SearchBlock {
   Index enough = never_enough;
   Matrix parents = {};  // For join: the forest of forest.cl, in which each label is a place.
   // For nearest_outside: each place's core key, with ranges; and for each label, high_bits() of the least key that
-  // leads out of that component so far. No walk looks further. One that finds nothing gives place -1 and that bound.
+  // leads out of that component so far. A walk looks up to `limit` times that bound. If it finds nothing, it gives place
+  // -1 and the key that it has looked up to.
   Matrix core_keys = {};
   Matrix component_bounds = {};
   // A list goes to the entries of `found` from starts[query] up to starts[query + 1] (int64). If it has another length,

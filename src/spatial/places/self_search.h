@@ -17,6 +17,7 @@ class SelfSearch {
   SelfSearch(const MetricEmbedding& embedding, Tree tree, Device device, Index bytes_per_row);
 
   const Tree& tree() const { return points_.tree; }
+  const KernelMetric& metric() const { return points_.metric; }
   const Device& device() const { return device_; }
   Matrix column(Index count, Dtype dtype = Dtype::int32) const { return {count, 1, dtype, device_, "clustering"}; }
 

@@ -15,12 +15,6 @@ void take_core_keys(i64 answers, TD_GLOBAL const real* keys, i64 k, TD_GLOBAL co
   if (global_id() < answers) core_keys[places[global_id()]] = keys[global_id() * k + k - 1];
 }
 
-TD_KERNEL(TD_GROUP_SIZE) void raise_to_cores(i64 rows, TD_GLOBAL const real* core_keys, TD_GLOBAL real* anchor_keys) {
-  if (global_id() >= rows) return;
-  const u32 place = (u32)global_id();
-  anchor_keys[place] = fmax(anchor_keys[place], fmax(core_keys[place], core_keys[anchor_of(place)]));
-}
-
 TD_KERNEL(TD_GROUP_SIZE) void label_components(i64 places, i64 rows, TD_GLOBAL u32* parents, TD_GLOBAL int* labels) {
   const i64 place = global_id();
   if (place < places) labels[place] = place < rows ? (int)find_root(parents, (u32)place) : -1;
@@ -28,40 +22,56 @@ TD_KERNEL(TD_GROUP_SIZE) void label_components(i64 places, i64 rows, TD_GLOBAL u
 
 // Drops the partners that have joined their points, and bounds each component by the edges that are known to leave it.
 TD_KERNEL(TD_GROUP_SIZE)
-void open_round(i64 rows, TD_GLOBAL const int* labels, TD_GLOBAL const real* keys, TD_GLOBAL const real* anchor_keys,
-                TD_GLOBAL int* partners, TD_GLOBAL int* is_open, TD_GLOBAL u32* least) {
+void open_round(i64 rows, TD_GLOBAL const int* labels, TD_GLOBAL const real* keys, TD_GLOBAL const real* core_keys,
+                TD_GLOBAL const real* anchor_keys, TD_GLOBAL int* partners, TD_GLOBAL u32* least) {
   if (global_id() >= rows) return;
   const u32 place = (u32)global_id();
   const int own = labels[place];
-  const bool has_partner = partners[place] >= 0 && labels[partners[place]] != own;
-  is_open[place] = has_partner ? 0 : 1;
-  if (has_partner) {
-    lower_word(least + own, high_bits(keys[place]));
-  } else {
-    partners[place] = -1;
-  }
-  const int of_anchor = labels[anchor_of(place)];
-  if (of_anchor == own) return;
-  lower_word(least + own, high_bits(anchor_keys[place]));
-  lower_word(least + of_anchor, high_bits(anchor_keys[place]));
+  if (partners[place] >= 0 && labels[partners[place]] == own) partners[place] = -1;
+  if (partners[place] >= 0) lower_word(least + own, high_bits(keys[place]));
+  const u32 anchor = anchor_of(place);
+  if (labels[anchor] == own) return;
+  const u32 to_anchor = high_bits(fmax(anchor_keys[place], fmax(core_keys[place], core_keys[anchor])));
+  lower_word(least + own, to_anchor);
+  lower_word(least + labels[anchor], to_anchor);
 }
 
+// Flags the leaves' first points that must walk. Work: a work-item per leaf.
 TD_KERNEL(TD_GROUP_SIZE)
-void close_beyond_bounds(i64 rows, TD_GLOBAL const int* labels, TD_GLOBAL const real* keys, TD_GLOBAL const u32* least,
-                         TD_GLOBAL int* is_open) {
+void flag_scouts(i64 leaves, TD_GLOBAL const int* labels, TD_GLOBAL const int* partners, TD_GLOBAL const real* keys,
+                 TD_GLOBAL const u32* least, real stretch, TD_GLOBAL int* must_walk) {
+  if (global_id() >= leaves) return;
+  const i64 place = 32 * global_id();
+  must_walk[place] = partners[place] < 0 && keys[place] < stretch * real_from_words(least[labels[place]], 0) ? 1 : 0;
+}
+
+// Flags all points that must walk. If nothing outside is within D of its leaf's first point, nothing is within D - d of a
+// point at d from that one. `share` and `margin` allow for rounding.
+TD_KERNEL(TD_GROUP_SIZE)
+void flag_walkers(i64 rows, TD_GLOBAL const int* labels, TD_GLOBAL const int* partners, TD_GLOBAL real* keys,
+                  TD_GLOBAL const real* core_keys, TD_GLOBAL const real* anchor_keys, TD_GLOBAL const u32* least,
+                  int is_squared, real share, real margin, TD_GLOBAL int* must_walk) {
   const i64 place = global_id();
-  if (place < rows) is_open[place] &= high_bits(keys[place]) <= least[labels[place]] ? 1 : 0;
+  if (place >= rows) return;
+  const i64 first = place / 32 * 32;
+  const bool is_open = partners[place] < 0;
+  if (is_open && place != first && labels[place] == labels[first] && keys[first] > core_keys[first]) {
+    const real clear = is_squared != 0 ? sqrt(keys[first]) : keys[first];
+    const real apart = is_squared != 0 ? sqrt(anchor_keys[place]) : anchor_keys[place];
+    const real left = fmax(share * clear - apart - margin, (real)0);
+    keys[place] = fmax(keys[place], is_squared != 0 ? left * left : left);
+  }
+  must_walk[place] = is_open && high_bits(keys[place]) <= least[labels[place]] ? 1 : 0;
 }
 
 // The answers are those of Collector::nearest_outside.
 TD_KERNEL(TD_GROUP_SIZE)
 void take_partners(i64 answers, TD_GLOBAL const i64* found, TD_GLOBAL const real* found_keys,
-                   TD_GLOBAL const u32* places, TD_GLOBAL int* partners, TD_GLOBAL real* keys, TD_GLOBAL int* is_open) {
+                   TD_GLOBAL const u32* places, TD_GLOBAL int* partners, TD_GLOBAL real* keys) {
   if (global_id() >= answers) return;
   const u32 place = places[global_id()];
   partners[place] = (int)found[global_id()];
   keys[place] = fmax(keys[place], found_keys[global_id()]);
-  is_open[place] = 0;
 }
 
 // Flags the points whose edges may be their components' least.

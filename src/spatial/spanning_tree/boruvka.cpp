@@ -1,5 +1,7 @@
 #include "spatial/spanning_tree/boruvka.h"
 
+#include <cfloat>
+
 #include "core/dispatch.h"
 #include "core/progress.h"
 #include "matrix/item_kernels.h"
@@ -20,6 +22,22 @@ void run_step(const SelfSearch& search, const std::string& name, Index count, co
                     arguments...);
 }
 
+// Rounded distances obey the triangle inequality as d(b, c) >= share * d(a, c) - d(a, b) - margin.
+struct TriangleSlack {
+  // A distance is off by under cols + 8 units of roundoff. A gap across a periodic boundary is off by a unit of the period,
+  // however short it is, and a square may underflow.
+  TriangleSlack(const KernelMetric& metric, Index cols, Dtype dtype) {
+    const double epsilon = dtype == Dtype::float32 ? FLT_EPSILON : DBL_EPSILON;
+    share = 1 - 4 * static_cast<double>(cols + 8) * epsilon;
+    margin = 4 * std::sqrt(static_cast<double>(cols) * least_normal(dtype));
+    for (const double period : metric.periods.to_vector<double>()) {
+      if (period > 0 && period < greatest_finite(dtype)) margin += 4 * epsilon * period;
+    }
+  }
+
+  double share, margin;
+};
+
 template <class T>
 class Rounds {
  public:
@@ -28,6 +46,7 @@ class Rounds {
         tree_(search.tree()),
         rows_(tree_.rows),
         progress_(progress),
+        slack_(search.metric(), tree_.cols, dtype_of<T>),
         core_keys_(core_keys),
         anchor_keys_(search.keys_to_anchors()),
         keys_(core_keys.slice(0, rows_).clone()),
@@ -39,17 +58,15 @@ class Rounds {
         edges_{search.column(rows_ - 1, dtype_of<T>), search.column(rows_ - 1, Dtype::int64)} {
     fill(partners_, -1);
     fill_ranges(tree_, core_keys_);
-    run_step<&Steps::raise_to_cores>(search_, "raise_to_cores", rows_, core_keys_, anchor_keys_);
   }
 
   SpanningEdges run() {
     while (label_components()) {
       fill(least_, -1);
-      run_step<&Steps::open_round>(search_, "open_round", rows_, labels_, keys_, anchor_keys_, partners_, flags_,
+      run_step<&Steps::open_round>(search_, "open_round", rows_, labels_, keys_, core_keys_, anchor_keys_, partners_,
                                    least_);
-      // Walks that run side by side do not see each other's finds, so a sample goes first to lower the bounds.
-      if (round_ > 0) find_partners(tree_width);
-      find_partners(1);
+      if (round_ > 0) send_scouts();
+      send_walkers();
       take_least_edges();
       ++round_;
     }
@@ -69,17 +86,33 @@ class Rounds {
                labels_.slice(places + tree_width, places + Index{2} * tree_width).template to_vector<Index>()) > 0;
   }
 
-  void find_partners(Index stride) {
-    run_step<&Steps::close_beyond_bounds>(search_, "close_beyond_bounds", rows_, labels_, keys_, least_, flags_);
+  bool is_squared() const { return search_.metric().norm == Norm::squared_l2; }
+
+  // Scouts look twice as far as their bounds. From two to thirty times, the time hardly changes.
+  void send_scouts() {
+    const double stretch = is_squared() ? 4 : 2;
+    run_step<&Steps::flag_scouts>(search_, "flag_scouts", tree_.leaf_count, labels_, partners_, keys_, least_, stretch,
+                                  flags_);
+    find_partners(tree_width, stretch);
+  }
+
+  void send_walkers() {
+    run_step<&Steps::flag_walkers>(search_, "flag_walkers", rows_, labels_, partners_, keys_, core_keys_, anchor_keys_,
+                                   least_, is_squared(), slack_.share, slack_.margin, flags_);
+    find_partners(1, 1);
+  }
+
+  void find_partners(Index stride, double stretch) {
     const Matrix open = places_where(flags_, 1, stride);
-    search_.ask({.first_own_row = 0,
+    search_.ask({.limit = stretch,
+                 .first_own_row = 0,
                  .collector = Collector::nearest_outside,
                  .values = labels_,
                  .core_keys = core_keys_,
                  .component_bounds = least_},
                 1, open, reporter(open.rows() * stride), [&](const Matrix& places, const Answers& found) {
                   run_step<&Steps::take_partners>(search_, "take_partners", places.rows(), found.indices,
-                                                  found.distances, places, partners_, keys_, flags_);
+                                                  found.distances, places, partners_, keys_);
                 });
   }
 
@@ -106,6 +139,7 @@ class Rounds {
   const Tree& tree_;
   Index rows_;
   const ProgressCallback& progress_;
+  TriangleSlack slack_;
   // By place. `keys_` has the key to each point's partner, or else its floor.
   Matrix core_keys_, anchor_keys_, keys_, partners_, parents_, labels_, flags_;
   Matrix least_;

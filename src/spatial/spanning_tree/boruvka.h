@@ -6,6 +6,9 @@
 // Each point keeps a *partner*, its nearest row outside its component, until that joins it. The key of its last walk
 // then remains as a floor, since a growing component only moves the outside further off. A point walks again only if its
 // floor is within its component's bound, and the walk passes over boxes that lie inside the component.
+//
+// The first point of each leaf, its *scout*, walks before the others and looks further. What it finds lowers the bounds,
+// and what it does not find raises the floors of its leaf, which spares most walks from deep inside a cluster.
 
 #include "spatial/places/self_search.h"
 

@@ -30,7 +30,8 @@ class NearestOutside {
     query_ = query;
     own_ = *labels_.values(place);
     core_key_ = *core_keys_.values(place);
-    worst_ = Words::real_from_words(Forest::load_relaxed(bounds_ + own_), ~0U);
+    const T bound = Words::real_from_words(Forest::load_relaxed(bounds_ + own_), ~0U);
+    worst_ = std::min(bound * static_cast<T>(block_.limit), std::numeric_limits<T>::max());
     row_ = no_row;
     place_ = -1;
   }

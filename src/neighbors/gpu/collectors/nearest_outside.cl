@@ -23,7 +23,8 @@ TD_FUNCTION void collector_start(Team team, Collector* c, Block block, TD_LOCAL 
   const int own = block.values[place];
   // Other teams lower the bound meanwhile, so the lanes may have read different ones.
   const u32 bound = team_broadcast_u32(team, load_relaxed(block.component_bounds + own), 0);
-  const Collector fresh = {block, own, block.core_keys[place], candidate(real_from_words(bound, ~0u), NO_ROW), -1};
+  const real worst = fmin(real_from_words(bound, ~0u) * block.pass.limit, REAL_MAX);
+  const Collector fresh = {block, own, block.core_keys[place], candidate(worst, NO_ROW), -1};
   *c = fresh;
 }
 
