@@ -53,9 +53,7 @@ std::optional<double> read_radius(const StoredReader& file, const NeighborIndex&
 }
 
 ModelState read_state(const StoredReader& file, std::optional<Angles> angles, const std::string& source) {
-  if (file.text("kind") != "model") {
-    fail<DataError>("it holds {} {}", file.text("kind") == "index" ? "an" : "a", in_quotes(file.text("kind")));
-  }
+  file.require_kind("model");
   const Method method = parse_method(file.text("method"));
   Preprocessor preprocessor = file.preprocessor();
   preprocessor.task = parse_task(file.text("task"));
@@ -131,6 +129,7 @@ FileKind file_kind(const std::filesystem::path& path) {
   if (!std::filesystem::is_regular_file(path, absent)) return FileKind::other;
   const MappedFile file(path);
   if (has_metadata(file.bytes(), "kind", "index")) return FileKind::index;
+  if (has_metadata(file.bytes(), "kind", "clusters")) return FileKind::clusters;
   if (has_metadata(file.bytes(), "kind", "checkpoint")) return FileKind::checkpoint;
   if (detect_format(file.bytes()) == FileFormat::encog_network) return FileKind::encog_network;
   return detect_format(file.bytes()) == FileFormat::safetensors ? FileKind::model : FileKind::other;

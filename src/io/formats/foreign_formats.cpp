@@ -110,6 +110,7 @@ ForeignFormat kind_of_safetensors(std::string_view bytes) {
   };
   if (is("model")) return {"a saved model", "give it first to tandem predict, and the table after it"};
   if (is("index")) return {"a saved index", "give it first to tandem neighbors, and the queries after it"};
+  if (is("clusters")) return {"a file of saved clusters", "give it first to tandem predict, and the table after it"};
   if (is("checkpoint")) return {"a training's checkpoint", "give it to tandem train with --resume"};
   return {"a safetensors file", "save the tensor as .npy"};
 }

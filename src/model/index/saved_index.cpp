@@ -1,4 +1,4 @@
-#include "tandem/model/internal/saved_index.h"
+#include "model/index/saved_index.h"
 
 #include "core/fail.h"
 #include "device/device.h"
@@ -8,7 +8,6 @@
 #include "model/preprocess/encoding.h"
 #include "model/preprocess/examples.h"
 #include "model/preprocess/fitted.h"
-#include "model/store/stored.h"
 #include "neighbors/metric/coordinates.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/table.h"
@@ -18,13 +17,6 @@
 
 namespace tandem {
 namespace {
-
-TensorFile tensors_of(const SavedIndex& saved) {
-  TensorFile file{{{"kind", "index"}}, {{"file_rows", Matrix(1, std::ssize(saved.file_rows), saved.file_rows)}}};
-  put_preprocessor(file, saved.preprocessor);
-  put_index(file, saved.index);
-  return file;
-}
 
 // How an index that is already built holds its categories.
 CategoryForm category_form_of(const IndexOptions& options) {
@@ -122,14 +114,8 @@ Device open_repeatably(const ComputeOptions& compute, Dtype dtype, Index rows, I
 SavedIndex read_index(const Bytes& bytes, std::optional<Angles> angles = {}) {
   const StoredReader reader{read_safetensors(bytes)};
   try {
-    if (reader.text("kind") != "index") fail<DataError>("it holds a {}", in_quotes(reader.text("kind")));
-    const Preprocessor preprocessor = reader.preprocessor();
-    SavedIndex saved{reader.index(preprocessor, angles, bytes.source), preprocessor,
-                     reader.tensor("file_rows").to_vector<Index>()};
-    if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
-      fail<DataError>("its rows do not fit together");
-    }
-    return saved;
+    if (reader.text("kind") != "clusters") reader.require_kind("index");
+    return saved_index_in(reader, angles, bytes.source);
   } catch (const Error& error) {
     fail<DataError>("cannot use {} as an index: {}", bytes.source, error.what());
   }
@@ -189,6 +175,23 @@ SavedIndex fit_index(const Table& given, const std::vector<std::string>& categor
 
 }  // namespace
 
+TensorFile index_file(const SavedIndex& saved) {
+  TensorFile file{{{"kind", "index"}}, {{"file_rows", Matrix(1, std::ssize(saved.file_rows), saved.file_rows)}}};
+  put_preprocessor(file, saved.preprocessor);
+  put_index(file, saved.index);
+  return file;
+}
+
+SavedIndex saved_index_in(const StoredReader& reader, std::optional<Angles> angles, const std::string& source) {
+  const Preprocessor preprocessor = reader.preprocessor();
+  SavedIndex saved{reader.index(preprocessor, angles, source), preprocessor,
+                   reader.tensor("file_rows").to_vector<Index>()};
+  if (!saved.file_rows.empty() && std::ssize(saved.file_rows) != saved.index.rows()) {
+    fail<DataError>("its rows do not fit together");
+  }
+  return saved;
+}
+
 // The stored points are unit vectors, so only the metadata change.
 NeighborIndex in_radians(const NeighborIndex& index) {
   if (index.options().metric != Metric::haversine || !index.options().degrees) return index;
@@ -237,8 +240,8 @@ std::unique_ptr<RowSource> SavedIndex::queries(const Table& rows) const {
   return queries_by_position(*this, finds_by_name ? match_columns(rows, features) : rows);
 }
 
-void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, tensors_of(*this)); }
-std::string SavedIndex::to_bytes() const { return safetensors_bytes(tensors_of(*this)); }
+void SavedIndex::save(const std::filesystem::path& path) const { write_safetensors(path, index_file(*this)); }
+std::string SavedIndex::to_bytes() const { return safetensors_bytes(index_file(*this)); }
 SavedIndex SavedIndex::load(const std::filesystem::path& path) { return read_index(load_bytes(path)); }
 SavedIndex load_index(const std::filesystem::path& path, Angles angles) { return read_index(load_bytes(path), angles); }
 SavedIndex SavedIndex::from_bytes(std::string_view bytes) {

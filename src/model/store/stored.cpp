@@ -72,6 +72,12 @@ const std::string& StoredReader::text(const std::string& key) const {
   return content.metadata.at(key);
 }
 
+void StoredReader::require_kind(std::string_view kind) const {
+  const std::string& held = text("kind");
+  if (held == kind) return;
+  fail<DataError>("it holds {}{}", held == "clusters" ? "" : held == "index" ? "an " : "a ", in_quotes(held));
+}
+
 const Matrix& StoredReader::tensor(const std::string& name) const {
   if (!content.tensors.contains(name)) fail<DataError>("it lacks the tensor '{}'", name);
   return content.tensors.at(name);

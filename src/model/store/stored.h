@@ -29,6 +29,7 @@ struct StoredReader {
 
   bool has(const std::string& name) const { return content.metadata.contains(name) || content.tensors.contains(name); }
   const std::string& text(const std::string& key) const;
+  void require_kind(std::string_view kind) const;
   const Matrix& tensor(const std::string& name) const;
   // A tensor that must be one row of `count` finite numbers.
   Matrix reals(const std::string& name, Index count) const;

@@ -14,7 +14,7 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
 
 const Preprocessor& preprocessor_of(const Model& model);
 
-enum class FileKind { model, encog_network, index, checkpoint, other };
+enum class FileKind { model, encog_network, index, clusters, checkpoint, other };
 
 // What a file holds, judged by its first bytes. A table, a pipe and a missing file are all `other`.
 FileKind file_kind(const std::filesystem::path& path);
