@@ -34,6 +34,12 @@ double slope_in_form(Form form, double key) {
   return key == 0 ? 0 : 1 / std::sqrt(form == Form::root ? key : key * (1 - key / 4));
 }
 
+// a - b, for the image of b that is nearest. Stored values are less than one and a half periods apart.
+double signed_gap(double a, double b, double period) {
+  const double gap = a - b;
+  return gap - (std::abs(gap) > period / 2 ? std::copysign(period, gap) : 0);
+}
+
 }  // namespace
 
 PointMetric::PointMetric(const MetricEmbedding& embedding, Metric metric)
@@ -51,6 +57,12 @@ MedoidSearch<T>::MedoidSearch(const PointMetric& metric, const Matrix& columns, 
       keys_(weights.size()),
       open_(weights.size()) {
   for (std::int32_t point = 0; OpenPoint & open : open_) open = {point++, 0};
+  is_euclidean_ = metric.kernel.norm == Norm::squared_l2 && !metric.kernel.has_codes;
+  for (Index col = 0; col < std::ssize(metric.periods) && is_euclidean_; ++col) {
+    const auto gap = [&](double value) { return signed_gap(value, column(col)[0], period(col)); };
+    const auto [low, high] = std::ranges::minmax(std::span(column(col), weights.size()), {}, gap);
+    is_euclidean_ = gap(high) - gap(low) < period(col) / 2;
+  }
 }
 
 // For at most a tile of points.
@@ -66,10 +78,10 @@ void MedoidSearch<T>::find_keys(Index point, Index begin, Index end) {
         for (Index i = 0; i < count; ++i) totals[i] = add(i, totals[i], std::abs(own - values[i]));
         continue;
       }
-      const double period = metric_->periods[col];
+      const double wrap = period(col);
       for (Index i = 0; i < count; ++i) {
         const double gap = std::abs(own - values[i]);
-        totals[i] = add(i, totals[i], std::min(gap, period < 0 ? -period : std::abs(period - gap)));
+        totals[i] = add(i, totals[i], std::min(gap, wrap < 0 ? -wrap : std::abs(wrap - gap)));
       }
     }
   };
@@ -90,7 +102,7 @@ void MedoidSearch<T>::find_keys(Index point, Index begin, Index end) {
 template <class T>
 auto MedoidSearch<T>::measure(Index point, Index begin, Index end) -> Measurement {
   const Form form = metric_->form;
-  Measurement measured{.gradient = std::vector<double>(metric_->kernel.is_euclidean() ? cols_ : 0)};
+  Measurement measured{.gradient = std::vector<double>(is_euclidean_ ? cols_ : 0)};
   long double energy = 0;
   std::array<double, points_per_tile> terms;
   for (Index first = begin; first < end; first += points_per_tile) {
@@ -100,7 +112,7 @@ auto MedoidSearch<T>::measure(Index point, Index begin, Index end) -> Measuremen
     const double* const weights = weights_.data() + first;
     for (Index i = 0; i < count; ++i) terms[i] = weights[i] * distance_in_form(form, keys[i]);
     energy += std::reduce(terms.begin(), terms.begin() + count);
-    if (measured.gradient.empty()) continue;
+    if (!is_euclidean_) continue;
 
     for (Index i = 0; i < count; ++i) terms[i] = weights[i] * slope_in_form(form, keys[i]);
     const auto sum_with_terms = [&](const auto* values, const auto& product) {
@@ -109,8 +121,9 @@ auto MedoidSearch<T>::measure(Index point, Index begin, Index end) -> Measuremen
     measured.steepness += sum_with_terms(keys, [](double key, double term) { return term * std::sqrt(key); });
     for (Index col = 0; col < cols_; ++col) {
       const double own = column(col)[point];
-      measured.gradient[col] +=
-          sum_with_terms(column(col) + first, [&](double value, double term) { return term * (own - value); });
+      const double wrap = period(col);
+      measured.gradient[col] += sum_with_terms(
+          column(col) + first, [&](double value, double term) { return term * signed_gap(own, value, wrap); });
     }
   }
   measured.energy = static_cast<double>(energy);
@@ -143,11 +156,11 @@ double MedoidSearch<T>::bound_from(Index point, const Measurement& measured, Ind
   const double gap = is_square ? lowered_gap(std::sqrt(measured.energy), std::sqrt(key))
                                : lowered_gap(measured.energy, distance_in_form(metric_->form, key));
   const double by_triangles = is_square ? gap * gap : gap;
-  if (measured.gradient.empty()) return by_triangles;
+  if (!is_euclidean_) return by_triangles;
 
   double rise = 0;
   for (Index col = 0; col < cols_; ++col) {
-    rise += measured.gradient[col] * (double{column(col)[other]} - column(col)[point]);
+    rise += measured.gradient[col] * signed_gap(column(col)[other], column(col)[point], period(col));
   }
   // A mean of squares lies above its tangent plane by exactly the key.
   const double base = measured.energy + (is_square ? key : 0);

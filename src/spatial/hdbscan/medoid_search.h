@@ -15,7 +15,7 @@ struct PointMetric {
   // How a distance follows from a key.
   enum class Form : std::uint8_t { key, root, angle, square };
 
-  explicit PointMetric(const MetricEmbedding& embedding, Metric metric);
+  PointMetric(const MetricEmbedding& embedding, Metric metric);
 
   KernelMetric kernel;
   std::vector<double> periods;  // Those of `kernel`.
@@ -50,6 +50,7 @@ class MedoidSearch {
   };
 
   const T* column(Index col) const { return columns_ + col * std::ssize(weights_); }
+  double period(Index col) const { return metric_->periods.empty() ? HUGE_VAL : metric_->periods[col]; }
   void find_keys(Index point, Index begin, Index end);
   Measurement measure(Index point, Index begin, Index end);
   Measurement measure(Index point);
@@ -58,6 +59,7 @@ class MedoidSearch {
   const PointMetric* metric_;
   const T* columns_;
   Index cols_;
+  bool is_euclidean_ = false;  // Points in a box lie in a Euclidean space if they span less than half of each period.
   std::span<const double> weights_;
   std::vector<double> keys_;  // From the point that was measured last.
   std::vector<OpenPoint> open_;

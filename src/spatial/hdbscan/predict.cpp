@@ -1,8 +1,8 @@
 // Gives new rows their memberships, from their nearest rows.
 //
-// A query's core distance is that of its min_samples-th nearest row, so a row of the index gets its own again. Its
-// *candidates* are the rows that are nearer than the last one found, since the order of the rows decides which of those
-// at that last distance are found. If that leaves none, they are all the rows at that distance.
+// A query's core distance is that of its min_samples-th nearest row, so one that lies on a row has that row's membership.
+// Its *candidates* are the rows that are nearer than the last one found, since the order of the rows decides which of
+// those at that last distance are found. If that leaves none, they are all the rows at that distance.
 
 #include <tuple>
 
@@ -81,11 +81,15 @@ class MembershipPredictor {
       const Index* rows = host_data<Index>(found.indices) + begin * k;
       const T* distances = host_data<T>(found.distances) + begin * k;
       for (Index query = first_query + begin; query < first_query + end; ++query, rows += k, distances += k) {
+        if (distances[0] == 0) {
+          labels_[query] = own_labels_[rows[0]];
+          probabilities_[query] = own_probabilities_[rows[0]];
+          continue;
+        }
         const T last = distances[k - 1];
         const Index nearer = has_all_rows ? k : std::lower_bound(distances, distances + k, last) - distances;
         decide(query, distances[min_samples_ - 1], rows, distances, std::max<Index>(nearer, 1));
-        // Rows at distance 0 are twins, which all give one answer.
-        if (nearer == 0 && last > 0 && level_of(last, last) <= greatest_limit_) {
+        if (nearer == 0 && level_of(last, last) <= greatest_limit_) {
           tied[begin / block].push_back({query, rows[0], last});
         }
       }
