@@ -6,7 +6,7 @@
 #include "tandem/io/choose.h"
 #include "tandem/io/column.h"
 #include "tandem/model/model.h"
-#include "tandem/model/saved_index.h"
+#include "tandem/model/saved_clusters.h"
 
 // Every parser that Tandem has, on bytes in memory. Each must succeed or throw an Error.
 
@@ -45,7 +45,7 @@ inline int try_every_parser(std::string_view content, const std::filesystem::pat
   };
   return succeeds([&] { use_as_table({"the bytes", {held->data(), held->size()}, held}, file); }) +
          succeeds([&] { use_as_model(content); }) + succeeds([&] { SavedIndex::from_bytes(content); }) +
-         succeeds([&] { parse_network_config(content); });
+         succeeds([&] { SavedClusters::from_bytes(content); }) + succeeds([&] { parse_network_config(content); });
 }
 
 }  // namespace tandem

@@ -176,7 +176,7 @@ TEST_F(Formats, OthersAreNamedWithTheWayRound) {
        "a MATLAB file of version 4"},
   };
   for (const auto& [content, name] : samples) EXPECT_TRUE(is_refused(content, name));
-  for (const char* kind : {"model", "index", "checkpoint"}) {
+  for (const char* kind : {"model", "index", "clusters", "checkpoint"}) {
     write_safetensors(path("saved"), {{{"kind", kind}}, {}});
     EXPECT_TRUE(is_refused(read_file(path("saved")), kind + ", which Tandem does not read as a table"s));
   }

@@ -7,7 +7,7 @@
 #include "io/fixtures.h"
 #include "model/version_1.h"
 #include "tandem/model/model.h"
-#include "tandem/model/saved_index.h"
+#include "tandem/model/saved_clusters.h"
 
 namespace tandem {
 namespace {
@@ -142,6 +142,19 @@ TEST_F(Fuzz, Index) {
     EXPECT_LT(std::ranges::max(rows), index.rows());
   };
   fuzz({stored_sample("index.tandem")}, use, seal);
+}
+
+TEST_F(Fuzz, Clusters) {
+  const auto use = [](const std::filesystem::path& path) {
+    const Hdbscan clusters = SavedClusters::load(path).clusters;
+    const NeighborIndex& index = clusters.index();
+    const Matrix query = Matrix(1, index.cols(), std::vector<double>(index.cols(), 0.5)).to(index.dtype());
+    EXPECT_LT(clusters.predict(MatrixSource(query)).labels.at<Index>(0, 0), clusters.count());
+    EXPECT_EQ(std::ranges::max(clusters.memberships().labels.values<Index>()), clusters.count() - 1);
+    EXPECT_EQ(clusters.medoids().size(), clusters.count());
+    EXPECT_EQ(clusters.dbscan_clustering(1).rows(), index.rows());
+  };
+  fuzz({read_file(program_folder() / "test_data/version_5/clusters.tandem")}, use, seal);
 }
 
 }  // namespace
