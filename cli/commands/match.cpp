@@ -1,5 +1,3 @@
-#include <chrono>
-
 #include "commands.h"
 #include "input.h"
 #include "options/position_arguments.h"
@@ -40,11 +38,9 @@ class MatchCommand final : public Command {
   }
 
   void run(Context& context) override {
-    const auto start = std::chrono::steady_clock::now();
     check_usage();
     options_.positions = tables_.resolved(compute);
-    context.console.check_table_output(tables_.output, tables_.inputs());
-    context.start("Matches of " + short_name(tables_.a_path), {tables_.output}, tables_.inputs());
+    context.start_table("Matches of " + short_name(tables_.a_path), tables_.output, tables_.inputs());
     const TableShare a = read_first_table(tables_.a_path, tables_.data, context);
     const TableShare b = read_further_table(tables_.b_path, tables_.data, context);
     tables_.data.check_text_options({a.own(), b.own()});
@@ -72,9 +68,8 @@ class MatchCommand final : public Command {
     report.add("algorithm", to_string(done.match.plan.algorithm));
     report.add("dtype", to_string(prepared.rows[0]->dtype()));
     add_placement(report, done.match.device, context.ranks);
-    report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    context.console.print_beside_table(report);
-    context.finish(report);
+    report.add("seconds", context.seconds());
+    context.finish_table(report);
   }
 
  private:

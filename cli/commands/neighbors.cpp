@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <chrono>
 #include <cmath>
 
 #include "commands.h"
@@ -160,7 +159,6 @@ class NeighborsCommand final : public Command {
   }
 
   void run(Context& context) override {
-    const auto start = std::chrono::steady_clock::now();
     const bool searches = job_.searches();
     job_.check_usage(context.ranks);
     if (searches && job_.output.empty()) job_.output = "-";
@@ -186,9 +184,8 @@ class NeighborsCommand final : public Command {
     add_plan(report, data.saved, job_.k.value_or(1), context.ranks);
     report.add("dtype", to_string(index.dtype()));
     add_placement(report, last_device(index), context.ranks);
-    report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    context.console.print_beside_table(report);
-    context.finish(report);
+    report.add("seconds", context.seconds());
+    context.finish_table(report);
   }
 
  private:

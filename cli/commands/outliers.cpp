@@ -35,8 +35,7 @@ class OutliersCommand final : public Command {
   void run(Context& context) override {
     job_.check_usage(context.ranks);
     const Index k = job_.k.value_or(0);
-    context.console.check_table_output(job_.output, {job_.reference_path});
-    context.start("Outliers in " + short_name(job_.reference_path), {job_.output}, {job_.reference_path});
+    context.start_table("Outliers in " + short_name(job_.reference_path), job_.output, {job_.reference_path});
     const TableShare whole = read_first_table(job_.reference_path, job_.data, context);
     const Table& table = whole.own();
     job_.data.check_text_options({table});
@@ -66,8 +65,7 @@ class OutliersCommand final : public Command {
     add_plan(report, saved, k, context.ranks);
     report.add("dtype", to_string(index.dtype()));
     add_placement(report, last_device(index), context.ranks);
-    context.console.print_beside_table(report);
-    context.finish(report);
+    context.finish_table(report);
   }
 
  private:

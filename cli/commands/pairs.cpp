@@ -1,5 +1,3 @@
-#include <chrono>
-
 #include "commands.h"
 #include "input.h"
 #include "options/position_arguments.h"
@@ -45,11 +43,9 @@ class PairsCommand final : public Command {
   }
 
   void run(Context& context) override {
-    const auto start = std::chrono::steady_clock::now();
     check_usage();
     options_.positions = tables_.resolved(compute);
-    context.console.check_table_output(tables_.output, tables_.inputs());
-    context.start("Pairs in " + short_name(tables_.a_path), {tables_.output}, tables_.inputs());
+    context.start_table("Pairs in " + short_name(tables_.a_path), tables_.output, tables_.inputs());
     const std::vector<TableShare> tables = read_tables(context);
     const TablePairSummary done = [&] {
       ProgressBar bar(context.console, tables_.output);
@@ -70,9 +66,8 @@ class PairsCommand final : public Command {
     report.add("algorithm", to_string(done.index.algorithm()));
     report.add("dtype", to_string(done.index.dtype()));
     add_placement(report, last_device(done.index), context.ranks);
-    report.add("seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    context.console.print_beside_table(report);
-    context.finish(report);
+    report.add("seconds", context.seconds());
+    context.finish_table(report);
   }
 
  private:

@@ -44,8 +44,7 @@ class PredictCommand final : public Command {
   void run(Context& context) override {
     if (missing_ == Missing::drop)
       throw OptionError("--missing drop would part the predictions from their rows; pass --missing fill");
-    context.console.check_table_output(output_, {model_path_, path_});
-    context.start("Predicting for " + short_name(path_), {output_}, {model_path_, path_});
+    context.start_table("Predicting for " + short_name(path_), output_, {model_path_, path_});
     Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
     if (missing_) saved = saved.with_missing(*missing_);
     const TableShare share = read_first_table(path_, reading_for(saved, data_), context);
@@ -62,8 +61,7 @@ class PredictCommand final : public Command {
     report.add("rows", share.rows());
     report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device(), context.ranks);
-    context.console.print_beside_table(report);
-    context.finish(report);
+    context.finish_table(report);
   }
 
  private:

@@ -34,6 +34,13 @@ void Context::start(const std::string& title, Paths outputs, const Paths& inputs
   is_profiling_ = true;
 }
 
+void Context::start_table(const std::string& title, const std::filesystem::path& output, const Paths& inputs,
+                          Paths other_outputs) {
+  console.check_table_output(output, inputs);
+  other_outputs.insert(other_outputs.begin(), output);
+  start(title, std::move(other_outputs), inputs);
+}
+
 void Context::finish(const Report& report) {
   if (!std::exchange(is_profiling_, false)) return;
   const Profile profile = finish_profile();
@@ -49,6 +56,11 @@ void Context::finish(const Report& report) {
   page_->add_heading("Profile");
   page_->add_profile(profile);
   save_text(options_.page_path, page_->html());
+}
+
+void Context::finish_table(const Report& report) {
+  console.print_beside_table(report);
+  finish(report);
 }
 
 void Context::record_verdict(const Report& report) {
