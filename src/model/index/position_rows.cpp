@@ -65,22 +65,6 @@ bool has_far_longitude(const Matrix& places, const IndexOptions& index) {
   return has_any;
 }
 
-void check_coordinates(const Table& table, const IndexOptions& index, Dtype dtype) {
-  const std::vector<Tally> tallies = tally_columns(table);
-  if (index.metric == Metric::haversine) require_no_sexagesimal(table, tallies);
-  require_quantities(table, tallies);
-  if (index.metric == Metric::haversine) require_places(table, index, tallies);
-  for (Index col = 0; col < table.cols(); ++col) {
-    const Tally& tally = tallies[col];
-    const double greatest = std::max(-tally.min, tally.max);
-    const double exact = tally.has_nanoseconds ? 0x1p23 : dtype == Dtype::float32 ? 0x1p24 : 0x1p53;
-    if (tally.type() != ColumnType::real && greatest >= exact) {
-      fail<DataError>("{}: {} would round this column, which can change the pairs; subtract an origin from it",
-                      table.locate(0, col), to_string(dtype));
-    }
-  }
-}
-
 // The matrix that a table is a view of, if it has all of it as it is.
 std::optional<Matrix> matrix_behind(const Table& table) {
   const TableStorage& storage = storage_of(table);
@@ -120,6 +104,22 @@ void require_unit_of_axes(const Table& column, const Positions& positions) {
 }
 
 }  // namespace
+
+void check_coordinates(const Table& table, const IndexOptions& index, Dtype dtype) {
+  const std::vector<Tally> tallies = tally_columns(table);
+  if (index.metric == Metric::haversine) require_no_sexagesimal(table, tallies);
+  require_quantities(table, tallies);
+  if (index.metric == Metric::haversine) require_places(table, index, tallies);
+  for (Index col = 0; col < table.cols(); ++col) {
+    const Tally& tally = tallies[col];
+    const double greatest = std::max(-tally.min, tally.max);
+    const double exact = tally.has_nanoseconds ? 0x1p23 : dtype == Dtype::float32 ? 0x1p24 : 0x1p53;
+    if (tally.type() != ColumnType::real && greatest >= exact) {
+      fail<DataError>("{}: {} would round this column, which can change the pairs; subtract an origin from it",
+                      table.locate(0, col), to_string(dtype));
+    }
+  }
+}
 
 std::vector<std::unique_ptr<RowSource>> position_rows(const Positions& positions, const ComputeOptions& compute) {
   const bool is_spherical = positions.index.metric == Metric::haversine;

@@ -4,6 +4,9 @@
 
 namespace tandem {
 
+// Throws DataError for a cell that is no coordinate, or that `dtype` would round. A missing value passes.
+void check_coordinates(const Table& table, const IndexOptions& index, Dtype dtype);
+
 // Checks the coordinates' cells, and returns each table's as rows with NaN for a missing value. It is collective.
 std::vector<std::unique_ptr<RowSource>> position_rows(const Positions& positions, const ComputeOptions& compute);
 

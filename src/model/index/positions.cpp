@@ -22,16 +22,6 @@ struct CoordinateSearch {
   bool has(PlaceSystem system) const { return std::ranges::count(places, system, &NamedPlace::system) > 0; }
 };
 
-std::vector<Index> cartesian_columns(const Table& table) {
-  const std::vector<std::string> names = table.names();
-  std::vector<std::string> axes;
-  for (const char* axis : {"x", "y", "z"}) {
-    if (std::ranges::none_of(names, [&](const std::string& name) { return equal_ignoring_case(name, axis); })) break;
-    axes.emplace_back(axis);
-  }
-  return axes.size() < 2 ? std::vector<Index>() : find_columns(table, axes);
-}
-
 CoordinateSearch start_search(const Table& table, const std::vector<std::string>& columns, std::string_view remedy,
                               const std::vector<std::optional<Table>>& others, bool expects_places) {
   CoordinateSearch search{table, remedy, !columns.empty() || table.names().empty(), {}};
@@ -217,6 +207,16 @@ void require_no_coordinate(const Table& column, const Positions& positions) {
 }
 
 }  // namespace
+
+std::vector<Index> cartesian_columns(const Table& table) {
+  const std::vector<std::string> names = table.names();
+  std::vector<std::string> axes;
+  for (const char* axis : {"x", "y", "z"}) {
+    if (std::ranges::none_of(names, [&](const std::string& name) { return equal_ignoring_case(name, axis); })) break;
+    axes.emplace_back(axis);
+  }
+  return axes.size() < 2 ? std::vector<Index>() : find_columns(table, axes);
+}
 
 Positions find_positions(const std::vector<Table>& tables, const PositionOptions& options, Unit unit,
                          const std::vector<std::optional<Table>>& others) {

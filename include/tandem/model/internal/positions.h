@@ -25,6 +25,9 @@ struct Positions {
   bool is_sky = false;  // Whether they are named as places on the sky.
 };
 
+// The columns named x and y, and z if it is there. Empty unless the table has the first two.
+std::vector<Index> cartesian_columns(const Table& table);
+
 // Finds the coordinates of one or two tables, for distances in `unit`, from the names alone. `others` are columns with
 // another job, such as errors. Where several columns could be meant, a DataError names the option that settles it.
 Positions find_positions(const std::vector<Table>& tables, const PositionOptions& options, Unit unit,
