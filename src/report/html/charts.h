@@ -5,11 +5,9 @@
 #include <string>
 #include <vector>
 
-namespace tandem {
+#include "report/html/plot.h"
 
-struct Dot {
-  double x, y;
-};
+namespace tandem {
 
 struct Series {
   std::string name;
@@ -21,10 +19,18 @@ struct Bar {
   std::string name;
   double length;
   std::string label;
+  std::string color = "c0";  // A class in the page's style.
+};
+
+struct LineAxes {
+  std::string y_name = {};
+  bool counts = false;        // Whether the ticks of y are whole numbers.
+  bool may_spread_x = false;  // Whether x is logarithmic by the same rule as y.
 };
 
 // The y axis is logarithmic if the values span more than a factor of 30, and all are positive.
-std::string line_chart(const std::string& title, const std::string& x_name, const std::vector<Series>& all);
+std::string line_chart(const std::string& title, const std::string& x_name, const std::vector<Series>& all,
+                       const LineAxes& axes = {});
 // True values along x and predictions along y. Many dots are drawn as a density.
 std::string parity_chart(const std::string& title, std::vector<Dot> dots);
 // `values` must be sorted.

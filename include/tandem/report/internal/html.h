@@ -11,6 +11,8 @@
 
 namespace tandem {
 
+class TableClusters;
+
 // A summary of one value for each row, in bounded memory: a uniform sample, and the most unusual rows.
 class Distribution {
  public:
@@ -56,6 +58,8 @@ class Page {
   // A regressor's parity charts or a classifier's confusion matrix, from up to 50,000 of the rows.
   void add_predictions(const Model& model, const Examples& examples);
   void add_distribution(std::string_view what, const Distribution& distribution);
+  // A map of a sample of the rows, the clusters' sizes and, for DBSCAN, the curve of k-th distances.
+  void add_clusters(const TableClusters& clusters, Index dropped_rows, bool is_sky, const ProgressCallback& progress);
   void add_comparison(const TrainingComparison& comparison);
   void add_benchmark(const std::vector<BenchmarkResult>& results);
   void add_profile(const Profile& profile);
