@@ -27,6 +27,7 @@ std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> neighbors_command();
 std::unique_ptr<Command> match_command();
 std::unique_ptr<Command> pairs_command();
+std::unique_ptr<Command> cluster_command();
 std::unique_ptr<Command> outliers_command();
 std::unique_ptr<Command> train_command();
 std::unique_ptr<Command> predict_command();

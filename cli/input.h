@@ -47,6 +47,10 @@ Table find_targets(const Table& table, const ColumnKeys& features, const ColumnK
 // How to read the rows for a model: one that fills gaps also predicts for a line of empty fields.
 DataOptions reading_for(const Model& model, DataOptions data);
 
+// Throws if --categorical or --shape disagrees with the `features` as they were fitted.
+void check_fitted_columns(const Preprocessor& fitted, const DataOptions& data, const Table& table,
+                          const Table& features);
+
 // The model in the pixel order of the data. Throws if --categorical or --shape disagrees with the model.
 Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features);
 
@@ -64,8 +68,7 @@ struct SearchTables {
 
 // A table's rows and features for a search, without the rows that --missing drop leaves out.
 struct SearchRows {
-  SearchRows(const TableShare& whole, const Table& all_features, const SearchArguments& arguments,
-             const Cluster& ranks);
+  SearchRows(const TableShare& whole, const Table& all_features, Missing missing, const Cluster& ranks);
 
   TableShare share;
   Table features;

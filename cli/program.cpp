@@ -45,6 +45,7 @@ std::shared_ptr<Command> chosen_command(const Launch& launch) {
     add("neighbors", "Find the exact nearest neighbours of each row", neighbors_command());
     add("match", "Join two catalogues by the positions of their rows", match_command());
     add("pairs", "Count the close pairs of rows in bins of distance, or list them", pairs_command());
+    add("cluster", "Group the rows by density: HDBSCAN, DBSCAN or friends-of-friends", cluster_command());
     add("outliers", "Score how unusual each row is among its neighbours", outliers_command());
     add("train", "Train a network, or keep rows as neighbours, and save the model", train_command());
     add("predict", "Apply a model to new rows", predict_command());

@@ -3,10 +3,12 @@
 
 #include "commands.h"
 #include "input.h"
+#include "output/cluster_results.h"
 #include "output/summaries.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/table.h"
 #include "tandem/model/internal/model.h"
+#include "tandem/model/internal/saved_clusters.h"
 #include "tandem/model/internal/saved_index.h"
 
 namespace tandem::cli {
@@ -72,10 +74,20 @@ void add_columns(Report& report, const Table& table, const std::vector<Index>& c
   report.add_table("columns", std::move(rows));
 }
 
+void add_saved_index(Report& report, const SavedIndex& saved, Index dropped, const Cluster& ranks) {
+  report.add("rows", saved.index.rows() + dropped);
+  if (dropped > 0) report.add("dropped_rows", dropped);
+  report.add("features", column_names(saved.preprocessor.features));
+  report.add("scale", to_string(saved.preprocessor.scaling.scale));
+  report.add("dtype", to_string(saved.index.dtype()));
+  add_plan(report, saved, 10, ranks);
+}
+
 class InspectCommand final : public Command {
  public:
   void declare(Parser& parser) override {
-    parser.argument("FILE", "A table (FILE[:VARIABLE], or - for standard input), a model or an index", path_);
+    parser.argument("FILE", "A table (FILE[:VARIABLE], or - for standard input), a model, an index or saved clusters",
+                    path_);
     data_.declare(parser);
     declare_printing(parser, reports);
     parser.examples(
@@ -89,13 +101,15 @@ class InspectCommand final : public Command {
     if (kind != FileKind::other) data_.refuse_all("cannot apply: " + path_.string() + " is no table");
     Report report;
     if (kind == FileKind::index) {
-      const SavedIndex saved = load_index(path_, Angles::degrees);
       report.add("format", "Tandem index");
-      report.add("rows", saved.index.rows());
-      report.add("features", column_names(saved.preprocessor.features));
-      report.add("scale", to_string(saved.preprocessor.scaling.scale));
-      report.add("dtype", to_string(saved.index.dtype()));
-      add_plan(report, saved, 10, context.ranks);
+      add_saved_index(report, load_index(path_, Angles::degrees), 0, context.ranks);
+    } else if (kind == FileKind::clusters) {
+      const auto [rows, clusters, left_out] = load_clusters(path_, Angles::degrees);
+      report.add("format", "Tandem clusters");
+      add_saved_index(report, rows, std::ssize(left_out), context.ranks);
+      add_hdbscan_options(report, clusters.options(), clusters.options().selection_epsilon);
+      add_unit(report, Unit::none, rows.index.options());
+      add_cluster_sizes(report, summary_of(clusters), std::ssize(left_out));
     } else if (kind == FileKind::checkpoint) {
       report.add("format", "Tandem checkpoint");
     } else if (kind != FileKind::other) {

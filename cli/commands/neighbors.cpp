@@ -241,7 +241,8 @@ class NeighborsCommand final : public Command {
           "neighbours", distribution, data.queries, data.query_features);
     }
     if (job_.counts_only) {
-      write_row_values(job_.output, data.queries, "query", "count", Matrix(queries.rows(), 1, counts), context.ranks);
+      write_row_values(job_.output, data.queries, "query", {{"count", Matrix(queries.rows(), 1, counts)}},
+                       context.ranks);
       return;
     }
     NeighborWriter writer(job_.output, data.reference, data.queries, queries.rows(), std::nullopt, counts,

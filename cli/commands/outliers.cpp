@@ -41,7 +41,7 @@ class OutliersCommand final : public Command {
     job_.data.check_text_options({table});
     const SearchRows scored(whole,
                             without_identifiers(table, candidate_features(table, job_.data.choice), job_.data, context),
-                            job_, context.ranks);
+                            job_.missing, context.ranks);
     const TableShare& share = scored.share;
     const Table& features = scored.features;
     job_.check_k(share);
@@ -50,7 +50,7 @@ class OutliersCommand final : public Command {
     defer_interrupts();
     const Matrix factors = find_outlier_factors(index, k, ProgressBar(context.console, job_.output).callback()).factors;
     const ResultRows rows = result_rows(share, job_.data.choice.keep, job_.output);
-    write_row_values(job_.output, rows, "row", "outlier_factor", factors, context.ranks);
+    write_row_values(job_.output, rows, "row", {{"outlier_factor", factors}}, context.ranks);
     if (Page* page = context.page()) {
       Distribution distribution;
       for (const double factor : factors.to_vector<double>()) distribution.add(factor);

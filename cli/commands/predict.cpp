@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "input.h"
+#include "output/cluster_results.h"
 #include "output/progress_bar.h"
 #include "output/result_rows.h"
 #include "output/summaries.h"
@@ -7,6 +8,8 @@
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/share.h"
 #include "tandem/model/internal/model.h"
+#include "tandem/model/internal/saved_clusters.h"
+#include "tandem/neighbors/internal/index.h"
 
 namespace tandem::cli {
 namespace {
@@ -20,7 +23,7 @@ class PredictCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     runs_on_all_ranks = true;
-    parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
+    parser.argument("MODEL", "What `tandem train` or `tandem cluster` saved, or one of Encog's networks", model_path_);
     parser.argument("DATA", "The rows to predict for (FILE[:VARIABLE], or - for standard input)", path_);
     parser.option("-o,--output FILE",
                   "The result: .csv[.gz], .parquet, .fits, .ply, .npy or .npz (default: CSV on standard output)",
@@ -30,7 +33,8 @@ class PredictCommand final : public Command {
                 adds_spread_);
     parser.flag("--derivatives", "Add each output's derivative by each feature", adds_derivatives_);
     parser.option("--missing NAME",
-                  "Missing values and new categories: refuse, or fill with the mean (default: as in training)",
+                  "Missing values and new categories: refuse, or fill with the mean (default: as in training); for "
+                  "clusters, drop makes a row with a missing value noise",
                   missing_, parse_missing);
     data_.declare(parser);
     declare_compute(parser, compute, "the model's own");
@@ -42,9 +46,15 @@ class PredictCommand final : public Command {
   }
 
   void run(Context& context) override {
+    context.start_table("Predicting for " + short_name(path_), output_, {model_path_, path_});
+    const bool has_clusters = file_kind(path_for_rank(model_path_, context.ranks)) == FileKind::clusters;
+    context.finish_table(has_clusters ? assign_clusters(context) : apply_model(context));
+  }
+
+ private:
+  Report apply_model(Context& context) {
     if (missing_ == Missing::drop)
       throw OptionError("--missing drop would part the predictions from their rows; pass --missing fill");
-    context.start_table("Predicting for " + short_name(path_), output_, {model_path_, path_});
     Model saved = load_model(path_for_rank(model_path_, context.ranks), Angles::degrees);
     if (missing_) saved = saved.with_missing(*missing_);
     const TableShare share = read_first_table(path_, reading_for(saved, data_), context);
@@ -61,10 +71,47 @@ class PredictCommand final : public Command {
     report.add("rows", share.rows());
     report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device(), context.ranks);
-    context.finish_table(report);
+    return report;
   }
 
- private:
+  // A probability is always written, so --probabilities asks for nothing new.
+  Report assign_clusters(Context& context) {
+    data_.given.refuse({"--spread", "--derivatives"},
+                       "is for networks, but " + model_path_.string() + " holds clusters");
+    SavedClusters saved = load_clusters(path_for_rank(model_path_, context.ranks), Angles::degrees);
+    Preprocessor& preprocessor = saved.rows.preprocessor;
+    preprocessor.fills_gaps = missing_ == Missing::fill;
+    data_.text.keeps_empty_rows = missing_.value_or(Missing::refuse) != Missing::refuse;
+    const TableShare share = read_first_table(path_, data_, context);
+    data_.check_text_options({share.own()});
+    const Table table = resized_with_note(share.own(), preprocessor.features, context.console);
+    const Table features = find_features(table, data_.choice, preprocessor.features);
+    check_fitted_columns(preprocessor, data_, table, features);
+    data_.check_pixel_order(table.is_planar());
+    const SearchRows asked(share, features, missing_.value_or(Missing::refuse), context.ranks);
+    const Index neighbors = saved.clusters.options().min_samples.value_or(1);
+    const NeighborIndex index = place_index(saved.rows.index, compute, asked.features.rows(), neighbors);
+
+    defer_interrupts();
+    Memberships found = saved.clusters.with_index(index).predict(*queries_by_position(saved.rows, asked.features),
+                                                                 ProgressBar(context.console, output_).callback());
+    if (asked.dropped > 0) found = with_dropped_as_noise(found, asked.own_positions, table.rows());
+    const ResultRows rows = result_rows(share, data_.choice.keep, output_);
+    std::vector<ResultPart> parts;
+    std::vector<Matrix> columns(rows.add_kept_parts(parts, ""), rows.kept_rows(table.rows(), std::identity()));
+    parts.insert(parts.end(), {{"cluster"}, {"probability"}});
+    columns.insert(columns.end(), {found.labels, found.probabilities});
+    write_columns(output_, std::move(parts), columns, context.ranks);
+
+    Report report;
+    report.add("rows", share.rows());
+    if (asked.dropped > 0) report.add("dropped_rows", asked.dropped);
+    report.add("noise_rows", context.ranks.sum(std::ranges::count(found.labels.values<Index>(), noise_label)));
+    report.add("dtype", to_string(index.dtype()));
+    add_placement(report, last_device(index), context.ranks);
+    return report;
+  }
+
   // Adds the prediction to a result's parts, and then whatever the options ask for.
   void add_parts(std::vector<ResultPart>& parts, const Model& model) const {
     const std::vector<std::string> targets = column_names(model.targets());

@@ -63,9 +63,9 @@ SearchData prepare_from_table(const SearchArguments& arguments, const TableShare
   });
   const Table features = without_identifiers(reference, candidate_features(reference, choice), arguments.data, context);
   const Table query_features = find_query_features(arguments, queries, column_keys(features));
-  const SearchRows points(reference_share, features, arguments, context.ranks);
+  const SearchRows points(reference_share, features, arguments.missing, context.ranks);
   const SearchRows asked =
-      arguments.query_path.empty() ? points : SearchRows(query_share, query_features, arguments, context.ranks);
+      arguments.query_path.empty() ? points : SearchRows(query_share, query_features, arguments.missing, context.ranks);
   arguments.check_k(points.share);
   SearchData search{build_index(arguments, reference, points.features, asked.features, compute, context),
                     result_rows(points.share, choice.keep)};
@@ -110,7 +110,8 @@ SearchData prepare_from_file(const SearchArguments& arguments, const std::option
   search.queries = search.reference;
   if (queries) {
     const Table features = find_query_features(arguments, queries->own(), search.saved.preprocessor.features);
-    set_queries(search, *queries, {*queries, features, arguments, ranks}, arguments.data.choice.keep, arguments);
+    set_queries(search, *queries, {*queries, features, arguments.missing, ranks}, arguments.data.choice.keep,
+                arguments);
   } else if (arguments.missing != Missing::refuse) {
     throw OptionError("a saved index has no missing values, so --missing needs a file of QUERIES");
   } else if (!arguments.data.choice.keep.empty()) {
@@ -123,10 +124,9 @@ SearchData prepare_from_file(const SearchArguments& arguments, const std::option
 
 }  // namespace
 
-SearchRows::SearchRows(const TableShare& whole, const Table& all_features, const SearchArguments& arguments,
-                       const Cluster& ranks)
+SearchRows::SearchRows(const TableShare& whole, const Table& all_features, Missing missing, const Cluster& ranks)
     : share(whole), features(all_features) {
-  if (arguments.missing != Missing::drop) return;
+  if (missing != Missing::drop) return;
   std::vector<Index> rows = complete_rows(features, ranks);
   dropped = ranks.sum(features.rows() - std::ssize(rows));
   if (dropped == 0) return;

@@ -6,6 +6,7 @@
 
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/model/internal/model.h"
 
 namespace tandem::cli {
 namespace {
@@ -63,13 +64,18 @@ DataOptions reading_for(const Model& model, DataOptions data) {
   return data;
 }
 
-Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features) {
+void check_fitted_columns(const Preprocessor& fitted, const DataOptions& data, const Table& table,
+                          const Table& features) {
   for (const Index col : find_columns(features, data.categorical_among(table, features))) {
-    if (!model.categories(col).empty()) continue;
+    if (fitted.encoding.is_category(col)) continue;
     throw OptionError(
         fmt::format("--categorical: the model takes column {} as a number", features.file_columns()[col]));
   }
   data.check_shape(features);
+}
+
+Model model_for(const Model& model, const DataOptions& data, const Table& table, const Table& features) {
+  check_fitted_columns(preprocessor_of(model), data, table, features);
   if (data.shape && model.method() == Method::net) {
     const Network& network = model.members().front();
     if (!network.image_layers().empty() && network.input_shape() != data.shape) {

@@ -112,6 +112,11 @@ void DataOptions::refuse_all(const std::string& reason) const {
                reason);
 }
 
+std::filesystem::path parse_file_name(const std::string& text) {
+  if (text.empty() || text == "-") throw OptionError("needs the name of a file");
+  return text;
+}
+
 void declare_index(Parser& parser, IndexOptions& options) {
   parser.section("Neighbours");
   parser.option(
@@ -169,15 +174,12 @@ void declare_printing(Parser& parser, ReportOptions& options) {
 }
 
 void declare_reports(Parser& parser, ReportOptions& options) {
-  const auto file = [](const std::string& text) {
-    if (text.empty() || text == "-") throw OptionError("needs the name of a file");
-    return text;
-  };
   declare_printing(parser, options);
-  parser.option("--report FILE.html", "Write a page with the run's charts and profile", options.page_path, file);
+  parser.option("--report FILE.html", "Write a page with the run's charts and profile", options.page_path,
+                parse_file_name);
   parser.flag("--profile", "Print where the time and the memory went", options.prints_profile);
-  parser.option("--profile-json FILE", "Write the profile as JSON", options.profile_path, file);
-  parser.option("--trace FILE", "Write the profile as a trace for Perfetto", options.trace_path, file);
+  parser.option("--profile-json FILE", "Write the profile as JSON", options.profile_path, parse_file_name);
+  parser.option("--trace FILE", "Write the profile as a trace for Perfetto", options.trace_path, parse_file_name);
   parser.flag("--expand-graphs", "Profile each kernel of a CUDA graph (slower)", options.profile.expands_graphs);
 }
 

@@ -55,6 +55,9 @@ struct ReportOptions {
   std::string command_line = "tandem";  // As a shell would take it, for the page.
 };
 
+// For an output beside the result, which cannot be "-".
+std::filesystem::path parse_file_name(const std::string& text);
+
 // Declares the metric and the algorithm, for a command that builds an index.
 void declare_index(Parser& parser, IndexOptions& options);
 

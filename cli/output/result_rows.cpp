@@ -8,6 +8,7 @@
 #include "output/summaries.h"
 #include "process/ranks.h"
 #include "tandem/core/internal/output_file.h"
+#include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
 
@@ -35,16 +36,26 @@ Matrix ResultRows::kept_rows(Index count, const std::function<Index(Index)>& own
   return index_column(kept.empty() ? 0 : count, [&](Index i) { return first_own_row - first_kept_row + own_row(i); });
 }
 
-void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
-                      const std::string& value_heading, const Matrix& values, const Cluster& ranks) {
-  std::vector<ResultPart> parts = {{row_heading}, {value_heading}};
-  const Index kept = rows.add_kept_parts(parts, "");
-  std::vector<Matrix> columns = {index_column(values.rows(), [&](Index row) { return rows.own_file_row(row); }),
-                                 values};
-  columns.insert(columns.end(), kept, rows.kept_rows(values.rows(), std::identity()));
-  const std::unique_ptr<ResultWriter> writer = create_shared_result(path, values.rows(), std::move(parts), ranks);
+void write_columns(const std::filesystem::path& path, std::vector<ResultPart> parts, const std::vector<Matrix>& columns,
+                   const Cluster& ranks) {
+  const ProfilePhase phase("write_result");
+  const std::unique_ptr<ResultWriter> writer = create_shared_result(path, columns[0].rows(), std::move(parts), ranks);
   writer->write(0, columns);
   writer->commit();
+}
+
+void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
+                      const std::vector<RowValues>& all, const Cluster& ranks) {
+  const Index count = all[0].values.rows();
+  std::vector<ResultPart> parts = {{row_heading}};
+  std::vector<Matrix> columns = {index_column(count, [&](Index row) { return rows.own_file_row(row); })};
+  for (const auto& [heading, values] : all) {
+    parts.push_back({heading});
+    columns.push_back(values);
+  }
+  const Index kept = rows.add_kept_parts(parts, "");
+  columns.insert(columns.end(), kept, rows.kept_rows(count, std::identity()));
+  write_columns(path, std::move(parts), columns, ranks);
 }
 
 std::size_t room_for(const std::filesystem::path& output, const Cluster& ranks) {

@@ -34,9 +34,19 @@ struct ResultRows {
 ResultRows result_rows(const TableShare& share, const std::vector<std::string>& keep,
                        const std::filesystem::path& output = {});
 
-// Writes a line for each of this rank's rows: its number in its file, its value, and its kept columns.
+// Writes a whole result, with a matrix for each part. Each rank gives its own rows.
+void write_columns(const std::filesystem::path& path, std::vector<ResultPart> parts, const std::vector<Matrix>& columns,
+                   const Cluster& ranks);
+
+// A column with a value for each of this rank's rows.
+struct RowValues {
+  std::string heading;
+  Matrix values;
+};
+
+// Writes a line for each of this rank's rows: its number in its file, its values, and its kept columns.
 void write_row_values(const std::filesystem::path& path, const ResultRows& rows, const std::string& row_heading,
-                      const std::string& value_heading, const Matrix& values, const Cluster& ranks);
+                      const std::vector<RowValues>& all, const Cluster& ranks);
 
 // Adds the histogram of a `quantity` that each row has, and a table of the most unusual rows with their kept columns and
 // features.

@@ -212,16 +212,21 @@ def table_rows(command):
     ]
 
 
+SCALED = {"neighbors": r"0,0,2,0\.42008", "outliers": r"\n0,1\.01595", "cluster": "clusters +1"}
+
+
 def index_rows(command, on):
     plain = on.format("plain.csv")
     return [
         *data_rows(on),
         *running_rows(plain),
         *table_rows(plain),
-        Shows(plain, "--scale standard", {"neighbors": r"0,0,2,0\.42008", "outliers": r"\n0,1\.01595"}[command]),
+        Shows(plain, "--scale standard", SCALED[command]),
         Refused(f"{plain} --metric haversine", "--scale standard", "cannot be scaled"),
-        Equals(on.format("gappy.csv"), "--missing drop", plain),
-        Refused(plain, "--missing fill", "QUERIES"),
+        Shows(on.format("gappy.csv"), "--missing drop", "\n6,-1\n")
+        if command == "cluster"
+        else Equals(on.format("gappy.csv"), "--missing drop", plain),
+        Refused(plain, "--missing fill", "pass --missing drop"),
         Shows(plain, "--metric manhattan", "metric +manhattan"),
         Refused(f"{plain} --metric cosine", "--box 5", "no periodic box"),
         Refused(f"{plain} --metric cosine", "--column-weights 1,2", "not cosine"),
@@ -297,6 +302,33 @@ def outliers_rows():
         Shows(command, "-k 3", "k +3"),
         Equals(command, "--column-weights 1,0", f"{command} --column-weights 4,0"),
         Equals(command, "--box 7,0", f"{command} --box 7,1000"),
+    ]
+
+
+def cluster_rows():
+    on = "cluster {} --ignore 2 --radius 4.5 --min-samples 2"
+    plain, tree = on.format("plain.csv"), "cluster plain.csv --ignore 2 --min-size 2"
+    hierarchy = ("--selection leaf", "--epsilon 1", "--max-size 3", "--single-cluster", "--alpha 2")
+    hierarchy += ("--tree t.csv", "--centroids c.csv", "--medoids m.csv", "--save kept")
+    return [
+        *index_rows("cluster", on),
+        Shows(tree, "--radius 2", "^row,cluster\n"),
+        Shows(plain, "--min-size 7", "clusters +0"),
+        Shows(plain, "--min-samples 1", "friends-of-friends"),
+        Shows("cluster plain.csv --columns 0,1 --radius 1", "--weights 2", "\n3,0\n4,1\n"),
+        Refused(tree, "--weights 2", "needs --radius"),
+        Shows(f"{plain} --radius 1", "--box 7,0", "\n4,0\n"),
+        Shows(f"{plain} --radius 1", "--column-weights 1,0", "\n2,0\n"),
+        Shows(tree, "--selection leaf", "selection +leaf"),
+        Shows(tree, "--epsilon 1", "epsilon +1"),
+        Shows(tree, "--max-size 3", "max size +3"),
+        Shows(tree, "--single-cluster", "single cluster +yes"),
+        Shows(tree, "--alpha 2", "alpha +2"),
+        Shows(tree, "--tree t.csv", r"wrote t.csv: b'i,j,weight\\n0,2,1.5"),
+        Shows(tree, "--centroids c.csv", "wrote c.csv: b'cluster,size,0,1"),
+        Shows(tree, "--medoids m.csv", "wrote m.csv: b'cluster,size,row,0,1"),
+        Shows(tree, "--save kept", "wrote kept"),
+        *(Refused(plain, words, "is for HDBSCAN") for words in hierarchy),
     ]
 
 
@@ -506,6 +538,7 @@ TABLE = {
     "neighbors": neighbors_rows(),
     "match": match_rows(),
     "pairs": pairs_rows(),
+    "cluster": cluster_rows(),
     "outliers": outliers_rows(),
     "predict": predict_rows(),
     "evaluate": evaluate_rows(),

@@ -55,6 +55,8 @@ def pages(tmp_path_factory):
         "neighbors": "neighbors a.csv --keep kind -k 3",
         "radius": "neighbors a.csv --keep kind --radius 0.1",
         "outliers": "outliers a.csv --keep kind",
+        "dbscan": "cluster a.csv --columns 0,1 --radius 0.05 --min-samples 3",
+        "hdbscan": "cluster a.csv --categorical kind --min-size 40",
         "compare": "compare --against cpu",
         "bench": "bench encog search --device cpu",
     }
@@ -82,12 +84,14 @@ def test_pages_render_without_errors_on_a_phone(pages, tmp_path, scheme, backgro
 
     found = json.loads(html.unescape(re.search(r'<pre id="found">(.*?)</pre>', done.stdout, re.S)[1]))
     charts = {name.removesuffix(".html"): page["charts"] for name, page in found.items()}
-    assert charts == dict(regress=5, classify=4, evaluate=0, neighbors=2, radius=2, outliers=2, compare=3, bench=2)
+    assert charts == dict(
+        regress=5, classify=4, evaluate=0, neighbors=2, radius=2, outliers=2, dbscan=4, hdbscan=2, compare=3, bench=2
+    )
     for name, page in found.items():
         assert (page["overflow"], page["foreign"], page["background"]) == (0, 0, background), name
         assert "The wall time is" in page["text"]
         assert f"--report {name}" in page["text"]
-    assert HOSTILE in found["outliers.html"]["text"]
+    assert HOSTILE in found["outliers.html"]["text"] and HOSTILE in found["dbscan.html"]["text"]
 
 
 def test_the_most_unusual_row_comes_first(pages):
@@ -116,7 +120,8 @@ def test_millions_of_rows_make_a_small_page(tmp_path, rng):
     np.save(tmp_path / "a.npy", rng.random((2_000_000, 2), np.float32))
     run(tmp_path, "neighbors a.npy -k 1 --device cpu -o found.npy --report a.html")
     run(tmp_path, "train a.npy --target 1 --hidden 2 --solver rprop --iterations 3 --device cpu -o m --report b.html")
-    for page in (tmp_path / "a.html", tmp_path / "b.html"):
+    run(tmp_path, "cluster a.npy --radius 0.0005 --device cpu -o found.npy --report c.html")
+    for page in (tmp_path / "a.html", tmp_path / "b.html", tmp_path / "c.html"):
         assert "of the 2000000 rows" in page.read_text()
         assert page.stat().st_size < 500_000
 
