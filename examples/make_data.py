@@ -1,4 +1,4 @@
-"""Writes an example's made-up data to the current folder. usage: make_data.py galaxies|catalogues|simulations|digits"""
+"""Writes an example's made-up data to the current folder. usage: make_data.py NAME, which is a function below."""
 
 import sys
 
@@ -36,6 +36,20 @@ def catalogues() -> None:
     save_csv("infrared.csv", "i", ra=ra[4200:] + errors[0], dec=dec[4200:] + errors[1])
 
 
+def earthquakes() -> None:
+    """Two faults and three swarms, among 500 scattered events. Later there is one in each swarm, and one far off."""
+    along = rng.uniform(0, 1, (2, 1500))
+    arc = np.column_stack([38 + 2.4 * np.sin(np.pi * along[0]), 24 + 4 * np.cos(np.pi * along[0])])
+    line = np.column_stack([35.2 + 1.4 * along[1], 20.5 + 8 * along[1]])[:1000]
+    centres = np.array([[38.8, 24], [37.2, 21.5], [40.6, 28.6]])
+    groups = [fault + rng.normal(0, 0.07, fault.shape) for fault in (arc, line)]
+    groups += [rng.normal(centre, 0.14, (count, 2)) for centre, count in zip(centres, (600, 300, 200), strict=True)]
+    lat, lon = np.vstack([*groups, rng.uniform([34.5, 19], [41.5, 30], (500, 2))]).T
+    save_csv("earthquakes.csv", "e", lat=lat, lon=lon, magnitude=2 + rng.exponential(0.43, len(lat)))
+    lat, lon = np.vstack([centres, [30, 10]]).T
+    save_csv("later.csv", "n", lat=lat, lon=lon)
+
+
 def simulations() -> None:
     """The range of a projectile that is thrown from a height."""
     speed, angle, height = rng.uniform([5, 10, 0], [30, 80, 10], (1500, 3)).T
@@ -52,4 +66,4 @@ def digits() -> None:
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (galaxies, catalogues, simulations, digits)}[sys.argv[1]]()
+    {job.__name__: job for job in (galaxies, catalogues, earthquakes, simulations, digits)}[sys.argv[1]]()

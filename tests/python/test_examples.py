@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -42,6 +43,17 @@ def test_cross_match(example, tmp_path):
     assert matches["id_1"].tolist() == [f"i{row}" for row in range(1000)]
     assert matches["id_2"].fillna("").tolist() == [f"o{row}" for row in range(4200, 5000)] + [""] * 200
     assert 0.05 < matches["separation"].median() < 0.2
+
+
+def test_earthquakes(example, tmp_path):
+    example("earthquakes.sh")
+    made = [1500, 1000, 600, 300, 200]
+    for name in ("zones.csv", "groups.csv"):
+        labels = pd.read_csv(tmp_path / name)["cluster"]
+        assert labels.max() == 4
+        assert (labels[: sum(made)] == np.repeat(range(5), made)).mean() > 0.98
+        assert (labels[sum(made) :] == -1).mean() > 0.5
+    assert pd.read_csv(tmp_path / "assigned.csv")["cluster"].tolist() == [2, 3, 4, -1]
 
 
 def test_surrogate(example):
