@@ -4,7 +4,7 @@
 #include "device/profiled.h"
 #include "matrix/backend.h"
 #include "matrix/matrix.h"
-#include "tandem/matrix/operations.h"
+#include "tandem/matrix/internal/operations.h"
 
 namespace tandem {
 namespace {
@@ -70,6 +70,12 @@ void gather_rows(const Matrix& a, const Matrix& indices, const Matrix& out, Inde
       checked_indices(window(indices, first, out.rows(), 1), a.rows(), a.device(), "gather_rows: the row");
   move("gather_rows", Move::gather_rows, a, rows, a.rows(), gathered);
   if (out.device() != a.device()) out.copy_from(gathered);
+}
+
+Matrix rows_at(const Matrix& a, const Matrix& indices) {
+  Matrix out = a.create(indices.size());
+  move("gather_rows", Move::gather_rows, a, indices.to(a.device()), a.rows(), out);
+  return out;
 }
 
 Matrix random_permutation(Index count, std::uint64_t seed, const Device& device) {
