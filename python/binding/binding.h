@@ -38,6 +38,7 @@ void bind_neighbors(nb::module_& module);
 void bind_batches(nb::module_& module);
 void bind_kdtree(nb::module_& module);
 void bind_match(nb::module_& module);
+void bind_clustering(nb::module_& module);
 void bind_networks(nb::module_& module);
 void bind_solvers(nb::module_& module);
 void bind_tables(nb::module_& module);

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "binding.h"
-#include "tandem/matrix/operations.h"
+#include "tandem/matrix/internal/operations.h"
 
 namespace tandem::python {
 namespace {
@@ -52,6 +52,8 @@ void bind_matrix(nb::module_& module) {
       .def("minus", std::minus<Matrix>(), WithoutGil())
       .def("times", std::multiplies<Matrix>(), WithoutGil())
       .def("transpose", transpose, WithoutGil())
+      .def("column_sums", column_sums, WithoutGil())
+      .def("rows_at", rows_at, WithoutGil())
       .def("one_hot", one_hot, WithoutGil())
       .def(
           "gather_rows",

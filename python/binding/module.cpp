@@ -134,6 +134,7 @@ NB_MODULE(_core, module) {
   bind_solvers(module);
   bind_tables(module);
   bind_match(module);
+  bind_clustering(module);
   bind_models(module);
   bind_files(module);
   lend_format_libraries();

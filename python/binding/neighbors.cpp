@@ -30,10 +30,10 @@ bool takes_raw_rows(const Preprocessor& preprocessor) {
          preprocessor.scaling.scale == Scale::none;
 }
 
-// Unscaled rows in float64 stay so, since rounding them could change their neighbours.
-Matrix encoded_queries(SavedIndex saved, const Table& rows, bool fills_gaps) {
+// With `may_widen`, unscaled rows in float64 stay so, since rounding them could change their neighbours.
+Matrix encoded_queries(SavedIndex saved, const Table& rows, bool fills_gaps, bool may_widen) {
   saved.preprocessor.fills_gaps = fills_gaps;
-  const bool is_wider = rows.dtype() == Dtype::float64 && saved.preprocessor.scaling.scale == Scale::none;
+  const bool is_wider = may_widen && rows.dtype() == Dtype::float64 && saved.preprocessor.scaling.scale == Scale::none;
   return read_all(*queries_by_position(saved, rows, is_wider ? Dtype::float64 : saved.index.dtype()));
 }
 

@@ -51,6 +51,10 @@ void bind_table(nb::module_& module) {
           "read_or_nan", [](const Table& table) { return table.read_or_nan(0, table.rows()); }, WithoutGil())
       .def("read_columns", read_columns, WithoutGil())
       .def("select_columns", &Table::select_columns)
+      .def(
+          "select_rows",
+          [](const Table& table, const Matrix& rows) { return table.select_rows(rows.to_vector<Index>()); },
+          WithoutGil())
       .def("select_rows", &Table::select_rows)
       .def_static("join", &Table::join)
       .def_static("of_bytes",

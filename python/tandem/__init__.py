@@ -11,8 +11,10 @@ from ._core import Device, DeviceError, FileError, device_notes, devices, set_th
 if TYPE_CHECKING:
     from ._batches import knn
     from ._cnn import CNNClassifier
+    from ._dbscan import DBSCAN
     from ._files import read_array, read_table, write_nerv
-    from ._index import SearchPlan
+    from ._hdbscan import HDBSCAN
+    from ._index_builder import SearchPlan
     from ._kdtree import KDTree, cKDTree
     from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from ._load import load
@@ -24,12 +26,15 @@ if TYPE_CHECKING:
     from ._outliers import LocalOutlierFactor
     from ._profile import Profile, profile
     from ._solvers import Summary, minimize
+    from ._spanning_tree import minimum_spanning_tree
     from ._table import Table
     from ._transformers import KNeighborsTransformer, RadiusNeighborsTransformer
     from ._warnings import DataWarning
 
 __version__ = _core.version
 __all__ = [
+    "DBSCAN",
+    "HDBSCAN",
     "CNNClassifier",
     "DataWarning",
     "Device",
@@ -60,6 +65,7 @@ __all__ = [
     "load",
     "match",
     "minimize",
+    "minimum_spanning_tree",
     "profile",
     "read_array",
     "read_table",
@@ -71,8 +77,10 @@ __all__ = [
 _LAZY_MODULES = {
     "_batches": ("knn",),
     "_cnn": ("CNNClassifier",),
+    "_dbscan": ("DBSCAN",),
     "_files": ("read_array", "read_table", "write_nerv"),
-    "_index": ("SearchPlan",),
+    "_hdbscan": ("HDBSCAN",),
+    "_index_builder": ("SearchPlan",),
     "_kdtree": ("KDTree", "cKDTree"),
     "_knn": ("KNeighborsClassifier", "KNeighborsRegressor", "RadiusNeighborsClassifier", "RadiusNeighborsRegressor"),
     "_load": ("load",),
@@ -84,6 +92,7 @@ _LAZY_MODULES = {
     "_outliers": ("LocalOutlierFactor",),
     "_profile": ("Profile", "profile"),
     "_solvers": ("Summary", "minimize"),
+    "_spanning_tree": ("minimum_spanning_tree",),
     "_table": ("Table",),
     "_transformers": ("KNeighborsTransformer", "RadiusNeighborsTransformer"),
     "_warnings": ("DataWarning",),

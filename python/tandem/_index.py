@@ -1,27 +1,21 @@
-"""What the neighbour estimators share: building the index, and preparing its queries."""
+"""What the neighbour estimators share: keeping the index, and preparing its queries."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._arrays import as_matrix, to_numpy
-from ._estimator import Estimator, column_list, whole_number
-from ._metrics import metric_name, metric_params_of, set_metric_params
+from ._index_builder import IndexBuilder, Points, as_plan, table_of
+from ._metrics import metric_name, metric_params_of
 from ._ranks import together
 from ._row_numbers import KeptRows
-from ._running import CPU, DeviceLike, compute_options, watching
+from ._running import CPU, compute_options
 from ._sklearn_trees import is_sklearn_tree, rows_of_tree
-from ._warnings import warn
-from ._whole_numbers import require_unrounded
 
 Self = TypeVar("Self", bound="IndexEstimator")
-BUFFER_SIZES = ("chunks", "depth", "buffer_queries", "batch_queries")
 
 SHARED_DOC = """
     Parameters shared by the neighbour estimators
@@ -49,40 +43,7 @@ SHARED_DOC = """
     """
 
 
-@dataclass(frozen=True)
-class SearchPlan:
-    """What an index does with a search. The buffer sizes are 0 unless it is a buffer tree."""
-
-    algorithm: str
-    reason: str
-    chunks: int
-    depth: int
-    buffer_queries: int
-    batch_queries: int
-    index_bytes: int
-    device_bytes: int
-
-
-SearchPlan.__module__ = "tandem"
-
-
-def as_plan(plan: _core.SearchPlan) -> SearchPlan:
-    return SearchPlan(*(getattr(plan, field.name) for field in fields(SearchPlan)))
-
-
-class IndexEstimator(Estimator):
-    algorithm: str
-    leaf_size: int
-    metric: str
-    p: float
-    metric_params: dict[str, Any] | None
-    box: float | Sequence[float] | None
-    buffers: dict[str, int] | None
-    memory_limit: int | str | None
-    categorical_features: Sequence[str | int] | None = None
-    missing = "refuse"
-    _finds_text = False  # Whether columns of text are categories without being named.
-
+class IndexEstimator(IndexBuilder):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_saved")
 
@@ -95,26 +56,15 @@ class IndexEstimator(Estimator):
             "index": f"{self.plan_.index_bytes:,} bytes",
         }
 
-    def _rows(self, X: Any, reset: bool) -> _core.Matrix:
-        rows = super()._rows(X, reset)
-        if self.metric != "cosine":  # A direction does not depend on the last digits.
-            require_unrounded(X, rows)
-        return rows
-
-    def _points(self, X: Any) -> _core.Table | _core.Matrix:
+    def _points(self, X: Any) -> Points:
         """Checks the rows to fit. They are a table if they need more than a matrix can say."""
-        if self.missing not in ("refuse", "drop", "fill"):
-            raise ValueError(f"missing must be 'refuse', 'drop' or 'fill', not {self.missing!r}")
-        if self.missing == "drop" and self._cluster.size > 1:
-            raise ValueError("missing='drop' is for one process; leave the rows out before they are shared")
         if isinstance(X, IndexEstimator):
             X = X._fitted_rows()
         elif is_sklearn_tree(X):
             X = rows_of_tree(X, metric_name(self.metric, self.p, self.metric_params))
-        if (table := self._table(X, reset=True)) is not None:
-            return table
-        rows = self._rows(X, reset=True)
-        return rows if self.missing != "drop" and self.categorical_features is None else _core.Table(rows, [])
+        points = self._given_points(X)
+        needs_table = self.missing == "drop" or self.categorical_features is not None
+        return table_of(points) if needs_table else points
 
     def _fitted_rows(self) -> NDArray[Any]:
         """The rows, for another estimator's `fit`, if the index holds them as they were given."""
@@ -126,54 +76,15 @@ class IndexEstimator(Estimator):
             raise TypeError(f"this {type(self).__name__} has converted its rows, so fit on the rows themselves")
         return to_numpy(index.points())
 
-    def _index_options(self) -> _core.IndexOptions:
-        metric = metric_name(self.metric, self.p, self.metric_params)
-        if self.p is not None and (inner := (self.metric_params or {}).get("p")) not in (None, self.p):
-            warn("syntax", f"metric_params has p {inner}, which overrides p={self.p}; give it as p alone")
-        whole_number(self.leaf_size, "leaf_size")
-        periods = np.asarray([] if self.box is None else self.box, float)
-        if periods.ndim > 1:
-            raise ValueError(f"box must be one period, or one for each column, not an array of shape {periods.shape}")
-        box = np.atleast_1d(periods).tolist()
-        options = _core.IndexOptions("kd_tree" if self.algorithm == "ball_tree" else str(self.algorithm), metric, box)
-        set_metric_params(options, self.metric_params, self.p)
-        if metric == "haversine":
-            options.longitude_first = bool(_core.is_longitude_first(list(getattr(self, "feature_names_in_", []))))
-        for name, value in (self.buffers or {}).items():
-            if name not in BUFFER_SIZES:
-                raise ValueError(f"buffers has no size {name!r}; choose from {', '.join(BUFFER_SIZES)}")
-            setattr(options, name, whole_number(value, name, least=0))
-        return options
-
-    def _device_to_build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.Device:
-        dtype = "float64" if options.metric == "haversine" else points.dtype
-        compute = compute_options(device, dtype, memory_limit=self.memory_limit)
-        compute.cluster = self._cluster
-        return _core.open_index_device(compute, points, self._planned_k(), options)
-
-    def _build(self, points: _core.Matrix, device: DeviceLike, options: _core.IndexOptions) -> _core.NeighborIndex:
-        with watching() as watcher:
-            opened = self._device_to_build(points, device, options)
-            return _core.NeighborIndex(points, opened, options, self._cluster, watcher)
-
-    def _fit_index(self, points: _core.Table | _core.Matrix, rows: list[int] | None = None) -> None:
+    def _fit_index(self, points: Points, rows: list[int] | None = None) -> None:
         """`rows` are those to keep of a table, in place of all that are complete."""
         self.__dict__.pop("_saved", None)
         options = self._index_options()
         if isinstance(points, _core.Matrix):
-            index = self._build(points, self._device_for(points) if options.p is None else self.device, options)
-            return self._adopt(_core.SavedIndex(index, list(getattr(self, "feature_names_in_", []))))
-        is_narrow = points.dtype == "float32" and "real" in points.types and options.metric != "haversine"
-        compute = compute_options(self.device, "float32" if is_narrow else "float64", memory_limit=self.memory_limit)
-        compute.cluster = self._cluster
+            return self._adopt(self._new_index(points, options))
         features = points if rows is None else points.select_rows(rows)
         features = _core.without_missing(features) if self.missing == "drop" else features
-        named = column_list(self.categorical_features)
-        with watching() as watcher:
-            saved = _core.SavedIndex.of_table(
-                features, named, self._finds_text, options, compute, self._planned_k(), watcher
-            )
-        self._adopt(saved, points.rows)
+        self._adopt(self._new_index(features, options), points.rows)
 
     def _adopt(self, saved: _core.SavedIndex, given_rows: int = 0) -> None:
         numbers = to_numpy(saved.file_rows).ravel()
@@ -212,30 +123,26 @@ class IndexEstimator(Estimator):
         """The count of the fitted rows, with any that were dropped."""
         return self.n_samples_fit_ if self._kept is None else self._kept.total
 
-    def _planned_k(self) -> int:
-        """The number of neighbours that the device and the plan are chosen for."""
-        raise NotImplementedError
-
     def _prepare(self, X: Any) -> tuple[_core.NeighborIndex, _core.Matrix | None]:
         """Returns the index to search, and the queries in its dtype, scaling and order of columns."""
         index, queries = together(self._cluster, lambda: self._prepare_own(X))
         self._last_asked[0] = index
         return index, queries
 
-    def _queries(self, X: Any) -> _core.Matrix:
-        table = self._table(X, reset=False)
-        if table is None:
-            rows = self._rows(X, reset=False)
-            if self._saved.takes_raw_rows and self.missing != "fill":
-                return rows
-            table = _core.Table(rows, [])
+    def _encoded(self, queries: Points, may_widen: bool = True) -> _core.Matrix:
+        """Checked queries in the index's scaling and order of columns, and unless `may_widen`, in its dtype."""
+        if isinstance(queries, _core.Matrix):
+            is_plain = self._saved.takes_raw_rows and self.missing != "fill"
+            if is_plain and (may_widen or queries.dtype == self._saved.index.dtype):
+                return queries
+        table = table_of(queries)
         is_unnamed = self.effective_metric_ == "haversine" and not hasattr(self, "feature_names_in_")
         if is_unnamed and _core.is_longitude_first(table.names) and not self._saved.index.options.longitude_first:
             raise ValueError(
                 "the queries have their longitude first, but the fitted rows had no names that say which was "
                 "theirs; fit on named columns, or give the queries with their latitude first"
             )
-        return self._saved.queries(table, self.missing == "fill")
+        return self._saved.queries(table, self.missing == "fill", may_widen)
 
     def _complete_queries(self, X: Any) -> tuple[Any, KeptRows | None]:
         """The queries to search, and which they are if some are dropped."""
@@ -243,7 +150,7 @@ class IndexEstimator(Estimator):
             return X, None
         if X is None:
             return None, self._kept
-        table = self._table(X, reset=False) or _core.Table(self._rows(X, reset=False), [])
+        table = table_of(self._checked(X, reset=False))
         numbers = to_numpy(_core.complete_rows(table)).ravel()
         return _core.without_missing(table), KeptRows(numbers, table.rows) if len(numbers) < table.rows else None
 
@@ -253,7 +160,7 @@ class IndexEstimator(Estimator):
         index = next(iter(self._indexes.values()))
         if X is None:
             return index, None
-        queries = self._queries(X)
+        queries = self._encoded(self._checked(X, reset=False))
         is_wider = queries.dtype == "float64" != index.dtype and queries.rows > 0 and not index.takes_either_dtype
         if is_wider and self.effective_metric_ == "cosine":
             # A power of two keeps each row's direction, and brings it into float32's range.
@@ -273,11 +180,6 @@ class IndexEstimator(Estimator):
         return index, queries if queries.dtype == index.dtype or index.takes_either_dtype else queries.astype(
             index.dtype
         )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         remade = ("_indexes", "_kept", "_last_asked")

@@ -6,6 +6,7 @@ from typing import Any
 from . import _core
 from ._arrays import to_numpy
 from ._cnn import CNNClassifier
+from ._hdbscan import HDBSCAN
 from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from ._metrics import metric_params_of
 from ._mlp import MLPClassifier, MLPRegressor
@@ -20,7 +21,9 @@ def load(
     *,
     missing: str | None = None,
 ) -> Any:
-    """Opens what an estimator's `save`, `tandem train` or `--save-index` wrote, or a .eg, as a fitted estimator.
+    """Opens what an estimator's `save`, `tandem train`, `tandem cluster` or `--save-index` wrote, or a .eg.
+
+    The result is a fitted estimator.
 
     `missing="fill"` takes missing values and new categories as unknown, even if the training did not.
     """
@@ -47,6 +50,21 @@ def _fitted_from(
     if _core.is_index_file(path):
         saved = _core.SavedIndex.load(path)
         return NearestNeighbors(**settings(saved))._restore(saved)
+    if _core.is_clusters_file(path):
+        stored = _core.SavedClusters.load(path)
+        options, shared = stored.clusters.options, settings(stored.rows)
+        if (p := shared.pop("p")) != 2:
+            shared["metric_params"] = {**(shared["metric_params"] or {}), "p": p}
+        return HDBSCAN(
+            options.min_cluster_size,
+            options.min_samples,
+            options.selection_epsilon,
+            options.max_cluster_size,
+            alpha=options.alpha,
+            cluster_selection_method=options.selection,
+            allow_single_cluster=options.allow_single_cluster,
+            **shared,
+        )._restore_clusters(stored)
 
     model = _core.Model.load(path)
     classifies = model.task == "classify"

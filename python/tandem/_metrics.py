@@ -35,6 +35,7 @@ def metric_name(metric: Any, p: float | None, params: Mapping[str, Any] | None) 
         p = inner
     name = ALIASES.get(metric, metric)
     if name == "minkowski":
+        p = 2 if p is None else p
         if not isinstance(p, Real) or not p >= 1:
             raise ValueError(f"p must be a number, 1 or more, not {p!r}")
         return MINKOWSKI.get(p, name)

@@ -8,7 +8,8 @@ from sklearn.base import clone
 
 from . import _core
 from ._arrays import as_matrix, to_numpy
-from ._index import SHARED_DOC, SearchPlan, as_plan
+from ._index import SHARED_DOC
+from ._index_builder import SearchPlan, as_plan
 from ._matrix import like
 from ._pairs import PairSearch
 from ._ranks import cluster_of, together

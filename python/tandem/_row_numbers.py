@@ -14,6 +14,10 @@ class KeptRows:
     numbers: NDArray[np.int64]
     total: int
 
+    def others(self) -> NDArray[np.int64]:
+        """The rising numbers of the rows that were left out."""
+        return np.delete(np.arange(self.total), self.numbers)
+
     def renumbered(self, positions: NDArray[Any]) -> NDArray[Any]:
         """The numbers of the rows at these positions. The position -1 stays."""
         return np.where(positions < 0, -1, self.numbers[positions])
