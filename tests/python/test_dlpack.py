@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -95,6 +96,41 @@ def test_neighbour_estimators_take_and_give_gpu_arrays(library, rng):
     index = tandem.NearestNeighbors(metric="cosine", radius=0.001).fit(up(x))
     assert_array_equal(down(index.kneighbors(up(x))[1]), index.kneighbors(x)[1])
     assert_array_equal(down(index.count_neighbors(up(x))), index.count_neighbors(x))
+
+
+def test_clusters_and_spanning_trees_stay_on_the_gpu(library, rng):
+    up, down, _ = library
+
+    def results(x, **options):
+        flat, noise = (tandem.DBSCAN(eps, **options).fit(x) for eps in (0.02, 1e-9))
+        nested = tandem.HDBSCAN(store_centers="both", **options).fit(x)
+        assert flat.device_ == nested.device_ == options.get("device", "cuda:0")
+        assert all(type(pickle.loads(pickle.dumps(model)).labels_) is np.ndarray for model in (flat, nested))
+        return [
+            *(
+                getattr(model, name)
+                for model in (flat, noise)
+                for name in ("labels_", "core_sample_indices_", "components_")
+            ),
+            *(getattr(nested, name) for name in ("labels_", "probabilities_", "centroids_", "medoids_")),
+            *nested.predict(x, return_probabilities=True),
+            nested.dbscan_clustering(0.02),
+            *tandem.minimum_spanning_tree(x, 3, **options),
+        ]
+
+    x = rng.random((3000, 2), np.float32)
+    for options in ({}, {"box": 1}, {"missing": "drop"}):
+        x[5, 1] = np.nan if "missing" in options else 0
+        for ours, expected in zip(results(up(x), **options), results(x, device="cpu", **options), strict=True):
+            assert type(ours) is type(up(x))
+            assert ours.__dlpack_device__()[0] == 2
+            found = down(ours)
+            assert_array_equal(found, expected.astype(found.dtype), strict=True)  # JAX narrows to 32 bits.
+    with pytest.raises(ValueError, match="row 5, column 1"):
+        tandem.DBSCAN().fit(up(x))
+    weights = rng.integers(0, 3, len(x), np.int32)
+    found = tandem.DBSCAN(0.02, missing="drop").fit_predict(up(x), sample_weight=up(weights))
+    assert_array_equal(down(found), tandem.DBSCAN(0.02, missing="drop").fit_predict(x, sample_weight=weights))
 
 
 def test_work_on_another_stream_is_waited_for():

@@ -27,6 +27,9 @@ ESTIMATORS = [
     tandem.RadiusNeighborsClassifier(),
     tandem.LocalOutlierFactor(),
     tandem.LocalOutlierFactor(novelty=True),
+    tandem.DBSCAN(),
+    tandem.HDBSCAN(),
+    tandem.HDBSCAN(missing="refuse"),
 ]
 
 
@@ -154,7 +157,7 @@ def test_errors_are_pythons_own_and_name_the_cause(estimator, error, message):
         estimator.fit(np.eye(10), np.arange(10))
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("estimator", [each for each in ESTIMATORS if getattr(each, "missing", "") != "label"])
 def test_nan_is_named_with_its_place(estimator):
     x = np.eye(10)
     x[3, 7] = np.nan

@@ -229,6 +229,9 @@ index.kneighbors(x), index.kneighbors_graph(), index.radius_neighbors(x, 0.02), 
 index.radius_neighbors_graph(x, 0.05), index.radius_pairs(radius=0.05), index.count_pairs(edges=[0, 0.05])
 KNeighborsClassifier(n_jobs={0}, device="cpu").fit(x, x[:, 0] > 0.5).predict(x)
 LocalOutlierFactor(n_jobs={0}, device="cpu").fit_predict(x)
+tandem.DBSCAN(0.02, n_jobs={0}, device="cpu").fit(x), tandem.minimum_spanning_tree(x, n_jobs={0}, device="cpu")
+clusters = tandem.HDBSCAN(n_jobs={0}, store_centers="both", device="cpu").fit(x)
+clusters.predict(x), clusters.dbscan_clustering(0.02)
 """
 
 

@@ -53,6 +53,15 @@ def test_ctrl_c_ends_a_search(rng):
         index.kneighbors()
 
 
+@pytest.mark.parametrize("kind", [tandem.DBSCAN, tandem.HDBSCAN])
+def test_ctrl_c_ends_a_clustering(kind, rng):
+    model, x = kind(metric="manhattan", device="cpu"), rng.integers(0, 2, (200_000, 60)) / np.float32(20)
+    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(x)
+    assert not hasattr(model, "labels_")
+
+
 def test_threads_share_an_index(device, rng):
     index = tandem.NearestNeighbors(device=device).fit(rng.random((2000, 3)))
     batches = rng.random((8, 50, 3))

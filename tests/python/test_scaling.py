@@ -48,10 +48,41 @@ with pytest.raises(ValueError, match="(?s)rank 1: .*row 0, column 0"):
 print("passed", comm.allreduce(1))
 """
 
+DBSCAN_PROGRAM = """
+import numpy as np, pickle, pytest, tandem
+from mpi4py import MPI
+from sklearn.cluster import DBSCAN
 
-def test_ranks_of_mpi4py_match_one_process(tmp_path):
+world = MPI.COMM_WORLD
+for comm in (MPI.COMM_SELF, world.Split(world.rank // 2), world):
+    for seed, metric in enumerate(["euclidean", "manhattan", "chebyshev"] * 2):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(0, 45, (600, 2)).astype(np.float32 if seed % 2 else np.float64)
+        weights = rng.integers(-4, 16, 600) / 4 if seed > 2 else None
+        starts = [0, *np.sort(rng.integers(0, 600, comm.size - 1) * (seed > 0)), 600]  # With 0, one rank has all.
+        own = slice(*starts[comm.rank : comm.rank + 2])
+        parameters = dict(eps=2, min_samples=1 + seed, metric=metric)
+        one = DBSCAN(**parameters).fit(X, sample_weight=weights)
+        split = tandem.DBSCAN(**parameters).fit(X[own], None, None if weights is None else weights[own], comm=comm)
+        is_core = np.isin(np.arange(600), one.core_sample_indices_)[own]
+        assert np.array_equal(pickle.loads(pickle.dumps(split)).labels_, one.labels_[own])
+        assert np.array_equal(split.core_sample_indices_, np.flatnonzero(is_core))
+        assert np.array_equal(split.components_, X[own][is_core])
+        assert split.n_clusters_ == one.labels_.max() + 1
+
+assert (tandem.DBSCAN().fit_predict([[0.0]], sample_weight=[5 * (world.rank == 1)], comm=world) == 0).all()
+with pytest.raises(ValueError, match="sample_weight has the shape"):
+    tandem.DBSCAN().fit(X, sample_weight=weights[: 600 - (world.rank == 2)], comm=world)
+with pytest.raises(ValueError, match="row 0, column 0"):
+    tandem.DBSCAN().fit(X * (np.nan if world.rank == 1 else 1), comm=world)
+print("passed", world.allreduce(1))
+"""
+
+
+@pytest.mark.parametrize("program", [PROGRAM, DBSCAN_PROGRAM], ids=["searches and networks", "DBSCAN"])
+def test_ranks_of_mpi4py_match_one_process(program, tmp_path):
     done = subprocess.run(
-        [*MPIRUN, "3", sys.executable, "-m", "mpi4py", "-c", PROGRAM],
+        [*MPIRUN, "3", sys.executable, "-m", "mpi4py", "-c", program],
         cwd=tmp_path,
         capture_output=True,
         text=True,
