@@ -20,17 +20,29 @@ import numpy as np
 from cnn_contenders import CONVOLVERS
 from contenders import SEARCHES, TRAINERS, Contender
 from lm_contenders import LM_STEPPERS
-from measure import TURN, Measurement, measure_images, measure_search, measure_step, measure_training, true_distances
+from measure import (
+    TURN,
+    Measurement,
+    Result,
+    measure_images,
+    measure_search,
+    measure_step,
+    measure_training,
+    true_distances,
+)
 from workloads import DENSE, IMAGE_JOBS, NEIGHBORS, dense_problem, points
 
 import tandem
 
+WORKLOADS = [*NEIGHBORS, *DENSE, *IMAGE_JOBS]
 PACKAGES = (
     "numpy",
     "scipy",
     "scikit-learn",
     "pykdtree",
     "quitefastmst",
+    "dbscan",
+    "fast_hdbscan",
     "faiss-cpu",
     "jax",
     "jztree",
@@ -72,7 +84,7 @@ def measure_here(workload: Workload, contender: Contender, setting: Any, folder:
     return workload.measure(contender, setting, *workload.arguments)
 
 
-def isolated(function: Callable[..., Measurement], *arguments: Any) -> Measurement:
+def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
@@ -164,8 +176,29 @@ def heading(options: argparse.Namespace) -> Iterator[str]:
     yield "|---|---|--:|--:|--:|--:|---|"
 
 
+def print_table(chosen: list[str], options: argparse.Namespace) -> None:
+    lines = list(heading(options))
+    print("\n".join(lines), flush=True)
+    failures: list[str] = []
+    rows = []
+    for names in [chosen] if options.overlap else [[name] for name in chosen]:
+        for line in rows_of(names, options, failures):
+            print(line, flush=True)
+            rows.append(line)
+    if failures:
+        sys.exit("Tandem failed on " + "; ".join(failures))
+    if options.update:
+        mark = f"<!-- {'gpu' if options.gpu else 'cpu'} table -->\n"
+        before, table, after = options.update.read_text().split(mark)
+        old = table.splitlines()
+        for name in WORKLOADS:
+            fresh = [line for line in rows if line.startswith(f"| {name} |")]
+            lines += fresh or [line for line in old if line.startswith(f"| {name} |")]
+        options.update.write_text(before + mark + "\n".join(lines) + "\n" + mark + after)
+
+
 def main() -> None:
-    workloads = [*NEIGHBORS, *DENSE, *IMAGE_JOBS]
+    workloads = [*WORKLOADS, "clustering"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "workloads", nargs="*", metavar="WORKLOAD", help=f"any of {', '.join(workloads)}; all by default"
@@ -178,26 +211,17 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(workloads):
         parser.error(f"unknown workload {unknown.pop()}; choose from {', '.join(workloads)}")
+    is_for_table = options.only or options.overlap or options.update
+    if is_for_table and "clustering" in options.workloads:
+        parser.error("clustering has a table of its own, and takes only --gpu and --scale")
 
-    lines = list(heading(options))
-    print("\n".join(lines), flush=True)
-    failures: list[str] = []
-    rows = []
-    chosen = options.workloads or workloads
-    for names in [chosen] if options.overlap else [[name] for name in chosen]:
-        for line in rows_of(names, options, failures):
-            print(line, flush=True)
-            rows.append(line)
-    if failures:
-        sys.exit("Tandem failed on " + "; ".join(failures))
-    if options.update:
-        mark = f"<!-- {'gpu' if options.gpu else 'cpu'} table -->\n"
-        before, table, after = options.update.read_text().split(mark)
-        old = table.splitlines()
-        for name in workloads:
-            fresh = [line for line in rows if line.startswith(f"| {name} |")]
-            lines += fresh or [line for line in old if line.startswith(f"| {name} |")]
-        options.update.write_text(before + mark + "\n".join(lines) + "\n" + mark + after)
+    chosen = options.workloads or (WORKLOADS if is_for_table else workloads)
+    if of_table := [name for name in chosen if name in WORKLOADS]:
+        print_table(of_table, options)
+    if "clustering" in chosen:
+        print(flush=True)
+        script, device = Path(__file__).with_name("clustering.py"), "cuda" if options.gpu else "cpu"
+        subprocess.run([sys.executable, "-B", script, device, f"--scale={options.scale}"], check=True)
 
 
 if __name__ == "__main__":

@@ -81,6 +81,27 @@ def linking_length(rows: int) -> float:
     return float(0.2 * rows ** (-1 / 3))
 
 
+def trips(rows: int) -> Array:
+    """Like pick-ups in a city, in km: hot spots so dense that a radius of 0.1 holds thousands of rows in a million."""
+    rng = np.random.default_rng(0)
+    weights = rng.pareto(1.0, 300) + 1
+    owner = rng.choice(300, rows, p=weights / weights.sum())
+    table = rng.normal(0, 8, (300, 2))[owner] + rng.normal(size=(rows, 2)) * rng.lognormal(-1.5, 0.7, (300, 1))[owner]
+    table[: rows // 20] = rng.normal(0, 10, (rows // 20, 2))
+    return rng.permutation(table).astype(np.float32)
+
+
+def topics(rows: int) -> Array:
+    """Like documents reduced to five columns: 200 stretched clusters of very unequal size, and 10% noise."""
+    rng = np.random.default_rng(0)
+    weights = rng.lognormal(0, 1.2, 200)
+    owner = rng.choice(200, rows, p=weights / weights.sum())
+    centres = rng.uniform(0, 10, (200, 5))
+    table = centres[owner] + rng.normal(size=(rows, 5)) * rng.lognormal(-1.8, 0.6, (200, 5))[owner]
+    table[: rows // 10] = rng.uniform(0, 10, (rows // 10, 5))
+    return rng.permutation(table).astype(np.float32)
+
+
 def sheet(rows: int, columns: int, dimensions: int) -> Array:
     """Rows that fill a gently curved space of fewer dimensions."""
     rng = np.random.default_rng(0)

@@ -112,3 +112,8 @@ def test_the_benchmark_runs_checks_and_writes_its_table(tmp_path):
     text = page.read_text()
     assert re.fullmatch(r"before\n.*cloud3 \| SciPy.*encog \| Tandem.*\nafter\n", text, re.S)
     assert text.count("0 of 20 wrong") == 2
+
+
+def test_the_benchmark_of_clustering_runs_and_checks():
+    command = [sys.executable, "-B", ROOT / "bench/clustering.py", "cpu", "--scale", "0.001", "--no-peers"]
+    assert subprocess.check_output(command, text=True).count("a tenth of the rows") == 6
