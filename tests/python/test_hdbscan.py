@@ -1,5 +1,6 @@
 """HDBSCAN against scikit-learn's where no edges tie, and against its own promises where they do."""
 
+import io
 import pickle
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from clusterings import METRICS, blobs, by_first_row, device_for, rows_for, within_reach
+from command_line import run
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
 from sklearn import cluster
@@ -280,3 +282,24 @@ def test_a_fit_that_fails_leaves_nothing_of_the_last():
 def test_bad_parameters_are_named(parameters, error, message):
     with pytest.raises(error, match=message):
         tandem.HDBSCAN(**parameters).fit(LINE)
+
+
+def test_python_and_the_command_line_read_each_others_clusters_in_their_own_units(rng, tmp_path):
+    places = pd.DataFrame(blobs(rng), columns=["lon", "lat"])
+    new = np.degrees(places) + 0.5
+    new.to_csv(tmp_path / "new.csv", index=False)
+    places.loc[[4, 299], "lat"] = np.nan
+    np.degrees(places).to_csv(tmp_path / "places.csv", index=False)
+    model = tandem.HDBSCAN(9, cluster_selection_epsilon=np.radians(4), metric="haversine", missing="drop").fit(places)
+    model.save(tmp_path / "python.tandem")
+    run(tmp_path, "cluster places.csv --min-size 9 --epsilon 4 --missing drop -o labels.csv --save command.tandem")
+
+    loaded = tandem.load(tmp_path / "command.tandem")
+    assert loaded.cluster_selection_epsilon == pytest.approx(np.radians(4))
+    assert_array_equal(loaded.labels_, model.labels_)
+    assert_array_equal(loaded.dbscan_clustering(0.05), model.dbscan_clustering(0.05))
+    labels, probabilities = model.predict(np.radians(new), return_probabilities=True)
+    assert_array_equal(loaded.predict(np.radians(new)), labels)
+    printed = pd.read_csv(io.StringIO(run(tmp_path, "predict python.tandem new.csv").stdout))
+    assert_array_equal(printed["cluster"], labels)
+    assert_allclose(printed["probability"], probabilities, rtol=1e-9)
