@@ -6,6 +6,7 @@
 #include "binding.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/model/internal/saved_clusters.h"
+#include "tandem/spatial/cluster_sizes.h"
 
 namespace tandem::python {
 namespace {
@@ -15,12 +16,13 @@ Device device_for_results(const NeighborIndex& index, bool on_device) {
 }
 
 auto dbscan_of(const NeighborIndex& index, double radius, Index min_samples, const std::optional<Matrix>& weights,
-               bool on_device, Watcher& watcher) {
-  const DbscanClusters found = dbscan(index, radius,
-                                      {.min_samples = min_samples,
-                                       .weights = weights ? std::optional(weights->to_vector<double>()) : std::nullopt,
-                                       .result_device = device_for_results(index, on_device),
-                                       .progress = watcher.callback()});
+               Index min_size, const Cluster& ranks, bool on_device, Watcher& watcher) {
+  DbscanClusters found = dbscan(index, radius,
+                                {.min_samples = min_samples,
+                                 .weights = weights ? std::optional(weights->to_vector<double>()) : std::nullopt,
+                                 .result_device = device_for_results(index, on_device),
+                                 .progress = watcher.callback()});
+  if (min_size > 1) found = without_small_clusters(found, min_size, ranks);
   return std::tuple(found.labels, found.core_rows, found.count);
 }
 
@@ -78,8 +80,8 @@ void bind_hdbscan(nb::module_& module) {
 }  // namespace
 
 void bind_clustering(nb::module_& module) {
-  module.def("dbscan", dbscan_of, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-             WithoutGil());
+  module.def("dbscan", dbscan_of, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), WithoutGil());
   module.def("minimum_spanning_tree", spanning_tree_of, WithoutGil());
   bind_hdbscan_options(module);
   bind_hdbscan(module);

@@ -203,7 +203,15 @@ def ones(count: int, /) -> Matrix: ...
 def is_longitude_first(names: Sequence[str], /) -> bool | None: ...
 def open_index_device(compute: ComputeOptions, points: Matrix, k: int, /, options: IndexOptions = ...) -> Device: ...
 def dbscan(
-    index: NeighborIndex, radius: float, min_samples: int, weights: Matrix | None, on_device: bool, watcher: Watcher, /
+    index: NeighborIndex,
+    radius: float,
+    min_samples: int,
+    weights: Matrix | None,
+    min_size: int,
+    ranks: Cluster,
+    on_device: bool,
+    watcher: Watcher,
+    /,
 ) -> tuple[Matrix, Matrix, int]: ...
 def minimum_spanning_tree(
     index: NeighborIndex, min_samples: int, on_device: bool, watcher: Watcher, /

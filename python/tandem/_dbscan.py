@@ -25,6 +25,7 @@ class DBSCAN(ClusterMixin, IndexBuilder):
     eps : the radius, inclusive.
     min_samples : a row is *core* if so many lie within `eps`, counting itself. With 1, this is friends-of-friends.
     p : the power of metric="minkowski". None is 2.
+    min_cluster_size : smaller clusters become noise, and the others are numbered anew in their order.
     missing : "refuse" a missing or infinite value, or "drop" its row, which is then noise.
 
     Attributes
@@ -39,6 +40,7 @@ class DBSCAN(ClusterMixin, IndexBuilder):
     __module__ = "tandem"
     eps: float
     min_samples: int
+    min_cluster_size: int
     buffers = None
     _missing_choices = ("refuse", "drop")
 
@@ -53,6 +55,7 @@ class DBSCAN(ClusterMixin, IndexBuilder):
         leaf_size: int = 30,
         p: float | None = None,
         n_jobs: int | None = None,
+        min_cluster_size: int = 1,
         box: float | Sequence[float] | None = None,
         categorical_features: Sequence[str | int] | None = None,
         missing: str = "refuse",
@@ -79,12 +82,15 @@ class DBSCAN(ClusterMixin, IndexBuilder):
 
     def _fit(self, X: Any, sample_weight: Any) -> None:
         eps, min_samples = distance(self.eps, "eps"), whole_number(self.min_samples, "min_samples")
+        min_size = whole_number(self.min_cluster_size, "min_cluster_size")
         points, index_options = self._given_points(X), self._index_options()
         gaps = find_gaps(points, self.missing)
         weights = self._weights(sample_weight, points.rows, gaps)
         index = index_of(self, points, index_options, gaps).index
         with watching() as watcher:
-            labels, core, self.n_clusters_ = _core.dbscan(index, eps, min_samples, weights, is_on_gpu(X), watcher)
+            labels, core, self.n_clusters_ = _core.dbscan(
+                index, eps, min_samples, weights, min_size, self._cluster, is_on_gpu(X), watcher
+            )
         self.plan_ = as_plan(index.plan(self._planned_k()))
         self.algorithm_, self.device_ = self.plan_.algorithm, str(index.last_device)
         del index  # The components may need its memory.

@@ -89,6 +89,14 @@ def test_friends_of_friends_join_across_the_faces_of_a_box(device, rng):
     assert_array_equal(ours.components_, X)
 
 
+def test_small_clusters_become_noise_on_request(device):
+    X = np.array([[0.0], [10], [20], [10.5], [20.5], [21]])
+    model = tandem.DBSCAN(1, min_samples=1, min_cluster_size=2, device=device).fit(X)
+    assert_array_equal(model.labels_, [-1, 0, 1, 0, 1, 1])
+    assert_array_equal(model.components_, X[1:])
+    assert model.n_clusters_ == 2
+
+
 def test_float64_rows_are_not_rounded():
     assert tandem.DBSCAN(1, min_samples=1).fit_predict([[0], [1], [2 + 1e-12]]).tolist() == [0, 0, 1]
 
