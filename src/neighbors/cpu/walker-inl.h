@@ -12,7 +12,7 @@
 // Any other is taken to the boxes in the order of their places, and has:
 //   offer(leaf)
 //   offer_whole_box(box)     optional. Returns whether it was taken; if not, the box is visited next.
-//   wants_box(box)           optional. Whether a box within reach may hold anything of use.
+//   wanted_boxes(node, near) optional. Those of a node's near boxes that may hold anything of use, as bits.
 //   is_done()                optional. Whether the walk may stop.
 
 #if defined(TANDEM_NEIGHBORS_CPU_WALKER_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -148,6 +148,7 @@ class Walker {
     std::uint32_t near = lanes_within<T>(keys, collector_.worst(), min_keys);
     if (first_place_ > first)
       near &= static_cast<std::uint32_t>(~std::uint64_t{0} << ((first_place_ - first) >> shift));
+    if constexpr (requires { collector_.wanted_boxes(node, near); }) near = collector_.wanted_boxes(node, near);
 
     T max_keys[tree_width];
     const bool offers_boxes = wants_whole_boxes && takes_whole_boxes_ && std::popcount(near) >= fewest_for_whole_boxes;
@@ -158,9 +159,6 @@ class Walker {
     }
     for (; near != 0 && !is_done(); near &= near - 1) {
       const int lane = std::countr_zero(near);
-      if constexpr (requires { collector_.wants_box(node); }) {
-        if (!collector_.wants_box(node * tree_width + lane)) continue;
-      }
       const Index begin = first + (Index{lane} << shift);
       if constexpr (wants_whole_boxes) {
         const Index end = std::min(begin + (Index{1} << shift), tree_.rows);

@@ -73,6 +73,7 @@ void walk(const Tree& tree, const SearchBlock& block, const Device& device, cons
       .define("VALUE", block.values.dtype() == Dtype::int32 ? "int" : "i64")
       .define("GROUPS", resident_groups(tree, block))
       .define("FEWEST_FOR_WHOLE_BOXES", fewest_for_whole_boxes)
+      .define("SKIP_NOTHING", Skip::nothing)
       .define("SKIP_ROWS_UP_TO_OWN", Skip::rows_up_to_own)
       .define("SKIP_PLACES_UP_TO_OWN", Skip::places_up_to_own);
   const Index count = (some.empty() ? block.queries : some).rows();

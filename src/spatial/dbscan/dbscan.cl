@@ -6,7 +6,7 @@
 #include "neighbors/query/forest.cl"
 
 // What is known of a point. One that is ALONE has no other within the radius.
-enum Kind { NOT_CORE, CORE, ALONE };
+enum Kind { NOT_CORE, CORE, ALONE, IN_SMALL_COMPONENT };
 
 TD_KERNEL(TD_GROUP_SIZE)
 void take_counts(i64 answers, TD_GLOBAL const i64* counts, TD_GLOBAL const u32* places, i64 enough,
@@ -28,6 +28,20 @@ TD_KERNEL(TD_GROUP_SIZE)
 void label_by_roots(i64 places, i64 rows, TD_GLOBAL const int* kinds, TD_GLOBAL u32* parents, TD_GLOBAL int* labels) {
   const i64 place = global_id();
   if (place < places) labels[place] = place < rows && kinds[place] == CORE ? (int)find_root(parents, (u32)place) : -1;
+}
+
+// A component is *large* if a leaf's first place is in it, beside its root. Work: a work-item per leaf.
+TD_KERNEL(TD_GROUP_SIZE) void find_large(i64 leaves, TD_GLOBAL const int* labels, TD_GLOBAL u32* is_large) {
+  const i64 place = 32 * global_id();
+  if (global_id() < leaves && labels[place] >= 0 && labels[place] != place) store_relaxed(is_large + labels[place], 1);
+}
+
+// Gives the core points of small components another kind.
+TD_KERNEL(TD_GROUP_SIZE)
+void set_small_apart(i64 rows, TD_GLOBAL const int* labels, TD_GLOBAL const int* is_large, TD_GLOBAL int* kinds) {
+  const i64 place = global_id();
+  if (place < rows)
+    kinds[place] = labels[place] < 0 ? NOT_CORE : is_large[labels[place]] != 0 ? CORE : IN_SMALL_COMPONENT;
 }
 
 // `names` start above every row.

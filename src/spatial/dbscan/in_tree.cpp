@@ -57,31 +57,57 @@ Matrix TreeDbscan::kinds_by_place(const Matrix& by_row) const {
   return moved_to(numbered_rows(by_row, rows.values<std::int32_t>().first(rows_)), search_.device());
 }
 
+void TreeDbscan::label_by_roots(const Matrix& kinds, const Components& components) const {
+  run<&Steps::label_by_roots>("label_by_roots", places_, rows_, kinds, components.parents, components.labels);
+}
+
+void TreeDbscan::walk_from(const Matrix& places, Skip skip, const Components& components) const {
+  if (places.empty()) return;
+  fill_ranges(search_.tree(), components.labels);
+  search_.ask({.limit = limit_,
+               .first_own_row = 0,
+               .collector = Collector::join,
+               .skip = skip,
+               .values = components.labels,
+               .parents = components.parents},
+              0, places, reporting_to(progress_, "joining", places.rows()), {});
+}
+
+// A stray point in a leaf makes every walk nearby visit that leaf. So the points of small components walk first and in all
+// directions, and are then left out. That is not worth it if they are the most.
+void TreeDbscan::walk_from_all(const Matrix& kinds, const Components& components) const {
+  label_by_roots(kinds, components);
+  const Matrix left = search_.column(rows_);
+  {
+    const Matrix is_large = search_.column(rows_);
+    fill(is_large, 0);
+    run<&Steps::find_large>("find_large", search_.tree().leaf_count, components.labels, is_large);
+    run<&Steps::set_small_apart>("set_small_apart", rows_, components.labels, is_large, left);
+  }
+  const Matrix in_small = places_where(left, Steps::IN_SMALL_COMPONENT);
+  const Matrix in_large = places_where(left, Steps::CORE);
+  if (in_small.rows() > in_large.rows())
+    return walk_from(places_where(kinds, Steps::CORE), Skip::places_up_to_own, components);
+  walk_from(in_small, Skip::nothing, components);
+  label_by_roots(left, components);
+  walk_from(in_large, Skip::places_up_to_own, components);
+}
+
 Matrix TreeDbscan::join_cores(const Matrix& kinds) const {
   const Tree& tree = search_.tree();
-  const Matrix parents = search_.column(rows_);
+  const Components components{search_.column(rows_), search_.column(entries_with_ranges(tree))};
+  const auto& [parents, labels] = components;
   with_real_type(tree.leaves.dtype(), [&]<class T>() {
     run<&DbscanKernels<T>::link_to_anchors>("link_to_anchors", rows_, kinds, search_.keys_to_anchors(), limit_,
-                                            parents);
+                                            components.parents);
   });
-  const Matrix labels = search_.column(entries_with_ranges(tree));
-  const auto label_by_roots = [&] {
-    run<&Steps::label_by_roots>("label_by_roots", places_, rows_, kinds, parents, labels);
-  };
-  for (const Index stride : {tree_width * tree_width, tree_width, 1}) {
-    if (stride * tree_width > rows_ && stride > 1) continue;
-    label_by_roots();
-    fill_ranges(tree, labels);
-    const Matrix cores = places_where(kinds, Steps::CORE, stride);
-    search_.ask({.limit = limit_,
-                 .first_own_row = 0,
-                 .collector = Collector::join,
-                 .skip = Skip::places_up_to_own,
-                 .values = labels,
-                 .parents = parents},
-                0, cores, reporting_to(progress_, "joining", cores.rows() * stride), {});
+  for (const Index stride : {tree_width * tree_width, tree_width}) {
+    if (stride * tree_width > rows_) continue;
+    label_by_roots(kinds, components);
+    walk_from(places_where(kinds, Steps::CORE, stride), Skip::nothing, components);
   }
-  label_by_roots();
+  walk_from_all(kinds, components);
+  label_by_roots(kinds, components);
 
   const Matrix& names = parents;
   fill(names, -1);

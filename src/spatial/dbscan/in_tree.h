@@ -27,6 +27,14 @@ class TreeDbscan {
   DbscanClusters clusters(Matrix kinds) const;
 
  private:
+  // A forest (forest.cl), and each place's root when it was last looked up, with room for ranges.
+  struct Components {
+    Matrix parents, labels;
+  };
+
+  void label_by_roots(const Matrix& kinds, const Components& components) const;
+  void walk_from(const Matrix& places, Skip skip, const Components& components) const;
+  void walk_from_all(const Matrix& kinds, const Components& components) const;
   Matrix names_by_row(const Matrix& kinds) const;
   template <auto kernel, class... Arguments>
   void run(const std::string& name, Index count, const Arguments&... arguments) const;

@@ -25,9 +25,15 @@ class JoinWithin {
   void start(Index query) { own_ = *labels_.values(own_row_of(block_, query)); }
   T worst() const { return limit_; }
 
-  HWY_INLINE bool wants_box(Index box) const {
-    const std::int32_t least = *labels_.least_in(box);
-    return least >= 0 && (least != *labels_.greatest_in(box) || !Forest::are_united(parents_, least, own_));
+  HWY_INLINE std::uint32_t wanted_boxes(Index node, std::uint32_t near) const {
+    const std::int32_t* const least = labels_.least_in(node);
+    const std::uint32_t uniform = near & equal_lanes(least, labels_.greatest_in(node));
+    if (uniform == 0) return near;
+    std::uint32_t joined = uniform & (lanes_labelled(least, own_) | lanes_labelled(least, -1));
+    for (std::uint32_t others = uniform & ~joined; others != 0; others &= others - 1) {
+      if (Forest::are_united(parents_, least[std::countr_zero(others)], own_)) joined |= others & -others;
+    }
+    return near & ~joined;
   }
 
   HWY_INLINE void offer(const Leaf<T>& leaf) {

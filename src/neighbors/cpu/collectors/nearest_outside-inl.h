@@ -40,15 +40,14 @@ class NearestOutside {
   bool admits(T key, std::uint32_t row) const { return key < worst_ || (key == worst_ && row < row_); }
 
   HWY_INLINE void raise_boxes(Index node, Vector<T> (&min_keys)[vectors_across<T>]) const {
-    const Index first = node * tree_width;
     const std::uint32_t inside =
-        lanes_labelled(labels_.least_in(first), own_) & lanes_labelled(labels_.greatest_in(first), own_);
+        lanes_labelled(labels_.least_in(node), own_) & lanes_labelled(labels_.greatest_in(node), own_);
 #pragma GCC unroll 8
     for (int v = 0; v < vectors_across<T>; ++v) {
       const std::uint64_t bits = inside >> v * lanes<T>;
       const auto is_inside = hn::LoadMaskBits(Tag<T>(), reinterpret_cast<const std::uint8_t*>(&bits));
       min_keys[v] = hn::IfThenElse(is_inside, splat(std::numeric_limits<T>::infinity()),
-                                   raised(min_keys[v], core_keys_.least_in(first) + v * lanes<T>));
+                                   raised(min_keys[v], core_keys_.least_in(node) + v * lanes<T>));
     }
   }
 

@@ -17,7 +17,6 @@ struct Forest : HostItem {
 #include "neighbors/query/forest.cl"
 };
 
-// Box b is child b % 32 of node b / 32.
 template <class Value>
 class Ranged {
  public:
@@ -25,8 +24,9 @@ class Ranged {
       : values_(host_data<Value>(entries)), ranges_(values_ + tree.point_rows.size()) {}
 
   const Value* values(Index first_place) const { return values_ + first_place; }
-  const Value* least_in(Index box) const { return ranges_ + box + box / tree_width * tree_width; }
-  const Value* greatest_in(Index box) const { return least_in(box) + tree_width; }
+  // These have an entry for each of the node's boxes.
+  const Value* least_in(Index node) const { return ranges_ + 2 * node * tree_width; }
+  const Value* greatest_in(Index node) const { return least_in(node) + tree_width; }
 
  private:
   const Value* values_;
@@ -39,6 +39,15 @@ HWY_INLINE std::uint32_t lanes_labelled(const std::int32_t* labels, std::int32_t
 #pragma GCC unroll 8
   for (int lane = 0; lane < tree_width; lane += lanes<std::int32_t>) {
     bits |= bits_of<std::int32_t>(hn::Eq(load(labels + lane), splat(label))) << lane;
+  }
+  return bits;
+}
+
+HWY_INLINE std::uint32_t equal_lanes(const std::int32_t* labels, const std::int32_t* others) {
+  std::uint32_t bits = 0;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < tree_width; lane += lanes<std::int32_t>) {
+    bits |= bits_of<std::int32_t>(hn::Eq(load(labels + lane), load(others + lane))) << lane;
   }
   return bits;
 }

@@ -1,6 +1,6 @@
 // What a collector is given: the host's SearchBlock, and the rows that a query leaves out.
 //
-// Defines: those of pass.cl and probe.cl; SKIP_ROWS_UP_TO_OWN and SKIP_PLACES_UP_TO_OWN, the values of Skip;
+// Defines: those of pass.cl and probe.cl; SKIP_NOTHING and so on, the values of Skip;
 //          VALUE, the type of the values.
 
 #include "neighbors/gpu/pass.cl"
@@ -36,6 +36,7 @@ typedef struct {
 TD_FUNCTION Skipped skipped_by(Block block, i64 query) {
   const u32 own = own_row_of(block.pass, query);  // NO_ROW + 1 is 0.
   Skipped skipped = {0, own, own != NO_ROW};
+  if (block.skip == SKIP_NOTHING) skipped.row_count = 0;
   if (block.skip == SKIP_ROWS_UP_TO_OWN) skipped.first_row = 0, skipped.row_count = own + 1;
   if (block.skip == SKIP_PLACES_UP_TO_OWN) skipped.first_place = own + 1, skipped.row_count = 0;
   return skipped;
