@@ -61,8 +61,8 @@ struct DbscanCase {
     for (const DbscanOptions& options : {DbscanOptions{1}, {2}, {5}, {40}, {6, weights(0)}, {4, weights(-5)}}) {
       // The radius is some pair's own distance.
       const Index rank = std::min(rows - 1, options.min_samples + random.below(4));
-      std::vector<double> distances;
-      for (int draw = 0; draw < 5; ++draw) distances.push_back(rankings[random.below(rows)][rank].distance);
+      std::array<double, 5> distances{};
+      for (double& distance : distances) distance = rankings[random.below(rows)][rank].distance;
       std::ranges::sort(distances);
       runs.emplace_back(distances[2], options);
     }
@@ -97,6 +97,12 @@ TEST_P(DbscanTest, EveryAlgorithmMetricAndBudgetAgreesWithTheReference) {
     SCOPED_TRACE(testing::Message() << "round " << round << ", " << to_string(index.plan(1)));
     expect_all_runs(index, c);
   }
+}
+
+// It is small enough for a simulated device.
+TEST_P(DbscanTest, ASmallTreeAgreesWithTheReference) {
+  const DbscanCase c(4, dtype(), 100);
+  expect_all_runs(NeighborIndex(MatrixSource(c.points), device(), {.algorithm = NeighborAlgorithm::kd_tree}), c);
 }
 
 TEST(Dbscan, SeveralDevicesAgreeWithTheReference) {

@@ -78,6 +78,14 @@ TEST_P(SpanningTreeTest, EdgesAndTiesAreThoseOfTheReference) {
   }
 }
 
+// It is small enough for a simulated device.
+TEST_P(SpanningTreeTest, ASmallTreeHasTheEdgesOfTheReference) {
+  Random random(4);
+  const Matrix points = clumps(100, 3, dtype(), random);
+  EXPECT_EQ(edges_of(minimum_spanning_tree(NeighborIndex(points.to(device())), {3})),
+            prims_tree(rank_own_rows(points, {}), 3));
+}
+
 TEST_P(SpanningTreeTest, EmbeddedMetricsHaveTheWeightsOfTheReference) {
   for (const auto& [points, metric] : embedded_metrics(dtype(), device())) {
     SCOPED_TRACE(testing::Message() << to_string(metric.metric) << " in " << points.cols() << " columns");

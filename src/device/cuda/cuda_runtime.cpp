@@ -204,11 +204,10 @@ class CudaRuntime final : public Runtime, public CudaStreams {
 
   void launch(void* kernel, const Grid& grid, std::span<const KernelArgument> arguments) override {
     const auto current = enter();
-    constexpr std::size_t most_arguments = 32;
-    std::array<std::uint64_t, most_arguments> values{};
-    std::array<void*, most_arguments> addresses{};
+    std::vector<std::uint64_t> values(arguments.size());
+    std::vector<void*> addresses(arguments.size());
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      values.at(i) = arguments[i].scalar_bytes > 0 ? arguments[i].scalar : address_of(arguments[i].pointer);
+      values[i] = arguments[i].scalar_bytes > 0 ? arguments[i].scalar : address_of(arguments[i].pointer);
       addresses[i] = &values[i];
     }
     const CudaDriver::Launch launch{.groups = {static_cast<unsigned>(grid.groups), 1, 1},

@@ -20,7 +20,9 @@ void check_spanning(const IndexState& index, const SpanningTreeOptions& options)
   if (!index.replicas.empty()) fail<OptionError>("{}, not on {}", start, to_string(index.device));
   // Under "auto" the CPU takes the rows that a GPU cannot hold.
   if (index.is_buffered() && (!index.placement || index.device.is_cpu())) {
-    fail<OptionError>("{} and in one tree, but this index is a buffer tree, since {}", start, index.reason);
+    fail<OptionError>(
+        "{}, with all rows in its memory, but this index is a buffer tree since {}; give it more memory and no chunks",
+        start, index.reason);
   }
   if (options.min_samples > index.rows) {
     fail<ShapeError>("min_samples is {} but there {} only {} row{}", options.min_samples,
