@@ -142,7 +142,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   radius_pairs(index, MatrixSource(wide.slice(0, 2)), 1, {device});
   count_pairs(NeighborIndex(narrow.slice(0, 300), {.box = {7}}), {1, 2}, {std::vector(300, 0.5)});
   const NeighborIndex few(narrow.slice(0, 300));
-  dbscan(few, 1, {.min_samples = 40});
+  dbscan(NeighborIndex(narrow), 1, {.min_samples = 40});
   dbscan(few, 1, {.weights = std::vector(300, 0.5)});
   minimum_spanning_tree(few);
   for (const auto& [text, inputs] :

@@ -69,6 +69,13 @@ void TableClusterOptions::check(const Cluster& ranks) const {
   }
 }
 
+std::optional<std::string> TableClusterOptions::slow_default() const {
+  constexpr Index most_quick_samples = 200;
+  if (radius || min_samples || samples() <= most_quick_samples) return std::nullopt;
+  return fmt::format(
+      "--min-samples is {}, as --min-size is, and the time grows with it. --min-samples 20 is much faster.", samples());
+}
+
 void TableClusterOptions::check_rows(const TableShare& rows) const {
   if (radius || rows.rows() >= samples()) return;
   if (rows.rows() == 0) fail<ShapeError>("{} has no rows to cluster", rows.own().source());

@@ -31,8 +31,14 @@ Matrix order_by_home(const Tree& tree, const Matrix& queries, const Device& devi
   return order;
 }
 
+// In more columns a packet's box reaches too much that none of its queries does.
+bool walks_in_packets(const Tree& tree, const SearchBlock& block) {
+  return block.collector == Collector::join && block.are_adjacent && tree.is_split() && !tree.is_rotated() &&
+         tree.cols <= 4;
+}
+
 // Each collector is a program of its own. Flags in one program would make PoCL compile for minutes.
-Program collector_program(const SearchBlock& block) {
+Program collector_program(const Tree& tree, const SearchBlock& block) {
   const Dtype dtype = block.queries.dtype();
   switch (block.collector) {
     case Collector::nearest: break;
@@ -42,7 +48,11 @@ Program collector_program(const SearchBlock& block) {
           .define("STOPS_EARLY", int{block.enough < (block.values.empty() ? INT32_MAX : never_enough)});
     case Collector::label_range:
       return with_keys({"neighbors/gpu/collectors/label_range.cl", dtype}, block).define("NO_LABEL", no_label);
-    case Collector::join: return with_keys({"neighbors/gpu/collectors/join.cl", dtype}, block);
+    case Collector::join:
+      return with_keys({walks_in_packets(tree, block) ? "neighbors/gpu/collectors/join/in_packets.cl"
+                                                      : "neighbors/gpu/collectors/join/singly.cl",
+                        dtype},
+                       block);
     case Collector::nearest_outside: return with_keys({"neighbors/gpu/collectors/nearest_outside.cl", dtype}, block);
     case Collector::bins:
       return with_keys({"neighbors/gpu/collectors/bins.cl", dtype}, block)
@@ -66,7 +76,7 @@ int resident_groups(const Tree& tree, const SearchBlock& block) {
 
 // Walks for the queries whose numbers are in `some`, or else for all.
 void walk(const Tree& tree, const SearchBlock& block, const Device& device, const Matrix& some) {
-  Program program = collector_program(block);
+  Program program = collector_program(tree, block);
   program.define("FIXED_COLS", tree.cols <= most_fixed_cols ? tree.cols : 0)
       .define("ROTATED_COLS", tree.is_rotated() ? tree.box_cols : 0)
       .define("LEVELS", tree.leaf_count <= Index{1} << 20 ? 4 : 6)  // Levels cost time; values, compilations.
@@ -89,8 +99,8 @@ void walk(const Tree& tree, const SearchBlock& block, const Device& device, cons
       program.define(name + "_FLOOR", fmt::format("{:a}", line.floor));
     }
   }
-  run_passes(gpu_of(device).kernel(program, "walk"), count, block, tree.leaves, tree.point_rows, tree.bounds,
-             tree.lowest_rows, static_cast<std::uint32_t>(tree.rows),
+  run_passes(gpu_of(device).kernel(program, "walk"), walks_in_packets(tree, block) ? ceil_div(count, team_size) : count,
+             block, tree.leaves, tree.point_rows, tree.bounds, tree.lowest_rows, static_cast<std::uint32_t>(tree.rows),
              static_cast<std::uint32_t>(tree.is_split() ? tree.first_leaf : 0), tree.root_shift(),
              static_cast<int>(tree.cols), block.metric.periods, block.queries, rotated,
              tree.is_split() && some.empty() ? order_by_home(tree, rotated, device) : some, count, block.skip,

@@ -19,13 +19,21 @@ TD_FUNCTION real gap_to_point(real query, real point, TD_GLOBAL const real* peri
   return capped(fmin(fabs(query - point), fabs(periods[col] - fabs(query - point))), periods[col]);
 }
 
-// The gap across the periodic boundary is least where the direct gap is closest to a period.
+// The least gap, if direct gaps range from `nearest` to `farthest`. The gap across the periodic boundary is least where
+// the direct gap is closest to a period.
+TD_FUNCTION real least_gap(real nearest, real farthest, real period) {
+  return capped(fmin(nearest, fmax(fmax(period - farthest, nearest - period), (real)0)), period);
+}
+
 TD_FUNCTION real gap_to_box(real query, real low, real high, TD_GLOBAL const real* periods, int col) {
   const real gap = query - fmin(fmax(query, low), high);
-  if (!PERIODIC) return gap;
-  const real farthest = fmax(fabs(query - low), fabs(query - high));
-  const real across = fmax(fmax(periods[col] - farthest, fabs(gap) - periods[col]), (real)0);
-  return capped(fmin(fabs(gap), across), periods[col]);
+  return PERIODIC ? least_gap(fabs(gap), fmax(fabs(query - low), fabs(query - high)), periods[col]) : gap;
+}
+
+TD_FUNCTION real gap_between_boxes(real low, real high, real other_low, real other_high, TD_GLOBAL const real* periods,
+                                   int col) {
+  const real gap = fmax(fmax(other_low - high, low - other_high), (real)0);
+  return PERIODIC ? least_gap(gap, fmax(other_high - low, high - other_low), periods[col]) : gap;
 }
 
 // No point in the box has a greater gap.

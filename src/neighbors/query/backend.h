@@ -61,6 +61,9 @@ struct SearchBlock {
   // The queries to answer, in an order that keeps near ones together (int32). If it is empty, all are sorted by home.
   Matrix order = {};
 
+  bool are_adjacent =
+      false;  // Whether the order has most of the points of the leaves that it passes. It affects only speed.
+
   // These are as in Question.
   Collector collector = Collector::nearest;
   Skip skip = Skip::own_row;

@@ -26,7 +26,7 @@ Matrix join_in_each_tree(const IndexState& held, const Matrix& kinds, const RowS
     const Device where = TreeDbscan::fits(tree.rows, device, for_copy) ? device : Device();
     const TreeDbscan in_tree(held.embedding, tree.device() == where ? tree : tree.on(where), where, search.radius,
                              search.progress);
-    const Matrix by_place = on_host(in_tree.join_cores(in_tree.kinds_by_place(kinds)));
+    const Matrix by_place = on_host(in_tree.join_cores(in_tree.kinds_by_place(kinds)).slice(0, tree.rows));
     const Matrix rows = on_host(tree.point_rows);
     parallel_blocks(tree.rows, rows_per_task(1), [&](Index begin, Index end) {
       for (Index place = begin; place < end; ++place)

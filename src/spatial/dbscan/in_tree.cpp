@@ -66,6 +66,7 @@ void TreeDbscan::walk_from(const Matrix& places, Skip skip, const Components& co
   fill_ranges(search_.tree(), components.labels);
   search_.ask({.limit = limit_,
                .first_own_row = 0,
+               .are_adjacent = skip == Skip::places_up_to_own,
                .collector = Collector::join,
                .skip = skip,
                .values = components.labels,
@@ -84,13 +85,11 @@ void TreeDbscan::walk_from_all(const Matrix& kinds, const Components& components
     run<&Steps::find_large>("find_large", search_.tree().leaf_count, components.labels, is_large);
     run<&Steps::set_small_apart>("set_small_apart", rows_, components.labels, is_large, left);
   }
-  const Matrix in_small = places_where(left, Steps::IN_SMALL_COMPONENT);
-  const Matrix in_large = places_where(left, Steps::CORE);
-  if (in_small.rows() > in_large.rows())
+  if (count_where(left, Steps::IN_SMALL_COMPONENT) > count_where(left, Steps::CORE))
     return walk_from(places_where(kinds, Steps::CORE), Skip::places_up_to_own, components);
-  walk_from(in_small, Skip::nothing, components);
+  walk_from(places_where(left, Steps::IN_SMALL_COMPONENT), Skip::nothing, components);
   label_by_roots(left, components);
-  walk_from(in_large, Skip::places_up_to_own, components);
+  walk_from(places_where(left, Steps::CORE), Skip::places_up_to_own, components);
 }
 
 Matrix TreeDbscan::join_cores(const Matrix& kinds) const {
@@ -138,7 +137,7 @@ DbscanClusters TreeDbscan::clusters(Matrix kinds) const {
   const Matrix is_core = std::move(kinds);
   const Matrix is_name = search_.column(rows_);
   run<&Steps::flag_rows>("flag_rows", rows_, by_row, is_core, is_name);
-  const Matrix core_rows = places_where(is_core, 1).to(Dtype::int64);
+  const Matrix core_rows = widened(places_where(is_core, 1));
   const Matrix names = places_where(is_name, 1);
 
   const Matrix& numbers = is_name;

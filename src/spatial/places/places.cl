@@ -5,6 +5,10 @@ TD_KERNEL(TD_GROUP_SIZE) void count_up(i64 count, TD_GLOBAL int* numbers) {
   if (global_id() < count) numbers[global_id()] = (int)global_id();
 }
 
+TD_KERNEL(TD_GROUP_SIZE) void widen(i64 count, TD_GLOBAL const int* numbers, TD_GLOBAL i64* wide) {
+  if (global_id() < count) wide[global_id()] = numbers[global_id()];
+}
+
 // The next four make a prefix sum. Work: a work-item per run of 32 entries, which lie `stride` apart.
 TD_KERNEL(TD_GROUP_SIZE)
 void count_matches(i64 runs, TD_GLOBAL const int* values, i64 count, i64 stride, int wanted, TD_GLOBAL int* sums) {

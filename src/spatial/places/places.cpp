@@ -36,6 +36,14 @@ Index sum_prefixes(const Matrix& values) {
   return total;
 }
 
+// How many of each run of values are the wanted one.
+Matrix matches_by_run(const Matrix& values, Index count, Index stride, int wanted) {
+  Matrix sums = list_of(ceil_div(count, run_length), values.device());
+  run_items<&ListKernels::count_matches>(values.device(), places_program(), "count_matches", sums.rows(), values, count,
+                                         stride, wanted, sums);
+  return sums;
+}
+
 }  // namespace
 
 Matrix first_places(Index count, const Device& device) {
@@ -48,14 +56,22 @@ Matrix places_where(const Matrix& values, int wanted, Index stride) {
   const Device& device = values.device();
   const Index count = ceil_div(values.rows(), stride);
   if (count == 0) return list_of(0, device);
-  const Matrix starts = list_of(ceil_div(count, run_length), device);
-  run_items<&ListKernels::count_matches>(device, places_program(), "count_matches", starts.rows(), values, count,
-                                         stride, wanted, starts);
+  const Matrix starts = matches_by_run(values, count, stride, wanted);
   Matrix places = list_of(sum_prefixes(starts), device);
   if (places.empty()) return places;
   run_items<&ListKernels::list_matches>(device, places_program(), "list_matches", starts.rows(), values, count, stride,
                                         wanted, starts, places);
   return places;
+}
+
+Index count_where(const Matrix& values, int wanted) {
+  return values.empty() ? 0 : sum_prefixes(matches_by_run(values, values.rows(), 1, wanted));
+}
+
+Matrix widened(const Matrix& places) {
+  Matrix wide(places.rows(), 1, Dtype::int64, places.device(), "a list of rows");
+  run_items<&ListKernels::widen>(places.device(), places_program(), "widen", places.rows(), places, wide);
+  return wide;
 }
 
 void gather_points(const OwnPoints& points, const Matrix& places, const Matrix& queries) {

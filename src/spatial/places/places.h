@@ -10,6 +10,9 @@ namespace tandem {
 Matrix first_places(Index count, const Device& device);
 // The places at which a column of int32 has the wanted value, among those that are multiples of `stride`.
 Matrix places_where(const Matrix& values, int wanted, Index stride = 1);
+Index count_where(const Matrix& values, int wanted);
+// A copy as int64, made on their device.
+Matrix widened(const Matrix& places);
 // Copies the points at those places to the rows of `queries`.
 void gather_points(const OwnPoints& points, const Matrix& places, const Matrix& queries);
 

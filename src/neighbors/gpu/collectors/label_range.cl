@@ -25,8 +25,8 @@ TD_FUNCTION bool would_widen(const Collector* c, i64 least, i64 greatest) {
   return least >= 0 && (least < c->least || greatest > c->greatest);
 }
 
-TD_FUNCTION bool collector_wants_box(Team team, const Collector* c, u32 node) {
-  TD_GLOBAL const i64* range = c->block.values + range_in(team, c->block, node);
+TD_FUNCTION bool collector_wants_box(const Collector* c, u32 node, int lane) {
+  TD_GLOBAL const i64* range = c->block.values + range_in(c->block, node, lane);
   return would_widen(c, range[0], range[TD_TEAM_SIZE]);
 }
 

@@ -33,7 +33,7 @@ TD_FUNCTION real collector_worst(const Collector* c) { return c->best.distance; 
 TD_FUNCTION bool collector_admits(Team team, const Collector* c, u32 row) { return row < c->best.row; }
 
 TD_FUNCTION real collector_raise_box(Team team, const Collector* c, u32 node, real min_key) {
-  const u64 range = range_in(team, c->block, node);
+  const u64 range = range_in(c->block, node, team.lane);
   const bool is_inside = (c->block.values[range] == c->own) & (c->block.values[range + TD_TEAM_SIZE] == c->own);
   const real raised = fmax(min_key, fmax(c->core_key, c->block.core_keys[range]));
   return is_inside ? REAL_INFINITY : raised;

@@ -22,10 +22,8 @@ typedef struct {
   TD_GLOBAL int* mismatch;
 } Block;
 
-// Where the least value in this lane's box of a node is, as query/ranges.h lays them out. The greatest is 32 entries on.
-TD_FUNCTION u64 range_in(Team team, Block block, u32 node) {
-  return block.places + 2 * TD_TEAM_SIZE * node + team.lane;
-}
+// Where the least value in one box of a node is, as query/ranges.h lays them out. The greatest is 32 entries on.
+TD_FUNCTION u64 range_in(Block block, u32 node, int lane) { return block.places + 2 * TD_TEAM_SIZE * node + lane; }
 
 // The places before `first_place` are left out, and so are `row_count` rows from `first_row` on.
 typedef struct {

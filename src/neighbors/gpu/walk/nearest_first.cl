@@ -3,6 +3,7 @@
 // Defines: LEVELS, at least those of the tree's inner nodes.
 
 #define NEEDS_SPLITS 1
+#define QUERIES_PER_TEAM 1
 // After the first node of leaves the worst key hardly falls. With many columns, order then no longer repays its cost.
 // PoCL would take many minutes to compile the further branches with barriers in them.
 #define DROPS_ORDER (TD_ON_GPU && (FIXED_COLS == 0 || FIXED_COLS > 4))

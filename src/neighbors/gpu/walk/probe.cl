@@ -79,8 +79,12 @@ TD_FUNCTION real max_key_of_box(Probe probe, u32 node) {
   return key;
 }
 
+TD_FUNCTION TD_GLOBAL const real* point_in(Probe probe, u32 leaf) {
+  return probe.tree.leaves + probe.lane + (u64)leaf * (u32)(COLS * TD_TEAM_SIZE);
+}
+
 TD_FUNCTION real key_of_point(Probe probe, u32 leaf) {
-  TD_GLOBAL const real* point = probe.tree.leaves + probe.lane + (u64)leaf * (u32)(COLS * TD_TEAM_SIZE);
+  TD_GLOBAL const real* point = point_in(probe, leaf);
   real key = 0;
   EACH_COLUMN key = with_gap(key, gap_to_point(probe.query[col], point[col * TD_TEAM_SIZE], probe.tree.periods, col));
   return key;

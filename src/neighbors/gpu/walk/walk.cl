@@ -1,6 +1,6 @@
 // Walks the tree for each query, and hands what it meets to a collector.
 //
-// Work:    a team kernel, a team per query.
+// Work:    a team kernel, a team per query or per packet.
 // Defines: those of block.cl and of the walk; GROUPS, how many groups must fit a compute unit.
 //
 // A collector's file includes block.cl, defines the names below, and includes its walk and then this file.
@@ -15,8 +15,8 @@
 //   collector_admits(team, c, row)                 whether that row would get in at the worst key
 //   collector_raise_box(team, c, node, min_key)    if RAISES_BOXES: the least key of this lane's box, raised by what else
 //                                                  the collector knows of it
-// For within.cl:
-//   collector_wants_box(team, c, node)             if SCREENS_BOXES: whether this lane's box may hold anything of use
+// For within.cl, and the first for packet.cl too:
+//   collector_wants_box(c, node, lane)             if SCREENS_BOXES: whether that box of the node may hold anything of use
 //   collector_is_done(team, c)                     if STOPS_EARLY: whether the walk may stop
 //   collector_offer_whole_box(team, c, min_key, max_key, begin, end)
 //                                                  if TAKES_WHOLE_BOXES: one lane alone offers the places [begin, end),
@@ -35,7 +35,7 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
           i64 first_own_row, TD_GLOBAL const int* numbers, int has) {
   TD_TEAM(team, TEAM_GROUP_SIZE);
   TD_SHARED Room rooms[TD_TEAMS_PER_GROUP];
-  if (is_spare_team(team_id() >= query_count)) return;
+  if (is_spare_team(team_id() * QUERIES_PER_TEAM >= query_count)) return;
   const Block block = {{PASS_PARAMETERS, 0},
                        point_rows,
                        skip,
@@ -49,7 +49,8 @@ void walk(TD_GLOBAL const real* TD_RESTRICT leaves, TD_GLOBAL const u32* TD_REST
                        component_bounds,
                        starts,
                        mismatch};
-  const i64 number = NEEDS_SPLITS || first_leaf > 0 ? order[team_id()] : team_id();
+  const i64 turn = QUERIES_PER_TEAM == 1 ? team_id() : smaller(global_id(), query_count - 1);
+  const i64 number = NEEDS_SPLITS || first_leaf > 0 ? order[turn] : turn;
 
   Probe probe = {{leaves, point_rows, bounds, lowest_rows, rows, first_leaf, root_shift, cols, periods}, team.lane};
 #if FIXED_COLS

@@ -3,25 +3,21 @@
 //
 // Defines: LEVELS, at least those of the tree's inner nodes; FEWEST_FOR_WHOLE_BOXES.
 
-#define NEEDS_SPLITS 0
+#include "neighbors/gpu/walk/cursor.cl"
 
-// A node is also known by its number within its level, and by the 2^shift places that each of its children spans.
-typedef struct {
-  u32 node, number;
-  int shift;
-} Cursor;
+#define NEEDS_SPLITS 0
+#define QUERIES_PER_TEAM 1
 
 // The children that must be visited. Those that lie wholly inside go to the collector at once.
 TD_FUNCTION u32 open_node(Team team, Collector* collector, Probe probe, Block block, Cursor at, u32 first_place) {
-  const u32 child = at.number * TD_TEAM_SIZE + team.lane, span = 1u << at.shift;
   const real min_key = probe.tree.first_leaf > 0 ? min_key_of_box(probe, at.node) : 0;
-  bool is_near = min_key <= collector_worst(collector) && child >= first_place >> at.shift &&
-                 child < (probe.tree.rows + span - 1) >> at.shift;
+  bool is_near = min_key <= collector_worst(collector) && has_places_from(probe, at, team.lane, first_place);
 #if SCREENS_BOXES
-  if (is_near && probe.tree.first_leaf > 0) is_near = collector_wants_box(team, collector, at.node);
+  if (is_near && probe.tree.first_leaf > 0) is_near = collector_wants_box(collector, at.node, team.lane);
 #endif
 #if TAKES_WHOLE_BOXES
   if (popcount(team_ballot(team, is_near)) >= FEWEST_FOR_WHOLE_BOXES && block.takes_whole_boxes && is_near) {
+    const u32 child = at.number * TD_TEAM_SIZE + team.lane, span = 1u << at.shift;
     const u32 begin = max(child * span, first_place), end = min(child * span + span, probe.tree.rows);
     is_near = !collector_offer_whole_box(team, collector, min_key, max_key_of_box(probe, at.node), begin, end);
   }
@@ -49,8 +45,7 @@ TD_FUNCTION bool is_done(Team team, const Collector* collector) {
 
 TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block block, i64 query) {
   const Skipped skipped = skipped_by(block, query);
-  // The children that are left in each ancestor. The stack shifts, since registers cannot be indexed.
-  u32 left[LEVELS - 1] = {0};
+  Ancestors ancestors = {{0}};
   Cursor at = {0, 0, probe.tree.root_shift};
   while (true) {
     u32 near = open_node(team, collector, probe, block, at, skipped.first_place);
@@ -59,20 +54,9 @@ TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block b
       offer_leaf(team, collector, probe, skipped, at.number * TD_TEAM_SIZE + take_highest_bit(&near));
       has_enough = is_done(team, collector);
     }
-    while (near == 0 && at.node > 0) {
-      const Cursor parent = {(at.node - 1) / TD_TEAM_SIZE, at.number / TD_TEAM_SIZE, at.shift + LEAF_SHIFT};
-      at = parent;
-      near = left[0];
-      TD_UNROLL
-      for (int level = 0; level + 2 < LEVELS; ++level) left[level] = left[level + 1];
-    }
+    while (near == 0 && at.node > 0) near = ascend(&at, &ancestors);
     if (near == 0 || has_enough) break;
-
     const u32 lane = take_highest_bit(&near);
-    const Cursor child = {at.node * TD_TEAM_SIZE + 1 + lane, at.number * TD_TEAM_SIZE + lane, at.shift - LEAF_SHIFT};
-    at = child;
-    TD_UNROLL
-    for (int level = LEVELS - 2; level > 0; --level) left[level] = left[level - 1];
-    left[0] = near;
+    descend(&at, &ancestors, lane, near);
   }
 }

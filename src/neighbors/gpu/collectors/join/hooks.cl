@@ -19,8 +19,8 @@ TD_FUNCTION void collector_start(Team team, Collector* c, Block block, TD_LOCAL 
 
 TD_FUNCTION real collector_worst(const Collector* c) { return c->block.pass.limit; }
 
-TD_FUNCTION bool collector_wants_box(Team team, const Collector* c, u32 node) {
-  TD_GLOBAL const int* range = c->block.values + range_in(team, c->block, node);
+TD_FUNCTION bool collector_wants_box(const Collector* c, u32 node, int lane) {
+  TD_GLOBAL const int* range = c->block.values + range_in(c->block, node, lane);
   const int least = range[0], greatest = range[TD_TEAM_SIZE];
   return least >= 0 && (least != greatest || !are_united(c->block.parents, least, c->own));
 }
@@ -31,7 +31,3 @@ TD_FUNCTION void collector_offer(Team team, Collector* c, real key, u32 place) {
 }
 
 TD_FUNCTION void collector_finish(Team team, Collector* c, i64 query) {}
-
-#include "neighbors/gpu/walk/within.cl"
-// The kernel comes last, since it calls all of the above.
-#include "neighbors/gpu/walk/walk.cl"

@@ -1,0 +1,7 @@
+// The collector `join`, with a team for each query.
+
+#include "neighbors/gpu/collectors/join/hooks.cl"
+// The walk calls the hooks.
+#include "neighbors/gpu/walk/within.cl"
+// The kernel comes last, since it calls all of the above.
+#include "neighbors/gpu/walk/walk.cl"
