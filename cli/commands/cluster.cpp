@@ -55,6 +55,7 @@ class ClusterCommand final : public Command {
     search.data.check_text_options({whole.own()});
     const ClusterColumns columns = choose_cluster_columns(whole.own(), job_.column_options(), context.ranks);
     for (const std::string& note : columns.notes) context.console.note(note);
+    if (const std::optional<std::string> note = job_.options.slow_default()) context.console.note(*note);
     const ClusterRows rows(whole, columns, search.missing, context.ranks);
     const SavedIndex saved = index_rows(whole.own(), columns, rows, context);
 

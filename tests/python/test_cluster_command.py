@@ -128,6 +128,11 @@ def test_an_identifier_is_left_out_and_uneven_columns_are_pointed_out(tmp_path, 
         assert run(tmp_path, f"cluster uneven.csv --quiet {settled}").stderr == ""
 
 
+def test_a_slow_default_is_pointed_out(tmp_path, blobs):
+    assert "--min-samples is 201" in run(tmp_path, "cluster t.csv --min-size 201").stderr
+    assert "--min-samples is" not in run(tmp_path, "cluster t.csv --min-size 201 --min-samples 201").stderr
+
+
 def test_columns_beside_coordinates_are_pointed_out(tmp_path, blobs):
     command = "cluster weighted.csv --names id,x,y,mass --radius 0.3"
     assert "pass --columns x,y" in summary(tmp_path, command)["notes"][1]

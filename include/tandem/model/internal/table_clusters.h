@@ -20,6 +20,8 @@ struct TableClusterOptions {
   Index least_size() const { return min_size.value_or(radius ? 1 : hdbscan.min_cluster_size); }
   // Throws OptionError for what no table could make right.
   void check(const Cluster& ranks) const;
+  // A note, if min_samples was left to a default that makes the work slow.
+  std::optional<std::string> slow_default() const;
   // Throws ShapeError if HDBSCAN needs more rows.
   void check_rows(const TableShare& rows) const;
 };
