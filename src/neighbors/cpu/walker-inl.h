@@ -2,18 +2,19 @@
 // <hwy/foreach_target.h>.
 //
 //   start(query)
-//   worst()                  the greatest key that is still of use
-//   finish()                 stores the answer
+//   worst()                      the greatest key that is still of use
+//   finish()                     stores the answer
 //
 // A collector whose worst key falls is taken to the nearest box that is left. It leaves out rows itself, and has:
-//   admits(key, row)         whether that pair would get in
-//   offer(key, row)          with wanted(), how many of one leaf's least keys can get in; or else offer(leaf)
-//   raise_boxes(node, keys)  optional. Raises the least keys of a node's boxes by what else it knows of them.
+//   admits(key, row)             whether that pair would get in
+//   offer(key, row)              with wanted(), how many of one leaf's least keys can get in; or else offer(leaf)
+//   raise_boxes(node, keys)      optional. Raises the least keys of a node's boxes by what else it knows of them.
 // Any other is taken to the boxes in the order of their places, and has:
 //   offer(leaf)
-//   offer_whole_box(box)     optional. Returns whether it was taken; if not, the box is visited next.
-//   wanted_boxes(node, near) optional. Those of a node's near boxes that may hold anything of use, as bits.
-//   is_done()                optional. Whether the walk may stop.
+//   offer_whole_box(box)         optional. Returns whether it was taken; if not, the box is visited next.
+//   wanted_boxes(node, near)     optional. Those of a node's near boxes that may hold anything of use, as bits.
+//   still_wants_box(node, lane)  optional. The same for one box, just before its visit.
+//   is_done()                    optional. Whether the walk may stop.
 
 #if defined(TANDEM_NEIGHBORS_CPU_WALKER_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TANDEM_NEIGHBORS_CPU_WALKER_INL_H
@@ -159,6 +160,9 @@ class Walker {
     }
     for (; near != 0 && !is_done(); near &= near - 1) {
       const int lane = std::countr_zero(near);
+      if constexpr (requires { collector_.still_wants_box(node, lane); }) {
+        if (!collector_.still_wants_box(node, lane)) continue;
+      }
       const Index begin = first + (Index{lane} << shift);
       if constexpr (wants_whole_boxes) {
         const Index end = std::min(begin + (Index{1} << shift), tree_.rows);

@@ -218,10 +218,11 @@ void find_reduced(const Round& round, const Question& local, const Matrix& all) 
 void answer_on_ranks(const AnswerRequest& request) {
   const ProfilePhase phase("search_ranks");
   const HostMemoryReuse reuse;
-  // Each rank gives the values of the rows that it gave, and needs those of the rows that it holds.
+  // A rank needs the values of the rows that it holds.
   Question local = request.question;
   std::optional<PointValues> held;
-  if (const RankShard& shard = *request.index.shard; local.values != nullptr) {
+  if (const RankShard& shard = *request.index.shard;
+      local.values != nullptr && local.values->rows() == PointValues::Rows::given) {
     local.values =
         &held.emplace(fetch_rows(shard.cluster, local.values->by_row(), shard.starts, shard.rows.values<Index>()));
   }

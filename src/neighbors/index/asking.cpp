@@ -12,7 +12,7 @@ namespace {
 class OwnRows final : public RowSource {
  public:
   OwnRows(SharedIndex index, bool is_on_demand) : index_(std::move(index)) {
-    if (!is_on_demand || index_->shard) source_ = points_of(within_reach(*index_));
+    if (!is_on_demand) source_ = points_of(within_reach(*index_));
   }
 
   Index rows() const override { return index_->given_rows(); }

@@ -35,8 +35,8 @@ void ask(const IndexState& index, const RowSource& queries, const SearchOptions&
 // The points of an index as queries, which ask() takes as they are. Collective.
 std::unique_ptr<RowSource> own_rows_of(SharedIndex index);
 
-// ask() for work among an index's own rows that costs about as much as finding the k nearest to each. The work is expected
-// to read the leaves itself, so Asked::points come from the CPU, and outside a cluster only if they are read.
+// ask() for work among an index's own rows that costs about as much as finding the k nearest to each. The work reads the
+// leaves itself, and not Asked::points, so no copy of the rows is made unless they need another scale.
 void ask_about_own_rows(const IndexState& index, Index k, const ProgressCallback& progress,
                         const std::function<void(const Asked&)>& body);
 

@@ -39,9 +39,13 @@ constexpr Index never_enough = INT64_MAX;
 // shape of a tree. A row with a negative label has none.
 class PointValues {
  public:
-  // A column of int64 on the CPU. For sums, the sum of their magnitudes must fit too.
-  explicit PointValues(Matrix by_row) : by_row_(std::move(by_row)) {}
+  // On ranks, whether the values are of the rows that this rank gave, or of those that it holds.
+  enum class Rows : std::uint8_t { given, held };
 
+  // A column of int64 on the CPU. For sums, the sum of their magnitudes must fit too.
+  explicit PointValues(Matrix by_row, Rows rows = Rows::given) : by_row_(std::move(by_row)), rows_(rows) {}
+
+  Rows rows() const { return rows_; }
   const Matrix& by_row() const { return by_row_; }
   // The values as the collector reads them, on the tree's device. Labels come with their ranges (ranges.h). Values come
   // as the sum before each place and then the total, so that any node's sum is the difference of two. The result is kept
@@ -51,6 +55,7 @@ class PointValues {
 
  private:
   Matrix by_row_;
+  Rows rows_;
   mutable std::mutex mutex_;
   mutable std::map<const Tree*, Matrix> in_trees_;
 };

@@ -16,35 +16,29 @@ namespace {
 using RowSteps = DbscanKernels<>;
 using Link = std::pair<Index, Index>;
 
-// For each row that an index of this process holds, the lowest core row that its own tree joins it to, or -1.
-Matrix join_in_each_tree(const IndexState& held, const Matrix& kinds, const RowSearch& search) {
+// For each held row, the lowest core row that its own tree joins it to, by the numbers of all ranks' rows, or else -1.
+Matrix join_in_each_tree(const RowSearch& search, const Matrix& kinds) {
+  const IndexState& held = search.held();
+  const Index* const numbers = search.index().shard ? host_data<Index>(search.index().shard->rows) : nullptr;
   const Device& device = (held.replicas.empty() ? held : *held.replicas[0]).device;
   Matrix names(held.rows, 1, Dtype::int64);
   for (const Tree& tree : held.trees) {
     if (tree.rows == 0) continue;
     const std::size_t for_copy = tree.device() == device ? 0 : held.split_tree_bytes(tree.rows);
     const Device where = TreeDbscan::fits(tree.rows, device, for_copy) ? device : Device();
-    const TreeDbscan in_tree(held.embedding, tree.device() == where ? tree : tree.on(where), where, search.radius,
-                             search.progress);
+    const TreeDbscan in_tree(held.embedding, tree.device() == where ? tree : tree.on(where), where, search.radius(),
+                             search.progress());
     const Matrix by_place = on_host(in_tree.join_cores(in_tree.kinds_by_place(kinds)).slice(0, tree.rows));
     const Matrix rows = on_host(tree.point_rows);
     parallel_blocks(tree.rows, rows_per_task(1), [&](Index begin, Index end) {
-      for (Index place = begin; place < end; ++place)
-        host_data<Index>(names)[host_data<std::int32_t>(rows)[place]] = host_data<Index>(by_place)[place];
+      for (Index place = begin; place < end; ++place) {
+        const Index name = host_data<Index>(by_place)[place];
+        host_data<Index>(names)[host_data<std::int32_t>(rows)[place]] =
+            name >= 0 && numbers != nullptr ? numbers[name] : name;
+      }
     });
   }
   return names;
-}
-
-// The same for the rows that this rank gave, by the numbers of all ranks' rows.
-Matrix names_within_trees(const RowSearch& search, const Matrix& kinds) {
-  const IndexState& index = search.asked.index;
-  if (!index.shard) return join_in_each_tree(index, kinds, search);
-  const RankShard& shard = *index.shard;
-  const std::span<const Index> numbers = shard.rows.values<Index>();
-  const Matrix names = join_in_each_tree(*shard.local, fetch_rows(shard.cluster, kinds, shard.starts, numbers), search);
-  for (Index& name : names.values<Index>()) name = name < 0 ? name : numbers[name];
-  return return_to_givers(shard, names);
 }
 
 void sort_without_repeats(std::vector<Index>& values) {
@@ -82,7 +76,7 @@ void merge_linked(const Matrix& names, const std::vector<Link>& links) {
 // Asks for the open rows, names the border rows among them, and closes those that saw at most one cluster. Returns the
 // pairs of clusters that are one.
 std::vector<Link> find_links(const RowSearch& search, const Matrix& names, RowList& open) {
-  const PointValues labels(names);  // It reads them before the first answer, and ignores those of border rows.
+  const PointValues labels(names, PointValues::Rows::held);  // Those of border rows change, but are negative.
   std::vector<std::uint8_t> saw_two(names.rows());
   std::mutex mutex;
   std::set<Link> links;
@@ -102,7 +96,7 @@ std::vector<Link> find_links(const RowSearch& search, const Matrix& names, RowLi
   return {links.begin(), links.end()};
 }
 
-// Turns names into labels, in place.
+// Turns the names of the rows that this rank gave into labels, in place.
 DbscanClusters number_clusters(const Matrix& names, const Cluster& cluster) {
   const Index rows = names.rows();
   const std::span<Index> entries = names.values<Index>();
@@ -142,17 +136,24 @@ DbscanClusters number_clusters(const Matrix& names, const Cluster& cluster) {
   return {names, core_rows, counts_before.back()};
 }
 
-}  // namespace
-
-DbscanClusters cluster_across_trees(const RowSearch& search, const Matrix& kinds) {
-  const Matrix names = names_within_trees(search, kinds);
+// The name of each held row's cluster, as dbscan.cl encodes it.
+Matrix names_of_clusters(const RowSearch& search, const Matrix& kinds) {
+  Matrix names = join_in_each_tree(search, kinds);
   RowList open = search.all_rows();
   std::erase_if(open, [&](Index row) { return host_data<int>(kinds)[row] == RowSteps::ALONE; });
   while (true) {
     const std::vector<Link> links = all_gather_lists(search.cluster(), find_links(search, names, open));
-    if (links.empty()) return number_clusters(names, search.cluster());
+    if (links.empty()) return names;
     merge_linked(names, links);
   }
+}
+
+}  // namespace
+
+DbscanClusters cluster_across_trees(const RowSearch& search, const Matrix& kinds) {
+  Matrix names = names_of_clusters(search, kinds);
+  if (const auto& shard = search.index().shard) names = return_to_givers(*shard, names);
+  return number_clusters(names, search.cluster());
 }
 
 }  // namespace tandem

@@ -18,6 +18,13 @@ Matrix kinds_of_rows(const RowSearch& search, Kind kind) {
   return kinds;
 }
 
+Matrix held_weights(const IndexState& index, std::span<const double> given) {
+  Matrix column = Matrix::borrow(const_cast<double*>(given.data()), std::ssize(given), 1, Dtype::float64);
+  if (!index.shard) return column;
+  const RankShard& shard = *index.shard;
+  return fetch_rows(shard.cluster, column, shard.starts, shard.rows.values<Index>());
+}
+
 // Decides whether each row's exact sum of weights rounds to min_samples or more, from the sums' highest limbs down.
 // Most rows are settled by the first limb, and walk no more.
 class WeightedCores {
@@ -25,7 +32,7 @@ class WeightedCores {
   WeightedCores(const RowSearch& search, double min_samples, std::span<const double> weights)
       : search_(search),
         threshold_{min_samples, (std::nextafter(min_samples, 0) - min_samples) / 2},
-        limbs_(weights, 60 - std::bit_width(static_cast<std::uint64_t>(search.asked.index.rows)), search.cluster(),
+        limbs_(weights, 60 - std::bit_width(static_cast<std::uint64_t>(search.index().rows)), search.cluster(),
                threshold_),
         has_negatives_(
             is_true_anywhere(search.cluster(), std::ranges::any_of(weights, [](double w) { return w < 0; }))),
@@ -46,7 +53,7 @@ class WeightedCores {
  private:
   // In units of the current limb, the lower limbs of all weights and of the threshold add less than this to a sum, and
   // take less than this from it.
-  Index most_gain() const { return search_.asked.index.rows + 1; }
+  Index most_gain() const { return search_.index().rows + 1; }
   Index most_loss() const { return has_negatives_ ? most_gain() : 1; }
 
   // No sum of one limb reaches 2^60, so a deficit beyond 2^62 needs only its sign.
@@ -65,7 +72,7 @@ class WeightedCores {
     Index greatest = 0;
     for (const Index row : open_) greatest = std::max(greatest, deficits_[row]);
     greatest = std::ranges::max(all_gather(search_.cluster(), greatest));
-    const PointValues values(limb);
+    const PointValues values(limb, PointValues::Rows::held);
     search_.ask({.collector = Collector::count,
                  .values = &values,
                  .enough = has_negatives_ ? never_enough : greatest + most_loss()},
@@ -92,7 +99,7 @@ class WeightedCores {
 
 Matrix cores_by_count(const RowSearch& search, Index min_samples) {
   Matrix kinds = kinds_of_rows(search, min_samples == 1 ? Kind::CORE : Kind::ALONE);
-  if (min_samples == 1 || min_samples > search.asked.index.rows) return kinds;
+  if (min_samples == 1 || min_samples > search.index().rows) return kinds;
   search.ask(
       {.collector = Collector::count, .enough = min_samples}, search.all_rows(), [&](Index row, const Index* count) {
         host_data<int>(kinds)[row] = *count >= min_samples ? Kind::CORE : *count > 1 ? Kind::NOT_CORE : Kind::ALONE;
@@ -100,9 +107,11 @@ Matrix cores_by_count(const RowSearch& search, Index min_samples) {
   return kinds;
 }
 
-Matrix cores_by_weight(const RowSearch& search, Index min_samples, std::span<const double> weights) {
+Matrix cores_by_weight(const RowSearch& search, Index min_samples, std::span<const double> given) {
+  const Matrix held = held_weights(search.index(), given);
+  const std::span<const double> weights = held.values<double>();
   Matrix kinds = WeightedCores(search, static_cast<double>(min_samples), weights).decide();
-  if (search.asked.finds_itself()) return kinds;
+  if (!search.index().embedding.compares_directions()) return kinds;
   // A row without a direction may be beyond the radius from itself and from all others, but it still counts itself.
   search.ask({.collector = Collector::count, .enough = 1}, search.all_rows(), [&](Index row, const Index* count) {
     if (*count == 0 && weights[row] >= static_cast<double>(min_samples)) host_data<int>(kinds)[row] = Kind::CORE;

@@ -1,5 +1,6 @@
 #include "tandem/spatial/dbscan.h"
 
+#include "neighbors/index/asking.h"
 #include "spatial/dbscan/across_trees.h"
 #include "spatial/dbscan/cores.h"
 #include "spatial/dbscan/in_tree.h"
@@ -16,17 +17,18 @@ DbscanClusters cluster_asked(const Asked& asked, double radius, const DbscanOpti
   const Weights weights = checked_weights(options.weights, index.given_rows(), "rows", index.cluster());
   asked.points.require_resolved(radius);
 
-  const RowSearch search{asked, radius, options.progress};
-  const auto cores_by_row = [&] {
+  const auto cores_by_row = [&](const RowSearch& search) {
     return weights ? cores_by_weight(search, options.min_samples, *weights)
                    : cores_by_count(search, options.min_samples);
   };
   if (index.rows == 0 || !index.is_device_resident() || !TreeDbscan::fits(index.rows, index.device)) {
-    return cluster_across_trees(search, cores_by_row());
+    const RowSearch search(index, radius, options.progress);
+    return cluster_across_trees(search, cores_by_row(search));
   }
   const TreeDbscan in_tree(index.embedding, index.trees[0], index.device, radius, options.progress);
-  return in_tree.clusters(weights ? in_tree.kinds_by_place(cores_by_row())
-                                  : in_tree.kinds_by_count(options.min_samples));
+  Matrix kinds = weights ? in_tree.kinds_by_place(cores_by_row({index, radius, options.progress}))
+                         : in_tree.kinds_by_count(options.min_samples);
+  return in_tree.clusters(std::move(kinds));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 using Steps = DbscanKernels<>;
 
 // The bytes that each row takes at the most, in a block of queries and in all else.
-constexpr Index query_bytes_per_row = 24;
+constexpr Index query_bytes_per_row = 16;
 constexpr Index array_bytes_per_row = 36;
 
 }  // namespace

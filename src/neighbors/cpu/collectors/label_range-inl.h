@@ -28,15 +28,9 @@ class LabelRange {
 
   T worst() const { return limit_; }
 
-  HWY_INLINE std::uint32_t wanted_boxes(Index node, std::uint32_t near) const {
-    std::uint32_t wanted = 0;
-    for (; near != 0; near &= near - 1) {
-      const int lane = std::countr_zero(near);
-      const Index least = labels_.least_in(node)[lane];
-      const bool would_widen = (least >= 0) & ((least < least_) | (labels_.greatest_in(node)[lane] > greatest_));
-      wanted |= std::uint32_t{would_widen} << lane;
-    }
-    return wanted;
+  HWY_INLINE bool still_wants_box(Index node, int lane) const {
+    const Index least = labels_.least_in(node)[lane];
+    return least >= 0 && (least < least_ || labels_.greatest_in(node)[lane] > greatest_);
   }
 
   HWY_INLINE void offer(const Leaf<T>& leaf) {

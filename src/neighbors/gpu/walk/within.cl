@@ -54,7 +54,15 @@ TD_FUNCTION void walk_tree(Team team, Collector* collector, Probe probe, Block b
       offer_leaf(team, collector, probe, skipped, at.number * TD_TEAM_SIZE + take_highest_bit(&near));
       has_enough = is_done(team, collector);
     }
-    while (near == 0 && at.node > 0) near = ascend(&at, &ancestors);
+    while (near == 0 && at.node > 0) {
+      near = ascend(&at, &ancestors);
+#if SCREENS_BOXES
+      // What the collector has learnt below may settle the boxes that are left.
+      const bool is_left = (near >> team.lane & 1) != 0;
+      near = team_ballot(team,
+                         is_left && (probe.tree.first_leaf == 0 || collector_wants_box(collector, at.node, team.lane)));
+#endif
+    }
     if (near == 0 || has_enough) break;
     const u32 lane = take_highest_bit(&near);
     descend(&at, &ancestors, lane, near);
