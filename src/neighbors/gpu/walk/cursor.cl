@@ -14,7 +14,7 @@ typedef struct {
 // Whether a child has any points from `first_place` on.
 TD_FUNCTION bool has_places_from(Probe probe, Cursor at, u32 lane, u32 first_place) {
   const u32 child = at.number * TD_TEAM_SIZE + lane;
-  return child >= first_place >> at.shift && child < (probe.tree.rows + (1u << at.shift) - 1) >> at.shift;
+  return (child >= first_place >> at.shift) & (child < (probe.tree.rows + (1u << at.shift) - 1) >> at.shift);
 }
 
 TD_FUNCTION void descend(Cursor* at, Ancestors* ancestors, u32 lane, u32 left) {

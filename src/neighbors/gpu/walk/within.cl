@@ -11,7 +11,7 @@
 // The children that must be visited. Those that lie wholly inside go to the collector at once.
 TD_FUNCTION u32 open_node(Team team, Collector* collector, Probe probe, Block block, Cursor at, u32 first_place) {
   const real min_key = probe.tree.first_leaf > 0 ? min_key_of_box(probe, at.node) : 0;
-  bool is_near = min_key <= collector_worst(collector) && has_places_from(probe, at, team.lane, first_place);
+  bool is_near = (min_key <= collector_worst(collector)) & has_places_from(probe, at, team.lane, first_place);
 #if SCREENS_BOXES
   if (is_near && probe.tree.first_leaf > 0) is_near = collector_wants_box(collector, at.node, team.lane);
 #endif
