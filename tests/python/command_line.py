@@ -1,9 +1,11 @@
 """Runs the `tandem` command, and lists the options of its commands and of the estimators."""
 
 import inspect
+import os
 import re
 import subprocess
 from functools import cache
+from tempfile import TemporaryDirectory
 
 
 def run(folder, command, status=0):
@@ -11,6 +13,24 @@ def run(folder, command, status=0):
     words = ["tandem", *command.split()]
     done = subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
     assert status in (None, done.returncode), f"tandem {command}: status {done.returncode}\n{done.stderr}"
+    return done
+
+
+@cache
+def plugin_folder():
+    """A wheel has no plug-in for MPI, and without one each process would do the whole job alone."""
+    folder = TemporaryDirectory()
+    build = "tandem mpi-plugin | mpicc -x c -O2 -shared -fPIC -o plugin.so -"
+    subprocess.run(build, shell=True, cwd=folder.name, check=True)
+    return folder
+
+
+def on_ranks(folder, ranks, command, status=0):
+    """Like `run`, under mpirun."""
+    words = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks), "tandem", *command.split()]
+    environment = {**os.environ, "TANDEM_MPI": f"{plugin_folder().name}/plugin.so"}
+    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, f"tandem {command}: status {done.returncode}\n{done.stderr}"
     return done
 
 

@@ -3,14 +3,13 @@
 import io
 import json
 import re
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from astropy.table import Table
-from command_line import refusal, run
+from command_line import on_ranks, refusal, run
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.cluster import DBSCAN
@@ -53,11 +52,6 @@ def reference(distances, radius, min_samples=5, weights=None):
 def without_small(found, least):
     kept = np.flatnonzero(np.bincount(found[found >= 0]) >= least)
     return np.where(np.isin(found, kept), np.searchsorted(kept, found), -1)
-
-
-def on_ranks(folder, ranks, command):
-    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks), "tandem"]
-    return subprocess.run([*launcher, *command.split()], cwd=folder, capture_output=True, text=True, timeout=300)
 
 
 @pytest.mark.parametrize(
@@ -338,7 +332,6 @@ def test_ranks_write_the_same_file_and_summary(tmp_path, blobs, ranks, options):
     command = f"cluster gappy.csv {options} --missing drop --keep id --device cpu --json"
     alone = json.loads(run(tmp_path, f"{command} -o alone.csv").stdout)
     done = on_ranks(tmp_path, ranks, f"{command} -o ranks.csv")
-    assert done.returncode == 0, done.stderr
     assert (tmp_path / "ranks.csv").read_text() == (tmp_path / "alone.csv").read_text()
     keys = ("rows", "clusters", "sizes", "smallest_size", "noise_rows", "notes")
     assert [json.loads(done.stdout).get(key) for key in keys] == [alone.get(key) for key in keys]
@@ -349,8 +342,7 @@ def test_a_rank_may_have_no_rows_and_hdbscan_refuses_ranks(tmp_path):
         (tmp_path / f"part{rank}.csv").write_text("u\n" + text)
     done = on_ranks(tmp_path, 3, "cluster part{rank}.csv --radius 1 --min-samples 1 --min-size 2 --device cpu")
     assert done.stdout == "row,cluster\n0,0\n1,1\n2,0\n3,-1\n4,1\n", done.stderr
-    done = on_ranks(tmp_path, 2, "cluster part0.csv")
-    assert done.returncode == 2 and "HDBSCAN runs on one device" in done.stderr
+    assert "HDBSCAN runs on one device" in on_ranks(tmp_path, 2, "cluster part0.csv", 2).stderr
 
 
 def test_saved_clusters_assign_new_rows(tmp_path, blobs, device):

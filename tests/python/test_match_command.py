@@ -12,9 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
-from command_line import refusal, run
+from command_line import on_ranks, refusal, run
 
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
 A = """id,ra,dec,name,seen
 9007199254740993,359.9999,10,"Vega, east",2024-03-01T12:00:00
 9007199254740995,,10,lost,2024-03-02T00:00:00
@@ -247,6 +246,6 @@ def test_a_memory_limit_and_ranks_change_nothing(tmp_path, rng, options):
     command = f"match a.csv b.csv {options} --device cpu"
     run(tmp_path, f"{command} -o alone.fits")
     assert "buffer_kd_tree" in run(tmp_path, f"{command} --memory-limit 100K -o limited.fits").stderr
-    subprocess.run([*MPIRUN, "tandem", *command.split(), "-o", "ranks.fits"], cwd=tmp_path, check=True, timeout=300)
+    on_ranks(tmp_path, 3, f"{command} -o ranks.fits")
     assert len(Table.read(tmp_path / "alone.fits")) > 500
     assert len({(tmp_path / f"{name}.fits").read_bytes() for name in ("alone", "limited", "ranks")}) == 1

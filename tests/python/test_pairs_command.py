@@ -2,15 +2,12 @@
 
 import io
 import json
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
 from astropy.coordinates import angular_separation
-from command_line import refusal, run
-
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
+from command_line import on_ranks, refusal, run
 
 
 @pytest.fixture
@@ -85,7 +82,7 @@ def test_rows_are_numbered_as_in_the_file(tmp_path):
 @pytest.mark.parametrize("job", ["--log-edges 1arcsec:1arcmin:4 --weights w", "--radii reach --radii-unit arcsec"])
 def test_ranks_write_the_same_file(tmp_path, sky, tables, job):
     command = f"pairs {tables} {job} --device cpu"
-    subprocess.run([*MPIRUN, "tandem", *command.split(), "-o", "ranks.csv"], cwd=tmp_path, check=True, timeout=300)
+    on_ranks(tmp_path, 3, f"{command} -o ranks.csv")
     assert (tmp_path / "ranks.csv").read_text() == run(tmp_path, command).stdout
 
 
