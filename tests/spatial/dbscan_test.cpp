@@ -4,6 +4,7 @@
 
 #include "distributed/ranks.h"
 #include "spatial/clumps.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -220,6 +221,30 @@ TEST_P(DbscanTest, ItTakesAtMost64BytesARowBeyondTheIndex) {
   const NeighborIndex index(MatrixSource(points), limited, {.algorithm = NeighborAlgorithm::kd_tree});
   EXPECT_EQ(dbscan(index, 0.1, {10}).labels.to_vector<Index>(),
             dbscan(NeighborIndex(points), 0.1, {10}).labels.to_vector<Index>());
+}
+
+TEST_P(DbscanTest, NothingOfARowsSizePassesThroughTheHost) {
+  if (device().is_cpu()) GTEST_SKIP() << "it is the host";
+  constexpr Index rows = 4000;
+  Random random(4);
+  const NeighborIndex index(clumps(rows, 3, dtype(), random).to(device()));
+  start_profile();
+  EXPECT_GT(dbscan(index, 0.2, {.result_device = device()}).core_rows.rows(), rows / 2);
+  std::uint64_t copied = 0;
+  for (const DeviceWork& work : finish_profile().device_work) copied += work.bytes;
+  EXPECT_LT(copied, rows);
+}
+
+TEST(Dbscan, RanksSendOnlyTheRowsNearAnotherRegion) {
+  constexpr Index rows = 20'000;
+  Random random(5);
+  const Matrix points = generated(rows, 3, Dtype::float64, [&] { return random.uniform(); });
+  on_ranks(2, [&](const Cluster& cluster) {
+    const NeighborIndex index(MatrixSource(own_rows(points, cluster)), Device(), {}, cluster);
+    const std::uint64_t before = cluster.bytes_sent();
+    EXPECT_GT(dbscan(index, 0.04).count, 1);
+    EXPECT_LT(cluster.sum(static_cast<Index>(cluster.bytes_sent() - before)), points.bytes());
+  });
 }
 
 TEST(Dbscan, BadOptionsAreNamed) {

@@ -2,7 +2,8 @@
 // limit. The packet descends once. Its box picks a node's children or a leaf's points, and each lane then measures those.
 // In few columns that is several times less work than a walk for each query.
 //
-// The collector's hooks must make no team calls, and may be offered a point twice. The tree is split, and not rotated.
+// The collector's hooks must make no team calls. They get only near points, with the limit for a key, and a query may
+// walk twice. The tree is split, and not rotated.
 // Defines: LEVELS, at least those of the tree's inner nodes.
 
 #include "neighbors/gpu/walk/cursor.cl"
