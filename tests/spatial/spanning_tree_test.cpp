@@ -145,6 +145,7 @@ TEST(SpanningTree, WhatItCannotDoIsNamed) {
   EXPECT_TRUE(throws<ShapeError>([&] { minimum_spanning_tree(index, {401}); }, "only 400 rows"));
   EXPECT_TRUE(throws<OptionError>([&] { minimum_spanning_tree(index, {0}); }, "min_samples"));
   EXPECT_TRUE(throws<OptionError>([&] { minimum_spanning_tree(index, {2, 0}); }, "alpha"));
+  EXPECT_TRUE(throws<OptionError>([&] { minimum_spanning_tree(index, {1, 1e-60}); }, "overflow"));
   EXPECT_TRUE(throws<OptionError>(
       [&] { minimum_spanning_tree(NeighborIndex(points, {.metric = Metric::cosine}), {400, 100}); }, "lower alpha"));
   EXPECT_TRUE(throws<OptionError>([&] { minimum_spanning_tree(NeighborIndex(points, {.chunks = 2})); }, "one device"));

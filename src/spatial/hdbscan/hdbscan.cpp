@@ -9,9 +9,6 @@ Hdbscan::Hdbscan(const NeighborIndex& index, const HdbscanOptions& options) {
   HdbscanOptions checked = checked_options(options, index.rows());
   const SpanningTree tree = minimum_spanning_tree(
       index, {.min_samples = checked.min_samples.value_or(0), .alpha = checked.alpha, .progress = checked.progress});
-  if (!tree.weights.empty() && std::isinf(tree.weights.at(tree.weights.rows() - 1, 0))) {
-    fail<OptionError>("alpha is {:g}, so small that distances overflow {}", checked.alpha, to_string(index.dtype()));
-  }
   const FlatClusters clusters = flat_clusters(tree, checked);
   checked.progress = {};
   state_ = std::make_shared<const HdbscanState>(HdbscanState{index, checked, tree, clusters});

@@ -63,7 +63,11 @@ void convert_to_weights(const MetricEmbedding& embedding, const Matrix& keys, do
   if (alpha == 1) return;
   const Matrix distances = on_host(keys);  // A device may round a quotient otherwise.
   with_real_type(keys.dtype(), [&]<class T>() {
-    for (T& distance : distances.values<T>()) distance = static_cast<T>(distance / alpha);
+    for (T& distance : distances.values<T>()) {
+      distance = static_cast<T>(distance / alpha);
+      if (std::isinf(distance))
+        fail<OptionError>("alpha is {:g}, so small that distances overflow {}", alpha, to_string(keys.dtype()));
+    }
   });
   if (!keys.device().is_cpu()) keys.copy_from(distances);
 }
