@@ -96,7 +96,7 @@ void require_buffer_tree(const IndexOptions& options, std::string_view what) {
 }
 
 bool fits_as_it_is(const IndexState& index, const Device& device) {
-  const Index largest = index.largest_tree_rows();
+  const Index largest = index.largest_tree().rows;
   const std::size_t more_for_buffers = index.is_buffered() ? 2 * index.split_tree_bytes(largest) : 0;
   return tree_fits(index.embedding, largest, index.trees[0].is_split(), device, more_for_buffers);
 }

@@ -74,7 +74,7 @@ ChunkWindow::ChunkWindow(const SearchRequest& request) : index_(request.index), 
   const Device& device = index_.device;
   if (device.is_cpu()) return;
   for (Slot& slot : slots_) {
-    const Tree largest(index_.largest_tree_rows(), index_.stored_cols(), index_.dtype(), true, device);
+    const Tree largest(index_.largest_tree().rows, index_.stored_cols(), index_.dtype(), true, device);
     slot.arrays = largest.arrays();
     if (question_.values != nullptr)
       slot.values = Matrix(PointValues::most_entries(largest), 1, Dtype::int64, device, "the weights or labels");

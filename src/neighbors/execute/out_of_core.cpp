@@ -283,7 +283,7 @@ BufferSizes buffer_sizes(const IndexState& index, const Question& question) {
   const Device& device = index.device;
   const std::size_t per_query = (index.stored_cols() + 1) * size_of(index.dtype()) + sizeof(std::int32_t) +
                                 bytes_per_answer(question, index.dtype());
-  const Tree& largest = *std::ranges::max_element(index.trees, {}, &Tree::rows);
+  const Tree& largest = index.largest_tree();
   const std::size_t chunk = index.split_tree_bytes(largest.rows) +
                             (question.values != nullptr ? PointValues::most_entries(largest) * sizeof(Index) : 0);
   const std::size_t chunks = device.is_cpu() ? 0 : 2 * chunk;

@@ -23,7 +23,7 @@ bool IndexState::is_filtered() const {
 
 std::size_t IndexState::room_for_queries(std::size_t available) const {
   if (!is_filtered() || device.is_cpu()) return available;
-  const std::size_t packed = packed_bytes(largest_tree_rows(), stored_cols(), dtype());
+  const std::size_t packed = packed_bytes(largest_tree().rows, stored_cols(), dtype());
   return packed < available ? (available - packed) / 4 : available;
 }
 

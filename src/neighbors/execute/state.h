@@ -55,7 +55,7 @@ struct IndexState {
   Cluster cluster() const { return shard ? shard->cluster : Cluster(); }
   // The number of rows that this rank gave.
   Index given_rows() const { return shard ? shard->starts[cluster().rank() + 1] - shard->first_given_row() : rows; }
-  Index largest_tree_rows() const { return std::ranges::max_element(trees, {}, &Tree::rows)->rows; }
+  const Tree& largest_tree() const { return *std::ranges::max_element(trees, {}, &Tree::rows); }
   std::size_t split_tree_bytes(Index count) const { return Tree::bytes_for(count, stored_cols(), dtype(), true); }
   bool is_buffered() const { return options.algorithm == NeighborAlgorithm::buffer_kd_tree; }
   // Whether the nearest rows are found as filter.h describes, rather than by a walk or a scan.

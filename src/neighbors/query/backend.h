@@ -61,8 +61,8 @@ struct SearchBlock {
   // The queries to answer, in an order that keeps near ones together (int32). If it is empty, all are sorted by home.
   Matrix order = {};
 
-  bool are_adjacent =
-      false;  // Whether the order has most of the points of the leaves that it passes. It affects only speed.
+  // Whether the queries are most of the points of their leaves, in the order of the places. It affects only speed.
+  bool are_adjacent = false;
 
   // These are as in Question.
   Collector collector = Collector::nearest;

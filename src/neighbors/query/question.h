@@ -67,8 +67,8 @@ struct Question {
   // For bins: the greatest key of each, as a row on the CPU. The last is the queries' limit.
   Matrix edges = {};
   const PointValues* values = nullptr;  // Without them, each row counts as 1.
-  Index enough =
-      never_enough;  // For a count: any answer from this up may stand for a greater one. No value is negative.
+  // A count may stop once it has reached this. No value may then be negative.
+  Index enough = never_enough;
 
   // Whether a query's limit falls as rows are found. Its nearest boxes, chunks and ranks are then asked first.
   bool narrows() const { return collector == Collector::nearest || collector == Collector::nearest_outside; }

@@ -16,6 +16,9 @@ namespace {
 using RowSteps = DbscanKernels<>;
 using Link = std::pair<Index, Index>;
 
+// The name in an entry of a core row or a border row, as dbscan.cl encodes them. That of noise is negative.
+Index name_in(Index entry) { return entry >= 0 ? entry : RowSteps::as_border(entry); }
+
 // For each held row, the lowest core row that its own tree joins it to, by the numbers of all ranks' rows, or else -1.
 Matrix join_in_each_tree(const RowSearch& search, const Matrix& kinds) {
   const IndexState& held = search.held();
@@ -50,7 +53,7 @@ void sort_without_repeats(std::vector<Index>& values) {
 void rename(const Matrix& names, const std::vector<Index>& old_names, const std::function<Index(Index at)>& new_name) {
   parallel_blocks(names.rows(), 4096, [&](Index begin, Index end) {
     for (Index& entry : names.values<Index>().subspan(begin, end - begin)) {
-      const Index name = entry >= 0 ? entry : RowSteps::as_border(entry);
+      const Index name = name_in(entry);
       const auto found = std::ranges::lower_bound(old_names, name);
       if (found == old_names.end() || *found != name) continue;
       const Index renamed = new_name(found - old_names.begin());
@@ -103,7 +106,6 @@ DbscanClusters number_clusters(const Matrix& names, const Cluster& cluster) {
   const std::vector<Index> starts = rank_offsets(cluster, rows);
   const Index first_row = starts[cluster.rank()];
   const auto is_given = [&](Index row) { return row >= first_row && row < first_row + rows; };
-  const auto name_of = [&](Index row) { return entries[row] >= 0 ? entries[row] : RowSteps::as_border(entries[row]); };
 
   // The number of each cluster, at the row that is its name.
   const Matrix numbers(rows, 1, Dtype::int64);
@@ -117,8 +119,8 @@ DbscanClusters number_clusters(const Matrix& names, const Cluster& cluster) {
 
   // Each name is fetched once, or the rank that has a great cluster's name would hear from all of its rows.
   std::vector<Index> of_others;
-  for (Index row = 0; row < rows; ++row) {
-    if (name_of(row) >= 0 && !is_given(name_of(row))) of_others.push_back(name_of(row));
+  for (const Index entry : entries) {
+    if (const Index name = name_in(entry); name >= 0 && !is_given(name)) of_others.push_back(name);
   }
   sort_without_repeats(of_others);
   const Matrix fetched = fetch_rows(cluster, numbers, starts, of_others);
@@ -126,7 +128,7 @@ DbscanClusters number_clusters(const Matrix& names, const Cluster& cluster) {
   const Matrix core_rows = numbers_where(rows, [&](Index row) { return entries[row] >= 0; });
   parallel_blocks(rows, 4096, [&](Index begin, Index end) {
     for (Index row = begin; row < end; ++row) {
-      const Index name = name_of(row);
+      const Index name = name_in(entries[row]);
       entries[row] = name < 0 ? noise_label
                      : is_given(name)
                          ? host_data<Index>(numbers)[name - first_row]

@@ -31,8 +31,8 @@ struct ChildLists {
 ClusterMarks mark_by_excess_of_mass(const Hierarchy& clusters, const HdbscanOptions& options) {
   const ChildLists lists(clusters);
   ClusterMarks marks(clusters.size());
-  std::vector<double> best(
-      clusters.size());  // The greatest stability of a selection within the cluster, times its peak.
+  // The greatest stability of a selection within the cluster, times its peak.
+  std::vector<double> best(clusters.size());
   std::vector<double> terms;
   for (Index at = 0; at < std::ssize(clusters); ++at) {
     const CondensedCluster& cluster = clusters[at];

@@ -1,7 +1,5 @@
 #include "spatial/spanning_tree/boruvka.h"
 
-#include <cfloat>
-
 #include "core/dispatch.h"
 #include "core/progress.h"
 #include "matrix/item_kernels.h"
@@ -27,7 +25,7 @@ struct TriangleSlack {
   // A distance is off by under cols + 8 units of roundoff. A gap across a periodic boundary is off by a unit of the period,
   // however short it is, and a square may underflow.
   TriangleSlack(const KernelMetric& metric, Index cols, Dtype dtype) {
-    const double epsilon = dtype == Dtype::float32 ? FLT_EPSILON : DBL_EPSILON;
+    const double epsilon = machine_epsilon(dtype);
     share = 1 - 4 * static_cast<double>(cols + 8) * epsilon;
     margin = 4 * std::sqrt(static_cast<double>(cols) * least_normal(dtype));
     for (const double period : metric.periods.to_vector<double>()) {
