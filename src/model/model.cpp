@@ -82,6 +82,7 @@ const Device& Model::device() const {
 }
 Dtype Model::dtype() const { return method() == Method::net ? state_->network().dtype() : neighbors().index.dtype(); }
 bool Model::reports_spread() const { return state_->reports_spread; }
+const std::optional<HeldOutScore>& Model::held_out() const { return state_->held_out; }
 
 std::vector<std::string> Model::categories(Index feature) const {
   const Preprocessor& preprocessor = state_->preprocessor;

@@ -18,6 +18,9 @@ struct ModelState {
   Loss loss = Loss::squared;  // The loss in training, which settles how outputs become probabilities.
   std::variant<Ensemble, NeighborEstimator> estimator;
   bool reports_spread = false;
+  std::vector<double> shares =
+      {};  // Each network's weight in the mean. They sum to 1, and are equal if there are none.
+  std::optional<HeldOutScore> held_out = {};
 
   // Whether this is a knn model with a radius, which may leave rows without a prediction.
   bool has_radius() const {

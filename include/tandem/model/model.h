@@ -13,6 +13,7 @@
 #include "tandem/model/examples.h"
 #include "tandem/model/images.h"
 #include "tandem/model/scaling.h"
+#include "tandem/model/scores.h"
 #include "tandem/neighbors/estimates.h"
 #include "tandem/nn/network.h"
 
@@ -50,21 +51,6 @@ struct Predictions {
   // A row with no neighbour within a knn model's radius gets NaN or -1, and probabilities of 0.
   Matrix values;
   Matrix probabilities;  // A float64 column for each label. Empty unless PredictOptions asks for probabilities.
-};
-
-// How well a model predicts some examples.
-struct Score {
-  Index rows = 0;
-  // The rows with no neighbour within a knn model's radius. They count as wrong labels, and are left out of r2 and rmse.
-  Index rows_without_neighbors = 0;
-
-  // For a classifier.
-  std::optional<double> accuracy = {};
-  Index unknown_labels = 0;  // The rows whose label the model has never seen. They count as wrong.
-
-  // For a regressor.
-  std::optional<double> r2 = {};    // The coefficient of determination, averaged over the targets.
-  std::optional<double> rmse = {};  // The root mean square error over all targets, in their own units.
 };
 
 struct ImportanceOptions {
@@ -150,6 +136,8 @@ class Model {
   const NeighborEstimator& neighbors() const;
   // Whether the training's options asked for an ensemble, so that predictions are best shown with their spread().
   bool reports_spread() const;
+  // What the default training measured on rows that it held out. Other trainings leave none.
+  const std::optional<HeldOutScore>& held_out() const;
   const Device& device() const;  // For a knn model under "auto", where it last searched.
   Dtype dtype() const;
 

@@ -7,6 +7,12 @@
 
 namespace TANDEM_PUBLIC tandem {
 
+// How much work the default training does. It is the same on every device.
+enum class Effort { quick, standard, thorough };
+
+std::string_view to_string(Effort effort);
+Effort parse_effort(std::string_view name);
+
 // An option that is left out is chosen to suit the data, by the rules in docs/training.md. An option that does not
 // apply to the method, the solver or the kind of data is an OptionError.
 struct TrainOptions {
@@ -48,6 +54,7 @@ struct TrainOptions {
   // The solver: "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop",
   // "manhattan", "backprop", "sgd" or "adam".
   std::string solver = "auto";
+  Effort effort = Effort::standard;          // For "auto".
   std::optional<double> learning_rate = {};  // For quickprop, manhattan, backprop, sgd and adam.
   std::optional<Index> batch_size = {};      // For sgd and adam.
   std::optional<double> momentum = {};       // For sgd and backprop.

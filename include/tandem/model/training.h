@@ -11,6 +11,13 @@ namespace TANDEM_PUBLIC tandem {
 // The state that a training ends with and its model lacks, such as Adam's moments, as named arrays on the CPU.
 using TrainingMemory = std::map<std::string, Matrix>;
 
+// One way to model a table that the default training tried, in a network for each fold.
+struct Candidate {
+  std::string name;  // Its layers and settings in words, such as "linear, l2 0.01".
+  double score = 0;  // On held-out rows, as HeldOutScore has it.
+  double share = 0;  // Its weight in the model, which is 0 if it was dropped.
+};
+
 // The result of train().
 struct Training {
   Model model;         // On the device that trained it.
@@ -22,6 +29,11 @@ struct Training {
   double l2 = 0;                       // The penalty, whether it was given, chosen or estimated.
   Index dropped_rows = 0, filled_cells = 0;
   TrainingMemory memory = {};
+
+  // For the default training on a table, whose solver is "pack". Model::held_out() has its verdict.
+  Index folds = 0;  // A network for each of this many folds had that fold held out.
+  std::vector<Candidate> candidates = {};
+  std::optional<HeldOutRows> held_out_rows = {};
 };
 
 }  // namespace TANDEM_PUBLIC tandem

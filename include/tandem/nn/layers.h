@@ -7,7 +7,14 @@
 
 namespace TANDEM_PUBLIC tandem {
 
-enum class Activation { linear, sigmoid, tanh, relu };
+enum class Activation {
+  linear,
+  sigmoid,
+  tanh,
+  relu,
+  silu,  // z * sigmoid(z)
+  gelu,  // In the form with tanh: z / 2 * (1 + tanh(sqrt(2 / pi) * (z + 0.044715 z^3)))
+};
 
 std::string_view to_string(Activation activation);
 Activation parse_activation(std::string_view name);
@@ -17,6 +24,8 @@ enum class Loss {
   squared,        // |z - y|^2
   cross_entropy,  // -sum(y * log(softmax(z))), where y holds probabilities, usually one_hot().
   huber,          // For each error e: e^2 while |e| <= LossOptions::huber_delta, and linear beyond that.
+  // For labels that do not exclude each other: -sum(y * log(p) + (1 - y) * log(1 - p)), where p = sigmoid(z).
+  binary_cross_entropy,
 };
 
 std::string_view to_string(Loss loss);

@@ -106,6 +106,7 @@ auto option_table(const TrainOptions& o) {
         solvers({"lm", "auto"}, "Bayesian regularisation is for the solver lm")}},
 
       {o.solver != "auto", {net}},
+      {o.effort != Effort::standard, {net, solvers({"auto"}, "an effort is for the solver auto on a table")}},
       {o.learning_rate.has_value(),
        {net,
         named_solver,

@@ -3,8 +3,8 @@
 // Defines: OUTPUT_SPACE, the address space of a row's outputs.
 
 // staged/cpu/stages.cpp asserts that these equal the values of Activation and Loss.
-enum { LINEAR, SIGMOID, TANH, RELU };
-enum { SQUARED, CROSS_ENTROPY, HUBER };
+enum { LINEAR, SIGMOID, TANH, RELU, SILU, GELU };
+enum { SQUARED, CROSS_ENTROPY, HUBER, BINARY_CROSS_ENTROPY };
 
 // If rows are weighted, a row's weight follows its targets.
 typedef struct {
@@ -12,7 +12,16 @@ typedef struct {
   real delta;
 } LossRule;
 
+// SiLU and GELU are z * sigmoid(g), where the gate g is z itself or this cubic.
+#define GELU_LINEAR ((real)1.5957691216057308)
+#define GELU_CUBIC ((real)0.07135481627260025)
+
+TD_FUNCTION real gate_of(int activation, real z) {
+  return 1 / (1 + exp(activation == SILU ? -z : -z * fma(GELU_CUBIC * z, z, GELU_LINEAR)));
+}
+
 TD_FUNCTION real activate(int activation, real z) {
+  if (activation == SILU || activation == GELU) return z * gate_of(activation, z);
   if (activation == SIGMOID) return 1 / (1 + exp(-z));
   if (activation == TANH) return tanh(z);
   return activation == RELU && z < 0 ? 0 : z;  // fmax() would hide NaN.
@@ -25,12 +34,28 @@ TD_FUNCTION real activation_backward(int activation, real slope, real y) {
   return activation == RELU && y <= 0 ? 0 : slope;
 }
 
+// The derivative of the value y = activate(z) by the sum z.
+TD_FUNCTION real activation_slope(int activation, real z, real y) {
+  if (activation != SILU && activation != GELU) return activation_backward(activation, 1, y);
+  const real gate = gate_of(activation, z), open = y * (1 - gate);
+  return activation == SILU || open == 0 ? gate + open : fma(open, fma(3 * GELU_CUBIC * z, z, GELU_LINEAR), gate);
+}
+
 // Returns one row's loss, and replaces its outputs by `scale` times the derivatives with respect to their sums.
 TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
                           int count, real scale) {
   const real weight = rule.is_weighted ? targets[count] : 1;
   real loss = 0;
   scale *= weight;
+  if (rule.kind == BINARY_CROSS_ENTROPY) {
+    TD_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const real z = outputs[i];
+      loss += fmax(z, (real)0) - targets[i] * z + log(1 + exp(-fabs(z)));
+      outputs[i] = activation_backward(activation, scale * (activate(SIGMOID, z) - targets[i]), z);
+    }
+    return weight * loss;
+  }
   if (rule.kind != CROSS_ENTROPY) {
     TD_UNROLL
     for (int i = 0; i < count; ++i) {

@@ -44,6 +44,29 @@ HWY_INLINE Vector<T> activation_backward(Activation activation, Vector<T> slope,
   return slope;
 }
 
+// A unit's value, and that value's derivative by the unit's sum.
+template <class T>
+struct Activated {
+  Vector<T> value, slope;
+};
+
+template <class T>
+HWY_INLINE Activated<T> silu_of(Vector<T> z) {
+  const Vector<T> gate = sigmoid_of<T>(z);
+  const Vector<T> value = z * gate;
+  return {value, hn::MulAdd(value, splat<T>(1) - gate, gate)};
+}
+
+template <class T>
+HWY_INLINE Activated<T> gelu_of(Vector<T> z) {
+  const Vector<T> linear = splat(static_cast<T>(1.5957691216057308));
+  // The gate is shut or open long before the square could overflow.
+  const Vector<T> cubic = splat(static_cast<T>(0.07135481627260025)) * hn::Min(z * z, splat<T>(1e4));
+  const Vector<T> gate = sigmoid_of<T>(z * (linear + cubic));
+  const Vector<T> value = z * gate;
+  return {value, hn::MulAdd(value * (splat<T>(1) - gate), hn::MulAdd(splat<T>(3), cubic, linear), gate)};
+}
+
 // Calls body(the activation as a function of a vector).
 template <class T, class Body>
 HWY_INLINE void with_activation(Activation activation, const Body& body) {
@@ -51,9 +74,24 @@ HWY_INLINE void with_activation(Activation activation, const Body& body) {
     case Activation::linear: body([](Vector<T> z) HWY_ATTR { return z; }); break;
     case Activation::sigmoid: body([](Vector<T> z) HWY_ATTR { return sigmoid_of<T>(z); }); break;
     case Activation::tanh: body([](Vector<T> z) HWY_ATTR { return tanh_of<T>(z); }); break;
+    case Activation::silu: body([](Vector<T> z) HWY_ATTR { return silu_of<T>(z).value; }); break;
+    case Activation::gelu: body([](Vector<T> z) HWY_ATTR { return gelu_of<T>(z).value; }); break;
     case Activation::relu:  // Max() would hide NaN.
       body([](Vector<T> z) HWY_ATTR { return hn::IfThenZeroElse(hn::Lt(z, splat<T>(0)), z); });
   }
+}
+
+// Calls body(a function from a vector of sums to their Activated).
+template <class T, class Body>
+HWY_INLINE void with_activation_and_slope(Activation activation, const Body& body) {
+  if (activation == Activation::silu) return body([](Vector<T> z) HWY_ATTR { return silu_of<T>(z); });
+  if (activation == Activation::gelu) return body([](Vector<T> z) HWY_ATTR { return gelu_of<T>(z); });
+  with_activation<T>(activation, [&](auto f) HWY_ATTR {
+    body([=](Vector<T> z) HWY_ATTR {
+      const Vector<T> value = f(z);
+      return Activated<T>{value, activation_backward<T>(activation, splat<T>(1), value)};
+    });
+  });
 }
 
 }  // namespace tandem::HWY_NAMESPACE

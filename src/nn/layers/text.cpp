@@ -12,9 +12,9 @@ namespace {
 
 using Kind = ImageLayer::Kind;
 
-constexpr Names<Activation, 4> activation_names{"activation", {"linear", "sigmoid", "tanh", "relu"}};
+constexpr Names<Activation, 6> activation_names{"activation", {"linear", "sigmoid", "tanh", "relu", "silu", "gelu"}};
 constexpr Names<Kind, 3> image_layer_names{"layer", {"conv", "maxpool", "avgpool"}};
-constexpr Names<Loss, 3> loss_names{"loss", {"squared", "cross_entropy", "huber"}};
+constexpr Names<Loss, 4> loss_names{"loss", {"squared", "cross_entropy", "huber", "binary_cross_entropy"}};
 
 // Kernels use an int to index the parameters, and to index the values of four images.
 constexpr Index most_parameters = 2'000'000'000;
