@@ -78,7 +78,7 @@ Model model_for(const Model& model, const DataOptions& data, const Table& table,
   check_fitted_columns(preprocessor_of(model), data, table, features);
   if (data.shape && model.method() == Method::net) {
     const Network& network = model.members().front();
-    if (!network.image_layers().empty() && network.input_shape() != data.shape) {
+    if (network.takes_images() && network.input_shape() != data.shape) {
       throw OptionError("--shape: the model takes images of " + to_string(network.input_shape()));
     }
   }

@@ -76,7 +76,7 @@ void add_plan(Report& report, const SavedIndex& saved, Index k, const Cluster& r
 
 void add_model(Report& report, const Model& model, const Cluster& ranks) {
   report.add("task", to_string(model.task()));
-  if (model.method() == Method::net && !model.members().front().image_layers().empty()) {
+  if (model.method() == Method::net && model.members().front().takes_images()) {
     report.add("shape", to_string(model.members().front().input_shape()));
     report.add("pixel_order", to_string(model.pixel_order()));
   } else {

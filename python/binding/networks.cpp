@@ -23,7 +23,7 @@ void bind_networks(nb::module_& module) {
           },
           WithoutGil())
       .def_prop_ro("input_shape", [](const Network& network) { return as_tuple(network.input_shape()); })
-      .def_prop_ro("takes_images", [](const Network& network) { return !network.image_layers().empty(); })
+      .def_prop_ro("takes_images", [](const Network& network) { return network.takes_images(); })
       .def_prop_ro("outputs", &Network::outputs)
       .def_prop_ro("parameters", [](const Network& network) { return network.parameters(); })
       .def(

@@ -28,7 +28,7 @@ Method parse_method(std::string_view name) { return method_names.parse(name); }
 
 CodedInputs ModelState::network_inputs(const Table& features) const {
   const Encoding& encoding = preprocessor.encoding;
-  const Table columns = network().image_layers().empty()
+  const Table columns = !network().takes_images()
                             ? encode(features, encoding, gaps_of(preprocessor), CategoryForm::code)
                             : in_network_order(features, network().input_shape(), preprocessor.pixel_order);
   const Scaling scaling =
@@ -111,7 +111,7 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
   const Network& first = state_->network();
   const Dtype dtype = options.dtype.value_or(first.dtype());
   const auto passes = static_cast<double>(rows * std::ssize(networks));
-  const double operations = 2 * passes * Layers{first.image_layers(), first.layers()}.multiply_adds();
+  const double operations = 2 * passes * multiply_adds(first.layers());
   const Device device = open_device(options, dtype, operations).members().front();
   for (Network& network : networks) network = network.to(device, dtype);
   return Model(std::move(placed));
@@ -119,7 +119,7 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
 
 Model Model::with_pixel_order(PixelOrder order) const {
   if (order == pixel_order()) return *this;
-  if (method() != Method::net || state_->network().image_layers().empty()) {
+  if (method() != Method::net || !state_->network().takes_images()) {
     fail<OptionError>("this model has no convolution, and takes its features in the order that it was trained with");
   }
   ModelState other = *state_;
@@ -128,7 +128,7 @@ Model Model::with_pixel_order(PixelOrder order) const {
 }
 
 Model Model::with_missing(Missing missing) const {
-  if (missing == Missing::fill && method() == Method::net && !state_->network().image_layers().empty()) {
+  if (missing == Missing::fill && method() == Method::net && state_->network().takes_images()) {
     fail<OptionError>("filling is for tables, not images");
   }
   ModelState other = *state_;

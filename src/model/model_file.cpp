@@ -23,7 +23,7 @@ void put_networks(TensorFile& file, const ModelState& model) {
   file.metadata.insert({{"method", "net"}, {"network", to_string(first)}});
   for (std::size_t i = 0; i < members.size(); ++i) file.tensors[parameters_name(i)] = members[i].parameters();
   if (model.reports_spread) file.metadata["spread"] = "yes";
-  if (const auto [height, width, channels] = first.input_shape(); !first.image_layers().empty()) {
+  if (const auto [height, width, channels] = first.input_shape(); first.takes_images()) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
     file.metadata["pixel_order"] = to_string(model.preprocessor.pixel_order);
   }
@@ -36,7 +36,7 @@ Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocesso
   if (input.size() != preprocessor.inputs()) fail<DataError>("its images do not fit its features");
   Ensemble members;
   do {
-    const Matrix parameters = file.reals(parameters_name(members.size()), parse_layers(text, input).parameters());
+    const Matrix parameters = file.reals(parameters_name(members.size()), parameter_count(parse_layers(text, input)));
     const Network& member = members.emplace_back(text, input, file.tensor("parameters").dtype());
     if (member.outputs() != preprocessor.outputs()) fail<DataError>("its network does not fit its targets");
     member.parameters().copy_from(parameters);

@@ -8,14 +8,13 @@
 
 namespace tandem {
 
-struct Layers {
-  std::vector<ImageLayer> image;
-  std::vector<DenseLayer> dense;
+using Layers = std::vector<Layer>;
 
-  Index parameters() const;
-  // The multiply-adds in a forward pass over one row.
-  double multiply_adds() const;
-};
+Index parameter_count(const Layers& layers);
+// The multiply-adds in a forward pass over one row.
+double multiply_adds(const Layers& layers);
+// A dense layer is a convolution on one pixel.
+ImageLayer as_convolution(const DenseLayer& layer);
 
 Layers parse_layers(std::string_view text, const ImageShape& input);
 std::string to_string(const Layers& layers);

@@ -11,12 +11,10 @@
 namespace tandem {
 namespace {
 
-Layers all_layers(const Network& network) { return {network.image_layers(), network.layers()}; }
-
 // Calls body(staged network, chunk) for each chunk of the rows, with its inputs loaded.
 template <class Body>
 void for_each_loaded_chunk(const Network& network, const Matrix& inputs, bool needs_backward, const Body& body) {
-  StagedNetwork staged(all_layers(network), network.parameters());
+  StagedNetwork staged(network.layers(), network.parameters());
   const HeldRows held(inputs, network.device());
   staged.set_weights(network.parameters(), needs_backward);
   staged.for_each_chunk(staged.schedule(inputs.rows()), true, [&](const StageChunk& chunk) {
@@ -28,13 +26,14 @@ void for_each_loaded_chunk(const Network& network, const Matrix& inputs, bool ne
 void forward(const Network& network, const Matrix& inputs, const std::optional<Coding>& coding, const Matrix& outputs) {
   if (inputs.empty()) return;
   const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
-  if (!network.image_layers().empty()) {
+  if (!network.is_dense()) {
     return for_each_loaded_chunk(network, inputs, false, [&](const StagedNetwork& staged, const StageChunk& chunk) {
       staged.forward(chunk.values);
       outputs.copy_from(chunk.values.back().values, {0, chunk.rows(), chunk.begin});
     });
   }
-  const PassShape shape{network.layers(), PassKind::outputs, {}, inputs.rows(), network.dtype(), network.device()};
+  const PassShape shape{
+      dense_layers(network.layers()), PassKind::outputs, {}, inputs.rows(), network.dtype(), network.device()};
   make_pass(shape, coding)->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
 }
 
@@ -44,7 +43,7 @@ Matrix outputs_of(const Network& network, const Matrix& inputs, const std::optio
     fail<DtypeError>("the inputs are {} but the network is {}", to_string(inputs.dtype()), to_string(network.dtype()));
   }
   Matrix result = inputs.create(inputs.rows(), network.outputs());
-  if (inputs.device() == device || !network.image_layers().empty()) {
+  if (inputs.device() == device || network.takes_images()) {
     forward(network, inputs, coding, result);
     return result;
   }
@@ -66,17 +65,14 @@ Network::Network(std::string_view text, Index inputs, Dtype dtype, const Device&
     : Network(text, ImageShape{1, 1, inputs}, dtype, device) {}
 
 Network::Network(std::string_view text, const ImageShape& input, Dtype dtype, const Device& device)
-    : input_shape_(input) {
-  const Layers layers = parse_layers(text, input);
+    : input_shape_(input), layers_(parse_layers(text, input)) {
   require_real(dtype, "Network");
-  image_layers_ = layers.image;
-  layers_ = layers.dense;
-  parameters_ = Matrix(1, layers.parameters(), dtype, device, "the network's parameters");
+  parameters_ = Matrix(1, parameter_count(layers_), dtype, device, "the network's parameters");
   initialize(0);
 }
 
 void Network::initialize(std::uint64_t seed, Initializer initializer, double low, double high) const {
-  initialize_parameters(all_layers(*this), parameters_, seed, initializer, low, high);
+  initialize_parameters(layers_, parameters_, seed, initializer, low, high);
 }
 
 Network Network::to(const Device& device, Dtype dtype) const {
@@ -99,13 +95,13 @@ Matrix Network::operator()(const CodedInputs& inputs) const {
 }
 
 std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
-  if (!image_layers_.empty()) fail<OptionError>("derivatives by the inputs are for dense networks");
+  if (takes_images()) fail<OptionError>("derivatives by the inputs are for dense networks");
   require_like(inputs, inputs.rows(), this->inputs(), Matrix(0, 0, dtype(), inputs.device()), "the inputs");
   std::vector<Matrix> slopes(outputs());
   std::ranges::generate(slopes, [&] { return inputs.create(); });
   if (inputs.empty()) return slopes;
 
-  const Matrix first_weights = window(parameters_, 0, layers_[0].units, layers_[0].inputs);
+  const Matrix first_weights = window(parameters_, 0, layers_[0].outputs(), this->inputs());
   for_each_loaded_chunk(*this, inputs, true, [&](const StagedNetwork& staged, const StageChunk& chunk) {
     staged.vjp_of_each_output(chunk, HeadKind::output, 1, [&](Index output) {
       slopes[output].copy_from(chunk.changes[1] * first_weights, {0, chunk.rows(), chunk.begin});
@@ -114,10 +110,10 @@ std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
   return slopes;
 }
 
-std::string to_string(const Network& network) { return to_string(all_layers(network)); }
+std::string to_string(const Network& network) { return to_string(network.layers()); }
 
 std::optional<Coding> coding_for(const Network& network, const CodedInputs& inputs) {
-  if (!network.image_layers().empty()) fail<OptionError>("coded inputs are for dense networks, not for image layers");
+  if (network.takes_images()) fail<OptionError>("coded inputs are for dense networks, not for image layers");
   Coding coding = coding_of(inputs, network.device());
   if (coding.inputs() != network.inputs()) {
     fail<ShapeError>("the columns stand for {} inputs but the network takes {}", coding.inputs(), network.inputs());
@@ -132,14 +128,14 @@ Network mean_of(const std::vector<Network>& members) {
   if (members.size() == 1) return first;
   std::vector<std::vector<double>> own;
   for (const Network& member : members) {
-    if (!first.image_layers().empty() || to_string(member) != to_string(first) || member.inputs() != first.inputs()) {
+    if (!first.is_dense() || to_string(member) != to_string(first) || member.inputs() != first.inputs()) {
       fail<OptionError>("a mean takes dense networks with the same layers");
     }
     own.push_back(member.parameters().to_vector<double>());
   }
 
   // The mean folds into a linear last layer. Where the last layer is not linear, each member gains an identity layer.
-  std::vector<DenseLayer> layers = first.layers();
+  std::vector<DenseLayer> layers = dense_layers(first.layers());
   if (const Index outputs = first.outputs(); layers.back().activation != Activation::linear) {
     layers.push_back({outputs, outputs, Activation::linear, layers.back().end_parameter()});
     for (std::vector<double>& values : own) {
@@ -153,10 +149,11 @@ Network mean_of(const std::vector<Network>& members) {
         fmt::format("dense({}) {} ", layer.units * (&layer == &layers.back() ? 1 : count), to_string(layer.activation));
   }
   Network mean(text, first.inputs(), first.dtype(), first.device());
+  const std::vector<DenseLayer> merged = dense_layers(mean.layers());
   std::vector<double> all(mean.parameters().cols());
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const DenseLayer& from = layers[i];
-    const DenseLayer& to = mean.layers()[i];
+    const DenseLayer& to = merged[i];
     const double share = i + 1 == layers.size() ? 1 / static_cast<double>(count) : 1;
     for (Index at = 0; at < count * from.units; ++at) {
       const Index member = at / from.units;

@@ -73,14 +73,15 @@ void require_penalty(double l2) {
 }
 
 void require_dense_for_lm(const Network& network) {
-  if (network.image_layers().empty()) return;
-  fail<OptionError>("Levenberg-Marquardt is for dense networks; for convolutions, use the solver newton");
+  if (network.is_dense()) return;
+  fail<OptionError>("Levenberg-Marquardt is for dense networks; for {}, use the solver newton",
+                    network.takes_images() ? "convolutions" : "the layer embed");
 }
 
 struct NetworkObjective::State final : LeastSquaresObjective {
   State(const Network& network, const LossOptions& options, HeldRows inputs, const Matrix& targets, bool is_staged)
       : network(network),
-        layers{network.image_layers(), network.layers()},
+        layers(network.layers()),
         options(options),
         row_loss{options.loss, !options.row_weights.empty(), options.huber_delta},
         inputs(std::move(inputs)),
@@ -176,7 +177,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
   CachedPass& pass_for(PassKind kind, Index rows, Index members) {
     CachedPass& cached = passes[{kind, rows, members}];
     if (cached.pass) return cached;
-    const PassShape shape{layers.dense, kind, row_loss, rows, network.dtype(), network.device(), members};
+    const PassShape shape{dense_layers(layers), kind, row_loss, rows, network.dtype(), network.device(), members};
     cached.pass = make_pass(shape, inputs.coding());
     return cached;
   }
@@ -199,8 +200,8 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     if (outputs.empty()) outputs = weights.create(rows, network.outputs());
     Evaluation parts = room_for(PassKind::loss, weights, backend.head_parts(rows), 0, room);
     pass->run({.weights = weights, .inputs = data.inputs, .outputs = outputs});
-    backend.apply_head({HeadKind::errors, row_loss, layers.dense.back().activation, rows}, outputs, data.targets,
-                       outputs, parts.loss, true);
+    backend.apply_head({HeadKind::errors, row_loss, layers.back().activation(), rows}, outputs, data.targets, outputs,
+                       parts.loss, true);
     return parts;
   }
 
@@ -295,7 +296,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
                                    const LossOptions& options) {
   check(network, inputs.rows(), options);
-  const bool is_staged = !network.image_layers().empty() || options.counts_errors;
+  const bool is_staged = !network.is_dense() || options.counts_errors;
   state_ = std::make_unique<State>(network, options,
                                    hold(inputs, inputs.rows(), network.inputs(), network, is_staged, "the inputs"),
                                    targets, is_staged);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/random.h"
+#include "nn/layers.h"
 #include "support/testing.h"
 #include "tandem/core/threads.h"
 #include "tandem/matrix/operations.h"
@@ -58,16 +59,10 @@ Dual plain_output(const ImageLayer& layer, const std::vector<Dual>& in, const st
 
 // The outputs, then J v, in plain loops.
 std::pair<Values, Values> plain_outputs(const Network& network, const Matrix& inputs, const Matrix& direction) {
-  std::vector<ImageLayer> layers = network.image_layers();
-  for (const DenseLayer& layer : network.layers()) {
-    layers.push_back({ImageLayer::Kind::conv,
-                      {1, 1, layer.inputs},
-                      {1, 1, layer.units},
-                      {},
-                      {},
-                      {0, 0},
-                      layer.activation,
-                      layer.first_parameter});
+  std::vector<ImageLayer> layers;
+  for (const Layer& layer : network.layers()) {
+    const auto* dense = layer.get_if<DenseLayer>();
+    layers.push_back(dense != nullptr ? as_convolution(*dense) : *layer.get_if<ImageLayer>());
   }
   std::vector<Dual> weights;
   std::ranges::transform(network.parameters().to_vector<double>(), direction.to_vector<double>(),

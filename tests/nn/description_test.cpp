@@ -24,7 +24,7 @@ std::string replaced(std::string_view original, std::string_view from, std::stri
 TEST(Description, TextReadsBack) {
   const Network network("conv( 4, kernel=3x5, pad=same ) tanh avgpool(2x1) conv(2,stride=2) maxpool(3) dense(3)",
                         digit);
-  EXPECT_EQ(network.image_layers().back().output, (ImageShape{2, 4, 2}));
+  EXPECT_EQ(network.layers()[3].get_if<ImageLayer>()->output, (ImageShape{2, 4, 2}));
   EXPECT_EQ(network.parameters().cols(), 4 * 16 + 2 * 37 + 3 * 17);
   EXPECT_EQ(to_string(Network(to_string(network), digit)), to_string(network));
 }
@@ -32,7 +32,7 @@ TEST(Description, TextReadsBack) {
 TEST(Description, PresetsHaveTheirPublishedLayers) {
   EXPECT_EQ(Network("CNN_4layers", digit).parameters().cols(), 62026);
   EXPECT_EQ(Network("cnn_7layers(26)", digit).outputs(), 26);
-  EXPECT_EQ(Network("CNN_7layers", digit).image_layers().size(), 6 + 3);
+  EXPECT_EQ(Network("CNN_7layers", digit).layers().size(), 6 + 3 + 1);
   EXPECT_EQ(Network("VGG11", {32, 32, 3}).parameters().cols(), 28'144'010);
 }
 

@@ -89,7 +89,8 @@ void expect_agreement(const Network& network, Index rows, const LossOptions& opt
   const Matrix inputs = noise(rows, network.inputs(), weights, 3);
   const Matrix targets = noise(rows, network.outputs(), weights, 4);
   if (options.loss == Loss::cross_entropy) softmax(targets, targets);
-  const Reference reference{network.layers(), inputs.to_vector<double>(), targets.to_vector<double>(), options};
+  const Reference reference{dense_layers(network.layers()), inputs.to_vector<double>(), targets.to_vector<double>(),
+                            options};
   const Values theta = weights.to_vector<double>();
 
   const Matrix outputs = network(inputs).to(Device());
@@ -104,7 +105,7 @@ void expect_agreement(const Network& network, Index rows, const LossOptions& opt
 
   // The differences themselves are good to about 1e-8.
   const Values gradient = gradient_of(objective, weights).to_vector<double>();
-  for (const DenseLayer& layer : network.layers()) {
+  for (const DenseLayer& layer : dense_layers(network.layers())) {
     for (const Index i : {layer.first_parameter, (2 * layer.first_parameter + layer.first_bias()) / 3,
                           layer.first_bias() - 1, layer.first_bias(), layer.end_parameter() - 1}) {
       EXPECT_NEAR(gradient[i], reference.central_difference(theta, i), 2e-8 + 64 * epsilon) << "parameter " << i;

@@ -2,6 +2,9 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "tandem/core/types.h"
 
@@ -76,6 +79,75 @@ struct ImageLayer {
   Index first_bias() const { return first_parameter + filters() * fan_in(); }
   Index end_parameter() const { return first_bias() + filters(); }
 };
+
+// Neighbouring inputs that an EmbedLayer treats alike.
+struct EmbedRun {
+  enum class Kind {
+    plain,     // Each input passes as it is.
+    numbers,   // Each input x gives x, then for each mix m the sum over j of mix[m][j] cos(2 pi (w[j] x + b[j])).
+    category,  // The one-hot inputs of one column give the sum over c of input[c] table[c].
+  };
+
+  Kind kind = Kind::plain;
+  Index inputs = 0, outputs = 0;
+  // Each number has w[waves], b[waves] and mix[mixes][waves] in turn. A category has table[inputs][size].
+  Index parameters = 0;
+  Index first_input = 0, first_output = 0, first_parameter = 0;
+};
+
+// Learnt features of a table's columns: periodic ones for numbers (Gorishniy, Rubachev and Babenko 2022), and a vector
+// for each category. It is a network's first layer, has no activation, and is followed by a dense layer.
+struct EmbedLayer {
+  Index waves = 16, mixes = 3, size = 8;
+  std::vector<EmbedRun> runs = {};
+
+  // Adds a run of `count` inputs, and works out its sizes and places from the settings above.
+  void append(EmbedRun::Kind kind, Index count);
+
+  Index inputs() const { return runs.empty() ? 0 : runs.back().first_input + runs.back().inputs; }
+  Index outputs() const { return runs.empty() ? 0 : runs.back().first_output + runs.back().outputs; }
+  Index end_parameter() const { return runs.empty() ? 0 : runs.back().first_parameter + runs.back().parameters; }
+  // An item is a plain input, a number, or a whole category.
+  Index outputs_per_item(EmbedRun::Kind kind) const;
+  Index parameters_per_input(EmbedRun::Kind kind) const;
+};
+
+// A layer of any kind. A network has an EmbedLayer, or ImageLayers, or neither, and then its DenseLayers.
+class Layer {
+ public:
+  explicit Layer(std::variant<EmbedLayer, ImageLayer, DenseLayer> layer) : layer_(std::move(layer)) {}
+
+  // Calls the function that takes this kind of layer. Leaving a kind out is an error at compile time.
+  template <class... Functions>
+  auto visit(const Functions&... functions) const {
+    struct Overloads : Functions... {
+      using Functions::operator()...;
+    };
+    return std::visit(Overloads{functions...}, layer_);
+  }
+  template <class Kind>
+  bool is() const {
+    return std::holds_alternative<Kind>(layer_);
+  }
+  // Null if the layer is of another kind.
+  template <class Kind>
+  const Kind* get_if() const {
+    return std::get_if<Kind>(&layer_);
+  }
+
+  Index outputs() const;
+  Activation activation() const;
+  Index first_parameter() const;
+  Index end_parameter() const;
+  // The products with weights in a forward pass over one row.
+  Index multiply_adds() const;
+
+ private:
+  std::variant<EmbedLayer, ImageLayer, DenseLayer> layer_;
+};
+
+// The dense layers that end a list of layers.
+std::vector<DenseLayer> dense_layers(const std::vector<Layer>& layers);
 
 // Ways to draw the initial weights.
 enum class Initializer {

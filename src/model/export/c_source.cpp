@@ -99,13 +99,15 @@ std::string c_activation(const std::string& x, Activation activation, bool is_fl
     case Activation::sigmoid: return fmt::format("1 / (1 + exp{}(-{}))", suffix, x);
     case Activation::tanh: return fmt::format("tanh{}({})", suffix, x);
     case Activation::relu: return fmt::format("{0} < 0 ? 0 : {0}", x);
+    case Activation::silu:
+    case Activation::gelu: break;
   }
   fail<DataError>("the activation {} cannot be exported as C", to_string(activation));
 }
 
 std::string layer_calls(const Network& network, const std::string& stem, bool is_float) {
   std::string text;
-  for (Index depth = 1; const DenseLayer& layer : network.layers()) {
+  for (Index depth = 1; const DenseLayer& layer : dense_layers(network.layers())) {
     text += fmt::format("    {0} values{1}[{2}];\n    {3}_layer(parameters + {4}, values{5}, {6}, values{1}, {2});\n",
                         is_float ? "float" : "double", depth, layer.units, stem, layer.first_parameter, depth - 1,
                         layer.inputs);

@@ -26,7 +26,7 @@ struct EncogLayer {
 std::vector<EncogLayer> layers_of(const Network& network) {
   const std::vector<double> parameters = network.parameters().to_vector<double>();
   std::vector<EncogLayer> layers;
-  for (const DenseLayer& dense : network.layers()) {
+  for (const DenseLayer& dense : dense_layers(network.layers())) {
     EncogLayer& layer = layers.emplace_back(EncogLayer{dense.inputs, dense.units, encog_name(dense.activation)});
     for (Index unit = 0; unit < dense.units; ++unit) {
       std::copy_n(&parameters[dense.first_parameter + unit * dense.inputs], dense.inputs,

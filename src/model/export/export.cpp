@@ -29,7 +29,7 @@ std::string name_of(const ColumnKeys& keys, Index col) {
 bool magnifies_rounding(const ModelState& model) {
   const Scaling& scaling = model.preprocessor.scaling;
   const Network& network = model.network();
-  if (scaling.scale != Scale::standard || !network.image_layers().empty()) return false;
+  if (scaling.scale != Scale::standard || network.takes_images()) return false;
   const Matrix means(1, network.inputs(), network.dtype());
   fill(means, 0);
   return std::ranges::any_of(network.derivatives(means), [&](const Matrix& slopes) {
@@ -44,9 +44,9 @@ bool magnifies_rounding(const ModelState& model) {
 // Whether a float64 network has a bias that float32 would round by over a thousandth. Training on unscaled data, and
 // Encog's format, leave the columns' offsets in the biases.
 bool has_wide_biases(const Network& network) {
-  if (network.dtype() != Dtype::float64 || !network.image_layers().empty()) return false;
+  if (network.dtype() != Dtype::float64 || network.takes_images()) return false;
   const std::vector<double> parameters = network.parameters().to_vector<double>();
-  return std::ranges::any_of(network.layers(), [&](const DenseLayer& layer) {
+  return std::ranges::any_of(dense_layers(network.layers()), [&](const DenseLayer& layer) {
     return std::any_of(parameters.begin() + layer.first_bias(), parameters.begin() + layer.end_parameter(),
                        [](double bias) { return std::abs(bias) * 0x1p-24 > 1e-3; });
   });
@@ -107,8 +107,11 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   }
   if (model.method() != Method::net)
     fail<DataError>("this model answers by its neighbours, and has no network to export");
-  if (format != FileFormat::onnx && !model.members().front().image_layers().empty()) {
+  if (format != FileFormat::onnx && model.members().front().takes_images()) {
     fail<DataError>("a network with convolutions or pooling can be exported only as .onnx");
+  }
+  if (std::ranges::any_of(model.members(), [](const Network& member) { return member.embedding() != nullptr; })) {
+    fail<DataError>("a network with the layer embed cannot be exported");
   }
   const ModelState& state = state_of(model);
   const Signature signature = signature_of(model);

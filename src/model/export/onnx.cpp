@@ -19,8 +19,8 @@ class OnnxTranslator {
   OnnxTranslator(const ModelState& model, const Signature& signature)
       : model_(model), preprocessor_(model.preprocessor), signature_(signature) {
     const ImageShape& image = model.network().input_shape();
-    row_shape_ = model.network().image_layers().empty() ? std::vector{image.size()}
-                                                        : std::vector{image.height, image.width, image.channels};
+    row_shape_ = model.network().takes_images() ? std::vector{image.height, image.width, image.channels}
+                                                : std::vector{image.size()};
   }
 
   std::string translate() {
@@ -65,6 +65,8 @@ class OnnxTranslator {
       case Activation::sigmoid: return graph_.apply("Sigmoid", {x});
       case Activation::tanh: return graph_.apply("Tanh", {x});
       case Activation::relu: return graph_.apply("Relu", {x});
+      case Activation::silu:
+      case Activation::gelu: break;
     }
     fail<DataError>("the activation {} cannot be exported as ONNX", to_string(activation));
   }
@@ -93,13 +95,15 @@ class OnnxTranslator {
   }
 
   std::string outputs_of(const Network& network, std::string x) {
-    if (!network.image_layers().empty()) {
+    if (network.takes_images()) {
       x = channels_first(x);
-      for (const ImageLayer& layer : network.image_layers())
-        x = activated(image_layer(network, layer, x), layer.activation);
+      for (const Layer& layer : network.layers()) {
+        if (const auto* image = layer.get_if<ImageLayer>())
+          x = activated(image_layer(network, *image, x), image->activation);
+      }
       x = graph_.apply("Flatten", {graph_.apply("Transpose", {x}, {.lists = {{"perm", {0, 2, 3, 1}}}})});
     }
-    for (const DenseLayer& layer : network.layers()) {
+    for (const DenseLayer& layer : dense_layers(network.layers())) {
       const std::string weights =
           parameters(network, layer.first_parameter, layer.first_bias(), {layer.units, layer.inputs});
       const std::string biases = parameters(network, layer.first_bias(), layer.end_parameter(), {layer.units});

@@ -177,6 +177,8 @@ std::string_view encog_name(Activation activation) {
     case Activation::sigmoid: return "Sigmoid";
     case Activation::tanh: return "TANH";
     case Activation::relu: return "ReLU";
+    case Activation::silu:
+    case Activation::gelu: break;
   }
   fail<DataError>("Encog has no activation {}", to_string(activation));
 }

@@ -54,7 +54,7 @@ class AutoPolicy {
     }
     return text + fmt::format("dense({})", data_.outputs);
   }
-  Index parameters(Index width) const { return parse_layers(layers(width), data_.input).parameters(); }
+  Index parameters(Index width) const { return parameter_count(parse_layers(layers(width), data_.input)); }
 
   // The defaults are simpleNN's, except for images too small for its three poolings.
   void choose_for_images() {
@@ -123,7 +123,7 @@ class AutoPolicy {
     chosen_.anneal = true;
     // A step moves every weight by about the rate, so a unit with more inputs moves further.
     const Index widest =
-        std::ranges::max(parse_layers(chosen_.layers, data_.input).dense, {}, &DenseLayer::inputs).inputs;
+        std::ranges::max(dense_layers(parse_layers(chosen_.layers, data_.input)), {}, &DenseLayer::inputs).inputs;
     chosen_.learning_rate = 0.08 / std::sqrt(static_cast<double>(std::max<Index>(64, widest)));
     const Index batch = std::clamp<Index>(static_cast<Index>(std::bit_floor<std::size_t>(data_.rows / 200)), 256, 8192);
     chosen_.batch_size = batch;
@@ -140,7 +140,7 @@ class AutoPolicy {
 
 bool trains_on_images(const TrainOptions& options) {
   if (options.method != Method::net) return false;
-  if (options.start) return !options.start->members().front().image_layers().empty();
+  if (options.start) return options.start->members().front().takes_images();
   return options.shape || takes_images(options.net);
 }
 

@@ -15,7 +15,7 @@ Network place_network(const PreparedData& data, Index total_rows, Index resident
   const double passes = static_cast<double>(total_rows) * static_cast<double>(plan.stopping.max_iterations) *
                         (!plan.data.images && plan.solver.name == "lm" ? 100 : 1);
   // A multiply-add for each weight going forward, and two going back.
-  const double operations = 6 * parse_layers(plan.network.layers, data.input).multiply_adds() * passes *
+  const double operations = 6 * multiply_adds(parse_layers(plan.network.layers, data.input)) * passes *
                             static_cast<double>(plan.ensemble.trained) / plan.compute.cluster.size();
   const Index outputs = data.preprocessor.outputs();
   const Dtype dtype = plan.network.dtype;

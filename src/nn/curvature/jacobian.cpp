@@ -12,7 +12,7 @@ namespace tandem {
 Jacobian::Jacobian(const Layers& layers, const Matrix& like, const RowLoss& loss, const HeldRows& inputs,
                    const HeldRows& targets)
     : network_(layers, like, loss), inputs_(inputs), targets_(targets) {
-  for (const DenseLayer& layer : layers.dense) {
+  for (const DenseLayer& layer : dense_layers(layers)) {
     const Index deltas = features_ + round_up(layer.inputs + 1, 2);
     layers_.push_back({features_, layer.inputs + 1, deltas, layer.units, layer.first_parameter});
     features_ = deltas + network_.outputs() * layers_.back().deltas_stride();

@@ -9,15 +9,39 @@ namespace {
 
 constexpr Names<Initializer, 4> initializer_names{"initialiser", {"normal", "range", "consistent", "nguyen_widrow"}};
 
-// The layers that have weights. For initialisation, a convolution is a dense layer on one patch.
+// The layers that have units. For initialisation, a convolution is a dense layer on one patch.
 std::vector<DenseLayer> weighted_layers(const Layers& all) {
   std::vector<DenseLayer> layers;
-  for (const ImageLayer& layer : all.image) {
-    if (layer.filters() > 0)
-      layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
+  for (const Layer& any : all) {
+    any.visit([](const EmbedLayer&) {},
+              [&](const ImageLayer& layer) {
+                if (layer.filters() == 0) return;
+                layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
+              },
+              [&](const DenseLayer& layer) { layers.push_back(layer); });
   }
-  layers.insert(layers.end(), all.dense.begin(), all.dense.end());
   return layers;
+}
+
+// The waves start slow, so that the network starts smooth. A category's vector has about the length of a number.
+std::vector<double> normal_embedding(const EmbedLayer& layer, Random& random) {
+  std::vector<double> values;
+  const auto add_normal = [&](Index count, double deviation) {
+    for (Index i = 0; i < count; ++i) values.push_back(deviation * random.normal());
+  };
+  for (const EmbedRun& run : layer.runs) {
+    switch (run.kind) {
+      case EmbedRun::Kind::plain: break;
+      case EmbedRun::Kind::category: add_normal(run.parameters, 1 / std::sqrt(layer.size)); break;
+      case EmbedRun::Kind::numbers:
+        for (Index number = 0; number < run.inputs; ++number) {
+          add_normal(layer.waves, 0.1);
+          for (Index wave = 0; wave < layer.waves; ++wave) values.push_back(random.uniform());
+          add_normal(layer.mixes * layer.waves, 1 / std::sqrt(layer.waves));
+        }
+    }
+  }
+  return values;
 }
 
 // The index of a unit's weight for an input. The bias counts as the last input.
@@ -42,7 +66,9 @@ void set_lengths(const std::vector<DenseLayer>& layers, std::vector<double>& val
 // The variance of a layer's normal weights, times its inputs.
 double variance_gain(Activation activation, bool has_image_layers) {
   switch (activation) {
-    case Activation::relu: return 2;
+    case Activation::relu:
+    case Activation::silu:
+    case Activation::gelu: return 2;
     case Activation::linear: return has_image_layers ? 2 : 1;
     case Activation::sigmoid:
     case Activation::tanh: break;
@@ -62,11 +88,14 @@ void initialize_parameters(const Layers& all, const Matrix& parameters, std::uin
   if (initializer == Initializer::normal) {
     if (low != -1 || high != 1)
       fail<OptionError>("low and high are for the initialisers range, consistent and nguyen_widrow");
+    const auto* embed = all.front().get_if<EmbedLayer>();
+    const std::vector<double> embedding = embed != nullptr ? normal_embedding(*embed, random) : std::vector<double>();
     auto layer = layers.begin();
     return parameters.generate([&](Index, Index parameter) {
+      if (parameter < std::ssize(embedding)) return embedding[parameter];
       if (parameter == layer->end_parameter()) ++layer;
       if (parameter >= layer->first_bias()) return 0.0;
-      const double gain = variance_gain(layer->activation, !all.image.empty());
+      const double gain = variance_gain(layer->activation, all.front().is<ImageLayer>());
       return random.normal() * std::sqrt(gain / static_cast<double>(layer->inputs));
     });
   }
@@ -78,6 +107,7 @@ void initialize_parameters(const Layers& all, const Matrix& parameters, std::uin
     return low + (high - low) * (initializer == Initializer::consistent ? state / (0x1p32 - 1) : random.uniform());
   };
   std::vector<double> values(parameters.cols());
+  std::generate_n(values.begin(), layers.front().first_parameter, draw);  // The embedding's.
   for (const DenseLayer& layer : layers) {
     for (Index input = 0; input <= layer.inputs; ++input) {
       for (Index unit = 0; unit < layer.units; ++unit) values[parameter_of(layer, unit, input)] = draw();

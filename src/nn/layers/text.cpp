@@ -14,12 +14,14 @@ using Kind = ImageLayer::Kind;
 
 constexpr Names<Activation, 6> activation_names{"activation", {"linear", "sigmoid", "tanh", "relu", "silu", "gelu"}};
 constexpr Names<Kind, 3> image_layer_names{"layer", {"conv", "maxpool", "avgpool"}};
+constexpr Names<EmbedRun::Kind, 3> embed_run_names{"run", {"plain", "numbers", "category"}};
 constexpr Names<Loss, 4> loss_names{"loss", {"squared", "cross_entropy", "huber", "binary_cross_entropy"}};
 
 // Kernels use an int to index the parameters, and to index the values of four images.
 constexpr Index most_parameters = 2'000'000'000;
 constexpr Index most_image_values = Index{1} << 28;
 constexpr Index largest_extent = 1 << 15;
+constexpr Index largest_embed_setting = 1024;
 
 // A name, and what stands between the brackets after it.
 struct LayerToken {
@@ -61,7 +63,15 @@ std::string to_string(const Extent& extent) {
   return extent.y == extent.x ? std::to_string(extent.y) : fmt::format("{}x{}", extent.y, extent.x);
 }
 
-std::string to_string(const ImageLayer& layer) {
+std::string text_of(const EmbedLayer& layer) {
+  std::string runs;
+  for (const EmbedRun& run : layer.runs) runs += fmt::format("{}={},", embed_run_names[run.kind], run.inputs);
+  return fmt::format("embed({}waves={},mixes={},size={})", runs, layer.waves, layer.mixes, layer.size);
+}
+
+std::string text_of(const DenseLayer& layer) { return fmt::format("dense({})", layer.units); }
+
+std::string text_of(const ImageLayer& layer) {
   switch (layer.kind) {
     case Kind::conv:
       return fmt::format("conv({},kernel={},stride={},pad={})", layer.filters(), to_string(layer.kernel),
@@ -99,20 +109,22 @@ bool is_too_large(const ImageShape& shape, Index limit) {
          static_cast<double>(limit);
 }
 
-void require_room(const Layers& before, Index units, double fan_in) {
-  if (static_cast<double>(units) * (fan_in + 1) > static_cast<double>(most_parameters - before.parameters())) {
+void require_room(Index parameters_before, Index units, double fan_in) {
+  if (static_cast<double>(units) * (fan_in + 1) > static_cast<double>(most_parameters - parameters_before)) {
     fail<OptionError>("the network has more than {} parameters", most_parameters);
   }
 }
 
-ImageLayer image_layer_of(const LayerToken& token, const ImageShape& input, const Layers& before) {
-  if (!before.dense.empty()) fail<OptionError>("{} cannot follow a dense layer", token.name);
+ImageLayer image_layer_of(const LayerToken& token, const ImageShape& input, Activation activation,
+                          const Layers& before) {
+  if (!before.empty() && before.back().is<DenseLayer>())
+    fail<OptionError>("{} cannot follow a dense layer", token.name);
   if (!token.arguments) {
     fail<OptionError>("{0} needs its size, as in {0}({1})", token.name,
                       token.name == "conv" ? "32,kernel=3,pad=1" : "2");
   }
-  ImageLayer layer{image_layer_names.parse(token.name), input, input, {}, {}, {0, 0}};
-  layer.first_parameter = before.parameters();
+  ImageLayer layer{
+      image_layer_names.parse(token.name), input, input, {}, {}, {0, 0}, activation, parameter_count(before)};
   switch (layer.kind) {
     case Kind::conv: read_convolution(*token.arguments, layer); break;
     case Kind::maxpool:
@@ -120,24 +132,65 @@ ImageLayer image_layer_of(const LayerToken& token, const ImageShape& input, cons
   }
   const Extent room{input.height + 2 * layer.pad.y - layer.kernel.y, input.width + 2 * layer.pad.x - layer.kernel.x};
   if (std::min(room.y, room.x) < 0) {
-    fail<ShapeError>("the network shrinks the images to nothing: layer {}, {}, gets {}", before.image.size() + 1,
-                     to_string(layer), tandem::to_string(input));
+    fail<ShapeError>("the network shrinks the images to nothing: layer {}, {}, gets {}", before.size() + 1,
+                     text_of(layer), tandem::to_string(input));
   }
   layer.output.height = room.y / layer.stride.y + 1;
   layer.output.width = room.x / layer.stride.x + 1;
   if (is_too_large({room.y + layer.kernel.y, room.x + layer.kernel.x, input.channels}, most_image_values) ||
       is_too_large(layer.output, most_image_values)) {
-    fail<ShapeError>("{} has more than {} values for each image", to_string(layer), most_image_values);
+    fail<ShapeError>("{} has more than {} values for each image", text_of(layer), most_image_values);
   }
-  require_room(before, layer.filters(), static_cast<double>(layer.fan_in()));
+  require_room(layer.first_parameter, layer.filters(), static_cast<double>(layer.fan_in()));
   return layer;
 }
 
-DenseLayer dense_layer_of(const LayerToken& token, Index inputs, const Layers& before) {
+DenseLayer dense_layer_of(const LayerToken& token, Index inputs, Activation activation, const Layers& before) {
   if (!token.arguments) fail<OptionError>("a dense layer needs its size, as in dense(64)");
   const Index units = whole_number(*token.arguments, 1, "the size of a dense layer");
-  require_room(before, units, static_cast<double>(inputs));
-  return {inputs, units, Activation::linear, before.parameters()};
+  require_room(parameter_count(before), units, static_cast<double>(inputs));
+  return {inputs, units, activation, parameter_count(before)};
+}
+
+EmbedLayer embed_layer_of(const LayerToken& token, const ImageShape& input) {
+  if (input.height * input.width > 1) {
+    fail<OptionError>("embed is for the columns of a table, not for images of {}", tandem::to_string(input));
+  }
+  EmbedLayer layer;
+  std::map<std::string_view, Index*> settings = {
+      {"waves", &layer.waves}, {"mixes", &layer.mixes}, {"size", &layer.size}};
+  std::vector<std::pair<EmbedRun::Kind, Index>> runs;
+  const std::string_view arguments = token.arguments.value_or("");
+  for (const std::string_view part : arguments.empty() ? std::vector<std::string_view>() : split_at(arguments, ',')) {
+    const std::vector<std::string_view> sides = split_at(part, '=');
+    if (sides.size() != 2 ||
+        (!settings.contains(sides[0]) && std::ranges::count(embed_run_names.words, sides[0]) == 0)) {
+      fail<OptionError>(
+          "embed takes runs of plain=N, numbers=N and category=N, and waves=N, mixes=N and size=N once each, not '{}'",
+          part);
+    }
+    const Index number = whole_number(sides[1], 1, fmt::format("embed's {}", sides[0]));
+    if (const auto setting = settings.extract(sides[0])) {
+      if (number > largest_embed_setting)
+        fail<OptionError>("embed's {} cannot be above {}", sides[0], largest_embed_setting);
+      *setting.mapped() = number;
+    } else {
+      runs.emplace_back(embed_run_names.parse(sides[0]), number);
+    }
+  }
+  if (runs.empty()) runs.emplace_back(EmbedRun::Kind::numbers, input.channels);
+  double covered = 0;
+  for (const auto& [kind, count] : runs) covered += static_cast<double>(count);
+  if (covered != static_cast<double>(input.channels)) {
+    fail<ShapeError>("embed's runs cover {} inputs, but the network takes {}", covered, input.channels);
+  }
+  for (const auto& [kind, count] : runs) layer.append(kind, count);
+  require_room(layer.end_parameter(), 0, 0);
+  return layer;
+}
+
+bool is_activation(const LayerToken& token) {
+  return std::ranges::count(activation_names.words, token.name) > 0 && !token.arguments;
 }
 
 bool is_image_layer(const LayerToken& token) { return std::ranges::count(image_layer_names.words, token.name) > 0; }
@@ -175,20 +228,6 @@ std::string to_string(const ImageShape& shape) {
   return fmt::format("{} x {} x {}", shape.height, shape.width, shape.channels);
 }
 
-Index Layers::parameters() const {
-  if (!dense.empty()) return dense.back().end_parameter();
-  return image.empty() ? 0 : image.back().end_parameter();
-}
-
-double Layers::multiply_adds() const {
-  double count = 0;
-  for (const ImageLayer& layer : image) {
-    if (layer.kind == Kind::conv) count += static_cast<double>(layer.output.size() * layer.fan_in());
-  }
-  for (const DenseLayer& layer : dense) count += static_cast<double>(layer.units * (layer.inputs + 1));
-  return count;
-}
-
 bool takes_images(std::string_view text) {
   const std::vector<LayerToken> tokens = tokens_of(text);
   return find_preset(tokens) != nullptr || std::ranges::any_of(tokens, is_image_layer);
@@ -215,30 +254,38 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
                      input.height == 1 && input.width == 1 ? std::to_string(input.channels) : to_string(input));
   }
   const std::string expanded = expand_preset(text, 10);
+  const std::vector<LayerToken> tokens = tokens_of(expanded);
   Layers layers;
   ImageShape shape = input;
-  Activation* open_activation = nullptr;
-  for (const LayerToken& token : tokens_of(expanded)) {
+  for (std::size_t next = 0; next < tokens.size();) {
+    const LayerToken& token = tokens[next++];
+    const auto read_activation = [&] {
+      return next < tokens.size() && is_activation(tokens[next]) ? parse_activation(tokens[next++].name)
+                                                                 : Activation::linear;
+    };
     if (token.name == "dense") {
-      DenseLayer& layer = layers.dense.emplace_back(dense_layer_of(token, shape.size(), layers));
-      shape = {1, 1, layer.units};
-      open_activation = &layer.activation;
+      layers.emplace_back(dense_layer_of(token, shape.size(), read_activation(), layers));
+      shape = {1, 1, layers.back().outputs()};
     } else if (is_image_layer(token)) {
-      ImageLayer& layer = layers.image.emplace_back(image_layer_of(token, shape, layers));
+      const ImageLayer layer = image_layer_of(token, shape, read_activation(), layers);
+      layers.emplace_back(layer);
       shape = layer.output;
-      open_activation = &layer.activation;
-    } else if (std::ranges::count(activation_names.words, token.name) == 0 || token.arguments) {
+    } else if (token.name == "embed") {
+      if (!layers.empty()) fail<OptionError>("embed must be a network's first layer");
+      if (next == tokens.size() || tokens[next].name != "dense") fail<OptionError>("a dense layer must follow embed");
+      layers.emplace_back(embed_layer_of(token, shape));
+      shape = {1, 1, layers.back().outputs()};
+    } else if (is_activation(token)) {
+      fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", token.name);
+    } else {
       fail<OptionError>(
-          "unknown layer '{}'; choose dense(N), conv(N), maxpool(N), avgpool(N), linear, sigmoid, tanh or relu, or "
+          "unknown layer '{}'; choose dense(N), embed, conv(N), maxpool(N), avgpool(N), linear, sigmoid, tanh, relu, "
+          "silu or gelu, or "
           "one of the presets CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 and VGG19 alone",
           token.name);
-    } else if (open_activation != nullptr) {
-      *std::exchange(open_activation, nullptr) = parse_activation(token.name);
-    } else {
-      fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", token.name);
     }
   }
-  if (layers.parameters() == 0) {
+  if (parameter_count(layers) == 0) {
     fail<OptionError>("a network needs a layer with weights, as in \"dense(64) tanh dense(1)\"");
   }
   return layers;
@@ -246,12 +293,10 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
 
 std::string to_string(const Layers& layers) {
   std::string text;
-  const auto append = [&](const std::string& layer, Activation activation) {
-    text += (text.empty() ? "" : " ") + layer;
-    if (activation != Activation::linear) text += fmt::format(" {}", to_string(activation));
-  };
-  for (const ImageLayer& layer : layers.image) append(to_string(layer), layer.activation);
-  for (const DenseLayer& layer : layers.dense) append(fmt::format("dense({})", layer.units), layer.activation);
+  for (const Layer& layer : layers) {
+    text += (text.empty() ? "" : " ") + layer.visit([](const auto& known) { return text_of(known); });
+    if (layer.activation() != Activation::linear) text += fmt::format(" {}", to_string(layer.activation()));
+  }
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/fail.h"
 #include "core/threads.h"
 #include "device/launch.h"
 
@@ -18,18 +19,15 @@ bool can_fuse(const Stage& last, const ImageLayer& layer) {
 
 std::vector<Stage> stages_of(const Layers& layers) {
   std::vector<Stage> stages;
-  for (const ImageLayer& layer : layers.image) {
-    if (stages.empty() || !can_fuse(stages.back(), layer)) {
-      stages.push_back({layer});
-      continue;
-    }
+  const auto add = [&](const ImageLayer& layer) {
+    if (stages.empty() || !can_fuse(stages.back(), layer)) return stages.push_back({layer});
     stages.back().is_pooled = true;
     stages.back().output = layer.output;
     if (layer.activation != Activation::linear) stages.back().activation = layer.activation;
-  }
-  for (const DenseLayer& layer : layers.dense) {
-    const ImageShape input{1, 1, layer.inputs}, output{1, 1, layer.units};
-    stages.push_back({{Kind::conv, input, output, {}, {}, {0, 0}, layer.activation, layer.first_parameter}});
+  };
+  for (const Layer& layer : layers) {
+    layer.visit([](const EmbedLayer&) { fail<OptionError>("the layer embed cannot be run"); }, add,
+                [&](const DenseLayer& dense) { add(as_convolution(dense)); });
   }
   for (std::size_t i = 1; i < stages.size(); ++i) {
     stages[i].has_weights_below = stages[i].first_parameter > 0;

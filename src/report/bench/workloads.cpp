@@ -28,10 +28,9 @@ Matrix uniform(Index rows, Index cols, Dtype dtype, const Device& device, std::u
 // those of each later layer.
 double network_operations(const Network& network, double lowest, double upper) {
   std::vector<Index> layers;
-  for (const ImageLayer& layer : network.image_layers()) {
-    if (layer.filters() > 0) layers.push_back(layer.output.size() * layer.fan_in());
+  for (const Layer& layer : network.layers()) {
+    if (layer.multiply_adds() > 0) layers.push_back(layer.multiply_adds());
   }
-  for (const DenseLayer& layer : network.layers()) layers.push_back(layer.units * layer.inputs);
   const Index above = std::accumulate(layers.begin() + 1, layers.end(), Index{0});
   return 2 * (lowest * static_cast<double>(layers[0]) + upper * static_cast<double>(above));
 }

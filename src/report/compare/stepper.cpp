@@ -158,10 +158,9 @@ std::vector<double> Stepper::update_values(const SolverState& state) const {
 
 std::vector<Index> Stepper::layer_ends() const {
   std::vector<Index> ends;
-  for (const ImageLayer& layer : network().image_layers()) {
-    if (layer.filters() > 0) ends.push_back(layer.end_parameter());
+  for (const Layer& layer : network().layers()) {
+    if (layer.end_parameter() > layer.first_parameter()) ends.push_back(layer.end_parameter());
   }
-  for (const DenseLayer& layer : network().layers()) ends.push_back(layer.end_parameter());
   return ends;
 }
 
