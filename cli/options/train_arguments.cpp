@@ -139,8 +139,8 @@ void TrainArguments::declare(Parser& parser) {
   declare_newton(parser, options.newton);
 
   parser.section(DataOptions::section);
-  parser.option("--scale NAME", "Scale features: standard, image or none (default: as suits the data)", options.scale,
-                parse_scale);
+  parser.option("--scale NAME", "Scale features: robust, standard, image or none (default: as suits the data)",
+                options.scale, parse_scale);
   parser.option("--weights COLUMN", "The column that has each row's weight in the loss", weights_column);
   parser.option("--class-weights WEIGHTS", "Each class's weight in the loss: balanced, or as in rare=10,other=2",
                 [this](const std::string& text) { set_class_weights(options, text); });

@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
+#include "model/preprocess/squash.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/table.h"
@@ -56,14 +57,17 @@ Matrix derivatives_of_block(const Model& model, const Table& data) {
 
   const Index features = preprocessor.feature_count();
   const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
+  const bool is_squashed = preprocessor.scaling.scale == Scale::robust;
+  const std::vector<double> squashed = is_squashed ? inputs.to_vector<double>() : std::vector<double>();
   Matrix result(data.rows(), preprocessor.outputs() * features, Dtype::float64);
   result.generate([&](Index row, Index col) {
     const Index output = col / features;
     const Index input = first[col % features];
     if (preprocessor.encoding.is_category(col % features)) return 0.0;
     const double unit = model.task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
-    return slopes[output].values<double>()[row * inputs.cols() + input] * unit / preprocessor.scaling.divisors[input] /
-           static_cast<double>(networks.size());
+    const Index at = row * inputs.cols() + input;
+    return slopes[output].values<double>()[at] * (is_squashed ? squash_slope(squashed[at]) : 1) * unit /
+           preprocessor.scaling.divisors[input] / static_cast<double>(networks.size());
   });
   return result;
 }

@@ -28,9 +28,9 @@ Method parse_method(std::string_view name) { return method_names.parse(name); }
 
 CodedInputs ModelState::network_inputs(const Table& features) const {
   const Encoding& encoding = preprocessor.encoding;
-  const Table columns = !network().takes_images()
-                            ? encode(features, encoding, gaps_of(preprocessor), CategoryForm::code)
-                            : in_network_order(features, network().input_shape(), preprocessor.pixel_order);
+  const Table columns = network().takes_images()
+                            ? in_network_order(features, network().input_shape(), preprocessor.pixel_order)
+                            : encode(features, encoding, gaps_of(preprocessor), CategoryForm::code);
   const Scaling scaling =
       InputLayout(encoding, features.cols(), CategoryForm::code).scaling_of_columns(preprocessor.scaling);
   return coded_inputs(read_all(*scaled(columns, scaling, network().dtype())), preprocessor);
@@ -55,9 +55,9 @@ void to_probabilities(std::span<double> outputs, Loss loss) {
   for (double& output : outputs) output /= sum;
 }
 
-// Some training row lies within a deviation of the mean. If no float32 does, the training rows were finer than float32.
+// Some training row lies within a divisor of the offset. If no float32 does, the training rows were finer than float32.
 void require_enough_digits(const Scaling& scaling, Dtype given) {
-  if (given != Dtype::float32 || scaling.scale != Scale::standard) return;
+  if (given != Dtype::float32 || !divides_by_spread(scaling)) return;
   for (std::size_t i = 0; i < scaling.offsets.size(); ++i) {
     const double mean = scaling.offsets[i];
     if (std::abs(static_cast<float>(mean) - mean) <= 2 * scaling.divisors[i]) continue;

@@ -9,6 +9,7 @@
 #include "device/cuda/toolkit.h"
 #include "device/device.h"
 #include "device/peak.h"
+#include "model/preprocess/features.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/batches.h"
@@ -124,6 +125,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   wide.generate([](Index row, Index col) { return static_cast<double>(row * col % 7); });
   const Matrix narrow = wide.reshape(12100, 3).slice(0, 1100);
   row_sums(column_sums(transpose(narrow + narrow)));
+  Features(narrow).placed({Scale::robust, {0, 0, 0}, {1, 1, 1}}, Network("dense(1)", 3, dtype, device), {});
   for (const Matrix& points : {wide, narrow}) {
     for (const NeighborAlgorithm algorithm : {NeighborAlgorithm::kd_tree, NeighborAlgorithm::brute}) {
       NeighborIndex(points, {.algorithm = algorithm}).search(points.slice(0, 2), points.cols() == 3 ? 33 : 5);

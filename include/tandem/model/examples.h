@@ -12,7 +12,7 @@ enum class Task { regress, classify };
 std::string_view to_string(Task task);
 Task parse_task(std::string_view name);
 
-// What to do about missing values. `fill` puts in a feature's mean, and drops a row that lacks its target.
+// What to do about missing values. `fill` puts in a feature's mean, or its median under Scale::robust, and drops a row that lacks its target.
 enum class Missing { refuse, drop, fill };
 
 std::string_view to_string(Missing missing);

@@ -111,7 +111,7 @@ class Model {
   Model with_pixel_order(PixelOrder order) const;
 
   // A copy that takes a missing value or an unknown category as unknown, with Missing::fill, or else refuses it. An
-  // unknown value is the training rows' mean. Saving the copy does not keep this choice.
+  // unknown value is the training rows' mean or median. Saving the copy does not keep this choice.
   Model with_missing(Missing missing) const;
 
   // Whether gaps are taken as unknown. By default they are if the training filled them.

@@ -15,7 +15,7 @@ namespace TANDEM_PUBLIC tandem {
 // How features become inputs. A number, a boolean or a time is one input, and a category has one for each value.
 struct Encoding {
   std::vector<std::vector<std::string>> categories = {};  // For each feature, or empty if none has any.
-  std::vector<double> fills = {};                         // For each input, its mean, if training filled gaps.
+  std::vector<double> fills = {};                         // For each input, if training filled gaps.
   std::map<Index, TimeKind> times = {};                   // The features that are instants or durations.
   bool counts_ticks = false;  // As before format version 5, an array's times are counts of their unit, not seconds.
 

@@ -15,16 +15,20 @@ enum class Scale {
   // divided by 1, or by its magnitude if that is far from 1.
   standard,
   image,  // Subtract each pixel's mean and divide by 255.
+  // Subtract each column's median, divide by its interquartile range, and squash what lies far out, so that a wild cell
+  // does no harm. It is for networks on tables. docs/tables.md has the rules.
+  robust,
 };
 
 std::string_view to_string(Scale scale);
 Scale parse_scale(std::string_view name);
 
-// A column's value x becomes (x - offset) / divisor, computed in float64.
+// A column's value x becomes (x - offset) / divisor, computed in float64. Scale::robust then squashes it.
 struct Scaling {
   Scale scale = Scale::none;
   std::vector<double> offsets;
   std::vector<double> divisors;
+  std::vector<Index> code_columns = {};  // These hold categories' codes, which are never squashed.
 };
 
 }  // namespace TANDEM_PUBLIC tandem

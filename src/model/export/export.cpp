@@ -113,6 +113,7 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   if (std::ranges::any_of(model.members(), [](const Network& member) { return member.embedding() != nullptr; })) {
     fail<DataError>("a network with the layer embed cannot be exported");
   }
+  if (model.scaling().scale == Scale::robust) fail<DataError>("the scale robust cannot be exported");
   const ModelState& state = state_of(model);
   const Signature signature = signature_of(model);
   OutputFile file(path);

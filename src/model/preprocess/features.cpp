@@ -2,8 +2,11 @@
 
 #include <cmath>
 
+#include "device/launch.h"
 #include "distributed/collectives.h"
+#include "matrix/matrix.h"
 #include "model/preprocess/blocks.h"
+#include "model/preprocess/squash.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
 
@@ -19,6 +22,13 @@ Matrix centered(const Matrix& values, std::vector<double> offsets) {
     std::ranges::transform(offsets, rounded.to_vector<double>(), offsets.begin(), std::minus());
   }
   return result;
+}
+
+void squash_on_gpu(const Matrix& values) {
+  if (values.empty()) return;
+  gpu_of(values.device())
+      .kernel({"model/preprocess/squash.cl", values.dtype()}, "squash")(grid_of_items(values.size()), values,
+                                                                        values.size(), squash_knee, squash_reach);
 }
 
 std::vector<double> column_means(const Matrix& values) {
@@ -95,6 +105,14 @@ Table Features::table() const {
   return std::visit([](const auto& rows) { return Table(rows); }, rows_);
 }
 
+Table Features::columns(const std::vector<Index>& cols) const {
+  if (const auto* table = std::get_if<Table>(&rows_)) return table->select_columns(cols);
+  const Matrix by_column = transpose(std::get<Matrix>(rows_));
+  const Matrix chosen = by_column.create(std::ssize(cols));
+  gather_rows(by_column, Matrix(1, std::ssize(cols), cols), chosen);
+  return Table(transpose(chosen));
+}
+
 Features Features::select_rows(const std::vector<Index>& rows) const {
   if (const auto* table = std::get_if<Table>(&rows_)) return Features(table->select_rows(rows));
   const auto& values = std::get<Matrix>(rows_);
@@ -109,7 +127,7 @@ Features Features::slice(Index begin, Index end) const {
 
 Scaling Features::fit(Scale scale, const std::vector<double>& weights, const ProgressCallback& progress,
                       const Cluster& cluster) const {
-  if (is_on_gpu() && weights.empty()) {
+  if (is_on_gpu() && weights.empty() && scale != Scale::robust) {
     if (const std::optional<Scaling> scaling = fit_on_device(std::get<Matrix>(rows_), scale)) return *scaling;
   }
   return fit_scaling(table(), scale, weights, progress, cluster);
@@ -123,6 +141,7 @@ Matrix Features::placed(const Scaling& scaling, const Network& network, const Pr
       for (double& factor : factors) factor = 1 / factor;
       result = centered(result, scaling.offsets);
       scale_columns(result, row_like(result, factors));
+      if (scaling.scale == Scale::robust) squash_on_gpu(result);
     }
     result = result.to(network.dtype());
     return result.device() == network.device() ? result : result.to(network.device());

@@ -24,6 +24,8 @@ class Features {
   bool is_on_gpu() const { return std::holds_alternative<Matrix>(rows_); }
   // The rows as a table. A matrix is copied to the host for it.
   Table table() const;
+  // Some columns as a table. Only they are copied from a GPU.
+  Table columns(const std::vector<Index>& cols) const;
 
   Features select_rows(const std::vector<Index>& rows) const;
   Features slice(Index begin, Index end) const;

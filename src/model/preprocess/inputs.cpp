@@ -141,7 +141,7 @@ std::vector<Index> InputLayout::code_columns() const {
 
 Scaling InputLayout::scaling_of_columns(const Scaling& of_inputs) const {
   if (places_.empty()) return of_inputs;
-  Scaling scaling{of_inputs.scale, std::vector<double>(cols_, 0), std::vector<double>(cols_, 1)};
+  Scaling scaling{of_inputs.scale, std::vector<double>(cols_, 0), std::vector<double>(cols_, 1), code_columns()};
   for (const Place& place : places_) {
     if (place.is_coded) continue;
     std::copy_n(&of_inputs.offsets[place.input], place.inputs, &scaling.offsets[place.column]);
@@ -159,7 +159,7 @@ Scaling InputLayout::scaling_of_inputs(const Scaling& of_columns, const Table& e
     if (!place.is_category) scaling.divisors[place.input] = of_columns.divisors[place.column];
     if (!place.is_coded) {
       std::copy_n(&of_columns.offsets[place.column], place.inputs, &scaling.offsets[place.input]);
-    } else if (scaling.scale != Scale::none) {
+    } else if (scaling.scale != Scale::none && scaling.scale != Scale::robust) {
       const std::vector<double> totals =
           all_reduce_sum(cluster, weights_by_code(encoded.select_columns({place.column}), place.inputs, weights));
       const double all = std::accumulate(totals.begin(), totals.end(), 0.0);

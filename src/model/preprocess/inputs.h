@@ -36,6 +36,7 @@ class InputLayout {
   Scaling scaling_of_columns(const Scaling& of_inputs) const;
   // The reverse, for a scaling that was fitted to `encoded` rows with these weights. It is collective. A category's
   // inputs are centred but not divided, since dividing by its deviation would make a rare category's input huge.
+  // Scale::robust does not centre those of a code, so that a network can look them up.
   Scaling scaling_of_inputs(const Scaling& of_columns, const Table& encoded, const std::vector<double>& weights,
                             const Cluster& cluster) const;
 

@@ -9,16 +9,18 @@
 #include "io/table.h"
 #include "matrix/matrix.h"
 #include "model/preprocess/moments.h"
+#include "model/preprocess/rounding.h"
+#include "model/preprocess/squash.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
 
-constexpr Names<Scale, 3> scale_names{"scaling", {"none", "standard", "image"}};
+constexpr Names<Scale, 4> scale_names{"scaling", {"none", "standard", "image", "robust"}};
 
 // Returns whether every result is finite.
-template <class From, class To>
+template <bool squashes, class From, class To>
 bool scale_block(const Matrix& block, const Scaling& scaling, To* to) {
   const From* from = host_data<From>(block);
   const double* const offsets = scaling.offsets.data();
@@ -26,8 +28,12 @@ bool scale_block(const Matrix& block, const Scaling& scaling, To* to) {
   int faults = 0;
   for (Index row = 0, cols = block.cols(); row < block.rows(); ++row, from += cols, to += cols) {
     for (Index col = 0; col < cols; ++col) {
-      to[col] = static_cast<To>((from[col] - offsets[col]) / divisors[col]);
+      const double value = (from[col] - offsets[col]) / divisors[col];
+      to[col] = static_cast<To>(squashes ? squash(value) : value);
       faults |= std::abs(to[col]) <= std::numeric_limits<To>::max() ? 0 : 1;
+    }
+    if constexpr (squashes) {
+      for (const Index col : scaling.code_columns) to[col] = static_cast<To>(from[col]);
     }
   }
   return faults == 0;
@@ -62,15 +68,13 @@ constexpr double smallest_deviation = 1e-150;
 // such a deviation would make that rounding a feature, and any later rounding a huge input.
 void ignore_rounding_noise(const Table& data, const std::vector<double>& means, std::vector<double>& deviations,
                            const Cluster& cluster) {
-  const bool is_wide = is_true_anywhere(cluster, data.rows() > 0 && data.dtype() != Dtype::float32);
-  // Float32 has few digits to spare, and real data use them all.
-  const double rounding = is_wide ? 0x1p-48 : 0x1p-23;
-  const double largest_count = is_wide ? 0x1p53 : 0x1p24;
+  const Rounding rounding(data, cluster);
   std::vector<Index> suspects;
   for (Index col = 0; col < data.cols(); ++col) {
     const double size = std::abs(means[col]);
-    const bool may_have_underflowed = size > 0 && rounding * size < smallest_deviation;
-    if (deviations[col] > 0 ? deviations[col] <= std::max(rounding * size, smallest_deviation) : may_have_underflowed) {
+    const bool may_have_underflowed = size > 0 && rounding.at(size) < smallest_deviation;
+    if (deviations[col] > 0 ? deviations[col] <= std::max(rounding.at(size), smallest_deviation)
+                            : may_have_underflowed) {
       suspects.push_back(col);
     }
   }
@@ -81,8 +85,7 @@ void ignore_rounding_noise(const Table& data, const std::vector<double>& means, 
   for (std::size_t i = 0; i < suspects.size(); ++i) {
     const Index col = suspects[i];
     const double range = columns[i].max - columns[i].min;
-    const auto is_count = [&](double value) { return value == std::floor(value) && std::abs(value) <= largest_count; };
-    if (range > rounding * std::abs(means[col]) || (is_count(columns[i].min) && is_count(columns[i].max))) {
+    if (rounding.differ(columns[i].min, columns[i].max, means[col])) {
       if (deviations[col] >= smallest_deviation) continue;
       fail<DataError>("{}: the values in column {} are too small to scale", data.source(), data.file_columns()[col]);
     }
@@ -121,6 +124,9 @@ Scale parse_scale(std::string_view name) { return scale_names.parse(name); }
 
 Scaling fit_scaling(const Table& data, Scale scale, const std::vector<double>& weights,
                     const ProgressCallback& progress, const Cluster& cluster) {
+  if (scale == Scale::robust) {
+    fail<OptionError>("the scale robust bends distances, so it is for networks; for a search, choose standard or none");
+  }
   Scaling scaling = measure(data, weights, scale, progress, cluster);
   for (Index col = 0; col < data.cols(); ++col) {
     if (scaling.divisors[col] == 0) scaling.divisors[col] = constant_divisor(scaling.offsets[col]);
@@ -164,7 +170,9 @@ void read_scaled(const Table& data, const Scaling& scaling, Index begin, const M
         with_real_type(block.dtype(), [&]<class From>() {
           with_real_type(out.dtype(), [&]<class To>() {
             To* const to = host_data<To>(out) + first * cols;
-            if (scale_block<From>(block, scaling, to)) return;
+            const auto scale =
+                scaling.scale == Scale::robust ? scale_block<true, From, To> : scale_block<false, From, To>;
+            if (scale(block, scaling, to)) return;
             const Index at = std::find_if(to, to + block.size(), [](To value) { return !std::isfinite(value); }) - to;
             fail<DataError>("{}: {} is too large for {}", data.locate(begin + first + at / cols, at % cols),
                             host_data<From>(block)[at], to_string(out.dtype()));

@@ -72,7 +72,12 @@ auto option_table(const TrainOptions& o) {
       {o.method != Method::net, {}},
       {o.task.has_value(), {}},
 
-      {o.scale.has_value(), {}},
+      {o.scale == Scale::robust,
+       {{is_net, "the scale robust bends distances, so it is for networks; for knn, choose standard or none"},
+        {!is_images, "the scale robust is for tables; for images, choose image, standard or none"},
+        {!o.is_partial || o.start,
+         "the scale robust needs all the rows, which a first partial fit lacks; choose standard, or start from a "
+         "whole training"}}},
       {!o.categorical.empty(), {tables, no_start}},
       {o.missing == Missing::fill, {net_weights, tables}},
       {o.labels_from.has_value(), {net_labels, no_start}},

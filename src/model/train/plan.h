@@ -35,9 +35,12 @@ struct DataPlan {
   TrainingMemory memory;
   bool is_partial = false;
   bool may_find_two_classes = true;  // No other option says that a target of 0 and 1 is for regression.
-  int rules = newest_rules;          // A resumed run keeps those of its checkpoint, which docs/models.md lists.
+  bool has_huber_loss = false;
+  int rules = newest_rules;  // A resumed run keeps those of its checkpoint, which docs/models.md lists.
   ProgressCallback progress;
 
+  // Whether a wild target must leave the scaling and the loss of the other rows alone.
+  bool resists_wild_targets() const { return has_huber_loss && rules >= 4; }
   FoundCategories found_categories() const { return rules < 3 ? FoundCategories::not_plain : FoundCategories::text; }
   CategoryForm category_form() const { return rules < 3 ? CategoryForm::one_hot : CategoryForm::code; }
 };

@@ -176,24 +176,26 @@ ComputeOptions plan_compute(const TrainOptions& options) {
 
 DataPlan plan_data(const TrainOptions& options) {
   check_options(options);
-  return {.method = options.method,
-          .task = trains_on_images(options) ? options.task.value_or(Task::classify) : options.task,
-          .scale = options.scale,
-          .categorical = options.categorical,
-          .missing = options.missing,
-          .labels_from = options.labels_from,
-          .categories_from = options.categories_from,
-          .row_weights = options.row_weights,
-          .class_weights = options.class_weights,
-          .balances_classes = options.balances_classes,
-          .sorts_few_rows = options.solver == "auto" && !options.is_partial,
-          .images = plan_images(options),
-          .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
-          .memory = options.memory,
-          .is_partial = options.is_partial,
-          .may_find_two_classes = may_find_two_classes(options),
-          .rules = rules_of(options),
-          .progress = options.progress};
+  return {
+      .method = options.method,
+      .task = trains_on_images(options) ? options.task.value_or(Task::classify) : options.task,
+      .scale = options.scale,
+      .categorical = options.categorical,
+      .missing = options.missing,
+      .labels_from = options.labels_from,
+      .categories_from = options.categories_from,
+      .row_weights = options.row_weights,
+      .class_weights = options.class_weights,
+      .balances_classes = options.balances_classes,
+      .sorts_few_rows = options.solver == "auto" && !options.is_partial,
+      .images = plan_images(options),
+      .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
+      .memory = options.memory,
+      .is_partial = options.is_partial,
+      .may_find_two_classes = may_find_two_classes(options),
+      .has_huber_loss = (options.start && !options.loss ? state_of(*options.start).loss : options.loss) == Loss::huber,
+      .rules = rules_of(options),
+      .progress = options.progress};
 }
 
 TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, const DataProfile& profile) {

@@ -7,6 +7,7 @@
 #include "model/preprocess/examples.h"
 #include "model/preprocess/fitted.h"
 #include "model/preprocess/labels.h"
+#include "model/preprocess/robust_scaling.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
 #include "tandem/core/profile.h"
@@ -49,13 +50,23 @@ std::vector<std::string> checked_labels(const Table& targets, bool has_every_row
   return labels;
 }
 
+// It is collective.
+Scale scale_for(const Dataset& data, const DataPlan& plan) {
+  if (plan.start) return plan.start->scaling.scale;
+  if (plan.scale) return *plan.scale;
+  return plan.images || data.features.holds_images(data.cluster) ? Scale::image : Scale::standard;
+}
+
 bool fits_fills(const DataPlan& plan) {
   return plan.missing == Missing::fill && (!plan.start || plan.start->encoding.fills.empty());
 }
 
 void fit_fills(const Dataset& data, const DataPlan& plan, Encoding& encoding) {
   const std::vector<double> weights = plan.rules < 2 ? std::vector<double>() : data.weights;
-  encoding.fills = RunningMoments(data.features.table(), encoding, plan.category_form(), weights, data.cluster).means();
+  const Table features = data.features.table();
+  encoding.fills = scale_for(data, plan) == Scale::robust
+                       ? robust_fills(features, encoding, plan.category_form(), weights, data.cluster)
+                       : RunningMoments(features, encoding, plan.category_form(), weights, data.cluster).means();
 }
 
 Dataset encode_features(const Dataset& data, const Encoding& encoding, const DataPlan& plan) {
@@ -264,16 +275,18 @@ void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& p
   const Features& features = training.features;
   const Cluster& cluster = training.cluster;
   const std::vector<double> weights = plan.images ? std::vector<double>() : training.weights;
-  const bool holds_bytes = features.holds_images(cluster);
-  const Scale scale = plan.scale.value_or(plan.images || holds_bytes ? Scale::image : Scale::standard);
-  preprocessor.scaling = features.fit(scale, weights, plan.progress, cluster);
-  if (plan.images && !plan.scale && !holds_bytes) divide_by_range(training, preprocessor.scaling);
+  const Scale scale = scale_for(training, plan);
+  const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.category_form());
+  preprocessor.scaling = scale == Scale::robust ? fit_robust_scaling(features, layout, weights, plan.progress, cluster)
+                                                : features.fit(scale, weights, plan.progress, cluster);
+  if (plan.images && !plan.scale && !features.holds_images(cluster)) divide_by_range(training, preprocessor.scaling);
   if (!preprocessor.encoding.categories.empty()) {
-    const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.category_form());
     preprocessor.scaling = layout.scaling_of_inputs(preprocessor.scaling, features.table(), weights, cluster);
   }
   if (preprocessor.task != Task::regress) return;
-  preprocessor.target_scaling = fit_target_scaling(training.targets, weights, scale, cluster);
+  preprocessor.target_scaling = plan.resists_wild_targets() && scale != Scale::none
+                                    ? fit_robust_target_scaling(training.targets, weights, cluster)
+                                    : fit_target_scaling(training.targets, weights, scale, cluster);
 }
 
 }  // namespace tandem

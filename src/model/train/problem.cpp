@@ -37,13 +37,22 @@ double penalty_for(const DatasetLoss& training, const NetworkPlan& plan) {
   return 1 / (*plan.c * share * training.effective_rows);
 }
 
-// The scaled targets of a regression or the one-hot rows of a classifier, on the CPU.
-Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, Dtype dtype) {
-  if (preprocessor.task == Task::regress) return read_all(*scaled(data.targets, preprocessor.target_scaling, dtype));
-  return one_hot(data.classes(preprocessor.labels).to(dtype), preprocessor.outputs());
-}
-
 }  // namespace
+
+Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, const TrainingPlan& plan, Dtype dtype) {
+  if (preprocessor.task == Task::classify)
+    return one_hot(data.classes(preprocessor.labels).to(dtype), preprocessor.outputs());
+  const Scaling& scaling = preprocessor.target_scaling;
+  if (!plan.data.resists_wild_targets() || scaling.scale == Scale::none)
+    return read_all(*scaled(data.targets, scaling, dtype));
+
+  // Beyond its delta, the gradient of Huber's loss does not depend on how far off a target is. The loss does, and a wild
+  // target's would take all the digits by which solvers compare their steps.
+  const double limit = 1e4 * std::max(1.0, plan.network.loss.huber_delta);
+  const Matrix targets = read_all(*scaled(data.targets, scaling, Dtype::float64));
+  clip(targets, -limit, limit);
+  return targets.to(dtype);
+}
 
 TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   const auto [kept, validation] = split(data, plan);
@@ -69,7 +78,7 @@ std::unique_ptr<NetworkObjective> TrainingProblem::objective(const Dataset& data
                                                              const ProgressCallback& progress) const {
   const ProfilePhase phase("load_rows");
   const Scaling& scaling = preprocessor.scaling;
-  const Matrix targets = network_targets(data, preprocessor, placed.dtype());
+  const Matrix targets = network_targets(data, preprocessor, plan, placed.dtype());
   loss.row_weights = data.weights;
   const std::optional<ImagePlan>& images = plan.data.images;
   if (!images) {

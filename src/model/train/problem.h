@@ -29,6 +29,9 @@ struct TrainingProblem {
                                               const ProgressCallback& progress) const;
 };
 
+// What a network's outputs should be, on the CPU: a regression's scaled targets, or a classifier's 0 or 1 for each output.
+Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, const TrainingPlan& plan, Dtype dtype);
+
 // Holds out the validation rows, chooses the device and fits the scalings.
 TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan);
 

@@ -10,11 +10,14 @@
 #include "io/bytes/text.h"
 #include "model/preprocess/blocks.h"
 #include "model/preprocess/labels.h"
+#include "model/preprocess/robust_scaling.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
+
+constexpr double clipped_deviations = 10;
 
 void warn_of_unknown_categories(const Table& features, const Encoding& encoding) {
   for (Index col = 0; col < features.cols(); ++col) {
@@ -26,6 +29,18 @@ void warn_of_unknown_categories(const Table& features, const Encoding& encoding)
           fmt::format("{}: the category {} counts as missing, since the model's first rows did not have it",
                       features.locate(unknown[0].first_row, col), in_quotes(unknown[0].text))});
   }
+}
+
+// The running moments clip only once they have seen some rows, and a wild target may come before that.
+Table without_wild_targets(const Dataset& batch) {
+  const Scaling robust = fit_robust_target_scaling(batch.targets, batch.weights, batch.cluster);
+  const Matrix values = read_all(batch.targets).to(Dtype::float64).clone();
+  for (Index at = 0; double& value : values.values<double>()) {
+    const Index col = at++ % values.cols();
+    const double reach = clipped_deviations * robust.divisors[col];
+    value = std::clamp(value, robust.offsets[col] - reach, robust.offsets[col] + reach);
+  }
+  return Table(values);
 }
 
 }  // namespace
@@ -44,9 +59,9 @@ void RunningMoments::Input::add(const Input& other) {
 // A change of the scaling changes what the trained weights compute, so one outlier must not move the scaling far. A
 // real drift still widens the limits, step by step.
 double RunningMoments::Input::clipped(double value) const {
-  constexpr double least_weight = 30, deviations = 10;
+  constexpr double least_weight = 30;
   if (weight < least_weight || squares == 0) return value;
-  const double reach = deviations * std::sqrt(squares / weight);
+  const double reach = clipped_deviations * std::sqrt(squares / weight);
   return std::clamp(value, mean - reach, mean + reach);
 }
 
@@ -128,7 +143,10 @@ TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan
   const Table features = batch.features.table();
   const RunningMoments inputs = with_earlier("seen/inputs", features, preprocessor.encoding);
   std::optional<RunningMoments> targets;
-  if (preprocessor.task == Task::regress) targets = with_earlier("seen/targets", batch.targets, {});
+  if (preprocessor.task == Task::regress) {
+    targets =
+        with_earlier("seen/targets", plan.resists_wild_targets() ? without_wild_targets(batch) : batch.targets, {});
+  }
   if (!plan.start) return memory;
 
   const Scaling earlier = preprocessor.scaling;

@@ -6,7 +6,7 @@
 namespace tandem {
 
 // Fits a scaling to all ranks' rows, with the same result for any number of threads. `weights` is empty, or has a
-// positive weight for each row. Cancelling throws Interrupted.
+// positive weight for each row. Cancelling throws Interrupted. Scale::robust, which only a network's training fits, is an OptionError.
 Scaling fit_scaling(const Table& data, Scale scale, const std::vector<double>& weights = {},
                     const ProgressCallback& progress = {}, const Cluster& cluster = {});
 // Fits the scaling of a regression's targets, which every scale but none standardises.
@@ -15,6 +15,11 @@ Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weig
 
 // The divisor of a feature that always has this value.
 double constant_divisor(double value);
+
+// Whether each divisor says how far its column varies.
+inline bool divides_by_spread(const Scaling& scaling) {
+  return scaling.scale == Scale::standard || scaling.scale == Scale::robust;
+}
 
 // Whether float32 would round the values of one column, or of any, by over a thousandth of their spread, or overflow.
 bool needs_float64(const Scaling& scaling, Index col);
