@@ -10,6 +10,7 @@
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
 #include "model/preprocess/squash.h"
+#include "nn/network.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/table.h"
@@ -42,15 +43,18 @@ Matrix derivatives_of_block(const Model& model, const Table& data) {
   const ModelState& state = state_of(model);
   const Preprocessor& preprocessor = state.preprocessor;
   const Ensemble& networks = model.members();
+  const std::vector<double> shares = model.shares();
   const CodedInputs coded = inputs_of(state, data);
   const Matrix inputs = coded.values.cols() == preprocessor.inputs() ? coded.values : expand(coded);
-  std::vector<Matrix> slopes;  // For each output, the sum of the networks' derivatives by the scaled inputs.
-  for (const Network& member : networks) {
-    const std::vector<Matrix> own = member.derivatives(inputs);
-    slopes.resize(own.size());
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      slopes[i] = slopes[i].empty() ? own[i].to(Dtype::float64) : slopes[i] + own[i].to(Dtype::float64);
-    }
+  std::vector<Matrix> slopes(preprocessor.outputs());  // For each output, the mean derivatives by the scaled inputs.
+  for (Matrix& sum : slopes) {
+    sum = Matrix(inputs.rows(), inputs.cols(), Dtype::float64);
+    fill(sum, 0);
+  }
+  for (std::size_t member = 0; member < networks.size(); ++member) {
+    const std::vector<Matrix> own = networks[member].derivatives(inputs);
+    for (std::size_t i = 0; i < own.size(); ++i)
+      add(slopes[i], own[i].to(Dtype::float64), slopes[i], 1, shares[member]);
   }
   if (state.loss == Loss::cross_entropy && data.rows() > 0)
     softmax_jvp(model.predict(data, {.probabilities = true}).probabilities, slopes);
@@ -67,9 +71,43 @@ Matrix derivatives_of_block(const Model& model, const Table& data) {
     const double unit = model.task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
     const Index at = row * inputs.cols() + input;
     return slopes[output].values<double>()[at] * (is_squashed ? squash_slope(squashed[at]) : 1) * unit /
-           preprocessor.scaling.divisors[input] / static_cast<double>(networks.size());
+           preprocessor.scaling.divisors[input];
   });
   return result;
+}
+
+// Writes each row's spread to `out`, by West's (1979) running variance for weighted values.
+void spread_of_block(const Model& model, const Table& data, const Matrix& out) {
+  const ModelState& state = state_of(model);
+  const CodedInputs inputs = inputs_of(state, data);
+  const bool classifies = model.task() == Task::classify;
+  const Matrix winners = classifies ? row_argmax(state.mean_outputs(inputs)).columns : Matrix();
+  const std::vector<double> shares = model.shares();
+  std::vector<double> totals(shares.size());
+  std::partial_sum(shares.begin(), shares.end(), totals.begin());
+  std::vector<double> means(out.size());
+  const std::span<double> squares = out.values<double>();
+  std::ranges::fill(squares, 0);
+  run_networks(model.members(), inputs, [&](std::size_t member, Index first_row, const Matrix& placed) {
+    if (shares[member] == 0) return;
+    const Matrix outputs = placed.to(Device()).to(Dtype::float64);
+    const std::span<double> all = outputs.values<double>();
+    const Index width = outputs.cols();
+    for (Index row = first_row; row < first_row + outputs.rows(); ++row) {
+      const std::span<double> values = all.subspan((row - first_row) * width, width);
+      if (classifies) to_probabilities(values, state.loss);
+      for (Index col = 0, at = row * out.cols(); col < out.cols(); ++col, ++at) {
+        const double value = values[winners.empty() ? col : winners.values<Index>()[row]];
+        const double gap = value - means[at];
+        means[at] += gap * (shares[member] / totals[member]);
+        squares[at] += shares[member] * gap * (value - means[at]);
+      }
+    }
+  });
+  for (Index at = 0; double& value : squares) {
+    const double unit = classifies ? 1 : state.preprocessor.target_scaling.divisors[at++ % out.cols()];
+    value = std::sqrt(std::max(value, 0.0)) * unit;
+  }
 }
 
 }  // namespace
@@ -78,27 +116,13 @@ Matrix Model::spread(const Table& data) const {
   if (members().size() == 1) {
     fail<OptionError>("the spread is that among several networks, and this model has one; train an ensemble");
   }
-  const CodedInputs inputs = inputs_of(*state_, data);
-  const bool classifies = task() == Task::classify;
-  const Matrix winners = classifies ? predict(data).values : Matrix();
-  const Index cols = classifies ? 1 : state_->preprocessor.outputs();
-  std::vector<double> means(data.rows() * cols);
-  std::vector<double> squares(means.size());
-  for (double count = 1; const Network& member : members()) {  // Welford's running variance.
-    const Matrix outputs = outputs_of(member, inputs).to(Dtype::float64);
-    for (Index at = 0; at < std::ssize(means); ++at) {
-      const std::span<double> row = outputs.values<double>().subspan(at / cols * outputs.cols(), outputs.cols());
-      if (classifies) to_probabilities(row, state_->loss);
-      const double value = classifies ? row[winners.values<Index>()[at]]
-                                      : row[at % cols] * state_->preprocessor.target_scaling.divisors[at % cols];
-      const double gap = value - means[at];
-      means[at] += gap / count;
-      squares[at] += gap * (value - means[at]);
-    }
-    ++count;
-  }
-  for (double& value : squares) value = std::sqrt(value / static_cast<double>(members().size()));
-  return {data.rows(), cols, squares};
+  const Preprocessor& preprocessor = state_->preprocessor;
+  Matrix all(data.rows(), std::ssize(preprocessor.targets.positions), Dtype::float64);
+  const Index cols = InputLayout(preprocessor.encoding, preprocessor.feature_count(), CategoryForm::code).cols();
+  for_each_block(data.rows(), std::max(cols, preprocessor.outputs()), "predicting", {}, [&](Index begin, Index end) {
+    spread_of_block(*this, data.slice(begin, end), all.slice(begin, end));
+  });
+  return all;
 }
 
 Matrix Model::derivatives(const Table& data) const {

@@ -4,12 +4,15 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/names.h"
 #include "model/preprocess/labels.h"
 #include "nn/layers.h"
+#include "nn/network.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/model/internal/compute.h"
 #include "tandem/model/internal/images.h"
 #include "tandem/model/internal/saved_index.h"
@@ -36,8 +39,22 @@ CodedInputs ModelState::network_inputs(const Table& features) const {
   return coded_inputs(read_all(*scaled(columns, scaling, network().dtype())), preprocessor);
 }
 
-Matrix outputs_of(const Network& network, const CodedInputs& inputs) {
-  return inputs.values.cols() == network.inputs() ? network(inputs.values) : network(inputs);
+std::vector<double> ModelState::shares_or_equal() const {
+  return shares.empty() ? std::vector(ensemble().size(), 1 / static_cast<double>(ensemble().size())) : shares;
+}
+
+Matrix ModelState::mean_outputs(const CodedInputs& inputs) const {
+  const Network& first = network();
+  if (ensemble().size() == 1) return inputs.values.cols() == first.inputs() ? first(inputs.values) : first(inputs);
+  const std::vector<double> weights = shares_or_equal();
+  Matrix all = inputs.values.create(inputs.values.rows(), first.outputs());
+  Matrix sum;
+  run_networks(ensemble(), inputs, [&](std::size_t member, Index first_row, const Matrix& outputs) {
+    if (member == 0) sum = outputs;
+    add(sum, outputs, sum, member == 0 ? 0 : 1, weights[member]);
+    if (member + 1 == weights.size()) all.copy_from(std::exchange(sum, {}), {.at = first_row});
+  });
+  return all;
 }
 
 Index count_unanswered(const Predictions& predictions) {
@@ -96,6 +113,10 @@ const std::vector<Network>& Model::members() const {
   return state_->ensemble();
 }
 
+std::vector<double> Model::shares() const {
+  return method() == Method::net ? state_->shares_or_equal() : std::vector<double>();
+}
+
 const NeighborEstimator& Model::neighbors() const {
   if (method() != Method::knn) fail<OptionError>("this model is a network, and has no neighbours");
   return std::get<NeighborEstimator>(state_->estimator);
@@ -108,10 +129,9 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
     return Model(std::move(placed));
   }
   auto& networks = std::get<Ensemble>(placed.estimator);
-  const Network& first = state_->network();
-  const Dtype dtype = options.dtype.value_or(first.dtype());
-  const auto passes = static_cast<double>(rows * std::ssize(networks));
-  const double operations = 2 * passes * multiply_adds(first.layers());
+  const Dtype dtype = options.dtype.value_or(this->dtype());
+  double operations = 0;
+  for (const Network& network : networks) operations += 2 * static_cast<double>(rows) * multiply_adds(network.layers());
   const Device device = open_device(options, dtype, operations).members().front();
   for (Network& network : networks) network = network.to(device, dtype);
   return Model(std::move(placed));

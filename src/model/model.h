@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// One or more networks of one shape, whose outputs are averaged.
+// One or more networks whose outputs are averaged. They have the same inputs, outputs, dtype and device.
 using Ensemble = std::vector<Network>;
 
 // What a Model holds.
@@ -18,9 +18,11 @@ struct ModelState {
   Loss loss = Loss::squared;  // The loss in training, which settles how outputs become probabilities.
   std::variant<Ensemble, NeighborEstimator> estimator;
   bool reports_spread = false;
-  std::vector<double> shares =
-      {};  // Each network's weight in the mean. They sum to 1, and are equal if there are none.
+  // Each network's weight in the mean. They sum to 1, and are equal if there are none.
+  std::vector<double> shares = {};
   std::optional<HeldOutScore> held_out = {};
+  // How the default training trained each network, for going on from them: float64, on the CPU, a row for each.
+  std::optional<Matrix> member_settings = {};
 
   // Whether this is a knn model with a radius, which may leave rows without a prediction.
   bool has_radius() const {
@@ -30,13 +32,13 @@ struct ModelState {
 
   // The functions below are for a model with networks. Their `features` are just the model's, in its order.
   const Ensemble& ensemble() const { return std::get<Ensemble>(estimator); }
-  const Network& network() const { return ensemble().front(); }  // All members share its layers, dtype and device.
+  const Network& network() const { return ensemble().front(); }  // The other members may have other layers.
+  std::vector<double> shares_or_equal() const;
   // The features encoded or with their pixels reordered, and then scaled: in the networks' dtype, on the CPU.
   CodedInputs network_inputs(const Table& features) const;
+  // The weighted mean of the networks' outputs, on the inputs' device.
+  Matrix mean_outputs(const CodedInputs& inputs) const;
 };
-
-// A network's outputs, by the dense kernels unless the inputs hold codes.
-Matrix outputs_of(const Network& network, const CodedInputs& inputs);
 
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
 void require_enough_digits(const Scaling& scaling, Dtype given);

@@ -1,5 +1,9 @@
 // A Model as metadata and tensors. docs/models.md has the layout, which every later release must read.
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "core/fail.h"
 #include "core/mapped_file.h"
 #include "io/bytes/text.h"
@@ -13,15 +17,24 @@
 namespace tandem {
 namespace {
 
-std::string parameters_name(std::size_t member) {
-  return member == 0 ? "parameters" : fmt::format("parameters{}", member);
+// The entries of an ensemble's further networks are numbered from 1.
+std::string member_entry(const std::string& name, std::size_t member) {
+  return member == 0 ? name : name + std::to_string(member);
 }
 
 void put_networks(TensorFile& file, const ModelState& model) {
   const Network& first = model.network();
   const Ensemble& members = model.ensemble();
-  file.metadata.insert({{"method", "net"}, {"network", to_string(first)}});
-  for (std::size_t i = 0; i < members.size(); ++i) file.tensors[parameters_name(i)] = members[i].parameters();
+  file.metadata["method"] = "net";
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const std::string text = to_string(members[i]);
+    if (i == 0 || text != file.metadata["network"]) file.metadata[member_entry("network", i)] = text;
+    file.tensors[member_entry("parameters", i)] = members[i].parameters();
+  }
+  if (!model.shares.empty()) file.tensors["shares"] = Matrix(1, std::ssize(model.shares), model.shares);
+  if (const std::optional<HeldOutScore>& held = model.held_out)
+    file.tensors["held_out"] = Matrix(1, 3, std::vector{held->score, held->constant, held->linear});
+  if (model.member_settings) file.tensors["member_settings"] = *model.member_settings;
   if (model.reports_spread) file.metadata["spread"] = "yes";
   if (const auto [height, width, channels] = first.input_shape(); first.takes_images()) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
@@ -30,18 +43,46 @@ void put_networks(TensorFile& file, const ModelState& model) {
 }
 
 Ensemble read_networks(const StoredReader& file, const Preprocessor& preprocessor) {
-  const std::string& text = file.text("network");
+  const std::string& first = file.text("network");
   const ImageShape input =
-      takes_images(text) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, preprocessor.inputs()};
+      takes_images(first) ? parse_image_shape(file.text("shape")) : ImageShape{1, 1, preprocessor.inputs()};
   if (input.size() != preprocessor.inputs()) fail<DataError>("its images do not fit its features");
   Ensemble members;
   do {
-    const Matrix parameters = file.reals(parameters_name(members.size()), parameter_count(parse_layers(text, input)));
+    const std::string key = member_entry("network", members.size());
+    const std::string& text = file.has(key) ? file.text(key) : first;
+    if (takes_images(text) != takes_images(first)) fail<DataError>("only some of its networks take images");
+    const Matrix parameters =
+        file.reals(member_entry("parameters", members.size()), parameter_count(parse_layers(text, input)));
     const Network& member = members.emplace_back(text, input, file.tensor("parameters").dtype());
     if (member.outputs() != preprocessor.outputs()) fail<DataError>("its network does not fit its targets");
     member.parameters().copy_from(parameters);
-  } while (file.has(parameters_name(members.size())));
+  } while (file.has(member_entry("parameters", members.size())));
   return members;
+}
+
+std::vector<double> read_shares(const StoredReader& file, Index members) {
+  if (!file.has("shares")) return {};
+  std::vector<double> shares = file.reals("shares", members).to_vector<double>();
+  if (std::ranges::min(shares) < 0 || std::abs(std::accumulate(shares.begin(), shares.end(), 0.0) - 1) > 1e-6)
+    fail<DataError>("its networks' shares are not parts of 1");
+  return shares;
+}
+
+// A score need not be finite.
+std::optional<HeldOutScore> read_held_out(const StoredReader& file) {
+  if (!file.has("held_out")) return std::nullopt;
+  const std::vector<double> scores = file.tensor("held_out").to_vector<double>();
+  if (scores.size() != 3) fail<DataError>("'held_out' is not three scores");
+  return HeldOutScore{scores[0], scores[1], scores[2]};
+}
+
+std::optional<Matrix> read_member_settings(const StoredReader& file, Index members) {
+  if (!file.has("member_settings")) return std::nullopt;
+  const Matrix& settings = file.tensor("member_settings");
+  if (settings.rows() != members || settings.dtype() != Dtype::float64)
+    fail<DataError>("'member_settings' is not a row of float64 for each network");
+  return settings.clone();  // The file may be mapped.
 }
 
 std::optional<double> read_radius(const StoredReader& file, const NeighborIndex& index) {
@@ -73,7 +114,14 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
                               read_radius(file, index)}};
   }
   if (takes_images(file.text("network"))) preprocessor.pixel_order = parse_pixel_order(file.text("pixel_order"));
-  return {preprocessor, parse_loss(file.text("loss")), read_networks(file, preprocessor), file.has("spread")};
+  const Ensemble members = read_networks(file, preprocessor);
+  return {.preprocessor = preprocessor,
+          .loss = parse_loss(file.text("loss")),
+          .estimator = members,
+          .reports_spread = file.has("spread"),
+          .shares = read_shares(file, std::ssize(members)),
+          .held_out = read_held_out(file),
+          .member_settings = read_member_settings(file, std::ssize(members))};
 }
 
 TensorFile tensors_of(const ModelState& model) {

@@ -24,21 +24,12 @@ bool needs_only_winner(const ModelState& model, const PredictOptions& options) {
          !options.probabilities;
 }
 
-Matrix mean_outputs(const Ensemble& members, const CodedInputs& inputs) {
-  Matrix mean = outputs_of(members.front(), inputs);
-  for (std::size_t i = 1; i < members.size(); ++i) {
-    const double share = 1 / static_cast<double>(i + 1);
-    add(mean, outputs_of(members[i], inputs), mean, 1 - share, share);
-  }
-  return mean;
-}
-
 // On the CPU: the networks' outputs or the neighbours' means or votes in float64, or only the winner in int64.
 Matrix raw_outputs(const ModelState& model, const Table& features, const PredictOptions& options) {
   const Preprocessor& preprocessor = model.preprocessor;
   if (features.rows() == 0) return {0, preprocessor.outputs(), Dtype::float64};
   if (std::holds_alternative<Ensemble>(model.estimator)) {
-    return mean_outputs(model.ensemble(), model.network_inputs(features)).to(Dtype::float64);
+    return model.mean_outputs(model.network_inputs(features)).to(Dtype::float64);
   }
   const auto& [index, targets, k, weights, radius] = std::get<NeighborEstimator>(model.estimator);
   const auto queries = queries_by_position({index, preprocessor}, features);
@@ -119,8 +110,8 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
   }
   require_enough_digits(preprocessor.scaling, features.dtype());
   const bool classifies = preprocessor.task == Task::classify;
-  Matrix outputs = mean_outputs(model.ensemble(),
-                                {Features(features).placed(preprocessor.scaling, model.network(), options.progress)});
+  Matrix outputs =
+      model.mean_outputs({Features(features).placed(preprocessor.scaling, model.network(), options.progress)});
   if (!classifies) {
     // Float32 cannot hold a target that varies little beside its size.
     if (needs_float64(preprocessor.target_scaling))

@@ -122,7 +122,22 @@ std::optional<Coding> coding_for(const Network& network, const CodedInputs& inpu
   return coding;
 }
 
-Network mean_of(const std::vector<Network>& members) {
+void run_networks(const std::vector<Network>& networks, const CodedInputs& inputs,
+                  const std::function<void(std::size_t, Index, const Matrix&)>& take) {
+  const Network& first = networks.front();
+  const Matrix& values = inputs.values;
+  const std::optional<Coding> coding = values.cols() == first.inputs() ? std::nullopt : coding_for(first, inputs);
+  // A block has room for two sets of outputs, so that the caller can keep a sum.
+  const std::size_t block_bytes = std::min<std::size_t>(256 << 20, first.device().largest_allocation() / 4);
+  const Index block = std::max<Index>(
+      1, static_cast<Index>(block_bytes / size_of(values.dtype())) / (values.cols() + 2 * first.outputs()));
+  for (Index begin = 0; begin < values.rows(); begin += block) {
+    const Matrix rows = values.slice(begin, std::min(begin + block, values.rows())).to(first.device());
+    for (std::size_t i = 0; i < networks.size(); ++i) take(i, begin, outputs_of(networks[i], rows, coding));
+  }
+}
+
+Network mean_of(const std::vector<Network>& members, const std::vector<double>& shares) {
   if (members.empty()) fail<OptionError>("a mean needs at least one network");
   const Network& first = members.front();
   if (members.size() == 1) return first;
@@ -154,9 +169,9 @@ Network mean_of(const std::vector<Network>& members) {
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const DenseLayer& from = layers[i];
     const DenseLayer& to = merged[i];
-    const double share = i + 1 == layers.size() ? 1 / static_cast<double>(count) : 1;
     for (Index at = 0; at < count * from.units; ++at) {
       const Index member = at / from.units;
+      const double share = i + 1 == layers.size() ? shares[member] : 1;
       const double* weights = &own[member][from.first_parameter + at % from.units * from.inputs];
       double* place = &all[to.first_parameter + at % to.units * to.inputs + member * from.inputs % to.inputs];
       for (Index input = 0; input < from.inputs; ++input) place[input] += share * weights[input];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "nn/coded/coding.h"
@@ -10,7 +11,14 @@ namespace tandem {
 // Checks that the network can take the inputs. Returns their coding on its device, or nothing if they hold no codes.
 std::optional<Coding> coding_for(const Network& network, const CodedInputs& inputs);
 
+// Runs networks that have the same inputs, dtype and device, and copies each block of rows to that device only once.
+// For each block, `take` gets each network's position in turn, the block's first row, and the outputs on that device.
+// Inputs without codes need only their values.
+void run_networks(const std::vector<Network>& networks, const CodedInputs& inputs,
+                  const std::function<void(std::size_t, Index, const Matrix&)>& take);
+
 // Merges dense networks of one shape into a wider network, which has all their units and the mean of their outputs.
-Network mean_of(const std::vector<Network>& members);
+// `shares` are their weights in that mean.
+Network mean_of(const std::vector<Network>& members, const std::vector<double>& shares);
 
 }  // namespace tandem

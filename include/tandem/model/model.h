@@ -94,10 +94,9 @@ class Model {
   // Scores the predictions. Each rank of a cluster gives its own examples, and gets the score of all ranks' examples.
   Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
 
-  // The standard deviation among an ensemble's networks, in float64 on the CPU: of each target in its own units, or of
-  // the predicted label's probability. A model without several networks throws OptionError.
+  // The standard deviation among an ensemble's networks, weighted by their shares(), in float64 on the CPU: of each target in its own units, or of the predicted label's probability. A model without several networks throws OptionError.
   Matrix spread(const Table& data) const;
-  // The derivatives of dense networks' outputs, in the data's own units, in float64 on the CPU. For each row, column
+  // The derivatives of the outputs of networks on a table, in the data's own units, in float64 on the CPU. For each row, column
   // `output * features + feature` is the derivative of that output by that feature, or 0 if the feature is a category.
   // The outputs of a classifier that was trained with cross-entropy are its probabilities.
   Matrix derivatives(const Table& data) const;
@@ -130,8 +129,10 @@ class Model {
   PixelOrder pixel_order() const;
 
   Method method() const;
-  // The one network, or an ensemble's several, whose outputs are averaged. A knn model throws OptionError.
+  // The one network, or an ensemble's several, whose layers may differ. A knn model throws OptionError.
   const std::vector<Network>& members() const;
+  // Each member's weight in the mean of their outputs. They sum to 1. A knn model has none.
+  std::vector<double> shares() const;
   // The index and targets of a knn model. A model with networks throws OptionError.
   const NeighborEstimator& neighbors() const;
   // Whether the training's options asked for an ensemble, so that predictions are best shown with their spread().

@@ -135,7 +135,7 @@ std::string encog_text(const ModelState& model, const Signature& signature) {
   const Preprocessor& preprocessor = model.preprocessor;
   Ensemble members = model.ensemble();
   for (Network& member : members) member = member.to(Device(), Dtype::float64);
-  std::vector<EncogLayer> layers = layers_of(members.size() == 1 ? members[0] : mean_of(members));
+  std::vector<EncogLayer> layers = layers_of(mean_of(members, model.shares_or_equal()));
   fold_input_scaling(layers.front(), preprocessor.scaling);
   if (preprocessor.task == Task::regress && preprocessor.target_scaling.scale != Scale::none) {
     fold_target_scaling(linear_end(layers), preprocessor.target_scaling);

@@ -115,6 +115,7 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   }
   if (model.scaling().scale == Scale::robust) fail<DataError>("the scale robust cannot be exported");
   const ModelState& state = state_of(model);
+  if (!state.shares.empty()) fail<DataError>("a weighted ensemble cannot be exported");
   const Signature signature = signature_of(model);
   OutputFile file(path);
   file.write(format == FileFormat::c_source        ? c_source(state, signature, as_identifier(path.stem().string()))
