@@ -90,7 +90,7 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
   if (!categorical.empty()) report.add("categorical", categorical);
   if (!model.features().missing_values.empty()) report.add("missing_values", model.features().missing_values);
   report.add("targets", column_names(model.targets()));
-  if (model.task() == Task::classify) report.add("labels", model.labels());
+  if (!model.labels().empty()) report.add("labels", model.labels());
   report.add("scale", to_string(model.scaling().scale));
   report.add("method", to_string(model.method()));
   if (model.method() == Method::net) {

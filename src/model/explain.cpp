@@ -39,6 +39,13 @@ void softmax_jvp(const Matrix& probabilities, const std::vector<Matrix>& slopes)
     slopes[label].copy_from(times_probability(slopes[label] - mean, label));
 }
 
+// The same for probabilities that each have a logit of their own: p_i (1 - p_i) d_i.
+void sigmoid_jvp(const Matrix& probabilities, const std::vector<Matrix>& slopes) {
+  const Matrix factors = transpose(probabilities);
+  for (double& value : factors.values<double>()) value *= 1 - value;
+  for (Index target = 0; const Matrix& own : slopes) scale_rows(own, factors.row(target++).reshape(own.rows(), 1));
+}
+
 Matrix derivatives_of_block(const Model& model, const Table& data) {
   const ModelState& state = state_of(model);
   const Preprocessor& preprocessor = state.preprocessor;
@@ -56,8 +63,10 @@ Matrix derivatives_of_block(const Model& model, const Table& data) {
     for (std::size_t i = 0; i < own.size(); ++i)
       add(slopes[i], own[i].to(Dtype::float64), slopes[i], 1, shares[member]);
   }
-  if (state.loss == Loss::cross_entropy && data.rows() > 0)
-    softmax_jvp(model.predict(data, {.probabilities = true}).probabilities, slopes);
+  if ((state.loss == Loss::cross_entropy || model.is_multilabel()) && data.rows() > 0) {
+    const auto jvp = model.is_multilabel() ? sigmoid_jvp : softmax_jvp;
+    jvp(model.predict(data, {.probabilities = true}).probabilities, slopes);
+  }
 
   const Index features = preprocessor.feature_count();
   const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
@@ -81,7 +90,7 @@ void spread_of_block(const Model& model, const Table& data, const Matrix& out) {
   const ModelState& state = state_of(model);
   const CodedInputs inputs = inputs_of(state, data);
   const bool classifies = model.task() == Task::classify;
-  const Matrix winners = classifies ? row_argmax(state.mean_outputs(inputs)).columns : Matrix();
+  const Matrix winners = state.preprocessor.has_classes() ? row_argmax(state.mean_outputs(inputs)).columns : Matrix();
   const std::vector<double> shares = model.shares();
   std::vector<double> totals(shares.size());
   std::partial_sum(shares.begin(), shares.end(), totals.begin());

@@ -65,6 +65,10 @@ Index count_unanswered(const Predictions& predictions) {
 
 // Outputs that were trained with squared error already estimate probabilities, but may stray from [0, 1].
 void to_probabilities(std::span<double> outputs, Loss loss) {
+  if (loss == Loss::binary_cross_entropy) {
+    for (double& output : outputs) output = 1 / (1 + std::exp(-output));
+    return;
+  }
   const double greatest = std::ranges::max(outputs);
   const bool are_logits = loss == Loss::cross_entropy || greatest <= 0;
   for (double& output : outputs) output = are_logits ? std::exp(output - greatest) : std::max(output, 0.0);
@@ -87,6 +91,7 @@ void require_enough_digits(const Scaling& scaling, Dtype given) {
 Model::Model(ModelState state) : state_(std::make_shared<const ModelState>(std::move(state))) {}
 
 Task Model::task() const { return state_->preprocessor.task; }
+bool Model::is_multilabel() const { return state_->preprocessor.is_multilabel(); }
 const ColumnKeys& Model::features() const { return state_->preprocessor.features; }
 const ColumnKeys& Model::targets() const { return state_->preprocessor.targets; }
 const std::vector<std::string>& Model::labels() const { return state_->preprocessor.labels; }

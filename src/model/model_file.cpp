@@ -99,16 +99,21 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
   Preprocessor preprocessor = file.preprocessor();
   preprocessor.task = parse_task(file.text("task"));
   preprocessor.targets = file.keys("target");
-  if (preprocessor.task == Task::classify) {
+  const Loss loss = parse_loss(file.text("loss"));
+  if (preprocessor.is_multilabel() != (loss == Loss::binary_cross_entropy) ||
+      (preprocessor.is_multilabel() && method == Method::knn)) {
+    fail<DataError>("its loss or its method does not fit its targets");
+  }
+  if (preprocessor.has_classes()) {
     preprocessor.labels = decode_list(file.text("labels"));
     preprocessor.has_text_labels = file.has("text_labels");
-  } else {
+  } else if (preprocessor.task == Task::regress) {
     preprocessor.target_scaling = file.scaling("target", preprocessor.outputs());
   }
   if (method == Method::knn) {
     const NeighborIndex index = file.index(preprocessor, angles, source);
     const Index cols = std::ssize(preprocessor.targets.positions);
-    return {preprocessor, parse_loss(file.text("loss")),
+    return {preprocessor, loss,
             NeighborEstimator{index, file.reals("targets", index.rows() * cols).reshape(index.rows(), cols),
                               parse_integer(file.text("k")).value_or(0), parse_weights(file.text("weights")),
                               read_radius(file, index)}};
@@ -116,7 +121,7 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
   if (takes_images(file.text("network"))) preprocessor.pixel_order = parse_pixel_order(file.text("pixel_order"));
   const Ensemble members = read_networks(file, preprocessor);
   return {.preprocessor = preprocessor,
-          .loss = parse_loss(file.text("loss")),
+          .loss = loss,
           .estimator = members,
           .reports_spread = file.has("spread"),
           .shares = read_shares(file, std::ssize(members)),
@@ -141,10 +146,10 @@ TensorFile tensors_of(const ModelState& model) {
   file.metadata["loss"] = to_string(model.loss);
   put_preprocessor(file, preprocessor);
   put_keys(file, "target", preprocessor.targets);
-  if (preprocessor.task == Task::classify) {
+  if (preprocessor.has_classes()) {
     file.metadata["labels"] = encode_list(preprocessor.labels);
     if (preprocessor.has_text_labels) file.metadata["text_labels"] = "yes";
-  } else {
+  } else if (preprocessor.task == Task::regress) {
     put_scaling(file, "target", preprocessor.target_scaling);
   }
   return file;

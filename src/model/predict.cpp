@@ -49,7 +49,8 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
   const Index width = outputs.cols();
   const bool classifies = model.preprocessor.task == Task::classify;
   const bool may_lack_neighbors = model.has_radius();
-  const Matrix winners(classifies ? features.rows() : 0, 1, Dtype::int64);
+  const bool is_multilabel = model.preprocessor.is_multilabel();
+  const Matrix winners(classifies ? features.rows() : 0, is_multilabel ? width : 1, Dtype::int64);
 
   parallel_blocks(features.rows(), rows_per_task(width), [&](Index begin, Index end) {
     const std::span<double> all = outputs.values<double>();
@@ -68,7 +69,11 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
         fail<DataError>("{}: the values of row {} are so large that the prediction overflows", features.source(),
                         features.file_row(row));
       }
-      if (classifies) positions[row] = std::ranges::max_element(values) - values.begin();
+      if (is_multilabel) {
+        std::ranges::transform(values, &positions[row * width], [](double logit) { return logit > 0 ? 1 : 0; });
+      } else if (classifies) {
+        positions[row] = std::ranges::max_element(values) - values.begin();
+      }
       if (options.probabilities) to_probabilities(values, model.loss);
     }
   });
@@ -91,9 +96,9 @@ void predict_and_warn(const ModelState& model, const Table& features, const Pred
 Predictions predict_all(const ModelState& model, const Table& features, const PredictOptions& options) {
   const Index rows = features.rows();
   const Index outputs = model.preprocessor.outputs();
-  Predictions all{
-      model.preprocessor.task == Task::classify ? Matrix(rows, 1, Dtype::int64) : Matrix(rows, outputs, Dtype::float64),
-      options.probabilities ? Matrix(rows, outputs, Dtype::float64) : Matrix()};
+  Predictions all{Matrix(rows, std::ssize(model.preprocessor.targets.positions),
+                         model.preprocessor.task == Task::classify ? Dtype::int64 : Dtype::float64),
+                  options.probabilities ? Matrix(rows, outputs, Dtype::float64) : Matrix()};
   predict_and_warn(model, features, options, [&](Index row, const Predictions& block) {
     all.values.copy_from(block.values, {.at = row});
     if (options.probabilities) all.probabilities.copy_from(block.probabilities, {.at = row});
@@ -120,6 +125,10 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
     add_row(outputs, row_like(outputs, preprocessor.target_scaling.offsets));
   }
   if (!all_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
+  if (preprocessor.is_multilabel()) {
+    sigmoid(outputs, outputs);
+    return {outputs.to(Dtype::int64), options.probabilities ? outputs : Matrix()};  // A half rounds to 0.
+  }
   if (!options.probabilities) return {classifies ? row_argmax(outputs).columns : outputs, {}};
   if (classifies && model.loss == Loss::cross_entropy) return {softmax(outputs, outputs), outputs};
 

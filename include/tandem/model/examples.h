@@ -18,7 +18,7 @@ enum class Missing { refuse, drop, fill };
 std::string_view to_string(Missing missing);
 Missing parse_missing(std::string_view name);
 
-// Rows with their known answers: one column of labels, or any number of columns of numbers.
+// Rows with their known answers: one column of labels, several columns of 0 and 1 for labels that do not exclude each other, or any number of columns of numbers.
 struct Examples {
   Table features;
   Table targets;

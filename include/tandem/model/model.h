@@ -47,10 +47,11 @@ struct PredictOptions {
 // Each matrix has a row for each row of the data.
 struct Predictions {
   // A regressor gives a float64 column for each target, in the target's own units.
-  // A classifier gives one int64 column of positions in Model::labels().
+  // A classifier gives one int64 column of positions in Model::labels() or, if it is multi-label, an int64 0 or 1 for each target.
   // A row with no neighbour within a knn model's radius gets NaN or -1, and probabilities of 0.
   Matrix values;
-  Matrix probabilities;  // A float64 column for each label. Empty unless PredictOptions asks for probabilities.
+  // A float64 column for each label, or for each target of a multi-label classifier. Empty unless PredictOptions asks.
+  Matrix probabilities;
 };
 
 struct ImportanceOptions {
@@ -94,7 +95,7 @@ class Model {
   // Scores the predictions. Each rank of a cluster gives its own examples, and gets the score of all ranks' examples.
   Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;
 
-  // The standard deviation among an ensemble's networks, weighted by their shares(), in float64 on the CPU: of each target in its own units, or of the predicted label's probability. A model without several networks throws OptionError.
+  // The standard deviation among an ensemble's networks, weighted by their shares(), in float64 on the CPU: of each target in its own units, or of the predicted label's probability, or of each target's probability if the model is multi-label. A model without several networks throws OptionError.
   Matrix spread(const Table& data) const;
   // The derivatives of the outputs of networks on a table, in the data's own units, in float64 on the CPU. For each row, column
   // `output * features + feature` is the derivative of that output by that feature, or 0 if the feature is a category.
@@ -116,6 +117,8 @@ class Model {
   // Whether gaps are taken as unknown. By default they are if the training filled them.
   bool fills_missing() const;
   Task task() const;
+  // Whether this is a classifier of several targets, each of which is 0 or 1. It has no labels().
+  bool is_multilabel() const;
   const ColumnKeys& features() const;
   const ColumnKeys& targets() const;
   // A classifier's labels: numbers in rising order, or text in the order of its bytes. A regressor has none.

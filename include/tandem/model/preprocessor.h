@@ -43,14 +43,18 @@ struct Preprocessor {
   Task task = Task::regress;
   ColumnKeys targets = {};
   Scaling target_scaling = {};           // For regression.
-  std::vector<std::string> labels = {};  // For classifying.
+  std::vector<std::string> labels = {};  // For classifying one target.
   bool has_text_labels = false;          // The labels are text, even if they look like numbers.
 
   Index feature_count() const { return std::ssize(features.positions); }
   Index inputs() const {
     return encoding.categories.empty() ? feature_count() : encoding.first_inputs(feature_count()).back();
   }
-  Index outputs() const { return task == Task::classify ? std::ssize(labels) : std::ssize(targets.positions); }
+  // A classifier of several targets gives each of them 0 or 1, from an output of its own.
+  bool is_multilabel() const { return task == Task::classify && targets.positions.size() > 1; }
+  // Whether each row has one of the `labels`.
+  bool has_classes() const { return task == Task::classify && !is_multilabel(); }
+  Index outputs() const { return has_classes() ? std::ssize(labels) : std::ssize(targets.positions); }
 };
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -115,6 +115,7 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   }
   if (model.scaling().scale == Scale::robust) fail<DataError>("the scale robust cannot be exported");
   const ModelState& state = state_of(model);
+  if (model.is_multilabel()) fail<DataError>("a classifier of several targets cannot be exported");
   if (!state.shares.empty()) fail<DataError>("a weighted ensemble cannot be exported");
   const Signature signature = signature_of(model);
   OutputFile file(path);

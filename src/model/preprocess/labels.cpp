@@ -10,6 +10,7 @@
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "tandem/core/internal/warning.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem {
 namespace {
@@ -242,6 +243,21 @@ std::vector<Index> encode_labels(const Table& column, const std::vector<std::str
   add_missing(column, match.missing, "label", "", problems);
   problems.throw_if_any(column.source());
   return {match.codes.begin(), match.codes.end()};
+}
+
+Matrix read_indicators(const Table& targets) {
+  Matrix matrix = targets.read_or_nan(0, targets.rows());
+  const std::span<const double> values = matrix.values<double>();
+  const Index at = std::ranges::find_if(values, [](double value) { return value != 0 && value != 1; }) - values.begin();
+  if (at == matrix.size()) return matrix;
+  const Index row = at / targets.cols(), col = at % targets.cols();
+  if (complete_rows(targets.select_columns({col}).slice(row, row + 1)).empty()) {
+    fail<DataError>("{}: the value is missing; to leave such rows out, pass --missing drop", targets.locate(row, col));
+  }
+  fail<DataError>(
+      "{}: {} is not 0 or 1, as each of a classifier's several targets must be; give one column of labels or, for "
+      "numbers, pass --task regress",
+      targets.locate(row, col), in_quotes(targets.text(row, col)));
 }
 
 }  // namespace tandem

@@ -43,4 +43,7 @@ void add_missing(const Table& column, const std::vector<DistinctValue>& missing,
 // Each row's code, or unknown_label. A missing label is a DataError.
 std::vector<Index> encode_labels(const Table& column, const std::vector<std::string>& labels);
 
+// The targets of a multi-label classifier, in float64. Anything but 0 and 1, or a boolean, is a DataError.
+Matrix read_indicators(const Table& targets);
+
 }  // namespace tandem

@@ -14,6 +14,7 @@ struct DataProfile {
   Index rows;
   double effective_rows;
   std::function<double()> noise;  // Trains a small probe, and gives the share of variance that it leaves unexplained.
+  bool is_multilabel = false;
 };
 
 // Each value is the one that TrainOptions gave, or else the policy's choice, or else absent for the solver's default.

@@ -38,13 +38,13 @@ class Folds {
     std::vector<Index> order = Random(options.seed).permutation(rows);
     const Preprocessor preprocessor = describe({Features(examples.features), targets, cluster}, plan);
     options_.task = preprocessor.task;
-    if (preprocessor.task == Task::classify) {
+    if (preprocessor.has_classes()) {
       const std::vector<Index> codes = all_gather_lists(cluster, encode_labels(targets, preprocessor.labels));
       std::ranges::stable_sort(order, {}, [&](Index row) { return codes[row]; });
     }
     // The rows that a fold trains on may lack a rare label or category.
     if (options_.method == Method::net && !options_.start) {
-      if (preprocessor.task == Task::classify && !options_.labels_from) options_.labels_from = targets;
+      if (preprocessor.has_classes() && !options_.labels_from) options_.labels_from = targets;
       if (!plan.images && !options_.categories_from) options_.categories_from = examples.features.select_rows(usable_);
     }
     summaries_.resize(count);

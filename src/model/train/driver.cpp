@@ -114,7 +114,8 @@ TrainingProblem set_up_training(const Features& features, const Table& targets, 
                             .outputs = data.preprocessor.outputs(),
                             .rows = options.compute.cluster.sum(data.encoded.rows()),
                             .effective_rows = data.encoded.effective_rows(),
-                            .noise = [&] { return probe_noise(data.encoded, layout, options.progress); }};
+                            .noise = [&] { return probe_noise(data.encoded, layout, options.progress); },
+                            .is_multilabel = data.preprocessor.is_multilabel()};
   return make_problem(data, plan_training(options, data_plan, profile));
 }
 

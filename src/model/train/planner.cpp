@@ -50,7 +50,15 @@ std::optional<ImagePlan> plan_images(const TrainOptions& options) {
   return plan;
 }
 
-Loss plan_loss(const TrainOptions& options, Task task) {
+Loss plan_loss(const TrainOptions& options, Task task, bool is_multilabel) {
+  if (is_multilabel) {
+    const Loss loss = options.loss.value_or(Loss::binary_cross_entropy);
+    if (loss == Loss::binary_cross_entropy) return loss;
+    fail<OptionError>("a classifier of several targets takes the loss binary_cross_entropy, not {}", to_string(loss));
+  }
+  if (options.loss == Loss::binary_cross_entropy) {
+    fail<OptionError>("binary cross-entropy is for classifying several targets of 0 and 1, with --task classify");
+  }
   if (options.start && !options.loss) return state_of(*options.start).loss;
   if (task == Task::regress && options.loss == Loss::cross_entropy) {
     fail<OptionError>("cross-entropy is for classifying; if the targets are classes, pass --task classify");
@@ -201,8 +209,9 @@ DataPlan plan_data(const TrainOptions& options) {
 TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, const DataProfile& profile) {
   const ProfilePhase phase("choose_defaults");
   const Hyperparameters chosen = choose_hyperparameters(options, profile);
-  const LossOptions loss{
-      .loss = plan_loss(options, profile.task), .l2 = chosen.l2, .huber_delta = options.huber_delta.value_or(1)};
+  const LossOptions loss{.loss = plan_loss(options, profile.task, profile.is_multilabel),
+                         .l2 = chosen.l2,
+                         .huber_delta = options.huber_delta.value_or(1)};
   return {.data = data,
           .validation = {options.validation, chosen.validation_fraction, options.seed},
           .network = {chosen.layers, plan_dtype(options), loss, chosen.c,

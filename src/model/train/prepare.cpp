@@ -50,6 +50,16 @@ std::vector<std::string> checked_labels(const Table& targets, bool has_every_row
   return labels;
 }
 
+void check_indicators(const Table& targets, const DataPlan& plan) {
+  if (plan.method == Method::knn) {
+    fail<ShapeError>(
+        "{}: knn classifies one column of labels, not {}; pass --method net or, for numbers, --task regress",
+        targets.source(), targets.cols());
+  }
+  if (plan.labels_from) fail<OptionError>("rows that show the labels are for one target; several have only 0 and 1");
+  read_indicators(targets);
+}
+
 // It is collective.
 Scale scale_for(const Dataset& data, const DataPlan& plan) {
   if (plan.start) return plan.start->scaling.scale;
@@ -188,7 +198,8 @@ Preprocessor describe(const Dataset& data, const DataPlan& plan) {
   const Task task = choose_task(shown, plan, data.cluster);
   if (plan.labels_from && task != Task::classify) fail<OptionError>("rows that show the labels are for classifying");
   Preprocessor preprocessor{.features = data.features.keys(), .task = task, .targets = column_keys(data.targets)};
-  if (task == Task::classify) preprocessor.labels = checked_labels(shown, !plan.labels_from, data.cluster);
+  if (preprocessor.has_classes()) preprocessor.labels = checked_labels(shown, !plan.labels_from, data.cluster);
+  if (preprocessor.is_multilabel()) check_indicators(data.targets, plan);
   return preprocessor;
 }
 
@@ -233,7 +244,7 @@ PreparedData prepare(const Dataset& given, const DataPlan& plan) {
   if (plan.images && plan.images->has_convolutions) preprocessor.pixel_order = order;
   rows = arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows), input, order, plan);
 
-  if (preprocessor.task == Task::classify) rows.codes = rows.classes(preprocessor.labels);
+  if (preprocessor.has_classes()) rows.codes = rows.classes(preprocessor.labels);
   preprocessor.encoding = encoding_for(rows, plan);
   if (!plan.images) input = {1, 1, preprocessor.inputs()};
   if (fits_fills(plan)) fit_fills(rows, plan, preprocessor.encoding);
@@ -250,7 +261,7 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
 
   const Dataset& raw = data.raw;
   Preprocessor& preprocessor = data.preprocessor;
-  const bool is_stratified = preprocessor.task == Task::classify && plan.data.rules >= 2;
+  const bool is_stratified = preprocessor.has_classes() && plan.data.rules >= 2;
   const Matrix classes = is_stratified ? raw.classes(preprocessor.labels) : Matrix(raw.rows(), 1, Dtype::int32);
   if (!is_stratified) std::ranges::fill(classes.values<std::int32_t>(), 0);
   const std::vector<bool> is_held = rows_to_hold_out(

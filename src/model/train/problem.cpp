@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "model/preprocess/labels.h"
 #include "nn/layers.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
@@ -24,7 +25,7 @@ Network place_network(const PreparedData& data, Index total_rows, Index resident
   if (network.outputs() != outputs) {
     fail<OptionError>("the net has {}, but the data have {}; end it with dense({})",
                       counted(network.outputs(), "output"),
-                      counted(outputs, data.preprocessor.task == Task::classify ? "label" : "target"), outputs);
+                      counted(outputs, data.preprocessor.has_classes() ? "label" : "target"), outputs);
   }
   return network;
 }
@@ -40,8 +41,8 @@ double penalty_for(const DatasetLoss& training, const NetworkPlan& plan) {
 }  // namespace
 
 Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, const TrainingPlan& plan, Dtype dtype) {
-  if (preprocessor.task == Task::classify)
-    return one_hot(data.classes(preprocessor.labels).to(dtype), preprocessor.outputs());
+  if (preprocessor.is_multilabel()) return read_indicators(data.targets).to(dtype);
+  if (preprocessor.has_classes()) return one_hot(data.classes(preprocessor.labels).to(dtype), preprocessor.outputs());
   const Scaling& scaling = preprocessor.target_scaling;
   if (!plan.data.resists_wild_targets() || scaling.scale == Scale::none)
     return read_all(*scaled(data.targets, scaling, dtype));
@@ -67,7 +68,7 @@ TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   if (validation) {
     LossOptions loss = plan.network.loss;
     loss.l2 = 0;
-    loss.counts_errors = plan.data.images && data.preprocessor.task == Task::classify;
+    loss.counts_errors = plan.data.images && data.preprocessor.has_classes();
     problem.validation = {*validation, loss};
   }
   return problem;

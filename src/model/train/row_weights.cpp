@@ -75,6 +75,8 @@ Dataset weighted(Dataset data, const Preprocessor& preprocessor, const DataPlan&
   std::vector<double>& weights = data.weights;
   if (plan.balances_classes || !plan.class_weights.empty()) {
     if (preprocessor.task != Task::classify) fail<OptionError>("class weights are for classifying");
+    if (preprocessor.is_multilabel())
+      fail<OptionError>("class weights are for one column of labels; for several targets, weigh the rows instead");
     const std::vector<Index> classes = data.classes(preprocessor.labels).to_vector<Index>();
     weights.resize(classes.size(), 1);
     const std::vector<double> factors = plan.balances_classes

@@ -125,7 +125,8 @@ void check_test(const Examples& examples, const Examples& test, const TrainOptio
     find_feature_problems(features, preprocessor.encoding, training_gaps(plan, preprocessor.encoding.fills), problems);
     if (preprocessor.task == Task::regress) find_number_problems(scored.targets, {}, problems);
     problems.throw_if_any(features.source());
-    if (preprocessor.task == Task::classify) warn_of_unknown_labels(scored.targets, preprocessor.labels, cluster);
+    if (preprocessor.is_multilabel()) read_indicators(scored.targets);
+    if (preprocessor.has_classes()) warn_of_unknown_labels(scored.targets, preprocessor.labels, cluster);
   });
 }
 
