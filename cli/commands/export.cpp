@@ -12,7 +12,8 @@ class ExportCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
-    parser.option("-o,--output FILE", "The result: .onnx, or for a dense network also .c or .eg", output_);
+    parser.option("-o,--output FILE", "The result: .onnx, .c unless it takes images, or .eg for a plain network",
+                  output_);
     declare_printing(parser, reports);
     parser.examples(
         "  tandem export redshift.tandem -o redshift.c\n"

@@ -38,6 +38,7 @@ constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_
     {"tell them apart by number or with --names", "rename one"},
     {"pass --missing drop or --missing fill", "set missing='drop' or missing='fill'"},
     {"pass --missing drop", "set missing='drop'"},
+    {"such as --solver lbfgs --hidden 16,16", "such as solver='lbfgs', hidden_layer_sizes=(16, 16)"},
     {"pass --missing fill", "set missing='fill'"},
     {"pass --metric haversine", "pass metric='haversine'"},
     {"pass --metric euclidean", "pass metric='euclidean'"},

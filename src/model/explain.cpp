@@ -49,20 +49,9 @@ void sigmoid_jvp(const Matrix& probabilities, const std::vector<Matrix>& slopes)
 Matrix derivatives_of_block(const Model& model, const Table& data) {
   const ModelState& state = state_of(model);
   const Preprocessor& preprocessor = state.preprocessor;
-  const Ensemble& networks = model.members();
-  const std::vector<double> shares = model.shares();
   const CodedInputs coded = inputs_of(state, data);
   const Matrix inputs = coded.values.cols() == preprocessor.inputs() ? coded.values : expand(coded);
-  std::vector<Matrix> slopes(preprocessor.outputs());  // For each output, the mean derivatives by the scaled inputs.
-  for (Matrix& sum : slopes) {
-    sum = Matrix(inputs.rows(), inputs.cols(), Dtype::float64);
-    fill(sum, 0);
-  }
-  for (std::size_t member = 0; member < networks.size(); ++member) {
-    const std::vector<Matrix> own = networks[member].derivatives(inputs);
-    for (std::size_t i = 0; i < own.size(); ++i)
-      add(slopes[i], own[i].to(Dtype::float64), slopes[i], 1, shares[member]);
-  }
+  const std::vector<Matrix> slopes = state.mean_derivatives(inputs);
   if ((state.loss == Loss::cross_entropy || model.is_multilabel()) && data.rows() > 0) {
     const auto jvp = model.is_multilabel() ? sigmoid_jvp : softmax_jvp;
     jvp(model.predict(data, {.probabilities = true}).probabilities, slopes);
@@ -135,6 +124,7 @@ Matrix Model::spread(const Table& data) const {
 }
 
 Matrix Model::derivatives(const Table& data) const {
+  if (members().front().takes_images()) fail<OptionError>("derivatives by the inputs are for dense networks");
   const Preprocessor& preprocessor = state_->preprocessor;
   Matrix all(data.rows(), preprocessor.outputs() * preprocessor.feature_count(), Dtype::float64);
   // A block has a derivative for each one-hot input.

@@ -21,6 +21,8 @@ struct Signature {
 // `stem` is an identifier, which starts every name in the file.
 std::string c_source(const ModelState& model, const Signature& signature, const std::string& stem);
 std::string onnx_bytes(const ModelState& model, const Signature& signature);
+// Throws DataError unless Encog's format can hold the model, as encog_text() needs.
+void require_plain_for_encog(const ModelState& model);
 std::string encog_text(const ModelState& model, const Signature& signature);
 
 }  // namespace tandem

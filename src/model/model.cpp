@@ -57,6 +57,21 @@ Matrix ModelState::mean_outputs(const CodedInputs& inputs) const {
   return all;
 }
 
+std::vector<Matrix> ModelState::mean_derivatives(const Matrix& inputs) const {
+  const std::vector<double> weights = shares_or_equal();
+  std::vector<Matrix> slopes(preprocessor.outputs());
+  for (Matrix& sum : slopes) {
+    sum = Matrix(inputs.rows(), inputs.cols(), Dtype::float64);
+    fill(sum, 0);
+  }
+  for (std::size_t member = 0; member < weights.size(); ++member) {
+    const std::vector<Matrix> own = ensemble()[member].derivatives(inputs);
+    for (std::size_t i = 0; i < own.size(); ++i)
+      add(slopes[i], own[i].to(Dtype::float64), slopes[i], 1, weights[member]);
+  }
+  return slopes;
+}
+
 Index count_unanswered(const Predictions& predictions) {
   const Matrix& values = predictions.values;
   if (values.dtype() == Dtype::int64) return std::ranges::count(values.values<Index>(), -1);

@@ -38,6 +38,8 @@ struct ModelState {
   CodedInputs network_inputs(const Table& features) const;
   // The weighted mean of the networks' outputs, on the inputs' device.
   Matrix mean_outputs(const CodedInputs& inputs) const;
+  // For each output, that mean's derivatives by dense inputs on the CPU, in float64.
+  std::vector<Matrix> mean_derivatives(const Matrix& inputs) const;
 };
 
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.

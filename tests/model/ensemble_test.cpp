@@ -3,6 +3,7 @@
 #include "model/fixtures.h"
 #include "model/model.h"
 #include "model/store/stored.h"
+#include "support/warnings.h"
 #include "tandem/model/train.h"
 
 namespace tandem {
@@ -18,6 +19,7 @@ Table mixed_rows(const TemporaryFolder& folder) {
 
 ModelState mixed_ensemble(const Table& rows, Index target, Dtype dtype) {
   const TrainOptions options{.scale = Scale::robust, .solver = "adam", .iterations = 1, .compute = {"cpu", dtype}};
+  const CaughtWarnings unfinished;
   ModelState state = state_of(train({rows.select_columns({0, 1}), rows.select_columns({target})}, options).model);
   Ensemble members;
   for (const char* hidden : {"dense(5) tanh", "", "dense(5) tanh", "dense(4) relu dense(3) relu"}) {

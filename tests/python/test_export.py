@@ -1,12 +1,11 @@
 import ctypes
 import json
-import subprocess
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
+from exported import call, compile_c, run_onnx
 
 import tandem
 
@@ -32,23 +31,12 @@ def fitted(request, rng):
 
 def compiled(model, folder):
     model.export(folder / "my-net.c")
-    flags = "-std=c99 -pedantic -Wall -Wextra -Wconversion -Wshadow -Werror -O2 -shared -fPIC"
-    subprocess.run(f"cc {flags} my-net.c -lm -o net.so", shell=True, cwd=folder, check=True)
-    return ctypes.CDLL(str(folder / "net.so"))
-
-
-def call(function, rows, outputs):
-    rows = np.ascontiguousarray(rows)
-    found = np.empty((len(rows), outputs), rows.dtype)
-    for row, result in zip(rows, found, strict=True):
-        function(row.ctypes, result.ctypes)
-    return found
+    return compile_c(folder / "my-net.c")
 
 
 def onnx_outputs(model, folder, rows, dtype="f"):
     model.export(folder / "m.onnx")
-    onnx.checker.check_model(folder / "m.onnx", full_check=True)
-    return onnxruntime.InferenceSession(folder / "m.onnx").run(None, {"inputs": np.asarray(rows, dtype)})
+    return run_onnx(folder / "m.onnx", np.asarray(rows, dtype))
 
 
 def test_c_gives_our_predictions(fitted, tmp_path):

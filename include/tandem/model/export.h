@@ -7,7 +7,8 @@
 namespace TANDEM_PUBLIC tandem {
 
 // Writes a model's networks, scaling and labels for use without Tandem. The extension chooses the format: C99 (.c),
-// ONNX (.onnx) or Encog's (.eg), as docs/formats.md describes. Only ONNX takes convolutions, and none a knn model.
+// ONNX (.onnx) or Encog's (.eg), as docs/formats.md describes. Only ONNX takes convolutions, Encog's takes only plain
+// dense networks, and none takes a knn model.
 // Returns cautions for the user, a sentence each, such as that the exported model needs float64 inputs.
 std::vector<std::string> export_model(const Model& model, const std::filesystem::path& path);
 

@@ -1,9 +1,8 @@
-// A dense model as one C99 file. The user's names appear only in string literals.
+// A model on a table as one C99 file. The user's names appear only in string literals.
 
-#include <algorithm>
-
-#include "core/fail.h"
 #include "model/export.h"
+#include "model/export/c_networks.h"
+#include "model/preprocess/squash.h"
 
 namespace tandem {
 namespace {
@@ -23,27 +22,25 @@ enum {{ {stem}_INPUTS = {inputs}, {stem}_OUTPUTS = {outputs} }};
 
 )";
 
-constexpr std::string_view layer_text = R"(
-/* A layer's parameters are its weights, unit by unit, and then its biases. */
-static void {stem}_layer(const {real}* parameters, const {real}* in, int inputs, {real}* out, int units) {{
-  for (int unit = 0; unit < units; ++unit) {{
-    {real} sum = parameters[units * inputs + unit];
-    for (int i = 0; i < inputs; ++i) sum += parameters[unit * inputs + i] * in[i];
-    out[unit] = sum;
-  }}
+constexpr std::string_view squash_text = R"(
+/* Bends a value that lies far out, so that no input is huge. */
+static double {stem}_squash(double x) {{
+  const double knee = {knee}, reach = {reach}, excess = fabs(x) - knee;
+  return excess > 0 ? copysign(knee + reach - reach / (1 + excess / reach), x) : x;
 }}
-
-void {stem}_predict_double(const double* inputs, double* outputs) {{
-  {real} values0[{stem}_INPUTS];
-  for (int i = 0; i < {stem}_INPUTS; ++i) {{
-    values0[i] = ({real})(({input} - {stem}_offsets[i]) / {stem}_divisors[i]);
-  }}
-  for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] = 0;
-  for (int member = 0; member < {members}; ++member) {{
-    const {real}* parameters = {stem}_parameters + member * {parameters};
-{layers}    for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] += (double)values{last}[i] / {members};
-  }}
 )";
+
+constexpr std::string_view predict_text = R"(
+void {stem}_predict_double(const double* inputs, double* outputs) {{
+  {real} scaled[{stem}_INPUTS];
+  for (int i = 0; i < {stem}_INPUTS; ++i) {{
+    scaled[i] = ({real}){squash}(({input} - {stem}_offsets[i]) / {stem}_divisors[i]);
+  }}
+  {stem}_networks(scaled, outputs);
+)";
+
+constexpr std::string_view multilabel_text =
+    "  for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] = 1 / (1 + exp(-outputs[i]));\n";
 
 constexpr std::string_view regression_text = R"(  for (int i = 0; i < {stem}_OUTPUTS; ++i) {{
     outputs[i] = outputs[i] * {stem}_target_divisors[i] + {stem}_target_offsets[i];
@@ -78,45 +75,15 @@ std::string c_literal(std::string_view text) {
   return quoted + '"';
 }
 
-template <class T, class Print>
-std::string c_array(std::string_view declaration, const std::vector<T>& values, const Print& print) {
-  std::string text = fmt::format("{}[{}] = {{", declaration, values.size());
-  for (std::size_t i = 0; i < values.size(); ++i)
-    text += fmt::format("{}{},", i % 4 == 0 ? "\n  " : " ", print(values[i]));
-  return text + "\n};\n";
-}
-
-std::string c_numbers(const std::string& name, const std::vector<double>& values, bool is_float = false) {
-  return c_array(fmt::format("static const {} {}", is_float ? "float" : "double", name), values, [&](double value) {
-    return is_float ? fmt::format("{:.8e}f", value) : fmt::format("{:.16e}", value);
-  });
-}
-
-std::string c_activation(const std::string& x, Activation activation, bool is_float) {
-  const char* const suffix = is_float ? "f" : "";
-  switch (activation) {
-    case Activation::linear: return x;
-    case Activation::sigmoid: return fmt::format("1 / (1 + exp{}(-{}))", suffix, x);
-    case Activation::tanh: return fmt::format("tanh{}({})", suffix, x);
-    case Activation::relu: return fmt::format("{0} < 0 ? 0 : {0}", x);
-    case Activation::silu:
-    case Activation::gelu: break;
-  }
-  fail<DataError>("the activation {} cannot be exported as C", to_string(activation));
-}
-
-std::string layer_calls(const Network& network, const std::string& stem, bool is_float) {
-  std::string text;
-  for (Index depth = 1; const DenseLayer& layer : dense_layers(network.layers())) {
-    text += fmt::format("    {0} values{1}[{2}];\n    {3}_layer(parameters + {4}, values{5}, {6}, values{1}, {2});\n",
-                        is_float ? "float" : "double", depth, layer.units, stem, layer.first_parameter, depth - 1,
-                        layer.inputs);
-    const std::string value = fmt::format("values{}[i]", depth++);
-    if (layer.activation == Activation::linear) continue;
-    text += fmt::format("    for (int i = 0; i < {}; ++i) {} = {};\n", layer.units, value,
-                        c_activation(value, layer.activation, is_float));
-  }
-  return text;
+// The statements that turn the networks' outputs into predictions or probabilities.
+std::string last_statements(const ModelState& model, const std::string& stem) {
+  using fmt::arg;
+  if (model.preprocessor.task == Task::regress) return fmt::format(regression_text, arg("stem", stem));
+  if (model.preprocessor.is_multilabel()) return fmt::format(multilabel_text, arg("stem", stem));
+  const std::string_view share = model.loss == Loss::cross_entropy
+                                     ? "exp(outputs[i] - greatest)"
+                                     : "greatest > 0 ? fmax(outputs[i], 0) : exp(outputs[i] - greatest)";
+  return fmt::format(probability_text, arg("stem", stem), arg("share", share));
 }
 
 }  // namespace
@@ -124,14 +91,10 @@ std::string layer_calls(const Network& network, const std::string& stem, bool is
 std::string c_source(const ModelState& model, const Signature& signature, const std::string& stem) {
   using fmt::arg;
   const Preprocessor& preprocessor = model.preprocessor;
-  const Network& network = model.network();
-  const bool is_float = network.dtype() == Dtype::float32;
+  const bool is_float = model.network().dtype() == Dtype::float32;
+  const bool squashes = preprocessor.scaling.scale == Scale::robust;
   const bool classifies = preprocessor.task == Task::classify;
   const bool fills = !preprocessor.encoding.fills.empty();
-  std::vector<double> parameters;
-  for (const Network& member : model.ensemble()) {
-    std::ranges::copy(member.parameters().to_vector<double>(), std::back_inserter(parameters));
-  }
 
   const std::string for_floats =
       signature.fits_float32() ? fmt::format("void {}_predict(const float* inputs, float* outputs);", stem)
@@ -148,18 +111,15 @@ std::string c_source(const ModelState& model, const Signature& signature, const 
     text += c_numbers(stem + "_target_offsets", preprocessor.target_scaling.offsets);
     text += c_numbers(stem + "_target_divisors", preprocessor.target_scaling.divisors);
   }
-  text += c_numbers(stem + "_parameters", parameters, is_float);
+  text += c_networks(model, stem);
+  if (squashes)
+    text += fmt::format(squash_text, arg("stem", stem), arg("knee", squash_knee), arg("reach", squash_reach));
 
   text += fmt::format(
-      layer_text, arg("stem", stem), arg("real", is_float ? "float" : "double"),
-      arg("input", fills ? fmt::format("(isfinite(inputs[i]) ? inputs[i] : {}_fills[i])", stem) : "inputs[i]"),
-      arg("members", model.ensemble().size()), arg("parameters", network.parameters().size()),
-      arg("layers", layer_calls(network, stem, is_float)), arg("last", network.layers().size()));
-  const std::string_view share = model.loss == Loss::cross_entropy
-                                     ? "exp(outputs[i] - greatest)"
-                                     : "greatest > 0 ? fmax(outputs[i], 0) : exp(outputs[i] - greatest)";
-  text += classifies ? fmt::format(probability_text, arg("stem", stem), arg("share", share))
-                     : fmt::format(regression_text, arg("stem", stem));
+      predict_text, arg("stem", stem), arg("real", is_float ? "float" : "double"),
+      arg("squash", squashes ? stem + "_squash" : ""),
+      arg("input", fills ? fmt::format("(isfinite(inputs[i]) ? inputs[i] : {}_fills[i])", stem) : "inputs[i]"));
+  text += last_statements(model, stem);
   return text + "}\n" + (signature.fits_float32() ? fmt::format(wrapper_text, arg("stem", stem)) : "");
 }
 

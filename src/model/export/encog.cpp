@@ -129,7 +129,30 @@ std::vector<std::pair<std::string_view, std::string>> network_entries(const std:
           {"biasActivation", encog_reals(biases, long_lists)}};
 }
 
+// The first part of the model that Encog lacks, or nothing.
+std::string lacked_by_encog(const ModelState& model) {
+  if (model.preprocessor.scaling.scale == Scale::robust) return "the scale robust";
+  for (const Network& member : model.ensemble()) {
+    if (member.embedding() != nullptr) return "the layer embed";
+    for (const Layer& layer : member.layers()) {
+      if (encog_name(layer.activation()).empty())
+        return fmt::format("the activation {}", to_string(layer.activation()));
+    }
+    if (to_string(member) != to_string(model.network())) return "an ensemble of several shapes";
+  }
+  return {};
+}
+
 }  // namespace
+
+void require_plain_for_encog(const ModelState& model) {
+  if (const std::string part = lacked_by_encog(model); !part.empty()) {
+    fail<DataError>(
+        "Encog's format cannot hold {}; export as .c or .onnx or, for a plain network, train with options such as "
+        "--solver lbfgs --hidden 16,16",
+        part);
+  }
+}
 
 std::string encog_text(const ModelState& model, const Signature& signature) {
   const Preprocessor& preprocessor = model.preprocessor;
@@ -141,13 +164,15 @@ std::string encog_text(const ModelState& model, const Signature& signature) {
     fold_target_scaling(linear_end(layers), preprocessor.target_scaling);
   }
   if (model.loss == Loss::cross_entropy) linear_end(layers).activation = "SoftMax";
+  if (preprocessor.is_multilabel()) linear_end(layers).activation = "Sigmoid";
   std::ranges::reverse(layers);
 
   // Encog keeps the entries of PARAMS and does not use them.
   std::string text = "encog,BasicNetwork,java,3.4.0,1,0\n[BASIC]\n[BASIC:PARAMS]\n";
   if (!preprocessor.features.names.empty()) text += "tandemInputs=" + encode_list(signature.input_names) + '\n';
   if (!preprocessor.targets.names.empty()) text += "tandemTargets=" + encode_list(preprocessor.targets.names) + '\n';
-  if (preprocessor.task == Task::classify) text += "tandemLabels=" + encode_list(preprocessor.labels) + '\n';
+  if (preprocessor.is_multilabel()) text += "tandemMultilabel=yes\n";
+  if (preprocessor.has_classes()) text += "tandemLabels=" + encode_list(preprocessor.labels) + '\n';
   text += "[BASIC:NETWORK]\n";
   for (const auto& [key, value] : network_entries(layers)) text += fmt::format("{}={}\n", key, value);
   text += "[BASIC:ACTIVATION]\n";

@@ -7,6 +7,7 @@
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
 #include "model/export.h"
+#include "model/preprocess/encoding.h"
 #include "tandem/core/internal/output_file.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/internal/scaling.h"
@@ -25,17 +26,22 @@ std::string name_of(const ColumnKeys& keys, Index col) {
 }
 
 // Whether rounding the inputs to float32 would move an output by over a thousandth of its spread, going by the slopes
-// at the inputs' means. That happens where the answer is a small difference of large inputs.
+// at the inputs' offsets. That happens where the answer is a small difference of large inputs.
 bool magnifies_rounding(const ModelState& model) {
-  const Scaling& scaling = model.preprocessor.scaling;
-  const Network& network = model.network();
-  if (scaling.scale != Scale::standard || network.takes_images()) return false;
-  const Matrix means(1, network.inputs(), network.dtype());
-  fill(means, 0);
-  return std::ranges::any_of(network.derivatives(means), [&](const Matrix& slopes) {
+  const Preprocessor& preprocessor = model.preprocessor;
+  const Scaling& scaling = preprocessor.scaling;
+  if (!divides_by_spread(scaling) || model.network().takes_images()) return false;
+  const Matrix centers(1, preprocessor.inputs(), model.network().dtype());
+  fill(centers, 0);
+  const std::vector<Index> first = preprocessor.encoding.first_inputs(preprocessor.feature_count());
+  // A category's 0 and 1 are exact.
+  const std::vector<Index> numbers = numeric_features(preprocessor.encoding, preprocessor.feature_count());
+  return std::ranges::any_of(model.mean_derivatives(centers), [&](const Matrix& slopes) {
     double error = 0;
-    for (Index i = 0; i < slopes.cols(); ++i) {
-      error += std::abs(slopes.at(0, i)) * 0x1p-24 * (std::abs(scaling.offsets[i]) / scaling.divisors[i] + 1);
+    for (const Index feature : numbers) {
+      const Index i = first[feature];
+      error +=
+          std::abs(slopes.values<double>()[i]) * 0x1p-24 * (std::abs(scaling.offsets[i]) / scaling.divisors[i] + 1);
     }
     return error > 1e-3;
   });
@@ -110,13 +116,8 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   if (format != FileFormat::onnx && model.members().front().takes_images()) {
     fail<DataError>("a network with convolutions or pooling can be exported only as .onnx");
   }
-  if (std::ranges::any_of(model.members(), [](const Network& member) { return member.embedding() != nullptr; })) {
-    fail<DataError>("a network with the layer embed cannot be exported");
-  }
-  if (model.scaling().scale == Scale::robust) fail<DataError>("the scale robust cannot be exported");
   const ModelState& state = state_of(model);
-  if (model.is_multilabel()) fail<DataError>("a classifier of several targets cannot be exported");
-  if (!state.shares.empty()) fail<DataError>("a weighted ensemble cannot be exported");
+  if (format == FileFormat::encog_network) require_plain_for_encog(state);
   const Signature signature = signature_of(model);
   OutputFile file(path);
   file.write(format == FileFormat::c_source        ? c_source(state, signature, as_identifier(path.stem().string()))

@@ -1,10 +1,10 @@
 // A model as ONNX operators. The scaling is in float64, as in Tandem. The rest is in float32, which every runtime has,
 // unless float32 would lose the answer.
 
-#include "core/fail.h"
 #include "io/formats/safetensors.h"
 #include "model/export.h"
-#include "model/export/onnx_graph.h"
+#include "model/export/onnx_network.h"
+#include "model/preprocess/squash.h"
 #include "tandem/core/internal/numbers.h"
 
 namespace tandem {
@@ -25,10 +25,13 @@ class OnnxTranslator {
 
   std::string translate() {
     const std::string inputs = scaled(graph_.input("inputs", real_type(signature_.has_wide_inputs), row_shape_));
-    std::vector<std::string> members;
-    for (const Network& member : model_.ensemble()) members.push_back(outputs_of(member, inputs));
-    const std::string outputs = mean(members);
-    preprocessor_.task == Task::classify ? classify(outputs) : regress(outputs);
+    const std::string outputs = mean_outputs(inputs);
+    if (preprocessor_.task == Task::regress) {
+      regress(outputs);
+    } else {
+      const std::string narrow = signature_.has_wide_network ? graph_.cast(outputs, Type::float32) : outputs;
+      preprocessor_.is_multilabel() ? classify_each(narrow) : classify(narrow);
+    }
     return graph_.model(
         {{"input_names", encode_list(signature_.input_names)}, {"output_names", encode_list(signature_.output_names)}});
   }
@@ -44,72 +47,30 @@ class OnnxTranslator {
       x = graph_.apply("Where", {is_missing, row_of(preprocessor_.encoding.fills), x});
     }
     x = graph_.apply("Sub", {x, row_of(preprocessor_.scaling.offsets)});
-    return graph_.cast(graph_.apply("Div", {x, row_of(preprocessor_.scaling.divisors)}), network_type_);
+    x = graph_.apply("Div", {x, row_of(preprocessor_.scaling.divisors)});
+    return graph_.cast(preprocessor_.scaling.scale == Scale::robust ? squashed(x) : x, network_type_);
   }
 
-  // ONNX Runtime has no Mean in float64.
-  std::string mean(const std::vector<std::string>& members) {
-    if (members.size() == 1) return members[0];
-    const std::string count = graph_.constant(network_type_, {}, {static_cast<double>(members.size())});
-    return graph_.apply("Div", {graph_.apply("Sum", members), count});
+  // squash(), as operators.
+  std::string squashed(const std::string& x) {
+    const auto number = [&](double value) { return graph_.constant(Type::float64, {}, {value}); };
+    const std::string size = graph_.apply("Abs", {x});
+    const std::string divisor = graph_.apply("Add", {size, number(squash_reach - squash_knee)});
+    const std::string gap = graph_.apply("Div", {number(squash_reach * squash_reach), divisor});
+    const std::string bent = graph_.apply("Sub", {number(squash_knee + squash_reach), gap});
+    const std::string is_far = graph_.apply("Greater", {size, number(squash_knee)});
+    return graph_.apply("Where", {is_far, graph_.apply("Mul", {bent, graph_.apply("Sign", {x})}), x});
   }
 
-  std::string parameters(const Network& network, Index first, Index last, const std::vector<Index>& shape) {
-    const Matrix& all = network.parameters();
-    return graph_.constant(network_type_, shape, all.reshape(all.size(), 1).slice(first, last).to_vector<double>());
-  }
-
-  std::string activated(const std::string& x, Activation activation) {
-    switch (activation) {
-      case Activation::linear: return x;
-      case Activation::sigmoid: return graph_.apply("Sigmoid", {x});
-      case Activation::tanh: return graph_.apply("Tanh", {x});
-      case Activation::relu: return graph_.apply("Relu", {x});
-      case Activation::silu:
-      case Activation::gelu: break;
+  std::string mean_outputs(const std::string& inputs) {
+    const std::vector<double> shares = model_.shares_or_equal();
+    std::string sum;
+    for (std::size_t member = 0; member < shares.size(); ++member) {
+      std::string own = add_network(graph_, model_.ensemble()[member], network_type_, inputs);
+      if (shares.size() > 1) own = graph_.apply("Mul", {own, graph_.constant(network_type_, {}, {shares[member]})});
+      sum = member == 0 ? own : graph_.apply("Add", {sum, own});
     }
-    fail<DataError>("the activation {} cannot be exported as ONNX", to_string(activation));
-  }
-
-  // ONNX has channels before rows and columns.
-  std::string channels_first(const std::string& x) {
-    return graph_.apply("Transpose", {x}, {.lists = {{"perm", {0, 3, 1, 2}}}});
-  }
-
-  std::string image_layer(const Network& network, const ImageLayer& layer, const std::string& x) {
-    const OnnxAttributes window{.lists = {{"kernel_shape", {layer.kernel.y, layer.kernel.x}},
-                                          {"strides", {layer.stride.y, layer.stride.x}},
-                                          {"pads", {layer.pad.y, layer.pad.x, layer.pad.y, layer.pad.x}}}};
-    switch (layer.kind) {
-      case ImageLayer::Kind::maxpool: return graph_.apply("MaxPool", {x}, window);
-      case ImageLayer::Kind::avgpool: return graph_.apply("AveragePool", {x}, window);
-      case ImageLayer::Kind::conv: {
-        const std::string filters =
-            channels_first(parameters(network, layer.first_parameter, layer.first_bias(),
-                                      {layer.filters(), layer.kernel.y, layer.kernel.x, layer.input.channels}));
-        const std::string biases = parameters(network, layer.first_bias(), layer.end_parameter(), {layer.filters()});
-        return graph_.apply("Conv", {x, filters, biases}, window);
-      }
-    }
-    fail<DataError>("a layer of this network cannot be exported as ONNX");
-  }
-
-  std::string outputs_of(const Network& network, std::string x) {
-    if (network.takes_images()) {
-      x = channels_first(x);
-      for (const Layer& layer : network.layers()) {
-        if (const auto* image = layer.get_if<ImageLayer>())
-          x = activated(image_layer(network, *image, x), image->activation);
-      }
-      x = graph_.apply("Flatten", {graph_.apply("Transpose", {x}, {.lists = {{"perm", {0, 2, 3, 1}}}})});
-    }
-    for (const DenseLayer& layer : dense_layers(network.layers())) {
-      const std::string weights =
-          parameters(network, layer.first_parameter, layer.first_bias(), {layer.units, layer.inputs});
-      const std::string biases = parameters(network, layer.first_bias(), layer.end_parameter(), {layer.units});
-      x = activated(graph_.apply("Gemm", {x, weights, biases}, {.integers = {{"transB", 1}}}), layer.activation);
-    }
-    return x;
+    return sum;
   }
 
   void regress(const std::string& outputs) {
@@ -131,8 +92,14 @@ class OnnxTranslator {
     return graph_.apply("Where", {has_any, graph_.apply("Div", {positive, total}), softmax});
   }
 
-  void classify(std::string outputs) {
-    if (signature_.has_wide_network) outputs = graph_.cast(outputs, Type::float32);
+  void classify_each(const std::string& outputs) {
+    const std::vector shape = {preprocessor_.outputs()};
+    graph_.output("probabilities", graph_.apply("Sigmoid", {outputs}), Type::float32, shape);
+    const std::string is_one = graph_.apply("Greater", {outputs, graph_.constant(Type::float32, {}, {0})});
+    graph_.output("label", graph_.cast(is_one, Type::int64), Type::int64, shape);
+  }
+
+  void classify(const std::string& outputs) {
     graph_.output("probabilities", probabilities(outputs), Type::float32, {preprocessor_.outputs()});
     std::vector<Index> numbers;
     for (const std::string& label : preprocessor_.labels) {

@@ -98,6 +98,11 @@ std::string OnnxGraph::cast(const std::string& value, Type type) {
   return apply("Cast", {value}, {.integers = {{"to", static_cast<Index>(type)}}});
 }
 
+std::string OnnxGraph::slice(const std::string& value, Index axis, Index first, Index count) {
+  return apply("Slice", {value, constant(std::vector{first}), constant(std::vector{first + count}),
+                         constant(std::vector{axis})});
+}
+
 std::string OnnxGraph::model(const std::map<std::string, std::string>& entries) const {
   using namespace model_proto;
   std::string bytes = field(ir_version, 7) + field(producer, "Tandem") + field(producer_version, version()) +

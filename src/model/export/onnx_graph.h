@@ -30,6 +30,8 @@ class OnnxGraph {
   std::string apply(std::string_view operation, const std::vector<std::string>& inputs,
                     const OnnxAttributes& attributes = {});
   std::string cast(const std::string& value, Type type);
+  // The `count` entries from `first` along an axis.
+  std::string slice(const std::string& value, Index axis, Index first, Index count);
 
   // The file's bytes, with `entries` as its metadata.
   std::string model(const std::map<std::string, std::string>& entries) const;

@@ -155,13 +155,13 @@ ColumnKeys keys_from(Index first, Index count, Index file_cols, std::vector<std:
 Scaling unscaled(Index cols) { return {Scale::none, std::vector<double>(cols, 0), std::vector<double>(cols, 1)}; }
 
 // Encog has no columns, so a table is taken to hold the inputs and then the targets or the label.
-Preprocessor encog_preprocessor(const EncogFile& file, const Network& network, bool has_softmax) {
+Preprocessor encog_preprocessor(const EncogFile& file, const Network& network, Loss loss) {
   Preprocessor preprocessor{
       .features = {}, .scaling = unscaled(network.inputs()), .labels = file.texts("tandemLabels", network.outputs())};
-  while (has_softmax && std::ssize(preprocessor.labels) < network.outputs())
+  while (loss == Loss::cross_entropy && std::ssize(preprocessor.labels) < network.outputs())
     preprocessor.labels.push_back(std::to_string(preprocessor.labels.size()));
-  preprocessor.task = preprocessor.labels.empty() ? Task::regress : Task::classify;
-  const Index targets = preprocessor.task == Task::classify ? 1 : network.outputs();
+  preprocessor.task = preprocessor.labels.empty() && loss == Loss::squared ? Task::regress : Task::classify;
+  const Index targets = preprocessor.labels.empty() ? network.outputs() : 1;
   const Index cols = network.inputs() + targets;
   preprocessor.features = keys_from(0, network.inputs(), cols, file.texts("tandemInputs", network.inputs()));
   preprocessor.targets = keys_from(network.inputs(), targets, cols, file.texts("tandemTargets", targets));
@@ -180,21 +180,28 @@ std::string_view encog_name(Activation activation) {
     case Activation::silu:
     case Activation::gelu: break;
   }
-  fail<DataError>("Encog has no activation {}", to_string(activation));
+  return {};
 }
 
 EncogNetwork read_encog_network(const Bytes& bytes) {
   const EncogFile file(bytes.view);
   const EncogTopology layers(file);
   std::string text;
-  std::optional<Activation> activation;
+  Loss loss = Loss::squared;
   for (Index k = std::ssize(layers.units) - 2; k >= 0; --k) {
-    activation = parse_encog_activation(file.activations()[k], k == 0);
-    text += fmt::format("dense({}) {} ", layers.units[k], to_string(activation.value_or(Activation::linear)));
+    const std::optional<Activation> activation = parse_encog_activation(file.activations()[k], k == 0);
+    if (!activation) loss = Loss::cross_entropy;
+    if (k == 0 && file.has("tandemMultilabel")) {
+      if (activation != Activation::sigmoid || layers.units[0] < 2 || file.has("tandemLabels"))
+        fail<DataError>("'tandemMultilabel' does not fit its network");
+      loss = Loss::binary_cross_entropy;
+    }
+    text += fmt::format("dense({}) {} ", layers.units[k],
+                        to_string(activation && loss == Loss::squared ? *activation : Activation::linear));
   }
   const Network network(text, layers.units.back(), Dtype::float64);
   network.parameters().copy_from(Matrix(1, network.parameters().size(), layers.parameters()));
-  return {encog_preprocessor(file, network, !activation), activation ? Loss::squared : Loss::cross_entropy, network};
+  return {encog_preprocessor(file, network, loss), loss, network};
 }
 
 }  // namespace tandem

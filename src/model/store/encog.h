@@ -10,11 +10,11 @@ namespace tandem {
 
 // An activation's Java class is this package, "Activation" and the activation's name.
 constexpr std::string_view encog_package = "org.encog.engine.network.activation.";
-std::string_view encog_name(Activation activation);
+std::string_view encog_name(Activation activation);  // Empty if Encog lacks it.
 
 struct EncogNetwork {
   Preprocessor preprocessor;
-  Loss loss;  // Cross-entropy stands for a last softmax layer.
+  Loss loss;  // Cross-entropy stands for a last softmax layer, and binary cross-entropy for a last sigmoid.
   Network network;
 };
 

@@ -57,8 +57,9 @@ Loss plan_loss(const TrainOptions& options, Task task, bool is_multilabel) {
     fail<OptionError>("a classifier of several targets takes the loss binary_cross_entropy, not {}", to_string(loss));
   }
   if (options.loss == Loss::binary_cross_entropy) {
-    fail<OptionError>("binary cross-entropy is for classifying several targets of 0 and 1; {}",
-      task == Task::regress ? "if they are such, pass --task classify" : "for one, choose cross_entropy");
+    fail<OptionError>(
+        "binary cross-entropy is for classifying several targets of 0 and 1; {}",
+        task == Task::regress ? "if they are such, pass --task classify" : "for one, choose cross_entropy");
   }
   if (options.start && !options.loss) return state_of(*options.start).loss;
   if (task == Task::regress && options.loss == Loss::cross_entropy) {

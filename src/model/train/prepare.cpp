@@ -52,9 +52,8 @@ std::vector<std::string> checked_labels(const Table& targets, bool has_every_row
 
 void check_indicators(const Table& targets, const DataPlan& plan) {
   if (plan.method == Method::knn) {
-    fail<ShapeError>(
-        "{}: knn classifies one column of labels, not {}; for numbers, pass --task regress",
-        targets.source(), targets.cols());
+    fail<ShapeError>("{}: knn classifies one column of labels, not {}; for numbers, pass --task regress",
+                     targets.source(), targets.cols());
   }
   if (plan.labels_from) fail<OptionError>("rows that show the labels are for one target; several have only 0 and 1");
   read_indicators(targets);

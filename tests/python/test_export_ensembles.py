@@ -1,0 +1,154 @@
+"""Exports of robust scaling, embeddings, smooth activations, weighted ensembles and multi-label classifiers."""
+
+import json
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from command_line import refusal, run
+from exported import call, compile_c, run_onnx
+
+import tandem
+
+TASKS = {"regress": "y,z", "classify": "label", "multilabel": "a,b,c --task classify"}
+OUTPUTS = {"regress": 2, "classify": 3, "multilabel": 3}
+PLAIN = "dense(5) tanh"
+
+
+def rewrite(path, metadata, tensors):
+    """Changes a model's entries, by the layout in the manual."""
+    content = path.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    old = json.loads(content[8:start])
+    header = {"__metadata__": old.pop("__metadata__") | metadata}
+    del old["checksums"]
+    parts = {name: (e["dtype"], e["shape"], content[start:][slice(*e["data_offsets"])]) for name, e in old.items()}
+    parts |= {name: (f"F{8 * t.itemsize}", [1, t.size], t.tobytes()) for name, t in tensors.items()}
+    data = b""
+    for name, (dtype, shape, values) in sorted(parts.items(), key=lambda part: part[1][0] == "F32"):
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(data), len(data) + len(values)]}
+        data += values
+    room = (len(json.dumps(header)) // 64 + 4) * 64
+    blocks = range(0, room + len(data), 2**20)
+    end = len(data) + 4 * len(blocks)
+    header["checksums"] = {"dtype": "U32", "shape": [len(blocks)], "data_offsets": [len(data), end]}
+    content = (room - 8).to_bytes(8, "little") + json.dumps(header).ljust(room - 8).encode() + data
+    path.write_bytes(content + np.array([zlib.crc32(content[at : at + 2**20]) for at in blocks], "<u4").tobytes())
+
+
+class Case:
+    """A model of the given hidden layers with random weights, and new rows that have wild and missing cells."""
+
+    def __init__(self, folder, task, hidden, scale="robust", dtype="float32", kinds=40, offset=0.0):
+        self.folder, self.task, rng = folder, task, np.random.default_rng(0)
+        count = 2 * kinds
+        rows = pd.DataFrame({"u": offset + rng.normal(size=count), "v": rng.lognormal(size=count)})
+        rows = rows.assign(few=rng.permutation(count) % 3, many=np.arange(count) % kinds, w=rng.normal(size=count))
+        rows = rows if offset else rows.astype({name: "f" for name in "uvw"}).astype({name: "d" for name in "uvw"})
+        targets = {name: rng.integers(0, 2, count) for name in "abc"} | {name: rng.normal(size=count) for name in "yz"}
+        rows.assign(label=np.resize(list("pqr"), count), **targets).to_csv(folder / "rows.csv", index=False)
+        options = f"--scale {scale} --dtype {dtype} --missing fill --solver sgd --iterations 1 --hidden 1 --device cpu"
+        columns = f"--columns u,v,few,many,w --categorical few,many --target {TASKS[task]}"
+        run(folder, f"train rows.csv {columns} {options} -o m.tandem")
+
+        texts = [f"{layers} dense({OUTPUTS[task]})" for layers in hidden]
+        numbers = ["", *range(1, len(texts))]
+        sizes = [np.asarray(tandem.Network(text, input_shape=(6 + kinds,)).parameters).size for text in texts]
+        weights = {
+            f"parameters{i}": rng.normal(0, 0.2, size).astype(dtype) for i, size in zip(numbers, sizes, strict=True)
+        }
+        layers = {f"network{i}": text for i, text in zip(numbers, texts, strict=True)}
+        rewrite(folder / "m.tandem", layers, weights | {"shares": rng.dirichlet(np.ones(len(texts)))})
+
+        new = rows[:30].astype("d")
+        if scale == "robust":
+            new.loc[0, "v"], new.loc[1, "w"] = 2.0**30, -(2.0**100)
+            new.loc[2, "u"] = new.loc[3, "few"] = new.loc[4, "many"] = np.nan
+        new.to_csv(folder / "new.csv", index=False)
+        few, many = (
+            np.where(new[[name]].isna(), np.nan, new[[name]].to_numpy() == np.arange(size))
+            for name, size in (("few", 3), ("many", kinds))
+        )
+        self.inputs = np.column_stack([new.u, new.v, few, many, new.w])
+
+    def predict(self, model="m.tandem"):
+        """The predictions or the probabilities, and the predictions."""
+        regresses = self.task == "regress"
+        run(self.folder, f"predict {model} new.csv -o out.csv --device cpu" + ("" if regresses else " --probabilities"))
+        found = pd.read_csv(self.folder / "out.csv", float_precision="round_trip")
+        predictions = found.filter(like="prediction").to_numpy()
+        return predictions if regresses else found.filter(like="probability").to_numpy(), predictions
+
+    def export(self, name):
+        run(self.folder, f"export m.tandem -o {name}")
+        return self.folder / name
+
+    def check_c_and_onnx(self):
+        expected, predictions = self.predict()
+        library = compile_c(self.export("m.c"))
+        found = call(library.m_predict, self.inputs.astype("f"), OUTPUTS[self.task])
+        np.testing.assert_allclose(found, expected, atol=2e-6)
+        found, *labels = run_onnx(self.export("m.onnx"), self.inputs.astype("f"))
+        np.testing.assert_allclose(found, expected, atol=2e-6)
+        assert self.task == "regress" or labels[0].ravel().tolist() == predictions.ravel().tolist()
+
+
+def mixed(kinds=40):
+    embed = f"embed(numbers=2,plain=3,category={kinds},numbers=1,waves=5,mixes=2,size=4)"
+    return [f"{embed} dense(7) silu dense(6) gelu", "", "dense(6) gelu", f"{embed} dense(7) silu dense(6) gelu"]
+
+
+@pytest.mark.parametrize("scale", ["robust", "standard"])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_mixed_ensemble_gives_our_predictions(tmp_path, task, scale):
+    Case(tmp_path, task, mixed(), scale).check_c_and_onnx()
+
+
+def test_many_networks_with_a_category_of_thousands_of_values(tmp_path):
+    Case(tmp_path, "regress", 6 * mixed(3000), kinds=3000).check_c_and_onnx()
+
+
+def test_c_keeps_the_digits_of_float64(tmp_path):
+    case = Case(tmp_path, "regress", mixed(), dtype="float64")
+    found = call(compile_c(case.export("m.c")).m_predict_double, case.inputs, 2)
+    np.testing.assert_allclose(found, case.predict()[0], atol=1e-14, rtol=0)
+
+
+def test_onnx_embeds_in_float64_where_float32_would_lose_the_answer(tmp_path):
+    case = Case(tmp_path, "regress", [mixed()[0]], "none", "float64", offset=1e5)
+    size = np.asarray(tandem.load(tmp_path / "m.tandem").network_.parameters).size
+    weights = np.random.default_rng(1).normal(0, 0.2, size)
+    weights[-1] = 1e6
+    rewrite(tmp_path / "m.tandem", {}, {"parameters": weights})
+    np.testing.assert_allclose(run_onnx(case.export("m.onnx"), case.inputs)[0], case.predict()[0], atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_encog_takes_a_weighted_ensemble_of_one_plain_shape(tmp_path, task):
+    case = Case(tmp_path, task, 3 * [PLAIN], "standard", "float64")
+    expected, predictions = case.predict()
+    case.export("m.eg")
+    names = ["u", "v", *(f"few={i}" for i in range(3)), *(f"many={i}" for i in range(40)), "w"]
+    pd.DataFrame(case.inputs, columns=names).to_csv(tmp_path / "new.csv", index=False)
+    found, again = case.predict("m.eg")
+    np.testing.assert_allclose(found, expected, atol=1e-14, rtol=0)
+    assert task == "regress" or again.tolist() == predictions.tolist()
+
+
+@pytest.mark.parametrize(
+    ("hidden", "scale", "part"),
+    [
+        ([PLAIN], "robust", "the scale robust"),
+        ([f"embed(plain=46) {PLAIN}"], "standard", "the layer embed"),
+        (["dense(5) silu"], "standard", "the activation silu"),
+        ([PLAIN, ""], "standard", "several shapes"),
+    ],
+)
+def test_encog_refuses_the_rest_and_names_the_options(tmp_path, hidden, scale, part):
+    Case(tmp_path, "regress", hidden, scale)
+    message = refusal(tmp_path, "export m.tandem -o m.eg", 1)
+    assert part in message and "--solver lbfgs --hidden 16,16" in message
+    with pytest.raises(ValueError, match="solver='lbfgs'"):
+        tandem.load(tmp_path / "m.tandem").export(tmp_path / "m.eg")
+    assert not (tmp_path / "m.eg").exists()
