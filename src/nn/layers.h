@@ -16,6 +16,9 @@ double multiply_adds(const Layers& layers);
 // A dense layer is a convolution on one pixel.
 ImageLayer as_convolution(const DenseLayer& layer);
 
+// Whether the activation is a sum times a gate, as SiLU and GELU are. Such a unit's value does not settle its derivative.
+bool is_gated(Activation activation);
+
 Layers parse_layers(std::string_view text, const ImageShape& input);
 std::string to_string(const Layers& layers);
 

@@ -5,8 +5,8 @@
 #include "matrix/matrix.h"
 #include "nn/coded/coded_pass.h"
 #include "nn/coded/inputs.h"
+#include "nn/embed/embedded_pass.h"
 #include "nn/staged/held_rows.h"
-#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
@@ -26,15 +26,14 @@ void for_each_loaded_chunk(const Network& network, const Matrix& inputs, bool ne
 void forward(const Network& network, const Matrix& inputs, const std::optional<Coding>& coding, const Matrix& outputs) {
   if (inputs.empty()) return;
   const Profiled profiled("network_outputs", network.dtype(), network.device(), inputs.bytes() + outputs.bytes());
-  if (!network.is_dense()) {
+  if (network.takes_images()) {
     return for_each_loaded_chunk(network, inputs, false, [&](const StagedNetwork& staged, const StageChunk& chunk) {
       staged.forward(chunk.values);
       outputs.copy_from(chunk.values.back().values, {0, chunk.rows(), chunk.begin});
     });
   }
-  const PassShape shape{
-      dense_layers(network.layers()), PassKind::outputs, {}, inputs.rows(), network.dtype(), network.device()};
-  make_pass(shape, coding)->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
+  make_pass(network, PassKind::outputs, inputs.rows(), coding)
+      ->run({.weights = network.parameters(), .inputs = inputs, .outputs = outputs});
 }
 
 Matrix outputs_of(const Network& network, const Matrix& inputs, const std::optional<Coding>& coding) {
@@ -101,10 +100,10 @@ std::vector<Matrix> Network::derivatives(const Matrix& inputs) const {
   std::ranges::generate(slopes, [&] { return inputs.create(); });
   if (inputs.empty()) return slopes;
 
-  const Matrix first_weights = window(parameters_, 0, layers_[0].outputs(), this->inputs());
   for_each_loaded_chunk(*this, inputs, true, [&](const StagedNetwork& staged, const StageChunk& chunk) {
     staged.vjp_of_each_output(chunk, HeadKind::output, 1, [&](Index output) {
-      slopes[output].copy_from(chunk.changes[1] * first_weights, {0, chunk.rows(), chunk.begin});
+      slopes[output].copy_from(staged.input_slopes(parameters_, chunk.values, chunk.changes),
+                               {0, chunk.rows(), chunk.begin});
     });
   });
   return slopes;
@@ -120,6 +119,13 @@ std::optional<Coding> coding_for(const Network& network, const CodedInputs& inpu
   }
   if (!coding.has_codes()) return std::nullopt;
   return coding;
+}
+
+std::unique_ptr<NetworkPass> make_pass(const Network& network, PassKind kind, Index rows,
+                                       const std::optional<Coding>& coding, const RowLoss& loss, Index members) {
+  const PassShape shape{dense_layers(network.layers()), kind, loss, rows, network.dtype(), network.device(), members};
+  const EmbedLayer* embed = network.embedding();
+  return embed != nullptr ? make_embedded_pass(*embed, shape, coding) : make_pass(shape, coding);
 }
 
 void run_networks(const std::vector<Network>& networks, const CodedInputs& inputs,

@@ -4,12 +4,18 @@
 #include <optional>
 
 #include "nn/coded/coding.h"
+#include "nn/fused/pass.h"
 #include "tandem/nn/network.h"
 
 namespace tandem {
 
 // Checks that the network can take the inputs. Returns their coding on its device, or nothing if they hold no codes.
 std::optional<Coding> coding_for(const Network& network, const CodedInputs& inputs);
+
+// The fused pass of a network that takes no images, or null for a Gauss-Newton product that no fused kernel can do.
+std::unique_ptr<NetworkPass> make_pass(const Network& network, PassKind kind, Index rows,
+                                       const std::optional<Coding>& coding, const RowLoss& loss = {},
+                                       Index members = 1);
 
 // Runs networks that have the same inputs, dtype and device, and copies each block of rows to that device only once.
 // For each block, `take` gets each network's position in turn, the block's first row, and the outputs on that device.

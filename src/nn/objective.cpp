@@ -7,7 +7,6 @@
 #include "device/profiled.h"
 #include "matrix/backend.h"
 #include "matrix/matrix.h"
-#include "nn/coded/coded_pass.h"
 #include "nn/curvature/curvature.h"
 #include "nn/curvature/jacobian.h"
 #include "nn/network.h"
@@ -68,6 +67,16 @@ double counted_rows(const std::vector<double>& weights, Index rows) {
   return are_counts ? std::accumulate(weights.begin(), weights.end(), 0.0) : static_cast<double>(rows);
 }
 
+bool is_likelihood(Loss loss) {
+  switch (loss) {
+    case Loss::cross_entropy:
+    case Loss::binary_cross_entropy: return true;
+    case Loss::squared:
+    case Loss::huber: break;
+  }
+  return false;
+}
+
 void require_penalty(double l2) {
   if (!(l2 >= 0) || std::isinf(l2)) fail<OptionError>("l2 must be a number of at least 0, not {:g}", l2);
 }
@@ -98,7 +107,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
     return counted_rows(options.row_weights, inputs.rows()) * static_cast<double>(network.outputs());
   }
   std::optional<double> likelihood_rows() const override {
-    if (options.loss != Loss::cross_entropy) return std::nullopt;
+    if (!is_likelihood(options.loss)) return std::nullopt;
     return counted_rows(options.row_weights, inputs.rows());
   }
 
@@ -176,9 +185,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 
   CachedPass& pass_for(PassKind kind, Index rows, Index members) {
     CachedPass& cached = passes[{kind, rows, members}];
-    if (cached.pass) return cached;
-    const PassShape shape{dense_layers(layers), kind, row_loss, rows, network.dtype(), network.device(), members};
-    cached.pass = make_pass(shape, inputs.coding());
+    if (!cached.pass) cached.pass = make_pass(network, kind, rows, inputs.coding(), row_loss, members);
     return cached;
   }
 
@@ -296,7 +303,7 @@ struct NetworkObjective::State final : LeastSquaresObjective {
 NetworkObjective::NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
                                    const LossOptions& options) {
   check(network, inputs.rows(), options);
-  const bool is_staged = !network.is_dense() || options.counts_errors;
+  const bool is_staged = network.takes_images() || options.counts_errors;
   state_ = std::make_unique<State>(network, options,
                                    hold(inputs, inputs.rows(), network.inputs(), network, is_staged, "the inputs"),
                                    targets, is_staged);

@@ -164,6 +164,13 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     const Index size = network.parameters().cols();
     static_cast<LeastSquaresObjective&>(objective).gram(network.parameters(), wide.create(size, size));
   }
+  for (const char* text : {"embed(numbers=1,category=2) dense(2) silu", "dense(40) gelu dense(9) silu"}) {
+    const Network network(text, 3, dtype, device);
+    const Matrix values = wide.reshape(wide.size(), 1);
+    NetworkObjective(network, transpose(values.slice(0, 3)), transpose(values.slice(0, network.outputs())),
+                     {Loss::binary_cross_entropy})
+        .evaluate(network.parameters());
+  }
   const Network network("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh",
                         ImageShape{8, 10, 2}, dtype, device);
   const Matrix image = wide.reshape(wide.size(), 1);

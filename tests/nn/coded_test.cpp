@@ -127,6 +127,38 @@ TEST_P(CodedTest, AgreesWithoutNumbersWithoutCodesAndWithOneLayer) {
   CodedProblem(tiny_network, 300, {0, 0}, dtype(), device()).expect_agreement(2);
 }
 
+// The first looks its codes up. In the second they are spread over runs, and in the third a number is in a category.
+TEST_P(CodedTest, AnEmbeddingAgreesWithTheExpansion) {
+  const std::vector<Index> categories = {0, 300, 0, 0, 5, 0};
+  for (const char* runs : {"numbers=1,category=300,category=2,category=5,plain=1",
+                           "plain=299,numbers=4,category=5,plain=1", "category=301,numbers=2,category=5,numbers=1"}) {
+    const std::string text = std::string("embed(") + runs + ",waves=3,mixes=2,size=5) dense(170) silu dense(2)";
+    // The budget makes several blocks of the rows, of which the last is shorter.
+    CodedProblem problem(text.c_str(), 901, categories, dtype(), device().with_memory_limit(size_of(dtype()) << 21));
+    problem.expect_agreement(2);
+  }
+}
+
+TEST_P(CodedTest, AnEmbeddingLooksItsCodesUp) {
+  const Device small = device().with_memory_limit(size_of(dtype()) << 22);
+  const CodedInputs inputs = coded_rows(1000, {0, 20'000}, dtype());
+  const Network network("embed(numbers=1,category=20000,waves=3,mixes=2,size=5) dense(1)", 20'001, dtype(), small);
+  NetworkObjective objective(network, inputs, network(inputs));
+  EXPECT_EQ(value_of(objective, network.parameters()), 0);
+  // A block of one-hot inputs would take a sixteenth of the budget.
+  EXPECT_LT(small.memory_in_use() - network.parameters().bytes(), small.memory_limit() / 32);
+}
+
+TEST_P(CodedTest, AnEmbeddingTakesGaussNewtonProducts) {
+  CodedProblem problem("embed(numbers=2,plain=2,category=4,numbers=1,waves=3,mixes=2,size=5) dense(3) silu dense(2)",
+                       70, {0, 0, 0, 0, 4, 0}, dtype(), device());
+  const Matrix direction = members_like(problem.network, 1);
+  problem.coded.set_curvature(problem.network.parameters(), {}, CurvatureForm::automatic);
+  problem.dense.set_curvature(problem.exact.parameters(), {}, CurvatureForm::automatic);
+  EXPECT_TRUE(problem.sums_agree(problem.coded.gauss_newton(direction),
+                                 problem.dense.gauss_newton(CodedProblem::exactly(direction))));
+}
+
 TEST_P(CodedTest, AgreesWithWeightedRowsAndAPenalty) {
   LossOptions options{.loss = Loss::cross_entropy, .l2 = 0.01, .row_weights = std::vector<double>(90)};
   std::ranges::generate(options.row_weights, [random = Random(0)]() mutable { return 3 * random.uniform(); });

@@ -1,6 +1,7 @@
 #include <hwy/targets.h>
 
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <set>
 
@@ -25,6 +26,14 @@ struct Dual {
 Dual activated(Activation activation, Dual z) {
   if (activation == Activation::relu) return z.value > 0 ? z : Dual{};
   if (activation == Activation::linear) return z;
+  if (activation == Activation::silu || activation == Activation::gelu) {
+    const double scale = std::sqrt(2 / std::numbers::pi), x = z.value;
+    const Dual inner = activation == Activation::silu
+                           ? Dual{x / 2, 0.5}
+                           : Dual{scale * (x + 0.044715 * x * x * x), scale * (1 + 3 * 0.044715 * x * x)};
+    const Dual gate = activated(Activation::tanh, inner);
+    return {x / 2 * (1 + gate.value), z.change / 2 * (1 + gate.value + x * gate.change)};
+  }
   const double y = activation == Activation::tanh ? std::tanh(z.value) : 1 / (1 + std::exp(-z.value));
   return {y, z.change * (activation == Activation::tanh ? 1 - y * y : y * (1 - y))};
 }
@@ -182,6 +191,15 @@ TEST_P(ConvolutionTest, AgreesWithPlainLoops) {
   for (const auto& [text, input, rows, loss] : shapes_for(device())) {
     expect_agreement({text, input, dtype(), device()}, rows, loss, tolerance_for(dtype()));
   }
+}
+
+// These activations are not monotonic, so their order with a pooling matters.
+TEST_P(ConvolutionTest, GatedUnitsAgreeWithPlainLoops) {
+  expect_agreement({"avgpool(1x2) gelu conv(5,pad=1) silu maxpool(2) conv(3,kernel=2) relu maxpool(2) gelu",
+                    {7, 13, 2},
+                    dtype(),
+                    device()},
+                   9, Loss::squared, tolerance_for(dtype()));
 }
 
 TEST(Convolution, AgreesOnEveryVectorTarget) {

@@ -6,6 +6,7 @@
 
 #include "core/random.h"
 #include "nn/network.h"
+#include "nn/plain_network.h"
 #include "support/testing.h"
 #include "tandem/core/threads.h"
 #include "tandem/matrix/operations.h"
@@ -15,137 +16,63 @@ namespace {
 
 using Values = std::vector<double>;
 
-// A network and its loss in plain loops, in float64.
-struct Reference {
-  Values outputs(const Values& weights, Index row) const {
-    Values in(inputs.begin() + row * layers[0].inputs, inputs.begin() + (row + 1) * layers[0].inputs);
-    const double* next = weights.data();
-    for (const DenseLayer& layer : layers) {
-      Values out(layer.units);
-      for (double& z : out) {
-        for (const double x : in) z += *next++ * x;
-      }
-      for (double& z : out) {
-        z += *next++;
-        if (layer.activation == Activation::sigmoid) z = 1 / (1 + std::exp(-z));
-        if (layer.activation == Activation::tanh) z = std::tanh(z);
-        if (layer.activation == Activation::relu) z = std::max(z, 0.0);
-      }
-      in = out;
-    }
-    return in;
-  }
-
-  double loss(const Values& weights) const {
-    const Index rows = std::ssize(inputs) / layers[0].inputs;
-    long double sum = 0;
-    double shares = 0;
-    const double* target = targets.data();
-    for (Index row = 0; row < rows; ++row) {
-      const Values z = outputs(weights, row);
-      double exponentials = 0;
-      for (const double value : z) exponentials += std::exp(value);
-      const double share = options.row_weights.empty() ? 1 : options.row_weights[row];
-      shares += share;
-      for (const double value : z) {
-        const double error = std::abs(value - *target);
-        const double within = options.loss == Loss::huber ? std::min(error, options.huber_delta) : error;
-        sum += share * (options.loss == Loss::cross_entropy ? *target * (std::log(exponentials) - value)
-                                                            : within * (2 * error - within));
-        ++target;
-      }
-    }
-    sum /= shares;
-    for (const double weight : weights) sum += options.l2 / 2 * weight * weight;
-    return static_cast<double>(sum);
-  }
-
-  double central_difference(Values weights, Index parameter) const {
-    constexpr double step = 1e-6;
-    weights[parameter] += step;
-    const double above = loss(weights);
-    weights[parameter] -= 2 * step;
-    return (above - loss(weights)) / (2 * step);
-  }
-
-  std::vector<DenseLayer> layers;
-  Values inputs, targets;
-  LossOptions options;
-};
-
-Matrix noise(Index rows, Index cols, const Matrix& like, std::uint64_t seed) {
-  Random random(seed);
-  Matrix result = like.create(rows, cols);
-  result.generate([&](Index, Index) { return 2 * random.uniform() - 1; });
-  return result;
-}
-
-void expect_agreement(const Network& network, Index rows, const LossOptions& options) {
-  SCOPED_TRACE(testing::Message() << to_string(network) << ", " << rows << " rows, " << to_string(options.loss));
-  const double epsilon = network.dtype() == Dtype::float32 ? 0x1p-23 : 0x1p-52;
-  const Matrix& weights = network.parameters();
-  network.initialize(1);
-  add(weights, noise(1, weights.cols(), weights, 2), weights, 1, 0.05);
-  const Matrix inputs = noise(rows, network.inputs(), weights, 3);
-  const Matrix targets = noise(rows, network.outputs(), weights, 4);
-  if (options.loss == Loss::cross_entropy) softmax(targets, targets);
-  const Reference reference{dense_layers(network.layers()), inputs.to_vector<double>(), targets.to_vector<double>(),
-                            options};
-  const Values theta = weights.to_vector<double>();
-
-  const Matrix outputs = network(inputs).to(Device());
-  for (Index row = rows - 1; row >= 0; row -= 1 + rows / 50) {
-    ASSERT_TRUE(is_close(outputs.row(row), reference.outputs(theta, row), 64 * epsilon)) << "row " << row;
-  }
-
-  NetworkObjective objective(network, inputs, targets, options);
-  const double loss = reference.loss(theta);
-  EXPECT_NEAR(value_of(objective, weights), loss, 64 * epsilon * loss);
-  EXPECT_NEAR(column_sums(objective.evaluate(weights).loss).at(0, 0), loss, 64 * epsilon * loss);
-
-  // The differences themselves are good to about 1e-8.
-  const Values gradient = gradient_of(objective, weights).to_vector<double>();
-  for (const DenseLayer& layer : dense_layers(network.layers())) {
-    for (const Index i : {layer.first_parameter, (2 * layer.first_parameter + layer.first_bias()) / 3,
-                          layer.first_bias() - 1, layer.first_bias(), layer.end_parameter() - 1}) {
-      EXPECT_NEAR(gradient[i], reference.central_difference(theta, i), 2e-8 + 64 * epsilon) << "parameter " << i;
-    }
-  }
-  // Two networks in one launch are each as it is alone.
-  const Matrix pair = weights.create(2, weights.cols());
-  add(weights, weights, pair.row(0), 0.5, 0);
-  pair.copy_from(weights, {.at = 1});
-  EXPECT_TRUE(is_close(gradient_of(objective, pair.reshape(1, pair.size())).reshape(2, weights.cols()).row(1), gradient,
-                       64 * epsilon));
-  // Every other entry is held to the CPU's in float64, which passes the same test.
-  const Network exact = network.to(Device(), Dtype::float64);
-  NetworkObjective on_cpu(exact, inputs.to(Dtype::float64), targets.to(Dtype::float64), options);
-  EXPECT_TRUE(is_close(gradient_of(on_cpu, exact.parameters()), gradient, 64 * epsilon));
-}
-
 ON_EVERY_DEVICE(ObjectiveTest);
 
 TEST_P(ObjectiveTest, TinyNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   for (const Index rows : {1, 3001}) {
-    expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), device()}, rows, {});
-    expect_agreement({"dense(4) relu dense(3)", 2, dtype(), device()}, rows, {Loss::cross_entropy, 0.01});
+    expect_plain_gradient({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), device()}, rows, {});
+    expect_plain_gradient({"dense(4) relu dense(3)", 2, dtype(), device()}, rows, {Loss::cross_entropy, 0.01});
   }
 }
 
 TEST_P(ObjectiveTest, MidSizeNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   for (const Index rows : {1, 777}) {
-    expect_agreement({"dense(18) sigmoid dense(11) tanh dense(1) sigmoid", 9, dtype(), device()}, rows, {});
-    expect_agreement({"dense(70) relu dense(10)", 7, dtype(), device()}, rows, {Loss::cross_entropy, 0.01});
+    expect_plain_gradient({"dense(18) sigmoid dense(11) tanh dense(1) sigmoid", 9, dtype(), device()}, rows, {});
+    expect_plain_gradient({"dense(70) relu dense(10)", 7, dtype(), device()}, rows, {Loss::cross_entropy, 0.01});
   }
 }
 
 TEST_P(ObjectiveTest, WideNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   for (const Index rows : {1, 301}) {
-    expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, rows, {});
+    expect_plain_gradient({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, rows, {});
   }
   // The budget makes several blocks of the rows.
-  expect_agreement({"dense(700) relu dense(5)", 3, dtype(), device().with_memory_limit(3 << 20)}, 600,
-                   {Loss::cross_entropy, 0.01});
+  expect_plain_gradient({"dense(700) relu dense(5)", 3, dtype(), device().with_memory_limit(3 << 20)}, 600,
+                        {Loss::cross_entropy, 0.01});
+}
+
+// On a GPU these take the pass in registers, the pass by tiles and the pass by products.
+TEST_P(ObjectiveTest, GatedUnitsAndBinaryCrossEntropyAgreeWithPlainLoops) {
+  LossOptions options{.loss = Loss::binary_cross_entropy, .row_weights = Values(150)};
+  std::ranges::generate(options.row_weights, [random = Random(0)]() mutable { return 3 * random.uniform(); });
+  const Network tiny("dense(4) silu dense(2) gelu", 3, dtype(), device());
+  expect_plain_gradient(tiny, 150, options);
+  expect_plain_curvature(tiny, 150, options);
+  const Network tiled("dense(70) gelu dense(9) tanh dense(10) silu", 5, dtype(), device());
+  expect_plain_gradient(tiled, 150, options);
+  expect_plain_products(tiled, 150, options, CurvatureForm::matrix_free);
+  expect_plain_gradient({"dense(260) silu dense(130) gelu dense(2) silu", 131, dtype(), device()}, 150, options);
+}
+
+TEST_P(ObjectiveTest, HugeGatedSumsHaveFiniteSlopes) {
+  for (const char* text : {"dense(1) silu", "dense(1) gelu"}) {
+    const Network network(text, 1, dtype(), device());
+    network.parameters().copy_from(matrix_of({{1, 0}}));
+    EXPECT_TRUE(is_close(network.derivatives(matrix_of({{-1e30}, {0}, {1e30}}))[0], {0, 0.5, 1}, epsilon())) << text;
+  }
+}
+
+TEST_P(ObjectiveTest, BinaryCrossEntropyTakesHugeLogitsAndCountsRowsWithAnyWrongLabel) {
+  const Network network("dense(2)", 1, dtype(), device());
+  const Matrix& weights = network.parameters();
+  weights.copy_from(matrix_of({{1, 1, 0, -1}}));
+  const Matrix inputs = matrix_of({{1000}, {-1000}, {1000}, {-1000}});
+  const Matrix targets = matrix_of({{1, 1}, {0, 0}, {1, 0}, {1, 1}});
+  NetworkObjective objective(network, inputs, targets, {Loss::binary_cross_entropy});
+  EXPECT_EQ(value_of(objective, weights), (999 + 1000 + 1001) / 4.0);
+  EXPECT_TRUE(is_close(gradient_of(objective, weights), {250, 500, -0.25, 0}, 0));
+  NetworkObjective errors(network, inputs, targets, {.loss = Loss::binary_cross_entropy, .counts_errors = true});
+  EXPECT_EQ(value_of(errors, weights), 2);
 }
 
 TEST_P(ObjectiveTest, ACountOfErrorsHasNoPenalty) {
@@ -159,9 +86,9 @@ TEST_P(ObjectiveTest, ACountOfErrorsHasNoPenalty) {
 TEST_P(ObjectiveTest, WeightedRowsAndHubersLossAgreeWithPlainLoops) {
   LossOptions options{.loss = Loss::huber, .huber_delta = 0.4, .row_weights = Values(90)};
   std::ranges::generate(options.row_weights, [random = Random(0)]() mutable { return 3 * random.uniform(); });
-  expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), device()}, 90, options);
-  expect_agreement({"dense(18) sigmoid dense(11) tanh dense(1) sigmoid", 9, dtype(), device()}, 90, options);
-  expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, 90, options);
+  expect_plain_gradient({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), device()}, 90, options);
+  expect_plain_gradient({"dense(18) sigmoid dense(11) tanh dense(1) sigmoid", 9, dtype(), device()}, 90, options);
+  expect_plain_gradient({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), device()}, 90, options);
 }
 
 TEST_P(ObjectiveTest, GaussNewtonProductsAgreeWithTheJacobian) {
@@ -223,18 +150,18 @@ TEST_P(ObjectiveTest, TheWayOfLaunchingChangesOnlyTheRounding) {
   // Each size of group is another kernel to compile, so the precisions share them out.
   const Tuning tuning{.group_size = dtype() == Dtype::float32 ? 64 : 128, .rows_per_launch = 100};
   const Device tuned = device().with_tuning(tuning);
-  expect_agreement({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), tuned}, 333, {});
+  expect_plain_gradient({"dense(5) tanh dense(3) sigmoid dense(2) tanh", 3, dtype(), tuned}, 333, {});
   const Device narrow = device().with_tuning({.rows_per_launch = 4});
-  expect_agreement({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), narrow}, 9, {});
+  expect_plain_gradient({"dense(260) tanh dense(130) sigmoid dense(2) tanh", 131, dtype(), narrow}, 9, {});
   if (dtype() == Dtype::float32)
-    expect_agreement({"dense(70) relu dense(10)", 7, dtype(), tuned}, 333, {Loss::cross_entropy, 0.01});
+    expect_plain_gradient({"dense(70) relu dense(10)", 7, dtype(), tuned}, 333, {Loss::cross_entropy, 0.01});
   EXPECT_TRUE(throws<OptionError>([] { device().with_tuning({.group_size = 100}); }, "64, 128 or 256"));
 }
 
 TEST_P(ObjectiveTest, DeepNetworksAgreeWithPlainLoopsAndFiniteDifferences) {
   std::string text;
   for (int layer = 0; layer < 12; ++layer) text += "dense(3) tanh ";
-  expect_agreement({text, 2, dtype(), device()}, 20, {});
+  expect_plain_gradient({text, 2, dtype(), device()}, 20, {});
 }
 
 TEST_P(ObjectiveTest, ManyBlocksOfRowsAddUp) {
@@ -257,7 +184,9 @@ TEST_P(ObjectiveTest, HugeSumsSaturateAndNaNIsNotHidden) {
   const double nan = std::nan("");
   for (const auto& [text, expected] : {std::pair<const char*, Values>{"dense(1) tanh", {-1, 1, nan}},
                                        {"dense(1) sigmoid", {0, 1, nan}},
-                                       {"dense(1) relu", {0, 1e30, nan}}}) {
+                                       {"dense(1) relu", {0, 1e30, nan}},
+                                       {"dense(1) silu", {0, 1e30, nan}},
+                                       {"dense(1) gelu", {0, 1e30, nan}}}) {
     const Network network(text, 1, dtype(), device());
     network.parameters().copy_from(matrix_of({{1, 0}}));
     EXPECT_TRUE(is_close(network(inputs.to(Device())), expected, epsilon())) << text;
@@ -282,7 +211,9 @@ TEST(ObjectiveOnCpu, AgreesWithEveryInstructionSet) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
     for (const Dtype dtype : {Dtype::float32, Dtype::float64}) {
-      expect_agreement({"dense(13) tanh dense(8) sigmoid dense(3)", 7, dtype}, 333, {Loss::cross_entropy});
+      expect_plain_gradient({"dense(13) tanh dense(8) sigmoid dense(3)", 7, dtype}, 333, {Loss::cross_entropy});
+      expect_plain_gradient({"embed(numbers=3,plain=1,category=3) dense(13) silu dense(3) gelu", 7, dtype}, 33,
+                            {Loss::binary_cross_entropy});
     }
   }
   hwy::SetSupportedTargetsForTest(0);
@@ -290,8 +221,8 @@ TEST(ObjectiveOnCpu, AgreesWithEveryInstructionSet) {
 
 TEST(ObjectiveOnCpu, TheNumberOfThreadsChangesNoBit) {
   const Network network("dense(200) relu dense(2)", 150);
-  NetworkObjective objective(network, noise(3000, 150, network.parameters(), 0),
-                             noise(3000, 2, network.parameters(), 1));
+  NetworkObjective objective(network, uniform_noise(3000, 150, network.parameters(), 0),
+                             uniform_noise(3000, 2, network.parameters(), 1));
   set_thread_limit(1);
   const Values alone = gradient_of(objective, network.parameters()).to_vector<double>();
   set_thread_limit(0);
@@ -318,7 +249,7 @@ TEST(NetworkText, ReadsBackAndNamesMistakes) {
                                       {"dense(2) relu tanh", "must follow"},
                                       {"dense", "needs its size"},
                                       {"dense(0)", "not '0'"},
-                                      {"dense(2) gelu", "unknown layer 'gelu'"},
+                                      {"dense(2) mish", "unknown layer 'mish'"},
                                       {"dense(9000000000000000000)", "more than"}}) {
     EXPECT_TRUE(throws<OptionError>([text] { Network(text, 3); }, message));
   }

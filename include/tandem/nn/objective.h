@@ -14,6 +14,7 @@ struct LossOptions {
   Loss loss = Loss::squared;
   double l2 = 0;  // Adds l2 / 2 * |weights|^2, biases included.
   // If true, loss() counts the rows whose greatest output is not at their greatest target, to validate by accuracy.
+  // With binary_cross_entropy it counts the rows in which any output is on the wrong side of 0.
   bool counts_errors = false;
   double huber_delta = 1;
   // Empty, or a weight of at least 0 for each row. The loss is then the weighted mean over the rows.
@@ -22,7 +23,7 @@ struct LossOptions {
 
 // The mean loss of a network over rows of data, as a function of its parameters.
 //
-// For a dense network, evaluate() and loss() also take the parameters of several such networks, one after another in
+// Without image layers, evaluate() and loss() also take the parameters of several such networks, one after another in
 // one row. The networks then run together, and their losses are summed. A RowSource or counts_errors rules it out.
 class NetworkObjective final : public CurvedObjective {
  public:
@@ -30,7 +31,7 @@ class NetworkObjective final : public CurvedObjective {
   // take more than half of what is free there stream from the host instead.
   NetworkObjective(const Network& network, const Matrix& inputs, const Matrix& targets,
                    const LossOptions& options = {});
-  // The objective of a dense network on expand(inputs), whose memory goes with the values alone. The loss and the
+  // The objective on expand(inputs), whose memory goes with the values alone. The loss and the
   // gradient work on the codes. Gauss-Newton products and Levenberg-Marquardt expand a chunk of rows at a time.
   NetworkObjective(const Network& network, const CodedInputs& inputs, const Matrix& targets,
                    const LossOptions& options = {});
@@ -55,7 +56,7 @@ class NetworkObjective final : public CurvedObjective {
   // The Jacobian-vector product J v: how the outputs for set_curvature()'s rows change along the direction.
   Matrix jacobian_product(const Matrix& direction);
 
-  // This objective in the form that Levenberg-Marquardt takes. The network must be dense.
+  // This objective in the form that Levenberg-Marquardt takes. Every layer must be dense.
   operator LeastSquaresObjective&();
 
  private:

@@ -37,7 +37,7 @@ class DistributedObjective final : public CurvedObjective, public LeastSquaresOb
   Index factor_rows() const override { return rows() * outputs_; }
   double observations() const override { return term_.effective_rows * static_cast<double>(outputs_); }
   std::optional<double> likelihood_rows() const override {
-    return term_.loss.loss == Loss::cross_entropy ? std::optional(term_.effective_rows) : std::nullopt;
+    return is_likelihood(term_.loss.loss) ? std::optional(term_.effective_rows) : std::nullopt;
   }
 
   Matrix loss(const Matrix& weights) override { return loss_of_rows(weights, {}); }

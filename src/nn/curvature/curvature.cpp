@@ -22,7 +22,7 @@ CurvatureForm Curvature::cheaper_form() const {
   const auto outputs = static_cast<double>(network_.outputs());
   double saved = 0;
   for (const Stage& stage : network_.stages()) {
-    if (stage.kind != ImageLayer::Kind::conv) continue;
+    if (!stage.has_weights()) continue;
     const auto work = static_cast<double>(stage.has_weights_below ? stage.sums().size() * stage.fan_in() : 0);
     saved += (2 - outputs / products_per_solve) * work;
     saved -= per_stored_value * outputs * static_cast<double>(stage.output.size());
@@ -63,7 +63,7 @@ void Curvature::keep(const StageChunk& chunk) {
   for (Index output = 0; output < network_.outputs(); ++output) {
     ChunkChanges deltas = chunk.changes;
     for (std::size_t i = 1; i < slopes.size(); ++i) {
-      if (network_.stages()[i - 1].kind != ImageLayer::Kind::conv) continue;
+      if (!network_.stages()[i - 1].has_weights()) continue;
       if (slopes[i].empty()) {
         slopes[i] =
             Matrix(network_.outputs() * rows, deltas[i].cols(), like().dtype(), like().device(), "the stored Jacobian");

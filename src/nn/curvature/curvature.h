@@ -9,7 +9,7 @@ namespace tandem {
 //
 // The sample's values and pooling winners are kept if there is room, and are otherwise recomputed for each product. A
 // matrix-free product is a jvp and then a vjp through all the stages. The stored form keeps every output's deltas at
-// every convolution, so its product needs only each convolution's own jvp, and no vjp. Coded inputs are never kept,
+// every stage with weights, so its product needs only each such stage's own jvp, and no vjp. Coded inputs are never kept,
 // but are expanded again for each product.
 class Curvature {
  public:

@@ -18,6 +18,9 @@ Jacobian::Jacobian(const Layers& layers, const Matrix& like, const RowLoss& loss
     features_ = deltas + network_.outputs() * layers_.back().deltas_stride();
     for (const LayerFeatures& earlier : layers_) pairs_.push_back({layers_.back(), earlier, network_.outputs()});
   }
+  for (std::size_t i = 0; i < network_.stages().size(); ++i) {
+    if (network_.stages()[i].has_weights()) stages_.push_back(i);
+  }
   features_ = round_up(features_, 8) + 4;  // Neighbouring rows then fall in different banks of a GPU's cache.
 }
 
@@ -38,7 +41,7 @@ void Jacobian::fill_factor(const Matrix& weights, Index first, const Matrix& blo
   vjp_of_rows(first, block.rows() / outputs, [&](const StageChunk& chunk, Index output) {
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       const Index start = (chunk.begin * outputs + output) * block.cols() + layers_[i].first_parameter;
-      network_.backend().per_row_gradients(chunk.values[i].values, chunk.changes[i + 1], chunk.rows(),
+      network_.backend().per_row_gradients(chunk.values[stages_[i]].values, chunk.changes[stages_[i] + 1], chunk.rows(),
                                            window(block, start, 1, block.size() - start), outputs * block.cols());
     }
   });
@@ -54,8 +57,8 @@ void Jacobian::fill_features(Index first, Index rows, const Matrix& features) {
                                            window(features, start, 1, features.size() - start), features_);
     };
     for (std::size_t i = 0; i < layers_.size(); ++i) {
-      if (output == 0) place(chunk.values[i].values, layers_[i].inputs_column);
-      place(chunk.changes[i + 1], layers_[i].deltas_column + output * layers_[i].deltas_stride());
+      if (output == 0) place(chunk.values[stages_[i]].values, layers_[i].inputs_column);
+      place(chunk.changes[stages_[i] + 1], layers_[i].deltas_column + output * layers_[i].deltas_stride());
     }
   });
 }

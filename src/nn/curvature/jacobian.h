@@ -26,7 +26,8 @@ class Jacobian {
   const HeldRows& targets_;
   std::vector<LayerPair> pairs_;
   std::vector<LayerFeatures> layers_;
-  Index features_ = 0;  // The number of features in a row, as layer_pairs.h lays them out.
+  std::vector<std::size_t> stages_;  // The stage of each layer's sums.
+  Index features_ = 0;               // The number of features in a row, as layer_pairs.h lays them out.
 };
 
 }  // namespace tandem

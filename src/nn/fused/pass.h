@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <numeric>
 
@@ -30,6 +31,13 @@ struct PassShape {
   Index parameters() const { return layers.back().end_parameter(); }
   Index units() const {
     return std::transform_reduce(layers.begin(), layers.end(), Index{0}, std::plus(), std::mem_fn(&DenseLayer::units));
+  }
+  // Whether the pass keeps this layer's slopes on the way forward, because its values do not settle them.
+  bool keeps_slopes(const DenseLayer& layer) const { return needs_backward() && is_gated(layer.activation); }
+  Index kept_slopes() const {
+    Index count = 0;
+    for (const DenseLayer& layer : layers) count += keeps_slopes(layer) ? layer.units : 0;
+    return count;
   }
   Index widest_layer() const { return std::ranges::max(layers, {}, &DenseLayer::units).units; }
   // A Gauss-Newton product holds a direction beside the weights, and a change beside each value.
@@ -61,12 +69,16 @@ class NetworkPass {
 // The penalty l2 / 2 * |weights|^2 has a loss part for each run of this many weights, and one gradient part.
 constexpr Index weights_per_penalty_part = 8192;
 
+// multiply() without its checks. It keeps its work space, so a repeat allocates nothing and can be recorded.
+using RepeatedProduct = std::function<void(const Matrix& a, const Matrix& b, const Matrix& out, const ProductOptions&)>;
+
 class NetworkBackend {
  public:
   virtual ~NetworkBackend() = default;
 
   // Returns null for a Gauss-Newton product that no fused kernel can do.
   virtual std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const = 0;
+  virtual RepeatedProduct make_product() const = 0;
   // Writes the parts of the L2 penalty, and its gradient unless `parts.gradient` is empty.
   virtual void penalize(const Matrix& weights, double l2, const Evaluation& parts) const = 0;
 };

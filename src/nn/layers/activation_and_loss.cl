@@ -16,18 +16,21 @@ typedef struct {
 #define GELU_LINEAR ((real)1.5957691216057308)
 #define GELU_CUBIC ((real)0.07135481627260025)
 
+TD_FUNCTION bool is_gated(int activation) { return activation == SILU || activation == GELU; }
+
 TD_FUNCTION real gate_of(int activation, real z) {
   return 1 / (1 + exp(activation == SILU ? -z : -z * fma(GELU_CUBIC * z, z, GELU_LINEAR)));
 }
 
 TD_FUNCTION real activate(int activation, real z) {
-  if (activation == SILU || activation == GELU) return z * gate_of(activation, z);
+  if (is_gated(activation)) return z * gate_of(activation, z);
   if (activation == SIGMOID) return 1 / (1 + exp(-z));
   if (activation == TANH) return tanh(z);
   return activation == RELU && z < 0 ? 0 : z;  // fmax() would hide NaN.
 }
 
 // Turns `slope`, a derivative with respect to a unit's value y, into the derivative with respect to the unit's sum.
+// The value of a gated unit does not settle that, so the caller multiplies by activation_slope() instead.
 TD_FUNCTION real activation_backward(int activation, real slope, real y) {
   if (activation == SIGMOID) return slope * fma(-y, y, y);
   if (activation == TANH) return slope * fma(-y, y, (real)1);
@@ -36,10 +39,14 @@ TD_FUNCTION real activation_backward(int activation, real slope, real y) {
 
 // The derivative of the value y = activate(z) by the sum z.
 TD_FUNCTION real activation_slope(int activation, real z, real y) {
-  if (activation != SILU && activation != GELU) return activation_backward(activation, 1, y);
+  if (!is_gated(activation)) return activation_backward(activation, 1, y);
   const real gate = gate_of(activation, z), open = y * (1 - gate);
   return activation == SILU || open == 0 ? gate + open : fma(open, fma(3 * GELU_CUBIC * z, z, GELU_LINEAR), gate);
 }
+
+// activation_backward() for any unit. `kept` is where a gated unit's activation_slope() was kept on the way forward.
+#define UNIT_BACKWARD(activation, slope, y, kept) \
+  (is_gated(activation) ? (slope) * (kept) : activation_backward(activation, slope, y))
 
 // Returns one row's loss, and replaces its outputs by `scale` times the derivatives with respect to their sums.
 TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outputs, TD_GLOBAL const real* targets,
@@ -89,6 +96,14 @@ TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outp
 TD_FUNCTION void multiply_by_hessian(LossRule rule, bool by_root, OUTPUT_SPACE const real* outputs,
                                      TD_GLOBAL const real* targets, OUTPUT_SPACE real* change, int count) {
   const real weight = rule.is_weighted ? targets[count] : 1;
+  if (rule.kind == BINARY_CROSS_ENTROPY) {
+    TD_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const real odds = exp(-fabs(outputs[i])), b = weight * odds / ((1 + odds) * (1 + odds));
+      change[i] *= by_root ? sqrt(b) : b;
+    }
+    return;
+  }
   if (rule.kind != CROSS_ENTROPY) {
     TD_UNROLL
     for (int i = 0; i < count; ++i) {

@@ -33,13 +33,16 @@ static T* thread_work_space(std::size_t count) {
 }
 
 // Turns `slope`, a derivative with respect to a unit's value y, into the derivative with respect to the unit's sum.
+// The value of a gated unit does not settle that, so the caller multiplies by the slope in its Activated instead.
 template <class T>
 HWY_INLINE Vector<T> activation_backward(Activation activation, Vector<T> slope, Vector<T> y) {
   switch (activation) {
     case Activation::sigmoid: return slope * hn::NegMulAdd(y, y, y);
     case Activation::tanh: return slope * hn::NegMulAdd(y, y, splat<T>(1));
     case Activation::relu: return hn::IfThenElseZero(hn::Gt(y, splat<T>(0)), slope);
-    case Activation::linear: break;
+    case Activation::linear:
+    case Activation::silu:
+    case Activation::gelu: break;
   }
   return slope;
 }

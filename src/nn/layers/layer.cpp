@@ -79,6 +79,18 @@ double multiply_adds(const Layers& layers) {
   return count;
 }
 
+bool is_gated(Activation activation) {
+  switch (activation) {
+    case Activation::silu:
+    case Activation::gelu: return true;
+    case Activation::linear:
+    case Activation::sigmoid:
+    case Activation::tanh:
+    case Activation::relu: break;
+  }
+  return false;
+}
+
 ImageLayer as_convolution(const DenseLayer& layer) {
   const ImageShape input{1, 1, layer.inputs}, output{1, 1, layer.units};
   return {ImageLayer::Kind::conv, input, output, {}, {}, {0, 0}, layer.activation, layer.first_parameter};

@@ -112,6 +112,14 @@ TD_FUNCTION int greatest_of(TD_GLOBAL const real* values, int count) {
   return greatest;
 }
 
+TD_FUNCTION bool is_correct(int loss, TD_GLOBAL const real* outputs, TD_GLOBAL const real* targets, int count) {
+  if (loss != BINARY_CROSS_ENTROPY) return greatest_of(outputs, count) == greatest_of(targets, count);
+  for (int i = 0; i < count; ++i) {
+    if (!(2 * targets[i] > 1 ? outputs[i] > 0 : outputs[i] <= 0)) return false;
+  }
+  return true;
+}
+
 typedef struct {
   int kind;
   LossRule loss;
@@ -128,7 +136,7 @@ TD_FUNCTION real head_row(Head head, bool exists, TD_GLOBAL const real* outputs,
     return 0;
   }
   if (head.kind == HEAD_ERRORS) {
-    if (greatest_of(outputs, head.count) == greatest_of(targets, head.count)) return 0;
+    if (is_correct(head.loss.kind, outputs, targets, head.count)) return 0;
     return head.loss.is_weighted ? targets[head.count] : 1;
   }
   if (head.kind == HEAD_LOSS) {

@@ -2,39 +2,14 @@
 
 #include <bit>
 
-#include "core/fail.h"
 #include "core/threads.h"
 #include "device/launch.h"
+#include "matrix/matrix.h"
+#include "nn/staged/operators.h"
+#include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
-
-using Kind = ImageLayer::Kind;
-
-// Whether a pooling can be fused into a convolution. Every activation is monotonic, so it commutes with a maximum.
-bool can_fuse(const Stage& last, const ImageLayer& layer) {
-  return last.kind == Kind::conv && !last.is_pooled && layer.kind == Kind::maxpool && layer.kernel == Extent{2, 2} &&
-         (last.activation == Activation::linear || layer.activation == Activation::linear);
-}
-
-std::vector<Stage> stages_of(const Layers& layers) {
-  std::vector<Stage> stages;
-  const auto add = [&](const ImageLayer& layer) {
-    if (stages.empty() || !can_fuse(stages.back(), layer)) return stages.push_back({layer});
-    stages.back().is_pooled = true;
-    stages.back().output = layer.output;
-    if (layer.activation != Activation::linear) stages.back().activation = layer.activation;
-  };
-  for (const Layer& layer : layers) {
-    layer.visit([](const EmbedLayer&) { fail<OptionError>("the layer embed cannot be run"); }, add,
-                [&](const DenseLayer& dense) { add(as_convolution(dense)); });
-  }
-  for (std::size_t i = 1; i < stages.size(); ++i) {
-    stages[i].has_weights_below = stages[i].first_parameter > 0;
-    stages[i].activation_below = stages[i - 1].activation;
-  }
-  return stages;
-}
 
 Matrix first_rows(const Matrix& matrix, Index rows) { return matrix.empty() ? matrix : matrix.slice(0, rows); }
 
@@ -42,10 +17,7 @@ Matrix first_rows(const Matrix& matrix, Index rows) { return matrix.empty() ? ma
 
 StagedNetwork::StagedNetwork(const Layers& layers, Matrix like, const RowLoss& loss)
     : like_(std::move(like)), loss_(loss), stages_(stages_of(layers)) {
-  const auto make_convolution = like_.device().is_cpu() ? make_cpu_convolution : make_gpu_convolution;
-  for (const Stage& stage : stages_) {
-    convolutions_.push_back(stage.kind == Kind::conv ? make_convolution(stage, like_) : nullptr);
-  }
+  for (const Stage& stage : stages_) operators_.push_back(make_operator(stage, like_));
 }
 
 Index StagedNetwork::values_per_row() const {
@@ -71,7 +43,8 @@ ChunkSchedule StagedNetwork::schedule(Index rows) const {
   Index row_operations = 1;
   for (const Stage& stage : stages_) {
     const Index places = stage.sums().height * stage.sums().width;
-    row_operations = std::max(row_operations, 4 * places * (stage.end_parameter() - stage.first_parameter));
+    const Index weights = stage.end_parameter() - stage.first_parameter + stage.embed.end_parameter();
+    row_operations = std::max(row_operations, 4 * places * weights);
   }
   const Index most = std::min({fitting, device.tuning().rows_per_launch.value_or(fitting),
                                items_per_launch(device, like_.dtype(), static_cast<double>(row_operations))});
@@ -136,58 +109,49 @@ void StagedNetwork::for_each_chunk(const ChunkSchedule& schedule, bool needs_val
 
 void StagedNetwork::set_weights(const Matrix& weights, bool needs_backward) {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
-    if (convolutions_[i]) convolutions_[i]->set_weights(weights, needs_backward && stages_[i].has_weights_below);
+    operators_[i]->set_weights(weights, needs_backward && stages_[i].has_weights_below);
   }
 }
 
 void StagedNetwork::set_direction(const Matrix& direction) {
-  for (const auto& convolution : convolutions_) {
-    if (convolution) convolution->set_direction(direction);
-  }
+  for (const auto& stage : operators_) stage->set_direction(direction);
 }
 
 void StagedNetwork::forward(const ChunkValues& values) const {
-  for (std::size_t i = 0; i < stages_.size(); ++i) {
-    const Matrix& in = values[i].values;
-    if (convolutions_[i]) {
-      convolutions_[i]->forward(in, values[i + 1]);
-    } else {
-      backend().pool(stages_[i], StageMode::forward, in, values[i + 1].values, in, values[i + 1].values);
-    }
-  }
+  for (std::size_t i = 0; i < stages_.size(); ++i) operators_[i]->forward(values[i].values, values[i + 1]);
 }
 
 void StagedNetwork::jvp(const ChunkValues& values, const ChunkChanges& changes) const {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
+    if (!stages_[i].has_weights() && !stages_[i].has_weights_below) continue;
     const Matrix in_change = stages_[i].has_weights_below ? changes[i] : Matrix();
-    if (convolutions_[i]) {
-      convolutions_[i]->jvp(values[i].values, in_change, values[i + 1], changes[i + 1], false);
-    } else if (stages_[i].has_weights_below) {
-      backend().pool(stages_[i], StageMode::jvp, values[i].values, values[i + 1].values, in_change, changes[i + 1]);
-    }
+    operators_[i]->jvp(values[i].values, in_change, values[i + 1], changes[i + 1], false);
   }
 }
 
 void StagedNetwork::jvp_of_stage(std::size_t stage, const ChunkValues& values, const Matrix& change) const {
-  convolutions_[stage]->jvp(values[stage].values, {}, values[stage + 1], change, true);
+  operators_[stage]->jvp(values[stage].values, {}, values[stage + 1], change, true);
 }
 
 void StagedNetwork::vjp(const ChunkValues& values, const ChunkChanges& deltas) const {
   for (std::size_t i = stages_.size() - 1; stages_[i].has_weights_below; --i) {
-    if (convolutions_[i]) {
-      convolutions_[i]->vjp(values[i].values, values[i + 1], deltas[i + 1], deltas[i]);
-    } else {
-      backend().pool(stages_[i], StageMode::vjp, values[i].values, values[i + 1].values, deltas[i + 1], deltas[i]);
-    }
+    operators_[i]->vjp(values[i].values, values[i + 1], deltas[i + 1], deltas[i]);
   }
+}
+
+Matrix StagedNetwork::input_slopes(const Matrix& weights, const ChunkValues& values, const ChunkChanges& deltas) const {
+  const Stage& first = stages_.front();
+  // A first dense layer's weights are not laid out for a vjp.
+  if (first.role == Stage::Role::convolution) return deltas[1] * window(weights, 0, first.filters(), first.fan_in());
+  Matrix slopes = values[0].values.create();
+  operators_.front()->vjp(values[0].values, values[1], deltas[1], slopes);
+  return slopes;
 }
 
 void StagedNetwork::add_gradient(const ChunkValues& values, const ChunkChanges& deltas, const Matrix& gradient,
                                  bool is_first) const {
   for (std::size_t i = 0; i < stages_.size(); ++i) {
-    if (convolutions_[i]) {
-      convolutions_[i]->add_gradient(values[i].values, values[i + 1], deltas[i + 1], gradient, is_first);
-    }
+    operators_[i]->add_gradient(values[i].values, values[i + 1], deltas[i + 1], gradient, is_first);
   }
 }
 

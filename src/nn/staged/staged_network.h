@@ -60,10 +60,12 @@ class StagedNetwork {
 
   void forward(const ChunkValues& values) const;
   void jvp(const ChunkValues& values, const ChunkChanges& changes) const;
-  // Writes the change in one convolution's sums that its own part of the direction makes.
+  // Writes the change in one stage's sums that its own part of the direction makes.
   void jvp_of_stage(std::size_t stage, const ChunkValues& values, const Matrix& change) const;
   // Computes the deltas of every stage from those of the last.
   void vjp(const ChunkValues& values, const ChunkChanges& deltas) const;
+  // After vjp(), the derivatives by the inputs of a network that takes no images.
+  Matrix input_slopes(const Matrix& weights, const ChunkValues& values, const ChunkChanges& deltas) const;
   void add_gradient(const ChunkValues& values, const ChunkChanges& deltas, const Matrix& gradient, bool is_first) const;
   // Runs the chunk forward. Then for each output, leaves its deltas in the chunk's changes and calls take(output).
   void vjp_of_each_output(const StageChunk& chunk, HeadKind kind, double scale,
@@ -75,7 +77,7 @@ class StagedNetwork {
   Matrix like_;
   RowLoss loss_;
   std::vector<Stage> stages_;
-  std::vector<std::unique_ptr<Convolution>> convolutions_;  // Null for a pooling.
+  std::vector<std::unique_ptr<StageOperator>> operators_;
   std::mutex mutex_;
   std::vector<StageChunk> idle_;
 };

@@ -1,7 +1,8 @@
 #pragma once
 
-// A network as stages that are run one at a time on a chunk of rows. Convolutions and Jacobians need stages, and so
+// Any network as stages that are run one at a time on a chunk of rows. Convolutions and Jacobians need stages, and so
 // does a Gauss-Newton product that is stored or that no fused pass can do. A dense layer is a convolution on one pixel.
+// A gated activation is a stage of its own, so that the stage below keeps the sums from which its derivatives come.
 //
 // A Jacobian-vector product (jvp) carries a change in the weights forward to the values. A vector-Jacobian product
 // (vjp) carries deltas, the derivatives with respect to a stage's sums, backward. Arrays are [row][y][x][channel].
@@ -19,7 +20,13 @@ constexpr Index rows_per_foursome = 4;
 
 enum class StageMode : std::uint8_t { forward, jvp, vjp };
 
+// A gate or an embedding uses only the shapes of its ImageLayer, and its activation is linear.
 struct Stage : ImageLayer {
+  enum class Role : std::uint8_t { convolution, pooling, gate, embedding };
+
+  Role role = Role::convolution;
+  Activation gate = Activation::linear;
+  EmbedLayer embed = {};
   // Whether a 2 x 2 maxpool is fused into this convolution. Only each window's winner then has a value and a delta.
   bool is_pooled = false;
   bool has_weights_below = false;
@@ -28,6 +35,7 @@ struct Stage : ImageLayer {
   // The shape of the sums that reach the output, before any fused pooling.
   ImageShape sums() const { return {output.height * pool(), output.width * pool(), output.channels}; }
   Index pool() const { return is_pooled ? 2 : 1; }
+  bool has_weights() const { return role == Role::convolution || role == Role::embedding; }
 };
 
 struct StageValues {
@@ -36,14 +44,14 @@ struct StageValues {
   Matrix winners = {};
 };
 
-// One convolution on one device. On the CPU, several threads may run it at once.
-class Convolution {
+// One stage on one device. On the CPU, several threads may run it at once.
+class StageOperator {
  public:
-  virtual ~Convolution() = default;
+  virtual ~StageOperator() = default;
 
   // set_weights() and set_direction() copy the stage's part of a whole parameter vector.
-  virtual void set_weights(const Matrix& weights, bool needs_backward) = 0;
-  virtual void set_direction(const Matrix& direction) = 0;
+  virtual void set_weights(const Matrix& /*weights*/, bool /*needs_backward*/) {}
+  virtual void set_direction(const Matrix& /*direction*/) {}
 
   virtual void forward(const Matrix& in, const StageValues& out) = 0;
   // Writes the change of the values, or of the sums if `stops_at_sums`. `in_change` is empty if the inputs are fixed.
@@ -51,17 +59,17 @@ class Convolution {
                    bool stops_at_sums) = 0;
   virtual void vjp(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) = 0;
   // Adds to the stage's part of `gradient`, a whole parameter vector, or overwrites that part if `is_first`.
-  virtual void add_gradient(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& gradient,
-                            bool is_first) = 0;
+  virtual void add_gradient(const Matrix& /*in*/, const StageValues& /*out*/, const Matrix& /*deltas*/,
+                            const Matrix& /*gradient*/, bool /*is_first*/) {}
 };
 
-std::unique_ptr<Convolution> make_cpu_convolution(const Stage& stage, const Matrix& like);
-std::unique_ptr<Convolution> make_gpu_convolution(const Stage& stage, const Matrix& like);
+std::unique_ptr<StageOperator> make_cpu_convolution(const Stage& stage, const Matrix& like);
+std::unique_ptr<StageOperator> make_gpu_convolution(const Stage& stage, const Matrix& like);
 
 // The head is the step after the last stage, which turns a row's outputs into the deltas that start a backward pass.
 enum class HeadKind : std::uint8_t {
   loss,          // The deltas are the loss's derivatives, and the result is the loss.
-  errors,        // There are no deltas. The result is 1 unless the greatest output is at the greatest target.
+  errors,        // There are no deltas. The result is 1 for an error, as LossOptions::counts_errors has it.
   hessian,       // The deltas arrive holding the outputs' change, and are multiplied by the loss's Hessian.
   output,        // The deltas are the derivatives of one output, Head::output.
   hessian_root,  // The deltas are column Head::output of a square root of the loss's Hessian.
@@ -93,6 +101,9 @@ class StageBackend {
 
   // Runs stage_ops.cl's pool_value() for every output.
   virtual void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
+                    const Matrix& to) const = 0;
+  // `from` and `to` hold a gate's sums and values for `forward`, their changes for `jvp`, and the deltas for `vjp`.
+  virtual void gate(const Stage& stage, StageMode mode, const Matrix& sums, const Matrix& from,
                     const Matrix& to) const = 0;
   virtual void load(const RowLoad& load, const Matrix& chunk) const = 0;
   // Adds the head's results to `parts`, or overwrites them if `is_first`. `parts` has head_parts() rows, or is empty.

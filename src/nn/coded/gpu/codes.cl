@@ -4,6 +4,7 @@
 //         A member has `parameters` parameters, and its narrow network has `narrow_parameters`.
 
 #include "device/dialect/group.cl"
+#include "nn/coded/gpu/add_by_code.cl"
 
 // A work-item per dense input, which finds its column by bisection. `list_size` is 0 without a list.
 TD_KERNEL(TD_GROUP_SIZE)
@@ -98,9 +99,7 @@ void widen_gradient(TD_GLOBAL const i64* columns, int column_count, i64 inputs, 
   gradient[place] = is_first ? sum : gradient[place] + sum;
 }
 
-// A group per member, unit and column of codes, which alone writes those weights' gradients. It takes a row for each
-// work-item at a time. Of the rows that share a code, the first adds up their deltas in order, so no atomic is needed
-// and a frequent code costs no more than a rare one.
+// A group per member, unit and column of codes, which alone writes those weights' gradients.
 TD_KERNEL(TD_GROUP_SIZE)
 void scatter_deltas(TD_GLOBAL const i64* columns, TD_GLOBAL const i64* coded, int coded_count,
                     TD_GLOBAL const real* TD_RESTRICT offsets, TD_GLOBAL const real* TD_RESTRICT unknowns, i64 inputs,
@@ -130,18 +129,7 @@ void scatter_deltas(TD_GLOBAL const i64* columns, TD_GLOBAL const i64* coded, in
 
   for (i64 begin = 0; begin < rows; begin += TD_GROUP_SIZE) {
     const i64 row = begin + local_id();
-    const int code = row < rows ? codes[row] : -1;
-    shared_codes[local_id()] = code;
-    shared_deltas[local_id()] = row < rows ? deltas[row] : 0;
-    group_sync();
-    real sum = 0;
-    int leader = 0;
-#pragma unroll 16
-    for (int i = TD_GROUP_SIZE - 1; i >= 0; --i) {
-      sum += shared_codes[i] == code ? shared_deltas[i] : 0;
-      leader = shared_codes[i] == code ? i : leader;
-    }
-    if (code >= 0 && leader == local_id()) gradient[first + code] += sum;
-    group_sync();
+    add_by_code(shared_codes, shared_deltas, row < rows ? codes[row] : -1, row < rows ? deltas[row] : 0,
+                gradient + first, 1);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/threads.h"
+#include "matrix/backend.h"
 #include "matrix/matrix.h"
 #include "nn/fused/cpu/blocks.h"
 
@@ -44,6 +45,10 @@ class CpuPass final : public NetworkPass {
 class CpuNetworkBackend final : public NetworkBackend {
   std::unique_ptr<NetworkPass> make_pass(const PassShape& shape) const override {
     return std::make_unique<CpuPass>(shape);
+  }
+
+  RepeatedProduct make_product() const override {
+    return std::bind_front(&MatrixBackend::multiply, &cpu_matrix_backend());
   }
 
   void penalize(const Matrix& weights, double l2, const Evaluation& parts) const override {

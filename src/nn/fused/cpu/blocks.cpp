@@ -14,6 +14,9 @@
 #define HWY_TARGET_INCLUDE "nn/fused/cpu/blocks.cpp"
 #include <hwy/foreach_target.h>
 
+// Highway's headers must follow foreach_target.h.
+#include <hwy/contrib/math/math-inl.h>
+
 #include "matrix/cpu/tiles-inl.h"
 #include "nn/layers/activations-inl.h"
 
@@ -33,7 +36,8 @@ class Blocks {
         stride_(part.block_rows + 16) {  // A power of two would put all units in the same cache sets.
     const Index units = shape.layers.front().inputs + shape.units();
     const Index widest = shape.widest_layer();
-    values_ = thread_work_space<T>((shape.copies() * units + widest + 1) * stride_);
+    to_slopes_ = (shape.copies() * units + widest + 1) * stride_;
+    values_ = thread_work_space<T>(to_slopes_ + (shape.kept_slopes() > 0 ? units * stride_ : 0));
     spare_ = values_ + units * stride_;
     to_changes_ = (units + widest + 1) * stride_;
     last_ = spare_ - outputs_ * stride_;
@@ -56,11 +60,10 @@ class Blocks {
       }
       if (shape_.kind == PassKind::gauss_newton) jvp();
       load_transposed(data_.targets, spare_);
-      const bool has_classes = shape_.loss.kind == Loss::cross_entropy;
       if (shape_.kind == PassKind::gauss_newton) {
-        has_classes ? cross_entropy_hessian() : squared_hessian();
+        apply_hessian();
       } else {
-        loss += has_classes ? cross_entropy_loss() : squared_loss();
+        loss += apply_loss();
       }
       if (gradient != nullptr) backward(gradient);
     }
@@ -126,6 +129,30 @@ class Blocks {
     }
   }
 
+  template <class Function>
+  void activate_and_keep_slopes(const DenseLayer& layer, T* values, Function f) const {
+    const Index to_slopes = to_slopes_;
+    for (Index unit = 0; unit < layer.units; ++unit, values += stride_) {
+      const Vector<T> bias = splat(weights_[layer.first_bias() + unit]);
+      for (T *at = values, *end = values + padded_rows_; at != end; at += lanes<T>) {
+        const Activated<T> activated = f(load(at) + bias);
+        store(activated.value, at);
+        store(activated.slope, at + to_slopes);
+      }
+    }
+  }
+
+  // Multiplies a gated layer's changes or deltas by the slopes that were kept for its values.
+  void apply_kept_slopes(const DenseLayer& layer, const T* values, T* derivatives) const {
+    if (!shape_.keeps_slopes(layer)) return;
+    const T* slopes = values + to_slopes_;
+    for (Index unit = 0; unit < layer.units; ++unit) {
+      for (Index at = unit * stride_, end = at + padded_rows_; at != end; at += lanes<T>) {
+        store(load(derivatives + at) * load(slopes + at), derivatives + at);
+      }
+    }
+  }
+
   T* addends_of(Index unit) const {
     const Index member = part_.number % shape_.members;
     return host_data<T>(data_.addends) + (member * shape_.addend_units() + unit) * shape_.rows + first_row_;
@@ -151,7 +178,12 @@ class Blocks {
       T* out = in + layer.inputs * stride_;
       multiply(layer, weights_, false, in, out);
       if (in == values_) add_addends(out);
-      with_activation<T>(layer.activation, [&](auto f) HWY_ATTR { activate(layer, out, f); });
+      if (shape_.keeps_slopes(layer)) {
+        with_activation_and_slope<T>(layer.activation,
+                                     [&](auto f) HWY_ATTR { activate_and_keep_slopes(layer, out, f); });
+      } else {
+        with_activation<T>(layer.activation, [&](auto f) HWY_ATTR { activate(layer, out, f); });
+      }
       in = out;
     }
   }
@@ -172,6 +204,7 @@ class Blocks {
           store(activation_backward<T>(layer.activation, sum, load(out + at)), change + at);
         }
       }
+      apply_kept_slopes(layer, out, change);
       in = out;
     }
   }
@@ -188,6 +221,25 @@ class Blocks {
 
   // The losses and their Hessians, as activation_and_loss.cl has them, on vectors of rows. Each replaces the outputs by
   // their deltas. A returned loss is the sum over the block.
+
+  double apply_loss() const {
+    switch (shape_.loss.kind) {
+      case Loss::cross_entropy: return cross_entropy_loss();
+      case Loss::binary_cross_entropy: return binary_loss();
+      case Loss::squared:
+      case Loss::huber: break;
+    }
+    return squared_loss();
+  }
+
+  void apply_hessian() const {
+    switch (shape_.loss.kind) {
+      case Loss::cross_entropy: return cross_entropy_hessian();
+      case Loss::binary_cross_entropy: return binary_hessian();
+      case Loss::squared:
+      case Loss::huber: return squared_hessian();
+    }
+  }
 
   double squared_loss() const {
     const Activation activation = shape_.layers.back().activation;
@@ -218,6 +270,36 @@ class Blocks {
         const Vector<T> y = load(last_ + at);
         const Vector<T> b = scale * weights_at(row) * (limit / hn::Max(hn::Abs(y - load(spare_ + at)), limit));
         store(activation_backward<T>(activation, b * load(last_ + to_changes_ + at), y), last_ + at);
+      }
+    }
+  }
+
+  double binary_loss() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(1 / static_cast<T>(shape_.mean_rows()));
+    double loss = 0;
+    for (Index unit = 0; unit < outputs_; ++unit) {
+      Vector<T> sum = splat<T>(0);
+      for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
+        const Vector<T> z = load(last_ + at), target = load(spare_ + at);
+        const Vector<T> softened = hn::Log1p(Tag<T>(), exp_of<T>(hn::Neg(hn::Abs(z))));
+        sum = hn::MulAdd(weights_at(row), hn::NegMulAdd(target, z, hn::Max(z, splat<T>(0))) + softened, sum);
+        store(activation_backward<T>(activation, scale * weights_at(row) * (sigmoid_of<T>(z) - target), z), last_ + at);
+      }
+      loss += sum_of<T>(sum);
+    }
+    return loss;
+  }
+
+  void binary_hessian() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(1 / static_cast<T>(shape_.mean_rows()));
+    for (Index unit = 0; unit < outputs_; ++unit) {
+      for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
+        const Vector<T> z = load(last_ + at);
+        const Vector<T> odds = exp_of<T>(hn::Neg(hn::Abs(z))), total = splat<T>(1) + odds;
+        const Vector<T> b = scale * weights_at(row) * odds / (total * total);
+        store(activation_backward<T>(activation, b * load(last_ + to_changes_ + at), z), last_ + at);
       }
     }
   }
@@ -304,6 +386,7 @@ class Blocks {
     T* deltas = last_;
     for (auto layer = shape_.layers.rbegin(); layer != shape_.layers.rend(); ++layer) {
       T* in = deltas - layer->inputs * stride_;
+      apply_kept_slopes(*layer, deltas, deltas);
       add_gradient(*layer, in, deltas, gradient);
       if (in == values_) return replace_addends(deltas);
       multiply(*layer, weights_, true, deltas, spare_);
@@ -330,6 +413,7 @@ class Blocks {
   T* last_;           // The last layer.
   T* spare_;          // Scratch space: the targets, and later each product of the backward pass.
   Index to_changes_;  // The offset from a value to its change.
+  Index to_slopes_;   // The offset from a gated unit's value to its slope.
   Index first_row_ = 0;
   Index rows_ = 0;
   Index padded_rows_ = 0;

@@ -127,7 +127,8 @@ std::unique_ptr<NetworkPass> make_register_pass(const PassShape& shape) {
   }
   // A work-item has about a kibibyte of registers. The kernel's local memory is 16 values for each work-item and sum.
   const std::size_t real = size_of(shape.dtype);
-  const bool fits_registers = (shape.parameters() + shape.copies() * placement.values.back()) * real <= 640;
+  const Index registers = shape.parameters() + shape.copies() * placement.values.back() + shape.kept_slopes();
+  const bool fits_registers = registers * real <= 640;
   const bool fits_local_memory =
       (17 * group_size + 18 * shape.parameters()) * real <= shape.device.info().local_memory_bytes;
   if (!fits_registers || !fits_local_memory || shape.layers.size() > most_fused_layers) return nullptr;
@@ -175,14 +176,17 @@ class GemmPass final : public NetworkPass {
  public:
   explicit GemmPass(PassShape shape) : shape_(std::move(shape)) {
     const Device& device = shape_.device;
-    const Index values_per_row = shape_.units() + shape_.widest_layer() + 1;
+    const Index values_per_row = shape_.units() + shape_.kept_slopes() + shape_.widest_layer() + 1;
     block_rows_ = std::clamp<Index>(work_space_values(device, shape_.dtype, 4, 512 << 20) / values_per_row, 1,
                                     std::min(shape_.rows, device.tuning().rows_per_launch.value_or(shape_.rows)));
 
     const auto allocate = [&](Index cols) {
       return Matrix(block_rows_, cols, shape_.dtype, device, "a block of activations");
     };
-    for (const DenseLayer& layer : shape_.layers) values_.push_back(allocate(layer.units));
+    for (const DenseLayer& layer : shape_.layers) {
+      values_.push_back(allocate(layer.units));
+      kept_.push_back(allocate(shape_.keeps_slopes(layer) ? layer.units : 0));
+    }
     if (shape_.kind != PassKind::gradient) return;
     slopes_ = allocate(shape_.widest_layer());
     ones_ = allocate(1);
@@ -250,28 +254,34 @@ class GemmPass final : public NetworkPass {
                 {.transpose_b = true, .beta = i == 0 && shape_.has_addends ? 1.0 : 0.0});
       layer_kernel(out, "activate_layer")(grid_of_items(out.size()), out, out.size(),
                                           static_cast<std::uint32_t>(layer.units), biases_of(layer, weights),
-                                          layer.activation);
+                                          layer.activation, kept_[i], !kept_[i].empty());
     }
   }
 
-  void backward(const Matrix& weights, const std::vector<Matrix>& values, const Matrix& gradient, double kept) {
+  void backward(const Matrix& weights, const std::vector<Matrix>& values, const Matrix& gradient, double beta) {
+    if (!kept_.back().empty()) differentiate(kept_.size() - 1, values.back(), values.back());
     for (std::size_t i = shape_.layers.size(); i-- > 0;) {
       const DenseLayer& layer = shape_.layers[i];
       const Matrix& in = values[i];
       const Matrix& deltas = values[i + 1];
-      multiply_(deltas, in, weights_of(layer, gradient), {.transpose_a = true, .beta = kept});
-      multiply_(window(ones_, 0, 1, in.rows()), deltas, biases_of(layer, gradient), {.beta = kept});
+      multiply_(deltas, in, weights_of(layer, gradient), {.transpose_a = true, .beta = beta});
+      multiply_(window(ones_, 0, 1, in.rows()), deltas, biases_of(layer, gradient), {.beta = beta});
       if (i == 0) return;
       const Matrix slopes = window(slopes_, 0, in.rows(), in.cols());
       multiply_(deltas, weights_of(layer, weights), slopes, {});
-      layer_kernel(in, "differentiate_layer")(grid_of_items(in.size()), in, in.size(), slopes,
-                                              shape_.layers[i - 1].activation);
+      differentiate(i - 1, in, slopes);
     }
+  }
+
+  void differentiate(std::size_t layer, const Matrix& values, const Matrix& slopes) const {
+    layer_kernel(values, "differentiate_layer")(grid_of_items(values.size()), values, values.size(), slopes,
+                                                shape_.layers[layer].activation, kept_[layer]);
   }
 
   PassShape shape_;
   Index block_rows_;
   std::vector<Matrix> values_;
+  std::vector<Matrix> kept_;  // Each layer's slopes, or an empty matrix if it keeps none.
   Matrix slopes_;
   Matrix ones_;
   Multiplier multiply_;
@@ -283,6 +293,8 @@ class GpuNetworkBackend final : public NetworkBackend {
     if (auto pass = make_tile_pass(shape)) return pass;
     return shape.kind == PassKind::gauss_newton ? nullptr : std::make_unique<GemmPass>(shape);
   }
+
+  RepeatedProduct make_product() const override { return Multiplier(); }
 
   void penalize(const Matrix& weights, double l2, const Evaluation& parts) const override {
     layer_kernel(weights, "penalize")({parts.loss.rows(), group_size}, weights, weights.cols(),

@@ -6,16 +6,21 @@
 
 // Adds the biases and activates. Work: a work-item per value.
 TD_KERNEL(TD_GROUP_SIZE)
-void activate_layer(TD_GLOBAL real* values, i64 count, u32 units, TD_GLOBAL const real* biases, int activation) {
+void activate_layer(TD_GLOBAL real* values, i64 count, u32 units, TD_GLOBAL const real* biases, int activation,
+                    TD_GLOBAL real* kept, int keeps_slopes) {
   const i64 i = global_id();
-  if (i < count) values[i] = activate(activation, values[i] + biases[(u32)i % units]);
+  if (i >= count) return;
+  const real sum = values[i] + biases[(u32)i % units], value = activate(activation, sum);
+  values[i] = value;
+  if (keeps_slopes) kept[i] = activation_slope(activation, sum, value);
 }
 
 // Replaces each value by the derivative with respect to its sum. Work: a work-item per value.
 TD_KERNEL(TD_GROUP_SIZE)
-void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real* slopes, int activation) {
+void differentiate_layer(TD_GLOBAL real* values, i64 count, TD_GLOBAL const real* slopes, int activation,
+                         TD_GLOBAL const real* kept) {
   const i64 i = global_id();
-  if (i < count) values[i] = activation_backward(activation, slopes[i], values[i]);
+  if (i < count) values[i] = UNIT_BACKWARD(activation, slopes[i], values[i], kept[i]);
 }
 
 // Starts the first layer's sums as their addends, or replaces the addends by its deltas. Work: a work-item per value.

@@ -4,12 +4,14 @@
 //          Consecutive groups serve the different members.
 // Defines: GROUP, and those that program_for() sets in backend.cpp.
 // Layout:  `values` holds the inputs and then each layer; on the way back, derivatives replace them.
+//          `kept` has the slopes of gated units in the same places, and its other entries take no registers.
 
 #define OUTPUT_SPACE
 #include "nn/layers/activation_and_loss.cl"
 
 // If the first layer has addends, they wait in the places of its values.
-TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int units, int activation, bool is_first) {
+TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, real* kept, int inputs, int units, int activation,
+                         bool is_first) {
   TD_UNROLL
   for (int unit = 0; unit < units; ++unit) {
     real sum = weights[units * inputs + unit];
@@ -17,12 +19,13 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, real* in, int inputs, int
     TD_UNROLL
     for (int i = 0; i < inputs; ++i) sum = fma(weights[unit * inputs + i], in[i], sum);
     in[inputs + unit] = activate(activation, sum);
+    if (is_gated(activation)) kept[inputs + unit] = activation_slope(activation, sum, in[inputs + unit]);
   }
 }
 
 // Computes how a layer's values change along the direction. The first layer's inputs do not change.
-TD_FUNCTION void jvp(TD_LOCAL const real* weights, TD_LOCAL const real* direction, const real* in, real* change,
-                     int inputs, int units, int activation, bool is_first) {
+TD_FUNCTION void jvp(TD_LOCAL const real* weights, TD_LOCAL const real* direction, const real* in, const real* kept,
+                     real* change, int inputs, int units, int activation, bool is_first) {
   TD_UNROLL
   for (int unit = 0; unit < units; ++unit) {
     real sum = direction[units * inputs + unit];
@@ -31,13 +34,13 @@ TD_FUNCTION void jvp(TD_LOCAL const real* weights, TD_LOCAL const real* directio
       sum = fma(direction[unit * inputs + i], in[i], sum);
       if (!is_first) sum = fma(weights[unit * inputs + i], change[i], sum);
     }
-    change[inputs + unit] = activation_backward(activation, sum, in[inputs + unit]);
+    change[inputs + unit] = UNIT_BACKWARD(activation, sum, in[inputs + unit], kept[inputs + unit]);
   }
 }
 
 // `activation_below` is negative for the first layer.
-TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in, int inputs, int units,
-                          int activation_below) {
+TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in, const real* kept, int inputs,
+                          int units, int activation_below) {
   const real* deltas = in + inputs;
   TD_UNROLL
   for (int unit = 0; unit < units; ++unit) gradient[units * inputs + unit] += deltas[unit];
@@ -49,7 +52,7 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, real* gradient, real* in
       gradient[unit * inputs + i] = fma(deltas[unit], in[i], gradient[unit * inputs + i]);
       slope = fma(weights[unit * inputs + i], deltas[unit], slope);
     }
-    if (activation_below >= 0) in[i] = activation_backward(activation_below, slope, in[i]);
+    if (activation_below >= 0) in[i] = UNIT_BACKWARD(activation_below, slope, in[i], kept[i]);
   }
 }
 
@@ -106,7 +109,7 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
   const LossRule rule = {LOSS_KIND, IS_WEIGHTED, delta};
   real sums[SUMS] = {0};
   for (i64 row = first_row; row < rows; row += stride) {
-    real values[VALUES];
+    real values[VALUES], kept[VALUES];
     real* last = values + VALUES - OUTPUT_COUNT;
     TD_UNROLL
     for (int i = 0; i < INPUT_COUNT; ++i) values[i] = ahead[i];
@@ -115,7 +118,7 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
     TD_UNROLL
     for (int i = 0; i < ADDEND_UNITS; ++i) values[INPUT_COUNT + i] = addends[addend + i * addend_stride];
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
-  forward(weights + parameter, values + value, inputs, units, activation, below < 0);
+  forward(weights + parameter, values + value, kept + value, inputs, units, activation, below < 0);
     LAYERS(FORWARD)
 
     if (PASS_KIND == OUTPUTS) {
@@ -126,16 +129,19 @@ void pass(TD_GLOBAL const real* all_weights, TD_GLOBAL const real* whole_directi
     TD_GLOBAL const real* wanted = targets + row * (OUTPUT_COUNT + IS_WEIGHTED);
     if (PASS_KIND == GAUSS_NEWTON) {
       real changes[VALUES] = {0};
-#define JVP(inputs, units, activation, below, parameter, value, weight)                                       \
-  jvp(weights + parameter, direction + parameter, values + value, changes + value, inputs, units, activation, \
-      below < 0);
+#define JVP(inputs, units, activation, below, parameter, value, weight)                                         \
+  jvp(weights + parameter, direction + parameter, values + value, kept + value, changes + value, inputs, units, \
+      activation, below < 0);
       LAYERS(JVP)
       hessian_deltas(rule, LAST_ACTIVATION, last, wanted, changes + VALUES - OUTPUT_COUNT, OUTPUT_COUNT, scale);
     } else {
       sums[SUMS - 1] += row_loss(rule, LAST_ACTIVATION, last, wanted, OUTPUT_COUNT, scale);
     }
+    TD_UNROLL
+    for (int i = VALUES - OUTPUT_COUNT; is_gated(LAST_ACTIVATION) && i < VALUES; ++i) values[i] *= kept[i];
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight) \
-  if (PASS_KIND >= GRADIENT) backward(weights + parameter, sums + parameter, values + value, inputs, units, below);
+  if (PASS_KIND >= GRADIENT)                                                 \
+    backward(weights + parameter, sums + parameter, values + value, kept + value, inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
     TD_UNROLL
     for (int i = 0; i < (PASS_KIND == GRADIENT ? ADDEND_UNITS : 0); ++i) {

@@ -7,6 +7,7 @@
 //          [PADDED(units)][PITCH(inputs)] followed by its biases. Padded units have zero weights, and no effect.
 //          On the way back, derivatives replace the layers' values. For a Gauss-Newton product, a second arena
 //          follows with the values' changes and the direction.
+//          A lane has the same entries of a layer on both ways, so it keeps the slopes of gated units in registers.
 
 #define OUTPUT_SPACE TD_LOCAL
 #include "device/dialect/tile.cl"
@@ -22,6 +23,10 @@
 #define STRIP 8  // The tiles that a team computes at once along a row.
 #define ARENAS (PASS_KIND == GAUSS_NEWTON ? 2 : 1)
 #define LAST_LAYER (VALUES - ROWS * PITCH(OUTPUT_COUNT))
+// A lane's share of that many columns of its team's rows.
+#define LANE_SHARE(columns) ((columns) * TILE_ROWS / TD_TEAM_SIZE)
+// Where a lane keeps the slopes of the layer at an offset in the arena. Other layers' places take no registers.
+#define KEPT_AT(offset) LANE_SHARE((offset) / ROWS)
 
 TD_FUNCTION int lane_of() { return (u32)local_id() % TD_TEAM_SIZE; }
 TD_FUNCTION int team_of() { return (u32)local_id() / TD_TEAM_SIZE; }
@@ -68,8 +73,8 @@ TD_FUNCTION real hidden_value(int activation, real sum) {
 }
 
 // Computes a layer's values or, with `is_jvp`, their change along the direction. The network's inputs do not change.
-TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units, int activation,
-                         bool is_jvp, bool is_first, bool is_last) {
+TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, real* kept, int inputs, int units,
+                         int activation, bool is_jvp, bool is_first, bool is_last) {
   TD_LOCAL const real* own = weights + (is_jvp ? ARENA : 0);
   TD_LOCAL real* out = in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units);
   in += team_of() * TILE_ROWS * PITCH(inputs);
@@ -92,16 +97,18 @@ TD_FUNCTION void forward(TD_LOCAL const real* weights, TD_LOCAL real* in, int in
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
       TD_LOCAL real* value =
           out + patch_row(lane_of(), i, tiles) * PITCH(units) + first + patch_column(lane_of(), i, tiles);
-      const real result = is_jvp    ? activation_backward(activation, sums[i], *value)
+      real* slope = kept + LANE_SHARE(first) + i;
+      const real result = is_jvp    ? UNIT_BACKWARD(activation, sums[i], *value, *slope)
                           : is_last ? activate(activation, sums[i])
                                     : hidden_value(activation, sums[i]);
+      if (is_gated(activation) && !is_jvp) *slope = activation_slope(activation, sums[i], result);
       value[is_jvp ? ARENA : 0] = is_last ? result : rounded(result);
     }
   }
   team_sync();
 }
 
-TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int inputs, int units,
+TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, const real* kept, int inputs, int units,
                           int activation_below) {
   const Operand deltas = operand(in + ROWS * PITCH(inputs) + team_of() * TILE_ROWS * PITCH(units), PITCH(units), 1);
   TD_LOCAL real* rows = in + team_of() * TILE_ROWS * PITCH(inputs);
@@ -114,7 +121,7 @@ TD_FUNCTION void backward(TD_LOCAL const real* weights, TD_LOCAL real* in, int i
     for (int i = 0; i < tiles * TILE_ENTRIES; ++i) {
       TD_LOCAL real* value =
           rows + patch_row(lane_of(), i, tiles) * PITCH(inputs) + first + patch_column(lane_of(), i, tiles);
-      *value = rounded(activation_backward(activation_below, slopes[i], *value));
+      *value = rounded(UNIT_BACKWARD(activation_below, slopes[i], *value, kept[LANE_SHARE(first) + i]));
     }
   }
 }
@@ -140,6 +147,18 @@ TD_FUNCTION real finish_rows(TD_LOCAL real* last, TD_GLOBAL const real* targets,
   return loss;
 }
 
+// Multiplies the deltas of a gated last layer by its slopes.
+TD_FUNCTION void finish_gated_deltas(TD_LOCAL real* last, const real* kept) {
+  last += team_of() * TILE_ROWS * PITCH(OUTPUT_COUNT);
+  TD_UNROLL
+  for (int i = 0; i < LANE_SHARE(PADDED(OUTPUT_COUNT)); ++i) {
+    const int tiles = PADDED(OUTPUT_COUNT) / TILE_COLUMNS;
+    TD_LOCAL real* delta =
+        last + patch_row(lane_of(), i, tiles) * PITCH(OUTPUT_COUNT) + patch_column(lane_of(), i, tiles);
+    *delta = rounded(*delta * kept[i]);
+  }
+}
+
 TD_KERNEL(RESIDENT(GROUP, RESIDENT_GROUPS))
 void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RESTRICT direction, int members,
           TD_GLOBAL const real* TD_RESTRICT inputs, TD_GLOBAL const real* TD_RESTRICT targets, i64 rows, real delta,
@@ -160,19 +179,23 @@ void pass(TD_GLOBAL const real* TD_RESTRICT weights, TD_GLOBAL const real* TD_RE
   real loss = 0;
   for (i64 block_row = part * ROWS; block_row < rows; block_row += parts * ROWS) {
     const i64 first_row = block_row + team_of() * TILE_ROWS;
+    real kept[KEPT_AT(VALUES)];
     move_addends(addends, addend_stride, first_row, rows, arena, false);
     load_rows(inputs, first_row, rows, arena);
-#define STEP(inputs, units, activation, below, value, weight, is_jvp)                  \
-  forward(arena + weight, arena + value, inputs, units, activation, is_jvp, below < 0, \
-          value + ROWS * PITCH(inputs) == LAST_LAYER);
+#define STEP(inputs, units, activation, below, value, weight, is_jvp)                                             \
+  forward(arena + weight, arena + value, kept + KEPT_AT(value + ROWS * PITCH(inputs)), inputs, units, activation, \
+          is_jvp, below < 0, value + ROWS * PITCH(inputs) == LAST_LAYER);
 #define FORWARD(inputs, units, activation, below, parameter, value, weight) \
   STEP(inputs, units, activation, below, value, weight, false)              \
   if (PASS_KIND == GAUSS_NEWTON) STEP(inputs, units, activation, below, value, weight, true)
     LAYERS(FORWARD)
     loss += finish_rows(arena + LAST_LAYER, targets, outputs, first_row + lane_of(), rows, delta, scale);
+    if (PASS_KIND >= GRADIENT && is_gated(LAST_ACTIVATION))
+      finish_gated_deltas(arena + LAST_LAYER, kept + KEPT_AT(LAST_LAYER));
 #define BACKWARD(inputs, units, activation, below, parameter, value, weight)               \
   if (PASS_KIND >= GRADIENT) add_gradient(sums_##parameter, arena + value, inputs, units); \
-  if (PASS_KIND >= GRADIENT && below >= 0) backward(arena + weight, arena + value, inputs, units, below);
+  if (PASS_KIND >= GRADIENT && below >= 0)                                                 \
+    backward(arena + weight, arena + value, kept + KEPT_AT(value), inputs, units, below);
     LAYERS_BACKWARD(BACKWARD)
     if (PASS_KIND == GRADIENT) move_addends(addends, addend_stride, first_row, rows, arena, true);
   }

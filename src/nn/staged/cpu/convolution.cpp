@@ -23,7 +23,7 @@ namespace {
 
 // A cell is one place of the output: one sum's patch, or the four of a pooling window.
 template <class T>
-class CpuConvolution final : public Convolution {
+class CpuConvolution final : public StageOperator {
  public:
   CpuConvolution(const Stage& stage, Device device)
       : stage_(stage),
@@ -421,8 +421,8 @@ class CpuConvolution final : public Convolution {
 
 }  // namespace
 
-std::unique_ptr<Convolution> make_convolution(const Stage& stage, const Matrix& like) {
-  return with_real_type(like.dtype(), [&]<class T>() HWY_ATTR -> std::unique_ptr<Convolution> {
+std::unique_ptr<StageOperator> make_convolution(const Stage& stage, const Matrix& like) {
+  return with_real_type(like.dtype(), [&]<class T>() HWY_ATTR -> std::unique_ptr<StageOperator> {
     return std::make_unique<CpuConvolution<T>>(stage, like.device());
   });
 }
@@ -435,7 +435,7 @@ namespace tandem {
 
 HWY_EXPORT(make_convolution);
 
-std::unique_ptr<Convolution> make_cpu_convolution(const Stage& stage, const Matrix& like) {
+std::unique_ptr<StageOperator> make_cpu_convolution(const Stage& stage, const Matrix& like) {
   return HWY_DYNAMIC_DISPATCH(make_convolution)(stage, like);
 }
 

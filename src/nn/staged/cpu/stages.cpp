@@ -7,6 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/dispatch.h"
 #include "matrix/matrix.h"
+#include "nn/staged/cpu/gate.h"
 
 namespace tandem {
 namespace {
@@ -20,9 +21,10 @@ struct StageOps {
 
 using Codes = StageOps<float>;
 static_assert(Codes::LINEAR == int(Activation::linear) && Codes::SIGMOID == int(Activation::sigmoid) &&
-              Codes::TANH == int(Activation::tanh) && Codes::RELU == int(Activation::relu));
+              Codes::TANH == int(Activation::tanh) && Codes::RELU == int(Activation::relu) &&
+              Codes::SILU == int(Activation::silu) && Codes::GELU == int(Activation::gelu));
 static_assert(Codes::SQUARED == int(Loss::squared) && Codes::CROSS_ENTROPY == int(Loss::cross_entropy) &&
-              Codes::HUBER == int(Loss::huber));
+              Codes::HUBER == int(Loss::huber) && Codes::BINARY_CROSS_ENTROPY == int(Loss::binary_cross_entropy));
 static_assert(Codes::FORWARD == int(StageMode::forward) && Codes::JVP == int(StageMode::jvp) &&
               Codes::VJP == int(StageMode::vjp));
 static_assert(Codes::HEAD_LOSS == int(HeadKind::loss) && Codes::HEAD_ERRORS == int(HeadKind::errors) &&
@@ -81,6 +83,11 @@ class CpuStageBackend final : public StageBackend {
         StageOps<T>::pool_value(pool, static_cast<int>(mode), i, arrays[0], arrays[1], arrays[2], arrays[3]);
       }
     });
+  }
+
+  void gate(const Stage& stage, StageMode mode, const Matrix& sums, const Matrix& from,
+            const Matrix& to) const override {
+    gate_on_cpu(stage, mode, sums, from, to);
   }
 
   void load(const RowLoad& load, const Matrix& chunk) const override {

@@ -13,7 +13,7 @@ Index teams_for(Index rows, Index columns, int blocks) {
   return ceil_div(rows, block_side) * ceil_div(columns, blocks * block_side);
 }
 
-class GpuConvolution final : public Convolution {
+class GpuConvolution final : public StageOperator {
  public:
   GpuConvolution(const Stage& stage, Matrix like)
       : stage_(stage),
@@ -145,7 +145,7 @@ class GpuConvolution final : public Convolution {
 
 }  // namespace
 
-std::unique_ptr<Convolution> make_gpu_convolution(const Stage& stage, const Matrix& like) {
+std::unique_ptr<StageOperator> make_gpu_convolution(const Stage& stage, const Matrix& like) {
   return std::make_unique<GpuConvolution>(stage, like);
 }
 

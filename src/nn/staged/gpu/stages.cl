@@ -12,6 +12,17 @@ void pool_values(int height, int width, int channels, int window_y, int window_x
   if (global_id() < count) pool_value(pool, mode, (int)global_id(), inputs, outputs, from, to);
 }
 
+// A work-item per value.
+TD_KERNEL(TD_GROUP_SIZE)
+void gate_values(int gate, int activation_below, int mode, i64 count, TD_GLOBAL const real* sums,
+                 TD_GLOBAL const real* from, TD_GLOBAL real* to) {
+  const i64 i = global_id();
+  if (i >= count) return;
+  const real value = activate(gate, sums[i]);
+  const real result = mode == FORWARD ? value : from[i] * activation_slope(gate, sums[i], value);
+  to[i] = mode == VJP ? activation_backward(activation_below, result, sums[i]) : result;
+}
+
 // A work-item per value of the chunk. `list_size` is 0 without a list.
 TD_KERNEL(TD_GROUP_SIZE)
 void load_rows(TD_GLOBAL const real* values, int are_bytes, i64 held_rows, int is_gathered, TD_GLOBAL const i64* list,

@@ -20,6 +20,12 @@ class GpuStageBackend final : public StageBackend {
                                   mode, out.size(), in, out, from, to);
   }
 
+  void gate(const Stage& stage, StageMode mode, const Matrix& sums, const Matrix& from,
+            const Matrix& to) const override {
+    kernel_for(sums, "gate_values")(grid_of_items(sums.size()), stage.gate, stage.activation_below, mode, sums.size(),
+                                    sums, from, to);
+  }
+
   void load(const RowLoad& load, const Matrix& chunk) const override {
     kernel_for(chunk, "load_rows")(grid_of_items(chunk.size()), load.values, load.values.dtype() == Dtype::int32,
                                    load.values.rows(), load.is_gathered, load.list, load.list.size(), load.first,
