@@ -34,6 +34,7 @@ struct DescentState {
   Matrix step;            // 1 x 1, int64: the number of batches drawn.
   Matrix batch;           // 1 x batch size, int64
   Matrix moments;         // 2 x parameters
+  Matrix rate_share;      // 1 x 1: multiplies the rule's rate. A recorded step reads it afresh, so a schedule sets it.
   double loss_scale = 1;  // Adam's gradients are divided by this, so that their squares stay in range.
 };
 
@@ -48,7 +49,7 @@ class SolverBackend {
                                 const HostRules::UpdateRule& rule, const Matrix& memory) const = 0;
   void check_stopping(const RunState& run, const LossParts& losses) const { check_and_update(run, losses, {}, {}, {}); }
 
-  virtual void draw_batch(std::uint64_t seed, const DescentState& state, Index rows) const = 0;
+  virtual void draw_batch(const HostRules::BatchRule& rule, const DescentState& state) const = 0;
   virtual void descend(const RunState& run, const Matrix& gradient, const HostRules::DescentRule& rule,
                        const DescentState& state) const = 0;
 

@@ -108,6 +108,7 @@ typedef struct {
   int is_adam;
   real rate, rate_decay, first_decay, second_decay, epsilon;
   real annealing;  // The share of the rate that each step takes away.
+  int is_nesterov;
 } DescentRule;
 
 typedef struct {
@@ -130,7 +131,9 @@ TD_FUNCTION StepSize step_size(DescentRule rule, i64 step) {
 TD_FUNCTION real flush_subnormal(real x) { return fabs(x) < REAL_MIN ? 0 : x; }
 
 TD_FUNCTION real sgd_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* velocity) {
-  return *velocity = flush_subnormal(rule.first_decay * *velocity - size.rate * gradient);
+  const real moved = flush_subnormal(rule.first_decay * *velocity - size.rate * gradient);
+  *velocity = moved;
+  return rule.is_nesterov ? rule.first_decay * moved - size.rate * gradient : moved;
 }
 
 TD_FUNCTION real adam_change(DescentRule rule, StepSize size, real gradient, TD_GLOBAL real* mean,
@@ -157,4 +160,23 @@ TD_FUNCTION i64 drawn_row(u64 seed, i64 step, i64 place, i64 rows) {
     }
   } while (row >= (u64)rows);
   return (i64)row;
+}
+
+// The values of BatchRule::order.
+enum { DRAWN, SHUFFLED, IN_ORDER };
+
+typedef struct {
+  int order;
+  u64 seed;
+  i64 rows;
+  i64 earlier_steps;  // The steps of the runs that this run continues. Its first epoch begins after them.
+} BatchRule;
+
+// The row at `place` in the batch of a step, which is counted from 1.
+TD_FUNCTION i64 row_in_batch(BatchRule rule, i64 step, i64 place, i64 batch_size) {
+  if (rule.order == DRAWN) return drawn_row(rule.seed, step, place, rule.rows);
+  const i64 batch = (step - 1 - rule.earlier_steps) % ((rule.rows + batch_size - 1) / batch_size);
+  const i64 last_start = rule.rows - batch_size;
+  const i64 position = (batch * batch_size < last_start ? batch * batch_size : last_start) + place;
+  return rule.order == SHUFFLED ? drawn_row(rule.seed, step - batch, position, rule.rows) : position;
 }

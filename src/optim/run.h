@@ -5,6 +5,7 @@
 
 #include "core/stopwatch.h"
 #include "optim/backend.h"
+#include "optim/run/plateau.h"
 #include "optim/run/verdict.h"
 
 namespace tandem {
@@ -42,6 +43,11 @@ class SolverRun {
   // Makes a variable part of Stopping::carried, and sets it from there at once. Returns whether it was found.
   bool carry_over(const std::string& name, Matrix& array);
   bool carry_over(const std::string& name, double& number);
+  // Gets the count of iterations done and whether they end in a plateau, and returns whether to go on past a plateau.
+  using Schedule = std::function<bool(Index done, bool is_at_plateau)>;
+  // Calls `schedule` before each iteration and after the last. A resumed run first repeats the calls so far, so a
+  // schedule needs no checkpoint.
+  void follow(Schedule schedule);
   // The solver sets the flags here that describe it.
   VerdictContext& verdict_context() { return context_; }
   // Pairs the training loss with the validation loss, which it evaluates if the run has one.
@@ -74,6 +80,9 @@ class SolverRun {
 
   double seconds() const { return earlier_seconds_ + watch_.seconds(); }
   void poll();
+  // Whether the host must see each iteration before the next begins.
+  bool sees_each_iteration() const { return stopping_.callback || stopping_.tolerance > 0 || schedule_; }
+  void watch_for_plateaus();
   // checkpoint_numbers() and write_checkpoint() do nothing unless Stopping::checkpoint is set.
   Numbers checkpoint_numbers() const;
   void write_checkpoint(const Numbers& numbers);
@@ -91,7 +100,10 @@ class SolverRun {
   RunState state_;
   std::vector<Iteration> history_;
   Index best_iteration_ = 0;
-  std::optional<StopReason> device_stop_;
+  std::optional<StopReason> stop_;  // What the losses call for, as the device or `plateau_` found.
+  Plateau plateau_;
+  Schedule schedule_;
+  Index watched_ = 0;  // The entries of the history that `plateau_` has seen.
   bool is_cancelled_ = false;
   double last_poll_ = 0;
   std::optional<double> last_report_;

@@ -5,10 +5,10 @@
 namespace tandem {
 
 std::string_view to_string(StopReason reason) {
-  return Names<StopReason, 11>{
+  return Names<StopReason, 13>{
       "reason",
       {"iteration_limit", "target_loss", "time_limit", "no_improvement", "interrupted", "diverged", "zero_gradient",
-       "line_search_failed", "stagnation", "converged", "callback"}}[reason];
+       "line_search_failed", "stagnation", "converged", "callback", "small_gradient", "evaluation_limit"}}[reason];
 }
 
 std::string_view to_string(Verdict verdict) {

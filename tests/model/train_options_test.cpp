@@ -13,11 +13,12 @@ namespace {
 [[maybe_unused]] void name_every_field(const TrainOptions& options) {
   [[maybe_unused]] const auto& [method, task, scale, categorical, missing, labels_from, categories_from, row_weights,
                                 class_weights, balances_classes, shape, pixel_order, shift, flip, hidden, activation,
-                                net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver,
-                                learning_rate, batch_size, momentum, decay, anneal, newton, iterations, target_loss,
-                                max_seconds, validation, validation_fraction, patience, stagnation, callback, ensemble,
-                                restarts, start, memory, is_partial, checkpoint, resume, checkpoint_seconds, k, radius,
-                                weights, index, compute, seed, progress] = options;
+                                net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver, effort,
+                                learning_rate, batch_size, momentum, decay, anneal, shuffle, nesterov, schedule, power,
+                                beta1, beta2, epsilon, max_evaluations, newton, iterations, target_loss, max_seconds,
+                                validation, validation_fraction, patience, stagnation, tolerance, scores_validation,
+                                callback, ensemble, restarts, start, memory, is_partial, checkpoint, resume,
+                                checkpoint_seconds, k, radius, weights, index, compute, seed, progress] = options;
   [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, column_weights,
                                 variances, covariance, inverse_covariance, p, chunks, depth, buffer_queries,
                                 batch_queries, scratch_folder, index_progress] = index;
@@ -106,11 +107,27 @@ class EveryTrainOption : public FileTest {
         {"penalty_rows", "i", CHANGE(o.penalty_rows = 5), "l2=0.02"},
         {"bayesian", "alp", CHANGE(o.bayesian = true), "solver=lm"},
         {"solver", nets, CHANGE(o.solver = "irprop-"), "solver=irprop-"},
-        {"learning_rate", "sdtp", CHANGE(o.learning_rate = 0.02)},
-        {"batch_size", "sdtp", CHANGE(o.batch_size = 8)},
-        {"momentum", "s", CHANGE(o.momentum = 0.5)},
-        {"decay", "s", CHANGE(o.decay = 0.5)},
-        {"anneal", "dt", CHANGE(o.anneal = true)},
+        {"learning_rate", "asdtpi", CHANGE(o.learning_rate = 0.02), "solver=adam"},
+        {"batch_size", "asdtpi", CHANGE(o.batch_size = 8), "solver=adam"},
+        {"momentum", "aspi", CHANGE(o.momentum = 0.5), "solver=sgd"},
+        {"decay", "aspi", CHANGE(o.decay = 0.5), "solver=sgd"},
+        {"anneal", "adti", CHANGE(o.anneal = true), "solver=adam"},
+        {"shuffle", "sadtpi", CHANGE(o.shuffle = false), "", CHANGE(o.batch_size = 8)},
+        {"nesterov", "aspi", CHANGE(o.nesterov = true), "solver=sgd"},
+        {"schedule", "aspi", CHANGE(o.schedule = RateSchedule::invscaling), "solver=sgd"},
+        {"an adaptive schedule", "sai", CHANGE(o.schedule = RateSchedule::adaptive), "",
+         CHANGE(o.patience = 1; o.learning_rate = 1e-5)},
+        {"a constant schedule", "asdtpi", CHANGE(o.schedule = RateSchedule::constant), "solver=adam", as_is},
+        {"power", "aspi", CHANGE(o.schedule = RateSchedule::invscaling; o.power = 0.1), "",
+         CHANGE(o.schedule = RateSchedule::invscaling)},
+        {"power alone", "", CHANGE(o.power = 0.1)},
+        {"beta1", "adtpi", CHANGE(o.beta1 = 0.5), "solver=adam"},
+        {"beta2", "adtpi", CHANGE(o.beta2 = 0.5), "solver=adam"},
+        {"epsilon", "adtpi", CHANGE(o.epsilon = 0.5), "solver=adam"},
+        {"max_evaluations", "abi", CHANGE(o.max_evaluations = 2), "evaluation_limit"},
+        {"tolerance", "absdnlrt", CHANGE(o.tolerance = 9), "solver=adam held=0 l2=0 iterations=10 stagnation",
+         CHANGE(o.iterations = 20)},
+        {"scores_validation", "-sdt", CHANGE(o.scores_validation = true; o.validation_fraction = 0.25), "", as_is},
         {"newton", "ni", CHANGE(o.newton.damping = 9)},
         {"newton.seed", "", CHANGE(o.newton.seed = 9)},
         {"newton.gradient_growth", "", CHANGE(o.newton.gradient_growth = 2)},
@@ -208,6 +225,38 @@ TEST_F(EveryTrainOption, ChangesTheResultOrIsRefused) {
       EXPECT_TRUE(after != before || (preparation && !is_first)) << after.first;
       EXPECT_THAT(after.first, testing::HasSubstr(is_first ? effect : ""));
     }
+  }
+}
+
+TEST_F(EveryTrainOption, ThatSteersTheSolverMustBeTheCheckpointsOwn) {
+  TrainOptions options = kinds()['d'];
+  options.checkpoint = path("state");
+  train(examples, options);
+  options.resume = options.checkpoint;
+  for (const OptionChange& change : std::vector<OptionChange>{CHANGE(o.shuffle = false), CHANGE(o.beta1 = 0.5),
+                                                              CHANGE(o.beta2 = 0.5), CHANGE(o.epsilon = 0.5)}) {
+    TrainOptions other = options;
+    change(other);
+    EXPECT_TRUE(throws<OptionError>([&] { train(examples, other); }, "other settings"));
+  }
+}
+
+TEST_F(EveryTrainOption, ThatScoresTheValidationRowsAgreesWithEvaluate) {
+  const Examples held = rows(17);
+  for (const Task task : {Task::classify, Task::regress}) {
+    const Training training = train(examples, {.task = task,
+                                               .categorical = {"0"},
+                                               .hidden = {3},
+                                               .solver = "adam",
+                                               .learning_rate = 0.02,
+                                               .iterations = 4,
+                                               .validation = held,
+                                               .scores_validation = true,
+                                               .compute = {"cpu"}});
+    const Score score = training.model.evaluate(held);
+    const auto& [name, value] = training.summary.history.at(training.summary.kept_iteration - 1).details.at(0);
+    EXPECT_EQ(name, "validation_score");
+    EXPECT_NEAR(value, score.accuracy.value_or(score.r2.value_or(-9)), 1e-6);
   }
 }
 

@@ -192,9 +192,7 @@ TEST_F(Train, BadOptionsAreNamed) {
     return throws<OptionError>([&] { train(examples, on_cpu(options)); }, part);
   };
   EXPECT_TRUE(is_refused({.solver = "simplex"}, "backprop, sgd or adam"));
-  EXPECT_TRUE(is_refused({.learning_rate = 0.1}, "sgd and adam, not auto"));
-  EXPECT_TRUE(is_refused({.momentum = 0.5}, "sgd and backprop, not auto"));
-  EXPECT_TRUE(is_refused({.decay = 0.5}, "the solver sgd, not auto"));
+  EXPECT_TRUE(is_refused({.momentum = 0.5, .anneal = true}, "sgd and backprop, not adam"));
   EXPECT_TRUE(is_refused({.newton = {.damping = 2}}, "the solver newton, not auto"));
   EXPECT_TRUE(is_refused({.solver = "lbfgs", .learning_rate = 0.1}, "sgd and adam, not lbfgs"));
   EXPECT_TRUE(is_refused({.hidden = {4}, .net = "dense(1)"}, "either the whole net"));

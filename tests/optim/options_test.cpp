@@ -91,12 +91,18 @@ TEST_F(SolverOptionsTest, OfTheRules) {
 }
 
 TEST_F(SolverOptionsTest, OfSgdAndAdam) {
-  SgdOptions sgd{.batch_size = 8};
-  auto& [rate, decay, momentum, batch_size, seed, loss_rows] = sgd;
-  expect_each_matters(sgd, std::tie(rate, decay, momentum, batch_size, seed, loss_rows));
+  SgdOptions sgd{.momentum = 0.5, .batch_size = 8};
+  auto& [rate, decay, momentum, batch_size, seed, loss_rows, shuffle, nesterov, schedule, power] = sgd;
+  expect_each_matters(sgd, std::tie(rate, decay, momentum, batch_size, seed, loss_rows, shuffle, nesterov, schedule));
+  EXPECT_TRUE(throws<OptionError>([&] { result(SgdOptions{.nesterov = true}, {}); }, "momentum above 0"));
+  EXPECT_TRUE(throws<OptionError>([&] { result(SgdOptions{.power = 1}, {}); }, "invscaling"));
+  EXPECT_TRUE(throws<OptionError>([&] { result(SgdOptions{.schedule = RateSchedule::adaptive}, {}); }, "stagnation"));
+  schedule = RateSchedule::invscaling;
+  expect_each_matters(sgd, std::tie(power));
   AdamOptions adam{.batch_size = 8};
-  auto& [adam_rate, beta1, beta2, epsilon, adam_batch, adam_seed, adam_rows, anneal] = adam;
-  expect_each_matters(adam, std::tie(adam_rate, beta1, beta2, epsilon, adam_batch, adam_seed, adam_rows, anneal));
+  auto& [adam_rate, beta1, beta2, epsilon, adam_batch, adam_seed, adam_rows, anneal, adam_shuffle] = adam;
+  expect_each_matters(
+      adam, std::tie(adam_rate, beta1, beta2, epsilon, adam_batch, adam_seed, adam_rows, anneal, adam_shuffle));
 }
 
 TEST_F(SolverOptionsTest, OfTheSecondOrderSolvers) {
@@ -107,8 +113,8 @@ TEST_F(SolverOptionsTest, OfTheSecondOrderSolvers) {
       newton, std::tie(rows, damping, drop, boost, tolerance, steps, decrease, form, seed, gradient_rows, growth));
   EXPECT_TRUE(throws<OptionError>([&] { result(NewtonOptions{.gradient_growth = 2}, {}); }, "gradient rows"));
   LbfgsOptions lbfgs;
-  auto& [memory, sufficient_decrease, flattening] = lbfgs;
-  expect_each_matters(lbfgs, std::tie(memory, sufficient_decrease, flattening));
+  auto& [memory, sufficient_decrease, flattening, gradient_tolerance, evaluations] = lbfgs;
+  expect_each_matters(lbfgs, std::tie(memory, sufficient_decrease, flattening, gradient_tolerance, evaluations));
   LmOptions lm;
   auto& [lm_damping, lm_drop, lm_boost, bayesian] = lm;
   expect_each_matters(lm, std::tie(lm_damping, lm_drop, lm_boost, bayesian));
@@ -117,8 +123,9 @@ TEST_F(SolverOptionsTest, OfTheSecondOrderSolvers) {
 TEST_F(SolverOptionsTest, OfStopping) {
   Stopping stopping{.max_iterations = 30};
   // The callbacks, the states and the verdict's two flags have tests of their own.
-  [[maybe_unused]] auto& [iterations, target, seconds, validation, patience, stagnation, keep_best, progress, callback,
-                          checkpoint, checkpoint_seconds, resume, carried, is_planned, reports_verdict] = stopping;
+  [[maybe_unused]] auto& [iterations, target, seconds, validation, patience, stagnation, tolerance, keep_best, progress,
+                          callback, checkpoint, checkpoint_seconds, resume, carried, is_planned, reports_verdict] =
+      stopping;
   const auto run = [&] { return result(ManhattanOptions{0.2}, stopping); };
   expect_each_matters(stopping, std::tie(iterations, keep_best, stagnation), run);
   EXPECT_NE(result(ManhattanOptions{0.2}, {.max_iterations = 30, .target_loss = 100}), run());
@@ -126,8 +133,11 @@ TEST_F(SolverOptionsTest, OfStopping) {
   EXPECT_TRUE(throws<OptionError>([&] { result(RpropOptions{}, {.patience = 3}); }, "give validation"));
 
   NetworkObjective held_out(network_, waves(24, 2, 0.3), waves(24, 2, 1.1));
+  EXPECT_TRUE(throws<OptionError>([&] { result(RpropOptions{}, {.tolerance = 1}); }, "give validation"));
   validation = &held_out;
   expect_each_matters(stopping, std::tie(patience), run);
+  patience = 5;
+  expect_each_matters(stopping, std::tie(tolerance), [&] { return result(ManhattanOptions{0.001}, stopping); });
 }
 
 TEST_F(SolverOptionsTest, OfTheLossAndTheStartWeights) {

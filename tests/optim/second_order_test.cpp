@@ -253,6 +253,8 @@ TEST_P(SecondOrderTest, AResumedRunEndsWithTheSameBytes) {
   expect_same(RpropOptions{});
   expect_same(QuickpropOptions{});
   expect_same(AdamOptions{.batch_size = 13});
+  expect_same(SgdOptions{.batch_size = 13, .shuffle = true, .schedule = RateSchedule::invscaling});
+  expect_same(LbfgsOptions{.max_evaluations = 6});
   expect_same(NewtonOptions{.curvature_rows = 25, .gradient_rows = 10, .gradient_growth = 1.5});
   expect_same(NewtonOptions{.curvature_rows = 25});
   expect_same(LbfgsOptions{.memory = 3});

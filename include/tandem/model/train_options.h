@@ -4,6 +4,7 @@
 
 #include "tandem/model/training.h"
 #include "tandem/nn/objective.h"
+#include "tandem/optim/minimize.h"
 
 namespace TANDEM_PUBLIC tandem {
 
@@ -52,7 +53,8 @@ struct TrainOptions {
   bool bayesian = false;                   // Levenberg-Marquardt estimates l2.
 
   // The solver: "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop",
-  // "manhattan", "backprop", "sgd" or "adam".
+  // "manhattan", "backprop", "sgd" or "adam". With "auto", an option of sgd alone means sgd, and a limit on evaluations
+  // means lbfgs. Any option of adam means adam, and so does a tolerance if nothing else settles the solver.
   std::string solver = "auto";
   Effort effort = Effort::standard;          // For "auto".
   std::optional<double> learning_rate = {};  // For quickprop, manhattan, backprop, sgd and adam.
@@ -60,7 +62,14 @@ struct TrainOptions {
   std::optional<double> momentum = {};       // For sgd and backprop.
   std::optional<double> decay = {};          // For sgd.
   bool anneal = false;                       // For adam: lower the rate linearly, to zero at the last epoch.
-  NewtonOptions newton = {};                 // For newton, which takes the training's seed.
+  // The fields from here to `newton` are those of SgdOptions, AdamOptions and LbfgsOptions.
+  std::optional<bool> shuffle = {};                            // For sgd and adam.
+  bool nesterov = false;                                       // For sgd. The momentum is then 0.9 by default.
+  std::optional<RateSchedule> schedule = {};                   // For sgd. Adam takes `constant`.
+  std::optional<double> power = {};                            // For the schedule invscaling.
+  std::optional<double> beta1 = {}, beta2 = {}, epsilon = {};  // For adam.
+  std::optional<Index> max_evaluations = {};                   // For lbfgs.
+  NewtonOptions newton = {};                                   // For newton, which takes the training's seed.
 
   // Stopping.
   std::optional<Index> iterations = {};
@@ -73,6 +82,12 @@ struct TrainOptions {
   // Stop after this many iterations without a lower validation loss or, if no rows validate, a lower training loss.
   std::optional<Index> patience = {};
   std::optional<Index> stagnation = {};  // Stop after this many iterations without a lower training loss.
+  // For lbfgs, stop once no entry of the gradient is larger. For any other solver, a loss must fall by more than this
+  // to count as lower, and the patience applies even if it is not given. An adaptive schedule has 1e-4 by default.
+  std::optional<double> tolerance = {};
+  // For one network under sgd or adam: each iteration's details get "validation_score", which is the accuracy or R
+  // squared on the validation rows after its update.
+  bool scores_validation = false;
   std::function<bool(Index, const Iteration&)> callback = {};  // Called after each iteration. Return false to stop.
 
   // Several networks: train max(ensemble, restarts) of them, and average the best `ensemble`.

@@ -28,6 +28,17 @@ struct RpropOptions {
   double shrinkage = 0.5;  // Multiplies the step when the sign changes.
 };
 
+// How SGD's learning rate changes from one epoch to the next.
+enum class RateSchedule {
+  constant,
+  invscaling,  // The rate is divided by (t + 1)^power, where t is the count of rows in the epochs so far.
+  // Where Stopping's patience or stagnation would end the run, the rate is divided by 5 instead, until it is 1e-6 or less.
+  adaptive,
+};
+
+std::string_view to_string(RateSchedule schedule);
+RateSchedule parse_rate_schedule(std::string_view name);
+
 // Stochastic gradient descent. An epoch is ceil(rows / batch_size) steps, and each step draws distinct rows afresh.
 struct SgdOptions {
   double learning_rate = 0.01;
@@ -37,9 +48,15 @@ struct SgdOptions {
   std::uint64_t seed = 0;
   // If set, each epoch's loss is estimated from a fixed sample of this many rows, in place of a pass over all rows.
   std::optional<Index> loss_rows = {};
+  // If set, each epoch goes through all the rows in place of drawing them: in a new random order if true, and in their
+  // own order if false. The last batch overlaps the one before it, so that it is full.
+  std::optional<bool> shuffle = {};
+  bool nesterov = false;  // Nesterov's form of the momentum, which must then be above 0.
+  RateSchedule schedule = RateSchedule::constant;
+  double power = 0.5;  // For RateSchedule::invscaling.
 };
 
-// Adam (Kingma and Ba 2015). batch_size, seed and loss_rows are as in SgdOptions.
+// Adam (Kingma and Ba 2015). batch_size, seed, loss_rows and shuffle are as in SgdOptions.
 struct AdamOptions {
   double learning_rate = 0.001;
   double beta1 = 0.9;
@@ -49,6 +66,7 @@ struct AdamOptions {
   std::uint64_t seed = 0;
   std::optional<Index> loss_rows = {};
   bool anneal = false;  // If true, the learning rate falls linearly, to zero at the iteration limit.
+  std::optional<bool> shuffle = {};
 };
 
 // Newton-CG: the subsampled Gauss-Newton method of Wang, Tan and Lin (2020), with their defaults. An iteration solves
@@ -98,6 +116,9 @@ struct LbfgsOptions {
   // The constants c1 and c2 of the line search's strong Wolfe conditions.
   double sufficient_decrease = 1e-4;
   double flattening = 0.9;
+  double gradient_tolerance = 0;  // Stop once no entry of the gradient is larger than this in magnitude.
+  // Begin no iteration after this many evaluations of the objective.
+  std::optional<Index> max_evaluations = {};
 };
 
 // Levenberg-Marquardt. An iteration solves (A'A + l2 + damping) d = -gradient, with more damping until the loss falls.

@@ -31,6 +31,8 @@ struct Stopping {
   Index patience = 50;
   // Stop after this many iterations without a new lowest training loss.
   std::optional<Index> stagnation = {};
+  // For the patience and the stagnation, a loss is a new lowest only if it is lower by more than this.
+  double tolerance = 0;
 
   // Return the weights with the lowest loss, not the last ones. The best weights are also returned with validation, and
   // whenever anything but the iteration limit or the target ends the run. Without validation, Levenberg-Marquardt and

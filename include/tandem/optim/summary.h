@@ -32,7 +32,9 @@ enum class StopReason {
   line_search_failed,
   stagnation,
   converged,
-  callback
+  callback,
+  small_gradient,
+  evaluation_limit
 };
 
 // The enumerator's name.

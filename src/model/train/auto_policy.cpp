@@ -150,7 +150,12 @@ bool has_convolutions(const TrainOptions& options) {
 
 std::string solver_before_data(const TrainOptions& options) {
   if (options.solver != "auto") return options.solver;
-  if (options.is_partial) return options.bayesian ? "lm" : "adam";
+  if (options.anneal || options.beta1 || options.beta2 || options.epsilon) return "adam";
+  const bool has_schedule = options.schedule.value_or(RateSchedule::constant) != RateSchedule::constant;
+  if (options.momentum || options.nesterov || options.decay || has_schedule) return "sgd";
+  if (options.learning_rate || options.batch_size || options.shuffle.has_value() || options.schedule) return "adam";
+  if (options.max_evaluations && !options.is_partial) return "lbfgs";
+  if (options.is_partial || options.tolerance) return options.bayesian ? "lm" : "adam";
   return trains_on_images(options) ? "newton" : "auto";
 }
 

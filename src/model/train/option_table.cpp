@@ -48,12 +48,11 @@ auto option_table(const TrainOptions& o) {
                         "annealing, restarts and checkpoints are for a whole training, not a partial fit"};
 
   const std::string solver = solver_before_data(o);
-  const std::string not_solver = ", not " + (o.is_partial ? solver : o.solver);
+  const std::string not_solver = ", not " + solver;
   const auto solvers = [&](std::initializer_list<std::string_view> names, const std::string& rule) {
     return Condition{std::ranges::count(names, solver) > 0, rule + not_solver};
   };
-  const Condition named_solver{
-      solver != "auto", "a learning rate, a batch size and annealing are for solvers such as sgd and adam, not auto"};
+  const Condition adam = solvers({"adam"}, "beta1, beta2 and epsilon are for the solver adam");
   const Condition samples =
       solvers({"newton", "sgd", "adam"}, "shifts and flips are for the solvers newton, sgd and adam");
 
@@ -114,14 +113,25 @@ auto option_table(const TrainOptions& o) {
       {o.effort != Effort::standard, {net, solvers({"auto"}, "an effort is for the solver auto on a table")}},
       {o.learning_rate.has_value(),
        {net,
-        named_solver,
         {takes_learning_rate(solver),
          "a learning rate is for the solvers manhattan, quickprop, backprop, sgd and adam" + not_solver}}},
-      {o.batch_size.has_value(),
-       {net, named_solver, solvers({"sgd", "adam"}, "a batch size is for the solvers sgd and adam")}},
+      {o.batch_size.has_value(), {net, solvers({"sgd", "adam"}, "a batch size is for the solvers sgd and adam")}},
       {o.momentum.has_value(), {net, solvers({"sgd", "backprop"}, "momentum is for the solvers sgd and backprop")}},
       {o.decay.has_value(), {net, solvers({"sgd"}, "decay is for the solver sgd")}},
-      {o.anneal, {net, whole, named_solver, solvers({"adam"}, "annealing is for the solver adam")}},
+      {o.anneal, {net, whole, solvers({"adam"}, "annealing is for the solver adam")}},
+      {o.shuffle.has_value(), {net, solvers({"sgd", "adam"}, "shuffling is for the solvers sgd and adam")}},
+      {o.nesterov, {net, solvers({"sgd"}, "Nesterov's momentum is for the solver sgd")}},
+      {o.schedule.has_value(),
+       {net,
+        unless(o.schedule == RateSchedule::constant && solver == "adam" && !o.anneal,
+               solvers({"sgd"}, "a schedule of the learning rate is for the solver sgd")),
+        {o.schedule != RateSchedule::adaptive || !o.is_partial,
+         "an adaptive rate is for a whole training, not a partial fit"}}},
+      {o.power.has_value(), {net, {o.schedule == RateSchedule::invscaling, "a power is for the schedule invscaling"}}},
+      {o.beta1.has_value(), {net, adam}},
+      {o.beta2.has_value(), {net, adam}},
+      {o.epsilon.has_value(), {net, adam}},
+      {o.max_evaluations.has_value(), {net, solvers({"lbfgs"}, "a limit on evaluations is for the solver lbfgs")}},
       {o.newton != NewtonOptions(),
        {net,
         solvers({"newton"}, "the options of Newton-CG are for the solver newton"),
@@ -135,6 +145,17 @@ auto option_table(const TrainOptions& o) {
       {o.validation_fraction.has_value(), {net, unless(o.validation_fraction == 0, whole_stopping)}},
       {o.patience.has_value(), {net, whole_stopping}},
       {o.stagnation.has_value(), {net, whole_stopping}},
+      {o.tolerance.has_value(),
+       {net,
+        whole_stopping,
+        {!is_images || solver == "lbfgs", "on images, a tolerance is for the solver lbfgs" + not_solver}}},
+      {o.scores_validation,
+       {net,
+        solvers({"sgd", "adam"}, "validation scores are for the solvers sgd and adam"),
+        {o.validation || o.validation_fraction > 0, "validation scores need validation data or a validation fraction"},
+        {!is_images && o.compute.cluster.size() == 1 && o.ensemble.value_or(1) == 1 && o.restarts == 1 &&
+             (!o.start || o.start->members().size() == 1),
+         "validation scores are for one network on a table, in one process"}}},
       {o.callback != nullptr, {net}},
 
       {o.ensemble.has_value(), {net, unless(o.ensemble == 1, tables), no_start}},

@@ -50,6 +50,7 @@ struct ValidationPlan {
   std::optional<Examples> examples;
   double fraction = 0;
   std::uint64_t seed = 0;
+  bool is_scored = false;  // TrainOptions::scores_validation.
 };
 
 struct NetworkPlan {

@@ -82,16 +82,32 @@ Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen) {
     method.learning_rate = rate_or(method.learning_rate);
     method.batch_size = chosen.batch_size.value_or(method.batch_size);
     method.seed = options.seed;
+    method.shuffle = options.shuffle;
     // Taking the loss over all the images would add half to each epoch.
     if (trains_on_images(options)) method.loss_rows = 2048;
     return Solver{name, method};
   };
-  if (name == "adam") return with_batches(AdamOptions{.anneal = chosen.anneal});
+  if (name == "adam") {
+    const AdamOptions usual;
+    return with_batches(AdamOptions{.beta1 = options.beta1.value_or(usual.beta1),
+                                    .beta2 = options.beta2.value_or(usual.beta2),
+                                    .epsilon = options.epsilon.value_or(usual.epsilon),
+                                    .anneal = chosen.anneal});
+  }
   if (name == "sgd") {
-    return with_batches(SgdOptions{.decay = options.decay.value_or(0), .momentum = options.momentum.value_or(0)});
+    const double momentum = options.momentum.value_or(options.nesterov ? 0.9 : 0);
+    return with_batches(SgdOptions{.decay = options.decay.value_or(0),
+                                   .momentum = momentum,
+                                   .nesterov = options.nesterov && momentum > 0,  // At 0 both forms are the same.
+                                   .schedule = options.schedule.value_or(RateSchedule::constant),
+                                   .power = options.power.value_or(SgdOptions().power)});
   }
   if (name == "lm") return {name, LmOptions{.bayesian = chosen.bayesian}};
-  if (name == "lbfgs") return {name, LbfgsOptions{.memory = 20}};
+  if (name == "lbfgs") {
+    return {name, LbfgsOptions{.memory = 20,
+                               .gradient_tolerance = options.tolerance.value_or(0),
+                               .max_evaluations = options.max_evaluations}};
+  }
   if (name == "manhattan") return {name, ManhattanOptions{rate_or(ManhattanOptions().step)}};
   if (name == "quickprop") return {name, QuickpropOptions{rate_or(QuickpropOptions().learning_rate)}};
   if (name == "backprop") {
@@ -121,19 +137,25 @@ Stopping plan_stopping(const TrainOptions& options, const Hyperparameters& chose
 
   // An annealed run gains most at its end, so only validation that was asked for stops it early.
   const bool asks_for_validation = options.validation || options.validation_fraction > 0;
-  const bool runs_to_end = data.images || (chosen.anneal && (!asks_for_validation || data.rules < 2));
+  const bool adapts = options.schedule == RateSchedule::adaptive;
+  const bool seeks_plateau = adapts || (options.tolerance && chosen.solver != "lbfgs");
+  const bool runs_to_end =
+      !seeks_plateau && (data.images || (chosen.anneal && (!asks_for_validation || data.rules < 2)));
   const Index usual_patience = runs_to_end ? std::numeric_limits<Index>::max() : has_long_iterations ? 10 : 50;
 
   // If no rows validate, the patience applies to the training loss.
   std::optional<Index> stagnation = options.stagnation;
-  if (options.patience && !options.validation && chosen.validation_fraction == 0 && data.rules >= 2) {
-    stagnation = std::min(*options.patience, stagnation.value_or(*options.patience));
+  const Index patience = options.patience.value_or(usual_patience);
+  const bool lacks_validation = !options.validation && chosen.validation_fraction == 0;
+  if ((options.patience || (seeks_plateau && !stagnation)) && lacks_validation && data.rules >= 2) {
+    stagnation = std::min(patience, stagnation.value_or(patience));
   }
   return {.max_iterations = chosen.iterations.value_or(usual_iterations),
           .target_loss = options.target_loss,
           .max_seconds = options.max_seconds,
-          .patience = options.patience.value_or(usual_patience),
+          .patience = patience,
           .stagnation = stagnation,
+          .tolerance = seeks_plateau ? options.tolerance.value_or(1e-4) : 0,
           .keep_best = !options.is_partial && !has_image_epochs,
           .progress = options.progress,
           .callback = options.callback,
@@ -164,13 +186,26 @@ EnsemblePlan plan_ensemble(const TrainOptions& options, const Hyperparameters& c
 std::string fingerprint(const TrainOptions& o, const Hyperparameters& chosen) {
   const NewtonOptions& n = o.newton;
   const auto shown = [](const auto& value) { return value ? fmt::format("{}", *value) : "-"; };
+  std::string later;  // Options that earlier checkpoints lack appear only if they are given.
+  const auto append = [&](std::string_view name, const auto& value) {
+    if (value) later += fmt::format(" {} {}", name, *value);
+  };
+  append("shuffle", o.shuffle);
+  append("nesterov", o.nesterov ? std::optional(true) : std::nullopt);
+  append("schedule", o.schedule ? std::optional(to_string(*o.schedule)) : std::nullopt);
+  append("power", o.power);
+  append("beta1", o.beta1);
+  append("beta2", o.beta2);
+  append("epsilon", o.epsilon);
+  append("evaluations", o.max_evaluations);
+  append("tolerance", o.tolerance);
   return fmt::format(
       "seed {} rate {} batch {} momentum {} decay {} anneal {} bayesian {} shift {} flip {} newton {} {} {} {} {} {} "
-      "{} {} {} {}",
+      "{} {} {} {}{}",
       o.seed, shown(chosen.learning_rate), shown(chosen.batch_size), shown(o.momentum), shown(o.decay), chosen.anneal,
       chosen.bayesian, o.shift, o.flip, shown(n.curvature_rows), n.damping, n.damping_drop, n.damping_boost,
       n.cg_tolerance, n.max_cg_steps, n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows),
-      n.gradient_growth);
+      n.gradient_growth, later);
 }
 
 // A resumed run returns to its checkpoint's device, since another would round differently.
@@ -197,7 +232,7 @@ DataPlan plan_data(const TrainOptions& options) {
       .row_weights = options.row_weights,
       .class_weights = options.class_weights,
       .balances_classes = options.balances_classes,
-      .sorts_few_rows = options.solver == "auto" && !options.is_partial,
+      .sorts_few_rows = options.solver == "auto" && !options.is_partial && !options.shuffle.has_value(),
       .images = plan_images(options),
       .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
       .memory = options.memory,
@@ -215,7 +250,7 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
                          .l2 = chosen.l2,
                          .huber_delta = options.huber_delta.value_or(1)};
   return {.data = data,
-          .validation = {options.validation, chosen.validation_fraction, options.seed},
+          .validation = {options.validation, chosen.validation_fraction, options.seed, options.scores_validation},
           .network = {chosen.layers, plan_dtype(options), loss, chosen.c,
                       data.rules < 2 ? std::nullopt : options.penalty_rows},
           .solver = plan_solver(options, chosen),

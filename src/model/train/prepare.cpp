@@ -254,7 +254,7 @@ PreparedData prepare(const Dataset& given, const DataPlan& plan) {
 }
 
 std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const TrainingPlan& plan) {
-  const auto& [examples, fraction, seed] = plan.validation;
+  const auto& [examples, fraction, seed, is_scored] = plan.validation;
   if (examples) return {data.encoded, given_validation(*examples, data, plan.data)};
   if (fraction == 0) return {data.encoded, std::nullopt};
 

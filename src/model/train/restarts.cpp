@@ -8,6 +8,7 @@
 #include "core/random.h"
 #include "core/stopwatch.h"
 #include "distributed/workers.h"
+#include "model/train/validation_score.h"
 
 namespace tandem {
 namespace {
@@ -21,6 +22,7 @@ class Runs {
  public:
   Runs(const TrainingProblem& problem, Index devices)
       : plan_(problem.plan), checkpoint_(plan_.checkpoint), weights_(start_weights(problem)) {
+    if (plan_.validation.is_scored) score_.emplace(problem);
     if (plan_.ensemble.can_share_runs) per_run_ = ceil_div(weights_.rows(), devices);
     while (weights_.rows() % per_run_ != 0) --per_run_;
     time_share_ = 1 / static_cast<double>(ceil_div(count(), devices));
@@ -36,6 +38,7 @@ class Runs {
     Stopping stopping = plan_.stopping;
     stopping.carried = &states_[run];
     if (stopping.target_loss) *stopping.target_loss *= networks;
+    stopping.tolerance *= networks;
     if (stopping.max_seconds) *stopping.max_seconds *= time_share_;
     if (progress) {
       stopping.progress = [&](Progress now) {
@@ -43,15 +46,18 @@ class Runs {
         return progress(now);
       };
     }
-    if (stopping.callback) {
+    std::map<Index, double> scores;
+    if (stopping.callback || score_) {
       stopping.callback = [&](Index done, Iteration iteration) {
         divide_losses(iteration, networks, networks);
-        return plan_.stopping.callback(done, iteration);
+        if (score_) iteration.details.emplace_back("validation_score", scores[done] = (*score_)(weights));
+        return !plan_.stopping.callback || plan_.stopping.callback(done, iteration);
       };
     }
     checkpoint_.attach(run, plan_.solver.name, objectives.training, weights, stopping);
     Summary summary = plan_.solver.run(objectives, weights, stopping);
     divide_losses(summary, networks, networks);
+    for (const auto& [done, score] : scores) summary.history[done - 1].details.emplace_back("validation_score", score);
     return summary;
   }
 
@@ -121,6 +127,7 @@ class Runs {
   Index per_run_ = 1;      // The networks in each run.
   double time_share_ = 1;  // The part of the time limit that each run gets.
   std::vector<SolverState> states_;
+  std::optional<ValidationScore> score_;
 };
 
 }  // namespace

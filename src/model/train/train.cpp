@@ -9,6 +9,7 @@
 #include "model/preprocess/examples.h"
 #include "model/preprocess/fitted.h"
 #include "model/preprocess/labels.h"
+#include "model/train/auto_policy.h"
 #include "model/train/diagnosis.h"
 #include "model/train/driver.h"
 #include "model/train/planner.h"
@@ -100,6 +101,8 @@ Training train(const Matrix& features, const Table& targets, const TrainOptions&
   // Reading the matrix can fail on one rank alone.
   return train_and_warn(together(options.compute.cluster, [&] { return Features(features); }), targets, options);
 }
+
+std::string implied_solver(const TrainOptions& options) { return solver_before_data(options); }
 
 bool resumes_with_identifiers(const TrainOptions& options) {
   return !options.resume.empty() && plan_data(options).rules < 3;

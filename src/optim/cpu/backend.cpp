@@ -71,11 +71,11 @@ class CpuSolverBackend final : public SolverBackend {
     });
   }
 
-  void draw_batch(std::uint64_t seed, const DescentState& state, Index rows) const override {
+  void draw_batch(const HostRules::BatchRule& rule, const DescentState& state) const override {
     const Index step = ++*host_data<Index>(state.step);
     parallel_blocks(state.batch.cols(), 1024, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        host_data<Index>(state.batch)[i] = Rules<float>::drawn_row(seed, step, i, rows);
+        host_data<Index>(state.batch)[i] = HostRules::row_in_batch(rule, step, i, state.batch.cols());
       }
     });
   }
@@ -86,9 +86,11 @@ class CpuSolverBackend final : public SolverBackend {
       using R = Rules<T>;
       if (status_in<T>(run.statuses).stop != R::RUNNING) return;
       for_each_gradient_block<T>(gradient, [&](Index first, std::span<const T> sums) {
-        const typename R::DescentRule rule{given.is_adam,        T(given.rate),         T(given.rate_decay),
-                                           T(given.first_decay), T(given.second_decay), T(given.epsilon),
-                                           T(given.annealing)};
+        const T rate = T(given.rate) * *host_data<T>(state.rate_share);
+        const typename R::DescentRule rule{given.is_adam,         rate,
+                                           T(given.rate_decay),   T(given.first_decay),
+                                           T(given.second_decay), T(given.epsilon),
+                                           T(given.annealing),    given.is_nesterov};
         const auto size = R::step_size(rule, *host_data<Index>(state.step));
         const auto gain = static_cast<T>(1 / state.loss_scale);
         T* weights = host_data<T>(run.weights) + first;

@@ -30,16 +30,18 @@ class GpuSolverBackend final : public SolverBackend {
         rule.shrinkage, rule.decay);
   }
 
-  void draw_batch(std::uint64_t seed, const DescentState& state, Index rows) const override {
-    kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, seed, rows, state.batch, state.batch.cols());
+  void draw_batch(const HostRules::BatchRule& rule, const DescentState& state) const override {
+    kernel_for(state.moments, "draw_batch")({1, group_size}, state.step, rule.order, rule.seed, rule.rows,
+                                            rule.earlier_steps, state.batch, state.batch.cols());
   }
 
   void descend(const RunState& run, const Matrix& gradient, const HostRules::DescentRule& rule,
                const DescentState& state) const override {
     kernel_for(run.weights, "descend")(grid_for(run.weights, gradient), run.weights, run.weights.cols(), run.statuses,
                                        gradient, narrow(gradient.rows()), helpers_for(gradient), state.step,
-                                       state.moments, rule.is_adam, rule.rate, rule.rate_decay, rule.first_decay,
-                                       rule.second_decay, rule.epsilon, rule.annealing, 1 / state.loss_scale);
+                                       state.moments, state.rate_share, rule.is_adam, rule.rate, rule.rate_decay,
+                                       rule.first_decay, rule.second_decay, rule.epsilon, rule.annealing,
+                                       rule.is_nesterov, 1 / state.loss_scale);
   }
 
   double dot(const Matrix& a, const Matrix& b) const override {

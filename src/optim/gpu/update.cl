@@ -60,24 +60,28 @@ void check_and_update(TD_GLOBAL real* weights, TD_GLOBAL real* best_weights, i64
 
 // Draws the rows of the next batch and counts the step. Work: one group.
 TD_KERNEL(TD_GROUP_SIZE)
-void draw_batch(TD_GLOBAL i64* steps, u64 seed, i64 rows, TD_GLOBAL i64* batch, i64 batch_size) {
+void draw_batch(TD_GLOBAL i64* steps, int order, u64 seed, i64 rows, i64 earlier_steps, TD_GLOBAL i64* batch,
+                i64 batch_size) {
+  const BatchRule rule = {order, seed, rows, earlier_steps};
   const i64 step = *steps + 1;
   group_sync();
   if (local_id() == 0) *steps = step;
   for (i64 place = local_id(); place < batch_size; place += TD_GROUP_SIZE) {
-    batch[place] = drawn_row(seed, step, place, rows);
+    batch[place] = row_in_batch(rule, step, place, batch_size);
   }
 }
 
 TD_KERNEL(TD_GROUP_SIZE)
 void descend(TD_GLOBAL real* weights, i64 count, TD_GLOBAL const Status* statuses, TD_GLOBAL const real* gradients,
-             int gradient_parts, int helpers, TD_GLOBAL const i64* steps, TD_GLOBAL real* moments, int is_adam,
-             real rate, real rate_decay, real first_decay, real second_decay, real epsilon, real annealing, real gain) {
+             int gradient_parts, int helpers, TD_GLOBAL const i64* steps, TD_GLOBAL real* moments,
+             TD_GLOBAL const real* rate_share, int is_adam, real rate, real rate_decay, real first_decay,
+             real second_decay, real epsilon, real annealing, int is_nesterov, real gain) {
   TD_SHARED real scratch[TD_GROUP_SIZE];
   const real gradient = gradient_sum(scratch, gradient_share(gradients, gradient_parts, count, helpers), helpers);
   const i64 i = owned_weight(count, helpers);
   if (i < 0 || statuses->stop != RUNNING) return;
-  const DescentRule rule = {is_adam, rate, rate_decay, first_decay, second_decay, epsilon, annealing};
+  const DescentRule rule = {is_adam, rate * *rate_share, rate_decay, first_decay, second_decay,
+                            epsilon, annealing,          is_nesterov};
   const StepSize size = step_size(rule, *steps);
   weights[i] =
       add_change(weights[i], is_adam ? adam_change(rule, size, gain * gradient, moments + i, moments + count + i)

@@ -126,11 +126,19 @@ class Lbfgs {
     run.checkpoint_loss_scale(loss_scale_);
     run.checkpoint_as("loss", loss_);
     run.checkpoint_as("trusts_slopes", trusts_slopes_);
+    if (options.max_evaluations) run.checkpoint_as("evaluations", all_evaluations_);
   }
 
   double loss() const { return loss_ * loss_scale_; }
 
   SolverRun::Outcome iterate() {
+    const double tolerance = options_.gradient_tolerance;
+    if (tolerance > 0 && largest_magnitude(memory_.gradient()) * loss_scale_ <= tolerance &&
+        std::isfinite(norm_of(memory_.gradient()))) {
+      return {StopReason::small_gradient};
+    }
+    if (options_.max_evaluations && all_evaluations_ >= *options_.max_evaluations)
+      return {StopReason::evaluation_limit};
     evaluations_ = 0;
     const SolverRun::Outcome by_loss = trusts_slopes_ ? SolverRun::Outcome{StopReason::converged} : step_by_loss();
     const bool is_stuck = by_loss.stop == StopReason::converged || by_loss.stop == StopReason::line_search_failed;
@@ -138,6 +146,7 @@ class Lbfgs {
     SolverRun::Outcome outcome = is_stuck && loss_ != 0 ? step_by_slopes().value_or(by_loss) : by_loss;
     if (is_stuck && outcome.stop && loss_ != 0 && !objective_.is_model()) outcome = restart().value_or(outcome);
     if (outcome.stop && interruption_) outcome.stop = interruption_;
+    all_evaluations_ += static_cast<Index>(evaluations_);
     return outcome;
   }
 
@@ -277,7 +286,8 @@ class Lbfgs {
   double secant_length_ = 0;  // The step length at which the last search's first two slopes put the minimum.
   std::optional<StopReason> interruption_;
   double best_loss_ = 0;
-  double evaluations_ = 0;
+  double evaluations_ = 0;  // In this iteration.
+  Index all_evaluations_ = 1;
   bool has_moved_ = false;
   bool trusts_slopes_ = false;  // Set once the slopes have led downhill where the loss showed no way.
 };
@@ -288,6 +298,8 @@ Summary minimize(Objective& objective, const Matrix& weights, const LbfgsOptions
   require_within(options.memory, 1, 1000, "the memory");
   require_within(options.flattening, 0, 1, "the flattening");
   require_within(options.sufficient_decrease, 0, options.flattening, "the sufficient decrease");
+  require_at_least(options.gradient_tolerance, 0, "the tolerance");
+  require_at_least(options.max_evaluations.value_or(1), 1, "the limit on evaluations");
   SolverRun run(objective, weights, stopping);
   Lbfgs solver(objective, weights, options, run);
   return run.run_on_host(solver.loss(), [&] { return solver.iterate(); });

@@ -15,6 +15,7 @@ constexpr Index history_length = 1024;
 constexpr double seconds_between_polls = 0.05;
 
 std::string message_for(const Summary& summary, const Stopping& stopping) {
+  const std::string margin = stopping.tolerance > 0 ? fmt::format(" by more than {:g}", stopping.tolerance) : "";
   switch (summary.stop_reason) {
     case StopReason::iteration_limit:
       return fmt::format("reached the limit of {} iteration{}", stopping.max_iterations,
@@ -24,7 +25,7 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
     case StopReason::time_limit:
       return fmt::format("reached the limit of {:g} seconds", stopping.max_seconds.value_or(0));
     case StopReason::no_improvement:
-      return fmt::format("the validation loss has not improved for {} iterations", stopping.patience);
+      return fmt::format("the validation loss has not improved{} for {} iterations", margin, stopping.patience);
     case StopReason::interrupted: return fmt::format("interrupted after {} iterations", summary.iterations);
     case StopReason::diverged:
       return fmt::format("the loss or its gradient stopped being finite at iteration {}", summary.iterations);
@@ -32,9 +33,13 @@ std::string message_for(const Summary& summary, const Stopping& stopping) {
     case StopReason::line_search_failed:
       return fmt::format("no step lowers the loss after {} iterations", summary.iterations);
     case StopReason::stagnation:
-      return fmt::format("the loss has not fallen for {} iterations", stopping.stagnation.value_or(0));
+      return fmt::format("the loss has not fallen{} for {} iterations", margin, stopping.stagnation.value_or(0));
     case StopReason::converged: return fmt::format("converged within rounding after {} iterations", summary.iterations);
     case StopReason::callback: return fmt::format("the callback stopped it after {} iterations", summary.iterations);
+    case StopReason::small_gradient:
+      return fmt::format("the gradient is within the tolerance after {} iterations", summary.iterations);
+    case StopReason::evaluation_limit:
+      return fmt::format("reached the limit on evaluations after {} iterations", summary.iterations);
   }
   return {};
 }
@@ -88,6 +93,10 @@ SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given
   }
   require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
   require_at_least(stopping.stagnation.value_or(1), 1, "the limit on stagnation");
+  require_at_least(stopping.tolerance, 0, "the tolerance");
+  if (stopping.tolerance > 0 && stopping.validation == nullptr && !stopping.stagnation) {
+    fail<OptionError>("a tolerance is the least fall in a loss that counts; give validation, or stagnation");
+  }
   require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
   if (std::isnan(stopping.target_loss.value_or(0))) fail<OptionError>("the target loss must be a number, not NaN");
 
@@ -120,6 +129,13 @@ SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given
   context_.carries_on = carry_over("earlier_loss", context_.earlier_loss);
 }
 
+void SolverRun::follow(Schedule schedule) {
+  schedule_ = std::move(schedule);
+  // Only the host knows whether a plateau ends the run.
+  if (state_.limits.patience > 0) state_.limits.patience = std::numeric_limits<Index>::max();
+  state_.limits.stagnation = 0;
+}
+
 LossParts SolverRun::losses_with(const Matrix& training) const {
   require_parts(training, 1, state_.weights, "the objective's loss");
   if (stopping_.validation == nullptr) return {training, {}};
@@ -133,24 +149,24 @@ Summary SolverRun::run_on_device(const DeviceLoop& loop) {
   const auto per_iteration = static_cast<double>(loop.ticks_per_iteration);
   const double all_ticks = static_cast<double>(stopping_.max_iterations) * per_iteration + 1;
   resume(/*checks_before_update=*/!loop.conclude);
-  for (double ticks = 1; !device_stop_;) {
+  for (double ticks = 1; !stop_;) {
     const Stopwatch batch;
     loop.advance(static_cast<Index>(ticks));
     const double done = ticks_done_ += ticks;
     poll();
-    if (const std::optional<StopReason> reason = check_for_end((done - 1) / per_iteration); reason && !device_stop_) {
+    if (const std::optional<StopReason> reason = check_for_end((done - 1) / per_iteration); reason && !stop_) {
       if (loop.conclude) loop.conclude();
       poll();
       return summarize(*reason);
     }
     // On the CPU a poll costs nothing, so there is one after every tick, and no work is done after the run has stopped.
     if (state_.weights.device().is_cpu()) continue;
-    const double most = stopping_.callback ? per_iteration - std::fmod(done - 1, per_iteration)
-                                           : static_cast<double>(state_.history.rows() - 1) * per_iteration;
+    const double most = sees_each_iteration() ? per_iteration - std::fmod(done - 1, per_iteration)
+                                              : static_cast<double>(state_.history.rows() - 1) * per_iteration;
     ticks =
         std::max(1.0, std::min({std::floor(ticks * seconds_between_polls / batch.seconds()), all_ticks - done, most}));
   }
-  return summarize(*device_stop_);
+  return summarize(*stop_);
 }
 
 Summary SolverRun::run_on_host(double first_loss, const std::function<Outcome()>& iterate, bool is_last_best) {
@@ -179,7 +195,7 @@ Summary SolverRun::run_on_host(double first_loss, const std::function<Outcome()>
 }
 
 std::optional<StopReason> SolverRun::check_for_end(double iterations_done) {
-  const std::optional<StopReason> reason = device_stop_ ? device_stop_ : interruption(iterations_done);
+  const std::optional<StopReason> reason = stop_ ? stop_ : interruption(iterations_done);
   if (reason || seconds() - last_save_ >= stopping_.checkpoint_seconds) write_checkpoint(checkpoint_numbers());
   return reason;
 }
@@ -189,12 +205,12 @@ void SolverRun::poll() {
   const Index checks = with_real_type(state_.weights.dtype(), [&]<class T>() {
     const auto& status = status_in<T>(words);
     best_iteration_ = status.best_iteration;
-    if (status.stop != HostRules::RUNNING) device_stop_ = stop_reason_of(status.stop);
+    if (status.stop != HostRules::RUNNING) stop_ = stop_reason_of(status.stop);
     return status.checks;
   });
 
   const Index known = std::ssize(history_);
-  if (checks == known) return;
+  if (checks == known) return watch_for_plateaus();
   const Matrix ring = on_host(state_.history);
   const double now = seconds();
   with_real_type(ring.dtype(), [&]<class T>() {
@@ -210,6 +226,18 @@ void SolverRun::poll() {
     Iteration state = history_[i];
     state.details = history_[i - 1].details;
     was_stopped_by_callback_ = !stopping_.callback(i, state);
+  }
+  watch_for_plateaus();
+}
+
+void SolverRun::watch_for_plateaus() {
+  if (stopping_.tolerance == 0 && !schedule_) return;
+  for (; watched_ < std::ssize(history_); ++watched_) {
+    const std::optional<StopReason> reason = plateau_.observe(history_[watched_], stopping_);
+    const bool goes_on = schedule_ && schedule_(watched_, reason.has_value());
+    if (!reason) continue;
+    plateau_.restart();
+    if (!goes_on && (!stop_ || stop_ == StopReason::iteration_limit)) stop_ = reason;
   }
 }
 

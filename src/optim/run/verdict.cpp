@@ -38,6 +38,7 @@ class FinishedRun {
   }
 
   bool made_no_progress() {
+    if (ended_by(StopReason::evaluation_limit)) return false;
     // One piece of a longer schedule need not gain on its own rows.
     if (ended_by(StopReason::time_limit) || (context_.is_planned && context_.carries_on)) return false;
     if (summary_.iterations > 0 && context_.accepts_each_step) return false;
@@ -49,6 +50,7 @@ class FinishedRun {
 
   // The end of a sentence that says why the run is not done, or empty if it is done.
   std::string unfinished_work() {
+    if (ended_by(StopReason::evaluation_limit)) return fmt::format(", with the loss at {:.3g}", lowest_);
     if (summary_.iterations == 0) return ended_by(StopReason::time_limit) ? " before the first iteration" : "";
     if (stopping_.validation != nullptr && summary_.kept_iteration == 0 && is_worse_than_baseline(first_)) {
       return ", and the validation loss never fell below its start";
@@ -129,6 +131,7 @@ std::string_view usual_remedy(const Summary& summary) {
   if (summary.stop_reason == StopReason::line_search_failed) return "check the derivatives, or start elsewhere";
   if (summary.verdict == Verdict::no_progress) return "change the size of the steps, or use the solver lbfgs";
   if (summary.stop_reason == StopReason::time_limit) return "raise max_seconds";
+  if (summary.stop_reason == StopReason::evaluation_limit) return "raise max_evaluations";
   return summary.stop_reason == StopReason::iteration_limit ? "raise max_iterations" : "check the validation data";
 }
 
@@ -137,7 +140,7 @@ std::string_view usual_remedy(const Summary& summary) {
 void give_verdict(Summary& summary, const Stopping& stopping, const VerdictContext& context) {
   using enum StopReason;
   const StopReason reason = summary.stop_reason;
-  if (reason == target_loss || reason == converged || reason == zero_gradient) return;
+  if (reason == target_loss || reason == converged || reason == zero_gradient || reason == small_gradient) return;
   if (reason == interrupted || reason == callback || (reason == iteration_limit && summary.iterations == 0)) return;
 
   FinishedRun run(summary, stopping, context);
