@@ -142,8 +142,7 @@ std::vector<Importance> Model::importances(const Examples& examples, const Impor
   const Table& features = matched.features;
   const auto merit_with = [&](const Table& columns) {
     const ProfilePhase phase("evaluate");
-    const Score score = score_of(*state_, {columns, matched.targets}, {}, {});
-    return score.accuracy.value_or(score.r2.value_or(0));
+    return merit_of(*state_, {columns, matched.targets});
   };
   const double baseline = merit_with(features);
 

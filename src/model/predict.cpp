@@ -74,7 +74,9 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
       } else if (classifies) {
         positions[row] = std::ranges::max_element(values) - values.begin();
       }
-      if (options.probabilities) to_probabilities(values, model.loss);
+      // Shares of a vote are left as they are, since dividing by their rounded sum would part equal ones.
+      if (options.probabilities && std::holds_alternative<Ensemble>(model.estimator))
+        to_probabilities(values, model.loss);
     }
   });
   return {classifies ? winners : outputs, options.probabilities ? outputs : Matrix()};

@@ -1,21 +1,37 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tandem/matrix/matrix.h"
 
 namespace TANDEM_PUBLIC tandem {
 
-// How well a model predicts some examples.
+// How many of the rows that have a label were given it.
+struct Recall {
+  std::string label;  // For a multi-label classifier, the target's name.
+  Index rows = 0;     // Those that have the label.
+  double recall = 0;
+};
+
+// How well a model predicts some examples. Every row counts once.
 struct Score {
   Index rows = 0;
   // The rows with no neighbour within a knn model's radius. They count as wrong labels, and are left out of r2 and rmse.
   Index rows_without_neighbors = 0;
 
-  // For a classifier.
+  // For a classifier. Of a multi-label classifier's rows, only those with every label right count as right.
   std::optional<double> accuracy = {};
-  Index unknown_labels = 0;  // The rows whose label the model has never seen. They count as wrong.
+  // The mean of -log(the true label's probability), where a probability is at least 2^-52. For a multi-label classifier
+  // it is the sum of each label's.
+  std::optional<double> log_loss = {};
+  // The area under the ROC curve of the second of two labels, or else the mean over the labels of each against the
+  // rest. Ties count half. A label that no row has, or that every row has, is left out. There may then be no AUC.
+  std::optional<double> auc = {};
+  std::vector<Recall> recalls = {};  // For each of the model's labels that some row has, in the model's order.
+  // The rows whose label the model has never seen. They count as wrong, and their label has the probability 0.
+  Index unknown_labels = 0;
 
   // For a regressor.
   std::optional<double> r2 = {};    // The coefficient of determination, averaged over the targets.

@@ -36,4 +36,7 @@ struct Training {
   std::optional<HeldOutRows> held_out_rows = {};
 };
 
+// The score of the held-out rows of the training that gave `model`. Unlike in Model::held_out(), they have no weights.
+Score score_of(const HeldOutRows& rows, const Model& model);
+
 }  // namespace TANDEM_PUBLIC tandem

@@ -13,6 +13,7 @@
 #include "neighbors/estimates/reduce_lists.h"
 #include "neighbors/execute/state.h"
 #include "tandem/matrix/operations.h"
+#include "tandem/neighbors/internal/estimates.h"
 #include "tandem/neighbors/internal/index.h"
 
 namespace tandem {
@@ -131,13 +132,17 @@ void for_each_list_block(const NeighborIndex& index, const RowSource& queries, c
                  0, [&](Index first, const Neighbors& found) { take(first, filled_places(found)); });
 }
 
+// Every row's target or label, on the CPU. Ranks get their lists in different numbers of calls, so they cannot fetch
+// targets from each other on the way.
+Matrix values_for_lists(const NeighborIndex& index, const Matrix& given, bool are_labels) {
+  const auto& shard = state_of(index).shard;
+  const Matrix values = are_labels && !shard ? on_host(given) : on_host(given).to(Dtype::float64);
+  return shard ? all_gather_rows(shard->cluster, values) : values;
+}
+
 Matrix estimate_from_lists(Reduction kind, const NeighborIndex& index, const RowSource& queries, const Matrix& given,
                            std::optional<Index> classes, Index cols, const EstimateOptions& options) {
-  // Ranks get their lists in different numbers of calls, so they cannot fetch targets from each other on the way.
-  const auto& shard = state_of(index).shard;
-  Matrix values = classes && !shard ? on_host(given) : on_host(given).to(Dtype::float64);
-  if (shard) values = all_gather_rows(shard->cluster, values);
-
+  const Matrix values = values_for_lists(index, given, classes.has_value());
   Matrix all(queries.rows(), cols, Dtype::float64, Device(), "the estimates");
   for_each_list_block(index, queries, options, [&](Index first, const NeighborLists& lists) {
     const WeightedLists weighted(lists, options.weights == Weights::distance, options.weight_function);
@@ -211,6 +216,18 @@ Matrix neighbor_votes(const NeighborIndex& index, const RowSource& queries, cons
 Matrix neighbor_classes(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                         const EstimateOptions& options) {
   return estimate_from(Reduction::WINNER, index, queries, labels, classes, options).to(Dtype::int64);
+}
+
+void for_each_vote(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
+                   const EstimateOptions& options, const VoteVisitor& visit) {
+  state_of(index).cluster().together([&] {
+    const Matrix values = values_for_lists(index, labels, /*are_labels=*/true);
+    for_each_list_block(index, queries, options, [&](Index first, const NeighborLists& lists) {
+      WeightedLists(lists, options.weights == Weights::distance, options.weight_function)
+          .visit_votes(checked_labels(gathered_values(lists.found, values), classes), classes,
+                       [&](Index list, auto present, auto shares) { visit(first + list, present, shares); });
+    });
+  });
 }
 
 OutlierFactors find_outlier_factors(const NeighborIndex& index, Index k, const ProgressCallback& progress) {

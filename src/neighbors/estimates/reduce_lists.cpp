@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "core/dispatch.h"
 #include "core/fail.h"
@@ -117,6 +118,29 @@ void WeightedLists::find_votes(const Matrix& labels, const Matrix& out) const {
     for (Index at = first; at < last; ++at) shares[static_cast<Index>(classes[at])] += weights_[at];
     for (double& share : shares) share /= total;
   });
+}
+
+void WeightedLists::visit_votes(
+    const Matrix& labels, Index classes,
+    const std::function<void(Index, std::span<const Index>, std::span<const double>)>& visit) const {
+  const double* const voted = host_data<double>(labels);
+  std::vector<double> sums(classes);  // All 0 between lists.
+  std::vector<Index> present;
+  std::vector<double> shares;
+  for (Index list = 0; list + 1 < std::ssize(lists_.starts); ++list) {
+    present.clear();
+    shares.clear();
+    double total = 0;
+    for (Index at = lists_.starts[list]; at < lists_.starts[list + 1]; ++at) {
+      const auto label = static_cast<Index>(voted[at]);
+      if (sums[label] == 0 && weights_[at] > 0) present.push_back(label);
+      sums[label] += weights_[at];
+      total += weights_[at];
+    }
+    std::ranges::sort(present);
+    for (const Index label : present) shares.push_back(std::exchange(sums[label], 0) / total);
+    visit(list, present, shares);
+  }
 }
 
 void WeightedLists::find_winners(const Matrix& labels, const Matrix& out) const {

@@ -3,6 +3,7 @@
 // Estimates on the host from lists of any length, for a radius or a weight function. reduce.cl has the rest.
 
 #include <functional>
+#include <span>
 
 #include "tandem/neighbors/types.h"
 
@@ -23,6 +24,9 @@ class WeightedLists {
   void find_means(const Matrix& targets, const Matrix& out) const;
   void find_votes(const Matrix& labels, const Matrix& out) const;
   void find_winners(const Matrix& labels, const Matrix& out) const;
+  // find_votes() without the zeros: calls visit(list, its classes in rising order, their shares) for each list in turn.
+  void visit_votes(const Matrix& labels, Index classes,
+                   const std::function<void(Index, std::span<const Index>, std::span<const double>)>& visit) const;
 
  private:
   // Calls visit(the list's first entry, its end, its total weight, its row of `out`) on the library's threads.

@@ -8,6 +8,8 @@
 
 namespace tandem {
 
+struct ClassifiedRows;
+
 // A knn model from an index that is already built. `targets` has a row for each row of the index.
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights,
                      std::optional<double> radius);
@@ -37,10 +39,11 @@ LabelType label_type(const Model& model);
 // A copy of a classifier with these labels in place of its own, one for one. `are_text` says that "10" is no number.
 Model with_labels(const Model& model, std::vector<std::string> labels, bool are_text);
 
-// Predicting and scoring with just the model's columns, in its order. `take` gets each block and its first row.
+// Predicts with just the model's columns, in its order. `take` gets each block and its first row.
 void predict_blocks(const ModelState& model, const Table& features, const PredictOptions& options,
                     const std::function<void(Index, const Predictions&)>& take);
-Score score_of(const ModelState& model, const Examples& examples, const ProgressCallback& progress,
-               const Cluster& cluster);
+// These take examples from match_examples(). The rows must not outlive the model.
+ClassifiedRows classified_rows(const ModelState& model, const Examples& examples, const ProgressCallback& progress);
+double merit_of(const ModelState& model, const Examples& examples);  // The accuracy or r2 alone.
 
 }  // namespace tandem
