@@ -17,7 +17,7 @@ Training train(const Matrix& features, const Table& targets, const TrainOptions&
 void check_test(const Examples& examples, const Examples& test, const TrainOptions& options = {});
 
 // Splits the rows into random folds, stratified by class, and scores each fold with a model trained on the others.
-// Checkpoints and a callback follow one training, and are refused.
+// Checkpoints and a callback follow one training, and are refused. Progress is one phase, "cross-validating".
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options = {});
 
 }  // namespace TANDEM_PUBLIC tandem

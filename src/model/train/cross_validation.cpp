@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.h"
 #include "core/random.h"
@@ -96,6 +97,22 @@ class Folds {
   std::vector<Summary> summaries_;
 };
 
+// Reports all that the folds do as one phase, in thousandths of a fold.
+std::vector<Score> score_in_turn(Folds& parts, Index folds, const TrainOptions& options) {
+  constexpr Index steps = 1000;
+  std::vector<Score> scores(folds);
+  for (Index fold = 0; fold < folds; ++fold) {
+    Index done = fold * steps;
+    const ProgressCallback progress = [&](const Progress& now) {
+      if (now.phase == "training" && now.total > 0)
+        done = fold * steps + std::llround(steps * static_cast<double>(now.done) / static_cast<double>(now.total));
+      return options.progress({"cross-validating", done, folds * steps, now.loss});
+    };
+    scores[fold] = parts.score(fold, options.compute.device, options.progress ? progress : nullptr);
+  }
+  return scores;
+}
+
 }  // namespace
 
 std::vector<Score> cross_validate(const Examples& examples, Index folds, const TrainOptions& options) {
@@ -106,7 +123,7 @@ std::vector<Score> cross_validate(const Examples& examples, Index folds, const T
     Folds parts(loaded, folds, options);
     std::vector<Score> scores(folds);
     if (compute.cluster.size() > 1 || compute.device.find(',') == std::string::npos) {
-      for (Index fold = 0; fold < folds; ++fold) scores[fold] = parts.score(fold, compute.device, options.progress);
+      scores = score_in_turn(parts, folds, options);
     } else {
       const std::vector<Device> devices = Device(compute.device).members();
       share_jobs(std::ssize(devices), folds, "cross-validating", options.progress,

@@ -1,6 +1,7 @@
 #include "model/train/restarts.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "core/arithmetic.h"
@@ -15,6 +16,15 @@ namespace {
 
 bool was_cancelled(const Summary& summary) {
   return summary.stop_reason == StopReason::interrupted || summary.stop_reason == StopReason::callback;
+}
+
+// Counts a run's iterations after those of the runs before it, so that all runs are one phase.
+ProgressCallback progress_of_run(const ProgressCallback& progress, Index run, Index runs) {
+  if (!progress) return {};
+  return [&progress, run, runs](const Progress& now) {
+    const Index each = std::min(now.total, std::numeric_limits<Index>::max() / runs);
+    return progress({now.phase, run * each + std::min(now.done, each), runs * each, now.loss});
+  };
 }
 
 // The runs of the solver in one training. A run trains one network, or several at once by minimising their summed loss.
@@ -151,7 +161,8 @@ Solution solve_in_turn(const TrainingProblem& problem, const Objectives& objecti
   std::vector<Summary> summaries;
   double seconds = 0;
   for (Index run = 0; run < runs.count() && (run == 0 || !was_cancelled(summaries.back())); ++run) {
-    summaries.push_back(runs.solve(run, objectives, runs.weights_of(run), problem.plan.stopping.progress));
+    summaries.push_back(runs.solve(run, objectives, runs.weights_of(run),
+                                   progress_of_run(problem.plan.stopping.progress, run, runs.count())));
     seconds += summaries.back().seconds;
   }
   return runs.keep_best(summaries, objectives, seconds);
