@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "input.h"
 #include "output/progress_bar.h"
+#include "output/scores.h"
 #include "output/summaries.h"
 #include "process/ranks.h"
 #include "tandem/io/internal/choose.h"
@@ -61,7 +62,7 @@ class EvaluateCommand final : public Command {
     const Model model = model_for(saved, data_, table, features).to(compute, examples.features.rows());
 
     Report report;
-    add_score(report, "", model.evaluate(examples, ProgressBar(context.console).callback(), context.ranks));
+    add_score(report, "", "rows", model.evaluate(examples, ProgressBar(context.console).callback(), context.ranks));
     if (wants_importances_) {
       ProgressBar bar(context.console);
       add_ranking(report, model, model.importances(examples, {.seed = seed_, .progress = bar.callback()}));

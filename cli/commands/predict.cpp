@@ -116,15 +116,14 @@ class PredictCommand final : public Command {
   void add_parts(std::vector<ResultPart>& parts, const Model& model) const {
     const std::vector<std::string> targets = column_names(model.targets());
     ResultPart& prediction = parts.emplace_back(ResultPart{"prediction"});
-    const std::vector<std::string>& outputs = model.labels().empty() ? targets : model.labels();
     if (!model.labels().empty()) prediction.texts = Table(model.labels());
     if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
-    if (adds_probabilities_) parts.push_back({"probabilities", prefixed("probability_", outputs)});
+    if (adds_probabilities_) parts.push_back({"probabilities", prefixed("probability_", output_names(model))});
     if (adds_spread_)
       parts.push_back({"spread", targets.size() > 1 ? prefixed("spread_", targets) : std::vector<std::string>()});
     if (!adds_derivatives_) return;
     std::vector<std::string>& headings = parts.emplace_back(ResultPart{"derivatives"}).headings;
-    for (const std::string& output : outputs) {
+    for (const std::string& output : output_names(model)) {
       std::ranges::copy(prefixed("d_" + output + "/d_", column_names(model.features())), std::back_inserter(headings));
     }
   }

@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "input.h"
 #include "output/progress_bar.h"
+#include "output/scores.h"
 #include "output/summaries.h"
 #include "process/ranks.h"
 #include "process/signals.h"
@@ -12,7 +13,7 @@
 namespace tandem::cli {
 namespace {
 
-void add_training(Report& report, const Training& training, const Cluster& ranks) {
+void add_training(Report& report, const Training& training, Effort effort, const Cluster& ranks) {
   const Summary& summary = training.summary;
   report.add("rows", training.rows);
   if (training.dropped_rows > 0) report.add("dropped_rows", training.dropped_rows);
@@ -24,6 +25,7 @@ void add_training(Report& report, const Training& training, const Cluster& ranks
     return;
   }
   report.add("solver", training.solver);
+  if (training.solver == "pack") report.add("effort", to_string(effort));
   report.add("l2", training.l2);
   if (summary.effective_parameters) report.add("effective_parameters", *summary.effective_parameters);
   report.add("iterations", summary.iterations);
@@ -45,23 +47,6 @@ void add_training(Report& report, const Training& training, const Cluster& ranks
     report.add("cg_steps", static_cast<Index>(steps));
   }
   report.add("seconds", summary.seconds);
-}
-
-void add_folds(Report& report, const std::vector<Score>& scores) {
-  const std::string name = scores.front().accuracy ? "accuracy" : "r2";
-  std::vector<Report::Fields> rows;
-  double mean = 0;
-  Index without_neighbors = 0;
-  for (const Score& score : scores) {
-    without_neighbors += score.rows_without_neighbors;
-    const double value = score.accuracy.value_or(score.r2.value_or(0));
-    mean += value / static_cast<double>(scores.size());
-    rows.push_back({{"fold", std::ssize(rows)}, {"rows", score.rows}, {name, value}});
-    if (score.rmse) rows.back().emplace_back("rmse", *score.rmse);
-  }
-  report.add("folds_" + name, mean);
-  if (without_neighbors > 0) report.add("folds_rows_without_neighbors", without_neighbors);
-  report.add_table("folds", std::move(rows));
 }
 
 // Writes the file for --log: a line for the start, and one after each iteration with the solver's own figures.
@@ -100,7 +85,8 @@ class TrainCommand final : public Command {
     declare_compute(parser, compute, "float32, or float64 with --solver lm");
     declare_tuning(parser, compute.tuning);
     declare_reports(parser, reports);
-    parser.list_first({"--hidden", "--time-limit", "--missing", "--columns", "--ignore", "--device", "--report"});
+    parser.list_first(
+        {"--effort", "--hidden", "--time-limit", "--missing", "--columns", "--ignore", "--device", "--report"});
     parser.examples(
         "  tandem train galaxies.csv --target redshift --ignore id -o redshift.tandem\n"
         "  tandem train letters.csv --target 0 --hidden 128,64 --test unseen.csv -o letters.tandem\n"
@@ -119,23 +105,7 @@ class TrainCommand final : public Command {
     // ranks defer from here.
     if (context.ranks.size() > 1) defer_interrupts();
     std::vector<Score> folds;
-    const Training training = [&] {
-      ProgressBar bar(context.console);
-      const auto with_bar = [&](TrainOptions options) {
-        options.progress = [draw = bar.callback()](const Progress& now) {
-          if (now.phase == "training") defer_interrupts();
-          return draw(now);
-        };
-        return options;
-      };
-      if (job_.folds) {
-        TrainOptions options = asked;  // Only the final model keeps checkpoints.
-        options.checkpoint = options.resume = "";
-        options.checkpoint_seconds = TrainOptions().checkpoint_seconds;
-        folds = cross_validate(examples, *job_.folds, with_bar(options));
-      }
-      return train(examples, with_bar(job_.options_for_model()));
-    }();
+    const Training training = fit(examples, folds, context.console);
     defer_interrupts();
     if (const std::filesystem::path path = path_to_write(job_.output, context.ranks); !path.empty())
       in_radians(training.model).save(path);
@@ -144,16 +114,23 @@ class TrainCommand final : public Command {
 
     Report report;
     add_model(report, training.model, context.ranks);
-    add_training(report, training, context.ranks);
-    if (!folds.empty()) add_folds(report, folds);
+    add_training(report, training, asked.effort, context.ranks);
+    add_held_out(report, training);
+    if (!folds.empty()) add_folds(report, folds, training.model);
     if (test && context.ranks.sum(interrupt_status()) == 0) {
-      add_score(report, "test_",
+      add_score(report, "test_", "test rows",
                 training.model.to(compute, test->features.rows())
                     .evaluate(without_missing(*test, asked.missing, context.ranks), {}, context.ranks));
     }
     context.console.print(report);
-    if (Page* page = context.page())
-      fill_page(*page, training, test.value_or(asked.validation.value_or(examples)), test.has_value());
+    if (Page* page = context.page()) {
+      const ProfilePhase phase("report");
+      page->add_held_out(training);
+      if (interrupt_status() == 0 && (test || !training.held_out_rows))
+        add_predictions(*page, training, test.value_or(asked.validation.value_or(examples)), test.has_value());
+      page->add_candidates(training);
+      page->add_traces(training);
+    }
     context.finish(report);
   }
 
@@ -170,10 +147,30 @@ class TrainCommand final : public Command {
                   job_.inputs());
   }
 
-  void fill_page(Page& page, const Training& training, const Examples& scored, bool is_test) const {
-    const ProfilePhase phase("report");
-    page.add_training(training);
-    if (interrupt_status() != 0) return;
+  // Cross-validates into `folds` if that is asked for, and trains the model, under one bar.
+  Training fit(const Examples& examples, std::vector<Score>& folds, const Console& console) const {
+    ProgressBar bar(console);
+    // Each of N folds trains on all but an Nth of the rows, so together they take N - 1 times as long as the model.
+    const double folds_share = job_.folds ? 1 - 1 / static_cast<double>(*job_.folds) : 0;
+    if (job_.folds) {
+      TrainOptions options = job_.options;  // Only the final model keeps checkpoints.
+      options.checkpoint = options.resume = "";
+      options.checkpoint_seconds = TrainOptions().checkpoint_seconds;
+      options.progress = bar.callback({"cross-validating", 0, folds_share});
+      folds = cross_validate(examples, *job_.folds, options);
+    }
+    TrainOptions options = job_.options_for_model();
+    const bool counts_iterations = options.solver != "auto" && !job_.folds;
+    const ProgressCallback draw =
+        bar.callback({options.method == Method::knn ? "building" : "training", folds_share, 1, counts_iterations});
+    options.progress = [&](const Progress& now) {
+      if (now.phase == "training") defer_interrupts();
+      return draw(now);
+    };
+    return train(examples, options);
+  }
+
+  void add_predictions(Page& page, const Training& training, const Examples& scored, bool is_test) const {
     const bool is_seen = !is_test && !job_.options.validation;
     page.add_heading(is_test   ? "Predictions for the test rows"
                      : is_seen ? "Predictions for the training rows"

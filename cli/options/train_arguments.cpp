@@ -33,8 +33,8 @@ void declare_network(Parser& parser, TrainArguments& arguments) {
   TrainOptions& options = arguments.options;
   parser.section("Networks");
   parser.option("--hidden SIZES", "The hidden layers, such as 64,64 (default: as suits the data)", options.hidden);
-  parser.option("--activation NAME", "The hidden layers' activation: tanh, relu, sigmoid or linear", options.activation,
-                parse_activation);
+  parser.option("--activation NAME", "The hidden layers' activation: tanh, relu, silu, gelu, sigmoid or linear",
+                options.activation, parse_activation);
   parser.option("--net TEXT",
                 "Every layer, as in \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: CNN_4layers, "
                 "CNN_7layers, VGG11, VGG13, VGG16 or VGG19",
@@ -128,6 +128,8 @@ void TrainArguments::declare(Parser& parser) {
                 parse_task);
   parser.option("--method NAME", "The model: net, a network (the default), or knn, nearest neighbours", options.method,
                 parse_method);
+  parser.option("--effort NAME", "How much work the default training does: quick, standard (the default) or thorough",
+                options.effort, parse_effort);
   parser.option("--test FILE", "Score the finished model on these rows", test.data);
   parser.option("--test-labels FILE", "The labels of the --test rows", test.labels);
   parser.option("--folds N", "Also score the training by N-fold cross-validation", folds);

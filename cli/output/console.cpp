@@ -46,16 +46,24 @@ bool Console::Notes::add(const std::string& sentence) {
   return true;
 }
 
+void Console::Notes::print(const std::string& text, bool is_bar) {
+  const std::scoped_lock lock(mutex);
+  std::fputs(((shows_bar || is_bar ? "\r\x1b[K" : "") + text).c_str(), stderr);
+  shows_bar = is_bar;
+}
+
+void Console::show_bar(const std::string& line) const { notes_->print(line, !line.empty()); }
+
 void Console::note(const std::string& sentence, bool is_own) const {
   if (!notes_->add(sentence) || quiet_ || !(is_own || ranks_.is_first())) return;
-  std::fputs(("tandem: " + printable(sentence) + '\n').c_str(), stderr);
+  notes_->print("tandem: " + printable(sentence) + '\n');
 }
 
 // Every rank would say the same of the data or the solver, so only the first does; but each has its own machine.
 WarningHandler Console::warning_handler() const {
   return [is_first_rank = ranks_.is_first(), notes = notes_](const Warning& warning) {
     if (!notes->add(warning.message) || !(warning.kind == Warning::Kind::machine || is_first_rank)) return;
-    std::fputs(("tandem: warning: " + warning.message + '\n').c_str(), stderr);
+    notes->print("tandem: warning: " + warning.message + '\n');
   };
 }
 

@@ -31,6 +31,8 @@ class Console {
   void print_beside_table(const Report& report) const;
   // Whether to draw a progress bar. One would be mixed up with an `output` that goes to the same terminal.
   bool wants_bar(const std::filesystem::path& output) const;
+  // Shows a progress bar's line in place of the last one, or wipes it if `line` is empty. A note wipes it too.
+  void show_bar(const std::string& line) const;
 
   // Throws unless each output can be written, and is none of the inputs and no other output. Empty paths do not count.
   void check_outputs(const Paths& outputs, const Paths& inputs);
@@ -42,9 +44,12 @@ class Console {
   struct Notes {
     // Returns false if the sentence is there already.
     bool add(const std::string& sentence);
+    // Prints on standard error, over any progress bar.
+    void print(const std::string& text, bool is_bar = false);
 
     std::mutex mutex;
     std::vector<std::string> sentences;
+    bool shows_bar = false;
   };
 
   std::shared_ptr<Notes> notes_ = std::make_shared<Notes>();

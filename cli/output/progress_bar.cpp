@@ -6,14 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "process/signals.h"
 
 namespace tandem::cli {
 namespace {
-
-constexpr const char* wipe_line = "\r\x1b[K";
 
 std::string clock_text(double seconds) {
   const Index whole = std::llround(std::min(seconds, 1e9));
@@ -26,45 +23,72 @@ std::size_t terminal_width() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+double share_done(const Progress& progress) {
+  return std::clamp(static_cast<double>(progress.done) / static_cast<double>(progress.total), 0.0, 1.0);
+}
+
+std::string percentage(double share) { return fmt::format("{}%", std::floor(100 * share)); }
+std::string counts_of(const Progress& progress) { return fmt::format("{}/{}", progress.done, progress.total); }
+std::string loss_of(const Progress& progress) {
+  return progress.loss ? fmt::format("loss {:.4g}", *progress.loss) : "";
+}
+
 }  // namespace
 
 ProgressBar::ProgressBar(const Console& console, const std::filesystem::path& output)
-    : is_shown_(console.wants_bar(output) && isatty(STDERR_FILENO) != 0) {}
+    : console_(console), is_shown_(console.wants_bar(output) && isatty(STDERR_FILENO) != 0) {}
 
-ProgressBar::~ProgressBar() {
-  if (has_drawn_) std::fputs(wipe_line, stderr);
-}
+ProgressBar::~ProgressBar() { console_.show_bar(""); }
 
 ProgressCallback ProgressBar::callback() {
-  return [this](const Progress& progress) {
-    if (is_shown_ && progress.total > 0) draw(progress);
+  return [this](const Progress& now) {
+    if (is_shown_ && now.total > 0) {
+      if (now.phase != phase_ || share_done(now) < share_) restart_clock(share_done(now));
+      phase_ = now.phase;
+      share_ = share_done(now);
+      if (is_due()) draw(phase_, counts_of(now), loss_of(now));
+    }
     return interrupt_status() == 0;
   };
 }
 
-void ProgressBar::draw(const Progress& progress) {
-  using namespace std::chrono_literals;
-  const Clock::time_point now = Clock::now();
-  if (progress.phase != phase_ || progress.done < done_at_start_) {
-    phase_ = progress.phase;
-    phase_start_ = now;
-    done_at_start_ = progress.done;
-  }
-  if (now - last_drawn_ < 100ms) return;
-  last_drawn_ = now;
-  has_drawn_ = true;
+ProgressCallback ProgressBar::callback(Stretch stretch) {
+  return [this, stretch = std::move(stretch)](const Progress& now) {
+    if (is_shown_ && now.total > 0) {
+      const bool advances = now.phase == stretch.phase;
+      share_ = std::max(share_, std::lerp(stretch.from, stretch.to, advances ? share_done(now) : 0));
+      if (advances && !start_) restart_clock(share_);
+      if (is_due()) {
+        draw(stretch.phase, advances && stretch.shows_counts ? counts_of(now) : percentage(share_),
+             advances ? loss_of(now) : fmt::format("({} {})", now.phase, percentage(share_done(now))));
+      }
+    }
+    return interrupt_status() == 0;
+  };
+}
 
-  constexpr Index cells = 24;
-  const std::string filled(std::clamp<Index>(cells * progress.done / progress.total, 0, cells), '#');
-  std::string line = fmt::format("{} [{:.<{}}] {}/{}", phase_, filled, cells, progress.done, progress.total);
-  if (progress.done > done_at_start_) {
-    const double pace =
-        std::chrono::duration<double>(now - phase_start_).count() / static_cast<double>(progress.done - done_at_start_);
-    line += fmt::format("  {} left", clock_text(pace * static_cast<double>(progress.total - progress.done)));
+bool ProgressBar::is_due() const {
+  using namespace std::chrono_literals;
+  return Clock::now() - last_drawn_ >= 100ms;
+}
+
+void ProgressBar::restart_clock(double share) {
+  start_ = Clock::now();
+  share_at_start_ = share;
+}
+
+void ProgressBar::draw(std::string_view title, const std::string& amount, const std::string& remark) {
+  last_drawn_ = Clock::now();
+  constexpr int cells = 24;
+  const std::string filled(static_cast<std::size_t>(cells * share_), '#');
+  std::string line = fmt::format("{} [{:.<{}}] {}", title, filled, cells, amount);
+  if (start_ && share_ > share_at_start_) {
+    const double pace = std::chrono::duration<double>(last_drawn_ - *start_).count() / (share_ - share_at_start_);
+    line += fmt::format("  {} left", clock_text(pace * (1 - share_)));
   }
-  if (progress.loss) line += fmt::format("  loss {:.4g}", *progress.loss);
+  if (!remark.empty()) line += "  " + remark;
   // A line that wrapped could not be wiped.
-  std::fputs((wipe_line + line.substr(0, terminal_width() - 1)).c_str(), stderr);
+  console_.show_bar(line.substr(0, terminal_width() - 1));
 }
 
 }  // namespace tandem::cli

@@ -21,6 +21,7 @@ struct ToText {
     return fmt::format("{:.{}g}", rough.value, rough.value < 999 ? 3 : 6);
   }
   std::string operator()(Report::Fine fine) const { return fmt::format("{:.9g}", fine.value); }
+  std::string operator()(const Report::Figures& figures) const { return figures.words; }
 
   std::string operator()(Report::Bytes bytes) const {
     auto amount = static_cast<double>(bytes.count) / 1024;
@@ -46,6 +47,11 @@ struct ToJson {
   Json operator()(Report::Bytes bytes) const { return bytes.count; }
   Json operator()(Report::Rough rough) const { return rough.value; }
   Json operator()(Report::Fine fine) const { return fine.value; }
+  Json operator()(const Report::Figures& figures) const {
+    Json object = Json::object();
+    for (const auto& [key, value] : figures.values) object[key] = value;
+    return object;
+  }
   Json operator()(const auto& value) const { return value; }
 };
 
@@ -76,7 +82,7 @@ std::string aligned(const std::vector<Report::List>& lines) {
 }
 
 // A table as text: the headings, and then the rows.
-std::vector<Report::List> cells_of(const std::vector<Report::Fields>& rows) {
+std::vector<Report::List> cells_of(std::span<const Report::Fields> rows) {
   std::vector<Report::List> lines(rows.empty() ? 0 : rows.size() + 1);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (const auto& [key, value] : rows[i]) {
@@ -97,15 +103,25 @@ Json to_object(const Report::Fields& fields) {
 
 void Report::add(std::string key, Value value) { fields_.emplace_back(std::move(key), std::move(value)); }
 
+std::string Report::KeyedTable::full_caption() const {
+  if (rows.size() <= most_shown) return caption;
+  return fmt::format("{} (the first {} of {}; --json has them all)", caption, most_shown, rows.size());
+}
+
 std::string Report::text() const {
+  std::string text;
+  for (const std::string& line : opening_) text += printable(line) + '\n';
+  if (!text.empty()) text += '\n';
   std::vector<List> lines;
   lines.reserve(fields_.size());
   for (const auto& [key, value] : fields_) lines.push_back({heading(key), std::visit(ToText(), value)});
-  std::string text = aligned(lines);
+  text += aligned(lines);
 
-  for (const auto& [key, rows] : tables_) {
-    if (!text.empty() && !rows.empty()) text += '\n';
-    text += aligned(cells_of(rows));
+  for (const KeyedTable& table : tables_) {
+    if (table.shown().empty()) continue;
+    if (!text.empty()) text += '\n';
+    if (!table.caption.empty()) text += table.full_caption() + '\n';
+    text += aligned(cells_of(table.shown()));
   }
   if (!notes_.empty()) text += '\n';
   for (const std::string& note : notes_) text += printable(note) + '\n';
@@ -116,15 +132,18 @@ void Report::add_to(Page& page) const {
   Page::Facts facts;
   for (const auto& [key, value] : fields_) facts.emplace_back(heading(key), std::visit(ToText(), value));
   page.add_facts(facts);
-  for (const auto& [key, rows] : tables_) page.add_table(cells_of(rows));
+  for (const KeyedTable& table : tables_) {
+    if (!table.shown().empty() && !table.caption.empty()) page.add_paragraph(table.full_caption());
+    page.add_table(cells_of(table.shown()));
+  }
   for (const std::string& note : notes_) page.add_paragraph(note);
 }
 
 std::string Report::json(List earlier_notes) const {
   Json object = to_object(fields_);
-  for (const auto& [key, table] : tables_) {
-    Json& rows = object[key] = Json::array();
-    for (const Fields& row : table) rows.push_back(to_object(row));
+  for (const KeyedTable& table : tables_) {
+    Json& rows = object[table.key] = Json::array();
+    for (const Fields& row : table.rows) rows.push_back(to_object(row));
   }
   if (!verdict().empty()) object.update({{"agrees", is_good()}, {"verdict", verdict()}});
   earlier_notes.insert(earlier_notes.end(), notes_.begin(), notes_.end());

@@ -1,11 +1,44 @@
 #include "output/summaries.h"
 
+#include <algorithm>
+
 #include "tandem/core/threads.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/model/internal/saved_index.h"
+#include "tandem/report/internal/verdict.h"
 
 namespace tandem::cli {
+namespace {
+
+// `net` and `parameters` describe the largest network. If there are other shapes, a table lists them all.
+void add_networks(Report& report, const std::vector<Network>& members) {
+  struct Shape {
+    std::string net;
+    Index parameters, networks;
+  };
+  std::vector<Shape> shapes;
+  for (const Network& member : members) {
+    const std::string net = to_string(member);
+    if (const auto known = std::ranges::find(shapes, net, &Shape::net); known != shapes.end()) {
+      ++known->networks;
+    } else {
+      shapes.push_back({net, member.parameters().size(), 1});
+    }
+  }
+  std::ranges::stable_sort(shapes, std::greater(), &Shape::parameters);
+  report.add("net", shapes.front().net);
+  report.add("parameters", shapes.front().parameters);
+  if (members.size() > 1) report.add("ensemble", std::ssize(members));
+  if (shapes.size() == 1) return;
+  std::vector<Report::Fields> rows;
+  rows.reserve(shapes.size());
+  for (const auto& [net, parameters, networks] : shapes)
+    rows.push_back({{"networks", networks}, {"parameters", parameters}, {"net", net}});
+  report.add_table("nets", std::move(rows));
+}
+
+}  // namespace
 
 std::vector<std::string> column_names(const ColumnKeys& keys) {
   std::vector<std::string> names = keys.names;
@@ -14,6 +47,10 @@ std::vector<std::string> column_names(const ColumnKeys& keys) {
     if (names[i].empty()) names[i] = std::to_string(keys.positions[i]);
   }
   return names;
+}
+
+std::vector<std::string> output_names(const Model& model) {
+  return model.labels().empty() ? column_names(model.targets()) : model.labels();
 }
 
 void add_device_table(Report& report, const std::vector<Device>& listed) {
@@ -90,13 +127,12 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
   if (!categorical.empty()) report.add("categorical", categorical);
   if (!model.features().missing_values.empty()) report.add("missing_values", model.features().missing_values);
   report.add("targets", column_names(model.targets()));
-  if (!model.labels().empty()) report.add("labels", model.labels());
+  if (model.task() == Task::classify) report.add("labels", output_names(model));
+  if (model.is_multilabel()) report.add("multilabel", true);
   report.add("scale", to_string(model.scaling().scale));
   report.add("method", to_string(model.method()));
   if (model.method() == Method::net) {
-    report.add("net", to_string(model.members().front()));
-    report.add("parameters", model.members().front().parameters().size());
-    if (model.members().size() > 1) report.add("ensemble", std::ssize(model.members()));
+    add_networks(report, model.members());
   } else {
     const NeighborEstimator& knn = model.neighbors();
     if (knn.k > 0) report.add("k", knn.k);
@@ -108,15 +144,12 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
     add_plan(report, {knn.index, preprocessor_of(model)}, std::max<Index>(1, knn.k), ranks);
   }
   report.add("dtype", to_string(model.dtype()));
-}
-
-void add_score(Report& report, const std::string& prefix, const Score& score) {
-  report.add(prefix + "rows", score.rows);
-  if (score.rows_without_neighbors > 0) report.add(prefix + "rows_without_neighbors", score.rows_without_neighbors);
-  if (score.accuracy) report.add(prefix + "accuracy", *score.accuracy);
-  if (score.unknown_labels > 0) report.add(prefix + "unknown_labels", score.unknown_labels);
-  if (score.r2) report.add(prefix + "r2", *score.r2);
-  if (score.rmse) report.add(prefix + "rmse", *score.rmse);
+  if (const std::optional<HeldOutScore>& held_out = model.held_out()) {
+    report.add(
+        "held_out",
+        Report::Figures{{{"score", held_out->score}, {"constant", held_out->constant}, {"linear", held_out->linear}},
+                        describe_held_out(model)});
+  }
 }
 
 }  // namespace tandem::cli

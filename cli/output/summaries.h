@@ -14,6 +14,8 @@ namespace tandem::cli {
 
 // The columns' names, with its number for a column that has none.
 std::vector<std::string> column_names(const ColumnKeys& keys);
+// The names of a model's outputs: its labels, or its targets if it has no labels.
+std::vector<std::string> output_names(const Model& model);
 
 void add_device_table(Report& report, const std::vector<Device>& listed);
 // Adds where a job ran: its device and threads and, if there are several ranks, their
@@ -25,8 +27,7 @@ void add_positions(Report& report, const std::string& prefix, Index rows, const 
 void add_unit(Report& report, Unit unit, const IndexOptions& index);
 // Adds how the index searches for k neighbours. It is collective.
 void add_plan(Report& report, const SavedIndex& saved, Index k, const Cluster& ranks);
-// Adds the model's columns, labels and network or index. It is collective.
+// Adds the model's columns, labels, networks or index, and held-out score. It is collective.
 void add_model(Report& report, const Model& model, const Cluster& ranks);
-void add_score(Report& report, const std::string& prefix, const Score& score);
 
 }  // namespace tandem::cli

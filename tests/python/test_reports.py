@@ -85,7 +85,7 @@ def test_pages_render_without_errors_on_a_phone(pages, tmp_path, scheme, backgro
     found = json.loads(html.unescape(re.search(r'<pre id="found">(.*?)</pre>', done.stdout, re.S)[1]))
     charts = {name.removesuffix(".html"): page["charts"] for name, page in found.items()}
     assert charts == dict(
-        regress=5, classify=4, evaluate=0, neighbors=2, radius=2, outliers=2, dbscan=4, hdbscan=2, compare=3, bench=2
+        regress=6, classify=6, evaluate=2, neighbors=2, radius=2, outliers=2, dbscan=4, hdbscan=2, compare=3, bench=2
     )
     for name, page in found.items():
         assert (page["overflow"], page["foreign"], page["background"]) == (0, 0, background), name
@@ -112,7 +112,7 @@ def test_a_chart_matches_targets_by_name_and_never_fails_a_training(tmp_path):
     for order in ("p,q", "q,p"):
         run(tmp_path, f"evaluate m a.csv --rows 0:4 --target {order} --report b.html")
         dots.append(re.findall("<circle.*?>", (tmp_path / "b.html").read_text()))
-    assert len(dots[0]) == 8
+    assert len(dots[0]) == 16
     assert dots[0] == dots[1]
 
 

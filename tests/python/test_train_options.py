@@ -55,6 +55,7 @@ OPTIONS = {
     "--l2": ("0", NET, '"l2":0.0,', [IMAGES, f"{NET} --bayesian"]),
     "-C": ("0.5", LBFGS, '"l2":0.05', [f"{LBFGS} --l2 0"]),
     "--bayesian": ("", NET, "effective_parameters", [LBFGS]),
+    "--effort": ("quick", TABLE, '"effort":"quick"', [LBFGS, KNN, IMAGES]),
     "--solver": ("lm", NET, '"solver":"lm"', [KNN]),
     "--learning-rate": ("0.1", SGD, "", [NET]),
     "--anneal": ("", ADAM, "", [SGD]),

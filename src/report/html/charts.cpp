@@ -13,8 +13,9 @@ namespace tandem {
 namespace {
 
 constexpr std::size_t line_runs = 300;
-constexpr std::size_t most_dots = 2000;
+constexpr std::size_t most_dots = 1000;
 constexpr int density_side = 64;
+constexpr int density_shades = 12;
 constexpr int histogram_bins = 48;
 
 bool is_finite(const Dot& dot) { return std::isfinite(dot.x) && std::isfinite(dot.y); }
@@ -49,17 +50,35 @@ std::string density(const Plot& plot, const std::vector<Dot>& dots) {
              bin_of(plot.x.share_of(dot.x), density_side)];
   }
   const double most = std::ranges::max(counts);
-  std::string marks;
-  for (int y = 0; y < density_side; ++y) {
-    for (int x = 0; x < density_side; ++x) {
-      const double count = counts[y * density_side + x];
-      constexpr double cell = 1.0 / density_side;
-      if (count == 0) continue;
-      marks += rectangle(plot, {x * cell, y * cell}, {(x + 1) * cell, (y + 1) * cell},
-                         0.15 + 0.85 * std::log(count) / std::log(most + 1));
-    }
+  std::vector<std::string> shades(density_shades);  // A path for each, in which a cell is a stroke of length 1.
+  for (int cell = 0; cell < std::ssize(counts); ++cell) {
+    if (counts[cell] == 0) continue;
+    shades[bin_of(std::log(counts[cell]) / std::log(most + 1), density_shades)] +=
+        fmt::format("M{} {}h1", cell % density_side, cell / density_side);
   }
+  const Dot origin = plot.at_shares({0, 0.5 / density_side});
+  std::string marks = fmt::format(R"svg(<g class="cells" transform="translate({} {:.2f}) scale({:.4f} {:.4f})">)svg",
+                                  origin.x, origin.y, plot.area.x / density_side, -plot.area.y / density_side);
+  for (int shade = 0; shade < density_shades; ++shade) {
+    if (shades[shade].empty()) continue;
+    marks += fmt::format(R"(<path opacity="{:.2f}" d="{}"/>)", 0.2 + 0.8 * shade / (density_shades - 1), shades[shade]);
+  }
+  return marks + "</g>";
+}
+
+std::string scatter(const Plot& plot, const std::vector<Dot>& dots) {
+  if (dots.size() > most_dots) return density(plot, dots);
+  std::string marks;
+  for (const Dot& dot : dots)
+    marks += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.2"/>)", plot.place(dot).x, plot.place(dot).y);
   return marks;
+}
+
+// The dashed line on which perfect predictions, or mere guesses, would lie.
+std::string reference_line(const Plot& plot, const Dot& from_shares, const Dot& to_shares) {
+  const Dot from = plot.at_shares(from_shares);
+  const Dot to = plot.at_shares(to_shares);
+  return fmt::format(R"(<polyline class="limit" points="{},{} {},{}"/>)", from.x, from.y, to.x, to.y);
 }
 
 }  // namespace
@@ -110,14 +129,51 @@ std::string parity_chart(const std::string& title, std::vector<Dot> dots) {
     range.add(dot.y);
   }
   const Plot plot{title, "true", "predicted", Axis(range.low, range.high), Axis(range.low, range.high)};
-  std::string marks = dots.size() > most_dots ? density(plot, dots) : "";
-  for (const Dot& dot : dots.size() > most_dots ? std::vector<Dot>() : dots) {
-    marks += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.2"/>)", plot.place(dot).x, plot.place(dot).y);
+  return plot.figure(scatter(plot, dots) + reference_line(plot, {0, 0}, {1, 1}));
+}
+
+std::string residual_chart(const std::string& title, std::vector<Dot> dots) {
+  for (Dot& dot : dots) dot = {dot.y, dot.x - dot.y};
+  std::erase_if(dots, std::not_fn(is_finite));
+  if (dots.empty()) return {};
+  Range predicted;
+  double greatest = 0;
+  for (const Dot& dot : dots) {
+    predicted.add(dot.x);
+    greatest = std::max(greatest, std::abs(dot.y));
   }
-  const Dot from = plot.at_shares({0, 0});
-  const Dot to = plot.at_shares({1, 1});
-  return plot.figure(marks +
-                     fmt::format(R"(<polyline class="limit" points="{},{} {},{}"/>)", from.x, from.y, to.x, to.y));
+  const Plot plot{title, "predicted", "true - predicted", Axis(predicted.low, predicted.high),
+                  Axis(-greatest, greatest)};
+  return plot.figure(scatter(plot, dots) + reference_line(plot, {0, 0.5}, {1, 0.5}));
+}
+
+std::string share_chart(const std::string& title, const std::string& x_name, const std::string& y_name,
+                        const std::vector<Series>& all, bool marks_dots) {
+  Range range;
+  for (const Series& series : all) {
+    for (const Dot& dot : series.dots) range.add(std::max(dot.x, dot.y));
+  }
+  if (range.low > range.high) return {};
+  // The probabilities of a rare label would all lie in one corner.
+  const Axis axis(0, range.high > 0 && range.high < 0.4 ? 1.25 * range.high : 1);
+  const Plot plot{title, x_name, y_name, axis, axis};
+  std::string marks = reference_line(plot, {0, 0}, {1, 1});
+  std::string legend;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i].dots.empty()) continue;
+    const std::string color = all.size() == 1 ? "c0" : fmt::format("k{}", i);
+    std::string points;
+    std::string spots;
+    for (const Dot& dot : all[i].dots) {
+      points += fmt::format("{:.1f},{:.1f} ", plot.place(dot).x, plot.place(dot).y);
+      spots += fmt::format("M{:.1f} {:.1f}h0", plot.place(dot).x, plot.place(dot).y);
+    }
+    marks += fmt::format(R"(<polyline class="{}" points="{}"/>)", color, points);
+    if (marks_dots) marks += fmt::format(R"(<path class="dots {}" stroke-width="7" d="{}"/>)", color, spots);
+    legend += fmt::format(R"( <span class="key {}">{}{}</span>)", color, escaped(all[i].name, 24),
+                          all[i].remark.empty() ? "" : ": " + escaped(all[i].remark));
+  }
+  return plot.figure(marks, legend);
 }
 
 std::string histogram(const std::string& title, const std::string& x_name, const std::vector<double>& values) {

@@ -11,8 +11,9 @@ namespace tandem {
 
 struct Series {
   std::string name;
-  std::vector<Dot> dots;  // In order of x. Dots that are not finite are left out.
-  bool is_limit = false;  // A limit is drawn dashed and grey.
+  std::vector<Dot> dots;    // In order of x. Dots that are not finite are left out.
+  bool is_limit = false;    // A limit is drawn dashed and grey.
+  std::string remark = {};  // It follows the name in a share_chart()'s legend.
 };
 
 struct Bar {
@@ -33,6 +34,11 @@ std::string line_chart(const std::string& title, const std::string& x_name, cons
                        const LineAxes& axes = {});
 // True values along x and predictions along y. Many dots are drawn as a density.
 std::string parity_chart(const std::string& title, std::vector<Dot> dots);
+// The same dots, with the predictions along x and the true values less the predictions along y.
+std::string residual_chart(const std::string& title, std::vector<Dot> dots);
+// Up to ten lines of one share against another, beside the diagonal. They may have a few hundred dots, in any order.
+std::string share_chart(const std::string& title, const std::string& x_name, const std::string& y_name,
+                        const std::vector<Series>& all, bool marks_dots);
 // `values` must be sorted.
 std::string histogram(const std::string& title, const std::string& x_name, const std::vector<double>& values);
 std::string bar_chart(const std::string& title, const std::vector<Bar>& bars);

@@ -50,7 +50,7 @@ polyline.c1{stroke-dasharray:6 4}
 .bar i{grid-column:1/-1;height:.7rem;min-width:2px;background:var(--c);border-radius:2px}
 .map{max-width:50rem;margin:1rem 0}.map text{font-size:10px}@media (max-width:36rem){.map text{font-size:15px}}
 figure:not(.chart)+.chart svg{margin-top:0}
-.dots{fill:none;stroke:var(--c);stroke-linecap:round}
+.cells{stroke:var(--c0);shape-rendering:crispEdges}.dots{fill:none;stroke:var(--c);stroke-linecap:round}
 .map .tag{fill:var(--ink);font-weight:700;stroke:var(--page);stroke-width:3;stroke-linejoin:round;paint-order:stroke}
 .noise{--c:#8c959f;opacity:.5}.k0{--c:#2f7ed8}.k1{--c:#f08019}.k2{--c:#2ea44f}.k3{--c:#e0403f}.k4{--c:#9a62d6}
 .k5{--c:#14b4c4}.k6{--c:#e668b3}.k7{--c:#c2b010}.k8{--c:#a8683f}.k9{--c:#86cf3c}

@@ -5,70 +5,34 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "model/model.h"
 #include "model/train/dataset.h"
 #include "report/html/charts.h"
-#include "report/html/escape.h"
+#include "report/html/class_charts.h"
 #include "tandem/report/internal/html.h"
+#include "tandem/report/internal/verdict.h"
 
 namespace tandem {
 namespace {
 
 constexpr Index most_scored_rows = 50'000;
 constexpr Index most_targets = 6;
-constexpr Index most_labels = 30;
 
-std::string parity_charts(const Model& model, const Matrix& predicted, const Table& targets) {
-  const std::vector<double> truths = read_all(targets).to_vector<double>();
+std::string regression_charts(const Model& model, const Matrix& truth, const Matrix& predicted) {
+  const std::vector<double> truths = truth.to_vector<double>();
   const std::span<const double> answers = predicted.values<double>();
   const std::vector<std::string>& names = model.targets().names;
-  std::string charts;
+  std::string html;
   for (Index target = 0; target < std::min(predicted.cols(), most_targets); ++target) {
     std::vector<Dot> dots;
     for (Index at = target; at < predicted.size(); at += predicted.cols()) dots.push_back({truths[at], answers[at]});
-    charts += parity_chart(names.empty() ? fmt::format("Target {}", target) : names[target], std::move(dots));
+    const std::string name = names.empty() ? fmt::format("Target {}", target) : names[target];
+    html += chart_grid(parity_chart(name, dots) + residual_chart(name + ": residuals", dots));
   }
-  return chart_grid(charts);
-}
-
-// The rarer labels share the last row and column with the labels that the model has never seen, and with the
-// rows that got no prediction.
-std::string confusion_matrix(const Model& model, const std::vector<Index>& answers, const std::vector<Index>& truths) {
-  std::vector<Index> frequencies(model.labels().size());
-  for (const Index label : truths) {
-    if (label >= 0) ++frequencies[label];
-  }
-  std::vector<Index> shown(frequencies.size());
-  std::iota(shown.begin(), shown.end(), 0);
-  std::ranges::stable_sort(shown, std::greater(), [&](Index label) { return frequencies[label]; });
-  shown.resize(std::min<std::size_t>(shown.size(), most_labels));
-  std::ranges::sort(shown);
-
-  std::vector<std::string> names;
-  names.reserve(shown.size() + 1);
-  for (const Index label : shown) names.push_back(escaped(model.labels()[label], 24));
-  const bool lacks_labels = std::ranges::count(truths, -1) + std::ranges::count(answers, -1) > 0;
-  if (shown.size() < frequencies.size() || lacks_labels) names.emplace_back("<i>others</i>");
-  std::vector<std::vector<Index>> counts(names.size(), std::vector<Index>(names.size()));
-  const auto place = [&](Index label) { return std::ranges::find(shown, label) - shown.begin(); };
-  for (std::size_t row = 0; row < truths.size(); ++row) ++counts[place(truths[row])][place(answers[row])];
-
-  std::string html = R"(<div class="scroll"><table class="heat"><thead><tr><th>true \ predicted</th>)";
-  for (const std::string& name : names) html += "<th>" + name + "</th>";
-  html += "</tr></thead>\n";
-  for (std::size_t truth = 0; truth < names.size(); ++truth) {
-    const auto total = static_cast<double>(std::accumulate(counts[truth].begin(), counts[truth].end(), Index{0}));
-    html += "<tr><th>" + names[truth] + "</th>";
-    for (const Index count : counts[truth]) {
-      html += count == 0 ? "<td></td>"
-                         : fmt::format(R"(<td style="--share:{:.2f}">{}</td>)",
-                                       0.6 * std::sqrt(static_cast<double>(count) / total), count);
-    }
-    html += "</tr>\n";
-  }
-  return html + "</table></div>\n";
+  if (predicted.cols() > most_targets)
+    html += fmt::format("<p>The first {} of {} targets.</p>\n", most_targets, predicted.cols());
+  return html;
 }
 
 // The chart's title for one of Iteration::details, or nothing if that figure has no chart.
@@ -88,8 +52,45 @@ std::string title_of(const std::string& detail) {
 
 }  // namespace
 
-void Page::add_training(const Training& training) {
+void Page::add_held_out(const Training& training) {
+  const Model& model = training.model;
+  if (const std::vector<std::string> verdict = verdict_of(training); !verdict.empty())
+    add_verdict(beats_constant(training), verdict[0] + ' ' + verdict[1]);
+  if (!training.held_out_rows) return;
+  const HeldOutRows& rows = *training.held_out_rows;
+  add_heading("Predictions for the held-out rows");
+  add_paragraph(fmt::format("Each of these {} rows was predicted by networks that had not been trained on it.",
+                            rows.truth.rows()));
+  const Score score = score_of(rows, model);
+  Facts facts;
+  for (const auto& [name, value] : {std::pair("accuracy", score.accuracy), {"AUC", score.auc}, {"RMSE", score.rmse}}) {
+    if (value) facts.emplace_back(name, fmt::format("{:.4g}", *value));
+  }
+  add_facts(facts);
+  body_ += model.task() == Task::classify ? class_charts(classified_rows(preprocessor_of(model), rows))
+                                          : regression_charts(model, rows.truth, rows.predicted);
+}
+
+void Page::add_candidates(const Training& training) {
+  if (training.candidates.empty()) return;
+  const Model& model = training.model;
+  add_heading("Candidates");
+  add_paragraph(describe_kept(training));
+  std::vector<std::vector<std::string>> cells = {{"share", "candidate"}};
+  if (model.held_out()) cells[0].insert(cells[0].begin() + 1, held_out_measure(model));
+  for (const auto& [name, score, share] : ranked_candidates(training)) {
+    std::vector<std::string>& row = cells.emplace_back(1, share > 0 ? fmt::format("{:.1f}%", 100 * share) : "-");
+    if (model.held_out()) row.push_back(held_out_figure(model, score));
+    row.push_back(name);
+  }
+  add_table(cells);
+}
+
+void Page::add_traces(const Training& training) {
   if (training.model.method() != Method::net) return;
+  const bool is_pack = training.solver == "pack";
+  add_heading("The solver");
+  if (is_pack) add_paragraph("The losses are those of the best candidate after each round.");
   std::vector<Iteration> states = training.summary.history;
   states.push_back(training.summary.last);
   const auto series = [&](const std::string& name, const std::function<Dot(double, const Iteration&)>& dot) {
@@ -97,14 +98,15 @@ void Page::add_training(const Training& training) {
     for (const Iteration& state : states) result.dots.push_back(dot(static_cast<double>(result.dots.size()), state));
     return result;
   };
-  const Series validation = series("validation", [&](double i, const Iteration& state) {
+  const Series validation = series(is_pack ? "held out" : "validation", [&](double i, const Iteration& state) {
     const double loss = state.validation_loss.value_or(NAN);
     return Dot{i, training.validates_by_accuracy ? 100 * (1 - loss) : loss};
   });
   std::vector losses = {series("training", [](double i, const Iteration& state) { return Dot{i, state.loss}; })};
   if (training.validation_rows > 0 && !training.validates_by_accuracy) losses.push_back(validation);
 
-  const std::string unit = training.solver == "sgd" || training.solver == "adam" ? "epoch" : "iteration";
+  const bool has_epochs = training.solver == "sgd" || training.solver == "adam";
+  const std::string unit = is_pack ? "round" : has_epochs ? "epoch" : "iteration";
   std::string charts = line_chart("Loss", unit, losses);
   if (training.validates_by_accuracy) charts += line_chart("Validation accuracy, %", unit, {validation});
   charts += line_chart("Loss over time", "seconds",
@@ -123,14 +125,14 @@ void Page::add_predictions(const Model& model, const Examples& examples) {
   const Index rows = examples.features.rows();
   const std::vector<Index> sample = stratified_sample(rows, most_scored_rows);
   if (sample.empty()) return;
-  const Table targets = match_examples(examples, state_of(model).preprocessor).targets.select_rows(sample);
-  const Matrix predicted = model.predict(examples.features.select_rows(sample)).values;
+  const ModelState& state = state_of(model);
+  const Examples matched = match_examples(examples, state.preprocessor);
+  const Examples chosen{matched.features.select_rows(sample), matched.targets.select_rows(sample)};
   body_ += model.task() == Task::classify
-               ? confusion_matrix(model, predicted.to_vector<Index>(), model.label_positions(targets))
-               : parity_charts(model, predicted, targets);
+               ? class_charts(classified_rows(state, chosen, {}))
+               : regression_charts(model, read_all(chosen.targets),
+                                   model.predict(examples.features.select_rows(sample)).values);
   if (rows > most_scored_rows) add_paragraph(fmt::format("From {} of the {} rows.", most_scored_rows, rows));
-  if (predicted.cols() > most_targets)
-    add_paragraph(fmt::format("The first {} of {} targets.", most_targets, predicted.cols()));
 }
 
 }  // namespace tandem

@@ -53,9 +53,14 @@ class Page {
   // The first row has the headings. Rows after the thousandth are left out, with a note.
   void add_table(const std::vector<std::vector<std::string>>& cells);
 
+  // The verdict on a default training, and the charts of add_predictions() for its held-out rows. Like the next two,
+  // it brings its own heading, and adds nothing for a training that has nothing to show.
+  void add_held_out(const Training& training);
+  void add_candidates(const Training& training);
   // Charts of the losses and of the solver's own figures, by iteration.
-  void add_training(const Training& training);
-  // A regressor's parity charts or a classifier's confusion matrix, from up to 50,000 of the rows.
+  void add_traces(const Training& training);
+  // A regressor's predictions and residuals, or a classifier's ROC curves, calibration and confusion matrix, from up
+  // to 50,000 of the rows.
   void add_predictions(const Model& model, const Examples& examples);
   void add_distribution(std::string_view what, const Distribution& distribution);
   // A map of a sample of the rows, the clusters' sizes and, for DBSCAN, the curve of k-th distances.
