@@ -168,9 +168,10 @@ class CompareCommand final : public Command {
   }
 
   Report compare_trainings(Context& context) {
-    given_.refuse({"--log", "--checkpoint", "--checkpoint-seconds", "--resume", "--folds", "--test", "--test-labels"},
+    given_.refuse({"--log", "--checkpoint", "--checkpoint-seconds", "--resume", "--folds", "--test", "--test-labels",
+                   "--effort", "--validation-scores"},
                   "cannot apply: a comparison finishes no training");
-    given_.refuse({"--target-loss", "--time-limit", "--patience", "--stagnation"},
+    given_.refuse({"--target-loss", "--time-limit", "--patience", "--stagnation", "--tolerance", "--max-evaluations"},
                   "cannot apply: a comparison ends after --steps");
     if (job_ == Job::train) training_.check_usage();
     context.start(job_ == Job::train ? "Comparing a training" : "Comparing XOR", {}, training_.inputs());

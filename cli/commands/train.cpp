@@ -9,6 +9,7 @@
 #include "process/signals.h"
 #include "tandem/io/result.h"
 #include "tandem/model/internal/model.h"
+#include "tandem/model/internal/train.h"
 
 namespace tandem::cli {
 namespace {
@@ -160,7 +161,7 @@ class TrainCommand final : public Command {
       folds = cross_validate(examples, *job_.folds, options);
     }
     TrainOptions options = job_.options_for_model();
-    const bool counts_iterations = options.solver != "auto" && !job_.folds;
+    const bool counts_iterations = implied_solver(options) != "auto" && !job_.folds;
     const ProgressCallback draw =
         bar.callback({options.method == Method::knn ? "building" : "training", folds_share, 1, counts_iterations});
     options.progress = [&](const Progress& now) {

@@ -21,12 +21,12 @@ char parse_character(const std::string& text) {
   return text[0];
 }
 
+}  // namespace
+
 bool parse_yes_or_no(const std::string& text) {
   if (text != "yes" && text != "no") throw OptionError(fmt::format("'{}' is neither yes nor no", text));
   return text == "yes";
 }
-
-}  // namespace
 
 void DataOptions::declare(Parser& parser) {
   given = parser.given();

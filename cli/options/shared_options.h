@@ -16,6 +16,8 @@
 
 namespace tandem::cli {
 
+bool parse_yes_or_no(const std::string& text);
+
 // How a command reads its tables, and which rows and columns it takes.
 struct DataOptions {
   static constexpr const char* section = "Data (a column is a name, a number from 0, or a range A:B without B)";

@@ -76,6 +76,11 @@ void declare_stopping(Parser& parser, TrainArguments& arguments) {
                 "Stop after N iterations without a lower validation loss or, if no rows are held out, training loss",
                 options.patience);
   parser.option("--stagnation N", "Stop after N iterations without a lower training loss", options.stagnation);
+  parser.option(
+      "--tolerance X",
+      "A loss must fall by more than X to count as lower; lbfgs stops once no entry of the gradient exceeds X",
+      options.tolerance);
+  parser.option("--max-evaluations N", "Stop lbfgs after N evaluations of the loss", options.max_evaluations);
   parser.option("--checkpoint FILE", "Keep the solver's state in this file, for --resume", options.checkpoint);
   parser.option("--checkpoint-seconds X", "The time between checkpoints (default: 10)", options.checkpoint_seconds);
   parser.option("--resume FILE", "Go on from a checkpoint of the same command", options.resume);
@@ -94,6 +99,18 @@ void declare_solver(Parser& parser, TrainOptions& options) {
   parser.option("--batch-size N", "The rows in a batch of sgd or adam (default: 128)", options.batch_size);
   parser.option("--momentum X", "The momentum of sgd or backprop", options.momentum, parse_fraction);
   parser.option("--decay X", "Divide sgd's rate by 1 + X * steps", options.decay, parse_fraction);
+  parser.flag("--nesterov", "Use Nesterov's form of sgd's momentum, which is then 0.9 by default", options.nesterov);
+  parser.option("--schedule NAME",
+                "How sgd's rate changes between epochs: constant (the default), invscaling or adaptive",
+                options.schedule, parse_rate_schedule);
+  parser.option("--power X", "The power of --schedule invscaling (default: 0.5)", options.power, parse_fraction);
+  parser.option("--shuffle yes|no",
+                "Take sgd's or adam's rows in turn, shuffled or in their order (default: draw each batch at random)",
+                options.shuffle, parse_yes_or_no);
+  parser.option("--beta1 X", "The decay of adam's mean gradient (default: 0.9)", options.beta1, parse_fraction);
+  parser.option("--beta2 X", "The decay of adam's mean squared gradient (default: 0.999)", options.beta2,
+                parse_fraction);
+  parser.option("--epsilon X", "What adam adds to the root of that mean square (default: 1e-8)", options.epsilon);
 }
 
 void declare_newton(Parser& parser, NewtonOptions& newton) {
@@ -138,6 +155,8 @@ void TrainArguments::declare(Parser& parser) {
   declare_stopping(parser, *this);
   declare_solver(parser, options);
   parser.option("--log FILE", "Write each iteration's losses to a CSV file", log);
+  parser.flag("--validation-scores", "Add the validation rows' accuracy or R squared to the --log of sgd or adam",
+              options.scores_validation);
   declare_newton(parser, options.newton);
 
   parser.section(DataOptions::section);
@@ -166,6 +185,7 @@ void TrainArguments::declare(Parser& parser) {
 void TrainArguments::check_usage() {
   if (radius) options.radius = UnitScale(radius->unit, options.index).to_index(radius->value);
   if (!data.choice.target.empty() && !labels.empty()) fail_for_targets();
+  if (options.scores_validation && log.empty()) throw OptionError("--validation-scores needs --log FILE");
   for (const ExampleFiles& files : {validation, test}) {
     if (files.data.empty() && !files.labels.empty()) {
       throw OptionError(files.option + "-labels needs " + files.option + " FILE");

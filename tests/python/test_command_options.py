@@ -498,9 +498,17 @@ def compare_train_rows():
     return [
         *compare_rows(command),
         *(Refused(command, f"{name} 2", "finishes no training") for name in unfinished),
+        *(Refused(command, words, "finishes no training") for words in ("--effort quick", "--validation-scores")),
         *(
             Refused(command, f"{name} 2", "--steps")
-            for name in ("--target-loss", "--time-limit", "--patience", "--stagnation")
+            for name in (
+                "--target-loss",
+                "--time-limit",
+                "--patience",
+                "--stagnation",
+                "--tolerance",
+                "--max-evaluations",
+            )
         ),
         Holds(command, "--output model", ""),
     ]

@@ -3,6 +3,7 @@
 tests/model/train_options_test.cpp tries each of the library's options in every kind of training.
 """
 
+import json
 import re
 from functools import cache
 
@@ -57,11 +58,21 @@ OPTIONS = {
     "--bayesian": ("", NET, "effective_parameters", [LBFGS]),
     "--effort": ("quick", TABLE, '"effort":"quick"', [LBFGS, KNN, IMAGES]),
     "--solver": ("lm", NET, '"solver":"lm"', [KNN]),
-    "--learning-rate": ("0.1", SGD, "", [NET]),
+    "--learning-rate": ("0.1", SGD, "", [LBFGS]),
     "--anneal": ("", ADAM, "", [SGD]),
     "--batch-size": ("8", SGD, "", [LBFGS]),
     "--momentum": ("0.5", SGD, "", [ADAM]),
     "--decay": ("0.5", SGD, "", [ADAM]),
+    "--nesterov": ("", f"{SGD} --momentum 0.5", "", [ADAM]),
+    "--schedule": ("invscaling", SGD, "", [ADAM]),
+    "--power": ("1", f"{SGD} --schedule invscaling", "", [SGD]),
+    "--shuffle": ("no", f"{SGD} --batch-size 8", "", [LBFGS]),
+    "--beta1": ("0.5", ADAM, "", [SGD]),
+    "--beta2": ("0.5", ADAM, "", [SGD]),
+    "--epsilon": ("0.1", ADAM, "", [SGD]),
+    "--tolerance": ("9", LBFGS, '"stop_reason":"small_gradient"', [KNN]),
+    "--max-evaluations": ("1", LBFGS, '"stop_reason":"evaluation_limit"', [ADAM]),
+    "--validation-scores": ("", None, "", [f"{ADAM} --validation 0.25", f"{LBFGS} --validation 0.25 --log log.csv"]),
     "--initializer": ("range", LBFGS, "", [START]),
     "--ensemble": ("2", LBFGS, '"ensemble":2', [IMAGES]),
     "--restarts": ("6", LBFGS, "", [START]),
@@ -187,6 +198,13 @@ def test_the_options_for_printing(folder):
     plain, quiet = run(folder, command), run(folder, f"{command} --json --quiet")
     assert plain.stdout.startswith("task") and "odd.csv" in plain.stderr
     assert quiet.stdout.startswith('{"task"') and quiet.stderr == ""
+
+
+def test_the_log_has_the_validation_scores(folder):
+    trained = run(folder, train(f"{ADAM} --validation t.csv --validation-scores --log scores.csv --test t.csv --json"))
+    summary, log = json.loads(trained.stdout), np.genfromtxt(folder / "scores.csv", delimiter=",", names=True)
+    assert log["validation_score"][summary["kept_iteration"]] == pytest.approx(summary["test_accuracy"])
+    (folder / "model").unlink()
 
 
 def test_a_run_that_diverges_leaves_the_old_model(folder):

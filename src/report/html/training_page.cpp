@@ -46,6 +46,7 @@ std::string title_of(const std::string& detail) {
                                                             {"trials", "Trial steps"},
                                                             {"evaluations", "Evaluations"},
                                                             {"l2", "Estimated penalty"},
+                                                            {"validation_score", "Validation score"},
                                                             {"effective_parameters", "Effective parameters"}};
   return titles.contains(detail) ? titles.at(detail) : "";
 }
