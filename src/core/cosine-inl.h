@@ -24,7 +24,8 @@ HWY_INLINE Vector<T> sine_within_quarter_turn(Vector<T> x) {
     constexpr long double turn = 2 * std::numbers::pi_v<long double>;
     std::array<T, terms> coefficients{};
     long double term = turn;
-    for (int i = 0; i < terms; ++i, term *= -turn * turn / (2 * i * (2 * i + 1))) coefficients[i] = static_cast<T>(term);
+    for (int i = 0; i < terms; ++i, term *= -turn * turn / (2 * i * (2 * i + 1)))
+      coefficients[i] = static_cast<T>(term);
     return coefficients;
   }();
   const Vector<T> square = x * x;

@@ -15,49 +15,12 @@
 
 #include "core/cgroup.h"
 #include "core/fail.h"
+#include "core/subnormals.h"
 #include "core/words.h"
 #include "tandem/core/internal/numbers.h"
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 namespace tandem {
 namespace {
-
-#ifdef __x86_64__
-constexpr unsigned flush_bits = 0x8040;
-unsigned float_modes() { return _mm_getcsr(); }
-void set_float_modes(unsigned modes) { _mm_setcsr(modes); }
-#elif defined(__aarch64__)
-constexpr unsigned flush_bits = 1U << 24;
-unsigned float_modes() {
-  std::uint64_t modes = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(modes));
-  return static_cast<unsigned>(modes);
-}
-void set_float_modes(unsigned modes) { asm volatile("msr fpcr, %0" : : "r"(std::uint64_t{modes})); }
-#else
-constexpr unsigned flush_bits = 0;
-unsigned float_modes() { return 0; }
-void set_float_modes(unsigned /*modes*/) {}
-#endif
-
-// Any library built with -ffast-math turns on flush-to-zero for the process, which changes distances.
-class HonourSubnormals {
- public:
-  HonourSubnormals() {
-    if ((saved_ & flush_bits) != 0) set_float_modes(saved_ & ~flush_bits);
-  }
-  HonourSubnormals(const HonourSubnormals&) = delete;
-  HonourSubnormals& operator=(const HonourSubnormals&) = delete;
-  ~HonourSubnormals() {
-    if ((saved_ & flush_bits) != 0) set_float_modes(saved_);
-  }
-
- private:
-  unsigned saved_ = float_modes();
-};
 
 std::atomic<int> requested_threads = 0;
 
@@ -128,7 +91,8 @@ int thread_limit() {
 void parallel_for(Index count, const std::function<void(Index)>& task) {
   const int threads = thread_limit();
   if (count <= 1 || threads == 1) {
-    const HonourSubnormals honour;
+    // Any library built with -ffast-math turns on flush-to-zero for the process, which changes distances.
+    const SubnormalMode honour(false);
     for (Index i = 0; i < count; ++i) task(i);
     return;
   }
@@ -138,7 +102,7 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   std::atomic<Index> first_failed = count;
   const auto run = [&, arena = own_arena](const tbb::blocked_range<Index>& range) {
     const UseArena use(arena);
-    const HonourSubnormals honour;
+    const SubnormalMode honour(false);
     for (Index i = range.begin(); i < range.end() && i < first_failed; ++i) {
       try {
         task(i);

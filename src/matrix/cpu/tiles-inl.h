@@ -29,39 +29,39 @@ struct Strided {
 // The width of a tile, in vectors. The sums of six such rows fill three quarters of the registers.
 constexpr int tile_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 
-template <class T, int rows, class Finish>
+template <class T, int rows, int vectors, class Finish>
 HWY_INLINE void multiply_tile(Strided<T> a, Index first_row, Index depth, const T* b, Index b_stride,
                               const Finish& finish) {
-  Vector<T> sums[rows][tile_vectors];
+  Vector<T> sums[rows][vectors];
 #pragma GCC unroll 32
-  for (int i = 0; i < rows * tile_vectors; ++i) sums[i / tile_vectors][i % tile_vectors] = splat<T>(0);
+  for (int i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = splat<T>(0);
   const T* factors = a.values + first_row * a.row_stride;
   for (Index k = 0; k < depth; ++k, b += b_stride) {
-    Vector<T> terms[tile_vectors];
+    Vector<T> terms[vectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < tile_vectors; ++v) terms[v] = load(b + v * lanes<T>);
+    for (int v = 0; v < vectors; ++v) terms[v] = load(b + v * lanes<T>);
 #pragma GCC unroll 8
     for (int i = 0; i < rows; ++i) {
       const Vector<T> factor = splat(factors[i * a.row_stride + k * a.col_stride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < tile_vectors; ++v) sums[i][v] = hn::MulAdd(factor, terms[v], sums[i][v]);
+      for (int v = 0; v < vectors; ++v) sums[i][v] = hn::MulAdd(factor, terms[v], sums[i][v]);
     }
   }
 #pragma GCC unroll 32
-  for (int i = 0; i < rows * tile_vectors; ++i) {
-    finish(first_row + i / tile_vectors, i % tile_vectors, sums[i / tile_vectors][i % tile_vectors]);
+  for (int i = 0; i < rows * vectors; ++i) {
+    finish(first_row + i / vectors, i % vectors, sums[i / vectors][i % vectors]);
   }
 }
 
-// Multiplies a (rows x depth) by b (depth x tile_vectors vectors), and calls finish(row, vector, sums) on the result.
-template <class T, class Finish>
+// Multiplies a (rows x depth) by b (depth x that many vectors), and calls finish(row, vector, sums) on the result.
+template <class T, int vectors = tile_vectors, class Finish>
 HWY_INLINE void multiply_panel(Strided<T> a, Index rows, Index depth, const T* b, Index b_stride,
                                const Finish& finish) {
   Index row = 0;
-  for (; row + 6 <= rows; row += 6) multiply_tile<T, 6>(a, row, depth, b, b_stride, finish);
-  for (; row + 4 <= rows; row += 4) multiply_tile<T, 4>(a, row, depth, b, b_stride, finish);
-  for (; row + 2 <= rows; row += 2) multiply_tile<T, 2>(a, row, depth, b, b_stride, finish);
-  if (row < rows) multiply_tile<T, 1>(a, row, depth, b, b_stride, finish);
+  for (; row + 6 <= rows; row += 6) multiply_tile<T, 6, vectors>(a, row, depth, b, b_stride, finish);
+  for (; row + 4 <= rows; row += 4) multiply_tile<T, 4, vectors>(a, row, depth, b, b_stride, finish);
+  for (; row + 2 <= rows; row += 2) multiply_tile<T, 2, vectors>(a, row, depth, b, b_stride, finish);
+  if (row < rows) multiply_tile<T, 1, vectors>(a, row, depth, b, b_stride, finish);
 }
 
 template <class T, int rows, int cols>

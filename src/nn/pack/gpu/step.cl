@@ -1,0 +1,228 @@
+// A step of all of a pack's members: `pass` takes each tile of each member's batch forward and back, `gather_tables`
+// sums the gradient of the categories' embeddings, and `update` sums the tiles' gradients and applies AdamW.
+//
+// Shapes are arguments, so one compilation serves every table. A tile's values therefore lie in global memory, where
+// the cache holds them, and not in local memory.
+//
+// Defines: TD_TF32.
+// Layout:  a tile's work space has the unscaled features, the scaled ones and the derivatives by those, then each
+//          layer's values, then each layer's deltas, all as [row][padded unit]. Going forward, the deltas hold each
+//          value's derivative by its sum. Gradients are [member][tile][parameter], without the tables.
+
+#define OUTPUT_SPACE TD_GLOBAL
+#include "nn/layers/activation_and_loss.cl"
+#include "nn/pack/gpu/features.cl"
+#include "nn/pack/gpu/products.cl"
+#include "nn/pack/rules.cl"
+
+#define TEAMS (TD_GROUP_SIZE / TD_TEAM_SIZE)
+
+// A member that takes part in the launch. Its rate, decay and dropout are in `settings`.
+typedef struct {
+  i64 number, has_waves, held_begin, held_rows;
+  u64 seed;
+  i64 activation;  // Of the hidden layers, or -1 for their own.
+} Chosen;
+
+typedef struct {
+  real rate, decay, dropout;
+} Settings;
+
+TD_FUNCTION int team_of() { return (u32)local_id() / TD_TEAM_SIZE; }
+
+TD_FUNCTION void forward(PackLayer layer, TD_GLOBAL const real* weights, Lines in, TD_GLOBAL real* values,
+                         TD_GLOBAL real* slopes, real dropout, u32 key) {
+  const int pitch = PACK_PITCH(layer.units);
+  for (int number = team_of(); number < blocks_in(PACK_TILE, pitch); number += TEAMS) {
+    Block block;
+    multiply_block(&block, number, pitch, in, false, lines_of(weights + layer.weights, layer.inputs, pitch), true,
+                   layer.inputs);
+    store_block(&block, values, PACK_TILE, pitch, false);
+  }
+  group_sync();
+  // All work-items share the activations, however few the blocks.
+  const real gain = 1 / (1 - dropout);
+  for (int at = 4 * local_id(); at < PACK_TILE * pitch; at += 4 * TD_GROUP_SIZE) {
+    const int unit = at % pitch;
+    const Quad biases = *(TD_GLOBAL const Quad*)(weights + layer.biases + unit);
+    Quad value = *(TD_GLOBAL const Quad*)(values + at), slope;
+    TD_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const bool counts = unit + i < layer.units && (real)dropout_draw(key + at + i) >= dropout * (1 << 24);
+      const real z = value.at[i] + biases.at[i], y = activate(layer.activation, z);
+      value.at[i] = counts ? gain * y : 0;
+      slope.at[i] = counts ? gain * activation_slope(layer.activation, z, y) : 0;
+    }
+    *(TD_GLOBAL Quad*)(values + at) = value;
+    *(TD_GLOBAL Quad*)(slopes + at) = slope;
+  }
+  group_sync();
+}
+
+// Writes the layer's gradient, and turns the slopes of the layer below into its deltas. The features have no slopes.
+TD_FUNCTION void backward(PackLayer layer, TD_GLOBAL const real* weights, Lines in, TD_GLOBAL const real* own_deltas,
+                          TD_GLOBAL real* below, bool is_first, TD_GLOBAL real* gradient) {
+  const int pitch = PACK_PITCH(layer.units), columns = PACK_PITCH(layer.inputs);
+  const Lines deltas = lines_of(own_deltas, PACK_TILE, pitch);
+  const int of_weights = blocks_in(layer.inputs, pitch);
+  for (int number = team_of(); number < of_weights + blocks_in(PACK_TILE, columns); number += TEAMS) {
+    Block block;
+    if (number < of_weights) {
+      multiply_block(&block, number, pitch, in, true, deltas, true, PACK_TILE);
+      store_block(&block, gradient + layer.weights, layer.inputs, pitch, false);
+    } else {
+      multiply_block(&block, number - of_weights, columns, deltas, false,
+                     lines_of(weights + layer.weights, layer.inputs, pitch), false, layer.units);
+      store_block(&block, below, PACK_TILE, in.pitch, !is_first);
+    }
+  }
+  for (int unit = TD_GROUP_SIZE - 1 - local_id(); unit < layer.units; unit += TD_GROUP_SIZE) {
+    real sum = 0;
+#pragma unroll 32
+    for (int row = 0; row < PACK_TILE; ++row) sum += own_deltas[row * pitch + unit];
+    gradient[layer.biases + unit] = sum;
+  }
+  group_sync();
+}
+
+// Work: a group for each of `tiles` tiles of each chosen member. With a `step` of -1, it writes the outputs of the
+// held-out rows from `first_row` on instead, of which each member has room for `batch_rows`.
+TD_KERNEL(RESIDENT(TD_GROUP_SIZE, 1))
+void pass(TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const PackSource* sources, TD_GLOBAL const PackLayer* layers,
+          TD_GLOBAL const Chosen* chosen, TD_GLOBAL const Settings* settings, TD_GLOBAL const real* all_weights,
+          TD_GLOBAL const real* inputs, TD_GLOBAL const real* targets, TD_GLOBAL const int* order, i64 places,
+          int loss_kind, int is_weighted, real delta, i64 step, int first_row, int batch_rows, int tiles,
+          TD_GLOBAL real* work_space, i64 tile_values, TD_GLOBAL int* batches, TD_GLOBAL real* gradients,
+          TD_GLOBAL real* row_losses, TD_GLOBAL real* outputs) {
+  TD_SHARED int rows[PACK_TILE];
+  await_earlier_kernels();
+  const PackSizes sizes = *all_sizes;
+  const int who = (int)group_id() / tiles, tile = (int)group_id() % tiles, me = local_id();
+  const Chosen member = chosen[who];
+  const int batch_row = first_row + tile * PACK_TILE + me;
+  const bool exists = me < PACK_TILE && batch_row < (step < 0 ? smaller(batch_rows, member.held_rows) : batch_rows);
+  if (me < PACK_TILE) {
+    const i64 place = step < 0 ? member.held_begin + batch_row
+                               : drawn_place(member.seed, step * batch_rows + batch_row, places - member.held_rows,
+                                             member.held_begin, member.held_rows);
+    rows[me] = order[exists ? place : 0];
+    batches[group_id() * PACK_TILE + me] = rows[me];
+  }
+  group_sync();
+
+  TD_GLOBAL const real* weights = all_weights + member.number * sizes.parameters;
+  TD_GLOBAL real* space = work_space + group_id() * tile_values;
+  const int feature_values = PACK_TILE * PACK_PITCH(sizes.features);
+  const Features features = {sizes,
+                             sources,
+                             weights,
+                             member.has_waves ? sizes.features : sizes.first_mix,
+                             PACK_PITCH(sizes.features),
+                             space,
+                             space + feature_values};
+  TD_GLOBAL real* feature_slopes = space + 2 * feature_values;
+  TD_GLOBAL real* values = space + 3 * feature_values;
+  TD_GLOBAL real* deltas = values + (tile_values - 3 * feature_values) / 2;
+  embed(&features, inputs, rows);
+  group_sync();
+
+  const Lines first_in = lines_of(features.scaled, PACK_TILE, features.pitch);
+  Lines in = first_in;
+  for (int i = 0; i < sizes.layers; ++i) {
+    PackLayer layer = layers[i];
+    if (i == 0) layer.inputs = features.count;
+    if (i + 1 < sizes.layers && member.activation >= 0) layer.activation = (int)member.activation;
+    const int at = PACK_TILE * layer.units_before, pitch = PACK_PITCH(layer.units);
+    forward(layer, weights, in, values + at, deltas + at, step < 0 || i + 1 == sizes.layers ? 0 : settings[who].dropout,
+            dropout_key(member.seed, step, i) + tile * PACK_TILE * pitch);
+    in = lines_of(values + at, PACK_TILE, pitch);
+  }
+
+  if (me < PACK_TILE) {
+    const int at = PACK_TILE * layers[sizes.layers - 1].units_before + me * in.pitch;
+    if (exists && step >= 0) {
+      const LossRule rule = {loss_kind, is_weighted, delta};
+      const real scale = 1 / (real)batch_rows;
+      row_losses[member.number * batch_rows + batch_row] +=
+          scale * row_loss(rule, LINEAR, values + at, targets + (i64)rows[me] * (sizes.outputs + is_weighted),
+                           sizes.outputs, scale);
+    }
+    for (int i = 0; i < sizes.outputs; ++i) {
+      if (exists && step < 0) outputs[((i64)who * batch_rows + batch_row) * sizes.outputs + i] = values[at + i];
+      deltas[at + i] = exists ? deltas[at + i] * values[at + i] : 0;
+    }
+  }
+  group_sync();
+
+  TD_GLOBAL real* gradient = gradients + (member.number * tiles + tile) * sizes.tables;
+  for (int i = step < 0 ? 0 : sizes.layers; i-- > 0;) {
+    PackLayer layer = layers[i];
+    if (i == 0) layer.inputs = features.count;
+    const int below = i == 0 ? 0 : PACK_TILE * layers[i - 1].units_before;
+    backward(layer, weights, i == 0 ? first_in : lines_of(values + below, PACK_TILE, PACK_PITCH(layer.inputs)),
+             deltas + PACK_TILE * layer.units_before, i == 0 ? feature_slopes : deltas + below, i == 0, gradient);
+  }
+  if (step >= 0) store_feature_gradient(&features, feature_slopes, gradient);
+}
+
+// Work: a work-item for each chosen member, category, row of the batch and entry of an embedding. The first row with a
+// code sums over all the rows with that code, in their order.
+TD_KERNEL(TD_GROUP_SIZE)
+void gather_tables(i64 count, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const PackSource* sources,
+                   TD_GLOBAL const Chosen* chosen, TD_GLOBAL const real* all_weights, TD_GLOBAL const real* inputs,
+                   int batch_rows, int tiles, TD_GLOBAL const real* work_space, i64 tile_values,
+                   TD_GLOBAL const int* batches, TD_GLOBAL real* table_gradients) {
+  await_earlier_kernels();
+  if (global_id() >= count) return;
+  const PackSizes sizes = *all_sizes;
+  const int size = sizes.embedding_size, pitch = PACK_PITCH(sizes.features), entry = global_id() % size;
+  const int own_row = global_id() / size % batch_rows, category = global_id() / size / batch_rows % sizes.categories;
+  const i64 who = global_id() / size / batch_rows / sizes.categories, member = chosen[who].number;
+  const PackSource source = sources[sizes.own + category];
+  const int feature = sizes.own + category * size + entry;
+  TD_GLOBAL const int* rows = batches + who * tiles * PACK_TILE;
+  TD_GLOBAL const real* slopes = work_space + who * tiles * tile_values + 2 * PACK_TILE * pitch + feature;
+  const real code = inputs[(i64)rows[own_row] * sizes.columns + source.column];
+  real sum = 0;
+  bool is_first = code >= 0;
+#pragma unroll 8
+  for (int row = 0; row < batch_rows; ++row) {
+    if (inputs[(i64)rows[row] * sizes.columns + source.column] != code) continue;
+    is_first = is_first && row >= own_row;
+    if (is_first) sum += slopes[row / PACK_TILE * tile_values + row % PACK_TILE * pitch];
+  }
+  if (!is_first) return;
+  table_gradients[member * (sizes.parameters - sizes.tables) + source.parameter - sizes.tables + (int)code * size +
+                  entry] = sum * all_weights[member * sizes.parameters + sizes.scales + feature];
+}
+
+// Work: a work-item for each parameter of each chosen member.
+TD_KERNEL(TD_GROUP_SIZE)
+void update(i64 count, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const Chosen* chosen,
+            TD_GLOBAL const Settings* settings, TD_GLOBAL real* weights, TD_GLOBAL real* means, TD_GLOBAL real* squares,
+            TD_GLOBAL const real* gradients, int tiles, TD_GLOBAL real* table_gradients, real rate_factor,
+            real correction, real beta1, real beta2, real l2, real scale_rate, real wave_rate, real scale_decay,
+            real wave_decay) {
+  await_earlier_kernels();
+  if (global_id() >= count) return;
+  const PackSizes sizes = *all_sizes;
+  const int who = (int)(global_id() / sizes.parameters), i = (int)(global_id() % sizes.parameters);
+  const i64 member = chosen[who].number, at = member * sizes.parameters + i;
+  real gradient = 0;
+  if (i < sizes.tables) {
+#pragma unroll 4
+    for (int tile = 0; tile < tiles; ++tile) gradient += gradients[(member * tiles + tile) * sizes.tables + i];
+  } else {
+    TD_GLOBAL real* entry = table_gradients + member * (sizes.parameters - sizes.tables) + i - sizes.tables;
+    gradient = *entry;
+    *entry = 0;
+  }
+  const bool is_scale = i >= sizes.scales && i < sizes.first_wave, is_wave = i >= sizes.first_wave && i < sizes.tables;
+  const real rate = settings[who].rate * rate_factor * (is_scale ? scale_rate : is_wave ? wave_rate : 1);
+  const real decay = settings[who].decay * (is_scale                                ? scale_decay
+                                            : is_wave                               ? wave_decay
+                                            : i < sizes.biases || i >= sizes.tables ? 1
+                                                                                    : 0);
+  if (!is_scale && !is_wave) gradient += l2 * weights[at];
+  adamw(weights + at, means + at, squares + at, gradient, rate * correction, 1 - rate * decay, beta1, beta2);
+}
