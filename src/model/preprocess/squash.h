@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-constexpr double squash_knee = 1.5, squash_reach = 4;
+constexpr double squash_knee = 2, squash_reach = 4;
 static_assert(squash_knee >= 1, "a category's one-hot inputs must pass as they are, to agree with its codes");
 
 // The bend is t / (1 + t / reach) for the excess t, in a form that takes an infinite t too.

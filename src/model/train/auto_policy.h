@@ -13,8 +13,11 @@ struct DataProfile {
   Index outputs;
   Index rows;
   double effective_rows;
-  std::function<double()> noise;  // Trains a small probe, and gives the share of variance that it leaves unexplained.
-  bool is_multilabel = false;
+  Index columns;  // The inputs, with a category of many values as one column of codes.
+  bool is_multilabel;
+  std::function<double()> noise;  // What probe_noise() gives, for an old checkpoint.
+
+  bool has_codes() const { return columns != input.size(); }
 };
 
 // Each value is the one that TrainOptions gave, or else the policy's choice, or else absent for the solver's default.
@@ -37,6 +40,12 @@ bool has_convolutions(const TrainOptions& options);
 // The named solver, or the default for images or a partial fit. It is "auto" if the choice depends on the data.
 std::string solver_before_data(const TrainOptions& options);
 
+// The text of a network with those hidden layers, and then a linear one.
+std::string hidden_layers_text(const std::vector<Index>& hidden, Activation activation, Index outputs);
+// The text of the layers that the options give, or else of two hidden layers of that width.
+std::string plain_layers_text(const TrainOptions& options, Index width, Index outputs);
+
+// For one plain network. pack/recipe.h plans the default training on a table.
 Hyperparameters choose_hyperparameters(const TrainOptions& options, const DataProfile& data);
 
 }  // namespace tandem

@@ -19,8 +19,7 @@ TensorFile read_checkpoint(const std::filesystem::path& path) {
 
 std::string run_prefix(Index run) { return fmt::format("run{}/", run); }
 
-SolverState state_of_run(const std::map<std::string, Matrix>& arrays, Index run) {
-  const std::string prefix = run_prefix(run);
+SolverState arrays_under(const std::map<std::string, Matrix>& arrays, const std::string& prefix) {
   SolverState state;
   for (auto at = arrays.lower_bound(prefix); at != arrays.end() && at->first.starts_with(prefix); ++at) {
     state[at->first.substr(prefix.size())] = at->second;
@@ -42,17 +41,17 @@ void Checkpoint::require_settings(const std::string& settings) {
                     in_quotes(saved.substr(from)), in_quotes(settings.substr(from)));
 }
 
-void Checkpoint::attach(Index run, const std::string& solver, Objective& objective, const Matrix& weights,
-                        Stopping& stopping) {
+void Checkpoint::attach(Index run, const std::string& solver, const std::function<double()>& loss_at_start,
+                        const Matrix& like, Stopping& stopping) {
   if (plan_.path.empty()) return;
-  file_.metadata["device"] = to_string(weights.device());
+  file_.metadata["device"] = to_string(like.device());
   require_settings(fmt::format("{} {} iterations {} patience {} stagnation {} target {} {}", solver,
-                               to_string(weights.dtype()), stopping.max_iterations, stopping.patience,
+                               to_string(like.dtype()), stopping.max_iterations, stopping.patience,
                                stopping.stagnation.value_or(0), stopping.target_loss.value_or(0), plan_.fingerprint));
 
   const std::string prefix = run_prefix(run);
-  const double first_loss = value_of(objective, weights);
-  resumed_ = state_of_run(file_.tensors, run);
+  const double first_loss = loss_at_start();
+  resumed_ = arrays_under(file_.tensors, prefix);
   if (resumed_.contains("losses")) {
     const double saved = parse_number(file_.metadata[prefix + "first_loss"]).value_or(0);
     // Another processor may round differently.

@@ -16,17 +16,20 @@ struct CheckpointPlan {
 // Throws DataError for a file of another kind.
 TensorFile read_checkpoint(const std::filesystem::path& path);
 
-// The prefix of a run's arrays in a checkpoint or a TrainingMemory, and the arrays that have it.
+// The prefix of a run's arrays in a checkpoint or a TrainingMemory.
 std::string run_prefix(Index run);
-SolverState state_of_run(const std::map<std::string, Matrix>& arrays, Index run);
+// The arrays whose names have the prefix, without it.
+SolverState arrays_under(const std::map<std::string, Matrix>& arrays, const std::string& prefix);
 
 // The file that holds the latest state of each of a training's runs. docs/models.md has its layout.
 class Checkpoint {
  public:
   explicit Checkpoint(CheckpointPlan plan);
 
-  // Sets `stopping` to save the run's state, and to resume if the file has one. `weights` are the run's start weights.
-  void attach(Index run, const std::string& solver, Objective& objective, const Matrix& weights, Stopping& stopping);
+  // Sets `stopping` to save the run's state, and to resume if the file has one. `like` has the run's dtype and device.
+  // The file knows the run's data by that loss, which is called only if there is a file.
+  void attach(Index run, const std::string& solver, const std::function<double()>& loss_at_start, const Matrix& like,
+              Stopping& stopping);
 
  private:
   void require_settings(const std::string& settings);

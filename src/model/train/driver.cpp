@@ -5,7 +5,10 @@
 #include "model/model.h"
 #include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
+#include "model/train/each_shape.h"
+#include "model/train/old_rules.h"
 #include "model/train/option_table.h"
+#include "model/train/pack/train_pack.h"
 #include "model/train/planner.h"
 #include "model/train/restarts.h"
 #include "optim/run/verdict.h"
@@ -13,26 +16,6 @@
 
 namespace tandem {
 namespace {
-
-// The share of the targets' variance that a quick, small network leaves unexplained in a sample of the rows.
-double probe_noise(const Dataset& data, const InputLayout& layout, const ProgressCallback& progress) {
-  const auto [features, targets] = data.sample(1250);
-  TrainOptions probe{.task = Task::regress,
-                     .scale = Scale::standard,
-                     .hidden = {16},
-                     .solver = "lbfgs",
-                     .iterations = 150,
-                     .validation_fraction = 0.2,
-                     .patience = 20,
-                     .compute = {.device = "cpu"}};
-  for (const Index col : layout.code_columns()) probe.categorical.push_back(fmt::format("{}:{}", col, col + 1));
-  if (progress) probe.progress = [&](const Progress& now) { return progress({"probing", now.done, now.total}); };
-  const Summary summary = train_network(Features(features), targets, probe).summary;
-  if (summary.stop_reason == StopReason::interrupted) throw Interrupted("interrupted");
-  const double noise = std::min(1.0, summary.validation_loss.value_or(1) / static_cast<double>(targets.cols()));
-  // The ranks' processors may round differently, and all ranks must make the same plan.
-  return broadcast(data.cluster, noise);
-}
 
 Solution solve(const TrainingProblem& problem) {
   const TrainingPlan& plan = problem.plan;
@@ -110,13 +93,17 @@ TrainingProblem set_up_training(const Features& features, const Table& targets, 
   const DataPlan data_plan = plan_data(options);
   const PreparedData data = prepare({features, targets, options.compute.cluster}, data_plan);
   const InputLayout layout(data.preprocessor.encoding, data.preprocessor.feature_count(), data_plan.category_form());
+  const auto train_probe = [](const Examples& sample, const TrainOptions& probe) {
+    return train_network(Features(sample.features), sample.targets, probe).summary;
+  };
   const DataProfile profile{.task = data.preprocessor.task,
                             .input = data.input,
                             .outputs = data.preprocessor.outputs(),
                             .rows = options.compute.cluster.sum(data.encoded.rows()),
                             .effective_rows = data.encoded.effective_rows(),
-                            .noise = [&] { return probe_noise(data.encoded, layout, options.progress); },
-                            .is_multilabel = data.preprocessor.is_multilabel()};
+                            .columns = layout.cols(),
+                            .is_multilabel = data.preprocessor.is_multilabel(),
+                            .noise = [&] { return probe_noise(data.encoded, layout.code_columns(), train_probe); }};
   return make_problem(data, plan_training(options, data_plan, profile));
 }
 
@@ -124,11 +111,14 @@ Training train_network(const Features& features, const Table& targets, const Tra
   const ProfilePhase phase("train");
   return together(options.compute.cluster, [&] {
     const DataPlan plan = plan_data(options);
+    if (options.start && !plan.is_for_pack && !state_of(*options.start).shares.empty()) {
+      return train_each_shape(options, [&](const TrainOptions& own) { return train_network(features, targets, own); });
+    }
     Training training = reporting_all_problems(
         features.source(),
         [&] {
           const TrainingProblem problem = set_up_training(features, targets, options);
-          return result_of(problem, solve(problem));
+          return problem.plan.pack ? train_pack(problem) : result_of(problem, solve(problem));
         },
         [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });
     require_not_diverged(training.summary, options);

@@ -6,6 +6,7 @@
 #include "model/preprocess/encoding.h"
 #include "model/preprocess/fitted.h"
 #include "model/train/checkpoint.h"
+#include "model/train/pack/recipe.h"
 #include "model/train/solver.h"
 #include "tandem/model/training.h"
 #include "tandem/nn/objective.h"
@@ -29,7 +30,8 @@ struct DataPlan {
   std::optional<Table> labels_from, categories_from, row_weights;
   std::map<std::string, double> class_weights;
   bool balances_classes = false;
-  bool sorts_few_rows = false;        // Makes the model of a small table independent of the order of its rows.
+  bool is_for_pack = false;           // The options leave the training to the default.
+  bool has_old_order = false;         // Whether old_rules.h orders the rows.
   std::optional<ImagePlan> images;    // Absent for a table.
   std::optional<Preprocessor> start;  // From the model to start from.
   TrainingMemory memory;
@@ -80,6 +82,7 @@ struct TrainingPlan {
   EnsemblePlan ensemble;
   CheckpointPlan checkpoint;
   ComputeOptions compute;
+  std::optional<PackPlan> pack;  // For the default training on a table, which takes the place of the solver.
 };
 
 }  // namespace tandem

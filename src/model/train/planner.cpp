@@ -6,6 +6,7 @@
 #include "core/words.h"
 #include "distributed/collectives.h"
 #include "model/model.h"
+#include "model/train/old_rules.h"
 #include "model/train/option_table.h"
 #include "tandem/core/internal/numbers.h"
 #include "tandem/core/internal/output_file.h"
@@ -102,6 +103,7 @@ Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen) {
                                    .schedule = options.schedule.value_or(RateSchedule::constant),
                                    .power = options.power.value_or(SgdOptions().power)});
   }
+  if (name == "pack") return {name, {}};
   if (name == "lm") return {name, LmOptions{.bayesian = chosen.bayesian}};
   if (name == "lbfgs") {
     return {name, LbfgsOptions{.memory = 20,
@@ -139,8 +141,8 @@ Stopping plan_stopping(const TrainOptions& options, const Hyperparameters& chose
   const bool asks_for_validation = options.validation || options.validation_fraction > 0;
   const bool adapts = options.schedule == RateSchedule::adaptive;
   const bool seeks_plateau = adapts || (options.tolerance && chosen.solver != "lbfgs");
-  const bool runs_to_end =
-      !seeks_plateau && (data.images || (chosen.anneal && (!asks_for_validation || data.rules < 2)));
+  const bool runs_to_end = !seeks_plateau && (data.images || chosen.solver == "pack" ||
+                                              (chosen.anneal && (!asks_for_validation || data.rules < 2)));
   const Index usual_patience = runs_to_end ? std::numeric_limits<Index>::max() : has_long_iterations ? 10 : 50;
 
   // If no rows validate, the patience applies to the training loss.
@@ -221,6 +223,7 @@ ComputeOptions plan_compute(const TrainOptions& options) {
 
 DataPlan plan_data(const TrainOptions& options) {
   check_options(options);
+  const int rules = rules_of(options);
   return {
       .method = options.method,
       .task = trains_on_images(options) ? options.task.value_or(Task::classify) : options.task,
@@ -232,20 +235,29 @@ DataPlan plan_data(const TrainOptions& options) {
       .row_weights = options.row_weights,
       .class_weights = options.class_weights,
       .balances_classes = options.balances_classes,
-      .sorts_few_rows = options.solver == "auto" && !options.is_partial && !options.shuffle.has_value(),
+      .is_for_pack = rules >= 4 && suits_pack(options),
+      .has_old_order = rules < 4 && options.solver == "auto",
       .images = plan_images(options),
       .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
       .memory = options.memory,
       .is_partial = options.is_partial,
       .may_find_two_classes = may_find_two_classes(options),
       .has_huber_loss = (options.start && !options.loss ? state_of(*options.start).loss : options.loss) == Loss::huber,
-      .rules = rules_of(options),
+      .rules = rules,
       .progress = options.progress};
 }
 
 TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, const DataProfile& profile) {
   const ProfilePhase phase("choose_defaults");
-  const Hyperparameters chosen = choose_hyperparameters(options, profile);
+  Hyperparameters chosen =
+      choose_hyperparameters(data.rules < 4 ? chosen_before_rules_4(options, profile) : options, profile);
+  std::optional<PackPlan> pack;
+  if (const std::optional<std::string> layers = data.is_for_pack ? pack_layers(options, profile) : std::nullopt) {
+    pack = plan_pack(options, profile, *layers);
+    chosen.solver = "pack";
+    chosen.layers = *layers;
+    chosen.validation_fraction = options.validation_fraction.value_or(0);
+  }
   const LossOptions loss{.loss = plan_loss(options, profile.task, profile.is_multilabel),
                          .l2 = chosen.l2,
                          .huber_delta = options.huber_delta.value_or(1)};
@@ -257,7 +269,8 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
           .stopping = plan_stopping(options, chosen, data),
           .ensemble = plan_ensemble(options, chosen),
           .checkpoint = {checkpoint_path(options), options.resume, fingerprint(options, chosen)},
-          .compute = plan_compute(options)};
+          .compute = plan_compute(options),
+          .pack = pack};
 }
 
 }  // namespace tandem

@@ -8,6 +8,7 @@
 #include "model/preprocess/fitted.h"
 #include "model/preprocess/labels.h"
 #include "model/preprocess/robust_scaling.h"
+#include "model/train/old_rules.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
 #include "tandem/core/profile.h"
@@ -63,7 +64,8 @@ void check_indicators(const Table& targets, const DataPlan& plan) {
 Scale scale_for(const Dataset& data, const DataPlan& plan) {
   if (plan.start) return plan.start->scaling.scale;
   if (plan.scale) return *plan.scale;
-  return plan.images || data.features.holds_images(data.cluster) ? Scale::image : Scale::standard;
+  if (plan.images || data.features.holds_images(data.cluster)) return Scale::image;
+  return plan.is_for_pack ? Scale::robust : Scale::standard;
 }
 
 bool fits_fills(const DataPlan& plan) {
@@ -126,8 +128,8 @@ Dataset given_validation(const Examples& given, const PreparedData& data, const 
   if (!plan.images) load_together({&examples.features, &examples.targets});
   const auto [features, targets] = without_missing(examples, plan.missing, cluster);
   const Dataset rows = encode_features({Features(features), targets, cluster}, preprocessor.encoding, plan);
-  // A few validation images are sorted, and a table's rows are not. Seeded results depend on both.
-  return arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows && plan.images), data.input,
+  const Dataset kept = weighted(rows, preprocessor, plan);
+  return arrange_pixels(plan.has_old_order && plan.images ? ordered_before_rules_4(kept) : kept, data.input,
                         preprocessor.pixel_order, plan);
 }
 
@@ -241,7 +243,8 @@ PreparedData prepare(const Dataset& given, const DataPlan& plan) {
   }
   Preprocessor preprocessor = describe(rows, plan);
   if (plan.images && plan.images->has_convolutions) preprocessor.pixel_order = order;
-  rows = arrange_pixels(weighted(rows, preprocessor, plan, plan.sorts_few_rows), input, order, plan);
+  rows = weighted(rows, preprocessor, plan);
+  rows = arrange_pixels(plan.has_old_order ? ordered_before_rules_4(rows) : rows, input, order, plan);
 
   if (preprocessor.has_classes()) rows.codes = rows.classes(preprocessor.labels);
   preprocessor.encoding = encoding_for(rows, plan);

@@ -11,13 +11,20 @@
 namespace tandem {
 namespace {
 
+// About how many rows go through a network in the whole training.
+double rows_trained(Index rows, const TrainingPlan& plan) {
+  // Dropping the losers saves about half of a pack's work.
+  if (plan.pack)
+    return static_cast<double>(plan.pack->network_steps()) * static_cast<double>(plan.pack->batch_rows) / 2;
+  return static_cast<double>(rows) * static_cast<double>(plan.stopping.max_iterations) *
+         static_cast<double>(plan.ensemble.trained) * (!plan.data.images && plan.solver.name == "lm" ? 100 : 1);
+}
+
 // Builds the network on the device that suits the training's arithmetic and has room for this rank's rows.
 Network place_network(const PreparedData& data, Index total_rows, Index resident_rows, const TrainingPlan& plan) {
-  const double passes = static_cast<double>(total_rows) * static_cast<double>(plan.stopping.max_iterations) *
-                        (!plan.data.images && plan.solver.name == "lm" ? 100 : 1);
   // A multiply-add for each weight going forward, and two going back.
-  const double operations = 6 * multiply_adds(parse_layers(plan.network.layers, data.input)) * passes *
-                            static_cast<double>(plan.ensemble.trained) / plan.compute.cluster.size();
+  const double operations = 6 * multiply_adds(parse_layers(plan.network.layers, data.input)) *
+                            rows_trained(total_rows, plan) / plan.compute.cluster.size();
   const Index outputs = data.preprocessor.outputs();
   const Dtype dtype = plan.network.dtype;
   const std::size_t bytes = resident_rows * (data.encoded.features.cols() + outputs) * size_of(dtype);
@@ -60,7 +67,8 @@ TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   DatasetLoss training{kept, plan.network.loss};
   training.loss.l2 = penalty_for(training, plan.network);
   // Images stream to the device, so none need be resident.
-  const Index resident_rows = plan.data.images ? 0 : kept.rows() + (validation ? validation->rows() : 0);
+  Index resident_rows = plan.data.images ? 0 : kept.rows() + (validation ? validation->rows() : 0);
+  if (plan.pack) resident_rows = kept.cluster.sum(resident_rows);
   const Network network = place_network(data, training.total_rows(), resident_rows, plan);
   if (!plan.data.start) fit_scalings(kept, plan.data, data.preprocessor);
 

@@ -14,19 +14,6 @@
 namespace tandem {
 namespace {
 
-bool was_cancelled(const Summary& summary) {
-  return summary.stop_reason == StopReason::interrupted || summary.stop_reason == StopReason::callback;
-}
-
-// Counts a run's iterations after those of the runs before it, so that all runs are one phase.
-ProgressCallback progress_of_run(const ProgressCallback& progress, Index run, Index runs) {
-  if (!progress) return {};
-  return [&progress, run, runs](const Progress& now) {
-    const Index each = std::min(now.total, std::numeric_limits<Index>::max() / runs);
-    return progress({now.phase, run * each + std::min(now.done, each), runs * each, now.loss});
-  };
-}
-
 // The runs of the solver in one training. A run trains one network, or several at once by minimising their summed loss.
 class Runs {
  public:
@@ -36,7 +23,7 @@ class Runs {
     if (plan_.ensemble.can_share_runs) per_run_ = ceil_div(weights_.rows(), devices);
     while (weights_.rows() % per_run_ != 0) --per_run_;
     time_share_ = 1 / static_cast<double>(ceil_div(count(), devices));
-    for (Index run = 0; run < count(); ++run) states_.push_back(state_of_run(plan_.data.memory, run));
+    for (Index run = 0; run < count(); ++run) states_.push_back(arrays_under(plan_.data.memory, run_prefix(run)));
   }
 
   Index count() const { return weights_.rows() / per_run_; }
@@ -64,7 +51,8 @@ class Runs {
         return !plan_.stopping.callback || plan_.stopping.callback(done, iteration);
       };
     }
-    checkpoint_.attach(run, plan_.solver.name, objectives.training, weights, stopping);
+    checkpoint_.attach(
+        run, plan_.solver.name, [&] { return value_of(objectives.training, weights); }, weights, stopping);
     Summary summary = plan_.solver.run(objectives, weights, stopping);
     divide_losses(summary, networks, networks);
     for (const auto& [done, score] : scores) summary.history[done - 1].details.emplace_back("validation_score", score);
@@ -141,6 +129,18 @@ class Runs {
 };
 
 }  // namespace
+
+bool was_cancelled(const Summary& summary) {
+  return summary.stop_reason == StopReason::interrupted || summary.stop_reason == StopReason::callback;
+}
+
+ProgressCallback progress_of_run(const ProgressCallback& progress, Index run, Index runs) {
+  if (!progress) return {};
+  return [&progress, run, runs](const Progress& now) {
+    const Index each = std::min(now.total, std::numeric_limits<Index>::max() / runs);
+    return progress({now.phase, run * each + std::min(now.done, each), runs * each, now.loss});
+  };
+}
 
 Matrix start_weights(const TrainingProblem& problem) {
   const EnsemblePlan& ensemble = problem.plan.ensemble;

@@ -6,6 +6,11 @@
 
 namespace tandem {
 
+// Whether the caller stopped the run.
+bool was_cancelled(const Summary& summary);
+// Counts a run's iterations after those of the runs before it, so that all runs are one phase.
+ProgressCallback progress_of_run(const ProgressCallback& progress, Index run, Index runs);
+
 // A row for each network that the plan trains, on the network's device.
 Matrix start_weights(const TrainingProblem& problem);
 

@@ -1,11 +1,10 @@
 #include "model/train/row_weights.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
-#include "core/progress.h"
+#include "core/fail.h"
 #include "distributed/collectives.h"
 #include "io/bytes/text.h"
 #include "model/preprocess/labels.h"
@@ -36,42 +35,9 @@ std::vector<double> balancing_weights(const Dataset& data, const std::vector<Ind
   return totals;
 }
 
-using SortKey = std::pair<std::vector<std::uint64_t>, std::vector<std::string>>;
-
-// The values in rising order come first, so that the order of the columns decides only ties. Text comes last.
-SortKey sort_key(const Table& table, Index row) {
-  const std::vector<double> values = table.read_or_nan(row, row + 1).to_vector<double>();
-  std::vector<std::uint64_t> bits(2 * values.size());
-  for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = std::bit_cast<std::uint64_t>(values[i % values.size()]);
-  std::ranges::sort(std::span(bits).first(values.size()));
-  std::vector<std::string> texts;
-  for (Index col = 0; col < table.cols(); ++col) {
-    if (std::isnan(values[col])) texts.push_back(table.text(row, col));
-  }
-  return {std::move(bits), std::move(texts)};
-}
-
-// On a few rows, a solver magnifies the rounding of its sums. Sorting makes the sums the same in any order of rows.
-Dataset repeated_and_sorted(const Dataset& data, const ProgressCallback& progress) {
-  const Table table = Table::join({data.features.table(), data.targets});
-  std::vector<Index> rows;
-  for (Index row = 0; row < table.rows(); ++row) {
-    rows.insert(rows.end(), data.weights.empty() ? 1 : static_cast<std::size_t>(data.weights[row]), row);
-  }
-  // A row whose weight is zero is never looked at.
-  std::vector<SortKey> keys(table.rows());
-  const Index rows_per_report = std::max<Index>(1, (1 << 20) / table.cols());
-  for (Index done = 0; const Index row : rows) {
-    if (keys[row].first.empty()) keys[row] = sort_key(table, row);
-    if (++done % rows_per_report == 0) notify_progress(progress, "sorting", done, std::ssize(rows));
-  }
-  std::ranges::stable_sort(rows, [&](Index a, Index b) { return keys[a] < keys[b]; });
-  return {data.features.select_rows(rows), data.targets.select_rows(rows), data.cluster};
-}
-
 }  // namespace
 
-Dataset weighted(Dataset data, const Preprocessor& preprocessor, const DataPlan& plan, bool sorts_few) {
+Dataset weighted(Dataset data, const Preprocessor& preprocessor, const DataPlan& plan) {
   std::vector<double>& weights = data.weights;
   if (plan.balances_classes || !plan.class_weights.empty()) {
     if (preprocessor.task != Task::classify) fail<OptionError>("class weights are for classifying");
@@ -84,11 +50,7 @@ Dataset weighted(Dataset data, const Preprocessor& preprocessor, const DataPlan&
                                             : named_class_weights(plan.class_weights, preprocessor.labels);
     for (std::size_t row = 0; row < classes.size(); ++row) weights[row] *= factors[classes[row]];
   }
-  const double effective_rows = data.effective_rows();
-  if (effective_rows == 0) fail<DataError>("every row's weight is zero");
-  if (sorts_few && effective_rows < 200 && !data.features.is_on_gpu() && data.has_whole_weights()) {
-    return repeated_and_sorted(data, plan.progress);
-  }
+  if (data.effective_rows() == 0) fail<DataError>("every row's weight is zero");
   if (std::ranges::count(weights, 0) == 0) return data;
   std::vector<Index> rows;
   for (Index row = 0; row < std::ssize(weights); ++row) {

@@ -5,8 +5,7 @@
 
 namespace tandem {
 
-// Multiplies the rows' weights by those of their classes, and drops the rows whose weight is zero. With `sorts_few`, a
-// small dataset is also sorted, and its whole weights become repeated rows.
-Dataset weighted(Dataset data, const Preprocessor& preprocessor, const DataPlan& plan, bool sorts_few);
+// Multiplies the rows' weights by those of their classes, and drops the rows whose weight is zero.
+Dataset weighted(Dataset data, const Preprocessor& preprocessor, const DataPlan& plan);
 
 }  // namespace tandem

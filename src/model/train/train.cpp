@@ -12,6 +12,7 @@
 #include "model/train/auto_policy.h"
 #include "model/train/diagnosis.h"
 #include "model/train/driver.h"
+#include "model/train/pack/train_pack.h"
 #include "model/train/planner.h"
 #include "model/train/row_weights.h"
 #include "tandem/core/internal/warning.h"
@@ -64,13 +65,14 @@ Training train_neighbors(const Examples& examples, const TrainOptions& options) 
 Training train_and_warn(const Features& features, const Table& targets, const TrainOptions& options) {
   Training training = train_network(features, targets, options);
   warn_if_unfinished(training.summary, options);
+  warn_if_no_better_than_constant(training);
   return training;
 }
 
 // The parts of the future model's preprocessor that decide which cells it can read.
 Preprocessor unfitted_preprocessor(const Dataset& data, const DataPlan& plan) {
   Preprocessor preprocessor = describe(data, plan);
-  if (!plan.images) preprocessor.encoding = encoding_for(weighted(data, preprocessor, plan, /*sorts_few=*/false), plan);
+  if (!plan.images) preprocessor.encoding = encoding_for(weighted(data, preprocessor, plan), plan);
   if (plan.missing == Missing::fill) preprocessor.encoding.fills.resize(preprocessor.inputs());
   return preprocessor;
 }

@@ -72,12 +72,12 @@ std::vector<double> PackLayout::start_weights(std::uint64_t seed, double frequen
   const int features = features_of(frequency > 0);
   // The last layer starts at zero.
   for (int inputs = features; const PackLayer& layer : std::span(layers).first(layers.size() - 1)) {
-    const double deviation = TUNE(gain, 1) / std::sqrt(inputs);
+    const double deviation = 1 / std::sqrt(inputs);
     for (int input = 0; input < inputs; ++input) {
       std::generate_n(&all[layer.weights + input * PACK_PITCH(layer.units)], layer.units,
                       [&] { return uniform(deviation); });
     }
-    std::generate_n(&all[layer.biases], layer.units, [&] { return uniform(TUNE(bias, 0)); });
+    std::generate_n(&all[layer.biases], layer.units, [&] { return uniform(0.5); });
     inputs = layer.units;
   }
   std::ranges::copy(biases, &all[layers.back().biases]);
@@ -86,12 +86,12 @@ std::vector<double> PackLayout::start_weights(std::uint64_t seed, double frequen
     double* at = &all[sources[i].parameter];
     at = std::generate_n(at, sizes.waves, [&] { return frequency * random.normal(); });
     at = std::generate_n(at, sizes.waves, [&] { return random.uniform(); });
-    std::generate_n(at, PACK_MIXES * sizes.waves, [&] { return uniform(TUNE(mix, 0.5) / std::sqrt(sizes.waves)); });
+    std::generate_n(at, PACK_MIXES * sizes.waves, [&] { return uniform(1 / std::sqrt(sizes.waves)); });
   }
   // A category that is rare must start as nearly unknown, so the tables are small.
   for (const PackSource& source : std::span(sources).subspan(sizes.own)) {
     std::generate_n(&all[source.parameter], columns[source.column].categories * sizes.embedding_size,
-                    [&] { return uniform(TUNE(table, 0.05)); });
+                    [&] { return uniform(0.05); });
   }
   return all;
 }

@@ -12,9 +12,6 @@
 
 #include "tandem/nn/layers.h"
 
-#include <cstdlib>
-#define TUNE(name, usual) (std::getenv("T_" #name) ? std::atof(std::getenv("T_" #name)) : (usual))
-
 namespace tandem {
 
 #include "nn/pack/structs.cl"

@@ -32,10 +32,9 @@ struct PackTraining {
   RowLoss loss;
   double l2 = 0;  // A penalty on the layers' weights and biases. With one, the features' scales stay as they are.
   Index batch_rows = PACK_TILE;
-  double beta1 = 0.9, beta2 = TUNE(beta2, 0.95);
+  double beta1 = 0.9, beta2 = 0.95;
   // The rates of the other parameters, as multiples of the layers' rate.
-  double scale_rate = TUNE(scale_rate, 4), wave_rate = TUNE(wave_rate, 1);
-  double scale_decay = TUNE(scale_decay, 0), wave_decay = TUNE(wave_decay, 0);
+  double scale_rate = 8, wave_rate = 2;
 
   double rate_of_scales() const { return l2 > 0 ? 0 : scale_rate; }
   // Adam's correction for moments that start at zero.
@@ -44,9 +43,6 @@ struct PackTraining {
     return std::sqrt(1 - std::pow(beta2, count)) / (1 - std::pow(beta1, count));
   }
 };
-
-// The most rows in a batch.
-constexpr Index most_pack_batch_rows = Index{16} * PACK_TILE;
 
 // What training changes. Each matrix has a row for each member, and is on the pack's device.
 struct PackState {

@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "report/compare/tolerance.h"
 #include "tandem/core/profile.h"
+#include "tandem/model/internal/train.h"
 #include "tandem/report/compare.h"
 
 namespace tandem {
@@ -96,6 +97,8 @@ TrainingComparison compare_training(const Examples& examples, const TrainOptions
   if (compare_options.iterations < 1) fail<OptionError>("a comparison takes at least one iteration");
   TrainOptions first = options;
   first.checkpoint = first.resume = "";
+  // A comparison steps one network's solver, and the default training has many.
+  if (implied_solver(first) == "auto") first.solver = first.bayesian ? "lm" : "lbfgs";
   if (first.compute.device == "auto") first.compute.device = "cpu";
   first.compute.dtype = first.compute.dtype.value_or(Dtype::float64);
   TrainOptions second = first;

@@ -262,9 +262,8 @@ class Member {
     for (const PackLayer& layer : layers_)
       update_run(layer.weights, layer.weights + layer.inputs * pitch(layer), 1, member_.decay, training.l2);
     update_run(sizes_.biases, sizes_.scales, 1, 0, training.l2);
-    update_run(sizes_.scales, sizes_.first_wave, training.rate_of_scales(), training.scale_decay * member_.decay, 0);
-    if (member_.has_waves)
-      update_run(sizes_.first_wave, sizes_.tables, training.wave_rate, training.wave_decay * member_.decay, 0);
+    update_run(sizes_.scales, sizes_.first_wave, training.rate_of_scales(), 0, 0);
+    if (member_.has_waves) update_run(sizes_.first_wave, sizes_.tables, training.wave_rate, 0, 0);
     update_run(sizes_.tables, sizes_.parameters, 1, member_.decay, training.l2);
   }
 

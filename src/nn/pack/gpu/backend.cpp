@@ -48,7 +48,7 @@ class GpuPack final : public Pack {
       update(early(grid_of_items(parameters)), parameters, device_sizes_, choice.members, choice.settings,
              state.weights, state.means, state.squares, gradients_, tiles_, table_gradients_, factor,
              training.correction(step++), training.beta1, training.beta2, training.l2, training.rate_of_scales(),
-             training.wave_rate, training.scale_decay, training.wave_decay);
+             training.wave_rate);
     }
     add(state.losses, row_sums(row_losses_), state.losses);
   }

@@ -201,8 +201,7 @@ TD_KERNEL(TD_GROUP_SIZE)
 void update(i64 count, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const Chosen* chosen,
             TD_GLOBAL const Settings* settings, TD_GLOBAL real* weights, TD_GLOBAL real* means, TD_GLOBAL real* squares,
             TD_GLOBAL const real* gradients, int tiles, TD_GLOBAL real* table_gradients, real rate_factor,
-            real correction, real beta1, real beta2, real l2, real scale_rate, real wave_rate, real scale_decay,
-            real wave_decay) {
+            real correction, real beta1, real beta2, real l2, real scale_rate, real wave_rate) {
   await_earlier_kernels();
   if (global_id() >= count) return;
   const PackSizes sizes = *all_sizes;
@@ -219,10 +218,7 @@ void update(i64 count, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const Cho
   }
   const bool is_scale = i >= sizes.scales && i < sizes.first_wave, is_wave = i >= sizes.first_wave && i < sizes.tables;
   const real rate = settings[who].rate * rate_factor * (is_scale ? scale_rate : is_wave ? wave_rate : 1);
-  const real decay = settings[who].decay * (is_scale                                ? scale_decay
-                                            : is_wave                               ? wave_decay
-                                            : i < sizes.biases || i >= sizes.tables ? 1
-                                                                                    : 0);
+  const real decay = i < sizes.biases || i >= sizes.tables ? settings[who].decay : 0;
   if (!is_scale && !is_wave) gradient += l2 * weights[at];
   adamw(weights + at, means + at, squares + at, gradient, rate * correction, 1 - rate * decay, beta1, beta2);
 }

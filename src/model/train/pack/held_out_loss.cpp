@@ -1,0 +1,84 @@
+#include "model/train/pack/held_out_loss.h"
+
+#include <numeric>
+
+#include <cmath>
+
+namespace tandem {
+namespace {
+
+double infinite_if_nan(double loss) { return std::isnan(loss) ? HUGE_VAL : loss; }
+
+}  // namespace
+
+HeldOutLoss::HeldOutLoss(const RowLoss& loss, const HostRows& rows)
+    : loss_(loss), targets_(rows.targets), wanted_(targets_.values<double>()), weights_(rows.weights) {
+  weights_.resize(targets_.rows(), 1);
+  const double mean = std::accumulate(weights_.begin(), weights_.end(), 0.0) / static_cast<double>(weights_.size());
+  for (double& weight : weights_) weight /= mean;
+}
+
+HeldOutLoss::Curve HeldOutLoss::at(const HeldOutputs& all, Index row, double factor) const {
+  const std::span<const double> found = std::span(all).subspan(row * outputs(), outputs());
+  const double* const wanted = &wanted_[row * outputs()];
+  Curve curve;
+  switch (loss_.kind) {
+    case Loss::squared:
+    case Loss::huber:
+      for (Index i = 0; i < outputs(); ++i) {
+        const double error = std::abs(found[i] - wanted[i]);
+        const double clipped = loss_.kind == Loss::huber ? std::min(error, loss_.delta) : error;
+        curve.value += clipped * (2 * error - clipped);
+      }
+      break;
+    case Loss::binary_cross_entropy:
+      for (Index i = 0; i < outputs(); ++i) {
+        const double z = found[i], odds = std::exp(-factor * std::abs(z)), p = (z > 0 ? 1 : odds) / (1 + odds);
+        curve.value += factor * (std::max(z, 0.0) - wanted[i] * z) + std::log1p(odds);
+        curve.slope += (p - wanted[i]) * z;
+        curve.curvature += p * (1 - p) * z * z;
+      }
+      break;
+    case Loss::cross_entropy: {
+      const double top = std::ranges::max(found);
+      double total = 0, mean = 0, square = 0, own = 0;
+      for (Index i = 0; i < outputs(); ++i) {
+        const double z = found[i] - top, odds = z == 0 ? 1 : std::exp(factor * z);
+        total += odds;
+        mean += odds * z;
+        square += odds * z * z;
+        own += wanted[i] * z;
+      }
+      mean /= total;
+      curve = {std::log(total) - factor * own, mean - own, square / total - mean * mean};
+    }
+  }
+  return {weights_[row] * curve.value, weights_[row] * curve.slope, weights_[row] * curve.curvature};
+}
+
+double HeldOutLoss::operator()(const HeldOutputs& outputs) const {
+  double sum = 0;
+  for (Index row = 0; row < rows(); ++row) sum += of_row(outputs, row);
+  return infinite_if_nan(sum / static_cast<double>(rows()));
+}
+
+// Newton's method. A prior that is worth a few rows holds the factor near 1, since a few rows may all be right.
+HeldOutLoss::Calibration HeldOutLoss::calibrate(const HeldOutputs& outputs) const {
+  if (!is_log_loss()) return {1, (*this)(outputs)};
+  constexpr double prior_rows = 4;
+  constexpr int most_steps = 4;
+  double factor = 1;
+  for (int step = 0;; ++step) {
+    Curve sum{0, prior_rows * (1 - 1 / factor), prior_rows / (factor * factor)};
+    for (Index row = 0; row < rows(); ++row) {
+      const Curve own = at(outputs, row, factor);
+      sum = {sum.value + own.value, sum.slope + own.slope, sum.curvature + own.curvature};
+    }
+    const double next = std::clamp(factor - sum.slope / sum.curvature, factor / 2, factor * 2);
+    if (step == most_steps || !(std::abs(next - factor) > 0.02 * factor))
+      return {factor, infinite_if_nan(sum.value / static_cast<double>(rows()))};
+    factor = next;
+  }
+}
+
+}  // namespace tandem

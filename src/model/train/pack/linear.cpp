@@ -1,0 +1,153 @@
+#include "model/train/pack/linear.h"
+
+#include <cmath>
+
+#include "core/threads.h"
+#include "matrix/matrix.h"
+#include "tandem/core/profile.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+// One linear model's loss, with a penalty that spares the biases, so that a strong one leaves the best constant.
+class RidgeObjective final : public Objective {
+ public:
+  RidgeObjective(const FoldedRows& all, const HostRows& rows)
+      : network_(fmt::format("dense({})", rows.targets.cols()), all.preprocessor.inputs(), Dtype::float64),
+        rows_(static_cast<double>(rows.inputs.rows())),
+        // The squared loss is twice the negative log likelihood that the others are.
+        likelihood_unit_(all.loss.kind == Loss::squared || all.loss.kind == Loss::huber ? 2 : 1),
+        loss_(network_, coded_inputs(rows.inputs, all.preprocessor), rows.targets,
+              {.loss = all.loss.kind, .huber_delta = all.loss.delta, .row_weights = rows.weights}),
+        result_{Matrix(1, 1, Dtype::float64), network_.parameters().create()} {
+    fill(network_.parameters(), 0);
+    std::ranges::copy(constant_outputs(rows, all.loss), &network_.parameters().values<double>()[first_bias()]);
+  }
+
+  Evaluation evaluate(const Matrix& weights) override {
+    const Evaluation parts = loss_.evaluate(weights);
+    result_.gradient.copy_from(column_sums(parts.gradient));
+    const std::span<double> gradient = result_.gradient.values<double>();
+    double loss = column_sums(parts.loss).at(0, 0);
+    for (Index i = 0; const double weight : weights.values<double>().first(first_bias())) {
+      loss += l2_ / 2 * weight * weight;
+      gradient[i++] += l2_ * weight;
+    }
+    result_.loss.set(0, 0, loss);
+    return result_;
+  }
+
+  // Goes on from the weights of `start`, or from the constant.
+  Network fit(double ridge, const Network* start) {
+    Network fitted = (start != nullptr ? *start : network_).to(Device(), Dtype::float64);
+    l2_ = likelihood_unit_ * ridge / rows_;
+    const LbfgsOptions options{.memory = 20, .gradient_tolerance = std::min(1e-3, 0.1 * l2_)};
+    minimize(*this, fitted.parameters(), options, {.max_iterations = 60, .keep_best = true, .reports_verdict = false});
+    return fitted;
+  }
+
+  double training_loss(const Network& fitted) { return value_of(loss_, fitted.parameters()); }
+
+ private:
+  Index first_bias() const { return network_.inputs() * network_.outputs(); }
+
+  Network network_;
+  double rows_, likelihood_unit_, l2_ = 0;
+  NetworkObjective loss_;
+  Evaluation result_;
+};
+
+// A linear model with some of the folds held out.
+struct LinearFold {
+  std::unique_ptr<RidgeObjective> objective;
+  CodedInputs held;
+};
+
+// A linear model needs only so many rows. Where a table has more, one fit holds out several folds.
+std::vector<LinearFold> linear_folds(const FoldedRows& rows) {
+  const Index enough = std::max<Index>(4096, 32 * rows.preprocessor.inputs() * rows.targets.cols());
+  const Index folds = std::ssize(rows.folds);
+  const Index each = std::clamp<Index>((rows.places() - enough) / rows.folds[0].rows, 1, ceil_div(folds, 2));
+  std::vector<LinearFold> fits;
+  for (Index first = 0; first < folds; first += each) {
+    const Index end = std::min(folds, first + each);
+    fits.push_back({std::make_unique<RidgeObjective>(rows, rows.on_host(rows.outside(first, end, enough))),
+                    coded_inputs(rows.on_host(rows.scored_in(first, end)).inputs, rows.preprocessor)});
+  }
+  return fits;
+}
+
+}  // namespace
+
+std::vector<double> constant_outputs(const HostRows& rows, const RowLoss& loss) {
+  const Index count = rows.targets.rows(), outputs = rows.targets.cols();
+  const std::span<const double> targets = rows.targets.values<double>();
+  std::vector<double> means(outputs);
+  double total = 0;
+  for (Index row = 0; row < count; ++row) {
+    const double weight = rows.weights.empty() ? 1 : rows.weights[row];
+    total += weight;
+    for (Index i = 0; i < outputs; ++i) means[i] += weight * targets[row * outputs + i];
+  }
+  // Half a row for each label keeps one that these rows lack from being impossible.
+  const double half = 0.5 / static_cast<double>(count);
+  for (Index i = 0; double& mean : means) {
+    mean /= total;
+    if (loss.kind == Loss::cross_entropy) mean = std::log(mean + half);
+    if (loss.kind == Loss::binary_cross_entropy) mean = std::log((mean + half) / (1 - mean + half));
+    if (loss.kind == Loss::huber) {  // A wild target would move the mean.
+      std::vector<double> column(count);
+      for (Index row = 0; row < count; ++row) column[row] = targets[row * outputs + i];
+      std::ranges::nth_element(column, column.begin() + count / 2);
+      mean = column[count / 2];
+    }
+    ++i;
+  }
+  return means;
+}
+
+HeldOutputs held_out_constant(const FoldedRows& rows) {
+  HeldOutputs outputs;
+  for (Index fold = 0; fold < std::ssize(rows.folds); ++fold) {
+    const std::vector<double> own =
+        constant_outputs(rows.targets_on_host(rows.outside(fold, fold + 1, 1 << 16)), rows.loss);
+    for (Index row = 0; row < rows.folds[fold].scored; ++row) outputs.insert(outputs.end(), own.begin(), own.end());
+  }
+  return outputs;
+}
+
+// Walks from a moderate penalty towards weaker ones while that pays, or else towards stronger ones.
+LinearModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const std::function<void()>& poll) {
+  const ProfilePhase phase("fit_linear");
+  const std::vector<LinearFold> folds = linear_folds(rows);
+  LinearModel best;
+  // Returns the share of the best loss so far that the penalty saves.
+  const auto attempt = [&](double ridge) {
+    poll();
+    std::vector<std::optional<Network>> fitted(folds.size());
+    parallel_for(std::ssize(folds), [&](Index i) {
+      fitted[i] = folds[i].objective->fit(ridge, best.networks.empty() ? nullptr : &best.networks[i]);
+    });
+    LinearModel model{.ridge = ridge};
+    for (std::size_t i = 0; i < folds.size(); ++i) {
+      const Matrix outputs = model.networks.emplace_back(fitted[i].value())(folds[i].held);
+      model.outputs.insert(model.outputs.end(), outputs.values<double>().begin(), outputs.values<double>().end());
+    }
+    model.loss = loss(model.outputs);
+    const double gain = 1 - model.loss / best.loss;
+    if (gain > 0 || best.networks.empty()) best = std::move(model);
+    return gain;
+  };
+  constexpr double first_ridge = 3, step = 4, least_gain = 0.002;
+  constexpr int most_steps = 12;
+  attempt(first_ridge);
+  for (const double factor : {1 / step, step}) {
+    if (best.ridge != first_ridge) break;
+    for (int i = 0; i < most_steps && attempt(best.ridge * factor) > least_gain;) ++i;
+  }
+  best.training_loss = folds[0].objective->training_loss(best.networks[0]);
+  return best;
+}
+
+}  // namespace tandem

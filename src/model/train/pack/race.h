@@ -1,0 +1,32 @@
+#pragma once
+
+// Trains the candidates through their cycles, keeps each one's best weights, and drops the losers.
+
+#include "core/stopwatch.h"
+#include "model/train/pack/shared_pack.h"
+
+namespace tandem {
+
+// The held-out losses of the simple models. If no rows are held out, `constant` is on the training rows.
+struct Yardsticks {
+  double constant, linear;
+};
+
+// Where a candidate stands. Its losses are on held-out rows, after calibration. A checkpoint holds these as numbers.
+struct Standing {
+  double is_running = 1;
+  double best = HUGE_VAL;  // The loss of the weights that are kept.
+  double best_round = 0, training_loss_at_best = 0;
+  double in_cycle = HUGE_VAL, in_cycle_before = HUGE_VAL;  // The least loss in each.
+};
+
+struct RaceResult {
+  std::vector<Standing> standings;
+  Summary summary;  // Without the figures of the model that is made of the candidates.
+};
+
+// `loss` is null if no rows are held out. `step_operations` are those of one network's step. It is collective.
+RaceResult run_race(const TrainingProblem& problem, SharedPack& pack, const HeldOutLoss* loss, Yardsticks yardsticks,
+                    double step_operations, const Stopwatch& watch);
+
+}  // namespace tandem

@@ -1,0 +1,213 @@
+#include "model/train/pack/recipe.h"
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "model/model.h"
+#include "nn/layers.h"
+
+namespace tandem {
+namespace {
+
+// An effort takes the first few, so each adds the most to those before it.
+constexpr std::array<Setting, 8> all_settings = {{
+    {.frequency = 0.4, .rate = 0.012, .decay = 0.02, .dropout = 0},
+    {.frequency = 0, .rate = 0.008, .decay = 0.5, .dropout = 0.1, .activation = Activation::relu},
+    {.frequency = 0.1, .rate = 0.004, .decay = 1, .dropout = 0.25},
+    {.frequency = 3, .rate = 0.008, .decay = 0.25, .dropout = 0.2},
+    {.frequency = 2.5, .rate = 0.012, .decay = 0.1, .dropout = 0},
+    {.frequency = 0.4, .rate = 0.008, .decay = 0.5, .dropout = 0.1},
+    {.frequency = 1.5, .rate = 0.004, .decay = 1, .dropout = 0.25},
+    {.frequency = 0, .rate = 0.004, .decay = 1, .dropout = 0.25},
+}};
+
+struct EffortBudget {
+  Index settings, width;
+  Index folds, fewest_copies;
+  Index held_rows;           // Once the folds are this large together, further copies stop.
+  double length;             // Scales the steps.
+  Index finalists, winners;  // The most candidates in the last two cycles.
+  Index most_parameters;     // Of all networks together.
+};
+
+EffortBudget budget_for(Effort effort) {
+  switch (effort) {
+    case Effort::quick: return {4, 64, 5, 2, 2000, 0.4, 2, 1, Index{1} << 22};
+    case Effort::standard: return {6, 64, 10, 3, 8000, 1, 4, 2, Index{1} << 24};
+    case Effort::thorough: break;
+  }
+  return {8, 128, 10, 4, 12000, 1.5, 5, 3, Index{1} << 26};
+}
+
+// Held-out rows cannot tell signal from noise among fewer, so those are fitted almost exactly.
+constexpr Index fewest_rows_for_folds = 10;
+constexpr Index rounds_per_cycle = 4, cycle_growth = 3;
+
+bool names_layers(const TrainOptions& options) { return !options.hidden.empty() || !options.net.empty(); }
+bool names_penalty(const TrainOptions& options) { return options.l2 != 0 || options.c; }
+bool is_linear(const Layers& layers) { return layers.size() == 1 && layers[0].activation() == Activation::linear; }
+
+// The columns of ModelState::member_settings, which docs/models.md lists.
+enum StoredColumn : std::uint8_t {
+  stored_candidate,
+  stored_frequency,
+  stored_rate,
+  stored_decay,
+  stored_dropout,
+  stored_columns
+};
+
+// The networks of a default model that have hidden layers, by their places among its members.
+std::vector<Index> trained_members(const Model& model) {
+  const std::optional<Matrix>& stored = state_of(model).member_settings;
+  std::vector<Index> members;
+  for (Index i = 0; stored && stored->cols() == stored_columns && i < stored->rows(); ++i) {
+    if (stored->at(i, stored_rate) > 0) members.push_back(i);
+  }
+  return members;
+}
+
+// Each candidate that the model kept goes on as it was trained.
+void go_on_from(const Model& model, const std::vector<Index>& members, PackPlan& plan) {
+  const Matrix& stored = state_of(model).member_settings.value();
+  plan.settings.clear();
+  for (double candidate = -1; const Index i : members) {
+    const Network& network = plan.start.emplace_back(model.members()[i]);
+    if (std::exchange(candidate, stored.at(i, stored_candidate)) == stored.at(i, stored_candidate)) continue;
+    const std::vector<DenseLayer> dense = dense_layers(network.layers());
+    const bool are_alike =
+        std::ranges::count(dense, dense[0].activation, &DenseLayer::activation) + 1 >= std::ssize(dense);
+    plan.settings.push_back({stored.at(i, stored_frequency), stored.at(i, stored_rate), stored.at(i, stored_decay),
+                             stored.at(i, stored_dropout),
+                             are_alike ? std::optional(dense[0].activation) : std::nullopt});
+  }
+  plan.copies = std::ssize(members) / std::ssize(plan.settings);
+  plan.keeps_linear = members.size() < model.members().size();
+  plan.keeps_one_candidate = model.reports_spread();
+}
+
+std::vector<Setting> settings_for(const TrainOptions& options, Index count, const Layers& layers) {
+  std::vector<Setting> settings(all_settings.begin(), all_settings.begin() + count);
+  // A step moves every weight by about the rate, so a unit with more inputs moves further.
+  const Index widest = std::ranges::max(dense_layers(layers), {}, &DenseLayer::units).units;
+  for (Setting& setting : settings) {
+    setting.rate *= std::sqrt(std::min(1.0, 128 / static_cast<double>(widest)));
+    if (names_layers(options)) setting.frequency = 0;
+    if (options.activation || !options.net.empty()) setting.activation.reset();
+  }
+  return settings;
+}
+
+// Cycles that grow threefold, up to one of `last` steps.
+std::vector<Cycle> cycles_for(const EffortBudget& budget, Index last, Index batch_rows) {
+  const auto before = [](Index steps) { return std::max(2 * rounds_per_cycle, steps / cycle_growth); };
+  std::vector<Cycle> cycles = {{before(before(before(last))), rounds_per_cycle, budget.settings, {}},
+                               {before(before(last)), rounds_per_cycle, budget.settings, {}},
+                               {before(last), rounds_per_cycle, budget.finalists, 0.003, true},
+                               {last, rounds_per_cycle, budget.winners, 0.01, true}};
+  // Small batches leave the work for one more, which precise data repay.
+  if (batch_rows <= 64) cycles.push_back({cycle_growth * last, rounds_per_cycle, budget.winners, 0.05});
+  return cycles;
+}
+
+// A limit on the iterations shortens the cycle in which it falls, so that the rate still reaches zero.
+void limit_rounds(std::vector<Cycle>& cycles, Index rounds) {
+  for (Cycle& cycle : cycles) {
+    const Index kept = std::min(cycle.rounds, rounds);
+    if (kept == 0) break;
+    cycle.steps = cycle.steps * kept / cycle.rounds;
+    rounds -= cycle.rounds = kept;
+  }
+}
+
+}  // namespace
+
+Index PackPlan::network_steps() const {
+  Index steps = 0;
+  for (const Cycle& cycle : cycles) steps += network_steps(cycle);
+  return steps;
+}
+
+bool suits_pack(const TrainOptions& options) {
+  const bool is_for_one_run = options.bayesian || options.target_loss || options.stagnation || options.restarts != 1 ||
+                              options.initializer.value_or(Initializer::normal) != Initializer::normal;
+  return options.method == Method::net && solver_before_data(options) == "auto" && !is_for_one_run &&
+         (!options.start || state_of(*options.start).member_settings);
+}
+
+std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data) {
+  if (!options.net.empty()) {
+    const Layers layers = parse_layers(options.net, data.input);
+    const bool is_trainable = layers[0].is<DenseLayer>() && !is_linear(layers) && !data.has_codes();
+    return is_trainable ? std::optional(options.net) : std::nullopt;
+  }
+  if (const std::vector<Index> members = options.start ? trained_members(*options.start) : std::vector<Index>();
+      !members.empty()) {
+    const std::vector<DenseLayer> dense = dense_layers(options.start->members()[members[0]].layers());
+    return to_string(Layers(dense.begin(), dense.end()));
+  }
+  const Index width = budget_for(options.effort).width * (data.rows < 250'000 ? 1 : 2);
+  return hidden_layers_text(options.hidden.empty() ? std::vector<Index>(3, width) : options.hidden,
+                            options.activation.value_or(Activation::gelu), data.outputs);
+}
+
+PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& text) {
+  const EffortBudget budget = budget_for(options.effort);
+  const Index rows = data.rows;
+  const Layers layers = parse_layers(text, {1, 1, data.columns});
+  const Index most_networks = std::max(budget.fewest_copies, budget.most_parameters / parameter_count(layers));
+  const Index settings = std::min(budget.settings, most_networks / budget.fewest_copies);
+  const Index most_copies = most_networks / settings;
+
+  PackPlan plan{.settings = settings_for(options, settings, layers)};
+  // A large table has more and smaller folds, of which only a few are held out.
+  plan.folds = std::max(most_copies < budget.folds ? 5 : budget.folds, rows * budget.fewest_copies / budget.held_rows);
+  plan.copies = std::clamp(ceil_div(budget.held_rows * plan.folds, rows), budget.fewest_copies,
+                           std::min(plan.folds, most_copies));
+  plan.most_scored_rows = std::clamp<Index>((1 << 18) / data.outputs, 1024, 16384);
+  if (options.validation || options.validation_fraction > 0) {
+    plan.folds = 1;
+    plan.copies = budget.fewest_copies;
+  }
+  plan.keeps_linear = !names_layers(options) && !options.activation && !names_penalty(options) && !options.ensemble;
+  plan.keeps_one_candidate = options.ensemble.has_value();
+
+  plan.batch_rows = rows < 1000 ? 32 : rows < 4000 ? 64 : rows < 16'000 ? 128 : rows < 250'000 ? 256 : 1024;
+  const Index epoch = ceil_div(rows, plan.batch_rows);
+  const Index steps = std::max(std::clamp<Index>(64 * epoch, 1500, 6000), 8 * epoch);
+  const Index last = std::llround(budget.length * static_cast<double>(steps));
+  plan.cycles = cycles_for(budget, last, plan.batch_rows);
+
+  const bool is_handful = rows < fewest_rows_for_folds && plan.folds != 1;
+  if (is_handful || options.validation_fraction == 0) {
+    plan.settings = {settings_for(options, 2, layers)[is_handful ? 0 : 1]};
+    plan.settings[0].frequency = 0;
+    plan.folds = 0;
+    plan.copies = budget.fewest_copies;
+    plan.cycles = {{is_handful ? last : last / cycle_growth, rounds_per_cycle, 1, {}}};
+  }
+  plan.copies = options.ensemble.value_or(plan.copies);
+
+  if (const std::vector<Index> members = options.start ? trained_members(*options.start) : std::vector<Index>();
+      !members.empty()) {
+    go_on_from(*options.start, members, plan);
+    // A trained network does not beat its start in the shortest cycles, so none is dropped for that.
+    const Index all = std::ssize(plan.settings);
+    plan.cycles = {{std::max(rounds_per_cycle, last / 9), rounds_per_cycle, all, {}},
+                   {last, rounds_per_cycle, all, {}}};
+  }
+  for (Setting& setting : plan.settings) setting.decay = names_penalty(options) ? 0 : setting.decay;
+  if (options.iterations) limit_rounds(plan.cycles, *options.iterations);
+  plan.name = fmt::format("pack {} of {} x {} in {} folds, {},", to_string(options.effort), plan.settings.size(),
+                          plan.copies, plan.folds, text);
+  return plan;
+}
+
+std::vector<double> stored_setting(Index candidate, const std::optional<Setting>& setting) {
+  const Setting own = setting.value_or(Setting{0, 0, 0, 0});
+  return {static_cast<double>(candidate), own.frequency, own.rate, own.decay, own.dropout};
+}
+
+}  // namespace tandem
