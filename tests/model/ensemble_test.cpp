@@ -93,6 +93,18 @@ TEST_P(MixedEnsemble, SpreadsTheProbabilityOfThePredictedLabel) {
   EXPECT_EQ(model.spread(rows.slice(0, 0)).rows(), 0);
 }
 
+TEST_P(MixedEnsemble, TakesMoreRowsThanItsDeviceHolds) {
+  const TemporaryFolder folder;
+  const Table few = mixed_rows(folder);
+  std::vector<Index> repeated(60'000);
+  for (Index row = 0; Index & source : repeated) source = row++ % few.rows();
+  const Table rows = few.loaded().select_rows(repeated);
+  const Model roomy(mixed_ensemble(few, 3, dtype()));
+  const Model tight = roomy.to({.device = to_string(device()), .memory_limit = 1 << 20}, rows.rows());
+  EXPECT_TRUE(is_close(tight.predict(rows).values, roomy.predict(rows).values.to_vector<double>(), 8 * epsilon()));
+  EXPECT_TRUE(is_close(tight.spread(rows), roomy.spread(rows).to_vector<double>(), 256 * epsilon()));
+}
+
 TEST(MixedEnsembleFile, KeepsEveryPartAndChecksIt) {
   const TemporaryFolder folder;
   const Table rows = mixed_rows(folder);

@@ -5,6 +5,7 @@
 #include "distributed/ranks.h"
 #include "model/fixtures.h"
 #include "model/preprocess/squash.h"
+#include "model/train/prepare.h"
 #include "support/warnings.h"
 #include "tandem/core/threads.h"
 #include "tandem/model/internal/model.h"
@@ -142,6 +143,16 @@ TEST_F(RobustTraining, AWildTargetDoesNotDefeatHubersLoss) {
     EXPECT_GT(train(examples_of(rows), huber).model.evaluate(examples_of(clean)).r2, 0.98) << wild;
   }
   EXPECT_THAT(fit_robust_target_scaling(Table(column_of({7, 1, 3, 2, 50})), {}, {}).divisors, ElementsAre(5 / 1.349));
+}
+
+TEST_F(RobustTraining, AnOlderCheckpointKeepsTheMeanOfItsTargets) {
+  const Table column(column_of({7, 1, 3, 2, 52}));
+  for (const auto& [rules, offset] : {std::pair(3, 13), {4, 3}}) {
+    const DataPlan plan{.has_huber_loss = true, .rules = rules};
+    PreparedData data = prepare({Features(column), column}, plan);
+    fit_scalings(data.encoded, plan, data.preprocessor);
+    EXPECT_THAT(data.preprocessor.target_scaling.offsets, ElementsAre(offset));
+  }
 }
 
 TEST_F(RobustTraining, AWildTargetDoesNotDefeatHubersLossInBatches) {

@@ -55,11 +55,11 @@ class Case:
         texts = [f"{layers} dense({OUTPUTS[task]})" for layers in hidden]
         numbers = ["", *range(1, len(texts))]
         sizes = [np.asarray(tandem.Network(text, input_shape=(6 + kinds,)).parameters).size for text in texts]
-        weights = {
+        self.weights = {
             f"parameters{i}": rng.normal(0, 0.2, size).astype(dtype) for i, size in zip(numbers, sizes, strict=True)
         }
         layers = {f"network{i}": text for i, text in zip(numbers, texts, strict=True)}
-        rewrite(folder / "m.tandem", layers, weights | {"shares": rng.dirichlet(np.ones(len(texts)))})
+        rewrite(folder / "m.tandem", layers, self.weights | {"shares": rng.dirichlet(np.ones(len(texts)))})
 
         new = rows[:30].astype("d")
         if scale == "robust":
@@ -76,7 +76,7 @@ class Case:
         """The predictions or the probabilities, and the predictions."""
         regresses = self.task == "regress"
         run(self.folder, f"predict {model} new.csv -o out.csv --device cpu" + ("" if regresses else " --probabilities"))
-        found = pd.read_csv(self.folder / "out.csv", float_precision="round_trip")
+        found = pd.read_csv(self.folder / "out.csv")
         predictions = found.filter(like="prediction").to_numpy()
         return predictions if regresses else found.filter(like="probability").to_numpy(), predictions
 
@@ -117,8 +117,7 @@ def test_c_keeps_the_digits_of_float64(tmp_path):
 
 def test_onnx_embeds_in_float64_where_float32_would_lose_the_answer(tmp_path):
     case = Case(tmp_path, "regress", [mixed()[0]], "none", "float64", offset=1e5)
-    size = np.asarray(tandem.load(tmp_path / "m.tandem").network_.parameters).size
-    weights = np.random.default_rng(1).normal(0, 0.2, size)
+    weights = case.weights["parameters"]
     weights[-1] = 1e6
     rewrite(tmp_path / "m.tandem", {}, {"parameters": weights})
     np.testing.assert_allclose(run_onnx(case.export("m.onnx"), case.inputs)[0], case.predict()[0], atol=1e-6, rtol=0)

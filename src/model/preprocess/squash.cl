@@ -6,5 +6,5 @@ TD_KERNEL(TD_GROUP_SIZE)
 void squash(TD_GLOBAL real* values, i64 count, real knee, real reach) {
   if (global_id() >= count) return;
   const real x = values[global_id()], excess = fabs(x) - knee;
-  if (excess > 0) values[global_id()] = copysign(knee + reach - reach / (1 + excess / reach), x);
+  if (excess > 0) values[global_id()] = (x < 0 ? -1 : 1) * (knee + reach - reach / (1 + excess / reach));
 }
