@@ -1,5 +1,7 @@
 #include "output/summaries.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "tandem/core/threads.h"

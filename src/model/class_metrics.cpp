@@ -86,8 +86,8 @@ class RocAreas {
       std::vector<double>& own = waiting_[label];
       std::vector<Index> points(ceil_div(std::ssize(own), per_task));
       parallel_blocks(std::ssize(own), per_task, [&](Index begin, Index end) {
-        // Searches in order follow one path, which stays in the cache.
-        std::sort(own.begin() + begin, own.begin() + end);
+        // Among more positives than the cache holds, searches are faster in order.
+        if (std::ssize(positives_[label]) > per_task) std::sort(own.begin() + begin, own.begin() + end);
         Index sum = 0;
         for (Index at = begin; at < end; ++at) sum += points_against(label, own[at]);
         points[begin / per_task] = sum;
@@ -120,7 +120,7 @@ class RocAreas {
 
   Index points_against(Index label, double probability) const {
     const std::vector<double>& positives = positives_[label];
-    const auto [first_tie, first_greater] = std::ranges::equal_range(positives, probability);
+    const auto [first_tie, first_greater] = std::equal_range(positives.begin(), positives.end(), probability);
     return (positives.end() - first_tie) + (positives.end() - first_greater);
   }
 

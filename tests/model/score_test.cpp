@@ -142,6 +142,19 @@ TEST(Scores, VisitTheRowsAgainRatherThanKeepTooManyProbabilities) {
   EXPECT_EQ(visits, 2);
 }
 
+TEST(Scores, HaveAnExactAucForManyRows) {
+  // Each probability is that of one row of each label, and a further tenth of the rows are right beyond doubt.
+  constexpr Index pairs = 72'000;
+  const HeldOutRows rows{Matrix(2 * pairs + 16'000, 2, Dtype::float64), Matrix(2 * pairs + 16'000, 2, Dtype::float64)};
+  rows.truth.generate([](Index row, Index col) { return row % 2 == col ? 1.0 : 0.0; });
+  rows.predicted.generate([&](Index row, Index col) {
+    const double second = static_cast<double>(row < 2 * pairs ? 1 + row / 2 * 7 % pairs : row % 2 * (pairs + 1));
+    return std::abs((col == 0 ? 1 : 0) - second / (pairs + 1));
+  });
+  const Model model = train(graded_rows(50, 2, 1), voter()).model;
+  EXPECT_DOUBLE_EQ(score_of(rows, model).auc.value_or(0), 1 - 0.9 * 0.9 / 2);
+}
+
 TEST(Scores, OfNeighboursNeedOnlyTheNeighboursLabels) {
   const Matrix features(40'000, 1, Dtype::float64);
   const Matrix labels = features.create();

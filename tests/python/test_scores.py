@@ -1,8 +1,6 @@
 """The commands' scores, against scikit-learn's metrics of the same predictions."""
 
 import json
-import os
-import pty
 import re
 import subprocess
 
@@ -123,11 +121,8 @@ def test_text_shows_the_first_of_many_labels(folder):
 
 def test_one_bar_covers_folds_and_restarts(folder):
     command = f"tandem {TRAIN} --target height --solver rprop --iterations 1000000000 --time-limit 0.6"
-    screen, terminal = pty.openpty()
-    subprocess.run(f"{command} --restarts 2 --folds 3".split(), cwd=folder, stderr=terminal, check=True, timeout=300)
-    shown = os.read(screen, 1 << 16).decode()
-    os.close(terminal)
-    os.close(screen)
+    on_terminal = ["script", "-qec", f"{command} --restarts 2 --folds 3", "/dev/null"]
+    shown = subprocess.check_output(on_terminal, cwd=folder, stdin=subprocess.DEVNULL, text=True, timeout=300)
     percentages = [int(percentage) for percentage in re.findall(r"\] (\d+)%", shown)]
     assert percentages == sorted(percentages)
     assert percentages[0] < 66 <= percentages[-1]
