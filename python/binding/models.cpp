@@ -1,10 +1,12 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>
 
+#include <algorithm>
+
 #include "binding.h"
 #include "tandem/model/export.h"
 #include "tandem/model/internal/model.h"
-#include "tandem/model/train.h"
+#include "tandem/model/internal/train.h"
 
 namespace tandem::python {
 namespace {
@@ -53,6 +55,23 @@ void bind_training(nb::module_& module) {
            })
       .def("set_initializer", by_name(&TrainOptions::initializer, parse_initializer))
       .def("set_missing", [](TrainOptions& self, std::string_view name) { self.missing = parse_missing(name); })
+      .def("set_effort", [](TrainOptions& self, std::string_view name) { self.effort = parse_effort(name); })
+      .def_prop_ro("implied_solver", implied_solver)
+      .def_prop_rw(
+          "schedule",
+          [](const TrainOptions& self) {
+            return self.schedule ? std::optional(to_string(*self.schedule)) : std::nullopt;
+          },
+          by_name(&TrainOptions::schedule, parse_rate_schedule))
+      .def_rw("shuffle", &TrainOptions::shuffle)
+      .def_rw("nesterov", &TrainOptions::nesterov)
+      .def_rw("power", &TrainOptions::power)
+      .def_rw("beta1", &TrainOptions::beta1)
+      .def_rw("beta2", &TrainOptions::beta2)
+      .def_rw("epsilon", &TrainOptions::epsilon)
+      .def_rw("max_evaluations", &TrainOptions::max_evaluations)
+      .def_rw("tolerance", &TrainOptions::tolerance)
+      .def_rw("scores_validation", &TrainOptions::scores_validation)
       .def_rw("anneal", &TrainOptions::anneal)
       .def_rw("bayesian", &TrainOptions::bayesian)
       .def_rw("huber_delta", &TrainOptions::huber_delta)
@@ -87,7 +106,13 @@ void bind_training(nb::module_& module) {
       .def_rw("patience", &TrainOptions::patience)
       .def_rw("compute", &TrainOptions::compute)
       .def_rw("seed", &TrainOptions::seed);
+  nb::class_<Candidate>(module, "Candidate")
+      .def_ro("name", &Candidate::name)
+      .def_ro("score", &Candidate::score)
+      .def_ro("share", &Candidate::share);
   nb::class_<Training>(module, "Training")
+      .def_ro("rows", &Training::rows)
+      .def_ro("candidates", &Training::candidates)
       .def_ro("model", &Training::model)
       .def_ro("solver", &Training::solver)
       .def_ro("summary", &Training::summary)
@@ -104,6 +129,14 @@ void bind_models(nb::module_& module) {
       .value("text", LabelType::text)
       .value("integer", LabelType::integer)
       .value("boolean", LabelType::boolean);
+  nb::class_<HeldOutScore>(module, "HeldOutScore")
+      .def_ro("score", &HeldOutScore::score)
+      .def_ro("constant", &HeldOutScore::constant)
+      .def_ro("linear", &HeldOutScore::linear);
+  nb::class_<Scaling>(module, "Scaling")
+      .def_prop_ro("scale", [](const Scaling& self) { return to_string(self.scale); })
+      .def_ro("offsets", &Scaling::offsets)
+      .def_ro("divisors", &Scaling::divisors);
   nb::class_<Model> model(module, "Model");
   model
       .def_static(
@@ -116,7 +149,18 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("labels", &Model::labels)
       .def_prop_ro("label_type", [](const Model& self) { return label_type(self); })
       .def("with_labels", with_labels)
-      .def_prop_ro("network", [](const Model& self) { return self.members().front(); })
+      .def_prop_ro("is_multilabel", &Model::is_multilabel)
+      .def_prop_ro("network",
+                   [](const Model& self) {
+                     const std::vector<double> shares = self.shares();
+                     return self.members()[std::ranges::max_element(shares) - shares.begin()];
+                   })
+      .def_prop_ro("loss", [](const Model& self) { return to_string(loss_of(self)); })
+      .def_prop_ro("scaling", [](const Model& self) { return self.scaling(); })
+      .def_prop_ro("target_scaling", [](const Model& self) { return preprocessor_of(self).target_scaling; })
+      .def_prop_ro("has_categories",
+                   [](const Model& self) { return !preprocessor_of(self).encoding.categories.empty(); })
+      .def_prop_ro("held_out", [](const Model& self) { return self.held_out(); })
       .def_prop_ro("members", [](const Model& self) { return self.members().size(); })
       .def_prop_ro("feature_count", [](const Model& self) { return self.features().positions.size(); })
       .def("spread", &Model::spread, WithoutGil())

@@ -80,7 +80,8 @@ void bind_options(nb::module_& module) {
       .def_rw("max_seconds", &Stopping::max_seconds)
       .def_rw("patience", &Stopping::patience)
       .def_rw("keep_best", &Stopping::keep_best)
-      .def_rw("stagnation", &Stopping::stagnation);
+      .def_rw("stagnation", &Stopping::stagnation)
+      .def_rw("tolerance", &Stopping::tolerance);
   nb::class_<ManhattanOptions>(module, "ManhattanOptions").def(nb::init()).def_rw("step", &ManhattanOptions::step);
   nb::class_<BackpropOptions>(module, "BackpropOptions")
       .def(nb::init())
@@ -95,7 +96,9 @@ void bind_options(nb::module_& module) {
       .def(nb::init())
       .def_rw("memory", &LbfgsOptions::memory)
       .def_rw("sufficient_decrease", &LbfgsOptions::sufficient_decrease)
-      .def_rw("flattening", &LbfgsOptions::flattening);
+      .def_rw("flattening", &LbfgsOptions::flattening)
+      .def_rw("gradient_tolerance", &LbfgsOptions::gradient_tolerance)
+      .def_rw("max_evaluations", &LbfgsOptions::max_evaluations);
   nb::class_<LmOptions>(module, "LmOptions")
       .def(nb::init())
       .def_rw("damping", &LmOptions::damping)
@@ -117,7 +120,13 @@ void bind_options(nb::module_& module) {
       .def_rw("momentum", &SgdOptions::momentum)
       .def_rw("batch_size", &SgdOptions::batch_size)
       .def_rw("loss_rows", &SgdOptions::loss_rows)
-      .def_rw("seed", &SgdOptions::seed);
+      .def_rw("seed", &SgdOptions::seed)
+      .def_rw("shuffle", &SgdOptions::shuffle)
+      .def_rw("nesterov", &SgdOptions::nesterov)
+      .def_rw("power", &SgdOptions::power)
+      .def_prop_rw(
+          "schedule", [](const SgdOptions& self) { return to_string(self.schedule); },
+          [](SgdOptions& self, std::string_view name) { self.schedule = parse_rate_schedule(name); });
   nb::class_<AdamOptions>(module, "AdamOptions")
       .def(nb::init())
       .def_rw("learning_rate", &AdamOptions::learning_rate)
@@ -127,7 +136,8 @@ void bind_options(nb::module_& module) {
       .def_rw("anneal", &AdamOptions::anneal)
       .def_rw("batch_size", &AdamOptions::batch_size)
       .def_rw("loss_rows", &AdamOptions::loss_rows)
-      .def_rw("seed", &AdamOptions::seed);
+      .def_rw("seed", &AdamOptions::seed)
+      .def_rw("shuffle", &AdamOptions::shuffle);
   nb::class_<NewtonOptions>(module, "NewtonOptions")
       .def(nb::init())
       .def_rw("curvature_rows", &NewtonOptions::curvature_rows)

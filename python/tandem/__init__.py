@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._load import load
     from ._match import match
     from ._matrix import Matrix
-    from ._mlp import MLPClassifier, MLPRegressor
+    from ._mlp_estimators import MLPClassifier, MLPRegressor
     from ._neighbors import NearestNeighbors
     from ._networks import Network, Objective
     from ._outliers import LocalOutlierFactor
@@ -86,7 +86,7 @@ _LAZY_MODULES = {
     "_load": ("load",),
     "_match": ("match",),
     "_matrix": ("Matrix",),
-    "_mlp": ("MLPClassifier", "MLPRegressor"),
+    "_mlp_estimators": ("MLPClassifier", "MLPRegressor"),
     "_neighbors": ("NearestNeighbors",),
     "_networks": ("Network", "Objective"),
     "_outliers": ("LocalOutlierFactor",),

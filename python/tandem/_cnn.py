@@ -37,7 +37,8 @@ class CNNClassifier(NetworkClassifier):
     input_shape : (height, width, channels). Without a shape, each row is an image one pixel high.
     pixel_order : "hwc", "chw" or "cwh", slowest axis first. "auto" is "hwc" for rows, and for an array takes the end
         with at most four values for the channels.
-    solver : "auto" is "newton". Or "sgd", "adam", "lbfgs" or one of the RPROPs.
+    solver : "auto", "newton", "sgd", "adam", "lbfgs" or one of the RPROPs. "auto" is "newton", but is "sgd" with a
+        momentum or a decay, and otherwise "adam" with a rate or a batch size.
     C : the penalty is |parameters|^2 / (2 C rows).
     loss : "squared" or "cross_entropy".
     batch_size, learning_rate_init : for "sgd" and "adam". momentum, decay : for "sgd".
@@ -155,6 +156,7 @@ class CNNClassifier(NetworkClassifier):
         options.set_images(*self.input_shape_, self._fitted_order)
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
+        super()._describe_solver(options)
         options.c = float(self.C)
         options.momentum, options.decay = self.momentum, self.decay
         options.shift, options.flip = whole_number(self.shift, "shift", least=0), bool(self.flip)

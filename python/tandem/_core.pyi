@@ -399,6 +399,16 @@ class LabelType(enum.Enum):
     integer = 1
     boolean = 2
 
+class HeldOutScore:
+    score: float
+    constant: float
+    linear: float
+
+class Scaling:
+    scale: str
+    offsets: list[float]
+    divisors: list[float]
+
 class Model:
     task: str
     method: str
@@ -409,6 +419,12 @@ class Model:
     pixel_order: str
     network: Network
     members: int
+    is_multilabel: bool
+    has_categories: bool
+    loss: str
+    scaling: Scaling
+    target_scaling: Scaling
+    held_out: HeldOutScore | None
     feature_count: int
     def spread(self, data: Table, /) -> Matrix: ...
     def derivatives(self, data: Table, /) -> Matrix: ...
@@ -462,6 +478,10 @@ class TrainOptions:
     memory: dict[str, Matrix]
     is_partial: bool
     penalty_rows: int | None
+    scores_validation: bool
+    @property
+    def implied_solver(self) -> str: ...
+    def set_effort(self, name: str, /) -> None: ...
     def set_initializer(self, name: str, /) -> None: ...
     def set_missing(self, name: str, /) -> None: ...
     def set_loss(self, name: str, /) -> None: ...
@@ -470,7 +490,14 @@ class TrainOptions:
     def set_scale(self, name: str, /) -> None: ...
     def set_activation(self, name: str, /) -> None: ...
 
+class Candidate:
+    name: str
+    score: float
+    share: float
+
 class Training:
+    rows: int
+    candidates: list[Candidate]
     model: Model
     solver: str
     summary: Summary

@@ -9,7 +9,7 @@ from ._cnn import CNNClassifier
 from ._hdbscan import HDBSCAN
 from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from ._metrics import metric_params_of
-from ._mlp import MLPClassifier, MLPRegressor
+from ._mlp_estimators import MLPClassifier, MLPRegressor
 from ._neighbors import NearestNeighbors
 from ._running import DeviceLike
 

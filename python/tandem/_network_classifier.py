@@ -20,7 +20,7 @@ Self = TypeVar("Self", bound="NetworkClassifier")
 
 class NetworkClassifier(Classifier, NetworkEstimator):
     def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam".
+        """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam" by default.
 
         The solver's state carries over between calls. The scaling follows all the rows so far, unless `fit` fixed it.
         The first call needs all the `classes`, unless y has them.
@@ -73,6 +73,10 @@ class NetworkClassifier(Classifier, NetworkEstimator):
         return label_table(labels, names), len(self.classes_)
 
     def _adopt(self, model: _core.Model) -> None:
+        if model.is_multilabel:
+            self.classes_ = np.arange(model.network.outputs)
+            self._positions = self.classes_.tolist()
+            return super()._adopt(model)
         # Where each of classes_ is among the model's labels, which put numbers first even if they are text.
         self._positions = model.label_positions(label_table(self.classes_, []))
         if len(model.labels) != len(self.classes_):
@@ -80,5 +84,6 @@ class NetworkClassifier(Classifier, NetworkEstimator):
         super()._adopt(with_classes(model, self.classes_[np.argsort(self._positions)]))
 
     def _restore(self: Self, model: _core.Model) -> Self:
-        self.classes_ = np.sort(classes_of(model))
+        if not model.is_multilabel:
+            self.classes_ = np.sort(classes_of(model))
         return super()._restore(model)

@@ -1,7 +1,6 @@
 """What dense and convolutional estimators share: fitting, fitting further, predicting and saving."""
 
 import os
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +24,8 @@ Input = tuple[_core.Table | _core.Matrix, _core.ComputeOptions]
 
 
 def _print_progress(phase: str, done: int, total: int, loss: float | None) -> None:
-    print(f"{phase}: {done} of {total}" + ("" if loss is None else f", loss {loss:.6g}"), file=sys.stderr)
+    name = "Iteration" if phase == "training" else f"{phase.capitalize()}:"
+    print(f"{name} {done} of {total}" + ("" if loss is None else f", loss = {loss:.6g}"), flush=True)
 
 
 class NetworkEstimator(TrainingParameters):
@@ -33,6 +33,7 @@ class NetworkEstimator(TrainingParameters):
     _first_fit_names: tuple[str, ...]  # The parameters that only a first fit uses.
     _settled: dict[str, Any]  # The values that those parameters had at the first fit.
     _memory: dict[str, NDArray[Any]]  # The solver's state, and the moments of the rows of partial fits.
+    _positions: list[int]  # For a classifier, the network's output for each of `classes_`.
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, comm: Any = None) -> Self:
         """Trains the network. A whole-number `sample_weight` counts as that many repeats of its row.
@@ -49,7 +50,7 @@ class NetworkEstimator(TrainingParameters):
             del self._cluster
 
     def partial_fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam".
+        """Runs one iteration on these rows. With the solver "auto", that is an epoch of "adam" by default.
 
         The solver's state carries over between calls. The scaling follows all the rows so far, unless `fit` fixed it.
         """
@@ -57,7 +58,7 @@ class NetworkEstimator(TrainingParameters):
             return self._train(X, y, sample_weight, is_partial=True)
 
     def spread(self, X: Any) -> NDArray[np.float64]:
-        """The standard deviation within an ensemble of each target, or of the predicted label's probability."""
+        """The standard deviation within an ensemble of each target or its probability, or of the winning label's."""
         model, table = self._model_and_table(X)
         values = to_numpy(model.spread(table))
         return values.ravel() if values.shape[1] == 1 else values
@@ -68,7 +69,7 @@ class NetworkEstimator(TrainingParameters):
         The result is in the data's own units, and has the shape (rows, outputs, features).
         """
         model, table = self._model_and_table(X)
-        values = to_numpy(model.derivatives(table)).reshape(table.rows, self.n_outputs_, -1)
+        values = to_numpy(model.derivatives(table)).reshape(table.rows, model.network.outputs, -1)
         return values[:, getattr(self, "_positions", slice(None))]
 
     def importances(self, X: Any, y: Any, n_repeats: int = 5) -> dict[str | int, float]:
@@ -95,6 +96,7 @@ class NetworkEstimator(TrainingParameters):
 
     def _facts(self) -> dict[str, Any]:
         facts = {
+            **self._verdict(),
             **super()._facts(),
             "network": self.network_,
             "ensemble": self.ensemble_ if self.ensemble_ > 1 else None,
@@ -110,6 +112,13 @@ class NetworkEstimator(TrainingParameters):
             "validation loss": summary.validation_loss,
             "seconds": summary.seconds,
         }
+
+    def _verdict(self) -> dict[str, str]:
+        if self.held_out_ is None:
+            return {}
+        measure = "R squared" if self._task == "regress" else "log loss"
+        figures = "{score:.4g} (a constant: {constant:.4g}; a linear model: {linear:.4g})".format_map(self.held_out_)
+        return {f"held-out {measure}": figures}
 
     def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False) -> Self:
         require_targets(self, y)
@@ -127,24 +136,35 @@ class NetworkEstimator(TrainingParameters):
         else:
             options.start = self._model
             options.memory = {name: as_matrix(array, integers=True) for name, array in self._memory.items()}
-        self._describe_training(options)
+        self._describe_training(options, targets.cols)
+        if options.scores_validation and targets.rows * float(self.validation_fraction) <= 1:
+            raise ValueError(
+                f"The validation set is too small to score: validation_fraction={self.validation_fraction} of "
+                f"{targets.rows} rows is one at most; raise it, or leave out early_stopping"
+            )
         if sample_weight is not None:
             weights = self._checked_array(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
             options.row_weights = _core.Table(as_matrix(as_columns(weights)), [])
-        if is_new and classes is not None:
+        if is_new and classes is not None and targets.cols == 1:
             options.labels_from = label_table(np.unique(classes), [])
         with watching(_print_progress if self.verbose else None, self.callback) as watcher:
             training = _core.train(features, targets, options, watcher)
             self._adopt(training.model.to(compute_options(CPU), 0))
-            self._memory = {name: to_numpy(array).copy() for name, array in training.memory.items()}
-            self.solver_, self.l2_ = training.solver, training.l2
-            self.dropped_rows_, self.filled_cells_ = training.dropped_rows, training.filled_cells
-            self.device_ = str(training.model.network.parameters.device)
-            self.summary_ = Summary(**training.summary.as_dict())
-            self.n_iter_ = self.summary_.iterations
-            self.loss_ = self.summary_.final_loss
-            self.loss_curve_ = [iteration["loss"] for iteration in self.summary_.history]
+            self._record(training)
         return self
+
+    def _record(self, training: _core.Training) -> None:
+        """Sets the attributes that describe the training, as `_adopt` sets those of its model."""
+        self._memory = {name: to_numpy(array).copy() for name, array in training.memory.items()}
+        self.solver_, self.l2_ = training.solver, training.l2
+        self.candidates_ = [{"name": it.name, "score": it.score, "share": it.share} for it in training.candidates]
+        self.dropped_rows_, self.filled_cells_ = training.dropped_rows, training.filled_cells
+        self.device_ = str(training.model.network.parameters.device)
+        self.summary_ = Summary(**training.summary.as_dict())
+        self.n_iter_ = self.summary_.iterations
+        self.loss_ = self.summary_.final_loss
+        self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
+        self.loss_curve_ += [iteration["loss"] for iteration in self.summary_.history]
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
@@ -157,7 +177,9 @@ class NetworkEstimator(TrainingParameters):
 
     def _forget(self) -> None:
         for name in list(vars(self)):
-            if name in ("_model", "_memory", "_settled", "_positions") or (name[-1] == "_" and name[0] != "_"):
+            if name in ("_model", "_memory", "_settled", "_positions", "_rows_dtype") or (
+                name[-1] == "_" and name[0] != "_"
+            ):
                 delattr(self, name)
 
     def _first_fit_parameters(self) -> dict[str, Any]:
@@ -174,6 +196,10 @@ class NetworkEstimator(TrainingParameters):
         self.network_ = str(model.network)
         self.ensemble_ = model.members
         self.n_outputs_ = model.network.outputs
+        held = model.held_out
+        self.held_out_ = (
+            None if held is None else {"score": held.score, "constant": held.constant, "linear": held.linear}
+        )
 
     def _restore(self: Self, model: _core.Model) -> Self:
         """Becomes fitted from a model file, which holds no record of the training."""

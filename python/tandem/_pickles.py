@@ -18,5 +18,12 @@ def migrate(estimator: Any) -> None:
     if "_model" in state:
         state.setdefault("_settled", estimator._first_fit_parameters())
         state.setdefault("_memory", {})
+        state.setdefault("held_out_", None)
+        if "summary_" in state:
+            state.setdefault("candidates_", [])
+        if "hidden_layer_sizes" in state and "_rows_dtype" not in state:
+            state["_rows_dtype"] = "float64"
+            if len(state.get("classes_", ())) == 2:
+                state["n_outputs_"] = 1
         if "pixel_order" in state:
             state.setdefault("_fitted_order", state["pixel_order"])

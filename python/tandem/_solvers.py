@@ -128,15 +128,17 @@ def minimize(
     `callback` gets a dict after each iteration, and stops the run by returning False.
 
     Every solver takes max_iterations, target_loss, max_seconds, stagnation, keep_best, and with `validation`, patience.
+    For stagnation and patience, a loss is lower only if it falls by more than tolerance.
     max_iterations is 100, or 10,000 for "lm" on a function.
     "rprop+", "rprop-", "irprop+" and "irprop-" take initial_step, min_step, max_step, growth and shrinkage.
     "manhattan" takes step, "backprop" learning_rate and momentum, "quickprop" learning_rate, max_growth and decay.
     "lm" takes damping, damping_drop, damping_boost and bayesian.
-    "lbfgs" takes memory, sufficient_decrease and flattening.
+    "lbfgs" takes memory, sufficient_decrease, flattening, gradient_tolerance and max_evaluations.
     "newton" takes curvature_rows, damping, damping_drop, damping_boost, cg_tolerance, max_cg_steps,
     sufficient_decrease, curvature_form and seed, and beyond the published method gradient_rows and gradient_growth.
-    "sgd" takes learning_rate, decay, momentum, batch_size, seed and loss_rows.
-    "adam" takes learning_rate, beta1, beta2, epsilon, anneal, batch_size, seed and loss_rows.
+    "sgd" takes learning_rate, decay, momentum, nesterov, batch_size, shuffle, seed, loss_rows, and schedule:
+    "constant", "adaptive", or "invscaling" with its power.
+    "adam" takes learning_rate, beta1, beta2, epsilon, anneal, batch_size, shuffle, seed and loss_rows.
 
     A run that diverges raises ValueError, and one that ends far from done gives a ConvergenceWarning.
     Ctrl-C leaves the best parameters so far, and then raises KeyboardInterrupt.

@@ -11,6 +11,7 @@ from . import _core
 from ._estimator import Estimator, whole_number
 from ._ranks import gather
 from ._running import Callback, DeviceLike, compute_options
+from ._solver_parameters import given_parameters, set_parameters
 
 USUAL_VALIDATION_FRACTION = 0.1
 
@@ -25,7 +26,7 @@ class TrainingParameters(Estimator):
     max_seconds: float | None
     early_stopping: bool | str
     validation_fraction: float
-    n_iter_no_change: int | None
+    n_iter_no_change: float | None
     scale: str
     warm_start: bool
     callback: Callback | None
@@ -46,18 +47,14 @@ class TrainingParameters(Estimator):
             options.set_scale(str(self.scale))
         self._describe_network(options, outputs)
 
-    def _describe_training(self, options: _core.TrainOptions) -> None:
+    def _describe_training(self, options: _core.TrainOptions, targets: int) -> None:
         """Sets the options that every fit takes."""
+        options.solver = str(self.solver)
         self._describe_solver(options)
-        self._describe_loss(options)
+        self._describe_loss(options, targets)
         for name in ("checkpoint", "resume"):
             if getattr(self, name) is not None:
                 setattr(options, name, getattr(self, name))
-        options.solver = str(self.solver)
-        if self.batch_size != "auto":
-            options.batch_size = whole_number(self.batch_size, "batch_size")
-        if self.learning_rate_init is not None:
-            options.learning_rate = float(self.learning_rate_init)
         self._describe_stopping(options)
         options.seed = self._seed()
 
@@ -65,11 +62,12 @@ class TrainingParameters(Estimator):
         raise NotImplementedError
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
-        raise NotImplementedError
+        set_parameters(options, given_parameters(self, ("batch_size", "learning_rate_init", "n_iter_no_change")))
 
-    def _describe_loss(self, options: _core.TrainOptions) -> None:
+    def _describe_loss(self, options: _core.TrainOptions, targets: int) -> None:
+        losses = {"squared_error": "squared", "log_loss": "binary_cross_entropy" if targets > 1 else "cross_entropy"}
         if self.loss != "auto":
-            options.set_loss(str(self.loss))
+            options.set_loss(losses.get(self.loss, str(self.loss)))
         if isinstance(self.class_weight, dict):
             options.class_weights = {str(label): float(weight) for label, weight in self.class_weight.items()}
         elif self.class_weight not in (None, "balanced"):
@@ -82,15 +80,15 @@ class TrainingParameters(Estimator):
             options.iterations = 1 if options.is_partial else limit
         if self.max_seconds is not None:
             options.max_seconds = float(self.max_seconds)
-        if self.n_iter_no_change is not None:
-            options.patience = whole_number(self.n_iter_no_change, "n_iter_no_change")
         if self.early_stopping not in ("auto", True, False):
             raise ValueError(f"early_stopping must be 'auto', True or False, not {self.early_stopping!r}")
-        fraction = float(self.validation_fraction)
+        fraction = self._validation_fraction(options)
         if self.early_stopping == "auto":
             if fraction != USUAL_VALIDATION_FRACTION:
                 options.validation_fraction = fraction
         elif self.early_stopping:
+            if options.is_partial:
+                raise ValueError("partial_fit does not support early_stopping=True; score the model between batches")
             if fraction == 0:
                 raise ValueError("early_stopping=True needs a validation_fraction above 0")
             options.validation_fraction = fraction
@@ -98,6 +96,9 @@ class TrainingParameters(Estimator):
             if fraction not in (0, USUAL_VALIDATION_FRACTION):
                 raise ValueError("no rows are held out with early_stopping=False, so it takes no validation_fraction")
             options.validation_fraction = 0
+
+    def _validation_fraction(self, options: _core.TrainOptions) -> float:
+        return float(self.validation_fraction)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):

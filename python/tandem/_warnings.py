@@ -12,8 +12,10 @@ class DataWarning(UserWarning):
 
 
 def warn(kind: str, message: str) -> None:
-    """Warns at the caller's own line. `kind` is "convergence", "data", "syntax" or "machine"."""
-    category: type[Warning] = {"data": DataWarning, "syntax": SyntaxWarning}.get(kind, RuntimeWarning)
+    """Warns at the caller's own line. `kind` is "convergence", "data", "syntax", "parameter" or "machine"."""
+    category: type[Warning] = {"data": DataWarning, "syntax": SyntaxWarning, "parameter": UserWarning}.get(
+        kind, RuntimeWarning
+    )
     if kind == "convergence":
         from sklearn.exceptions import ConvergenceWarning  # scikit-learn takes a second to import.
 

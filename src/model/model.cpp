@@ -178,6 +178,7 @@ Model Model::with_missing(Missing missing) const {
 
 bool Model::fills_missing() const { return state_->preprocessor.fills_gaps; }
 
+Loss loss_of(const Model& model) { return state_of(model).loss; }
 const Preprocessor& preprocessor_of(const Model& model) { return state_of(model).preprocessor; }
 
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights,

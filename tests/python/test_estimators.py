@@ -148,8 +148,8 @@ def test_labels_come_back_as_they_went_in(labels, tmp_path):
         (tandem.MLPRegressor(memory_limit="1K"), MemoryError, "not enough memory"),
         (tandem.MLPRegressor(solver="magic"), ValueError, "unknown solver"),
         (tandem.MLPRegressor((4, 0)), ValueError, "hidden_layer_sizes"),
-        (tandem.MLPRegressor(activation="gelu"), ValueError, "unknown activation"),
-        (tandem.MLPRegressor(learning_rate_init=0.1), ValueError, "sgd and adam"),
+        (tandem.MLPRegressor(activation="swish"), ValueError, "unknown activation"),
+        (tandem.MLPRegressor(solver="lm", learning_rate_init=0.1), ValueError, "sgd and adam"),
     ],
 )
 def test_errors_are_pythons_own_and_name_the_cause(estimator, error, message):

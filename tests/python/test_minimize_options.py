@@ -19,10 +19,12 @@ OTHER = {
     "damping": 0.5, "damping_drop": 0.1, "damping_boost": 9, "bayesian": True, "memory": 1, "flattening": 0.1,
     "sufficient_decrease": 0.8, "curvature_rows": 9, "cg_tolerance": 0.9, "max_cg_steps": 1, "curvature_form": "stored",
     "seed": 1, "gradient_rows": 6, "gradient_growth": 2, "batch_size": 5, "loss_rows": 3, "beta1": 0.5, "beta2": 0.5,
-    "epsilon": 0.1, "anneal": True, "keep_best": True, "stagnation": 1, "patience": 1,
+    "epsilon": 0.1, "anneal": True, "keep_best": True, "stagnation": 1, "patience": 1, "tolerance": 0.5,
+    "shuffle": False, "nesterov": True, "schedule": "constant", "power": 0.1, "gradient_tolerance": 9,
+    "max_evaluations": 3,
 }  # fmt: skip
 STARTS = {
-    "sgd": {"batch_size": 8},
+    "sgd": {"batch_size": 8, "momentum": 0.1, "schedule": "invscaling"},
     "adam": {"batch_size": 8},
     "manhattan": {"step": 0.3},
     "newton": {"curvature_rows": 2, "damping": 0.05, "gradient_rows": 12},
@@ -63,7 +65,9 @@ def test_a_solver_takes_its_own_options_and_no_others(solver):
 def test_the_rules_for_stopping():
     for name in options_of(_core.Stopping):
         validates = name == "patience"
-        assert minimized("manhattan", validates, **{name: OTHER[name]}) != minimized("manhattan", validates), name
+        start = {"stagnation": 5, "step": 0.01} if name == "tolerance" else {}
+        usual = minimized("manhattan", validates, **start)
+        assert minimized("manhattan", validates, **start, **{name: OTHER[name]}) != usual, name
     with pytest.raises(ValueError, match="give validation"):
         minimized("lbfgs", patience=50)
     with pytest.raises(ValueError, match="keep_best needs validation"):
@@ -106,7 +110,7 @@ def test_a_convolutional_classifier(tmp_path, capsys, rng):
         model = tandem.CNNClassifier(**{**usual, **options})
         for _ in range(fits):
             model.fit(rows, labels)
-        return model.predict_proba(rows).tolist(), model.n_iter_, capsys.readouterr().err, sorted(tmp_path.iterdir())
+        return model.predict_proba(rows).tolist(), model.n_iter_, capsys.readouterr().out, sorted(tmp_path.iterdir())
 
     sgd, held_out = {"solver": "sgd"}, {"early_stopping": True, "validation_fraction": 0.3}
     # Another value, and what it needs besides.
@@ -124,7 +128,8 @@ def test_a_convolutional_classifier(tmp_path, capsys, rng):
     for name, (value, needs) in others.items():
         assert result(**needs) != result(**{**needs, name: value}), name
     for name in ("batch_size", "learning_rate_init", "momentum", "decay"):
-        refused[name] = others[name][0]
+        with pytest.raises(ValueError, match="not newton"):
+            result(solver="newton", **{name: others[name][0]})
     for name, value in [*refused.items(), ("newton", {"seed": 1})]:
         with pytest.raises((ValueError, MemoryError, tandem.DeviceError)):
             result(**{name: value})

@@ -84,7 +84,7 @@ def test_alpha_is_divided_as_in_scikit_learn(options, divisor, rng):
     assert np.diff(model.predict([[0], [1]])) == pytest.approx(1 / (1 + 200 / divisor), abs=0.02)
 
 
-def test_early_stopping_ends_the_annealed_run_that_auto_chooses(rng):
+def test_early_stopping_means_adam_and_ends_its_run(rng):
     x, y = rng.normal(size=(1200, 2)), rng.random(1200) < 0.5
     model = tandem.MLPClassifier(8, early_stopping=True, device="cpu").fit(x, y)
     assert (model.solver_, model.summary_.stop_reason) == ("adam", "no_improvement")

@@ -12,6 +12,8 @@ X = np.column_stack([np.arange(40) % 4, np.random.default_rng(0).normal(size=(40
 Y = (np.arange(40) % 3 == 0).astype(int)
 ESTIMATORS = [tandem.MLPRegressor, tandem.MLPClassifier]
 USUAL = {"hidden_layer_sizes": 3, "solver": "lbfgs", "max_iter": 3, "device": "cpu"}
+SGD, RPROP = {"solver": "sgd", "batch_size": 8}, {"solver": "rprop"}
+BATCHES = {"solver": "adam", "batch_size": 8}
 ADAM, AUTO, LINEAR = {"solver": "adam"}, {"solver": "auto"}, {"hidden_layer_sizes": ()}
 STALLED = {"solver": "manhattan", "learning_rate_init": 0.1, "max_iter": 99}
 # Contexts that are more than parameters: a fit that goes on from the usual one, and a first partial_fit.
@@ -50,14 +52,25 @@ PARAMETERS = {
     "callback": (lambda now: False, {}, ends_by("callback"), []),
     "checkpoint": ("state", {}, None, [PARTIAL]),
     "resume": ("ended", {"callback": lambda now: False}, ends_by("iteration_limit"), [ADAM, PARTIAL]),
-    "batch_size": (8, ADAM, None, [{}, AUTO]),
-    "learning_rate_init": (0.01, ADAM, None, [{}, AUTO]),
-    "anneal": (True, ADAM, None, [{}, AUTO, PARTIAL]),
+    "effort": ("quick", AUTO, None, [{}, PARTIAL]),
+    "batch_size": (8, ADAM, None, [RPROP]),
+    "learning_rate_init": (0.01, ADAM, None, [RPROP]),
+    "shuffle": (False, BATCHES, None, [RPROP]),
+    "learning_rate": ("invscaling", SGD, None, [RPROP]),
+    "power_t": (0.1, {**SGD, "learning_rate": "invscaling"}, None, [RPROP]),
+    "momentum": (0.5, SGD, None, [RPROP]),
+    "nesterovs_momentum": (True, {**SGD, "momentum": 0.5}, None, [RPROP]),
+    "beta_1": (0.5, ADAM, None, [RPROP]),
+    "beta_2": (0.5, ADAM, None, [RPROP]),
+    "epsilon": (0.5, ADAM, None, [RPROP]),
+    "max_fun": (2, {}, ends_by("evaluation_limit"), [RPROP]),
+    "tol": (9.0, {}, ends_by("small_gradient"), [{**PARTIAL, **RPROP}]),
+    "anneal": (True, ADAM, None, [{}, PARTIAL]),
     "max_iter": (2, {}, lambda m: m.n_iter_ == 2, []),
     "max_seconds": (0, {}, ends_by("time_limit"), []),
     "early_stopping": (True, {}, is_validated, [PARTIAL, {"validation_fraction": 0}]),
-    "validation_fraction": (0.3, {}, is_validated, [PARTIAL, {"early_stopping": False}]),
-    "n_iter_no_change": (1, STALLED, ends_by("stagnation"), [PARTIAL]),
+    "validation_fraction": (0.3, {}, is_validated, [{**PARTIAL, **RPROP}, {**RPROP, "early_stopping": False}]),
+    "n_iter_no_change": (1, STALLED, ends_by("stagnation"), [{**PARTIAL, **RPROP}]),
     "scale": ("none", {}, None, [WARM]),
     "random_state": (1, {}, None, []),
     "verbose": (True, {}, None, []),
@@ -100,7 +113,7 @@ def test_a_parameter_changes_the_result_or_is_refused(estimator, name, tmp_path,
 
     def outcome(model):
         model.save("model")
-        return {file.name: file.read_bytes() for file in tmp_path.iterdir()}, capsys.readouterr().err
+        return {file.name: file.read_bytes() for file in tmp_path.iterdir()}, capsys.readouterr().out
 
     if context is not None:
         before = outcome(fitted(estimator, context, {}))
@@ -112,7 +125,33 @@ def test_a_parameter_changes_the_result_or_is_refused(estimator, name, tmp_path,
             fitted(estimator, other, {name: value})
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "context"),
+    [
+        *((name, PARAMETERS[name][0], {}) for name in ("batch_size", "learning_rate_init", "shuffle", "epsilon")),
+        *((name, PARAMETERS[name][0], ADAM) for name in ("learning_rate", "momentum", "max_fun")),
+        *((name, PARAMETERS[name][0], SGD) for name in ("power_t", "beta_1", "beta_2")),
+        *((name, PARAMETERS[name][0], PARTIAL) for name in ("tol", "n_iter_no_change", "validation_fraction")),
+        ("learning_rate", "adaptive", {**PARTIAL, **SGD}),
+        ("validation_fraction", 0.3, {"early_stopping": False}),
+    ],
+)
+def test_what_scikit_learn_does_not_use_gives_a_warning(name, value, context):
+    with pytest.warns(UserWarning, match=f"{name}={value!r} is "):
+        model = fitted(tandem.MLPRegressor, context, {name: value})
+    np.testing.assert_array_equal(model.predict(X), fitted(tandem.MLPRegressor, context, {}).predict(X))
+
+
+@pytest.mark.parametrize("activation", ["silu", "gelu"])
+def test_the_gated_activations(activation):
+    model = fitted(tandem.MLPRegressor, {}, {"activation": activation})
+    z = X @ model.coefs_[0] + model.intercepts_[0]
+    gate = z if activation == "silu" else np.sqrt(8 / np.pi) * (z + 0.044715 * z**3)
+    expected = z / (1 + np.exp(-gate)) @ model.coefs_[1] + model.intercepts_[1]
+    np.testing.assert_allclose(model.predict(X), expected.ravel(), atol=1e-5)
+
+
 def test_an_unknown_activation_is_refused_without_a_hidden_layer():
-    with pytest.raises(ValueError, match="activation 'gelu'"):
-        tandem.MLPRegressor((), "gelu").fit(X, Y)
+    with pytest.raises(ValueError, match="activation 'swish'"):
+        tandem.MLPRegressor((), "swish").fit(X, Y)
     assert tandem.MLPRegressor((), "identity").fit(X, Y).network_ == "dense(1)"

@@ -34,7 +34,7 @@ def test_ctrl_c_ends_an_endless_fit_and_leaves_its_best_model(device, rng, capfd
 
     # This thread runs only if the fit has released the GIL.
     def interrupt_once_training():
-        while capfd.readouterr().err.count("training") < 2:
+        while capfd.readouterr().out.count("Iteration") < 2:
             time.sleep(0.3)
         os.kill(os.getpid(), signal.SIGINT)
 

@@ -59,7 +59,7 @@ struct TrainOptions {
   Effort effort = Effort::standard;          // For "auto".
   std::optional<double> learning_rate = {};  // For quickprop, manhattan, backprop, sgd and adam.
   std::optional<Index> batch_size = {};      // For sgd and adam.
-  std::optional<double> momentum = {};       // For sgd and backprop.
+  std::optional<double> momentum = {};       // For backprop, and for sgd: 0, or 0.9 for multi-label targets.
   std::optional<double> decay = {};          // For sgd.
   bool anneal = false;                       // For adam: lower the rate linearly, to zero at the last epoch.
   // The fields from here to `newton` are those of SgdOptions, AdamOptions and LbfgsOptions.

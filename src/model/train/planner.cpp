@@ -76,7 +76,7 @@ Dtype plan_dtype(const TrainOptions& options) {
   return options.start ? options.start->dtype() : Dtype::float32;
 }
 
-Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen) {
+Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen, bool is_multilabel) {
   const std::string& name = chosen.solver;
   const auto rate_or = [&](double usual) { return chosen.learning_rate.value_or(usual); };
   const auto with_batches = [&](auto method) {
@@ -96,7 +96,8 @@ Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen) {
                                     .anneal = chosen.anneal});
   }
   if (name == "sgd") {
-    const double momentum = options.momentum.value_or(options.nesterov ? 0.9 : 0);
+    // Momentum learns far sooner, but a seed's results for other targets are promised to stay as they are without it.
+    const double momentum = options.momentum.value_or(options.nesterov || is_multilabel ? 0.9 : 0);
     return with_batches(SgdOptions{.decay = options.decay.value_or(0),
                                    .momentum = momentum,
                                    .nesterov = options.nesterov && momentum > 0,  // At 0 both forms are the same.
@@ -265,7 +266,7 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
           .validation = {options.validation, chosen.validation_fraction, options.seed, options.scores_validation},
           .network = {chosen.layers, plan_dtype(options), loss, chosen.c,
                       data.rules < 2 ? std::nullopt : options.penalty_rows},
-          .solver = plan_solver(options, chosen),
+          .solver = plan_solver(options, chosen, profile.is_multilabel),
           .stopping = plan_stopping(options, chosen, data),
           .ensemble = plan_ensemble(options, chosen),
           .checkpoint = {checkpoint_path(options), options.resume, fingerprint(options, chosen)},

@@ -15,6 +15,8 @@ Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, I
                      std::optional<double> radius);
 
 const Preprocessor& preprocessor_of(const Model& model);
+// The loss that the networks were trained with.
+Loss loss_of(const Model& model);
 
 enum class FileKind { model, encog_network, index, clusters, checkpoint, other };
 
