@@ -20,7 +20,7 @@ class CliModels : public ProgramTest {
 TEST_F(CliModels, AClassifierIsTrainedScoredAndApplied) {
   const Outcome trained = succeed(train + "train.csv --target side --columns x,y --test test.csv --json");
   EXPECT_THAT(trained.out, HasSubstr(R"("task":"classify","features":["x","y"])"));
-  EXPECT_THAT(trained.out, testing::ContainsRegex(R"("device":"cpu",.*"solver":"lbfgs")"));
+  EXPECT_THAT(trained.out, testing::ContainsRegex(R"("device":"cpu",.*"solver":"pack")"));
   EXPECT_GT(trained.number("test_accuracy"), 0.93);
   EXPECT_EQ(succeed("tandem evaluate m.tandem test.csv --json").number("accuracy"), trained.number("test_accuracy"));
 

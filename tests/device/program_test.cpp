@@ -10,6 +10,7 @@
 #include "device/device.h"
 #include "device/peak.h"
 #include "model/preprocess/features.h"
+#include "nn/pack/pack.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/batches.h"
@@ -171,6 +172,10 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
                      {Loss::binary_cross_entropy})
         .evaluate(network.parameters());
   }
+  const PackLayout layout({{}, {}, {}}, {{3, Activation::linear}}, 1, 1);
+  const Matrix one_row = narrow.slice(0, 1), order = Matrix(1, 1, std::vector<std::int32_t>{0}).to(device);
+  make_pack({layout, {one_row, one_row, order}, {{.held_rows = 1}}, {}})
+      ->held_out_outputs(wide.reshape(wide.size(), 1), std::array<Index, 1>{0}, 1);
   const Network network("conv(16,pad=1) relu maxpool(2) conv(36,kernel=3x2,pad=1x0) maxpool(2) tanh",
                         ImageShape{8, 10, 2}, dtype, device);
   const Matrix image = wide.reshape(wide.size(), 1);

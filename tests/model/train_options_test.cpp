@@ -95,7 +95,7 @@ class EveryTrainOption : public FileTest {
     return {
         {"task", "absdnlrpk", CHANGE(o.task = o.task == Task::regress ? Task::classify : Task::regress), "regress"},
         {"scale", fresh + "k", CHANGE(o.scale = Scale::none), " none "},
-        {"hidden", tables, CHANGE(o.hidden = {2}), "net=dense(2) relu"},
+        {"hidden", tables, CHANGE(o.hidden = {2}), "net=dense(2) gelu"},
         {"activation", tables, CHANGE(o.activation = Activation::sigmoid), "sigmoid"},
         {"net", fresh, CHANGE(o.hidden = {}; o.net = o.task == Task::regress ? "dense(1)" : "dense(2)"),
          "net=dense(2) o"},
@@ -107,6 +107,7 @@ class EveryTrainOption : public FileTest {
         {"penalty_rows", "i", CHANGE(o.penalty_rows = 5), "l2=0.02"},
         {"bayesian", "alp", CHANGE(o.bayesian = true), "solver=lm"},
         {"solver", nets, CHANGE(o.solver = "irprop-"), "solver=irprop-"},
+        {"effort", "a", CHANGE(o.effort = Effort::quick), "solver=pack"},
         {"learning_rate", "asdtpi", CHANGE(o.learning_rate = 0.02), "solver=adam"},
         {"batch_size", "asdtpi", CHANGE(o.batch_size = 8), "solver=adam"},
         {"momentum", "aspi", CHANGE(o.momentum = 0.5), "solver=sgd"},

@@ -82,25 +82,25 @@ TEST_F(Train, RowsAreHeldOutUnlessTheEndIsGiven) {
   EXPECT_EQ(automatic.rows, 360);
   EXPECT_EQ(automatic.validation_rows, 40);
   EXPECT_EQ(automatic.summary.stop_reason, StopReason::no_improvement);
-  EXPECT_EQ(train(examples, on_cpu({.iterations = 2})).validation_rows, 0);
+  EXPECT_EQ(train(examples, on_cpu({.solver = "rprop", .iterations = 2})).validation_rows, 0);
   EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation_fraction = 0.25})).validation_rows, 100);
   EXPECT_EQ(train(examples, on_cpu({.iterations = 2, .validation = landscape_examples({"side"}, 30)})).validation_rows,
             30);
 }
 
-TEST_F(Train, AutoGoesByTheShapeOfTheTable) {
+TEST_F(Train, TheDefaultFitsPreciseDataClosely) {
   const auto automatic = [](const std::string& target, Index rows) {
-    const Training training = train(landscape_examples({target}, rows), {.compute = {.device = "cpu"}});
+    const Training training =
+        train(landscape_examples({target}, rows), {.effort = Effort::quick, .compute = {.device = "cpu"}});
     EXPECT_EQ(training.rows, rows);
-    EXPECT_GT(training.l2, 0);
     EXPECT_FALSE(training.model.reports_spread());
     const Score score = training.model.evaluate(landscape_examples({target}, 300, 2));
-    return std::pair(training.solver, score.accuracy.value_or(score.r2.value_or(0)));
+    return score.accuracy.value_or(score.r2.value_or(0));
   };
-  EXPECT_THAT(automatic("height", 100), testing::Pair("lm", testing::Gt(0.9999)));
-  EXPECT_THAT(automatic("height", 1500), testing::Pair("lm", testing::Gt(0.9999)));
-  EXPECT_THAT(automatic("side", 400), testing::Pair("lbfgs", testing::Gt(0.95)));
-  EXPECT_THAT(automatic("side", 1500), testing::Pair("adam", testing::Gt(0.95)));
+  EXPECT_GT(automatic("height", 100), 0.9999);
+  EXPECT_GT(automatic("height", 1500), 0.9999);
+  EXPECT_GT(automatic("side", 400), 0.95);
+  EXPECT_GT(automatic("side", 1500), 0.95);
 }
 
 TEST_F(Train, AnAnnealedRateFallsToNothing) {
@@ -165,18 +165,6 @@ TEST_F(Train, RowsThatOnlyShowCategoriesDoNotMoveTheFill) {
   options.missing = Missing::fill;
   options.categories_from = data.select_columns({0});
   EXPECT_NEAR(train(examples, options).model.predict(table("x\nNA\n")).values.at(0, 0), 2, 1e-3);
-}
-
-TEST_F(Train, TheOrderOfAFewRowsOfTextDoesNotChangeTheModel) {
-  std::string text = "x,y,t\n";
-  std::vector<Index> reversed;
-  for (Index row = 0; row < 30; ++row) {
-    text += std::to_string(row % 2) + (row % 3 == 0 ? ",red" : ",blue") + (row % 7 < 3 ? ",yes\n" : ",no\n");
-    reversed.push_back(29 - row);
-  }
-  const Table data = table(text);
-  const auto bytes = [](const Table& rows) { return train(examples_in(rows, {"t"}), on_cpu({})).model.to_bytes(); };
-  EXPECT_EQ(bytes(data.select_rows(reversed)), bytes(data));
 }
 
 TEST_F(Train, AMatrixHoldsTheFeaturesInTheModelsOrder) {

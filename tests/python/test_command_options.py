@@ -48,7 +48,7 @@ def folder(tmp_path_factory):
     np.save(folder / "many.npy", np.random.default_rng(0).random((8000, 3)))
     for name in ("images.csv", "images.tandem"):
         shutil.copy(Path(__file__).resolve().parents[1] / "data/version_2" / name, folder)
-    network = "train plain.csv --target 2 --hidden 2 --iterations 2 --device cpu"
+    network = "train plain.csv --target 2 --hidden 2 --solver lbfgs --iterations 2 --device cpu"
     for command in (
         "neighbors plain.csv --ignore 2 --metric manhattan --save-index saved",
         "train plain.csv --target 2 --method knn -k 2 -o knn",

@@ -10,14 +10,18 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    check_sample_weight_equivalence_on_dense_data,
+    parametrize_with_checks,
+)
 
 import tandem
 
 ESTIMATORS = [
     tandem.NearestNeighbors(),
-    tandem.MLPRegressor(),
-    tandem.MLPClassifier(),
+    tandem.MLPRegressor(effort="quick"),
+    tandem.MLPClassifier(effort="quick"),
     tandem.CNNClassifier(C=100, max_iter=20),
     tandem.KNeighborsRegressor(),
     tandem.KNeighborsClassifier(),
@@ -33,9 +37,26 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+def exempt_checks(estimator):
+    if isinstance(estimator, tandem.MLPRegressor | tandem.MLPClassifier):
+        reason = "the repeats of a row fall into different folds"
+    elif isinstance(estimator, tandem.CNNClassifier):
+        reason = "Newton-CG takes its curvature from a sample of the rows, which repeats change"
+    else:
+        return {}
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=exempt_checks)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("estimator", [tandem.MLPRegressor, tandem.MLPClassifier])
+def test_weights_are_repeated_rows_for_one_plain_network(estimator):
+    plain = estimator((5,), solver="lbfgs", alpha=1, max_iter=10, dtype="float64")
+    check_sample_weight_equivalence_on_dense_data(estimator.__name__, plain)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -118,7 +139,7 @@ def test_an_index_owns_its_data_and_pickles(device, rng):
 def test_a_regressor_learns_in_the_targets_units(device, rng):
     x = rng.normal(1000, 1, (400, 2))
     y = np.column_stack([np.sin(x[:, 0]) * 500, x[:, 1]])
-    model = tandem.MLPRegressor(8, max_iter=200, device=device).fit(x, y)
+    model = tandem.MLPRegressor(8, bayesian=True, max_iter=200, device=device).fit(x, y)
     assert model.score(x, y) > 0.99
     assert (model.device_, model.solver_, model.n_iter_, len(model.loss_curve_)) == (device, "lm", 200, 200)
     np.testing.assert_array_equal(clone(model).fit(x, y).predict(x), model.predict(x))

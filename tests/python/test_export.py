@@ -13,8 +13,8 @@ NAMES = ['a "quoted" */ name\\', "??/ é\n#include <none>", "=1+1"]
 DENSE = {
     "auto": tandem.MLPRegressor(max_iter=10),
     "wide": tandem.MLPRegressor((50, 50), "logistic", solver="rprop", max_iter=10, dtype="float64"),
-    "labels": tandem.MLPClassifier((6, 5), "relu", ensemble=2, max_iter=20),
-    "squared": tandem.MLPClassifier(4, "tanh", loss="squared", max_iter=20),
+    "labels": tandem.MLPClassifier((6, 5), "relu", solver="lbfgs", ensemble=2, max_iter=20),
+    "squared": tandem.MLPClassifier(4, "tanh", solver="lbfgs", loss="squared", max_iter=20),
 }
 
 
@@ -59,6 +59,10 @@ def test_onnx_gives_our_predictions(fitted, tmp_path):
 
 def test_encogs_format_reads_back(fitted, tmp_path):
     model, x, expected = fitted
+    if model.solver_ == "pack":
+        with pytest.raises(ValueError, match="for a plain network, train with options such as solver="):
+            model.export(tmp_path / "m.eg")
+        return
     model.export(tmp_path / "m.eg")
     read = tandem.load(tmp_path / "m.eg")
     np.testing.assert_allclose(getattr(read, "predict_proba", read.predict)(x), expected, rtol=1e-6, atol=1e-6)

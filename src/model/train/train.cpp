@@ -12,7 +12,7 @@
 #include "model/train/auto_policy.h"
 #include "model/train/diagnosis.h"
 #include "model/train/driver.h"
-#include "model/train/pack/train_pack.h"
+#include "model/train/pack/verdict.h"
 #include "model/train/planner.h"
 #include "model/train/row_weights.h"
 #include "tandem/core/internal/warning.h"

@@ -6,9 +6,6 @@
 #include <cmath>
 #include <map>
 
-#include "model/model.h"
-#include "tandem/matrix/operations.h"
-
 namespace tandem {
 namespace {
 
@@ -18,10 +15,9 @@ constexpr Index blend_parts = 5;
 // The mean of the candidates' outputs under weights that need not sum to 1.
 HeldOutputs weighted_mean(const std::vector<HeldOutputs>& candidates, const std::vector<double>& weights) {
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  HeldOutputs mean;
+  HeldOutputs mean(candidates[0].size());
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (weights[i] == 0) continue;
-    mean.resize(candidates[i].size());
     for (std::size_t at = 0; at < mean.size(); ++at) mean[at] += weights[i] / total * candidates[i][at];
   }
   return mean;
@@ -36,9 +32,8 @@ class GreedyPicker {
   std::vector<double> pick(Index picks, Index left_out) {
     std::vector<double> counts(candidates_.size()), best;
     for (double least = HUGE_VAL; picks-- > 0;) {
-      std::vector<double> losses(counts.size(), HUGE_VAL);
+      std::vector<double> losses(counts.size());
       for (std::size_t i = 0; i < counts.size(); ++i) {
-        if (candidates_[i].empty()) continue;
         ++counts[i];
         losses[i] = loss_without(counts, left_out);
         --counts[i];
@@ -74,45 +69,6 @@ void normalize(std::vector<double>& weights) {
   for (double& weight : weights) weight /= total;
 }
 
-// The truth and the predictions, as users see them.
-std::pair<Matrix, Matrix> in_own_units(HeldOutputs outputs, const FoldedRows& rows, const HeldOutLoss& loss) {
-  const Index width = loss.outputs();
-  if (rows.preprocessor.task == Task::classify) {
-    for (Index row = 0; row < loss.rows(); ++row)
-      to_probabilities(std::span(outputs).subspan(row * width, width), rows.loss.kind);
-    return {loss.targets(), Matrix(loss.rows(), width, outputs)};
-  }
-  const Scaling& scaling = rows.preprocessor.target_scaling;
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = outputs[i] * scaling.divisors[i % width] + scaling.offsets[i % width];
-  const Matrix truth = rows.raw_targets.create(loss.rows());
-  gather_rows(rows.raw_targets, Matrix(1, loss.rows(), rows.scored_in(0, std::ssize(rows.folds))), truth);
-  return {truth, Matrix(loss.rows(), width, outputs)};
-}
-
-double weighted_r2(std::span<const double> truth, std::span<const double> predicted, const HeldOutLoss& loss) {
-  const Index width = loss.outputs();
-  double sum = 0;
-  for (Index col = 0; col < width; ++col) {
-    // Gaps from the first row leave a constant target no variance at all, and their unit keeps the squares finite.
-    double unit = 0, mean = 0, error = 0, variation = 0;
-    for (Index row = 0; row < loss.rows(); ++row)
-      unit = std::max(unit, std::abs(truth[row * width + col] - truth[col]));
-    if (unit == 0) continue;
-    const auto gap = [&](std::span<const double> values, Index row) {
-      return (values[row * width + col] - truth[col]) / unit;
-    };
-    for (Index row = 0; row < loss.rows(); ++row)
-      mean += loss.weight(row) * gap(truth, row) / static_cast<double>(loss.rows());
-    for (Index row = 0; row < loss.rows(); ++row) {
-      error += loss.weight(row) * std::pow(gap(predicted, row) - gap(truth, row), 2);
-      variation += loss.weight(row) * std::pow(gap(truth, row) - mean, 2);
-    }
-    sum += 1 - error / variation;
-  }
-  return sum / static_cast<double>(width);
-}
-
 }  // namespace
 
 Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks) {
@@ -132,30 +88,6 @@ Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOut
   for (double& share : blend.shares) share = share < least && &share != &*greatest ? 0 : share;
   normalize(blend.shares);
   return blend;
-}
-
-double held_out_score(const HeldOutputs& outputs, const FoldedRows& rows, const HeldOutLoss& loss) {
-  if (loss.is_log_loss()) return loss(outputs);
-  const auto [truth, predicted] = in_own_units(outputs, rows, loss);
-  if (rows.preprocessor.task == Task::regress)
-    return weighted_r2(truth.values<double>(), predicted.values<double>(), loss);
-  HeldOutputs logits = predicted.to_vector<double>();
-  for (double& value : logits) value = std::log(std::max(value, 0x1p-52));
-  return loss.as(Loss::cross_entropy)(logits);
-}
-
-HeldOutRows held_out_rows(const HeldOutputs& outputs, const HeldOutputs& constant, const FoldedRows& rows,
-                          const HeldOutLoss& loss) {
-  double gain = 0, squares = 0;
-  for (Index row = 0; row < loss.rows(); ++row) {
-    const double own = loss.of_row(constant, row) - loss.of_row(outputs, row);
-    gain += own;
-    squares += own * own;
-  }
-  // A paired test: chance gives a gain of this many standard errors to one useless model in twenty.
-  const double standard_error = std::sqrt(std::max(0.0, squares - gain * gain / static_cast<double>(loss.rows())));
-  const auto [truth, predicted] = in_own_units(outputs, rows, loss);
-  return {truth, predicted, gain > 1.645 * standard_error};
 }
 
 }  // namespace tandem

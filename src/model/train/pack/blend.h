@@ -1,6 +1,6 @@
 #pragma once
 
-// Weighs the candidates by their outputs on held-out rows, and says how good the result is.
+// Weighs the candidates by their outputs on held-out rows.
 
 #include "model/train/pack/held_out_loss.h"
 
@@ -13,12 +13,7 @@ struct Blend {
 };
 
 // Picks up to `picks` candidates, with repeats, each for lowering the loss of their mean the most (Caruana and others
-// 2004). It does so for several parts of the rows, and averages the results. An empty candidate is never picked.
+// 2004). It does so for several parts of the rows, and averages the results.
 Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks);
-
-// R squared or the log loss, as HeldOutScore has them.
-double held_out_score(const HeldOutputs& outputs, const FoldedRows& rows, const HeldOutLoss& loss);
-HeldOutRows held_out_rows(const HeldOutputs& outputs, const HeldOutputs& constant, const FoldedRows& rows,
-                          const HeldOutLoss& loss);
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #include "model/train/pack/linear.h"
 
 #include <cmath>
+#include <deque>
 
 #include "core/threads.h"
 #include "matrix/matrix.h"
@@ -58,24 +59,14 @@ class RidgeObjective final : public Objective {
   Evaluation result_;
 };
 
-// A linear model with some of the folds held out.
-struct LinearFold {
-  std::unique_ptr<RidgeObjective> objective;
-  CodedInputs held;
-};
-
 // A linear model needs only so many rows. Where a table has more, one fit holds out several folds.
-std::vector<LinearFold> linear_folds(const FoldedRows& rows) {
+std::vector<FoldSplit> linear_splits(const FoldedRows& rows) {
   const Index enough = std::max<Index>(4096, 32 * rows.preprocessor.inputs() * rows.targets.cols());
-  const Index folds = std::ssize(rows.folds);
-  const Index each = std::clamp<Index>((rows.places() - enough) / rows.folds[0].rows, 1, ceil_div(folds, 2));
-  std::vector<LinearFold> fits;
-  for (Index first = 0; first < folds; first += each) {
-    const Index end = std::min(folds, first + each);
-    fits.push_back({std::make_unique<RidgeObjective>(rows, rows.on_host(rows.outside(first, end, enough))),
-                    coded_inputs(rows.on_host(rows.scored_in(first, end)).inputs, rows.preprocessor)});
-  }
-  return fits;
+  const Index spare_folds = (rows.places() - enough) / rows.folds[0].rows;
+  // The rows of a wide table are limited too, since they are held in float64.
+  const Index most_rows = std::max<Index>(4096, (Index{1} << 23) / rows.inputs.cols());
+  return fold_splits(rows, std::clamp<Index>(spare_folds, 1, ceil_div(std::ssize(rows.folds), 2)),
+                     std::min(enough, most_rows));
 }
 
 }  // namespace
@@ -107,46 +98,50 @@ std::vector<double> constant_outputs(const HostRows& rows, const RowLoss& loss) 
   return means;
 }
 
+HeldOutputs repeated(const std::vector<double>& outputs, Index rows) {
+  HeldOutputs all;
+  for (Index row = 0; row < rows; ++row) all.insert(all.end(), outputs.begin(), outputs.end());
+  return all;
+}
+
 HeldOutputs held_out_constant(const FoldedRows& rows) {
   HeldOutputs outputs;
   for (Index fold = 0; fold < std::ssize(rows.folds); ++fold) {
-    const std::vector<double> own =
-        constant_outputs(rows.targets_on_host(rows.outside(fold, fold + 1, 1 << 16)), rows.loss);
-    for (Index row = 0; row < rows.folds[fold].scored; ++row) outputs.insert(outputs.end(), own.begin(), own.end());
+    const HostRows others = rows.targets_on_host(rows.outside(fold, fold + 1, 1 << 16));
+    std::ranges::copy(repeated(constant_outputs(others, rows.loss), rows.folds[fold].scored),
+                      std::back_inserter(outputs));
   }
   return outputs;
 }
 
 // Walks from a moderate penalty towards weaker ones while that pays, or else towards stronger ones.
-LinearModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const std::function<void()>& poll) {
+FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const ShouldContinue& should_continue) {
   const ProfilePhase phase("fit_linear");
-  const std::vector<LinearFold> folds = linear_folds(rows);
-  LinearModel best;
+  const std::vector<FoldSplit> splits = linear_splits(rows);
+  std::deque<RidgeObjective> objectives;
+  for (const FoldSplit& split : splits) objectives.emplace_back(rows, split.training);
+  FoldModel best;
+  double best_ridge = 0, best_loss = HUGE_VAL;
   // Returns the share of the best loss so far that the penalty saves.
   const auto attempt = [&](double ridge) {
-    poll();
-    std::vector<std::optional<Network>> fitted(folds.size());
-    parallel_for(std::ssize(folds), [&](Index i) {
-      fitted[i] = folds[i].objective->fit(ridge, best.networks.empty() ? nullptr : &best.networks[i]);
+    std::vector<std::optional<Network>> fitted(splits.size());
+    parallel_for(std::ssize(splits), [&](Index i) {
+      fitted[i] = objectives[i].fit(ridge, best.networks.empty() ? nullptr : &best.networks[i]);
     });
-    LinearModel model{.ridge = ridge};
-    for (std::size_t i = 0; i < folds.size(); ++i) {
-      const Matrix outputs = model.networks.emplace_back(fitted[i].value())(folds[i].held);
-      model.outputs.insert(model.outputs.end(), outputs.values<double>().begin(), outputs.values<double>().end());
-    }
-    model.loss = loss(model.outputs);
-    const double gain = 1 - model.loss / best.loss;
-    if (gain > 0 || best.networks.empty()) best = std::move(model);
+    FoldModel model{fmt::format("linear, ridge {:.2g}", ridge)};
+    for (std::size_t i = 0; i < splits.size(); ++i) model.add(fitted[i].value(), splits[i]);
+    const double own_loss = loss(model.outputs), gain = 1 - own_loss / best_loss;
+    if (gain > 0 || best.networks.empty()) std::tie(best, best_ridge, best_loss) = std::tie(model, ridge, own_loss);
     return gain;
   };
   constexpr double first_ridge = 3, step = 4, least_gain = 0.002;
   constexpr int most_steps = 12;
   attempt(first_ridge);
   for (const double factor : {1 / step, step}) {
-    if (best.ridge != first_ridge) break;
-    for (int i = 0; i < most_steps && attempt(best.ridge * factor) > least_gain;) ++i;
+    if (best_ridge != first_ridge) break;
+    for (int i = 0; i < most_steps && should_continue() && attempt(best_ridge * factor) > least_gain;) ++i;
   }
-  best.training_loss = folds[0].objective->training_loss(best.networks[0]);
+  best.training_loss = objectives[0].training_loss(best.networks[0]);
   return best;
 }
 

@@ -2,23 +2,17 @@
 
 // The two simple models that the default training measures itself against.
 
-#include "model/train/pack/held_out_loss.h"
+#include "core/progress.h"
+#include "model/train/pack/fold_model.h"
 
 namespace tandem {
 
 // The outputs that fit the rows best without looking at their inputs.
 std::vector<double> constant_outputs(const HostRows& rows, const RowLoss& loss);
+HeldOutputs repeated(const std::vector<double>& outputs, Index rows);
 HeldOutputs held_out_constant(const FoldedRows& rows);
 
-// Ridge or logistic regression, with the penalty that held-out rows prefer.
-struct LinearModel {
-  std::vector<Network> networks;  // On the CPU. Each had some of the folds held out.
-  HeldOutputs outputs;
-  double ridge = 0;  // The penalty times the rows.
-  double training_loss = 0, loss = HUGE_VAL;
-};
-
-// `poll` is called between fits, and may throw.
-LinearModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const std::function<void()>& poll);
+// Ridge or logistic regression, with the penalty that held-out rows prefer. Cancelling gives the best so far.
+FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const ShouldContinue& should_continue);
 
 }  // namespace tandem

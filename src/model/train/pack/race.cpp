@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "matrix/matrix.h"
+#include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
@@ -37,10 +38,10 @@ std::vector<Struct> from_numbers(const Matrix& numbers) {
 
 class Race {
  public:
-  Race(const TrainingProblem& problem, SharedPack& pack, const HeldOutLoss* loss, Yardsticks yardsticks,
-       double step_operations, const Stopwatch& watch)
+  Race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
+       Yardsticks yardsticks, double step_operations, const Stopwatch& watch)
       : plan_(problem.plan.pack.value()),
-        stopping_(problem.plan.stopping),
+        stopping_(std::move(stopping)),
         cluster_(problem.training.data.cluster),
         pack_(pack),
         loss_(loss),
@@ -69,8 +70,7 @@ class Race {
     save();
     // Weights from the middle of a round count too, but a resumed run must not know of them.
     if (was_cut_short() && step_ > 0) score(std::vector<double>(standings_.size(), last_round().training_loss));
-    if (!was_cut_short() && cluster_.is_first()) report(plan_.network_steps());
-    return {standings_, summary()};
+    return {standings_, summary(), !stop_ || running().empty()};
   }
 
  private:
@@ -97,23 +97,24 @@ class Race {
 
   // A candidate goes on if its last cycle paid, and another such gain would make it the best.
   void select(const Cycle& cycle) {
-    if (cycle.least_gain) {
-      // A log loss near zero can fall by a large share and mean nothing.
-      const double floor = loss_->is_log_loss() ? 0.01 : 0;
-      const double best = std::min(leader().best, plan_.keeps_linear ? yardsticks_.linear : HUGE_VAL) + floor;
-      std::vector<Index> hopeful = running();
-      // A hard function may show no gain for long. The first candidates, which are restrained the least, keep trying.
-      if (best < 0.98 * (yardsticks_.constant + floor) || !cycle.is_patient) {
-        std::erase_if(hopeful, [&](Index i) {
-          const double now = standings_[i].in_cycle + floor, ratio = now / (standings_[i].in_cycle_before + floor);
-          return !(ratio < 1 - *cycle.least_gain && now * ratio < 1.02 * best);
-        });
-        std::ranges::stable_sort(hopeful, {}, [&](Index i) { return standings_[i].in_cycle; });
-      }
-      hopeful.resize(std::min(std::ssize(hopeful), cycle.most_candidates));
-      for (Index i = 0; i < std::ssize(standings_); ++i)
-        standings_[i].is_running = std::ranges::count(hopeful, i) > 0 ? 1 : 0;
-    }
+    if (!cycle.least_gain) return;
+    // A log loss near zero can fall by a large share and mean nothing.
+    const double floor = loss_->is_log_loss() ? 0.01 : 0;
+    const double best = std::min(leader().best, plan_.keeps_linear ? yardsticks_.linear : HUGE_VAL) + floor;
+    const bool is_nothing_learned = best > 0.98 * (yardsticks_.constant + floor);
+    std::vector<Index> hopeful = running();
+    std::erase_if(hopeful, [&](Index i) {
+      const Standing& own = standings_[i];
+      // A hard function may show no gain for long. Those that are not restrained, and have not memorised it, keep trying.
+      const bool keeps_trying = cycle.is_patient && is_nothing_learned && plan_.settings[i].dropout == 0 &&
+                                own.training_loss > yardsticks_.constant / 2;
+      const double now = own.in_cycle + floor, ratio = now / (own.in_cycle_before + floor);
+      return !keeps_trying && !(ratio < 1 - *cycle.least_gain && now * ratio < 1.02 * best);
+    });
+    std::ranges::stable_sort(hopeful, {}, [&](Index i) { return standings_[i].in_cycle; });
+    hopeful.resize(std::min(std::ssize(hopeful), cycle.most_candidates));
+    for (Index i = 0; i < std::ssize(standings_); ++i)
+      standings_[i].is_running = std::ranges::count(hopeful, i) > 0 ? 1 : 0;
   }
 
   void train(const Cycle& cycle, Index first_step, Index end) {
@@ -128,20 +129,17 @@ class Race {
       for (Index step = step_ - first_step; double& factor : factors) factor = rate_factor(step++, cycle.steps);
       pack_.train(candidates, step_, factors);
       step_ += std::ssize(factors);
-      poll(work_before_ + plan_.network_steps(cycle) / cycle.steps * (step_ - first_step));
+      poll(work_before_ + plan_.network_steps(cycle) / cycle.steps * (step_ - first_step) - 1);
     }
-  }
-
-  bool report(Index work) const {
-    return !stopping_.progress ||
-           stopping_.progress({"training", work, plan_.network_steps(), last_round().training_loss});
   }
 
   // The first rank's clock and caller decide for all.
   void poll(Index work) {
     std::optional<StopReason> stop;
     if (watch_.seconds() >= stopping_.max_seconds.value_or(HUGE_VAL)) stop = StopReason::time_limit;
-    if (cluster_.is_first() && !report(work)) stop = StopReason::interrupted;
+    if (cluster_.is_first() &&
+        !stopping_.progress({"training", work, plan_.network_steps(), last_round().training_loss}))
+      stop = StopReason::interrupted;
     stop_ = broadcast(cluster_, stop);
     if (broadcast(cluster_, watch_.seconds() - saved_at_ >= stopping_.checkpoint_seconds)) save();
   }
@@ -160,6 +158,7 @@ class Race {
     for (std::size_t at = 0; const Index i : candidates) {
       Standing& standing = standings_[i];
       const double loss = losses[at++];
+      standing.training_loss = training_losses[i];
       standing.in_cycle = std::min(standing.in_cycle, loss);
       // Batches' losses are too noisy to choose weights by, so without held-out rows the last weights are the best.
       if (!(loss < (loss_ != nullptr ? standing.best : HUGE_VAL))) continue;
@@ -279,9 +278,10 @@ class Race {
 
 }  // namespace
 
-RaceResult run_race(const TrainingProblem& problem, SharedPack& pack, const HeldOutLoss* loss, Yardsticks yardsticks,
-                    double step_operations, const Stopwatch& watch) {
-  return Race(problem, pack, loss, yardsticks, step_operations, watch).run();
+RaceResult run_race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
+                    Yardsticks yardsticks, double step_operations, const Stopwatch& watch) {
+  const ProfilePhase phase("race");
+  return Race(problem, std::move(stopping), pack, loss, yardsticks, step_operations, watch).run();
 }
 
 }  // namespace tandem

@@ -17,16 +17,18 @@ struct Standing {
   double is_running = 1;
   double best = HUGE_VAL;  // The loss of the weights that are kept.
   double best_round = 0, training_loss_at_best = 0;
+  double training_loss = 0;                                // In the latest round.
   double in_cycle = HUGE_VAL, in_cycle_before = HUGE_VAL;  // The least loss in each.
 };
 
 struct RaceResult {
   std::vector<Standing> standings;
-  Summary summary;  // Without the figures of the model that is made of the candidates.
+  Summary summary;          // Without the figures of the model that is made of the candidates.
+  bool has_run_its_course;  // No limit or caller ended it.
 };
 
-// `loss` is null if no rows are held out. `step_operations` are those of one network's step. It is collective.
-RaceResult run_race(const TrainingProblem& problem, SharedPack& pack, const HeldOutLoss* loss, Yardsticks yardsticks,
-                    double step_operations, const Stopwatch& watch);
+// `stopping` has a callback for progress. `loss` is null if no rows are held out. `step_operations` are those of one network's step. It is collective.
+RaceResult run_race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
+                    Yardsticks yardsticks, double step_operations, const Stopwatch& watch);
 
 }  // namespace tandem

@@ -30,15 +30,16 @@ struct EffortBudget {
   double length;             // Scales the steps.
   Index finalists, winners;  // The most candidates in the last two cycles.
   Index most_parameters;     // Of all networks together.
+  double most_lm_work;
 };
 
 EffortBudget budget_for(Effort effort) {
   switch (effort) {
-    case Effort::quick: return {4, 64, 5, 2, 2000, 0.4, 2, 1, Index{1} << 22};
-    case Effort::standard: return {6, 64, 10, 3, 8000, 1, 4, 2, Index{1} << 24};
+    case Effort::quick: return {4, 64, 5, 2, 2000, 0.4, 2, 1, Index{1} << 22, 3e8};
+    case Effort::standard: return {6, 64, 10, 3, 8000, 1, 4, 2, Index{1} << 24, 1e9};
     case Effort::thorough: break;
   }
-  return {8, 128, 10, 4, 12000, 1.5, 5, 3, Index{1} << 26};
+  return {8, 128, 10, 4, 12000, 1.5, 5, 3, Index{1} << 26, 4e9};
 }
 
 // Held-out rows cannot tell signal from noise among fewer, so those are fitted almost exactly.
@@ -59,7 +60,7 @@ enum StoredColumn : std::uint8_t {
   stored_columns
 };
 
-// The networks of a default model that have hidden layers, by their places among its members.
+// The networks of a default model that the pack trained, by their places among its members.
 std::vector<Index> trained_members(const Model& model) {
   const std::optional<Matrix>& stored = state_of(model).member_settings;
   std::vector<Index> members;
@@ -67,6 +68,15 @@ std::vector<Index> trained_members(const Model& model) {
     if (stored->at(i, stored_rate) > 0) members.push_back(i);
   }
   return members;
+}
+
+std::vector<Network> precise_members(const Model& model) {
+  const std::vector<Index> of_pack = trained_members(model);
+  std::vector<Network> networks;
+  for (Index i = 0; const Network& network : model.members()) {
+    if (std::ranges::count(of_pack, i++) == 0 && !is_linear(network.layers())) networks.push_back(network);
+  }
+  return networks;
 }
 
 // Each candidate that the model kept goes on as it was trained.
@@ -84,7 +94,8 @@ void go_on_from(const Model& model, const std::vector<Index>& members, PackPlan&
                              are_alike ? std::optional(dense[0].activation) : std::nullopt});
   }
   plan.copies = std::ssize(members) / std::ssize(plan.settings);
-  plan.keeps_linear = members.size() < model.members().size();
+  plan.keeps_linear = std::ranges::any_of(model.members(), [](const Network& own) { return is_linear(own.layers()); });
+  if (plan.precise_start.empty()) plan.most_lm_work = 0;
   plan.keeps_one_candidate = model.reports_spread();
 }
 
@@ -133,16 +144,16 @@ Index PackPlan::network_steps() const {
 bool suits_pack(const TrainOptions& options) {
   const bool is_for_one_run = options.bayesian || options.target_loss || options.stagnation || options.restarts != 1 ||
                               options.initializer.value_or(Initializer::normal) != Initializer::normal;
-  return options.method == Method::net && solver_before_data(options) == "auto" && !is_for_one_run &&
-         (!options.start || state_of(*options.start).member_settings);
+  if (options.method != Method::net || solver_before_data(options) != "auto" || is_for_one_run) return false;
+  if (options.start) return state_of(*options.start).member_settings.has_value();
+  // A pack has embeddings of its own, and a linear model needs none of its choices.
+  return options.net.empty() ||
+         (options.net.find("embed") == std::string::npos && !is_linear(parse_layers(options.net, {})));
 }
 
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data) {
-  if (!options.net.empty()) {
-    const Layers layers = parse_layers(options.net, data.input);
-    const bool is_trainable = layers[0].is<DenseLayer>() && !is_linear(layers) && !data.has_codes();
-    return is_trainable ? std::optional(options.net) : std::nullopt;
-  }
+  // A pack embeds a category of many values, which would add a layer.
+  if (!options.net.empty()) return data.has_codes() ? std::nullopt : std::optional(options.net);
   if (const std::vector<Index> members = options.start ? trained_members(*options.start) : std::vector<Index>();
       !members.empty()) {
     const std::vector<DenseLayer> dense = dense_layers(options.start->members()[members[0]].layers());
@@ -173,6 +184,9 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
   }
   plan.keeps_linear = !names_layers(options) && !options.activation && !names_penalty(options) && !options.ensemble;
   plan.keeps_one_candidate = options.ensemble.has_value();
+  const Loss loss = options.loss.value_or(options.start ? state_of(*options.start).loss : Loss::squared);
+  if (plan.keeps_linear && data.task == Task::regress && loss == Loss::squared) plan.most_lm_work = budget.most_lm_work;
+  if (options.start) plan.precise_start = precise_members(*options.start);
 
   plan.batch_rows = rows < 1000 ? 32 : rows < 4000 ? 64 : rows < 16'000 ? 128 : rows < 250'000 ? 256 : 1024;
   const Index epoch = ceil_div(rows, plan.batch_rows);

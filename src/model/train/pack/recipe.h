@@ -33,7 +33,10 @@ struct PackPlan {
   bool keeps_linear = false;         // Whether the linear model is a candidate, besides being a yardstick.
   bool keeps_one_candidate = false;  // In place of a weighted mean of several.
   std::vector<Network> start = {};   // Each candidate's copies, side by side. If empty, the start is random.
-  std::string name = {};             // Tells the checkpoints of different plans apart.
+  // The most multiply-adds in an iteration of Levenberg-Marquardt, or 0 if it is not tried.
+  double most_lm_work = 0;
+  std::vector<Network> precise_start = {};  // The start's networks from that solver.
+  std::string name = {};                    // Tells the checkpoints of different plans apart.
 
   // The steps that all networks take in a cycle, if as many candidates go on as may.
   Index network_steps(const Cycle& cycle) const {
@@ -48,7 +51,7 @@ bool suits_pack(const TrainOptions& options);
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data);
 PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& layers);
 
-// A network's row of ModelState::member_settings. The linear model has no setting.
+// A network's row of ModelState::member_settings. Only the candidates of the pack have a setting.
 std::vector<double> stored_setting(Index candidate, const std::optional<Setting>& setting);
 
 }  // namespace tandem

@@ -1,0 +1,240 @@
+// The default training on a table: what it chooses, what it says of itself, and that it repeats.
+
+#include "distributed/ranks.h"
+#include "model/fixtures.h"
+#include "support/warnings.h"
+#include "tandem/model/train.h"
+
+namespace tandem {
+namespace {
+
+using RowFunction = std::function<double(std::span<const double>, Random&)>;
+
+// Four uniform features in [-1, 1), and a fifth with the codes 0 to 39.
+Examples rows_of(const RowFunction& target, Index rows, std::uint64_t seed = 0) {
+  Random random(seed);
+  const Matrix features(rows, 5, Dtype::float64), targets(rows, 1, Dtype::float64);
+  features.generate(
+      [&](Index, Index col) { return col == 4 ? static_cast<double>(random.below(40)) : 2 * random.uniform() - 1; });
+  targets.generate([&](Index row, Index) { return target(features.row(row).values<double>(), random); });
+  return {Table(features), Table(targets)};
+}
+
+double noisy_product(std::span<const double> x, Random& random) {
+  return 3 * x[0] * x[1] + x[2] + 0.3 * random.normal();
+}
+double noisy_side(std::span<const double> x, Random& random) { return noisy_product(x, random) > 0.3 ? 1 : 0; }
+double pure_noise(std::span<const double> /*x*/, Random& random) { return random.normal(); }
+
+TrainOptions quickly(TrainOptions options = {}) {
+  options.effort = Effort::quick;
+  if (options.compute.device == "auto") options.compute.device = "cpu";
+  return options;
+}
+
+double share_of(const Training& training, std::string_view part) {
+  double share = 0;
+  for (const Candidate& candidate : training.candidates)
+    share += candidate.name.find(part) != std::string::npos ? candidate.share : 0;
+  return share;
+}
+
+ON_EVERY_DEVICE(DefaultTrainingOnDevice);
+
+TEST_P(DefaultTrainingOnDevice, LearnsAndResumesToTheSameBytes) {
+  const CaughtWarnings of_few_rounds;
+  const TemporaryFolder folder;
+  const Examples examples = rows_of(noisy_product, 300);
+  TrainOptions options = quickly({.categorical = {"4"},
+                                  .hidden = {16},
+                                  .iterations = 9,
+                                  .ensemble = 2,
+                                  .compute = {to_string(device()), dtype()}});
+  const Training whole = train(examples, options);
+  EXPECT_EQ(whole.model.device(), device());
+  EXPECT_GT(whole.model.held_out().value().score, whole.model.held_out().value().linear + 0.2);
+
+  options.checkpoint = folder / "state";
+  options.callback = [](Index done, const Iteration&) { return done < 6; };
+  EXPECT_EQ(train(examples, options).summary.iterations, 6);
+  options.resume = options.checkpoint;
+  options.callback = [](Index done, const Iteration&) { return done > 6; };
+  EXPECT_EQ(train(examples, options).model.to_bytes(), whole.model.to_bytes());
+}
+
+TEST(DefaultTraining, ItsHeldOutScoreIsWhatNewRowsGive) {
+  const Training regression = train(rows_of(noisy_product, 1500), quickly());
+  const HeldOutScore r2 = regression.model.held_out().value();
+  EXPECT_NEAR(r2.score, regression.model.evaluate(rows_of(noisy_product, 5000, 1)).r2.value(), 0.02);
+  EXPECT_NEAR(r2.score, 1 - 0.09 / (1 + 1.0 / 3 + 0.09), 0.02);
+  EXPECT_NEAR(r2.linear, 1.0 / 3 / (1 + 1.0 / 3 + 0.09), 0.04);
+  EXPECT_NEAR(r2.constant, 0, 0.01);
+  EXPECT_NEAR(score_of(regression.held_out_rows.value(), regression.model).r2.value(), r2.score, 1e-9);
+
+  const Training classes = train(rows_of(noisy_side, 1500), quickly());
+  const HeldOutScore loss = classes.model.held_out().value();
+  EXPECT_NEAR(loss.score, classes.model.evaluate(rows_of(noisy_side, 5000, 1)).log_loss.value(), 0.04);
+  EXPECT_LT(loss.score, loss.linear / 2);
+  EXPECT_LT(loss.linear, loss.constant);
+  EXPECT_EQ(Model::from_bytes(classes.model.to_bytes()).held_out().value().score, loss.score);
+}
+
+TEST(DefaultTraining, HeldOutRowsPreferWhatSuitsTheData) {
+  const auto line = [](std::span<const double> x, Random&) { return 2 * x[0] - x[3]; };
+  const Training linear = train(rows_of(line, 100), quickly());
+  EXPECT_GT(linear.model.evaluate(rows_of(line, 100, 1)).r2, 1 - 1e-9);
+
+  const auto waves = [](std::span<const double> x, Random& random) {
+    return std::sin(25 * x[0]) + 0.1 * random.normal();
+  };
+  const Training wavy = train(rows_of(waves, 1000), quickly());
+  EXPECT_EQ(share_of(wavy, "no waves") + share_of(wavy, "linear"), 0);
+  EXPECT_GT(wavy.model.evaluate(rows_of(waves, 500, 1)).r2, 0.95);
+
+  const auto by_code = [](std::span<const double> x, Random& random) {
+    return std::sin(x[4] * x[4]) * x[0] + 0.1 * random.normal();
+  };
+  const Training coded = train(rows_of(by_code, 2000), quickly({.categorical = {"4"}}));
+  EXPECT_THAT(to_string(coded.model.members().front()), testing::HasSubstr("category=40"));
+  EXPECT_GT(coded.model.evaluate(rows_of(by_code, 500, 1)).r2, 0.85);
+}
+
+TEST(DefaultTraining, KeepsTryingWhileNothingIsLearned) {
+  const auto parity = [](std::span<const double> x, Random&) { return x[0] * x[1] * x[2] * x[3] > 0 ? 1.0 : 0.0; };
+  EXPECT_GT(train(rows_of(parity, 1500), quickly()).model.evaluate(rows_of(parity, 500, 1)).accuracy, 0.8);
+}
+
+TEST(DefaultTraining, WarnsIfItIsNoBetterThanAConstant) {
+  const auto warnings_of = [](const Examples& examples, const TrainOptions& options = {}) {
+    const CaughtWarnings warnings;
+    train(examples, quickly(options));
+    return warnings.messages(Warning::Kind::data);
+  };
+  using testing::ElementsAre, testing::HasSubstr;
+  EXPECT_THAT(warnings_of(rows_of(pure_noise, 200)), ElementsAre(HasSubstr("no better than a constant")));
+  EXPECT_THAT(warnings_of(rows_of(noisy_product, 200)), ElementsAre());
+  const auto wild = [row = 0](std::span<const double> x, Random& random) mutable {
+    return ++row == 7 ? 1e9 : noisy_product(x, random);
+  };
+  EXPECT_THAT(warnings_of(rows_of(wild, 200)), ElementsAre(HasSubstr("the target 1e+09 is far from nearly all")));
+  EXPECT_THAT(warnings_of(rows_of(wild, 200), {.loss = Loss::huber}), ElementsAre());
+}
+
+TEST(DefaultTraining, AWildCellDoesNoHarm) {
+  const Examples clean = rows_of(noisy_product, 500), unseen = rows_of(noisy_product, 2000, 1);
+  const Matrix features = read_all(clean.features).clone(), targets = read_all(clean.targets).clone();
+  features.set(3, 0, 1e9);
+  targets.set(5, 0, -1e9);
+  const double r2 = train(clean, quickly()).model.evaluate(unseen).r2.value();
+  EXPECT_NEAR(train({Table(features), clean.targets}, quickly()).model.evaluate(unseen).r2.value(), r2, 0.02);
+  EXPECT_NEAR(train({clean.features, Table(targets)}, quickly({.loss = Loss::huber})).model.evaluate(unseen).r2.value(),
+              r2, 0.02);
+}
+
+TEST(DefaultTraining, KeepsWhatIsNamed) {
+  const Examples examples = rows_of(noisy_product, 100);
+  const Training named = train(examples, quickly({.hidden = {7, 3}, .activation = Activation::tanh, .l2 = 0.01}));
+  for (const Network& network : named.model.members())
+    EXPECT_EQ(to_string(network), "dense(7) tanh dense(3) tanh dense(1)");
+  EXPECT_EQ(named.l2, 0.01);
+  for (const Candidate& candidate : named.candidates) EXPECT_THAT(candidate.name, testing::HasSubstr("decay 0,"));
+  const CaughtWarnings of_few_held_out_rows;
+  for (const Index count : {1, 3, 7})
+    EXPECT_EQ(train(examples, quickly({.hidden = {4}, .ensemble = count})).model.members().size(), count);
+  EXPECT_EQ(train(examples, quickly({.validation = rows_of(noisy_product, 33, 1)})).validation_rows, 33);
+  EXPECT_FALSE(train(examples, quickly({.validation_fraction = 0})).model.held_out());
+}
+
+TEST(DefaultTraining, FitsAHandfulOfRows) {
+  const Table inputs(Matrix(4, 2, std::vector{0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0}));
+  const Examples examples{inputs, Table(Matrix(4, 1, std::vector{0.0, 1.0, 1.0, 0.0}))};
+  EXPECT_EQ(train(examples, quickly()).model.evaluate(examples).accuracy, 1);
+  EXPECT_LT(train(examples, quickly({.task = Task::regress})).model.evaluate(examples).rmse, 1e-3);
+}
+
+TEST(DefaultTraining, GoesOnFromTheNetworksThatItKept) {
+  const CaughtWarnings of_few_iterations;
+  const Examples examples = rows_of(noisy_product, 400), unseen = rows_of(noisy_product, 2000, 1);
+  const Model brief =
+      Model::from_bytes(train(examples, quickly({.categorical = {"4"}, .iterations = 4})).model.to_bytes());
+  const double before = brief.evaluate(unseen).r2.value();
+  const Training further = train(examples, quickly({.start = brief}));
+  EXPECT_EQ(further.solver, "pack");
+  EXPECT_FALSE(further.model.held_out());
+  EXPECT_GT(further.model.evaluate(unseen).r2, before + 0.1);
+  // With no round, nothing but the blend changes.
+  const Model same = train(examples, quickly({.iterations = 0, .start = further.model})).model;
+  EXPECT_NEAR(same.evaluate(unseen).r2.value(), further.model.evaluate(unseen).r2.value(), 0.01);
+
+  for (TrainOptions options :
+       {TrainOptions{.solver = "lbfgs", .iterations = 10}, {.iterations = 10, .is_partial = true}}) {
+    options.start = brief;
+    options.compute.device = "cpu";
+    const Model plain = train(examples, options).model;
+    EXPECT_EQ(plain.shares(), brief.shares());
+    EXPECT_GT(plain.evaluate(examples).r2, brief.evaluate(examples).r2);
+  }
+}
+
+TEST(DefaultTraining, ResumesFromAnyMomentAndRefusesAnotherTrainingsCheckpoint) {
+  const TemporaryFolder folder;
+  const Examples examples = rows_of(noisy_side, 120);
+  const std::string whole = train(examples, quickly()).model.to_bytes();
+  TrainOptions options = quickly({.checkpoint = folder / "state"});
+  options.progress = [](const Progress& now) { return now.phase != "training"; };
+  EXPECT_EQ(train(examples, options).summary.stop_reason, StopReason::interrupted);
+  options.resume = options.checkpoint;
+  for (int run = 0; train(examples, options).summary.stop_reason == StopReason::interrupted && run < 9;) ++run;
+  options.progress = {};
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(train(examples, options).model.to_bytes(), whole);
+
+  EXPECT_TRUE(throws<DataError>([&] { train(rows_of(noisy_side, 120, 1), options); }, "other data"));
+  options.effort = Effort::standard;
+  EXPECT_TRUE(throws<OptionError>([&] { train(examples, options); }, "other settings"));
+}
+
+TEST(DefaultTraining, RanksGiveTheModelOfOneProcessAndResume) {
+  const TemporaryFolder folder;
+  const auto smooth = [](std::span<const double> x, Random&) { return std::sin(2 * x[0]) + x[1] * x[1]; };
+  for (const Examples& all : {rows_of(noisy_side, 150), rows_of(smooth, 100)}) {
+    const std::string expected = train(all, quickly()).model.to_bytes();
+    on_ranks(3, [&](const Cluster& cluster) {
+      const Examples own{own_rows(all.features, cluster), own_rows(all.targets, cluster)};
+      TrainOptions options = quickly({.checkpoint = folder / "state", .compute = {.cluster = cluster}});
+      options.callback = [](Index done, const Iteration&) { return done < 5; };
+      train(own, options);
+      options.callback = {};
+      options.resume = options.checkpoint;
+      EXPECT_EQ(train(own, options).model.to_bytes(), expected);
+    });
+  }
+}
+
+TEST(DefaultTraining, SeveralDevicesShareItsNetworks) {
+  const CaughtWarnings of_few_rounds;
+  const Examples examples = rows_of(noisy_product, 100);
+  const auto score_on = [&](const std::string& devices) {
+    return train(examples, quickly({.hidden = {8}, .iterations = 4, .compute = {devices, Dtype::float64}}))
+        .model.held_out()
+        .value()
+        .score;
+  };
+  for (const std::string& pair : device_pairs()) EXPECT_NEAR(score_on(pair), score_on("cpu"), 1e-9) << pair;
+}
+
+TEST(DefaultTraining, ItsProgressRisesToItsEnd) {
+  std::vector<Index> done;
+  Index total = 0;
+  train(rows_of(noisy_product, 100), quickly({.progress = [&](const Progress& now) {
+          if (now.phase != "training") return true;
+          EXPECT_EQ(now.total, total == 0 ? now.total : total);
+          total = now.total;
+          done.push_back(now.done);
+          return true;
+        }}));
+  EXPECT_TRUE(std::ranges::is_sorted(done));
+  EXPECT_EQ(done.back(), total);
+}
+
+}  // namespace
+}  // namespace tandem
