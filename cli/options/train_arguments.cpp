@@ -41,7 +41,8 @@ void declare_network(Parser& parser, TrainArguments& arguments) {
                 options.net);
   parser.option("--net-file FILE", "Read the layers from one of simpleNN's config files", arguments.net_file);
   parser.option("--loss NAME",
-                "The loss: squared (the default), huber or cross_entropy (the default for a table's classes)",
+                "The loss: squared (the default), huber, poisson (for counts) or cross_entropy (the default for a "
+                "table's classes)",
                 options.loss, parse_loss);
   parser.option("--huber-delta X", "Where the Huber loss turns linear, on scaled targets (default: 1)",
                 options.huber_delta);

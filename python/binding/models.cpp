@@ -149,6 +149,7 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("labels", &Model::labels)
       .def_prop_ro("label_type", [](const Model& self) { return label_type(self); })
       .def("with_labels", with_labels)
+      .def("with_parameters", with_parameters)
       .def_prop_ro("is_multilabel", &Model::is_multilabel)
       .def_prop_ro("network",
                    [](const Model& self) {

@@ -49,8 +49,8 @@ class MLP(PlainNetwork):
         `batch_size` (200 for "auto") if that is less. The penalty covers the biases too. alpha="auto" means no penalty,
         unless the solver is "auto" too.
     bayesian : whether "lm" estimates the penalty from the data.
-    loss, huber_delta : "auto", "squared_error" (or "squared"), "log_loss" (or "cross_entropy"), or "huber", whose delta
-        is in scaled units.
+    loss, huber_delta : "auto", "squared_error" (or "squared"), "log_loss" (or "cross_entropy"), "poisson" for
+        counts and other targets of at least 0, or "huber", whose delta is in scaled units.
     class_weight : for a classifier, "balanced" or a dict by label.
     categorical_features : the names or positions of columns to treat as categories. Text and categorical columns
         always are. Booleans are 1 and 0, and dates and durations are seconds.
@@ -77,7 +77,7 @@ class MLP(PlainNetwork):
         and stop after `n_iter_no_change` iterations without a gain. "auto" does so for any fraction but the default,
         and otherwise decides by the data. Where no rows are held out, `n_iter_no_change` watches the training loss.
     scale : "robust", "standard", "image" or "none". "auto" is "robust" for the solver "auto", and otherwise "standard".
-        All but "none" also standardise a regression's targets.
+        All but "none" also standardise a regression's targets or, for "poisson", divide them by their mean.
     random_state : one seed gives one model on a given device.
     verbose : whether to print progress to standard output.
     device, dtype, tf32, memory_limit : where and how to compute. "auto" keeps a small job on the CPU, and a list of
@@ -92,7 +92,7 @@ class MLP(PlainNetwork):
     solver_, network_, ensemble_, l2_, device_ : the solver, layers, ensemble size, penalty and device that were used.
         Where the networks differ, `network_` is the one with the greatest share.
     coefs_, intercepts_, n_layers_, out_activation_ : scikit-learn's, if the model is one plain network, as a named
-        solver gives. They include the scaling, and cannot be changed.
+        solver gives. They include the scaling. After a fit, `coefs_` and `intercepts_` may be assigned or changed.
     t_, best_loss_, validation_scores_, best_validation_score_ : scikit-learn's, for one network. The validation scores
         are those of "sgd" or "adam" with early_stopping=True, and are otherwise None.
     dropped_rows_, filled_cells_ : how many rows were dropped, and cells filled, for missing values.
@@ -220,14 +220,13 @@ class MLP(PlainNetwork):
             return
         if not 0 <= (alpha := float(self.alpha)) < math.inf:
             raise ValueError(f"alpha must be a number of at least 0, not {alpha}")
-        # scikit-learn halves the squared error.
-        options.c = 1 / (alpha * (2 if self._task == "regress" else 1)) if alpha > 0 else math.inf
+        loss = self._model.loss if self.loss == "auto" and self.__sklearn_is_fitted__() else self.loss
+        is_halved = self._task == "regress" and loss != "poisson"  # scikit-learn halves the squared error.
+        options.c = 1 / (alpha * (2 if is_halved else 1)) if alpha > 0 else math.inf
         if options.solver in STOCHASTIC_SOLVERS:
             options.penalty_rows = options.batch_size or SKLEARN_BATCH_SIZE
 
     def _describe_loss(self, options: _core.TrainOptions, targets: int) -> None:
-        if self.loss == "poisson":
-            raise ValueError("Tandem has no loss 'poisson'; fit the counts, or their logarithms, with 'squared_error'")
         options.set_missing(str(self.missing))
         if self.huber_delta is not None:
             options.huber_delta = float(self.huber_delta)

@@ -92,7 +92,7 @@ class NetworkEstimator(TrainingParameters):
             warnings.warn(caution, stacklevel=2)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+        return "_model" in vars(self)
 
     def _facts(self) -> dict[str, Any]:
         facts = {

@@ -147,6 +147,7 @@ class Objective:
 
     For outputs z and targets y, "squared" is |z - y|^2, and "cross_entropy" is -sum(y * log(softmax(z))), where y
     holds probabilities or is a vector of class numbers. "huber" is squared up to `huber_delta`, and linear beyond.
+    "poisson" is sum(exp(z) - y + y * (log(y) - z)), for y of at least 0.
     Host arrays are copied; arrays on the GPU are shared.
     """
 

@@ -1,19 +1,16 @@
 """scikit-learn's attributes of an MLP, for a model that is one plain network."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
-from ._arrays import to_numpy
 from ._network_estimator import NetworkEstimator
+from ._weights import Arrays, LentWeights
 
 ONE_NETWORK = "name a solver, such as solver='adam' or 'lbfgs', and leave out `ensemble`"
-Layer = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 def _obstacle(model: _core.Model) -> str | None:
@@ -29,16 +26,6 @@ def _obstacle(model: _core.Model) -> str | None:
     if model.task == "classify" and "cross_entropy" not in model.loss:
         return f"the model's outputs come from the loss {model.loss}; use loss='log_loss'"
     return None
-
-
-def _dense_layers(model: _core.Model) -> Iterator[Layer]:
-    """Each layer's weights, as (inputs, units), and its biases."""
-    rest = to_numpy(model.network.parameters).astype(np.float64).ravel()
-    inputs = model.feature_count
-    for units in map(int, re.findall(r"dense\((\d+)\)", str(model.network))):
-        weights, biases, rest = np.split(rest, [units * inputs, units * (inputs + 1)])
-        yield weights.reshape(units, inputs).T, biases
-        inputs = units
 
 
 class Recorded:
@@ -64,27 +51,62 @@ class PlainNetwork(NetworkEstimator):
     _rows_dtype: str  # "float32" if the first fit's X was, and otherwise "float64".
 
     @property
-    def coefs_(self) -> list[NDArray[Any]]:
+    def coefs_(self) -> Arrays:
         """Each layer's weights, as (inputs, units). They take X as it is and give y in its own units."""
-        return [self._read_only(weights) for weights, _ in self._layers("coefs_")]
+        return self._weights("coefs_").lists["coefs_"]
+
+    @coefs_.setter
+    def coefs_(self, given: Sequence[Any]) -> None:
+        self._weights("coefs_").assign("coefs_", given)
 
     @property
-    def intercepts_(self) -> list[NDArray[Any]]:
+    def intercepts_(self) -> Arrays:
         """Each layer's biases, to go with `coefs_`."""
-        return [self._read_only(biases) for _, biases in self._layers("intercepts_")]
+        return self._weights("intercepts_").lists["intercepts_"]
+
+    @intercepts_.setter
+    def intercepts_(self, given: Sequence[Any]) -> None:
+        self._weights("intercepts_").assign("intercepts_", given)
 
     @property
     def n_layers_(self) -> int:
         """The count of layers, with the inputs as one."""
-        return len(self._layers("n_layers_")) + 1
+        return str(self._plain_model("n_layers_").network).count("dense(") + 1
 
     @property
     def out_activation_(self) -> str:
-        """The function that turns the last layer's sums into predictions: "identity", "logistic" or "softmax"."""
+        """What turns the last layer's sums into predictions: "identity", "exp", "logistic" or "softmax"."""
         model = self._plain_model("out_activation_")
         if model.task == "regress":
-            return "identity"
+            return "exp" if model.loss == "poisson" else "identity"
         return "softmax" if model.loss == "cross_entropy" and len(model.labels) > 2 else "logistic"
+
+    @property
+    def _model(self) -> _core.Model:
+        """The fitted model, with any change that was made to `coefs_` or `intercepts_`."""
+        state = self.__dict__
+        if "_model" not in state:
+            raise AttributeError("_model")
+        if "_lent" in state:
+            state["_model"] = state["_lent"].model()
+        model: _core.Model = state["_model"]
+        return model
+
+    @_model.setter
+    def _model(self, model: _core.Model) -> None:
+        self._withdraw_weights()
+        self.__dict__["_model"] = model
+
+    @_model.deleter
+    def _model(self) -> None:
+        self._withdraw_weights()
+        del self.__dict__["_model"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if state.pop("_lent", None) is not None:
+            state["_model"] = self._model
+        return state
 
     def _plain_model(self, attribute: str) -> _core.Model:
         check_is_fitted(self)
@@ -92,27 +114,14 @@ class PlainNetwork(NetworkEstimator):
             raise AttributeError(f"{attribute} is for one plain network, but {obstacle}")
         return self._model
 
-    def _layers(self, attribute: str) -> list[Layer]:
-        """The layers with the scaling folded in, and with the outputs in the order of `classes_`."""
-        model = self._plain_model(attribute)
-        layers = list(_dense_layers(model))
-        weights = layers[0][0] / np.array(model.scaling.divisors)[:, None]
-        layers[0] = weights, layers[0][1] - model.scaling.offsets @ weights
-        weights, biases = layers[-1]
-        if model.task == "regress":
-            scaling = model.target_scaling
-            weights, biases = weights * scaling.divisors, biases * scaling.divisors + scaling.offsets
-        else:
-            weights, biases = weights[:, self._positions], biases[self._positions]
-            if self.n_outputs_ == 1:  # The softmax of two sums is the logistic function of their difference.
-                weights, biases = np.diff(weights), np.diff(biases)
-        return [*layers[:-1], (weights, biases)]
+    def _weights(self, attribute: str) -> LentWeights:
+        if "_lent" not in self.__dict__:
+            self._lent = LentWeights(self._plain_model(attribute), getattr(self, "_positions", []), self._rows_dtype)
+        return self._lent
 
-    def _read_only(self, values: NDArray[np.float64]) -> NDArray[Any]:
-        """A change to a copy of the weights would be lost without a sign, so it is refused."""
-        copy = values.astype(self._rows_dtype, order="C")
-        copy.flags.writeable = False
-        return copy
+    def _withdraw_weights(self) -> None:
+        if (lent := self.__dict__.pop("_lent", None)) is not None:
+            lent.withdraw()
 
     def _record(self, training: _core.Training) -> None:
         super()._record(training)

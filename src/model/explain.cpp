@@ -46,6 +46,13 @@ void sigmoid_jvp(const Matrix& probabilities, const std::vector<Matrix>& slopes)
   for (Index target = 0; const Matrix& own : slopes) scale_rows(own, factors.row(target++).reshape(own.rows(), 1));
 }
 
+// The same for means whose logarithms z_i are the outputs: exp(z_i) d_i.
+void exp_jvp(const Matrix& outputs, const std::vector<Matrix>& slopes) {
+  const Matrix factors = transpose(outputs);
+  for (double& value : factors.values<double>()) value = std::exp(value);
+  for (Index target = 0; const Matrix& own : slopes) scale_rows(own, factors.row(target++).reshape(own.rows(), 1));
+}
+
 Matrix derivatives_of_block(const Model& model, const Table& data) {
   const ModelState& state = state_of(model);
   const Preprocessor& preprocessor = state.preprocessor;
@@ -56,6 +63,7 @@ Matrix derivatives_of_block(const Model& model, const Table& data) {
     const auto jvp = model.is_multilabel() ? sigmoid_jvp : softmax_jvp;
     jvp(model.predict(data, {.probabilities = true}).probabilities, slopes);
   }
+  if (state.loss == Loss::poisson && data.rows() > 0) exp_jvp(state.mean_outputs(coded).to(Dtype::float64), slopes);
 
   const Index features = preprocessor.feature_count();
   const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
@@ -95,7 +103,8 @@ void spread_of_block(const Model& model, const Table& data, const Matrix& out) {
       const std::span<double> values = all.subspan((row - first_row) * width, width);
       if (classifies) to_probabilities(values, state.loss);
       for (Index col = 0, at = row * out.cols(); col < out.cols(); ++col, ++at) {
-        const double value = values[winners.empty() ? col : winners.values<Index>()[row]];
+        const double value =
+            winners.empty() ? to_scaled_target(values[col], state.loss) : values[winners.values<Index>()[row]];
         const double gap = value - means[at];
         means[at] += gap * (shares[member] / totals[member]);
         squares[at] += shares[member] * gap * (value - means[at]);

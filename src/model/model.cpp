@@ -219,6 +219,16 @@ Model with_labels(const Model& model, std::vector<std::string> labels, bool are_
   return Model(std::move(state));
 }
 
+Model with_parameters(const Model& model, const Matrix& parameters) {
+  if (model.members().size() != 1) fail<OptionError>("an ensemble has several sets of parameters");
+  Network network = model.members().front().to(model.device(), model.dtype());
+  network.parameters().copy_from(parameters);
+  ModelState state = state_of(model);
+  state.estimator = Ensemble{std::move(network)};
+  state.held_out.reset();
+  return Model(std::move(state));
+}
+
 LabelType label_type(const Model& model) {
   if (state_of(model).preprocessor.has_text_labels) return LabelType::text;
   const std::vector<std::string>& labels = model.labels();

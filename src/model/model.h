@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <variant>
 
@@ -15,7 +16,7 @@ using Ensemble = std::vector<Network>;
 // What a Model holds.
 struct ModelState {
   Preprocessor preprocessor;
-  Loss loss = Loss::squared;  // The loss in training, which settles how outputs become probabilities.
+  Loss loss = Loss::squared;  // The loss in training, which settles how outputs become predictions.
   std::variant<Ensemble, NeighborEstimator> estimator;
   bool reports_spread = false;
   // Each network's weight in the mean. They sum to 1, and are equal if there are none.
@@ -47,6 +48,9 @@ void require_enough_digits(const Scaling& scaling, Dtype given);
 
 // The rows that had no neighbour within a knn model's radius.
 Index count_unanswered(const Predictions& predictions);
+
+// The scaled target that a regression's output predicts.
+inline double to_scaled_target(double output, Loss loss) { return loss == Loss::poisson ? std::exp(output) : output; }
 
 // Turns a classifier's outputs for one row into probabilities, in place.
 void to_probabilities(std::span<double> outputs, Loss loss);

@@ -101,7 +101,8 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
   preprocessor.targets = file.keys("target");
   const Loss loss = parse_loss(file.text("loss"));
   if (preprocessor.is_multilabel() != (loss == Loss::binary_cross_entropy) ||
-      (preprocessor.is_multilabel() && method == Method::knn)) {
+      (preprocessor.is_multilabel() && method == Method::knn) ||
+      (loss == Loss::poisson && (method == Method::knn || preprocessor.task != Task::regress))) {
     fail<DataError>("its loss or its method does not fit its targets");
   }
   if (preprocessor.has_classes()) {

@@ -63,7 +63,7 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
         continue;
       }
       for (Index col = 0; col < width && !classifies; ++col) {
-        values[col] = values[col] * scaling.divisors[col] + scaling.offsets[col];
+        values[col] = to_scaled_target(values[col], model.loss) * scaling.divisors[col] + scaling.offsets[col];
       }
       if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
         fail<DataError>("{}: the values of row {} are so large that the prediction overflows", features.source(),
@@ -119,6 +119,11 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
   const bool classifies = preprocessor.task == Task::classify;
   Matrix outputs =
       model.mean_outputs({Features(features).placed(preprocessor.scaling, model.network(), options.progress)});
+  if (model.loss == Loss::poisson) {  // Matrices have no exponential, and the outputs are small beside the features.
+    const Matrix means = outputs.to(Device());
+    means.generate([&](Index row, Index col) { return to_scaled_target(means.at(row, col), model.loss); });
+    outputs = means.to(outputs.device());
+  }
   if (!classifies) {
     // Float32 cannot hold a target that varies little beside its size.
     if (needs_float64(preprocessor.target_scaling))

@@ -31,6 +31,10 @@ std::string expand_preset(std::string_view text, Index outputs);
 void initialize_parameters(const Layers& all, const Matrix& parameters, std::uint64_t seed, Initializer initializer,
                            double low, double high);
 
+// Beyond this output, the exponential in the Poisson loss goes on as a straight line. That keeps the loss of a wild
+// step, and the square of its gradient, within float32.
+inline constexpr double poisson_knee = 30;
+
 // The loss of one row. Kernels take these fields as a LossRule.
 struct RowLoss {
   Loss kind = Loss::squared;

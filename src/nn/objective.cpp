@@ -45,9 +45,19 @@ HeldRows hold(const Matrix& data, Index rows, Index cols, const Network& network
   return {there, network.device()};
 }
 
+void check_poisson_targets(const Matrix& targets) {
+  const double most = std::exp(poisson_knee);
+  for (const double target : targets.to_vector<double>()) {
+    if (target < 0) fail<DataError>("the loss poisson needs targets of at least 0, not {:g}", target);
+    if (target > most)
+      fail<DataError>("the loss poisson takes targets up to {:.0e}, not {:g}; scale them", most, target);
+  }
+}
+
 // Row weights, scaled to a mean of 1, become a further column of the targets.
 HeldRows hold_targets(const Matrix& targets, Index rows, const Network& network, bool may_stream,
                       const LossOptions& options) {
+  if (options.loss == Loss::poisson) check_poisson_targets(targets);
   const Index cols = network.outputs();
   if (options.row_weights.empty()) return hold(targets, rows, cols, network, may_stream, "the targets");
   require_like(targets, rows, cols, Matrix(0, 0, network.dtype(), targets.device()), "the targets");
@@ -71,6 +81,7 @@ bool is_likelihood(Loss loss) {
   switch (loss) {
     case Loss::cross_entropy:
     case Loss::binary_cross_entropy: return true;
+    case Loss::poisson:  // The targets may be in any unit, so their dispersion is unknown.
     case Loss::squared:
     case Loss::huber: break;
   }

@@ -75,6 +75,31 @@ TEST_P(ObjectiveTest, BinaryCrossEntropyTakesHugeLogitsAndCountsRowsWithAnyWrong
   EXPECT_EQ(value_of(errors, weights), 2);
 }
 
+TEST_P(ObjectiveTest, ThePoissonLossAgreesWithPlainLoops) {
+  LossOptions options{.loss = Loss::poisson, .row_weights = Values(150)};
+  std::ranges::generate(options.row_weights, [random = Random(0)]() mutable { return 3 * random.uniform(); });
+  const Network tiny("dense(4) tanh dense(2)", 3, dtype(), device());
+  expect_plain_gradient(tiny, 150, options);
+  expect_plain_curvature(tiny, 150, options);
+  const Network tiled("dense(70) tanh dense(10) tanh", 5, dtype(), device());
+  expect_plain_gradient(tiled, 150, options);
+  expect_plain_products(tiled, 150, options, CurvatureForm::matrix_free);
+  expect_plain_gradient({"dense(260) tanh dense(130) tanh dense(2)", 131, dtype(), device()}, 150, {Loss::poisson});
+}
+
+TEST_P(ObjectiveTest, ThePoissonLossTakesHugeOutputs) {
+  const Network network("dense(1)", 1, dtype(), device());
+  const Matrix& weights = network.parameters();
+  weights.copy_from(matrix_of({{1, 1000}}));  // The rows that pad a block have the output 1000 too.
+  NetworkObjective high(network, matrix_of({{1}}), matrix_of({{0}}), {Loss::poisson});
+  const double slope = std::exp(30.0);
+  EXPECT_NEAR(value_of(high, weights), 972 * slope, 16 * epsilon() * 972 * slope);
+  EXPECT_TRUE(is_close_to_largest(gradient_of(high, weights), {slope, slope}, 16 * epsilon()));
+  NetworkObjective low(network, matrix_of({{-2000}, {-2000}}), matrix_of({{0}, {1}}), {Loss::poisson});
+  EXPECT_EQ(value_of(low, weights), 999 / 2.0);
+  EXPECT_TRUE(is_close(gradient_of(low, weights), {1000, -0.5}, 0));
+}
+
 TEST_P(ObjectiveTest, ACountOfErrorsHasNoPenalty) {
   const Network network("dense(2)", 1, dtype(), device());
   network.parameters().copy_from(matrix_of({{1, -1, 0, 0}}));

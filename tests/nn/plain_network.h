@@ -38,6 +38,7 @@ struct PlainProblem {
     add(weights, uniform_noise(1, weights.cols(), weights, 2), weights, 1, 0.05);
     if (options.loss == Loss::cross_entropy) softmax(targets, targets);
     if (options.loss == Loss::binary_cross_entropy) sigmoid(targets, targets);
+    if (options.loss == Loss::poisson) clip(targets, 0, 1e3);
     theta = weights.to_vector<double>();
     x = inputs.to_vector<double>();
     y = targets.to_vector<double>();
@@ -119,6 +120,7 @@ struct PlainProblem {
       case Loss::huber: return within * (2 * error - within);
       case Loss::cross_entropy: return target * (std::log(exponentials) - z);
       case Loss::binary_cross_entropy: return -target * std::log(p) - (1 - target) * std::log(1 - p);
+      case Loss::poisson: return std::exp(z) - target + std::log(std::pow(target / std::exp(z), target));
       case Loss::squared: break;
     }
     return error * error;
@@ -159,14 +161,15 @@ struct PlainProblem {
     return changes;
   }
 
-  // (J u)' B (J v), for the squared loss or for binary cross-entropy.
+  // (J u)' B (J v), for the squared loss, the Poisson loss or binary cross-entropy.
   double curvature(const Values& u, const Values& v) const {
     const Values along_u = output_changes(u), along_v = output_changes(v);
     double sum = 0;
     for (Index row = 0, at = 0; const double share : shares()) {
       for (const double z : outputs(theta, row_of(row++))) {
         const double p = activate(Activation::sigmoid, z);
-        sum += share * along_u[at] * (options.loss == Loss::squared ? 2 : p * (1 - p)) * along_v[at];
+        const double b = options.loss == Loss::squared ? 2 : options.loss == Loss::poisson ? std::exp(z) : p * (1 - p);
+        sum += share * along_u[at] * b * along_v[at];
         ++at;
       }
     }

@@ -29,6 +29,8 @@ enum class Loss {
   huber,          // For each error e: e^2 while |e| <= LossOptions::huber_delta, and linear beyond that.
   // For labels that do not exclude each other: -sum(y * log(p) + (1 - y) * log(1 - p)), where p = sigmoid(z).
   binary_cross_entropy,
+  // For counts y of at least 0, whose mean is exp(z): half the deviance, sum(exp(z) - y + y * (log(y) - z)).
+  poisson,
 };
 
 std::string_view to_string(Loss loss);

@@ -43,7 +43,7 @@ constexpr std::string_view multilabel_text =
     "  for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] = 1 / (1 + exp(-outputs[i]));\n";
 
 constexpr std::string_view regression_text = R"(  for (int i = 0; i < {stem}_OUTPUTS; ++i) {{
-    outputs[i] = outputs[i] * {stem}_target_divisors[i] + {stem}_target_offsets[i];
+    outputs[i] = {scaled} * {stem}_target_divisors[i] + {stem}_target_offsets[i];
   }}
 )";
 
@@ -78,7 +78,10 @@ std::string c_literal(std::string_view text) {
 // The statements that turn the networks' outputs into predictions or probabilities.
 std::string last_statements(const ModelState& model, const std::string& stem) {
   using fmt::arg;
-  if (model.preprocessor.task == Task::regress) return fmt::format(regression_text, arg("stem", stem));
+  if (model.preprocessor.task == Task::regress) {
+    return fmt::format(regression_text, arg("stem", stem),
+                       arg("scaled", model.loss == Loss::poisson ? "exp(outputs[i])" : "outputs[i]"));
+  }
   if (model.preprocessor.is_multilabel()) return fmt::format(multilabel_text, arg("stem", stem));
   const std::string_view share = model.loss == Loss::cross_entropy
                                      ? "exp(outputs[i] - greatest)"

@@ -146,6 +146,9 @@ std::string lacked_by_encog(const ModelState& model) {
 }  // namespace
 
 void require_plain_for_encog(const ModelState& model) {
+  if (model.loss == Loss::poisson) {
+    fail<DataError>("Encog's format cannot hold the exponential of the loss poisson; export as .c or .onnx");
+  }
   if (const std::string part = lacked_by_encog(model); !part.empty()) {
     fail<DataError>(
         "Encog's format cannot hold {}; export as .c or .onnx or, for a plain network, train with options such as "

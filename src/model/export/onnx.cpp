@@ -76,6 +76,7 @@ class OnnxTranslator {
   void regress(const std::string& outputs) {
     const std::vector shape = {preprocessor_.outputs()};
     std::string y = graph_.cast(outputs, Type::float64);
+    if (model_.loss == Loss::poisson) y = graph_.apply("Exp", {y});
     y = graph_.apply("Mul", {y, graph_.constant(Type::float64, shape, preprocessor_.target_scaling.divisors)});
     y = graph_.apply("Add", {y, graph_.constant(Type::float64, shape, preprocessor_.target_scaling.offsets)});
     const Type type = real_type(signature_.has_wide_outputs);

@@ -146,6 +146,22 @@ Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weig
   return scaling;
 }
 
+Scaling fit_count_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
+                          const Cluster& cluster) {
+  Scaling scaling = measure(targets, weights, Scale::none, {}, cluster);
+  if (scale == Scale::none) return scaling;
+  scaling.scale = Scale::standard;
+  const Moments moments = moments_of(targets, weights, {}, cluster);
+  for (Index col = 0; const double mean : moments.means) {
+    if (!std::isfinite(mean)) {
+      fail<DataError>("{}: the values in column {} are too large to scale", targets.source(),
+                      targets.file_columns()[col]);
+    }
+    scaling.divisors[col++] = mean > 0 ? mean : 1;
+  }
+  return scaling;
+}
+
 // Float32's rounding of a large constant must not become an input, and a later change in a small one must not vanish.
 double constant_divisor(double value) {
   return std::isnormal(value) && std::abs(std::logb(value)) > 12 ? std::abs(value) : 1;

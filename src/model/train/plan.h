@@ -37,7 +37,7 @@ struct DataPlan {
   TrainingMemory memory;
   bool is_partial = false;
   bool may_find_two_classes = true;  // No other option says that a target of 0 and 1 is for regression.
-  bool has_huber_loss = false;
+  bool has_huber_loss = false, has_poisson_loss = false;
   int rules = newest_rules;  // A resumed run keeps those of its checkpoint, which docs/models.md lists.
   ProgressCallback progress;
 

@@ -33,11 +33,11 @@ int rules_of(const TrainOptions& options) {
                                 : 0);
 }
 
-// Huber's loss and a net that ends in one unit are for regression.
+// Huber's loss, the Poisson loss and a net that ends in one unit are for regression.
 bool may_find_two_classes(const TrainOptions& options) {
   const std::size_t last = options.net.rfind("dense(");
   const bool has_one_output = last != std::string::npos && split_at(options.net.substr(last + 6), ')')[0] == "1";
-  return options.loss != Loss::huber && !has_one_output;
+  return options.loss != Loss::huber && options.loss != Loss::poisson && !has_one_output;
 }
 
 std::optional<ImagePlan> plan_images(const TrainOptions& options) {
@@ -63,6 +63,14 @@ Loss plan_loss(const TrainOptions& options, Task task, bool is_multilabel) {
         task == Task::regress ? "if they are such, pass --task classify" : "for one, choose cross_entropy");
   }
   if (options.start && !options.loss) return state_of(*options.start).loss;
+  if (task == Task::classify && options.loss == Loss::poisson) {
+    fail<OptionError>("the loss poisson is for regression; if the targets are counts, pass --task regress");
+  }
+  if (options.start && (options.loss == Loss::poisson) != (state_of(*options.start).loss == Loss::poisson)) {
+    fail<OptionError>(
+        "the loss cannot change from {} to {}, since only poisson's outputs are logarithms; train a new model",
+        to_string(state_of(*options.start).loss), to_string(*options.loss));
+  }
   if (task == Task::regress && options.loss == Loss::cross_entropy) {
     fail<OptionError>("cross-entropy is for classifying; if the targets are classes, pass --task classify");
   }
@@ -225,27 +233,28 @@ ComputeOptions plan_compute(const TrainOptions& options) {
 DataPlan plan_data(const TrainOptions& options) {
   check_options(options);
   const int rules = rules_of(options);
-  return {
-      .method = options.method,
-      .task = trains_on_images(options) ? options.task.value_or(Task::classify) : options.task,
-      .scale = options.scale,
-      .categorical = options.categorical,
-      .missing = options.missing,
-      .labels_from = options.labels_from,
-      .categories_from = options.categories_from,
-      .row_weights = options.row_weights,
-      .class_weights = options.class_weights,
-      .balances_classes = options.balances_classes,
-      .is_for_pack = rules >= 4 && suits_pack(options),
-      .has_old_order = rules < 4 && options.solver == "auto",
-      .images = plan_images(options),
-      .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
-      .memory = options.memory,
-      .is_partial = options.is_partial,
-      .may_find_two_classes = may_find_two_classes(options),
-      .has_huber_loss = (options.start && !options.loss ? state_of(*options.start).loss : options.loss) == Loss::huber,
-      .rules = rules,
-      .progress = options.progress};
+  const std::optional<Loss> loss = options.start && !options.loss ? state_of(*options.start).loss : options.loss;
+  return {.method = options.method,
+          .task = trains_on_images(options) ? options.task.value_or(Task::classify) : options.task,
+          .scale = options.scale,
+          .categorical = options.categorical,
+          .missing = options.missing,
+          .labels_from = options.labels_from,
+          .categories_from = options.categories_from,
+          .row_weights = options.row_weights,
+          .class_weights = options.class_weights,
+          .balances_classes = options.balances_classes,
+          .is_for_pack = rules >= 4 && suits_pack(options),
+          .has_old_order = rules < 4 && options.solver == "auto",
+          .images = plan_images(options),
+          .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
+          .memory = options.memory,
+          .is_partial = options.is_partial,
+          .may_find_two_classes = may_find_two_classes(options),
+          .has_huber_loss = loss == Loss::huber,
+          .has_poisson_loss = loss == Loss::poisson,
+          .rules = rules,
+          .progress = options.progress};
 }
 
 TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, const DataProfile& profile) {

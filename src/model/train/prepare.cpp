@@ -297,7 +297,8 @@ void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& p
     preprocessor.scaling = layout.scaling_of_inputs(preprocessor.scaling, features.table(), weights, cluster);
   }
   if (preprocessor.task != Task::regress) return;
-  preprocessor.target_scaling = plan.resists_wild_targets() && scale != Scale::none
+  preprocessor.target_scaling = plan.has_poisson_loss ? fit_count_scaling(training.targets, weights, scale, cluster)
+                                : plan.resists_wild_targets() && scale != Scale::none
                                     ? fit_robust_target_scaling(training.targets, weights, cluster)
                                     : fit_target_scaling(training.targets, weights, scale, cluster);
 }

@@ -45,6 +45,14 @@ double penalty_for(const DatasetLoss& training, const NetworkPlan& plan) {
   return 1 / (*plan.c * share * training.effective_rows);
 }
 
+void require_counts(const Table& targets) {
+  const std::vector<double> values = read_all(targets).to_vector<double>();
+  const Index at = std::ranges::find_if(values, [](double value) { return value < 0; }) - values.begin();
+  if (at == std::ssize(values)) return;
+  fail<DataError>("{}: the loss poisson needs targets of at least 0, not {:g}; for such targets, pass --loss squared",
+                  targets.locate(at / targets.cols(), at % targets.cols()), values[at]);
+}
+
 }  // namespace
 
 Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, const TrainingPlan& plan, Dtype dtype) {
@@ -64,6 +72,10 @@ Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, co
 
 TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   const auto [kept, validation] = split(data, plan);
+  if (plan.data.has_poisson_loss) {
+    require_counts(kept.targets);
+    if (validation) require_counts(validation->targets);
+  }
   DatasetLoss training{kept, plan.network.loss};
   training.loss.l2 = penalty_for(training, plan.network);
   // Images stream to the device, so none need be resident.

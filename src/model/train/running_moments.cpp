@@ -154,7 +154,8 @@ TrainingMemory update_running_moments(const Dataset& batch, const DataPlan& plan
   preprocessor.scaling = InputLayout(preprocessor.encoding, features.cols(), CategoryForm::one_hot)
                              .scaling_of_inputs(fit_scaling(two_rows, earlier.scale), two_rows, {}, {});
   if (earlier.scale == Scale::image) preprocessor.scaling.divisors = earlier.divisors;
-  if (targets) preprocessor.target_scaling = fit_target_scaling(targets->as_two_rows(), {}, earlier.scale, {});
+  const auto fit_targets = plan.has_poisson_loss ? fit_count_scaling : fit_target_scaling;
+  if (targets) preprocessor.target_scaling = fit_targets(targets->as_two_rows(), {}, earlier.scale, {});
   if (!preprocessor.encoding.fills.empty()) {
     preprocessor.encoding.fills = inputs.means();
     warn_of_unknown_categories(features, preprocessor.encoding);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "model/model.h"
 #include "model/preprocess/fitted.h"
 #include "model/preprocess/inputs.h"
 
@@ -58,7 +59,7 @@ double ValidationScore::r_squared(const Matrix& outputs) const {
     double error = 0;
     double variance = 0;
     for (Index row = 0; row < outputs.rows(); ++row) {
-      const double miss = found[row * width + col] - wanted[row * width + col];
+      const double miss = to_scaled_target(found[row * width + col], loss_) - wanted[row * width + col];
       error += weights_[row] * miss * miss;
       variance += weights_[row] * (gap(row) - mean) * (gap(row) - mean);
     }

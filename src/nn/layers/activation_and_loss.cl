@@ -4,7 +4,8 @@
 
 // staged/cpu/stages.cpp asserts that these equal the values of Activation and Loss.
 enum { LINEAR, SIGMOID, TANH, RELU, SILU, GELU };
-enum { SQUARED, CROSS_ENTROPY, HUBER, BINARY_CROSS_ENTROPY };
+enum { SQUARED, CROSS_ENTROPY, HUBER, BINARY_CROSS_ENTROPY, POISSON };
+enum { POISSON_KNEE = 30 };  // poisson_knee, of nn/layers.h.
 
 // If rows are weighted, a row's weight follows its targets.
 typedef struct {
@@ -63,6 +64,15 @@ TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outp
     }
     return weight * loss;
   }
+  if (rule.kind == POISSON) {
+    TD_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const real z = outputs[i], y = targets[i], held = fmin(z, (real)POISSON_KNEE), mean = exp(held);
+      loss += fma(mean, z - held, mean - y) + (y > 0 ? y * (log(y) - z) : 0);
+      outputs[i] = activation_backward(activation, scale * (mean - y), z);
+    }
+    return weight * loss;
+  }
   if (rule.kind != CROSS_ENTROPY) {
     TD_UNROLL
     for (int i = 0; i < count; ++i) {
@@ -92,7 +102,7 @@ TD_FUNCTION real row_loss(LossRule rule, int activation, OUTPUT_SPACE real* outp
 }
 
 // Multiplies `change` by the loss's Hessian B, or by a square root of B. Beyond its delta Huber's loss has no
-// curvature, and takes that of the parabola that touches it there from above.
+// curvature, and takes that of the parabola that touches it there from above. The Poisson loss keeps that of its knee.
 TD_FUNCTION void multiply_by_hessian(LossRule rule, bool by_root, OUTPUT_SPACE const real* outputs,
                                      TD_GLOBAL const real* targets, OUTPUT_SPACE real* change, int count) {
   const real weight = rule.is_weighted ? targets[count] : 1;
@@ -100,6 +110,14 @@ TD_FUNCTION void multiply_by_hessian(LossRule rule, bool by_root, OUTPUT_SPACE c
     TD_UNROLL
     for (int i = 0; i < count; ++i) {
       const real odds = exp(-fabs(outputs[i])), b = weight * odds / ((1 + odds) * (1 + odds));
+      change[i] *= by_root ? sqrt(b) : b;
+    }
+    return;
+  }
+  if (rule.kind == POISSON) {
+    TD_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const real b = weight * exp(fmin(outputs[i], (real)POISSON_KNEE));
       change[i] *= by_root ? sqrt(b) : b;
     }
     return;

@@ -15,7 +15,7 @@ using Kind = ImageLayer::Kind;
 constexpr Names<Activation, 6> activation_names{"activation", {"linear", "sigmoid", "tanh", "relu", "silu", "gelu"}};
 constexpr Names<Kind, 3> image_layer_names{"layer", {"conv", "maxpool", "avgpool"}};
 constexpr Names<EmbedRun::Kind, 3> embed_run_names{"run", {"plain", "numbers", "category"}};
-constexpr Names<Loss, 4> loss_names{"loss", {"squared", "cross_entropy", "huber", "binary_cross_entropy"}};
+constexpr Names<Loss, 5> loss_names{"loss", {"squared", "cross_entropy", "huber", "binary_cross_entropy", "poisson"}};
 
 // Kernels use an int to index the parameters, and to index the values of four images.
 constexpr Index most_parameters = 2'000'000'000;

@@ -126,8 +126,8 @@ std::vector<Discrepancy> check_tolerance(const Stepper& first, const Stepper& se
     gradient.allow(moved.gradient);
   }
   // At a close fit the weights hardly move the loss, but the outputs' own rounding still does.
-  const double at_outputs =
-      share / roundings * (first.loss() == Loss::cross_entropy ? 1 : std::sqrt(std::abs(expected.loss)));
+  const bool takes_logarithms = first.loss() == Loss::cross_entropy || first.loss() == Loss::poisson;
+  const double at_outputs = share / roundings * (takes_logarithms ? 1 : std::sqrt(std::abs(expected.loss)));
   loss.allow({expected.loss + at_outputs});
   gradient.allow(allowing_for_saturation(expected.gradient, weights_in(from), ends, at_outputs * first.input_size()));
   loss.add_rounding({1}, false);

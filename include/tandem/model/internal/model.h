@@ -18,6 +18,9 @@ const Preprocessor& preprocessor_of(const Model& model);
 // The loss that the networks were trained with.
 Loss loss_of(const Model& model);
 
+// A copy of a model of one network, with these parameters. It has no held-out score.
+Model with_parameters(const Model& model, const Matrix& parameters);
+
 enum class FileKind { model, encog_network, index, clusters, checkpoint, other };
 
 // What a file holds, judged by its first bytes. A table, a pipe and a missing file are all `other`.

@@ -12,6 +12,9 @@ Scaling fit_scaling(const Table& data, Scale scale, const std::vector<double>& w
 // Fits the scaling of a regression's targets, which every scale but none standardises.
 Scaling fit_target_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
                            const Cluster& cluster);
+// The same for the Poisson loss, whose targets must not become negative: every scale but none divides them by their mean.
+Scaling fit_count_scaling(const Table& targets, const std::vector<double>& weights, Scale scale,
+                          const Cluster& cluster);
 
 // The divisor of a feature that always has this value.
 double constant_divisor(double value);

@@ -31,6 +31,12 @@ HeldOutLoss::Curve HeldOutLoss::at(const HeldOutputs& all, Index row, double fac
         curve.value += clipped * (2 * error - clipped);
       }
       break;
+    case Loss::poisson:
+      for (Index i = 0; i < outputs(); ++i) {
+        const double z = found[i], y = wanted[i], held = std::min(z, poisson_knee);
+        curve.value += std::exp(held) * (1 + z - held) - y + (y > 0 ? y * (std::log(y) - z) : 0);
+      }
+      break;
     case Loss::binary_cross_entropy:
       for (Index i = 0; i < outputs(); ++i) {
         const double z = found[i], odds = std::exp(-factor * std::abs(z)), p = (z > 0 ? 1 : odds) / (1 + odds);

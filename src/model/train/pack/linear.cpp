@@ -87,6 +87,7 @@ std::vector<double> constant_outputs(const HostRows& rows, const RowLoss& loss) 
     mean /= total;
     if (loss.kind == Loss::cross_entropy) mean = std::log(mean + half);
     if (loss.kind == Loss::binary_cross_entropy) mean = std::log((mean + half) / (1 - mean + half));
+    if (loss.kind == Loss::poisson) mean = std::log(mean > 0 ? mean : half);
     if (loss.kind == Loss::huber) {  // A wild target would move the mean.
       std::vector<double> column(count);
       for (Index row = 0; row < count; ++row) column[row] = targets[row * outputs + i];

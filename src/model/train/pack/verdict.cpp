@@ -22,7 +22,8 @@ std::pair<Matrix, Matrix> in_own_units(HeldOutputs outputs, const FoldedRows& ro
   }
   const Scaling& scaling = rows.preprocessor.target_scaling;
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = outputs[i] * scaling.divisors[i % width] + scaling.offsets[i % width];
+    outputs[i] =
+        to_scaled_target(outputs[i], rows.loss.kind) * scaling.divisors[i % width] + scaling.offsets[i % width];
   const Matrix truth = rows.raw_targets.create(loss.rows());
   gather_rows(rows.raw_targets, Matrix(1, loss.rows(), rows.scored_in(0, std::ssize(rows.folds))), truth);
   return {truth, Matrix(loss.rows(), width, outputs)};

@@ -226,6 +226,7 @@ class Blocks {
     switch (shape_.loss.kind) {
       case Loss::cross_entropy: return cross_entropy_loss();
       case Loss::binary_cross_entropy: return binary_loss();
+      case Loss::poisson: return poisson_loss();
       case Loss::squared:
       case Loss::huber: break;
     }
@@ -236,6 +237,7 @@ class Blocks {
     switch (shape_.loss.kind) {
       case Loss::cross_entropy: return cross_entropy_hessian();
       case Loss::binary_cross_entropy: return binary_hessian();
+      case Loss::poisson: return poisson_hessian();
       case Loss::squared:
       case Loss::huber: return squared_hessian();
     }
@@ -299,6 +301,36 @@ class Blocks {
         const Vector<T> z = load(last_ + at);
         const Vector<T> odds = exp_of<T>(hn::Neg(hn::Abs(z))), total = splat<T>(1) + odds;
         const Vector<T> b = scale * weights_at(row) * odds / (total * total);
+        store(activation_backward<T>(activation, b * load(last_ + to_changes_ + at), z), last_ + at);
+      }
+    }
+  }
+
+  double poisson_loss() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(1 / static_cast<T>(shape_.mean_rows()));
+    double loss = 0;
+    for (Index unit = 0; unit < outputs_; ++unit) {
+      Vector<T> sum = splat<T>(0);
+      for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
+        const Vector<T> z = load(last_ + at), target = load(spare_ + at);
+        const Vector<T> held = hn::Min(z, splat<T>(poisson_knee)), mean = exp_of<T>(held), error = mean - target;
+        const Vector<T> wanted = hn::Log(Tag<T>(), hn::Max(target, splat(std::numeric_limits<T>::min())));
+        sum = hn::MulAdd(weights_at(row), hn::MulAdd(target, wanted - z, hn::MulAdd(mean, z - held, error)), sum);
+        store(activation_backward<T>(activation, scale * weights_at(row) * error, z), last_ + at);
+      }
+      loss += sum_of<T>(sum);
+    }
+    return loss;
+  }
+
+  void poisson_hessian() const {
+    const Activation activation = shape_.layers.back().activation;
+    const Vector<T> scale = splat(1 / static_cast<T>(shape_.mean_rows()));
+    for (Index unit = 0; unit < outputs_; ++unit) {
+      for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
+        const Vector<T> z = load(last_ + at);
+        const Vector<T> b = scale * weights_at(row) * exp_of<T>(hn::Min(z, splat<T>(poisson_knee)));
         store(activation_backward<T>(activation, b * load(last_ + to_changes_ + at), z), last_ + at);
       }
     }

@@ -24,7 +24,8 @@ static_assert(Codes::LINEAR == int(Activation::linear) && Codes::SIGMOID == int(
               Codes::TANH == int(Activation::tanh) && Codes::RELU == int(Activation::relu) &&
               Codes::SILU == int(Activation::silu) && Codes::GELU == int(Activation::gelu));
 static_assert(Codes::SQUARED == int(Loss::squared) && Codes::CROSS_ENTROPY == int(Loss::cross_entropy) &&
-              Codes::HUBER == int(Loss::huber) && Codes::BINARY_CROSS_ENTROPY == int(Loss::binary_cross_entropy));
+              Codes::HUBER == int(Loss::huber) && Codes::BINARY_CROSS_ENTROPY == int(Loss::binary_cross_entropy) &&
+              Codes::POISSON == int(Loss::poisson) && int(Codes::POISSON_KNEE) == poisson_knee);
 static_assert(Codes::FORWARD == int(StageMode::forward) && Codes::JVP == int(StageMode::jvp) &&
               Codes::VJP == int(StageMode::vjp));
 static_assert(Codes::HEAD_LOSS == int(HeadKind::loss) && Codes::HEAD_ERRORS == int(HeadKind::errors) &&
