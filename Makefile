@@ -107,7 +107,13 @@ tools:
 	@scripts/install_packages.sh python3-venv
 	@scripts/python_environment.sh $(TOOLS) "$$(cat scripts/tools.txt)"
 
+# This release needs Python 3.12, but only the file with its MLP tests is read, so any Python will do.
+export TANDEM_TEST_SKLEARN := $(CURDIR)/build/sklearn
+SKLEARN := scikit-learn==1.10.0
 test_python: tools
+	@scripts/cached.sh build/sklearn $(SKLEARN) \
+	  $(TOOLS)/bin/pip install --quiet --no-deps --only-binary=:all: --python-version 3.12 \
+	  --ignore-requires-python $(SKLEARN) --target
 	@scripts/python_environment.sh $(TEST_PYTHON) "$$(python3 scripts/test_requirements.py)"
 
 # Version 22 skips the system's headers, which makes it four times as fast. Not every distribution has it.

@@ -18,14 +18,20 @@ class Swapped:
         return next((new for old, new in self._replacements if old is value), value)
 
 
-def load_swapped(name, replacements):
-    """Runs a module afresh and returns its names. Only its own `from` imports see the replacements."""
+def load_swapped(name, replacements, folder=None):
+    """Runs a module afresh and returns its names. Only its own `from` imports see the replacements.
+
+    With a `folder` that holds another release of the package, this one module comes from there.
+    """
 
     def import_swapped(package, globals=None, locals=None, fromlist=(), level=0):
         imported = __import__(package, globals, locals, fromlist, level)
         return Swapped(imported, replacements) if fromlist else imported
 
-    spec = importlib.util.find_spec(name)
+    if folder is None:
+        spec = importlib.util.find_spec(name)
+    else:
+        spec = importlib.util.spec_from_file_location(name, f"{folder}/{name.replace('.', '/')}.py")
     module = importlib.util.module_from_spec(spec)
     module.__builtins__ = {**vars(builtins), "__import__": import_swapped}
     with warnings.catch_warnings():
