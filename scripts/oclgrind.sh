@@ -6,7 +6,8 @@ set -euo pipefail
 # The simulator is about a thousand times slower than PoCL, so these are the smallest tests that reach every kernel.
 cases=(MatrixTest.Integers OperationsTest.{Maps,AnOutput,AProduct,Argmax,Softmax,Moves} SearchTest.FindsTheLowest
   FilterTest.TakesJustOver SearchQuestionsTest.{Haversine,APeriodic,Estimates} {Dbscan,SpanningTree}Test.ASmallTree
-  ObjectiveTest.{Tiny,MidSize,Deep,GaussNewton} SecondOrderTest.Cholesky MinimizeTest.{Adam,Validation})
+  ObjectiveTest.{Tiny,MidSize,Deep,GaussNewton} SecondOrderTest.Cholesky MinimizeTest.{Adam,Validation}
+  PackTest.AMember EmbedTest.AgreesWithout)
 filter=${2:-$(printf '*%s*float32:' "${cases[@]}")}
 
 # Tandem opens the OpenCL loader itself, which bypasses the `oclgrind` command, so Oclgrind comes in as a driver.

@@ -56,7 +56,9 @@ void Multiplier::operator()(const Gemm<DevicePointer>& p, const Matrix& like) {
   // A product with few tiles and a long sum is cut along the sum, to give every compute unit work.
   constexpr Index shortest_slice = 32;
   const Index tiles = ceil_div(p.rows, product_tile) * ceil_div(p.cols, product_tile);
-  const Index wanted_slices = ceil_div(Index{2} * device.info().compute_units, tiles);
+  const Index fitting_slices = work_space_values(device, like.dtype(), 64) / std::max<Index>(1, p.rows * p.cols);
+  const Index wanted_slices =
+      std::min(ceil_div(Index{2} * device.info().compute_units, tiles), std::max<Index>(1, fitting_slices));
   const Index slice_depth = round_up(std::max<Index>(1, ceil_div(p.depth, wanted_slices)), shortest_slice);
   const Index slices = std::max<Index>(1, ceil_div(p.depth, slice_depth));
 

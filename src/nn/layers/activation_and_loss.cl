@@ -19,8 +19,16 @@ typedef struct {
 
 TD_FUNCTION bool is_gated(int activation) { return activation == SILU || activation == GELU; }
 
-TD_FUNCTION real gate_of(int activation, real z) {
-  return 1 / (1 + exp(activation == SILU ? -z : -z * fma(GELU_CUBIC * z, z, GELU_LINEAR)));
+TD_FUNCTION real gate_input(int activation, real z) {
+  return activation == SILU ? z : z * fma(GELU_CUBIC * z, z, GELU_LINEAR);
+}
+
+TD_FUNCTION real gate_of(int activation, real z) { return 1 / (1 + exp(-gate_input(activation, z))); }
+
+// The derivative of z * gate by z.
+TD_FUNCTION real gated_slope(int activation, real z, real gate) {
+  const real open = z * gate * (1 - gate);
+  return activation == SILU || open == 0 ? gate + open : fma(open, fma(3 * GELU_CUBIC * z, z, GELU_LINEAR), gate);
 }
 
 TD_FUNCTION real activate(int activation, real z) {
@@ -40,9 +48,8 @@ TD_FUNCTION real activation_backward(int activation, real slope, real y) {
 
 // The derivative of the value y = activate(z) by the sum z.
 TD_FUNCTION real activation_slope(int activation, real z, real y) {
-  if (!is_gated(activation)) return activation_backward(activation, 1, y);
-  const real gate = gate_of(activation, z), open = y * (1 - gate);
-  return activation == SILU || open == 0 ? gate + open : fma(open, fma(3 * GELU_CUBIC * z, z, GELU_LINEAR), gate);
+  return is_gated(activation) ? gated_slope(activation, z, gate_of(activation, z))
+                              : activation_backward(activation, 1, y);
 }
 
 // activation_backward() for any unit. `kept` is where a gated unit's activation_slope() was kept on the way forward.

@@ -71,7 +71,8 @@ void normalize(std::vector<double>& weights) {
 
 }  // namespace
 
-Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks) {
+Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks,
+                       std::optional<Index> simplest) {
   GreedyPicker picker(candidates, loss);
   Blend blend{std::vector<double>(candidates.size()), HeldOutputs(loss.rows() * loss.outputs())};
   for (Index part = 0; part < blend_parts; ++part) {
@@ -82,9 +83,18 @@ Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOut
     for (Index row = part; row < loss.rows(); row += blend_parts)
       std::copy_n(&mean[row * loss.outputs()], loss.outputs(), &blend.outputs[row * loss.outputs()]);
   }
+  normalize(blend.shares);
   // A small share costs as much to store and to run as a large one.
+  const double least = picks == 1 ? HUGE_VAL : 0.08;
+  // On few rows, some candidate always seems better by chance.
+  const double doubt =
+      simplest ? std::clamp(1 - loss.significance(blend.outputs, candidates[*simplest]) / 2, 0.0, 1.0) / 2 : 0;
+  if (simplest && doubt >= least) {
+    blend.outputs = weighted_mean({blend.outputs, candidates[*simplest]}, {1 - doubt, doubt});
+    for (double& share : blend.shares) share *= 1 - doubt;
+    blend.shares[*simplest] += doubt;
+  }
   const auto greatest = std::ranges::max_element(blend.shares);
-  const double least = picks == 1 ? HUGE_VAL : 0.08 * blend_parts;
   for (double& share : blend.shares) share = share < least && &share != &*greatest ? 0 : share;
   normalize(blend.shares);
   return blend;

@@ -14,6 +14,8 @@ struct Blend {
 
 // Picks up to `picks` candidates, with repeats, each for lowering the loss of their mean the most (Caruana and others
 // 2004). It does so for several parts of the rows, and averages the results.
-Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks);
+// Unless the result is clearly better than the `simplest` candidate, that one gets up to half of the others' shares.
+Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks,
+                       std::optional<Index> simplest);
 
 }  // namespace tandem

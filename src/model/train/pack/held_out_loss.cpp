@@ -64,8 +64,19 @@ HeldOutLoss::Curve HeldOutLoss::at(const HeldOutputs& all, Index row, double fac
 
 double HeldOutLoss::operator()(const HeldOutputs& outputs) const {
   double sum = 0;
-  for (Index row = 0; row < rows(); ++row) sum += of_row(outputs, row);
-  return infinite_if_nan(sum / static_cast<double>(rows()));
+  const Index count = std::ssize(outputs) / targets_.cols();
+  for (Index row = 0; row < count; ++row) sum += of_row(outputs, row);
+  return infinite_if_nan(sum / static_cast<double>(count));
+}
+
+double HeldOutLoss::significance(const HeldOutputs& outputs, const HeldOutputs& others) const {
+  double gain = 0, squares = 0;
+  for (Index row = 0; row < rows(); ++row) {
+    const double own = of_row(others, row) - of_row(outputs, row);
+    gain += own;
+    squares += own * own;
+  }
+  return gain == 0 ? 0 : gain / std::sqrt(std::max(0.0, squares - gain * gain / static_cast<double>(rows())));
 }
 
 // Newton's method. A prior that is worth a few rows holds the factor near 1, since a few rows may all be right.

@@ -23,8 +23,11 @@ class HeldOutLoss {
 
   // The row's loss, times its weight.
   double of_row(const HeldOutputs& outputs, Index row) const { return at(outputs, row, 1).value; }
-  // The mean loss. It is infinite if the outputs are not finite.
+  // The mean loss of as many of the first rows as there are outputs for. It is infinite if the outputs are not finite.
   double operator()(const HeldOutputs& outputs) const;
+
+  // How much less the loss of `outputs` is than that of `others`, in standard errors of the rows' differences.
+  double significance(const HeldOutputs& outputs, const HeldOutputs& others) const;
 
   struct Calibration {
     double factor, loss;

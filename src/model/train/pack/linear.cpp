@@ -43,8 +43,9 @@ class RidgeObjective final : public Objective {
   Network fit(double ridge, const Network* start) {
     Network fitted = (start != nullptr ? *start : network_).to(Device(), Dtype::float64);
     l2_ = likelihood_unit_ * ridge / rows_;
-    const LbfgsOptions options{.memory = 20, .gradient_tolerance = std::min(1e-3, 0.1 * l2_)};
-    minimize(*this, fitted.parameters(), options, {.max_iterations = 60, .keep_best = true, .reports_verdict = false});
+    const LbfgsOptions options{.gradient_tolerance = std::min(1e-3, 0.1 * l2_)};
+    minimize(*this, fitted.parameters(), options,
+             {.max_iterations = start != nullptr ? 25 : 60, .keep_best = true, .reports_verdict = false});
     return fitted;
   }
 
@@ -59,14 +60,13 @@ class RidgeObjective final : public Objective {
   Evaluation result_;
 };
 
-// A linear model needs only so many rows. Where a table has more, one fit holds out several folds.
+// A linear model needs far fewer rows than a network. The larger the table, the more folds one fit holds out.
 std::vector<FoldSplit> linear_splits(const FoldedRows& rows) {
+  const Index fits = rows.places() < 200 ? std::ssize(rows.folds) : rows.places() < 1000 ? 5 : 3;
   const Index enough = std::max<Index>(4096, 32 * rows.preprocessor.inputs() * rows.targets.cols());
-  const Index spare_folds = (rows.places() - enough) / rows.folds[0].rows;
   // The rows of a wide table are limited too, since they are held in float64.
   const Index most_rows = std::max<Index>(4096, (Index{1} << 23) / rows.inputs.cols());
-  return fold_splits(rows, std::clamp<Index>(spare_folds, 1, ceil_div(std::ssize(rows.folds), 2)),
-                     std::min(enough, most_rows));
+  return fold_splits(rows, ceil_div(std::ssize(rows.folds), fits), std::min(enough, most_rows));
 }
 
 }  // namespace
@@ -121,16 +121,28 @@ FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const Shou
   const std::vector<FoldSplit> splits = linear_splits(rows);
   std::deque<RidgeObjective> objectives;
   for (const FoldSplit& split : splits) objectives.emplace_back(rows, split.training);
+  // The first splits choose the penalty, as many as hold out enough rows for that.
+  constexpr Index enough_to_choose = 400;
+  std::size_t choosers = 0;
+  for (Index held = 0; held < enough_to_choose && choosers < splits.size();)
+    held += splits[choosers++].held.values.rows();
+
+  // Adds the fits of further splits, up to `end`. Each goes on from its fit in `start`, if that has one.
+  const auto extended = [&](FoldModel model, std::size_t end, double ridge, const FoldModel& start) {
+    const std::size_t first = model.networks.size();
+    std::vector<std::optional<Network>> fitted(end);
+    parallel_for(static_cast<Index>(end - first), [&](Index i) {
+      fitted[first + i] =
+          objectives[first + i].fit(ridge, first + i < start.networks.size() ? &start.networks[first + i] : nullptr);
+    });
+    for (std::size_t i = first; i < end; ++i) model.add(fitted[i].value(), splits[i]);
+    return model;
+  };
   FoldModel best;
   double best_ridge = 0, best_loss = HUGE_VAL;
   // Returns the share of the best loss so far that the penalty saves.
   const auto attempt = [&](double ridge) {
-    std::vector<std::optional<Network>> fitted(splits.size());
-    parallel_for(std::ssize(splits), [&](Index i) {
-      fitted[i] = objectives[i].fit(ridge, best.networks.empty() ? nullptr : &best.networks[i]);
-    });
-    FoldModel model{fmt::format("linear, ridge {:.2g}", ridge)};
-    for (std::size_t i = 0; i < splits.size(); ++i) model.add(fitted[i].value(), splits[i]);
+    const FoldModel model = extended({fmt::format("linear, ridge {:.2g}", ridge)}, choosers, ridge, best);
     const double own_loss = loss(model.outputs), gain = 1 - own_loss / best_loss;
     if (gain > 0 || best.networks.empty()) std::tie(best, best_ridge, best_loss) = std::tie(model, ridge, own_loss);
     return gain;
@@ -143,7 +155,7 @@ FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const Shou
     for (int i = 0; i < most_steps && should_continue() && attempt(best_ridge * factor) > least_gain;) ++i;
   }
   best.training_loss = objectives[0].training_loss(best.networks[0]);
-  return best;
+  return extended(best, splits.size(), best_ridge, {});
 }
 
 }  // namespace tandem

@@ -46,7 +46,7 @@ FoldModel fit_precise(const TrainingProblem& problem, const FoldedRows& rows, co
   // The products of an iteration, with the factorisation's.
   const bool is_affordable =
       (static_cast<double>(residuals) + parameters) * parameters * parameters <= plan.most_lm_work;
-  constexpr double most_unexplained = 0.25;
+  const double most_unexplained = width == 8 ? 0.25 : 0.02;
   if (!goes_on && !(is_affordable && loss(rival) <= most_unexplained * loss(constant))) return {};
 
   // The wider networks take longer, so each holds out a fifth of the folds.
@@ -59,13 +59,9 @@ FoldModel fit_precise(const TrainingProblem& problem, const FoldedRows& rows, co
   FoldModel model{.name = fmt::format("tanh, {} x 2 units, Levenberg-Marquardt", first.network.layers()[0].outputs()),
                   .training_loss = first.training_loss};
   model.add(first.network, splits[0]);
-  double own = 0, others = 0;
-  for (Index row = 0; row < splits[0].held.values.rows(); ++row) {
-    own += loss.of_row(model.outputs, row);
-    others += loss.of_row(rival, row);
-  }
+  const HeldOutputs others(rival.begin(), rival.begin() + std::ssize(model.outputs));
   // A few rows may misjudge, and the narrow networks cost little.
-  if (!goes_on && !(own < (width == 8 ? 4 : 1) * others)) return {};
+  if (!goes_on && !(loss(model.outputs) < (width == 8 ? 4 : 1) * loss(others))) return {};
 
   std::vector<std::optional<PreciseFit>> rest(splits.size());
   parallel_for(std::ssize(splits) - 1, [&](Index i) { rest[i + 1] = fit(i + 1); });

@@ -142,7 +142,9 @@ class PackTrainer {
   HeldOutputs blend(std::vector<Finalist>& finalists, Summary& summary) const {
     std::vector<HeldOutputs> outputs;
     for (const Finalist& finalist : finalists) outputs.push_back(finalist.outputs);
-    Blend blend = blend_candidates(outputs, *loss_, plan_.keeps_one_candidate ? 1 : 8);
+    const Index linear = std::ranges::find(finalists, linear_.name, &Finalist::name) - finalists.begin();
+    Blend blend = blend_candidates(outputs, *loss_, plan_.keeps_one_candidate ? 1 : 8,
+                                   plan_.keeps_linear ? std::optional(linear) : std::nullopt);
     const auto [factor, loss] = calibrate(blend.outputs);
     for (std::size_t i = 0; const double share : broadcast(cluster_, blend.shares)) {
       finalists[i].share = share;

@@ -86,19 +86,13 @@ double held_out_score(const HeldOutputs& outputs, const FoldedRows& rows, const 
 
 HeldOutRows held_out_rows(const HeldOutputs& outputs, const HeldOutputs& constant, const FoldedRows& rows,
                           const HeldOutLoss& loss) {
-  double gain = 0, squares = 0;
-  for (Index row = 0; row < loss.rows(); ++row) {
-    const double own = loss.of_row(constant, row) - loss.of_row(outputs, row);
-    gain += own;
-    squares += own * own;
-  }
-  // A paired test: chance gives a gain of this many standard errors to one useless model in twenty.
-  const double standard_error = std::sqrt(std::max(0.0, squares - gain * gain / static_cast<double>(loss.rows())));
+  // Chance gives a gain of this many standard errors to one useless model in twenty.
+  const bool is_beyond_chance = loss.significance(outputs, constant) > 1.645;
   const auto [truth, predicted] = in_own_units(outputs, rows, loss);
   // A wild target spoils the constant of the other rows, so the model must beat these rows' own constant too.
   const HostRows scored = rows.targets_on_host(rows.scored_in(0, std::ssize(rows.folds)));
   const double of_own_constant = loss(repeated(constant_outputs(scored, rows.loss), loss.rows()));
-  return {truth, predicted, gain > 1.645 * standard_error && loss(outputs) < of_own_constant};
+  return {truth, predicted, is_beyond_chance && loss(outputs) < of_own_constant};
 }
 
 void warn_if_no_better_than_constant(const Training& training) {

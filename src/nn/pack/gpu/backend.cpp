@@ -38,15 +38,15 @@ class GpuPack final : public Pack {
     const Choice choice = choose(chosen);
     const Kernel pass = kernel("pass"), gather_tables = kernel("gather_tables"), update = kernel("update");
     const Index entries = std::ssize(chosen) * sizes_.categories * training.batch_rows * sizes_.embedding_size;
-    const Index parameters = std::ssize(chosen) * sizes_.parameters;
+    const Index groups = ceil_div(sizes_.parameters, group_size);
     fill(row_losses_, 0);
     for (Index step = first_step; const double factor : rate_factors) {
       launch(pass, choice, state.weights, step, 0, training.batch_rows, {});
       gather_tables(early(grid_of_items(entries)), entries, device_sizes_, sources_, choice.members, state.weights,
                     problem_.rows.inputs, narrow(training.batch_rows), tiles_, work_space_, tile_values_, batches_,
                     table_gradients_);
-      update(early(grid_of_items(parameters)), parameters, device_sizes_, choice.members, choice.settings,
-             state.weights, state.means, state.squares, gradients_, tiles_, table_gradients_, factor,
+      update(early({std::ssize(chosen) * groups, group_size}), narrow(groups), device_sizes_, choice.members,
+             choice.settings, state.weights, state.means, state.squares, gradients_, tiles_, table_gradients_, factor,
              training.correction(step++), training.beta1, training.beta2, training.l2, training.rate_of_scales(),
              training.wave_rate);
     }

@@ -1,8 +1,7 @@
 // The features of a tile of rows and their gradient, for step.cl. Arrays are [row][PACK_PITCH(features)].
 
+#include "device/dialect/quick.cl"
 #include "nn/pack/structs.cl"
-
-#define TWO_PI ((real)6.283185307179586)
 
 typedef struct {
   PackSizes sizes;
@@ -14,38 +13,61 @@ typedef struct {
 
 TD_FUNCTION int numbers_of(const Features* f) { return f->count > f->sizes.first_mix ? f->sizes.numbers : 0; }
 
-TD_FUNCTION void set_feature(const Features* f, int row, int feature, real value) {
+TD_FUNCTION void set_feature(const Features* f, int row, int feature, real value, real scale) {
   f->unscaled[row * f->pitch + feature] = value;
-  f->scaled[row * f->pitch + feature] = value * f->weights[f->sizes.scales + feature];
+  f->scaled[row * f->pitch + feature] = value * scale;
 }
 
-// Work: a work-item for each row and each feature that is no mix, and then for each row and number.
+// A work-item takes several rows, and loads all that it needs before it stores, so that its loads overlap.
+#define ROWS_AT_ONCE 4
+#define ROW_GROUPS (PACK_TILE / ROWS_AT_ONCE)
+
+TD_FUNCTION void load_column(const Features* f, TD_GLOBAL const real* inputs, TD_LOCAL const int* rows, int column,
+                             real* values) {
+  TD_UNROLL
+  for (int r = 0; r < ROWS_AT_ONCE; ++r) values[r] = inputs[(i64)rows[r * ROW_GROUPS] * f->sizes.columns + column];
+}
+
+// Work: a work-item for some rows of each feature that is no mix, and then of each number.
 TD_FUNCTION void embed(const Features* f, TD_GLOBAL const real* inputs, TD_LOCAL const int* rows) {
   const PackSizes sizes = f->sizes;
-  for (int i = local_id(); i < PACK_TILE * sizes.first_mix; i += TD_GROUP_SIZE) {
+  for (int i = TD_GROUP_SIZE - 1 - local_id(); i < ROW_GROUPS * sizes.first_mix; i += TD_GROUP_SIZE) {
     const int row = i / sizes.first_mix, feature = i % sizes.first_mix, embedded = feature - sizes.own;
     const PackSource source = f->sources[embedded < 0 ? feature : sizes.own + embedded / sizes.embedding_size];
-    real value = inputs[(i64)rows[row] * sizes.columns + source.column];
-    if (embedded >= 0) {
-      const int entry = (int)value * sizes.embedding_size + embedded % sizes.embedding_size;
-      value = value < 0 ? 0 : f->weights[source.parameter + entry];
-    }
-    set_feature(f, row, feature, value);
-  }
-  for (int i = local_id(); i < PACK_TILE * numbers_of(f); i += TD_GROUP_SIZE) {
-    const int row = i % PACK_TILE, number = i / PACK_TILE;
-    const PackSource source = f->sources[number];
-    const real x = inputs[(i64)rows[row] * sizes.columns + source.column];
-    real mixes[PACK_MIXES] = {0};
-#pragma unroll 4
-    for (int j = 0; j < sizes.waves; ++j) {
-      TD_GLOBAL const real* wave = f->weights + source.parameter + j;
-      const real cosine = cospi(2 * fma(wave[0], x, wave[sizes.waves]));
-      TD_UNROLL
-      for (int m = 0; m < PACK_MIXES; ++m) mixes[m] = fma(wave[(2 + m) * sizes.waves], cosine, mixes[m]);
+    const real scale = f->weights[sizes.scales + feature];
+    real values[ROWS_AT_ONCE];
+    load_column(f, inputs, rows + row, source.column, values);
+    TD_UNROLL
+    for (int r = 0; r < ROWS_AT_ONCE; ++r) {
+      if (embedded < 0) continue;
+      const int entry = (int)values[r] * sizes.embedding_size + embedded % sizes.embedding_size;
+      values[r] = values[r] < 0 ? 0 : f->weights[source.parameter + entry];
     }
     TD_UNROLL
-    for (int m = 0; m < PACK_MIXES; ++m) set_feature(f, row, sizes.first_mix + number * PACK_MIXES + m, mixes[m]);
+    for (int r = 0; r < ROWS_AT_ONCE; ++r) set_feature(f, row + r * ROW_GROUPS, feature, values[r], scale);
+  }
+  for (int i = local_id(); i < ROW_GROUPS * numbers_of(f); i += TD_GROUP_SIZE) {
+    const int row = i % ROW_GROUPS, number = i / ROW_GROUPS, first_mix = sizes.first_mix + number * PACK_MIXES;
+    const PackSource source = f->sources[number];
+    real x[ROWS_AT_ONCE], scales[PACK_MIXES], mixes[ROWS_AT_ONCE * PACK_MIXES] = {0};
+    load_column(f, inputs, rows + row, source.column, x);
+    TD_UNROLL
+    for (int m = 0; m < PACK_MIXES; ++m) scales[m] = f->weights[sizes.scales + first_mix + m];
+#pragma unroll 8
+    for (int j = 0; j < sizes.waves; ++j) {
+      TD_GLOBAL const real* wave = f->weights + source.parameter + j;
+      TD_UNROLL
+      for (int r = 0; r < ROWS_AT_ONCE; ++r) {
+        const real cosine = quick_cosine_of_turns(fma(wave[0], x[r], wave[sizes.waves]));
+        TD_UNROLL
+        for (int m = 0; m < PACK_MIXES; ++m)
+          mixes[r * PACK_MIXES + m] = fma(wave[(2 + m) * sizes.waves], cosine, mixes[r * PACK_MIXES + m]);
+      }
+    }
+    TD_UNROLL
+    for (int at = 0; at < ROWS_AT_ONCE * PACK_MIXES; ++at)
+      set_feature(f, row + at / PACK_MIXES * ROW_GROUPS, first_mix + at % PACK_MIXES, mixes[at],
+                  scales[at % PACK_MIXES]);
   }
   const int padding = f->pitch - f->count;
   for (int i = local_id(); i < PACK_TILE * padding; i += TD_GROUP_SIZE)
@@ -65,10 +87,10 @@ TD_FUNCTION void store_feature_gradient(const Features* f, TD_GLOBAL const real*
       scales[m] = f->weights[sizes.scales + first_mix + m];
       mixing[m] = f->weights[at + (2 + m) * sizes.waves];
     }
-#pragma unroll 8
+#pragma unroll 16
     for (int row = 0; row < PACK_TILE; ++row) {
-      const real x = f->unscaled[row * f->pitch + number], half_turns = 2 * fma(frequency, x, phase);
-      const real cosine = cospi(half_turns);
+      const real x = f->unscaled[row * f->pitch + number], turns = fma(frequency, x, phase);
+      const real cosine = quick_cosine_of_turns(turns);
       real by_cosine = 0;
       TD_UNROLL
       for (int m = 0; m < PACK_MIXES; ++m) {
@@ -76,7 +98,7 @@ TD_FUNCTION void store_feature_gradient(const Features* f, TD_GLOBAL const real*
         sums[2 + m] = fma(slope, cosine, sums[2 + m]);
         by_cosine = fma(slope, mixing[m], by_cosine);
       }
-      const real by_phase = -TWO_PI * sinpi(half_turns) * by_cosine;
+      const real by_phase = -TWO_PI * quick_sine_of_turns(turns) * by_cosine;
       sums[0] = fma(by_phase, x, sums[0]);
       sums[1] += by_phase;
     }

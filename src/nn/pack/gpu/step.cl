@@ -10,6 +10,7 @@
 //          value's derivative by its sum. Gradients are [member][tile][parameter], without the tables.
 
 #define OUTPUT_SPACE TD_GLOBAL
+#include "device/dialect/quick.cl"
 #include "nn/layers/activation_and_loss.cl"
 #include "nn/pack/gpu/features.cl"
 #include "nn/pack/gpu/products.cl"
@@ -30,6 +31,33 @@ typedef struct {
 
 TD_FUNCTION int team_of() { return (u32)local_id() / TD_TEAM_SIZE; }
 
+// Replaces a layer's sums by its values. Work: all work-items, however few the layer's blocks. Each loads its next quad
+// before it works on this one.
+TD_FUNCTION void activate_tile(int activation, PackLayer layer, TD_GLOBAL const real* weights, TD_GLOBAL real* values,
+                               TD_GLOBAL real* slopes, real dropout, u32 key) {
+  const u32 pitch = PACK_PITCH(layer.units), end = PACK_TILE * pitch;
+  const real gain = 1 / (1 - dropout);
+  Quad next = *(TD_GLOBAL const Quad*)(values + 4 * local_id());
+  for (u32 at = 4 * local_id(); at < end; at += 4 * TD_GROUP_SIZE) {
+    const int unit = at % pitch;
+    const Quad biases = *(TD_GLOBAL const Quad*)(weights + layer.biases + unit);
+    Quad value = next, slope;
+    if (at + 4 * TD_GROUP_SIZE < end) next = *(TD_GLOBAL const Quad*)(values + at + 4 * TD_GROUP_SIZE);
+    TD_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const bool counts = unit + i < layer.units && (real)dropout_draw(key + at + i) >= dropout * (1 << 24);
+      const real z = value.at[i] + biases.at[i], gate = quick_sigmoid(gate_input(activation, z));
+      const real y = is_gated(activation) ? z * gate : activate(activation, z);
+      const real by_sum =
+          is_gated(activation) ? gated_slope(activation, z, gate) : activation_backward(activation, 1, y);
+      value.at[i] = counts ? gain * y : 0;
+      slope.at[i] = counts ? gain * by_sum : 0;
+    }
+    *(TD_GLOBAL Quad*)(values + at) = value;
+    *(TD_GLOBAL Quad*)(slopes + at) = slope;
+  }
+}
+
 TD_FUNCTION void forward(PackLayer layer, TD_GLOBAL const real* weights, Lines in, TD_GLOBAL real* values,
                          TD_GLOBAL real* slopes, real dropout, u32 key) {
   const int pitch = PACK_PITCH(layer.units);
@@ -40,21 +68,13 @@ TD_FUNCTION void forward(PackLayer layer, TD_GLOBAL const real* weights, Lines i
     store_block(&block, values, PACK_TILE, pitch, false);
   }
   group_sync();
-  // All work-items share the activations, however few the blocks.
-  const real gain = 1 / (1 - dropout);
-  for (int at = 4 * local_id(); at < PACK_TILE * pitch; at += 4 * TD_GROUP_SIZE) {
-    const int unit = at % pitch;
-    const Quad biases = *(TD_GLOBAL const Quad*)(weights + layer.biases + unit);
-    Quad value = *(TD_GLOBAL const Quad*)(values + at), slope;
-    TD_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const bool counts = unit + i < layer.units && (real)dropout_draw(key + at + i) >= dropout * (1 << 24);
-      const real z = value.at[i] + biases.at[i], y = activate(layer.activation, z);
-      value.at[i] = counts ? gain * y : 0;
-      slope.at[i] = counts ? gain * activation_slope(layer.activation, z, y) : 0;
-    }
-    *(TD_GLOBAL Quad*)(values + at) = value;
-    *(TD_GLOBAL Quad*)(slopes + at) = slope;
+  // With a constant activation, a work-item's values overlap in the pipeline.
+  if (layer.activation == GELU) {
+    activate_tile(GELU, layer, weights, values, slopes, dropout, key);
+  } else if (layer.activation == RELU) {
+    activate_tile(RELU, layer, weights, values, slopes, dropout, key);
+  } else {
+    activate_tile(layer.activation, layer, weights, values, slopes, dropout, key);
   }
   group_sync();
 }
@@ -196,17 +216,17 @@ void gather_tables(i64 count, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL co
                   entry] = sum * all_weights[member * sizes.parameters + sizes.scales + feature];
 }
 
-// Work: a work-item for each parameter of each chosen member.
+// Work: `groups` groups for each chosen member, with a work-item for each parameter.
 TD_KERNEL(TD_GROUP_SIZE)
-void update(i64 count, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const Chosen* chosen,
+void update(int groups, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const Chosen* chosen,
             TD_GLOBAL const Settings* settings, TD_GLOBAL real* weights, TD_GLOBAL real* means, TD_GLOBAL real* squares,
             TD_GLOBAL const real* gradients, int tiles, TD_GLOBAL real* table_gradients, real rate_factor,
             real correction, real beta1, real beta2, real l2, real scale_rate, real wave_rate) {
   await_earlier_kernels();
-  if (global_id() >= count) return;
   const PackSizes sizes = *all_sizes;
-  const int who = (int)(global_id() / sizes.parameters), i = (int)(global_id() % sizes.parameters);
+  const int who = (u32)group_id() / groups, i = (u32)group_id() % groups * TD_GROUP_SIZE + local_id();
   const i64 member = chosen[who].number, at = member * sizes.parameters + i;
+  if (i >= sizes.parameters) return;
   real gradient = 0;
   if (i < sizes.tables) {
 #pragma unroll 4
