@@ -54,8 +54,8 @@ class MLP(PlainNetwork):
     class_weight : for a classifier, "balanced" or a dict by label.
     categorical_features : the names or positions of columns to treat as categories. Text and categorical columns
         always are. Booleans are 1 and 0, and dates and durations are seconds.
-    missing : what to do with a missing value: "refuse" the data, "drop" the row, or "fill" in the column's mean.
-        "fill" also takes a new category as unknown, and may be set after the fit.
+    missing : what to do with a missing value: "refuse" the data, "drop" the row, or "fill" in the column's mean (its
+        median under the scale "robust"). "fill" also takes a new category as unknown, and may be set after the fit.
     ensemble, restarts : max(ensemble, restarts) networks are trained, and the best `ensemble` of them are averaged.
     initializer : "normal", "range", "consistent" or "nguyen_widrow".
     warm_start : whether `fit` goes on from the fitted networks, with their scaling and the solver's state.
@@ -69,13 +69,15 @@ class MLP(PlainNetwork):
         by default) or "adaptive" (divided by 5 where `n_iter_no_change` would stop, down to 1e-6).
     beta_1, beta_2, epsilon : for "adam", by default 0.9, 0.999 and 1e-8.
     anneal : whether the rate of "adam" falls in a straight line, to zero at `max_iter`.
-    max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
+    max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch. One of "auto" is a round
+        between two looks at the held-out rows, and it takes at most 20.
     max_fun : "lbfgs" begins no iteration after this many evaluations of the loss.
     tol : "lbfgs" stops once no entry of the gradient is larger. Any other solver stops once the loss has not fallen by
         more than this for `n_iter_no_change` iterations. It is in the units of `loss_`.
     early_stopping : whether to hold out `validation_fraction` of the rows, keep the weights that do best on them,
         and stop after `n_iter_no_change` iterations without a gain. "auto" does so for any fraction but the default,
-        and otherwise decides by the data. Where no rows are held out, `n_iter_no_change` watches the training loss.
+        and otherwise holds out folds, or a tenth for a named solver. Where no rows are held out, `n_iter_no_change`
+        watches the training loss.
     scale : "robust", "standard", "image" or "none". "auto" is "robust" for the solver "auto", and otherwise "standard".
         All but "none" also standardise a regression's targets or, for "poisson", divide them by their mean.
     random_state : one seed gives one model on a given device.

@@ -20,9 +20,7 @@ void check(const Network& network, Index rows, const LossOptions& options) {
   if (options.loss == Loss::cross_entropy && network.outputs() < 2) {
     fail<OptionError>("cross-entropy needs an output for each class, but the network has one output");
   }
-  if (!(options.huber_delta > 0 && options.huber_delta < 1e30)) {
-    fail<OptionError>("Huber's delta must be a positive number, not {:g}", options.huber_delta);
-  }
+  require_huber_delta(options.huber_delta);
   if (options.loss != Loss::huber && options.huber_delta != LossOptions().huber_delta) {
     fail<OptionError>("a delta is for the loss huber, not {}", to_string(options.loss));
   }
@@ -90,6 +88,12 @@ bool is_likelihood(Loss loss) {
 
 void require_penalty(double l2) {
   if (!(l2 >= 0) || std::isinf(l2)) fail<OptionError>("l2 must be a number of at least 0, not {:g}", l2);
+}
+
+void require_huber_delta(double delta) {
+  if (!(delta > 0 && delta < 1e30)) {
+    fail<OptionError>("Huber's delta must be a positive number, not {:g}", delta);
+  }
 }
 
 void require_dense_for_lm(const Network& network) {

@@ -11,6 +11,7 @@ double counted_rows(const std::vector<double>& weights, Index rows);
 bool is_likelihood(Loss loss);
 
 void require_penalty(double l2);
+void require_huber_delta(double delta);
 void require_dense_for_lm(const Network& network);
 
 }  // namespace tandem

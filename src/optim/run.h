@@ -17,6 +17,8 @@ void require_within(double value, double low, double high, std::string_view name
 // Throws OptionError unless the value is finite and at least `low`.
 void require_at_least(double value, double low, std::string_view name);
 void require_positive(double value, std::string_view name);
+// Checks the limits on iterations and time, and the time between checkpoints.
+void require_limits(const Stopping& stopping);
 
 // require_parts() and checked() test the shapes of an objective's results, which may come from a user's class.
 void require_parts(const Matrix& parts, Index cols, const Matrix& weights, std::string_view what);

@@ -145,6 +145,18 @@ TEST(DefaultTraining, KeepsWhatIsNamed) {
   EXPECT_FALSE(train(examples, quickly({.validation_fraction = 0})).model.held_out());
 }
 
+TEST(DefaultTraining, RefusesWhatItCannotHonour) {
+  const auto is_refused = [examples = rows_of(noisy_product, 5)](const TrainOptions& options, std::string_view part) {
+    return throws<OptionError>([&] { train(examples, quickly(options)); }, part);
+  };
+  EXPECT_TRUE(is_refused({.iterations = -1}, "number of iterations"));
+  EXPECT_TRUE(is_refused({.max_seconds = -1}, "time limit"));
+  EXPECT_TRUE(is_refused({.l2 = -1}, "l2 must be"));
+  EXPECT_TRUE(is_refused({.loss = Loss::huber, .huber_delta = 0}, "delta must be"));
+  EXPECT_TRUE(is_refused({.restarts = 2}, "one plain network, by lbfgs"));
+  EXPECT_TRUE(is_refused({.compute = {.tuning = {.rows_per_launch = 9}}}, "name a solver"));
+}
+
 TEST(DefaultTraining, FitsAHandfulOfRows) {
   const Table inputs(Matrix(4, 2, std::vector{0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0}));
   const Examples examples{inputs, Table(Matrix(4, 1, std::vector{0.0, 1.0, 1.0, 0.0}))};
@@ -165,6 +177,11 @@ TEST(DefaultTraining, GoesOnFromTheNetworksThatItKept) {
   // With no round, nothing but the blend changes.
   const Model same = train(examples, quickly({.iterations = 0, .start = further.model})).model;
   EXPECT_NEAR(same.evaluate(unseen).r2.value(), further.model.evaluate(unseen).r2.value(), 0.01);
+
+  // A few rows cannot weigh the networks anew, so all of them stay.
+  const Model nudged =
+      train({examples.features.slice(0, 5), examples.targets.slice(0, 5)}, quickly({.start = brief})).model;
+  EXPECT_THAT(nudged.shares(), testing::Pointwise(testing::DoubleNear(1e-15), brief.shares()));
 
   for (TrainOptions options :
        {TrainOptions{.solver = "lbfgs", .iterations = 10}, {.iterations = 10, .is_partial = true}}) {

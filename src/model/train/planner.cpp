@@ -268,6 +268,13 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
     chosen.layers = *layers;
     chosen.validation_fraction = options.validation_fraction.value_or(0);
   }
+  if (!pack && options.effort != Effort::standard) {
+    fail<OptionError>("an effort is for the default training, and the other options ask for one plain network, by {}",
+                      chosen.solver);
+  }
+  if (pack && options.compute.tuning != Tuning()) {
+    fail<OptionError>("the default training has launches of its own sizes; to set them, name a solver");
+  }
   const LossOptions loss{.loss = plan_loss(options, profile.task, profile.is_multilabel),
                          .l2 = chosen.l2,
                          .huber_delta = options.huber_delta.value_or(1)};

@@ -65,6 +65,12 @@ void require_positive(double value, std::string_view name) {
   require_at_least(value, std::numeric_limits<double>::min(), name);
 }
 
+void require_limits(const Stopping& stopping) {
+  require_at_least(stopping.max_iterations, 0, "the number of iterations");
+  require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
+  require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
+}
+
 void require_parts(const Matrix& parts, Index cols, const Matrix& weights, std::string_view what) {
   require_like(parts, std::max<Index>(1, parts.rows()), cols, weights, what);
 }
@@ -86,18 +92,16 @@ SolverRun::SolverRun(Objective& objective, const Matrix& weights, Stopping given
   const Stopping& stopping = stopping_;
   require_real(weights.dtype(), "minimize");
   require_like(weights, 1, std::max<Index>(1, weights.cols()), weights, "minimize: the weights");
-  require_at_least(stopping.max_iterations, 0, "the number of iterations");
+  require_limits(stopping);
   require_at_least(stopping.patience, 1, "the patience");
   if (stopping.validation == nullptr && stopping.patience != Stopping().patience) {
     fail<OptionError>("patience counts iterations without a lower validation loss; give validation, or stagnation");
   }
-  require_within(stopping.max_seconds.value_or(0), 0, HUGE_VAL, "the time limit");
   require_at_least(stopping.stagnation.value_or(1), 1, "the limit on stagnation");
   require_at_least(stopping.tolerance, 0, "the tolerance");
   if (stopping.tolerance > 0 && stopping.validation == nullptr && !stopping.stagnation) {
     fail<OptionError>("a tolerance is the least fall in a loss that counts; give validation, or stagnation");
   }
-  require_within(stopping.checkpoint_seconds, 0, HUGE_VAL, "the time between checkpoints");
   if (std::isnan(stopping.target_loss.value_or(0))) fail<OptionError>("the target loss must be a number, not NaN");
 
   const Index copies = weights.device().is_cpu() ? 1 : ceil_div(weights.cols(), fewest_weights_per_group);

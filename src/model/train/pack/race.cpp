@@ -49,7 +49,7 @@ class Race {
         watch_(watch),
         // The host looks up about twenty times a second, if the device reaches its peak.
         steps_per_poll_(0.05 * problem.network.device().info().peak_rate(problem.network.dtype()) / step_operations),
-        standings_(plan_.settings.size()) {
+        standings_(plan_.settings.size(), {.training_loss_at_best = yardsticks.constant}) {
     steps_per_poll_ = broadcast(cluster_, steps_per_poll_);
     if (!plan_.start.empty() && loss_ != nullptr) score(std::vector<double>(standings_.size(), yardsticks.constant));
     if (!problem.plan.checkpoint.path.empty()) open_checkpoint(problem);

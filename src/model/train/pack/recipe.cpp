@@ -82,16 +82,22 @@ std::vector<Network> precise_members(const Model& model) {
 // Each candidate that the model kept goes on as it was trained.
 void go_on_from(const Model& model, const std::vector<Index>& members, PackPlan& plan) {
   const Matrix& stored = state_of(model).member_settings.value();
+  const std::vector<double> shares = model.shares();
   plan.settings.clear();
-  for (double candidate = -1; const Index i : members) {
+  for (double candidate = NAN; const Index i : members) {
     const Network& network = plan.start.emplace_back(model.members()[i]);
-    if (std::exchange(candidate, stored.at(i, stored_candidate)) == stored.at(i, stored_candidate)) continue;
+    const bool is_new = std::exchange(candidate, stored.at(i, stored_candidate)) != stored.at(i, stored_candidate);
+    (is_new ? plan.start_shares.emplace_back() : plan.start_shares.back()) += shares[i];
+    if (!is_new) continue;
     const std::vector<DenseLayer> dense = dense_layers(network.layers());
     const bool are_alike =
         std::ranges::count(dense, dense[0].activation, &DenseLayer::activation) + 1 >= std::ssize(dense);
     plan.settings.push_back({stored.at(i, stored_frequency), stored.at(i, stored_rate), stored.at(i, stored_decay),
                              stored.at(i, stored_dropout),
                              are_alike ? std::optional(dense[0].activation) : std::nullopt});
+  }
+  for (Index i = 0; i < std::ssize(shares); ++i) {
+    if (std::ranges::count(members, i) == 0) plan.start_others.emplace_back(model.members()[i], shares[i]);
   }
   plan.copies = std::ssize(members) / std::ssize(plan.settings);
   plan.keeps_linear = std::ranges::any_of(model.members(), [](const Network& own) { return is_linear(own.layers()); });
@@ -209,8 +215,8 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
     go_on_from(*options.start, members, plan);
     // A trained network does not beat its start in the shortest cycles, so none is dropped for that.
     const Index all = std::ssize(plan.settings);
-    plan.cycles = {{std::max(rounds_per_cycle, last / 9), rounds_per_cycle, all, {}},
-                   {last, rounds_per_cycle, all, {}}};
+    plan.cycles = {{std::max(rounds_per_cycle, last / 9), rounds_per_cycle, all, {}}};
+    if (plan.folds > 0) plan.cycles.push_back({last, rounds_per_cycle, all, {}});
   }
   for (Setting& setting : plan.settings) setting.decay = names_penalty(options) ? 0 : setting.decay;
   if (options.iterations) limit_rounds(plan.cycles, *options.iterations);

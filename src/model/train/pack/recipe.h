@@ -32,11 +32,15 @@ struct PackPlan {
   std::vector<Cycle> cycles;
   bool keeps_linear = false;         // Whether the linear model is a candidate, besides being a yardstick.
   bool keeps_one_candidate = false;  // In place of a weighted mean of several.
-  std::vector<Network> start = {};   // Each candidate's copies, side by side. If empty, the start is random.
-  // The most multiply-adds in an iteration of Levenberg-Marquardt, or 0 if it is not tried.
-  double most_lm_work = 0;
-  std::vector<Network> precise_start = {};  // The start's networks from that solver.
-  std::string name = {};                    // Tells the checkpoints of different plans apart.
+  double most_lm_work =
+      0;  // The multiply-adds that an iteration of Levenberg-Marquardt may take, or 0 if it is not tried.
+  std::string name = {};  // Tells the checkpoints of different plans apart.
+
+  // From a model to go on from. If `start` is empty, the pack's weights are random.
+  std::vector<Network> start = {};                            // Each candidate's copies, side by side.
+  std::vector<double> start_shares = {};                      // Each candidate's.
+  std::vector<std::pair<Network, double>> start_others = {};  // The networks beside those, with their shares.
+  std::vector<Network> precise_start = {};                    // The networks from Levenberg-Marquardt.
 
   // The steps that all networks take in a cycle, if as many candidates go on as may.
   Index network_steps(const Cycle& cycle) const {

@@ -11,7 +11,9 @@
 #include "model/train/pack/precise.h"
 #include "model/train/pack/race.h"
 #include "model/train/pack/verdict.h"
+#include "nn/objective.h"
 #include "nn/pack/networks.h"
+#include "optim/run.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
@@ -24,7 +26,7 @@ struct Finalist {
   std::vector<Network> networks;
   std::optional<Setting> setting;  // Of the pack's.
   HeldOutputs outputs;             // After calibration.
-  double training_loss;
+  double training_loss = 0;
   Index round = 0;    // At which its weights were the best.
   double factor = 1;  // Calibrates the networks' outputs.
   double share = 0;
@@ -154,6 +156,15 @@ class PackTrainer {
     return blend.outputs;
   }
 
+  // Without held-out rows there is nothing to weigh by. A start keeps its shares, and its networks that are not the pack's.
+  void keep_shares(std::vector<Finalist>& finalists) const {
+    if (finalists.size() < plan_.settings.size()) fail<DivergenceError>("the loss of a network stopped being finite");
+    for (std::size_t i = 0; i < finalists.size(); ++i)
+      finalists[i].share = plan_.start.empty() ? 1 : plan_.start_shares[i];
+    for (const auto& [network, share] : plan_.start_others)
+      finalists.push_back({.networks = {network}, .share = share});
+  }
+
   ModelState model_of(const std::vector<Finalist>& finalists) const {
     ModelState model{.preprocessor = rows_.preprocessor,
                      .loss = rows_.loss.kind,
@@ -177,7 +188,7 @@ class PackTrainer {
 
   Training result_of(std::vector<Finalist> finalists, Summary summary) const {
     const ProfilePhase phase("blend");
-    finalists[0].share = 1;
+    if (!loss_) keep_shares(finalists);
     const HeldOutputs outputs = loss_ ? blend(finalists, summary) : HeldOutputs();
     const Finalist& leader = *std::ranges::max_element(finalists, {}, &Finalist::share);
     summary.kept_iteration = leader.round;
@@ -227,6 +238,11 @@ class PackTrainer {
 
 }  // namespace
 
-Training train_pack(const TrainingProblem& problem) { return PackTrainer(problem).train(); }
+Training train_pack(const TrainingProblem& problem) {
+  require_limits(problem.plan.stopping);
+  require_penalty(problem.training.loss.l2);
+  require_huber_delta(problem.training.loss.huber_delta);
+  return PackTrainer(problem).train();
+}
 
 }  // namespace tandem
