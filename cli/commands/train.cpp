@@ -119,9 +119,10 @@ class TrainCommand final : public Command {
     add_held_out(report, training);
     if (!folds.empty()) add_folds(report, folds, training.model);
     if (test && context.ranks.sum(interrupt_status()) == 0) {
-      add_score(report, "test_", "test rows",
-                training.model.to(compute, test->features.rows())
-                    .evaluate(without_missing(*test, asked.missing, context.ranks), {}, context.ranks));
+      const Score score = training.model.to(compute, test->features.rows())
+                              .evaluate(without_missing(*test, asked.missing, context.ranks), {}, context.ranks);
+      add_score(report, "test_", "test rows", score);
+      warn_if_test_belies_verdict(score, training);
     }
     context.console.print(report);
     if (Page* page = context.page()) {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "output/summaries.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/report/internal/verdict.h"
 
 namespace tandem::cli {
@@ -68,6 +69,17 @@ void add_score(Report& report, const std::string& prefix, const std::string& row
     if (is_reported(measure, score)) report.add(prefix + measure.key, value_or_nothing(score.*measure.value));
   }
   if (score.accuracy) add_recalls(report, prefix, rows, score.recalls);
+}
+
+void warn_if_test_belies_verdict(const Score& test, const Training& training) {
+  const std::optional<HeldOutScore>& held_out = training.model.held_out();
+  if (!held_out || !training.held_out_rows || !training.held_out_rows->beats_constant) return;
+  if (test.r2 ? *test.r2 > 0 : test.log_loss < held_out->constant) return;
+  warn(
+      {Warning::Kind::data,
+       fmt::format(
+           "on the test rows the model is no better than a constant, with {} {:.3g}; they are unlike the held-out rows",
+           test.r2 ? "R squared" : "log loss", test.r2.value_or(test.log_loss.value_or(0)))});
 }
 
 void add_folds(Report& report, const std::vector<Score>& scores, const Model& model) {

@@ -43,7 +43,7 @@ class MLP(PlainNetwork):
     solver : "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" (or "rprop"), "irprop-", "quickprop",
         "manhattan", "backprop", "sgd" or "adam". "auto" trains networks of several kinds across folds, and keeps an
         ensemble. It means "sgd" with a parameter that only that uses, "lbfgs" with `max_fun`, and "adam" with one of
-        Adam's parameters, `tol` or early_stopping=True.
+        Adam's parameters, `tol`, or `early_stopping` as True or False.
     effort : "quick", "standard" or "thorough": how much work the solver "auto" does.
     alpha : the L2 penalty. As in scikit-learn, it is divided by the number of rows or, for "sgd" and "adam", by
         `batch_size` (200 for "auto") if that is less. The penalty covers the biases too. alpha="auto" means no penalty,

@@ -17,6 +17,13 @@ class CliModels : public ProgramTest {
   const std::string train = "tandem train --device cpu --hidden 12 -o m.tandem ";
 };
 
+TEST_F(CliModels, TestRowsThatBelieTheVerdictGiveAWarning) {
+  const std::string fit = train + "train.csv --target side --columns x,y --effort quick --test ";
+  file("unlike.csv", "x,y,side\n1000000000,0,out\n1000000001,490,in\n");
+  EXPECT_THAT(succeed(fit + "unlike.csv").err, HasSubstr("on the test rows the model is no better than a constant"));
+  EXPECT_THAT(succeed(fit + "test.csv").err, testing::Not(HasSubstr("no better")));
+}
+
 TEST_F(CliModels, AClassifierIsTrainedScoredAndApplied) {
   const Outcome trained = succeed(train + "train.csv --target side --columns x,y --test test.csv --json");
   EXPECT_THAT(trained.out, HasSubstr(R"("task":"classify","features":["x","y"])"));

@@ -131,6 +131,80 @@ TEST(DefaultTraining, AWildCellDoesNoHarm) {
               r2, 0.02);
 }
 
+TEST(DefaultTraining, AWildTargetDoesNotSpoilTheScoreUnderHubersLoss) {
+  const Examples clean = rows_of(noisy_product, 500);
+  const Matrix targets = read_all(clean.targets).clone();
+  targets.set(5, 0, 1e9);
+  const Training training = train({clean.features, Table(targets)}, quickly({.loss = Loss::huber}));
+  EXPECT_EQ(training.validation_rows, 499);
+  EXPECT_NEAR(training.model.held_out().value().score,
+              training.model.evaluate(rows_of(noisy_product, 2000, 1)).r2.value(), 0.04);
+}
+
+TEST(DefaultTraining, FollowsALongTailInAStraightLine) {
+  const auto skewed = [](Index rows, std::uint64_t seed) {
+    Random random(seed);
+    const Matrix features(rows, 2, Dtype::float64), targets(rows, 1, Dtype::float64);
+    features.generate([&](Index, Index) { return std::exp(random.normal()); });
+    targets.generate(
+        [&](Index row, Index) { return 3 * features.at(row, 0) + features.at(row, 1) + 0.5 * random.normal(); });
+    return Examples{Table(features), Table(targets)};
+  };
+  const Model model = train(skewed(1000, 0), quickly()).model;
+  EXPECT_GT(model.held_out().value().linear, 0.99);
+  EXPECT_LT(model.evaluate(skewed(3000, 1)).rmse, 0.55);
+}
+
+TEST(DefaultTraining, CopiesOfARowDoNotFlatterItUnlessNewRowsWouldBeCopiesToo) {
+  const CaughtWarnings warnings;
+  const Examples noise = rows_of(pure_noise, 200);
+  std::vector<Index> twice(400);
+  for (Index i = 0; i < 400; ++i) twice[i] = i % 200;
+  EXPECT_LT(train({noise.features.select_rows(twice), noise.targets.select_rows(twice)}, quickly())
+                .model.held_out()
+                .value()
+                .score,
+            0.05);
+
+  // Each of the 32 patterns of five bits has a label of its own, and comes about 20 times.
+  Random random(0);
+  const Matrix bits(640, 5), labels(640, 1);
+  bits.generate([&](Index, Index) { return static_cast<double>(random.below(2)); });
+  labels.generate([&](Index row, Index) {
+    std::uint64_t pattern = 0;
+    for (const float bit : bits.row(row).values<float>()) pattern = 2 * pattern + (bit > 0 ? 1 : 0);
+    return static_cast<double>(Random(pattern).below(2));
+  });
+  EXPECT_EQ(train({Table(bits), Table(labels)}, quickly()).model.evaluate({Table(bits), Table(labels)}).accuracy, 1);
+}
+
+TEST(DefaultTraining, LearnsFromAGapAndIgnoresAConstantColumn) {
+  Random random(0);
+  const Matrix features(400, 3, Dtype::float64), targets(400, 1, Dtype::float64);
+  features.generate([&](Index, Index col) {
+    return col == 2 ? 7 : random.uniform() < 0.3 ? NAN : col == 1 ? 1 : static_cast<double>(random.below(2));
+  });
+  targets.generate([&](Index row, Index) {
+    return (std::isnan(features.at(row, 0)) ? 1 : 0) + (std::isnan(features.at(row, 1)) ? 1 : 0) +
+           0.1 * random.normal();
+  });
+  const Model model = train({Table(features), Table(targets)}, quickly({.missing = Missing::fill})).model;
+  EXPECT_GT(model.held_out().value().score, 0.95);
+  EXPECT_NEAR(model.derivatives(Table(features.slice(0, 1))).at(0, 2), 0, 1e-6);
+}
+
+TEST(DefaultTraining, OneRoundAtATimeMakesProgress) {
+  const CaughtWarnings of_few_rounds;
+  const auto nearly_linear = [](std::span<const double> x, Random& random) {
+    return 3 * x[2] + x[0] * x[1] + 0.1 * random.normal();
+  };
+  const Examples examples = rows_of(nearly_linear, 500);
+  std::optional<Model> model;
+  for (int call = 0; call < 12; ++call) model = train(examples, quickly({.iterations = 1, .start = model})).model;
+  const double best_linear = 3 / (3 + 1.0 / 9 + 0.01);
+  EXPECT_GT(model.value().evaluate(rows_of(nearly_linear, 1000, 1)).r2, best_linear + 0.01);
+}
+
 TEST(DefaultTraining, KeepsWhatIsNamed) {
   const Examples examples = rows_of(noisy_product, 100);
   const Training named = train(examples, quickly({.hidden = {7, 3}, .activation = Activation::tanh, .l2 = 0.01}));
@@ -142,7 +216,9 @@ TEST(DefaultTraining, KeepsWhatIsNamed) {
   for (const Index count : {1, 3, 7})
     EXPECT_EQ(train(examples, quickly({.hidden = {4}, .ensemble = count})).model.members().size(), count);
   EXPECT_EQ(train(examples, quickly({.validation = rows_of(noisy_product, 33, 1)})).validation_rows, 33);
-  EXPECT_FALSE(train(examples, quickly({.validation_fraction = 0})).model.held_out());
+  EXPECT_EQ(train(examples, {.iterations = 2, .validation_fraction = 0, .compute = {"cpu"}}).solver, "adam");
+  const auto bowl = [](std::span<const double> x, Random&) { return x[0] * x[0]; };
+  EXPECT_LT(train(rows_of(bowl, 200), quickly({.activation = Activation::linear})).model.held_out().value().score, 0.1);
 }
 
 TEST(DefaultTraining, RefusesWhatItCannotHonour) {

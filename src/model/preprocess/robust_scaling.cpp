@@ -61,6 +61,18 @@ double spread_of_sorted(WeightedValues sorted, const Rounding& rounding) {
                   median_distance(std::move(sorted), median));
 }
 
+// The median, unless the column has gaps and values that tie there. A fill that equalled those would hide that a value
+// was missing, so it is then a mean in which far values count as near ones, or for a lone value another number.
+double fill_for(const WeightedValues& sorted, bool has_gaps, const Rounding& rounding) {
+  const double median = median_of_sorted(sorted);
+  if (!has_gaps || std::ranges::count(sorted, median, &WeightedValues::value_type::first) < 2) return median;
+  const double reach = 2 * spread_of_sorted(sorted, rounding);
+  if (reach == 0) return median == 0 ? 1 : 0;
+  double sum = 0;
+  for (const auto& [value, weight] : sorted) sum += weight * std::clamp(value - median, -reach, reach);
+  return median + sum / total_weight(sorted);
+}
+
 // The same rows of a table on every rank.
 class QuantileSample {
  public:
@@ -68,6 +80,7 @@ class QuantileSample {
       : QuantileSample(features, sample_of_rows(features.rows(), most_rows(features.cols()), cluster), weights,
                        cluster) {}
 
+  Index rows() const { return cells_.rows(); }
   const Rounding& rounding() const { return rounding_; }
 
   // A column without its missing values.
@@ -236,7 +249,8 @@ std::vector<double> robust_fills(const Table& features, const Encoding& encoding
     if (roles[col] == ColumnRole::one_hot) centers.offsets[col] = sample.mean(col);
     if (roles[col] != ColumnRole::number) return;
     const WeightedValues values = sample.sorted(col);
-    centers.offsets[col] = values.empty() ? not_a_number : median_of_sorted(values);
+    centers.offsets[col] =
+        values.empty() ? not_a_number : fill_for(values, std::ssize(values) < sample.rows(), sample.rounding());
   });
 
   std::vector<Index> unseen;

@@ -18,8 +18,8 @@ Scaling fit_robust_scaling(const Features& features, const InputLayout& layout, 
 // normal. The result is a Scale::standard, since targets are never squashed.
 Scaling fit_robust_target_scaling(const Table& targets, const std::vector<double>& weights, const Cluster& cluster);
 
-// For each input, the value that Scale::robust takes to zero: a number's median, the mean of a one-hot column, or zero
-// for a category that is held as a code. The features are not yet encoded, and may have missing values.
+// For each input, what stands in for a missing value: a number near the median, the mean of a one-hot column, or zero for
+// a category that is held as a code. The features are not yet encoded, and may have missing values.
 std::vector<double> robust_fills(const Table& features, const Encoding& encoding, CategoryForm form,
                                  const std::vector<double>& weights, const Cluster& cluster);
 

@@ -22,7 +22,9 @@ void choose_for_images(const TrainOptions& options, const DataProfile& data, Hyp
 }
 
 void choose_for_table(const TrainOptions& options, const DataProfile& data, Hyperparameters& chosen) {
-  if (chosen.solver == "auto") chosen.solver = options.bayesian ? "lm" : "lbfgs";
+  // With no rows held out, nothing would keep L-BFGS from fitting the noise.
+  const bool is_unchecked = options.validation_fraction == 0 && !options.target_loss;
+  if (chosen.solver == "auto") chosen.solver = options.bayesian ? "lm" : is_unchecked ? "adam" : "lbfgs";
   chosen.layers = plain_layers_text(options, chosen.solver == "lm" ? 8 : 64, data.outputs);
 
   // Without a penalty that suits the data, held-out rows have to keep the network from fitting the noise.

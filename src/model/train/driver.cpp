@@ -71,7 +71,7 @@ std::string remedy_for(const Summary& summary, const TrainOptions& options) {
   if (summary.verdict != Verdict::unfinished) return remedy_for_bad_steps(options);
   if (summary.stop_reason == StopReason::time_limit) return "allow more time";
   if (summary.stop_reason == StopReason::evaluation_limit) return "raise the limit on evaluations (max_fun)";
-  if (summary.validation_loss && summary.kept_iteration == 0)
+  if (summary.validation_loss && summary.kept_iteration == 0 && !suits_pack(options))
     return "check that the validation rows are like the others";
   if (summary.stop_reason == StopReason::iteration_limit) return more_iterations;
   return remedy_for_bad_steps(options);

@@ -110,7 +110,10 @@ auto option_table(const TrainOptions& o) {
         solvers({"lm", "auto"}, "Bayesian regularisation is for the solver lm")}},
 
       {o.solver != "auto", {net}},
-      {o.effort != Effort::standard, {net, solvers({"auto"}, "an effort is for the solver auto on a table")}},
+      {o.effort != Effort::standard,
+       {net,
+        {solver == "auto",
+         "an effort is for the default training on a table, and the other options ask for the solver " + solver}}},
       {o.learning_rate.has_value(),
        {net,
         {takes_learning_rate(solver),

@@ -80,6 +80,10 @@ std::vector<double> PackLayout::start_weights(std::uint64_t seed, double frequen
     std::generate_n(&all[layer.biases], layer.units, [&] { return uniform(0.5); });
     inputs = layer.units;
   }
+  for (int i = 0; i < sizes.own; ++i) {
+    if (columns[sources[i].column].seems_constant)
+      std::fill_n(&all[Index{i} * PACK_PITCH(layers[0].units)], layers[0].units, 0);
+  }
   std::ranges::copy(biases, &all[layers.back().biases]);
   std::fill_n(&all[sizes.scales], features, 1);
   for (int i = 0; i < sizes.numbers && frequency > 0; ++i) {

@@ -18,7 +18,8 @@ namespace tandem {
 
 struct PackColumn {
   bool has_waves = false;
-  Index categories = 0;  // Above 0 if the column holds codes. The code -1 has an embedding of zeros.
+  Index categories = 0;         // Above 0 if the column holds codes. The code -1 has an embedding of zeros.
+  bool seems_constant = false;  // Its weights start at zero, since no gradient may ever correct them.
 };
 
 struct PackUnits {

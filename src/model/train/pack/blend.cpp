@@ -71,6 +71,12 @@ void normalize(std::vector<double>& weights) {
 
 }  // namespace
 
+void Blend::give(Index candidate, const HeldOutputs& own, double part) {
+  outputs = weighted_mean({outputs, own}, {1 - part, part});
+  for (double& share : shares) share *= 1 - part;
+  shares[candidate] += part;
+}
+
 Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOutLoss& loss, Index picks,
                        std::optional<Index> simplest) {
   GreedyPicker picker(candidates, loss);
@@ -84,16 +90,11 @@ Blend blend_candidates(const std::vector<HeldOutputs>& candidates, const HeldOut
       std::copy_n(&mean[row * loss.outputs()], loss.outputs(), &blend.outputs[row * loss.outputs()]);
   }
   normalize(blend.shares);
-  // A small share costs as much to store and to run as a large one.
-  const double least = picks == 1 ? HUGE_VAL : 0.08;
+  const double least = picks == 1 ? HUGE_VAL : least_share;
   // On few rows, some candidate always seems better by chance.
   const double doubt =
       simplest ? std::clamp(1 - loss.significance(blend.outputs, candidates[*simplest]) / 2, 0.0, 1.0) / 2 : 0;
-  if (simplest && doubt >= least) {
-    blend.outputs = weighted_mean({blend.outputs, candidates[*simplest]}, {1 - doubt, doubt});
-    for (double& share : blend.shares) share *= 1 - doubt;
-    blend.shares[*simplest] += doubt;
-  }
+  if (simplest && doubt >= least) blend.give(*simplest, candidates[*simplest], doubt);
   const auto greatest = std::ranges::max_element(blend.shares);
   for (double& share : blend.shares) share = share < least && &share != &*greatest ? 0 : share;
   normalize(blend.shares);

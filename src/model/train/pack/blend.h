@@ -6,10 +6,16 @@
 
 namespace tandem {
 
+// A small share costs as much to store and to run as a large one.
+constexpr double least_share = 0.08;
+
 struct Blend {
   std::vector<double> shares;  // For each candidate. They sum to 1.
   // The blend's outputs, each by shares that were chosen without its row, so that their score does not flatter.
   HeldOutputs outputs;
+
+  // Gives a candidate with these outputs that part of every share.
+  void give(Index candidate, const HeldOutputs& own, double part);
 };
 
 // Picks up to `picks` candidates, with repeats, each for lowering the loss of their mean the most (Caruana and others

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/random.h"
+#include "model/train/pack/repeats.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
@@ -53,16 +54,33 @@ std::vector<double> weights_of(const TrainingProblem& problem) {
   return weights;
 }
 
-// Deals out a shuffle of the rows, class after class, so that each fold gets its share of every class.
+// Deals out a shuffle of the rows, class after class, so that each fold gets its share of every class. Unless `firsts` is
+// empty, a row goes where the first of its copies does.
 std::vector<std::vector<std::int32_t>> dealt(const std::vector<Index>& classes, Index class_count, Index folds,
-                                             Random& random) {
+                                             const std::vector<std::int32_t>& firsts, Random& random) {
+  const auto first_of = [&](Index row) { return firsts.empty() ? row : firsts[row]; };
   std::vector<Index> next(class_count + 1);
-  for (const Index code : classes) ++next[code + 1];
+  for (Index row = 0; row < std::ssize(classes); ++row) next[classes[row] + 1] += first_of(row) == row ? 1 : 0;
   std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<std::int32_t> fold_of(classes.size(), -1);
   std::vector<std::vector<std::int32_t>> hands(folds);
-  for (const Index row : random.permutation(std::ssize(classes)))
-    hands[next[classes[row]]++ % folds].push_back(static_cast<std::int32_t>(row));
+  for (const Index row : random.permutation(std::ssize(classes))) {
+    std::int32_t& fold = fold_of[first_of(row)];
+    if (fold < 0) fold = static_cast<std::int32_t>(next[classes[row]]++ % folds);
+    hands[fold].push_back(static_cast<std::int32_t>(row));
+  }
   return hands;
+}
+
+// Moves the rows with a wild target to the end, and returns the count of the others. Under Huber's loss such a row says
+// nothing of a model, and would leave its R squared no digit.
+Index put_wild_targets_last(std::vector<std::int32_t>& rows, const Matrix& targets) {
+  constexpr double most_deviations = 20;
+  const auto is_tame = [&](Index row) {
+    return std::ranges::all_of(targets.row(row).to_vector<double>(),
+                               [](double y) { return std::abs(y) <= most_deviations; });
+  };
+  return std::max<Index>(1, std::ranges::stable_partition(rows, is_tame).begin() - rows.begin());
 }
 
 Matrix rows_in_float64(const Matrix& all, const std::vector<Index>& rows) {
@@ -73,8 +91,18 @@ Matrix rows_in_float64(const Matrix& all, const std::vector<Index>& rows) {
 
 }  // namespace
 
-FoldedRows::FoldedRows(const TrainingProblem& problem)
-    : preprocessor(with_zeros_for_unknown_codes(problem.preprocessor)), weights(weights_of(problem)) {
+void FoldedRows::load_inputs(const TrainingProblem& problem, const Preprocessor& fitted, const Device& device) {
+  preprocessor = with_zeros_for_unknown_codes(fitted);
+  const Network placed("dense(1)", 1, problem.network.dtype(),
+                       problem.training.data.cluster.size() == 1 ? device : Device());
+  const Scaling scaling = InputLayout(preprocessor.encoding, preprocessor.feature_count(), CategoryForm::code)
+                              .scaling_of_columns(preprocessor.scaling);
+  inputs = of_all_rows(problem, [&](const Dataset& data) {
+             return data.features.placed(scaling, placed, problem.plan.data.progress);
+           }).to(device);
+}
+
+FoldedRows::FoldedRows(const TrainingProblem& problem) : weights(weights_of(problem)) {
   const ProfilePhase phase("load_rows");
   const PackPlan& plan = problem.plan.pack.value();
   const Index rows = problem.training.total_rows();
@@ -83,13 +111,7 @@ FoldedRows::FoldedRows(const TrainingProblem& problem)
     fail<ShapeError>("the default training takes at most {} rows; name a solver, such as adam", most_rows);
   }
   const Dtype dtype = problem.network.dtype();
-  const Device first_device = problem.network.device().members().front();
-  const Network placed("dense(1)", 1, dtype, problem.training.data.cluster.size() == 1 ? first_device : Device());
-  const Scaling scaling = InputLayout(preprocessor.encoding, preprocessor.feature_count(), CategoryForm::code)
-                              .scaling_of_columns(preprocessor.scaling);
-  inputs = of_all_rows(problem, [&](const Dataset& data) {
-             return data.features.placed(scaling, placed, problem.plan.data.progress);
-           }).to(first_device);
+  load_inputs(problem, problem.preprocessor, problem.network.device().members().front());
   targets = of_all_rows(problem,
                         [&](const Dataset& data) { return network_targets(data, preprocessor, problem.plan, dtype); });
   if (preprocessor.task == Task::regress)
@@ -98,17 +120,24 @@ FoldedRows::FoldedRows(const TrainingProblem& problem)
 
   Random random(problem.plan.ensemble.seed);
   const bool is_stratified = preprocessor.has_classes() && plan.folds > 1;
+  const std::vector<std::int32_t> firsts = plan.folds > 1
+                                               ? first_of_repeats(inputs, targets, std::max<Index>(20, 2 * plan.folds))
+                                               : std::vector<std::int32_t>();
   auto hands = dealt(is_stratified ? row_argmax(targets).columns.to_vector<Index>() : std::vector<Index>(rows),
-                     preprocessor.outputs(), std::max<Index>(1, plan.folds), random);
+                     preprocessor.outputs(), std::max<Index>(1, plan.folds), firsts, random);
   if (problem.validation) {
-    auto& given = *hands.insert(hands.begin(), dealt(std::vector<Index>(targets.rows() - rows), 1, 1, random)[0]);
+    auto& given = *hands.insert(hands.begin(), dealt(std::vector<Index>(targets.rows() - rows), 1, 1, {}, random)[0]);
     for (std::int32_t& row : given) row += static_cast<std::int32_t>(rows);
   }
   const Index held = std::min(plan.folds, plan.copies);
-  for (const std::vector<std::int32_t>& hand : hands) {
-    if (std::ssize(folds) < held)
-      folds.push_back({places(), std::ssize(hand), scored_rows(),
-                       std::min(std::ssize(hand), ceil_div(plan.most_scored_rows, held))});
+  const bool skips_wild = problem.plan.data.resists_wild_targets() && preprocessor.task == Task::regress &&
+                          preprocessor.target_scaling.scale != Scale::none;
+  for (std::vector<std::int32_t>& hand : hands) {
+    if (std::ssize(folds) < held) {
+      const Index scorable = skips_wild ? put_wild_targets_last(hand, targets) : std::ssize(hand);
+      folds.push_back(
+          {places(), std::ssize(hand), scored_rows(), std::min(scorable, ceil_div(plan.most_scored_rows, held))});
+    }
     order.insert(order.end(), hand.begin(), hand.end());
   }
 }

@@ -21,8 +21,10 @@ struct HostRows {
 };
 
 struct FoldedRows {
-  // It is collective.
+  // These two are collective.
   explicit FoldedRows(const TrainingProblem& problem);
+  // Replaces the preprocessor and the inputs.
+  void load_inputs(const TrainingProblem& problem, const Preprocessor& fitted, const Device& device);
 
   Index places() const { return std::ssize(order); }
   Index scored_rows() const { return folds.empty() ? 0 : folds.back().first_scored + folds.back().scored; }

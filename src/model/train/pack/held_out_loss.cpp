@@ -7,6 +7,9 @@
 namespace tandem {
 namespace {
 
+// These exponentials are most of the host's work in a training on a GPU, and a choice needs few of their digits.
+double odds_of(double logit) { return std::exp(static_cast<float>(std::max(logit, -80.0))); }
+
 double infinite_if_nan(double loss) { return std::isnan(loss) ? HUGE_VAL : loss; }
 
 }  // namespace
@@ -39,7 +42,7 @@ HeldOutLoss::Curve HeldOutLoss::at(const HeldOutputs& all, Index row, double fac
       break;
     case Loss::binary_cross_entropy:
       for (Index i = 0; i < outputs(); ++i) {
-        const double z = found[i], odds = std::exp(-factor * std::abs(z)), p = (z > 0 ? 1 : odds) / (1 + odds);
+        const double z = found[i], odds = odds_of(-factor * std::abs(z)), p = (z > 0 ? 1 : odds) / (1 + odds);
         curve.value += factor * (std::max(z, 0.0) - wanted[i] * z) + std::log1p(odds);
         curve.slope += (p - wanted[i]) * z;
         curve.curvature += p * (1 - p) * z * z;
@@ -49,7 +52,7 @@ HeldOutLoss::Curve HeldOutLoss::at(const HeldOutputs& all, Index row, double fac
       const double top = std::ranges::max(found);
       double total = 0, mean = 0, square = 0, own = 0;
       for (Index i = 0; i < outputs(); ++i) {
-        const double z = found[i] - top, odds = z == 0 ? 1 : std::exp(factor * z);
+        const double z = found[i] - top, odds = z == 0 ? 1 : odds_of(factor * z);
         total += odds;
         mean += odds * z;
         square += odds * z * z;

@@ -24,7 +24,7 @@ std::vector<PackColumn> pack_columns(const FoldedRows& rows, const Matrix& sampl
     std::set<double> distinct;
     for (Index row = 0; row < sample.rows() && distinct.size() <= 2; ++row)
       distinct.insert(values[row * sample.cols() + col]);
-    columns[col] = {wants_waves && distinct.size() > 2, categories[col]};
+    columns[col] = {wants_waves && distinct.size() > 2, categories[col], categories[col] == 0 && distinct.size() == 1};
   }
   for (const InputLayout::Place& place : layout.places()) {
     for (Index i = 0; i < place.columns && place.is_category; ++i) columns[place.column + i].has_waves = false;

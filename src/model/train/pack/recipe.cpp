@@ -111,7 +111,7 @@ std::vector<Setting> settings_for(const TrainOptions& options, Index count, cons
   const Index widest = std::ranges::max(dense_layers(layers), {}, &DenseLayer::units).units;
   for (Setting& setting : settings) {
     setting.rate *= std::sqrt(std::min(1.0, 128 / static_cast<double>(widest)));
-    if (names_layers(options)) setting.frequency = 0;
+    if (names_layers(options) || options.activation == Activation::linear) setting.frequency = 0;
     if (options.activation || !options.net.empty()) setting.activation.reset();
   }
   return settings;
@@ -149,6 +149,7 @@ Index PackPlan::network_steps() const {
 
 bool suits_pack(const TrainOptions& options) {
   const bool is_for_one_run = options.bayesian || options.target_loss || options.stagnation || options.restarts != 1 ||
+                              options.validation_fraction == 0 ||
                               options.initializer.value_or(Initializer::normal) != Initializer::normal;
   if (options.method != Method::net || solver_before_data(options) != "auto" || is_for_one_run) return false;
   if (options.start) return state_of(*options.start).member_settings.has_value();
@@ -200,13 +201,12 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
   const Index last = std::llround(budget.length * static_cast<double>(steps));
   plan.cycles = cycles_for(budget, last, plan.batch_rows);
 
-  const bool is_handful = rows < fewest_rows_for_folds && plan.folds != 1;
-  if (is_handful || options.validation_fraction == 0) {
-    plan.settings = {settings_for(options, 2, layers)[is_handful ? 0 : 1]};
+  if (rows < fewest_rows_for_folds && plan.folds != 1) {
+    plan.settings.resize(1);
     plan.settings[0].frequency = 0;
     plan.folds = 0;
     plan.copies = budget.fewest_copies;
-    plan.cycles = {{is_handful ? last : last / cycle_growth, rounds_per_cycle, 1, {}}};
+    plan.cycles = {{last, rounds_per_cycle, 1, {}}};
   }
   plan.copies = options.ensemble.value_or(plan.copies);
 

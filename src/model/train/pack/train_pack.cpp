@@ -10,6 +10,7 @@
 #include "model/train/pack/members.h"
 #include "model/train/pack/precise.h"
 #include "model/train/pack/race.h"
+#include "model/train/pack/tails.h"
 #include "model/train/pack/verdict.h"
 #include "nn/objective.h"
 #include "nn/pack/networks.h"
@@ -39,9 +40,7 @@ class PackTrainer {
         plan_(problem.plan.pack.value()),
         cluster_(problem.training.data.cluster),
         stopping_(problem.plan.stopping),
-        rows_(problem),
-        sample_(rows_.on_host(rows_.outside(0, 0, std::clamp<Index>((1 << 20) / rows_.inputs.cols(), 64, 4096)))),
-        members_(problem, rows_, sample_) {
+        rows_(problem) {
     // A caller that has cancelled one stage has cancelled them all.
     stopping_.progress = [this](const Progress& now) {
       const ProgressCallback& progress = problem_.plan.stopping.progress;
@@ -51,14 +50,19 @@ class PackTrainer {
   }
 
   Training train() {
-    const std::vector<double> biases = constant_outputs(sample_, rows_.loss);
-    SharedPack pack(problem_, rows_, members_.layout, members_.all, members_.start_weights(biases));
-    const Yardsticks yardsticks = rows_.folds.empty() ? measure_sample(biases) : fit_simple_models();
-    const double step_operations = 6 * members_.layout.row_work(true) * static_cast<double>(plan_.batch_rows);
+    if (!rows_.folds.empty()) fit_simple_models();
+    const HostRows sample =
+        rows_.on_host(rows_.outside(0, 0, std::clamp<Index>((1 << 20) / rows_.inputs.cols(), 64, 4096)));
+    const std::vector<double> biases = constant_outputs(sample, rows_.loss);
+    const Yardsticks yardsticks = broadcast(
+        cluster_, loss_ ? Yardsticks{(*loss_)(constant_), (*loss_)(linear_.outputs)} : measure_sample(sample, biases));
+    const PackMembers members(problem_, rows_, sample);
+    SharedPack pack(problem_, rows_, members.layout, members.all, members.start_weights(biases));
+    const double step_operations = 6 * members.layout.row_work(true) * static_cast<double>(plan_.batch_rows);
     RaceResult race =
         run_race(problem_, stopping_, pack, loss_ ? &*loss_ : nullptr, yardsticks, step_operations, watch_);
 
-    std::vector<Finalist> finalists = finalists_of(pack, race);
+    std::vector<Finalist> finalists = finalists_of(members, pack, race);
     if (loss_ && plan_.keeps_linear) finalists.push_back(finalist_of(linear_));
     if (finalists.empty()) fail<DivergenceError>("the loss of every network stopped being finite; scale the data");
     if (loss_ && (plan_.most_lm_work > 0 || !plan_.precise_start.empty()))
@@ -73,21 +77,34 @@ class PackTrainer {
            watch_.seconds() < stopping_.max_seconds.value_or(HUGE_VAL);
   }
 
-  Yardsticks measure_sample(const std::vector<double>& biases) const {
-    const double constant = HeldOutLoss(rows_.loss, sample_)(repeated(biases, sample_.targets.rows()));
+  Yardsticks measure_sample(const HostRows& sample, const std::vector<double>& biases) const {
+    const double constant = HeldOutLoss(rows_.loss, sample)(repeated(biases, sample.targets.rows()));
     // A checkpoint knows its data by the second figure, so that takes the inputs in.
-    return broadcast(cluster_, Yardsticks{constant, constant + row_sums(column_sums(sample_.inputs)).at(0, 0)});
+    return {constant, constant + row_sums(column_sums(sample.inputs)).at(0, 0)};
   }
 
-  Yardsticks fit_simple_models() {
+  // The linear model also settles the scaling, since the networks cannot try two.
+  void fit_simple_models() {
     const HeldOutLoss& loss =
         loss_.emplace(rows_.loss, rows_.targets_on_host(rows_.scored_in(0, std::ssize(rows_.folds))));
     constant_ = held_out_constant(rows_);
     // A checkpoint needs the same linear model each time, so a training that keeps one does not cut it short.
     const ShouldContinue goes_on = [&] { return should_continue(0) || !problem_.plan.checkpoint.path.empty(); };
-    linear_ =
-        fitted_on_first_rank(cluster_, rows_.preprocessor.inputs(), [&] { return fit_linear(rows_, loss, goes_on); });
-    return broadcast(cluster_, Yardsticks{loss(constant_), loss(linear_.outputs)});
+    const auto fit_on = [&](const FoldedRows& rows) {
+      return fitted_on_first_rank(cluster_, rows.preprocessor.inputs(),
+                                  [&] { return fit_linear(rows, loss, goes_on); });
+    };
+    std::optional<FoldedRows> whole = with_whole_tails(problem_, rows_);
+    linear_ = fit_on(rows_);
+    best_linear_ = linear_.outputs;
+    if (!whole) return;
+    const FoldModel on_whole = fit_on(*whole);
+    const double ratio = broadcast(cluster_, loss(on_whole.outputs) / loss(linear_.outputs));
+    if (ratio < 1) best_linear_ = on_whole.outputs;
+    if (!(ratio < 0.95)) return;
+    const Device device = rows_.inputs.device();
+    std::tie(rows_, linear_) = std::pair(*std::move(whole), on_whole);
+    rows_.inputs = rows_.inputs.to(device);
   }
 
   // A factor on the outputs cannot be folded into the weights before an activation.
@@ -104,22 +121,22 @@ class PackTrainer {
   }
 
   // The pack's candidates, without those whose loss was never finite.
-  std::vector<Finalist> finalists_of(SharedPack& pack, const RaceResult& race) const {
+  std::vector<Finalist> finalists_of(const PackMembers& members, SharedPack& pack, const RaceResult& race) const {
     const Matrix kept = pack.kept_weights();
     std::vector<Finalist> finalists;
     for (Index i = 0; i < std::ssize(race.standings); ++i) {
       const Standing& standing = race.standings[i];
       if (std::isinf(standing.best) && race.summary.iterations > 0) continue;
       Finalist& finalist =
-          finalists.emplace_back(Finalist{members_.name_of(i),
+          finalists.emplace_back(Finalist{members.name_of(i),
                                           {},
-                                          members_.settings[i],
+                                          members.settings[i],
                                           loss_ ? pack.held_out({&i, 1}, true)[0] : HeldOutputs(),
                                           standing.training_loss_at_best,
                                           std::min(race.summary.iterations, static_cast<Index>(standing.best_round))});
       if (loss_) finalist.factor = calibrate(finalist.outputs).factor;
       for (Index member = i * plan_.copies; member < (i + 1) * plan_.copies; ++member)
-        finalist.networks.push_back(network_of(kept.row(member), members_.layout, members_.all[member]));
+        finalist.networks.push_back(network_of(kept.row(member), members.layout, members.all[member]));
     }
     return finalists;
   }
@@ -147,6 +164,14 @@ class PackTrainer {
     const Index linear = std::ranges::find(finalists, linear_.name, &Finalist::name) - finalists.begin();
     Blend blend = blend_candidates(outputs, *loss_, plan_.keeps_one_candidate ? 1 : 8,
                                    plan_.keeps_linear ? std::optional(linear) : std::nullopt);
+    // A training that a limit has cut short may go on later, which it can only do from networks that it kept.
+    const auto is_of_pack = [](const Finalist& finalist) { return finalist.setting.has_value(); };
+    const Index of_pack = std::ranges::count_if(finalists, is_of_pack);
+    if (summary.verdict == Verdict::unfinished && of_pack > 0 &&
+        std::count(blend.shares.begin(), blend.shares.begin() + of_pack, 0.0) == of_pack) {
+      const auto best = std::ranges::min_element(std::span(outputs).first(of_pack), {}, std::cref(*loss_));
+      blend.give(&*best - outputs.data(), *best, least_share);
+    }
     const auto [factor, loss] = calibrate(blend.outputs);
     for (std::size_t i = 0; const double share : broadcast(cluster_, blend.shares)) {
       finalists[i].share = share;
@@ -200,7 +225,7 @@ class PackTrainer {
     // A model that is trained further may have seen the rows before, and their score would flatter it.
     const bool has_verdict = loss_ && !problem_.plan.data.start;
     if (has_verdict)
-      model.held_out = broadcast(cluster_, HeldOutScore{score(outputs), score(constant_), score(linear_.outputs)});
+      model.held_out = broadcast(cluster_, HeldOutScore{score(outputs), score(constant_), score(best_linear_)});
     std::vector<Candidate> candidates;
     for (const Finalist& finalist : finalists) {
       if (loss_) candidates.push_back({finalist.name, score(finalist.outputs), finalist.share});
@@ -227,12 +252,11 @@ class PackTrainer {
   Stopping stopping_;
   bool is_cancelled_ = false;
   FoldedRows rows_;
-  HostRows sample_;
-  PackMembers members_;
 
   // These are empty if no rows are held out.
   std::optional<HeldOutLoss> loss_;
   HeldOutputs constant_;
+  HeldOutputs best_linear_;  // Under either scaling.
   FoldModel linear_;
 };
 

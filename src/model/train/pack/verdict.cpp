@@ -37,7 +37,11 @@ double weighted_r2(std::span<const double> truth, std::span<const double> predic
     double unit = 0, mean = 0, error = 0, variation = 0;
     for (Index row = 0; row < loss.rows(); ++row)
       unit = std::max(unit, std::abs(truth[row * width + col] - truth[col]));
-    if (unit == 0) continue;
+    // As in Model::evaluate(), a constant target scores 1 if it is met exactly.
+    if (unit == 0) {
+      sum += predicted[col] == truth[col] ? 1 : 0;
+      continue;
+    }
     const auto gap = [&](std::span<const double> values, Index row) {
       return (values[row * width + col] - truth[col]) / unit;
     };
@@ -86,8 +90,10 @@ double held_out_score(const HeldOutputs& outputs, const FoldedRows& rows, const 
 
 HeldOutRows held_out_rows(const HeldOutputs& outputs, const HeldOutputs& constant, const FoldedRows& rows,
                           const HeldOutLoss& loss) {
-  // Chance gives a gain of this many standard errors to one useless model in twenty.
-  const bool is_beyond_chance = loss.significance(outputs, constant) > 1.645;
+  // Chance gives a gain of this many standard errors to one useless model in twenty. A few heavy weights can hide any
+  // gain from that test, but chance does not halve the loss of many rows.
+  const bool is_beyond_chance = (loss.rows() >= 10 && loss.significance(outputs, constant) > 1.645) ||
+                                (loss.rows() >= 30 && loss(outputs) < loss(constant) / 2);
   const auto [truth, predicted] = in_own_units(outputs, rows, loss);
   // A wild target spoils the constant of the other rows, so the model must beat these rows' own constant too.
   const HostRows scored = rows.targets_on_host(rows.scored_in(0, std::ssize(rows.folds)));

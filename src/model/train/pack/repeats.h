@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tandem/matrix/matrix.h"
+
+namespace tandem {
+
+// A row that is held out while its copy is trained on makes memorising look like learning, so copies must share a fold.
+// Returns for each row the first row that is identical to it. `inputs` may be on any device.
+//
+// It returns nothing if there are no copies, fewer than `fewest_distinct` different rows, or no more copies than chance
+// gives. In a table of a few yes-or-no columns, say, new rows will repeat the old ones too.
+std::vector<std::int32_t> first_of_repeats(const Matrix& inputs, const Matrix& targets, Index fewest_distinct);
+
+}  // namespace tandem
