@@ -294,7 +294,7 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
 std::string to_string(const Layers& layers) {
   std::string text;
   for (const Layer& layer : layers) {
-    text += (text.empty() ? "" : " ") + layer.visit([](const auto& known) { return text_of(known); });
+    text += fmt::format("{}{}", text.empty() ? "" : " ", layer.visit([](const auto& known) { return text_of(known); }));
     if (layer.activation() != Activation::linear) text += fmt::format(" {}", to_string(layer.activation()));
   }
   return text;
