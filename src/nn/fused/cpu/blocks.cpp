@@ -15,7 +15,6 @@
 #include <hwy/foreach_target.h>
 
 // Highway's headers must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
 
 #include "matrix/cpu/tiles-inl.h"
 #include "nn/layers/activations-inl.h"
@@ -23,6 +22,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
 namespace {
+
+// A loss takes one logarithm for each row or output, so it is left to the C library.
+template <class T>
+HWY_INLINE Vector<T> log_of(Vector<T> values) {
+  T logs[lanes<T>];
+  store(values, logs);
+  for (T& value : logs) value = std::log(value);
+  return load(logs);
+}
 
 template <class T>
 class Blocks {
@@ -284,7 +292,7 @@ class Blocks {
       Vector<T> sum = splat<T>(0);
       for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
         const Vector<T> z = load(last_ + at), target = load(spare_ + at);
-        const Vector<T> softened = hn::Log1p(Tag<T>(), exp_of<T>(hn::Neg(hn::Abs(z))));
+        const Vector<T> softened = log_of<T>(splat<T>(1) + exp_of<T>(hn::Neg(hn::Abs(z))));
         sum = hn::MulAdd(weights_at(row), hn::NegMulAdd(target, z, hn::Max(z, splat<T>(0))) + softened, sum);
         store(activation_backward<T>(activation, scale * weights_at(row) * (sigmoid_of<T>(z) - target), z), last_ + at);
       }
@@ -315,7 +323,7 @@ class Blocks {
       for (Index row = 0, at = unit * stride_; row < padded_rows_; row += lanes<T>, at += lanes<T>) {
         const Vector<T> z = load(last_ + at), target = load(spare_ + at);
         const Vector<T> held = hn::Min(z, splat<T>(poisson_knee)), mean = exp_of<T>(held), error = mean - target;
-        const Vector<T> wanted = hn::Log(Tag<T>(), hn::Max(target, splat(std::numeric_limits<T>::min())));
+        const Vector<T> wanted = log_of<T>(hn::Max(target, splat(std::numeric_limits<T>::min())));
         sum = hn::MulAdd(weights_at(row), hn::MulAdd(target, wanted - z, hn::MulAdd(mean, z - held, error)), sum);
         store(activation_backward<T>(activation, scale * weights_at(row) * error, z), last_ + at);
       }
@@ -357,10 +365,7 @@ class Blocks {
         mass = mass + load(spare_ + at);
         shortfall = hn::NegMulAdd(load(spare_ + at), below_top, shortfall);
       }
-      T logs[lanes<T>];
-      store(exponentials, logs);
-      for (T& value : logs) value = std::log(value);
-      loss += sum_of<T>(weights_at(row) * hn::MulAdd(mass, load(logs), shortfall));
+      loss += sum_of<T>(weights_at(row) * hn::MulAdd(mass, log_of<T>(exponentials), shortfall));
 
       const Vector<T> scale = weights_at(row) * splat(1 / static_cast<T>(shape_.mean_rows()));
       const Vector<T> share = mass / exponentials;
