@@ -112,13 +112,14 @@ Training train_network(const Features& features, const Table& targets, const Tra
   return together(options.compute.cluster, [&] {
     const DataPlan plan = plan_data(options);
     if (options.start && !plan.is_for_pack && !state_of(*options.start).shares.empty()) {
-      return train_each_shape(options, [&](const TrainOptions& own) { return train_network(features, targets, own); });
+      return train_each_shape(*options.start, options,
+                              [&](const TrainOptions& own) { return train_network(features, targets, own); });
     }
     Training training = reporting_all_problems(
         features.source(),
         [&] {
           const TrainingProblem problem = set_up_training(features, targets, options);
-          return problem.plan.pack ? train_pack(problem) : result_of(problem, solve(problem));
+          return problem.plan.is_pack() ? train_pack(problem) : result_of(problem, solve(problem));
         },
         [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });
     require_not_diverged(training.summary, options);

@@ -20,8 +20,9 @@ std::vector<std::vector<Index>> members_by_shape(const Ensemble& members) {
 
 }  // namespace
 
-Training train_each_shape(const TrainOptions& options, const std::function<Training(const TrainOptions&)>& train) {
-  const ModelState& start = state_of(options.start.value());
+Training train_each_shape(const Model& model, const TrainOptions& options,
+                          const std::function<Training(const TrainOptions&)>& train) {
+  const ModelState& start = state_of(model);
   const std::vector<std::vector<Index>> shapes = members_by_shape(start.ensemble());
   const Index count = std::ssize(shapes);
   if (count > 1 && !(options.checkpoint.empty() && options.resume.empty())) {
@@ -29,7 +30,7 @@ Training train_each_shape(const TrainOptions& options, const std::function<Train
         "a named solver keeps checkpoints of networks of one shape, and this model has {}; leave the solver to auto",
         count);
   }
-  std::optional<Training> whole;
+  std::vector<Training> parts;
   Ensemble networks = start.ensemble();
   TrainingMemory memory;
   double seconds = 0;
@@ -43,24 +44,24 @@ Training train_each_shape(const TrainOptions& options, const std::function<Train
     if (own.max_seconds) *own.max_seconds /= static_cast<double>(count);
     if (options.progress) own.progress = progress_of_run(options.progress, shape, count);
 
-    const Training part = train(own);
+    const Training& part = parts.emplace_back(train(own));
     for (std::size_t at = 0; const Index i : shapes[shape]) networks[i] = part.model.members()[at++];
     for (const auto& [name, array] : part.memory) memory[prefix + name] = array;
     seconds += part.summary.seconds;
-    const bool was_stopped = was_cancelled(part.summary);
-    if (!whole || was_stopped || part.summary.verdict > whole->summary.verdict) whole = part;
-    if (was_stopped) break;
+    if (was_cancelled(part.summary)) break;
   }
-  ModelState model = state_of(whole.value().model);
-  const Network placed = model.network();
-  for (Network& network : networks) network = network.to(placed.device(), placed.dtype());
-  model.estimator = std::move(networks);
-  model.shares = start.shares;
-  model.member_settings = start.member_settings;
-  whole->model = Model(std::move(model));
-  whole->memory = std::move(memory);
-  whole->summary.seconds = seconds;
-  return *whole;
+  // The summary is that of the shape whose run was stopped, or else of the one that ended worst.
+  Training whole = *std::ranges::max_element(
+      parts, {}, [](const Training& part) { return std::pair(was_cancelled(part.summary), part.summary.verdict); });
+  ModelState trained = state_of(whole.model);
+  for (Network& network : networks) network = network.to(whole.model.device(), whole.model.dtype());
+  trained.estimator = std::move(networks);
+  trained.shares = start.shares;
+  trained.member_settings = start.member_settings;
+  whole.model = Model(std::move(trained));
+  whole.memory = std::move(memory);
+  whole.summary.seconds = seconds;
+  return whole;
 }
 
 }  // namespace tandem

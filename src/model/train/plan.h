@@ -82,7 +82,9 @@ struct TrainingPlan {
   EnsemblePlan ensemble;
   CheckpointPlan checkpoint;
   ComputeOptions compute;
-  std::optional<PackPlan> pack;  // For the default training on a table, which takes the place of the solver.
+  PackPlan pack;  // For the default training on a table, which takes the place of the solver. Otherwise it is empty.
+
+  bool is_pack() const { return !pack.settings.empty(); }
 };
 
 }  // namespace tandem

@@ -287,7 +287,7 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
           .ensemble = plan_ensemble(options, chosen),
           .checkpoint = {checkpoint_path(options), options.resume, fingerprint(options, chosen)},
           .compute = plan_compute(options),
-          .pack = pack};
+          .pack = pack.value_or(PackPlan())};
 }
 
 }  // namespace tandem

@@ -14,8 +14,8 @@ namespace {
 // About how many rows go through a network in the whole training.
 double rows_trained(Index rows, const TrainingPlan& plan) {
   // Dropping the losers saves about half of a pack's work.
-  if (plan.pack)
-    return static_cast<double>(plan.pack->network_steps()) * static_cast<double>(plan.pack->batch_rows) / 2;
+  if (plan.is_pack())
+    return static_cast<double>(plan.pack.network_steps()) * static_cast<double>(plan.pack.batch_rows) / 2;
   return static_cast<double>(rows) * static_cast<double>(plan.stopping.max_iterations) *
          static_cast<double>(plan.ensemble.trained) * (!plan.data.images && plan.solver.name == "lm" ? 100 : 1);
 }
@@ -80,7 +80,7 @@ TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   training.loss.l2 = penalty_for(training, plan.network);
   // Images stream to the device, so none need be resident.
   Index resident_rows = plan.data.images ? 0 : kept.rows() + (validation ? validation->rows() : 0);
-  if (plan.pack) resident_rows = kept.cluster.sum(resident_rows);
+  if (plan.is_pack()) resident_rows = kept.cluster.sum(resident_rows);
   const Network network = place_network(data, training.total_rows(), resident_rows, plan);
   if (!plan.data.start) fit_scalings(kept, plan.data, data.preprocessor);
 

@@ -19,7 +19,7 @@ class Runs {
  public:
   Runs(const TrainingProblem& problem, Index devices)
       : plan_(problem.plan), checkpoint_(plan_.checkpoint), weights_(start_weights(problem)) {
-    if (plan_.validation.is_scored) score_.emplace(problem);
+    if (plan_.validation.is_scored && problem.validation) score_.emplace(problem, problem.validation->data);
     if (plan_.ensemble.can_share_runs) per_run_ = ceil_div(weights_.rows(), devices);
     while (weights_.rows() % per_run_ != 0) --per_run_;
     time_share_ = 1 / static_cast<double>(ceil_div(count(), devices));

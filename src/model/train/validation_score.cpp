@@ -9,11 +9,10 @@
 
 namespace tandem {
 
-ValidationScore::ValidationScore(const TrainingProblem& problem)
+ValidationScore::ValidationScore(const TrainingProblem& problem, const Dataset& data)
     : network_(problem.network.to(problem.network.device().members().front(), problem.network.dtype())),
       task_(problem.preprocessor.task),
       loss_(problem.training.loss.loss) {
-  const Dataset& data = problem.validation.value().data;
   const Preprocessor& preprocessor = problem.preprocessor;
   const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), problem.plan.data.category_form());
   inputs_ =

@@ -7,7 +7,7 @@ namespace tandem {
 // The accuracy or R squared of one network on a problem's validation rows, which count by their weights.
 class ValidationScore {
  public:
-  explicit ValidationScore(const TrainingProblem& problem);
+  ValidationScore(const TrainingProblem& problem, const Dataset& data);
 
   double operator()(const Matrix& parameters) const;
 

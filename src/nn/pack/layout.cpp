@@ -58,7 +58,7 @@ double PackLayout::row_work(bool has_waves) const {
   constexpr double work_of_cosine = 10, work_of_activation = 12;
   double work = has_waves ? work_of_cosine * sizes.numbers * sizes.waves : 0;
   for (double inputs = features_of(has_waves); const PackLayer& layer : layers) {
-    work += (inputs + work_of_activation) * PACK_PITCH(layer.units);
+    work += (inputs + work_of_activation) * static_cast<double>(round_up(layer.units, PACK_PITCH(1)));
     inputs = layer.units;
   }
   return work;

@@ -19,8 +19,8 @@ void FoldModel::add(const Network& network, const FoldSplit& split) {
 FoldModel fitted_on_first_rank(const Cluster& cluster, Index inputs, const std::function<FoldModel()>& fit) {
   FoldModel model = cluster.is_first() ? fit() : FoldModel();
   if (cluster.size() == 1) return model;
-  std::vector<std::string> texts;
-  for (const Network& network : model.networks) texts.push_back(to_string(network));
+  std::vector<std::string> texts(model.networks.size());
+  std::ranges::transform(model.networks, texts.begin(), [](const Network& network) { return to_string(network); });
   std::tie(model.name, model.outputs, model.training_loss, texts) =
       broadcast(cluster, std::tuple(model.name, model.outputs, model.training_loss, texts));
   for (std::size_t i = 0; i < texts.size(); ++i) {

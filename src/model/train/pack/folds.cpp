@@ -104,7 +104,7 @@ void FoldedRows::load_inputs(const TrainingProblem& problem, const Preprocessor&
 
 FoldedRows::FoldedRows(const TrainingProblem& problem) : weights(weights_of(problem)) {
   const ProfilePhase phase("load_rows");
-  const PackPlan& plan = problem.plan.pack.value();
+  const PackPlan& plan = problem.plan.pack;
   const Index rows = problem.training.total_rows();
   constexpr Index most_rows = std::numeric_limits<std::int32_t>::max();
   if (rows + (problem.validation ? problem.validation->total_rows() : 0) > most_rows) {

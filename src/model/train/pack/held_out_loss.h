@@ -41,7 +41,7 @@ class HeldOutLoss {
   struct Curve {
     double value = 0, slope = 0, curvature = 0;
   };
-  Curve at(const HeldOutputs& outputs, Index row, double factor) const;
+  Curve at(const HeldOutputs& all, Index row, double factor) const;
 
   RowLoss loss_;
   Matrix targets_;

@@ -49,6 +49,7 @@ class RidgeObjective final : public Objective {
     return fitted;
   }
 
+  const Network& constant() const { return network_; }
   double training_loss(const Network& fitted) { return value_of(loss_, fitted.parameters()); }
 
  private:
@@ -130,12 +131,12 @@ FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const Shou
   // Adds the fits of further splits, up to `end`. Each goes on from its fit in `start`, if that has one.
   const auto extended = [&](FoldModel model, std::size_t end, double ridge, const FoldModel& start) {
     const std::size_t first = model.networks.size();
-    std::vector<std::optional<Network>> fitted(end);
+    std::vector<Network> fitted(end, objectives[0].constant());
     parallel_for(static_cast<Index>(end - first), [&](Index i) {
       fitted[first + i] =
           objectives[first + i].fit(ridge, first + i < start.networks.size() ? &start.networks[first + i] : nullptr);
     });
-    for (std::size_t i = first; i < end; ++i) model.add(fitted[i].value(), splits[i]);
+    for (std::size_t i = first; i < end; ++i) model.add(fitted[i], splits[i]);
     return model;
   };
   FoldModel best;

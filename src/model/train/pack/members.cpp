@@ -36,7 +36,7 @@ std::vector<PackColumn> pack_columns(const FoldedRows& rows, const Matrix& sampl
 }
 
 PackLayout layout_for(const TrainingProblem& problem, const FoldedRows& rows, const Matrix& sample) {
-  const PackPlan& plan = problem.plan.pack.value();
+  const PackPlan& plan = problem.plan.pack;
   std::vector<PackUnits> dense;
   for (const DenseLayer& layer : dense_layers(problem.network.layers()))
     dense.push_back({layer.units, layer.activation});
@@ -51,7 +51,7 @@ PackLayout layout_for(const TrainingProblem& problem, const FoldedRows& rows, co
 
 PackMembers::PackMembers(const TrainingProblem& problem, const FoldedRows& rows, const HostRows& sample)
     : problem(problem),
-      plan(problem.plan.pack.value()),
+      plan(problem.plan.pack),
       layout(layout_for(problem, rows, sample.inputs)),
       settings(plan.settings) {
   Random seeds(problem.plan.ensemble.seed + 1);

@@ -32,7 +32,7 @@ PreciseFit fit_by_lm(const Network& start, const FoldSplit& split, const FoldedR
 FoldModel fit_precise(const TrainingProblem& problem, const FoldedRows& rows, const HeldOutLoss& loss,
                       const HeldOutputs& rival, const HeldOutputs& constant, const ShouldContinue& should_continue) {
   const ProfilePhase phase("fit_precise");
-  const PackPlan& plan = problem.plan.pack.value();
+  const PackPlan& plan = problem.plan.pack;
   const Index inputs = rows.preprocessor.inputs(), outputs = loss.outputs(), residuals = rows.places() * outputs;
   const bool goes_on = !plan.precise_start.empty();
   const Index width = residuals <= 1000 ? 8 : 16;
@@ -63,9 +63,9 @@ FoldModel fit_precise(const TrainingProblem& problem, const FoldedRows& rows, co
   // A few rows may misjudge, and the narrow networks cost little.
   if (!goes_on && !(loss(model.outputs) < (width == 8 ? 4 : 1) * loss(others))) return {};
 
-  std::vector<std::optional<PreciseFit>> rest(splits.size());
-  parallel_for(std::ssize(splits) - 1, [&](Index i) { rest[i + 1] = fit(i + 1); });
-  for (std::size_t i = 1; i < splits.size(); ++i) model.add(rest[i].value().network, splits[i]);
+  std::vector<PreciseFit> fits(splits.size(), first);
+  parallel_for(std::ssize(splits) - 1, [&](Index i) { fits[i + 1] = fit(i + 1); });
+  for (std::size_t i = 1; i < splits.size(); ++i) model.add(fits[i].network, splits[i]);
   return std::isfinite(loss(model.outputs)) ? model : FoldModel();
 }
 

@@ -40,7 +40,7 @@ class Race {
  public:
   Race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
        Yardsticks yardsticks, double step_operations, const Stopwatch& watch)
-      : plan_(problem.plan.pack.value()),
+      : plan_(problem.plan.pack),
         stopping_(std::move(stopping)),
         cluster_(problem.training.data.cluster),
         pack_(pack),

@@ -80,8 +80,9 @@ std::vector<Network> precise_members(const Model& model) {
 }
 
 // Each candidate that the model kept goes on as it was trained.
-void go_on_from(const Model& model, const std::vector<Index>& members, PackPlan& plan) {
-  const Matrix& stored = state_of(model).member_settings.value();
+void go_on_from(const Model& model, PackPlan& plan) {
+  const std::vector<Index> members = trained_members(model);
+  const Matrix stored = state_of(model).member_settings.value_or(Matrix());
   const std::vector<double> shares = model.shares();
   plan.settings.clear();
   for (double candidate = NAN; const Index i : members) {
@@ -161,9 +162,9 @@ bool suits_pack(const TrainOptions& options) {
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data) {
   // A pack embeds a category of many values, which would add a layer.
   if (!options.net.empty()) return data.has_codes() ? std::nullopt : std::optional(options.net);
-  if (const std::vector<Index> members = options.start ? trained_members(*options.start) : std::vector<Index>();
-      !members.empty()) {
-    const std::vector<DenseLayer> dense = dense_layers(options.start->members()[members[0]].layers());
+  if (options.start && !trained_members(*options.start).empty()) {
+    const std::vector<DenseLayer> dense =
+        dense_layers(options.start->members()[trained_members(*options.start)[0]].layers());
     return to_string(Layers(dense.begin(), dense.end()));
   }
   const Index width = budget_for(options.effort).width * (data.rows < 250'000 ? 1 : 2);
@@ -210,9 +211,8 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
   }
   plan.copies = options.ensemble.value_or(plan.copies);
 
-  if (const std::vector<Index> members = options.start ? trained_members(*options.start) : std::vector<Index>();
-      !members.empty()) {
-    go_on_from(*options.start, members, plan);
+  if (options.start && !trained_members(*options.start).empty()) {
+    go_on_from(*options.start, plan);
     // A trained network does not beat its start in the shortest cycles, so none is dropped for that.
     const Index all = std::ssize(plan.settings);
     plan.cycles = {{std::max(rounds_per_cycle, last / 9), rounds_per_cycle, all, {}}};

@@ -53,7 +53,7 @@ struct PackPlan {
 bool suits_pack(const TrainOptions& options);
 // The text of the candidates' dense layers, or nothing if a pack cannot train the named net on these data.
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data);
-PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& layers);
+PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& text);
 
 // A network's row of ModelState::member_settings. Only the candidates of the pack have a setting.
 std::vector<double> stored_setting(Index candidate, const std::optional<Setting>& setting);

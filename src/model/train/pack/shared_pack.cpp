@@ -12,9 +12,9 @@ SharedPack::SharedPack(const TrainingProblem& problem, const FoldedRows& rows, c
                        const std::vector<PackMember>& members, const Matrix& weights)
     : rows_(rows),
       cluster_(problem.training.data.cluster),
-      copies_(problem.plan.pack.value().copies),
+      copies_(problem.plan.pack.copies),
       candidates_(std::ssize(members) / copies_) {
-  const PackTraining training{rows.loss, problem.training.loss.l2, problem.plan.pack.value().batch_rows};
+  const PackTraining training{rows.loss, problem.training.loss.l2, problem.plan.pack.batch_rows};
   for (const Device& device : problem.network.device().members()) {
     const auto zeros = [&](Index cols) {
       Matrix matrix(weights.rows(), cols, weights.dtype(), device, "the networks of the default training");

@@ -37,7 +37,7 @@ class PackTrainer {
  public:
   explicit PackTrainer(const TrainingProblem& problem)
       : problem_(problem),
-        plan_(problem.plan.pack.value()),
+        plan_(problem.plan.pack),
         cluster_(problem.training.data.cluster),
         stopping_(problem.plan.stopping),
         rows_(problem) {
@@ -59,8 +59,7 @@ class PackTrainer {
     const PackMembers members(problem_, rows_, sample);
     SharedPack pack(problem_, rows_, members.layout, members.all, members.start_weights(biases));
     const double step_operations = 6 * members.layout.row_work(true) * static_cast<double>(plan_.batch_rows);
-    RaceResult race =
-        run_race(problem_, stopping_, pack, loss_ ? &*loss_ : nullptr, yardsticks, step_operations, watch_);
+    RaceResult race = run_race(problem_, stopping_, pack, loss_.get(), yardsticks, step_operations, watch_);
 
     std::vector<Finalist> finalists = finalists_of(members, pack, race);
     if (loss_ && plan_.keeps_linear) finalists.push_back(finalist_of(linear_));
@@ -85,8 +84,9 @@ class PackTrainer {
 
   // The linear model also settles the scaling, since the networks cannot try two.
   void fit_simple_models() {
-    const HeldOutLoss& loss =
-        loss_.emplace(rows_.loss, rows_.targets_on_host(rows_.scored_in(0, std::ssize(rows_.folds))));
+    loss_ =
+        std::make_unique<HeldOutLoss>(rows_.loss, rows_.targets_on_host(rows_.scored_in(0, std::ssize(rows_.folds))));
+    const HeldOutLoss& loss = *loss_;
     constant_ = held_out_constant(rows_);
     // A checkpoint needs the same linear model each time, so a training that keeps one does not cut it short.
     const ShouldContinue goes_on = [&] { return should_continue(0) || !problem_.plan.checkpoint.path.empty(); };
@@ -159,8 +159,8 @@ class PackTrainer {
 
   // Sets the finalists' shares and factors, and returns the blend's outputs.
   HeldOutputs blend(std::vector<Finalist>& finalists, Summary& summary) const {
-    std::vector<HeldOutputs> outputs;
-    for (const Finalist& finalist : finalists) outputs.push_back(finalist.outputs);
+    std::vector<HeldOutputs> outputs(finalists.size());
+    std::ranges::transform(finalists, outputs.begin(), &Finalist::outputs);
     const Index linear = std::ranges::find(finalists, linear_.name, &Finalist::name) - finalists.begin();
     Blend blend = blend_candidates(outputs, *loss_, plan_.keeps_one_candidate ? 1 : 8,
                                    plan_.keeps_linear ? std::optional(linear) : std::nullopt);
@@ -254,7 +254,7 @@ class PackTrainer {
   FoldedRows rows_;
 
   // These are empty if no rows are held out.
-  std::optional<HeldOutLoss> loss_;
+  std::unique_ptr<HeldOutLoss> loss_;
   HeldOutputs constant_;
   HeldOutputs best_linear_;  // Under either scaling.
   FoldModel linear_;

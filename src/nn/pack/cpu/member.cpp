@@ -104,8 +104,8 @@ class Member {
         weights_(host_data<T>(weights.row(number))),
         features_{problem.layout, weights_, problem.layout.features_of(member_.has_waves)} {
     layers_.front().inputs = features_.count;
-    for (std::size_t i = 0; member_.activation && i + 1 < layers_.size(); ++i)
-      layers_[i].activation = static_cast<int>(*member_.activation);
+    for (PackLayer& layer : std::span(layers_).first(layers_.size() - 1))
+      layer.activation = static_cast<int>(member_.activation.value_or(static_cast<Activation>(layer.activation)));
     const Index of_features = features_.count * feature_stride;
     const Index of_units = Index{PACK_TILE} * problem.layout.padded_units();
     const Index of_first_deltas = pitch(layers_.front()) * feature_stride;
