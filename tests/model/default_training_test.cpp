@@ -32,6 +32,11 @@ TrainOptions quickly(TrainOptions options = {}) {
   return options;
 }
 
+// A score that is absent fails every comparison.
+HeldOutScore held_out_of(const Model& model) {
+  return model.held_out().value_or(HeldOutScore{.score = NAN, .constant = NAN, .linear = NAN});
+}
+
 double share_of(const Training& training, std::string_view part) {
   double share = 0;
   for (const Candidate& candidate : training.candidates)
@@ -52,7 +57,7 @@ TEST_P(DefaultTrainingOnDevice, LearnsAndResumesToTheSameBytes) {
                                   .compute = {to_string(device()), dtype()}});
   const Training whole = train(examples, options);
   EXPECT_EQ(whole.model.device(), device());
-  EXPECT_GT(whole.model.held_out().value().score, whole.model.held_out().value().linear + 0.2);
+  EXPECT_GT(held_out_of(whole.model).score, held_out_of(whole.model).linear + 0.2);
 
   options.checkpoint = folder / "state";
   options.callback = [](Index done, const Iteration&) { return done < 6; };
@@ -64,19 +69,20 @@ TEST_P(DefaultTrainingOnDevice, LearnsAndResumesToTheSameBytes) {
 
 TEST(DefaultTraining, ItsHeldOutScoreIsWhatNewRowsGive) {
   const Training regression = train(rows_of(noisy_product, 1500), quickly());
-  const HeldOutScore r2 = regression.model.held_out().value();
-  EXPECT_NEAR(r2.score, regression.model.evaluate(rows_of(noisy_product, 5000, 1)).r2.value(), 0.02);
+  const HeldOutScore r2 = held_out_of(regression.model);
+  EXPECT_NEAR(r2.score, regression.model.evaluate(rows_of(noisy_product, 5000, 1)).r2.value_or(NAN), 0.02);
   EXPECT_NEAR(r2.score, 1 - 0.09 / (1 + 1.0 / 3 + 0.09), 0.02);
   EXPECT_NEAR(r2.linear, 1.0 / 3 / (1 + 1.0 / 3 + 0.09), 0.04);
   EXPECT_NEAR(r2.constant, 0, 0.01);
-  EXPECT_NEAR(score_of(regression.held_out_rows.value(), regression.model).r2.value(), r2.score, 1e-9);
+  EXPECT_NEAR(score_of(regression.held_out_rows.value_or(HeldOutRows{}), regression.model).r2.value_or(NAN), r2.score,
+              1e-9);
 
   const Training classes = train(rows_of(noisy_side, 1500), quickly());
-  const HeldOutScore loss = classes.model.held_out().value();
-  EXPECT_NEAR(loss.score, classes.model.evaluate(rows_of(noisy_side, 5000, 1)).log_loss.value(), 0.04);
+  const HeldOutScore loss = held_out_of(classes.model);
+  EXPECT_NEAR(loss.score, classes.model.evaluate(rows_of(noisy_side, 5000, 1)).log_loss.value_or(NAN), 0.04);
   EXPECT_LT(loss.score, loss.linear / 2);
   EXPECT_LT(loss.linear, loss.constant);
-  EXPECT_EQ(Model::from_bytes(classes.model.to_bytes()).held_out().value().score, loss.score);
+  EXPECT_EQ(held_out_of(Model::from_bytes(classes.model.to_bytes())).score, loss.score);
 }
 
 TEST(DefaultTraining, HeldOutRowsPreferWhatSuitsTheData) {
@@ -125,10 +131,11 @@ TEST(DefaultTraining, AWildCellDoesNoHarm) {
   const Matrix features = read_all(clean.features).clone(), targets = read_all(clean.targets).clone();
   features.set(3, 0, 1e9);
   targets.set(5, 0, -1e9);
-  const double r2 = train(clean, quickly()).model.evaluate(unseen).r2.value();
-  EXPECT_NEAR(train({Table(features), clean.targets}, quickly()).model.evaluate(unseen).r2.value(), r2, 0.02);
-  EXPECT_NEAR(train({clean.features, Table(targets)}, quickly({.loss = Loss::huber})).model.evaluate(unseen).r2.value(),
-              r2, 0.02);
+  const double r2 = train(clean, quickly()).model.evaluate(unseen).r2.value_or(NAN);
+  EXPECT_NEAR(train({Table(features), clean.targets}, quickly()).model.evaluate(unseen).r2.value_or(NAN), r2, 0.02);
+  EXPECT_NEAR(
+      train({clean.features, Table(targets)}, quickly({.loss = Loss::huber})).model.evaluate(unseen).r2.value_or(NAN),
+      r2, 0.02);
 }
 
 TEST(DefaultTraining, AWildTargetDoesNotSpoilTheScoreUnderHubersLoss) {
@@ -137,8 +144,8 @@ TEST(DefaultTraining, AWildTargetDoesNotSpoilTheScoreUnderHubersLoss) {
   targets.set(5, 0, 1e9);
   const Training training = train({clean.features, Table(targets)}, quickly({.loss = Loss::huber}));
   EXPECT_EQ(training.validation_rows, 499);
-  EXPECT_NEAR(training.model.held_out().value().score,
-              training.model.evaluate(rows_of(noisy_product, 2000, 1)).r2.value(), 0.04);
+  EXPECT_NEAR(held_out_of(training.model).score,
+              training.model.evaluate(rows_of(noisy_product, 2000, 1)).r2.value_or(NAN), 0.04);
 }
 
 TEST(DefaultTraining, FollowsALongTailInAStraightLine) {
@@ -151,7 +158,7 @@ TEST(DefaultTraining, FollowsALongTailInAStraightLine) {
     return Examples{Table(features), Table(targets)};
   };
   const Model model = train(skewed(1000, 0), quickly()).model;
-  EXPECT_GT(model.held_out().value().linear, 0.99);
+  EXPECT_GT(held_out_of(model).linear, 0.99);
   EXPECT_LT(model.evaluate(skewed(3000, 1)).rmse, 0.55);
 }
 
@@ -160,11 +167,8 @@ TEST(DefaultTraining, CopiesOfARowDoNotFlatterItUnlessNewRowsWouldBeCopiesToo) {
   const Examples noise = rows_of(pure_noise, 200);
   std::vector<Index> twice(400);
   for (Index i = 0; i < 400; ++i) twice[i] = i % 200;
-  EXPECT_LT(train({noise.features.select_rows(twice), noise.targets.select_rows(twice)}, quickly())
-                .model.held_out()
-                .value()
-                .score,
-            0.05);
+  const Model doubled = train({noise.features.select_rows(twice), noise.targets.select_rows(twice)}, quickly()).model;
+  EXPECT_LT(held_out_of(doubled).score, 0.05);
 
   // Each of the 32 patterns of five bits has a label of its own, and comes about 20 times.
   Random random(0);
@@ -189,7 +193,7 @@ TEST(DefaultTraining, LearnsFromAGapAndIgnoresAConstantColumn) {
            0.1 * random.normal();
   });
   const Model model = train({Table(features), Table(targets)}, quickly({.missing = Missing::fill})).model;
-  EXPECT_GT(model.held_out().value().score, 0.95);
+  EXPECT_GT(held_out_of(model).score, 0.95);
   EXPECT_NEAR(model.derivatives(Table(features.slice(0, 1))).at(0, 2), 0, 1e-6);
 }
 
@@ -199,10 +203,10 @@ TEST(DefaultTraining, OneRoundAtATimeMakesProgress) {
     return 3 * x[2] + x[0] * x[1] + 0.1 * random.normal();
   };
   const Examples examples = rows_of(nearly_linear, 500);
-  std::optional<Model> model;
-  for (int call = 0; call < 12; ++call) model = train(examples, quickly({.iterations = 1, .start = model})).model;
+  Model model = train(examples, quickly({.iterations = 1})).model;
+  for (int call = 1; call < 12; ++call) model = train(examples, quickly({.iterations = 1, .start = model})).model;
   const double best_linear = 3 / (3 + 1.0 / 9 + 0.01);
-  EXPECT_GT(model.value().evaluate(rows_of(nearly_linear, 1000, 1)).r2, best_linear + 0.01);
+  EXPECT_GT(model.evaluate(rows_of(nearly_linear, 1000, 1)).r2, best_linear + 0.01);
 }
 
 TEST(DefaultTraining, KeepsWhatIsNamed) {
@@ -218,7 +222,7 @@ TEST(DefaultTraining, KeepsWhatIsNamed) {
   EXPECT_EQ(train(examples, quickly({.validation = rows_of(noisy_product, 33, 1)})).validation_rows, 33);
   EXPECT_EQ(train(examples, {.iterations = 2, .validation_fraction = 0, .compute = {"cpu"}}).solver, "adam");
   const auto bowl = [](std::span<const double> x, Random&) { return x[0] * x[0]; };
-  EXPECT_LT(train(rows_of(bowl, 200), quickly({.activation = Activation::linear})).model.held_out().value().score, 0.1);
+  EXPECT_LT(held_out_of(train(rows_of(bowl, 200), quickly({.activation = Activation::linear})).model).score, 0.1);
 }
 
 TEST(DefaultTraining, RefusesWhatItCannotHonour) {
@@ -245,14 +249,14 @@ TEST(DefaultTraining, GoesOnFromTheNetworksThatItKept) {
   const Examples examples = rows_of(noisy_product, 400), unseen = rows_of(noisy_product, 2000, 1);
   const Model brief =
       Model::from_bytes(train(examples, quickly({.categorical = {"4"}, .iterations = 4})).model.to_bytes());
-  const double before = brief.evaluate(unseen).r2.value();
+  const double before = brief.evaluate(unseen).r2.value_or(NAN);
   const Training further = train(examples, quickly({.start = brief}));
   EXPECT_EQ(further.solver, "pack");
   EXPECT_FALSE(further.model.held_out());
   EXPECT_GT(further.model.evaluate(unseen).r2, before + 0.1);
   // With no round, nothing but the blend changes.
   const Model same = train(examples, quickly({.iterations = 0, .start = further.model})).model;
-  EXPECT_NEAR(same.evaluate(unseen).r2.value(), further.model.evaluate(unseen).r2.value(), 0.01);
+  EXPECT_NEAR(same.evaluate(unseen).r2.value_or(NAN), further.model.evaluate(unseen).r2.value_or(NAN), 0.01);
 
   // A few rows cannot weigh the networks anew, so all of them stay.
   const Model nudged =
@@ -307,10 +311,8 @@ TEST(DefaultTraining, SeveralDevicesShareItsNetworks) {
   const CaughtWarnings of_few_rounds;
   const Examples examples = rows_of(noisy_product, 100);
   const auto score_on = [&](const std::string& devices) {
-    return train(examples, quickly({.hidden = {8}, .iterations = 4, .compute = {devices, Dtype::float64}}))
-        .model.held_out()
-        .value()
-        .score;
+    const TrainOptions options = quickly({.hidden = {8}, .iterations = 4, .compute = {devices, Dtype::float64}});
+    return held_out_of(train(examples, options).model).score;
   };
   for (const std::string& pair : device_pairs()) EXPECT_NEAR(score_on(pair), score_on("cpu"), 1e-9) << pair;
 }

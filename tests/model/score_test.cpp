@@ -83,6 +83,7 @@ TrainOptions voter() { return {.method = Method::knn, .task = Task::classify, .c
 
 auto figures_of(const Score& score) {
   std::vector<double> recalls;
+  recalls.reserve(score.recalls.size());
   for (const Recall& recall : score.recalls) recalls.push_back(recall.recall);
   return std::tuple(score.rows, score.accuracy, score.log_loss, score.auc, score.unknown_labels, recalls);
 }
@@ -158,7 +159,7 @@ TEST(Scores, HaveAnExactAucForManyRows) {
 TEST(Scores, OfNeighboursNeedOnlyTheNeighboursLabels) {
   const Matrix features(40'000, 1, Dtype::float64);
   const Matrix labels = features.create();
-  features.generate([](Index row, Index) { return static_cast<double>(row + row / 2 * 10); });
+  features.generate([](Index row, Index) { return static_cast<double>(6 * row - 5 * (row % 2)); });
   labels.generate([](Index row, Index) { return std::floor(static_cast<double>(row) / 2); });
   const Examples pairs{Table(features), Table(labels)};
   TrainOptions options = voter();

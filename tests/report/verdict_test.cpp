@@ -85,7 +85,8 @@ TEST(Verdicts, OpenThePageOfARegressor) {
 TEST(Verdicts, OpenThePageOfAClassifier) {
   const Training training = judged_training({0.7, 0.7, 0.7}, false, {"no", "<b>yes"});
   const std::string html = page_of(training);
-  const std::string auc = std::to_string(score_of(training.held_out_rows.value(), training.model).auc.value() + 5e-4);
+  const Score score = score_of(training.held_out_rows.value_or(HeldOutRows{}), training.model);
+  const std::string auc = std::to_string(score.auc.value_or(NAN) + 5e-4);
   std::size_t at = 0;
   for (const std::string& part : std::vector<std::string>{R"(<p class="bad">The model is no better)", "ROC",
                                                           "&#60;b&#62;yes: AUC " + auc.substr(0, 5), "Calibration",
