@@ -94,7 +94,8 @@ wheel: tools
 
 bench: tests wheel
 	test -d build/peers || python3 -m venv build/peers
-	build/peers/bin/pip install --quiet dbscan faiss-cpu fast_hdbscan jax pyarrow pykdtree pynndescent quitefastmst scikit-learn
+	build/peers/bin/pip install --quiet dbscan faiss-cpu fast_hdbscan jax matplotlib pandas pyarrow pykdtree \
+	  pynndescent quitefastmst scikit-learn
 	build/peers/bin/pip install --quiet --force-reinstall --no-deps build/wheel/dist/*.whl
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/peers/bin/python -B bench/run.py $(BENCH)
 

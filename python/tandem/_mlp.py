@@ -195,7 +195,7 @@ class MLP(PlainNetwork):
         options.solver = self._implied_solver(options, given)
         set_parameters(options, used_parameters(given, options.solver, options.is_partial))
         is_new = not self.__sklearn_is_fitted__()
-        if is_new or not options.is_partial:  # The effort was for the fit that a partial fit goes on from.
+        if not options.is_partial:  # The effort describes `fit` alone.
             options.set_effort(str(self.effort))
         if is_new and self.scale == "auto" and options.solver != "auto":
             options.set_scale("standard")  # Even for a table of images.

@@ -167,8 +167,11 @@ TEST(DefaultTraining, CopiesOfARowDoNotFlatterItUnlessNewRowsWouldBeCopiesToo) {
   const Examples noise = rows_of(pure_noise, 200);
   std::vector<Index> twice(400);
   for (Index i = 0; i < 400; ++i) twice[i] = i % 200;
-  const Model doubled = train({noise.features.select_rows(twice), noise.targets.select_rows(twice)}, quickly()).model;
-  EXPECT_LT(held_out_of(doubled).score, 0.05);
+  const Examples doubled{noise.features.select_rows(twice), noise.targets.select_rows(twice)};
+  EXPECT_LT(held_out_of(train(doubled, quickly()).model).score, 0.05);
+  const Training split = train(doubled, quickly({.validation_fraction = 0.25}));
+  EXPECT_LT(held_out_of(split.model).score, 0.05);
+  EXPECT_NEAR(static_cast<double>(split.validation_rows), 100, 25);
 
   // Each of the 32 patterns of five bits has a label of its own, and comes about 20 times.
   Random random(0);

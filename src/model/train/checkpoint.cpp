@@ -36,7 +36,7 @@ void Checkpoint::require_settings(const std::string& settings) {
   const std::string& saved = file_.metadata.try_emplace("settings", settings).first->second;
   if (saved == settings) return;
   const std::size_t same = std::ranges::mismatch(saved, settings).in1 - saved.begin();
-  const std::size_t from = same < 16 ? 0 : same - 16;
+  const std::size_t from = same < 16 ? 0 : saved.rfind(' ', same - 16) + 1;  // The start of a word.
   fail<OptionError>("{} is of a training with other settings: {}, not {}", plan_.resume.string(),
                     in_quotes(saved.substr(from)), in_quotes(settings.substr(from)));
 }

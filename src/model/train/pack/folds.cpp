@@ -1,8 +1,7 @@
 #include "model/train/pack/folds.h"
 
-#include <numeric>
-
 #include <limits>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/random.h"
@@ -72,6 +71,20 @@ std::vector<std::vector<std::int32_t>> dealt(const std::vector<Index>& classes, 
   return hands;
 }
 
+// Hand 0 was drawn from the rows to be held out, and hand 1 is the rest. Copies of a row join a random one of them.
+void reunite_copies(std::vector<std::vector<std::int32_t>>& hands, const std::vector<std::int32_t>& firsts,
+                    Random& random) {
+  if (firsts.empty()) return;
+  std::vector<int> hand_of(firsts.size(), -1);
+  std::vector<std::vector<std::int32_t>> reunited(2);
+  for (const Index row : random.permutation(std::ssize(firsts))) {
+    int& hand = hand_of[firsts[row]];
+    if (hand < 0) hand = row < std::ssize(hands[1]) ? 1 : 0;
+    reunited[hand].push_back(static_cast<std::int32_t>(row));
+  }
+  if (!reunited[0].empty() && !reunited[1].empty()) hands = std::move(reunited);
+}
+
 // Moves the rows with a wild target to the end, and returns the count of the others. Under Huber's loss such a row says
 // nothing of a model, and would leave its R squared no digit.
 Index put_wild_targets_last(std::vector<std::int32_t>& rows, const Matrix& targets) {
@@ -120,7 +133,7 @@ FoldedRows::FoldedRows(const TrainingProblem& problem) : weights(weights_of(prob
 
   Random random(problem.plan.ensemble.seed);
   const bool is_stratified = preprocessor.has_classes() && plan.folds > 1;
-  const std::vector<std::int32_t> firsts = plan.folds > 1
+  const std::vector<std::int32_t> firsts = plan.folds > 0 && !problem.plan.validation.examples
                                                ? first_of_repeats(inputs, targets, std::max<Index>(20, 2 * plan.folds))
                                                : std::vector<std::int32_t>();
   auto hands = dealt(is_stratified ? row_argmax(targets).columns.to_vector<Index>() : std::vector<Index>(rows),
@@ -128,6 +141,7 @@ FoldedRows::FoldedRows(const TrainingProblem& problem) : weights(weights_of(prob
   if (problem.validation) {
     auto& given = *hands.insert(hands.begin(), dealt(std::vector<Index>(targets.rows() - rows), 1, 1, {}, random)[0]);
     for (std::int32_t& row : given) row += static_cast<std::int32_t>(rows);
+    reunite_copies(hands, firsts, random);
   }
   const Index held = std::min(plan.folds, plan.copies);
   const bool skips_wild = problem.plan.data.resists_wild_targets() && preprocessor.task == Task::regress &&

@@ -234,7 +234,7 @@ class PackTrainer {
     return {
         .model = Model(std::move(model)),
         .solver = "pack",
-        .rows = problem_.training.total_rows(),
+        .rows = rows_.places() - (plan_.folds == 1 ? rows_.folds[0].rows : 0),
         .validation_rows = rows_.scored_rows(),
         .summary = std::move(summary),
         .l2 = problem_.training.loss.l2,
