@@ -195,8 +195,10 @@ class MLP(PlainNetwork):
         options.solver = self._implied_solver(options, given)
         set_parameters(options, used_parameters(given, options.solver, options.is_partial))
         is_new = not self.__sklearn_is_fitted__()
-        if not options.is_partial:  # The effort describes `fit` alone.
+        if not options.is_partial:
             options.set_effort(str(self.effort))
+        elif is_new and self.effort != "standard":  # Otherwise it was for the fit that this one goes on from.
+            warn("parameter", f"effort={self.effort!r} is for fit; partial_fit trains one plain network")
         if is_new and self.scale == "auto" and options.solver != "auto":
             options.set_scale("standard")  # Even for a table of images.
         networks = max(self.ensemble or 1, self.restarts) if is_new else self.ensemble_

@@ -68,6 +68,10 @@ def test_networks_fit_and_predict_on_the_gpu(library, rng):
     assert type(regressor.predict(up(x))) is type(up(x))
     assert_allclose(down(regressor.predict(up(x))), regressor.predict(x), atol=1e-3)
 
+    counter = tandem.MLPRegressor(8, loss="poisson", effort="quick").fit(up(x), up(y + 50))
+    assert counter.score(up(x), up(y + 50)) > 0.99
+    assert_allclose(down(counter.predict(up(x))), counter.predict(x), rtol=1e-3)
+
     labels = np.where(x[:, 1] > 1000, 7, -3).astype(np.int32)
     classifier = tandem.MLPClassifier(8).fit(up(x), up(labels))
     assert classifier.score(up(x), labels) > 0.98
