@@ -1,8 +1,7 @@
 #include "model/train/pack/held_out_loss.h"
 
-#include <numeric>
-
 #include <cmath>
+#include <numeric>
 
 namespace tandem {
 namespace {
@@ -83,21 +82,26 @@ double HeldOutLoss::significance(const HeldOutputs& outputs, const HeldOutputs& 
 }
 
 // Newton's method. A prior that is worth a few rows holds the factor near 1, since a few rows may all be right.
-HeldOutLoss::Calibration HeldOutLoss::calibrate(const HeldOutputs& outputs) const {
+HeldOutLoss::Calibration HeldOutLoss::calibrate(const HeldOutputs& outputs, double guess) const {
   if (!is_log_loss()) return {1, (*this)(outputs)};
   constexpr double prior_rows = 4;
   constexpr int most_steps = 4;
-  double factor = 1;
-  for (int step = 0;; ++step) {
-    Curve sum{0, prior_rows * (1 - 1 / factor), prior_rows / (factor * factor)};
+  double factor = guess;
+  for (int steps = 0;; ++steps) {
+    Curve sum;
     for (Index row = 0; row < rows(); ++row) {
       const Curve own = at(outputs, row, factor);
       sum = {sum.value + own.value, sum.slope + own.slope, sum.curvature + own.curvature};
     }
-    const double next = std::clamp(factor - sum.slope / sum.curvature, factor / 2, factor * 2);
-    if (step == most_steps || !(std::abs(next - factor) > 0.02 * factor))
-      return {factor, infinite_if_nan(sum.value / static_cast<double>(rows()))};
-    factor = next;
+    double step = -(sum.slope + prior_rows * (1 - 1 / factor)) / (sum.curvature + prior_rows / (factor * factor));
+    if (std::abs(step) > 0.1 * factor && steps < most_steps) {
+      factor = std::clamp(factor + step, factor / 2, factor * 2);
+      continue;
+    }
+    // Over a short step the loss is a parabola, which spares the last pass.
+    if (!(std::abs(step) <= 0.1 * factor)) step = 0;
+    const double least = sum.value + step * (sum.slope + step * sum.curvature / 2);
+    return {factor + step, infinite_if_nan(least / static_cast<double>(rows()))};
   }
 }
 

@@ -33,8 +33,8 @@ class HeldOutLoss {
     double factor, loss;
   };
   // The factor on a classifier's logits that makes its probabilities best, with the loss that is left (temperature
-  // scaling; Guo and others 2017). Outputs of any other kind get the factor 1.
-  Calibration calibrate(const HeldOutputs& outputs) const;
+  // scaling; Guo and others 2017). Outputs of any other kind get the factor 1. A good guess saves passes over the rows.
+  Calibration calibrate(const HeldOutputs& outputs, double guess = 1) const;
 
  private:
   // A row's loss when its outputs are multiplied by a factor, with two derivatives by that factor.

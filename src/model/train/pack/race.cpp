@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/threads.h"
 #include "io/bytes/text.h"
 #include "matrix/matrix.h"
 #include "tandem/core/profile.h"
@@ -144,14 +145,26 @@ class Race {
     if (broadcast(cluster_, watch_.seconds() - saved_at_ >= stopping_.checkpoint_seconds)) save();
   }
 
+  std::vector<double> calibrated_losses(const std::vector<Index>& candidates) {
+    const std::vector<HeldOutputs> outputs = pack_.held_out(candidates, false);
+    std::vector<double> losses(candidates.size()), factors(candidates.size());
+    parallel_for(std::ssize(candidates), [&](Index at) {
+      const HeldOutLoss::Calibration found = loss_->calibrate(outputs[at], standings_[candidates[at]].factor);
+      losses[at] = found.loss;
+      factors[at] = found.factor;
+    });
+    // The ranks' processors may round differently.
+    for (std::size_t at = 0; const double factor : broadcast(cluster_, factors))
+      standings_[candidates[at++]].factor = factor;
+    return broadcast(cluster_, losses);
+  }
+
   // Keeps the weights of each candidate that is at its best, and returns the one that is the best now.
   std::pair<Index, double> score(const std::vector<double>& training_losses) {
     const std::vector<Index> candidates = running();
     std::vector<double> losses;
     if (loss_ != nullptr) {
-      for (const HeldOutputs& outputs : pack_.held_out(candidates, false))
-        losses.push_back(loss_->calibrate(outputs).loss);
-      losses = broadcast(cluster_, losses);  // The ranks' processors may round differently.
+      losses = calibrated_losses(candidates);
     } else {
       for (const Index i : candidates) losses.push_back(std::isnan(training_losses[i]) ? HUGE_VAL : training_losses[i]);
     }

@@ -19,6 +19,7 @@ struct Standing {
   double best_round = 0, training_loss_at_best = 0;
   double training_loss = 0;                                // In the latest round.
   double in_cycle = HUGE_VAL, in_cycle_before = HUGE_VAL;  // The least loss in each.
+  double factor = 1;                                       // Of the latest calibration.
 };
 
 struct RaceResult {
