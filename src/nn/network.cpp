@@ -70,6 +70,16 @@ Network::Network(std::string_view text, const ImageShape& input, Dtype dtype, co
   initialize(0);
 }
 
+Network Network::with_parameters(std::string_view text, const ImageShape& input, const Matrix& parameters) {
+  require_real(parameters.dtype(), "Network");
+  Network network;
+  network.input_shape_ = input;
+  network.layers_ = parse_layers(text, input);
+  require_like(parameters, 1, parameter_count(network.layers_), parameters, "the parameters");
+  network.parameters_ = parameters;
+  return network;
+}
+
 void Network::initialize(std::uint64_t seed, Initializer initializer, double low, double high) const {
   initialize_parameters(layers_, parameters_, seed, initializer, low, high);
 }

@@ -73,5 +73,13 @@ TEST(Description, ABadConfigLineIsNamed) {
   EXPECT_TRUE(throws<DataError>(with("= 12", "= 2"), "net.config: the network shrinks the images to nothing"));
 }
 
+TEST(NetworkWithParameters, SharesThemAndChecksTheirCount) {
+  const Matrix parameters(1, 3, std::vector{2.0, 3.0, 1.0});
+  const Network network = Network::with_parameters("dense(1)", {1, 1, 2}, parameters);
+  parameters.set(0, 2, 5);
+  EXPECT_EQ(network(Matrix(1, 2, std::vector{10.0, 100.0})).at(0, 0), 325);
+  EXPECT_TRUE(throws<ShapeError>([&] { Network::with_parameters("dense(2)", {1, 1, 2}, parameters); }, "parameters"));
+}
+
 }  // namespace
 }  // namespace tandem

@@ -21,6 +21,8 @@ class Network {
   // A network on images, whose text may start like "conv(32,kernel=5,stride=1,pad=2) relu maxpool(2)". The text may
   // also be a preset, which has 10 outputs unless it says: CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16, VGG19(100).
   Network(std::string_view text, const ImageShape& input, Dtype dtype = Dtype::float32, const Device& device = {});
+  // A network that shares the row of `parameters`, and so has its dtype and device.
+  static Network with_parameters(std::string_view text, const ImageShape& input, const Matrix& parameters);
 
   const std::vector<Layer>& layers() const { return layers_; }
   // Whether the network has a convolution or a pooling.
@@ -54,6 +56,8 @@ class Network {
   std::vector<Matrix> derivatives(const Matrix& inputs) const;
 
  private:
+  Network() = default;
+
   ImageShape input_shape_;
   std::vector<Layer> layers_;
   Matrix parameters_;

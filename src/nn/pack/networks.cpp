@@ -81,12 +81,13 @@ std::vector<PackPlace> pack_places(const PackLayout& layout, bool has_waves) {
 }  // namespace
 
 Network network_of(const Matrix& weights, const PackLayout& layout, const PackMember& member) {
-  Network network(to_string(layers_of(layout, member)), one_hot_inputs(layout), Dtype::float64);
   const std::vector<double> own = weights.to_vector<double>();
-  std::ranges::transform(
-      pack_places(layout, member.has_waves), network.parameters().values<double>().begin(),
-      [&](PackPlace place) { return own[place.parameter] * (place.scale < 0 ? 1 : own[place.scale]); });
-  return network;
+  const std::vector<PackPlace> places = pack_places(layout, member.has_waves);
+  const Matrix parameters(1, std::ssize(places), Dtype::float64);
+  std::ranges::transform(places, parameters.values<double>().begin(), [&](PackPlace place) {
+    return own[place.parameter] * (place.scale < 0 ? 1 : own[place.scale]);
+  });
+  return Network::with_parameters(to_string(layers_of(layout, member)), {1, 1, one_hot_inputs(layout)}, parameters);
 }
 
 std::vector<double> pack_weights_of(const Network& network, const PackLayout& layout, const PackMember& member) {

@@ -18,7 +18,8 @@ HeldOutputs weighted_mean(const std::vector<HeldOutputs>& candidates, const std:
   HeldOutputs mean(candidates[0].size());
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     if (weights[i] == 0) continue;
-    for (std::size_t at = 0; at < mean.size(); ++at) mean[at] += weights[i] / total * candidates[i][at];
+    const double share = weights[i] / total;
+    for (std::size_t at = 0; at < mean.size(); ++at) mean[at] += share * candidates[i][at];
   }
   return mean;
 }
@@ -51,8 +52,8 @@ class GreedyPicker {
     const auto [entry, is_new] = of_parts_.try_emplace(counts);
     std::array<double, blend_parts>& sums = entry->second;
     if (is_new) {
-      const HeldOutputs mean = weighted_mean(candidates_, counts);
-      for (Index row = 0; row < loss_.rows(); ++row) sums[row % blend_parts] += loss_.of_row(mean, row);
+      for (Index row = 0; const double loss : loss_.of_rows(weighted_mean(candidates_, counts)))
+        sums[row++ % blend_parts] += loss;
     }
     double sum = 0;
     for (Index part = 0; part < blend_parts; ++part) sum += part != left_out || loss_.rows() == 1 ? sums[part] : 0;

@@ -6,8 +6,20 @@
 namespace tandem {
 namespace {
 
-// These exponentials are most of the host's work in a training on a GPU, and a choice needs few of their digits.
-double odds_of(double logit) { return std::exp(static_cast<float>(std::max(logit, -80.0))); }
+void add_output(const RowLoss& loss, double z, double y, double factor, LossCurve& curve) {
+  if (loss.kind == Loss::poisson) {
+    const double held = std::min(z, poisson_knee);
+    curve.value += std::exp(held) * (1 + z - held) - y + (y > 0 ? y * (std::log(y) - z) : 0);
+  } else if (loss.kind == Loss::binary_cross_entropy) {
+    const double odds = std::exp(-factor * std::abs(z)), p = (z > 0 ? 1 : odds) / (1 + odds);
+    curve.value += factor * (std::max(z, 0.0) - y * z) + std::log1p(odds);
+    curve.slope += (p - y) * z;
+    curve.curvature += p * (1 - p) * z * z;
+  } else {
+    const double error = std::abs(z - y), clipped = loss.kind == Loss::huber ? std::min(error, loss.delta) : error;
+    curve.value += clipped * (2 * error - clipped);
+  }
+}
 
 double infinite_if_nan(double loss) { return std::isnan(loss) ? HUGE_VAL : loss; }
 
@@ -20,61 +32,33 @@ HeldOutLoss::HeldOutLoss(const RowLoss& loss, const HostRows& rows)
   for (double& weight : weights_) weight /= mean;
 }
 
-HeldOutLoss::Curve HeldOutLoss::at(const HeldOutputs& all, Index row, double factor) const {
-  const std::span<const double> found = std::span(all).subspan(row * outputs(), outputs());
-  const double* const wanted = &wanted_[row * outputs()];
-  Curve curve;
-  switch (loss_.kind) {
-    case Loss::squared:
-    case Loss::huber:
-      for (Index i = 0; i < outputs(); ++i) {
-        const double error = std::abs(found[i] - wanted[i]);
-        const double clipped = loss_.kind == Loss::huber ? std::min(error, loss_.delta) : error;
-        curve.value += clipped * (2 * error - clipped);
-      }
-      break;
-    case Loss::poisson:
-      for (Index i = 0; i < outputs(); ++i) {
-        const double z = found[i], y = wanted[i], held = std::min(z, poisson_knee);
-        curve.value += std::exp(held) * (1 + z - held) - y + (y > 0 ? y * (std::log(y) - z) : 0);
-      }
-      break;
-    case Loss::binary_cross_entropy:
-      for (Index i = 0; i < outputs(); ++i) {
-        const double z = found[i], odds = odds_of(-factor * std::abs(z)), p = (z > 0 ? 1 : odds) / (1 + odds);
-        curve.value += factor * (std::max(z, 0.0) - wanted[i] * z) + std::log1p(odds);
-        curve.slope += (p - wanted[i]) * z;
-        curve.curvature += p * (1 - p) * z * z;
-      }
-      break;
-    case Loss::cross_entropy: {
-      const double top = std::ranges::max(found);
-      double total = 0, mean = 0, square = 0, own = 0;
-      for (Index i = 0; i < outputs(); ++i) {
-        const double z = found[i] - top, odds = z == 0 ? 1 : odds_of(factor * z);
-        total += odds;
-        mean += odds * z;
-        square += odds * z * z;
-        own += wanted[i] * z;
-      }
-      mean /= total;
-      curve = {std::log(total) - factor * own, mean - own, square / total - mean * mean};
-    }
+std::vector<LossCurve> HeldOutLoss::unweighted_curves(const HeldOutputs& all, double factor) const {
+  const Index cols = outputs();
+  if (loss_.kind == Loss::cross_entropy) return softmax_losses(all, wanted_, cols, factor);
+  std::vector<LossCurve> curves(all.size() / cols);
+  for (Index at = 0; LossCurve & curve : curves) {
+    for (Index col = 0; col < cols; ++col, ++at) add_output(loss_, all[at], wanted_[at], factor, curve);
   }
-  return {weights_[row] * curve.value, weights_[row] * curve.slope, weights_[row] * curve.curvature};
+  return curves;
+}
+
+std::vector<double> HeldOutLoss::of_rows(const HeldOutputs& outputs) const {
+  const std::vector<LossCurve> curves = unweighted_curves(outputs, 1);
+  std::vector<double> losses(curves.size());
+  for (std::size_t row = 0; row < losses.size(); ++row) losses[row] = weights_[row] * curves[row].value;
+  return losses;
 }
 
 double HeldOutLoss::operator()(const HeldOutputs& outputs) const {
-  double sum = 0;
-  const Index count = std::ssize(outputs) / targets_.cols();
-  for (Index row = 0; row < count; ++row) sum += of_row(outputs, row);
-  return infinite_if_nan(sum / static_cast<double>(count));
+  const std::vector<double> losses = of_rows(outputs);
+  return infinite_if_nan(std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size()));
 }
 
 double HeldOutLoss::significance(const HeldOutputs& outputs, const HeldOutputs& others) const {
+  const std::vector<double> losses = of_rows(outputs), of_others = of_rows(others);
   double gain = 0, squares = 0;
   for (Index row = 0; row < rows(); ++row) {
-    const double own = of_row(others, row) - of_row(outputs, row);
+    const double own = of_others[row] - losses[row];
     gain += own;
     squares += own * own;
   }
@@ -88,10 +72,10 @@ HeldOutLoss::Calibration HeldOutLoss::calibrate(const HeldOutputs& outputs, doub
   constexpr int most_steps = 4;
   double factor = guess;
   for (int steps = 0;; ++steps) {
-    Curve sum;
-    for (Index row = 0; row < rows(); ++row) {
-      const Curve own = at(outputs, row, factor);
-      sum = {sum.value + own.value, sum.slope + own.slope, sum.curvature + own.curvature};
+    LossCurve sum;
+    for (Index row = 0; const LossCurve& own : unweighted_curves(outputs, factor)) {
+      const double weight = weights_[row++];
+      sum = {sum.value + weight * own.value, sum.slope + weight * own.slope, sum.curvature + weight * own.curvature};
     }
     double step = -(sum.slope + prior_rows * (1 - 1 / factor)) / (sum.curvature + prior_rows / (factor * factor));
     if (std::abs(step) > 0.1 * factor && steps < most_steps) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/train/pack/folds.h"
+#include "model/train/pack/softmax_loss.h"
 
 namespace tandem {
 
@@ -21,8 +22,8 @@ class HeldOutLoss {
   // Another loss on the same rows.
   HeldOutLoss as(Loss kind) const { return {{kind}, {{}, targets_, weights_}}; }
 
-  // The row's loss, times its weight.
-  double of_row(const HeldOutputs& outputs, Index row) const { return at(outputs, row, 1).value; }
+  // Each row's loss, times its weight.
+  std::vector<double> of_rows(const HeldOutputs& outputs) const;
   // The mean loss of as many of the first rows as there are outputs for. It is infinite if the outputs are not finite.
   double operator()(const HeldOutputs& outputs) const;
 
@@ -37,11 +38,7 @@ class HeldOutLoss {
   Calibration calibrate(const HeldOutputs& outputs, double guess = 1) const;
 
  private:
-  // A row's loss when its outputs are multiplied by a factor, with two derivatives by that factor.
-  struct Curve {
-    double value = 0, slope = 0, curvature = 0;
-  };
-  Curve at(const HeldOutputs& all, Index row, double factor) const;
+  std::vector<LossCurve> unweighted_curves(const HeldOutputs& all, double factor) const;
 
   RowLoss loss_;
   Matrix targets_;
