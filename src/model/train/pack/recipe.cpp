@@ -39,7 +39,7 @@ EffortBudget budget_for(Effort effort) {
     case Effort::standard: return {6, 64, 10, 3, 8000, 1, 4, 2, Index{1} << 24, 1e9};
     case Effort::thorough: break;
   }
-  return {8, 128, 10, 4, 12000, 1.5, 5, 3, Index{1} << 26, 4e9};
+  return {8, 128, 10, 4, 12000, 1.25, 5, 3, Index{1} << 26, 4e9};
 }
 
 // Held-out rows cannot tell signal from noise among fewer, so those are fitted almost exactly.
