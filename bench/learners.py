@@ -69,9 +69,11 @@ def plot(summary: pd.DataFrame, picture: Path) -> None:
         axes.plot(ours.seconds, ours[measure], "o-", label="Tandem")
         axes.plot(peers.seconds, peers[measure], "s", color="gray")
         for name, own in pd.concat([ours, peers]).iterrows():
-            offset = (0, -13) if name in ours.index else (0, 6)
+            # TabM and CatBoost lie close together, so their labels go to opposite sides.
+            beside = {"TabM, GPU": ((-6, -3), "right"), "CatBoost": ((6, -3), "left")}
+            offset, side = beside.get(name, ((0, -13 if name in ours.index else 6), "center"))
             place = (own.seconds, own[measure])
-            axes.annotate(name.removeprefix("Tandem, "), place, offset, textcoords="offset points", ha="center")
+            axes.annotate(name.removeprefix("Tandem, "), place, offset, textcoords="offset points", ha=side)
         axes.margins(0.15)
         axes.set(
             xscale="log", xlabel="seconds on one core, all tables", title=f"{MEASURES[measure]}, over the best peer's"
