@@ -24,6 +24,9 @@ struct ModelState {
   std::optional<HeldOutScore> held_out = {};
   // How the default training trained each network, for going on from them: float64, on the CPU, a row for each.
   std::optional<Matrix> member_settings = {};
+  // The first networks of a surrogate are terms of a sum, not an ensemble's peers. Their weights cancel to many digits,
+  // so they need float64, and a later training leaves them as they are. Any other model has none.
+  Index terms = 0;
 
   // Whether this is a knn model with a radius, which may leave rows without a prediction.
   bool has_radius() const {

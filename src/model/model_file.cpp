@@ -35,6 +35,7 @@ void put_networks(TensorFile& file, const ModelState& model) {
   if (const std::optional<HeldOutScore>& held = model.held_out)
     file.tensors["held_out"] = Matrix(1, 3, std::vector{held->score, held->constant, held->linear});
   if (model.member_settings) file.tensors["member_settings"] = *model.member_settings;
+  if (model.terms > 0) file.metadata["terms"] = std::to_string(model.terms);
   if (model.reports_spread) file.metadata["spread"] = "yes";
   if (const auto [height, width, channels] = first.input_shape(); first.takes_images()) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
@@ -85,6 +86,12 @@ std::optional<Matrix> read_member_settings(const StoredReader& file, Index membe
   return settings.clone();  // The file may be mapped.
 }
 
+Index read_terms(const StoredReader& file, Index members) {
+  const Index terms = file.has("terms") ? parse_integer(file.text("terms")).value_or(-1) : 0;
+  if (terms < 0 || terms > members) fail<DataError>("'terms' is not a count of its networks");
+  return terms;
+}
+
 std::optional<double> read_radius(const StoredReader& file, const NeighborIndex& index) {
   if (!file.has("radius")) return std::nullopt;
   const Matrix& stored = file.tensor("radius");
@@ -127,7 +134,8 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
           .reports_spread = file.has("spread"),
           .shares = read_shares(file, std::ssize(members)),
           .held_out = read_held_out(file),
-          .member_settings = read_member_settings(file, std::ssize(members))};
+          .member_settings = read_member_settings(file, std::ssize(members)),
+          .terms = read_terms(file, std::ssize(members))};
 }
 
 TensorFile tensors_of(const ModelState& model) {

@@ -30,6 +30,9 @@ struct TrainOptions {
   std::optional<Table> row_weights = {};
   std::map<std::string, double> class_weights = {};  // By label. A label that is left out has the weight 1.
   bool balances_classes = false;                     // In place of class_weights: give each class the same total.
+  // The targets' known derivatives, for the default training of a regression. A row is laid out as in
+  // Model::derivatives(): column `target * features + feature`, in the data's own units.
+  std::optional<Table> gradients = {};
 
   // Images. A shape, or a net with a convolution, makes each row an image. The defaults are then simpleNN's:
   // CNN_4layers, the squared loss, C = 0.01, Newton-CG, no rows held out, and validation by accuracy without stopping.
@@ -112,7 +115,8 @@ struct TrainOptions {
   std::optional<Weights> weights = {};
   IndexOptions index = {};
 
-  ComputeOptions compute = {};  // The default dtype is float32 for a network, and the data's own for knn.
+  // The default dtype is float32 for a network but float64 for a surrogate, and the data's own for knn.
+  ComputeOptions compute = {};
   std::uint64_t seed = 0;
   // Cancelling keeps the best model so far, or throws Interrupted if the data are still being read.
   ProgressCallback progress = {};
