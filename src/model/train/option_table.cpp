@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "model/train/auto_policy.h"
+#include "model/train/pack/recipe.h"
 
 namespace tandem {
 namespace {
@@ -87,6 +88,11 @@ auto option_table(const TrainOptions& o) {
        {net_weights,
         {!o.is_partial, "a partial fit cannot balance the classes from one batch; give each class's weight"},
         {o.class_weights.empty(), "give either the classes' weights or have them balanced"}}},
+      {o.gradients.has_value(),
+       {net,
+        {allows_surrogate(o) && !is_images,
+         "gradients are for the default training of a regression, in float64 or the dtype auto: leave out a solver, "
+         "layers, a penalty, a loss, a scale, an ensemble and a model to start from"}}},
 
       {o.shape.has_value(), {net, {is_images, "the model to start from has no convolution, so it takes no shape"}}},
       {o.pixel_order.has_value(), {net, images}},

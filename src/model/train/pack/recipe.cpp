@@ -48,6 +48,9 @@ constexpr Index rounds_per_cycle = 4, cycle_growth = 3;
 
 bool names_layers(const TrainOptions& options) { return !options.hidden.empty() || !options.net.empty(); }
 bool names_penalty(const TrainOptions& options) { return options.l2 != 0 || options.c; }
+bool leaves_model_open(const TrainOptions& options) {
+  return !names_layers(options) && !options.activation && !names_penalty(options) && !options.ensemble;
+}
 bool is_linear(const Layers& layers) { return layers.size() == 1 && layers[0].activation() == Activation::linear; }
 
 // The columns of ModelState::member_settings, which docs/models.md lists.
@@ -159,6 +162,13 @@ bool suits_pack(const TrainOptions& options) {
          (options.net.find("embed") == std::string::npos && !is_linear(parse_layers(options.net, {})));
 }
 
+bool allows_surrogate(const TrainOptions& options) {
+  const bool is_in_float64 = options.compute.dtype.value_or(Dtype::float64) == Dtype::float64 && !options.compute.tf32;
+  return suits_pack(options) && leaves_model_open(options) && is_in_float64 && !options.start &&
+         options.scale.value_or(Scale::standard) == Scale::standard &&
+         options.loss.value_or(Loss::squared) == Loss::squared;
+}
+
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data) {
   // A pack embeds a category of many values, which would add a layer.
   if (!options.net.empty()) return data.has_codes() ? std::nullopt : std::optional(options.net);
@@ -190,7 +200,7 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
     plan.folds = 1;
     plan.copies = budget.fewest_copies;
   }
-  plan.keeps_linear = !names_layers(options) && !options.activation && !names_penalty(options) && !options.ensemble;
+  plan.keeps_linear = leaves_model_open(options);
   plan.keeps_one_candidate = options.ensemble.has_value();
   const Loss loss = options.loss.value_or(options.start ? state_of(*options.start).loss : Loss::squared);
   if (plan.keeps_linear && data.task == Task::regress && loss == Loss::squared) plan.most_lm_work = budget.most_lm_work;

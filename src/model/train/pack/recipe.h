@@ -51,6 +51,8 @@ struct PackPlan {
 
 // Whether the default training can honour the options. The others describe the run of one plain network.
 bool suits_pack(const TrainOptions& options);
+// Whether the options leave the default training free to fit a surrogate, if the data are for a regression.
+bool allows_surrogate(const TrainOptions& options);
 // The text of the candidates' dense layers, or nothing if a pack cannot train the named net on these data.
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data);
 PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& text);
