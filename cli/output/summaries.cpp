@@ -13,6 +13,22 @@
 namespace tandem::cli {
 namespace {
 
+void add_logarithms(Report& report, const Model& model) {
+  const Preprocessor& preprocessor = preprocessor_of(model);
+  Report::List columns;
+  const auto add = [&](const ColumnKeys& keys, const Scaling& scaling, const Encoding& encoding) {
+    if (scaling.log_floors.empty()) return;
+    const std::vector<std::string> names = column_names(keys);
+    const std::vector<Index> inputs = encoding.first_inputs(std::ssize(names));
+    for (std::size_t col = 0; col < names.size(); ++col) {
+      if (scaling.log_floors[inputs[col]] > 0) columns.push_back(names[col]);
+    }
+  };
+  add(preprocessor.features, preprocessor.scaling, preprocessor.encoding);
+  add(preprocessor.targets, preprocessor.target_scaling, {});
+  if (!columns.empty()) report.add("logarithms", columns);
+}
+
 // `net` and `parameters` describe the largest network. If there are other shapes, a table lists them all.
 void add_networks(Report& report, const std::vector<Network>& members) {
   struct Shape {
@@ -132,6 +148,7 @@ void add_model(Report& report, const Model& model, const Cluster& ranks) {
   if (model.task() == Task::classify) report.add("labels", output_names(model));
   if (model.is_multilabel()) report.add("multilabel", true);
   report.add("scale", to_string(model.scaling().scale));
+  add_logarithms(report, model);
   report.add("method", to_string(model.method()));
   if (model.method() == Method::net) {
     add_networks(report, model.members());

@@ -136,7 +136,8 @@ void bind_models(nb::module_& module) {
   nb::class_<Scaling>(module, "Scaling")
       .def_prop_ro("scale", [](const Scaling& self) { return to_string(self.scale); })
       .def_ro("offsets", &Scaling::offsets)
-      .def_ro("divisors", &Scaling::divisors);
+      .def_ro("divisors", &Scaling::divisors)
+      .def_ro("log_floors", &Scaling::log_floors);
   nb::class_<Model> model(module, "Model");
   model
       .def_static(

@@ -408,6 +408,7 @@ class Scaling:
     scale: str
     offsets: list[float]
     divisors: list[float]
+    log_floors: list[float]
 
 class Model:
     task: str

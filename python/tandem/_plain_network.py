@@ -21,6 +21,8 @@ def _obstacle(model: _core.Model) -> str | None:
         return f"the model's layers are {layers}; {ONE_NETWORK}"
     if model.scaling.scale == "robust":
         return "the model squashes its inputs; name a solver, such as solver='adam' or 'lbfgs', with scale='standard'"
+    if any(model.scaling.log_floors) or any(model.target_scaling.log_floors):
+        return f"the model takes the logarithm of a column; {ONE_NETWORK}"
     if model.has_categories:
         return "the model takes categories; encode them as numbers first, and leave out categorical_features"
     if model.task == "classify" and "cross_entropy" not in model.loss:

@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
+#include "model/preprocess/logarithm.h"
 #include "model/preprocess/squash.h"
 #include "nn/network.h"
 #include "tandem/core/profile.h"
@@ -53,6 +54,15 @@ void exp_jvp(const Matrix& outputs, const std::vector<Matrix>& slopes) {
   for (Index target = 0; const Matrix& own : slopes) scale_rows(own, factors.row(target++).reshape(own.rows(), 1));
 }
 
+// The derivative of a scaled input by its feature, from the input's value.
+double scaling_slope(double scaled, const Scaling& scaling, Index input) {
+  const double floor = log_floor(scaling, input);
+  const double bend = scaling.scale == Scale::robust ? squash_slope(scaled)
+                      : floor > 0 ? floored_log_slope(unscaled_feature(scaled, scaling, input), floor)
+                                  : 1;
+  return bend / scaling.divisors[input];
+}
+
 Matrix derivatives_of_block(const Model& model, const Table& data) {
   const ModelState& state = state_of(model);
   const Preprocessor& preprocessor = state.preprocessor;
@@ -67,17 +77,18 @@ Matrix derivatives_of_block(const Model& model, const Table& data) {
 
   const Index features = preprocessor.feature_count();
   const std::vector<Index> first = preprocessor.encoding.first_inputs(features);
-  const bool is_squashed = preprocessor.scaling.scale == Scale::robust;
-  const std::vector<double> squashed = is_squashed ? inputs.to_vector<double>() : std::vector<double>();
+  const std::vector<double> scaled = inputs.to_vector<double>();
+  const Scaling& of_targets = preprocessor.target_scaling;
+  const Matrix predictions = has_logarithms(of_targets) ? model.predict(data).values : Matrix();
   Matrix result(data.rows(), preprocessor.outputs() * features, Dtype::float64);
   result.generate([&](Index row, Index col) {
     const Index output = col / features;
     const Index input = first[col % features];
     if (preprocessor.encoding.is_category(col % features)) return 0.0;
-    const double unit = model.task() == Task::regress ? preprocessor.target_scaling.divisors[output] : 1;
+    double unit = model.task() == Task::regress ? of_targets.divisors[output] : 1;
+    if (log_floor(of_targets, output) > 0) unit *= predictions.values<double>()[row * predictions.cols() + output];
     const Index at = row * inputs.cols() + input;
-    return slopes[output].values<double>()[at] * (is_squashed ? squash_slope(squashed[at]) : 1) * unit /
-           preprocessor.scaling.divisors[input];
+    return slopes[output].values<double>()[at] * unit * scaling_slope(scaled[at], preprocessor.scaling, input);
   });
   return result;
 }

@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/names.h"
 #include "model/preprocess/labels.h"
+#include "model/preprocess/logarithm.h"
 #include "nn/layers.h"
 #include "nn/network.h"
 #include "tandem/io/internal/choose.h"
@@ -94,12 +95,13 @@ void to_probabilities(std::span<double> outputs, Loss loss) {
 // Some training row lies within a divisor of the offset. If no float32 does, the training rows were finer than float32.
 void require_enough_digits(const Scaling& scaling, Dtype given) {
   if (given != Dtype::float32 || !divides_by_spread(scaling)) return;
-  for (std::size_t i = 0; i < scaling.offsets.size(); ++i) {
-    const double mean = scaling.offsets[i];
-    if (std::abs(static_cast<float>(mean) - mean) <= 2 * scaling.divisors[i]) continue;
+  for (Index i = 0; i < std::ssize(scaling.offsets); ++i) {
+    const double mean = unscaled_feature(0, scaling, i);
+    const double spread = scaling.divisors[i] / floored_log_slope(mean, log_floor(scaling, i));
+    if (std::abs(static_cast<float>(mean) - mean) <= 2 * spread) continue;
     fail<DataError>(
         "input {} of the model varied by {:.2g} around {:g} in training, which float32 cannot show; give float64", i,
-        scaling.divisors[i], mean);
+        spread, mean);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
 #include "model/preprocess/features.h"
+#include "model/preprocess/logarithm.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
@@ -63,7 +64,7 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
         continue;
       }
       for (Index col = 0; col < width && !classifies; ++col) {
-        values[col] = to_scaled_target(values[col], model.loss) * scaling.divisors[col] + scaling.offsets[col];
+        values[col] = unscaled_target(to_scaled_target(values[col], model.loss), scaling, col);
       }
       if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
         fail<DataError>("{}: the values of row {} are so large that the prediction overflows", features.source(),
@@ -108,6 +109,21 @@ Predictions predict_all(const ModelState& model, const Table& features, const Pr
   return all;
 }
 
+// A regression's scaled targets in their own units, on the same device if it can hold them.
+Matrix in_target_units(Matrix scaled, const Scaling& scaling) {
+  // Float32 cannot hold a target that varies little beside its size.
+  if (needs_float64(scaling))
+    scaled = (scaled.device().info().float64 ? scaled : scaled.to(Device())).to(Dtype::float64);
+  if (has_logarithms(scaling)) {
+    const Matrix values = scaled.to(Device());
+    values.generate([&](Index row, Index col) { return unscaled_target(values.at(row, col), scaling, col); });
+    return values.to(scaled.device());
+  }
+  scale_columns(scaled, row_like(scaled, scaling.divisors));
+  add_row(scaled, row_like(scaled, scaling.offsets));
+  return scaled;
+}
+
 // For networks whose inputs need only scaling, so that rows on a GPU need not visit the host.
 Predictions predict_on_device(const ModelState& model, const Matrix& features, const PredictOptions& options) {
   const Preprocessor& preprocessor = model.preprocessor;
@@ -117,20 +133,16 @@ Predictions predict_on_device(const ModelState& model, const Matrix& features, c
   }
   require_enough_digits(preprocessor.scaling, features.dtype());
   const bool classifies = preprocessor.task == Task::classify;
-  Matrix outputs =
-      model.mean_outputs({Features(features).placed(preprocessor.scaling, model.network(), options.progress)});
+  // A GPU scales in the rows' own dtype, which would round a surrogate's inputs.
+  const Features rows =
+      model.terms > 0 && features.dtype() == Dtype::float32 ? Features(Table(features)) : Features(features);
+  Matrix outputs = model.mean_outputs({rows.placed(preprocessor.scaling, model.network(), options.progress)});
   if (model.loss == Loss::poisson) {  // Matrices have no exponential, and the outputs are small beside the features.
     const Matrix means = outputs.to(Device());
     means.generate([&](Index row, Index col) { return to_scaled_target(means.at(row, col), model.loss); });
     outputs = means.to(outputs.device());
   }
-  if (!classifies) {
-    // Float32 cannot hold a target that varies little beside its size.
-    if (needs_float64(preprocessor.target_scaling))
-      outputs = (outputs.device().info().float64 ? outputs : outputs.to(Device())).to(Dtype::float64);
-    scale_columns(outputs, row_like(outputs, preprocessor.target_scaling.divisors));
-    add_row(outputs, row_like(outputs, preprocessor.target_scaling.offsets));
-  }
+  if (!classifies) outputs = in_target_units(outputs, preprocessor.target_scaling);
   if (!all_finite(outputs)) fail<DataError>("the values are so large that a prediction overflows");
   if (preprocessor.is_multilabel()) {
     sigmoid(outputs, outputs);

@@ -134,8 +134,7 @@ std::optional<Coding> coding_for(const Network& network, const CodedInputs& inpu
 std::unique_ptr<NetworkPass> make_pass(const Network& network, PassKind kind, Index rows,
                                        const std::optional<Coding>& coding, const RowLoss& loss, Index members) {
   const PassShape shape{dense_layers(network.layers()), kind, loss, rows, network.dtype(), network.device(), members};
-  const EmbedLayer* embed = network.embedding();
-  return embed != nullptr ? make_embedded_pass(*embed, shape, coding) : make_pass(shape, coding);
+  return network.is_dense() ? make_pass(shape, coding) : make_embedded_pass(network.layers().front(), shape, coding);
 }
 
 void run_networks(const std::vector<Network>& networks, const CodedInputs& inputs,

@@ -99,7 +99,9 @@ void require_huber_delta(double delta) {
 void require_dense_for_lm(const Network& network) {
   if (network.is_dense()) return;
   fail<OptionError>("Levenberg-Marquardt is for dense networks; for {}, use the solver newton",
-                    network.takes_images() ? "convolutions" : "the layer embed");
+                    network.takes_images()           ? "convolutions"
+                    : network.embedding() != nullptr ? "the layer embed"
+                                                     : "the layer gaussian");
 }
 
 struct NetworkObjective::State final : LeastSquaresObjective {

@@ -57,7 +57,7 @@ struct PlainProblem {
     return z;
   }
 
-  // These two read their parameters from `next` on, and move it past them.
+  // These read their parameters from `next` on, and move it past them.
 
   static Values apply(const DenseLayer& layer, const Values& in, const double*& next) {
     Values out(layer.units);
@@ -94,13 +94,23 @@ struct PlainProblem {
     return out;
   }
 
+  static Values apply(const GaussianLayer& layer, const Values& in, const double*& next) {
+    const double* const scales = next;
+    next += in.size();
+    Values out(layer.units, 1);
+    for (double& value : out) {
+      for (std::size_t j = 0; j < in.size(); ++j) value *= std::exp(-std::pow(scales[j] * (in[j] - *next++), 2) / 2);
+    }
+    return out;
+  }
+
   Values row_of(Index row) const { return {x.begin() + row * inputs.cols(), x.begin() + (row + 1) * inputs.cols()}; }
 
   Values outputs(const Values& weights, Values in) const {
     const double* next = weights.data();
     for (const Layer& layer : layers) {
-      const auto* embed = layer.get_if<EmbedLayer>();
-      in = embed != nullptr ? apply(*embed, in, next) : apply(*layer.get_if<DenseLayer>(), in, next);
+      in = layer.visit([](const ImageLayer&) { return Values(); },
+                       [&](const auto& own) { return apply(own, in, next); });
     }
     return in;
   }

@@ -30,7 +30,8 @@ struct Scaling {
   std::vector<double> divisors;
   std::vector<Index> code_columns = {};  // These hold categories' codes, which are never squashed.
   // Empty, or one for each column. If a column's is above 0, its logarithm is scaled in place of its value. Below that
-  // floor the logarithm goes on along its tangent, so that a later 0 or a negative value still has one.
+  // floor the logarithm goes on along its tangent, so that a later 0 or a negative value still has one. Only
+  // Scale::standard has logarithms, and only of numbers.
   std::vector<double> log_floors = {};
 };
 

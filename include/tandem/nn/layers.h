@@ -114,10 +114,21 @@ struct EmbedLayer {
   Index parameters_per_input(EmbedRun::Kind kind) const;
 };
 
-// A layer of any kind. A network has an EmbedLayer, or ImageLayers, or neither, and then its DenseLayers.
+// Radial basis functions with a length for each input: unit u gives exp(-1/2 sum_j (scales[j] (x[j] - centres[u][j]))^2).
+// It is a network's first layer, has no activation, and is followed by a dense layer. Its parameters are scales[inputs]
+// and then centres[units][inputs].
+struct GaussianLayer {
+  Index inputs = 0;
+  Index units = 0;
+
+  Index first_centre() const { return inputs; }
+  Index end_parameter() const { return first_centre() + units * inputs; }
+};
+
+// A layer of any kind. A network may start with an EmbedLayer, a GaussianLayer or ImageLayers. DenseLayers follow.
 class Layer {
  public:
-  explicit Layer(std::variant<EmbedLayer, ImageLayer, DenseLayer> layer) : layer_(std::move(layer)) {}
+  explicit Layer(std::variant<EmbedLayer, GaussianLayer, ImageLayer, DenseLayer> layer) : layer_(std::move(layer)) {}
 
   // Calls the function that takes this kind of layer. Leaving a kind out is an error at compile time.
   template <class... Functions>
@@ -145,7 +156,7 @@ class Layer {
   Index multiply_adds() const;
 
  private:
-  std::variant<EmbedLayer, ImageLayer, DenseLayer> layer_;
+  std::variant<EmbedLayer, GaussianLayer, ImageLayer, DenseLayer> layer_;
 };
 
 // The dense layers that end a list of layers.

@@ -17,6 +17,7 @@ class Network {
   // A network from text such as "dense(64) tanh dense(10)". The parameters start as initialize(0) sets them.
   // The text may start like "embed(numbers=8,plain=12,category=100,waves=16,mixes=3,size=8)": an EmbedLayer's runs,
   // which cover the inputs in order, and then its settings. Without runs, all inputs are numbers.
+  // It may also start with a GaussianLayer, as in "gaussian(300) dense(1)".
   Network(std::string_view text, Index inputs, Dtype dtype = Dtype::float32, const Device& device = {});
   // A network on images, whose text may start like "conv(32,kernel=5,stride=1,pad=2) relu maxpool(2)". The text may
   // also be a preset, which has 10 outputs unless it says: CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16, VGG19(100).
@@ -42,6 +43,7 @@ class Network {
   // Draws the parameters afresh. A seed gives the same values on every device. The variance of `normal` weights is
   // 2 / inputs before a ReLU, SiLU or GELU, or in a linear layer of a network with image layers, and is otherwise
   // 1 / inputs. In `embed` it is 0.01 for w, 1 / waves for a mix and 1 / size for a table; b is uniform in [0, 1).
+  // In `gaussian` it is 1 for a centre, and each scale is 1 / sqrt(inputs).
   void initialize(std::uint64_t seed, Initializer initializer = Initializer::normal, double low = -1,
                   double high = 1) const;
 

@@ -50,6 +50,20 @@ static void {stem}_category(const {real}* table, const {real}* in, int inputs, {
 }}
 )";
 
+constexpr std::string_view gaussian_function = R"(
+/* The parameters of Gaussian units are a scale for each input, and then their centres. */
+static void {stem}_gaussian(const {real}* parameters, const {real}* in, int inputs, {real}* out, int units) {{
+  for (int unit = 0; unit < units; ++unit) {{
+    {real} squares = 0;
+    for (int i = 0; i < inputs; ++i) {{
+      const {real} gap = parameters[i] * (in[i] - parameters[(1 + unit) * inputs + i]);
+      squares += gap * gap;
+    }}
+    out[unit] = exp{f}(-squares / 2);
+  }}
+}}
+)";
+
 constexpr std::string_view shape_function = R"(
 /* Adds a network's share to the outputs. Its layers are {text}. */
 static void {stem}_shape{shape}(const {real}* parameters, const {real}* values0, double share, double* outputs) {{
@@ -119,6 +133,11 @@ class CNetworkWriter {
                             std::string runs;
                             for (const EmbedRun& run : embed.runs) runs += statement_of(embed, run, in, out);
                             return runs;
+                          },
+                          [&](const GaussianLayer& units) {
+                            helpers_.insert(gaussian_function);
+                            return fmt::format("  {}_gaussian(parameters, {}, {}, {}, {});\n", stem_, in, units.inputs,
+                                               out, units.units);
                           },
                           [](const ImageLayer&) -> std::string { fail<DataError>("C has no layers for images"); });
       if (layer.activation() != Activation::linear) {

@@ -11,6 +11,7 @@
 #include "io/formats/safetensors.h"
 #include "model/export.h"
 #include "nn/network.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
@@ -132,8 +133,10 @@ std::vector<std::pair<std::string_view, std::string>> network_entries(const std:
 // The first part of the model that Encog lacks, or nothing.
 std::string lacked_by_encog(const ModelState& model) {
   if (model.preprocessor.scaling.scale == Scale::robust) return "the scale robust";
+  if (has_logarithms(model.preprocessor.scaling) || has_logarithms(model.preprocessor.target_scaling))
+    return "the logarithm of a column";
   for (const Network& member : model.ensemble()) {
-    if (member.embedding() != nullptr) return "the layer embed";
+    if (!member.is_dense()) return member.embedding() != nullptr ? "the layer embed" : "the layer gaussian";
     for (const Layer& layer : member.layers()) {
       if (encog_name(layer.activation()).empty())
         return fmt::format("the activation {}", to_string(layer.activation()));

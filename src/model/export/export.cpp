@@ -118,6 +118,8 @@ std::vector<std::string> export_model(const Model& model, const std::filesystem:
   }
   const ModelState& state = state_of(model);
   if (format == FileFormat::encog_network) require_plain_for_encog(state);
+  if (has_logarithms(state.preprocessor.scaling) || has_logarithms(state.preprocessor.target_scaling))
+    fail<DataError>("a model with logarithms cannot be exported");
   const Signature signature = signature_of(model);
   OutputFile file(path);
   file.write(format == FileFormat::c_source        ? c_source(state, signature, as_identifier(path.stem().string()))

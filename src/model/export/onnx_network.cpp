@@ -22,6 +22,7 @@ class OnnxNetworkWriter {
     if (holds_images) x = channels_first(x);
     for (const Layer& layer : network_.layers()) {
       x = layer.visit([&](const EmbedLayer& embed) { return embed_layer(embed, x); },
+                      [&](const GaussianLayer& units) { return gaussian_layer(units, x); },
                       [&](const ImageLayer& image) { return image_layer(image, x); },
                       [&](const DenseLayer& dense) { return dense_layer(dense, as_rows()); });
       x = activated(x, layer.activation());
@@ -85,6 +86,22 @@ class OnnxNetworkWriter {
       }
     }
     fail<DataError>("a layer of this network cannot be exported as ONNX");
+  }
+
+  // Summing over the inputs in turn needs no tensor of rows x units x inputs, and no expanded square, which would cancel.
+  std::string gaussian_layer(const GaussianLayer& layer, const std::string& x) {
+    std::string squares;
+    for (Index input = 0; input < layer.inputs; ++input) {
+      std::vector<double> centres(layer.units);
+      for (Index unit = 0; unit < layer.units; ++unit)
+        centres[unit] = parameters_[layer.first_centre() + unit * layer.inputs + input];
+      const std::string gaps =
+          graph_.apply("Sub", {graph_.slice(x, 1, input, 1), graph_.constant(type_, {layer.units}, centres)});
+      const std::string scaled = graph_.apply("Mul", {gaps, number(parameters_[input])});
+      const std::string square = graph_.apply("Mul", {scaled, scaled});
+      squares = input == 0 ? square : graph_.apply("Add", {squares, square});
+    }
+    return graph_.apply("Exp", {graph_.apply("Mul", {squares, number(-0.5)})});
   }
 
   std::string embed_layer(const EmbedLayer& layer, const std::string& x) {

@@ -134,7 +134,8 @@ Scaling Features::fit(Scale scale, const std::vector<double>& weights, const Pro
 }
 
 Matrix Features::placed(const Scaling& scaling, const Network& network, const ProgressCallback& progress) const {
-  if (const auto* values = std::get_if<Matrix>(&rows_)) {
+  // Matrices have no logarithm, so the host takes it.
+  if (const auto* values = std::get_if<Matrix>(&rows_); values != nullptr && !has_logarithms(scaling)) {
     Matrix result = *values;
     if (scaling.scale != Scale::none) {
       std::vector<double> factors = scaling.divisors;
@@ -146,10 +147,11 @@ Matrix Features::placed(const Scaling& scaling, const Network& network, const Pr
     result = result.to(network.dtype());
     return result.device() == network.device() ? result : result.to(network.device());
   }
-  const std::unique_ptr<RowSource> blocks = scaled(std::get<Table>(rows_), scaling, network.dtype());
+  const Table on_host = table();
+  const std::unique_ptr<RowSource> blocks = scaled(on_host, scaling, network.dtype());
   Matrix all(rows(), cols(), network.dtype(), network.device(), source());
   for_each_block(rows(), cols(), "reading", progress, [&](Index begin, Index end) {
-    if (all.device().is_cpu()) return read_scaled(std::get<Table>(rows_), scaling, begin, all.slice(begin, end));
+    if (all.device().is_cpu()) return read_scaled(on_host, scaling, begin, all.slice(begin, end));
     all.copy_from(blocks->read(begin, end), {.at = begin});
   });
   return all;

@@ -2,6 +2,7 @@
 
 #include "model/preprocess/encoding.h"
 #include "model/preprocess/examples.h"
+#include "model/preprocess/logarithm.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/table.h"
 
@@ -10,6 +11,12 @@ namespace {
 
 Table read_like(const Table& table, const ColumnKeys& keys, const Encoding& encoding) {
   return (encoding.counts_ticks ? with_tick_counts(table) : table).with_missing_values(keys.missing_values);
+}
+
+std::vector<double> values_scaled_to_zero(const Scaling& scaling) {
+  std::vector<double> values(scaling.offsets.size());
+  for (Index col = 0; col < std::ssize(values); ++col) values[col] = unscaled_feature(0, scaling, col);
+  return values;
 }
 
 }  // namespace
@@ -38,7 +45,7 @@ GapPolicy gaps_of(const Preprocessor& preprocessor) {
   constexpr std::string_view remedy = "; to take such values as unknown, pass --missing fill";
   if (!preprocessor.fills_gaps) return {.missing_remedy = remedy, .unknown_remedy = remedy};
   const bool has_fills = !preprocessor.encoding.fills.empty();
-  return {.fills = has_fills ? preprocessor.encoding.fills : preprocessor.scaling.offsets,
+  return {.fills = has_fills ? preprocessor.encoding.fills : values_scaled_to_zero(preprocessor.scaling),
           .fills_numbers = has_fills || preprocessor.scaling.scale != Scale::none,
           .warns_of_unknown = true};
 }

@@ -17,7 +17,7 @@ Table as_fitted(const Table& features, const Preprocessor& preprocessor);
 // The examples with just the columns that the preprocessor describes, in its order, and as_fitted().
 Examples match_examples(const Examples& examples, const Preprocessor& preprocessor, const Cluster& cluster = {});
 
-// How the preprocessor treats gaps in new rows. Without fills of its own, it has the offsets of its scaling.
+// How the preprocessor treats gaps in new rows. Without fills of its own, it has the values that are scaled to 0.
 GapPolicy gaps_of(const Preprocessor& preprocessor);
 
 // The scaled columns of CategoryForm::code as the inputs that they stand for.

@@ -142,10 +142,12 @@ std::vector<Index> InputLayout::code_columns() const {
 Scaling InputLayout::scaling_of_columns(const Scaling& of_inputs) const {
   if (places_.empty()) return of_inputs;
   Scaling scaling{of_inputs.scale, std::vector<double>(cols_, 0), std::vector<double>(cols_, 1), code_columns()};
+  scaling.log_floors.resize(of_inputs.log_floors.empty() ? 0 : cols_);
   for (const Place& place : places_) {
     if (place.is_coded) continue;
     std::copy_n(&of_inputs.offsets[place.input], place.inputs, &scaling.offsets[place.column]);
     std::copy_n(&of_inputs.divisors[place.input], place.inputs, &scaling.divisors[place.column]);
+    if (!of_inputs.log_floors.empty()) scaling.log_floors[place.column] = of_inputs.log_floors[place.input];
   }
   return scaling;
 }
@@ -155,7 +157,10 @@ Scaling InputLayout::scaling_of_inputs(const Scaling& of_columns, const Table& e
   if (places_.empty()) return of_columns;
   const Index inputs = places_.back().input + places_.back().inputs;
   Scaling scaling{of_columns.scale, std::vector<double>(inputs, 0), std::vector<double>(inputs, 1)};
+  scaling.log_floors.resize(of_columns.log_floors.empty() ? 0 : inputs);
   for (const Place& place : places_) {
+    if (!place.is_category && !of_columns.log_floors.empty())
+      scaling.log_floors[place.input] = of_columns.log_floors[place.column];
     if (!place.is_category) scaling.divisors[place.input] = of_columns.divisors[place.column];
     if (!place.is_coded) {
       std::copy_n(&of_columns.offsets[place.column], place.inputs, &scaling.offsets[place.input]);

@@ -20,7 +20,7 @@ namespace {
 constexpr Names<Scale, 4> scale_names{"scaling", {"none", "standard", "image", "robust"}};
 
 // Returns whether every result is finite.
-template <bool squashes, class From, class To>
+template <bool squashes, bool takes_logs, class From, class To>
 bool scale_block(const Matrix& block, const Scaling& scaling, To* to) {
   const From* from = host_data<From>(block);
   const double* const offsets = scaling.offsets.data();
@@ -28,7 +28,8 @@ bool scale_block(const Matrix& block, const Scaling& scaling, To* to) {
   int faults = 0;
   for (Index row = 0, cols = block.cols(); row < block.rows(); ++row, from += cols, to += cols) {
     for (Index col = 0; col < cols; ++col) {
-      const double value = (from[col] - offsets[col]) / divisors[col];
+      const double x = takes_logs ? floored_log(from[col], scaling.log_floors[col]) : from[col];
+      const double value = (x - offsets[col]) / divisors[col];
       to[col] = static_cast<To>(squashes ? squash(value) : value);
       faults |= std::abs(to[col]) <= std::numeric_limits<To>::max() ? 0 : 1;
     }
@@ -169,6 +170,9 @@ double constant_divisor(double value) {
 
 bool needs_float64(const Scaling& scaling, Index col) {
   const double spread = scaling.divisors[col];
+  // Rounding moves a logarithm by the same amount anywhere within float32's range.
+  if (const double floor = log_floor(scaling, col); floor > 0)
+    return 0x1p-24 > 1e-3 * spread || floor < 0x1p-110 || std::exp(scaling.offsets[col] + 4 * spread) > 0x1p110;
   return std::abs(scaling.offsets[col]) * 0x1p-24 > 1e-3 * spread || spread < 0x1p-110 || spread > 0x1p110;
 }
 
@@ -186,8 +190,9 @@ void read_scaled(const Table& data, const Scaling& scaling, Index begin, const M
         with_real_type(block.dtype(), [&]<class From>() {
           with_real_type(out.dtype(), [&]<class To>() {
             To* const to = host_data<To>(out) + first * cols;
-            const auto scale =
-                scaling.scale == Scale::robust ? scale_block<true, From, To> : scale_block<false, From, To>;
+            const auto scale = scaling.scale == Scale::robust ? scale_block<true, false, From, To>
+                               : has_logarithms(scaling)      ? scale_block<false, true, From, To>
+                                                              : scale_block<false, false, From, To>;
             if (scale(block, scaling, to)) return;
             const Index at = std::find_if(to, to + block.size(), [](To value) { return !std::isfinite(value); }) - to;
             fail<DataError>("{}: {} is too large for {}", data.locate(begin + first + at / cols, at % cols),
@@ -203,6 +208,9 @@ std::unique_ptr<RowSource> scaled(const Table& data, const Scaling& scaling, Dty
     fail<ShapeError>("{} has {} columns, but the scaling is for {}", data.source(), data.cols(),
                      scaling.offsets.size());
   }
+  if (!scaling.log_floors.empty() &&
+      (scaling.scale != Scale::standard || std::ssize(scaling.log_floors) != data.cols()))
+    fail<OptionError>("logarithms need the scale standard, and a floor for each column");
   return std::make_unique<ScaledRows>(data, scaling, dtype);
 }
 

@@ -34,6 +34,7 @@ void put_scaling(TensorFile& file, const std::string& prefix, const Scaling& sca
   file.metadata[prefix + "_scale"] = to_string(scaling.scale);
   file.tensors[prefix + "_offsets"] = row_of(scaling.offsets);
   file.tensors[prefix + "_divisors"] = row_of(scaling.divisors);
+  if (!scaling.log_floors.empty()) file.tensors[prefix + "_log_floors"] = row_of(scaling.log_floors);
 }
 
 void put_preprocessor(TensorFile& file, const Preprocessor& preprocessor) {
@@ -110,6 +111,11 @@ Scaling StoredReader::scaling(const std::string& prefix, Index cols) const {
   Scaling scaling{parse_scale(text(prefix + "_scale")), reals(prefix + "_offsets", cols).to_vector<double>(),
                   reals(prefix + "_divisors", cols).to_vector<double>()};
   if (std::ranges::count(scaling.divisors, 0) > 0) fail<DataError>("its scaling divides by zero");
+  if (const std::string name = prefix + "_log_floors"; content.tensors.contains(name)) {
+    scaling.log_floors = reals(name, cols).to_vector<double>();
+    if (scaling.scale != Scale::standard || std::ranges::min(scaling.log_floors) < 0)
+      fail<DataError>("'{}' does not fit its scaling", name);
+  }
   return scaling;
 }
 

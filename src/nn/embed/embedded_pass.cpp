@@ -13,23 +13,23 @@ namespace {
 // pass gets addends of zero, which it replaces by the deltas that lead back to the embedding.
 class EmbeddedPass final : public NetworkPass {
  public:
-  EmbeddedPass(const EmbedLayer& embed, const PassShape& shape, const std::optional<Coding>& coding)
+  EmbeddedPass(const Layer& first, const PassShape& shape, const std::optional<Coding>& coding)
       : dense_(shape),
         members_(shape.members),
-        embed_parameters_(embed.end_parameter()),
+        embed_parameters_(first.end_parameter()),
         multiply_(network_backend(shape.device).make_product()) {
     const Device& device = shape.device;
     const bool is_backward = shape.needs_backward();
-    if (coding && !can_look_up(embed, *coding)) to_expand_ = coding;
-    embedding_ = make_embedding(embed, to_expand_ ? std::nullopt : coding, shape.dtype, device);
+    if (coding && !can_look_up(first, *coding)) to_expand_ = coding;
+    embedding_ = make_embedding(first, to_expand_ ? std::nullopt : coding, shape.dtype, device);
     for (DenseLayer& layer : dense_.layers) layer.first_parameter -= embed_parameters_;
     dense_.members = 1;
     dense_.has_addends = is_backward;
 
-    const Index expanded = to_expand_ ? embed.inputs() : 0;
+    const Index expanded = to_expand_ ? to_expand_->inputs() : 0;
     const Index room = work_space_values(device, shape.dtype, 16, device.is_cpu() ? 16 << 20 : 128 << 20);
     const Index most_rows =
-        std::clamp<Index>(room / (expanded + embed.outputs() + dense_.addend_units()), 1,
+        std::clamp<Index>(room / (expanded + first.outputs() + dense_.addend_units()), 1,
                           items_per_launch(device, shape.dtype, 16 * static_cast<double>(embed_parameters_ + 1)));
     block_rows_ = ceil_div(shape.rows, ceil_div(shape.rows, most_rows));
     whole_ = dense_pass(block_rows_);
@@ -39,7 +39,7 @@ class EmbeddedPass final : public NetworkPass {
       return Matrix(block_rows_, cols, shape.dtype, device, "a block of activations");
     };
     expanded_ = allocate(expanded);
-    embedded_ = allocate(embed.outputs());
+    embedded_ = allocate(first.outputs());
     if (!is_backward) return;
     addends_ = allocate(dense_.addend_units());
     const Index parts = std::max(whole_->gradient_parts(), last_->gradient_parts());
@@ -122,9 +122,9 @@ class EmbeddedPass final : public NetworkPass {
 
 }  // namespace
 
-std::unique_ptr<NetworkPass> make_embedded_pass(const EmbedLayer& embed, const PassShape& shape,
+std::unique_ptr<NetworkPass> make_embedded_pass(const Layer& first, const PassShape& shape,
                                                 const std::optional<Coding>& coding) {
-  return shape.kind == PassKind::gauss_newton ? nullptr : std::make_unique<EmbeddedPass>(embed, shape, coding);
+  return shape.kind == PassKind::gauss_newton ? nullptr : std::make_unique<EmbeddedPass>(first, shape, coding);
 }
 
 }  // namespace tandem

@@ -42,17 +42,21 @@ std::vector<EmbedItem> embed_items(const EmbedLayer& layer, const std::map<Index
 
 }  // namespace
 
-bool can_look_up(const EmbedLayer& layer, const Coding& coding) {
-  return std::ranges::all_of(coded_columns(coding), [&](const auto& column) {
-    const auto run = std::ranges::find(layer.runs, column.first, &EmbedRun::first_input);
-    return run != layer.runs.end() && run->kind == EmbedRun::Kind::category && run->inputs == column.second;
-  });
+bool can_look_up(const Layer& layer, const Coding& coding) {
+  const auto* embed = layer.get_if<EmbedLayer>();
+  return embed != nullptr && std::ranges::all_of(coded_columns(coding), [&](const auto& column) {
+           const auto run = std::ranges::find(embed->runs, column.first, &EmbedRun::first_input);
+           return run != embed->runs.end() && run->kind == EmbedRun::Kind::category && run->inputs == column.second;
+         });
 }
 
-std::unique_ptr<Embedding> make_embedding(const EmbedLayer& layer, const std::optional<Coding>& coding, Dtype dtype,
+std::unique_ptr<Embedding> make_embedding(const Layer& layer, const std::optional<Coding>& coding, Dtype dtype,
                                           const Device& device) {
-  EmbedLayout layout{layer.waves, layer.mixes, layer.size,
-                     embed_items(layer, coding ? coded_columns(*coding) : std::map<Index, Index>())};
+  if (const auto* units = layer.get_if<GaussianLayer>())
+    return device.is_cpu() ? make_cpu_gaussians(*units, dtype) : make_gpu_gaussians(*units, dtype, device);
+  const EmbedLayer& embed = *layer.get_if<EmbedLayer>();
+  EmbedLayout layout{embed.waves, embed.mixes, embed.size,
+                     embed_items(embed, coding ? coded_columns(*coding) : std::map<Index, Index>())};
   if (coding) {
     layout.offsets = coding->offsets;
     layout.unknowns = coding->unknowns;

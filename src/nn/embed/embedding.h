@@ -1,6 +1,6 @@
 #pragma once
 
-// The layer `embed` on one device. Arrays are [row][column], and parameters are the layer's own part.
+// A first layer `embed` or `gaussian` on one device. Arrays are [row][column], and parameters are the layer's own part.
 
 #include <memory>
 #include <optional>
@@ -37,13 +37,13 @@ class Embedding {
 };
 
 // Whether each column of codes is exactly one of the layer's categories, so that its vector can be looked up.
-bool can_look_up(const EmbedLayer& layer, const Coding& coding);
+bool can_look_up(const Layer& layer, const Coding& coding);
 
 // With a coding, which must pass can_look_up(), the values are those of CodedInputs.
-std::unique_ptr<Embedding> make_embedding(const EmbedLayer& layer, const std::optional<Coding>& coding, Dtype dtype,
+std::unique_ptr<Embedding> make_embedding(const Layer& layer, const std::optional<Coding>& coding, Dtype dtype,
                                           const Device& device);
 
-// What a back end is built from.
+// What a back end of `embed` is built from.
 struct EmbedLayout {
   Index waves, mixes, size;
   std::vector<EmbedItem> items;  // Sorted by kind.
@@ -52,5 +52,11 @@ struct EmbedLayout {
 
 std::unique_ptr<Embedding> make_cpu_embedding(EmbedLayout layout, Dtype dtype);
 std::unique_ptr<Embedding> make_gpu_embedding(EmbedLayout layout, Dtype dtype, const Device& device);
+
+// With the gap g = x[j] - centres[u][j] and t = scales[j] g, a Gaussian unit has the value v = exp(-1/2 sum_j t^2). Its
+// derivatives are v t scales[j] by a centre, the negative of that by x[j], and -v t g by a scale. Each operation computes
+// the values afresh, so that none needs memory for them.
+std::unique_ptr<Embedding> make_cpu_gaussians(const GaussianLayer& layer, Dtype dtype);
+std::unique_ptr<Embedding> make_gpu_gaussians(const GaussianLayer& layer, Dtype dtype, const Device& device);
 
 }  // namespace tandem

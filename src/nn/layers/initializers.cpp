@@ -13,7 +13,7 @@ constexpr Names<Initializer, 4> initializer_names{"initialiser", {"normal", "ran
 std::vector<DenseLayer> weighted_layers(const Layers& all) {
   std::vector<DenseLayer> layers;
   for (const Layer& any : all) {
-    any.visit([](const EmbedLayer&) {},
+    any.visit([](const EmbedLayer&) {}, [](const GaussianLayer&) {},
               [&](const ImageLayer& layer) {
                 if (layer.filters() == 0) return;
                 layers.push_back({layer.fan_in(), layer.filters(), layer.activation, layer.first_parameter});
@@ -41,6 +41,13 @@ std::vector<double> normal_embedding(const EmbedLayer& layer, Random& random) {
         }
     }
   }
+  return values;
+}
+
+// On standardised inputs, a typical row then gives a unit the value 1 / e.
+std::vector<double> normal_gaussians(const GaussianLayer& layer, Random& random) {
+  std::vector<double> values(layer.end_parameter(), 1 / std::sqrt(layer.inputs));
+  std::generate(values.begin() + layer.first_centre(), values.end(), [&] { return random.normal(); });
   return values;
 }
 
@@ -88,8 +95,10 @@ void initialize_parameters(const Layers& all, const Matrix& parameters, std::uin
   if (initializer == Initializer::normal) {
     if (low != -1 || high != 1)
       fail<OptionError>("low and high are for the initialisers range, consistent and nguyen_widrow");
-    const auto* embed = all.front().get_if<EmbedLayer>();
-    const std::vector<double> embedding = embed != nullptr ? normal_embedding(*embed, random) : std::vector<double>();
+    const std::vector<double> embedding =
+        all.front().visit([&](const EmbedLayer& layer) { return normal_embedding(layer, random); },
+                          [&](const GaussianLayer& layer) { return normal_gaussians(layer, random); },
+                          [](const auto&) { return std::vector<double>(); });
     auto layer = layers.begin();
     return parameters.generate([&](Index, Index parameter) {
       if (parameter < std::ssize(embedding)) return embedding[parameter];

@@ -27,19 +27,20 @@ void EmbedLayer::append(EmbedRun::Kind kind, Index count) {
 }
 
 Index Layer::outputs() const {
-  return visit([](const EmbedLayer& layer) { return layer.outputs(); },
-               [](const ImageLayer& layer) { return layer.output.size(); },
-               [](const DenseLayer& layer) { return layer.units; });
+  return visit(
+      [](const EmbedLayer& layer) { return layer.outputs(); }, [](const GaussianLayer& layer) { return layer.units; },
+      [](const ImageLayer& layer) { return layer.output.size(); }, [](const DenseLayer& layer) { return layer.units; });
 }
 
 Activation Layer::activation() const {
   return visit([](const EmbedLayer&) { return Activation::linear; },
+               [](const GaussianLayer&) { return Activation::linear; },
                [](const ImageLayer& layer) { return layer.activation; },
                [](const DenseLayer& layer) { return layer.activation; });
 }
 
 Index Layer::first_parameter() const {
-  return visit([](const EmbedLayer&) { return Index{0}; },
+  return visit([](const EmbedLayer&) { return Index{0}; }, [](const GaussianLayer&) { return Index{0}; },
                [](const ImageLayer& layer) { return layer.first_parameter; },
                [](const DenseLayer& layer) { return layer.first_parameter; });
 }
@@ -57,6 +58,7 @@ Index Layer::multiply_adds() const {
         }
         return count;
       },
+      [](const GaussianLayer& layer) { return 2 * layer.units * layer.inputs; },
       [](const ImageLayer& layer) { return layer.filters() > 0 ? layer.output.size() * layer.fan_in() : 0; },
       [](const DenseLayer& layer) { return layer.units * layer.inputs; });
 }

@@ -69,6 +69,8 @@ std::string text_of(const EmbedLayer& layer) {
   return fmt::format("embed({}waves={},mixes={},size={})", runs, layer.waves, layer.mixes, layer.size);
 }
 
+std::string text_of(const GaussianLayer& layer) { return fmt::format("gaussian({})", layer.units); }
+
 std::string text_of(const DenseLayer& layer) { return fmt::format("dense({})", layer.units); }
 
 std::string text_of(const ImageLayer& layer) {
@@ -153,9 +155,6 @@ DenseLayer dense_layer_of(const LayerToken& token, Index inputs, Activation acti
 }
 
 EmbedLayer embed_layer_of(const LayerToken& token, const ImageShape& input) {
-  if (input.height * input.width > 1) {
-    fail<OptionError>("embed is for the columns of a table, not for images of {}", tandem::to_string(input));
-  }
   EmbedLayer layer;
   std::map<std::string_view, Index*> settings = {
       {"waves", &layer.waves}, {"mixes", &layer.mixes}, {"size", &layer.size}};
@@ -187,6 +186,13 @@ EmbedLayer embed_layer_of(const LayerToken& token, const ImageShape& input) {
   for (const auto& [kind, count] : runs) layer.append(kind, count);
   require_room(layer.end_parameter(), 0, 0);
   return layer;
+}
+
+GaussianLayer gaussian_layer_of(const LayerToken& token, Index inputs) {
+  if (!token.arguments) fail<OptionError>("gaussian needs its number of units, as in gaussian(64)");
+  const Index units = whole_number(*token.arguments, 1, "the number of Gaussian units");
+  require_room(inputs, units, static_cast<double>(inputs - 1));
+  return {inputs, units};
 }
 
 bool is_activation(const LayerToken& token) {
@@ -270,18 +276,23 @@ Layers parse_layers(std::string_view text, const ImageShape& input) {
       const ImageLayer layer = image_layer_of(token, shape, read_activation(), layers);
       layers.emplace_back(layer);
       shape = layer.output;
-    } else if (token.name == "embed") {
-      if (!layers.empty()) fail<OptionError>("embed must be a network's first layer");
-      if (next == tokens.size() || tokens[next].name != "dense") fail<OptionError>("a dense layer must follow embed");
-      layers.emplace_back(embed_layer_of(token, shape));
+    } else if (token.name == "embed" || token.name == "gaussian") {
+      if (!layers.empty()) fail<OptionError>("{} must be a network's first layer", token.name);
+      if (next == tokens.size() || tokens[next].name != "dense")
+        fail<OptionError>("a dense layer must follow {}", token.name);
+      if (input.height * input.width > 1) {
+        fail<OptionError>("{} is for the columns of a table, not for images of {}", token.name, to_string(input));
+      }
+      layers.push_back(token.name == "embed" ? Layer(embed_layer_of(token, shape))
+                                             : Layer(gaussian_layer_of(token, shape.size())));
       shape = {1, 1, layers.back().outputs()};
     } else if (is_activation(token)) {
       fail<OptionError>("'{}' must follow a dense layer, a convolution or a pooling", token.name);
     } else {
       fail<OptionError>(
-          "unknown layer '{}'; choose dense(N), embed, conv(N), maxpool(N), avgpool(N), linear, sigmoid, tanh, relu, "
-          "silu or gelu, or "
-          "one of the presets CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 and VGG19 alone",
+          "unknown layer '{}'; choose dense(N), embed, gaussian(N), conv(N), maxpool(N), avgpool(N), linear, sigmoid, "
+          "tanh, relu, silu or gelu, or one of the presets CNN_4layers, CNN_7layers, VGG11, VGG13, VGG16 and VGG19 "
+          "alone",
           token.name);
     }
   }

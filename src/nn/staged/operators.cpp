@@ -79,7 +79,7 @@ class GateOperator final : public StageOperator {
 
 class EmbeddingOperator final : public StageOperator {
  public:
-  EmbeddingOperator(const EmbedLayer& layer, const Matrix& like)
+  EmbeddingOperator(const Layer& layer, const Matrix& like)
       : embedding_(make_embedding(layer, std::nullopt, like.dtype(), like.device())),
         weights_(like.create(1, layer.end_parameter())),
         direction_(weights_.create()) {}
@@ -112,13 +112,14 @@ class EmbeddingOperator final : public StageOperator {
 std::vector<Stage> stages_of(const Layers& layers) {
   std::vector<Stage> stages;
   for (const Layer& any : layers) {
-    any.visit(
-        [&](const EmbedLayer& layer) {
-          const ImageLayer shapes = bare_layer({1, 1, layer.inputs()}, {1, 1, layer.outputs()}, 0);
-          stages.push_back({shapes, Role::embedding, Activation::linear, layer});
-        },
-        [&](const ImageLayer& layer) { add_stages(layer, stages); },
-        [&](const DenseLayer& layer) { add_stages(as_convolution(layer), stages); });
+    const auto add_embedding = [&](Index inputs) {
+      stages.push_back(
+          {bare_layer({1, 1, inputs}, {1, 1, any.outputs()}, 0), Role::embedding, Activation::linear, any});
+    };
+    any.visit([&](const EmbedLayer& layer) { add_embedding(layer.inputs()); },
+              [&](const GaussianLayer& layer) { add_embedding(layer.inputs); },
+              [&](const ImageLayer& layer) { add_stages(layer, stages); },
+              [&](const DenseLayer& layer) { add_stages(as_convolution(layer), stages); });
   }
   for (std::size_t i = 1; i < stages.size(); ++i) {
     stages[i].has_weights_below = stages[i - 1].has_weights() || stages[i - 1].has_weights_below;
@@ -131,7 +132,7 @@ std::unique_ptr<StageOperator> make_operator(const Stage& stage, const Matrix& l
   switch (stage.role) {
     case Role::pooling: return std::make_unique<PoolingOperator>(stage, like.device());
     case Role::gate: return std::make_unique<GateOperator>(stage, like.device());
-    case Role::embedding: return std::make_unique<EmbeddingOperator>(stage.embed, like);
+    case Role::embedding: return std::make_unique<EmbeddingOperator>(stage.embedding, like);
     case Role::convolution: break;
   }
   return like.device().is_cpu() ? make_cpu_convolution(stage, like) : make_gpu_convolution(stage, like);

@@ -43,7 +43,7 @@ ChunkSchedule StagedNetwork::schedule(Index rows) const {
   Index row_operations = 1;
   for (const Stage& stage : stages_) {
     const Index places = stage.sums().height * stage.sums().width;
-    const Index weights = stage.end_parameter() - stage.first_parameter + stage.embed.end_parameter();
+    const Index weights = stage.end_parameter() - stage.first_parameter + stage.embedding.end_parameter();
     row_operations = std::max(row_operations, 4 * places * weights);
   }
   const Index most = std::min({fitting, device.tuning().rows_per_launch.value_or(fitting),

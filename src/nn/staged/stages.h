@@ -26,7 +26,7 @@ struct Stage : ImageLayer {
 
   Role role = Role::convolution;
   Activation gate = Activation::linear;
-  EmbedLayer embed = {};
+  Layer embedding = Layer(EmbedLayer());  // For that role, the layer `embed` or `gaussian`.
   // Whether a 2 x 2 maxpool is fused into this convolution. Only each window's winner then has a value and a delta.
   bool is_pooled = false;
   bool has_weights_below = false;

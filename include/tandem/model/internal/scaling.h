@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+
 #include "tandem/cluster/cluster.h"
 #include "tandem/model/scaling.h"
 
@@ -22,6 +25,19 @@ double constant_divisor(double value);
 // Whether each divisor says how far its column varies.
 inline bool divides_by_spread(const Scaling& scaling) {
   return scaling.scale == Scale::standard || scaling.scale == Scale::robust;
+}
+
+// A floor of 0 stands for no logarithm at all.
+inline double log_floor(const Scaling& scaling, Index col) {
+  return scaling.log_floors.empty() ? 0 : scaling.log_floors[col];
+}
+
+inline bool has_logarithms(const Scaling& scaling) {
+  return std::ranges::any_of(scaling.log_floors, [](double floor) { return floor > 0; });
+}
+
+inline double floored_log(double x, double floor) {
+  return floor == 0 ? x : x < floor ? std::log(floor) + (x / floor - 1) : std::log(x);
 }
 
 // Whether float32 would round the values of one column, or of any, by over a thousandth of their spread, or overflow.

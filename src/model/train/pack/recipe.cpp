@@ -158,8 +158,8 @@ bool suits_pack(const TrainOptions& options) {
   if (options.method != Method::net || solver_before_data(options) != "auto" || is_for_one_run) return false;
   if (options.start) return state_of(*options.start).member_settings.has_value();
   // A pack has embeddings of its own, and a linear model needs none of its choices.
-  return options.net.empty() ||
-         (options.net.find("embed") == std::string::npos && !is_linear(parse_layers(options.net, {})));
+  if (options.net.find("embed") != std::string::npos || options.net.find("gaussian") != std::string::npos) return false;
+  return options.net.empty() || !is_linear(parse_layers(options.net, {}));
 }
 
 bool allows_surrogate(const TrainOptions& options) {
