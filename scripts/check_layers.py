@@ -20,7 +20,7 @@ LAYERS: dict[str, list[str]] = {
     "spatial": [".", "gpu", "pairs", "match", "places", "dbscan", "spanning_tree", "hdbscan"],
     "nn": ["layers", "fused", "coded", "embed", "staged", "curvature", ".", "pack"],
     "io": ["bytes", "cells", "storage", "csv", "arrow", "formats", "table", "result", "."],
-    "model": ["preprocess", "store", "index", ".", "export", "train"],
+    "model": ["preprocess", "store", "index", "error_bars", ".", "export", "train"],
     "report": [".", "compare", "bench", "html"],
     "cli": ["process", "options", "output", "input", "commands", "."],
 }

@@ -228,6 +228,7 @@ Model with_parameters(const Model& model, const Matrix& parameters) {
   ModelState state = state_of(model);
   state.estimator = Ensemble{std::move(network)};
   state.held_out.reset();
+  state.drop_calibration(Uncalibrated::weights_set);
   return Model(std::move(state));
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <variant>
 
+#include "model/error_bars/error_bar.h"
 #include "model/preprocess/fitted.h"
 #include "tandem/model/internal/model.h"
 #include "tandem/nn/objective.h"
@@ -12,6 +13,9 @@ namespace tandem {
 
 // One or more networks whose outputs are averaged. They have the same inputs, outputs, dtype and device.
 using Ensemble = std::vector<Network>;
+
+// Why a model lacks its error bars or its domain.
+enum class Uncalibrated { earlier_release, no_held_rows, trained_further, weights_set };
 
 // What a Model holds.
 struct ModelState {
@@ -27,6 +31,18 @@ struct ModelState {
   // The first networks of a surrogate are terms of a sum, not an ensemble's peers. Their weights cancel to many digits,
   // so they need float64, and a later training leaves them as they are. Any other model has none.
   Index terms = 0;
+  // What a training learned of its rows and its errors. There is a bar for each target of a regression, or there are none.
+  // A model with bars has a domain, unless it takes images.
+  std::optional<Domain> domain = {};
+  std::vector<ErrorBar> error_bars = {};
+  Uncalibrated uncalibrated = Uncalibrated::earlier_release;
+
+  // Whatever changes the networks must call this.
+  void drop_calibration(Uncalibrated reason) {
+    domain.reset();
+    error_bars.clear();
+    uncalibrated = reason;
+  }
 
   // Whether this is a knn model with a radius, which may leave rows without a prediction.
   bool has_radius() const {

@@ -6,8 +6,10 @@
 
 #include "core/fail.h"
 #include "core/mapped_file.h"
+#include "core/names.h"
 #include "io/bytes/text.h"
 #include "io/formats/file_format.h"
+#include "model/error_bars/stored.h"
 #include "model/model.h"
 #include "model/store/encog.h"
 #include "model/store/stored.h"
@@ -16,6 +18,9 @@
 
 namespace tandem {
 namespace {
+
+constexpr Names<Uncalibrated, 4> uncalibrated_names{
+    "reason", {"earlier_release", "no_held_rows", "trained_further", "weights_set"}};
 
 // The entries of an ensemble's further networks are numbered from 1.
 std::string member_entry(const std::string& name, std::size_t member) {
@@ -36,6 +41,10 @@ void put_networks(TensorFile& file, const ModelState& model) {
     file.tensors["held_out"] = Matrix(1, 3, std::vector{held->score, held->constant, held->linear});
   if (model.member_settings) file.tensors["member_settings"] = *model.member_settings;
   if (model.terms > 0) file.metadata["terms"] = std::to_string(model.terms);
+  if (model.domain) put_domain(file, *model.domain);
+  put_error_bars(file, model.error_bars);
+  if (model.error_bars.empty() && model.uncalibrated != Uncalibrated::earlier_release)
+    file.metadata["uncalibrated"] = uncalibrated_names[model.uncalibrated];
   if (model.reports_spread) file.metadata["spread"] = "yes";
   if (const auto [height, width, channels] = first.input_shape(); first.takes_images()) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
@@ -135,7 +144,11 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
           .shares = read_shares(file, std::ssize(members)),
           .held_out = read_held_out(file),
           .member_settings = read_member_settings(file, std::ssize(members)),
-          .terms = read_terms(file, std::ssize(members))};
+          .terms = read_terms(file, std::ssize(members)),
+          .domain = read_domain(file, preprocessor),
+          .error_bars = read_error_bars(file, preprocessor),
+          .uncalibrated = file.has("uncalibrated") ? uncalibrated_names.parse(file.text("uncalibrated"))
+                                                   : Uncalibrated::earlier_release};
 }
 
 TensorFile tensors_of(const ModelState& model) {

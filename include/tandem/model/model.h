@@ -54,6 +54,15 @@ struct Predictions {
   Matrix probabilities;
 };
 
+// A regression's predictions with their error bars. Each matrix is on the CPU, with a row for each row of the data. The
+// first four are float64, with a column for each target in its own units.
+struct Intervals {
+  Matrix values;
+  Matrix deviations;  // The standard deviation of each prediction's error.
+  Matrix low, high;
+  Matrix outside;  // As Model::outside() gives it. It has no column if the model takes images.
+};
+
 struct ImportanceOptions {
   Index repeats = 5;  // The shuffles of each feature. Each costs one evaluation of the model.
   std::uint64_t seed = 0;
@@ -91,6 +100,12 @@ class Model {
   Predictions predict(const Matrix& features, const PredictOptions& options = {}) const;
   // Predicts a block of rows at a time, in bounded memory. The sink gets the values, and any probabilities after them.
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
+
+  // Predicts with intervals that hold the share `coverage` of new rows' targets. They are calibrated on rows that the
+  // training held out, and a model without such rows throws OptionError. docs/error-bars.md has the rules.
+  Intervals intervals(const Table& data, double coverage = 0.9) const;
+  // A column of int64 on the CPU: 1 for each row that lies far from the training rows, and otherwise 0.
+  Matrix outside(const Table& data) const;
 
   // Scores the predictions. Each rank of a cluster gives its own examples, and gets the score of all ranks' examples.
   Score evaluate(const Examples& examples, const ProgressCallback& progress = {}, const Cluster& cluster = {}) const;

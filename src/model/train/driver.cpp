@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "distributed/collectives.h"
 #include "model/model.h"
+#include "model/train/calibrate.h"
 #include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
 #include "model/train/each_shape.h"
@@ -37,17 +38,18 @@ Training result_of(const TrainingProblem& problem, Solution solution) {
   const bool counts_errors = validation && validation->loss.counts_errors;
   if (counts_errors) divide_losses(solution.summary, 1, static_cast<double>(validation_rows));
   solution.memory.insert(report.memory.begin(), report.memory.end());
-  return {
-      .model = Model({preprocessor, training.loss.loss, Ensemble(std::move(members)), plan.ensemble.reports_spread}),
-      .solver = plan.solver.name,
-      .rows = training.total_rows(),
-      .validation_rows = validation_rows,
-      .summary = solution.summary,
-      .validates_by_accuracy = counts_errors,
-      .l2 = solution.summary.l2.value_or(training.loss.l2),
-      .dropped_rows = report.dropped_rows,
-      .filled_cells = report.filled_cells,
-      .memory = std::move(solution.memory)};
+  ModelState model{preprocessor, training.loss.loss, Ensemble(std::move(members)), plan.ensemble.reports_spread};
+  calibrate_on_validation(model, problem);
+  return {.model = Model(std::move(model)),
+          .solver = plan.solver.name,
+          .rows = training.total_rows(),
+          .validation_rows = validation_rows,
+          .summary = solution.summary,
+          .validates_by_accuracy = counts_errors,
+          .l2 = solution.summary.l2.value_or(training.loss.l2),
+          .dropped_rows = report.dropped_rows,
+          .filled_cells = report.filled_cells,
+          .memory = std::move(solution.memory)};
 }
 
 // The first few steps of a sound run may overshoot.

@@ -4,8 +4,10 @@
 #include <numeric>
 
 #include "model/model.h"
+#include "model/train/calibrate.h"
 #include "model/train/pack/balance.h"
 #include "model/train/pack/blend.h"
+#include "model/train/pack/held_predictions.h"
 #include "model/train/pack/linear.h"
 #include "model/train/pack/members.h"
 #include "model/train/pack/precise.h"
@@ -221,6 +223,7 @@ class PackTrainer {
 
     ModelState model = model_of(finalists);
     if (model.loss == Loss::poisson) balance_totals(model, rows_, problem_.training.total_rows(), cluster_);
+    calibrate_model(model, problem_, held_predictions(model, rows_, outputs));
     const auto score = [&](const HeldOutputs& own) { return held_out_score(own, rows_, *loss_); };
     // A model that is trained further may have seen the rows before, and their score would flatter it.
     const bool has_verdict = loss_ && !problem_.plan.data.start;
