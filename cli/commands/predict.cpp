@@ -29,6 +29,11 @@ class PredictCommand final : public Command {
                   "The result: .csv[.gz], .parquet, .fits, .ply, .npy or .npz (default: CSV on standard output)",
                   output_);
     parser.flag("--probabilities", "Add the probability of each class", adds_probabilities_);
+    parser.option(
+        "--interval COVERAGE",
+        "Add low and high, which hold this share of new targets, such as 0.9, and outside, which is 1 for a row "
+        "far from the training rows",
+        coverage_);
     parser.flag("--spread", "Add the standard deviation among an ensemble's networks (on if trained with --ensemble)",
                 adds_spread_);
     parser.flag("--derivatives", "Add each output's derivative by each feature", adds_derivatives_);
@@ -42,6 +47,7 @@ class PredictCommand final : public Command {
     parser.list_first({"--keep", "--device"});
     parser.examples(
         "  tandem predict redshift.tandem new.csv --keep id,ra,dec -o redshifts.csv\n"
+        "  tandem predict wing.tandem designs.csv --interval 0.9\n"
         "  tandem predict letters.tandem unseen.csv --probabilities | head");
   }
 
@@ -64,11 +70,13 @@ class PredictCommand final : public Command {
     const Model model = model_for(saved, data_, table, features).to(compute, table.rows());
     adds_spread_ = adds_spread_ || (model.reports_spread() && model.members().size() > 1);
     if (adds_spread_) model.spread(features.slice(0, 0));  // Throws now, before any output, if it has no spread.
+    if (coverage_) has_outside_ = model.intervals(features.slice(0, 0), *coverage_).outside.cols() > 0;
     defer_interrupts();
     write_predictions(model, features, result_rows(share, data_.choice.keep, output_), context);
 
     Report report;
     report.add("rows", share.rows());
+    if (has_outside_) report.add("outside_rows", context.ranks.sum(outside_rows_));
     report.add("dtype", to_string(model.dtype()));
     add_placement(report, model.device(), context.ranks);
     return report;
@@ -76,7 +84,7 @@ class PredictCommand final : public Command {
 
   // A probability is always written, so --probabilities asks for nothing new.
   Report assign_clusters(Context& context) {
-    data_.given.refuse({"--spread", "--derivatives"},
+    data_.given.refuse({"--interval", "--spread", "--derivatives"},
                        "is for networks, but " + model_path_.string() + " holds clusters");
     SavedClusters saved = load_clusters(path_for_rank(model_path_, context.ranks), Angles::degrees);
     Preprocessor& preprocessor = saved.rows.preprocessor;
@@ -119,13 +127,27 @@ class PredictCommand final : public Command {
     if (!model.labels().empty()) prediction.texts = Table(model.labels());
     if (targets.size() > 1) prediction.headings = prefixed("prediction_", targets);
     if (adds_probabilities_) parts.push_back({"probabilities", prefixed("probability_", output_names(model))});
-    if (adds_spread_)
-      parts.push_back({"spread", targets.size() > 1 ? prefixed("spread_", targets) : std::vector<std::string>()});
+    const auto add_for_each_target = [&](const std::string& name) {
+      parts.push_back({name, targets.size() > 1 ? prefixed(name + "_", targets) : std::vector<std::string>()});
+    };
+    if (coverage_) {
+      add_for_each_target("low");
+      add_for_each_target("high");
+    }
+    if (has_outside_) parts.push_back({"outside"});
+    if (adds_spread_) add_for_each_target("spread");
     if (!adds_derivatives_) return;
     std::vector<std::string>& headings = parts.emplace_back(ResultPart{"derivatives"}).headings;
     for (const std::string& output : output_names(model)) {
       std::ranges::copy(prefixed("d_" + output + "/d_", column_names(model.features())), std::back_inserter(headings));
     }
+  }
+
+  void add_intervals(const Intervals& intervals, std::vector<Matrix>& columns) {
+    columns.insert(columns.end(), {intervals.low, intervals.high});
+    if (!has_outside_) return;
+    columns.push_back(intervals.outside);
+    outside_rows_ += std::ranges::count(intervals.outside.values<Index>(), 1);
   }
 
   void write_predictions(const Model& model, const Table& features, const ResultRows& rows, Context& context) {
@@ -138,6 +160,7 @@ class PredictCommand final : public Command {
       std::vector<Matrix> columns(kept, rows.kept_rows(predicted[0].rows(), [&](Index i) { return first_row + i; }));
       columns.insert(columns.end(), predicted.begin(), predicted.end());
       const Table block = features.slice(first_row, first_row + predicted[0].rows());
+      if (coverage_) add_intervals(model.intervals(block, *coverage_), columns);
       if (adds_spread_) columns.push_back(model.spread(block));
       if (adds_derivatives_) columns.push_back(model.derivatives(block));
       writer->write(first_row, columns);
@@ -150,6 +173,9 @@ class PredictCommand final : public Command {
   std::filesystem::path model_path_, path_;
   std::filesystem::path output_ = "-";
   bool adds_probabilities_ = false, adds_spread_ = false, adds_derivatives_ = false;
+  std::optional<double> coverage_;
+  bool has_outside_ = false;  // A model of images has intervals without it.
+  Index outside_rows_ = 0;
   std::optional<Missing> missing_;
   DataOptions data_;
 };

@@ -133,6 +133,11 @@ void bind_models(nb::module_& module) {
       .def_ro("score", &HeldOutScore::score)
       .def_ro("constant", &HeldOutScore::constant)
       .def_ro("linear", &HeldOutScore::linear);
+  nb::class_<Intervals>(module, "Intervals")
+      .def_ro("values", &Intervals::values)
+      .def_ro("deviations", &Intervals::deviations)
+      .def_ro("low", &Intervals::low)
+      .def_ro("high", &Intervals::high);
   nb::class_<Scaling>(module, "Scaling")
       .def_prop_ro("scale", [](const Scaling& self) { return to_string(self.scale); })
       .def_ro("offsets", &Scaling::offsets)
@@ -165,6 +170,8 @@ void bind_models(nb::module_& module) {
       .def_prop_ro("held_out", [](const Model& self) { return self.held_out(); })
       .def_prop_ro("members", [](const Model& self) { return self.members().size(); })
       .def_prop_ro("feature_count", [](const Model& self) { return self.features().positions.size(); })
+      .def("intervals", &Model::intervals, WithoutGil())
+      .def("outside", &Model::outside, WithoutGil())
       .def("spread", &Model::spread, WithoutGil())
       .def("derivatives", &Model::derivatives, WithoutGil())
       .def(

@@ -399,6 +399,12 @@ class LabelType(enum.Enum):
     integer = 1
     boolean = 2
 
+class Intervals:
+    values: Matrix
+    deviations: Matrix
+    low: Matrix
+    high: Matrix
+
 class HeldOutScore:
     score: float
     constant: float
@@ -427,6 +433,8 @@ class Model:
     target_scaling: Scaling
     held_out: HeldOutScore | None
     feature_count: int
+    def intervals(self, data: Table, coverage: float, /) -> Intervals: ...
+    def outside(self, data: Table, /) -> Matrix: ...
     def spread(self, data: Table, /) -> Matrix: ...
     def derivatives(self, data: Table, /) -> Matrix: ...
     def importances(

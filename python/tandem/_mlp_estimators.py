@@ -25,14 +25,33 @@ def _has_several_columns(y: Any) -> bool:
     return len(shape) == 2 and shape[1] > 1
 
 
+def _like_targets(values: _core.Matrix, X: Any) -> Any:
+    return like(values, X, flat=values.cols == 1)
+
+
 class MLPRegressor(Regressor, MLP):
     __doc__ = MLP.__doc__
     __module__ = "tandem"
 
-    def predict(self, X: Any) -> Any:
-        """Predictions in the targets' own units: NumPy's float64, or X's kind of array in `dtype` if X is on a GPU."""
-        values = self._predict(X)
-        return like(values, X, flat=values.cols == 1)
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predictions in the targets' own units: NumPy's float64, or X's kind of array in `dtype` if X is on a GPU.
+
+        With `return_std`, the result is a pair in float64: the predictions, and their errors' standard deviations.
+        """
+        if return_std:
+            model, table = self._model_and_table(X)
+            found = model.intervals(table, 0.9)
+            return _like_targets(found.values, X), _like_targets(found.deviations, X)
+        return _like_targets(self._predict(X), X)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
+        """The low and high ends of intervals that hold the share `coverage` of new rows' targets.
+
+        They are calibrated on held-out rows, and are wider where the training rows are sparse or noisy.
+        """
+        model, table = self._model_and_table(X)
+        found = model.intervals(table, float(coverage))
+        return _like_targets(found.low, X), _like_targets(found.high, X)
 
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         values = self._checked_array(

@@ -63,6 +63,11 @@ class NetworkEstimator(TrainingParameters):
         values = to_numpy(model.spread(table))
         return values.ravel() if values.shape[1] == 1 else values
 
+    def outside(self, X: Any) -> NDArray[np.bool_]:
+        """True for each row that lies far from all the training rows, where a prediction is a guess."""
+        model, table = self._model_and_table(X)
+        return to_numpy(model.outside(table)).ravel().astype(bool)
+
     def derivatives(self, X: Any) -> NDArray[np.float64]:
         """The derivative of each target, or of each class's probability, by each feature.
 
