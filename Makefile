@@ -15,7 +15,7 @@ BUILD_PACKAGES := g++ ccache cmake ninja-build pkg-config libhwy-dev libtbb-dev 
   nlohmann-json3-dev libfast-float-dev zlib1g-dev libzip-dev opencl-c-headers libopenblas0-pthread libmatio-dev \
   libcfitsio-dev libutf8proc-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev librapidcheck-dev ocl-icd-libopencl1 pocl-opencl-icd \
-  libnanoflann-dev python3-dev libopenmpi-dev openmpi-bin stilts
+  libnanoflann-dev python3-dev libopenmpi-dev openmpi-bin stilts gfortran
 # Ubuntu has Chromium only as a snap, so the test in a browser is skipped there unless one is installed.
 BROWSER := $(if $(shell grep -x ID=debian /etc/os-release),chromium)
 

@@ -1,4 +1,4 @@
-#include "tandem/model/export.h"
+#include "tandem/model/internal/export.h"
 
 #include "commands.h"
 #include "output/summaries.h"
@@ -12,8 +12,12 @@ class ExportCommand final : public Command {
  public:
   void declare(Parser& parser) override {
     parser.argument("MODEL", "A model that `tandem train` saved, or one of Encog's networks", model_path_);
-    parser.option("-o,--output FILE", "The result: .onnx, .c unless it takes images, or .eg for a plain network",
+    parser.option("-o,--output FILE",
+                  "The result: .onnx, .eg for a plain network or, unless it takes images, .c with a header and a "
+                  "Fortran module beside it",
                   output_);
+    parser.flag("--float64", "Let an ONNX model take and give float64, for all the digits of a surrogate",
+                options_.float64);
     declare_printing(parser, reports);
     parser.examples(
         "  tandem export redshift.tandem -o redshift.c\n"
@@ -25,16 +29,19 @@ class ExportCommand final : public Command {
     check_output(output_, {model_path_});
     const Model model = Model::load(model_path_);
     defer_interrupts();
-    for (const std::string& caution : export_model(model, output_)) context.console.note(caution);
+    const Exported exported = export_files(model, output_, options_);
+    for (const std::string& caution : exported.cautions) context.console.note(caution);
 
     Report report;
     report.add("output", output_.string());
+    report.add("files", Report::List(exported.files.begin(), exported.files.end()));
     add_model(report, model, context.ranks);
     context.console.print_beside_table(report);
   }
 
  private:
   std::filesystem::path model_path_, output_;
+  ExportOptions options_;
 };
 
 }  // namespace

@@ -148,7 +148,12 @@ void bind_models(nb::module_& module) {
       .def_static(
           "load", [](const std::filesystem::path& path) { return load_model(path, Angles::radians); }, WithoutGil())
       .def("save", &Model::save, WithoutGil())
-      .def("export", &export_model, WithoutGil())
+      .def(
+          "export",
+          [](const Model& self, const std::filesystem::path& path, bool float64) {
+            return export_model(self, path, {float64});
+          },
+          WithoutGil())
       .def_prop_ro("task", [](const Model& self) { return to_string(self.task()); })
       .def_prop_ro("feature_names", [](const Model& self) { return self.features().names; })
       .def_prop_ro("pixel_order", [](const Model& self) { return to_string(self.pixel_order()); })

@@ -90,10 +90,14 @@ class NetworkEstimator(TrainingParameters):
         check_is_fitted(self)
         self._model.save(path)
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes the network with its scaling and labels as .onnx or, if it is dense, as .c or Encog's .eg."""
+    def export(self, path: str | os.PathLike[str], *, float64: bool = False) -> None:
+        """Writes the network with its scaling and labels as .onnx or, if it is dense, as .c or Encog's .eg.
+
+        NAME.c comes with the header NAME.h and the Fortran module NAME_module.f90. With `float64`, an ONNX model takes
+        and gives float64, for all the digits of a surrogate.
+        """
         check_is_fitted(self)
-        for caution in self._model.export(path):
+        for caution in self._model.export(path, float64):
             warnings.warn(caution, stacklevel=2)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -30,6 +30,20 @@ constexpr Names<Method, 2> method_names{"method", {"net", "knn"}};
 std::string_view to_string(Method method) { return method_names[method]; }
 Method parse_method(std::string_view name) { return method_names.parse(name); }
 
+std::string_view cause_and_remedy(Uncalibrated reason) {
+  switch (reason) {
+    case Uncalibrated::earlier_release: return "it comes from an earlier release or from Encog; train it again";
+    case Uncalibrated::no_held_rows:
+      return "its training held out too few rows, or none; leave the solver to auto and give it 10 rows or more, or "
+             "hold "
+             "out rows (--validation, early_stopping)";
+    case Uncalibrated::trained_further:
+      return "it was trained on from another model, which may have seen any row; train it afresh on all the rows";
+    case Uncalibrated::weights_set: break;
+  }
+  return "its weights were set after its training; train it again";
+}
+
 CodedInputs ModelState::network_inputs(const Table& features) const {
   const Encoding& encoding = preprocessor.encoding;
   const Table columns = network().takes_images()

@@ -17,6 +17,9 @@ using Ensemble = std::vector<Network>;
 // Why a model lacks its error bars or its domain.
 enum class Uncalibrated { earlier_release, no_held_rows, trained_further, weights_set };
 
+// It completes the sentence "There are no error bars, since ...".
+std::string_view cause_and_remedy(Uncalibrated reason);
+
 // What a Model holds.
 struct ModelState {
   Preprocessor preprocessor;

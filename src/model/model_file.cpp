@@ -126,6 +126,8 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
     preprocessor.has_text_labels = file.has("text_labels");
   } else if (preprocessor.task == Task::regress) {
     preprocessor.target_scaling = file.scaling("target", preprocessor.outputs());
+    if (loss == Loss::poisson && !preprocessor.target_scaling.log_floors.empty())
+      fail<DataError>("its loss does not fit the logarithm of a target");
   }
   if (method == Method::knn) {
     const NeighborIndex index = file.index(preprocessor, angles, source);

@@ -447,6 +447,7 @@ def evaluate_rows():
 def export_rows():
     return [
         Shows("export net", "--output net.c", "wrote net.c"),
+        Refused("export net -o net.c", "--float64", "a choice for .onnx"),
         Shows("export net -o net.c", "--json", '"output"'),
         Hides("export net -o net.c", "--quiet", "parameters"),
     ]

@@ -5,7 +5,8 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from exported import call, compile_c, run_onnx
+from exported import call, call_jacobian, compile_c, run_onnx
+from sklearn.base import clone
 
 import tandem
 
@@ -47,6 +48,14 @@ def test_c_gives_our_predictions(fitted, tmp_path):
     if model.dtype == "float64":
         np.testing.assert_allclose(precise, expected, rtol=1e-14)
     assert [name.decode() for name in (ctypes.c_char_p * 3).in_dll(library, "my_net_input_names")] == NAMES
+
+
+def test_c_gives_our_derivatives(fitted, tmp_path):
+    model, x, _ = fitted
+    wide = clone(model).set_params(dtype="float64").fit(x, model.predict(x))
+    found = call_jacobian(compiled(wide, tmp_path).my_net_jacobian, x, wide.n_outputs_)[1]
+    spreads = x.std().to_numpy()
+    np.testing.assert_allclose(found * spreads, wide.derivatives(x.astype("d")) * spreads, rtol=1e-11, atol=1e-12)
 
 
 def test_onnx_gives_our_predictions(fitted, tmp_path):

@@ -1,40 +1,16 @@
 """Exports of robust scaling, embeddings, smooth activations, weighted ensembles and multi-label classifiers."""
 
-import json
-import zlib
-
 import numpy as np
 import pandas as pd
 import pytest
 from command_line import refusal, run
-from exported import call, compile_c, run_onnx
+from exported import call, call_jacobian, compile_c, rewrite, run_onnx
 
 import tandem
 
 TASKS = {"regress": "y,z", "classify": "label", "multilabel": "a,b,c --task classify"}
 OUTPUTS = {"regress": 2, "classify": 3, "multilabel": 3}
 PLAIN = "dense(5) tanh"
-
-
-def rewrite(path, metadata, tensors):
-    """Changes a model's entries, by the layout in the manual."""
-    content = path.read_bytes()
-    start = 8 + int.from_bytes(content[:8], "little")
-    old = json.loads(content[8:start])
-    header = {"__metadata__": old.pop("__metadata__") | metadata}
-    del old["checksums"]
-    parts = {name: (e["dtype"], e["shape"], content[start:][slice(*e["data_offsets"])]) for name, e in old.items()}
-    parts |= {name: (f"F{8 * t.itemsize}", [1, t.size], t.tobytes()) for name, t in tensors.items()}
-    data = b""
-    for name, (dtype, shape, values) in sorted(parts.items(), key=lambda part: part[1][0] == "F32"):
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(data), len(data) + len(values)]}
-        data += values
-    room = (len(json.dumps(header)) // 64 + 4) * 64
-    blocks = range(0, room + len(data), 2**20)
-    end = len(data) + 4 * len(blocks)
-    header["checksums"] = {"dtype": "U32", "shape": [len(blocks)], "data_offsets": [len(data), end]}
-    content = (room - 8).to_bytes(8, "little") + json.dumps(header).ljust(room - 8).encode() + data
-    path.write_bytes(content + np.array([zlib.crc32(content[at : at + 2**20]) for at in blocks], "<u4").tobytes())
 
 
 class Case:
@@ -84,11 +60,20 @@ class Case:
         run(self.folder, f"export m.tandem -o {name}")
         return self.folder / name
 
+    def check_jacobian(self, library, tolerance):
+        run(self.folder, "predict m.tandem new.csv -o slopes.npz --device cpu --derivatives")
+        expected = np.load(self.folder / "slopes.npz")["derivatives"].reshape(len(self.inputs), -1, 5)
+        values, found = call_jacobian(library.m_jacobian, self.inputs, OUTPUTS[self.task])
+        np.testing.assert_array_equal(values, call(library.m_predict_double, self.inputs, OUTPUTS[self.task]))
+        np.testing.assert_allclose(found[..., [0, 1, -1]], expected[..., [0, 1, -1]], atol=tolerance, rtol=0)
+        assert not found[..., 2:-1].any()
+
     def check_c_and_onnx(self):
         expected, predictions = self.predict()
         library = compile_c(self.export("m.c"))
         found = call(library.m_predict, self.inputs.astype("f"), OUTPUTS[self.task])
         np.testing.assert_allclose(found, expected, atol=2e-6)
+        self.check_jacobian(library, 1e-5)
         found, *labels = run_onnx(self.export("m.onnx"), self.inputs.astype("f"))
         np.testing.assert_allclose(found, expected, atol=2e-6)
         assert self.task == "regress" or labels[0].ravel().tolist() == predictions.ravel().tolist()
@@ -96,7 +81,13 @@ class Case:
 
 def mixed(kinds=40):
     embed = f"embed(numbers=2,plain=3,category={kinds},numbers=1,waves=5,mixes=2,size=4)"
-    return [f"{embed} dense(7) silu dense(6) gelu", "", "dense(6) gelu", f"{embed} dense(7) silu dense(6) gelu"]
+    return [
+        f"{embed} dense(7) silu dense(6) gelu",
+        "",
+        "dense(6) gelu",
+        f"{embed} dense(7) silu dense(6) gelu",
+        "gaussian(9) dense(4) relu dense(3) sigmoid",
+    ]
 
 
 @pytest.mark.parametrize("scale", ["robust", "standard"])
@@ -111,8 +102,9 @@ def test_many_networks_with_a_category_of_thousands_of_values(tmp_path):
 
 def test_c_keeps_the_digits_of_float64(tmp_path):
     case = Case(tmp_path, "regress", mixed(), dtype="float64")
-    found = call(compile_c(case.export("m.c")).m_predict_double, case.inputs, 2)
-    np.testing.assert_allclose(found, case.predict()[0], atol=1e-14, rtol=0)
+    library = compile_c(case.export("m.c"))
+    np.testing.assert_allclose(call(library.m_predict_double, case.inputs, 2), case.predict()[0], atol=1e-14, rtol=0)
+    case.check_jacobian(library, 1e-14)
 
 
 def test_onnx_embeds_in_float64_where_float32_would_lose_the_answer(tmp_path):
@@ -140,6 +132,7 @@ def test_encog_takes_a_weighted_ensemble_of_one_plain_shape(tmp_path, task):
     [
         ([PLAIN], "robust", "the scale robust"),
         ([f"embed(plain=46) {PLAIN}"], "standard", "the layer embed"),
+        (["gaussian(5)"], "standard", "the layer gaussian"),
         (["dense(5) silu"], "standard", "the activation silu"),
         ([PLAIN, ""], "standard", "several shapes"),
     ],

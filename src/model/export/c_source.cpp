@@ -1,59 +1,69 @@
-// A model on a table as one C99 file. The user's names appear only in string literals.
+// A model on a table as one C99 file. It holds its own declarations, so it compiles without its header.
 
 #include "model/export.h"
+#include "model/export/c_error_bars.h"
+#include "model/export/c_interface.h"
 #include "model/export/c_networks.h"
-#include "model/preprocess/squash.h"
+#include "model/export/c_scaling.h"
 
 namespace tandem {
 namespace {
 
-constexpr std::string_view interface_text =
+constexpr std::string_view opening_text =
     R"(/* A network exported by Tandem. C99; it needs only the standard library's mathematics (-lm).
  * It uses no heap and keeps no state, so any number of threads may call it. */
 
 #include <math.h>
 
-/* Takes the values of {stem}_input_names, in their own units, and gives
- * {meaning} {stem}_output_names. */
-void {stem}_predict_double(const double* inputs, double* outputs);
-{for_floats}
-
-enum {{ {stem}_INPUTS = {inputs}, {stem}_OUTPUTS = {outputs} }};
-
-)";
-
-constexpr std::string_view squash_text = R"(
-/* Bends a value that lies far out, so that no input is huge. */
-static double {stem}_squash(double x) {{
-  const double knee = {knee}, reach = {reach}, excess = fabs(x) - knee;
-  return excess > 0 ? copysign(knee + reach - reach / (1 + excess / reach), x) : x;
-}}
 )";
 
 constexpr std::string_view predict_text = R"(
-void {stem}_predict_double(const double* inputs, double* outputs) {{
+/* The networks' outputs, which for a regression are the scaled targets. */
+static void {stem}_run(const double* inputs, double* outputs) {{
   {real} scaled[{stem}_INPUTS];
-  for (int i = 0; i < {stem}_INPUTS; ++i) {{
-    scaled[i] = ({real}){squash}(({input} - {stem}_offsets[i]) / {stem}_divisors[i]);
-  }}
+  for (int i = 0; i < {stem}_INPUTS; ++i) scaled[i] = ({real}){stem}_scaled(inputs, i);
   {stem}_networks(scaled, outputs);
+{exponentials}}}
+
+void {stem}_predict_double(const double* inputs, double* outputs) {{
+  {stem}_run(inputs, outputs);
+{last}}}
+
+void {stem}_jacobian(const double* inputs, double* outputs, double* jacobian) {{
+  {real} scaled[{stem}_INPUTS];
+  for (int i = 0; i < {stem}_INPUTS; ++i) scaled[i] = ({real}){stem}_scaled(inputs, i);
+  {stem}_networks_jacobian(scaled, jacobian);
+  {stem}_predict_double(inputs, outputs);
+  for (int i = 0; i < {stem}_INPUTS; ++i) {{
+    const double slope = {stem}_scaled_slope(inputs, i);
+{mean}    for (int k = 0; k < {stem}_OUTPUTS; ++k) {{
+      const double delta = jacobian[k * {stem}_INPUTS + i];
+      jacobian[k * {stem}_INPUTS + i] = {change} * slope;
+    }}
+  }}
+}}
 )";
+
+constexpr std::string_view exponentials_text =
+    "  for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] = exp(outputs[i]);\n";
+
+constexpr std::string_view regression_text =
+    "  for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] = {stem}_target(outputs[i], i);\n";
 
 constexpr std::string_view multilabel_text =
     "  for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] = 1 / (1 + exp(-outputs[i]));\n";
 
-constexpr std::string_view regression_text = R"(  for (int i = 0; i < {stem}_OUTPUTS; ++i) {{
-    outputs[i] = {scaled} * {stem}_target_divisors[i] + {stem}_target_offsets[i];
-  }}
-)";
-
 constexpr std::string_view probability_text = R"(  double greatest = outputs[0], total = 0;
   for (int i = 1; i < {stem}_OUTPUTS; ++i) greatest = fmax(greatest, outputs[i]);
   for (int i = 0; i < {stem}_OUTPUTS; ++i) {{
-    outputs[i] = {share};
+    outputs[i] = {0};
     total += outputs[i];
   }}
   for (int i = 0; i < {stem}_OUTPUTS; ++i) outputs[i] /= total;
+)";
+
+constexpr std::string_view mean_delta_text = R"(    double mean = 0;
+    for (int k = 0; k < {stem}_OUTPUTS; ++k) mean += outputs[k] * jacobian[k * {stem}_INPUTS + i];
 )";
 
 constexpr std::string_view wrapper_text = R"(
@@ -65,65 +75,38 @@ void {stem}_predict(const float* inputs, float* outputs) {{
 }}
 )";
 
-// A C string literal. Escapes are octal, which ends after three digits. Two question marks could start a trigraph.
-std::string c_literal(std::string_view text) {
-  std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
-    quoted += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
-  }
-  return quoted + '"';
-}
+// How the networks' outputs become predictions or probabilities.
+struct CEnding {
+  std::string statements;
+  std::string change;     // The derivative of prediction k, from the networks' `delta`, as Model::derivatives() has it.
+  std::string mean = {};  // Statements that `change` needs.
+};
 
-// The statements that turn the networks' outputs into predictions or probabilities.
-std::string last_statements(const ModelState& model, const std::string& stem) {
-  using fmt::arg;
-  if (model.preprocessor.task == Task::regress) {
-    return fmt::format(regression_text, arg("stem", stem),
-                       arg("scaled", model.loss == Loss::poisson ? "exp(outputs[i])" : "outputs[i]"));
-  }
-  if (model.preprocessor.is_multilabel()) return fmt::format(multilabel_text, arg("stem", stem));
-  const std::string_view share = model.loss == Loss::cross_entropy
-                                     ? "exp(outputs[i] - greatest)"
-                                     : "greatest > 0 ? fmax(outputs[i], 0) : exp(outputs[i] - greatest)";
-  return fmt::format(probability_text, arg("stem", stem), arg("share", share));
+CEnding c_ending(const ModelState& model, const CText& c) {
+  if (model.preprocessor.task == Task::regress)
+    return {c(regression_text), c("delta * {stem}_target_slope(outputs[k], k)")};
+  if (model.preprocessor.is_multilabel()) return {c(multilabel_text), "delta * outputs[k] * (1 - outputs[k])"};
+  if (model.loss == Loss::cross_entropy)
+    return {c(probability_text, "exp(outputs[i] - greatest)"), "(delta - mean) * outputs[k]", c(mean_delta_text)};
+  return {c(probability_text, "greatest > 0 ? fmax(outputs[i], 0) : exp(outputs[i] - greatest)"), "delta"};
 }
 
 }  // namespace
 
 std::string c_source(const ModelState& model, const Signature& signature, const std::string& stem) {
   using fmt::arg;
-  const Preprocessor& preprocessor = model.preprocessor;
-  const bool is_float = model.network().dtype() == Dtype::float32;
-  const bool squashes = preprocessor.scaling.scale == Scale::robust;
-  const bool classifies = preprocessor.task == Task::classify;
-  const bool fills = !preprocessor.encoding.fills.empty();
-
-  const std::string for_floats =
-      signature.fits_float32() ? fmt::format("void {}_predict(const float* inputs, float* outputs);", stem)
-                               : "/* There is no function for floats, which have too few digits for these values. */";
-  std::string text = fmt::format(interface_text, arg("stem", stem), arg("for_floats", for_floats),
-                                 arg("inputs", preprocessor.inputs()), arg("outputs", preprocessor.outputs()),
-                                 arg("meaning", classifies ? "the probability of each label in" : "the values of"));
-  text += c_array(fmt::format("const char* const {}_input_names", stem), signature.input_names, c_literal);
-  text += c_array(fmt::format("const char* const {}_output_names", stem), signature.output_names, c_literal);
-  if (fills) text += c_numbers(stem + "_fills", preprocessor.encoding.fills);
-  text += c_numbers(stem + "_offsets", preprocessor.scaling.offsets) +
-          c_numbers(stem + "_divisors", preprocessor.scaling.divisors);
-  if (!classifies) {
-    text += c_numbers(stem + "_target_offsets", preprocessor.target_scaling.offsets);
-    text += c_numbers(stem + "_target_divisors", preprocessor.target_scaling.divisors);
-  }
-  text += c_networks(model, stem);
-  if (squashes)
-    text += fmt::format(squash_text, arg("stem", stem), arg("knee", squash_knee), arg("reach", squash_reach));
-
-  text += fmt::format(
-      predict_text, arg("stem", stem), arg("real", is_float ? "float" : "double"),
-      arg("squash", squashes ? stem + "_squash" : ""),
-      arg("input", fills ? fmt::format("(isfinite(inputs[i]) ? inputs[i] : {}_fills[i])", stem) : "inputs[i]"));
-  text += last_statements(model, stem);
-  return text + "}\n" + (signature.fits_float32() ? fmt::format(wrapper_text, arg("stem", stem)) : "");
+  const CText c(stem, model.network().dtype());
+  const bool is_poisson = model.loss == Loss::poisson;
+  const CEnding ending = c_ending(model, c);
+  std::string text = c(opening_text) + c_declarations(model, signature, stem) + '\n';
+  text += c.exported_array("input_names", signature.input_names);
+  text += c.exported_array("output_names", signature.output_names);
+  text += c_scaling(model.preprocessor, is_poisson, c);
+  text += c_networks(model, c);
+  text += c(predict_text, arg("exponentials", is_poisson ? c(exponentials_text) : ""), arg("last", ending.statements),
+            arg("mean", ending.mean), arg("change", ending.change));
+  if (signature.fits_float32()) text += c(wrapper_text);
+  return text + c_error_bars(model, c);
 }
 
 }  // namespace tandem

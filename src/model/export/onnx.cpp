@@ -6,6 +6,7 @@
 #include "model/export/onnx_network.h"
 #include "model/preprocess/squash.h"
 #include "tandem/core/internal/numbers.h"
+#include "tandem/model/internal/scaling.h"
 
 namespace tandem {
 namespace {
@@ -37,6 +38,7 @@ class OnnxTranslator {
   }
 
  private:
+  std::string number(double value) { return graph_.constant(Type::float64, {}, {value}); }
   std::string row_of(const std::vector<double>& values) { return graph_.constant(Type::float64, row_shape_, values); }
 
   std::string scaled(const std::string& inputs) {
@@ -46,14 +48,29 @@ class OnnxTranslator {
       const std::string is_missing = graph_.apply("IsNaN", {graph_.apply("Sub", {inputs, inputs})});
       x = graph_.apply("Where", {is_missing, row_of(preprocessor_.encoding.fills), x});
     }
+    if (has_logarithms(preprocessor_.scaling)) x = logarithms(x);
     x = graph_.apply("Sub", {x, row_of(preprocessor_.scaling.offsets)});
     x = graph_.apply("Div", {x, row_of(preprocessor_.scaling.divisors)});
     return graph_.cast(preprocessor_.scaling.scale == Scale::robust ? squashed(x) : x, network_type_);
   }
 
+  std::string is_logarithm(const Scaling& scaling) {
+    const std::string floors = graph_.constant(Type::float64, {std::ssize(scaling.log_floors)}, scaling.log_floors);
+    return graph_.apply("Greater", {floors, number(0)});
+  }
+
+  // floored_log(), as operators. Where() drops what they give for a column without a logarithm.
+  std::string logarithms(const std::string& x) {
+    const std::string floors = row_of(preprocessor_.scaling.log_floors);
+    const std::string fall = graph_.apply("Sub", {graph_.apply("Div", {x, floors}), number(1)});
+    const std::string tangent = graph_.apply("Add", {graph_.apply("Log", {floors}), fall});
+    const std::string logs =
+        graph_.apply("Where", {graph_.apply("Greater", {floors, x}), tangent, graph_.apply("Log", {x})});
+    return graph_.apply("Where", {is_logarithm(preprocessor_.scaling), logs, x});
+  }
+
   // squash(), as operators.
   std::string squashed(const std::string& x) {
-    const auto number = [&](double value) { return graph_.constant(Type::float64, {}, {value}); };
     const std::string size = graph_.apply("Abs", {x});
     const std::string divisor = graph_.apply("Add", {size, number(squash_reach - squash_knee)});
     const std::string gap = graph_.apply("Div", {number(squash_reach * squash_reach), divisor});
@@ -79,6 +96,8 @@ class OnnxTranslator {
     if (model_.loss == Loss::poisson) y = graph_.apply("Exp", {y});
     y = graph_.apply("Mul", {y, graph_.constant(Type::float64, shape, preprocessor_.target_scaling.divisors)});
     y = graph_.apply("Add", {y, graph_.constant(Type::float64, shape, preprocessor_.target_scaling.offsets)});
+    if (has_logarithms(preprocessor_.target_scaling))
+      y = graph_.apply("Where", {is_logarithm(preprocessor_.target_scaling), graph_.apply("Exp", {y}), y});
     const Type type = real_type(signature_.has_wide_outputs);
     graph_.output("prediction", graph_.cast(y, type), type, shape);
   }
@@ -104,7 +123,7 @@ class OnnxTranslator {
     graph_.output("probabilities", probabilities(outputs), Type::float32, {preprocessor_.outputs()});
     std::vector<Index> numbers;
     for (const std::string& label : preprocessor_.labels) {
-      if (const std::optional<Index> number = parse_integer(label)) numbers.push_back(*number);
+      if (const std::optional<Index> integer = parse_integer(label)) numbers.push_back(*integer);
     }
     const bool is_numeric = signature_.has_integer_labels && numbers.size() == preprocessor_.labels.size();
     const std::string labels = is_numeric ? graph_.constant(numbers) : graph_.constant(preprocessor_.labels);

@@ -2,6 +2,9 @@
 
 #include "model/export/onnx_graph.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/fail.h"
 #include "tandem/core/version.h"
 
@@ -19,8 +22,8 @@ namespace node_proto {
 constexpr int input = 1, output = 2, operation = 4, attribute = 5;
 }
 namespace attribute_proto {
-constexpr int name = 1, integer = 3, integers = 8, type = 20;
-constexpr int is_integer = 2, is_integers = 7;
+constexpr int name = 1, integer = 3, graph = 6, integers = 8, type = 20;
+constexpr int is_integer = 2, is_graph = 5, is_integers = 7;
 }  // namespace attribute_proto
 namespace tensor_proto {
 constexpr int dimension = 1, type = 2, string = 6, name = 8, raw_data = 9;
@@ -58,6 +61,11 @@ std::string value_info(const std::string& value, OnnxGraph::Type element, const 
   for (const Index extent : row_shape) dimensions += field(dimension, field(size, extent));
   return field(name, value) +
          field(type, field(tensor_type, field(element_type, static_cast<Index>(element)) + field(shape, dimensions)));
+}
+
+std::string shapeless_value_info(const std::string& value, OnnxGraph::Type element) {
+  using namespace value_proto;
+  return field(name, value) + field(type, field(tensor_type, field(element_type, static_cast<Index>(element))));
 }
 
 }  // namespace
@@ -103,6 +111,24 @@ std::string OnnxGraph::slice(const std::string& value, Index axis, Index first, 
                          constant(std::vector{axis})});
 }
 
+std::string OnnxGraph::fold(Type type, const std::string& start, std::vector<std::string> sequences, const Step& step) {
+  const std::string outer = std::exchange(graph_, field(graph_proto::name, fmt::format("step_{}", values_++)));
+  const auto add_input = [&] {
+    std::string name = fmt::format("argument_{}", values_++);
+    graph_ += field(graph_proto::input, shapeless_value_info(name, type));
+    return name;
+  };
+  const std::string state = add_input();
+  std::vector<std::string> entries(sequences.size());
+  std::ranges::generate(entries, add_input);
+  const std::string next = step(state, entries);
+  graph_ += field(graph_proto::output, shapeless_value_info(next, type));
+  const OnnxAttributes attributes{.integers = {{"num_scan_inputs", std::ssize(entries)}},
+                                  .graphs = {{"body", std::exchange(graph_, outer)}}};
+  sequences.insert(sequences.begin(), start);
+  return apply("Scan", sequences, attributes);
+}
+
 std::string OnnxGraph::model(const std::map<std::string, std::string>& entries) const {
   using namespace model_proto;
   std::string bytes = field(ir_version, 7) + field(producer, "Tandem") + field(producer_version, version()) +
@@ -132,6 +158,9 @@ void OnnxGraph::add_node(std::string_view operation, const std::vector<std::stri
   }
   for (const auto& [key, values] : attributes.lists) {
     node += field(node_proto::attribute, field(name, key) + fields(integers, values) + field(type, is_integers));
+  }
+  for (const auto& [key, bytes] : attributes.graphs) {
+    node += field(node_proto::attribute, field(name, key) + field(graph, bytes) + field(type, is_graph));
   }
   graph_ += field(graph_proto::node, node);
 }

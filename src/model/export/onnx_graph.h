@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@ namespace tandem {
 struct OnnxAttributes {
   std::map<std::string, Index> integers = {};
   std::map<std::string, std::vector<Index>> lists = {};
+  std::map<std::string, std::string> graphs = {};  // As bytes.
 };
 
 // Builds an ONNX model of operator set 13. Functions take and return values by their names in the graph.
@@ -32,6 +34,10 @@ class OnnxGraph {
   std::string cast(const std::string& value, Type type);
   // The `count` entries from `first` along an axis.
   std::string slice(const std::string& value, Index axis, Index first, Index count);
+
+  // A loop along the first axis of the sequences. step(state, an entry of each sequence) gives the next state.
+  using Step = std::function<std::string(const std::string&, const std::vector<std::string>&)>;
+  std::string fold(Type type, const std::string& start, std::vector<std::string> sequences, const Step& step);
 
   // The file's bytes, with `entries` as its metadata.
   std::string model(const std::map<std::string, std::string>& entries) const;

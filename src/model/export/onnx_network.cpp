@@ -41,6 +41,11 @@ class OnnxNetworkWriter {
     return graph_.apply("Transpose", {x}, {.lists = {{"perm", axes}}});
   }
 
+  // The rows as [input][row][1].
+  std::string by_input(const std::string& rows) {
+    return graph_.apply("Unsqueeze", {transposed(rows, {1, 0}), graph_.constant(std::vector<Index>{2})});
+  }
+
   // ONNX has channels before rows and columns.
   std::string channels_first(const std::string& x) { return transposed(x, {0, 3, 1, 2}); }
 
@@ -90,17 +95,17 @@ class OnnxNetworkWriter {
 
   // Summing over the inputs in turn needs no tensor of rows x units x inputs, and no expanded square, which would cancel.
   std::string gaussian_layer(const GaussianLayer& layer, const std::string& x) {
-    std::string squares;
-    for (Index input = 0; input < layer.inputs; ++input) {
-      std::vector<double> centres(layer.units);
-      for (Index unit = 0; unit < layer.units; ++unit)
-        centres[unit] = parameters_[layer.first_centre() + unit * layer.inputs + input];
-      const std::string gaps =
-          graph_.apply("Sub", {graph_.slice(x, 1, input, 1), graph_.constant(type_, {layer.units}, centres)});
-      const std::string scaled = graph_.apply("Mul", {gaps, number(parameters_[input])});
-      const std::string square = graph_.apply("Mul", {scaled, scaled});
-      squares = input == 0 ? square : graph_.apply("Add", {squares, square});
-    }
+    const std::string scales = parameters(0, layer.first_centre(), {layer.inputs, 1});
+    const std::string centres = parameters(layer.first_centre(), layer.end_parameter(), {layer.units, layer.inputs});
+    const std::string zeros =
+        graph_.apply("Expand", {graph_.constant(type_, {layer.units}, std::vector(layer.units, 0.0)),
+                                graph_.apply("Shape", {graph_.slice(x, 1, 0, 1)})});
+    const std::string squares = graph_.fold(type_, zeros, {by_input(x), transposed(centres, {1, 0}), scales},
+                                            [&](const std::string& sum, const std::vector<std::string>& own) {
+                                              const std::string gaps =
+                                                  graph_.apply("Mul", {graph_.apply("Sub", {own[0], own[1]}), own[2]});
+                                              return graph_.apply("Add", {sum, graph_.apply("Mul", {gaps, gaps})});
+                                            });
     return graph_.apply("Exp", {graph_.apply("Mul", {squares, number(-0.5)})});
   }
 
@@ -126,7 +131,7 @@ class OnnxNetworkWriter {
 
   // The axes are [number][row][wave or mix], so that one batched product mixes the waves of all the numbers.
   std::string embed_numbers(const EmbedLayer& layer, const std::string& own, const std::string& rows) {
-    const std::string x = graph_.apply("Unsqueeze", {transposed(rows, {1, 0}), graph_.constant(std::vector<Index>{2})});
+    const std::string x = by_input(rows);
     const std::string product = graph_.apply("Mul", {x, graph_.slice(own, 1, 0, 1)});
     const std::string waves = cosine_of_turns(graph_.apply("Add", {product, graph_.slice(own, 1, 1, 1)}));
     const std::string mixed =
@@ -135,14 +140,28 @@ class OnnxNetworkWriter {
     return graph_.apply("Flatten", {transposed(both, {1, 0, 2})});
   }
 
-  // Not every runtime has Cos in float64. Without its whole turns, an angle keeps its digits in float32.
-  std::string cosine_of_turns(std::string turns) {
+  std::string cosine_of_turns(const std::string& turns) {
     using enum OnnxGraph::Type;
-    if (type_ == float64)
-      turns = graph_.cast(graph_.apply("Sub", {turns, graph_.cast(graph_.cast(turns, int64), float64)}), float32);
-    const std::string cosine =
-        graph_.apply("Cos", {graph_.apply("Mul", {turns, graph_.constant(float32, {}, {2 * std::numbers::pi})})});
-    return type_ == float64 ? graph_.cast(cosine, float64) : cosine;
+    if (type_ == float32) return graph_.apply("Cos", {graph_.apply("Mul", {turns, number(2 * std::numbers::pi)})});
+
+    // Not every runtime has Cos in float64. For the fraction f of a turn, it is the sine of |f - 1/2| - 1/4 turns.
+    const auto size_of_difference = [&](const std::string& a, const std::string& b) {
+      return graph_.apply("Abs", {graph_.apply("Sub", {a, b})});
+    };
+    const std::string fraction = size_of_difference(turns, graph_.cast(graph_.cast(turns, int64), float64));
+    const std::string reduced = graph_.apply("Sub", {size_of_difference(fraction, number(0.5)), number(0.25)});
+    return small_sine(graph_.apply("Mul", {reduced, number(2 * std::numbers::pi)}));
+  }
+
+  // Taylor's series, which at this degree leaves only rounding up to a right angle.
+  std::string small_sine(const std::string& angle) {
+    std::vector<double> coefficients = {1};
+    for (int power = 3; power <= 21; power += 2) coefficients.push_back(-coefficients.back() / (power * (power - 1)));
+    const std::string square = graph_.apply("Mul", {angle, angle});
+    std::string sum = number(coefficients.back());
+    for (auto next = coefficients.rbegin() + 1; next != coefficients.rend(); ++next)
+      sum = graph_.apply("Add", {graph_.apply("Mul", {sum, square}), number(*next)});
+    return graph_.apply("Mul", {sum, angle});
   }
 
   OnnxGraph& graph_;
