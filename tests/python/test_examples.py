@@ -57,7 +57,12 @@ def test_earthquakes(example, tmp_path):
 
 
 def test_surrogate(example):
-    assert figure("reach", example("surrogate.sh")) == pytest.approx(42.69, abs=0.1)
+    printed = example("surrogate.sh")
+    assert figure("reach", printed) == pytest.approx(42.685, abs=0.1)
+    assert 0 < figure("high", printed) - figure("low", printed) < 0.5
+    assert figure("low", printed) < figure("reach", printed) < figure("high", printed)
+    assert figure("slope by speed", printed) == pytest.approx(4.086, rel=0.02)
+    assert "speed is out of range" in printed
 
 
 def test_newton_cnn(example):
