@@ -1,7 +1,7 @@
 """Measures the error bars of the default regression: how many new rows they cover, and which rows `outside` flags.
 
-The problems are the test functions, one whose noise is ten times greater in one half, and the regressions in a folder of
-tables as learners.py takes it. Each line pools enough splits for 1,000 new rows. Each fit has one core.
+The problems are the test functions, one whose noise is ten times greater in one half, and the regressions in a folder
+of tables as learners.py takes it. Each line pools enough splits for 1,000 new rows. Each fit has one core.
 """
 
 import argparse

@@ -127,6 +127,21 @@ void bind_searches(nb::class_<NeighborIndex>& index) {
           nb::arg("queries").none(), nb::arg("targets"), nb::arg("classes"), nb::arg("neighborhood"),
           nb::arg("watcher"), WithoutGil())
       .def(
+          "intervals",
+          [](const NeighborIndex& self, const Queries& queries, const Matrix& targets, double coverage,
+             const Neighborhood& neighborhood, Watcher& watcher) {
+            return neighbor_intervals(self, *source_of(self, queries), targets, neighborhood.options(queries, watcher),
+                                      coverage);
+          },
+          nb::arg("queries").none(), nb::arg("targets"), nb::arg("coverage"), nb::arg("neighborhood"),
+          nb::arg("watcher"), WithoutGil())
+      .def(
+          "outside",
+          [](const NeighborIndex& self, const Queries& queries, Watcher& watcher) {
+            return neighbor_outside(self, *source_of(self, queries), {!queries, watcher.callback()});
+          },
+          nb::arg("queries").none(), nb::arg("watcher"), WithoutGil())
+      .def(
           "classify",
           [](const NeighborIndex& self, const Queries& queries, const Matrix& labels, Index classes,
              const Neighborhood& neighborhood, Watcher& watcher) {

@@ -6,9 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
+from ._arrays import as_matrix
 from ._index import SHARED_DOC
+from ._matrix import like
 from ._predictors import NeighborClassifier, NeighborPredictor, NeighborRegressor, Weights
-from ._running import DeviceLike
+from ._running import DeviceLike, on_n_jobs_threads, watching
 from ._searches import KNeighborsSearch, RadiusSearch
 from ._targets import in_nfc
 
@@ -50,6 +53,30 @@ class KNeighbors(KNeighborsSearch, NeighborPredictor):
 class KNeighborsRegressor(KNeighbors, NeighborRegressor):
     __doc__ = "The mean of the neighbours' targets." + DOC + SHARED_DOC
     __module__ = "tandem"
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """With X None, each fitted row is predicted from the others.
+
+        With `return_std`, the result is a pair: the predictions, and their errors' standard deviations.
+        """
+        if not return_std:
+            return super().predict(X)
+        found = self._intervals(X, 0.9)
+        return like(found.values, X, flat=self._is_flat), like(found.deviations, X, flat=self._is_flat)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
+        """The low and high ends of intervals that hold the share `coverage` of new rows' targets.
+
+        Each call calibrates them, by leaving out some of the fitted rows in turn.
+        """
+        found = self._intervals(X, float(coverage))
+        return like(found.low, X, flat=self._is_flat), like(found.high, X, flat=self._is_flat)
+
+    @on_n_jobs_threads
+    def _intervals(self, X: Any, coverage: float) -> _core.Intervals:
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            return index.intervals(queries, as_matrix(self._y), coverage, self._neighborhood(), watcher)
 
 
 class KNeighborsClassifier(KNeighbors, NeighborClassifier):

@@ -63,6 +63,13 @@ class NeighborPredictor(IndexEstimator):
         self._prepare(None)
         self._as_model().save(path)
 
+    @on_n_jobs_threads
+    def outside(self, X: Any) -> NDArray[np.bool_]:
+        """True for each row that is much further from the fitted rows, by the metric, than they are from each other."""
+        index, queries = self._prepare(X)
+        with watching() as watcher:
+            return to_numpy(index.outside(queries, watcher)).ravel().astype(bool)
+
     def _as_model(self) -> _core.Model:
         if callable(self.weights):
             raise ValueError("a model file cannot hold a function for weights; use pickle")

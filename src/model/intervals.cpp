@@ -9,6 +9,7 @@
 #include "model/preprocess/logarithm.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
+#include "tandem/model/internal/saved_index.h"
 
 namespace tandem {
 namespace {
@@ -60,14 +61,13 @@ void intervals_of_block(const ModelState& model, const Table& features, double c
   multiples.reserve(width);
   for (const ErrorBar& bar : model.error_bars) multiples.push_back(multiple_for(bar, coverage));
 
-  const std::span<const double> points = model.domain ? rows.points.values<double>() : std::span<double>();
   const std::span<double> values = out.values.values<double>(), deviations = out.deviations.values<double>();
   const std::span<double> low = out.low.values<double>(), high = out.high.values<double>();
   const std::span<Index> outside = out.outside.values<Index>();
   parallel_blocks(features.rows(), rows_per_task(64 * width), [&](Index begin, Index end) {
     for (Index row = begin; row < end; ++row) {
       const Location location = model.domain ? rows.locations[row] : Location();
-      const std::span<const double> point = points.subspan(row * rows.points.cols(), rows.points.cols());
+      const std::span<const double> point = point_at(rows.points, row);
       if (model.domain) outside[row] = is_outside(*model.domain, location) ? 1 : 0;
       for (Index col = 0, at = row * width; col < width; ++col, ++at) {
         const ErrorBar& bar = model.error_bars[col];
@@ -88,13 +88,20 @@ void intervals_of_block(const ModelState& model, const Table& features, double c
   });
 }
 
+std::unique_ptr<RowSource> queries_of(const Model& model, const Table& data) {
+  return queries_by_position({model.neighbors().index, preprocessor_of(model)}, match_columns(data, model.features()));
+}
+
 }  // namespace
 
 Intervals Model::intervals(const Table& data, double coverage) const {
   if (task() != Task::regress)
     fail<OptionError>("error bars are for a regression, and this model is a classifier; ask for its probabilities");
-  if (!(coverage > 0 && coverage < 1))
-    fail<OptionError>("an interval's coverage must be above 0 and below 1, such as 0.9, not {}", coverage);
+  require_coverage(coverage);
+  if (const auto* knn = std::get_if<NeighborEstimator>(&state_->estimator)) {
+    return neighbor_intervals(knn->index, *queries_of(*this, data), knn->targets,
+                              {.k = knn->k, .weights = knn->weights, .radius = knn->radius}, coverage);
+  }
   if (state_->error_bars.empty())
     fail<OptionError>("this model has no error bars, since {}", cause_and_remedy(state_->uncalibrated));
 
@@ -109,6 +116,7 @@ Intervals Model::intervals(const Table& data, double coverage) const {
 }
 
 Matrix Model::outside(const Table& data) const {
+  if (method() == Method::knn) return neighbor_outside(neighbors().index, *queries_of(*this, data), {});
   const std::optional<Domain>& domain = state_->domain;
   if (!domain && members().front().takes_images())
     fail<OptionError>(

@@ -102,7 +102,7 @@ class Model {
   void predict(const Table& data, RowSink& sink, const PredictOptions& options = {}) const;
 
   // Predicts with intervals that hold the share `coverage` of new rows' targets. They are calibrated on rows that the
-  // training held out, and a model without such rows throws OptionError. docs/error-bars.md has the rules.
+  // training held out, or a knn model's own. A model without such rows throws OptionError. docs/error-bars.md has the rules.
   Intervals intervals(const Table& data, double coverage = 0.9) const;
   // A column of int64 on the CPU: 1 for each row that lies far from the training rows, and otherwise 0.
   Matrix outside(const Table& data) const;

@@ -2,17 +2,14 @@
 
 #include <cmath>
 
+#include "core/fail.h"
+
 namespace tandem {
 
 double deviation_within(const ErrorBar& bar, double prediction, const Location& location,
                         std::span<const double> point) {
   double sum = bar.intercept;
-  for (const Ramp& ramp : bar.ramps) {
-    sum += ramp(ramp.signal == prediction_signal ? prediction
-                : ramp.signal == distance_signal ? location.distance
-                : ramp.signal == radius_signal   ? location.radius
-                                                 : point[ramp.signal - first_column_signal]);
-  }
+  for (const Ramp& ramp : bar.ramps) sum += ramp(signal_value(ramp.signal, prediction, location, point));
   return std::max(std::exp(sum), bar.least_deviation);
 }
 
@@ -25,6 +22,11 @@ double deviation_anywhere(const ErrorBar& bar, double within, const Domain& doma
   if (beyond >= end) return ignorant * beyond / end;
   const double part = std::log1p(beyond / domain.usual_distance) / std::log1p(end / domain.usual_distance);
   return within * std::pow(ignorant / within, part);
+}
+
+void require_coverage(double coverage) {
+  if (!(coverage > 0 && coverage < 1))
+    fail<OptionError>("an interval's coverage must be above 0 and below 1, such as 0.9, not {}", coverage);
 }
 
 // Beyond the last level the multiples go on in a straight line, which is an exponential tail.

@@ -11,6 +11,18 @@ namespace tandem {
 // What a row's errors may depend on. Column c of its point is the signal first_column_signal + c.
 enum Signal : std::uint8_t { prediction_signal, distance_signal, radius_signal, first_column_signal };
 
+inline double signal_value(Index signal, double prediction, const Location& location, std::span<const double> point) {
+  return signal == prediction_signal ? prediction
+         : signal == distance_signal ? location.distance
+         : signal == radius_signal   ? location.radius
+                                     : point[signal - first_column_signal];
+}
+
+// A row of points_of(), or nothing if there are no points.
+inline std::span<const double> point_at(const Matrix& points, Index row) {
+  return points.empty() ? std::span<double>() : points.values<double>().subspan(row * points.cols(), points.cols());
+}
+
 // 0 while the signal is below `from`, `rise` once it is above `to`, and a straight line between.
 struct Ramp {
   Index signal;
@@ -42,6 +54,8 @@ double deviation_within(const ErrorBar& bar, double prediction, const Location& 
 // The deviation of any row's error, from deviation_within().
 double deviation_anywhere(const ErrorBar& bar, double within, const Domain& domain, const Location& location);
 
+// Throws OptionError unless it is above 0 and below 1.
+void require_coverage(double coverage);
 // The prediction, give or take this many deviations, holds the share `coverage` of new rows' targets.
 double multiple_for(const ErrorBar& bar, double coverage);
 

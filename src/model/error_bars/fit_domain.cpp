@@ -116,17 +116,6 @@ Matrix shuffled_distinct_rows(const Matrix& points) {
   return distinct;
 }
 
-void set_distances(Domain& domain, const std::vector<Location>& locations) {
-  std::vector<double> distances(locations.size());
-  std::ranges::transform(locations, distances.begin(), &Location::distance);
-  std::ranges::sort(distances);
-  const double rare = predictive_quantile(distances, rare_level);
-  if (rare == 0) return;  // All rows are alike.
-  domain.usual_distance = std::max(predictive_quantile(distances, 0.99), rare / 1000);
-  // In many columns, the distances of ordinary rows are nearly equal, and a small step beyond them is telling.
-  domain.greatest_distance = std::max(1.25 * rare, 2 * rare - predictive_quantile(distances, 0.5));
-}
-
 // Adds the points that the references leave unusually far, furthest first (Gonzalez 1985), to keep rare clusters.
 void cover_far_points(Domain& domain, const Matrix& points, const std::vector<Location>& locations, Index first) {
   const Index cols = domain.cols();
@@ -157,12 +146,23 @@ FittedDomain domain_of_sample(Domain domain, const Matrix& sample, const Scaling
   const Index drawn = points.rows() <= most ? points.rows() : most * 7 / 8;
   domain.references = points.slice(0, drawn).to_vector<float>();
   const std::vector<Location> locations = locate_training_rows(domain, points);
-  set_distances(domain, locations);
+  set_distance_limits(domain, locations);
   cover_far_points(domain, points, locations, drawn);
   return {std::move(domain), points.rows() < sample.rows() * 4 / 5};
 }
 
 }  // namespace
+
+void set_distance_limits(Domain& domain, const std::vector<Location>& ordinary) {
+  std::vector<double> distances(ordinary.size());
+  std::ranges::transform(ordinary, distances.begin(), &Location::distance);
+  std::ranges::sort(distances);
+  const double rare = predictive_quantile(distances, rare_level);
+  if (rare == 0) return;  // All rows are alike.
+  domain.usual_distance = std::max(predictive_quantile(distances, 0.99), rare / 1000);
+  // In many columns, the distances of ordinary rows are nearly equal, and a small step beyond them is telling.
+  domain.greatest_distance = std::max(1.25 * rare, 2 * rare - predictive_quantile(distances, 0.5));
+}
 
 FittedDomain fit_domain(const Features& encoded, const Preprocessor& preprocessor, const Cluster& cluster) {
   const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), CategoryForm::code);

@@ -13,6 +13,9 @@ struct FittedDomain {
 
 inline auto fields_of(FittedDomain& it) { return std::tie(it.domain, it.has_many_repeats); }
 
+// Sets the usual and the greatest distance by the locations of some ordinary rows.
+void set_distance_limits(Domain& domain, const std::vector<Location>& ordinary);
+
 // `encoded` has this rank's training rows, unscaled, in the columns of a Domain. It is collective.
 FittedDomain fit_domain(const Features& encoded, const Preprocessor& preprocessor, const Cluster& cluster);
 

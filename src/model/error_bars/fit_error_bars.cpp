@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "core/random.h"
 #include "core/threads.h"
@@ -59,39 +60,41 @@ std::vector<double> quantiles_at_levels(ErrorRatios ratios) {
 
 class ErrorBarFitter {
  public:
-  ErrorBarFitter(const HeldPredictions& held, const FittedDomain* fitted)
-      : held_(held), order_(Random(0).permutation(held.targets.rows())), locations_(order_.size()) {
-    const Index outputs = held.targets.cols();
+  ErrorBarFitter(const HeldPredictions& held, const HeldSignals& signals)
+      : held_(held), signals_(signals), order_(Random(0).permutation(held.targets.rows())) {
     // The work is bounded by the rows that are boosted on, and in the end by leaving the columns out.
-    const Index cols = fitted != nullptr && fitted->domain.cols() * outputs <= (1 << 14) ? fitted->domain.cols() : 0;
-    boosted_ = std::min(std::ssize(order_), std::clamp<Index>((1 << 18) / ((cols + 48) * outputs), 256, 4096));
+    const Index outputs = held.targets.cols();
+    std::vector<Index> offered = signals.offered;
+    if (std::ssize(offered) * outputs > (1 << 14))
+      std::erase_if(offered, [](Index signal) { return signal >= first_column_signal; });
+    const Index affordable = (1 << 18) / ((std::ssize(offered) + 48) * outputs);
+    boosted_ = std::min(std::ssize(order_), std::clamp<Index>(affordable, 256, 4096));
     weights_ = in_order(std::ssize(order_), [&](Index row) { return held.weights.empty() ? 1 : held.weights[row]; });
     const double mean = std::accumulate(weights_.begin(), weights_.begin() + boosted_, 0.0) / boosted_;
     for (double& weight : weights_) weight /= mean;
-    if (fitted == nullptr) return;
 
-    points_ = points_of(fitted->domain, held.inputs);
-    locations_ = locate_training_rows(fitted->domain, points_);
-    if (!fitted->has_many_repeats) add_signal(distance_signal, [&](Index row) { return locations_[row].distance; });
-    add_signal(radius_signal, [&](Index row) { return locations_[row].radius; });
-    const std::span<const double> values = points_.values<double>();
-    for (Index col = 0; col < cols; ++col) {
-      if (std::ranges::count(fitted->domain.code_columns, col) == 0)
-        add_signal(first_column_signal + col, [&](Index row) { return values[row * cols + col]; });
-    }
+    ranked_.resize(offered.size());
+    parallel_for(std::ssize(offered), [&](Index i) {
+      const auto value = [&](Index row) { return signal_value(offered[i], 0, location(row), point(row)); };
+      ranked_[i] = rank_signal(offered[i], in_order(boosted_, value));
+    });
   }
 
-  // `rounding` is that of a target near its offset.
-  ErrorBar fit(Index output, double rounding) const {
+  // `offset` is the target's, in its divisors.
+  ErrorBar fit(Index output, double offset) const {
     const std::vector<double> targets = column(held_.targets, output), predictions = column(held_.predictions, output);
-    ErrorBar bar{.least_deviation = rounding, .target_deviation = deviation_of(targets)};
+    const double deviation = deviation_of(targets), magnitude = std::abs(offset) + std::abs(targets[0]) + deviation;
+    const double rounding = 0x1p-50 * (magnitude > 0x1p-900 ? magnitude : 1);
+    ErrorBar bar{.least_deviation = rounding, .target_deviation = deviation};
     std::vector<double> errors(targets.size());
     for (std::size_t i = 0; i < errors.size(); ++i)
       errors[i] = std::max(std::abs(targets[i] - predictions[i]), rounding);
 
-    const RankedSignal prediction(prediction_signal, std::span(predictions).first(boosted_));
-    std::vector<const RankedSignal*> signals = {&prediction};
-    for (const RankedSignal& signal : signals_) signals.push_back(&signal);
+    const std::vector<RankedSignal> own = rank_signal(prediction_signal, std::span(predictions).first(boosted_));
+    std::vector<const RankedSignal*> signals;
+    signals.reserve(own.size() + 2 * ranked_.size());
+    for (const RankedSignal& signal : own) signals.push_back(&signal);
+    for (const RankedSignal& signal : ranked_ | std::views::join) signals.push_back(&signal);
     const BoostedSizes sizes =
         boost_sizes(signals, std::span(errors).first(boosted_), std::span(weights_).first(boosted_));
     bar.intercept = sizes.intercept;
@@ -101,7 +104,7 @@ class ErrorBarFitter {
     double squares = 0, total = 0;
     for (Index i = 0; i < std::ssize(errors); ++i) {
       const double size = i < boosted_ ? std::exp(sizes.cross_fitted[i])
-                                       : deviation_within(bar, predictions[i], locations_[order_[i]], point(order_[i]));
+                                       : deviation_within(bar, predictions[i], location(order_[i]), point(order_[i]));
       const auto [ratio, weight] = ratios.emplace_back(errors[i] / size, weights_[i]);
       squares += weight * ratio * ratio;
       total += weight;
@@ -128,43 +131,47 @@ class ErrorBarFitter {
     return in_order(matrix.rows(), [&](Index row) { return all[row * matrix.cols() + col]; });
   }
 
-  std::span<const double> point(Index row) const {
-    if (points_.empty()) return {};
-    return points_.values<double>().subspan(row * points_.cols(), points_.cols());
-  }
+  Location location(Index row) const { return signals_.locations.empty() ? Location() : signals_.locations[row]; }
+  std::span<const double> point(Index row) const { return point_at(signals_.points, row); }
 
-  template <class Value>
-  void add_signal(Index signal, const Value& value) {
-    RankedSignal ranked(signal, in_order(boosted_, value));
-    if (ranked.cells() > 0) signals_.push_back(std::move(ranked));
-  }
-
+  // The unit keeps the squares finite.
   double deviation_of(const std::vector<double>& values) const {
+    const double unit = std::ranges::max(values) - std::ranges::min(values);
+    if (unit == 0) return 0;
     const double total = std::accumulate(weights_.begin(), weights_.end(), 0.0);
-    const double mean = std::inner_product(values.begin(), values.end(), weights_.begin(), 0.0) / total;
-    double squares = 0;
-    for (std::size_t i = 0; i < values.size(); ++i) squares += weights_[i] * (values[i] - mean) * (values[i] - mean);
-    return std::sqrt(squares / total);
+    double mean = 0, squares = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) mean += weights_[i] / total * values[i];
+    for (std::size_t i = 0; i < values.size(); ++i) squares += weights_[i] * std::pow((values[i] - mean) / unit, 2);
+    return unit * std::sqrt(squares / total);
   }
 
   const HeldPredictions& held_;
+  const HeldSignals& signals_;
   std::vector<Index> order_;
-  Index boosted_ = 0;            // The first rows in that order fit the ramps.
-  std::vector<double> weights_;  // In that order.
-  Matrix points_;
-  std::vector<Location> locations_;
-  std::vector<RankedSignal> signals_;  // Those that all targets share.
+  Index boosted_ = 0;                              // The first rows in that order fit the ramps.
+  std::vector<double> weights_;                    // In that order.
+  std::vector<std::vector<RankedSignal>> ranked_;  // The signals that all targets share.
 };
 
 }  // namespace
 
-std::vector<ErrorBar> fit_error_bars(const HeldPredictions& held, const Scaling& target_scaling,
-                                     const FittedDomain* fitted) {
-  const ErrorBarFitter fitter(held, fitted);
+HeldSignals signals_in(const FittedDomain& fitted, const Matrix& inputs) {
+  const Domain& domain = fitted.domain;
+  HeldSignals signals{.offered = {radius_signal}, .points = points_of(domain, inputs)};
+  signals.locations = locate_training_rows(domain, signals.points);
+  if (!fitted.has_many_repeats) signals.offered.push_back(distance_signal);
+  for (Index col = 0; col < domain.cols(); ++col) {
+    if (std::ranges::count(domain.code_columns, col) == 0) signals.offered.push_back(first_column_signal + col);
+  }
+  return signals;
+}
+
+std::vector<ErrorBar> fit_error_bars(const HeldPredictions& held, const HeldSignals& signals,
+                                     const Scaling& target_scaling) {
+  const ErrorBarFitter fitter(held, signals);
   std::vector<ErrorBar> bars(held.targets.cols());
   parallel_for(std::ssize(bars), [&](Index output) {
-    const double offset = std::abs(target_scaling.offsets[output] / target_scaling.divisors[output]);
-    bars[output] = fitter.fit(output, 0x1p-50 * (offset + 1));
+    bars[output] = fitter.fit(output, target_scaling.offsets[output] / target_scaling.divisors[output]);
   });
   return bars;
 }

@@ -15,8 +15,17 @@ struct HeldPredictions {
 // Fewer rows say nothing of the errors.
 constexpr Index fewest_held_predictions = 5;
 
-// A bar for each target. Without a domain, the inputs are not read, and a bar depends on the prediction alone.
-std::vector<ErrorBar> fit_error_bars(const HeldPredictions& held, const Scaling& target_scaling,
-                                     const FittedDomain* fitted);
+// The signals of the held-out rows, other than their predictions.
+struct HeldSignals {
+  std::vector<Index> offered = {};       // Those that a ramp may take.
+  std::vector<Location> locations = {};  // One for each row, unless no signal is offered.
+  Matrix points = {};
+};
+
+HeldSignals signals_in(const FittedDomain& fitted, const Matrix& inputs);
+
+// A bar for each target. The inputs of `held` are not read.
+std::vector<ErrorBar> fit_error_bars(const HeldPredictions& held, const HeldSignals& signals,
+                                     const Scaling& target_scaling);
 
 }  // namespace tandem

@@ -81,7 +81,8 @@ void calibrate_model(ModelState& model, const TrainingProblem& problem, const He
   if (model.preprocessor.task != Task::regress) return;
   if (cluster.is_first() && !held.targets.empty()) {
     if (const HeldPredictions tame = without_wild_rows(held, model); tame.targets.rows() >= fewest_held_predictions)
-      model.error_bars = fit_error_bars(tame, model.preprocessor.target_scaling, fitted ? &*fitted : nullptr);
+      model.error_bars = fit_error_bars(tame, fitted ? signals_in(*fitted, tame.inputs) : HeldSignals(),
+                                        model.preprocessor.target_scaling);
   }
   model.error_bars = broadcast(cluster, model.error_bars);
 }

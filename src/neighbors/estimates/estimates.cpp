@@ -12,6 +12,7 @@
 #include "neighbors/estimates/duplicates.h"
 #include "neighbors/estimates/reduce_lists.h"
 #include "neighbors/execute/state.h"
+#include "neighbors/index/asking.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/neighbors/internal/estimates.h"
 #include "tandem/neighbors/internal/index.h"
@@ -202,6 +203,11 @@ Matrix factors_from(const NeighborIndex& index, const Neighbors& found, const Ma
 
 std::string_view to_string(Weights weights) { return weight_names[weights]; }
 Weights parse_weights(std::string_view name) { return weight_names.parse(name); }
+
+Neighbors neighbors_of_own_rows(NeighborIndex index, const std::vector<Index>& rows, Index k) {
+  if (state_of(index).shard) fail<OptionError>("leaving out rows needs them all, and this index is split among ranks");
+  return index.search(*own_rows_of(shared_state_of(index), rows), k);
+}
 
 Matrix neighbor_means(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
                       const EstimateOptions& options) {

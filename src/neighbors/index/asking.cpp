@@ -15,7 +15,14 @@ class OwnRows final : public RowSource {
     if (!is_on_demand) source_ = points_of(within_reach(*index_));
   }
 
-  Index rows() const override { return index_->given_rows(); }
+  OwnRows(SharedIndex index, const std::vector<Index>& rows) : index_(std::move(index)), is_whole_(false) {
+    const StoredRows stored(within_reach(*index_), RowRole::queries);
+    const Matrix points(std::ssize(rows), stored.cols(), stored.dtype());
+    for (Index at = 0; const Index row : rows) points.copy_from(stored.read(row, row + 1), {.at = at++});
+    source_ = std::make_unique<MatrixSource>(points);
+  }
+
+  Index rows() const override { return is_whole_ ? index_->given_rows() : source_->rows(); }
   Index cols() const override { return index_->stored_cols(); }
   Dtype dtype() const override { return index_->dtype(); }
   Matrix read(Index begin, Index end) const override {
@@ -25,6 +32,7 @@ class OwnRows final : public RowSource {
     return source_->read(begin, end);
   }
   bool belongs_to(const IndexState& index) const { return &index == index_.get(); }
+  bool is_whole() const { return is_whole_; }
 
  private:
   // The points stay on their device if a copy of them leaves it room to work.
@@ -46,6 +54,7 @@ class OwnRows final : public RowSource {
   }
 
   SharedIndex index_;
+  bool is_whole_ = true;
   mutable std::once_flag first_read_;
   mutable std::unique_ptr<RowSource> source_;
 };
@@ -70,8 +79,9 @@ void ask(const IndexState& index, const RowSource& queries, const SearchOptions&
   const auto* own = dynamic_cast<const OwnRows*>(&queries);
   const bool is_own = own != nullptr && own->belongs_to(index);
   const auto run = [&](const IndexState& used, const PrescaledRows& rows) {
-    while_unchanged([&] { used.require_unchanged(); },
-                    [&] { body({used, ScaledRows(rows, used.embedding, RowRole::queries), is_own}); });
+    while_unchanged(
+        [&] { used.require_unchanged(); },
+        [&] { body({used, ScaledRows(rows, used.embedding, RowRole::queries), is_own && own->is_whole()}); });
   };
   const auto points_in = [&](const EmbeddedRows& embedded) {
     return is_own ? PrescaledRows{queries, index.embedding.exponent()} : PrescaledRows{embedded};
@@ -97,6 +107,10 @@ void ask(const IndexState& index, const RowSource& queries, const SearchOptions&
 }
 
 std::unique_ptr<RowSource> own_rows_of(SharedIndex index) { return std::make_unique<OwnRows>(std::move(index), false); }
+
+std::unique_ptr<RowSource> own_rows_of(SharedIndex index, const std::vector<Index>& rows) {
+  return std::make_unique<OwnRows>(std::move(index), rows);
+}
 
 void ask_about_own_rows(const IndexState& index, Index k, const ProgressCallback& progress,
                         const std::function<void(const Asked&)>& body) {

@@ -34,6 +34,8 @@ void ask(const IndexState& index, const RowSource& queries, const SearchOptions&
 
 // The points of an index as queries, which ask() takes as they are. Collective.
 std::unique_ptr<RowSource> own_rows_of(SharedIndex index);
+// Some of those points, for an index that is not split among ranks.
+std::unique_ptr<RowSource> own_rows_of(SharedIndex index, const std::vector<Index>& rows);
 
 // ask() for work among an index's own rows that costs about as much as finding the k nearest to each. The work reads the
 // leaves itself, and not Asked::points, so no copy of the rows is made unless they need another scale.

@@ -14,6 +14,11 @@ struct ClassifiedRows;
 Model neighbor_model(const SavedIndex& saved, const Table& targets, Task task, Index k, Weights weights,
                      std::optional<double> radius);
 
+// Model::intervals() and Model::outside() for the parts of a knn model. `targets` are float64, on the CPU.
+Intervals neighbor_intervals(const NeighborIndex& index, const RowSource& queries, const Matrix& targets,
+                             const EstimateOptions& options, double coverage);
+Matrix neighbor_outside(const NeighborIndex& index, const RowSource& queries, const SearchOptions& options);
+
 const Preprocessor& preprocessor_of(const Model& model);
 // The loss that the networks were trained with.
 Loss loss_of(const Model& model);

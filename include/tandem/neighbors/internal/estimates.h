@@ -14,4 +14,7 @@ using VoteVisitor = std::function<void(Index query, std::span<const Index> class
 void for_each_vote(const NeighborIndex& index, const RowSource& queries, const Matrix& labels, Index classes,
                    const EstimateOptions& options, const VoteVisitor& visit);
 
+// The k nearest rows to some of the index's own, on the CPU. A row finds itself too. The index must be one process's.
+Neighbors neighbors_of_own_rows(NeighborIndex index, const std::vector<Index>& rows, Index k);
+
 }  // namespace tandem

@@ -7,6 +7,7 @@
 #include "model/train/calibrate.h"
 #include "model/train/pack/balance.h"
 #include "model/train/pack/blend.h"
+#include "model/train/pack/blend_bars.h"
 #include "model/train/pack/held_predictions.h"
 #include "model/train/pack/linear.h"
 #include "model/train/pack/members.h"
@@ -224,6 +225,7 @@ class PackTrainer {
     ModelState model = model_of(finalists);
     if (model.loss == Loss::poisson) balance_totals(model, rows_, problem_.training.total_rows(), cluster_);
     calibrate_model(model, problem_, held_predictions(model, rows_, outputs));
+    correct_error_bars(model, rows_, outputs, cluster_);
     const auto score = [&](const HeldOutputs& own) { return held_out_score(own, rows_, *loss_); };
     // A model that is trained further may have seen the rows before, and their score would flatter it.
     const bool has_verdict = loss_ && !problem_.plan.data.start;
