@@ -170,6 +170,11 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
   for (const Network& network : networks) operations += 2 * static_cast<double>(rows) * multiply_adds(network.layers());
   const Device device = open_device(options, dtype, operations).members().front();
   for (Network& network : networks) network = network.to(device, dtype);
+  // Error bars that were measured in float64 know nothing of float32's rounding.
+  if (dtype == Dtype::float32 && this->dtype() == Dtype::float64) {
+    for (ErrorBar& bar : placed.error_bars)
+      bar.least_deviation = std::max(bar.least_deviation, 0x1p-21 * bar.target_deviation);
+  }
   return Model(std::move(placed));
 }
 

@@ -417,6 +417,8 @@ def predict_rows():
         Refused("predict net plain.csv", "--probabilities", "only a classifier"),
         Shows("predict net plain.csv", "--derivatives", "d_2/d_0"),
         Refused("predict knn plain.csv", "--derivatives", "no network"),
+        Shows("predict knn plain.csv", "--interval 0.9", "prediction,low,high,outside"),
+        Refused("predict net plain.csv", "--interval 0.9", "held out too few rows"),
         Holds("predict ensemble plain.csv", "--spread", ""),
         Refused("predict net plain.csv", "--spread", "has one; train an ensemble"),
         Refused("predict knn plain.csv", "--spread", "no network"),

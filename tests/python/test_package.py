@@ -96,7 +96,16 @@ def test_the_wheel_uses_no_system_library_but_those_of_python(python):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/batches.md", "docs/clustering.md", "docs/kdtree.md", "docs/python.md", "docs/tables.md"]
+    "page",
+    [
+        "README.md",
+        "docs/batches.md",
+        "docs/clustering.md",
+        "docs/error-bars.md",
+        "docs/kdtree.md",
+        "docs/python.md",
+        "docs/tables.md",
+    ],
 )
 def test_the_examples_in_the_documentation_run(python, page):
     examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
