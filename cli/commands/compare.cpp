@@ -169,7 +169,7 @@ class CompareCommand final : public Command {
 
   Report compare_trainings(Context& context) {
     given_.refuse({"--log", "--checkpoint", "--checkpoint-seconds", "--resume", "--folds", "--test", "--test-labels",
-                   "--effort", "--validation-scores"},
+                   "--effort", "--validation-scores", "--gradients"},
                   "cannot apply: a comparison finishes no training");
     given_.refuse({"--target-loss", "--time-limit", "--patience", "--stagnation", "--tolerance", "--max-evaluations"},
                   "cannot apply: a comparison ends after --steps");

@@ -83,7 +83,7 @@ class TrainCommand final : public Command {
   void declare(Parser& parser) override {
     runs_on_all_ranks = true;
     job_.declare(parser);
-    declare_compute(parser, compute, "float32, or float64 with --solver lm");
+    declare_compute(parser, compute, "auto: float64 for a surrogate or --solver lm");
     declare_tuning(parser, compute.tuning);
     declare_reports(parser, reports);
     parser.list_first(

@@ -112,6 +112,8 @@ Examples read_examples(TrainArguments& arguments, const Context& context) {
   }
   Examples examples{features, *targets};
   settle_features(arguments, table, examples, context);
+  if (!arguments.gradients.empty())
+    options.gradients = read_labels(path_for_rank(arguments.gradients, context.ranks), table, data.text);
   options.validation = read_further_examples(arguments.validation, examples, data, context);
   if (arguments.test.data.empty()) check_text_options(arguments, {features});
   return examples;

@@ -24,6 +24,7 @@ struct TrainArguments {
   ExampleFiles validation{"--validation"};
   ExampleFiles test{"--test"};
   std::string weights_column;
+  std::filesystem::path gradients;
   std::optional<double> l2;
   std::optional<Index> folds;
   std::optional<Distance> radius;

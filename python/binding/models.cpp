@@ -76,6 +76,7 @@ void bind_training(nb::module_& module) {
       .def_rw("bayesian", &TrainOptions::bayesian)
       .def_rw("huber_delta", &TrainOptions::huber_delta)
       .def_rw("row_weights", &TrainOptions::row_weights)
+      .def_rw("gradients", &TrainOptions::gradients)
       .def_rw("class_weights", &TrainOptions::class_weights)
       .def_rw("balances_classes", &TrainOptions::balances_classes)
       .def_rw("categorical", &TrainOptions::categorical)

@@ -480,6 +480,7 @@ class TrainOptions:
     bayesian: bool
     huber_delta: float
     row_weights: Table
+    gradients: Table
     class_weights: dict[str, float]
     balances_classes: bool
     categorical: Sequence[str]

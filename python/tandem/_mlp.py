@@ -83,7 +83,8 @@ class MLP(PlainNetwork):
     random_state : one seed gives one model on a given device.
     verbose : whether to print progress to standard output.
     device, dtype, tf32, memory_limit : where and how to compute. "auto" keeps a small job on the CPU, and a list of
-        devices shares the training.
+        devices shares the training. dtype="auto" is float32, but float64 for "lm" and where a regression's data prove
+        precise enough for a surrogate. dtype="float32" rules a surrogate out.
 
     Attributes
     ----------
@@ -164,7 +165,7 @@ class MLP(PlainNetwork):
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
         device: DeviceLike = "auto",
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike = "auto",
         tf32: bool = False,
         memory_limit: int | str | None = None,
     ) -> None:
@@ -257,8 +258,8 @@ class MLP(PlainNetwork):
         super()._adopt(model)
         self.__dict__.setdefault("_rows_dtype", "float64")
 
-    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False) -> Self:
-        super()._train(X, y, sample_weight, classes, is_partial)
+    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False, gradients: Any = None) -> Self:
+        super()._train(X, y, sample_weight, classes, is_partial, gradients)
         # As in scikit-learn, a fit that is given a test of convergence warns if it reaches its limit first.
         has_test = self.tol is not None or self.n_iter_no_change is not None
         summary = self.summary_

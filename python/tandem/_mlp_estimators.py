@@ -33,6 +33,15 @@ class MLPRegressor(Regressor, MLP):
     __doc__ = MLP.__doc__
     __module__ = "tandem"
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, gradients: Any = None, comm: Any = None) -> "MLPRegressor":
+        """Trains the model. A whole-number `sample_weight` counts as that many repeats of its row.
+
+        `gradients` are y's known derivatives by X, with NaN for any that are unknown. Their shape is (rows, outputs,
+        features), as in `derivatives`, or (rows, features) for one output.
+        With an mpi4py communicator, each rank gives its own rows and gets the same model.
+        """
+        return self._fit(X, y, sample_weight, comm, gradients)
+
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predictions in the targets' own units: NumPy's float64, or X's kind of array in `dtype` if X is on a GPU.
 

@@ -16,7 +16,7 @@ from ._arrays import as_matrix, on_host, to_numpy
 from ._ranks import cluster_of, together
 from ._running import CPU, compute_options, watching
 from ._solvers import Summary
-from ._targets import as_columns, label_table, names_of, require_targets
+from ._targets import as_columns, gradient_table, label_table, names_of, require_targets
 from ._train_options import TrainingParameters
 
 Self = TypeVar("Self", bound="NetworkEstimator")
@@ -40,12 +40,15 @@ class NetworkEstimator(TrainingParameters):
 
         With an mpi4py communicator, each rank gives its own rows and gets the same model.
         """
+        return self._fit(X, y, sample_weight, comm)
+
+    def _fit(self: Self, X: Any, y: Any, sample_weight: Any, comm: Any, gradients: Any = None) -> Self:
         if not self.warm_start:
             self._forget()
         self._cluster = cluster_of(comm)
         try:
             with self._fitting():
-                return together(self._cluster, lambda: self._train(X, y, sample_weight))
+                return together(self._cluster, lambda: self._train(X, y, sample_weight, gradients=gradients))
         finally:
             del self._cluster
 
@@ -58,7 +61,10 @@ class NetworkEstimator(TrainingParameters):
             return self._train(X, y, sample_weight, is_partial=True)
 
     def spread(self, X: Any) -> NDArray[np.float64]:
-        """The standard deviation within an ensemble of each target or its probability, or of the winning label's."""
+        """The standard deviation within an ensemble of each target or its probability, or of the winning label's.
+
+        A surrogate is no ensemble, and gives the standard deviation of its errors.
+        """
         model, table = self._model_and_table(X)
         values = to_numpy(model.spread(table))
         return values.ravel() if values.shape[1] == 1 else values
@@ -129,7 +135,7 @@ class NetworkEstimator(TrainingParameters):
         figures = "{score:.4g} (a constant: {constant:.4g}; a linear model: {linear:.4g})".format_map(self.held_out_)
         return {f"held-out {measure}": figures}
 
-    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False) -> Self:
+    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False, gradients: Any = None) -> Self:
         require_targets(self, y)
         is_new = not self.__sklearn_is_fitted__()
         if not is_new:
@@ -154,6 +160,8 @@ class NetworkEstimator(TrainingParameters):
         if sample_weight is not None:
             weights = self._checked_array(on_host(sample_weight), dtype=np.float64, input_name="sample_weight")
             options.row_weights = _core.Table(as_matrix(as_columns(weights)), [])
+        if gradients is not None:
+            options.gradients = gradient_table(gradients, targets.cols, features.cols)
         if is_new and classes is not None and targets.cols == 1:
             options.labels_from = label_table(np.unique(classes), [])
         with watching(_print_progress if self.verbose else None, self.callback) as watcher:

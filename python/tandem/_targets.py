@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import as_matrix, on_host, to_numpy
+from ._arrays import as_matrix, on_host, to_numpy, unmasked
 from ._arrow import array_parts
 from ._frames import as_table
 from ._table import column_array
@@ -68,6 +68,23 @@ def in_nfc(labels: Any) -> Any:
     for text in decomposed:
         values[values == text] = unicodedata.normalize("NFC", text)
     return values
+
+
+def gradient_table(gradients: Any, outputs: int, features: int) -> _core.Table:
+    """Known derivatives, with a column for each output and feature. A frame keeps its names, which are matched later."""
+    if hasattr(gradients, "columns") or hasattr(gradients, "schema"):
+        if (table := as_table(gradients, "gradients")) is not None:
+            return table
+    values = np.asarray(unmasked(on_host(gradients)), dtype=np.float64)
+    shapes = [(outputs, features), *([(features,), (features, 1)] if outputs == 1 else [])]
+    if features == 1:
+        shapes += [(outputs,), *([()] if outputs == 1 else [])]
+    if values.ndim == 0 or values.shape[1:] not in shapes:
+        raise ValueError(
+            f"gradients must have the shape (rows, outputs, features), here (rows, {outputs}, {features}), "
+            f"not {values.shape}"
+        )
+    return _core.Table(as_matrix(as_columns(values)), [])
 
 
 def as_columns(values: NDArray[Any]) -> NDArray[Any]:

@@ -39,7 +39,8 @@ class TrainingParameters(Estimator):
     memory_limit: int | str | None
 
     def _compute(self, device: DeviceLike) -> _core.ComputeOptions:
-        return compute_options(device, np.dtype(self.dtype).name, self.tf32, self.memory_limit)
+        is_open = isinstance(self.dtype, str) and self.dtype == "auto"
+        return compute_options(device, None if is_open else np.dtype(self.dtype).name, self.tf32, self.memory_limit)
 
     def _describe_new_model(self, options: _core.TrainOptions, outputs: int) -> None:
         """Sets the options that only a first fit takes."""

@@ -131,6 +131,8 @@ void spread_of_block(const Model& model, const Table& data, const Matrix& out) {
 }  // namespace
 
 Matrix Model::spread(const Table& data) const {
+  // The terms of a sum are no rival opinions.
+  if (state_->terms > 0) return intervals(data, 0.9).deviations;
   if (members().size() == 1) {
     fail<OptionError>("the spread is that among several networks, and this model has one; train an ensemble");
   }

@@ -12,6 +12,7 @@
 #include "model/preprocess/logarithm.h"
 #include "nn/layers.h"
 #include "nn/network.h"
+#include "nn/pack/networks.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/internal/compute.h"
@@ -85,6 +86,18 @@ std::vector<Matrix> ModelState::mean_derivatives(const Matrix& inputs) const {
       add(slopes[i], own[i].to(Dtype::float64), slopes[i], 1, weights[member]);
   }
   return slopes;
+}
+
+ModelState sum_of_terms(const Preprocessor& preprocessor, const std::vector<Network>& terms) {
+  Ensemble members;
+  std::vector<double> shares;
+  // Powers of two scale the weights without rounding: a half, a quarter and so on, with the last one twice.
+  for (const Network& term : terms) {
+    const int halvings = static_cast<int>(std::min(members.size() + 1, terms.size() - 1));
+    members.push_back(with_outputs_times(term, std::ldexp(1.0, halvings)));
+    shares.push_back(std::ldexp(1.0, -halvings));
+  }
+  return {.preprocessor = preprocessor, .estimator = members, .shares = shares, .terms = std::ssize(terms)};
 }
 
 Index count_unanswered(const Predictions& predictions) {
@@ -165,10 +178,13 @@ Model Model::to(const ComputeOptions& options, Index rows) const {
     return Model(std::move(placed));
   }
   auto& networks = std::get<Ensemble>(placed.estimator);
-  const Dtype dtype = options.dtype.value_or(this->dtype());
+  const bool is_surrogate = placed.terms > 0;
+  const Dtype dtype = is_surrogate ? Dtype::float64 : options.dtype.value_or(this->dtype());
   double operations = 0;
   for (const Network& network : networks) operations += 2 * static_cast<double>(rows) * multiply_adds(network.layers());
-  const Device device = open_device(options, dtype, operations).members().front();
+  // Every device has float32, and a surrogate leaves one that has nothing more to the CPU.
+  Device device = open_device(options, is_surrogate ? Dtype::float32 : dtype, operations).members().front();
+  if (is_surrogate && !device.info().float64) device = Device();
   for (Network& network : networks) network = network.to(device, dtype);
   // Error bars that were measured in float64 know nothing of float32's rounding.
   if (dtype == Dtype::float32 && this->dtype() == Dtype::float64) {

@@ -65,6 +65,9 @@ struct ModelState {
   std::vector<Matrix> mean_derivatives(const Matrix& inputs) const;
 };
 
+// The model whose outputs are the sum of these networks'. It is on the CPU, in float64.
+ModelState sum_of_terms(const Preprocessor& preprocessor, const std::vector<Network>& terms);
+
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
 void require_enough_digits(const Scaling& scaling, Dtype given);
 

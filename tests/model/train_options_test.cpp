@@ -12,7 +12,7 @@ namespace {
 // A new field stops this from compiling. Give it a row in every_field(), and then a name here.
 [[maybe_unused]] void name_every_field(const TrainOptions& options) {
   [[maybe_unused]] const auto& [method, task, scale, categorical, missing, labels_from, categories_from, row_weights,
-                                class_weights, balances_classes, shape, pixel_order, shift, flip, hidden, activation,
+                                class_weights, balances_classes, gradients, shape, pixel_order, shift, flip, hidden, activation,
                                 net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver, effort,
                                 learning_rate, batch_size, momentum, decay, anneal, shuffle, nesterov, schedule, power,
                                 beta1, beta2, epsilon, max_evaluations, newton, iterations, target_loss, max_seconds,
@@ -175,6 +175,8 @@ class EveryTrainOption : public FileTest {
         {"flip", "i", CHANGE(o.flip = true)},
         {"initializer", fresh, CHANGE(o.initializer = Initializer::range)},
         {"row_weights", nets, CHANGE(o.row_weights = examples.features.select_columns({1}))},
+        // None of these is a default regression. surrogate_test.cpp has those.
+        {"gradients", "", CHANGE(o.gradients = examples.features)},
         {"class_weights", classifiers + "p", CHANGE(o.class_weights["1"] = 2.5)},
         {"balances_classes", classifiers, CHANGE(o.balances_classes = true)},
         {"categorical", tables + "k", CHANGE(o.categorical = {"0"}), "categories=3"},

@@ -20,7 +20,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr Index newest_version = 5;
+constexpr Index newest_version = 6;
 constexpr Index block_bytes = 1 << 20;
 constexpr Index length_bytes = 8;
 constexpr Names<Dtype, 4> tensor_types{"tensor type", {"F32", "F64", "I32", "I64"}};

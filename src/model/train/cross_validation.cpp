@@ -9,6 +9,7 @@
 #include "model/preprocess/labels.h"
 #include "model/train/auto_policy.h"
 #include "model/train/driver.h"
+#include "model/train/gradients.h"
 #include "model/train/planner.h"
 #include "tandem/io/internal/table.h"
 #include "tandem/model/train.h"
@@ -27,6 +28,8 @@ class Folds {
     const DataPlan plan = plan_data(options_);
     check_examples(Features(examples.features), examples.targets, cluster);
     if (options.method == Method::net && !options.start) require_dense_enough_to_train(examples.features, cluster);
+    if (options.gradients)
+      options_.gradients = checked_gradients(*options.gradients, {Features(examples.features), examples.targets});
     usable_ = rows_to_use(examples, options.missing, cluster);
     const std::vector<Index> starts = rank_offsets(cluster, std::ssize(usable_));
     const Index rows = starts.back();
@@ -66,6 +69,7 @@ class Folds {
     options.compute.device = device;
     options.progress = progress;
     if (options.row_weights) options.row_weights = options.row_weights->select_rows(kept);
+    if (options.gradients) options.gradients = options.gradients->select_rows(kept);
     const Examples rows = select(kept);
     const Training training = options.method == Method::knn
                                   ? train(rows, options)

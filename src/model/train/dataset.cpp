@@ -50,6 +50,7 @@ Dataset Dataset::select_rows(const std::vector<Index>& rows) const {
   const bool is_shared = !features.is_on_gpu() && share_rows(features.table(), targets);
   chosen.targets = is_shared ? with_columns_of(chosen.features.table(), targets) : targets.select_rows(rows);
   for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) chosen.weights.push_back(weights[rows[i]]);
+  if (gradients) chosen.gradients = gradients->select_rows(rows);
   if (codes.empty()) return chosen;
   chosen.codes = codes.create(std::ssize(rows));
   std::ranges::transform(rows, chosen.codes.values<std::int32_t>().begin(),
@@ -61,6 +62,7 @@ Dataset Dataset::slice(Index begin, Index end) const {
   Dataset part{features.slice(begin, end), targets.slice(begin, end), cluster};
   if (!weights.empty()) part.weights.assign(weights.begin() + begin, weights.begin() + end);
   if (!codes.empty()) part.codes = codes.slice(begin, end);
+  if (gradients) part.gradients = gradients->slice(begin, end);
   return part;
 }
 

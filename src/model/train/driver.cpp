@@ -4,6 +4,7 @@
 #include "distributed/collectives.h"
 #include "model/model.h"
 #include "model/train/calibrate.h"
+#include "model/train/correction.h"
 #include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
 #include "model/train/each_shape.h"
@@ -89,10 +90,8 @@ void require_not_diverged(const Summary& summary, const TrainOptions& options) {
   }
 }
 
-}  // namespace
-
-TrainingProblem set_up_training(const Features& features, const Table& targets, const TrainOptions& options) {
-  const DataPlan data_plan = plan_data(options);
+TrainingProblem set_up(const Features& features, const Table& targets, const TrainOptions& options,
+                       const DataPlan& data_plan) {
   const PreparedData data = prepare({features, targets, options.compute.cluster}, data_plan);
   const InputLayout layout(data.preprocessor.encoding, data.preprocessor.feature_count(), data_plan.category_form());
   const auto train_probe = [](const Examples& sample, const TrainOptions& probe) {
@@ -109,23 +108,41 @@ TrainingProblem set_up_training(const Features& features, const Table& targets, 
   return make_problem(data, plan_training(options, data_plan, profile));
 }
 
+Training train_as_planned(const Features& features, const Table& targets, const TrainOptions& options,
+                          const DataPlan& plan) {
+  Training training = reporting_all_problems(
+      features.source(),
+      [&] {
+        const TrainingProblem problem = set_up(features, targets, options, plan);
+        return problem.plan.is_pack() ? train_pack(problem) : result_of(problem, solve(problem));
+      },
+      [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });
+  require_not_diverged(training.summary, options);
+  return training;
+}
+
+}  // namespace
+
+TrainingProblem set_up_training(const Features& features, const Table& targets, const TrainOptions& options) {
+  return set_up(features, targets, options, plan_data(options));
+}
+
 Training train_network(const Features& features, const Table& targets, const TrainOptions& options) {
   const ProfilePhase phase("train");
   return together(options.compute.cluster, [&] {
     const DataPlan plan = plan_data(options);
+    if (options.start && state_of(*options.start).terms > 0) {
+      return train_correction(*options.start, options, [&](const TrainOptions& own, const Model& terms) {
+        DataPlan of_correction = plan_data(own);
+        of_correction.terms = terms;
+        return train_as_planned(features, targets, own, of_correction);
+      });
+    }
     if (options.start && !plan.is_for_pack && !state_of(*options.start).shares.empty()) {
       return train_each_shape(*options.start, options,
                               [&](const TrainOptions& own) { return train_network(features, targets, own); });
     }
-    Training training = reporting_all_problems(
-        features.source(),
-        [&] {
-          const TrainingProblem problem = set_up_training(features, targets, options);
-          return problem.plan.is_pack() ? train_pack(problem) : result_of(problem, solve(problem));
-        },
-        [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });
-    require_not_diverged(training.summary, options);
-    return training;
+    return train_as_planned(features, targets, options, plan);
   });
 }
 

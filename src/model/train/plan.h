@@ -27,13 +27,14 @@ struct DataPlan {
   std::optional<Scale> scale;
   std::vector<std::string> categorical;
   Missing missing = Missing::refuse;
-  std::optional<Table> labels_from, categories_from, row_weights;
+  std::optional<Table> labels_from, categories_from, row_weights, gradients;
   std::map<std::string, double> class_weights;
   bool balances_classes = false;
   bool is_for_pack = false;           // The options leave the training to the default.
   bool has_old_order = false;         // Whether old_rules.h orders the rows.
   std::optional<ImagePlan> images;    // Absent for a table.
   std::optional<Preprocessor> start;  // From the model to start from.
+  std::optional<Model> terms;         // Those of a surrogate to start from. The network learns what they leave.
   TrainingMemory memory;
   bool is_partial = false;
   bool may_find_two_classes = true;  // No other option says that a target of 0 and 1 is for regression.

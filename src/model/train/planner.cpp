@@ -242,6 +242,7 @@ DataPlan plan_data(const TrainOptions& options) {
           .labels_from = options.labels_from,
           .categories_from = options.categories_from,
           .row_weights = options.row_weights,
+          .gradients = options.gradients,
           .class_weights = options.class_weights,
           .balances_classes = options.balances_classes,
           .is_for_pack = rules >= 4 && suits_pack(options),
@@ -264,6 +265,7 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
   std::optional<PackPlan> pack;
   if (const std::optional<std::string> layers = data.is_for_pack ? pack_layers(options, profile) : std::nullopt) {
     pack = plan_pack(options, profile, *layers);
+    if (data.rules >= 5) pack->surrogate = plan_surrogate(options, profile, *pack);
     chosen.solver = "pack";
     chosen.layers = *layers;
     chosen.validation_fraction = options.validation_fraction.value_or(0);

@@ -8,6 +8,7 @@
 #include "model/preprocess/fitted.h"
 #include "model/preprocess/labels.h"
 #include "model/preprocess/robust_scaling.h"
+#include "model/train/gradients.h"
 #include "model/train/old_rules.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
@@ -156,6 +157,7 @@ Dataset usable_rows(Dataset data, const DataPlan& plan) {
     const auto [features, targets] = match_examples({data.features.table(), data.targets}, *plan.start, cluster);
     data = {Features(features), targets, cluster};
   }
+  if (plan.gradients) data.gradients = checked_gradients(*plan.gradients, data);
   std::optional<Table> weights = plan.row_weights;
   if (weights && weights->rows() != data.rows()) {
     fail<ShapeError>("there are {} weights for {} rows", weights->rows(), data.rows());

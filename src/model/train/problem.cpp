@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "model/model.h"
 #include "model/preprocess/labels.h"
 #include "nn/layers.h"
 #include "tandem/core/profile.h"
@@ -59,6 +60,11 @@ Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, co
   if (preprocessor.is_multilabel()) return read_indicators(data.targets).to(dtype);
   if (preprocessor.has_classes()) return one_hot(data.classes(preprocessor.labels).to(dtype), preprocessor.outputs());
   const Scaling& scaling = preprocessor.target_scaling;
+  if (plan.data.terms) {
+    const Matrix inputs = read_all(*scaled(data.features.table(), preprocessor.scaling, Dtype::float64));
+    return (read_all(*scaled(data.targets, scaling, Dtype::float64)) - state_of(*plan.data.terms).mean_outputs({inputs}))
+        .to(dtype);
+  }
   if (!plan.data.resists_wild_targets() || scaling.scale == Scale::none)
     return read_all(*scaled(data.targets, scaling, dtype));
 

@@ -171,6 +171,13 @@ std::vector<Index> FoldedRows::outside(Index first, Index end, Index most) const
   return rows;
 }
 
+void FoldedRows::keep_scored(Index count) {
+  for (Fold& fold : folds) {
+    fold.first_scored = std::min(fold.first_scored, count);
+    fold.scored = std::min(fold.scored, count - fold.first_scored);
+  }
+}
+
 HostRows FoldedRows::targets_on_host(const std::vector<Index>& rows) const {
   HostRows result{{}, rows_in_float64(targets, rows), {}};
   for (std::size_t i = 0; i < rows.size() && !weights.empty(); ++i) result.weights.push_back(weights[rows[i]]);

@@ -35,6 +35,7 @@ struct FoldedRows {
   std::vector<Index> scored_in(Index first, Index end) const;
   // Up to `most` of the rows outside folds [first, end), drawn evenly.
   std::vector<Index> outside(Index first, Index end, Index most) const;
+  void keep_scored(Index count);  // Only the first of the scored rows stay so.
   HostRows on_host(const std::vector<Index>& rows) const;
   HostRows targets_on_host(const std::vector<Index>& rows) const;  // Without the inputs.
   PackRows on(const Device& device) const;

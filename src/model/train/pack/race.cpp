@@ -40,13 +40,14 @@ std::vector<Struct> from_numbers(const Matrix& numbers) {
 class Race {
  public:
   Race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
-       Yardsticks yardsticks, double step_operations, const Stopwatch& watch)
+       Yardsticks yardsticks, const RivalLoss& rival_loss, double step_operations, const Stopwatch& watch)
       : plan_(problem.plan.pack),
         stopping_(std::move(stopping)),
         cluster_(problem.training.data.cluster),
         pack_(pack),
         loss_(loss),
         yardsticks_(yardsticks),
+        rival_loss_(rival_loss),
         watch_(watch),
         // The host looks up about twenty times a second, if the device reaches its peak.
         steps_per_poll_(0.05 * problem.network.device().info().peak_rate(problem.network.dtype()) / step_operations),
@@ -99,9 +100,13 @@ class Race {
   // A candidate goes on if its last cycle paid, and another such gain would make it the best.
   void select(const Cycle& cycle) {
     if (!cycle.least_gain) return;
+    const double of_rival = reason_to_stop() ? HUGE_VAL : rival_loss_();
+    // A rival that was cut short must leave no mark on a checkpoint.
+    if (plan_.surrogate) poll(work_before_);
+    if (stop_) return;
     // A log loss near zero can fall by a large share and mean nothing.
     const double floor = loss_->is_log_loss() ? 0.01 : 0;
-    const double best = std::min(leader().best, plan_.keeps_linear ? yardsticks_.linear : HUGE_VAL) + floor;
+    const double best = std::min({leader().best, plan_.keeps_linear ? yardsticks_.linear : HUGE_VAL, of_rival}) + floor;
     const bool is_nothing_learned = best > 0.98 * (yardsticks_.constant + floor);
     std::vector<Index> hopeful = running();
     std::erase_if(hopeful, [&](Index i) {
@@ -275,6 +280,7 @@ class Race {
   SharedPack& pack_;
   const HeldOutLoss* loss_;
   Yardsticks yardsticks_;
+  const RivalLoss& rival_loss_;
   const Stopwatch& watch_;
   double steps_per_poll_;  // Of one network.
 
@@ -292,9 +298,9 @@ class Race {
 }  // namespace
 
 RaceResult run_race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
-                    Yardsticks yardsticks, double step_operations, const Stopwatch& watch) {
+                    Yardsticks yardsticks, const RivalLoss& rival_loss, double step_operations, const Stopwatch& watch) {
   const ProfilePhase phase("race");
-  return Race(problem, std::move(stopping), pack, loss, yardsticks, step_operations, watch).run();
+  return Race(problem, std::move(stopping), pack, loss, yardsticks, rival_loss, step_operations, watch).run();
 }
 
 }  // namespace tandem

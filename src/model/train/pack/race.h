@@ -28,8 +28,13 @@ struct RaceResult {
   bool has_run_its_course;  // No limit or caller ended it.
 };
 
-// `stopping` has a callback for progress. `loss` is null if no rows are held out. `step_operations` are those of one network's step. It is collective.
+// Gives the loss that a candidate must be about to reach, to go on. It is first called after the shortest cycles, and may
+// take long then.
+using RivalLoss = std::function<double()>;
+
+// `stopping` has a callback for progress. `loss` is null if no rows are held out. `step_operations` are those of one
+// network's step. It is collective.
 RaceResult run_race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
-                    Yardsticks yardsticks, double step_operations, const Stopwatch& watch);
+                    Yardsticks yardsticks, const RivalLoss& rival_loss, double step_operations, const Stopwatch& watch);
 
 }  // namespace tandem

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "core/fail.h"
 #include "model/model.h"
 #include "nn/layers.h"
 
@@ -233,6 +234,18 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
   plan.name = fmt::format("pack {} of {} x {} in {} folds, {},", to_string(options.effort), plan.settings.size(),
                           plan.copies, plan.folds, text);
   return plan;
+}
+
+std::optional<SurrogateBudget> plan_surrogate(const TrainOptions& options, const DataProfile& data, const PackPlan& pack) {
+  constexpr Index most_columns = 64;
+  const std::string lack = data.task != Task::regress ? "the targets are classes; for numbers, pass --task regress"
+                           : data.has_codes()         ? "a category has too many values"
+                           : data.columns > most_columns
+                               ? fmt::format("there are {} inputs, and the most is {}", data.columns, most_columns)
+                           : pack.folds == 0 ? fmt::format("there are fewer than {} rows", fewest_rows_for_folds)
+                                             : "";
+  if (options.gradients && !lack.empty()) fail<OptionError>("gradients are for a surrogate, but {}", lack);
+  return allows_surrogate(options) && lack.empty() ? std::optional(surrogate_budget(options.effort)) : std::nullopt;
 }
 
 std::vector<double> stored_setting(Index candidate, const std::optional<Setting>& setting) {

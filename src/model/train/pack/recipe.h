@@ -3,6 +3,7 @@
 // What the default training on a table tries, and for how long. docs/training.md gives the rules and their reasons.
 
 #include "model/train/auto_policy.h"
+#include "model/train/surrogate/budget.h"
 
 namespace tandem {
 
@@ -34,6 +35,7 @@ struct PackPlan {
   bool keeps_one_candidate = false;  // In place of a weighted mean of several.
   double most_lm_work =
       0;  // The multiply-adds that an iteration of Levenberg-Marquardt may take, or 0 if it is not tried.
+  std::optional<SurrogateBudget> surrogate = {};  // If one may be tried.
   std::string name = {};  // Tells the checkpoints of different plans apart.
 
   // From a model to go on from. If `start` is empty, the pack's weights are random.
@@ -56,6 +58,8 @@ bool allows_surrogate(const TrainOptions& options);
 // The text of the candidates' dense layers, or nothing if a pack cannot train the named net on these data.
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data);
 PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& text);
+// Nothing if the options or the data rule a surrogate out. It then throws if the options have gradients.
+std::optional<SurrogateBudget> plan_surrogate(const TrainOptions& options, const DataProfile& data, const PackPlan& pack);
 
 // A network's row of ModelState::member_settings. Only the candidates of the pack have a setting.
 std::vector<double> stored_setting(Index candidate, const std::optional<Setting>& setting);

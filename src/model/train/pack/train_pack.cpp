@@ -5,9 +5,11 @@
 
 #include "model/model.h"
 #include "model/train/calibrate.h"
+#include "model/train/gradients.h"
 #include "model/train/pack/balance.h"
 #include "model/train/pack/blend.h"
 #include "model/train/pack/blend_bars.h"
+#include "model/train/pack/challenger.h"
 #include "model/train/pack/held_predictions.h"
 #include "model/train/pack/linear.h"
 #include "model/train/pack/members.h"
@@ -48,6 +50,7 @@ class PackTrainer {
     stopping_.progress = [this](const Progress& now) {
       const ProgressCallback& progress = problem_.plan.stopping.progress;
       is_cancelled_ = is_cancelled_ || (progress && !progress(now));
+      work_ = now.done;
       return !is_cancelled_;
     };
   }
@@ -62,15 +65,21 @@ class PackTrainer {
     const PackMembers members(problem_, rows_, sample);
     SharedPack pack(problem_, rows_, members.layout, members.all, members.start_weights(biases));
     const double step_operations = 6 * members.layout.row_work(true) * static_cast<double>(plan_.batch_rows);
-    RaceResult race = run_race(problem_, stopping_, pack, loss_.get(), yardsticks, step_operations, watch_);
+    if (loss_) challenger_.emplace(problem_, rows_, *loss_, [this] { return should_continue(work_); });
+    const RivalLoss rival_loss = [this] { return loss_of_early_challenge(); };
+    RaceResult race = run_race(problem_, stopping_, pack, loss_.get(), yardsticks, rival_loss, step_operations, watch_);
+    work_ = plan_.network_steps() - 1;
 
     std::vector<Finalist> finalists = finalists_of(members, pack, race);
     if (loss_ && plan_.keeps_linear) finalists.push_back(finalist_of(linear_));
     if (finalists.empty()) fail<DivergenceError>("the loss of every network stopped being finite; scale the data");
-    if (loss_ && (plan_.most_lm_work > 0 || !plan_.precise_start.empty()))
-      add_precise(race.has_run_its_course, finalists, race.summary);
+    if (challenger_) add_last_fits(race, *challenger_, finalists);
     if (cluster_.is_first() && race.has_run_its_course) should_continue(plan_.network_steps());
-    return result_of(std::move(finalists), std::move(race.summary));
+    Training training = result_of(std::move(finalists), std::move(race.summary));
+    const bool has_used_gradients = state_of(training.model).terms > 0 && challenger_->challenge()->uses_gradients;
+    if (problem_.training.data.gradients && !has_used_gradients && !broadcast(cluster_, is_cancelled_) && cluster_.is_first())
+      warn_of_unused_gradients(training.model, problem_.training.data);
+    return training;
   }
 
  private:
@@ -85,10 +94,13 @@ class PackTrainer {
     return {constant, constant + row_sums(column_sums(sample.inputs)).at(0, 0)};
   }
 
+  HeldOutLoss scored_loss() const {
+    return {rows_.loss, rows_.targets_on_host(rows_.scored_in(0, std::ssize(rows_.folds)))};
+  }
+
   // The linear model also settles the scaling, since the networks cannot try two.
   void fit_simple_models() {
-    loss_ =
-        std::make_unique<HeldOutLoss>(rows_.loss, rows_.targets_on_host(rows_.scored_in(0, std::ssize(rows_.folds))));
+    loss_ = std::make_unique<HeldOutLoss>(scored_loss());
     const HeldOutLoss& loss = *loss_;
     constant_ = held_out_constant(rows_);
     // A checkpoint needs the same linear model each time, so a training that keeps one does not cut it short.
@@ -144,19 +156,33 @@ class PackTrainer {
     return finalists;
   }
 
-  // Networks that the start has must not be lost, so they take part even if a limit has ended the race.
-  void add_precise(bool has_time, std::vector<Finalist>& finalists, Summary& summary) const {
-    if (!has_time && plan_.precise_start.empty()) return;
-    const HeldOutputs& rival =
+  // The later cycles can gain much, so only a surrogate that is far ahead ends the race.
+  double loss_of_early_challenge() {
+    if (!challenger_) return HUGE_VAL;
+    challenger_->enter_if_promising();
+    const std::optional<Challenge>& challenge = challenger_->challenge();
+    return challenge ? broadcast(cluster_, 10 * (*loss_)(challenge->outputs)) : HUGE_VAL;
+  }
+
+  // Tries a surrogate, and small networks by Levenberg-Marquardt.
+  void add_last_fits(RaceResult& race, Challenger& challenger, std::vector<Finalist>& finalists) const {
+    const bool has_time = race.has_run_its_course;
+    const HeldOutputs rival =
         std::ranges::min_element(finalists, {}, [&](const Finalist& own) { return (*loss_)(own.outputs); })->outputs;
-    const FoldModel precise = fitted_on_first_rank(cluster_, rows_.preprocessor.inputs(), [&] {
-      return fit_precise(problem_, rows_, *loss_, rival, constant_,
-                         [&] { return should_continue(plan_.network_steps() - 1); });
-    });
-    if (!precise.networks.empty()) finalists.push_back(finalist_of(precise));
+    // Nothing else can use the gradients, so a limit on the rounds does not rule it out.
+    if (has_time || problem_.training.data.gradients) challenger.enter_against(rival);
+
+    // Networks that the start has must not be lost, so they take part even if a limit has ended the race.
+    const bool is_open = has_time && plan_.most_lm_work > 0 && !(challenger.loss_ratio(rival) < 1e-2);
+    if (is_open || !plan_.precise_start.empty()) {
+      const FoldModel precise = fitted_on_first_rank(cluster_, rows_.preprocessor.inputs(), [&] {
+        return fit_precise(problem_, rows_, *loss_, rival, constant_, [&] { return should_continue(work_); });
+      });
+      if (!precise.networks.empty()) finalists.push_back(finalist_of(precise));
+    }
     if (has_time && broadcast(cluster_, is_cancelled_)) {
-      summary.stop_reason = StopReason::interrupted;
-      summary.message = "interrupted in its last fits";
+      race.summary.stop_reason = StopReason::interrupted;
+      race.summary.message = "interrupted in its last fits";
     }
   }
 
@@ -214,18 +240,49 @@ class PackTrainer {
     return model;
   }
 
-  Training result_of(std::vector<Finalist> finalists, Summary summary) const {
-    const ProfilePhase phase("blend");
-    if (!loss_) keep_shares(finalists);
-    const HeldOutputs outputs = loss_ ? blend(finalists, summary) : HeldOutputs();
-    const Finalist& leader = *std::ranges::max_element(finalists, {}, &Finalist::share);
-    summary.kept_iteration = leader.round;
-    summary.final_loss = leader.training_loss;
-
+  ModelState calibrated_blend(const std::vector<Finalist>& finalists, const HeldOutputs& outputs) const {
     ModelState model = model_of(finalists);
     if (model.loss == Loss::poisson) balance_totals(model, rows_, problem_.training.total_rows(), cluster_);
     calibrate_model(model, problem_, held_predictions(model, rows_, outputs));
     correct_error_bars(model, rows_, outputs, cluster_);
+    return model;
+  }
+
+  ModelState calibrated_surrogate(const Challenge& challenge) const {
+    ModelState model = challenge.model;
+    calibrate_model(model, problem_, challenge.held);
+    const Device device = problem_.network.device().members().front();
+    for (Network& network : std::get<Ensemble>(model.estimator))
+      network = network.to(device.info().float64 ? device : Device(), Dtype::float64);
+    return model;
+  }
+
+  // If it has won, all are scored on just the rows that it has outputs for.
+  void add_challenge(const Challenge& challenge, bool has_won, std::vector<Finalist>& finalists) {
+    if (has_won) {
+      rows_.keep_scored(std::ssize(challenge.outputs) / loss_->outputs());
+      *loss_ = scored_loss();
+      constant_.resize(challenge.outputs.size());
+      for (Finalist& finalist : finalists) finalist.share = 0;
+    }
+    finalists.push_back({.name = challenge.name,
+                         .outputs = challenge.outputs,
+                         .training_loss = challenge.training_loss,
+                         .share = has_won ? 1.0 : 0.0});
+  }
+
+  Training result_of(std::vector<Finalist> finalists, Summary summary) {
+    const ProfilePhase phase("blend");
+    if (!loss_) keep_shares(finalists);
+    HeldOutputs outputs = loss_ ? blend(finalists, summary) : HeldOutputs();
+    summary.kept_iteration = std::ranges::max_element(finalists, {}, &Finalist::share)->round;
+    const Challenge* const challenge = challenger_ && challenger_->challenge() ? &*challenger_->challenge() : nullptr;
+    const bool is_surrogate = challenge != nullptr && challenger_->beats(outputs);
+    ModelState model = is_surrogate ? calibrated_surrogate(*challenge) : calibrated_blend(finalists, outputs);
+    if (challenge != nullptr) add_challenge(*challenge, is_surrogate, finalists);
+    if (is_surrogate) summary.validation_loss = (*loss_)(outputs = challenge->outputs);
+    summary.final_loss = std::ranges::max_element(finalists, {}, &Finalist::share)->training_loss;
+
     const auto score = [&](const HeldOutputs& own) { return held_out_score(own, rows_, *loss_); };
     // A model that is trained further may have seen the rows before, and their score would flatter it.
     const bool has_verdict = loss_ && !problem_.plan.data.start;
@@ -256,6 +313,7 @@ class PackTrainer {
   Cluster cluster_;
   Stopping stopping_;
   bool is_cancelled_ = false;
+  Index work_ = 0;  // As it was last reported.
   FoldedRows rows_;
 
   // These are empty if no rows are held out.
@@ -263,6 +321,7 @@ class PackTrainer {
   HeldOutputs constant_;
   HeldOutputs best_linear_;  // Under either scaling.
   FoldModel linear_;
+  std::optional<Challenger> challenger_;
 };
 
 }  // namespace

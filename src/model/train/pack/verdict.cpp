@@ -21,22 +21,25 @@ std::pair<Matrix, Matrix> in_own_units(HeldOutputs outputs, const FoldedRows& ro
     return {loss.targets(), Matrix(loss.rows(), width, outputs)};
   }
   const Scaling& scaling = rows.preprocessor.target_scaling;
+  std::vector<Index> scored = rows.scored_in(0, std::ssize(rows.folds));
+  scored.resize(std::min(scored.size(), outputs.size() / width));
+  outputs.resize(scored.size() * width);
   for (std::size_t i = 0; i < outputs.size(); ++i)
     outputs[i] =
         to_scaled_target(outputs[i], rows.loss.kind) * scaling.divisors[i % width] + scaling.offsets[i % width];
-  const Matrix truth = rows.raw_targets.create(loss.rows());
-  gather_rows(rows.raw_targets, Matrix(1, loss.rows(), rows.scored_in(0, std::ssize(rows.folds))), truth);
-  return {truth, Matrix(loss.rows(), width, outputs)};
+  const Matrix truth = rows.raw_targets.create(std::ssize(scored));
+  gather_rows(rows.raw_targets, Matrix(1, truth.rows(), scored), truth);
+  return {truth, Matrix(truth.rows(), width, outputs)};
 }
 
 double weighted_r2(std::span<const double> truth, std::span<const double> predicted, const HeldOutLoss& loss) {
-  const Index width = loss.outputs();
-  double sum = 0;
+  const Index width = loss.outputs(), rows = std::ssize(truth) / width;
+  double sum = 0, total = 0;
+  for (Index row = 0; row < rows; ++row) total += loss.weight(row);
   for (Index col = 0; col < width; ++col) {
     // Gaps from the first row leave a constant target no variance at all, and their unit keeps the squares finite.
     double unit = 0, mean = 0, error = 0, variation = 0;
-    for (Index row = 0; row < loss.rows(); ++row)
-      unit = std::max(unit, std::abs(truth[row * width + col] - truth[col]));
+    for (Index row = 0; row < rows; ++row) unit = std::max(unit, std::abs(truth[row * width + col] - truth[col]));
     // As in Model::evaluate(), a constant target scores 1 if it is met exactly.
     if (unit == 0) {
       sum += predicted[col] == truth[col] ? 1 : 0;
@@ -45,9 +48,8 @@ double weighted_r2(std::span<const double> truth, std::span<const double> predic
     const auto gap = [&](std::span<const double> values, Index row) {
       return (values[row * width + col] - truth[col]) / unit;
     };
-    for (Index row = 0; row < loss.rows(); ++row)
-      mean += loss.weight(row) * gap(truth, row) / static_cast<double>(loss.rows());
-    for (Index row = 0; row < loss.rows(); ++row) {
+    for (Index row = 0; row < rows; ++row) mean += loss.weight(row) * gap(truth, row) / total;
+    for (Index row = 0; row < rows; ++row) {
       error += loss.weight(row) * std::pow(gap(predicted, row) - gap(truth, row), 2);
       variation += loss.weight(row) * std::pow(gap(truth, row) - mean, 2);
     }
@@ -59,7 +61,7 @@ double weighted_r2(std::span<const double> truth, std::span<const double> predic
 // What would make a poor model better.
 std::string remedy_for_poor_model(const Training& training, const Matrix& truth) {
   const ModelState& model = state_of(training.model);
-  const bool minds_wild_targets = training.model.task() == Task::regress && model.loss == Loss::squared;
+  const bool minds_wild_targets = training.model.task() == Task::regress && model.loss == Loss::squared && model.terms == 0;
   const Matrix by_target = transpose(truth);
   for (Index col = 0; col < truth.cols() && minds_wild_targets && truth.rows() >= 20; ++col) {
     std::vector<double> values = by_target.row(col).to_vector<double>();

@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// R squared or the log loss, as HeldOutScore has them.
+// R squared or the log loss, as HeldOutScore has them. A regression's outputs may be for just the first rows.
 double held_out_score(const HeldOutputs& outputs, const FoldedRows& rows, const HeldOutLoss& loss);
 HeldOutRows held_out_rows(const HeldOutputs& outputs, const HeldOutputs& constant, const FoldedRows& rows,
                           const HeldOutLoss& loss);

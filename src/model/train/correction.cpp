@@ -1,0 +1,46 @@
+#include "model/train/correction.h"
+
+#include "model/model.h"
+#include "model/train/auto_policy.h"
+#include "nn/pack/networks.h"
+
+namespace tandem {
+namespace {
+
+// A model's outputs are a weighted mean, so a term of their sum is a network times its share.
+Network term_of(const ModelState& model, Index member) {
+  return with_outputs_times(model.ensemble()[member], model.shares_or_equal()[member]);
+}
+
+Network silent_network(const Preprocessor& preprocessor, std::uint64_t seed) {
+  Network network(hidden_layers_text({32, 32}, Activation::tanh, preprocessor.outputs()), preprocessor.inputs(),
+                  Dtype::float64);
+  network.initialize(seed);
+  return with_outputs_times(network, 0);
+}
+
+}  // namespace
+
+Training train_correction(const Model& surrogate, const TrainOptions& options,
+                          const std::function<Training(const TrainOptions&, const Model&)>& train) {
+  const ModelState& start = state_of(surrogate);
+  std::vector<Network> terms;
+  for (Index i = 0; i < start.terms; ++i) terms.push_back(term_of(start, i));
+  const bool has_correction = start.terms < std::ssize(start.ensemble());
+
+  TrainOptions own = options;
+  own.start = Model({start.preprocessor, start.loss,
+                     Ensemble{has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed)}});
+  own.scores_validation = false;  // The score would be that of the remainder.
+  Training training = train(own, Model(sum_of_terms(start.preprocessor, terms)));
+
+  terms.push_back(training.model.members().front());
+  ModelState whole = sum_of_terms(state_of(training.model).preprocessor, terms);
+  whole.loss = state_of(training.model).loss;
+  whole.terms = start.terms;
+  whole.drop_calibration(Uncalibrated::trained_further);
+  training.model = Model(std::move(whole));
+  return training;
+}
+
+}  // namespace tandem

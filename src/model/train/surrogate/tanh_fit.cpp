@@ -1,0 +1,129 @@
+#include "model/train/surrogate/tanh_fit.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "model/train/surrogate/geodesic.h"
+#include "tandem/core/profile.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+class GrowingNetwork {
+ public:
+  GrowingNetwork(const Split& split, Waves waves, const FitContext& context)
+      : split_(split),
+        context_(context),
+        waves_(std::move(waves)),
+        residuals_(split.training, waves_, context.device),
+        most_work_(std::min(context.budget.most_lm_work, context.budget.lm_work * static_cast<double>(residuals_.rows()))),
+        weights_{waves_.outputs(), 0, Matrix(1, 1, Dtype::float64, context.device)},
+        kept_(weights_) {}
+
+  // These are for the weights that did best on the held rows.
+  const Fit& best() const { return best_; }
+  double error() const { return error_; }
+
+  double share_of_work() const { return work_ / most_work_; }
+
+  // Widens the network and trains it while that pays. Returns false if it cannot grow.
+  bool grow() {
+    const Index width = weights_.width == 0 ? 6 : (weights_.width * 3 + 1) / 2;
+    const Index size = TanhWeights::count(weights_.features, width);
+    const double each_round = round * GeodesicSolver::work(residuals_.rows(), size);
+    if ((weights_.width > 0 && size > residuals_.rows()) || work_ + 2 * each_round > most_work_) return false;
+    GeodesicSolver solver(residuals_, weights_.widened(width, context_.seed + width));
+    // The last size that the work or the rows allow goes on while it gains at all.
+    const bool is_last = work_ + 27 * each_round > most_work_ || 2 * size > residuals_.rows();
+    for (int slow_rounds = 0; slow_rounds < 2 && work_ + each_round <= most_work_; work_ += each_round) {
+      const double before = solver.squares();
+      const bool has_ended = !iterate(solver, round);
+      weights_ = solver.weights();
+      score();
+      if (has_ended) break;
+      slow_rounds += solver.squares() > (is_last ? 0.97 : 0.7) * before ? 1 : 0;
+    }
+    return context_.should_continue();
+  }
+
+  // The best network, after it has gone on with the held rows too. Those are the first of `all`.
+  Fit polished(const Samples& all) const {
+    TanhResiduals residuals(all, waves_, context_.device);
+    GeodesicSolver solver(residuals, kept_);
+    iterate(solver, 4 * round);
+    // The linear model is far off for a row that some weights serve alone, so the true errors bound it.
+    const Matrix errors = solver.left_out_errors(all), met = best_.held_outputs - split_.held.targets;
+    const auto [least, greatest] = std::ranges::minmax(met.values<double>());
+    clip(errors, -2 * std::max(-least, greatest), 2 * std::max(-least, greatest));
+    return {best_.name, {solver.weights().network(waves_)}, all.targets.slice(0, errors.rows()) + errors};
+  }
+
+ private:
+  static constexpr int round = 15;  // The iterations between two looks at the held rows.
+
+  // Returns whether all the iterations ran.
+  bool iterate(GeodesicSolver& solver, int iterations) const {
+    while (iterations > 0 && context_.should_continue() && solver.iterate()) --iterations;
+    return iterations == 0;
+  }
+
+  void score() {
+    const Network network = weights_.network(waves_);
+    const Matrix outputs = network(split_.held.inputs);
+    const double error = typical_error(outputs, split_.held);
+    if (!(error < error_)) return;
+    error_ = error;
+    kept_ = weights_;
+    best_ = {fmt::format("tanh, {} x 2 units{}", weights_.width, waves_.count() > 0 ? " on waves" : ""), {network}, outputs};
+  }
+
+  const Split& split_;
+  const FitContext& context_;
+  Waves waves_;
+  TanhResiduals residuals_;
+  double most_work_, work_ = 0;
+  TanhWeights weights_, kept_;
+  Fit best_;
+  double error_ = HUGE_VAL;
+};
+
+// A wave may stand out in the target, or only in what the rival leaves of it.
+Waves waves_for(const Split& given, const Fit& rival) {
+  const Waves waves = find_waves(given.training);
+  if (waves.count() > 0) return waves;
+  const Samples scored = given.scored().first(rival.held_outputs.rows());
+  return find_waves({scored.inputs, scored.targets - rival.held_outputs, {}, scored.weights});
+}
+
+}  // namespace
+
+std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const FitContext& context) {
+  const ProfilePhase phase("fit_tanh_network");
+  if (typical_error(rival.held_outputs, given.scored()) < 1000 * exact_error) return std::nullopt;
+  const Index rows = given.training.rows(), held = std::min(ceil_div(rows, 5), rival.held_outputs.rows());
+  const Split split = given.held.rows() > 0 ? given : Split{given.training.slice(held, rows), given.training.first(held)};
+  if (split.training.rows() == 0) return std::nullopt;
+
+  const Waves waves = waves_for(given, rival);
+  GrowingNetwork plain(split, Waves{std::vector<double>(waves.inputs())}, context), wavy(split, waves, context);
+  plain.grow();
+  if (waves.count() > 0) wavy.grow();
+  // Further features give any small network a head start, which a true wave far exceeds.
+  GrowingNetwork& network = 3 * wavy.error() < plain.error() ? wavy : plain;
+  if (std::isinf(network.error())) return std::nullopt;
+
+  const auto ratio = [&] { return error_ratio(network.best(), rival, split.held); };
+  // A doubling of the work seldom does better than halve the error.
+  for (int idle = 0; idle < 2 && ratio() * network.share_of_work() < 3;) {
+    const double before = network.error();
+    if (!network.grow()) break;
+    // One size without a gain may be a poor minimum, unless the noise is reached.
+    idle = network.error() < 0.9 * before ? 0 : idle + (network.error() > 0.01 ? 2 : 1);
+  }
+  if (!(ratio() < clear_gain)) return std::nullopt;
+  return given.held.rows() > 0 ? network.best() : network.polished(given.training);
+}
+
+}  // namespace tandem
