@@ -1,5 +1,6 @@
 #include <chrono>
 #include <cmath>
+#include <map>
 #include <thread>
 
 #include "matrix/operations/symmetric.h"
@@ -215,6 +216,25 @@ TEST_P(SecondOrderTest, BayesianRegularisationFindsTheEvidencesFixedPoint) {
   const double squares = (network.parameters() * transpose(network.parameters())).at(0, 0);
   EXPECT_NEAR(summary.effective_parameters.value_or(0), count, 1e-2);
   EXPECT_NEAR(l2, 2 * count * summary.final_loss / ((rows - count) * squares), 0.02 * l2);
+}
+
+// On exact data the penalty falls below the rounding of J'J in float32, where a count of parameters means nothing.
+TEST_P(SecondOrderTest, TheBayesianPenaltyMovesSteadilyOnExactData) {
+  const Matrix inputs = random_matrix(300, 2, 0), targets = inputs.create(300, 1), host = inputs.to(Device());
+  targets.generate([&](Index row, Index) { return std::sin(2 * host.at(row, 0)) * host.at(row, 1); });
+  const Network network("dense(8) tanh dense(8) tanh dense(1)", 2, dtype(), device());
+  network.initialize(0);
+  NetworkObjective objective(network, inputs, targets);
+  std::vector<double> penalties;
+  const auto watch = [&](Index, const Iteration& now) {
+    penalties.push_back(std::map(now.details.begin(), now.details.end()).at("l2"));
+    return true;
+  };
+  minimize(objective, network.parameters(), LmOptions{.bayesian = true},
+           {.max_iterations = 150, .callback = watch, .reports_verdict = false});
+  ASSERT_GT(penalties.size(), 60U);
+  for (std::size_t i = 1; i < penalties.size(); ++i)
+    EXPECT_LE(std::abs(std::log10(penalties[i] / penalties[i - 1])), i > 30 ? 0.3 : 1.01) << i;
 }
 
 TEST_P(SecondOrderTest, TooLargeAProblemIsRefusedWithItsSize) {

@@ -21,6 +21,7 @@ START = f"{UNSIZED} --start first"
 KNN = f"{TABLE} --method knn"
 EVERY_COLUMN = "t.csv --target kind --method knn"
 ARRAY = "array.npy --target -1 --method knn"
+SMOOTH = "smooth.csv --target y --effort quick"
 LABELLED = "t.csv --columns a,b --hidden 3 --iterations 3 --labels kinds.txt"
 
 # Its value; a command whose result it changes; what it then prints; the commands that refuse it.
@@ -45,6 +46,7 @@ OPTIONS = {
     "--buffer-queries": ("77", f"{KNN} --chunks 2", '"buffer_queries":77', [LBFGS]),
     "--batch-queries": ("7", f"{KNN} --chunks 2", '"batch_queries":7', [LBFGS]),
     "--weights": ("w", LBFGS, "", [KNN]),
+    "--gradients": ("slopes.csv", SMOOTH, "", [LBFGS, KNN, f"{SMOOTH} --dtype float32"]),
     "--class-weights": ("balanced", LBFGS, "", [f"{LBFGS} --class-weights yes=2"]),
     "--missing": ("fill", LBFGS, "", [IMAGES]),
     "--hidden": ("2", UNSIZED, '"net":"dense(2) tanh dense(2)"', [START]),
@@ -154,6 +156,8 @@ def folder(tmp_path_factory):
         "numbers.csv": "1,2\n3,4\n5,6\n",
         "net.config": "L = 2; LC = 1; LF = 1; ht_input = 2; wd_input = 2; ch_input = [1, 2]; wd_filter = 1;"
         "wd_pad_added = 0; strides = 1; wd_subimage_pool = 1; full_neurons = 2;",
+        "smooth.csv": "x,y\n" + "".join(f"{x},{np.sin(5 * x)}\n" for x in values[:10, 0]),
+        "slopes.csv": "d_x\n" + "".join(f"{5 * np.cos(5 * x)}\n" for x in values[:10, 0]),
         "big.csv": "x,y\n1e5,1e5\n2e5,2e5\n3e5,3e5\n",
     }.items():
         (folder / name).write_text(text, encoding="utf-8")

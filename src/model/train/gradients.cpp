@@ -1,7 +1,5 @@
 #include "model/train/gradients.h"
 
-#include <fmt/ranges.h>
-
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/table.h"
@@ -46,9 +44,12 @@ void require_layout(const Table& given, Index targets, Index features) {
   const std::vector<Index> shape = given.row_shape();
   if (given.cols() == targets * features && (shape.empty() || targets == 1 || shape == std::vector{targets, features}))
     return;
+  std::string found;
+  for (const Index size : shape.empty() ? std::vector{given.cols()} : shape)
+    found += (found.empty() ? "" : " x ") + std::to_string(size);
   fail<ShapeError>("{}: the gradients of {} by {} are {} x {} in each row, not {}", given.source(),
                    counted(targets, "target"), counted(features, "feature"), targets, features,
-                   fmt::join(shape.empty() ? std::vector{given.cols()} : shape, " x "));
+                   found);
 }
 
 std::string name_or_position(const ColumnKeys& keys, Index col) {

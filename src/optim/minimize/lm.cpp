@@ -8,6 +8,7 @@
 #include "matrix/operations/symmetric.h"
 #include "optim/numerics.h"
 #include "optim/run.h"
+#include "tandem/matrix/operations.h"
 #include "tandem/optim/minimize.h"
 
 namespace tandem {
@@ -71,6 +72,8 @@ class NormalEquations {
 
   // The trace of G / (G + shift), which counts the directions that the data decide.
   double effective_parameters(double shift) {
+    // Rounding gives G false eigenvalues of either sign, which a smaller shift would count as anything.
+    shift = std::max(shift, machine_epsilon(matrix_.dtype()) * trace());
     const Matrix inverse = system_.slice(size_, 2 * size_);
     fill(inverse, 0);
     add_to_diagonal(inverse, 1);
@@ -108,6 +111,13 @@ class NormalEquations {
           to_string(device), describe_bytes(available_memory(device)));
     }
     return rows;
+  }
+
+  double trace() const {
+    const Matrix places(1, size_, Dtype::int64), diagonal = matrix_.create(size_, 1);
+    places.generate([&](Index, Index at) { return at * (size_ + 1); });
+    gather_rows(matrix_.reshape(size_ * size_, 1), places, diagonal);
+    return total_of(column_sums(diagonal));
   }
 
   void factor(double shift, Index further_rows) const {
@@ -212,7 +222,7 @@ class LevenbergMarquardt {
       scales_->update(weights_, columns, loss_);
     }
     equations_.linearize(weights_, scales_ ? scales_->factors() : Matrix());
-    // A minimum for the present penalty does not end the run while the evidence asks for a larger penalty.
+    // A minimum for the present penalty does not end the run while the evidence asks for another.
     for (const double damping = damping_;;) {
       const bool is_held_back = options_.bayesian && estimate_penalty();
       SolverRun::Outcome outcome = step();
@@ -304,11 +314,11 @@ class LevenbergMarquardt {
     return outcome;
   }
 
-  // Moves the penalty towards MacKay's fixed point for the evidence. Returns whether its growth was capped.
+  // Moves the penalty towards MacKay's fixed point for the evidence. Returns whether the move was capped.
   bool estimate_penalty() {
     const double first_penalty = 0.1 * loss_scale_ / std::max(objective_.observations(), 100.0);
     // Early errors are misfit, and would ask for a penalty that prevents all fitting.
-    constexpr double most_growth = 3;
+    constexpr double most_growth = 3, most_fall = 10;
     const double last = penalty_ > 0 ? penalty_ : first_penalty;
     const double count = equations_.effective_parameters(last);
     if (run_.interruption()) return false;
@@ -319,8 +329,10 @@ class LevenbergMarquardt {
     const double freedom = objective_.observations() - effective_parameters_;
     const double noise = rows ? 1 / *rows : 2 * loss_ / std::max(freedom, 1.0);
     const double wanted = effective_parameters_ * noise / dot(weights_, weights_);
-    if (wanted < penalty_) penalty_ = std::max(wanted, least_damping * loss_scale_);
-    return wanted > penalty_ && penalty_ < greatest_damping * loss_scale_;
+    const double least = least_damping * loss_scale_;
+    if (!(wanted < penalty_)) return wanted > penalty_ && penalty_ < greatest_damping * loss_scale_;
+    penalty_ = std::max({wanted, last / most_fall, least});
+    return penalty_ > std::max(wanted, least);
   }
 
   LeastSquaresObjective& objective_;

@@ -73,7 +73,7 @@ class PackTrainer {
     std::vector<Finalist> finalists = finalists_of(members, pack, race);
     if (loss_ && plan_.keeps_linear) finalists.push_back(finalist_of(linear_));
     if (finalists.empty()) fail<DivergenceError>("the loss of every network stopped being finite; scale the data");
-    if (challenger_) add_last_fits(race, *challenger_, finalists);
+    if (challenger_ && (plan_.most_lm_work > 0 || !plan_.precise_start.empty())) add_last_fits(race, *challenger_, finalists);
     if (cluster_.is_first() && race.has_run_its_course) should_continue(plan_.network_steps());
     Training training = result_of(std::move(finalists), std::move(race.summary));
     const bool has_used_gradients = state_of(training.model).terms > 0 && challenger_->challenge()->uses_gradients;
@@ -164,22 +164,22 @@ class PackTrainer {
     return challenge ? broadcast(cluster_, 10 * (*loss_)(challenge->outputs)) : HUGE_VAL;
   }
 
-  // Tries a surrogate, and small networks by Levenberg-Marquardt.
+  // Tries small networks by Levenberg-Marquardt, and a surrogate.
   void add_last_fits(RaceResult& race, Challenger& challenger, std::vector<Finalist>& finalists) const {
     const bool has_time = race.has_run_its_course;
-    const HeldOutputs rival =
-        std::ranges::min_element(finalists, {}, [&](const Finalist& own) { return (*loss_)(own.outputs); })->outputs;
-    // Nothing else can use the gradients, so a limit on the rounds does not rule it out.
-    if (has_time || problem_.training.data.gradients) challenger.enter_against(rival);
-
+    const auto best_outputs = [&] {
+      return std::ranges::min_element(finalists, {}, [&](const Finalist& own) { return (*loss_)(own.outputs); })->outputs;
+    };
     // Networks that the start has must not be lost, so they take part even if a limit has ended the race.
-    const bool is_open = has_time && plan_.most_lm_work > 0 && !(challenger.loss_ratio(rival) < 1e-2);
+    const bool is_open = has_time && plan_.most_lm_work > 0 && !(challenger.loss_ratio(best_outputs()) < 1e-3);
     if (is_open || !plan_.precise_start.empty()) {
       const FoldModel precise = fitted_on_first_rank(cluster_, rows_.preprocessor.inputs(), [&] {
-        return fit_precise(problem_, rows_, *loss_, rival, constant_, [&] { return should_continue(work_); });
+        return fit_precise(problem_, rows_, *loss_, best_outputs(), constant_, [&] { return should_continue(work_); });
       });
       if (!precise.networks.empty()) finalists.push_back(finalist_of(precise));
     }
+    // Nothing else can use the gradients, so a limit on the rounds does not rule a surrogate out for them.
+    if (has_time || problem_.training.data.gradients) challenger.enter_against(best_outputs());
     if (has_time && broadcast(cluster_, is_cancelled_)) {
       race.summary.stop_reason = StopReason::interrupted;
       race.summary.message = "interrupted in its last fits";

@@ -173,12 +173,13 @@ class GaussianFitter {
       if (first < probes.rows()) probes.copy_from(features, {0, std::min(features.rows(), probes.rows() - first), first});
     });
     auto [weights, whitened] = solve(gram.total(), sides, probes);
-    if (scored_ > 0) {
-      const Matrix residuals = values.slice(0, probes.rows()).clone();
-      multiply(probes, weights, residuals, {.transpose_b = true, .alpha = -1, .beta = 1});
-      left_out_errors_ = left_out_by_leverage(whitened, residuals, observed_.factors, orders_);
-    }
     divide_by_factor(basis, weights);
+    if (scored_ == 0) return weights;
+    // The units' own responses bring in the rounding that predictions will have.
+    const Matrix residuals = values.slice(0, probes.rows()).clone();
+    respond(samples_.inputs.slice(0, scored_), observed_.factors.slice(0, probes.rows()), probes);
+    multiply(probes, weights, residuals, {.transpose_b = true, .alpha = -1, .beta = 1});
+    left_out_errors_ = left_out_by_leverage(whitened, residuals, observed_.factors, orders_);
     return weights;
   }
 

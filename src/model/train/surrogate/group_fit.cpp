@@ -66,12 +66,12 @@ std::optional<Fit> fit_with_best_lengths(const Split& split, const Covariance& c
   return best;
 }
 
-// Later components ripple faster, so each run of them, four times as long as the one before, gets lengths of its own.
+// Later components ripple faster, so each run of them, twice as long as the one before, gets lengths of its own.
 std::optional<Fit> fit_components(const Split& split, Covariance covariance, const FitContext& context) {
-  constexpr Index most_components = 170;
+  constexpr Index most_components = 126;
   const Matrix directions = principal_directions(split.training.targets, most_components);
   Fit whole;
-  for (Index begin = 0, end = 2; begin < directions.rows(); begin = std::exchange(end, 4 * end + 2)) {
+  for (Index begin = 0, end = 2; begin < directions.rows(); begin = std::exchange(end, 2 * end + 2)) {
     const Matrix mix = transpose(directions.slice(begin, std::min(end, directions.rows())));
     const Split own = mixed(split, mix);
     const Samples few = own.training.first(context.budget.length_rows).without_slopes();

@@ -18,8 +18,9 @@ bool SurrogateSearch::is_promising() const {
 }
 
 bool SurrogateSearch::may_beat(double rival_error) {
-  constexpr double precise_error = 0.05;
   const Samples& all = raw_.training;
+  // A try costs little on a few rows.
+  const double precise_error = all.rows() <= context_.budget.length_rows ? 0.3 : 0.1;
   if (is_promising() || rival_error < precise_error || probe_.error < rival_error) return true;
   if (all.rows() <= context_.budget.probe_rows) return false;
 

@@ -11,14 +11,20 @@
 namespace tandem {
 namespace {
 
+double work_for(const Samples& samples, const SurrogateBudget& budget) {
+  // Derivatives settle a network between its rows, so it gains for longer.
+  const double observations = static_cast<double>(samples.rows() * samples.orders()) * (samples.slopes.empty() ? 1 : 3);
+  return std::min(budget.most_lm_work, budget.lm_work * observations);
+}
+
 class GrowingNetwork {
  public:
   GrowingNetwork(const Split& split, Waves waves, const FitContext& context)
       : split_(split),
         context_(context),
         waves_(std::move(waves)),
-        residuals_(split.training, waves_, context.device),
-        most_work_(std::min(context.budget.most_lm_work, context.budget.lm_work * static_cast<double>(residuals_.rows()))),
+        observations_(split.training.rows() * split.training.orders()),
+        most_work_(work_for(split.training, context.budget)),
         weights_{waves_.outputs(), 0, Matrix(1, 1, Dtype::float64, context.device)},
         kept_(weights_) {}
 
@@ -32,11 +38,14 @@ class GrowingNetwork {
   bool grow() {
     const Index width = weights_.width == 0 ? 6 : (weights_.width * 3 + 1) / 2;
     const Index size = TanhWeights::count(weights_.features, width);
-    const double each_round = round * GeodesicSolver::work(residuals_.rows(), size);
-    if ((weights_.width > 0 && size > residuals_.rows()) || work_ + 2 * each_round > most_work_) return false;
-    GeodesicSolver solver(residuals_, weights_.widened(width, context_.seed + width));
-    // The last size that the work or the rows allow goes on while it gains at all.
-    const bool is_last = work_ + 27 * each_round > most_work_ || 2 * size > residuals_.rows();
+    // A few rows for each weight settle it as well as all do, and leave the work for far more iterations.
+    const Samples sketch = split_.training.first(std::max<Index>(2000, 8 * size) / split_.training.orders());
+    TanhResiduals residuals(sketch, waves_, context_.device);
+    const double each_round = round * GeodesicSolver::work(residuals.rows(), size);
+    if ((weights_.width > 0 && size > observations_) || work_ + 2 * each_round > most_work_) return false;
+    GeodesicSolver solver(residuals, weights_.widened(width, context_.seed + width));
+    // A wider network pays only if the rows and the work allow it many rounds. If not, this one goes on while it gains.
+    const bool is_last = work_ + 80 * each_round > most_work_ || 2 * size > observations_;
     for (int slow_rounds = 0; slow_rounds < 2 && work_ + each_round <= most_work_; work_ += each_round) {
       const double before = solver.squares();
       const bool has_ended = !iterate(solver, round);
@@ -52,7 +61,8 @@ class GrowingNetwork {
   Fit polished(const Samples& all) const {
     TanhResiduals residuals(all, waves_, context_.device);
     GeodesicSolver solver(residuals, kept_);
-    iterate(solver, 4 * round);
+    const double affordable = most_work_ / 3 / GeodesicSolver::work(residuals.rows(), kept_.values.cols());
+    iterate(solver, static_cast<int>(std::clamp(affordable, 5.0, 100.0)));
     // The linear model is far off for a row that some weights serve alone, so the true errors bound it.
     const Matrix errors = solver.left_out_errors(all), met = best_.held_outputs - split_.held.targets;
     const auto [least, greatest] = std::ranges::minmax(met.values<double>());
@@ -82,7 +92,7 @@ class GrowingNetwork {
   const Split& split_;
   const FitContext& context_;
   Waves waves_;
-  TanhResiduals residuals_;
+  Index observations_;
   double most_work_, work_ = 0;
   TanhWeights weights_, kept_;
   Fit best_;

@@ -40,8 +40,11 @@ Peak strongest_peak(std::span<const double> input, std::span<const double> targe
   const auto peak = std::ranges::max_element(first, sums.end(), {}, power);
   // Noise passes this level at some frequency about once in a hundred times.
   const bool is_beyond_chance = power(*peak) > squares * std::log(200.0 * static_cast<double>(most_cycles));
-  if (!is_beyond_chance || peak == first) return {};
-  return {step * static_cast<double>(peak - sums.begin()), 2 * power(*peak) / squares / static_cast<double>(input.size())};
+  const double share = 2 * power(*peak) / squares / static_cast<double>(input.size());
+  // A trend leaks about half this share into the lowest frequencies.
+  constexpr double least_share = 0.1;
+  if (!is_beyond_chance || peak == first || share < least_share) return {};
+  return {step * static_cast<double>(peak - sums.begin()), share};
 }
 
 }  // namespace
