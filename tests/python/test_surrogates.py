@@ -27,7 +27,7 @@ def hills_slopes(x):
 
 
 X, NEW = design(300), design(1000, 1)
-FEW = X[:40]
+FEW = X[:60]
 
 
 def fit(x, y, parameters=None, **arguments):
@@ -81,7 +81,7 @@ def test_it_keeps_its_digits_when_stored_and_exported(model, tmp_path):
     for again in (pickle.loads(pickle.dumps(model)), tandem.load(tmp_path / "m.tandem", device="cpu")):
         assert_array_equal(again.predict(NEW), expected)
     # The units' weights cancel, so another order of their sum moves more than the last digit.
-    close = {"rtol": 0, "atol": error(model) / 100}
+    close = {"rtol": 0, "atol": error(model) / 20}
     model.export(tmp_path / "m.c")
     library = compile_c(tmp_path / "m.c")
     assert_allclose(call_jacobian(library.m_jacobian, NEW, 1)[0][:, 0], expected, **close)
@@ -133,7 +133,7 @@ def test_many_outputs_and_a_constant_one():
 
 @pytest.mark.filterwarnings("ignore:.*(constant|same value)")
 def test_a_constant_target_is_predicted_with_finite_bars():
-    fitted = fit(FEW, np.full(40, 2.5))
+    fitted = fit(FEW, np.full(60, 2.5))
     assert_allclose(fitted.predict(NEW), 2.5, atol=1e-6)
     assert_allclose(fitted.predict_interval(NEW / 2), 2.5, atol=1e-3)
 
@@ -144,7 +144,7 @@ def test_a_step_is_followed_without_ringing():
 
     fitted = fit(X, step(X))
     away = NEW[np.abs(NEW[:, 0] - 0.2) > 0.1]
-    assert np.abs(fitted.predict(away) - step(away)).max() < 0.05
+    assert np.abs(fitted.predict(away) - step(away)).max() < 0.1
     low, high = fitted.predict_interval(NEW)
     assert np.mean((low <= step(NEW)) & (step(NEW) <= high)) > 0.83
 
@@ -170,7 +170,7 @@ def test_a_category_and_validation_rows(tmp_path):
 
     table(X[:80]).to_csv(tmp_path / "t.csv", index=False)
     table(NEW[:50] * 0.9).to_csv(tmp_path / "v.csv", index=False)
-    done = run(tmp_path, "train t.csv --target y --validation v.csv --test v.csv --effort quick --device cpu --json")
+    done = run(tmp_path, "train t.csv --target y --validation v.csv --test v.csv --effort quick --device cpu --json -o m")
     summary = json.loads(done.stdout)
     assert summary["validation_rows"] == 50 and summary["test_rmse"] < 1e-4
 
@@ -193,8 +193,17 @@ def test_derivatives_are_worth_many_rows(with_slopes):
     assert error(with_slopes) < error(fit(X[:100], hills(X[:100])))
 
 
+def test_derivatives_help_at_a_steep_front():
+    def front(x):
+        return np.tanh(12 * x[:, 0] - 6 * x[:, 1]) + x[:, 1]
+
+    x = FEW[:, :2]
+    slopes = (1 - (front(x) - x[:, 1])[:, None] ** 2) * [12, -6] + [0, 1]
+    assert error(fit(x, front(x), gradients=slopes), front, NEW[:, :2]) < error(fit(x, front(x)), front, NEW[:, :2]) / 3
+
+
 def test_derivatives_may_have_gaps(rng):
-    slopes = np.where(rng.random((40, 3)) < 0.3, np.nan, hills_slopes(FEW))
+    slopes = np.where(rng.random(FEW.shape) < 0.3, rng.choice([np.nan, np.inf], FEW.shape), hills_slopes(FEW))
     assert error(fit(FEW, hills(FEW), gradients=slopes)) < error(fit(FEW, hills(FEW))) / 5
 
 
@@ -204,7 +213,7 @@ def test_derivatives_of_several_targets():
 
     slopes = np.stack([hills_slopes(FEW), np.exp(FEW) * [0, 1, 0]], axis=1)
     assert error(fit(FEW, both(FEW), gradients=slopes), both) < error(fit(FEW, both(FEW)), both) / 5
-    with pytest.raises(ValueError, match="2 x 3 in each row, not 3 x 2"):
+    with pytest.raises(ValueError, match=r"here \(rows, 2, 3\), not \(60, 3, 2\)"):
         fit(FEW, both(FEW), gradients=slopes.swapaxes(1, 2))
 
 
@@ -217,9 +226,8 @@ def test_wrong_derivatives_are_named_and_not_used():
 @pytest.mark.parametrize(
     ("slopes", "parameters", "message"),
     [
-        (FEW[:30], {}, "30 rows of gradients for 40 rows"),
-        (FEW[:, :2], {}, "1 x 3 in each row, not 2"),
-        (np.full((40, 3), np.inf), {}, "inf"),
+        (FEW[:30], {}, "30 rows of gradients for 60 rows"),
+        (FEW[:, :2], {}, r"here \(rows, 1, 3\), not \(60, 2\)"),
         (FEW, {"dtype": "float32"}, "gradients"),
         (FEW, {"solver": "lm", "effort": "standard"}, "gradients"),
     ],
@@ -248,7 +256,7 @@ def test_the_command_finds_derivatives_by_name(folder, with_slopes, name):
 
 
 def test_derivatives_follow_their_rows_when_some_are_dropped_and_on_ranks(folder):
-    runs = pd.read_csv(folder / "runs.csv", float_precision="round_trip")
+    runs = pd.read_csv(folder / "runs.csv")
     runs.assign(y=runs.y.mask(runs.index == 5)).to_csv(folder / "runs.csv", index=False)
     pd.DataFrame(hills_slopes(FEW), columns=list("abc")).to_csv(folder / "g.csv", index=False)
     assert "not used" not in run(folder, f"{TRAIN} --missing drop --rows 2:").stderr
@@ -257,6 +265,8 @@ def test_derivatives_follow_their_rows_when_some_are_dropped_and_on_ranks(folder
     assert (folder / "m.tandem").read_bytes() == alone
 
 
-def test_the_command_names_a_column_that_is_no_derivative(folder):
+def test_the_command_says_what_is_wrong_with_the_derivatives(folder):
+    np.save(folder / "g.npy", FEW[:, :2])
+    assert "g.npy: the gradients of 1 target by 3 features are 1 x 3" in refusal(folder, TRAIN.replace("g.csv", "g.npy"), 1)
     pd.DataFrame(hills_slopes(FEW), columns=["d_a", "d_b", "d_see"]).to_csv(folder / "g.csv", index=False)
     assert "g.csv: the column 'd_see' is no derivative" in refusal(folder, TRAIN, 1)

@@ -31,6 +31,7 @@ Training train_correction(const Model& surrogate, const TrainOptions& options,
   TrainOptions own = options;
   own.start = Model({start.preprocessor, start.loss,
                      Ensemble{has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed)}});
+  own.effort = Effort::standard;  // The caller may repeat the effort of the first fit, but one network has none to spend.
   own.scores_validation = false;  // The score would be that of the remainder.
   Training training = train(own, Model(sum_of_terms(start.preprocessor, terms)));
 

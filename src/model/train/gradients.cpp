@@ -80,8 +80,10 @@ Table checked_gradients(const Table& given, const Dataset& data) {
 
   const Matrix values = chosen.read_or_nan(0, chosen.rows()), all = values.create({}, std::ssize(columns));
   const double* next = values.values<double>().data();
-  for (Index at = 0; double& value : all.values<double>())
+  for (Index at = 0; double& value : all.values<double>()) {
     value = columns[at++ % all.cols()] == absent_gradient ? NAN : *next++;
+    if (std::isinf(value)) value = NAN;  // As that of a square root at 0, which no network can follow.
+  }
   return Table(all);
 }
 
@@ -106,7 +108,8 @@ void warn_of_unused_gradients(const Model& model, const Dataset& data) {
         gap = std::hypot(gap, given.at(row, col) - own.at(row, col));
         size = std::hypot(size, own.at(row, col));
       }
-      if (!(gap * unit > worst)) continue;
+      // A smaller gap may be the model's own error.
+      if (!(gap * unit > worst && gap > size / 20)) continue;
       worst = gap * unit;
       culprit = fmt::format(
           "held-out rows prefer a model without them; those of target {} by feature {} differ from its slope by {:.2g} "

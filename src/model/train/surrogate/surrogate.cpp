@@ -57,6 +57,16 @@ std::optional<std::vector<Fit>> SurrogateSearch::fit_groups(const Split& split, 
   return fits;
 }
 
+// Gaussian units follow what is smooth everywhere, and tanh units what is steep in places.
+std::vector<Fit> SurrogateSearch::with_tanh_networks(const Split& split, std::vector<Fit> fits,
+                                                     const FitContext& context) const {
+  for (std::size_t i = 0; Fit& fit : fits) {
+    if (const Matrix& group = groups_[i++]; group.cols() == 1)
+      fit = fit_tanh_network(mixed(split, group), fit, context).value_or(fit);
+  }
+  return fits;
+}
+
 Fit SurrogateSearch::sum_of(const std::vector<Fit>& groups) const {
   Fit whole;
   for (std::size_t i = 0; i < groups.size(); ++i) add_fit(whole, groups[i], groups_[i]);
@@ -76,24 +86,25 @@ std::optional<Surrogate> SurrogateSearch::fit() {
   each.budget.lm_work *= share;
   each.budget.most_lm_work *= share;
 
-  Split split = warped(all.without_slopes());
+  const Split split = warped(all.without_slopes());
   std::optional<std::vector<Fit>> fits = fit_groups(split, each);
   if (!fits) return std::nullopt;
-  // Derivatives may be rough, or plain wrong.
-  if (!all.slopes.empty()) {
-    const Split with_slopes = warped(all);
-    const std::optional<std::vector<Fit>> others = fit_groups(with_slopes, each);
-    const Fit without = sum_of(*fits);
-    const bool is_exact = typical_error(without.held_outputs, split.scored()) < exact_error;
-    if (others && !is_exact && error_ratio(sum_of(*others), without, split.scored()) < 1)
-      std::tie(split, fits) = std::tie(with_slopes, others);
-  }
-  // Gaussian units follow what is smooth everywhere, and tanh units what is steep in places.
-  for (std::size_t i = 0; Fit& fit : *fits) {
-    if (const Matrix& group = groups_[i++]; group.cols() == 1)
-      fit = fit_tanh_network(mixed(split, group), fit, each).value_or(fit);
-  }
-  return Surrogate{probe_.warp, sum_of(*fits), !split.training.slopes.empty()};
+  const auto improves = [&](const std::vector<Fit>& others) {
+    const Fit present = sum_of(*fits);
+    return typical_error(present.held_outputs, split.scored()) >= exact_error &&
+           error_ratio(sum_of(others), present, split.scored()) < 1;
+  };
+  if (all.slopes.empty()) return Surrogate{probe_.warp, sum_of(with_tanh_networks(split, *fits, each))};
+
+  // Derivatives may be rough, or plain wrong. Right ones may still help only the tanh units, as at a steep front.
+  const Split with_slopes = warped(all);
+  std::optional<std::vector<Fit>> others = fit_groups(with_slopes, each);
+  if (others && improves(*others))
+    return Surrogate{probe_.warp, sum_of(with_tanh_networks(with_slopes, *others, each)), true};
+  fits = with_tanh_networks(split, *fits, each);
+  others = with_tanh_networks(with_slopes, *fits, each);
+  const bool uses_slopes = improves(*others);
+  return Surrogate{probe_.warp, sum_of(uses_slopes ? *others : *fits), uses_slopes};
 }
 
 }  // namespace tandem

@@ -29,6 +29,7 @@ class SurrogateSearch {
  private:
   Split warped(const Samples& training) const;
   std::optional<std::vector<Fit>> fit_groups(const Split& split, const FitContext& context) const;
+  std::vector<Fit> with_tanh_networks(const Split& split, std::vector<Fit> fits, const FitContext& context) const;
   Fit sum_of(const std::vector<Fit>& groups) const;
 
   Split raw_;
