@@ -36,10 +36,9 @@ std::string_view cause_and_remedy(Uncalibrated reason) {
     case Uncalibrated::earlier_release: return "it comes from an earlier release or from Encog; train it again";
     case Uncalibrated::no_held_rows:
       return "its training held out too few rows, or none; leave the solver to auto and give it 10 rows or more, or "
-             "hold "
-             "out rows (--validation, early_stopping)";
+             "hold out rows (--validation, early_stopping)";
     case Uncalibrated::trained_further:
-      return "it was trained on from another model, which may have seen any row; train it afresh on all the rows";
+      return "it was trained further, and may have seen any row before; train it afresh on all the rows";
     case Uncalibrated::weights_set: break;
   }
   return "its weights were set after its training; train it again";

@@ -67,8 +67,8 @@ TEST_F(Safetensors, DamageIsTracedToItsBlock) {
 TEST_F(Safetensors, ANewerVersionIsRefusedByName) {
   std::string bytes = saved(small);
   const std::string key = R"("format_version":")";
-  bytes[bytes.find(key) + key.size()] = '6';
-  EXPECT_TRUE(throws<DataError>([&] { opened(bytes); }, "has format version '6'"));
+  bytes[bytes.find(key) + key.size()] = '9';
+  EXPECT_TRUE(throws<DataError>([&] { opened(bytes); }, "has format version '9'"));
 }
 
 }  // namespace

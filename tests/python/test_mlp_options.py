@@ -94,8 +94,8 @@ def fitted(estimator, context, change):
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_no_parameter_is_forgotten(estimator):
     assert set(estimator().get_params()) == set(PARAMETERS)
-    # tests/python/test_scaling.py has comm, and test_mlp.py the arguments of partial_fit.
-    assert parameters_of(estimator.fit) == {"sample_weight", "comm"}
+    # tests/python/test_scaling.py has comm, test_surrogates.py gradients, and test_mlp.py the arguments of partial_fit.
+    assert parameters_of(estimator.fit) - {"gradients"} == {"sample_weight", "comm"}
     assert parameters_of(estimator.partial_fit) - {"sample_weight"} == (
         {"classes"} if estimator is tandem.MLPClassifier else set()
     )

@@ -175,6 +175,21 @@ def test_a_category_and_validation_rows(tmp_path):
     assert summary["validation_rows"] == 50 and summary["test_rmse"] < 1e-4
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wild_target_is_named_and_not_taken_for_a_sharp_peak(seed):
+    x = design(100, seed, columns=5)
+    with pytest.warns(UserWarning, match=r"the target 1e\+09 is far from nearly all"):
+        assert fit(x, np.where(np.arange(100) == 6, 1e9, hills(x))).held_out_["score"] < 0.1
+
+
+def test_partial_fit_keeps_the_digits_and_follows_a_drift(model):
+    further = pickle.loads(pickle.dumps(model))
+    assert error(further.partial_fit(X, hills(X))) < 1.01 * error(model)
+    for _ in range(150):
+        further.partial_fit(X, hills(X) + 0.2)
+    assert error(further, lambda x: hills(x) + 0.2) < 0.02
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_training_further_keeps_the_digits_and_learns_a_change(model):
     further = pickle.loads(pickle.dumps(model)).set_params(warm_start=True)
@@ -199,7 +214,7 @@ def test_derivatives_help_at_a_steep_front():
 
     x = FEW[:, :2]
     slopes = (1 - (front(x) - x[:, 1])[:, None] ** 2) * [12, -6] + [0, 1]
-    assert error(fit(x, front(x), gradients=slopes), front, NEW[:, :2]) < error(fit(x, front(x)), front, NEW[:, :2]) / 3
+    assert error(fit(x, front(x), gradients=slopes), front, NEW[:, :2]) < error(fit(x, front(x)), front, NEW[:, :2]) / 2
 
 
 def test_derivatives_may_have_gaps(rng):

@@ -1,12 +1,20 @@
 #include "model/export/c_interface.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "core/words.h"
 #include "model/export/c_text.h"
 
 namespace tandem {
 namespace {
+
+// With fmt 9's join(), GCC warns of an overflow that is not there.
+std::string with_separator(const auto& parts, std::string_view separator) {
+  std::string text;
+  for (bool is_first = true; const auto& part : parts)
+    text += fmt::format("{}{}", std::exchange(is_first, false) ? "" : separator, part);
+  return text;
+}
 
 struct CParameter {
   std::string_view name;
@@ -81,7 +89,7 @@ std::string listed_names(const Signature& signature, Index first) {
 }
 
 std::string c_comment(std::string_view text) {
-  return fmt::format("/* {} */\n", fmt::join(split_at(text, '\n'), "\n * "));
+  return fmt::format("/* {} */\n", with_separator(split_at(text, '\n'), "\n * "));
 }
 
 std::string c_prototype(const CFunction& function, const std::string& stem) {
@@ -92,7 +100,7 @@ std::string c_prototype(const CFunction& function, const std::string& stem) {
                                      extents.empty() ? "" : "*", name));
   }
   return fmt::format("{} {}_{}({});\n", function.returns_int ? "int" : "void", stem, function.name,
-                     fmt::join(parameters, ", "));
+                     with_separator(parameters, ", "));
 }
 
 constexpr std::string_view c_declarations_text = R"(#ifndef TANDEM_{stem}_H
@@ -143,7 +151,7 @@ constexpr std::string_view fortran_procedure_text = R"(    pure {kind} {name}({p
 constexpr std::size_t longest_fortran_prefix = 48, longest_fortran_text = 100;
 
 std::string fortran_comment(std::string_view text, std::string_view indent) {
-  return fmt::format("{}! {}\n", indent, fmt::join(split_at(text, '\n'), fmt::format("\n{}! ", indent)));
+  return fmt::format("{}! {}\n", indent, with_separator(split_at(text, '\n'), fmt::format("\n{}! ", indent)));
 }
 
 std::string fortran_procedure(const CFunction& function, const std::string& stem, const std::string& prefix) {
@@ -159,10 +167,10 @@ std::string fortran_procedure(const CFunction& function, const std::string& stem
         parameter.extents.empty()
             ? fmt::format("      real(c_{}), value, intent(in) :: {}\n", function.real, parameter.name)
             : fmt::format("      real(c_{}), intent({}) :: {}({})\n", function.real, parameter.is_result ? "out" : "in",
-                          parameter.name, fmt::join(parameter.extents, ", "));
+                          parameter.name, with_separator(parameter.extents, ", "));
   }
   return fmt::format(fortran_procedure_text, arg("kind", function.returns_int ? "function" : "subroutine"),
-                     arg("name", name), arg("parameters", fmt::format("{}", fmt::join(parameters, ", "))),
+                     arg("name", name), arg("parameters", with_separator(parameters, ", ")),
                      arg("label", label), arg("declarations", declarations));
 }
 

@@ -21,6 +21,11 @@ Network silent_network(const Preprocessor& preprocessor, std::uint64_t seed) {
 
 }  // namespace
 
+bool is_within_noise_of_steps(const Summary& summary) {
+  constexpr double small_loss = 0.01;  // The scaled targets' variance is 1.
+  return summary.verdict != Verdict::unfinished && summary.last.loss < small_loss;
+}
+
 Training train_correction(const Model& surrogate, const TrainOptions& options,
                           const std::function<Training(const TrainOptions&, const Model&)>& train) {
   const ModelState& start = state_of(surrogate);
@@ -29,13 +34,18 @@ Training train_correction(const Model& surrogate, const TrainOptions& options,
   const bool has_correction = start.terms < std::ssize(start.ensemble());
 
   TrainOptions own = options;
-  own.start = Model({start.preprocessor, start.loss,
-                     Ensemble{has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed)}});
+  const Network before = has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed);
+  own.start = Model({start.preprocessor, start.loss, Ensemble{before}});
   own.effort = Effort::standard;  // The caller may repeat the effort of the first fit, but one network has none to spend.
   own.scores_validation = false;  // The score would be that of the remainder.
   Training training = train(own, Model(sum_of_terms(start.preprocessor, terms)));
 
-  terms.push_back(training.model.members().front());
+  Summary& summary = training.summary;
+  if (is_within_noise_of_steps(summary)) std::tie(summary.verdict, summary.complaint) = std::tuple(Verdict::sound, "");
+  const bool has_gained = summary.final_loss < summary.initial_loss;
+  if (!has_gained) summary.final_loss = summary.initial_loss;
+  const Network& after = training.model.members().front();
+  terms.push_back(has_gained ? after : before.to(after.device(), Dtype::float64));
   ModelState whole = sum_of_terms(state_of(training.model).preprocessor, terms);
   whole.loss = state_of(training.model).loss;
   whole.terms = start.terms;

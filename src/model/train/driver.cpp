@@ -117,7 +117,7 @@ Training train_as_planned(const Features& features, const Table& targets, const 
         return problem.plan.is_pack() ? train_pack(problem) : result_of(problem, solve(problem));
       },
       [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });
-  require_not_diverged(training.summary, options);
+  if (!plan.terms || !is_within_noise_of_steps(training.summary)) require_not_diverged(training.summary, options);
   return training;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "model/train/surrogate/geodesic.h"
+#include "optim/numerics.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
@@ -15,6 +16,19 @@ double work_for(const Samples& samples, const SurrogateBudget& budget) {
   // Derivatives settle a network between its rows, so it gains for longer.
   const double observations = static_cast<double>(samples.rows() * samples.orders()) * (samples.slopes.empty() ? 1 : 3);
   return std::min(budget.most_lm_work, budget.lm_work * observations);
+}
+
+// The errors that a network's linear model gives are far off for a row that some weights serve alone, so the true errors
+// on the first few rows bound them. A row that the rival misses by several deviations is a wild one, which such weights
+// only seem to predict.
+void bound_errors(const Matrix& errors, const Matrix& true_errors, const Matrix& rival_errors) {
+  constexpr double wild_error = 3;
+  const double limit = 2 * largest_magnitude(true_errors);
+  clip(errors, -limit, limit);
+  const std::span<const double> of_rival = rival_errors.values<double>();
+  for (Index row = 0; row < std::min(errors.rows(), rival_errors.rows()); ++row) {
+    if (std::abs(of_rival[row]) > wild_error) errors.values<double>()[row] = of_rival[row];
+  }
 }
 
 class GrowingNetwork {
@@ -58,15 +72,13 @@ class GrowingNetwork {
   }
 
   // The best network, after it has gone on with the held rows too. Those are the first of `all`.
-  Fit polished(const Samples& all) const {
+  Fit polished(const Samples& all, const Fit& rival) const {
     TanhResiduals residuals(all, waves_, context_.device);
     GeodesicSolver solver(residuals, kept_);
     const double affordable = most_work_ / 3 / GeodesicSolver::work(residuals.rows(), kept_.values.cols());
     iterate(solver, static_cast<int>(std::clamp(affordable, 5.0, 100.0)));
-    // The linear model is far off for a row that some weights serve alone, so the true errors bound it.
-    const Matrix errors = solver.left_out_errors(all), met = best_.held_outputs - split_.held.targets;
-    const auto [least, greatest] = std::ranges::minmax(met.values<double>());
-    clip(errors, -2 * std::max(-least, greatest), 2 * std::max(-least, greatest));
+    const Matrix errors = solver.left_out_errors(all);
+    bound_errors(errors, best_.held_outputs - split_.held.targets, rival.held_outputs - all.targets.slice(0, rival.held_outputs.rows()));
     return {best_.name, {solver.weights().network(waves_)}, all.targets.slice(0, errors.rows()) + errors};
   }
 
@@ -133,7 +145,7 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
     idle = network.error() < 0.9 * before ? 0 : idle + (network.error() > 0.01 ? 2 : 1);
   }
   if (!(ratio() < clear_gain)) return std::nullopt;
-  return given.held.rows() > 0 ? network.best() : network.polished(given.training);
+  return given.held.rows() > 0 ? network.best() : network.polished(given.training, rival);
 }
 
 }  // namespace tandem
