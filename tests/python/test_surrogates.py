@@ -182,6 +182,14 @@ def test_a_wild_target_is_named_and_not_taken_for_a_sharp_peak(seed):
         assert fit(x, np.where(np.arange(100) == 6, 1e9, hills(x))).held_out_["score"] < 0.1
 
 
+@pytest.mark.filterwarnings("ignore:the model is no better")
+def test_a_few_noisy_rows_are_never_taken_for_exact():
+    for seed in range(25):
+        x, noise = design(1040, seed, columns=4), np.random.default_rng(seed).normal(0, 0.2, 1040)
+        fitted = fit(x[:40], (hills(x) + noise)[:40], {"random_state": seed})
+        assert np.median(fitted.predict(x[40:], return_std=True)[1]) > 0.12, seed
+
+
 def test_partial_fit_keeps_the_digits_and_follows_a_drift(model):
     further = pickle.loads(pickle.dumps(model))
     assert error(further.partial_fit(X, hills(X))) < 1.01 * error(model)

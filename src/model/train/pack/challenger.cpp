@@ -108,9 +108,12 @@ double Challenger::loss_ratio(const HeldOutputs& rival) const {
   return broadcast(problem_.training.data.cluster, std::exp(logs / static_cast<double>(own.size())));
 }
 
-// A blend's score is that of single networks on fewer rows, which understates it. So a near tie goes to the blend.
 bool Challenger::beats(const HeldOutputs& rival) const {
-  if (!challenge_ || !(loss_ratio(rival) < 0.75)) return false;
+  if (!challenge_) return false;
+  // A blend's score is that of single networks on fewer rows, which understates it. A surrogate's is flattered by the
+  // choices that it made on those rows, and the more the fewer they are.
+  const Index orders = challenge_->uses_gradients ? 1 + rows_.preprocessor.feature_count() : 1;
+  if (!(loss_ratio(rival) < std::min(0.75, std::exp(-10 / std::sqrt(loss_.rows() * orders))))) return false;
   const HeldOutputs others(rival.begin(), rival.begin() + std::ssize(challenge_->outputs));
   return broadcast(problem_.training.data.cluster, loss_(challenge_->outputs) < 1.2 * loss_(others));
 }

@@ -18,16 +18,25 @@ double work_for(const Samples& samples, const SurrogateBudget& budget) {
   return std::min(budget.most_lm_work, budget.lm_work * observations);
 }
 
-// The errors that a network's linear model gives are far off for a row that some weights serve alone, so the true errors
-// on the first few rows bound them. A row that the rival misses by several deviations is a wild one, which such weights
-// only seem to predict.
-void bound_errors(const Matrix& errors, const Matrix& true_errors, const Matrix& rival_errors) {
-  constexpr double wild_error = 3;
+// A mean that a few large errors do not decide.
+double middling_size(const Matrix& errors) {
+  double roots = 0;
+  for (const double error : errors.values<double>()) roots += std::sqrt(std::abs(error));
+  return std::pow(roots / static_cast<double>(errors.rows()), 2);
+}
+
+// Holds the left-out errors that a network's linear model gives to the true errors on the first few rows.
+void correct_errors(const Matrix& errors, const Matrix& true_errors, const Matrix& rival_errors) {
+  // They are far too large for a row that some weights serve alone.
   const double limit = 2 * largest_magnitude(true_errors);
   clip(errors, -limit, limit);
+  // They all but vanish if the network can pass through every row. A few more rows do not gain so much.
+  const double share = middling_size(errors) / middling_size(true_errors);
+  if (share > 0 && share < 0.5) add(errors, errors, errors, 1 / share, 0);
+  // A row that the rival misses by several deviations is a wild one, which the network only seems to predict.
   const std::span<const double> of_rival = rival_errors.values<double>();
   for (Index row = 0; row < std::min(errors.rows(), rival_errors.rows()); ++row) {
-    if (std::abs(of_rival[row]) > wild_error) errors.values<double>()[row] = of_rival[row];
+    if (std::abs(of_rival[row]) > 3) errors.values<double>()[row] = of_rival[row];
   }
 }
 
@@ -78,7 +87,7 @@ class GrowingNetwork {
     const double affordable = most_work_ / 3 / GeodesicSolver::work(residuals.rows(), kept_.values.cols());
     iterate(solver, static_cast<int>(std::clamp(affordable, 5.0, 100.0)));
     const Matrix errors = solver.left_out_errors(all);
-    bound_errors(errors, best_.held_outputs - split_.held.targets, rival.held_outputs - all.targets.slice(0, rival.held_outputs.rows()));
+    correct_errors(errors, best_.held_outputs - split_.held.targets, rival.held_outputs - all.targets.slice(0, rival.held_outputs.rows()));
     return {best_.name, {solver.weights().network(waves_)}, all.targets.slice(0, errors.rows()) + errors};
   }
 
@@ -144,7 +153,8 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
     // One size without a gain may be a poor minimum, unless the noise is reached.
     idle = network.error() < 0.9 * before ? 0 : idle + (network.error() > 0.01 ? 2 : 1);
   }
-  if (!(ratio() < clear_gain)) return std::nullopt;
+  // The held rows have chosen among many networks, so a few of them must show a large gain.
+  if (!(ratio() < std::min(clear_gain, std::exp(-2.5 / std::sqrt(split.held.rows()))))) return std::nullopt;
   return given.held.rows() > 0 ? network.best() : network.polished(given.training, rival);
 }
 
