@@ -282,6 +282,16 @@ def test_the_command_refuses_before_it_writes(folder):
     assert "with a radius" in refusal(folder, "predict radius new.csv --interval 0.9")
 
 
+@pytest.mark.parametrize("name", ["surrogate", "noisy"])
+def test_a_stored_model_gives_the_intervals_that_it_did(name):
+    stored = Path(__file__).resolve().parents[1] / "data/version_6"
+    model, new = tandem.load(stored / f"{name}.tandem"), pd.read_csv(stored / "new.csv")
+    expected = pd.read_csv(stored / f"{name}.csv")
+    assert_allclose(model.predict(new), expected.prediction, rtol=1e-5)
+    assert_allclose(model.predict_interval(new), [expected.low, expected.high], rtol=1e-5)
+    assert_array_equal(model.outside(new), expected.outside)
+
+
 def test_a_model_of_an_earlier_release_must_be_trained_again():
     old = tandem.load(Path(__file__).resolve().parents[1] / "data/version_5/times.tandem")
     with pytest.raises(ValueError, match="earlier release.*train it again"):

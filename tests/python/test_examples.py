@@ -58,10 +58,10 @@ def test_earthquakes(example, tmp_path):
 
 def test_surrogate(example):
     printed = example("surrogate.sh")
-    assert figure("reach", printed) == pytest.approx(42.685, abs=0.1)
-    assert 0 < figure("high", printed) - figure("low", printed) < 0.5
+    assert figure("reach", printed) == pytest.approx(42.685205, abs=5e-4)
+    assert figure("high", printed) - figure("low", printed) < 1e-3
     assert figure("low", printed) < figure("reach", printed) < figure("high", printed)
-    assert figure("slope by speed", printed) == pytest.approx(4.086, rel=0.02)
+    assert figure("slope by speed", printed) == pytest.approx(4.0857, abs=1e-3)
     assert "speed is out of range" in printed
 
 

@@ -104,6 +104,7 @@ def test_the_wheel_uses_no_system_library_but_those_of_python(python):
         "docs/error-bars.md",
         "docs/kdtree.md",
         "docs/python.md",
+        "docs/surrogates.md",
         "docs/tables.md",
     ],
 )
