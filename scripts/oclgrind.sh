@@ -8,7 +8,7 @@ cases=(MatrixTest.Integers OperationsTest.{Maps,AnOutput,AProduct,Argmax,Softmax
   FilterTest.TakesJustOver SearchQuestionsTest.{Haversine,APeriodic,Estimates} {Dbscan,SpanningTree}Test.ASmallTree
   ObjectiveTest.{Tiny,MidSize,Deep,GaussNewton} SecondOrderTest.Cholesky MinimizeTest.{Adam,Validation}
   PackTest.AMember EmbedTest.AgreesWithout)
-filter=${2:-$(printf '*%s*float32:' "${cases[@]}")}
+filter=${2:-$(printf '*%s*float32:' "${cases[@]}")*SurrogateOnDevice.TheJacobian*}
 
 # Tandem opens the OpenCL loader itself, which bypasses the `oclgrind` command, so Oclgrind comes in as a driver.
 work=$(mktemp -d)

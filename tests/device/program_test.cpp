@@ -10,6 +10,8 @@
 #include "device/device.h"
 #include "device/peak.h"
 #include "model/preprocess/features.h"
+#include "model/train/surrogate/gaussian_fit.h"
+#include "model/train/surrogate/geodesic.h"
 #include "nn/pack/pack.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
@@ -165,7 +167,7 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     const Index size = network.parameters().cols();
     static_cast<LeastSquaresObjective&>(objective).gram(network.parameters(), wide.create(size, size));
   }
-  for (const char* text : {"embed(numbers=1,category=2) dense(2) silu", "dense(40) gelu dense(9) silu"}) {
+  for (const char* text : {"embed(numbers=1,category=2) dense(2) silu", "dense(40) gelu dense(9) silu", "gaussian(2) dense(1)"}) {
     const Network network(text, 3, dtype, device);
     const Matrix values = wide.reshape(wide.size(), 1);
     NetworkObjective(network, transpose(values.slice(0, 3)), transpose(values.slice(0, network.outputs())),
@@ -184,6 +186,15 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});
 }
 
+// These work in float64 alone.
+void use_surrogate_kernels(const Device& device) {
+  const Matrix inputs(3, 1, std::vector{0.0, 1.0, 3.0});
+  const Samples samples{inputs, inputs, {}, {1, 1, 1}};
+  fit_gaussian_units({samples, {}}, {{1}, 0.1}, {surrogate_budget(Effort::quick), device, 0, [] { return true; }});
+  TanhResiduals residuals(samples, Waves{{0}}, device);
+  GeodesicSolver(residuals, TanhWeights{1, 0, Matrix(1, 1, Dtype::float64, device)}.widened(2, 0)).iterate();
+}
+
 // No GPU is needed to compile for one. sm_75 has no TF32 instruction, and sm_90 takes the tensor cores' path.
 TEST(Nvrtc, CompilesEveryKernel) {
   if (tests_only_the_cpu()) GTEST_SKIP() << "it needs PoCL";
@@ -192,6 +203,7 @@ TEST(Nvrtc, CompilesEveryKernel) {
   const Device device(test_devices().back());
   ASSERT_FALSE(device.is_cpu()) << "the last device under test must run kernels";
   for (const Dtype dtype : {Dtype::float32, Dtype::float64}) use_every_kernel_file(device, dtype);
+  use_surrogate_kernels(device);
 
   const std::vector<Program> programs = gpu_of(device).loaded_programs();
   parallel_for(2 * std::ssize(programs), [&](Index i) {
