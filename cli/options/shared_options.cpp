@@ -145,8 +145,10 @@ void declare_compute(Parser& parser, ComputeOptions& options, const std::string&
                      const std::string& device_help) {
   parser.section("Devices");
   parser.option("--device NAME", device_help, options.device);
-  parser.option("--dtype TYPE", "The precision: float32 or float64 (default: " + default_dtype + ")", 
-                [&options](const std::string& name) { options.dtype = name == "auto" ? std::nullopt : std::optional(parse_dtype(name)); });
+  parser.option("--dtype TYPE", "The precision: float32 or float64 (default: " + default_dtype + ")",
+                [&options](const std::string& name) {
+                  options.dtype = name == "auto" ? std::nullopt : std::optional(parse_dtype(name));
+                });
   parser.flag("--tf32", "Allow matrix products of reduced precision on CUDA", options.tf32);
   parser.option("--threads N", "The CPU cores to use (default: OMP_NUM_THREADS, or else all)",
                 [](const std::string& text) {

@@ -164,7 +164,8 @@ void TrainArguments::declare(Parser& parser) {
   parser.option("--scale NAME", "Scale features: robust, standard, image or none (default: as suits the data)",
                 options.scale, parse_scale);
   parser.option("--weights COLUMN", "The column that has each row's weight in the loss", weights_column);
-  parser.option("--gradients FILE", "The targets' known derivatives by the features, with a row for each row", gradients);
+  parser.option("--gradients FILE", "The targets' known derivatives by the features, with a row for each row",
+                gradients);
   parser.option("--class-weights WEIGHTS", "Each class's weight in the loss: balanced, or as in rare=10,other=2",
                 [this](const std::string& text) { set_class_weights(options, text); });
   parser.option("--missing NAME", "Missing values: refuse (default), drop the row, or fill with the mean",

@@ -258,7 +258,15 @@ class MLP(PlainNetwork):
         super()._adopt(model)
         self.__dict__.setdefault("_rows_dtype", "float64")
 
-    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False, gradients: Any = None) -> Self:
+    def _train(
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        classes: Any = None,
+        is_partial: bool = False,
+        gradients: Any = None,
+    ) -> Self:
         super()._train(X, y, sample_weight, classes, is_partial, gradients)
         # As in scikit-learn, a fit that is given a test of convergence warns if it reaches its limit first.
         has_test = self.tol is not None or self.n_iter_no_change is not None

@@ -33,7 +33,9 @@ class MLPRegressor(Regressor, MLP):
     __doc__ = MLP.__doc__
     __module__ = "tandem"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, gradients: Any = None, comm: Any = None) -> "MLPRegressor":
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, gradients: Any = None, comm: Any = None
+    ) -> "MLPRegressor":
         """Trains the model. A whole-number `sample_weight` counts as that many repeats of its row.
 
         `gradients` are y's known derivatives by X, with NaN for any that are unknown. Their shape is (rows, outputs,

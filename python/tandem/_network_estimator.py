@@ -135,7 +135,15 @@ class NetworkEstimator(TrainingParameters):
         figures = "{score:.4g} (a constant: {constant:.4g}; a linear model: {linear:.4g})".format_map(self.held_out_)
         return {f"held-out {measure}": figures}
 
-    def _train(self: Self, X: Any, y: Any, sample_weight: Any, classes: Any = None, is_partial: bool = False, gradients: Any = None) -> Self:
+    def _train(
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        classes: Any = None,
+        is_partial: bool = False,
+        gradients: Any = None,
+    ) -> Self:
         require_targets(self, y)
         is_new = not self.__sklearn_is_fitted__()
         if not is_new:

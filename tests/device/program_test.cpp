@@ -167,7 +167,8 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
     const Index size = network.parameters().cols();
     static_cast<LeastSquaresObjective&>(objective).gram(network.parameters(), wide.create(size, size));
   }
-  for (const char* text : {"embed(numbers=1,category=2) dense(2) silu", "dense(40) gelu dense(9) silu", "gaussian(2) dense(1)"}) {
+  for (const char* text :
+       {"embed(numbers=1,category=2) dense(2) silu", "dense(40) gelu dense(9) silu", "gaussian(2) dense(1)"}) {
     const Network network(text, 3, dtype, device);
     const Matrix values = wide.reshape(wide.size(), 1);
     NetworkObjective(network, transpose(values.slice(0, 3)), transpose(values.slice(0, network.outputs())),

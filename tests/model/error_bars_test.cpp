@@ -149,7 +149,8 @@ TEST(ErrorBars, ARegressionOnImagesHasIntervalsButNoOutside) {
   const CaughtWarnings of_few_iterations;
   const Examples seen = examples_of(held_with(normal_error, 1000, 16, 0));
   const HeldPredictions fresh = held_with(normal_error, 1000, 16, 1);
-  TrainOptions options{.task = Task::regress, .net = "conv(3,kernel=2) relu dense(1)", .solver = "lbfgs", .iterations = 10};
+  TrainOptions options{
+      .task = Task::regress, .net = "conv(3,kernel=2) relu dense(1)", .solver = "lbfgs", .iterations = 10};
   options.shape = {4, 4, 1};
   options.validation_fraction = 0.5;
   const Model model = train(seen, options).model;

@@ -12,13 +12,14 @@ namespace {
 // A new field stops this from compiling. Give it a row in every_field(), and then a name here.
 [[maybe_unused]] void name_every_field(const TrainOptions& options) {
   [[maybe_unused]] const auto& [method, task, scale, categorical, missing, labels_from, categories_from, row_weights,
-                                class_weights, balances_classes, gradients, shape, pixel_order, shift, flip, hidden, activation,
-                                net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver, effort,
-                                learning_rate, batch_size, momentum, decay, anneal, shuffle, nesterov, schedule, power,
-                                beta1, beta2, epsilon, max_evaluations, newton, iterations, target_loss, max_seconds,
-                                validation, validation_fraction, patience, stagnation, tolerance, scores_validation,
-                                callback, ensemble, restarts, start, memory, is_partial, checkpoint, resume,
-                                checkpoint_seconds, k, radius, weights, index, compute, seed, progress] = options;
+                                class_weights, balances_classes, gradients, shape, pixel_order, shift, flip, hidden,
+                                activation, net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver,
+                                effort, learning_rate, batch_size, momentum, decay, anneal, shuffle, nesterov, schedule,
+                                power, beta1, beta2, epsilon, max_evaluations, newton, iterations, target_loss,
+                                max_seconds, validation, validation_fraction, patience, stagnation, tolerance,
+                                scores_validation, callback, ensemble, restarts, start, memory, is_partial, checkpoint,
+                                resume, checkpoint_seconds, k, radius, weights, index, compute, seed, progress] =
+      options;
   [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, column_weights,
                                 variances, covariance, inverse_covariance, p, chunks, depth, buffer_queries,
                                 batch_queries, scratch_folder, index_progress] = index;

@@ -170,7 +170,9 @@ def test_a_category_and_validation_rows(tmp_path):
 
     table(X[:80]).to_csv(tmp_path / "t.csv", index=False)
     table(NEW[:50] * 0.9).to_csv(tmp_path / "v.csv", index=False)
-    done = run(tmp_path, "train t.csv --target y --validation v.csv --test v.csv --effort quick --device cpu --json -o m")
+    done = run(
+        tmp_path, "train t.csv --target y --validation v.csv --test v.csv --effort quick --device cpu --json -o m"
+    )
     summary = json.loads(done.stdout)
     assert summary["validation_rows"] == 50 and summary["test_rmse"] < 1e-4
 
@@ -290,6 +292,8 @@ def test_derivatives_follow_their_rows_when_some_are_dropped_and_on_ranks(folder
 
 def test_the_command_says_what_is_wrong_with_the_derivatives(folder):
     np.save(folder / "g.npy", FEW[:, :2])
-    assert "g.npy: the gradients of 1 target by 3 features are 1 x 3" in refusal(folder, TRAIN.replace("g.csv", "g.npy"), 1)
+    assert "g.npy: the gradients of 1 target by 3 features are 1 x 3" in refusal(
+        folder, TRAIN.replace("g.csv", "g.npy"), 1
+    )
     pd.DataFrame(hills_slopes(FEW), columns=["d_a", "d_b", "d_see"]).to_csv(folder / "g.csv", index=False)
     assert "g.csv: the column 'd_see' is no derivative" in refusal(folder, TRAIN, 1)

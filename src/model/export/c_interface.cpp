@@ -170,8 +170,8 @@ std::string fortran_procedure(const CFunction& function, const std::string& stem
                           parameter.name, with_separator(parameter.extents, ", "));
   }
   return fmt::format(fortran_procedure_text, arg("kind", function.returns_int ? "function" : "subroutine"),
-                     arg("name", name), arg("parameters", with_separator(parameters, ", ")),
-                     arg("label", label), arg("declarations", declarations));
+                     arg("name", name), arg("parameters", with_separator(parameters, ", ")), arg("label", label),
+                     arg("declarations", declarations));
 }
 
 }  // namespace

@@ -34,9 +34,11 @@ Training train_correction(const Model& surrogate, const TrainOptions& options,
   const bool has_correction = start.terms < std::ssize(start.ensemble());
 
   TrainOptions own = options;
-  const Network before = has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed);
+  const Network before =
+      has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed);
   own.start = Model({start.preprocessor, start.loss, Ensemble{before}});
-  own.effort = Effort::standard;  // The caller may repeat the effort of the first fit, but one network has none to spend.
+  own.effort =
+      Effort::standard;  // The caller may repeat the effort of the first fit, but one network has none to spend.
   own.scores_validation = false;  // The score would be that of the remainder.
   Training training = train(own, Model(sum_of_terms(start.preprocessor, terms)));
 

@@ -11,14 +11,16 @@ struct Dataset {
   Features features;
   Table targets;
   Cluster cluster = {};
-  std::vector<double> weights = {};  // Empty, or one for each row.
-  Matrix codes = {};                 // Empty, or what classes() gives, to spare it the work.
+  std::vector<double> weights = {};     // Empty, or one for each row.
+  Matrix codes = {};                    // Empty, or what classes() gives, to spare it the work.
   std::optional<Table> gradients = {};  // As in TrainOptions.
 
   Index rows() const { return features.rows(); }
   Dataset select_rows(const std::vector<Index>& rows) const;
   Dataset slice(Index begin, Index end) const;
-  Dataset with_features(const Table& other) const { return {Features(other), targets, cluster, weights, codes, gradients}; }
+  Dataset with_features(const Table& other) const {
+    return {Features(other), targets, cluster, weights, codes, gradients};
+  }
   // The position in `labels` of each row's label, as a column of int32. Throws DataError for a label that is not there.
   Matrix classes(const std::vector<std::string>& labels) const;
 

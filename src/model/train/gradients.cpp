@@ -48,8 +48,7 @@ void require_layout(const Table& given, Index targets, Index features) {
   for (const Index size : shape.empty() ? std::vector{given.cols()} : shape)
     found += (found.empty() ? "" : " x ") + std::to_string(size);
   fail<ShapeError>("{}: the gradients of {} by {} are {} x {} in each row, not {}", given.source(),
-                   counted(targets, "target"), counted(features, "feature"), targets, features,
-                   found);
+                   counted(targets, "target"), counted(features, "feature"), targets, features, found);
 }
 
 std::string name_or_position(const ColumnKeys& keys, Index col) {
@@ -114,8 +113,8 @@ void warn_of_unused_gradients(const Model& model, const Dataset& data) {
       culprit = fmt::format(
           "held-out rows prefer a model without them; those of target {} by feature {} differ from its slope by {:.2g} "
           "times that slope, so check their order, sign and units",
-          name_or_position(preprocessor.targets, col / features), name_or_position(preprocessor.features, col % features),
-          gap / size);
+          name_or_position(preprocessor.targets, col / features),
+          name_or_position(preprocessor.features, col % features), gap / size);
     }
   }
   warn({Warning::Kind::data, "the gradients were not used, since " + culprit});

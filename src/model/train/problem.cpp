@@ -62,7 +62,8 @@ Matrix network_targets(const Dataset& data, const Preprocessor& preprocessor, co
   const Scaling& scaling = preprocessor.target_scaling;
   if (plan.data.terms) {
     const Matrix inputs = read_all(*scaled(data.features.table(), preprocessor.scaling, Dtype::float64));
-    return (read_all(*scaled(data.targets, scaling, Dtype::float64)) - state_of(*plan.data.terms).mean_outputs({inputs}))
+    return (read_all(*scaled(data.targets, scaling, Dtype::float64)) -
+            state_of(*plan.data.terms).mean_outputs({inputs}))
         .to(dtype);
   }
   if (!plan.data.resists_wild_targets() || scaling.scale == Scale::none)

@@ -47,8 +47,9 @@ void Challenger::enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_
   if (cluster.is_first() && !is_over_) {
     try {
       if (!search_) {
-        search_.emplace(split, FitContext{*budget, device_with_room(problem_.network.device().members().front(), *budget),
-                                          problem_.plan.ensemble.seed, std::ref(shared_)});
+        search_.emplace(split,
+                        FitContext{*budget, device_with_room(problem_.network.device().members().front(), *budget),
+                                   problem_.plan.ensemble.seed, std::ref(shared_)});
       }
       is_over_ = is_worth_it(*search_);
       if (const std::optional<Surrogate> found = is_over_ ? search_->fit() : std::nullopt)
@@ -85,7 +86,8 @@ Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRo
   return {.name = fmt::format("surrogate: {}", fit.name),
           .model = model,
           .outputs = in_pack_units(warp.in_own_units(predictions)).to_vector<double>(),
-          .training_loss = HeldOutLoss(rows_.loss, {{}, in_pack_units(seen.targets), seen.weights})(fitted.to_vector<double>()),
+          .training_loss =
+              HeldOutLoss(rows_.loss, {{}, in_pack_units(seen.targets), seen.weights})(fitted.to_vector<double>()),
           .uses_gradients = uses_slopes,
           .held = {scored.inputs, scored.targets, predictions, scored.weights}};
 }
@@ -95,7 +97,8 @@ std::vector<double> Challenger::squared_errors(const HeldOutputs& outputs, Index
   const std::span<const double> targets = loss_.targets().values<double>();
   std::vector<double> squares(width);
   for (Index at = 0; at < rows * width; ++at)
-    squares[at % width] += loss_.weight(at / width) * std::pow(outputs[at] - targets[at], 2) / static_cast<double>(rows);
+    squares[at % width] +=
+        loss_.weight(at / width) * std::pow(outputs[at] - targets[at], 2) / static_cast<double>(rows);
   return squares;
 }
 

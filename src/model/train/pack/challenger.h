@@ -23,7 +23,8 @@ struct Challenge {
 class Challenger {
  public:
   // Only the constructing thread calls `should_continue`.
-  Challenger(const TrainingProblem& problem, const FoldedRows& rows, const HeldOutLoss& loss, ShouldContinue should_continue);
+  Challenger(const TrainingProblem& problem, const FoldedRows& rows, const HeldOutLoss& loss,
+             ShouldContinue should_continue);
 
   // These fit the surrogate, at most once: if a first look shows precise data, or if it may beat these outputs.
   void enter_if_promising();

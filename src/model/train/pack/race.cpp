@@ -298,7 +298,8 @@ class Race {
 }  // namespace
 
 RaceResult run_race(const TrainingProblem& problem, Stopping stopping, SharedPack& pack, const HeldOutLoss* loss,
-                    Yardsticks yardsticks, const RivalLoss& rival_loss, double step_operations, const Stopwatch& watch) {
+                    Yardsticks yardsticks, const RivalLoss& rival_loss, double step_operations,
+                    const Stopwatch& watch) {
   const ProfilePhase phase("race");
   return Race(problem, std::move(stopping), pack, loss, yardsticks, rival_loss, step_operations, watch).run();
 }

@@ -236,7 +236,8 @@ PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const s
   return plan;
 }
 
-std::optional<SurrogateBudget> plan_surrogate(const TrainOptions& options, const DataProfile& data, const PackPlan& pack) {
+std::optional<SurrogateBudget> plan_surrogate(const TrainOptions& options, const DataProfile& data,
+                                              const PackPlan& pack) {
   constexpr Index most_columns = 64;
   const std::string lack = data.task != Task::regress ? "the targets are classes; for numbers, pass --task regress"
                            : data.has_codes()         ? "a category has too many values"

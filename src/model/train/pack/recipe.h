@@ -36,7 +36,7 @@ struct PackPlan {
   double most_lm_work =
       0;  // The multiply-adds that an iteration of Levenberg-Marquardt may take, or 0 if it is not tried.
   std::optional<SurrogateBudget> surrogate = {};  // If one may be tried.
-  std::string name = {};  // Tells the checkpoints of different plans apart.
+  std::string name = {};                          // Tells the checkpoints of different plans apart.
 
   // From a model to go on from. If `start` is empty, the pack's weights are random.
   std::vector<Network> start = {};                            // Each candidate's copies, side by side.
@@ -59,7 +59,8 @@ bool allows_surrogate(const TrainOptions& options);
 std::optional<std::string> pack_layers(const TrainOptions& options, const DataProfile& data);
 PackPlan plan_pack(const TrainOptions& options, const DataProfile& data, const std::string& text);
 // Nothing if the options or the data rule a surrogate out. It then throws if the options have gradients.
-std::optional<SurrogateBudget> plan_surrogate(const TrainOptions& options, const DataProfile& data, const PackPlan& pack);
+std::optional<SurrogateBudget> plan_surrogate(const TrainOptions& options, const DataProfile& data,
+                                              const PackPlan& pack);
 
 // A network's row of ModelState::member_settings. Only the candidates of the pack have a setting.
 std::vector<double> stored_setting(Index candidate, const std::optional<Setting>& setting);

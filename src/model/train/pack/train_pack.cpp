@@ -73,11 +73,13 @@ class PackTrainer {
     std::vector<Finalist> finalists = finalists_of(members, pack, race);
     if (loss_ && plan_.keeps_linear) finalists.push_back(finalist_of(linear_));
     if (finalists.empty()) fail<DivergenceError>("the loss of every network stopped being finite; scale the data");
-    if (challenger_ && (plan_.most_lm_work > 0 || !plan_.precise_start.empty())) add_last_fits(race, *challenger_, finalists);
+    if (challenger_ && (plan_.most_lm_work > 0 || !plan_.precise_start.empty()))
+      add_last_fits(race, *challenger_, finalists);
     if (cluster_.is_first() && race.has_run_its_course) should_continue(plan_.network_steps());
     Training training = result_of(std::move(finalists), std::move(race.summary));
     const bool has_used_gradients = state_of(training.model).terms > 0 && challenger_->challenge()->uses_gradients;
-    if (problem_.training.data.gradients && !has_used_gradients && !broadcast(cluster_, is_cancelled_) && cluster_.is_first())
+    if (problem_.training.data.gradients && !has_used_gradients && !broadcast(cluster_, is_cancelled_) &&
+        cluster_.is_first())
       warn_of_unused_gradients(training.model, problem_.training.data);
     return training;
   }
@@ -168,7 +170,8 @@ class PackTrainer {
   void add_last_fits(RaceResult& race, Challenger& challenger, std::vector<Finalist>& finalists) const {
     const bool has_time = race.has_run_its_course;
     const auto best_outputs = [&] {
-      return std::ranges::min_element(finalists, {}, [&](const Finalist& own) { return (*loss_)(own.outputs); })->outputs;
+      return std::ranges::min_element(finalists, {}, [&](const Finalist& own) { return (*loss_)(own.outputs); })
+          ->outputs;
     };
     // Networks that the start has must not be lost, so they take part even if a limit has ended the race.
     const bool is_open = has_time && plan_.most_lm_work > 0 && !(challenger.loss_ratio(best_outputs()) < 1e-3);

@@ -61,7 +61,8 @@ double weighted_r2(std::span<const double> truth, std::span<const double> predic
 // What would make a poor model better.
 std::string remedy_for_poor_model(const Training& training, const Matrix& truth) {
   const ModelState& model = state_of(training.model);
-  const bool minds_wild_targets = training.model.task() == Task::regress && model.loss == Loss::squared && model.terms == 0;
+  const bool minds_wild_targets =
+      training.model.task() == Task::regress && model.loss == Loss::squared && model.terms == 0;
   const Matrix by_target = transpose(truth);
   for (Index col = 0; col < truth.cols() && minds_wild_targets && truth.rows() >= 20; ++col) {
     std::vector<double> values = by_target.row(col).to_vector<double>();

@@ -12,7 +12,8 @@ Matrix orthonormal(const Matrix& rows) {
   Index kept = 0;
   for (Index i = 0; i < rows.rows(); ++i) {
     const Matrix row = rows.row(i);
-    for (Index pass = 0; pass < 2 * kept; ++pass) add(row, rows.row(pass % kept), row, 1, -dot(row, rows.row(pass % kept)));
+    for (Index pass = 0; pass < 2 * kept; ++pass)
+      add(row, rows.row(pass % kept), row, 1, -dot(row, rows.row(pass % kept)));
     if (const double length = norm_of(row); length > least) add(row, row, rows.row(kept++), 1 / length, 0);
   }
   return rows.slice(0, kept);

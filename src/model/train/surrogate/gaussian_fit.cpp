@@ -88,9 +88,9 @@ class GaussianFitter {
 
   void respond(const Matrix& rows, const Matrix& factors, const Matrix& out) const {
     const Device& device = context_.device;
-    run_items<&GaussianFitKernels::unit_responses>(device, {"model/train/surrogate/gaussian_fit.cl", Dtype::float64}, "unit_responses", rows.rows() * units_,
-                                                   rows.to(device), factors.to(device), centres_, scales_, units_,
-                                                   rows.cols(), factors.rows() / rows.rows(), out);
+    run_items<&GaussianFitKernels::unit_responses>(
+        device, {"model/train/surrogate/gaussian_fit.cl", Dtype::float64}, "unit_responses", rows.rows() * units_,
+        rows.to(device), factors.to(device), centres_, scales_, units_, rows.cols(), factors.rows() / rows.rows(), out);
   }
 
   void divide_by_factor(const Matrix& system, const Matrix& rows) const {
@@ -100,7 +100,8 @@ class GaussianFitter {
   // With L L' = square + noise: sides / (L L'), and the first rows of probes / L', one for each scored observation.
   std::pair<Matrix, Matrix> solve(const Matrix& square, const Matrix& sides, const Matrix& probes) const {
     const Index size = square.cols(), first_probe = size + sides.rows();
-    const Matrix system = zeros(first_probe + scored_ * orders_, size), below = system.slice(first_probe, system.rows());
+    const Matrix system = zeros(first_probe + scored_ * orders_, size),
+                 below = system.slice(first_probe, system.rows());
     double ridge = noise_;
     factor_with_ridge(system, ridge, context_.should_continue, [&] {
       system.copy_from(square);
@@ -122,7 +123,8 @@ class GaussianFitter {
   }
 
   Matrix interpolate() {
-    const Matrix covariances = zeros(units_, units_), factors = observed_.factors.reshape(1, units_).to(context_.device);
+    const Matrix covariances = zeros(units_, units_),
+                 factors = observed_.factors.reshape(1, units_).to(context_.device);
     respond(centres_, observed_.factors, covariances);
     scale_columns(covariances, factors);
     Matrix weights = weigh_observations(covariances);
@@ -170,7 +172,8 @@ class GaussianFitter {
     const Matrix basis = for_each_block(ceil_div(values.rows(), 3 * units_), [&](const Matrix& features, Index first) {
       gram.add(features, first == 0, context_.should_continue);
       multiply(values.slice(first, first + features.rows()), features, sides, {.transpose_a = true, .beta = 1});
-      if (first < probes.rows()) probes.copy_from(features, {0, std::min(features.rows(), probes.rows() - first), first});
+      if (first < probes.rows())
+        probes.copy_from(features, {0, std::min(features.rows(), probes.rows() - first), first});
     });
     auto [weights, whitened] = solve(gram.total(), sides, probes);
     divide_by_factor(basis, weights);

@@ -53,10 +53,12 @@ Matrix GeodesicSolver::left_out_errors(const Samples& samples) {
   residuals_of_(weights_);  // The last trial may have been refused.
   const Matrix curvature = linearize(), system = jacobian_.create(size_ + observations);
   double ridge = penalty() + 1e-13;
-  factor_with_ridge(system, ridge, [] { return true; }, [&] {
-    system.copy_from(curvature);
-    system.copy_from(jacobian_, {0, observations, size_});
-  });
+  factor_with_ridge(
+      system, ridge, [] { return true; },
+      [&] {
+        system.copy_from(curvature);
+        system.copy_from(jacobian_, {0, observations, size_});
+      });
   return left_out_by_leverage(system.slice(size_, system.rows()), window(residuals_, 0, observations, 1),
                               Observations(samples).factors, samples.orders());
 }

@@ -35,7 +35,8 @@ void score_with_fresh_lengths(Fit& fit, const Split& split, const Covariance& co
     for (Index row = 0; row < samples.rows(); ++row) {
       if (row < begin || row >= end) others.push_back(row);
     }
-    const Covariance fresh = refine_lengths(samples.select_rows(others), covariance, context.should_continue).covariance;
+    const Covariance fresh =
+        refine_lengths(samples.select_rows(others), covariance, context.should_continue).covariance;
     fit.held_outputs.copy_from(left_out_outputs(samples, fresh), {begin, end, begin});
   });
 }

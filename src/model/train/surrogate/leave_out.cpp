@@ -15,7 +15,8 @@ struct LeaveOutKernels : HostItem {
 Matrix diagonal_blocks_of(const Matrix& whitened, Index orders) {
   const Matrix blocks = whitened.create({}, orders);
   run_items<&LeaveOutKernels::diagonal_blocks>(blocks.device(), {"model/train/surrogate/leave_out.cl", Dtype::float64},
-                                               "diagonal_blocks", blocks.size(), whitened, whitened.cols(), orders, blocks);
+                                               "diagonal_blocks", blocks.size(), whitened, whitened.cols(), orders,
+                                               blocks);
   return blocks.to(Device());
 }
 

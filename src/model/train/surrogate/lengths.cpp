@@ -161,7 +161,8 @@ LogParameters stepped(LogParameters logs, const Matrix& newton_system, double da
   const Matrix system = newton_system.clone(), step = system.row(system.cols());
   // The noise matters by decades, where a length matters by tenths.
   const auto reach = [&](Index i) { return i + 1 < system.cols() ? 1.0 : 5.0; };
-  for (Index i = 0; i < system.cols(); ++i) system.values<double>()[i * (system.cols() + 1)] += damping / std::pow(reach(i), 2);
+  for (Index i = 0; i < system.cols(); ++i)
+    system.values<double>()[i * (system.cols() + 1)] += damping / std::pow(reach(i), 2);
   factor_cholesky(system);
   back_substitute(system, step);
   for (Index i = 0; i < system.cols(); ++i) logs[i] -= std::clamp(step.values<double>()[i], -reach(i), reach(i));

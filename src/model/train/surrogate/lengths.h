@@ -20,7 +20,7 @@ constexpr double least_noise = 1e-13;
 
 struct LengthFit {
   Covariance covariance;
-  double cost = HUGE_VAL;  // The negative logarithm of the likelihood, up to a constant.
+  double cost = HUGE_VAL;    // The negative logarithm of the likelihood, up to a constant.
   Matrix held_outputs = {};  // For each row, by a process that leaves it out.
 };
 

@@ -20,11 +20,13 @@ Fit fit_plane(const Split& split) {
 
   const Matrix system = features.create(size + width + probes), weights = system.slice(size, size + width);
   double ridge = 1e-15 * static_cast<double>(samples.rows());
-  factor_with_ridge(system, ridge, [] { return true; }, [&] {
-    multiply(features, features, system.slice(0, size), {.transpose_a = true});
-    multiply(observed.values, features, weights, {.transpose_a = true});
-    system.copy_from(features, {0, probes, size + width});
-  });
+  factor_with_ridge(
+      system, ridge, [] { return true; },
+      [&] {
+        multiply(features, features, system.slice(0, size), {.transpose_a = true});
+        multiply(observed.values, features, weights, {.transpose_a = true});
+        system.copy_from(features, {0, probes, size + width});
+      });
   for (Index target = 0; target < width; ++target) back_substitute(system, weights.row(target));
 
   const Network network(fmt::format("dense({})", width), inputs, Dtype::float64);

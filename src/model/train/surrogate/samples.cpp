@@ -43,7 +43,8 @@ Samples Samples::mixed(const Matrix& mix) const {
 }
 
 Observations::Observations(const Samples& samples)
-    : factors(samples.rows() * samples.orders(), 1, Dtype::float64), values(factors.create({}, samples.targets.cols())) {
+    : factors(samples.rows() * samples.orders(), 1, Dtype::float64),
+      values(factors.create({}, samples.targets.cols())) {
   const Index orders = samples.orders(), width = values.cols();
   const auto numbers = [&](Index row, Index order) {
     return order == 0 ? samples.targets.values<double>().subspan(row * width, width)
@@ -58,10 +59,12 @@ Observations::Observations(const Samples& samples)
     const std::span<const double> own = numbers(at / orders, at % orders);
     const bool is_known = std::ranges::none_of(own, [](double number) { return std::isnan(number); });
     // Steep derivatives must not drown the values.
-    const double steepness = squares[at % orders] > squares[0] && squares[0] > 0 ? squares[at % orders] / squares[0] : 1;
+    const double steepness =
+        squares[at % orders] > squares[0] && squares[0] > 0 ? squares[at % orders] / squares[0] : 1;
     const double factor = is_known ? std::sqrt(samples.weights[at / orders] / steepness) : 0;
     factors.values<double>()[at] = factor;
-    for (Index col = 0; col < width; ++col) values.values<double>()[at * width + col] = is_known ? factor * own[col] : 0;
+    for (Index col = 0; col < width; ++col)
+      values.values<double>()[at * width + col] = is_known ? factor * own[col] : 0;
   }
 }
 

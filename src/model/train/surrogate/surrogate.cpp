@@ -60,7 +60,7 @@ std::optional<std::vector<Fit>> SurrogateSearch::fit_groups(const Split& split, 
 // Gaussian units follow what is smooth everywhere, and tanh units what is steep in places.
 std::vector<Fit> SurrogateSearch::with_tanh_networks(const Split& split, std::vector<Fit> fits,
                                                      const FitContext& context) const {
-  for (std::size_t i = 0; Fit& fit : fits) {
+  for (std::size_t i = 0; Fit & fit : fits) {
     if (const Matrix& group = groups_[i++]; group.cols() == 1)
       fit = fit_tanh_network(mixed(split, group), fit, context).value_or(fit);
   }

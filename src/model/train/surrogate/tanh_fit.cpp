@@ -62,7 +62,8 @@ class GrowingNetwork {
     const Index width = weights_.width == 0 ? 6 : (weights_.width * 3 + 1) / 2;
     const Index size = TanhWeights::count(weights_.features, width);
     // A few rows for each weight settle it as well as all do, and leave the work for far more iterations.
-    const Samples sketch = split_.training.first(std::max<Index>(2000, 8 * size) / split_.training.orders());
+    const Samples sketch =
+        split_.training.first(std::max(context_.budget.sketch_rows, 8 * size) / split_.training.orders());
     TanhResiduals residuals(sketch, waves_, context_.device);
     const double each_round = round * GeodesicSolver::work(residuals.rows(), size);
     if ((weights_.width > 0 && size > observations_) || work_ + 2 * each_round > most_work_) return false;
@@ -75,7 +76,7 @@ class GrowingNetwork {
       weights_ = solver.weights();
       score();
       if (has_ended) break;
-      slow_rounds += solver.squares() > (is_last ? 0.97 : 0.7) * before ? 1 : 0;
+      slow_rounds += solver.squares() > (is_last ? 0.97 : context_.budget.slow_fall) * before ? 1 : 0;
     }
     return context_.should_continue();
   }
@@ -87,7 +88,8 @@ class GrowingNetwork {
     const double affordable = most_work_ / 3 / GeodesicSolver::work(residuals.rows(), kept_.values.cols());
     iterate(solver, static_cast<int>(std::clamp(affordable, 5.0, 100.0)));
     const Matrix errors = solver.left_out_errors(all);
-    correct_errors(errors, best_.held_outputs - split_.held.targets, rival.held_outputs - all.targets.slice(0, rival.held_outputs.rows()));
+    correct_errors(errors, best_.held_outputs - split_.held.targets,
+                   rival.held_outputs - all.targets.slice(0, rival.held_outputs.rows()));
     return {best_.name, {solver.weights().network(waves_)}, all.targets.slice(0, errors.rows()) + errors};
   }
 
@@ -107,7 +109,8 @@ class GrowingNetwork {
     if (!(error < error_)) return;
     error_ = error;
     kept_ = weights_;
-    best_ = {fmt::format("tanh, {} x 2 units{}", weights_.width, waves_.count() > 0 ? " on waves" : ""), {network}, outputs};
+    best_ = {
+        fmt::format("tanh, {} x 2 units{}", weights_.width, waves_.count() > 0 ? " on waves" : ""), {network}, outputs};
   }
 
   const Split& split_;
@@ -134,7 +137,8 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
   const ProfilePhase phase("fit_tanh_network");
   if (typical_error(rival.held_outputs, given.scored()) < 1000 * exact_error) return std::nullopt;
   const Index rows = given.training.rows(), held = std::min(ceil_div(rows, 5), rival.held_outputs.rows());
-  const Split split = given.held.rows() > 0 ? given : Split{given.training.slice(held, rows), given.training.first(held)};
+  const Split split =
+      given.held.rows() > 0 ? given : Split{given.training.slice(held, rows), given.training.first(held)};
   if (split.training.rows() == 0) return std::nullopt;
 
   const Waves waves = waves_for(given, rival);

@@ -83,8 +83,8 @@ void TanhResiduals::jacobian(const TanhWeights& weights, const Matrix& out) cons
     const Matrix layer = weights.layer(static_cast<int>(depth));
     first_column -= layer.size();
     run_items<&TanhKernels::jacobian_columns>(device, tanh_program(), "jacobian_columns", own.size(), inputs_[depth],
-                                              layer.cols(), layer.rows(), orders_, own, shared, first_column, out.cols(),
-                                              out);
+                                              layer.cols(), layer.rows(), orders_, own, shared, first_column,
+                                              out.cols(), out);
     if (depth == 0) return;
     const Matrix own_above = own * layer, shared_above = orders_ > 1 ? shared * layer : Matrix();
     own = own.create({}, weights.width);

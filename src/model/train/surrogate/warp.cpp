@@ -16,7 +16,8 @@ constexpr Index most_groups = 8;
 Matrix logged(const Matrix& values, const Scaling& scaling) {
   if (!has_logarithms(scaling)) return values;
   Matrix result = values.clone();
-  for (Index at = 0; double& value : result.values<double>()) value = floored_log(value, log_floor(scaling, at++ % result.cols()));
+  for (Index at = 0; double& value : result.values<double>())
+    value = floored_log(value, log_floor(scaling, at++ % result.cols()));
   return result;
 }
 
@@ -124,7 +125,8 @@ Samples Warp::operator()(const Samples& raw) const {
   scaled.slopes = raw.slopes.clone();
   const Index width = raw.targets.cols(), cols = raw.slopes.cols();
   for (Index at = 0; double& value : scaled.slopes.values<double>()) {
-    value *= slope(raw.targets, targets, at / cols, at % width) / slope(raw.inputs, inputs, at / cols, at % cols / width);
+    value *=
+        slope(raw.targets, targets, at / cols, at % width) / slope(raw.inputs, inputs, at / cols, at % cols / width);
     ++at;
   }
   return scaled;
@@ -132,13 +134,14 @@ Samples Warp::operator()(const Samples& raw) const {
 
 Matrix Warp::in_own_units(const Matrix& outputs) const {
   Matrix values = outputs.clone();
-  for (Index at = 0; double& value : values.values<double>()) value = unscaled_target(value, targets, at++ % values.cols());
+  for (Index at = 0; double& value : values.values<double>())
+    value = unscaled_target(value, targets, at++ % values.cols());
   return values;
 }
 
 std::vector<Matrix> target_groups(Index targets) {
   std::vector<Matrix> groups(targets > most_groups ? 1 : targets);
-  for (Index first = 0; Matrix& group : groups) {
+  for (Index first = 0; Matrix & group : groups) {
     group = Matrix(targets, targets / std::ssize(groups), Dtype::float64);
     group.generate([&](Index target, Index col) { return target == first + col ? 1 : 0; });
     ++first;
@@ -151,8 +154,8 @@ Probe first_probe(const Samples& raw, Index rows, const ShouldContinue& should_c
   const Columns targets = columns_with_logarithms(raw.targets, raw.inputs.cols());
   Probe best =
       probe_with(raw, rows, std::vector<bool>(raw.inputs.cols() + raw.targets.cols()), nullptr, should_continue);
-  try_changes(raw, rows, {inputs, targets, inputs.empty() || targets.empty() ? Columns() : joined(inputs, targets)}, best,
-              should_continue);
+  try_changes(raw, rows, {inputs, targets, inputs.empty() || targets.empty() ? Columns() : joined(inputs, targets)},
+              best, should_continue);
   return best;
 }
 

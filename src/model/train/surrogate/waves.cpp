@@ -32,7 +32,8 @@ Peak strongest_peak(std::span<const double> input, std::span<const double> targe
   double squares = 0;
   for (std::size_t row = 0; row < input.size(); ++row) {
     const std::complex<double> turn = std::polar(1.0, full_turn * step * input[row]);
-    for (std::complex<double> term = target[row]; std::complex<double>& sum : sums) sum += std::exchange(term, term * turn);
+    for (std::complex<double> term = target[row]; std::complex<double> & sum : sums)
+      sum += std::exchange(term, term * turn);
     squares += target[row] * target[row];
   }
   const auto power = [](std::complex<double> sum) { return std::norm(sum); };

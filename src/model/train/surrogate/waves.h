@@ -9,7 +9,7 @@ namespace tandem {
 // An input with a frequency gives itself, a cosine and a sine. Any other gives just itself.
 struct Waves {
   std::vector<double> frequencies;  // For each input, in cycles per unit, or 0.
-  double share = 0;  // Of the target's mean square, that the strongest wave explains.
+  double share = 0;                 // Of the target's mean square, that the strongest wave explains.
 
   Index inputs() const { return std::ssize(frequencies); }
   Index count() const { return inputs() - std::ranges::count(frequencies, 0.0); }
