@@ -1,7 +1,7 @@
 """Standard test functions for surrogates, on their usual ranges, and designs on which to sample them.
 
-The first four are in Surjanovic and Bingham's Virtual Library of Simulation Experiments. All take complex numbers, which
-gives their derivatives to every digit.
+The first four are in Surjanovic and Bingham's Virtual Library of Simulation Experiments. All take complex numbers,
+which gives their derivatives to every digit.
 """
 
 from collections.abc import Callable

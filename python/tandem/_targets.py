@@ -71,10 +71,10 @@ def in_nfc(labels: Any) -> Any:
 
 
 def gradient_table(gradients: Any, outputs: int, features: int) -> _core.Table:
-    """Known derivatives, with a column for each output and feature. A frame keeps its names, which are matched later."""
-    if hasattr(gradients, "columns") or hasattr(gradients, "schema"):
-        if (table := as_table(gradients, "gradients")) is not None:
-            return table
+    """Known derivatives, with a column for each output and feature. A frame keeps its names, to be matched later."""
+    is_frame = hasattr(gradients, "columns") or hasattr(gradients, "schema")
+    if is_frame and (table := as_table(gradients, "gradients")) is not None:
+        return table
     values = np.asarray(unmasked(on_host(gradients)), dtype=np.float64)
     shapes = [(outputs, features), *([(features,), (features, 1)] if outputs == 1 else [])]
     if features == 1:

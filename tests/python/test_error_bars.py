@@ -294,7 +294,7 @@ def test_a_stored_model_gives_the_intervals_that_it_did(name):
 
 def test_a_model_of_an_earlier_release_must_be_trained_again():
     old = tandem.load(Path(__file__).resolve().parents[1] / "data/version_5/times.tandem")
-    with pytest.raises(ValueError, match="earlier release.*train it again"):
+    with pytest.raises(ValueError, match=r"earlier release.*train it again"):
         old._model.intervals(tandem._core.Table(tandem._arrays.as_matrix(X), []), 0.9)
 
 

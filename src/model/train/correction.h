@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tandem/model/train.h"
+#include "tandem/model/train_options.h"
 
 namespace tandem {
 
