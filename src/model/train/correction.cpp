@@ -30,6 +30,7 @@ Training train_correction(const Model& surrogate, const TrainOptions& options,
                           const std::function<Training(const TrainOptions&, const Model&)>& train) {
   const ModelState& start = state_of(surrogate);
   std::vector<Network> terms;
+  terms.reserve(start.terms + 1);
   for (Index i = 0; i < start.terms; ++i) terms.push_back(term_of(start, i));
   const bool has_correction = start.terms < std::ssize(start.ensemble());
 

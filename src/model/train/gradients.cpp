@@ -83,10 +83,12 @@ Table checked_gradients(const Table& given, const Dataset& data) {
     value = columns[at++ % all.cols()] == absent_gradient ? NAN : *next++;
     if (std::isinf(value)) value = NAN;  // As that of a square root at 0, which no network can follow.
   }
+  const Index known = std::ranges::count_if(all.values<double>(), [](double value) { return !std::isnan(value); });
+  if (data.cluster.sum(known) == 0) fail<DataError>("{}: all the gradients are missing", given.source());
   return Table(all);
 }
 
-void warn_of_unused_gradients(const Model& model, const Dataset& data) {
+void warn_of_unused_gradients(const Model& model, const Dataset& data, std::string_view which) {
   const Preprocessor& preprocessor = state_of(model).preprocessor;
   const Index features = preprocessor.feature_count();
   std::string culprit = "held-out rows prefer a model without them";
@@ -117,7 +119,7 @@ void warn_of_unused_gradients(const Model& model, const Dataset& data) {
           name_or_position(preprocessor.features, col % features), gap / size);
     }
   }
-  warn({Warning::Kind::data, "the gradients were not used, since " + culprit});
+  warn({Warning::Kind::data, fmt::format("{} were not used, since {}", which, culprit)});
 }
 
 }  // namespace tandem

@@ -12,6 +12,6 @@ namespace tandem {
 Table checked_gradients(const Table& given, const Dataset& data);
 
 // Warns that a model was made without the data's gradients, and names the one that disagrees with it the most.
-void warn_of_unused_gradients(const Model& model, const Dataset& data);
+void warn_of_unused_gradients(const Model& model, const Dataset& data, std::string_view which);
 
 }  // namespace tandem

@@ -1,6 +1,8 @@
 #include "model/train/pack/challenger.h"
 
 #include "device/device.h"
+#include "model/train/gradients.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/table.h"
 #include "tandem/matrix/operations.h"
@@ -53,7 +55,7 @@ void Challenger::enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_
       }
       is_over_ = is_worth_it(*search_);
       if (const std::optional<Surrogate> found = is_over_ ? search_->fit() : std::nullopt)
-        challenge_ = challenge_of(*found, *own_rows_);
+        challenge_ = challenge_of(*found, *own_rows_, search_->is_promising());
     } catch (const DataError&) {  // Some cell is too large even for a deviation.
       is_over_ = true;
     }
@@ -62,12 +64,12 @@ void Challenger::enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_
   if (cluster.size() == 1 || !broadcast(cluster, challenge_.has_value())) return;
   Challenge& own = challenge_ ? *challenge_ : challenge_.emplace();
   own.model = state_of(Model::from_bytes(broadcast(cluster, cluster.is_first() ? Model(own.model).to_bytes() : "")));
-  std::tie(own.name, own.outputs, own.training_loss, own.uses_gradients) =
-      broadcast(cluster, std::tuple(own.name, own.outputs, own.training_loss, own.uses_gradients));
+  std::tie(own.name, own.outputs, own.training_loss, own.uses_gradients, own.is_limited_by_grid) =
+      broadcast(cluster, std::tuple(own.name, own.outputs, own.training_loss, own.uses_gradients, own.is_limited_by_grid));
 }
 
-Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRows& own) const {
-  const auto& [warp, fit, uses_slopes] = surrogate;
+Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRows& own, bool is_precise) const {
+  const auto& [warp, fit, slopes, is_limited_by_grid] = surrogate;
   Preprocessor preprocessor = problem_.preprocessor;
   std::tie(preprocessor.scaling, preprocessor.target_scaling) = std::tie(warp.inputs, warp.targets);
   const ModelState model = sum_of_terms(preprocessor, fit.terms);
@@ -77,18 +79,26 @@ Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRo
   const Matrix predictions = fit.held_outputs.create(std::ssize(places));
   gather_rows(fit.held_outputs, Matrix(1, std::ssize(places), places), predictions);
   const Samples scored = warp(own.scored.first(predictions.rows()).without_slopes());
+  // A near copy lies a little way from the row that stands for it.
+  if (!rows_.first_copies.empty()) {
+    const Samples merged = warp(own.split.scored().select_rows(places).without_slopes());
+    add(predictions, fit(scored.inputs) - fit(merged.inputs), predictions);
+  }
 
   const auto in_pack_units = [&](const Matrix& values) {
     return read_all(*scaled(Table(values), rows_.preprocessor.target_scaling, Dtype::float64));
   };
   const Samples seen = own.split.training.first(1024).without_slopes();
   const Matrix fitted = in_pack_units(warp.in_own_units(model.mean_outputs({warp(seen).inputs})));
-  return {.name = fmt::format("surrogate: {}", fit.name),
+  return {.name = fmt::format("surrogate: {}{}", fit.name, is_limited_by_grid ? ", judged between the levels of a grid" : ""),
           .model = model,
           .outputs = in_pack_units(warp.in_own_units(predictions)).to_vector<double>(),
           .training_loss =
               HeldOutLoss(rows_.loss, {{}, in_pack_units(seen.targets), seen.weights})(fitted.to_vector<double>()),
-          .uses_gradients = uses_slopes,
+          .uses_gradients = slopes.are_used,
+          .refuses_gradients = slopes.are_refused,
+          .stray_target = slopes.stray_row ? own.split.training.targets.at(*slopes.stray_row, 0) : NAN,
+          .is_limited_by_grid = is_limited_by_grid && is_precise,
           .held = {scored.inputs, scored.targets, predictions, scored.weights}};
 }
 
@@ -113,12 +123,25 @@ double Challenger::loss_ratio(const HeldOutputs& rival) const {
 
 bool Challenger::beats(const HeldOutputs& rival) const {
   if (!challenge_) return false;
+  // The blend is scored only at the grid's levels, where a surrogate of precise data is exact.
+  if (challenge_->is_limited_by_grid) return true;
   // A blend's score is that of single networks on fewer rows, which understates it. A surrogate's is flattered by the
   // choices that it made on those rows, and the more the fewer they are.
   const Index orders = challenge_->uses_gradients ? 1 + rows_.preprocessor.feature_count() : 1;
   if (!(loss_ratio(rival) < std::min(0.75, std::exp(-10 / std::sqrt(loss_.rows() * orders))))) return false;
   const HeldOutputs others(rival.begin(), rival.begin() + std::ssize(challenge_->outputs));
   return broadcast(problem_.training.data.cluster, loss_(challenge_->outputs) < 1.2 * loss_(others));
+}
+
+void Challenger::warn_of_gradients(const Model& model) const {
+  const Dataset& data = problem_.training.data;
+  if (!challenge_ || state_of(model).terms == 0) return warn_of_unused_gradients(model, data, "the gradients");
+  if (challenge_->refuses_gradients)
+    warn_of_unused_gradients(model, data, challenge_->uses_gradients ? "some targets' gradients" : "the gradients");
+  if (std::isnan(challenge_->stray_target)) return;
+  warn({Warning::Kind::data,
+        fmt::format("the gradients of a few rows disagree with the targets around them, and were left out; check those "
+                    "of the row whose {}target is {:.6g}", loss_.outputs() > 1 ? "first " : "", challenge_->stray_target)});
 }
 
 }  // namespace tandem

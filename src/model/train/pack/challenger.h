@@ -15,7 +15,9 @@ struct Challenge {
   ModelState model;     // On the CPU, without a verdict or error bars.
   HeldOutputs outputs;  // In the pack's units, for the first of the scored rows.
   double training_loss = 0;
-  bool uses_gradients = false;
+  bool uses_gradients = false, refuses_gradients = false;  // It may do both, for different targets.
+  double stray_target = NAN;  // The first target of a row whose gradients were left out as a mistake.
+  bool is_limited_by_grid = false;
   HeldPredictions held = {};  // On the first rank.
 };
 
@@ -30,14 +32,16 @@ class Challenger {
   void enter_if_promising();
   void enter_against(const HeldOutputs& rival);
 
-  const std::optional<Challenge>& challenge() const { return challenge_; }
+  const Challenge* challenge() const { return challenge_ ? &*challenge_ : nullptr; }
   // The geometric mean, over the targets, of its squared error over the rival's. It is infinite without a challenge.
   double loss_ratio(const HeldOutputs& rival) const;
   bool beats(const HeldOutputs& rival) const;
+  // Warns of any gradients that `model`, which is the winner, did not use.
+  void warn_of_gradients(const Model& model) const;
 
  private:
   void enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_it);
-  Challenge challenge_of(const Surrogate& surrogate, const SurrogateRows& own) const;
+  Challenge challenge_of(const Surrogate& surrogate, const SurrogateRows& own, bool is_precise) const;
   // Each target's weighted squared error on the first `rows` of the scored rows.
   std::vector<double> squared_errors(const HeldOutputs& outputs, Index rows) const;
 

@@ -133,15 +133,18 @@ FoldedRows::FoldedRows(const TrainingProblem& problem) : weights(weights_of(prob
 
   Random random(problem.plan.ensemble.seed);
   const bool is_stratified = preprocessor.has_classes() && plan.folds > 1;
-  const std::vector<std::int32_t> firsts = plan.folds > 0 && !problem.plan.validation.examples
-                                               ? first_of_repeats(inputs, targets, std::max<Index>(20, 2 * plan.folds))
-                                               : std::vector<std::int32_t>();
+  if (plan.folds > 0 && !problem.plan.validation.examples) {
+    const Index fewest = std::max<Index>(20, 2 * plan.folds);
+    const bool has_replicates = preprocessor.task == Task::regress && problem.plan.data.rules >= 5;
+    first_copies = has_replicates ? first_of_replicates(inputs, fewest) : std::vector<std::int32_t>();
+    if (first_copies.empty()) first_copies = first_of_repeats(inputs, targets, fewest);
+  }
   auto hands = dealt(is_stratified ? row_argmax(targets).columns.to_vector<Index>() : std::vector<Index>(rows),
-                     preprocessor.outputs(), std::max<Index>(1, plan.folds), firsts, random);
+                     preprocessor.outputs(), std::max<Index>(1, plan.folds), first_copies, random);
   if (problem.validation) {
     auto& given = *hands.insert(hands.begin(), dealt(std::vector<Index>(targets.rows() - rows), 1, 1, {}, random)[0]);
     for (std::int32_t& row : given) row += static_cast<std::int32_t>(rows);
-    reunite_copies(hands, firsts, random);
+    reunite_copies(hands, first_copies, random);
   }
   const Index held = std::min(plan.folds, plan.copies);
   const bool skips_wild = problem.plan.data.resists_wild_targets() && preprocessor.task == Task::regress &&

@@ -1,6 +1,8 @@
 #include "model/train/pack/repeats.h"
 
+#include <cmath>
 #include <functional>
+#include <utility>
 #include <string_view>
 
 #include "core/random.h"
@@ -48,27 +50,75 @@ double chance_of_match(const Matrix& inputs, const std::vector<Index>& distinct)
   return chance;
 }
 
-}  // namespace
+using Firsts = std::vector<std::int32_t>;
 
-std::vector<std::int32_t> first_of_repeats(const Matrix& inputs, const Matrix& targets, Index fewest_distinct) {
-  std::vector<HashedRow> hashed(inputs.rows());
-  add_to_hashes(inputs, hashed);
-  add_to_hashes(targets, hashed);
+Firsts first_of_equals(std::initializer_list<Matrix> parts) {
+  std::vector<HashedRow> hashed(parts.begin()->rows());
+  for (const Matrix& part : parts) add_to_hashes(part, hashed);
   std::ranges::sort(hashed);
-  std::vector<std::int32_t> firsts(hashed.size());
+  Firsts firsts(hashed.size());
   for (std::size_t i = 0; i < hashed.size(); ++i) {
     const bool is_copy = i > 0 && hashed[i].first == hashed[i - 1].first;
     firsts[hashed[i].second] = is_copy ? firsts[hashed[i - 1].second] : hashed[i].second;
   }
+  return firsts;
+}
+
+std::vector<Index> distinct_rows(const Firsts& firsts) {
   std::vector<Index> distinct;
-  for (Index row = 0; row < inputs.rows(); ++row) {
+  for (Index row = 0; row < std::ssize(firsts); ++row) {
     if (firsts[row] == row) distinct.push_back(row);
   }
+  return distinct;
+}
+
+Firsts if_beyond_chance(const Firsts& firsts, const Matrix& inputs, Index fewest_distinct) {
+  const std::vector<Index> distinct = distinct_rows(firsts);
   const Index copies = inputs.rows() - std::ssize(distinct);
   if (copies == 0 || std::ssize(distinct) < fewest_distinct) return {};
   const auto rows = static_cast<double>(inputs.rows());
   const double by_chance = rows * rows / 2 * chance_of_match(inputs, distinct);
-  return static_cast<double>(copies) > 4 * by_chance ? firsts : std::vector<std::int32_t>();
+  return static_cast<double>(copies) > 4 * by_chance ? firsts : Firsts();
+}
+
+Matrix lattice_cells(const Matrix& inputs, double cell, double shift) {
+  Matrix cells = inputs.clone();
+  for (double& value : cells.values<double>()) value = std::floor(value / cell + shift);
+  return cells;
+}
+
+// A second lattice joins the rows that a wall of the first has parted.
+Firsts first_in_cell(const Matrix& inputs, double cell) {
+  Firsts firsts = first_of_equals({lattice_cells(inputs, cell, 0.25)});
+  const Firsts shifted = first_of_equals({lattice_cells(inputs, cell, 0.75)});
+  for (std::size_t row = 0; row < firsts.size(); ++row) {
+    const std::int32_t first = firsts[row];
+    firsts[row] = firsts[std::cmp_equal(first, row) ? shifted[row] : first];
+  }
+  return firsts;
+}
+
+}  // namespace
+
+Firsts first_of_repeats(const Matrix& inputs, const Matrix& targets, Index fewest_distinct) {
+  return if_beyond_chance(first_of_equals({inputs, targets}), inputs, fewest_distinct);
+}
+
+Firsts first_of_replicates(const Matrix& inputs, Index fewest_distinct) {
+  constexpr Index most_values = 1 << 22;
+  if (inputs.size() > most_values) return {};
+  const Matrix rows = on_host(inputs).to(Dtype::float64);
+  const Firsts equals = first_of_equals({rows});
+  const auto count = [](const Firsts& firsts) { return static_cast<double>(distinct_rows(firsts).size()); };
+  for (const double cell : {0x1p-7, 0x1p-12, 0x1p-17}) {
+    const Firsts near = first_in_cell(rows, cell);
+    if (count(near) > 0.8 * count(equals)) break;
+    // Rows that are merely dense go on merging in larger cells.
+    if (count(first_in_cell(rows, 4 * cell)) < 0.8 * count(near)) continue;
+    Firsts found = if_beyond_chance(near, lattice_cells(rows, cell, 0.25), fewest_distinct);
+    if (!found.empty()) return found;
+  }
+  return if_beyond_chance(equals, rows, fewest_distinct);
 }
 
 }  // namespace tandem

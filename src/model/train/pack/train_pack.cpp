@@ -5,7 +5,6 @@
 
 #include "model/model.h"
 #include "model/train/calibrate.h"
-#include "model/train/gradients.h"
 #include "model/train/pack/balance.h"
 #include "model/train/pack/blend.h"
 #include "model/train/pack/blend_bars.h"
@@ -77,10 +76,8 @@ class PackTrainer {
       add_last_fits(race, *challenger_, finalists);
     if (cluster_.is_first() && race.has_run_its_course) should_continue(plan_.network_steps());
     Training training = result_of(std::move(finalists), std::move(race.summary));
-    const bool has_used_gradients = state_of(training.model).terms > 0 && challenger_->challenge()->uses_gradients;
-    if (problem_.training.data.gradients && !has_used_gradients && !broadcast(cluster_, is_cancelled_) &&
-        cluster_.is_first())
-      warn_of_unused_gradients(training.model, problem_.training.data);
+    if (challenger_ && problem_.training.data.gradients && !broadcast(cluster_, is_cancelled_) && cluster_.is_first())
+      challenger_->warn_of_gradients(training.model);
     return training;
   }
 
@@ -162,8 +159,9 @@ class PackTrainer {
   double loss_of_early_challenge() {
     if (!challenger_) return HUGE_VAL;
     challenger_->enter_if_promising();
-    const std::optional<Challenge>& challenge = challenger_->challenge();
-    return challenge ? broadcast(cluster_, 10 * (*loss_)(challenge->outputs)) : HUGE_VAL;
+    const Challenge* const challenge = challenger_->challenge();
+    if (challenge != nullptr && challenge->is_limited_by_grid) return 0;
+    return challenge != nullptr ? broadcast(cluster_, 10 * (*loss_)(challenge->outputs)) : HUGE_VAL;
   }
 
   // Tries small networks by Levenberg-Marquardt, and a surrogate.
@@ -279,8 +277,8 @@ class PackTrainer {
     if (!loss_) keep_shares(finalists);
     HeldOutputs outputs = loss_ ? blend(finalists, summary) : HeldOutputs();
     summary.kept_iteration = std::ranges::max_element(finalists, {}, &Finalist::share)->round;
-    const Challenge* const challenge = challenger_ && challenger_->challenge() ? &*challenger_->challenge() : nullptr;
-    const bool is_surrogate = challenge != nullptr && challenger_->beats(outputs);
+    const Challenge* const challenge = challenger_ ? challenger_->challenge() : nullptr;
+    const bool is_surrogate = challenger_ && challenge != nullptr && challenger_->beats(outputs);
     ModelState model = is_surrogate ? calibrated_surrogate(*challenge) : calibrated_blend(finalists, outputs);
     if (challenge != nullptr) add_challenge(*challenge, is_surrogate, finalists);
     if (is_surrogate) summary.validation_loss = (*loss_)(outputs = challenge->outputs);

@@ -31,12 +31,8 @@ void score_with_fresh_lengths(Fit& fit, const Split& split, const Covariance& co
   const Samples& samples = split.training;
   parallel_for(folds, [&](Index fold) {
     const Index begin = samples.rows() * fold / folds, end = samples.rows() * (fold + 1) / folds;
-    std::vector<Index> others;
-    for (Index row = 0; row < samples.rows(); ++row) {
-      if (row < begin || row >= end) others.push_back(row);
-    }
     const Covariance fresh =
-        refine_lengths(samples.select_rows(others), covariance, context.should_continue).covariance;
+        refine_lengths(samples.without_rows(begin, end), covariance, context.should_continue).covariance;
     fit.held_outputs.copy_from(left_out_outputs(samples, fresh), {begin, end, begin});
   });
 }
@@ -103,7 +99,7 @@ std::optional<Fit> fit_in_closed_form(const Split& split, const Covariance& cova
   const Samples &samples = split.training, &scored = split.scored();
   Fit best = fit_plane(split);
   if (typical_error(best.held_outputs, scored) < exact_error) return best;
-  const std::optional<Fit> units = fit_with_best_lengths(split, covariance, context);
+  std::optional<Fit> units = fit_with_best_lengths(split, covariance, context);
   if (!units) return std::nullopt;
   if (!(error_ratio(*units, best, scored) < clear_gain)) return best;
   // Components multiply the work, which is better spent on more units once there are rows for them.

@@ -197,10 +197,12 @@ LengthFit refine_lengths(const Samples& samples, const Covariance& start, const 
     const Matrix system = goes_on ? here.newton_system() : Matrix();
     if (goes_on && step > 0) add_met_curvature(system, Matrix(1, system.cols(), logs) - before, gradient);
     if (goes_on) std::tie(before, gradient) = std::pair(Matrix(1, system.cols(), logs), system.row(system.cols()));
-    for (gain = 0; goes_on && !(gain > 0) && damping < most_damping; damping *= gain > 0 ? 0.2 : 10) {
+    gain = 0;
+    while (goes_on && !(gain > 0) && damping < most_damping) {
       const LogParameters trial = stepped(logs, system, damping);
       gain = here.cost() - Likelihood(samples, trial, false).cost();
       if (gain > 0) logs = trial;
+      damping *= gain > 0 ? 0.2 : 10;
     }
     if (!(gain > 0)) return {covariance_at(logs), here.cost(), here.left_out_outputs()};
   }

@@ -60,11 +60,13 @@ Samples fetch_samples(const TrainingProblem& problem, const FoldedRows& rows, co
   return all.select_rows(places);
 }
 
-// Returns the place of each row among the merged ones. The first copy of a row gives its derivatives.
-std::vector<Index> merge_repeats(Samples& samples) {
-  const std::span<const double> inputs = samples.inputs.values<double>(), targets = samples.targets.values<double>();
-  const Index cols = samples.inputs.cols(), width = samples.targets.cols();
+// Returns the place of each row among the merged ones. The first copy of a row gives its derivatives. `numbers` are the
+// rows' in FoldedRows, which may know of near copies too.
+std::vector<Index> merge_repeats(Samples& samples, const FoldedRows& rows, const std::vector<Index>& numbers) {
+  const std::span<const double> inputs = samples.inputs.values<double>();
+  const Index cols = samples.inputs.cols();
   const auto is_before = [&](Index a, Index b) {
+    if (!rows.first_copies.empty()) return rows.first_copies[numbers[a]] < rows.first_copies[numbers[b]];
     return std::ranges::lexicographical_compare(inputs.subspan(a * cols, cols), inputs.subspan(b * cols, cols));
   };
   std::map<Index, Index, decltype(is_before)> place_of(is_before);
@@ -78,8 +80,10 @@ std::vector<Index> merge_repeats(Samples& samples) {
   for (Index row = 0; row < samples.rows(); ++row) {
     if (firsts[places[row]] == row) continue;
     const double share = samples.weights[row] / (merged.weights[places[row]] += samples.weights[row]);
-    for (Index at = row * width; double& mean : merged.targets.values<double>().subspan(places[row] * width, width))
-      mean += share * (targets[at++] - mean);
+    for (const auto part : {&Samples::inputs, &Samples::targets}) {
+      const std::span<const double> own = (samples.*part).row(row).values<double>();
+      for (Index col = 0; double& mean : (merged.*part).row(places[row]).values<double>()) mean += share * (own[col++] - mean);
+    }
   }
   samples = std::move(merged);
   return places;
@@ -95,8 +99,9 @@ SurrogateRows::SurrogateRows(const TrainingProblem& problem, const FoldedRows& r
     scored = split.held = fetch_samples(problem, rows, wanted).without_slopes();
     places.resize(count);
     std::iota(places.begin(), places.end(), 0);
-    split.training = fetch_samples(problem, rows, rows.outside(0, folds, most));
-    merge_repeats(split.training);
+    wanted = rows.outside(0, folds, most);
+    split.training = fetch_samples(problem, rows, wanted);
+    merge_repeats(split.training, rows, wanted);
     return;
   }
   for (const Fold& fold : rows.folds)
@@ -105,7 +110,7 @@ SurrogateRows::SurrogateRows(const TrainingProblem& problem, const FoldedRows& r
   wanted.resize(std::min(most, std::ssize(wanted)));
   split.training = fetch_samples(problem, rows, wanted);
   scored = split.training.first(count);
-  places = merge_repeats(split.training);
+  places = merge_repeats(split.training, rows, wanted);
   places.resize(scored.rows());
 }
 

@@ -12,7 +12,7 @@ struct SurrogateRows {
   SurrogateRows(const TrainingProblem& problem, const FoldedRows& rows, Index most);
 
   Samples scored;  // As they were given.
-  // Training rows with the same inputs are one row here, with their mean target and their total weight.
+  // Training rows with the same inputs, or all but, are one row here, with their mean and their total weight.
   Split split;
   std::vector<Index> places;  // Of each scored row, in split.scored().
 };

@@ -25,6 +25,14 @@ Samples Samples::select_rows(const std::vector<Index>& rows) const {
   return chosen;
 }
 
+Samples Samples::without_rows(Index begin, Index end) const {
+  std::vector<Index> others;
+  for (Index row = 0; row < rows(); ++row) {
+    if (row < begin || row >= end) others.push_back(row);
+  }
+  return select_rows(others);
+}
+
 Samples Samples::mixed(const Matrix& mix) const {
   const std::span<const double> factors = mix.values<double>();
   // Unlike a matrix product, this keeps an unknown derivative from the targets that do not depend on it.
@@ -66,6 +74,12 @@ Observations::Observations(const Samples& samples)
     for (Index col = 0; col < width; ++col)
       values.values<double>()[at * width + col] = is_known ? factor * own[col] : 0;
   }
+}
+
+Matrix Fit::operator()(const Matrix& inputs) const {
+  Matrix sum = terms.front()(inputs);
+  for (const Network& term : std::span(terms).subspan(1)) add(sum, term(inputs), sum);
+  return sum;
 }
 
 double typical_error(const Matrix& outputs, const Samples& samples) {

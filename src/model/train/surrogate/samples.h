@@ -23,6 +23,7 @@ struct Samples {
   Samples slice(Index begin, Index end) const;
   Samples first(Index count) const { return slice(0, std::min(count, rows())); }
   Samples select_rows(const std::vector<Index>& rows) const;
+  Samples without_rows(Index begin, Index end) const;
   Samples without_slopes() const { return {inputs, targets, {}, weights}; }
   // With targets * mix as the targets. `mix` has a row for each of the present ones.
   Samples mixed(const Matrix& mix) const;
@@ -48,6 +49,9 @@ struct Fit {
   std::string name;
   std::vector<Network> terms;  // In float64, on the CPU.
   Matrix held_outputs;         // For the first of the scored rows, which were not trained on.
+  std::vector<double> scales = {};  // Those of its Gaussian units, if it is one such term.
+
+  Matrix operator()(const Matrix& inputs) const;
 };
 
 // The size of the errors on as many of the first rows as there are outputs for, or infinity if one is not finite.

@@ -1,7 +1,9 @@
 #include "model/train/surrogate/surrogate.h"
 
+#include "model/train/surrogate/grid.h"
 #include "model/train/surrogate/group_fit.h"
-#include "model/train/surrogate/tanh_fit.h"
+#include "model/train/surrogate/leave_out.h"
+#include "model/train/surrogate/waves.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -42,37 +44,6 @@ bool SurrogateSearch::may_beat(double rival_error) {
   return probe_.error * std::pow(gain, gain < 0.6 ? std::max(1.0, steps) : 1) < 0.7 * rival_error;
 }
 
-Split SurrogateSearch::warped(const Samples& training) const {
-  return {probe_.warp(training.first(context_.budget.observations / training.orders())),
-          raw_.held.rows() > 0 ? probe_.warp(raw_.held) : Samples()};
-}
-
-std::optional<std::vector<Fit>> SurrogateSearch::fit_groups(const Split& split, const FitContext& context) const {
-  std::vector<Fit> fits;
-  for (std::size_t i = 0; i < groups_.size(); ++i) {
-    std::optional<Fit> fit = fit_in_closed_form(mixed(split, groups_[i]), probe_.fits[i].covariance, context);
-    if (!fit) return std::nullopt;
-    fits.push_back(*std::move(fit));
-  }
-  return fits;
-}
-
-// Gaussian units follow what is smooth everywhere, and tanh units what is steep in places.
-std::vector<Fit> SurrogateSearch::with_tanh_networks(const Split& split, std::vector<Fit> fits,
-                                                     const FitContext& context) const {
-  for (std::size_t i = 0; Fit & fit : fits) {
-    if (const Matrix& group = groups_[i++]; group.cols() == 1)
-      fit = fit_tanh_network(mixed(split, group), fit, context).value_or(fit);
-  }
-  return fits;
-}
-
-Fit SurrogateSearch::sum_of(const std::vector<Fit>& groups) const {
-  Fit whole;
-  for (std::size_t i = 0; i < groups.size(); ++i) add_fit(whole, groups[i], groups_[i]);
-  return whole;
-}
-
 std::optional<Surrogate> SurrogateSearch::fit() {
   const Samples& all = raw_.training;
   probe_ = choose_single_logarithms(all, context_.budget.probe_rows, probe_, context_.should_continue);
@@ -86,25 +57,21 @@ std::optional<Surrogate> SurrogateSearch::fit() {
   each.budget.lm_work *= share;
   each.budget.most_lm_work *= share;
 
-  const Split split = warped(all.without_slopes());
-  std::optional<std::vector<Fit>> fits = fit_groups(split, each);
-  if (!fits) return std::nullopt;
-  const auto improves = [&](const std::vector<Fit>& others) {
-    const Fit present = sum_of(*fits);
-    return typical_error(present.held_outputs, split.scored()) >= exact_error &&
-           error_ratio(sum_of(others), present, split.scored()) < 1;
-  };
-  if (all.slopes.empty()) return Surrogate{probe_.warp, sum_of(with_tanh_networks(split, *fits, each))};
+  const bool has_held_rows = raw_.held.rows() > 0;
+  const Split split{probe_.warp(all), has_held_rows ? probe_.warp(raw_.held) : Samples()};
+  Matrix between = has_held_rows ? Matrix() : rows_between_levels(all.inputs, rows_to_leave_out(all.without_slopes()), context_.seed);
+  if (!between.empty()) between = probe_.warp({between, all.targets.slice(0, between.rows()), {}, {}}).inputs;
 
-  // Derivatives may be rough, or plain wrong. Right ones may still help only the tanh units, as at a steep front.
-  const Split with_slopes = warped(all);
-  std::optional<std::vector<Fit>> others = fit_groups(with_slopes, each);
-  if (others && improves(*others))
-    return Surrogate{probe_.warp, sum_of(with_tanh_networks(with_slopes, *others, each)), true};
-  fits = with_tanh_networks(split, *fits, each);
-  others = with_tanh_networks(with_slopes, *fits, each);
-  const bool uses_slopes = improves(*others);
-  return Surrogate{probe_.warp, sum_of(uses_slopes ? *others : *fits), uses_slopes};
+  Surrogate whole{probe_.warp};
+  for (std::size_t i = 0; i < groups_.size(); ++i) {
+    const std::optional<ChosenFit> own = choose_fit(mixed(split, groups_[i]), probe_.fits[i].covariance, between, each);
+    if (!own) return std::nullopt;
+    add_fit(whole.fit, own->fit, groups_[i]);
+    whole.slopes = {whole.slopes.are_used || own->slopes.are_used, whole.slopes.are_refused || own->slopes.are_refused,
+                    whole.slopes.stray_row ? whole.slopes.stray_row : own->slopes.stray_row};
+    whole.is_limited_by_grid = whole.is_limited_by_grid || own->is_limited_by_grid;
+  }
+  return whole;
 }
 
 }  // namespace tandem

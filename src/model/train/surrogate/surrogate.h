@@ -4,14 +4,16 @@
 
 #include <optional>
 
+#include "model/train/surrogate/choose_fit.h"
 #include "model/train/surrogate/warp.h"
 
 namespace tandem {
 
 struct Surrogate {
   Warp warp;
-  Fit fit;  // In the warp's units.
-  bool uses_slopes = false;
+  Fit fit = {};  // In the warp's units.
+  SlopeUse slopes = {};
+  bool is_limited_by_grid = false;
 };
 
 class SurrogateSearch {
@@ -27,11 +29,6 @@ class SurrogateSearch {
   std::optional<Surrogate> fit();
 
  private:
-  Split warped(const Samples& training) const;
-  std::optional<std::vector<Fit>> fit_groups(const Split& split, const FitContext& context) const;
-  std::vector<Fit> with_tanh_networks(const Split& split, std::vector<Fit> fits, const FitContext& context) const;
-  Fit sum_of(const std::vector<Fit>& groups) const;
-
   Split raw_;
   FitContext context_;
   std::vector<Matrix> groups_;

@@ -55,6 +55,9 @@ class GrowingNetwork {
   const Fit& best() const { return best_; }
   double error() const { return error_; }
 
+  const TanhWeights& weights() const { return weights_; }
+  const Waves& waves() const { return waves_; }
+
   double share_of_work() const { return work_ / most_work_; }
 
   // Widens the network and trains it while that pays. Returns false if it cannot grow.
@@ -70,12 +73,13 @@ class GrowingNetwork {
     GeodesicSolver solver(residuals, weights_.widened(width, context_.seed + width));
     // A wider network pays only if the rows and the work allow it many rounds. If not, this one goes on while it gains.
     const bool is_last = work_ + 80 * each_round > most_work_ || 2 * size > observations_;
-    for (int slow_rounds = 0; slow_rounds < 2 && work_ + each_round <= most_work_; work_ += each_round) {
+    for (int slow_rounds = 0; slow_rounds < 2 && work_ + each_round <= most_work_;) {
       const double before = solver.squares();
       const bool has_ended = !iterate(solver, round);
       weights_ = solver.weights();
       score();
       if (has_ended) break;
+      work_ += each_round;
       slow_rounds += solver.squares() > (is_last ? 0.97 : context_.budget.slow_fall) * before ? 1 : 0;
     }
     return context_.should_continue();
@@ -123,9 +127,37 @@ class GrowingNetwork {
   double error_ = HUGE_VAL;
 };
 
+// A step leaves no trace in the linear model, wherever between two rows the network has put it. So networks are trained
+// afresh without each run of the scored rows, and any gross errors of theirs replace the fit's.
+void add_gross_errors(Fit& fit, const Samples& all, Index run, const GrowingNetwork& like, FitContext context) {
+  context.budget.lm_work /= 4;
+  context.budget.most_lm_work /= 4;
+  for (Index begin = 0; begin < fit.held_outputs.rows() && context.should_continue(); begin += run) {
+    const Index end = std::min(begin + run, fit.held_outputs.rows());
+    const Split split{all.without_rows(begin, end), all.slice(begin, end)};
+    GrowingNetwork network(split, like.waves(), context);
+    for (bool can_grow = true; can_grow && network.weights().width < like.weights().width;) can_grow = network.grow();
+    if (std::isinf(network.error())) return;
+    const Matrix errors = network.weights().network(like.waves())(split.held.inputs) - split.held.targets;
+    const double gross = std::max(0.1, 100 * middling_size(errors));
+    for (Index row = begin; const double error : errors.values<double>()) {
+      if (std::abs(error) > gross) fit.held_outputs.values<double>()[row] = all.targets.at(row, 0) + error;
+      ++row;
+    }
+  }
+}
+
+// The held rows' derivatives were never tested, and a wrong one can wreck the network between the rows.
+bool differs_between_rows(const Fit& after, const Fit& before, const Samples& held, const Matrix& inputs) {
+  const Index count = std::min<Index>(1000, inputs.rows() - 1);
+  const Matrix middles = inputs.create(count);
+  add(inputs.slice(0, count), inputs.slice(1, count + 1), middles, 0.5, 0.5);
+  return middling_size(after(middles) - before(middles)) > 4 * middling_size(before.held_outputs - held.targets);
+}
+
 // A wave may stand out in the target, or only in what the rival leaves of it.
 Waves waves_for(const Split& given, const Fit& rival) {
-  const Waves waves = find_waves(given.training);
+  Waves waves = find_waves(given.training);
   if (waves.count() > 0) return waves;
   const Samples scored = given.scored().first(rival.held_outputs.rows());
   return find_waves({scored.inputs, scored.targets - rival.held_outputs, {}, scored.weights});
@@ -159,7 +191,15 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
   }
   // The held rows have chosen among many networks, so a few of them must show a large gain.
   if (!(ratio() < std::min(clear_gain, std::exp(-2.5 / std::sqrt(split.held.rows()))))) return std::nullopt;
-  return given.held.rows() > 0 ? network.best() : network.polished(given.training, rival);
+  if (given.held.rows() > 0) return network.best();
+  Fit fit = network.polished(given.training, rival);
+  if (!given.training.slopes.empty() && differs_between_rows(fit, network.best(), split.held, given.training.inputs))
+    return std::nullopt;
+  // Only what is steep somewhere leaves the rival with large errors.
+  const Matrix rival_errors = rival.held_outputs - given.training.targets.slice(0, rival.held_outputs.rows());
+  if (largest_magnitude(rival_errors) > 0.3 && ratio() < 0.2)
+    add_gross_errors(fit, given.training, ceil_div(fit.held_outputs.rows(), 5), network, context);
+  return fit;
 }
 
 }  // namespace tandem
