@@ -63,4 +63,16 @@ class Random {
   std::uint64_t state_;
 };
 
+// At most `count` of the numbers below `total`: one at random from each of equal runs, so that a periodic file cannot
+// bias the sample.
+inline std::vector<Index> stratified_sample(Index total, Index count) {
+  std::vector<Index> sample(std::min(count, total));
+  Random random(0);
+  for (Index i = 0; i < std::ssize(sample); ++i) {
+    const Index begin = total * i / std::ssize(sample);
+    sample[i] = begin + random.below(total * (i + 1) / std::ssize(sample) - begin);
+  }
+  return sample;
+}
+
 }  // namespace tandem

@@ -39,6 +39,15 @@ def error(model, function=hills, x=NEW):
     return np.sqrt(np.mean((model.predict(x) - truth) ** 2) / truth.var(0).mean())
 
 
+def held_out_error(model):
+    return np.sqrt(1 - model.held_out_["score"])
+
+
+def coverage(model, function=hills, x=NEW):
+    low, high = model.predict_interval(x)
+    return np.mean((low <= function(x)) & (function(x) <= high))
+
+
 def described(model, folder):
     model.save(folder / "m.tandem")
     return json.loads(run(folder, "inspect m.tandem --json").stdout)
@@ -53,7 +62,7 @@ def test_precise_data_get_many_digits_and_intervals_that_hold(model):
     assert error(model) < 1e-4
     assert_allclose(model.derivatives(NEW / 2).reshape(-1, 3), hills_slopes(NEW / 2), atol=1e-3)
     low, high = model.predict_interval(NEW)
-    assert 0.85 < np.mean((low <= hills(NEW)) & (hills(NEW) <= high)) < 0.96
+    assert 0.85 < coverage(model) < 0.96
     assert np.median(high - low) < 1e-4
     assert_array_equal(model.spread(NEW), model.predict(NEW, return_std=True)[1])
 
@@ -145,16 +154,71 @@ def test_a_step_is_followed_without_ringing():
     fitted = fit(X, step(X))
     away = NEW[np.abs(NEW[:, 0] - 0.2) > 0.1]
     assert np.abs(fitted.predict(away) - step(away)).max() < 0.1
-    low, high = fitted.predict_interval(NEW)
-    assert np.mean((low <= step(NEW)) & (step(NEW) <= high)) > 0.83
+    assert coverage(fitted, step) > 0.83
 
 
 def test_repeated_rows_neither_spoil_the_model_nor_flatter_its_bars():
     x = np.tile(X[:100], (3, 1))
     fitted = fit(x, hills(x))
     assert error(fitted) < 3 * error(fit(X[:100], hills(X[:100])))
-    low, high = fitted.predict_interval(NEW)
-    assert np.mean((low <= hills(NEW)) & (hills(NEW) <= high)) > 0.8
+    assert coverage(fitted) > 0.8
+
+
+def grid(levels, columns=3):
+    return np.stack(np.meshgrid(*[np.linspace(-1, 1, levels)] * columns), -1).reshape(-1, columns)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        grid(5),
+        grid(8),
+        grid(5) + design(125) / 1000,
+        np.column_stack([np.resize([-1, -0.3, 0.4, 1], 200), X[:200, 1:]]),
+    ],
+    ids=["coarse", "fine", "jittered", "in one column"],
+)
+def test_a_grid_is_judged_between_its_levels(x):
+    fitted = fit(x, hills(x))
+    assert error(fitted) < min(0.1, 2 * held_out_error(fitted))
+    assert coverage(fitted) > 0.8
+
+
+def test_rounded_inputs_and_counts_are_no_grid():
+    def counted(x):
+        return np.column_stack([x[:, :2].round(2), np.floor(2 * x[:, 2])])
+
+    fitted = fit(counted(X), hills(counted(X)))
+    assert held_out_error(fitted) < 1e-4
+    assert 0.8 < coverage(fitted, x=counted(NEW)) < 0.97
+
+
+@pytest.mark.parametrize(
+    "x",
+    [np.concatenate([FEW, FEW.astype("f")]), np.concatenate([FEW + 1e-4 * step for step in np.eye(4, 3)])],
+    ids=["saved twice", "stencils"],
+)
+def test_near_copies_do_not_flatter_it(x):
+    fitted = fit(x, hills(x))
+    assert held_out_error(fitted) > held_out_error(fit(FEW, hills(FEW))) / 3
+    assert coverage(fitted) > 0.75
+    assert fitted.outside(NEW).mean() < 0.05
+
+
+def test_replicates_of_noisy_runs_do_not_flatter_it(rng):
+    def noisy(x):
+        return hills(x) + rng.normal(0, 0.01, len(x))
+
+    x = np.repeat(FEW[:30], 8, axis=0)
+    fitted = fit(x, noisy(x))
+    assert error(fitted, noisy) < 2 * held_out_error(fitted)
+
+
+def test_the_score_counts_the_rows_that_a_step_would_misplace():
+    def step(x):
+        return (x[:, 0] + x[:, 1] > 0) + x[:, 2]
+
+    assert np.median([held_out_error(fit(x, step(x))) for x in design(1000).reshape(5, 200, 3)]) > 0.05
 
 
 def test_a_row_without_weight_does_not_count():
@@ -248,11 +312,25 @@ def test_wrong_derivatives_are_named_and_not_used():
     assert error(fitted) < 1.5 * error(fit(FEW, hills(FEW)))
 
 
+def test_one_failed_adjoint_is_named_and_left_out(with_slopes):
+    slopes = hills_slopes(FEW)
+    slopes[3] = 0
+    with pytest.warns(UserWarning, match=f"left out; check those of the row whose target is {hills(FEW)[3]:.6g}"):
+        assert error(fit(FEW, hills(FEW), gradients=slopes)) < 5 * error(with_slopes)
+
+
+def test_each_target_keeps_or_drops_its_own_derivatives(with_slopes):
+    with pytest.warns(UserWarning, match="some targets' gradients were not used.* of target 1 "):
+        fitted = fit(FEW, hills(FEW)[:, None] * [1, -1], gradients=np.stack([hills_slopes(FEW)] * 2, axis=1))
+    assert_allclose(fitted.predict(NEW)[:, 0], with_slopes.predict(NEW), atol=20 * error(with_slopes))
+
+
 @pytest.mark.parametrize(
     ("slopes", "parameters", "message"),
     [
         (FEW[:30], {}, "30 rows of gradients for 60 rows"),
         (FEW[:, :2], {}, r"here \(rows, 1, 3\), not \(60, 2\)"),
+        (FEW * np.nan, {}, "all the gradients are missing"),
         (FEW, {"dtype": "float32"}, "gradients"),
         (FEW, {"solver": "lm", "effort": "standard"}, "gradients"),
     ],
@@ -271,7 +349,7 @@ def folder(tmp_path):
 TRAIN = "train runs.csv --target y --effort quick --device cpu --gradients g.csv -o m.tandem"
 
 
-@pytest.mark.parametrize("name", ["d_y/d_{}", "dy/d{}", "d_{}", "{}"])
+@pytest.mark.parametrize("name", ["d_y/d_{}", "DY/D{}", "d_{}", "{}"])
 def test_the_command_finds_derivatives_by_name(folder, with_slopes, name):
     slopes = pd.DataFrame(hills_slopes(FEW), columns=[name.format(column) for column in "abc"])
     slopes.iloc[:, ::-1].to_csv(folder / "g.csv", index=False)
@@ -295,5 +373,7 @@ def test_the_command_says_what_is_wrong_with_the_derivatives(folder):
     assert "g.npy: the gradients of 1 target by 3 features are 1 x 3" in refusal(
         folder, TRAIN.replace("g.csv", "g.npy"), 1
     )
+    pd.DataFrame(FEW[1:], columns=list("abc")).to_csv(folder / "g.csv", index=False)
+    assert "g.csv has 59 rows, but runs.csv has 60" in refusal(folder, TRAIN, 1)
     pd.DataFrame(hills_slopes(FEW), columns=["d_a", "d_b", "d_see"]).to_csv(folder / "g.csv", index=False)
     assert "g.csv: the column 'd_see' is no derivative" in refusal(folder, TRAIN, 1)

@@ -144,6 +144,12 @@ Table read_labels(const std::filesystem::path& path, const Table& data, const Te
     const bool has_heading = storage->names.empty();
     if (!has_heading || !is_value(loose_cell(storage->read_text(0, 0)).kind)) storage = parse(has_heading);
   }
+  // A line of words above several columns of numbers is a heading, even if a row is then lacking.
+  const auto first_kind = [&](Index row) { return loose_cell(storage->read_text(row, 0)).kind; };
+  if (storage->is_text && storage->names.empty() && storage->cols > 1 && storage->rows > 1 &&
+      first_kind(0) == CellKind::text && is_value(first_kind(1))) {
+    storage = parse(true);
+  }
   return for_rows_of(data, std::move(storage)).with_missing_values(options.missing_values);
 }
 

@@ -9,6 +9,7 @@
 #include "model/preprocess/blocks.h"
 #include "model/preprocess/inputs.h"
 #include "model/preprocess/logarithm.h"
+#include "model/preprocess/repeats.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/internal/row_sample.h"
 
@@ -100,13 +101,16 @@ double margin_for(const Domain& domain, const Matrix& sample) {
   return std::clamp(2 * predictive_quantile(excesses, rare_level), least_margin, greatest_margin);
 }
 
-// Each different row once, in a random order.
+// Each different row once, in a random order. Near copies would hide how far apart the rows lie.
 Matrix shuffled_distinct_rows(const Matrix& points) {
   const auto row_of = [all = points.values<double>(), cols = points.cols()](Index row) {
     return all.subspan(row * cols, cols);
   };
-  std::vector<Index> rows(points.rows());
-  std::iota(rows.begin(), rows.end(), 0);
+  std::vector<Index> rows = rows_without_replicates(points);
+  if (rows.empty()) {
+    rows.resize(points.rows());
+    std::iota(rows.begin(), rows.end(), 0);
+  }
   std::ranges::sort(rows, std::ranges::lexicographical_compare, row_of);
   rows.erase(std::ranges::unique(rows, std::ranges::equal, row_of).begin(), rows.end());
   std::vector<Index> order = Random(0).permutation(std::ssize(rows));

@@ -1,5 +1,6 @@
 #include "model/train/calibrate.h"
 
+#include "model/preprocess/repeats.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 #include "tandem/model/internal/row_sample.h"
@@ -7,17 +8,19 @@
 namespace tandem {
 namespace {
 
-// Without the rows that Huber's loss takes for mistakes, and those whose prediction overflowed.
-HeldPredictions without_wild_rows(const HeldPredictions& held, const ModelState& model) {
+// Without the rows that Huber's loss takes for mistakes, and those whose prediction overflowed. Replicates share the
+// model's error, which the fit of the errors' size would learn by heart, so only one of each stays.
+HeldPredictions rows_to_calibrate_on(const HeldPredictions& held, const ModelState& model) {
   constexpr double most_deviations = 20, most_error = 1e100;
   const bool skips_wild = model.loss == Loss::huber && model.preprocessor.target_scaling.scale != Scale::none;
   const Index width = held.targets.cols();
   const std::vector<double> targets = held.targets.to_vector<double>();
   const std::vector<double> predictions = held.predictions.to_vector<double>();
+  const std::vector<Index> firsts = model.domain ? rows_without_replicates(held.inputs) : std::vector<Index>();
   std::vector<Index> rows;
   HeldPredictions tame;
   for (Index row = 0; row < held.targets.rows(); ++row) {
-    bool is_tame = true;
+    bool is_tame = firsts.empty() || std::ranges::binary_search(firsts, row);
     for (Index at = row * width; at < (row + 1) * width; ++at) {
       is_tame = is_tame && std::abs(targets[at] - predictions[at]) < most_error &&
                 !(skips_wild && std::abs(targets[at]) > most_deviations);
@@ -80,7 +83,7 @@ void calibrate_model(ModelState& model, const TrainingProblem& problem, const He
   }
   if (model.preprocessor.task != Task::regress) return;
   if (cluster.is_first() && !held.targets.empty()) {
-    if (const HeldPredictions tame = without_wild_rows(held, model); tame.targets.rows() >= fewest_held_predictions)
+    if (const HeldPredictions tame = rows_to_calibrate_on(held, model); tame.targets.rows() >= fewest_held_predictions)
       model.error_bars = fit_error_bars(tame, fitted ? signals_in(*fitted, tame.inputs) : HeldSignals(),
                                         model.preprocessor.target_scaling);
   }

@@ -102,16 +102,6 @@ Examples Dataset::sample(Index count) const {
   return {gathered(features.select_rows(own).table()), gathered(targets.select_rows(own))};
 }
 
-std::vector<Index> stratified_sample(Index total, Index count) {
-  std::vector<Index> sample(std::min(count, total));
-  Random random(0);
-  for (Index i = 0; i < std::ssize(sample); ++i) {
-    const Index begin = total * i / std::ssize(sample);
-    sample[i] = begin + random.below(total * (i + 1) / std::ssize(sample) - begin);
-  }
-  return sample;
-}
-
 std::vector<bool> rows_to_hold_out(std::span<const std::int32_t> classes, Index class_count, double fraction,
                                    std::uint64_t seed, const Cluster& cluster) {
   std::vector<Index> own(class_count);

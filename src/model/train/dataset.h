@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/random.h"
 #include "model/preprocess/features.h"
 #include "tandem/cluster/cluster.h"
 #include "tandem/model/examples.h"
@@ -31,10 +32,6 @@ struct Dataset {
   // The rows of a stratified_sample().
   Examples sample(Index count) const;
 };
-
-// At most `count` of the numbers below `total`: one at random from each of equal runs, so that a periodic file cannot
-// bias the sample.
-std::vector<Index> stratified_sample(Index total, Index count);
 
 // For each of this rank's rows, whether it is held out to validate. The rows are drawn at random, since files are often
 // sorted by their target, and are the same however the ranks share them. Each class gives its share of the `fraction`,

@@ -1,6 +1,7 @@
 #include "model/train/gradients.h"
 
 #include "core/fail.h"
+#include "core/random.h"
 #include "io/bytes/text.h"
 #include "io/table.h"
 #include "model/preprocess/logarithm.h"
@@ -12,9 +13,10 @@ namespace {
 
 constexpr Index absent_gradient = -1;
 
-// "d_lift/d_span" and "dlift/dspan" are one name.
+// "d_lift/d_span" and "dLift/dSpan" are one name.
 std::string without_marks(std::string name) {
   std::erase_if(name, [](char letter) { return letter == '_' || letter == '/' || letter == ' '; });
+  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   return name;
 }
 
@@ -27,7 +29,9 @@ std::vector<Index> gradient_columns(const Table& given, const ColumnKeys& featur
       for (const std::string& feature : features.names) {
         const std::string wanted = name_of(target < targets.names.size() ? targets.names[target] : "y", feature);
         auto found = std::ranges::find(names, wanted);
-        if (found == names.end()) found = std::ranges::find(names, without_marks(wanted), without_marks);
+        // Of the features "T" and "t", each must be spelled exactly.
+        if (found == names.end() && std::ranges::count(features.names, without_marks(feature), without_marks) == 1)
+          found = std::ranges::find(names, without_marks(wanted), without_marks);
         columns.push_back(found != names.end() ? found - names.begin() : absent_gradient);
       }
     }
@@ -36,7 +40,9 @@ std::vector<Index> gradient_columns(const Table& given, const ColumnKeys& featur
   using Name = const std::string&;
   std::vector<Index> columns = find_all([](Name target, Name feature) { return "d_" + target + "/d_" + feature; });
   if (targets.positions.size() > 1) return columns;
-  if (columns.empty()) columns = find_all([](Name, Name feature) { return "d_" + feature; });
+  for (const char* start : {"d_y/d_", "d_"}) {
+    if (columns.empty()) columns = find_all([&](Name, Name feature) { return start + feature; });
+  }
   return columns.empty() ? find_all([](Name, Name feature) { return feature; }) : columns;
 }
 

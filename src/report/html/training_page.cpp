@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "core/random.h"
 #include "model/model.h"
 #include "model/train/dataset.h"
 #include "report/html/charts.h"

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "core/random.h"
 #include "model/preprocess/encoding.h"
 #include "nn/network.h"
 #include "tandem/core/profile.h"

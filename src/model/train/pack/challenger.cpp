@@ -55,7 +55,7 @@ void Challenger::enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_
       }
       is_over_ = is_worth_it(*search_);
       if (const std::optional<Surrogate> found = is_over_ ? search_->fit() : std::nullopt)
-        challenge_ = challenge_of(*found, *own_rows_, search_->is_promising());
+        challenge_ = challenge_of(*found, *own_rows_);
     } catch (const DataError&) {  // Some cell is too large even for a deviation.
       is_over_ = true;
     }
@@ -64,11 +64,11 @@ void Challenger::enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_
   if (cluster.size() == 1 || !broadcast(cluster, challenge_.has_value())) return;
   Challenge& own = challenge_ ? *challenge_ : challenge_.emplace();
   own.model = state_of(Model::from_bytes(broadcast(cluster, cluster.is_first() ? Model(own.model).to_bytes() : "")));
-  std::tie(own.name, own.outputs, own.training_loss, own.uses_gradients, own.is_limited_by_grid) =
-      broadcast(cluster, std::tuple(own.name, own.outputs, own.training_loss, own.uses_gradients, own.is_limited_by_grid));
+  std::tie(own.name, own.outputs, own.training_loss, own.uses_gradients, own.is_limited_by_grid) = broadcast(
+      cluster, std::tuple(own.name, own.outputs, own.training_loss, own.uses_gradients, own.is_limited_by_grid));
 }
 
-Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRows& own, bool is_precise) const {
+Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRows& own) const {
   const auto& [warp, fit, slopes, is_limited_by_grid] = surrogate;
   Preprocessor preprocessor = problem_.preprocessor;
   std::tie(preprocessor.scaling, preprocessor.target_scaling) = std::tie(warp.inputs, warp.targets);
@@ -90,7 +90,8 @@ Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRo
   };
   const Samples seen = own.split.training.first(1024).without_slopes();
   const Matrix fitted = in_pack_units(warp.in_own_units(model.mean_outputs({warp(seen).inputs})));
-  return {.name = fmt::format("surrogate: {}{}", fit.name, is_limited_by_grid ? ", judged between the levels of a grid" : ""),
+  return {.name = fmt::format("surrogate: {}{}", fit.name,
+                              is_limited_by_grid ? ", judged between the levels of a grid" : ""),
           .model = model,
           .outputs = in_pack_units(warp.in_own_units(predictions)).to_vector<double>(),
           .training_loss =
@@ -98,7 +99,7 @@ Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRo
           .uses_gradients = slopes.are_used,
           .refuses_gradients = slopes.are_refused,
           .stray_target = slopes.stray_row ? own.split.training.targets.at(*slopes.stray_row, 0) : NAN,
-          .is_limited_by_grid = is_limited_by_grid && is_precise,
+          .is_limited_by_grid = is_limited_by_grid,
           .held = {scored.inputs, scored.targets, predictions, scored.weights}};
 }
 
@@ -123,7 +124,7 @@ double Challenger::loss_ratio(const HeldOutputs& rival) const {
 
 bool Challenger::beats(const HeldOutputs& rival) const {
   if (!challenge_) return false;
-  // The blend is scored only at the grid's levels, where a surrogate of precise data is exact.
+  // The blend is scored only at the grid's levels, which says nothing of its errors between them.
   if (challenge_->is_limited_by_grid) return true;
   // A blend's score is that of single networks on fewer rows, which understates it. A surrogate's is flattered by the
   // choices that it made on those rows, and the more the fewer they are.
@@ -141,7 +142,8 @@ void Challenger::warn_of_gradients(const Model& model) const {
   if (std::isnan(challenge_->stray_target)) return;
   warn({Warning::Kind::data,
         fmt::format("the gradients of a few rows disagree with the targets around them, and were left out; check those "
-                    "of the row whose {}target is {:.6g}", loss_.outputs() > 1 ? "first " : "", challenge_->stray_target)});
+                    "of the row whose {}target is {:.6g}",
+                    loss_.outputs() > 1 ? "first " : "", challenge_->stray_target)});
 }
 
 }  // namespace tandem

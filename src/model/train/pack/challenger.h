@@ -41,7 +41,7 @@ class Challenger {
 
  private:
   void enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_it);
-  Challenge challenge_of(const Surrogate& surrogate, const SurrogateRows& own, bool is_precise) const;
+  Challenge challenge_of(const Surrogate& surrogate, const SurrogateRows& own) const;
   // Each target's weighted squared error on the first `rows` of the scored rows.
   std::vector<double> squared_errors(const HeldOutputs& outputs, Index rows) const;
 

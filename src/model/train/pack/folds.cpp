@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "core/random.h"
-#include "model/train/pack/repeats.h"
+#include "model/preprocess/repeats.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 

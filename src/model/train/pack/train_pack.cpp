@@ -160,7 +160,6 @@ class PackTrainer {
     if (!challenger_) return HUGE_VAL;
     challenger_->enter_if_promising();
     const Challenge* const challenge = challenger_->challenge();
-    if (challenge != nullptr && challenge->is_limited_by_grid) return 0;
     return challenge != nullptr ? broadcast(cluster_, 10 * (*loss_)(challenge->outputs)) : HUGE_VAL;
   }
 

@@ -17,7 +17,8 @@ std::vector<Index> rows_with_stray_slopes(const Samples& samples, const Fit& fit
   const Matrix gaps = samples.slopes.clone();
   for (const Network& term : fit.terms) {
     for (Index target = 0; const Matrix& slopes : term.derivatives(samples.inputs)) {
-      for (Index at = 0; at < rows * inputs; ++at) gaps.values<double>()[at * width + target] -= slopes.values<double>()[at];
+      for (Index at = 0; at < rows * inputs; ++at)
+        gaps.values<double>()[at * width + target] -= slopes.values<double>()[at];
       ++target;
     }
   }
@@ -90,17 +91,22 @@ class FitChooser {
   // Shorter lengths fit the rows as well, and differ between them by about the error there.
   void judge_between_levels() {
     Covariance shorter{best_.fit.scales.empty() ? covariance_.scales : best_.fit.scales, covariance_.noise};
-    for (double& scale : shorter.scales) scale *= 1.5;
+    // Very long lengths all give the same polynomial, so a factor alone would not do.
+    for (double& scale : shorter.scales) scale = 1.3 * scale + 0.15;
     const std::optional<Fit> other = fit_gaussian_units(used_, shorter, context_);
-    if (!other) return;
-    const double at_levels = error();
-    add_errors_between_levels(best_.fit, *other, used_.training, between_);
-    best_.is_limited_by_grid = error() > 2 * at_levels;
+    if (other) add_errors_between(best_.fit, *other);
+  }
+
+  void add_errors_between(Fit& fit, const Fit& other) {
+    const double at_levels = typical_error(fit.held_outputs, used_.training);
+    add_errors_between_levels(fit, other, used_.training, between_);
+    best_.is_limited_by_grid =
+        at_levels < precise_error && typical_error(fit.held_outputs, used_.training) > 4 * at_levels;
   }
 
   bool try_tanh_units(const Split& split) {
     std::optional<Fit> fit = fit_tanh_network(split, best_.fit, context_);
-    if (fit && !between_.empty()) add_errors_between_levels(*fit, best_.fit, split.training, between_);
+    if (fit && !between_.empty()) add_errors_between(*fit, best_.fit);
     return take_if_better(fit, 1);
   }
 

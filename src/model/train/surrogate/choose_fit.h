@@ -16,7 +16,7 @@ struct SlopeUse {
 struct ChosenFit {
   Fit fit;
   SlopeUse slopes = {};
-  bool is_limited_by_grid = false;  // Most of its error lies between a grid's levels.
+  bool is_limited_by_grid = false;  // Some fit is precise at a grid's levels, and far less so between them.
 };
 
 // The best fit of one of target_groups(), with or without its derivatives. `between` is empty, or has the scaled

@@ -76,7 +76,8 @@ class GaussianFitter {
       window(network.parameters(), std::exchange(first, first + part.size()), part.rows(), part.cols()).copy_from(part);
     return Fit{fmt::format("{} Gaussian units", units_),
                {network},
-               scored_ > 0 ? samples_.targets.slice(0, scored_) - left_out_errors_ : network(split_.held.inputs), scales_.to_vector<double>()};
+               scored_ > 0 ? samples_.targets.slice(0, scored_) - left_out_errors_ : network(split_.held.inputs),
+               scales_.to_vector<double>()};
   }
 
  private:

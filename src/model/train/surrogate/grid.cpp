@@ -62,8 +62,9 @@ void add_errors_between_levels(Fit& fit, const Fit& other, const Samples& sample
   const auto gap_at = [&](const Matrix& all) { return fit(all.slice(0, rows)) - other(all.slice(0, rows)); };
   const Matrix parting = gap_at(between) - gap_at(samples.inputs), targets = samples.targets.slice(0, rows);
   const Matrix errors = fit.held_outputs.slice(0, rows) - targets;
+  constexpr double caution = 2;  // Both fits may miss the same thing.
   for (Index at = 0; double& error : errors.values<double>())
-    error = std::copysign(std::hypot(error, parting.values<double>()[at++]), error);
+    error = std::copysign(std::hypot(error, caution * parting.values<double>()[at++]), error);
   fit.held_outputs = targets + errors;
 }
 

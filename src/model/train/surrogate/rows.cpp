@@ -82,7 +82,8 @@ std::vector<Index> merge_repeats(Samples& samples, const FoldedRows& rows, const
     const double share = samples.weights[row] / (merged.weights[places[row]] += samples.weights[row]);
     for (const auto part : {&Samples::inputs, &Samples::targets}) {
       const std::span<const double> own = (samples.*part).row(row).values<double>();
-      for (Index col = 0; double& mean : (merged.*part).row(places[row]).values<double>()) mean += share * (own[col++] - mean);
+      for (Index col = 0; double& mean : (merged.*part).row(places[row]).values<double>())
+        mean += share * (own[col++] - mean);
     }
   }
   samples = std::move(merged);

@@ -47,8 +47,8 @@ struct Split {
 // Networks whose outputs add up to the targets.
 struct Fit {
   std::string name;
-  std::vector<Network> terms;  // In float64, on the CPU.
-  Matrix held_outputs;         // For the first of the scored rows, which were not trained on.
+  std::vector<Network> terms;       // In float64, on the CPU.
+  Matrix held_outputs;              // For the first of the scored rows, which were not trained on.
   std::vector<double> scales = {};  // Those of its Gaussian units, if it is one such term.
 
   Matrix operator()(const Matrix& inputs) const;
@@ -63,6 +63,8 @@ double error_ratio(const Fit& challenger, const Fit& holder, const Samples& scor
 
 // A more elaborate fit must leave at most this share of a simpler one's error.
 constexpr double clear_gain = 0.85;
+// Data that a fit follows to this share of their deviation are precise.
+constexpr double precise_error = 0.03;
 // An error below this is rounding.
 constexpr double exact_error = 1e-12;
 

@@ -14,16 +14,13 @@ SurrogateSearch::SurrogateSearch(Split raw, FitContext context)
       groups_(target_groups(raw_.training.targets.cols())),
       probe_(first_probe(raw_.training, context_.budget.probe_rows, context_.should_continue)) {}
 
-bool SurrogateSearch::is_promising() const {
-  constexpr double most_error = 0.03;
-  return probe_.error < most_error || !raw_.training.slopes.empty();
-}
+bool SurrogateSearch::is_promising() const { return probe_.error < precise_error || !raw_.training.slopes.empty(); }
 
 bool SurrogateSearch::may_beat(double rival_error) {
   const Samples& all = raw_.training;
   // A try costs little on a few rows.
-  const double precise_error = all.rows() <= context_.budget.length_rows ? 0.3 : 0.1;
-  if (is_promising() || rival_error < precise_error || probe_.error < rival_error) return true;
+  const double small_error = all.rows() <= context_.budget.length_rows ? 0.3 : 0.1;
+  if (is_promising() || rival_error < small_error || probe_.error < rival_error) return true;
   if (all.rows() <= context_.budget.probe_rows) return false;
 
   // The errors on the probe's rows, among four times as many, show how fast they fall.
@@ -59,7 +56,9 @@ std::optional<Surrogate> SurrogateSearch::fit() {
 
   const bool has_held_rows = raw_.held.rows() > 0;
   const Split split{probe_.warp(all), has_held_rows ? probe_.warp(raw_.held) : Samples()};
-  Matrix between = has_held_rows ? Matrix() : rows_between_levels(all.inputs, rows_to_leave_out(all.without_slopes()), context_.seed);
+  Matrix between = has_held_rows
+                       ? Matrix()
+                       : rows_between_levels(all.inputs, rows_to_leave_out(all.without_slopes()), context_.seed);
   if (!between.empty()) between = probe_.warp({between, all.targets.slice(0, between.rows()), {}, {}}).inputs;
 
   Surrogate whole{probe_.warp};

@@ -30,9 +30,11 @@ void correct_errors(const Matrix& errors, const Matrix& true_errors, const Matri
   // They are far too large for a row that some weights serve alone.
   const double limit = 2 * largest_magnitude(true_errors);
   clip(errors, -limit, limit);
-  // They all but vanish if the network can pass through every row. A few more rows do not gain so much.
+  // They all but vanish if the network can pass through every row. The held rows cannot have gained that much, and a few
+  // of them flatter the network that they chose.
   const double share = middling_size(errors) / middling_size(true_errors);
-  if (share > 0 && share < 0.5) add(errors, errors, errors, 1 / share, 0);
+  const double least = std::max(share < 0.25 ? 1.0 : 0.0, 0.5 + 8 / static_cast<double>(true_errors.rows()));
+  if (share > 0 && share < least) add(errors, errors, errors, least / share, 0);
   // A row that the rival misses by several deviations is a wild one, which the network only seems to predict.
   const std::span<const double> of_rival = rival_errors.values<double>();
   for (Index row = 0; row < std::min(errors.rows(), rival_errors.rows()); ++row) {

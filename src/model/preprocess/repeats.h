@@ -17,5 +17,7 @@ std::vector<std::int32_t> first_of_repeats(const Matrix& inputs, const Matrix& t
 // The same for rows whose scaled inputs are equal or all but, whatever their targets: replicates of a noisy run, a row
 // that was saved with two precisions, or a stencil of finite differences.
 std::vector<std::int32_t> first_of_replicates(const Matrix& inputs, Index fewest_distinct);
+// The first of each such group, or nothing if that function gives nothing.
+std::vector<Index> rows_without_replicates(const Matrix& inputs);
 
 }  // namespace tandem

@@ -1,14 +1,13 @@
-#include "model/train/pack/repeats.h"
+#include "model/preprocess/repeats.h"
 
 #include <cmath>
 #include <functional>
-#include <utility>
 #include <string_view>
+#include <utility>
 
 #include "core/random.h"
 #include "core/threads.h"
 #include "matrix/matrix.h"
-#include "model/train/dataset.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -119,6 +118,11 @@ Firsts first_of_replicates(const Matrix& inputs, Index fewest_distinct) {
     if (!found.empty()) return found;
   }
   return if_beyond_chance(equals, rows, fewest_distinct);
+}
+
+std::vector<Index> rows_without_replicates(const Matrix& inputs) {
+  constexpr Index fewest_distinct = 20;
+  return distinct_rows(first_of_replicates(inputs, fewest_distinct));
 }
 
 }  // namespace tandem
