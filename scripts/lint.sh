@@ -22,6 +22,10 @@ repeated_condition='#\s*if\w* (.+)$(?=[\s\S]*#\s*if\w* \3$)'
 scripts/tidy.py "$clang_tidy" build/lint \
   --checks='-*,misc-unused-*-decls,readability-redundant-preprocessor' \
   --containing="^\s*(?:$unused_using|$unused_alias|$repeated_condition)"
+# An example includes the header of an exported model with three inputs.
+seq 12 | awk '{ print $1 % 3, $1 % 4, $1 % 5, $1 % 3 + $1 % 4 }' >build/lint/runs.txt
+build/tandem train build/lint/runs.txt --target -1 --effort quick --device cpu --quiet -o build/lint/reach.tandem >/dev/null
+build/tandem export build/lint/reach.tandem --quiet -o build/lint/reach.c >/dev/null
 # Open MPI's handles are macros that cast through void*.
 sources '*.c' | xargs -I{} "$clang_tidy" --quiet --checks=-bugprone-casting-through-void {} -- \
-  $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)
+  -isystem build/lint $(pkg-config --cflags mpi-c) 2> >(grep -v 'warnings\? generated' >&2)

@@ -58,6 +58,9 @@ void Challenger::enter_if(const std::function<bool(SurrogateSearch&)>& is_worth_
         challenge_ = challenge_of(*found, *own_rows_);
     } catch (const DataError&) {  // Some cell is too large even for a deviation.
       is_over_ = true;
+    } catch (const MemoryError& error) {
+      warn({Warning::Kind::machine, fmt::format("no surrogate was fitted, since {}", error.what())});
+      is_over_ = true;
     }
   }
   is_over_ = broadcast(cluster, is_over_);

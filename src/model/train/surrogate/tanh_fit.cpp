@@ -1,22 +1,14 @@
 #include "model/train/surrogate/tanh_fit.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
-#include "model/train/surrogate/geodesic.h"
+#include "model/train/surrogate/growing_network.h"
 #include "optim/numerics.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
-
-double work_for(const Samples& samples, const SurrogateBudget& budget) {
-  // Derivatives settle a network between its rows, so it gains for longer.
-  const double observations = static_cast<double>(samples.rows() * samples.orders()) * (samples.slopes.empty() ? 1 : 3);
-  return std::min(budget.most_lm_work, budget.lm_work * observations);
-}
 
 // A mean that a few large errors do not decide.
 double middling_size(const Matrix& errors) {
@@ -41,93 +33,6 @@ void correct_errors(const Matrix& errors, const Matrix& true_errors, const Matri
     if (std::abs(of_rival[row]) > 3) errors.values<double>()[row] = of_rival[row];
   }
 }
-
-class GrowingNetwork {
- public:
-  GrowingNetwork(const Split& split, Waves waves, const FitContext& context)
-      : split_(split),
-        context_(context),
-        waves_(std::move(waves)),
-        observations_(split.training.rows() * split.training.orders()),
-        most_work_(work_for(split.training, context.budget)),
-        weights_{waves_.outputs(), 0, Matrix(1, 1, Dtype::float64, context.device)},
-        kept_(weights_) {}
-
-  // These are for the weights that did best on the held rows.
-  const Fit& best() const { return best_; }
-  double error() const { return error_; }
-
-  const TanhWeights& weights() const { return weights_; }
-  const Waves& waves() const { return waves_; }
-
-  double share_of_work() const { return work_ / most_work_; }
-
-  // Widens the network and trains it while that pays. Returns false if it cannot grow.
-  bool grow() {
-    const Index width = weights_.width == 0 ? 6 : (weights_.width * 3 + 1) / 2;
-    const Index size = TanhWeights::count(weights_.features, width);
-    // A few rows for each weight settle it as well as all do, and leave the work for far more iterations.
-    const Samples sketch =
-        split_.training.first(std::max(context_.budget.sketch_rows, 8 * size) / split_.training.orders());
-    TanhResiduals residuals(sketch, waves_, context_.device);
-    const double each_round = round * GeodesicSolver::work(residuals.rows(), size);
-    if ((weights_.width > 0 && size > observations_) || work_ + 2 * each_round > most_work_) return false;
-    GeodesicSolver solver(residuals, weights_.widened(width, context_.seed + width));
-    // A wider network pays only if the rows and the work allow it many rounds. If not, this one goes on while it gains.
-    const bool is_last = work_ + 80 * each_round > most_work_ || 2 * size > observations_;
-    for (int slow_rounds = 0; slow_rounds < 2 && work_ + each_round <= most_work_;) {
-      const double before = solver.squares();
-      const bool has_ended = !iterate(solver, round);
-      weights_ = solver.weights();
-      score();
-      if (has_ended) break;
-      work_ += each_round;
-      slow_rounds += solver.squares() > (is_last ? 0.97 : context_.budget.slow_fall) * before ? 1 : 0;
-    }
-    return context_.should_continue();
-  }
-
-  // The best network, after it has gone on with the held rows too. Those are the first of `all`.
-  Fit polished(const Samples& all, const Fit& rival) const {
-    TanhResiduals residuals(all, waves_, context_.device);
-    GeodesicSolver solver(residuals, kept_);
-    const double affordable = most_work_ / 3 / GeodesicSolver::work(residuals.rows(), kept_.values.cols());
-    iterate(solver, static_cast<int>(std::clamp(affordable, 5.0, 100.0)));
-    const Matrix errors = solver.left_out_errors(all);
-    correct_errors(errors, best_.held_outputs - split_.held.targets,
-                   rival.held_outputs - all.targets.slice(0, rival.held_outputs.rows()));
-    return {best_.name, {solver.weights().network(waves_)}, all.targets.slice(0, errors.rows()) + errors};
-  }
-
- private:
-  static constexpr int round = 15;  // The iterations between two looks at the held rows.
-
-  // Returns whether all the iterations ran.
-  bool iterate(GeodesicSolver& solver, int iterations) const {
-    while (iterations > 0 && context_.should_continue() && solver.iterate()) --iterations;
-    return iterations == 0;
-  }
-
-  void score() {
-    const Network network = weights_.network(waves_);
-    const Matrix outputs = network(split_.held.inputs);
-    const double error = typical_error(outputs, split_.held);
-    if (!(error < error_)) return;
-    error_ = error;
-    kept_ = weights_;
-    best_ = {
-        fmt::format("tanh, {} x 2 units{}", weights_.width, waves_.count() > 0 ? " on waves" : ""), {network}, outputs};
-  }
-
-  const Split& split_;
-  const FitContext& context_;
-  Waves waves_;
-  Index observations_;
-  double most_work_, work_ = 0;
-  TanhWeights weights_, kept_;
-  Fit best_;
-  double error_ = HUGE_VAL;
-};
 
 // A step leaves no trace in the linear model, wherever between two rows the network has put it. So networks are trained
 // afresh without each run of the scored rows, and any gross errors of theirs replace the fit's.
@@ -194,11 +99,16 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
   // The held rows have chosen among many networks, so a few of them must show a large gain.
   if (!(ratio() < std::min(clear_gain, std::exp(-2.5 / std::sqrt(split.held.rows()))))) return std::nullopt;
   if (given.held.rows() > 0) return network.best();
-  Fit fit = network.polished(given.training, rival);
+  Fit fit = network.polished(given.training);
   if (!given.training.slopes.empty() && differs_between_rows(fit, network.best(), split.held, given.training.inputs))
     return std::nullopt;
+  const auto errors_of = [&](const Fit& own) {
+    return own.held_outputs - given.training.targets.slice(0, own.held_outputs.rows());
+  };
+  const Matrix errors = errors_of(fit), rival_errors = errors_of(rival);
+  correct_errors(errors, errors_of(network.best()), rival_errors);
+  fit.held_outputs = given.training.targets.slice(0, errors.rows()) + errors;
   // Only what is steep somewhere leaves the rival with large errors.
-  const Matrix rival_errors = rival.held_outputs - given.training.targets.slice(0, rival.held_outputs.rows());
   if (largest_magnitude(rival_errors) > 0.3 && ratio() < 0.2)
     add_gross_errors(fit, given.training, ceil_div(fit.held_outputs.rows(), 5), network, context);
   return fit;
