@@ -48,6 +48,7 @@ std::optional<Fit> fit_with_best_lengths(const Split& split, const Covariance& c
       score_with_fresh_lengths(*best, split, covariance, context);
     return best;
   }
+  if (best && typical_error(best->held_outputs, split.scored()) > 1.5 * context.error_to_beat) return best;
   for (const double factor : {length_step, 1 / length_step}) {
     Covariance next = covariance;
     int gains = 0;

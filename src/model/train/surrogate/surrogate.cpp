@@ -17,6 +17,8 @@ SurrogateSearch::SurrogateSearch(Split raw, FitContext context)
 bool SurrogateSearch::is_promising() const { return probe_.error < precise_error || !raw_.training.slopes.empty(); }
 
 bool SurrogateSearch::may_beat(double rival_error) {
+  // A mean over several targets, or in other units, would say nothing of one fit's error.
+  if (raw_.training.targets.cols() == 1 && !probe_.warp.logs.back()) context_.error_to_beat = rival_error;
   const Samples& all = raw_.training;
   // A try costs little on a few rows.
   const double small_error = all.rows() <= context_.budget.length_rows ? 0.3 : 0.1;

@@ -23,7 +23,8 @@ class SurrogateSearch {
 
   // Whether that look shows the data to be precise.
   bool is_promising() const;
-  // Whether there is hope against a model whose root mean square error is this share of the targets' deviation.
+  // Whether there is hope against a model whose root mean square error is this share of the targets' deviation. The fit
+  // then spends little on what falls far behind that model.
   bool may_beat(double rival_error);
   // If it is cancelled, it gives the best so far, or nothing.
   std::optional<Surrogate> fit();

@@ -89,8 +89,14 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
   if (std::isinf(network.error())) return std::nullopt;
 
   const auto ratio = [&] { return error_ratio(network.best(), rival, split.held); };
-  // A doubling of the work seldom does better than halve the error.
-  for (int idle = 0; idle < 2 && ratio() * network.share_of_work() < 3;) {
+  // A doubling of the work seldom does better than halve the error. Rounding stops Gaussian units near the least aim,
+  // which tanh units often pass late in their training.
+  constexpr double least_aim = 3e-6;
+  const auto is_in_reach = [&] {
+    const double aim = std::clamp(network.error() / ratio(), least_aim, std::max(least_aim, context.error_to_beat));
+    return network.error() * network.share_of_work() < 3 * aim;
+  };
+  for (int idle = 0; idle < 2 && is_in_reach();) {
     const double before = network.error();
     if (!network.grow()) break;
     // One size without a gain may be a poor minimum, unless the noise is reached.
