@@ -10,7 +10,9 @@ namespace {
 double work_for(const Samples& samples, const SurrogateBudget& budget) {
   // Derivatives settle a network between its rows, so it gains for longer.
   const double observations = static_cast<double>(samples.rows() * samples.orders()) * (samples.slopes.empty() ? 1 : 3);
-  return std::min(budget.most_lm_work, budget.lm_work * observations);
+  // More rows must also buy more iterations, or a small network would gain nothing by them.
+  const double growth = std::clamp(samples.rows() / 800.0, 1.0, 2.0);
+  return std::min(budget.most_lm_work, budget.lm_work * observations * growth);
 }
 
 }  // namespace

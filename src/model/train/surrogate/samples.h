@@ -73,7 +73,7 @@ struct FitContext {
   SurrogateBudget budget;
   Device device;
   std::uint64_t seed;
-  ShouldContinue should_continue;  // Any thread may call it. Once it is false, it stays so.
+  ShouldContinue should_continue;   // Any thread may call it. Once it is false, it stays so.
   double error_to_beat = HUGE_VAL;  // That of another kind of model, if it is known.
 };
 
