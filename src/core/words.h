@@ -1,10 +1,13 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace tandem {
@@ -69,6 +72,14 @@ inline std::optional<char32_t> take_character(std::string_view& text) {
   if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return std::nullopt;
   text.remove_prefix(length);
   return code;
+}
+
+// With fmt 9's join(), GCC warns of an overflow that is not there.
+std::string with_separator(const auto& parts, std::string_view separator) {
+  std::string text;
+  for (bool is_first = true; const auto& part : parts)
+    text += fmt::format("{}{}", std::exchange(is_first, false) ? "" : separator, part);
+  return text;
 }
 
 }  // namespace tandem

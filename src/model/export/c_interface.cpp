@@ -8,14 +8,6 @@
 namespace tandem {
 namespace {
 
-// With fmt 9's join(), GCC warns of an overflow that is not there.
-std::string with_separator(const auto& parts, std::string_view separator) {
-  std::string text;
-  for (bool is_first = true; const auto& part : parts)
-    text += fmt::format("{}{}", std::exchange(is_first, false) ? "" : separator, part);
-  return text;
-}
-
 struct CParameter {
   std::string_view name;
   bool is_result = false;

@@ -38,8 +38,8 @@ Training train_correction(const Model& surrogate, const TrainOptions& options,
   const Network before =
       has_correction ? term_of(start, start.terms) : silent_network(start.preprocessor, options.seed);
   own.start = Model({start.preprocessor, start.loss, Ensemble{before}});
-  own.effort =
-      Effort::standard;  // The caller may repeat the effort of the first fit, but one network has none to spend.
+  // The caller may repeat the effort of the first fit, but one network has none to spend.
+  own.effort = Effort::standard;
   own.scores_validation = false;  // The score would be that of the remainder.
   Training training = train(own, Model(sum_of_terms(start.preprocessor, terms)));
 

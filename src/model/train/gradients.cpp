@@ -1,7 +1,10 @@
 #include "model/train/gradients.h"
 
+#include <functional>
+
 #include "core/fail.h"
 #include "core/random.h"
+#include "core/words.h"
 #include "io/bytes/text.h"
 #include "io/table.h"
 #include "model/preprocess/logarithm.h"
@@ -14,10 +17,10 @@ namespace {
 constexpr Index absent_gradient = -1;
 
 // "d_lift/d_span" and "dLift/dSpan" are one name.
-std::string without_marks(std::string name) {
-  std::erase_if(name, [](char letter) { return letter == '_' || letter == '/' || letter == ' '; });
-  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  return name;
+bool is_same_name(std::string a, std::string b) {
+  for (std::string* name : {&a, &b})
+    std::erase_if(*name, [](char letter) { return letter == '_' || letter == '/' || letter == ' '; });
+  return equal_ignoring_case(a, b);
 }
 
 // The column of each derivative, or nothing if the names say nothing.
@@ -30,8 +33,8 @@ std::vector<Index> gradient_columns(const Table& given, const ColumnKeys& featur
         const std::string wanted = name_of(target < targets.names.size() ? targets.names[target] : "y", feature);
         auto found = std::ranges::find(names, wanted);
         // Of the features "T" and "t", each must be spelled exactly.
-        if (found == names.end() && std::ranges::count(features.names, without_marks(feature), without_marks) == 1)
-          found = std::ranges::find(names, without_marks(wanted), without_marks);
+        if (found == names.end() && std::ranges::count_if(features.names, std::bind_front(is_same_name, feature)) == 1)
+          found = std::ranges::find_if(names, std::bind_front(is_same_name, wanted));
         columns.push_back(found != names.end() ? found - names.begin() : absent_gradient);
       }
     }
@@ -50,9 +53,7 @@ void require_layout(const Table& given, Index targets, Index features) {
   const std::vector<Index> shape = given.row_shape();
   if (given.cols() == targets * features && (shape.empty() || targets == 1 || shape == std::vector{targets, features}))
     return;
-  std::string found;
-  for (const Index size : shape.empty() ? std::vector{given.cols()} : shape)
-    found += (found.empty() ? "" : " x ") + std::to_string(size);
+  const std::string found = with_separator(shape.empty() ? std::vector{given.cols()} : shape, " x ");
   fail<ShapeError>("{}: the gradients of {} by {} are {} x {} in each row, not {}", given.source(),
                    counted(targets, "target"), counted(features, "feature"), targets, features, found);
 }

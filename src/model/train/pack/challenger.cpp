@@ -24,8 +24,7 @@ Challenger::Challenger(const TrainingProblem& problem, const FoldedRows& rows, c
       rows_(rows),
       loss_(loss),
       should_continue_(std::move(should_continue)),
-      shared_(should_continue_),
-      is_over_(!problem.plan.pack.surrogate) {}
+      shared_(should_continue_) {}
 
 void Challenger::enter_if_promising() {
   enter_if([](SurrogateSearch& search) { return search.is_promising(); });

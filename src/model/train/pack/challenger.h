@@ -50,7 +50,7 @@ class Challenger {
   const HeldOutLoss& loss_;
   ShouldContinue should_continue_;
   SharedShouldContinue shared_;
-  bool is_over_;
+  bool is_over_ = false;  // The surrogate has been fitted, or cannot be.
   std::optional<SurrogateRows> own_rows_;
   std::optional<SurrogateSearch> search_;
   std::optional<Challenge> challenge_;

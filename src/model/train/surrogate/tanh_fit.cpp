@@ -36,16 +36,16 @@ void correct_errors(const Matrix& errors, const Matrix& true_errors, const Matri
 
 // A step leaves no trace in the linear model, wherever between two rows the network has put it. So networks are trained
 // afresh without each run of the scored rows, and any gross errors of theirs replace the fit's.
-void add_gross_errors(Fit& fit, const Samples& all, Index run, const GrowingNetwork& like, FitContext context) {
+void add_gross_errors(Fit& fit, const Samples& all, Index run, const GrowingNetwork& chosen, FitContext context) {
   context.budget.lm_work /= 4;
   context.budget.most_lm_work /= 4;
   for (Index begin = 0; begin < fit.held_outputs.rows() && context.should_continue(); begin += run) {
     const Index end = std::min(begin + run, fit.held_outputs.rows());
     const Split split{all.without_rows(begin, end), all.slice(begin, end)};
-    GrowingNetwork network(split, like.waves(), context);
-    for (bool can_grow = true; can_grow && network.weights().width < like.weights().width;) can_grow = network.grow();
+    GrowingNetwork network(split, chosen.waves(), context);
+    for (bool can_grow = true; can_grow && network.weights().width < chosen.weights().width;) can_grow = network.grow();
     if (std::isinf(network.error())) return;
-    const Matrix errors = network.weights().network(like.waves())(split.held.inputs) - split.held.targets;
+    const Matrix errors = network.weights().network(chosen.waves())(split.held.inputs) - split.held.targets;
     const double gross = std::max(0.1, 100 * middling_size(errors));
     for (Index row = begin; const double error : errors.values<double>()) {
       if (std::abs(error) > gross) fit.held_outputs.values<double>()[row] = all.targets.at(row, 0) + error;
@@ -89,9 +89,9 @@ std::optional<Fit> fit_tanh_network(const Split& given, const Fit& rival, const 
   if (std::isinf(network.error())) return std::nullopt;
 
   const auto ratio = [&] { return error_ratio(network.best(), rival, split.held); };
-  // A doubling of the work seldom does better than halve the error. Rounding stops Gaussian units near the least aim,
-  // which tanh units often pass late in their training.
+  // Gaussian units stop at about this error, by rounding. Tanh units often pass it only late in their training.
   constexpr double least_aim = 3e-6;
+  // A doubling of the work seldom does better than halve the error.
   const auto is_in_reach = [&] {
     const double aim = std::clamp(network.error() / ratio(), least_aim, std::max(least_aim, context.error_to_beat));
     return network.error() * network.share_of_work() < 3 * aim;
