@@ -18,7 +18,7 @@ LAYERS: dict[str, list[str]] = {
     "optim": [".", "cpu", "gpu", "run", "minimize"],
     "neighbors": [".", "tree", "query", "cpu", "gpu", "batches", "metric", "execute", "builder", "index", "estimates"],
     "spatial": [".", "gpu", "pairs", "match", "places", "dbscan", "spanning_tree", "hdbscan"],
-    "nn": ["layers", "fused", "coded", "embed", "staged", "curvature", ".", "pack"],
+    "nn": ["layers", "fused", "coded", "embed", "staged", "curvature", ".", "pack", "normalized"],
     "io": ["bytes", "cells", "storage", "csv", "arrow", "formats", "table", "result", "."],
     "model": ["preprocess", "store", "index", "error_bars", ".", "export", "train"],
     "report": [".", "compare", "bench", "html"],

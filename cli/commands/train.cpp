@@ -26,7 +26,12 @@ void add_training(Report& report, const Training& training, Effort effort, const
     return;
   }
   report.add("solver", training.solver);
-  if (training.solver == "pack") report.add("effort", to_string(effort));
+  if (training.solver == "pack" || training.images) report.add("effort", to_string(effort));
+  if (training.images) {
+    report.add("shift", training.images->shift);
+    report.add("flip", training.images->flip);
+    report.add("products", training.images->tf32 ? "tf32" : to_string(training.model.dtype()));
+  }
   report.add("l2", training.l2);
   if (summary.effective_parameters) report.add("effective_parameters", *summary.effective_parameters);
   report.add("iterations", summary.iterations);
@@ -91,7 +96,7 @@ class TrainCommand final : public Command {
     parser.examples(
         "  tandem train galaxies.csv --target redshift --ignore id -o redshift.tandem\n"
         "  tandem train letters.csv --target 0 --hidden 128,64 --test unseen.csv -o letters.tandem\n"
-        "  tandem train images.gz --labels labels.gz --net CNN_4layers -o clothes.tandem\n"
+        "  tandem train images.gz --labels labels.gz -o clothes.tandem\n"
         "  tandem train digits.mat --net-file layer4.config --solver newton -o digits.tandem");
   }
 

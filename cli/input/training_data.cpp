@@ -31,6 +31,7 @@ void complete_network(TrainArguments& arguments, const Cluster& ranks) {
   }
   options.net = text;
   options.shape = input;
+  ask_for_simplenn(options);
 }
 
 // Chooses the candidates for features, and sets the option on the rows' weights.

@@ -39,15 +39,17 @@ void declare_network(Parser& parser, TrainArguments& arguments) {
                 "Every layer, as in \"conv(32,kernel=5,pad=2) relu maxpool(2) dense(10)\", or a preset: CNN_4layers, "
                 "CNN_7layers, VGG11, VGG13, VGG16 or VGG19",
                 options.net);
-  parser.option("--net-file FILE", "Read the layers from one of simpleNN's config files", arguments.net_file);
+  parser.option("--net-file FILE", "Read the layers from one of simpleNN's config files, and take its defaults",
+                arguments.net_file);
   parser.option("--loss NAME",
-                "The loss: squared (the default), huber, poisson (for counts) or cross_entropy (the default for a "
-                "table's classes)",
+                "The loss: squared (the default), huber, poisson (for counts) or cross_entropy (the default for "
+                "classes)",
                 options.loss, parse_loss);
   parser.option("--huber-delta X", "Where the Huber loss turns linear, on scaled targets (default: 1)",
                 options.huber_delta);
   parser.option("--l2 X", "The L2 penalty: add X / 2 times the squared weights to the loss", arguments.l2);
-  parser.option("-C X", "Set the L2 penalty to 1 / (X * rows) (default for images: 0.01)", options.c, parse_fraction);
+  parser.option("-C X", "Set the L2 penalty to 1 / (X * rows) (default for a named solver on images: 0.01)", options.c,
+                parse_fraction);
   parser.flag("--bayesian", "Estimate the L2 penalty from the data, with the solver lm", options.bayesian);
   parser.option("--initializer NAME", "The start weights: normal (the default), range, consistent or nguyen_widrow",
                 options.initializer, parse_initializer);
@@ -59,8 +61,10 @@ void declare_network(Parser& parser, TrainArguments& arguments) {
 void declare_stopping(Parser& parser, TrainArguments& arguments) {
   TrainOptions& options = arguments.options;
   parser.section("Stopping (Ctrl-C stops too, and saves the best model so far)");
-  parser.option("--iterations N", "Stop after N iterations, or epochs of sgd and adam (default: as suits the solver)",
-                options.iterations);
+  parser.option(
+      "--iterations N",
+      "Stop after N iterations, or epochs of sgd, adam and the default on images (default: as suits the solver)",
+      options.iterations);
   parser.option("--target-loss X", "Stop once the loss is below X", options.target_loss);
   parser.option("--time-limit SECONDS", "Stop training after this many seconds", options.max_seconds);
   parser.option("--validation FILE|FRACTION",
@@ -173,8 +177,11 @@ void TrainArguments::declare(Parser& parser) {
   data.declare(parser);
 
   parser.section("Images");
-  parser.option("--shift N", "Move each training image by up to N pixels, at random", options.shift);
-  parser.flag("--flip", "Mirror half of the training images, at random", options.flip);
+  parser.option("--shift N", "Move each training image by up to N pixels, at random (default: as held-out rows prefer)",
+                options.shift);
+  parser.flag("--flip", "Mirror half of the training images, at random (default: as held-out rows prefer)", flips);
+  parser.flag("--no-flip", "Mirror no image", forbids_flips);
+  parser.flag("--no-tf32", "Keep the default training's products in full float32 on a GPU", forbids_tf32);
 
   parser.section("Neighbours");
   parser.option("-k N", "How many neighbours answer, with --method knn (default: 10; with --radius, all)", options.k);
@@ -186,6 +193,9 @@ void TrainArguments::declare(Parser& parser) {
 }
 
 void TrainArguments::check_usage() {
+  if (flips && forbids_flips) throw OptionError("give either --flip or --no-flip");
+  if (flips || forbids_flips) options.flip = flips;
+  options.allows_tf32 = !forbids_tf32;
   if (radius) options.radius = UnitScale(radius->unit, options.index).to_index(radius->value);
   if (!data.choice.target.empty() && !labels.empty()) fail_for_targets();
   if (options.scores_validation && log.empty()) throw OptionError("--validation-scores needs --log FILE");

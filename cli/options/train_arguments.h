@@ -27,12 +27,13 @@ struct TrainArguments {
   std::filesystem::path gradients;
   std::optional<double> l2;
   std::optional<Index> folds;
+  bool flips = false, forbids_flips = false, forbids_tf32 = false;
   std::optional<Distance> radius;
   DataOptions data;
   TrainOptions options;  // read_examples() completes these from the other members.
 
   void declare(Parser& parser);
-  // Throws OptionError for arguments that do not go together, and puts the radius into `options`.
+  // Throws OptionError for arguments that do not go together, and puts the radius and the flags into `options`.
   void check_usage();
   std::vector<std::filesystem::path> inputs() const;
 

@@ -56,6 +56,7 @@ void bind_training(nb::module_& module) {
       .def("set_initializer", by_name(&TrainOptions::initializer, parse_initializer))
       .def("set_missing", [](TrainOptions& self, std::string_view name) { self.missing = parse_missing(name); })
       .def("set_effort", [](TrainOptions& self, std::string_view name) { self.effort = parse_effort(name); })
+      .def("ask_for_simplenn", ask_for_simplenn)
       .def_prop_ro("implied_solver", implied_solver)
       .def_prop_rw(
           "schedule",
@@ -90,6 +91,7 @@ void bind_training(nb::module_& module) {
       .def_rw("resume", &TrainOptions::resume)
       .def_rw("shift", &TrainOptions::shift)
       .def_rw("flip", &TrainOptions::flip)
+      .def_rw("allows_tf32", &TrainOptions::allows_tf32)
       .def_rw("c", &TrainOptions::c)
       .def_rw("penalty_rows", &TrainOptions::penalty_rows)
       .def_rw("newton", &TrainOptions::newton)
@@ -104,6 +106,14 @@ void bind_training(nb::module_& module) {
       .def_rw("iterations", &TrainOptions::iterations)
       .def_rw("max_seconds", &TrainOptions::max_seconds)
       .def_rw("validation_fraction", &TrainOptions::validation_fraction)
+      .def_rw("target_loss", &TrainOptions::target_loss)
+      .def_rw("stagnation", &TrainOptions::stagnation)
+      .def_rw("checkpoint_seconds", &TrainOptions::checkpoint_seconds)
+      .def("set_validation",
+           [](TrainOptions& self, const Table& features, const Table& targets) {
+             self.validation = {features, targets};
+             self.validation_fraction.reset();
+           })
       .def_rw("patience", &TrainOptions::patience)
       .def_rw("compute", &TrainOptions::compute)
       .def_rw("seed", &TrainOptions::seed);
@@ -111,8 +121,13 @@ void bind_training(nb::module_& module) {
       .def_ro("name", &Candidate::name)
       .def_ro("score", &Candidate::score)
       .def_ro("share", &Candidate::share);
+  nb::class_<ImageTraining>(module, "ImageTraining")
+      .def_ro("shift", &ImageTraining::shift)
+      .def_ro("flip", &ImageTraining::flip)
+      .def_ro("tf32", &ImageTraining::tf32);
   nb::class_<Training>(module, "Training")
       .def_ro("rows", &Training::rows)
+      .def_ro("images", &Training::images)
       .def_ro("candidates", &Training::candidates)
       .def_ro("model", &Training::model)
       .def_ro("solver", &Training::solver)

@@ -50,6 +50,10 @@ void bind_devices(nb::module_& module) {
       .def("__repr__",
            [](const Device& device) { return "<Device " + to_string(device) + ": " + device.info().name + ">"; });
 
+  nb::class_<Tuning>(module, "Tuning")
+      .def_rw("group_size", &Tuning::group_size)
+      .def_rw("rows_per_launch", &Tuning::rows_per_launch)
+      .def_rw("iterations_per_launch", &Tuning::iterations_per_launch);
   nb::class_<ComputeOptions>(module, "ComputeOptions")
       .def(
           "__init__",
@@ -60,6 +64,7 @@ void bind_devices(nb::module_& module) {
           },
           nb::arg("device"), nb::arg("dtype").none(), nb::arg("tf32"), nb::arg("memory_limit").none())
       .def_rw("cluster", &ComputeOptions::cluster)
+      .def_rw("tuning", &ComputeOptions::tuning)
       .def(
           "open",
           [](const ComputeOptions& options, double operations) {

@@ -10,7 +10,7 @@ from ._core import Device, DeviceError, FileError, device_notes, devices, set_th
 
 if TYPE_CHECKING:
     from ._batches import knn
-    from ._cnn import CNNClassifier
+    from ._cnn_estimators import CNNClassifier, CNNRegressor
     from ._dbscan import DBSCAN
     from ._files import read_array, read_table, write_nerv
     from ._hdbscan import HDBSCAN
@@ -36,6 +36,7 @@ __all__ = [
     "DBSCAN",
     "HDBSCAN",
     "CNNClassifier",
+    "CNNRegressor",
     "DataWarning",
     "Device",
     "DeviceError",
@@ -76,7 +77,7 @@ __all__ = [
 # Importing NumPy starts threads, and scikit-learn takes a second, so these wait until they are used.
 _LAZY_MODULES = {
     "_batches": ("knn",),
-    "_cnn": ("CNNClassifier",),
+    "_cnn_estimators": ("CNNClassifier", "CNNRegressor"),
     "_dbscan": ("DBSCAN",),
     "_files": ("read_array", "read_table", "write_nerv"),
     "_hdbscan": ("HDBSCAN",),

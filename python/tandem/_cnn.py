@@ -1,8 +1,8 @@
-"""Convolutional networks, as a classifier of scikit-learn."""
+"""Convolutional networks: their parameters, and how they take arrays of images."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,12 +12,21 @@ from sklearn.utils.validation import validate_data
 from . import _core
 from ._arrays import is_on_gpu, on_host, unmasked
 from ._estimator import whole_number
-from ._network_classifier import NetworkClassifier
-from ._network_estimator import Input
-from ._networks import describe, image_shape
-from ._running import Callback, DeviceLike
+from ._network_estimator import Input, NetworkEstimator
+from ._networks import describe, image_shape, is_config
+from ._running import Callback, DeviceLike, compute_options
+from ._solver_parameters import PARAMETERS, given_parameters, set_parameters
 from ._solvers import set_options
 from ._train_options import USUAL_VALIDATION_FRACTION
+
+Self = TypeVar("Self", bound="CNN")
+
+
+def _switch(value: Any, name: str) -> bool | None:
+    """None stands for "auto"."""
+    if value not in ("auto", True, False):
+        raise ValueError(f"{name} must be 'auto', True or False, not {value!r}")
+    return None if value == "auto" else bool(value)
 
 
 def _shape_in(order: str, sizes: Sequence[int]) -> tuple[int, int, int]:
@@ -25,11 +34,12 @@ def _shape_in(order: str, sizes: Sequence[int]) -> tuple[int, int, int]:
     return image_shape([sizes[order.index(axis)] for axis in "hwc"] if len(sizes) == 3 else sizes)
 
 
-class CNNClassifier(NetworkClassifier):
-    """A convolutional network, with simpleNN's defaults.
+class CNN(NetworkEstimator):
+    """A convolutional network for images or signals, which by default needs no tuning.
 
     X is (images, height, width, channels), (images, channels, height, width), (images, height, width), or has a row
-    for each image. uint8 stays uint8.
+    for each image. Signals are (signals, length), (signals, length, channels) or (signals, channels, length). uint8
+    stays uint8. What is None or "auto", Tandem chooses.
 
     Parameters
     ----------
@@ -37,33 +47,53 @@ class CNNClassifier(NetworkClassifier):
     input_shape : (height, width, channels). Without a shape, each row is an image one pixel high.
     pixel_order : "hwc", "chw" or "cwh", slowest axis first. "auto" is "hwc" for rows, and for an array takes the end
         with at most four values for the channels.
-    solver : "auto", "newton", "sgd", "adam", "lbfgs" or one of the RPROPs. "auto" is "newton", but is "sgd" with a
-        momentum or a decay, and otherwise "adam" with a rate or a batch size.
-    C : the penalty is |parameters|^2 / (2 C rows).
-    loss : "squared" or "cross_entropy".
-    batch_size, learning_rate_init : for "sgd" and "adam". momentum, decay : for "sgd".
+    solver : "auto" is Tandem's own recipe. Any other of `MLPClassifier`'s has simpleNN's defaults. "auto" means "sgd",
+        "adam" or "lbfgs" with a parameter that only those use. It means "newton" with a config file, `C`, `l2`,
+        `newton`, `initializer`, `restarts`, `target_loss`, `stagnation` or `n_iter_no_change`.
+    effort : "quick", "standard" or "thorough": how much work the solver "auto" does.
+    shift, flip : move each training image by up to this many pixels, and mirror half of them, at random. With "auto",
+        the recipe does what held-out images prefer, and other solvers do neither.
+    C, l2 : the penalty is |parameters|^2 / (2 C rows), or l2 / 2 times that norm. A named solver has C=0.01 by default.
+    loss : "cross_entropy", "squared", "huber" or "poisson". A named solver has "squared" by default.
     newton : a dict of the options that `minimize` has for "newton", except the seed.
-    shift, flip : move each training image by up to this many pixels, and mirror half of them, at random.
-    max_iter, max_seconds : limits on training. An iteration of "sgd" or "adam" is an epoch.
-    early_stopping : whether to hold out `validation_fraction` of the images and keep the weights that are most
-        accurate on them. With `n_iter_no_change`, training also stops after that many iterations without a gain.
-    scale : "auto" centres each pixel, and divides bytes by 255 and other values by their range. Or "image",
-        "standard" or "none".
+    decay : the rate of "sgd" is divided by 1 + decay * steps.
+    max_iter, max_seconds : limits on training. An iteration of "auto", "sgd" or "adam" is an epoch. The recipe fits
+        its schedule to either limit.
+    target_loss, stagnation : stop once the loss is below this, or after that many iterations without a lower one.
+    early_stopping : whether to hold out `validation_fraction` of the images. With "auto", the recipe holds out a share
+        that suits their count, and other solvers none. Those keep the weights that are most accurate on such images.
+    missing : "refuse" images that have a missing value, or "drop" them.
+    scale : "auto", "image", "standard" or "none".
+    checkpoint_seconds : the time between checkpoints.
+    tf32 : with "auto", only the recipe's training rounds its products to TF32, on a GPU where that is faster.
+    tuning : a dict of "group_size", "rows_per_launch" and "iterations_per_launch", for a named solver on a GPU.
 
-    `MLPClassifier` describes the constructor's other parameters, and the attributes.
+    Attributes
+    ----------
+    shift_, flip_, tf32_ : what the recipe used. They are None after any other training.
+
+    `MLPClassifier` describes the other parameters and attributes.
     """
 
-    __module__ = "tandem"
-    _first_fit_names = ("net", "input_shape", "pixel_order", "scale")
+    _first_fit_names = ("net", "input_shape", "pixel_order", "scale", "initializer", "restarts")
     net: Any
     input_shape: Sequence[int] | None
     pixel_order: str
-    C: float
-    momentum: float | None
+    effort: str
+    C: float | None
+    l2: float | None
+    bayesian: bool
+    initializer: str
+    restarts: int
     decay: float | None
+    anneal: bool
     newton: Mapping[str, Any] | None
-    shift: int
-    flip: bool
+    shift: int | str
+    flip: bool | str
+    target_loss: float | None
+    stagnation: int | None
+    checkpoint_seconds: float | None
+    tuning: Mapping[str, int] | None
     _fitted_order: str  # The order of the pixels in the fitted model's rows.
 
     def __init__(
@@ -73,23 +103,43 @@ class CNNClassifier(NetworkClassifier):
         input_shape: Sequence[int] | None = None,
         pixel_order: str = "auto",
         solver: str = "auto",
-        C: float = 0.01,
-        loss: str = "squared",
+        effort: str = "standard",
+        shift: int | str = "auto",
+        flip: bool | str = "auto",
+        C: float | None = None,
+        l2: float | None = None,
+        bayesian: bool = False,
+        loss: str = "auto",
+        huber_delta: float | None = None,
+        class_weight: Any = None,
+        missing: str = "refuse",
+        initializer: str = "normal",
+        restarts: int = 1,
         batch_size: int | str = "auto",
         learning_rate_init: float | None = None,
+        shuffle: bool | None = None,
+        learning_rate: str | None = None,
+        power_t: float | None = None,
         momentum: float | None = None,
+        nesterovs_momentum: bool | None = None,
         decay: float | None = None,
+        beta_1: float | None = None,
+        beta_2: float | None = None,
+        epsilon: float | None = None,
+        anneal: bool = False,
         newton: Mapping[str, Any] | None = None,
-        shift: int = 0,
-        flip: bool = False,
-        class_weight: Any = None,
         warm_start: bool = False,
         callback: Callback | None = None,
         checkpoint: Any = None,
+        checkpoint_seconds: float | None = None,
         resume: Any = None,
         max_iter: int | None = None,
+        max_fun: int | None = None,
+        tol: float | None = None,
+        target_loss: float | None = None,
+        stagnation: int | None = None,
         max_seconds: float | None = None,
-        early_stopping: bool | str = False,
+        early_stopping: bool | str = "auto",
         validation_fraction: float = USUAL_VALIDATION_FRACTION,
         n_iter_no_change: int | None = None,
         scale: str = "auto",
@@ -97,7 +147,8 @@ class CNNClassifier(NetworkClassifier):
         verbose: bool = False,
         device: DeviceLike = "auto",
         dtype: DTypeLike = "float32",
-        tf32: bool = False,
+        tf32: bool | str = "auto",
+        tuning: Mapping[str, int] | None = None,
         memory_limit: int | str | None = None,
     ) -> None:
         self._keep(locals())
@@ -154,17 +205,57 @@ class CNNClassifier(NetworkClassifier):
     def _describe_network(self, options: _core.TrainOptions, outputs: int) -> None:
         options.net = "" if self._stated[0] == "auto" else self._stated[0]
         options.set_images(*self.input_shape_, self._fitted_order)
+        options.set_initializer(str(self.initializer))
+        options.restarts = whole_number(self.restarts, "restarts")
+
+    def _describe_penalty(self, options: _core.TrainOptions) -> None:
+        if self.C is not None and self.l2 is not None:
+            raise ValueError("give either l2 or C")
+        options.bayesian, options.l2 = bool(self.bayesian), float(self.l2 or 0)
+        if self.C is not None or self.l2 == 0:  # To the library, an l2 of 0 leaves the choice open.
+            options.c = math.inf if self.C is None else float(self.C)
+        if is_config(self.net):
+            options.ask_for_simplenn()
+
+    def _describe_loss(self, options: _core.TrainOptions, targets: int) -> None:
+        super()._describe_loss(options, targets)
+        self._describe_penalty(options)
+
+    def _describe_stopping(self, options: _core.TrainOptions) -> None:
+        super()._describe_stopping(options)
+        if self.target_loss is not None:
+            options.target_loss = float(self.target_loss)
+        if self.stagnation is not None:
+            options.stagnation = whole_number(self.stagnation, "stagnation")
+        if self.checkpoint_seconds is not None:
+            options.checkpoint_seconds = float(self.checkpoint_seconds)
+
+    def _compute(self, device: DeviceLike) -> _core.ComputeOptions:
+        compute = compute_options(device, self._dtype_name(), bool(_switch(self.tf32, "tf32")), self.memory_limit)
+        set_options("tuning", [compute.tuning], self.tuning or {})
+        return compute
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
-        super()._describe_solver(options)
-        options.c = float(self.C)
-        options.momentum, options.decay = self.momentum, self.decay
-        options.shift, options.flip = whole_number(self.shift, "shift", least=0), bool(self.flip)
+        set_parameters(options, given_parameters(self, PARAMETERS))
+        options.decay, options.anneal = self.decay, bool(self.anneal)
+        if not options.is_partial:
+            options.set_effort(str(self.effort))
+        if not (isinstance(self.shift, str) and self.shift == "auto"):
+            options.shift = whole_number(self.shift, "shift", least=0)
+        if (flip := _switch(self.flip, "flip")) is not None:
+            options.flip = flip
+        options.allows_tf32 = _switch(self.tf32, "tf32") is not False
         if "seed" in (self.newton or {}):
             raise ValueError("the seed of newton is random_state")
         set_options("newton", [options.newton], self.newton or {})
 
-    def _restore(self, model: _core.Model) -> "CNNClassifier":
+    def _record(self, training: _core.Training) -> None:
+        super()._record(training)
+        self.shift_, self.flip_, self.tf32_ = (
+            getattr(training.images, name, None) for name in ("shift", "flip", "tf32")
+        )
+
+    def _restore(self: Self, model: _core.Model) -> Self:
         self.net = str(model.network)
         self.input_shape = self.input_shape_ = model.network.input_shape
         self.pixel_order = self._fitted_order = model.pixel_order

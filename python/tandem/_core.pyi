@@ -45,8 +45,14 @@ class Cluster:
     def together(self, work: Callable[[], None], /) -> None: ...
     def gather(self, own: bytes, /) -> list[bytes]: ...
 
+class Tuning:
+    group_size: int | None
+    rows_per_launch: int | None
+    iterations_per_launch: int | None
+
 class ComputeOptions:
     cluster: Cluster
+    tuning: Tuning
     def __init__(self, device: str, dtype: str | None, tf32: bool, memory_limit: str | None) -> None: ...
     def open(self, operations: float, /) -> Device: ...
 
@@ -472,6 +478,10 @@ class TrainOptions:
     seed: int
     shift: int
     flip: bool
+    allows_tf32: bool
+    target_loss: float
+    stagnation: int
+    checkpoint_seconds: float
     c: float | None
     newton: NewtonOptions
     momentum: float | None
@@ -501,6 +511,8 @@ class TrainOptions:
     def set_missing(self, name: str, /) -> None: ...
     def set_loss(self, name: str, /) -> None: ...
     def set_images(self, height: int, width: int, channels: int, order: str, /) -> None: ...
+    def ask_for_simplenn(self) -> None: ...
+    def set_validation(self, features: Table, targets: Table, /) -> None: ...
     def set_task(self, name: str, /) -> None: ...
     def set_scale(self, name: str, /) -> None: ...
     def set_activation(self, name: str, /) -> None: ...
@@ -510,8 +522,14 @@ class Candidate:
     score: float
     share: float
 
+class ImageTraining:
+    shift: int
+    flip: bool
+    tf32: bool
+
 class Training:
     rows: int
+    images: ImageTraining | None
     candidates: list[Candidate]
     model: Model
     solver: str

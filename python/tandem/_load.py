@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import to_numpy
-from ._cnn import CNNClassifier
+from ._cnn_estimators import CNNClassifier, CNNRegressor
 from ._hdbscan import HDBSCAN
 from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from ._metrics import metric_params_of
@@ -68,8 +68,8 @@ def _fitted_from(
 
     model = _core.Model.load(path)
     classifies = model.task == "classify"
-    if model.method == "net" and classifies and model.network.takes_images:
-        return CNNClassifier(device=device, memory_limit=memory_limit)._restore(model)
+    if model.method == "net" and model.network.takes_images and not model.is_multilabel:
+        return (CNNClassifier if classifies else CNNRegressor)(device=device, memory_limit=memory_limit)._restore(model)
     if model.method == "net":
         model = model.with_missing("refuse") if missing == "refuse" else model
         kind = MLPClassifier if classifies else MLPRegressor

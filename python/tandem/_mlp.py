@@ -112,9 +112,7 @@ class MLP(PlainNetwork):
     activation: str
     alpha: float | str
     bayesian: bool
-    huber_delta: float | None
     categorical_features: Sequence[str | int] | None
-    missing: str
     ensemble: int | None
     restarts: int
     initializer: str
@@ -231,12 +229,6 @@ class MLP(PlainNetwork):
         if options.solver in STOCHASTIC_SOLVERS:
             options.penalty_rows = options.batch_size or SKLEARN_BATCH_SIZE
 
-    def _describe_loss(self, options: _core.TrainOptions, targets: int) -> None:
-        options.set_missing(str(self.missing))
-        if self.huber_delta is not None:
-            options.huber_delta = float(self.huber_delta)
-        super()._describe_loss(options, targets)
-
     def _validation_fraction(self, options: _core.TrainOptions) -> float:
         fraction = super()._validation_fraction(options)
         is_unused = not self._stops_early() and (options.is_partial or not self.early_stopping)
@@ -266,8 +258,9 @@ class MLP(PlainNetwork):
         classes: Any = None,
         is_partial: bool = False,
         gradients: Any = None,
+        validation: tuple[Any, Any] = (None, None),
     ) -> Self:
-        super()._train(X, y, sample_weight, classes, is_partial, gradients)
+        super()._train(X, y, sample_weight, classes, is_partial, gradients, validation)
         # As in scikit-learn, a fit that is given a test of convergence warns if it reaches its limit first.
         has_test = self.tol is not None or self.n_iter_no_change is not None
         summary = self.summary_

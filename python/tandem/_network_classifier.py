@@ -72,6 +72,9 @@ class NetworkClassifier(Classifier, NetworkEstimator):
             raise ValueError(f"y has only one class, {self.classes_[0]}, so there is nothing to learn")
         return label_table(labels, names), len(self.classes_)
 
+    def _validation_targets(self, y: Any, names: list[str]) -> _core.Table:
+        return label_table(column_or_1d(as_labels(y)), names)
+
     def _adopt(self, model: _core.Model) -> None:
         if model.is_multilabel:
             self.classes_ = np.arange(model.network.outputs)

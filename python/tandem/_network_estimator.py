@@ -17,7 +17,7 @@ from ._ranks import cluster_of, together
 from ._running import CPU, compute_options, watching
 from ._solvers import Summary
 from ._targets import as_columns, gradient_table, label_table, names_of, require_targets
-from ._train_options import TrainingParameters
+from ._train_options import USUAL_VALIDATION_FRACTION, TrainingParameters
 
 Self = TypeVar("Self", bound="NetworkEstimator")
 Input = tuple[_core.Table | _core.Matrix, _core.ComputeOptions]
@@ -35,20 +35,29 @@ class NetworkEstimator(TrainingParameters):
     _memory: dict[str, NDArray[Any]]  # The solver's state, and the moments of the rows of partial fits.
     _positions: list[int]  # For a classifier, the network's output for each of `classes_`.
 
-    def fit(self: Self, X: Any, y: Any, sample_weight: Any = None, *, comm: Any = None) -> Self:
+    def fit(
+        self: Self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None, comm: Any = None
+    ) -> Self:
         """Trains the network. A whole-number `sample_weight` counts as that many repeats of its row.
 
+        `X_val` and `y_val` are validation rows, which take the place of rows that would be held out.
         With an mpi4py communicator, each rank gives its own rows and gets the same model.
         """
-        return self._fit(X, y, sample_weight, comm)
+        return self._fit(X, y, sample_weight, comm, (X_val, y_val))
 
-    def _fit(self: Self, X: Any, y: Any, sample_weight: Any, comm: Any, gradients: Any = None) -> Self:
+    def _fit(
+        self: Self, X: Any, y: Any, sample_weight: Any, comm: Any, validation: tuple[Any, Any], gradients: Any = None
+    ) -> Self:
+        if (validation[0] is None) != (validation[1] is None):
+            raise ValueError("give both X_val and y_val, or neither")
         if not self.warm_start:
             self._forget()
         self._cluster = cluster_of(comm)
         try:
             with self._fitting():
-                return together(self._cluster, lambda: self._train(X, y, sample_weight, gradients=gradients))
+                return together(
+                    self._cluster, lambda: self._train(X, y, sample_weight, gradients=gradients, validation=validation)
+                )
         finally:
             del self._cluster
 
@@ -143,6 +152,7 @@ class NetworkEstimator(TrainingParameters):
         classes: Any = None,
         is_partial: bool = False,
         gradients: Any = None,
+        validation: tuple[Any, Any] = (None, None),
     ) -> Self:
         require_targets(self, y)
         is_new = not self.__sklearn_is_fitted__()
@@ -160,7 +170,9 @@ class NetworkEstimator(TrainingParameters):
             options.start = self._model
             options.memory = {name: as_matrix(array, integers=True) for name, array in self._memory.items()}
         self._describe_training(options, targets.cols)
-        if options.scores_validation and targets.rows * float(self.validation_fraction) <= 1:
+        if validation[0] is not None:
+            self._describe_validation(options, *validation, names_of(y))
+        elif options.scores_validation and targets.rows * float(self.validation_fraction) <= 1:
             raise ValueError(
                 f"The validation set is too small to score: validation_fraction={self.validation_fraction} of "
                 f"{targets.rows} rows is one at most; raise it, or leave out early_stopping"
@@ -177,6 +189,13 @@ class NetworkEstimator(TrainingParameters):
             self._adopt(training.model.to(compute_options(CPU), 0))
             self._record(training)
         return self
+
+    def _describe_validation(self, options: _core.TrainOptions, X: Any, y: Any, names: list[str]) -> None:
+        if self.early_stopping is False or self.validation_fraction != USUAL_VALIDATION_FRACTION:
+            raise ValueError("X_val goes with neither early_stopping=False nor a validation_fraction")
+        features = self._input(X, reset=False)[0]
+        table = features if isinstance(features, _core.Table) else _core.Table(features, [])
+        options.set_validation(table, self._validation_targets(y, names))
 
     def _record(self, training: _core.Training) -> None:
         """Sets the attributes that describe the training, as `_adopt` sets those of its model."""
@@ -248,6 +267,9 @@ class NetworkEstimator(TrainingParameters):
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
         """Checks y, and returns it as a table with the number of outputs that the network needs."""
         raise NotImplementedError
+
+    def _validation_targets(self, y: Any, names: list[str]) -> _core.Table:
+        return self._targets(y, names)[0]
 
     def _checked_array(self, values: Any, **checks: Any) -> Any:
         return check_array(values, ensure_2d=False, ensure_min_samples=self._fewest_rows(), **checks)

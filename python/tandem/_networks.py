@@ -22,10 +22,14 @@ def image_shape(sizes: Sequence[int]) -> tuple[int, int, int]:
     return int(sizes[0]), int(sizes[1]), int(sizes[2]) if len(sizes) == 3 else 1
 
 
+def is_config(net: Any) -> bool:
+    return isinstance(net, os.PathLike) or str(net).endswith(".config")
+
+
 def describe(net: Any, input_shape: Sequence[int] | None) -> tuple[str, tuple[int, int, int] | None]:
     """The layers as text, and the images' shape. Both come from the config file if `net` names one."""
     shape = None if input_shape is None else image_shape(input_shape)
-    if not isinstance(net, os.PathLike) and not str(net).endswith(".config"):
+    if not is_config(net):
         return str(net), shape
     text, own = _core.read_network_config(net)
     if shape not in (None, own):

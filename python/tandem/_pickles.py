@@ -16,7 +16,7 @@ def migrate(estimator: Any) -> None:
     for name, default in _defaults(type(estimator)).items():
         state.setdefault(name, default)
     if "_model" in state:
-        state.setdefault("_settled", estimator._first_fit_parameters())
+        state["_settled"] = estimator._first_fit_parameters() | state.get("_settled", {})
         state.setdefault("_memory", {})
         state.setdefault("held_out_", None)
         if "summary_" in state:
@@ -27,3 +27,5 @@ def migrate(estimator: Any) -> None:
                 state["n_outputs_"] = 1
         if "pixel_order" in state:
             state.setdefault("_fitted_order", state["pixel_order"])
+            for name in ("shift_", "flip_", "tf32_") if "summary_" in state else ():
+                state.setdefault(name, None)

@@ -11,7 +11,6 @@ from . import _core
 from ._estimator import Estimator, whole_number
 from ._ranks import gather
 from ._running import Callback, DeviceLike, compute_options
-from ._solver_parameters import given_parameters, set_parameters
 
 USUAL_VALIDATION_FRACTION = 0.1
 
@@ -19,6 +18,8 @@ USUAL_VALIDATION_FRACTION = 0.1
 class TrainingParameters(Estimator):
     solver: str
     loss: str
+    huber_delta: float | None
+    missing: str
     class_weight: Any
     batch_size: int | str
     learning_rate_init: float | None
@@ -35,12 +36,14 @@ class TrainingParameters(Estimator):
     random_state: int | np.random.RandomState | None
     verbose: bool
     dtype: DTypeLike
-    tf32: bool
+    tf32: bool | str
     memory_limit: int | str | None
 
+    def _dtype_name(self) -> str | None:
+        return None if isinstance(self.dtype, str) and self.dtype == "auto" else np.dtype(self.dtype).name
+
     def _compute(self, device: DeviceLike) -> _core.ComputeOptions:
-        is_open = isinstance(self.dtype, str) and self.dtype == "auto"
-        return compute_options(device, None if is_open else np.dtype(self.dtype).name, self.tf32, self.memory_limit)
+        return compute_options(device, self._dtype_name(), bool(self.tf32), self.memory_limit)
 
     def _describe_new_model(self, options: _core.TrainOptions, outputs: int) -> None:
         """Sets the options that only a first fit takes."""
@@ -63,9 +66,12 @@ class TrainingParameters(Estimator):
         raise NotImplementedError
 
     def _describe_solver(self, options: _core.TrainOptions) -> None:
-        set_parameters(options, given_parameters(self, ("batch_size", "learning_rate_init", "n_iter_no_change")))
+        raise NotImplementedError
 
     def _describe_loss(self, options: _core.TrainOptions, targets: int) -> None:
+        options.set_missing(str(self.missing))
+        if self.huber_delta is not None:
+            options.huber_delta = float(self.huber_delta)
         losses = {"squared_error": "squared", "log_loss": "binary_cross_entropy" if targets > 1 else "cross_entropy"}
         if self.loss != "auto":
             options.set_loss(losses.get(self.loss, str(self.loss)))

@@ -150,7 +150,7 @@ TEST_F(RobustTraining, AnOlderCheckpointKeepsTheMeanOfItsTargets) {
   for (const auto& [rules, offset] : {std::pair(3, 13), {4, 3}}) {
     const DataPlan plan{.has_huber_loss = true, .rules = rules};
     PreparedData data = prepare({Features(column), column}, plan);
-    fit_scalings(data.encoded, plan, data.preprocessor);
+    fit_scalings(data.encoded, data.input, plan, data.preprocessor);
     EXPECT_THAT(data.preprocessor.target_scaling.offsets, ElementsAre(offset));
   }
 }

@@ -12,14 +12,14 @@ namespace {
 // A new field stops this from compiling. Give it a row in every_field(), and then a name here.
 [[maybe_unused]] void name_every_field(const TrainOptions& options) {
   [[maybe_unused]] const auto& [method, task, scale, categorical, missing, labels_from, categories_from, row_weights,
-                                class_weights, balances_classes, gradients, shape, pixel_order, shift, flip, hidden,
-                                activation, net, initializer, loss, huber_delta, l2, c, penalty_rows, bayesian, solver,
-                                effort, learning_rate, batch_size, momentum, decay, anneal, shuffle, nesterov, schedule,
-                                power, beta1, beta2, epsilon, max_evaluations, newton, iterations, target_loss,
-                                max_seconds, validation, validation_fraction, patience, stagnation, tolerance,
-                                scores_validation, callback, ensemble, restarts, start, memory, is_partial, checkpoint,
-                                resume, checkpoint_seconds, k, radius, weights, index, compute, seed, progress] =
-      options;
+                                class_weights, balances_classes, gradients, shape, pixel_order, shift, flip,
+                                allows_tf32, hidden, activation, net, initializer, loss, huber_delta, l2, c,
+                                penalty_rows, bayesian, solver, effort, learning_rate, batch_size, momentum, decay,
+                                anneal, shuffle, nesterov, schedule, power, beta1, beta2, epsilon, max_evaluations,
+                                newton, iterations, target_loss, max_seconds, validation, validation_fraction, patience,
+                                stagnation, tolerance, scores_validation, callback, ensemble, restarts, start, memory,
+                                is_partial, checkpoint, resume, checkpoint_seconds, k, radius, weights, index, compute,
+                                seed, progress] = options;
   [[maybe_unused]] const auto& [algorithm, metric, box, degrees, longitude_first, code_columns, column_weights,
                                 variances, covariance, inverse_covariance, p, chunks, depth, buffer_queries,
                                 batch_queries, scratch_folder, index_progress] = index;
@@ -58,6 +58,7 @@ class EveryTrainOption : public FileTest {
     }
     all['r'] = {.task = Task::regress, .hidden = {3}, .solver = "rprop", .iterations = 3};
     all['i'] = {.shape = ImageShape{2, 2, 1}, .net = "conv(2,kernel=2) tanh dense(2)", .c = 10, .iterations = 3};
+    all['c'] = {.shape = ImageShape{2, 2, 1}, .net = "conv(2,kernel=2) tanh dense(2)", .iterations = 3};
     all['t'] = {.solver = "adam", .iterations = 3, .start = first.model};
     all['p'] = {.task = Task::classify, .hidden = {3}, .iterations = 3, .is_partial = true};
     all['k'] = {.method = Method::knn, .task = Task::classify};
@@ -84,10 +85,10 @@ class EveryTrainOption : public FileTest {
   // NOLINTNEXTLINE(readability-function-size): it is a table.
   std::vector<TrainField> every_field() const {
     const std::string tables = "absdnlrp";
-    const std::string fresh = tables + "i";
+    const std::string fresh = tables + "ic";
     const std::string nets = fresh + "t";
-    const std::string whole = "sabdnlrit";
-    const std::string classifiers = "absdnlit";
+    const std::string whole = "sabdnlrict";
+    const std::string classifiers = "absdnlict";
     const auto no_c = CHANGE(o.c = {});
     const auto stalled = CHANGE(o.iterations = 99; if (o.solver == "sgd") o.batch_size = 2);
     const auto stop = [](Index, const Iteration&) { return false; };
@@ -108,29 +109,30 @@ class EveryTrainOption : public FileTest {
         {"penalty_rows", "i", CHANGE(o.penalty_rows = 5), "l2=0.02"},
         {"bayesian", "alp", CHANGE(o.bayesian = true), "solver=lm"},
         {"solver", nets, CHANGE(o.solver = "irprop-"), "solver=irprop-"},
-        {"effort", "a", CHANGE(o.effort = Effort::quick), "solver=pack"},
-        {"learning_rate", "asdtpi", CHANGE(o.learning_rate = 0.02), "solver=adam"},
-        {"batch_size", "asdtpi", CHANGE(o.batch_size = 8), "solver=adam"},
-        {"momentum", "aspi", CHANGE(o.momentum = 0.5), "solver=sgd"},
-        {"decay", "aspi", CHANGE(o.decay = 0.5), "solver=sgd"},
-        {"anneal", "adti", CHANGE(o.anneal = true), "solver=adam"},
-        {"shuffle", "sadtpi", CHANGE(o.shuffle = false), "", CHANGE(o.batch_size = 8)},
-        {"nesterov", "aspi", CHANGE(o.nesterov = true), "solver=sgd"},
-        {"schedule", "aspi", CHANGE(o.schedule = RateSchedule::invscaling), "solver=sgd"},
-        {"an adaptive schedule", "sai", CHANGE(o.schedule = RateSchedule::adaptive), "",
+        {"effort", "ac", CHANGE(o.effort = Effort::quick), "solver=pack", as_is},
+        {"effort on images", "ca", CHANGE(o.effort = Effort::quick), "solver=recipe", CHANGE(o.iterations = {})},
+        {"learning_rate", "asdtpic", CHANGE(o.learning_rate = 0.02), "solver=adam"},
+        {"batch_size", "asdtpic", CHANGE(o.batch_size = 8), "solver=adam"},
+        {"momentum", "aspic", CHANGE(o.momentum = 0.5), "solver=sgd"},
+        {"decay", "aspic", CHANGE(o.decay = 0.5), "solver=sgd"},
+        {"anneal", "adtic", CHANGE(o.anneal = true), "solver=adam"},
+        {"shuffle", "sadtpic", CHANGE(o.shuffle = false), "", CHANGE(o.batch_size = 8)},
+        {"nesterov", "aspic", CHANGE(o.nesterov = true), "solver=sgd"},
+        {"schedule", "aspic", CHANGE(o.schedule = RateSchedule::invscaling), "solver=sgd"},
+        {"an adaptive schedule", "saic", CHANGE(o.schedule = RateSchedule::adaptive), "",
          CHANGE(o.patience = 1; o.learning_rate = 1e-5)},
-        {"a constant schedule", "asdtpi", CHANGE(o.schedule = RateSchedule::constant), "solver=adam", as_is},
-        {"power", "aspi", CHANGE(o.schedule = RateSchedule::invscaling; o.power = 0.1), "",
+        {"a constant schedule", "asdtpic", CHANGE(o.schedule = RateSchedule::constant), "solver=adam", as_is},
+        {"power", "aspic", CHANGE(o.schedule = RateSchedule::invscaling; o.power = 0.1), "",
          CHANGE(o.schedule = RateSchedule::invscaling)},
         {"power alone", "", CHANGE(o.power = 0.1)},
-        {"beta1", "adtpi", CHANGE(o.beta1 = 0.5), "solver=adam"},
-        {"beta2", "adtpi", CHANGE(o.beta2 = 0.5), "solver=adam"},
-        {"epsilon", "adtpi", CHANGE(o.epsilon = 0.5), "solver=adam"},
-        {"max_evaluations", "abi", CHANGE(o.max_evaluations = 2), "evaluation_limit"},
+        {"beta1", "adtpic", CHANGE(o.beta1 = 0.5), "solver=adam"},
+        {"beta2", "adtpic", CHANGE(o.beta2 = 0.5), "solver=adam"},
+        {"epsilon", "adtpic", CHANGE(o.epsilon = 0.5), "solver=adam"},
+        {"max_evaluations", "abic", CHANGE(o.max_evaluations = 2), "evaluation_limit"},
         {"tolerance", "absdnlrt", CHANGE(o.tolerance = 9), "solver=adam held=0 l2=0 iterations=10 stagnation",
          CHANGE(o.iterations = 20)},
         {"scores_validation", "-sdt", CHANGE(o.scores_validation = true; o.validation_fraction = 0.25), "", as_is},
-        {"newton", "ni", CHANGE(o.newton.damping = 9)},
+        {"newton", "nic", CHANGE(o.newton.damping = 9)},
         {"newton.seed", "", CHANGE(o.newton.seed = 9)},
         {"newton.gradient_growth", "", CHANGE(o.newton.gradient_growth = 2)},
         {"iterations", nets, CHANGE(o.iterations = 2), "iterations=2 iteration_limit"},
@@ -170,10 +172,13 @@ class EveryTrainOption : public FileTest {
          "float64"},
         {"compute.tuning", "", CHANGE(o.compute.tuning.rows_per_launch = 9)},
         {"seed", nets, CHANGE(o.seed = 1), "", as_is},
-        {"shape", "i", CHANGE(o.shape = {2, 2, 1}), "net=conv", CHANGE(o = kinds()['a']; o.hidden = {})},
-        {"pixel_order", "i", CHANGE(o.pixel_order = PixelOrder::cwh), "order=cwh"},
-        {"shift", "i", CHANGE(o.shift = 1)},
-        {"flip", "i", CHANGE(o.flip = true)},
+        {"shape", "ic", CHANGE(o.shape = {2, 2, 1}), "net=conv", CHANGE(o = kinds()['a']; o.hidden = {})},
+        {"pixel_order", "ic", CHANGE(o.pixel_order = PixelOrder::cwh), "order=cwh"},
+        {"shift", "ic", CHANGE(o.shift = 1)},
+        {"flip", "ic", CHANGE(o.flip = true)},
+        // It shows only on a GPU.
+        {"allows_tf32", "-" + nets + "k", CHANGE(o.allows_tf32 = false), "", as_is},
+        {"allows_tf32 with tf32", "", CHANGE(o.allows_tf32 = false; o.compute.tf32 = true)},
         {"initializer", fresh, CHANGE(o.initializer = Initializer::range)},
         {"row_weights", nets, CHANGE(o.row_weights = examples.features.select_columns({1}))},
         // None of these is a default regression. surrogate_test.cpp has those.
@@ -182,11 +187,11 @@ class EveryTrainOption : public FileTest {
         {"balances_classes", classifiers, CHANGE(o.balances_classes = true)},
         {"categorical", tables + "k", CHANGE(o.categorical = {"0"}), "categories=3"},
         {"missing", tables + "t", CHANGE(o.missing = Missing::fill)},
-        {"labels_from", "absdnlpi", CHANGE(o.labels_from = rows(9, 3, 3).targets), "labels=3", CHANGE(o.net = "")},
+        {"labels_from", "absdnlpic", CHANGE(o.labels_from = rows(9, 3, 3).targets), "labels=3", CHANGE(o.net = "")},
         {"categories_from", tables, CHANGE(o.categories_from = rows(9, 5).features), "categories=5",
          CHANGE(o.categorical = {"0"})},
         {"ensemble", tables, CHANGE(o.ensemble = 2), "members=2"},
-        {"restarts", "sabdnlri", CHANGE(o.restarts = 4), "members=1", as_is},
+        {"restarts", "sabdnlric", CHANGE(o.restarts = 4), "members=1", as_is},
         {"start", "absdnlpt", CHANGE(o.hidden = {}; o.start = first.model), "net=dense(5)", as_is},
         {"memory", "t", CHANGE(o.memory = first.memory)},
         {"is_partial", nets, CHANGE(o.is_partial = true), "solver=adam", as_is},

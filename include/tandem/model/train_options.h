@@ -34,12 +34,14 @@ struct TrainOptions {
   // Model::derivatives(): column `target * features + feature`, in the data's own units.
   std::optional<Table> gradients = {};
 
-  // Images. A shape, or a net with a convolution, makes each row an image. The defaults are then simpleNN's:
-  // CNN_4layers, the squared loss, C = 0.01, Newton-CG, no rows held out, and validation by accuracy without stopping.
+  // Images. A shape, or a net with a convolution, makes each row an image. With a solver other than "auto", the defaults
+  // are simpleNN's: CNN_4layers, the squared loss, C = 0.01, no rows held out, and validation by accuracy without stopping.
   std::optional<ImageShape> shape = {};        // By default, the shape of the file's array.
   std::optional<PixelOrder> pixel_order = {};  // chw for a .mat matrix or an array with its channels first, else hwc.
-  Index shift = 0;                             // Move each training image at random by up to this many pixels.
-  bool flip = false;                           // Mirror half of the training images at random.
+  // If these two are left out, the default training takes what held-out rows prefer, and other solvers take neither.
+  std::optional<Index> shift = {};  // Move each training image at random by up to this many pixels.
+  std::optional<bool> flip = {};    // Mirror half of the training images at random.
+  bool allows_tf32 = true;          // The default training on images uses TF32 products on a GPU where they are faster.
 
   // The network: either hidden layers and their activation, which a linear layer follows, or all the layers as text.
   std::vector<Index> hidden = {};
@@ -48,7 +50,7 @@ struct TrainOptions {
   std::optional<Initializer> initializer = {};
 
   // The loss and its penalty. With none of l2, c and bayesian, the solver "auto" chooses a penalty.
-  std::optional<Loss> loss = {};           // By default, cross_entropy for classifying a table and else squared.
+  std::optional<Loss> loss = {};           // By default, cross_entropy for classifying and else squared.
   std::optional<double> huber_delta = {};  // On scaled targets.
   double l2 = 0;
   std::optional<double> c = {};            // Makes l2 = 1 / (c * rows). An infinite c means no penalty.
@@ -57,7 +59,8 @@ struct TrainOptions {
 
   // The solver: "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop",
   // "manhattan", "backprop", "sgd" or "adam". With "auto", an option of sgd alone means sgd, and a limit on evaluations
-  // means lbfgs. Any option of adam means adam, and so does a tolerance if nothing else settles the solver.
+  // means lbfgs. Any option of adam means adam, and so does a tolerance if nothing else settles the solver. On
+  // images, a penalty, a test for stopping, restarts, an initializer or an option of Newton-CG means newton.
   std::string solver = "auto";
   Effort effort = Effort::standard;          // For "auto".
   std::optional<double> learning_rate = {};  // For quickprop, manhattan, backprop, sgd and adam.

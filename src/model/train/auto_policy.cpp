@@ -11,7 +11,8 @@ namespace {
 
 // The defaults are simpleNN's, except for images too small for its three poolings.
 void choose_for_images(const TrainOptions& options, const DataProfile& data, Hyperparameters& chosen) {
-  if (options.l2 == 0 && !options.c && !options.bayesian) chosen.c = 0.01;
+  if (chosen.solver == "auto") chosen.solver = "newton";  // The default, for a checkpoint from before rules 6.
+  chosen.c = c_for_images(options);
   if (!options.net.empty() || options.start) {
     chosen.layers = plain_layers_text(options, 0, data.outputs);
   } else if (std::min(data.input.height, data.input.width) >= 8) {
@@ -36,6 +37,14 @@ void choose_for_table(const TrainOptions& options, const DataProfile& data, Hype
   }
 }
 
+// The default training has its own decay, start and schedule, so these options can only be meant for Newton-CG.
+bool asks_for_newton(const TrainOptions& options) {
+  const bool has_penalty = options.l2 != 0 || options.c || options.bayesian;
+  const bool has_test = options.target_loss || options.patience || options.stagnation;
+  return has_penalty || has_test || options.newton != NewtonOptions() || options.restarts != 1 ||
+         options.initializer.value_or(Initializer::normal) != Initializer::normal || !has_convolutions(options);
+}
+
 }  // namespace
 
 bool trains_on_images(const TrainOptions& options) {
@@ -48,6 +57,10 @@ bool has_convolutions(const TrainOptions& options) {
   return trains_on_images(options) && (options.net.empty() || takes_images(options.net));
 }
 
+std::optional<double> c_for_images(const TrainOptions& options) {
+  return options.l2 == 0 && !options.c && !options.bayesian ? 0.01 : options.c;
+}
+
 std::string solver_before_data(const TrainOptions& options) {
   if (options.solver != "auto") return options.solver;
   if (options.anneal || options.beta1 || options.beta2 || options.epsilon) return "adam";
@@ -56,7 +69,7 @@ std::string solver_before_data(const TrainOptions& options) {
   if (options.learning_rate || options.batch_size || options.shuffle.has_value() || options.schedule) return "adam";
   if (options.max_evaluations && !options.is_partial) return "lbfgs";
   if (options.is_partial || options.tolerance) return options.bayesian ? "lm" : "adam";
-  return trains_on_images(options) ? "newton" : "auto";
+  return trains_on_images(options) && asks_for_newton(options) ? "newton" : "auto";
 }
 
 std::string hidden_layers_text(const std::vector<Index>& hidden, Activation activation, Index outputs) {

@@ -37,7 +37,9 @@ struct Hyperparameters {
 
 bool trains_on_images(const TrainOptions& options);
 bool has_convolutions(const TrainOptions& options);
-// The named solver, or the default for images or a partial fit. It is "auto" if the choice depends on the data.
+// The options' own, or simpleNN's if they have no penalty.
+std::optional<double> c_for_images(const TrainOptions& options);
+// The named solver, or the one that the other options imply. It is "auto" if they leave the choice to the data.
 std::string solver_before_data(const TrainOptions& options);
 
 // The text of a network with those hidden layers, and then a linear one.
@@ -45,7 +47,7 @@ std::string hidden_layers_text(const std::vector<Index>& hidden, Activation acti
 // The text of the layers that the options give, or else of two hidden layers of that width.
 std::string plain_layers_text(const TrainOptions& options, Index width, Index outputs);
 
-// For one plain network. pack/recipe.h plans the default training on a table.
+// For one plain network. pack/recipe.h and images/recipe.h plan the default trainings.
 Hyperparameters choose_hyperparameters(const TrainOptions& options, const DataProfile& data);
 
 }  // namespace tandem

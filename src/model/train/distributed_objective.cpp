@@ -10,12 +10,6 @@
 namespace tandem {
 
 // For pack(), which finds them by their arguments.
-static auto fields_of(Iteration& i) { return std::tie(i.loss, i.validation_loss, i.seconds, i.details); }
-static auto fields_of(Summary& s) {
-  return std::tie(s.stop_reason, s.message, s.iterations, s.kept_iteration, s.initial_loss, s.final_loss,
-                  s.validation_loss, s.seconds, s.history, s.last, s.curvature_form, s.l2, s.effective_parameters,
-                  s.verdict, s.complaint);
-}
 
 namespace {
 

@@ -8,6 +8,7 @@
 #include "model/train/diagnosis.h"
 #include "model/train/distributed_objective.h"
 #include "model/train/each_shape.h"
+#include "model/train/images/train_images.h"
 #include "model/train/old_rules.h"
 #include "model/train/option_table.h"
 #include "model/train/pack/train_pack.h"
@@ -114,6 +115,7 @@ Training train_as_planned(const Features& features, const Table& targets, const 
       features.source(),
       [&] {
         const TrainingProblem problem = set_up(features, targets, options, plan);
+        if (problem.plan.image_recipe) return train_images(problem);
         return problem.plan.is_pack() ? train_pack(problem) : result_of(problem, solve(problem));
       },
       [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });

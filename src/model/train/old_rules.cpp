@@ -95,7 +95,8 @@ SortKey sort_key(const Table& table, Index row) {
 }  // namespace
 
 TrainOptions chosen_before_rules_4(TrainOptions options, const DataProfile& data) {
-  if (solver_before_data(options) != "auto" || options.bayesian || options.target_loss) return options;
+  if (solver_before_data(options) != "auto" || trains_on_images(options) || options.bayesian || options.target_loss)
+    return options;
   return OldPolicy(std::move(options), data).choose();
 }
 

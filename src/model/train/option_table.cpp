@@ -55,7 +55,7 @@ auto option_table(const TrainOptions& o) {
   };
   const Condition adam = solvers({"adam"}, "beta1, beta2 and epsilon are for the solver adam");
   const Condition samples =
-      solvers({"newton", "sgd", "adam"}, "shifts and flips are for the solvers newton, sgd and adam");
+      solvers({"auto", "newton", "sgd", "adam"}, "shifts and flips are for the solvers auto, newton, sgd and adam");
 
   const auto unless = [](bool is_exempt, const Condition& condition) {
     return Condition{is_exempt || condition.holds, condition.refusal};
@@ -96,8 +96,9 @@ auto option_table(const TrainOptions& o) {
 
       {o.shape.has_value(), {net, {is_images, "the model to start from has no convolution, so it takes no shape"}}},
       {o.pixel_order.has_value(), {net, images}},
-      {o.shift != 0, {net, images, samples, convolutions}},
-      {o.flip, {net, images, samples, convolutions}},
+      {o.shift.value_or(0) != 0, {net, images, samples, convolutions}},
+      {o.flip == true, {net, images, samples, convolutions}},
+      {!o.allows_tf32, {{!o.compute.tf32, "either allow tf32 or forbid it"}}},
 
       {!o.hidden.empty(), {net, no_net, no_start, table_layers}},
       {o.activation.has_value(), {net, no_net, no_start, table_layers}},
@@ -119,7 +120,7 @@ auto option_table(const TrainOptions& o) {
       {o.effort != Effort::standard,
        {net,
         {solver == "auto",
-         "an effort is for the default training on a table, and the other options ask for the solver " + solver}}},
+         "an effort is for the default training, and the other options ask for the solver " + solver}}},
       {o.learning_rate.has_value(),
        {net,
         {takes_learning_rate(solver),

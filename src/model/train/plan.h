@@ -6,6 +6,7 @@
 #include "model/preprocess/encoding.h"
 #include "model/preprocess/fitted.h"
 #include "model/train/checkpoint.h"
+#include "model/train/images/recipe.h"
 #include "model/train/pack/recipe.h"
 #include "model/train/solver.h"
 #include "tandem/model/training.h"
@@ -18,6 +19,7 @@ struct ImagePlan {
   std::optional<PixelOrder> pixel_order;
   bool has_convolutions = false;
   Augmentation augmentation;
+  bool is_for_recipe = false;  // The options leave the training to the default.
 };
 
 // How examples become a network's inputs and targets. A field that is named as in TrainOptions means the same.
@@ -42,6 +44,7 @@ struct DataPlan {
   int rules = newest_rules;  // A resumed run keeps those of its checkpoint, which docs/models.md lists.
   ProgressCallback progress;
 
+  bool is_for_recipe() const { return images && images->is_for_recipe; }
   // Whether a wild target must leave the scaling and the loss of the other rows alone.
   bool resists_wild_targets() const { return has_huber_loss && rules >= 4; }
   FoundCategories found_categories() const { return rules < 3 ? FoundCategories::not_plain : FoundCategories::text; }
@@ -84,6 +87,7 @@ struct TrainingPlan {
   CheckpointPlan checkpoint;
   ComputeOptions compute;
   PackPlan pack;  // For the default training on a table, which takes the place of the solver. Otherwise it is empty.
+  std::optional<ImageRecipe> image_recipe;  // The same for images.
 
   bool is_pack() const { return !pack.settings.empty(); }
 };

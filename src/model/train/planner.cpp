@@ -40,10 +40,13 @@ bool may_find_two_classes(const TrainOptions& options) {
   return options.loss != Loss::huber && options.loss != Loss::poisson && !has_one_output;
 }
 
-std::optional<ImagePlan> plan_images(const TrainOptions& options) {
+std::optional<ImagePlan> plan_images(const TrainOptions& options, int rules) {
   if (!trains_on_images(options)) return std::nullopt;
-  ImagePlan plan{
-      options.shape, options.pixel_order, has_convolutions(options), {options.shift, options.flip, options.seed}};
+  ImagePlan plan{options.shape,
+                 options.pixel_order,
+                 has_convolutions(options),
+                 {options.shift.value_or(0), options.flip.value_or(false), options.seed},
+                 rules >= 6 && solver_before_data(options) == "auto"};
   if (options.start) {
     plan.shape = options.start->members().front().input_shape();
     plan.pixel_order = options.pixel_order.value_or(options.start->pixel_order());
@@ -51,7 +54,7 @@ std::optional<ImagePlan> plan_images(const TrainOptions& options) {
   return plan;
 }
 
-Loss plan_loss(const TrainOptions& options, Task task, bool is_multilabel) {
+Loss plan_loss(const TrainOptions& options, const DataPlan& data, Task task, bool is_multilabel) {
   if (is_multilabel) {
     const Loss loss = options.loss.value_or(Loss::binary_cross_entropy);
     if (loss == Loss::binary_cross_entropy) return loss;
@@ -74,8 +77,8 @@ Loss plan_loss(const TrainOptions& options, Task task, bool is_multilabel) {
   if (task == Task::regress && options.loss == Loss::cross_entropy) {
     fail<OptionError>("cross-entropy is for classifying; if the targets are classes, pass --task classify");
   }
-  return options.loss.value_or(task == Task::classify && !trains_on_images(options) ? Loss::cross_entropy
-                                                                                    : Loss::squared);
+  const bool is_as_in_simplenn = data.images && !data.is_for_recipe();
+  return options.loss.value_or(task == Task::classify && !is_as_in_simplenn ? Loss::cross_entropy : Loss::squared);
 }
 
 Dtype plan_dtype(const TrainOptions& options) {
@@ -112,7 +115,7 @@ Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen, b
                                    .schedule = options.schedule.value_or(RateSchedule::constant),
                                    .power = options.power.value_or(SgdOptions().power)});
   }
-  if (name == "pack") return {name, {}};
+  if (name == "pack" || name == "recipe") return {name, {}};
   if (name == "lm") return {name, LmOptions{.bayesian = chosen.bayesian}};
   if (name == "lbfgs") {
     return {name, LbfgsOptions{.memory = 20,
@@ -129,7 +132,7 @@ Solver plan_solver(const TrainOptions& options, const Hyperparameters& chosen, b
     NewtonOptions newton = options.newton;
     newton.seed = options.seed;
     // Only the images of a sample are augmented, so the gradient takes a sample of all the rows.
-    const bool augments = options.shift != 0 || options.flip;
+    const bool augments = options.shift.value_or(0) != 0 || options.flip == true;
     if (augments && !newton.gradient_rows) newton.gradient_rows = std::numeric_limits<std::int32_t>::max();
     return {name, newton};
   }
@@ -214,8 +217,8 @@ std::string fingerprint(const TrainOptions& o, const Hyperparameters& chosen) {
       "seed {} rate {} batch {} momentum {} decay {} anneal {} bayesian {} shift {} flip {} newton {} {} {} {} {} {} "
       "{} {} {} {}{}",
       o.seed, shown(chosen.learning_rate), shown(chosen.batch_size), shown(o.momentum), shown(o.decay), chosen.anneal,
-      chosen.bayesian, o.shift, o.flip, shown(n.curvature_rows), n.damping, n.damping_drop, n.damping_boost,
-      n.cg_tolerance, n.max_cg_steps, n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows),
+      chosen.bayesian, o.shift.value_or(0), o.flip.value_or(false), shown(n.curvature_rows), n.damping, n.damping_drop,
+      n.damping_boost, n.cg_tolerance, n.max_cg_steps, n.sufficient_decrease, to_string(n.form), shown(n.gradient_rows),
       n.gradient_growth, later);
 }
 
@@ -247,7 +250,7 @@ DataPlan plan_data(const TrainOptions& options) {
           .balances_classes = options.balances_classes,
           .is_for_pack = rules >= 4 && suits_pack(options),
           .has_old_order = rules < 4 && options.solver == "auto",
-          .images = plan_images(options),
+          .images = plan_images(options, rules),
           .start = options.start ? std::optional(state_of(*options.start).preprocessor) : std::nullopt,
           .memory = options.memory,
           .is_partial = options.is_partial,
@@ -270,14 +273,19 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
     chosen.layers = *layers;
     chosen.validation_fraction = options.validation_fraction.value_or(0);
   }
-  if (!pack && options.effort != Effort::standard) {
+  std::optional<ImageRecipe> recipe;
+  if (data.is_for_recipe()) {
+    recipe = plan_image_recipe(options, profile);
+    chosen = {.layers = recipe->course.layers, .solver = "recipe", .iterations = recipe->course.epochs};
+  }
+  if (!pack && !recipe && options.effort != Effort::standard) {
     fail<OptionError>("an effort is for the default training, and the other options ask for one plain network, by {}",
                       chosen.solver);
   }
-  if (pack && options.compute.tuning != Tuning()) {
+  if ((pack || recipe) && options.compute.tuning != Tuning()) {
     fail<OptionError>("the default training has launches of its own sizes; to set them, name a solver");
   }
-  const LossOptions loss{.loss = plan_loss(options, profile.task, profile.is_multilabel),
+  const LossOptions loss{.loss = plan_loss(options, data, profile.task, profile.is_multilabel),
                          .l2 = chosen.l2,
                          .huber_delta = options.huber_delta.value_or(1)};
   return {.data = data,
@@ -289,7 +297,8 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
           .ensemble = plan_ensemble(options, chosen),
           .checkpoint = {checkpoint_path(options), options.resume, fingerprint(options, chosen)},
           .compute = plan_compute(options),
-          .pack = pack.value_or(PackPlan())};
+          .pack = pack.value_or(PackPlan()),
+          .image_recipe = recipe};
 }
 
 }  // namespace tandem

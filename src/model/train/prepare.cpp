@@ -9,6 +9,7 @@
 #include "model/preprocess/labels.h"
 #include "model/preprocess/robust_scaling.h"
 #include "model/train/gradients.h"
+#include "model/train/images/channel_scaling.h"
 #include "model/train/old_rules.h"
 #include "model/train/row_weights.h"
 #include "model/train/running_moments.h"
@@ -285,16 +286,21 @@ std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const Train
   return {data.encoded.select_rows(kept), data.encoded.select_rows(held)};
 }
 
-void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& preprocessor) {
+void fit_scalings(const Dataset& training, const ImageShape& input, const DataPlan& plan, Preprocessor& preprocessor) {
   const ProfilePhase phase("fit_scaling");
   const Features& features = training.features;
   const Cluster& cluster = training.cluster;
   const std::vector<double> weights = plan.images ? std::vector<double>() : training.weights;
   const Scale scale = scale_for(training, plan);
   const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.category_form());
-  preprocessor.scaling = scale == Scale::robust ? fit_robust_scaling(features, layout, weights, plan.progress, cluster)
-                                                : features.fit(scale, weights, plan.progress, cluster);
-  if (plan.images && !plan.scale && !features.holds_images(cluster)) divide_by_range(training, preprocessor.scaling);
+  if (plan.is_for_recipe() && !plan.scale) {
+    preprocessor.scaling = fit_channel_scaling(features.table(), input, cluster);
+  } else {
+    preprocessor.scaling = scale == Scale::robust
+                               ? fit_robust_scaling(features, layout, weights, plan.progress, cluster)
+                               : features.fit(scale, weights, plan.progress, cluster);
+    if (plan.images && !plan.scale && !features.holds_images(cluster)) divide_by_range(training, preprocessor.scaling);
+  }
   if (!preprocessor.encoding.categories.empty()) {
     preprocessor.scaling = layout.scaling_of_inputs(preprocessor.scaling, features.table(), weights, cluster);
   }

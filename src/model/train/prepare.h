@@ -24,7 +24,7 @@ struct PreparedData {
 PreparedData prepare(const Dataset& given, const DataPlan& plan);
 // The training rows and the validation rows, both encoded. Refits the fills in `data` without the rows held out.
 std::pair<Dataset, std::optional<Dataset>> split(PreparedData& data, const TrainingPlan& plan);
-void fit_scalings(const Dataset& training, const DataPlan& plan, Preprocessor& preprocessor);
+void fit_scalings(const Dataset& training, const ImageShape& input, const DataPlan& plan, Preprocessor& preprocessor);
 
 // The first steps of prepare(), for callers that train no network on these rows.
 

@@ -89,7 +89,7 @@ TrainingProblem make_problem(PreparedData data, const TrainingPlan& plan) {
   Index resident_rows = plan.data.images ? 0 : kept.rows() + (validation ? validation->rows() : 0);
   if (plan.is_pack()) resident_rows = kept.cluster.sum(resident_rows);
   const Network network = place_network(data, training.total_rows(), resident_rows, plan);
-  if (!plan.data.start) fit_scalings(kept, plan.data, data.preprocessor);
+  if (!plan.data.start) fit_scalings(kept, data.input, plan.data, data.preprocessor);
 
   TrainingProblem problem{plan, data.preprocessor, network, std::move(training), {}, data.report};
   if (validation) {

@@ -43,6 +43,14 @@ struct LoadedProblem {
   std::unique_ptr<NetworkObjective> training, validation;
 };
 
+// For sending a summary between ranks.
+inline auto fields_of(Iteration& i) { return std::tie(i.loss, i.validation_loss, i.seconds, i.details); }
+inline auto fields_of(Summary& s) {
+  return std::tie(s.stop_reason, s.message, s.iterations, s.kept_iteration, s.initial_loss, s.final_loss,
+                  s.validation_loss, s.seconds, s.history, s.last, s.curvature_form, s.l2, s.effective_parameters,
+                  s.verdict, s.complaint);
+}
+
 struct Solution {
   Matrix weights;  // On the CPU, with a row for each network that is kept.
   Summary summary;

@@ -106,6 +106,8 @@ Training train(const Matrix& features, const Table& targets, const TrainOptions&
 
 std::string implied_solver(const TrainOptions& options) { return solver_before_data(options); }
 
+void ask_for_simplenn(TrainOptions& options) { options.c = c_for_images(options); }
+
 bool resumes_with_identifiers(const TrainOptions& options) {
   return !options.resume.empty() && plan_data(options).rules < 3;
 }

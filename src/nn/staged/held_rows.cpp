@@ -37,6 +37,7 @@ bool store_as_bytes(const Matrix& block, const Matrix& words) {
           to[col] = static_cast<std::uint8_t>(from[col] >= 0 && from[col] <= 255 ? from[col] : 0);
           faults |= to[col] != from[col];
         }
+        std::fill(to + cols, to + words.cols() * 4, 0);  // Equal rows must be equal words.
       }
       if (faults != 0) are_bytes = false;
     });
@@ -81,6 +82,11 @@ Matrix scaling_of(const InputOptions& options, Index inputs, const Matrix& like)
   return scaling;
 }
 
+void require_shift(Index shift, const ImageShape& shape) {
+  if (shift < 0 || shift >= std::max(shape.height, shape.width))
+    fail<OptionError>("images of {} cannot be shifted by {}", to_string(shape), shift);
+}
+
 }  // namespace
 
 HeldRows::HeldRows(const Matrix& values, const Device& device)
@@ -92,25 +98,29 @@ HeldRows::HeldRows(const Matrix& values, std::optional<Coding> coding, Device de
 HeldRows::HeldRows(const RowSource& values, const ImageShape& shape, const Matrix& like, const InputOptions& options)
     : device_(like.device()),
       load_{.scaling = scaling_of(options, shape.size(), like), .shape = shape, .augmentation = options.augmentation} {
-  if (const Index shift = options.augmentation.shift; shift < 0 || shift >= std::max(shape.height, shape.width)) {
-    fail<OptionError>("images of {} cannot be shifted by {}", to_string(shape), shift);
-  }
+  require_shift(options.augmentation.shift, shape);
   require_real(values.dtype(), "the inputs");
   load_.values = placed(read_compactly(values, like, options.progress), device_);
 }
 
-void HeldRows::load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const {
-  if (coding_) return coded_backend(device_).expand(*coding_, values(), list, chunk.begin, chunk.rows(), out);
+HeldRows HeldRows::with(const Augmentation& augmentation) const {
+  require_shift(augmentation.shift, load_.shape);
+  HeldRows rows = *this;
+  rows.load_.augmentation = augmentation;
+  return rows;
+}
+
+void HeldRows::load(const Matrix& list, Index begin, Index end, const Matrix& out) const {
+  if (coding_) return coded_backend(device_).expand(*coding_, values(), list, begin, end - begin, out);
   RowLoad load = load_;
   load.list = list;
-  load.first = chunk.begin;
-  load.rows = chunk.rows();
+  load.first = begin;
+  load.rows = end - begin;
   if (list.empty()) load.augmentation = {};
   if (is_streamed()) {
-    load.values = Matrix(chunk.rows(), values().cols(), values().dtype(), device_, "a chunk of the training data");
+    load.values = Matrix(end - begin, values().cols(), values().dtype(), device_, "a chunk of the training data");
     load.is_gathered = true;
-    list.empty() ? load.values.copy_from(values(), {chunk.begin, chunk.end})
-                 : gather_rows(values(), list, load.values, chunk.begin);
+    list.empty() ? load.values.copy_from(values(), {begin, end}) : gather_rows(values(), list, load.values, begin);
   }
   stage_backend(device_).load(load, out);
 }

@@ -21,8 +21,15 @@ class HeldRows {
   const Matrix& values() const { return load_.values; }
   const std::optional<Coding>& coding() const { return coding_; }
 
-  // Fills `out` with the rows that the chunk's range of `list` names, or with that range of rows if `list` is empty.
-  void load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const;
+  // The same rows, with other changes to the images.
+  HeldRows with(const Augmentation& augmentation) const;
+  void shift_only_along_x() { load_.shifts_y = false; }
+
+  // Fills `out` with the rows that a range of `list` names, or with that range of rows if `list` is empty.
+  void load(const Matrix& list, Index begin, Index end, const Matrix& out) const;
+  void load(const Matrix& list, const StageChunk& chunk, const Matrix& out) const {
+    load(list, chunk.begin, chunk.end, out);
+  }
 
  private:
   Device device_;

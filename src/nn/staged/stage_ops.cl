@@ -65,7 +65,7 @@ TD_FUNCTION void pool_value(Pool pool, int mode, int i, TD_GLOBAL const real* in
 
 typedef struct {
   int height, width, channels;
-  int shift, flips;
+  int shift_y, shift_x, flips;
   u64 seed;
 } Augmentation;
 
@@ -83,8 +83,8 @@ TD_FUNCTION int shifted(int at, int size, int shift, u64 draw) {
 // The column of the stored image that column `col` shows. An image's edges repeat.
 TD_FUNCTION int source_column(Augmentation augmentation, u64 draw, int col) {
   const int pixel = col / augmentation.channels;
-  const int y = shifted(pixel / augmentation.width, augmentation.height, augmentation.shift, draw);
-  int x = shifted(pixel % augmentation.width, augmentation.width, augmentation.shift, draw >> 24);
+  const int y = shifted(pixel / augmentation.width, augmentation.height, augmentation.shift_y, draw);
+  int x = shifted(pixel % augmentation.width, augmentation.width, augmentation.shift_x, draw >> 24);
   if (augmentation.flips && draw >> 63) x = augmentation.width - 1 - x;
   return (y * augmentation.width + x) * augmentation.channels + col % augmentation.channels;
 }

@@ -9,8 +9,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "nn/layers.h"
+#include "nn/staged/normalization.h"
 #include "tandem/nn/inputs.h"
 
 namespace tandem {
@@ -31,6 +33,9 @@ struct Stage : ImageLayer {
   bool is_pooled = false;
   bool has_weights_below = false;
   Activation activation_below = Activation::linear;
+  // If these are set, the stage's forward pass or its vjp is only run with a tally. ConvolutionOperator has those.
+  bool is_normalized = false;
+  std::optional<Activation> normalization_below = {};  // That normalisation's activation.
 
   // The shape of the sums that reach the output, before any fused pooling.
   ImageShape sums() const { return {output.height * pool(), output.width * pool(), output.channels}; }
@@ -63,6 +68,15 @@ class StageOperator {
                             const Matrix& /*gradient*/, bool /*is_first*/) {}
 };
 
+// A convolution whose epilogue can tally for a batch normalisation, as normalization.h describes.
+class ConvolutionOperator : public StageOperator {
+ public:
+  virtual void forward_and_tally(const Matrix& in, const StageValues& out, const Matrix& tallies) = 0;
+  // The inputs are the values of `below`, which has normalised `sums`. `in_deltas` gets the deltas of its y.
+  virtual void vjp_and_tally(const Normalization& below, const Matrix& sums, const StageValues& out,
+                             const Matrix& deltas, const Matrix& in_deltas, const Matrix& tallies) = 0;
+};
+
 std::unique_ptr<StageOperator> make_cpu_convolution(const Stage& stage, const Matrix& like);
 std::unique_ptr<StageOperator> make_gpu_convolution(const Stage& stage, const Matrix& like);
 
@@ -93,6 +107,7 @@ struct RowLoad {
   Matrix scaling;  // A row of offsets and a row of factors, or empty.
   ImageShape shape;
   Augmentation augmentation;  // Applies only if there is a list.
+  bool shifts_y = true;
 };
 
 class StageBackend {

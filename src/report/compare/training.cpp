@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/progress.h"
+#include "model/train/auto_policy.h"
 #include "report/compare/tolerance.h"
 #include "tandem/core/profile.h"
 #include "tandem/model/internal/train.h"
@@ -97,8 +98,9 @@ TrainingComparison compare_training(const Examples& examples, const TrainOptions
   if (compare_options.iterations < 1) fail<OptionError>("a comparison takes at least one iteration");
   TrainOptions first = options;
   first.checkpoint = first.resume = "";
-  // A comparison steps one network's solver, and the default training has many.
-  if (implied_solver(first) == "auto") first.solver = first.bayesian ? "lm" : "lbfgs";
+  // A comparison steps one network's solver, and the default training has none.
+  if (implied_solver(first) == "auto")
+    first.solver = trains_on_images(first) ? "newton" : first.bayesian ? "lm" : "lbfgs";
   if (first.compute.device == "auto") first.compute.device = "cpu";
   first.compute.dtype = first.compute.dtype.value_or(Dtype::float64);
   TrainOptions second = first;

@@ -107,7 +107,7 @@ void Page::add_traces(const Training& training) {
   std::vector losses = {series("training", [](double i, const Iteration& state) { return Dot{i, state.loss}; })};
   if (training.validation_rows > 0 && !training.validates_by_accuracy) losses.push_back(validation);
 
-  const bool has_epochs = training.solver == "sgd" || training.solver == "adam";
+  const bool has_epochs = training.solver == "sgd" || training.solver == "adam" || training.images;
   const std::string unit = is_pack ? "round" : has_epochs ? "epoch" : "iteration";
   std::string charts = line_chart("Loss", unit, losses);
   if (training.validates_by_accuracy) charts += line_chart("Validation accuracy, %", unit, {validation});

@@ -6,6 +6,8 @@ namespace tandem {
 
 // The solver that the options name or imply, or "auto" for the default training on a table.
 std::string implied_solver(const TrainOptions& options);
+// For a network from one of simpleNN's config files: gives the options its penalty, which implies its solver.
+void ask_for_simplenn(TrainOptions& options);
 
 // Whether the options resume a checkpoint from when identifiers were features. It is collective.
 bool resumes_with_identifiers(const TrainOptions& options);

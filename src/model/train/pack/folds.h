@@ -21,6 +21,7 @@ struct HostRows {
 };
 
 struct FoldedRows {
+  FoldedRows() = default;
   // These two are collective.
   explicit FoldedRows(const TrainingProblem& problem);
   // Replaces the preprocessor and the inputs.

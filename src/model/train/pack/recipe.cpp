@@ -156,7 +156,9 @@ bool suits_pack(const TrainOptions& options) {
   const bool is_for_one_run = options.bayesian || options.target_loss || options.stagnation || options.restarts != 1 ||
                               options.validation_fraction == 0 ||
                               options.initializer.value_or(Initializer::normal) != Initializer::normal;
-  if (options.method != Method::net || solver_before_data(options) != "auto" || is_for_one_run) return false;
+  if (options.method != Method::net || trains_on_images(options) || solver_before_data(options) != "auto" ||
+      is_for_one_run)
+    return false;
   if (options.start) return state_of(*options.start).member_settings.has_value();
   // A pack has embeddings of its own, and a linear model needs none of its choices.
   if (options.net.find("embed") != std::string::npos || options.net.find("gaussian") != std::string::npos) return false;

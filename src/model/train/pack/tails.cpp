@@ -10,7 +10,7 @@ std::optional<FoldedRows> with_whole_tails(const TrainingProblem& problem, const
   plan.scale = Scale::standard;
   Preprocessor standard = robust.preprocessor;
   try {
-    fit_scalings(problem.training.data, plan, standard);
+    fit_scalings(problem.training.data, problem.network.input_shape(), plan, standard);
   } catch (const DataError&) {  // Some cell is too large even for a deviation.
     return {};
   }

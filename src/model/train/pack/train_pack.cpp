@@ -243,7 +243,7 @@ class PackTrainer {
   ModelState calibrated_blend(const std::vector<Finalist>& finalists, const HeldOutputs& outputs) const {
     ModelState model = model_of(finalists);
     if (model.loss == Loss::poisson) balance_totals(model, rows_, problem_.training.total_rows(), cluster_);
-    calibrate_model(model, problem_, held_predictions(model, rows_, outputs));
+    calibrate_model(model, problem_, held_predictions(rows_, outputs));
     correct_error_bars(model, rows_, outputs, cluster_);
     return model;
   }

@@ -16,6 +16,7 @@
 
 #include "nn/layers/activations-inl.h"
 #include "nn/staged/cpu/lists-inl.h"
+#include "nn/staged/cpu/normalization-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tandem::HWY_NAMESPACE {
@@ -23,7 +24,7 @@ namespace {
 
 // A cell is one place of the output: one sum's patch, or the four of a pooling window.
 template <class T>
-class CpuConvolution final : public StageOperator {
+class CpuConvolution final : public ConvolutionOperator {
  public:
   CpuConvolution(const Stage& stage, Device device)
       : stage_(stage),
@@ -67,7 +68,10 @@ class CpuConvolution final : public StageOperator {
 
   void set_direction(const Matrix& direction) override { pack_pieces(direction, direction_); }
 
-  void forward(const Matrix& in, const StageValues& out) override {
+  void forward(const Matrix& in, const StageValues& out) override { forward_and_tally(in, out, {}); }
+
+  void forward_and_tally(const Matrix& in, const StageValues& out, const Matrix& tallies) override {
+    std::fill_n(host_data<T>(tallies), tallies.size(), 0);
     const T* padded = pad(in, thread_work_space<T>(padded_size(in)));
     const Index depth = stage_.fan_in();
     for_each_tile(in.rows(), forward_places / cell_size_, [&](const Tile& tile) HWY_ATTR {
@@ -78,7 +82,7 @@ class CpuConvolution final : public StageOperator {
           multiply_six(padded, tile.patches + i, weights, sums + i);
         with_activation<T>(stage_.activation, [&](auto activate) HWY_ATTR {
           for (Index v = 0; v < panel && first + v < filters_; v += lanes<T>) {
-            finish(tile, first + v, sums[0] + v, load(weights + depth * panel + v), activate, out);
+            finish(tile, first + v, sums[0] + v, load(weights + depth * panel + v), activate, out, tallies);
           }
         });
       }
@@ -126,31 +130,20 @@ class CpuConvolution final : public StageOperator {
   }
 
   void vjp(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) override {
-    T* padded = thread_work_space<T>(padded_size(in));
-    std::fill_n(padded, padded_size(in), 0);
-    const T* factors = host_data<T>(deltas);
-    const auto* winners = host_data<std::uint8_t>(out.winners);
-    for_each_tile(in.rows(), vjp_places / cell_size_, [&](const Tile& tile) HWY_ATTR {
-      for (Index first = 0; first < filters_; first += vjp_filters) {
-        Lists<vjp_places, vjp_filters> lists;
-        for (Index f = 0; f < std::min(vjp_filters, filters_ - first); ++f) {
-          for (Index cell = 0, at = tile.first * filters_ + first + f; cell < tile.cells; ++cell, at += filters_) {
-            lists[cell * cell_size_ + (winners != nullptr ? winners[at] : 0)].append(f * pieces_[0].size, factors[at]);
-          }
-        }
-        for (const Piece& piece : pieces_) {
-          const T* weights = host_data<T>(weights_) + piece.packed + first * pieces_[0].size;
-          for (Index i = 0; i < tile.cells * cell_size_; ++i) {
-            if (lists[i].count > 0) {
-              piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
-            }
-          }
-        }
-      }
-    });
+    const T* padded = padded_in_deltas(in, out, deltas);
     for_each_line(in.rows(), [&](Index at, Index padded_at, Index count) HWY_ATTR {
       activation_backward_all(stage_.activation_below, host_data<T>(in) + at, padded + padded_at, count,
                               host_data<T>(in_deltas) + at);
+    });
+  }
+
+  void vjp_and_tally(const Normalization& below, const Matrix& sums, const StageValues& out, const Matrix& deltas,
+                     const Matrix& in_deltas, const Matrix& tallies) override {
+    const T* padded = padded_in_deltas(sums, out, deltas);
+    std::fill_n(host_data<T>(tallies), tallies.size(), 0);
+    for_each_line(sums.rows(), [&](Index at, Index padded_at, Index /*count*/) HWY_ATTR {
+      add_deltas_to_tallies<T>(below, stage_.input.width, host_data<T>(sums) + at, padded + padded_at,
+                               host_data<T>(in_deltas) + at, tallies);
     });
   }
 
@@ -273,6 +266,33 @@ class CpuConvolution final : public StageOperator {
     return padded;
   }
 
+  // The deltas of the inputs' values, as padded images in this thread's work space.
+  const T* padded_in_deltas(const Matrix& in, const StageValues& out, const Matrix& deltas) const {
+    T* padded = thread_work_space<T>(padded_size(in));
+    std::fill_n(padded, padded_size(in), 0);
+    const T* factors = host_data<T>(deltas);
+    const auto* winners = host_data<std::uint8_t>(out.winners);
+    for_each_tile(in.rows(), vjp_places / cell_size_, [&](const Tile& tile) HWY_ATTR {
+      for (Index first = 0; first < filters_; first += vjp_filters) {
+        Lists<vjp_places, vjp_filters> lists;
+        for (Index f = 0; f < std::min(vjp_filters, filters_ - first); ++f) {
+          for (Index cell = 0, at = tile.first * filters_ + first + f; cell < tile.cells; ++cell, at += filters_) {
+            lists[cell * cell_size_ + (winners != nullptr ? winners[at] : 0)].append(f * pieces_[0].size, factors[at]);
+          }
+        }
+        for (const Piece& piece : pieces_) {
+          const T* weights = host_data<T>(weights_) + piece.packed + first * pieces_[0].size;
+          for (Index i = 0; i < tile.cells * cell_size_; ++i) {
+            if (lists[i].count > 0) {
+              piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
+            }
+          }
+        }
+      }
+    });
+    return padded;
+  }
+
   template <class Visit>
   void for_each_tile(Index rows, Index cells, const Visit& visit) const {
     const ImageShape& output = stage_.output;
@@ -334,16 +354,17 @@ class CpuConvolution final : public StageOperator {
     for (int i = 0; i < 12; ++i) store(sums[i / 2][i % 2], results[i / 2] + i % 2 * lanes<T>);
   }
 
-  // Pools and activates one vector of filters.
+  // Pools and activates one vector of filters, and adds the results to the tallies if there are any.
   template <class Activate>
   HWY_INLINE void finish(const Tile& tile, Index filter, const T* sums, Vector<T> biases, Activate activate,
-                         const StageValues& out) const {
+                         const StageValues& out, const Matrix& tallies) const {
     const Index count = std::min<Index>(lanes<T>, filters_ - filter);
+    const ChannelRun<T> run{filter, count};
+    Vector<T> total = splat<T>(0), squares = splat<T>(0);
     T* values = host_data<T>(out.values);
     auto* winners = host_data<std::uint8_t>(out.winners);
     for (Index cell = 0, at = tile.first * filters_ + filter; cell < tile.cells; ++cell, at += filters_) {
       Vector<T> best = load(sums + cell * cell_size_ * panel);
-      T held[lanes<T>];
       if (winners != nullptr) {
         Vector<T> winner = splat<T>(0);
 #pragma GCC unroll 3
@@ -357,9 +378,12 @@ class CpuConvolution final : public StageOperator {
         store_bytes<T>(winner, bytes);
         count == lanes<T> ? std::copy_n(bytes, lanes<T>, winners + at) : std::copy_n(bytes, count, winners + at);
       }
-      store(activate(best + biases), count == lanes<T> ? values + at : held);
-      if (count < lanes<T>) std::copy_n(held, count, values + at);
+      const Vector<T> result = activate(best + biases);
+      run.store_to(result, values + at - filter);
+      total = total + result;
+      squares = hn::MulAdd(result, result, squares);
     }
+    if (!tallies.empty()) run.add_to_tallies(total, squares, tallies);
   }
 
   // Lists the patches of one filter's winners, with their entries of `factors`.

@@ -46,10 +46,12 @@ T dot(const T* a, const T* b, Index count) {
 template <class T>
 void load_as(const RowLoad& load, const Matrix& chunk) {
   using S = StageOps<T>;
-  const typename S::Augmentation augmentation{narrow(load.shape.height),   narrow(load.shape.width),
-                                              narrow(load.shape.channels), narrow(load.augmentation.shift),
-                                              load.augmentation.flip,      load.augmentation.seed};
-  const bool augments = augmentation.shift > 0 || augmentation.flips;
+  const typename S::Augmentation augmentation{
+      narrow(load.shape.height),       narrow(load.shape.width),
+      narrow(load.shape.channels),     load.shifts_y ? narrow(load.augmentation.shift) : 0,
+      narrow(load.augmentation.shift), load.augmentation.flip,
+      load.augmentation.seed};
+  const bool augments = augmentation.shift_x > 0 || augmentation.flips;
   const bool are_bytes = load.values.dtype() == Dtype::int32;
   const Index* list = host_data<Index>(load.list);
   const T* values = host_data<T>(load.values);

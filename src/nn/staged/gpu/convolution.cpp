@@ -13,7 +13,7 @@ Index teams_for(Index rows, Index columns, int blocks) {
   return ceil_div(rows, block_side) * ceil_div(columns, blocks * block_side);
 }
 
-class GpuConvolution final : public StageOperator {
+class GpuConvolution final : public ConvolutionOperator {
  public:
   GpuConvolution(const Stage& stage, Matrix like)
       : stage_(stage),
@@ -32,6 +32,10 @@ class GpuConvolution final : public StageOperator {
     convolve(StageMode::forward, {in, weights_}, {}, false, {}, out.winners, out.values);
   }
 
+  void forward_and_tally(const Matrix& in, const StageValues& out, const Matrix& tallies) override {
+    convolve(StageMode::forward, {in, weights_}, {}, false, {}, out.winners, out.values, {{}, tallies});
+  }
+
   void jvp(const Matrix& in, const Matrix& in_change, const StageValues& out, const Matrix& change,
            bool stops_at_sums) override {
     convolve(StageMode::jvp, {in, direction_}, {in_change, weights_}, stops_at_sums, out.values, out.winners, change);
@@ -39,6 +43,11 @@ class GpuConvolution final : public StageOperator {
 
   void vjp(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& in_deltas) override {
     convolve(StageMode::vjp, {deltas, vjp_weights_}, {}, false, in, out.winners, in_deltas);
+  }
+
+  void vjp_and_tally(const Normalization& below, const Matrix& sums, const StageValues& out, const Matrix& deltas,
+                     const Matrix& in_deltas, const Matrix& tallies) override {
+    convolve(StageMode::vjp, {deltas, vjp_weights_}, {}, false, sums, out.winners, in_deltas, {below.factors, tallies});
   }
 
   void add_gradient(const Matrix& in, const StageValues& out, const Matrix& deltas, const Matrix& gradient,
@@ -69,6 +78,10 @@ class GpuConvolution final : public StageOperator {
  private:
   struct Factors {
     Matrix source, weights;
+  };
+
+  struct Tally {
+    Matrix factors, tallies;
   };
 
   static Index foursomes_in(const ImageShape& places, Index rows) { return rows * places.height * places.width / 4; }
@@ -104,7 +117,10 @@ class GpuConvolution final : public StageOperator {
     if (!kernels_.contains({mode, blocks})) {
       Program program = program_for("nn/staged/gpu/convolve.cl", target_of(mode), blocks);
       program.define("MODE", mode).define("ACTIVATION", stage_.activation);
-      program.define("ACTIVATION_BELOW", stage_.activation_below);
+      const std::optional<Activation>& fused = stage_.normalization_below;
+      program.define("TALLIES", int{mode == StageMode::vjp ? fused.has_value() : stage_.is_normalized});
+      program.define("ACTIVATION_BELOW",
+                     mode == StageMode::vjp ? fused.value_or(stage_.activation_below) : Activation::linear);
       kernels_.insert({{mode, blocks}, {gpu_.kernel(program, "convolve"), gpu_.kernel(program, "pack")}});
     }
     return kernels_.at({mode, blocks});
@@ -121,7 +137,7 @@ class GpuConvolution final : public StageOperator {
   }
 
   void convolve(StageMode mode, const Factors& first, const Factors& second, bool stops_at_sums, const Matrix& values,
-                const Matrix& winners, const Matrix& results) {
+                const Matrix& winners, const Matrix& results, const Tally& tally = {}) {
     const ImageShape target = target_of(mode);
     const Index foursomes = foursomes_in(target, results.rows());
     // A small job needs more teams rather than busier ones. The number of blocks changes no sum.
@@ -130,7 +146,7 @@ class GpuConvolution final : public StageOperator {
     kernels(mode, blocks)
         .first(grid_of_blocks(teams_for(4 * foursomes, target.channels, blocks)), first.source, first.weights,
                second.source, second.weights, second.source.empty() ? 1 : 2, stops_at_sums, static_cast<int>(foursomes),
-               values, winners, results);
+               values, winners, results, tally.factors, tally.tallies);
   }
 
   Stage stage_;

@@ -4,11 +4,15 @@
 //   JVP      change = patches of inputs * direction + patches of the inputs' change * weights, at the winners.
 //   VJP      the inputs' deltas = the winners' deltas that each input fed * weights.
 //
+// With TALLIES, the epilogue also sums the results for a batch normalisation, in one part for each team's places. A VJP
+// then goes back through the normalisation's activation, from its sums. staged/normalization.h has the terms.
+//
 // Work:    a team takes 8 foursomes of places by COLUMN_BLOCKS x 32 channels.
-// Defines: those of patches.cl; MODE, ACTIVATION, ACTIVATION_BELOW.
+// Defines: those of patches.cl; MODE, ACTIVATION, ACTIVATION_BELOW, TALLIES.
 // Layout:  `pack` writes weights in the lanes' order, [column block][step][column % 4][column / 4][quad], then biases.
 
 #include "nn/staged/gpu/patches.cl"
+#include "nn/staged/normalization.cl"
 #include "nn/staged/stage_ops.cl"
 
 #define IS_VJP (MODE == VJP)
@@ -163,16 +167,62 @@ TD_FUNCTION void store_results(const real* sums, u32 word, Place first, int chan
   for (int i = 0; FILTERS % 4 != 0 && i < min(4, FILTERS - channel); ++i) winners[i] = (Winner)(word >> 8 * i);
 }
 
+// The lanes' own tallies are [tally][block][channel % 8][work-item]. The pitch keeps add_tallies() from bank conflicts.
+#define TALLY_PITCH (BLOCK_GROUP_SIZE + 4)
+#define TALLY_SIZE (COLUMN_BLOCKS * 8 * TALLY_PITCH)
+
+// Tallies a lane's results for four channels. In a VJP it first turns them into the deltas of y.
+TD_FUNCTION void tally(real* results, Place first, int channel, bool exists, TD_GLOBAL const real* sums_below,
+                       TD_GLOBAL const real* factors, TD_LOCAL real* own) {
+  Quad scale, offset, sum = {{0}}, product_sum = {{0}};
+  if (IS_VJP) scale = *(TD_GLOBAL const Quad*)(factors + SCALE * factor_pitch(COLUMNS) + channel);
+  if (IS_VJP) offset = *(TD_GLOBAL const Quad*)(factors + OFFSET * factor_pitch(COLUMNS) + channel);
+  TD_UNROLL
+  for (int slot = 0; slot < RESULTS; ++slot) {
+    Quad z;
+    if (IS_VJP) z = quad_at(sums_below, result_offset(place_in(first, slot), channel), channel, COLUMNS);
+    TD_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      real* result = results + 8 * slot + i;
+      const real factor = IS_VJP ? fma(z.at[i], scale.at[i], offset.at[i]) : *result;
+      if (IS_VJP) *result *= activation_slope(ACTIVATION_BELOW, factor, activate(ACTIVATION_BELOW, factor));
+      sum.at[i] += *result;
+      product_sum.at[i] = fma(*result, factor, product_sum.at[i]);
+    }
+  }
+  TD_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    own[i * TALLY_PITCH] = exists ? sum.at[i] : 0;
+    own[i * TALLY_PITCH + TALLY_SIZE] = exists ? product_sum.at[i] : 0;
+  }
+}
+
+// A lane adds up one channel of each block, from the eight lanes that hold it.
+TD_FUNCTION void add_tallies(TD_LOCAL const real* of_team, int lane, int first_block, TD_GLOBAL real* part) {
+  TD_UNROLL
+  for (int i = 0; i < 2 * COLUMN_BLOCKS; ++i) {
+    real sum = 0;
+    TD_UNROLL
+    for (int row = 0; row < 8; ++row) sum += of_team[(8 * i + lane % 8) * TALLY_PITCH + 4 * row + lane / 8];
+    const int channel = (first_block + i % COLUMN_BLOCKS) * BLOCK_SIDE + lane;
+    if (channel < COLUMNS) part[i / COLUMN_BLOCKS * COLUMNS + channel] = sum;
+  }
+}
+
 // Only a JVP may have a second source and weights, if `sources` is 2, or may stop at the sums.
 TD_KERNEL(BLOCK_KERNEL)
 void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD_RESTRICT weights,
               TD_GLOBAL const real* TD_RESTRICT second_source, TD_GLOBAL const real* TD_RESTRICT second_weights,
               int sources, int stops_at_sums, int foursomes, TD_GLOBAL const real* TD_RESTRICT values,
-              TD_GLOBAL Winner* TD_RESTRICT winners, TD_GLOBAL real* TD_RESTRICT results) {
+              TD_GLOBAL Winner* TD_RESTRICT winners, TD_GLOBAL real* TD_RESTRICT results,
+              TD_GLOBAL const real* TD_RESTRICT factors, TD_GLOBAL real* TD_RESTRICT tallies) {
+#if TALLIES
+  TD_SHARED real lane_tallies[2 * TALLY_SIZE];
+#endif
   const u32 team = (u32)(global_id() / TD_TEAM_SIZE);
   const int lane = local_id() % TD_TEAM_SIZE;
   const int first_block = team % COLUMN_TEAMS * COLUMN_BLOCKS, team_foursome = team / COLUMN_TEAMS * 8;
-  if (team_foursome >= foursomes) return;
+  if (!TALLIES && team_foursome >= foursomes) return;  // With tallies, a spare team must reach the barrier.
   const int foursome = team_foursome + first_row(lane) / 4;
   const Place first = foursome_at(min(foursome, foursomes - 1), HEIGHT, WIDTH);
 
@@ -184,7 +234,10 @@ void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD
              sums);
   }
 
-  const int activation = IS_VJP ? ACTIVATION_BELOW : MODE == JVP && stops_at_sums ? LINEAR : ACTIVATION;
+  const int activation = TALLIES                        ? LINEAR
+                         : IS_VJP                       ? ACTIVATION_BELOW
+                         : MODE == JVP && stops_at_sums ? LINEAR
+                                                        : ACTIVATION;
   const int channel = first_block * BLOCK_SIDE + first_column(lane);
   // Every load comes before the first store, so that the waits overlap.
   u32 words[2 * COLUMN_BLOCKS];
@@ -192,6 +245,10 @@ void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD
   for (int i = 0; i < 2 * COLUMN_BLOCKS; ++i) {
     words[i] = finish(sums + i / 2 * BLOCK_ENTRIES + i % 2 * 4, first, channel + i / 2 * BLOCK_SIDE + i % 2 * 4,
                       weights + PACKED_WEIGHTS, activation, values, winners);
+#if TALLIES
+    tally(sums + i / 2 * BLOCK_ENTRIES + i % 2 * 4, first, channel + i / 2 * BLOCK_SIDE + i % 2 * 4,
+          foursome < foursomes, values, factors, lane_tallies + 4 * i * TALLY_PITCH + local_id());
+#endif
   }
   TD_UNROLL
   for (int i = 0; i < 2 * COLUMN_BLOCKS; ++i) {
@@ -199,4 +256,9 @@ void convolve(TD_GLOBAL const real* TD_RESTRICT source, TD_GLOBAL const real* TD
     if (foursome >= foursomes || own >= COLUMNS) continue;
     store_results(sums + i / 2 * BLOCK_ENTRIES + i % 2 * 4, words[i], first, own, winners, results);
   }
+#if TALLIES
+  group_sync();
+  if (team_foursome >= foursomes) return;
+  add_tallies(lane_tallies + local_id() - lane, lane, first_block, tallies + (i64)(team / COLUMN_TEAMS) * 2 * COLUMNS);
+#endif
 }

@@ -27,12 +27,12 @@ class GpuStageBackend final : public StageBackend {
   }
 
   void load(const RowLoad& load, const Matrix& chunk) const override {
-    kernel_for(chunk, "load_rows")(grid_of_items(chunk.size()), load.values, load.values.dtype() == Dtype::int32,
-                                   load.values.rows(), load.is_gathered, load.list, load.list.size(), load.first,
-                                   narrow(load.rows), load.scaling, !load.scaling.empty(), narrow(load.shape.height),
-                                   narrow(load.shape.width), narrow(load.shape.channels),
-                                   narrow(load.augmentation.shift), load.augmentation.flip, load.augmentation.seed,
-                                   narrow(chunk.cols()), chunk.size(), chunk);
+    kernel_for(chunk, "load_rows")(
+        grid_of_items(chunk.size()), load.values, load.values.dtype() == Dtype::int32, load.values.rows(),
+        load.is_gathered, load.list, load.list.size(), load.first, narrow(load.rows), load.scaling,
+        !load.scaling.empty(), narrow(load.shape.height), narrow(load.shape.width), narrow(load.shape.channels),
+        load.shifts_y ? narrow(load.augmentation.shift) : 0, narrow(load.augmentation.shift), load.augmentation.flip,
+        load.augmentation.seed, narrow(chunk.cols()), chunk.size(), chunk);
   }
 
   void apply_head(const Head& head, const Matrix& outputs, const Matrix& targets, const Matrix& deltas,

@@ -1,0 +1,38 @@
+#pragma once
+
+// What the default training on images does, and for how long. docs/images.md gives the rules and their reasons.
+
+#include "model/train/auto_policy.h"
+
+#include <cstdlib>
+namespace tandem {
+inline double knob(const char* name, double usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atof(text) : usual;
+}
+
+// One training of one network.
+struct Course {
+  std::string layers;
+  Index most_rows = 0;  // Of the training rows.
+  Index epochs = 0, batch_rows = 0;
+  double rate = 0;
+};
+
+struct ImageRecipe {
+  Course course;
+  Course trial;  // A smaller course, which is run with and without each change to the images that is left open.
+  double held_fraction = 0;  // Unless validation rows are given.
+  // What is absent is left to the trials.
+  std::optional<Index> shift;
+  std::optional<bool> flip;
+  Index tried_shift = 0;
+  bool keeps_linear = false;  // Whether the linear model is a candidate, besides being a yardstick.
+  bool allows_tf32 = true;
+
+  Index trials() const { return shift && flip ? 0 : 1 + (shift ? 0 : 1) + (flip ? 0 : 1); }
+};
+
+ImageRecipe plan_image_recipe(const TrainOptions& options, const DataProfile& data);
+
+}  // namespace tandem

@@ -1,0 +1,140 @@
+#include "model/train/images/rows.h"
+
+#include <numeric>
+
+#include "core/fail.h"
+#include "model/preprocess/repeats.h"
+#include "model/train/images/layout.h"
+#include "tandem/matrix/operations.h"
+
+namespace tandem {
+namespace {
+
+Matrix on_first_rank(const Cluster& cluster, const Matrix& own) {
+  if (cluster.size() == 1) return own;
+  std::vector<Index> counts(cluster.size());
+  counts.front() = own.rows();
+  return Route(cluster, counts).send(own);
+}
+
+// A signal is moved and reversed along its own axis alone.
+HeldRows images_on(const Device& device, const Table& images, const TrainingProblem& problem) {
+  const ImageShape& shape = problem.network.input_shape();
+  const SignalAxis axis = signal_axis(shape);
+  const Scaling& scaling = problem.preprocessor.scaling;
+  HeldRows held(images, axis == SignalAxis::y ? ImageShape{1, shape.height, channel_count(shape)} : shape,
+                Matrix(0, 0, problem.network.dtype(), device),
+                {scaling.offsets, scaling.divisors, {}, problem.plan.data.progress});
+  if (axis != SignalAxis::none) held.shift_only_along_x();
+  return held;
+}
+
+// With the rows' weights as a last column. Labels are smoothed, which keeps a network from growing certain of its rows.
+Matrix targets_to_learn(const GatheredImages& rows, const RowLoss& loss) {
+  const Index count = rows.targets.rows(), outputs = rows.targets.cols();
+  const double smoothing = loss.kind == Loss::cross_entropy ? knob("K_SMOOTH", 0.1) : 0;
+  const double total = std::accumulate(rows.weights.begin(), rows.weights.end(), 0.0);
+  if (!std::isfinite(total)) fail<DataError>("the rows' weights are too large to add up");
+  const Matrix targets = rows.targets.create(count, outputs + (loss.is_weighted ? 1 : 0));
+  targets.generate([&, values = rows.targets.to_vector<double>()](Index row, Index col) {
+    if (col == outputs) return rows.weights[row] / total * static_cast<double>(count);
+    return (1 - smoothing) * values[row * outputs + col] + smoothing / static_cast<double>(outputs);
+  });
+  return targets;
+}
+
+Matrix list_of(const std::vector<Index>& rows) { return {1, std::ssize(rows), rows}; }
+
+}  // namespace
+
+GatheredImages::GatheredImages(const TrainingProblem& problem, const Dataset& data)
+    : images(data.features.table()),
+      targets(on_first_rank(data.cluster,
+                            network_targets(data, problem.preprocessor, problem.plan, problem.network.dtype()))),
+      weights(all_gather_lists(data.cluster, data.weights)) {
+  if (data.cluster.size() > 1)
+    images = Table(on_first_rank(data.cluster, read_all(images).to(problem.network.dtype())));
+  if (problem.preprocessor.task == Task::regress)
+    raw_targets = on_first_rank(data.cluster, read_all(data.targets).to(Dtype::float64));
+}
+
+ImageRows::ImageRows(const TrainingProblem& problem, GatheredImages training, std::optional<GatheredImages> validation,
+                     const Device& device)
+    : training_(std::move(training)),
+      validation_(std::move(validation)),
+      loss_{problem.training.loss.loss, !training_.weights.empty(), problem.training.loss.huber_delta},
+      images_(images_on(device, training_.images, problem)),
+      targets_(targets_to_learn(training_, loss_), device) {
+  hold_out(problem);
+  if (validation_) {
+    constexpr Index most_scored = 10'000;
+    held_ = stratified_sample(validation_->targets.rows(), most_scored);
+    validation_images_ = images_on(device, validation_->images, problem);
+  }
+  held_list_ = list_of(held_).to(device);
+  constexpr Index most_sampled = 4096;
+  for (const Index at : stratified_sample(std::ssize(kept_), most_sampled)) sample_.push_back(kept_[at]);
+}
+
+void ImageRows::hold_out(const TrainingProblem& problem) {
+  const Matrix& targets = training_.targets;
+  std::vector<bool> is_held(targets.rows());
+  if (const double fraction = problem.plan.image_recipe->held_fraction; fraction > 0) {
+    const bool has_classes = problem.preprocessor.has_classes();
+    const std::vector<std::int32_t> classes =
+        has_classes ? row_argmax(targets).columns.to_vector<std::int32_t>() : std::vector<std::int32_t>(targets.rows());
+    is_held = rows_to_hold_out(classes, has_classes ? targets.cols() : 1, fraction, problem.plan.validation.seed, {});
+    // A copy goes where its first does, or memorising would look like learning.
+    constexpr Index fewest_distinct = 20;
+    for (Index row = 0; const Index first : first_of_repeats(images_.values(), targets, fewest_distinct))
+      is_held[row++] = bool{is_held[first]};
+    if (std::ranges::count(is_held, false) == 0) is_held.flip();
+  }
+  for (Index row = 0; row < targets.rows(); ++row) (is_held[row] ? held_ : kept_).push_back(row);
+}
+
+BatchLoader ImageRows::batch(const Matrix& list, Index first, const Augmentation& augmentation) const {
+  return [this, list, first, images = images_.with(augmentation)](Index begin, Index end, const Matrix& inputs,
+                                                                  const Matrix& targets) {
+    images.load(list, first + begin, first + end, inputs);
+    targets_.load(list, first + begin, first + end, targets);
+  };
+}
+
+BatchLoader ImageRows::held() const {
+  return [this](Index begin, Index end, const Matrix& inputs, const Matrix& /*targets*/) {
+    (validation_images_ ? *validation_images_ : images_).load(held_list_, begin, end, inputs);
+  };
+}
+
+FoldedRows ImageRows::folded(const Preprocessor& preprocessor) const {
+  const Index held = held_rows(), all = held + std::ssize(sample_);
+  const auto both = [&](const Matrix GatheredImages::* part) {
+    const Matrix& of_training = training_.*part;
+    if (of_training.empty()) return Matrix();
+    Matrix rows = of_training.create(all);
+    if (held > 0) gather_rows(source_of_held().*part, list_of(held_), rows.slice(0, held));
+    gather_rows(of_training, list_of(sample_), rows.slice(held, all));
+    return rows;
+  };
+  FoldedRows rows;
+  rows.preprocessor = preprocessor;
+  rows.loss = loss_;
+  rows.targets = both(&GatheredImages::targets);
+  rows.raw_targets = both(&GatheredImages::raw_targets);
+  if (loss_.is_weighted) {
+    const std::vector<double>& of_held = source_of_held().weights;
+    for (const Index row : held_) rows.weights.push_back(of_held.empty() ? 1 : of_held[row]);
+    for (const Index row : sample_) rows.weights.push_back(training_.weights[row]);
+  }
+  rows.order.resize(all);
+  std::iota(rows.order.begin(), rows.order.end(), 0);
+  if (held > 0) rows.folds = {{0, held, 0, held}};
+  return rows;
+}
+
+std::pair<Table, Table> ImageRows::folded_images() const {
+  return {source_of_held().images.select_rows(held_), training_.images.select_rows(sample_)};
+}
+
+}  // namespace tandem
