@@ -61,6 +61,7 @@ void settle_features(TrainArguments& arguments, const Table& table, Examples& ex
   const DataOptions& data = arguments.data;
   TrainOptions& options = arguments.options;
   Table& features = examples.features;
+  if (data.categorical.empty() && arguments.gradients.empty()) take_array_as_images(options, features);
   if (!options.start && !options.shape) {
     std::vector<Table*> tables = {&features, &examples.targets};
     if (options.row_weights) tables.push_back(&*options.row_weights);

@@ -11,6 +11,7 @@
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/io/internal/share.h"
+#include "tandem/io/internal/table.h"
 
 namespace tandem::cli {
 
@@ -20,6 +21,11 @@ ResultRows result_rows(const TableShare& share, const std::vector<std::string>& 
   ResultRows rows{.file_row = [share](Index row) { return share.file_row(row); },
                   .first_own_row = share.first_own_row(),
                   .first_kept_row = needs_every_row ? 0 : share.first_own_row()};
+  // An image is known by its file.
+  if (const std::optional<Table> files = files_of_rows(share.own())) {
+    const auto files_of = [](const Table& images) { return files_of_rows(images).value_or(images); };
+    rows.kept.push_back({"file", needs_every_row ? share.whole_column(files_of) : *files});
+  }
   for (const Index col : find_columns(share.own(), keep)) {
     const Table own = share.own().select_columns({col});
     rows.kept.push_back({column_names(column_keys(own))[0], needs_every_row ? share.whole_column(col) : own});

@@ -39,6 +39,11 @@ std::string bytes_of(nb::handle object) {
   return {bytes.c_str(), bytes.size()};
 }
 
+LibraryArray as_library_array(nb::handle array) {
+  return {share(nb::cast<HostArray>(array)), nb::cast<char>(array.attr("dtype").attr("kind")),
+          nb::cast<Index>(array.attr("itemsize")), nb::cast<std::vector<Index>>(array.attr("shape"))};
+}
+
 LibraryTable as_library_table(nb::handle read) {
   if (nb::isinstance<nb::bytes>(read)) return LibrarySheet{bytes_of(read)};
   if (nb::hasattr(read, "parts")) {
@@ -47,8 +52,7 @@ LibraryTable as_library_table(nb::handle read) {
                           nb::cast<std::vector<std::string>>(read.attr("notes")),
                           nb::cast<UnitsByName>(read.attr("units"))};
   }
-  return LibraryArray{share(nb::cast<HostArray>(read)), nb::cast<char>(read.attr("dtype").attr("kind")),
-                      nb::cast<Index>(read.attr("itemsize")), nb::cast<std::vector<Index>>(read.attr("shape"))};
+  return as_library_array(read);
 }
 
 class PythonParquetEncoder final : public ParquetEncoder {
@@ -93,6 +97,14 @@ class PythonLibraries final : public FormatLibraries {
   LibraryTable read(const LibraryFile& file, const std::string& variable, char decimal) const override {
     return reading(file, [&](const nb::object& content) {
       return as_library_table(from_formats("read")(file.format.key, content, as_bytes(variable), decimal));
+    });
+  }
+
+  LibraryImages read_images(const std::filesystem::path& folder, Index least_channels) const override {
+    return in_python<DataError>("cannot read " + folder.string() + " as a folder of images", [&] {
+      const nb::object read = from_formats("read_image_folder")(folder, least_channels);
+      using Texts = std::vector<std::string>;
+      return LibraryImages{as_library_array(read[0]), nb::cast<Texts>(read[1]), nb::cast<Texts>(read[2])};
     });
   }
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._dbscan import DBSCAN
     from ._files import read_array, read_table, write_nerv
     from ._hdbscan import HDBSCAN
+    from ._image_folders import read_images
     from ._index_builder import SearchPlan
     from ._kdtree import KDTree, cKDTree
     from ._knn import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier, RadiusNeighborsRegressor
@@ -69,6 +70,7 @@ __all__ = [
     "minimum_spanning_tree",
     "profile",
     "read_array",
+    "read_images",
     "read_table",
     "set_thread_limit",
     "write_nerv",
@@ -81,6 +83,7 @@ _LAZY_MODULES = {
     "_dbscan": ("DBSCAN",),
     "_files": ("read_array", "read_table", "write_nerv"),
     "_hdbscan": ("HDBSCAN",),
+    "_image_folders": ("read_images",),
     "_index_builder": ("SearchPlan",),
     "_kdtree": ("KDTree", "cKDTree"),
     "_knn": ("KNeighborsClassifier", "KNeighborsRegressor", "RadiusNeighborsClassifier", "RadiusNeighborsRegressor"),

@@ -10,6 +10,7 @@ import importlib
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrow import Part, array_parts
 from ._frames import astropy_parts, stored_index, units_of
+from ._image_folders import read_folder
 
 Content = NDArray[np.uint8]
 T = TypeVar("T")
@@ -28,6 +30,7 @@ _LIBRARIES = {
     "ecsv": "astropy",
     "excel": "python_calamine",
     "hdf5": "h5py",
+    "images": "PIL",
     "ipac": "astropy",
     "las": "laspy",
     "parquet": "pyarrow",
@@ -321,6 +324,11 @@ def read(format: str, content: Content, variable: bytes, decimal: str) -> Column
     if format in ("ecsv", "ipac"):
         return _read_astropy_text(content, format)
     return {"arrow": _read_arrow, "las": _read_las, "parquet": _read_parquet}[format](content)
+
+
+def read_image_folder(folder: Path, least_channels: int) -> tuple[NDArray[Any], list[str], list[str]]:
+    images, labels, files = read_folder(folder, least_channels)
+    return images, [] if labels is None else labels.tolist(), files
 
 
 def reason_of(error: BaseException) -> str:

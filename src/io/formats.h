@@ -60,6 +60,7 @@ NamedArrays open_libsvm(const Bytes& bytes);
 NamedArrays open_egb(const Bytes& bytes, bool is_of_2010);
 NamedArrays open_nerv_chunks(const Bytes& bytes);
 
+std::unique_ptr<TableStorage> store_library_array(const LibraryArray& array, const std::string& source);
 // Has one of the FormatLibraries read the table `variable`, or the only one.
 std::unique_ptr<TableStorage> read_by_library(const Bytes& bytes, const LibraryFormat& format,
                                               const std::string& variable, const TextOptions& options);

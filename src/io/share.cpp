@@ -221,10 +221,13 @@ Index TableShare::file_row(Index row) const {
   return run.file_row + row - run.row;
 }
 
+Table TableShare::whole_column(const std::function<Table(const Table&)>& column_of) const {
+  if (all_) return column_of(*all_);
+  return together(cluster_, [&] { return Table(std::make_shared<const GatheredColumn>(column_of(own_), cluster_)); });
+}
+
 Table TableShare::whole_column(Index col) const {
-  if (all_) return all_->select_columns({col});
-  return together(cluster_,
-                  [&] { return Table(std::make_shared<const GatheredColumn>(own_.select_columns({col}), cluster_)); });
+  return whole_column([col](const Table& rows) { return rows.select_columns({col}); });
 }
 
 std::unique_ptr<ResultWriter> create_shared_result(const std::filesystem::path& path, std::optional<Index> rows,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,8 @@ class TableShare {
   Index file_row(Index row) const;
   // One column with the rows of all ranks. It is collective, and copies the text unless the rows are a slice of one file.
   Table whole_column(Index col) const;
+  // The same for a column that goes with some rows, such as their labels.
+  Table whole_column(const std::function<Table(const Table&)>& column_of) const;
 
  private:
   // A run of rows, from `row` on, that are consecutive in the file.

@@ -27,13 +27,6 @@ std::unique_ptr<TableStorage> store_library_columns(LibraryColumns columns, cons
   return storage;
 }
 
-std::unique_ptr<TableStorage> store_library_array(const LibraryArray& array, const std::string& source) {
-  const Index size = std::accumulate(array.shape.begin(), array.shape.end(), array.item_bytes, std::multiplies());
-  const Bytes data{
-      source, {static_cast<const char*>(array.values.get()), static_cast<std::size_t>(size)}, array.values};
-  return store_dense_array(data, {array.kind, array.item_bytes}, array.shape);
-}
-
 // The reader of text knows what people put in sheets: titles, rows of units, empty rows and totals.
 std::unique_ptr<TableStorage> store_library_sheet(LibrarySheet sheet, const std::string& source, TextOptions options) {
   const auto text = std::make_shared<const std::string>(std::move(sheet.csv));
@@ -44,6 +37,13 @@ std::unique_ptr<TableStorage> store_library_sheet(LibrarySheet sheet, const std:
 }
 
 }  // namespace
+
+std::unique_ptr<TableStorage> store_library_array(const LibraryArray& array, const std::string& source) {
+  const Index size = std::accumulate(array.shape.begin(), array.shape.end(), array.item_bytes, std::multiplies());
+  const Bytes data{
+      source, {static_cast<const char*>(array.values.get()), static_cast<std::size_t>(size)}, array.values};
+  return store_dense_array(data, {array.kind, array.item_bytes}, array.shape);
+}
 
 std::unique_ptr<TableStorage> read_by_library(const Bytes& bytes, const LibraryFormat& format,
                                               const std::string& variable, const TextOptions& options) {

@@ -89,8 +89,8 @@ class TableStorage {
   virtual void read_stored(Index /*row*/, const std::function<void(Index, double)>& /*take*/) const {}
   virtual std::string locate(Index row) const { return "row " + std::to_string(row); }
   // Implements Table::resized(). Gives null if the table is to stay as it is.
-  virtual std::unique_ptr<TableStorage> resized(Index /*count*/, std::optional<Index> /*index_base*/) const {
-    return nullptr;
+  virtual std::unique_ptr<TableStorage> resized(Index count, std::optional<Index> /*index_base*/) const {
+    return read_resized ? read_resized(count) : nullptr;
   }
   // A hint that these rows have been read, and need not stay in memory.
   virtual void release(Index /*first_row*/, Index /*last_row*/) const {}
@@ -141,6 +141,9 @@ class TableStorage {
   Index dropped_columns = 0;
   std::vector<std::string> variables;
   std::function<std::unique_ptr<TableStorage>()> read_labels, read_weights;  // Null unless the file has those arrays.
+  // Null unless this is a folder of images.
+  std::function<std::unique_ptr<TableStorage>()> read_files;
+  std::function<std::unique_ptr<TableStorage>(Index count)> read_resized;
   std::vector<Index> default_features;  // Such as x, y and z of a PLY file. Empty means all columns.
   bool is_text = false;  // Whether the cells are parsed as fields of text, which a PLY file's may also be.
   bool takes_encoding = false, takes_delimiter = false;  // Which of the TextOptions apply to the format.

@@ -1,5 +1,7 @@
 // Tables of what the caller already holds: a matrix, pixels, texts, or other tables.
 
+#include "io/table/in_memory.h"
+
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/storage/array_storage.h"
@@ -125,6 +127,10 @@ class JoinedStorage final : public TableStorage {
 
 }  // namespace
 
+std::unique_ptr<TableStorage> store_texts(std::vector<std::string> cells, const std::string& name) {
+  return std::make_unique<TextColumn>(std::move(cells), name);
+}
+
 Table::Table(const Matrix& values, std::vector<std::string> names)
     : Table(store_named_columns(values, std::move(names))) {}
 
@@ -136,8 +142,7 @@ Table Table::of_bytes(const std::uint8_t* values, Index rows, Index cols, std::s
   return Table(std::move(storage));
 }
 
-Table::Table(std::vector<std::string> cells, const std::string& name)
-    : Table(std::make_shared<const TextColumn>(std::move(cells), name)) {}
+Table::Table(std::vector<std::string> cells, const std::string& name) : Table(store_texts(std::move(cells), name)) {}
 
 Table Table::join(const std::vector<Table>& tables) {
   std::vector<Table> parts;

@@ -9,6 +9,8 @@
 #include "io/formats.h"
 #include "io/formats/file_format.h"
 #include "io/formats/library_signatures.h"
+#include "io/table.h"
+#include "io/table/image_folder.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/table.h"
 
@@ -77,13 +79,22 @@ std::optional<Table> Table::bundled_weights() const {
   return for_rows_of(*this, storage_->read_weights());
 }
 
+std::optional<Table> files_of_rows(const Table& table) {
+  const TableStorage& storage = storage_of(table);
+  if (!storage.read_files) return std::nullopt;
+  return for_rows_of(table, storage.read_files());
+}
+
 Table read_table(const std::filesystem::path& path, const TextOptions& options) {
   return read_shared_table(path, options, {});
 }
 
 Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster) {
   const ProfilePhase phase("read_table");
-  std::unique_ptr<TableStorage> storage = OpenedFile(path, options).parse(options, false, cluster);
+  std::error_code absent;
+  std::unique_ptr<TableStorage> storage = std::filesystem::is_directory(path, absent)
+                                              ? read_image_folder(path)
+                                              : OpenedFile(path, options).parse(options, false, cluster);
   if (!options.names.empty()) {
     if (std::ssize(options.names) != storage->cols) {
       fail<ShapeError>("{} has {}, but --names gives {}", storage->source, counted(storage->cols, "column"),

@@ -108,6 +108,23 @@ std::string implied_solver(const TrainOptions& options) { return solver_before_d
 
 void ask_for_simplenn(TrainOptions& options) { options.c = c_for_images(options); }
 
+void take_array_as_images(TrainOptions& options, const Table& features) {
+  std::vector<Index> axes = features.row_shape();
+  std::ranges::sort(axes, std::greater());
+  // Smaller arrays of other numbers may be anything, such as the coordinates of some points.
+  constexpr Index smallest_side = 8;
+  const bool has_images =
+      (axes.size() == 2 || axes.size() == 3) && (features.holds_images() || axes[1] >= smallest_side);
+  const bool is_for_table = !options.net.empty() || !options.hidden.empty() || options.activation || options.ensemble ||
+                            !options.categorical.empty() || options.missing == Missing::fill || options.gradients ||
+                            options.scale == Scale::robust;
+  if (!has_images || is_for_table || options.shape || options.start || options.method != Method::net) return;
+  TrainOptions on_images = options;
+  on_images.shape = ImageShape();
+  if (solver_before_data(on_images) != "auto" || !plan_data(on_images).is_for_recipe()) return;
+  options.shape = image_layout(features, {.pixel_order = options.pixel_order}).first;
+}
+
 bool resumes_with_identifiers(const TrainOptions& options) {
   return !options.resume.empty() && plan_data(options).rules < 3;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,6 +45,11 @@ struct LibrarySheet {
 };
 using LibraryTable = std::variant<LibraryColumns, LibraryArray, LibrarySheet>;
 
+struct LibraryImages {
+  LibraryArray pixels;
+  std::vector<std::string> labels, files;  // There are no labels if the folder has no subfolders.
+};
+
 struct LibraryArrayNames {
   std::vector<std::string> names;
   std::optional<std::string> whole;  // The table that holds all of the file's arrays, if there is one.
@@ -66,6 +72,8 @@ class FormatLibraries {
   virtual LibraryArrayNames list_arrays(const LibraryFile& file) const = 0;
   // An empty `variable` means the file's only table. A sheet's numbers are written with the mark `decimal`.
   virtual LibraryTable read(const LibraryFile& file, const std::string& variable, char decimal) const = 0;
+  // Grey images become colour, and opaque ones get an alpha channel, where that gives `least_channels`.
+  virtual LibraryImages read_images(const std::filesystem::path& folder, Index least_channels) const = 0;
   virtual std::unique_ptr<ParquetEncoder> parquet_encoder(const std::string& name) const = 0;
 };
 
@@ -76,5 +84,6 @@ void set_format_libraries(const FormatLibraries* libraries);
 const FormatLibraries& libraries_for(const LibraryFormat& format, const std::string& action);
 
 constexpr LibraryFormat parquet_format{"parquet", "a Parquet file"};
+constexpr LibraryFormat image_folder_format{"images", "a folder of images"};
 
 }  // namespace tandem

@@ -11,6 +11,9 @@ std::filesystem::path file_of(const std::filesystem::path& path);
 // read_table() for ranks that open one file together, and will each read some of its rows.
 Table read_shared_table(const std::filesystem::path& path, const TextOptions& options, const Cluster& cluster);
 
+// For a folder of images, a column with the path of each row's file within it.
+std::optional<Table> files_of_rows(const Table& table);
+
 // Which of the TextOptions the table's format takes. A decimal mark and a header go with a delimiter.
 bool takes_encoding(const Table& table);
 bool takes_delimiter(const Table& table);

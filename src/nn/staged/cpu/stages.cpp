@@ -8,6 +8,7 @@
 #include "core/dispatch.h"
 #include "matrix/matrix.h"
 #include "nn/staged/cpu/gate.h"
+#include "nn/staged/cpu/maxpool.h"
 
 namespace tandem {
 namespace {
@@ -72,6 +73,7 @@ void load_as(const RowLoad& load, const Matrix& chunk) {
 class CpuStageBackend final : public StageBackend {
   void pool(const Stage& stage, StageMode mode, const Matrix& in, const Matrix& out, const Matrix& from,
             const Matrix& to) const override {
+    if (maxpool_on_vectors(stage, mode, in, from, to)) return;
     with_real_type(in.dtype(), [&]<class T>() {
       const typename StageOps<T>::Pool pool{narrow(stage.input.height),
                                             narrow(stage.input.width),
