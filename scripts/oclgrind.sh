@@ -7,7 +7,7 @@ set -euo pipefail
 cases=(MatrixTest.Integers OperationsTest.{Maps,AnOutput,AProduct,Argmax,Softmax,Moves} SearchTest.FindsTheLowest
   FilterTest.TakesJustOver SearchQuestionsTest.{Haversine,APeriodic,Estimates} {Dbscan,SpanningTree}Test.ASmallTree
   ObjectiveTest.{Tiny,MidSize,Deep,GaussNewton} SecondOrderTest.Cholesky MinimizeTest.{Adam,Validation}
-  PackTest.AMember EmbedTest.AgreesWithout)
+  PackTest.AMember EmbedTest.AgreesWithout NormalizedNetworkTest.TheFolded)
 filter=${2:-$(printf '*%s*float32:' "${cases[@]}")*SurrogateOnDevice.TheJacobian*}
 
 # Tandem opens the OpenCL loader itself, which bypasses the `oclgrind` command, so Oclgrind comes in as a driver.

@@ -12,6 +12,7 @@
 #include "model/preprocess/features.h"
 #include "model/train/surrogate/gaussian_fit.h"
 #include "model/train/surrogate/geodesic.h"
+#include "nn/normalized/adamw.h"
 #include "nn/pack/pack.h"
 #include "support/testing.h"
 #include "tandem/matrix/operations.h"
@@ -185,6 +186,10 @@ void use_every_kernel_file(const Device& device, Dtype dtype) {
   NetworkObjective objective(network, transpose(image.slice(0, network.inputs())),
                              transpose(image.slice(0, network.outputs())));
   minimize(objective, network.parameters(), NewtonOptions{}, {.max_iterations = 1});
+  NormalizedNetwork normalized(
+      Network("conv(4) gelu conv(4,kernel=1) gelu dense(2)", ImageShape{3, 3, 1}, dtype, device), 4, {});
+  AdamW(normalized, 0)
+      .update(normalized.gradient([](Index, Index, const Matrix&, const Matrix&) {}, Statistics::batch, 1), 0, 1);
 }
 
 // These work in float64 alone.

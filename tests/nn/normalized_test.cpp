@@ -17,7 +17,9 @@ struct NormalizedCase {
 // Between them they have each way to a tally: fused with and without a pooling, under a pooling and under a dense layer,
 // for whole vectors of channels and for a rest, and for one block of channels and for two.
 constexpr NormalizedCase normalized_cases[] = {
-    {"conv(16,pad=same) maxpool(2) gelu conv(36,pad=same) gelu conv(5,pad=same) gelu maxpool(3) dense(3)", {6, 7, 2}},
+    {"conv(16,pad=same) maxpool(2) gelu conv(48,pad=same) gelu maxpool(1x3) conv(5,kernel=1) gelu maxpool(3x1) "
+     "dense(3)",
+     {6, 7, 2}},
     {"conv(3,kernel=2x5,stride=1x2,pad=0x2) silu avgpool(1x2) conv(4,kernel=1x3) tanh dense(7) gelu dense(3)",
      {2, 21, 1}},
 };

@@ -18,10 +18,10 @@ Matrix zeros_like(const Network& network, Index rows, Index cols) {
   return zeros;
 }
 
-// Chunks have gradients of their own, so their count follows from the batch alone and never from the threads.
-Index batch_chunk_rows(Index batch_rows, const Device& device) {
-  constexpr Index most_chunks = 16;
-  Index rows = device.is_cpu() ? round_up(ceil_div(batch_rows, most_chunks), rows_per_foursome) : batch_rows;
+// Chunks have gradients of their own, so their count follows from the shapes alone and never from the threads.
+Index batch_chunk_rows(Index batch_rows, const Network& network) {
+  const Index most_chunks = std::clamp<Index>((Index{1} << 24) / network.parameters().cols(), 4, 16);
+  Index rows = network.device().is_cpu() ? round_up(ceil_div(batch_rows, most_chunks), rows_per_foursome) : batch_rows;
   while (batch_rows % rows != 0) rows += rows_per_foursome;
   return rows;
 }
@@ -66,7 +66,7 @@ NormalizedNetwork::NormalizedNetwork(const Network& plain, Index batch_rows, con
       loss_(loss),
       backend_(normalization_backend(plain.device())),
       steps_(steps_of(plain.layers())) {
-  const Index chunk_rows = batch_chunk_rows(batch_rows, plain.device());
+  const Index chunk_rows = batch_chunk_rows(batch_rows, plain);
   for (Index number = 0; number < batch_rows / chunk_rows; ++number)
     chunks_.push_back(allocate_chunk(number, chunk_rows, plain.outputs() + (loss.is_weighted ? 1 : 0)));
   allocate_normalizations(plain.parameters().cols());

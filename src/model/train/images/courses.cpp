@@ -62,7 +62,7 @@ class CourseRunner {
     if (const auto* const dense = last.get_if<DenseLayer>();
         dense != nullptr && last.activation() == Activation::linear) {
       const std::span<double> parameters = network.parameters().values<double>();
-      for (double& weight : parameters.subspan(dense->first_parameter)) weight *= knob("K_LAST", 0.25);
+      for (double& weight : parameters.subspan(dense->first_parameter)) weight /= 4;
       std::ranges::copy(biases_, &parameters[dense->first_bias()]);
     }
     return network.to(device_, problem_.network.dtype());

@@ -25,8 +25,6 @@ ImageBudget image_budget_for(Effort effort, Index rows) {
                        : effort == Effort::standard ? ImageBudget{32, 10}
                                                     : ImageBudget{64, 24};
   if (rows >= 400'000) budget.width *= 2;
-  budget.width = static_cast<Index>(knob("K_WIDTH", static_cast<double>(budget.width)));
-  budget.epochs = knob("K_EPOCHS", budget.epochs);
   return budget;
 }
 
@@ -43,15 +41,13 @@ constexpr int fewest_blocks = 3;
 // The stride of a first convolution that leaves at most `most` places along an axis.
 Index stride_to(Index size, Index most) { return static_cast<Index>(std::bit_ceil<std::size_t>(ceil_div(size, most))); }
 
-int poolings_of(Index size, Index window) {
-  return size > largest_last_side ? 1 + poolings_of(size / std::min(window, size / 2), window) : 0;
-}
+int poolings_of(Index size) { return size > largest_last_side ? 1 + poolings_of(size / 2) : 0; }
 
 // Blocks of two convolutions with a pooling between them, until little is left of the image.
 std::string image_blocks(ImageShape& shape, Index width) {
   const Index stride = stride_to(std::max(shape.height, shape.width), 64);
   shape = {ceil_div(shape.height, stride), ceil_div(shape.width, stride), width};
-  const int poolings = poolings_of(std::max(shape.height, shape.width), 2);
+  const int poolings = poolings_of(std::max(shape.height, shape.width));
   std::string text;
   for (int block = 0, blocks = std::max(fewest_blocks, poolings); block < blocks; ++block) {
     const Index filters = block == 0 ? width : 2 * width, reach = block == 0 ? stride : 1;
@@ -79,12 +75,11 @@ std::string signal_blocks(ImageShape& shape, Index width) {
                      "gelu ";
   for (int block = 1; block < fewest_blocks || length > largest_last_side; ++block) {
     if (length > largest_last_side) {
-      const Index window = std::min<Index>(static_cast<Index>(knob("K_WINDOW", 4)), length / 2);
+      const Index window = std::min<Index>(4, length / 2);
       text += fmt::format("maxpool({}) ", extent_text(extent(window, 1)));
       length /= window;
     }
-    for (int i = 0; i < knob("K_DEPTH", 1); ++i)
-      text += convolution_text(2 * width, extent(5, 1), {}, extent(2, 0)) + "gelu ";
+    text += convolution_text(2 * width, extent(5, 1), {}, extent(2, 0)) + "gelu ";
   }
   shape = {extent(length, 1).y, extent(length, 1).x, 2 * width};
   return text;
@@ -94,7 +89,7 @@ std::string signal_blocks(ImageShape& shape, Index width) {
 std::string default_image_layers(const DataProfile& data, Index width) {
   ImageShape last = data.input;
   std::string text = signal_axis(last) == SignalAxis::none ? image_blocks(last, width) : signal_blocks(last, width);
-  if (knob("K_MAX", data.task == Task::classify) != 0 && last.height * last.width > 1)
+  if (data.task == Task::classify && last.height * last.width > 1)
     text += fmt::format("maxpool({}) ", extent_text({last.height, last.width}));
   return text + fmt::format("dense({})", data.outputs);
 }
@@ -109,11 +104,12 @@ double held_fraction_for(Index rows) {
 
 // Few rows are seen more often, in smaller batches, which gives them enough steps.
 Course course_for(std::string layers, Index rows, Index epochs) {
-  const auto fitting = static_cast<Index>(
-      std::bit_floor<std::size_t>(std::max<Index>(1, rows * epochs / static_cast<Index>(knob("K_STEPS", 600)))));
-  const Index batch = std::min(std::clamp<Index>(fitting, 32, static_cast<Index>(knob("K_BATCH", 256))),
-                               round_up(rows, rows_per_foursome));
-  return {std::move(layers), rows, epochs, batch, knob("K_RATE", 0.008) * std::sqrt(static_cast<double>(batch) / 256)};
+  constexpr Index fewest_steps = 600, smallest_batch = 32;
+  constexpr double full_rate = 0.008;
+  const double fitting = static_cast<double>(rows) * static_cast<double>(epochs) / fewest_steps;
+  const auto batch = static_cast<Index>(
+      std::bit_floor(static_cast<std::size_t>(std::clamp<double>(fitting, smallest_batch, full_batch_rows))));
+  return {std::move(layers), rows, epochs, std::min(batch, round_up(rows, rows_per_foursome)), full_rate};
 }
 
 }  // namespace
@@ -129,8 +125,7 @@ ImageRecipe plan_image_recipe(const TrainOptions& options, const DataProfile& da
       .course = course_for(
           chooses_layers ? default_image_layers(data, budget.width) : plain_layers_text(options, 0, data.outputs),
           data.rows, epochs),
-      .trial = course_for(default_image_layers(data, 16),
-                          std::min(data.rows, static_cast<Index>(knob("K_TRIAL_ROWS", most_trial_rows))), epochs),
+      .trial = course_for(default_image_layers(data, 16), std::min(data.rows, most_trial_rows), epochs),
       .held_fraction = options.validation ? 0 : options.validation_fraction.value_or(held_fraction_for(data.rows)),
       .shift = options.shift,
       .flip = options.flip,

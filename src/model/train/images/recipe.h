@@ -4,19 +4,16 @@
 
 #include "model/train/auto_policy.h"
 
-#include <cstdlib>
 namespace tandem {
-inline double knob(const char* name, double usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atof(text) : usual;
-}
+
+constexpr Index full_batch_rows = 256;
 
 // One training of one network.
 struct Course {
   std::string layers;
   Index most_rows = 0;  // Of the training rows.
   Index epochs = 0, batch_rows = 0;
-  double rate = 0;
+  double rate = 0;  // For a full batch. A smaller one takes it times the root of its share.
 };
 
 struct ImageRecipe {

@@ -32,7 +32,7 @@ HeldRows images_on(const Device& device, const Table& images, const TrainingProb
 // With the rows' weights as a last column. Labels are smoothed, which keeps a network from growing certain of its rows.
 Matrix targets_to_learn(const GatheredImages& rows, const RowLoss& loss) {
   const Index count = rows.targets.rows(), outputs = rows.targets.cols();
-  const double smoothing = loss.kind == Loss::cross_entropy ? knob("K_SMOOTH", 0.1) : 0;
+  const double smoothing = loss.kind == Loss::cross_entropy ? 0.1 : 0;
   const double total = std::accumulate(rows.weights.begin(), rows.weights.end(), 0.0);
   if (!std::isfinite(total)) fail<DataError>("the rows' weights are too large to add up");
   const Matrix targets = rows.targets.create(count, outputs + (loss.is_weighted ? 1 : 0));

@@ -6,6 +6,8 @@
 namespace tandem {
 namespace {
 
+constexpr double weight_decay = 0.1;
+
 std::vector<Index> rows_for(const Course& course, const std::vector<Index>& kept) {
   std::vector<Index> rows = stratified_sample(std::ssize(kept), course.most_rows);
   for (Index& row : rows) row = kept[row];
@@ -45,9 +47,9 @@ CourseRun::CourseRun(const ImageRows& rows, const Course& course, const Network&
       batch_rows_(batch_rows_for(course, start)),
       steps_per_epoch_(ceil_div(std::ssize(own_rows_), batch_rows_)),
       steps_per_poll_(steps_per_poll(start, batch_rows_)),
-      rate_(course.rate * std::sqrt(static_cast<double>(batch_rows_) / static_cast<double>(course.batch_rows))),
+      rate_(course.rate * std::sqrt(static_cast<double>(batch_rows_) / full_batch_rows)),
       network_(start, batch_rows_, rows.loss()),
-      optimizer_(network_, knob("K_DECAY", 0.1)),
+      optimizer_(network_, weight_decay),
       list_(1, steps_per_epoch_ * batch_rows_, Dtype::int64, start.device()) {
   shuffle(0);
   // One batch gives the running statistics their start.
@@ -76,7 +78,9 @@ void CourseRun::train() {
   for (; step_ < end; ++step_) {
     const double time = (static_cast<double>(step_ + skipped_) + 0.5) / static_cast<double>(steps());
     const BatchLoader batch = rows_.batch(list_, step_ % steps_per_epoch_ * batch_rows_, augmentation_);
-    const Statistics statistics = time > knob("K_FREEZE", 2) ? Statistics::running : Statistics::batch;
+    // The statistics of a small batch are noise that the finished network will not have.
+    const bool is_frozen = time > 0.75 && batch_rows_ < full_batch_rows;
+    const Statistics statistics = is_frozen ? Statistics::running : Statistics::batch;
     optimizer_.update(network_.gradient(batch, statistics, momentum), step_, rate_ * rate_share(time));
   }
   list_.device().synchronize();

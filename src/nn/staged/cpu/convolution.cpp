@@ -2,6 +2,7 @@
 //
 // Most sums then stop mattering: pooling keeps one in four, and a ReLU zeroes about half. So the jvp, the vjp and the
 // gradient list the (place, filter) pairs that matter, and run their vectors along those pairs' patches alone.
+// Under a batch normalisation without a pooling every sum matters, and those two take four at a time instead.
 
 #include "nn/staged/stages.h"
 
@@ -15,6 +16,7 @@
 #include <hwy/foreach_target.h>
 
 #include "nn/layers/activations-inl.h"
+#include "nn/staged/cpu/fours-inl.h"
 #include "nn/staged/cpu/lists-inl.h"
 #include "nn/staged/cpu/normalization-inl.h"
 
@@ -47,6 +49,9 @@ class CpuConvolution final : public ConvolutionOperator {
         packed_size_ += filters_ * each;
       }
     }
+    takes_fours_ = stage.is_normalized && !stage.is_pooled && filters_ % 4 == 0 && length % lanes<T> == 0;
+    for (Index filter = 0; filter < filters_ && takes_fours_; ++filter)
+      filter_offsets_.push_back(narrow(filter * pieces_[0].size));
     // What a piece reads of a tile's patches fills half of the L1 cache.
     const Index pitch = std::min(each, is_unfolded_ ? each : stage.input.channels * stage.stride.x);
     tile_cells_ = std::clamp<Index>(16384 / static_cast<Index>(sizeof(T)) / pitch / cell_size_, 16, most_cells);
@@ -78,8 +83,11 @@ class CpuConvolution final : public ConvolutionOperator {
       for (Index first = 0; first < filters_; first += panel) {
         const T* weights = host_data<T>(panels_) + first * (depth + 1);
         alignas(64) T sums[forward_places][panel];
-        for (Index i = 0; i < tile.cells * cell_size_; i += 6)
-          multiply_six(padded, tile.patches + i, weights, sums + i);
+        const bool is_narrow = filters_ - first <= lanes<T>;
+        for (Index i = 0; i < tile.cells * cell_size_; i += is_narrow ? 8 : 6) {
+          is_narrow ? multiply_places<8, 1>(padded, tile.patches + i, weights, sums + i)
+                    : multiply_places<6, 2>(padded, tile.patches + i, weights, sums + i);
+        }
         with_activation<T>(stage_.activation, [&](auto activate) HWY_ATTR {
           for (Index v = 0; v < panel && first + v < filters_; v += lanes<T>) {
             finish(tile, first + v, sums[0] + v, load(weights + depth * panel + v), activate, out, tallies);
@@ -159,16 +167,8 @@ class CpuConvolution final : public ConvolutionOperator {
 
     for_each_tile(in.rows(), tile_cells_, [&](Tile& tile) HWY_ATTR {
       const T* patches = is_unfolded_ ? unfold(padded, tile, space + padded_size(in)) : padded;
-      for (Index first = 0; first < filters_; first += filter_group) {
-        const Index group = std::min(filter_group, filters_ - first);
-        Lists<filter_group, most_cells> lists;
-        for (Index f = 0; f < group; ++f) list_cells(tile, first + f, factors, out, lists[f]);
-        for (const Piece& piece : pieces_) {
-          for (Index f = 0; f < group; ++f) {
-            add_piece(piece, patches + piece.offset, lists[f], weights + (first + f) * depth + piece.term);
-          }
-        }
-      }
+      takes_fours_ ? add_gradient_in_fours(tile, patches, factors, weights)
+                   : add_gradient_by_lists(tile, patches, factors, out, weights);
       for (Index cell = tile.first; cell < tile.first + tile.cells; ++cell) {
         for (Index filter = 0; filter < filters_; ++filter) biases[filter] += factors[cell * filters_ + filter];
       }
@@ -194,7 +194,7 @@ class CpuConvolution final : public ConvolutionOperator {
 
   struct Tile {
     Index first, cells;
-    std::int32_t patches[4 * most_cells + 6];  // Where each cell's patches start, in the order of the winners' codes.
+    std::int32_t patches[4 * most_cells + 8];  // Where each cell's patches start, in the order of the winners' codes.
   };
 
   template <Index count, Index capacity>
@@ -271,26 +271,68 @@ class CpuConvolution final : public ConvolutionOperator {
     T* padded = thread_work_space<T>(padded_size(in));
     std::fill_n(padded, padded_size(in), 0);
     const T* factors = host_data<T>(deltas);
-    const auto* winners = host_data<std::uint8_t>(out.winners);
     for_each_tile(in.rows(), vjp_places / cell_size_, [&](const Tile& tile) HWY_ATTR {
-      for (Index first = 0; first < filters_; first += vjp_filters) {
-        Lists<vjp_places, vjp_filters> lists;
-        for (Index f = 0; f < std::min(vjp_filters, filters_ - first); ++f) {
-          for (Index cell = 0, at = tile.first * filters_ + first + f; cell < tile.cells; ++cell, at += filters_) {
-            lists[cell * cell_size_ + (winners != nullptr ? winners[at] : 0)].append(f * pieces_[0].size, factors[at]);
-          }
-        }
-        for (const Piece& piece : pieces_) {
-          const T* weights = host_data<T>(weights_) + piece.packed + first * pieces_[0].size;
-          for (Index i = 0; i < tile.cells * cell_size_; ++i) {
-            if (lists[i].count > 0) {
-              piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
-            }
-          }
-        }
-      }
+      takes_fours_ ? spread_in_fours(tile, factors, padded) : spread_by_lists(tile, factors, out, padded);
     });
     return padded;
+  }
+
+  void spread_by_lists(const Tile& tile, const T* deltas, const StageValues& out, T* padded) const {
+    const auto* winners = host_data<std::uint8_t>(out.winners);
+    for (Index first = 0; first < filters_; first += vjp_filters) {
+      Lists<vjp_places, vjp_filters> lists;
+      for (Index f = 0; f < std::min(vjp_filters, filters_ - first); ++f) {
+        for (Index cell = 0, at = tile.first * filters_ + first + f; cell < tile.cells; ++cell, at += filters_) {
+          lists[cell * cell_size_ + (winners != nullptr ? winners[at] : 0)].append(f * pieces_[0].size, deltas[at]);
+        }
+      }
+      for (const Piece& piece : pieces_) {
+        const T* weights = host_data<T>(weights_) + piece.packed + first * pieces_[0].size;
+        for (Index i = 0; i < tile.cells * cell_size_; ++i) {
+          if (lists[i].count > 0) piece.kernels.add_pieces(weights, lists[i], padded + tile.patches[i] + piece.offset);
+        }
+      }
+    }
+  }
+
+  // Rows come in foursomes, so the cells do too.
+  void spread_in_fours(const Tile& tile, const T* deltas, T* padded) const {
+    for (const Piece& piece : pieces_) {
+      for (Index cell = 0; cell < tile.cells; cell += 4) {
+        FourPieces<T> four{{}, deltas + (tile.first + cell) * filters_, filters_,
+                           1,  host_data<T>(weights_) + piece.packed,   filter_offsets_};
+        for (Index i = 0; i < 4; ++i) four.to[i] = padded + tile.patches[cell + i] + piece.offset;
+        add_to_four_pieces(four, piece.size);
+      }
+    }
+  }
+
+  void add_gradient_by_lists(const Tile& tile, const T* patches, const T* deltas, const StageValues& out,
+                             T* gradient) const {
+    for (Index first = 0; first < filters_; first += filter_group) {
+      const Index group = std::min(filter_group, filters_ - first);
+      Lists<filter_group, most_cells> lists;
+      for (Index f = 0; f < group; ++f) list_cells(tile, first + f, deltas, out, lists[f]);
+      for (const Piece& piece : pieces_) {
+        for (Index f = 0; f < group; ++f)
+          add_piece(piece, patches + piece.offset, lists[f], gradient + (first + f) * stage_.fan_in() + piece.term);
+      }
+    }
+  }
+
+  void add_gradient_in_fours(const Tile& tile, const T* patches, const T* deltas, T* gradient) const {
+    for (const Piece& piece : pieces_) {
+      for (Index filter = 0; filter < filters_; filter += 4) {
+        FourPieces<T> four{{},
+                           deltas + tile.first * filters_ + filter,
+                           1,
+                           filters_,
+                           patches + piece.offset,
+                           std::span(tile.patches).first(tile.cells)};
+        for (Index i = 0; i < 4; ++i) four.to[i] = gradient + (filter + i) * stage_.fan_in() + piece.term;
+        add_to_four_pieces(four, piece.size);
+      }
+    }
   }
 
   template <class Visit>
@@ -300,7 +342,7 @@ class CpuConvolution final : public ConvolutionOperator {
     const Index across = stage_.stride.x * stage_.input.channels;
     Tile tile{};
     const auto flush = [&] {
-      std::fill_n(tile.patches + tile.cells * cell_size_, 6, 0);
+      std::fill_n(tile.patches + tile.cells * cell_size_, 8, 0);
       visit(tile);
       tile.first += std::exchange(tile.cells, 0);
     };
@@ -333,25 +375,28 @@ class CpuConvolution final : public ConvolutionOperator {
     return copies;
   }
 
-  HWY_NOINLINE void multiply_six(const T* padded, const std::int32_t* patches, const T* weights,
-                                 T (*results)[panel]) const {
-    Vector<T> sums[6][2];
-#pragma GCC unroll 6
-    for (auto& pair : sums) pair[0] = pair[1] = splat<T>(0);
+  template <int places, int vectors>
+  HWY_NOINLINE void multiply_places(const T* padded, const std::int32_t* patches, const T* weights,
+                                    T (*results)[panel]) const {
+    Vector<T> sums[places][vectors];
+#pragma GCC unroll 12
+    for (int i = 0; i < places * vectors; ++i) sums[i / vectors][i % vectors] = splat<T>(0);
     for (Index y = 0; y < stage_.kernel.y; ++y, padded += line_) {
-      const T* lines[6];
-#pragma GCC unroll 6
-      for (int i = 0; i < 6; ++i) lines[i] = padded + patches[i];
+      const T* lines[places];
+#pragma GCC unroll 8
+      for (int i = 0; i < places; ++i) lines[i] = padded + patches[i];
       for (Index k = 0, run = patch_line_; k < run; ++k, weights += panel) {
         const Vector<T> terms[2] = {load(weights), load(weights + lanes<T>)};
 #pragma GCC unroll 12
-        for (int i = 0; i < 12; ++i) {
-          sums[i / 2][i % 2] = hn::MulAdd(splat(lines[i / 2][k]), terms[i % 2], sums[i / 2][i % 2]);
+        for (int i = 0; i < places * vectors; ++i) {
+          Vector<T>& sum = sums[i / vectors][i % vectors];
+          sum = hn::MulAdd(splat(lines[i / vectors][k]), terms[i % vectors], sum);
         }
       }
     }
 #pragma GCC unroll 12
-    for (int i = 0; i < 12; ++i) store(sums[i / 2][i % 2], results[i / 2] + i % 2 * lanes<T>);
+    for (int i = 0; i < places * vectors; ++i)
+      store(sums[i / vectors][i % vectors], results[i / vectors] + i % vectors * lanes<T>);
   }
 
   // Pools and activates one vector of filters, and adds the results to the tallies if there are any.
@@ -435,7 +480,8 @@ class CpuConvolution final : public ConvolutionOperator {
   Device device_;
   Index filters_, cell_size_;
   Index patch_line_, line_, image_;  // The values in a patch's line, a padded line and a padded image.
-  bool is_unfolded_;
+  bool is_unfolded_, takes_fours_ = false;
+  std::vector<std::int32_t> filter_offsets_;  // Within a packed piece.
   std::vector<Piece> pieces_;
   Index packed_size_ = 0;
   Index tile_cells_ = 0;
