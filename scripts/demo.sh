@@ -1,5 +1,5 @@
 #!/bin/bash
-# Searches and learns Fashion-MNIST, and fails unless the model gets 85% of the test images right.
+# Searches and learns Fashion-MNIST, and fails unless the model gets 90% of the test images right.
 # Usage: demo.sh PATH_TO_TANDEM
 set -euo pipefail
 
@@ -24,12 +24,12 @@ run neighbors train-images.gz t10k-images.gz --query-rows :2000 -k 5 -o neighbor
 printf '\n'
 head -n 6 neighbors.csv
 
-printf '\nA network that tells ten kinds of clothing apart, with no learning rate to choose:\n'
-run train train-images.gz --labels train-labels.gz --iterations 100 -o clothes.tandem
+printf '\nA convolutional network that tells ten kinds of clothing apart, with no learning rate to choose:\n'
+run train train-images.gz --labels train-labels.gz --effort quick -o clothes.tandem
 run evaluate clothes.tandem t10k-images.gz --labels t10k-labels.gz | tee score.txt
 
-if ! awk '$1 == "accuracy" && $2 >= 0.85 { good = 1 } END { exit !good }' score.txt; then
-  echo "demo.sh: the accuracy is below 0.85" >&2
+if ! awk '$1 == "accuracy" && $2 >= 0.9 { good = 1 } END { exit !good }' score.txt; then
+  echo "demo.sh: the accuracy is below 0.9" >&2
   exit 1
 fi
 printf '\nDone in %d seconds.\n' "$SECONDS"

@@ -49,7 +49,7 @@ class CNN(NetworkEstimator):
         with at most four values for the channels.
     solver : "auto" is Tandem's own recipe. Any other of `MLPClassifier`'s has simpleNN's defaults. "auto" means "sgd",
         "adam" or "lbfgs" with a parameter that only those use. It means "newton" with a config file, `C`, `l2`,
-        `newton`, `initializer`, `restarts`, `target_loss`, `stagnation` or `n_iter_no_change`.
+        `newton`, `initializer`, `restarts`, `target_loss` or `stagnation`.
     effort : "quick", "standard" or "thorough": how much work the solver "auto" does.
     shift, flip : move each training image by up to this many pixels, and mirror half of them, at random. With "auto",
         the recipe does what held-out images prefer, and other solvers do neither.
@@ -62,6 +62,7 @@ class CNN(NetworkEstimator):
     target_loss, stagnation : stop once the loss is below this, or after that many iterations without a lower one.
     early_stopping : whether to hold out `validation_fraction` of the images. With "auto", the recipe holds out a share
         that suits their count, and other solvers none. Those keep the weights that are most accurate on such images.
+    n_iter_no_change : end after this many iterations without a lower loss. The recipe then goes to its last epoch.
     missing : "refuse" images that have a missing value, or "drop" them.
     scale : "auto", "image", "standard" or "none".
     checkpoint_seconds : the time between checkpoints.
@@ -82,7 +83,6 @@ class CNN(NetworkEstimator):
     effort: str
     C: float | None
     l2: float | None
-    bayesian: bool
     initializer: str
     restarts: int
     decay: float | None
@@ -108,7 +108,6 @@ class CNN(NetworkEstimator):
         flip: bool | str = "auto",
         C: float | None = None,
         l2: float | None = None,
-        bayesian: bool = False,
         loss: str = "auto",
         huber_delta: float | None = None,
         class_weight: Any = None,
@@ -211,7 +210,7 @@ class CNN(NetworkEstimator):
     def _describe_penalty(self, options: _core.TrainOptions) -> None:
         if self.C is not None and self.l2 is not None:
             raise ValueError("give either l2 or C")
-        options.bayesian, options.l2 = bool(self.bayesian), float(self.l2 or 0)
+        options.l2 = float(self.l2 or 0)
         if self.C is not None or self.l2 == 0:  # To the library, an l2 of 0 leaves the choice open.
             options.c = math.inf if self.C is None else float(self.C)
         if is_config(self.net):

@@ -39,6 +39,8 @@ struct ModelState {
   std::optional<Domain> domain = {};
   std::vector<ErrorBar> error_bars = {};
   Uncalibrated uncalibrated = Uncalibrated::earlier_release;
+  // The weights began in the default training on images. They are large, so simpleNN's penalty would undo them.
+  bool is_from_recipe = false;
 
   // Whatever changes the networks must call this.
   void drop_calibration(Uncalibrated reason) {

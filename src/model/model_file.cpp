@@ -46,6 +46,7 @@ void put_networks(TensorFile& file, const ModelState& model) {
   if (model.error_bars.empty() && model.uncalibrated != Uncalibrated::earlier_release)
     file.metadata["uncalibrated"] = uncalibrated_names[model.uncalibrated];
   if (model.reports_spread) file.metadata["spread"] = "yes";
+  if (model.is_from_recipe) file.metadata["recipe"] = "yes";
   if (const auto [height, width, channels] = first.input_shape(); first.takes_images()) {
     file.metadata["shape"] = fmt::format("{},{},{}", height, width, channels);
     file.metadata["pixel_order"] = to_string(model.preprocessor.pixel_order);
@@ -150,7 +151,8 @@ ModelState read_state(const StoredReader& file, std::optional<Angles> angles, co
           .domain = read_domain(file, preprocessor),
           .error_bars = read_error_bars(file, preprocessor),
           .uncalibrated = file.has("uncalibrated") ? uncalibrated_names.parse(file.text("uncalibrated"))
-                                                   : Uncalibrated::earlier_release};
+                                                   : Uncalibrated::earlier_release,
+          .is_from_recipe = file.has("recipe")};
 }
 
 TensorFile tensors_of(const ModelState& model) {

@@ -62,7 +62,7 @@ TEST_F(CliImages, AnArrayMayHaveItsChannelsFirst) {
   std::string first;
   for (Index at = 0; at < std::ssize(last); ++at) first += last[at / 96 * 96 + at % 48 * 2 + at % 96 / 48];
   file("first.npy", npy_file("'|u1'", "(30, 2, 6, 8)", first));
-  const std::string options = " --labels test.npy --net 'conv(2,kernel=3) dense(3)' --iterations 2";
+  const std::string options = " --labels test.npy --net 'conv(2,kernel=3) dense(3)' --solver newton --iterations 2";
   const Outcome trained = succeed(train + "first.npy" + options);
   EXPECT_THAT(trained.out, HasSubstr(R"("shape":"6 x 8 x 2","pixel_order":"chw")"));
   EXPECT_EQ(succeed(train + "test.idx" + options).number("loss"), trained.number("loss"));
@@ -71,6 +71,28 @@ TEST_F(CliImages, AnArrayMayHaveItsChannelsFirst) {
 
   file("either.npy", npy_file("'|u1'", "(30, 2, 2, 24)", first));
   EXPECT_TRUE(fails(train + "either.npy" + options, 2, "may have 2 channels or 24; give the pixel order"));
+}
+
+TEST_F(CliImages, AnArrayOfImagesGetsTheDefaultForImages) {
+  const std::string on_array = train + "train.idx --labels train.npy --effort quick ";
+  const Outcome trained = succeed(on_array + "--test test.idx --test-labels test.npy --log log.csv");
+  EXPECT_THAT(trained.out, HasSubstr(R"("solver":"recipe","effort":"quick","shift":)"));
+  EXPECT_THAT(trained.out, HasSubstr(R"("products":"float32")"));
+  EXPECT_EQ(trained.number("test_accuracy"), 1);
+  EXPECT_EQ(trained.number("held_out_rows"), 24);
+  EXPECT_EQ(read_table(path("log.csv")).rows(), trained.number("iterations") + 1);
+  EXPECT_THAT(succeed(on_array + "--iterations 1 --shift 2 --flip").out, HasSubstr(R"("shift":2,"flip":true)"));
+  EXPECT_THAT(succeed(on_array + "--shift 0 --no-flip --no-tf32").out, HasSubstr(R"("shift":0,"flip":false)"));
+  EXPECT_THAT(succeed(on_array + "--hidden 4 --iterations 1").out, HasSubstr(R"("solver":"pack")"));
+  EXPECT_TRUE(fails(on_array + "--flip --no-flip", 2, "either --flip or --no-flip"));
+  EXPECT_TRUE(fails(on_array + "--tf32 --no-tf32", 2, "either allow tf32 or forbid it"));
+}
+
+TEST_F(CliImages, AConfigFileAloneMeansSimpleNnsMethodAndDefaults) {
+  succeed(train + "train.mat --net-file net.config --iterations 3");
+  const std::string by_config = read_file(path("m.tandem"));
+  succeed(train + "train.mat --net-file net.config --iterations 3 --solver newton --loss squared -C 0.01");
+  EXPECT_EQ(read_file(path("m.tandem")), by_config);
 }
 
 TEST_F(CliImages, SimpleNnsFilesJustWork) {

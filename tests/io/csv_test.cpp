@@ -162,7 +162,7 @@ TEST_F(Csv, WhatIsNoTableIsRefused) {
   EXPECT_TRUE(is_refused(packed.substr(0, packed.size() - 3), "is cut short"));
   EXPECT_TRUE(is_refused(packed + "rubbish", "is damaged"));
   EXPECT_TRUE(throws<FileError>([&] { read_table(path("absent.csv")); }, "absent.csv: No such file"));
-  EXPECT_TRUE(throws<FileError>([&] { read_table(path("")); }, "Is a directory"));
+  EXPECT_TRUE(throws<FileError>([&] { read_table(path("")); }, "is a folder, and reading its images needs"));
 }
 
 TEST_F(Csv, TheCountOfRowsShowsWhetherLabelsHaveAHeading) {

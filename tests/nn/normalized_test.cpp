@@ -1,6 +1,8 @@
 #include <numeric>
 
 #include "core/random.h"
+#include "device/device.h"
+#include "matrix/matrix.h"
 #include "nn/normalized/adamw.h"
 #include "support/testing.h"
 #include "tandem/core/threads.h"
@@ -15,7 +17,7 @@ struct NormalizedCase {
 };
 
 // Between them they have each way to a tally: fused with and without a pooling, under a pooling and under a dense layer,
-// for whole vectors of channels and for a rest, and for one block of channels and for two.
+// for whole vectors of channels and for a rest.
 constexpr NormalizedCase normalized_cases[] = {
     {"conv(16,pad=same) maxpool(2) gelu conv(48,pad=same) gelu maxpool(1x3) conv(5,kernel=1) gelu maxpool(3x1) "
      "dense(3)",
@@ -26,8 +28,9 @@ constexpr NormalizedCase normalized_cases[] = {
 
 // A network with gains and shifts that are not at their start, and one batch for it.
 struct NormalizedProblem {
-  NormalizedProblem(const NormalizedCase& own, Dtype dtype, const Device& device)
-      : plain(own.text, own.input, dtype, device),
+  NormalizedProblem(const NormalizedCase& own, Dtype dtype, const Device& device, Index count = 12)
+      : rows(count),
+        plain(own.text, own.input, dtype, device),
         inputs(random_values(rows, plain.inputs(), 1)),
         targets(random_values(rows, plain.outputs(), 2)),
         network(plain, rows, {}) {
@@ -60,7 +63,7 @@ struct NormalizedProblem {
     return {column_sums(network.losses()).at(0, 0), gradient};
   }
 
-  static constexpr Index rows = 12;
+  Index rows;
   Network plain;
   Matrix inputs, targets;
   NormalizedNetwork network;
@@ -108,6 +111,19 @@ TEST_P(NormalizedNetworkTest, GradientsAgreeWithFiniteDifferences) {
   }
 }
 
+// Only a batch that fills a GPU has teams that take two blocks of channels. A maximum could go either way under TF32.
+TEST_P(NormalizedNetworkTest, AFullBatchAgreesWithFloat64OnTheCpu) {
+  const NormalizedCase wide{"conv(64,kernel=1) gelu conv(40,pad=same) gelu conv(4,kernel=1) gelu dense(2)", {8, 8, 1}};
+  const Index rows = 4 * (device().info().compute_units + 1);
+  const std::vector<double> expected =
+      NormalizedProblem(wide, Dtype::float64, Device(), rows).evaluate().second.to_vector<double>();
+  EXPECT_TRUE(is_close_to_largest(NormalizedProblem(wide, dtype(), device(), rows).evaluate().second, expected,
+                                  1000 * epsilon()));
+  if (device().is_cpu() || dtype() != Dtype::float32 || !gpu_of(device()).capabilities().tf32) return;
+  EXPECT_TRUE(is_close_to_largest(NormalizedProblem(wide, dtype(), device().with_tf32(), rows).evaluate().second,
+                                  expected, 4 * 0x1p-11));
+}
+
 TEST_P(NormalizedNetworkTest, TheFoldedNetworkPredictsAsTheUnfoldedOne) {
   for (const NormalizedCase& own : normalized_cases) {
     NormalizedProblem problem(own, dtype(), device());
@@ -119,17 +135,15 @@ TEST_P(NormalizedNetworkTest, TheFoldedNetworkPredictsAsTheUnfoldedOne) {
     EXPECT_TRUE(is_close_to_largest(problem.network.outputs(problem.loader(), 7),
                                     outputs.slice(0, 7).to_vector<double>(), 100 * epsilon()));
     const std::vector<double> errors = (outputs - problem.targets.to(Device()).to(Dtype::float64)).to_vector<double>();
-    EXPECT_NEAR(std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0) / NormalizedProblem::rows, loss,
-                100 * epsilon() * loss);
+    EXPECT_NEAR(
+        std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0) / static_cast<double>(problem.rows), loss,
+        100 * epsilon() * loss);
   }
 }
 
 TEST_P(NormalizedNetworkTest, AdoptedStatisticsLeaveANetworkAsItWas) {
   NormalizedProblem problem(normalized_cases[0], dtype(), device());
-  problem.plain.parameters().copy_from(problem.network.parameters()
-                                           .reshape(problem.network.parameters().cols(), 1)
-                                           .slice(0, problem.plain.parameters().cols())
-                                           .reshape(1, problem.plain.parameters().cols()));
+  problem.plain.parameters().copy_from(window(problem.network.parameters(), 0, 1, problem.plain.parameters().cols()));
   problem.evaluate(Statistics::adopted, 1);
   EXPECT_TRUE(is_close_to_largest(problem.network.folded().parameters(), problem.plain.parameters().to_vector<double>(),
                                   20 * epsilon()));

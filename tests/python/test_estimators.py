@@ -23,6 +23,8 @@ ESTIMATORS = [
     tandem.MLPRegressor(effort="quick"),
     tandem.MLPClassifier(effort="quick"),
     tandem.CNNClassifier(C=100, max_iter=20),
+    tandem.CNNClassifier(effort="quick"),
+    tandem.CNNRegressor(effort="quick"),
     tandem.KNeighborsRegressor(),
     tandem.KNeighborsClassifier(),
     tandem.KNeighborsTransformer(),
@@ -40,8 +42,8 @@ ESTIMATORS = [
 def exempt_checks(estimator):
     if isinstance(estimator, tandem.MLPRegressor | tandem.MLPClassifier):
         reason = "the repeats of a row fall into different folds"
-    elif isinstance(estimator, tandem.CNNClassifier):
-        reason = "Newton-CG takes its curvature from a sample of the rows, which repeats change"
+    elif isinstance(estimator, tandem.CNNClassifier | tandem.CNNRegressor):
+        reason = "batches, and the curvature of Newton-CG, are samples of the rows, which repeats change"
     else:
         return {}
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}

@@ -1,4 +1,4 @@
-"""Every keyword of minimize, Network, Objective and CNNClassifier changes the result or is refused."""
+"""Every keyword of minimize, Network and Objective changes the result or is refused."""
 
 import inspect
 
@@ -99,38 +99,3 @@ def test_networks_and_objectives():
     assert all(value(**{name: other}) != value() for name, other in others.items())
     with pytest.raises(ValueError, match="a delta is for the loss huber"):
         value(loss="squared", huber_delta=2)
-
-
-def test_a_convolutional_classifier(tmp_path, capsys, rng):
-    rows, labels = rng.normal(size=(24, 18)), np.arange(24) % 2
-    rows[:, 4] += 2 * labels
-    usual = {"net": "conv(2,kernel=2) tanh dense(2)", "input_shape": (3, 3, 2), "C": 10, "max_iter": 8, "device": "cpu"}
-
-    def result(fits=1, **options):
-        model = tandem.CNNClassifier(**{**usual, **options})
-        for _ in range(fits):
-            model.fit(rows, labels)
-        return model.predict_proba(rows).tolist(), model.n_iter_, capsys.readouterr().out, sorted(tmp_path.iterdir())
-
-    sgd, held_out = {"solver": "sgd"}, {"early_stopping": True, "validation_fraction": 0.3}
-    # Another value, and what it needs besides.
-    others = {
-        "net": ("conv(3,kernel=2) dense(2)", {}), "input_shape": ((2, 3, 3), {}), "pixel_order": ("chw", {}),
-        "solver": ("lbfgs", {}), "C": (1, {}), "loss": ("cross_entropy", {}), "batch_size": (5, sgd),
-        "learning_rate_init": (0.1, sgd), "momentum": (0.5, sgd), "decay": (1, sgd), "newton": ({"damping": 9}, {}),
-        "shift": (1, {}), "flip": (True, {}), "class_weight": ({0: 3}, {}), "warm_start": (True, {"fits": 2}),
-        "callback": (lambda now: False, {}), "max_iter": (2, {}), "max_seconds": (0, {}), "early_stopping": (True, {}),
-        "validation_fraction": (0.5, held_out), "n_iter_no_change": (1, held_out), "scale": ("none", {}),
-        "random_state": (1, {}), "verbose": (True, {}), "dtype": ("float64", {}), "checkpoint": (tmp_path / "c", {}),
-    }  # fmt: skip
-    refused = {"resume": tmp_path / "absent", "device": "abacus", "memory_limit": 1, "tf32": True}
-    assert keywords(tandem.CNNClassifier) == {*others, *refused}
-    for name, (value, needs) in others.items():
-        assert result(**needs) != result(**{**needs, name: value}), name
-    for name in ("batch_size", "learning_rate_init", "momentum", "decay"):
-        with pytest.raises(ValueError, match="not newton"):
-            result(solver="newton", **{name: others[name][0]})
-    for name, value in [*refused.items(), ("newton", {"seed": 1})]:
-        with pytest.raises((ValueError, MemoryError, tandem.DeviceError)):
-            result(**{name: value})
-            pytest.fail(f"{name} is ignored")

@@ -36,10 +36,17 @@ for kind, targets in [(tandem.MLPRegressor, y), (tandem.MLPClassifier, labels)]:
     assert pickle.loads(pickle.dumps(split)).score(X, targets) == pytest.approx(one.score(X, targets))
 
 images = rng.integers(0, 256, (600, 4, 4), np.uint8)
-cnn = tandem.CNNClassifier("conv(2,kernel=3) relu dense(3)", max_iter=2, dtype="float64")
-expected = cnn.fit(images, labels).loss_curve_
 own_images = np.empty((0, 4, 4)) if comm.rank == 1 else images[own]  # Without rows, its dtype has no say.
-np.testing.assert_allclose(cnn.fit(own_images, labels[own], comm=comm).loss_curve_, expected, rtol=1e-9)
+for solver in ("newton", "auto"):
+    cnn = tandem.CNNClassifier("conv(2,kernel=3) relu dense(3)", solver=solver, max_iter=2, dtype="float64")
+    expected = cnn.fit(images, labels).loss_curve_, cnn.predict_proba(images), cnn.held_out_
+    np.testing.assert_allclose(cnn.fit(own_images, labels[own], comm=comm).loss_curve_, expected[0], rtol=1e-9)
+    np.testing.assert_allclose(cnn.predict_proba(images), expected[1], rtol=1e-6)
+    assert cnn.held_out_ == pytest.approx(expected[2])
+cnn = tandem.CNNRegressor(max_iter=2, dtype="float64")
+expected = cnn.fit(images, y, np.arange(600) + 1).predict_interval(images)
+cnn.fit(own_images, y[own], np.arange(600)[own] + 1, comm=comm)
+np.testing.assert_allclose(cnn.predict_interval(images), expected, atol=1e-6)
 
 with pytest.raises(ValueError, match="2D array"):
     tandem.NearestNeighbors().fit(y if comm.rank == 2 else X, comm=comm)

@@ -60,7 +60,7 @@ struct TrainOptions {
   // The solver: "auto", "lm", "lbfgs", "newton", "rprop+", "rprop-", "irprop+" or "rprop", "irprop-", "quickprop",
   // "manhattan", "backprop", "sgd" or "adam". With "auto", an option of sgd alone means sgd, and a limit on evaluations
   // means lbfgs. Any option of adam means adam, and so does a tolerance if nothing else settles the solver. On
-  // images, a penalty, a test for stopping, restarts, an initializer or an option of Newton-CG means newton.
+  // images, a penalty, a target loss, stagnation, restarts, an initializer or an option of Newton-CG means newton.
   std::string solver = "auto";
   Effort effort = Effort::standard;          // For "auto".
   std::optional<double> learning_rate = {};  // For quickprop, manhattan, backprop, sgd and adam.

@@ -49,7 +49,7 @@ struct OpenedFile {
 // Selects `data`'s rows from a storage that has a row for each row of `data`'s file.
 Table for_rows_of(const Table& data, std::unique_ptr<TableStorage> storage) {
   // MATLAB's users often save labels as a row.
-  const bool is_row = storage->rows == 1 && storage->cols == data.file_rows() && !storage->is_text;
+  const bool is_row = storage->rows == 1 && storage->cols == data.file_rows() && !storage->is_text && !storage->is_list;
   if (storage->rows != data.file_rows() && !is_row) {
     fail<ShapeError>("{} has {}, but {} has {}", storage->source, counted(storage->rows, "row"), data.source(),
                      data.file_rows());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/model.h"
 #include "nn/layers.h"
 
 namespace tandem {
@@ -40,7 +41,7 @@ void choose_for_table(const TrainOptions& options, const DataProfile& data, Hype
 // The default training has its own decay, start and schedule, so these options can only be meant for Newton-CG.
 bool asks_for_newton(const TrainOptions& options) {
   const bool has_penalty = options.l2 != 0 || options.c || options.bayesian;
-  const bool has_test = options.target_loss || options.patience || options.stagnation;
+  const bool has_test = options.target_loss || options.stagnation;
   return has_penalty || has_test || options.newton != NewtonOptions() || options.restarts != 1 ||
          options.initializer.value_or(Initializer::normal) != Initializer::normal || !has_convolutions(options);
 }
@@ -58,7 +59,8 @@ bool has_convolutions(const TrainOptions& options) {
 }
 
 std::optional<double> c_for_images(const TrainOptions& options) {
-  return options.l2 == 0 && !options.c && !options.bayesian ? 0.01 : options.c;
+  if (options.l2 != 0 || options.c || options.bayesian) return options.c;
+  return options.start && state_of(*options.start).is_from_recipe ? HUGE_VAL : 0.01;
 }
 
 std::string solver_before_data(const TrainOptions& options) {

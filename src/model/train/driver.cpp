@@ -41,6 +41,7 @@ Training result_of(const TrainingProblem& problem, Solution solution) {
   if (counts_errors) divide_losses(solution.summary, 1, static_cast<double>(validation_rows));
   solution.memory.insert(report.memory.begin(), report.memory.end());
   ModelState model{preprocessor, training.loss.loss, Ensemble(std::move(members)), plan.ensemble.reports_spread};
+  model.is_from_recipe = plan.data.images && plan.data.images->starts_from_recipe;
   calibrate_on_validation(model, problem);
   return {.model = Model(std::move(model)),
           .solver = plan.solver.name,

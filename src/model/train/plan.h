@@ -20,6 +20,7 @@ struct ImagePlan {
   bool has_convolutions = false;
   Augmentation augmentation;
   bool is_for_recipe = false;  // The options leave the training to the default.
+  bool starts_from_recipe = false;
 };
 
 // How examples become a network's inputs and targets. A field that is named as in TrainOptions means the same.

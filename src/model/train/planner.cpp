@@ -50,6 +50,7 @@ std::optional<ImagePlan> plan_images(const TrainOptions& options, int rules) {
   if (options.start) {
     plan.shape = options.start->members().front().input_shape();
     plan.pixel_order = options.pixel_order.value_or(options.start->pixel_order());
+    plan.starts_from_recipe = state_of(*options.start).is_from_recipe;
   }
   return plan;
 }

@@ -39,7 +39,7 @@ class CourseRunner {
         changes_{recipe_.shift.value_or(0), recipe_.flip.value_or(false), problem.plan.ensemble.seed} {
     const HostRows sample = folded.targets_on_host(folded.outside(0, std::ssize(folded.folds), folded.places()));
     biases_ = constant_outputs(sample, rows.loss());
-    constant_loss_ = HeldOutLoss(rows.loss(), sample)(repeated(biases_, sample.targets.rows()));
+    initial_loss_ = HeldOutLoss(rows.loss(), sample)(repeated(biases_, sample.targets.rows()));
     const ImageShape& shape = problem.network.input_shape();
     const double of_trial = work_of(recipe_.trial, shape);
     trial_share_ = of_trial / std::max(1.0, static_cast<double>(trials_) * of_trial + work_of(recipe_.course, shape));
@@ -48,9 +48,8 @@ class CourseRunner {
   Courses run() {
     if (!problem_.plan.checkpoint.path.empty()) open_checkpoint();
     choose_changes();
-    const bool begins_course = !stop_;
-    if (begins_course) run_course();
-    return {fits_, begins_course, changes_, summary()};
+    stop_ ? save(nullptr) : run_course();
+    return {fits_, changes_, summary()};
   }
 
  private:
@@ -74,7 +73,7 @@ class CourseRunner {
   void poll(double share_done) {
     constexpr Index whole = 1000;
     const Progress now{"training", static_cast<Index>(share_done * whole), whole,
-                       history_.empty() ? constant_loss_ : history_.back().loss};
+                       history_.empty() ? initial_loss_ : history_.back().loss};
     if (!hurries() && watch_.seconds() >= stopping_.max_seconds.value_or(HUGE_VAL)) stop_ = StopReason::time_limit;
     if (stopping_.progress && !stopping_.progress(now)) stop_ = StopReason::interrupted;
   }
@@ -127,6 +126,7 @@ class CourseRunner {
                   !start.empty(), changes_);
     if (stopping_.resume != nullptr && stopping_.resume->contains("step") && !run.restore(*stopping_.resume))
       fail<DataError>("{} is of a training with other layers or batches", problem_.plan.checkpoint.resume.string());
+    if (!start.empty()) initial_loss_ = run.first_loss();
     const double began = watch_.seconds(), share_before = trial_share_ * static_cast<double>(trials_);
     while (!run.is_done() && !stop_) {
       run.train();
@@ -141,11 +141,22 @@ class CourseRunner {
       if (watch_.seconds() - saved_at_ >= stopping_.checkpoint_seconds) save(&run);
     }
     if (run.is_done() && stop_ == StopReason::time_limit) stop_.reset();
-    if (run.was_hurried() && !stop_) stop_ = StopReason::time_limit;
+    if (run.was_hurried() && !stop_) stop_ = has_lost_patience() ? StopReason::no_improvement : StopReason::time_limit;
     save(&run);
     const double training_loss = history_.empty() ? run.take_loss() : history_.back().loss;
     fits_.push_back(
-        fit_of(run, "network with " + describe_changes(changes_), run.step() > 0 ? training_loss : constant_loss_));
+        fit_of(run, "network with " + describe_changes(changes_), run.step() > 0 ? training_loss : initial_loss_));
+  }
+
+  bool has_lost_patience() const {
+    double best = HUGE_VAL;
+    for (Index waited = 0; const Iteration& epoch : history_) {
+      const double loss = epoch.validation_loss.value_or(epoch.loss);
+      waited = loss < best ? 0 : waited + 1;
+      best = std::min(best, loss);
+      if (waited >= stopping_.patience) return true;
+    }
+    return false;
   }
 
   void end_epoch(CourseRun& run) {
@@ -153,13 +164,14 @@ class CourseRunner {
     if (!std::isfinite(now.loss)) fail<DivergenceError>("the loss stopped being finite; scale the data");
     if (loss_ != nullptr) now.validation_loss = loss_->calibrate(run.held_outputs()).loss;
     now.seconds = watch_.seconds();
+    if (has_lost_patience()) run.hurry_to_last_epoch();
     if (stopping_.callback && !stopping_.callback(std::ssize(history_), now)) stop_ = StopReason::callback;
   }
 
   void open_checkpoint() {
     // The file knows its data by their loss at the start, which takes the images, their targets and their order in.
     const auto first_loss = [this] {
-      return constant_loss_ + CourseRun(rows_, recipe_.trial, fresh_network(recipe_.trial), false, {}).first_loss();
+      return initial_loss_ + CourseRun(rows_, recipe_.trial, fresh_network(recipe_.trial), false, {}).first_loss();
     };
     const auto shown = [](const auto& value) { return value ? fmt::format("{}", *value) : "auto"; };
     checkpoint_.emplace(problem_.plan.checkpoint)
@@ -197,21 +209,22 @@ class CourseRunner {
 
   Summary summary() const {
     const Index epochs = std::ssize(history_);
-    const Iteration first{constant_loss_,
+    const Iteration first{initial_loss_,
                           loss_ != nullptr ? std::optional((*loss_)(repeated(biases_, loss_->rows()))) : std::nullopt};
     Summary summary{.stop_reason = stop_.value_or(StopReason::iteration_limit),
                     .iterations = epochs,
                     .kept_iteration = epochs,
-                    .initial_loss = constant_loss_,
+                    .initial_loss = initial_loss_,
                     .history = {first}};
     summary.history.insert(summary.history.end(), history_.begin(), history_.end());
     summary.last = summary.history.back();
     summary.history.pop_back();
     const std::string done = counted(epochs, "epoch");
-    summary.message = !stop_                            ? fmt::format("spent its effort in {}", done)
-                      : stop_ == StopReason::time_limit ? fmt::format("reached the time limit after {}", done)
-                      : stop_ == StopReason::callback   ? fmt::format("the callback stopped it after {}", done)
-                                                        : fmt::format("interrupted after {}", done);
+    summary.message = !stop_                                ? fmt::format("spent its effort in {}", done)
+                      : stop_ == StopReason::no_improvement ? fmt::format("the loss stopped falling within {}", done)
+                      : stop_ == StopReason::time_limit     ? fmt::format("reached the time limit after {}", done)
+                      : stop_ == StopReason::callback       ? fmt::format("the callback stopped it after {}", done)
+                                                            : fmt::format("interrupted after {}", done);
     if (stop_ == StopReason::time_limit) {
       summary.verdict = Verdict::unfinished;
       summary.complaint =
@@ -230,7 +243,7 @@ class CourseRunner {
   Index trials_;
   double trial_share_ = 0;  // Of all the work, for one trial.
   std::vector<double> biases_;
-  double constant_loss_ = 0;
+  double initial_loss_ = 0;  // That of a constant, which a fresh network starts as.
 
   Augmentation changes_;
   std::vector<ImageFit> fits_;

@@ -18,7 +18,6 @@ struct ImageFit {
 
 struct Courses {
   std::vector<ImageFit> fits;  // The trials and then, unless it was not begun, the course.
-  bool has_begun_course = false;
   Augmentation augmentation;
   Summary summary;
 };

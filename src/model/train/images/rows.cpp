@@ -76,21 +76,29 @@ ImageRows::ImageRows(const TrainingProblem& problem, GatheredImages training, st
   for (const Index at : stratified_sample(std::ssize(kept_), most_sampled)) sample_.push_back(kept_[at]);
 }
 
+// Copies of a held-out image are neither trained on nor scored, or memorising and luck would look like learning.
 void ImageRows::hold_out(const TrainingProblem& problem) {
   const Matrix& targets = training_.targets;
-  std::vector<bool> is_held(targets.rows());
-  if (const double fraction = problem.plan.image_recipe->held_fraction; fraction > 0) {
-    const bool has_classes = problem.preprocessor.has_classes();
-    const std::vector<std::int32_t> classes =
-        has_classes ? row_argmax(targets).columns.to_vector<std::int32_t>() : std::vector<std::int32_t>(targets.rows());
-    is_held = rows_to_hold_out(classes, has_classes ? targets.cols() : 1, fraction, problem.plan.validation.seed, {});
-    // A copy goes where its first does, or memorising would look like learning.
-    constexpr Index fewest_distinct = 20;
-    for (Index row = 0; const Index first : first_of_repeats(images_.values(), targets, fewest_distinct))
-      is_held[row++] = bool{is_held[first]};
-    if (std::ranges::count(is_held, false) == 0) is_held.flip();
+  const double fraction = problem.plan.image_recipe->held_fraction;
+  kept_.resize(targets.rows());
+  std::iota(kept_.begin(), kept_.end(), 0);
+  if (fraction == 0) return;
+
+  constexpr Index fewest_distinct = 20;
+  const std::vector<std::int32_t> firsts = first_of_repeats(images_.values(), targets, fewest_distinct);
+  const auto first_of = [&](Index row) { return firsts.empty() ? row : firsts[row]; };
+  std::vector<Index> distinct = kept_;
+  std::erase_if(distinct, [&](Index row) { return first_of(row) != row; });
+  const bool has_classes = problem.preprocessor.has_classes();
+  const std::vector<std::int32_t> all_classes = row_argmax(targets).columns.to_vector<std::int32_t>();
+  std::vector<std::int32_t> classes(distinct.size());
+  std::ranges::transform(distinct, classes.begin(), [&](Index row) { return has_classes ? all_classes[row] : 0; });
+  const std::vector<bool> is_held =
+      rows_to_hold_out(classes, has_classes ? targets.cols() : 1, fraction, problem.plan.validation.seed, {});
+  for (std::size_t i = 0; i < distinct.size(); ++i) {
+    if (is_held[i]) held_.push_back(distinct[i]);
   }
-  for (Index row = 0; row < targets.rows(); ++row) (is_held[row] ? held_ : kept_).push_back(row);
+  std::erase_if(kept_, [&](Index row) { return std::ranges::binary_search(held_, first_of(row)); });
 }
 
 BatchLoader ImageRows::batch(const Matrix& list, Index first, const Augmentation& augmentation) const {

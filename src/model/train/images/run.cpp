@@ -106,7 +106,7 @@ SolverState CourseRun::arrays() const {
 }
 
 SolverState CourseRun::state() const {
-  SolverState state = {{"step", Matrix(1, 3, std::vector{step_, step_of_last_loss_, batch_rows_})}};
+  SolverState state = {{"step", Matrix(1, 4, std::vector{step_, step_of_last_loss_, skipped_, batch_rows_})}};
   for (const auto& [name, array] : arrays()) state[name] = array.to(Device()).clone();
   return state;
 }
@@ -119,9 +119,10 @@ bool CourseRun::restore(const SolverState& state) {
       return false;
   }
   const std::vector<Index> counts = state.at("step").to_vector<Index>();
-  if (counts[0] < 0 || counts[0] > steps() || counts[2] != batch_rows_) return false;
+  if (std::ranges::min(counts) < 0 || std::max(counts[0], counts[2]) > steps() || counts[3] != batch_rows_)
+    return false;
   for (const auto& [name, array] : arrays()) array.copy_from(state.at(name));
-  std::tie(step_, step_of_last_loss_) = std::pair(counts[0], counts[1]);
+  std::tie(step_, step_of_last_loss_, skipped_) = std::tuple(counts[0], counts[1], counts[2]);
   return true;
 }
 

@@ -26,6 +26,7 @@ class CourseRun {
   double first_loss() const { return first_loss_; }
   // Skips steps of the schedule, if less than that share of it is done.
   void hurry_to(double share);
+  void hurry_to_last_epoch() { skipped_ = std::max(skipped_, steps() - steps_per_epoch_ - step_); }
   // The mean loss of the batches since the last call.
   double take_loss();
 

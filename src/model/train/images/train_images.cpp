@@ -84,7 +84,8 @@ ImageResult train_on_first_rank(const TrainingProblem& problem, const ImageRows&
     return fit_linear_on_images(rows, folded, problem.network.input_shape(), loss, [&] { return !is_cut_short; });
   });
   Courses courses = run_courses(problem, rows, folded, &loss, device, watch);
-  is_cut_short = courses.summary.stop_reason != StopReason::iteration_limit;
+  const StopReason reason = courses.summary.stop_reason;
+  is_cut_short = reason != StopReason::iteration_limit && reason != StopReason::no_improvement;
   std::vector<ImageFit>& fits = courses.fits;
   const FoldModel fitted = linear.get();
   fits.push_back({fitted.name, fitted.networks.front(), fitted.outputs, fitted.training_loss});
@@ -142,7 +143,8 @@ Training train_images(const TrainingProblem& problem) {
   ModelState model{.preprocessor = problem.preprocessor,
                    .loss = problem.training.loss.loss,
                    .estimator = Ensemble{network.to(like.device().members().front(), like.dtype())},
-                   .held_out = result.score};
+                   .held_out = result.score,
+                   .is_from_recipe = true};
   calibrate_model(model, problem, own.predictions);
   const auto held = [&](const std::vector<double>& values) { return Matrix(result.held_rows, like.outputs(), values); };
   return {.model = Model(std::move(model)),
