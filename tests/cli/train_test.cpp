@@ -75,7 +75,7 @@ TEST_F(CliModels, AnInterruptSavesTheBestModel) {
       "script -qefc 'echo $$ > pid; exec " +
       train +
       "train.csv --target height --columns x,y "
-      "--iterations 10000000 --time-limit 60' screen > /dev/null &\n"
+      "--solver rprop --iterations 10000000 --time-limit 60' screen > /dev/null &\n"
       "until grep -qs 'left  loss' screen || ! kill -0 $!; do sleep 0.05; done\n";
   for (const auto& [signal, status] : {std::pair("INT", 130), {"TERM", 143}}) {
     EXPECT_EQ(shell(start + "kill -" + signal + " $(cat pid); wait $!").status, status);

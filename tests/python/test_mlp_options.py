@@ -95,11 +95,21 @@ def fitted(estimator, context, change):
 def test_no_parameter_is_forgotten(estimator):
     assert set(estimator().get_params()) == set(PARAMETERS)
     # tests/python/test_scaling.py has comm, test_surrogates.py gradients, and test_mlp.py the arguments of partial_fit.
-    assert parameters_of(estimator.fit) - {"gradients"} == {"sample_weight", "comm"}
+    assert parameters_of(estimator.fit) - {"gradients"} == {"sample_weight", "X_val", "y_val", "comm"}
     assert parameters_of(estimator.partial_fit) - {"sample_weight"} == (
         {"classes"} if estimator is tandem.MLPClassifier else set()
     )
     assert estimator(**USUAL).fit(X, Y, X[:, 0]).loss_ != estimator(**USUAL).fit(X, Y).loss_
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_validation_rows_give_the_held_out_score(estimator):
+    model = estimator(effort="quick").fit(X[:-9], Y[:-9], X_val=X[-9:], y_val=Y[-9:])
+    assert model.held_out_ != estimator(effort="quick").fit(X[:-9], Y[:-9], X_val=X[:9], y_val=Y[:9]).held_out_
+    with pytest.raises(ValueError, match="both X_val and y_val"):
+        model.fit(X, Y, X_val=X)
+    with pytest.raises(ValueError, match="X_val goes with neither"):
+        estimator(early_stopping=False).fit(X, Y, X_val=X, y_val=Y)
 
 
 @pytest.mark.parametrize("name", PARAMETERS)

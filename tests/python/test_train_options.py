@@ -81,6 +81,8 @@ OPTIONS = {
     "--start": ("first", UNSIZED, '"net":"dense(3) tanh dense(2)"', [KNN]),
     "--shift": ("1", IMAGES, "", [SGD]),
     "--flip": ("", IMAGES, "", [SGD]),
+    "--no-flip": ("", f"{TABLE} --shape 2,2 --effort quick", '"flip":false', [f"{IMAGES} --flip"]),
+    "--no-tf32": ("", None, "", [f"{IMAGES} --tf32"]),
     "--curvature-rows": ("30", NEWTON, "", [LBFGS]),
     "--damping": ("9", NEWTON, "", [NET]),
     "--damping-drop": ("0.1", f"{NEWTON} --curvature-rows 40", "", [LBFGS]),
