@@ -61,7 +61,10 @@ void settle_features(TrainArguments& arguments, const Table& table, Examples& ex
   const DataOptions& data = arguments.data;
   TrainOptions& options = arguments.options;
   Table& features = examples.features;
-  if (data.categorical.empty() && arguments.gradients.empty()) take_array_as_images(options, features);
+  if (data.categorical.empty() && arguments.gradients.empty() && take_array_as_images(options, features)) {
+    context.console.note(features.source() +
+                         ": with these options each image is a row of a table; for convolutions, pass --shape");
+  }
   if (!options.start && !options.shape) {
     std::vector<Table*> tables = {&features, &examples.targets};
     if (options.row_weights) tables.push_back(&*options.row_weights);
@@ -109,6 +112,8 @@ Examples read_examples(TrainArguments& arguments, const Context& context) {
   const Table features = candidates_for_training(arguments, table, context.ranks);
   const std::optional<Table> targets = read_targets(table, arguments.labels, data.choice, data.text, context.ranks);
   if (!targets) fail_for_targets();
+  const bool has_subfolders = arguments.labels.empty() && data.choice.target.empty() && files_of_rows(table);
+  if (has_subfolders && !options.start) options.task = options.task.value_or(Task::classify);
   if (data.choice.target.empty() && !options.task && !options.start) {
     options.task = guess_task(*targets, /*are_called_labels=*/!arguments.labels.empty(), context.ranks);
   }

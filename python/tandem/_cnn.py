@@ -184,6 +184,8 @@ class CNN(NetworkEstimator):
         self, X: Any, sizes: tuple[int, ...], wanted: tuple[int, int, int] | None
     ) -> tuple[Any, tuple[int, int, int]]:
         """Flattens an array of images to rows in the model's pixel order, and returns them with an image's shape."""
+        if wanted == (1, *sizes):  # Signals whose array has no axis for their height.
+            sizes = wanted
         order = self._fitted_order if len(sizes) == 3 else "hwc"
         # The array's axes decide where they are clear, since the fitted order may come from data of another layout.
         if wanted is None and len(sizes) == 3 and sizes[2] <= 4 < sizes[0]:

@@ -328,7 +328,7 @@ def read(format: str, content: Content, variable: bytes, decimal: str) -> Column
 
 def read_image_folder(folder: Path, least_channels: int) -> tuple[NDArray[Any], list[str], list[str]]:
     images, labels, files = read_folder(folder, least_channels)
-    return images, [] if labels is None else labels.tolist(), files
+    return images, [] if labels is None else labels.astype(str).tolist(), files
 
 
 def reason_of(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -14,13 +15,17 @@ from numpy.typing import NDArray
 _GREY_MODES = ("1", "L", "LA")
 # What file managers and cameras leave beside images.
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
+_SPLITS = ("train", "training", "test", "testing", "val", "valid", "validation")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_NUMBER = re.compile(r"[-+]?(?=.{1,15}$)([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
 class ImageFolder(NamedTuple):
     """The images of a folder, in the order of their paths."""
 
     images: NDArray[Any]  # (images, height, width) if all are grey, and otherwise (images, height, width, channels).
-    labels: NDArray[np.str_] | None  # Each image's subfolder, or None if the images lie in the folder itself.
+    # Each image's subfolder, as an integer if all are such. None if the images lie in the folder itself.
+    labels: NDArray[Any] | None
     files: list[str]  # Their paths within the folder.
 
 
@@ -71,15 +76,32 @@ def _require_alike(names: list[str], kinds: list[str], remedy: str) -> None:
         raise ValueError(f"{odd[0][0]!r} has {odd[0][1]}, but {count} of the images have {usual}{others}; {remedy}")
 
 
+def _labels_of(names: list[str]) -> NDArray[Any] | None:
+    paths = [name.split("/") for name in names]
+    if all(len(parts) == 1 for parts in paths):
+        return None
+    if loose := [parts[0] for parts in paths if len(parts) == 1]:
+        raise ValueError(f"{loose[0]!r} lies beside the subfolders, so it has no class; move it")
+    classes = sorted({parts[0] for parts in paths})
+    if all(name.lower() in _SPLITS for name in classes) and any(len(parts) > 2 for parts in paths):
+        raise ValueError(
+            f"its subfolders are parts of a data set, not classes; give one of them, such as {classes[-1]!r}"
+        )
+    numbers: dict[float, str] = {}
+    for name in filter(_NUMBER.fullmatch, classes):
+        if (other := numbers.setdefault(float(name), name)) != name:
+            raise ValueError(f"the subfolders {other!r} and {name!r} are one number; merge or rename them")
+    labels = np.array([parts[0] for parts in paths])
+    return labels.astype(np.int64) if all(map(_INTEGER.fullmatch, classes)) else labels
+
+
 def read_folder(folder: Path, least_channels: int = 1) -> ImageFolder:
     """Its errors end a message that names the folder."""
     paths = [path.relative_to(folder) for path in _files_in(folder)]
     if not paths:
         raise ValueError("it has no files")
     names = [os.fsencode(path.as_posix()).decode(errors="backslashreplace") for path in paths]
-    has_classes = any(len(path.parts) > 1 for path in paths)
-    if loose := [name for name in names if has_classes and "/" not in name]:
-        raise ValueError(f"{loose[0]!r} lies beside the subfolders, so it has no class; move it")
+    labels = _labels_of(names)
     images = []
     for path, name in zip(paths, names, strict=True):
         try:
@@ -95,7 +117,6 @@ def read_folder(folder: Path, least_channels: int = 1) -> ImageFolder:
     counts = {own.shape[2] for own in images} | {least_channels}
     colours, has_alpha = (3 if max(counts) > 2 else 1), bool(counts & {2, 4})
     stack = np.stack([_with_channels(own, colours, has_alpha) for own in images])
-    labels = np.array([name.partition("/")[0] for name in names]) if has_classes else None
     return ImageFolder(stack[..., 0] if stack.shape[3] == 1 else stack, labels, names)
 
 

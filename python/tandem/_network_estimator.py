@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _core
 from ._arrays import as_matrix, on_host, to_numpy
+from ._estimator import shortened
 from ._ranks import cluster_of, together
 from ._running import CPU, compute_options, watching
 from ._solvers import Summary
@@ -114,6 +115,9 @@ class NetworkEstimator(TrainingParameters):
         check_is_fitted(self)
         for caution in self._model.export(path, float64):
             warnings.warn(caution, stacklevel=2)
+        if (positions := getattr(self, "_positions", [])) != sorted(positions):
+            order = shortened(list(self._model.labels))
+            warnings.warn(f"the exported probabilities are in the order {order}, not that of classes_", stacklevel=2)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/random.h"
 #include "core/threads.h"
 #include "io/bytes/text.h"
 #include "model/model.h"
 #include "model/preprocess/blocks.h"
 #include "model/preprocess/features.h"
 #include "model/preprocess/logarithm.h"
+#include "model/preprocess/moments.h"
 #include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/choose.h"
@@ -81,6 +83,29 @@ Predictions predict_block(const ModelState& model, const Table& features, const 
     }
   });
   return {classifies ? winners : outputs, options.probabilities ? outputs : Matrix()};
+}
+
+// The recipe's images have a deviation of 1 once they are scaled. Bytes for fractions, or 16 bits for 8, are far from that.
+void warn_of_other_scale(const ModelState& model, const Table& features) {
+  constexpr Index fewest_rows = 8;
+  constexpr double most_ratio = 50;
+  if (!model.is_from_recipe || model.preprocessor.scaling.scale != Scale::image || features.rows() < fewest_rows)
+    return;
+  const Table sample = features.select_rows(stratified_sample(features.rows(), 4 * fewest_rows));
+  const Moments pixels = moments_of(Table(model.network_inputs(sample).values), {}, {}, {});
+  // The frames of one scene hardly differ, so what varies from place to place counts too.
+  const Index channels = model.network().input_shape().channels, cols = sample.cols();
+  double variance = 0;
+  for (Index col = 0; col < cols; ++col) {
+    const double step = pixels.means[col] - pixels.means[(col + channels) % cols];
+    variance += (pixels.squares[col] / pixels.count + step * step / 2) / static_cast<double>(cols);
+  }
+  const double deviation = std::sqrt(variance);
+  if (deviation == 0 || (deviation > 1 / most_ratio && deviation < most_ratio)) return;
+  warn(
+      {Warning::Kind::data, fmt::format("{}: the images vary {:.2g} times as much as those of the training did, so the "
+                                        "predictions are guesses; give them in the same units",
+                                        features.source(), deviation)});
 }
 
 // predict_blocks() for the caller's own rows, with a warning if some get no prediction.
@@ -185,6 +210,7 @@ void predict_blocks(const ModelState& model, const Table& features, const Predic
          reporting_all_problems(
              prepared.source(), [&] { return predict_block(model, prepared.slice(begin, end), of_block); }, diagnose));
   });
+  warn_of_other_scale(model, prepared);
 }
 
 Predictions Model::predict(const Table& data, const PredictOptions& options) const {

@@ -152,7 +152,7 @@ TEST_F(Formats, FitsTextStaysText) {
 
 TEST_F(Formats, OthersAreNamedWithTheWayRound) {
   const std::vector<std::pair<std::string, std::string>> samples = {
-      {"\x89PNG\r\n\x1a\n", "a PNG image, which Tandem does not read as a table; save the pixels"},
+      {"\x89PNG\r\n\x1a\n", "a PNG image, which Tandem does not read as a table; give its folder"},
       {"\xff\xd8\xff\xe0", "a JPEG image"},
       {"MM\0*"s, "a TIFF image"},
       {"%PDF-1.7\n", "a PDF document"},

@@ -1,9 +1,11 @@
 """The default training on images and signals, through its estimators."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
+from command_line import run
 from exported import run_onnx
 
 import tandem
@@ -99,6 +101,68 @@ def test_a_model_that_is_no_better_than_a_constant_says_so():
         quick("conv(16) gelu maxpool(10) dense(2)", shift=0, flip=False).fit(
             *hooks(300, 0), X_val=images, y_val=1 - labels
         )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_held_out_rows_that_are_all_right_give_no_certainty(seed):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(100) % 2
+    fitted = quick(shift=0, flip=False).fit(rng.normal(size=(100, 6, 6)) + labels[:, None, None], labels)
+    assert min(own["score"] for own in fitted.candidates_) > 1e-4
+
+
+def test_validation_images_that_are_trained_on_are_not_scored():
+    (images, labels), (new, truth) = hooks(100, 0), hooks(30, 1)
+    model = quick(max_iter=3)
+    with pytest.warns(tandem.DataWarning) as caught:
+        apart = model.fit(images, labels, X_val=new, y_val=truth).held_out_
+        assert (
+            model.fit(images, labels, X_val=np.r_[images[:9], new], y_val=np.r_[labels[:9], truth]).held_out_ == apart
+        )
+        own = model.fit(images, labels).held_out_
+        assert model.fit(images, labels, X_val=images, y_val=labels).held_out_ == own
+    assert [str(own.message) for own in caught if "training images too" in str(own.message)] == [
+        "9 of the 39 images for validation are training images too, so they are not scored",
+        "100 of the 100 images for validation are training images too, so others are held out",
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("wild", [-99999, -3.4e38])
+def test_wild_values_are_named_and_spoil_nothing(wild, tmp_path):
+    (images, labels), (new, truth) = hooks(400, 0), hooks(300, 1)
+    images, new = images.astype(np.float32), new.astype(np.float32)
+    images[::40, 0, 0] = new[0, 0, 0] = wild
+    with pytest.warns(tandem.DataWarning, match=re.escape(f"the value {wild:g} is far from")):
+        fitted = quick(shift=1, flip=False).fit(images, labels)
+    assert fitted.score(new, truth) > 0.97
+    fitted.export(tmp_path / "m.onnx")
+    np.testing.assert_allclose(run_onnx(tmp_path / "m.onnx", new[..., None])[0], fitted.predict_proba(new), atol=1e-5)
+    assert (
+        fitted.set_params(warm_start=True, solver="adam", effort="standard", max_iter=1)
+        .fit(images, labels)
+        .score(new, truth)
+        > 0.97
+    )
+
+
+@pytest.mark.parametrize("factor", [1 / 255, 257])
+def test_images_in_other_units_give_a_warning(model, factor):
+    with pytest.warns(tandem.DataWarning, match="times as much as those of the training"):
+        model.predict(hooks(20, 1)[0] * float(factor))
+
+
+@pytest.mark.parametrize(("length", "shape"), [(60, None), (30, (1, 30, 20))])
+def test_a_pulse_in_one_of_many_channels_is_found(length, shape, rng, tmp_path):
+    signals, labels = rng.normal(size=(900, length, 20)), np.arange(900) % 2
+    for signal, label, start in zip(signals, labels, rng.integers(length - 6, size=900), strict=True):
+        signal[start : start + 6, 9 + label] += 4
+    fitted = quick(input_shape=shape, shift=2, flip=False).fit(signals[:600], labels[:600])
+    assert fitted.score(signals[600:], labels[600:]) > 0.97
+    np.savez(tmp_path / "signals.npz", X=signals[:600], y=labels[:600])
+    given = "--shape 1,30,20" if shape else ""
+    run(tmp_path, f"train signals.npz --effort quick --shift 2 --no-flip --device cpu -o model {given}")
+    np.testing.assert_array_equal(tandem.load(tmp_path / "model").predict(signals), fitted.predict(signals))
 
 
 def test_patience_goes_on_to_the_last_epoch():

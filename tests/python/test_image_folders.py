@@ -68,6 +68,7 @@ FAULTS = {
     "'a/x.tif' .* has 2 frames": lambda folder, grey: save(
         folder, "a/x.tif", grey, save_all=True, append_images=[Image.fromarray(grey)]
     ),
+    "'1' and '1.0' are one number": lambda folder, grey: [save(folder, f"{name}/x.png", grey) for name in (1, 1.0)],
     "a link to a folder that holds it": lambda folder, grey: (folder / "a/loop").symlink_to(folder),
 }
 
@@ -102,3 +103,37 @@ def test_the_command_trains_on_a_folder_and_names_the_files_that_it_predicts_for
     np.testing.assert_array_equal(model.predict_proba(images), tandem.load(tmp_path / "m.tandem").predict_proba(images))
     save(tmp_path, "turned/1.png", images[0].swapaxes(0, 1))
     assert "10 x 8 x 3, but the network takes 8 x 10 x 3" in command(tmp_path, "predict m.tandem turned").stderr
+
+
+def test_subfolders_that_are_numbers_are_classes(tmp_path, rng):
+    for number in range(12):
+        for folder, names in {"whole": (1, 2, 10), "parts": (0.5, 1.5, 10)}.items():
+            save(tmp_path, f"{folder}/{names[number % 3]}/{number}.png", rng.integers(0, 256, (4, 4), np.uint8))
+    assert '"task":"classify"' in command(tmp_path, "train parts --iterations 1 -o m.tandem --json").stdout
+    command(tmp_path, "train whole --iterations 1 -o m.tandem")
+    assert tandem.load(tmp_path / "m.tandem").classes_.tolist() == [1, 2, 10]
+    assert tandem.read_images(tmp_path / "whole").labels.tolist() == [1] * 4 + [10] * 4 + [2] * 4
+
+
+def test_the_parts_of_a_data_set_are_no_classes(tmp_path, grey):
+    for name in ("train/cat/1.png", "test/cat/2.png"):
+        save(tmp_path, name, grey)
+    with pytest.raises(ValueError, match="parts of a data set, not classes; give one of them, such as 'train'"):
+        tandem.read_images(tmp_path)
+
+
+def test_labels_are_found_by_their_files_names(tmp_path):
+    for number in range(60):
+        save(tmp_path, f"shades/{number}.png", np.full((4, 4), 4 * number, np.uint8))
+    lines = [f"{number}{'.png' * (number % 2)},{number / 7}\n" for number in reversed(range(70))]
+    training = "train shades --labels values.csv --task regress --effort quick -o m.tandem"
+    for text, message in {
+        "".join(lines[:-1]): "no row whose first column is '0.png'",
+        "".join(lines + lines[:1]): "'69.png' is named twice",
+        "1\n" * 60: "the first column must have each file's name",
+        "".join(lines): "",
+    }.items():
+        (tmp_path / "values.csv").write_text(("file,value\n" if "," in text else "") + text)
+        done = command(tmp_path, training)
+        assert message in done.stderr and done.returncode == bool(message), done.stderr
+    assert tandem.load(tmp_path / "m.tandem").predict(np.full((1, 4, 4), 84)) == pytest.approx([3], abs=0.1)

@@ -20,7 +20,7 @@ struct ForeignFormat {
 };
 
 std::optional<ForeignFormat> by_signature(std::string_view bytes) {
-  constexpr std::string_view as_pixels = "save the pixels of all images as one .npy array";
+  constexpr std::string_view as_pixels = "give its folder, or save the pixels of all images as one .npy array";
   constexpr ForeignFormat pickle{"a Python pickle", "save the table as CSV or .npy"};
   constexpr ForeignFormat tiff{"a TIFF image", as_pixels};
   constexpr ForeignFormat pdf{"a PDF document", "copy its table into a CSV file"};

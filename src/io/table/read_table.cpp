@@ -1,4 +1,6 @@
 #include <array>
+#include <numeric>
+#include <unordered_map>
 #include <utility>
 
 #include "core/fail.h"
@@ -59,6 +61,29 @@ Table for_rows_of(const Table& data, std::unique_ptr<TableStorage> storage) {
   std::vector<Index> rows(data.rows());
   for (Index row = 0; row < data.rows(); ++row) rows[row] = data.file_row(row);
   return labels.select_rows(std::move(rows));
+}
+
+// The order of a folder's files is easy to get wrong, so their labels are found by name.
+Table labels_by_file(const std::filesystem::path& path, const Table& files, const TextOptions& options) {
+  const Table table(OpenedFile(path, options).parse(options, /*is_labels=*/true));
+  if (table.cols() < 2)
+    fail<DataError>("{}: for a folder of images, the first column must have each file's name", table.source());
+  std::unordered_map<std::string, Index> row_of;
+  for (Index row = 0; row < table.rows(); ++row) {
+    if (!row_of.emplace(table.text(row, 0), row).second)
+      fail<DataError>("{}: {} is named twice", table.locate(row, 0), in_quotes(table.text(row, 0)));
+  }
+  std::vector<Index> rows, cols(table.cols() - 1);
+  for (Index image = 0; image < files.rows(); ++image) {
+    const std::string name = files.text(image, 0);
+    auto found = row_of.find(name);
+    if (found == row_of.end()) found = row_of.find(std::filesystem::path(name).replace_extension().string());
+    if (found == row_of.end())
+      fail<DataError>("{} has no row whose first column is {}", table.source(), in_quotes(name));
+    rows.push_back(found->second);
+  }
+  std::iota(cols.begin(), cols.end(), 1);
+  return table.select_rows(std::move(rows)).select_columns(cols).with_missing_values(options.missing_values);
 }
 
 }  // namespace
@@ -131,6 +156,7 @@ void require_same_columns(const Table& own, const Cluster& cluster) {
 }
 
 Table read_labels(const std::filesystem::path& path, const Table& data, const TextOptions& options) {
+  if (const std::optional<Table> files = files_of_rows(data)) return labels_by_file(path, *files, options);
   const OpenedFile source(path, options);
   const std::string_view start = source.stored.view.substr(0, 4096);
   const bool has_bare_commas =

@@ -56,7 +56,11 @@ std::optional<ImageShape> shape_of_rows(const Table& table, PixelOrder order) {
 }
 
 Table in_network_order(const Table& table, const ImageShape& shape, PixelOrder order) {
-  if (const std::optional<ImageShape> own = shape_of_rows(table, order); own.value_or(shape) != shape) {
+  // Signals whose array has no axis for their height of 1.
+  const std::vector<Index> axes = table.row_shape();
+  const bool are_signals =
+      shape.height == 1 && order == PixelOrder::hwc && axes == std::vector{shape.width, shape.channels};
+  if (const std::optional<ImageShape> own = shape_of_rows(table, order); own.value_or(shape) != shape && !are_signals) {
     // An array's own axes outrank the order that another file had.
     const PixelOrder other = pixel_order_of(table.row_shape(), shape);
     if (shape_of_rows(table, other) == shape) return in_network_order(table, shape, other);

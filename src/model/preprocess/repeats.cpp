@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
@@ -101,6 +102,21 @@ Firsts first_in_cell(const Matrix& inputs, double cell) {
 
 Firsts first_of_repeats(const Matrix& inputs, const Matrix& targets, Index fewest_distinct) {
   return if_beyond_chance(first_of_equals({inputs, targets}), inputs, fewest_distinct);
+}
+
+std::vector<Index> rows_absent_from(const Matrix& inputs, const Matrix& others) {
+  std::vector<HashedRow> known(inputs.rows()), hashed(others.rows());
+  add_to_hashes(inputs, known);
+  add_to_hashes(others, hashed);
+  std::ranges::sort(known);
+  std::vector<Index> absent, all(others.rows());
+  for (const auto& [hash, row] : hashed) {
+    if (!std::ranges::binary_search(known, hash, {}, &HashedRow::first)) absent.push_back(row);
+  }
+  std::iota(all.begin(), all.end(), 0);
+  if (absent.size() == all.size() || inputs.rows() < 2) return absent;
+  const double chance = chance_of_match(inputs, stratified_sample(inputs.rows(), inputs.rows()));
+  return chance * static_cast<double>(inputs.rows()) < 0.01 ? absent : all;
 }
 
 Firsts first_of_replicates(const Matrix& inputs, Index fewest_distinct) {

@@ -14,7 +14,10 @@ namespace tandem {
 // gives. In a table of a few yes-or-no columns, say, new rows will repeat the old ones too.
 std::vector<std::int32_t> first_of_repeats(const Matrix& inputs, const Matrix& targets, Index fewest_distinct);
 
-// The same for rows whose scaled inputs are equal or all but, whatever their targets: replicates of a noisy run, a row
+// Those of the `others` that are no copy of any of the `inputs`, or all of them if chance alone would make such copies.
+std::vector<Index> rows_absent_from(const Matrix& inputs, const Matrix& others);
+
+// As first_of_repeats(), for rows whose scaled inputs are equal or all but, whatever their targets: replicates of a noisy run, a row
 // that was saved with two precisions, or a stencil of finite differences.
 std::vector<std::int32_t> first_of_replicates(const Matrix& inputs, Index fewest_distinct);
 // The first of each such group, or nothing if that function gives nothing.

@@ -293,7 +293,7 @@ void fit_scalings(const Dataset& training, const ImageShape& input, const DataPl
   const std::vector<double> weights = plan.images ? std::vector<double>() : training.weights;
   const Scale scale = scale_for(training, plan);
   const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), plan.category_form());
-  if (plan.is_for_recipe() && !plan.scale) {
+  if (plan.is_for_recipe() && scale == Scale::image) {
     preprocessor.scaling = fit_channel_scaling(features.table(), input, cluster);
   } else {
     preprocessor.scaling = scale == Scale::robust

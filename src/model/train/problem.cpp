@@ -115,9 +115,17 @@ std::unique_ptr<NetworkObjective> TrainingProblem::objective(const Dataset& data
     if (columns.cols() == placed.inputs()) return std::make_unique<NetworkObjective>(placed, columns, targets, loss);
     return std::make_unique<NetworkObjective>(placed, coded_inputs(columns, preprocessor), targets, loss);
   }
-  // Images stay bytes until a kernel reads them, so the objective scales them itself.
-  const InputOptions inputs{scaling.offsets, scaling.divisors, images->augmentation, progress};
-  return std::make_unique<NetworkObjective>(placed, data.features.table(), targets, loss, inputs);
+  const auto [source, inputs] = image_inputs(data.features.table(), images->augmentation, progress);
+  return std::make_unique<NetworkObjective>(placed, *source, targets, loss, inputs);
+}
+
+// Images stay bytes until a kernel reads them, so the kernel scales them. It cannot squash, but bytes never need that.
+std::pair<std::unique_ptr<RowSource>, InputOptions> TrainingProblem::image_inputs(
+    const Table& images, const Augmentation& augmentation, const ProgressCallback& progress) const {
+  const Scaling& scaling = preprocessor.scaling;
+  if (scaling.scale == Scale::robust)
+    return {scaled(images, scaling, network.dtype()), InputOptions{{}, {}, augmentation, progress}};
+  return {std::make_unique<Table>(images), InputOptions{scaling.offsets, scaling.divisors, augmentation, progress}};
 }
 
 LoadedProblem::LoadedProblem(const TrainingProblem& problem, const Network& placed, const ProgressCallback& progress)

@@ -27,6 +27,10 @@ struct TrainingProblem {
   // Scales the rows and loads them on the device of `placed`, which is the network or a copy of it.
   std::unique_ptr<NetworkObjective> objective(const Dataset& data, LossOptions loss, const Network& placed,
                                               const ProgressCallback& progress) const;
+  // What to read some images from, and how to scale what is read.
+  std::pair<std::unique_ptr<RowSource>, InputOptions> image_inputs(const Table& images,
+                                                                   const Augmentation& augmentation,
+                                                                   const ProgressCallback& progress) const;
 };
 
 // What a network's outputs should be, on the CPU: a regression's scaled targets, or a classifier's 0 or 1 for each output.

@@ -108,21 +108,23 @@ std::string implied_solver(const TrainOptions& options) { return solver_before_d
 
 void ask_for_simplenn(TrainOptions& options) { options.c = c_for_images(options); }
 
-void take_array_as_images(TrainOptions& options, const Table& features) {
+bool take_array_as_images(TrainOptions& options, const Table& features) {
   std::vector<Index> axes = features.row_shape();
   std::ranges::sort(axes, std::greater());
+  if (axes.size() != 2 && axes.size() != 3) return false;
   // Smaller arrays of other numbers may be anything, such as the coordinates of some points.
-  constexpr Index smallest_side = 8;
-  const bool has_images =
-      (axes.size() == 2 || axes.size() == 3) && (features.holds_images() || axes[1] >= smallest_side);
-  const bool is_for_table = !options.net.empty() || !options.hidden.empty() || options.activation || options.ensemble ||
-                            !options.categorical.empty() || options.missing == Missing::fill || options.gradients ||
-                            options.scale == Scale::robust;
-  if (!has_images || is_for_table || options.shape || options.start || options.method != Method::net) return;
+  constexpr Index smallest_side = 8, shortest_signal = 32;
+  const bool has_images = features.holds_images() || axes[1] >= smallest_side || axes[0] >= shortest_signal;
+  const bool names_layers = !options.net.empty() || !options.hidden.empty() || options.activation || options.start;
+  if (!has_images || names_layers || options.shape || options.method != Method::net) return false;
+
   TrainOptions on_images = options;
   on_images.shape = ImageShape();
-  if (solver_before_data(on_images) != "auto" || !plan_data(on_images).is_for_recipe()) return;
+  const bool is_for_table = options.ensemble > 1 || !options.categorical.empty() || options.missing == Missing::fill ||
+                            options.scale == Scale::robust;
+  if (is_for_table || solver_before_data(on_images) != "auto" || !plan_data(on_images).is_for_recipe()) return true;
   options.shape = image_layout(features, {.pixel_order = options.pixel_order}).first;
+  return false;
 }
 
 bool resumes_with_identifiers(const TrainOptions& options) {

@@ -9,8 +9,9 @@ std::string implied_solver(const TrainOptions& options);
 // For a network from one of simpleNN's config files: gives the options its penalty, which implies its solver.
 void ask_for_simplenn(TrainOptions& options);
 
-// Gives the options the shape of an array of images, if the default training on images can honour them. It is collective.
-void take_array_as_images(TrainOptions& options, const Table& features);
+// Gives the options the shape of an array of images or signals, if the default training on images can honour them.
+// Returns true if it cannot, though they name no layers. It is collective.
+bool take_array_as_images(TrainOptions& options, const Table& features);
 
 // Whether the options resume a checkpoint from when identifiers were features. It is collective.
 bool resumes_with_identifiers(const TrainOptions& options);

@@ -12,7 +12,8 @@ enum class SignalAxis : std::uint8_t { none, x, y };
 
 inline SignalAxis signal_axis(const ImageShape& shape) {
   const auto [across, along] = std::minmax(shape.height, shape.width);
-  const bool is_thin = across == 1 || along >= 8 * across || (across <= 16 && along >= 4 * across);
+  // A picture that is taken for a signal loses little, but a signal that is taken for a picture may be lost.
+  const bool is_thin = across == 1 || along >= (shape.channels == 1 || across <= 16 ? 3 : 8) * across;
   return !is_thin ? SignalAxis::none : shape.width >= shape.height ? SignalAxis::x : SignalAxis::y;
 }
 

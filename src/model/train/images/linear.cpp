@@ -43,7 +43,7 @@ FoldModel fit_linear_on_images(const ImageRows& rows, FoldedRows folded, const I
   folded.preprocessor.features.positions.resize(pooling.output.size());
   folded.preprocessor.scaling.offsets.resize(pooling.output.size());
 
-  FoldModel model = fit_linear(folded, loss, should_continue);
+  FoldModel model = fit_linear(folded, loss, should_continue, least_loss_shown(loss));
   model.networks = {Network::with_parameters(text, shape, model.networks.front().parameters())};
   return model;
 }

@@ -121,17 +121,16 @@ ImageRecipe plan_image_recipe(const TrainOptions& options, const DataProfile& da
   const bool chooses_layers = options.net.empty() && !options.start;
   const Index side = std::max(data.input.height, data.input.width);
   constexpr Index most_trial_rows = 4000;
-  ImageRecipe recipe{
-      .course = course_for(
-          chooses_layers ? default_image_layers(data, budget.width) : plain_layers_text(options, 0, data.outputs),
-          data.rows, epochs),
-      .trial = course_for(default_image_layers(data, 16), std::min(data.rows, most_trial_rows), epochs),
-      .held_fraction = options.validation ? 0 : options.validation_fraction.value_or(held_fraction_for(data.rows)),
-      .shift = options.shift,
-      .flip = options.flip,
-      .tried_shift = std::max<Index>(1, side / 24),
-      .keeps_linear = chooses_layers,
-      .allows_tf32 = options.allows_tf32};
+  ImageRecipe recipe{.course = course_for(chooses_layers ? default_image_layers(data, budget.width)
+                                                         : plain_layers_text(options, 0, data.outputs),
+                                          data.rows, epochs),
+                     .trial = course_for(default_image_layers(data, 16), std::min(data.rows, most_trial_rows), epochs),
+                     .held_fraction = options.validation_fraction.value_or(held_fraction_for(data.rows)),
+                     .shift = options.shift,
+                     .flip = options.flip,
+                     .tried_shift = std::max<Index>(1, side / 24),
+                     .keeps_linear = chooses_layers,
+                     .allows_tf32 = options.allows_tf32};
   // A network that has learnt already would forget at the full rate.
   if (options.start) recipe.course.rate /= 8;
   // Changed images are only a help to a network that would otherwise learn its rows by heart.

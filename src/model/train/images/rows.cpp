@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "io/bytes/text.h"
 #include "model/preprocess/repeats.h"
 #include "model/train/images/layout.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -21,10 +23,9 @@ Matrix on_first_rank(const Cluster& cluster, const Matrix& own) {
 HeldRows images_on(const Device& device, const Table& images, const TrainingProblem& problem) {
   const ImageShape& shape = problem.network.input_shape();
   const SignalAxis axis = signal_axis(shape);
-  const Scaling& scaling = problem.preprocessor.scaling;
-  HeldRows held(images, axis == SignalAxis::y ? ImageShape{1, shape.height, channel_count(shape)} : shape,
-                Matrix(0, 0, problem.network.dtype(), device),
-                {scaling.offsets, scaling.divisors, {}, problem.plan.data.progress});
+  const auto [source, inputs] = problem.image_inputs(images, {}, problem.plan.data.progress);
+  HeldRows held(*source, axis == SignalAxis::y ? ImageShape{1, shape.height, channel_count(shape)} : shape,
+                Matrix(0, 0, problem.network.dtype(), device), inputs);
   if (axis != SignalAxis::none) held.shift_only_along_x();
   return held;
 }
@@ -65,23 +66,34 @@ ImageRows::ImageRows(const TrainingProblem& problem, GatheredImages training, st
       loss_{problem.training.loss.loss, !training_.weights.empty(), problem.training.loss.huber_delta},
       images_(images_on(device, training_.images, problem)),
       targets_(targets_to_learn(training_, loss_), device) {
-  hold_out(problem);
-  if (validation_) {
-    constexpr Index most_scored = 10'000;
-    held_ = stratified_sample(validation_->targets.rows(), most_scored);
-    validation_images_ = images_on(device, validation_->images, problem);
-  }
+  kept_.resize(training_.targets.rows());
+  std::iota(kept_.begin(), kept_.end(), 0);
+  if (validation_) take_validation(problem, *validation_, device);
+  if (!validation_) hold_out(problem);
   held_list_ = list_of(held_).to(device);
   constexpr Index most_sampled = 4096;
   for (const Index at : stratified_sample(std::ssize(kept_), most_sampled)) sample_.push_back(kept_[at]);
+}
+
+// An image that is trained on says nothing of new ones. If all are such, rows are held out as if none had been given.
+void ImageRows::take_validation(const TrainingProblem& problem, const GatheredImages& given, const Device& device) {
+  const HeldRows images = images_on(device, given.images, problem);
+  std::vector<Index> unseen = rows_absent_from(images_.values(), images.values());
+  if (const Index seen = images.rows() - std::ssize(unseen); seen > 0) {
+    warn({Warning::Kind::data, fmt::format("{} of the {} for validation are training images too, so {}", seen,
+                                           counted(images.rows(), "image"),
+                                           unseen.empty() ? "others are held out" : "they are not scored")});
+  }
+  if (unseen.empty()) return validation_.reset();
+  constexpr Index most_scored = 10'000;
+  for (const Index at : stratified_sample(std::ssize(unseen), most_scored)) held_.push_back(unseen[at]);
+  validation_images_ = images;
 }
 
 // Copies of a held-out image are neither trained on nor scored, or memorising and luck would look like learning.
 void ImageRows::hold_out(const TrainingProblem& problem) {
   const Matrix& targets = training_.targets;
   const double fraction = problem.plan.image_recipe->held_fraction;
-  kept_.resize(targets.rows());
-  std::iota(kept_.begin(), kept_.end(), 0);
   if (fraction == 0) return;
 
   constexpr Index fewest_distinct = 20;

@@ -38,6 +38,7 @@ class ImageRows {
 
  private:
   const GatheredImages& source_of_held() const { return validation_ ? *validation_ : training_; }
+  void take_validation(const TrainingProblem& problem, const GatheredImages& given, const Device& device);
   void hold_out(const TrainingProblem& problem);
 
   GatheredImages training_;

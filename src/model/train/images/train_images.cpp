@@ -54,8 +54,10 @@ Index choose_fit_to_keep(const std::vector<ImageFit>& fits, Index last_run, cons
   Index best = last_run;
   for (Index i = 0; i < std::ssize(fits); ++i) {
     if (!fits[i].network || !may_keep(i)) continue;
-    const bool is_lost = std::isinf(loss(fits[best].outputs));
-    if (is_lost || loss.significance(fits[i].outputs, fits[best].outputs) > 1.645) best = i;
+    const double gain = loss(fits[best].outputs) - loss(fits[i].outputs);
+    const bool is_clear =
+        gain > least_loss_shown(loss) && loss.significance(fits[i].outputs, fits[best].outputs) > 1.645;
+    if (is_clear || gain == HUGE_VAL) best = i;
   }
   return best;
 }

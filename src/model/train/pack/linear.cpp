@@ -117,7 +117,8 @@ HeldOutputs held_out_constant(const FoldedRows& rows) {
 }
 
 // Walks from a moderate penalty towards weaker ones while that pays, or else towards stronger ones.
-FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const ShouldContinue& should_continue) {
+FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const ShouldContinue& should_continue,
+                     double least_loss) {
   const ProfilePhase phase("fit_linear");
   const std::vector<FoldSplit> splits = linear_splits(rows);
   std::deque<RidgeObjective> objectives;
@@ -153,7 +154,9 @@ FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const Shou
   attempt(first_ridge);
   for (const double factor : {1 / step, step}) {
     if (best_ridge != first_ridge) break;
-    for (int i = 0; i < most_steps && should_continue() && attempt(best_ridge * factor) > least_gain;) ++i;
+    for (int i = 0;
+         i < most_steps && !(best_loss < least_loss) && should_continue() && attempt(best_ridge * factor) > least_gain;)
+      ++i;
   }
   best.training_loss = objectives[0].training_loss(best.networks[0]);
   return extended(best, splits.size(), best_ridge, {});

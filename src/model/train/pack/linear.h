@@ -13,6 +13,8 @@ HeldOutputs repeated(const std::vector<double>& outputs, Index rows);
 HeldOutputs held_out_constant(const FoldedRows& rows);
 
 // Ridge or logistic regression, with the penalty that held-out rows prefer. Cancelling gives the best so far.
-FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const ShouldContinue& should_continue);
+// It seeks no further once the held-out loss is below `least_loss`.
+FoldModel fit_linear(const FoldedRows& rows, const HeldOutLoss& loss, const ShouldContinue& should_continue,
+                     double least_loss = 0);
 
 }  // namespace tandem

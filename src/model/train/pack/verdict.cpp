@@ -61,6 +61,9 @@ double weighted_r2(std::span<const double> truth, std::span<const double> predic
 // What would make a poor model better.
 std::string remedy_for_poor_model(const Training& training, const Matrix& truth) {
   const ModelState& model = state_of(training.model);
+  if (model.preprocessor.task == Task::classify && model.held_out &&
+      model.held_out->score < 0.8 * model.held_out->constant)
+    return "to tell whether that gain is real, it needs more held-out rows of each class";
   const bool minds_wild_targets =
       training.model.task() == Task::regress && model.loss == Loss::squared && model.terms == 0;
   const Matrix by_target = transpose(truth);
