@@ -81,7 +81,7 @@ TEST_F(CliImages, AnArrayOfImagesGetsTheDefaultForImages) {
   EXPECT_EQ(trained.number("test_accuracy"), 1);
   EXPECT_EQ(trained.number("held_out_rows"), 24);
   EXPECT_EQ(read_table(path("log.csv")).rows(), trained.number("iterations") + 1);
-  EXPECT_THAT(succeed(on_array + "--iterations 1 --shift 2 --flip").out, HasSubstr(R"("shift":2,"flip":true)"));
+  EXPECT_THAT(succeed(on_array + "--shift 1 --flip").out, HasSubstr(R"("shift":1,"flip":true)"));
   EXPECT_THAT(succeed(on_array + "--shift 0 --no-flip --no-tf32").out, HasSubstr(R"("shift":0,"flip":false)"));
   EXPECT_THAT(succeed(on_array + "--hidden 4 --iterations 1").out, HasSubstr(R"("solver":"pack")"));
   EXPECT_TRUE(fails(on_array + "--flip --no-flip", 2, "either --flip or --no-flip"));

@@ -1,5 +1,6 @@
 // The default training on images: its devices, limits and checkpoints. tests/python/test_image_default.py has what it learns.
 
+#include "matrix/matrix.h"
 #include "model/fixtures.h"
 #include "model/train/checkpoint.h"
 #include "support/warnings.h"
@@ -73,6 +74,21 @@ TEST_F(ImageRecipeTest, ResumesFromAnyPointAsIfItHadNeverStopped) {
     EXPECT_EQ(resumed.summary.last.loss, whole.summary.last.loss);
     EXPECT_EQ(resumed.summary.iterations, 8);
   }
+}
+
+TEST_F(ImageRecipeTest, AnInterruptDuringTheTrialsKeepsTheStart) {
+  TrainOptions options = quick_recipe();
+  options.net = "conv(4) gelu dense(2)";
+  const Model start = train(examples, options).model;
+  options.net = "";
+  options.start = start;
+  options.progress = [](const Progress& now) { return now.phase != "training"; };
+  const Network kept = train(examples, options).model.members().front();
+  ASSERT_EQ(to_string(kept), to_string(start.members().front()));
+  // Only the last layer is calibrated again.
+  const Index count = kept.layers().back().first_parameter();
+  EXPECT_TRUE(is_close_to_largest(window(kept.parameters(), 0, 1, count),
+                                  window(start.members().front().parameters(), 0, 1, count).to_vector<double>(), 1e-5));
 }
 
 TEST_F(ImageRecipeTest, ACheckpointIsOnlyForItsOwnDataAndOptions) {

@@ -128,9 +128,10 @@ def test_labels_are_found_by_their_files_names(tmp_path):
     lines = [f"{number}{'.png' * (number % 2)},{number / 7}\n" for number in reversed(range(70))]
     training = "train shades --labels values.csv --task regress --effort quick -o m.tandem"
     for text, message in {
-        "".join(lines[:-1]): "no row whose first column is '0.png'",
+        "".join(lines[:-1]): "no row for the image '0.png'",
         "".join(lines + lines[:1]): "'69.png' is named twice",
-        "1\n" * 60: "the first column must have each file's name",
+        "1\n" * 60: "one column must have each file's name",
+        "".join(f"{number / 7},{number}.png\n" for number in range(60)): "",
         "".join(lines): "",
     }.items():
         (tmp_path / "values.csv").write_text(("file,value\n" if "," in text else "") + text)

@@ -67,22 +67,27 @@ Table for_rows_of(const Table& data, std::unique_ptr<TableStorage> storage) {
 Table labels_by_file(const std::filesystem::path& path, const Table& files, const TextOptions& options) {
   const Table table(OpenedFile(path, options).parse(options, /*is_labels=*/true));
   if (table.cols() < 2)
-    fail<DataError>("{}: for a folder of images, the first column must have each file's name", table.source());
+    fail<DataError>("{}: for a folder of images, one column must have each file's name", table.source());
+  // A name without its extension could be a value too, so only the first column may hold such.
+  Index named = 0;
+  for (Index row = 0; row < table.rows() && files.rows() > 0; ++row) {
+    for (Index col = 1; col < table.cols(); ++col) named = table.text(row, col) == files.text(0, 0) ? col : named;
+  }
   std::unordered_map<std::string, Index> row_of;
   for (Index row = 0; row < table.rows(); ++row) {
-    if (!row_of.emplace(table.text(row, 0), row).second)
-      fail<DataError>("{}: {} is named twice", table.locate(row, 0), in_quotes(table.text(row, 0)));
+    if (!row_of.emplace(table.text(row, named), row).second)
+      fail<DataError>("{}: {} is named twice", table.locate(row, named), in_quotes(table.text(row, named)));
   }
-  std::vector<Index> rows, cols(table.cols() - 1);
+  std::vector<Index> rows, cols(table.cols());
   for (Index image = 0; image < files.rows(); ++image) {
     const std::string name = files.text(image, 0);
     auto found = row_of.find(name);
     if (found == row_of.end()) found = row_of.find(std::filesystem::path(name).replace_extension().string());
-    if (found == row_of.end())
-      fail<DataError>("{} has no row whose first column is {}", table.source(), in_quotes(name));
+    if (found == row_of.end()) fail<DataError>("{} has no row for the image {}", table.source(), in_quotes(name));
     rows.push_back(found->second);
   }
-  std::iota(cols.begin(), cols.end(), 1);
+  std::iota(cols.begin(), cols.end(), 0);
+  cols.erase(cols.begin() + named);
   return table.select_rows(std::move(rows)).select_columns(cols).with_missing_values(options.missing_values);
 }
 

@@ -19,7 +19,6 @@ std::string describe_changes(const Augmentation& changes) {
   return fmt::format("shifts of {}{}", changes.shift, changes.flip ? " and flips" : "");
 }
 
-// For choosing a device and for the share of the work that is done, a course costs its multiply-adds.
 double work_of(const Course& course, const ImageShape& shape) {
   return multiply_adds(parse_layers(course.layers, shape)) * static_cast<double>(course.most_rows * course.epochs);
 }
@@ -48,8 +47,9 @@ class CourseRunner {
   Courses run() {
     if (!problem_.plan.checkpoint.path.empty()) open_checkpoint();
     choose_changes();
-    stop_ ? save(nullptr) : run_course();
-    return {fits_, changes_, summary()};
+    // A trial cannot stand in for a network that was named, or for a start.
+    stop_&& recipe_.chooses_layers ? save(nullptr) : run_course();
+    return {fits_, summary()};
   }
 
  private:
@@ -79,12 +79,21 @@ class CourseRunner {
   }
 
   ImageFit fit_of(CourseRun& run, std::string name, double training_loss) const {
-    ImageFit fit{std::move(name), run.folded(), loss_ != nullptr ? run.held_outputs() : HeldOutputs(), training_loss};
+    ImageFit fit{std::move(name), run.folded(), loss_ != nullptr ? run.held_outputs() : HeldOutputs(), training_loss,
+                 run.augmentation()};
     if (loss_ != nullptr) calibrate_fit(fit, *loss_);
     return fit;
   }
 
-  // The held-out loss of the next trial, or nothing if it was cut short. Trials get at most a third of a time limit.
+  // They are given up as soon as it is clear that they would take over a third of a time limit.
+  bool has_time_for_trials(const CourseRun& trial, double seconds_so_far) const {
+    if (!hurries()) return true;
+    const double limit = stopping_.max_seconds.value_or(0);
+    return seconds_so_far < limit / 50 ||
+           seconds_so_far * static_cast<double>(trials_) < trial.share_done() * limit / 3;
+  }
+
+  // The held-out loss of the next trial, or nothing if it was cut short.
   std::optional<double> trial(const Augmentation& changes) {
     const Index number = std::ssize(fits_);
     const std::string name = "trial with " + describe_changes(changes);
@@ -94,7 +103,7 @@ class CourseRunner {
     }
     const ProfilePhase phase("trial");
     CourseRun run(rows_, recipe_.trial, fresh_network(recipe_.trial), false, changes);
-    while (!run.is_done() && !stop_ && !(hurries() && watch_.seconds() > *stopping_.max_seconds / 3)) {
+    for (const Stopwatch own; !run.is_done() && !stop_ && has_time_for_trials(run, own.seconds());) {
       run.train();
       poll(trial_share_ * (static_cast<double>(number) + run.share_done()));
     }
@@ -133,7 +142,7 @@ class CourseRunner {
       if (hurries()) {
         // The clock may be a little ahead at first, without the course being late.
         constexpr double grace = 0.05;
-        const double share = (watch_.seconds() - began) / std::max(1e-9, *stopping_.max_seconds - began);
+        const double share = (watch_.seconds() - began) / std::max(1e-9, stopping_.max_seconds.value_or(0) - began);
         run.hurry_to((share - grace) / (1 - grace));
       }
       if (run.is_between_epochs() || run.is_done()) end_epoch(run);
@@ -169,15 +178,13 @@ class CourseRunner {
   }
 
   void open_checkpoint() {
-    // The file knows its data by their loss at the start, which takes the images, their targets and their order in.
-    const auto first_loss = [this] {
-      return initial_loss_ + CourseRun(rows_, recipe_.trial, fresh_network(recipe_.trial), false, {}).first_loss();
-    };
+    const auto first_loss = [this] { return initial_loss_ + rows_.checksum(); };
     const auto shown = [](const auto& value) { return value ? fmt::format("{}", *value) : "auto"; };
     checkpoint_.emplace(problem_.plan.checkpoint)
         .attach(0,
-                fmt::format("recipe {} rows {} shift {} flip {} tf32 {}", recipe_.course.layers, rows_.kept().size(),
-                            shown(recipe_.shift), shown(recipe_.flip), device_.tf32()),
+                fmt::format("recipe {} {} rows {} shift {} flip {} tf32 {}", recipe_.course.layers,
+                            to_string(rows_.loss().kind), rows_.kept().size(), shown(recipe_.shift),
+                            shown(recipe_.flip), device_.tf32()),
                 first_loss, Matrix(0, 0, problem_.network.dtype(), device_), stopping_);
     if (stopping_.resume == nullptr) return;
     const Matrix& epochs = stopping_.resume->at("losses");

@@ -14,11 +14,11 @@ struct ImageFit {
   std::optional<Network> network;  // In float64 on the CPU. A trial that a checkpoint recalls has none.
   HeldOutputs outputs;             // Like the network, they are calibrated.
   double training_loss = 0;
+  Augmentation changes = {};
 };
 
 struct Courses {
   std::vector<ImageFit> fits;  // The trials and then, unless it was not begun, the course.
-  Augmentation augmentation;
   Summary summary;
 };
 

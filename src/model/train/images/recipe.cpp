@@ -117,19 +117,22 @@ Course course_for(std::string layers, Index rows, Index epochs) {
 ImageRecipe plan_image_recipe(const TrainOptions& options, const DataProfile& data) {
   const ImageBudget budget = image_budget_for(options.effort, data.rows);
   const double more = std::min(8.0, std::cbrt(usual_rows / static_cast<double>(data.rows)));
-  const Index epochs = options.iterations.value_or(std::max<Index>(1, std::llround(budget.epochs * more)));
+  const Index usual_epochs = std::max<Index>(1, std::llround(budget.epochs * more));
+  constexpr Index most_epochs = Index{1} << 30;  // Their steps must fit an Index.
+  const Index epochs = std::min(options.iterations.value_or(usual_epochs), most_epochs);
   const bool chooses_layers = options.net.empty() && !options.start;
   const Index side = std::max(data.input.height, data.input.width);
   constexpr Index most_trial_rows = 4000;
   ImageRecipe recipe{.course = course_for(chooses_layers ? default_image_layers(data, budget.width)
                                                          : plain_layers_text(options, 0, data.outputs),
                                           data.rows, epochs),
-                     .trial = course_for(default_image_layers(data, 16), std::min(data.rows, most_trial_rows), epochs),
+                     .trial = course_for(default_image_layers(data, 16), std::min(data.rows, most_trial_rows),
+                                         std::min(epochs, usual_epochs)),
                      .held_fraction = options.validation_fraction.value_or(held_fraction_for(data.rows)),
                      .shift = options.shift,
                      .flip = options.flip,
                      .tried_shift = std::max<Index>(1, side / 24),
-                     .keeps_linear = chooses_layers,
+                     .chooses_layers = chooses_layers,
                      .allows_tf32 = options.allows_tf32};
   // A network that has learnt already would forget at the full rate.
   if (options.start) recipe.course.rate /= 8;

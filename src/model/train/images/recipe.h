@@ -24,7 +24,7 @@ struct ImageRecipe {
   std::optional<Index> shift;
   std::optional<bool> flip;
   Index tried_shift = 0;
-  bool keeps_linear = false;  // Whether the linear model is a candidate, besides being a yardstick.
+  bool chooses_layers = false;  // If so, a trial or the linear model may become the model.
   bool allows_tf32 = true;
 
   Index trials() const { return shift && flip ? 0 : 1 + (shift ? 0 : 1) + (flip ? 0 : 1); }

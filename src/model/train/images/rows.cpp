@@ -1,9 +1,12 @@
 #include "model/train/images/rows.h"
 
+#include <zlib.h>
+
 #include <numeric>
 
 #include "core/fail.h"
 #include "io/bytes/text.h"
+#include "matrix/matrix.h"
 #include "model/preprocess/repeats.h"
 #include "model/train/images/layout.h"
 #include "tandem/core/internal/warning.h"
@@ -111,6 +114,13 @@ void ImageRows::hold_out(const TrainingProblem& problem) {
     if (is_held[i]) held_.push_back(distinct[i]);
   }
   std::erase_if(kept_, [&](Index row) { return std::ranges::binary_search(held_, first_of(row)); });
+}
+
+double ImageRows::checksum() const {
+  uLong sum = 0;
+  for (const Matrix& values : {on_host(images_.values()), on_host(targets_.values())})
+    sum = crc32_z(sum, host_data<Bytef>(values), values.bytes());
+  return static_cast<double>(sum) * 0x1p-32;
 }
 
 BatchLoader ImageRows::batch(const Matrix& list, Index first, const Augmentation& augmentation) const {

@@ -26,6 +26,8 @@ class ImageRows {
   const RowLoss& loss() const { return loss_; }
   const std::vector<Index>& kept() const { return kept_; }  // The rows to train on.
   Index held_rows() const { return std::ssize(held_); }
+  // Of the training images and their targets, as a number from 0 to 1.
+  double checksum() const;
 
   // For the batch from `first` on in a list of training rows, which is on the device.
   BatchLoader batch(const Matrix& list, Index first, const Augmentation& augmentation) const;

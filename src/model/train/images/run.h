@@ -13,6 +13,7 @@ class CourseRun {
   CourseRun(const ImageRows& rows, const Course& course, const Network& start, bool has_learnt,
             const Augmentation& augmentation);
 
+  const Augmentation& augmentation() const { return augmentation_; }
   Index step() const { return step_; }
   Index steps() const { return epochs_ * steps_per_epoch_; }
   double share_done() const;

@@ -71,7 +71,7 @@ ImageResult train_on_first_rank(const TrainingProblem& problem, const ImageRows&
     result.parameters = fit.network->parameters().to_vector<double>();
     result.summary = courses.summary;
     result.summary.final_loss = fit.training_loss;
-    result.choices = {courses.augmentation.shift, courses.augmentation.flip, device.tf32()};
+    result.choices = {fit.changes.shift, fit.changes.flip, device.tf32()};
   };
   if (rows.held_rows() == 0) {
     const Courses courses = run_courses(problem, rows, folded, nullptr, device, watch);
@@ -94,7 +94,7 @@ ImageResult train_on_first_rank(const TrainingProblem& problem, const ImageRows&
   calibrate_fit(fits.back(), loss);
 
   const Index last = std::ssize(fits) - 1;
-  const bool chooses_layers = problem.plan.image_recipe->keeps_linear;
+  const bool chooses_layers = problem.plan.image_recipe->chooses_layers;
   const Index kept =
       choose_fit_to_keep(fits, last - 1, loss, [&](Index i) { return chooses_layers && (is_cut_short || i == last); });
   const HeldOutputs& outputs = fits[kept].outputs;
