@@ -68,8 +68,7 @@ class TorchClassifier:
         rate.item()  # Waits for the device.
         return self
 
-    @torch.no_grad()
     def score(self, x: Array, y: Array) -> float:
-        self.network.eval()
+        self.network.eval().requires_grad_(False)
         blocks = torch.as_tensor(x, device=self.device).split(1000)
         return float(np.mean(torch.cat([self._outputs(block).argmax(1) for block in blocks]).cpu().numpy() == y))

@@ -39,7 +39,7 @@ def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _pixels_of(path: Path) -> NDArray[Any]:
-    """As (height, width, channels). Grey has one channel and colour three, with one more if any of it is see-through."""
+    """As (height, width, channels). Grey has one channel and colour three, with one more if it is see-through."""
     from PIL import Image, ImageOps
 
     if not path.is_file():

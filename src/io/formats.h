@@ -64,6 +64,8 @@ std::unique_ptr<TableStorage> store_library_array(const LibraryArray& array, con
 // Has one of the FormatLibraries read the table `variable`, or the only one.
 std::unique_ptr<TableStorage> read_by_library(const Bytes& bytes, const LibraryFormat& format,
                                               const std::string& variable, const TextOptions& options);
+// The names of its subfolders are the labels.
+std::unique_ptr<TableStorage> read_image_folder(const std::filesystem::path& folder);
 // The arrays of an HDF5 file, and the name of the table that holds them all, if there is one.
 std::pair<NamedArrays, std::optional<std::string>> open_by_library(const Bytes& bytes, const LibraryFormat& format);
 

@@ -1,10 +1,9 @@
 // Tables of what the caller already holds: a matrix, pixels, texts, or other tables.
 
-#include "io/table/in_memory.h"
-
 #include "core/fail.h"
 #include "io/bytes/text.h"
 #include "io/storage/array_storage.h"
+#include "io/storage/text_column.h"
 #include "io/table.h"
 #include "io/table/missing_values.h"
 #include "tandem/io/internal/table.h"
@@ -21,29 +20,6 @@ std::unique_ptr<TableStorage> store_named_columns(const Matrix& values, std::vec
   storage->names = std::move(names);
   return storage;
 }
-
-class TextColumn final : public TableStorage {
- public:
-  TextColumn(std::vector<std::string> cells, const std::string& name) : cells_(std::move(cells)) {
-    if (!name.empty()) names = {name};
-    source = "the list";
-    format = "text";
-    is_list = true;
-    rows = std::ssize(cells_);
-    cols = 1;
-  }
-
-  void read_numbers(Index row, std::span<const std::uint8_t> /*wanted*/, double* values) const override {
-    *values = parse_number(cells_[row]).value_or(not_a_number);
-  }
-  void read_cells(Index row, CellRow& out) const override {
-    out.cells[0] = parse_cell(cells_[row], {}, /*is_quoted=*/true);
-  }
-  std::string read_text(Index row, Index /*col*/) const override { return cells_[row]; }
-
- private:
-  std::vector<std::string> cells_;
-};
 
 class JoinedStorage final : public TableStorage {
  public:
@@ -126,10 +102,6 @@ class JoinedStorage final : public TableStorage {
 };
 
 }  // namespace
-
-std::unique_ptr<TableStorage> store_texts(std::vector<std::string> cells, const std::string& name) {
-  return std::make_unique<TextColumn>(std::move(cells), name);
-}
 
 Table::Table(const Matrix& values, std::vector<std::string> names)
     : Table(store_named_columns(values, std::move(names))) {}

@@ -12,7 +12,6 @@
 #include "io/formats/file_format.h"
 #include "io/formats/library_signatures.h"
 #include "io/table.h"
-#include "io/table/image_folder.h"
 #include "tandem/core/profile.h"
 #include "tandem/io/internal/table.h"
 

@@ -116,7 +116,7 @@ Training train_as_planned(const Features& features, const Table& targets, const 
       features.source(),
       [&] {
         const TrainingProblem problem = set_up(features, targets, options, plan);
-        if (problem.plan.image_recipe) return train_images(problem);
+        if (plan.is_for_recipe()) return train_images(problem);
         return problem.plan.is_pack() ? train_pack(problem) : result_of(problem, solve(problem));
       },
       [&](Problems& problems) { find_training_problems({features, targets}, plan, problems); });

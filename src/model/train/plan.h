@@ -88,7 +88,7 @@ struct TrainingPlan {
   CheckpointPlan checkpoint;
   ComputeOptions compute;
   PackPlan pack;  // For the default training on a table, which takes the place of the solver. Otherwise it is empty.
-  std::optional<ImageRecipe> image_recipe;  // The same for images.
+  ImageRecipe image_recipe;  // The same for images.
 
   bool is_pack() const { return !pack.settings.empty(); }
 };

@@ -299,7 +299,7 @@ TrainingPlan plan_training(const TrainOptions& options, const DataPlan& data, co
           .checkpoint = {checkpoint_path(options), options.resume, fingerprint(options, chosen)},
           .compute = plan_compute(options),
           .pack = pack.value_or(PackPlan()),
-          .image_recipe = recipe};
+          .image_recipe = recipe.value_or(ImageRecipe())};
 }
 
 }  // namespace tandem

@@ -28,7 +28,7 @@ class CourseRunner {
   CourseRunner(const TrainingProblem& problem, const ImageRows& rows, const FoldedRows& folded, const HeldOutLoss* loss,
                Device device, const Stopwatch& watch)
       : problem_(problem),
-        recipe_(*problem.plan.image_recipe),
+        recipe_(problem.plan.image_recipe),
         stopping_(problem.plan.stopping),
         rows_(rows),
         loss_(loss),
@@ -266,6 +266,7 @@ class CourseRunner {
 }  // namespace
 
 void calibrate_fit(ImageFit& fit, const HeldOutLoss& loss) {
+  if (!fit.network) return;
   // A factor on the outputs cannot be folded into the weights before an activation or a pooling.
   const Layer& last = fit.network->layers().back();
   if (!last.is<DenseLayer>() || last.activation() != Activation::linear) return;

@@ -96,7 +96,7 @@ void ImageRows::take_validation(const TrainingProblem& problem, const GatheredIm
 // Copies of a held-out image are neither trained on nor scored, or memorising and luck would look like learning.
 void ImageRows::hold_out(const TrainingProblem& problem) {
   const Matrix& targets = training_.targets;
-  const double fraction = problem.plan.image_recipe->held_fraction;
+  const double fraction = problem.plan.image_recipe.held_fraction;
   if (fraction == 0) return;
 
   constexpr Index fewest_distinct = 20;

@@ -44,7 +44,7 @@ struct ImageResult {
 Device training_device(const TrainingProblem& problem) {
   const Device device = problem.network.device().members().front();
   const bool has_tf32 = !device.is_cpu() && gpu_of(device).capabilities().has_fast_tf32;
-  const bool may_round = problem.plan.image_recipe->allows_tf32 && problem.network.dtype() == Dtype::float32;
+  const bool may_round = problem.plan.image_recipe.allows_tf32 && problem.network.dtype() == Dtype::float32;
   return has_tf32 && may_round ? device.with_tf32() : device;
 }
 
@@ -94,7 +94,7 @@ ImageResult train_on_first_rank(const TrainingProblem& problem, const ImageRows&
   calibrate_fit(fits.back(), loss);
 
   const Index last = std::ssize(fits) - 1;
-  const bool chooses_layers = problem.plan.image_recipe->chooses_layers;
+  const bool chooses_layers = problem.plan.image_recipe.chooses_layers;
   const Index kept =
       choose_fit_to_keep(fits, last - 1, loss, [&](Index i) { return chooses_layers && (is_cut_short || i == last); });
   const HeldOutputs& outputs = fits[kept].outputs;

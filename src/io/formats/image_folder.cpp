@@ -1,7 +1,7 @@
-#include "io/table/image_folder.h"
+// A folder of image files, which one of the FormatLibraries reads.
 
 #include "io/formats.h"
-#include "io/table/in_memory.h"
+#include "io/storage/text_column.h"
 
 namespace tandem {
 namespace {
