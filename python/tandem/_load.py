@@ -68,7 +68,7 @@ def _fitted_from(
 
     model = _core.Model.load(path)
     classifies = model.task == "classify"
-    if model.method == "net" and model.network.takes_images and not model.is_multilabel:
+    if model.method == "net" and model.network.takes_images:
         return (CNNClassifier if classifies else CNNRegressor)(device=device, memory_limit=memory_limit)._restore(model)
     if model.method == "net":
         model = model.with_missing("refuse") if missing == "refuse" else model

@@ -4,11 +4,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import column_or_1d
+from scipy.sparse import issparse
+from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from . import _core
-from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy
+from ._arrays import as_matrix, is_on_gpu, on_host, to_numpy, unmasked
 from ._estimator import Classifier
 from ._matrix import like
 from ._network_estimator import NetworkEstimator
@@ -16,6 +17,15 @@ from ._ranks import gather
 from ._targets import as_labels, classes_of, in_nfc, label_table, present_rows, with_classes
 
 Self = TypeVar("Self", bound="NetworkClassifier")
+
+
+def _dense(y: Any) -> Any:
+    return y.toarray() if issparse(y) else y
+
+
+def _has_several_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 class NetworkClassifier(Classifier, NetworkEstimator):
@@ -29,8 +39,13 @@ class NetworkClassifier(Classifier, NetworkEstimator):
             return self._train(X, y, sample_weight, classes, is_partial=True)
 
     def predict(self, X: Any) -> Any:
-        """The most probable label of each row. If X is on a GPU and the labels are numbers, they are returned there."""
+        """The most probable label of each row or, after a multi-label fit, a 0 or 1 for each label.
+
+        If X is on a GPU and the labels are numbers, they are returned there.
+        """
         positions = self._predict(X)
+        if self._model.is_multilabel:
+            return like(positions, X)
         labels = self.classes_[np.argsort(self._positions)]
         if not is_on_gpu(X) or labels.dtype.kind not in "iuf":
             return labels[to_numpy(positions).ravel()]
@@ -48,7 +63,28 @@ class NetworkClassifier(Classifier, NetworkEstimator):
         with np.errstate(divide="ignore"):
             return np.log(np.asarray(on_host(self.predict_proba(X)), np.float64))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose label is predicted correctly or, after a multi-label fit, all of whose are."""
+        return super().score(X, _dense(y), sample_weight)
+
     def _targets(self, y: Any, names: list[str], classes: Any = None) -> tuple[_core.Table, int]:
+        y = _dense(on_host(y))
+        is_multilabel = _has_several_columns(y)
+        if self.__sklearn_is_fitted__() and is_multilabel != self._model.is_multilabel:
+            wanted = len(self.classes_) if self._model.is_multilabel else 1
+            raise ValueError(f"y must have {wanted} column{'s' * (wanted > 1)}, as it had in the first fit")
+        if not is_multilabel:
+            return self._labels(y, names, classes)
+        # The library says which value is missing.
+        values = self._checked_array(unmasked(y), dtype=np.float64, input_name="y", ensure_all_finite=False)
+        if (others := values[(values != 0) & (values != 1) & ~np.isnan(values)]).size:
+            raise ValueError(f"a y of several columns has a 0 or 1 for each label, not {others[0]:g}")
+        count = values.shape[1]
+        if classes is not None and not np.array_equal(np.unique(classes), np.arange(count)):
+            raise ValueError(f"the classes of a multi-label y are its columns, 0 to {count - 1}, not {classes}")
+        return _core.Table(as_matrix(values), names), count
+
+    def _labels(self, y: Any, names: list[str], classes: Any) -> tuple[_core.Table, int]:
         labels = as_labels(y)
         allows_gaps = getattr(self, "missing", "refuse") != "refuse"
         if not np.ma.is_masked(labels):
@@ -73,7 +109,8 @@ class NetworkClassifier(Classifier, NetworkEstimator):
         return label_table(labels, names), len(self.classes_)
 
     def _validation_targets(self, y: Any, names: list[str]) -> _core.Table:
-        return label_table(column_or_1d(as_labels(y)), names)
+        y = _dense(on_host(y))
+        return self._targets(y, names)[0] if _has_several_columns(y) else label_table(column_or_1d(as_labels(y)), names)
 
     def _adopt(self, model: _core.Model) -> None:
         if model.is_multilabel:
@@ -90,3 +127,8 @@ class NetworkClassifier(Classifier, NetworkEstimator):
         if not model.is_multilabel:
             self.classes_ = np.sort(classes_of(model))
         return super()._restore(model)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

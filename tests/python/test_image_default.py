@@ -192,6 +192,16 @@ def test_a_linear_model_is_kept_where_it_is_better(rng):
     assert fitted.network_ == "avgpool(1) dense(1)" and fitted.score(spectra[400:], targets[400:]) > 0.9999
 
 
+def test_an_image_may_have_several_labels(tmp_path):
+    def bright_or_not(count, seed):
+        images, labels = hooks(count, seed)
+        is_bright = np.arange(count) % 2
+        return images + 30.0 * is_bright[:, None, None], np.c_[labels, is_bright]
+
+    quick(shift=1, flip=False).fit(*bright_or_not(400, 0)).save(tmp_path / "model")
+    assert tandem.load(tmp_path / "model").score(*bright_or_not(300, 1)) > 0.95
+
+
 def test_weights_decide_between_contrary_labels():
     images, labels = hooks(300, 0)
     both = np.concatenate([images, images]), np.concatenate([labels, 1 - labels])

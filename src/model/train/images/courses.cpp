@@ -71,8 +71,7 @@ class CourseRunner {
   bool hurries() const { return stopping_.max_seconds && !checkpoint_; }
 
   void poll(double share_done) {
-    constexpr Index whole = 1000;
-    const Progress now{"training", static_cast<Index>(share_done * whole), whole,
+    const Progress now{"training", static_cast<Index>(share_done * whole_progress), whole_progress,
                        history_.empty() ? initial_loss_ : history_.back().loss};
     if (!hurries() && watch_.seconds() >= stopping_.max_seconds.value_or(HUGE_VAL)) stop_ = StopReason::time_limit;
     if (stopping_.progress && !stopping_.progress(now)) stop_ = StopReason::interrupted;

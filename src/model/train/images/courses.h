@@ -8,6 +8,8 @@
 
 namespace tandem {
 
+constexpr Index whole_progress = 1000;  // The total that progress is reported against.
+
 // A model at the end of its training.
 struct ImageFit {
   std::string name;

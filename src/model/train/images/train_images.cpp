@@ -80,11 +80,18 @@ ImageResult train_on_first_rank(const TrainingProblem& problem, const ImageRows&
   }
 
   const HeldOutLoss loss(folded.loss, folded.targets_on_host(folded.scored_in(0, 1)));
-  // The host has little to do while a GPU trains.
+  // The host has little to do while a GPU trains. The CPU takes turns, and the course gets what a time limit leaves.
+  const Stopping& stopping = problem.plan.stopping;
   std::atomic<bool> is_cut_short = false;
+  const ShouldContinue goes_on = [&] {
+    if (!device.is_cpu()) return !is_cut_short;
+    if (stopping.max_seconds) return watch.seconds() < *stopping.max_seconds / 10;
+    return !is_cut_short && (!stopping.progress || stopping.progress({"training", whole_progress, whole_progress}));
+  };
   std::future<FoldModel> linear = std::async(device.is_cpu() ? std::launch::deferred : std::launch::async, [&] {
-    return fit_linear_on_images(rows, folded, problem.network.input_shape(), loss, [&] { return !is_cut_short; });
+    return fit_linear_on_images(rows, folded, problem.network.input_shape(), loss, goes_on);
   });
+  if (device.is_cpu() && stopping.max_seconds) linear.wait();
   Courses courses = run_courses(problem, rows, folded, &loss, device, watch);
   const StopReason reason = courses.summary.stop_reason;
   is_cut_short = reason != StopReason::iteration_limit && reason != StopReason::no_improvement;
