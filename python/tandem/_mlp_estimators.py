@@ -2,7 +2,6 @@
 
 from typing import Any
 
-
 from . import _core
 from ._mlp import MLP
 from ._network_classifier import NetworkClassifier
