@@ -32,7 +32,7 @@ class NetworkRegressor(Regressor, NetworkEstimator):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
         """The low and high ends of intervals that hold the share `coverage` of new rows' targets.
 
-        They are calibrated on held-out rows, and are wider where the training rows are sparse or noisy.
+        They are calibrated on held-out rows. On a table they are wider where the training rows are sparse or noisy.
         """
         model, table = self._model_and_table(X)
         found = model.intervals(table, float(coverage))

@@ -75,4 +75,11 @@ inline std::vector<Index> stratified_sample(Index total, Index count) {
   return sample;
 }
 
+// The same among the entries of a list.
+inline std::vector<Index> stratified_sample_of(const std::vector<Index>& list, Index count) {
+  std::vector<Index> sample = stratified_sample(std::ssize(list), count);
+  for (Index& entry : sample) entry = list[entry];
+  return sample;
+}
+
 }  // namespace tandem

@@ -34,8 +34,7 @@ void add_to_hashes(const Matrix& values, std::vector<HashedRow>& hashed) {
 
 // The chance that two rows would have the same inputs, if the columns were independent.
 double chance_of_match(const Matrix& inputs, const std::vector<Index>& distinct) {
-  std::vector<Index> rows = stratified_sample(std::ssize(distinct), 1024);
-  for (Index& row : rows) row = distinct[row];
+  const std::vector<Index> rows = stratified_sample_of(distinct, 1024);
   const Matrix sample(std::ssize(rows), inputs.cols(), inputs.dtype());
   gather_rows(inputs, Matrix(1, std::ssize(rows), rows), sample);
   const Matrix columns = transpose(sample);

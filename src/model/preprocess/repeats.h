@@ -17,8 +17,8 @@ std::vector<std::int32_t> first_of_repeats(const Matrix& inputs, const Matrix& t
 // Those of the `others` that are no copy of any of the `inputs`, or all of them if chance alone would make such copies.
 std::vector<Index> rows_absent_from(const Matrix& inputs, const Matrix& others);
 
-// As first_of_repeats(), for rows whose scaled inputs are equal or all but, whatever their targets: replicates of a noisy run, a row
-// that was saved with two precisions, or a stencil of finite differences.
+// As first_of_repeats(), for rows whose scaled inputs are equal or all but, whatever their targets: replicates of a noisy
+// run, a row that was saved with two precisions, or a stencil of finite differences.
 std::vector<std::int32_t> first_of_replicates(const Matrix& inputs, Index fewest_distinct);
 // The first of each such group, or nothing if that function gives nothing.
 std::vector<Index> rows_without_replicates(const Matrix& inputs);

@@ -41,8 +41,8 @@ void choose_for_table(const TrainOptions& options, const DataProfile& data, Hype
 // The default training has its own decay, start and schedule, so these options can only be meant for Newton-CG.
 bool asks_for_newton(const TrainOptions& options) {
   const bool has_penalty = options.l2 != 0 || options.c || options.bayesian;
-  const bool has_test = options.target_loss || options.stagnation;
-  return has_penalty || has_test || options.newton != NewtonOptions() || options.restarts != 1 ||
+  const bool stops_by_loss = options.target_loss || options.stagnation;
+  return has_penalty || stops_by_loss || options.newton != NewtonOptions() || options.restarts != 1 ||
          options.initializer.value_or(Initializer::normal) != Initializer::normal || !has_convolutions(options);
 }
 

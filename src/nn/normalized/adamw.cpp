@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "matrix/item_kernels.h"
+#include "nn/pack/schedule.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
@@ -30,8 +31,7 @@ AdamW::AdamW(const NormalizedNetwork& network, double decay)
 
 void AdamW::update(const Matrix& gradient, Index step, double rate) const {
   constexpr double beta1 = 0.9, beta2 = 0.99;
-  const auto steps = static_cast<double>(step + 1);
-  const double correction = std::sqrt(1 - std::pow(beta2, steps)) / (1 - std::pow(beta1, steps));
+  const double correction = adam_correction(step, beta1, beta2);
   with_real_type(parameters_.dtype(), [&]<class T>() {
     run_items<&AdamWKernels<T>::update_parameters>(
         parameters_.device(), {"nn/normalized/adamw.cl", parameters_.dtype()}, "update_parameters", parameters_.cols(),

@@ -2,12 +2,12 @@
 
 // A pack: many small networks that train side by side on one table, each with its own settings and held-out rows.
 
-#include <cmath>
 #include <memory>
 #include <span>
 
 #include "nn/layers.h"
 #include "nn/pack/layout.h"
+#include "nn/pack/schedule.h"
 
 namespace tandem {
 
@@ -37,11 +37,7 @@ struct PackTraining {
   double scale_rate = 8, wave_rate = 2;
 
   double rate_of_scales() const { return l2 > 0 ? 0 : scale_rate; }
-  // Adam's correction for moments that start at zero.
-  double correction(Index step) const {
-    const auto count = static_cast<double>(step + 1);
-    return std::sqrt(1 - std::pow(beta2, count)) / (1 - std::pow(beta1, count));
-  }
+  double correction(Index step) const { return adam_correction(step, beta1, beta2); }
 };
 
 // What training changes. Each matrix has a row for each member, and is on the pack's device.

@@ -75,13 +75,13 @@ ImageRows::ImageRows(const TrainingProblem& problem, GatheredImages training, st
   if (!validation_) hold_out(problem);
   held_list_ = list_of(held_).to(device);
   constexpr Index most_sampled = 4096;
-  for (const Index at : stratified_sample(std::ssize(kept_), most_sampled)) sample_.push_back(kept_[at]);
+  sample_ = stratified_sample_of(kept_, most_sampled);
 }
 
 // An image that is trained on says nothing of new ones. If all are such, rows are held out as if none had been given.
 void ImageRows::take_validation(const TrainingProblem& problem, const GatheredImages& given, const Device& device) {
   const HeldRows images = images_on(device, given.images, problem);
-  std::vector<Index> unseen = rows_absent_from(images_.values(), images.values());
+  const std::vector<Index> unseen = rows_absent_from(images_.values(), images.values());
   if (const Index seen = images.rows() - std::ssize(unseen); seen > 0) {
     warn({Warning::Kind::data, fmt::format("{} of the {} for validation are training images too, so {}", seen,
                                            counted(images.rows(), "image"),
@@ -89,7 +89,7 @@ void ImageRows::take_validation(const TrainingProblem& problem, const GatheredIm
   }
   if (unseen.empty()) return validation_.reset();
   constexpr Index most_scored = 10'000;
-  for (const Index at : stratified_sample(std::ssize(unseen), most_scored)) held_.push_back(unseen[at]);
+  held_ = stratified_sample_of(unseen, most_scored);
   validation_images_ = images;
 }
 

@@ -1,18 +1,13 @@
 #include "model/train/images/run.h"
 
 #include "device/launch.h"
+#include "nn/pack/schedule.h"
 #include "tandem/matrix/operations.h"
 
 namespace tandem {
 namespace {
 
-constexpr double weight_decay = 0.1;
-
-std::vector<Index> rows_for(const Course& course, const std::vector<Index>& kept) {
-  std::vector<Index> rows = stratified_sample(std::ssize(kept), course.most_rows);
-  for (Index& row : rows) row = kept[row];
-  return rows;
-}
+constexpr double weight_decay = 0.1, course_warm_up = 0.1;
 
 // The course's batch, halved until it fits the device's budget. Kernels index a batch's values by an int.
 Index batch_rows_for(const Course& course, const Network& network) {
@@ -30,18 +25,12 @@ Index steps_per_poll(const Network& network, Index batch_rows) {
       std::clamp(network.device().info().peak_rate(network.dtype()) / 80 / operations, 1.0, 200.0));
 }
 
-// The rate rises for a tenth of the course, and then falls in a straight line.
-double rate_share(double time) {
-  constexpr double warm_up = 0.1;
-  return std::min(time / warm_up, (1 - time) / (1 - warm_up));
-}
-
 }  // namespace
 
 CourseRun::CourseRun(const ImageRows& rows, const Course& course, const Network& start, bool has_learnt,
                      const Augmentation& augmentation)
     : rows_(rows),
-      own_rows_(rows_for(course, rows.kept())),
+      own_rows_(stratified_sample_of(rows.kept(), course.most_rows)),
       augmentation_(augmentation),
       epochs_(course.epochs),
       batch_rows_(batch_rows_for(course, start)),
@@ -76,12 +65,13 @@ void CourseRun::train() {
   shuffle(step_ / steps_per_epoch_);
   const Index end = std::min({step_ + steps_per_poll_, round_up(step_ + 1, steps_per_epoch_), steps() - skipped_});
   for (; step_ < end; ++step_) {
-    const double time = (static_cast<double>(step_ + skipped_) + 0.5) / static_cast<double>(steps());
+    const Index scheduled = step_ + skipped_;
     const BatchLoader batch = rows_.batch(list_, step_ % steps_per_epoch_ * batch_rows_, augmentation_);
     // The statistics of a small batch are noise that the finished network will not have.
-    const bool is_frozen = time > 0.75 && batch_rows_ < full_batch_rows;
+    const bool is_frozen = share_of_steps(scheduled, steps()) > 0.75 && batch_rows_ < full_batch_rows;
     const Statistics statistics = is_frozen ? Statistics::running : Statistics::batch;
-    optimizer_.update(network_.gradient(batch, statistics, momentum), step_, rate_ * rate_share(time));
+    optimizer_.update(network_.gradient(batch, statistics, momentum), step_,
+                      rate_ * rate_factor(scheduled, steps(), course_warm_up));
   }
   list_.device().synchronize();
 }

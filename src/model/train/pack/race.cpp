@@ -6,17 +6,13 @@
 #include "core/threads.h"
 #include "io/bytes/text.h"
 #include "matrix/matrix.h"
+#include "nn/pack/schedule.h"
 #include "tandem/core/profile.h"
 
 namespace tandem {
 namespace {
 
-// The rate's factor at a step of a cycle. It rises for a twentieth of the cycle, and then falls in a straight line.
-double rate_factor(Index step, Index steps) {
-  constexpr double warm_up = 0.05;
-  const double time = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
-  return std::min(time / warm_up, (1 - time) / (1 - warm_up));
-}
+constexpr double cycle_warm_up = 0.05;
 
 // A round's entry in the history.
 struct Round {
@@ -132,7 +128,8 @@ class Race {
     }
     while (step_ < end && !stop_) {
       std::vector<double> factors(std::min(most, end - step_));
-      for (Index step = step_ - first_step; double& factor : factors) factor = rate_factor(step++, cycle.steps);
+      for (Index step = step_ - first_step; double& factor : factors)
+        factor = rate_factor(step++, cycle.steps, cycle_warm_up);
       pack_.train(candidates, step_, factors);
       step_ += std::ssize(factors);
       poll(work_before_ + plan_.network_steps(cycle) / cycle.steps * (step_ - first_step) - 1);

@@ -2,7 +2,7 @@
 //
 // Most sums then stop mattering: pooling keeps one in four, and a ReLU zeroes about half. So the jvp, the vjp and the
 // gradient list the (place, filter) pairs that matter, and run their vectors along those pairs' patches alone.
-// Under a batch normalisation without a pooling every sum matters, and those two take four at a time instead.
+// Under a batch normalisation without a pooling every sum matters, so the vjp and the gradient need no lists.
 
 #include "nn/staged/stages.h"
 
