@@ -63,3 +63,34 @@ def test_the_command_counts_them_in_tables_with_text_and_gaps(tmp_path, ranks):
     assert said["validation_rows"] == 100
     assert any("50 of the 150 rows for validation" in note for note in said["notes"])
     assert any("20 of the 220 test rows are training rows" in note for note in said["notes"])
+
+
+def entered_again(table, column, values):
+    return pd.concat([table, table.assign(**{column: values})], ignore_index=True)
+
+
+@pytest.mark.parametrize("changed", ["site", "day", "a"])
+@pytest.mark.parametrize("kind", ["mixed", "numbers", "classes"])
+def test_rows_that_were_entered_again_do_not_flatter_the_score(changed, kind):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(300, 6)), columns=list("abcdef"))
+    sites = random.integers(4, size=(2, 300))
+    other = {
+        "site": sites[1] if kind == "numbers" else np.array(list("wxyz"))[sites[1]],
+        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(365, size=300), "D"),
+        "a": np.nan,
+    }
+    table = table.assign(site=random.permutation(other["site"]), day=random.permutation(other["day"]))
+    table = entered_again(table, changed, other[changed])
+    noise = np.tile(random.normal(size=300), 2)
+    estimator, y = (tandem.MLPClassifier, noise > 0) if kind == "classes" else (tandem.MLPRegressor, noise)
+    with pytest.warns(UserWarning, match="no better than"):
+        model = estimator(missing="fill", random_state=0).fit(table, y)
+    assert model.held_out_["score"] > 0.68 if kind == "classes" else model.held_out_["score"] < 0.05
+
+
+def test_a_precise_function_stays_precise_if_its_rows_were_entered_again():
+    table = pd.DataFrame(np.random.default_rng(1).random((600, 4)), columns=list("abcd"))
+    training, new = entered_again(table[SEEN], "d", table.d[SEEN].to_numpy()[::-1]), table[NEW]
+    model = tandem.MLPRegressor(random_state=0).fit(training, np.sin(training.a + training.b * training.c))
+    assert np.std(model.predict(new) - np.sin(new.a + new.b * new.c)) < 1e-4

@@ -1,5 +1,6 @@
 #include "model/preprocess/repeats.h"
 
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -13,6 +14,8 @@
 
 namespace tandem {
 namespace {
+
+constexpr Index most_values = 1 << 22;  // Networks cannot learn many rows of a larger table by heart.
 
 using HashedRow = std::pair<std::uint64_t, std::int32_t>;
 
@@ -32,22 +35,30 @@ void add_to_hashes(const Matrix& values, std::vector<HashedRow>& hashed) {
   }
 }
 
-// The chance that two rows would have the same inputs, if the columns were independent.
-double chance_of_match(const Matrix& inputs, const std::vector<Index>& distinct) {
+// For each column, the chance that two of the `distinct` rows have the same value.
+std::vector<double> chances_of_match(const Matrix& inputs, const std::vector<Index>& distinct) {
   const std::vector<Index> rows = stratified_sample_of(distinct, 1024);
   const Matrix sample(std::ssize(rows), inputs.cols(), inputs.dtype());
   gather_rows(inputs, Matrix(1, std::ssize(rows), rows), sample);
   const Matrix columns = transpose(sample);
-  double chance = 1;
+  std::vector<double> chances;
   for (Index col = 0; col < columns.rows(); ++col) {
     std::vector<double> values = columns.row(col).to_vector<double>();
     std::ranges::sort(values);
     Index pairs = 0;
     for (Index i = 1, run = 0; i < std::ssize(values); ++i) pairs += run = values[i] == values[i - 1] ? run + 1 : 0;
-    chance *= 2 * static_cast<double>(pairs) / static_cast<double>(sample.rows() * (sample.rows() - 1));
+    chances.push_back(2 * static_cast<double>(pairs) / static_cast<double>(sample.rows() * (sample.rows() - 1)));
   }
-  return chance;
+  return chances;
 }
+
+// The chance that two rows would have the same inputs, if the columns were independent.
+double chance_of_match(const Matrix& inputs, const std::vector<Index>& distinct) {
+  const std::vector<double> chances = chances_of_match(inputs, distinct);
+  return std::accumulate(chances.begin(), chances.end(), 1.0, std::multiplies());
+}
+
+bool may_repeat(double chance, Index rows) { return chance * static_cast<double>(rows) >= 0.01; }
 
 using Firsts = std::vector<std::int32_t>;
 
@@ -97,6 +108,61 @@ Firsts first_in_cell(const Matrix& inputs, double cell) {
   return firsts;
 }
 
+// Rows that are joined into groups, each of which is known by its first row.
+class RowGroups {
+ public:
+  explicit RowGroups(Index rows) : parents_(rows) { std::iota(parents_.begin(), parents_.end(), 0); }
+
+  std::int32_t first_of(Index row) {
+    while (parents_[row] != row) row = parents_[row] = parents_[parents_[row]];
+    return parents_[row];
+  }
+
+  // A sort would take ten times as long as this table with open addressing.
+  void join_equal(const std::vector<Index>& rows, const std::vector<std::uint64_t>& hashes) {
+    std::vector<std::int32_t> slots(std::bit_ceil(4 * rows.size()), -1);
+    for (const Index row : rows) {
+      std::size_t slot = hashes[row] & (slots.size() - 1);
+      while (slots[slot] >= 0 && hashes[slots[slot]] != hashes[row]) slot = (slot + 1) & (slots.size() - 1);
+      if (slots[slot] < 0) slots[slot] = static_cast<std::int32_t>(row);
+      const std::int32_t own = first_of(row), other = first_of(slots[slot]);
+      parents_[std::max(own, other)] = std::min(own, other);
+    }
+  }
+
+ private:
+  Firsts parents_;
+};
+
+// A row's hash is the sum of its cells', so that some can be taken out of it.
+void add_cell_hashes(const Matrix& columns, Index begin, Index end, int sign, std::vector<std::uint64_t>& hashes) {
+  for (Index col = begin; col < end; ++col) {
+    const std::uint64_t salt = Random(col).bits();
+    for (std::size_t row = 0; const double value : columns.row(col).to_vector<double>())
+      hashes[row++] += sign * Random(salt ^ std::bit_cast<std::uint64_t>(value)).bits();
+  }
+}
+
+// Joins the rows that have the same targets and differ in one feature, if chance would not make the others agree.
+RowGroups rows_one_feature_apart(const Matrix& inputs, const std::vector<Index>& first_columns, const Matrix& targets,
+                                 const std::vector<Index>& distinct) {
+  const Matrix columns = transpose(on_host(inputs));
+  const std::vector<double> chances = chances_of_match(inputs, distinct);
+  std::vector<std::uint64_t> hashes = hashes_of_rows(targets);
+  add_cell_hashes(columns, 0, columns.rows(), 1, hashes);
+  RowGroups groups(inputs.rows());
+  for (std::size_t feature = 0; feature + 1 < first_columns.size(); ++feature) {
+    const Index begin = first_columns[feature], end = first_columns[feature + 1];
+    const double chance = std::accumulate(chances.begin(), chances.begin() + begin, 1.0, std::multiplies()) *
+                          std::accumulate(chances.begin() + end, chances.end(), 1.0, std::multiplies());
+    if (may_repeat(chance, inputs.rows())) continue;
+    std::vector<std::uint64_t> of_others = hashes;
+    add_cell_hashes(columns, begin, end, -1, of_others);
+    groups.join_equal(distinct, of_others);
+  }
+  return groups;
+}
+
 }  // namespace
 
 Firsts first_of_repeats(const Matrix& inputs, const Matrix& targets, Index fewest_distinct) {
@@ -113,7 +179,7 @@ std::vector<std::uint64_t> hashes_of_rows(const Matrix& values) {
 
 bool repeats_by_chance(const Matrix& sample, Index rows) {
   if (sample.rows() < 2) return false;
-  return chance_of_match(sample, stratified_sample(sample.rows(), sample.rows())) * static_cast<double>(rows) >= 0.01;
+  return may_repeat(chance_of_match(sample, stratified_sample(sample.rows(), sample.rows())), rows);
 }
 
 std::vector<Index> rows_absent_from(const Matrix& inputs, const Matrix& others) {
@@ -129,7 +195,6 @@ std::vector<Index> rows_absent_from(const Matrix& inputs, const Matrix& others) 
 }
 
 Firsts first_of_replicates(const Matrix& inputs, Index fewest_distinct) {
-  constexpr Index most_values = 1 << 22;
   if (inputs.size() > most_values) return {};
   const Matrix rows = on_host(inputs).to(Dtype::float64);
   const Firsts equals = first_of_equals({rows});
@@ -143,6 +208,29 @@ Firsts first_of_replicates(const Matrix& inputs, Index fewest_distinct) {
     if (!found.empty()) return found;
   }
   return if_beyond_chance(equals, rows, fewest_distinct);
+}
+
+Firsts first_of_reentries(const Matrix& inputs, const std::vector<Index>& first_columns, const Matrix& targets,
+                          const Firsts& first_copies, Index fewest_distinct) {
+  constexpr Index most_entries = 16, rows_per_reentry = 100;
+  if (inputs.size() > most_values) return first_copies;
+  const Firsts equals = first_copies.empty() ? first_of_equals({inputs, targets}) : first_copies;
+  const std::vector<Index> distinct = distinct_rows(equals);
+  RowGroups groups = rows_one_feature_apart(inputs, first_columns, targets, distinct);
+  std::vector<Index> entries(equals.size());
+  for (const Index row : distinct) ++entries[groups.first_of(row)];
+
+  // Where rows are merely dense, each is one step from the next, and they make large groups.
+  Index reentries = 0, dense = 0;
+  for (const Index count : entries) (count > most_entries ? dense : reentries) += std::max<Index>(0, count - 1);
+  if (reentries <= std::max(dense, std::ssize(distinct) / rows_per_reentry) ||
+      std::ssize(distinct) - reentries < fewest_distinct)
+    return first_copies;
+  Firsts firsts = equals;
+  for (std::int32_t& first : firsts) {
+    if (entries[groups.first_of(first)] <= most_entries) first = groups.first_of(first);
+  }
+  return firsts;
 }
 
 std::vector<Index> rows_without_replicates(const Matrix& inputs) {

@@ -27,4 +27,10 @@ std::vector<std::int32_t> first_of_replicates(const Matrix& inputs, Index fewest
 // The first of each such group, or nothing if that function gives nothing.
 std::vector<Index> rows_without_replicates(const Matrix& inputs);
 
+// Adds to `first_copies`, which either function above has given, the rows that were entered again with the same targets
+// and another value of one feature, such as a later date. `first_columns` has each feature's, and then their count.
+std::vector<std::int32_t> first_of_reentries(const Matrix& inputs, const std::vector<Index>& first_columns,
+                                             const Matrix& targets, const std::vector<std::int32_t>& first_copies,
+                                             Index fewest_distinct);
+
 }  // namespace tandem

@@ -6,7 +6,7 @@
 namespace tandem {
 
 // The version of the rules by which a training prepares its data.
-constexpr int newest_rules = 7;
+constexpr int newest_rules = 8;
 
 struct CheckpointPlan {
   std::filesystem::path path, resume;  // The files to write and to resume from. Either may be empty.

@@ -82,7 +82,7 @@ Challenge Challenger::challenge_of(const Surrogate& surrogate, const SurrogateRo
   gather_rows(fit.held_outputs, Matrix(1, std::ssize(places), places), predictions);
   const Samples scored = warp(own.scored.first(predictions.rows()).without_slopes());
   // A near copy lies a little way from the row that stands for it.
-  if (!rows_.first_copies.empty()) {
+  if (!rows_.first_entries.empty()) {
     const Samples merged = warp(own.split.scored().select_rows(places).without_slopes());
     add(predictions, fit(scored.inputs) - fit(merged.inputs), predictions);
   }

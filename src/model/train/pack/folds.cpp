@@ -22,6 +22,15 @@ Preprocessor with_zeros_for_unknown_codes(Preprocessor preprocessor) {
   return preprocessor;
 }
 
+// The first column of each feature in a pack's inputs, and then the count of all.
+std::vector<Index> first_columns(const Preprocessor& preprocessor) {
+  const InputLayout layout(preprocessor.encoding, preprocessor.feature_count(), CategoryForm::code);
+  std::vector<Index> firsts(preprocessor.feature_count() + 1, layout.cols());
+  for (Index feature = 0; feature < preprocessor.feature_count(); ++feature)
+    firsts[feature] = layout.places().empty() ? feature : layout.places()[feature].column;
+  return firsts;
+}
+
 // read(dataset) for all ranks' training rows, and then for their validation rows.
 template <class Read>
 Matrix of_all_rows(const TrainingProblem& problem, const Read& read) {
@@ -138,13 +147,16 @@ FoldedRows::FoldedRows(const TrainingProblem& problem) : weights(weights_of(prob
     const bool has_replicates = preprocessor.task == Task::regress && problem.plan.data.rules >= 5;
     first_copies = has_replicates ? first_of_replicates(inputs, fewest) : std::vector<std::int32_t>();
     if (first_copies.empty()) first_copies = first_of_repeats(inputs, targets, fewest);
+    first_entries = problem.plan.data.rules >= 8
+                        ? first_of_reentries(inputs, first_columns(preprocessor), targets, first_copies, fewest)
+                        : first_copies;
   }
   auto hands = dealt(is_stratified ? row_argmax(targets).columns.to_vector<Index>() : std::vector<Index>(rows),
-                     preprocessor.outputs(), std::max<Index>(1, plan.folds), first_copies, random);
+                     preprocessor.outputs(), std::max<Index>(1, plan.folds), first_entries, random);
   if (problem.validation) {
     auto& given = *hands.insert(hands.begin(), dealt(std::vector<Index>(targets.rows() - rows), 1, 1, {}, random)[0]);
     for (std::int32_t& row : given) row += static_cast<std::int32_t>(rows);
-    reunite_copies(hands, first_copies, random);
+    reunite_copies(hands, first_entries, random);
   }
   const Index held = std::min(plan.folds, plan.copies);
   const bool skips_wild = problem.plan.data.resists_wild_targets() && preprocessor.task == Task::regress &&

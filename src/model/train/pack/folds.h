@@ -43,11 +43,12 @@ struct FoldedRows {
 
   Preprocessor preprocessor;  // The problem's, in which an unknown code stands for zeros, as it does in a pack.
   RowLoss loss;
-  Matrix inputs;                           // On the first of the training's devices.
-  Matrix targets;                          // On the CPU.
-  Matrix raw_targets;                      // A regression's, in their own units.
-  std::vector<double> weights;             // Empty, or one for each row. The mean of the training rows' is 1.
-  std::vector<std::int32_t> first_copies;  // As repeats.h gives them, if the folds keep copies together.
+  Matrix inputs;                            // On the first of the training's devices.
+  Matrix targets;                           // On the CPU.
+  Matrix raw_targets;                       // A regression's, in their own units.
+  std::vector<double> weights;              // Empty, or one for each row. The mean of the training rows' is 1.
+  std::vector<std::int32_t> first_copies;   // As repeats.h gives them, if the folds keep copies together.
+  std::vector<std::int32_t> first_entries;  // The same, with the rows that were entered again.
   std::vector<std::int32_t> order;
   std::vector<Fold> folds;  // Those that are held out.
 };

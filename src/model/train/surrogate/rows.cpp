@@ -60,13 +60,17 @@ Samples fetch_samples(const TrainingProblem& problem, const FoldedRows& rows, co
   return all.select_rows(places);
 }
 
+bool is_reentry(const FoldedRows& rows, Index row, Index first) {
+  return rows.first_copies.empty() ? !rows.first_entries.empty() : rows.first_copies[row] != rows.first_copies[first];
+}
+
 // Returns the place of each row among the merged ones. The first copy of a row gives its derivatives. `numbers` are the
 // rows' in FoldedRows, which may know of near copies too.
 std::vector<Index> merge_repeats(Samples& samples, const FoldedRows& rows, const std::vector<Index>& numbers) {
   const std::span<const double> inputs = samples.inputs.values<double>();
   const Index cols = samples.inputs.cols();
   const auto is_before = [&](Index a, Index b) {
-    if (!rows.first_copies.empty()) return rows.first_copies[numbers[a]] < rows.first_copies[numbers[b]];
+    if (!rows.first_entries.empty()) return rows.first_entries[numbers[a]] < rows.first_entries[numbers[b]];
     return std::ranges::lexicographical_compare(inputs.subspan(a * cols, cols), inputs.subspan(b * cols, cols));
   };
   std::map<Index, Index, decltype(is_before)> place_of(is_before);
@@ -78,7 +82,9 @@ std::vector<Index> merge_repeats(Samples& samples, const FoldedRows& rows, const
   }
   Samples merged = samples.select_rows(firsts);
   for (Index row = 0; row < samples.rows(); ++row) {
-    if (firsts[places[row]] == row) continue;
+    const Index first = firsts[places[row]];
+    // A row that was entered again is no further measurement, and may lie far from the first.
+    if (first == row || is_reentry(rows, numbers[row], numbers[first])) continue;
     const double share = samples.weights[row] / (merged.weights[places[row]] += samples.weights[row]);
     for (const auto part : {&Samples::inputs, &Samples::targets}) {
       const std::span<const double> own = (samples.*part).row(row).values<double>();
