@@ -12,6 +12,7 @@
 #else
 
 #define LAST_LANE (TD_TEAM_SIZE - 1)
+#define FEWEST_TO_MERGE 10  // Fewer offers are inserted faster one by one.
 #define ROOM 0
 // Declares the Pass, at the kernel's outermost scope.
 #define DECLARE_PASS(name) const Pass name = {PASS_PARAMETERS, 0}
@@ -21,6 +22,7 @@ typedef struct {
   real worst;  // This member and the rest are the same in every lane.
   Candidate floor;
   u32 own_row;
+  int count;
 } Best;
 
 // The place of an entry in the list; negative before its start.
@@ -36,6 +38,7 @@ TD_FUNCTION void start_best(Team team, Best* best, Pass pass, i64 query) {
   }
   best->own_row = own_row_of(pass, query);
   best->floor = floor_of(pass, query);
+  best->count = pass.count;
 }
 
 TD_FUNCTION u32 worst_row(Team team, const Best* best) {
@@ -59,9 +62,51 @@ TD_FUNCTION void insert(Team team, Best* best, Candidate entry) {
   best->worst = team_broadcast(team, best->entries[SLOTS - 1].distance, LAST_LANE);
 }
 
+TD_FUNCTION Candidate candidate_of(Team team, Candidate own, int lane) {
+  return candidate(team_broadcast(team, own.distance, lane), team_broadcast_u32(team, own.row, lane));
+}
+
+// Sorts the lanes' offers from the worst to the best, by a bitonic network. A lane's number replaces the last bits of
+// its distance, so that only one word moves. Returns false if that has left two near ties in the wrong order.
+TD_FUNCTION bool sort_offers(Team team, Candidate* own) {
+  u32 word = (high_bits(own->distance) & ~LAST_LANE) | team.lane;
+  TD_UNROLL
+  for (int run = 1; run < TD_TEAM_SIZE; run *= 2) {
+    TD_UNROLL
+    for (int gap = run; gap > 0; gap /= 2) {
+      const u32 other = team_broadcast_u32(team, word, team.lane ^ (gap == run ? 2 * run - 1 : gap));
+      word = team.lane & gap ? min(word, other) : max(word, other);
+    }
+  }
+  *own = candidate_of(team, *own, word & LAST_LANE);
+  return !team_any(team, is_before(*own, candidate_of(team, *own, min(team.lane + 1, LAST_LANE))));
+}
+
+// Takes all lanes' offers into a list of one slot at once, or returns false.
+TD_FUNCTION bool merge(Team team, Best* best, Candidate offered) {
+  if (offered.distance > best->worst) offered = candidate(REAL_INFINITY, NO_ROW);
+  if (!sort_offers(team, &offered)) return false;
+  // The better of each lane's two make a bitonic sequence of the best.
+  Candidate own = is_before(offered, best->entries[0]) ? offered : best->entries[0];
+  TD_UNROLL
+  for (int gap = TD_TEAM_SIZE / 2; gap > 0; gap /= 2) {
+    const Candidate other = candidate_of(team, own, team.lane ^ gap);
+    if (is_before(other, own) == !(team.lane & gap)) own = other;
+  }
+  best->entries[0] = own;
+  best->worst = team_broadcast(team, own.distance, LAST_LANE);
+  return true;
+}
+
 // Each lane offers one point. The nearest goes in first, which spares inserting most of the others.
 TD_FUNCTION void offer(Team team, Best* best, real distance, u32 row) {
   if (row == best->own_row || !is_before(best->floor, candidate(distance, row))) distance = REAL_INFINITY;
+  // PoCL would take many minutes to compile these further branches with barriers in them.
+#if TD_ON_GPU && SLOTS == 1
+  const bool are_many =
+      best->count >= FEWEST_TO_MERGE && popcount(team_ballot(team, distance <= best->worst)) >= FEWEST_TO_MERGE;
+  if (are_many && merge(team, best, candidate(distance, row))) return;
+#endif
   int lane;
   real nearest = team_min(team, distance, &lane);
   while (nearest <= best->worst) {
