@@ -20,6 +20,7 @@ class TriangleBackend {
   // Finishes `width` columns of the factor, given those before `first`. Diagonal blocks may wait for the last call,
   // and later columns may be changed on the way.
   virtual void factor_panel(const Matrix& system, Index first, Index width) const = 0;
+  virtual void forward_substitute(const Matrix& system, const Matrix& row) const = 0;
   virtual void back_substitute(const Matrix& system, const Matrix& row) const = 0;
   virtual void add_to_diagonal(const Matrix& square, double value) const = 0;
 };

@@ -75,10 +75,14 @@ TEST_P(SecondOrderTest, CholeskySolvesAGramSystem) {
     system.copy_from(gram.total());
     add_to_diagonal(system, 2);
     const Matrix x = random_matrix(1, size, 2);
-    system.copy_from(x * transpose(a) * a + x + x, {.at = size});
+    const Matrix side = x * transpose(a) * a + x + x;
+    system.copy_from(side, {.at = size});
     factor_cholesky(system);
     back_substitute(system, system.row(size));
     EXPECT_TRUE(is_close(system.row(size), x.to_vector<double>(), 2000 * epsilon())) << size;
+    forward_substitute(system, side);
+    back_substitute(system, side);
+    EXPECT_TRUE(is_close(side, x.to_vector<double>(), 2000 * epsilon())) << size;
   }
   const Matrix indefinite = matrix_of({{1, 0}, {2, 1}, {1, 1}});
   factor_cholesky(indefinite);

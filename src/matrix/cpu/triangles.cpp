@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "core/dispatch.h"
 #include "core/threads.h"
@@ -38,30 +39,60 @@ void add_gram_as(const Matrix& a, bool of_rows, const Matrix& sums, const Should
   });
 }
 
+// A diagonal block's factor, by columns, so that a row's updates run along vectors.
+template <class T>
+using Corner = std::array<std::array<T, panel_width>, panel_width>;
+
+template <class T>
+Corner<T> factor_corner(const Matrix& system, IndexRange panel) {
+  Corner<T> columns{};
+  for (Index own = 0; own < panel.size(); ++own) {
+    T* const values = value_at<T>(system, (panel.begin + own) * system.cols() + panel.begin);
+    for (Index col = 0; col < own; ++col) {
+      const T value = columns[col][own] = values[col] /= columns[col][col];
+      for (Index later = col + 1; later <= own; ++later) values[later] -= value * columns[col][later];
+    }
+    columns[own][own] = values[own] = std::sqrt(values[own]);
+  }
+  return columns;
+}
+
+// Each of a row's values waits for the one before, so several rows go side by side.
+template <class T>
+void solve_below_corner(const Matrix& system, IndexRange rows, IndexRange panel, const Corner<T>& columns) {
+  constexpr Index lanes = 16;
+  for (Index first = rows.begin; first < rows.end; first += lanes) {
+    std::array<T*, lanes> starts;
+    for (Index lane = 0; lane < lanes; ++lane)
+      starts[lane] = value_at<T>(system, std::min(first + lane, rows.end - 1) * system.cols() + panel.begin);
+    std::array<std::array<T, lanes>, panel_width> solved;
+    for (Index col = 0; col < panel.size(); ++col) {
+      std::array<T, lanes> values;
+      for (Index lane = 0; lane < lanes; ++lane) values[lane] = starts[lane][col];
+      for (Index earlier = 0; earlier < col; ++earlier) {
+        for (Index lane = 0; lane < lanes; ++lane) values[lane] -= solved[earlier][lane] * columns[earlier][col];
+      }
+      for (Index lane = 0; lane < lanes; ++lane) solved[col][lane] = values[lane] / columns[col][col];
+      for (Index lane = 0; lane < lanes; ++lane) starts[lane][col] = solved[col][lane];
+    }
+  }
+}
+
 template <class T>
 void factor_panel_as(const Matrix& system, IndexRange panel) {
   const Index n = system.cols();
   Blas* const blas = blas_for(n, n, n);
   const Blas::SingleThreaded single_threaded(blas);
-  // The diagonal block's factor, by columns, so that a row's updates run along vectors.
-  std::array<std::array<T, panel_width>, panel_width> columns{};
-  const auto finish = [&](IndexRange rows) {
+  const auto subtract_earlier_panels = [&](IndexRange rows) {
     if (panel.begin > 0) multiply_serially(panel_update<HostGemm<T>>(system, rows, panel, value_at<T>), blas);
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      T* const values = value_at<T>(system, row * n + panel.begin);
-      const Index own = row - panel.begin;
-      const Index width = std::min(own, panel.size());
-      for (Index col = 0; col < width; ++col) {
-        const T value = values[col] /= columns[col][col];
-        if (own < panel.size()) values[own] -= (columns[col][own] = value) * value;
-        for (Index later = col + 1; later < width; ++later) values[later] -= value * columns[col][later];
-      }
-      if (own < panel.size()) columns[own][own] = values[own] = std::sqrt(values[own]);
-    }
   };
-  finish(panel);
-  parallel_blocks(system.rows() - panel.end, 128,
-                  [&](Index begin, Index end) { finish({panel.end + begin, panel.end + end}); });
+  subtract_earlier_panels(panel);
+  const Corner<T> corner = factor_corner<T>(system, panel);
+  parallel_blocks(system.rows() - panel.end, 128, [&](Index begin, Index end) {
+    const IndexRange rows{panel.end + begin, panel.end + end};
+    subtract_earlier_panels(rows);
+    solve_below_corner<T>(system, rows, panel, corner);
+  });
 }
 
 class CpuTriangleBackend final : public TriangleBackend {
@@ -72,6 +103,16 @@ class CpuTriangleBackend final : public TriangleBackend {
 
   void factor_panel(const Matrix& system, Index first, Index width) const override {
     with_real_type(system.dtype(), [&]<class T>() { factor_panel_as<T>(system, {first, first + width}); });
+  }
+
+  void forward_substitute(const Matrix& system, const Matrix& row) const override {
+    with_real_type(row.dtype(), [&]<class T>() {
+      T* const values = host_data<T>(row);
+      for (Index col = 0; col < row.cols(); ++col) {
+        const T* const factor = value_at<T>(system, col * row.cols());
+        values[col] = (values[col] - std::transform_reduce(factor, factor + col, values, T{})) / factor[col];
+      }
+    });
   }
 
   void back_substitute(const Matrix& system, const Matrix& row) const override {

@@ -127,6 +127,33 @@ TD_FUNCTION void load_corner(TD_LOCAL real* corner, TD_GLOBAL const real* system
   group_sync();
 }
 
+// Replaces y by y / L', a panel at a time. Work: one group, with a work-item for each of a panel's values.
+TD_KERNEL(TD_GROUP_SIZE)
+void forward_substitute(TD_GLOBAL const real* system, i64 n, TD_GLOBAL real* y) {
+  TD_SHARED real corner[PANEL * PITCH];
+  TD_SHARED real solved[PANEL];
+  for (i64 first = 0; first < n; first += PANEL) {
+    const int width = (int)smaller(PANEL, n - first), own = own_column();
+    real value = own < width ? y[first + own] : 0;
+    load_corner(corner, system, n, first, width);
+    const real inverse = 1 / corner[own * PITCH + own];
+    TD_ROLLED
+    for (int col = 0; col < PANEL; ++col) {
+      if (local_id() == col) solved[col] = value * inverse;
+      group_sync();
+      value = fma(-solved[col], corner[own * PITCH + col], value);
+    }
+    if (local_id() < width) y[first + own] = solved[own];
+    for (i64 i = first + PANEL + local_id(); i < n; i += TD_GROUP_SIZE) {
+      real rest = y[i];
+#pragma unroll 8
+      for (int col = 0; col < PANEL; ++col) rest = fma(-solved[col], system[i * n + first + col], rest);
+      y[i] = rest;
+    }
+    group_sync();
+  }
+}
+
 // Replaces y by y / L, a panel at a time from the last. Work: one group, with a work-item for each of a panel's values.
 TD_KERNEL(TD_GROUP_SIZE)
 void back_substitute(TD_GLOBAL const real* system, i64 n, TD_GLOBAL real* y) {

@@ -52,6 +52,10 @@ class GpuTriangleBackend final : public TriangleBackend {
     kernel_for(system, "factor_corners")({ceil_div(system.cols(), panel_width), group_size}, system, system.cols());
   }
 
+  void forward_substitute(const Matrix& system, const Matrix& row) const override {
+    kernel_for(row, "forward_substitute")({1, group_size}, system, system.cols(), row);
+  }
+
   void back_substitute(const Matrix& system, const Matrix& row) const override {
     kernel_for(row, "back_substitute")({1, group_size}, system, system.cols(), row);
   }

@@ -46,6 +46,10 @@ void factor_cholesky(const Matrix& system, const ShouldContinue& should_continue
   }
 }
 
+void forward_substitute(const Matrix& system, const Matrix& row) {
+  triangle_backend(row).forward_substitute(system, row);
+}
+
 void back_substitute(const Matrix& system, const Matrix& row) { triangle_backend(row).back_substitute(system, row); }
 
 void add_to_diagonal(const Matrix& square, double value) { triangle_backend(square).add_to_diagonal(square, value); }

@@ -33,6 +33,9 @@ class Gram {
 // If S is not positive definite, the last column ends up holding NaN or infinity.
 void factor_cholesky(const Matrix& system, const ShouldContinue& should_continue = {});
 
+// Replaces a row y by y / L', as factor_cholesky() does for the rows of B.
+void forward_substitute(const Matrix& system, const Matrix& row);
+
 // Replaces a row y by y / L. After factor_cholesky(), that makes a row of B into B / S.
 void back_substitute(const Matrix& system, const Matrix& row);
 

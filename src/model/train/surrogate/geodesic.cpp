@@ -19,6 +19,7 @@ GeodesicSolver::GeodesicSolver(TanhResiduals& residuals_of, TanhWeights start)
       system_(residuals_.create(size_ + 1, size_)),
       gram_(size_, residuals_),
       squares_(dot(residuals_, residuals_)),
+      weight_squares_(dot(weights_.values, weights_.values)),
       damping_(squares_) {}
 
 double GeodesicSolver::work(Index rows, Index size) {
@@ -29,19 +30,23 @@ double GeodesicSolver::work(Index rows, Index size) {
 bool GeodesicSolver::iterate() {
   constexpr int most_trials = 12;
   const Matrix curvature = linearize(), from = weights_.values, pull = residuals_ * jacobian_;
-  const double size = dot(from, from), penalty = this->penalty();
+  const double penalty = this->penalty();
   add(pull, from, pull, 1, penalty);
   for (int trial = 0; trial < most_trials; ++trial, damping_ *= 3) {
-    const Matrix velocity = solve(curvature, pull, penalty + damping_);
+    const Matrix velocity = factor_and_solve(curvature, pull, penalty + damping_);
     TanhWeights moved{weights_.features, weights_.width, from - velocity};
     // What the linear model misses at the end of the step is half the residuals' second derivative along it.
-    const Matrix missed = residuals_of_(moved) - residuals_;
+    const Matrix missed = residuals_of_(moved);
+    add(missed, residuals_, missed, 1, -1);
     multiply(velocity, jacobian_, missed, {.transpose_b = true, .beta = 1});
-    moved.values = moved.values - solve(curvature, missed * jacobian_, penalty + damping_);
+    const Matrix bend = missed * jacobian_;
+    forward_substitute(system_, bend);
+    back_substitute(system_, bend);
+    add(moved.values, bend, moved.values, 1, -1);
     const Matrix residuals = residuals_of_(moved);
-    const double squares = dot(residuals, residuals);
-    if (!(squares + penalty * dot(moved.values, moved.values) < squares_ + penalty * size)) continue;
-    std::tie(weights_, residuals_, squares_) = std::tie(moved, residuals, squares);
+    const double squares = dot(residuals, residuals), weight_squares = dot(moved.values, moved.values);
+    if (!(squares + penalty * weight_squares < squares_ + penalty * weight_squares_)) continue;
+    std::tie(weights_, residuals_, squares_, weight_squares_) = std::tie(moved, residuals, squares, weight_squares);
     damping_ /= trial == 0 ? 2 : 1;
     return true;
   }
@@ -74,17 +79,17 @@ Matrix GeodesicSolver::linearize() {
 double GeodesicSolver::penalty() const {
   constexpr double settled_share = 0.3;
   const double noise = squares_ / static_cast<double>(residuals_.cols());
-  const double variance = dot(weights_.values, weights_.values) / static_cast<double>(size_);
+  const double variance = weight_squares_ / static_cast<double>(size_);
   return settled_share * noise / (variance + std::sqrt(noise));
 }
 
-Matrix GeodesicSolver::solve(const Matrix& curvature, const Matrix& side, double shift) const {
+Matrix GeodesicSolver::factor_and_solve(const Matrix& curvature, const Matrix& side, double shift) const {
   system_.copy_from(curvature);
   system_.copy_from(side, {.at = size_});
   add_to_diagonal(system_.slice(0, size_), shift);
   factor_cholesky(system_);
   back_substitute(system_, system_.row(size_));
-  return system_.row(size_).clone();
+  return system_.row(size_);
 }
 
 }  // namespace tandem

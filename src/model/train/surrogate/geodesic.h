@@ -24,14 +24,15 @@ class GeodesicSolver {
  private:
   Matrix linearize();  // Gives J'J.
   double penalty() const;
-  Matrix solve(const Matrix& curvature, const Matrix& side, double shift) const;
+  // The solution is the last row of `system_`, below the factor.
+  Matrix factor_and_solve(const Matrix& curvature, const Matrix& side, double shift) const;
 
   TanhResiduals& residuals_of_;
   TanhWeights weights_;
   Index size_;
   Matrix residuals_, jacobian_, system_;
   Gram gram_;
-  double squares_, damping_;
+  double squares_, weight_squares_, damping_;
 };
 
 }  // namespace tandem
