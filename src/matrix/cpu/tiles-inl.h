@@ -64,21 +64,40 @@ HWY_INLINE void multiply_panel(Strided<T> a, Index rows, Index depth, const T* b
   if (row < rows) multiply_tile<T, 1, vectors>(a, row, depth, b, b_stride, finish);
 }
 
+// Adds the sum of each vector's lanes to one value. Four vectors share their shuffles.
+template <class T, int count>
+HWY_INLINE void add_sums(const Vector<T> (&vectors)[count], T* to) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (count == 4 && lanes<T> >= 4) {
+    const auto pair_sums = [](Vector<T> low, Vector<T> high) HWY_ATTR {
+      return hn::ConcatEven(Tag<T>(), high, low) + hn::ConcatOdd(Tag<T>(), high, low);
+    };
+    Vector<T> sums = pair_sums(pair_sums(vectors[0], vectors[1]), pair_sums(vectors[2], vectors[3]));
+    for (int parts = lanes<T> / 4; parts > 1; parts /= 2) sums = pair_sums(sums, sums);
+    T values[lanes<T>];
+    store(sums, values);
+    for (int i = 0; i < count; ++i) to[i] += values[i];
+    return;
+  }
+#endif
+  for (int i = 0; i < count; ++i) to[i] += sum_of<T>(vectors[i]);
+}
+
 template <class T, int rows, int cols>
 HWY_INLINE void add_dots_tile(const T* a, const T* b, Index stride, Index depth, T* c, Index c_stride) {
   Vector<T> sums[rows][cols];
-#pragma GCC unroll 16
+#pragma GCC unroll 32
   for (int i = 0; i < rows * cols; ++i) sums[i / cols][i % cols] = splat<T>(0);
   for (Index k = 0; k < depth; k += lanes<T>) {
 #pragma GCC unroll 4
     for (int j = 0; j < cols; ++j) {
       const Vector<T> terms = load(b + j * stride + k);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < rows; ++i) sums[i][j] = hn::MulAdd(load(a + i * stride + k), terms, sums[i][j]);
     }
   }
-#pragma GCC unroll 16
-  for (int i = 0; i < rows * cols; ++i) c[i / cols * c_stride + i % cols] += sum_of<T>(sums[i / cols][i % cols]);
+#pragma GCC unroll 8
+  for (int i = 0; i < rows; ++i) add_sums<T>(sums[i], c + i * c_stride);
 }
 
 template <class T, int rows>
@@ -93,6 +112,9 @@ HWY_INLINE void add_dots_strip(const T* a, const T* b, Index cols, Index stride,
 template <class T>
 void add_dots(const T* a, Index rows, const T* b, Index cols, Index stride, Index depth, T* c) {
   Index row = 0;
+  if constexpr (tile_vectors == 4) {  // There are 32 registers.
+    for (; row + 6 <= rows; row += 6) add_dots_strip<T, 6>(a + row * stride, b, cols, stride, depth, c + row * cols);
+  }
   for (; row + 3 <= rows; row += 3) add_dots_strip<T, 3>(a + row * stride, b, cols, stride, depth, c + row * cols);
   if (row + 2 == rows) add_dots_strip<T, 2>(a + row * stride, b, cols, stride, depth, c + row * cols);
   if (row + 1 == rows) add_dots_strip<T, 1>(a + row * stride, b, cols, stride, depth, c + row * cols);
