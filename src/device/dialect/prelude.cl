@@ -36,11 +36,17 @@ TD_FUNCTION i64 global_id() { return (i64)blockIdx.x * blockDim.x + threadIdx.x;
 TD_FUNCTION void group_sync() { __syncthreads(); }
 // Waits for the team, and makes its writes visible within it. The whole group must reach the call.
 TD_FUNCTION void team_sync() { __syncwarp(); }
-// A kernel that begins with this call may be launched while the previous one ends, which hides the gap between short
-// kernels. Its pointers must not be TD_RESTRICT, or the compiler may move their loads above the wait.
+// A kernel that makes this call before it uses what others write may be launched while the previous one ends, which
+// hides the gap between short kernels. Its pointers must not be TD_RESTRICT, or their loads may move above the wait.
 TD_FUNCTION void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+// Lets such a kernel start at once. That pays only if it has loads to make before its wait.
+TD_FUNCTION void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
@@ -88,6 +94,7 @@ TD_FUNCTION i64 global_id(void) { return (i64)get_global_id(0); }
 TD_FUNCTION void group_sync(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 TD_FUNCTION void team_sync(void) { group_sync(); }
 TD_FUNCTION void await_earlier_kernels(void) {}
+TD_FUNCTION void admit_next_kernel(void) {}
 
 TD_FUNCTION u32 float_bits(float x) { return as_uint(x); }
 TD_FUNCTION float float_from_bits(u32 bits) { return as_float(bits); }

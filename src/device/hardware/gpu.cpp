@@ -32,8 +32,7 @@ void Gpu::enqueue(Queue queue, std::string_view name, std::size_t bytes, const C
 }
 
 void* Gpu::allocate(std::size_t bytes) {
-  require_own_drivers();
-  const std::scoped_lock lock(mutex_);
+  const auto lock = lock_drivers();
   if (is_recording_) fail<DeviceError>("work that is recorded for replay must not allocate");
   if (void* const allocation = pool_.allocate(bytes)) return allocation;
   queue_held_commands();
@@ -62,8 +61,7 @@ void Gpu::download(Queue queue, void* to, DevicePointer from, std::size_t bytes)
 
 void Gpu::copy(DevicePointer to, DevicePointer from, std::size_t bytes) {
   if (bytes == 0) return;
-  require_own_drivers();
-  const std::scoped_lock lock(mutex_);
+  const auto lock = lock_drivers();
   const auto command = [=, this] { enqueue(Queue::compute, "copy", bytes, [&] { runtime_->copy(to, from, bytes); }); };
   if (held_commands_.empty()) return command();
   held_commands_.emplace_back(command);
@@ -112,8 +110,7 @@ void* Gpu::load(KernelRef kernel) {
 }
 
 Kernel Gpu::kernel(const Program& program, const std::string& name) {
-  require_own_drivers();
-  const std::scoped_lock lock(mutex_);
+  const auto lock = lock_drivers();
   ProgramState& state = state_of(program);
   const KernelRef kernel{&state, &*state.kernels.try_emplace(name).first};
   if (!is_compiling_together_) load(kernel);
@@ -121,14 +118,12 @@ Kernel Gpu::kernel(const Program& program, const std::string& name) {
 }
 
 void Gpu::prepare(const Program& program) {
-  require_own_drivers();
-  const std::scoped_lock lock(mutex_);
+  const auto lock = lock_drivers();
   state_of(program);
 }
 
 void Gpu::compiling_together(const std::function<void()>& launches) {
-  require_own_drivers();
-  const std::scoped_lock lock(mutex_);
+  const auto lock = lock_drivers();
   if (is_compiling_together_ || is_recording_) return launches();
   is_compiling_together_ = true;
   std::exception_ptr failure;
@@ -150,8 +145,7 @@ std::map<Program, bool> Gpu::programs() {
 }
 
 void Gpu::launch(KernelRef kernel, const Grid& grid, std::span<const KernelArgument> arguments) {
-  require_own_drivers();
-  const std::scoped_lock lock(mutex_);
+  const auto lock = lock_drivers();
   const auto command = [=, this](std::span<const KernelArgument> own) {
     void* const handle = load(kernel);
     enqueue(Queue::compute, kernel.entry->first, 0, [&] { runtime_->launch(handle, grid, own); });

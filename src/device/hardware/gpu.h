@@ -70,8 +70,7 @@ class Gpu {
   // Calls body(runtime) under the lock.
   template <class Body>
   decltype(auto) with_runtime(Body&& body) {
-    require_own_drivers();
-    const std::scoped_lock lock(mutex_);
+    const auto lock = lock_drivers();
     queue_held_commands();
     return body(*runtime_);
   }
@@ -88,6 +87,11 @@ class Gpu {
     ProgramState* program;
     std::map<std::string, void*>::value_type* entry;
   };
+
+  std::unique_lock<std::recursive_mutex> lock_drivers() {
+    require_own_drivers();
+    return std::unique_lock(mutex_);
+  }
 
   ProgramState& state_of(const Program& program);
   void* load(KernelRef kernel);

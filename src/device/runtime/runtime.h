@@ -42,7 +42,7 @@ struct Grid {
   Index groups = 1;
   int group_size = 1;
   std::size_t arena_bytes = 0;  // The size of the kernel's TD_ARENA, if it has one.
-  bool starts_early = false;    // Only for a kernel that begins with await_earlier_kernels().
+  bool starts_early = false;    // Only for a kernel that calls await_earlier_kernels().
 };
 
 // Each queue runs in order; different queues overlap.

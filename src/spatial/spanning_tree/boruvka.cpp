@@ -164,6 +164,7 @@ Matrix find_core_keys(const SelfSearch& search, Index k, bool is_filtered, const
   fill(keys.slice(0, tree.rows), 0);
   fill(keys.slice(tree.rows, keys.rows()), -1);
   if (k == 1) return keys;
+  if (!is_filtered) search.prepare({.found = allocate_answers({Collector::nearest, k}, 0, dtype, search.device())});
   search.ask({.limit = greatest_finite(dtype), .is_filtered = is_filtered}, k, first_places(tree.rows, search.device()),
              reporting_to(progress, "searching", tree.rows), [&](const Matrix& places, const Answers& found) {
                with_real_type(dtype, [&]<class T>() {

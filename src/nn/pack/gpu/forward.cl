@@ -64,7 +64,6 @@ void pass_forward(TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const PackSour
                   int first_row, int batch_rows, int tiles, TD_GLOBAL real* work_space, i64 tile_values,
                   TD_GLOBAL int* batches, TD_GLOBAL real* row_losses, TD_GLOBAL real* outputs) {
   TD_SHARED int rows[PACK_TILE];
-  await_earlier_kernels();
   const PackSizes sizes = *all_sizes;
   const int who = (int)group_id() / tiles, tile = (int)group_id() % tiles, me = local_id();
   const Chosen member = chosen[who];
@@ -75,8 +74,9 @@ void pass_forward(TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const PackSour
                                : drawn_place(member.seed, step * batch_rows + batch_row, places - member.held_rows,
                                              member.held_begin, member.held_rows);
     rows[me] = order[exists ? place : 0];
-    batches[group_id() * PACK_TILE + me] = rows[me];
   }
+  await_earlier_kernels();  // No kernel writes what draws the rows.
+  if (me < PACK_TILE) batches[group_id() * PACK_TILE + me] = rows[me];
   group_sync();
 
   const Tile own = tile_of(sizes, sources, member, all_weights, work_space, tile_values);

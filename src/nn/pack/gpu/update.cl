@@ -45,6 +45,7 @@ void update(int groups, TD_GLOBAL const PackSizes* all_sizes, TD_GLOBAL const Ch
             TD_GLOBAL const real* gradients, int tiles, TD_GLOBAL real* table_gradients, real rate_factor,
             real correction, real beta1, real beta2, real l2, real scale_rate, real wave_rate) {
   await_earlier_kernels();
+  admit_next_kernel();
   const PackSizes sizes = *all_sizes;
   const int who = (u32)group_id() / groups, i = (u32)group_id() % groups * TD_GROUP_SIZE + local_id();
   const i64 member = chosen[who].number, at = member * sizes.parameters + i;
