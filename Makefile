@@ -161,7 +161,9 @@ stress_jobs:
 races: test_packages
 	@$(CONFIGURE) -B build/races $(WITH_TESTS) -DTANDEM_SANITIZE_THREADS=ON
 	cmake --build build/races --parallel $(JOBS) --target tandem_tests
-	TANDEM_TEST_DEVICES=cpu setarch -R build/races/tandem_tests --gtest_brief=1 --gtest_filter='-Mpirun.*:ChangedFiles.*'
+	seq 0 $$(($(JOBS) - 1)) | xargs --max-procs=0 --replace env TANDEM_TEST_DEVICES=cpu GTEST_TOTAL_SHARDS=$(JOBS) \
+	  GTEST_SHARD_INDEX={} setarch -R build/races/tandem_tests --gtest_brief=1 \
+	  --gtest_filter='-Mpirun.*:ChangedFiles.AnIndex*:ChangedFiles.LostPages*'
 
 targets: tests
 	@scripts/install_packages.sh g++-aarch64-linux-gnu mmdebstrap qemu-user

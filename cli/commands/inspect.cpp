@@ -20,6 +20,12 @@ std::string type_of(const ColumnSummary& column) {
   return is_mixed ? "mixed" : std::string(to_string(column.type));
 }
 
+Report::Value end_of_range(const ColumnSummary& column, double value) {
+  if (column.numbers == 0) return {};
+  if (column.type != ColumnType::time) return value;
+  return Report::Time{value, time_text(column.time_kind, value)};
+}
+
 // Drops the columns that are all zero, of which a sparse file may have millions, from the table and from `summaries`.
 Table without_zero_columns(const Table& table, std::vector<ColumnSummary>& summaries) {
   std::vector<Index> used;
@@ -62,13 +68,12 @@ void add_columns(Report& report, const Table& table, const std::vector<Index>& c
   std::vector<Report::Fields> rows;
   for (Index col = 0; col < listed.cols(); ++col) {
     const ColumnSummary& column = summaries[col];
-    const auto if_any = [&](double value) { return column.numbers > 0 ? Report::Value(value) : Report::Value(); };
     rows.push_back(
         {{"column", listed.file_columns()[col]},
          {"name", names[col]},
          {"type", std::ranges::count(categories, listed.file_columns()[col]) > 0 ? "category" : type_of(column)},
-         {"min", if_any(column.min)},
-         {"max", if_any(column.max)},
+         {"min", end_of_range(column, column.min)},
+         {"max", end_of_range(column, column.max)},
          {"missing", column.missing}});
   }
   report.add_table("columns", std::move(rows));

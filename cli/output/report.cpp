@@ -21,6 +21,7 @@ struct ToText {
     return fmt::format("{:.{}g}", rough.value, rough.value < 999 ? 3 : 6);
   }
   std::string operator()(Report::Fine fine) const { return fmt::format("{:.9g}", fine.value); }
+  std::string operator()(const Report::Time& time) const { return time.text; }
   std::string operator()(const Report::Figures& figures) const { return figures.words; }
 
   std::string operator()(Report::Bytes bytes) const {
@@ -47,6 +48,7 @@ struct ToJson {
   Json operator()(Report::Bytes bytes) const { return bytes.count; }
   Json operator()(Report::Rough rough) const { return rough.value; }
   Json operator()(Report::Fine fine) const { return fine.value; }
+  Json operator()(const Report::Time& time) const { return time.seconds; }
   Json operator()(const Report::Figures& figures) const {
     Json object = Json::object();
     for (const auto& [key, value] : figures.values) object[key] = value;

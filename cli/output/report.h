@@ -30,13 +30,18 @@ class Report {
   struct Fine {
     double value = 0;
   };
+  // Seconds that text shows as a date or on a clock.
+  struct Time {
+    double seconds = 0;
+    std::string text;
+  };
   // Numbers that JSON has as an object, and that text gives in words.
   struct Figures {
     std::vector<std::pair<std::string, double>> values;
     std::string words;
   };
   using List = std::vector<std::string>;
-  using Value = std::variant<std::monostate, bool, Index, double, Bytes, Rough, Fine, Figures, std::string, List>;
+  using Value = std::variant<std::monostate, bool, Index, double, Bytes, Rough, Fine, Time, Figures, std::string, List>;
   using Fields = std::vector<std::pair<std::string, Value>>;
 
   void add(std::string key, Value value);

@@ -500,3 +500,16 @@ def test_read_table_takes_missing_values_as_the_command_line_does(folder):
 def test_a_row_of_dashes_below_the_names_is_skipped(folder):
     (folder / "t.csv").write_text("site,x,y\n,-,-\na,1,2\nb,2,3\na,3,5\n")
     assert summary(folder, f"train t.csv --target y {QUICK}")["rows"] == 3
+
+
+def test_inspect_shows_times_as_they_are_written_and_gives_seconds_in_json(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "day,at,took\n1969-12-31,2024-03-01T10:00:00.250Z,0:01:30\n2024-02-29,2024-03-02T00:00:00Z,26:00:00\n"
+    )
+    assert [line.split()[3:5] for line in run(tmp_path, "inspect t.csv").stdout.splitlines()[-3:]] == [
+        ["1969-12-31", "2024-02-29"],
+        ["2024-03-01T10:00:00.250Z", "2024-03-02T00:00:00Z"],
+        ["00:01:30", "26:00:00"],
+    ]
+    columns = json.loads(run(tmp_path, "inspect t.csv --json").stdout)["columns"]
+    assert [column["min"] for column in columns] == [-86400, 1709287200.25, 90]

@@ -27,6 +27,7 @@ struct ColumnSummary {
   Index missing = 0;  // Empty, NaN, infinite, or a mark such as NA.
   double min = 0;     // The range of the numbers, if there are any.
   double max = 0;
+  TimeKind time_kind = TimeKind::date;  // If the type is time.
 };
 
 }  // namespace TANDEM_PUBLIC tandem

@@ -1,5 +1,7 @@
 #include "io/cells/tally.h"
 
+#include "io/cells/time_cells.h"
+
 namespace tandem {
 
 void Tally::add_other(const Cell& cell) {
@@ -61,7 +63,8 @@ CellKinds Tally::missing_kinds() const {
 }
 
 ColumnSummary Tally::summary() const {
-  ColumnSummary summary{type(), numbers, texts, nulls + marks, numbers > 0 ? min : 0, numbers > 0 ? max : 0};
+  ColumnSummary summary{
+      type(), numbers, texts, nulls + marks, numbers > 0 ? min : 0, numbers > 0 ? max : 0, time_kind_of(kinds)};
   for (const auto& [kind, count] : {std::pair{CellKind::bare_na, bare_nas},
                                     {CellKind::quoted_mark, quoted_marks},
                                     {CellKind::infinite, infinities}}) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "distributed/collectives.h"
+#include "io/cells/time_cells.h"
 #include "io/table.h"
 #include "tandem/io/internal/table.h"
 
@@ -109,6 +110,11 @@ std::optional<Index> Table::stored_cells() const {
     total += count;
   });
   return total;
+}
+
+std::string time_text(TimeKind kind, double seconds) {
+  if (!(std::abs(seconds) < 1e15)) return fmt::format("{}", seconds);
+  return time_text(time_cell(kind, std::llround(1000 * seconds), {.per_second = 1000}));
 }
 
 std::vector<ColumnSummary> Table::summarize() const { return summarize_all(*this, {}); }
