@@ -59,6 +59,14 @@ std::vector<Recall> pooled_recalls(const std::vector<Score>& scores, const std::
   return pooled;
 }
 
+// A precise model's errors have long tails, so they must differ by more.
+bool is_far_worse(const Score& test, double held_out) {
+  if (test.rows < 30) return false;
+  if (!test.r2) return test.log_loss > 1.5 * held_out + 0.1;
+  const double squares = 1 - *test.r2, expected = 1 - held_out;
+  return squares > std::min(3 * expected + 0.05, 100 * expected + 1e-12);
+}
+
 }  // namespace
 
 void add_score(Report& report, const std::string& prefix, const std::string& rows, const Score& score) {
@@ -74,12 +82,12 @@ void add_score(Report& report, const std::string& prefix, const std::string& row
 void warn_if_test_belies_verdict(const Score& test, const Training& training) {
   const std::optional<HeldOutScore>& held_out = training.model.held_out();
   if (!held_out || !training.held_out_rows || !training.held_out_rows->beats_constant) return;
-  if (test.r2 ? *test.r2 > 0 : test.log_loss < held_out->constant) return;
-  warn(
-      {Warning::Kind::data,
-       fmt::format(
-           "on the test rows the model is no better than a constant, with {} {:.3g}; they are unlike the held-out rows",
-           test.r2 ? "R squared" : "log loss", test.r2.value_or(test.log_loss.value_or(0)))});
+  const bool beats_constant = test.r2 ? *test.r2 > 0 : test.log_loss < held_out->constant;
+  if (beats_constant && !is_far_worse(test, held_out->score)) return;
+  warn({Warning::Kind::data,
+        fmt::format("on the test rows the model is {}, with {} {:.3g}; they are unlike the held-out rows",
+                    beats_constant ? "far worse than its verdict says" : "no better than a constant",
+                    test.r2 ? "R squared" : "log loss", test.r2.value_or(test.log_loss.value_or(0)))});
 }
 
 void add_folds(Report& report, const std::vector<Score>& scores, const Model& model) {

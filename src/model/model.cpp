@@ -87,6 +87,12 @@ std::vector<Matrix> ModelState::mean_derivatives(const Matrix& inputs) const {
   return slopes;
 }
 
+Ensemble copy_on_host(const Ensemble& networks) {
+  Ensemble copies;
+  for (const Network& network : networks) copies.push_back(network.to(Device(), network.dtype()));
+  return copies;
+}
+
 ModelState sum_of_terms(const Preprocessor& preprocessor, const std::vector<Network>& terms) {
   Ensemble members;
   std::vector<double> shares;

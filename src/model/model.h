@@ -73,6 +73,9 @@ ModelState sum_of_terms(const Preprocessor& preprocessor, const std::vector<Netw
 // Throws DataError for float32 features if their rounding exceeds the whole spread of a column in training.
 void require_enough_digits(const Scaling& scaling, Dtype given);
 
+// For running on a few rows, which do not repay compiling kernels for the networks.
+Ensemble copy_on_host(const Ensemble& networks);
+
 // The rows that had no neighbour within a knn model's radius.
 Index count_unanswered(const Predictions& predictions);
 

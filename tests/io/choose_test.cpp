@@ -67,8 +67,8 @@ TEST_F(Choose, NamesThatDifferOnlyInCaseNeedAColumnEach) {
 
 TEST_F(Choose, ASummaryCountsNumbersTextsAndGaps) {
   const std::vector<ColumnSummary> columns = table(stars).summarize();
-  EXPECT_THAT(columns[3], testing::FieldsAre(ColumnType::integer, 2, 0, 1, 12, 22));
-  EXPECT_THAT(columns[4], testing::FieldsAre(ColumnType::text, 0, 3, 0, 0, 0));
+  EXPECT_THAT(columns[3], testing::FieldsAre(ColumnType::integer, 2, 0, 1, 12, 22, testing::_));
+  EXPECT_THAT(columns[4], testing::FieldsAre(ColumnType::text, 0, 3, 0, 0, 0, testing::_));
 }
 
 TEST_F(Choose, ValuesInMemoryAreTablesToo) {

@@ -70,10 +70,11 @@ def entered_again(table, column, values):
 
 
 @pytest.mark.parametrize("changed", ["site", "day", "a"])
-@pytest.mark.parametrize("kind", ["mixed", "numbers", "classes"])
+@pytest.mark.parametrize("kind", ["mixed", "numbers", "whole numbers", "classes"])
 def test_rows_that_were_entered_again_do_not_flatter_the_score(changed, kind):
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(300, 6)), columns=list("abcdef"))
+    table = table.round() if kind == "whole numbers" else table
     sites = random.integers(4, size=(2, 300))
     other = {
         "site": sites[1] if kind == "numbers" else np.array(list("wxyz"))[sites[1]],
@@ -94,3 +95,11 @@ def test_a_precise_function_stays_precise_if_its_rows_were_entered_again():
     training, new = entered_again(table[SEEN], "d", table.d[SEEN].to_numpy()[::-1]), table[NEW]
     model = tandem.MLPRegressor(random_state=0).fit(training, np.sin(training.a + training.b * training.c))
     assert np.std(model.predict(new) - np.sin(new.a + new.b * new.c)) < 1e-4
+
+
+def test_the_command_warns_if_the_test_rows_are_far_harder(tmp_path):
+    for name, rows, noise in [("train", SEEN, 0.1), ("alike", NEW, 0.1), ("harder", NEW, 0.7)]:
+        pd.DataFrame({"a": X[rows, 0], "y": X[rows, 0] + noise * Y[rows]}).to_csv(tmp_path / f"{name}.csv", index=False)
+    command = "train train.csv --target y --effort quick -o m.tandem --test"
+    assert "far worse than its verdict says" in run(tmp_path, f"{command} harder.csv").stderr
+    assert "verdict" not in run(tmp_path, f"{command} alike.csv").stderr

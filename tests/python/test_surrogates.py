@@ -184,6 +184,23 @@ def test_a_grid_is_judged_between_its_levels(x):
     assert coverage(fitted) > 0.8
 
 
+def idle_last(x):
+    return np.sin(2 * x[:, 0]) * np.exp(x[:, 1])
+
+
+def shells(x):
+    return np.cos(2 * (x**2).sum(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore:the rows lie on a grid")
+@pytest.mark.parametrize("dtype", ["auto", "float32"])
+@pytest.mark.parametrize(("function", "levels"), [(idle_last, 5), (shells, 6)])
+def test_targets_that_repeat_on_a_grid_do_not_pass_for_precision(function, levels, dtype):
+    fitted = fit(grid(levels), function(grid(levels)), {"dtype": dtype})
+    assert error(fitted, function) < 2 * held_out_error(fitted)
+    assert coverage(fitted, function) > 0.75
+
+
 def test_rounded_inputs_and_counts_are_no_grid():
     def counted(x):
         return np.column_stack([x[:, :2].round(2), np.floor(2 * x[:, 2])])

@@ -114,7 +114,8 @@ std::optional<Index> Table::stored_cells() const {
 
 std::string time_text(TimeKind kind, double seconds) {
   if (!(std::abs(seconds) < 1e15)) return fmt::format("{}", seconds);
-  return time_text(time_cell(kind, std::llround(1000 * seconds), {.per_second = 1000}));
+  const std::int64_t per_second = std::abs(seconds) < 1e6 ? 1'000'000'000 : 1000;
+  return time_text(time_cell(kind, std::llround(static_cast<double>(per_second) * seconds), {per_second}));
 }
 
 std::vector<ColumnSummary> Table::summarize() const { return summarize_all(*this, {}); }

@@ -52,13 +52,14 @@ std::vector<double> chances_of_match(const Matrix& inputs, const std::vector<Ind
   return chances;
 }
 
-// The chance that two rows would have the same inputs, if the columns were independent.
-double chance_of_match(const Matrix& inputs, const std::vector<Index>& distinct) {
-  const std::vector<double> chances = chances_of_match(inputs, distinct);
-  return std::accumulate(chances.begin(), chances.end(), 1.0, std::multiplies());
+double product_of(std::span<const double> factors) {
+  return std::accumulate(factors.begin(), factors.end(), 1.0, std::multiplies());
 }
 
-bool may_repeat(double chance, Index rows) { return chance * static_cast<double>(rows) >= 0.01; }
+// The chance that two rows would have the same inputs, if the columns were independent.
+double chance_of_match(const Matrix& inputs, const std::vector<Index>& distinct) {
+  return product_of(chances_of_match(inputs, distinct));
+}
 
 using Firsts = std::vector<std::int32_t>;
 
@@ -118,21 +119,31 @@ class RowGroups {
     return parents_[row];
   }
 
-  // A sort would take ten times as long as this table with open addressing.
-  void join_equal(const std::vector<Index>& rows, const std::vector<std::uint64_t>& hashes) {
-    std::vector<std::int32_t> slots(std::bit_ceil(4 * rows.size()), -1);
-    for (const Index row : rows) {
-      std::size_t slot = hashes[row] & (slots.size() - 1);
-      while (slots[slot] >= 0 && hashes[slots[slot]] != hashes[row]) slot = (slot + 1) & (slots.size() - 1);
-      if (slots[slot] < 0) slots[slot] = static_cast<std::int32_t>(row);
-      const std::int32_t own = first_of(row), other = first_of(slots[slot]);
-      parents_[std::max(own, other)] = std::min(own, other);
-    }
+  void join(Index a, Index b) {
+    const std::int32_t own = first_of(a), other = first_of(b);
+    parents_[std::max(own, other)] = std::min(own, other);
   }
 
  private:
   Firsts parents_;
 };
+
+// Each row with the first that has its hash, if that is another. A sort would take far longer than open addressing.
+std::vector<std::pair<Index, Index>> matches_among(const std::vector<Index>& rows,
+                                                   const std::vector<std::uint64_t>& hashes) {
+  std::vector<std::pair<Index, Index>> matches;
+  std::vector<std::int32_t> slots(std::bit_ceil(4 * rows.size()), -1);
+  for (const Index row : rows) {
+    std::size_t slot = hashes[row] & (slots.size() - 1);
+    while (slots[slot] >= 0 && hashes[slots[slot]] != hashes[row]) slot = (slot + 1) & (slots.size() - 1);
+    if (slots[slot] >= 0) {
+      matches.emplace_back(row, slots[slot]);
+    } else {
+      slots[slot] = static_cast<std::int32_t>(row);
+    }
+  }
+  return matches;
+}
 
 // A row's hash is the sum of its cells', so that some can be taken out of it.
 void add_cell_hashes(const Matrix& columns, Index begin, Index end, int sign, std::vector<std::uint64_t>& hashes) {
@@ -143,22 +154,26 @@ void add_cell_hashes(const Matrix& columns, Index begin, Index end, int sign, st
   }
 }
 
-// Joins the rows that have the same targets and differ in one feature, if chance would not make the others agree.
+// Joins the rows that have the same targets and differ in one feature, where far more do so than chance gives.
 RowGroups rows_one_feature_apart(const Matrix& inputs, const std::vector<Index>& first_columns, const Matrix& targets,
                                  const std::vector<Index>& distinct) {
-  const Matrix columns = transpose(on_host(inputs));
+  RowGroups groups(inputs.rows());
   const std::vector<double> chances = chances_of_match(inputs, distinct);
+  const auto rows = static_cast<double>(distinct.size());
+  // On a grid, such rows are there by design.
+  if (product_of(chances) * rows > 0.4) return groups;
+  const double pairs_of_equal_targets = rows * rows / 2 * chance_of_match(targets, distinct);
+  const Matrix columns = transpose(on_host(inputs));
   std::vector<std::uint64_t> hashes = hashes_of_rows(targets);
   add_cell_hashes(columns, 0, columns.rows(), 1, hashes);
-  RowGroups groups(inputs.rows());
   for (std::size_t feature = 0; feature + 1 < first_columns.size(); ++feature) {
     const Index begin = first_columns[feature], end = first_columns[feature + 1];
-    const double chance = std::accumulate(chances.begin(), chances.begin() + begin, 1.0, std::multiplies()) *
-                          std::accumulate(chances.begin() + end, chances.end(), 1.0, std::multiplies());
-    if (may_repeat(chance, inputs.rows())) continue;
     std::vector<std::uint64_t> of_others = hashes;
     add_cell_hashes(columns, begin, end, -1, of_others);
-    groups.join_equal(distinct, of_others);
+    const auto matches = matches_among(distinct, of_others);
+    const double chance = product_of(std::span(chances).first(begin)) * product_of(std::span(chances).subspan(end));
+    if (static_cast<double>(matches.size()) <= 4 * chance * pairs_of_equal_targets) continue;
+    for (const auto& [row, first] : matches) groups.join(row, first);
   }
   return groups;
 }
@@ -179,7 +194,7 @@ std::vector<std::uint64_t> hashes_of_rows(const Matrix& values) {
 
 bool repeats_by_chance(const Matrix& sample, Index rows) {
   if (sample.rows() < 2) return false;
-  return may_repeat(chance_of_match(sample, stratified_sample(sample.rows(), sample.rows())), rows);
+  return chance_of_match(sample, stratified_sample(sample.rows(), sample.rows())) * static_cast<double>(rows) >= 0.01;
 }
 
 std::vector<Index> rows_absent_from(const Matrix& inputs, const Matrix& others) {
@@ -216,6 +231,7 @@ Firsts first_of_reentries(const Matrix& inputs, const std::vector<Index>& first_
   if (inputs.size() > most_values) return first_copies;
   const Firsts equals = first_copies.empty() ? first_of_equals({inputs, targets}) : first_copies;
   const std::vector<Index> distinct = distinct_rows(equals);
+  if (std::ssize(distinct) <= fewest_distinct) return first_copies;
   RowGroups groups = rows_one_feature_apart(inputs, first_columns, targets, distinct);
   std::vector<Index> entries(equals.size());
   for (const Index row : distinct) ++entries[groups.first_of(row)];

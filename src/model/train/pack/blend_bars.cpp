@@ -66,10 +66,7 @@ AmongFolds among_folds(const ModelState& model, const Matrix& inputs, Index fold
   const std::vector<std::vector<double>> shares = shares_in_folds(model, folds);
   const Index width = model.preprocessor.outputs(), count = inputs.rows() * width;
   std::vector<double> outputs(count * folds);
-  // So few rows do not repay compiling kernels for the networks.
-  Ensemble on_host;
-  for (const Network& network : model.ensemble()) on_host.push_back(network.to(Device(), network.dtype()));
-  run_networks(on_host, coded_inputs(inputs.to(model.network().dtype()), model.preprocessor),
+  run_networks(copy_on_host(model.ensemble()), coded_inputs(inputs.to(model.network().dtype()), model.preprocessor),
                [&](std::size_t member, Index first_row, const Matrix& found) {
                  for (double* to = &outputs[first_row * width * folds];
                       const double value : found.to_vector<double>()) {

@@ -6,6 +6,7 @@
 #include "model/model.h"
 #include "model/train/calibrate.h"
 #include "model/train/pack/balance.h"
+#include "model/train/pack/between_levels.h"
 #include "model/train/pack/blend.h"
 #include "model/train/pack/blend_bars.h"
 #include "model/train/pack/challenger.h"
@@ -19,6 +20,7 @@
 #include "nn/objective.h"
 #include "nn/pack/networks.h"
 #include "optim/run.h"
+#include "tandem/core/internal/warning.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
@@ -240,8 +242,7 @@ class PackTrainer {
     return model;
   }
 
-  ModelState calibrated_blend(const std::vector<Finalist>& finalists, const HeldOutputs& outputs) const {
-    ModelState model = model_of(finalists);
+  ModelState calibrated_blend(ModelState model, const HeldOutputs& outputs) const {
     if (model.loss == Loss::poisson) balance_totals(model, rows_, problem_.training.total_rows(), cluster_);
     calibrate_model(model, problem_, held_predictions(rows_, outputs));
     correct_error_bars(model, rows_, outputs, cluster_);
@@ -276,9 +277,17 @@ class PackTrainer {
     if (!loss_) keep_shares(finalists);
     HeldOutputs outputs = loss_ ? blend(finalists, summary) : HeldOutputs();
     summary.kept_iteration = std::ranges::max_element(finalists, {}, &Finalist::share)->round;
+    const ModelState blended = model_of(finalists);
+    const bool parts_between_levels = loss_ && add_errors_between_levels(blended, problem_, rows_, *loss_, outputs);
     const Challenge* const challenge = challenger_ ? challenger_->challenge() : nullptr;
     const bool is_surrogate = challenger_ && challenge != nullptr && challenger_->beats(outputs);
-    ModelState model = is_surrogate ? calibrated_surrogate(*challenge) : calibrated_blend(finalists, outputs);
+    ModelState model = is_surrogate ? calibrated_surrogate(*challenge) : calibrated_blend(blended, outputs);
+    if (parts_between_levels && !is_surrogate) {
+      warn({Warning::Kind::data,
+            "the rows lie on a grid, and the networks disagree between its levels; the held-out score and the error "
+            "bars "
+            "include that gap, and rows between the levels would close it"});
+    }
     if (challenge != nullptr) add_challenge(*challenge, is_surrogate, finalists);
     if (is_surrogate) summary.validation_loss = (*loss_)(outputs = challenge->outputs);
     summary.final_loss = std::ranges::max_element(finalists, {}, &Finalist::share)->training_loss;

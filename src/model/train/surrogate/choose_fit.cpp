@@ -48,7 +48,8 @@ class FitChooser {
     const std::optional<Fit> first = fit_in_closed_form(used_, covariance_, context_);
     if (!first) return std::nullopt;
     best_ = {*first};
-    if (error() < exact_error) return best_;
+    // On a grid, an idle input or a symmetry lets any fit but a plane pass for exact.
+    if (error() < exact_error && (between_.empty() || best_.fit.scales.empty())) return best_;
     const bool has_slopes = !with_slopes_.training.slopes.empty();
     if (has_slopes) try_slopes();
     if (!between_.empty()) judge_between_levels();

@@ -57,14 +57,18 @@ Matrix rows_between_levels(const Matrix& raw, Index count, std::uint64_t seed) {
   return has_levels ? moved : Matrix();
 }
 
+double error_with_gap(double error, double gap) {
+  constexpr double caution = 3;  // The fits may all miss the same thing.
+  return std::copysign(std::hypot(error, caution * gap), error);
+}
+
 void add_errors_between_levels(Fit& fit, const Fit& other, const Samples& samples, const Matrix& between) {
   const Index rows = std::min(fit.held_outputs.rows(), between.rows());
   const auto gap_at = [&](const Matrix& all) { return fit(all.slice(0, rows)) - other(all.slice(0, rows)); };
   const Matrix parting = gap_at(between) - gap_at(samples.inputs), targets = samples.targets.slice(0, rows);
   const Matrix errors = fit.held_outputs.slice(0, rows) - targets;
-  constexpr double caution = 2;  // Both fits may miss the same thing.
   for (Index at = 0; double& error : errors.values<double>())
-    error = std::copysign(std::hypot(error, caution * parting.values<double>()[at++]), error);
+    error = error_with_gap(error, parting.values<double>()[at++]);
   fit.held_outputs = targets + errors;
 }
 

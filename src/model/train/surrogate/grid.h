@@ -11,6 +11,9 @@ namespace tandem {
 // no column has. `raw` is in its own units, where consecutive whole numbers have nothing between them.
 Matrix rows_between_levels(const Matrix& raw, Index count, std::uint64_t seed);
 
+// The error to expect between the levels, from that at a level and the gap between fits there.
+double error_with_gap(double error, double gap);
+
 // Adds to each held-out error of `fit` how far it parts from `other`, on the way from that row to its row of `between`.
 void add_errors_between_levels(Fit& fit, const Fit& other, const Samples& samples, const Matrix& between);
 

@@ -23,43 +23,6 @@ Matrix slopes_by_input(const Matrix& gradients, const Preprocessor& preprocessor
   return slopes;
 }
 
-// Some of all ranks' rows, by their numbers in FoldedRows.
-Samples fetch_samples(const TrainingProblem& problem, const FoldedRows& rows, const std::vector<Index>& wanted) {
-  std::vector<Index> sorted = wanted;
-  std::ranges::sort(sorted);
-  const Preprocessor& preprocessor = rows.preprocessor;
-  const auto unknown = [&](Index cols) {
-    return Matrix(std::ssize(sorted), cols, std::vector<double>(sorted.size() * cols, NAN));
-  };
-  const bool has_gradients = problem.training.data.gradients.has_value();
-  Samples all{unknown(preprocessor.inputs()), unknown(preprocessor.outputs()), {}, {}};
-  const Matrix gradients = unknown(has_gradients ? preprocessor.feature_count() * preprocessor.outputs() : 0);
-
-  const auto fetch = [&](const DatasetLoss& source, Index first) {
-    const Dataset& data = source.data;
-    const Index own_first = first + source.starts[data.cluster.rank()];
-    std::vector<Index> own(std::ranges::lower_bound(sorted, own_first),
-                           std::ranges::lower_bound(sorted, own_first + data.rows()));
-    for (Index& row : own) row -= own_first;
-    const Dataset some = data.select_rows(own);
-    const auto gather = [&](const Table& from, const Matrix& to) {
-      to.copy_from(all_gather_rows(data.cluster, from.read_or_nan(0, from.rows())),
-                   {.at = std::ranges::lower_bound(sorted, first) - sorted.begin()});
-    };
-    gather(some.features.table(), all.inputs);
-    gather(some.targets, all.targets);
-    if (some.gradients) gather(*some.gradients, gradients);
-  };
-  fetch(problem.training, 0);
-  if (problem.validation) fetch(*problem.validation, problem.training.total_rows());
-  if (has_gradients) all.slopes = slopes_by_input(gradients, preprocessor);
-  for (const Index row : sorted) all.weights.push_back(rows.weights.empty() ? 1 : rows.weights[row]);
-
-  std::vector<Index> places = wanted;
-  for (Index& row : places) row = std::ranges::lower_bound(sorted, row) - sorted.begin();
-  return all.select_rows(places);
-}
-
 bool is_reentry(const FoldedRows& rows, Index row, Index first) {
   return rows.first_copies.empty() ? !rows.first_entries.empty() : rows.first_copies[row] != rows.first_copies[first];
 }
@@ -97,6 +60,42 @@ std::vector<Index> merge_repeats(Samples& samples, const FoldedRows& rows, const
 }
 
 }  // namespace
+
+Samples fetch_samples(const TrainingProblem& problem, const FoldedRows& rows, const std::vector<Index>& wanted) {
+  std::vector<Index> sorted = wanted;
+  std::ranges::sort(sorted);
+  const Preprocessor& preprocessor = rows.preprocessor;
+  const auto unknown = [&](Index cols) {
+    return Matrix(std::ssize(sorted), cols, std::vector<double>(sorted.size() * cols, NAN));
+  };
+  const bool has_gradients = problem.training.data.gradients.has_value();
+  Samples all{unknown(preprocessor.inputs()), unknown(preprocessor.outputs()), {}, {}};
+  const Matrix gradients = unknown(has_gradients ? preprocessor.feature_count() * preprocessor.outputs() : 0);
+
+  const auto fetch = [&](const DatasetLoss& source, Index first) {
+    const Dataset& data = source.data;
+    const Index own_first = first + source.starts[data.cluster.rank()];
+    std::vector<Index> own(std::ranges::lower_bound(sorted, own_first),
+                           std::ranges::lower_bound(sorted, own_first + data.rows()));
+    for (Index& row : own) row -= own_first;
+    const Dataset some = data.select_rows(own);
+    const auto gather = [&](const Table& from, const Matrix& to) {
+      to.copy_from(all_gather_rows(data.cluster, from.read_or_nan(0, from.rows())),
+                   {.at = std::ranges::lower_bound(sorted, first) - sorted.begin()});
+    };
+    gather(some.features.table(), all.inputs);
+    gather(some.targets, all.targets);
+    if (some.gradients) gather(*some.gradients, gradients);
+  };
+  fetch(problem.training, 0);
+  if (problem.validation) fetch(*problem.validation, problem.training.total_rows());
+  if (has_gradients) all.slopes = slopes_by_input(gradients, preprocessor);
+  for (const Index row : sorted) all.weights.push_back(rows.weights.empty() ? 1 : rows.weights[row]);
+
+  std::vector<Index> places = wanted;
+  for (Index& row : places) row = std::ranges::lower_bound(sorted, row) - sorted.begin();
+  return all.select_rows(places);
+}
 
 SurrogateRows::SurrogateRows(const TrainingProblem& problem, const FoldedRows& rows, Index most) {
   const Index folds = std::ssize(rows.folds);

@@ -5,6 +5,9 @@
 
 namespace tandem {
 
+// Some of all ranks' rows in their own units, by their numbers in FoldedRows. It is collective.
+Samples fetch_samples(const TrainingProblem& problem, const FoldedRows& rows, const std::vector<Index>& wanted);
+
 // A training's rows as a surrogate takes them. The scored rows come first, so that it is judged on the same ones as the
 // pack.
 struct SurrogateRows {
