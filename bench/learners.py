@@ -113,6 +113,8 @@ def main() -> None:
         for seed in range(3 if table["rows"] < 5000 else 1)
     ]
     with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
+        if options.device != "cpu":  # Starts the device, and loads or compiles its kernels.
+            pool.map(fit_and_score, [(options.folder, table, "standard", options.device, 0) for table in tables])
         report(pd.DataFrame(pool.map(fit_and_score, jobs, chunksize=1)), options.folder, options.picture)
 
 

@@ -4,6 +4,7 @@
 #include "model/fixtures.h"
 #include "model/model.h"
 #include "model/train/surrogate/geodesic.h"
+#include "model/train/surrogate/spread_out.h"
 #include "support/warnings.h"
 #include "tandem/io/internal/choose.h"
 #include "tandem/matrix/operations.h"
@@ -92,6 +93,12 @@ TEST_P(SurrogateOnDevice, TheJacobianOfValuesAndSlopesAgreesWithDifferences) {
   residuals_at(0);
   residuals_of.jacobian(weights, jacobian);
   EXPECT_TRUE(is_close(direction * transpose(jacobian), change.to_vector<double>(), 1e-7));
+}
+
+TEST(SpreadOut, TakesTheFarthestPointUnderTheScalesAndNoneTwice) {
+  const Matrix points(5, 2, std::vector<double>{0, 0, 1, 0, 0, 3, 0.4, 0, 0, 0});
+  EXPECT_THAT(spread_out(points, {1, 1}, 3).to_vector<double>(), testing::ElementsAre(0, 0, 0, 3, 1, 0));
+  EXPECT_THAT(spread_out(points, {10, 1}, 5).to_vector<double>(), testing::ElementsAre(0, 0, 1, 0, 0.4, 0, 0, 3, 0, 0));
 }
 
 TEST(Surrogate, Float32OrNamedLayersRuleItOut) {

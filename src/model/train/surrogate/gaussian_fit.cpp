@@ -5,6 +5,7 @@
 #include "matrix/triangles.h"
 #include "model/train/surrogate/leave_out.h"
 #include "model/train/surrogate/ridge.h"
+#include "model/train/surrogate/spread_out.h"
 #include "tandem/core/profile.h"
 #include "tandem/matrix/operations.h"
 
@@ -18,32 +19,6 @@ struct GaussianFitKernels : HostItem {
 };
 
 Program responses_program() { return {"model/train/surrogate/gaussian_fit.cl", Dtype::float64}; }
-
-// Each next point is the farthest from those before it (Gonzalez 1985), so the edges of the design get their share.
-Matrix spread_out(const Matrix& points, const std::vector<double>& scales, Index count) {
-  const Index rows = points.rows();
-  const Matrix by_input = transpose(points), chosen = points.create(count);
-  const std::span<const double> values = by_input.values<double>();
-  std::vector<double> nearest(rows, HUGE_VAL);
-  constexpr Index block = 512;
-  std::vector<Index> farthest(ceil_div(rows, block));
-  for (Index i = 0, next = 0; i < count; ++i) {
-    chosen.copy_from(points, {next, next + 1, i});
-    parallel_blocks(rows, block, [&](Index begin, Index end) {
-      std::array<double, block> squares{};
-      for (Index input = 0; input < points.cols(); ++input) {
-        const double* const column = &values[input * rows + begin];
-        const double own = values[input * rows + next], factor = scales[input] * scales[input];
-        for (Index at = 0; at < end - begin; ++at) squares[at] += factor * (column[at] - own) * (column[at] - own);
-      }
-      const std::span<double> own = std::span(nearest).subspan(begin, end - begin);
-      std::ranges::transform(own, squares, own.begin(), [](double a, double b) { return std::min(a, b); });
-      farthest[begin / block] = begin + (std::ranges::max_element(own) - own.begin());
-    });
-    next = std::ranges::max(farthest, {}, [&](Index row) { return nearest[row]; });
-  }
-  return chosen;
-}
 
 // The rows themselves, if there is room. Derivatives need more units than rows, and those are scattered around them.
 Matrix centres_for(const Samples& samples, const std::vector<double>& scales, const FitContext& context) {
