@@ -27,8 +27,9 @@ std::vector<std::int32_t> first_of_replicates(const Matrix& inputs, Index fewest
 // The first of each such group, or nothing if that function gives nothing.
 std::vector<Index> rows_without_replicates(const Matrix& inputs);
 
-// Adds to `first_copies`, which either function above has given, the rows that were entered again with the same targets
-// and another value of one feature, such as a later date. `first_columns` has each feature's, and then their count.
+// Adds to `first_copies`, from first_of_repeats() or first_of_replicates(), the rows that were entered again with the
+// same targets and another value of one feature, such as a later date. `first_columns` has the first column of each
+// feature in `inputs`, and then the count of all columns.
 std::vector<std::int32_t> first_of_reentries(const Matrix& inputs, const std::vector<Index>& first_columns,
                                              const Matrix& targets, const std::vector<std::int32_t>& first_copies,
                                              Index fewest_distinct);

@@ -30,7 +30,7 @@ bool has_file_column(const Table& table, const std::string& column);
 // Table::loaded() for each table, in one pass over those that have the same rows of one file.
 void load_together(const std::vector<Table*>& tables);
 
-// A time in seconds as tables write it, to the millisecond.
+// A time in seconds as tables write it: to the nanosecond below 1e6 s, and to the millisecond from there.
 std::string time_text(TimeKind kind, double seconds);
 
 // The functions below that take a cluster are collective, and `own` is this rank's rows of the table.
