@@ -285,8 +285,7 @@ class PackTrainer {
     if (parts_between_levels && !is_surrogate) {
       warn({Warning::Kind::data,
             "the rows lie on a grid, and the networks disagree between its levels; the held-out score and the error "
-            "bars "
-            "include that gap, and rows between the levels would close it"});
+            "bars include that gap, and rows between the levels would close it"});
     }
     if (challenge != nullptr) add_challenge(*challenge, is_surrogate, finalists);
     if (is_surrogate) summary.validation_loss = (*loss_)(outputs = challenge->outputs);
